@@ -1,0 +1,87 @@
+//! Where Reins keeps its own files.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Environment;
+use crate::protocol::Problem;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Home {
+    config: PathBuf,
+    data: PathBuf,
+}
+
+impl Home {
+    /// Everything under `REINS_HOME` if that is set, else the platform's usual folders.
+    pub fn locate(environment: &Environment) -> Result<Self, Problem> {
+        if let Some(root) = environment.get("REINS_HOME") {
+            return Ok(Self::at(&std::path::absolute(root).unwrap_or_else(|_| root.into())));
+        }
+        let folders = directories::ProjectDirs::from("", "", "reins").ok_or_else(|| {
+            Problem::config("cannot find your home folder", "Set HOME, or REINS_HOME.")
+        })?;
+        Ok(Self { config: folders.config_dir().into(), data: folders.data_dir().into() })
+    }
+
+    pub fn at(root: &Path) -> Self {
+        Self { config: root.into(), data: root.into() }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    /// The folder of the user's own `AGENTS.md`.
+    pub fn instructions(&self) -> &Path {
+        &self.config
+    }
+
+    /// Among the data, because people publish their configuration folders.
+    pub fn keys_file(&self) -> PathBuf {
+        self.data.join("keys.toml")
+    }
+
+    pub fn trust_file(&self) -> PathBuf {
+        self.data.join("trusted.json")
+    }
+
+    pub fn history_file(&self) -> PathBuf {
+        self.data.join("history.jsonl")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.data.join("sessions")
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.data.join("snapshots")
+    }
+
+    /// Everything that only Reins and the user may change.
+    pub fn own_paths(&self) -> [PathBuf; 6] {
+        let (config, keys, trust) = (self.config_file(), self.keys_file(), self.trust_file());
+        [config, keys, trust, self.history_file(), self.sessions(), self.snapshots()]
+    }
+
+    /// Creates a folder, and any above it, that only the user can open.
+    pub fn create_private(folder: &Path) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)
+    }
+}
+
+/// Replaces one of Reins' own files, whole or not at all, readable only by the user.
+/// A link stays a link, since dotfile managers make them.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    Home::create_private(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(&path)?;
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Settings: the user's file, then the project's if it is trusted, then `--config`.
+
+mod environment;
+mod file;
+mod home;
+mod model;
+mod presets;
+pub mod trust;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use environment::Environment;
+pub use file::{save_check, save_key, save_model};
+pub use home::{Home, write_atomically};
+pub use model::{Endpoint, Model, NO_SUBSCRIPTIONS, normalize_base_url};
+pub use presets::{PRESETS, Preset};
+
+use crate::protocol::Problem;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    model: Option<String>,
+    checks: Option<Vec<String>>,
+    pub theme: Option<String>,
+    #[serde(default)]
+    providers: BTreeMap<String, ProviderConfig>,
+    #[serde(default)]
+    models: BTreeMap<String, ModelConfig>,
+    /// Files that were passed over, and why.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProviderConfig {
+    base_url: Option<String>,
+    wire_api: Option<Wire>,
+    env_key: Option<String>,
+    request_max_retries: Option<u32>,
+    stream_max_retries: Option<u32>,
+    stream_idle_timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wire {
+    #[default]
+    Chat,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelConfig {
+    pub context: Option<u64>,
+    pub prices: Option<Prices>,
+    pub reasoning_effort: Option<String>,
+}
+
+/// US dollars per million tokens.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: f64,
+    pub cached: Option<f64>,
+    pub output: f64,
+}
+
+pub fn project_file(workspace: &Path) -> PathBuf {
+    workspace.join(".reins/config.toml")
+}
+
+impl Config {
+    pub fn load(home: &Home, workspace: &Path, extra: Option<&Path>) -> Result<Self, Problem> {
+        let mut config = Self::default();
+        let user = home.config_file();
+        if let Some(text) = file::read(&user)? {
+            config.overlay(file::parse(&user, &text)?);
+        }
+        // With REINS_HOME at ~/.reins, the home folder's project file is the user's own.
+        let project = project_file(workspace);
+        match file::read(&project).map(|text| text.filter(|_| project != user)) {
+            Ok(None) => {}
+            Ok(Some(text)) if trust::covers(home, workspace, &text) => {
+                config.overlay(file::parse(&project, &text)?);
+            }
+            Ok(Some(_)) | Err(_) => config.warnings.push(trust::IGNORED.to_owned()),
+        }
+        if let Some(path) = extra {
+            let missing = format!("there is no configuration file {}", path.display());
+            let missing = Problem::config(missing, "Check the path after --config.");
+            config.overlay(file::parse(path, &file::read(path)?.ok_or(missing)?)?);
+        }
+        Ok(config)
+    }
+
+    pub fn checks(&self) -> Vec<String> {
+        self.checks.clone().unwrap_or_default()
+    }
+
+    /// Later settings win, key by key.
+    fn overlay(&mut self, later: Self) {
+        fn set<T>(earlier: &mut Option<T>, later: Option<T>) {
+            *earlier = later.or(earlier.take());
+        }
+        set(&mut self.model, later.model);
+        set(&mut self.checks, later.checks);
+        set(&mut self.theme, later.theme);
+        for (name, later) in later.providers {
+            let provider = self.providers.entry(name).or_default();
+            set(&mut provider.base_url, later.base_url);
+            set(&mut provider.wire_api, later.wire_api);
+            set(&mut provider.env_key, later.env_key);
+            set(&mut provider.request_max_retries, later.request_max_retries);
+            set(&mut provider.stream_max_retries, later.stream_max_retries);
+            set(&mut provider.stream_idle_timeout_ms, later.stream_idle_timeout_ms);
+        }
+        for (name, later) in later.models {
+            let model = self.models.entry(name).or_default();
+            set(&mut model.context, later.context);
+            set(&mut model.prices, later.prices);
+            set(&mut model.reasoning_effort, later.reasoning_effort);
+        }
+    }
+}

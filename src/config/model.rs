@@ -1,0 +1,198 @@
+//! Resolves a model's name to a server, a key and limits.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::{Config, Environment, Home, ModelConfig, PRESETS, Preset, Wire, file};
+use crate::protocol::{Layer, Problem};
+use crate::text;
+
+pub const NO_SUBSCRIPTIONS: &str =
+    "A chat subscription (ChatGPT Plus, Claude Pro and the like) is not an API key.";
+
+#[derive(Clone)]
+pub struct Model {
+    /// `provider/model`.
+    pub name: String,
+    /// What the server calls it.
+    pub id: String,
+    pub endpoint: Endpoint,
+    pub settings: ModelConfig,
+}
+
+/// Not `Debug`, so that the key cannot reach a log by accident.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub base_url: Url,
+    pub wire: Wire,
+    pub key: Option<String>,
+    /// Where the key came from: a variable's name or a file's.
+    pub key_source: String,
+    pub requires_reasoning: bool,
+    pub request_retries: u32,
+    pub stream_retries: u32,
+    pub idle_timeout: Duration,
+}
+
+impl Endpoint {
+    pub fn new(base_url: Url) -> Self {
+        Self {
+            base_url,
+            wire: Wire::default(),
+            key: None,
+            key_source: String::new(),
+            requires_reasoning: false,
+            request_retries: 4,
+            stream_retries: 5,
+            idle_timeout: Duration::from_secs(300),
+        }
+    }
+
+    /// A route below the base URL, keeping its query.
+    pub fn url(&self, route: &str) -> Url {
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}/{route}", self.base_url.path().trim_end_matches('/')));
+        url
+    }
+}
+
+/// Accepts a base URL as people write it: with no scheme, no version, or the route attached.
+pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
+    let invalid = || {
+        let hint = "Write it as https://host/v1 or http://127.0.0.1:8080/v1.";
+        Problem::config(format!("{typed:?} is not a base URL"), hint)
+    };
+    let typed = typed.trim();
+    let bare = !typed.contains("://");
+    let parsed = Url::parse(&format!("{}{typed}", if bare { "http://" } else { "" }));
+    let mut url = parsed.map_err(|_| invalid())?;
+    // A key must not travel in the clear because somebody left out the scheme.
+    if bare && url.domain().is_some_and(|domain| domain.contains('.')) {
+        url.set_scheme("https").map_err(|()| invalid())?;
+    }
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(invalid());
+    }
+    let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
+    url.set_path(if path.is_empty() { "/v1" } else { &path });
+    Ok(url)
+}
+
+impl Config {
+    /// `flag`, else the configured model, else that of the first provider whose key is set.
+    pub fn model_name(&self, flag: Option<&str>, environment: &Environment) -> Option<String> {
+        let by_key = |preset: &Preset| {
+            environment.get(preset.env_key?)?;
+            Some(format!("{}/{}", preset.name, preset.default_model?))
+        };
+        let chosen = flag.map(str::to_owned).or_else(|| self.model.clone());
+        chosen.or_else(|| PRESETS.iter().find_map(by_key))
+    }
+
+    pub fn resolve_model(
+        &self,
+        flag: Option<&str>,
+        home: &Home,
+        environment: &Environment,
+    ) -> Result<Model, Problem> {
+        let name = self.model_name(flag, environment).ok_or_else(no_model)?;
+        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
+            let message = format!("the model {name:?} is not of the form PROVIDER/MODEL");
+            return Err(Problem::config(message, "Write it like openai/gpt-5.5 or ollama/qwen3."));
+        };
+        Ok(Model {
+            id: id.to_owned(),
+            endpoint: self.endpoint(provider, home, environment)?,
+            settings: self.models.get(&name).cloned().unwrap_or_default(),
+            name,
+        })
+    }
+
+    /// Where `provider` is reached, if it is known at all.
+    pub fn base_url(&self, provider: &str) -> Option<&str> {
+        let configured = self.providers.get(provider).and_then(|entry| entry.base_url.as_deref());
+        configured.or(Preset::named(provider).map(|preset| preset.base_url))
+    }
+
+    pub fn endpoint(
+        &self,
+        provider: &str,
+        home: &Home,
+        environment: &Environment,
+    ) -> Result<Endpoint, Problem> {
+        let base_url = self.base_url(provider).ok_or_else(|| self.unknown_provider(provider))?;
+        let defaults = Endpoint::new(normalize_base_url(base_url)?);
+        let preset = Preset::named(provider);
+        let entry = self.providers.get(provider).cloned().unwrap_or_default();
+        let variable = entry.env_key.as_deref().or(preset.and_then(|preset| preset.env_key));
+
+        let (key, key_source) = match variable.and_then(|name| Some((environment.get(name)?, name)))
+        {
+            Some((key, name)) => (Some(key.to_owned()), name.to_owned()),
+            None => {
+                let saved = file::saved_key(home, defaults.base_url.as_str())?;
+                (saved, home.keys_file().display().to_string())
+            }
+        };
+        if let (None, Some(variable)) = (&key, variable) {
+            let message = format!("there is no key for {provider}: {variable} is not set");
+            let hint =
+                format!("Set {variable}, or paste a key into `reins setup`. {NO_SUBSCRIPTIONS}");
+            return Err(Problem::new(Layer::Config, message, hint));
+        }
+        Ok(Endpoint {
+            key,
+            key_source,
+            wire: entry.wire_api.unwrap_or_default(),
+            requires_reasoning: preset.is_some_and(|preset| preset.requires_reasoning),
+            request_retries: entry.request_max_retries.unwrap_or(defaults.request_retries),
+            stream_retries: entry.stream_max_retries.unwrap_or(defaults.stream_retries),
+            idle_timeout: (entry.stream_idle_timeout_ms)
+                .map_or(defaults.idle_timeout, Duration::from_millis),
+            ..defaults
+        })
+    }
+
+    /// Every variable that may hold a model's key, and that commands therefore do not get.
+    pub fn key_variables(&self) -> Vec<String> {
+        let presets = PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned);
+        presets.chain(self.providers.values().filter_map(|entry| entry.env_key.clone())).collect()
+    }
+
+    fn unknown_provider(&self, provider: &str) -> Problem {
+        let configured = self.providers.keys().map(String::as_str).filter(|name| *name != provider);
+        let known = PRESETS.iter().map(|preset| preset.name).chain(configured);
+        let guess = text::nearest(provider, known).map(|name| format!("Did you mean {name}? "));
+        let hint = format!(
+            "{}Set base_url under [providers.{provider}], or run `reins setup`.",
+            guess.unwrap_or_default()
+        );
+        Problem::config(format!("no base URL is known for the provider {provider:?}"), hint)
+    }
+}
+
+fn no_model() -> Problem {
+    let variables: Vec<_> = PRESETS.iter().filter_map(|preset| preset.env_key).collect();
+    let hint =
+        format!("Run `reins setup`, or set one of {}. {NO_SUBSCRIPTIONS}", variables.join(", "));
+    Problem::config("no model is set up", hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn base_urls_are_accepted_as_people_write_them() {
+        for (typed, meant) in [
+            ("http://127.0.0.1:8080", "http://127.0.0.1:8080/v1"),
+            (" localhost:11434/v1/ ", "http://localhost:11434/v1"),
+            ("api.example.com", "https://api.example.com/v1"),
+            ("https://example.com/api/v4/chat/completions", "https://example.com/api/v4"),
+        ] {
+            assert_eq!(normalize_base_url(typed).unwrap().as_str(), meant);
+        }
+        assert!(normalize_base_url("ftp://example.com").is_err());
+    }
+}

@@ -1,0 +1,46 @@
+//! Providers that need no configuration. All are reached over Chat Completions.
+
+pub struct Preset {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub base_url: &'static str,
+    /// `None` for a local server, which needs no key.
+    pub env_key: Option<&'static str>,
+    /// Used when the key is in the environment and no model is chosen.
+    pub default_model: Option<&'static str>,
+    /// It refuses a history in which a reply has no `reasoning_content`.
+    pub requires_reasoning: bool,
+}
+
+const fn server(name: &'static str, title: &'static str, base_url: &'static str) -> Preset {
+    Preset { name, title, base_url, env_key: None, default_model: None, requires_reasoning: false }
+}
+
+impl Preset {
+    const fn hosted(self, env_key: &'static str, default_model: &'static str) -> Self {
+        Self { env_key: Some(env_key), default_model: Some(default_model), ..self }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PRESETS.iter().find(|preset| preset.name == name)
+    }
+}
+
+/// With several keys in the environment, the first of these wins.
+pub static PRESETS: [Preset; 8] = [
+    server("openai", "OpenAI", "https://api.openai.com/v1").hosted("OPENAI_API_KEY", "gpt-5.5"),
+    server("anthropic", "Anthropic", "https://api.anthropic.com/v1")
+        .hosted("ANTHROPIC_API_KEY", "claude-sonnet-4-6"),
+    server("openrouter", "OpenRouter", "https://openrouter.ai/api/v1")
+        .hosted("OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
+    Preset {
+        requires_reasoning: true,
+        ..server("deepseek", "DeepSeek", "https://api.deepseek.com/v1")
+            .hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro")
+    },
+    server("google", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai")
+        .hosted("GEMINI_API_KEY", "gemini-flash-latest"),
+    server("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
+    server("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
+    server("vllm", "vLLM", "http://127.0.0.1:8000/v1"),
+];

@@ -1,0 +1,107 @@
+//! The one message type that every wire encodes from and decodes to.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    System(String),
+    User(String),
+    Assistant(Reply),
+    Tool { call: String, output: String },
+}
+
+/// What a model answered to one request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// `provider/model`. Reasoning and signatures go back only to the model that made them.
+    pub model: String,
+    pub text: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    /// Reasoning in the provider's own, often signed, form.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasoning_blocks: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+    pub usage: Option<Usage>,
+    /// US dollars, where the price is known.
+    pub cost: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Exactly as the model wrote them, valid JSON or not.
+    pub arguments: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Value>,
+}
+
+impl ToolCall {
+    /// The arguments as JSON. Models send nothing at all for "no arguments".
+    pub fn parsed_arguments(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(if self.arguments.trim().is_empty() { "{}" } else { &self.arguments })
+    }
+}
+
+/// Why a reply ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    #[default]
+    End,
+    ToolCalls,
+    /// The output limit cut it short.
+    Length,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input tokens, the cached ones included.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+/// The sum of some replies.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    pub usage: Usage,
+    /// The size of the context after the last reply, in tokens.
+    pub context: u64,
+    priced: Option<f64>,
+    unpriced: bool,
+}
+
+impl Tally {
+    pub fn add(&mut self, reply: &Reply) {
+        if let Some(usage) = reply.usage {
+            self.usage.input = self.usage.input.saturating_add(usage.input);
+            self.usage.cached = self.usage.cached.saturating_add(usage.cached);
+            self.usage.output = self.usage.output.saturating_add(usage.output);
+            self.context = usage.input.saturating_add(usage.output);
+        }
+        match reply.cost {
+            Some(cost) => *self.priced.get_or_insert(0.0) += cost,
+            None => self.unpriced |= reply.stop != Stop::Interrupted,
+        }
+    }
+
+    /// US dollars. One reply of unknown price makes the sum unknown, never too low.
+    pub fn cost(&self) -> Option<f64> {
+        self.priced.filter(|_| !self.unpriced)
+    }
+}
+
+/// A tool as the model is told about it.
+#[derive(Debug, Clone, Serialize)]
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub parameters: Value,
+}

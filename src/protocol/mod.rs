@@ -1,0 +1,75 @@
+//! The plain data that crosses the seam between front ends and the engine.
+//!
+//! Front ends send [`Command`]s and show [`Event`]s. Everything here serializes, and nothing
+//! here touches a file, a process or the network, except [`lines`], which frames the messages.
+
+mod change;
+pub mod lines;
+mod message;
+pub mod preview;
+mod problem;
+mod question;
+mod record;
+mod seam;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use change::{DiffLine, FileDiff, FileStat, Hunk, LineKind};
+pub use message::{Message, Reply, Stop, Tally, ToolCall, ToolSpec, Usage};
+pub use problem::{IoContext, Layer, Problem};
+pub use question::{Answer, Ask, AskId, Question};
+pub use record::{
+    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, Record, Status, Topic, TurnEnd,
+};
+pub use seam::{Activity, Command, Delta, Event, Link, SessionInfo, SessionSummary};
+
+/// Names one agent of a session. Each has its own chain of journal entries.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AgentId(String);
+
+impl AgentId {
+    /// The agent that the user talks to.
+    pub fn main() -> Self {
+        Self("main".into())
+    }
+}
+
+/// Names a file's content, or a whole snapshot, in the snapshot store: 40 hexadecimal digits.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ObjectId(pub String);
+
+/// How much the agent may do without asking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Confirm edits and commands
+    Ask,
+    /// Edit freely inside the workspace
+    #[default]
+    Auto,
+    /// Read only, until a plan is approved
+    Plan,
+}
+
+impl Mode {
+    /// The mode that the mode key switches to.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Auto => Self::Plan,
+            Self::Plan => Self::Ask,
+            Self::Ask => Self::Auto,
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ask => "ask",
+            Self::Auto => "auto",
+            Self::Plan => "plan",
+        })
+    }
+}

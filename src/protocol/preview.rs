@@ -1,0 +1,66 @@
+//! What a call is about, read from arguments that may still be arriving.
+
+/// The argument that says most about a call: its command, path or pattern.
+pub fn subject(tool: &str, arguments: &str) -> String {
+    let field = |name| string_field(arguments, name).unwrap_or_default();
+    match tool {
+        "bash" => field("command"),
+        "grep" | "glob" => match string_field(arguments, "path") {
+            Some(path) => format!("{} in {path}", field("pattern")),
+            None => field("pattern"),
+        },
+        "ask_user" => field("question"),
+        "propose_plan" => field("goal"),
+        "job" => arguments.chars().filter(char::is_ascii_digit).collect(),
+        "apply_patch" => {
+            let patch = field("patch");
+            let headers =
+                patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
+            headers.map(|(_, path)| path).collect::<Vec<_>>().join(", ")
+        }
+        _ => field("path"),
+    }
+}
+
+/// The text that a call is writing, if it is that kind of call.
+pub fn writing(arguments: &str) -> Option<String> {
+    ["content", "new_string", "patch"].into_iter().find_map(|name| string_field(arguments, name))
+}
+
+/// As much of a string field as has arrived. Inside a JSON string a quote is always escaped, so
+/// text there cannot pass for a key.
+fn string_field(json: &str, name: &str) -> Option<String> {
+    let key = format!("\"{name}\"");
+    let value = json.match_indices(&key).find_map(|(at, _)| {
+        let value = json[at + key.len()..].trim_start().strip_prefix(':')?.trim_start();
+        value.starts_with('"').then_some(value)
+    })?;
+    if let Some(Ok(whole)) = serde_json::Deserializer::from_str(value).into_iter().next() {
+        return Some(whole);
+    }
+    // The text may stop inside an escape, the longest of which is a surrogate pair.
+    let closed = |cut: usize| {
+        let kept = crate::text::head(value, value.len().saturating_sub(cut));
+        serde_json::from_str(&format!("{kept}\"")).ok()
+    };
+    (0..12).find_map(closed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_prefix_of_the_arguments_gives_a_prefix_of_the_subject() {
+        let arguments =
+            r#"{"note": "command", "command": "echo \"漢\" \ud83d\ude42\n", "timeout": 1}"#;
+        let whole = subject("bash", arguments);
+        assert_eq!(whole, "echo \"漢\" 🙂\n");
+        let mut longest = 0;
+        for (end, _) in arguments.char_indices() {
+            let so_far = subject("bash", &arguments[..end]);
+            assert!(whole.starts_with(&so_far) && so_far.len() >= longest, "{so_far:?}");
+            longest = so_far.len();
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Failures as the user sees them: where it broke, what happened and what to do next.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    Config,
+    Auth,
+    Protocol,
+    Network,
+    Quota,
+    Tool,
+    Command,
+    Sandbox,
+    Verification,
+    State,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub layer: Layer,
+    pub message: String,
+    /// The next step. It is a required argument so that no error goes without one.
+    pub hint: String,
+}
+
+impl Problem {
+    pub fn new(layer: Layer, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { layer, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn config(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Layer::Config, message, hint)
+    }
+
+    pub fn state(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Layer::State, message, hint)
+    }
+
+    /// The system would not give Reins a thread, a process or a socket.
+    pub fn resources(verb: &str, error: &io::Error) -> Self {
+        Self::state(format!("cannot {verb}: {error}"), "Check `ulimit -a` and free memory.")
+    }
+
+    pub fn engine_lost() -> Self {
+        Self::state(
+            "the engine stopped unexpectedly",
+            "Nothing is lost: `reins -c` goes on from here.",
+        )
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} error: {}\n  {}", self.layer, self.message, self.hint)
+    }
+}
+
+/// Turns a failure on one of Reins' own files into a [`Problem`].
+pub trait IoContext<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T, Problem>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T, Problem> {
+        self.map_err(|error| {
+            let hint = match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "Free some disk space, then try again."
+                }
+                _ => "Check that path and its permissions, or set REINS_HOME to a writable folder.",
+            };
+            Problem::state(format!("cannot {verb} {}: {error}", path.display()), hint)
+        })
+    }
+}

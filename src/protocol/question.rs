@@ -1,0 +1,54 @@
+//! What the engine asks of the user. A question is an event with an id, answered by a command
+//! with that id; the first answer wins.
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, FileDiff};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AskId(pub u64);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub id: AskId,
+    pub agent: AgentId,
+    pub question: Question,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    /// `draft` is the whole new text, offered for amending when one file changes.
+    Edit {
+        diffs: Vec<FileDiff>,
+        draft: Option<String>,
+    },
+    Command {
+        command: String,
+    },
+    /// About the plan that this agent recorded last.
+    Plan,
+    Choice {
+        question: String,
+        options: Vec<String>,
+        recommended: usize,
+    },
+    /// Files changed and no check is set: should this usual one run?
+    Check {
+        command: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Yes,
+    /// Yes, and don't ask this again.
+    Always,
+    No {
+        reason: String,
+    },
+    Choose(usize),
+    /// The user's own words: an answer that was not among the options, or an amended draft.
+    Text(String),
+}

@@ -1,0 +1,257 @@
+//! The entries of the journal. Their JSON is a stored format: add to it, and rename nothing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, FileDiff, Mode, ObjectId, Problem, Reply};
+use crate::plan::Plan;
+use crate::text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct EntryId(pub u64);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EntryId,
+    /// The entry before this one in its agent's chain.
+    pub parent: Option<EntryId>,
+    pub agent: AgentId,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    /// The system prompt, kept so that a resumed session sends the same prefix.
+    /// `sources` are the instruction files in it, each with the content that was read.
+    System {
+        text: String,
+        sources: BTreeMap<String, ObjectId>,
+    },
+    /// A message typed during a turn. A later `Prompt` delivers it.
+    Queued {
+        text: String,
+    },
+    /// The user's message. `attached` is the content of its `@file` mentions.
+    Prompt {
+        text: String,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        attached: String,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        seen: BTreeMap<String, ObjectId>,
+    },
+    /// Reins' own words to the model.
+    Briefing {
+        topic: Topic,
+        text: String,
+    },
+    Reply(Reply),
+    /// On disk before a call's side effects begin.
+    CallStarted {
+        call: String,
+    },
+    CallResult(CallResult),
+    Plan {
+        plan: Plan,
+        warnings: Vec<String>,
+    },
+    /// The answer to the last plan. `checks` are those of its checks that may run.
+    PlanAnswered {
+        approved: bool,
+        checks: Vec<String>,
+    },
+    Decision {
+        question: String,
+        answer: String,
+        by: Chooser,
+    },
+    Mode {
+        mode: Mode,
+    },
+    /// A command that the user ran with `!`.
+    Shell(CommandRun),
+    Check(CommandRun),
+    /// The usual check was offered. If accepted, it counts as configured for this session.
+    CheckOffered {
+        command: String,
+        accepted: bool,
+    },
+    Snapshot {
+        tree: ObjectId,
+    },
+    /// Something that the user should know. The model does not see it.
+    Notice {
+        text: String,
+    },
+    Error(Problem),
+    TurnEnd(TurnEnd),
+}
+
+/// What a briefing is about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Instructions {
+        path: String,
+        content: ObjectId,
+    },
+    PlanMode {
+        on: bool,
+    },
+    FailedChecks,
+    /// The model has to be told how to go on: its reply was cut short, or it repeats itself.
+    Correction,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallResult {
+    pub call: String,
+    pub outcome: Outcome,
+    /// What the model reads.
+    pub output: String,
+    /// A few words for the folded line, such as `18 lines`.
+    pub summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<FileDiff>,
+    /// The files whose content the agent now knows, by absolute path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub seen: BTreeMap<String, ObjectId>,
+}
+
+impl CallResult {
+    pub fn new(outcome: Outcome, summary: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { outcome, summary: summary.into(), output: output.into(), ..Self::default() }
+    }
+
+    pub fn done(summary: impl Into<String>, output: impl Into<String>) -> Self {
+        Self::new(Outcome::Done, summary, output)
+    }
+
+    pub fn failed(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, "failed", output)
+    }
+
+    pub fn ok(&self) -> bool {
+        self.outcome == Outcome::Done
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Done,
+    Failed,
+    /// The user said no.
+    Rejected,
+    /// It never started, or an interrupt ended it.
+    Cancelled,
+    /// Reins stopped while it ran.
+    Unknown,
+}
+
+impl Outcome {
+    pub fn glyph(self) -> char {
+        match self {
+            Self::Done => '✓',
+            Self::Failed | Self::Rejected => '✗',
+            Self::Cancelled => '■',
+            Self::Unknown => '?',
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chooser {
+    User,
+    Default,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    pub ok: bool,
+    /// How it ended and how long it took, such as `exit 1 · 0.4 s`.
+    pub summary: String,
+    pub output: String,
+}
+
+impl CommandRun {
+    pub fn outcome(&self) -> Outcome {
+        if self.ok { Outcome::Done } else { Outcome::Failed }
+    }
+}
+
+/// The verdict on everything since a prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub status: Status,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
+    /// Tests that existed before and were changed or deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests_changed: Vec<String>,
+    /// Queued messages that the turn ended too early to deliver.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsent: Vec<String>,
+}
+
+impl TurnEnd {
+    pub fn new(status: Status, reason: String) -> Self {
+        Self { status, reason, changed: Vec::new(), tests_changed: Vec::new(), unsent: Vec::new() }
+    }
+
+    /// What follows the status, such as ` · 2 checks passed · 3 files changed`.
+    pub fn details(&self) -> String {
+        let changed = format!("{} changed", text::count(self.changed.len(), "file"));
+        let parts = [Some(&self.reason), (!self.changed.is_empty()).then_some(&changed)];
+        parts
+            .into_iter()
+            .flatten()
+            .filter(|part| !part.is_empty())
+            .flat_map(|p| [" · ", p])
+            .collect()
+    }
+
+    pub fn test_warning(&self) -> Option<String> {
+        let names = text::some_of(&self.tests_changed, 8);
+        (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Verified,
+    Unverified,
+    Planned,
+    Failed,
+    Limit,
+    Interrupted,
+    Error,
+}
+
+impl Status {
+    pub fn glyph(self) -> char {
+        match self {
+            Self::Verified => '✓',
+            Self::Unverified | Self::Planned => '○',
+            Self::Failed | Self::Error => '✗',
+            Self::Limit | Self::Interrupted => '■',
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
