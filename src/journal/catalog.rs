@@ -1,0 +1,61 @@
+//! Finds sessions by reading the first lines of their journals. There is no index to go stale.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use super::format::Header;
+use crate::config::Home;
+use crate::protocol::{Entry, Problem, Record, SessionSummary};
+use crate::text;
+
+const TITLE_COLUMNS: usize = 100;
+
+/// The sessions of one workspace, or of all, the most recently used first.
+pub fn list(home: &Home, workspace: Option<&Path>) -> Vec<SessionSummary> {
+    let mut sessions: Vec<_> = ids(home).filter_map(|id| summarize(home, id, workspace)).collect();
+    sessions.sort_by_key(|session| Reverse(session.updated));
+    sessions
+}
+
+/// The session that `name` means: `last` in this workspace, or the start of any session's id.
+pub fn find(home: &Home, workspace: &Path, name: &str) -> Result<SessionSummary, Problem> {
+    let hint = "`reins sessions --all` lists them.";
+    if name == "last" {
+        let none = format!("there is no session in {} yet", workspace.display());
+        let last = list(home, Some(workspace)).into_iter().next();
+        return last
+            .ok_or_else(|| Problem::config(none, format!("Start one with `reins`. {hint}")));
+    }
+    match &ids(home).filter(|id| id.starts_with(name)).collect::<Vec<_>>()[..] {
+        [] => Err(Problem::config(format!("there is no session {name:?}"), hint)),
+        [id] => summarize(home, id.clone(), None).ok_or_else(|| {
+            let unreadable = Problem::state(format!("session {id} cannot be read"), hint);
+            super::read(home, id).err().unwrap_or(unreadable)
+        }),
+        _ => Err(Problem::config(format!("several sessions start with {name:?}"), hint)),
+    }
+}
+
+fn ids(home: &Home) -> impl Iterator<Item = String> {
+    let folders = fs::read_dir(home.sessions()).into_iter().flatten().flatten();
+    folders.filter_map(|folder| folder.file_name().into_string().ok())
+}
+
+fn summarize(home: &Home, id: String, only: Option<&Path>) -> Option<SessionSummary> {
+    let file = File::open(super::path_of(home, &id)).ok()?;
+    let updated = file.metadata().ok()?.modified().ok()?.try_into().ok()?;
+    let mut lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    let workspace = Header::parse(&lines.next()?).ok()?.workspace;
+    if only.is_some_and(|only| only != workspace) {
+        return None;
+    }
+    let title = lines.find_map(|line| match serde_json::from_slice::<Entry>(&line).ok()?.record {
+        Record::Prompt { text, .. } => Some(text),
+        Record::Shell(run) => Some(format!("!{}", run.command)),
+        _ => None,
+    });
+    let title = text::fit(title.unwrap_or_default().trim(), TITLE_COLUMNS);
+    Some(SessionSummary { id, workspace, updated, title })
+}

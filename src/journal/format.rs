@@ -1,0 +1,71 @@
+//! The bytes of a journal: a header line, then one entry a line.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Entry, Problem};
+
+/// Raise this, with a migration and a sample in `tests/fixtures`, when old entries change meaning.
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename = "session")]
+pub struct Header {
+    pub version: u32,
+    pub id: String,
+    pub workspace: PathBuf,
+    pub at: Timestamp,
+}
+
+impl Header {
+    pub fn new(id: &str, workspace: &Path) -> Self {
+        Self { version: VERSION, id: id.into(), workspace: workspace.into(), at: Timestamp::now() }
+    }
+
+    pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
+    }
+}
+
+pub struct Contents {
+    pub entries: Vec<Entry>,
+    /// How many bytes come before a torn last line, or all of them.
+    pub whole: usize,
+}
+
+pub fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Contents, Problem> {
+    let damaged = |number: usize, error: serde_json::Error| {
+        let message = format!("{}, line {number}, cannot be read: {error}", path.display());
+        let hint = "If a newer Reins wrote it, upgrade. Otherwise repair that line (the file is \
+                    JSON Lines in UTF-8), or delete it and all after it.";
+        Problem::state(message, hint)
+    };
+    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
+    let first = lines.next().unwrap_or_default();
+    let version = Header::parse(first).map_err(|error| damaged(1, error))?.version;
+    if version > VERSION {
+        let message =
+            format!("{} has format {version}; this Reins reads {VERSION}", path.display());
+        return Err(Problem::state(message, "Upgrade Reins to open this session."));
+    }
+    let mut contents = Contents { entries: Vec::new(), whole: first.len() };
+    for (number, line) in (2..).zip(lines) {
+        match serde_json::from_slice(line) {
+            Ok(entry) => contents.entries.push(entry),
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(_) if !line.ends_with(b"\n") => break,
+            Err(error) => return Err(damaged(number, error)),
+        }
+        contents.whole += line.len();
+    }
+    Ok(contents)
+}

@@ -1,0 +1,200 @@
+//! Assembles a reply from chunks, as servers really send them.
+
+use serde_json::Value;
+
+use super::think::ThinkTags;
+use crate::protocol::{Delta, Reply, Stop, ToolCall, Usage};
+use crate::provider::Progress;
+use crate::text;
+
+const MOST_CALLS: usize = 512;
+
+#[derive(Default)]
+pub struct Decoder {
+    reply: Reply,
+    /// The `index` that the server gave each call, if it gave one.
+    indexes: Vec<Option<u64>>,
+    think: ThinkTags,
+    finish_reason: Option<String>,
+    done: bool,
+    broken: Option<Broken>,
+}
+
+/// Why a stream holds no usable reply.
+#[derive(Debug, PartialEq)]
+pub enum Broken {
+    Cut,
+    Garbled(String),
+    Reported(Value),
+    /// A stop reason that is not known to mean success.
+    Stopped(String),
+}
+
+fn filled(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+impl Decoder {
+    /// Nothing more will come that matters.
+    pub fn is_done(&self) -> bool {
+        self.done || self.broken.is_some()
+    }
+
+    /// The reply itself has all arrived, though its usage may still follow.
+    pub fn is_complete(&self) -> bool {
+        self.done || self.finish_reason.is_some()
+    }
+
+    /// Takes one event's data, or a whole response that was not streamed.
+    pub fn push(&mut self, payload: &str, progress: Progress<'_>) {
+        self.done |= payload == "[DONE]";
+        if self.is_done() {
+            return;
+        }
+        let Ok(chunk) = serde_json::from_str::<Value>(payload) else {
+            // After the reply, only its usage can be lost.
+            self.broken = (!self.is_complete()).then(|| Broken::Garbled(text::clip(payload, 200)));
+            return;
+        };
+        if chunk["usage"].is_object() {
+            self.reply.usage = Some(usage(&chunk["usage"]));
+            self.reply.cost = chunk["usage"]["cost"].as_f64();
+        }
+        let choice = &chunk["choices"][0];
+        let whole = choice["message"].is_object() && !choice["delta"].is_object();
+        self.push_delta(&choice[if whole { "message" } else { "delta" }], progress);
+        if let Some(reason) = filled(&choice["finish_reason"]).or(whole.then_some("stop")) {
+            self.finish_reason = Some(reason.to_owned());
+        }
+        if let Some(error) = [&chunk["error"], &choice["error"]].into_iter().find(|e| !e.is_null())
+        {
+            self.broken = Some(Broken::Reported(error.clone()));
+        }
+    }
+
+    pub fn finish(mut self, progress: Progress<'_>) -> Result<Reply, Broken> {
+        let held = self.think.finish();
+        self.emit(held, progress);
+        if !self.is_complete() || self.broken.is_some() {
+            return Err(self.broken.unwrap_or(Broken::Cut));
+        }
+        let mut reply = self.reply;
+        reply.stop = match &*self.finish_reason.as_deref().unwrap_or("stop").to_lowercase() {
+            "length" | "max_tokens" | "model_length" => {
+                // A call that the limit cut short must never run.
+                reply.calls.pop_if(|call| serde_json::from_str::<Value>(&call.arguments).is_err());
+                Stop::Length
+            }
+            "stop" | "eos" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use" => {
+                if reply.calls.is_empty() { Stop::End } else { Stop::ToolCalls }
+            }
+            other => return Err(Broken::Stopped(other.to_owned())),
+        };
+        Ok(reply)
+    }
+
+    fn push_delta(&mut self, delta: &Value, progress: Progress<'_>) {
+        if let Some(thought) = filled(&delta["reasoning_content"]).or(filled(&delta["reasoning"])) {
+            self.emit(Delta::Reasoning(thought.to_owned()), progress);
+        }
+        items(&delta["reasoning_details"]).for_each(|block| self.push_reasoning_block(block));
+        for thought in items(&delta["content"]).flat_map(|part| items(&part["thinking"])) {
+            let thought = filled(&thought["text"]).unwrap_or_default();
+            self.emit(Delta::Reasoning(thought.to_owned()), progress);
+        }
+        let parts = items(&delta["content"]).map(|part| &part["text"]);
+        for words in parts.chain([&delta["content"], &delta["refusal"]]).filter_map(filled) {
+            self.think.push(words).into_iter().for_each(|delta| self.emit(delta, progress));
+        }
+        items(&delta["tool_calls"]).for_each(|piece| self.push_call(piece, progress));
+    }
+
+    fn emit(&mut self, delta: Delta, progress: Progress<'_>) {
+        match &delta {
+            Delta::Text(more) if !more.is_empty() => self.reply.text.push_str(more),
+            Delta::Reasoning(more) if !more.is_empty() => self.reply.reasoning.push_str(more),
+            _ => return,
+        }
+        progress(delta);
+    }
+
+    /// OpenRouter streams each block in pieces, and wants it back whole with its signature.
+    fn push_reasoning_block(&mut self, piece: &Value) {
+        let continued = self.reply.reasoning_blocks.last_mut().filter(|block| {
+            piece["data"].is_null() && ["type", "index"].iter().all(|key| block[key] == piece[key])
+        });
+        let (Some(Value::Object(block)), Value::Object(fields)) = (continued, piece) else {
+            return self.reply.reasoning_blocks.push(piece.clone());
+        };
+        for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+            match (&**key, block.get_mut(key), value) {
+                (
+                    "text" | "summary" | "signature",
+                    Some(Value::String(all)),
+                    Value::String(more),
+                ) => {
+                    all.push_str(more);
+                }
+                _ => drop(block.insert(key.clone(), value.clone())),
+            }
+        }
+    }
+
+    fn push_call(&mut self, piece: &Value, progress: Progress<'_>) {
+        let (id, name) = (filled(&piece["id"]), filled(&piece["function"]["name"]));
+        let wire_index = piece["index"].as_u64();
+        let calls = &mut self.reply.calls;
+        // Indexes go missing or repeat, so a new id, or a name after whole arguments, starts a call.
+        let continued =
+            self.indexes.iter().rposition(|own| wire_index.is_none() || *own == wire_index);
+        let continued = continued.filter(|index| match (id, name, &calls[*index]) {
+            (_, None, _) => true,
+            (Some(id), _, call) if !call.id.is_empty() && call.id != id => false,
+            (_, Some(_), call) => serde_json::from_str::<Value>(&call.arguments).is_err(),
+        });
+        if continued.is_none() && calls.len() == MOST_CALLS {
+            self.broken = Some(Broken::Stopped(format!("over {MOST_CALLS} calls")));
+            return;
+        }
+        let index = continued.unwrap_or_else(|| {
+            calls.push(ToolCall::default());
+            self.indexes.push(wire_index);
+            calls.len() - 1
+        });
+        let call = &mut calls[index];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value.unwrap_or_default());
+            }
+        }
+        if piece["extra_content"].is_object() {
+            call.signature = Some(piece["extra_content"].clone());
+        }
+        let arguments = match &piece["function"]["arguments"] {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            parsed => parsed.to_string(),
+        };
+        call.arguments.push_str(&arguments);
+        progress(Delta::Call { index, name: call.name.clone(), arguments });
+    }
+}
+
+fn usage(json: &Value) -> Usage {
+    let number = |place: &str| json.pointer(place).and_then(Value::as_u64).unwrap_or(0);
+    let input = number("/prompt_tokens");
+    Usage {
+        input,
+        cached: number("/prompt_tokens_details/cached_tokens")
+            .max(number("/prompt_cache_hit_tokens")),
+        // xAI counts reasoning in the total only.
+        output: number("/completion_tokens").max(number("/total_tokens").saturating_sub(input)),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,110 @@
+use std::path::Path;
+
+use serde_json::json;
+
+use super::*;
+use crate::provider::sse::Splitter;
+
+/// The reply, and the text that was streamed on the way.
+fn decode(stream: &[u8], chunk: usize) -> (Result<Reply, Broken>, String) {
+    let (mut decoder, mut events) = (Decoder::default(), Splitter::default());
+    let mut streamed = String::new();
+    let mut progress = |delta| {
+        if let Delta::Text(text) = delta {
+            streamed.push_str(&text);
+        }
+    };
+    for payload in stream.chunks(chunk).flat_map(|bytes| events.push(bytes)) {
+        decoder.push(&payload, &mut progress);
+    }
+    (decoder.finish(&mut progress), streamed)
+}
+
+fn stream(deltas: &[Value], finish_reason: &str) -> Vec<u8> {
+    let chunks = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+    let last = json!({"choices": [{"delta": {}, "finish_reason": finish_reason}]});
+    let events = chunks.chain([last]).map(|chunk| format!(": ping\r\ndata: {chunk}\r\n\r\n"));
+    events.collect::<String>().into_bytes()
+}
+
+fn call(index: Value, id: &str, name: &str, arguments: Value) -> Value {
+    json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]})
+}
+
+fn calls(deltas: &[Value], finish_reason: &str) -> Vec<String> {
+    let reply = decode(&stream(deltas, finish_reason), 7).0.unwrap();
+    reply.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect()
+}
+
+#[test]
+fn any_split_of_the_bytes_decodes_the_same() {
+    let words =
+        ["<thi", "nk>漢 <", "</th", "ink>\n", "字 🙂 <think>"].map(|text| json!({"content": text}));
+    let bytes = stream(&words, "stop");
+    for chunk in 1..bytes.len() {
+        let reply = decode(&bytes, chunk).0.unwrap();
+        assert_eq!((&*reply.reasoning, &*reply.text), ("漢 <", "字 🙂 <think>"));
+    }
+}
+
+#[test]
+fn a_stream_cut_before_its_finish_is_never_a_reply() {
+    let bytes = stream(&[call(json!(0), "a", "bash", json!("{}"))], "tool_calls");
+    for end in 1..bytes.len() - 3 {
+        assert_eq!(decode(&bytes[..end], 16).0, Err(Broken::Cut), "cut at {end}");
+    }
+}
+
+#[test]
+fn calls_are_told_apart_without_reliable_indexes_or_ids() {
+    for (index, ids) in [(json!(0), ["a", "b"]), (json!(null), ["a", "b"]), (json!(0), ["", ""])] {
+        let deltas = [
+            call(index.clone(), ids[0], "read", json!("{\"path\":")),
+            call(index.clone(), "", "", json!("1}")),
+            call(index, ids[1], "grep", json!({"pattern": 2})),
+        ];
+        assert_eq!(calls(&deltas, "stop"), [r#"read {"path":1}"#, r#"grep {"pattern":2}"#]);
+    }
+}
+
+#[test]
+fn a_call_cut_by_the_output_limit_is_dropped() {
+    let deltas = [call(json!(0), "a", "read", json!("{}")), call(json!(1), "b", "bash", json!(""))];
+    assert_eq!(calls(&deltas, "length"), ["read {}"]);
+}
+
+#[test]
+fn an_unknown_stop_reason_is_not_success() {
+    let (reply, _) = decode(&stream(&[], "MALFORMED_FUNCTION_CALL"), 99);
+    assert_eq!(reply, Err(Broken::Stopped("malformed_function_call".into())));
+}
+
+/// Real streams belong to others, so they are read from beside the project when they are there.
+#[test]
+fn recorded_streams_decode_to_their_expected_values() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/recordings");
+    let Ok(index) = std::fs::read(folder.join("expected.json")) else {
+        return eprintln!("not tried: there are no recordings in {}", folder.display());
+    };
+    let cases: Vec<Value> = serde_json::from_slice(&index).unwrap();
+    for case in cases.iter().filter(|case| case["wire"] == "chat") {
+        let file = case["file"].as_str().unwrap();
+        let (reply, streamed) = decode(&std::fs::read(folder.join(file)).unwrap(), 11);
+        assert_eq!(streamed, case["text"], "{file}");
+        if case["stop"] == "error" {
+            assert!(matches!(reply, Err(Broken::Reported(_))), "{file}");
+            continue;
+        }
+        let reply = reply.unwrap();
+        let calls = reply.calls.iter();
+        let calls =
+            calls.map(|c| json!({"name": c.name, "arguments": c.parsed_arguments().unwrap()}));
+        assert_eq!(json!(calls.collect::<Vec<_>>()), case["tool_calls"], "{file}");
+        assert_eq!(json!(!reply.reasoning.is_empty()), case["has_reasoning"], "{file}");
+        assert_eq!(
+            (&json!(reply.stop), &json!(reply.usage)),
+            (&case["stop"], &case["usage"]),
+            "{file}"
+        );
+    }
+}

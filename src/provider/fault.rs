@@ -1,0 +1,145 @@
+//! Says what a failed request means, and whether trying again can help.
+
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::config::{Endpoint, NO_SUBSCRIPTIONS};
+use crate::protocol::{Layer, Problem};
+use crate::text;
+
+const LONGEST_QUOTE: usize = 600;
+const TRY_LATER: &str = "Try again in a moment; the session can go on.";
+
+#[derive(Debug)]
+pub struct Fault {
+    pub problem: Problem,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Retry {
+    /// How many retries this kind of fault is allowed.
+    pub limit: u32,
+    /// How long the server asked us to wait.
+    pub after: Option<Duration>,
+}
+
+/// Builds the faults of one request.
+pub struct Site<'a> {
+    pub endpoint: &'a Endpoint,
+    pub url: &'a Url,
+}
+
+impl Site<'_> {
+    /// The request never got an answer.
+    pub fn unreachable(&self, error: &reqwest::Error) -> Fault {
+        let mut cause: &dyn std::error::Error = error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        if error.is_builder() {
+            let hint = "Check the key for stray characters, and the system's certificate roots.";
+            return self.fault(Layer::Config, &format!("cannot be asked: {cause}"), hint, None);
+        }
+        let hint = "Check that the server is running, and base_url, the network and any proxy.";
+        let retry = Retry { limit: self.endpoint.request_retries, after: None };
+        let curable = !cause.to_string().contains("certificate");
+        let what = format!("cannot be reached: {cause}");
+        self.fault(Layer::Network, &what, hint, curable.then_some(retry))
+    }
+
+    /// The reply began, then broke off or stalled.
+    pub fn cut(&self, how: &str) -> Fault {
+        let retry = Retry { limit: self.endpoint.stream_retries, after: None };
+        self.fault(Layer::Network, how, TRY_LATER, Some(retry))
+    }
+
+    pub fn nonsense(&self, what: &str) -> Fault {
+        let hint = "Check that base_url points to a Chat Completions API; it usually ends in /v1.";
+        self.fault(Layer::Protocol, what, hint, None)
+    }
+
+    /// An error that arrived inside a successful response.
+    pub fn reported(&self, error: &Value) -> Fault {
+        let code = ["status_code", "code"].iter().find_map(|key| error[key].as_u64());
+        let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
+        self.refused(status.unwrap_or(500), &HeaderMap::new(), &error.to_string())
+    }
+
+    pub fn refused(&self, status: u16, headers: &HeaderMap, body: &str) -> Fault {
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| body.to_lowercase().contains(sign));
+        let retry =
+            Some(Retry { limit: self.endpoint.request_retries, after: retry_after(headers) });
+        let key_hint = match self.endpoint.key {
+            Some(_) => format!("Check the key in {}. {NO_SUBSCRIPTIONS}", self.endpoint.key_source),
+            None => {
+                "No key was sent. Set env_key for this provider, or run `reins setup`.".to_owned()
+            }
+        };
+        let (layer, hint, retry) = match status {
+            401 | 403 => (Layer::Auth, &*key_hint, None),
+            400 if mentions(&["api key not valid", "valid api key"]) => {
+                (Layer::Auth, &*key_hint, None)
+            }
+            _ if status == 402 || mentions(&["insufficient_quota", "credit balance"]) => {
+                (Layer::Quota, "Add credit to the account, or choose another model with -m.", None)
+            }
+            429 => {
+                (Layer::Quota, "Wait for the rate limit to reset; the session can go on.", retry)
+            }
+            _ if status == 413
+                || mentions(&["context length", "context_length", "context size", "too long"]) =>
+            {
+                (
+                    Layer::Protocol,
+                    "The conversation is too long for this model. Start a new one with /new, or resume with a larger model.",
+                    None,
+                )
+            }
+            404 => (
+                Layer::Config,
+                "Check the model's name and base_url; `reins setup` lists the models.",
+                None,
+            ),
+            408 | 409 | 500.. => (Layer::Network, TRY_LATER, retry),
+            _ => (
+                Layer::Protocol,
+                "Check that this model exists and can call tools; `reins setup` lists the models.",
+                None,
+            ),
+        };
+        let id = headers.get("x-request-id").and_then(|id| id.to_str().ok());
+        let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
+        self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry)
+    }
+
+    pub fn fault(&self, layer: Layer, what: &str, hint: &str, retry: Option<Retry>) -> Fault {
+        // Without the URL's password and query, and without a key that the server echoes.
+        let mut message =
+            format!("{}{} {what}", self.url.origin().ascii_serialization(), self.url.path());
+        if let Some(key) = self.endpoint.key.as_deref().filter(|key| key.len() >= 8) {
+            message = message.replace(key, "[key]");
+        }
+        Fault { problem: Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint), retry }
+    }
+}
+
+/// The message in any of the shapes that servers wrap it in.
+fn own_words(body: &str) -> String {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
+    let words = places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body);
+    words.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get("retry-after")?.to_str().ok()?.trim();
+    if let Ok(seconds) = value.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+    date.duration_since(jiff::Timestamp::now()).try_into().ok()
+}

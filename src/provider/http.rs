@@ -1,0 +1,163 @@
+//! Sends a request and feeds the response to the wire's decoder.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::timeout;
+use url::Host;
+
+use super::chat::{self, Broken};
+use super::fault::{Fault, Site};
+use super::{Progress, sse};
+use crate::config::{Endpoint, Model, Wire};
+use crate::protocol::{Layer, Message, Problem, Reply, ToolSpec};
+use crate::text;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A response that is read to its end leaves a connection that the next request can use.
+const WIND_DOWN: Duration = Duration::from_millis(50);
+const LARGEST_RESPONSE: usize = 256_000_000;
+const LARGEST_BODY: usize = 32_000_000;
+
+pub struct Server {
+    pub model: Model,
+    /// Built on first use: loading the system's roots would delay the first screen.
+    client: OnceLock<reqwest::Result<Client>>,
+}
+
+impl Server {
+    pub fn new(model: Model) -> Self {
+        Self { model, client: OnceLock::new() }
+    }
+
+    pub async fn reply(
+        &self,
+        messages: &[Message],
+        tools: &[ToolSpec],
+        progress: Progress<'_>,
+    ) -> Result<Reply, Fault> {
+        let endpoint = &self.model.endpoint;
+        let (route, body) = match endpoint.wire {
+            Wire::Chat => (chat::ROUTE, chat::encode(&self.model, messages, tools)),
+        };
+        let site = Site { endpoint, url: &endpoint.url(route) };
+        let client = self.client.get_or_init(|| client(endpoint));
+        let client = client.as_ref().map_err(|error| site.unreachable(error))?;
+        let request = client.post(site.url.clone()).header(CONTENT_TYPE, "application/json");
+        let mut response = send(&site, request.body(body)).await?;
+
+        let mut decoder = chat::Decoder::default();
+        // Kept until the first event, in case this is no stream at all.
+        let mut plain = Some(Vec::new());
+        let (mut events, mut received) = (sse::Splitter::default(), 0);
+        while !decoder.is_done() {
+            let bytes = match next_bytes(&site, &mut response).await {
+                Ok(Some(bytes)) => bytes,
+                Err(fault) if !decoder.is_complete() => return Err(fault),
+                Ok(None) | Err(_) => break,
+            };
+            received += bytes.len();
+            if received > if plain.is_some() { LARGEST_BODY } else { LARGEST_RESPONSE } {
+                return Err(site.nonsense(&format!("sent over {}", text::size(received as u64))));
+            }
+            plain.iter_mut().for_each(|plain| plain.extend(&bytes));
+            for payload in events.push(&bytes) {
+                plain = None;
+                decoder.push(&payload, progress);
+            }
+        }
+        let _ = timeout(WIND_DOWN, response.chunk()).await;
+        match plain.as_deref().map(<[u8]>::trim_ascii) {
+            Some(json @ [b'{', ..]) => decoder.push(&String::from_utf8_lossy(json), progress),
+            Some([b'<', ..]) => return Err(site.nonsense("answered with a web page")),
+            _ => events.finish().into_iter().for_each(|payload| decoder.push(&payload, progress)),
+        }
+        decoder.finish(progress).map_err(|broken| match broken {
+            Broken::Cut => site.cut("broke off in the middle of a reply"),
+            Broken::Garbled(chunk) => site.cut(&format!("sent a broken event: {chunk}")),
+            Broken::Reported(error) => site.reported(&error),
+            Broken::Stopped(reason) if reason == "content_filter" => {
+                let hint = "Reword the request, or choose another model.";
+                site.fault(Layer::Protocol, "withheld the reply (content_filter)", hint, None)
+            }
+            Broken::Stopped(reason) => site.cut(&format!("gave up on the reply ({reason})")),
+        })
+    }
+}
+
+/// The names of the models that a server offers, sorted.
+pub async fn list_models(endpoint: &Endpoint) -> Result<Vec<String>, Problem> {
+    let site = Site { endpoint, url: &endpoint.url("models") };
+    let list = async {
+        let client = client(endpoint).map_err(|error| site.unreachable(&error))?;
+        let mut request = client.get(site.url.clone());
+        // Anthropic imitates OpenAI's chat route, but not its list of models.
+        if let (Some("api.anthropic.com"), Some(key)) = (site.url.host_str(), &endpoint.key) {
+            request = request.header("x-api-key", key).header("anthropic-version", "2023-06-01");
+        }
+        let body = body(&site, &mut send(&site, request).await?).await?;
+        let json: Value = serde_json::from_str(&body).unwrap_or_default();
+        let models =
+            json["data"].as_array().ok_or_else(|| site.nonsense("sent no list of models"))?;
+        Ok(models.iter().filter_map(|model| Some(model["id"].as_str()?.to_owned())).collect())
+    };
+    let mut names: Vec<String> = list.await.map_err(|fault: Fault| fault.problem)?;
+    names.sort();
+    Ok(names)
+}
+
+fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
+    let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
+    let mut builder = Client::builder().user_agent(agent).connect_timeout(CONNECT_TIMEOUT);
+    let is_local = match endpoint.base_url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
+    };
+    // A proxy cannot reach this machine's loopback, and plain HTTP there needs no roots.
+    if is_local {
+        builder = builder.no_proxy();
+        if endpoint.base_url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+    }
+    builder.build()
+}
+
+async fn send(site: &Site<'_>, mut request: RequestBuilder) -> Result<Response, Fault> {
+    if let Some(key) = &site.endpoint.key {
+        request = request.bearer_auth(key);
+    }
+    let sent =
+        timeout(site.endpoint.idle_timeout, request.send()).await.map_err(|_| silent(site))?;
+    let mut response = sent.map_err(|error| site.unreachable(&error))?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let body = body(site, &mut response).await.unwrap_or_default();
+    Err(site.refused(response.status().as_u16(), response.headers(), &body))
+}
+
+async fn next_bytes(site: &Site<'_>, response: &mut Response) -> Result<Option<Vec<u8>>, Fault> {
+    let chunk =
+        timeout(site.endpoint.idle_timeout, response.chunk()).await.map_err(|_| silent(site))?;
+    chunk.map(|bytes| bytes.map(Vec::from)).map_err(|_| site.cut("dropped the connection"))
+}
+
+async fn body(site: &Site<'_>, response: &mut Response) -> Result<String, Fault> {
+    let mut body = Vec::new();
+    while body.len() < LARGEST_BODY
+        && let Some(bytes) = next_bytes(site, response).await?
+    {
+        body.extend(bytes);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+fn silent(site: &Site<'_>) -> Fault {
+    site.cut(&format!("was silent for {}", text::duration(site.endpoint.idle_timeout)))
+}

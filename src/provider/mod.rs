@@ -1,0 +1,70 @@
+//! Asks a model for one reply. Wire formats stay in here: outside there is one message type.
+//!
+//! A reply comes back whole or not at all, so no caller can act on half of one.
+
+mod chat;
+mod fault;
+mod http;
+mod scripted;
+mod sse;
+
+pub use fault::{Fault, Retry};
+pub use http::list_models;
+pub use scripted::Script;
+
+use crate::config::{Model, Prices};
+use crate::protocol::{Delta, Message, Reply, ToolSpec, Usage};
+
+pub enum Provider {
+    Http(Box<http::Server>),
+    Scripted(Script),
+}
+
+/// Receives a reply's pieces as they arrive.
+pub type Progress<'a> = &'a mut (dyn FnMut(Delta) + Send);
+
+impl Provider {
+    pub fn http(model: Model) -> Self {
+        Self::Http(Box::new(http::Server::new(model)))
+    }
+
+    pub fn model_name(&self) -> &str {
+        match self {
+            Self::Http(server) => &server.model.name,
+            Self::Scripted(_) => "scripted model",
+        }
+    }
+
+    pub fn context_window(&self) -> Option<u64> {
+        match self {
+            Self::Http(server) => server.model.settings.context,
+            Self::Scripted(_) => None,
+        }
+    }
+
+    /// One attempt. The fault says whether another is worth making.
+    pub async fn reply(
+        &self,
+        messages: &[Message],
+        tools: &[ToolSpec],
+        progress: Progress<'_>,
+    ) -> Result<Reply, Fault> {
+        let mut reply = match self {
+            Self::Http(server) => {
+                let mut reply = server.reply(messages, tools, progress).await?;
+                let priced = server.model.settings.prices.zip(reply.usage);
+                reply.cost = priced.map(|(prices, usage)| cost(prices, usage)).or(reply.cost);
+                reply
+            }
+            Self::Scripted(script) => script.reply(messages, progress).await,
+        };
+        self.model_name().clone_into(&mut reply.model);
+        Ok(reply)
+    }
+}
+
+fn cost(prices: Prices, usage: Usage) -> f64 {
+    let fresh = usage.input.saturating_sub(usage.cached) as f64 * prices.input;
+    let cached = usage.cached as f64 * prices.cached.unwrap_or(prices.input);
+    (fresh + cached + usage.output as f64 * prices.output) / 1e6
+}

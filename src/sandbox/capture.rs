@@ -1,0 +1,132 @@
+//! A command's output in constant memory: its head and tail here, the rest in a file.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::config::Home;
+use crate::text;
+
+const HEAD: usize = 6_000;
+const TAIL: usize = 10_000;
+const PREVIEW: usize = 2_000;
+const SPOOL_LIMIT: u64 = 100_000_000;
+
+pub struct Capture {
+    /// The two ends of what has not been taken yet, and its whole length.
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    unread: u64,
+    total: u64,
+    path: PathBuf,
+    spool: Spool,
+}
+
+/// Most output is short, and never costs a file.
+enum Spool {
+    Memory(Vec<u8>),
+    File(File),
+    Failed(io::Error),
+}
+
+impl Capture {
+    pub fn new(path: PathBuf) -> Self {
+        let spool = Spool::Memory(Vec::new());
+        Self { head: Vec::new(), tail: Vec::new(), unread: 0, total: 0, path, spool }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let room = SPOOL_LIMIT.saturating_sub(self.total);
+        self.spool(&bytes[..bytes.len().min(room as usize)]);
+        self.total += bytes.len() as u64;
+        self.unread += bytes.len() as u64;
+        let (start, rest) = bytes.split_at(bytes.len().min(HEAD - self.head.len()));
+        self.head.extend(start);
+        self.tail.extend(&rest[rest.len().saturating_sub(TAIL)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// The last few lines, for the screen.
+    pub fn preview(&self) -> String {
+        let ends = [&self.head[..], &self.tail].concat();
+        text::plain_output(&ends[ends.len().saturating_sub(PREVIEW)..])
+    }
+
+    /// What has arrived since the last call, as text for the model.
+    pub fn take(&mut self) -> String {
+        let (head, tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
+        let unread = std::mem::take(&mut self.unread);
+        let ends = [&head[..], &tail].concat();
+        if is_binary(&ends) {
+            self.spill();
+            return format!("[{} of binary output. {}]", text::size(unread), self.whereabouts());
+        }
+        match unread - ends.len() as u64 {
+            0 => text::plain_output(&ends),
+            omitted => format!(
+                "{}\n[… {} left out. {} …]\n{}",
+                text::plain_output(&head),
+                text::size(omitted),
+                self.whereabouts(),
+                text::plain_output(&tail)
+            ),
+        }
+    }
+
+    /// All the output that was kept, if there is more of it than `take` gives.
+    pub fn long_output(&self) -> Option<(impl Read + use<>, String)> {
+        let file = matches!(self.spool, Spool::File(_)).then(|| File::open(&self.path))?.ok()?;
+        Some((file, self.whereabouts()))
+    }
+
+    fn whereabouts(&self) -> String {
+        let path = self.path.display();
+        match &self.spool {
+            Spool::Failed(error) => format!("It could not be saved: {error}."),
+            _ if self.total > SPOOL_LIMIT => {
+                format!("Its first {} are in {path}", text::size(SPOOL_LIMIT))
+            }
+            Spool::Memory(_) | Spool::File(_) => format!("The whole output is in {path}"),
+        }
+    }
+
+    fn spool(&mut self, bytes: &[u8]) {
+        match &mut self.spool {
+            Spool::Memory(early) => {
+                early.extend(bytes);
+                if early.len() > HEAD + TAIL {
+                    self.spill();
+                }
+            }
+            Spool::File(file) => {
+                if let Err(error) = file.write_all(bytes) {
+                    self.spool = Spool::Failed(error);
+                }
+            }
+            Spool::Failed(_) => {}
+        }
+    }
+
+    fn spill(&mut self) {
+        if let Spool::Memory(early) = &self.spool {
+            self.spool = create(&self.path, early).map_or_else(Spool::Failed, Spool::File);
+        }
+    }
+}
+
+fn create(path: &Path, start: &[u8]) -> io::Result<File> {
+    path.parent().map_or(Ok(()), Home::create_private)?;
+    let mut file = File::create(path)?;
+    file.write_all(start)?;
+    Ok(file)
+}
+
+/// Text has next to no control bytes, though `find -print0` gives a few.
+fn is_binary(bytes: &[u8]) -> bool {
+    let controls = bytes.iter().filter(|byte| matches!(byte, 0..=6 | 16..=26 | 28..=31)).count();
+    controls > 16 && controls * 16 > bytes.len()
+}

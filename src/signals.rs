@@ -1,0 +1,37 @@
+//! Turns signals into events, so that a front end can finish in order.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use rustix::process::Signal;
+use tokio::signal::unix::{self, SignalKind, signal};
+
+/// The signals that ask a program to end.
+pub const ENDING: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
+
+pub struct Signals(Vec<(Signal, unix::Signal)>);
+
+impl Signals {
+    pub fn listen(wanted: &[Signal]) -> Self {
+        let listen =
+            |kind: &Signal| Some((*kind, signal(SignalKind::from_raw(kind.as_raw())).ok()?));
+        Self(wanted.iter().filter_map(listen).collect())
+    }
+
+    /// Drops this signal if it has arrived and not been taken.
+    pub fn forget(&mut self, kind: Signal) {
+        self.0.retain(|(listened, _)| *listened != kind);
+        self.0.extend(Self::listen(&[kind]).0);
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        poll_fn(|context| {
+            let heard = self
+                .0
+                .iter_mut()
+                .find_map(|(kind, stream)| stream.poll_recv(context).is_ready().then_some(*kind));
+            heard.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}

@@ -1,0 +1,85 @@
+//! Conventions of projects: how they are usually tested, and which of their files are tests.
+
+use std::path::Path;
+
+use super::{Store, TreeChange, load};
+use crate::plan::Change;
+use crate::text;
+
+/// The command that a project of this kind is usually tested with.
+pub fn usual_check(root: &Path) -> Option<&'static str> {
+    let has = |name: &str| root.join(name).exists();
+    let read = |name: &str| {
+        let bytes = root.join(name).canonicalize().and_then(|path| load(&path));
+        text::unix_newlines(&text::decode_lossy(&bytes.ok().flatten().unwrap_or_default()))
+    };
+    let node_tests = || {
+        let package: serde_json::Value = serde_json::from_str(&read("package.json")).ok()?;
+        Some(!package["scripts"]["test"].as_str()?.contains("no test specified"))
+    };
+    let node = node_tests().unwrap_or(false);
+    let python = ["pytest.ini", "conftest.py", "pyproject.toml", "setup.py"].into_iter().any(has)
+        || [root.to_owned(), root.join("tests")].iter().any(|folder| has_python_tests(folder));
+    let candidates = [
+        (has("Cargo.toml"), "cargo test"),
+        (has("go.mod"), "go test ./..."),
+        (node && has("pnpm-lock.yaml"), "pnpm test"),
+        (node && has("yarn.lock"), "yarn test"),
+        (node && has("bun.lock"), "bun run test"),
+        (node, "npm test"),
+        (read("Makefile").lines().any(|line| line.starts_with("test:")), "make test"),
+        (python && has("uv.lock"), "uv run pytest"),
+        (python, "pytest"),
+        (has("gradlew"), "./gradlew test"),
+        (has("pom.xml"), "mvn test"),
+        (has("mix.exs"), "mix test"),
+        (has(".rspec"), "bundle exec rspec"),
+    ];
+    candidates.into_iter().find_map(|(applies, command)| applies.then_some(command))
+}
+
+fn has_python_tests(folder: &Path) -> bool {
+    let mut names = folder.read_dir().into_iter().flatten().flatten().map(|file| file.file_name());
+    names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".py") && is_test_path(name)))
+}
+
+/// Whether this change alters or deletes tests that were there before.
+pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
+    if change.kind() == Change::Added {
+        return false;
+    }
+    let inline_tests = |node: &Option<_>| {
+        let source = text::decode_lossy(&store.content(node.as_ref()?).ok()??);
+        let start = source.find("#[cfg(test)]").or_else(|| source.find("#[test]"))?;
+        Some(source[start..].to_owned())
+    };
+    is_test_path(&change.path)
+        || change.path.ends_with(".rs")
+            && inline_tests(&change.old).is_some_and(|old| Some(old) != inline_tests(&change.new))
+}
+
+fn is_test_path(path: &str) -> bool {
+    const WORDS: [&str; 5] = ["test", "tests", "spec", "conftest", "snap"];
+    const FOLDERS: [&str; 6] = ["test", "tests", "spec", "__tests__", "__snapshots__", "testdata"];
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let stem = name.split('.').next().unwrap_or_default();
+    folders.split('/').any(|folder| FOLDERS.contains(&&*folder.to_lowercase()))
+        || !name.ends_with(".md") && name.split(['.', '_', '-']).any(|word| WORDS.contains(&word))
+        || stem.ends_with("Test")
+        || stem.ends_with("Tests")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_told_from_other_files() {
+        for path in ["tests/a.rs", "test_a.py", "a_test.go", "src/a.spec.ts", "CartTest.java"] {
+            assert!(is_test_path(path), "{path}");
+        }
+        for path in ["src/latest.rs", "contest/a.py", "attestation.go", "docs/spec.md"] {
+            assert!(!is_test_path(path), "{path}");
+        }
+    }
+}

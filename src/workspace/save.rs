@@ -1,0 +1,126 @@
+//! Changes files all together or not at all, and only if they are still as expected.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::{LARGEST_FILE, MOST_LINKS, WritablePath, follow};
+use crate::text;
+
+/// One file's bytes before and after. `None` means that there is no such file.
+#[derive(Debug, Clone)]
+pub struct FileChange {
+    pub path: WritablePath,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+    /// For a file that is created by a move: the mode it had.
+    pub mode: Option<u32>,
+}
+
+pub enum SaveError {
+    /// Somebody changed this file after `before` was read.
+    Stale(WritablePath),
+    Io(WritablePath, io::Error),
+}
+
+/// A whole regular file, or `None` if there is none. A link gives the path it holds.
+pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let metadata = match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        found => found?,
+    };
+    if metadata.is_symlink() {
+        Ok(Some(fs::read_link(path)?.into_os_string().into_encoded_bytes()))
+    } else if metadata.is_dir() {
+        Err(io::Error::other("it is a folder"))
+    } else if !metadata.is_file() {
+        Err(io::Error::other("it is not a regular file"))
+    } else if metadata.len() > LARGEST_FILE {
+        Err(io::Error::other(format!("it is over the limit of {}", text::size(LARGEST_FILE))))
+    } else {
+        fs::read(path).map(Some)
+    }
+}
+
+pub fn save_all(changes: &[FileChange]) -> Result<(), SaveError> {
+    for change in changes {
+        let path = change.path.as_path();
+        let failed = |error| SaveError::Io(change.path.clone(), error);
+        // An approval can take minutes, in which a folder on the way can become a link.
+        let folder = path.parent().unwrap_or(path);
+        if follow(folder, MOST_LINKS).map_err(failed)? != folder
+            || load(path).map_err(failed)? != change.before
+        {
+            return Err(SaveError::Stale(change.path.clone()));
+        }
+    }
+    // Deletions come last, so that a crash in a move leaves two copies rather than none.
+    let (writes, deletions): (Vec<_>, Vec<_>) = changes.iter().partition(|c| c.after.is_some());
+    let mut done = Vec::new();
+    let mut folders = Vec::new();
+    for change in writes.into_iter().chain(deletions) {
+        let path = change.path.as_path();
+        let mode = fs::metadata(path).ok().map(|metadata| metadata.mode());
+        folders.extend(path.ancestors().skip(1).take_while(|p| !p.exists()).map(PathBuf::from));
+        if let Err(error) = put(path, change.after.as_deref(), change.mode) {
+            undo(&done, folders);
+            return Err(SaveError::Io(change.path.clone(), error));
+        }
+        done.push((change, mode));
+    }
+    Ok(())
+}
+
+fn undo(done: &[(&FileChange, Option<u32>)], mut new_folders: Vec<PathBuf>) {
+    for (change, mode) in done.iter().rev() {
+        let _ = put(change.path.as_path(), change.before.as_deref(), *mode);
+    }
+    new_folders.sort();
+    new_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+}
+
+fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
+    let Some(bytes) = bytes else { return fs::remove_file(path) };
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let old = fs::metadata(path).ok();
+    // A new file gets 0666 less the umask; the copy of an old one is private until it has its mode.
+    let initial = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
+    let mut new =
+        tempfile::Builder::new().prefix(".reins-").permissions(initial).tempfile_in(folder)?;
+    new.write_all(bytes)?;
+    if let Some(old) = &old {
+        // A rename would part the file from its other names, or from its owner. The copy has
+        // shown that the disk has room, and gives that room back.
+        if old.nlink() > 1 || adopt(new.as_file(), path, old).is_err() {
+            drop(new);
+            return overwrite(path, bytes);
+        }
+    } else if let Some(mode) = mode {
+        new.as_file().set_permissions(Permissions::from_mode(mode))?;
+    }
+    new.as_file().sync_data()?;
+    new.persist(path)?;
+    Ok(())
+}
+
+/// Gives `new` the owner, mode and extended attributes (ACLs among them) of the file at `path`.
+fn adopt(new: &File, path: &Path, old: &Metadata) -> io::Result<()> {
+    std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid()))?;
+    new.set_permissions(old.permissions())?;
+    let (mut names, mut value) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let length = rustix::fs::listxattr(path, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let length = rustix::fs::getxattr(path, name, &mut value[..])?;
+        rustix::fs::fsetxattr(new, name, &value[..length], rustix::fs::XattrFlags::empty())?;
+    }
+    Ok(())
+}
+
+fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_data()
+}

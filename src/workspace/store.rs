@@ -1,0 +1,174 @@
+//! A private store of files and trees in git's loose-object format.
+//!
+//! It holds exact bytes and full modes, whatever the user's git settings say, and borrows nothing
+//! from their repository.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::ZlibDecoder;
+use flate2::write::ZlibEncoder;
+use sha1::{Digest, Sha1};
+
+use crate::config::Home;
+use crate::plan::Change;
+use crate::protocol::ObjectId;
+
+pub const FOLDER: u32 = 0o040_000;
+pub const LINK: u32 = 0o120_000;
+/// Git's mode for an id with no object behind it. Here it marks a file that was not stored.
+pub const UNSTORED: u32 = 0o160_000;
+const ID_BYTES: usize = 20;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+/// An entry of a tree.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Node {
+    pub mode: u32,
+    pub id: ObjectId,
+}
+
+/// A file that differs between two trees.
+#[derive(Debug, Clone)]
+pub struct TreeChange {
+    pub path: String,
+    pub old: Option<Node>,
+    pub new: Option<Node>,
+}
+
+impl TreeChange {
+    pub fn kind(&self) -> Change {
+        Change::between(self.old.is_some(), self.new.is_some())
+    }
+}
+
+impl Store {
+    pub fn new(home: &Home) -> Self {
+        Self { root: home.snapshots() }
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The id that these bytes have as a file, stored or not.
+    pub fn id_of(bytes: &[u8]) -> ObjectId {
+        hash(&header("blob", bytes), bytes)
+    }
+
+    pub fn put_file(&self, bytes: &[u8]) -> io::Result<ObjectId> {
+        self.put("blob", bytes)
+    }
+
+    /// `entries` must be in git's order: by name, with a slash after a folder's.
+    pub(super) fn put_tree(&self, entries: &[(&[u8], Node)]) -> io::Result<ObjectId> {
+        let mut body = Vec::new();
+        for (name, node) in entries {
+            write!(body, "{:o} ", node.mode)?;
+            body.extend(*name);
+            body.push(0);
+            body.extend(hex::decode(&node.id.0).map_err(io::Error::other)?);
+        }
+        self.put("tree", &body)
+    }
+
+    fn put(&self, kind: &str, body: &[u8]) -> io::Result<ObjectId> {
+        let header = header(kind, body);
+        let id = hash(&header, body);
+        let path = self.path(&id)?;
+        // A power cut can leave an object empty.
+        if fs::metadata(&path).is_ok_and(|stored| stored.len() > 0) {
+            return Ok(id);
+        }
+        let mut packer = ZlibEncoder::new(Vec::new(), Compression::fast());
+        packer.write_all(header.as_bytes())?;
+        packer.write_all(body)?;
+        crate::config::write_atomically(&path, &packer.finish()?)?;
+        Ok(id)
+    }
+
+    pub fn get(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
+        let mut object = Vec::new();
+        ZlibDecoder::new(fs::File::open(self.path(id)?)?).read_to_end(&mut object)?;
+        let end = object.iter().position(|byte| *byte == 0).ok_or(io::ErrorKind::InvalidData)?;
+        object.drain(..=end);
+        Ok(object)
+    }
+
+    /// A file's bytes, or `None` if the snapshot only noted it.
+    pub fn content(&self, node: &Node) -> io::Result<Option<Vec<u8>>> {
+        (node.mode != UNSTORED).then(|| self.get(&node.id)).transpose()
+    }
+
+    /// The files that differ between two snapshots. Equal subtrees are never opened.
+    pub fn compare(&self, old: &ObjectId, new: &ObjectId) -> io::Result<Vec<TreeChange>> {
+        let mut changes = Vec::new();
+        let mut pending = vec![(String::new(), Some(old.clone()), Some(new.clone()))];
+        while let Some((prefix, old, new)) = pending.pop() {
+            if old == new {
+                continue;
+            }
+            let mut sides: BTreeMap<Vec<u8>, [Option<Node>; 2]> = BTreeMap::new();
+            for (side, tree) in [old, new].iter().enumerate() {
+                for (name, node) in tree.as_ref().map_or(Ok(Vec::new()), |id| self.tree(id))? {
+                    sides.entry(name).or_default()[side] = Some(node);
+                }
+            }
+            for (name, [old, new]) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+                let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+                let split = |node: Option<Node>| match node {
+                    Some(Node { mode: FOLDER, id }) => (Some(id), None),
+                    file => (None, file),
+                };
+                let ((old_folder, old), (new_folder, new)) = (split(old), split(new));
+                pending.push((format!("{path}/"), old_folder, new_folder));
+                if old != new {
+                    changes.push(TreeChange { path, old, new });
+                }
+            }
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
+        let body = self.get(id)?;
+        let (mut entries, mut rest) = (Vec::new(), &body[..]);
+        while !rest.is_empty() {
+            entries.push(take_entry(&mut rest).ok_or(io::ErrorKind::InvalidData)?);
+        }
+        Ok(entries)
+    }
+
+    fn path(&self, id: &ObjectId) -> io::Result<PathBuf> {
+        if id.0.len() != 2 * ID_BYTES || !id.0.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(io::Error::other(format!("{:?} is not an object id", id.0)));
+        }
+        Ok(self.root.join("objects").join(&id.0[..2]).join(&id.0[2..]))
+    }
+}
+
+/// One entry is `<octal mode> <name>\0<binary id>`.
+fn take_entry(rest: &mut &[u8]) -> Option<(Vec<u8>, Node)> {
+    let (label, after) = rest.split_at(rest.iter().position(|byte| *byte == 0)?);
+    let (mode, name) = label.split_at(label.iter().position(|byte| *byte == b' ')?);
+    let (id, after) = after[1..].split_at_checked(ID_BYTES)?;
+    *rest = after;
+    let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
+    Some((name[1..].to_vec(), Node { mode, id: ObjectId(hex::encode(id)) }))
+}
+
+fn header(kind: &str, body: &[u8]) -> String {
+    format!("{kind} {}\0", body.len())
+}
+
+fn hash(header: &str, body: &[u8]) -> ObjectId {
+    ObjectId(hex::encode(Sha1::new().chain_update(header).chain_update(body).finalize()))
+}
