@@ -2,6 +2,7 @@
 
 mod config;
 mod diff;
+mod engine;
 mod journal;
 mod plan;
 mod policy;
@@ -11,4 +12,5 @@ mod sandbox;
 mod signals;
 mod syntax;
 mod text;
+mod tools;
 mod workspace;

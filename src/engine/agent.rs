@@ -1,0 +1,214 @@
+//! The loop: ask the model, run its calls, take the user's queued words, repeat. When the model
+//! stops, the verifier decides whether the turn does.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::repeats::Repeats;
+use super::session::Session;
+use super::state::AgentState;
+use super::verify::Verifier;
+use super::{blocking, mentions};
+use crate::protocol::{
+    Activity, AgentId, CommandRun, Delta, Event, Layer, Problem, Record, Status, Stop, Topic,
+    TurnEnd,
+};
+use crate::sandbox::Shell;
+use crate::text;
+use crate::tools::{self, Files};
+
+const MOST_CUT_REPLIES: u32 = 3;
+const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
+                         writing did not run. Go on, in smaller steps.";
+
+pub enum Work {
+    Prompt(String),
+    Shell(String),
+}
+
+/// Why a turn ends before the verifier has spoken.
+pub enum Halt {
+    Interrupted,
+    Limit(String),
+    Planned,
+    Error(Problem),
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::Error(problem)
+    }
+}
+
+/// One agent, for the length of one piece of work. What must outlast that is in the journal.
+pub struct Agent {
+    pub session: Arc<Session>,
+    pub id: AgentId,
+    pub cancel: CancellationToken,
+    pub repeats: Repeats,
+    pub verifier: Verifier,
+}
+
+impl Agent {
+    pub fn new(session: Arc<Session>, id: AgentId) -> Self {
+        let cancel = session.engage(&id);
+        Self { session, id, cancel, repeats: Repeats::default(), verifier: Verifier::default() }
+    }
+
+    /// Does `work`, then whatever was queued too late to steer it.
+    pub async fn run(mut self, mut work: Work) {
+        loop {
+            self.set_activity(Activity::Working);
+            let outcome = match work {
+                Work::Prompt(text) => self.turn(text).await,
+                Work::Shell(command) => self.user_command(command).await,
+            };
+            if let Err(problem) = outcome {
+                self.session.hub().broadcast(&Event::Failed(problem));
+                break;
+            }
+            let queued = self.state(|state| state.queue.front().cloned());
+            let Some(text) = queued.filter(|_| self.session.hub().has_watchers()) else { break };
+            work = Work::Prompt(text);
+            self = Self::new(self.session, self.id);
+        }
+        self.session.release(&self.id);
+    }
+
+    /// Closes the turn that a crash left open. Nothing runs again.
+    pub fn recover(self) -> Result<(), Problem> {
+        self.close_open_calls()?;
+        let end =
+            self.turn_end(Status::Interrupted, "Reins stopped in the middle of this turn".into());
+        self.record(Record::TurnEnd(end))?;
+        self.session.release(&self.id);
+        if self.state(|state| state.baseline.is_some()) {
+            tokio::spawn(async move { self.snapshot().await });
+        }
+        Ok(())
+    }
+
+    /// The error is one that could not even be journaled.
+    async fn turn(&mut self, prompt: String) -> Result<(), Problem> {
+        self.close_open_calls()?;
+        self.give_instructions().await?;
+        self.deliver(prompt).await?;
+        self.session.tracker.warm_up();
+        let (status, reason) = match self.converse().await {
+            Ok(verdict) => verdict,
+            Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
+            Err(Halt::Limit(reason)) => (Status::Limit, reason),
+            Err(Halt::Planned) => (Status::Planned, "nothing was changed".to_owned()),
+            Err(Halt::Error(problem)) => {
+                self.record(Record::Error(problem))?;
+                (Status::Error, String::new())
+            }
+        };
+        self.close_open_calls()?;
+        let (changed, tests_changed) = self.account_for_changes().await;
+        self.record(Record::TurnEnd(TurnEnd {
+            changed,
+            tests_changed,
+            ..self.turn_end(status, reason)
+        }))
+    }
+
+    async fn converse(&mut self) -> Result<(Status, String), Halt> {
+        let mut cut_replies = 0;
+        let limit = self.session.setup.max_turns;
+        for _ in 0..limit {
+            self.check_interrupt()?;
+            while let Some(text) = self.state(|state| state.queue.front().cloned()) {
+                self.deliver(text).await?;
+            }
+            self.brief_on_mode()?;
+            let reply = self.request().await?;
+            self.run_calls(&reply.calls).await?;
+
+            cut_replies = if reply.stop == Stop::Length { cut_replies + 1 } else { 0 };
+            if cut_replies > MOST_CUT_REPLIES {
+                return Err(Halt::Limit("the model keeps running into its output limit".into()));
+            } else if cut_replies > 0 {
+                self.brief(Topic::Correction, CUT_SHORT)?;
+            } else if reply.calls.is_empty()
+                && self.state(|state| state.queue.is_empty())
+                && let Some(verdict) = self.verify().await?
+            {
+                return Ok(verdict);
+            }
+        }
+        let turns = text::count(limit as usize, "turn");
+        Err(Halt::Limit(format!("stopped after {turns}; --max-turns raises the limit")))
+    }
+
+    async fn deliver(&self, text: String) -> Result<(), Problem> {
+        let files = self.files();
+        let (prompt, paths) = blocking(move || mentions::prompt(text, &files)).await;
+        self.record(prompt)?;
+        self.brief_on_folders(paths).await
+    }
+
+    async fn user_command(&self, command: String) -> Result<(), Problem> {
+        self.give_instructions().await?;
+        self.show(Delta::Started { command: command.clone(), check: false });
+        let shell = Shell { withheld: Vec::new(), ..self.session.shell.clone() };
+        let preview = |output| self.show(Delta::Output(output));
+        let finished = tools::run_command(&shell, &command, None, &self.cancel, preview).await;
+        let result =
+            self.session.jobs.conclude(finished.map_err(|e| cannot_start(&command, &e))?).await;
+        let (ok, summary, output) = (result.ok(), result.summary, result.output);
+        self.record(Record::Shell(CommandRun { command, ok, summary, output }))
+    }
+
+    /// Words that were meant to steer a turn which then broke off go back to the user.
+    fn turn_end(&self, status: Status, reason: String) -> TurnEnd {
+        let broke_off = matches!(status, Status::Interrupted | Status::Error | Status::Limit);
+        let unsent =
+            self.state(|state| state.queue.iter().filter(|_| broke_off).cloned().collect());
+        TurnEnd { unsent, ..TurnEnd::new(status, reason) }
+    }
+
+    pub fn check_interrupt(&self) -> Result<(), Halt> {
+        if self.cancel.is_cancelled() { Err(Halt::Interrupted) } else { Ok(()) }
+    }
+
+    /// Drops `work` at an interrupt, so it must be safe to drop.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        self.cancel.run_until_cancelled(work).await.ok_or(Halt::Interrupted)
+    }
+
+    pub fn record(&self, record: Record) -> Result<(), Problem> {
+        self.session.record(&self.id, record)
+    }
+
+    pub fn brief(&self, topic: Topic, text: impl Into<String>) -> Result<(), Problem> {
+        self.record(Record::Briefing { topic, text: text.into() })
+    }
+
+    pub fn notify(&self, text: impl Into<String>) -> Result<(), Problem> {
+        self.record(Record::Notice { text: text.into() })
+    }
+
+    pub fn show(&self, delta: Delta) {
+        self.session.hub().broadcast(&Event::Live { agent: self.id.clone(), delta });
+    }
+
+    pub fn set_activity(&self, activity: Activity) {
+        self.session.hub().set_activity(&self.id, activity);
+    }
+
+    pub fn state<T>(&self, read: impl FnOnce(&AgentState) -> T) -> T {
+        self.session.agent_state(&self.id, read)
+    }
+
+    pub fn files(&self) -> Files {
+        let (workspace, store) = (self.session.workspace.clone(), self.session.store.clone());
+        Files { workspace, store, seen: self.state(|state| state.seen.clone()) }
+    }
+}
+
+pub fn cannot_start(command: &str, error: &std::io::Error) -> Problem {
+    let message = format!("cannot start `{}`: {error}", text::fit(command, 80));
+    Problem::new(Layer::Command, message, "Check that the workspace still exists.")
+}

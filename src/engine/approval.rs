@@ -1,0 +1,156 @@
+//! Everything that the agent needs a person for, and what happens when there is none.
+
+use super::agent::{Agent, Halt};
+use crate::plan::Plan;
+use crate::policy::{Action, Verdict};
+use crate::protocol::{
+    Answer, CallResult, Chooser, Mode, Outcome, Problem, Question, Record, ToolCall, Topic,
+};
+use crate::tools::AskUser;
+
+const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore with read, grep and \
+                            glob. If the request needs changes, call propose_plan.";
+const PLAN_MODE_OFF: &str = "Plan mode is off: you may change files.";
+const CHECKS_REFUSED: &str = "The plan's checks will not run: nobody is there to approve them. \
+                              --no-sandbox allows them, or give them with --check.";
+
+pub enum Consent {
+    Given,
+    /// Given, for the user's own version of the draft.
+    Amended(String),
+    Withheld(CallResult),
+}
+
+impl Agent {
+    pub async fn ask(&self, question: Question) -> Result<Answer, Halt> {
+        let (id, answer) = self.session.hub().ask(&self.id, question);
+        let answer = self.unless_interrupted(answer).await;
+        self.session.hub().withdraw(id);
+        answer?.map_err(|_| Halt::Interrupted)
+    }
+
+    pub async fn seek_consent(
+        &self,
+        action: Action<'_>,
+        question: impl FnOnce() -> Question,
+    ) -> Result<Consent, Halt> {
+        let judge = || self.session.policy(|policy| policy.judge(action));
+        let answer =
+            if judge() == Verdict::Ask { self.ask(question()).await? } else { Answer::Yes };
+        // The mode may have changed while the question was open.
+        if let Verdict::Deny(reason) = judge() {
+            return Ok(Consent::Withheld(refusal(reason)));
+        }
+        Ok(match (answer, action) {
+            (Answer::Yes, _) => Consent::Given,
+            (Answer::Always, _) => {
+                self.session.policy(|policy| policy.allow_always(action));
+                Consent::Given
+            }
+            (Answer::Text(draft), Action::Edit) => Consent::Amended(draft),
+            (other, _) => Consent::Withheld(rejection("call", &other)),
+        })
+    }
+
+    pub async fn ask_user(&self, call: AskUser) -> Result<CallResult, Halt> {
+        let AskUser { question, options, recommended } = call;
+        let Some(default) = options.get(recommended).cloned() else {
+            return Ok(CallResult::failed("recommended must be an index into options, from 0."));
+        };
+        let (answer, by) = if self.session.setup.attended {
+            let choice = Question::Choice {
+                question: question.clone(),
+                options: options.clone(),
+                recommended,
+            };
+            match self.ask(choice).await? {
+                Answer::Choose(index) => {
+                    (options.get(index).cloned().unwrap_or(default), Chooser::User)
+                }
+                Answer::Yes | Answer::Always => (default, Chooser::User),
+                Answer::Text(words) => (words, Chooser::User),
+                no @ Answer::No { .. } => return Ok(rejection("question", &no)),
+            }
+        } else {
+            (default, Chooser::Default)
+        };
+        let output = match by {
+            Chooser::User => format!("The user answered: {answer}"),
+            Chooser::Default => {
+                format!("The user is away. Go on with your recommendation: {answer}")
+            }
+        };
+        self.record(Record::Decision { question, answer, by })?;
+        Ok(CallResult::done("answered", output))
+    }
+
+    pub async fn propose_plan(&mut self, call: &ToolCall, plan: Plan) -> Result<CallResult, Halt> {
+        let faults = plan.faults();
+        if !faults.is_empty() {
+            return Ok(CallResult::failed(format!("Correct the plan: {}.", faults.join("; "))));
+        }
+        let (attended, policy) = (self.session.setup.attended, self.session.policy(|p| p.clone()));
+        if !attended && policy.mode() == Mode::Plan {
+            self.record(Record::Plan { plan, warnings: Vec::new() })?;
+            let shown = "The plan was shown to the user, who has not approved it yet.";
+            self.conclude(&call.id, CallResult::done("shown", shown))?;
+            return Err(Halt::Planned);
+        }
+        // A check is a command that the model wrote. A person's approval of the plan covers it.
+        let mut checks = plan.all_checks();
+        let allowed = |check: &String| policy.judge(Action::Command(check)) == Verdict::Allow;
+        let refused = !attended && !checks.iter().all(allowed);
+        checks.retain(|_| !refused);
+        let warnings = refused.then(|| CHECKS_REFUSED.to_owned()).into_iter().collect();
+        self.record(Record::Plan { plan: plan.clone(), warnings })?;
+
+        let answer = if attended { self.ask(Question::Plan).await? } else { Answer::Yes };
+        if !matches!(answer, Answer::Yes | Answer::Always) {
+            self.record(Record::PlanAnswered { approved: false, checks: Vec::new() })?;
+            return Ok(rejection("plan", &answer));
+        }
+        self.record(Record::PlanAnswered { approved: true, checks })?;
+        (self.verifier.plan_approved, self.verifier.plan_checks_refused) = (true, refused);
+        self.adopt(plan, if attended { Chooser::User } else { Chooser::Default })?;
+        Ok(CallResult::done(
+            "approved",
+            "Approved, with each decision as you recommended. Carry it out now.",
+        ))
+    }
+
+    fn adopt(&self, plan: Plan, by: Chooser) -> Result<(), Problem> {
+        for mut decision in plan.decisions {
+            let answer = decision.options.swap_remove(decision.recommended);
+            self.record(Record::Decision { question: decision.question, answer, by })?;
+        }
+        match self.session.policy(|policy| (policy.mode(), policy.working_mode())) {
+            (Mode::Plan, working) => self.session.set_mode(working),
+            (Mode::Ask | Mode::Auto, _) => Ok(()),
+        }
+    }
+
+    /// The mode is told in the conversation, so that the system prompt never changes.
+    pub fn brief_on_mode(&self) -> Result<(), Problem> {
+        let on = self.session.policy(|policy| policy.mode()) == Mode::Plan;
+        if on == self.state(|state| state.told_plan_mode) {
+            return Ok(());
+        }
+        self.brief(Topic::PlanMode { on }, if on { PLAN_MODE_ON } else { PLAN_MODE_OFF })
+    }
+}
+
+pub fn refusal(reason: &str) -> CallResult {
+    CallResult::new(Outcome::Failed, "refused", reason)
+}
+
+fn rejection(what: &str, answer: &Answer) -> CallResult {
+    let output = match answer {
+        Answer::No { reason } | Answer::Text(reason) if !reason.trim().is_empty() => {
+            format!("The user rejected this {what}: {reason}")
+        }
+        _ => format!(
+            "The user rejected this {what} and gave no reason. Stop and ask what they want."
+        ),
+    };
+    CallResult::new(Outcome::Rejected, "rejected", output)
+}

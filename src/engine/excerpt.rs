@@ -1,0 +1,69 @@
+//! Picks from a check's output the part that matters. A failure is often in the middle of a long
+//! log, where a head and a tail would miss it.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Read};
+use std::sync::LazyLock;
+
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+
+use crate::sandbox::Capture;
+use crate::text;
+
+const BEFORE: usize = 2;
+const AFTER: usize = 10;
+const FINDINGS_BUDGET: usize = 8_000;
+const TAIL_BUDGET: usize = 2_000;
+const LONGEST_LINE: u64 = 400;
+
+static TROUBLE: LazyLock<Option<RegexMatcher>> = LazyLock::new(|| {
+    let signs = [
+        r"(?i:\b(error|fatal|exception)(\[\w+\]|\s+TS\d+)?:)",
+        r"\w(Error|Exception)\b:|\b(FAIL|FAILED|FAILURES?|ERROR)\b",
+        r"panicked at|Traceback|(?i:assertion.*failed)|^E  |^\s*(not ok|[✗✕×●])",
+    ];
+    RegexMatcher::new(&signs.join("|")).ok()
+});
+
+pub fn what_matters(capture: &mut Capture) -> String {
+    let ends = capture.take();
+    let Some((log, whereabouts)) = capture.long_output() else { return ends.trim_end().to_owned() };
+    match findings(BufReader::new(log)) {
+        none if none.is_empty() => ends,
+        findings => {
+            let tail = text::tail(ends.trim_end(), TAIL_BUDGET);
+            let tail = tail.split_once('\n').map_or(tail, |(_, whole_lines)| whole_lines);
+            format!("{findings}[… {whereabouts}; it ends with: …]\n{tail}")
+        }
+    }
+}
+
+/// The first lines that look like trouble, with their surroundings.
+fn findings(mut log: impl BufRead) -> String {
+    let (mut found, mut recent) = (String::new(), VecDeque::new());
+    let (mut still_wanted, mut skipped) = (0, false);
+    while found.len() < FINDINGS_BUDGET {
+        let mut bytes = Vec::new();
+        if log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).unwrap_or(0) == 0 {
+            break;
+        }
+        if bytes.pop_if(|last| *last == b'\n').is_none() {
+            let _ = log.skip_until(b'\n');
+        }
+        let line = text::plain_output(&bytes);
+        if TROUBLE.as_ref().is_some_and(|trouble| trouble.is_match(line.as_bytes()) == Ok(true)) {
+            still_wanted = AFTER + 1;
+        }
+        recent.push_back(line);
+        if still_wanted > 0 {
+            still_wanted -= 1;
+            found.push_str(if std::mem::take(&mut skipped) { "[…]\n" } else { "" });
+            recent.drain(..).for_each(|line| found.extend([&line, "\n"]));
+        } else if recent.len() > BEFORE {
+            recent.pop_front();
+            skipped = true;
+        }
+    }
+    found
+}

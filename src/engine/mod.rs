@@ -1,0 +1,163 @@
+//! A session: the agent loop, its approvals and its verifier, behind one seam.
+//!
+//! Front ends get a [`Link`] and nothing else. Any number can watch, and the engine ends with
+//! the last of them.
+
+mod agent;
+mod approval;
+mod calls;
+mod excerpt;
+mod hub;
+mod instructions;
+mod mentions;
+mod queries;
+mod repeats;
+mod request;
+mod session;
+mod state;
+mod tracker;
+mod verify;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::JoinSet;
+
+use self::agent::{Agent, Work};
+use self::hub::WatcherId;
+use self::session::Session;
+use crate::config::Home;
+use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record};
+use crate::provider::Provider;
+
+const LONGEST_PROMPT: usize = 4_000_000;
+
+/// All that a session needs from outside. The engine reads no configuration itself.
+pub struct Setup {
+    pub home: Home,
+    /// A canonical path.
+    pub workspace: PathBuf,
+    pub provider: Provider,
+    /// The id of a session to go on with.
+    pub resume: Option<String>,
+    pub mode: Option<Mode>,
+    pub unconfined: bool,
+    /// Somebody is there to answer questions.
+    pub attended: bool,
+    /// Checks that run whenever the agent stops.
+    pub required_checks: Vec<String>,
+    /// Checks that run if files changed.
+    pub configured_checks: Vec<String>,
+    pub max_turns: u32,
+    pub key_variables: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// A watcher's command, or `None` once it has left.
+type Mail = (WatcherId, Option<Command>);
+
+pub struct Engine {
+    session: Arc<Session>,
+    mailbox: (UnboundedSender<Mail>, UnboundedReceiver<Mail>),
+    agents: JoinSet<()>,
+}
+
+impl Engine {
+    pub fn open(setup: Setup) -> Result<Self, Problem> {
+        let session = Arc::new(Session::open(setup)?);
+        for id in session.unfinished_agents() {
+            Agent::new(session.clone(), id).recover()?;
+        }
+        Ok(Self { session, mailbox: mpsc::unbounded_channel(), agents: JoinSet::new() })
+    }
+
+    /// The link starts with the session so far.
+    pub fn connect(&self) -> Link {
+        let (watcher, events) = self.session.watch();
+        let (commands, mut incoming) = mpsc::unbounded_channel();
+        let mailbox = self.mailbox.0.clone();
+        tokio::spawn(async move {
+            while let Some(command) = incoming.recv().await {
+                let _ = mailbox.send((watcher, Some(command)));
+            }
+            let _ = mailbox.send((watcher, None));
+        });
+        Link { commands, events }
+    }
+
+    /// Serves the links. When the last is gone, it interrupts the agents and ends their processes.
+    pub async fn run(mut self) {
+        while self.session.hub().has_watchers() {
+            tokio::select! {
+                Some((watcher, command)) = self.mailbox.1.recv() => match command {
+                    None => self.session.hub().leave(watcher),
+                    Some(command) => {
+                        if let Err(problem) = self.obey(watcher, command) {
+                            self.session.hub().send(watcher, Event::Failed(problem));
+                        }
+                    }
+                },
+                // An agent that panicked would leave its watchers waiting for ever.
+                Some(ended) = self.agents.join_next() => if ended.is_err() { break },
+            }
+        }
+        self.session.interrupt_all();
+        while self.agents.join_next().await.is_some() {}
+        self.session.jobs.stop_all().await;
+        self.session.hub().close();
+    }
+
+    fn obey(&mut self, watcher: WatcherId, command: Command) -> Result<(), Problem> {
+        let session = self.session.clone();
+        match command {
+            Command::Prompt { text, .. } if text.len() > LONGEST_PROMPT => {
+                let hint = "Save it to a file, and mention that instead.";
+                return Err(Problem::config("the message is over the limit of 4 MB", hint));
+            }
+            Command::Prompt { agent, text } if session.is_busy(&agent) => {
+                session.record(&agent, Record::Queued { text })?;
+            }
+            Command::Shell { agent, .. } if session.is_busy(&agent) => {
+                let hint = "Wait for it, or interrupt it, then run the command again.";
+                return Err(Problem::new(Layer::Command, "the agent is working", hint));
+            }
+            Command::Prompt { agent, text } => self.start(agent, Work::Prompt(text)),
+            Command::Shell { agent, command } => self.start(agent, Work::Shell(command)),
+            Command::Interrupt { agent } => session.interrupt(&agent),
+            Command::Answer { id, answer } => session.hub().answer(id, answer),
+            Command::SetMode(mode) => {
+                session.set_mode(mode)?;
+                // A job could go on writing, which plan mode promises that nothing does.
+                if mode == Mode::Plan {
+                    tokio::spawn(async move { session.jobs.stop_all().await });
+                }
+            }
+            Command::ListChanges => queries::answer(session, watcher, queries::changes),
+            Command::ShowDiff { path } => {
+                queries::answer(session, watcher, move |s| queries::diff(s, &path))
+            }
+            Command::FindFiles { query } => {
+                queries::answer(session, watcher, move |s| Ok(queries::files(s, query)))
+            }
+            Command::ListSessions => {
+                queries::answer(session, watcher, |s| Ok(queries::sessions(s)))
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, id: AgentId, work: Work) {
+        self.agents.spawn(Agent::new(self.session.clone(), id).run(work));
+    }
+}
+
+/// Runs file work off the engine's thread, which must stay free for interrupts and events.
+async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(job).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,92 @@
+//! Answers what front ends ask about the workspace, which they never open themselves.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher};
+use parking_lot::Mutex;
+
+use super::hub::WatcherId;
+use super::session::Session;
+use crate::protocol::{Event, FileDiff, FileStat, IoContext, ObjectId, Problem};
+use crate::workspace::TreeChange;
+use crate::{diff, journal};
+
+const MOST_COMPLETIONS: usize = 50;
+const MOST_FILES: usize = 250_000;
+
+/// A file's path and its content on both sides.
+type Revision = (String, [Option<ObjectId>; 2]);
+
+#[derive(Default)]
+pub struct Caches {
+    stats: Mutex<HashMap<Revision, FileStat>>,
+    files: Mutex<Vec<String>>,
+}
+
+pub fn answer(
+    session: Arc<Session>,
+    watcher: WatcherId,
+    query: impl FnOnce(&Session) -> Result<Event, Problem> + Send + 'static,
+) {
+    tokio::task::spawn_blocking(move || {
+        let event = query(&session).unwrap_or_else(Event::Failed);
+        session.hub().send(watcher, event);
+    });
+}
+
+pub fn changes(session: &Session) -> Result<Event, Problem> {
+    let mut cache = session.caches.stats.lock();
+    let mut known = std::mem::take(&mut *cache);
+    let mut stats = Vec::new();
+    for change in session_changes(session)? {
+        let sides = [&change.old, &change.new].map(|node| Some(node.as_ref()?.id.clone()));
+        let revision = (change.path.clone(), sides);
+        let stat = known
+            .remove(&revision)
+            .map_or_else(|| compare(session, &change).map(|d| d.stat), Ok)?;
+        cache.insert(revision, stat.clone());
+        stats.push(stat);
+    }
+    Ok(Event::Changes(stats))
+}
+
+pub fn diff(session: &Session, path: &str) -> Result<Event, Problem> {
+    match session_changes(session)?.iter().find(|change| change.path == path) {
+        Some(change) => compare(session, change).map(Event::Diff),
+        // The asker's list is out of date.
+        None => changes(session),
+    }
+}
+
+/// An empty query starts a completion, and so lists the files afresh.
+pub fn files(session: &Session, query: String) -> Event {
+    let workspace = &session.workspace;
+    let mut files = session.caches.files.lock();
+    if query.is_empty() || files.is_empty() {
+        let all = workspace.walk(workspace.root()).take(MOST_FILES);
+        *files = all.map(|entry| workspace.name(entry.path())).collect();
+    }
+    let pattern = Pattern::new(&query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
+    let mut ranked =
+        pattern.match_list(files.iter(), &mut Matcher::new(Config::DEFAULT.match_paths()));
+    ranked.sort_by_key(|(path, score)| (std::cmp::Reverse(*score), path.len()));
+    let paths = ranked.into_iter().take(MOST_COMPLETIONS).map(|(path, _)| path.clone()).collect();
+    Event::Files { query, paths }
+}
+
+pub fn sessions(session: &Session) -> Event {
+    Event::Sessions(journal::list(&session.setup.home, Some(&session.setup.workspace)))
+}
+
+fn session_changes(session: &Session) -> Result<Vec<TreeChange>, Problem> {
+    let Some((first, latest)) = session.state(|state| state.span.clone()) else {
+        return Ok(Vec::new());
+    };
+    session.store.compare(&first, &latest).doing("read", &session.setup.home.snapshots())
+}
+
+fn compare(session: &Session, change: &TreeChange) -> Result<FileDiff, Problem> {
+    diff::compare_stored(&session.store, change).doing("read", &session.setup.home.snapshots())
+}

@@ -1,0 +1,145 @@
+//! What the journal adds up to. Resuming runs this same fold, so it cannot differ from never
+//! having stopped.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use crate::protocol::{
+    AgentId, CommandRun, Entry, Message, Mode, ObjectId, Record, Reply, Status, Topic, TurnEnd,
+};
+
+#[derive(Default)]
+pub struct State {
+    pub agents: HashMap<AgentId, AgentState>,
+    pub mode: Option<Mode>,
+    /// The session's first and latest snapshots.
+    pub span: Option<(ObjectId, ObjectId)>,
+    pub check_offered: bool,
+    pub accepted_check: Option<String>,
+}
+
+#[derive(Default)]
+pub struct AgentState {
+    /// The model's context. It only ever grows at its end.
+    pub messages: Arc<Vec<Message>>,
+    pub in_turn: bool,
+    pub queue: VecDeque<String>,
+    /// Calls without a result, and whether each has started.
+    pub open_calls: Vec<(String, bool)>,
+    pub call_ids: HashSet<String>,
+    pub seen: Arc<BTreeMap<String, ObjectId>>,
+    /// The instruction files that the model has been given.
+    pub instructions: BTreeMap<String, ObjectId>,
+    pub told_plan_mode: bool,
+    /// The approved plan's checks, until they have passed.
+    pub plan_checks: Vec<String>,
+    /// The files before the work that has had no verdict yet. It outlasts an interrupt or a
+    /// crash, so that such work is still checked.
+    pub baseline: Option<ObjectId>,
+}
+
+impl State {
+    pub fn apply(&mut self, entry: &Entry) {
+        match &entry.record {
+            Record::Mode { mode } => self.mode = Some(*mode),
+            Record::Snapshot { tree } => {
+                let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
+                self.span = Some((first, tree.clone()));
+            }
+            Record::CheckOffered { command, accepted } => {
+                self.check_offered = true;
+                self.accepted_check = accepted.then(|| command.clone());
+            }
+            _ => {}
+        }
+        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record);
+    }
+}
+
+impl AgentState {
+    fn apply(&mut self, record: &Record) {
+        match record {
+            Record::System { text, sources } => {
+                self.instructions.clone_from(sources);
+                self.say(Message::System(text.clone()));
+            }
+            Record::Queued { text } => self.queue.push_back(text.clone()),
+            Record::Prompt { text, attached, seen } => {
+                self.in_turn = true;
+                self.queue.pop_front_if(|queued| queued == text);
+                self.learn(seen);
+                self.say(Message::User(format!("{text}{attached}")));
+            }
+            Record::Briefing { topic, text } => {
+                self.note(topic);
+                self.say(Message::User(format!("<reins>\n{text}\n</reins>")));
+            }
+            Record::Reply(reply) => self.open(reply),
+            Record::CallStarted { call } => {
+                self.open_calls
+                    .iter_mut()
+                    .filter(|open| open.0 == *call)
+                    .for_each(|open| open.1 = true);
+            }
+            Record::CallResult(result) => {
+                self.open_calls.retain(|open| open.0 != result.call);
+                self.learn(&result.seen);
+                self.say(Message::Tool {
+                    call: result.call.clone(),
+                    output: result.output.clone(),
+                });
+            }
+            Record::PlanAnswered { approved: true, checks } => self.plan_checks.clone_from(checks),
+            Record::Shell(CommandRun { command, output, .. }) => {
+                let text = format!("<reins>\nThe user ran:\n$ {command}\n{output}\n</reins>");
+                self.say(Message::User(text));
+            }
+            Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
+            Record::TurnEnd(end) => self.end_turn(end),
+            Record::PlanAnswered { approved: false, .. }
+            | Record::Plan { .. }
+            | Record::Decision { .. }
+            | Record::Mode { .. }
+            | Record::Check(_)
+            | Record::CheckOffered { .. }
+            | Record::Notice { .. }
+            | Record::Error(_) => {}
+        }
+    }
+
+    fn say(&mut self, message: Message) {
+        Arc::make_mut(&mut self.messages).push(message);
+    }
+
+    fn learn(&mut self, seen: &BTreeMap<String, ObjectId>) {
+        if !seen.is_empty() {
+            Arc::make_mut(&mut self.seen).extend(seen.clone());
+        }
+    }
+
+    fn note(&mut self, topic: &Topic) {
+        match topic {
+            Topic::Instructions { path, content } => {
+                self.instructions.insert(path.clone(), content.clone());
+            }
+            Topic::PlanMode { on } => self.told_plan_mode = *on,
+            Topic::FailedChecks | Topic::Correction => {}
+        }
+    }
+
+    fn open(&mut self, reply: &Reply) {
+        self.open_calls = reply.calls.iter().map(|call| (call.id.clone(), false)).collect();
+        self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
+        self.say(Message::Assistant(reply.clone()));
+    }
+
+    fn end_turn(&mut self, end: &TurnEnd) {
+        self.in_turn = false;
+        self.queue.drain(..end.unsent.len().min(self.queue.len()));
+        match end.status {
+            Status::Verified => (self.baseline, self.plan_checks) = (None, Vec::new()),
+            Status::Unverified | Status::Failed | Status::Planned => self.baseline = None,
+            Status::Limit | Status::Interrupted | Status::Error => {}
+        }
+    }
+}

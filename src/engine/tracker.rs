@@ -1,0 +1,84 @@
+//! Snapshots the workspace around an agent's steps. What changed, by whatever means, is the
+//! difference between two snapshots.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::Mutex;
+
+use super::agent::Agent;
+use super::blocking;
+use crate::protocol::{ObjectId, Problem, Record};
+use crate::workspace::{Snapshots, Store, TreeChange, Workspace, project};
+
+pub struct Tracker {
+    snapshots: Arc<Mutex<Snapshots>>,
+    warmed: AtomicBool,
+    complained: AtomicBool,
+}
+
+impl Tracker {
+    pub fn new(workspace: Workspace, store: Store) -> Self {
+        let snapshots = Arc::new(Mutex::new(Snapshots::new(workspace, store)));
+        Self { snapshots, warmed: AtomicBool::new(false), complained: AtomicBool::new(false) }
+    }
+
+    /// The first scan reads every file, so it runs while the model thinks.
+    pub fn warm_up(&self) {
+        if !self.warmed.swap(true, Ordering::Relaxed)
+            && let Ok(mut snapshots) = self.snapshots.clone().try_lock_owned()
+        {
+            tokio::task::spawn_blocking(move || snapshots.take());
+        }
+    }
+}
+
+impl Agent {
+    /// The tree as it now stands, journaled if that is news. `None` if no snapshot can be taken,
+    /// which the user hears once.
+    pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
+        let tracker = &self.session.tracker;
+        let mut snapshots = tracker.snapshots.clone().lock_owned().await;
+        let tree = match blocking(move || snapshots.take()).await {
+            Ok(tree) => tree,
+            Err(_) if tracker.complained.swap(true, Ordering::Relaxed) => return Ok(None),
+            Err(error) => {
+                let effect = "Changes cannot be listed, and checks run after any edit or command.";
+                return self
+                    .notify(format!("No snapshot was taken: {error}. {effect}"))
+                    .map(|()| None);
+            }
+        };
+        if self.latest_snapshot().as_ref() != Some(&tree) || self.state(|s| s.baseline.is_none()) {
+            self.record(Record::Snapshot { tree: tree.clone() })?;
+        }
+        Ok(Some(tree))
+    }
+
+    /// `None` if either snapshot is missing or cannot be read.
+    pub async fn changes(
+        &self,
+        old: Option<ObjectId>,
+        new: Option<ObjectId>,
+    ) -> Option<Vec<TreeChange>> {
+        let (store, old, new) = (self.session.store.clone(), old?, new?);
+        blocking(move || store.compare(&old, &new)).await.ok()
+    }
+
+    /// The files that this work changed, and the existing tests among them.
+    pub async fn account_for_changes(&self) -> (Vec<String>, Vec<String>) {
+        let baseline = self.state(|state| state.baseline.clone());
+        let changes = self.changes(baseline, self.latest_snapshot()).await.unwrap_or_default();
+        let store = self.session.store.clone();
+        let paths = changes.iter().map(|change| change.path.clone()).collect();
+        let tests = blocking(move || {
+            let tests = changes.into_iter().filter(|change| project::alters_tests(change, &store));
+            tests.map(|change| change.path).collect()
+        });
+        (paths, tests.await)
+    }
+
+    fn latest_snapshot(&self) -> Option<ObjectId> {
+        self.session.state(|state| Some(state.span.as_ref()?.1.clone()))
+    }
+}

@@ -1,0 +1,216 @@
+//! Decides whether the work is done. Only checks that Reins ran itself, on the files as they now
+//! stand, make it `verified`; the model's words count for nothing here.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::agent::{Agent, Halt, cannot_start};
+use super::{blocking, excerpt};
+use crate::config;
+use crate::plan::Change;
+use crate::protocol::{
+    Activity, Answer, CommandRun, Delta, Mode, ObjectId, Question, Record, Status, Topic,
+};
+use crate::text;
+use crate::tools::{self, Ending};
+use crate::workspace::project;
+
+/// How often a failure goes back to the agent.
+const REPAIR_ROUNDS: u32 = 3;
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// What has happened in this turn that bears on its verdict.
+#[derive(Default)]
+pub struct Verifier {
+    /// An edit or a command has started.
+    pub acted: bool,
+    pub snapshot_due: bool,
+    /// Files that an edit changed, including ignored ones, which snapshots miss.
+    pub edited: HashSet<String>,
+    pub plan_approved: bool,
+    pub plan_checks_refused: bool,
+    repairs: u32,
+    /// Files that the checks themselves write, such as reports.
+    by_products: HashSet<String>,
+}
+
+enum Finding {
+    Passed,
+    Failed(Vec<CommandRun>),
+    /// They passed, but these files changed while they ran.
+    Unsettled(Vec<String>),
+}
+
+impl Agent {
+    /// The verdict and its reason, or `None` if a failure has gone back to the agent.
+    pub async fn verify(&mut self) -> Result<Option<(Status, String)>, Halt> {
+        let unverified = |reason: &str| Ok(Some((Status::Unverified, reason.to_owned())));
+        if self.session.policy(|policy| policy.mode()) == Mode::Plan {
+            return unverified("checks do not run in plan mode");
+        }
+        let changed = self.files_changed().await?;
+        let checks = self.checks_due(changed).await?;
+        let finding = if checks.is_empty() { None } else { Some(self.examine(&checks).await?) };
+        match finding {
+            Some(Finding::Failed(failures)) => self.send_back(&failures),
+            _ if self.verifier.plan_checks_refused => {
+                unverified("the plan's checks need --no-sandbox")
+            }
+            Some(Finding::Passed) => {
+                Ok(Some((Status::Verified, format!("{} passed", names(&checks)))))
+            }
+            Some(Finding::Unsettled(paths)) => unverified(&format!(
+                "{} kept changing while the checks ran",
+                text::some_of(&paths, 3)
+            )),
+            None if changed => unverified("no check is set"),
+            None => unverified("no files changed"),
+        }
+    }
+
+    async fn files_changed(&self) -> Result<bool, Halt> {
+        let baseline = self.state(|state| state.baseline.clone());
+        if baseline.is_none() {
+            return Ok(self.verifier.acted);
+        }
+        let now = self.unless_interrupted(self.snapshot()).await??;
+        Ok(now != baseline || !self.verifier.edited.is_empty())
+    }
+
+    async fn checks_due(&self, changed: bool) -> Result<Vec<String>, Halt> {
+        let setup = &self.session.setup;
+        let mut checks = setup.required_checks.clone();
+        if changed || self.verifier.plan_approved {
+            checks.extend(self.state(|state| state.plan_checks.clone()));
+        }
+        if changed {
+            checks.extend(setup.configured_checks.iter().cloned());
+            if checks.is_empty() && !self.session.state(|state| state.check_offered) {
+                self.offer_usual_check().await?;
+            }
+            checks.extend(self.session.state(|state| state.accepted_check.clone()));
+        }
+        let mut seen = HashSet::new();
+        checks.retain(|check| !check.trim().is_empty() && seen.insert(check.clone()));
+        Ok(checks)
+    }
+
+    async fn offer_usual_check(&self) -> Result<(), Halt> {
+        let setup = &self.session.setup;
+        let Some(command) = project::usual_check(&setup.workspace) else { return Ok(()) };
+        if !setup.attended {
+            return Ok(self.notify(format!(
+                "No check is set. To verify the work, add --check '{command}'."
+            ))?);
+        }
+        let answer = self.ask(Question::Check { command: command.to_owned() }).await?;
+        if answer == Answer::Always
+            && let Err(problem) = config::save_check(&setup.home, &setup.workspace, command)
+        {
+            self.record(Record::Error(problem))?;
+        }
+        let accepted = matches!(answer, Answer::Yes | Answer::Always);
+        Ok(self.record(Record::CheckOffered { command: command.to_owned(), accepted })?)
+    }
+
+    /// A pass counts only for the files that were checked. If some changed meanwhile (a formatter
+    /// among the checks, the user's editor), the checks run once more.
+    async fn examine(&mut self, checks: &[String]) -> Result<Finding, Halt> {
+        self.set_activity(Activity::Checking);
+        let mut before = self.unless_interrupted(self.snapshot()).await??;
+        let baseline = self.state(|state| state.baseline.clone());
+        let mut work = self.changed_paths(baseline, before.clone()).await;
+        work.retain(|(path, _)| !self.verifier.by_products.contains(path));
+        let mut unsettled = Vec::new();
+        for _ in 0..2 {
+            let failures = self.run_checks(checks).await?;
+            let after = self.snapshot().await?;
+            unsettled.clear();
+            for (path, change) in self.changed_paths(before, after.clone()).await {
+                let is_work = work.iter().any(|(own, _)| *own == path);
+                let expected = !is_work && !self.verifier.by_products.insert(path.clone());
+                if !expected && change != Change::Added {
+                    unsettled.push(path);
+                }
+            }
+            if !failures.is_empty() {
+                return Ok(Finding::Failed(failures));
+            } else if unsettled.is_empty() {
+                return Ok(Finding::Passed);
+            }
+            before = after;
+        }
+        Ok(Finding::Unsettled(unsettled))
+    }
+
+    async fn changed_paths(
+        &self,
+        old: Option<ObjectId>,
+        new: Option<ObjectId>,
+    ) -> Vec<(String, Change)> {
+        let changes = self.changes(old, new).await.unwrap_or_default();
+        changes.iter().map(|change| (change.path.clone(), change.kind())).collect()
+    }
+
+    /// Runs every check, and returns those that failed.
+    async fn run_checks(&self, checks: &[String]) -> Result<Vec<CommandRun>, Halt> {
+        let mut failures = Vec::new();
+        for command in checks {
+            self.show(Delta::Started { command: command.clone(), check: true });
+            let preview = |output| self.show(Delta::Output(output));
+            let run = tools::run_command(
+                &self.session.shell,
+                command,
+                Some(CHECK_TIMEOUT),
+                &self.cancel,
+                preview,
+            );
+            let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
+            finished.process.stop().await;
+            if finished.ending == Ending::Interrupted {
+                return Err(Halt::Interrupted);
+            }
+            let capture = finished.process.output.clone();
+            let output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
+            let run = CommandRun {
+                command: command.clone(),
+                ok: finished.ok(),
+                summary: finished.summary(),
+                output,
+            };
+            self.record(Record::Check(run.clone()))?;
+            failures.extend((!run.ok).then_some(run));
+        }
+        Ok(failures)
+    }
+
+    fn send_back(&mut self, failures: &[CommandRun]) -> Result<Option<(Status, String)>, Halt> {
+        // Someone who interrupts the work and then only asks a question has not asked for repairs.
+        let at_work = self.verifier.acted || self.verifier.plan_approved;
+        let required = !self.session.setup.required_checks.is_empty();
+        if self.verifier.repairs == REPAIR_ROUNDS
+            || !(at_work || required || !self.session.setup.attended)
+        {
+            let commands: Vec<_> = failures.iter().map(|run| run.command.clone()).collect();
+            return Ok(Some((Status::Failed, format!("{} did not pass", names(&commands)))));
+        }
+        self.verifier.repairs += 1;
+        let mut text = "The work is not done. Reins ran the checks, and these failed:\n".to_owned();
+        for CommandRun { command, summary, output, .. } in failures {
+            text += &format!("\n$ {command}  ({summary})\n{output}\n");
+        }
+        text += &format!(
+            "\nFix the cause; do not weaken the checks or the tests. This is round {} of {REPAIR_ROUNDS}.",
+            self.verifier.repairs
+        );
+        self.brief(Topic::FailedChecks, text)?;
+        Ok(None)
+    }
+}
+
+fn names(commands: &[String]) -> String {
+    match commands {
+        [only] => format!("`{}`", text::fit(only, 60)),
+        several => text::count(several.len(), "check"),
+    }
+}

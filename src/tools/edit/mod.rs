@@ -1,0 +1,207 @@
+//! The tools that change files: `write`, `edit` and `apply_patch`.
+//!
+//! Each first works out a [`Proposal`] without touching the disk, so that the user approves
+//! exactly the bytes that are then saved.
+
+mod nearest;
+mod patch;
+mod target;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::target::Target;
+use super::Files;
+use crate::diff;
+use crate::plan::Change;
+use crate::protocol::{CallResult, FileDiff};
+use crate::workspace::{self, Document, FileChange, SaveError};
+
+/// How much of each diff the journal keeps for the transcript.
+const RECORDED_LINES: usize = 200;
+const LARGEST_DRAFT: usize = 1_000_000;
+
+pub enum Edit {
+    Write(Write),
+    Replace(Replace),
+    Patch(Patch),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    path: String,
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replace {
+    path: String,
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    patch: String,
+}
+
+/// Why an edit is not made, as the result that the model gets.
+pub struct Refusal(pub Box<CallResult>);
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self(Box::new(CallResult::failed(reason)))
+    }
+}
+
+pub struct Proposal {
+    files: Vec<Proposed>,
+    pub diffs: Vec<FileDiff>,
+}
+
+struct Proposed {
+    change: FileChange,
+    /// Something that the model should hear once it is saved.
+    remark: String,
+    /// Whether the agent will know the whole file afterwards, and may so overwrite it.
+    known: bool,
+}
+
+impl Edit {
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Write(Write { path, .. }) | Self::Replace(Replace { path, .. }) => vec![path],
+            Self::Patch(call) => patch::paths(&call.patch),
+        }
+    }
+
+    /// Blocks, but changes nothing.
+    pub fn propose(&self, files: &Files) -> Result<Proposal, Refusal> {
+        let proposed = match self {
+            Self::Write(call) => vec![Target::open(files, &call.path)?.overwritten(&call.content)?],
+            Self::Replace(call) => vec![call.propose(files)?],
+            Self::Patch(call) => patch::propose(&call.patch, files)?,
+        };
+        Ok(Proposal::new(proposed, files))
+    }
+}
+
+impl Replace {
+    fn propose(&self, files: &Files) -> Result<Proposed, Refusal> {
+        let old = self.old_string.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if old.is_empty() {
+            return Err("old_string is empty. To create a file, use write.".to_owned().into());
+        }
+        if self.old_string == self.new_string {
+            return Err("old_string and new_string are the same.".to_owned().into());
+        }
+        let target = Target::open(files, &self.path)?;
+        let document = target.document()?;
+        let text = document.text();
+        let mut starts: Vec<usize> = text.match_indices(&old).map(|(start, _)| start).collect();
+        let all = self.replace_all == Some(true);
+        // `match_indices` skips a match that overlaps the first, which is as ambiguous as any.
+        if let ([only], false) = (&starts[..], all) {
+            let next = text.ceil_char_boundary(only + 1);
+            starts.extend(text[next..].find(&old).map(|start| next + start));
+        }
+        if starts.is_empty() {
+            let nearest = nearest::to_missing(text, &old);
+            return Err(target.refuse(format!("old_string is not in {}. {nearest}", self.path)));
+        }
+        if starts.len() > 1 && !all {
+            return Err(target.refuse(format!(
+                "old_string occurs {} times in {}. Add nearby lines to single one out, or set replace_all.\n{}",
+                starts.len(),
+                self.path,
+                nearest::around(text, &starts)
+            )));
+        }
+        let edits = starts.into_iter().map(|start| (start..start + old.len(), &*self.new_string));
+        target.spliced(&document, &edits.collect::<Vec<_>>())
+    }
+}
+
+impl Proposal {
+    fn new(proposed: Vec<Proposed>, files: &Files) -> Self {
+        let diffs = proposed.iter().map(|Proposed { change, .. }| {
+            let name = files.workspace.name(change.path.as_path());
+            diff::compare(&name, change.before.as_deref(), change.after.as_deref())
+        });
+        Self { diffs: diffs.collect(), files: proposed }
+    }
+
+    /// The new text, if this changes one file and that is small enough to open in an editor.
+    pub fn draft(&self) -> Option<String> {
+        let [only] = &self.files[..] else { return None };
+        let bytes = only.change.after.as_deref().filter(|bytes| bytes.len() <= LARGEST_DRAFT)?;
+        let document = Document::decode(bytes)?;
+        let added_newline = usize::from(document.is_unterminated());
+        Some(document.text()[..document.text().len() - added_newline].to_owned())
+    }
+
+    /// This proposal with the user's version of its draft.
+    pub fn amended(mut self, draft: &str, files: &Files) -> Result<Self, Refusal> {
+        if let [only] = &mut self.files[..]
+            && let Some(proposed) = only.change.after.take()
+            && let Some(document) = Document::decode(&proposed)
+        {
+            let amended = document.rewrite(draft).map_err(|c| target::unencodable(c, &document))?;
+            let difference = diff::compare("", Some(&proposed), Some(&amended));
+            let difference = diff::unified(&difference.shortened(RECORDED_LINES));
+            only.remark +=
+                &format!("\nThe user amended your version before saving it:\n{difference}");
+            only.change.after = Some(amended);
+            return Ok(Self::new(self.files, files));
+        }
+        Err("Only a change to one text file can be amended.".to_owned().into())
+    }
+
+    /// Blocks.
+    pub fn save(self, files: &Files) -> CallResult {
+        let changes: Vec<_> = self.files.iter().map(|file| file.change.clone()).collect();
+        match workspace::save_all(&changes) {
+            Ok(()) => self.report(files),
+            Err(SaveError::Io(path, error)) => {
+                let name = files.workspace.name(path.as_path());
+                CallResult::failed(format!("Cannot write {name}: {error}. Nothing was changed."))
+            }
+            Err(SaveError::Stale(path)) => {
+                let name = files.workspace.name(path.as_path());
+                let reason = format!("{name} changed just before saving, so nothing was changed.");
+                match Target::open(files, &name) {
+                    Ok(target) => *target.refuse(reason).0,
+                    Err(_) => CallResult::failed(reason),
+                }
+            }
+        }
+    }
+
+    fn report(self, files: &Files) -> CallResult {
+        let mut result = CallResult::default();
+        let (mut added, mut removed) = (0, 0);
+        for (file, diff) in self.files.iter().zip(self.diffs) {
+            let stat = &diff.stat;
+            let verb = match stat.change {
+                Change::Added => "Created",
+                Change::Modified => "Changed",
+                Change::Removed => "Deleted",
+            };
+            result.output += &format!(
+                "{verb} {} (+{} -{}).{}\n",
+                stat.path, stat.added, stat.removed, file.remark
+            );
+            (added, removed) = (added + stat.added, removed + stat.removed);
+            if let (Some(bytes), true) = (&file.change.after, file.known) {
+                files.remember(&mut result, file.change.path.as_path(), bytes);
+            }
+            result.diffs.push(diff.shortened(RECORDED_LINES));
+        }
+        result.summary = format!("+{added} -{removed}");
+        result
+    }
+}

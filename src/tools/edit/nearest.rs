@@ -1,0 +1,59 @@
+//! Shows the model the lines that it probably meant.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use crate::text;
+
+const CONTEXT: usize = 2;
+const MOST_PLACES: usize = 5;
+const MOST_LINES: usize = 40;
+const LONGEST_LINE: usize = 300;
+
+/// The part of `text` that is most like `wanted`, which does not occur in it.
+pub fn to_missing(text: &str, wanted: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let wanted: Vec<&str> = wanted.lines().take(MOST_LINES).collect();
+    let likeness = |a: &str, b: &str| {
+        strsim::sorensen_dice(
+            text::head(a.trim(), LONGEST_LINE),
+            text::head(b.trim(), LONGEST_LINE),
+        )
+    };
+    // The longest line is the most telling. Its best few matches are then compared whole.
+    let Some((offset, anchor)) =
+        wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())
+    else {
+        return String::new();
+    };
+    let mut scored: Vec<_> = lines.iter().map(|line| likeness(line, anchor)).zip(0..).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let starts = scored.iter().take(20).map(|(_, line)| usize::saturating_sub(*line, offset));
+    let whole =
+        |start: usize| lines[start..].iter().zip(&wanted).map(|(a, b)| likeness(a, b)).sum::<f64>();
+    match starts.min_by(|a, b| whole(*b).total_cmp(&whole(*a))) {
+        Some(start) => {
+            format!("The nearest lines:\n{}", numbered(&lines, start..start + wanted.len()))
+        }
+        None => "The file is empty.".to_owned(),
+    }
+}
+
+/// The lines around the first few of these byte offsets.
+pub fn around(text: &str, offsets: &[usize]) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let places = offsets.iter().take(MOST_PLACES).map(|offset| {
+        let line = text[..*offset].matches('\n').count();
+        numbered(&lines, line..line + 1)
+    });
+    places.collect::<Vec<_>>().join("--\n")
+}
+
+fn numbered(lines: &[&str], range: Range<usize>) -> String {
+    let shown =
+        lines.iter().zip(1..).take(range.end + CONTEXT).skip(range.start.saturating_sub(CONTEXT));
+    shown.fold(String::new(), |mut output, (line, number): (_, usize)| {
+        let _ = writeln!(output, "{number}\t{}", text::clip(line, LONGEST_LINE));
+        output
+    })
+}

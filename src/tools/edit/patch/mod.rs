@@ -1,0 +1,166 @@
+//! Finds where each hunk of a patch belongs. Context lines keep the file's own bytes.
+
+mod parse;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use self::parse::{Hunk, Line, Operation, Section};
+use super::target::Target;
+use super::{Proposed, Refusal, nearest};
+use crate::tools::Files;
+
+/// Stricter comparisons first: a looser one is tried only if the last finds nothing.
+const COMPARISONS: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
+
+pub fn paths(patch: &str) -> Vec<&str> {
+    parse::parse(patch).unwrap_or_default().iter().map(|section| section.path).collect()
+}
+
+pub fn propose(patch: &str, files: &Files) -> Result<Vec<Proposed>, Refusal> {
+    let mut proposed = Vec::new();
+    for Section { path, operation } in parse::parse(patch)? {
+        match operation {
+            Operation::Add(content) => {
+                proposed.push(Target::open(files, path)?.overwritten(&content)?)
+            }
+            Operation::Delete => {
+                proposed
+                    .push(Target::at(files, files.workspace.resolve_removable(path)?)?.deleted()?);
+            }
+            Operation::Update { move_to, hunks } => {
+                let updated = update(Target::open(files, path)?, path, &hunks)?;
+                match move_to.filter(|to| *to != path) {
+                    None => proposed.push(updated),
+                    Some(_) if files.workspace.resolve_removable(path)? != updated.change.path => {
+                        return Err(format!("{path} is a link. Move it with a command.").into());
+                    }
+                    Some(to) => proposed.extend(Target::open(files, to)?.moved_from(updated)?),
+                }
+            }
+        }
+    }
+    let mut paths = HashSet::new();
+    if let Some(twice) =
+        proposed.iter().map(|file| file.change.path.as_path()).find(|p| !paths.insert(*p))
+    {
+        let name = files.workspace.name(twice);
+        return Err(format!("The patch names {name} twice. Put its hunks in one section.").into());
+    }
+    Ok(proposed)
+}
+
+fn update(target: Target<'_>, path: &str, hunks: &[Hunk<'_>]) -> Result<Proposed, Refusal> {
+    let document = target.document()?;
+    let mut cursor = Cursor::new(document.text());
+    let mut edits = Vec::new();
+    for (number, hunk) in (1..).zip(hunks) {
+        edits.extend(cursor.place(hunk).map_err(|why| {
+            target.refuse(format!("No file was changed. In {path}, hunk {number} {why}"))
+        })?);
+    }
+    let edits: Vec<_> = edits.iter().map(|(range, new)| (range.clone(), new.as_str())).collect();
+    target.spliced(&document, &edits)
+}
+
+/// Moves through a file as its hunks are placed, in order.
+struct Cursor<'a> {
+    text: &'a str,
+    lines: Vec<&'a str>,
+    /// The byte offset of each line, and of the end.
+    starts: Vec<usize>,
+    line: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(text: &'a str) -> Self {
+        let starts =
+            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { text, lines: text.split_terminator('\n').collect(), starts, line: 0 }
+    }
+
+    /// The replacements that this hunk comes to.
+    fn place(&mut self, hunk: &Hunk<'_>) -> Result<Vec<(Range<usize>, String)>, String> {
+        // A blank line between hunks looks like context, and is safe to do without.
+        let blanks =
+            hunk.lines.iter().rev().take_while(|line| matches!(line, Line::Keep(""))).count();
+        let lines = &hunk.lines[..hunk.lines.len() - blanks];
+        if lines.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.line = self.locate(hunk, &hunk.lines).or_else(|_| self.locate(hunk, lines))?;
+        let mut edits = Vec::new();
+        for run in lines.chunk_by(|a, b| matches!(a, Line::Keep(_)) == matches!(b, Line::Keep(_))) {
+            let (start, mut new) = (self.starts[self.line], String::new());
+            for line in run {
+                match line {
+                    Line::Keep(_) | Line::Remove(_) => self.line += 1,
+                    Line::Insert(line) => new.extend([line, "\n"]),
+                }
+            }
+            if !matches!(run[0], Line::Keep(_)) {
+                edits.push((start..self.starts[self.line], new));
+            }
+        }
+        Ok(edits)
+    }
+
+    /// The line at which `lines` start.
+    fn locate(&self, hunk: &Hunk<'_>, lines: &[Line<'_>]) -> Result<usize, String> {
+        let mut from = self.line;
+        let mut anchored = false;
+        for anchor in &hunk.anchors {
+            // Several hunks may name the same function, which then lies behind the cursor.
+            let holds = |line: &&str| line.contains(anchor);
+            let exact = self.lines[from..].iter().position(|line| line.trim() == *anchor);
+            match exact.or_else(|| self.lines[from..].iter().position(holds)) {
+                Some(distance) => (from, anchored) = (from + distance, true),
+                None if self.lines[..from].iter().any(holds) => {}
+                None => {
+                    let nearest = nearest::to_missing(self.text, anchor);
+                    return Err(format!(
+                        "names the line {anchor:?}, which is not there. {nearest}"
+                    ));
+                }
+            }
+        }
+        let wanted: Vec<&str> = (lines.iter())
+            .filter_map(|line| match line {
+                Line::Keep(old) | Line::Remove(old) => Some(*old),
+                Line::Insert(_) => None,
+            })
+            .collect();
+        if wanted.is_empty() {
+            return Ok(if anchored && !hunk.at_end { from + 1 } else { self.lines.len() });
+        }
+        if hunk.at_end {
+            from = from.max(self.lines.len().saturating_sub(wanted.len()));
+        }
+        match self.matches(&wanted, from)[..] {
+            [] => Err(format!(
+                "does not match. {}",
+                nearest::to_missing(self.text, &wanted.join("\n"))
+            )),
+            [only] => Ok(only),
+            [first, ..] if anchored => Ok(first),
+            ref several => {
+                let offsets: Vec<_> = several.iter().map(|line| self.starts[*line]).collect();
+                let places = nearest::around(self.text, &offsets);
+                Err(format!(
+                    "matches {} places. Add context or an @@ line.\n{places}",
+                    several.len()
+                ))
+            }
+        }
+    }
+
+    fn matches(&self, wanted: &[&str], from: usize) -> Vec<usize> {
+        let under = |form: fn(&str) -> &str| {
+            let windows = self.lines.windows(wanted.len()).enumerate().skip(from);
+            let same = windows
+                .filter(|(_, here)| here.iter().zip(wanted).all(|(a, b)| form(a) == form(b)));
+            same.map(|(line, _)| line).collect::<Vec<_>>()
+        };
+        COMPARISONS.into_iter().map(under).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,178 @@
+//! A file that is about to change, held against what the agent last saw of it.
+//!
+//! Work that somebody else did in between is never overwritten. A refusal shows that work and
+//! counts as having seen it, so that one more try is enough.
+
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+
+use super::{Proposed, Refusal};
+use crate::diff;
+use crate::protocol::{CallResult, FileDiff, LineKind};
+use crate::text;
+use crate::tools::Files;
+use crate::workspace::{self, Document, FileChange, Store, WritablePath};
+
+const LONGEST_DRIFT: usize = 16_000;
+
+pub struct Target<'a> {
+    files: &'a Files,
+    path: WritablePath,
+    name: String,
+    bytes: Option<Vec<u8>>,
+    knowledge: Knowledge,
+}
+
+enum Knowledge {
+    Unread,
+    Current,
+    /// The file has changed from `seen` by `drift`.
+    Stale {
+        seen: String,
+        drift: FileDiff,
+    },
+}
+
+impl<'a> Target<'a> {
+    pub fn open(files: &'a Files, raw: &str) -> Result<Self, Refusal> {
+        Self::at(files, files.workspace.resolve_writable(raw)?)
+    }
+
+    pub fn at(files: &'a Files, path: WritablePath) -> Result<Self, Refusal> {
+        let name = files.workspace.name(path.as_path());
+        let bytes =
+            workspace::load(path.as_path()).map_err(|e| format!("Cannot change {name}: {e}."))?;
+        let knowledge = match (&bytes, files.seen.get(&*path.as_path().to_string_lossy())) {
+            (None, _) => Knowledge::Current,
+            (Some(_), None) => Knowledge::Unread,
+            (Some(now), Some(id)) if Store::id_of(now) == *id => Knowledge::Current,
+            (Some(now), Some(id)) => {
+                // Without the old copy, every line counts as somebody else's.
+                let then = files.store.get(id).unwrap_or_default();
+                let seen = Document::decode(&then).map(|old| old.text().to_owned());
+                let drift = diff::compare(&name, Some(&then), Some(now));
+                Knowledge::Stale { seen: seen.unwrap_or_default(), drift }
+            }
+        };
+        Ok(Self { files, path, name, bytes, knowledge })
+    }
+
+    pub fn document(&self) -> Result<Document, Refusal> {
+        let name = &self.name;
+        let bytes = self.bytes.as_deref().ok_or_else(|| format!("There is no file {name}."))?;
+        Ok(Document::decode(bytes).ok_or_else(|| format!("{name} is a binary file."))?)
+    }
+
+    pub fn overwritten(self, content: &str) -> Result<Proposed, Refusal> {
+        if self.bytes.as_ref().is_none_or(Vec::is_empty) {
+            return self.becomes(Some(content.into()), true);
+        }
+        let document = self.document()?;
+        match self.knowledge {
+            Knowledge::Unread => {
+                Err(format!("{} exists and you have not read it. Read it first.", self.name).into())
+            }
+            Knowledge::Stale { .. } => Err(self.refuse_as_stale()),
+            Knowledge::Current => {
+                let bytes = document.rewrite(content).map_err(|c| unencodable(c, &document))?;
+                self.becomes(Some(bytes), true)
+            }
+        }
+    }
+
+    pub fn spliced(
+        self,
+        document: &Document,
+        edits: &[(Range<usize>, &str)],
+    ) -> Result<Proposed, Refusal> {
+        if self.tramples(document.text(), edits) {
+            return Err(self.refuse_as_stale());
+        }
+        let bytes = document.splice(edits).map_err(|c| unencodable(c, document))?;
+        let (remark, shown_whole) = self.drift();
+        let known = shown_whole || matches!(self.knowledge, Knowledge::Current);
+        Ok(Proposed { remark, ..self.becomes(Some(bytes), known)? })
+    }
+
+    pub fn deleted(self) -> Result<Proposed, Refusal> {
+        match (&self.bytes, &self.knowledge) {
+            (None, _) => Err(format!("There is no file {}.", self.name).into()),
+            (Some(_), Knowledge::Stale { .. }) => Err(self.refuse_as_stale()),
+            (Some(_), Knowledge::Unread | Knowledge::Current) => self.becomes(None, false),
+        }
+    }
+
+    /// The two halves of moving `source`'s new content here.
+    pub fn moved_from(self, mut source: Proposed) -> Result<[Proposed; 2], Refusal> {
+        if self.bytes.is_some() {
+            return Err(format!("Cannot move to {}: it exists.", self.name).into());
+        }
+        let mut arrival = self.becomes(source.change.after.take(), source.known)?;
+        arrival.change.mode = source.change.path.as_path().metadata().ok().map(|old| old.mode());
+        Ok([source, arrival])
+    }
+
+    /// A refusal that also shows what has changed since the agent looked.
+    pub fn refuse(&self, reason: String) -> Refusal {
+        let (drift, shown_whole) = self.drift();
+        let mut result = CallResult::failed(reason + &drift);
+        if let (Some(bytes), true) = (&self.bytes, shown_whole) {
+            self.files.remember(&mut result, self.path.as_path(), bytes);
+        }
+        Refusal(Box::new(result))
+    }
+
+    fn refuse_as_stale(&self) -> Refusal {
+        self.refuse(format!(
+            "Nothing was written to {}. Try again, keeping the changes below.",
+            self.name
+        ))
+    }
+
+    /// What changed since the agent looked, in words for it, and whether that is all of it.
+    fn drift(&self) -> (String, bool) {
+        let Knowledge::Stale { drift, .. } = &self.knowledge else { return (String::new(), false) };
+        let drift = diff::unified(drift);
+        let whole = drift.len() <= LONGEST_DRIFT;
+        let rest = if whole { "" } else { "\nRead the file for the rest." };
+        let drift = text::clip(&drift, LONGEST_DRIFT);
+        (format!("\n{} has changed since you read it:\n{drift}{rest}", self.name), whole)
+    }
+
+    /// Whether an edit that was aimed at the old text lands on a line that has changed since.
+    /// Text that the old version did not hold can only have come from the new one.
+    fn tramples(&self, text: &str, edits: &[(Range<usize>, &str)]) -> bool {
+        let Knowledge::Stale { seen, drift } = &self.knowledge else { return false };
+        let added = drift.hunks.iter().flat_map(|hunk| &hunk.lines);
+        let added: Vec<_> = added.filter(|l| l.kind == LineKind::Added).map(|l| l.number).collect();
+        // The hunks of a huge diff are cut short; past them, any line may have changed.
+        let known_until =
+            if added.len() < drift.stat.added { added.last().copied() } else { Some(usize::MAX) };
+        let starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+        let line_of = |offset: usize| starts.partition_point(|start| *start <= offset) + 1;
+        edits.iter().filter(|(range, _)| !range.is_empty()).any(|(range, _)| {
+            let (first, last) = (line_of(range.start), line_of(range.end - 1));
+            let next_added = added.get(added.partition_point(|line| *line < first));
+            let touched = next_added.is_some_and(|line| *line <= last) || Some(last) > known_until;
+            touched && seen.contains(&text[range.clone()])
+        })
+    }
+
+    fn becomes(self, after: Option<Vec<u8>>, known: bool) -> Result<Proposed, Refusal> {
+        if self.path.as_path().symlink_metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(
+                format!("{} is read-only. Ask the user whether it may change.", self.name).into()
+            );
+        }
+        let change = FileChange { path: self.path, before: self.bytes, after, mode: None };
+        Ok(Proposed { change, remark: String::new(), known })
+    }
+}
+
+pub fn unencodable(character: char, document: &Document) -> String {
+    format!(
+        "The file is saved as {}, which has no {character:?} (U+{:04X}). Use an escape or another character.",
+        document.charset().name(),
+        u32::from(character)
+    )
+}

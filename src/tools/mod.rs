@@ -1,0 +1,227 @@
+//! What an agent can do. One table gives each tool's name, schema and parser.
+//!
+//! Tools never decide whether they may run, and a failure is a result for the model to read.
+
+mod edit;
+mod read;
+mod schema;
+mod search;
+mod shell;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use edit::Edit;
+pub use read::Read;
+pub use shell::{Bash, Ending, Job, Jobs, run_command};
+
+use crate::plan::Plan;
+use crate::protocol::{CallResult, ObjectId, ToolCall, ToolSpec};
+use crate::text;
+use crate::workspace::{Store, Workspace};
+
+/// A call whose arguments fit its tool's schema, grouped by what it can affect.
+pub enum Invocation {
+    Look(Look),
+    Edit(Edit),
+    Bash(Bash),
+    Job(Job),
+    AskUser(AskUser),
+    ProposePlan(Box<Plan>),
+}
+
+/// A call that only reads, and so can run beside others.
+pub enum Look {
+    Read(Read),
+    Grep(search::Search),
+    Glob(search::Search),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AskUser {
+    pub question: String,
+    pub options: Vec<String>,
+    /// Index into options; taken if the user is away
+    pub recommended: usize,
+}
+
+/// What the file tools work with.
+#[derive(Clone)]
+pub struct Files {
+    pub workspace: Workspace,
+    pub store: Store,
+    /// Each file's content when this agent last saw it, by absolute path.
+    pub seen: Arc<BTreeMap<String, ObjectId>>,
+}
+
+struct Tool {
+    name: &'static str,
+    description: &'static str,
+    schema: fn() -> Value,
+    parse: fn(Value) -> Result<Invocation, String>,
+}
+
+const TOOLS: [Tool; 10] = [
+    Tool {
+        name: "read",
+        description: "Read a text file with line numbers, or list a folder.",
+        schema: schema::of::<Read>,
+        parse: |json| Ok(Invocation::Look(Look::Read(typed(json)?))),
+    },
+    Tool {
+        name: "write",
+        description: "Create a file, or replace all of one that you have read.",
+        schema: schema::of::<edit::Write>,
+        parse: |json| Ok(Invocation::Edit(Edit::Write(typed(json)?))),
+    },
+    Tool {
+        name: "edit",
+        description: "Replace exact text in a file. old_string must occur once, unless replace_all. \
+                      Encoding and line endings are kept for you.",
+        schema: schema::of::<edit::Replace>,
+        parse: |json| Ok(Invocation::Edit(Edit::Replace(typed(json)?))),
+    },
+    Tool {
+        name: "apply_patch",
+        description: "Change several places or files at once; all of it applies or none.\n\
+                      *** Begin Patch\n*** Update File: a.py\n*** Move to: b.py (optional)\n\
+                      @@ def total():\n context\n-old\n+new\n*** Add File: c.py\n+line\n\
+                      *** Delete File: d.py\n*** End Patch",
+        schema: schema::of::<edit::Patch>,
+        parse: |json| Ok(Invocation::Edit(Edit::Patch(typed(json)?))),
+    },
+    Tool {
+        name: "bash",
+        description: "Run a command in a fresh shell at the workspace's root, with no stdin. \
+                      Long output is cut to its head and tail, and saved to a file.",
+        schema: schema::of::<Bash>,
+        parse: |json| Ok(Invocation::Bash(typed(json)?)),
+    },
+    Tool {
+        name: "job",
+        description: "Get the new output of a background command, or stop it.",
+        schema: schema::of::<Job>,
+        parse: |json| Ok(Invocation::Job(typed(json)?)),
+    },
+    Tool {
+        name: "grep",
+        description: "Search file contents for a regular expression. Skips what git ignores.",
+        schema: schema::of::<search::Search>,
+        parse: |json| Ok(Invocation::Look(Look::Grep(typed(json)?))),
+    },
+    Tool {
+        name: "glob",
+        description: "List files matching a pattern such as *.rs or src/**/*.ts.",
+        schema: schema::of::<search::Search>,
+        parse: |json| Ok(Invocation::Look(Look::Glob(typed(json)?))),
+    },
+    Tool {
+        name: "ask_user",
+        description: "Ask for a choice that only the user can make.",
+        schema: schema::of::<AskUser>,
+        parse: |json| Ok(Invocation::AskUser(typed(json)?)),
+    },
+    Tool {
+        name: "propose_plan",
+        description: "Show a plan and wait for approval. The user reads it in 30 seconds, from \
+                      data model to UI, flow and files: use short labels, and leave out layers \
+                      that do not change.",
+        schema: schema::of::<Plan>,
+        parse: |json| Ok(Invocation::ProposePlan(typed(json)?)),
+    },
+];
+
+pub fn specs() -> Vec<ToolSpec> {
+    let spec = |tool: &Tool| ToolSpec {
+        name: tool.name,
+        description: tool.description,
+        parameters: (tool.schema)(),
+    };
+    TOOLS.iter().map(spec).collect()
+}
+
+/// The error tells the model how to correct the call.
+pub fn parse(call: &ToolCall) -> Result<Invocation, String> {
+    let Some(tool) = TOOLS.iter().find(|tool| tool.name == call.name) else {
+        let names = TOOLS.map(|tool| tool.name).join(", ");
+        return Err(format!(
+            "There is no tool {:?}. The tools are: {names}.",
+            text::clip(&call.name, 80)
+        ));
+    };
+    let parsed = match call.parsed_arguments() {
+        Ok(json @ Value::Object(_)) => (tool.parse)(without_nulls(json)),
+        Ok(_) => Err("they must be a JSON object".to_owned()),
+        Err(error) => Err(format!("they are not valid JSON: {error}")),
+    };
+    parsed.map_err(|why| {
+        let (name, why) = (tool.name, text::clip(&why, 400));
+        let expected = schema::signature(&(tool.schema)());
+        format!("Invalid arguments for {name}: {why}. Nothing ran. Call it again with {expected}.")
+    })
+}
+
+/// Models write `null` for what they mean to leave out.
+fn without_nulls(json: Value) -> Value {
+    match json {
+        Value::Object(fields) => {
+            let given = fields.into_iter().filter(|(_, value)| !value.is_null());
+            given.map(|(name, value)| (name, without_nulls(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
+fn typed<T: DeserializeOwned>(json: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
+}
+
+impl Invocation {
+    /// The paths that this call works on. For a command, any of its words might be one.
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Look(Look::Read(read)) => vec![&read.path],
+            Self::Look(Look::Grep(search) | Look::Glob(search)) => {
+                search.path.as_deref().into_iter().collect()
+            }
+            Self::Edit(edit) => edit.paths(),
+            Self::Bash(bash) => {
+                let words =
+                    bash.command.split(|c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c));
+                words.filter(|word| !word.is_empty()).take(32).collect()
+            }
+            Self::Job(_) | Self::AskUser(_) | Self::ProposePlan(_) => Vec::new(),
+        }
+    }
+}
+
+impl Look {
+    /// Blocks. A search gives up soon after `cancel`.
+    pub fn run(&self, files: &Files, cancel: &CancellationToken) -> CallResult {
+        let result = match self {
+            Self::Read(read) => read.run(files),
+            Self::Grep(search) => search.grep(&files.workspace, cancel),
+            Self::Glob(search) => search.glob(&files.workspace, cancel),
+        };
+        result.unwrap_or_else(CallResult::failed)
+    }
+}
+
+impl Files {
+    /// Notes in `result` that the agent knows this content. A copy is kept, so that a later
+    /// change by somebody else can be shown as a diff.
+    fn remember(&self, result: &mut CallResult, path: &std::path::Path, bytes: &[u8]) {
+        if path.starts_with(self.workspace.root()) {
+            let id = self.store.put_file(bytes).unwrap_or_else(|_| Store::id_of(bytes));
+            result.seen.insert(path.to_string_lossy().into_owned(), id);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The `read` tool. Its memory and its output are bounded, whatever the file.
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read as _};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Files;
+use crate::protocol::CallResult;
+use crate::text::{self, Charset};
+use crate::workspace::{self, Document, LARGEST_FILE};
+
+const MOST_LINES: usize = 2_000;
+const MOST_BYTES: usize = 50_000;
+const LONGEST_LINE: usize = 2_000;
+const MOST_ENTRIES: usize = 500;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    pub path: String,
+    /// First line, from 1
+    pub offset: Option<usize>,
+    /// Number of lines
+    pub limit: Option<usize>,
+}
+
+impl Read {
+    pub fn run(&self, files: &Files) -> Result<CallResult, String> {
+        let path = files.workspace.resolve(&self.path)?;
+        self.read(&path, files).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                format!("There is no file {}.{}", self.path, similar_name(&path))
+            }
+            _ => format!("Cannot read {}: {error}.", self.path),
+        })
+    }
+
+    fn read(&self, path: &Path, files: &Files) -> io::Result<CallResult> {
+        let metadata = fs::metadata(path)?;
+        let binary =
+            || io::Error::other(format!("it is a binary file of {}", text::size(metadata.len())));
+        if metadata.is_dir() {
+            return list(path);
+        }
+        if metadata.len() > LARGEST_FILE {
+            let mut file = BufReader::new(File::open(path)?);
+            let charset = Charset::guess(file.fill_buf()?).ok_or_else(binary)?;
+            let decoded =
+                DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
+            return self.numbered(BufReader::new(decoded), &text::size(metadata.len()));
+        }
+        let bytes = workspace::load(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let document = Document::decode(&bytes).ok_or_else(binary)?;
+        let extent = text::count(document.text().lines().count(), "line");
+        let mut result = self.numbered(document.text().as_bytes(), &extent)?;
+        files.remember(&mut result, path, &bytes);
+        Ok(result)
+    }
+
+    fn numbered(&self, mut source: impl BufRead, extent: &str) -> io::Result<CallResult> {
+        let first = self.offset.unwrap_or(1).max(1);
+        let limit = self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES);
+        for _ in 1..first {
+            if source.skip_until(b'\n')? == 0 {
+                break;
+            }
+        }
+        let (mut output, mut shown) = (String::new(), 0);
+        while shown < limit
+            && output.len() < MOST_BYTES
+            && let Some(line) = next_line(&mut source)?
+        {
+            let _ = writeln!(output, "{}\t{line}", first + shown);
+            shown += 1;
+        }
+        if shown == 0 && first > 1 {
+            return Err(io::Error::other(format!("line {first} is past its end ({extent})")));
+        } else if shown == 0 {
+            output.push_str("[The file is empty.]");
+        } else if !source.fill_buf()?.is_empty() {
+            let _ = write!(output, "[The file has {extent}. Go on with offset {}.]", first + shown);
+        }
+        Ok(CallResult::done(text::count(shown, "line"), output))
+    }
+}
+
+/// Never holds more of a line than it shows.
+fn next_line(source: &mut impl BufRead) -> io::Result<Option<String>> {
+    let mut bytes = Vec::new();
+    if source.take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
+        return Ok(None);
+    }
+    let rest = if bytes.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
+    let line = String::from_utf8_lossy(&bytes);
+    let line = line.trim_end_matches(['\n', '\r']);
+    Ok(Some(match rest {
+        0 | 1 => line.to_owned(),
+        _ => format!("{line}… [{} more on this line]", text::size(rest as u64)),
+    }))
+}
+
+fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let name = |entry: fs::DirEntry| {
+        let slash = if entry.path().is_dir() { "/" } else { "" };
+        format!("{}{slash}", entry.file_name().display())
+    };
+    Ok(fs::read_dir(folder)?.flatten().map(name).collect())
+}
+
+fn list(folder: &Path) -> io::Result<CallResult> {
+    let mut names = names_in(folder)?;
+    names.sort();
+    let summary = text::count(names.len(), "name");
+    names.truncate(MOST_ENTRIES);
+    let output = format!("[A folder with {summary}; {} shown.]\n{}", names.len(), names.join("\n"));
+    Ok(CallResult::done(summary, output))
+}
+
+fn similar_name(missing: &Path) -> String {
+    let names = missing.parent().and_then(|folder| names_in(folder).ok()).unwrap_or_default();
+    let wanted = missing.file_name().unwrap_or_default().to_string_lossy();
+    match text::nearest(&wanted, names.iter().map(String::as_str)) {
+        Some(name) => format!(" Its folder has {name}."),
+        None => " Find it with glob.".to_owned(),
+    }
+}

@@ -1,0 +1,209 @@
+//! The `bash` and `job` tools, and the waiting that checks and the user's own commands share.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::protocol::{CallResult, Outcome};
+use crate::sandbox::{Exit, Process, Shell};
+use crate::text;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+/// A background command that fails at once should say so at once.
+const BACKGROUND_GLANCE: Duration = Duration::from_millis(300);
+const PREVIEW_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bash {
+    pub command: String,
+    /// Seconds; 300 by default
+    timeout: Option<f64>,
+    /// Return at once with a job id
+    background: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    #[schemars(with = "u32")]
+    id: serde_json::Value,
+    stop: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exited(Exit),
+    TimedOut,
+    Interrupted,
+}
+
+/// A command whose shell has ended. Dropping it ends whatever that left in the background.
+pub struct Finished {
+    pub process: Process,
+    pub ending: Ending,
+    elapsed: Duration,
+}
+
+impl Finished {
+    pub fn ok(&self) -> bool {
+        self.ending == Ending::Exited(Exit::Code(0))
+    }
+
+    /// Such as `exit 1 · 0.4 s`.
+    pub fn summary(&self) -> String {
+        let elapsed = text::duration(self.elapsed);
+        match self.ending {
+            Ending::Exited(Exit::Code(0)) => elapsed,
+            Ending::Exited(exit) => format!("{exit} · {elapsed}"),
+            Ending::TimedOut => format!("timed out · {elapsed}"),
+            Ending::Interrupted => format!("interrupted · {elapsed}"),
+        }
+    }
+}
+
+/// Runs `script`, showing its latest output through `preview`. A timeout or `cancel` ends its tree.
+pub async fn run_command(
+    shell: &Shell,
+    script: &str,
+    timeout: Option<Duration>,
+    cancel: &CancellationToken,
+    mut preview: impl FnMut(String),
+) -> io::Result<Finished> {
+    let began = Instant::now();
+    let mut process = shell.spawn(script).await?;
+    let timeout = tokio::time::sleep(timeout.unwrap_or(LONGEST_TIMEOUT));
+    tokio::pin!(timeout);
+    let mut shown = 0;
+    let ending = loop {
+        tokio::select! {
+            exit = process.exited() => break Ending::Exited(exit),
+            () = &mut timeout => break Ending::TimedOut,
+            () = cancel.cancelled() => break Ending::Interrupted,
+            () = tokio::time::sleep(PREVIEW_INTERVAL) => {
+                let output = process.output.lock();
+                if std::mem::replace(&mut shown, output.total()) != output.total() {
+                    preview(output.preview());
+                }
+            }
+        }
+    };
+    if !matches!(ending, Ending::Exited(_)) {
+        process.stop().await;
+    }
+    Ok(Finished { process, ending, elapsed: began.elapsed() })
+}
+
+/// Commands that are still running in the background. They end with the session.
+#[derive(Default)]
+pub struct Jobs(Mutex<BTreeMap<u64, Process>>);
+
+impl Jobs {
+    pub async fn bash(
+        &self,
+        call: &Bash,
+        shell: &Shell,
+        cancel: &CancellationToken,
+        preview: impl FnMut(String),
+    ) -> CallResult {
+        let result = if call.background == Some(true) {
+            self.start(&call.command, shell).await
+        } else {
+            let timeout =
+                call.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let timeout = timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
+            let timeout = Some(timeout.min(LONGEST_TIMEOUT));
+            match run_command(shell, &call.command, timeout, cancel, preview).await {
+                Ok(finished) => Ok(self.conclude(finished).await),
+                Err(error) => Err(error),
+            }
+        };
+        result.unwrap_or_else(|error| {
+            CallResult::failed(format!("Cannot start the command: {error}."))
+        })
+    }
+
+    /// The result of a command, keeping whatever it left running as a job.
+    pub async fn conclude(&self, mut finished: Finished) -> CallResult {
+        let lingers = finished.process.lingers().await;
+        let (outcome, remark) = match finished.ending {
+            Ending::Exited(Exit::Code(0)) => (Outcome::Done, String::new()),
+            Ending::Exited(exit) => (Outcome::Failed, format!("[{exit}]")),
+            Ending::TimedOut => {
+                let remark = "[It timed out and was ended. Raise timeout, or use background.]";
+                (Outcome::Failed, remark.to_owned())
+            }
+            Ending::Interrupted => (Outcome::Cancelled, "[The user interrupted it.]".to_owned()),
+        };
+        let summary = finished.summary();
+        let mut output = with_remark(&finished.process, &remark);
+        if lingers {
+            let id = self.keep(finished.process).await;
+            output += &format!("\n[It left processes running, as job {id}.]");
+        }
+        CallResult::new(outcome, summary, output)
+    }
+
+    async fn start(&self, script: &str, shell: &Shell) -> io::Result<CallResult> {
+        let began = Instant::now();
+        let mut process = shell.spawn(script).await?;
+        if let Ok(exit) = tokio::time::timeout(BACKGROUND_GLANCE, process.exited()).await {
+            let (ending, elapsed) = (Ending::Exited(exit), began.elapsed());
+            return Ok(self.conclude(Finished { process, ending, elapsed }).await);
+        }
+        let output = process.output.lock().take();
+        let id = self.keep(process).await;
+        Ok(CallResult::done(format!("job {id}"), format!("{output}[Running as job {id}.]")))
+    }
+
+    async fn keep(&self, process: Process) -> u64 {
+        let mut jobs = self.0.lock().await;
+        let id = jobs.len() as u64 + 1;
+        jobs.insert(id, process);
+        id
+    }
+
+    pub async fn job(&self, call: &Job) -> CallResult {
+        let mut jobs = self.0.lock().await;
+        // Models quote an id as often as not.
+        let id = call.id.as_u64().or_else(|| call.id.as_str()?.parse().ok());
+        let Some(process) = id.and_then(|id| jobs.get_mut(&id)) else {
+            let known = text::count(jobs.len(), "job");
+            return CallResult::failed(format!(
+                "There is no job {}. {known} began since Reins started; earlier ones ended with it.",
+                call.id
+            ));
+        };
+        let state = process.state();
+        let state = match state.exit.filter(|_| state.gone) {
+            Some(exit) => format!("ended: {exit}"),
+            None if call.stop == Some(true) => {
+                process.stop().await;
+                "stopped".to_owned()
+            }
+            None => "running".to_owned(),
+        };
+        let output = with_remark(process, &format!("[{state}]"));
+        CallResult::done(state, output)
+    }
+
+    pub async fn stop_all(&self) {
+        let mut jobs = self.0.lock().await;
+        futures_util::future::join_all(jobs.values_mut().map(Process::stop)).await;
+    }
+}
+
+fn with_remark(process: &Process, remark: &str) -> String {
+    let output = process.output.lock().take();
+    match (output.trim_end(), remark) {
+        ("", "") => "[no output]".to_owned(),
+        (only, "") | ("", only) => only.to_owned(),
+        (output, remark) => format!("{output}\n{remark}"),
+    }
+}
