@@ -1,0 +1,92 @@
+//! The command line. These names are released: add to them, and change none.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::protocol::Mode;
+
+pub const DEFAULT_MAX_TURNS: u32 = 200;
+
+/// A terminal workbench for coding agents: read the plan, approve it, and let checks decide
+/// whether the work is done.
+#[derive(Parser)]
+#[command(name = "reins", version, subcommand_precedence_over_arg = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// A first message to send
+    pub prompt: Option<String>,
+    /// Continue the last session in this folder
+    #[arg(short = 'c', long = "continue")]
+    pub continue_last: bool,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Work on one prompt without a screen
+    #[command(after_help = "Exit codes: 0 finished, and no check fails; 1 other; 2 usage or \
+        configuration; 3 a check fails; 4 provider; 5 a limit was reached; 130 interrupted.")]
+    Run {
+        /// What to do; `-`, or nothing, reads it from standard input
+        prompt: Option<String>,
+        /// Print events, one JSON object a line
+        #[arg(long)]
+        json: bool,
+        /// Continue this session, or the `last` one in this folder
+        #[arg(long, value_name = "ID")]
+        resume: Option<String>,
+    },
+    /// Continue a session, or choose one from a list
+    Resume { id: Option<String> },
+    /// A guided run on a throwaway sample project: no key, no network
+    Demo,
+    /// List this folder's sessions
+    Sessions {
+        /// Those of every folder
+        #[arg(long)]
+        all: bool,
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a session; by default the last one in this folder
+    Log {
+        id: Option<String>,
+        /// The journal's entries, one a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Choose a provider, a key and a model
+    Setup,
+    /// Let this project's .reins/config.toml take effect, as it is now
+    Trust,
+}
+
+#[derive(Args)]
+pub struct Flags {
+    /// Work in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub folder: Option<PathBuf>,
+    /// One more configuration file
+    #[arg(long, value_name = "FILE", global = true)]
+    pub config: Option<PathBuf>,
+    /// Use this model
+    #[arg(short, long, value_name = "PROVIDER/MODEL", global = true)]
+    pub model: Option<String>,
+    /// How much the agent may do without asking [default: auto]
+    #[arg(long, global = true)]
+    pub mode: Option<Mode>,
+    /// A command that must pass for the work to be done; repeatable
+    #[arg(long = "check", value_name = "CMD", global = true)]
+    pub checks: Vec<String>,
+    /// Most replies of the model to one prompt
+    #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_TURNS,
+          value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_turns: u32,
+    /// Run commands without asking, for machines that are isolated already
+    #[arg(long, global = true)]
+    pub no_sandbox: bool,
+}

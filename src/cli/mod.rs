@@ -1,0 +1,162 @@
+//! Reads the arguments and the environment, and wires a front end to an engine.
+
+mod args;
+mod demo;
+mod engine_process;
+mod launch;
+mod records;
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::launch::Launch;
+use crate::config::{self, Environment};
+use crate::engine::{Engine, Setup};
+use crate::headless::{self, Format};
+use crate::protocol::Problem;
+use crate::sandbox::supervisor;
+use crate::tui::{self, Start};
+use crate::{text, workspace};
+
+/// Runs the `reins` program with this process's arguments.
+pub fn main() -> ExitCode {
+    // Reins starts itself in two helper roles. They come first: every command pays for one.
+    let role = std::env::args_os().nth(1).unwrap_or_default();
+    if role == supervisor::ARGUMENT {
+        return supervisor::main();
+    }
+    let cli = (role != engine_process::ARGUMENT).then(Cli::parse);
+    let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));
+    let format = if json { Format::Json } else { Format::Answer };
+    let environment = Environment::capture();
+    let outcome = block_on(async {
+        match cli {
+            Some(cli) => dispatch(cli, &environment, format).await,
+            None => engine_process::main(&environment).await,
+        }
+    });
+    ExitCode::from(outcome.unwrap_or_else(|problem| headless::abort(&problem, format)))
+}
+
+fn block_on(work: impl Future<Output = Result<u8, Problem>>) -> Result<u8, Problem> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Problem::resources("start", &error))?;
+    let outcome = runtime.block_on(work);
+    // A first scan of a large folder may still be running, and nothing needs it now.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result<u8, Problem> {
+    if matches!(cli.command, Some(Command::Demo)) {
+        return demo::run(environment).await;
+    }
+    if let (Some(prompt), Some(_)) = (&cli.prompt, &cli.command) {
+        let message = format!("{prompt:?} is followed by a command");
+        return Err(Problem::config(message, "Put the whole prompt in quotes, after the command."));
+    }
+    let mut launch = Launch::new(cli.flags, environment)?;
+    let last = cli.continue_last.then_some("last");
+    match cli.command {
+        None | Some(Command::Demo) => {
+            launch.resume(last)?;
+            workbench(launch, cli.prompt.map_or(Start::Blank, Start::Prompt), environment).await
+        }
+        Some(Command::Resume { id }) => {
+            launch.resume(id.as_deref())?;
+            workbench(
+                launch,
+                if id.is_some() { Start::Blank } else { Start::Sessions },
+                environment,
+            )
+            .await
+        }
+        Some(Command::Run { prompt, resume, .. }) => {
+            launch.resume(resume.as_deref().or(last))?;
+            let setup = launch.setup(environment, false)?;
+            let prompt = read_prompt(prompt, setup.resume.is_some())?;
+            run_headless(setup, prompt, format).await
+        }
+        Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
+        Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
+        Some(Command::Setup) => {
+            require_terminal()?;
+            let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;
+            Ok(saved.map_or(130, |model| print(&format!("Reins will use {model}.\n"))))
+        }
+        Some(Command::Trust) => {
+            let trusted = config::trust::grant(&launch.home, &launch.workspace)?;
+            Ok(print(&format!("Trusted .reins/config.toml, until it changes:\n\n{trusted}\n")))
+        }
+    }
+}
+
+async fn workbench(launch: Launch, start: Start, environment: &Environment) -> Result<u8, Problem> {
+    require_terminal()?;
+    let config = launch.config()?;
+    let needs_model =
+        !launch.demo && config.model_name(launch.model.as_deref(), environment).is_none();
+    if needs_model && tui::set_up(&launch.home, &config, environment).await?.is_none() {
+        return Ok(130);
+    }
+    let options = tui::Options {
+        start,
+        resume: launch.resume.clone(),
+        theme: config.theme,
+        history: launch.home.history_file(),
+        environment: environment.clone(),
+    };
+    let open = |resume| engine_process::spawn(&launch.of_session(resume));
+    let ended = tui::run(options, open).await?;
+    if let Some(id) = ended.session.filter(|_| !launch.demo) {
+        print(&format!("Continue with: reins resume {id}\n"));
+    }
+    Ok(ended.code)
+}
+
+async fn run_headless(setup: Setup, prompt: String, format: Format) -> Result<u8, Problem> {
+    let engine = Engine::open(setup)?;
+    let mut link = engine.connect();
+    let front_end = async move { headless::run(&mut link, prompt, format).await };
+    Ok(tokio::join!(front_end, engine.run()).0)
+}
+
+fn read_prompt(argument: Option<String>, resuming: bool) -> Result<String, Problem> {
+    let prompt = match argument {
+        Some(prompt) if prompt != "-" => prompt,
+        None if io::stdin().is_terminal() => String::new(),
+        Some(_) | None => {
+            let mut bytes = Vec::new();
+            let read = io::stdin().take(workspace::LARGEST_FILE).read_to_end(&mut bytes);
+            read.map_err(|e| {
+                Problem::config(format!("cannot read the prompt: {e}"), "Pass it as an argument.")
+            })?;
+            text::unix_newlines(&text::decode_lossy(&bytes))
+        }
+    };
+    match prompt.trim() {
+        "" if resuming => Ok("Continue.".to_owned()),
+        "" => {
+            Err(Problem::config("there is no prompt", "Say what to do: reins run \"fix the test\""))
+        }
+        prompt => Ok(prompt.to_owned()),
+    }
+}
+
+fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+fn require_terminal() -> Result<(), Problem> {
+    let hint = "In a script or a pipe, use `reins run PROMPT`.";
+    has_terminal().then_some(()).ok_or_else(|| Problem::config("this needs a terminal", hint))
+}
+
+/// Returns the exit code. A reader that has seen enough, such as `head`, is no failure.
+fn print(output: &str) -> u8 {
+    let written = io::stdout().write_all(text::printable(output).as_bytes());
+    written.is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe).into()
+}

@@ -1,0 +1,37 @@
+//! `reins sessions` and `reins log`.
+
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use super::launch::Launch;
+use crate::headless::{Narrator, json_line};
+use crate::journal;
+use crate::protocol::{Problem, SessionSummary};
+
+pub fn sessions(launch: &Launch, all: bool, json: bool) -> String {
+    let sessions = journal::list(&launch.home, (!all).then_some(&launch.workspace));
+    if json {
+        return sessions.iter().map(|session| json_line(&json!(session))).collect();
+    }
+    if sessions.is_empty() {
+        return format!("There are no sessions{} yet.\n", if all { "" } else { " in this folder" });
+    }
+    let line = |session: &SessionSummary| {
+        let updated =
+            session.updated.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        let place = if all { format!("{}  ", session.workspace.display()) } else { String::new() };
+        format!("{}  {updated}  {place}{}\n", session.id, session.title)
+    };
+    sessions.iter().map(line).collect()
+}
+
+pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Problem> {
+    let session = journal::find(&launch.home, &launch.workspace, id.unwrap_or("last"))?;
+    let entries = journal::read(&launch.home, &session.id)?;
+    if json {
+        return Ok(entries.iter().map(|entry| json_line(&json!(entry))).collect());
+    }
+    let mut narrator = Narrator::default();
+    let story: String = entries.iter().map(|entry| narrator.tell(&entry.record)).collect();
+    Ok(format!("Session {} in {}\n{story}", session.id, session.workspace.display()))
+}

@@ -1,0 +1,74 @@
+//! The events of `run --json`. Scripts rely on these names: add fields, and change none.
+
+use serde_json::{Value, json};
+
+use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, TurnEnd};
+
+pub fn session(info: &SessionInfo) -> Value {
+    json!({"type": "session", "id": info.id, "sandbox": "none", "model": info.model})
+}
+
+pub fn notice(text: &str) -> Value {
+    json!({"type": "notice", "text": text})
+}
+
+pub fn error(problem: &Problem) -> Value {
+    json!({"type": "error", "layer": problem.layer, "message": problem.message, "hint": problem.hint})
+}
+
+pub fn result(end: &TurnEnd, tally: &Tally) -> Value {
+    json!({
+        "type": "result",
+        "status": end.status,
+        "reason": end.reason,
+        "cost": tally.cost(),
+        "usage": tally.usage,
+        "changed": end.changed,
+        "tests_changed": end.tests_changed,
+    })
+}
+
+pub fn of_entry(entry: &Entry) -> Vec<Value> {
+    let mut events = match &entry.record {
+        Record::Reply(reply) => {
+            let text =
+                (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
+            let calls = reply.calls.iter().map(|call| {
+                let arguments = call.parsed_arguments().unwrap_or_else(|_| json!(call.arguments));
+                json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments})
+            });
+            text.into_iter().chain(calls).collect()
+        }
+        Record::CallResult(result) => {
+            vec![
+                json!({"type": "tool_result", "id": result.call, "ok": result.ok(), "output": result.output}),
+            ]
+        }
+        Record::Plan { plan, warnings } => {
+            vec![json!({"type": "plan", "plan": plan, "warnings": warnings})]
+        }
+        Record::Decision { question, answer, by } => {
+            vec![json!({"type": "decision", "question": question, "answer": answer, "by": by})]
+        }
+        Record::Check(run) => {
+            vec![
+                json!({"type": "check", "command": run.command, "ok": run.ok, "output": run.output}),
+            ]
+        }
+        Record::Notice { text } => vec![notice(text)],
+        Record::Error(problem) => vec![error(problem)],
+        Record::TurnEnd(end) => end.test_warning().iter().map(|text| notice(text)).collect(),
+        Record::System { .. }
+        | Record::Queued { .. }
+        | Record::Prompt { .. }
+        | Record::Briefing { .. }
+        | Record::CallStarted { .. }
+        | Record::PlanAnswered { .. }
+        | Record::Mode { .. }
+        | Record::Shell(_)
+        | Record::CheckOffered { .. }
+        | Record::Snapshot { .. } => Vec::new(),
+    };
+    events.iter_mut().for_each(|event| event["agent"] = json!(entry.agent));
+    events
+}

@@ -1,0 +1,262 @@
+//! What the workbench knows, and how the engine's events change it.
+//!
+//! It does no I/O: what should happen outside is left in `effects` for the main loop.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use ratatui::layout::Rect;
+
+use super::actions::Action;
+use super::input::composer::Composer;
+use super::input::editor::Editor;
+use super::selection::Selection;
+use super::theme::Theme;
+use super::transcript::{Block, Transcript};
+use super::views::changes::ChangesView;
+use super::views::menu::Choice;
+use super::views::picker::Picker;
+use super::views::plan::PlanView;
+use super::views::question::Card;
+use crate::protocol::{
+    Activity, AgentId, AskId, Command, Entry, Event, Record, SessionInfo, SessionSummary, Tally,
+};
+
+/// How long the keyboard must be still before a question may take the keys.
+const STILLNESS: Duration = Duration::from_millis(600);
+const TOAST_TIME: Duration = Duration::from_secs(4);
+pub const SPINNER_STEP: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Session,
+    Plan,
+    Changes,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    Send(Command),
+    /// Leaves this session for another, or for a new one.
+    Open(Option<String>),
+    /// Opens `text` in the user's editor, as a file of this name. It is the draft, unless it is
+    /// for a question.
+    Edit {
+        name: String,
+        text: String,
+        question: Option<AskId>,
+    },
+    Copy(String),
+    CaptureMouse(bool),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+#[derive(Clone)]
+pub enum Pick {
+    Action(Action),
+    Session(String),
+}
+
+pub enum Overlay {
+    Picker(Picker<Pick>),
+    Search { query: Editor, found: bool },
+}
+
+/// All that belongs to one session, and is left behind with it.
+#[derive(Default)]
+pub struct SessionState {
+    pub info: SessionInfo,
+    pub view: View,
+    pub transcript: Transcript,
+    pub plan: PlanView,
+    pub changes: ChangesView,
+    pub cards: VecDeque<Card>,
+    pub queued: VecDeque<String>,
+    pub activity: Activity,
+    pub busy_since: Option<Instant>,
+    pub tally: Tally,
+    /// Its journal exists, so it can be resumed.
+    pub begun: bool,
+    caught_up: bool,
+    changes_due: bool,
+}
+
+pub struct App {
+    pub session: SessionState,
+    pub theme: Theme,
+    pub composer: Composer,
+    pub overlay: Option<Overlay>,
+    pub selection: Option<Selection>,
+    pub toast: Option<(String, Instant)>,
+    pub mouse_captured: bool,
+    pub last_typed: Option<Instant>,
+    /// Ctrl+C was the last key, and there was nothing for it to cancel.
+    pub quit_armed: bool,
+    /// Where the last frame put things that can be clicked.
+    pub tabs: Vec<(Rect, View)>,
+    pub transcript_area: Rect,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(theme: Theme, composer: Composer) -> Self {
+        Self {
+            session: SessionState::default(),
+            theme,
+            composer,
+            overlay: None,
+            selection: None,
+            toast: None,
+            mouse_captured: true,
+            last_typed: None,
+            quit_armed: false,
+            tabs: Vec::new(),
+            transcript_area: Rect::default(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn cause(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    pub fn send(&mut self, command: Command) {
+        self.cause(Effect::Send(command));
+    }
+
+    /// Queries are gathered here, so that a burst of events or keys asks each only once.
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        let files = self.composer.take_file_query().map(|query| Command::FindFiles { query });
+        let changes = std::mem::take(&mut self.session.changes_due).then_some(Command::ListChanges);
+        let shown = self.session.view == View::Changes;
+        let diff = shown.then(|| self.session.changes.take_request()).flatten();
+        self.effects.extend([files, changes, diff].into_iter().flatten().map(Effect::Send));
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn tell(&mut self, text: impl Into<String>) {
+        self.toast = Some((text.into(), Instant::now() + TOAST_TIME));
+    }
+
+    pub fn on_event(&mut self, event: Event) {
+        let session = &mut self.session;
+        match event {
+            Event::Opened(info) => *session = SessionState { info, ..SessionState::default() },
+            Event::CaughtUp => {
+                session.caught_up = true;
+                session
+                    .info
+                    .warnings
+                    .drain(..)
+                    .for_each(|text| session.transcript.push(Block::Warning(text)));
+            }
+            Event::Recorded(entry) => self.on_entry(entry),
+            Event::Live { agent, delta } if agent == AgentId::main() => {
+                session.transcript.stream(delta)
+            }
+            Event::Activity { agent, activity } if agent == AgentId::main() => {
+                let busy = activity != Activity::Idle;
+                session.busy_since = busy.then(|| session.busy_since.unwrap_or_else(Instant::now));
+                session.activity = activity;
+            }
+            Event::Live { .. } | Event::Activity { .. } => {}
+            Event::Asked(ask) => session.cards.push_back(Card::new(ask)),
+            Event::Answered(id) => session.cards.retain(|card| card.ask.id != id),
+            Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
+            Event::Changes(files) => session.changes.set_files(files),
+            Event::Diff(diff) => session.changes.set_diff(diff),
+            Event::Files { query, paths } => self.composer.offer_files(&query, paths),
+            Event::Sessions(sessions) => self.offer_sessions(&sessions),
+        }
+    }
+
+    fn on_entry(&mut self, entry: Entry) {
+        let session = &mut self.session;
+        session.begun |= matches!(entry.record, Record::Prompt { .. } | Record::Shell(_));
+        match &entry.record {
+            Record::Reply(reply) => session.tally.add(reply),
+            Record::Mode { mode } => session.info.mode = *mode,
+            Record::Snapshot { .. } => session.changes_due = true,
+            Record::Plan { plan, warnings } => {
+                session.plan = PlanView::new(plan.clone(), warnings.clone())
+            }
+            Record::PlanAnswered { approved, .. } => session.plan.approved = Some(*approved),
+            Record::Queued { text } => session.queued.push_back(text.clone()),
+            Record::Prompt { text, .. } => {
+                drop(session.queued.pop_front_if(|queued| queued == text))
+            }
+            Record::TurnEnd(end) => {
+                session.queued.drain(..end.unsent.len().min(session.queued.len()));
+                if session.caught_up && !end.unsent.is_empty() {
+                    let draft = Some(self.composer.editor.text()).filter(|draft| !draft.is_empty());
+                    let texts: Vec<_> =
+                        end.unsent.iter().map(String::as_str).chain(draft).collect();
+                    self.composer.set(texts.join("\n"));
+                } else {
+                    let lost = end
+                        .unsent
+                        .iter()
+                        .map(|text| Block::Warning(format!("Not delivered: {text}")));
+                    lost.for_each(|block| session.transcript.push(block));
+                }
+            }
+            _ => {}
+        }
+        if entry.agent == AgentId::main() {
+            session.transcript.record(entry.record);
+        }
+    }
+
+    fn offer_sessions(&mut self, sessions: &[SessionSummary]) {
+        let others =
+            sessions.iter().filter(|session| session.id != self.session.info.id).map(|session| {
+                let when =
+                    session.updated.to_zoned_datetime(TimeZone::system()).strftime("%b %e %H:%M");
+                let title = crate::text::fit(&session.title, 48);
+                Choice::new(
+                    &title,
+                    &format!("{when}  {}", session.id),
+                    Pick::Session(session.id.clone()),
+                )
+            });
+        self.overlay = Some(Overlay::Picker(Picker::new("Resume a session", others)));
+    }
+
+    /// When the first question may take the keys, if nothing but time stands in its way.
+    fn question_due(&self, now: Instant) -> Option<Instant> {
+        let card = self.session.cards.front().filter(|card| !card.focused && !card.set_aside)?;
+        let in_sight =
+            self.session.view == View::Session || self.session.view == View::Plan && card.is_plan();
+        let free = in_sight && self.composer.is_empty() && self.overlay.is_none();
+        free.then(|| self.last_typed.map_or(now, |typed| typed + STILLNESS))
+    }
+
+    /// Lets time pass. Returns when it next matters: never, on an idle screen.
+    pub fn tick(&mut self, now: Instant) -> Option<Instant> {
+        if self.question_due(now).is_some_and(|due| due <= now) {
+            self.focus_question();
+        }
+        self.toast.take_if(|(_, until)| *until <= now);
+        let spinning = self.session.busy_since.is_some() && self.session.cards.is_empty();
+        let toast = self.toast.as_ref().map(|(_, until)| *until);
+        [self.question_due(now), toast, spinning.then(|| now + SPINNER_STEP)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub fn focus_question(&mut self) {
+        if let Some(card) = self.session.cards.front_mut() {
+            card.focused = true;
+            self.session.view = if card.is_plan() { View::Plan } else { View::Session };
+        }
+    }
+
+    pub fn focused_card(&mut self) -> Option<&mut Card> {
+        self.session.cards.front_mut().filter(|card| card.focused)
+    }
+}

@@ -1,0 +1,184 @@
+//! The header, which says where you are and what is enforced; the tabs; and the last row, which
+//! lists the keys that work now.
+
+use jiff::Timestamp;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::app::{App, Overlay, SPINNER_STEP, View};
+use super::text::{Styled, spread};
+use super::views::{Hints, hint_text};
+use crate::protocol::{Activity, Mode};
+
+const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
+/// The header keeps this much for the project's name before it drops figures.
+const PLACE_COLUMNS: usize = 22;
+
+impl App {
+    pub fn draw_header(&self, frame: &mut Frame<'_>, area: Rect) {
+        let (info, theme, columns) = (&self.session.info, &self.theme, usize::from(area.width));
+        let folder = info.workspace.file_name().unwrap_or_default().to_string_lossy();
+        let branch = info.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
+        let place = Styled::new("reins  ", theme.accent.bold())
+            .with(&folder, Style::new())
+            .with(&branch, theme.muted);
+
+        let used = self.session.tally.context;
+        let context = match info.context.filter(|window| *window > 0) {
+            _ if used == 0 => String::new(),
+            Some(window) => format!("{}% context", used.saturating_mul(100) / window),
+            None => format!("{:.1}k tokens", used as f64 / 1e3),
+        };
+        let cost = self.session.tally.cost().map(|cost| format!("${cost:.2}")).unwrap_or_default();
+        let mode = if info.mode == Mode::Plan { theme.warning } else { theme.accent };
+        let (guard, guard_style) = match info.unconfined && info.mode == Mode::Auto {
+            true => ("unconfined", theme.bad),
+            false => ("commands ask", theme.muted),
+        };
+        let model = info.model.rsplit('/').next().unwrap_or_default();
+        let mut facts = [
+            (crate::text::fit(model, 28), theme.muted),
+            (info.mode.to_string(), mode.bold()),
+            (guard.to_owned(), guard_style),
+            (context, theme.muted),
+            (cost, theme.muted),
+        ];
+        let joined = |facts: &[(String, Style)]| {
+            facts.iter().filter(|(fact, _)| !fact.is_empty()).fold(
+                Styled::default(),
+                |all, (fact, style)| {
+                    let gap = if all.is_empty() { "" } else { " · " };
+                    all.with(gap, theme.muted).with(fact, *style)
+                },
+            )
+        };
+        for least_needed in [3, 0, 4] {
+            if joined(&facts).width() + place.width().min(PLACE_COLUMNS) + 2 > columns {
+                facts[least_needed].0.clear();
+            }
+        }
+        frame.render_widget(spread(&place, &joined(&facts), columns), area);
+    }
+
+    pub fn draw_tabs(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let session = &self.session;
+        let needed = session
+            .cards
+            .front()
+            .map(|card| if card.is_plan() { View::Plan } else { View::Session });
+        let changes = match session.changes.len() {
+            0 => "Changes".to_owned(),
+            count => format!("Changes {count}"),
+        };
+        self.tabs.clear();
+        let mut x = area.x;
+        for (view, name) in
+            [(View::Session, "Session"), (View::Plan, "Plan"), (View::Changes, &changes)]
+        {
+            let (open, close, style) = if view == session.view {
+                ("[", "]", Style::new().bold())
+            } else {
+                ("", "", self.theme.muted)
+            };
+            let alert = if needed == Some(view) { " !" } else { "" };
+            let tab = Styled::new(open, style)
+                .with(name, style)
+                .with(alert, self.theme.warning.bold())
+                .with(close, style);
+            let place = Rect { x, width: tab.width() as u16, ..area }.intersection(area);
+            frame.render_widget(tab.row(place.width.into()), place);
+            self.tabs.push((place, view));
+            x = x.saturating_add(tab.width() as u16 + 2);
+        }
+    }
+
+    pub fn draw_footer(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let (theme, columns) = (self.theme, usize::from(area.width));
+        let in_plan = self.session.view == View::Plan;
+        if let Some(card) = self.focused_card().filter(|card| in_plan && card.words.is_some()) {
+            return card.draw_keys(frame, area, &theme);
+        }
+        let status = self.status();
+        let mut hints = self.hints();
+        let hint_row = |hints: &Hints| hint_text(hints, theme.accent, theme.muted);
+        // A message has the row to itself; otherwise the last hints give way first.
+        while !hints.is_empty() && status.width() + hint_row(&hints).width() + 2 > columns {
+            hints.pop();
+        }
+        let row = if hints.is_empty() {
+            status.row(columns)
+        } else {
+            spread(&status, &hint_row(&hints), columns)
+        };
+        frame.render_widget(row, area);
+    }
+
+    fn status(&self) -> Styled {
+        let (session, theme) = (&self.session, &self.theme);
+        if let Some((toast, _)) = &self.toast {
+            return Styled::new(toast, theme.warning);
+        }
+        if let Some(Overlay::Search { query, found: false }) = &self.overlay
+            && !query.text().is_empty()
+        {
+            return Styled::new("no more matches", theme.warning);
+        }
+        if !session.cards.is_empty() {
+            return Styled::new("waiting for you", theme.warning);
+        }
+        let elapsed = session.busy_since.map(|since| since.elapsed()).unwrap_or_default();
+        let seconds = elapsed.as_secs();
+        let doing = match &session.activity {
+            Activity::Idle => return Styled::default(),
+            Activity::Thinking => format!("thinking · {seconds} s"),
+            Activity::Working => format!("working · {seconds} s"),
+            Activity::Checking => format!("checking · {seconds} s"),
+            Activity::Retrying { reason, at } => {
+                let left = at.duration_since(Timestamp::now()).as_secs_f32().max(0.0).ceil();
+                // The reason starts with the URL, which is the least news.
+                let reason = reason.split_once(' ').map_or(&**reason, |(_, rest)| rest);
+                format!("retry in {left} s (esc cancels): the server {reason}")
+            }
+        };
+        let step = (elapsed.as_millis() / SPINNER_STEP.as_millis()) as usize;
+        Styled::new(&format!("{} ", SPINNER[step % SPINNER.len()]), theme.accent)
+            .with(&doing, theme.muted)
+    }
+
+    fn hints(&self) -> Hints {
+        let session = &self.session;
+        let card = session.cards.front();
+        let escape = ("esc", if session.busy_since.is_some() { "interrupt" } else { "back" });
+        let tab = ("tab", if card.is_some() { "answer" } else { "next view" });
+        let rest = [("ctrl+p", "commands"), ("?", "keys")];
+        match (&self.overlay, session.view, card.filter(|card| card.focused)) {
+            (Some(Overlay::Search { .. }), ..) => {
+                vec![("enter", "earlier"), ("↓", "later"), ("esc", "close")]
+            }
+            (Some(Overlay::Picker(_)), ..) => {
+                vec![("↑↓", "move"), ("enter", "choose"), ("esc", "close")]
+            }
+            (None, View::Plan, Some(card)) => {
+                [card.hints(), vec![("tab", "composer"), escape]].concat()
+            }
+            (None, _, Some(card)) if card.words.is_some() => card.hints(),
+            (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
+            (None, View::Plan, None) => vec![("↑↓", "scroll"), tab, escape],
+            (None, View::Changes, None) => {
+                vec![("j/k", "file"), ("]/[", "hunk"), ("↑↓", "scroll"), tab, escape]
+            }
+            (None, View::Session, None) if self.composer.menu.len() > 0 => {
+                vec![("↑↓", "move"), ("tab", "complete"), ("esc", "close")]
+            }
+            (None, View::Session, None) => match (session.busy_since, self.composer.is_empty()) {
+                (Some(_), true) => [&[escape][..], &rest].concat(),
+                (Some(_), false) => vec![("enter", "steer"), ("ctrl+j", "new line"), escape],
+                (None, true) => [&[tab, ("shift+tab", "mode")][..], &rest].concat(),
+                (None, false) => {
+                    vec![("enter", "send"), ("ctrl+j", "new line"), ("ctrl+g", "editor")]
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Decides who gets a key: an overlay, then a question that has the keys, then the table of
+//! actions, then the view. Whatever is left is typing, and typing always reaches the composer.
+
+use std::time::Instant;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::actions::{self, Action};
+use super::app::{App, Effect, Overlay, Pick, View};
+use super::input::keyboard::{Input, typed};
+use super::selection::Selection;
+use super::views::question::Response;
+use crate::protocol::{Answer, AskId, Command};
+
+const WHEEL_ROWS: isize = 3;
+
+impl App {
+    pub fn on_input(&mut self, input: Input) {
+        match input {
+            Input::Key(key) => {
+                (self.selection, self.toast) = (None, None);
+                let armed = std::mem::take(&mut self.quit_armed);
+                // Answering is not typing, so the next question need not wait.
+                let before = self.last_typed.replace(Instant::now());
+                if armed && actions::for_key(key) == Some(Action::Cancel) {
+                    self.cause(Effect::Quit);
+                } else if !self.overlay_key(key) {
+                    match self.question_key(key) {
+                        true => self.last_typed = before,
+                        false => self.plain_key(key),
+                    }
+                }
+            }
+            Input::Paste(text) => self.paste(&text),
+            Input::Mouse(mouse) => self.on_mouse(mouse),
+            Input::Resize => self.selection = None,
+        }
+    }
+
+    pub fn answer(&mut self, id: AskId, answer: Answer) {
+        self.session.cards.retain(|card| card.ask.id != id);
+        self.session.view = View::Session;
+        self.session.transcript.follow();
+        self.send(Command::Answer { id, answer });
+    }
+
+    fn overlay_key(&mut self, key: KeyEvent) -> bool {
+        let action = actions::for_key(key);
+        let Some(overlay) = self.overlay.as_mut().filter(|_| action != Some(Action::Suspend))
+        else {
+            return false;
+        };
+        match (overlay, action) {
+            (_, Some(Action::Interrupt | Action::Cancel)) => self.overlay = None,
+            (Overlay::Picker(picker), Some(Action::Send)) => {
+                let pick = picker.menu.chosen().cloned();
+                self.overlay = None;
+                match pick {
+                    Some(Pick::Action(action)) => self.perform(action),
+                    Some(Pick::Session(id)) => self.leave_for(Some(id)),
+                    None => {}
+                }
+            }
+            (Overlay::Picker(picker), _) => picker.key(key),
+            (Overlay::Search { .. }, Some(Action::Send | Action::Search)) => {
+                self.search(true, false)
+            }
+            (Overlay::Search { query, .. }, _) => match key.code {
+                KeyCode::Up | KeyCode::Down => self.search(key.code == KeyCode::Up, false),
+                _ if query.key(key) => self.search(true, true),
+                _ => {}
+            },
+        }
+        true
+    }
+
+    fn search(&mut self, backwards: bool, fresh: bool) {
+        if let Some(Overlay::Search { query, found }) = &mut self.overlay {
+            *found = self.session.transcript.search(query.text(), backwards, fresh, &self.theme);
+        }
+    }
+
+    fn question_key(&mut self, key: KeyEvent) -> bool {
+        let Some(card) = self.focused_card() else { return false };
+        let id = card.ask.id;
+        match card.key(key) {
+            Response::Ignored => return false,
+            Response::Taken => {}
+            Response::Answer(answer) => self.answer(id, answer),
+            Response::Amend { path, draft } => {
+                self.cause(Effect::Edit { name: path, text: draft, question: Some(id) })
+            }
+        }
+        true
+    }
+
+    fn plain_key(&mut self, key: KeyEvent) {
+        let composing = self.session.view == View::Session && self.focused_card().is_none();
+        let viewed = match self.session.view {
+            View::Session => composing && self.composer.menu_key(key),
+            View::Plan => self.session.plan.pager.key(key),
+            View::Changes => self.session.changes.key(key),
+        };
+        match (actions::for_key(key), typed(key)) {
+            _ if viewed => {}
+            (Some(Action::Send), _) if !composing => {}
+            (Some(action), _) => self.perform(action),
+            (None, Some('?')) if self.composer.is_empty() => self.perform(Action::Help),
+            (None, _) if self.composer.is_empty() && is_end_of_input(key) => {
+                self.perform(Action::Cancel)
+            }
+            (None, character) if composing || character.is_some() => {
+                self.return_to_composer();
+                self.composer.key(key);
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn paste(&mut self, text: &str) {
+        self.last_typed = Some(Instant::now());
+        let card = self.session.cards.front_mut().filter(|card| card.focused);
+        match (&mut self.overlay, card.and_then(|card| card.words.as_mut())) {
+            (Some(Overlay::Picker(picker)), _) => picker.paste(text),
+            (Some(Overlay::Search { query, .. }), _) => {
+                query.insert(text.lines().next().unwrap_or_default());
+                self.search(true, true);
+            }
+            (None, Some(words)) => words.insert(text),
+            (None, None) => {
+                self.return_to_composer();
+                self.composer.insert(text);
+            }
+        }
+    }
+
+    pub fn return_to_composer(&mut self) {
+        self.session.view = View::Session;
+        self.session.cards.iter_mut().for_each(|card| card.focused = false);
+    }
+
+    fn on_mouse(&mut self, mouse: MouseEvent) {
+        let at = Position::new(mouse.column, mouse.row);
+        match (mouse.kind, &mut self.selection) {
+            (MouseEventKind::ScrollUp, _) => self.wheel(-WHEEL_ROWS, at),
+            (MouseEventKind::ScrollDown, _) => self.wheel(WHEEL_ROWS, at),
+            (MouseEventKind::Down(MouseButton::Left), _) => {
+                self.selection = Some(Selection::new(at))
+            }
+            (MouseEventKind::Drag(MouseButton::Left), Some(selection)) => selection.extend(at),
+            (MouseEventKind::Up(MouseButton::Left), Some(selection)) if !selection.is_click() => {
+                selection.release()
+            }
+            (MouseEventKind::Up(MouseButton::Left), Some(_)) => {
+                self.selection = None;
+                self.click(at);
+            }
+            _ => {}
+        }
+    }
+
+    fn wheel(&mut self, rows: isize, at: Position) {
+        self.selection = None;
+        let session = &mut self.session;
+        match (session.view, session.cards.front_mut()) {
+            (View::Session, Some(card)) if at.y >= self.transcript_area.bottom() => {
+                card.pager.scroll(rows)
+            }
+            (View::Session, _) => session.transcript.scroll(rows, &self.theme),
+            (View::Plan, _) => session.plan.pager.scroll(rows),
+            (View::Changes, _) => session.changes.pager.scroll(rows),
+        }
+    }
+
+    fn click(&mut self, at: Position) {
+        let tab = self.tabs.iter().find(|(area, _)| area.contains(at)).map(|(_, view)| *view);
+        match (tab, self.session.view) {
+            _ if self.overlay.is_some() => {}
+            (Some(view), _) => self.show(view),
+            (None, View::Session) if self.transcript_area.contains(at) => {
+                self.session
+                    .transcript
+                    .toggle_at((at.y - self.transcript_area.y).into(), &self.theme);
+            }
+            (None, View::Changes) => self.session.changes.click(at),
+            (None, View::Session | View::Plan) => {}
+        }
+    }
+}
+
+fn is_end_of_input(key: KeyEvent) -> bool {
+    (key.code, key.modifiers) == (KeyCode::Char('d'), KeyModifiers::CONTROL)
+}

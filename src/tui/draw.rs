@@ -1,0 +1,131 @@
+//! Lays out one frame.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Span, Text};
+
+use super::app::{App, Effect, Overlay, View};
+use super::selection::mark_hits;
+use super::text::{Row, Styled};
+
+const MOST_DRAFT_ROWS: usize = 10;
+const MOST_COMPLETIONS: usize = 8;
+const MOST_QUEUED: usize = 3;
+const WELCOME: [(&str, &str); 4] = [
+    ("@", "mention a file"),
+    ("/", "commands"),
+    ("!", "run a shell command"),
+    ("shift+tab", "mode: auto edits freely, plan reads until you approve, ask confirms"),
+];
+
+impl App {
+    pub fn draw(&mut self, frame: &mut Frame<'_>) {
+        let rows = Layout::vertical([Length(1), Length(1), Fill(1), Length(1)]);
+        let [header, tabs, body, footer] = rows.areas(frame.area());
+        self.draw_header(frame, padded(header));
+        self.draw_tabs(frame, padded(tabs));
+        let [_, spaced] = Layout::vertical([Length(1), Fill(1)]).areas(body);
+        match self.session.view {
+            View::Session => self.draw_session(frame, spaced),
+            View::Plan => self.session.plan.draw(frame, spaced, &self.theme),
+            View::Changes => self.session.changes.draw(frame, body, &self.theme),
+        }
+        self.draw_footer(frame, padded(footer));
+        if let Some(Overlay::Picker(picker)) = &mut self.overlay {
+            picker.draw(frame, body, &self.theme);
+        }
+        let selection = self.selection.as_mut();
+        if let Some(text) = selection.and_then(|s| s.paint(frame.buffer_mut(), self.theme.selected))
+        {
+            self.cause(Effect::Copy(text));
+        }
+    }
+
+    fn draw_session(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let theme = self.theme;
+        let (columns, height) = (usize::from(padded(area).width), usize::from(area.height));
+        let draft = self.composer.editor.height(area.width.saturating_sub(4));
+        let draft = if self.focused_card().is_some() {
+            1
+        } else {
+            draft.min(MOST_DRAFT_ROWS).min(height / 2).max(1)
+        };
+        let extras = self.extra_rows(columns, height / 3);
+        let card = self.session.cards.front_mut().map_or(0, |card| {
+            // A question that waits leaves room to read what led to it.
+            let room = if card.focused { height.saturating_sub(4) } else { height / 2 };
+            card.height(area.width, &theme).min(room)
+        });
+        let rule = usize::from(card == 0);
+        let heights = [card, rule, extras.len(), draft].map(|rows| Length(rows as u16));
+        let layout = Layout::vertical([Fill(1), heights[0], heights[1], heights[2], heights[3]]);
+        let [transcript, card, rule, extra, composer] = layout.areas(area);
+
+        self.draw_transcript(frame, padded(transcript));
+        if let Some(question) = self.session.cards.front_mut() {
+            question.draw(frame, card, &theme);
+        }
+        let label = if self.session.transcript.is_following() {
+            ""
+        } else {
+            " ↓ more below · ctrl+end "
+        };
+        frame.render_widget(Span::styled("─".repeat(area.width.into()), theme.border), rule);
+        frame.render_widget(Span::styled(label, theme.warning), padded(padded(rule)));
+        frame.render_widget(Text::from(extras), padded(extra));
+        self.draw_composer(frame, padded(composer));
+    }
+
+    /// Messages that wait for the agent's next step, then the completions.
+    fn extra_rows(&self, columns: usize, room: usize) -> Vec<Row> {
+        let queued = self.session.queued.iter().rev().take(MOST_QUEUED).rev();
+        let queued = queued.map(|text| {
+            Styled::new("↳ at the next step: ", self.theme.muted).with(text, Style::new())
+        });
+        let completions = self.composer.menu.rows(columns, room.min(MOST_COMPLETIONS), &self.theme);
+        queued.map(|text| text.row(columns)).chain(completions).collect()
+    }
+
+    fn draw_transcript(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let (theme, columns) = (&self.theme, usize::from(area.width));
+        let mut rows = self.session.transcript.visible(columns, area.height.into(), theme);
+        if self.session.transcript.is_empty() {
+            rows.extend((!rows.is_empty()).then(Row::default));
+            let intro = "Ask for a change. Reins runs your checks, and they decide when it is done.\n";
+            rows.extend(Styled::new(intro, Style::new()).wrap(columns));
+            let tips = WELCOME.map(|(key, does)| {
+                Styled::new(&format!("{key:<10}"), theme.accent).with(does, theme.muted)
+            });
+            rows.extend(tips.map(|tip| tip.row(columns)));
+        }
+        frame.render_widget(Text::from(rows), area);
+        if let Some(Overlay::Search { query, .. }) = &self.overlay {
+            mark_hits(frame.buffer_mut(), area, query.text(), theme.found);
+        }
+        self.transcript_area = area;
+    }
+
+    fn draw_composer(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        let theme = self.theme;
+        if let Some(Overlay::Search { query, .. }) = &mut self.overlay {
+            let [label, field] = Layout::horizontal([Length(7), Fill(1)]).areas(area);
+            frame.render_widget(Span::styled("find ›", theme.accent.bold()), label);
+            return query.draw(frame, field, Style::new(), true);
+        }
+        let focused = self.overlay.is_none() && self.focused_card().is_none();
+        let (mark, text) = if focused {
+            (theme.accent.bold(), Style::new())
+        } else {
+            (theme.muted.dim(), theme.muted.dim())
+        };
+        let [prompt, field] = Layout::horizontal([Length(2), Fill(1)]).areas(area);
+        frame.render_widget(Span::styled("›", mark), prompt);
+        self.composer.editor.draw(frame, field, text, focused);
+    }
+}
+
+fn padded(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 0))
+}

@@ -1,0 +1,160 @@
+//! A text field with the usual readline keys.
+//!
+//! It moves and deletes by grapheme, which `ratatui-textarea` does not: there, Backspace takes
+//! an emoji family apart.
+
+use std::ops::Range;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Text;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::keyboard::typed;
+use crate::tui::text::{Styled, break_rows, cell_width};
+
+#[derive(Debug, Clone, Default)]
+pub struct Editor {
+    text: String,
+    /// A byte offset.
+    caret: usize,
+    killed: String,
+    /// The width that it was last drawn at, which decides what the row above is.
+    columns: usize,
+}
+
+impl Editor {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn before_caret(&self) -> &str {
+        &self.text[..self.caret]
+    }
+
+    /// Returns what was there.
+    pub fn set(&mut self, text: String) -> String {
+        self.caret = text.len();
+        std::mem::replace(&mut self.text, text)
+    }
+
+    pub fn insert(&mut self, text: &str) {
+        self.replace(self.caret..self.caret, text);
+    }
+
+    pub fn replace(&mut self, range: Range<usize>, text: &str) {
+        self.caret = range.start + text.len();
+        self.text.replace_range(range, text);
+    }
+
+    /// Whether the key was one for editing.
+    pub fn key(&mut self, key: KeyEvent) -> bool {
+        use KeyCode::{Backspace, Char, Delete, End, Home, Left, Right};
+        const NONE: KeyModifiers = KeyModifiers::NONE;
+        const CTRL: KeyModifiers = KeyModifiers::CONTROL;
+        const ALT: KeyModifiers = KeyModifiers::ALT;
+
+        if let Some(character) = typed(key) {
+            self.insert(character.encode_utf8(&mut [0; 4]));
+            return true;
+        }
+        let caret = self.caret;
+        match (key.modifiers - KeyModifiers::SHIFT, key.code) {
+            (NONE, Left) | (CTRL, Char('b')) => self.caret = self.previous(),
+            (NONE, Right) => self.caret = self.next(),
+            (CTRL | ALT, Left) | (ALT, Char('b')) => self.caret = self.word_start(),
+            (CTRL | ALT, Right) | (ALT, Char('f')) => self.caret = self.word_end(),
+            (NONE, Home) | (CTRL, Char('a')) => self.caret = self.line_start(),
+            (NONE, End) | (CTRL, Char('e')) => self.caret = self.line_end(),
+            (NONE, Backspace) | (CTRL, Char('h')) => self.replace(self.previous()..caret, ""),
+            (NONE, Delete) | (CTRL, Char('d')) => self.replace(caret..self.next(), ""),
+            (CTRL | ALT, Backspace) | (CTRL, Char('w')) => self.kill(self.word_start()..caret),
+            (CTRL | ALT, Delete) | (ALT, Char('d')) => self.kill(caret..self.word_end()),
+            (CTRL, Char('u')) => self.kill(self.line_start().min(self.previous())..caret),
+            (CTRL, Char('k')) => self.kill(caret..self.line_end().max(self.next())),
+            (CTRL, Char('y')) => self.insert(&self.killed.clone()),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Moves a row up or down on the screen. `false` if there is no such row.
+    pub fn move_vertically(&mut self, step: isize) -> bool {
+        let rows =
+            break_rows(&self.text, if self.columns == 0 { usize::MAX / 2 } else { self.columns });
+        let (row, column) = self.locate(&rows);
+        let Some(target) = row.checked_add_signed(step).and_then(|row| rows.get(row)) else {
+            return false;
+        };
+        let mut used = 0;
+        let beyond = self.text[target.clone()].grapheme_indices(true).find(|(_, grapheme)| {
+            used += cell_width(grapheme);
+            used > column
+        });
+        self.caret = beyond.map_or(target.end, |(at, _)| target.start + at);
+        true
+    }
+
+    pub fn height(&self, area_width: u16) -> usize {
+        break_rows(&self.text, text_columns(area_width)).len()
+    }
+
+    /// With `focused`, the terminal's own cursor is left at the caret, where input methods look.
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, style: Style, focused: bool) {
+        self.columns = text_columns(area.width);
+        let rows = break_rows(&self.text, self.columns);
+        let (row, column) = self.locate(&rows);
+        let first = (row + 1).saturating_sub(area.height.into());
+        let shown = rows.into_iter().skip(first).take(area.height.into());
+        let shown = shown.map(|range| Styled::new(&self.text[range], style).row(area.width.into()));
+        frame.render_widget(shown.collect::<Text<'_>>(), area);
+        if focused && !area.is_empty() {
+            let column = column.min(usize::from(area.width) - 1) as u16;
+            frame.set_cursor_position((area.x + column, area.y + (row - first) as u16));
+        }
+    }
+
+    fn locate(&self, rows: &[Range<usize>]) -> (usize, usize) {
+        let row = rows.iter().rposition(|row| row.start <= self.caret).unwrap_or(0);
+        (row, rows.get(row).map_or(0, |row| cell_width(&self.text[row.start..self.caret])))
+    }
+
+    fn kill(&mut self, range: Range<usize>) {
+        self.killed = self.text[range.clone()].to_owned();
+        self.replace(range, "");
+    }
+
+    fn previous(&self) -> usize {
+        self.before_caret().grapheme_indices(true).next_back().map_or(0, |(at, _)| at)
+    }
+
+    fn next(&self) -> usize {
+        self.caret + self.text[self.caret..].graphemes(true).next().map_or(0, str::len)
+    }
+
+    fn word_start(&self) -> usize {
+        let mut words = self.before_caret().split_word_bound_indices();
+        words.rfind(|(_, word)| !word.trim().is_empty()).map_or(0, |(at, _)| at)
+    }
+
+    fn word_end(&self) -> usize {
+        let mut words = self.text[self.caret..].split_word_bound_indices();
+        let word = words.find(|(_, word)| !word.trim().is_empty());
+        word.map_or(self.text.len(), |(at, word)| self.caret + at + word.len())
+    }
+
+    fn line_start(&self) -> usize {
+        self.before_caret().rfind('\n').map_or(0, |at| at + 1)
+    }
+
+    fn line_end(&self) -> usize {
+        self.text[self.caret..].find('\n').map_or(self.text.len(), |at| self.caret + at)
+    }
+}
+
+/// The last column is kept for the caret.
+fn text_columns(area_width: u16) -> usize {
+    usize::from(area_width.saturating_sub(1)).max(1)
+}

@@ -1,0 +1,137 @@
+//! Reads the terminal's events, and tells typing from pasting.
+//!
+//! Some terminals and multiplexers send a paste as bare keys. Nobody types that fast, so keys
+//! that arrive together become one paste, which fires no shortcut and answers no question.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crossterm::event::{
+    Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent,
+};
+use futures_util::StreamExt;
+use tokio::time::{Instant, timeout_at};
+
+use crate::text;
+
+/// Keys closer together than this were not typed.
+const BURST_GAP: Duration = Duration::from_millis(3);
+/// A long paste comes in pieces, with longer gaps between them.
+const PASTE_GAP: Duration = Duration::from_millis(20);
+const LONGEST_TYPED_BURST: usize = 2;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Input {
+    Key(KeyEvent),
+    Paste(String),
+    Mouse(MouseEvent),
+    Resize,
+}
+
+#[derive(Default)]
+pub struct Keyboard {
+    /// Absent while another program has the terminal, so that we take none of its keys.
+    stream: Option<EventStream>,
+    burst: Vec<Event>,
+    burst_ends: Option<Instant>,
+    ready: VecDeque<Input>,
+}
+
+impl Keyboard {
+    pub fn pause(&mut self) {
+        self.stream = None;
+    }
+
+    /// `None` once the terminal is gone. Nothing is lost if this future is dropped.
+    pub async fn next(&mut self) -> Option<Input> {
+        while self.ready.is_empty() {
+            let next = self.stream.get_or_insert_with(EventStream::new).next();
+            let event = match self.burst_ends {
+                Some(end) => timeout_at(end, next).await.ok(),
+                None => Some(next.await),
+            };
+            let event = match event {
+                Some(event) => Some(event?.ok()?),
+                None => None,
+            };
+            let goes_on = matches!(event, Some(Event::Key(_)));
+            self.burst.extend(event);
+            let is_long = self.burst.len() > LONGEST_TYPED_BURST && !is_held_key(&self.burst);
+            let gap = if is_long { PASTE_GAP } else { BURST_GAP };
+            self.burst_ends = goes_on.then(|| Instant::now() + gap);
+            if !goes_on {
+                self.ready.extend(interpret(std::mem::take(&mut self.burst)));
+            }
+        }
+        self.ready.pop_front()
+    }
+}
+
+/// A key that repeats, and whose presses a slow link has bunched together.
+fn is_held_key<T: PartialEq>(presses: &[T]) -> bool {
+    presses.windows(2).all(|pair| pair[0] == pair[1])
+}
+
+/// The character that a key types, if it is that kind of key.
+pub fn typed(key: KeyEvent) -> Option<char> {
+    let KeyCode::Char(character) = key.code else { return None };
+    let modifiers = key.modifiers - KeyModifiers::SHIFT;
+    // Some terminals report AltGr as Ctrl with Alt.
+    let alt_gr = modifiers == KeyModifiers::CONTROL | KeyModifiers::ALT
+        && !character.is_ascii_alphanumeric();
+    (modifiers.is_empty() || alt_gr).then_some(character)
+}
+
+/// The character that a key would stand for in a paste.
+fn pasted(key: KeyEvent) -> Option<char> {
+    match (key.code, key.modifiers) {
+        (KeyCode::Enter, KeyModifiers::NONE) => Some('\r'),
+        (KeyCode::Char('j'), KeyModifiers::CONTROL) => Some('\n'),
+        (KeyCode::Tab, KeyModifiers::NONE) => Some('\t'),
+        _ => typed(key),
+    }
+}
+
+fn interpret(burst: Vec<Event>) -> Vec<Input> {
+    let (mut inputs, mut run) = (Vec::new(), Vec::new());
+    let mut in_report = false;
+    for event in burst {
+        let input = match event {
+            Event::Key(key) if key.kind == KeyEventKind::Release => continue,
+            // A terminal's late answer to a query is `ESC ]`, some text, then `ESC \` or BEL.
+            Event::Key(key)
+                if in_report
+                    || (key.code, key.modifiers) == (KeyCode::Char(']'), KeyModifiers::ALT) =>
+            {
+                in_report = !in_report || typed(key).is_some();
+                continue;
+            }
+            Event::Key(key) if pasted(key).is_some() => {
+                run.push(key);
+                continue;
+            }
+            Event::Key(key) => Input::Key(key),
+            Event::Paste(text) => Input::Paste(text::unix_newlines(&text)),
+            Event::Mouse(mouse) => Input::Mouse(mouse),
+            Event::Resize(..) => Input::Resize,
+            Event::FocusGained | Event::FocusLost => continue,
+        };
+        inputs.extend(interpret_run(std::mem::take(&mut run)));
+        inputs.push(input);
+    }
+    inputs.extend(interpret_run(run));
+    inputs
+}
+
+/// One line and its Enter still sends: over a slow link, that is how typing arrives.
+fn interpret_run(mut keys: Vec<KeyEvent>) -> Vec<Input> {
+    let is_text = |keys: &[KeyEvent]| keys.iter().all(|key| typed(*key).is_some());
+    let ends_line =
+        keys.split_last().is_some_and(|(last, line)| is_text(line) && typed(*last).is_none());
+    let last = keys.pop_if(|_| ends_line).map(Input::Key);
+    if keys.len() < 2 || is_held_key(&keys) && is_text(&keys) {
+        return keys.into_iter().map(Input::Key).chain(last).collect();
+    }
+    let text: String = keys.into_iter().filter_map(pasted).collect();
+    [Input::Paste(text::unix_newlines(&text))].into_iter().chain(last).collect()
+}

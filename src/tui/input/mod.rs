@@ -1,0 +1,6 @@
+//! The user's side: keys, pastes and the text that they are typing.
+
+pub mod composer;
+pub mod editor;
+mod history;
+pub mod keyboard;

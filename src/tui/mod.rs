@@ -1,0 +1,251 @@
+//! The workbench: a full-screen front end. It knows the engine only through a [`Link`].
+//!
+//! The loop takes whatever has happened, draws once, and sleeps until something else does.
+
+mod actions;
+mod app;
+mod chrome;
+mod controls;
+mod draw;
+mod input;
+mod perform;
+mod selection;
+mod setup;
+mod system;
+mod text;
+mod theme;
+mod transcript;
+mod views;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use rustix::process::Signal;
+use tokio::task::JoinSet;
+
+pub use setup::set_up;
+
+use self::app::{App, Effect};
+use self::input::composer::Composer;
+use self::input::keyboard::Keyboard;
+use self::system::terminal::{self, Terminal};
+use self::system::{clipboard, external_editor};
+use self::theme::Theme;
+use crate::config::Environment;
+use crate::protocol::{AgentId, Answer, AskId, Command, Event, Link, Problem, SessionInfo};
+use crate::signals::{self, Signals};
+
+/// Events are drawn at most this often. Keys are drawn at once.
+const FRAME: Duration = Duration::from_millis(33);
+/// How long the engine gets to end its commands and let go of the session.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+pub struct Options {
+    pub start: Start,
+    pub resume: Option<String>,
+    pub theme: Option<String>,
+    pub history: PathBuf,
+    pub environment: Environment,
+}
+
+pub enum Start {
+    Blank,
+    Prompt(String),
+    /// In the composer, not yet sent.
+    Draft(String),
+    /// With the list of earlier sessions open.
+    Sessions,
+}
+
+pub struct Ended {
+    pub code: u8,
+    /// The session that was open, if anything happened in it.
+    pub session: Option<String>,
+}
+
+/// The outcome of work that the loop does not wait for.
+enum Errand {
+    Opened(Result<(Link, SessionInfo), Problem>),
+    Copied(&'static str),
+}
+
+struct Workbench<Open> {
+    app: App,
+    link: Link,
+    open: Open,
+    terminal: Terminal,
+    keyboard: Keyboard,
+    signals: Signals,
+    errands: JoinSet<Errand>,
+    environment: Environment,
+    /// If the engine's last words were a failure, that is why it ended.
+    last_failure: Option<Problem>,
+}
+
+/// `open` starts an engine on the session with this id, or on a new one.
+pub async fn run(
+    options: Options,
+    open: impl Fn(Option<String>) -> Result<Link, Problem>,
+) -> Result<Ended, Problem> {
+    let Options { start, resume, theme, history, environment } = options;
+    let (link, info) = greet(open(resume)).await?;
+    let (theme, warning) = Theme::choose(theme.as_deref(), &environment);
+    let mut app = App::new(theme, Composer::new(history));
+    app.on_event(Event::Opened(info));
+    app.session.info.warnings.extend(warning);
+    match start {
+        Start::Blank => {}
+        Start::Prompt(text) => app.send(Command::Prompt { agent: AgentId::main(), text }),
+        Start::Draft(text) => app.composer.set(text),
+        Start::Sessions => app.send(Command::ListSessions),
+    }
+    let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
+    let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
+    // Only in debug builds, so that a test can see the terminal restored after a real panic.
+    debug_assert!(!environment.has("REINS_TEST_PANIC"));
+    let (keyboard, errands) = (Keyboard::default(), JoinSet::new());
+    let mut workbench = Workbench {
+        app,
+        link,
+        open,
+        terminal,
+        keyboard,
+        signals,
+        errands,
+        environment,
+        last_failure: None,
+    };
+    let outcome = workbench.run().await;
+
+    let Workbench { app, link: Link { commands, mut events }, terminal, keyboard, .. } = workbench;
+    drop((keyboard, terminal, commands));
+    let _ = tokio::time::timeout(FAREWELL, async { while events.recv().await.is_some() {} }).await;
+    Ok(Ended { code: outcome?, session: app.session.begun.then_some(app.session.info.id) })
+}
+
+/// Waits to hear whether the session opened.
+async fn greet(link: Result<Link, Problem>) -> Result<(Link, SessionInfo), Problem> {
+    let mut link = link?;
+    match link.events.recv().await {
+        Some(Event::Failed(problem)) => Err(problem),
+        Some(Event::Opened(info)) => Ok((link, info)),
+        Some(_) | None => Err(Problem::engine_lost()),
+    }
+}
+
+impl<Open: Fn(Option<String>) -> Result<Link, Problem>> Workbench<Open> {
+    /// Returns the exit code.
+    async fn run(&mut self) -> Result<u8, Problem> {
+        loop {
+            while let Ok(event) = self.link.events.try_recv() {
+                self.take_event(event);
+            }
+            let wake = self.app.tick(Instant::now());
+            self.terminal.draw(|frame| self.app.draw(frame)).map_err(terminal::lost)?;
+            // Drawing can cause an effect too: a selection is copied from the frame.
+            let effects = self.app.take_effects();
+            if effects.is_empty() {
+                if let Some(code) = self.wait(wake).await? {
+                    return Ok(code);
+                }
+            } else if !self.carry_out(effects).await.map_err(terminal::lost)? {
+                return Ok(0);
+            }
+        }
+    }
+
+    /// Returns when there is something to draw, or with an exit code.
+    async fn wait(&mut self, mut wake: Option<Instant>) -> Result<Option<u8>, Problem> {
+        let next_frame = Instant::now() + FRAME;
+        loop {
+            tokio::select! {
+                biased;
+                signal = self.signals.next() => match signal {
+                    Signal::CONT => self.terminal.retake().map_err(terminal::lost)?,
+                    ending => return Ok(Some(128 + ending.as_raw() as u8)),
+                },
+                input = self.keyboard.next() => match input {
+                    Some(input) => self.app.on_input(input),
+                    None => return Ok(Some(1)),
+                },
+                Some(Ok(errand)) = self.errands.join_next() => self.take_errand(errand),
+                () = sleep_until(wake) => {}
+                event = self.link.events.recv() => {
+                    let event = event.ok_or_else(|| self.last_failure.take().unwrap_or_else(Problem::engine_lost))?;
+                    self.take_event(event);
+                    wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
+                    continue;
+                }
+            }
+            return Ok(None);
+        }
+    }
+
+    fn take_event(&mut self, event: Event) {
+        self.last_failure =
+            if let Event::Failed(problem) = &event { Some(problem.clone()) } else { None };
+        self.app.on_event(event);
+    }
+
+    fn take_errand(&mut self, errand: Errand) {
+        match errand {
+            Errand::Copied(outcome) => self.app.tell(outcome),
+            Errand::Opened(Err(problem)) => self.app.on_event(Event::Failed(problem)),
+            Errand::Opened(Ok((link, info))) => {
+                self.link = link;
+                self.app.on_event(Event::Opened(info));
+            }
+        }
+    }
+
+    /// Returns whether to go on.
+    async fn carry_out(&mut self, effects: Vec<Effect>) -> io::Result<bool> {
+        for effect in effects {
+            match effect {
+                Effect::Send(command) => self.link.send(command),
+                Effect::Open(session) => {
+                    drop(self.errands.spawn(greet((self.open)(session)).map(Errand::Opened)))
+                }
+                Effect::Copy(text) => {
+                    self.errands
+                        .spawn(clipboard::copy(text, self.environment.clone()).map(Errand::Copied));
+                }
+                Effect::Edit { name, text, question } => self.edit(&name, &text, question).await?,
+                Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,
+                Effect::Redraw => self.terminal.retake()?,
+                Effect::Suspend => self.terminal.suspend()?,
+                Effect::Quit => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    async fn edit(&mut self, name: &str, text: &str, question: Option<AskId>) -> io::Result<()> {
+        self.keyboard.pause();
+        terminal::give_back();
+        let edited = external_editor::edit(name, text, &self.environment).await;
+        // A Ctrl+C in the meantime was meant for the editor.
+        self.signals.forget(Signal::INT);
+        match (edited, question) {
+            (Err(error), _) => self.app.tell(format!("Nothing changed: {error}. Check $EDITOR.")),
+            (Ok(draft), None) => self.app.composer.set(draft.trim_end().to_owned()),
+            (Ok(draft), Some(_)) if draft == text => {
+                self.app.tell("Nothing changed, so it still waits for you.")
+            }
+            (Ok(draft), Some(id)) => self.app.answer(id, Answer::Text(draft)),
+        }
+        self.terminal.retake()
+    }
+}
+
+async fn sleep_until(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time.into()).await,
+        None => std::future::pending().await,
+    }
+}
+
+#[cfg(test)]
+mod tests;

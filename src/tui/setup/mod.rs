@@ -1,0 +1,164 @@
+//! The first run: choose a provider, paste a key, pick one of that server's models.
+
+mod screen;
+
+use self::screen::{Exit, Screen};
+use super::theme::Theme;
+use super::views::menu::Choice;
+use super::views::picker::Picker;
+use crate::config::{self, Config, Endpoint, Environment, Home, NO_SUBSCRIPTIONS, PRESETS, Preset};
+use crate::protocol::{Layer, Problem};
+use crate::provider;
+
+struct Wizard<'a> {
+    screen: Screen,
+    home: &'a Home,
+    config: &'a Config,
+    environment: &'a Environment,
+}
+
+/// Returns the model that was saved, or `None` if the user left.
+pub async fn set_up(
+    home: &Home,
+    config: &Config,
+    environment: &Environment,
+) -> Result<Option<String>, Problem> {
+    let screen = Screen::open(Theme::choose(config.theme.as_deref(), environment).0)?;
+    let mut wizard = Wizard { screen, home, config, environment };
+    loop {
+        let outcome = match wizard.choose_provider().await {
+            Ok(preset) => wizard.connect(preset).await,
+            Err(Exit::Back) => Err(Exit::Quit),
+            Err(exit) => Err(exit),
+        };
+        match outcome {
+            Ok(model) => return Ok(Some(model)),
+            Err(Exit::Back) => {}
+            Err(Exit::Quit) => return Ok(None),
+            Err(Exit::Failed(problem)) => return Err(problem),
+        }
+    }
+}
+
+impl Wizard<'_> {
+    async fn choose_provider(&mut self) -> Result<Option<&'static Preset>, Exit> {
+        let presets = PRESETS.iter().map(|preset| {
+            let detail = match preset.env_key {
+                Some(variable) if self.environment.has(variable) => format!("{variable} is set"),
+                Some(_) => "needs an API key".to_owned(),
+                None => "a local server".to_owned(),
+            };
+            Choice::new(preset.title, &detail, Some(preset))
+        });
+        let other = Choice::new("Another server", "type its base URL", None);
+        let mut picker = Picker::new("Provider", presets.chain([other]));
+        let intro = format!(
+            "Reins needs a model: an API key, or a server of your own.\n{NO_SUBSCRIPTIONS}"
+        );
+        loop {
+            self.screen.pick(&intro, &mut picker).await?;
+            if let Some(preset) = picker.menu.chosen() {
+                return Ok(*preset);
+            }
+        }
+    }
+
+    /// Nothing is saved until the server has answered and a model is chosen.
+    async fn connect(&mut self, preset: Option<&'static Preset>) -> Result<String, Exit> {
+        let variable = preset.and_then(|preset| preset.env_key);
+        let mut typed_url = preset
+            .and_then(|preset| self.config.base_url(preset.name))
+            .unwrap_or_default()
+            .to_owned();
+        let mut key_wanted =
+            preset.is_none() || variable.is_some_and(|name| !self.environment.has(name));
+        let (endpoint, pasted, models) = loop {
+            if variable.is_none() {
+                let intro = "The server's base URL, such as http://127.0.0.1:8080/v1";
+                typed_url = self.screen.read(intro, typed_url, false).await?;
+            }
+            let Some(url) = self.screen.report(config::normalize_base_url(&typed_url)) else {
+                if variable.is_some() { return Err(Exit::Back) } else { continue }
+            };
+            let pasted = if key_wanted { self.read_key(variable.is_some()).await? } else { None };
+            let from_environment =
+                variable.and_then(|name| Some((self.environment.get(name)?.to_owned(), name)));
+            let (key, source) =
+                from_environment.or(pasted.clone().map(|key| (key, "what you pasted"))).unzip();
+            let endpoint = Endpoint {
+                key,
+                key_source: source.unwrap_or_default().to_owned(),
+                ..Endpoint::new(url)
+            };
+            match self
+                .screen
+                .wait("Asking the server for its models…", provider::list_models(&endpoint))
+                .await?
+            {
+                Ok(models) => break (endpoint, pasted, models),
+                // Some gateways can chat but cannot list.
+                Err(problem) if matches!(problem.layer, Layer::Config | Layer::Protocol) => {
+                    self.screen.problem = Some(problem);
+                    break (endpoint, pasted, Vec::new());
+                }
+                Err(problem) => {
+                    key_wanted |= problem.layer == Layer::Auth && variable.is_none();
+                    self.screen.problem = Some(problem);
+                    if variable.is_some() && !key_wanted {
+                        return Err(Exit::Back);
+                    }
+                }
+            }
+        };
+        let model =
+            self.choose_model(models, preset.and_then(|preset| preset.default_model)).await?;
+        let url = endpoint.base_url.as_str();
+        let provider = preset.map_or_else(|| name_for(&endpoint), |preset| preset.name.to_owned());
+        pasted.map_or(Ok(()), |key| config::save_key(self.home, url, &key))?;
+        let is_news = self.config.base_url(&provider) != Some(url);
+        config::save_model(self.home, &provider, &model, is_news.then_some(url))?;
+        Ok(format!("{provider}/{model}"))
+    }
+
+    async fn read_key(&mut self, required: bool) -> Result<Option<String>, Exit> {
+        let optional = if required { "" } else { ", or press enter if the server needs none" };
+        let intro = format!(
+            "Paste the API key{optional}.\n{NO_SUBSCRIPTIONS}\nIt is kept in {}, which only you can read.",
+            self.home.keys_file().display()
+        );
+        loop {
+            let key = self.screen.read(&intro, String::new(), true).await?;
+            if !key.is_empty() || !required {
+                return Ok(Some(key).filter(|key| !key.is_empty()));
+            }
+        }
+    }
+
+    async fn choose_model(
+        &mut self,
+        models: Vec<String>,
+        usual: Option<&str>,
+    ) -> Result<String, Exit> {
+        let mut picker =
+            Picker::new("Model", models.iter().map(|name| Choice::new(name, "", name.clone())));
+        picker.menu.select(models.iter().position(|name| Some(&**name) == usual).unwrap_or(0));
+        loop {
+            self.screen
+                .pick("Choose a model that can call tools, or type a name.", &mut picker)
+                .await?;
+            let typed =
+                Some(picker.filter.text().trim().to_owned()).filter(|typed| !typed.is_empty());
+            if let Some(model) = picker.menu.chosen().cloned().or(typed) {
+                return Ok(model);
+            }
+        }
+    }
+}
+
+/// A provider's name for a server without a preset: `local`, or its host as a bare TOML key.
+fn name_for(endpoint: &Endpoint) -> String {
+    match endpoint.base_url.host_str().unwrap_or_default() {
+        "127.0.0.1" | "localhost" | "[::1]" => "local".to_owned(),
+        host => host.replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
+    }
+}

@@ -1,0 +1,117 @@
+//! Takes the terminal over, and gives it back on every way out: exit, panic, signal, Ctrl+Z.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::event::{
+    DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags,
+    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+};
+use crossterm::style::Print;
+use crossterm::terminal::{self, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, queue};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+use rustix::process::{self, Signal};
+
+use crate::protocol::Problem;
+
+/// Clicks, drags and the wheel. crossterm's own switch also reports every movement.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Terminal {
+    screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    mouse: bool,
+}
+
+pub fn lost(error: io::Error) -> Problem {
+    Problem::state(
+        format!("cannot use the terminal: {error}"),
+        "Without one, use `reins run PROMPT`.",
+    )
+}
+
+impl Terminal {
+    pub fn take(mouse: bool) -> io::Result<Self> {
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                give_back();
+                report(panic);
+            }));
+        });
+        let output = BufWriter::with_capacity(1 << 16, io::stdout());
+        let mut terminal =
+            Self { screen: ratatui::Terminal::new(CrosstermBackend::new(output))?, mouse };
+        terminal.retake()?;
+        Ok(terminal)
+    }
+
+    /// After another program has had the terminal, or has scribbled on it.
+    pub fn retake(&mut self) -> io::Result<()> {
+        give_back();
+        terminal::enable_raw_mode()?;
+        TAKEN.store(true, Ordering::SeqCst);
+        // This level tells Shift+Enter from Enter and leaves text alone. The higher ones double
+        // accented letters and lose AltGr. Terminals without it ignore the request.
+        let keys =
+            PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+        execute!(
+            io::stdout(),
+            EnterAlternateScreen,
+            terminal::Clear(ClearType::All),
+            EnableBracketedPaste,
+            keys
+        )?;
+        // Both buffers blank, like the screen. `clear` would wait for the cursor's position.
+        self.screen.swap_buffers();
+        self.screen.swap_buffers();
+        self.capture_mouse(self.mouse)
+    }
+
+    pub fn capture_mouse(&mut self, on: bool) -> io::Result<()> {
+        self.mouse = on;
+        execute!(io::stdout(), Print(if on { MOUSE_ON } else { MOUSE_OFF }))
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        queue!(self.screen.backend_mut(), terminal::BeginSynchronizedUpdate)?;
+        self.screen.draw(draw)?;
+        execute!(self.screen.backend_mut(), terminal::EndSynchronizedUpdate)
+    }
+
+    /// Returns when the shell brings Reins back.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        process::kill_current_process_group(Signal::TSTP)?;
+        self.retake()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.screen.backend_mut().flush();
+        give_back();
+    }
+}
+
+/// Errors are ignored: the terminal may be gone, and then there is nothing to restore.
+pub fn give_back() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(
+            io::stdout(),
+            terminal::EndSynchronizedUpdate,
+            PopKeyboardEnhancementFlags,
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
+        let _ = terminal::disable_raw_mode();
+    }
+}

@@ -1,0 +1,187 @@
+//! Widgets ask the theme for a role, never for a colour.
+//!
+//! Reins does not ask the terminal for its background: the answer is lost in tmux and comes late
+//! over ssh. The themes are made to be readable on either kind instead.
+
+use std::collections::BTreeMap;
+
+use ratatui::style::{Color, Modifier, Style};
+use serde::Deserialize;
+
+use crate::config::Environment;
+use crate::plan::Change;
+use crate::protocol::{Outcome, Status};
+use crate::syntax::Token;
+
+const THEMES: [(&str, &str); 2] = [
+    ("dark", include_str!("../../themes/dark.toml")),
+    ("light", include_str!("../../themes/light.toml")),
+];
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Theme {
+    pub accent: Style,
+    pub muted: Style,
+    pub border: Style,
+    pub good: Style,
+    pub bad: Style,
+    pub warning: Style,
+    pub selected: Style,
+    pub found: Style,
+    pub added: Style,
+    pub removed: Style,
+    pub added_word: Style,
+    pub removed_word: Style,
+    tokens: [Style; 6],
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Paint {
+    fg: Option<String>,
+    bg: Option<String>,
+    bold: bool,
+    italic: bool,
+}
+
+/// By group, then by role.
+type Paints = BTreeMap<String, BTreeMap<String, Paint>>;
+
+impl Theme {
+    /// An unknown name gives the default theme and a warning.
+    pub fn choose(name: Option<&str>, environment: &Environment) -> (Self, Option<String>) {
+        let background = environment.get("COLORFGBG").and_then(|pair| pair.rsplit(';').next());
+        let guess = THEMES[usize::from(matches!(background, Some("7" | "15")))];
+        let found = THEMES.into_iter().find(|theme| Some(theme.0) == name);
+        let warning = name.filter(|_| found.is_none()).map(|name| {
+            format!(
+                "There is no theme {name:?}. The themes are {}.",
+                THEMES.map(|t| t.0).join(" and ")
+            )
+        });
+        let true_colour = matches!(environment.get("COLORTERM"), Some("truecolor" | "24bit"));
+        let mut theme = Self::parse(found.unwrap_or(guess).1, true_colour);
+        if environment.has("NO_COLOR") {
+            let (plain, marked) = (Self::default(), Style::new().add_modifier(Modifier::REVERSED));
+            theme = Self {
+                selected: marked,
+                found: marked,
+                added_word: marked,
+                removed_word: marked,
+                ..plain
+            };
+        }
+        (theme, warning)
+    }
+
+    fn parse(source: &str, true_colour: bool) -> Self {
+        let paints: Paints = toml::from_str(source).unwrap_or_default();
+        let role = |group: &str, name: &str| {
+            let paint = paints.get(group).and_then(|group| group.get(name));
+            paint.map_or_else(Style::new, |paint| paint.style(true_colour))
+        };
+        Self {
+            accent: role("ui", "accent"),
+            muted: role("ui", "muted"),
+            border: role("ui", "border"),
+            good: role("ui", "good"),
+            bad: role("ui", "bad"),
+            warning: role("ui", "warning"),
+            selected: role("ui", "selected"),
+            found: role("ui", "found"),
+            added: role("diff", "added"),
+            removed: role("diff", "removed"),
+            added_word: role("diff", "added_word"),
+            removed_word: role("diff", "removed_word"),
+            tokens: ["comment", "string", "constant", "keyword", "function", "type"]
+                .map(|name| role("syntax", name)),
+        }
+    }
+
+    pub fn token(&self, token: Token) -> Style {
+        let [comment, string, constant, keyword, function, kind] = self.tokens;
+        match token {
+            Token::Comment => comment,
+            Token::String => string,
+            Token::Constant => constant,
+            Token::Keyword => keyword,
+            Token::Function => function,
+            Token::Type => kind,
+        }
+    }
+
+    pub fn change(&self, change: Option<Change>) -> Style {
+        match change {
+            Some(Change::Added) => self.good,
+            Some(Change::Modified) => self.warning,
+            Some(Change::Removed) => self.bad,
+            None => Style::new(),
+        }
+    }
+
+    pub fn outcome(&self, outcome: Outcome) -> Style {
+        match outcome {
+            Outcome::Done => self.good,
+            Outcome::Failed | Outcome::Rejected => self.bad,
+            Outcome::Cancelled | Outcome::Unknown => self.warning,
+        }
+    }
+
+    pub fn status(&self, status: Status) -> Style {
+        match status {
+            Status::Verified => self.good,
+            Status::Failed | Status::Error => self.bad,
+            Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => {
+                self.warning
+            }
+        }
+    }
+}
+
+impl Paint {
+    fn style(&self, true_colour: bool) -> Style {
+        let colour = |hex: &Option<String>| match hex.as_deref()?.parse().ok()? {
+            Color::Rgb(r, g, b) if !true_colour => {
+                Some(Color::Indexed(anstyle_lossy::rgb_to_xterm(anstyle::RgbColor(r, g, b)).0))
+            }
+            exact => Some(exact),
+        };
+        let mut style = Style { fg: colour(&self.fg), bg: colour(&self.bg), ..Style::new() };
+        style.add_modifier.set(Modifier::BOLD, self.bold);
+        style.add_modifier.set(Modifier::ITALIC, self.italic);
+        style
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The contrast ratio of the Web Content Accessibility Guidelines.
+    fn contrast(a: &str, b: &str) -> f64 {
+        let [a, b] = [a, b].map(|hex| {
+            let Ok(Color::Rgb(r, g, b)) = hex.parse() else { panic!("{hex} is no colour") };
+            let [r, g, b] =
+                [r, g, b].map(|part| ((f64::from(part) / 255.0 + 0.055) / 1.055).powf(2.4));
+            0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
+        });
+        a.max(b) / a.min(b)
+    }
+
+    #[test]
+    fn every_role_is_readable_on_black_and_on_white() {
+        for (name, source) in THEMES {
+            let paints: Paints = toml::from_str(source).unwrap();
+            assert_eq!(paints.values().flatten().count(), 18, "{name}");
+            for (role, paint) in paints.values().flatten() {
+                for terminal in ["#000000", "#ffffff"] {
+                    let ratio = contrast(
+                        paint.fg.as_ref().unwrap(),
+                        paint.bg.as_deref().unwrap_or(terminal),
+                    );
+                    assert!(ratio >= 3.0, "{name} {role} on {terminal}: {ratio:.2}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! A tool call or a check: live while it streams and runs, folded to a line or two when done.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::block::{Look, first_rows, more_lines};
+use crate::protocol::{CallResult, CommandRun, Outcome, ToolCall, preview};
+use crate::text;
+use crate::tui::text::{Row, Styled, diff, indent, spread};
+use crate::tui::theme::Theme;
+
+const LIVE_LINES: usize = 5;
+const FOLDED_LINES: usize = 3;
+const FOLDED_DIFF_ROWS: usize = 10;
+/// The user ran the command in order to read its output.
+const OWN_COMMAND_LINES: usize = 20;
+const OWN: &str = "you";
+
+#[derive(Default)]
+pub struct Call {
+    pub request: ToolCall,
+    /// For a check or the user's own command, which have no arguments.
+    command: Option<String>,
+    pub started: bool,
+    pub preview: String,
+    pub result: Option<CallResult>,
+}
+
+impl Call {
+    pub fn requested(request: ToolCall) -> Self {
+        Self { request, ..Self::default() }
+    }
+
+    pub fn command(command: String, check: bool) -> Self {
+        let request =
+            ToolCall { name: if check { "check" } else { OWN }.into(), ..ToolCall::default() };
+        Self { request, command: Some(command), started: true, ..Self::default() }
+    }
+
+    pub fn ran(run: CommandRun, check: bool) -> Self {
+        let result = Some(CallResult::new(run.outcome(), run.summary, run.output));
+        Self { result, ..Self::command(run.command, check) }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let output = self.result.as_ref().map(|result| &*result.output);
+        [Some(&*self.request.arguments), self.command.as_deref(), output].into_iter().flatten()
+    }
+
+    pub fn rows(&self, look: Look, theme: &Theme) -> Vec<Row> {
+        let ToolCall { name, arguments, .. } = &self.request;
+        let subject = self.command.clone().unwrap_or_else(|| preview::subject(name, arguments));
+        let (glyph, style, summary) = match &self.result {
+            Some(result) => {
+                (result.outcome.glyph(), theme.outcome(result.outcome), &*result.summary)
+            }
+            None if self.started || look.live => ('●', theme.accent, ""),
+            None => ('○', theme.muted, ""),
+        };
+        let name = match &**name {
+            "propose_plan" => "plan",
+            "apply_patch" => "patch",
+            "ask_user" => "ask",
+            other => other,
+        };
+        let title = Styled::new(&format!("{glyph} "), style)
+            .with(&format!("{name:<5} "), Style::new().bold());
+        let title = title.with(&subject, Style::new());
+        let summary = Styled::new(summary, theme.muted);
+        let room = look.columns.saturating_sub(4);
+        let mut body = Vec::new();
+        if look.expanded
+            && (subject.contains('\n') || title.width() + summary.width() + 2 > look.columns)
+        {
+            body.extend(Styled::new(&subject, Style::new()).wrap(room));
+        }
+        body.extend(match &self.result {
+            Some(result) => self.result_rows(result, look.expanded, room, theme),
+            None if look.live && !self.started => {
+                let writing = preview::writing(arguments).unwrap_or_default();
+                last_lines(&writing, LIVE_LINES, room, theme)
+            }
+            None => last_lines(&self.preview, LIVE_LINES, room, theme),
+        });
+        let bar = Span::styled("  │ ", theme.border);
+        [spread(&title, &summary, look.columns)]
+            .into_iter()
+            .chain(indent(body, &bar, &bar))
+            .collect()
+    }
+
+    fn result_rows(
+        &self,
+        result: &CallResult,
+        expanded: bool,
+        room: usize,
+        theme: &Theme,
+    ) -> Vec<Row> {
+        let limit = |folded| if expanded { usize::MAX } else { folded };
+        if !result.diffs.is_empty() {
+            return first_rows(
+                diff::lay_out_all(&result.diffs, room, theme),
+                limit(FOLDED_DIFF_ROWS),
+                theme,
+            );
+        }
+        let whole = || Styled::new(result.output.trim_end(), theme.muted).wrap(room);
+        // A command's news is at its end; a refusal's is at its start.
+        let end = |count| command_end(&result.output, count, room, theme);
+        match (&*self.request.name, result.outcome) {
+            _ if expanded => whole(),
+            (OWN, _) => end(OWN_COMMAND_LINES),
+            ("bash" | "job", Outcome::Done) => end(1),
+            ("bash" | "check", Outcome::Failed) if self.started => end(FOLDED_LINES),
+            (_, Outcome::Done | Outcome::Cancelled) => Vec::new(),
+            (_, Outcome::Failed | Outcome::Rejected | Outcome::Unknown) => {
+                first_rows(whole(), FOLDED_LINES, theme)
+            }
+        }
+    }
+}
+
+fn command_end(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
+    // These remarks are for the model. The title already says as much.
+    let is_remark = |line: &&str| line.starts_with("[exit ") || *line == "[no output]";
+    let lines: Vec<_> = output.trim_end().lines().filter(|line| !is_remark(line)).collect();
+    let hidden = if lines.len() > count + 1 { lines.len() - count } else { 0 };
+    let rows = last_lines(&lines.join("\n"), lines.len() - hidden, room, theme);
+    (hidden > 0).then(|| more_lines(hidden, theme)).into_iter().chain(rows).collect()
+}
+
+fn last_lines(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
+    let lines: Vec<_> = output.trim_end().lines().rev().take(count).collect();
+    lines
+        .into_iter()
+        .rev()
+        .map(|line| Styled::new(text::head(line, 4_000), theme.muted).row(room))
+        .collect()
+}

@@ -1,0 +1,57 @@
+//! Scrolls through rows that are all laid out.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Span, Text};
+
+use crate::text;
+use crate::tui::text::Row;
+use crate::tui::theme::Theme;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Pager {
+    pub top: usize,
+    height: usize,
+}
+
+impl Pager {
+    pub fn scroll(&mut self, rows: isize) {
+        self.top = self.top.saturating_add_signed(rows);
+    }
+
+    /// Whether the key was one for scrolling.
+    pub fn key(&mut self, key: KeyEvent) -> bool {
+        let page = self.height.saturating_sub(2).max(1) as isize;
+        match key.code {
+            KeyCode::Up => self.scroll(-1),
+            KeyCode::Down => self.scroll(1),
+            KeyCode::PageUp => self.scroll(-page),
+            KeyCode::PageDown => self.scroll(page),
+            KeyCode::Home => self.top = 0,
+            KeyCode::End => self.top = usize::MAX,
+            _ => return false,
+        }
+        true
+    }
+
+    /// Rows that are out of sight are counted on the first and the last row.
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, rows: &[Row], theme: &Theme) {
+        self.height = area.height.into();
+        self.top = self.top.min(rows.len().saturating_sub(self.height));
+        let mut shown: Vec<Row> = rows.iter().skip(self.top).take(self.height).cloned().collect();
+        let below = rows.len() - self.top - shown.len();
+        let mark = |arrow, count| {
+            Span::styled(format!("{arrow} {}", text::count(count + 1, "more line")), theme.warning)
+        };
+        if let [first, _, .., last] = &mut shown[..] {
+            if self.top > 0 {
+                *first = mark('↑', self.top).into();
+            }
+            if below > 0 {
+                *last = mark('↓', below).into();
+            }
+        }
+        frame.render_widget(Text::from(shown), area);
+    }
+}

@@ -1,0 +1,82 @@
+//! A menu that typing narrows down: the palette, the help, the sessions, the models.
+
+use crossterm::event::KeyEvent;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Span, Text};
+use ratatui::widgets::Clear;
+
+use super::menu::{Choice, Menu};
+use super::panel;
+use crate::tui::input::editor::Editor;
+use crate::tui::text::Styled;
+use crate::tui::theme::Theme;
+
+const WIDEST: u16 = 90;
+
+pub struct Picker<T> {
+    title: &'static str,
+    all: Vec<Choice<T>>,
+    pub filter: Editor,
+    pub menu: Menu<T>,
+}
+
+impl<T: Clone> Picker<T> {
+    pub fn new(title: &'static str, choices: impl IntoIterator<Item = Choice<T>>) -> Self {
+        let all: Vec<_> = choices.into_iter().collect();
+        Self { title, menu: Menu::new(all.clone()), all, filter: Editor::default() }
+    }
+
+    pub fn key(&mut self, key: KeyEvent) {
+        if !self.menu.key(key) && self.filter.key(key) {
+            self.narrow();
+        }
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        self.filter.insert(crate::text::head(text.trim(), 200));
+        self.narrow();
+    }
+
+    fn narrow(&mut self) {
+        let pattern = Pattern::new(
+            self.filter.text(),
+            CaseMatching::Ignore,
+            Normalization::Smart,
+            AtomKind::Fuzzy,
+        );
+        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
+        let mut score = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
+        let scored =
+            self.all.iter().map(|choice| ((score(&choice.label), score(&choice.detail)), choice));
+        let mut scored: Vec<_> = scored.filter(|(scores, _)| *scores != (None, None)).collect();
+        scored.sort_by_key(|(scores, _)| std::cmp::Reverse(*scores));
+        self.menu = Menu::new(scored.into_iter().map(|(_, choice)| choice.clone()));
+    }
+
+    /// Draws over the top of `within`.
+    pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, theme: &Theme) {
+        let height = (self.all.len().max(1) + 3).min(within.height.into()) as u16;
+        let band = Rect { height, ..within };
+        let area = band.centered_horizontally(Constraint::Max(WIDEST));
+        let block = panel(&Styled::new(self.title, Style::new().bold()), theme.accent, area.width);
+        let [top, list] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(block.inner(area));
+        let [prompt, field] =
+            Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]).areas(top);
+        frame.render_widget(Clear, band);
+        frame.render_widget(block, area);
+        frame.render_widget(Span::styled("›", theme.accent), prompt);
+        self.filter.draw(frame, field, Style::new(), true);
+        frame.render_widget(
+            Text::from(self.menu.rows(list.width.into(), list.height.into(), theme)),
+            list,
+        );
+        if self.menu.len() == 0 {
+            frame.render_widget(Span::styled("  Nothing here.", theme.muted), list);
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A question from the engine, as a card above the composer.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::pager::Pager;
+use super::{Hints, hint_text, panel};
+use crate::plan::Change;
+use crate::protocol::{Answer, Ask, Question};
+use crate::syntax::Highlighter;
+use crate::text;
+use crate::tui::input::editor::Editor;
+use crate::tui::input::keyboard::typed;
+use crate::tui::text::{Row, Styled, diff};
+use crate::tui::theme::Theme;
+
+pub struct Card {
+    pub ask: Ask,
+    /// It has the keys, and the composer has not.
+    pub focused: bool,
+    /// The user has moved away on purpose, so it waits to be visited.
+    pub set_aside: bool,
+    /// The reason for a rejection, or an answer in the user's own words, being typed.
+    pub words: Option<Editor>,
+    pub pager: Pager,
+    selected: usize,
+    layout: Option<(usize, Vec<Row>)>,
+}
+
+pub enum Response {
+    /// Not one of this card's keys.
+    Ignored,
+    Taken,
+    Answer(Answer),
+    Amend {
+        path: String,
+        draft: String,
+    },
+}
+
+impl Card {
+    pub fn new(ask: Ask) -> Self {
+        let selected =
+            if let Question::Choice { recommended, .. } = ask.question { recommended } else { 0 };
+        Self {
+            ask,
+            focused: false,
+            set_aside: false,
+            words: None,
+            pager: Pager::default(),
+            selected,
+            layout: None,
+        }
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.ask.question == Question::Plan
+    }
+
+    pub fn hints(&self) -> Hints {
+        let reject = ("n", "reject and say why");
+        match &self.ask.question {
+            _ if self.words.is_some() => vec![("enter", "send"), ("esc", "back")],
+            Question::Edit { draft, .. } => {
+                let amend = draft.as_ref().map(|_| ("e", "edit first"));
+                [("y", "apply"), ("a", "apply all this session"), reject]
+                    .into_iter()
+                    .chain(amend)
+                    .collect()
+            }
+            Question::Command { .. } => {
+                vec![("y", "run"), ("a", "allow this command this session"), reject]
+            }
+            Question::Plan => vec![("y", "approve"), reject],
+            Question::Choice { .. } => {
+                vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "something else")]
+            }
+            Question::Check { .. } => {
+                vec![("y", "this session"), ("a", "always, in .reins/config.toml"), ("n", "no")]
+            }
+        }
+    }
+
+    pub fn key(&mut self, key: KeyEvent) -> Response {
+        if self.words.is_some() {
+            return self.words_key(key);
+        }
+        let answer = match (&self.ask.question, typed(key)) {
+            (Question::Check { .. }, Some('n')) => Answer::No { reason: String::new() },
+            (_, Some('n')) => {
+                self.words = Some(Editor::default());
+                return Response::Taken;
+            }
+            (Question::Choice { options, .. }, _) => return self.choice_key(key, options.len()),
+            (_, Some('y')) => Answer::Yes,
+            (Question::Plan, _) => return Response::Ignored,
+            (_, Some('a')) => Answer::Always,
+            (Question::Edit { diffs, draft: Some(draft) }, Some('e')) => {
+                let path = diffs.first().map(|diff| diff.stat.path.clone()).unwrap_or_default();
+                return Response::Amend { path, draft: draft.clone() };
+            }
+            _ => return if self.pager.key(key) { Response::Taken } else { Response::Ignored },
+        };
+        Response::Answer(answer)
+    }
+
+    fn choice_key(&mut self, key: KeyEvent, options: usize) -> Response {
+        let digit =
+            typed(key).and_then(|c| c.to_digit(10)?.checked_sub(1)).map(|index| index as usize);
+        match (key.code, digit) {
+            (_, Some(index)) if index < options => return Response::Answer(Answer::Choose(index)),
+            (KeyCode::Enter, _) => return Response::Answer(Answer::Choose(self.selected)),
+            (KeyCode::Up, _) => self.selected = self.selected.saturating_sub(1),
+            (KeyCode::Down, _) => {
+                self.selected = (self.selected + 1).min(options.saturating_sub(1))
+            }
+            _ if self.pager.key(key) => {}
+            _ => return Response::Ignored,
+        }
+        self.layout = None;
+        Response::Taken
+    }
+
+    fn words_key(&mut self, key: KeyEvent) -> Response {
+        let words = self.words.get_or_insert_default();
+        let text = words.text().trim().to_owned();
+        match (key.code, &self.ask.question) {
+            (KeyCode::Enter, Question::Choice { .. }) if !text.is_empty() => {
+                return Response::Answer(Answer::Text(text));
+            }
+            (KeyCode::Enter, _) => return Response::Answer(Answer::No { reason: text }),
+            (KeyCode::Esc, _) => self.words = None,
+            _ if words.key(key) => {}
+            _ => return Response::Ignored,
+        }
+        Response::Taken
+    }
+
+    /// With its border and its row of keys.
+    pub fn height(&mut self, width: u16, theme: &Theme) -> usize {
+        let columns = usize::from(width.saturating_sub(4));
+        if self.layout.as_ref().is_none_or(|(laid_out_for, _)| *laid_out_for != columns) {
+            self.layout = Some((columns, self.rows(columns, theme)));
+        }
+        let rows = self.layout.as_ref().map_or(0, |(_, rows)| rows.len());
+        rows + usize::from(rows > 0) + 3
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+        let border = if self.focused { theme.accent } else { theme.warning };
+        let block = panel(&Styled::new(&self.title(), border.bold()), border, area.width);
+        let layout = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
+        let [body, keys] = layout.areas(block.inner(area));
+        frame.render_widget(block, area);
+        if let Some((_, rows)) = &self.layout {
+            self.pager.draw(
+                frame,
+                Rect { height: body.height.saturating_sub(1), ..body },
+                rows,
+                theme,
+            );
+        }
+        if self.focused {
+            self.draw_keys(frame, keys, theme);
+        } else {
+            let hint = hint_text(&[("tab", "to answer")], theme.warning.bold(), theme.warning);
+            frame.render_widget(hint.row(keys.width.into()), keys);
+        }
+    }
+
+    /// The keys, or the field that the user is typing in.
+    pub fn draw_keys(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+        let hints = self.hints();
+        let Some(words) = &mut self.words else {
+            let hints = hint_text(&hints, theme.accent.bold(), Style::new());
+            return frame.render_widget(hints.row(area.width.into()), area);
+        };
+        let label = match self.ask.question {
+            Question::Choice { .. } => "Your answer › ",
+            _ => "Why not? (optional) › ",
+        };
+        let label = Span::styled(label, theme.accent);
+        let [left, field] =
+            Layout::horizontal([Constraint::Length(label.width() as u16), Constraint::Fill(1)])
+                .areas(area);
+        frame.render_widget(label, left);
+        words.draw(frame, field, Style::new(), true);
+    }
+
+    fn title(&self) -> String {
+        match &self.ask.question {
+            Question::Edit { diffs, .. } => match &diffs[..] {
+                [only] => match only.stat.change {
+                    Change::Added => format!("Create {}", only.stat.path),
+                    Change::Modified => format!("Edit {}", only.stat.path),
+                    Change::Removed => format!("Delete {}", only.stat.path),
+                },
+                several => format!("Change {}", text::count(several.len(), "file")),
+            },
+            Question::Command { .. } => "Run this command? It is not sandboxed".into(),
+            Question::Plan => "A plan is ready".into(),
+            Question::Choice { .. } => "A question for you".into(),
+            Question::Check { .. } => "No check is set. Verify the work with this one?".into(),
+        }
+    }
+
+    fn rows(&self, columns: usize, theme: &Theme) -> Vec<Row> {
+        match &self.ask.question {
+            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, columns, theme),
+            Question::Command { command } | Question::Check { command } => {
+                let mut highlighter = Highlighter::new("sh");
+                let lines = command.trim_end_matches('\n').split('\n');
+                lines
+                    .flat_map(|line| {
+                        Styled::highlighted(line, &highlighter.line(line), theme).wrap(columns)
+                    })
+                    .collect()
+            }
+            Question::Plan => Vec::new(),
+            Question::Choice { question, options, recommended } => {
+                let mut rows = Styled::new(question, Style::new().bold()).wrap(columns);
+                for (index, option) in options.iter().enumerate() {
+                    let mark = if index == self.selected { '•' } else { ' ' };
+                    let lead = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
+                    let note = if index == *recommended { "  recommended" } else { "" };
+                    let option = Styled::new(option, Style::new()).with(note, theme.muted);
+                    rows.extend(option.hang(&lead, &Span::raw(" ".repeat(lead.width())), columns));
+                }
+                rows
+            }
+        }
+    }
+}
