@@ -1,0 +1,21 @@
+//! Tests of the real binary, against a scripted model on loopback. One program, to link once.
+
+mod support;
+
+mod approvals;
+mod checks;
+mod commands;
+mod composer;
+mod configuration;
+mod edits;
+mod first_run;
+mod layering;
+mod patches;
+mod provider;
+mod reading;
+mod real_model;
+mod screen;
+mod screenshots;
+mod sessions;
+mod turns;
+mod whole_path;

@@ -1,0 +1,78 @@
+//! The `apply_patch` tool.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use crate::edits::saved_forms;
+use crate::support::*;
+
+fn patch(body: &str) -> Reply {
+    call("apply_patch", json!({"patch": format!("*** Begin Patch\n{body}\n*** End Patch")}))
+}
+
+#[test]
+fn one_patch_adds_updates_moves_and_deletes() {
+    let project = Project::new();
+    project.write("a.py", "def one():\n    return 0\n\ndef two():  \n    return 0\n");
+    project.write("gone.txt", "x\n");
+    let script = project.write("old.sh", "echo a\n");
+    std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
+    let body = "*** Update File: a.py\n@@ def two():\n-    return 0\n+    return 2\n\n@@\n+# end\n\
+                *** Add File: deep/new.txt\n+new\n\
+                *** Update File: old.sh\n*** Move to: bin/new.sh\n-echo a\n+echo b\n\
+                *** Delete File: gone.txt";
+    project.run(&[], [patch(body)]).output(0, true);
+    assert_eq!(
+        project.text("a.py"),
+        "def one():\n    return 0\n\ndef two():  \n    return 2\n# end\n"
+    );
+    assert_eq!((&*project.text("deep/new.txt"), &*project.shell("bin/new.sh")), ("new\n", "b\n"));
+    assert!(!project.has("gone.txt") && !project.has("old.sh"));
+}
+
+#[test]
+fn a_patch_keeps_every_way_of_saving_a_file() {
+    let project = Project::new();
+    let forms = saved_forms("old");
+    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    let hunk = |name| {
+        format!(
+            "*** Update File: {name}\n@@\n un café crème\n-\told\n+\tnew\n fin\n*** End of File"
+        )
+    };
+    project.run(&[], forms.iter().map(|(name, _)| patch(&hunk(name))));
+    for (name, expected) in saved_forms("new") {
+        assert_eq!(project.bytes(name), expected, "{name}");
+    }
+}
+
+#[test]
+fn all_of_a_patch_applies_or_none() {
+    let project = Project::new();
+    project.write("a.txt", "one\n");
+    project.write("b.txt", "same\nother\nsame\n");
+    for (rest, reason) in [
+        ("*** Update File: b.txt\n-othre\n+x", "2\tother"),
+        ("*** Update File: b.txt\n-same\n+x", "matches 2 places"),
+        ("*** Update File: b.txt\n@@ nowhere\n+x", "not there"),
+        ("*** Update File: b.txt\n*** Move to: a.txt", "it exists"),
+        ("*** Add File: b.txt\n+x", "not read"),
+        ("*** Add File: ../out\n+x", "outside the workspace"),
+        ("*** Delete File: a.txt", "twice"),
+        ("*** Delete File: absent", "no file"),
+        ("nonsense", "Line 5 of the patch"),
+        // Each is possible alone, so this one fails only while it is being saved.
+        ("*** Add File: new/x/y\n+x\n*** Add File: new/x\n+x", "Nothing was changed"),
+    ] {
+        let run = project.run(&[], [patch(&format!("*** Update File: a.txt\n-one\n+two\n{rest}"))]);
+        assert_has(run.output(0, false), reason);
+        assert_eq!(project.shell("ls -A; cat a.txt"), "a.txt\nb.txt\none\n", "{rest}");
+    }
+}
+
+#[test]
+fn deleting_a_link_leaves_its_target() {
+    let project = Project::new();
+    symlink(project.write("target", "x"), project.root.join("link")).unwrap();
+    project.run(&[], [patch("*** Delete File: link")]).output(0, true);
+    assert_eq!(project.shell("ls"), "target\n");
+}

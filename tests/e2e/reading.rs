@@ -1,0 +1,120 @@
+//! The `read`, `grep` and `glob` tools.
+
+use crate::edits::saved_forms;
+use crate::support::*;
+
+fn search(tool: &str, pattern: &str) -> Reply {
+    call(tool, json!({"pattern": pattern}))
+}
+
+#[test]
+fn every_way_of_saving_a_file_reads_and_searches_the_same() {
+    let project = Project::new();
+    let forms = saved_forms("word");
+    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    let run = project.run(
+        &[],
+        [search("grep", "^un café crème$")]
+            .into_iter()
+            .chain(forms.iter().map(|(name, _)| read(name))),
+    );
+    for (index, (name, _)) in forms.iter().enumerate() {
+        assert_has(run.output(0, true), &format!("{name}:1:un café crème"));
+        assert_eq!(run.output(index + 1, true), "1\tun café crème\n2\t\tword\n3\tfin\n", "{name}");
+    }
+}
+
+#[test]
+fn reading_goes_on_from_an_offset_and_says_how() {
+    let project = Project::new();
+    project.shell("seq 5000 > numbers");
+    let part = |offset| call("read", json!({"path": "numbers", "offset": offset, "limit": 2}));
+    let run =
+        project.run(&[], [read("numbers"), part(4999), part(9999), read("number"), read(".")]);
+    assert!(
+        run.output(0, true)
+            .ends_with("2000\t2000\n[The file has 5000 lines. Go on with offset 2001.]")
+    );
+    assert_eq!(run.output(1, true), "4999\t4999\n5000\t5000\n");
+    assert_has(run.output(2, false), "past its end");
+    assert_has(run.output(3, false), "Its folder has numbers");
+    assert_has(run.output(4, true), "numbers");
+}
+
+#[test]
+fn huge_binary_and_endless_files_cost_no_context() {
+    let project = Project::new();
+    project.write("one line", "x".repeat(50_000_000));
+    project.write("minified", format!("{}needle{}", "y".repeat(900_000), "y".repeat(900_000)));
+    project.write("binary", b"needle\0\0\x01\x02");
+    project.shell("mkfifo pipe");
+    let run = project.run(
+        &[],
+        [
+            read("one line"),
+            read("binary"),
+            read("pipe"),
+            read("/dev/zero"),
+            search("grep", "needle"),
+        ],
+    );
+    assert!(
+        run.output(0, true).ends_with("[49 MB more on this line]\n")
+            && run.output(0, true).len() < 2_100
+    );
+    assert_has(run.output(1, false), "binary file");
+    [2, 3].into_iter().for_each(|index| assert_has(run.output(index, false), "not a regular file"));
+    let found = run.output(4, true);
+    assert!(
+        found.contains("yneedley") && !found.contains("binary:") && found.len() < 600,
+        "{found}"
+    );
+}
+
+#[test]
+fn searches_skip_what_is_ignored_with_or_without_a_repository() {
+    let project = Project::new();
+    project.write(".gitignore", "build/\n");
+    for path in ["src/deep/a.rs", ".github/b.rs", "build/c.rs", "node_modules/d.rs"] {
+        project.write(path, "needle\n");
+    }
+    for _ in 0..2 {
+        let run = project.run(
+            &[],
+            [
+                search("glob", "*.rs"),
+                search("glob", "src/*.rs"),
+                search("grep", "need"),
+                search("grep", "("),
+            ],
+        );
+        assert_eq!(run.output(0, true), ".github/b.rs\nsrc/deep/a.rs");
+        assert_eq!(run.output(1, true), "Nothing matches.");
+        assert_eq!(run.output(2, true), ".github/b.rs:1:needle\nsrc/deep/a.rs:1:needle");
+        assert_has(run.output(3, false), "Invalid regular expression");
+        project.commit_all();
+    }
+}
+
+#[test]
+fn many_calls_in_one_reply_keep_their_order_around_a_write() {
+    let project = Project::new();
+    (0..40).for_each(|n| drop(project.write(&n.to_string(), format!("file {n}"))));
+    let mut batch: Vec<_> = (0..40).map(|n| ("read", json!({"path": n.to_string()}))).collect();
+    batch.extend([
+        ("write", json!({"path": "0", "content": "changed"})),
+        ("read", json!({"path": "0"})),
+    ]);
+    let run = project.run(&[], [calls(&batch)]);
+    (0..40).for_each(|n| assert_eq!(run.output(n, true), format!("1\tfile {n}\n")));
+    assert_eq!(run.output(41, true), "1\tchanged\n");
+}
+
+#[test]
+fn the_saved_keys_cannot_be_read_or_searched() {
+    let project = Project::new();
+    std::fs::write(project.home.join("keys.toml"), "other = \"sk-secret\"").unwrap();
+    let steps =
+        [read("../home/keys.toml"), call("grep", json!({"pattern": "sk-s", "path": "../home"}))];
+    assert_lacks(project.run(&[], steps).stdout, "sk-secret");
+}

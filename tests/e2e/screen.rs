@@ -1,0 +1,180 @@
+//! The Session view, and the terminal underneath it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn long_answer() -> Reply {
+    say(&(1..=100).map(|n| format!("Paragraph {n}.\n\n")).collect::<String>())
+}
+
+#[test]
+fn markdown_streams_with_highlighting_and_reasoning_stays_folded() {
+    let project = Project::new();
+    let gate = Gate::default();
+    let thought = json!({"reasoning_content": "First thought.\nHidden thought.\nLast thought."});
+    let terminal = project.open(
+        &["go"],
+        [say("# Title\n\n```rust\nfn main() {}\n").starting_with(thought).held_by(&gate)],
+    );
+    let (column, row) = terminal.position("fn main");
+    let screen = terminal.until("the code", |_| true);
+    assert_ne!(screen.cell(row as u16, column as u16).unwrap().fgcolor(), vt100::Color::Default);
+    gate.open();
+    let screen = terminal.expect("○ unverified");
+    ["# Title", "```", "Hidden thought"].iter().for_each(|part| assert_lacks(&screen, part));
+    terminal.click("▸ thought");
+    terminal.expect("Hidden thought");
+}
+
+#[test]
+fn a_call_shows_its_output_live_and_folds_when_done() {
+    let project = Project::new();
+    let command = "for n in 1 2 3 4; do echo row$n; done; until [ -f go ]; do sleep 0.01; done";
+    let terminal = project.open(&["--no-sandbox", "go"], [bash(command)]);
+    assert_has(terminal.expect("│ row4"), "│ row1");
+    project.write("go", "");
+    let screen = terminal.expect("Done.");
+    assert_has(&screen, "3 more lines");
+    assert_lacks(&screen, "row1");
+    terminal.press(key::ctrl('o'));
+    terminal.expect("│ row1");
+}
+
+#[test]
+fn scrolling_keeps_its_place_through_new_output_and_a_resize() {
+    let project = Project::new();
+    let gate = Gate::default();
+    let terminal = project.open(&["go"], [long_answer().held_by(&gate)]);
+    terminal.expect("Paragraph 100.");
+    terminal.press(key::PAGE_UP);
+    assert_has(terminal.expect("more below"), "Paragraph 80.");
+    gate.open();
+    assert_has(terminal.expect("shift+tab mode"), "Paragraph 80.");
+    terminal.resize(60, 20);
+    let redrawn = terminal.until("the composer", |screen| screen.cursor_position() == (18, 3));
+    assert_has(redrawn.contents(), "Paragraph 80.");
+    terminal.press("\x1b[<65;5;5M".repeat(20));
+    terminal.expect("○ unverified");
+}
+
+#[test]
+fn search_finds_text_that_is_scrolled_or_folded_away() {
+    let project = Project::new();
+    project.write("a.txt", "the Needle\n");
+    let terminal = project.open(&["first needle"], [read("a.txt"), long_answer()]);
+    terminal.expect("○ unverified");
+    terminal.press(key::ctrl('f'));
+    terminal.paste("NEEDLE");
+    terminal.expect("the Needle");
+    terminal.press(key::ENTER);
+    terminal.press(key::UP);
+    assert_has(terminal.expect("no more matches"), "first needle");
+}
+
+#[test]
+fn copying_uses_the_route_that_fits_and_claims_no_more() {
+    let mut project = Project::new();
+    let program = project.write("bin/wl-copy", "#!/bin/sh\ncat > clipboard");
+    std::fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
+    project.set("PATH", &format!("{}:/usr/bin:/bin", program.parent().unwrap().display()));
+    project.set("WAYLAND_DISPLAY", "test");
+    let terminal = project.open(&["go"], [say("one two three")]);
+    terminal.expect("○ unverified");
+    let (column, row) = terminal.position("two");
+    terminal.drag((column, row), (column + 2, row));
+    terminal.expect("Copied.");
+    assert_eq!(project.text("clipboard"), "two");
+
+    project.set("SSH_CONNECTION", "remote");
+    let terminal = project.open(&["go"], []);
+    terminal.expect("○ unverified");
+    terminal.press(key::ctrl('x'));
+    terminal.expect("may ignore it");
+    assert_has(terminal.raw(), "\x1b]52;c;RG9uZS4=");
+    terminal.press(key::F2);
+    terminal.until("a free mouse", |screen| {
+        screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
+    });
+}
+
+#[test]
+fn escape_sequences_from_models_commands_and_file_names_stay_text() {
+    const TITLE: &str = "\x1b]0;owned\x07";
+    let project = Project::new();
+    let steps = [
+        bash("printf '\\033]0;owned\\007'; false"),
+        write(&format!("a{TITLE}"), TITLE),
+        say(&format!("{TITLE} end")),
+    ];
+    let terminal = project.open(&["--no-sandbox", TITLE], steps);
+    assert_has(terminal.expect("○ unverified"), "␛]0;owned␇ end");
+    terminal.click("Changes 1");
+    terminal.expect("1 + ␛]0;owned");
+    for output in
+        [terminal.raw(), project.reins(&["log"]).stdout, project.reins(&["sessions"]).stdout]
+    {
+        assert_lacks(output, "\x1b]0;");
+    }
+}
+
+#[test]
+fn the_theme_is_chosen_by_name_or_by_the_terminals_hint() {
+    let accent = |settings: &str, background: &str| {
+        let mut project = Project::new();
+        project.configure(settings);
+        project.set("COLORFGBG", background);
+        project.open(&[], []).until("the header", |_| true).cell(0, 1).unwrap().fgcolor()
+    };
+    assert_ne!(accent("", "15;0"), accent("", "0;15"));
+    assert_eq!(accent("theme = \"light\"", "15;0"), accent("", "0;15"));
+    let project = Project::new();
+    project.configure("theme = \"neon\"");
+    project.open(&[], []).expect("no theme \"neon\"");
+}
+
+#[test]
+fn the_terminal_is_restored_after_a_signal_or_two_ctrl_c() {
+    let project = Project::new();
+    for ending in [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT] {
+        let mut terminal = project.open(&[], []);
+        signal(terminal.pid(), ending);
+        assert_eq!(terminal.exit_code(), 128 + ending.as_raw() as u32);
+        terminal.expect_restored();
+    }
+    let mut terminal = project.open(&[], []);
+    terminal.press(key::ctrl('c').repeat(2));
+    assert_eq!(terminal.exit_code(), 0);
+    terminal.expect_restored();
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn the_terminal_is_restored_before_a_panic_is_reported() {
+    let mut project = Project::new();
+    project.set("REINS_TEST_PANIC", "1");
+    let mut terminal = Terminal::start(&project, BINARY, &[]);
+    assert_eq!(terminal.exit_code(), 101);
+    terminal.expect_restored();
+    terminal.expect("panicked");
+}
+
+#[test]
+fn ctrl_z_gives_the_shell_its_terminal_while_the_agent_works_on() {
+    let mut project = Project::new();
+    project.set("PS1", "shell> ");
+    let gate = Gate::default();
+    project.model.play([write("a", "x").held_by(&gate), say("Finished meanwhile.")]);
+    let terminal = Terminal::start(&project, "bash", &["--norc", "--noediting"]);
+    terminal.press(format!("'{BINARY}' go\r"));
+    terminal.expect("● write");
+    terminal.press(key::ctrl('z'));
+    terminal.expect("Stopped");
+    terminal.expect_restored();
+    gate.open();
+    eventually("the agent went on", || project.has("a"));
+    terminal.press("fg\r");
+    assert_has(terminal.expect("Finished meanwhile."), "[Session]");
+}

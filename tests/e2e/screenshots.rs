@@ -1,0 +1,100 @@
+//! Draws the pictures in `screenshots/` from what the real program puts on a terminal.
+
+use std::fmt::Write;
+
+use vt100::{Cell, Color, Screen};
+
+use crate::support::*;
+
+const CELL: (usize, usize) = (9, 18);
+const MARGIN: usize = 14;
+const BACKGROUND: &str = "#14161b";
+const FOREGROUND: &str = "#dde1e8";
+
+#[test]
+#[ignore = "rewrites screenshots/"]
+fn render() {
+    let mut project = Project::unconfigured();
+    project.set("COLORTERM", "truecolor");
+    let terminal = project.open(&["demo"], []);
+    let shoot = |name: &str, sign: &str| {
+        let screen = terminal.until(sign, |screen| screen.contents().contains(sign));
+        std::fs::write(
+            format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR")),
+            svg(&screen),
+        )
+        .unwrap();
+    };
+    terminal.press(key::ENTER);
+    terminal.expect("y run");
+    terminal.press("y");
+    shoot("plan", "y approve");
+    terminal.press("y");
+    terminal.expect("✓ verified");
+    shoot("session", "shift+tab mode");
+    terminal.click("Changes 3");
+    shoot("changes", "discount()");
+}
+
+fn colour(colour: Color) -> Option<String> {
+    if let Color::Rgb(r, g, b) = colour { Some(format!("#{r:02x}{g:02x}{b:02x}")) } else { None }
+}
+
+fn svg(screen: &Screen) -> String {
+    let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
+    let (width, height) =
+        (usize::from(columns) * CELL.0 + 2 * MARGIN, usize::from(rows) * CELL.1 + 2 * MARGIN);
+    let mut svg = format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' width='{width}' font-size='15' \
+         font-family='Menlo, DejaVu Sans Mono, Consolas, monospace'>\n\
+         <rect width='{width}' height='{height}' rx='8' fill='{BACKGROUND}'/>\n"
+    );
+    for row in 0..rows {
+        let cells: Vec<_> = (0..columns).map(|column| screen.cell(row, column).unwrap()).collect();
+        let y = MARGIN + usize::from(row) * CELL.1;
+        for (x, run) in runs(&cells, |cell| cell.bgcolor()) {
+            if let Some(fill) = colour(run[0].bgcolor()) {
+                writeln!(
+                    svg,
+                    "<rect x='{x}' y='{y}' width='{}' height='{}' fill='{fill}'/>",
+                    run.len() * CELL.0,
+                    CELL.1
+                )
+                .unwrap();
+            }
+        }
+        // Word by word, so that a font of another width cannot push the columns apart.
+        for (x, run) in
+            runs(&cells, |cell| (cell.contents().trim().is_empty(), cell.fgcolor(), cell.bold()))
+        {
+            let word: String = run.iter().map(|cell| cell.contents().trim()).collect();
+            let word = word.replace('&', "&amp;").replace('<', "&lt;");
+            let fill = colour(run[0].fgcolor()).unwrap_or_else(|| FOREGROUND.into());
+            let bold = if run[0].bold() { " font-weight='bold'" } else { "" };
+            if !word.is_empty() {
+                write!(
+                    svg,
+                    "<text x='{x}' y='{}' textLength='{}' fill='{fill}'{bold}>{word}</text>",
+                    y + 14,
+                    run.len() * CELL.0
+                )
+                .unwrap();
+            }
+        }
+        svg.push('\n');
+    }
+    svg + "</svg>\n"
+}
+
+/// Neighbouring cells with the same `look`, and where each run starts.
+fn runs<'a, T: PartialEq>(
+    cells: &'a [&Cell],
+    look: impl Fn(&Cell) -> T,
+) -> Vec<(usize, &'a [&'a Cell])> {
+    let mut x = MARGIN;
+    let runs = cells.chunk_by(|a, b| look(a) == look(b)).map(|run| {
+        x += run.len() * CELL.0;
+        (x - run.len() * CELL.0, run)
+    });
+    runs.collect()
+}

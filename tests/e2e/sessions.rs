@@ -1,0 +1,176 @@
+//! The journal and the snapshot store.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const RESUME: &[&str] = &["--no-sandbox", "--resume", "last"];
+
+#[test]
+fn sessions_are_listed_logged_and_resumed_by_id() {
+    let project = Project::new();
+    project.model.play([say("Noted: 42.")]);
+    project.reins(&["run", "remember the number"]);
+    project.reins(&["run", "-C", "../home", "elsewhere"]);
+
+    let sessions = project.reins(&["sessions", "--json"]).lines();
+    assert_eq!((sessions.len(), &sessions[0]["title"]), (1, &json!("remember the number")));
+    assert_eq!(project.reins(&["sessions", "--all"]).stdout.lines().count(), 2);
+    let id = sessions[0]["id"].as_str().unwrap();
+    assert_has(project.reins(&["log", &id[..8]]).stdout, "› remember the number\n\nNoted: 42.");
+
+    assert_eq!(project.run(&["--resume", id], []).lines()[0]["id"], id);
+    assert_eq!(project.model.last().texts("user"), ["remember the number", "do the task"]);
+    let entries = project.reins(&["log", "--json"]).lines();
+    assert!(
+        entries[0]["parent"].is_null()
+            && entries.windows(2).all(|pair| pair[1]["parent"] == pair[0]["id"])
+    );
+}
+
+#[test]
+fn new_and_resume_switch_sessions_in_the_workbench() {
+    let project = Project::new();
+    let mut terminal = project.open(&["--mode", "ask", "first topic"], [say("About the first.")]);
+    terminal.expect("○ unverified");
+    terminal.send("/new");
+    terminal.expect_gone("first topic");
+    terminal.quit();
+    assert_eq!(
+        project.reins(&["sessions"]).stdout.lines().count(),
+        1,
+        "an unused session is not kept"
+    );
+
+    let terminal = project.open(&["resume"], []);
+    terminal.expect("▸ first topic");
+    terminal.press(key::ENTER);
+    assert_has(terminal.expect("About the first."), "· ask ·");
+}
+
+#[test]
+fn a_second_process_cannot_write_to_an_open_session() {
+    let project = Project::new();
+    let mut terminal = project.open(&["hello"], []);
+    terminal.expect("○ unverified");
+    let before = fs::read(project.journal()).unwrap();
+    let run = project.run(RESUME, []);
+    run.assert_ends("error", 1);
+    assert_has(run.stderr, "open in another Reins process");
+    assert_eq!(fs::read(project.journal()).unwrap(), before);
+    assert_has(project.reins(&["log"]).stdout, "hello");
+
+    terminal.quit();
+    project.run(RESUME, []).assert_ends("unverified", 0);
+}
+
+#[test]
+fn kill_9_in_a_command_leaves_no_process_and_runs_nothing_twice() {
+    let project = Project::new();
+    let both = [
+        ("bash", json!({"command": "echo ran >> count; echo $$ > pid; sleep 600"})),
+        ("bash", json!({"command": "touch second"})),
+    ];
+    project.model.play([calls(&both)]);
+    let child = project.spawn(&["run", "--no-sandbox", "do the task"]);
+    let shell = project.pid("pid");
+    signal(child.id(), Signal::KILL);
+    Run::of(child);
+    eventually("the command ended", || !is_alive(shell));
+
+    project.run(RESUME, []).assert_ends("unverified", 0);
+    let results = project.model.last().texts("tool");
+    assert_has(&results[0], "outcome is unknown");
+    assert_has(&results[1], "did not run");
+    assert_eq!((&*project.text("count"), project.has("second")), ("ran\n", false));
+}
+
+/// A crash at any moment leaves some prefix of the journal, whole lines or not.
+#[test]
+fn every_prefix_of_a_journal_resumes() {
+    let project = Project::new();
+    let step = calls(&[
+        ("bash", json!({"command": "echo 漢 >> count"})),
+        ("write", json!({"path": "a", "content": "x"})),
+    ]);
+    project.run(&["--no-sandbox", "--check", "test -f b"], [step, say("Early."), write("b", "x")]);
+    let (path, whole) = (project.journal(), fs::read(project.journal()).unwrap());
+    let ends: Vec<_> = (1..=whole.len()).filter(|end| whole[end - 1] == b'\n').collect();
+    assert!(ends.len() > 15);
+
+    for cut in ends[2..].iter().flat_map(|end| [end - 1, *end, (end + 90).min(whole.len())]) {
+        let resumed = Project::new();
+        let copy = resumed.home.join(path.strip_prefix(&project.home).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::write(&copy, &whole[..cut]).unwrap();
+        let id = copy.parent().unwrap().file_name().unwrap().to_str().unwrap();
+        resumed.run(&["--no-sandbox", "--resume", id], []).assert_ends("unverified", 0);
+
+        let kept = ends.iter().rfind(|end| **end <= cut + 1).unwrap();
+        assert!(
+            fs::read(&copy).unwrap().starts_with(&whole[..*kept]),
+            "entries were lost at {cut}"
+        );
+        assert_eq!(resumed.reins(&["log", id]).code, 0);
+        assert_eq!(project.text("count"), "漢\n");
+    }
+}
+
+#[test]
+fn a_damaged_or_newer_journal_is_refused_and_left_as_it_is() {
+    let project = Project::new();
+    project.run(&[], []);
+    let good = fs::read_to_string(project.journal()).unwrap();
+    for (bad, message) in [
+        (good.replace("\"reply\"", "\"rep"), "line 4"),
+        (good.replace("\"version\":1", "\"version\":2"), "Upgrade"),
+    ] {
+        fs::write(project.journal(), &bad).unwrap();
+        let run = project.run(RESUME, []);
+        run.assert_ends("error", 1);
+        assert_has(run.stderr, message);
+        assert_eq!(fs::read_to_string(project.journal()).unwrap(), bad);
+    }
+}
+
+/// The sample holds every kind of entry. It stands for what users have stored: never edit it.
+#[test]
+fn a_journal_of_format_1_opens_whole() {
+    let project = Project::new();
+    let sample = include_str!("../fixtures/journal-v1.jsonl");
+    fs::create_dir_all(project.home.join("sessions/sample")).unwrap();
+    fs::write(project.home.join("sessions/sample/journal.jsonl"), sample).unwrap();
+    let stored: Vec<Value> =
+        sample.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(project.reins(&["log", "sample", "--json"]).lines(), stored);
+
+    project.run(&["--resume", "sample"], []).assert_ends("unverified", 0);
+    assert_eq!(project.model.last().texts("tool").len(), sample.matches("\"call_result\"").count());
+}
+
+#[test]
+fn what_changed_is_the_difference_between_two_snapshots_that_git_can_read() {
+    let project = Project::new();
+    project.write(".gitattributes", "* text eol=lf\n");
+    project.write(".gitignore", "ignored\n");
+    ["kept", "edited", "deleted", "swap", "a.b", "a/b"]
+        .iter()
+        .for_each(|name| drop(project.write(name, "x\r\n")));
+    project.commit_all();
+    project.shell("git init -q nested; echo staged >> kept; git add kept; echo unstaged >> kept");
+    let repository = || project.shell("find .git -type f | sort | xargs cksum");
+    let before = repository();
+    let script = "printf 'y\\r\\n' > edited; rm deleted swap; mkdir swap; touch swap/in ignored nested/new; \
+                  ln -s kept link; chmod 600 a/b; head -c 17000000 /dev/zero > huge";
+    let run = project.run(&["--no-sandbox"], [bash(script)]);
+    let changed = ["a/b", "deleted", "edited", "huge", "link", "nested/new", "swap", "swap/in"];
+    assert_eq!((&run.result()["changed"], repository()), (&json!(changed), before));
+
+    let tree = project.reins(&["log", "--json"]).events("snapshot").pop().unwrap()["tree"].clone();
+    let shown = project.shell(&format!(
+        "GIT_OBJECT_DIRECTORY=$HOME/snapshots/objects git cat-file -p {tree}:edited"
+    ));
+    assert_eq!(shown, "y\r\n");
+}

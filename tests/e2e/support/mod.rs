@@ -1,0 +1,86 @@
+mod model;
+mod project;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use model::{Gate, Reply, call, calls, say};
+pub use project::{BINARY, Project, Run};
+pub use serde_json::{Value, json};
+pub use terminal::{Terminal, key};
+
+/// Only a failing test ever waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// For what sends no event: a file that appears, a process that ends.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in:\n{}", text.as_ref());
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
+    assert!(!text.as_ref().contains(part), "{part:?} is in:\n{}", text.as_ref());
+}
+
+pub fn bash(command: &str) -> Reply {
+    call("bash", json!({"command": command}))
+}
+
+pub fn read(path: &str) -> Reply {
+    call("read", json!({"path": path}))
+}
+
+pub fn write(path: &str, content: &str) -> Reply {
+    call("write", json!({"path": path, "content": content}))
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Reply {
+    call("edit", json!({"path": path, "old_string": old, "new_string": new}))
+}
+
+pub fn plan(check: &str) -> Reply {
+    let files =
+        json!([{"path": "greeting.txt", "change": "modified", "why": "the words"}, "docs/**"]);
+    call(
+        "propose_plan",
+        json!({
+            "goal": "Greet the whole world",
+            "ui": null,
+            "data_model": {"entities": [{"name": "Greeting", "fields": [{"name": "audience", "type": "Text", "change": "added"}]}]},
+            "flow": {"nodes": [{"id": "say", "label": "say hello"}]},
+            "decisions": [{"question": "Tone", "options": ["formal", "warm"], "recommended": 1}],
+            "tasks": [{"id": "words", "title": "Change the words", "difficulty": "easy", "files": files}],
+            "checks": [check],
+        }),
+    )
+}
+
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+pub fn signal(pid: u32, signal: rustix::process::Signal) {
+    let pid = rustix::process::Pid::from_raw(pid as i32).unwrap();
+    rustix::process::kill_process(pid, signal).unwrap();
+}
+
+/// A column of `ps` for one process; empty once it is gone.
+pub fn ps(pid: u32, column: &str) -> String {
+    let arguments = ["-o", &format!("{column}="), "-p", &pid.to_string()];
+    let output = std::process::Command::new("ps").args(arguments).output().unwrap();
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    ps(pid, "stat").starts_with(|state| state != 'Z')
+}

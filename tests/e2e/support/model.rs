@@ -1,0 +1,267 @@
+//! A scripted Chat Completions server. It refuses what strict real servers refuse, so every test
+//! also checks that the history stays valid and only grows at its end.
+
+use std::collections::{HashSet, VecDeque};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::PATIENCE;
+
+#[derive(Clone, Default)]
+pub struct Reply {
+    deltas: Vec<Value>,
+    finish: &'static str,
+    /// In place of a stream: the status line's code, headers and body.
+    plain: Option<(u16, &'static str, String)>,
+    cut: bool,
+    gate: Option<Gate>,
+    before: Option<Arc<dyn Fn() + Send + Sync>>,
+}
+
+/// Holds a reply back, after its words and before its end.
+#[derive(Clone, Default)]
+pub struct Gate(Arc<(Mutex<bool>, Condvar)>);
+
+impl Gate {
+    pub fn open(&self) {
+        *self.0.0.lock().unwrap() = true;
+        self.0.1.notify_all();
+    }
+
+    fn pass(&self) {
+        drop(self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, |open| !*open));
+    }
+}
+
+fn pieces(text: &str) -> Vec<String> {
+    let size = 7.max(text.len() / 500);
+    text.chars().collect::<Vec<_>>().chunks(size).map(String::from_iter).collect()
+}
+
+pub fn say(text: &str) -> Reply {
+    let deltas = pieces(text).into_iter().map(|piece| json!({"content": piece})).collect();
+    Reply { deltas, finish: "stop", ..Reply::default() }
+}
+
+/// Arguments that are a JSON string are sent as they are, valid or not.
+pub fn call(name: &str, arguments: Value) -> Reply {
+    calls(&[(name, arguments)])
+}
+
+/// Like llama.cpp, it gives the same ids in every reply.
+pub fn calls(calls: &[(&str, Value)]) -> Reply {
+    let mut deltas = Vec::new();
+    for (index, (name, arguments)) in calls.iter().enumerate() {
+        let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
+        deltas.push(
+            json!({"index": index, "id": format!("call_{index}"), "function": {"name": name}}),
+        );
+        deltas.extend(
+            pieces(&arguments)
+                .iter()
+                .map(|p| json!({"index": index, "function": {"arguments": p}})),
+        );
+    }
+    let deltas = deltas.into_iter().map(|delta| json!({"tool_calls": [delta]})).collect();
+    Reply { deltas, finish: "tool_calls", ..Reply::default() }
+}
+
+impl Reply {
+    pub fn plain(status: u16, headers: &'static str, body: &str) -> Self {
+        Self { plain: Some((status, headers, body.to_owned())), ..Self::default() }
+    }
+
+    pub fn starting_with(mut self, delta: Value) -> Self {
+        self.deltas.insert(0, delta);
+        self
+    }
+
+    pub fn finishing(self, finish: &'static str) -> Self {
+        Self { finish, ..self }
+    }
+
+    /// Drops the connection where the finish reason would come.
+    pub fn cut(self) -> Self {
+        Self { cut: true, ..self }
+    }
+
+    pub fn held_by(self, gate: &Gate) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
+    }
+
+    /// Something that happens in the world while the model thinks.
+    pub fn after(self, event: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { before: Some(Arc::new(event)), ..self }
+    }
+
+    fn send(&self, stream: &mut TcpStream) -> io::Result<()> {
+        self.before.iter().for_each(|event| event());
+        if let Some((status, headers, body)) = &self.plain {
+            let length = body.len();
+            return write!(
+                stream,
+                "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+            );
+        }
+        let event = |chunk: Value| format!("data: {chunk}\n\n");
+        let deltas: String =
+            self.deltas.iter().map(|delta| event(json!({"choices": [{"delta": delta}]}))).collect();
+        stream.write_all(
+            format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{deltas}").as_bytes(),
+        )?;
+        self.gate.iter().for_each(Gate::pass);
+        let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}});
+        let finish = event(json!({"choices": [{"delta": {}, "finish_reason": self.finish}]}));
+        let end = finish + &event(json!({"choices": [], "usage": usage})) + "data: [DONE]\n\n";
+        stream.write_all(if self.cut { b"" } else { end.as_bytes() })
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub head: String,
+    pub body: Value,
+}
+
+impl Request {
+    pub fn messages(&self) -> &[Value] {
+        self.body["messages"].as_array().unwrap()
+    }
+
+    pub fn texts(&self, role: &str) -> Vec<String> {
+        let messages = self.messages().iter().filter(|message| message["role"] == role);
+        messages.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn last(&self, role: &str) -> String {
+        self.texts(role).pop().unwrap()
+    }
+}
+
+#[derive(Default)]
+struct State {
+    script: VecDeque<Reply>,
+    requests: Vec<Request>,
+    faults: Vec<String>,
+    key: Option<String>,
+}
+
+pub struct Model {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let state = shared.clone();
+                thread::spawn(move || serve(stream, &state));
+            }
+        });
+        Self { url, state }
+    }
+
+    /// The next replies, in order. The last is repeated.
+    pub fn play(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.state.lock().unwrap().script = replies.into_iter().collect();
+    }
+
+    pub fn require_key(&self, key: &str) {
+        self.state.lock().unwrap().key = Some(key.to_owned());
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().unwrap().requests.clone()
+    }
+
+    pub fn last(&self) -> Request {
+        self.requests().pop().expect("no request was made")
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            assert_eq!(self.state.lock().unwrap().faults, [""; 0], "a real server would object");
+        }
+    }
+}
+
+fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    let mut reader = BufReader::new(stream.try_clone()?);
+    let mut head = String::new();
+    while reader.read_line(&mut head)? > 2 {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+
+    let mut state = state.lock().unwrap();
+    let reply = if state.key.as_ref().is_some_and(|key| !head.contains(&format!("Bearer {key}\r")))
+    {
+        Reply::plain(401, "", r#"{"error": {"message": "Incorrect API key"}}"#)
+    } else if head.starts_with("GET /v1/models ") {
+        Reply::plain(200, "", r#"{"data": [{"id": "tiny"}, {"id": "org/coder"}]}"#)
+    } else if head.starts_with("POST /v1/chat/completions ") {
+        let request = Request { head, body: serde_json::from_slice(&body)? };
+        let fault = objection(&request, state.requests.last());
+        state.faults.extend(fault);
+        state.requests.push(request);
+        let next = if state.script.len() > 1 {
+            state.script.pop_front()
+        } else {
+            state.script.front().cloned()
+        };
+        next.unwrap_or_else(|| say("Done."))
+    } else {
+        Reply::plain(404, "", "no such route")
+    };
+    drop(state);
+    reply.send(&mut stream)
+}
+
+fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
+    let messages = request.messages();
+    let (mut open, mut ids) = (Vec::new(), HashSet::new());
+    for pair in messages.windows(2) {
+        let (earlier, message) = (pair[0]["role"].as_str()?, &pair[1]);
+        let calls = message["tool_calls"].as_array().cloned().unwrap_or_default();
+        match (earlier, message["role"].as_str()?) {
+            (_, "tool") if open.first() == Some(&message["tool_call_id"]) => drop(open.remove(0)),
+            (_, "tool") => return Some(format!("a result without its call: {message}")),
+            _ if !open.is_empty() => return Some(format!("calls without results: {open:?}")),
+            ("tool" | "user", "user") | (_, "system") => {
+                return Some(format!("after {earlier}: {message}"));
+            }
+            _ if message["content"] == "" && calls.is_empty() => {
+                return Some("an empty message".into());
+            }
+            _ => {}
+        }
+        for call in calls {
+            let arguments = serde_json::from_str::<Value>(call["function"]["arguments"].as_str()?);
+            if !arguments.is_ok_and(|json| json.is_object()) || !ids.insert(call["id"].to_string())
+            {
+                return Some(format!("broken arguments or a repeated id: {call}"));
+            }
+            open.push(call["id"].clone());
+        }
+    }
+    // A second message from the user joins an unanswered one, so the last may grow.
+    let continued =
+        previous.filter(|previous| messages.len() > 2 && previous.messages()[1] == messages[1]);
+    let rewritten = continued.is_some_and(|previous| {
+        let sent = previous.messages().split_last().unwrap().1;
+        previous.body["tools"] != request.body["tools"] || !messages.starts_with(sent)
+    });
+    (rewritten || !open.is_empty())
+        .then(|| "the prefix changed, or the last calls have no results".into())
+}

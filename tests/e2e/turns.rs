@@ -1,0 +1,205 @@
+//! The loop, its limits, and what `reins run` prints.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::support::*;
+
+#[test]
+fn the_events_of_run_json_are_as_documented() {
+    let project = Project::new();
+    project
+        .configure("[models.\"test/coder\"]\nprices = { input = 1.0, cached = 0.5, output = 2.0 }");
+    let question = call(
+        "ask_user",
+        json!({"question": "Colour?", "options": ["red", "blue"], "recommended": 1}),
+    );
+    let run = project.run(&["--check", "true"], [question]);
+    let id = run.lines()[0]["id"].as_str().unwrap().to_owned();
+    insta::assert_snapshot!(run.stdout.replace(&id, "ID"), @r#"
+    {"type":"session","id":"ID","sandbox":"none","model":"test/coder"}
+    {"type":"tool_call","id":"call_0","name":"ask_user","arguments":{"question":"Colour?","options":["red","blue"],"recommended":1},"agent":"main"}
+    {"type":"decision","question":"Colour?","answer":"blue","by":"default","agent":"main"}
+    {"type":"tool_result","id":"call_0","ok":true,"output":"The user is away. Go on with your recommendation: blue","agent":"main"}
+    {"type":"text","text":"Done.","agent":"main"}
+    {"type":"check","command":"true","ok":true,"output":"","agent":"main"}
+    {"type":"result","status":"verified","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[]}
+    "#);
+    assert_eq!((run.code, &*run.stderr), (0, ""));
+}
+
+#[test]
+fn an_unknown_price_is_null() {
+    assert_eq!(Project::new().run(&[], []).result()["cost"], Value::Null);
+}
+
+#[test]
+fn the_final_answer_goes_to_stdout_and_progress_to_stderr() {
+    let project = Project::new();
+    project.model.play([
+        say("Too early."),
+        write("a", "x").starting_with(json!({"content": "Working."})),
+        say("The \x1b[2Janswer."),
+    ]);
+    let run = project.reins(&["run", "--check", "test -f a", "go"]);
+    assert_eq!(run.stdout, "The ␛[2Janswer.\n");
+    ["Too early.", "Working.", "✓ write  a", "✓ verified"]
+        .iter()
+        .for_each(|part| assert_has(&run.stderr, part));
+}
+
+#[test]
+fn the_prompt_can_come_from_standard_input_in_any_encoding() {
+    let project = Project::new();
+    let mut child =
+        project.command(BINARY).args(["run", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(&utf16("café\r\n漢字\r\n")).unwrap();
+    assert_eq!(Run::of(child).code, 0);
+    assert_eq!(project.model.last().last("user"), "café\n漢字");
+    assert_eq!(project.reins(&["run"]).code, 2);
+}
+
+#[test]
+fn bad_calls_become_results_that_say_what_to_do() {
+    let project = Project::new();
+    let cases = [
+        ("bash", json!(r#"{"command": "touch ran"#), "not valid JSON"),
+        ("bash", json!([1]), "must be a JSON object"),
+        ("bash", json!(""), "missing field `command`"),
+        ("bash", json!({"command": 7}), "command: invalid type: integer `7`, expected a string"),
+        ("read", json!({"file": "a"}), "{path: string, offset?: integer, limit?: integer}"),
+        ("shell", json!({}), "The tools are: read, write"),
+        (
+            "ask_user",
+            json!({"question": "?", "options": [], "recommended": 0}),
+            "index into options",
+        ),
+        (
+            "propose_plan",
+            json!({"goal": "g", "tasks": [{"id": "a"}]}),
+            "tasks[0]: missing field `title`",
+        ),
+        (
+            "propose_plan",
+            json!({"goal": "g", "tasks": [{"id": "a", "title": "t", "after": ["b"]}]}),
+            "no task",
+        ),
+    ];
+    let run = project
+        .run(&["--no-sandbox"], cases.clone().map(|(name, arguments, _)| call(name, arguments)));
+    cases.iter().enumerate().for_each(|(index, case)| assert_has(run.output(index, false), case.2));
+    run.assert_ends("unverified", 0);
+    assert!(!project.has("ran"));
+    assert_has(std::fs::read_to_string(project.journal()).unwrap(), "touch ran");
+}
+
+#[test]
+fn the_turn_limit_stops_the_agent() {
+    let project = Project::new();
+    project.run(&["--max-turns", "3"], vec![read("."); 9]).assert_ends("limit", 5);
+    assert_eq!(project.model.requests().len(), 3);
+}
+
+#[test]
+fn an_agent_that_repeats_a_failing_call_is_warned_and_then_stopped() {
+    let project = Project::new();
+    let run = project.run(&[], (0..20).flat_map(|_| [read("absent"), read(".")]));
+    run.assert_ends("limit", 5);
+    assert_eq!(project.model.requests().len(), 9);
+    assert_has(project.model.last().last("user"), "has failed");
+}
+
+#[test]
+fn a_failing_test_between_edits_is_no_repetition() {
+    let project = Project::new();
+    let steps = (0..8).flat_map(|n| [bash("false"), write("a", &n.to_string())]);
+    project.run(&["--no-sandbox"], steps).assert_ends("unverified", 0);
+}
+
+#[test]
+fn the_first_request_is_small_and_offers_every_tool() {
+    let project = Project::new();
+    project.run(&[], []);
+    let body = project.model.last().body;
+    let names: Vec<_> = body["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["function"]["name"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        names.join(" "),
+        "read write edit apply_patch bash job grep glob ask_user propose_plan"
+    );
+    assert!(body.to_string().len() < 9_000, "{}", body.to_string().len());
+    ["$ref", "anyOf", "oneOf", "null"]
+        .iter()
+        .for_each(|word| assert_lacks(body["tools"].to_string(), word));
+}
+
+#[test]
+fn instructions_come_from_the_user_the_project_and_each_folder_on_first_use() {
+    let project = Project::new();
+    std::fs::write(project.home.join("AGENTS.md"), "USER RULE").unwrap();
+    project.write("CLAUDE.md", utf16("PROJECT RULE café\r\n"));
+    project.write("web/AGENTS.md", "WEB RULE");
+    project.write("web/CLAUDE.md", "SHADOWED");
+    project.write("api/AGENTS.md", "API RULE");
+    project.write("web/ui/a.js", "");
+    project
+        .run(&["--no-sandbox"], [read("web/ui/a.js"), read("web/ui/a.js"), bash("cd api && true")]);
+
+    let requests = project.model.requests();
+    let system = requests[0].last("system");
+    assert!(system.find("USER RULE").unwrap() < system.find("PROJECT RULE café").unwrap());
+    let counts = |rule| {
+        requests
+            .iter()
+            .map(|request| request.body.to_string().matches(rule).count())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [counts("WEB RULE"), counts("API RULE"), counts("SHADOWED")],
+        [[0, 1, 1, 1], [0, 0, 0, 1], [0; 4]]
+    );
+
+    project.write("CLAUDE.md", "NEW RULE");
+    project.run(&["--resume", "last"], []);
+    assert_eq!(project.model.last().last("system"), system);
+    assert_has(project.model.last().last("user"), "NEW RULE");
+}
+
+#[test]
+fn instructions_that_link_out_of_the_project_are_left_out() {
+    let project = Project::new();
+    std::fs::write(project.home.join("diary"), "PRIVATE").unwrap();
+    std::os::unix::fs::symlink(project.home.join("diary"), project.root.join("AGENTS.md")).unwrap();
+    assert_has(project.run(&[], []).events("notice")[0].to_string(), "outside the project");
+    assert_lacks(project.model.last().body.to_string(), "PRIVATE");
+}
+
+#[test]
+fn a_message_typed_during_a_turn_steers_its_next_step() {
+    let project = Project::new();
+    let gate = Gate::default();
+    let terminal = project.open(&["go"], [read(".").held_by(&gate)]);
+    terminal.expect("● read");
+    terminal.send("use tabs");
+    terminal.expect("↳ at the next step: use tabs");
+    gate.open();
+    assert_has(terminal.expect("○ unverified"), "› use tabs");
+    let requests = project.model.requests();
+    assert_eq!((requests.len(), &*requests[1].last("user")), (2, "use tabs"));
+}
+
+#[test]
+fn an_interrupt_returns_undelivered_words_to_the_composer() {
+    let project = Project::new();
+    let terminal = project.open(&["go"], [say("Hmm").held_by(&Gate::default())]);
+    terminal.expect("Hmm");
+    terminal.send("use tabs");
+    terminal.expect("↳");
+    terminal.press(key::ESC);
+    assert_has(terminal.expect("■ interrupted"), "─\n › use tabs");
+    assert_eq!(project.model.requests().len(), 1);
+}
