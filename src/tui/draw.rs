@@ -93,7 +93,8 @@ impl App {
         let mut rows = self.session.transcript.visible(columns, area.height.into(), theme);
         if self.session.transcript.is_empty() {
             rows.extend((!rows.is_empty()).then(Row::default));
-            let intro = "Ask for a change. Reins runs your checks, and they decide when it is done.\n";
+            let intro =
+                "Ask for a change. Reins runs your checks, and they decide when it is done.\n";
             rows.extend(Styled::new(intro, Style::new()).wrap(columns));
             let tips = WELCOME.map(|(key, does)| {
                 Styled::new(&format!("{key:<10}"), theme.accent).with(does, theme.muted)

@@ -1,0 +1,128 @@
+//! Speed and memory of the real binary, each at a usual size and at ten times that.
+//! Run with `cargo bench`; `docs/performance.md` has the figures.
+
+#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
+#[path = "../tests/e2e/support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+use support::*;
+
+const RUNS: usize = 5;
+const FREE: &[&str] = &["--no-sandbox", "--max-turns", "10000"];
+
+fn main() {
+    let project = Project::new();
+    report("launch until typing works", || {
+        let began = Instant::now();
+        let terminal = project.open(&[], []);
+        terminal.press("x");
+        terminal.expect("› x");
+        began.elapsed()
+    });
+    report("run of one reply", || timed(|| project.run(&[], [])));
+    for turns in [50, 500] {
+        long_session(turns);
+    }
+    for files in [10_000, 100_000] {
+        large_workspace(files);
+    }
+    for kilobytes in [200, 2_000] {
+        long_answer(kilobytes);
+    }
+    for megabytes in [100, 1_000] {
+        let flood = format!("yes 0123456789 | head -c {megabytes}000000");
+        memory(&format!("{megabytes} MB of output"), &Project::new(), bash(&flood));
+    }
+    for megabytes in [50, 500] {
+        let project = Project::new();
+        project.shell(&format!("head -c {megabytes}000000 /dev/zero | tr '\\0' x > line"));
+        memory(&format!("reading one line of {megabytes} MB"), &project, read("line"));
+    }
+    for lines in [10_000, 100_000] {
+        let project = Project::new();
+        project.shell(&format!("seq -f 'line %g of a long source file' {lines} > long"));
+        memory(
+            &format!("an edit in {lines} lines"),
+            &project,
+            edit("long", "line 5000 ", "changed "),
+        );
+    }
+}
+
+fn long_session(turns: usize) {
+    let project = Project::new();
+    project.write("a.txt", "a line of the file\n".repeat(100));
+    for (name, step) in [("runs a command", bash("true")), ("reads a file", read("a.txt"))] {
+        project.run(FREE, vec![step; turns]);
+        println!("turn that {name}, in a run of {turns}: {:.1?}", turn_time(&project));
+    }
+    report(&format!("resuming those {turns} turns"), || {
+        let began = Instant::now();
+        let mut terminal = project.open(&["-c"], []);
+        terminal.expect("○ unverified");
+        let elapsed = began.elapsed();
+        terminal.quit();
+        elapsed
+    });
+}
+
+fn large_workspace(files: usize) {
+    let project = Project::new();
+    (0..files).for_each(|n| {
+        drop(project.write(&format!("{}/{n}.txt", n / 100), format!("file {n}\n").repeat(100)))
+    });
+    // Files that are only seconds old are read again at every snapshot.
+    std::thread::sleep(Duration::from_secs(3));
+    let touch = || bash("echo >> 0/0.txt");
+    let first = timed(|| project.run(FREE, [touch()]));
+    println!("first run with a command, {files} files: {first:.1?}");
+    report(&format!("later run with a command, {files} files"), || {
+        timed(|| project.run(FREE, [touch()]))
+    });
+    project.run(FREE, vec![touch(); 20]);
+    println!("turn that runs a command, {files} files: {:.1?}", turn_time(&project));
+}
+
+fn long_answer(kilobytes: usize) {
+    let section = "## Part\n\nThe **parser** reads each `token` once.\n\n- a point\n\n```rust\nfn part() -> usize { 1 }\n```\n\n";
+    let answer = say(&(section.repeat(kilobytes * 1000 / section.len()) + "THE END"));
+    let project = Project::new();
+    report(&format!("showing {kilobytes} KB of Markdown"), || {
+        timed(|| project.open(&["go"], [answer.clone()]).expect("THE END"))
+    });
+}
+
+/// The median time from one reply to the next in the last session. It includes the scripted
+/// server's own time, most of which goes to checking the history.
+fn turn_time(project: &Project) -> Duration {
+    let replies = project.reins(&["log", "--json"]).events("reply");
+    let times: Vec<jiff::Timestamp> =
+        replies.iter().map(|r| r["at"].as_str().unwrap().parse().unwrap()).collect();
+    median(times.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs()).collect())
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// The command after `step` reads the engine's peak from Linux's /proc.
+fn memory(name: &str, project: &Project, step: Reply) {
+    let probe = bash("grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status");
+    let began = Instant::now();
+    let peak = project.run(FREE, [step, probe]).output(1, true);
+    let kilobytes: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
+    println!("{name}: {:.1?}, peak memory {} MB", began.elapsed(), kilobytes / 1000);
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> Duration {
+    let began = Instant::now();
+    work();
+    began.elapsed()
+}
+
+fn report(name: &str, measure: impl FnMut() -> Duration) {
+    println!("{name}: {:.1?}", median(std::iter::repeat_with(measure).take(RUNS).collect()));
+}
