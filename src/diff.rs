@@ -7,7 +7,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use similar::{
-    Algorithm, ChangeTag, InlineChange, InlineChangeMode, InlineChangeOptions, TextDiff,
+    Algorithm, ChangeTag, DiffTag, InlineChange, InlineChangeMode, InlineChangeOptions, TextDiff,
 };
 
 use crate::plan::Change;
@@ -18,6 +18,8 @@ use crate::workspace::{Document, LARGEST_FILE, Store, TreeChange};
 const CONTEXT_LINES: usize = 3;
 const MOST_LINES: usize = 20_000;
 const LONGEST_LINE: usize = 4_000;
+/// A larger block of changed lines, in bytes, is not compared by word.
+const MOST_WORD_DIFFED: usize = 200_000;
 /// Past this the diff stays correct but gets coarser.
 const BUDGET: Duration = Duration::from_secs(1);
 
@@ -40,7 +42,7 @@ pub fn compare(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> FileDiff {
     if old != new && diff.hunks.is_empty() && diff.notes.is_empty() {
         diff.notes.push("line endings changed".to_owned());
     }
-    diff.shortened(MOST_LINES)
+    diff
 }
 
 /// The diff of a file between two snapshots.
@@ -94,25 +96,32 @@ fn add_hunks(diff: &mut FileDiff, old: &str, new: &str) {
     let lines = config.algorithm(Algorithm::Patience).deadline(deadline).diff_slices(&old, &new);
     let mut words = InlineChangeOptions::new();
     words.mode(InlineChangeMode::UnicodeWords);
+    let (mut room, mut omitted) = (MOST_LINES, 0);
     for group in lines.grouped_ops(CONTEXT_LINES) {
         let mut hunk = Hunk { lines: Vec::new() };
         for op in &group {
-            let bytes: usize = (old[op.old_range()].iter().chain(&new[op.new_range()]))
-                .map(|line| line.len())
-                .sum();
-            if bytes > 50 * LONGEST_LINE {
-                hunk.lines.extend(lines.iter_changes(op).map(|change| line(&change.into())));
+            let (before, after) = (&old[op.old_range()], &new[op.new_range()]);
+            let changed = op.tag() != DiffTag::Equal;
+            if changed {
+                diff.stat.removed += before.len();
+                diff.stat.added += after.len();
+            }
+            let length = before.len() + if changed { after.len() } else { 0 };
+            let shown = length.min(room);
+            (room, omitted) = (room - shown, omitted + length - shown);
+            let bytes: usize = before.iter().chain(after).map(|line| line.len()).sum();
+            if shown < length || bytes > MOST_WORD_DIFFED {
+                hunk.lines
+                    .extend(lines.iter_changes(op).take(shown).map(|change| line(&change.into())));
             } else {
                 let changes =
                     lines.iter_inline_changes_with_options_deadline(op, words, Some(deadline));
                 hunk.lines.extend(changes.map(|change| line(&change)));
             }
         }
-        let count = |kind| hunk.lines.iter().filter(|line| line.kind == kind).count();
-        diff.stat.added += count(LineKind::Added);
-        diff.stat.removed += count(LineKind::Removed);
-        diff.hunks.push(hunk);
+        diff.hunks.extend((!hunk.lines.is_empty()).then_some(hunk));
     }
+    diff.note_omitted(omitted);
 }
 
 fn line(change: &InlineChange<'_, str>) -> DiffLine {

@@ -11,14 +11,17 @@ use crate::engine::Setup;
 use crate::journal;
 use crate::protocol::{Mode, Problem};
 use crate::provider::Provider;
+use crate::tui::Target;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub home: Home,
     pub workspace: PathBuf,
     pub model: Option<String>,
-    pub resume: Option<String>,
+    resume: Option<String>,
     pub demo: bool,
+    /// The user gave `-C`.
+    folder_named: bool,
     config: Option<PathBuf>,
     mode: Option<Mode>,
     checks: Vec<String>,
@@ -29,6 +32,7 @@ pub struct Launch {
 impl Launch {
     pub fn new(flags: Flags, environment: &Environment) -> Result<Self, Problem> {
         Ok(Self {
+            folder_named: flags.folder.is_some(),
             model: flags.model,
             config: flags.config,
             mode: flags.mode,
@@ -56,6 +60,7 @@ impl Launch {
             model: None,
             resume: None,
             demo: false,
+            folder_named: false,
             config: None,
             mode: None,
             checks: Vec::new(),
@@ -69,15 +74,24 @@ impl Launch {
         let Some(name) = name else { return Ok(()) };
         let session = journal::find(&self.home, &self.workspace, name)?;
         if session.workspace.is_dir() {
+            if self.folder_named && session.workspace != self.workspace {
+                let message =
+                    format!("session {} belongs to {}", session.id, session.workspace.display());
+                return Err(Problem::config(message, "Leave out -C to go on with it there."));
+            }
             self.workspace = session.workspace;
         }
         self.resume = Some(session.id);
         Ok(())
     }
 
-    /// The same flags, for this session or for a new one.
-    pub fn of_session(&self, resume: Option<String>) -> Self {
-        Self { resume, ..self.clone() }
+    /// The same flags, for another session.
+    pub fn aimed_at(&self, target: Target) -> Self {
+        match target {
+            Target::AsLaunched => self.clone(),
+            Target::New(mode) => Self { resume: None, mode: Some(mode), ..self.clone() },
+            Target::Earlier(id) => Self { resume: Some(id), ..self.clone() },
+        }
     }
 
     pub fn config(&self) -> Result<Config, Problem> {
@@ -88,7 +102,7 @@ impl Launch {
         let config = self.config()?;
         let mut warnings = config.warnings.clone();
         let provider = if self.demo {
-            warnings.push(demo::NOTICE.to_owned());
+            warnings.push(demo::notice(attended));
             demo::provider(attended)
         } else {
             Provider::http(config.resolve_model(self.model.as_deref(), &self.home, environment)?)

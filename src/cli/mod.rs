@@ -104,12 +104,11 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
     }
     let options = tui::Options {
         start,
-        resume: launch.resume.clone(),
         theme: config.theme,
         history: launch.home.history_file(),
         environment: environment.clone(),
     };
-    let open = |resume| engine_process::spawn(&launch.of_session(resume));
+    let open = |target| engine_process::spawn(&launch.aimed_at(target));
     let ended = tui::run(options, open).await?;
     if let Some(id) = ended.session.filter(|_| !launch.demo) {
         print(&format!("Continue with: reins resume {id}\n"));
@@ -119,8 +118,7 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
 
 async fn run_headless(setup: Setup, prompt: String, format: Format) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
-    let mut link = engine.connect();
-    let front_end = async move { headless::run(&mut link, prompt, format).await };
+    let front_end = headless::run(engine.connect(), prompt, format);
     Ok(tokio::join!(front_end, engine.run()).0)
 }
 

@@ -37,12 +37,20 @@ pub fn parse<T: DeserializeOwned>(path: &Path, source: &str) -> Result<T, Proble
         let before = text::head(source, error.span().map_or(0, |span| span.start));
         let line = before.matches('\n').count() + 1;
         let message = format!("{}, line {line}: {}", path.display(), error.message());
-        Problem::config(message, hint(error.message()))
+        Problem::config(
+            message,
+            hint(error.message(), source.lines().nth(line - 1).unwrap_or_default()),
+        )
     })
 }
 
 /// Serde words a wrong name as: unknown field `x`, expected one of `a`, `b`.
-fn hint(message: &str) -> String {
+fn hint(message: &str, line: &str) -> String {
+    // These come with text from a web page or a word processor, and look like the real thing.
+    if let Some(lookalike) = line.chars().find(|c| "\u{a0}\u{200b}“”‘’".contains(*c)) {
+        let code = u32::from(lookalike);
+        return format!("The line holds U+{code:04X}. Use a plain space or a straight quote.");
+    }
     let mut quoted = message.split('`').skip(1).step_by(2);
     let wrong = quoted.next().filter(|_| message.starts_with("unknown "));
     match wrong.and_then(|wrong| text::nearest(wrong, quoted)) {

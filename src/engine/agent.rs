@@ -46,6 +46,9 @@ pub struct Agent {
     pub session: Arc<Session>,
     pub id: AgentId,
     pub cancel: CancellationToken,
+    /// What the model knew when it wrote its last reply. News in the result of one of that
+    /// reply's calls has not reached it yet, so the later calls must not count on it.
+    pub files: Files,
     pub repeats: Repeats,
     pub verifier: Verifier,
 }
@@ -53,7 +56,15 @@ pub struct Agent {
 impl Agent {
     pub fn new(session: Arc<Session>, id: AgentId) -> Self {
         let cancel = session.engage(&id);
-        Self { session, id, cancel, repeats: Repeats::default(), verifier: Verifier::default() }
+        let files = session.files(&id);
+        Self {
+            session,
+            id,
+            cancel,
+            files,
+            repeats: Repeats::default(),
+            verifier: Verifier::default(),
+        }
     }
 
     /// Does `work`, then whatever was queued too late to steer it.
@@ -102,7 +113,7 @@ impl Agent {
             Err(Halt::Planned) => (Status::Planned, "nothing was changed".to_owned()),
             Err(Halt::Error(problem)) => {
                 self.record(Record::Error(problem))?;
-                (Status::Error, String::new())
+                (Status::Error, "the turn stopped here".to_owned())
             }
         };
         self.close_open_calls()?;
@@ -143,7 +154,7 @@ impl Agent {
     }
 
     async fn deliver(&self, text: String) -> Result<(), Problem> {
-        let files = self.files();
+        let files = self.session.files(&self.id);
         let (prompt, paths) = blocking(move || mentions::prompt(text, &files)).await;
         self.record(prompt)?;
         self.brief_on_folders(paths).await
@@ -200,11 +211,6 @@ impl Agent {
 
     pub fn state<T>(&self, read: impl FnOnce(&AgentState) -> T) -> T {
         self.session.agent_state(&self.id, read)
-    }
-
-    pub fn files(&self) -> Files {
-        let (workspace, store) = (self.session.workspace.clone(), self.session.store.clone());
-        Files { workspace, store, seen: self.state(|state| state.seen.clone()) }
     }
 }
 

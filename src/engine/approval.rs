@@ -96,21 +96,28 @@ impl Agent {
             self.conclude(&call.id, CallResult::done("shown", shown))?;
             return Err(Halt::Planned);
         }
-        // A check is a command that the model wrote. A person's approval of the plan covers it.
         let mut checks = plan.all_checks();
-        let allowed = |check: &String| policy.judge(Action::Command(check)) == Verdict::Allow;
-        let refused = !attended && !checks.iter().all(allowed);
-        checks.retain(|_| !refused);
-        let warnings = refused.then(|| CHECKS_REFUSED.to_owned()).into_iter().collect();
+        // Only a person may drop a check, or the model would replace one that fails.
+        if !attended {
+            self.state(|state| {
+                checks.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
+            });
+        }
+        // A check is a command that the model wrote. A person's approval of the plan covers it.
+        let allowed =
+            |check: &String| attended || policy.judge(Action::Command(check)) == Verdict::Allow;
+        let (checks, withheld): (Vec<_>, Vec<_>) = checks.into_iter().partition(allowed);
+        let warnings = withheld.iter().take(1).map(|_| CHECKS_REFUSED.to_owned()).collect();
         self.record(Record::Plan { plan: plan.clone(), warnings })?;
 
         let answer = if attended { self.ask(Question::Plan).await? } else { Answer::Yes };
         if !matches!(answer, Answer::Yes | Answer::Always) {
-            self.record(Record::PlanAnswered { approved: false, checks: Vec::new() })?;
+            let (checks, withheld) = Default::default();
+            self.record(Record::PlanAnswered { approved: false, checks, withheld })?;
             return Ok(rejection("plan", &answer));
         }
-        self.record(Record::PlanAnswered { approved: true, checks })?;
-        (self.verifier.plan_approved, self.verifier.plan_checks_refused) = (true, refused);
+        self.record(Record::PlanAnswered { approved: true, checks, withheld })?;
+        self.verifier.plan_approved = true;
         self.adopt(plan, if attended { Chooser::User } else { Chooser::Default })?;
         Ok(CallResult::done(
             "approved",

@@ -2,6 +2,8 @@
 //!
 //! Every call gets exactly one result, and one with side effects is on disk before it starts.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 
 use super::agent::{Agent, Halt};
@@ -27,6 +29,7 @@ impl Agent {
             return Ok(());
         }
         self.set_activity(Activity::Working);
+        self.files = self.session.files(&self.id);
         let parsed: Vec<Parsed> = calls.iter().map(tools::parse).collect();
         let paths =
             parsed.iter().flatten().flat_map(Invocation::paths).map(str::to_owned).collect();
@@ -90,7 +93,7 @@ impl Agent {
         for parsed in batch {
             let result = match parsed {
                 Ok(Invocation::Look(look)) => {
-                    let (files, cancel) = (self.files(), self.cancel.clone());
+                    let (files, cancel) = (self.files.clone(), self.cancel.clone());
                     looks.push(blocking(move || look.run(&files, &cancel)));
                     continue;
                 }
@@ -104,6 +107,9 @@ impl Agent {
             return Ok(vec![result]);
         }
         let results = self.unless_interrupted(join_all(looks)).await?;
+        for (path, content) in results.iter().flat_map(|result| result.seen.clone()) {
+            Arc::make_mut(&mut self.files.seen).entry(path).or_insert(content);
+        }
         // A search that was interrupted returns early, with only part of what there is.
         self.check_interrupt().map(|()| results)
     }
@@ -112,7 +118,7 @@ impl Agent {
         if let Verdict::Deny(reason) = self.session.policy(|policy| policy.judge(Action::Edit)) {
             return Ok(refusal(reason));
         }
-        let files = self.files();
+        let files = self.files.clone();
         let proposal = match self.unless_interrupted(blocking(move || edit.propose(&files))).await?
         {
             Ok(proposal) => proposal,
@@ -125,7 +131,8 @@ impl Agent {
             Consent::Withheld(result) => return Ok(result),
         };
         self.begin_side_effect(call).await?;
-        let files = self.files();
+        let foreseen = proposal.is_foreseen() && amendment.is_none();
+        let files = self.files.clone();
         let result = blocking(move || match amendment {
             None => proposal.save(&files),
             Some(draft) => {
@@ -133,6 +140,9 @@ impl Agent {
             }
         });
         let result = result.await;
+        if result.ok() && foreseen {
+            Arc::make_mut(&mut self.files.seen).extend(result.seen.clone());
+        }
         if result.ok() {
             self.verifier.edited.extend(result.diffs.iter().map(|diff| diff.stat.path.clone()));
             self.repeats.something_changed();

@@ -65,8 +65,9 @@ impl Agent {
 
     async fn find_unknown(&self, folders: Vec<PathBuf>) -> Result<Vec<Instructions>, Problem> {
         let workspace = self.session.workspace.clone();
+        let home = self.session.setup.home.instructions().to_owned();
         let read_all =
-            move || folders.iter().filter_map(|folder| read(folder, &workspace)).collect();
+            move || folders.iter().filter_map(|folder| read(folder, &workspace, &home)).collect();
         let mut found: Vec<Instructions> = blocking(read_all).await;
         self.state(|state| {
             found.retain(|new| state.instructions.get(&new.path) != Some(&new.content))
@@ -86,12 +87,17 @@ impl Agent {
     }
 }
 
-fn read(folder: &Path, workspace: &Workspace) -> Option<Instructions> {
+fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instructions> {
+    let is_users = folder == home;
     let file = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())?;
+    // A dependency's instructions are not the user's.
+    if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
+        return None;
+    }
     let real = workspace.resolve(file.to_str()?).ok()?;
     // A cloned project could link this name to any file of the user's.
     let project = workspace.repository().unwrap_or(workspace.root());
-    let loaded = if folder.starts_with(project) && !real.starts_with(project) {
+    let loaded = if !is_users && !real.starts_with(project) {
         Err("it links to a file outside the project".to_owned())
     } else {
         workspace::load(&real).map_err(|error| error.to_string())

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
@@ -15,6 +16,8 @@ use crate::{diff, journal};
 
 const MOST_COMPLETIONS: usize = 50;
 const MOST_FILES: usize = 250_000;
+/// The keys of one completion share a listing.
+const LISTING_LIFE: Duration = Duration::from_secs(3);
 
 /// A file's path and its content on both sides.
 type Revision = (String, [Option<ObjectId>; 2]);
@@ -22,7 +25,7 @@ type Revision = (String, [Option<ObjectId>; 2]);
 #[derive(Default)]
 pub struct Caches {
     stats: Mutex<HashMap<Revision, FileStat>>,
-    files: Mutex<Vec<String>>,
+    files: Mutex<Option<(Instant, Vec<String>)>>,
 }
 
 pub fn answer(
@@ -60,14 +63,15 @@ pub fn diff(session: &Session, path: &str) -> Result<Event, Problem> {
     }
 }
 
-/// An empty query starts a completion, and so lists the files afresh.
 pub fn files(session: &Session, query: String) -> Event {
     let workspace = &session.workspace;
-    let mut files = session.caches.files.lock();
-    if query.is_empty() || files.is_empty() {
+    let mut listing = session.caches.files.lock();
+    listing.take_if(|(listed, _)| listed.elapsed() > LISTING_LIFE);
+    let (_, files) = listing.get_or_insert_with(|| {
         let all = workspace.walk(workspace.root()).take(MOST_FILES);
-        *files = all.map(|entry| workspace.name(entry.path())).collect();
-    }
+        let names = all.map(|entry| workspace.name(entry.path())).collect();
+        (Instant::now(), names)
+    });
     let pattern = Pattern::new(&query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
     let mut ranked =
         pattern.match_list(files.iter(), &mut Matcher::new(Config::DEFAULT.match_paths()));

@@ -15,7 +15,7 @@ use crate::journal::Journal;
 use crate::policy::Policy;
 use crate::protocol::{Activity, AgentId, Event, Mode, Problem, Record, SessionInfo, ToolSpec};
 use crate::sandbox::Shell;
-use crate::tools::{self, Jobs};
+use crate::tools::{self, Files, Jobs};
 use crate::workspace::{Store, Workspace};
 
 pub struct Session {
@@ -53,6 +53,8 @@ impl Session {
         // A person expects the mode that they left; a script expects what its flags say.
         let mode = setup.mode.or(state.mode.filter(|_| setup.attended)).unwrap_or_default();
         let switched = mode != state.mode.unwrap_or_default();
+        let commands = setup.required_checks.clone();
+        let redefined = !commands.is_empty() && commands != state.required_checks;
         let policy = Policy::new(mode, setup.unconfined, setup.attended);
         let workspace = Workspace::new(setup.workspace.clone(), &setup.home);
         let store = Store::new(&setup.home);
@@ -73,6 +75,9 @@ impl Session {
         };
         if switched {
             session.set_mode(mode)?;
+        }
+        if redefined {
+            session.record(&AgentId::main(), Record::RequiredChecks { commands })?;
         }
         Ok(session)
     }
@@ -121,6 +126,11 @@ impl Session {
 
     pub fn agent_state<T>(&self, agent: &AgentId, read: impl FnOnce(&AgentState) -> T) -> T {
         read(self.shared.lock().state.agents.entry(agent.clone()).or_default())
+    }
+
+    pub fn files(&self, agent: &AgentId) -> Files {
+        let seen = self.agent_state(agent, |state| state.seen.clone());
+        Files { workspace: self.workspace.clone(), store: self.store.clone(), seen }
     }
 
     pub fn set_mode(&self, mode: Mode) -> Result<(), Problem> {

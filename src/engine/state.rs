@@ -14,6 +14,7 @@ pub struct State {
     pub mode: Option<Mode>,
     /// The session's first and latest snapshots.
     pub span: Option<(ObjectId, ObjectId)>,
+    pub required_checks: Vec<String>,
     pub check_offered: bool,
     pub accepted_check: Option<String>,
 }
@@ -33,8 +34,10 @@ pub struct AgentState {
     pub told_plan_mode: bool,
     /// The approved plan's checks, until they have passed.
     pub plan_checks: Vec<String>,
-    /// The files before the work that has had no verdict yet. It outlasts an interrupt or a
-    /// crash, so that such work is still checked.
+    /// Those of them that nobody has allowed to run.
+    pub withheld_checks: Vec<String>,
+    /// The files before the work that is not settled yet. It outlasts an interrupt, a crash and a
+    /// failure, so that such work is checked again.
     pub baseline: Option<ObjectId>,
 }
 
@@ -42,6 +45,7 @@ impl State {
     pub fn apply(&mut self, entry: &Entry) {
         match &entry.record {
             Record::Mode { mode } => self.mode = Some(*mode),
+            Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
             Record::Snapshot { tree } => {
                 let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
                 self.span = Some((first, tree.clone()));
@@ -89,7 +93,9 @@ impl AgentState {
                     output: result.output.clone(),
                 });
             }
-            Record::PlanAnswered { approved: true, checks } => self.plan_checks.clone_from(checks),
+            Record::PlanAnswered { approved: true, checks, withheld } => {
+                (self.plan_checks, self.withheld_checks) = (checks.clone(), withheld.clone());
+            }
             Record::Shell(CommandRun { command, output, .. }) => {
                 let text = format!("<reins>\nThe user ran:\n$ {command}\n{output}\n</reins>");
                 self.say(Message::User(text));
@@ -102,6 +108,7 @@ impl AgentState {
             | Record::Mode { .. }
             | Record::Check(_)
             | Record::CheckOffered { .. }
+            | Record::RequiredChecks { .. }
             | Record::Notice { .. }
             | Record::Error(_) => {}
         }
@@ -137,9 +144,18 @@ impl AgentState {
         self.in_turn = false;
         self.queue.drain(..end.unsent.len().min(self.queue.len()));
         match end.status {
-            Status::Verified => (self.baseline, self.plan_checks) = (None, Vec::new()),
-            Status::Unverified | Status::Failed | Status::Planned => self.baseline = None,
-            Status::Limit | Status::Interrupted | Status::Error => {}
+            Status::Verified => {
+                self.baseline = None;
+                self.plan_checks.clear();
+                self.withheld_checks.clear();
+            }
+            Status::Unverified if !self.told_plan_mode => self.baseline = None,
+            Status::Unverified
+            | Status::Planned
+            | Status::Failed
+            | Status::Limit
+            | Status::Interrupted
+            | Status::Error => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Snapshots the workspace around an agent's steps. What changed, by whatever means, is the
 //! difference between two snapshots.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,6 +14,8 @@ use crate::workspace::{Snapshots, Store, TreeChange, Workspace, project};
 
 pub struct Tracker {
     snapshots: Arc<Mutex<Snapshots>>,
+    /// Files that a check created, each with the content that checks last left in it.
+    by_products: parking_lot::Mutex<HashMap<String, Option<ObjectId>>>,
     warmed: AtomicBool,
     complained: AtomicBool,
 }
@@ -20,7 +23,27 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(workspace: Workspace, store: Store) -> Self {
         let snapshots = Arc::new(Mutex::new(Snapshots::new(workspace, store)));
-        Self { snapshots, warmed: AtomicBool::new(false), complained: AtomicBool::new(false) }
+        let (by_products, warmed, complained) = Default::default();
+        Self { snapshots, by_products, warmed, complained }
+    }
+
+    /// Of what changed while checks ran, the files that may be somebody's work rather than the
+    /// checks' own output. With a job running, even a new file may be.
+    pub fn not_by_products(&self, changes: Vec<TreeChange>, jobs_ran: bool) -> Vec<String> {
+        let mut by_products = self.by_products.lock();
+        let mut work = Vec::new();
+        for TreeChange { path, old, new } in changes {
+            let (old, new) = (old.map(|node| node.id), new.map(|node| node.id));
+            if project::is_output(&path)
+                || by_products.remove(&path) == Some(old.clone())
+                || old.is_none() && !jobs_ran
+            {
+                by_products.insert(path, new);
+            } else {
+                work.push(path);
+            }
+        }
+        work
     }
 
     /// The first scan reads every file, so it runs while the model thinks.

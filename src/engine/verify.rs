@@ -5,12 +5,11 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::agent::{Agent, Halt, cannot_start};
+use super::approval::Consent;
 use super::{blocking, excerpt};
 use crate::config;
-use crate::plan::Change;
-use crate::protocol::{
-    Activity, Answer, CommandRun, Delta, Mode, ObjectId, Question, Record, Status, Topic,
-};
+use crate::policy::Action;
+use crate::protocol::{Activity, Answer, CommandRun, Delta, Mode, Question, Record, Status, Topic};
 use crate::text;
 use crate::tools::{self, Ending};
 use crate::workspace::project;
@@ -28,10 +27,7 @@ pub struct Verifier {
     /// Files that an edit changed, including ignored ones, which snapshots miss.
     pub edited: HashSet<String>,
     pub plan_approved: bool,
-    pub plan_checks_refused: bool,
     repairs: u32,
-    /// Files that the checks themselves write, such as reports.
-    by_products: HashSet<String>,
 }
 
 enum Finding {
@@ -49,18 +45,16 @@ impl Agent {
             return unverified("checks do not run in plan mode");
         }
         let changed = self.files_changed().await?;
-        let checks = self.checks_due(changed).await?;
+        let (checks, withheld) = self.checks_due(changed).await?;
         let finding = if checks.is_empty() { None } else { Some(self.examine(&checks).await?) };
         match finding {
             Some(Finding::Failed(failures)) => self.send_back(&failures),
-            _ if self.verifier.plan_checks_refused => {
-                unverified("the plan's checks need --no-sandbox")
-            }
+            _ if withheld => unverified("the plan's checks need an approval or --no-sandbox"),
             Some(Finding::Passed) => {
                 Ok(Some((Status::Verified, format!("{} passed", names(&checks)))))
             }
             Some(Finding::Unsettled(paths)) => unverified(&format!(
-                "{} kept changing while the checks ran",
+                "{} kept changing while the checks ran; what they write belongs in .gitignore",
                 text::some_of(&paths, 3)
             )),
             None if changed => unverified("no check is set"),
@@ -77,11 +71,20 @@ impl Agent {
         Ok(now != baseline || !self.verifier.edited.is_empty())
     }
 
-    async fn checks_due(&self, changed: bool) -> Result<Vec<String>, Halt> {
+    /// The checks to run, and whether there are others that may not.
+    async fn checks_due(&self, changed: bool) -> Result<(Vec<String>, bool), Halt> {
         let setup = &self.session.setup;
-        let mut checks = setup.required_checks.clone();
+        let mut checks = self.session.state(|state| state.required_checks.clone());
+        let mut withheld = false;
         if changed || self.verifier.plan_approved {
             checks.extend(self.state(|state| state.plan_checks.clone()));
+            for command in self.state(|state| state.withheld_checks.clone()) {
+                let question = || Question::Command { command: command.clone() };
+                match self.seek_consent(Action::Command(&command), question).await? {
+                    Consent::Given => checks.push(command),
+                    Consent::Amended(_) | Consent::Withheld(_) => withheld = true,
+                }
+            }
         }
         if changed {
             checks.extend(setup.configured_checks.iter().cloned());
@@ -92,7 +95,7 @@ impl Agent {
         }
         let mut seen = HashSet::new();
         checks.retain(|check| !check.trim().is_empty() && seen.insert(check.clone()));
-        Ok(checks)
+        Ok((checks, withheld))
     }
 
     async fn offer_usual_check(&self) -> Result<(), Halt> {
@@ -118,21 +121,13 @@ impl Agent {
     async fn examine(&mut self, checks: &[String]) -> Result<Finding, Halt> {
         self.set_activity(Activity::Checking);
         let mut before = self.unless_interrupted(self.snapshot()).await??;
-        let baseline = self.state(|state| state.baseline.clone());
-        let mut work = self.changed_paths(baseline, before.clone()).await;
-        work.retain(|(path, _)| !self.verifier.by_products.contains(path));
         let mut unsettled = Vec::new();
         for _ in 0..2 {
+            let jobs_ran = self.session.jobs.any_running().await;
             let failures = self.run_checks(checks).await?;
             let after = self.snapshot().await?;
-            unsettled.clear();
-            for (path, change) in self.changed_paths(before, after.clone()).await {
-                let is_work = work.iter().any(|(own, _)| *own == path);
-                let expected = !is_work && !self.verifier.by_products.insert(path.clone());
-                if !expected && change != Change::Added {
-                    unsettled.push(path);
-                }
-            }
+            let changes = self.changes(before, after.clone()).await.unwrap_or_default();
+            unsettled = self.session.tracker.not_by_products(changes, jobs_ran);
             if !failures.is_empty() {
                 return Ok(Finding::Failed(failures));
             } else if unsettled.is_empty() {
@@ -141,15 +136,6 @@ impl Agent {
             before = after;
         }
         Ok(Finding::Unsettled(unsettled))
-    }
-
-    async fn changed_paths(
-        &self,
-        old: Option<ObjectId>,
-        new: Option<ObjectId>,
-    ) -> Vec<(String, Change)> {
-        let changes = self.changes(old, new).await.unwrap_or_default();
-        changes.iter().map(|change| (change.path.clone(), change.kind())).collect()
     }
 
     /// Runs every check, and returns those that failed.
@@ -185,9 +171,9 @@ impl Agent {
     }
 
     fn send_back(&mut self, failures: &[CommandRun]) -> Result<Option<(Status, String)>, Halt> {
-        // Someone who interrupts the work and then only asks a question has not asked for repairs.
+        // Someone who only asks a question about unfinished work has not asked for repairs.
         let at_work = self.verifier.acted || self.verifier.plan_approved;
-        let required = !self.session.setup.required_checks.is_empty();
+        let required = self.session.state(|state| !state.required_checks.is_empty());
         if self.verifier.repairs == REPAIR_ROUNDS
             || !(at_work || required || !self.session.setup.attended)
         {

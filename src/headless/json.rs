@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, TurnEnd};
+use crate::text::is_unprintable;
 
 pub fn session(info: &SessionInfo) -> Value {
     json!({"type": "session", "id": info.id, "sandbox": "none", "model": info.model})
@@ -67,8 +68,21 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Mode { .. }
         | Record::Shell(_)
         | Record::CheckOffered { .. }
+        | Record::RequiredChecks { .. }
         | Record::Snapshot { .. } => Vec::new(),
     };
     events.iter_mut().for_each(|event| event["agent"] = json!(entry.agent));
     events
+}
+
+/// One line of JSON that is also safe on a terminal: what `printable` would alter is escaped.
+pub fn json_line(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        match is_unprintable(c) {
+            true => line.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => line.push(c),
+        }
+    }
+    line + "\n"
 }

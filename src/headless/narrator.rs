@@ -49,6 +49,7 @@ impl Narrator {
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }
             | Record::CheckOffered { .. }
+            | Record::RequiredChecks { .. }
             | Record::Snapshot { .. } => String::new(),
         }
     }

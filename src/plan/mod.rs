@@ -196,6 +196,17 @@ impl Plan {
             faults
                 .push(format!("decision {:?} recommends no option of its own", decision.question));
         }
+        for check in self.all_checks().iter().filter(|check| cannot_fail(check)) {
+            faults.push(format!("the end of the check {check:?} hides its exit code"));
+        }
         faults
     }
+}
+
+/// Models trim output by habit, as in `pytest | tail`, and such a line always succeeds.
+fn cannot_fail(check: &str) -> bool {
+    let last = check.rsplit_once('|').and_then(|(_, last)| last.split_whitespace().next());
+    matches!(last, Some("tail" | "head" | "tee" | "cat" | "true" | "echo"))
+        && !check.contains("pipefail")
+        && !check.contains("exit ")
 }

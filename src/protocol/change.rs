@@ -35,10 +35,12 @@ impl FileDiff {
             room -= hunk.lines.len();
         }
         self.hunks.retain(|hunk| !hunk.lines.is_empty());
-        if omitted > 0 {
-            self.notes.push(format!("{omitted} more lines are not shown"));
-        }
+        self.note_omitted(omitted);
         self
+    }
+
+    pub fn note_omitted(&mut self, lines: usize) {
+        self.notes.extend((lines > 0).then(|| format!("{lines} more lines are not shown")));
     }
 }
 

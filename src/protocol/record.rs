@@ -60,10 +60,16 @@ pub enum Record {
         plan: Plan,
         warnings: Vec<String>,
     },
-    /// The answer to the last plan. `checks` are those of its checks that may run.
+    /// The answer to the last plan. Its `checks` may run; the `withheld` ones have no permission.
     PlanAnswered {
         approved: bool,
         checks: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        withheld: Vec<String>,
+    },
+    /// The checks from `--check`, which hold until others are given.
+    RequiredChecks {
+        commands: Vec<String>,
     },
     Decision {
         question: String,

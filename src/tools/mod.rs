@@ -3,13 +3,11 @@
 //! Tools never decide whether they may run, and a failure is a result for the model to read.
 
 mod edit;
+mod knowledge;
 mod read;
 mod schema;
 mod search;
 mod shell;
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,13 +16,13 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use edit::Edit;
+pub use knowledge::Files;
 pub use read::Read;
 pub use shell::{Bash, Ending, Job, Jobs, run_command};
 
 use crate::plan::Plan;
-use crate::protocol::{CallResult, ObjectId, ToolCall, ToolSpec};
+use crate::protocol::{CallResult, ToolCall, ToolSpec};
 use crate::text;
-use crate::workspace::{Store, Workspace};
 
 /// A call whose arguments fit its tool's schema, grouped by what it can affect.
 pub enum Invocation {
@@ -50,15 +48,6 @@ pub struct AskUser {
     pub options: Vec<String>,
     /// Index into options; taken if the user is away
     pub recommended: usize,
-}
-
-/// What the file tools work with.
-#[derive(Clone)]
-pub struct Files {
-    pub workspace: Workspace,
-    pub store: Store,
-    /// Each file's content when this agent last saw it, by absolute path.
-    pub seen: Arc<BTreeMap<String, ObjectId>>,
 }
 
 struct Tool {
@@ -212,16 +201,5 @@ impl Look {
             Self::Glob(search) => search.glob(&files.workspace, cancel),
         };
         result.unwrap_or_else(CallResult::failed)
-    }
-}
-
-impl Files {
-    /// Notes in `result` that the agent knows this content. A copy is kept, so that a later
-    /// change by somebody else can be shown as a diff.
-    fn remember(&self, result: &mut CallResult, path: &std::path::Path, bytes: &[u8]) {
-        if path.starts_with(self.workspace.root()) {
-            let id = self.store.put_file(bytes).unwrap_or_else(|_| Store::id_of(bytes));
-            result.seen.insert(path.to_string_lossy().into_owned(), id);
-        }
     }
 }

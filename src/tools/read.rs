@@ -52,17 +52,22 @@ impl Read {
             let charset = Charset::guess(file.fill_buf()?).ok_or_else(binary)?;
             let decoded =
                 DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
-            return self.numbered(BufReader::new(decoded), &text::size(metadata.len()));
+            return Ok(self.numbered(BufReader::new(decoded), &text::size(metadata.len()))?.0);
         }
         let bytes = workspace::load(path)?.ok_or(io::ErrorKind::NotFound)?;
         let document = Document::decode(&bytes).ok_or_else(binary)?;
         let extent = text::count(document.text().lines().count(), "line");
-        let mut result = self.numbered(document.text().as_bytes(), &extent)?;
+        let (mut result, whole) = self.numbered(document.text().as_bytes(), &extent)?;
+        // This counts as having seen the file, so a change outside the part shown must be told.
+        if !whole {
+            result.output += &files.knowledge(path, &bytes).news().0;
+        }
         files.remember(&mut result, path, &bytes);
         Ok(result)
     }
 
-    fn numbered(&self, mut source: impl BufRead, extent: &str) -> io::Result<CallResult> {
+    /// Also says whether that was all of `source`.
+    fn numbered(&self, mut source: impl BufRead, extent: &str) -> io::Result<(CallResult, bool)> {
         let first = self.offset.unwrap_or(1).max(1);
         let limit = self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES);
         for _ in 1..first {
@@ -70,22 +75,24 @@ impl Read {
                 break;
             }
         }
-        let (mut output, mut shown) = (String::new(), 0);
+        let (mut output, mut shown, mut whole) = (String::new(), 0, first == 1);
         while shown < limit
             && output.len() < MOST_BYTES
             && let Some(line) = next_line(&mut source)?
         {
             let _ = writeln!(output, "{}\t{line}", first + shown);
             shown += 1;
+            whole &= line.len() < LONGEST_LINE;
         }
         if shown == 0 && first > 1 {
             return Err(io::Error::other(format!("line {first} is past its end ({extent})")));
         } else if shown == 0 {
             output.push_str("[The file is empty.]");
         } else if !source.fill_buf()?.is_empty() {
+            whole = false;
             let _ = write!(output, "[The file has {extent}. Go on with offset {}.]", first + shown);
         }
-        Ok(CallResult::done(text::count(shown, "line"), output))
+        Ok((CallResult::done(text::count(shown, "line"), output), whole))
     }
 }
 

@@ -193,6 +193,10 @@ impl Jobs {
         CallResult::done(state, output)
     }
 
+    pub async fn any_running(&self) -> bool {
+        self.0.lock().await.values().any(|process| !process.state().gone)
+    }
+
     pub async fn stop_all(&self) {
         let mut jobs = self.0.lock().await;
         futures_util::future::join_all(jobs.values_mut().map(Process::stop)).await;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
+use super::Target;
 use super::actions::Action;
 use super::input::composer::Composer;
 use super::input::editor::Editor;
@@ -40,7 +41,7 @@ pub enum View {
 pub enum Effect {
     Send(Command),
     /// Leaves this session for another, or for a new one.
-    Open(Option<String>),
+    Open(Target),
     /// Opens `text` in the user's editor, as a file of this name. It is the draft, unless it is
     /// for a question.
     Edit {

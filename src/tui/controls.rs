@@ -6,6 +6,7 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
+use super::Target;
 use super::actions::{self, Action};
 use super::app::{App, Effect, Overlay, Pick, View};
 use super::input::keyboard::{Input, typed};
@@ -58,7 +59,7 @@ impl App {
                 self.overlay = None;
                 match pick {
                     Some(Pick::Action(action)) => self.perform(action),
-                    Some(Pick::Session(id)) => self.leave_for(Some(id)),
+                    Some(Pick::Session(id)) => self.leave_for(Target::Earlier(id)),
                     None => {}
                 }
             }

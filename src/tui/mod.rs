@@ -34,7 +34,7 @@ use self::system::terminal::{self, Terminal};
 use self::system::{clipboard, external_editor};
 use self::theme::Theme;
 use crate::config::Environment;
-use crate::protocol::{AgentId, Answer, AskId, Command, Event, Link, Problem, SessionInfo};
+use crate::protocol::{AgentId, Answer, AskId, Command, Event, Link, Mode, Problem, SessionInfo};
 use crate::signals::{self, Signals};
 
 /// Events are drawn at most this often. Keys are drawn at once.
@@ -44,7 +44,6 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub struct Options {
     pub start: Start,
-    pub resume: Option<String>,
     pub theme: Option<String>,
     pub history: PathBuf,
     pub environment: Environment,
@@ -57,6 +56,15 @@ pub enum Start {
     Draft(String),
     /// With the list of earlier sessions open.
     Sessions,
+}
+
+/// Which session to open.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Target {
+    AsLaunched,
+    /// It keeps the mode, so that starting afresh never widens what may run.
+    New(Mode),
+    Earlier(String),
 }
 
 pub struct Ended {
@@ -84,13 +92,13 @@ struct Workbench<Open> {
     last_failure: Option<Problem>,
 }
 
-/// `open` starts an engine on the session with this id, or on a new one.
+/// `open` starts an engine.
 pub async fn run(
     options: Options,
-    open: impl Fn(Option<String>) -> Result<Link, Problem>,
+    open: impl Fn(Target) -> Result<Link, Problem>,
 ) -> Result<Ended, Problem> {
-    let Options { start, resume, theme, history, environment } = options;
-    let (link, info) = greet(open(resume)).await?;
+    let Options { start, theme, history, environment } = options;
+    let (link, info) = greet(open(Target::AsLaunched)).await?;
     let (theme, warning) = Theme::choose(theme.as_deref(), &environment);
     let mut app = App::new(theme, Composer::new(history));
     app.on_event(Event::Opened(info));
@@ -135,7 +143,7 @@ async fn greet(link: Result<Link, Problem>) -> Result<(Link, SessionInfo), Probl
     }
 }
 
-impl<Open: Fn(Option<String>) -> Result<Link, Problem>> Workbench<Open> {
+impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
     /// Returns the exit code.
     async fn run(&mut self) -> Result<u8, Problem> {
         loop {
@@ -205,8 +213,8 @@ impl<Open: Fn(Option<String>) -> Result<Link, Problem>> Workbench<Open> {
         for effect in effects {
             match effect {
                 Effect::Send(command) => self.link.send(command),
-                Effect::Open(session) => {
-                    drop(self.errands.spawn(greet((self.open)(session)).map(Errand::Opened)))
+                Effect::Open(target) => {
+                    drop(self.errands.spawn(greet((self.open)(target)).map(Errand::Opened)))
                 }
                 Effect::Copy(text) => {
                     self.errands

@@ -1,5 +1,6 @@
 //! What each action does.
 
+use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, View};
 use super::input::editor::Editor;
@@ -64,7 +65,7 @@ impl App {
                 let text = self.composer.editor.text().to_owned();
                 self.cause(Effect::Edit { name: "message.md".into(), text, question: None });
             }
-            Action::NewSession => self.leave_for(None),
+            Action::NewSession => self.leave_for(Target::New(self.session.info.mode)),
             Action::Resume => self.send(Command::ListSessions),
             Action::Redraw => self.cause(Effect::Redraw),
             Action::Suspend => self.cause(Effect::Suspend),
@@ -72,10 +73,10 @@ impl App {
         }
     }
 
-    pub fn leave_for(&mut self, session: Option<String>) {
+    pub fn leave_for(&mut self, target: Target) {
         match self.session.busy_since {
             Some(_) => self.tell("The agent is working. Interrupt it with esc first."),
-            None => self.cause(Effect::Open(session)),
+            None => self.cause(Effect::Open(target)),
         }
     }
 

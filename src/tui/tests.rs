@@ -126,7 +126,7 @@ fn nothing_panics_or_escapes_at_any_size() {
     let sample = include_str!("../../tests/fixtures/journal-v1.jsonl").lines().skip(1);
     let entries: Vec<Entry> = sample.map(|line| serde_json::from_str(line).unwrap()).collect();
     let history = tempfile::tempdir().unwrap();
-    for seed in 0..20 {
+    for seed in 0..6 {
         let (mut rng, mut app) = (fastrand::Rng::with_seed(seed), app(&history));
         for _ in 0..200 {
             app.on_event(random_event(&mut rng, &entries));

@@ -43,6 +43,13 @@ fn has_python_tests(folder: &Path) -> bool {
     names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".py") && is_test_path(name)))
 }
 
+/// Files that programs write and nobody's code depends on.
+pub fn is_output(path: &str) -> bool {
+    [".log", "nohup.out", ".coverage", "coverage.xml", ".lcov", ".tsbuildinfo"]
+        .iter()
+        .any(|end| path.ends_with(end))
+}
+
 /// Whether this change alters or deletes tests that were there before.
 pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
     if change.kind() == Change::Added {

@@ -78,7 +78,13 @@ fn a_checks_own_reports_do_not_stand_in_the_way() {
     let first = project.run(&check, [write("a", "x")]);
     first.assert_ends("verified", 0);
     assert_eq!(outcomes(&first), [true]);
-    project.run(&check, [write("b", "x")]).assert_ends("verified", 0);
+
+    let rounds = project.run(
+        &["--check", "echo ran | tee -a new >> old.log; test -f b"],
+        [say("Early."), write("b", "x")],
+    );
+    rounds.assert_ends("verified", 0);
+    assert_eq!(outcomes(&rounds), [false, true]);
 }
 
 #[test]
@@ -162,4 +168,58 @@ fn work_that_a_limit_cut_short_is_still_checked_after_a_resume() {
     project.configure("checks = [\"test -f b\"]");
     project.run(&["--max-turns", "1"], [write("a", "x")]).assert_ends("limit", 5);
     project.run(&["--resume", "last"], []).assert_ends("failed", 3);
+}
+
+#[test]
+fn a_file_that_may_be_somebodys_work_is_never_taken_for_a_report() {
+    let project = Project::new();
+    project.write("users", "");
+    project
+        .run(&["--check", "echo saved >> users"], [write("a", "x")])
+        .assert_ends("unverified", 0);
+
+    let overwrites = "grep -q good made; found=$?; echo bad > made; exit $found";
+    let run =
+        project.run(&["--check", overwrites], [say("Early."), read("made"), write("made", "good")]);
+    run.assert_ends("failed", 3);
+
+    let job = bash("(until [ -f ../began ]; do sleep 0.01; done; touch broken) &");
+    let races = "! [ -f broken ] && touch ../began && until [ -f broken ]; do sleep 0.01; done";
+    project.run(&["--no-sandbox", "--check", races], [job]).assert_ends("failed", 3);
+}
+
+#[test]
+fn the_model_cannot_replace_or_muffle_its_own_failing_check() {
+    let project = Project::new();
+    let run = project.run(
+        &["--no-sandbox"],
+        [plan("false | tail -5"), plan("false"), say("Early."), plan("true")],
+    );
+    assert_has(run.output(0, false), "hides its exit code");
+    run.assert_ends("failed", 3);
+}
+
+#[test]
+fn a_resume_forgets_no_check_and_no_failure() {
+    const RESUME: &[&str] = &["--resume", "last"];
+    let project = Project::new();
+    project.configure("checks = [\"true\"]");
+    project
+        .run(&["--check", "false", "--max-turns", "1"], [write("a", "x")])
+        .assert_ends("limit", 5);
+    project.run(RESUME, []).assert_ends("failed", 3);
+
+    project
+        .run(&["--max-turns", "2"], [plan("touch ran"), write("b", "x")])
+        .assert_ends("limit", 5);
+    project.run(RESUME, []).assert_ends("unverified", 0);
+    project
+        .run(&["--resume", "last", "--no-sandbox"], [write("c", "x")])
+        .assert_ends("verified", 0);
+    assert!(project.has("ran"));
+
+    project.configure("checks = [\"false\"]");
+    project.run(&[], [write("d", "x")]).assert_ends("failed", 3);
+    project.run(&["--resume", "last", "--mode", "plan"], []).assert_ends("unverified", 0);
+    project.run(RESUME, []).assert_ends("failed", 3);
 }

@@ -8,6 +8,7 @@ fn a_mistake_is_reported_with_file_line_and_the_nearest_name() {
     for (settings, parts) in [
         ("cheks = []", ["config.toml, line 3", "Did you mean `checks`?"]),
         ("\n[providers.other]\nbaseurl = \"x\"", ["line 5", "Did you mean `base_url`?"]),
+        ("checks\u{a0}= []", ["line 3", "U+00A0"]),
         ("checks = \"make\"", ["line 3", "expected a sequence"]),
         ("providers.test.wire_api = \"chats\"", ["line 3", "`chat`"]),
         ("providers.test.env_key = \"UNSET_KEY\"", ["UNSET_KEY is not set", "not an API key"]),

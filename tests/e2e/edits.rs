@@ -171,3 +171,40 @@ fn what_is_not_an_editable_text_file_is_refused_with_the_reason() {
         .enumerate()
         .for_each(|(index, (_, reason))| assert_has(run.output(index, false), reason));
 }
+
+#[test]
+fn reading_part_of_a_file_shows_a_change_in_another_part() {
+    let project = Project::new();
+    project.write("a.txt", "one\ntwo\n");
+    let part = call("read", json!({"path": "a.txt", "limit": 1}));
+    let run =
+        project.run(&[], [read("a.txt"), part.after(project.writer("a.txt", "one\ntwo\nmine\n"))]);
+    assert_has(run.output(1, true), "+mine");
+}
+
+#[test]
+fn news_in_one_result_does_not_license_the_next_call_of_the_same_reply() {
+    let change = |old, new| ("edit", json!({"path": "a.py", "old_string": old, "new_string": new}));
+    let overwrite = ("write", json!({"path": "a.py", "content": "a = 2\nt = 30\n"}));
+    let look = ("read", json!({"path": "a.py"}));
+    for pair in [
+        [change("a = 1", "a = 2"), change("t = 30", "t = 60")],
+        [change("a = 1", "a = 2"), overwrite.clone()],
+        [look, overwrite],
+    ] {
+        let project = Project::new();
+        project.write("a.py", "a = 1\nt = 30\n");
+        let both = calls(&pair).after(project.writer("a.py", "a = 1\nt = 300\n"));
+        project.run(&[], [read("a.py"), both]).output(2, false);
+        assert_has(project.text("a.py"), "t = 300\n");
+    }
+}
+
+#[test]
+fn edits_of_one_reply_build_on_each_other() {
+    let project = Project::new();
+    let change = |old, new| ("edit", json!({"path": "a", "old_string": old, "new_string": new}));
+    let create = ("write", json!({"path": "a", "content": "x = 1\n"}));
+    project.run(&[], [calls(&[create, change("1", "2"), change("x", "y")])]);
+    assert_eq!(project.text("a"), "y = 2\n");
+}

@@ -76,3 +76,35 @@ fn deleting_a_link_leaves_its_target() {
     project.run(&[], [patch("*** Delete File: link")]).output(0, true);
     assert_eq!(project.shell("ls"), "target\n");
 }
+
+#[test]
+fn a_hunk_never_lands_in_another_function_than_it_names() {
+    let project = Project::new();
+    let source = "def a():\n    x = 1\n    x = 1\ndef b():\n    y = 2\ndef c():\n    x = 1\n";
+    project.write("a.py", source);
+    let hunk = |name, line| format!("@@ def {name}():\n-    {line}\n+    {line}0\n");
+    let update = |hunks: [String; 2]| {
+        patch(&format!("*** Update File: a.py\n{}", hunks.concat().trim_end()))
+    };
+    let run = project.run(
+        &[],
+        [
+            update([hunk("b", "y = 2"), hunk("a", "x = 1")]),
+            update([hunk("a", "x = 1"), hunk("a", "x = 1")]),
+        ],
+    );
+    assert_has(run.output(0, false), "in the file's order");
+    assert_eq!(project.text("a.py"), source.replacen("x = 1", "x = 10", 2));
+}
+
+#[test]
+fn a_file_that_no_snapshot_holds_is_not_deleted_unread() {
+    let project = Project::new();
+    project.write(".gitignore", ".env\n");
+    project.write(".env", "A=1\n");
+    assert_has(
+        project.run(&[], [patch("*** Delete File: .env")]).output(0, false),
+        "Read it first",
+    );
+    assert!(project.has(".env"));
+}

@@ -118,3 +118,13 @@ fn the_saved_keys_cannot_be_read_or_searched() {
         [read("../home/keys.toml"), call("grep", json!({"pattern": "sk-s", "path": "../home"}))];
     assert_lacks(project.run(&[], steps).stdout, "sk-secret");
 }
+
+#[test]
+fn a_repository_of_dotfiles_above_the_project_does_not_hide_it() {
+    let project = Project::new();
+    project.write("src/a.py", "");
+    project.shell("cd ..; git init -q; echo '*' > .gitignore");
+    let run = project
+        .run(&[], [search("glob", "*.py"), call("glob", json!({"pattern": "*", "path": "src"}))]);
+    assert_eq!([run.output(0, true), run.output(1, true)], ["src/a.py", "src/a.py"]);
+}

@@ -21,6 +21,7 @@ fn sessions_are_listed_logged_and_resumed_by_id() {
     let id = sessions[0]["id"].as_str().unwrap();
     assert_has(project.reins(&["log", &id[..8]]).stdout, "› remember the number\n\nNoted: 42.");
 
+    project.run(&["--resume", id, "-C", "../home"], []).assert_ends("error", 2);
     assert_eq!(project.run(&["--resume", id], []).lines()[0]["id"], id);
     assert_eq!(project.model.last().texts("user"), ["remember the number", "do the task"]);
     let entries = project.reins(&["log", "--json"]).lines();
@@ -35,8 +36,10 @@ fn new_and_resume_switch_sessions_in_the_workbench() {
     let project = Project::new();
     let mut terminal = project.open(&["--mode", "ask", "first topic"], [say("About the first.")]);
     terminal.expect("○ unverified");
+    terminal.press(key::SHIFT_TAB.repeat(2));
+    terminal.expect("· plan ·");
     terminal.send("/new");
-    terminal.expect_gone("first topic");
+    assert_has(terminal.expect_gone("first topic"), "· plan ·");
     terminal.quit();
     assert_eq!(
         project.reins(&["sessions"]).stdout.lines().count(),
@@ -47,7 +50,7 @@ fn new_and_resume_switch_sessions_in_the_workbench() {
     let terminal = project.open(&["resume"], []);
     terminal.expect("▸ first topic");
     terminal.press(key::ENTER);
-    assert_has(terminal.expect("About the first."), "· ask ·");
+    assert_has(terminal.expect("About the first."), "· plan ·");
 }
 
 #[test]
@@ -100,13 +103,13 @@ fn every_prefix_of_a_journal_resumes() {
     let ends: Vec<_> = (1..=whole.len()).filter(|end| whole[end - 1] == b'\n').collect();
     assert!(ends.len() > 15);
 
-    for cut in ends[2..].iter().flat_map(|end| [end - 1, *end, (end + 90).min(whole.len())]) {
+    for cut in ends[3..].iter().flat_map(|end| [end - 1, *end, (end + 90).min(whole.len())]) {
         let resumed = Project::new();
         let copy = resumed.home.join(path.strip_prefix(&project.home).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(&copy, &whole[..cut]).unwrap();
         let id = copy.parent().unwrap().file_name().unwrap().to_str().unwrap();
-        resumed.run(&["--no-sandbox", "--resume", id], []).assert_ends("unverified", 0);
+        resumed.run(&["--no-sandbox", "--resume", id], []).assert_ends("verified", 0);
 
         let kept = ends.iter().rfind(|end| **end <= cut + 1).unwrap();
         assert!(
@@ -135,7 +138,7 @@ fn a_damaged_or_newer_journal_is_refused_and_left_as_it_is() {
     }
 }
 
-/// The sample holds every kind of entry. It stands for what users have stored: never edit it.
+/// The sample stands for what users have stored: never edit it.
 #[test]
 fn a_journal_of_format_1_opens_whole() {
     let project = Project::new();

@@ -146,8 +146,11 @@ fn instructions_come_from_the_user_the_project_and_each_folder_on_first_use() {
     project.write("web/CLAUDE.md", "SHADOWED");
     project.write("api/AGENTS.md", "API RULE");
     project.write("web/ui/a.js", "");
-    project
-        .run(&["--no-sandbox"], [read("web/ui/a.js"), read("web/ui/a.js"), bash("cd api && true")]);
+    project.write("node_modules/p/AGENTS.md", "SHADOWED");
+    project.run(
+        &["--no-sandbox"],
+        [read("web/ui/a.js"), read("web/ui/a.js"), bash("cd api && true node_modules/p")],
+    );
 
     let requests = project.model.requests();
     let system = requests[0].last("system");
@@ -202,4 +205,22 @@ fn an_interrupt_returns_undelivered_words_to_the_composer() {
     terminal.press(key::ESC);
     assert_has(terminal.expect("■ interrupted"), "─\n › use tabs");
     assert_eq!(project.model.requests().len(), 1);
+}
+
+#[test]
+fn an_answer_that_the_output_limit_split_is_printed_whole() {
+    let project = Project::new();
+    project.model.play([say("First half.").finishing("length"), say("Second half.")]);
+    assert_eq!(project.reins(&["run", "go"]).stdout, "First half.\nSecond half.\n");
+}
+
+#[test]
+fn a_reader_that_stalls_holds_up_neither_the_work_nor_a_signal() {
+    let project = Project::new();
+    project.shell("seq -f '%20g' 2000 > long");
+    project.model.play(vec![read("long"); 9].into_iter().chain([bash("echo $$ > pid; sleep 600")]));
+    let mut child = project.spawn(&["run", "--json", "--no-sandbox", "go"]);
+    project.pid("pid");
+    signal(child.id(), rustix::process::Signal::TERM);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 }

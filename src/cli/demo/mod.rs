@@ -13,8 +13,6 @@ use crate::protocol::{IoContext, Problem};
 use crate::provider::{Provider, Script};
 use crate::tui::Start;
 
-pub const NOTICE: &str = "This is a demo in a throwaway folder. Only the model's words are \
-                          scripted: the commands, edits and checks are real.";
 const PROMPT: &str = "The cart total is wrong. Fix it, and add discount codes.";
 const PAUSE: Duration = Duration::from_millis(16);
 const SAMPLE: [(&str, &str); 4] = [
@@ -37,6 +35,14 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
         super::run_headless(launch.setup(environment, false)?, PROMPT.to_owned(), Format::Story)
             .await
     }
+}
+
+pub fn notice(watched: bool) -> String {
+    let start = if watched { " Press enter to send the request below." } else { "" };
+    format!(
+        "This is a demo in a throwaway folder. Only the model's words are scripted: the \
+         commands, edits and checks are real.{start}"
+    )
 }
 
 pub fn provider(watched: bool) -> Provider {

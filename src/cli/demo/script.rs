@@ -87,7 +87,7 @@ fn steps() -> Vec<Reply> {
         ),
         say(
             "The total now multiplies by `count`, and **discount codes** come from `codes.txt`:\n\n\
-             ```sh\nsh cart.sh order.txt SAVE10   # 2700\n```",
+             ```sh\nsh cart.sh order.txt SAVE10   # 2700\n```\n\nPress **Tab** to review the plan and the changes.",
             [],
         ),
     ]

@@ -147,14 +147,29 @@ impl Decoder {
     fn push_call(&mut self, piece: &Value, progress: Progress<'_>) {
         let (id, name) = (filled(&piece["id"]), filled(&piece["function"]["name"]));
         let wire_index = piece["index"].as_u64();
+        let arguments = match &piece["function"]["arguments"] {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            parsed => parsed.to_string(),
+        };
         let calls = &mut self.reply.calls;
+        let is_whole = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).is_ok();
+        // A server that says a call again has not made a second one.
+        let restates = |(call, index): (&ToolCall, &Option<u64>)| {
+            (id, name, *index) == (Some(&call.id), Some(&call.name), wire_index)
+                && (arguments == call.arguments || arguments.is_empty() && wire_index.is_some())
+                && is_whole(call)
+        };
+        if calls.iter().zip(&self.indexes).any(restates) {
+            return;
+        }
         // Indexes go missing or repeat, so a new id, or a name after whole arguments, starts a call.
         let continued =
             self.indexes.iter().rposition(|own| wire_index.is_none() || *own == wire_index);
         let continued = continued.filter(|index| match (id, name, &calls[*index]) {
             (_, None, _) => true,
             (Some(id), _, call) if !call.id.is_empty() && call.id != id => false,
-            (_, Some(_), call) => serde_json::from_str::<Value>(&call.arguments).is_err(),
+            (_, Some(_), call) => !is_whole(call),
         });
         if continued.is_none() && calls.len() == MOST_CALLS {
             self.broken = Some(Broken::Stopped(format!("over {MOST_CALLS} calls")));
@@ -174,11 +189,6 @@ impl Decoder {
         if piece["extra_content"].is_object() {
             call.signature = Some(piece["extra_content"].clone());
         }
-        let arguments = match &piece["function"]["arguments"] {
-            Value::String(text) => text.clone(),
-            Value::Null => String::new(),
-            parsed => parsed.to_string(),
-        };
         call.arguments.push_str(&arguments);
         progress(Delta::Call { index, name: call.name.clone(), arguments });
     }

@@ -135,6 +135,11 @@ impl Proposal {
         Self { diffs: diffs.collect(), files: proposed }
     }
 
+    /// Whether the files were as the agent knew them, so that it can foresee the outcome.
+    pub fn is_foreseen(&self) -> bool {
+        self.files.iter().all(|file| file.remark.is_empty())
+    }
+
     /// The new text, if this changes one file and that is small enough to open in an editor.
     pub fn draft(&self) -> Option<String> {
         let [only] = &self.files[..] else { return None };

@@ -3,17 +3,14 @@
 //! Work that somebody else did in between is never overwritten. A refusal shows that work and
 //! counts as having seen it, so that one more try is enough.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::{Proposed, Refusal};
-use crate::diff;
-use crate::protocol::{CallResult, FileDiff, LineKind};
-use crate::text;
-use crate::tools::Files;
-use crate::workspace::{self, Document, FileChange, Store, WritablePath};
-
-const LONGEST_DRIFT: usize = 16_000;
+use crate::protocol::{CallResult, LineKind};
+use crate::tools::knowledge::{Files, Knowledge};
+use crate::workspace::{self, Document, FileChange, WritablePath};
 
 pub struct Target<'a> {
     files: &'a Files,
@@ -21,16 +18,6 @@ pub struct Target<'a> {
     name: String,
     bytes: Option<Vec<u8>>,
     knowledge: Knowledge,
-}
-
-enum Knowledge {
-    Unread,
-    Current,
-    /// The file has changed from `seen` by `drift`.
-    Stale {
-        seen: String,
-        drift: FileDiff,
-    },
 }
 
 impl<'a> Target<'a> {
@@ -42,18 +29,8 @@ impl<'a> Target<'a> {
         let name = files.workspace.name(path.as_path());
         let bytes =
             workspace::load(path.as_path()).map_err(|e| format!("Cannot change {name}: {e}."))?;
-        let knowledge = match (&bytes, files.seen.get(&*path.as_path().to_string_lossy())) {
-            (None, _) => Knowledge::Current,
-            (Some(_), None) => Knowledge::Unread,
-            (Some(now), Some(id)) if Store::id_of(now) == *id => Knowledge::Current,
-            (Some(now), Some(id)) => {
-                // Without the old copy, every line counts as somebody else's.
-                let then = files.store.get(id).unwrap_or_default();
-                let seen = Document::decode(&then).map(|old| old.text().to_owned());
-                let drift = diff::compare(&name, Some(&then), Some(now));
-                Knowledge::Stale { seen: seen.unwrap_or_default(), drift }
-            }
-        };
+        let known = bytes.as_ref().map(|now| files.knowledge(path.as_path(), now));
+        let knowledge = known.unwrap_or(Knowledge::Current);
         Ok(Self { files, path, name, bytes, knowledge })
     }
 
@@ -89,7 +66,7 @@ impl<'a> Target<'a> {
             return Err(self.refuse_as_stale());
         }
         let bytes = document.splice(edits).map_err(|c| unencodable(c, document))?;
-        let (remark, shown_whole) = self.drift();
+        let (remark, shown_whole) = self.knowledge.news();
         let known = shown_whole || matches!(self.knowledge, Knowledge::Current);
         Ok(Proposed { remark, ..self.becomes(Some(bytes), known)? })
     }
@@ -98,6 +75,10 @@ impl<'a> Target<'a> {
         match (&self.bytes, &self.knowledge) {
             (None, _) => Err(format!("There is no file {}.", self.name).into()),
             (Some(_), Knowledge::Stale { .. }) => Err(self.refuse_as_stale()),
+            (Some(_), Knowledge::Unread) if !self.files.workspace.covers(self.path.as_path()) => {
+                Err(format!("{} is ignored, so no snapshot holds it. Read it first.", self.name)
+                    .into())
+            }
             (Some(_), Knowledge::Unread | Knowledge::Current) => self.becomes(None, false),
         }
     }
@@ -114,7 +95,7 @@ impl<'a> Target<'a> {
 
     /// A refusal that also shows what has changed since the agent looked.
     pub fn refuse(&self, reason: String) -> Refusal {
-        let (drift, shown_whole) = self.drift();
+        let (drift, shown_whole) = self.knowledge.news();
         let mut result = CallResult::failed(reason + &drift);
         if let (Some(bytes), true) = (&self.bytes, shown_whole) {
             self.files.remember(&mut result, self.path.as_path(), bytes);
@@ -129,16 +110,6 @@ impl<'a> Target<'a> {
         ))
     }
 
-    /// What changed since the agent looked, in words for it, and whether that is all of it.
-    fn drift(&self) -> (String, bool) {
-        let Knowledge::Stale { drift, .. } = &self.knowledge else { return (String::new(), false) };
-        let drift = diff::unified(drift);
-        let whole = drift.len() <= LONGEST_DRIFT;
-        let rest = if whole { "" } else { "\nRead the file for the rest." };
-        let drift = text::clip(&drift, LONGEST_DRIFT);
-        (format!("\n{} has changed since you read it:\n{drift}{rest}", self.name), whole)
-    }
-
     /// Whether an edit that was aimed at the old text lands on a line that has changed since.
     /// Text that the old version did not hold can only have come from the new one.
     fn tramples(&self, text: &str, edits: &[(Range<usize>, &str)]) -> bool {
@@ -150,12 +121,14 @@ impl<'a> Target<'a> {
             if added.len() < drift.stat.added { added.last().copied() } else { Some(usize::MAX) };
         let starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
         let line_of = |offset: usize| starts.partition_point(|start| *start <= offset) + 1;
-        edits.iter().filter(|(range, _)| !range.is_empty()).any(|(range, _)| {
-            let (first, last) = (line_of(range.start), line_of(range.end - 1));
+        let touched = edits.iter().map(|(range, _)| range).filter(|range| {
+            let (first, last) = (line_of(range.start), line_of(range.end.saturating_sub(1)));
             let next_added = added.get(added.partition_point(|line| *line < first));
-            let touched = next_added.is_some_and(|line| *line <= last) || Some(last) > known_until;
-            touched && seen.contains(&text[range.clone()])
-        })
+            !range.is_empty()
+                && (next_added.is_some_and(|line| *line <= last) || Some(last) > known_until)
+        });
+        let replaced: HashSet<&str> = touched.map(|range| &text[range.clone()]).collect();
+        replaced.into_iter().any(|old| seen.contains(old))
     }
 
     fn becomes(self, after: Option<Vec<u8>>, known: bool) -> Result<Proposed, Refusal> {

@@ -129,7 +129,7 @@ fn interpret_run(mut keys: Vec<KeyEvent>) -> Vec<Input> {
     let ends_line =
         keys.split_last().is_some_and(|(last, line)| is_text(line) && typed(*last).is_none());
     let last = keys.pop_if(|_| ends_line).map(Input::Key);
-    if keys.len() < 2 || is_held_key(&keys) && is_text(&keys) {
+    if is_held_key(&keys) || keys.iter().all(|key| typed(*key).is_none()) {
         return keys.into_iter().map(Input::Key).chain(last).collect();
     }
     let text: String = keys.into_iter().filter_map(pasted).collect();

@@ -94,6 +94,7 @@ impl Transcript {
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }
             | Record::CheckOffered { .. }
+            | Record::RequiredChecks { .. }
             | Record::Snapshot { .. } => return,
         };
         self.push(block);

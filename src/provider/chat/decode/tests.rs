@@ -68,6 +68,12 @@ fn calls_are_told_apart_without_reliable_indexes_or_ids() {
 }
 
 #[test]
+fn a_call_that_is_sent_again_is_one_call() {
+    let deltas = ["{}", "{}", ""].map(|arguments| call(json!(0), "a", "bash", json!(arguments)));
+    assert_eq!(calls(&deltas, "stop"), ["bash {}"]);
+}
+
+#[test]
 fn a_call_cut_by_the_output_limit_is_dropped() {
     let deltas = [call(json!(0), "a", "read", json!("{}")), call(json!(1), "b", "bash", json!(""))];
     assert_eq!(calls(&deltas, "length"), ["read {}"]);

@@ -70,13 +70,15 @@ struct Cursor<'a> {
     /// The byte offset of each line, and of the end.
     starts: Vec<usize>,
     line: usize,
+    /// The line that the last hunk's `@@` named.
+    anchor: Option<usize>,
 }
 
 impl<'a> Cursor<'a> {
     fn new(text: &'a str) -> Self {
         let starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { text, lines: text.split_terminator('\n').collect(), starts, line: 0 }
+        Self { text, lines: text.split_terminator('\n').collect(), starts, line: 0, anchor: None }
     }
 
     /// The replacements that this hunk comes to.
@@ -88,7 +90,14 @@ impl<'a> Cursor<'a> {
         if lines.is_empty() {
             return Ok(Vec::new());
         }
-        self.line = self.locate(hunk, &hunk.lines).or_else(|_| self.locate(hunk, lines))?;
+        let anchor = self.find_anchor(&hunk.anchors)?;
+        let start = self
+            .locate(&hunk.lines, anchor, hunk.at_end)
+            .or_else(|_| self.locate(lines, anchor, hunk.at_end))?;
+        if start < self.line {
+            return Err("lies before the hunk above it. Put hunks in the file's order.".to_owned());
+        }
+        (self.line, self.anchor) = (start, anchor);
         let mut edits = Vec::new();
         for run in lines.chunk_by(|a, b| matches!(a, Line::Keep(_)) == matches!(b, Line::Keep(_))) {
             let (start, mut new) = (self.starts[self.line], String::new());
@@ -105,25 +114,29 @@ impl<'a> Cursor<'a> {
         Ok(edits)
     }
 
+    /// The line that the innermost `@@` names. It may lie behind the cursor, as it does for a
+    /// function's second hunk.
+    fn find_anchor(&self, anchors: &[&str]) -> Result<Option<usize>, String> {
+        anchors.iter().try_fold(None, |outer, anchor| {
+            let from = outer.unwrap_or(self.line);
+            let mut outwards = (from..self.lines.len()).chain((0..from).rev());
+            let exact = outwards.clone().find(|line| self.lines[*line].trim() == *anchor);
+            let found = exact.or_else(|| outwards.find(|line| self.lines[*line].contains(anchor)));
+            found.map(Some).ok_or_else(|| {
+                let nearest = nearest::to_missing(self.text, anchor);
+                format!("names the line {anchor:?}, which is not there. {nearest}")
+            })
+        })
+    }
+
     /// The line at which `lines` start.
-    fn locate(&self, hunk: &Hunk<'_>, lines: &[Line<'_>]) -> Result<usize, String> {
-        let mut from = self.line;
-        let mut anchored = false;
-        for anchor in &hunk.anchors {
-            // Several hunks may name the same function, which then lies behind the cursor.
-            let holds = |line: &&str| line.contains(anchor);
-            let exact = self.lines[from..].iter().position(|line| line.trim() == *anchor);
-            match exact.or_else(|| self.lines[from..].iter().position(holds)) {
-                Some(distance) => (from, anchored) = (from + distance, true),
-                None if self.lines[..from].iter().any(holds) => {}
-                None => {
-                    let nearest = nearest::to_missing(self.text, anchor);
-                    return Err(format!(
-                        "names the line {anchor:?}, which is not there. {nearest}"
-                    ));
-                }
-            }
-        }
+    fn locate(
+        &self,
+        lines: &[Line<'_>],
+        anchor: Option<usize>,
+        at_end: bool,
+    ) -> Result<usize, String> {
+        let mut from = anchor.filter(|_| anchor != self.anchor).unwrap_or(self.line);
         let wanted: Vec<&str> = (lines.iter())
             .filter_map(|line| match line {
                 Line::Keep(old) | Line::Remove(old) => Some(*old),
@@ -131,9 +144,9 @@ impl<'a> Cursor<'a> {
             })
             .collect();
         if wanted.is_empty() {
-            return Ok(if anchored && !hunk.at_end { from + 1 } else { self.lines.len() });
+            return Ok(anchor.filter(|_| !at_end).map_or(self.lines.len(), |line| line + 1));
         }
-        if hunk.at_end {
+        if at_end {
             from = from.max(self.lines.len().saturating_sub(wanted.len()));
         }
         match self.matches(&wanted, from)[..] {
@@ -142,7 +155,7 @@ impl<'a> Cursor<'a> {
                 nearest::to_missing(self.text, &wanted.join("\n"))
             )),
             [only] => Ok(only),
-            [first, ..] if anchored => Ok(first),
+            [first, ..] if anchor.is_some() => Ok(first),
             ref several => {
                 let offsets: Vec<_> = several.iter().map(|line| self.starts[*line]).collect();
                 let places = nearest::around(self.text, &offsets);

@@ -1,0 +1,67 @@
+//! What the agent knows of a file, held against what the file now is.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::protocol::{CallResult, FileDiff, ObjectId};
+use crate::workspace::{Document, Store, Workspace};
+use crate::{diff, text};
+
+const LONGEST_DRIFT: usize = 16_000;
+
+/// What the file tools work with.
+#[derive(Clone)]
+pub struct Files {
+    pub workspace: Workspace,
+    pub store: Store,
+    /// Each file's content when this agent last saw it, by absolute path.
+    pub seen: Arc<BTreeMap<String, ObjectId>>,
+}
+
+pub enum Knowledge {
+    Unread,
+    Current,
+    /// The file has changed from `seen` by `drift`.
+    Stale {
+        seen: String,
+        drift: FileDiff,
+    },
+}
+
+impl Files {
+    pub(super) fn knowledge(&self, path: &Path, now: &[u8]) -> Knowledge {
+        match self.seen.get(&*path.to_string_lossy()) {
+            None => Knowledge::Unread,
+            Some(id) if Store::id_of(now) == *id => Knowledge::Current,
+            Some(id) => {
+                // Without the old copy, every line counts as somebody else's.
+                let then = self.store.get(id).unwrap_or_default();
+                let seen = Document::decode(&then).map(|old| old.text().to_owned());
+                let drift = diff::compare(&self.workspace.name(path), Some(&then), Some(now));
+                Knowledge::Stale { seen: seen.unwrap_or_default(), drift }
+            }
+        }
+    }
+
+    /// Notes in `result` that the agent knows this content. A copy is kept, so that a later
+    /// change by somebody else can be shown as a diff.
+    pub(super) fn remember(&self, result: &mut CallResult, path: &Path, bytes: &[u8]) {
+        if path.starts_with(self.workspace.root()) {
+            let id = self.store.put_file(bytes).unwrap_or_else(|_| Store::id_of(bytes));
+            result.seen.insert(path.to_string_lossy().into_owned(), id);
+        }
+    }
+}
+
+impl Knowledge {
+    /// What changed since the agent looked, in words for it, and whether that is all of it.
+    pub fn news(&self) -> (String, bool) {
+        let Self::Stale { drift, .. } = self else { return (String::new(), false) };
+        let lines = diff::unified(drift);
+        let whole = lines.len() <= LONGEST_DRIFT;
+        let rest = if whole { "" } else { "\nRead the file for the rest." };
+        let (name, lines) = (&drift.stat.path, text::clip(&lines, LONGEST_DRIFT));
+        (format!("\n{name} has changed since you read it:\n{lines}{rest}"), whole)
+    }
+}
