@@ -22,6 +22,8 @@ static SCOPES: LazyLock<Vec<(Scope, Option<Token>)>> = LazyLock::new(|| {
         ("entity.name.function", Some(Token::Function)),
         ("support.function", Some(Token::Function)),
         ("variable.function", Some(Token::Function)),
+        ("markup.inserted", Some(Token::Inserted)),
+        ("markup.deleted", Some(Token::Deleted)),
         ("entity", Some(Token::Type)),
         ("support", Some(Token::Type)),
     ];
@@ -36,6 +38,8 @@ pub enum Token {
     Keyword,
     Function,
     Type,
+    Inserted,
+    Deleted,
 }
 
 /// The highlighted byte ranges of one line, in order.

@@ -16,7 +16,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     /// A first message to send
-    pub prompt: Option<String>,
+    pub prompt: Vec<String>,
     /// Continue the last session in this folder
     #[arg(short = 'c', long = "continue")]
     pub continue_last: bool,
@@ -31,7 +31,7 @@ pub enum Command {
         configuration; 3 a check fails; 4 provider; 5 a limit was reached; 130 interrupted.")]
     Run {
         /// What to do; `-`, or nothing, reads it from standard input
-        prompt: Option<String>,
+        prompt: Vec<String>,
         /// Print events, one JSON object a line
         #[arg(long)]
         json: bool,

@@ -86,12 +86,16 @@ impl Launch {
     }
 
     /// The same flags, for another session.
-    pub fn aimed_at(&self, target: Target) -> Self {
+    pub fn aimed_at(&self, target: Target) -> Result<Self, Problem> {
+        let mut launch = self.clone();
         match target {
-            Target::AsLaunched => self.clone(),
-            Target::New(mode) => Self { resume: None, mode: Some(mode), ..self.clone() },
-            Target::Earlier(id) => Self { resume: Some(id), ..self.clone() },
+            Target::AsLaunched => {}
+            Target::New { workspace, mode } => {
+                launch = Self { workspace, mode: Some(mode), resume: None, ..launch }
+            }
+            Target::Earlier(id) => launch.resume(Some(&id))?,
         }
+        Ok(launch)
     }
 
     pub fn config(&self) -> Result<Config, Problem> {

@@ -51,19 +51,19 @@ fn block_on(work: impl Future<Output = Result<u8, Problem>>) -> Result<u8, Probl
 }
 
 async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result<u8, Problem> {
-    if matches!(cli.command, Some(Command::Demo)) {
-        return demo::run(environment).await;
-    }
-    if let (Some(prompt), Some(_)) = (&cli.prompt, &cli.command) {
-        let message = format!("{prompt:?} is followed by a command");
-        return Err(Problem::config(message, "Put the whole prompt in quotes, after the command."));
+    let words = |words: Vec<String>| (!words.is_empty()).then(|| words.join(" "));
+    let prompt = words(cli.prompt);
+    if let (Some(prompt), Some(_)) = (&prompt, &cli.command) {
+        let message = format!("{prompt:?} is followed by the name of a command");
+        return Err(Problem::config(message, "Put the whole prompt in quotes."));
     }
     let mut launch = Launch::new(cli.flags, environment)?;
     let last = cli.continue_last.then_some("last");
     match cli.command {
-        None | Some(Command::Demo) => {
+        Some(Command::Demo) => demo::run(environment).await,
+        None => {
             launch.resume(last)?;
-            workbench(launch, cli.prompt.map_or(Start::Blank, Start::Prompt), environment).await
+            workbench(launch, prompt.map_or(Start::Blank, Start::Prompt), environment).await
         }
         Some(Command::Resume { id }) => {
             launch.resume(id.as_deref())?;
@@ -77,7 +77,7 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         Some(Command::Run { prompt, resume, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
             let setup = launch.setup(environment, false)?;
-            let prompt = read_prompt(prompt, setup.resume.is_some())?;
+            let prompt = read_prompt(words(prompt), setup.resume.is_some())?;
             run_headless(setup, prompt, format).await
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
@@ -108,9 +108,11 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
         history: launch.home.history_file(),
         environment: environment.clone(),
     };
-    let open = |target| engine_process::spawn(&launch.aimed_at(target));
+    let open = |target| engine_process::spawn(&launch.aimed_at(target)?);
     let ended = tui::run(options, open).await?;
-    if let Some(id) = ended.session.filter(|_| !launch.demo) {
+    if launch.demo {
+        print("The demo is over. Next, run `reins` in a project of your own.\n");
+    } else if let Some(id) = ended.session {
         print(&format!("Continue with: reins resume {id}\n"));
     }
     Ok(ended.code)

@@ -16,6 +16,9 @@ use crate::protocol::{
 use crate::tools::{self, Bash, Edit, Invocation};
 
 const MOST_AT_ONCE: usize = 16;
+const UNCHANGED: &str = "no change";
+const ALREADY_SO: &str = "The file already has this content. Do not write it again. If the task is \
+                          finished, tell the user so in plain words.";
 const NOT_RUN: &str = "This call did not run.";
 const AFTER_REJECTION: &str = "This call did not run, because the user rejected an earlier one.";
 const UNKNOWN: &str = "Reins stopped while this call was running, so its outcome is unknown. It \
@@ -74,7 +77,7 @@ impl Agent {
             };
             for (call, result) in calls.into_iter().zip(results) {
                 rejected |= result.outcome == Outcome::Rejected;
-                if result.outcome == Outcome::Failed {
+                if result.outcome == Outcome::Failed || result.summary == UNCHANGED {
                     repeats = repeats.max(self.repeats.failed(call));
                 }
                 self.conclude(&call.id, result)?;
@@ -124,6 +127,9 @@ impl Agent {
             Ok(proposal) => proposal,
             Err(refusal) => return Ok(*refusal.0),
         };
+        if proposal.changes_nothing() {
+            return Ok(CallResult::done(UNCHANGED, ALREADY_SO));
+        }
         let question = || Question::Edit { diffs: proposal.diffs.clone(), draft: proposal.draft() };
         let amendment = match self.seek_consent(Action::Edit, question).await? {
             Consent::Given => None,

@@ -30,7 +30,7 @@ pub fn prompt(text: String, files: &Files) -> (Record, Vec<String>) {
         attached += &format!("\n\n<file path={path:?}>\n{}\n</file>", content.trim_end());
         paths.push(path.to_owned());
     }
-    (Record::Prompt { text, attached, seen }, paths)
+    (Record::Prompt { text, attached, files: paths.clone(), seen }, paths)
 }
 
 fn mentions(text: &str) -> impl Iterator<Item = &str> {

@@ -68,7 +68,7 @@ impl AgentState {
                 self.say(Message::System(text.clone()));
             }
             Record::Queued { text } => self.queue.push_back(text.clone()),
-            Record::Prompt { text, attached, seen } => {
+            Record::Prompt { text, attached, seen, .. } => {
                 self.in_turn = true;
                 self.queue.pop_front_if(|queued| queued == text);
                 self.learn(seen);

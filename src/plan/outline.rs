@@ -115,8 +115,12 @@ impl Plan {
             let mut others = decision.options.clone();
             let index = decision.recommended;
             let chosen = if index < others.len() { others.remove(index) } else { String::new() };
-            let others: Vec<_> = others.iter().map(|option| format!("( ) {option}")).collect();
-            row(None, format!("{}  (•) {chosen}", decision.question), others.join("  "))
+            let others = if others.is_empty() {
+                String::new()
+            } else {
+                format!("rather than {}", others.join(", "))
+            };
+            row(None, format!("{} → {chosen}", decision.question), others)
         });
         rows.collect()
     }

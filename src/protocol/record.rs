@@ -37,11 +37,13 @@ pub enum Record {
     Queued {
         text: String,
     },
-    /// The user's message. `attached` is the content of its `@file` mentions.
+    /// The user's message. `attached` is the content of the `files` that it mentions.
     Prompt {
         text: String,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         attached: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<String>,
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         seen: BTreeMap<String, ObjectId>,
     },

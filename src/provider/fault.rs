@@ -74,7 +74,10 @@ impl Site<'_> {
         let retry =
             Some(Retry { limit: self.endpoint.request_retries, after: retry_after(headers) });
         let key_hint = match self.endpoint.key {
-            Some(_) => format!("Check the key in {}. {NO_SUBSCRIPTIONS}", self.endpoint.key_source),
+            Some(_) => format!(
+                "Check the key in {}, or run `reins setup`. {NO_SUBSCRIPTIONS}",
+                self.endpoint.key_source
+            ),
             None => {
                 "No key was sent. Set env_key for this provider, or run `reins setup`.".to_owned()
             }

@@ -26,6 +26,8 @@ use crate::protocol::{
 
 /// How long the keyboard must be still before a question may take the keys.
 const STILLNESS: Duration = Duration::from_millis(600);
+/// How long an answering key waits to see whether it is the first letter of a word.
+pub const SECOND_THOUGHTS: Duration = Duration::from_millis(300);
 const TOAST_TIME: Duration = Duration::from_secs(4);
 pub const SPINNER_STEP: Duration = Duration::from_millis(250);
 
@@ -64,7 +66,7 @@ pub enum Pick {
 
 pub enum Overlay {
     Picker(Picker<Pick>),
-    Search { query: Editor, found: bool },
+    Search { query: Editor, miss: Option<&'static str> },
 }
 
 /// All that belongs to one session, and is left behind with it.
@@ -95,7 +97,7 @@ pub struct App {
     pub toast: Option<(String, Instant)>,
     pub mouse_captured: bool,
     pub last_typed: Option<Instant>,
-    /// Ctrl+C was the last key, and there was nothing for it to cancel.
+    /// Ctrl+C or Ctrl+D was the last key, and there was nothing for it to cancel.
     pub quit_armed: bool,
     /// Where the last frame put things that can be clicked.
     pub tabs: Vec<(Rect, View)>,
@@ -238,16 +240,24 @@ impl App {
 
     /// Lets time pass. Returns when it next matters: never, on an idle screen.
     pub fn tick(&mut self, now: Instant) -> Option<Instant> {
+        if self.held_key().is_some_and(|(_, due)| due <= now) {
+            self.release_held_key();
+        }
         if self.question_due(now).is_some_and(|due| due <= now) {
             self.focus_question();
         }
         self.toast.take_if(|(_, until)| *until <= now);
         let spinning = self.session.busy_since.is_some() && self.session.cards.is_empty();
         let toast = self.toast.as_ref().map(|(_, until)| *until);
-        [self.question_due(now), toast, spinning.then(|| now + SPINNER_STEP)]
+        let held = self.held_key().map(|(_, due)| due);
+        [self.question_due(now), held, toast, spinning.then(|| now + SPINNER_STEP)]
             .into_iter()
             .flatten()
             .min()
+    }
+
+    fn held_key(&self) -> Option<(char, Instant)> {
+        self.session.cards.front()?.held
     }
 
     pub fn focus_question(&mut self) {

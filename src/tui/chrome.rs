@@ -119,10 +119,8 @@ impl App {
         if let Some((toast, _)) = &self.toast {
             return Styled::new(toast, theme.warning);
         }
-        if let Some(Overlay::Search { query, found: false }) = &self.overlay
-            && !query.text().is_empty()
-        {
-            return Styled::new("no more matches", theme.warning);
+        if let Some(Overlay::Search { miss: Some(miss), .. }) = &self.overlay {
+            return Styled::new(miss, theme.warning);
         }
         if !session.cards.is_empty() {
             return Styled::new("waiting for you", theme.warning);
@@ -149,7 +147,7 @@ impl App {
     fn hints(&self) -> Hints {
         let session = &self.session;
         let card = session.cards.front();
-        let escape = ("esc", if session.busy_since.is_some() { "interrupt" } else { "back" });
+        let (escape, back) = (("esc", "interrupt"), ("esc", "back"));
         let tab = ("tab", if card.is_some() { "answer" } else { "next view" });
         let rest = [("ctrl+p", "commands"), ("?", "keys")];
         match (&self.overlay, session.view, card.filter(|card| card.focused)) {
@@ -164,9 +162,9 @@ impl App {
             }
             (None, _, Some(card)) if card.words.is_some() => card.hints(),
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
-            (None, View::Plan, None) => vec![("↑↓", "scroll"), tab, escape],
+            (None, View::Plan, None) => vec![("↑↓", "scroll"), tab, back],
             (None, View::Changes, None) => {
-                vec![("j/k", "file"), ("]/[", "hunk"), ("↑↓", "scroll"), tab, escape]
+                vec![("j/k", "file"), ("]/[", "hunk"), ("↑↓", "scroll"), tab, back]
             }
             (None, View::Session, None) if self.composer.menu.len() > 0 => {
                 vec![("↑↓", "move"), ("tab", "complete"), ("esc", "close")]

@@ -8,7 +8,7 @@ use ratatui::layout::Position;
 
 use super::Target;
 use super::actions::{self, Action};
-use super::app::{App, Effect, Overlay, Pick, View};
+use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, View};
 use super::input::keyboard::{Input, typed};
 use super::selection::Selection;
 use super::views::question::Response;
@@ -18,24 +18,64 @@ const WHEEL_ROWS: isize = 3;
 
 impl App {
     pub fn on_input(&mut self, input: Input) {
+        if matches!(input, Input::Key(_) | Input::Paste(_)) {
+            (self.selection, self.toast, self.last_typed) = (None, None, Some(Instant::now()));
+            if self.settle_held_key(&input) {
+                return;
+            }
+        }
         match input {
             Input::Key(key) => {
-                (self.selection, self.toast) = (None, None);
-                let armed = std::mem::take(&mut self.quit_armed);
-                // Answering is not typing, so the next question need not wait.
-                let before = self.last_typed.replace(Instant::now());
-                if armed && actions::for_key(key) == Some(Action::Cancel) {
+                let cancels = actions::for_key(key) == Some(Action::Cancel) || is_end_of_input(key);
+                if std::mem::take(&mut self.quit_armed) && cancels {
                     self.cause(Effect::Quit);
-                } else if !self.overlay_key(key) {
-                    match self.question_key(key) {
-                        true => self.last_typed = before,
-                        false => self.plain_key(key),
-                    }
+                } else if !self.overlay_key(key) && !self.hold_key(key) && !self.question_key(key) {
+                    self.plain_key(key);
                 }
             }
             Input::Paste(text) => self.paste(&text),
             Input::Mouse(mouse) => self.on_mouse(mouse),
             Input::Resize => self.selection = None,
+        }
+    }
+
+    /// "actually…" starts with the key that allows the most, so such a key does not act at once.
+    fn hold_key(&mut self, key: KeyEvent) -> bool {
+        let Some((card, letter)) = self.focused_card().zip(typed(key)) else { return false };
+        card.held = card.answers_to(letter).then(|| (letter, Instant::now() + SECOND_THOUGHTS));
+        card.held.is_some()
+    }
+
+    /// The next input shows what a held key was. Returns whether that has used the input up.
+    fn settle_held_key(&mut self, input: &Input) -> bool {
+        let Some(card) = self.focused_card() else { return false };
+        let Some((letter, _)) = card.held else { return false };
+        let key = if let Input::Key(key) = input { Some(*key) } else { None };
+        match (key.and_then(actions::for_key), key.and_then(typed)) {
+            (_, Some(again)) if again == letter => {}
+            (Some(Action::Send), _) => self.release_held_key(),
+            (Some(_), _) => {
+                card.held = None;
+                return false;
+            }
+            // A reason that is pasted straight after `n`.
+            (None, _) if key.is_none() && letter == 'n' => {
+                self.release_held_key();
+                return false;
+            }
+            (None, _) => {
+                self.return_to_composer();
+                self.composer.insert(letter.encode_utf8(&mut [0; 4]));
+                return false;
+            }
+        }
+        true
+    }
+
+    pub fn release_held_key(&mut self) {
+        if let Some((letter, _)) = self.session.cards.front_mut().and_then(|card| card.held.take())
+        {
+            self.question_key(KeyCode::Char(letter).into());
         }
     }
 
@@ -77,8 +117,13 @@ impl App {
     }
 
     fn search(&mut self, backwards: bool, fresh: bool) {
-        if let Some(Overlay::Search { query, found }) = &mut self.overlay {
-            *found = self.session.transcript.search(query.text(), backwards, fresh, &self.theme);
+        if let Some(Overlay::Search { query, miss }) = &mut self.overlay {
+            let found = self.session.transcript.search(query.text(), backwards, fresh, &self.theme);
+            *miss = (!found && !query.text().is_empty()).then_some(if fresh {
+                "no match"
+            } else {
+                "no more matches"
+            });
         }
     }
 
@@ -120,7 +165,6 @@ impl App {
     }
 
     fn paste(&mut self, text: &str) {
-        self.last_typed = Some(Instant::now());
         let card = self.session.cards.front_mut().filter(|card| card.focused);
         match (&mut self.overlay, card.and_then(|card| card.words.as_mut())) {
             (Some(Overlay::Picker(picker)), _) => picker.paste(text),
@@ -138,7 +182,7 @@ impl App {
 
     pub fn return_to_composer(&mut self) {
         self.session.view = View::Session;
-        self.session.cards.iter_mut().for_each(|card| card.focused = false);
+        self.session.cards.iter_mut().for_each(|card| (card.focused, card.held) = (false, None));
     }
 
     fn on_mouse(&mut self, mouse: MouseEvent) {

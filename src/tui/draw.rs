@@ -26,7 +26,8 @@ impl App {
         let [header, tabs, body, footer] = rows.areas(frame.area());
         self.draw_header(frame, padded(header));
         self.draw_tabs(frame, padded(tabs));
-        let [_, spaced] = Layout::vertical([Length(1), Fill(1)]).areas(body);
+        let [_, spaced] =
+            Layout::vertical([Length((body.height > 12).into()), Fill(1)]).areas(body);
         match self.session.view {
             View::Session => self.draw_session(frame, spaced),
             View::Plan => self.session.plan.draw(frame, spaced, &self.theme),
@@ -55,7 +56,11 @@ impl App {
         let extras = self.extra_rows(columns, height / 3);
         let card = self.session.cards.front_mut().map_or(0, |card| {
             // A question that waits leaves room to read what led to it.
-            let room = if card.focused { height.saturating_sub(4) } else { height / 2 };
+            let room = if card.focused {
+                height - (height / 5).clamp(1, 4).min(height)
+            } else {
+                height / 2
+            };
             card.height(area.width, &theme).min(room)
         });
         let rule = usize::from(card == 0);
@@ -81,9 +86,13 @@ impl App {
     /// Messages that wait for the agent's next step, then the completions.
     fn extra_rows(&self, columns: usize, room: usize) -> Vec<Row> {
         let queued = self.session.queued.iter().rev().take(MOST_QUEUED).rev();
-        let queued = queued.map(|text| {
-            Styled::new("↳ at the next step: ", self.theme.muted).with(text, Style::new())
-        });
+        let when = if self.session.cards.is_empty() {
+            "↳ at the next step: "
+        } else {
+            "↳ after your answer: "
+        };
+        let queued =
+            queued.map(|text| Styled::new(when, self.theme.muted).with(text, Style::new()));
         let completions = self.composer.menu.rows(columns, room.min(MOST_COMPLETIONS), &self.theme);
         queued.map(|text| text.row(columns)).chain(completions).collect()
     }

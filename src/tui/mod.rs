@@ -63,7 +63,10 @@ pub enum Start {
 pub enum Target {
     AsLaunched,
     /// It keeps the mode, so that starting afresh never widens what may run.
-    New(Mode),
+    New {
+        workspace: PathBuf,
+        mode: Mode,
+    },
     Earlier(String),
 }
 

@@ -1,12 +1,14 @@
 //! What each action does.
 
+use clap::ValueEnum;
+
 use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, View};
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use crate::protocol::{AgentId, Command};
+use crate::protocol::{AgentId, Command, Mode};
 use crate::text;
 
 impl App {
@@ -17,6 +19,12 @@ impl App {
             Action::Newline => {
                 self.return_to_composer();
                 self.composer.insert("\n");
+            }
+            Action::Interrupt
+                if self.session.view != View::Session
+                    && self.session.cards.front().is_none_or(|card| !card.focused) =>
+            {
+                self.session.view = View::Session
             }
             Action::Interrupt => {
                 transcript.follow();
@@ -32,16 +40,12 @@ impl App {
             }),
             Action::ShowPlan => self.show(View::Plan),
             Action::ShowChanges => self.show(View::Changes),
-            Action::NextMode => {
-                // Shown at once, so that two quick presses go two steps.
-                self.session.info.mode = self.session.info.mode.next();
-                self.send(Command::SetMode(self.session.info.mode));
-            }
+            Action::NextMode => self.set_mode(self.session.info.mode.next()),
             Action::Palette => self.overlay = Some(palette()),
             Action::Help => self.overlay = Some(help()),
             Action::Search => {
                 self.return_to_composer();
-                self.overlay = Some(Overlay::Search { query: Editor::default(), found: false });
+                self.overlay = Some(Overlay::Search { query: Editor::default(), miss: None });
             }
             Action::ToggleFolds => transcript.toggle_all(),
             Action::PageUp => transcript.scroll(-transcript.page(), &self.theme),
@@ -65,7 +69,11 @@ impl App {
                 let text = self.composer.editor.text().to_owned();
                 self.cause(Effect::Edit { name: "message.md".into(), text, question: None });
             }
-            Action::NewSession => self.leave_for(Target::New(self.session.info.mode)),
+            Action::NewSession => {
+                let (workspace, mode) =
+                    (self.session.info.workspace.clone(), self.session.info.mode);
+                self.leave_for(Target::New { workspace, mode });
+            }
             Action::Resume => self.send(Command::ListSessions),
             Action::Redraw => self.cause(Effect::Redraw),
             Action::Suspend => self.cause(Effect::Suspend),
@@ -105,7 +113,7 @@ impl App {
             self.composer.take();
             self.tell("Cleared. ↑ brings the draft back.");
         } else if self.session.busy_since.is_some() {
-            self.perform(Action::Interrupt);
+            self.send(Command::Interrupt { agent: AgentId::main() });
         } else {
             self.quit_armed = true;
             self.tell("Press ctrl+c again to quit.");
@@ -114,9 +122,12 @@ impl App {
 
     fn submit(&mut self) {
         let (draft, agent) = (self.composer.editor.text().trim().to_owned(), AgentId::main());
-        // A path, such as /etc/hosts, is a message.
-        let is_command =
-            draft.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphanumeric));
+        // A path, such as /etc/hosts, is a message; so is anything after a space.
+        let first_word =
+            self.composer.editor.text().split(char::is_whitespace).next().unwrap_or_default();
+        let is_command = first_word
+            .strip_prefix('/')
+            .is_some_and(|name| name.chars().all(char::is_alphanumeric));
         let command = match draft.strip_prefix('!').map(str::trim) {
             _ if draft.is_empty() => return,
             _ if is_command => return self.slash_command(&draft),
@@ -135,16 +146,39 @@ impl App {
     }
 
     fn slash_command(&mut self, typed: &str) {
-        let Some(action) = actions::for_command(typed) else {
-            let names: Vec<_> = actions::commands().map(|(name, _)| name).collect();
-            let guess = text::nearest(typed, names.iter().map(String::as_str));
-            let hint = guess
-                .map_or("ctrl+p lists them.".to_owned(), |name| format!("Did you mean {name}?"));
-            return self.tell(format!("There is no command {typed}. {hint}"));
-        };
+        let (name, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        match (actions::for_command(name), argument.trim()) {
+            (None, _) => return self.tell(unknown_command(name)),
+            (Some(action), "") => {
+                self.composer.set(String::new());
+                return self.perform(action);
+            }
+            (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
+            (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
+                Ok(mode) => self.set_mode(mode),
+                Err(_) => return self.tell("The modes are auto, plan and ask."),
+            },
+            (Some(_), _) => return self.tell(format!("{name} takes nothing after it.")),
+        }
         self.composer.set(String::new());
-        self.perform(action);
     }
+
+    /// Shown at once, so that two quick presses go two steps.
+    fn set_mode(&mut self, mode: Mode) {
+        self.session.info.mode = mode;
+        self.send(Command::SetMode(mode));
+    }
+}
+
+fn unknown_command(name: &str) -> String {
+    let names: Vec<_> = actions::commands().map(|(name, _)| name).collect();
+    let close = |guess: &&str| strsim::damerau_levenshtein(guess, name) <= 2;
+    let hint = match text::nearest(name, names.iter().map(String::as_str)).filter(close) {
+        _ if name == "/model" => "Start with -m, or run `reins setup`.".to_owned(),
+        Some(guess) => format!("Did you mean {guess}?"),
+        None => "To send it, start with a space.".to_owned(),
+    };
+    format!("There is no command {name}. {hint}")
 }
 
 fn palette() -> Overlay {

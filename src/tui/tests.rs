@@ -48,10 +48,48 @@ fn a_question_takes_the_keys_only_from_a_still_keyboard_and_an_empty_draft() {
     assert!(app.focused_card().is_none() && due > typed);
     app.tick(due);
     app.on_input(key(KeyCode::Char('y')));
+    app.tick(later);
     assert_eq!(
         app.take_effects(),
         [Effect::Send(Command::Answer { id: AskId(1), answer: Answer::Yes })]
     );
+}
+
+#[test]
+fn a_word_that_starts_with_an_answering_key_is_typing() {
+    let history = tempfile::tempdir().unwrap();
+    let later = Instant::now() + Duration::from_secs(3600);
+    for (typed, draft, answers) in
+        [("actually", "actually", 0), ("no, b", "no, b", 0), ("yy", "", 1)]
+    {
+        let mut app = app(&history);
+        (1..=2).for_each(|id| app.on_event(asked(id, Question::Command { command: "ls".into() })));
+        app.tick(later);
+        typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
+        app.tick(later);
+        assert_eq!((app.take_effects().len(), app.composer.editor.text()), (answers, draft));
+    }
+}
+
+#[test]
+fn what_cannot_be_seen_cannot_be_approved() {
+    let history = tempfile::tempdir().unwrap();
+    let later = Instant::now() + Duration::from_secs(3600);
+    for height in 1..20 {
+        let mut app = app(&history);
+        app.on_event(asked(1, Question::Command { command: "rm this".into() }));
+        app.tick(later);
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(40, height)).unwrap();
+        terminal.draw(|frame| app.draw(frame)).unwrap();
+        let shown = terminal.backend().to_string().contains("rm this");
+        app.on_input(key(KeyCode::Char('y')));
+        app.tick(later);
+        assert_eq!(
+            (shown, app.take_effects().len() == 1),
+            (height >= 8, height >= 8),
+            "{height} rows"
+        );
+    }
 }
 
 fn random_input(rng: &mut fastrand::Rng) -> Input {

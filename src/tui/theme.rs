@@ -107,6 +107,8 @@ impl Theme {
             Token::Keyword => keyword,
             Token::Function => function,
             Token::Type => kind,
+            Token::Inserted => self.good,
+            Token::Deleted => self.bad,
         }
     }
 

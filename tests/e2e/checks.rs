@@ -121,7 +121,7 @@ fn run_in_plan_mode_prints_the_plan_and_stops() {
       ~   greeting.txt  the words
           docs/**
     Decisions
-        Tone  (•) warm  ( ) formal
+        Tone → warm  rather than formal
     Done when
         $ make test
     "#);

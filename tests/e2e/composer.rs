@@ -36,6 +36,16 @@ fn a_paste_is_one_draft_with_plain_newlines_and_its_tabs() {
 }
 
 #[test]
+fn a_long_paste_of_bare_keys_arrives_whole() {
+    let project = Project::new();
+    let terminal = project.open(&[], []);
+    let lines: Vec<_> = (1..=300).map(|n| format!("log line {n}")).collect();
+    terminal.press(lines.join("\r"));
+    assert_has(terminal.expect("log line 300"), "↑");
+    assert_eq!(sent(&project, &terminal), lines.join("\n"));
+}
+
+#[test]
 fn the_cursor_follows_the_caret_through_cjk_and_emoji() {
     let project = Project::new();
     let terminal = project.open(&[], []);
@@ -107,6 +117,7 @@ fn a_file_is_completed_fuzzily_and_attached() {
     let message = sent(&project, &terminal);
     assert_has(&message, "1\tfn total() {}");
     assert_eq!(message.matches("<file").count(), 1);
+    terminal.expect("Attached src/shopping cart.rs");
 }
 
 #[test]
@@ -121,7 +132,9 @@ fn commands_are_completed_listed_in_a_palette_and_never_sent() {
     terminal.expect("Commands");
     terminal.send("plan");
     terminal.expect("[Plan]");
-    terminal.send("/qiut");
+    terminal.send("/mode ask");
+    terminal.expect("· ask ·");
+    terminal.send("/qiut now");
     terminal.expect("Did you mean /quit?");
     assert!(project.model.requests().is_empty());
 }

@@ -110,6 +110,13 @@ fn an_agent_that_repeats_a_failing_call_is_warned_and_then_stopped() {
 }
 
 #[test]
+fn writing_the_same_content_over_and_over_is_repetition_too() {
+    let run = Project::new().run(&[], vec![write("a", "x"); 20]);
+    assert_has(run.output(1, true), "already has this content");
+    run.assert_ends("limit", 5);
+}
+
+#[test]
 fn a_failing_test_between_edits_is_no_repetition() {
     let project = Project::new();
     let steps = (0..8).flat_map(|n| [bash("false"), write("a", &n.to_string())]);

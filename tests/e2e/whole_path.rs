@@ -75,6 +75,10 @@ fn escape_interrupts_a_stream_and_the_session_goes_on() {
         write("late.txt", "x").starting_with(json!({"content": "Let me think"})).held_by(&never);
     let terminal = project.open(&["go"], [stuck, say("Back again.")]);
     terminal.expect("● write late.txt");
+    terminal.press(key::TAB);
+    terminal.expect("[Plan]");
+    terminal.press(key::ESC);
+    assert_has(terminal.expect("[Session]"), "● write late.txt");
     terminal.press("\x1b");
     assert_lacks(terminal.expect("■ interrupted"), "late.txt");
 

@@ -135,6 +135,10 @@ impl Proposal {
         Self { diffs: diffs.collect(), files: proposed }
     }
 
+    pub fn changes_nothing(&self) -> bool {
+        self.files.iter().all(|file| file.change.before == file.change.after)
+    }
+
     /// Whether the files were as the agent knew them, so that it can foresee the outcome.
     pub fn is_foreseen(&self) -> bool {
         self.files.iter().all(|file| file.remark.is_empty())

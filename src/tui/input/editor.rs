@@ -9,7 +9,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Text;
+use ratatui::text::{Span, Text};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keyboard::typed;
@@ -107,9 +107,19 @@ impl Editor {
         let rows = break_rows(&self.text, self.columns);
         let (row, column) = self.locate(&rows);
         let first = (row + 1).saturating_sub(area.height.into());
+        let hidden = [
+            (first > 0, "↑", area.top()),
+            (first + usize::from(area.height) < rows.len(), "↓", area.bottom().saturating_sub(1)),
+        ];
         let shown = rows.into_iter().skip(first).take(area.height.into());
         let shown = shown.map(|range| Styled::new(&self.text[range], style).row(area.width.into()));
         frame.render_widget(shown.collect::<Text<'_>>(), area);
+        for (_, mark, y) in hidden.into_iter().filter(|(applies, ..)| *applies) {
+            frame.render_widget(
+                Span::raw(mark),
+                Rect::new(area.right().saturating_sub(1), y, 1, 1).intersection(area),
+            );
+        }
         if focused && !area.is_empty() {
             let column = column.min(usize::from(area.width) - 1) as u16;
             frame.set_cursor_position((area.x + column, area.y + (row - first) as u16));

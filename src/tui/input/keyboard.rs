@@ -4,13 +4,13 @@
 //! that arrive together become one paste, which fires no shortcut and answers no question.
 
 use std::collections::VecDeque;
+use std::io;
 use std::time::Duration;
 
 use crossterm::event::{
-    Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent,
+    self, Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent,
 };
 use futures_util::StreamExt;
-use tokio::time::{Instant, timeout_at};
 
 use crate::text;
 
@@ -32,8 +32,6 @@ pub enum Input {
 pub struct Keyboard {
     /// Absent while another program has the terminal, so that we take none of its keys.
     stream: Option<EventStream>,
-    burst: Vec<Event>,
-    burst_ends: Option<Instant>,
     ready: VecDeque<Input>,
 }
 
@@ -45,26 +43,28 @@ impl Keyboard {
     /// `None` once the terminal is gone. Nothing is lost if this future is dropped.
     pub async fn next(&mut self) -> Option<Input> {
         while self.ready.is_empty() {
-            let next = self.stream.get_or_insert_with(EventStream::new).next();
-            let event = match self.burst_ends {
-                Some(end) => timeout_at(end, next).await.ok(),
-                None => Some(next.await),
-            };
-            let event = match event {
-                Some(event) => Some(event?.ok()?),
-                None => None,
-            };
-            let goes_on = matches!(event, Some(Event::Key(_)));
-            self.burst.extend(event);
-            let is_long = self.burst.len() > LONGEST_TYPED_BURST && !is_held_key(&self.burst);
-            let gap = if is_long { PASTE_GAP } else { BURST_GAP };
-            self.burst_ends = goes_on.then(|| Instant::now() + gap);
-            if !goes_on {
-                self.ready.extend(interpret(std::mem::take(&mut self.burst)));
-            }
+            let first = self.stream.get_or_insert_with(EventStream::new).next().await?.ok()?;
+            self.ready.extend(interpret(burst(first).ok()?));
         }
         self.ready.pop_front()
     }
+}
+
+/// `first`, and the keys that come with it. It waits on this thread, for a few milliseconds: a
+/// hop to another could take longer than the gap that tells a paste from typing.
+fn burst(first: Event) -> io::Result<Vec<Event>> {
+    let mut burst = vec![first];
+    while let [.., Event::Key(_)] = burst[..] {
+        let is_long =
+            burst.len() > LONGEST_TYPED_BURST && !is_held_key(&burst[..=LONGEST_TYPED_BURST]);
+        let half = if is_long { PASTE_GAP } else { BURST_GAP } / 2;
+        // A poll that is preempted past its timeout returns without looking, so ask twice.
+        if !(event::poll(half)? || event::poll(half)?) {
+            break;
+        }
+        burst.push(event::read()?);
+    }
+    Ok(burst)
 }
 
 /// A key that repeats, and whose presses a slow link has bunched together.

@@ -135,6 +135,9 @@ impl<'a> Writer<'a> {
         match event {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
+            Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => {
+                self.inline.push("\n", style)
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code
             {
                 Some((_, code)) => code.push_str(&text),

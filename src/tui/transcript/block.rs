@@ -106,6 +106,7 @@ impl Block {
         matches!(
             (earlier, self),
             (Self::Call(_) | Self::Aside(_), Self::Call(_) | Self::Aside(_))
+                | (Self::Prompt(_), Self::Aside(_))
                 | (Self::Reasoning(_), Self::Answer(_) | Self::Call(_))
                 | (Self::Warning(_) | Self::Error(_), Self::Verdict(_))
         )

@@ -11,7 +11,7 @@ use self::call::Call;
 use self::scroll::Place;
 use super::text::Row;
 use super::text::markdown::Markdown;
-use crate::protocol::{Chooser, Delta, Record, Reply, ToolCall, Topic};
+use crate::protocol::{Chooser, Delta, Record, Reply, Stop, ToolCall, Topic};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -65,7 +65,11 @@ impl Transcript {
             Record::CallResult(result) => {
                 return self.update_call(&result.call.clone(), |call| call.result = Some(result));
             }
-            Record::Prompt { text, .. } => Block::Prompt(text),
+            Record::Prompt { text, files, .. } if files.is_empty() => Block::Prompt(text),
+            Record::Prompt { text, files, .. } => {
+                self.push(Block::Prompt(text));
+                Block::Aside(format!("Attached {}", files.join(", ")))
+            }
             Record::Shell(run) => Block::Call(Box::new(Call::ran(run, false))),
             Record::Check(run) => Block::Call(Box::new(Call::ran(run, true))),
             Record::Decision { question, answer, by } => {
@@ -173,6 +177,9 @@ impl Transcript {
             self.push(Block::Reasoning(reply.reasoning));
         }
         match streamed {
+            _ if reply.text.trim().is_empty() && reply.stop == Stop::End => {
+                self.push(Block::Aside("The model's reply was empty.".into()));
+            }
             _ if reply.text.trim().is_empty() => {}
             Some(item) => self.items.push(Item { live: false, ..item }),
             None => self.push(Block::Answer(Box::new(Markdown::new(reply.text)))),

@@ -88,7 +88,8 @@ impl Transcript {
         found.is_some()
     }
 
-    /// Unfolds the block if the hit is hidden. One that is split across rows counts as its start.
+    /// Unfolds the block if the hit is hidden. One that only the source has, such as in markup,
+    /// counts as the block's start.
     fn hits(&mut self, item: usize, needle: &str, theme: &Theme) -> Vec<Place> {
         if needle.is_empty() || !self.items[item].block.holds(needle) {
             return Vec::new();
@@ -97,7 +98,12 @@ impl Transcript {
             self.items[item].toggled = toggled;
             let mut hits: Vec<_> =
                 (0..self.rows_in(item, theme)).map(|row| Place { item, row }).collect();
-            hits.retain(|place| plain(&self.row(*place)).to_lowercase().contains(needle));
+            hits.retain(|&Place { item, row }| {
+                let [this, next] =
+                    [row, row + 1].map(|row| plain(&self.row(Place { item, row })).to_lowercase());
+                let wrapped = format!("{this}{}", next.trim_start_matches([' ', '│']));
+                wrapped.find(needle).is_some_and(|at| at < this.len())
+            });
             if !hits.is_empty() {
                 return hits;
             }

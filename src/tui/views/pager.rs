@@ -13,9 +13,17 @@ use crate::tui::theme::Theme;
 pub struct Pager {
     pub top: usize,
     height: usize,
+    rows: usize,
 }
 
 impl Pager {
+    /// Room for a row between the two marks.
+    pub const LEAST_HEIGHT: usize = 3;
+
+    pub fn overflows(&self) -> bool {
+        self.rows > self.height
+    }
+
     pub fn scroll(&mut self, rows: isize) {
         self.top = self.top.saturating_add_signed(rows);
     }
@@ -37,7 +45,7 @@ impl Pager {
 
     /// Rows that are out of sight are counted on the first and the last row.
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, rows: &[Row], theme: &Theme) {
-        self.height = area.height.into();
+        (self.height, self.rows) = (area.height.into(), rows.len());
         self.top = self.top.min(rows.len().saturating_sub(self.height));
         let mut shown: Vec<Row> = rows.iter().skip(self.top).take(self.height).cloned().collect();
         let below = rows.len() - self.top - shown.len();

@@ -1,5 +1,7 @@
 //! A question from the engine, as a card above the composer.
 
+use std::time::Instant;
+
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -17,6 +19,10 @@ use crate::tui::input::keyboard::typed;
 use crate::tui::text::{Row, Styled, diff};
 use crate::tui::theme::Theme;
 
+/// A card with more rows than this can spare a blank one above its keys.
+const ROOMY: usize = 6;
+const NARROWEST: u16 = 16;
+
 pub struct Card {
     pub ask: Ask,
     /// It has the keys, and the composer has not.
@@ -25,7 +31,11 @@ pub struct Card {
     pub set_aside: bool,
     /// The reason for a rejection, or an answer in the user's own words, being typed.
     pub words: Option<Editor>,
+    /// An answering key that may yet turn out to be typing, and when it counts.
+    pub held: Option<(char, Instant)>,
     pub pager: Pager,
+    /// The last frame had no room for what it asks about, so it cannot be approved.
+    cramped: bool,
     selected: usize,
     layout: Option<(usize, Vec<Row>)>,
 }
@@ -50,6 +60,8 @@ impl Card {
             focused: false,
             set_aside: false,
             words: None,
+            held: None,
+            cramped: false,
             pager: Pager::default(),
             selected,
             layout: None,
@@ -66,22 +78,33 @@ impl Card {
             _ if self.words.is_some() => vec![("enter", "send"), ("esc", "back")],
             Question::Edit { draft, .. } => {
                 let amend = draft.as_ref().map(|_| ("e", "edit first"));
-                [("y", "apply"), ("a", "apply all this session"), reject]
+                [("y", "apply"), ("a", "all edits this session"), reject]
                     .into_iter()
                     .chain(amend)
                     .collect()
             }
             Question::Command { .. } => {
-                vec![("y", "run"), ("a", "allow this command this session"), reject]
+                vec![("y", "run"), ("a", "always run this one"), reject]
             }
             Question::Plan => vec![("y", "approve"), reject],
             Question::Choice { .. } => {
-                vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "something else")]
+                vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
             }
             Question::Check { .. } => {
-                vec![("y", "this session"), ("a", "always, in .reins/config.toml"), ("n", "no")]
+                vec![
+                    ("y", "yes, this session"),
+                    ("a", "always, in .reins/config.toml"),
+                    ("n", "no"),
+                ]
             }
         }
+    }
+
+    pub fn answers_to(&self, letter: char) -> bool {
+        let listed = self.hints().iter().any(|(key, _)| key.len() == 1 && key.starts_with(letter));
+        let numbered =
+            matches!(self.ask.question, Question::Choice { .. }) && letter.is_ascii_digit();
+        self.words.is_none() && (listed || numbered)
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Response {
@@ -95,6 +118,7 @@ impl Card {
                 return Response::Taken;
             }
             (Question::Choice { options, .. }, _) => return self.choice_key(key, options.len()),
+            (_, Some('y' | 'a')) if self.cramped && !self.is_plan() => return Response::Taken,
             (_, Some('y')) => Answer::Yes,
             (Question::Plan, _) => return Response::Ignored,
             (_, Some('a')) => Answer::Always,
@@ -102,7 +126,13 @@ impl Card {
                 let path = diffs.first().map(|diff| diff.stat.path.clone()).unwrap_or_default();
                 return Response::Amend { path, draft: draft.clone() };
             }
-            _ => return if self.pager.key(key) { Response::Taken } else { Response::Ignored },
+            _ => {
+                return if self.pager.overflows() && self.pager.key(key) {
+                    Response::Taken
+                } else {
+                    Response::Ignored
+                };
+            }
         };
         Response::Answer(answer)
     }
@@ -117,7 +147,7 @@ impl Card {
             (KeyCode::Down, _) => {
                 self.selected = (self.selected + 1).min(options.saturating_sub(1))
             }
-            _ if self.pager.key(key) => {}
+            _ if self.pager.overflows() && self.pager.key(key) => {}
             _ => return Response::Ignored,
         }
         self.layout = None;
@@ -155,14 +185,19 @@ impl Card {
         let layout = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
         let [body, keys] = layout.areas(block.inner(area));
         frame.render_widget(block, area);
-        if let Some((_, rows)) = &self.layout {
-            self.pager.draw(
-                frame,
-                Rect { height: body.height.saturating_sub(1), ..body },
-                rows,
-                theme,
+        let rows = self.layout.as_ref().map_or(&[][..], |(_, rows)| rows);
+        let spacer = u16::from(usize::from(body.height) > rows.len().min(ROOMY));
+        let body = Rect { height: body.height - spacer, ..body };
+        self.cramped = usize::from(body.height) < rows.len().min(Pager::LEAST_HEIGHT)
+            || body.width < NARROWEST;
+        if self.cramped {
+            let hint = Styled::new("Enlarge the terminal to see this", theme.warning);
+            return frame.render_widget(
+                hint.row(area.width.into()),
+                Rect { y: area.y + area.height / 2, ..area }.intersection(area),
             );
         }
+        self.pager.draw(frame, body, rows, theme);
         if self.focused {
             self.draw_keys(frame, keys, theme);
         } else {
@@ -175,8 +210,14 @@ impl Card {
     pub fn draw_keys(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
         let hints = self.hints();
         let Some(words) = &mut self.words else {
-            let hints = hint_text(&hints, theme.accent.bold(), Style::new());
-            return frame.render_widget(hints.row(area.width.into()), area);
+            let brief: Hints = hints
+                .iter()
+                .map(|(key, does)| (*key, does.split([' ', ',']).next().unwrap_or(does)))
+                .collect();
+            let [whole, brief] =
+                [hints, brief].map(|hints| hint_text(&hints, theme.accent.bold(), Style::new()));
+            let fitting = if whole.width() <= area.width.into() { whole } else { brief };
+            return frame.render_widget(fitting.row(area.width.into()), area);
         };
         let label = match self.ask.question {
             Question::Choice { .. } => "Your answer › ",
