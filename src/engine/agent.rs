@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::calls::Step;
 use super::repeats::Repeats;
 use super::session::Session;
 use super::state::AgentState;
@@ -135,16 +136,17 @@ impl Agent {
             }
             self.brief_on_mode()?;
             let reply = self.request().await?;
-            self.run_calls(&reply.calls).await?;
+            let step = self.run_calls(&reply.calls).await?;
 
             cut_replies = if reply.stop == Stop::Length { cut_replies + 1 } else { 0 };
             if cut_replies > MOST_CUT_REPLIES {
                 return Err(Halt::Limit("the model keeps running into its output limit".into()));
             } else if cut_replies > 0 {
                 self.brief(Topic::Correction, CUT_SHORT)?;
-            } else if reply.calls.is_empty()
+            } else if step != Step::Working
                 && self.state(|state| state.queue.is_empty())
                 && let Some(verdict) = self.verify().await?
+                && (step == Step::Stopped || verdict.0 != Status::Unverified)
             {
                 return Ok(verdict);
             }

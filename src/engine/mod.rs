@@ -14,6 +14,7 @@ mod queries;
 mod repeats;
 mod request;
 mod session;
+mod side_effects;
 mod state;
 mod tracker;
 mod verify;

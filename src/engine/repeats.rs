@@ -1,6 +1,6 @@
 //! Notices an agent that makes the same failing call again and again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::protocol::ToolCall;
 
@@ -10,6 +10,7 @@ pub const STOP_AT: u32 = 5;
 #[derive(Default)]
 pub struct Repeats {
     failures: HashMap<(String, String), u32>,
+    commands: HashSet<String>,
 }
 
 impl Repeats {
@@ -21,6 +22,14 @@ impl Repeats {
         let count = self.failures.entry((call.name.clone(), arguments)).or_default();
         *count += 1;
         *count
+    }
+
+    /// A command that succeeds may have mended something, such as by installing it; but not one
+    /// that is itself part of the loop.
+    pub fn ran(&mut self, command: &str) {
+        if self.commands.insert(command.to_owned()) {
+            self.something_changed();
+        }
     }
 
     /// After a change, the same call can well have another result.

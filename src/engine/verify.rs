@@ -57,7 +57,7 @@ impl Agent {
                 "{} kept changing while the checks ran; what they write belongs in .gitignore",
                 text::some_of(&paths, 3)
             )),
-            None if changed => unverified("no check is set"),
+            None if changed => unverified("no check is set; --check adds one"),
             None => unverified("no files changed"),
         }
     }
@@ -174,9 +174,8 @@ impl Agent {
         // Someone who only asks a question about unfinished work has not asked for repairs.
         let at_work = self.verifier.acted || self.verifier.plan_approved;
         let required = self.session.state(|state| !state.required_checks.is_empty());
-        if self.verifier.repairs == REPAIR_ROUNDS
-            || !(at_work || required || !self.session.setup.attended)
-        {
+        let only_asked = self.session.setup.attended && !at_work && !required;
+        if only_asked || self.verifier.repairs == REPAIR_ROUNDS {
             let commands: Vec<_> = failures.iter().map(|run| run.command.clone()).collect();
             return Ok(Some((Status::Failed, format!("{} did not pass", names(&commands)))));
         }

@@ -103,10 +103,10 @@ fn the_turn_limit_stops_the_agent() {
 #[test]
 fn an_agent_that_repeats_a_failing_call_is_warned_and_then_stopped() {
     let project = Project::new();
-    let run = project.run(&[], (0..20).flat_map(|_| [read("absent"), read(".")]));
+    let run = project.run(&["--no-sandbox"], (0..20).flat_map(|_| [bash("ls"), read("absent")]));
     run.assert_ends("limit", 5);
-    assert_eq!(project.model.requests().len(), 9);
-    assert_has(project.model.last().last("user"), "has failed");
+    assert_eq!(project.model.requests().len(), 10);
+    assert_has(project.model.last().last("user"), "come to nothing");
 }
 
 #[test]
@@ -114,6 +114,13 @@ fn writing_the_same_content_over_and_over_is_repetition_too() {
     let run = Project::new().run(&[], vec![write("a", "x"); 20]);
     assert_has(run.output(1, true), "already has this content");
     run.assert_ends("limit", 5);
+}
+
+#[test]
+fn an_agent_that_idles_instead_of_stopping_is_judged_by_the_checks() {
+    let project = Project::new();
+    project.run(&["--check", "test -f a"], vec![write("a", "x"); 20]).assert_ends("verified", 0);
+    assert_eq!(project.model.requests().len(), 3);
 }
 
 #[test]
