@@ -44,11 +44,15 @@ impl Site<'_> {
             let hint = "Check the key for stray characters, and the system's certificate roots.";
             return self.fault(Layer::Config, &format!("cannot be asked: {cause}"), hint, None);
         }
+        let what = format!("cannot be reached: {cause}");
+        if what.contains("certificate") {
+            let hint =
+                "Add its authority to the system's roots, or name a bundle in SSL_CERT_FILE.";
+            return self.fault(Layer::Network, &what, hint, None);
+        }
         let hint = "Check that the server is running, and base_url, the network and any proxy.";
         let retry = Retry { limit: self.endpoint.request_retries, after: None };
-        let curable = !cause.to_string().contains("certificate");
-        let what = format!("cannot be reached: {cause}");
-        self.fault(Layer::Network, &what, hint, curable.then_some(retry))
+        self.fault(Layer::Network, &what, hint, Some(retry))
     }
 
     /// The reply began, then broke off or stalled.
