@@ -91,9 +91,8 @@ impl Agent {
     /// Closes the turn that a crash left open. Nothing runs again.
     pub fn recover(self) -> Result<(), Problem> {
         self.close_open_calls()?;
-        let end =
-            self.turn_end(Status::Interrupted, "Reins stopped in the middle of this turn".into());
-        self.record(Record::TurnEnd(end))?;
+        let reason = "Reins stopped in the middle of this turn".to_owned();
+        self.end_turn(TurnEnd::new(Status::Interrupted, reason))?;
         self.session.release(&self.id);
         if self.state(|state| state.baseline.is_some()) {
             tokio::spawn(async move { self.snapshot().await });
@@ -118,12 +117,9 @@ impl Agent {
             }
         };
         self.close_open_calls()?;
-        let (changed, tests_changed) = self.account_for_changes().await;
-        self.record(Record::TurnEnd(TurnEnd {
-            changed,
-            tests_changed,
-            ..self.turn_end(status, reason)
-        }))
+        let mut end = TurnEnd::new(status, reason);
+        self.account_for_changes(&mut end).await;
+        self.end_turn(end)
     }
 
     async fn converse(&mut self) -> Result<(Status, String), Halt> {
@@ -148,6 +144,11 @@ impl Agent {
                 && let Some(verdict) = self.verify().await?
                 && (step == Step::Stopped || verdict.0 != Status::Unverified)
             {
+                if step == Step::Idling {
+                    self.notify(
+                        "The agent kept repeating an edit that it had made, so its turn ends here.",
+                    )?;
+                }
                 return Ok(verdict);
             }
         }
@@ -175,11 +176,11 @@ impl Agent {
     }
 
     /// Words that were meant to steer a turn which then broke off go back to the user.
-    fn turn_end(&self, status: Status, reason: String) -> TurnEnd {
-        let broke_off = matches!(status, Status::Interrupted | Status::Error | Status::Limit);
-        let unsent =
-            self.state(|state| state.queue.iter().filter(|_| broke_off).cloned().collect());
-        TurnEnd { unsent, ..TurnEnd::new(status, reason) }
+    fn end_turn(&self, mut end: TurnEnd) -> Result<(), Problem> {
+        if matches!(end.status, Status::Interrupted | Status::Error | Status::Limit) {
+            end.unsent = self.state(|state| state.queue.clone().into());
+        }
+        self.record(Record::TurnEnd(end))
     }
 
     pub fn check_interrupt(&self) -> Result<(), Halt> {

@@ -121,7 +121,7 @@ impl Agent {
         self.adopt(plan, if attended { Chooser::User } else { Chooser::Default })?;
         Ok(CallResult::done(
             "approved",
-            "Approved, with each decision as you recommended. Carry it out now.",
+            "Approved, with each decision as you recommended. You may change files: carry it out now.",
         ))
     }
 

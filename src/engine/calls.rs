@@ -36,15 +36,19 @@ impl Agent {
         }
         self.set_activity(Activity::Working);
         self.files = self.session.files(&self.id);
+        self.repeats.next_reply();
         let parsed: Vec<Parsed> = calls.iter().map(tools::parse).collect();
         let paths =
             parsed.iter().flatten().flat_map(Invocation::paths).map(str::to_owned).collect();
         let outcome = self.run_in_order(calls, parsed).await;
         self.close_open_calls()?;
-        if std::mem::take(&mut self.verifier.snapshot_due) {
-            self.snapshot().await?;
-        }
+        let before = self.latest_snapshot();
+        let changed =
+            std::mem::take(&mut self.verifier.snapshot_due) && self.snapshot().await? != before;
         let (repeats, idle) = outcome?;
+        if changed && repeats == 0 {
+            self.repeats.something_changed();
+        }
         if repeats >= repeats::STOP_AT {
             return Err(Halt::Limit(format!(
                 "the agent made the same call {repeats} times, to no effect"
@@ -56,7 +60,7 @@ impl Agent {
             self.brief(Topic::Correction, warning)?;
         }
         self.brief_on_folders(paths).await?;
-        Ok(if idle && repeats > 1 { Step::Idling } else { Step::Working })
+        Ok(if idle && repeats > 1 && self.verifier.acted { Step::Idling } else { Step::Working })
     }
 
     /// Returns the highest number of times that one of these calls has now come to nothing, and

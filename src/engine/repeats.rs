@@ -10,6 +10,8 @@ pub const STOP_AT: u32 = 5;
 #[derive(Default)]
 pub struct Repeats {
     failures: HashMap<(String, String), u32>,
+    /// Within one reply the model has seen no result, so a second time does not count.
+    in_this_reply: HashSet<(String, String)>,
     commands: HashSet<String>,
 }
 
@@ -19,9 +21,14 @@ impl Repeats {
         let arguments = call
             .parsed_arguments()
             .map_or_else(|_| call.arguments.clone(), |json| json.to_string());
-        let count = self.failures.entry((call.name.clone(), arguments)).or_default();
-        *count += 1;
+        let key = (call.name.clone(), arguments);
+        let count = self.failures.entry(key.clone()).or_default();
+        *count += u32::from(self.in_this_reply.insert(key));
         *count
+    }
+
+    pub fn next_reply(&mut self) {
+        self.in_this_reply.clear();
     }
 
     /// A command that succeeds may have mended something, such as by installing it; but not one

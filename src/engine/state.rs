@@ -94,6 +94,8 @@ impl AgentState {
                 });
             }
             Record::PlanAnswered { approved: true, checks, withheld } => {
+                // The call's result tells the model that it may now work.
+                self.told_plan_mode = false;
                 (self.plan_checks, self.withheld_checks) = (checks.clone(), withheld.clone());
             }
             Record::Shell(CommandRun { command, output, .. }) => {

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::agent::Agent;
 use super::blocking;
-use crate::protocol::{ObjectId, Problem, Record};
+use crate::protocol::{ObjectId, Problem, Record, TurnEnd};
 use crate::workspace::{Snapshots, Store, TreeChange, Workspace, project};
 
 pub struct Tracker {
@@ -17,14 +17,15 @@ pub struct Tracker {
     /// Files that a check created, each with the content that checks last left in it.
     by_products: parking_lot::Mutex<HashMap<String, Option<ObjectId>>>,
     warmed: AtomicBool,
-    complained: AtomicBool,
+    /// The last attempt gave no snapshot.
+    failing: AtomicBool,
 }
 
 impl Tracker {
     pub fn new(workspace: Workspace, store: Store) -> Self {
         let snapshots = Arc::new(Mutex::new(Snapshots::new(workspace, store)));
-        let (by_products, warmed, complained) = Default::default();
-        Self { snapshots, by_products, warmed, complained }
+        let (by_products, warmed, failing) = Default::default();
+        Self { snapshots, by_products, warmed, failing }
     }
 
     /// Of what changed while checks ran, the files that may be somebody's work rather than the
@@ -64,7 +65,7 @@ impl Agent {
         let mut snapshots = tracker.snapshots.clone().lock_owned().await;
         let tree = match blocking(move || snapshots.take()).await {
             Ok(tree) => tree,
-            Err(_) if tracker.complained.swap(true, Ordering::Relaxed) => return Ok(None),
+            Err(_) if tracker.failing.swap(true, Ordering::Relaxed) => return Ok(None),
             Err(error) => {
                 let effect = "Changes cannot be listed, and checks run after any edit or command.";
                 return self
@@ -72,6 +73,7 @@ impl Agent {
                     .map(|()| None);
             }
         };
+        tracker.failing.store(false, Ordering::Relaxed);
         if self.latest_snapshot().as_ref() != Some(&tree) || self.state(|s| s.baseline.is_none()) {
             self.record(Record::Snapshot { tree: tree.clone() })?;
         }
@@ -88,20 +90,22 @@ impl Agent {
         blocking(move || store.compare(&old, &new)).await.ok()
     }
 
-    /// The files that this work changed, and the existing tests among them.
-    pub async fn account_for_changes(&self) -> (Vec<String>, Vec<String>) {
+    /// Fills in the files that this work changed, and the existing tests among them.
+    pub async fn account_for_changes(&self, end: &mut TurnEnd) {
         let baseline = self.state(|state| state.baseline.clone());
-        let changes = self.changes(baseline, self.latest_snapshot()).await.unwrap_or_default();
-        let store = self.session.store.clone();
-        let paths = changes.iter().map(|change| change.path.clone()).collect();
+        let changes = self.changes(baseline, self.latest_snapshot()).await;
+        let failing = self.session.tracker.failing.load(Ordering::Relaxed);
+        end.changes_unknown = self.verifier.acted && (failing || changes.is_none());
+        let (changes, store) = (changes.unwrap_or_default(), self.session.store.clone());
+        end.changed = changes.iter().map(|change| change.path.clone()).collect();
         let tests = blocking(move || {
             let tests = changes.into_iter().filter(|change| project::alters_tests(change, &store));
             tests.map(|change| change.path).collect()
         });
-        (paths, tests.await)
+        end.tests_changed = tests.await;
     }
 
-    fn latest_snapshot(&self) -> Option<ObjectId> {
+    pub fn latest_snapshot(&self) -> Option<ObjectId> {
         self.session.state(|state| Some(state.span.as_ref()?.1.clone()))
     }
 }

@@ -24,8 +24,8 @@ pub fn result(end: &TurnEnd, tally: &Tally) -> Value {
         "reason": end.reason,
         "cost": tally.cost(),
         "usage": tally.usage,
-        "changed": end.changed,
-        "tests_changed": end.tests_changed,
+        "changed": (!end.changes_unknown).then_some(&end.changed),
+        "tests_changed": (!end.changes_unknown).then_some(&end.tests_changed),
     })
 }
 

@@ -204,6 +204,9 @@ pub struct TurnEnd {
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,
+    /// A snapshot failed, so `changed` and `tests_changed` may be incomplete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_unknown: bool,
     /// Tests that existed before and were changed or deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests_changed: Vec<String>,
@@ -214,7 +217,14 @@ pub struct TurnEnd {
 
 impl TurnEnd {
     pub fn new(status: Status, reason: String) -> Self {
-        Self { status, reason, changed: Vec::new(), tests_changed: Vec::new(), unsent: Vec::new() }
+        Self {
+            status,
+            reason,
+            changed: Vec::new(),
+            changes_unknown: false,
+            tests_changed: Vec::new(),
+            unsent: Vec::new(),
+        }
     }
 
     /// What follows the status, such as ` · 2 checks passed · 3 files changed`.

@@ -1,6 +1,7 @@
 //! Sends a request and feeds the response to the wire's decoder.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
@@ -13,7 +14,7 @@ use super::chat::{self, Broken};
 use super::fault::{Fault, Site};
 use super::{Progress, sse};
 use crate::config::{Endpoint, Model, Wire};
-use crate::protocol::{Layer, Message, Problem, Reply, ToolSpec};
+use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -26,11 +27,14 @@ pub struct Server {
     pub model: Model,
     /// Built on first use: loading the system's roots would delay the first screen.
     client: OnceLock<reqwest::Result<Client>>,
+    /// It refuses a user's message straight after a tool's result, as Mistral's models do.
+    strict_roles: AtomicBool,
 }
 
 impl Server {
     pub fn new(model: Model) -> Self {
-        Self { model, client: OnceLock::new() }
+        let strict_roles = model.id.to_lowercase().contains("stral").into();
+        Self { model, client: OnceLock::new(), strict_roles }
     }
 
     pub async fn reply(
@@ -39,9 +43,27 @@ impl Server {
         tools: &[ToolSpec],
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
+        // A local server may run such a model under any name, so its objection is the only sign.
+        let objects = |fault: &Fault| fault.problem.message.to_lowercase().contains("role");
+        match self.request(messages, tools, progress).await {
+            Err(fault) if objects(&fault) && !self.strict_roles.swap(true, Ordering::Relaxed) => {
+                progress(Delta::Discard);
+                self.request(messages, tools, progress).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn request(
+        &self,
+        messages: &[Message],
+        tools: &[ToolSpec],
+        progress: Progress<'_>,
+    ) -> Result<Reply, Fault> {
         let endpoint = &self.model.endpoint;
+        let strict_roles = self.strict_roles.load(Ordering::Relaxed);
         let (route, body) = match endpoint.wire {
-            Wire::Chat => (chat::ROUTE, chat::encode(&self.model, messages, tools)),
+            Wire::Chat => (chat::ROUTE, chat::encode(&self.model, messages, tools, strict_roles)),
         };
         let site = Site { endpoint, url: &endpoint.url(route) };
         let client = self.client.get_or_init(|| client(endpoint));

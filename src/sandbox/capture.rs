@@ -104,6 +104,8 @@ impl Capture {
             }
             Spool::File(file) => {
                 if let Err(error) = file.write_all(bytes) {
+                    // The journal needs the room more.
+                    let _ = std::fs::remove_file(&self.path);
                     self.spool = Spool::Failed(error);
                 }
             }

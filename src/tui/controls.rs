@@ -54,12 +54,11 @@ impl App {
         match (key.and_then(actions::for_key), key.and_then(typed)) {
             (_, Some(again)) if again == letter => {}
             (Some(Action::Send), _) => self.release_held_key(),
-            (Some(_), _) => {
+            (Some(Action::Interrupt | Action::Cancel), _) => {
                 card.held = None;
                 return false;
             }
-            // A reason that is pasted straight after `n`.
-            (None, _) if key.is_none() && letter == 'n' => {
+            (Some(_), _) => {
                 self.release_held_key();
                 return false;
             }
@@ -129,8 +128,12 @@ impl App {
 
     fn question_key(&mut self, key: KeyEvent) -> bool {
         let Some(card) = self.focused_card() else { return false };
-        let id = card.ask.id;
+        let (id, is_plan) = (card.ask.id, card.is_plan());
         match card.key(key) {
+            Response::Answer(Answer::Yes) if is_plan && !self.session.plan.checks_seen => {
+                self.session.plan.pager.key(KeyCode::PageDown.into());
+                self.tell("Approving runs its checks. Read to their end first.");
+            }
             Response::Ignored => return false,
             Response::Taken => {}
             Response::Answer(answer) => self.answer(id, answer),

@@ -60,7 +60,7 @@ fn a_word_that_starts_with_an_answering_key_is_typing() {
     let history = tempfile::tempdir().unwrap();
     let later = Instant::now() + Duration::from_secs(3600);
     for (typed, draft, answers) in
-        [("actually", "actually", 0), ("no, b", "no, b", 0), ("yy", "", 1)]
+        [("actually", "actually", 0), ("yes, but", "yes, but", 0), ("yy", "", 1)]
     {
         let mut app = app(&history);
         (1..=2).for_each(|id| app.on_event(asked(id, Question::Command { command: "ls".into() })));

@@ -6,6 +6,7 @@ mod document;
 pub mod project;
 mod save;
 mod snapshot;
+mod staged;
 mod store;
 mod walk;
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::staged::Staged;
 use super::{LARGEST_FILE, MOST_LINKS, WritablePath, follow};
 use crate::text;
 
@@ -86,23 +87,19 @@ fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let old = fs::metadata(path).ok();
     // A new file gets 0666 less the umask; the copy of an old one is private until it has its mode.
-    let initial = Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 });
-    let mut new =
-        tempfile::Builder::new().prefix(".reins-").permissions(initial).tempfile_in(folder)?;
-    new.write_all(bytes)?;
+    let mut new = Staged::new(folder, if old.is_some() { 0o600 } else { 0o666 })?;
+    new.file.write_all(bytes)?;
     if let Some(old) = &old {
         // A rename would part the file from its other names, or from its owner. The copy has
         // shown that the disk has room, and gives that room back.
-        if old.nlink() > 1 || adopt(new.as_file(), path, old).is_err() {
+        if old.nlink() > 1 || adopt(&new.file, path, old).is_err() {
             drop(new);
             return overwrite(path, bytes);
         }
     } else if let Some(mode) = mode {
-        new.as_file().set_permissions(Permissions::from_mode(mode))?;
+        new.file.set_permissions(Permissions::from_mode(mode))?;
     }
-    new.as_file().sync_data()?;
-    new.persist(path)?;
-    Ok(())
+    new.replace(folder, path)
 }
 
 /// Gives `new` the owner, mode and extended attributes (ACLs among them) of the file at `path`.

@@ -90,6 +90,20 @@ fn a_long_command_can_be_read_whole_and_hides_nothing() {
 }
 
 #[test]
+fn a_plan_is_not_approved_before_its_commands_have_been_shown() {
+    let project = Project::new();
+    let checks: Vec<_> = (1..=30).map(|n| format!("touch ran{n}")).collect();
+    let terminal = project
+        .open(&["go"], [call("propose_plan", json!({"goal": "Many checks", "checks": checks}))]);
+    assert_lacks(terminal.expect("y approve"), "ran30");
+    terminal.press("y");
+    terminal.expect("touch ran30");
+    assert!(!project.has("ran1"));
+    terminal.press("y");
+    terminal.expect("✓ verified");
+}
+
+#[test]
 fn one_key_switches_the_mode_and_the_engine_enforces_it() {
     let project = Project::new();
     let terminal = project.open(&[], [write("a.txt", "x")]);

@@ -223,3 +223,13 @@ fn a_resume_forgets_no_check_and_no_failure() {
     project.run(&["--resume", "last", "--mode", "plan"], []).assert_ends("unverified", 0);
     project.run(RESUME, []).assert_ends("failed", 3);
 }
+
+#[test]
+fn without_snapshots_the_checks_still_run_and_the_changes_are_unknown() {
+    let project = Project::new();
+    project.configure("checks = [\"true\"]");
+    std::fs::write(project.home.join("snapshots"), "in the way").unwrap();
+    let run = project.run(&["--no-sandbox"], [bash("touch a")]);
+    run.assert_ends("verified", 0);
+    assert_eq!((run.events("notice").len(), &run.result()["changed"]), (1, &Value::Null));
+}

@@ -102,3 +102,26 @@ fn reasoning_goes_back_in_the_form_that_the_provider_needs() {
     project.run(&[], [read(".").starting_with(json!({"reasoning_content": "private"}))]);
     assert_lacks(project.model.last().body.to_string(), "private");
 }
+
+#[test]
+fn a_server_that_refuses_a_message_after_a_result_gets_a_reply_between_them() {
+    let refusal =
+        Reply::plain(400, "", r#"{"message": "Unexpected role 'user' after role 'tool'"}"#);
+    for (model, replies, roles) in [
+        ("test/coder", vec![], "assistant tool user"),
+        ("test/devstral", vec![], "assistant tool assistant user"),
+        ("test/coder", vec![refusal], "assistant tool assistant user"),
+    ] {
+        let project = Project::new();
+        project.write("web/AGENTS.md", "A rule that arrives as a message.");
+        project
+            .run(&["-m", model], [read("web")].into_iter().chain(replies))
+            .assert_ends("unverified", 0);
+        let request = project.model.last();
+        let sent: Vec<_> = request.messages()[2..]
+            .iter()
+            .map(|message| message["role"].as_str().unwrap())
+            .collect();
+        assert_eq!(sent.join(" "), roles);
+    }
+}

@@ -149,7 +149,7 @@ fn a_journal_of_format_1_opens_whole() {
         sample.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(project.reins(&["log", "sample", "--json"]).lines(), stored);
 
-    project.run(&["--resume", "sample"], []).assert_ends("unverified", 0);
+    project.run(&["--resume", "sample"], []).assert_ends("verified", 0);
     assert_eq!(project.model.last().texts("tool").len(), sample.matches("\"call_result\"").count());
 }
 

@@ -128,6 +128,11 @@ fn a_failing_test_between_edits_is_no_repetition() {
     let project = Project::new();
     let steps = (0..8).flat_map(|n| [bash("false"), write("a", &n.to_string())]);
     project.run(&["--no-sandbox"], steps).assert_ends("unverified", 0);
+    let steps = (0..8).flat_map(|_| [bash("false"), bash("echo more >> a")]);
+    project.run(&["--no-sandbox"], steps).assert_ends("unverified", 0);
+    project
+        .run(&[], [calls(&vec![("read", json!({"path": "absent"})); 9])])
+        .assert_ends("unverified", 0);
 }
 
 #[test]

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use crate::config::Model;
 use crate::protocol::{Message, Reply, ToolSpec};
 
-/// Stands for a reply without words, since servers refuse an empty one. Mistral's models also
-/// need one between a tool's result and a user's message.
+/// Stands for a reply without words, since servers refuse an empty one.
 const SILENCE: &str = "…";
 
 #[derive(Serialize)]
@@ -55,7 +54,13 @@ struct Invocation<'a> {
     arguments: &'a str,
 }
 
-pub fn encode(model: &Model, messages: &[Message], tools: &[ToolSpec]) -> Vec<u8> {
+/// With `strict_roles`, a user's message never comes straight after a tool's result.
+pub fn encode(
+    model: &Model,
+    messages: &[Message],
+    tools: &[ToolSpec],
+    strict_roles: bool,
+) -> Vec<u8> {
     let silence = Reply::default();
     let mut wire: Vec<WireMessage<'_>> = Vec::with_capacity(messages.len());
     for message in messages {
@@ -65,7 +70,7 @@ pub fn encode(model: &Model, messages: &[Message], tools: &[ToolSpec]) -> Vec<u8
             (Message::User(text), Some(last)) if last.role == "user" => {
                 last.content = format!("{}\n\n{text}", last.content).into();
             }
-            (Message::User(text), Some(last)) if last.role == "tool" => {
+            (Message::User(text), Some(last)) if strict_roles && last.role == "tool" => {
                 wire.extend([assistant(model, &silence), plain("user", text)]);
             }
             (Message::User(text), _) => wire.push(plain("user", text)),

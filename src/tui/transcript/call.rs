@@ -126,7 +126,14 @@ fn command_end(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Ro
     let lines: Vec<_> = output.trim_end().lines().filter(|line| !is_remark(line)).collect();
     let hidden = if lines.len() > count + 1 { lines.len() - count } else { 0 };
     let rows = last_lines(&lines.join("\n"), lines.len() - hidden, room, theme);
-    (hidden > 0).then(|| more_lines(hidden, theme)).into_iter().chain(rows).collect()
+    // The output has no count of the lines that its own cut left out.
+    let was_cut = lines.iter().any(|line| line.starts_with("[… "));
+    let mark = if was_cut {
+        Span::styled("… many more lines", theme.muted).into()
+    } else {
+        more_lines(hidden, theme)
+    };
+    (hidden > 0).then_some(mark).into_iter().chain(rows).collect()
 }
 
 fn last_lines(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Row> {

@@ -20,6 +20,10 @@ impl Pager {
     /// Room for a row between the two marks.
     pub const LEAST_HEIGHT: usize = 3;
 
+    pub fn shows_end(&self) -> bool {
+        self.top + self.height >= self.rows && self.height >= self.rows.min(Self::LEAST_HEIGHT)
+    }
+
     pub fn overflows(&self) -> bool {
         self.rows > self.height
     }

@@ -19,6 +19,8 @@ pub struct PlanView {
     warnings: Vec<String>,
     pub approved: Option<bool>,
     pub pager: Pager,
+    /// The commands that approval allows have been on the screen, to their end.
+    pub checks_seen: bool,
 }
 
 impl PlanView {
@@ -49,6 +51,7 @@ impl PlanView {
         ];
         let [scrolling, fixed] = Layout::vertical(heights).areas(area);
         self.pager.draw(frame, scrolling, &rows, theme);
+        self.checks_seen |= !has_checks || !pinned.is_empty() || self.pager.shows_end();
         frame.render_widget(Text::from(pinned), fixed);
     }
 

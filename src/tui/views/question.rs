@@ -104,7 +104,9 @@ impl Card {
         let listed = self.hints().iter().any(|(key, _)| key.len() == 1 && key.starts_with(letter));
         let numbered =
             matches!(self.ask.question, Question::Choice { .. }) && letter.is_ascii_digit();
-        self.words.is_none() && (listed || numbered)
+        // `n` only opens the field for a reason, which is typed straight after it.
+        let opens_field = letter == 'n' && !matches!(self.ask.question, Question::Check { .. });
+        self.words.is_none() && !opens_field && (listed || numbered)
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Response {

@@ -238,7 +238,7 @@ fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
             (_, "tool") if open.first() == Some(&message["tool_call_id"]) => drop(open.remove(0)),
             (_, "tool") => return Some(format!("a result without its call: {message}")),
             _ if !open.is_empty() => return Some(format!("calls without results: {open:?}")),
-            ("tool" | "user", "user") | (_, "system") => {
+            ("user", "user") | (_, "system") => {
                 return Some(format!("after {earlier}: {message}"));
             }
             _ if message["content"] == "" && calls.is_empty() => {
