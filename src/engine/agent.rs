@@ -146,7 +146,7 @@ impl Agent {
             {
                 if step == Step::Idling {
                     self.notify(
-                        "The agent kept repeating an edit that it had made, so its turn ends here.",
+                        "The agent's edits no longer change anything, so its turn ends here.",
                     )?;
                 }
                 return Ok(verdict);

@@ -22,7 +22,7 @@ const UNKNOWN: &str = "Reins stopped while this call was running, so its outcome
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     Working,
-    /// It only makes an edit again that is already made. Small models do that instead of stopping.
+    /// Its edits no longer change anything. Small models do that instead of stopping.
     Idling,
     Stopped,
 }
@@ -60,7 +60,11 @@ impl Agent {
             self.brief(Topic::Correction, warning)?;
         }
         self.brief_on_folders(paths).await?;
-        Ok(if idle && repeats > 1 && self.verifier.acted { Step::Idling } else { Step::Working })
+        Ok(if self.repeats.keeps_idling(idle) && self.verifier.acted {
+            Step::Idling
+        } else {
+            Step::Working
+        })
     }
 
     /// Returns the highest number of times that one of these calls has now come to nothing, and

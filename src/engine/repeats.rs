@@ -13,6 +13,7 @@ pub struct Repeats {
     /// Within one reply the model has seen no result, so a second time does not count.
     in_this_reply: HashSet<(String, String)>,
     commands: HashSet<String>,
+    idle_replies: u32,
 }
 
 impl Repeats {
@@ -25,6 +26,12 @@ impl Repeats {
         let count = self.failures.entry(key.clone()).or_default();
         *count += u32::from(self.in_this_reply.insert(key));
         *count
+    }
+
+    /// Whether this reply and the one before it were both idle.
+    pub fn keeps_idling(&mut self, idle: bool) -> bool {
+        self.idle_replies = if idle { self.idle_replies + 1 } else { 0 };
+        self.idle_replies > 1
     }
 
     pub fn next_reply(&mut self) {

@@ -12,7 +12,7 @@ use crate::tools::{Bash, Edit};
 
 /// The summary of an edit that had nothing left to change.
 pub const UNCHANGED: &str = "no change";
-const ALREADY_SO: &str = "The file already has this content. Do not write it again. If the task is \
+const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do not write it again. If the task is \
                           finished, tell the user so in plain words.";
 
 impl Agent {

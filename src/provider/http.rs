@@ -141,8 +141,9 @@ fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
         None => false,
     };
     // A proxy cannot reach this machine's loopback, and plain HTTP there needs no roots.
+    // A new connection costs nothing there, and llama.cpp closes old ones as they are reused.
     if is_local {
-        builder = builder.no_proxy();
+        builder = builder.no_proxy().pool_max_idle_per_host(0);
         if endpoint.base_url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }

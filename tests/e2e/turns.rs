@@ -119,7 +119,12 @@ fn writing_the_same_content_over_and_over_is_repetition_too() {
 #[test]
 fn an_agent_that_idles_instead_of_stopping_is_judged_by_the_checks() {
     let project = Project::new();
-    project.run(&["--check", "test -f a"], vec![write("a", "x"); 20]).assert_ends("verified", 0);
+    project
+        .run(
+            &["--check", "test -f a"],
+            [write("a", "x"), write("a", "x"), edit("a", "x", "x"), read("a")],
+        )
+        .assert_ends("verified", 0);
     assert_eq!(project.model.requests().len(), 3);
 }
 

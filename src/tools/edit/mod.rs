@@ -96,9 +96,6 @@ impl Replace {
         if old.is_empty() {
             return Err("old_string is empty. To create a file, use write.".to_owned().into());
         }
-        if self.old_string == self.new_string {
-            return Err("old_string and new_string are the same.".to_owned().into());
-        }
         let target = Target::open(files, &self.path)?;
         let document = target.document()?;
         let text = document.text();

@@ -109,6 +109,8 @@ pub fn give_back() {
             PopKeyboardEnhancementFlags,
             Print(MOUSE_OFF),
             DisableBracketedPaste,
+            // After a resize, tmux would spill what is left here into the shell's screen.
+            terminal::Clear(ClearType::All),
             LeaveAlternateScreen,
             cursor::Show
         );
