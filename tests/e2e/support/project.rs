@@ -129,7 +129,8 @@ impl Project {
     pub fn open(&self, arguments: &[&str], replies: impl IntoIterator<Item = Reply>) -> Terminal {
         self.model.play(replies.into_iter().chain([say("Done.")]));
         let terminal = Terminal::start(self, BINARY, arguments);
-        terminal.expect("[Session]");
+        // Any view will do: a first prompt can bring up the plan at once.
+        terminal.expect("Session");
         terminal
     }
 }
