@@ -34,7 +34,7 @@ pub struct AgentState {
     pub told_plan_mode: bool,
     /// The approved plan's checks, until they have passed.
     pub plan_checks: Vec<String>,
-    /// Those of them that nobody has allowed to run.
+    /// Its other checks, which nobody has allowed to run.
     pub withheld_checks: Vec<String>,
     /// The files before the work that is not settled yet. It outlasts an interrupt, a crash and a
     /// failure, so that such work is checked again.

@@ -10,7 +10,7 @@ use super::{LARGEST_FILE, MOST_LINKS, WritablePath, follow};
 use crate::text;
 
 /// One file's bytes before and after. `None` means that there is no such file.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct FileChange {
     pub path: WritablePath,
     pub before: Option<Vec<u8>>,
@@ -44,7 +44,7 @@ pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-pub fn save_all(changes: &[FileChange]) -> Result<(), SaveError> {
+pub fn save_all(changes: &[&FileChange]) -> Result<(), SaveError> {
     for change in changes {
         let path = change.path.as_path();
         let failed = |error| SaveError::Io(change.path.clone(), error);
@@ -57,7 +57,8 @@ pub fn save_all(changes: &[FileChange]) -> Result<(), SaveError> {
         }
     }
     // Deletions come last, so that a crash in a move leaves two copies rather than none.
-    let (writes, deletions): (Vec<_>, Vec<_>) = changes.iter().partition(|c| c.after.is_some());
+    let (writes, deletions): (Vec<&FileChange>, Vec<_>) =
+        changes.iter().copied().partition(|c| c.after.is_some());
     let mut done = Vec::new();
     let mut folders = Vec::new();
     for change in writes.into_iter().chain(deletions) {

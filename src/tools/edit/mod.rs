@@ -169,7 +169,7 @@ impl Proposal {
 
     /// Blocks.
     pub fn save(self, files: &Files) -> CallResult {
-        let changes: Vec<_> = self.files.iter().map(|file| file.change.clone()).collect();
+        let changes: Vec<_> = self.files.iter().map(|file| &file.change).collect();
         match workspace::save_all(&changes) {
             Ok(()) => self.report(files),
             Err(SaveError::Io(path, error)) => {
