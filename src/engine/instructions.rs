@@ -28,7 +28,7 @@ impl Agent {
     /// The user's instructions, then the project's, from the top of its repository down.
     pub async fn give_instructions(&self) -> Result<(), Problem> {
         let workspace = &self.session.workspace;
-        let top = workspace.repository().unwrap_or(workspace.root());
+        let top = workspace.project();
         let project = workspace.root().ancestors().take_while(|folder| folder.starts_with(top));
         let mut folders: Vec<PathBuf> = project.map(PathBuf::from).collect();
         folders.push(self.session.setup.home.instructions().to_owned());
@@ -96,8 +96,7 @@ fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruction
     }
     let real = workspace.resolve(file.to_str()?).ok()?;
     // A cloned project could link this name to any file of the user's.
-    let project = workspace.repository().unwrap_or(workspace.root());
-    let loaded = if !is_users && !real.starts_with(project) {
+    let loaded = if !is_users && !real.starts_with(workspace.project()) {
         Err("it links to a file outside the project".to_owned())
     } else {
         workspace::load(&real).map_err(|error| error.to_string())

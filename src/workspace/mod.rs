@@ -103,7 +103,7 @@ impl Workspace {
     }
 
     /// The top of the git repository that the workspace is in.
-    pub fn repository(&self) -> Option<&Path> {
+    fn repository(&self) -> Option<&Path> {
         self.root.ancestors().find(|folder| folder.join(".git").exists())
     }
 

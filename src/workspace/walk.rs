@@ -13,7 +13,7 @@ const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 impl Workspace {
     /// The files and links at or below `start`, in order. Hidden files count; ignored ones don't.
     pub fn walk(&self, start: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-        let in_repository = self.belongs_to_repository();
+        let in_repository = self.own_repository().is_some();
         let own = self.own.clone();
         let entries = rules(start, in_repository)
             .parents(in_repository || start != self.root && self.repository().is_none())
@@ -29,13 +29,17 @@ impl Workspace {
 
     /// Whether a walk of the workspace comes to this file or folder.
     pub fn covers(&self, path: &Path) -> bool {
-        reaches(rules(&self.root, self.belongs_to_repository()), path)
+        reaches(rules(&self.root, self.own_repository().is_some()), path)
+    }
+
+    /// The top of the workspace's repository, or its own root if it is in none.
+    pub fn project(&self) -> &Path {
+        self.own_repository().unwrap_or(&self.root)
     }
 
     /// A repository of dotfiles in the home folder ignores everything, projects below it too.
-    fn belongs_to_repository(&self) -> bool {
-        self.repository()
-            .is_some_and(|top| top == self.root || reaches(rules(top, true), &self.root))
+    fn own_repository(&self) -> Option<&Path> {
+        self.repository().filter(|top| *top == self.root || reaches(rules(top, true), &self.root))
     }
 }
 

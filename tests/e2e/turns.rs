@@ -248,3 +248,16 @@ fn a_reader_that_stalls_holds_up_neither_the_work_nor_a_signal() {
     signal(child.id(), rustix::process::Signal::TERM);
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
+
+#[test]
+fn a_repository_of_dotfiles_above_the_project_is_no_part_of_it() {
+    let project = Project::new();
+    project.shell(
+        "cd ..; git init -q; echo '*' > .gitignore; echo PRIVATE > diary; echo ABOVE > AGENTS.md",
+    );
+    std::os::unix::fs::symlink("../diary", project.root.join("AGENTS.md")).unwrap();
+    project.run(&[], []);
+    ["PRIVATE", "ABOVE"]
+        .iter()
+        .for_each(|word| assert_lacks(project.model.last().body.to_string(), word));
+}
