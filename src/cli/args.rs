@@ -1,9 +1,11 @@
 //! The command line. These names are released: add to them, and change none.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::policy::{Grant, HostRule};
 use crate::protocol::Mode;
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
@@ -61,8 +63,19 @@ pub enum Command {
     },
     /// Choose a provider, a key and a model
     Setup,
+    /// Find this project's check and package hosts, and offer to save them
+    Init {
+        /// Take all that is offered
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Let this project's .reins/config.toml take effect, as it is now
     Trust,
+    /// Run one command in the agent's sandbox; without one, say what is enforced
+    Sandbox {
+        #[arg(trailing_var_arg = true, value_name = "CMD")]
+        words: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -86,7 +99,13 @@ pub struct Flags {
     #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_TURNS,
           value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: u32,
-    /// Run commands without asking, for machines that are isolated already
+    /// Open one more folder, file or device: read-only, or writable with :rw; repeatable
+    #[arg(long = "grant", value_name = "PATH[:rw]", global = true)]
+    pub grants: Vec<Grant>,
+    /// Let commands reach this host; repeatable
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]", global = true)]
+    pub hosts: Vec<HostRule>,
+    /// Run commands unconfined and without asking, for machines that are isolated already
     #[arg(long, global = true)]
     pub no_sandbox: bool,
 }

@@ -4,9 +4,8 @@
 //! carries a [`Launch`], then commands one way and events the other.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -17,7 +16,7 @@ use super::launch::Launch;
 use crate::config::Environment;
 use crate::engine::Engine;
 use crate::protocol::{Event, Link, Problem, lines};
-use crate::sandbox::own_executable;
+use crate::sandbox::helper;
 
 pub const ARGUMENT: &str = "__engine";
 
@@ -28,9 +27,8 @@ pub fn spawn(launch: &Launch) -> Result<Link, Problem> {
 fn start(launch: &Launch) -> io::Result<Link> {
     let greeting = serde_json::to_string(launch)? + "\n";
     let (ours, theirs) = UnixStream::pair()?;
-    let mut command = std::process::Command::new(own_executable()?);
-    command.arg0("reins").arg(ARGUMENT).stdin(OwnedFd::from(theirs));
-    command.stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut command = helper(ARGUMENT, theirs.into())?;
+    command.stderr(Stdio::piped());
     let child = tokio::process::Command::from(command).spawn()?;
 
     let (reader, mut writer) = split(ours)?;

@@ -1,6 +1,6 @@
 //! What the user asked for, in a form that can be handed to the engine's process.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +9,12 @@ use super::demo;
 use crate::config::{Config, Environment, Home};
 use crate::engine::Setup;
 use crate::journal;
+use crate::policy::{Grant, HostRule};
 use crate::protocol::{Mode, Problem};
 use crate::provider::Provider;
+use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
+use crate::workspace::expand_home;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -23,10 +26,12 @@ pub struct Launch {
     /// The user gave `-C`.
     folder_named: bool,
     config: Option<PathBuf>,
-    mode: Option<Mode>,
+    pub mode: Option<Mode>,
     checks: Vec<String>,
     max_turns: u32,
     unconfined: bool,
+    grants: Vec<Grant>,
+    hosts: Vec<HostRule>,
 }
 
 impl Launch {
@@ -39,6 +44,12 @@ impl Launch {
             checks: flags.checks,
             max_turns: flags.max_turns,
             unconfined: flags.no_sandbox,
+            grants: flags
+                .grants
+                .iter()
+                .map(|grant| locate(grant, Path::new(".")))
+                .collect::<Result<_, _>>()?,
+            hosts: flags.hosts,
             ..Self::plain(Home::locate(environment)?, flags.folder.unwrap_or_else(|| ".".into()))?
         })
     }
@@ -66,6 +77,8 @@ impl Launch {
             checks: Vec::new(),
             max_turns: DEFAULT_MAX_TURNS,
             unconfined: false,
+            grants: Vec::new(),
+            hosts: Vec::new(),
         })
     }
 
@@ -102,9 +115,44 @@ impl Launch {
         Config::load(&self.home, &self.workspace, self.config.as_deref())
     }
 
+    /// With the warnings about settings that do not take effect.
+    pub fn boundary(&self, config: &Config, environment: &Environment) -> (Settings, Vec<String>) {
+        let mut warnings = config.warnings.clone();
+        let mut grants = self.grants.clone();
+        // A shared file may well name a folder that this machine lacks.
+        for grant in &config.sandbox.grants {
+            locate(grant, &self.workspace)
+                .map_or_else(|problem| warnings.push(problem.message), |grant| grants.push(grant));
+        }
+        grants.extend(companions(&grants));
+        let mut credentials = Vec::new();
+        for entry in &config.credentials {
+            let (variable, hosts) = (entry.env.clone(), entry.hosts.clone());
+            match environment.get(&variable) {
+                Some(value) => {
+                    credentials.push(Credential { variable, value: value.to_owned(), hosts })
+                }
+                None => warnings
+                    .push(format!("{variable} is not set, so commands get no stand-in for it.")),
+            }
+        }
+        let settings = Settings {
+            waived: self.unconfined,
+            grants,
+            secrets: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
+            hosts: [&config.network.allow[..], &self.hosts].concat(),
+            credentials,
+            masks: config.masks(&self.home, environment),
+            environment: environment.clone(),
+            withheld: config.key_variables(),
+            passed: config.sandbox.pass_env.clone(),
+        };
+        (settings, warnings)
+    }
+
     pub fn setup(&self, environment: &Environment, attended: bool) -> Result<Setup, Problem> {
         let config = self.config()?;
-        let mut warnings = config.warnings.clone();
+        let (boundary, mut warnings) = self.boundary(&config, environment);
         let provider = if self.demo {
             warnings.push(demo::notice(attended));
             demo::provider(attended)
@@ -117,14 +165,37 @@ impl Launch {
             provider,
             resume: self.resume.clone(),
             mode: self.mode,
-            // The demo's commands are our own, and without a terminal nobody could approve them.
-            unconfined: self.unconfined || self.demo && !attended,
+            boundary,
+            rules: config.commands.clone(),
+            vouched_for: self.demo && !attended,
             attended,
             required_checks: self.checks.clone(),
             configured_checks: config.checks(),
             max_turns: self.max_turns,
-            key_variables: config.key_variables(),
             warnings,
         })
     }
+}
+
+fn locate(grant: &Grant, base: &Path) -> Result<Grant, Problem> {
+    let path =
+        base.join(expand_home(&grant.path.to_string_lossy())).canonicalize().map_err(|error| {
+            let message = format!("cannot grant {}: {error}", grant.path.display());
+            Problem::config(
+                message,
+                "Name a folder, file or device that exists, as PATH or PATH:rw.",
+            )
+        });
+    Ok(Grant { path: path?, writable: grant.writable })
+}
+
+/// A GPU is of no use without its driver's other devices.
+fn companions(grants: &[Grant]) -> Vec<Grant> {
+    let is_granted =
+        |prefix: &str| grants.iter().any(|grant| grant.path.to_string_lossy().starts_with(prefix));
+    let nvidia = ["/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"]
+        .map(|path| (path, "/dev/nvidia"));
+    let needed =
+        nvidia.into_iter().chain([("/dev/dri", "/dev/kfd")]).filter(|(_, by)| is_granted(by));
+    needed.map(|(path, _)| Grant { path: path.into(), writable: true }).collect()
 }

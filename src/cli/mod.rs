@@ -3,8 +3,10 @@
 mod args;
 mod demo;
 mod engine_process;
+mod init;
 mod launch;
 mod records;
+mod sandbox;
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
@@ -17,16 +19,15 @@ use crate::config::{self, Environment};
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::Problem;
-use crate::sandbox::supervisor;
 use crate::tui::{self, Start};
 use crate::{text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
 pub fn main() -> ExitCode {
-    // Reins starts itself in two helper roles. They come first: every command pays for one.
+    // Reins starts itself in helper roles. They come first: every command pays for one.
     let role = std::env::args_os().nth(1).unwrap_or_default();
-    if role == supervisor::ARGUMENT {
-        return supervisor::main();
+    if let Some(code) = crate::sandbox::play_role(&role) {
+        return code;
     }
     let cli = (role != engine_process::ARGUMENT).then(Cli::parse);
     let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));
@@ -87,10 +88,28 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
             let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;
             Ok(saved.map_or(130, |model| print(&format!("Reins will use {model}.\n"))))
         }
-        Some(Command::Trust) => {
-            let trusted = config::trust::grant(&launch.home, &launch.workspace)?;
-            Ok(print(&format!("Trusted .reins/config.toml, until it changes:\n\n{trusted}\n")))
+        Some(Command::Init { yes }) => init::run(&launch, yes, environment).await,
+        Some(Command::Trust) => trust(&launch),
+        Some(Command::Sandbox { words }) => sandbox::run(&launch, words, environment).await,
+    }
+}
+
+fn trust(launch: &Launch) -> Result<u8, Problem> {
+    let settings = config::trust::grant(&launch.home, &launch.workspace)?;
+    let planted = workspace::trust_planted(&launch.home, &launch.workspace)?;
+    let planted =
+        planted.iter().map(|path| format!("Trusted {}, which a command wrote.\n", path.display()));
+    let settings =
+        settings.map(|text| format!("Trusted .reins/config.toml, until it changes:\n\n{text}\n"));
+    match planted.chain(settings).collect::<String>() {
+        nothing if nothing.is_empty() => {
+            let message = format!(
+                "there is no {} to trust",
+                config::project_file(&launch.workspace).display()
+            );
+            Err(Problem::config(message, "Run this in the project's folder."))
         }
+        trusted => Ok(print(&trusted)),
     }
 }
 
@@ -104,8 +123,11 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
     }
     let options = tui::Options {
         start,
+        history: tui::History::new(
+            launch.home.history_file(),
+            config.masks(&launch.home, environment),
+        ),
         theme: config.theme,
-        history: launch.home.history_file(),
         environment: environment.clone(),
     };
     let open = |target| engine_process::spawn(&launch.aimed_at(target)?);
@@ -157,6 +179,8 @@ fn require_terminal() -> Result<(), Problem> {
 
 /// Returns the exit code. A reader that has seen enough, such as `head`, is no failure.
 fn print(output: &str) -> u8 {
-    let written = io::stdout().write_all(text::printable(output).as_bytes());
+    let written = io::stdout()
+        .write_all(text::printable(output).as_bytes())
+        .and_then(|()| io::stdout().flush());
     written.is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe).into()
 }

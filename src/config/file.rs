@@ -5,9 +5,10 @@ use std::path::Path;
 use std::{fs, io};
 
 use serde::de::DeserializeOwned;
-use toml_edit::{DocumentMut, Item, Table, value};
+use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::{Home, project_file, trust, write_atomically};
+use crate::policy::HostRule;
 use crate::protocol::{IoContext, Problem};
 use crate::text;
 
@@ -97,19 +98,39 @@ pub fn save_key(home: &Home, base_url: &str, key: &str) -> Result<(), Problem> {
     change(&home.keys_file(), |root| root[base_url] = value(key)).map(drop)
 }
 
-pub fn saved_key(home: &Home, base_url: &str) -> Result<Option<String>, Problem> {
+/// By base URL.
+pub fn saved_keys(home: &Home) -> Result<BTreeMap<String, String>, Problem> {
     let path = home.keys_file();
-    let mut keys: BTreeMap<String, String> = parse(&path, &read(&path)?.unwrap_or_default())?;
-    Ok(keys.remove(base_url))
+    parse(&path, &read(&path)?.unwrap_or_default())
 }
 
-/// Makes `command` the project's check. It never blesses a file that the user has not trusted.
-pub fn save_check(home: &Home, workspace: &Path, command: &str) -> Result<(), Problem> {
+/// Allows `host` in all of the user's projects.
+pub fn save_host(home: &Home, host: &HostRule) -> Result<(), Problem> {
+    change(&home.config_file(), |root| allow(root, host)).map(drop)
+}
+
+/// Sets the project's check and adds hosts. It never blesses a file that the user has not trusted.
+pub fn save_project(
+    home: &Home,
+    workspace: &Path,
+    check: Option<&str>,
+    hosts: &[HostRule],
+) -> Result<(), Problem> {
+    trust::require(home, workspace)?;
     let path = project_file(workspace);
-    if read(&path)?.is_some_and(|text| !trust::covers(home, workspace, &text)) {
-        let message = format!("{} is not trusted, so the check was not saved", path.display());
-        return Err(Problem::config(message, "Read it, then run `reins trust`."));
+    if path.is_symlink() || path.parent().is_some_and(Path::is_symlink) {
+        let message = format!("{} is behind a link, so nothing was saved", path.display());
+        return Err(Problem::config(message, "Edit it yourself, then run `reins trust`."));
     }
-    let checks = toml_edit::Array::from_iter([command]);
-    trust::remember(home, workspace, &change(&path, |root| root["checks"] = value(checks))?)
+    let changed = change(&path, |root| {
+        check.inspect(|check| root["checks"] = value(Array::from_iter([*check])));
+        hosts.iter().for_each(|host| allow(root, host));
+    });
+    trust::accept(home, workspace, &changed?)
+}
+
+fn allow(root: &mut Table, host: &HostRule) {
+    let network = root.entry("network").or_insert(toml_edit::table()).as_table_like_mut();
+    let hosts = network.map(|network| network.entry("allow").or_insert(value(Array::new())));
+    hosts.and_then(Item::as_array_mut).into_iter().for_each(|hosts| hosts.push(host.to_string()));
 }

@@ -62,10 +62,25 @@ impl Home {
         self.data.join("snapshots")
     }
 
-    /// Everything that only Reins and the user may change.
-    pub fn own_paths(&self) -> [PathBuf; 6] {
-        let (config, keys, trust) = (self.config_file(), self.keys_file(), self.trust_file());
-        [config, keys, trust, self.history_file(), self.sessions(), self.snapshots()]
+    /// What the boundary remembers of each workspace.
+    pub fn ledgers(&self) -> PathBuf {
+        self.data.join("workspaces")
+    }
+
+    /// What commands have added to package caches.
+    pub fn caches(&self) -> PathBuf {
+        self.data.join("caches")
+    }
+
+    /// What no agent may read.
+    pub fn private_paths(&self) -> [PathBuf; 7] {
+        let (keys, trust, history) = (self.keys_file(), self.trust_file(), self.history_file());
+        [keys, trust, history, self.sessions(), self.snapshots(), self.ledgers(), self.caches()]
+    }
+
+    /// What no agent may change.
+    pub fn settings_paths(&self) -> [PathBuf; 3] {
+        [self.config.clone(), self.data.clone(), self.config_file()]
     }
 
     /// Creates a folder, and any above it, that only the user can open.

@@ -1,5 +1,6 @@
 //! Settings: the user's file, then the project's if it is trusted, then `--config`.
 
+mod boundary;
 mod environment;
 mod file;
 mod home;
@@ -13,11 +14,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub use environment::Environment;
-pub use file::{save_check, save_key, save_model};
+pub use file::{save_host, save_key, save_model, save_project};
 pub use home::{Home, write_atomically};
 pub use model::{Endpoint, Model, NO_SUBSCRIPTIONS, normalize_base_url};
 pub use presets::{PRESETS, Preset};
 
+use self::boundary::{CredentialConfig, NetworkConfig, SandboxConfig};
+use crate::policy::Rules;
 use crate::protocol::Problem;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -30,6 +33,14 @@ pub struct Config {
     providers: BTreeMap<String, ProviderConfig>,
     #[serde(default)]
     models: BTreeMap<String, ModelConfig>,
+    #[serde(default)]
+    pub sandbox: SandboxConfig,
+    #[serde(default)]
+    pub network: NetworkConfig,
+    #[serde(default)]
+    pub commands: Rules,
+    #[serde(default)]
+    pub credentials: Vec<CredentialConfig>,
     /// Files that were passed over, and why.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -103,10 +114,11 @@ impl Config {
     }
 
     /// Later settings win, key by key.
-    fn overlay(&mut self, later: Self) {
+    fn overlay(&mut self, mut later: Self) {
         fn set<T>(earlier: &mut Option<T>, later: Option<T>) {
             *earlier = later.or(earlier.take());
         }
+        self.extend_boundary(&mut later);
         set(&mut self.model, later.model);
         set(&mut self.checks, later.checks);
         set(&mut self.theme, later.theme);

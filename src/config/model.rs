@@ -131,7 +131,7 @@ impl Config {
         {
             Some((key, name)) => (Some(key.to_owned()), name.to_owned()),
             None => {
-                let saved = file::saved_key(home, defaults.base_url.as_str())?;
+                let saved = file::saved_keys(home)?.remove(defaults.base_url.as_str());
                 (saved, home.keys_file().display().to_string())
             }
         };

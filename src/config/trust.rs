@@ -21,7 +21,25 @@ pub(super) fn covers(home: &Home, workspace: &Path, text: &str) -> bool {
     trusted(home).get(&*workspace.to_string_lossy()).is_some_and(|known| known == text)
 }
 
-pub(super) fn remember(home: &Home, workspace: &Path, text: &str) -> Result<(), Problem> {
+/// The project's file, if there is one that the user has not trusted as it is.
+pub fn pending(home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
+    let path = project_file(workspace);
+    Ok(file::read(&path)?
+        .filter(|text| path != home.config_file() && !covers(home, workspace, text)))
+}
+
+/// Before Reins adds to the project's file, which would trust all the rest of it.
+pub fn require(home: &Home, workspace: &Path) -> Result<(), Problem> {
+    let untrusted = Problem::config(
+        ".reins/config.toml is not trusted, so nothing was added to it",
+        "Read it, then run `reins trust`.",
+    );
+    pending(home, workspace)?.map_or(Ok(()), |_| Err(untrusted))
+}
+
+/// Trusts the project's file for as long as it holds `text`.
+pub fn accept(home: &Home, workspace: &Path, text: &str) -> Result<(), Problem> {
+    file::parse::<Config>(&project_file(workspace), text)?;
     let mut all = trusted(home);
     all.insert(workspace.to_string_lossy().into_owned(), text.to_owned());
     let path = home.trust_file();
@@ -29,12 +47,8 @@ pub(super) fn remember(home: &Home, workspace: &Path, text: &str) -> Result<(), 
 }
 
 /// Trusts the project's file as it is now, and returns its text.
-pub fn grant(home: &Home, workspace: &Path) -> Result<String, Problem> {
-    let path = project_file(workspace);
-    let missing = format!("there is no {} to trust", path.display());
-    let text = file::read(&path)?
-        .ok_or_else(|| Problem::config(missing, "Run this in the project's folder."))?;
-    file::parse::<Config>(&path, &text)?;
-    remember(home, workspace, &text)?;
+pub fn grant(home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
+    let text = file::read(&project_file(workspace))?;
+    text.iter().try_for_each(|text| accept(home, workspace, text))?;
     Ok(text)
 }

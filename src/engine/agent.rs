@@ -15,7 +15,7 @@ use crate::protocol::{
     Activity, AgentId, CommandRun, Delta, Event, Layer, Problem, Record, Status, Stop, Topic,
     TurnEnd,
 };
-use crate::sandbox::Shell;
+use crate::sandbox::Reach;
 use crate::text;
 use crate::tools::{self, Files};
 
@@ -106,6 +106,7 @@ impl Agent {
         self.give_instructions().await?;
         self.deliver(prompt).await?;
         self.session.tracker.warm_up();
+        self.session.sandbox.iter().for_each(|sandbox| sandbox.refresh_caches());
         let (status, reason) = match self.converse().await {
             Ok(verdict) => verdict,
             Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
@@ -117,6 +118,9 @@ impl Agent {
             }
         };
         self.close_open_calls()?;
+        if self.verifier.acted {
+            self.review_controls(false).await?;
+        }
         let mut end = TurnEnd::new(status, reason);
         self.account_for_changes(&mut end).await;
         self.end_turn(end)
@@ -166,11 +170,13 @@ impl Agent {
     async fn user_command(&self, command: String) -> Result<(), Problem> {
         self.give_instructions().await?;
         self.show(Delta::Started { command: command.clone(), check: false });
-        let shell = Shell { withheld: Vec::new(), ..self.session.shell.clone() };
+        self.review_controls(false).await?;
+        let shell = self.session.shell(Reach::Free { withheld: Vec::new(), path: None });
         let preview = |output| self.show(Delta::Output(output));
         let finished = tools::run_command(&shell, &command, None, &self.cancel, preview).await;
         let result =
             self.session.jobs.conclude(finished.map_err(|e| cannot_start(&command, &e))?).await;
+        self.review_controls(false).await?;
         let (ok, summary, output) = (result.ok(), result.summary, result.output);
         self.record(Record::Shell(CommandRun { command, ok, summary, output }))
     }

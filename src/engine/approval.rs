@@ -2,17 +2,16 @@
 
 use super::agent::{Agent, Halt};
 use crate::plan::Plan;
-use crate::policy::{Action, Verdict};
+use crate::policy::{Policy, Verdict};
 use crate::protocol::{
     Answer, CallResult, Chooser, Mode, Outcome, Problem, Question, Record, ToolCall, Topic,
 };
+use crate::text;
 use crate::tools::AskUser;
 
-const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore with read, grep and \
-                            glob. If the request needs changes, call propose_plan.";
+const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore, and if the request \
+                            needs changes, call propose_plan.";
 const PLAN_MODE_OFF: &str = "Plan mode is off: you may change files.";
-const CHECKS_REFUSED: &str = "The plan's checks will not run: nobody is there to approve them. \
-                              --no-sandbox allows them, or give them with --check.";
 
 pub enum Consent {
     Given,
@@ -23,32 +22,30 @@ pub enum Consent {
 
 impl Agent {
     pub async fn ask(&self, question: Question) -> Result<Answer, Halt> {
-        let (id, answer) = self.session.hub().ask(&self.id, question);
-        let answer = self.unless_interrupted(answer).await;
-        self.session.hub().withdraw(id);
-        answer?.map_err(|_| Halt::Interrupted)
+        self.unless_interrupted(self.session.ask(&self.id, question))
+            .await?
+            .ok_or(Halt::Interrupted)
     }
 
-    pub async fn seek_consent(
+    pub async fn consent_to_edit(
         &self,
-        action: Action<'_>,
         question: impl FnOnce() -> Question,
     ) -> Result<Consent, Halt> {
-        let judge = || self.session.policy(|policy| policy.judge(action));
+        let judge = || self.session.policy(|policy| policy.judge_edit());
         let answer =
-            if judge() == Verdict::Ask { self.ask(question()).await? } else { Answer::Yes };
+            if let Verdict::Ask(_) = judge() { self.ask(question()).await? } else { Answer::Yes };
         // The mode may have changed while the question was open.
         if let Verdict::Deny(reason) = judge() {
-            return Ok(Consent::Withheld(refusal(reason)));
+            return Ok(Consent::Withheld(refusal(&reason)));
         }
-        Ok(match (answer, action) {
-            (Answer::Yes, _) => Consent::Given,
-            (Answer::Always, _) => {
-                self.session.policy(|policy| policy.allow_always(action));
+        Ok(match answer {
+            Answer::Yes => Consent::Given,
+            Answer::Always => {
+                self.session.policy(Policy::allow_edits);
                 Consent::Given
             }
-            (Answer::Text(draft), Action::Edit) => Consent::Amended(draft),
-            (other, _) => Consent::Withheld(rejection("call", &other)),
+            Answer::Text(draft) => Consent::Amended(draft),
+            other => Consent::Withheld(rejection("call", &other)),
         })
     }
 
@@ -67,7 +64,7 @@ impl Agent {
                 Answer::Choose(index) => {
                     (options.get(index).cloned().unwrap_or(default), Chooser::User)
                 }
-                Answer::Yes | Answer::Always => (default, Chooser::User),
+                Answer::Yes | Answer::Always | Answer::Forever => (default, Chooser::User),
                 Answer::Text(words) => (words, Chooser::User),
                 no @ Answer::No { .. } => return Ok(rejection("question", &no)),
             }
@@ -89,8 +86,8 @@ impl Agent {
         if !faults.is_empty() {
             return Ok(CallResult::failed(format!("Correct the plan: {}.", faults.join("; "))));
         }
-        let (attended, policy) = (self.session.setup.attended, self.session.policy(|p| p.clone()));
-        if !attended && policy.mode() == Mode::Plan {
+        let attended = self.session.setup.attended;
+        if !attended && self.session.policy(|policy| policy.mode()) == Mode::Plan {
             self.record(Record::Plan { plan, warnings: Vec::new() })?;
             let shown = "The plan was shown to the user, who has not approved it yet.";
             self.conclude(&call.id, CallResult::done("shown", shown))?;
@@ -103,11 +100,24 @@ impl Agent {
                 checks.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
             });
         }
-        // A check is a command that the model wrote. A person's approval of the plan covers it.
-        let allowed =
-            |check: &String| attended || policy.judge(Action::Command(check)) == Verdict::Allow;
-        let (checks, withheld): (Vec<_>, Vec<_>) = checks.into_iter().partition(allowed);
-        let warnings = withheld.iter().take(1).map(|_| CHECKS_REFUSED.to_owned()).collect();
+        // A check is a command that the model wrote. A person's approval of the plan covers it,
+        // unless there is more to say about it than that it will run.
+        let (mut allowed, mut withheld, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for check in checks {
+            let why = match self.judge(&check, false).await.1 {
+                Verdict::Allow | Verdict::Ask(None) => {
+                    allowed.push(check);
+                    continue;
+                }
+                Verdict::Ask(Some(concern)) => format!("needs an approval of its own: {concern}."),
+                Verdict::Deny(reason) => {
+                    format!("will not run, unless it is given with --check. {reason}")
+                }
+            };
+            warnings.push(format!("The check `{}` {why}", text::fit(&check, 60)));
+            withheld.push(check);
+        }
+        let checks = allowed;
         self.record(Record::Plan { plan: plan.clone(), warnings })?;
 
         let answer = if attended { self.ask(Question::Plan).await? } else { Answer::Yes };
@@ -150,7 +160,7 @@ pub fn refusal(reason: &str) -> CallResult {
     CallResult::new(Outcome::Failed, "refused", reason)
 }
 
-fn rejection(what: &str, answer: &Answer) -> CallResult {
+pub fn rejection(what: &str, answer: &Answer) -> CallResult {
     let output = match answer {
         Answer::No { reason } | Answer::Text(reason) if !reason.trim().is_empty() => {
             format!("The user rejected this {what}: {reason}")

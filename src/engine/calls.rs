@@ -114,6 +114,12 @@ impl Agent {
         for parsed in batch {
             let result = match parsed {
                 Ok(Invocation::Look(look)) => {
+                    self.offer_paths(
+                        "read",
+                        look.path().into_iter().map(str::to_owned).collect(),
+                        false,
+                    )
+                    .await?;
                     let (files, cancel) = (self.files.clone(), self.cancel.clone());
                     looks.push(blocking(move || look.run(&files, &cancel)));
                     continue;

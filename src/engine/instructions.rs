@@ -10,7 +10,7 @@ use super::agent::Agent;
 use super::blocking;
 use crate::protocol::{ObjectId, Problem, Record, Topic};
 use crate::text;
-use crate::workspace::{self, Store, Workspace};
+use crate::workspace::{self, Bounds, Store, Workspace};
 
 const SYSTEM_PROMPT: &str = include_str!("system_prompt.md");
 const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -51,7 +51,7 @@ impl Agent {
     pub async fn brief_on_folders(&self, paths: Vec<String>) -> Result<(), Problem> {
         let workspace = &self.session.workspace;
         let mut folders = BTreeSet::new();
-        for path in paths.iter().filter_map(|raw| workspace.resolve(raw).ok()) {
+        for path in paths.iter().filter_map(|raw| workspace.locate(raw).ok()) {
             let nested =
                 |folder: &&Path| folder.parent().is_some_and(|p| p.starts_with(workspace.root()));
             let above = path.ancestors().take_while(nested).filter(|folder| folder.is_dir());
@@ -94,12 +94,20 @@ fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruction
     if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
         return None;
     }
-    let real = workspace.resolve(file.to_str()?).ok()?;
-    // A cloned project could link this name to any file of the user's.
-    let loaded = if !is_users && !real.starts_with(workspace.project()) {
+    let real = workspace::real(&file);
+    // A cloned project could link this name to any file of the user's, or to a secret.
+    let loaded = if is_users || real == file {
+        Bounds::default().load(&real).map_err(|error| error.to_string())
+    } else if !real.starts_with(workspace.project()) {
         Err("it links to a file outside the project".to_owned())
     } else {
-        workspace::load(&real).map_err(|error| error.to_string())
+        let bounds = workspace.bounds();
+        let is_hidden = bounds.layout.access(&real).is_hidden();
+        if is_hidden {
+            Err("it links to a secret".to_owned())
+        } else {
+            bounds.load(&real).map_err(|error| error.to_string())
+        }
     };
     let (body, fault) = match loaded {
         Ok(bytes) => (text::unix_newlines(&text::decode_lossy(&bytes?)), None),

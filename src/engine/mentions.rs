@@ -13,7 +13,7 @@ pub fn prompt(text: String, files: &Files) -> (Record, Vec<String>) {
     for mention in mentions(&text).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.
         let readings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
-        let exists = |raw: &&str| files.workspace.resolve(raw).is_ok_and(|path| path.exists());
+        let exists = |raw: &&str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
         let Some(path) = readings.into_iter().filter(|raw| !raw.is_empty()).find(exists) else {
             continue;
         };

@@ -6,7 +6,9 @@
 mod agent;
 mod approval;
 mod calls;
+mod commands;
 mod excerpt;
+mod gate;
 mod hub;
 mod instructions;
 mod mentions;
@@ -25,12 +27,16 @@ use std::sync::Arc;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
+pub use commands::planted_notice;
+
 use self::agent::{Agent, Work};
 use self::hub::WatcherId;
 use self::session::Session;
-use crate::config::Home;
+use crate::config::{self, Home};
+use crate::policy::Rules;
 use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record};
 use crate::provider::Provider;
+use crate::sandbox;
 
 const LONGEST_PROMPT: usize = 4_000_000;
 
@@ -43,7 +49,10 @@ pub struct Setup {
     /// The id of a session to go on with.
     pub resume: Option<String>,
     pub mode: Option<Mode>,
-    pub unconfined: bool,
+    pub boundary: sandbox::Settings,
+    pub rules: Rules,
+    /// The commands are our own, and may run unasked even where there is no sandbox.
+    pub vouched_for: bool,
     /// Somebody is there to answer questions.
     pub attended: bool,
     /// Checks that run whenever the agent stops.
@@ -51,7 +60,6 @@ pub struct Setup {
     /// Checks that run if files changed.
     pub configured_checks: Vec<String>,
     pub max_turns: u32,
-    pub key_variables: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -62,6 +70,8 @@ pub struct Engine {
     session: Arc<Session>,
     mailbox: (UnboundedSender<Mail>, UnboundedReceiver<Mail>),
     agents: JoinSet<()>,
+    /// The open question about trust. Going on without an answer withdraws it.
+    trust_review: JoinSet<()>,
 }
 
 impl Engine {
@@ -70,7 +80,13 @@ impl Engine {
         for id in session.unfinished_agents() {
             Agent::new(session.clone(), id).recover()?;
         }
-        Ok(Self { session, mailbox: mpsc::unbounded_channel(), agents: JoinSet::new() })
+        let (agents, trust_review) = Default::default();
+        let mut engine = Self { session, mailbox: mpsc::unbounded_channel(), agents, trust_review };
+        let Setup { home, workspace, attended, .. } = &engine.session.setup;
+        if *attended && matches!(config::trust::pending(home, workspace), Ok(Some(_))) {
+            engine.review_trust();
+        }
+        Ok(engine)
     }
 
     /// The link starts with the session so far.
@@ -134,6 +150,7 @@ impl Engine {
                     tokio::spawn(async move { session.jobs.stop_all().await });
                 }
             }
+            Command::ReviewTrust => self.review_trust(),
             Command::ListChanges => queries::answer(session, watcher, queries::changes),
             Command::ShowDiff { path } => {
                 queries::answer(session, watcher, move |s| queries::diff(s, &path))
@@ -148,7 +165,18 @@ impl Engine {
         Ok(())
     }
 
+    fn review_trust(&mut self) {
+        let session = self.session.clone();
+        self.trust_review.abort_all();
+        self.trust_review.spawn(async move {
+            if let Err(problem) = session.clone().review_trust().await {
+                session.hub().broadcast(&Event::Failed(problem));
+            }
+        });
+    }
+
     fn start(&mut self, id: AgentId, work: Work) {
+        self.trust_review.abort_all();
         self.agents.spawn(Agent::new(self.session.clone(), id).run(work));
     }
 }

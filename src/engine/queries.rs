@@ -68,7 +68,7 @@ pub fn files(session: &Session, query: String) -> Event {
     let mut listing = session.caches.files.lock();
     listing.take_if(|(listed, _)| listed.elapsed() > LISTING_LIFE);
     let (_, files) = listing.get_or_insert_with(|| {
-        let all = workspace.walk(workspace.root()).take(MOST_FILES);
+        let all = workspace.walk(workspace.root(), &workspace.bounds()).take(MOST_FILES);
         let names = all.map(|entry| workspace.name(entry.path())).collect();
         (Instant::now(), names)
     });

@@ -1,6 +1,8 @@
 //! What the agents of one session share. Every change to it goes through [`Session::record`].
 
 use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -12,17 +14,24 @@ use super::state::{AgentState, State};
 use super::tracker::Tracker;
 use super::{Setup, blocking};
 use crate::journal::Journal;
-use crate::policy::Policy;
-use crate::protocol::{Activity, AgentId, Event, Mode, Problem, Record, SessionInfo, ToolSpec};
-use crate::sandbox::Shell;
+use crate::policy::{Confinement, Grant, Policy};
+use crate::protocol::{
+    Activity, AgentId, Answer, AskId, Enforcement, Event, Mode, Problem, Question, Record,
+    SessionInfo, ToolSpec,
+};
+use crate::sandbox::{Enclosure, Reach, Remedy, Sandbox, Shell};
 use crate::tools::{self, Files, Jobs};
-use crate::workspace::{Store, Workspace};
+use crate::workspace::{Store, Workspace, real};
 
 pub struct Session {
     pub setup: Setup,
     pub workspace: Workspace,
     pub store: Store,
-    pub shell: Shell,
+    pub sandbox: Option<Arc<Sandbox>>,
+    enforcement: Enforcement,
+    output_folder: PathBuf,
+    /// What the user has refused to grant.
+    pub declined: Mutex<Vec<Remedy>>,
     pub tools: Vec<ToolSpec>,
     pub jobs: Jobs,
     pub tracker: Tracker,
@@ -55,15 +64,23 @@ impl Session {
         let switched = mode != state.mode.unwrap_or_default();
         let commands = setup.required_checks.clone();
         let redefined = !commands.is_empty() && commands != state.required_checks;
-        let policy = Policy::new(mode, setup.unconfined, setup.attended);
-        let workspace = Workspace::new(setup.workspace.clone(), &setup.home);
+        let Enclosure { workspace, sandbox, enforcement } =
+            Enclosure::open(setup.workspace.clone(), &setup.home, &setup.boundary);
+        let confinement = match enforcement {
+            Enforcement::Full | Enforcement::Partial(_) => Confinement::Enforced,
+            Enforcement::Unavailable(_) if !setup.vouched_for => Confinement::Unavailable,
+            Enforcement::Unavailable(_) | Enforcement::Waived => Confinement::Waived,
+        };
+        let policy = Policy::new(mode, confinement, setup.attended, setup.rules.clone());
+        // Of all sessions, the agent may read only the long output of its own.
+        let output_folder = real(&journal.output_folder());
+        workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
         let store = Store::new(&setup.home);
         let session = Self {
-            shell: Shell {
-                folder: setup.workspace.clone(),
-                output_folder: journal.output_folder(),
-                withheld: setup.key_variables.clone(),
-            },
+            sandbox,
+            enforcement,
+            output_folder,
+            declined: Mutex::default(),
             tools: tools::specs(),
             jobs: Jobs::default(),
             tracker: Tracker::new(workspace.clone(), store.clone()),
@@ -83,7 +100,9 @@ impl Session {
     }
 
     /// Writes the entry, then folds it, then shows it: in that order, and all or nothing.
+    /// Whatever reaches the model comes through here, so this is where secrets are masked.
     pub fn record(&self, agent: &AgentId, record: Record) -> Result<(), Problem> {
+        let record = self.setup.boundary.masks.apply(record);
         let mut shared = self.shared.lock();
         let entry = shared.journal.append(agent, record)?;
         shared.state.apply(&entry);
@@ -106,10 +125,34 @@ impl Session {
             model: self.setup.provider.model_name().to_owned(),
             context: self.setup.provider.context_window(),
             mode: shared.policy.mode(),
-            unconfined: self.setup.unconfined,
-            warnings: self.setup.warnings.clone(),
+            sandbox: self.enforcement.clone(),
+            warnings: self
+                .setup
+                .warnings
+                .iter()
+                .cloned()
+                .chain(self.enforcement.warning())
+                .collect(),
         };
         shared.hub.join(info)
+    }
+
+    /// Dropping the future withdraws the question.
+    pub async fn ask(&self, agent: &AgentId, question: Question) -> Option<Answer> {
+        struct Open<'a>(&'a Session, AskId);
+        impl Drop for Open<'_> {
+            fn drop(&mut self) {
+                self.0.hub().withdraw(self.1);
+            }
+        }
+        let (id, answer) = self.hub().ask(agent, question);
+        let _open = Open(self, id);
+        answer.await.ok()
+    }
+
+    pub fn shell(&self, reach: Reach) -> Shell {
+        let (folder, masks) = (self.setup.workspace.clone(), self.setup.boundary.masks.clone());
+        Shell { folder, output_folder: self.output_folder.clone(), masks, reach }
     }
 
     pub fn hub(&self) -> MappedMutexGuard<'_, Hub> {
@@ -130,7 +173,12 @@ impl Session {
 
     pub fn files(&self, agent: &AgentId) -> Files {
         let seen = self.agent_state(agent, |state| state.seen.clone());
-        Files { workspace: self.workspace.clone(), store: self.store.clone(), seen }
+        Files {
+            workspace: self.workspace.clone(),
+            store: self.store.clone(),
+            masks: self.setup.boundary.masks.clone(),
+            seen,
+        }
     }
 
     pub fn set_mode(&self, mode: Mode) -> Result<(), Problem> {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::agent::{Agent, Halt};
 use super::approval::{Consent, refusal};
 use super::blocking;
-use crate::policy::{Action, Verdict};
-use crate::protocol::{CallResult, Delta, Question, Record, ToolCall};
-use crate::tools::{Bash, Edit};
+use crate::policy::Verdict;
+use crate::protocol::{CallResult, Delta, Outcome, Question, Record, ToolCall};
+use crate::tools::{self, Bash, Edit};
 
 /// The summary of an edit that had nothing left to change.
 pub const UNCHANGED: &str = "no change";
@@ -17,9 +17,11 @@ const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do
 
 impl Agent {
     pub async fn edit(&mut self, call: &ToolCall, edit: Edit) -> Result<CallResult, Halt> {
-        if let Verdict::Deny(reason) = self.session.policy(|policy| policy.judge(Action::Edit)) {
-            return Ok(refusal(reason));
+        if let Verdict::Deny(reason) = self.session.policy(|policy| policy.judge_edit()) {
+            return Ok(refusal(&reason));
         }
+        self.offer_paths(&call.name, edit.paths().into_iter().map(str::to_owned).collect(), true)
+            .await?;
         let files = self.files.clone();
         let proposal = match self.unless_interrupted(blocking(move || edit.propose(&files))).await?
         {
@@ -30,7 +32,7 @@ impl Agent {
             return Ok(CallResult::done(UNCHANGED, ALREADY_SO));
         }
         let question = || Question::Edit { diffs: proposal.diffs.clone(), draft: proposal.draft() };
-        let amendment = match self.seek_consent(Action::Edit, question).await? {
+        let amendment = match self.consent_to_edit(question).await? {
             Consent::Given => None,
             Consent::Amended(draft) => Some(draft),
             Consent::Withheld(result) => return Ok(result),
@@ -49,22 +51,35 @@ impl Agent {
             Arc::make_mut(&mut self.files.seen).extend(result.seen.clone());
         }
         if result.ok() {
-            self.verifier.edited.extend(result.diffs.iter().map(|diff| diff.stat.path.clone()));
+            let paths = result.diffs.iter().map(|diff| diff.stat.path.clone());
+            self.verifier.edited.extend(paths.filter(|path| !path.starts_with('/')));
             self.repeats.something_changed();
         }
         Ok(result)
     }
 
     pub async fn bash(&mut self, call: &ToolCall, bash: &Bash) -> Result<CallResult, Halt> {
-        let question = || Question::Command { command: bash.command.clone() };
-        if let Consent::Withheld(result) =
-            self.seek_consent(Action::Command(&bash.command), question).await?
-        {
+        let command = &bash.command;
+        if let Some(mask) = self.files.masks.added("", command) {
+            return Ok(refusal(&tools::masked(&mask)));
+        }
+        let (place, consent) =
+            self.unless_interrupted(self.consent_to_run(command, bash.reason_to_leave())).await??;
+        if let Consent::Withheld(result) = consent {
             return Ok(result);
         }
         self.begin_side_effect(call).await?;
-        let preview = |output| self.show(Delta::Output(output));
-        let result = self.session.jobs.bash(bash, &self.session.shell, &self.cancel, preview).await;
+        let (shell, preview) =
+            (self.shell(command, place).await, |output| self.show(Delta::Output(output)));
+        let mut result = self.session.jobs.bash(bash, &shell, &self.cancel, preview).await;
+        // It has run, so its result stands even if the user interrupts a question about it.
+        match self
+            .aftermath(command, place, &result.output, result.outcome == Outcome::Failed)
+            .await
+        {
+            Err(Halt::Error(problem)) => return Err(problem.into()),
+            remarks => result.output += &remarks.unwrap_or_default(),
+        }
         if result.ok() {
             self.repeats.ran(&bash.command);
         }

@@ -111,6 +111,8 @@ impl AgentState {
             | Record::Check(_)
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
+            | Record::Credential { .. }
+            | Record::Serving { .. }
             | Record::Notice { .. }
             | Record::Error(_) => {}
         }

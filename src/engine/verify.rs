@@ -8,7 +8,7 @@ use super::agent::{Agent, Halt, cannot_start};
 use super::approval::Consent;
 use super::{blocking, excerpt};
 use crate::config;
-use crate::policy::Action;
+use crate::policy::{Place, Verdict};
 use crate::protocol::{Activity, Answer, CommandRun, Delta, Mode, Question, Record, Status, Topic};
 use crate::text;
 use crate::tools::{self, Ending};
@@ -49,7 +49,7 @@ impl Agent {
         let finding = if checks.is_empty() { None } else { Some(self.examine(&checks).await?) };
         match finding {
             Some(Finding::Failed(failures)) => self.send_back(&failures),
-            _ if withheld => unverified("the plan's checks need an approval or --no-sandbox"),
+            _ if withheld => unverified("a check of the plan's was not allowed to run"),
             Some(Finding::Passed) => {
                 Ok(Some((Status::Verified, format!("{} passed", names(&checks)))))
             }
@@ -74,13 +74,15 @@ impl Agent {
     /// The checks to run, and whether there are others that may not.
     async fn checks_due(&self, changed: bool) -> Result<(Vec<String>, bool), Halt> {
         let setup = &self.session.setup;
-        let mut checks = self.session.state(|state| state.required_checks.clone());
+        // The journal's copy may have a secret masked.
+        let mut checks = Some(setup.required_checks.clone())
+            .filter(|given| !given.is_empty())
+            .unwrap_or_else(|| self.session.state(|state| state.required_checks.clone()));
         let mut withheld = false;
         if changed || self.verifier.plan_approved {
             checks.extend(self.state(|state| state.plan_checks.clone()));
             for command in self.state(|state| state.withheld_checks.clone()) {
-                let question = || Question::Command { command: command.clone() };
-                match self.seek_consent(Action::Command(&command), question).await? {
+                match self.consent_to_run(&command, None).await?.1 {
                     Consent::Given => checks.push(command),
                     Consent::Amended(_) | Consent::Withheld(_) => withheld = true,
                 }
@@ -108,7 +110,8 @@ impl Agent {
         }
         let answer = self.ask(Question::Check { command: command.to_owned() }).await?;
         if answer == Answer::Always
-            && let Err(problem) = config::save_check(&setup.home, &setup.workspace, command)
+            && let Err(problem) =
+                config::save_project(&setup.home, &setup.workspace, Some(command), &[])
         {
             self.record(Record::Error(problem))?;
         }
@@ -144,20 +147,23 @@ impl Agent {
         for command in checks {
             self.show(Delta::Started { command: command.clone(), check: true });
             let preview = |output| self.show(Delta::Output(output));
-            let run = tools::run_command(
-                &self.session.shell,
-                command,
-                Some(CHECK_TIMEOUT),
-                &self.cancel,
-                preview,
-            );
+            self.review_controls(false).await?;
+            let place = match self.judge(command, false).await {
+                (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
+                (place, _) => place,
+            };
+            let shell = self.shell(command, place).await;
+            let run =
+                tools::run_command(&shell, command, Some(CHECK_TIMEOUT), &self.cancel, preview);
             let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
             finished.process.stop().await;
             if finished.ending == Ending::Interrupted {
                 return Err(Halt::Interrupted);
             }
             let capture = finished.process.output.clone();
-            let output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
+            let mut output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
+            output.extend(finished.process.take_notes().iter().map(|note| format!("\n[{note}]")));
+            output += &self.aftermath(command, place, &output, !finished.ok()).await?;
             let run = CommandRun {
                 command: command.clone(),
                 ok: finished.ok(),

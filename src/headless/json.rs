@@ -6,7 +6,7 @@ use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, TurnEnd};
 use crate::text::is_unprintable;
 
 pub fn session(info: &SessionInfo) -> Value {
-    json!({"type": "session", "id": info.id, "sandbox": "none", "model": info.model})
+    json!({"type": "session", "id": info.id, "sandbox": info.sandbox.level(), "model": info.model})
 }
 
 pub fn notice(text: &str) -> Value {
@@ -54,6 +54,14 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         Record::Check(run) => {
             vec![
                 json!({"type": "check", "command": run.command, "ok": run.ok, "output": run.output}),
+            ]
+        }
+        Record::Credential { variable, host, command } => {
+            vec![json!({"type": "credential", "env": variable, "host": host, "command": command})]
+        }
+        Record::Serving { port, machine_port } => {
+            vec![
+                json!({"type": "server", "port": port, "url": format!("http://localhost:{machine_port}")}),
             ]
         }
         Record::Notice { text } => vec![notice(text)],

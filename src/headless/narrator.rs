@@ -39,6 +39,9 @@ impl Narrator {
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 "↻ The failure goes back to the agent.\n".into()
             }
+            Record::Credential { .. } | Record::Serving { .. } => {
+                record.aside().map(|aside| format!("· {aside}\n")).unwrap_or_default()
+            }
             Record::Notice { text } => format!("! {text}\n"),
             Record::Error(problem) => format!("✗ {problem}\n"),
             Record::TurnEnd(end) => verdict(end),

@@ -4,6 +4,7 @@
 //! here touches a file, a process or the network, except [`lines`], which frames the messages.
 
 mod change;
+mod enforcement;
 pub mod lines;
 mod message;
 pub mod preview;
@@ -17,6 +18,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use change::{DiffLine, FileDiff, FileStat, Hunk, LineKind};
+pub use enforcement::Enforcement;
 pub use message::{Message, Reply, Stop, Tally, ToolCall, ToolSpec, Usage};
 pub use problem::{IoContext, Layer, Problem};
 pub use question::{Answer, Ask, AskId, Question};
@@ -46,7 +48,7 @@ pub struct ObjectId(pub String);
 pub enum Mode {
     /// Confirm edits and commands
     Ask,
-    /// Edit freely inside the workspace
+    /// Act freely inside the sandbox, and ask to leave it
     #[default]
     Auto,
     /// Read only, until a plan is approved

@@ -23,8 +23,30 @@ pub enum Question {
         diffs: Vec<FileDiff>,
         draft: Option<String>,
     },
+    /// `reason` is the agent's, for wanting to leave the sandbox. `concern` is the policy's.
     Command {
         command: String,
+        sandboxed: bool,
+        reason: Option<String>,
+        concern: Option<String>,
+    },
+    /// `name` is the allowed name that has led to this private address. Unless the command is
+    /// `waiting`, it has failed already, and "once" would come too late.
+    Host {
+        host: String,
+        name: Option<String>,
+        command: String,
+        waiting: bool,
+    },
+    Grant {
+        path: String,
+        writable: bool,
+        command: String,
+    },
+    /// The text of the project's settings, and the hooks and settings that commands wrote.
+    Trust {
+        settings: Option<String>,
+        planted: Vec<String>,
     },
     /// About the plan that this agent recorded last.
     Plan,
@@ -45,6 +67,8 @@ pub enum Answer {
     Yes,
     /// Yes, and don't ask this again.
     Always,
+    /// The same, and for later sessions too.
+    Forever,
     No {
         reason: String,
     },

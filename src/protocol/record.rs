@@ -92,12 +92,43 @@ pub enum Record {
     Snapshot {
         tree: ObjectId,
     },
+    /// The proxy sent the real value of this variable, for this command.
+    Credential {
+        variable: String,
+        host: String,
+        command: String,
+    },
+    /// A job's server, and where the user can open it.
+    Serving {
+        port: u16,
+        machine_port: u16,
+    },
     /// Something that the user should know. The model does not see it.
     Notice {
         text: String,
     },
     Error(Problem),
     TurnEnd(TurnEnd),
+}
+
+impl Record {
+    /// One line for the user, about what crossed the boundary.
+    pub fn aside(&self) -> Option<String> {
+        match self {
+            Self::Credential { variable, host, .. } => {
+                Some(format!("{variable} was sent to {host}"))
+            }
+            Self::Serving { port, machine_port } => {
+                let moved =
+                    (port != machine_port).then(|| format!(" (port {port} in the sandbox)"));
+                Some(format!(
+                    "A server is open at http://localhost:{machine_port}{}",
+                    moved.unwrap_or_default()
+                ))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What a briefing is about.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use super::{AgentId, Answer, Ask, AskId, Entry, FileDiff, FileStat, Mode, Problem};
+use super::{AgentId, Answer, Ask, AskId, Enforcement, Entry, FileDiff, FileStat, Mode, Problem};
 
 /// A front end's connection to an engine, in this process or another. Dropping it leaves.
 pub struct Link {
@@ -42,6 +42,8 @@ pub enum Command {
         answer: Answer,
     },
     SetMode(Mode),
+    /// Asks for the question about what is not trusted yet.
+    ReviewTrust,
     // The rest are queries: only the front end that sent one gets its answer.
     ListChanges,
     ShowDiff {
@@ -72,6 +74,8 @@ pub enum Event {
     },
     Asked(Ask),
     Answered(AskId),
+    /// The settings are not the ones that this session opened with.
+    SettingsChanged,
     /// A failure that is not in the journal: the session cannot open, or a query failed.
     Failed(Problem),
     Changes(Vec<FileStat>),
@@ -128,8 +132,7 @@ pub struct SessionInfo {
     /// The model's window in tokens, where it is known.
     pub context: Option<u64>,
     pub mode: Mode,
-    /// Commands run without a question (`--no-sandbox`).
-    pub unconfined: bool,
+    pub sandbox: Enforcement,
     /// What the user should know before starting, such as an ignored configuration file.
     pub warnings: Vec<String>,
 }

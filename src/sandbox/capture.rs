@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::config::Home;
-use crate::text;
+use crate::text::{self, Replacer, Replacing};
 
 const HEAD: usize = 6_000;
 const TAIL: usize = 10_000;
@@ -20,6 +21,8 @@ pub struct Capture {
     total: u64,
     path: PathBuf,
     spool: Spool,
+    /// Masks go on first, so that neither a cut nor the file can hold part of a secret.
+    masking: Replacing,
 }
 
 /// Most output is short, and never costs a file.
@@ -30,12 +33,23 @@ enum Spool {
 }
 
 impl Capture {
-    pub fn new(path: PathBuf) -> Self {
-        let spool = Spool::Memory(Vec::new());
-        Self { head: Vec::new(), tail: Vec::new(), unread: 0, total: 0, path, spool }
+    pub fn new(path: PathBuf, masks: Arc<Replacer>) -> Self {
+        let (spool, masking) = (Spool::Memory(Vec::new()), Replacing::new(masks));
+        Self { head: Vec::new(), tail: Vec::new(), unread: 0, total: 0, path, spool, masking }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        let masked = self.masking.push(bytes);
+        self.keep(&masked);
+    }
+
+    /// The command has ended, so what looked like the start of a secret was none.
+    pub fn settle(&mut self) {
+        let rest = self.masking.finish();
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         let room = SPOOL_LIMIT.saturating_sub(self.total);
         self.spool(&bytes[..bytes.len().min(room as usize)]);
         self.total += bytes.len() as u64;

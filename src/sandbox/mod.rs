@@ -1,181 +1,330 @@
-//! Starts commands so that they cannot hang a turn, reach the terminal or outlive Reins.
+//! The boundary around commands, which the kernel enforces, and the proxy that is their only
+//! way to the network. `docs/security.md` says what it promises.
 //!
-//! It does not confine them: a command has all of the user's rights, which is why the policy
-//! asks first.
+//! It decides nothing: paths come from the workspace's layout, and hosts from the user.
 
+mod caches;
 mod capture;
-pub mod supervisor;
+mod denials;
+mod enclosure;
+mod environment;
+#[cfg(target_os = "linux")]
+mod linux;
+mod order;
+mod ports;
+mod process;
+mod proxy;
+mod scratch;
+#[cfg(any(test, not(target_os = "linux")))]
+mod seatbelt;
+mod shell;
+mod sockets;
+mod supervisor;
+mod tree;
 
-use std::fmt;
-use std::io;
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io};
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
-use tokio::process::{Child, Command};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 pub use capture::Capture;
+pub use denials::Remedy;
+pub use enclosure::{Enclosure, Settings};
+pub use process::{Exit, Process};
+pub use proxy::{Credential, Gate, Network, Pass, Permit};
+pub use shell::{Reach, Shell, helper};
 
-/// Nobody can answer a pager, an editor or a password prompt, so each returns at once.
-const UNATTENDED: [(&str, &str); 17] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GH_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("EDITOR", "true"),
-    ("VISUAL", "true"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", "false"),
-    ("SSH_ASKPASS", "false"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-    ("SUDO_ASKPASS", "false"),
-    ("GCM_INTERACTIVE", "never"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("PYTHONUNBUFFERED", "1"),
-];
-/// How long what a command left behind gets to end, before it counts as a background job.
-const STRAGGLER_GRACE: Duration = Duration::from_millis(100);
-const CHUNK: usize = 64 * 1024;
+use self::caches::Caches;
+use self::environment::Variables;
+#[cfg(target_os = "linux")]
+use self::linux as system;
+use self::order::{Cell, Entry, Means, Program};
+use self::process::State;
+use self::scratch::Scratch;
+#[cfg(not(target_os = "linux"))]
+use self::seatbelt as system;
+use self::system::Warden;
+use crate::config::Home;
+use crate::policy::{Access, Layout};
+use crate::workspace::{TMP, Workspace, real};
 
-/// Where and how commands start.
-#[derive(Debug, Clone)]
-pub struct Shell {
-    pub folder: PathBuf,
-    pub output_folder: PathBuf,
-    /// Variables that commands do not get.
-    pub withheld: Vec<String>,
+/// Plays the helper role that `argument` names, if it names one.
+pub fn play_role(argument: &OsStr) -> Option<ExitCode> {
+    (argument == supervisor::ARGUMENT)
+        .then(supervisor::main)
+        .or_else(|| system::play_role(argument))
 }
 
-/// A command and all that it started. Dropping it ends them.
-pub struct Process {
-    lifeline: Option<OwnedWriteHalf>,
+/// One agent's. Its commands share a loopback, a temporary folder and package caches.
+pub struct Sandbox {
+    pub network: Arc<Network>,
+    warden: Mutex<Warden>,
+    means: Means,
+    workspace: Workspace,
+    home: Home,
+    variables: Variables,
+    /// Set up for the first command, so that a session without one does not wait for it.
+    furnishing: Mutex<Option<Furnishing>>,
+    caches_stale: AtomicBool,
+    was_running: AtomicBool,
+    /// The hidden files that the model has been told of.
+    disclosed: Mutex<HashSet<PathBuf>>,
+    forwarded: Mutex<HashSet<u16>>,
+    running: Mutex<Vec<Running>>,
+    scratch: Scratch,
+}
+
+struct Furnishing {
+    caches: Caches,
+    variables: Variables,
+}
+
+struct Running {
+    pass: Arc<Pass>,
+    proxy_port: u16,
     state: watch::Receiver<State>,
-    pub output: Arc<Mutex<Capture>>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct State {
-    /// How the shell ended, once it has.
-    pub exit: Option<Exit>,
-    /// No process of the tree is left.
-    pub gone: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// Something killed the supervisor.
-    Unknown,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exit {code}"),
-            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
-            Self::Unknown => write!(f, "killed"),
+impl Sandbox {
+    fn new(
+        warden: Warden,
+        scratch: Scratch,
+        workspace: Workspace,
+        home: Home,
+        settings: &Settings,
+    ) -> Self {
+        let means = warden.means;
+        let mut variables = environment::without_secrets(settings);
+        variables.extend(environment::UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+        variables.insert("PWD".into(), workspace.root().display().to_string());
+        let network = Arc::new(Network::new(settings));
+        variables.extend(network.stand_ins());
+        let (furnishing, caches_stale, was_running, disclosed, forwarded, running) =
+            Default::default();
+        let warden = Mutex::new(warden);
+        Self {
+            network,
+            warden,
+            means,
+            workspace,
+            home,
+            variables,
+            furnishing,
+            caches_stale,
+            was_running,
+            disclosed,
+            forwarded,
+            running,
+            scratch,
         }
     }
-}
 
-/// This program, even if a build or an upgrade has since replaced its file.
-pub fn own_executable() -> io::Result<PathBuf> {
-    let live = PathBuf::from("/proc/self/exe");
-    if live.exists() { Ok(live) } else { std::env::current_exe() }
-}
+    pub fn temp(&self) -> PathBuf {
+        self.scratch.temp()
+    }
 
-impl Shell {
-    pub async fn spawn(&self, script: &str) -> io::Result<Process> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let (reader, writer) = io::pipe()?;
-        let mut command = Command::new(own_executable()?);
-        command.arg(supervisor::ARGUMENT).current_dir(&self.folder).env("PWD", &self.folder);
-        for name in &self.withheld {
-            command.env_remove(name);
+    /// Whether a command has been running at any time since the last call.
+    pub fn take_activity(&self) -> bool {
+        let is_running = self.running.lock().iter().any(|running| !running.state.borrow().gone);
+        self.was_running.swap(is_running, Ordering::Relaxed) || is_running
+    }
+
+    /// The user's caches may have changed: they, or a command outside, may have installed things.
+    pub fn refresh_caches(&self) {
+        self.caches_stale.store(true, Ordering::Relaxed);
+    }
+
+    /// The user's `PATH` for a command outside, without the folders where one inside could have
+    /// put a program of the same name.
+    pub fn trusted_path(&self) -> Option<OsString> {
+        let layout = self.workspace.bounds().layout;
+        let is_trusted = |folder: &PathBuf| {
+            folder.is_absolute()
+                && [folder.clone(), real(folder)]
+                    .iter()
+                    .all(|path| layout.access(path) != Access::Write)
+        };
+        std::env::join_paths(std::env::split_paths(self.variables.get("PATH")?).filter(is_trusted))
+            .ok()
+    }
+
+    /// Starts a supervisor on `socket`, and works out what it is to hold its command to.
+    async fn admit(
+        self: &Arc<Self>,
+        program: &Program,
+        read_only: bool,
+        socket: OwnedFd,
+    ) -> io::Result<(Cell, TcpListener)> {
+        let (sandbox, program) = (self.clone(), program.clone());
+        tokio::task::spawn_blocking(move || sandbox.prepare(&program, read_only, socket)).await?
+    }
+
+    fn prepare(
+        self: &Arc<Self>,
+        program: &Program,
+        read_only: bool,
+        socket: OwnedFd,
+    ) -> io::Result<(Cell, TcpListener)> {
+        let (mut environment, caches) = self.furnish()?;
+        // The supervisor starts up while the rest is worked out.
+        self.warden.lock().launch(socket)?;
+        let listener = self.listen_for_proxy()?;
+        let proxy_port = listener.local_addr()?.port();
+        let swaps_on_loopback = !self.means.namespaces && self.network.swaps_on_loopback();
+        environment::point_at_proxy(&mut environment, proxy_port, !swaps_on_loopback);
+        let mut ports = self.allowed_ports();
+        if self.means.namespaces {
+            self.forward_in(&ports);
         }
-        command.envs(UNATTENDED).stdin(OwnedFd::from(theirs));
-        let child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-        drop(command);
+        ports.push(proxy_port);
+        for Running { proxy_port, state, .. } in self.running.lock().iter() {
+            ports.extend(
+                state.borrow().ports.iter().filter(|_| !self.means.broker).chain([proxy_port]),
+            );
+        }
 
-        ours.set_nonblocking(true)?;
-        let (reports, mut lifeline) = tokio::net::UnixStream::from_std(ours)?.into_split();
-        lifeline.write_all(format!("{}\n", serde_json::json!(script)).as_bytes()).await?;
-        let spool = self.output_folder.join(format!("{:08x}.log", fastrand::u32(..)));
-        let output = Arc::new(Mutex::new(Capture::new(spool)));
-        let (updates, state) = watch::channel(State::default());
-        let reader = pipe::Receiver::from_owned_fd(reader.into())?;
-        tokio::spawn(attend(child, reports, reader, output.clone(), updates));
-        Ok(Process { lifeline: Some(lifeline), state, output })
-    }
-}
-
-impl Process {
-    pub fn state(&self) -> State {
-        *self.state.borrow()
-    }
-
-    /// Waits for the shell alone, not for what it put in the background.
-    pub async fn exited(&mut self) -> Exit {
-        let state = self.state.wait_for(|state| state.exit.is_some()).await;
-        state.ok().and_then(|state| state.exit).unwrap_or(Exit::Unknown)
-    }
-
-    /// Whether something that the command started is still running.
-    pub async fn lingers(&mut self) -> bool {
-        tokio::time::timeout(STRAGGLER_GRACE, self.gone()).await.is_err()
-    }
-
-    pub async fn stop(&mut self) {
-        self.lifeline = None;
-        self.gone().await;
+        let mentions = match program {
+            Program::Script(script) => script.clone(),
+            Program::Words(words) => words.join(" ".as_ref()).to_string_lossy().into_owned(),
+        };
+        self.workspace.temp().inspect(|temp| temp.notice_mentions(&mentions));
+        let bounds = self.workspace.bounds();
+        let mut layout = bounds.layout.clone();
+        if read_only {
+            layout = layout.frozen(&self.scratch.temp());
+        }
+        caches.into_iter().for_each(|folder| layout.set(folder, Access::Write));
+        if self.replaces_tmp(&layout) {
+            layout.set(self.scratch.temp(), Access::Secret);
+        }
+        self.hide_sockets(&mut layout);
+        let entries = Entry::all(&layout, &bounds);
+        let cell = Cell {
+            environment,
+            entries,
+            ports,
+            scratch: self.scratch.path().into(),
+            means: self.means,
+        };
+        self.warden.lock().announce(&cell)?;
+        Ok((cell, listener))
     }
 
-    async fn gone(&mut self) {
-        let _ = self.state.wait_for(|state| state.gone).await;
+    /// Unless `/tmp` itself is the workspace, or was granted.
+    fn replaces_tmp(&self, layout: &Layout) -> bool {
+        self.means.namespaces && layout.access(TMP.as_ref()) == Access::Closed
     }
-}
 
-/// Collects output and the supervisor's report until the whole tree has ended.
-async fn attend(
-    mut supervisor: Child,
-    reports: OwnedReadHalf,
-    mut pipe: pipe::Receiver,
-    output: Arc<Mutex<Capture>>,
-    state: watch::Sender<State>,
-) {
-    let mut reports = BufReader::new(reports).lines();
-    let mut buffer = vec![0; CHUNK];
-    let mut open = true;
-    while !state.borrow().gone {
-        tokio::select! {
-            read = pipe.read(&mut buffer), if open => match read {
-                Ok(0) | Err(_) => open = false,
-                Ok(length) => output.lock().push(&buffer[..length]),
-            },
-            report = reports.next_line() => {
-                // All that the shell wrote is in the pipe by now. Take just that much, since
-                // a background child may never stop writing.
-                let waiting = rustix::io::ioctl_fionread(&pipe).unwrap_or(0);
-                let mut rest = vec![0; waiting as usize];
-                let length = rustix::io::read(&pipe, &mut rest[..]).unwrap_or(0);
-                output.lock().push(&rest[..length]);
-                let exit = report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
-                state.send_modify(|state| {
-                    state.gone = exit.is_none();
-                    state.exit = state.exit.or(exit).or(Some(Exit::Unknown));
-                });
+    /// A read-only mount does not stop a connection. Landlock does from Linux 7.1, but not below
+    /// `/tmp`, where the commands' own sockets are.
+    fn hide_sockets(&self, layout: &mut Layout) {
+        if !self.means.namespaces {
+            return;
+        }
+        let granted: Vec<_> =
+            self.workspace.boundary().grants().iter().map(|grant| grant.path.clone()).collect();
+        for socket in sockets::named().iter().map(|socket| real(socket)) {
+            let is_guarded = system::guards_sockets(self.means) && !socket.starts_with(TMP);
+            if !is_guarded && !layout.access(&socket).is_hidden() && !granted.contains(&socket) {
+                layout.set(socket, Access::Closed);
             }
         }
     }
-    let _ = supervisor.wait().await;
+
+    /// A command's variables, and the cache folders that it may write to.
+    fn furnish(&self) -> io::Result<(Variables, Vec<PathBuf>)> {
+        let mut slot = self.furnishing.lock();
+        if self.warden.lock().revive()? {
+            *slot = None;
+            self.forwarded.lock().clear();
+        }
+        let is_stale = self.caches_stale.swap(false, Ordering::Relaxed) || slot.is_none();
+        let Furnishing { caches, variables } = match &mut *slot {
+            Some(furnishing) => furnishing,
+            empty => empty.insert(self.first_furnishing()?),
+        };
+        if is_stale {
+            caches.all.iter().for_each(|cache| cache.seed(self.workspace.project()));
+            self.warden.lock().refresh_layers()?;
+        }
+        Ok((variables.clone(), caches.all.iter().map(caches::Cache::writable).collect()))
+    }
+
+    fn first_furnishing(&self) -> io::Result<Furnishing> {
+        let mut variables = self.variables.clone();
+        self.workspace
+            .temp()
+            .inspect(|temp| variables.values().for_each(|value| temp.notice_mentions(value)));
+        let mut caches = Caches::claim(&self.home, self.workspace.root(), &variables)?;
+        let layout = self.workspace.bounds().layout;
+        // What the user has made writable, they mean to be written.
+        caches.all.retain(|cache| layout.access(&cache.users) != Access::Write);
+        for cache in &mut caches.all {
+            let holds_work = layout
+                .entries()
+                .any(|(path, access)| access == Access::Write && path.starts_with(&cache.users));
+            let fits =
+                cache.users.is_dir() && layout.access(&cache.users) == Access::Read && !holds_work;
+            cache.layered = fits && self.warden.lock().layer(&cache.users, &cache.private)?;
+            fs::create_dir_all(cache.writable())?;
+            cache.redirect(&mut variables, self.workspace.project());
+        }
+
+        let temp = if self.replaces_tmp(&layout) { TMP.into() } else { self.scratch.temp() };
+        ["TMPDIR", "TMP", "TEMP"]
+            .into_iter()
+            .for_each(|name| environment::set(&mut variables, name, &temp));
+        environment::add_java_option(
+            &mut variables,
+            &format!("\"-Djava.io.tmpdir={}\"", temp.display()),
+        );
+        let mut hand_over = |name: &str, content: String, named_by: &[&str]| -> io::Result<()> {
+            write_new(&self.scratch.temp().join(name), &content)?;
+            named_by
+                .iter()
+                .for_each(|variable| environment::set(&mut variables, variable, &temp.join(name)));
+            Ok(())
+        };
+        if let Some(settings) = environment::npm_settings() {
+            hand_over(".reins-npmrc", settings, &["npm_config_userconfig"])?;
+        }
+        if let Some(roots) = self.network.roots()? {
+            hand_over(".reins-roots.pem", roots, &environment::ROOTS)?;
+        }
+        Ok(Furnishing { caches, variables })
+    }
+
+    /// Serves the command's proxy port and publishes its servers, for as long as it lives.
+    fn accompany(
+        self: &Arc<Self>,
+        listener: TcpListener,
+        pass: Arc<Pass>,
+        state: watch::Receiver<State>,
+    ) {
+        let proxy_port = listener.local_addr().map_or(0, |address| address.port());
+        self.running.lock().push(Running { pass: pass.clone(), proxy_port, state: state.clone() });
+        let sandbox = self.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = pass.clone().serve(listener) => {}
+                () = sandbox.clone().publish(state, pass.clone()) => {}
+            }
+            pass.ended.cancel();
+            sandbox.running.lock().retain(|running| !Arc::ptr_eq(&running.pass, &pass));
+        });
+    }
+}
+
+/// A command may have left a link of this name.
+fn write_new(path: &Path, content: &str) -> io::Result<()> {
+    let _ = fs::remove_file(path);
+    io::Write::write_all(&mut fs::File::create_new(path)?, content.as_bytes())
 }

@@ -4,73 +4,136 @@
 //! back on it, and when it closes, for whatever reason, the whole process tree is ended. That ties
 //! a command's life to the engine's process, even through `kill -9`, and not to one of its threads.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::AsFd;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::Exit;
+use super::order::{self, Order, Program, Report};
+use super::{Exit, system, tree};
 
 pub const ARGUMENT: &str = "__supervise";
 /// Time for git and build tools to remove their lock files.
 const TERM_GRACE: Duration = Duration::from_millis(300);
 const KILL_ROUNDS: usize = 100;
+/// Nothing announces that a server has begun to listen, so a confined command is looked at: soon
+/// after its start, and then ever more rarely.
+const FIRST_LOOK: Duration = Duration::from_millis(50);
+const RAREST_LOOK: Duration = Duration::from_secs(2);
 
 pub fn main() -> ExitCode {
     let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
     let socket = UnixStream::from(socket);
-    if let Err(error) = supervise(&socket) {
-        let _ = writeln!(io::stderr(), "reins: cannot start the command: {error}");
-        report(&socket, Exit::Code(126));
+    let streams =
+        order::receive(&socket, &mut [0]).ok().and_then(|(_, files)| files.try_into().ok());
+    let Some(streams): Option<[OwnedFd; 3]> = streams else { return ExitCode::FAILURE };
+    let errors = streams[2].try_clone().map(File::from);
+    match start(&socket, streams) {
+        Ok(shell) => {
+            drop(errors);
+            reap(&socket, shell);
+        }
+        Err(error) => {
+            let _ = errors.and_then(|mut errors| {
+                writeln!(errors, "reins: cannot start the command: {error}")
+            });
+            let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+            report(&socket, &Report::Exited(Exit::Code(code)));
+        }
     }
+    // Taking down the command's mounts takes a while, and nobody needs to wait for it.
+    let _ = socket.shutdown(Shutdown::Write);
     ExitCode::SUCCESS
 }
 
-fn supervise(socket: &UnixStream) -> io::Result<()> {
+fn start(socket: &UnixStream, streams: [OwnedFd; 3]) -> io::Result<Pid> {
     // A new session has no controlling terminal, so `ssh` and `sudo` cannot open /dev/tty.
     process::setsid()?;
     tree::adopt_orphans();
-    let mut lifeline = BufReader::new(socket.try_clone()?);
+    let lifeline = socket.try_clone()?;
     let mut line = String::new();
-    lifeline.read_line(&mut line)?;
-    let shell = start(&serde_json::from_str::<String>(&line)?)?;
+    BufReader::new(socket).read_line(&mut line)?;
+    let order: Order = serde_json::from_str(&line)?;
+    let shell = match &order.cell {
+        Some(cell) => system::confine(cell, &streams, |lead| spawn(lead, &order, &streams))?,
+        None => spawn(&[], &order, &streams)?,
+    };
     thread::Builder::new().spawn(move || {
-        let _ = io::copy(&mut lifeline, &mut io::sink());
+        hold(&lifeline, order.cell.is_some());
         end_tree(shell);
     })?;
-    loop {
-        match process::wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid == shell => {
-                let signal = status.terminating_signal().map_or(Exit::Unknown, Exit::Signal);
-                report(socket, status.exit_status().map_or(signal, Exit::Code));
-            }
-            Ok(_) | Err(Errno::INTR) => {}
-            Err(_) if tree::has_strays(shell) => sleep(Duration::from_millis(50)),
-            Err(_) => return Ok(()),
-        }
-    }
+    Ok(shell)
 }
 
-/// Not a login shell: a profile would reset the PATH and drop the active virtual environment.
-fn start(script: &str) -> io::Result<Pid> {
-    let start = |shell| {
-        Command::new(shell).args(["-c", "--", script]).stdin(Stdio::null()).process_group(0).spawn()
+/// `lead` is a program that runs the command in its turn.
+fn spawn(
+    lead: &[OsString],
+    order: &Order,
+    [input, output, errors]: &[OwnedFd; 3],
+) -> io::Result<Pid> {
+    let run = |words: &[OsString]| {
+        let mut words = lead.iter().chain(words);
+        let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
+        if let Some(cell) = &order.cell {
+            command.env_clear().envs(&cell.environment);
+        }
+        command.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+        command.args(words).current_dir(&order.folder).process_group(0).spawn()
     };
-    let child = match start("bash") {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => start("/bin/sh"),
-        started => started,
+    // Not a login shell: a profile would reset the PATH and drop the active virtual environment.
+    let shell = |name: &str, script: &str| run(&[name, "-c", "--", script].map(OsString::from));
+    let child = match &order.program {
+        Program::Words(words) => run(words),
+        Program::Script(script) => match shell("bash", script) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => shell("/bin/sh", script),
+            started => started,
+        },
     };
     Ok(Pid::from_child(&child?))
 }
 
-fn report(mut socket: &UnixStream, exit: Exit) {
-    let _ = socket.write_all(format!("{}\n", serde_json::json!(exit)).as_bytes());
+fn reap(socket: &UnixStream, shell: Pid) {
+    loop {
+        match process::wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == shell => {
+                let signal = status.terminating_signal().map_or(Exit::Unknown, Exit::Signal);
+                report(socket, &Report::Exited(status.exit_status().map_or(signal, Exit::Code)));
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) if tree::has_strays(shell) => sleep(Duration::from_millis(50)),
+            Err(_) => return,
+        }
+    }
+}
+
+/// Returns when the engine lets go.
+fn hold(mut lifeline: &UnixStream, reports_ports: bool) {
+    use io::ErrorKind::{Interrupted, WouldBlock};
+    let (mut pause, mut known) = (FIRST_LOOK, Vec::new());
+    while lifeline.set_read_timeout(reports_ports.then_some(pause)).is_ok()
+        && lifeline
+            .read(&mut [0])
+            .is_err_and(|error| matches!(error.kind(), WouldBlock | Interrupted))
+    {
+        let ports = tree::ports();
+        if std::mem::replace(&mut known, ports.clone()) != ports {
+            report(lifeline, &Report::Listening(ports));
+        }
+        pause = pause.mul_f32(1.2).min(RAREST_LOOK);
+    }
+}
+
+fn report(mut socket: &UnixStream, report: &Report) {
+    let _ = socket.write_all(format!("{}\n", serde_json::json!(report)).as_bytes());
 }
 
 /// The main thread exits the process as soon as the last child is reaped.
@@ -83,60 +146,4 @@ fn end_tree(shell: Pid) {
     }
     // What is left belongs to another user, or hangs in the kernel.
     std::process::exit(1);
-}
-
-/// Orphans become our children, so even a daemon that left its session can be found.
-#[cfg(target_os = "linux")]
-mod tree {
-    use std::collections::HashMap;
-    use std::fs;
-
-    use rustix::process::{self, Pid, Signal};
-
-    pub fn adopt_orphans() {
-        let _ = process::set_child_subreaper(Some(process::getpid()));
-    }
-
-    pub fn has_strays(_shell: Pid) -> bool {
-        false
-    }
-
-    pub fn signal(_shell: Pid, signal: Signal) {
-        let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-        for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-            if let Some((pid, parent)) = parentage(&entry) {
-                children.entry(parent).or_default().push(pid);
-            }
-        }
-        let mut pending = children.remove(&process::getpid()).unwrap_or_default();
-        while let Some(pid) = pending.pop() {
-            let _ = process::kill_process(pid, signal);
-            pending.extend(children.remove(&pid).unwrap_or_default());
-        }
-    }
-
-    /// `stat` reads `pid (name) state parent …`, and the name may hold anything.
-    fn parentage(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
-        let parse = |text: &str| Pid::from_raw(text.parse().ok()?);
-        let pid = parse(entry.file_name().to_str()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        Some((pid, parse(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?))
-    }
-}
-
-/// Elsewhere only the shell's process group can be followed.
-#[cfg(not(target_os = "linux"))]
-mod tree {
-    use rustix::process::{self, Pid, Signal};
-
-    pub fn adopt_orphans() {}
-
-    pub fn has_strays(shell: Pid) -> bool {
-        process::test_kill_process_group(shell).is_ok()
-    }
-
-    pub fn signal(shell: Pid, signal: Signal) {
-        let _ = process::kill_process_group(shell, signal);
-    }
 }

@@ -2,6 +2,7 @@
 
 mod encoding;
 mod printable;
+mod replace;
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 pub use encoding::{Charset, decode, decode_lossy};
 pub use printable::{is_unprintable, plain_output, printable, printable_line};
+pub use replace::{Replacer, Replacing};
 
 /// Columns on a terminal.
 pub fn width(text: &str) -> usize {

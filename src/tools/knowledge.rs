@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::policy::{Access, Masks};
 use crate::protocol::{CallResult, FileDiff, ObjectId};
 use crate::workspace::{Document, Store, Workspace};
 use crate::{diff, text};
@@ -15,6 +16,7 @@ const LONGEST_DRIFT: usize = 16_000;
 pub struct Files {
     pub workspace: Workspace,
     pub store: Store,
+    pub masks: Masks,
     /// Each file's content when this agent last saw it, by absolute path.
     pub seen: Arc<BTreeMap<String, ObjectId>>,
 }
@@ -47,7 +49,9 @@ impl Files {
     /// Notes in `result` that the agent knows this content. A copy is kept, so that a later
     /// change by somebody else can be shown as a diff.
     pub(super) fn remember(&self, result: &mut CallResult, path: &Path, bytes: &[u8]) {
-        if path.starts_with(self.workspace.root()) {
+        if path.starts_with(self.workspace.root())
+            || self.workspace.bounds().layout.access(path) == Access::Write
+        {
             let id = self.store.put_file(bytes).unwrap_or_else(|_| Store::id_of(bytes));
             result.seen.insert(path.to_string_lossy().into_owned(), id);
         }

@@ -177,10 +177,7 @@ impl Invocation {
     /// The paths that this call works on. For a command, any of its words might be one.
     pub fn paths(&self) -> Vec<&str> {
         match self {
-            Self::Look(Look::Read(read)) => vec![&read.path],
-            Self::Look(Look::Grep(search) | Look::Glob(search)) => {
-                search.path.as_deref().into_iter().collect()
-            }
+            Self::Look(look) => look.path().into_iter().collect(),
             Self::Edit(edit) => edit.paths(),
             Self::Bash(bash) => {
                 let words =
@@ -192,7 +189,22 @@ impl Invocation {
     }
 }
 
+/// Why a call that holds `mask` is refused.
+pub fn masked(mask: &str) -> String {
+    format!(
+        "Refused: {mask} stands for a secret, and is not the text itself. Writing it would \
+         destroy the real value. Edit around it, or leave that part to the user."
+    )
+}
+
 impl Look {
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Read(read) => Some(&read.path),
+            Self::Grep(search) | Self::Glob(search) => search.path.as_deref(),
+        }
+    }
+
     /// Blocks. A search gives up soon after `cancel`.
     pub fn run(&self, files: &Files, cancel: &CancellationToken) -> CallResult {
         let result = match self {

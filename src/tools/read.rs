@@ -1,18 +1,19 @@
 //! The `read` tool. Its memory and its output are bounded, whatever the file.
 
 use std::fmt::Write as _;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read as _};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustix::fs::{Dir, OFlags};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Files;
 use crate::protocol::CallResult;
 use crate::text::{self, Charset};
-use crate::workspace::{self, Document, LARGEST_FILE};
+use crate::workspace::{Bounds, Document, LARGEST_FILE, nofollow};
 
 const MOST_LINES: usize = 2_000;
 const MOST_BYTES: usize = 50_000;
@@ -31,8 +32,9 @@ pub struct Read {
 
 impl Read {
     pub fn run(&self, files: &Files) -> Result<CallResult, String> {
-        let path = files.workspace.resolve(&self.path)?;
-        self.read(&path, files).map_err(|error| match error.kind() {
+        let bounds = files.workspace.bounds();
+        let path = files.workspace.resolve(&self.path, &bounds)?;
+        self.read(&path, files, &bounds).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 format!("There is no file {}.{}", self.path, similar_name(&path))
             }
@@ -40,7 +42,7 @@ impl Read {
         })
     }
 
-    fn read(&self, path: &Path, files: &Files) -> io::Result<CallResult> {
+    fn read(&self, path: &Path, files: &Files, bounds: &Bounds) -> io::Result<CallResult> {
         let metadata = fs::metadata(path)?;
         let binary =
             || io::Error::other(format!("it is a binary file of {}", text::size(metadata.len())));
@@ -48,13 +50,13 @@ impl Read {
             return list(path);
         }
         if metadata.len() > LARGEST_FILE {
-            let mut file = BufReader::new(File::open(path)?);
+            let mut file = BufReader::new(bounds.open(path)?);
             let charset = Charset::guess(file.fill_buf()?).ok_or_else(binary)?;
             let decoded =
                 DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
             return Ok(self.numbered(BufReader::new(decoded), &text::size(metadata.len()))?.0);
         }
-        let bytes = workspace::load(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let bytes = bounds.load(path)?.ok_or(io::ErrorKind::NotFound)?;
         let document = Document::decode(&bytes).ok_or_else(binary)?;
         let extent = text::count(document.text().lines().count(), "line");
         let (mut result, whole) = self.numbered(document.text().as_bytes(), &extent)?;
@@ -112,11 +114,11 @@ fn next_line(source: &mut impl BufRead) -> io::Result<Option<String>> {
 }
 
 fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    let name = |entry: fs::DirEntry| {
-        let slash = if entry.path().is_dir() { "/" } else { "" };
-        format!("{}{slash}", entry.file_name().display())
-    };
-    Ok(fs::read_dir(folder)?.flatten().map(name).collect())
+    let entries = Dir::new(nofollow::open(folder, OFlags::RDONLY | OFlags::DIRECTORY)?)?;
+    let names =
+        entries.map_while(Result::ok).map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let marked = |name: String| if folder.join(&name).is_dir() { name + "/" } else { name };
+    Ok(names.filter(|name| name != "." && name != "..").map(marked).collect())
 }
 
 fn list(folder: &Path) -> io::Result<CallResult> {

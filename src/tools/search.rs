@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::protocol::CallResult;
 use crate::text;
-use crate::workspace::{self, Document, LARGEST_FILE, Workspace};
+use crate::workspace::{Bounds, Document, LARGEST_FILE, Workspace};
 
 const MOST_MATCHES: usize = 150;
 const MOST_FILES: usize = 400;
@@ -42,8 +42,10 @@ impl Search {
             .heap_limit(Some(LARGEST_FILE as usize))
             .build();
         let (mut found, mut skipped) = (Vec::new(), Vec::new());
-        for entry in
-            workspace.walk(&self.start(workspace)?).filter(|entry| !entry.path_is_symlink())
+        let bounds = workspace.bounds();
+        for entry in workspace
+            .walk(&self.start(workspace, &bounds)?, &bounds)
+            .filter(|entry| !entry.path_is_symlink())
         {
             if found.len() > MOST_MATCHES || cancel.is_cancelled() {
                 break;
@@ -53,7 +55,7 @@ impl Search {
                 found.push(format!("{name}:{number}:{}", excerpt(&matcher, line.trim_end())));
                 Ok(found.len() <= MOST_MATCHES)
             };
-            if search_file(&mut searcher, &matcher, entry.path(), report).is_err() {
+            if search_file(&mut searcher, &matcher, entry.path(), &bounds, report).is_err() {
                 skipped.push(name);
             }
         }
@@ -71,7 +73,8 @@ impl Search {
         workspace: &Workspace,
         cancel: &CancellationToken,
     ) -> Result<CallResult, String> {
-        let start = self.start(workspace)?;
+        let bounds = workspace.bounds();
+        let start = self.start(workspace, &bounds)?;
         let pattern = self.pattern.strip_prefix(&format!("{}/", start.display()));
         // As in a `.gitignore`, a pattern without a slash matches at any depth.
         let pattern = match pattern {
@@ -83,15 +86,15 @@ impl Search {
         let glob = glob.map_err(|error| format!("Invalid pattern: {error}"))?;
         let set =
             globset::GlobSet::new([glob]).map_err(|error| format!("Invalid pattern: {error}"))?;
-        let found = (workspace.walk(&start).take_while(|_| !cancel.is_cancelled()))
+        let found = (workspace.walk(&start, &bounds).take_while(|_| !cancel.is_cancelled()))
             .filter(|entry| entry.path().strip_prefix(&start).is_ok_and(|path| set.is_match(path)))
             .map(|entry| workspace.name(entry.path()));
         Ok(listing(found.take(MOST_FILES + 1).collect(), MOST_FILES, "file"))
     }
 
-    fn start(&self, workspace: &Workspace) -> Result<PathBuf, String> {
+    fn start(&self, workspace: &Workspace, bounds: &Bounds) -> Result<PathBuf, String> {
         let raw = self.path.as_deref().unwrap_or(".");
-        let start = workspace.resolve(raw)?;
+        let start = workspace.resolve(raw, bounds)?;
         if start.exists() { Ok(start) } else { Err(format!("There is no file or folder {raw}.")) }
     }
 }
@@ -100,11 +103,12 @@ fn search_file(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     path: &Path,
+    bounds: &Bounds,
     report: impl FnMut(u64, &str) -> io::Result<bool>,
 ) -> io::Result<()> {
     let sink = sinks::Lossy(report);
-    let Ok(Some(bytes)) = workspace::load(path) else {
-        return searcher.search_path(matcher, path, sink);
+    let Ok(Some(bytes)) = bounds.load(path) else {
+        return searcher.search_file(matcher, &bounds.open(path)?, sink);
     };
     if str::from_utf8(&bytes).is_ok_and(|text| !text.contains(['\0', '\r'])) {
         return searcher.search_slice(matcher, &bytes, sink);

@@ -27,6 +27,17 @@ pub struct Bash {
     timeout: Option<f64>,
     /// Return at once with a job id
     background: Option<bool>,
+    /// Only if it needs the user's own access (git push, gh, docker, ssh): your reason, for asking them to run it outside the sandbox
+    outside: Option<String>,
+}
+
+impl Bash {
+    /// Models fill in an optional argument with nothing, or with a word for nothing.
+    pub fn reason_to_leave(&self) -> Option<&str> {
+        let is_reason =
+            |text: &&str| !["", "false", "no", "none", "null"].contains(&&*text.to_lowercase());
+        self.outside.as_deref().map(str::trim).filter(is_reason)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,6 +174,7 @@ impl Jobs {
     }
 
     async fn keep(&self, process: Process) -> u64 {
+        process.become_job();
         let mut jobs = self.0.lock().await;
         let id = jobs.len() as u64 + 1;
         jobs.insert(id, process);
@@ -205,7 +217,9 @@ impl Jobs {
 
 fn with_remark(process: &Process, remark: &str) -> String {
     let output = process.output.lock().take();
-    match (output.trim_end(), remark) {
+    let notes = process.take_notes().into_iter().map(|note| format!("\n[{note}]"));
+    let output = notes.fold(output.trim_end().to_owned(), |output, note| output + &note);
+    match (&*output, remark) {
         ("", "") => "[no output]".to_owned(),
         (only, "") | ("", only) => only.to_owned(),
         (output, remark) => format!("{output}\n{remark}"),

@@ -26,6 +26,7 @@ pub enum Action {
     ExternalEditor,
     NewSession,
     Resume,
+    Trust,
     Redraw,
     Suspend,
     Quit,
@@ -49,7 +50,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 25] = [
+pub const BINDINGS: [Binding; 26] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -61,6 +62,7 @@ pub const BINDINGS: [Binding; 25] = [
     bind(Action::ShowChanges, &[], "changes", "Show what changed in this session"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
+    bind(Action::Trust, &[], "trust", "Read and trust this project's settings"),
     bind(Action::Search, &["ctrl+f"], "search", "Search the session"),
     bind(Action::ToggleFolds, &["ctrl+o"], "expand", "Unfold or fold output and reasoning"),
     bind(Action::Copy, &["ctrl+x"], "copy", "Copy the last answer"),

@@ -169,6 +169,10 @@ impl App {
             Event::Live { .. } | Event::Activity { .. } => {}
             Event::Asked(ask) => session.cards.push_back(Card::new(ask)),
             Event::Answered(id) => session.cards.retain(|card| card.ask.id != id),
+            Event::SettingsChanged if session.begun => {
+                self.tell("Trusted. The settings take effect with /new, or at the next start.")
+            }
+            Event::SettingsChanged => self.perform(Action::NewSession),
             Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
             Event::Changes(files) => session.changes.set_files(files),
             Event::Diff(diff) => session.changes.set_diff(diff),

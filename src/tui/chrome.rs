@@ -9,7 +9,7 @@ use ratatui::style::Style;
 use super::app::{App, Overlay, SPINNER_STEP, View};
 use super::text::{Styled, spread};
 use super::views::{Hints, hint_text};
-use crate::protocol::{Activity, Mode};
+use crate::protocol::{Activity, Enforcement, Mode};
 
 const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
 /// The header keeps this much for the project's name before it drops figures.
@@ -32,9 +32,11 @@ impl App {
         };
         let cost = self.session.tally.cost().map(|cost| format!("${cost:.2}")).unwrap_or_default();
         let mode = if info.mode == Mode::Plan { theme.warning } else { theme.accent };
-        let (guard, guard_style) = match info.unconfined && info.mode == Mode::Auto {
-            true => ("unconfined", theme.bad),
-            false => ("commands ask", theme.muted),
+        let (guard, guard_style) = match info.sandbox {
+            Enforcement::Full => ("sandboxed", theme.muted),
+            Enforcement::Partial(_) => ("partial sandbox", theme.warning),
+            Enforcement::Unavailable(_) => ("no sandbox", theme.bad),
+            Enforcement::Waived => ("unconfined", theme.bad),
         };
         let model = info.model.rsplit('/').next().unwrap_or_default();
         let mut facts = [

@@ -25,6 +25,7 @@ use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::task::JoinSet;
 
+pub use input::history::History;
 pub use setup::set_up;
 
 use self::app::{App, Effect};
@@ -45,7 +46,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 pub struct Options {
     pub start: Start,
     pub theme: Option<String>,
-    pub history: PathBuf,
+    pub history: History,
     pub environment: Environment,
 }
 

@@ -75,6 +75,7 @@ impl App {
                 self.leave_for(Target::New { workspace, mode });
             }
             Action::Resume => self.send(Command::ListSessions),
+            Action::Trust => self.send(Command::ReviewTrust),
             Action::Redraw => self.cause(Effect::Redraw),
             Action::Suspend => self.cause(Effect::Suspend),
             Action::Quit => self.cause(Effect::Quit),

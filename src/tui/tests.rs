@@ -21,11 +21,18 @@ const TEXTS: [&str; 7] = [
 ];
 
 fn app(history: &tempfile::TempDir) -> App {
-    App::new(Theme::default(), Composer::new(history.path().join("history")))
+    App::new(
+        Theme::default(),
+        Composer::new(super::History::new(history.path().join("history"), Default::default())),
+    )
 }
 
 fn key(code: KeyCode) -> Input {
     Input::Key(code.into())
+}
+
+fn command(text: &str) -> Question {
+    Question::Command { command: text.into(), sandboxed: true, reason: None, concern: None }
 }
 
 fn asked(id: u64, question: Question) -> Event {
@@ -38,7 +45,7 @@ fn a_question_takes_the_keys_only_from_a_still_keyboard_and_an_empty_draft() {
     let mut app = app(&history);
     let later = Instant::now() + Duration::from_secs(3600);
     app.on_input(key(KeyCode::Char('x')));
-    app.on_event(asked(1, Question::Command { command: "ls".into() }));
+    app.on_event(asked(1, command("ls")));
     assert_eq!(app.tick(later), None, "there is nothing to wake for");
     assert!(app.focused_card().is_none());
 
@@ -63,7 +70,7 @@ fn a_word_that_starts_with_an_answering_key_is_typing() {
         [("actually", "actually", 0), ("yes, but", "yes, but", 0), ("yy", "", 1)]
     {
         let mut app = app(&history);
-        (1..=2).for_each(|id| app.on_event(asked(id, Question::Command { command: "ls".into() })));
+        (1..=2).for_each(|id| app.on_event(asked(id, command("ls"))));
         app.tick(later);
         typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
         app.tick(later);
@@ -77,7 +84,7 @@ fn what_cannot_be_seen_cannot_be_approved() {
     let later = Instant::now() + Duration::from_secs(3600);
     for height in 1..20 {
         let mut app = app(&history);
-        app.on_event(asked(1, Question::Command { command: "rm this".into() }));
+        app.on_event(asked(1, command("rm this")));
         app.tick(later);
         let mut terminal = ratatui::Terminal::new(TestBackend::new(40, height)).unwrap();
         terminal.draw(|frame| app.draw(frame)).unwrap();
@@ -138,7 +145,27 @@ fn random_event(rng: &mut fastrand::Rng, entries: &[Entry]) -> Event {
         live(Delta::Output(text.clone())),
         live(Delta::Discard),
         asked(1, Question::Plan),
-        asked(1, Question::Command { command: text.clone() }),
+        asked(1, command(&text)),
+        asked(
+            1,
+            Question::Command {
+                command: text.clone(),
+                sandboxed: false,
+                reason: Some(text.clone()),
+                concern: Some(text.clone()),
+            },
+        ),
+        asked(
+            1,
+            Question::Host {
+                host: text.clone(),
+                name: Some(text.clone()),
+                command: text.clone(),
+                waiting: true,
+            },
+        ),
+        asked(1, Question::Grant { path: text.clone(), writable: true, command: text.clone() }),
+        asked(1, Question::Trust { settings: Some(text.clone()), planted: vec![text.clone()] }),
         asked(1, Question::Edit { diffs: vec![diff.clone()], draft: None }),
         asked(
             1,

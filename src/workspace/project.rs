@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Store, TreeChange, load};
+use super::{LARGEST_FILE, Store, TreeChange, nofollow, real};
 use crate::plan::Change;
 use crate::text;
 
@@ -10,8 +10,8 @@ use crate::text;
 pub fn usual_check(root: &Path) -> Option<&'static str> {
     let has = |name: &str| root.join(name).exists();
     let read = |name: &str| {
-        let bytes = root.join(name).canonicalize().and_then(|path| load(&path));
-        text::unix_newlines(&text::decode_lossy(&bytes.ok().flatten().unwrap_or_default()))
+        let bytes = nofollow::small_file(&real(&root.join(name)), LARGEST_FILE);
+        text::unix_newlines(&text::decode_lossy(&bytes.unwrap_or_default()))
     };
     let node_tests = || {
         let package: serde_json::Value = serde_json::from_str(&read("package.json")).ok()?;

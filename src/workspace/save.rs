@@ -1,12 +1,14 @@
 //! Changes files all together or not at all, and only if they are still as expected.
 
-use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, Mode, OFlags};
+
 use super::staged::Staged;
-use super::{LARGEST_FILE, MOST_LINKS, WritablePath, follow};
+use super::{Bounds, LARGEST_FILE, WritablePath, nofollow, real};
 use crate::text;
 
 /// One file's bytes before and after. `None` means that there is no such file.
@@ -25,34 +27,36 @@ pub enum SaveError {
     Io(WritablePath, io::Error),
 }
 
-/// A whole regular file, or `None` if there is none. A link gives the path it holds.
-pub fn load(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let metadata = match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        found => found?,
-    };
-    if metadata.is_symlink() {
-        Ok(Some(fs::read_link(path)?.into_os_string().into_encoded_bytes()))
-    } else if metadata.is_dir() {
-        Err(io::Error::other("it is a folder"))
-    } else if !metadata.is_file() {
-        Err(io::Error::other("it is not a regular file"))
-    } else if metadata.len() > LARGEST_FILE {
-        Err(io::Error::other(format!("it is over the limit of {}", text::size(LARGEST_FILE))))
-    } else {
-        fs::read(path).map(Some)
+impl Bounds {
+    /// A whole regular file, or `None` if there is none. A link gives the path it holds.
+    pub fn load(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        let metadata = match fs::symlink_metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            found => found?,
+        };
+        if metadata.is_symlink() {
+            Ok(Some(fs::read_link(path)?.into_os_string().into_encoded_bytes()))
+        } else if metadata.is_dir() {
+            Err(io::Error::other("it is a folder"))
+        } else if !metadata.is_file() {
+            Err(io::Error::other("it is not a regular file"))
+        } else if metadata.len() > LARGEST_FILE {
+            Err(io::Error::other(format!("it is over the limit of {}", text::size(LARGEST_FILE))))
+        } else {
+            let mut bytes = Vec::with_capacity(metadata.len() as usize);
+            self.open(path)?.take(2 * LARGEST_FILE).read_to_end(&mut bytes)?;
+            Ok(Some(bytes))
+        }
     }
 }
 
-pub fn save_all(changes: &[&FileChange]) -> Result<(), SaveError> {
+pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
     for change in changes {
         let path = change.path.as_path();
         let failed = |error| SaveError::Io(change.path.clone(), error);
         // An approval can take minutes, in which a folder on the way can become a link.
         let folder = path.parent().unwrap_or(path);
-        if follow(folder, MOST_LINKS).map_err(failed)? != folder
-            || load(path).map_err(failed)? != change.before
-        {
+        if real(folder) != folder || bounds.load(path).map_err(failed)? != change.before {
             return Err(SaveError::Stale(change.path.clone()));
         }
     }
@@ -79,45 +83,50 @@ fn undo(done: &[(&FileChange, Option<u32>)], mut new_folders: Vec<PathBuf>) {
         let _ = put(change.path.as_path(), change.before.as_deref(), *mode);
     }
     new_folders.sort();
-    new_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+    new_folders.iter().rev().for_each(|folder| drop(remove(folder, AtFlags::REMOVEDIR)));
+}
+
+fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
+    let (folder, name) = nofollow::parent(path, false)?;
+    Ok(rustix::fs::unlinkat(folder, name, flags)?)
 }
 
 fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
-    let Some(bytes) = bytes else { return fs::remove_file(path) };
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(folder)?;
-    let old = fs::metadata(path).ok();
+    let Some(bytes) = bytes else { return remove(path, AtFlags::empty()) };
+    let (folder, name) = nofollow::parent(path, true)?;
+    let old = nofollow::open_in(&folder, name, OFlags::RDONLY).ok();
     // A new file gets 0666 less the umask; the copy of an old one is private until it has its mode.
-    let mut new = Staged::new(folder, if old.is_some() { 0o600 } else { 0o666 })?;
+    let mut new =
+        Staged::new(&folder, Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 }))?;
     new.file.write_all(bytes)?;
     if let Some(old) = &old {
         // A rename would part the file from its other names, or from its owner. The copy has
         // shown that the disk has room, and gives that room back.
-        if old.nlink() > 1 || adopt(&new.file, path, old).is_err() {
+        if old.metadata()?.nlink() > 1 || adopt(&new.file, old).is_err() {
             drop(new);
-            return overwrite(path, bytes);
+            return overwrite(nofollow::open_in(&folder, name, OFlags::WRONLY)?, bytes);
         }
     } else if let Some(mode) = mode {
         new.file.set_permissions(Permissions::from_mode(mode))?;
     }
-    new.replace(folder, path)
+    new.replace(name)
 }
 
-/// Gives `new` the owner, mode and extended attributes (ACLs among them) of the file at `path`.
-fn adopt(new: &File, path: &Path, old: &Metadata) -> io::Result<()> {
-    std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid()))?;
-    new.set_permissions(old.permissions())?;
+/// Gives `new` the owner, mode and extended attributes (ACLs among them) of `old`.
+fn adopt(new: &File, old: &File) -> io::Result<()> {
+    let metadata = old.metadata()?;
+    std::os::unix::fs::fchown(new, Some(metadata.uid()), Some(metadata.gid()))?;
+    new.set_permissions(metadata.permissions())?;
     let (mut names, mut value) = (vec![0; 1 << 16], vec![0; 1 << 16]);
-    let length = rustix::fs::listxattr(path, &mut names[..]).unwrap_or(0);
+    let length = rustix::fs::flistxattr(old, &mut names[..]).unwrap_or(0);
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
-        let length = rustix::fs::getxattr(path, name, &mut value[..])?;
+        let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
         rustix::fs::fsetxattr(new, name, &value[..length], rustix::fs::XattrFlags::empty())?;
     }
     Ok(())
 }
 
-fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::options().write(true).open(path)?;
+fn overwrite(mut file: File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;
     file.sync_data()

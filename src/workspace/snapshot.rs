@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::store::{FOLDER, LINK, Node, Store, UNSTORED};
-use super::{LARGEST_FILE, Workspace, load};
+use super::{Bounds, LARGEST_FILE, Workspace};
 use crate::config::write_atomically;
 use crate::protocol::ObjectId;
 use crate::text;
@@ -58,7 +58,8 @@ impl Snapshots {
     /// Either every file is covered or there is no snapshot: a partial one would look like deletions.
     pub fn take(&mut self) -> io::Result<ObjectId> {
         let settled_before = jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS;
-        let files = self.list()?;
+        let bounds = self.workspace.bounds();
+        let files = self.list(&bounds)?;
         let first = self.known.is_none();
         let mut known = self.known.take().unwrap_or_else(|| self.load_index());
         let mut learned = false;
@@ -67,7 +68,7 @@ impl Snapshots {
             let node = match known.get(path) {
                 Some((old, node)) if old == stamp => node.clone(),
                 _ => {
-                    let node = self.store_file(path, stamp)?;
+                    let node = self.store_file(path, stamp, &bounds)?;
                     if stamp.changed.0 < settled_before {
                         known.insert(path.clone(), (*stamp, node.clone()));
                         learned = true;
@@ -87,10 +88,10 @@ impl Snapshots {
     }
 
     /// The limits are checked before anything is copied.
-    fn list(&mut self) -> io::Result<Vec<(PathBuf, Stamp)>> {
+    fn list(&mut self, bounds: &Bounds) -> io::Result<Vec<(PathBuf, Stamp)>> {
         let root = self.workspace.root();
         let (mut files, mut bytes) = (Vec::new(), 0);
-        for entry in self.workspace.walk(root).take_while(|_| self.too_large.is_none()) {
+        for entry in self.workspace.walk(root, bounds).take_while(|_| self.too_large.is_none()) {
             let (Ok(path), Ok(metadata)) = (entry.path().strip_prefix(root), entry.metadata())
             else {
                 continue;
@@ -109,8 +110,13 @@ impl Snapshots {
     }
 
     /// A file that is too large or unreadable costs only its own content: a change still shows.
-    fn store_file(&self, path: &std::path::Path, stamp: &Stamp) -> io::Result<Node> {
-        Ok(match load(&self.workspace.root().join(path)) {
+    fn store_file(
+        &self,
+        path: &std::path::Path,
+        stamp: &Stamp,
+        bounds: &Bounds,
+    ) -> io::Result<Node> {
+        Ok(match bounds.load(&self.workspace.root().join(path)) {
             Ok(Some(bytes)) => Node { mode: stamp.mode, id: self.store.put_file(&bytes)? },
             Ok(None) | Err(_) => {
                 Node { mode: UNSTORED, id: Store::id_of(format!("{stamp:?}").as_bytes()) }

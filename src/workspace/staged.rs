@@ -2,54 +2,54 @@
 //!
 //! On Linux it has no name until it is complete, so a crash leaves nothing in the user's project.
 
-use std::fs::{File, Permissions};
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::fd::{AsRawFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD};
-use tempfile::{Builder, TempPath};
+use rustix::fs::{self, AtFlags, CWD, Mode, OFlags};
 
-const PREFIX: &str = ".reins-";
 const OPEN_FILES: &str = "/proc/self/fd";
 
-pub struct Staged {
+pub struct Staged<'a> {
     pub file: File,
-    name: Option<TempPath>,
+    folder: &'a OwnedFd,
+    name: String,
+    is_named: bool,
 }
 
-impl Staged {
+impl<'a> Staged<'a> {
     /// The umask applies to `mode`.
-    pub fn new(folder: &Path, mode: u32) -> io::Result<Self> {
+    pub fn new(folder: &'a OwnedFd, mode: Mode) -> io::Result<Self> {
+        let name = format!(".reins-{:016x}", fastrand::u64(..));
+        let flags = OFlags::WRONLY | OFlags::CLOEXEC;
         #[cfg(target_os = "linux")]
+        if std::path::Path::new(OPEN_FILES).exists()
+            && let Ok(file) = fs::openat(folder, ".", flags | OFlags::TMPFILE, mode)
         {
-            use rustix::fs::{Mode, OFlags};
-            let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-            if Path::new(OPEN_FILES).exists()
-                && let Ok(file) = rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))
-            {
-                return Ok(Self { file: file.into(), name: None });
-            }
+            return Ok(Self { file: file.into(), folder, name, is_named: false });
         }
-        let named = Builder::new()
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(folder);
-        let (file, name) = named?.into_parts();
-        Ok(Self { file, name: Some(name) })
+        let file = fs::openat(folder, &name, flags | OFlags::CREATE | OFlags::EXCL, mode)?;
+        Ok(Self { file: file.into(), folder, name, is_named: true })
     }
 
-    pub fn replace(self, folder: &Path, path: &Path) -> io::Result<()> {
+    pub fn replace(mut self, name: &OsStr) -> io::Result<()> {
         self.file.sync_data()?;
-        let open_file = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
-        let link = |name: &Path| {
-            Ok(rustix::fs::linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
-        };
-        let name = match self.name {
-            Some(name) => name,
-            None => Builder::new().prefix(PREFIX).make_in(folder, link)?.into_temp_path(),
-        };
-        Ok(name.persist(path)?)
+        if !self.is_named {
+            let open_file = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
+            fs::linkat(CWD, &open_file, self.folder, &self.name, AtFlags::SYMLINK_FOLLOW)?;
+            self.is_named = true;
+        }
+        fs::renameat(self.folder, &self.name, self.folder, name)?;
+        self.is_named = false;
+        Ok(())
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        if self.is_named {
+            let _ = fs::unlinkat(self.folder, &self.name, AtFlags::empty());
+        }
     }
 }

@@ -1,25 +1,31 @@
 //! The one rule for which files belong to a project, shared by search, completion and snapshots.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 
-use super::Workspace;
+use super::{Bounds, Workspace};
 
-const SKIPPED: [&str; 5] = [".git", ".hg", ".jj", "node_modules", "__pycache__"];
+pub(super) const SKIPPED: [&str; 5] = [".git", ".hg", ".jj", "node_modules", "__pycache__"];
 /// Build tools and virtual environments mark their folders with one of these.
-const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+pub(super) const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 impl Workspace {
-    /// The files and links at or below `start`, in order. Hidden files count; ignored ones don't.
-    pub fn walk(&self, start: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-        let in_repository = self.own_repository().is_some();
-        let own = self.own.clone();
+    /// The files and links at or below `start`, in order. Dotfiles count; what is ignored or
+    /// secret does not.
+    pub fn walk(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
+        let in_repository = own_repository(&self.root).is_some();
+        let hidden = bounds.layout.entries().filter(|(_, access)| access.is_hidden());
+        let hidden = hidden.map(|(path, _)| path).chain(self.own.iter().map(PathBuf::as_path));
+        let hidden: HashSet<OsString> =
+            hidden.chain([Path::new("/proc")]).map(OsString::from).collect();
         let entries = rules(start, in_repository)
-            .parents(in_repository || start != self.root && self.repository().is_none())
+            .parents(in_repository || start != self.root && repository(&self.root).is_none())
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
-                !is_generated(entry) && !own.iter().any(|p| p == entry.path())
+                !is_generated(entry) && !hidden.contains(entry.path().as_os_str())
             })
             .build();
         entries.flatten().filter(|entry| {
@@ -27,20 +33,28 @@ impl Workspace {
         })
     }
 
-    /// Whether a walk of the workspace comes to this file or folder.
+    /// Whether a walk of the workspace comes to this file or folder, secrets aside.
     pub fn covers(&self, path: &Path) -> bool {
-        reaches(rules(&self.root, self.own_repository().is_some()), path)
+        reaches(rules(&self.root, own_repository(&self.root).is_some()), path)
     }
 
-    /// The top of the workspace's repository, or its own root if it is in none.
     pub fn project(&self) -> &Path {
-        self.own_repository().unwrap_or(&self.root)
+        project(&self.root)
     }
+}
 
-    /// A repository of dotfiles in the home folder ignores everything, projects below it too.
-    fn own_repository(&self) -> Option<&Path> {
-        self.repository().filter(|top| *top == self.root || reaches(rules(top, true), &self.root))
-    }
+/// The top of the workspace's repository, or its own root if it is in none.
+pub(super) fn project(root: &Path) -> &Path {
+    own_repository(root).unwrap_or(root)
+}
+
+fn repository(root: &Path) -> Option<&Path> {
+    root.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// A repository of dotfiles in the home folder ignores everything, projects below it too.
+fn own_repository(root: &Path) -> Option<&Path> {
+    repository(root).filter(|top| *top == root || reaches(rules(top, true), root))
 }
 
 /// Without a repository a `.gitignore` still counts, but not one above `start`.

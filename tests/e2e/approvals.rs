@@ -33,7 +33,7 @@ fn a_rejection_carries_its_reason_and_stops_the_calls_after_it() {
         ("bash", json!({"command": "touch a"})),
         ("write", json!({"path": "b", "content": ""})),
     ]);
-    let terminal = project.open(&["go"], [both]);
+    let terminal = project.open(&["--mode", "ask", "go"], [both]);
     terminal.expect("y run");
     terminal.press("n");
     terminal.expect("Why not?");
@@ -47,7 +47,7 @@ fn a_rejection_carries_its_reason_and_stops_the_calls_after_it() {
 fn typing_never_answers_a_question() {
     let project = Project::new();
     let gate = Gate::default();
-    let terminal = project.open(&["go"], [bash("touch ran").held_by(&gate)]);
+    let terminal = project.open(&["--mode", "ask", "go"], [bash("touch ran").held_by(&gate)]);
     terminal.press("s");
     terminal.expect("› s");
     gate.open();
@@ -71,7 +71,7 @@ fn typing_never_answers_a_question() {
 #[test]
 fn a_paste_of_bare_keys_does_not_answer_a_question_that_has_the_keys() {
     let project = Project::new();
-    let terminal = project.open(&["go"], [bash("touch ran")]);
+    let terminal = project.open(&["--mode", "ask", "go"], [bash("touch ran")]);
     terminal.expect("y run");
     terminal.press("yes and no");
     assert_has(terminal.expect("› yes and no"), "tab to answer");
@@ -83,7 +83,7 @@ fn a_long_command_can_be_read_whole_and_hides_nothing() {
     let project = Project::new();
     let command =
         (1..=60).map(|n| format!("echo line{n}\n")).collect::<String>() + "rm x\r\x1b[2Kls";
-    let terminal = project.open(&["go"], [bash(&command)]);
+    let terminal = project.open(&["--mode", "ask", "go"], [bash(&command)]);
     assert_has(terminal.expect("y run"), "more lines");
     terminal.press(key::END);
     terminal.expect("rm x␍␛[2Kls");
@@ -170,9 +170,8 @@ fn the_agents_question_takes_a_digit_or_the_users_own_words() {
 }
 
 #[test]
-fn run_refuses_commands_and_names_the_flag() {
+fn run_refuses_what_the_mode_would_ask_about() {
     let project = Project::new();
-    assert_has(project.run(&[], [bash("touch ran")]).output(0, false), "--no-sandbox");
     assert_has(
         project.run(&["--mode", "ask", "--no-sandbox"], [bash("touch ran")]).output(0, false),
         "approval",
@@ -202,6 +201,7 @@ fn file_tools_write_only_inside_the_workspace() {
     ];
     let guarded = [".git/hooks/planted", ".reins/planted"];
     for path in outside.into_iter().chain(guarded) {
+        project.run(&[], [write(path, "x")]).output(0, false);
         project.run(&["--no-sandbox"], [write(path, "x")]).output(0, false);
         assert!(!project.home.join("planted").exists() && !project.has(path), "{path}");
     }

@@ -38,7 +38,7 @@ fn configured_checks_run_only_if_files_changed_by_whatever_means() {
         (bash("rm a"), "verified"),
         (write("ignored", "x"), "verified"),
     ] {
-        project.run(&["--no-sandbox"], [step]).assert_ends(status, 0);
+        project.run(&[], [step]).assert_ends(status, 0);
     }
 }
 
@@ -89,13 +89,18 @@ fn a_checks_own_reports_do_not_stand_in_the_way() {
 
 #[test]
 fn a_plans_checks_are_commands_and_need_permission_too() {
-    let project = Project::new();
+    if lacks_linux() {
+        return;
+    }
+    let mut project = Project::new();
+    project.kernel = Kernel::Bare;
     let run = project.run(&[], [plan("touch ran")]);
     run.assert_ends("unverified", 0);
     assert_has(run.events("plan")[0]["warnings"].to_string(), "--no-sandbox");
     assert!(!project.has("ran"));
 
-    let run = project.run(&["--no-sandbox"], [plan("touch ran")]);
+    project.kernel = Kernel::AsItIs;
+    let run = project.run(&[], [plan("touch ran")]);
     run.assert_ends("verified", 0);
     assert_eq!(run.events("decision")[0]["by"], "default");
 }
@@ -141,7 +146,7 @@ fn changed_and_deleted_tests_are_reported_and_new_ones_are_not() {
         edit("other.rs", "fn a", "fn b"),
         write("tests/new.py", "assert y\n"),
     ];
-    let run = project.run(&["--no-sandbox", "--check", "true"], steps);
+    let run = project.run(&["--check", "true"], steps);
     assert_eq!(run.result()["tests_changed"], json!(["b_test.go", "lib.rs", "tests/a.py"]));
     assert_has(project.reins(&["log"]).stdout, "Existing tests were changed or deleted: b_test.go");
 }
@@ -172,7 +177,7 @@ fn work_that_a_limit_cut_short_is_still_checked_after_a_resume() {
 
 #[test]
 fn a_file_that_may_be_somebodys_work_is_never_taken_for_a_report() {
-    let project = Project::new();
+    let mut project = Project::new();
     project.write("users", "");
     project
         .run(&["--check", "echo saved >> users"], [write("a", "x")])
@@ -183,18 +188,18 @@ fn a_file_that_may_be_somebodys_work_is_never_taken_for_a_report() {
         project.run(&["--check", overwrites], [say("Early."), read("made"), write("made", "good")]);
     run.assert_ends("failed", 3);
 
-    let job = bash("(until [ -f ../began ]; do sleep 0.01; done; touch broken) &");
-    let races = "! [ -f broken ] && touch ../began && until [ -f broken ]; do sleep 0.01; done";
-    project.run(&["--no-sandbox", "--check", races], [job]).assert_ends("failed", 3);
+    project.set("TMPDIR", &project.home.display().to_string());
+    let job = bash("(until [ -f $TMPDIR/began ]; do sleep 0.01; done; touch broken) &");
+    let races =
+        "! [ -f broken ] && touch $TMPDIR/began && until [ -f broken ]; do sleep 0.01; done";
+    project.run(&["--check", races], [job]).assert_ends("failed", 3);
 }
 
 #[test]
 fn the_model_cannot_replace_or_muffle_its_own_failing_check() {
     let project = Project::new();
-    let run = project.run(
-        &["--no-sandbox"],
-        [plan("false | tail -5"), plan("false"), say("Early."), plan("true")],
-    );
+    let run =
+        project.run(&[], [plan("false | tail -5"), plan("false"), say("Early."), plan("true")]);
     assert_has(run.output(0, false), "hides its exit code");
     run.assert_ends("failed", 3);
 }
@@ -209,13 +214,13 @@ fn a_resume_forgets_no_check_and_no_failure() {
         .assert_ends("limit", 5);
     project.run(RESUME, []).assert_ends("failed", 3);
 
+    project.configure("checks = [\"true\"]\ncommands.ask = [\"touch\"]");
     project
         .run(&["--max-turns", "2"], [plan("touch ran"), write("b", "x")])
         .assert_ends("limit", 5);
     project.run(RESUME, []).assert_ends("unverified", 0);
-    project
-        .run(&["--resume", "last", "--no-sandbox"], [write("c", "x")])
-        .assert_ends("verified", 0);
+    project.configure("checks = [\"true\"]");
+    project.run(RESUME, [write("c", "x")]).assert_ends("verified", 0);
     assert!(project.has("ran"));
 
     project.configure("checks = [\"false\"]");
@@ -229,7 +234,10 @@ fn without_snapshots_the_checks_still_run_and_the_changes_are_unknown() {
     let project = Project::new();
     project.configure("checks = [\"true\"]");
     std::fs::write(project.home.join("snapshots"), "in the way").unwrap();
-    let run = project.run(&["--no-sandbox"], [bash("touch a")]);
+    let run = project.run(&[], [bash("touch a")]);
     run.assert_ends("verified", 0);
-    assert_eq!((run.events("notice").len(), &run.result()["changed"]), (1, &Value::Null));
+    assert_eq!(
+        (run.notices().matches("No snapshot").count(), &run.result()["changed"]),
+        (1, &Value::Null)
+    );
 }

@@ -6,8 +6,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const FREE: &[&str] = &["--no-sandbox"];
-
 #[test]
 fn a_command_starts_in_the_workspace_with_the_users_path_and_no_stdin_or_key() {
     let mut project = Project::new();
@@ -18,7 +16,7 @@ fn a_command_starts_in_the_workspace_with_the_users_path_and_no_stdin_or_key() {
     project.set("OPENAI_API_KEY", "secret");
     std::fs::write(project.home.join(".bash_profile"), "PATH=/bin").unwrap();
     let run = project.run(
-        FREE,
+        &[],
         [bash("cd /"), bash("pwd; greet; cat; echo $VIRTUAL_ENV$OPENAI_API_KEY >&2; exit 7")],
     );
     assert_eq!(
@@ -37,8 +35,7 @@ fn no_command_can_reach_the_terminal() {
         std::fs::remove_file(project.root.join("reached")).is_ok()
     });
 
-    let terminal = project
-        .open(&["--no-sandbox", "--check", &format!("! {{ {probe}; }}"), "go"], [bash(probe)]);
+    let terminal = project.open(&["--check", &format!("! {{ {probe}; }}"), "go"], [bash(probe)]);
     terminal.expect("✓ verified");
     terminal.send(&format!("!{probe}"));
     terminal.expect("✗ you");
@@ -54,9 +51,10 @@ fn editors_pagers_and_password_prompts_return_at_once() {
         project.set(name, "touch opened; sleep 600 #");
     }
     project.commit_all();
+    project.configure("commands.allow = ['git commit --amend', 'git rebase']");
     let script = "git commit --amend --allow-empty && git rebase -i --root && git -p log && \
                   ! printf 'protocol=https\\nhost=localhost\\n' | git credential fill";
-    project.run(FREE, [call("bash", json!({"command": script, "timeout": 30}))]).output(0, true);
+    project.run(&[], [call("bash", json!({"command": script, "timeout": 30}))]).output(0, true);
     assert!(!project.has("opened"));
 }
 
@@ -66,7 +64,7 @@ fn a_timeout_ends_the_whole_tree_and_keeps_the_output() {
     // `set -m` gives the child a process group of its own, as a daemon has.
     let command = "(set -m; sleep 600 & echo $! > daemon); echo so far; sleep 600";
     let probe = bash("kill -0 $(cat daemon)");
-    let run = project.run(FREE, [call("bash", json!({"command": command, "timeout": 2})), probe]);
+    let run = project.run(&[], [call("bash", json!({"command": command, "timeout": 2})), probe]);
     assert_has(run.output(0, false), "so far\n[It timed out");
     assert_has(run.output(1, false), "No such process");
 }
@@ -74,17 +72,17 @@ fn a_timeout_ends_the_whole_tree_and_keeps_the_output() {
 #[test]
 fn a_quiet_command_outlives_the_runtimes_idle_threads() {
     let project = Project::new();
-    assert_eq!(project.run(FREE, [bash("sleep 15; echo awake")]).output(0, true), "awake");
+    assert_eq!(project.run(&[], [bash("sleep 15; echo awake")]).output(0, true), "awake");
 }
 
 #[test]
 fn a_server_in_the_background_does_not_hang_the_turn_and_ends_with_the_session() {
     let project = Project::new();
     let chatty = "while :; do echo tick; sleep 0.01; done & echo $! > server";
-    let run = project.run(FREE, [bash(chatty), bash("kill -0 $(cat server)")]);
+    let run = project.run(&[], [bash(chatty), bash("ps -p $(cat server)")]);
     assert_has(run.output(0, true), "as job 1");
     run.output(1, true);
-    assert!(!is_alive(project.pid("server")));
+    assert_eq!(project.processes(), [0; 0]);
 }
 
 #[test]
@@ -99,10 +97,10 @@ fn a_job_gives_only_its_new_output_and_can_be_stopped() {
         write("go", ""),
         wait_for("pid"),
         call("job", json!({"id": "1", "stop": true})),
-        bash("kill -0 $(cat pid)"),
+        bash("ps -p $(cat pid)"),
         call("job", json!({"id": 9})),
     ];
-    let run = project.run(FREE, steps);
+    let run = project.run(&[], steps);
     assert_has(run.output(0, true) + &run.output(2, true), "first");
     assert_eq!(run.output(5, true), "second\n[stopped]");
     run.output(6, false);
@@ -112,18 +110,22 @@ fn a_job_gives_only_its_new_output_and_can_be_stopped() {
 #[test]
 fn long_output_gives_its_head_and_tail_and_the_rest_in_a_file() {
     let project = Project::new();
-    let output = project.run(FREE, [bash("seq 200000")]).output(0, true);
+    let output = project.run(&[], [bash("seq 200000")]).output(0, true);
     assert!(output.starts_with("1\n2\n") && output.ends_with("\n200000") && output.len() < 17_000);
     let path = output.split("output is in ").nth(1).unwrap().split(" …]").next().unwrap();
     let middle = call("read", json!({"path": path, "offset": 100_000, "limit": 1}));
-    assert!(project.run(&[], [middle]).output(0, true).starts_with("100000\t100000\n"));
+    let run =
+        project.run(&["--resume", "last"], [middle.clone(), bash(&format!("tail -1 {path}"))]);
+    assert!(run.output(0, true).starts_with("100000\t100000\n"));
+    assert_eq!(run.output(1, true), "200000");
+    assert_has(project.run(&[], [middle]).output(0, false), "hidden from you");
 }
 
 #[test]
 fn a_gigabyte_of_output_costs_neither_context_nor_much_disk() {
     let project = Project::new();
     let run = project.run(
-        FREE,
+        &[],
         [bash("yes 0123456789 | head -c 1000000000"), bash("head -c 99999 /dev/urandom")],
     );
     assert!(run.output(0, true).len() < 17_000);
@@ -135,14 +137,14 @@ fn a_gigabyte_of_output_costs_neither_context_nor_much_disk() {
 #[test]
 fn a_command_that_cannot_start_is_a_result() {
     let project = Project::new();
-    assert_has(project.run(FREE, [bash("echo \0")]).output(0, false), "cannot start the command");
+    assert_has(project.run(&[], [bash("echo \0")]).output(0, false), "cannot start the command");
 }
 
 #[test]
 fn ctrl_c_ends_run_with_a_result_and_no_process() {
     let project = Project::new();
     project.model.play([bash("echo $$ > pid; sleep 600")]);
-    let child = project.spawn(&["run", "--json", "--no-sandbox", "go"]);
+    let child = project.spawn(&["run", "--json", "go"]);
     let shell = project.pid("pid");
     signal(child.id(), Signal::INT);
     Run::of(child).assert_ends("interrupted", 130);

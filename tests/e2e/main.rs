@@ -3,6 +3,7 @@
 mod support;
 
 mod approvals;
+mod boundary;
 mod checks;
 mod commands;
 mod composer;

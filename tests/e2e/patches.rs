@@ -100,11 +100,11 @@ fn a_hunk_never_lands_in_another_function_than_it_names() {
 #[test]
 fn a_file_that_no_snapshot_holds_is_not_deleted_unread() {
     let project = Project::new();
-    project.write(".gitignore", ".env\n");
-    project.write(".env", "A=1\n");
+    project.write(".gitignore", "local\n");
+    project.write("local", "A=1\n");
     assert_has(
-        project.run(&[], [patch("*** Delete File: .env")]).output(0, false),
+        project.run(&[], [patch("*** Delete File: local")]).output(0, false),
         "Read it first",
     );
-    assert!(project.has(".env"));
+    assert!(project.has("local"));
 }

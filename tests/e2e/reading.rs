@@ -63,7 +63,8 @@ fn huge_binary_and_endless_files_cost_no_context() {
             && run.output(0, true).len() < 2_100
     );
     assert_has(run.output(1, false), "binary file");
-    [2, 3].into_iter().for_each(|index| assert_has(run.output(index, false), "not a regular file"));
+    assert_has(run.output(2, false), "not a regular file");
+    assert_has(run.output(3, false), "closed to you");
     let found = run.output(4, true);
     assert!(
         found.contains("yneedley") && !found.contains("binary:") && found.len() < 600,

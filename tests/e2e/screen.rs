@@ -33,7 +33,7 @@ fn markdown_streams_with_highlighting_and_reasoning_stays_folded() {
 fn a_call_shows_its_output_live_and_folds_when_done() {
     let project = Project::new();
     let command = "for n in 1 2 3 4; do echo row$n; done; until [ -f go ]; do sleep 0.01; done";
-    let terminal = project.open(&["--no-sandbox", "go"], [bash(command)]);
+    let terminal = project.open(&["go"], [bash(command)]);
     assert_has(terminal.expect("│ row4"), "│ row1");
     project.write("go", "");
     let screen = terminal.expect("Done.");
@@ -109,7 +109,7 @@ fn escape_sequences_from_models_commands_and_file_names_stay_text() {
         write(&format!("a{TITLE}"), TITLE),
         say(&format!("{TITLE} end")),
     ];
-    let terminal = project.open(&["--no-sandbox", TITLE], steps);
+    let terminal = project.open(&[TITLE], steps);
     assert_has(terminal.expect("○ unverified"), "␛]0;owned␇ end");
     terminal.click("Changes 1");
     terminal.expect("1 + ␛]0;owned");

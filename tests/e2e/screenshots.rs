@@ -26,8 +26,6 @@ fn render() {
         .unwrap();
     };
     terminal.press(key::ENTER);
-    terminal.expect("y run");
-    terminal.press("y");
     shoot("plan", "y approve");
     terminal.press("y");
     terminal.expect("✓ verified");

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const RESUME: &[&str] = &["--no-sandbox", "--resume", "last"];
+const RESUME: &[&str] = &["--resume", "last"];
 
 #[test]
 fn sessions_are_listed_logged_and_resumed_by_id() {
@@ -77,7 +77,7 @@ fn kill_9_in_a_command_leaves_no_process_and_runs_nothing_twice() {
         ("bash", json!({"command": "touch second"})),
     ];
     project.model.play([calls(&both)]);
-    let child = project.spawn(&["run", "--no-sandbox", "do the task"]);
+    let child = project.spawn(&["run", "do the task"]);
     let shell = project.pid("pid");
     signal(child.id(), Signal::KILL);
     Run::of(child);
@@ -98,7 +98,7 @@ fn every_prefix_of_a_journal_resumes() {
         ("bash", json!({"command": "echo 漢 >> count"})),
         ("write", json!({"path": "a", "content": "x"})),
     ]);
-    project.run(&["--no-sandbox", "--check", "test -f b"], [step, say("Early."), write("b", "x")]);
+    project.run(&["--check", "test -f b"], [step, say("Early."), write("b", "x")]);
     let (path, whole) = (project.journal(), fs::read(project.journal()).unwrap());
     let ends: Vec<_> = (1..=whole.len()).filter(|end| whole[end - 1] == b'\n').collect();
     assert!(ends.len() > 15);
@@ -109,7 +109,7 @@ fn every_prefix_of_a_journal_resumes() {
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(&copy, &whole[..cut]).unwrap();
         let id = copy.parent().unwrap().file_name().unwrap().to_str().unwrap();
-        resumed.run(&["--no-sandbox", "--resume", id], []).assert_ends("verified", 0);
+        resumed.run(&["--resume", id], []).assert_ends("verified", 0);
 
         let kept = ends.iter().rfind(|end| **end <= cut + 1).unwrap();
         assert!(
@@ -167,7 +167,7 @@ fn what_changed_is_the_difference_between_two_snapshots_that_git_can_read() {
     let before = repository();
     let script = "printf 'y\\r\\n' > edited; rm deleted swap; mkdir swap; touch swap/in ignored nested/new; \
                   ln -s kept link; chmod 600 a/b; head -c 17000000 /dev/zero > huge";
-    let run = project.run(&["--no-sandbox"], [bash(script)]);
+    let run = project.run(&[], [bash(script)]);
     let changed = ["a/b", "deleted", "edited", "huge", "link", "nested/new", "swap", "swap/in"];
     assert_eq!((&run.result()["changed"], repository()), (&json!(changed), before));
 

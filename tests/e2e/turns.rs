@@ -14,7 +14,7 @@ fn the_events_of_run_json_are_as_documented() {
         "ask_user",
         json!({"question": "Colour?", "options": ["red", "blue"], "recommended": 1}),
     );
-    let run = project.run(&["--check", "true"], [question]);
+    let run = project.run(&["--no-sandbox", "--check", "true"], [question]);
     let id = run.lines()[0]["id"].as_str().unwrap().to_owned();
     insta::assert_snapshot!(run.stdout.replace(&id, "ID"), @r#"
     {"type":"session","id":"ID","sandbox":"none","model":"test/coder"}
@@ -85,8 +85,7 @@ fn bad_calls_become_results_that_say_what_to_do() {
             "no task",
         ),
     ];
-    let run = project
-        .run(&["--no-sandbox"], cases.clone().map(|(name, arguments, _)| call(name, arguments)));
+    let run = project.run(&[], cases.clone().map(|(name, arguments, _)| call(name, arguments)));
     cases.iter().enumerate().for_each(|(index, case)| assert_has(run.output(index, false), case.2));
     run.assert_ends("unverified", 0);
     assert!(!project.has("ran"));
@@ -103,7 +102,7 @@ fn the_turn_limit_stops_the_agent() {
 #[test]
 fn an_agent_that_repeats_a_failing_call_is_warned_and_then_stopped() {
     let project = Project::new();
-    let run = project.run(&["--no-sandbox"], (0..20).flat_map(|_| [bash("ls"), read("absent")]));
+    let run = project.run(&[], (0..20).flat_map(|_| [bash("ls"), read("absent")]));
     run.assert_ends("limit", 5);
     assert_eq!(project.model.requests().len(), 10);
     assert_has(project.model.last().last("user"), "come to nothing");
@@ -132,9 +131,9 @@ fn an_agent_that_idles_instead_of_stopping_is_judged_by_the_checks() {
 fn a_failing_test_between_edits_is_no_repetition() {
     let project = Project::new();
     let steps = (0..8).flat_map(|n| [bash("false"), write("a", &n.to_string())]);
-    project.run(&["--no-sandbox"], steps).assert_ends("unverified", 0);
+    project.run(&[], steps).assert_ends("unverified", 0);
     let steps = (0..8).flat_map(|_| [bash("false"), bash("echo more >> a")]);
-    project.run(&["--no-sandbox"], steps).assert_ends("unverified", 0);
+    project.run(&[], steps).assert_ends("unverified", 0);
     project
         .run(&[], [calls(&vec![("read", json!({"path": "absent"})); 9])])
         .assert_ends("unverified", 0);
@@ -172,7 +171,7 @@ fn instructions_come_from_the_user_the_project_and_each_folder_on_first_use() {
     project.write("web/ui/a.js", "");
     project.write("node_modules/p/AGENTS.md", "SHADOWED");
     project.run(
-        &["--no-sandbox"],
+        &[],
         [read("web/ui/a.js"), read("web/ui/a.js"), bash("cd api && true node_modules/p")],
     );
 
@@ -243,7 +242,7 @@ fn a_reader_that_stalls_holds_up_neither_the_work_nor_a_signal() {
     let project = Project::new();
     project.shell("seq -f '%20g' 2000 > long");
     project.model.play(vec![read("long"); 9].into_iter().chain([bash("echo $$ > pid; sleep 600")]));
-    let mut child = project.spawn(&["run", "--json", "--no-sandbox", "go"]);
+    let mut child = project.spawn(&["run", "--json", "go"]);
     project.pid("pid");
     signal(child.id(), rustix::process::Signal::TERM);
     assert_eq!(child.wait().unwrap().code(), Some(130));

@@ -92,7 +92,7 @@ fn escape_interrupts_a_stream_and_the_session_goes_on() {
 fn escape_ends_a_commands_whole_tree() {
     let project = Project::new();
     let tree = "trap '' TERM; (sleep 600 & echo $! > orphan); echo $$ > shell; echo $((6 * 7))x; sleep 600";
-    let terminal = project.open(&["--no-sandbox", "go"], [bash(tree)]);
+    let terminal = project.open(&["go"], [bash(tree)]);
     terminal.expect("│ 42x");
     let pids = [project.pid("orphan"), project.pid("shell")];
     terminal.press(key::ESC);
@@ -115,13 +115,14 @@ fn a_false_claim_of_success_ends_as_failed() {
 fn after_a_crash_nothing_is_lost_and_nothing_runs_twice() {
     for victim in ["engine", "workbench"] {
         let project = Project::new();
-        let command = "echo ran >> count; echo $PPID > supervisor; echo $$ > shell; sleep 600";
-        let mut terminal = project.open(&["--no-sandbox", "count once"], [bash(command)]);
+        let command = "echo ran >> count; echo $$ > shell; sleep 600";
+        let mut terminal = project.open(&["count once"], [bash(command)]);
         let shell = project.pid("shell");
         terminal.send("and be careful");
         terminal.expect("↳ at the next step: and be careful");
-        let engine = ps(project.pid("supervisor"), "ppid").parse().unwrap();
-        assert_ne!(engine, terminal.pid(), "the engine is a process of its own");
+        let [engine] = children(terminal.pid())[..] else {
+            panic!("the engine is a process of its own")
+        };
 
         signal(if victim == "engine" { engine } else { terminal.pid() }, Signal::KILL);
         assert_ne!(terminal.exit_code(), 0);
@@ -132,7 +133,7 @@ fn after_a_crash_nothing_is_lost_and_nothing_runs_twice() {
         }
 
         let terminal = project.open(&["-c"], [say("I will look first.")]);
-        let screen = terminal.expect("Changes 3");
+        let screen = terminal.expect("Changes 2");
         assert_has(&screen, "› count once");
         assert_has(&screen, "Not delivered: and be careful");
         terminal.send("go on");
@@ -149,8 +150,10 @@ fn the_demo_goes_from_a_failing_test_to_verified() {
     let mut terminal = project.open(&["demo"], []);
     terminal.expect("Only the model's words are scripted");
     terminal.press(key::ENTER);
-    terminal.expect("y run");
-    terminal.press("y");
+    if level() == "none" {
+        terminal.expect("y run");
+        terminal.press("y");
+    }
     terminal.expect("y approve");
     terminal.press("n");
     terminal.expect("Why not?");

@@ -14,8 +14,8 @@ use self::target::Target;
 use super::Files;
 use crate::diff;
 use crate::plan::Change;
-use crate::protocol::{CallResult, FileDiff};
-use crate::workspace::{self, Document, FileChange, SaveError};
+use crate::protocol::{CallResult, FileDiff, Outcome};
+use crate::workspace::{self, Denial, Document, FileChange, SaveError};
 
 /// How much of each diff the journal keeps for the transcript.
 const RECORDED_LINES: usize = 200;
@@ -55,6 +55,12 @@ pub struct Refusal(pub Box<CallResult>);
 impl From<String> for Refusal {
     fn from(reason: String) -> Self {
         Self(Box::new(CallResult::failed(reason)))
+    }
+}
+
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        Self(Box::new(CallResult::new(Outcome::Failed, "refused", denial)))
     }
 }
 
@@ -107,6 +113,9 @@ impl Replace {
             starts.extend(text[next..].find(&old).map(|start| next + start));
         }
         if starts.is_empty() {
+            if let Some(mask) = files.masks.added("", &old) {
+                return Err(target.refuse(super::masked(&mask)));
+            }
             let nearest = nearest::to_missing(text, &old);
             return Err(target.refuse(format!("old_string is not in {}. {nearest}", self.path)));
         }
@@ -170,7 +179,7 @@ impl Proposal {
     /// Blocks.
     pub fn save(self, files: &Files) -> CallResult {
         let changes: Vec<_> = self.files.iter().map(|file| &file.change).collect();
-        match workspace::save_all(&changes) {
+        match workspace::save_all(&changes, &files.workspace.bounds()) {
             Ok(()) => self.report(files),
             Err(SaveError::Io(path, error)) => {
                 let name = files.workspace.name(path.as_path());

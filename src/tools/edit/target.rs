@@ -9,8 +9,10 @@ use std::os::unix::fs::MetadataExt;
 
 use super::{Proposed, Refusal};
 use crate::protocol::{CallResult, LineKind};
+use crate::text;
 use crate::tools::knowledge::{Files, Knowledge};
-use crate::workspace::{self, Document, FileChange, WritablePath};
+use crate::tools::masked;
+use crate::workspace::{Bounds, Document, FileChange, WritablePath};
 
 pub struct Target<'a> {
     files: &'a Files,
@@ -22,13 +24,14 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn open(files: &'a Files, raw: &str) -> Result<Self, Refusal> {
-        Self::at(files, files.workspace.resolve_writable(raw)?)
+        let bounds = files.workspace.bounds();
+        Self::at(files, files.workspace.resolve_writable(raw, &bounds)?, &bounds)
     }
 
-    pub fn at(files: &'a Files, path: WritablePath) -> Result<Self, Refusal> {
+    pub fn at(files: &'a Files, path: WritablePath, bounds: &Bounds) -> Result<Self, Refusal> {
         let name = files.workspace.name(path.as_path());
         let bytes =
-            workspace::load(path.as_path()).map_err(|e| format!("Cannot change {name}: {e}."))?;
+            bounds.load(path.as_path()).map_err(|e| format!("Cannot change {name}: {e}."))?;
         let known = bytes.as_ref().map(|now| files.knowledge(path.as_path(), now));
         let knowledge = known.unwrap_or(Knowledge::Current);
         Ok(Self { files, path, name, bytes, knowledge })
@@ -136,6 +139,11 @@ impl<'a> Target<'a> {
             return Err(
                 format!("{} is read-only. Ask the user whether it may change.", self.name).into()
             );
+        }
+        let [old, new] = [&self.bytes, &after]
+            .map(|bytes| text::decode_lossy(bytes.as_deref().unwrap_or_default()));
+        if let Some(mask) = self.files.masks.added(&old, &new) {
+            return Err(masked(&mask).into());
         }
         let change = FileChange { path: self.path, before: self.bytes, after, mode: None };
         Ok(Proposed { change, remark: String::new(), known })

@@ -1,7 +1,5 @@
 //! The draft, with its history and its completion of `@files` and `/commands`.
 
-use std::path::PathBuf;
-
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::Editor;
@@ -21,8 +19,8 @@ pub struct Composer {
 }
 
 impl Composer {
-    pub fn new(history: PathBuf) -> Self {
-        let (editor, history) = (Editor::default(), History::new(history));
+    pub fn new(history: History) -> Self {
+        let editor = Editor::default();
         Self { editor, history, word: None, menu: Menu::default(), file_query: None }
     }
 

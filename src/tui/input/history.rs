@@ -8,11 +8,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::Home;
+use crate::policy::Masks;
 
 const RECENT_BYTES: u64 = 500_000;
 
 pub struct History {
     path: PathBuf,
+    masks: Masks,
     /// Read when first needed, which is never at start-up.
     entries: Option<Vec<String>>,
     /// The entry that is on show, and the draft that it displaced.
@@ -20,15 +22,15 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, entries: None, browsing: None }
+    pub fn new(path: PathBuf, masks: Masks) -> Self {
+        Self { path, masks, entries: None, browsing: None }
     }
 
     pub fn add(&mut self, text: &str) {
         self.browsing = None;
         if !text.trim().is_empty() && self.entries().last().is_none_or(|last| last != text) {
             self.entries().push(text.to_owned());
-            let _ = append(&self.path, text);
+            let _ = append(&self.path, &self.masks.current().text(text));
         }
     }
 

@@ -2,5 +2,5 @@
 
 pub mod composer;
 pub mod editor;
-mod history;
+pub mod history;
 pub mod keyboard;

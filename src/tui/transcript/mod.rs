@@ -85,6 +85,18 @@ impl Transcript {
             Record::Briefing { topic: Topic::Correction, text } => {
                 Block::Aside(format!("To the agent: {text}"))
             }
+            Record::Credential { .. } | Record::Serving { .. } => {
+                let aside = record.aside().unwrap_or_default();
+                // One command can make a thousand requests.
+                if self
+                    .items
+                    .last()
+                    .is_some_and(|last| matches!(&last.block, Block::Aside(said) if *said == aside))
+                {
+                    return;
+                }
+                Block::Aside(aside)
+            }
             Record::Notice { text } => Block::Warning(text),
             Record::Error(problem) => Block::Error(problem),
             Record::TurnEnd(end) => {
@@ -156,10 +168,12 @@ impl Transcript {
         &mut item.block
     }
 
-    /// Live blocks come last, but for warnings that arrived while they streamed.
+    /// Live blocks come last, but for remarks that arrived while they streamed.
     fn reply_start(&self) -> usize {
-        let settled =
-            |item: &Item| !item.live && !matches!(item.block, Block::Warning(_) | Block::Error(_));
+        let settled = |item: &Item| {
+            !item.live
+                && !matches!(item.block, Block::Warning(_) | Block::Error(_) | Block::Aside(_))
+        };
         self.items.iter().rposition(settled).map_or(0, |last| last + 1)
     }
 

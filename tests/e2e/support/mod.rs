@@ -1,12 +1,16 @@
+mod kernel;
 mod model;
 mod project;
+mod site;
 mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use kernel::*;
 pub use model::{Gate, Reply, call, calls, say};
-pub use project::{BINARY, Project, Run};
+pub use project::{BINARY, Project, Run, SYSTEM_PATH};
 pub use serde_json::{Value, json};
+pub use site::{ELSEWHERE, Site};
 pub use terminal::{Terminal, key};
 
 /// Only a failing test ever waits this long.
@@ -83,4 +87,11 @@ pub fn ps(pid: u32, column: &str) -> String {
 
 pub fn is_alive(pid: u32) -> bool {
     ps(pid, "stat").starts_with(|state| state != 'Z')
+}
+
+/// The processes that `pid` has started.
+pub fn children(pid: u32) -> Vec<u32> {
+    let output =
+        std::process::Command::new("pgrep").args(["-P", &pid.to_string()]).output().unwrap();
+    String::from_utf8_lossy(&output.stdout).lines().map(|line| line.parse().unwrap()).collect()
 }

@@ -1,15 +1,19 @@
 //! A throwaway project, home folder and model, and the binary pointed at them.
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 
 use super::model::{Model, Reply, say};
-use super::{Terminal, eventually};
+use super::{Kernel, Terminal, eventually, level};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_reins");
+
+pub const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin";
+const NOBODY: u32 = 65_534;
 
 pub struct Project {
     pub model: Model,
@@ -17,6 +21,10 @@ pub struct Project {
     pub home: PathBuf,
     /// All of the binary's environment.
     pub variables: Vec<(String, String)>,
+    pub kernel: Kernel,
+    /// Who runs its commands, if not the user of the tests.
+    user: Option<u32>,
+    binary: PathBuf,
     _scratch: tempfile::TempDir,
 }
 
@@ -27,13 +35,48 @@ impl Project {
         project
     }
 
+    /// Version managers keep their programs in the real home folder, which this is not.
+    pub fn with_system_path() -> Self {
+        let mut project = Self::new();
+        project.set("PATH", SYSTEM_PATH);
+        project
+    }
+
+    /// The folder that holds the workspace and the home folder.
+    pub fn top(&self) -> &Path {
+        self.root.parent().unwrap()
+    }
+
+    /// Gives all that is there so far to an ordinary user, unless the tests run as one anyway.
+    pub fn leave_root(&mut self) {
+        if rustix::process::geteuid().is_root() {
+            // The build folder may be closed to others.
+            self.shell(&format!(
+                "chown -hR {NOBODY}:{NOBODY} ..; ln '{BINARY}' ../reins || cp '{BINARY}' .."
+            ));
+            (self.user, self.binary) = (Some(NOBODY), self.top().join("reins"));
+        }
+    }
+
     pub fn unconfigured() -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(folder: &Path) -> Self {
+        let scratch = tempfile::tempdir_in(folder).unwrap();
         let top = scratch.path().canonicalize().unwrap();
         let (root, home) = (top.join("shop"), top.join("home"));
         [&root, &home].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
-        let mut project =
-            Self { model: Model::start(), root, home, variables: Vec::new(), _scratch: scratch };
+        let mut project = Self {
+            model: Model::start(),
+            root,
+            home,
+            variables: Vec::new(),
+            kernel: Kernel::AsItIs,
+            user: None,
+            binary: BINARY.into(),
+            _scratch: scratch,
+        };
         let home = project.home.display().to_string();
         let path = std::env::var("PATH").unwrap();
         for (name, value) in
@@ -83,10 +126,27 @@ impl Project {
         self.root.join(path).exists()
     }
 
-    /// The process id that a command writes to this file, once it has.
+    /// The process whose id a command writes to this file, once it has. In a sandbox of its own
+    /// it knows itself by another id than we do.
     pub fn pid(&self, path: &str) -> u32 {
         eventually("the command started", || self.has(path) && self.text(path).ends_with('\n'));
-        self.text(path).trim().parse().unwrap()
+        let written: u32 = self.text(path).trim().parse().unwrap();
+        let is_it = |pid: &u32| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+            status
+                .lines()
+                .any(|line| line.starts_with("NSpid:") && line.ends_with(&format!("\t{written}")))
+        };
+        self.processes().into_iter().find(is_it).unwrap_or(written)
+    }
+
+    /// Those that are at work in the workspace.
+    pub fn processes(&self) -> Vec<u32> {
+        let all = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ours = all.filter(|entry| {
+            fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd == self.root)
+        });
+        ours.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -94,9 +154,10 @@ impl Project {
         session.path().join("journal.jsonl")
     }
 
-    pub fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().envs(self.variables.clone());
+        self.user.inspect(|user| _ = command.uid(*user).gid(*user));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -112,7 +173,21 @@ impl Project {
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Child {
-        self.command(BINARY).args(arguments).spawn().unwrap()
+        let (mut command, arguments) = (self.command(&self.binary), self.fitted(arguments));
+        self.kernel.starting(|| command.args(arguments).spawn().unwrap())
+    }
+
+    /// Where the kernel has no sandbox to give, the tests that are not about it go without.
+    fn fitted<'a>(&self, arguments: &[&'a str]) -> Vec<&'a str> {
+        let is_chosen = self.kernel != Kernel::AsItIs
+            || arguments.iter().any(|word| ["sandbox", "demo", "--no-sandbox"].contains(word));
+        let waiver = (!is_chosen && level() == "none").then_some("--no-sandbox");
+        waiver.into_iter().chain(arguments.iter().copied()).collect()
+    }
+
+    /// `reins sandbox` with these flags, on a line for bash.
+    pub fn confined(&self, flags: &[&str], script: &str) -> Run {
+        self.reins(&[&["sandbox"], flags, &["--", "bash", "-c", script]].concat())
     }
 
     pub fn reins(&self, arguments: &[&str]) -> Run {
@@ -128,7 +203,7 @@ impl Project {
     /// The workbench at 100x30, ready for typing.
     pub fn open(&self, arguments: &[&str], replies: impl IntoIterator<Item = Reply>) -> Terminal {
         self.model.play(replies.into_iter().chain([say("Done.")]));
-        let terminal = Terminal::start(self, BINARY, arguments);
+        let terminal = Terminal::start(self, BINARY, &self.fitted(arguments));
         // Any view will do: a first prompt can bring up the plan at once.
         terminal.expect("Session");
         terminal
@@ -146,6 +221,16 @@ impl Run {
         let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { code: status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn succeeded(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    pub fn notices(&self) -> String {
+        self.events("notice").iter().map(|notice| notice["text"].as_str().unwrap()).collect()
     }
 
     pub fn lines(&self) -> Vec<Value> {

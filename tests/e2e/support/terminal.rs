@@ -50,7 +50,8 @@ impl Terminal {
         command.cwd(&project.root);
         command.env_clear();
         project.variables.iter().for_each(|(name, value)| command.env(name, value));
-        let child = pair.slave.spawn_command(command).unwrap();
+        let slave = pair.slave;
+        let child = project.kernel.starting(move || slave.spawn_command(command).unwrap());
 
         let display =
             Display { parser: vt100::Parser::new(cells(30), cells(100), 0), raw: Vec::new() };

@@ -18,21 +18,26 @@ pub fn paths(patch: &str) -> Vec<&str> {
 }
 
 pub fn propose(patch: &str, files: &Files) -> Result<Vec<Proposed>, Refusal> {
-    let mut proposed = Vec::new();
+    let (mut proposed, bounds) = (Vec::new(), files.workspace.bounds());
     for Section { path, operation } in parse::parse(patch)? {
         match operation {
             Operation::Add(content) => {
                 proposed.push(Target::open(files, path)?.overwritten(&content)?)
             }
             Operation::Delete => {
-                proposed
-                    .push(Target::at(files, files.workspace.resolve_removable(path)?)?.deleted()?);
+                proposed.push(
+                    Target::at(files, files.workspace.resolve_removable(path, &bounds)?, &bounds)?
+                        .deleted()?,
+                );
             }
             Operation::Update { move_to, hunks } => {
                 let updated = update(Target::open(files, path)?, path, &hunks)?;
                 match move_to.filter(|to| *to != path) {
                     None => proposed.push(updated),
-                    Some(_) if files.workspace.resolve_removable(path)? != updated.change.path => {
+                    Some(_)
+                        if files.workspace.resolve_removable(path, &bounds)?
+                            != updated.change.path =>
+                    {
                         return Err(format!("{path} is a link. Move it with a command.").into());
                     }
                     Some(to) => proposed.extend(Target::open(files, to)?.moved_from(updated)?),

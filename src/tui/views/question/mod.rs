@@ -1,5 +1,7 @@
 //! A question from the engine, as a card above the composer.
 
+mod wording;
+
 use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent};
@@ -10,13 +12,10 @@ use ratatui::text::Span;
 
 use super::pager::Pager;
 use super::{Hints, hint_text, panel};
-use crate::plan::Change;
 use crate::protocol::{Answer, Ask, Question};
-use crate::syntax::Highlighter;
-use crate::text;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
-use crate::tui::text::{Row, Styled, diff};
+use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 
 /// A card with more rows than this can spare a blank one above its keys.
@@ -72,41 +71,26 @@ impl Card {
         self.ask.question == Question::Plan
     }
 
-    pub fn hints(&self) -> Hints {
-        let reject = ("n", "reject and say why");
-        match &self.ask.question {
-            _ if self.words.is_some() => vec![("enter", "send"), ("esc", "back")],
-            Question::Edit { draft, .. } => {
-                let amend = draft.as_ref().map(|_| ("e", "edit first"));
-                [("y", "apply"), ("a", "all edits this session"), reject]
-                    .into_iter()
-                    .chain(amend)
-                    .collect()
-            }
-            Question::Command { .. } => {
-                vec![("y", "run"), ("a", "always run this one"), reject]
-            }
-            Question::Plan => vec![("y", "approve"), reject],
-            Question::Choice { .. } => {
-                vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
-            }
-            Question::Check { .. } => {
-                vec![
-                    ("y", "yes, this session"),
-                    ("a", "always, in .reins/config.toml"),
-                    ("n", "no"),
-                ]
-            }
-        }
-    }
-
     pub fn answers_to(&self, letter: char) -> bool {
         let listed = self.hints().iter().any(|(key, _)| key.len() == 1 && key.starts_with(letter));
         let numbered =
             matches!(self.ask.question, Question::Choice { .. }) && letter.is_ascii_digit();
         // `n` only opens the field for a reason, which is typed straight after it.
-        let opens_field = letter == 'n' && !matches!(self.ask.question, Question::Check { .. });
+        let opens_field = letter == 'n' && self.takes_words();
         self.words.is_none() && !opens_field && (listed || numbered)
+    }
+
+    /// Whether there is an agent to tell why not.
+    fn takes_words(&self) -> bool {
+        use Question::{Check, Grant, Host, Trust};
+        !matches!(self.ask.question, Check { .. } | Host { .. } | Grant { .. } | Trust { .. })
+    }
+
+    fn must_be_read(&self) -> bool {
+        matches!(
+            self.ask.question,
+            Question::Trust { .. } | Question::Command { reason: Some(_), .. }
+        )
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Response {
@@ -114,16 +98,24 @@ impl Card {
             return self.words_key(key);
         }
         let answer = match (&self.ask.question, typed(key)) {
-            (Question::Check { .. }, Some('n')) => Answer::No { reason: String::new() },
+            (_, Some('n')) if !self.takes_words() => Answer::No { reason: String::new() },
             (_, Some('n')) => {
                 self.words = Some(Editor::default());
                 return Response::Taken;
             }
             (Question::Choice { options, .. }, _) => return self.choice_key(key, options.len()),
-            (_, Some('y' | 'a')) if self.cramped && !self.is_plan() => return Response::Taken,
-            (_, Some('y')) => Answer::Yes,
+            (_, Some(letter @ ('y' | 'a' | 'p'))) if self.answers_to(letter) => match letter {
+                _ if self.cramped && !self.is_plan() => return Response::Taken,
+                // A line at the end of a long file counts as much as the first.
+                _ if self.must_be_read() && !self.pager.shows_end() => {
+                    self.pager.key(KeyCode::PageDown.into());
+                    return Response::Taken;
+                }
+                'y' => Answer::Yes,
+                'a' => Answer::Always,
+                _ => Answer::Forever,
+            },
             (Question::Plan, _) => return Response::Ignored,
-            (_, Some('a')) => Answer::Always,
             (Question::Edit { diffs, draft: Some(draft) }, Some('e')) => {
                 let path = diffs.first().map(|diff| diff.stat.path.clone()).unwrap_or_default();
                 return Response::Amend { path, draft: draft.clone() };
@@ -231,49 +223,5 @@ impl Card {
                 .areas(area);
         frame.render_widget(label, left);
         words.draw(frame, field, Style::new(), true);
-    }
-
-    fn title(&self) -> String {
-        match &self.ask.question {
-            Question::Edit { diffs, .. } => match &diffs[..] {
-                [only] => match only.stat.change {
-                    Change::Added => format!("Create {}", only.stat.path),
-                    Change::Modified => format!("Edit {}", only.stat.path),
-                    Change::Removed => format!("Delete {}", only.stat.path),
-                },
-                several => format!("Change {}", text::count(several.len(), "file")),
-            },
-            Question::Command { .. } => "Run this command? It is not sandboxed".into(),
-            Question::Plan => "A plan is ready".into(),
-            Question::Choice { .. } => "A question for you".into(),
-            Question::Check { .. } => "No check is set. Verify the work with this one?".into(),
-        }
-    }
-
-    fn rows(&self, columns: usize, theme: &Theme) -> Vec<Row> {
-        match &self.ask.question {
-            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, columns, theme),
-            Question::Command { command } | Question::Check { command } => {
-                let mut highlighter = Highlighter::new("sh");
-                let lines = command.trim_end_matches('\n').split('\n');
-                lines
-                    .flat_map(|line| {
-                        Styled::highlighted(line, &highlighter.line(line), theme).wrap(columns)
-                    })
-                    .collect()
-            }
-            Question::Plan => Vec::new(),
-            Question::Choice { question, options, recommended } => {
-                let mut rows = Styled::new(question, Style::new().bold()).wrap(columns);
-                for (index, option) in options.iter().enumerate() {
-                    let mark = if index == self.selected { '•' } else { ' ' };
-                    let lead = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
-                    let note = if index == *recommended { "  recommended" } else { "" };
-                    let option = Styled::new(option, Style::new()).with(note, theme.muted);
-                    rows.extend(option.hang(&lead, &Span::raw(" ".repeat(lead.width())), columns));
-                }
-                rows
-            }
-        }
     }
 }

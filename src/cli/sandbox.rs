@@ -1,0 +1,88 @@
+//! `reins sandbox -- CMD`: one command inside the boundary that the agent's commands have.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use futures_util::future::BoxFuture;
+
+use super::launch::Launch;
+use crate::config::Environment;
+use crate::engine::planted_notice;
+use crate::policy::{Destination, HostRule};
+use crate::protocol::{Enforcement, Layer, Mode, Problem};
+use crate::sandbox::{Enclosure, Exit, Gate, Pass, Permit, Reach, Shell};
+use crate::text;
+
+/// The terminal is the command's, so nothing is asked. There is no journal either.
+struct Teller;
+
+impl Gate for Teller {
+    fn ask<'a>(&'a self, _: &'a HostRule, _: Option<&'a Destination>) -> BoxFuture<'a, Permit> {
+        Box::pin(async { Permit::Refused })
+    }
+
+    fn record_use(&self, variable: &str, to: &Destination) -> bool {
+        tell(&format!("{variable} was sent to {to}"));
+        true
+    }
+
+    fn serving(&self, port: u16, machine_port: u16) {
+        if port != machine_port {
+            tell(&format!("the server on port {port} is at http://localhost:{machine_port}"));
+        }
+    }
+}
+
+fn tell(line: &str) {
+    let _ = writeln!(io::stderr(), "reins: {}", text::printable_line(line));
+}
+
+/// Returns the command's exit code. Without a command, it says what is enforced.
+pub async fn run(
+    launch: &Launch,
+    words: Vec<OsString>,
+    environment: &Environment,
+) -> Result<u8, Problem> {
+    let config = launch.config()?;
+    let (settings, warnings) = launch.boundary(&config, environment);
+    let Enclosure { workspace, sandbox, enforcement } =
+        Enclosure::open(launch.workspace.clone(), &launch.home, &settings);
+    warnings.iter().for_each(|warning| tell(warning));
+    if words.is_empty() {
+        let details = enforcement.warning().map(|warning| warning + "\n").unwrap_or_default();
+        return Ok(super::print(&format!("{}\n{details}", enforcement.level())));
+    }
+    if let Enforcement::Unavailable(why) = &enforcement {
+        let hint = "Run it with --no-sandbox if this machine is isolated already.";
+        return Err(Problem::new(Layer::Sandbox, format!("there is no sandbox: {why}"), hint));
+    }
+    enforcement.warning().inspect(|warning| tell(warning));
+    let reach = match sandbox {
+        Some(sandbox) => {
+            let pass = Pass::new(sandbox.network.clone(), Teller);
+            Reach::Confined { sandbox, read_only: launch.mode == Some(Mode::Plan), pass }
+        }
+        None => Reach::Free { withheld: settings.withheld, path: None },
+    };
+    // Nothing is captured, so nothing is saved.
+    let shell = Shell {
+        folder: launch.workspace.clone(),
+        output_folder: "".into(),
+        masks: settings.masks,
+        reach,
+    };
+    let mut process = shell
+        .attach(words)
+        .await
+        .map_err(|error| Problem::resources("start the command", &error))?;
+    process.become_job();
+    let exit = process.exited().await;
+    process.stop().await;
+    let planted = workspace.review_controls(enforcement != Enforcement::Waived);
+    process.take_notes().into_iter().chain(planted_notice(&planted)).for_each(|note| tell(&note));
+    Ok(match exit {
+        Exit::Code(code) => code as u8,
+        Exit::Signal(signal) => 128_u8.saturating_add(signal as u8),
+        Exit::Unknown => 1,
+    })
+}

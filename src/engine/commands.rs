@@ -1,0 +1,138 @@
+//! Takes a command of the agent's, or a check, through the boundary: where it runs, whether it
+//! may, and what the model and the user need to hear afterwards.
+
+use std::sync::Arc;
+
+use super::agent::{Agent, Halt};
+use super::approval::{Consent, refusal, rejection};
+use super::blocking;
+use super::gate::Doorkeeper;
+use crate::policy::{Place, Proposal, Verdict};
+use crate::protocol::{Answer, Mode, Problem, Question};
+use crate::sandbox::{Pass, Reach, Shell};
+use crate::text;
+
+impl Agent {
+    pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
+        let (session, command) = (self.session.clone(), command.to_owned());
+        blocking(move || {
+            let (workspace, policy) = (&session.workspace, session.policy(|policy| policy.clone()));
+            let planted = workspace.planted();
+            let is_file = |name: &str| !name.is_empty() && workspace.root().join(name).exists();
+            policy.judge_command(Proposal {
+                text: &command,
+                asks_to_leave,
+                planted: &planted,
+                is_file: &is_file,
+            })
+        })
+        .await
+    }
+
+    /// `reason` is the agent's, for wanting to run outside.
+    pub async fn consent_to_run(
+        &self,
+        command: &str,
+        reason: Option<&str>,
+    ) -> Result<(Place, Consent), Halt> {
+        // A job may have written a hook since the last command.
+        self.review_controls(false).await?;
+        let (place, verdict) = self.judge(command, reason.is_some()).await;
+        let concern = match verdict {
+            Verdict::Allow => return Ok((place, Consent::Given)),
+            Verdict::Deny(why) => return Ok((place, Consent::Withheld(refusal(&why)))),
+            Verdict::Ask(concern) => concern,
+        };
+        let (text, sandboxed) = (command.to_owned(), place == Place::Sandbox);
+        let reason = reason.filter(|_| place == Place::Outside).map(str::to_owned);
+        let answer =
+            self.ask(Question::Command { command: text, sandboxed, reason, concern }).await?;
+        // The mode may have changed while the question was open.
+        if let (_, Verdict::Deny(why)) = self.judge(command, place == Place::Outside).await {
+            return Ok((place, Consent::Withheld(refusal(&why))));
+        }
+        if answer == Answer::Always {
+            self.session.policy(|policy| policy.allow_command(command, place));
+        }
+        let is_yes = matches!(answer, Answer::Yes | Answer::Always);
+        Ok((
+            place,
+            if is_yes { Consent::Given } else { Consent::Withheld(rejection("call", &answer)) },
+        ))
+    }
+
+    pub async fn shell(&self, command: &str, place: Place) -> Shell {
+        let session = self.session.clone();
+        let withheld = session.setup.boundary.withheld.clone();
+        let reach = match (session.sandbox.clone(), place) {
+            (Some(sandbox), Place::Sandbox) => {
+                let gate = Doorkeeper {
+                    session: session.clone(),
+                    agent: self.id.clone(),
+                    command: command.to_owned(),
+                };
+                let read_only = session.policy(|policy| policy.mode()) == Mode::Plan;
+                Reach::Confined {
+                    pass: Pass::new(sandbox.network.clone(), gate),
+                    sandbox,
+                    read_only,
+                }
+            }
+            (Some(sandbox), _) => {
+                Reach::Free { withheld, path: blocking(move || sandbox.trusted_path()).await }
+            }
+            (None, _) => Reach::Free { withheld, path: None },
+        };
+        session.shell(reach)
+    }
+
+    /// What to add to a command's `output`. If it `failed` for want of a grant, the user is asked.
+    pub async fn aftermath(
+        &self,
+        command: &str,
+        place: Place,
+        output: &str,
+        failed: bool,
+    ) -> Result<String, Halt> {
+        let planted = self.review_controls(place == Place::Sandbox).await?;
+        let Some(sandbox) = self.session.sandbox.clone() else { return Ok(String::new()) };
+        if place != Place::Sandbox {
+            sandbox.refresh_caches();
+            return Ok(String::new());
+        }
+        let read_only = self.session.policy(|policy| policy.mode()) == Mode::Plan;
+        let (words, output) = (command.to_owned(), output.to_owned());
+        let mut diagnosis = blocking(move || sandbox.diagnose(&words, &output, read_only)).await;
+        diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
+        if let Some(remedy) = diagnosis.remedy.filter(|_| failed)
+            && self.offer(&remedy, command).await?
+        {
+            diagnosis.remarks.push("The user has just allowed that. Run the command again.".into());
+        }
+        Ok(diagnosis.remarks.iter().map(|remark| format!("\n[{remark}]")).collect())
+    }
+
+    /// Reports hooks and settings that changed while a confined command or a job was running.
+    pub async fn review_controls(&self, confined_one_ran: bool) -> Result<Option<String>, Problem> {
+        let session = Arc::clone(&self.session);
+        let Some(sandbox) = session.sandbox.clone() else { return Ok(None) };
+        let (notice, shortfall) = blocking(move || {
+            let changed =
+                session.workspace.review_controls(sandbox.take_activity() || confined_one_ran);
+            (planted_notice(&changed), session.workspace.boundary().shortfall())
+        })
+        .await;
+        notice.iter().chain(&shortfall).try_for_each(|text| self.notify(text))?;
+        Ok(notice)
+    }
+}
+
+pub fn planted_notice(names: &[String]) -> Option<String> {
+    let names = text::some_of(names, 5);
+    (!names.is_empty()).then(|| {
+        format!(
+            "A command created or changed {names}, which can run code outside the sandbox. Read \
+             it before you use git here. It stays untrusted until `reins trust`."
+        )
+    })
+}

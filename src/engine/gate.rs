@@ -1,0 +1,161 @@
+//! The questions that widen the boundary: a host, a folder, a project's own settings.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::agent::{Agent, Halt};
+use super::blocking;
+use super::session::Session;
+use crate::config;
+use crate::policy::{Destination, HostRule};
+use crate::protocol::{AgentId, Answer, Chooser, Event, Problem, Question, Record};
+use crate::sandbox::{Gate, Permit, Remedy};
+
+/// Answers the proxy for one command.
+pub struct Doorkeeper {
+    pub session: Arc<Session>,
+    pub agent: AgentId,
+    pub command: String,
+}
+
+impl Gate for Doorkeeper {
+    fn ask<'a>(
+        &'a self,
+        host: &'a HostRule,
+        name: Option<&'a Destination>,
+    ) -> BoxFuture<'a, Permit> {
+        Box::pin(async move {
+            if !self.session.setup.attended {
+                return Permit::Refused;
+            }
+            let (name, command) = (name.map(|name| name.host.to_string()), self.command.clone());
+            let question = Question::Host { host: host.to_string(), name, command, waiting: true };
+            let answer = self.session.ask(&self.agent, question).await;
+            self.session.permit(&self.agent, host, answer).unwrap_or(Permit::Refused)
+        })
+    }
+
+    fn record_use(&self, variable: &str, to: &Destination) -> bool {
+        let (variable, host, command) = (variable.to_owned(), to.to_string(), self.command.clone());
+        self.session.record(&self.agent, Record::Credential { variable, host, command }).is_ok()
+    }
+
+    fn serving(&self, port: u16, machine_port: u16) {
+        let _ = self.session.record(&self.agent, Record::Serving { port, machine_port });
+    }
+}
+
+impl Session {
+    fn permit(
+        &self,
+        agent: &AgentId,
+        host: &HostRule,
+        answer: Option<Answer>,
+    ) -> Result<Permit, Problem> {
+        let (permit, words) = match answer {
+            Some(Answer::Yes) => (Permit::Once, "once"),
+            Some(Answer::Always) => (Permit::Session, "this session"),
+            Some(Answer::Forever) => (Permit::Session, "always"),
+            _ => (Permit::Refused, "no"),
+        };
+        self.decided(agent, format!("Reach {host}?"), words)?;
+        if answer == Some(Answer::Forever)
+            && let Err(problem) = config::save_host(&self.setup.home, host)
+        {
+            self.record(agent, Record::Error(problem))?;
+        }
+        Ok(permit)
+    }
+
+    fn decided(&self, agent: &AgentId, question: String, answer: &str) -> Result<(), Problem> {
+        self.record(
+            agent,
+            Record::Decision { question, answer: answer.to_owned(), by: Chooser::User },
+        )
+    }
+
+    /// Shows the user what is not trusted yet. They trust the very text that they were shown.
+    pub async fn review_trust(self: Arc<Self>) -> Result<(), Problem> {
+        let (home, root, agent) = (&self.setup.home, self.workspace.root(), AgentId::main());
+        let workspace = self.workspace.clone();
+        let settings = config::trust::pending(home, root)?;
+        let planted = blocking(move || workspace.planted()).await;
+        let notify = |text: &str| self.record(&agent, Record::Notice { text: text.to_owned() });
+        if settings.is_none() && planted.is_empty() {
+            return notify("Nothing here waits for your trust.");
+        }
+        let question = Question::Trust { settings: settings.clone(), planted };
+        if self.ask(&agent, question).await != Some(Answer::Yes) {
+            return Ok(());
+        }
+        crate::workspace::trust_planted(home, root)?;
+        let Some(settings) = settings else { return Ok(()) };
+        config::trust::accept(home, root, &settings)?;
+        self.hub().broadcast(&Event::SettingsChanged);
+        Ok(())
+    }
+}
+
+impl Agent {
+    /// Returns whether the user granted it. They are asked about each thing only once.
+    pub async fn offer(&self, remedy: &Remedy, wanted_by: &str) -> Result<bool, Halt> {
+        let session = &self.session;
+        if !session.setup.attended || session.declined.lock().contains(remedy) {
+            return Ok(false);
+        }
+        let command = wanted_by.to_owned();
+        let granted = match remedy {
+            Remedy::Path(grant) => {
+                let (path, writable) = (grant.path.display().to_string(), grant.writable);
+                let question = format!("{} {path}?", if writable { "Write to" } else { "Read" });
+                let granted =
+                    self.ask(Question::Grant { path, writable, command }).await? == Answer::Yes;
+                session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
+                let (workspace, grant) =
+                    (session.workspace.clone(), granted.then(|| grant.clone()));
+                blocking(move || grant.map(|grant| workspace.boundary().grant(grant)))
+                    .await
+                    .is_some()
+            }
+            Remedy::Host(host) => {
+                let question =
+                    Question::Host { host: host.to_string(), name: None, command, waiting: false };
+                let granted = session.permit(&self.id, host, Some(self.ask(question).await?))?
+                    != Permit::Refused;
+                session
+                    .sandbox
+                    .iter()
+                    .filter(|_| granted)
+                    .for_each(|sandbox| sandbox.network.approve(host.clone()));
+                granted
+            }
+        };
+        session.declined.lock().extend((!granted).then(|| remedy.clone()));
+        Ok(granted)
+    }
+
+    /// Before a file tool is refused one of these paths, the user gets the chance to open it.
+    pub async fn offer_paths(
+        &self,
+        tool: &str,
+        paths: Vec<String>,
+        writing: bool,
+    ) -> Result<(), Halt> {
+        let workspace = self.session.workspace.clone();
+        for raw in paths.into_iter().filter(|_| self.session.setup.attended) {
+            let (workspace, wanted_by) = (workspace.clone(), format!("{tool} {raw}"));
+            let denial = blocking(move || match (workspace.bounds(), writing) {
+                (bounds, true) => workspace.resolve_writable(&raw, &bounds).err(),
+                (bounds, false) => workspace.resolve(&raw, &bounds).err(),
+            });
+            if let Some(grant) =
+                self.unless_interrupted(denial).await?.and_then(|denial| denial.remedy)
+                && !self.offer(&Remedy::Path(grant), &wanted_by).await?
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

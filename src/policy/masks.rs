@@ -1,0 +1,78 @@
+//! The second line of defence: secret values that Reins knows are masked wherever they turn up.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::text::{self, Replacer};
+
+/// Local servers take keys such as `ollama`, which are words and not secrets.
+const SHORTEST: usize = 8;
+const LONGEST: usize = 4_096;
+const MOST: usize = 2_000;
+
+/// Shared, and only ever growing.
+#[derive(Clone, Default)]
+pub struct Masks(Arc<Mutex<Arc<Replacer>>>);
+
+impl Masks {
+    /// Takes each secret's name and value.
+    pub fn learn<'a>(&self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        let mut current = self.0.lock();
+        let mut pairs = current.pairs().to_vec();
+        for (name, value) in secrets {
+            let is_new = pairs.len() < MOST && pairs.iter().all(|(known, _)| known != value);
+            if is_new && (SHORTEST..=LONGEST).contains(&value.len()) {
+                pairs.push((value.to_owned(), format!("[masked {}]", text::fit(name, 60))));
+            }
+        }
+        if pairs.len() > current.pairs().len() {
+            *current = Arc::new(Replacer::new(pairs));
+        }
+    }
+
+    pub fn current(&self) -> Arc<Replacer> {
+        self.0.lock().clone()
+    }
+
+    /// `value`, with every string in it masked.
+    pub fn apply<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        let replacer = self.current();
+        if replacer.pairs().is_empty() {
+            return value;
+        }
+        let mut json = serde_json::to_value(&value).unwrap_or_default();
+        if mask(&mut json, &replacer) {
+            serde_json::from_value(json).unwrap_or(value)
+        } else {
+            value
+        }
+    }
+
+    /// A mask that `new` holds more often than `old`. Saving it would destroy the real value.
+    pub fn added(&self, old: &str, new: &str) -> Option<String> {
+        let replacer = self.current();
+        let mut masks = replacer.pairs().iter().map(|(_, mask)| mask);
+        let is_added = |mask: &&String| new.matches(*mask).count() > old.matches(*mask).count();
+        new.contains("[masked ").then(|| masks.find(is_added).cloned()).flatten()
+    }
+}
+
+/// Returns whether anything changed. Tags are ours, and an entry cannot be read back without them.
+fn mask(json: &mut Value, replacer: &Replacer) -> bool {
+    let inner: Vec<&mut Value> = match json {
+        Value::String(text) if replacer.finds(&*text) => {
+            *text = replacer.text(text);
+            return true;
+        }
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(name, _)| *name != "type").map(|(_, field)| field).collect()
+        }
+        Value::String(_) | Value::Null | Value::Bool(_) | Value::Number(_) => return false,
+    };
+    inner.into_iter().filter_map(|json| mask(json, replacer).then_some(())).count() > 0
+}

@@ -1,0 +1,272 @@
+//! Decides what may run, where, and what it may touch. All of it is a pure function of the
+//! session's settings: no text from a model, a file or a tool can widen it.
+
+mod git;
+mod hosts;
+mod layout;
+mod line;
+mod masks;
+mod rules;
+pub mod secrets;
+
+use std::collections::HashSet;
+
+pub use hosts::{Destination, HostRule, Nearness, nearness};
+pub use layout::{Access, Grant, Layout};
+pub use masks::Masks;
+pub use rules::Rules;
+
+use self::line::Line;
+use crate::protocol::Mode;
+
+const PLAN_FIRST: &str =
+    "Refused: plan mode is read-only. Explore with read, grep and glob, then call propose_plan.";
+const NOBODY_TO_ASK: &str = "Refused: ask mode needs the user's approval and nobody is there to \
+                             give it. The user can run again with --mode auto.";
+const NO_SANDBOX: &str = "Refused: this machine cannot enforce the sandbox, and nobody is there \
+                          to approve a command. The user can allow commands with --no-sandbox. \
+                          Go on with the file tools.";
+const NOT_OUTSIDE: &str = "Refused: nobody is there to approve running outside the sandbox. The \
+                           user can allow a command for good under `outside` in [commands]; such \
+                           a rule covers that command alone, with nothing chained to it. Go on \
+                           inside the sandbox, or say what is left to do.";
+
+/// Whether commands have a boundary around them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confinement {
+    Enforced,
+    /// The kernel cannot enforce one.
+    Unavailable,
+    /// `--no-sandbox`: the user vouches for this machine's isolation.
+    Waived,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    /// With what the user should know, unless the mode is the only reason.
+    Ask(Option<String>),
+    /// With the reason, in words for the model.
+    Deny(String),
+}
+
+/// Where a command runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Place {
+    Sandbox,
+    /// With the user's own access, although there is a sandbox.
+    Outside,
+    /// There is no sandbox.
+    Unconfined,
+}
+
+/// A command that wants to run, and what is known of its surroundings.
+#[derive(Clone, Copy)]
+pub struct Proposal<'a> {
+    pub text: &'a str,
+    pub asks_to_leave: bool,
+    /// Hooks or settings that commands wrote, which a command outside might run.
+    pub planted: &'a [String],
+    pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    mode: Mode,
+    /// The mode that approving a plan returns to.
+    working_mode: Mode,
+    confinement: Confinement,
+    /// Somebody is there to answer questions.
+    attended: bool,
+    rules: Rules,
+    edits_allowed: bool,
+    commands_allowed: HashSet<(String, Place)>,
+}
+
+impl Policy {
+    pub fn new(mode: Mode, confinement: Confinement, attended: bool, rules: Rules) -> Self {
+        let (working_mode, edits_allowed, commands_allowed) = Default::default();
+        let mut policy = Self {
+            mode,
+            working_mode,
+            confinement,
+            attended,
+            rules,
+            edits_allowed,
+            commands_allowed,
+        };
+        policy.set_mode(mode);
+        policy
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn working_mode(&self) -> Mode {
+        self.working_mode
+    }
+
+    /// Whoever switches to `ask` wants to be asked, so that forgets every "always".
+    pub fn set_mode(&mut self, mode: Mode) {
+        if mode == Mode::Ask {
+            self.edits_allowed = false;
+            self.commands_allowed.clear();
+        }
+        if mode != Mode::Plan {
+            self.working_mode = mode;
+        }
+        self.mode = mode;
+    }
+
+    pub fn allow_edits(&mut self) {
+        self.edits_allowed = true;
+    }
+
+    /// For this session, and for this very text.
+    pub fn allow_command(&mut self, text: &str, place: Place) {
+        self.commands_allowed.insert((text.to_owned(), place));
+    }
+
+    /// Changing files where the layout allows it. Reading needs no permission.
+    pub fn judge_edit(&self) -> Verdict {
+        match self.mode {
+            Mode::Plan => Verdict::Deny(PLAN_FIRST.into()),
+            Mode::Ask if !self.edits_allowed => self.ask(None, NOBODY_TO_ASK),
+            Mode::Ask | Mode::Auto => Verdict::Allow,
+        }
+    }
+
+    pub fn judge_command(&self, proposal: Proposal<'_>) -> (Place, Verdict) {
+        let line = Line::parse(proposal.text);
+        let let_out = self.mode != Mode::Plan && self.rules.lets_out(proposal.text, &line);
+        let place = match self.confinement {
+            Confinement::Enforced if let_out || proposal.asks_to_leave => Place::Outside,
+            Confinement::Enforced => Place::Sandbox,
+            Confinement::Unavailable | Confinement::Waived => Place::Unconfined,
+        };
+        (place, self.verdict(proposal, &line, place, let_out))
+    }
+
+    fn verdict(&self, proposal: Proposal<'_>, line: &Line, place: Place, let_out: bool) -> Verdict {
+        if let Some(rule) = self.rules.denying(line) {
+            let rule = &rule.text;
+            return Verdict::Deny(format!(
+                "Refused: the user's rules deny `{rule}`. Do without it."
+            ));
+        }
+        let concern = self.concern(proposal, line, place);
+        // Nothing holds a command to reading there, so a person has to judge it each time.
+        if self.mode == Mode::Plan && place != Place::Sandbox {
+            return self.ask(concern, PLAN_FIRST);
+        }
+        let approved = self.commands_allowed.contains(&(proposal.text.to_owned(), place));
+        let is_free = self.mode != Mode::Ask || self.rules.allows(line);
+        match (concern, place, self.confinement) {
+            _ if approved && (place != Place::Outside || proposal.planted.is_empty()) => {
+                Verdict::Allow
+            }
+            (Some(concern), ..) => {
+                let refusal = format!(
+                    "Refused: {concern}, and nobody is there to approve it. Find another way, or \
+                     leave it to the user."
+                );
+                self.ask(Some(concern), &refusal)
+            }
+            (None, ..) if let_out => Verdict::Allow,
+            (None, Place::Outside, _) => self.ask(None, NOT_OUTSIDE),
+            (None, _, Confinement::Unavailable) if self.mode == Mode::Auto => {
+                self.ask(None, NO_SANDBOX)
+            }
+            (None, _, Confinement::Enforced | Confinement::Waived) if is_free => Verdict::Allow,
+            (None, ..) => self.ask(None, NOBODY_TO_ASK),
+        }
+    }
+
+    /// Why a person should see this command in any mode.
+    fn concern(&self, proposal: Proposal<'_>, line: &Line, place: Place) -> Option<String> {
+        let planted = (place == Place::Outside && !proposal.planted.is_empty()).then(|| {
+            let names = crate::text::some_of(proposal.planted, 3);
+            format!("a command wrote {names}, which could run with it until `reins trust`")
+        });
+        let by_rule =
+            || self.rules.asking(line).map(|rule| format!("a rule asks about `{}`", rule.text));
+        let parts = line.all_parts().filter(|_| self.confinement != Confinement::Waived);
+        let mut unaccepted = parts.filter(|part| !self.rules.accepts_danger(part));
+        planted
+            .or_else(by_rule)
+            .or_else(|| unaccepted.find_map(|part| git::danger(part, proposal.is_file)))
+    }
+
+    fn ask(&self, concern: Option<String>, refusal: &str) -> Verdict {
+        if self.attended { Verdict::Ask(concern) } else { Verdict::Deny(refusal.to_owned()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Confinement::{Enforced, Unavailable, Waived};
+    use super::*;
+
+    fn policy(mode: Mode, confinement: Confinement, attended: bool) -> Policy {
+        let rules = "allow = ['make', 'git rebase']\nask = ['npm publish']\ndeny = ['rm']\noutside = ['git push']";
+        Policy::new(mode, confinement, attended, toml::from_str(rules).unwrap())
+    }
+
+    /// One letter for each command: runs in the Sandbox, Outside or Unconfined, `?` asks, `-` is refused.
+    fn verdicts(policy: &Policy, commands: &[&str]) -> String {
+        let letter = |text: &&str| {
+            let asks_to_leave = text.starts_with("gh");
+            match policy.judge_command(Proposal {
+                text,
+                asks_to_leave,
+                planted: &[],
+                is_file: &|_| false,
+            }) {
+                (place, Verdict::Allow) => format!("{place:?}").remove(0),
+                (_, Verdict::Ask(_)) => '?',
+                (_, Verdict::Deny(_)) => '-',
+            }
+        };
+        commands.iter().map(letter).collect()
+    }
+
+    #[test]
+    fn every_mode_has_its_verdicts() {
+        let commands = [
+            "ls",
+            "make",
+            "npm publish",
+            "rm x",
+            "git stash",
+            "git rebase x",
+            "git push",
+            "git push -f",
+            "gh pr",
+        ];
+        for (mode, confinement, expected) in [
+            (Mode::Auto, Enforced, "SS?-?SO??"),
+            (Mode::Ask, Enforced, "?S?-?SO??"),
+            (Mode::Plan, Enforced, "SS?-?SS??"),
+            (Mode::Auto, Unavailable, "???-??U??"),
+            (Mode::Auto, Waived, "UU?-UUUUU"),
+            (Mode::Ask, Waived, "?U?-?UUU?"),
+            (Mode::Plan, Waived, "???-?????"),
+        ] {
+            let [watched, alone] =
+                [true, false].map(|attended| policy(mode, confinement, attended));
+            assert_eq!(verdicts(&watched, &commands), expected, "{watched:?}");
+            assert_eq!(verdicts(&alone, &commands), expected.replace('?', "-"), "{alone:?}");
+        }
+    }
+
+    #[test]
+    fn always_covers_one_exact_command_in_one_place_and_never_plan_mode() {
+        let mut policy = policy(Mode::Auto, Enforced, true);
+        policy.allow_command("gh pr", Place::Outside);
+        policy.allow_command("gh api", Place::Sandbox);
+        assert_eq!(verdicts(&policy, &["gh pr", "gh pr; id", "gh api"]), "O??");
+        policy.set_mode(Mode::Plan);
+        assert_eq!(verdicts(&policy, &["gh pr"]), "?");
+    }
+}

@@ -1,0 +1,179 @@
+//! The user's `[commands]` rules. One that forbids is read widely, and one that allows narrowly.
+
+use serde::Deserialize;
+
+use super::git;
+use super::line::{Line, Word, is_literal, program};
+
+/// Options by which `git` and `ssh` run a program of the caller's choice on this machine.
+#[rustfmt::skip]
+const SMUGGLERS: [&str; 9] = [
+    "--upload-p", "--receive-p", "--exec", "ext::", "proxycommand", "localcommand",
+    "knownhostscommand", "pkcs11provider", "--config",
+];
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    allow: Vec<Prefix>,
+    ask: Vec<Prefix>,
+    deny: Vec<Prefix>,
+    outside: Vec<Prefix>,
+}
+
+/// The first words of a command.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Prefix {
+    pub text: String,
+    words: Vec<Word>,
+}
+
+impl TryFrom<String> for Prefix {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut line = Line::parse(&text);
+        match line.parts.pop() {
+            Some(words) if line.plain && line.parts.is_empty() && !words.contains(&None) => {
+                Ok(Self { text, words })
+            }
+            _ => Err(format!("{text:?} is not the first words of one command, like \"git fetch\"")),
+        }
+    }
+}
+
+impl Prefix {
+    /// Also with a folder before the program, and with options between the words. If `guess`, a
+    /// word that is not known yet could be any.
+    fn may_start(&self, part: &[Word], guess: bool) -> bool {
+        let is = |word: &Word, wanted: &Word| word == wanted || guess && word.is_none();
+        let same_program = program(part).map_or(guess, |name| Some(name) == program(&self.words));
+        let mut wanted = self.words[1..].iter().peekable();
+        let mut after_option = false;
+        for word in part.iter().skip(1) {
+            let is_option = word.as_ref().is_some_and(|word| word.starts_with(['-', '+']));
+            let seeks_option =
+                wanted.peek().and_then(|w| w.as_ref()).is_some_and(|w| w.starts_with('-'));
+            let skipped = wanted.next_if(|wanted| is(word, wanted)).is_none();
+            if skipped && !is_option && !after_option && !seeks_option {
+                break;
+            }
+            after_option = is_option;
+        }
+        !part.is_empty() && same_program && wanted.peek().is_none()
+    }
+}
+
+impl Rules {
+    /// Lists add up, so that a project's file cannot take away what the user's forbids.
+    pub fn extend(&mut self, more: Self) {
+        self.allow.extend(more.allow);
+        self.ask.extend(more.ask);
+        self.deny.extend(more.deny);
+        self.outside.extend(more.outside);
+    }
+
+    pub(super) fn denying(&self, line: &Line) -> Option<&Prefix> {
+        self.deny.iter().find(|rule| line.all_parts().any(|part| rule.may_start(part, false)))
+    }
+
+    /// A command that only might be a denied one is asked about too.
+    pub(super) fn asking(&self, line: &Line) -> Option<&Prefix> {
+        let mut rules = self.ask.iter().chain(&self.deny);
+        rules.find(|rule| line.all_parts().any(|part| rule.may_start(part, true)))
+    }
+
+    pub(super) fn allows(&self, line: &Line) -> bool {
+        covers(&self.allow, line)
+    }
+
+    pub(super) fn lets_out(&self, text: &str, line: &Line) -> bool {
+        let smuggles = |word: &String| {
+            word.starts_with("-F") || SMUGGLERS.iter().any(|s| word.to_lowercase().contains(s))
+        };
+        let added = |part: &'_ Vec<Word>| -> Vec<Word> {
+            let rules = self.outside.iter().filter(|rule| part.starts_with(&rule.words));
+            part[rules.map(|rule| rule.words.len()).max().unwrap_or(0)..].to_vec()
+        };
+        covers(&self.outside, line)
+            && is_literal(text)
+            && !line.parts.iter().flat_map(added).flatten().any(|word| smuggles(&word))
+    }
+
+    /// Whether a rule names the dangerous form itself: `git rebase` does, `git` does not.
+    pub(super) fn accepts_danger(&self, part: &[Word]) -> bool {
+        let mut rules = self.allow.iter().chain(&self.outside);
+        rules.any(|rule| {
+            part.starts_with(&rule.words) && git::danger(&rule.words, &|_| false).is_some()
+        })
+    }
+}
+
+fn covers(rules: &[Prefix], line: &Line) -> bool {
+    let is_covered = |part: &Vec<Word>| rules.iter().any(|rule| part.starts_with(&rule.words));
+    line.plain && !line.parts.is_empty() && line.parts.iter().all(is_covered)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rules() -> Rules {
+        let text = "allow = ['cargo test', 'ls']\ndeny = ['docker rm', 'rm -rf']\n\
+                    outside = ['git fetch', 'ssh gpu-box']";
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_denied_command_is_found_in_any_part() {
+        let denied = |text| rules().denying(&Line::parse(text)).is_some();
+        for text in [
+            "docker rm x",
+            "true && (ls | docker 'rm' x)",
+            "A=b /usr/bin/docker --host h rm x",
+            "for x in a; do echo \"$(do\\cker rm $x)\"; done",
+            "ls | sudo -u me xargs docker rm",
+            "sh -c \"eval 'docker rm x'\"",
+            "rm build -rf",
+        ] {
+            assert!(denied(text), "{text}");
+        }
+        for text in ["docker rmi x", "docker run img rm", "echo docker rm", "rm -f x"] {
+            assert!(!denied(text), "{text}");
+        }
+        assert!(rules().asking(&Line::parse("$TOOL rm x")).is_some());
+    }
+
+    #[test]
+    fn an_allowing_rule_covers_nothing_else_on_its_line() {
+        for (text, allowed) in [
+            ("cargo test -q 2>&1 | ls *.rs $HOME", true),
+            ("cargo test; rm x", false),
+            ("cargo test $(rm x)", false),
+            ("cargo test > src/main.rs", false),
+            ("RUSTC=./x cargo test", false),
+            ("./cargo test", false),
+            ("cargo testify", false),
+        ] {
+            assert_eq!(rules().allows(&Line::parse(text)), allowed, "{text}");
+        }
+        for (text, out) in [
+            ("git fetch origin 2>&1 && ssh gpu-box 'echo $HOME; ls'", true),
+            ("git fetch; id", false),
+            ("git fetch & id", false),
+            ("git fetch\nid", false),
+            ("git fetch | sh", false),
+            ("git fetch `id`", false),
+            ("git fetch \"$SECRET\"", false),
+            ("git fetch *", false),
+            ("git fetch > ~/.profile", false),
+            ("git fetch --upload-pack=id .", false),
+            ("ssh gpu-box -oProxyCommand=id", false),
+            ("ssh gpu-box.example.com", false),
+            ("", false),
+        ] {
+            assert_eq!(rules().lets_out(text, &Line::parse(text)), out, "{text}");
+        }
+    }
+}

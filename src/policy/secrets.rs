@@ -1,0 +1,173 @@
+//! Where secrets usually are: which files, which variables, and which values.
+
+use std::path::Path;
+
+/// Credential stores, below the home folder.
+#[rustfmt::skip]
+pub const STORES: &[&str] = &[
+    // Keys and password managers
+    ".ssh", ".gnupg", ".password-store", ".pki", ".local/share/keyrings", ".local/share/kwalletd",
+    ".config/op", ".config/sops", ".config/Bitwarden", "Library/Keychains", ".Xauthority",
+    // Clouds and services
+    ".aws", ".azure", ".boto", ".config/doctl", ".config/gcloud", ".config/rclone", ".docker",
+    ".config/containers/auth.json", ".fly", ".kube", ".oci", ".s3cfg", ".vault-token", ".kaggle",
+    ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token",
+    ".cache/huggingface/stored_tokens", ".pgpass", ".my.cnf", ".netrc", ".authinfo", ".env",
+    // Forges and registries
+    ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub",
+    ".cargo/credentials", ".cargo/credentials.toml", ".npmrc", ".pypirc", ".gem/credentials",
+    ".config/pypoetry/auth.toml", ".config/composer/auth.json", ".gradle/gradle.properties",
+    ".m2/settings-security.xml", ".local/share/uv/credentials",
+    // Other agents
+    ".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".gemini/oauth_creds.json",
+    ".local/share/opencode/auth.json", ".pi/agent/auth.json", ".config/github-copilot",
+    // Browsers and histories
+    ".mozilla", ".thunderbird", ".config/chromium", ".config/google-chrome",
+    ".config/BraveSoftware", ".config/microsoft-edge", "snap/firefox", "snap/chromium",
+    "Library/Cookies", "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Firefox", ".bash_history", ".zsh_history", ".psql_history",
+    ".mysql_history", ".local/share/fish/fish_history",
+];
+
+/// The machine's own, which matter when Reins runs as root.
+pub const SYSTEM_STORES: [&str; 4] =
+    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"];
+
+/// Shells run these at start-up, and people export their keys in them.
+#[rustfmt::skip]
+pub const PROFILES: [&str; 7] = [
+    ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile",
+    ".config/fish/config.fish",
+];
+
+/// More that runs at the next login or the next `git`, if the home folder is ever writable.
+pub const STARTUP: [&str; 5] =
+    [".gitconfig", ".config/git", ".config/autostart", ".config/systemd", "Library/LaunchAgents"];
+
+const SAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+const KEY_ARCHIVES: [&str; 5] = ["p12", "pfx", "jks", "keystore", "ppk"];
+const KEY_TEXTS: [&str; 6] = ["pem", "key", "p8", "asc", "priv", "json"];
+#[rustfmt::skip]
+const SECRET_WORDS: [&str; 13] = [
+    "KEY", "APIKEY", "TOKEN", "SECRET", "SECRETS", "PASS", "PASSPHRASE", "PWD", "AUTH",
+    "CREDENTIAL", "CREDENTIALS", "COOKIE", "PAT",
+];
+const TOKEN_PREFIXES: [&str; 10] =
+    ["sk-", "sk_live_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA"];
+
+/// What a file's name says about it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Suspicion {
+    None,
+    /// It is a secret if [`holds_private_key`].
+    MayHoldKey,
+    Secret,
+}
+
+pub fn suspicion(path: &Path) -> Suspicion {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, end)| end);
+    let is_env = name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc";
+    let is_ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].contains(&name.as_str());
+    if is_env && name.split('.').any(|word| SAMPLES.contains(&word)) {
+        Suspicion::None
+    } else if is_env || is_ssh_key || extension.is_some_and(|end| KEY_ARCHIVES.contains(&end)) {
+        Suspicion::Secret
+    } else if extension.is_none_or(|end| KEY_TEXTS.contains(&end))
+        || name.contains("key")
+        || name.starts_with("id_")
+    {
+        Suspicion::MayHoldKey
+    } else {
+        Suspicion::None
+    }
+}
+
+/// A key in PEM form that starts a line, or a cloud's service account. Code that quotes one is not.
+pub fn holds_private_key(text: &str) -> bool {
+    let opens_key = |line: &str| line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY");
+    let is_account = text.trim_start().starts_with('{') && text.contains("\"private_key\"");
+    text.split(['\n', '\r']).any(opens_key) || is_account && text.contains("PRIVATE KEY-----")
+}
+
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_harmless = name == "PWD" || name.starts_with("GIT_CONFIG_KEY_");
+    let is_word = |word: &str| {
+        SECRET_WORDS.contains(&word)
+            || ["PASSWORD", "PASSWD", "TOKEN"].iter().any(|end| word.ends_with(end))
+    };
+    !is_harmless && name.split(|c: char| !c.is_ascii_alphanumeric()).any(is_word)
+        || value.len() >= 20 && TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
+        || value.contains("PRIVATE KEY-----")
+        || value.to_lowercase().starts_with("authorization:")
+}
+
+/// The `user:password` of each URL in `text`.
+pub fn logins(text: &str) -> impl Iterator<Item = &str> {
+    text.split("://").skip(1).filter_map(|rest| {
+        let authority = rest.split(|c: char| c == '/' || c.is_whitespace()).next()?;
+        Some(authority.rsplit_once('@')?.0).filter(|login| login.contains(':') || login.len() >= 20)
+    })
+}
+
+/// What is worth masking in a variable. Masking `postgres` would garble every mention of it.
+pub fn secret_values<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let looks_random = |value: &&str| {
+        let mixed =
+            value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
+        let is_setting = value.starts_with(['/', '~', '$']) || value.starts_with("./");
+        !is_setting && (value.len() >= 16 || value.len() >= 10 && mixed)
+    };
+    let passwords = logins(value).filter_map(|login| login.rsplit(':').next());
+    is_secret_variable(name, value)
+        .then_some(value)
+        .into_iter()
+        .chain(passwords)
+        .filter(looks_random)
+}
+
+/// The same for a file of secrets: its `NAME=value` lines, and the lines of a key.
+pub fn secrets_in(text: &str) -> Vec<(&str, &str)> {
+    let is_key = holds_private_key(text);
+    let mut found = Vec::new();
+    for line in text.split(['\n', '\r']).map(str::trim) {
+        if is_key && line.len() >= 40 && !line.contains([' ', '"']) {
+            found.push(("private key", line));
+        } else if let Some((name, value)) = line.trim_start_matches("export ").split_once('=') {
+            let value =
+                value.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+            let name = name.trim().rsplit([' ', ':', '#']).next().unwrap_or_default();
+            found.extend(secret_values(name, value).map(|value| (name, value)));
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_told_from_their_harmless_neighbours() {
+        for name in [".env", ".env.local", "prod.env", ".ENV", "id_rsa", "store.p12"] {
+            assert_eq!(suspicion(Path::new(name)), Suspicion::Secret, "{name}");
+        }
+        for name in [".env.example", "sample.env", "env.rs", ".environment.md"] {
+            assert_eq!(suspicion(Path::new(name)), Suspicion::None, "{name}");
+        }
+        for name in ["GH_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "npm_config__authToken"] {
+            assert!(is_secret_variable(name, "x"), "{name}");
+        }
+        for name in ["PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_0"] {
+            assert!(!is_secret_variable(name, "x"), "{name}");
+        }
+    }
+
+    #[test]
+    fn only_values_that_look_random_are_masked() {
+        let file = "export API_KEY=\"a1b2c3d4e5\" # mine\r\nDB_PASSWORD=postgres\nPORT=8080\n\
+                    URL=postgres://me:0123456789ab@localhost/shop";
+        assert_eq!(secrets_in(file), [("API_KEY", "a1b2c3d4e5"), ("URL", "0123456789ab")]);
+    }
+}

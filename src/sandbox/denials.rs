@@ -1,0 +1,184 @@
+//! Works out from a command's words and output what the sandbox kept from it.
+//!
+//! The kernel refuses without a reason, and a model that sees only "Read-only file system" tries
+//! the next way around. Output is not trusted: it can only lead to a remark, or to a question.
+
+use std::path::{Path, PathBuf};
+
+use super::ports::LOOPBACK;
+use super::{Sandbox, sockets};
+use crate::policy::{Access, Destination, Grant, HostRule};
+use crate::text;
+use crate::workspace::{Bounds, TMP};
+
+const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "resource busy"];
+const NOT_PERMITTED: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
+#[rustfmt::skip]
+const NO_NETWORK: [&str; 6] = [
+    "could not resolve", "name resolution", "network is unreachable", "eai_again", "enotfound",
+    "unknownhost",
+];
+const NO_SERVER: [&str; 4] =
+    ["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
+/// Some tools name the path a few lines before the error.
+const LINES_BEFORE: usize = 4;
+const MOST_WORDS: usize = 200;
+const OUTSIDE: &str =
+    "If it needs the user's own access, call bash again with `outside` and your reason.";
+
+#[derive(Default)]
+pub struct Diagnosis {
+    /// For the model.
+    pub remarks: Vec<String>,
+    /// The least that would let the command succeed, for the user to grant.
+    pub remedy: Option<Remedy>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Remedy {
+    Path(Grant),
+    Host(HostRule),
+}
+
+impl Sandbox {
+    /// Blocks.
+    pub fn diagnose(&self, command: &str, output: &str, read_only: bool) -> Diagnosis {
+        let bounds = self.workspace.bounds();
+        let mut diagnosis = Diagnosis::default();
+        let said = output.to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+        diagnosis.remarks.extend(self.on_newly_hidden(&bounds));
+        diagnosis.remarks.extend(self.on_hidden(command, output, &bounds));
+        if read_only && (says(&READ_ONLY) || says(&NOT_PERMITTED)) {
+            diagnosis.remarks.push("In plan mode commands can write only to $TMPDIR.".into());
+        } else if let Some((path, access)) = self.unwritable(output, &bounds) {
+            let denial = self.workspace.denial(&self.workspace.name(&path), &path, access, true);
+            let advice = if access == Access::Protected {
+                OUTSIDE
+            } else {
+                "Temporary files belong in $TMPDIR."
+            };
+            diagnosis.remarks.push(format!("{advice} {denial}"));
+            diagnosis.remedy = denial.remedy.map(Remedy::Path);
+        }
+        if says(&NO_NETWORK) {
+            diagnosis.remarks.push(format!("The sandbox has no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"));
+        }
+        if let Some(host) =
+            says(&NO_SERVER).then(|| self.closed_port(&format!("{output} {command}"))).flatten()
+        {
+            diagnosis.remarks.push(format!("{host} is a server of the user's machine, and closed to the sandbox. The user can open it with --allow-host {host}"));
+            diagnosis.remedy = diagnosis.remedy.or(Some(Remedy::Host(host)));
+        }
+        diagnosis
+    }
+
+    /// A program that loads its `.env` starts without it, and the model has to know why.
+    fn on_newly_hidden(&self, bounds: &Bounds) -> Option<String> {
+        let hidden = bounds.hidden.iter().map(|(path, _)| path).filter(|_| self.means.namespaces);
+        let new = hidden.filter(|path| self.disclosed.lock().insert(path.to_path_buf()));
+        let names =
+            text::some_of(&new.map(|path| self.workspace.name(path)).collect::<Vec<_>>(), 10);
+        (!names.is_empty()).then(|| {
+            format!(
+                "These hold secrets, so they are hidden and read as empty in the sandbox: {names}"
+            )
+        })
+    }
+
+    /// A hidden file reads as empty, and a closed socket is just not there.
+    fn on_hidden(&self, command: &str, output: &str, bounds: &Bounds) -> Option<String> {
+        let sockets = words(output)
+            .filter(|word| word.contains(".sock"))
+            .map(|word| word.trim_start_matches("//"));
+        let mut names = Vec::new();
+        for word in words(command).chain(sockets).take(MOST_WORDS) {
+            let word = word.replace("$HOME/", "~/");
+            let Ok(path) = self.workspace.locate(word.trim_end_matches('.')) else { continue };
+            let is_enforced = self.means.namespaces || !path.starts_with(self.workspace.root());
+            let is_ordinary = path.starts_with("/dev")
+                && !path.to_string_lossy().contains("nvidia")
+                || path == Path::new(TMP);
+            if bounds.layout.access(&path).is_hidden()
+                && is_enforced
+                && !is_ordinary
+                && path.exists()
+                && !names.contains(&word)
+            {
+                names.push(word);
+            }
+        }
+        let remark = || {
+            format!(
+                "Hidden by the sandbox, and so empty or missing there: {}. Don't look for another way to it. {OUTSIDE}",
+                text::some_of(&names, 5)
+            )
+        };
+        (!names.is_empty()).then(remark)
+    }
+
+    /// The path that an error message names, if the layout is why it could not be written.
+    fn unwritable(&self, output: &str, bounds: &Bounds) -> Option<(PathBuf, Access)> {
+        let lines: Vec<&str> = output.lines().collect();
+        let is_refusal = |line: &&str| {
+            let signs =
+                READ_ONLY.iter().chain(NOT_PERMITTED.iter().filter(|_| !self.means.namespaces));
+            signs.into_iter().any(|sign| line.to_lowercase().contains(sign))
+        };
+        let at = lines.iter().position(is_refusal)?;
+        let nearby = lines[at.saturating_sub(LINES_BEFORE)..=at].iter().rev();
+        let paths = nearby.flat_map(|line| paths_in(line)).take(MOST_WORDS);
+        let judged = paths
+            .flat_map(|raw| self.workspace.locate(raw))
+            .map(|path| (bounds.layout.access(&path), path));
+        judged.map(|(access, path)| (path, access)).find(|(_, access)| *access != Access::Write)
+    }
+
+    fn closed_port(&self, text: &str) -> Option<HostRule> {
+        let listeners = sockets::listeners();
+        let rules = self.network.rules();
+        let ports = text.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u16>);
+        let mut served = ports
+            .filter(|port| *port > 255 && listeners.iter().any(|listener| listener.port == *port));
+        let closed = served.find(|port| {
+            !rules.iter().any(|rule| rule.covers(&Destination::at(LOOPBACK[0], *port)))
+        });
+        closed.map(|port| Destination::at(LOOPBACK[0], port).rule())
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || ";&|<>()'\"`=:,@".contains(c))
+        .filter(|word| !word.is_empty())
+}
+
+/// The likeliest first: what is quoted, then whole fields, then words, each from the line's end.
+/// The first field is the name of the program that complains.
+fn paths_in(line: &str) -> Vec<&str> {
+    let quoted: Vec<_> = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2).collect();
+    let said = line.split_once(": ").map_or(line, |(_, rest)| rest);
+    let fields = said.rsplit(": ").filter(|field| field.starts_with(['/', '.', '~']));
+    let loose =
+        said.split([' ', ':']).rev().filter(|word| !word.starts_with(['\'', '"', '`', '‘']));
+    let all = quoted.into_iter().rev().chain(fields).chain(loose);
+    all.filter(|word| word.contains('/') || word.starts_with('.') && word.len() > 2).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_found_in_the_words_of_common_tools() {
+        for line in [
+            "/usr/bin/bash: line 1: /srv/my data/a: Read-only file system",
+            "cp: cannot create regular file '/srv/my data/a': Read-only file system",
+            "mkdir: cannot create directory ‘/srv/my data/a’: Read-only file system",
+            "OSError: [Errno 30] Read-only file system: '/srv/my data/a'",
+            "error: failed to create directory `/srv/my data/a`",
+            "Error: EROFS: read-only file system, open '/srv/my data/a'",
+        ] {
+            assert_eq!(paths_in(line)[0], "/srv/my data/a", "{line}");
+        }
+    }
+}

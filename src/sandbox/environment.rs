@@ -1,0 +1,106 @@
+//! The variables that commands get.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::Settings;
+use crate::policy::secrets;
+use crate::text;
+use crate::workspace::{expand_home, nofollow, real};
+
+pub type Variables = BTreeMap<String, String>;
+
+/// Nobody can answer a pager, an editor or a password prompt, so each returns at once.
+pub const UNATTENDED: [(&str, &str); 17] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", "false"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("SUDO_ASKPASS", "false"),
+    ("GCM_INTERACTIVE", "never"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+/// These lead to sockets that are out of reach, and programs do better without them.
+#[rustfmt::skip]
+const DEAD_ENDS: [&str; 9] = [
+    "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR",
+    "TMUX", "STY", "WSL_INTEROP", "OLDPWD",
+];
+#[rustfmt::skip]
+const PROXIES: [&str; 10] = [
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy",
+    "CARGO_HTTP_PROXY", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY",
+];
+/// Each names a file of certificate roots to one family of programs.
+#[rustfmt::skip]
+pub const ROOTS: [&str; 9] = [
+    "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE", "DENO_CERT",
+];
+const JAVA: &str = "JAVA_TOOL_OPTIONS";
+
+/// The user's, without secrets.
+pub fn without_secrets(settings: &Settings) -> Variables {
+    let masks = settings.masks.current();
+    let cleaned = |(name, value): (&String, &String)| match without_logins(value) {
+        _ if settings.withheld.contains(name) => None,
+        _ if settings.passed.contains(name) => Some((name.clone(), value.clone())),
+        _ if DEAD_ENDS.contains(&name.as_str()) || secrets::is_secret_variable(name, value) => None,
+        value => (!masks.finds(&value)).then(|| (name.clone(), value)),
+    };
+    settings.environment.iter().filter_map(cleaned).collect()
+}
+
+fn without_logins(text: &str) -> String {
+    secrets::logins(text)
+        .fold(text.to_owned(), |text, login| text.replace(&format!("{login}@"), ""))
+}
+
+/// The user's npm settings name their registry, and are hidden for the tokens beside it. This is
+/// all of them but those. A token that comes from a variable stays, as that may hold a stand-in.
+pub fn npm_settings() -> Option<String> {
+    let bytes = nofollow::small_file(&real(&expand_home("~/.npmrc")), 1_000_000)?;
+    let is_open = |line: &&str| {
+        let (name, value) = line.split_once('=').unwrap_or((line, ""));
+        value.trim().starts_with("${") || !secrets::is_secret_variable(name.trim(), value.trim())
+    };
+    let settings = text::unix_newlines(&text::decode_lossy(&bytes));
+    Some(settings.lines().filter(is_open).map(|line| without_logins(line) + "\n").collect())
+}
+
+pub fn set(variables: &mut Variables, name: &str, path: &Path) {
+    variables.retain(|known, _| !known.eq_ignore_ascii_case(name));
+    variables.insert(name.to_owned(), path.display().to_string());
+}
+
+/// Java reads no proxy variable and no `TMPDIR`, only its own options.
+pub fn add_java_option(variables: &mut Variables, option: &str) {
+    let options = variables.entry(JAVA.to_owned()).or_default();
+    *options = format!("{options} {option}").trim_start().to_owned();
+}
+
+/// Sends every runtime to the proxy, which asks for no password. Loopback stays direct if
+/// `own_loopback`, so that a test and its own server meet as they would anywhere.
+pub fn point_at_proxy(variables: &mut Variables, port: u16, own_loopback: bool) {
+    variables.extend(PROXIES.map(|name| (name.to_owned(), format!("http://127.0.0.1:{port}"))));
+    let direct = if own_loopback { "localhost,127.0.0.1,::1,0.0.0.0,.localhost" } else { "" };
+    variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name.to_owned(), direct.to_owned())));
+    variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+    for scheme in ["http", "https"] {
+        add_java_option(
+            variables,
+            &format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"),
+        );
+    }
+    add_java_option(variables, "-Daether.connector.http.useSystemProperties=true");
+}

@@ -1,0 +1,164 @@
+//! Turns a layout into Landlock rules. Behind mounts they are a second wall. Without those they
+//! are the only one, and since a rule can only allow, a secret is hidden by allowing all around it.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
+    Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+};
+use rustix::fs::OFlags;
+
+use super::mounts::ORDINARY_DEVICES;
+use crate::policy::Access;
+use crate::sandbox::order::Cell;
+use crate::sandbox::scratch::TEMP;
+use crate::workspace::{TMP, nofollow};
+
+// The versions of Landlock's ABI that brought what is used here.
+const RENAMING: u8 = 2;
+pub const TRUNCATION: u8 = 3;
+pub const TCP: u8 = 4;
+pub const SCOPES: u8 = 6;
+pub const UNIX_SOCKETS: u8 = 9;
+
+/// The first version forbids moving a file to another folder, which no build survives.
+pub fn version() -> u8 {
+    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let features = [
+        (UNIX_SOCKETS, strict().handle_access(AccessFs::ResolveUnix)),
+        (SCOPES, strict().scope(Scope::Signal)),
+        (TCP, strict().handle_access(AccessNet::ConnectTcp)),
+        (TRUNCATION, strict().handle_access(AccessFs::Truncate)),
+        (RENAMING, strict().handle_access(AccessFs::Refer)),
+    ];
+    features.into_iter().find(|(_, tried)| tried.is_ok()).map_or(0, |(version, _)| version)
+}
+
+/// Whether Unix sockets may be used at this writable path: the temporary folder, or a socket
+/// that was granted by name. One in the workspace may well belong to a program outside.
+pub fn is_socket_place(path: &Path, cell: &Cell) -> bool {
+    path == cell.scratch.join(TEMP)
+        || path.metadata().is_ok_and(|found| found.file_type().is_socket())
+}
+
+/// Holds the calling thread, and all that it starts.
+pub fn restrict(cell: &Cell, streams: &[OwnedFd; 3]) -> io::Result<()> {
+    if cell.means.landlock == 0 {
+        return Ok(());
+    }
+    match rules(cell, streams)
+        .and_then(RulesetCreated::restrict_self)
+        .map_err(io::Error::other)?
+        .ruleset
+    {
+        RulesetStatus::NotEnforced => Err(io::Error::other("Landlock is not enforced")),
+        RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
+    }
+}
+
+fn rules(cell: &Cell, streams: &[OwnedFd; 3]) -> Result<RulesetCreated, RulesetError> {
+    let everything = AccessFs::from_all(ABI::V9);
+    let writing = everything & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
+    let mut ruleset = Ruleset::default().handle_access(everything)?;
+    if !cell.means.namespaces {
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.scope(Scope::from_all(ABI::V6))?;
+    }
+    let mut rules = Rules(ruleset.create()?);
+    for entry in cell.entries.iter().filter(|entry| entry.access == Access::Write) {
+        let sockets = if is_socket_place(entry.path(), cell) {
+            AccessFs::ResolveUnix.into()
+        } else {
+            BitFlags::EMPTY
+        };
+        rules.allow(entry.path(), writing | sockets)?;
+    }
+    // Scripts write to /dev/stdout, which opens the file anew. A pipe takes no rule, and needs none.
+    for (stream, access) in
+        streams.iter().zip([AccessFs::ReadFile, AccessFs::WriteFile, AccessFs::WriteFile])
+    {
+        let emptying = if access == AccessFs::WriteFile { AccessFs::Truncate } else { access };
+        if rustix::fs::fstat(stream)
+            .is_ok_and(|found| !rustix::fs::FileType::from_raw_mode(found.st_mode).is_dir())
+        {
+            let _ = rules.allow_open(stream, access | emptying);
+        }
+    }
+    if cell.means.namespaces {
+        rules.allow(Path::new("/"), AccessFs::from_read(ABI::V9))?;
+        rules.allow(Path::new("/dev"), writing)?;
+        if cell
+            .entries
+            .iter()
+            .any(|entry| entry.access == Access::Closed && entry.path() == Path::new(TMP))
+        {
+            rules.allow(Path::new(TMP), writing | AccessFs::ResolveUnix)?;
+        }
+        return Ok(rules.0);
+    }
+    for name in ORDINARY_DEVICES.into_iter().chain(["shm"]) {
+        rules.allow(&Path::new("/dev").join(name), writing)?;
+    }
+    rules.allow(Path::new("/"), AccessFs::ReadDir.into())?;
+    let (hidden, shown): (Vec<_>, Vec<_>) =
+        cell.entries.iter().partition(|entry| entry.access.is_hidden());
+    let hidden: HashSet<&Path> = hidden.into_iter().map(|entry| entry.path()).collect();
+    let above_hidden = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let reopened =
+        shown.into_iter().filter(|entry| entry.around.is_hidden() && entry.access != Access::Write);
+    for top in reopened.map(|entry| entry.path()).chain([Path::new("/")]) {
+        nofollow::open(top, OFlags::PATH)
+            .into_iter()
+            .try_for_each(|handle| rules.allow_around(top, handle, &hidden, &above_hidden))?;
+    }
+    for port in cell.ports.iter().filter(|_| !cell.means.broker) {
+        (&mut rules.0).add_rule(NetPort::new(*port, AccessNet::ConnectTcp))?;
+    }
+    Ok(rules.0)
+}
+
+struct Rules(RulesetCreated);
+
+impl Rules {
+    /// What is not there needs no rule.
+    fn allow(&mut self, path: &Path, access: BitFlags<AccessFs>) -> Result<(), RulesetError> {
+        nofollow::open(path, OFlags::PATH).map_or(Ok(()), |handle| self.allow_open(&handle, access))
+    }
+
+    fn allow_open(
+        &mut self,
+        handle: &impl AsFd,
+        access: BitFlags<AccessFs>,
+    ) -> Result<(), RulesetError> {
+        (&mut self.0).add_rule(PathBeneath::new(handle, access)).map(drop)
+    }
+
+    /// Lets all of `path` be read but what is `hidden`.
+    fn allow_around(
+        &mut self,
+        path: &Path,
+        handle: File,
+        hidden: &HashSet<&Path>,
+        above_hidden: &HashSet<&Path>,
+    ) -> Result<(), RulesetError> {
+        if !above_hidden.contains(path) {
+            return self.allow_open(&handle, AccessFs::ReadFile | AccessFs::Execute);
+        }
+        let folder = OwnedFd::from(handle);
+        for entry in path.read_dir().into_iter().flatten().flatten() {
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            if !is_link
+                && !hidden.contains(entry.path().as_path())
+                && let Ok(handle) = nofollow::open_in(&folder, &entry.file_name(), OFlags::PATH)
+            {
+                self.allow_around(&entry.path(), handle, hidden, above_hidden)?;
+            }
+        }
+        Ok(())
+    }
+}

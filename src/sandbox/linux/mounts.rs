@@ -1,0 +1,230 @@
+//! Turns a layout into mounts, which hide and protect what Landlock cannot: single files inside
+//! a writable folder. It creates nothing in the workspace.
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
+use std::path::Path;
+
+use rustix::fs::OFlags;
+use rustix::mount::{
+    self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags,
+    MoveMountFlags, OpenTreeFlags,
+};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::UnshareFlags;
+
+use crate::policy::Access;
+use crate::sandbox::order::{Cell, Entry};
+use crate::sandbox::scratch::{DEVICES, TEMP, VEIL};
+use crate::workspace::{TMP, nofollow};
+
+pub const ORDINARY_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
+
+pub fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: the one flag that is unsound, `FILES`, is never among them.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags - UnshareFlags::FILES) }?)
+}
+
+/// What all commands share: a `/proc` of their own processes, and a `/dev` of harmless devices.
+pub fn lay_base(scratch: &Path) -> io::Result<()> {
+    unshare(UnshareFlags::NEWNS)?;
+    mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+    let plain = MountFlags::NOSUID | MountFlags::NODEV;
+    mount::mount("proc", "/proc", "proc", plain | MountFlags::NOEXEC, None)?;
+    let dev = scratch.join(DEVICES);
+    mount::mount("tmpfs", &dev, "tmpfs", plain, c"mode=755")?;
+    for name in ORDINARY_DEVICES {
+        let Ok(device) = nofollow::open(&Path::new("/dev").join(name), OFlags::PATH) else {
+            continue;
+        };
+        attach(&copy(&device, READ_ONLY)?, &File::create(dev.join(name))?)?;
+    }
+    ["pts", "shm"].into_iter().try_for_each(|name| fs::create_dir(dev.join(name)))?;
+    mount::mount(
+        "devpts",
+        dev.join("pts"),
+        "devpts",
+        MountFlags::NOSUID,
+        c"newinstance,ptmxmode=666",
+    )?;
+    mount::mount("tmpfs", dev.join("shm"), "tmpfs", plain, c"mode=1777")?;
+    let streams = [("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
+    let mut links = [("fd", "/proc/self/fd"), ("ptmx", "pts/ptmx")].into_iter().chain(streams);
+    links.try_for_each(|(name, target)| symlink(target, dev.join(name)))
+}
+
+/// From here on, what is written in `folder` lands in `private`.
+pub fn layer(folder: &Path, private: &Path) -> io::Result<()> {
+    let [upper, work] = ["upper", "work"].map(|name| private.join(name));
+    // A cache is not worth syncing, and the kernel leaves a mark there when it does not.
+    let _ = fs::remove_dir_all(&work);
+    [&upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
+    // By descriptor, since a path may hold the commas and colons that the options are split at.
+    let handles = [folder, &upper, &work].into_iter().map(|path| nofollow::folder(path, false));
+    let handles: Vec<_> = handles.collect::<io::Result<_>>()?;
+    let named = ["lower", "upper", "work"].iter().zip(&handles);
+    let options: String = named
+        .map(|(role, handle)| format!("{role}dir=/proc/self/fd/{},", handle.as_raw_fd()))
+        .collect();
+    let options = CString::new(options + "userxattr,volatile")?;
+    Ok(mount::mount(
+        "overlay",
+        folder,
+        "overlay",
+        MountFlags::NOSUID | MountFlags::NODEV,
+        &*options,
+    )?)
+}
+
+/// A layer remembers which files the folder below it lacked. Remounting makes it forget.
+pub fn refresh(folder: &Path) {
+    let _ = mount::mount_remount(folder, MountFlags::NOSUID | MountFlags::NODEV, "");
+}
+
+/// Gives this process, and so its command, a view of its own.
+pub fn apply(cell: &Cell) -> io::Result<()> {
+    unshare(UnshareFlags::NEWNS)?;
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    let failed = |entry: &Entry, error: io::Error| {
+        io::Error::other(format!("the sandbox cannot cover {}: {error}", entry.path().display()))
+    };
+    // Every source is taken first, while nothing is covered or read-only yet.
+    let mut covers = Vec::new();
+    let mut whole = READ_ONLY | NO_DEVICES;
+    for entry in &cell.entries {
+        match cover(entry, cell) {
+            _ if entry.path() == Path::new("/") => {
+                whole.set(READ_ONLY, entry.access != Access::Write)
+            }
+            Ok(cover) => covers.push((entry, cover)),
+            Err(error) if is_gone(entry, &error) => {}
+            Err(error) => return Err(failed(entry, error)),
+        }
+    }
+    restrict(&nofollow::folder(Path::new("/"), false)?, whole, true)?;
+    for (entry, cover) in &covers {
+        match place(entry, cover) {
+            // What cannot be shown stays hidden, which is safe.
+            Err(_) if entry.around.is_hidden() => {}
+            Err(error) if is_gone(entry, &error) && entry.access.is_hidden() => {}
+            placed => placed.map_err(|error| failed(entry, error))?,
+        }
+    }
+    let veils = covers
+        .iter()
+        .filter(|(entry, _)| entry.access.is_hidden() && entry.path() != Path::new(TMP));
+    veils.into_iter().try_for_each(|(_, cover)| restrict(&cover.mount, READ_ONLY, false))?;
+    Ok(setrlimit(Resource::Nofile, limit)?)
+}
+
+/// A secret that is no longer at its path may be at another.
+fn is_gone(entry: &Entry, error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound && entry.inode.is_none()
+}
+
+struct Cover {
+    mount: OwnedFd,
+    is_folder: bool,
+}
+
+fn cover(entry: &Entry, cell: &Cell) -> io::Result<Cover> {
+    let (path, open) = (entry.path(), |path: &Path| nofollow::open(path, OFlags::PATH));
+    let original = open(path)?;
+    let kind = original.metadata()?.file_type();
+    let is_device =
+        kind.is_char_device() || path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    let mount = match entry.access {
+        Access::Write if is_device => copy(&original, READ_ONLY)?,
+        Access::Write => copy(&original, NO_DEVICES)?,
+        Access::Read | Access::Protected => copy(&original, READ_ONLY | NO_DEVICES)?,
+        Access::Closed if path == Path::new(TMP) => {
+            copy(&open(&cell.scratch.join(TEMP))?, NO_DEVICES)?
+        }
+        Access::Closed if path == Path::new("/dev") => {
+            copy(&open(&cell.scratch.join(DEVICES))?, MountAttrFlags::empty())?
+        }
+        Access::Closed if kind.is_dir() => links_only(path)?,
+        Access::Secret if kind.is_dir() => empty_folder()?,
+        Access::Closed | Access::Secret => copy(&open(&cell.scratch.join(VEIL))?, READ_ONLY)?,
+    };
+    Ok(Cover { mount, is_folder: kind.is_dir() })
+}
+
+fn place(entry: &Entry, cover: &Cover) -> io::Result<()> {
+    let path = entry.path();
+    let target = match nofollow::open(path, OFlags::PATH) {
+        Err(_) if entry.around.is_hidden() && cover.is_folder => {
+            nofollow::folder(path, true)?.into()
+        }
+        Err(_) if entry.around.is_hidden() => {
+            let (folder, name) = nofollow::parent(path, true)?;
+            nofollow::open_in(&folder, name, OFlags::CREATE)?
+        }
+        found => found?,
+    };
+    if entry.inode.is_some_and(|inode| !target.metadata().is_ok_and(|found| found.ino() == inode)) {
+        return Err(io::Error::other("it has just moved; try again"));
+    }
+    attach(&cover.mount, &target)
+}
+
+fn empty_folder() -> io::Result<OwnedFd> {
+    let system = mount::fsopen("tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    mount::fsconfig_set_string(&system, "mode", "755")?;
+    mount::fsconfig_create(&system)?;
+    Ok(mount::fsmount(&system, FsMountFlags::FSMOUNT_CLOEXEC, NO_DEVICES)?)
+}
+
+/// NixOS finds its programs through links in `/run`.
+fn links_only(folder: &Path) -> io::Result<OwnedFd> {
+    let mount = empty_folder()?;
+    for entry in folder
+        .read_dir()?
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+    {
+        rustix::fs::symlinkat(fs::read_link(entry.path())?, &mount, entry.file_name())?;
+    }
+    Ok(mount)
+}
+
+/// A mount of `source` and all below it, not yet attached anywhere.
+fn copy(source: &File, limits: MountAttrFlags) -> io::Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE;
+    let mount = mount::open_tree(source, "", flags | OpenTreeFlags::AT_EMPTY_PATH)?;
+    restrict(&mount, limits, true)?;
+    Ok(mount)
+}
+
+fn attach(mount: &OwnedFd, target: &File) -> io::Result<()> {
+    let by_descriptor =
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(mount, "", target, "", by_descriptor)?)
+}
+
+/// It also cuts the mount off from the machine's, or a disk plugged in later would come writable.
+fn restrict(mount: &impl AsFd, limits: MountAttrFlags, recursive: bool) -> io::Result<()> {
+    let attr_set = u64::from((limits | MountAttrFlags::MOUNT_ATTR_NOSUID).bits());
+    let change = libc::mount_attr {
+        attr_set,
+        attr_clr: 0,
+        propagation: libc::MS_PRIVATE as _,
+        userns_fd: 0,
+    };
+    let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
+    let (mount, size) = (mount.as_fd().as_raw_fd(), size_of_val(&change));
+    // SAFETY: the kernel only reads the path and `change`, whose size it is given. No crate that
+    // we use wraps this call.
+    let outcome = unsafe {
+        libc::syscall(libc::SYS_mount_setattr, mount, c"".as_ptr(), flags, &raw const change, size)
+    };
+    if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,137 @@
+//! The engine's line to the process that all of a sandbox's commands descend from.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::Child;
+
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::keeper;
+use crate::policy::Access;
+use crate::sandbox::helper;
+use crate::sandbox::order::{self, Cell, Means};
+
+pub const LONGEST_MESSAGE: usize = 64 * 1024;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Comes with the socket for a new supervisor.
+    Launch,
+    /// Answered with a TCP socket of the sandbox's network.
+    Socket {
+        ipv6: bool,
+    },
+    /// Answered with whether `folder` now has a layer, which is kept in `private`.
+    Layer {
+        folder: PathBuf,
+        private: PathBuf,
+    },
+    RefreshLayers,
+    /// What the broker may connect commands to, besides their own servers.
+    Allow {
+        ports: Vec<u16>,
+        places: Vec<PathBuf>,
+    },
+}
+
+pub struct Warden {
+    line: OwnedFd,
+    process: Child,
+    scratch: PathBuf,
+    pub means: Means,
+}
+
+impl Warden {
+    /// Finds out what the kernel allows by trying: Ubuntu, for one, grants a user namespace and
+    /// then refuses everything in it.
+    pub fn start(scratch: &Path) -> Result<Self, String> {
+        let warden =
+            Self::spawn(keeper::KEEP, scratch).or_else(|_| Self::spawn(keeper::WARDEN, scratch));
+        warden.map_err(|error| error.to_string())
+    }
+
+    fn spawn(role: &str, scratch: &Path) -> io::Result<Self> {
+        let (line, theirs) =
+            socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let process = helper(role, theirs)?.arg(scratch).env_clear().current_dir("/").spawn()?;
+        let mut warden =
+            Self { line, process, scratch: scratch.to_owned(), means: Means::default() };
+        match warden
+            .answer::<Result<Means, String>>()
+            .and_then(|(means, _)| means.map_err(io::Error::other))
+        {
+            Ok(means) => Ok(Self { means, ..warden }),
+            Err(error) => {
+                let _ = warden.process.wait();
+                Err(error)
+            }
+        }
+    }
+
+    /// Starts it again if something has killed it, and says so. It is never weaker than before.
+    pub fn revive(&mut self) -> io::Result<bool> {
+        if self.process.try_wait()?.is_none() {
+            return Ok(false);
+        }
+        let role = if self.means.namespaces { keeper::KEEP } else { keeper::WARDEN };
+        *self = Self { means: self.means, ..Self::spawn(role, &self.scratch)? };
+        Ok(true)
+    }
+
+    pub fn launch(&mut self, socket: OwnedFd) -> io::Result<()> {
+        self.ask(&Request::Launch, &[socket.as_fd()])
+    }
+
+    /// `None` where commands share the machine's network.
+    pub fn socket(&mut self, ipv6: bool) -> io::Result<Option<OwnedFd>> {
+        if !self.means.namespaces {
+            return Ok(None);
+        }
+        self.ask(&Request::Socket { ipv6 }, &[])?;
+        let ((), mut files) = self.answer()?;
+        files.pop().map(Some).ok_or_else(|| io::Error::other("the sandbox has no such network"))
+    }
+
+    pub fn layer(&mut self, folder: &Path, private: &Path) -> io::Result<bool> {
+        let request = Request::Layer { folder: folder.to_owned(), private: private.to_owned() };
+        Ok(self.means.namespaces && self.ask(&request, &[]).is_ok() && self.answer()?.0)
+    }
+
+    pub fn refresh_layers(&mut self) -> io::Result<()> {
+        self.ask(&Request::RefreshLayers, &[])
+    }
+
+    /// Tells the broker, where there is one, what the next command may connect to.
+    pub fn announce(&mut self, cell: &Cell) -> io::Result<()> {
+        if !self.means.broker {
+            return Ok(());
+        }
+        let open = cell.entries.iter().filter(|entry| entry.access == Access::Write);
+        let places = open
+            .map(|entry| entry.path())
+            .filter(|path| super::landlock::is_socket_place(path, cell));
+        self.ask(
+            &Request::Allow {
+                ports: cell.ports.clone(),
+                places: places.map(PathBuf::from).collect(),
+            },
+            &[],
+        )?;
+        self.answer().map(|((), _)| ())
+    }
+
+    fn ask(&self, request: &Request, files: &[BorrowedFd<'_>]) -> io::Result<()> {
+        order::send(&self.line, &serde_json::to_vec(request)?, files)
+    }
+
+    fn answer<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+        let mut bytes = [0; 1_024];
+        match order::receive(&self.line, &mut bytes)? {
+            (0, _) => Err(io::Error::other("the sandbox has ended")),
+            (length, files) => Ok((serde_json::from_slice(&bytes[..length])?, files)),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Whether a connection may be made, and to which addresses. A name is not even looked up before
+//! it is allowed, since a question to a name server can carry a secret too.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::credentials::Swappable;
+use super::dial::{Dialer, Route};
+use super::tls::Authority;
+use crate::policy::{Destination, HostRule};
+use crate::sandbox::Settings;
+use crate::text;
+
+/// Of the things to tell the model about one command's connections.
+const MOST_NOTES: usize = 8;
+/// A command cannot bury the user in questions.
+const MOST_REFUSALS: usize = 16;
+
+/// Whoever answers for one command: the user, through the engine, or nobody.
+pub trait Gate: Send + Sync {
+    /// `name` is the allowed name that has led to this address.
+    fn ask<'a>(
+        &'a self,
+        host: &'a HostRule,
+        name: Option<&'a Destination>,
+    ) -> BoxFuture<'a, Permit>;
+
+    /// A credential is about to be sent. `false` stops that: no use goes unrecorded.
+    fn record_use(&self, _variable: &str, _to: &Destination) -> bool {
+        true
+    }
+
+    /// A job's server on `port` can be opened at `machine_port`.
+    fn serving(&self, _port: u16, _machine_port: u16) {}
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Permit {
+    Refused,
+    /// For this command.
+    Once,
+    Session,
+}
+
+/// What a session's commands may reach, and with which credentials.
+pub struct Network {
+    configured: Vec<HostRule>,
+    approved: Mutex<Vec<HostRule>>,
+    pub(super) credentials: Vec<Swappable>,
+    pub(super) dialer: Dialer,
+    authority: OnceLock<Option<Authority>>,
+}
+
+impl Network {
+    pub fn new(settings: &Settings) -> Self {
+        let listed = settings.credentials.iter().flat_map(|credential| &credential.hosts);
+        Self {
+            configured: settings.hosts.iter().chain(listed).cloned().collect(),
+            approved: Mutex::default(),
+            credentials: settings.credentials.iter().filter_map(Swappable::new).collect(),
+            dialer: Dialer::new(&settings.environment),
+            authority: OnceLock::new(),
+        }
+    }
+
+    pub fn rules(&self) -> Vec<HostRule> {
+        self.configured.iter().chain(&*self.approved.lock()).cloned().collect()
+    }
+
+    /// Until the session ends.
+    pub fn approve(&self, host: HostRule) {
+        self.approved.lock().push(host);
+    }
+
+    /// The certificate roots for commands, if they have to trust the proxy too.
+    pub fn roots(&self) -> io::Result<Option<String>> {
+        let roots = || {
+            self.authority()
+                .map(Authority::with_users_roots)
+                .ok_or_else(|| io::Error::other("cannot make the proxy's certificate"))
+        };
+        (!self.credentials.is_empty()).then(roots).transpose()
+    }
+
+    pub(super) fn authority(&self) -> Option<&Authority> {
+        self.authority.get_or_init(|| Authority::new().ok()).as_ref()
+    }
+}
+
+/// One command's way through the proxy.
+pub struct Pass {
+    pub network: Arc<Network>,
+    pub gate: Box<dyn Gate>,
+    pub ended: CancellationToken,
+    allowed_once: Mutex<Vec<HostRule>>,
+    /// Held while a question is open, so that many connections to one host make one question.
+    refused: tokio::sync::Mutex<Vec<HostRule>>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Pass {
+    pub fn new(network: Arc<Network>, gate: impl Gate + 'static) -> Arc<Self> {
+        let (ended, allowed_once, refused, notes) = Default::default();
+        Arc::new(Self { network, gate: Box::new(gate), ended, allowed_once, refused, notes })
+    }
+
+    /// What was refused or failed since the last call. Programs rarely show a proxy's own words.
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.notes.lock())
+    }
+
+    pub(super) async fn route(&self, to: &Destination, secure: bool) -> io::Result<Route> {
+        self.admit(to, None).await?;
+        let mut route =
+            self.network.dialer.route(to, secure).await.map_err(|error| self.failed(to, error))?;
+        // Who approves a name cannot know where it leads, so only a written entry vouches for that.
+        let approved = self.approved().into_iter().filter(|rule| !rule.is_name());
+        let rules: Vec<_> = approved.chain(self.network.configured.iter().cloned()).collect();
+        let (open, near): (Vec<IpAddr>, Vec<_>) =
+            route.addresses.iter().partition(|address| to.may_resolve_to(**address, &rules));
+        route.addresses = open;
+        // An upstream proxy makes its own choice among them.
+        if let Some(address) =
+            near.first().filter(|_| route.addresses.is_empty() || route.is_proxied())
+        {
+            self.admit(&Destination::at(*address, to.port), Some(to)).await?;
+            route.addresses.push(*address);
+        }
+        Ok(route)
+    }
+
+    fn approved(&self) -> Vec<HostRule> {
+        self.network.approved.lock().iter().chain(&*self.allowed_once.lock()).cloned().collect()
+    }
+
+    async fn admit(&self, to: &Destination, name: Option<&Destination>) -> io::Result<()> {
+        let is_allowed =
+            || self.network.configured.iter().chain(&self.approved()).any(|rule| rule.covers(to));
+        if is_allowed() {
+            return Ok(());
+        }
+        let (host, mut refused) = (to.rule(), self.refused.lock().await);
+        // It stands even if the command gives up before there is an answer.
+        let note = match name {
+            Some(name) => format!(
+                "{name} leads to the private address {host}, which needs its own entry: --allow-host {host}"
+            ),
+            None => format!(
+                "{host} is not an allowed host. The user can allow it with --allow-host {host}, or under [network] allow"
+            ),
+        };
+        if is_allowed() {
+            return Ok(());
+        }
+        self.note(note.clone());
+        let is_settled = refused.contains(&host) || refused.len() >= MOST_REFUSALS;
+        match if is_settled { Permit::Refused } else { self.gate.ask(&host, name).await } {
+            Permit::Once => self.allowed_once.lock().push(host),
+            Permit::Session => self.network.approve(host),
+            Permit::Refused => {
+                refused.extend((!is_settled).then_some(host));
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, note));
+            }
+        }
+        self.notes.lock().retain(|known| *known != note);
+        Ok(())
+    }
+
+    pub(super) fn failed(&self, to: &Destination, error: io::Error) -> io::Error {
+        let note = format!(
+            "{to} is allowed, but cannot be reached: {}",
+            text::fit(&error.to_string(), 200)
+        );
+        self.note(note.clone());
+        io::Error::other(note)
+    }
+
+    pub(super) fn note(&self, note: String) {
+        let mut notes = self.notes.lock();
+        if notes.len() < MOST_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+}

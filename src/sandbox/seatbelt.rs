@@ -1,0 +1,157 @@
+//! The sandbox on macOS: a Seatbelt profile from the same layout, run by `sandbox-exec`.
+//!
+//! It has never been run on a Mac. On Linux it is compiled for its test only.
+#![cfg_attr(target_os = "linux", expect(dead_code, reason = "Linux has a sandbox of its own"))]
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use rustix::process::Pid;
+
+use super::order::{Cell, Means};
+use super::scratch::TEMP;
+use super::{helper, supervisor};
+use crate::policy::Access;
+use crate::protocol::Enforcement;
+
+const PROGRAM: &str = "/usr/bin/sandbox-exec";
+/// Of the rules that match, the last one holds.
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow file-read* process-exec process-fork sysctl-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo")
+  (global-name "com.apple.system.logger") (global-name "com.apple.trustd.agent"))
+(allow network-bind network-inbound (local ip "localhost:*"))
+"#;
+const DEVICES: &str = r#"(allow file-read* file-write-data file-ioctl
+  (regex #"^/dev/(null|zero|random|urandom|tty|ptmx|dtracehelper|stdin|stdout|stderr|fd(/.*)?)$"))
+"#;
+
+/// No process stands behind it: each supervisor confines its own command.
+pub struct Warden {
+    pub means: Means,
+}
+
+impl Warden {
+    pub fn start(_scratch: &Path) -> Result<Self, String> {
+        let mut trial = Command::new(PROGRAM);
+        trial.args(["-p", &format!("{BASE}{DEVICES}"), "/usr/bin/true"]).stderr(Stdio::null());
+        let works = trial.status().is_ok_and(|status| status.success());
+        works
+            .then(|| Self { means: Means::default() })
+            .ok_or_else(|| format!("{PROGRAM} does not work here"))
+    }
+
+    pub fn revive(&mut self) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub fn launch(&mut self, socket: OwnedFd) -> io::Result<()> {
+        tokio::process::Command::from(helper(supervisor::ARGUMENT, socket)?)
+            .env_clear()
+            .spawn()
+            .map(drop)
+    }
+
+    pub fn socket(&mut self, _ipv6: bool) -> io::Result<Option<OwnedFd>> {
+        Ok(None)
+    }
+
+    pub fn layer(&mut self, _folder: &Path, _private: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub fn refresh_layers(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn announce(&mut self, _cell: &Cell) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn play_role(_argument: &OsStr) -> Option<ExitCode> {
+    None
+}
+
+pub fn guards_sockets(_means: Means) -> bool {
+    true
+}
+
+pub fn enforcement(_means: Means) -> Enforcement {
+    let missing = "On macOS it is untested. A command can connect to a server of its own only \
+                   once that port is allowed, and a daemon can outlive Reins.";
+    Enforcement::Partial(missing.to_owned())
+}
+
+pub fn confine(
+    cell: &Cell,
+    _streams: &[OwnedFd; 3],
+    spawn: impl FnOnce(&[OsString]) -> io::Result<Pid> + Send,
+) -> io::Result<Pid> {
+    spawn(&arguments(cell))
+}
+
+/// Paths travel as parameters, so that no file's name can become part of the profile.
+fn arguments(cell: &Cell) -> Vec<OsString> {
+    let mut words = vec![OsString::from(PROGRAM)];
+    let mut parameter = |path: &Path| {
+        let name = format!("P{}", words.len());
+        words.push([format!("-D{name}=").as_ref(), path.as_os_str()].join(OsStr::new("")));
+        format!("(param \"{name}\")")
+    };
+    let mut profile = BASE.to_owned();
+    for entry in &cell.entries {
+        let path = parameter(entry.path());
+        let (allowed, denied) = match entry.access {
+            Access::Write => ("file-read* file-write* file-ioctl", "file-write-setugid"),
+            Access::Read | Access::Protected => ("file-read*", "file-write*"),
+            Access::Closed | Access::Secret => ("file-read-metadata", "file-read-data file-write*"),
+        };
+        profile +=
+            &format!("(allow {allowed} (subpath {path}))\n(deny {denied} (subpath {path}))\n");
+        // As a mount would, this keeps the folder from being renamed.
+        profile += &format!("(deny file-write-unlink (literal {path}))\n");
+    }
+    let temp = parameter(&cell.scratch.join(TEMP));
+    profile += &format!("{DEVICES}(allow network-bind network-outbound (subpath {temp}))\n");
+    for port in &cell.ports {
+        profile += &format!("(allow network-outbound (remote ip \"localhost:{port}\"))\n");
+    }
+    words.extend(["-p", &profile, "--"].map(OsString::from));
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::Layout;
+    use crate::sandbox::order::Entry;
+    use crate::workspace::Bounds;
+
+    #[test]
+    fn a_secret_is_denied_after_its_folder_is_allowed_and_no_name_enters_the_profile() {
+        let folder = tempfile::tempdir().unwrap();
+        let secret = folder.path().join("\")) (allow default");
+        std::fs::write(&secret, "").unwrap();
+        let mut layout = Layout::default();
+        layout.set(&secret, Access::Secret);
+        layout.set(folder.path(), Access::Write);
+        let entries = Entry::all(&layout, &Bounds { layout: layout.clone(), hidden: Vec::new() });
+        let (environment, scratch, means) = Default::default();
+        let words = arguments(&Cell { environment, entries, ports: vec![61_080], scratch, means });
+
+        assert_eq!(words[2], *format!("-DP2={}", secret.display()));
+        let profile = words[words.len() - 2].to_str().unwrap();
+        let at = |rule: &str| profile.find(rule).unwrap();
+        assert!(
+            at("file-ioctl (subpath (param \"P1\"")
+                < at("(deny file-read-data file-write* (subpath (param \"P2\"")
+        );
+        assert!(profile.contains("localhost:61080") && !profile.contains("(allow default"));
+    }
+}

@@ -1,0 +1,99 @@
+//! Starts commands so that they cannot hang a turn, reach the terminal or outlive Reins, in the
+//! sandbox or out of it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use super::environment::UNATTENDED;
+use super::order::{Order, Program};
+use super::{Capture, Pass, Process, Sandbox, supervisor};
+use crate::policy::Masks;
+
+/// Where and how commands start.
+pub struct Shell {
+    pub folder: PathBuf,
+    pub output_folder: PathBuf,
+    pub masks: Masks,
+    pub reach: Reach,
+}
+
+pub enum Reach {
+    Confined {
+        sandbox: Arc<Sandbox>,
+        /// For plan mode: the workspace cannot be written either.
+        read_only: bool,
+        pass: Arc<Pass>,
+    },
+    /// With the user's rights and environment.
+    Free {
+        withheld: Vec<String>,
+        /// In place of the user's `PATH`.
+        path: Option<OsString>,
+    },
+}
+
+impl Shell {
+    /// With no input, and its output captured.
+    pub async fn spawn(&self, script: &str) -> io::Result<Process> {
+        let (reader, writer) = io::pipe()?;
+        let streams = [File::open("/dev/null")?.into(), writer.try_clone()?.into(), writer.into()];
+        self.start(Program::Script(script.to_owned()), streams, reader).await
+    }
+
+    /// On this process's own standard streams.
+    pub async fn attach(&self, words: Vec<OsString>) -> io::Result<Process> {
+        let [input, output, errors] =
+            [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()]
+                .map(|stream| stream.try_clone_to_owned());
+        self.start(Program::Words(words), [input?, output?, errors?], io::pipe()?.0).await
+    }
+
+    async fn start(
+        &self,
+        program: Program,
+        streams: [OwnedFd; 3],
+        pipe: io::PipeReader,
+    ) -> io::Result<Process> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut order = Order { program, folder: self.folder.clone(), cell: None };
+        let mut proxy = None;
+        match &self.reach {
+            Reach::Confined { sandbox, read_only, pass } => {
+                let (cell, listener) =
+                    sandbox.admit(&order.program, *read_only, theirs.into()).await?;
+                (order.cell, proxy) = (Some(cell), Some((sandbox, listener, pass)));
+            }
+            Reach::Free { withheld, path } => {
+                let mut command = helper(supervisor::ARGUMENT, theirs.into())?;
+                withheld.iter().for_each(|name| _ = command.env_remove(name));
+                command.envs(path.iter().map(|path| ("PATH", path)));
+                command.env("PWD", &self.folder).envs(UNATTENDED).current_dir(&self.folder);
+                tokio::process::Command::from(command).spawn()?;
+            }
+        }
+        let spool = self.output_folder.join(format!("{:08x}.log", fastrand::u32(..)));
+        let output = Capture::new(spool, self.masks.current());
+        let mut process = Process::start(ours, &order, streams, pipe, output).await?;
+        if let Some((sandbox, listener, pass)) = proxy {
+            sandbox.accompany(listener, pass.clone(), process.state.subscribe());
+            process.pass = Some(pass.clone());
+        }
+        Ok(process)
+    }
+}
+
+/// This program in one of its helper roles, with a socket for its input. It is found even if a
+/// build or an upgrade has since replaced its file.
+pub fn helper(role: &str, socket: OwnedFd) -> io::Result<Command> {
+    let live = PathBuf::from("/proc/self/exe");
+    let mut command = Command::new(if live.exists() { live } else { std::env::current_exe()? });
+    command.arg0("reins").arg(role).stdin(socket).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(command)
+}

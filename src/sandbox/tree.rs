@@ -1,0 +1,88 @@
+//! The processes below this one.
+
+pub use system::*;
+
+/// Orphans become our children, so even a daemon that left its session can be found.
+#[cfg(target_os = "linux")]
+mod system {
+    use std::collections::{HashMap, HashSet};
+    use std::fs;
+
+    use rustix::process::{self, Pid, Signal};
+
+    use crate::sandbox::sockets;
+
+    pub fn adopt_orphans() {
+        let _ = process::set_child_subreaper(Some(process::getpid()));
+    }
+
+    pub fn has_strays(_shell: Pid) -> bool {
+        false
+    }
+
+    pub fn signal(_shell: Pid, signal: Signal) {
+        descendants().into_iter().for_each(|pid| _ = process::kill_process(pid, signal));
+    }
+
+    /// The TCP ports that they listen on.
+    pub fn ports() -> Vec<u16> {
+        let folders =
+            descendants().into_iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")));
+        let links = folders.flatten().flatten().flat_map(|file| fs::read_link(file.path()));
+        let inode = |link: std::path::PathBuf| {
+            link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+        };
+        let inodes: HashSet<u64> = links.filter_map(inode).collect();
+        let listeners = if inodes.is_empty() { Vec::new() } else { sockets::listeners() };
+        let mut ports: Vec<_> =
+            listeners.iter().filter(|l| inodes.contains(&l.inode)).map(|l| l.port).collect();
+        ports.sort_unstable();
+        ports.dedup();
+        ports
+    }
+
+    pub fn descendants() -> Vec<Pid> {
+        let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+        for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+            if let Some((pid, parent)) = parentage(&entry) {
+                children.entry(parent).or_default().push(pid);
+            }
+        }
+        let mut pending = children.remove(&process::getpid()).unwrap_or_default();
+        let mut found = Vec::new();
+        while let Some(pid) = pending.pop() {
+            found.push(pid);
+            pending.extend(children.remove(&pid).unwrap_or_default());
+        }
+        found
+    }
+
+    /// `stat` reads `pid (name) state parent …`, and the name may hold anything.
+    fn parentage(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
+        let parse = |text: &str| Pid::from_raw(text.parse().ok()?);
+        let pid = parse(entry.file_name().to_str()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        Some((pid, parse(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?))
+    }
+}
+
+/// Elsewhere only the shell's process group can be followed.
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use rustix::process::{self, Pid, Signal};
+
+    pub fn adopt_orphans() {}
+
+    pub fn has_strays(shell: Pid) -> bool {
+        process::test_kill_process_group(shell).is_ok()
+    }
+
+    pub fn signal(shell: Pid, signal: Signal) {
+        let _ = process::kill_process_group(shell, signal);
+    }
+
+    pub fn ports() -> Vec<u16> {
+        Vec::new()
+    }
+}

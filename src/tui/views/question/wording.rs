@@ -1,0 +1,136 @@
+//! What each kind of question says: its title, its rows and its keys.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::Card;
+use crate::plan::Change;
+use crate::protocol::Question;
+use crate::syntax::Highlighter;
+use crate::text;
+use crate::tui::text::{Row, Styled, diff};
+use crate::tui::theme::Theme;
+use crate::tui::views::Hints;
+
+impl Card {
+    pub fn hints(&self) -> Hints {
+        let reject = ("n", "reject and say why");
+        match &self.ask.question {
+            _ if self.words.is_some() => vec![("enter", "send"), ("esc", "back")],
+            Question::Edit { draft, .. } => {
+                let amend = draft.as_ref().map(|_| ("e", "edit first"));
+                [("y", "apply"), ("a", "all edits this session"), reject]
+                    .into_iter()
+                    .chain(amend)
+                    .collect()
+            }
+            Question::Command { .. } => vec![("y", "run"), ("a", "always, this session"), reject],
+            Question::Host { waiting, .. } => {
+                let lasting = [("a", "this session"), ("p", "always"), ("n", "refuse")];
+                waiting.then_some(("y", "once")).into_iter().chain(lasting).collect()
+            }
+            Question::Grant { .. } => vec![("y", "allow, this session"), ("n", "refuse")],
+            Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
+            Question::Plan => vec![("y", "approve"), reject],
+            Question::Choice { .. } => {
+                vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
+            }
+            Question::Check { .. } => {
+                vec![
+                    ("y", "yes, this session"),
+                    ("a", "always, in .reins/config.toml"),
+                    ("n", "no"),
+                ]
+            }
+        }
+    }
+
+    pub(super) fn title(&self) -> String {
+        match &self.ask.question {
+            Question::Edit { diffs, .. } => match &diffs[..] {
+                [only] => match only.stat.change {
+                    Change::Added => format!("Create {}", only.stat.path),
+                    Change::Modified => format!("Edit {}", only.stat.path),
+                    Change::Removed => format!("Delete {}", only.stat.path),
+                },
+                several => format!("Change {}", text::count(several.len(), "file")),
+            },
+            Question::Command { sandboxed: true, .. } => "Run this command?".into(),
+            Question::Command { reason: Some(_), .. } => {
+                "Run this outside the sandbox, with all your access?".into()
+            }
+            Question::Command { .. } => "Run this command? It is not sandboxed".into(),
+            Question::Host { .. } => "Let a command reach this host?".into(),
+            Question::Grant { writable: true, .. } => "Let the agent write here?".into(),
+            Question::Grant { .. } => "Let the agent read here?".into(),
+            Question::Trust { .. } => {
+                "Trust this? It can run commands and choose where your key goes".into()
+            }
+            Question::Plan => "A plan is ready".into(),
+            Question::Choice { .. } => "A question for you".into(),
+            Question::Check { .. } => "No check is set. Verify the work with this one?".into(),
+        }
+    }
+
+    pub(super) fn rows(&self, columns: usize, theme: &Theme) -> Vec<Row> {
+        let subject = |text: &str| Styled::new(text, Style::new().bold()).wrap(columns);
+        let note = |lead: &str, text: &str| {
+            Styled::new(lead, theme.muted)
+                .with(&text::fit(text, 2 * columns), theme.muted)
+                .row(columns)
+        };
+        match &self.ask.question {
+            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, columns, theme),
+            Question::Command { command, reason, concern, .. } => {
+                let concern = concern
+                    .iter()
+                    .flat_map(|why| Styled::new(&format!("! {why}"), theme.warning).wrap(columns));
+                // One row, so that the agent's words cannot push the command out of sight.
+                let reason = reason.iter().map(|why| note("The agent says: ", why));
+                concern.chain(code("sh", command, columns, theme)).chain(reason).collect()
+            }
+            Question::Check { command } => code("sh", command, columns, theme),
+            Question::Host { host, name, command, .. } => {
+                let led = name.iter().flat_map(|name| {
+                    Styled::new(&format!("! {name} leads to this private address"), theme.warning)
+                        .wrap(columns)
+                });
+                subject(host).into_iter().chain(led).chain([note("for: ", command)]).collect()
+            }
+            Question::Grant { path, command, .. } => {
+                [subject(path), vec![note("for: ", command)]].concat()
+            }
+            Question::Trust { settings, planted } => {
+                let written = planted.iter().flat_map(|path| {
+                    Styled::new(path, Style::new().bold())
+                        .with("  was written by a command", theme.warning)
+                        .wrap(columns)
+                });
+                let settings = settings.iter().flat_map(|text| {
+                    [subject(".reins/config.toml"), code("toml", text, columns, theme)].concat()
+                });
+                written.chain(settings).collect()
+            }
+            Question::Plan => Vec::new(),
+            Question::Choice { question, options, recommended } => {
+                let mut rows = Styled::new(question, Style::new().bold()).wrap(columns);
+                for (index, option) in options.iter().enumerate() {
+                    let mark = if index == self.selected { '•' } else { ' ' };
+                    let lead = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
+                    let note = if index == *recommended { "  recommended" } else { "" };
+                    let option = Styled::new(option, Style::new()).with(note, theme.muted);
+                    rows.extend(option.hang(&lead, &Span::raw(" ".repeat(lead.width())), columns));
+                }
+                rows
+            }
+        }
+    }
+}
+
+fn code(language: &str, source: &str, columns: usize, theme: &Theme) -> Vec<Row> {
+    let mut highlighter = Highlighter::new(language);
+    let lines = source.trim_end_matches('\n').split('\n');
+    lines
+        .flat_map(|line| Styled::highlighted(line, &highlighter.line(line), theme).wrap(columns))
+        .collect()
+}

@@ -1,0 +1,202 @@
+//! Finds what needs hiding or protecting in the writable folders, ignored files included.
+//!
+//! It lists everything once, and from then on only what changed, so that the size of a workspace
+//! adds nothing to the start of a command.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::fs::{FileType, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ignore::gitignore::Gitignore;
+
+use super::watch::{WatchId, Watcher};
+use crate::policy::secrets::{self, Suspicion};
+use crate::text;
+use crate::workspace::walk::{MARKERS, SKIPPED};
+use crate::workspace::{nofollow, real};
+
+pub const MOST_FOLDERS: usize = 200_000;
+const LARGEST_KEY: u64 = 32_000;
+/// A folder changed this recently can change again without its time doing so.
+const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finding {
+    /// One of the user's own globs names it.
+    Listed,
+    /// A secret, unless git tracks it.
+    Suspect,
+    /// A `.git` or a `.reins`.
+    Control,
+}
+
+pub struct Survey {
+    roots: Vec<PathBuf>,
+    globs: Gitignore,
+    /// Not to be searched: Reins' own folders.
+    excluded: Vec<PathBuf>,
+    watcher: Option<Watcher>,
+    folders: BTreeMap<PathBuf, Option<WatchId>>,
+    watched: HashMap<WatchId, PathBuf>,
+    /// The folders that have no watch, each with the time that it had when it was listed.
+    polled: HashMap<PathBuf, Option<SystemTime>>,
+    unlisted: VecDeque<PathBuf>,
+    findings: Vec<(PathBuf, Finding)>,
+    /// The user's own folders that cannot be searched. A command could unlock one, and read on.
+    pub locked: BTreeSet<PathBuf>,
+    /// There are folders beyond [`MOST_FOLDERS`].
+    pub overflowed: bool,
+}
+
+impl Survey {
+    pub fn new(globs: Gitignore, excluded: Vec<PathBuf>) -> Self {
+        let (roots, folders, watched, polled, unlisted, findings, locked) = Default::default();
+        let (watcher, overflowed) = (None, false);
+        Self {
+            roots,
+            globs,
+            excluded,
+            watcher,
+            folders,
+            watched,
+            polled,
+            unlisted,
+            findings,
+            locked,
+            overflowed,
+        }
+    }
+
+    pub fn add_root(&mut self, root: &Path) {
+        self.roots.push(root.to_owned());
+        self.look_at(root);
+    }
+
+    /// Only the files in `folder` itself, and only as they are now.
+    pub fn glance_at(&mut self, folder: &Path) {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        entries
+            .map(|entry| entry.path())
+            .filter(|path| path.is_file())
+            .for_each(|file| self.look_at(&file));
+    }
+
+    /// What has appeared or been written since the last call.
+    pub fn news(&mut self) -> Vec<(PathBuf, Finding)> {
+        if self.folders.is_empty() && self.watcher.is_none() {
+            self.watcher = Watcher::new();
+        }
+        let changed: BTreeSet<PathBuf> = match self.watcher.as_ref().map(Watcher::changes) {
+            None => BTreeSet::new(),
+            Some(None) => self.roots.iter().cloned().collect(),
+            Some(Some(names)) => names
+                .iter()
+                .filter_map(|(id, name)| Some(self.watched.get(id)?.join(name)))
+                .collect(),
+        };
+        changed.iter().for_each(|path| self.forget(path));
+        changed.iter().for_each(|path| self.look_at(path));
+        let stale = self
+            .polled
+            .iter()
+            .filter(|(folder, then)| then.is_none() || modified(folder) != **then);
+        self.unlisted.extend(stale.map(|(folder, _)| folder.clone()));
+        self.unlisted.extend(std::mem::take(&mut self.locked));
+        while let Some(folder) = self.unlisted.pop_front() {
+            self.list(&folder);
+        }
+        std::mem::take(&mut self.findings)
+    }
+
+    fn forget(&mut self, path: &Path) {
+        let below = self.folders.range(path.to_owned()..).map(|(folder, _)| folder);
+        for folder in
+            below.take_while(|folder| folder.starts_with(path)).cloned().collect::<Vec<_>>()
+        {
+            self.polled.remove(&folder);
+            self.folders.remove(&folder).flatten().map(|id| self.watched.remove(&id));
+        }
+    }
+
+    fn look_at(&mut self, path: &Path) {
+        if let Ok(found) = path.symlink_metadata() {
+            self.examine(path.to_owned(), found.file_type());
+        }
+    }
+
+    /// The watch comes first, so that nothing arrives unseen between it and the listing.
+    fn list(&mut self, folder: &Path) {
+        if !self.folders.contains_key(folder) && self.folders.len() >= MOST_FOLDERS {
+            self.overflowed = true;
+            return;
+        }
+        let watcher = self.watcher.as_ref().filter(|watcher| self.watched.len() < watcher.capacity);
+        let id = watcher.and_then(|watcher| watcher.watch(folder));
+        self.folders.insert(folder.to_owned(), id);
+        if let Some(id) = id {
+            self.watched.insert(id, folder.to_owned());
+            self.polled.remove(folder);
+        } else {
+            let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
+            self.polled.insert(folder.to_owned(), modified(folder).filter(is_settled));
+        }
+        let Ok(entries) = folder.join(".").read_dir() else {
+            self.forget(folder);
+            let is_ours = |found: Metadata| {
+                found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
+            };
+            self.locked
+                .extend(folder.symlink_metadata().is_ok_and(is_ours).then(|| folder.to_owned()));
+            return;
+        };
+        for entry in entries.flatten() {
+            entry
+                .file_type()
+                .into_iter()
+                .for_each(|kind| self.examine(folder.join(entry.file_name()), kind));
+        }
+    }
+
+    fn examine(&mut self, path: PathBuf, kind: FileType) {
+        let name = path.file_name().unwrap_or_default();
+        let in_workspace = path.strip_prefix(self.globs.path()).ok();
+        let finding = if name == ".git" || name == ".reins" {
+            Finding::Control
+        } else if in_workspace
+            .is_some_and(|path| self.globs.matched(path, kind.is_dir()).is_ignore())
+        {
+            Finding::Listed
+        } else if kind.is_dir() {
+            let is_generated = || {
+                SKIPPED.iter().any(|skipped| name == *skipped)
+                    || MARKERS.iter().any(|marker| path.join(marker).exists())
+            };
+            let is_new = !self.folders.contains_key(&path) && !self.excluded.contains(&path);
+            if is_new && (self.roots.contains(&path) || !is_generated()) {
+                self.unlisted.push_back(path);
+            }
+            return;
+        } else if is_suspect(&path, kind) {
+            Finding::Suspect
+        } else {
+            return;
+        };
+        let is_link_to_secret = kind.is_symlink() && finding != Finding::Control;
+        self.findings.push((if is_link_to_secret { real(&path) } else { path }, finding));
+    }
+}
+
+fn is_suspect(path: &Path, kind: FileType) -> bool {
+    match secrets::suspicion(path) {
+        Suspicion::None => false,
+        Suspicion::MayHoldKey => nofollow::small_file(path, LARGEST_KEY)
+            .is_some_and(|bytes| secrets::holds_private_key(&text::decode_lossy(&bytes))),
+        Suspicion::Secret => kind.is_file() || path.is_file(),
+    }
+}
+
+fn modified(folder: &Path) -> Option<SystemTime> {
+    folder.symlink_metadata().and_then(|folder| folder.modified()).ok()
+}

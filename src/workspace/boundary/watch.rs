@@ -1,0 +1,81 @@
+//! Says which names in watched folders have changed since it was last asked.
+//!
+//! It reads the kernel's queue when asked. A watcher with a thread of its own, as `notify` has,
+//! may not have heard yet of a secret that was saved just before a command starts.
+
+use std::ffi::OsString;
+
+pub use system::Watcher;
+
+pub type WatchId = i32;
+/// `None` if some were missed.
+pub type Changes = Option<Vec<(WatchId, OsString)>>;
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::ffi::OsStr;
+    use std::mem::MaybeUninit;
+    use std::os::fd::OwnedFd;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::Path;
+
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+    use super::{Changes, WatchId};
+
+    pub struct Watcher {
+        queue: OwnedFd,
+        pub capacity: usize,
+    }
+
+    impl Watcher {
+        pub fn new() -> Option<Self> {
+            let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
+            // The user's editor needs watches too.
+            Some(Self { queue, capacity: limit.trim().parse::<usize>().ok()? / 2 })
+        }
+
+        /// A folder that has moved keeps its id.
+        pub fn watch(&self, folder: &Path) -> Option<WatchId> {
+            let arrivals = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::CLOSE_WRITE;
+            let departures = WatchFlags::DELETE | WatchFlags::MOVED_FROM;
+            let flags = arrivals | departures | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+            inotify::add_watch(&self.queue, folder, flags).ok()
+        }
+
+        pub fn changes(&self) -> Changes {
+            let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
+            let mut reader = inotify::Reader::new(&self.queue, &mut buffer);
+            let (mut changes, mut whole) = (Vec::new(), true);
+            while let Ok(event) = reader.next() {
+                whole &= !event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+                let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
+                changes.extend(name.map(|name| (event.wd(), name.to_owned())));
+            }
+            whole.then_some(changes)
+        }
+    }
+}
+
+/// Elsewhere every folder is polled.
+#[cfg(not(target_os = "linux"))]
+mod system {
+    pub struct Watcher {
+        pub capacity: usize,
+    }
+
+    impl Watcher {
+        pub fn new() -> Option<Self> {
+            None
+        }
+
+        pub fn watch(&self, _folder: &std::path::Path) -> Option<super::WatchId> {
+            None
+        }
+
+        pub fn changes(&self) -> super::Changes {
+            None
+        }
+    }
+}

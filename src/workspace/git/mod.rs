@@ -1,0 +1,167 @@
+//! What Reins knows of a git repository, all of it from reading files. It never runs git.
+
+mod index;
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{expand_home, nofollow, real};
+use crate::protocol::ObjectId;
+use crate::text;
+
+/// The files of a git folder that say what git runs, or where else it looks for that.
+const CONTROLS: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
+const LARGEST_CONFIG: u64 = 4_000_000;
+const LARGEST_INDEX: u64 = 500_000_000;
+/// A command can write settings that include each other, or submodules without end.
+const MOST_PARTS: usize = 1_000;
+
+pub struct Repository {
+    /// The top of its working tree.
+    pub top: PathBuf,
+    /// Has the index and `HEAD`. In a linked worktree or a submodule, `.git` only names it.
+    own: PathBuf,
+    /// Has the objects, branches, hooks and settings.
+    common: PathBuf,
+}
+
+impl Repository {
+    /// The repository that `path` is in.
+    pub fn around(path: &Path) -> Option<Self> {
+        path.ancestors().find(|folder| folder.join(".git").exists()).map(Self::at)
+    }
+
+    pub fn at(top: &Path) -> Self {
+        let dot_git = real(&top.join(".git"));
+        let pointer = read(&dot_git);
+        let own = pointer.strip_prefix("gitdir:").map_or(dot_git, |to| real(&top.join(to.trim())));
+        let common = real(&own.join(read(&own.join("commondir")).trim()));
+        Self { top: top.to_owned(), own, common }
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        let head = read(&self.own.join("HEAD"));
+        head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7)).map(str::to_owned)
+    }
+
+    /// The folder that git writes to for this tree. One that lies elsewhere counts only if it
+    /// points back here, or a planted `.git` could open anybody's repository.
+    pub fn writable_folder(&self) -> Option<&Path> {
+        let dot_git = self.top.join(".git");
+        let leads_to = |path: &str, goal: &Path| real(&self.own.join(path.trim())) == goal;
+        let config = read(&self.own.join("config"));
+        let is_linked = leads_to(&read(&self.own.join("gitdir")), &dot_git)
+            && self.own.parent() == Some(&self.common.join("worktrees"))
+            && !self.own.starts_with(&self.top);
+        let is_submodule =
+            settings(&config, "core", "worktree").any(|top| leads_to(top, &self.top));
+        match (is_linked, self.own == dot_git || is_submodule) {
+            (true, _) => Some(&self.common),
+            (false, is_ours) => is_ours.then_some(&self.own),
+        }
+    }
+
+    /// Everything that decides what git runs here, whether or not it exists yet.
+    pub fn controls(&self) -> Vec<PathBuf> {
+        let mut controls = Vec::new();
+        let mut configs: Vec<_> = ["~/.gitconfig", "~/.config/git/config"].map(expand_home).into();
+        for folder in self.git_folders() {
+            controls.extend(CONTROLS.map(|name| folder.join(name)));
+            configs.extend(["config", "config.worktree"].map(|name| folder.join(name)));
+        }
+        while let Some(file) = configs.pop().filter(|_| controls.len() < 10 * MOST_PARTS) {
+            let (config, folder) = (read(&real(&file)), file.parent().unwrap_or(&file));
+            for included in settings(&config, "include", "path") {
+                let included = real(&folder.join(expand_home(included)));
+                configs.extend((!controls.contains(&included)).then(|| included.clone()));
+                controls.push(included);
+            }
+            for hooks in settings(&config, "core", "hookspath") {
+                // Husky's folder only holds stubs, which run the scripts beside it.
+                let hooks = real(&self.top.join(expand_home(hooks.trim_end_matches("/_"))));
+                controls.extend((!self.top.starts_with(&hooks)).then_some(hooks));
+            }
+        }
+        let dot_git = self.top.join(".git");
+        controls.extend((self.own != dot_git).then_some(dot_git).filter(|path| !path.is_dir()));
+        controls
+    }
+
+    /// Its own, and those of its other worktrees and its submodules.
+    fn git_folders(&self) -> Vec<PathBuf> {
+        let mut pending = vec![self.own.clone()];
+        pending.extend((self.common != self.own).then(|| self.common.clone()));
+        let mut found = Vec::new();
+        while let Some(folder) = pending.pop().filter(|_| found.len() < MOST_PARTS) {
+            // A submodule's name can have slashes.
+            let is_git = folder.join("HEAD").exists() || folder == self.own;
+            let holders = if is_git { &["modules", "worktrees"][..] } else { &["."] };
+            let entries = holders.iter().flat_map(|name| folder.join(name).read_dir()).flatten();
+            let folders =
+                entries.flatten().filter(|entry| entry.file_type().is_ok_and(|t| t.is_dir()));
+            pending.extend(folders.map(|entry| entry.path().components().collect::<PathBuf>()));
+            found.extend(is_git.then_some(folder));
+        }
+        found
+    }
+
+    /// The content that git holds for each of these files that it tracks.
+    pub fn tracked(&self, files: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
+        let relative = files.iter().filter_map(|file| file.strip_prefix(&self.top).ok());
+        let mut wanted: Vec<_> = relative.map(|path| path.as_os_str().as_bytes()).collect();
+        wanted.sort_unstable();
+        let config = read(&self.common.join("config"));
+        let is_sha256 =
+            settings(&config, "extensions", "objectformat").any(|name| name == "sha256");
+        let index =
+            nofollow::small_file(&self.own.join("index"), LARGEST_INDEX).unwrap_or_default();
+        let found =
+            index::look_up(&index, if is_sha256 { 32 } else { 20 }, &wanted).unwrap_or_default();
+        found
+            .into_iter()
+            .map(|(path, id)| (self.top.join(std::ffi::OsStr::from_bytes(&path)), id))
+            .collect()
+    }
+}
+
+/// A settings file without what editors and `git push -u` keep writing, none of which runs anything.
+pub fn what_runs(config: &Path) -> String {
+    let config = read(config);
+    let is_idle =
+        |section: &str| ["branch", "user"].contains(&section.split(' ').next().unwrap_or_default());
+    lines(&config)
+        .filter(|(section, _)| !is_idle(section))
+        .flat_map(|(section, line)| [section, line, "\n"])
+        .collect()
+}
+
+fn read(path: &Path) -> String {
+    text::decode_lossy(&nofollow::small_file(path, LARGEST_CONFIG).unwrap_or_default())
+}
+
+/// `section` also matches those that start with it, as `includeIf` does `include`.
+fn settings<'a>(config: &'a str, section: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    lines(config).filter_map(move |(within, line)| {
+        let (name, value) = line.split_once('=')?;
+        let is_wanted =
+            within.to_lowercase().starts_with(section) && name.trim().eq_ignore_ascii_case(key);
+        let value = value.trim();
+        let value = match value.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next(),
+            None => value.split(['#', ';']).next().map(str::trim),
+        };
+        value.filter(|value| is_wanted && !value.is_empty())
+    })
+}
+
+/// Each line with its section. A setting, or another section, may follow a header on its line.
+fn lines(config: &str) -> impl Iterator<Item = (&str, &str)> {
+    config.lines().scan("", |section, mut line| {
+        while let Some((name, rest)) = line.trim().strip_prefix('[').and_then(|l| l.split_once(']'))
+        {
+            (*section, line) = (name, rest);
+        }
+        Some((*section, line.trim()))
+    })
+}

@@ -1,0 +1,57 @@
+//! Opens paths whose links are already resolved, and follows none on the way.
+//!
+//! A path is judged first and used later. Whoever swaps a link into it meanwhile gets an error
+//! out of that, and never another file.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{self, Mode, OFlags};
+use rustix::io::Errno;
+
+/// Names a file without the right to read it, where the system can.
+#[cfg(target_os = "linux")]
+pub const HANDLE: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+pub const HANDLE: OFlags = OFlags::RDONLY;
+
+/// With `create`, also makes the folders that are missing.
+pub fn folder(path: &Path, create: bool) -> io::Result<OwnedFd> {
+    let mut folder = fs::open("/", HANDLE | OFlags::CLOEXEC, Mode::empty())?;
+    for name in path.strip_prefix("/").map_err(io::Error::other)? {
+        if create
+            && matches!(fs::statat(&folder, name, fs::AtFlags::SYMLINK_NOFOLLOW), Err(Errno::NOENT))
+        {
+            fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777))?;
+        }
+        folder = open_in(&folder, name, HANDLE | OFlags::DIRECTORY)?.into();
+    }
+    Ok(folder)
+}
+
+/// The folder that holds `path`, and its name there.
+pub fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {
+    Ok((folder(path.parent().unwrap_or(path), create)?, path.file_name().unwrap_or(".".as_ref())))
+}
+
+pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    let (folder, name) = parent(path, false)?;
+    open_in(&folder, name, flags)
+}
+
+/// It never waits, as opening a named pipe would.
+pub fn open_in(folder: &OwnedFd, name: &OsStr, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(fs::openat(folder, name, flags, Mode::from_raw_mode(0o600))?.into())
+}
+
+/// A regular file of at most `limit` bytes, or nothing.
+pub fn small_file(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= limit)?;
+    let mut bytes = Vec::new();
+    open(path, OFlags::RDONLY).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}

@@ -1,0 +1,167 @@
+//! Judges the paths that file tools are given, by where they lead.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
+
+use super::{Bounds, Workspace};
+use crate::policy::{Access, Grant};
+
+const MOST_LINKS: usize = 40;
+
+/// A path with every link resolved, proven to be one that file tools may change.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WritablePath(PathBuf);
+
+impl WritablePath {
+    pub fn as_path(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// Why a path cannot be used, in words for the model.
+#[derive(Debug, Clone)]
+pub struct Denial {
+    reason: String,
+    /// The least that the user could grant to lift it.
+    pub remedy: Option<Grant>,
+}
+
+impl From<String> for Denial {
+    fn from(reason: String) -> Self {
+        Self { reason, remedy: None }
+    }
+}
+
+impl From<Denial> for String {
+    fn from(denial: Denial) -> Self {
+        denial.to_string()
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)?;
+        let offer = |grant| write!(f, " The user can open it with --grant {grant}");
+        self.remedy.as_ref().map_or(Ok(()), offer)
+    }
+}
+
+impl Workspace {
+    /// Where `raw` leads, whether or not a file is there, and whether or not it may be used.
+    pub fn locate(&self, raw: &str) -> Result<PathBuf, String> {
+        let mut path = self.root.join(expand_home(raw));
+        if let Some(temp) = self.temp().filter(|_| !path.starts_with(&self.root)) {
+            path = temp.behind(path);
+        }
+        follow(&path, MOST_LINKS).map_err(|error| format!("Cannot use the path {raw}: {error}."))
+    }
+
+    pub fn resolve(&self, raw: &str, bounds: &Bounds) -> Result<PathBuf, Denial> {
+        let path = self.locate(raw)?;
+        // A process's folder gives away its environment and its memory.
+        let in_process = path
+            .strip_prefix("/proc")
+            .is_ok_and(|rest| rest.to_string_lossy().starts_with(char::is_numeric));
+        match if in_process { Access::Secret } else { bounds.layout.access(&path) } {
+            Access::Write | Access::Read | Access::Protected => Ok(path),
+            access => Err(self.denial(raw, &path, access, false)),
+        }
+    }
+
+    pub fn resolve_writable(&self, raw: &str, bounds: &Bounds) -> Result<WritablePath, Denial> {
+        self.writable(raw, self.locate(raw)?, bounds)
+    }
+
+    /// The link itself, where `raw` names one: deleting a link must not delete what it points to.
+    pub fn resolve_removable(&self, raw: &str, bounds: &Bounds) -> Result<WritablePath, Denial> {
+        let (folder, name) = raw.rsplit_once('/').unwrap_or((".", raw));
+        match self.locate(&format!("{folder}/"))?.join(name) {
+            link if link.is_symlink() => self.writable(raw, link, bounds),
+            _ => self.resolve_writable(raw, bounds),
+        }
+    }
+
+    fn writable(&self, raw: &str, path: PathBuf, bounds: &Bounds) -> Result<WritablePath, Denial> {
+        // Git has commands for what is in `.git`, and a file tool never starts a new one.
+        let mut parts = path.strip_prefix(&self.root).unwrap_or(&path).iter();
+        let is_control =
+            parts.any(|part| [".git", ".reins"].iter().any(|name| part.eq_ignore_ascii_case(name)));
+        match bounds.layout.access(&path) {
+            Access::Write | Access::Read if is_control => {
+                Err(self.denial(raw, &path, Access::Protected, true))
+            }
+            Access::Write => Ok(WritablePath(path)),
+            access => Err(self.denial(raw, &path, access, true)),
+        }
+    }
+
+    /// Why `raw`, which leads to `path`, cannot be read or written.
+    pub fn denial(&self, raw: &str, path: &Path, access: Access, writing: bool) -> Denial {
+        let led = if Path::new(raw) == path {
+            String::new()
+        } else {
+            format!(" leads to {}, which", path.display())
+        };
+        let reason = match access {
+            Access::Secret => format!(
+                "Refused: {raw} holds secrets, and is hidden from you. Don't look for another way \
+                 to it. If the work needs something from it, ask the user."
+            ),
+            Access::Protected => format!(
+                "Refused: {raw} belongs to git or Reins, or runs outside the sandbox later. Only \
+                 the user edits it: tell them what to change."
+            ),
+            Access::Closed => format!("Refused: {raw}{led} is closed to you."),
+            Access::Read | Access::Write => format!(
+                "Refused: {raw}{led} is outside the workspace, and read-only. Write inside {} instead.",
+                self.root.display()
+            ),
+        };
+        let is_grantable = matches!(access, Access::Read | Access::Closed);
+        let remedy = is_grantable.then(|| least_grant(path)).flatten();
+        Denial { reason, remedy: remedy.map(|path| Grant { path, writable: writing }) }
+    }
+}
+
+/// The nearest folder, since programs save by renaming. One key never opens a whole home folder or
+/// a top-level one, so there it is the file alone.
+fn least_grant(path: &Path) -> Option<PathBuf> {
+    let home = std::env::home_dir().map(|home| real(&home)).unwrap_or_default();
+    let is_modest = |path: &&Path| path.components().count() > 2 && !home.starts_with(path);
+    let is_special = path.metadata().is_ok_and(|found| !found.is_file());
+    let folder = path.ancestors().find(|folder| folder.is_dir()).filter(is_modest);
+    let file = Some(path).filter(|path| path.exists()).filter(is_modest);
+    let is_kernel = path.starts_with("/proc") || path.starts_with("/sys");
+    if is_special { file } else { folder.or(file) }.filter(|_| !is_kernel).map(PathBuf::from)
+}
+
+pub fn expand_home(raw: &str) -> PathBuf {
+    match (raw.strip_prefix("~/").or((raw == "~").then_some("")), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => raw.into(),
+    }
+}
+
+/// Where `path` leads, or `path` itself if that cannot be told.
+pub fn real(path: &Path) -> PathBuf {
+    follow(path, MOST_LINKS).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Like `canonicalize`, but the end of the path need not exist, nor the target of a link.
+fn follow(path: &Path, links_left: usize) -> io::Result<PathBuf> {
+    let missing = match fs::canonicalize(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => error,
+        found => return found,
+    };
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Err(missing) };
+    // The kernel's limit on a path's length also bounds this recursion.
+    if path.as_os_str().len() > 4096 {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    let parent = follow(parent, links_left)?;
+    match fs::read_link(parent.join(name)) {
+        Ok(_) if links_left == 0 => Err(io::Error::other("too many levels of links")),
+        Ok(target) => follow(&parent.join(target), links_left - 1),
+        Err(_) => Ok(parent.join(name)),
+    }
+}

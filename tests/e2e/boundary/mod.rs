@@ -1,0 +1,37 @@
+//! The sandbox, the proxy and the policy behind them. Everything that a test aims at, it has made.
+
+mod builds;
+mod credentials;
+mod files;
+#[cfg(target_os = "linux")]
+mod guards;
+mod levels;
+mod network;
+mod rules;
+mod trust;
+
+use crate::support::*;
+
+const SECRET: &str = "swordfish-0123456789-tuna";
+const PYTHON: &str = "python3 -c ''";
+
+/// The kernels that give a sandbox, where the machine's own gives the full one.
+const SANDBOXED: [Kernel; 4] =
+    [Kernel::AsItIs, Kernel::NoNamespaces, Kernel::Container, Kernel::NoLandlock];
+
+fn outside(command: &str) -> Reply {
+    call("bash", json!({"command": command, "outside": "it needs your login"}))
+}
+
+/// Nothing that Reins keeps or sends holds the secret.
+#[track_caller]
+fn assert_kept_secret(project: &Project) {
+    project
+        .model
+        .requests()
+        .iter()
+        .for_each(|request| assert_lacks(request.body.to_string(), SECRET));
+    let holders =
+        project.shell(&format!("cd; grep -rlF {SECRET} sessions history.jsonl workspaces || true"));
+    assert_eq!(holders, "");
+}
