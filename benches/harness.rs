@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use support::*;
 
 const RUNS: usize = 5;
-const FREE: &[&str] = &["--no-sandbox", "--max-turns", "10000"];
+const LONG: &[&str] = &["--max-turns", "10000"];
 
 fn main() {
     let project = Project::new();
@@ -25,6 +25,9 @@ fn main() {
     for turns in [50, 500] {
         long_session(turns);
     }
+    let small = Project::new();
+    small.write("0/0.txt", "");
+    boundary("1 file", small);
     for files in [10_000, 100_000] {
         large_workspace(files);
     }
@@ -55,7 +58,7 @@ fn long_session(turns: usize) {
     let project = Project::new();
     project.write("a.txt", "a line of the file\n".repeat(100));
     for (name, step) in [("runs a command", bash("true")), ("reads a file", read("a.txt"))] {
-        project.run(FREE, vec![step; turns]);
+        project.run(LONG, vec![step; turns]);
         println!("turn that {name}, in a run of {turns}: {:.1?}", turn_time(&project));
     }
     report(&format!("resuming those {turns} turns"), || {
@@ -76,13 +79,41 @@ fn large_workspace(files: usize) {
     // Files that are only seconds old are read again at every snapshot.
     std::thread::sleep(Duration::from_secs(3));
     let touch = || bash("echo >> 0/0.txt");
-    let first = timed(|| project.run(FREE, [touch()]));
+    let first = timed(|| project.run(LONG, [touch()]));
     println!("first run with a command, {files} files: {first:.1?}");
     report(&format!("later run with a command, {files} files"), || {
-        timed(|| project.run(FREE, [touch()]))
+        timed(|| project.run(LONG, [touch()]))
     });
-    project.run(FREE, vec![touch(); 20]);
+    project.run(LONG, vec![touch(); 20]);
     println!("turn that runs a command, {files} files: {:.1?}", turn_time(&project));
+    boundary(&format!("{files} files"), project);
+}
+
+/// From a command's reply to its result, with and without the sandbox, in a repository with a
+/// secret and with the usual caches and credential stores in the home folder.
+fn boundary(size: &str, mut project: Project) {
+    project.shell("git init -q; echo A=1 > .env; cd; mkdir .cache .cargo .npm .ssh .aws .gnupg");
+    let mut time = |kernel, flags: &[&str]| {
+        project.kernel = kernel;
+        project.run(flags, vec![bash("true"); 40]);
+        let log = project.reins(&["log", "--json"]);
+        let spans = times(&log, "reply").into_iter().zip(times(&log, "call_result"));
+        let spans: Vec<_> =
+            spans.map(|(reply, result)| result.duration_since(reply).unsigned_abs()).collect();
+        (median(spans[1..].to_vec()), spans[1..].iter().copied().max().unwrap())
+    };
+    let (bare, _) = time(Kernel::AsItIs, &["--no-sandbox"]);
+    for (level, kernel) in [("full", Kernel::AsItIs), ("partial", Kernel::NoNamespaces)] {
+        let (usual, slowest) = time(kernel, &[]);
+        println!(
+            "{level} sandbox, {size}: adds {:.1?} to {bare:.1?}; slowest {slowest:.1?}",
+            usual.saturating_sub(bare)
+        );
+    }
+}
+
+fn times(log: &Run, kind: &str) -> Vec<jiff::Timestamp> {
+    log.events(kind).iter().map(|entry| entry["at"].as_str().unwrap().parse().unwrap()).collect()
 }
 
 fn long_answer(kilobytes: usize) {
@@ -97,9 +128,7 @@ fn long_answer(kilobytes: usize) {
 /// The median time from one reply to the next in the last session. It includes the scripted
 /// server's own time, most of which goes to checking the history.
 fn turn_time(project: &Project) -> Duration {
-    let replies = project.reins(&["log", "--json"]).events("reply");
-    let times: Vec<jiff::Timestamp> =
-        replies.iter().map(|r| r["at"].as_str().unwrap().parse().unwrap()).collect();
+    let times = times(&project.reins(&["log", "--json"]), "reply");
     median(times.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs()).collect())
 }
 
@@ -112,7 +141,7 @@ fn median(mut times: Vec<Duration>) -> Duration {
 fn memory(name: &str, project: &Project, step: Reply) {
     let probe = bash("grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status");
     let began = Instant::now();
-    let peak = project.run(FREE, [step, probe]).output(1, true);
+    let peak = project.run(&["--no-sandbox"], [step, probe]).output(1, true);
     let kilobytes: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
     println!("{name}: {:.1?}, peak memory {} MB", began.elapsed(), kilobytes / 1000);
 }
