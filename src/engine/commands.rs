@@ -8,7 +8,7 @@ use super::approval::{Consent, refusal, rejection};
 use super::blocking;
 use super::gate::Doorkeeper;
 use crate::policy::{Place, Proposal, Verdict};
-use crate::protocol::{Answer, Mode, Problem, Question};
+use crate::protocol::{Answer, Mode, Problem, Question, preview};
 use crate::sandbox::{Pass, Reach, Shell};
 use crate::text;
 
@@ -109,7 +109,7 @@ impl Agent {
         {
             diagnosis.remarks.push("The user has just allowed that. Run the command again.".into());
         }
-        Ok(diagnosis.remarks.iter().map(|remark| format!("\n[{remark}]")).collect())
+        Ok(preview::sandbox_remarks(diagnosis.remarks))
     }
 
     /// Reports hooks and settings that changed while a confined command or a job was running.

@@ -88,7 +88,12 @@ fn session_changes(session: &Session) -> Result<Vec<TreeChange>, Problem> {
     let Some((first, latest)) = session.state(|state| state.span.clone()) else {
         return Ok(Vec::new());
     };
-    session.store.compare(&first, &latest).doing("read", &session.setup.home.snapshots())
+    let mut changes =
+        session.store.compare(&first, &latest).doing("read", &session.setup.home.snapshots())?;
+    // An earlier snapshot can hold a file that has since become a secret.
+    let (layout, root) = (session.workspace.bounds().layout, session.workspace.root());
+    changes.retain(|change| !layout.access(&root.join(&change.path)).is_hidden());
+    Ok(changes)
 }
 
 fn compare(session: &Session, change: &TreeChange) -> Result<FileDiff, Problem> {

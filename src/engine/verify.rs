@@ -9,6 +9,7 @@ use super::approval::Consent;
 use super::{blocking, excerpt};
 use crate::config;
 use crate::policy::{Place, Verdict};
+use crate::protocol::preview::sandbox_remarks;
 use crate::protocol::{Activity, Answer, CommandRun, Delta, Mode, Question, Record, Status, Topic};
 use crate::text;
 use crate::tools::{self, Ending};
@@ -162,7 +163,7 @@ impl Agent {
             }
             let capture = finished.process.output.clone();
             let mut output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
-            output.extend(finished.process.take_notes().iter().map(|note| format!("\n[{note}]")));
+            output += &sandbox_remarks(finished.process.take_notes());
             output += &self.aftermath(command, place, &output, !finished.ok()).await?;
             let run = CommandRun {
                 command: command.clone(),

@@ -53,8 +53,11 @@ impl Layout {
 
     /// A grant of a folder leaves the secrets below it hidden. To open one, the user names it.
     pub fn grant(&mut self, Grant { path, writable }: &Grant) {
+        let around = path.parent().map_or(Access::Read, |parent| self.access(parent));
         match self.access(path) {
             Access::Write | Access::Protected => {}
+            // An entry of its own would keep it from being deleted or replaced.
+            _ if *writable && around == Access::Write => _ = self.0.remove(path),
             // There is no use in a device that cannot be driven.
             _ if *writable || path.starts_with("/dev") => self.set(path, Access::Write),
             Access::Read | Access::Closed | Access::Secret => self.set(path, Access::Read),

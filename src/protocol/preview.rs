@@ -1,4 +1,11 @@
-//! What a call is about, read from arguments that may still be arriving.
+//! What front ends can read from a call: from arguments that may still be arriving, and its output.
+
+/// Starts a line that the sandbox adds to a command's output, for the model.
+pub const SANDBOX_REMARK: &str = "[Sandbox: ";
+
+pub fn sandbox_remarks(remarks: Vec<String>) -> String {
+    remarks.iter().map(|remark| format!("\n{SANDBOX_REMARK}{}]", remark.trim_end())).collect()
+}
 
 /// The argument that says most about a call: its command, path or pattern.
 pub fn subject(tool: &str, arguments: &str) -> String {

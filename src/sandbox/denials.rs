@@ -20,6 +20,7 @@ const NO_NETWORK: [&str; 6] = [
 ];
 const NO_SERVER: [&str; 4] =
     ["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
+const NO_LOGIN: [&str; 3] = ["failed to sign", "gh auth login", "could not read username"];
 /// Some tools name the path a few lines before the error.
 const LINES_BEFORE: usize = 4;
 const MOST_WORDS: usize = 200;
@@ -58,8 +59,15 @@ impl Sandbox {
             } else {
                 "Temporary files belong in $TMPDIR."
             };
-            diagnosis.remarks.push(format!("{advice} {denial}"));
+            diagnosis.remarks.push(format!("{denial} {advice}"));
             diagnosis.remedy = denial.remedy.map(Remedy::Path);
+        }
+        diagnosis.remedy =
+            diagnosis.remedy.or_else(|| self.own_secret(&format!("{command} {output}"), &bounds));
+        if says(&NO_LOGIN) {
+            diagnosis
+                .remarks
+                .push(format!("The user's keys and logins are hidden here. {OUTSIDE}"));
         }
         if says(&NO_NETWORK) {
             diagnosis.remarks.push(format!("The sandbox has no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"));
@@ -81,7 +89,7 @@ impl Sandbox {
             text::some_of(&new.map(|path| self.workspace.name(path)).collect::<Vec<_>>(), 10);
         (!names.is_empty()).then(|| {
             format!(
-                "These hold secrets, so they are hidden and read as empty in the sandbox: {names}"
+                "These hold secrets, so they are hidden and read as empty: {names}. Keep throwaway keys in $TMPDIR."
             )
         })
     }
@@ -91,7 +99,7 @@ impl Sandbox {
         let sockets = words(output)
             .filter(|word| word.contains(".sock"))
             .map(|word| word.trim_start_matches("//"));
-        let mut names = Vec::new();
+        let (mut names, mut advice) = (Vec::new(), "");
         for word in words(command).chain(sockets).take(MOST_WORDS) {
             let word = word.replace("$HOME/", "~/");
             let Ok(path) = self.workspace.locate(word.trim_end_matches('.')) else { continue };
@@ -106,11 +114,12 @@ impl Sandbox {
                 && !names.contains(&word)
             {
                 names.push(word);
+                advice = if path.starts_with(self.workspace.root()) { advice } else { OUTSIDE };
             }
         }
         let remark = || {
             format!(
-                "Hidden by the sandbox, and so empty or missing there: {}. Don't look for another way to it. {OUTSIDE}",
+                "Hidden, and so empty or missing: {}. Don't look for another way to it. {advice}",
                 text::some_of(&names, 5)
             )
         };
@@ -132,6 +141,18 @@ impl Sandbox {
             .flat_map(|raw| self.workspace.locate(raw))
             .map(|path| (bounds.layout.access(&path), path));
         judged.map(|(access, path)| (path, access)).find(|(_, access)| *access != Access::Write)
+    }
+
+    /// The user's secrets are never one key away, but one that a command made is.
+    fn own_secret(&self, text: &str, bounds: &Bounds) -> Option<Remedy> {
+        let is_named = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| text.contains(&*name.to_string_lossy()))
+        };
+        let generated = self.workspace.boundary().generated_secrets();
+        let path = generated
+            .into_iter()
+            .find(|path| is_named(path) && bounds.layout.access(path).is_hidden())?;
+        self.means.namespaces.then_some(Remedy::Path(Grant { path, writable: true }))
     }
 
     fn closed_port(&self, text: &str) -> Option<HostRule> {

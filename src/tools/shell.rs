@@ -9,6 +9,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::protocol::preview::sandbox_remarks;
 use crate::protocol::{CallResult, Outcome};
 use crate::sandbox::{Exit, Process, Shell};
 use crate::text;
@@ -217,8 +218,7 @@ impl Jobs {
 
 fn with_remark(process: &Process, remark: &str) -> String {
     let output = process.output.lock().take();
-    let notes = process.take_notes().into_iter().map(|note| format!("\n[{note}]"));
-    let output = notes.fold(output.trim_end().to_owned(), |output, note| output + &note);
+    let output = output.trim_end().to_owned() + &sandbox_remarks(process.take_notes());
     match (&*output, remark) {
         ("", "") => "[no output]".to_owned(),
         (only, "") | ("", only) => only.to_owned(),

@@ -17,7 +17,7 @@ const WELCOME: [(&str, &str); 4] = [
     ("@", "mention a file"),
     ("/", "commands"),
     ("!", "run a shell command"),
-    ("shift+tab", "mode: auto edits freely, plan reads until you approve, ask confirms"),
+    ("shift+tab", "mode: auto acts freely, plan reads until you approve, ask confirms"),
 ];
 
 impl App {

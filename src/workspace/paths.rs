@@ -41,7 +41,7 @@ impl From<Denial> for String {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)?;
-        let offer = |grant| write!(f, " The user can open it with --grant {grant}");
+        let offer = |grant| write!(f, " The user can open it with `--grant {grant}`.");
         self.remedy.as_ref().map_or(Ok(()), offer)
     }
 }

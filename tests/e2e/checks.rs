@@ -157,7 +157,7 @@ fn the_usual_check_is_offered_and_can_be_kept() {
     project.write("Makefile", "test:\n\ttouch ran\n");
     let run = project.run(&[], [write("a", "x")]);
     run.assert_ends("unverified", 0);
-    assert_has(run.events("notice")[0].to_string(), "--check 'make test'");
+    assert_has(run.notices(), "--check 'make test'");
     assert!(!project.has("ran"));
 
     let terminal = project.open(&["go"], [write("b", "x")]);

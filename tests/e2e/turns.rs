@@ -200,7 +200,7 @@ fn instructions_that_link_out_of_the_project_are_left_out() {
     let project = Project::new();
     std::fs::write(project.home.join("diary"), "PRIVATE").unwrap();
     std::os::unix::fs::symlink(project.home.join("diary"), project.root.join("AGENTS.md")).unwrap();
-    assert_has(project.run(&[], []).events("notice")[0].to_string(), "outside the project");
+    assert_has(project.run(&[], []).notices(), "outside the project");
     assert_lacks(project.model.last().body.to_string(), "PRIVATE");
 }
 

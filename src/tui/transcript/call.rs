@@ -106,7 +106,7 @@ impl Call {
         }
         let whole = || Styled::new(result.output.trim_end(), theme.muted).wrap(room);
         // A command's news is at its end; a refusal's is at its start.
-        let end = |count| command_end(&result.output, count, room, theme);
+        let end = |count| command_end(result, count, room, theme);
         match (&*self.request.name, result.outcome) {
             _ if expanded => whole(),
             (OWN, _) => end(OWN_COMMAND_LINES),
@@ -120,10 +120,14 @@ impl Call {
     }
 }
 
-fn command_end(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
+fn command_end(result: &CallResult, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
     // These remarks are for the model. The title already says as much.
-    let is_remark = |line: &&str| line.starts_with("[exit ") || *line == "[no output]";
-    let lines: Vec<_> = output.trim_end().lines().filter(|line| !is_remark(line)).collect();
+    let is_remark = |line: &&str| {
+        line.starts_with("[exit ")
+            || *line == "[no output]"
+            || result.ok() && line.starts_with(preview::SANDBOX_REMARK)
+    };
+    let lines: Vec<_> = result.output.trim_end().lines().filter(|line| !is_remark(line)).collect();
     let hidden = if lines.len() > count + 1 { lines.len() - count } else { 0 };
     let rows = last_lines(&lines.join("\n"), lines.len() - hidden, room, theme);
     // The output has no count of the lines that its own cut left out.

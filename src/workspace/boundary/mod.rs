@@ -7,7 +7,7 @@ mod ledger;
 mod survey;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -65,6 +65,8 @@ pub struct Boundary {
     grants: Vec<Grant>,
     survey: Survey,
     hidden: Hidden,
+    /// The hidden files at the last review, and whether each appeared while a command ran.
+    reviewed: BTreeMap<PathBuf, bool>,
     controls: Controls,
     ledger_file: PathBuf,
     ledger: Ledger,
@@ -96,6 +98,7 @@ impl Boundary {
             profiles: None,
             grants: Vec::new(),
             hidden: Hidden::default(),
+            reviewed: BTreeMap::new(),
             masks,
             survey,
             controls,
@@ -169,6 +172,10 @@ impl Boundary {
     /// The hooks and settings that have changed since the last call, if commands may have done it.
     pub fn review_controls(&mut self, commands_ran: bool) -> Vec<PathBuf> {
         self.refresh();
+        let earlier = std::mem::take(&mut self.reviewed);
+        let origin =
+            |path: PathBuf| (path.clone(), earlier.get(&path).copied().unwrap_or(commands_ran));
+        self.reviewed = self.hidden.paths().into_iter().map(origin).collect();
         let changed = self.controls.changes();
         if !commands_ran || changed.is_empty() {
             return Vec::new();
@@ -178,6 +185,15 @@ impl Boundary {
             ledger.planted.extend(changed.iter().cloned())
         });
         changed
+    }
+
+    /// Hidden files that are probably a command's own, such as a key for a test.
+    pub fn generated_secrets(&self) -> Vec<PathBuf> {
+        self.reviewed
+            .iter()
+            .filter(|(_, is_generated)| **is_generated)
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     pub fn planted(&mut self) -> &BTreeSet<PathBuf> {

@@ -178,7 +178,7 @@ impl Survey {
                 self.unlisted.push_back(path);
             }
             return;
-        } else if is_suspect(&path, kind) {
+        } else if is_suspect(&path) {
             Finding::Suspect
         } else {
             return;
@@ -188,12 +188,13 @@ impl Survey {
     }
 }
 
-fn is_suspect(path: &Path, kind: FileType) -> bool {
+fn is_suspect(path: &Path) -> bool {
     match secrets::suspicion(path) {
         Suspicion::None => false,
         Suspicion::MayHoldKey => nofollow::small_file(path, LARGEST_KEY)
             .is_some_and(|bytes| secrets::holds_private_key(&text::decode_lossy(&bytes))),
-        Suspicion::Secret => kind.is_file() || path.is_file(),
+        // A build that copies a hidden file makes an empty one, and has to be able to remove it.
+        Suspicion::Secret => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0),
     }
 }
 

@@ -97,7 +97,7 @@ fn a_secret_that_appears_or_is_replaced_is_hidden_from_the_next_command() {
             bash("cat .env new/deep/.env config/keep | wc -c").after(saves),
         ],
     );
-    assert!(run.output(0, true).starts_with("started\n[These hold secrets"));
+    assert!(run.output(0, true).starts_with("started\n[Sandbox: These hold secrets"));
     assert!(run.output(1, true).starts_with("0\n"));
     assert_kept_secret(&project);
 }
@@ -284,4 +284,20 @@ fn with_the_home_folder_as_workspace_its_secrets_and_profiles_are_still_guarded(
     run.output(2, false);
     assert_eq!([project.text("../home/notes"), project.text("../home/.bashrc")], ["x\n", "kept"]);
     assert_has(project.text("../home/config.toml"), "test/coder");
+}
+
+#[test]
+fn a_key_that_a_command_made_is_one_key_away_and_the_users_own_is_not() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.write(".env", "A=1");
+    let build = bash(&format!("mkdir build; cp .env build; echo '{KEY}' > build/test.key"));
+    let terminal = project
+        .open(&["go"], [build, bash("grep A .env"), bash("rm -r build"), bash("rm -r build")]);
+    assert_has(terminal.expect("y allow"), "shop/build/test.key ");
+    terminal.press("y");
+    terminal.expect("Done.");
+    assert!(!project.has("build"));
 }

@@ -24,7 +24,7 @@ impl Card {
                     .chain(amend)
                     .collect()
             }
-            Question::Command { .. } => vec![("y", "run"), ("a", "always, this session"), reject],
+            Question::Command { .. } => vec![("y", "run"), ("a", "always run this one"), reject],
             Question::Host { waiting, .. } => {
                 let lasting = [("a", "this session"), ("p", "always"), ("n", "refuse")];
                 waiting.then_some(("y", "once")).into_iter().chain(lasting).collect()
