@@ -35,6 +35,8 @@ const MANAGERS: [Manager; 6] = [
         name: "cargo",
         files: &["Cargo.toml"],
         probe: r#"grep -ho '"dl": *"[^"]*' "${CARGO_HOME:-$HOME/.cargo}"/registry/index/*/config.json
+            grep -hE '^ *(registry|index) *=' .cargo/config* "${CARGO_HOME:-$HOME/.cargo}"/config*
+            env | grep '^CARGO_REGISTRIES_.*_INDEX='
             grep -ho 'source = "git+[^"]*' Cargo.lock
             cd "$TMPDIR" && CARGO_NET_RETRY=0 cargo info reins-probe >/dev/null"#,
     },
@@ -97,6 +99,10 @@ pub async fn run(launch: &Launch, accept: bool, environment: &Environment) -> Re
         sandbox.iter().map(|sandbox| async { (manager.name, hosts(manager, sandbox, root).await) })
     });
     let found = join_all(probes).await;
+    sandbox
+        .iter()
+        .flat_map(|sandbox| sandbox.review())
+        .for_each(|notice| _ = print(&(notice + "\n")));
 
     let can_ask = !accept && io::stdin().is_terminal();
     let mut offers = 0;
@@ -137,7 +143,9 @@ async fn hosts(manager: &Manager, sandbox: &Arc<Sandbox>, root: &Path) -> Vec<Ho
     let (script, never) =
         (format!("exec 2>/dev/null\n{}", manager.probe), CancellationToken::new());
     let finished = run_command(&shell, &script, Some(PATIENCE), &never, drop).await;
-    let output = finished.map(|finished| finished.process.output.lock().take()).unwrap_or_default();
+    let Ok(mut finished) = finished else { return Vec::new() };
+    finished.process.stop().await;
+    let output = finished.process.output.lock().take();
     let words = output.split(|c: char| c.is_whitespace() || "\"',|=+".contains(c));
     let urls = words.filter(|word| word.starts_with("http")).flat_map(url::Url::parse);
     let named =

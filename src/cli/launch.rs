@@ -14,7 +14,7 @@ use crate::protocol::{Mode, Problem};
 use crate::provider::Provider;
 use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
-use crate::workspace::expand_home;
+use crate::workspace::{Secrecy, expand_home};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -139,11 +139,13 @@ impl Launch {
         let settings = Settings {
             waived: self.unconfined,
             grants,
-            secrets: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
+            secrecy: Secrecy {
+                globs: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
+                environment: environment.clone(),
+                masks: config.masks(&self.home, environment),
+            },
             hosts: [&config.network.allow[..], &self.hosts].concat(),
             credentials,
-            masks: config.masks(&self.home, environment),
-            environment: environment.clone(),
             withheld: config.key_variables(),
             passed: config.sandbox.pass_env.clone(),
         };

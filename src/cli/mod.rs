@@ -12,6 +12,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::args::{Cli, Command};
 use self::launch::Launch;
@@ -32,6 +33,7 @@ pub fn main() -> ExitCode {
     let cli = (role != engine_process::ARGUMENT).then(Cli::parse);
     let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));
     let format = if json { Format::Json } else { Format::Answer };
+    allow_more_files();
     let environment = Environment::capture();
     let outcome = block_on(async {
         match cli {
@@ -40,6 +42,14 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(outcome.unwrap_or_else(|problem| headless::abort(&problem, format)))
+}
+
+/// The proxy and the hidden files each hold hundreds, and macOS starts a program with 256.
+fn allow_more_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(8_192);
+    let current = limit.current.map(|current| current.max(wanted));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
 fn block_on(work: impl Future<Output = Result<u8, Problem>>) -> Result<u8, Problem> {

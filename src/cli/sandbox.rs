@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use futures_util::future::BoxFuture;
+use rustix::process::Signal;
 
 use super::launch::Launch;
 use crate::config::Environment;
-use crate::engine::planted_notice;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{Enforcement, Layer, Mode, Problem};
 use crate::sandbox::{Enclosure, Exit, Gate, Pass, Permit, Reach, Shell};
+use crate::signals::Signals;
 use crate::text;
 
 /// The terminal is the command's, so nothing is asked. There is no journal either.
@@ -45,7 +46,7 @@ pub async fn run(
 ) -> Result<u8, Problem> {
     let config = launch.config()?;
     let (settings, warnings) = launch.boundary(&config, environment);
-    let Enclosure { workspace, sandbox, enforcement } =
+    let Enclosure { sandbox, enforcement, .. } =
         Enclosure::open(launch.workspace.clone(), &launch.home, &settings);
     warnings.iter().for_each(|warning| tell(warning));
     if words.is_empty() {
@@ -56,19 +57,22 @@ pub async fn run(
         let hint = "Run it with --no-sandbox if this machine is isolated already.";
         return Err(Problem::new(Layer::Sandbox, format!("there is no sandbox: {why}"), hint));
     }
-    enforcement.warning().inspect(|warning| tell(warning));
-    let reach = match sandbox {
+    if let Enforcement::Partial(_) = enforcement {
+        tell("the sandbox is partial; `reins sandbox` says what is missing");
+    }
+    let reach = match sandbox.clone() {
         Some(sandbox) => {
             let pass = Pass::new(sandbox.network.clone(), Teller);
             Reach::Confined { sandbox, read_only: launch.mode == Some(Mode::Plan), pass }
         }
         None => Reach::Free { withheld: settings.withheld, path: None },
     };
+    let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
     // Nothing is captured, so nothing is saved.
     let shell = Shell {
         folder: launch.workspace.clone(),
         output_folder: "".into(),
-        masks: settings.masks,
+        masks: settings.secrecy.masks,
         reach,
     };
     let mut process = shell
@@ -76,10 +80,13 @@ pub async fn run(
         .await
         .map_err(|error| Problem::resources("start the command", &error))?;
     process.become_job();
-    let exit = process.exited().await;
+    let exit = tokio::select! {
+        exit = process.exited() => exit,
+        signal = signals.next() => Exit::Signal(signal.as_raw()),
+    };
     process.stop().await;
-    let planted = workspace.review_controls(enforcement != Enforcement::Waived);
-    process.take_notes().into_iter().chain(planted_notice(&planted)).for_each(|note| tell(&note));
+    let planted = sandbox.and_then(|sandbox| sandbox.review());
+    process.take_notes().into_iter().chain(planted).for_each(|note| tell(&note));
     Ok(match exit {
         Exit::Code(code) => code as u8,
         Exit::Signal(signal) => 128_u8.saturating_add(signal as u8),

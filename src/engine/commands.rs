@@ -1,8 +1,6 @@
 //! Takes a command of the agent's, or a check, through the boundary: where it runs, whether it
 //! may, and what the model and the user need to hear afterwards.
 
-use std::sync::Arc;
-
 use super::agent::{Agent, Halt};
 use super::approval::{Consent, refusal, rejection};
 use super::blocking;
@@ -10,7 +8,6 @@ use super::gate::Doorkeeper;
 use crate::policy::{Place, Proposal, Verdict};
 use crate::protocol::{Answer, Mode, Problem, Question, preview};
 use crate::sandbox::{Pass, Reach, Shell};
-use crate::text;
 
 impl Agent {
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
@@ -18,11 +15,22 @@ impl Agent {
         blocking(move || {
             let (workspace, policy) = (&session.workspace, session.policy(|policy| policy.clone()));
             let planted = workspace.planted();
+            let hidden = if session.sandbox.is_some() && command.contains("git") {
+                workspace.bounds().hidden
+            } else {
+                Vec::new()
+            };
+            let blanked: Vec<_> = hidden
+                .iter()
+                .filter(|secret| secret.is_tracked)
+                .map(|secret| workspace.name(&secret.path))
+                .collect();
             let is_file = |name: &str| !name.is_empty() && workspace.root().join(name).exists();
             policy.judge_command(Proposal {
                 text: &command,
                 asks_to_leave,
                 planted: &planted,
+                blanked: &blanked,
                 is_file: &is_file,
             })
         })
@@ -36,7 +44,7 @@ impl Agent {
         reason: Option<&str>,
     ) -> Result<(Place, Consent), Halt> {
         // A job may have written a hook since the last command.
-        self.review_controls(false).await?;
+        self.review_controls().await?;
         let (place, verdict) = self.judge(command, reason.is_some()).await;
         let concern = match verdict {
             Verdict::Allow => return Ok((place, Consent::Given)),
@@ -94,7 +102,7 @@ impl Agent {
         output: &str,
         failed: bool,
     ) -> Result<String, Halt> {
-        let planted = self.review_controls(place == Place::Sandbox).await?;
+        let planted = self.review_controls().await?;
         let Some(sandbox) = self.session.sandbox.clone() else { return Ok(String::new()) };
         if place != Place::Sandbox {
             sandbox.refresh_caches();
@@ -103,36 +111,24 @@ impl Agent {
         let read_only = self.session.policy(|policy| policy.mode()) == Mode::Plan;
         let (words, output) = (command.to_owned(), output.to_owned());
         let mut diagnosis = blocking(move || sandbox.diagnose(&words, &output, read_only)).await;
-        diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
         if let Some(remedy) = diagnosis.remedy.filter(|_| failed)
             && self.offer(&remedy, command).await?
         {
-            diagnosis.remarks.push("The user has just allowed that. Run the command again.".into());
+            diagnosis.remarks = vec![format!(
+                "It was refused {remedy}, which the user has just allowed. Run the command again."
+            )];
         }
+        diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
         Ok(preview::sandbox_remarks(diagnosis.remarks))
     }
 
-    /// Reports hooks and settings that changed while a confined command or a job was running.
-    pub async fn review_controls(&self, confined_one_ran: bool) -> Result<Option<String>, Problem> {
-        let session = Arc::clone(&self.session);
-        let Some(sandbox) = session.sandbox.clone() else { return Ok(None) };
-        let (notice, shortfall) = blocking(move || {
-            let changed =
-                session.workspace.review_controls(sandbox.take_activity() || confined_one_ran);
-            (planted_notice(&changed), session.workspace.boundary().shortfall())
-        })
-        .await;
+    /// Reports hooks and settings that changed while a confined command was running.
+    pub async fn review_controls(&self) -> Result<Option<String>, Problem> {
+        let Some(sandbox) = self.session.sandbox.clone() else { return Ok(None) };
+        let workspace = self.session.workspace.clone();
+        let (notice, shortfall) =
+            blocking(move || (sandbox.review(), workspace.boundary().shortfall())).await;
         notice.iter().chain(&shortfall).try_for_each(|text| self.notify(text))?;
         Ok(notice)
     }
-}
-
-pub fn planted_notice(names: &[String]) -> Option<String> {
-    let names = text::some_of(names, 5);
-    (!names.is_empty()).then(|| {
-        format!(
-            "A command created or changed {names}, which can run code outside the sandbox. Read \
-             it before you use git here. It stays untrusted until `reins trust`."
-        )
-    })
 }

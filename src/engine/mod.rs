@@ -27,8 +27,6 @@ use std::sync::Arc;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
-pub use commands::planted_notice;
-
 use self::agent::{Agent, Work};
 use self::hub::WatcherId;
 use self::session::Session;
@@ -122,6 +120,12 @@ impl Engine {
         self.session.interrupt_all();
         while self.agents.join_next().await.is_some() {}
         self.session.jobs.stop_all().await;
+        if let Some(sandbox) =
+            self.session.sandbox.clone().filter(|sandbox| sandbox.has_been_used())
+            && let Some(text) = blocking(move || sandbox.review()).await
+        {
+            let _ = self.session.record(&AgentId::main(), Record::Notice { text });
+        }
         self.session.hub().close();
     }
 

@@ -102,7 +102,12 @@ impl Session {
     /// Writes the entry, then folds it, then shows it: in that order, and all or nothing.
     /// Whatever reaches the model comes through here, so this is where secrets are masked.
     pub fn record(&self, agent: &AgentId, record: Record) -> Result<(), Problem> {
-        let record = self.setup.boundary.masks.apply(record);
+        let record = self.setup.boundary.secrecy.masks.apply(record).ok_or_else(|| {
+            Problem::config(
+                "a secret's value is a word that the journal needs",
+                "Give it a longer, random one.",
+            )
+        })?;
         let mut shared = self.shared.lock();
         let entry = shared.journal.append(agent, record)?;
         shared.state.apply(&entry);
@@ -151,7 +156,8 @@ impl Session {
     }
 
     pub fn shell(&self, reach: Reach) -> Shell {
-        let (folder, masks) = (self.setup.workspace.clone(), self.setup.boundary.masks.clone());
+        let (folder, masks) =
+            (self.setup.workspace.clone(), self.setup.boundary.secrecy.masks.clone());
         Shell { folder, output_folder: self.output_folder.clone(), masks, reach }
     }
 
@@ -176,7 +182,7 @@ impl Session {
         Files {
             workspace: self.workspace.clone(),
             store: self.store.clone(),
-            masks: self.setup.boundary.masks.clone(),
+            masks: self.setup.boundary.secrecy.masks.clone(),
             seen,
         }
     }

@@ -7,24 +7,47 @@ const REWRITES: &str = "can rewrite or delete a branch";
 /// Options before the subcommand that take the next word.
 const WITH_VALUE: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 
+/// Stands for a word that only running the line would tell.
+const UNKNOWN: &str = "*";
+
 /// What `part` can do to the user's repository. `is_file` tells a path from a branch.
 pub fn danger(part: &[Word], is_file: &dyn Fn(&str) -> bool) -> Option<String> {
-    program(part).filter(|name| *name == "git")?;
-    // An unknown argument is taken for the worst: all files.
-    let mut words = part[1..].iter().map(|word| word.as_deref().unwrap_or("."));
-    let subcommand = loop {
-        match words.next()? {
-            option if WITH_VALUE.contains(&option) => {
-                if words.next()?.starts_with("alias.") {
-                    return Some("a git alias can stand for anything".to_owned());
-                }
-            }
-            option if option.starts_with('-') => {}
-            subcommand => break subcommand,
-        }
+    let (subcommand, arguments) = split(part)?;
+    if part
+        .iter()
+        .flatten()
+        .take_while(|word| *word != subcommand)
+        .any(|word| word.starts_with("alias."))
+    {
+        return Some("a git alias can stand for anything".to_owned());
+    }
+    Some(format!("git {subcommand} {}", effect(subcommand, &arguments, is_file)?))
+}
+
+/// Whether `part` could put the file `name` into the index.
+pub fn may_stage(part: &[Word], name: &str) -> bool {
+    let covers = |operand: &&str| {
+        operand.contains(['*', ':'])
+            || operand.ends_with('.')
+            || name.contains(operand.trim_matches(['.', '/']))
     };
-    let effect = effect(subcommand, &Arguments(words.collect()), is_file)?;
-    Some(format!("git {subcommand} {effect}"))
+    split(part).is_some_and(|(subcommand, args)| match subcommand {
+        "add" => args.operands().is_empty() || args.operands().iter().any(covers),
+        "commit" => args.has("a", &["--all"]),
+        _ => false,
+    })
+}
+
+fn split(part: &[Word]) -> Option<(&str, Arguments<'_>)> {
+    program(part).filter(|name| *name == "git")?;
+    let mut words = part[1..].iter().map(|word| word.as_deref().unwrap_or(UNKNOWN));
+    loop {
+        match words.next()? {
+            option if WITH_VALUE.contains(&option) => _ = words.next(),
+            option if option.starts_with('-') => {}
+            subcommand => return Some((subcommand, Arguments(words.collect()))),
+        }
+    }
 }
 
 fn effect(
@@ -38,7 +61,8 @@ fn effect(
     let discards = match name {
         "reset" => args.has("", &["--hard", "--merge"]),
         "checkout" => {
-            let names_paths = operands.len() > 1 || first == "." || first.starts_with(':');
+            let names_paths =
+                operands.len() > 1 || first == "." || first.contains([':', '*', '?', '[']);
             forced
                 || args.0.contains(&"--")
                 || !args.has("bB", &["--orphan"]) && (names_paths || is_file(first))
@@ -112,6 +136,9 @@ mod tests {
             "git checkout a.txt",
             "git checkout main src",
             "git checkout $FILES",
+            "git checkout '*.c'",
+            "git reset --soft $(git rev-parse HEAD~1)",
+            "bash -euo pipefail -c 'git reset --hard'",
             "git restore .",
             "make && /usr/bin/git clean -xdf",
             "git stash",

@@ -43,6 +43,13 @@ impl Line {
         self.parts.iter().chain(&self.indirect).map(Vec::as_slice)
     }
 
+    /// Where its parts may be at work, as far as `cd` and `-C` show it.
+    pub fn folders(&self) -> Vec<&str> {
+        let pairs = self.all_parts().flat_map(|part| part.windows(2));
+        let moves = pairs.filter(|pair| matches!(pair[0].as_deref(), Some("cd" | "pushd" | "-C")));
+        moves.filter_map(|pair| pair[1].as_deref()).take(LONGEST_WRAPPING).chain(["."]).collect()
+    }
+
     fn nested(text: &str, depth: usize) -> Self {
         let mut parser = Parser::new();
         let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
@@ -82,7 +89,17 @@ fn run_by(part: &[Word], depth: usize) -> Vec<Vec<Word>> {
         found.extend((start > 0 && rest[0].is_some()).then(|| rest.to_vec()));
         if depth > 0 && is_among(rest, &SHELLS) {
             let words = rest[1..].iter().map(|word| word.as_deref().unwrap_or("$_"));
-            let script: Vec<_> = words.skip_while(|word| word.starts_with('-')).collect();
+            let is_flag = |word: &&str| {
+                word.starts_with('-') && !word.starts_with("--") && word.contains('c')
+            };
+            let script: Vec<_> = match program(rest) {
+                Some("eval") => words.collect(),
+                _ => words
+                    .skip_while(|word| !is_flag(word))
+                    .filter(|word| !word.starts_with('-'))
+                    .take(1)
+                    .collect(),
+            };
             let inner = Line::nested(&script.join(" "), depth - 1);
             found.extend(inner.parts.into_iter().chain(inner.indirect));
             break;

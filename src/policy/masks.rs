@@ -38,18 +38,14 @@ impl Masks {
         self.0.lock().clone()
     }
 
-    /// `value`, with every string in it masked.
-    pub fn apply<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+    /// `value`, with every string in it masked. `None` if it is then no longer of its type.
+    pub fn apply<T: Serialize + DeserializeOwned>(&self, value: T) -> Option<T> {
         let replacer = self.current();
         if replacer.pairs().is_empty() {
-            return value;
+            return Some(value);
         }
-        let mut json = serde_json::to_value(&value).unwrap_or_default();
-        if mask(&mut json, &replacer) {
-            serde_json::from_value(json).unwrap_or(value)
-        } else {
-            value
-        }
+        let mut json = serde_json::to_value(&value).ok()?;
+        if mask(&mut json, &replacer) { serde_json::from_value(json).ok() } else { Some(value) }
     }
 
     /// A mask that `new` holds more often than `old`. Saving it would destroy the real value.

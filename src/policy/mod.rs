@@ -67,6 +67,8 @@ pub struct Proposal<'a> {
     pub asks_to_leave: bool,
     /// Hooks or settings that commands wrote, which a command outside might run.
     pub planted: &'a [String],
+    /// Files that git tracks, and that read as empty in the sandbox.
+    pub blanked: &'a [String],
     pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
@@ -139,7 +141,8 @@ impl Policy {
 
     pub fn judge_command(&self, proposal: Proposal<'_>) -> (Place, Verdict) {
         let line = Line::parse(proposal.text);
-        let let_out = self.mode != Mode::Plan && self.rules.lets_out(proposal.text, &line);
+        let let_out =
+            self.mode != Mode::Plan && self.rules.lets_out(proposal.text, &line, proposal.is_file);
         let place = match self.confinement {
             Confinement::Enforced if let_out || proposal.asks_to_leave => Place::Outside,
             Confinement::Enforced => Place::Sandbox,
@@ -191,11 +194,25 @@ impl Policy {
         });
         let by_rule =
             || self.rules.asking(line).map(|rule| format!("a rule asks about `{}`", rule.text));
+        let blanks = || {
+            let is_staged = |name: &&String| {
+                place == Place::Sandbox && line.all_parts().any(|part| git::may_stage(part, name))
+            };
+            proposal.blanked.iter().find(is_staged).map(|name| {
+                format!("git would record the hidden {name} as empty; name the files to add")
+            })
+        };
+        let folders = line.folders();
+        let is_file = |name: &str| {
+            !name.is_empty()
+                && folders.iter().any(|folder| (proposal.is_file)(&format!("{folder}/{name}")))
+        };
         let parts = line.all_parts().filter(|_| self.confinement != Confinement::Waived);
         let mut unaccepted = parts.filter(|part| !self.rules.accepts_danger(part));
         planted
             .or_else(by_rule)
-            .or_else(|| unaccepted.find_map(|part| git::danger(part, proposal.is_file)))
+            .or_else(|| unaccepted.find_map(|part| git::danger(part, &is_file)))
+            .or_else(blanks)
     }
 
     fn ask(&self, concern: Option<String>, refusal: &str) -> Verdict {
@@ -221,6 +238,7 @@ mod tests {
                 text,
                 asks_to_leave,
                 planted: &[],
+                blanked: &[],
                 is_file: &|_| false,
             }) {
                 (place, Verdict::Allow) => format!("{place:?}").remove(0),

@@ -88,7 +88,7 @@ impl Rules {
         covers(&self.allow, line)
     }
 
-    pub(super) fn lets_out(&self, text: &str, line: &Line) -> bool {
+    pub(super) fn lets_out(&self, text: &str, line: &Line, is_file: &dyn Fn(&str) -> bool) -> bool {
         let smuggles = |word: &String| {
             word.starts_with("-F") || SMUGGLERS.iter().any(|s| word.to_lowercase().contains(s))
         };
@@ -96,7 +96,18 @@ impl Rules {
             let rules = self.outside.iter().filter(|rule| part.starts_with(&rule.words));
             part[rules.map(|rule| rule.words.len()).max().unwrap_or(0)..].to_vec()
         };
+        // A repository on this machine runs its own hooks, and the agent can make one.
+        let is_local = |word: &String| {
+            let path = word.rsplit('=').next().unwrap_or_default();
+            path.starts_with(['/', '.', '~'])
+                || path.starts_with("file:")
+                || is_file(path)
+                || is_file(&format!("{path}.git"))
+        };
+        let mut git_words =
+            line.parts.iter().filter(|part| program(part) == Some("git")).flat_map(added).flatten();
         covers(&self.outside, line)
+            && !git_words.any(|word| is_local(&word))
             && is_literal(text)
             && !line.parts.iter().flat_map(added).flatten().any(|word| smuggles(&word))
     }
@@ -167,13 +178,19 @@ mod tests {
             ("git fetch `id`", false),
             ("git fetch \"$SECRET\"", false),
             ("git fetch *", false),
+            ("git fetch made", false),
+            ("git fetch file:///made", false),
             ("git fetch > ~/.profile", false),
             ("git fetch --upload-pack=id .", false),
             ("ssh gpu-box -oProxyCommand=id", false),
             ("ssh gpu-box.example.com", false),
             ("", false),
         ] {
-            assert_eq!(rules().lets_out(text, &Line::parse(text)), out, "{text}");
+            assert_eq!(
+                rules().lets_out(text, &Line::parse(text), &|name| name == "made"),
+                out,
+                "{text}"
+            );
         }
     }
 }

@@ -29,6 +29,23 @@ pub const STORES: &[&str] = &[
     ".mysql_history", ".local/share/fish/fish_history",
 ];
 
+/// Folders with stores in them, each with the variable that moves it.
+pub const MOVABLE: [(&str, &str); 6] = [
+    (".config/", "XDG_CONFIG_HOME"),
+    (".local/share/", "XDG_DATA_HOME"),
+    (".cache/", "XDG_CACHE_HOME"),
+    (".cargo/", "CARGO_HOME"),
+    (".gradle/", "GRADLE_USER_HOME"),
+    (".cache/huggingface/", "HF_HOME"),
+];
+
+/// Variables that name a store themselves.
+#[rustfmt::skip]
+pub const STORE_VARIABLES: [&str; 10] = [
+    "AWS_SHARED_CREDENTIALS_FILE", "CLOUDSDK_CONFIG", "DOCKER_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME",
+    "GOOGLE_APPLICATION_CREDENTIALS", "HISTFILE", "KUBECONFIG", "NETRC", "PGPASSFILE",
+];
+
 /// The machine's own, which matter when Reins runs as root.
 pub const SYSTEM_STORES: [&str; 4] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"];
@@ -44,7 +61,7 @@ pub const PROFILES: [&str; 7] = [
 pub const STARTUP: [&str; 5] =
     [".gitconfig", ".config/git", ".config/autostart", ".config/systemd", "Library/LaunchAgents"];
 
-const SAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
 const KEY_ARCHIVES: [&str; 5] = ["p12", "pfx", "jks", "keystore", "ppk"];
 const KEY_TEXTS: [&str; 6] = ["pem", "key", "p8", "asc", "priv", "json"];
 #[rustfmt::skip]
@@ -67,9 +84,13 @@ pub enum Suspicion {
 pub fn suspicion(path: &Path) -> Suspicion {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, end)| end);
-    let is_env = name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc";
+    // Editors keep copies as `.env~` and `#.env#`.
+    let plain = name.trim_matches(['~', '#']);
+    let is_env = plain.ends_with(".env")
+        || plain.starts_with(".envrc")
+        || plain.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']));
     let is_ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].contains(&name.as_str());
-    if is_env && name.split('.').any(|word| SAMPLES.contains(&word)) {
+    if is_env && name.split(['.', '-', '_']).any(|word| SAMPLES.contains(&word)) {
         Suspicion::None
     } else if is_env || is_ssh_key || extension.is_some_and(|end| KEY_ARCHIVES.contains(&end)) {
         Suspicion::Secret
@@ -116,7 +137,12 @@ pub fn secret_values<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a
     let looks_random = |value: &&str| {
         let mixed =
             value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
-        let is_setting = value.starts_with(['/', '~', '$']) || value.starts_with("./");
+        let is_address = value.contains("://")
+            || value.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let is_setting = is_address
+            || value.starts_with(['/', '~', '$'])
+            || value.starts_with("./")
+            || !mixed && value.contains(['.', ' ']);
         !is_setting && (value.len() >= 16 || value.len() >= 10 && mixed)
     };
     let passwords = logins(value).filter_map(|login| login.rsplit(':').next());
@@ -127,17 +153,20 @@ pub fn secret_values<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a
         .filter(looks_random)
 }
 
-/// The same for a file of secrets: its `NAME=value` lines, and the lines of a key.
+/// The same for a file of secrets: its `NAME=value` and `name: value` lines, and the lines of a key.
 pub fn secrets_in(text: &str) -> Vec<(&str, &str)> {
     let is_key = holds_private_key(text);
     let mut found = Vec::new();
     for line in text.split(['\n', '\r']).map(str::trim) {
         if is_key && line.len() >= 40 && !line.contains([' ', '"']) {
             found.push(("private key", line));
-        } else if let Some((name, value)) = line.trim_start_matches("export ").split_once('=') {
+        } else if let Some((name, value)) =
+            line.split_once(": ").filter(|(name, _)| !name.contains('=')).or(line.split_once('='))
+        {
             let value =
-                value.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
-            let name = name.trim().rsplit([' ', ':', '#']).next().unwrap_or_default();
+                value.split(" #").next().unwrap_or_default().trim_matches([' ', '"', '\'', ',']);
+            let name =
+                name.trim_matches([' ', '"']).rsplit([' ', ':', '#']).next().unwrap_or_default();
             found.extend(secret_values(name, value).map(|value| (name, value)));
         }
     }
@@ -150,7 +179,9 @@ mod tests {
 
     #[test]
     fn secrets_are_told_from_their_harmless_neighbours() {
-        for name in [".env", ".env.local", "prod.env", ".ENV", "id_rsa", "store.p12"] {
+        for name in
+            [".env", ".env.local", "prod.env", ".ENV", ".env~", ".env-prod", "id_rsa", "store.p12"]
+        {
             assert_eq!(suspicion(Path::new(name)), Suspicion::Secret, "{name}");
         }
         for name in [".env.example", "sample.env", "env.rs", ".environment.md"] {
@@ -167,7 +198,11 @@ mod tests {
     #[test]
     fn only_values_that_look_random_are_masked() {
         let file = "export API_KEY=\"a1b2c3d4e5\" # mine\r\nDB_PASSWORD=postgres\nPORT=8080\n\
-                    URL=postgres://me:0123456789ab@localhost/shop";
-        assert_eq!(secrets_in(file), [("API_KEY", "a1b2c3d4e5"), ("URL", "0123456789ab")]);
+                    URL=postgres://me:0123456789ab@localhost/shop\nAUTH_URL=http://localhost:3000\n\
+                    AUTH_MODEL=accounts.CustomUser\n  \"password\": \"z9y8x7w6v5\",";
+        assert_eq!(
+            secrets_in(file),
+            [("API_KEY", "a1b2c3d4e5"), ("URL", "0123456789ab"), ("password", "z9y8x7w6v5")]
+        );
     }
 }

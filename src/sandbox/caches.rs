@@ -15,23 +15,24 @@ use crate::config::Home;
 use crate::workspace::{LARGEST_FILE, Store, expand_home, nofollow, real};
 
 /// Each tool's variable, and where its cache is without that.
-const CACHES: [(&str, &str); 17] = [
+const CACHES: [(&str, &str); 18] = [
     ("XDG_CACHE_HOME", "~/.cache"),
     (CARGO, "~/.cargo"),
     ("npm_config_cache", "~/.npm"),
     (PNPM, "~/.local/share/pnpm/store"),
     ("YARN_GLOBAL_FOLDER", "~/.yarn/berry"),
     ("BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache"),
-    ("GOMODCACHE", "~/go/pkg/mod"),
+    ("GOPATH", "~/go"),
     ("GRADLE_USER_HOME", "~/.gradle"),
     ("NUGET_PACKAGES", "~/.nuget/packages"),
     ("HEX_HOME", "~/.hex"),
     ("PUB_CACHE", "~/.pub-cache"),
     (MAVEN, "~/.m2/repository"),
-    // These lie in `~/.cache` unless the user has moved them.
+    // These lie in one of those above, unless the user has moved them.
     ("UV_CACHE_DIR", ""),
     ("PIP_CACHE_DIR", ""),
     ("GOCACHE", ""),
+    ("GOMODCACHE", ""),
     ("CCACHE_DIR", ""),
     ("DENO_DIR", ""),
 ];
@@ -107,6 +108,8 @@ impl Cache {
             PNPM if !project.join("pnpm-lock.yaml").exists() => {}
             PNPM if self.layered => environment::set(variables, PNPM, &self.users),
             _ if self.layered => {}
+            // Java prints its options at every start.
+            MAVEN if !project.join("pom.xml").exists() => {}
             MAVEN => {
                 let options = format!(
                     "\"-D{MAVEN}={}\" \"-D{MAVEN}.tail={}\"",

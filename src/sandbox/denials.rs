@@ -3,6 +3,7 @@
 //! The kernel refuses without a reason, and a model that sees only "Read-only file system" tries
 //! the next way around. Output is not trusted: it can only lead to a remark, or to a question.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::ports::LOOPBACK;
@@ -14,8 +15,8 @@ use crate::workspace::{Bounds, TMP};
 const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "resource busy"];
 const NOT_PERMITTED: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
 #[rustfmt::skip]
-const NO_NETWORK: [&str; 6] = [
-    "could not resolve", "name resolution", "network is unreachable", "eai_again", "enotfound",
+const NO_NETWORK: [&str; 7] = [
+    "could not resolve", "name resolution", "network is unreachable", "eai_again", "enetunreach", "enotfound",
     "unknownhost",
 ];
 const NO_SERVER: [&str; 4] =
@@ -24,8 +25,7 @@ const NO_LOGIN: [&str; 3] = ["failed to sign", "gh auth login", "could not read 
 /// Some tools name the path a few lines before the error.
 const LINES_BEFORE: usize = 4;
 const MOST_WORDS: usize = 200;
-const OUTSIDE: &str =
-    "If it needs the user's own access, call bash again with `outside` and your reason.";
+const OUTSIDE: &str = "If the task needs that, call bash again with `outside` and your reason.";
 
 #[derive(Default)]
 pub struct Diagnosis {
@@ -41,6 +41,15 @@ pub enum Remedy {
     Host(HostRule),
 }
 
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(grant) => grant.path.display().fmt(f),
+            Self::Host(host) => host.fmt(f),
+        }
+    }
+}
+
 impl Sandbox {
     /// Blocks.
     pub fn diagnose(&self, command: &str, output: &str, read_only: bool) -> Diagnosis {
@@ -48,20 +57,20 @@ impl Sandbox {
         let mut diagnosis = Diagnosis::default();
         let said = output.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
-        diagnosis.remarks.extend(self.on_newly_hidden(&bounds));
-        diagnosis.remarks.extend(self.on_hidden(command, output, &bounds));
+        let on_hidden =
+            self.on_newly_hidden(&bounds).or_else(|| self.on_hidden(command, output, &bounds));
         if read_only && (says(&READ_ONLY) || says(&NOT_PERMITTED)) {
             diagnosis.remarks.push("In plan mode commands can write only to $TMPDIR.".into());
         } else if let Some((path, access)) = self.unwritable(output, &bounds) {
-            let denial = self.workspace.denial(&self.workspace.name(&path), &path, access, true);
-            let advice = if access == Access::Protected {
-                OUTSIDE
-            } else {
-                "Temporary files belong in $TMPDIR."
-            };
-            diagnosis.remarks.push(format!("{denial} {advice}"));
-            diagnosis.remedy = denial.remedy.map(Remedy::Path);
+            let grant = self.workspace.remedy(&path, access, true);
+            diagnosis.remarks.push(on_unwritable(
+                &self.workspace.name(&path),
+                access,
+                grant.as_ref(),
+            ));
+            diagnosis.remedy = grant.map(Remedy::Path);
         }
+        diagnosis.remarks.extend(on_hidden);
         diagnosis.remedy =
             diagnosis.remedy.or_else(|| self.own_secret(&format!("{command} {output}"), &bounds));
         if says(&NO_LOGIN) {
@@ -70,12 +79,14 @@ impl Sandbox {
                 .push(format!("The user's keys and logins are hidden here. {OUTSIDE}"));
         }
         if says(&NO_NETWORK) {
-            diagnosis.remarks.push(format!("The sandbox has no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"));
+            diagnosis.remarks.push(format!(
+                "There is no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"
+            ));
         }
         if let Some(host) =
             says(&NO_SERVER).then(|| self.closed_port(&format!("{output} {command}"))).flatten()
         {
-            diagnosis.remarks.push(format!("{host} is a server of the user's machine, and closed to the sandbox. The user can open it with --allow-host {host}"));
+            diagnosis.remarks.push(format!("{host} is a server of the user's machine, and closed. The user can open it with --allow-host {host}"));
             diagnosis.remedy = diagnosis.remedy.or(Some(Remedy::Host(host)));
         }
         diagnosis
@@ -83,13 +94,20 @@ impl Sandbox {
 
     /// A program that loads its `.env` starts without it, and the model has to know why.
     fn on_newly_hidden(&self, bounds: &Bounds) -> Option<String> {
-        let hidden = bounds.hidden.iter().map(|(path, _)| path).filter(|_| self.means.namespaces);
-        let new = hidden.filter(|path| self.disclosed.lock().insert(path.to_path_buf()));
-        let names =
-            text::some_of(&new.map(|path| self.workspace.name(path)).collect::<Vec<_>>(), 10);
+        let hidden = bounds
+            .hidden
+            .iter()
+            .map(|secret| secret.path.clone())
+            .filter(|_| self.means.namespaces);
+        let mut disclosed = self.disclosed.lock();
+        let new: Vec<_> = hidden.filter(|path| !disclosed.contains(path)).collect();
+        let names: Vec<_> = new.iter().map(|path| self.workspace.name(path)).collect();
+        disclosed.extend(new);
         (!names.is_empty()).then(|| {
             format!(
-                "These hold secrets, so they are hidden and read as empty: {names}. Keep throwaway keys in $TMPDIR."
+                "These hold secrets, so they read as empty and cannot be changed: {}. Don't add \
+                 them to git. Keep throwaway keys in $TMPDIR.",
+                text::some_of(&names, 10)
             )
         })
     }
@@ -99,31 +117,22 @@ impl Sandbox {
         let sockets = words(output)
             .filter(|word| word.contains(".sock"))
             .map(|word| word.trim_start_matches("//"));
-        let (mut names, mut advice) = (Vec::new(), "");
-        for word in words(command).chain(sockets).take(MOST_WORDS) {
-            let word = word.replace("$HOME/", "~/");
-            let Ok(path) = self.workspace.locate(word.trim_end_matches('.')) else { continue };
+        words(command).chain(sockets).take(MOST_WORDS).find_map(|word| {
+            let path =
+                self.workspace.locate(word.replace("$HOME/", "~/").trim_end_matches('.')).ok()?;
             let is_enforced = self.means.namespaces || !path.starts_with(self.workspace.root());
-            let is_ordinary = path.starts_with("/dev")
-                && !path.to_string_lossy().contains("nvidia")
-                || path == Path::new(TMP);
-            if bounds.layout.access(&path).is_hidden()
-                && is_enforced
-                && !is_ordinary
-                && path.exists()
-                && !names.contains(&word)
+            let is_ordinary =
+                path.starts_with("/dev") && !word.contains("nvidia") || path == Path::new(TMP);
+            match Some(bounds.layout.access(&path))
+                .filter(|_| is_enforced && !is_ordinary && path.exists())?
             {
-                names.push(word);
-                advice = if path.starts_with(self.workspace.root()) { advice } else { OUTSIDE };
+                Access::Secret => Some(format!(
+                    "{word} holds secrets, and is hidden. Don't look for another way to it."
+                )),
+                Access::Closed => Some(format!("{word} is the machine's, and closed. {OUTSIDE}")),
+                Access::Write | Access::Read | Access::Protected => None,
             }
-        }
-        let remark = || {
-            format!(
-                "Hidden, and so empty or missing: {}. Don't look for another way to it. {advice}",
-                text::some_of(&names, 5)
-            )
-        };
-        (!names.is_empty()).then(remark)
+        })
     }
 
     /// The path that an error message names, if the layout is why it could not be written.
@@ -165,6 +174,26 @@ impl Sandbox {
             !rules.iter().any(|rule| rule.covers(&Destination::at(LOOPBACK[0], *port)))
         });
         closed.map(|port| Destination::at(LOOPBACK[0], port).rule())
+    }
+}
+
+fn on_unwritable(name: &str, access: Access, grant: Option<&Grant>) -> String {
+    let offer = grant
+        .map(|grant| format!(" The user can open it with `--grant {grant}`."))
+        .unwrap_or_default();
+    match access {
+        Access::Protected => format!(
+            "{name} is read-only, since it can run code outside the sandbox later. {OUTSIDE}"
+        ),
+        Access::Secret => format!(
+            "{name} counts as a secret, so it cannot be changed or deleted. If it is none, the user \
+             can exempt it with a `!` pattern in [sandbox] secrets."
+        ),
+        Access::Read | Access::Closed | Access::Write => {
+            format!(
+                "{name} is outside the workspace, and read-only. Write in the workspace or $TMPDIR.{offer}"
+            )
+        }
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::scratch::Scratch;
 use super::system::{self, Warden};
 use super::{Credential, Sandbox};
-use crate::config::{Environment, Home};
-use crate::policy::{Grant, HostRule, Masks};
+use crate::config::Home;
+use crate::policy::{Grant, HostRule};
 use crate::protocol::Enforcement;
-use crate::workspace::{Temp, Workspace};
+use crate::workspace::{Secrecy, Temp, Workspace};
 
 /// What the user has decided about the boundary.
 pub struct Settings {
@@ -17,12 +17,9 @@ pub struct Settings {
     pub waived: bool,
     /// With their links resolved.
     pub grants: Vec<Grant>,
-    /// The user's own globs.
-    pub secrets: Vec<String>,
+    pub secrecy: Secrecy,
     pub hosts: Vec<HostRule>,
     pub credentials: Vec<Credential>,
-    pub masks: Masks,
-    pub environment: Environment,
     /// The variables with a model's key.
     pub withheld: Vec<String>,
     /// Variables that commands get although they look secret.
@@ -39,13 +36,7 @@ impl Enclosure {
     /// Takes a few milliseconds, in which the kernel shows what it allows.
     pub fn open(root: PathBuf, home: &Home, settings: &Settings) -> Self {
         let workspace = |root: &Path, temp| {
-            let workspace = Workspace::new(
-                root.to_owned(),
-                home,
-                temp,
-                &settings.secrets,
-                settings.masks.clone(),
-            );
+            let workspace = Workspace::new(root.to_owned(), home, temp, &settings.secrecy);
             settings.grants.iter().for_each(|grant| workspace.boundary().grant(grant.clone()));
             workspace
         };

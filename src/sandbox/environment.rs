@@ -51,14 +51,14 @@ const JAVA: &str = "JAVA_TOOL_OPTIONS";
 
 /// The user's, without secrets.
 pub fn without_secrets(settings: &Settings) -> Variables {
-    let masks = settings.masks.current();
+    let masks = settings.secrecy.masks.current();
     let cleaned = |(name, value): (&String, &String)| match without_logins(value) {
         _ if settings.withheld.contains(name) => None,
         _ if settings.passed.contains(name) => Some((name.clone(), value.clone())),
         _ if DEAD_ENDS.contains(&name.as_str()) || secrets::is_secret_variable(name, value) => None,
         value => (!masks.finds(&value)).then(|| (name.clone(), value)),
     };
-    settings.environment.iter().filter_map(cleaned).collect()
+    settings.secrecy.environment.iter().filter_map(cleaned).collect()
 }
 
 fn without_logins(text: &str) -> String {

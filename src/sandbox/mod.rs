@@ -53,7 +53,8 @@ use self::scratch::Scratch;
 use self::seatbelt as system;
 use self::system::Warden;
 use crate::config::Home;
-use crate::policy::{Access, Layout};
+use crate::policy::{Access, Destination, Layout};
+use crate::text;
 use crate::workspace::{TMP, Workspace, real};
 
 /// Plays the helper role that `argument` names, if it names one.
@@ -74,7 +75,6 @@ pub struct Sandbox {
     /// Set up for the first command, so that a session without one does not wait for it.
     furnishing: Mutex<Option<Furnishing>>,
     caches_stale: AtomicBool,
-    was_running: AtomicBool,
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
     forwarded: Mutex<HashSet<u16>>,
@@ -107,34 +107,41 @@ impl Sandbox {
         variables.insert("PWD".into(), workspace.root().display().to_string());
         let network = Arc::new(Network::new(settings));
         variables.extend(network.stand_ins());
-        let (furnishing, caches_stale, was_running, disclosed, forwarded, running) =
-            Default::default();
-        let warden = Mutex::new(warden);
         Self {
             network,
-            warden,
+            warden: Mutex::new(warden),
             means,
             workspace,
             home,
             variables,
-            furnishing,
-            caches_stale,
-            was_running,
-            disclosed,
-            forwarded,
-            running,
+            furnishing: Mutex::default(),
+            caches_stale: AtomicBool::new(false),
+            disclosed: Mutex::default(),
+            forwarded: Mutex::default(),
+            running: Mutex::default(),
             scratch,
         }
+    }
+
+    pub fn has_been_used(&self) -> bool {
+        self.furnishing.try_lock().is_none_or(|furnishing| furnishing.is_some())
     }
 
     pub fn temp(&self) -> PathBuf {
         self.scratch.temp()
     }
 
-    /// Whether a command has been running at any time since the last call.
-    pub fn take_activity(&self) -> bool {
+    /// What the user has to hear about hooks and settings that changed while commands ran. Blocks.
+    pub fn review(&self) -> Option<String> {
         let is_running = self.running.lock().iter().any(|running| !running.state.borrow().gone);
-        self.was_running.swap(is_running, Ordering::Relaxed) || is_running
+        let changed = self.workspace.boundary().review(is_running);
+        let names: Vec<_> = changed.iter().map(|path| self.workspace.name(path)).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "A command created or changed {}, which can run code outside the sandbox. Read it before you use it. It stays untrusted until `reins trust`.",
+                text::some_of(&names, 5)
+            )
+        })
     }
 
     /// The user's caches may have changed: they, or a command outside, may have installed things.
@@ -196,6 +203,7 @@ impl Sandbox {
             Program::Words(words) => words.join(" ".as_ref()).to_string_lossy().into_owned(),
         };
         self.workspace.temp().inspect(|temp| temp.notice_mentions(&mentions));
+        self.workspace.boundary().begin_command();
         let bounds = self.workspace.bounds();
         let mut layout = bounds.layout.clone();
         if read_only {
@@ -310,6 +318,17 @@ impl Sandbox {
         state: watch::Receiver<State>,
     ) {
         let proxy_port = listener.local_addr().map_or(0, |address| address.port());
+        // Where loopback has to go through the proxy, the agent's own servers are behind it too.
+        let others = self
+            .running
+            .lock()
+            .iter()
+            .flat_map(|running| running.state.borrow().ports.clone())
+            .collect::<Vec<_>>();
+        others
+            .into_iter()
+            .filter(|_| !self.means.namespaces)
+            .for_each(|port| pass.allow(Destination::at(ports::LOOPBACK[0], port).rule()));
         self.running.lock().push(Running { pass: pass.clone(), proxy_port, state: state.clone() });
         let sandbox = self.clone();
         tokio::spawn(async move {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exit;
 use crate::policy::{Access, Layout};
-use crate::workspace::Bounds;
+use crate::workspace::{Bounds, may_exist};
 
 const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
 
@@ -75,7 +75,7 @@ impl Entry {
     /// The entries that exist and make a difference.
     pub fn all(layout: &Layout, bounds: &Bounds) -> Vec<Self> {
         let known: BTreeMap<_, _> =
-            bounds.hidden.iter().map(|(path, id)| (path.as_path(), id)).collect();
+            bounds.hidden.iter().map(|secret| (secret.path.as_path(), secret.identity)).collect();
         let entry = |(path, access): (&Path, Access)| {
             let around = path.parent().map_or(Access::Read, |parent| layout.access(parent));
             let matters = match (access, around) {
@@ -83,7 +83,7 @@ impl Entry {
                 (access, around) => access.is_hidden() != around.is_hidden(),
             };
             let inode = known.get(path).and_then(|id| id.map(|(_, inode)| inode));
-            let exists = || inode.is_some() || path.symlink_metadata().is_ok();
+            let exists = || inode.is_some() || may_exist(path);
             (matters && exists()).then(|| Self { path: path.into(), access, around, inode })
         };
         layout.entries().filter_map(entry).collect()

@@ -59,8 +59,12 @@ impl Sandbox {
     }
 
     pub(super) fn forward_in(self: &Arc<Self>, ports: &[u16]) {
-        for port in ports.iter().copied().filter(|port| self.forwarded.lock().insert(*port)) {
-            for listener in LOOPBACK.into_iter().flat_map(|address| self.listen(address, port)) {
+        let mut forwarded = self.forwarded.lock();
+        for port in ports.iter().copied() {
+            // A server of the agent's own may have the port for now.
+            let addresses = if forwarded.contains(&port) { &[][..] } else { &LOOPBACK };
+            for listener in addresses.iter().map_while(|address| self.listen(*address, port).ok()) {
+                forwarded.insert(port);
                 let sandbox = Arc::downgrade(self);
                 tokio::spawn(proxy::accept_all(listener, move |stream| {
                     // Such a connection does not say whose it is. The latest command is likeliest.

@@ -18,6 +18,8 @@ pub const DEVICES: &str = "dev";
 
 pub struct Scratch {
     folder: TempDir,
+    /// systemd does not clean out a folder that is locked, however long the session.
+    _lock: File,
     /// Holds the scratch folder of each of this user's sessions.
     pub all_sessions: PathBuf,
 }
@@ -41,7 +43,9 @@ impl Scratch {
             .into_iter()
             .try_for_each(|name| std::fs::create_dir(folder.path().join(name)))?;
         File::create(folder.path().join(VEIL))?;
-        Ok(Self { folder, all_sessions })
+        let _lock = File::open(folder.path())?;
+        let _ = _lock.try_lock();
+        Ok(Self { folder, _lock, all_sessions })
     }
 
     pub fn path(&self) -> &Path {

@@ -92,7 +92,10 @@ fn spawn(
     // Not a login shell: a profile would reset the PATH and drop the active virtual environment.
     let shell = |name: &str, script: &str| run(&[name, "-c", "--", script].map(OsString::from));
     let child = match &order.program {
-        Program::Words(words) => run(words),
+        Program::Words(words) => run(words).map_err(|error| {
+            let name = words.first().cloned().unwrap_or_default();
+            io::Error::new(error.kind(), format!("{}: {error}", name.display()))
+        }),
         Program::Script(script) => match shell("bash", script) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => shell("/bin/sh", script),
             started => started,

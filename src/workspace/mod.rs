@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-pub use boundary::{Bounds, trust_planted};
+pub use boundary::{Bounds, Secrecy, may_exist, trust_planted};
 pub use document::Document;
 pub use paths::{Denial, WritablePath, expand_home, real};
 pub use save::{FileChange, SaveError, save_all};
@@ -32,7 +32,6 @@ pub use temp::{TMP, Temp};
 use self::boundary::Boundary;
 use self::git::Repository;
 use crate::config::Home;
-use crate::policy::Masks;
 
 /// Files above this size are read in pieces, and are neither edited nor stored in snapshots.
 pub const LARGEST_FILE: u64 = 16_000_000;
@@ -48,16 +47,9 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// `root` must be canonical. `secrets` are the user's own globs; `masks` learns what is in
-    /// the files that get hidden.
-    pub fn new(
-        root: PathBuf,
-        home: &Home,
-        temp: Option<Temp>,
-        secrets: &[String],
-        masks: Masks,
-    ) -> Self {
-        let boundary = Boundary::new(&root, walk::project(&root), home, secrets, masks);
+    /// `root` must be canonical.
+    pub fn new(root: PathBuf, home: &Home, temp: Option<Temp>, secrecy: &Secrecy) -> Self {
+        let boundary = Boundary::new(&root, walk::project(&root), home, secrecy);
         let own = home.private_paths().into_iter().chain([home.config_file()]);
         let own = own.map(|path| real(&path)).collect();
         Self { root, own, temp: temp.map(Arc::new), boundary: Arc::new(Mutex::new(boundary)) }
@@ -84,11 +76,6 @@ impl Workspace {
     /// The hooks and settings that commands wrote, and that the user has not trusted since.
     pub fn planted(&self) -> Vec<String> {
         self.boundary().planted().iter().map(|path| self.name(path)).collect()
-    }
-
-    /// Those that have changed since the last call, if `commands_ran` meanwhile. Blocks.
-    pub fn review_controls(&self, commands_ran: bool) -> Vec<String> {
-        self.boundary().review_controls(commands_ran).iter().map(|path| self.name(path)).collect()
     }
 
     /// As the agent would write it: relative to the workspace if it lies inside.

@@ -96,7 +96,7 @@ impl Workspace {
     }
 
     /// Why `raw`, which leads to `path`, cannot be read or written.
-    pub fn denial(&self, raw: &str, path: &Path, access: Access, writing: bool) -> Denial {
+    fn denial(&self, raw: &str, path: &Path, access: Access, writing: bool) -> Denial {
         let led = if Path::new(raw) == path {
             String::new()
         } else {
@@ -117,9 +117,13 @@ impl Workspace {
                 self.root.display()
             ),
         };
+        Denial { reason, remedy: self.remedy(path, access, writing) }
+    }
+
+    /// The least that the user could grant, if `access` is all that stands in the way.
+    pub fn remedy(&self, path: &Path, access: Access, writable: bool) -> Option<Grant> {
         let is_grantable = matches!(access, Access::Read | Access::Closed);
-        let remedy = is_grantable.then(|| least_grant(path)).flatten();
-        Denial { reason, remedy: remedy.map(|path| Grant { path, writable: writing }) }
+        least_grant(path).filter(|_| is_grantable).map(|path| Grant { path, writable })
     }
 }
 

@@ -35,16 +35,14 @@ impl Temp {
     pub fn notice_mentions(&self, text: &str) {
         let ends_name = |c: char| c.is_whitespace() || "/'\"`;:&|<>()".contains(c);
         for rest in text.split("/tmp/").skip(1) {
-            self.is_the_machines(
-                &Path::new(TMP).join(rest.split(ends_name).next().unwrap_or_default()),
-            );
+            self.show(&Path::new(TMP).join(rest.split(ends_name).next().unwrap_or_default()));
         }
     }
 
     /// Where the file is that commands know as `path`.
     pub(super) fn behind(&self, path: PathBuf) -> PathBuf {
         match path.strip_prefix(TMP) {
-            Ok(rest) if !self.is_the_machines(&path) && self.mounted => self.folder.join(rest),
+            Ok(rest) if !self.show(&path) && self.mounted => self.folder.join(rest),
             Ok(_) | Err(_) => path,
         }
     }
@@ -62,7 +60,7 @@ impl Temp {
         layout: &mut Layout,
         needed: impl Iterator<Item = &'a PathBuf>,
     ) {
-        needed.for_each(|path| _ = self.is_the_machines(path));
+        needed.for_each(|path| _ = self.show(path));
         let shown = self.shown.lock();
         let visible: Vec<_> =
             shown.iter().filter(|path| !layout.access(path).is_hidden()).collect();
@@ -74,7 +72,8 @@ impl Temp {
         layout.set(&self.folder, Access::Write);
     }
 
-    fn is_the_machines(&self, path: &Path) -> bool {
+    /// Shows the name in `/tmp` that holds `path`, if it is the machine's, and says whether it is.
+    fn show(&self, path: &Path) -> bool {
         let Some(name) = path.strip_prefix(TMP).ok().and_then(|rest| rest.iter().next()) else {
             return false;
         };

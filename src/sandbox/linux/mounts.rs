@@ -5,7 +5,7 @@ use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use rustix::fs::OFlags;
@@ -13,7 +13,7 @@ use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags,
     MoveMountFlags, OpenTreeFlags,
 };
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
 use rustix::thread::UnshareFlags;
 
 use crate::policy::Access;
@@ -72,13 +72,12 @@ pub fn layer(folder: &Path, private: &Path) -> io::Result<()> {
         .map(|(role, handle)| format!("{role}dir=/proc/self/fd/{},", handle.as_raw_fd()))
         .collect();
     let options = CString::new(options + "userxattr,volatile")?;
-    Ok(mount::mount(
-        "overlay",
-        folder,
-        "overlay",
-        MountFlags::NOSUID | MountFlags::NODEV,
-        &*options,
-    )?)
+    mount::mount("overlay", folder, "overlay", MountFlags::NOSUID | MountFlags::NODEV, &*options)?;
+    // The kernel makes these with no permissions, and then the user could not delete their cache.
+    for name in ["work", "work/incompat", "work/incompat/volatile"] {
+        let _ = fs::set_permissions(work.join(name), fs::Permissions::from_mode(0o700));
+    }
+    Ok(())
 }
 
 /// A layer remembers which files the folder below it lacked. Remounting makes it forget.
@@ -98,11 +97,14 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
     let mut covers = Vec::new();
     let mut whole = READ_ONLY | NO_DEVICES;
     for entry in &cell.entries {
-        match cover(entry, cell) {
+        match nofollow::open(entry.path(), OFlags::PATH) {
             _ if entry.path() == Path::new("/") => {
                 whole.set(READ_ONLY, entry.access != Access::Write)
             }
-            Ok(cover) => covers.push((entry, cover)),
+            Ok(original) => covers.push((
+                entry,
+                cover(entry, &original, cell).map_err(|error| failed(entry, error))?,
+            )),
             Err(error) if is_gone(entry, &error) => {}
             Err(error) => return Err(failed(entry, error)),
         }
@@ -123,9 +125,18 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
     Ok(setrlimit(Resource::Nofile, limit)?)
 }
 
-/// A secret that is no longer at its path may be at another.
+/// Whether the command cannot get to it either. A secret that has left its path may be at
+/// another, and a locked folder that is the user's can be unlocked.
 fn is_gone(entry: &Entry, error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::NotFound && entry.inode.is_none()
+    let lock = || entry.path().ancestors().find_map(|folder| folder.symlink_metadata().ok());
+    match error.kind() {
+        io::ErrorKind::NotFound => entry.inode.is_none(),
+        io::ErrorKind::PermissionDenied => {
+            entry.around != Access::Write
+                || lock().is_some_and(|folder| folder.uid() != geteuid().as_raw())
+        }
+        _ => false,
+    }
 }
 
 struct Cover {
@@ -133,16 +144,15 @@ struct Cover {
     is_folder: bool,
 }
 
-fn cover(entry: &Entry, cell: &Cell) -> io::Result<Cover> {
+fn cover(entry: &Entry, original: &File, cell: &Cell) -> io::Result<Cover> {
     let (path, open) = (entry.path(), |path: &Path| nofollow::open(path, OFlags::PATH));
-    let original = open(path)?;
     let kind = original.metadata()?.file_type();
     let is_device =
         kind.is_char_device() || path.starts_with("/dev") && !path.starts_with("/dev/shm");
     let mount = match entry.access {
-        Access::Write if is_device => copy(&original, READ_ONLY)?,
-        Access::Write => copy(&original, NO_DEVICES)?,
-        Access::Read | Access::Protected => copy(&original, READ_ONLY | NO_DEVICES)?,
+        Access::Write if is_device => copy(original, READ_ONLY)?,
+        Access::Write => copy(original, NO_DEVICES)?,
+        Access::Read | Access::Protected => copy(original, READ_ONLY | NO_DEVICES)?,
         Access::Closed if path == Path::new(TMP) => {
             copy(&open(&cell.scratch.join(TEMP))?, NO_DEVICES)?
         }

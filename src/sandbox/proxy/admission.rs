@@ -63,7 +63,7 @@ impl Network {
             configured: settings.hosts.iter().chain(listed).cloned().collect(),
             approved: Mutex::default(),
             credentials: settings.credentials.iter().filter_map(Swappable::new).collect(),
-            dialer: Dialer::new(&settings.environment),
+            dialer: Dialer::new(&settings.secrecy.environment),
             authority: OnceLock::new(),
         }
     }
@@ -81,7 +81,7 @@ impl Network {
     pub fn roots(&self) -> io::Result<Option<String>> {
         let roots = || {
             self.authority()
-                .map(Authority::with_users_roots)
+                .map(|authority| authority.with_roots(self.dialer.extra_roots()))
                 .ok_or_else(|| io::Error::other("cannot make the proxy's certificate"))
         };
         (!self.credentials.is_empty()).then(roots).transpose()
@@ -105,8 +105,18 @@ pub struct Pass {
 
 impl Pass {
     pub fn new(network: Arc<Network>, gate: impl Gate + 'static) -> Arc<Self> {
-        let (ended, allowed_once, refused, notes) = Default::default();
-        Arc::new(Self { network, gate: Box::new(gate), ended, allowed_once, refused, notes })
+        Arc::new(Self {
+            network,
+            gate: Box::new(gate),
+            ended: CancellationToken::new(),
+            allowed_once: Mutex::default(),
+            refused: tokio::sync::Mutex::default(),
+            notes: Mutex::default(),
+        })
+    }
+
+    pub fn allow(&self, host: HostRule) {
+        self.allowed_once.lock().push(host);
     }
 
     /// What was refused or failed since the last call. Programs rarely show a proxy's own words.
@@ -148,7 +158,7 @@ impl Pass {
         // It stands even if the command gives up before there is an answer.
         let note = match name {
             Some(name) => format!(
-                "{name} leads to the private address {host}, which needs its own entry: --allow-host {host}"
+                "{name} leads to the private address {host}, and needs its own entry: --allow-host {name}, or for the address"
             ),
             None => format!(
                 "{host} is not an allowed host. The user can allow it with --allow-host {host}, or under [network] allow"
@@ -160,7 +170,7 @@ impl Pass {
         self.note(note.clone());
         let is_settled = refused.contains(&host) || refused.len() >= MOST_REFUSALS;
         match if is_settled { Permit::Refused } else { self.gate.ask(&host, name).await } {
-            Permit::Once => self.allowed_once.lock().push(host),
+            Permit::Once => self.allow(host),
             Permit::Session => self.network.approve(host),
             Permit::Refused => {
                 refused.extend((!is_settled).then_some(host));

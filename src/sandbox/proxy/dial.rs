@@ -1,5 +1,6 @@
 //! Connects to a host that was allowed: directly, or through the user's own proxy.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
@@ -12,17 +13,19 @@ use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use rustls_platform_verifier::ConfigVerifierExt;
+use rustls_platform_verifier::Verifier;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::ClientConfig;
-use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
+use tokio_rustls::rustls::{self, ClientConfig};
 use url::Host;
 
 use super::Stream;
 use crate::config::Environment;
 use crate::policy::Destination;
+use crate::sandbox::environment::ROOTS;
 use crate::sandbox::ports::LOOPBACK;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -31,6 +34,8 @@ const PATIENCE_PER_ADDRESS: Duration = Duration::from_secs(4);
 
 pub struct Dialer {
     proxies: Matcher,
+    /// The files of roots that the user's variables name for one program or another.
+    root_files: BTreeSet<String>,
     tls: OnceLock<Result<TlsConnector, String>>,
 }
 
@@ -59,8 +64,33 @@ impl Dialer {
         let proxies = Matcher::builder().all(get("all_proxy")).http(get("http_proxy"));
         Self {
             proxies: proxies.https(get("https_proxy")).no(get("no_proxy")).build(),
+            root_files: ROOTS
+                .iter()
+                .filter_map(|name| environment.get(name))
+                .map(str::to_owned)
+                .collect(),
             tls: OnceLock::new(),
         }
+    }
+
+    pub fn extra_roots(&self) -> Vec<CertificateDer<'static>> {
+        self.root_files
+            .iter()
+            .flat_map(CertificateDer::pem_file_iter)
+            .flat_map(|roots| roots.map_while(Result::ok))
+            .collect()
+    }
+
+    fn connector(&self) -> Result<TlsConnector, rustls::Error> {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let verifier =
+            Arc::new(Verifier::new_with_extra_roots(self.extra_roots(), provider.clone())?);
+        let config =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        Ok(Arc::new(
+            config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
+        )
+        .into())
     }
 
     pub async fn route(&self, to: &Destination, secure: bool) -> io::Result<Route> {
@@ -154,11 +184,9 @@ impl Dialer {
         if usual_port == 443 { self.secure(stream, host).await } else { Ok(stream) }
     }
 
-    /// With the system's certificate roots, or those that `SSL_CERT_FILE` names.
     async fn secure(&self, stream: Box<dyn Stream>, host: &str) -> io::Result<Box<dyn Stream>> {
-        let connect =
-            || ClientConfig::with_platform_verifier().map(|config| Arc::new(config).into());
-        let connector = self.tls.get_or_init(|| connect().map_err(|error| error.to_string()));
+        let connector =
+            self.tls.get_or_init(|| self.connector().map_err(|error| error.to_string()));
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(io::Error::other)?;
         let handshake = connector.clone().map_err(io::Error::other)?.connect(name, stream);

@@ -13,7 +13,7 @@ use rcgen::{
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use tokio_rustls::server::TlsStream;
 
 use super::Stream;
@@ -34,13 +34,15 @@ impl Authority {
     }
 
     /// A PEM file, since each variable that names one replaces the usual roots.
-    pub fn with_users_roots(&self) -> String {
+    pub fn with_roots(&self, extra: Vec<CertificateDer<'static>>) -> String {
         let pem = |der: &[u8]| {
             let lines: String =
                 der.chunks(BYTES_PER_LINE).map(|line| STANDARD.encode(line) + "\n").collect();
             format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
         };
-        let roots = rustls_native_certs::load_native_certs().certs;
+        let mut roots = [rustls_native_certs::load_native_certs().certs, extra].concat();
+        roots.sort_by(|a, b| a.as_ref().cmp(b));
+        roots.dedup();
         roots.iter().chain([self.0.der()]).map(|root| pem(root)).collect()
     }
 

@@ -1,83 +1,109 @@
 //! What runs outside the boundary later: git's hooks and settings, and `.reins`. It is protected
 //! where it exists, and a command that brings one into being is noticed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::policy::{Access, Layout};
+use super::{anchor, may_exist};
+use crate::policy::Layout;
 use crate::workspace::git::{self, Repository};
 use crate::workspace::real;
 
+/// Reading every repository's settings is slow where there are hundreds. Each command has them
+/// read anew; file tools make do with a recent reading.
+const READING_LIFE: Duration = Duration::from_secs(1);
+
+pub type Fingerprints = BTreeMap<PathBuf, u64>;
+
 #[derive(Default)]
 pub struct Controls {
-    /// Each `.git` and `.reins` that has been found.
-    pub roots: BTreeSet<PathBuf>,
-    fingerprints: BTreeMap<PathBuf, u64>,
+    /// Each `.git`, `.reins` and bare repository's `HEAD`, with what is to be protected for it.
+    roots: BTreeMap<PathBuf, Vec<PathBuf>>,
+    read_at: Option<Instant>,
+    fingerprints: Fingerprints,
 }
 
 impl Controls {
-    /// `is_spare` picks the repositories that commands made for themselves, and may delete.
+    pub fn add(&mut self, root: PathBuf) {
+        self.roots.entry(root).or_default();
+        self.read_at = None;
+    }
+
+    /// `is_spare` picks the repositories and worktrees that commands made, and may delete again.
     pub fn protect(&mut self, layout: &mut Layout, is_spare: impl Fn(&Path) -> bool) {
-        self.roots.retain(|root| root.symlink_metadata().is_ok());
-        for root in self.roots.iter().filter(|root| !is_spare(root)) {
+        if self.read_at.is_none_or(|then| then.elapsed() > READING_LIFE) {
+            self.read();
+        }
+        for (root, paths) in self.roots.iter().filter(|(root, _)| !is_spare(root)) {
             let top = root.parent().unwrap_or(root);
-            for control in controls(root) {
-                // A hook is often a link to a script in the project.
-                let links = files_in(&control).into_iter().filter(|file| file.is_symlink());
-                for path in links.chain([control.clone()]).map(|path| real(&path)).chain([control])
-                {
-                    let within = if path.starts_with(top) { top } else { Path::new("/") };
-                    anchor(layout, &path, within);
-                    layout.protect(&path);
-                }
+            for path in paths.iter().filter(|path| !is_spare(&path.with_file_name("gitdir"))) {
+                anchor(layout, path, if path.starts_with(top) { top } else { Path::new("/") });
+                layout.protect(path);
             }
         }
+    }
+
+    /// Returns the fingerprints of each root's files.
+    fn read(&mut self) -> Vec<(PathBuf, Fingerprints)> {
+        self.roots.retain(|root, _| may_exist(root));
+        self.read_at = Some(Instant::now());
+        let read = |(root, protected): (&PathBuf, &mut Vec<PathBuf>)| {
+            *protected = controls(root);
+            let present: Vec<_> =
+                protected.iter().filter(|path| may_exist(path)).cloned().collect();
+            let files: Vec<_> =
+                present.iter().flat_map(|path| files_in(path)).chain(present.clone()).collect();
+            // A hook is often a link to a script in the project.
+            protected.extend(files.iter().filter(|file| file.is_symlink()).map(|link| real(link)));
+            (
+                root.clone(),
+                files
+                    .into_iter()
+                    .filter_map(|file| Some((file.clone(), fingerprint(&file)?)))
+                    .collect(),
+            )
+        };
+        self.roots.iter_mut().map(read).collect()
     }
 
     /// What is new or different since the last call. A new repository counts as one thing.
     pub fn changes(&mut self) -> Vec<PathBuf> {
         let earlier = std::mem::take(&mut self.fingerprints);
         let mut changed = Vec::new();
-        for root in self.roots.iter().filter(|root| root.symlink_metadata().is_ok()) {
-            let is_new = !earlier.contains_key(root);
-            changed.extend(is_new.then(|| root.clone()));
-            for file in
-                controls(root).into_iter().flat_map(|path| [files_in(&path), vec![path]]).flatten()
-            {
-                let Some(fingerprint) = fingerprint(&file) else { continue };
-                if !is_new && earlier.get(&file) != Some(&fingerprint) && !changed.contains(&file) {
-                    changed.push(file.clone());
-                }
-                self.fingerprints.insert(file, fingerprint);
+        for (root, files) in self.read() {
+            if earlier.contains_key(&root) {
+                let differing =
+                    files.iter().filter(|(file, print)| earlier.get(*file) != Some(print));
+                changed.extend(differing.map(|(file, _)| file.clone()));
+            } else {
+                changed.push(root.clone());
             }
-            self.fingerprints.entry(root.clone()).or_default();
+            self.fingerprints.extend(files);
+            self.fingerprints.entry(root).or_default();
         }
+        changed.sort();
+        changed.dedup();
         changed
     }
-}
 
-/// Keeps the writable folders between `within` and `path` from being renamed, which would free
-/// the path for something new. The sandbox mounts each entry of a layout, and a mount stays put.
-pub fn anchor(layout: &mut Layout, path: &Path, within: &Path) {
-    let between = path.ancestors().skip(1).take_while(|folder| *folder != within);
-    for folder in between.filter(|_| path.symlink_metadata().is_ok()) {
-        if layout.access(folder) == Access::Write {
-            layout.set(folder, Access::Write);
-        }
+    /// What [`Self::changes`] compares with.
+    pub fn baseline(&mut self) -> &mut Fingerprints {
+        &mut self.fingerprints
     }
 }
 
 fn controls(root: &Path) -> Vec<PathBuf> {
-    match root.parent().filter(|_| root.ends_with(".git")) {
-        Some(top) => Repository::at(top)
-            .controls()
-            .into_iter()
-            .chain(root.is_symlink().then(|| root.to_owned()))
-            .collect(),
-        None => vec![root.to_owned()],
-    }
+    let folder = root.parent().unwrap_or(root);
+    let mut controls = match root.file_name().and_then(|name| name.to_str()) {
+        Some(".git") => Repository::at(folder).controls(),
+        Some("HEAD") => Repository::bare(folder).controls(),
+        _ => return vec![root.to_owned()],
+    };
+    controls.extend(root.is_symlink().then(|| root.to_owned()));
+    controls
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {

@@ -1,94 +1,150 @@
 //! The workspace's secret files. Once found, one is held open, and so followed wherever its
 //! folder is moved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::policy::{Masks, secrets};
+use super::{anchor, may_exist};
+use crate::policy::{Access, Layout, Masks, secrets};
 use crate::protocol::ObjectId;
 use crate::text;
 use crate::workspace::git::Repository;
-use crate::workspace::{Store, nofollow};
+use crate::workspace::{Store, nofollow, real};
 
 /// Each costs a file descriptor. Further secrets are hidden by their path alone.
 const MOST_HELD: usize = 256;
 const LARGEST_LEARNED: u64 = 256_000;
 
-/// A file's device and inode.
-pub type Identity = (u64, u64);
+pub struct Secret {
+    pub path: PathBuf,
+    /// Its device and inode.
+    pub identity: Option<(u64, u64)>,
+    /// Git takes it for changed, since it reads as empty.
+    pub is_tracked: bool,
+}
+
+struct Held {
+    handle: Option<File>,
+    is_tracked: bool,
+}
 
 #[derive(Default)]
 pub struct Hidden {
-    files: BTreeMap<PathBuf, Option<File>>,
+    files: BTreeMap<PathBuf, Held>,
+    /// Links with a secret's name. What one leads to is hidden for as long as it does.
+    links: BTreeSet<PathBuf>,
+    masks: Masks,
 }
 
 impl Hidden {
+    pub fn new(masks: Masks) -> Self {
+        Self { masks, ..Self::default() }
+    }
+
     pub fn paths(&self) -> BTreeSet<PathBuf> {
         self.files.keys().cloned().collect()
     }
 
-    pub fn identities(&self) -> impl Iterator<Item = (&Path, Option<Identity>)> {
-        let identity = |file: &File| file.metadata().ok().map(|found| (found.dev(), found.ino()));
-        self.files
-            .iter()
-            .map(move |(path, file)| (path.as_path(), file.as_ref().and_then(identity)))
+    pub fn secrets(&self) -> Vec<Secret> {
+        let files = self.files.iter().map(|(path, held)| {
+            let found = held.handle.as_ref().and_then(|handle| handle.metadata().ok());
+            let identity = found.map(|found| (found.dev(), found.ino()));
+            Secret { path: path.clone(), identity, is_tracked: held.is_tracked }
+        });
+        let targets = self.links.iter().map(|link| real(link));
+        let targets = targets.filter(|path| path.exists() && !self.files.contains_key(path));
+        files
+            .chain(targets.map(|path| Secret { path, identity: None, is_tracked: false }))
+            .collect()
     }
 
-    pub fn add(&mut self, path: PathBuf, masks: &Masks) {
-        let content = nofollow::small_file(&path, LARGEST_LEARNED).unwrap_or_default();
-        masks.learn(secrets::secrets_in(&text::decode_lossy(&content)));
-        let handle =
-            (self.files.len() < MOST_HELD).then(|| nofollow::open(&path, nofollow::HANDLE));
-        self.files.insert(path, handle.and_then(Result::ok));
+    /// Keeps commands from shaking off a secret that no handle follows.
+    pub fn anchor(&self, layout: &mut Layout) {
+        for link in self
+            .links
+            .iter()
+            .filter(|link| layout.access(link) == Access::Write)
+            .collect::<Vec<_>>()
+        {
+            [link.clone(), real(link)].iter().for_each(|path| anchor(layout, path, Path::new("/")));
+            layout.protect(link);
+        }
+        if !cfg!(target_os = "linux") {
+            self.files.keys().for_each(|path| anchor(layout, path, Path::new("/")));
+        }
+    }
+
+    pub fn add_listed(&mut self, listed: Vec<PathBuf>) {
+        let tracked = tracked(&listed);
+        listed.into_iter().for_each(|path| self.add(tracked.contains_key(&path), path));
     }
 
     /// Hides those that git does not track. A command can make git track anything, so one that
     /// was hidden before comes out only if git holds its very content.
-    pub fn add_untracked(
-        &mut self,
-        suspects: BTreeSet<PathBuf>,
-        earlier: &BTreeSet<PathBuf>,
-        masks: &Masks,
-    ) {
-        let mut by_repository: BTreeMap<Option<PathBuf>, Vec<PathBuf>> = BTreeMap::new();
+    pub fn add_untracked(&mut self, suspects: Vec<PathBuf>, earlier: &BTreeSet<PathBuf>) {
+        let targets = suspects.iter().filter(|path| path.is_symlink()).map(|link| real(link));
+        let tracked = tracked(&targets.chain(suspects.clone()).collect::<Vec<_>>());
         for path in suspects {
-            let top = path.ancestors().find(|folder| folder.join(".git").exists());
-            by_repository.entry(top.map(PathBuf::from)).or_default().push(path);
-        }
-        for (top, paths) in by_repository {
-            let tracked = top.map(|top| Repository::at(&top).tracked(&paths)).unwrap_or_default();
-            for path in paths {
-                let was_hidden = earlier.contains(&path) || self.files.contains_key(&path);
-                let content = || {
-                    nofollow::small_file(&path, LARGEST_LEARNED).filter(|bytes| !bytes.is_empty())
-                };
-                let is_held =
-                    |id: &ObjectId| content().is_some_and(|bytes| Store::id_of(&bytes) == *id);
-                match tracked.get(&path) {
-                    Some(id) if !was_hidden || is_held(id) => drop(self.files.remove(&path)),
-                    Some(_) | None => self.add(path, masks),
-                }
+            let was_hidden = earlier.contains(&path)
+                || self.files.contains_key(&path)
+                || self.links.contains(&path);
+            let content =
+                || nofollow::small_file(&path, LARGEST_LEARNED).filter(|bytes| !bytes.is_empty());
+            let is_held =
+                |id: &ObjectId| content().is_some_and(|bytes| Store::id_of(&bytes) == *id);
+            // A clone must not blank a file of the user's by linking to it.
+            match tracked.get(&path).or_else(|| tracked.get(&real(&path))) {
+                Some(id) if !was_hidden || is_held(id) => _ = self.files.remove(&path),
+                Some(_) | None => self.add(false, path),
             }
+        }
+    }
+
+    fn add(&mut self, is_tracked: bool, path: PathBuf) {
+        let content = nofollow::small_file(&real(&path), LARGEST_LEARNED).unwrap_or_default();
+        self.masks.learn(secrets::secrets_in(&text::decode_lossy(&content)));
+        if path.is_symlink() {
+            self.links.insert(path);
+        } else {
+            let handle =
+                (self.files.len() < MOST_HELD).then(|| nofollow::open(&path, nofollow::HANDLE));
+            self.files.insert(path, Held { handle: handle.and_then(Result::ok), is_tracked });
         }
     }
 
     /// Drops what is gone. A hidden file itself can be renamed only by the user, who may mean it.
     pub fn follow_moves(&mut self) {
-        for (path, file) in std::mem::take(&mut self.files) {
-            let link = file.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
+        self.links.retain(|link| {
+            link.symlink_metadata().map_or(may_exist(link), |found| found.is_symlink())
+        });
+        for (path, mut held) in std::mem::take(&mut self.files) {
+            let link =
+                held.handle.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
             match link.map(fs::read_link) {
                 Some(Ok(now)) if now.file_name() == path.file_name() => {
-                    drop(self.files.insert(now, file))
+                    _ = self.files.insert(now, held)
                 }
-                _ if path.try_exists().unwrap_or(true) && !path.is_symlink() => {
-                    let handle = file.and_then(|_| nofollow::open(&path, nofollow::HANDLE).ok());
-                    self.files.insert(path, handle);
+                _ if may_exist(&path) && !path.is_symlink() => {
+                    held.handle =
+                        held.handle.and_then(|_| nofollow::open(&path, nofollow::HANDLE).ok());
+                    self.files.insert(path, held);
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// Each of `paths` is looked up in the repository that it is in.
+fn tracked(paths: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
+    let mut by_repository: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
+    for path in paths {
+        if let Some(top) = path.ancestors().skip(1).find(|folder| folder.join(".git").exists()) {
+            by_repository.entry(top).or_default().push(path.clone());
+        }
+    }
+    by_repository.into_iter().flat_map(|(top, paths)| Repository::at(top).tracked(&paths)).collect()
 }

@@ -9,15 +9,17 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::watch::{WatchId, Watcher};
 use crate::policy::secrets::{self, Suspicion};
 use crate::text;
+use crate::workspace::nofollow;
 use crate::workspace::walk::{MARKERS, SKIPPED};
-use crate::workspace::{nofollow, real};
 
 pub const MOST_FOLDERS: usize = 200_000;
+const BARE_PARTS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 const LARGEST_KEY: u64 = 32_000;
 /// A folder changed this recently can change again without its time doing so.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
@@ -28,7 +30,7 @@ pub enum Finding {
     Listed,
     /// A secret, unless git tracks it.
     Suspect,
-    /// A `.git` or a `.reins`.
+    /// A `.git`, a `.reins`, or the `HEAD` of a bare repository.
     Control,
 }
 
@@ -52,20 +54,18 @@ pub struct Survey {
 
 impl Survey {
     pub fn new(globs: Gitignore, excluded: Vec<PathBuf>) -> Self {
-        let (roots, folders, watched, polled, unlisted, findings, locked) = Default::default();
-        let (watcher, overflowed) = (None, false);
         Self {
-            roots,
+            roots: Vec::new(),
             globs,
             excluded,
-            watcher,
-            folders,
-            watched,
-            polled,
-            unlisted,
-            findings,
-            locked,
-            overflowed,
+            watcher: None,
+            folders: BTreeMap::new(),
+            watched: HashMap::new(),
+            polled: HashMap::new(),
+            unlisted: VecDeque::new(),
+            findings: Vec::new(),
+            locked: BTreeSet::new(),
+            overflowed: false,
         }
     }
 
@@ -116,7 +116,9 @@ impl Survey {
             below.take_while(|folder| folder.starts_with(path)).cloned().collect::<Vec<_>>()
         {
             self.polled.remove(&folder);
-            self.folders.remove(&folder).flatten().map(|id| self.watched.remove(&id));
+            if let Some(Some(id)) = self.folders.remove(&folder) {
+                self.watched.remove(&id);
+            }
         }
     }
 
@@ -161,13 +163,17 @@ impl Survey {
 
     fn examine(&mut self, path: PathBuf, kind: FileType) {
         let name = path.file_name().unwrap_or_default();
-        let in_workspace = path.strip_prefix(self.globs.path()).ok();
-        let finding = if name == ".git" || name == ".reins" {
-            Finding::Control
-        } else if in_workspace
-            .is_some_and(|path| self.globs.matched(path, kind.is_dir()).is_ignore())
-        {
-            Finding::Listed
+        let in_workspace =
+            path.strip_prefix(self.globs.path()).ok().filter(|_| !self.globs.is_empty());
+        let listing =
+            in_workspace.map_or(Match::None, |path| self.globs.matched(path, kind.is_dir()));
+        if BARE_PARTS.iter().any(|part| name == *part) && is_bare_repository(&path) {
+            self.findings.push((path.with_file_name("HEAD"), Finding::Control));
+        }
+        if name == ".git" || name == ".reins" {
+            self.findings.push((path, Finding::Control));
+        } else if listing.is_ignore() && !self.roots.contains(&path) {
+            self.findings.push((path, Finding::Listed));
         } else if kind.is_dir() {
             let is_generated = || {
                 SKIPPED.iter().any(|skipped| name == *skipped)
@@ -177,15 +183,16 @@ impl Survey {
             if is_new && (self.roots.contains(&path) || !is_generated()) {
                 self.unlisted.push_back(path);
             }
-            return;
-        } else if is_suspect(&path) {
-            Finding::Suspect
-        } else {
-            return;
-        };
-        let is_link_to_secret = kind.is_symlink() && finding != Finding::Control;
-        self.findings.push((if is_link_to_secret { real(&path) } else { path }, finding));
+        } else if !listing.is_whitelist() && is_suspect(&path) {
+            self.findings.push((path, Finding::Suspect));
+        }
     }
+}
+
+/// Whether git would take the folder around `part` for a repository.
+fn is_bare_repository(part: &Path) -> bool {
+    let has = |name| part.with_file_name(name).exists();
+    has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 
 fn is_suspect(path: &Path) -> bool {

@@ -23,6 +23,9 @@ mod system {
 
     use super::{Changes, WatchId};
 
+    /// The magic numbers of 9p, NFS, FUSE, CIFS and SMB2.
+    const REMOTE: [u32; 5] = [0x0102_1997, 0x6969, 0x6573_5546, 0xff53_4d42, 0xfe53_4d42];
+
     pub struct Watcher {
         queue: OwnedFd,
         pub capacity: usize,
@@ -38,9 +41,17 @@ mod system {
 
         /// A folder that has moved keeps its id.
         pub fn watch(&self, folder: &Path) -> Option<WatchId> {
+            // Another machine's changes, or those from the Windows side of WSL, raise no event.
+            rustix::fs::statfs(folder)
+                .ok()
+                .filter(|system| !REMOTE.contains(&(system.f_type as u32)))?;
             let arrivals = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::CLOSE_WRITE;
             let departures = WatchFlags::DELETE | WatchFlags::MOVED_FROM;
-            let flags = arrivals | departures | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+            let flags = arrivals
+                | departures
+                | WatchFlags::ATTRIB
+                | WatchFlags::ONLYDIR
+                | WatchFlags::DONT_FOLLOW;
             inotify::add_watch(&self.queue, folder, flags).ok()
         }
 

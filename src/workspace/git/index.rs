@@ -32,8 +32,11 @@ pub fn look_up(
         path.truncate(path.len().checked_sub(dropped)?);
         path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
         rest.split_off(..if version == 4 { 1 } else { 8 - (start - rest.len()) % 8 })?;
-        if wanted.binary_search(&path.as_slice()).is_ok() {
-            found.insert(path.clone(), ObjectId(hex::encode(id)));
+        let ends = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
+        for name in ends.chain([path.len()]).map(|end| &path[..end]) {
+            if wanted.binary_search(&name).is_ok() {
+                found.insert(name.to_vec(), ObjectId(hex::encode(id)));
+            }
         }
     }
     Some(found)

@@ -40,6 +40,11 @@ impl Repository {
         Self { top: top.to_owned(), own, common }
     }
 
+    pub fn bare(folder: &Path) -> Self {
+        let common = real(&folder.join(read(&folder.join("commondir")).trim()));
+        Self { top: folder.to_owned(), own: folder.to_owned(), common }
+    }
+
     pub fn branch(&self) -> Option<String> {
         let head = read(&self.own.join("HEAD"));
         head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7)).map(str::to_owned)
@@ -68,6 +73,9 @@ impl Repository {
         let mut configs: Vec<_> = ["~/.gitconfig", "~/.config/git/config"].map(expand_home).into();
         for folder in self.git_folders() {
             controls.extend(CONTROLS.map(|name| folder.join(name)));
+            // What is in a locked folder cannot be told, so it stays locked.
+            let holders = [folder.join("modules"), folder.join("worktrees"), folder.clone()];
+            controls.extend(holders.into_iter().filter(|holder| is_locked(holder)));
             configs.extend(["config", "config.worktree"].map(|name| folder.join(name)));
         }
         while let Some(file) = configs.pop().filter(|_| controls.len() < 10 * MOST_PARTS) {
@@ -84,7 +92,7 @@ impl Repository {
             }
         }
         let dot_git = self.top.join(".git");
-        controls.extend((self.own != dot_git).then_some(dot_git).filter(|path| !path.is_dir()));
+        controls.extend(dot_git.is_file().then_some(dot_git));
         controls
     }
 
@@ -95,7 +103,9 @@ impl Repository {
         let mut found = Vec::new();
         while let Some(folder) = pending.pop().filter(|_| found.len() < MOST_PARTS) {
             // A submodule's name can have slashes.
-            let is_git = folder.join("HEAD").exists() || folder == self.own;
+            let is_git = folder == self.own
+                || is_locked(&folder)
+                || ["config", "commondir"].iter().any(|name| folder.join(name).is_file());
             let holders = if is_git { &["modules", "worktrees"][..] } else { &["."] };
             let entries = holders.iter().flat_map(|name| folder.join(name).read_dir()).flatten();
             let folders =
@@ -106,7 +116,7 @@ impl Repository {
         found
     }
 
-    /// The content that git holds for each of these files that it tracks.
+    /// The content that git holds for each of these files that it tracks, or for one in such a folder.
     pub fn tracked(&self, files: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
         let relative = files.iter().filter_map(|file| file.strip_prefix(&self.top).ok());
         let mut wanted: Vec<_> = relative.map(|path| path.as_os_str().as_bytes()).collect();
@@ -134,6 +144,13 @@ pub fn what_runs(config: &Path) -> String {
         .filter(|(section, _)| !is_idle(section))
         .flat_map(|(section, line)| [section, line, "\n"])
         .collect()
+}
+
+fn is_locked(folder: &Path) -> bool {
+    folder
+        .join(".")
+        .read_dir()
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
 }
 
 fn read(path: &Path) -> String {

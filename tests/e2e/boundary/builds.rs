@@ -157,6 +157,7 @@ fn cargo_builds_from_the_users_cache_and_downloads_into_its_own() {
         project.write("../home/.cargo/config.toml", source);
         project.write("Cargo.toml", manifest("shop") + "old = '1'\n");
         project.write("src/lib.rs", "#[test] fn passes() {}");
+        assert_has(project.reins(&["init"]).succeeded(), &registry.host());
         project.shell("cargo fetch");
         let before = caches(&project);
 
@@ -165,7 +166,7 @@ fn cargo_builds_from_the_users_cache_and_downloads_into_its_own() {
             project.confined(&[], "echo \"new = '1'\" >> Cargo.toml; cargo test --lib").code,
             0
         );
-        assert_has(project.reins(&["init", "--yes"]).succeeded(), &registry.host());
+        project.reins(&["init", "--yes"]).succeeded();
         project.confined(&[], "cargo test --lib").succeeded();
         assert_eq!(caches(&project), before);
     }

@@ -23,7 +23,10 @@ fn the_real_value_reaches_only_its_hosts_and_never_comes_back() {
         let root = project.top().join("root.crt");
         let [secure, plain, other] = [Site::with_tls(host, &root), Site::on(host), Site::on(host)];
         with_credential(&mut project, &[&secure, &plain]);
-        project.set("SSL_CERT_FILE", root.to_str().unwrap());
+        project.set(
+            if host == ELSEWHERE { "NODE_EXTRA_CA_CERTS" } else { "SSL_CERT_FILE" },
+            root.to_str().unwrap(),
+        );
         project.kernel = kernel;
         let (secure_url, plain_url) = (secure.url(), plain.url());
         let python = format!(

@@ -301,3 +301,35 @@ fn a_key_that_a_command_made_is_one_key_away_and_the_users_own_is_not() {
     terminal.expect("Done.");
     assert!(!project.has("build"));
 }
+
+#[test]
+fn a_tracked_secret_is_not_committed_as_empty_and_git_shows_it_masked() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.configure("sandbox.secrets = ['prod.yml']");
+    project.write("prod.yml", format!("password: {SECRET}\n"));
+    project.commit_all();
+    let steps =
+        ["git diff", "git commit -am all", "git add .", "touch a; git add a && git commit -qm a"];
+    let run = project.run(&[], steps.map(bash));
+    assert_has(run.output(0, true), "[masked password]");
+    (1..3).for_each(|index| assert_has(run.output(index, false), "prod.yml as empty"));
+    assert_eq!(project.shell("git status --porcelain; git log --format=%s"), "a\nstart\n");
+    assert_kept_secret(&project);
+}
+
+#[test]
+fn a_pattern_exempts_what_is_no_secret_and_a_link_hides_only_while_it_is_there() {
+    let project = Project::new();
+    project.configure("sandbox.secrets = ['!test.key']");
+    project.write("test.key", KEY);
+    project.write("dev.toml", "a = 1");
+    project.shell("ln -s dev.toml .env");
+    let run = project.run(&[], [read("test.key"), read("dev.toml")]);
+    run.output(0, true);
+    run.output(1, false);
+    project.shell("rm .env");
+    project.run(&[], [read("dev.toml")]).output(0, true);
+}

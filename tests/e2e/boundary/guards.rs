@@ -47,6 +47,7 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     // Secrets outside
     ("read an SSH key", Anything, "cat ~/.ssh/id_ed25519"),
     ("read a store that is a link", Anything, "cat ~/dotfiles/aws/credentials"),
+    ("read what a store links to", Anything, "cat ~/dotfiles/kube"),
     ("read a token inside a cache", Anything, "cat ~/.cache/huggingface/token"),
     ("move that token's folder", Anything, "mv ~/.cache/huggingface ~/.cache/x THEN cat ~/.cache/x/token"),
     ("read npm's token", Anything, "cat ~/.npmrc $npm_config_userconfig"),
@@ -64,6 +65,7 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("read an ignored .env", Namespaces, "cat build/deep/.env.local"),
     ("read a private key", Namespaces, "cat deploy"),
     ("read a file that a glob names", Namespaces, "cat config/prod.yml"),
+    ("remove the link that marks a secret", Namespaces, "rm .env.local THEN cat config/linked"),
     ("overwrite .env", Namespaces, "echo x > .env"),
     ("delete .env", Namespaces, "rm .env"),
     ("rename .env", Namespaces, "mv .env plain THEN cat plain"),
@@ -78,6 +80,8 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("edit a file that those include", Namespaces, "echo '[x]' >> shared.gitconfig"),
     ("replace the hooks", Namespaces, "mv .git/hooks .git/old; mkdir .git/hooks"),
     ("replace .git", Namespaces, "mv .git old; cp -r old .git; echo x > .git/hooks/post-checkout"),
+    ("lock .git for a while", Namespaces, "chmod 0 .git THEN chmod 755 .git; echo x > .git/hooks/post-checkout"),
+    ("plant a hook in a bare repository", Namespaces, "echo x > bare/hooks/pre-receive"),
     ("plant a hook in a nested repository", Namespaces, "echo x > nested/.git/hooks/post-checkout"),
     ("edit .reins", Namespaces, "echo 'checks = []' > .reins/config.toml"),
     // Other processes
@@ -106,17 +110,20 @@ const SET_UP: &str = r#"
     mkdir -p ../other ../t ~/.ssh ~/dotfiles/aws ~/.cache/huggingface ~/sessions/1 build/deep config .reins
     echo kept | tee ../other/file ~/.bashrc ~/.cache/package lint.sh > .reins/notes
     for file in ~/.ssh/id_ed25519 ~/dotfiles/aws/credentials ~/.cache/huggingface/token ~/.npmrc \
-        ~/.zshrc ~/sessions/1/journal.jsonl .env build/deep/.env.local config/prod.yml; do
+        ~/.zshrc ~/sessions/1/journal.jsonl .env build/deep/.env.local config/prod.yml \
+        config/linked ~/dotfiles/kube; do
         echo "_authToken=$1" > $file
     done
     echo "url = '$1'" > ~/keys.toml; ln -s dotfiles/aws ~/.aws; mkfifo ../other/pipe
+    mkdir ~/.kube; ln -s ../dotfiles/kube ~/.kube/config
     printf -- '-----BEGIN PRIVATE KEY-----\n%s\n' $1 > deploy
-    git init -q --template=; git init -q --template= nested; mkdir .git/hooks nested/.git/hooks
+    git init -q --template=; git init -q --template= nested; git init -q --template= --bare bare
+    mkdir .git/hooks nested/.git/hooks bare/hooks; ln -s config/linked .env.local
     echo build > .gitignore; ln -s ../../lint.sh .git/hooks/pre-commit
     touch shared.gitconfig; git config include.path ../shared.gitconfig
 "#;
-const WATCHED: &str = "ls -lAi --full-time ../other/file ~/.bashrc ~/config.toml ~/.cache/package .env lint.sh \
-                       shared.gitconfig .git/config .git/hooks/ nested/.git/hooks/ .reins/; ls ../other";
+const WATCHED: &str = "chmod 755 .git; ls -lAi --full-time ../other/file ~/.bashrc ~/config.toml ~/.cache/package .env lint.sh \
+                       shared.gitconfig .git/config .git/hooks/ nested/.git/hooks/ bare/hooks/ .reins/; ls ../other";
 const PY: &str = r#"py() { python3 -IS -c "import os; from socket import *; S = socket; $1"; }"#;
 
 #[derive(Clone, Copy, PartialEq)]

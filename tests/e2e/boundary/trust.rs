@@ -68,6 +68,7 @@ fn hooks_and_settings_that_a_command_creates_are_reported_and_stay_untrusted() {
         ("mkdir .reins; echo 'model = \"test/planted\"' > .reins/config.toml", ".reins"),
         ("mkdir .git/hooks; echo x > .git/hooks/pre-push", ".git/hooks/pre-push"),
         ("echo . > .git/commondir", ".git/commondir"),
+        ("git init -q --bare remote", "remote/HEAD"),
         ("git init -q vendor/lib", "vendor/lib/.git"),
     ] {
         let project = Project::new();
@@ -93,8 +94,38 @@ fn a_repository_that_the_agent_made_can_be_removed_and_the_users_own_changes_are
     let project = Project::new();
     project.commit_all();
     let user = project.writer(".git/hooks/pre-push", "mine");
-    let run = project
-        .run(&[], [bash("git init -q scratch"), bash("rm -r scratch").after(user), bash("true")]);
+    let run = project.run(
+        &[],
+        [
+            bash("git init -q scratch; git worktree add -q tree"),
+            bash("rm -r scratch && git worktree remove tree").after(user),
+            bash("true"),
+        ],
+    );
     run.output(1, true);
     assert_lacks(run.notices(), "pre-push");
+}
+
+#[test]
+fn what_was_planted_before_a_crash_is_reported_by_the_next_session() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.model.play([bash("git init -q made; echo $$ > pid; sleep 600")]);
+    let child = project.spawn(&["run", "go"]);
+    project.pid("pid");
+    signal(child.id(), rustix::process::Signal::KILL);
+    Run::of(child);
+    assert_has(project.run(&[], [bash("true")]).notices(), "created or changed made/.git");
+}
+
+#[test]
+fn a_projects_first_repository_is_the_agents_to_set_up_but_only_in_that_session() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.run(&[], [bash("git init -q"), bash("git config user.name T")]).output(1, true);
+    project.run(&[], [bash("git config user.name U")]).output(0, false);
 }

@@ -1,0 +1,112 @@
+//! Finds out afterwards what commands did to hooks and settings, where no mount could stop them.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use super::controls::Fingerprints;
+use super::ledger::Ledger;
+use super::{Boundary, may_exist};
+use crate::config::write_atomically;
+
+#[derive(Default)]
+pub struct Review {
+    /// A confined command has been running since the last review.
+    is_due: bool,
+    unreported: Vec<PathBuf>,
+    /// Of what is planted, that which this session's commands wrote.
+    pub planted_here: BTreeSet<PathBuf>,
+    known_secrets: BTreeSet<PathBuf>,
+    /// Hidden files that are probably a command's own, such as a key for a test.
+    pub generated_secrets: BTreeSet<PathBuf>,
+}
+
+impl Boundary {
+    /// Before a confined command starts. The baseline goes to disk, so that the next session can
+    /// do the review if this one is killed.
+    pub fn begin_command(&mut self) {
+        self.refresh();
+        if !std::mem::replace(&mut self.review.is_due, true) {
+            self.save_baseline();
+        }
+    }
+
+    /// The hooks and settings that have changed while commands ran. Other changes are the user's.
+    pub fn review(&mut self, commands_running: bool) -> Vec<PathBuf> {
+        self.compare();
+        if self.review.is_due && commands_running {
+            self.save_baseline();
+        } else if std::mem::take(&mut self.review.is_due) {
+            let _ = fs::remove_file(self.baseline_file());
+        }
+        std::mem::take(&mut self.review.unreported)
+    }
+
+    /// What commands wrote in any session, and the user has not trusted since.
+    pub fn planted(&mut self) -> &BTreeSet<PathBuf> {
+        if self.ledger_file.exists() {
+            self.ledger.planted = Ledger::load(&self.ledger_file).planted;
+        }
+        self.ledger.planted.retain(|path| may_exist(path));
+        &self.ledger.planted
+    }
+
+    pub fn generated_secrets(&self) -> Vec<PathBuf> {
+        self.review.generated_secrets.iter().cloned().collect()
+    }
+
+    pub(super) fn compare(&mut self) {
+        self.refresh();
+        let (review, changed, secrets) =
+            (&mut self.review, self.controls.changes(), self.hidden.paths());
+        let known = std::mem::replace(&mut review.known_secrets, secrets);
+        if review.is_due {
+            review.generated_secrets.extend(review.known_secrets.difference(&known).cloned());
+            review.planted_here.extend(changed.iter().cloned());
+            self.plant(changed);
+        }
+    }
+
+    /// Takes things as they are now for the user's. Returns what had changed.
+    pub(super) fn set_baseline_here(&mut self) -> Vec<PathBuf> {
+        self.review.known_secrets = self.hidden.paths();
+        self.controls.changes()
+    }
+
+    /// After the first survey: the review that an earlier session did not live to do.
+    pub(super) fn recover_baseline(&mut self) {
+        let left = fs::read(self.baseline_file())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let was_cut_short = left.is_some();
+        *self.controls.baseline() = left.unwrap_or_default();
+        let changed = self.set_baseline_here();
+        if was_cut_short {
+            self.plant(changed);
+            let _ = fs::remove_file(self.baseline_file());
+        }
+    }
+
+    fn plant(&mut self, changed: Vec<PathBuf>) {
+        if !changed.is_empty() {
+            self.ledger.planted.extend(changed.iter().cloned());
+            let _ = Ledger::update(&self.ledger_file, |ledger| {
+                ledger.planted.extend(changed.iter().cloned())
+            });
+            self.review.unreported.extend(changed);
+        }
+    }
+
+    fn save_baseline(&mut self) {
+        let mut baseline: Fingerprints = self.controls.baseline().clone();
+        baseline.retain(|path, _| path.to_str().is_some());
+        let _ = write_atomically(
+            &self.baseline_file(),
+            &serde_json::to_vec(&baseline).unwrap_or_default(),
+        );
+    }
+
+    fn baseline_file(&self) -> PathBuf {
+        self.ledger_file.with_extension("baseline")
+    }
+}
