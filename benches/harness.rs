@@ -28,6 +28,9 @@ fn main() {
     let small = Project::new();
     small.write("0/0.txt", "");
     boundary("1 file", small);
+    let nested = Project::new();
+    nested.shell("for n in $(seq 100); do git init -q $n; done");
+    boundary("100 repositories", nested);
     for files in [10_000, 100_000] {
         large_workspace(files);
     }
@@ -93,6 +96,9 @@ fn large_workspace(files: usize) {
 /// secret and with the usual caches and credential stores in the home folder.
 fn boundary(size: &str, mut project: Project) {
     project.shell("git init -q; echo A=1 > .env; cd; mkdir .cache .cargo .npm .ssh .aws .gnupg");
+    report(&format!("reins sandbox -- true, {size}"), || {
+        timed(|| project.reins(&["sandbox", "--", "true"]))
+    });
     let mut time = |kernel, flags: &[&str]| {
         project.kernel = kernel;
         project.run(flags, vec![bash("true"); 40]);

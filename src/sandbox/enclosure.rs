@@ -58,6 +58,7 @@ impl Enclosure {
                 );
                 let (workspace, enforcement) =
                     (workspace(&root, Some(temp)), system::enforcement(warden.means));
+                workspace.boundary().watch_queue().inspect(|queue| warden.hold(*queue));
                 let sandbox =
                     Sandbox::new(warden, scratch, workspace.clone(), home.clone(), settings);
                 Self { workspace, sandbox: Some(Arc::new(sandbox)), enforcement }

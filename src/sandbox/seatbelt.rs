@@ -65,6 +65,8 @@ impl Warden {
         Ok(false)
     }
 
+    pub fn hold(&self, _file: std::os::fd::BorrowedFd<'_>) {}
+
     pub fn refresh_layers(&mut self) -> io::Result<()> {
         Ok(())
     }

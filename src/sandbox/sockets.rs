@@ -11,6 +11,7 @@ const LISTENING: &str = "0A";
 
 pub struct Listener {
     pub port: u16,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has any"))]
     pub inode: u64,
 }
 

@@ -18,6 +18,10 @@ pub const HANDLE: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
 pub const HANDLE: OFlags = OFlags::RDONLY;
 
+/// Never waits, as opening a named pipe would.
+const CAREFULLY: OFlags =
+    OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+
 /// With `create`, also makes the folders that are missing.
 pub fn folder(path: &Path, create: bool) -> io::Result<OwnedFd> {
     let mut folder = fs::open("/", HANDLE | OFlags::CLOEXEC, Mode::empty())?;
@@ -38,14 +42,28 @@ pub fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {
 }
 
 pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    {
+        // In one call, where the kernel has it. It refuses flags that mean nothing for a handle.
+        let extra =
+            if flags.contains(HANDLE) { OFlags::NOFOLLOW | OFlags::CLOEXEC } else { CAREFULLY };
+        match fs::openat2(
+            fs::CWD,
+            path,
+            flags | extra,
+            Mode::empty(),
+            fs::ResolveFlags::NO_SYMLINKS,
+        ) {
+            Err(Errno::NOSYS | Errno::PERM) => {}
+            opened => return Ok(opened?.into()),
+        }
+    }
     let (folder, name) = parent(path, false)?;
     open_in(&folder, name, flags)
 }
 
-/// It never waits, as opening a named pipe would.
 pub fn open_in(folder: &OwnedFd, name: &OsStr, flags: OFlags) -> io::Result<File> {
-    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    Ok(fs::openat(folder, name, flags, Mode::from_raw_mode(0o600))?.into())
+    Ok(fs::openat(folder, name, flags | CAREFULLY, Mode::from_raw_mode(0o600))?.into())
 }
 
 /// A regular file of at most `limit` bytes, or nothing.

@@ -112,7 +112,7 @@ pub fn serve() -> ExitCode {
     let Ok(reaper) = reaper else { return ExitCode::FAILURE };
     reply(&Ok::<_, String>(means), None);
 
-    let (mut bytes, mut layers) = (vec![0; LONGEST_MESSAGE], Vec::new());
+    let (mut bytes, mut layers, mut held) = (vec![0; LONGEST_MESSAGE], Vec::new(), Vec::new());
     while let Ok((length @ 1.., mut files)) = order::receive(io::stdin(), &mut bytes) {
         match serde_json::from_slice(&bytes[..length]) {
             Ok(Request::Launch) => {
@@ -131,6 +131,7 @@ pub fn serve() -> ExitCode {
                 layers.extend(laid.then_some(folder));
                 reply(&laid, None);
             }
+            Ok(Request::Hold) => held.append(&mut files),
             Ok(Request::RefreshLayers) => layers.iter().for_each(|folder| mounts::refresh(folder)),
             Ok(Request::Allow { ports, places }) => {
                 broker.iter().for_each(|broker| broker.allow(ports.clone(), places.clone()));
@@ -140,6 +141,8 @@ pub fn serve() -> ExitCode {
         }
     }
     drop(launched);
+    // The engine may not have closed its own yet.
+    std::mem::forget(held);
     let deadline = Instant::now() + FAREWELL;
     while !reaper.is_finished() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(1));

@@ -107,7 +107,9 @@ fn rules(cell: &Cell, streams: &[OwnedFd; 3]) -> Result<RulesetCreated, RulesetE
     rules.allow(Path::new("/"), AccessFs::ReadDir.into())?;
     let (hidden, shown): (Vec<_>, Vec<_>) =
         cell.entries.iter().partition(|entry| entry.access.is_hidden());
-    let hidden: HashSet<&Path> = hidden.into_iter().map(|entry| entry.path()).collect();
+    // The rule for a writable folder covers all in it anyway.
+    let hidden = hidden.into_iter().filter(|entry| entry.around != Access::Write);
+    let hidden: HashSet<&Path> = hidden.map(|entry| entry.path()).collect();
     let above_hidden = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
     let reopened =
         shown.into_iter().filter(|entry| entry.around.is_hidden() && entry.access != Access::Write);

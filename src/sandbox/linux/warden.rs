@@ -30,6 +30,8 @@ pub enum Request {
         private: PathBuf,
     },
     RefreshLayers,
+    /// Comes with a file to keep open.
+    Hold,
     /// What the broker may connect commands to, besides their own servers.
     Allow {
         ports: Vec<u16>,
@@ -98,6 +100,11 @@ impl Warden {
     pub fn layer(&mut self, folder: &Path, private: &Path) -> io::Result<bool> {
         let request = Request::Layer { folder: folder.to_owned(), private: private.to_owned() };
         Ok(self.means.namespaces && self.ask(&request, &[]).is_ok() && self.answer()?.0)
+    }
+
+    /// The warden outlives the engine, so nobody waits while it closes `file`.
+    pub fn hold(&self, file: BorrowedFd<'_>) {
+        let _ = self.ask(&Request::Hold, &[file]);
     }
 
     pub fn refresh_layers(&mut self) -> io::Result<()> {

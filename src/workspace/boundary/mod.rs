@@ -12,6 +12,7 @@ mod watch;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -130,6 +131,11 @@ impl Boundary {
             self.survey.add_root(&grant.path);
         }
         self.grants.push(grant);
+    }
+
+    /// The last process to close this waits some 10 ms for the kernel.
+    pub fn watch_queue(&self) -> Option<BorrowedFd<'_>> {
+        self.survey.watcher.as_ref()?.queue()
     }
 
     pub fn grants(&self) -> &[Grant] {

@@ -39,7 +39,7 @@ pub struct Survey {
     globs: Gitignore,
     /// Not to be searched: Reins' own folders.
     excluded: Vec<PathBuf>,
-    watcher: Option<Watcher>,
+    pub watcher: Option<Watcher>,
     folders: BTreeMap<PathBuf, Option<WatchId>>,
     watched: HashMap<WatchId, PathBuf>,
     /// The folders that have no watch, each with the time that it had when it was listed.
@@ -58,7 +58,7 @@ impl Survey {
             roots: Vec::new(),
             globs,
             excluded,
-            watcher: None,
+            watcher: Watcher::new(),
             folders: BTreeMap::new(),
             watched: HashMap::new(),
             polled: HashMap::new(),
@@ -85,9 +85,6 @@ impl Survey {
 
     /// What has appeared or been written since the last call.
     pub fn news(&mut self) -> Vec<(PathBuf, Finding)> {
-        if self.folders.is_empty() && self.watcher.is_none() {
-            self.watcher = Watcher::new();
-        }
         let changed: BTreeSet<PathBuf> = match self.watcher.as_ref().map(Watcher::changes) {
             None => BTreeSet::new(),
             Some(None) => self.roots.iter().cloned().collect(),

@@ -15,7 +15,7 @@ pub type Changes = Option<Vec<(WatchId, OsString)>>;
 mod system {
     use std::ffi::OsStr;
     use std::mem::MaybeUninit;
-    use std::os::fd::OwnedFd;
+    use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
     use std::os::unix::ffi::OsStrExt;
     use std::path::Path;
 
@@ -37,6 +37,10 @@ mod system {
             let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
             // The user's editor needs watches too.
             Some(Self { queue, capacity: limit.trim().parse::<usize>().ok()? / 2 })
+        }
+
+        pub fn queue(&self) -> Option<BorrowedFd<'_>> {
+            Some(self.queue.as_fd())
         }
 
         /// A folder that has moved keeps its id.
@@ -78,6 +82,10 @@ mod system {
 
     impl Watcher {
         pub fn new() -> Option<Self> {
+            None
+        }
+
+        pub fn queue(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
             None
         }
 

@@ -32,16 +32,22 @@ impl Repository {
         path.ancestors().find(|folder| folder.join(".git").exists()).map(Self::at)
     }
 
+    /// `top` must have its links resolved.
     pub fn at(top: &Path) -> Self {
-        let dot_git = real(&top.join(".git"));
-        let pointer = read(&dot_git);
-        let own = pointer.strip_prefix("gitdir:").map_or(dot_git, |to| real(&top.join(to.trim())));
-        let common = real(&own.join(read(&own.join("commondir")).trim()));
-        Self { top: top.to_owned(), own, common }
+        let dot_git = top.join(".git");
+        let own = match read(&dot_git).strip_prefix("gitdir:") {
+            Some(pointer) => real(&top.join(pointer.trim())),
+            None if dot_git.is_symlink() => real(&dot_git),
+            None => dot_git,
+        };
+        Self { top: top.to_owned(), ..Self::bare(&own) }
     }
 
     pub fn bare(folder: &Path) -> Self {
-        let common = real(&folder.join(read(&folder.join("commondir")).trim()));
+        let common = match read(&folder.join("commondir")).trim() {
+            "" => folder.to_owned(),
+            pointer => real(&folder.join(pointer)),
+        };
         Self { top: folder.to_owned(), own: folder.to_owned(), common }
     }
 
@@ -79,7 +85,7 @@ impl Repository {
             configs.extend(["config", "config.worktree"].map(|name| folder.join(name)));
         }
         while let Some(file) = configs.pop().filter(|_| controls.len() < 10 * MOST_PARTS) {
-            let (config, folder) = (read(&real(&file)), file.parent().unwrap_or(&file));
+            let (config, folder) = (read(&file), file.parent().unwrap_or(&file));
             for included in settings(&config, "include", "path") {
                 let included = real(&folder.join(expand_home(included)));
                 configs.extend((!controls.contains(&included)).then(|| included.clone()));
@@ -154,7 +160,11 @@ fn is_locked(folder: &Path) -> bool {
 }
 
 fn read(path: &Path) -> String {
-    text::decode_lossy(&nofollow::small_file(path, LARGEST_CONFIG).unwrap_or_default())
+    let direct = || nofollow::small_file(path, LARGEST_CONFIG);
+    let bytes = path
+        .is_file()
+        .then(|| direct().or_else(|| nofollow::small_file(&real(path), LARGEST_CONFIG)));
+    text::decode_lossy(&bytes.flatten().unwrap_or_default())
 }
 
 /// `section` also matches those that start with it, as `includeIf` does `include`.
