@@ -9,9 +9,10 @@ mod presets;
 pub mod trust;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 pub use file::{save_host, save_key, save_model, save_project};
@@ -52,22 +53,36 @@ struct ProviderConfig {
     base_url: Option<String>,
     wire_api: Option<Wire>,
     env_key: Option<String>,
+    #[serde(default)]
+    http_headers: BTreeMap<String, String>,
+    #[serde(default)]
+    query_params: BTreeMap<String, String>,
     request_max_retries: Option<u32>,
     stream_max_retries: Option<u32>,
     stream_idle_timeout_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wire {
     #[default]
     Chat,
+    Responses,
+    Anthropic,
+    Gemini,
+}
+
+impl fmt::Display for Wire {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
     pub context: Option<u64>,
+    pub max_output: Option<u64>,
     pub prices: Option<Prices>,
     pub reasoning_effort: Option<String>,
 }
@@ -78,6 +93,7 @@ pub struct ModelConfig {
 pub struct Prices {
     pub input: f64,
     pub cached: Option<f64>,
+    pub cache_write: Option<f64>,
     pub output: f64,
 }
 
@@ -127,6 +143,8 @@ impl Config {
             set(&mut provider.base_url, later.base_url);
             set(&mut provider.wire_api, later.wire_api);
             set(&mut provider.env_key, later.env_key);
+            provider.http_headers.extend(later.http_headers);
+            provider.query_params.extend(later.query_params);
             set(&mut provider.request_max_retries, later.request_max_retries);
             set(&mut provider.stream_max_retries, later.stream_max_retries);
             set(&mut provider.stream_idle_timeout_ms, later.stream_idle_timeout_ms);
@@ -134,6 +152,7 @@ impl Config {
         for (name, later) in later.models {
             let model = self.models.entry(name).or_default();
             set(&mut model.context, later.context);
+            set(&mut model.max_output, later.max_output);
             set(&mut model.prices, later.prices);
             set(&mut model.reasoning_effort, later.reasoning_effort);
         }

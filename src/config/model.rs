@@ -1,5 +1,6 @@
 //! Resolves a model's name to a server, a key and limits.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use url::Url;
@@ -29,6 +30,8 @@ pub struct Endpoint {
     pub key: Option<String>,
     /// Where the key came from: a variable's name or a file's.
     pub key_source: String,
+    pub headers: BTreeMap<String, String>,
+    pub query: BTreeMap<String, String>,
     pub requires_reasoning: bool,
     pub request_retries: u32,
     pub stream_retries: u32,
@@ -42,6 +45,8 @@ impl Endpoint {
             wire: Wire::default(),
             key: None,
             key_source: String::new(),
+            headers: BTreeMap::new(),
+            query: BTreeMap::new(),
             requires_reasoning: false,
             request_retries: 4,
             stream_retries: 5,
@@ -52,7 +57,13 @@ impl Endpoint {
     /// A route below the base URL, keeping its query.
     pub fn url(&self, route: &str) -> Url {
         let mut url = self.base_url.clone();
-        url.set_path(&format!("{}/{route}", self.base_url.path().trim_end_matches('/')));
+        let base = self.base_url.path().trim_end_matches('/');
+        // Google's keys are filed under its Chat Completions route, which lies below its own.
+        let base = if self.wire == Wire::Gemini { base.trim_end_matches("/openai") } else { base };
+        url.set_path(&format!("{base}/{route}"));
+        self.query
+            .iter()
+            .for_each(|(name, value)| _ = url.query_pairs_mut().append_pair(name, value));
         url
     }
 }
@@ -74,7 +85,11 @@ pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err(invalid());
     }
-    let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
+    let routes = ["/chat/completions", "/responses", "/messages"];
+    let path = routes
+        .iter()
+        .fold(url.path().trim_end_matches('/'), |path, route| path.trim_end_matches(route))
+        .to_owned();
     url.set_path(if path.is_empty() { "/v1" } else { &path });
     Ok(url)
 }
@@ -122,9 +137,16 @@ impl Config {
         environment: &Environment,
     ) -> Result<Endpoint, Problem> {
         let base_url = self.base_url(provider).ok_or_else(|| self.unknown_provider(provider))?;
-        let defaults = Endpoint::new(normalize_base_url(base_url)?);
+        let mut defaults = Endpoint::new(normalize_base_url(base_url)?);
         let preset = Preset::named(provider);
         let entry = self.providers.get(provider).cloned().unwrap_or_default();
+        let wire = entry
+            .wire_api
+            .or(preset.map(|preset| preset.wire_at(&defaults.base_url)))
+            .unwrap_or_default();
+        if wire == Wire::Gemini && defaults.base_url.path() == "/v1" && !base_url.contains("/v1") {
+            defaults.base_url.set_path("/v1beta");
+        }
         let variable = entry.env_key.as_deref().or(preset.and_then(|preset| preset.env_key));
 
         let (key, key_source) = match variable.and_then(|name| Some((environment.get(name)?, name)))
@@ -144,7 +166,9 @@ impl Config {
         Ok(Endpoint {
             key,
             key_source,
-            wire: entry.wire_api.unwrap_or_default(),
+            wire,
+            headers: entry.http_headers,
+            query: entry.query_params,
             requires_reasoning: preset.is_some_and(|preset| preset.requires_reasoning),
             request_retries: entry.request_max_retries.unwrap_or(defaults.request_retries),
             stream_retries: entry.stream_max_retries.unwrap_or(defaults.stream_retries),

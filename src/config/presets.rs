@@ -1,9 +1,14 @@
-//! Providers that need no configuration. All are reached over Chat Completions.
+//! Providers that need no configuration.
+
+use url::Url;
+
+use super::Wire;
 
 pub struct Preset {
     pub name: &'static str,
     pub title: &'static str,
     pub base_url: &'static str,
+    wire: Wire,
     /// `None` for a local server, which needs no key.
     pub env_key: Option<&'static str>,
     /// Used when the key is in the environment and no model is chosen.
@@ -13,12 +18,29 @@ pub struct Preset {
 }
 
 const fn server(name: &'static str, title: &'static str, base_url: &'static str) -> Preset {
-    Preset { name, title, base_url, env_key: None, default_model: None, requires_reasoning: false }
+    Preset {
+        name,
+        title,
+        base_url,
+        wire: Wire::Chat,
+        env_key: None,
+        default_model: None,
+        requires_reasoning: false,
+    }
 }
 
 impl Preset {
     const fn hosted(self, env_key: &'static str, default_model: &'static str) -> Self {
         Self { env_key: Some(env_key), default_model: Some(default_model), ..self }
+    }
+
+    const fn speaking(self, wire: Wire) -> Self {
+        Self { wire, ..self }
+    }
+
+    /// A gateway that stands in for the provider is likeliest to speak Chat Completions.
+    pub fn wire_at(&self, base_url: &Url) -> Wire {
+        if base_url.as_str() == self.base_url { self.wire } else { Wire::Chat }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -28,9 +50,12 @@ impl Preset {
 
 /// With several keys in the environment, the first of these wins.
 pub static PRESETS: [Preset; 8] = [
-    server("openai", "OpenAI", "https://api.openai.com/v1").hosted("OPENAI_API_KEY", "gpt-5.5"),
+    server("openai", "OpenAI", "https://api.openai.com/v1")
+        .hosted("OPENAI_API_KEY", "gpt-5.5")
+        .speaking(Wire::Responses),
     server("anthropic", "Anthropic", "https://api.anthropic.com/v1")
-        .hosted("ANTHROPIC_API_KEY", "claude-sonnet-4-6"),
+        .hosted("ANTHROPIC_API_KEY", "claude-sonnet-4-6")
+        .speaking(Wire::Anthropic),
     server("openrouter", "OpenRouter", "https://openrouter.ai/api/v1")
         .hosted("OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
     Preset {
@@ -39,7 +64,8 @@ pub static PRESETS: [Preset; 8] = [
             .hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro")
     },
     server("google", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai")
-        .hosted("GEMINI_API_KEY", "gemini-flash-latest"),
+        .hosted("GEMINI_API_KEY", "gemini-flash-latest")
+        .speaking(Wire::Gemini),
     server("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
     server("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
     server("vllm", "vLLM", "http://127.0.0.1:8000/v1"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
-use crate::protocol::{Activity, Delta, Record, Reply, Stop};
+use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop};
 use crate::provider::{Fault, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -18,11 +18,16 @@ impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
         let mut retries = 0;
         let mut reply = loop {
-            let Fault { problem, retry } = match self.attempt().await? {
+            let Fault { problem, retry, blames_seals } = match self.attempt().await? {
                 Ok(reply) => break reply,
                 Err(fault) => fault,
             };
             self.show(Delta::Discard);
+            let is_sealed = |message: &Message| matches!(message, Message::Assistant(reply) if reply.is_sealed());
+            if blames_seals && self.state(|state| state.messages.iter().any(is_sealed)) {
+                self.record(Record::Unsealed { reason: problem.message })?;
+                continue;
+            }
             let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
                 return Err(problem.into());
             };
@@ -32,6 +37,11 @@ impl Agent {
             retries += 1;
         };
         self.make_ids_unique(&mut reply);
+        // A mask would break the signature, so such reasoning is left out whole.
+        let sealed = serde_json::json!([reply.layout, reply.reasoning_blocks]);
+        if self.session.setup.boundary.secrecy.masks.current().finds(sealed.to_string()) {
+            reply.unseal();
+        }
         self.record(Record::Reply(reply.clone()))?;
         Ok(reply)
     }

@@ -79,6 +79,13 @@ impl AgentState {
                 self.say(Message::User(format!("<reins>\n{text}\n</reins>")));
             }
             Record::Reply(reply) => self.open(reply),
+            Record::Unsealed { .. } => {
+                for message in Arc::make_mut(&mut self.messages) {
+                    if let Message::Assistant(reply) = message {
+                        reply.unseal();
+                    }
+                }
+            }
             Record::CallStarted { call } => {
                 self.open_calls
                     .iter_mut()

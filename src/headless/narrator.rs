@@ -39,7 +39,7 @@ impl Narrator {
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 "↻ The failure goes back to the agent.\n".into()
             }
-            Record::Credential { .. } | Record::Serving { .. } => {
+            Record::Credential { .. } | Record::Serving { .. } | Record::Unsealed { .. } => {
                 record.aside().map(|aside| format!("· {aside}\n")).unwrap_or_default()
             }
             Record::Notice { text } => format!("! {text}\n"),

@@ -23,12 +23,49 @@ pub struct Reply {
     /// Reasoning in the provider's own, often signed, form.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasoning_blocks: Vec<Value>,
+    /// The order of its parts, where the server wants some of them back as they were.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layout: Vec<Piece>,
+    /// Stands for the server, wire and account that made it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub origin: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
     pub stop: Stop,
     pub usage: Option<Usage>,
     /// US dollars, where the price is known.
     pub cost: Option<f64>,
+    /// Of the input, the tokens that were written to a cache, at a higher price.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_writes: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Piece {
+    /// Signed or encrypted reasoning, in its wire's own form.
+    Sealed(Value),
+    /// `label` is the wire's own mark on these words: a phase, or a signature.
+    Text { text: String, label: Option<String> },
+    /// The next of the reply's calls.
+    Call,
+}
+
+impl Reply {
+    /// Whether it holds something that only its own server can read, and only unchanged.
+    pub fn is_sealed(&self) -> bool {
+        let is_signed = self.calls.iter().any(|call| call.signature.is_some());
+        is_signed || !self.layout.is_empty() || !self.reasoning_blocks.is_empty()
+    }
+
+    pub fn unseal(&mut self) {
+        (self.layout, self.reasoning_blocks) = (Vec::new(), Vec::new());
+        self.calls.iter_mut().for_each(|call| call.signature = None);
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

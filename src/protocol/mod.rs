@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{DiffLine, FileDiff, FileStat, Hunk, LineKind};
 pub use enforcement::Enforcement;
-pub use message::{Message, Reply, Stop, Tally, ToolCall, ToolSpec, Usage};
+pub use message::{Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage};
 pub use problem::{IoContext, Layer, Problem};
 pub use question::{Answer, Ask, AskId, Question};
 pub use record::{

@@ -53,6 +53,10 @@ pub enum Record {
         text: String,
     },
     Reply(Reply),
+    /// A server refused the signed reasoning in the history, which is left out from here on.
+    Unsealed {
+        reason: String,
+    },
     /// On disk before a call's side effects begin.
     CallStarted {
         call: String,
@@ -112,7 +116,7 @@ pub enum Record {
 }
 
 impl Record {
-    /// One line for the user, about what crossed the boundary.
+    /// One line for the user, about something that Reins did on the side.
     pub fn aside(&self) -> Option<String> {
         match self {
             Self::Credential { variable, host, .. } => {
@@ -125,6 +129,9 @@ impl Record {
                     "A server is open at http://localhost:{machine_port}{}",
                     moved.unwrap_or_default()
                 ))
+            }
+            Self::Unsealed { reason } => {
+                Some(format!("Earlier reasoning is left out from here on, since {reason}"))
             }
             _ => None,
         }

@@ -17,6 +17,8 @@ const TRY_LATER: &str = "Try again in a moment; the session can go on.";
 pub struct Fault {
     pub problem: Problem,
     pub retry: Option<Retry>,
+    /// The server objects to signed or encrypted reasoning in the history.
+    pub blames_seals: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -62,14 +64,27 @@ impl Site<'_> {
     }
 
     pub fn nonsense(&self, what: &str) -> Fault {
-        let hint = "Check that base_url points to a Chat Completions API; it usually ends in /v1.";
-        self.fault(Layer::Protocol, what, hint, None)
+        let hint = format!(
+            "Check base_url, which usually ends in /v1, and that the server speaks wire_api = \"{}\".",
+            self.endpoint.wire
+        );
+        self.fault(Layer::Protocol, what, &hint, None)
     }
 
     /// An error that arrived inside a successful response.
     pub fn reported(&self, error: &Value) -> Fault {
         let code = ["status_code", "code"].iter().find_map(|key| error[key].as_u64());
         let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
+        let kinds = [
+            ("invalid_request", 400),
+            ("invalid_prompt", 400),
+            ("authentication", 401),
+            ("permission", 403),
+            ("rate_limit", 429),
+        ];
+        let kind = format!("{} {}", error["type"], error["code"]);
+        let status = status
+            .or(kinds.iter().find(|(name, _)| kind.contains(name)).map(|(_, status)| *status));
         self.refused(status.unwrap_or(500), &HeaderMap::new(), &error.to_string())
     }
 
@@ -108,7 +123,12 @@ impl Site<'_> {
             }
             404 => (
                 Layer::Config,
-                "Check the model's name and base_url; `reins setup` lists the models.",
+                "Check the model's name, base_url and wire_api; `reins setup` lists the models.",
+                None,
+            ),
+            300..400 => (
+                Layer::Config,
+                "It points to another host. If that one may have your key, make it the base_url.",
                 None,
             ),
             408 | 409 | 500.. => (Layer::Network, TRY_LATER, retry),
@@ -118,9 +138,15 @@ impl Site<'_> {
                 None,
             ),
         };
-        let id = headers.get("x-request-id").and_then(|id| id.to_str().ok());
+        let id = ["x-request-id", "request-id"]
+            .iter()
+            .find_map(|name| headers.get(*name)?.to_str().ok());
         let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
-        self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry)
+        let fault =
+            self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry);
+        let blames_seals = matches!(status, 400 | 404)
+            && mentions(&["signature", "encrypted", "thinking", "'reasoning'", "'rs_"]);
+        Fault { blames_seals, ..fault }
     }
 
     pub fn fault(&self, layer: Layer, what: &str, hint: &str, retry: Option<Retry>) -> Fault {
@@ -130,7 +156,11 @@ impl Site<'_> {
         if let Some(key) = self.endpoint.key.as_deref().filter(|key| key.len() >= 8) {
             message = message.replace(key, "[key]");
         }
-        Fault { problem: Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint), retry }
+        Fault {
+            problem: Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint),
+            retry,
+            blames_seals: false,
+        }
     }
 }
 

@@ -1,17 +1,19 @@
 //! Sends a request and feeds the response to the wire's decoder.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Host;
 
-use super::chat::{self, Broken};
+use super::assembly::{Broken, items};
 use super::fault::{Fault, Site};
+use super::wire::{self, Prompt, Quirks};
 use super::{Progress, sse};
 use crate::config::{Endpoint, Model, Wire};
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
@@ -20,6 +22,7 @@ use crate::text;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A response that is read to its end leaves a connection that the next request can use.
 const WIND_DOWN: Duration = Duration::from_millis(50);
+const MOST_REDIRECTS: usize = 10;
 const LARGEST_RESPONSE: usize = 256_000_000;
 const LARGEST_BODY: usize = 32_000_000;
 
@@ -27,14 +30,15 @@ pub struct Server {
     pub model: Model,
     /// Built on first use: loading the system's roots would delay the first screen.
     client: OnceLock<reqwest::Result<Client>>,
-    /// It refuses a user's message straight after a tool's result, as Mistral's models do.
-    strict_roles: AtomicBool,
+    quirks: Mutex<Quirks>,
+    origin: String,
 }
 
 impl Server {
     pub fn new(model: Model) -> Self {
-        let strict_roles = model.id.to_lowercase().contains("stral").into();
-        Self { model, client: OnceLock::new(), strict_roles }
+        let is_mistral = model.id.to_lowercase().contains("stral");
+        let quirks = Mutex::new(Quirks { strict_roles: is_mistral, short_ids: is_mistral });
+        Self { origin: wire::origin(&model.endpoint), model, client: OnceLock::new(), quirks }
     }
 
     pub async fn reply(
@@ -43,15 +47,21 @@ impl Server {
         tools: &[ToolSpec],
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
-        // A local server may run such a model under any name, so its objection is the only sign.
-        let objects = |fault: &Fault| fault.problem.message.to_lowercase().contains("role");
-        match self.request(messages, tools, progress).await {
-            Err(fault) if objects(&fault) && !self.strict_roles.swap(true, Ordering::Relaxed) => {
-                progress(Delta::Discard);
-                self.request(messages, tools, progress).await
+        loop {
+            match self.request(messages, tools, progress).await {
+                Err(fault) if self.learn_from(&fault) => progress(Delta::Discard),
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
+    }
+
+    /// A local server may run such a model under any name, so its objection is the only sign.
+    fn learn_from(&self, fault: &Fault) -> bool {
+        let (words, mut quirks) = (fault.problem.message.to_lowercase(), self.quirks.lock());
+        let before = *quirks;
+        quirks.strict_roles |= words.contains("role");
+        quirks.short_ids |= words.contains("tool call id");
+        self.model.endpoint.wire == Wire::Chat && *quirks != before
     }
 
     async fn request(
@@ -61,17 +71,21 @@ impl Server {
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
         let endpoint = &self.model.endpoint;
-        let strict_roles = self.strict_roles.load(Ordering::Relaxed);
-        let (route, body) = match endpoint.wire {
-            Wire::Chat => (chat::ROUTE, chat::encode(&self.model, messages, tools, strict_roles)),
-        };
-        let site = Site { endpoint, url: &endpoint.url(route) };
+        let quirks = *self.quirks.lock();
+        let (url, body) = wire::request(Prompt {
+            model: &self.model,
+            origin: &self.origin,
+            messages,
+            tools,
+            quirks,
+        });
+        let site = Site { endpoint, url: &url };
         let client = self.client.get_or_init(|| client(endpoint));
         let client = client.as_ref().map_err(|error| site.unreachable(error))?;
         let request = client.post(site.url.clone()).header(CONTENT_TYPE, "application/json");
         let mut response = send(&site, request.body(body)).await?;
 
-        let mut decoder = chat::Decoder::default();
+        let mut decoder = wire::decoder(endpoint.wire);
         // Kept until the first event, in case this is no stream at all.
         let mut plain = Some(Vec::new());
         let (mut events, mut received) = (sse::Splitter::default(), 0);
@@ -93,17 +107,21 @@ impl Server {
         }
         let _ = timeout(WIND_DOWN, response.chunk()).await;
         match plain.as_deref().map(<[u8]>::trim_ascii) {
-            Some(json @ [b'{', ..]) => decoder.push(&String::from_utf8_lossy(json), progress),
+            Some(json @ [b'{' | b'[', ..]) => {
+                decoder.push(&String::from_utf8_lossy(json), progress)
+            }
             Some([b'<', ..]) => return Err(site.nonsense("answered with a web page")),
             _ => events.finish().into_iter().for_each(|payload| decoder.push(&payload, progress)),
         }
-        decoder.finish(progress).map_err(|broken| match broken {
+        let reply =
+            decoder.finish(progress).map(|reply| Reply { origin: self.origin.clone(), ..reply });
+        reply.map_err(|broken| match broken {
             Broken::Cut => site.cut("broke off in the middle of a reply"),
             Broken::Garbled(chunk) => site.cut(&format!("sent a broken event: {chunk}")),
             Broken::Reported(error) => site.reported(&error),
-            Broken::Stopped(reason) if reason == "content_filter" => {
+            Broken::Withheld(reason) => {
                 let hint = "Reword the request, or choose another model.";
-                site.fault(Layer::Protocol, "withheld the reply (content_filter)", hint, None)
+                site.fault(Layer::Protocol, &format!("withheld the reply ({reason})"), hint, None)
             }
             Broken::Stopped(reason) => site.cut(&format!("gave up on the reply ({reason})")),
         })
@@ -112,19 +130,30 @@ impl Server {
 
 /// The names of the models that a server offers, sorted.
 pub async fn list_models(endpoint: &Endpoint) -> Result<Vec<String>, Problem> {
-    let site = Site { endpoint, url: &endpoint.url("models") };
+    let mut url = endpoint.url("models");
+    match endpoint.wire {
+        Wire::Anthropic => _ = url.query_pairs_mut().append_pair("limit", "1000"),
+        Wire::Gemini => _ = url.query_pairs_mut().append_pair("pageSize", "1000"),
+        Wire::Chat | Wire::Responses => {}
+    }
+    let site = Site { endpoint, url: &url };
     let list = async {
         let client = client(endpoint).map_err(|error| site.unreachable(&error))?;
-        let mut request = client.get(site.url.clone());
-        // Anthropic imitates OpenAI's chat route, but not its list of models.
-        if let (Some("api.anthropic.com"), Some(key)) = (site.url.host_str(), &endpoint.key) {
-            request = request.header("x-api-key", key).header("anthropic-version", "2023-06-01");
-        }
-        let body = body(&site, &mut send(&site, request).await?).await?;
+        let body = body(&site, &mut send(&site, client.get(url.clone())).await?).await?;
         let json: Value = serde_json::from_str(&body).unwrap_or_default();
-        let models =
-            json["data"].as_array().ok_or_else(|| site.nonsense("sent no list of models"))?;
-        Ok(models.iter().filter_map(|model| Some(model["id"].as_str()?.to_owned())).collect())
+        let models = [&json["data"], &json["models"]].into_iter().find(|list| list.is_array());
+        let name = |model: &Value| {
+            Some(
+                model["id"]
+                    .as_str()
+                    .or(model["name"].as_str())?
+                    .trim_start_matches("models/")
+                    .to_owned(),
+            )
+        };
+        Ok(items(models.ok_or_else(|| site.nonsense("sent no list of models"))?)
+            .filter_map(name)
+            .collect())
     };
     let mut names: Vec<String> = list.await.map_err(|fault: Fault| fault.problem)?;
     names.sort();
@@ -133,7 +162,14 @@ pub async fn list_models(endpoint: &Endpoint) -> Result<Vec<String>, Problem> {
 
 fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
     let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
-    let mut builder = Client::builder().user_agent(agent).connect_timeout(CONNECT_TIMEOUT);
+    // Only `Authorization` is dropped on the way to another host, and a key can be in any header.
+    let host = endpoint.base_url.host().map(|host| host.to_owned());
+    let redirects = Policy::custom(move |next| {
+        let is_home = next.url().host().map(|host| host.to_owned()) == host;
+        if is_home && next.previous().len() < MOST_REDIRECTS { next.follow() } else { next.stop() }
+    });
+    let mut builder =
+        Client::builder().user_agent(agent).connect_timeout(CONNECT_TIMEOUT).redirect(redirects);
     let is_local = match endpoint.base_url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -152,9 +188,14 @@ fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
 }
 
 async fn send(site: &Site<'_>, mut request: RequestBuilder) -> Result<Response, Fault> {
-    if let Some(key) = &site.endpoint.key {
-        request = request.bearer_auth(key);
+    let extra = &site.endpoint.headers;
+    let usual = wire::headers(site.endpoint).into_iter();
+    for (name, value) in
+        usual.filter(|(name, _)| !extra.keys().any(|own| own.eq_ignore_ascii_case(name)))
+    {
+        request = request.header(name, value);
     }
+    request = extra.iter().fold(request, |request, (name, value)| request.header(name, value));
     let sent =
         timeout(site.endpoint.idle_timeout, request.send()).await.map_err(|_| silent(site))?;
     let mut response = sent.map_err(|error| site.unreachable(&error))?;

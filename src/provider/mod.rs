@@ -2,11 +2,16 @@
 //!
 //! A reply comes back whole or not at all, so no caller can act on half of one.
 
+mod anthropic;
+mod assembly;
 mod chat;
 mod fault;
+mod gemini;
 mod http;
+mod responses;
 mod scripted;
 mod sse;
+mod wire;
 
 pub use fault::{Fault, Retry};
 pub use http::list_models;
@@ -53,7 +58,9 @@ impl Provider {
             Self::Http(server) => {
                 let mut reply = server.reply(messages, tools, progress).await?;
                 let priced = server.model.settings.prices.zip(reply.usage);
-                reply.cost = priced.map(|(prices, usage)| cost(prices, usage)).or(reply.cost);
+                reply.cost = priced
+                    .map(|(prices, usage)| cost(prices, usage, reply.cache_writes))
+                    .or(reply.cost);
                 reply
             }
             Self::Scripted(script) => script.reply(messages, progress).await,
@@ -63,8 +70,14 @@ impl Provider {
     }
 }
 
-fn cost(prices: Prices, usage: Usage) -> f64 {
-    let fresh = usage.input.saturating_sub(usage.cached) as f64 * prices.input;
+/// What Anthropic and OpenAI charge for writing to their caches, beside plain input.
+const CACHE_WRITE_SURCHARGE: f64 = 1.25;
+
+fn cost(prices: Prices, usage: Usage, cache_writes: u64) -> f64 {
+    let fresh =
+        usage.input.saturating_sub(usage.cached).saturating_sub(cache_writes) as f64 * prices.input;
     let cached = usage.cached as f64 * prices.cached.unwrap_or(prices.input);
-    (fresh + cached + usage.output as f64 * prices.output) / 1e6
+    let written =
+        cache_writes as f64 * prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_SURCHARGE);
+    (fresh + cached + written + usage.output as f64 * prices.output) / 1e6
 }

@@ -20,3 +20,4 @@ mod screenshots;
 mod sessions;
 mod turns;
 mod whole_path;
+mod wires;

@@ -73,7 +73,7 @@ fn a_call_that_the_output_limit_cut_short_does_not_run() {
 }
 
 #[test]
-fn plain_json_is_taken_where_a_stream_was_asked_for() {
+fn a_whole_message_is_an_answer_without_a_finish_reason() {
     let project = Project::new();
     let whole =
         Reply::plain(200, "", "{\n \"choices\": [{\"message\": {\"content\": \"Whole.\"}}]\n}");

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::think::ThinkTags;
-use crate::protocol::{Delta, Reply, Stop, ToolCall, Usage};
+use crate::protocol::{Delta, Reply, ToolCall, Usage};
 use crate::provider::Progress;
+use crate::provider::assembly::{
+    Broken, Decode, MOST_CALLS, as_text, conclude, filled, items, number,
+};
 use crate::text;
-
-const MOST_CALLS: usize = 512;
 
 #[derive(Default)]
 pub struct Decoder {
@@ -20,37 +21,16 @@ pub struct Decoder {
     broken: Option<Broken>,
 }
 
-/// Why a stream holds no usable reply.
-#[derive(Debug, PartialEq)]
-pub enum Broken {
-    Cut,
-    Garbled(String),
-    Reported(Value),
-    /// A stop reason that is not known to mean success.
-    Stopped(String),
-}
-
-fn filled(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-impl Decoder {
-    /// Nothing more will come that matters.
-    pub fn is_done(&self) -> bool {
+impl Decode for Decoder {
+    fn is_done(&self) -> bool {
         self.done || self.broken.is_some()
     }
 
-    /// The reply itself has all arrived, though its usage may still follow.
-    pub fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.done || self.finish_reason.is_some()
     }
 
-    /// Takes one event's data, or a whole response that was not streamed.
-    pub fn push(&mut self, payload: &str, progress: Progress<'_>) {
+    fn push(&mut self, payload: &str, progress: Progress<'_>) {
         self.done |= payload == "[DONE]";
         if self.is_done() {
             return;
@@ -76,27 +56,24 @@ impl Decoder {
         }
     }
 
-    pub fn finish(mut self, progress: Progress<'_>) -> Result<Reply, Broken> {
+    fn finish(mut self: Box<Self>, progress: Progress<'_>) -> Result<Reply, Broken> {
         let held = self.think.finish();
         self.emit(held, progress);
         if !self.is_complete() || self.broken.is_some() {
             return Err(self.broken.unwrap_or(Broken::Cut));
         }
-        let mut reply = self.reply;
-        reply.stop = match &*self.finish_reason.as_deref().unwrap_or("stop").to_lowercase() {
-            "length" | "max_tokens" | "model_length" => {
-                // A call that the limit cut short must never run.
-                reply.calls.pop_if(|call| serde_json::from_str::<Value>(&call.arguments).is_err());
-                Stop::Length
-            }
+        match &*self.finish_reason.as_deref().unwrap_or("stop").to_lowercase() {
+            "length" | "max_tokens" | "model_length" => Ok(conclude(self.reply, true)),
             "stop" | "eos" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use" => {
-                if reply.calls.is_empty() { Stop::End } else { Stop::ToolCalls }
+                Ok(conclude(self.reply, false))
             }
-            other => return Err(Broken::Stopped(other.to_owned())),
-        };
-        Ok(reply)
+            reason @ ("content_filter" | "sensitive") => Err(Broken::Withheld(reason.to_owned())),
+            other => Err(Broken::Stopped(other.to_owned())),
+        }
     }
+}
 
+impl Decoder {
     fn push_delta(&mut self, delta: &Value, progress: Progress<'_>) {
         if let Some(thought) = filled(&delta["reasoning_content"]).or(filled(&delta["reasoning"])) {
             self.emit(Delta::Reasoning(thought.to_owned()), progress);
@@ -147,11 +124,7 @@ impl Decoder {
     fn push_call(&mut self, piece: &Value, progress: Progress<'_>) {
         let (id, name) = (filled(&piece["id"]), filled(&piece["function"]["name"]));
         let wire_index = piece["index"].as_u64();
-        let arguments = match &piece["function"]["arguments"] {
-            Value::String(text) => text.clone(),
-            Value::Null => String::new(),
-            parsed => parsed.to_string(),
-        };
+        let arguments = as_text(&piece["function"]["arguments"]);
         let calls = &mut self.reply.calls;
         let is_whole = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).is_ok();
         // A server that says a call again has not made a second one.
@@ -195,7 +168,7 @@ impl Decoder {
 }
 
 fn usage(json: &Value) -> Usage {
-    let number = |place: &str| json.pointer(place).and_then(Value::as_u64).unwrap_or(0);
+    let number = |place| number(json, place);
     let input = number("/prompt_tokens");
     Usage {
         input,
@@ -205,6 +178,3 @@ fn usage(json: &Value) -> Usage {
         output: number("/completion_tokens").max(number("/total_tokens").saturating_sub(input)),
     }
 }
-
-#[cfg(test)]
-mod tests;

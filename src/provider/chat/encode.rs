@@ -6,11 +6,9 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::config::Model;
 use crate::protocol::{Message, Reply, ToolSpec};
-
-/// Stands for a reply without words, since servers refuse an empty one.
-const SILENCE: &str = "…";
+use crate::provider::gemini;
+use crate::provider::wire::{self, Prompt, SILENCE};
 
 #[derive(Serialize)]
 struct Request<'a> {
@@ -19,6 +17,11 @@ struct Request<'a> {
     stream_options: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<&'a str>,
+    /// OpenAI's own name for the limit, which not every imitation knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_completion_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u64>,
     tools: Vec<Function<'a, &'a ToolSpec>>,
     messages: Vec<WireMessage<'a>>,
 }
@@ -34,18 +37,18 @@ struct WireMessage<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Function<'a, Invocation<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<&'a str>,
+    tool_call_id: Option<Cow<'a, str>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Function<'a, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<&'a str>,
+    id: Option<Cow<'a, str>>,
     function: T,
     /// Where Gemini keeps a call's signature.
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -54,40 +57,41 @@ struct Invocation<'a> {
     arguments: &'a str,
 }
 
-/// With `strict_roles`, a user's message never comes straight after a tool's result.
-pub fn encode(
-    model: &Model,
-    messages: &[Message],
-    tools: &[ToolSpec],
-    strict_roles: bool,
-) -> Vec<u8> {
+pub fn encode(prompt: Prompt<'_>) -> Vec<u8> {
+    let Prompt { model, messages, tools, quirks, .. } = prompt;
     let silence = Reply::default();
-    let mut wire: Vec<WireMessage<'_>> = Vec::with_capacity(messages.len());
+    let mut sent: Vec<WireMessage<'_>> = Vec::with_capacity(messages.len());
     for message in messages {
-        match (message, wire.last_mut()) {
-            (Message::System(text), _) => wire.push(plain("system", text)),
+        match (message, sent.last_mut()) {
+            (Message::System(text), _) => sent.push(plain("system", text)),
             // Some chat templates refuse two user messages in a row.
             (Message::User(text), Some(last)) if last.role == "user" => {
                 last.content = format!("{}\n\n{text}", last.content).into();
             }
-            (Message::User(text), Some(last)) if strict_roles && last.role == "tool" => {
-                wire.extend([assistant(model, &silence), plain("user", text)]);
+            (Message::User(text), Some(last)) if quirks.strict_roles && last.role == "tool" => {
+                sent.extend([assistant(prompt, &silence), plain("user", text)]);
             }
-            (Message::User(text), _) => wire.push(plain("user", text)),
-            (Message::Assistant(reply), _) => wire.push(assistant(model, reply)),
+            (Message::User(text), _) => sent.push(plain("user", text)),
+            (Message::Assistant(reply), _) => sent.push(assistant(prompt, reply)),
             (Message::Tool { call, output }, _) => {
-                wire.push(WireMessage { tool_call_id: Some(call), ..plain("tool", output) });
+                sent.push(WireMessage {
+                    tool_call_id: Some(id(prompt, call)),
+                    ..plain("tool", output)
+                });
             }
         }
     }
     let tools = tools.iter().map(|function| Function { id: None, function, extra_content: None });
+    let is_openai = model.endpoint.base_url.domain().is_some_and(|host| host.contains("openai."));
     let request = Request {
         model: &model.id,
         stream: true,
         stream_options: json!({"include_usage": true}),
-        reasoning_effort: model.settings.reasoning_effort.as_deref(),
+        reasoning_effort: prompt.effort(),
+        max_completion_tokens: model.settings.max_output.filter(|_| is_openai),
+        max_tokens: model.settings.max_output.filter(|_| !is_openai),
         tools: tools.collect(),
-        messages: wire,
+        messages: sent,
     };
     // Strings and JSON values always serialize.
     serde_json::to_vec(&request).unwrap_or_default()
@@ -97,16 +101,23 @@ fn plain<'a>(role: &'static str, text: &'a str) -> WireMessage<'a> {
     WireMessage { role, content: text.into(), ..WireMessage::default() }
 }
 
-fn assistant<'a>(model: &Model, reply: &'a Reply) -> WireMessage<'a> {
-    let own = reply.model == model.name;
-    let calls = reply.calls.iter().map(|call| {
+fn id<'a>(prompt: Prompt<'_>, id: &'a str) -> Cow<'a, str> {
+    let suits_mistral = |id: &str| id.len() == 9 && id.bytes().all(|c| c.is_ascii_alphanumeric());
+    wire::call_id(id, |id| if prompt.quirks.short_ids { suits_mistral(id) } else { id.len() <= 40 })
+}
+
+fn assistant<'a>(prompt: Prompt<'_>, reply: &'a Reply) -> WireMessage<'a> {
+    let (model, own) = (prompt.model, prompt.made(reply));
+    let calls = reply.calls.iter().enumerate().map(|(index, call)| {
         // vLLM and llama.cpp refuse every later request if broken arguments stay in the history.
         let is_object = call.arguments.trim_start().starts_with('{')
             && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
         let arguments = if is_object { &call.arguments } else { "{}" };
-        let name = if call.name.is_empty() { "unnamed" } else { &call.name };
-        let extra_content = call.signature.as_ref().filter(|_| own);
-        Function { id: Some(&call.id), function: Invocation { name, arguments }, extra_content }
+        let unsigned = (!own && index == 0 && model.id.contains("gemini"))
+            .then(|| gemini::signature(gemini::UNSIGNED));
+        let extra_content = call.signature.clone().filter(|_| own).or(unsigned);
+        let function = Invocation { name: wire::call_name(call), arguments };
+        Function { id: Some(id(prompt, &call.id)), function, extra_content }
     });
     let silent = reply.text.trim().is_empty() && reply.calls.is_empty();
     WireMessage {

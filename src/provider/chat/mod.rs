@@ -1,10 +1,10 @@
-//! Chat Completions: a pure encoder and an incremental decoder.
+//! Chat Completions, as the many servers that imitate it really speak it.
 
 mod decode;
 mod encode;
+#[cfg(test)]
+mod tests;
 mod think;
 
-pub use decode::{Broken, Decoder};
+pub use decode::Decoder;
 pub use encode::encode;
-
-pub const ROUTE: &str = "chat/completions";

@@ -87,6 +87,7 @@ impl Wizard<'_> {
                 from_environment.or(pasted.clone().map(|key| (key, "what you pasted"))).unzip();
             let endpoint = Endpoint {
                 key,
+                wire: preset.map(|preset| preset.wire_at(&url)).unwrap_or_default(),
                 key_source: source.unwrap_or_default().to_owned(),
                 ..Endpoint::new(url)
             };

@@ -85,7 +85,7 @@ impl Transcript {
             Record::Briefing { topic: Topic::Correction, text } => {
                 Block::Aside(format!("To the agent: {text}"))
             }
-            Record::Credential { .. } | Record::Serving { .. } => {
+            Record::Credential { .. } | Record::Serving { .. } | Record::Unsealed { .. } => {
                 let aside = record.aside().unwrap_or_default();
                 // One command can make a thousand requests.
                 if self

@@ -3,6 +3,7 @@ mod model;
 mod project;
 mod site;
 mod terminal;
+mod wires;
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ pub use project::{BINARY, Project, Run, SYSTEM_PATH};
 pub use serde_json::{Value, json};
 pub use site::{ELSEWHERE, Site};
 pub use terminal::{Terminal, key};
+pub use wires::WIRES;
 
 /// Only a failing test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,4 +1,4 @@
-//! A scripted Chat Completions server. It refuses what strict real servers refuse, so every test
+//! A scripted model server. It refuses what strict real servers refuse, so every test
 //! also checks that the history stays valid and only grows at its end.
 
 use std::collections::{HashSet, VecDeque};
@@ -10,6 +10,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use super::PATIENCE;
+use super::wires::{self, Caller};
 
 #[derive(Clone, Default)]
 pub struct Reply {
@@ -98,7 +99,12 @@ impl Reply {
         Self { before: Some(Arc::new(event)), ..self }
     }
 
-    fn send(&self, stream: &mut TcpStream) -> io::Result<()> {
+    fn send(
+        &self,
+        stream: &mut TcpStream,
+        caller: Option<Caller>,
+        serial: usize,
+    ) -> io::Result<()> {
         self.before.iter().for_each(|event| event());
         if let Some((status, headers, body)) = &self.plain {
             let length = body.len();
@@ -107,16 +113,15 @@ impl Reply {
                 "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {length}\r\n\r\n{body}"
             );
         }
-        let event = |chunk: Value| format!("data: {chunk}\n\n");
-        let deltas: String =
-            self.deltas.iter().map(|delta| event(json!({"choices": [{"delta": delta}]}))).collect();
-        stream.write_all(
-            format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{deltas}").as_bytes(),
-        )?;
+        let caller = caller.unwrap();
+        let events = wires::stream(&caller, serial, &self.deltas, self.finish);
+        let [words, end] = events.map(|events| {
+            events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>()
+        });
+        stream
+            .write_all(format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{words}").as_bytes())?;
         self.gate.iter().for_each(Gate::pass);
-        let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}});
-        let finish = event(json!({"choices": [{"delta": {}, "finish_reason": self.finish}]}));
-        let end = finish + &event(json!({"choices": [], "usage": usage})) + "data: [DONE]\n\n";
+        let end = end + if caller.wire == "chat" { "data: [DONE]\n\n" } else { "" };
         stream.write_all(if self.cut { b"" } else { end.as_bytes() })
     }
 }
@@ -124,7 +129,9 @@ impl Reply {
 #[derive(Clone)]
 pub struct Request {
     pub head: String,
+    /// As Chat Completions, whatever the wire.
     pub body: Value,
+    pub sent: Value,
 }
 
 impl Request {
@@ -148,6 +155,7 @@ struct State {
     requests: Vec<Request>,
     faults: Vec<String>,
     key: Option<String>,
+    has_refused: bool,
 }
 
 pub struct Model {
@@ -205,14 +213,22 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     reader.read_exact(&mut body)?;
 
     let mut state = state.lock().unwrap();
+    let caller = Caller::of(&head, state.has_refused);
     let reply = if state.key.as_ref().is_some_and(|key| !head.contains(&format!("Bearer {key}\r")))
     {
         Reply::plain(401, "", r#"{"error": {"message": "Incorrect API key"}}"#)
     } else if head.starts_with("GET /v1/models ") {
         Reply::plain(200, "", r#"{"data": [{"id": "tiny"}, {"id": "org/coder"}]}"#)
-    } else if head.starts_with("POST /v1/chat/completions ") {
-        let request = Request { head, body: serde_json::from_slice(&body)? };
-        let fault = objection(&request, state.requests.last());
+    } else if let Some(caller) = &caller {
+        let sent = serde_json::from_slice(&body)?;
+        let body = wires::as_chat(caller, &head, &sent).unwrap_or_else(|fault| {
+            state.faults.push(fault);
+            json!({"messages": []})
+        });
+        let request = Request { head, body, sent };
+        let on_same_wire =
+            |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
+        let fault = objection(&request, state.requests.last().filter(on_same_wire));
         state.faults.extend(fault);
         state.requests.push(request);
         let next = if state.script.len() > 1 {
@@ -224,8 +240,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     } else {
         Reply::plain(404, "", "no such route")
     };
+    state.has_refused |= matches!(reply.plain, Some((400, ..)));
+    let serial = state.requests.len();
     drop(state);
-    reply.send(&mut stream)
+    reply.send(&mut stream, caller, serial)
 }
 
 fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
@@ -251,6 +269,9 @@ fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
             if !arguments.is_ok_and(|json| json.is_object()) || !ids.insert(call["id"].to_string())
             {
                 return Some(format!("broken arguments or a repeated id: {call}"));
+            }
+            if request.head.contains("/chat/") && call["id"].as_str()?.len() > 40 {
+                return Some(format!("too long an id: {call}"));
             }
             open.push(call["id"].clone());
         }

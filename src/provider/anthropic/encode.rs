@@ -1,0 +1,91 @@
+//! Builds a request in which roles alternate, no block is empty and the prefix is cached.
+
+use serde_json::{Value, json};
+
+use crate::protocol::Message;
+use crate::provider::wire::{self, Part, Prompt};
+
+/// The API demands a limit. Every current model takes this one.
+const USUAL_OUTPUT: u64 = 32_000;
+const LEAST_BUDGET: u64 = 1_024;
+/// These think within a budget of tokens. Later ones take an effort.
+const BUDGETED: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
+
+pub fn encode(prompt: Prompt<'_>) -> Value {
+    let settings = &prompt.model.settings;
+    let room = settings.context.map_or(USUAL_OUTPUT, |context| (context / 4).min(USUAL_OUTPUT));
+    let limit = settings.max_output.unwrap_or(room);
+    let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
+    let mut request = json!({"model": prompt.model.id, "stream": true, "max_tokens": limit, "tools": tools.collect::<Value>()});
+    if let Some(system) = prompt.system() {
+        request["system"] = json!([text(system)]);
+        mark(&mut request["system"][0]);
+    }
+    match prompt.effort().filter(|effort| *effort != "none") {
+        None => {}
+        Some(effort) if BUDGETED.iter().any(|version| prompt.model.id.contains(version)) => {
+            let quarters =
+                ["minimal", "low", "medium"].iter().position(|level| *level == effort).unwrap_or(3);
+            let budget = (limit / 4 * quarters as u64).max(LEAST_BUDGET);
+            request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        Some(effort) => {
+            request["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+            request["output_config"] = json!({"effort": effort});
+        }
+    }
+    let mut turns = turns(prompt);
+    // The last marker writes the cache. The one before finds the previous request's entry, which
+    // the server looks for only a few blocks back.
+    let users = turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2);
+    users.filter_map(|(_, blocks)| blocks.last_mut()).for_each(mark);
+    request["messages"] = turns
+        .into_iter()
+        .map(|(role, content)| json!({"role": role, "content": content}))
+        .collect();
+    request
+}
+
+fn turns(prompt: Prompt<'_>) -> Vec<(&'static str, Vec<Value>)> {
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    for message in prompt.messages {
+        let (role, blocks) = match message {
+            Message::System(_) => continue,
+            Message::User(words) => ("user", vec![text(words)]),
+            Message::Tool { call, output } => {
+                let (id, content) = (wire::plain_id(call), wire::or_silence(output));
+                (
+                    "user",
+                    vec![json!({"type": "tool_result", "tool_use_id": id, "content": content})],
+                )
+            }
+            Message::Assistant(reply) => {
+                ("assistant", prompt.parts(reply).into_iter().map(block).collect())
+            }
+        };
+        match turns.last_mut() {
+            Some((last, earlier)) if *last == role => earlier.extend(blocks),
+            _ => turns.push((role, blocks)),
+        }
+    }
+    turns
+}
+
+fn block(part: Part<'_>) -> Value {
+    match part {
+        Part::Sealed(thinking) => thinking.clone(),
+        Part::Text(words, _) => text(words),
+        Part::Call(call) => {
+            let (id, name) = (wire::plain_id(&call.id), wire::call_name(call));
+            json!({"type": "tool_use", "id": id, "name": name, "input": wire::arguments(call)})
+        }
+    }
+}
+
+fn text(words: &str) -> Value {
+    json!({"type": "text", "text": wire::or_silence(words)})
+}
+
+fn mark(block: &mut Value) {
+    block["cache_control"] = json!({"type": "ephemeral"});
+}

@@ -1,0 +1,197 @@
+//! Puts a reply together from the numbered items of a stream. A wire's own part is only to say
+//! what each of its events means.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::Progress;
+use crate::protocol::{Delta, Piece, Reply, Stop, ToolCall};
+use crate::text;
+
+pub const MOST_CALLS: usize = 512;
+
+pub trait Decode {
+    /// Takes one event's data, or a whole response that was not streamed.
+    fn push(&mut self, payload: &str, progress: Progress<'_>);
+    /// The reply itself has all arrived, though its usage may still follow.
+    fn is_complete(&self) -> bool;
+    /// Nothing more will come that matters.
+    fn is_done(&self) -> bool;
+    fn finish(self: Box<Self>, progress: Progress<'_>) -> Result<Reply, Broken>;
+}
+
+/// Why a stream holds no usable reply.
+#[derive(Debug, PartialEq)]
+pub enum Broken {
+    Cut,
+    Garbled(String),
+    Reported(Value),
+    /// The provider withheld the reply, and would do so again.
+    Withheld(String),
+    /// A stop reason that is not known to mean success.
+    Stopped(String),
+}
+
+pub fn filled(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+pub fn number(json: &Value, place: &str) -> u64 {
+    json.pointer(place).and_then(Value::as_u64).unwrap_or(0)
+}
+
+/// Arguments come as text, or parsed already.
+pub fn as_text(arguments: &Value) -> String {
+    match arguments {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        parsed => parsed.to_string(),
+    }
+}
+
+/// Sets why a whole reply ended. A call that the output limit cut short must never run.
+pub fn conclude(mut reply: Reply, hit_limit: bool) -> Reply {
+    reply.calls.retain(|call| !hit_limit || serde_json::from_str::<Value>(&call.arguments).is_ok());
+    reply.stop = match (hit_limit, reply.calls.is_empty()) {
+        (true, _) => Stop::Length,
+        (false, true) => Stop::End,
+        (false, false) => Stop::ToolCalls,
+    };
+    reply
+}
+
+pub enum Ending {
+    Finished,
+    Limit,
+}
+
+pub struct Assembly {
+    read: fn(&mut Assembly, &Value, Progress<'_>),
+    /// Its text is filled in at the end, from the pieces.
+    pub reply: Reply,
+    pub ending: Option<Result<Ending, Broken>>,
+    /// The stream has said that it is over.
+    pub closed: bool,
+    pieces: BTreeMap<u64, Piece>,
+    /// For the item of each call, its place in the reply.
+    calls: BTreeMap<u64, usize>,
+    names: HashMap<String, u64>,
+}
+
+impl Assembly {
+    pub fn reading(read: fn(&mut Self, &Value, Progress<'_>)) -> Self {
+        Self {
+            read,
+            reply: Reply::default(),
+            ending: None,
+            closed: false,
+            pieces: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            names: HashMap::new(),
+        }
+    }
+
+    pub fn piece(&mut self, item: u64) -> Option<&mut Piece> {
+        self.pieces.get_mut(&item)
+    }
+
+    /// Numbers items in the order in which their names first turn up.
+    pub fn item_named(&mut self, name: &str) -> u64 {
+        let next = self.names.len() as u64;
+        *self.names.entry(name.to_owned()).or_insert(next)
+    }
+
+    pub fn last_item(&self) -> Option<u64> {
+        self.pieces.last_key_value().map(|(item, _)| *item)
+    }
+
+    pub fn seal(&mut self, item: u64, reasoning: Value) {
+        self.pieces.insert(item, Piece::Sealed(reasoning));
+    }
+
+    pub fn say(&mut self, item: u64, more: &Value, progress: Progress<'_>) {
+        let Some(more) = filled(more) else { return };
+        let blank = || Piece::Text { text: String::new(), label: None };
+        if let Piece::Text { text, .. } = self.pieces.entry(item).or_insert_with(blank) {
+            text.push_str(more);
+            progress(Delta::Text(more.to_owned()));
+        }
+    }
+
+    pub fn think(&mut self, more: &Value, progress: Progress<'_>) {
+        if let Some(more) = filled(more) {
+            self.reply.reasoning.push_str(more);
+            progress(Delta::Reasoning(more.to_owned()));
+        }
+    }
+
+    pub fn begin_call(&mut self, item: u64, id: &Value, name: &Value) {
+        if self.reply.calls.len() == MOST_CALLS {
+            self.ending = Some(Err(Broken::Stopped(format!("over {MOST_CALLS} calls"))));
+            return;
+        }
+        let [id, name] = [id, name].map(|text| filled(text).unwrap_or_default().to_owned());
+        self.pieces.insert(item, Piece::Call);
+        self.calls.insert(item, self.reply.calls.len());
+        self.reply.calls.push(ToolCall { id, name, ..ToolCall::default() });
+    }
+
+    pub fn call(&mut self, item: u64) -> Option<&mut ToolCall> {
+        self.reply.calls.get_mut(*self.calls.get(&item)?)
+    }
+
+    pub fn add_arguments(&mut self, item: u64, arguments: String, progress: Progress<'_>) {
+        if let Some((index, call)) = self.calls.get(&item).copied().zip(self.call(item)) {
+            call.arguments.push_str(&arguments);
+            progress(Delta::Call { index, name: call.name.clone(), arguments });
+        }
+    }
+}
+
+impl Decode for Assembly {
+    fn push(&mut self, payload: &str, progress: Progress<'_>) {
+        self.closed |= payload == "[DONE]";
+        match serde_json::from_str::<Value>(payload) {
+            _ if self.is_done() => {}
+            Ok(event) if event["error"].is_object() => {
+                self.ending = Some(Err(Broken::Reported(event["error"].clone())))
+            }
+            Ok(event) => (self.read)(self, &event, progress),
+            // After the reply, only its usage can be lost.
+            Err(_) => {
+                _ = self
+                    .ending
+                    .get_or_insert_with(|| Err(Broken::Garbled(text::clip(payload, 200))))
+            }
+        }
+    }
+
+    fn is_complete(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    fn is_done(&self) -> bool {
+        self.closed || matches!(self.ending, Some(Err(_)))
+    }
+
+    fn finish(self: Box<Self>, _progress: Progress<'_>) -> Result<Reply, Broken> {
+        let ending = self.ending.unwrap_or(Err(Broken::Cut))?;
+        let mut reply = self.reply;
+        let mut is_plain = true;
+        for piece in self.pieces.values() {
+            is_plain &= matches!(piece, Piece::Call | Piece::Text { label: None, .. });
+            if let Piece::Text { text, .. } = piece {
+                reply.text.push_str(text);
+            }
+        }
+        if !is_plain {
+            reply.layout = self.pieces.into_values().collect();
+        }
+        Ok(conclude(reply, matches!(ending, Ending::Limit)))
+    }
+}

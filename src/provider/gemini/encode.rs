@@ -1,0 +1,116 @@
+//! Builds a request in which each reply's results are one turn, and each step of calls is signed.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+
+use super::UNSIGNED;
+use crate::protocol::{Message, Reply};
+use crate::provider::wire::{self, Part, Prompt};
+
+pub fn encode(prompt: Prompt<'_>) -> Value {
+    let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": subset(&tool.parameters)}));
+    let mut request = json!({"tools": [{"functionDeclarations": tools.collect::<Value>()}]});
+    if let Some(system) = prompt.system() {
+        request["systemInstruction"] = json!({"parts": [{"text": system}]});
+    }
+    if let Some(effort) = prompt.effort() {
+        request["generationConfig"]["thinkingConfig"] = thinking(&prompt.model.id, effort);
+    }
+    if let Some(limit) = prompt.model.settings.max_output {
+        request["generationConfig"]["maxOutputTokens"] = json!(limit);
+    }
+    let mut names = HashMap::new();
+    let mut turns: Vec<(&Message, Vec<Value>)> = Vec::new();
+    for message in prompt.messages {
+        let parts = match message {
+            Message::System(_) => continue,
+            Message::User(words) => vec![json!({"text": wire::or_silence(words)})],
+            Message::Assistant(reply) => {
+                names.extend(reply.calls.iter().map(|call| (&call.id, wire::call_name(call))));
+                parts(prompt, reply)
+            }
+            Message::Tool { call, output } => {
+                vec![
+                    json!({"functionResponse": {"id": wire::plain_id(call), "name": names.get(call), "response": {"output": output}}}),
+                ]
+            }
+        };
+        match turns.last_mut() {
+            Some((last, earlier))
+                if std::mem::discriminant(*last) == std::mem::discriminant(message) =>
+            {
+                earlier.extend(parts)
+            }
+            _ => turns.push((message, parts)),
+        }
+    }
+    let role =
+        |message: &Message| if let Message::Assistant(_) = message { "model" } else { "user" };
+    request["contents"] = turns
+        .into_iter()
+        .map(|(first, parts)| json!({"role": role(first), "parts": parts}))
+        .collect();
+    request
+}
+
+fn parts(prompt: Prompt<'_>, reply: &Reply) -> Vec<Value> {
+    let part = |part: Part<'_>| {
+        let (mut part, signature) = match part {
+            Part::Sealed(part) => (part.clone(), None),
+            Part::Text(words, signature) => (json!({"text": words}), signature.map(str::to_owned)),
+            Part::Call(call) => {
+                let own = call.signature.as_ref().filter(|_| prompt.made(reply));
+                let own =
+                    own.and_then(|signature| signature["google"]["thought_signature"].as_str());
+                let is_first = reply.calls.first().is_some_and(|first| first.id == call.id);
+                let (id, name) = (wire::plain_id(&call.id), wire::call_name(call));
+                let part = json!({"functionCall": {"id": id, "name": name, "args": wire::arguments(call)}});
+                (part, own.or(is_first.then_some(UNSIGNED)).map(str::to_owned))
+            }
+        };
+        signature.inspect(|signature| part["thoughtSignature"] = json!(signature));
+        part
+    };
+    prompt.parts(reply).into_iter().map(part).collect()
+}
+
+/// Gemini 2 thinks within a budget of tokens. Later ones take a level.
+fn thinking(model: &str, effort: &str) -> Value {
+    let budgets = [("none", 0), ("minimal", 512), ("low", 1_024), ("medium", 8_192)];
+    if model.contains("gemini-2") {
+        let budget = budgets
+            .iter()
+            .find(|(level, _)| *level == effort)
+            .map_or(24_576, |(_, budget)| *budget);
+        json!({"includeThoughts": budget > 0, "thinkingBudget": budget})
+    } else {
+        json!({"includeThoughts": true, "thinkingLevel": effort.replace("none", "minimal").to_uppercase()})
+    }
+}
+
+/// Gemini refuses the whole request for one keyword that it does not know, or a missing type.
+fn subset(schema: &Value) -> Value {
+    let mut kept = Map::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        let (keyword, value) = match (keyword.as_str(), value) {
+            ("type" | "description" | "required" | "enum", _) => (&**keyword, value.clone()),
+            ("const", _) => ("enum", json!([value])),
+            ("items", _) => ("items", subset(value)),
+            ("properties", Value::Object(all)) => (
+                "properties",
+                all.iter().map(|(name, field)| (name.clone(), subset(field))).collect(),
+            ),
+            ("anyOf" | "oneOf", Value::Array(options)) => (
+                "anyOf",
+                options.iter().filter(|option| option["type"] != "null").map(subset).collect(),
+            ),
+            _ => continue,
+        };
+        kept.insert(keyword.to_owned(), value);
+    }
+    if !kept.contains_key("anyOf") {
+        kept.entry("type").or_insert("string".into());
+    }
+    kept.into()
+}

@@ -1,0 +1,57 @@
+//! Builds a request that holds the whole conversation. No item but reasoning has an id, since the
+//! server would look for it among the responses that it was told not to store.
+
+use serde_json::{Value, json};
+
+use crate::protocol::Message;
+use crate::provider::wire::{self, Part, Prompt};
+
+pub fn encode(prompt: Prompt<'_>) -> Value {
+    // Strict schemas, which are the default, have no optional arguments.
+    let tools = prompt.tools.iter().map(|tool| {
+        json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
+    });
+    let mut request = json!({
+        "model": prompt.model.id,
+        "stream": true,
+        "store": false,
+        "include": ["reasoning.encrypted_content"],
+        "instructions": prompt.system().unwrap_or_default(),
+        "tools": tools.collect::<Value>(),
+    });
+    if let Some(effort) = prompt.effort() {
+        request["reasoning"] = json!({"effort": effort, "summary": "auto"});
+    }
+    if let Some(limit) = prompt.model.settings.max_output {
+        request["max_output_tokens"] = json!(limit);
+    }
+    let mut input = Vec::new();
+    for message in prompt.messages {
+        match message {
+            Message::System(_) => {}
+            Message::User(words) => input.push(json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": words}]})),
+            Message::Assistant(reply) => input.extend(prompt.parts(reply).into_iter().map(item)),
+            Message::Tool { call, output } => {
+                input.push(json!({"type": "function_call_output", "call_id": wire::plain_id(call), "output": output}));
+            }
+        }
+    }
+    request["input"] = input.into();
+    request
+}
+
+fn item(part: Part<'_>) -> Value {
+    match part {
+        Part::Sealed(reasoning) => reasoning.clone(),
+        Part::Text(words, phase) => {
+            let mut message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": words}]});
+            phase.inspect(|phase| message["phase"] = json!(phase));
+            message
+        }
+        Part::Call(call) => {
+            let (id, arguments) =
+                (wire::plain_id(&call.id), Value::from(wire::arguments(call)).to_string());
+            json!({"type": "function_call", "call_id": id, "name": wire::call_name(call), "arguments": arguments})
+        }
+    }
+}

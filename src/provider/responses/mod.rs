@@ -1,0 +1,7 @@
+//! OpenAI's Responses, without state on the server: reasoning travels in the request, encrypted.
+
+mod decode;
+mod encode;
+
+pub use decode::read;
+pub use encode::encode;

@@ -1,0 +1,157 @@
+//! What differs from one wire to the next, and the few rules that all their encoders share.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+use sha1::{Digest, Sha1};
+use url::Url;
+
+use super::assembly::{Assembly, Decode};
+use super::{anthropic, chat, gemini, responses};
+use crate::config::{Endpoint, Model, Wire};
+use crate::protocol::{Message, Piece, Reply, ToolCall, ToolSpec};
+
+/// Stands for a message without words, since servers refuse an empty one.
+pub const SILENCE: &str = "…";
+
+/// One request, before it has a wire's form.
+#[derive(Clone, Copy)]
+pub struct Prompt<'a> {
+    pub model: &'a Model,
+    /// See [`origin`].
+    pub origin: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    pub quirks: Quirks,
+}
+
+/// What Mistral's models insist on, over Chat Completions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Quirks {
+    /// No message from the user comes straight after a tool's result.
+    pub strict_roles: bool,
+    /// A call's id is nine letters and digits.
+    pub short_ids: bool,
+}
+
+pub fn request(prompt: Prompt<'_>) -> (Url, Vec<u8>) {
+    let endpoint = &prompt.model.endpoint;
+    let (url, body) = match endpoint.wire {
+        Wire::Chat => return (endpoint.url("chat/completions"), chat::encode(prompt)),
+        Wire::Responses => (endpoint.url("responses"), responses::encode(prompt)),
+        Wire::Anthropic => (endpoint.url("messages"), anthropic::encode(prompt)),
+        Wire::Gemini => (gemini::url(prompt.model), gemini::encode(prompt)),
+    };
+    (url, body.to_string().into_bytes())
+}
+
+pub fn decoder(wire: Wire) -> Box<dyn Decode + Send> {
+    match wire {
+        Wire::Chat => Box::<chat::Decoder>::default(),
+        Wire::Responses => Box::new(Assembly::reading(responses::read)),
+        Wire::Anthropic => Box::new(Assembly::reading(anthropic::read)),
+        Wire::Gemini => Box::new(Assembly::reading(gemini::read)),
+    }
+}
+
+/// The headers that carry the key, and any that the wire demands.
+pub fn headers(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+    let key = endpoint.key.iter().cloned();
+    match endpoint.wire {
+        Wire::Chat | Wire::Responses => {
+            key.map(|key| ("authorization", format!("Bearer {key}"))).collect()
+        }
+        Wire::Anthropic => key
+            .map(|key| ("x-api-key", key))
+            .chain([("anthropic-version", anthropic::VERSION.into())])
+            .collect(),
+        Wire::Gemini => key.map(|key| ("x-goog-api-key", key)).collect(),
+    }
+}
+
+/// Names a server, wire and account. Signed or encrypted reasoning is good nowhere else.
+pub fn origin(endpoint: &Endpoint) -> String {
+    let (url, key) = (&endpoint.base_url, endpoint.key.as_deref().unwrap_or_default());
+    hex::encode(&Sha1::digest(format!("{} {url} {key}", endpoint.wire))[..4])
+}
+
+/// A part of a reply, as it goes back to a server.
+pub enum Part<'a> {
+    Sealed(&'a Value),
+    /// With the label that its own server gave it.
+    Text(&'a str, Option<&'a str>),
+    Call(&'a ToolCall),
+}
+
+impl Prompt<'_> {
+    pub fn system(&self) -> Option<&str> {
+        self.messages.iter().find_map(|message| match message {
+            Message::System(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn effort(&self) -> Option<&str> {
+        self.model.settings.reasoning_effort.as_deref()
+    }
+
+    /// Replies from before origins were recorded all came over Chat Completions.
+    pub fn made(&self, reply: &Reply) -> bool {
+        let is_early = reply.origin.is_empty() && self.model.endpoint.wire == Wire::Chat;
+        reply.model == self.model.name && (reply.origin == self.origin || is_early)
+    }
+
+    /// In their first order, if this server made the reply. Never empty, and never ending in
+    /// reasoning, which servers refuse without what followed it.
+    pub fn parts<'r>(&self, reply: &'r Reply) -> Vec<Part<'r>> {
+        let mut calls = reply.calls.iter().map(Part::Call);
+        let mut parts: Vec<_> = match &reply.layout[..] {
+            layout @ [_, ..] if self.made(reply) => {
+                let part = |piece: &'r Piece| match piece {
+                    Piece::Sealed(item) => Some(Part::Sealed(item)),
+                    Piece::Text { text, label } => Some(Part::Text(text, label.as_deref())),
+                    Piece::Call => calls.next(),
+                };
+                layout.iter().filter_map(part).collect()
+            }
+            _ => vec![Part::Text(&reply.text, None)],
+        };
+        parts.extend(calls);
+        parts.retain(|part| !matches!(part, Part::Text(text, _) if text.trim().is_empty()));
+        while parts.pop_if(|part| matches!(part, Part::Sealed(_))).is_some() {}
+        parts.extend(parts.is_empty().then_some(Part::Text(SILENCE, None)));
+        parts
+    }
+}
+
+/// `id` if the wire takes it, else nine letters and digits that stand for it, the same each time.
+pub fn call_id(id: &str, fits: impl Fn(&str) -> bool) -> Cow<'_, str> {
+    const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    let digit = |byte: &u8| char::from(DIGITS[usize::from(*byte) % DIGITS.len()]);
+    if fits(id) { id.into() } else { Sha1::digest(id)[..9].iter().map(digit).collect() }
+}
+
+/// The form of id that Responses, Anthropic and Gemini all take.
+pub fn plain_id(id: &str) -> Cow<'_, str> {
+    call_id(id, |id| {
+        id.len() <= 64 && id.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
+    })
+}
+
+/// A name that no server would refuse the whole history for.
+pub fn call_name(call: &ToolCall) -> &str {
+    let is_plain = call.name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
+    if is_plain && (1..=64).contains(&call.name.len()) { &call.name } else { "unnamed" }
+}
+
+/// Servers refuse every later request if broken arguments stay in the history.
+pub fn arguments(call: &ToolCall) -> Map<String, Value> {
+    serde_json::from_str(&call.arguments).unwrap_or_default()
+}
+
+pub fn or_silence(text: &str) -> &str {
+    if text.trim().is_empty() { SILENCE } else { text }
+}
+
+#[cfg(test)]
+pub mod tests;
