@@ -119,7 +119,7 @@ impl Agent {
         };
         self.close_open_calls()?;
         if self.session.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used()) {
-            self.review_controls().await?;
+            self.session.review_controls(&self.id).await?;
         }
         let mut end = TurnEnd::new(status, reason);
         self.account_for_changes(&mut end).await;
@@ -170,13 +170,15 @@ impl Agent {
     async fn user_command(&self, command: String) -> Result<(), Problem> {
         self.give_instructions().await?;
         self.show(Delta::Started { command: command.clone(), check: false });
-        self.review_controls().await?;
+        self.session.review_controls(&self.id).await?;
         let shell = self.session.shell(Reach::Free { withheld: Vec::new(), path: None });
         let preview = |output| self.show(Delta::Output(output));
         let finished = tools::run_command(&shell, &command, None, &self.cancel, preview).await;
         let result =
             self.session.jobs.conclude(finished.map_err(|e| cannot_start(&command, &e))?).await;
-        self.review_controls().await?;
+        self.session.review_controls(&self.id).await?;
+        let workspace = self.session.workspace.clone();
+        blocking(move || workspace.boundary().user_took_part()).await;
         let (ok, summary, output) = (result.ok(), result.summary, result.output);
         self.record(Record::Shell(CommandRun { command, ok, summary, output }))
     }

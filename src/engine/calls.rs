@@ -126,7 +126,7 @@ impl Agent {
                 }
                 Ok(Invocation::Edit(edit)) => self.edit(first, edit).await?,
                 Ok(Invocation::Bash(bash)) => self.bash(first, &bash).await?,
-                Ok(Invocation::Job(job)) => self.session.jobs.job(&job).await,
+                Ok(Invocation::Job(job)) => self.job(&job).await?,
                 Ok(Invocation::AskUser(question)) => self.ask_user(question).await?,
                 Ok(Invocation::ProposePlan(plan)) => self.propose_plan(first, *plan).await?,
                 Err(mistake) => CallResult::new(Outcome::Failed, "invalid", mistake),

@@ -6,7 +6,7 @@ use super::approval::{Consent, refusal, rejection};
 use super::blocking;
 use super::gate::Doorkeeper;
 use crate::policy::{Place, Proposal, Verdict};
-use crate::protocol::{Answer, Mode, Problem, Question, preview};
+use crate::protocol::{Answer, Mode, Question, preview};
 use crate::sandbox::{Pass, Reach, Shell};
 
 impl Agent {
@@ -44,7 +44,7 @@ impl Agent {
         reason: Option<&str>,
     ) -> Result<(Place, Consent), Halt> {
         // A job may have written a hook since the last command.
-        self.review_controls().await?;
+        self.session.review_controls(&self.id).await?;
         let (place, verdict) = self.judge(command, reason.is_some()).await;
         let concern = match verdict {
             Verdict::Allow => return Ok((place, Consent::Given)),
@@ -102,7 +102,7 @@ impl Agent {
         output: &str,
         failed: bool,
     ) -> Result<String, Halt> {
-        let planted = self.review_controls().await?;
+        let planted = self.session.review_controls(&self.id).await?;
         let Some(sandbox) = self.session.sandbox.clone() else { return Ok(String::new()) };
         if place != Place::Sandbox {
             sandbox.refresh_caches();
@@ -120,15 +120,5 @@ impl Agent {
         }
         diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
         Ok(preview::sandbox_remarks(diagnosis.remarks))
-    }
-
-    /// Reports hooks and settings that changed while a confined command was running.
-    pub async fn review_controls(&self) -> Result<Option<String>, Problem> {
-        let Some(sandbox) = self.session.sandbox.clone() else { return Ok(None) };
-        let workspace = self.session.workspace.clone();
-        let (notice, shortfall) =
-            blocking(move || (sandbox.review(), workspace.boundary().shortfall())).await;
-        notice.iter().chain(&shortfall).try_for_each(|text| self.notify(text))?;
-        Ok(notice)
     }
 }

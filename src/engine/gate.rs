@@ -75,12 +75,34 @@ impl Session {
         )
     }
 
+    /// What is planted now, and how often this session has found something to be.
+    async fn look_for_planted(&self) -> Result<(Vec<String>, usize), Problem> {
+        self.review_controls(&AgentId::main()).await?;
+        let workspace = self.workspace.clone();
+        Ok(blocking(move || {
+            let plantings = workspace.boundary().plantings();
+            (workspace.planted(), plantings)
+        })
+        .await)
+    }
+
+    /// Reports hooks and settings that changed while a confined command was running.
+    pub async fn review_controls(&self, agent: &AgentId) -> Result<Option<String>, Problem> {
+        let Some(sandbox) = self.sandbox.clone() else { return Ok(None) };
+        let workspace = self.workspace.clone();
+        let (notice, shortfall) =
+            blocking(move || (sandbox.review(), workspace.boundary().shortfall())).await;
+        for text in notice.iter().chain(&shortfall).cloned() {
+            self.record(agent, Record::Notice { text })?;
+        }
+        Ok(notice)
+    }
+
     /// Shows the user what is not trusted yet. They trust the very text that they were shown.
     pub async fn review_trust(self: Arc<Self>) -> Result<(), Problem> {
         let (home, root, agent) = (&self.setup.home, self.workspace.root(), AgentId::main());
-        let workspace = self.workspace.clone();
         let settings = config::trust::pending(home, root)?;
-        let planted = blocking(move || workspace.planted()).await;
+        let (planted, plantings) = self.look_for_planted().await?;
         let notify = |text: &str| self.record(&agent, Record::Notice { text: text.to_owned() });
         if settings.is_none() && planted.is_empty() {
             return notify("Nothing here waits for your trust.");
@@ -88,6 +110,11 @@ impl Session {
         let question = Question::Trust { settings: settings.clone(), planted };
         if self.ask(&agent, question).await != Some(Answer::Yes) {
             return Ok(());
+        }
+        if self.look_for_planted().await?.1 != plantings {
+            return notify(
+                "A command changed more while you were reading, so nothing was trusted.",
+            );
         }
         crate::workspace::trust_planted(home, root)?;
         let Some(settings) = settings else { return Ok(()) };

@@ -90,6 +90,13 @@ impl Hub {
         }
     }
 
+    pub fn dismiss(&mut self, agent: &AgentId) {
+        let open = self.questions.values().map(|(ask, _)| ask).find(|ask| ask.agent == *agent);
+        if let Some(id) = open.map(|ask| ask.id) {
+            self.withdraw(id);
+        }
+    }
+
     pub fn withdraw(&mut self, id: AskId) -> Option<oneshot::Sender<Answer>> {
         let (_, asker) = self.questions.remove(&id)?;
         self.broadcast(&Event::Answered(id));

@@ -120,11 +120,8 @@ impl Engine {
         self.session.interrupt_all();
         while self.agents.join_next().await.is_some() {}
         self.session.jobs.stop_all().await;
-        if let Some(sandbox) =
-            self.session.sandbox.clone().filter(|sandbox| sandbox.has_been_used())
-            && let Some(text) = blocking(move || sandbox.review()).await
-        {
-            let _ = self.session.record(&AgentId::main(), Record::Notice { text });
+        if self.session.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used()) {
+            let _ = self.session.review_controls(&AgentId::main()).await;
         }
         self.session.hub().close();
     }
@@ -145,7 +142,9 @@ impl Engine {
             }
             Command::Prompt { agent, text } => self.start(agent, Work::Prompt(text)),
             Command::Shell { agent, command } => self.start(agent, Work::Shell(command)),
-            Command::Interrupt { agent } => session.interrupt(&agent),
+            Command::Interrupt { agent } if session.is_busy(&agent) => session.interrupt(&agent),
+            // A job can ask while its agent is idle.
+            Command::Interrupt { agent } => session.hub().dismiss(&agent),
             Command::Answer { id, answer } => session.hub().answer(id, answer),
             Command::SetMode(mode) => {
                 session.set_mode(mode)?;

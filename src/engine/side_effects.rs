@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::agent::{Agent, Halt};
 use super::approval::{Consent, refusal};
 use super::blocking;
-use crate::policy::Verdict;
-use crate::protocol::{CallResult, Delta, Outcome, Question, Record, ToolCall};
-use crate::tools::{self, Bash, Edit};
+use crate::policy::{Place, Verdict};
+use crate::protocol::{CallResult, Delta, Mode, Outcome, Problem, Question, Record, ToolCall};
+use crate::tools::{self, Bash, Edit, Job};
 
 /// The summary of an edit that had nothing left to change.
 pub const UNCHANGED: &str = "no change";
@@ -71,19 +71,42 @@ impl Agent {
         self.begin_side_effect(call).await?;
         let (shell, preview) =
             (self.shell(command, place).await, |output| self.show(Delta::Output(output)));
+        let is_planning = || self.session.policy(|policy| policy.mode()) == Mode::Plan;
+        let began_planning = is_planning();
         let mut result = self.session.jobs.bash(bash, &shell, &self.cancel, preview).await;
-        // It has run, so its result stands even if the user interrupts a question about it.
-        match self
-            .aftermath(command, place, &result.output, result.outcome == Outcome::Failed)
-            .await
-        {
-            Err(Halt::Error(problem)) => return Err(problem.into()),
-            remarks => result.output += &remarks.unwrap_or_default(),
+        // Plan mode began meanwhile, and what this left running could go on writing.
+        if is_planning() && !began_planning {
+            self.session.jobs.stop_all().await;
         }
+        let failed = result.outcome == Outcome::Failed;
+        self.explain(&mut result, command, place, failed).await?;
         if result.ok() {
             self.repeats.ran(&bash.command);
         }
         Ok(result)
+    }
+
+    pub async fn job(&self, call: &Job) -> Result<CallResult, Halt> {
+        let (mut result, confined) = self.session.jobs.job(call).await;
+        if let Some((command, failed)) = confined {
+            self.explain(&mut result, &command, Place::Sandbox, failed).await?;
+        }
+        Ok(result)
+    }
+
+    /// The command has run, so its result stands even if the user interrupts a question about it.
+    async fn explain(
+        &self,
+        result: &mut CallResult,
+        command: &str,
+        place: Place,
+        failed: bool,
+    ) -> Result<(), Problem> {
+        match self.aftermath(command, place, &result.output, failed).await {
+            Err(Halt::Error(problem)) => return Err(problem),
+            remarks => result.output += &remarks.unwrap_or_default(),
+        }
+        Ok(())
     }
 
     async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {

@@ -148,7 +148,7 @@ impl Agent {
         for command in checks {
             self.show(Delta::Started { command: command.clone(), check: true });
             let preview = |output| self.show(Delta::Output(output));
-            self.review_controls().await?;
+            self.session.review_controls(&self.id).await?;
             let place = match self.judge(command, false).await {
                 (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
                 (place, _) => place,

@@ -15,9 +15,9 @@ use crate::workspace::{Bounds, TMP};
 const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "resource busy"];
 const NOT_PERMITTED: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
 #[rustfmt::skip]
-const NO_NETWORK: [&str; 7] = [
+const NO_NETWORK: [&str; 8] = [
     "could not resolve", "name resolution", "network is unreachable", "eai_again", "enetunreach", "enotfound",
-    "unknownhost",
+    "unknownhost", "socket creation failed",
 ];
 const NO_SERVER: [&str; 4] =
     ["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
@@ -168,8 +168,11 @@ impl Sandbox {
         let listeners = sockets::listeners();
         let rules = self.network.rules();
         let ports = text.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u16>);
-        let mut served = ports
-            .filter(|port| *port > 255 && listeners.iter().any(|listener| listener.port == *port));
+        let mut served = ports.filter(|port| {
+            *port > 255
+                && !self.is_own(*port)
+                && listeners.iter().any(|listener| listener.port == *port)
+        });
         let closed = served.find(|port| {
             !rules.iter().any(|rule| rule.covers(&Destination::at(LOOPBACK[0], *port)))
         });

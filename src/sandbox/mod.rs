@@ -78,6 +78,7 @@ pub struct Sandbox {
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
     forwarded: Mutex<HashSet<u16>>,
+    published: Mutex<HashSet<u16>>,
     running: Mutex<Vec<Running>>,
     scratch: Scratch,
 }
@@ -118,6 +119,7 @@ impl Sandbox {
             caches_stale: AtomicBool::new(false),
             disclosed: Mutex::default(),
             forwarded: Mutex::default(),
+            published: Mutex::default(),
             running: Mutex::default(),
             scratch,
         }

@@ -48,6 +48,12 @@ impl Sandbox {
         outcome.unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into()))
     }
 
+    /// Whether the server on this port of the machine is one of the agent's. Forwarding that in
+    /// would make a loop.
+    pub(super) fn is_own(&self, port: u16) -> bool {
+        self.published.lock().contains(&port)
+    }
+
     /// The ports of the machine's loopback that are open to commands.
     pub(super) fn allowed_ports(&self) -> Vec<u16> {
         let ports = |port: Option<u16>| match port {
@@ -62,7 +68,8 @@ impl Sandbox {
         let mut forwarded = self.forwarded.lock();
         for port in ports.iter().copied() {
             // A server of the agent's own may have the port for now.
-            let addresses = if forwarded.contains(&port) { &[][..] } else { &LOOPBACK };
+            let addresses =
+                if forwarded.contains(&port) || self.is_own(port) { &[][..] } else { &LOOPBACK };
             for listener in addresses.iter().map_while(|address| self.listen(*address, port).ok()) {
                 forwarded.insert(port);
                 let sandbox = Arc::downgrade(self);
@@ -88,28 +95,32 @@ impl Sandbox {
         pass: Arc<Pass>,
     ) {
         let mut relays = JoinSet::new();
-        let mut published: HashMap<u16, Option<AbortHandle>> = HashMap::new();
+        let mut published: HashMap<u16, (Option<AbortHandle>, Claim)> = HashMap::new();
         loop {
             let State { gone: false, is_job, ports, .. } = updates.borrow_and_update().clone()
             else {
                 return;
             };
             let closed = published.extract_if(|port, _| !ports.contains(port));
-            closed.filter_map(|(_, relay)| relay).for_each(|relay| relay.abort());
+            closed.filter_map(|(_, (relay, _))| relay).for_each(|relay| relay.abort());
             for port in ports.into_iter().filter(|_| is_job) {
                 if published.contains_key(&port) {
                     continue;
                 }
-                let listener =
-                    if self.means.namespaces { machine_listener(port).await } else { None };
+                let is_forwarded = self.forwarded.lock().contains(&port);
+                let listener = if self.means.namespaces {
+                    machine_listener(port, is_forwarded).await
+                } else {
+                    None
+                };
                 let outer = listener.as_ref().and_then(|listener| listener.local_addr().ok());
-                pass.gate.serving(port, outer.map_or(port, |address| address.port()));
-                let sandbox = self.clone();
+                let machine_port = outer.map_or(port, |address| address.port());
+                pass.gate.serving(port, machine_port);
+                let (sandbox, claim) = (self.clone(), Claim::new(self.clone(), machine_port));
                 let relay = move |stream| sandbox.clone().relay_out(stream, port);
-                published.insert(
-                    port,
-                    listener.map(|listener| relays.spawn(proxy::accept_all(listener, relay))),
-                );
+                let relay =
+                    listener.map(|listener| relays.spawn(proxy::accept_all(listener, relay)));
+                published.insert(port, (relay, claim));
             }
             if updates.changed().await.is_err() {
                 return;
@@ -132,10 +143,27 @@ impl Sandbox {
     }
 }
 
+/// Marks a port of the machine as the agent's own, until it is dropped.
+struct Claim(Arc<Sandbox>, u16);
+
+impl Claim {
+    fn new(sandbox: Arc<Sandbox>, port: u16) -> Self {
+        sandbox.published.lock().insert(port);
+        Self(sandbox, port)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.published.lock().remove(&self.1);
+    }
+}
+
 /// The same port if it is free and not a system one.
-async fn machine_listener(port: u16) -> Option<TcpListener> {
-    let is_taken =
-        port < 1_024 || sockets::listeners().iter().any(|listener| listener.port == port);
+async fn machine_listener(port: u16, is_forwarded: bool) -> Option<TcpListener> {
+    let is_taken = is_forwarded
+        || port < 1_024
+        || sockets::listeners().iter().any(|listener| listener.port == port);
     match TcpListener::bind((LOOPBACK[0], if is_taken { 0 } else { port })).await {
         Ok(listener) => Some(listener),
         Err(_) => TcpListener::bind((LOOPBACK[0], 0)).await.ok(),

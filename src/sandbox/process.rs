@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::sync::watch;
 
-use super::order::{self, Order, Report};
+use super::order::{self, Order, Program, Report};
 use super::{Capture, Pass};
 
 /// How long what a command left behind gets to end, before it counts as a background job.
@@ -23,6 +23,7 @@ const CHUNK: usize = 64 * 1024;
 pub struct Process {
     lifeline: Option<OwnedWriteHalf>,
     pub(super) state: watch::Sender<State>,
+    program: Program,
     pub(super) pass: Option<Arc<Pass>>,
     pub output: Arc<Mutex<Capture>>,
 }
@@ -72,7 +73,13 @@ impl Process {
         let (state, output) = (watch::Sender::default(), Arc::new(Mutex::new(output)));
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
         tokio::spawn(attend(reports, pipe, output.clone(), state.clone()));
-        Ok(Self { lifeline: Some(lifeline), state, pass: None, output })
+        Ok(Self {
+            lifeline: Some(lifeline),
+            state,
+            program: order.program.clone(),
+            pass: None,
+            output,
+        })
     }
 
     pub fn state(&self) -> State {
@@ -82,6 +89,13 @@ impl Process {
     /// What the proxy has refused it, or failed to do for it, since the last call.
     pub fn take_notes(&self) -> Vec<String> {
         self.pass.iter().flat_map(|pass| pass.take_notes()).collect()
+    }
+
+    pub fn confined_script(&self) -> Option<&str> {
+        match (&self.program, &self.pass) {
+            (Program::Script(script), Some(_)) => Some(script),
+            _ => None,
+        }
     }
 
     pub fn become_job(&self) {

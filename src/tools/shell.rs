@@ -182,18 +182,21 @@ impl Jobs {
         id
     }
 
-    pub async fn job(&self, call: &Job) -> CallResult {
+    /// For a job in the sandbox, also its command and whether that has failed.
+    pub async fn job(&self, call: &Job) -> (CallResult, Option<(String, bool)>) {
         let mut jobs = self.0.lock().await;
         // Models quote an id as often as not.
         let id = call.id.as_u64().or_else(|| call.id.as_str()?.parse().ok());
         let Some(process) = id.and_then(|id| jobs.get_mut(&id)) else {
             let known = text::count(jobs.len(), "job");
-            return CallResult::failed(format!(
+            let reason = format!(
                 "There is no job {}. {known} began since Reins started; earlier ones ended with it.",
                 call.id
-            ));
+            );
+            return (CallResult::failed(reason), None);
         };
         let state = process.state();
+        let failed = state.exit.is_some_and(|exit| exit != Exit::Code(0));
         let state = match state.exit.filter(|_| state.gone) {
             Some(exit) => format!("ended: {exit}"),
             None if call.stop == Some(true) => {
@@ -203,7 +206,10 @@ impl Jobs {
             None => "running".to_owned(),
         };
         let output = with_remark(process, &format!("[{state}]"));
-        CallResult::done(state, output)
+        (
+            CallResult::done(state, output),
+            process.confined_script().map(|script| (script.to_owned(), failed)),
+        )
     }
 
     pub async fn any_running(&self) -> bool {

@@ -20,10 +20,12 @@ use hyper::header::{
 use hyper::http::request::Parts;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 
-use super::dial::Route;
+use super::dial::{Route, target_of};
 use super::{Body, Network, Pass};
 use crate::policy::{Destination, HostRule, Nearness, nearness};
 use crate::text::{Replacer, Replacing};
+
+const COMPRESSIONS: [&str; 5] = ["gzip", "br", "zstd", "deflate", "compress"];
 
 /// Not `Debug`, so that the value cannot reach a log by accident.
 #[derive(Clone)]
@@ -71,6 +73,12 @@ impl Network {
             .iter()
             .flat_map(|credential| &credential.real.hosts)
             .any(HostRule::is_loopback)
+    }
+
+    /// Whether a credential's host is known to speak HTTP on this port.
+    pub(super) fn is_web(&self, to: &Destination) -> bool {
+        let mut rules = self.credentials.iter().filter_map(|credential| credential.rule_for(to));
+        [80, 443].contains(&to.port) || rules.any(|rule| rule.port.is_some())
     }
 
     pub(super) fn swaps_for(&self, to: &Destination) -> bool {
@@ -130,7 +138,7 @@ fn put_in(
     back: &mut Vec<(String, String)>,
 ) -> io::Result<bool> {
     let (stand_in, real) = (credential.stand_in.as_str(), credential.real.value.as_str());
-    let target = head.uri.path_and_query().map_or("", |target| target.as_str());
+    let target = target_of(&head.uri);
     let mut found = target.contains(stand_in);
     if found {
         head.uri =
@@ -169,16 +177,21 @@ impl Swap {
         if body.is_end_stream() {
             return Ok(Response::from_parts(head, Body::default()));
         }
-        let unpacker =
-            match head.headers.remove(CONTENT_ENCODING).as_ref().map(HeaderValue::as_bytes) {
-                None | Some(b"identity") => None,
-                Some(b"gzip") => Some(MultiGzDecoder::new(Vec::new())),
-                Some(_) => {
-                    return Err(io::Error::other(
-                        "the answer is compressed in a way that could hide a credential",
-                    ));
-                }
-            };
+        let encoding = head
+            .headers
+            .get(CONTENT_ENCODING)
+            .map(|name| String::from_utf8_lossy(name.as_bytes()).to_lowercase());
+        let unpacker = match encoding.as_deref().unwrap_or_default() {
+            "gzip" => {
+                head.headers.remove(CONTENT_ENCODING).map(|_| MultiGzDecoder::new(Vec::new()))
+            }
+            other if COMPRESSIONS.iter().any(|name| other.contains(name)) => {
+                return Err(io::Error::other(format!(
+                    "its {other} compression could hide a credential"
+                )));
+            }
+            _ => None,
+        };
         [CONTENT_LENGTH, TRANSFER_ENCODING]
             .into_iter()
             .for_each(|name| _ = head.headers.remove(name));

@@ -145,8 +145,7 @@ impl Dialer {
         route: &Route,
         secure: bool,
     ) -> io::Result<Response<Incoming>> {
-        let mut target =
-            request.uri().path_and_query().map_or("/", |path| path.as_str()).to_owned();
+        let mut target = target_of(request.uri());
         let stream = match &route.upstream {
             _ if secure => {
                 self.secure(self.tunnel(route).await?, &route.to.host.to_string()).await?
@@ -192,6 +191,11 @@ impl Dialer {
         let handshake = connector.clone().map_err(io::Error::other)?.connect(name, stream);
         Ok(Box::new(timeout(PATIENCE, handshake).await??))
     }
+}
+
+/// The path and the query. A URL may have the one without the other.
+pub fn target_of(uri: &Uri) -> String {
+    format!("{}{}", uri.path(), uri.query().map(|query| format!("?{query}")).unwrap_or_default())
 }
 
 async fn direct(route: &Route) -> io::Result<Box<dyn Stream>> {

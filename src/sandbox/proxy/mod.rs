@@ -22,6 +22,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 pub use admission::{Gate, Network, Pass, Permit};
 pub use credentials::Credential;
@@ -30,7 +31,9 @@ use self::dial::Route;
 use crate::policy::Destination;
 
 /// Of one command. Further ones wait, so that no command can use up the engine's descriptors.
-const MOST_CONNECTIONS: usize = 192;
+const MOST_CONNECTIONS: usize = 1_024;
+/// After this, the client is taken to be waiting for the server to speak.
+const FIRST_WORDS: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE: u8 = 0x16;
 /// These are about one connection, and are not passed on to the next.
 #[rustfmt::skip]
@@ -125,8 +128,20 @@ impl Pass {
     /// Reads the requests of a connection to a credential's host, with or without TLS.
     async fn intercept(&self, client: impl Stream, route: Route) {
         let mut client = BufReader::new(client);
-        let secure =
-            client.fill_buf().await.is_ok_and(|bytes| bytes.first() == Some(&TLS_HANDSHAKE));
+        let patience = if self.network.is_web(&route.to) { Duration::MAX } else { FIRST_WORDS };
+        let first = timeout(patience, client.fill_buf())
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default();
+        let secure = first.first() == Some(&TLS_HANDSHAKE);
+        // An entry without a port covers the host's SSH and mail too, where nothing is swapped.
+        if (first.is_empty() || first.starts_with(b"SSH-")) && !self.network.is_web(&route.to) {
+            if let Ok(mut server) = self.network.dialer.tunnel(&route).await {
+                let _ = copy_bidirectional(&mut client, &mut server).await;
+            }
+            return;
+        }
         let client: io::Result<Box<dyn Stream>> = match self.network.authority().filter(|_| secure)
         {
             Some(authority) => {
@@ -157,7 +172,7 @@ impl Pass {
         let mut response = sent.await.map_err(|error| self.failed(&route.to, error))?;
         remove_hop_by_hop(response.headers_mut());
         match swap {
-            Some(swap) => swap.take_out_of(response),
+            Some(swap) => swap.take_out_of(response).map_err(|error| self.failed(&route.to, error)),
             None => Ok(response.map(|body| body.map_err(io::Error::other).boxed_unsync())),
         }
     }

@@ -175,12 +175,11 @@ impl Boundary {
         self.hidden.anchor(layout);
         // The user goes on to work in a repository at the top, so that one is spare only at first.
         let is_spare = |path: &Path| match path.parent() {
-            _ if path.ends_with(".reins") => false,
+            _ if path.ends_with(".reins") || !self.ledger.planted.contains(path) => false,
             Some(top) if top == self.root => {
                 path.ends_with(".git") && self.review.planted_here.contains(path)
             }
-            Some(git_folder) if git_folder.ends_with(".git") => false,
-            _ => self.ledger.planted.contains(path),
+            folder => !folder.is_some_and(|folder| folder.ends_with(".git")),
         };
         self.controls.protect(layout, is_spare);
     }

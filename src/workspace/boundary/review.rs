@@ -14,6 +14,7 @@ pub struct Review {
     /// A confined command has been running since the last review.
     is_due: bool,
     unreported: Vec<PathBuf>,
+    plantings: usize,
     /// Of what is planted, that which this session's commands wrote.
     pub planted_here: BTreeSet<PathBuf>,
     known_secrets: BTreeSet<PathBuf>,
@@ -49,6 +50,16 @@ impl Boundary {
         }
         self.ledger.planted.retain(|path| may_exist(path));
         &self.ledger.planted
+    }
+
+    /// How often something was found planted.
+    pub fn plantings(&self) -> usize {
+        self.review.plantings
+    }
+
+    /// The user ran a command of their own, so a new repository may be theirs and not a job's.
+    pub fn user_took_part(&mut self) {
+        self.review.planted_here.clear();
     }
 
     pub fn generated_secrets(&self) -> Vec<PathBuf> {
@@ -94,6 +105,7 @@ impl Boundary {
                 ledger.planted.extend(changed.iter().cloned())
             });
             self.review.unreported.extend(changed);
+            self.review.plantings += 1;
         }
     }
 

@@ -44,6 +44,8 @@ pub struct Survey {
     watched: HashMap<WatchId, PathBuf>,
     /// The folders that have no watch, each with the time that it had when it was listed.
     polled: HashMap<PathBuf, Option<SystemTime>>,
+    /// Empty files with a secret's name. Filling one does not change its folder's time.
+    unfilled: BTreeSet<PathBuf>,
     unlisted: VecDeque<PathBuf>,
     findings: Vec<(PathBuf, Finding)>,
     /// The user's own folders that cannot be searched. A command could unlock one, and read on.
@@ -62,6 +64,7 @@ impl Survey {
             folders: BTreeMap::new(),
             watched: HashMap::new(),
             polled: HashMap::new(),
+            unfilled: BTreeSet::new(),
             unlisted: VecDeque::new(),
             findings: Vec::new(),
             locked: BTreeSet::new(),
@@ -95,6 +98,7 @@ impl Survey {
         };
         changed.iter().for_each(|path| self.forget(path));
         changed.iter().for_each(|path| self.look_at(path));
+        std::mem::take(&mut self.unfilled).iter().for_each(|path| self.look_at(path));
         let stale = self
             .polled
             .iter()
@@ -182,6 +186,8 @@ impl Survey {
             }
         } else if !listing.is_whitelist() && is_suspect(&path) {
             self.findings.push((path, Finding::Suspect));
+        } else if !self.polled.is_empty() && secrets::suspicion(&path) == Suspicion::Secret {
+            self.unfilled.insert(path);
         }
     }
 }

@@ -130,3 +130,31 @@ fn a_file_that_the_users_shell_left_open_does_not_reach_a_command() {
     };
     assert_eq!([attempt("--no-sandbox"), attempt("")], ["x\n", ""]);
 }
+
+#[test]
+fn what_a_command_leaves_running_after_plan_mode_has_begun_is_stopped() {
+    let project = Project::new();
+    let terminal = project
+        .open(&["go"], [bash("sleep 600 & echo $! > pid; until [ -f go ]; do sleep 0.01; done")]);
+    let job = project.pid("pid");
+    terminal.press(key::SHIFT_TAB);
+    terminal.expect("· plan ·");
+    project.write("go", "");
+    terminal.expect("Done.");
+    assert!(!is_alive(job));
+}
+
+#[test]
+fn a_jobs_denial_is_explained_too() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    let job = bash("(until [ -f go ]; do sleep 0.01; done; touch ../out; touch tried) &");
+    let steps = [
+        job,
+        bash("touch go; until [ -f tried ]; do sleep 0.01; done"),
+        call("job", json!({"id": 1})),
+    ];
+    assert_has(project.run(&[], steps).output(2, true), "outside the workspace");
+}

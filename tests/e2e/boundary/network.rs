@@ -39,7 +39,7 @@ fn only_allowed_hosts_are_reached_and_a_refusal_names_the_flag() {
         let run = project.run(
             &["--allow-host", &secure.host()],
             [
-                fetch(&plain, "a"),
+                bash(&format!("curl -fs --request-target '{0}?a' {0}", plain.url())),
                 fetch(&secure, "b"),
                 bash(&raw),
                 bash(&fronting),
@@ -47,7 +47,7 @@ fn only_allowed_hosts_are_reached_and_a_refusal_names_the_flag() {
             ],
         );
         for (index, request) in
-            ["GET /a", "GET /b", "HELLO /raw", &format!("Host: {}", plain.host())]
+            ["GET /?a", "GET /b", "HELLO /raw", &format!("Host: {}", plain.host())]
                 .into_iter()
                 .enumerate()
         {
@@ -199,4 +199,22 @@ fn a_jobs_server_is_reached_by_the_next_command_and_by_the_users_browser() {
         assert_eq!(project.model.last().last("tool"), "served", "{kernel:?}");
         gate.open();
     }
+}
+
+#[test]
+fn a_job_can_ask_for_a_host_while_the_agent_is_idle_and_escape_refuses() {
+    if lacks_curl() {
+        return;
+    }
+    let (project, site) = (Project::new(), Site::on(ELSEWHERE));
+    let job = format!(
+        "(until [ -f go ]; do sleep 0.01; done; curl -fs {} || touch refused) &",
+        site.url()
+    );
+    let terminal = project.open(&["go"], [bash(&job)]);
+    terminal.expect("○ unverified");
+    project.write("go", "");
+    terminal.expect("y once");
+    terminal.press(key::ESC);
+    eventually("the job was refused", || project.has("refused"));
 }

@@ -129,3 +129,32 @@ fn a_projects_first_repository_is_the_agents_to_set_up_but_only_in_that_session(
     project.run(&[], [bash("git init -q"), bash("git config user.name T")]).output(1, true);
     project.run(&[], [bash("git config user.name U")]).output(0, false);
 }
+
+#[test]
+fn trust_covers_what_was_shown_and_ends_the_agents_hold_on_it() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    let job = bash(
+        "git init -q; (until [ -f go ]; do sleep 0.01; done; git init -q later; touch made) &",
+    );
+    let terminal =
+        project.open(&["go"], [job, say("Planted."), bash("touch .git/hooks/pre-commit")]);
+    terminal.expect("○ unverified");
+    terminal.send("/trust");
+    assert_lacks(terminal.expect("y trust"), "later/.git");
+    project.write("go", "");
+    eventually("the job planted more", || project.has("made"));
+    terminal.press("y");
+    terminal.expect("nothing was trusted");
+
+    terminal.send("/trust");
+    terminal.expect("later/.git  was written");
+    terminal.expect("y trust");
+    terminal.press("y");
+    eventually("it was trusted", || !project.shell("cat ~/workspaces/*.json").contains("later"));
+    terminal.send("go on");
+    terminal.expect("Done.");
+    assert!(!project.has(".git/hooks/pre-commit"));
+}
