@@ -99,6 +99,12 @@ pub struct Flags {
     #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_TURNS,
           value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: u32,
+    /// Stop once the session has cost this many US dollars
+    #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
+    pub max_cost: Option<f64>,
+    /// An instruction that outlives every summary, word for word; repeatable
+    #[arg(long = "pin", value_name = "TEXT", global = true)]
+    pub pins: Vec<String>,
     /// Open one more folder, file or device: read-only, or writable with :rw; repeatable
     #[arg(long = "grant", value_name = "PATH[:rw]", global = true)]
     pub grants: Vec<Grant>,
@@ -108,4 +114,11 @@ pub struct Flags {
     /// Run commands unconfined and without asking, for machines that are isolated already
     #[arg(long, global = true)]
     pub no_sandbox: bool,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount > 0.0)
+        .ok_or("write an amount such as 2.50")
 }

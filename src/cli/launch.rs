@@ -29,6 +29,8 @@ pub struct Launch {
     pub mode: Option<Mode>,
     checks: Vec<String>,
     max_turns: u32,
+    max_cost: Option<f64>,
+    pins: Vec<String>,
     unconfined: bool,
     grants: Vec<Grant>,
     hosts: Vec<HostRule>,
@@ -43,6 +45,8 @@ impl Launch {
             mode: flags.mode,
             checks: flags.checks,
             max_turns: flags.max_turns,
+            max_cost: flags.max_cost,
+            pins: flags.pins,
             unconfined: flags.no_sandbox,
             grants: flags
                 .grants
@@ -76,6 +80,8 @@ impl Launch {
             mode: None,
             checks: Vec::new(),
             max_turns: DEFAULT_MAX_TURNS,
+            max_cost: None,
+            pins: Vec::new(),
             unconfined: false,
             grants: Vec::new(),
             hosts: Vec::new(),
@@ -174,6 +180,8 @@ impl Launch {
             required_checks: self.checks.clone(),
             configured_checks: config.checks(),
             max_turns: self.max_turns,
+            max_cost: self.max_cost,
+            pins: self.pins.clone(),
             warnings,
         })
     }

@@ -1,12 +1,15 @@
 //! `reins sessions` and `reins log`.
 
+use std::time::Duration;
+
 use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::launch::Launch;
 use crate::headless::{Narrator, json_line};
 use crate::journal;
-use crate::protocol::{Problem, SessionSummary};
+use crate::protocol::{Problem, Reply, SessionSummary};
+use crate::text;
 
 pub fn sessions(launch: &Launch, all: bool, json: bool) -> String {
     let sessions = journal::list(&launch.home, (!all).then_some(&launch.workspace));
@@ -32,6 +35,27 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
         return Ok(entries.iter().map(|entry| json_line(&json!(entry))).collect());
     }
     let mut narrator = Narrator::default();
-    let story: String = entries.iter().map(|entry| narrator.tell(&entry.record)).collect();
+    let story: String = entries
+        .iter()
+        .map(|entry| {
+            narrator.tell(&entry.record)
+                + &entry.record.reply().map(ledger_line).unwrap_or_default()
+        })
+        .collect();
     Ok(format!("Session {} in {}\n{story}", session.id, session.workspace.display()))
+}
+
+fn ledger_line(reply: &Reply) -> String {
+    let facts = [
+        Some(reply.model.clone()),
+        reply.usage.map(|usage| {
+            format!("{} in ({} cached) · {} out", usage.input, usage.cached, usage.output)
+        }),
+        (reply.milliseconds > 0).then(|| text::duration(Duration::from_millis(reply.milliseconds))),
+        (reply.retries > 0).then(|| {
+            format!("{} retr{}", reply.retries, if reply.retries == 1 { "y" } else { "ies" })
+        }),
+        Some(reply.cost.map_or("price unknown".to_owned(), |cost| format!("${cost:.4}"))),
+    ];
+    format!("  [{}]\n", facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
 }

@@ -26,6 +26,7 @@ const CUT_SHORT: &str = "The output limit cut your reply short, and any call tha
 pub enum Work {
     Prompt(String),
     Shell(String),
+    Compact,
 }
 
 /// Why a turn ends before the verifier has spoken.
@@ -74,6 +75,7 @@ impl Agent {
             self.set_activity(Activity::Working);
             let outcome = match work {
                 Work::Prompt(text) => self.turn(text).await,
+                Work::Compact => self.compact().await,
                 Work::Shell(command) => self.user_command(command).await,
             };
             if let Err(problem) = outcome {
@@ -135,6 +137,7 @@ impl Agent {
                 self.deliver(text).await?;
             }
             self.brief_on_mode()?;
+            self.brief_on_pins()?;
             let reply = self.request().await?;
             let step = self.run_calls(&reply.calls).await?;
 

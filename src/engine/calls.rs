@@ -142,7 +142,8 @@ impl Agent {
     }
 
     pub fn conclude(&self, call: &str, result: CallResult) -> Result<(), Problem> {
-        self.record(Record::CallResult(CallResult { call: call.to_owned(), ..result }))
+        let output = self.fit_output(result.output);
+        self.record(Record::CallResult(CallResult { call: call.to_owned(), output, ..result }))
     }
 
     /// Gives a result to each call that an interrupt, a limit or a crash left without one.

@@ -47,6 +47,15 @@ impl Agent {
         self.record(Record::System { text, sources })
     }
 
+    pub fn brief_on_pins(&self) -> Result<(), Problem> {
+        let told = self.state(|state| state.essentials.pins.len());
+        let new: Vec<_> =
+            self.session.state(|state| state.pins.iter().skip(told).cloned().collect());
+        new.iter().try_for_each(|pin| {
+            self.brief(Topic::Pin, format!("The user's standing instruction: {pin}"))
+        })
+    }
+
     /// The instructions of the folders between the workspace's root and these paths.
     pub async fn brief_on_folders(&self, paths: Vec<String>) -> Result<(), Problem> {
         let workspace = &self.session.workspace;

@@ -7,6 +7,7 @@ mod agent;
 mod approval;
 mod calls;
 mod commands;
+mod context;
 mod excerpt;
 mod gate;
 mod hub;
@@ -58,6 +59,9 @@ pub struct Setup {
     /// Checks that run if files changed.
     pub configured_checks: Vec<String>,
     pub max_turns: u32,
+    /// US dollars, for the whole session.
+    pub max_cost: Option<f64>,
+    pub pins: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -136,7 +140,9 @@ impl Engine {
             Command::Prompt { agent, text } if session.is_busy(&agent) => {
                 session.record(&agent, Record::Queued { text })?;
             }
-            Command::Shell { agent, .. } if session.is_busy(&agent) => {
+            Command::Shell { agent, .. } | Command::Compact { agent }
+                if session.is_busy(&agent) =>
+            {
                 let hint = "Wait for it, or interrupt it, then run the command again.";
                 return Err(Problem::new(Layer::Command, "the agent is working", hint));
             }
@@ -153,6 +159,11 @@ impl Engine {
                     tokio::spawn(async move { session.jobs.stop_all().await });
                 }
             }
+            Command::Compact { agent } => self.start(agent, Work::Compact),
+            Command::Pin { text } => session.pin(&text)?,
+            Command::ShowContext { agent } => queries::answer(session, watcher, move |s| {
+                Ok(Event::Context(s.context_use(&agent)))
+            }),
             Command::ReviewTrust => self.review_trust(),
             Command::ListChanges => queries::answer(session, watcher, queries::changes),
             Command::ShowDiff { path } => {

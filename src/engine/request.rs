@@ -1,40 +1,50 @@
 //! Gets one whole reply into the journal. A retry repeats a request, never a side effect.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
 use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop};
-use crate::provider::{Fault, Retry};
+use crate::provider::{Blame, Fault, Request, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A server that asks for more than this is better reported than waited for.
 const LONGEST_REQUESTED_PAUSE: Duration = Duration::from_secs(600);
 
+/// How often one request is made shorter for a server that calls it too long.
+const MOST_SHRINKS: usize = 6;
+
+pub enum Purpose {
+    /// The next step, on the agent's own context.
+    Work,
+    /// Words only, on these messages, and not shown as they come.
+    Summary(Arc<Vec<Message>>),
+}
+
 impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
-        let mut retries = 0;
+        let is_sealed =
+            |message: &Message| matches!(message, Message::Assistant(reply) if reply.is_sealed());
+        let mut shrinks = 0;
         let mut reply = loop {
-            let Fault { problem, retry, blames_seals } = match self.attempt().await? {
+            self.make_room().await?;
+            let Fault { problem, blame, .. } = match self.obtain(Purpose::Work).await? {
                 Ok(reply) => break reply,
                 Err(fault) => fault,
             };
-            self.show(Delta::Discard);
-            let is_sealed = |message: &Message| matches!(message, Message::Assistant(reply) if reply.is_sealed());
-            if blames_seals && self.state(|state| state.messages.iter().any(is_sealed)) {
-                self.record(Record::Unsealed { reason: problem.message })?;
-                continue;
+            match blame {
+                Some(Blame::Seals) if self.state(|state| state.messages.iter().any(is_sealed)) => {
+                    self.record(Record::Unsealed { reason: problem.message })?;
+                }
+                Some(Blame::Length) if shrinks < MOST_SHRINKS && self.shrink().await? => {
+                    shrinks += 1
+                }
+                Some(_) | None => return Err(problem.into()),
             }
-            let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
-                return Err(problem.into());
-            };
-            let at = Timestamp::now().saturating_add(pause).unwrap_or_default();
-            self.set_activity(Activity::Retrying { reason: problem.message, at });
-            self.unless_interrupted(tokio::time::sleep(pause)).await?;
-            retries += 1;
         };
         self.make_ids_unique(&mut reply);
         // A mask would break the signature, so such reasoning is left out whole.
@@ -46,20 +56,63 @@ impl Agent {
         Ok(reply)
     }
 
+    /// Tries until there is a reply, or a fault that another try would not mend.
+    pub async fn obtain(&self, purpose: Purpose) -> Result<Result<Reply, Fault>, Halt> {
+        self.check_cost()?;
+        let mut retries = 0;
+        loop {
+            let began = Instant::now();
+            let fault = match self.attempt(&purpose).await? {
+                Ok(reply) => {
+                    let milliseconds = began.elapsed().as_millis() as u64;
+                    return Ok(Ok(Reply { milliseconds, retries: retries.into(), ..reply }));
+                }
+                Err(fault) => fault,
+            };
+            self.show(Delta::Discard);
+            let Some(pause) = fault.retry.and_then(|retry| pause(retry, retries)) else {
+                return Ok(Err(fault));
+            };
+            let at = Timestamp::now().saturating_add(pause).unwrap_or_default();
+            self.set_activity(Activity::Retrying { reason: fault.problem.message, at });
+            self.unless_interrupted(tokio::time::sleep(pause)).await?;
+            retries += 1;
+        }
+    }
+
+    fn check_cost(&self) -> Result<(), Halt> {
+        let Some(most) = self.session.setup.max_cost else { return Ok(()) };
+        let tally = self.session.state(|state| state.tally);
+        match tally.cost() {
+            Some(cost) if cost >= most => Err(Halt::Limit(format!(
+                "the session has cost ${cost:.2}; --max-cost raises the limit"
+            ))),
+            None if tally.has_unknown_price() => Err(Halt::Limit(
+                "--max-cost cannot hold without a price; set `prices` for the model".into(),
+            )),
+            Some(_) | None => Ok(()),
+        }
+    }
+
     /// An interrupt keeps the words that had arrived, and none of the calls.
-    async fn attempt(&self) -> Result<Result<Reply, Fault>, Halt> {
-        self.set_activity(Activity::Thinking);
+    async fn attempt(&self, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
         let (provider, tools) = (&self.session.setup.provider, &self.session.tools);
-        let messages = self.state(|state| state.messages.clone());
+        let (messages, is_work) = match purpose {
+            Purpose::Work => (self.state(|state| state.messages.clone()), true),
+            Purpose::Summary(messages) => (messages.clone(), false),
+        };
+        self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
         let mut text = String::new();
         let mut progress = |delta: Delta| {
-            if let Delta::Text(more) = &delta {
+            if let (Delta::Text(more), true) = (&delta, is_work) {
                 text.push_str(more);
             }
-            self.show(delta);
+            if is_work {
+                self.show(delta);
+            }
         };
-        let outcome =
-            self.unless_interrupted(provider.reply(&messages, tools, &mut progress)).await;
+        let request = Request { messages: &messages, tools, may_call: is_work };
+        let outcome = self.unless_interrupted(provider.reply(request, &mut progress)).await;
         if outcome.is_err() && !text.is_empty() {
             let model = provider.model_name().to_owned();
             self.record(Record::Reply(Reply {

@@ -8,6 +8,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
+use super::context::budget;
 use super::hub::{Hub, WatcherId};
 use super::queries::Caches;
 use super::state::{AgentState, State};
@@ -33,6 +34,9 @@ pub struct Session {
     /// What the user has refused to grant.
     pub declined: Mutex<Vec<Remedy>>,
     pub tools: Vec<ToolSpec>,
+    pub tool_tokens: usize,
+    /// Learned from a server that called a request too long.
+    pub served_window: Mutex<Option<usize>>,
     pub jobs: Jobs,
     pub tracker: Tracker,
     pub caches: Caches,
@@ -75,13 +79,16 @@ impl Session {
         // Of all sessions, the agent may read only the long output of its own.
         let output_folder = real(&journal.output_folder());
         workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
+        let tools = tools::specs();
         let store = Store::new(&setup.home);
         let session = Self {
             sandbox,
             enforcement,
             output_folder,
             declined: Mutex::default(),
-            tools: tools::specs(),
+            tool_tokens: budget::of_tools(&tools),
+            tools,
+            served_window: Mutex::default(),
             jobs: Jobs::default(),
             tracker: Tracker::new(workspace.clone(), store.clone()),
             caches: Caches::default(),
@@ -96,7 +103,17 @@ impl Session {
         if redefined {
             session.record(&AgentId::main(), Record::RequiredChecks { commands })?;
         }
+        session.setup.pins.iter().try_for_each(|text| session.pin(text))?;
         Ok(session)
+    }
+
+    pub fn pin(&self, text: &str) -> Result<(), Problem> {
+        let is_known = self.state(|state| state.pins.iter().any(|pin| pin == text));
+        if is_known {
+            Ok(())
+        } else {
+            self.record(&AgentId::main(), Record::Pin { text: text.to_owned() })
+        }
     }
 
     /// Writes the entry, then folds it, then shows it: in that order, and all or nothing.

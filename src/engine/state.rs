@@ -4,8 +4,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use super::context::{CLEARED, Essentials, budget};
 use crate::protocol::{
-    AgentId, CommandRun, Entry, Message, Mode, ObjectId, Record, Reply, Status, Topic, TurnEnd,
+    AgentId, CommandRun, Entry, Message, Mode, ObjectId, Record, Reply, Status, Tally, Topic,
+    TurnEnd,
 };
 
 #[derive(Default)]
@@ -17,12 +19,19 @@ pub struct State {
     pub required_checks: Vec<String>,
     pub check_offered: bool,
     pub accepted_check: Option<String>,
+    pub pins: Vec<String>,
+    /// Of all agents.
+    pub tally: Tally,
 }
 
 #[derive(Default)]
 pub struct AgentState {
-    /// The model's context. It only ever grows at its end.
+    /// The model's context. It grows only at its end, except by an entry that says otherwise.
     pub messages: Arc<Vec<Message>>,
+    /// Its size in tokens as Reins guesses it, and going by the server's last count.
+    pub estimated: usize,
+    pub counted: usize,
+    pub essentials: Essentials,
     pub in_turn: bool,
     pub queue: VecDeque<String>,
     /// Calls without a result, and whether each has started.
@@ -44,6 +53,8 @@ pub struct AgentState {
 impl State {
     pub fn apply(&mut self, entry: &Entry) {
         match &entry.record {
+            Record::Pin { text } => self.pins.push(text.clone()),
+            Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
             Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
             Record::Snapshot { tree } => {
@@ -62,6 +73,7 @@ impl State {
 
 impl AgentState {
     fn apply(&mut self, record: &Record) {
+        self.essentials.apply(record);
         match record {
             Record::System { text, sources } => {
                 self.instructions.clone_from(sources);
@@ -79,12 +91,25 @@ impl AgentState {
                 self.say(Message::User(format!("<reins>\n{text}\n</reins>")));
             }
             Record::Reply(reply) => self.open(reply),
-            Record::Unsealed { .. } => {
-                for message in Arc::make_mut(&mut self.messages) {
-                    if let Message::Assistant(reply) = message {
-                        reply.unseal();
+            Record::Unsealed { .. } => self.rewrite(|_| {}),
+            Record::Cleared { before } => {
+                self.seen = Arc::default();
+                self.rewrite(|messages| {
+                    for message in messages.iter_mut().take(*before) {
+                        if let Message::Tool { output, .. } = message
+                            && output.len() > CLEARED.len()
+                        {
+                            *output = CLEARED.to_owned();
+                        }
                     }
-                }
+                });
+            }
+            Record::Compacted { text, kept } => {
+                self.seen = Arc::default();
+                self.rewrite(|messages| {
+                    let end = messages.len().saturating_sub(*kept);
+                    messages.splice(end.min(1)..end, [Message::User(text.clone())]);
+                });
             }
             Record::CallStarted { call } => {
                 self.open_calls
@@ -118,6 +143,8 @@ impl AgentState {
             | Record::Check(_)
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
+            | Record::Pin { .. }
+            | Record::Summary(_)
             | Record::Credential { .. }
             | Record::Serving { .. }
             | Record::Notice { .. }
@@ -126,7 +153,21 @@ impl AgentState {
     }
 
     fn say(&mut self, message: Message) {
+        let size = budget::of_message(&message);
+        (self.estimated, self.counted) = (self.estimated + size, self.counted.saturating_add(size));
         Arc::make_mut(&mut self.messages).push(message);
+    }
+
+    /// Signed reasoning is tied to all that came before it, so none survives a change there.
+    fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>)) {
+        let messages = Arc::make_mut(&mut self.messages);
+        change(messages);
+        for message in messages.iter_mut() {
+            if let Message::Assistant(reply) = message {
+                reply.unseal();
+            }
+        }
+        (self.estimated, self.counted) = (messages.iter().map(budget::of_message).sum(), 0);
     }
 
     fn learn(&mut self, seen: &BTreeMap<String, ObjectId>) {
@@ -141,13 +182,14 @@ impl AgentState {
                 self.instructions.insert(path.clone(), content.clone());
             }
             Topic::PlanMode { on } => self.told_plan_mode = *on,
-            Topic::FailedChecks | Topic::Correction => {}
+            Topic::FailedChecks | Topic::Correction | Topic::Pin => {}
         }
     }
 
     fn open(&mut self, reply: &Reply) {
         self.open_calls = reply.calls.iter().map(|call| (call.id.clone(), false)).collect();
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
+        self.counted = reply.usage.map_or(self.counted, |usage| usage.input as usize);
         self.say(Message::Assistant(reply.clone()));
     }
 

@@ -64,12 +64,16 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
                 json!({"type": "server", "port": port, "url": format!("http://localhost:{machine_port}")}),
             ]
         }
-        Record::Unsealed { .. } => entry.record.aside().iter().map(|text| notice(text)).collect(),
+        Record::Unsealed { .. } | Record::Cleared { .. } | Record::Compacted { .. } => {
+            entry.record.aside().iter().map(|text| notice(text)).collect()
+        }
         Record::Notice { text } => vec![notice(text)],
         Record::Error(problem) => vec![error(problem)],
         Record::TurnEnd(end) => end.test_warning().iter().map(|text| notice(text)).collect(),
         Record::System { .. }
         | Record::Queued { .. }
+        | Record::Summary(_)
+        | Record::Pin { .. }
         | Record::Prompt { .. }
         | Record::Briefing { .. }
         | Record::CallStarted { .. }

@@ -39,7 +39,12 @@ impl Narrator {
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 "↻ The failure goes back to the agent.\n".into()
             }
-            Record::Credential { .. } | Record::Serving { .. } | Record::Unsealed { .. } => {
+            Record::Credential { .. }
+            | Record::Serving { .. }
+            | Record::Unsealed { .. }
+            | Record::Pin { .. }
+            | Record::Cleared { .. }
+            | Record::Compacted { .. } => {
                 record.aside().map(|aside| format!("· {aside}\n")).unwrap_or_default()
             }
             Record::Notice { text } => format!("! {text}\n"),
@@ -47,6 +52,7 @@ impl Narrator {
             Record::TurnEnd(end) => verdict(end),
             Record::System { .. }
             | Record::Queued { .. }
+            | Record::Summary(_)
             | Record::Briefing { .. }
             | Record::CallStarted { .. }
             | Record::PlanAnswered { .. }

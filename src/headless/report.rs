@@ -58,10 +58,10 @@ impl Report {
     fn entry(&mut self, entry: &Entry) -> Option<u8> {
         self.json(|| json::of_entry(entry));
         let told = self.narrator.tell(&entry.record);
+        entry.record.reply().inspect(|reply| self.tally.add(reply));
         let holds_answer = self.format == Format::Answer;
         match &entry.record {
             Record::Reply(reply) => {
-                self.tally.add(reply);
                 let is_answer = holds_answer && reply.calls.is_empty();
                 if !(is_answer && self.answer_cut) {
                     self.demote_answer();

@@ -38,6 +38,11 @@ pub struct Reply {
     /// Of the input, the tokens that were written to a cache, at a higher price.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_writes: u64,
+    /// Of the attempt that succeeded.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub milliseconds: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub retries: u64,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -127,6 +132,10 @@ impl Tally {
             Some(cost) => *self.priced.get_or_insert(0.0) += cost,
             None => self.unpriced |= reply.stop != Stop::Interrupted,
         }
+    }
+
+    pub fn has_unknown_price(&self) -> bool {
+        self.unpriced
     }
 
     /// US dollars. One reply of unknown price makes the sum unknown, never too low.

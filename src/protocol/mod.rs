@@ -25,7 +25,7 @@ pub use question::{Answer, Ask, AskId, Question};
 pub use record::{
     CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, Record, Status, Topic, TurnEnd,
 };
-pub use seam::{Activity, Command, Delta, Event, Link, SessionInfo, SessionSummary};
+pub use seam::{Activity, Command, ContextUse, Delta, Event, Link, SessionInfo, SessionSummary};
 
 /// Names one agent of a session. Each has its own chain of journal entries.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

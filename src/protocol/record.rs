@@ -57,6 +57,21 @@ pub enum Record {
     Unsealed {
         reason: String,
     },
+    /// An instruction that every agent gets word for word.
+    Pin {
+        text: String,
+    },
+    /// The tool output in the context's first `before` messages is gone from it.
+    Cleared {
+        before: usize,
+    },
+    /// A reply that was asked for to make a summary. It is no part of the context.
+    Summary(Reply),
+    /// `text` takes the place of all of the context but the system prompt and `kept` last messages.
+    Compacted {
+        text: String,
+        kept: usize,
+    },
     /// On disk before a call's side effects begin.
     CallStarted {
         call: String,
@@ -116,6 +131,11 @@ pub enum Record {
 }
 
 impl Record {
+    /// The reply to a request that was paid for.
+    pub fn reply(&self) -> Option<&Reply> {
+        if let Self::Reply(reply) | Self::Summary(reply) = self { Some(reply) } else { None }
+    }
+
     /// One line for the user, about something that Reins did on the side.
     pub fn aside(&self) -> Option<String> {
         match self {
@@ -130,6 +150,9 @@ impl Record {
                     moved.unwrap_or_default()
                 ))
             }
+            Self::Pin { text } => Some(format!("Pinned: {text}")),
+            Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
+            Self::Compacted { .. } => Some("The conversation so far was summarised.".into()),
             Self::Unsealed { reason } => {
                 Some(format!("Earlier reasoning is left out from here on, since {reason}"))
             }
@@ -150,6 +173,7 @@ pub enum Topic {
         on: bool,
     },
     FailedChecks,
+    Pin,
     /// The model has to be told how to go on: its reply was cut short, or it repeats itself.
     Correction,
 }

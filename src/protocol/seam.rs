@@ -42,6 +42,12 @@ pub enum Command {
         answer: Answer,
     },
     SetMode(Mode),
+    Pin {
+        text: String,
+    },
+    Compact {
+        agent: AgentId,
+    },
     /// Asks for the question about what is not trusted yet.
     ReviewTrust,
     // The rest are queries: only the front end that sent one gets its answer.
@@ -53,6 +59,9 @@ pub enum Command {
         query: String,
     },
     ListSessions,
+    ShowContext {
+        agent: AgentId,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,6 +94,14 @@ pub enum Event {
         paths: Vec<String>,
     },
     Sessions(Vec<SessionSummary>),
+    Context(ContextUse),
+}
+
+/// What fills an agent's context, in estimated tokens.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextUse {
+    pub parts: Vec<(String, usize)>,
+    pub window: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,6 +134,7 @@ pub enum Activity {
     Thinking,
     Working,
     Checking,
+    Summarising,
     Retrying {
         reason: String,
         at: Timestamp,

@@ -11,14 +11,26 @@ use crate::protocol::{Layer, Problem};
 use crate::text;
 
 const LONGEST_QUOTE: usize = 600;
+#[rustfmt::skip]
+const TOO_LONG: [&str; 9] = [
+    "context length", "context_length", "context size", "context window", "context limit",
+    "prompt is too long", "input is too long", "maximum number of tokens", "token limit",
+];
 const TRY_LATER: &str = "Try again in a moment; the session can go on.";
 
 #[derive(Debug)]
 pub struct Fault {
     pub problem: Problem,
     pub retry: Option<Retry>,
-    /// The server objects to signed or encrypted reasoning in the history.
-    pub blames_seals: bool,
+    pub blame: Option<Blame>,
+}
+
+/// What in the history the server objects to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    /// Signed or encrypted reasoning.
+    Seals,
+    Length,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -101,6 +113,7 @@ impl Site<'_> {
                 "No key was sent. Set env_key for this provider, or run `reins setup`.".to_owned()
             }
         };
+        let is_too_long = status == 413 || status != 429 && mentions(&TOO_LONG);
         let (layer, hint, retry) = match status {
             401 | 403 => (Layer::Auth, &*key_hint, None),
             400 if mentions(&["api key not valid", "valid api key"]) => {
@@ -112,15 +125,11 @@ impl Site<'_> {
             429 => {
                 (Layer::Quota, "Wait for the rate limit to reset; the session can go on.", retry)
             }
-            _ if status == 413
-                || mentions(&["context length", "context_length", "context size", "too long"]) =>
-            {
-                (
-                    Layer::Protocol,
-                    "The conversation is too long for this model. Start a new one with /new, or resume with a larger model.",
-                    None,
-                )
-            }
+            _ if is_too_long => (
+                Layer::Protocol,
+                "The conversation is too long for this model. Start a new one with /new, or resume with a larger model.",
+                None,
+            ),
             404 => (
                 Layer::Config,
                 "Check the model's name, base_url and wire_api; `reins setup` lists the models.",
@@ -146,7 +155,9 @@ impl Site<'_> {
             self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry);
         let blames_seals = matches!(status, 400 | 404)
             && mentions(&["signature", "encrypted", "thinking", "'reasoning'", "'rs_"]);
-        Fault { blames_seals, ..fault }
+        let blame =
+            if is_too_long { Some(Blame::Length) } else { blames_seals.then_some(Blame::Seals) };
+        Fault { blame, ..fault }
     }
 
     pub fn fault(&self, layer: Layer, what: &str, hint: &str, retry: Option<Retry>) -> Fault {
@@ -159,7 +170,7 @@ impl Site<'_> {
         Fault {
             problem: Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint),
             retry,
-            blames_seals: false,
+            blame: None,
         }
     }
 }

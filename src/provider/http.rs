@@ -14,9 +14,9 @@ use url::Host;
 use super::assembly::{Broken, items};
 use super::fault::{Fault, Site};
 use super::wire::{self, Prompt, Quirks};
-use super::{Progress, sse};
+use super::{Progress, Request, sse};
 use crate::config::{Endpoint, Model, Wire};
-use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
+use crate::protocol::{Delta, Layer, Problem, Reply};
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -43,12 +43,11 @@ impl Server {
 
     pub async fn reply(
         &self,
-        messages: &[Message],
-        tools: &[ToolSpec],
+        request: Request<'_>,
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
         loop {
-            match self.request(messages, tools, progress).await {
+            match self.request(request, progress).await {
                 Err(fault) if self.learn_from(&fault) => progress(Delta::Discard),
                 outcome => return outcome,
             }
@@ -64,19 +63,15 @@ impl Server {
         self.model.endpoint.wire == Wire::Chat && *quirks != before
     }
 
-    async fn request(
-        &self,
-        messages: &[Message],
-        tools: &[ToolSpec],
-        progress: Progress<'_>,
-    ) -> Result<Reply, Fault> {
+    async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
         let endpoint = &self.model.endpoint;
-        let quirks = *self.quirks.lock();
+        let (Request { messages, tools, may_call }, quirks) = (request, *self.quirks.lock());
         let (url, body) = wire::request(Prompt {
             model: &self.model,
             origin: &self.origin,
             messages,
             tools,
+            may_call,
             quirks,
         });
         let site = Site { endpoint, url: &url };

@@ -13,7 +13,7 @@ mod scripted;
 mod sse;
 mod wire;
 
-pub use fault::{Fault, Retry};
+pub use fault::{Blame, Fault, Retry};
 pub use http::list_models;
 pub use scripted::Script;
 
@@ -23,6 +23,13 @@ use crate::protocol::{Delta, Message, Reply, ToolSpec, Usage};
 pub enum Provider {
     Http(Box<http::Server>),
     Scripted(Script),
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    pub may_call: bool,
 }
 
 /// Receives a reply's pieces as they arrive.
@@ -47,23 +54,29 @@ impl Provider {
         }
     }
 
+    pub fn max_output(&self) -> Option<u64> {
+        match self {
+            Self::Http(server) => server.model.settings.max_output,
+            Self::Scripted(_) => None,
+        }
+    }
+
     /// One attempt. The fault says whether another is worth making.
     pub async fn reply(
         &self,
-        messages: &[Message],
-        tools: &[ToolSpec],
+        request: Request<'_>,
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
         let mut reply = match self {
             Self::Http(server) => {
-                let mut reply = server.reply(messages, tools, progress).await?;
+                let mut reply = server.reply(request, progress).await?;
                 let priced = server.model.settings.prices.zip(reply.usage);
                 reply.cost = priced
                     .map(|(prices, usage)| cost(prices, usage, reply.cache_writes))
                     .or(reply.cost);
                 reply
             }
-            Self::Scripted(script) => script.reply(messages, progress).await,
+            Self::Scripted(script) => script.reply(request.messages, progress).await,
         };
         self.model_name().clone_into(&mut reply.model);
         Ok(reply)

@@ -27,6 +27,9 @@ pub enum Action {
     NewSession,
     Resume,
     Trust,
+    Pin,
+    Compact,
+    ShowContext,
     Redraw,
     Suspend,
     Quit,
@@ -50,7 +53,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 26] = [
+pub const BINDINGS: [Binding; 29] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -62,6 +65,9 @@ pub const BINDINGS: [Binding; 26] = [
     bind(Action::ShowChanges, &[], "changes", "Show what changed in this session"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
+    bind(Action::Pin, &[], "pin", "Give an instruction that outlives every summary"),
+    bind(Action::Compact, &[], "compact", "Summarise the conversation to make room"),
+    bind(Action::ShowContext, &[], "context", "Show what fills the model's window"),
     bind(Action::Trust, &[], "trust", "Read and trust this project's settings"),
     bind(Action::Search, &["ctrl+f"], "search", "Search the session"),
     bind(Action::ToggleFolds, &["ctrl+o"], "expand", "Unfold or fold output and reasoning"),

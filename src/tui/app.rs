@@ -21,7 +21,8 @@ use super::views::picker::Picker;
 use super::views::plan::PlanView;
 use super::views::question::Card;
 use crate::protocol::{
-    Activity, AgentId, AskId, Command, Entry, Event, Record, SessionInfo, SessionSummary, Tally,
+    Activity, AgentId, AskId, Command, ContextUse, Entry, Event, Record, SessionInfo,
+    SessionSummary, Tally,
 };
 
 /// How long the keyboard must be still before a question may take the keys.
@@ -177,6 +178,9 @@ impl App {
             Event::Changes(files) => session.changes.set_files(files),
             Event::Diff(diff) => session.changes.set_diff(diff),
             Event::Files { query, paths } => self.composer.offer_files(&query, paths),
+            Event::Context(used) => {
+                session.transcript.push(Block::Aside(context_report(&used, &session.tally)))
+            }
             Event::Sessions(sessions) => self.offer_sessions(&sessions),
         }
     }
@@ -185,7 +189,8 @@ impl App {
         let session = &mut self.session;
         session.begun |= matches!(entry.record, Record::Prompt { .. } | Record::Shell(_));
         match &entry.record {
-            Record::Reply(reply) => session.tally.add(reply),
+            Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
+            Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
             Record::Mode { mode } => session.info.mode = *mode,
             Record::Snapshot { .. } => session.changes_due = true,
             Record::Plan { plan, warnings } => {
@@ -274,4 +279,15 @@ impl App {
     pub fn focused_card(&mut self) -> Option<&mut Card> {
         self.session.cards.front_mut().filter(|card| card.focused)
     }
+}
+
+fn context_report(ContextUse { parts, window }: &ContextUse, tally: &Tally) -> String {
+    let total: usize = parts.iter().map(|(_, tokens)| tokens).sum();
+    let window = window.map_or("; set `context` to make room in time".to_owned(), |window| {
+        format!(" of {window}")
+    });
+    let rows = parts.iter().map(|(name, tokens)| format!("\n{name:<14}{tokens:>8}"));
+    let hits = tally.usage.cached.saturating_mul(100).checked_div(tally.usage.input);
+    let hits = hits.map(|percent| format!("\n{percent}% of all input came from the cache."));
+    format!("About {total} tokens{window}{}", rows.chain(hits).collect::<String>())
 }

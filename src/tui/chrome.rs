@@ -133,6 +133,7 @@ impl App {
             Activity::Idle => return Styled::default(),
             Activity::Thinking => format!("thinking · {seconds} s"),
             Activity::Working => format!("working · {seconds} s"),
+            Activity::Summarising => format!("summarising · {seconds} s"),
             Activity::Checking => format!("checking · {seconds} s"),
             Activity::Retrying { reason, at } => {
                 let left = at.duration_since(Timestamp::now()).as_secs_f32().max(0.0).ceil();

@@ -75,6 +75,15 @@ impl App {
                 self.leave_for(Target::New { workspace, mode });
             }
             Action::Resume => self.send(Command::ListSessions),
+            Action::Pin => {
+                self.return_to_composer();
+                if self.composer.is_empty() {
+                    self.composer.insert("/pin ");
+                }
+                self.tell("Type the instruction after /pin.");
+            }
+            Action::Compact => self.send(Command::Compact { agent: AgentId::main() }),
+            Action::ShowContext => self.send(Command::ShowContext { agent: AgentId::main() }),
             Action::Trust => self.send(Command::ReviewTrust),
             Action::Redraw => self.cause(Effect::Redraw),
             Action::Suspend => self.cause(Effect::Suspend),
@@ -154,6 +163,7 @@ impl App {
                 self.composer.set(String::new());
                 return self.perform(action);
             }
+            (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
             (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
             (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
                 Ok(mode) => self.set_mode(mode),

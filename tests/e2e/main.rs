@@ -8,6 +8,7 @@ mod checks;
 mod commands;
 mod composer;
 mod configuration;
+mod context;
 mod edits;
 mod first_run;
 mod layering;

@@ -14,7 +14,7 @@ const BUDGETED: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
 pub fn encode(prompt: Prompt<'_>) -> Value {
     let settings = &prompt.model.settings;
     let room = settings.context.map_or(USUAL_OUTPUT, |context| (context / 4).min(USUAL_OUTPUT));
-    let limit = settings.max_output.unwrap_or(room);
+    let limit = prompt.max_output().unwrap_or(room);
     let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
     let mut request = json!({"model": prompt.model.id, "stream": true, "max_tokens": limit, "tools": tools.collect::<Value>()});
     if let Some(system) = prompt.system() {
@@ -33,6 +33,9 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
             request["thinking"] = json!({"type": "adaptive", "display": "summarized"});
             request["output_config"] = json!({"effort": effort});
         }
+    }
+    if !prompt.may_call {
+        request["tool_choice"] = json!({"type": "none"});
     }
     let mut turns = turns(prompt);
     // The last marker writes the cache. The one before finds the previous request's entry, which

@@ -22,6 +22,8 @@ struct Request<'a> {
     max_completion_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<&'static str>,
     tools: Vec<Function<'a, &'a ToolSpec>>,
     messages: Vec<WireMessage<'a>>,
 }
@@ -88,8 +90,9 @@ pub fn encode(prompt: Prompt<'_>) -> Vec<u8> {
         stream: true,
         stream_options: json!({"include_usage": true}),
         reasoning_effort: prompt.effort(),
-        max_completion_tokens: model.settings.max_output.filter(|_| is_openai),
-        max_tokens: model.settings.max_output.filter(|_| !is_openai),
+        max_completion_tokens: prompt.max_output().filter(|_| is_openai),
+        max_tokens: prompt.max_output().filter(|_| !is_openai),
+        tool_choice: (!prompt.may_call).then_some("none"),
         tools: tools.collect(),
         messages: sent,
     };

@@ -17,8 +17,11 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if let Some(effort) = prompt.effort() {
         request["generationConfig"]["thinkingConfig"] = thinking(&prompt.model.id, effort);
     }
-    if let Some(limit) = prompt.model.settings.max_output {
+    if let Some(limit) = prompt.max_output() {
         request["generationConfig"]["maxOutputTokens"] = json!(limit);
+    }
+    if !prompt.may_call {
+        request["toolConfig"] = json!({"functionCallingConfig": {"mode": "NONE"}});
     }
     let mut names = HashMap::new();
     let mut turns: Vec<(&Message, Vec<Value>)> = Vec::new();

@@ -22,8 +22,11 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if let Some(effort) = prompt.effort() {
         request["reasoning"] = json!({"effort": effort, "summary": "auto"});
     }
-    if let Some(limit) = prompt.model.settings.max_output {
+    if let Some(limit) = prompt.max_output() {
         request["max_output_tokens"] = json!(limit);
+    }
+    if !prompt.may_call {
+        request["tool_choice"] = json!("none");
     }
     let mut input = Vec::new();
     for message in prompt.messages {

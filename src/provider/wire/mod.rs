@@ -22,6 +22,8 @@ pub struct Prompt<'a> {
     pub origin: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
+    /// The tools stay in the request either way, as the calls in its history need them.
+    pub may_call: bool,
     pub quirks: Quirks,
 }
 
@@ -89,6 +91,12 @@ impl Prompt<'_> {
             Message::System(text) => Some(text.as_str()),
             _ => None,
         })
+    }
+
+    /// Input and output share the window, and the engine leaves the reply at most half of it.
+    pub fn max_output(&self) -> Option<u64> {
+        let settings = &self.model.settings;
+        Some(settings.max_output?.min(settings.context.map_or(u64::MAX, |window| window / 2)))
     }
 
     pub fn effort(&self) -> Option<&str> {

@@ -85,7 +85,12 @@ impl Transcript {
             Record::Briefing { topic: Topic::Correction, text } => {
                 Block::Aside(format!("To the agent: {text}"))
             }
-            Record::Credential { .. } | Record::Serving { .. } | Record::Unsealed { .. } => {
+            Record::Credential { .. }
+            | Record::Serving { .. }
+            | Record::Unsealed { .. }
+            | Record::Pin { .. }
+            | Record::Cleared { .. }
+            | Record::Compacted { .. } => {
                 let aside = record.aside().unwrap_or_default();
                 // One command can make a thousand requests.
                 if self
@@ -105,7 +110,8 @@ impl Transcript {
             }
             Record::System { .. }
             | Record::Queued { .. }
-            | Record::Briefing { topic: Topic::PlanMode { .. }, .. }
+            | Record::Summary(_)
+            | Record::Briefing { topic: Topic::PlanMode { .. } | Topic::Pin, .. }
             | Record::Plan { .. }
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }

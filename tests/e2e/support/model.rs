@@ -135,6 +135,15 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn wants_summary(&self) -> bool {
+        let places =
+            ["/tool_choice", "/tool_choice/type", "/toolConfig/functionCallingConfig/mode"];
+        places
+            .iter()
+            .filter_map(|place| self.sent.pointer(place)?.as_str())
+            .any(|choice| choice.eq_ignore_ascii_case("none"))
+    }
+
     pub fn messages(&self) -> &[Value] {
         self.body["messages"].as_array().unwrap()
     }
@@ -156,6 +165,10 @@ struct State {
     faults: Vec<String>,
     key: Option<String>,
     has_refused: bool,
+    /// In tokens of four bytes, with the reply's limit.
+    window: Option<usize>,
+    refusals: usize,
+    summaries: VecDeque<Reply>,
 }
 
 pub struct Model {
@@ -181,6 +194,20 @@ impl Model {
     /// The next replies, in order. The last is repeated.
     pub fn play(&self, replies: impl IntoIterator<Item = Reply>) {
         self.state.lock().unwrap().script = replies.into_iter().collect();
+    }
+
+    pub fn serve_at_most(&self, tokens: usize) {
+        self.state.lock().unwrap().window = Some(tokens);
+    }
+
+    /// How many requests were too long.
+    pub fn refusals(&self) -> usize {
+        self.state.lock().unwrap().refusals
+    }
+
+    /// The next summaries. They are no part of the script.
+    pub fn summarise_as(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.state.lock().unwrap().summaries = replies.into_iter().collect();
     }
 
     pub fn require_key(&self, key: &str) {
@@ -213,14 +240,25 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     reader.read_exact(&mut body)?;
 
     let mut state = state.lock().unwrap();
-    let caller = Caller::of(&head, state.has_refused);
+    // Signed reasoning is tied to its prefix, and making room changes that.
+    let has_made_room = ["[Cleared to make room", "was summarised"]
+        .iter()
+        .any(|sign| state.window.is_some() && String::from_utf8_lossy(&body).contains(sign));
+    let caller = Caller::of(&head, state.has_refused || has_made_room);
     let reply = if state.key.as_ref().is_some_and(|key| !head.contains(&format!("Bearer {key}\r")))
     {
         Reply::plain(401, "", r#"{"error": {"message": "Incorrect API key"}}"#)
     } else if head.starts_with("GET /v1/models ") {
         Reply::plain(200, "", r#"{"data": [{"id": "tiny"}, {"id": "org/coder"}]}"#)
     } else if let Some(caller) = &caller {
-        let sent = serde_json::from_slice(&body)?;
+        let sent: Value = serde_json::from_slice(&body)?;
+        if state.window.is_some_and(|window| {
+            body.len() / 4 + sent["max_tokens"].as_u64().unwrap_or(500) as usize > window
+        }) {
+            state.refusals += 1;
+            return Reply::plain(400, "", r#"{"error": {"code": "context_length_exceeded"}}"#)
+                .send(&mut stream, None, 0);
+        }
         let body = wires::as_chat(caller, &head, &sent).unwrap_or_else(|fault| {
             state.faults.push(fault);
             json!({"messages": []})
@@ -230,8 +268,11 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
         let fault = objection(&request, state.requests.last().filter(on_same_wire));
         state.faults.extend(fault);
+        let wants_summary = request.wants_summary();
         state.requests.push(request);
-        let next = if state.script.len() > 1 {
+        let next = if wants_summary {
+            state.summaries.pop_front().or(Some(say("What happened.")))
+        } else if state.script.len() > 1 {
             state.script.pop_front()
         } else {
             state.script.front().cloned()
@@ -281,7 +322,13 @@ fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
         previous.filter(|previous| messages.len() > 2 && previous.messages()[1] == messages[1]);
     let rewritten = continued.is_some_and(|previous| {
         let sent = previous.messages().split_last().unwrap().1;
-        previous.body["tools"] != request.body["tools"] || !messages.starts_with(sent)
+        let is_kept = |(now, then): (&Value, &Value)| {
+            now == then || now["content"] == "[Cleared to make room.]"
+        };
+        let is_summary =
+            messages[1]["content"].as_str().is_some_and(|text| text.contains("was summarised"));
+        let is_prefix = messages.len() >= sent.len() && messages.iter().zip(sent).all(is_kept);
+        previous.body["tools"] != request.body["tools"] || !is_prefix && !is_summary
     });
     (rewritten || !open.is_empty())
         .then(|| "the prefix changed, or the last calls have no results".into())

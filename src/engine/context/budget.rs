@@ -1,0 +1,64 @@
+//! How much of a model's window things take. No tokenizer is at hand, so it errs on the high side,
+//! and goes by the server's own count where that is higher still.
+
+use crate::protocol::{Message, ToolSpec};
+
+/// Code has about three and a half bytes to a token, and prose four.
+const BYTES_PER_TWO_TOKENS: usize = 7;
+/// What a wire wraps around a message or a call.
+const FRAMING: usize = 20;
+const LONGEST_REPLY: usize = 32_000;
+
+pub fn tokens(text: &str) -> usize {
+    let escapes = text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count();
+    ((text.len() + escapes) * 2).div_ceil(BYTES_PER_TWO_TOKENS)
+}
+
+/// About as much text as is sure to fit in that many tokens.
+pub fn bytes(tokens: usize) -> usize {
+    tokens.saturating_mul(5) / 2
+}
+
+pub fn of_message(message: &Message) -> usize {
+    FRAMING
+        + match message {
+            Message::System(text) | Message::User(text) | Message::Tool { output: text, .. } => {
+                tokens(text)
+            }
+            Message::Assistant(reply) => {
+                let calls = reply.calls.iter().map(|call| FRAMING + tokens(&call.arguments));
+                tokens(&reply.text) + tokens(&reply.reasoning) + calls.sum::<usize>()
+            }
+        }
+}
+
+pub fn of_tools(tools: &[ToolSpec]) -> usize {
+    let of_tool = |tool: &ToolSpec| {
+        FRAMING
+            + tokens(tool.description)
+            + tool.parameters.to_string().len() * 2 / BYTES_PER_TWO_TOKENS
+    };
+    tools.iter().map(of_tool).sum()
+}
+
+/// What a request may take, with room left for the reply.
+pub fn limit(window: usize, max_output: Option<u64>) -> usize {
+    window
+        - max_output
+            .map_or(LONGEST_REPLY.min(window / 4), |wanted| (wanted as usize).min(window / 2))
+}
+
+/// The longest end of `messages` that fits in `room` and parts no call from its result.
+pub fn tail(messages: &[Message], room: usize) -> &[Message] {
+    let (mut used, mut start) = (0, messages.len());
+    for (index, message) in messages.iter().enumerate().rev() {
+        used += of_message(message);
+        match message {
+            _ if used > room => break,
+            Message::System(_) => break,
+            Message::User(_) | Message::Assistant(_) => start = index,
+            Message::Tool { .. } => {}
+        }
+    }
+    &messages[start..]
+}

@@ -1,0 +1,87 @@
+//! What outlives every summary, word for word. It is a fold over the journal, like the context.
+
+use std::collections::BTreeMap;
+
+use super::budget;
+use crate::protocol::{Record, Status, Topic};
+
+#[derive(Clone, Default)]
+pub struct Essentials {
+    /// The pins that the model has been given.
+    pub pins: Vec<String>,
+    /// Instruction files that came after the system prompt, by path.
+    instructions: BTreeMap<String, String>,
+    plan_mode: Option<String>,
+    proposed_plan: Option<String>,
+    approved_plan: Option<String>,
+    decisions: Vec<String>,
+    earlier: Vec<String>,
+    /// The user's messages of the turn under way.
+    open: Vec<String>,
+}
+
+impl Essentials {
+    pub fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Prompt { text, .. } => self.open.push(text.clone()),
+            Record::Briefing { topic, text } => match topic {
+                Topic::Pin => self.pins.push(text.clone()),
+                Topic::Instructions { path, .. } => {
+                    _ = self.instructions.insert(path.clone(), text.clone())
+                }
+                Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
+                Topic::FailedChecks | Topic::Correction => {}
+            },
+            Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
+            Record::PlanAnswered { approved: true, .. } => {
+                (self.approved_plan, self.plan_mode) = (self.proposed_plan.take(), None)
+            }
+            Record::Decision { question, answer, .. } => {
+                self.decisions.push(format!("{question} → {answer}"))
+            }
+            Record::TurnEnd(end) => {
+                self.earlier.append(&mut self.open);
+                // A finished plan would only be carried out again.
+                if end.status == Status::Verified {
+                    self.approved_plan = None;
+                    self.decisions.clear();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The message that stands for the conversation so far. Earlier messages get `room` tokens.
+    pub fn around(&self, summary: &str, room: usize) -> String {
+        let section = |title: &str, parts: Vec<&str>| {
+            (!parts.is_empty()).then(|| format!("## {title}\n{}", parts.join("\n\n")))
+        };
+        fn all<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<&'a str> {
+            texts.into_iter().map(String::as_str).collect()
+        }
+        let open = section("The open request, which you are working on", all(&self.open));
+        let sections = [
+            Some("The conversation so far was summarised to make room. Read a file again before you change it.".to_owned()),
+            section("Standing instructions", all(self.pins.iter().chain(self.instructions.values()).chain(&self.plan_mode))),
+            section("The user's past messages. They were answered: don't do them again, but keep to any rule in them", self.earlier_within(room)),
+            section("The approved plan", all(&self.approved_plan)),
+            section("Decisions", all(&self.decisions)),
+            section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),
+            open.or_else(|| Some("No request is open. Wait for the user's next message.".to_owned())),
+        ];
+        format!(
+            "<reins>\n{}\n</reins>",
+            sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+        )
+    }
+
+    /// The first, which often sets the rules, and as many of the latest as fit.
+    fn earlier_within(&self, mut room: usize) -> Vec<&str> {
+        let mut fits = |text: &&String| {
+            room.checked_sub(budget::tokens(text) + 1).map(|left| room = left).is_some()
+        };
+        let first = self.earlier.first().filter(&mut fits);
+        let latest: Vec<_> = self.earlier.iter().skip(1).rev().take_while(&mut fits).collect();
+        first.into_iter().chain(latest.into_iter().rev()).map(String::as_str).collect()
+    }
+}
