@@ -63,6 +63,12 @@ pub enum Command {
     },
     /// Choose a provider, a key and a model
     Setup,
+    /// Find the first layer that is broken, from the configuration to the checks
+    Doctor {
+        /// One JSON object for each step
+        #[arg(long)]
+        json: bool,
+    },
     /// Find this project's check and package hosts, and offer to save them
     Init {
         /// Take all that is offered

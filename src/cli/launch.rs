@@ -27,7 +27,7 @@ pub struct Launch {
     folder_named: bool,
     config: Option<PathBuf>,
     pub mode: Option<Mode>,
-    checks: Vec<String>,
+    pub checks: Vec<String>,
     max_turns: u32,
     max_cost: Option<f64>,
     pins: Vec<String>,
@@ -152,7 +152,7 @@ impl Launch {
             },
             hosts: [&config.network.allow[..], &self.hosts].concat(),
             credentials,
-            withheld: config.key_variables(),
+            withheld: config.withheld_variables(self.model.as_deref(), environment),
             passed: config.sandbox.pass_env.clone(),
         };
         (settings, warnings)

@@ -2,6 +2,7 @@
 
 mod args;
 mod demo;
+mod doctor;
 mod engine_process;
 mod init;
 mod launch;
@@ -98,6 +99,7 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
             let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;
             Ok(saved.map_or(130, |model| print(&format!("Reins will use {model}.\n"))))
         }
+        Some(Command::Doctor { json }) => Ok(doctor::run(&launch, json, environment).await),
         Some(Command::Init { yes }) => init::run(&launch, yes, environment).await,
         Some(Command::Trust) => trust(&launch),
         Some(Command::Sandbox { words }) => sandbox::run(&launch, words, environment).await,

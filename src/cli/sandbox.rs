@@ -15,7 +15,7 @@ use crate::signals::Signals;
 use crate::text;
 
 /// The terminal is the command's, so nothing is asked. There is no journal either.
-struct Teller;
+pub struct Teller;
 
 impl Gate for Teller {
     fn ask<'a>(&'a self, _: &'a HostRule, _: Option<&'a Destination>) -> BoxFuture<'a, Permit> {

@@ -4,6 +4,7 @@ mod boundary;
 mod environment;
 mod file;
 mod home;
+mod known_models;
 mod model;
 mod presets;
 pub mod trust;

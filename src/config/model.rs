@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Config, Environment, Home, ModelConfig, PRESETS, Preset, Wire, file};
+use super::{Config, Environment, Home, ModelConfig, PRESETS, Preset, Wire, file, known_models};
 use crate::protocol::{Layer, Problem};
 use crate::text;
 
 pub const NO_SUBSCRIPTIONS: &str =
     "A chat subscription (ChatGPT Plus, Claude Pro and the like) is not an API key.";
+
+/// The keys of other presets are the project's own business, unless Reins is using one.
+const ALWAYS_WITHHELD: [&str; 5] = ["openai", "anthropic", "openrouter", "deepseek", "google"];
 
 #[derive(Clone)]
 pub struct Model {
@@ -90,7 +93,9 @@ pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
         .iter()
         .fold(url.path().trim_end_matches('/'), |path, route| path.trim_end_matches(route))
         .to_owned();
-    url.set_path(if path.is_empty() { "/v1" } else { &path });
+    let is_azure = url.domain().is_some_and(|host| host.ends_with(".azure.com"));
+    let usual = if is_azure { "/openai/v1" } else { "/v1" };
+    url.set_path(if path.is_empty() { usual } else { &path });
     Ok(url)
 }
 
@@ -116,18 +121,19 @@ impl Config {
             let message = format!("the model {name:?} is not of the form PROVIDER/MODEL");
             return Err(Problem::config(message, "Write it like openai/gpt-5.5 or ollama/qwen3."));
         };
-        Ok(Model {
-            id: id.to_owned(),
-            endpoint: self.endpoint(provider, home, environment)?,
-            settings: self.models.get(&name).cloned().unwrap_or_default(),
-            name,
-        })
+        let endpoint = self.endpoint(provider, home, environment)?;
+        let mut settings = self.models.get(&name).cloned().unwrap_or_default();
+        if Preset::named(provider).is_some_and(|preset| preset.is_at(&endpoint.base_url)) {
+            known_models::fill_in(&name, &mut settings);
+        }
+        Ok(Model { id: id.to_owned(), endpoint, settings, name })
     }
 
     /// Where `provider` is reached, if it is known at all.
     pub fn base_url(&self, provider: &str) -> Option<&str> {
         let configured = self.providers.get(provider).and_then(|entry| entry.base_url.as_deref());
-        configured.or(Preset::named(provider).map(|preset| preset.base_url))
+        configured
+            .or(Preset::named(provider).map(|preset| preset.base_url).filter(|url| !url.is_empty()))
     }
 
     pub fn endpoint(
@@ -157,7 +163,12 @@ impl Config {
                 (saved, home.keys_file().display().to_string())
             }
         };
-        if let (None, Some(variable)) = (&key, variable) {
+        // A server of the user's own may share a preset's name, and need no key.
+        let needs_key = entry.env_key.is_some()
+            || preset.is_some_and(|preset| {
+                preset.is_at(&defaults.base_url) || ALWAYS_WITHHELD.contains(&preset.name)
+            });
+        if let (None, Some(variable), true) = (&key, variable, needs_key) {
             let message = format!("there is no key for {provider}: {variable} is not set");
             let hint =
                 format!("Set {variable}, or paste a key into `reins setup`. {NO_SUBSCRIPTIONS}");
@@ -178,7 +189,24 @@ impl Config {
         })
     }
 
-    /// Every variable that may hold a model's key, and that commands therefore do not get.
+    /// Those of the key variables that even a command outside the sandbox does not get.
+    pub fn withheld_variables(&self, flag: Option<&str>, environment: &Environment) -> Vec<String> {
+        let model = self.model_name(flag, environment).unwrap_or_default();
+        let is_idle = |preset: &&Preset| {
+            !ALWAYS_WITHHELD.contains(&preset.name) && model.split('/').next() != Some(preset.name)
+        };
+        let idle: Vec<_> =
+            PRESETS.iter().filter(is_idle).filter_map(|preset| preset.env_key).collect();
+        let is_named = |name: &str| {
+            self.providers.values().any(|entry| entry.env_key.as_deref() == Some(name))
+        };
+        self.key_variables()
+            .into_iter()
+            .filter(|name| is_named(name) || !idle.contains(&name.as_str()))
+            .collect()
+    }
+
+    /// Every variable that may hold a model's key.
     pub fn key_variables(&self) -> Vec<String> {
         let presets = PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned);
         presets.chain(self.providers.values().filter_map(|entry| entry.env_key.clone())).collect()
@@ -186,7 +214,11 @@ impl Config {
 
     fn unknown_provider(&self, provider: &str) -> Problem {
         let configured = self.providers.keys().map(String::as_str).filter(|name| *name != provider);
-        let known = PRESETS.iter().map(|preset| preset.name).chain(configured);
+        let known = PRESETS
+            .iter()
+            .map(|preset| preset.name)
+            .chain(configured)
+            .filter(|name| *name != provider);
         let guess = text::nearest(provider, known).map(|name| format!("Did you mean {name}? "));
         let hint = format!(
             "{}Set base_url under [providers.{provider}], or run `reins setup`.",
@@ -197,9 +229,12 @@ impl Config {
 }
 
 fn no_model() -> Problem {
-    let variables: Vec<_> = PRESETS.iter().filter_map(|preset| preset.env_key).collect();
-    let hint =
-        format!("Run `reins setup`, or set one of {}. {NO_SUBSCRIPTIONS}", variables.join(", "));
+    let variables: Vec<_> =
+        PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned).collect();
+    let hint = format!(
+        "Run `reins setup`, or set one of {}. {NO_SUBSCRIPTIONS}",
+        text::some_of(&variables, 5)
+    );
     Problem::config("no model is set up", hint)
 }
 
@@ -212,11 +247,37 @@ mod tests {
         for (typed, meant) in [
             ("http://127.0.0.1:8080", "http://127.0.0.1:8080/v1"),
             (" localhost:11434/v1/ ", "http://localhost:11434/v1"),
+            ("shop.openai.azure.com", "https://shop.openai.azure.com/openai/v1"),
             ("api.example.com", "https://api.example.com/v1"),
             ("https://example.com/api/v4/chat/completions", "https://example.com/api/v4"),
         ] {
             assert_eq!(normalize_base_url(typed).unwrap().as_str(), meant);
         }
         assert!(normalize_base_url("ftp://example.com").is_err());
+    }
+
+    #[test]
+    fn a_preset_has_its_wire_and_prices_only_at_its_own_address() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        for url in [Preset::named("anthropic").unwrap().base_url, "http://127.0.0.1:1/v1"] {
+            file::save_key(&home, url, "key").unwrap();
+        }
+        let resolve = |settings: &str| {
+            let config: Config = toml::from_str(settings).unwrap();
+            let Model { endpoint, settings, .. } = config
+                .resolve_model(Some("anthropic/claude-sonnet-4-6"), &home, &Environment::default())
+                .ok()
+                .unwrap();
+            (endpoint.wire, settings.context, settings.prices.is_some())
+        };
+        assert_eq!(
+            resolve("models.'anthropic/claude-sonnet-4-6'.context = 9"),
+            (Wire::Anthropic, Some(9), true)
+        );
+        assert_eq!(
+            resolve("providers.anthropic.base_url = 'http://127.0.0.1:1/v1'"),
+            (Wire::Chat, None, false)
+        );
     }
 }

@@ -7,6 +7,7 @@ use super::Wire;
 pub struct Preset {
     pub name: &'static str,
     pub title: &'static str,
+    /// Empty where each customer has their own.
     pub base_url: &'static str,
     wire: Wire,
     /// `None` for a local server, which needs no key.
@@ -38,9 +39,13 @@ impl Preset {
         Self { wire, ..self }
     }
 
+    pub fn is_at(&self, base_url: &Url) -> bool {
+        base_url.as_str() == self.base_url
+    }
+
     /// A gateway that stands in for the provider is likeliest to speak Chat Completions.
     pub fn wire_at(&self, base_url: &Url) -> Wire {
-        if base_url.as_str() == self.base_url { self.wire } else { Wire::Chat }
+        if self.is_at(base_url) { self.wire } else { Wire::Chat }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -49,7 +54,7 @@ impl Preset {
 }
 
 /// With several keys in the environment, the first of these wins.
-pub static PRESETS: [Preset; 8] = [
+pub static PRESETS: [Preset; 16] = [
     server("openai", "OpenAI", "https://api.openai.com/v1")
         .hosted("OPENAI_API_KEY", "gpt-5.5")
         .speaking(Wire::Responses),
@@ -66,7 +71,22 @@ pub static PRESETS: [Preset; 8] = [
     server("google", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai")
         .hosted("GEMINI_API_KEY", "gemini-flash-latest")
         .speaking(Wire::Gemini),
+    Preset {
+        requires_reasoning: true,
+        ..server("moonshot", "Moonshot", "https://api.moonshot.ai/v1")
+            .hosted("MOONSHOT_API_KEY", "kimi-k2.6")
+    },
+    server("zai", "Z.ai", "https://api.z.ai/api/paas/v4").hosted("ZAI_API_KEY", "glm-5.3"),
+    server("qwen", "Qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1")
+        .hosted("DASHSCOPE_API_KEY", "qwen3.8-max"),
+    server("groq", "Groq", "https://api.groq.com/openai/v1")
+        .hosted("GROQ_API_KEY", "openai/gpt-oss-120b"),
+    server("mistral", "Mistral", "https://api.mistral.ai/v1")
+        .hosted("MISTRAL_API_KEY", "devstral-latest"),
+    server("xai", "xAI", "https://api.x.ai/v1").hosted("XAI_API_KEY", "grok-4.7"),
+    Preset { env_key: Some("AZURE_OPENAI_API_KEY"), ..server("azure", "Azure OpenAI", "") },
     server("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
+    server("lmstudio", "LM Studio", "http://127.0.0.1:1234/v1"),
     server("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
     server("vllm", "vLLM", "http://127.0.0.1:8000/v1"),
 ];

@@ -24,6 +24,7 @@ struct Request<'a> {
     max_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Function<'a, &'a ToolSpec>>,
     messages: Vec<WireMessage<'a>>,
 }

@@ -16,7 +16,7 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
         "stream": true,
         "store": false,
         "include": ["reasoning.encrypted_content"],
-        "instructions": prompt.system().unwrap_or_default(),
+        "instructions": prompt.system(),
         "tools": tools.collect::<Value>(),
     });
     if let Some(effort) = prompt.effort() {

@@ -38,12 +38,15 @@ pub struct Quirks {
 
 pub fn request(prompt: Prompt<'_>) -> (Url, Vec<u8>) {
     let endpoint = &prompt.model.endpoint;
-    let (url, body) = match endpoint.wire {
+    let (url, mut body) = match endpoint.wire {
         Wire::Chat => return (endpoint.url("chat/completions"), chat::encode(prompt)),
         Wire::Responses => (endpoint.url("responses"), responses::encode(prompt)),
         Wire::Anthropic => (endpoint.url("messages"), anthropic::encode(prompt)),
         Wire::Gemini => (gemini::url(prompt.model), gemini::encode(prompt)),
     };
+    if let Some(fields) = body.as_object_mut().filter(|_| prompt.tools.is_empty()) {
+        fields.shift_remove("tools");
+    }
     (url, body.to_string().into_bytes())
 }
 

@@ -42,14 +42,19 @@ pub async fn set_up(
 
 impl Wizard<'_> {
     async fn choose_provider(&mut self) -> Result<Option<&'static Preset>, Exit> {
-        let presets = PRESETS.iter().map(|preset| {
-            let detail = match preset.env_key {
-                Some(variable) if self.environment.has(variable) => format!("{variable} is set"),
-                Some(_) => "needs an API key".to_owned(),
-                None => "a local server".to_owned(),
-            };
-            Choice::new(preset.title, &detail, Some(preset))
-        });
+        let presets = PRESETS
+            .iter()
+            .filter(|preset| self.config.base_url(preset.name).is_some())
+            .map(|preset| {
+                let detail = match preset.env_key {
+                    Some(variable) if self.environment.has(variable) => {
+                        format!("{variable} is set")
+                    }
+                    Some(_) => "needs an API key".to_owned(),
+                    None => "a local server".to_owned(),
+                };
+                Choice::new(preset.title, &detail, Some(preset))
+            });
         let other = Choice::new("Another server", "type its base URL", None);
         let mut picker = Picker::new("Provider", presets.chain([other]));
         let intro = format!(

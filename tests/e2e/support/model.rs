@@ -318,8 +318,8 @@ fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
         }
     }
     // A second message from the user joins an unanswered one, so the last may grow.
-    let continued =
-        previous.filter(|previous| messages.len() > 2 && previous.messages()[1] == messages[1]);
+    let continued = previous
+        .filter(|previous| messages.len() > 2 && previous.messages().get(1) == messages.get(1));
     let rewritten = continued.is_some_and(|previous| {
         let sent = previous.messages().split_last().unwrap().1;
         let is_kept = |(now, then): (&Value, &Value)| {

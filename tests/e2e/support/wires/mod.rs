@@ -26,8 +26,12 @@ impl Caller {
             (":streamGenerateContent", "x-goog-api-key: "),
         ];
         let path = head.strip_prefix("POST ")?.split([' ', '?']).next()?;
-        let (wire, (_, header)) =
-            WIRES.into_iter().zip(routes).find(|(_, (route, _))| path.ends_with(route))?;
+        let (wire, (_, header)) = WIRES.into_iter().zip(routes).find(|(_, (route, _))| {
+            path == *route
+                || route.starts_with(':')
+                    && path.starts_with("/v1/models/")
+                    && path.ends_with(route)
+        })?;
         let key = head.lines().find_map(|line| line.strip_prefix(header)).unwrap_or_default();
         Some(Self { wire, key: key.to_owned(), excused })
     }

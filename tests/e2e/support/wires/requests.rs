@@ -16,6 +16,7 @@ fn require(holds: bool, rule: &str) -> Result<(), String> {
 
 /// The same request as Chat Completions would have it, or what the real API would object to.
 pub fn as_chat(caller: &Caller, head: &str, body: &Value) -> Result<Value, String> {
+    require(body["tools"] != json!([]), "an empty list of tools")?;
     let mut chat = Chat { caller, messages: Vec::new(), seal: None };
     match caller.wire {
         "responses" => chat.read_responses(body)?,
@@ -48,6 +49,10 @@ impl Chat<'_> {
         require(!text(words).trim().is_empty(), "an empty block")
     }
 
+    fn instruct(&mut self, words: &Value) -> Result<(), String> {
+        if words.is_null() { Ok(()) } else { self.say("system", words) }
+    }
+
     fn call(&mut self, id: &Value, name: &Value, arguments: String) -> Result<(), String> {
         let (id, caller, seal) = (text(id), self.caller, self.seal.take());
         require(id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)), "an odd id")?;
@@ -73,7 +78,7 @@ impl Chat<'_> {
             body["store"] == false && body["include"][0] == "reasoning.encrypted_content",
             "state",
         )?;
-        self.say("system", &body["instructions"])?;
+        self.instruct(&body["instructions"])?;
         for item in items(&body["input"]) {
             require(
                 item["id"].is_null() || item["encrypted_content"].is_string(),
@@ -100,7 +105,7 @@ impl Chat<'_> {
             body.to_string().matches("\"cache_control\"").count() <= 4,
             "too many cache markers",
         )?;
-        self.say("system", &body["system"][0]["text"])?;
+        self.instruct(&body["system"][0]["text"])?;
         for (index, message) in items(&body["messages"]).iter().enumerate() {
             require(
                 message["role"] == ["user", "assistant"][index % 2],
@@ -129,7 +134,7 @@ impl Chat<'_> {
         items(&body["tools"][0]["functionDeclarations"])
             .iter()
             .try_for_each(|tool| schema(&tool["parameters"]))?;
-        self.say("system", &body["systemInstruction"]["parts"][0]["text"])?;
+        self.instruct(&body["systemInstruction"]["parts"][0]["text"])?;
         let mut asked = Vec::new();
         for content in items(&body["contents"]) {
             let parts = items(&content["parts"]);

@@ -1,0 +1,64 @@
+//! `reins doctor`: climbs from the configuration to the project's checks, one layer at a time, and
+//! stops at the first that is broken.
+
+mod machine;
+mod model;
+
+use serde_json::json;
+
+use super::launch::Launch;
+use super::print;
+use crate::config::Environment;
+use crate::headless::json_line;
+use crate::protocol::{Layer, Problem};
+use crate::text;
+
+/// A rung's finding in a few words, or why it broke.
+type Finding = Result<String, Problem>;
+
+struct Ladder {
+    json: bool,
+}
+
+impl Ladder {
+    fn rung(&self, name: &str, finding: Finding) -> Result<(), Problem> {
+        print(&match (&finding, self.json) {
+            (Ok(detail), true) => json_line(&json!({"step": name, "ok": true, "detail": detail})),
+            (Err(Problem { layer, message, hint }), true) => json_line(
+                &json!({"step": name, "ok": false, "layer": layer, "message": message, "hint": hint}),
+            ),
+            (Ok(detail), false) => format!("✓ {}{detail}\n", text::pad(name, 15)),
+            (Err(problem), false) => format!("✗ {}{problem}\n", text::pad(name, 15)),
+        });
+        finding.map(drop)
+    }
+
+    /// For a rung that the later ones need something from.
+    fn take<T>(
+        &self,
+        name: &str,
+        outcome: Result<T, Problem>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Result<T, Problem> {
+        self.rung(name, outcome.as_ref().map(describe).map_err(Problem::clone))?;
+        outcome
+    }
+}
+
+/// Returns the exit code that `run` would have for the broken layer.
+pub async fn run(launch: &Launch, json: bool, environment: &Environment) -> u8 {
+    let ladder = Ladder { json };
+    let climb = async {
+        let config = model::climb(&ladder, launch, environment).await?;
+        machine::climb(&ladder, launch, &config, environment).await
+    };
+    climb.await.map_or_else(
+        |problem| match problem.layer {
+            Layer::Config => 2,
+            Layer::Verification => 3,
+            Layer::Auth | Layer::Protocol | Layer::Network | Layer::Quota => 4,
+            Layer::Tool | Layer::Command | Layer::Sandbox | Layer::State => 1,
+        },
+        |()| 0,
+    )
+}

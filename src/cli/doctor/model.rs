@@ -1,0 +1,172 @@
+//! The rungs from the configuration to a tool call's result.
+
+use std::time::Duration;
+
+use serde_json::json;
+use url::Url;
+
+use super::Ladder;
+use crate::cli::launch::Launch;
+use crate::config::{Config, Environment, Model, Wire};
+use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
+use crate::provider::{self, Provider, Request};
+use crate::text;
+
+/// A model that rambles should not hold up the doctor.
+const LONGEST_REPLY: u64 = 2_048;
+const GUESS_PATIENCE: Duration = Duration::from_secs(30);
+const WIRES: [Wire; 4] = [Wire::Chat, Wire::Responses, Wire::Anthropic, Wire::Gemini];
+
+pub async fn climb(
+    ladder: &Ladder,
+    launch: &Launch,
+    environment: &Environment,
+) -> Result<Config, Problem> {
+    let describe =
+        |config: &Config| config.warnings.first().cloned().unwrap_or_else(|| "read".into());
+    let config = ladder.take("configuration", launch.config(), describe)?;
+    let model = config.resolve_model(launch.model.as_deref(), &launch.home, environment);
+    let mut model = ladder.take("key", model, |model| match model.endpoint.key {
+        Some(_) => format!("from {}, for {}", model.endpoint.key_source, model.name),
+        None => format!("none is set for {}", model.name),
+    })?;
+    if model.settings.reasoning_effort.is_none() {
+        model.settings.max_output.get_or_insert(LONGEST_REPLY);
+    }
+
+    // Some gateways can chat but cannot list, so any answer at all is a connection.
+    let (origin, offered) = (
+        model.endpoint.base_url.origin().ascii_serialization(),
+        provider::list_models(&model.endpoint).await,
+    );
+    let is_silent = |problem: &&Problem| {
+        problem.layer == Layer::Network && !problem.message.contains(" answered ")
+    };
+    ladder.rung(
+        "connection",
+        offered.as_ref().err().filter(is_silent).cloned().map_or(Ok(origin), Err),
+    )?;
+
+    let first = match ask(&model, &[counting()], &[]).await {
+        Err(problem) => Err(with_remedy(problem, &model, &offered.unwrap_or_default()).await),
+        answered => answered,
+    };
+    let (_, pieces) =
+        ladder.take("request", first, |_| format!("answered over {}", model.endpoint.wire))?;
+    let streaming = if pieces > 1 {
+        format!("in {pieces} pieces")
+    } else {
+        "the reply came whole, so text will not show as it is written".into()
+    };
+    ladder.rung("streaming", Ok(streaming))?;
+
+    let parameters =
+        json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let tools =
+        [ToolSpec { name: "weather", description: "Get the weather in a city.", parameters }];
+    let mut messages = vec![Message::User("Call the weather tool for Oslo.".into())];
+    let called = ask(&model, &messages, &tools).await.map_err(for_tools).and_then(|(reply, _)| {
+        let words = format!("{} answered in words: {}", model.name, text::fit(&reply.text, 80));
+        if reply.calls.is_empty() {
+            Err(for_tools(Problem::new(Layer::Protocol, words, "")))
+        } else {
+            Ok(reply)
+        }
+    });
+    let mut reply = ladder.take("tool call", called, |reply| {
+        format!("{} {}", reply.calls[0].name, text::fit(&reply.calls[0].arguments, 60))
+    })?;
+    for (number, call) in reply.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty())
+    {
+        call.id = format!("call{number:05}");
+    }
+    let results: Vec<_> = reply
+        .calls
+        .iter()
+        .map(|call| Message::Tool { call: call.id.clone(), output: "Snow.".into() })
+        .collect();
+    messages.extend([Message::Assistant(reply)].into_iter().chain(results));
+    ladder.rung("tool result", ask(&model, &messages, &tools).await.map(|_| "accepted".into()))?;
+    Ok(config)
+}
+
+fn counting() -> Message {
+    Message::User("Count from one to five in words.".into())
+}
+
+/// One attempt: the reply, and how many pieces it came in.
+async fn ask(
+    model: &Model,
+    messages: &[Message],
+    tools: &[ToolSpec],
+) -> Result<(Reply, usize), Problem> {
+    let (provider, mut pieces) = (Provider::http(model.clone()), 0);
+    let mut count = |_: Delta| pieces += 1;
+    let reply = provider.reply(Request { messages, tools, may_call: true }, &mut count).await;
+    Ok((reply.map_err(|fault| fault.problem)?, pieces))
+}
+
+fn for_tools(problem: Problem) -> Problem {
+    let hint = "Choose a model that can call tools. llama.cpp needs --jinja for that, and vLLM --enable-auto-tool-choice and a tool parser.";
+    if problem.layer == Layer::Protocol {
+        Problem { hint: hint.into(), ..problem }
+    } else {
+        problem
+    }
+}
+
+/// Tries the classic mistakes' opposites, all on the same server, and names the one that works.
+async fn with_remedy(problem: Problem, model: &Model, offered: &[String]) -> Problem {
+    let provider = model.name.split('/').next().unwrap_or_default();
+    if problem.layer == Layer::Quota {
+        return problem;
+    }
+    for (base_url, wire) in base_urls(&model.endpoint.base_url)
+        .into_iter()
+        .flat_map(|url| WIRES.map(|wire| (url.clone(), wire)))
+    {
+        let changes = [
+            (base_url != model.endpoint.base_url).then(|| format!("base_url = \"{base_url}\"")),
+            (wire != model.endpoint.wire).then(|| format!("wire_api = \"{wire}\"")),
+        ];
+        let changes: Vec<_> = changes.into_iter().flatten().collect();
+        let mut guess = model.clone();
+        (guess.endpoint.base_url, guess.endpoint.wire, guess.endpoint.idle_timeout) =
+            (base_url, wire, GUESS_PATIENCE);
+        if !changes.is_empty() && ask(&guess, &[counting()], &[]).await.is_ok() {
+            return Problem::config(
+                problem.message,
+                format!("Under [providers.{provider}], set {}", changes.join(" and ")),
+            );
+        }
+    }
+    if problem.layer == Layer::Auth || offered.is_empty() || offered.contains(&model.id) {
+        return problem;
+    }
+    let nearest =
+        text::nearest(&model.id, offered.iter().map(String::as_str)).unwrap_or(&offered[0]);
+    let hint = format!(
+        "The server has {}. Set, for one, model = \"{provider}/{nearest}\"",
+        text::some_of(offered, 5)
+    );
+    Problem::config(problem.message, hint)
+}
+
+/// As it is, then with one version fewer, and with one more.
+fn base_urls(given: &Url) -> Vec<Url> {
+    let path = given.path().trim_end_matches('/');
+    let others = match path.strip_suffix("/v1") {
+        Some(shorter) => [shorter.to_owned(), format!("{shorter}/v1beta")],
+        None => ["v1", "v1beta"].map(|version| format!("{path}/{version}")),
+    };
+    let with_path = |path: String| {
+        let mut url = given.clone();
+        url.set_path(&path);
+        url
+    };
+    // A base URL without a path is given `/v1` again.
+    [given.clone()]
+        .into_iter()
+        .chain(others.into_iter().filter(|path| !path.is_empty()).map(with_path))
+        .collect()
+}
