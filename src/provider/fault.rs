@@ -12,9 +12,10 @@ use crate::text;
 
 const LONGEST_QUOTE: usize = 600;
 #[rustfmt::skip]
-const TOO_LONG: [&str; 9] = [
+const TOO_LONG: [&str; 11] = [
     "context length", "context_length", "context size", "context window", "context limit",
     "prompt is too long", "input is too long", "maximum number of tokens", "token limit",
+    "maximum prompt length", "reduce the length",
 ];
 const TRY_LATER: &str = "Try again in a moment; the session can go on.";
 

@@ -13,7 +13,8 @@ use url::Host;
 
 use super::assembly::{Broken, items};
 use super::fault::{Fault, Site};
-use super::wire::{self, Prompt, Quirks};
+use super::quirks::Quirks;
+use super::wire::{self, Prompt};
 use super::{Progress, Request, sse};
 use crate::config::{Endpoint, Model, Wire};
 use crate::protocol::{Delta, Layer, Problem, Reply};
@@ -36,8 +37,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(model: Model) -> Self {
-        let is_mistral = model.id.to_lowercase().contains("stral");
-        let quirks = Mutex::new(Quirks { strict_roles: is_mistral, short_ids: is_mistral });
+        let quirks = Mutex::new(Quirks::of(&model));
         Self { origin: wire::origin(&model.endpoint), model, client: OnceLock::new(), quirks }
     }
 
@@ -48,19 +48,12 @@ impl Server {
     ) -> Result<Reply, Fault> {
         loop {
             match self.request(request, progress).await {
-                Err(fault) if self.learn_from(&fault) => progress(Delta::Discard),
+                Err(fault) if self.quirks.lock().learn(&self.model, &fault.problem.message) => {
+                    progress(Delta::Discard)
+                }
                 outcome => return outcome,
             }
         }
-    }
-
-    /// A local server may run such a model under any name, so its objection is the only sign.
-    fn learn_from(&self, fault: &Fault) -> bool {
-        let (words, mut quirks) = (fault.problem.message.to_lowercase(), self.quirks.lock());
-        let before = *quirks;
-        quirks.strict_roles |= words.contains("role");
-        quirks.short_ids |= words.contains("tool call id");
-        self.model.endpoint.wire == Wire::Chat && *quirks != before
     }
 
     async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {

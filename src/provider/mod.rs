@@ -8,6 +8,7 @@ mod chat;
 mod fault;
 mod gemini;
 mod http;
+mod quirks;
 mod responses;
 mod scripted;
 mod sse;

@@ -176,3 +176,36 @@ fn a_key_does_not_follow_a_redirect_to_another_host() {
     });
     assert_eq!(elsewhere.heard(), "");
 }
+
+#[test]
+fn a_setting_that_the_model_objects_to_is_left_out_of_the_next_try() {
+    let objections = [
+        (
+            "responses",
+            "Encrypted content is not supported with this model.",
+            "/include",
+            json!(null),
+        ),
+        (
+            "responses",
+            "Be verified to generate reasoning summaries.",
+            "/reasoning/summary",
+            json!(null),
+        ),
+        (
+            "anthropic",
+            "input length and `max_tokens` exceed context limit",
+            "/max_tokens",
+            json!(8192),
+        ),
+    ];
+    for (wire, words, field, expected) in objections {
+        let mut project = Project::new();
+        speak(&mut project, wire, "a-long-key", "[models.'test/coder']\nreasoning_effort = 'low'");
+        let objection = Reply::plain(400, "", &json!({"error": {"message": words}}).to_string());
+        project.run(&[], [objection]).assert_ends("unverified", 0);
+        let sent = |index: usize| json!(project.model.requests()[index].sent.pointer(field));
+        assert_ne!(sent(0), expected);
+        assert_eq!(sent(1), expected);
+    }
+}

@@ -7,13 +7,15 @@ use crate::provider::wire::{self, Part, Prompt};
 
 /// The API demands a limit. Every current model takes this one.
 const USUAL_OUTPUT: u64 = 32_000;
+const SHORT_OUTPUT: u64 = 8_192;
 const LEAST_BUDGET: u64 = 1_024;
 /// These think within a budget of tokens. Later ones take an effort.
 const BUDGETED: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
 
 pub fn encode(prompt: Prompt<'_>) -> Value {
     let settings = &prompt.model.settings;
-    let room = settings.context.map_or(USUAL_OUTPUT, |context| (context / 4).min(USUAL_OUTPUT));
+    let usual = if prompt.quirks.short_replies { SHORT_OUTPUT } else { USUAL_OUTPUT };
+    let room = settings.context.map_or(usual, |context| (context / 4).min(usual));
     let limit = prompt.max_output().unwrap_or(room);
     let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
     let mut request = json!({"model": prompt.model.id, "stream": true, "max_tokens": limit, "tools": tools.collect::<Value>()});
@@ -27,10 +29,13 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
             let quarters =
                 ["minimal", "low", "medium"].iter().position(|level| *level == effort).unwrap_or(3);
             let budget = (limit / 4 * quarters as u64).max(LEAST_BUDGET);
-            request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            if budget < limit && !is_amid_calls_without_thinking(prompt) {
+                request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            }
         }
         Some(effort) => {
             request["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+            let effort = if effort == "minimal" { "low" } else { effort };
             request["output_config"] = json!({"effort": effort});
         }
     }
@@ -47,6 +52,16 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
         .map(|(role, content)| json!({"role": role, "content": content}))
         .collect();
     request
+}
+
+/// With a budget, a run of calls must hold the thinking that began it, which a summary drops.
+fn is_amid_calls_without_thinking(prompt: Prompt<'_>) -> bool {
+    let replies = prompt.messages.iter().rev().filter_map(|message| match message {
+        Message::Assistant(reply) => Some(reply),
+        _ => None,
+    });
+    let mut run = replies.take_while(|reply| !reply.calls.is_empty()).peekable();
+    run.peek().is_some() && !run.any(|reply| prompt.made(reply) && reply.is_sealed())
 }
 
 fn turns(prompt: Prompt<'_>) -> Vec<(&'static str, Vec<Value>)> {

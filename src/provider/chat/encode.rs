@@ -112,12 +112,13 @@ fn id<'a>(prompt: Prompt<'_>, id: &'a str) -> Cow<'a, str> {
 
 fn assistant<'a>(prompt: Prompt<'_>, reply: &'a Reply) -> WireMessage<'a> {
     let (model, own) = (prompt.model, prompt.made(reply));
+    let details = if own { &reply.reasoning_blocks[..] } else { &[] };
     let calls = reply.calls.iter().enumerate().map(|(index, call)| {
         // vLLM and llama.cpp refuse every later request if broken arguments stay in the history.
         let is_object = call.arguments.trim_start().starts_with('{')
             && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
         let arguments = if is_object { &call.arguments } else { "{}" };
-        let unsigned = (!own && index == 0 && model.id.contains("gemini"))
+        let unsigned = (details.is_empty() && index == 0 && model.id.contains("gemini"))
             .then(|| gemini::signature(gemini::UNSIGNED));
         let extra_content = call.signature.clone().filter(|_| own).or(unsigned);
         let function = Invocation { name: wire::call_name(call), arguments };
@@ -126,7 +127,7 @@ fn assistant<'a>(prompt: Prompt<'_>, reply: &'a Reply) -> WireMessage<'a> {
     let silent = reply.text.trim().is_empty() && reply.calls.is_empty();
     WireMessage {
         reasoning_content: model.endpoint.requires_reasoning.then_some(&reply.reasoning),
-        reasoning_details: if own { &reply.reasoning_blocks } else { &[] },
+        reasoning_details: details,
         tool_calls: calls.collect(),
         ..plain("assistant", if silent { SILENCE } else { &reply.text })
     }

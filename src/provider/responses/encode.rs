@@ -15,12 +15,17 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
         "model": prompt.model.id,
         "stream": true,
         "store": false,
-        "include": ["reasoning.encrypted_content"],
         "instructions": prompt.system(),
         "tools": tools.collect::<Value>(),
     });
+    if !prompt.quirks.no_reasoning {
+        request["include"] = json!(["reasoning.encrypted_content"]);
+    }
     if let Some(effort) = prompt.effort() {
-        request["reasoning"] = json!({"effort": effort, "summary": "auto"});
+        request["reasoning"] = json!({"effort": effort});
+        if !prompt.quirks.no_summaries {
+            request["reasoning"]["summary"] = json!("auto");
+        }
     }
     if let Some(limit) = prompt.max_output() {
         request["max_output_tokens"] = json!(limit);

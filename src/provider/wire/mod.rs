@@ -7,6 +7,7 @@ use sha1::{Digest, Sha1};
 use url::Url;
 
 use super::assembly::{Assembly, Decode};
+use super::quirks::Quirks;
 use super::{anthropic, chat, gemini, responses};
 use crate::config::{Endpoint, Model, Wire};
 use crate::protocol::{Message, Piece, Reply, ToolCall, ToolSpec};
@@ -25,15 +26,6 @@ pub struct Prompt<'a> {
     /// The tools stay in the request either way, as the calls in its history need them.
     pub may_call: bool,
     pub quirks: Quirks,
-}
-
-/// What Mistral's models insist on, over Chat Completions.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Quirks {
-    /// No message from the user comes straight after a tool's result.
-    pub strict_roles: bool,
-    /// A call's id is nine letters and digits.
-    pub short_ids: bool,
 }
 
 pub fn request(prompt: Prompt<'_>) -> (Url, Vec<u8>) {

@@ -74,10 +74,8 @@ impl Chat<'_> {
     }
 
     fn read_responses(&mut self, body: &Value) -> Result<(), String> {
-        require(
-            body["store"] == false && body["include"][0] == "reasoning.encrypted_content",
-            "state",
-        )?;
+        let asks_for_reasoning = body["include"][0] == "reasoning.encrypted_content";
+        require(body["store"] == false && (asks_for_reasoning || self.caller.excused), "state")?;
         self.instruct(&body["instructions"])?;
         for item in items(&body["input"]) {
             require(
