@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_REQUESTED_PAUSE: Duration = Duration::from_secs(600);
 
 /// How often one request is made shorter for a server that calls it too long.
-const MOST_SHRINKS: usize = 6;
+pub const MOST_SHRINKS: usize = 6;
 
 pub enum Purpose {
     /// The next step, on the agent's own context.

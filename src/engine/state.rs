@@ -31,6 +31,8 @@ pub struct AgentState {
     /// Its size in tokens as Reins guesses it, and going by the server's last count.
     pub estimated: usize,
     pub counted: usize,
+    /// The last request as the server counted it, and its messages as Reins had guessed them.
+    pub last_count: (usize, usize),
     pub essentials: Essentials,
     pub in_turn: bool,
     pub queue: VecDeque<String>,
@@ -104,7 +106,7 @@ impl AgentState {
                     }
                 });
             }
-            Record::Compacted { text, kept } => {
+            Record::Compacted { text, kept, .. } => {
                 self.seen = Arc::default();
                 self.rewrite(|messages| {
                     let end = messages.len().saturating_sub(*kept);
@@ -189,7 +191,10 @@ impl AgentState {
     fn open(&mut self, reply: &Reply) {
         self.open_calls = reply.calls.iter().map(|call| (call.id.clone(), false)).collect();
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
-        self.counted = reply.usage.map_or(self.counted, |usage| usage.input as usize);
+        if let Some(usage) = reply.usage {
+            self.counted = usage.input as usize;
+            self.last_count = (self.counted, self.estimated);
+        }
         self.say(Message::Assistant(reply.clone()));
     }
 

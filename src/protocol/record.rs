@@ -70,6 +70,8 @@ pub enum Record {
     /// `text` takes the place of all of the context but the system prompt and `kept` last messages.
     Compacted {
         text: String,
+        /// The part of `text` that the model wrote.
+        summary: String,
         kept: usize,
     },
     /// On disk before a call's side effects begin.

@@ -158,3 +158,45 @@ fn max_cost_stops_the_work_and_never_takes_an_unknown_price_for_zero() {
     assert_eq!((log.matches("1 retry").count(), log.matches("$0.4000").count()), (1, 3));
     assert_eq!(project.reins(&["run", "--max-cost", "nan", "go"]).code, 2);
 }
+
+#[test]
+fn each_summary_is_read_for_the_next_and_unfinished_work_is_not_called_answered() {
+    let project = with_window(8_000);
+    project.model.play([say("Noted."), read("."), read(".")]);
+    project.reins(&["run", &"The shop sells things. ".repeat(60)]).succeeded();
+    let stopped = project.reins(&["run", "--resume", "last", "--max-turns", "2", "Migrate it."]);
+    assert_eq!(stopped.code, 5);
+    project.model.summarise_as((0..99).map(|round| say(&format!("Gist {round}."))));
+    project.run(&["--resume", "last"], chatty_reads(60)).assert_ends("unverified", 0);
+
+    assert!(project.reins(&["log", "--json"]).events("compacted").len() > 1);
+    for (round, request) in summaries(&project).iter().skip(1).enumerate() {
+        assert_has(request, &format!("Gist {round}."));
+    }
+    assert_has(&project.model.last().texts("user")[0], "asks you to go on\nMigrate it.");
+}
+
+#[test]
+fn every_result_of_a_reply_reaches_the_model() {
+    let project = with_window(16_000);
+    project.write("web/AGENTS.md", "Use tabs on the web.");
+    let (long, web) = (("read", json!({"path": "long"})), ("read", json!({"path": "web"})));
+    let many = calls(&[vec![long; 5], vec![web]].concat());
+    project.run(&[], vec![many; 5]).assert_ends("unverified", 0);
+    let requests = project.model.requests().into_iter().filter(|request| !request.wants_summary());
+    for request in requests.skip(1) {
+        let results = request.texts("tool");
+        let fresh = results.iter().rev().take(6).filter(|result| result.contains("a line of"));
+        assert_eq!(fresh.count(), 5);
+    }
+}
+
+#[test]
+fn a_summary_that_is_too_long_itself_is_asked_for_in_smaller_pieces() {
+    let project = with_window(400_000);
+    project.run(&[], chatty_reads(80));
+    project.configure("");
+    project.model.serve_at_most(8_000);
+    project.run(&["--resume", "last"], []).assert_ends("unverified", 0);
+    assert!(project.model.refusals() > 1);
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::budget;
 use crate::protocol::{Record, Status, Topic};
+use crate::text;
 
 #[derive(Clone, Default)]
 pub struct Essentials {
@@ -15,7 +16,11 @@ pub struct Essentials {
     proposed_plan: Option<String>,
     approved_plan: Option<String>,
     decisions: Vec<String>,
+    /// The latest one that the model wrote.
+    pub summary: Option<String>,
     earlier: Vec<String>,
+    /// The user's messages of the turns that have stopped short, since the last one that didn't.
+    unfinished: Vec<String>,
     /// The user's messages of the turn under way.
     open: Vec<String>,
 }
@@ -39,8 +44,12 @@ impl Essentials {
             Record::Decision { question, answer, .. } => {
                 self.decisions.push(format!("{question} → {answer}"))
             }
+            Record::Compacted { summary, .. } => self.summary = Some(summary.clone()),
             Record::TurnEnd(end) => {
-                self.earlier.append(&mut self.open);
+                self.unfinished.append(&mut self.open);
+                if matches!(end.status, Status::Verified | Status::Unverified | Status::Planned) {
+                    self.earlier.append(&mut self.unfinished);
+                }
                 // A finished plan would only be carried out again.
                 if end.status == Status::Verified {
                     self.approved_plan = None;
@@ -51,7 +60,8 @@ impl Essentials {
         }
     }
 
-    /// The message that stands for the conversation so far. Earlier messages get `room` tokens.
+    /// The message that stands for the conversation so far. Past messages get `room` tokens, and
+    /// unfinished ones twice that.
     pub fn around(&self, summary: &str, room: usize) -> String {
         let section = |title: &str, parts: Vec<&str>| {
             (!parts.is_empty()).then(|| format!("## {title}\n{}", parts.join("\n\n")))
@@ -60,10 +70,14 @@ impl Essentials {
             texts.into_iter().map(String::as_str).collect()
         }
         let open = section("The open request, which you are working on", all(&self.open));
+        let share = budget::bytes(2 * room) / self.unfinished.len().max(1);
+        let unfinished: Vec<_> =
+            self.unfinished.iter().map(|request| text::clip(request, share)).collect();
         let sections = [
             Some("The conversation so far was summarised to make room. Read a file again before you change it.".to_owned()),
             section("Standing instructions", all(self.pins.iter().chain(self.instructions.values()).chain(&self.plan_mode))),
             section("The user's past messages. They were answered: don't do them again, but keep to any rule in them", self.earlier_within(room)),
+            section("Requests whose work stopped short. Take one up only if the user asks you to go on", unfinished.iter().map(AsRef::as_ref).collect()),
             section("The approved plan", all(&self.approved_plan)),
             section("Decisions", all(&self.decisions)),
             section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),
@@ -81,7 +95,7 @@ impl Essentials {
             room.checked_sub(budget::tokens(text) + 1).map(|left| room = left).is_some()
         };
         let first = self.earlier.first().filter(&mut fits);
-        let latest: Vec<_> = self.earlier.iter().skip(1).rev().take_while(&mut fits).collect();
+        let latest: Vec<_> = self.earlier.iter().skip(1).rev().filter(&mut fits).collect();
         first.into_iter().chain(latest.into_iter().rev()).map(String::as_str).collect()
     }
 }
