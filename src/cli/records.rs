@@ -49,7 +49,14 @@ fn ledger_line(reply: &Reply) -> String {
     let facts = [
         Some(reply.model.clone()),
         reply.usage.map(|usage| {
-            format!("{} in ({} cached) · {} out", usage.input, usage.cached, usage.output)
+            let reasoning = match reply.reasoning_tokens {
+                0 => String::new(),
+                tokens => format!(" ({tokens} reasoning)"),
+            };
+            format!(
+                "{} in ({} cached) · {} out{reasoning}",
+                usage.input, usage.cached, usage.output
+            )
         }),
         (reply.milliseconds > 0).then(|| text::duration(Duration::from_millis(reply.milliseconds))),
         (reply.retries > 0).then(|| {

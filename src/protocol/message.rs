@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "every other message is a reply")]
 pub enum Message {
     System(String),
     User(String),
@@ -38,6 +39,9 @@ pub struct Reply {
     /// Of the input, the tokens that were written to a cache, at a higher price.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_writes: u64,
+    /// Of the output, where the server tells.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reasoning_tokens: u64,
     /// Of the attempt that succeeded.
     #[serde(skip_serializing_if = "is_zero")]
     pub milliseconds: u64,

@@ -209,3 +209,12 @@ fn a_setting_that_the_model_objects_to_is_left_out_of_the_next_try() {
         assert_eq!(sent(1), expected);
     }
 }
+
+#[test]
+fn the_ledger_counts_the_same_tokens_on_each_wire() {
+    on_each_wire("", |project, _| {
+        project.run(&[], []).assert_ends("unverified", 0);
+        let log = project.reins(&["log"]).succeeded();
+        assert_has(log, "1000 in (400 cached) · 100 out (40 reasoning)");
+    });
+}

@@ -89,4 +89,6 @@ fn count(assembly: &mut Assembly, usage: &Value) {
         .saturating_add(known.cached)
         .saturating_add(reply.cache_writes);
     known.output = figure("output_tokens", known.output);
+    let thinking = usage["output_tokens_details"]["thinking_tokens"].as_u64();
+    reply.reasoning_tokens = thinking.unwrap_or(reply.reasoning_tokens);
 }

@@ -42,6 +42,8 @@ impl Decode for Decoder {
         };
         if chunk["usage"].is_object() {
             self.reply.usage = Some(usage(&chunk["usage"]));
+            self.reply.reasoning_tokens =
+                number(&chunk["usage"], "/completion_tokens_details/reasoning_tokens");
             self.reply.cost = chunk["usage"]["cost"].as_f64();
         }
         let choice = &chunk["choices"][0];

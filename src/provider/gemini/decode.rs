@@ -18,6 +18,7 @@ pub fn read(assembly: &mut Assembly, chunk: &Value, progress: Progress<'_>) {
     items(&candidate["content"]["parts"]).for_each(|part| add(assembly, part, progress));
     let usage = &chunk["usageMetadata"];
     if usage["promptTokenCount"].is_number() {
+        assembly.reply.reasoning_tokens = number(usage, "/thoughtsTokenCount");
         assembly.reply.usage = Some(Usage {
             input: number(usage, "/promptTokenCount"),
             cached: number(usage, "/cachedContentTokenCount"),

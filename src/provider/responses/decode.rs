@@ -84,6 +84,7 @@ fn end(assembly: &mut Assembly, response: &Value, event: &str, progress: Progres
         output: number(usage, "/output_tokens"),
     });
     assembly.reply.cache_writes = number(usage, "/input_tokens_details/cache_write_tokens");
+    assembly.reply.reasoning_tokens = number(usage, "/output_tokens_details/reasoning_tokens");
     assembly.reply.cost = usage["cost"].as_f64();
     let status = filled(&response["status"]).unwrap_or(event.trim_start_matches("response."));
     assembly.ending = Some(match (status, filled(&response["incomplete_details"]["reason"])) {

@@ -40,7 +40,7 @@ pub fn stream(caller: &Caller, serial: usize, deltas: &[Value], finish: &str) ->
         ),
         "gemini" => gemini(&words, &calls, seal, reason(["STOP", "STOP", "MAX_TOKENS", "SAFETY"])),
         _ => {
-            let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}});
+            let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}, "completion_tokens_details": {"reasoning_tokens": 40}});
             let end = vec![
                 json!({"choices": [{"delta": {}, "finish_reason": finish}]}),
                 json!({"choices": [], "usage": usage}),
@@ -73,7 +73,7 @@ fn responses(
         events.extend([event("added", index, item("")), event("done", index, item(arguments))]);
     }
     let status = if reason.is_empty() { "completed" } else { "incomplete" };
-    let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 100});
+    let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 100, "output_tokens_details": {"reasoning_tokens": 40}});
     let response =
         json!({"status": status, "incomplete_details": {"reason": reason}, "usage": usage});
     [events, vec![json!({"type": format!("response.{status}"), "response": response})]]
@@ -104,7 +104,7 @@ fn anthropic(
             delta(index, json!({"partial_json": arguments})),
         ]);
     }
-    let end = json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 100}});
+    let end = json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 100, "output_tokens_details": {"thinking_tokens": 40}}});
     [events, vec![end, json!({"type": "message_stop"})]]
 }
 
