@@ -15,7 +15,7 @@ use super::print;
 use crate::config::{self, Environment};
 use crate::policy::{Destination, HostRule};
 use crate::protocol::Problem;
-use crate::sandbox::{Enclosure, Gate, Pass, Permit, Reach, Sandbox, Settings, Shell};
+use crate::sandbox::{Enclosure, Gate, Permit, Reach, Sandbox, Settings, Shell};
 use crate::tools::run_command;
 use crate::workspace::project;
 
@@ -136,8 +136,7 @@ pub async fn run(launch: &Launch, accept: bool, environment: &Environment) -> Re
 
 async fn hosts(manager: &Manager, sandbox: &Arc<Sandbox>, root: &Path) -> Vec<HostRule> {
     let knocked = Arc::default();
-    let pass = Pass::new(sandbox.network.clone(), Recorder(Arc::clone(&knocked)));
-    let reach = Reach::Confined { sandbox: sandbox.clone(), read_only: true, pass };
+    let reach = Reach::confined(sandbox.clone(), true, Recorder(Arc::clone(&knocked)));
     let (output_folder, masks) = (sandbox.temp(), Default::default());
     let shell = Shell { folder: root.to_owned(), output_folder, masks, reach };
     let (script, never) =

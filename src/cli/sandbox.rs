@@ -10,7 +10,7 @@ use super::launch::Launch;
 use crate::config::Environment;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{Enforcement, Layer, Mode, Problem};
-use crate::sandbox::{Enclosure, Exit, Gate, Pass, Permit, Reach, Shell};
+use crate::sandbox::{Enclosure, Exit, Gate, Permit, Reach, Shell};
 use crate::signals::Signals;
 use crate::text;
 
@@ -61,10 +61,7 @@ pub async fn run(
         tell("the sandbox is partial; `reins sandbox` says what is missing");
     }
     let reach = match sandbox.clone() {
-        Some(sandbox) => {
-            let pass = Pass::new(sandbox.network.clone(), Teller);
-            Reach::Confined { sandbox, read_only: launch.mode == Some(Mode::Plan), pass }
-        }
+        Some(sandbox) => Reach::confined(sandbox, launch.mode == Some(Mode::Plan), Teller),
         None => Reach::Free { withheld: settings.withheld, path: None },
     };
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);

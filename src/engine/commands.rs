@@ -7,7 +7,7 @@ use super::blocking;
 use super::gate::Doorkeeper;
 use crate::policy::{Place, Proposal, Verdict};
 use crate::protocol::{Answer, Mode, Question, preview};
-use crate::sandbox::{Pass, Reach, Shell};
+use crate::sandbox::{Reach, Shell};
 
 impl Agent {
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
@@ -80,11 +80,7 @@ impl Agent {
                     command: command.to_owned(),
                 };
                 let read_only = session.policy(|policy| policy.mode()) == Mode::Plan;
-                Reach::Confined {
-                    pass: Pass::new(sandbox.network.clone(), gate),
-                    sandbox,
-                    read_only,
-                }
+                Reach::confined(sandbox, read_only, gate)
             }
             (Some(sandbox), _) => {
                 Reach::Free { withheld, path: blocking(move || sandbox.trusted_path()).await }

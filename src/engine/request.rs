@@ -27,8 +27,7 @@ pub enum Purpose {
 
 impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
-        let is_sealed =
-            |message: &Message| matches!(message, Message::Assistant(reply) if reply.is_sealed());
+        let is_sealed = |message: &Message| message.reply().is_some_and(Reply::is_sealed);
         let mut shrinks = 0;
         let mut reply = loop {
             self.make_room().await?;
@@ -104,10 +103,10 @@ impl Agent {
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
         let mut text = String::new();
         let mut progress = |delta: Delta| {
-            if let (Delta::Text(more), true) = (&delta, is_work) {
-                text.push_str(more);
-            }
             if is_work {
+                if let Delta::Text(more) = &delta {
+                    text.push_str(more);
+                }
                 self.show(delta);
             }
         };

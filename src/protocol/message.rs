@@ -12,6 +12,12 @@ pub enum Message {
     Tool { call: String, output: String },
 }
 
+impl Message {
+    pub fn reply(&self) -> Option<&Reply> {
+        if let Self::Assistant(reply) = self { Some(reply) } else { None }
+    }
+}
+
 /// What a model answered to one request.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -321,16 +321,15 @@ impl Sandbox {
     ) {
         let proxy_port = listener.local_addr().map_or(0, |address| address.port());
         // Where loopback has to go through the proxy, the agent's own servers are behind it too.
-        let others = self
-            .running
-            .lock()
-            .iter()
-            .flat_map(|running| running.state.borrow().ports.clone())
-            .collect::<Vec<_>>();
-        others
-            .into_iter()
-            .filter(|_| !self.means.namespaces)
-            .for_each(|port| pass.allow(Destination::at(ports::LOOPBACK[0], port).rule()));
+        if !self.means.namespaces {
+            let running = self.running.lock();
+            let others: Vec<_> =
+                running.iter().flat_map(|other| other.state.borrow().ports.clone()).collect();
+            drop(running);
+            for port in others {
+                pass.allow(Destination::at(ports::LOOPBACK[0], port).rule());
+            }
+        }
         self.running.lock().push(Running { pass: pass.clone(), proxy_port, state: state.clone() });
         let sandbox = self.clone();
         tokio::spawn(async move {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::environment::UNATTENDED;
 use super::order::{Order, Program};
-use super::{Capture, Pass, Process, Sandbox, supervisor};
+use super::{Capture, Gate, Pass, Process, Sandbox, supervisor};
 use crate::policy::Masks;
 
 /// Where and how commands start.
@@ -37,6 +37,13 @@ pub enum Reach {
         /// In place of the user's `PATH`.
         path: Option<OsString>,
     },
+}
+
+impl Reach {
+    /// For one command, whose requests for hosts go to `gate`.
+    pub fn confined(sandbox: Arc<Sandbox>, read_only: bool, gate: impl Gate + 'static) -> Self {
+        Self::Confined { pass: Pass::new(sandbox.network.clone(), gate), sandbox, read_only }
+    }
 }
 
 impl Shell {

@@ -9,7 +9,7 @@ use crate::cli::sandbox::Teller;
 use crate::config::{Config, Environment};
 use crate::policy::{Confinement, Place, Policy, Proposal, Verdict};
 use crate::protocol::{CallResult, Layer, Mode, Problem, ToolCall};
-use crate::sandbox::{Enclosure, Pass, Reach, Shell};
+use crate::sandbox::{Enclosure, Reach, Shell};
 use crate::text;
 use crate::tools::{self, Files, Invocation};
 use crate::workspace::Store;
@@ -37,11 +37,7 @@ pub async fn climb(
         .map_err(|error| Problem::resources("make a temporary folder", &error))?;
     let run = async |script: &str, confined: bool| {
         let reach = match sandbox.clone().filter(|_| confined) {
-            Some(sandbox) => Reach::Confined {
-                pass: Pass::new(sandbox.network.clone(), Teller),
-                sandbox,
-                read_only: false,
-            },
+            Some(sandbox) => Reach::confined(sandbox, false, Teller),
             None => Reach::Free {
                 withheld: settings.withheld.clone(),
                 path: sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path()),

@@ -158,5 +158,5 @@ impl Agent {
 }
 
 fn is_reply(message: &Message) -> bool {
-    matches!(message, Message::Assistant(_))
+    message.reply().is_some()
 }

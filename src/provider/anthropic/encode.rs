@@ -56,10 +56,7 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
 
 /// With a budget, a run of calls must hold the thinking that began it, which a summary drops.
 fn is_amid_calls_without_thinking(prompt: Prompt<'_>) -> bool {
-    let replies = prompt.messages.iter().rev().filter_map(|message| match message {
-        Message::Assistant(reply) => Some(reply),
-        _ => None,
-    });
+    let replies = prompt.messages.iter().rev().filter_map(Message::reply);
     let mut run = replies.take_while(|reply| !reply.calls.is_empty()).peekable();
     run.peek().is_some() && !run.any(|reply| prompt.made(reply) && reply.is_sealed())
 }
