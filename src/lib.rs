@@ -9,6 +9,7 @@ mod diff;
 mod engine;
 mod headless;
 mod journal;
+mod picture;
 mod plan;
 mod policy;
 mod protocol;

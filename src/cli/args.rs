@@ -111,6 +111,12 @@ pub struct Flags {
     /// An instruction that outlives every summary, word for word; repeatable
     #[arg(long = "pin", value_name = "TEXT", global = true)]
     pub pins: Vec<String>,
+    /// Show the model this image with the first message; repeatable
+    #[arg(short = 'i', long = "image", value_name = "FILE", global = true)]
+    pub images: Vec<PathBuf>,
+    /// Add the raw traffic with the model's server to this file, with secrets masked
+    #[arg(long, value_name = "FILE", global = true)]
+    pub trace: Option<PathBuf>,
     /// Open one more folder, file or device: read-only, or writable with :rw; repeatable
     #[arg(long = "grant", value_name = "PATH[:rw]", global = true)]
     pub grants: Vec<Grant>,

@@ -1,6 +1,8 @@
 //! What the user asked for, in a form that can be handed to the engine's process.
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,12 +11,12 @@ use super::demo;
 use crate::config::{Config, Environment, Home};
 use crate::engine::Setup;
 use crate::journal;
-use crate::policy::{Grant, HostRule};
+use crate::policy::{Grant, HostRule, Masks};
 use crate::protocol::{Mode, Problem};
-use crate::provider::Provider;
+use crate::provider::{Roster, Surroundings, Trace};
 use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
-use crate::workspace::{Secrecy, expand_home};
+use crate::workspace::{Secrecy, expand_home, real};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -31,6 +33,7 @@ pub struct Launch {
     max_turns: u32,
     max_cost: Option<f64>,
     pins: Vec<String>,
+    trace: Option<PathBuf>,
     unconfined: bool,
     grants: Vec<Grant>,
     hosts: Vec<HostRule>,
@@ -47,6 +50,7 @@ impl Launch {
             max_turns: flags.max_turns,
             max_cost: flags.max_cost,
             pins: flags.pins,
+            trace: flags.trace,
             unconfined: flags.no_sandbox,
             grants: flags
                 .grants
@@ -82,6 +86,7 @@ impl Launch {
             max_turns: DEFAULT_MAX_TURNS,
             max_cost: None,
             pins: Vec::new(),
+            trace: None,
             unconfined: false,
             grants: Vec::new(),
             hosts: Vec::new(),
@@ -109,8 +114,9 @@ impl Launch {
         let mut launch = self.clone();
         match target {
             Target::AsLaunched => {}
-            Target::New { workspace, mode } => {
-                launch = Self { workspace, mode: Some(mode), resume: None, ..launch }
+            Target::New { workspace, mode, model } => {
+                let model = model.or(launch.model);
+                launch = Self { workspace, mode: Some(mode), model, resume: None, ..launch }
             }
             Target::Earlier(id) => launch.resume(Some(&id))?,
         }
@@ -158,27 +164,52 @@ impl Launch {
         (settings, warnings)
     }
 
+    pub fn roster(
+        &self,
+        config: Config,
+        masks: Masks,
+        environment: &Environment,
+    ) -> Result<Roster, Problem> {
+        let trace = self.trace.as_ref().map(|path| Trace::open(path, masks.clone()).map(Arc::new));
+        // An active virtual environment puts a folder of the workspace first.
+        let is_trusted =
+            |folder: &PathBuf| folder.is_absolute() && !real(folder).starts_with(&self.workspace);
+        let path = environment.get("PATH").map(|path| env::split_paths(path).filter(is_trusted));
+        let path = path.and_then(|folders| env::join_paths(folders).ok());
+        let surroundings = Surroundings { masks, trace: trace.transpose()?, path };
+        Ok(Roster {
+            config,
+            home: self.home.clone(),
+            environment: environment.clone(),
+            surroundings,
+        })
+    }
+
     pub fn setup(&self, environment: &Environment, attended: bool) -> Result<Setup, Problem> {
         let config = self.config()?;
         let (boundary, mut warnings) = self.boundary(&config, environment);
+        let (rules, configured_checks) = (config.commands.clone(), config.checks());
+        let roster = self.roster(config, boundary.secrecy.masks.clone(), environment)?;
         let provider = if self.demo {
             warnings.push(demo::notice(attended));
             demo::provider(attended)
         } else {
-            Provider::http(config.resolve_model(self.model.as_deref(), &self.home, environment)?)
+            roster.open(self.model.as_deref())?
         };
         Ok(Setup {
             home: self.home.clone(),
             workspace: self.workspace.clone(),
-            provider,
+            provider: provider.into(),
+            model_named: self.model.is_some(),
+            roster,
             resume: self.resume.clone(),
             mode: self.mode,
             boundary,
-            rules: config.commands.clone(),
+            rules,
             vouched_for: self.demo && !attended,
             attended,
             required_checks: self.checks.clone(),
-            configured_checks: config.checks(),
+            configured_checks,
             max_turns: self.max_turns,
             max_cost: self.max_cost,
             pins: self.pins.clone(),

@@ -10,6 +10,7 @@ mod records;
 mod sandbox;
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -20,9 +21,9 @@ use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
-use crate::protocol::Problem;
+use crate::protocol::{Problem, Upload};
 use crate::tui::{self, Start};
-use crate::{text, workspace};
+use crate::{picture, text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
 pub fn main() -> ExitCode {
@@ -69,19 +70,21 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         let message = format!("{prompt:?} is followed by the name of a command");
         return Err(Problem::config(message, "Put the whole prompt in quotes."));
     }
+    let images = cli.flags.images.iter().map(|path| upload(path)).collect::<Result<Vec<_>, _>>()?;
     let mut launch = Launch::new(cli.flags, environment)?;
     let last = cli.continue_last.then_some("last");
     match cli.command {
         Some(Command::Demo) => demo::run(environment).await,
         None => {
             launch.resume(last)?;
-            workbench(launch, prompt.map_or(Start::Blank, Start::Prompt), environment).await
+            workbench(launch, prompt.map_or(Start::Blank, Start::Prompt), images, environment).await
         }
         Some(Command::Resume { id }) => {
             launch.resume(id.as_deref())?;
             workbench(
                 launch,
                 if id.is_some() { Start::Blank } else { Start::Sessions },
+                images,
                 environment,
             )
             .await
@@ -90,7 +93,7 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
             launch.resume(resume.as_deref().or(last))?;
             let setup = launch.setup(environment, false)?;
             let prompt = read_prompt(words(prompt), setup.resume.is_some())?;
-            run_headless(setup, prompt, format).await
+            run_headless(setup, prompt, images, format).await
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
@@ -125,7 +128,12 @@ fn trust(launch: &Launch) -> Result<u8, Problem> {
     }
 }
 
-async fn workbench(launch: Launch, start: Start, environment: &Environment) -> Result<u8, Problem> {
+async fn workbench(
+    launch: Launch,
+    start: Start,
+    images: Vec<Upload>,
+    environment: &Environment,
+) -> Result<u8, Problem> {
     require_terminal()?;
     let config = launch.config()?;
     let needs_model =
@@ -135,6 +143,7 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
     }
     let options = tui::Options {
         start,
+        images,
         history: tui::History::new(
             launch.home.history_file(),
             config.masks(&launch.home, environment),
@@ -152,10 +161,27 @@ async fn workbench(launch: Launch, start: Start, environment: &Environment) -> R
     Ok(ended.code)
 }
 
-async fn run_headless(setup: Setup, prompt: String, format: Format) -> Result<u8, Problem> {
+async fn run_headless(
+    setup: Setup,
+    prompt: String,
+    images: Vec<Upload>,
+    format: Format,
+) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
-    let front_end = headless::run(engine.connect(), prompt, format);
-    Ok(tokio::join!(front_end, engine.run()).0)
+    let link = engine.connect();
+    let prompt = link.attach(prompt, images);
+    Ok(tokio::join!(headless::run(link, prompt, format), engine.run()).0)
+}
+
+/// Checked here, so that a bad one costs no request.
+fn upload(path: &Path) -> Result<Upload, Problem> {
+    let picture = picture::load(path).and_then(|bytes| picture::prepare(&bytes)).map_err(|why| {
+        Problem::config(
+            format!("cannot show {}: {why}", path.display()),
+            "Check the path after --image.",
+        )
+    });
+    Ok(Upload::new(&path.to_string_lossy(), &picture?.bytes))
 }
 
 fn read_prompt(argument: Option<String>, resuming: bool) -> Result<String, Problem> {

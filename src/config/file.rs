@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use super::{Home, project_file, trust, write_atomically};
+use super::{Home, Wire, project_file, trust, write_atomically};
 use crate::policy::HostRule;
 use crate::protocol::{IoContext, Problem};
 use crate::text;
@@ -71,16 +71,16 @@ fn change(path: &Path, edit: impl FnOnce(&mut Table)) -> Result<String, Problem>
     Ok(changed)
 }
 
-/// Makes `provider/model` the user's model. `base_url` is for a provider that has no preset.
+/// Makes `provider/model` the user's model. `server` is for a provider that has no preset.
 pub fn save_model(
     home: &Home,
     provider: &str,
     model: &str,
-    base_url: Option<&str>,
+    server: Option<(&str, Wire)>,
 ) -> Result<(), Problem> {
     let saved = change(&home.config_file(), |root| {
         root["model"] = value(format!("{provider}/{model}"));
-        let Some(base_url) = base_url else { return };
+        let Some((base_url, wire)) = server else { return };
         let mut headerless = Table::new();
         headerless.set_implicit(true);
         let providers = root.entry("providers").or_insert(Item::Table(headerless));
@@ -88,6 +88,7 @@ pub fn save_model(
         let entry = entry.map(|entry| entry.or_insert(toml_edit::table()));
         if let Some(entry) = entry.and_then(Item::as_table_like_mut) {
             entry.insert("base_url", value(base_url));
+            entry.insert("wire_api", value(wire.to_string()));
         }
     });
     saved.map(drop)

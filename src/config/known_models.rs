@@ -1,18 +1,24 @@
 //! Windows and prices of the presets' usual models, as of December 2026. The figures are from
-//! LiteLLM's public table. A model's own settings win, and a gateway gets none of these.
+//! LiteLLM's public table. A model's own settings and its server win, and a gateway gets none.
 
-use super::{ModelConfig, Prices};
+use url::Url;
+
+use super::{Facts, Preset, Prices};
 
 /// The window, then US dollars per million tokens: input, cached input, output.
-const KNOWN: [(&str, u64, [f64; 3]); 20] = [
-    ("openai/gpt-5.4-mini", 272_000, [0.75, 0.075, 4.5]),
-    // These take more, at a higher price for the whole request.
+type Row = (&'static str, u64, [f64; 3]);
+
+/// These take more, at a higher price for the whole request.
+const TIERED: [Row; 5] = [
     ("openai/gpt-5.4", 272_000, [2.5, 0.25, 15.0]),
     ("openai/gpt-5.5", 272_000, [5.0, 0.5, 30.0]),
     ("openai/gpt-5.6", 272_000, [5.0, 0.5, 30.0]),
     ("google/gemini-pro-latest", 200_000, [2.0, 0.2, 12.0]),
     ("xai/grok-4.7", 200_000, [2.0, 0.5, 6.0]),
-    // These have one price.
+];
+
+const FLAT: [Row; 15] = [
+    ("openai/gpt-5.4-mini", 272_000, [0.75, 0.075, 4.5]),
     ("anthropic/claude-haiku-4-5", 200_000, [1.0, 0.1, 5.0]),
     ("anthropic/claude-opus-4-5", 200_000, [5.0, 0.5, 25.0]),
     ("anthropic/claude-opus-4-6", 1_000_000, [5.0, 0.5, 25.0]),
@@ -29,16 +35,17 @@ const KNOWN: [(&str, u64, [f64; 3]); 20] = [
     ("zai/glm-5.3", 1_000_000, [1.4, 0.26, 4.4]),
 ];
 
-pub fn fill_in(name: &str, settings: &mut ModelConfig) {
-    if let Some((_, window, [input, cached, output])) =
-        KNOWN.into_iter().find(|(known, ..)| *known == name)
-    {
-        settings.context.get_or_insert(window);
-        settings.prices.get_or_insert(Prices {
-            input,
-            cached: Some(cached),
-            cache_write: None,
-            output,
-        });
-    }
+/// The models of this provider, by the names that its server knows.
+pub fn known_at(provider: &str, base_url: &Url) -> impl Iterator<Item = (&'static str, Facts)> {
+    let is_home = Preset::named(provider).is_some_and(|preset| preset.is_at(base_url));
+    let rows = TIERED.into_iter().chain(FLAT).filter(move |_| is_home);
+    rows.filter_map(move |(name, window, [input, cached, output])| {
+        let prices = Prices { input, cached: Some(cached), cache_write: None, output };
+        let facts = Facts { context: Some(window), prices: Some(prices) };
+        Some((name.strip_prefix(provider)?.strip_prefix('/')?, facts))
+    })
+}
+
+pub fn is_tiered(name: &str) -> bool {
+    TIERED.iter().any(|(known, ..)| *known == name)
 }

@@ -18,8 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use environment::Environment;
 pub use file::{save_host, save_key, save_model, save_project};
 pub use home::{Home, write_atomically};
-pub use model::{Endpoint, Model, NO_SUBSCRIPTIONS, normalize_base_url};
-pub use presets::{PRESETS, Preset};
+pub use known_models::known_at;
+pub use model::{Endpoint, Facts, Model, NO_SUBSCRIPTIONS, normalize_base_url};
+pub use presets::{Loader, PRESETS, Preset};
 
 use self::boundary::{CredentialConfig, NetworkConfig, SandboxConfig};
 use crate::policy::Rules;
@@ -54,6 +55,7 @@ struct ProviderConfig {
     base_url: Option<String>,
     wire_api: Option<Wire>,
     env_key: Option<String>,
+    key_command: Option<String>,
     #[serde(default)]
     http_headers: BTreeMap<String, String>,
     #[serde(default)]
@@ -89,7 +91,7 @@ pub struct ModelConfig {
 }
 
 /// US dollars per million tokens.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     pub input: f64,
@@ -144,6 +146,7 @@ impl Config {
             set(&mut provider.base_url, later.base_url);
             set(&mut provider.wire_api, later.wire_api);
             set(&mut provider.env_key, later.env_key);
+            set(&mut provider.key_command, later.key_command);
             provider.http_headers.extend(later.http_headers);
             provider.query_params.extend(later.query_params);
             set(&mut provider.request_max_retries, later.request_max_retries);

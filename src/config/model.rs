@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Config, Environment, Home, ModelConfig, PRESETS, Preset, Wire, file, known_models};
+use super::{
+    Config, Environment, Home, Loader, ModelConfig, PRESETS, Preset, Prices, Wire, file,
+    known_models,
+};
 use crate::protocol::{Layer, Problem};
 use crate::text;
 
@@ -23,6 +26,31 @@ pub struct Model {
     pub id: String,
     pub endpoint: Endpoint,
     pub settings: ModelConfig,
+    /// Those of the settings that the server's word does not replace.
+    pub fixed: Facts,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Facts {
+    pub context: Option<u64>,
+    pub prices: Option<Prices>,
+}
+
+impl Facts {
+    pub fn or(self, other: Self) -> Self {
+        Self { context: self.context.or(other.context), prices: self.prices.or(other.prices) }
+    }
+}
+
+impl Model {
+    pub fn facts(&self) -> Facts {
+        Facts { context: self.settings.context, prices: self.settings.prices }
+    }
+
+    pub fn learn(&mut self, told: Facts) {
+        let Facts { context, prices } = self.fixed.or(told).or(self.facts());
+        (self.settings.context, self.settings.prices) = (context, prices);
+    }
 }
 
 /// Not `Debug`, so that the key cannot reach a log by accident.
@@ -31,11 +59,14 @@ pub struct Endpoint {
     pub base_url: Url,
     pub wire: Wire,
     pub key: Option<String>,
+    /// Prints the key, which is `None` until it has.
+    pub key_command: Option<String>,
     /// Where the key came from: a variable's name or a file's.
     pub key_source: String,
     pub headers: BTreeMap<String, String>,
     pub query: BTreeMap<String, String>,
-    pub requires_reasoning: bool,
+    pub reasoning_filler: Option<&'static str>,
+    pub loader: Option<Loader>,
     pub request_retries: u32,
     pub stream_retries: u32,
     pub idle_timeout: Duration,
@@ -44,13 +75,15 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(base_url: Url) -> Self {
         Self {
+            loader: Preset::loader_at(&base_url),
             base_url,
             wire: Wire::default(),
             key: None,
+            key_command: None,
             key_source: String::new(),
             headers: BTreeMap::new(),
             query: BTreeMap::new(),
-            requires_reasoning: false,
+            reasoning_filler: None,
             request_retries: 4,
             stream_retries: 5,
             idle_timeout: Duration::from_secs(300),
@@ -121,12 +154,28 @@ impl Config {
             let message = format!("the model {name:?} is not of the form PROVIDER/MODEL");
             return Err(Problem::config(message, "Write it like openai/gpt-5.5 or ollama/qwen3."));
         };
-        let endpoint = self.endpoint(provider, home, environment)?;
-        let mut settings = self.models.get(&name).cloned().unwrap_or_default();
-        if Preset::named(provider).is_some_and(|preset| preset.is_at(&endpoint.base_url)) {
-            known_models::fill_in(&name, &mut settings);
-        }
-        Ok(Model { id: id.to_owned(), endpoint, settings, name })
+        Ok(self.model_at(provider, id, self.endpoint(provider, home, environment)?))
+    }
+
+    pub fn model_at(&self, provider: &str, id: &str, endpoint: Endpoint) -> Model {
+        let name = format!("{provider}/{id}");
+        let settings = self.models.get(&name).cloned().unwrap_or_default();
+        let known = known_models::known_at(provider, &endpoint.base_url).find(|row| row.0 == id);
+        let known = known.map(|(_, facts)| facts).unwrap_or_default();
+        // Past the table's window, its prices would be too low.
+        let cap = known.context.filter(|_| known_models::is_tiered(&name));
+        let fixed = Facts { context: settings.context.or(cap), prices: settings.prices };
+        let mut model = Model { id: id.to_owned(), endpoint, settings, name, fixed };
+        model.learn(known);
+        model
+    }
+
+    /// Those that have an entry, and the presets that would need no more than a key.
+    pub fn provider_names(&self) -> Vec<&str> {
+        let hosted = PRESETS.iter().filter(|preset| preset.env_key.is_some());
+        let hosted =
+            hosted.map(|preset| preset.name).filter(|name| !self.providers.contains_key(*name));
+        self.providers.keys().map(String::as_str).chain(hosted).collect()
     }
 
     /// Where `provider` is reached, if it is known at all.
@@ -157,6 +206,7 @@ impl Config {
 
         let (key, key_source) = match variable.and_then(|name| Some((environment.get(name)?, name)))
         {
+            _ if entry.key_command.is_some() => (None, "key_command".to_owned()),
             Some((key, name)) => (Some(key.to_owned()), name.to_owned()),
             None => {
                 let saved = file::saved_keys(home)?.remove(defaults.base_url.as_str());
@@ -168,7 +218,9 @@ impl Config {
             || preset.is_some_and(|preset| {
                 preset.is_at(&defaults.base_url) || ALWAYS_WITHHELD.contains(&preset.name)
             });
-        if let (None, Some(variable), true) = (&key, variable, needs_key) {
+        if let (None, Some(variable), true) =
+            (key.as_ref().or(entry.key_command.as_ref()), variable, needs_key)
+        {
             let message = format!("there is no key for {provider}: {variable} is not set");
             let hint =
                 format!("Set {variable}, or paste a key into `reins setup`. {NO_SUBSCRIPTIONS}");
@@ -176,11 +228,13 @@ impl Config {
         }
         Ok(Endpoint {
             key,
+            key_command: entry.key_command,
             key_source,
             wire,
             headers: entry.http_headers,
             query: entry.query_params,
-            requires_reasoning: preset.is_some_and(|preset| preset.requires_reasoning),
+            reasoning_filler: preset.and_then(|preset| preset.reasoning_filler),
+            loader: preset.and_then(|preset| preset.loader).or(defaults.loader),
             request_retries: entry.request_max_retries.unwrap_or(defaults.request_retries),
             stream_retries: entry.stream_max_retries.unwrap_or(defaults.stream_retries),
             idle_timeout: (entry.stream_idle_timeout_ms)

@@ -14,9 +14,33 @@ pub struct Preset {
     pub env_key: Option<&'static str>,
     /// Used when the key is in the environment and no model is chosen.
     pub default_model: Option<&'static str>,
-    /// It refuses a history in which a reply has no `reasoning_content`.
-    pub requires_reasoning: bool,
+    /// It wants `reasoning_content` on every reply. This stands in where there was none.
+    pub reasoning_filler: Option<&'static str>,
+    pub loader: Option<Loader>,
 }
+
+/// A local server that loads a model with a smaller window than the model has.
+#[derive(Debug, Clone, Copy)]
+pub struct Loader {
+    /// Lists the loaded models.
+    pub route: &'static str,
+    /// The window of one of them.
+    pub field: &'static str,
+    /// How to get a larger one.
+    pub advice: &'static str,
+}
+
+const OLLAMA: Loader = Loader {
+    route: "/api/ps",
+    field: "context_length",
+    advice: "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768, or more.",
+};
+
+const LM_STUDIO: Loader = Loader {
+    route: "/api/v0/models",
+    field: "loaded_context_length",
+    advice: "Load the model in LM Studio with a Context Length of 32768, or more.",
+};
 
 const fn server(name: &'static str, title: &'static str, base_url: &'static str) -> Preset {
     Preset {
@@ -26,7 +50,8 @@ const fn server(name: &'static str, title: &'static str, base_url: &'static str)
         wire: Wire::Chat,
         env_key: None,
         default_model: None,
-        requires_reasoning: false,
+        reasoning_filler: None,
+        loader: None,
     }
 }
 
@@ -48,6 +73,12 @@ impl Preset {
         if self.is_at(base_url) { self.wire } else { Wire::Chat }
     }
 
+    /// People give these servers names of their own, but seldom another port.
+    pub fn loader_at(base_url: &Url) -> Option<Loader> {
+        let port = format!(":{}/", base_url.port()?);
+        PRESETS.iter().find(|preset| preset.base_url.contains(&port))?.loader
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         PRESETS.iter().find(|preset| preset.name == name)
     }
@@ -64,7 +95,7 @@ pub static PRESETS: [Preset; 16] = [
     server("openrouter", "OpenRouter", "https://openrouter.ai/api/v1")
         .hosted("OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
     Preset {
-        requires_reasoning: true,
+        reasoning_filler: Some(""),
         ..server("deepseek", "DeepSeek", "https://api.deepseek.com/v1")
             .hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro")
     },
@@ -72,7 +103,7 @@ pub static PRESETS: [Preset; 16] = [
         .hosted("GEMINI_API_KEY", "gemini-flash-latest")
         .speaking(Wire::Gemini),
     Preset {
-        requires_reasoning: true,
+        reasoning_filler: Some("."),
         ..server("moonshot", "Moonshot", "https://api.moonshot.ai/v1")
             .hosted("MOONSHOT_API_KEY", "kimi-k2.6")
     },
@@ -85,8 +116,11 @@ pub static PRESETS: [Preset; 16] = [
         .hosted("MISTRAL_API_KEY", "devstral-latest"),
     server("xai", "xAI", "https://api.x.ai/v1").hosted("XAI_API_KEY", "grok-4.7"),
     Preset { env_key: Some("AZURE_OPENAI_API_KEY"), ..server("azure", "Azure OpenAI", "") },
-    server("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
-    server("lmstudio", "LM Studio", "http://127.0.0.1:1234/v1"),
+    Preset { loader: Some(OLLAMA), ..server("ollama", "Ollama", "http://127.0.0.1:11434/v1") },
+    Preset {
+        loader: Some(LM_STUDIO),
+        ..server("lmstudio", "LM Studio", "http://127.0.0.1:1234/v1")
+    },
     server("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
     server("vllm", "vLLM", "http://127.0.0.1:8000/v1"),
 ];

@@ -164,9 +164,11 @@ impl Agent {
     }
 
     async fn deliver(&self, text: String) -> Result<(), Problem> {
-        let files = self.session.files(&self.id);
-        let (prompt, paths) = blocking(move || mentions::prompt(text, &files)).await;
+        let (files, uploads) = (self.session.files(&self.id), self.session.uploads.clone());
+        let mentions::Delivery { prompt, paths, warnings } =
+            blocking(move || mentions::prompt(text, &files, &uploads)).await;
         self.record(prompt)?;
+        warnings.into_iter().try_for_each(|warning| self.notify(warning))?;
         self.brief_on_folders(paths).await
     }
 

@@ -71,7 +71,7 @@ impl Agent {
 
     pub async fn shell(&self, command: &str, place: Place) -> Shell {
         let session = self.session.clone();
-        let withheld = session.setup.boundary.withheld.clone();
+        let withheld = session.withheld_variables();
         let reach = match (session.sandbox.clone(), place) {
             (Some(sandbox), Place::Sandbox) => {
                 let gate = Doorkeeper {

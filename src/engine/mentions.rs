@@ -1,36 +1,89 @@
 //! Attaches the files that a message mentions as `@path` or `@"path with spaces"`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
 
-use crate::protocol::Record;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
+
+use crate::picture;
+use crate::protocol::{Record, Upload};
 use crate::tools::{Files, Read};
 
 const MOST_FILES: usize = 20;
 
-/// The prompt's record, and the paths that it attaches. Blocks.
-pub fn prompt(text: String, files: &Files) -> (Record, Vec<String>) {
-    let (mut attached, mut seen, mut paths) = (String::new(), BTreeMap::new(), Vec::new());
+/// The latest images from front ends. A mention finds them before any file.
+#[derive(Clone, Default)]
+pub struct Uploads(Arc<Mutex<VecDeque<Upload>>>);
+
+impl Uploads {
+    pub fn add(&self, upload: Upload) {
+        let mut all = self.0.lock();
+        all.push_front(upload);
+        all.truncate(MOST_FILES);
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.lock().iter().any(|upload| upload.name == name)
+    }
+
+    fn bytes(&self, name: &str) -> Option<Vec<u8>> {
+        BASE64_STANDARD
+            .decode(&self.0.lock().iter().find(|upload| upload.name == name)?.base64)
+            .ok()
+    }
+}
+
+pub struct Delivery {
+    pub prompt: Record,
+    pub paths: Vec<String>,
+    /// Why the model does not get an image that the user meant it to see.
+    pub warnings: Vec<String>,
+}
+
+/// Blocks.
+pub fn prompt(text: String, files: &Files, uploads: &Uploads) -> Delivery {
+    let (mut attached, mut seen, mut images) = (String::new(), BTreeMap::new(), Vec::new());
+    let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     for mention in mentions(&text).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.
         let readings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
-        let exists = |raw: &&str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
+        let exists = |raw: &&str| {
+            uploads.has(raw) || files.workspace.locate(raw).is_ok_and(|path| path.exists())
+        };
         let Some(path) = readings.into_iter().filter(|raw| !raw.is_empty()).find(exists) else {
             continue;
         };
         if paths.len() == MOST_FILES || paths.iter().any(|known| known == path) {
             continue;
         }
-        let content = match (Read { path: path.to_owned(), offset: None, limit: None }).run(files) {
+        let result = match uploads.bytes(path) {
+            Some(bytes) => {
+                files.look_at(path, &bytes).map_err(|why| format!("Cannot read {path}: {why}."))
+            }
+            None => Read { path: path.to_owned(), offset: None, limit: None }.run(files),
+        };
+        let content = match result {
             Ok(result) => {
                 seen.extend(result.seen);
+                images.extend(result.images);
                 result.output
             }
-            Err(reason) => reason,
+            Err(reason) => {
+                warnings
+                    .extend(picture::is_named_like_one(Path::new(path)).then(|| reason.clone()));
+                reason
+            }
         };
         attached += &format!("\n\n<file path={path:?}>\n{}\n</file>", content.trim_end());
         paths.push(path.to_owned());
     }
-    (Record::Prompt { text, attached, files: paths.clone(), seen }, paths)
+    Delivery {
+        prompt: Record::Prompt { text, attached, files: paths.clone(), seen, images },
+        paths,
+        warnings,
+    }
 }
 
 fn mentions(text: &str) -> impl Iterator<Item = &str> {

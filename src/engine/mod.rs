@@ -11,8 +11,10 @@ mod context;
 mod excerpt;
 mod gate;
 mod hub;
+mod images;
 mod instructions;
 mod mentions;
+mod models;
 mod queries;
 mod repeats;
 mod request;
@@ -34,7 +36,7 @@ use self::session::Session;
 use crate::config::{self, Home};
 use crate::policy::Rules;
 use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record};
-use crate::provider::Provider;
+use crate::provider::{Provider, Roster};
 use crate::sandbox;
 
 const LONGEST_PROMPT: usize = 4_000_000;
@@ -44,7 +46,10 @@ pub struct Setup {
     pub home: Home,
     /// A canonical path.
     pub workspace: PathBuf,
-    pub provider: Provider,
+    /// The model to start with. A resumed session goes on with its own, unless `model_named`.
+    pub provider: Arc<Provider>,
+    pub model_named: bool,
+    pub roster: Roster,
     /// The id of a session to go on with.
     pub resume: Option<String>,
     pub mode: Option<Mode>,
@@ -160,6 +165,9 @@ impl Engine {
                 }
             }
             Command::Compact { agent } => self.start(agent, Work::Compact),
+            Command::SetModel { name } => session.set_model(&name)?,
+            Command::ListModels => session.list_models(watcher),
+            Command::Upload(upload) => session.uploads.add(upload),
             Command::Pin { text } => session.pin(&text)?,
             Command::ShowContext { agent } => queries::answer(session, watcher, move |s| {
                 Ok(Event::Context(s.context_use(&agent)))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
-use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop};
+use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop, Topic};
 use crate::provider::{Blame, Fault, Request, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -17,6 +17,10 @@ const LONGEST_REQUESTED_PAUSE: Duration = Duration::from_secs(600);
 
 /// How often one request is made shorter for a server that calls it too long.
 pub const MOST_SHRINKS: usize = 6;
+
+const MOST_CORRECTIONS: usize = 3;
+const MALFORMED: &str = "Your last call was malformed, and nothing ran. Make it again with valid \
+                         JSON arguments; if it was long, in smaller steps.";
 
 pub enum Purpose {
     /// The next step, on the agent's own context.
@@ -28,10 +32,13 @@ pub enum Purpose {
 impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
         let is_sealed = |message: &Message| message.reply().is_some_and(Reply::is_sealed);
-        let mut shrinks = 0;
+        let (mut shrinks, mut corrections) = (0, 0);
         let mut reply = loop {
             self.make_room().await?;
-            let Fault { problem, blame, .. } = match self.obtain(Purpose::Work).await? {
+            self.load_images().await?;
+            let outcome = self.obtain(Purpose::Work).await?;
+            self.session.announce_window(&self.id)?;
+            let Fault { problem, blame, .. } = match outcome {
                 Ok(reply) => break reply,
                 Err(fault) => fault,
             };
@@ -41,6 +48,13 @@ impl Agent {
                 }
                 Some(Blame::Length) if shrinks < MOST_SHRINKS && self.shrink().await? => {
                     shrinks += 1
+                }
+                Some(Blame::Images) if self.has_images() => {
+                    self.record(Record::ImagesDropped { reason: problem.message })?;
+                }
+                Some(Blame::Call) if corrections < MOST_CORRECTIONS => {
+                    corrections += 1;
+                    self.brief(Topic::Correction, MALFORMED)?;
                 }
                 Some(_) | None => return Err(problem.into()),
             }
@@ -69,7 +83,11 @@ impl Agent {
                 Err(fault) => fault,
             };
             self.show(Delta::Discard);
-            let Some(pause) = fault.retry.and_then(|retry| pause(retry, retries)) else {
+            // The same request would most likely get the same broken call.
+            let is_correctable =
+                fault.blame == Some(Blame::Call) && matches!(purpose, Purpose::Work);
+            let retry = fault.retry.filter(|_| !is_correctable);
+            let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
                 return Ok(Err(fault));
             };
             let at = Timestamp::now().saturating_add(pause).unwrap_or_default();
@@ -95,7 +113,7 @@ impl Agent {
 
     /// An interrupt keeps the words that had arrived, and none of the calls.
     async fn attempt(&self, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
-        let (provider, tools) = (&self.session.setup.provider, &self.session.tools);
+        let (provider, tools) = (self.session.provider(), &self.session.tools);
         let (messages, is_work) = match purpose {
             Purpose::Work => (self.state(|state| state.messages.clone()), true),
             Purpose::Summary(messages) => (messages.clone(), false),
@@ -113,7 +131,7 @@ impl Agent {
         let request = Request { messages: &messages, tools, may_call: is_work };
         let outcome = self.unless_interrupted(provider.reply(request, &mut progress)).await;
         if outcome.is_err() && !text.is_empty() {
-            let model = provider.model_name().to_owned();
+            let model = provider.model_name();
             self.record(Record::Reply(Reply {
                 model,
                 text,

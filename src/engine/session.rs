@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::budget;
 use super::hub::{Hub, WatcherId};
+use super::mentions::Uploads;
+use super::models::Seat;
 use super::queries::Caches;
 use super::state::{AgentState, State};
 use super::tracker::Tracker;
@@ -35,8 +37,8 @@ pub struct Session {
     pub declined: Mutex<Vec<Remedy>>,
     pub tools: Vec<ToolSpec>,
     pub tool_tokens: usize,
-    /// Learned from a server that called a request too long.
-    pub served_window: Mutex<Option<usize>>,
+    pub seat: Mutex<Seat>,
+    pub uploads: Uploads,
     pub jobs: Jobs,
     pub tracker: Tracker,
     pub caches: Caches,
@@ -53,7 +55,7 @@ struct Shared {
 }
 
 impl Session {
-    pub fn open(setup: Setup) -> Result<Self, Problem> {
+    pub fn open(mut setup: Setup) -> Result<Self, Problem> {
         let (journal, entries) = match &setup.resume {
             Some(id) => Journal::open(&setup.home, id)?,
             None => (Journal::create(&setup.home, &setup.workspace)?, Vec::new()),
@@ -66,6 +68,15 @@ impl Session {
         // A person expects the mode that they left; a script expects what its flags say.
         let mode = setup.mode.or(state.mode.filter(|_| setup.attended)).unwrap_or_default();
         let switched = mode != state.mode.unwrap_or_default();
+        let chosen = state.model.as_deref().filter(|_| setup.attended && !setup.model_named);
+        let provider = match chosen.map(|name| setup.roster.open(Some(name))) {
+            Some(Ok(provider)) => provider.into(),
+            Some(Err(Problem { message, .. })) => {
+                setup.warnings.push(format!("This session's own model cannot be used: {message}."));
+                setup.provider.clone()
+            }
+            None => setup.provider.clone(),
+        };
         let commands = setup.required_checks.clone();
         let redefined = !commands.is_empty() && commands != state.required_checks;
         let Enclosure { workspace, sandbox, enforcement } =
@@ -88,7 +99,8 @@ impl Session {
             declined: Mutex::default(),
             tool_tokens: budget::of_tools(&tools),
             tools,
-            served_window: Mutex::default(),
+            seat: Mutex::new(Seat::new(provider)),
+            uploads: Uploads::default(),
             jobs: Jobs::default(),
             tracker: Tracker::new(workspace.clone(), store.clone()),
             caches: Caches::default(),
@@ -139,13 +151,13 @@ impl Session {
     }
 
     pub fn watch(&self) -> (WatcherId, UnboundedReceiver<Event>) {
-        let mut shared = self.shared.lock();
+        let (provider, mut shared) = (self.provider(), self.shared.lock());
         let info = SessionInfo {
             id: shared.journal.id().to_owned(),
             workspace: self.setup.workspace.clone(),
             branch: self.workspace.branch(),
-            model: self.setup.provider.model_name().to_owned(),
-            context: self.setup.provider.context_window(),
+            model: provider.model_name(),
+            context: provider.context_window(),
             mode: shared.policy.mode(),
             sandbox: self.enforcement.clone(),
             warnings: self

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use super::context::{CLEARED, Essentials, budget};
 use crate::protocol::{
-    AgentId, CommandRun, Entry, Message, Mode, ObjectId, Record, Reply, Status, Tally, Topic,
-    TurnEnd,
+    AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, Record, Reply, Status,
+    Tally, Topic, TurnEnd,
 };
 
 #[derive(Default)]
 pub struct State {
     pub agents: HashMap<AgentId, AgentState>,
     pub mode: Option<Mode>,
+    /// The one that the user last chose in this session.
+    pub model: Option<String>,
     /// The session's first and latest snapshots.
     pub span: Option<(ObjectId, ObjectId)>,
     pub required_checks: Vec<String>,
@@ -38,6 +40,8 @@ pub struct AgentState {
     pub queue: VecDeque<String>,
     /// Calls without a result, and whether each has started.
     pub open_calls: Vec<(String, bool)>,
+    /// No wire takes an image between the results of one reply, so these wait for the last.
+    due_images: Vec<Image>,
     pub call_ids: HashSet<String>,
     pub seen: Arc<BTreeMap<String, ObjectId>>,
     /// The instruction files that the model has been given.
@@ -58,6 +62,7 @@ impl State {
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
+            Record::Model { name } => self.model = Some(name.clone()),
             Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
             Record::Snapshot { tree } => {
                 let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
@@ -82,11 +87,12 @@ impl AgentState {
                 self.say(Message::System(text.clone()));
             }
             Record::Queued { text } => self.queue.push_back(text.clone()),
-            Record::Prompt { text, attached, seen, .. } => {
+            Record::Prompt { text, attached, seen, images, .. } => {
                 self.in_turn = true;
                 self.queue.pop_front_if(|queued| queued == text);
                 self.learn(seen);
                 self.say(Message::User(format!("{text}{attached}")));
+                self.show(images.clone());
             }
             Record::Briefing { topic, text } => {
                 self.note(topic);
@@ -94,10 +100,14 @@ impl AgentState {
             }
             Record::Reply(reply) => self.open(reply),
             Record::Unsealed { .. } => self.rewrite(|_| {}),
+            Record::ImagesDropped { .. } => {
+                self.rewrite(|messages| messages.iter_mut().for_each(drop_image))
+            }
             Record::Cleared { before } => {
                 self.seen = Arc::default();
                 self.rewrite(|messages| {
                     for message in messages.iter_mut().take(*before) {
+                        drop_image(message);
                         if let Message::Tool { output, .. } = message
                             && output.len() > CLEARED.len()
                         {
@@ -126,6 +136,11 @@ impl AgentState {
                     call: result.call.clone(),
                     output: result.output.clone(),
                 });
+                self.due_images.extend_from_slice(&result.images);
+                if self.open_calls.is_empty() {
+                    let images = std::mem::take(&mut self.due_images);
+                    self.show(images);
+                }
             }
             Record::PlanAnswered { approved: true, checks, withheld } => {
                 // The call's result tells the model that it may now work.
@@ -142,6 +157,7 @@ impl AgentState {
             | Record::Plan { .. }
             | Record::Decision { .. }
             | Record::Mode { .. }
+            | Record::Model { .. }
             | Record::Check(_)
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
@@ -158,6 +174,13 @@ impl AgentState {
         let size = budget::of_message(&message);
         (self.estimated, self.counted) = (self.estimated + size, self.counted.saturating_add(size));
         Arc::make_mut(&mut self.messages).push(message);
+    }
+
+    fn show(&mut self, images: Vec<Image>) {
+        for image in images {
+            self.say(Message::User(format!("[Image: {}]", image.name)));
+            self.say(Message::Image(Attachment { image, base64: Arc::default() }));
+        }
     }
 
     /// Signed reasoning is tied to all that came before it, so none survives a change there.
@@ -215,5 +238,11 @@ impl AgentState {
             | Status::Interrupted
             | Status::Error => {}
         }
+    }
+}
+
+fn drop_image(message: &mut Message) {
+    if let Message::Image(_) = message {
+        *message = Message::User("[That image is left out, so you cannot see it.]".to_owned());
     }
 }

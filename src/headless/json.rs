@@ -64,7 +64,11 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
                 json!({"type": "server", "port": port, "url": format!("http://localhost:{machine_port}")}),
             ]
         }
-        Record::Unsealed { .. } | Record::Cleared { .. } | Record::Compacted { .. } => {
+        Record::Unsealed { .. }
+        | Record::ImagesDropped { .. }
+        | Record::Model { .. }
+        | Record::Cleared { .. }
+        | Record::Compacted { .. } => {
             entry.record.aside().iter().map(|text| notice(text)).collect()
         }
         Record::Notice { text } => vec![notice(text)],

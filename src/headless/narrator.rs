@@ -42,6 +42,8 @@ impl Narrator {
             Record::Credential { .. }
             | Record::Serving { .. }
             | Record::Unsealed { .. }
+            | Record::ImagesDropped { .. }
+            | Record::Model { .. }
             | Record::Pin { .. }
             | Record::Cleared { .. }
             | Record::Compacted { .. } => {

@@ -1,20 +1,59 @@
 //! The one message type that every wire encodes from and decodes to.
 
+use std::sync::{Arc, OnceLock};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ObjectId;
+
 #[derive(Debug, Clone, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "every other message is a reply")]
 pub enum Message {
     System(String),
     User(String),
+    /// On the user's side, after words that name it.
+    Image(Attachment),
     Assistant(Reply),
-    Tool { call: String, output: String },
+    Tool {
+        call: String,
+        output: String,
+    },
+}
+
+/// An image that has been checked and made small enough. Its bytes are in the snapshot store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    pub name: String,
+    pub content: ObjectId,
+    pub media_type: String,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attachment {
+    pub image: Image,
+    /// Filled in before the first request that needs it.
+    pub base64: Arc<OnceLock<String>>,
+}
+
+impl Attachment {
+    pub fn data(&self) -> &str {
+        self.base64.get().map_or("", String::as_str)
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.image.media_type, self.data())
+    }
 }
 
 impl Message {
     pub fn reply(&self) -> Option<&Reply> {
         if let Self::Assistant(reply) = self { Some(reply) } else { None }
+    }
+
+    pub fn attachment(&self) -> Option<&Attachment> {
+        if let Self::Image(attachment) = self { Some(attachment) } else { None }
     }
 }
 

@@ -19,13 +19,18 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{DiffLine, FileDiff, FileStat, Hunk, LineKind};
 pub use enforcement::Enforcement;
-pub use message::{Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage};
+pub use message::{
+    Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
+};
 pub use problem::{IoContext, Layer, Problem};
 pub use question::{Answer, Ask, AskId, Question};
 pub use record::{
     CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, Record, Status, Topic, TurnEnd,
 };
-pub use seam::{Activity, Command, ContextUse, Delta, Event, Link, SessionInfo, SessionSummary};
+pub use seam::{
+    Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, SessionInfo, SessionSummary,
+    Upload, mention,
+};
 
 /// Names one agent of a session. Each has its own chain of journal entries.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileDiff, Mode, ObjectId, Problem, Reply};
+use super::{AgentId, FileDiff, Image, Mode, ObjectId, Problem, Reply};
 use crate::plan::Plan;
 use crate::text;
 
@@ -46,6 +46,8 @@ pub enum Record {
         files: Vec<String>,
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         seen: BTreeMap<String, ObjectId>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
     /// Reins' own words to the model.
     Briefing {
@@ -57,11 +59,19 @@ pub enum Record {
     Unsealed {
         reason: String,
     },
+    /// A line of text takes the place of each image so far.
+    ImagesDropped {
+        reason: String,
+    },
+    /// The user chose another model.
+    Model {
+        name: String,
+    },
     /// An instruction that every agent gets word for word.
     Pin {
         text: String,
     },
-    /// The tool output in the context's first `before` messages is gone from it.
+    /// The tool output and the images in the context's first `before` messages are gone from it.
     Cleared {
         before: usize,
     },
@@ -155,6 +165,10 @@ impl Record {
             Self::Pin { text } => Some(format!("Pinned: {text}")),
             Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
             Self::Compacted { .. } => Some("The conversation so far was summarised.".into()),
+            Self::Model { name } => Some(format!("The model is now {name}.")),
+            Self::ImagesDropped { reason } => {
+                Some(format!("The images so far are left out, since {reason}"))
+            }
             Self::Unsealed { reason } => {
                 Some(format!("Earlier reasoning is left out from here on, since {reason}"))
             }
@@ -194,6 +208,8 @@ pub struct CallResult {
     /// The files whose content the agent now knows, by absolute path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub seen: BTreeMap<String, ObjectId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 impl CallResult {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -19,6 +20,15 @@ impl Link {
     pub fn send(&self, command: Command) {
         let _ = self.commands.send(command);
     }
+
+    /// Uploads the images, and returns `text` with a mention of each.
+    pub fn attach(&self, mut text: String, images: Vec<Upload>) -> String {
+        for image in images {
+            text = format!("{text}{}{}", if text.is_empty() { "" } else { " " }, image.mention());
+            self.send(Command::Upload(image));
+        }
+        text
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,6 +39,8 @@ pub enum Command {
         agent: AgentId,
         text: String,
     },
+    /// Offers an image from the front end's machine, for a later prompt to mention.
+    Upload(Upload),
     /// Runs the user's own command and shows the agent its output.
     Shell {
         agent: AgentId,
@@ -42,6 +54,10 @@ pub enum Command {
         answer: Answer,
     },
     SetMode(Mode),
+    /// From the next request on.
+    SetModel {
+        name: String,
+    },
     Pin {
         text: String,
     },
@@ -59,6 +75,8 @@ pub enum Command {
         query: String,
     },
     ListSessions,
+    /// Each provider answers on its own.
+    ListModels,
     ShowContext {
         agent: AgentId,
     },
@@ -83,6 +101,11 @@ pub enum Event {
     },
     Asked(Ask),
     Answered(AskId),
+    /// Another model was chosen, or its server has told its window.
+    Model {
+        name: String,
+        context: Option<u64>,
+    },
     /// The settings are not the ones that this session opened with.
     SettingsChanged,
     /// A failure that is not in the journal: the session cannot open, or a query failed.
@@ -95,6 +118,41 @@ pub enum Event {
     },
     Sessions(Vec<SessionSummary>),
     Context(ContextUse),
+    Models {
+        offers: Vec<ModelOffer>,
+        problem: Option<Problem>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Upload {
+    pub name: String,
+    pub base64: String,
+}
+
+impl Upload {
+    /// A mention has no way to hold a quote or a line break.
+    pub fn new(name: &str, bytes: &[u8]) -> Self {
+        Self { name: name.replace(['"', '\n'], "_"), base64: BASE64_STANDARD.encode(bytes) }
+    }
+
+    pub fn mention(&self) -> String {
+        mention(&self.name)
+    }
+}
+
+/// How a prompt names a file, so that it is attached.
+pub fn mention(path: &str) -> String {
+    if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelOffer {
+    /// `provider/model`.
+    pub name: String,
+    pub context: Option<u64>,
+    /// US dollars for a million tokens of input, and of output.
+    pub prices: Option<(f64, f64)>,
 }
 
 /// What fills an agent's context, in estimated tokens.

@@ -6,6 +6,7 @@ use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::assembly::Broken;
 use crate::config::{Endpoint, NO_SUBSCRIPTIONS};
 use crate::protocol::{Layer, Problem};
 use crate::text;
@@ -24,14 +25,40 @@ pub struct Fault {
     pub problem: Problem,
     pub retry: Option<Retry>,
     pub blame: Option<Blame>,
+    /// If the server answered with one.
+    pub status: Option<u16>,
 }
 
-/// What in the history the server objects to.
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        Self { problem, retry: None, blame: None, status: None }
+    }
+}
+
+impl Fault {
+    /// For a request that held images. Servers refuse one in too many ways to list, so they also
+    /// get the blame for a bad request that has no other explanation.
+    pub(super) fn suspecting_images(self) -> Self {
+        let words = self.problem.message.to_lowercase();
+        let is_named = words.contains("image") || words.contains("multimodal");
+        match (self.status, self.blame) {
+            (Some(413), _) | (Some(400 | 415 | 422), None) => {}
+            (Some(400 | 404 | 500), None | Some(Blame::Seals)) if is_named => {}
+            _ => return self,
+        }
+        Self { blame: Some(Blame::Images), retry: None, ..self }
+    }
+}
+
+/// What the server objects to, where the engine can do something about it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Blame {
     /// Signed or encrypted reasoning.
     Seals,
     Length,
+    Images,
+    /// The call that the model was writing.
+    Call,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -76,6 +103,22 @@ impl Site<'_> {
         self.fault(Layer::Network, how, TRY_LATER, Some(retry))
     }
 
+    pub fn broken(&self, broken: Broken) -> Fault {
+        match broken {
+            Broken::Cut => self.cut("broke off in the middle of a reply"),
+            Broken::Garbled(chunk) => self.cut(&format!("sent a broken event: {chunk}")),
+            Broken::Reported(error) => self.reported(&error),
+            Broken::Withheld(reason) => {
+                let hint = "Reword the request, or choose another model.";
+                self.fault(Layer::Protocol, &format!("withheld the reply ({reason})"), hint, None)
+            }
+            Broken::Stopped(reason) => {
+                let blame = reason.contains("malformed_function_call").then_some(Blame::Call);
+                Fault { blame, ..self.cut(&format!("gave up on the reply ({reason})")) }
+            }
+        }
+    }
+
     pub fn nonsense(&self, what: &str) -> Fault {
         let hint = format!(
             "Check base_url, which usually ends in /v1, and that the server speaks wire_api = \"{}\".",
@@ -85,7 +128,7 @@ impl Site<'_> {
     }
 
     /// An error that arrived inside a successful response.
-    pub fn reported(&self, error: &Value) -> Fault {
+    fn reported(&self, error: &Value) -> Fault {
         let code = ["status_code", "code"].iter().find_map(|key| error[key].as_u64());
         let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
         let kinds = [
@@ -120,15 +163,17 @@ impl Site<'_> {
             400 if mentions(&["api key not valid", "valid api key"]) => {
                 (Layer::Auth, &*key_hint, None)
             }
-            _ if status == 402 || mentions(&["insufficient_quota", "credit balance"]) => {
-                (Layer::Quota, "Add credit to the account, or choose another model with -m.", None)
-            }
+            _ if status == 402 || mentions(&["insufficient_quota", "credit balance"]) => (
+                Layer::Quota,
+                "Add credit to the account, or choose another model with /model or -m.",
+                None,
+            ),
             429 => {
                 (Layer::Quota, "Wait for the rate limit to reset; the session can go on.", retry)
             }
             _ if is_too_long => (
                 Layer::Protocol,
-                "The conversation is too long for this model. Start a new one with /new, or resume with a larger model.",
+                "The conversation is too long for this model. Start a new one with /new, or choose a larger model with /model.",
                 None,
             ),
             404 => (
@@ -158,7 +203,7 @@ impl Site<'_> {
             && mentions(&["signature", "encrypted", "thinking", "'reasoning'", "'rs_"]);
         let blame =
             if is_too_long { Some(Blame::Length) } else { blames_seals.then_some(Blame::Seals) };
-        Fault { blame, ..fault }
+        Fault { blame, status: Some(status), ..fault }
     }
 
     pub fn fault(&self, layer: Layer, what: &str, hint: &str, retry: Option<Retry>) -> Fault {
@@ -168,11 +213,7 @@ impl Site<'_> {
         if let Some(key) = self.endpoint.key.as_deref().filter(|key| key.len() >= 8) {
             message = message.replace(key, "[key]");
         }
-        Fault {
-            problem: Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint),
-            retry,
-            blame: None,
-        }
+        Fault { retry, ..Problem::new(layer, text::clip(&message, LONGEST_QUOTE), hint).into() }
     }
 }
 

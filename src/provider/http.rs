@@ -1,23 +1,21 @@
-//! Sends a request and feeds the response to the wire's decoder.
+//! Sends a request, and feeds the response to the wire's decoder.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use bytes::Bytes;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, Response};
+use reqwest::{Client, Response};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Host;
 
-use super::assembly::{Broken, items};
 use super::fault::{Fault, Site};
-use super::quirks::Quirks;
-use super::wire::{self, Prompt};
-use super::{Progress, Request, sse};
-use crate::config::{Endpoint, Model, Wire};
-use crate::protocol::{Delta, Layer, Problem, Reply};
+use super::trace::{Tap, Trace};
+use super::{Progress, sse, wire};
+use crate::config::Endpoint;
+use crate::protocol::Reply;
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,58 +25,36 @@ const MOST_REDIRECTS: usize = 10;
 const LARGEST_RESPONSE: usize = 256_000_000;
 const LARGEST_BODY: usize = 32_000_000;
 
-pub struct Server {
-    pub model: Model,
+pub struct Connection {
     /// Built on first use: loading the system's roots would delay the first screen.
     client: OnceLock<reqwest::Result<Client>>,
-    quirks: Mutex<Quirks>,
-    origin: String,
+    trace: Option<Arc<Trace>>,
 }
 
-impl Server {
-    pub fn new(model: Model) -> Self {
-        let quirks = Mutex::new(Quirks::of(&model));
-        Self { origin: wire::origin(&model.endpoint), model, client: OnceLock::new(), quirks }
+impl Connection {
+    pub fn new(trace: Option<Arc<Trace>>) -> Self {
+        Self { client: OnceLock::new(), trace }
     }
 
-    pub async fn reply(
+    /// `Null` if the answer is not JSON.
+    pub async fn get(&self, site: &Site<'_>) -> Result<Value, Fault> {
+        let body = self.send(site, None).await?.rest().await?;
+        Ok(serde_json::from_str(&body).unwrap_or_default())
+    }
+
+    pub async fn stream(
         &self,
-        request: Request<'_>,
+        site: &Site<'_>,
+        body: Vec<u8>,
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
-        loop {
-            match self.request(request, progress).await {
-                Err(fault) if self.quirks.lock().learn(&self.model, &fault.problem.message) => {
-                    progress(Delta::Discard)
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-
-    async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
-        let endpoint = &self.model.endpoint;
-        let (Request { messages, tools, may_call }, quirks) = (request, *self.quirks.lock());
-        let (url, body) = wire::request(Prompt {
-            model: &self.model,
-            origin: &self.origin,
-            messages,
-            tools,
-            may_call,
-            quirks,
-        });
-        let site = Site { endpoint, url: &url };
-        let client = self.client.get_or_init(|| client(endpoint));
-        let client = client.as_ref().map_err(|error| site.unreachable(error))?;
-        let request = client.post(site.url.clone()).header(CONTENT_TYPE, "application/json");
-        let mut response = send(&site, request.body(body)).await?;
-
-        let mut decoder = wire::decoder(endpoint.wire);
+        let mut incoming = self.send(site, Some(body)).await?;
+        let mut decoder = wire::decoder(site.endpoint.wire);
         // Kept until the first event, in case this is no stream at all.
         let mut plain = Some(Vec::new());
         let (mut events, mut received) = (sse::Splitter::default(), 0);
         while !decoder.is_done() {
-            let bytes = match next_bytes(&site, &mut response).await {
+            let bytes = match incoming.next().await {
                 Ok(Some(bytes)) => bytes,
                 Err(fault) if !decoder.is_complete() => return Err(fault),
                 Ok(None) | Err(_) => break,
@@ -93,7 +69,7 @@ impl Server {
                 decoder.push(&payload, progress);
             }
         }
-        let _ = timeout(WIND_DOWN, response.chunk()).await;
+        let _ = timeout(WIND_DOWN, incoming.next()).await;
         match plain.as_deref().map(<[u8]>::trim_ascii) {
             Some(json @ [b'{' | b'[', ..]) => {
                 decoder.push(&String::from_utf8_lossy(json), progress)
@@ -101,51 +77,76 @@ impl Server {
             Some([b'<', ..]) => return Err(site.nonsense("answered with a web page")),
             _ => events.finish().into_iter().for_each(|payload| decoder.push(&payload, progress)),
         }
-        let reply =
-            decoder.finish(progress).map(|reply| Reply { origin: self.origin.clone(), ..reply });
-        reply.map_err(|broken| match broken {
-            Broken::Cut => site.cut("broke off in the middle of a reply"),
-            Broken::Garbled(chunk) => site.cut(&format!("sent a broken event: {chunk}")),
-            Broken::Reported(error) => site.reported(&error),
-            Broken::Withheld(reason) => {
-                let hint = "Reword the request, or choose another model.";
-                site.fault(Layer::Protocol, &format!("withheld the reply ({reason})"), hint, None)
-            }
-            Broken::Stopped(reason) => site.cut(&format!("gave up on the reply ({reason})")),
-        })
+        decoder.finish(progress).map_err(|broken| site.broken(broken))
+    }
+
+    async fn send<'a>(
+        &self,
+        site: &'a Site<'a>,
+        body: Option<Vec<u8>>,
+    ) -> Result<Incoming<'a>, Fault> {
+        let (endpoint, url) = (site.endpoint, site.url.clone());
+        let client = self.client.get_or_init(|| client(endpoint));
+        let client = client.as_ref().map_err(|error| site.unreachable(error))?;
+        let mut request = match body {
+            Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            None => client.get(url),
+        };
+        let is_replaced =
+            |name: &str| endpoint.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
+        for (name, value) in
+            wire::headers(endpoint).into_iter().filter(|(name, _)| !is_replaced(name))
+        {
+            request = request.header(name, value);
+        }
+        request = endpoint
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(name, value));
+        let request = request.build().map_err(|error| site.unreachable(&error))?;
+        let mut tap = self.trace.clone().map(|trace| trace.request(&request, endpoint));
+        let sent = timeout(endpoint.idle_timeout, client.execute(request))
+            .await
+            .map_err(|_| silent(site))?;
+        let response = sent.map_err(|error| site.unreachable(&error))?;
+        tap.iter_mut().for_each(|tap| tap.response(&response));
+        let mut incoming = Incoming { site, response, tap };
+        if incoming.response.status().is_success() {
+            return Ok(incoming);
+        }
+        let (body, response) = (incoming.rest().await.unwrap_or_default(), &incoming.response);
+        Err(site.refused(response.status().as_u16(), response.headers(), &body))
     }
 }
 
-/// The names of the models that a server offers, sorted.
-pub async fn list_models(endpoint: &Endpoint) -> Result<Vec<String>, Problem> {
-    let mut url = endpoint.url("models");
-    match endpoint.wire {
-        Wire::Anthropic => _ = url.query_pairs_mut().append_pair("limit", "1000"),
-        Wire::Gemini => _ = url.query_pairs_mut().append_pair("pageSize", "1000"),
-        Wire::Chat | Wire::Responses => {}
+struct Incoming<'a> {
+    site: &'a Site<'a>,
+    response: Response,
+    tap: Option<Tap>,
+}
+
+impl Incoming<'_> {
+    async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
+        let site = self.site;
+        let chunk = timeout(site.endpoint.idle_timeout, self.response.chunk())
+            .await
+            .map_err(|_| silent(site))?;
+        let chunk = chunk.map_err(|_| site.cut("dropped the connection"))?;
+        if let (Some(tap), Some(bytes)) = (&mut self.tap, &chunk) {
+            tap.body.extend(bytes);
+        }
+        Ok(chunk)
     }
-    let site = Site { endpoint, url: &url };
-    let list = async {
-        let client = client(endpoint).map_err(|error| site.unreachable(&error))?;
-        let body = body(&site, &mut send(&site, client.get(url.clone())).await?).await?;
-        let json: Value = serde_json::from_str(&body).unwrap_or_default();
-        let models = [&json["data"], &json["models"]].into_iter().find(|list| list.is_array());
-        let name = |model: &Value| {
-            Some(
-                model["id"]
-                    .as_str()
-                    .or(model["name"].as_str())?
-                    .trim_start_matches("models/")
-                    .to_owned(),
-            )
-        };
-        Ok(items(models.ok_or_else(|| site.nonsense("sent no list of models"))?)
-            .filter_map(name)
-            .collect())
-    };
-    let mut names: Vec<String> = list.await.map_err(|fault: Fault| fault.problem)?;
-    names.sort();
-    Ok(names)
+
+    async fn rest(&mut self) -> Result<String, Fault> {
+        let mut body = Vec::new();
+        while body.len() < LARGEST_BODY
+            && let Some(bytes) = self.next().await?
+        {
+            body.extend(bytes);
+        }
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
 }
 
 fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
@@ -173,41 +174,6 @@ fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
         }
     }
     builder.build()
-}
-
-async fn send(site: &Site<'_>, mut request: RequestBuilder) -> Result<Response, Fault> {
-    let extra = &site.endpoint.headers;
-    let usual = wire::headers(site.endpoint).into_iter();
-    for (name, value) in
-        usual.filter(|(name, _)| !extra.keys().any(|own| own.eq_ignore_ascii_case(name)))
-    {
-        request = request.header(name, value);
-    }
-    request = extra.iter().fold(request, |request, (name, value)| request.header(name, value));
-    let sent =
-        timeout(site.endpoint.idle_timeout, request.send()).await.map_err(|_| silent(site))?;
-    let mut response = sent.map_err(|error| site.unreachable(&error))?;
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let body = body(site, &mut response).await.unwrap_or_default();
-    Err(site.refused(response.status().as_u16(), response.headers(), &body))
-}
-
-async fn next_bytes(site: &Site<'_>, response: &mut Response) -> Result<Option<Vec<u8>>, Fault> {
-    let chunk =
-        timeout(site.endpoint.idle_timeout, response.chunk()).await.map_err(|_| silent(site))?;
-    chunk.map(|bytes| bytes.map(Vec::from)).map_err(|_| site.cut("dropped the connection"))
-}
-
-async fn body(site: &Site<'_>, response: &mut Response) -> Result<String, Fault> {
-    let mut body = Vec::new();
-    while body.len() < LARGEST_BODY
-        && let Some(bytes) = next_bytes(site, response).await?
-    {
-        body.extend(bytes);
-    }
-    Ok(String::from_utf8_lossy(&body).into_owned())
 }
 
 fn silent(site: &Site<'_>) -> Fault {

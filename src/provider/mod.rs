@@ -4,25 +4,34 @@
 
 mod anthropic;
 mod assembly;
+mod catalog;
 mod chat;
 mod fault;
 mod gemini;
 mod http;
+mod key;
 mod quirks;
 mod responses;
+mod roster;
 mod scripted;
+mod server;
 mod sse;
+mod trace;
 mod wire;
 
-pub use fault::{Blame, Fault, Retry};
-pub use http::list_models;
-pub use scripted::Script;
+use std::sync::Arc;
 
-use crate::config::{Model, Prices};
-use crate::protocol::{Delta, Message, Reply, ToolSpec, Usage};
+pub use fault::{Blame, Fault, Retry};
+pub use roster::Roster;
+pub use scripted::Script;
+pub use server::{Server, Surroundings};
+pub use trace::Trace;
+
+use crate::config::Model;
+use crate::protocol::{Delta, Message, Reply, ToolSpec};
 
 pub enum Provider {
-    Http(Box<http::Server>),
+    Http(Box<Server>),
     Scripted(Script),
 }
 
@@ -37,29 +46,24 @@ pub struct Request<'a> {
 pub type Progress<'a> = &'a mut (dyn FnMut(Delta) + Send);
 
 impl Provider {
-    pub fn http(model: Model) -> Self {
-        Self::Http(Box::new(http::Server::new(model)))
+    /// As far as it is known by now. `None` for a script.
+    pub fn model(&self) -> Option<Arc<Model>> {
+        match self {
+            Self::Http(server) => Some(server.model()),
+            Self::Scripted(_) => None,
+        }
     }
 
-    pub fn model_name(&self) -> &str {
-        match self {
-            Self::Http(server) => &server.model.name,
-            Self::Scripted(_) => "scripted model",
-        }
+    pub fn model_name(&self) -> String {
+        self.model().map_or_else(|| "scripted model".to_owned(), |model| model.name.clone())
     }
 
     pub fn context_window(&self) -> Option<u64> {
-        match self {
-            Self::Http(server) => server.model.settings.context,
-            Self::Scripted(_) => None,
-        }
+        self.model()?.settings.context
     }
 
     pub fn max_output(&self) -> Option<u64> {
-        match self {
-            Self::Http(server) => server.model.settings.max_output,
-            Self::Scripted(_) => None,
-        }
+        self.model()?.settings.max_output
     }
 
     /// One attempt. The fault says whether another is worth making.
@@ -68,30 +72,12 @@ impl Provider {
         request: Request<'_>,
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
-        let mut reply = match self {
-            Self::Http(server) => {
-                let mut reply = server.reply(request, progress).await?;
-                let priced = server.model.settings.prices.zip(reply.usage);
-                reply.cost = priced
-                    .map(|(prices, usage)| cost(prices, usage, reply.cache_writes))
-                    .or(reply.cost);
-                reply
-            }
-            Self::Scripted(script) => script.reply(request.messages, progress).await,
-        };
-        self.model_name().clone_into(&mut reply.model);
-        Ok(reply)
+        match self {
+            Self::Http(server) => server.reply(request, progress).await,
+            Self::Scripted(script) => Ok(Reply {
+                model: self.model_name(),
+                ..script.reply(request.messages, progress).await
+            }),
+        }
     }
-}
-
-/// What Anthropic and OpenAI charge for writing to their caches, beside plain input.
-const CACHE_WRITE_SURCHARGE: f64 = 1.25;
-
-fn cost(prices: Prices, usage: Usage, cache_writes: u64) -> f64 {
-    let fresh =
-        usage.input.saturating_sub(usage.cached).saturating_sub(cache_writes) as f64 * prices.input;
-    let cached = usage.cached as f64 * prices.cached.unwrap_or(prices.input);
-    let written =
-        cache_writes as f64 * prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_SURCHARGE);
-    (fresh + cached + written + usage.output as f64 * prices.output) / 1e6
 }

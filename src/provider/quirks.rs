@@ -9,6 +9,8 @@ pub struct Quirks {
     pub strict_roles: bool,
     /// A call's id is nine letters and digits.
     pub short_ids: bool,
+    /// Each reply has `reasoning_content`, and this where there was none.
+    pub reasoning_filler: Option<&'static str>,
     /// The usual limit on a reply is more than the model or its window can give.
     pub short_replies: bool,
     /// The model has no reasoning to encrypt.
@@ -20,7 +22,12 @@ pub struct Quirks {
 impl Quirks {
     pub fn of(model: &Model) -> Self {
         let is_mistral = model.id.to_lowercase().contains("stral");
-        Self { strict_roles: is_mistral, short_ids: is_mistral, ..Self::default() }
+        Self {
+            strict_roles: is_mistral,
+            short_ids: is_mistral,
+            reasoning_filler: model.endpoint.reasoning_filler,
+            ..Self::default()
+        }
     }
 
     /// Returns whether the request is now worth another try.
@@ -30,6 +37,9 @@ impl Quirks {
             Wire::Chat => {
                 self.strict_roles |= words.contains("role");
                 self.short_ids |= words.contains("tool call id");
+                if words.contains("reasoning_content") {
+                    self.reasoning_filler = Some(".");
+                }
             }
             Wire::Responses => {
                 self.no_reasoning |= words.contains("encrypted content is not supported");

@@ -54,6 +54,13 @@ impl Shell {
         self.start(Program::Script(script.to_owned()), streams, reader).await
     }
 
+    /// The same, but only its errors are captured. What it prints is for the caller alone.
+    pub async fn consult(&self, script: &str) -> io::Result<(Process, io::PipeReader)> {
+        let ((answer, output), (reader, errors)) = (io::pipe()?, io::pipe()?);
+        let streams = [File::open("/dev/null")?.into(), output.into(), errors.into()];
+        Ok((self.start(Program::Script(script.to_owned()), streams, reader).await?, answer))
+    }
+
     /// On this process's own standard streams.
     pub async fn attach(&self, words: Vec<OsString>) -> io::Result<Process> {
         let [input, output, errors] =

@@ -60,7 +60,7 @@ struct Tool {
 const TOOLS: [Tool; 10] = [
     Tool {
         name: "read",
-        description: "Read a text file with line numbers, or list a folder.",
+        description: "Read a text file with line numbers, look at an image, or list a folder.",
         schema: schema::of::<Read>,
         parse: |json| Ok(Invocation::Look(Look::Read(typed(json)?))),
     },

@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Files;
-use crate::protocol::CallResult;
+use crate::picture::{self, Picture};
+use crate::protocol::{CallResult, Image};
 use crate::text::{self, Charset};
 use crate::workspace::{Bounds, Document, LARGEST_FILE, nofollow};
 
@@ -49,8 +50,12 @@ impl Read {
         if metadata.is_dir() {
             return list(path);
         }
+        let mut file = BufReader::new(bounds.open(path)?);
+        if picture::is_one(path, file.fill_buf()?) {
+            let shown = picture::read(file).and_then(|bytes| files.look_at(&self.path, &bytes));
+            return shown.map_err(io::Error::other);
+        }
         if metadata.len() > LARGEST_FILE {
-            let mut file = BufReader::new(bounds.open(path)?);
             let charset = Charset::guess(file.fill_buf()?).ok_or_else(binary)?;
             let decoded =
                 DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
@@ -95,6 +100,24 @@ impl Read {
             let _ = write!(output, "[The file has {extent}. Go on with offset {}.]", first + shown);
         }
         Ok((CallResult::done(text::count(shown, "line"), output), whole))
+    }
+}
+
+impl Files {
+    /// Blocks.
+    pub fn look_at(&self, name: &str, bytes: &[u8]) -> Result<CallResult, String> {
+        let Picture { bytes, media_type, width, height } = picture::prepare(bytes)?;
+        let content = self.store.put_file(&bytes).map_err(|error| error.to_string())?;
+        let image = Image {
+            name: name.to_owned(),
+            content,
+            media_type: media_type.to_owned(),
+            width,
+            height,
+        };
+        let result =
+            CallResult::done(format!("image, {width}×{height}"), "[An image, which follows.]");
+        Ok(CallResult { images: vec![image], ..result })
     }
 }
 

@@ -26,6 +26,8 @@ pub enum Action {
     ExternalEditor,
     NewSession,
     Resume,
+    ChooseModel,
+    PasteImage,
     Trust,
     Pin,
     Compact,
@@ -53,7 +55,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 29] = [
+pub const BINDINGS: [Binding; 31] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -65,6 +67,8 @@ pub const BINDINGS: [Binding; 29] = [
     bind(Action::ShowChanges, &[], "changes", "Show what changed in this session"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
+    bind(Action::ChooseModel, &[], "model", "Go on with another model"),
+    bind(Action::PasteImage, &["ctrl+v"], "image", "Attach the image on the clipboard"),
     bind(Action::Pin, &[], "pin", "Give an instruction that outlives every summary"),
     bind(Action::Compact, &[], "compact", "Summarise the conversation to make room"),
     bind(Action::ShowContext, &[], "context", "Show what fills the model's window"),

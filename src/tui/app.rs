@@ -3,6 +3,7 @@
 //! It does no I/O: what should happen outside is left in `effects` for the main loop.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
@@ -53,6 +54,12 @@ pub enum Effect {
         question: Option<AskId>,
     },
     Copy(String),
+    PasteImage,
+    /// Pasted `text` that names these images, if they exist.
+    DropImages {
+        text: String,
+        paths: Vec<PathBuf>,
+    },
     CaptureMouse(bool),
     Redraw,
     Suspend,
@@ -63,6 +70,7 @@ pub enum Effect {
 pub enum Pick {
     Action(Action),
     Session(String),
+    Model(String),
 }
 
 pub enum Overlay {
@@ -74,6 +82,8 @@ pub enum Overlay {
 #[derive(Default)]
 pub struct SessionState {
     pub info: SessionInfo,
+    /// With `/model`. A new session keeps it.
+    pub chosen_model: Option<String>,
     pub view: View,
     pub transcript: Transcript,
     pub plan: PlanView,
@@ -181,6 +191,10 @@ impl App {
             Event::Context(used) => {
                 session.transcript.push(Block::Aside(context_report(&used, &session.tally)))
             }
+            Event::Model { name, context } => {
+                (session.info.model, session.info.context) = (name, context)
+            }
+            Event::Models { offers, problem } => self.offer_models(&offers, problem),
             Event::Sessions(sessions) => self.offer_sessions(&sessions),
         }
     }
@@ -192,6 +206,9 @@ impl App {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
             Record::Mode { mode } => session.info.mode = *mode,
+            Record::Model { name } if session.caught_up || *name == session.info.model => {
+                session.chosen_model = Some(name.clone())
+            }
             Record::Snapshot { .. } => session.changes_due = true,
             Record::Plan { plan, warnings } => {
                 session.plan = PlanView::new(plan.clone(), warnings.clone())

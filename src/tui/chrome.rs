@@ -30,7 +30,11 @@ impl App {
             Some(window) => format!("{}% context", used.saturating_mul(100) / window),
             None => format!("{:.1}k tokens", used as f64 / 1e3),
         };
-        let cost = self.session.tally.cost().map(|cost| format!("${cost:.2}")).unwrap_or_default();
+        let cost = match self.session.tally.cost() {
+            Some(cost) => format!("${cost:.2}"),
+            None if self.session.tally.has_unknown_price() => "$?".to_owned(),
+            None => String::new(),
+        };
         let mode = if info.mode == Mode::Plan { theme.warning } else { theme.accent };
         let (guard, guard_style) = match info.sandbox {
             Enforcement::Full => ("sandboxed", theme.muted),

@@ -9,10 +9,12 @@ use ratatui::layout::Position;
 use super::Target;
 use super::actions::{self, Action};
 use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, View};
+use super::input::dropped;
 use super::input::keyboard::{Input, typed};
+use super::models::MODELS;
 use super::selection::Selection;
 use super::views::question::Response;
-use crate::protocol::{Answer, AskId, Command};
+use crate::protocol::{Answer, AskId, Command, Upload};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -94,11 +96,18 @@ impl App {
         match (overlay, action) {
             (_, Some(Action::Interrupt | Action::Cancel)) => self.overlay = None,
             (Overlay::Picker(picker), Some(Action::Send)) => {
-                let pick = picker.menu.chosen().cloned();
+                let typed =
+                    (picker.title == MODELS).then(|| picker.filter.text().trim().to_owned());
+                let pick = picker
+                    .menu
+                    .chosen()
+                    .cloned()
+                    .or(typed.filter(|name| !name.is_empty()).map(Pick::Model));
                 self.overlay = None;
                 match pick {
                     Some(Pick::Action(action)) => self.perform(action),
                     Some(Pick::Session(id)) => self.leave_for(Target::Earlier(id)),
+                    Some(Pick::Model(name)) => self.send(Command::SetModel { name }),
                     None => {}
                 }
             }
@@ -178,9 +187,22 @@ impl App {
             (None, Some(words)) => words.insert(text),
             (None, None) => {
                 self.return_to_composer();
-                self.composer.insert(text);
+                match dropped::images(text)
+                    .filter(|_| !self.composer.editor.text().starts_with('!'))
+                {
+                    Some(paths) => self.cause(Effect::DropImages { text: text.to_owned(), paths }),
+                    None => self.composer.insert(text),
+                }
             }
         }
+    }
+
+    pub fn attach(&mut self, image: Upload) {
+        self.return_to_composer();
+        let is_apart =
+            self.composer.editor.before_caret().chars().next_back().is_none_or(char::is_whitespace);
+        self.composer.insert(&format!("{}{} ", if is_apart { "" } else { " " }, image.mention()));
+        self.send(Command::Upload(image));
     }
 
     pub fn return_to_composer(&mut self) {

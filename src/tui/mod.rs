@@ -8,6 +8,7 @@ mod chrome;
 mod controls;
 mod draw;
 mod input;
+mod models;
 mod perform;
 mod selection;
 mod setup;
@@ -35,7 +36,10 @@ use self::system::terminal::{self, Terminal};
 use self::system::{clipboard, external_editor};
 use self::theme::Theme;
 use crate::config::Environment;
-use crate::protocol::{AgentId, Answer, AskId, Command, Event, Link, Mode, Problem, SessionInfo};
+use crate::picture;
+use crate::protocol::{
+    AgentId, Answer, AskId, Command, Event, Link, Mode, Problem, SessionInfo, Upload,
+};
 use crate::signals::{self, Signals};
 
 /// Events are drawn at most this often. Keys are drawn at once.
@@ -45,6 +49,8 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub struct Options {
     pub start: Start,
+    /// For the first message.
+    pub images: Vec<Upload>,
     pub theme: Option<String>,
     pub history: History,
     pub environment: Environment,
@@ -67,6 +73,7 @@ pub enum Target {
     New {
         workspace: PathBuf,
         mode: Mode,
+        model: Option<String>,
     },
     Earlier(String),
 }
@@ -81,6 +88,7 @@ pub struct Ended {
 enum Errand {
     Opened(Result<(Link, SessionInfo), Problem>),
     Copied(&'static str),
+    Pasted(Result<Vec<u8>, &'static str>),
 }
 
 struct Workbench<Open> {
@@ -101,17 +109,21 @@ pub async fn run(
     options: Options,
     open: impl Fn(Target) -> Result<Link, Problem>,
 ) -> Result<Ended, Problem> {
-    let Options { start, theme, history, environment } = options;
+    let Options { start, images, theme, history, environment } = options;
     let (link, info) = greet(open(Target::AsLaunched)).await?;
     let (theme, warning) = Theme::choose(theme.as_deref(), &environment);
     let mut app = App::new(theme, Composer::new(history));
     app.on_event(Event::Opened(info));
     app.session.info.warnings.extend(warning);
+    if let Start::Sessions = start {
+        app.send(Command::ListSessions);
+    }
     match start {
-        Start::Blank => {}
-        Start::Prompt(text) => app.send(Command::Prompt { agent: AgentId::main(), text }),
-        Start::Draft(text) => app.composer.set(text),
-        Start::Sessions => app.send(Command::ListSessions),
+        Start::Prompt(text) => {
+            app.send(Command::Prompt { agent: AgentId::main(), text: link.attach(text, images) })
+        }
+        Start::Draft(text) => app.composer.set(link.attach(text, images)),
+        Start::Blank | Start::Sessions => images.into_iter().for_each(|image| app.attach(image)),
     }
     let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
     let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
@@ -204,6 +216,10 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
     fn take_errand(&mut self, errand: Errand) {
         match errand {
             Errand::Copied(outcome) => self.app.tell(outcome),
+            Errand::Pasted(Err(why)) => self.app.tell(why),
+            Errand::Pasted(Ok(bytes)) => self
+                .app
+                .attach(Upload::new(&format!("pasted-{:04x}.png", fastrand::u16(..)), &bytes)),
             Errand::Opened(Err(problem)) => self.app.on_event(Event::Failed(problem)),
             Errand::Opened(Ok((link, info))) => {
                 self.link = link;
@@ -223,6 +239,20 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 Effect::Copy(text) => {
                     self.errands
                         .spawn(clipboard::copy(text, self.environment.clone()).map(Errand::Copied));
+                }
+                Effect::PasteImage => {
+                    self.errands
+                        .spawn(clipboard::image(self.environment.clone()).map(Errand::Pasted));
+                }
+                // At once, so that an Enter right behind the paste sends the image too.
+                Effect::DropImages { text, paths } => {
+                    let load = |path: &PathBuf| {
+                        Some(Upload::new(path.to_str()?, &picture::load(path).ok()?))
+                    };
+                    match paths.iter().map(load).collect::<Option<Vec<_>>>() {
+                        Some(images) => images.into_iter().for_each(|image| self.app.attach(image)),
+                        None => self.app.composer.insert(&text),
+                    }
                 }
                 Effect::Edit { name, text, question } => self.edit(&name, &text, question).await?,
                 Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,

@@ -6,6 +6,7 @@ use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, View};
 use super::input::editor::Editor;
+use super::models::MODELS;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use crate::protocol::{AgentId, Command, Mode};
@@ -72,9 +73,19 @@ impl App {
             Action::NewSession => {
                 let (workspace, mode) =
                     (self.session.info.workspace.clone(), self.session.info.mode);
-                self.leave_for(Target::New { workspace, mode });
+                self.leave_for(Target::New {
+                    workspace,
+                    mode,
+                    model: self.session.chosen_model.clone(),
+                });
             }
             Action::Resume => self.send(Command::ListSessions),
+            Action::ChooseModel => {
+                let picker = Picker::new(MODELS, []).while_empty("Asking your providers…");
+                self.overlay = Some(Overlay::Picker(picker));
+                self.send(Command::ListModels);
+            }
+            Action::PasteImage => self.cause(Effect::PasteImage),
             Action::Pin => {
                 self.return_to_composer();
                 if self.composer.is_empty() {
@@ -164,6 +175,9 @@ impl App {
                 return self.perform(action);
             }
             (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
+            (Some(Action::ChooseModel), name) => {
+                self.send(Command::SetModel { name: name.to_owned() })
+            }
             (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
             (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
                 Ok(mode) => self.set_mode(mode),
@@ -185,7 +199,6 @@ fn unknown_command(name: &str) -> String {
     let names: Vec<_> = actions::commands().map(|(name, _)| name).collect();
     let close = |guess: &&str| strsim::damerau_levenshtein(guess, name) <= 2;
     let hint = match text::nearest(name, names.iter().map(String::as_str)).filter(close) {
-        _ if name == "/model" => "Start with -m, or run `reins setup`.".to_owned(),
         Some(guess) => format!("Did you mean {guess}?"),
         None => "To send it, start with a space.".to_owned(),
     };

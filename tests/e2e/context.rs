@@ -200,3 +200,49 @@ fn a_summary_that_is_too_long_itself_is_asked_for_in_smaller_pieces() {
     project.run(&["--resume", "last"], []).assert_ends("unverified", 0);
     assert!(project.model.refusals() > 1);
 }
+
+#[test]
+fn the_servers_own_count_makes_room_even_where_it_is_absurd() {
+    for count in [15_000, u64::MAX] {
+        let project = with_window(16_000);
+        project.run(&[], [read("long"), Reply::counting(count)]).assert_ends("unverified", 0);
+        project.run(&["--resume", "last"], [read("long")]).assert_ends("unverified", 0);
+        assert_has(project.reins(&["log"]).succeeded(), "was summarised");
+    }
+}
+
+#[test]
+fn each_servers_words_for_too_long_lead_to_a_shorter_request() {
+    for words in [
+        "This model's maximum prompt length is 131072",
+        "prompt is too long",
+        "exceeds the available context size",
+    ] {
+        let project = with_window(100_000);
+        let run = project.run(&[], [read("long"), Reply::plain(400, "", words)]);
+        run.assert_ends("unverified", 0);
+        let size = |index: usize| project.model.requests()[index].sent.to_string().len();
+        assert!(size(project.model.requests().len() - 1) < size(1), "{words}");
+    }
+}
+
+#[test]
+fn gemini_behind_a_gateway_has_each_step_signed_after_room_was_made() {
+    let project = with_window(8_000);
+    project.configure("[models.'test/gemini-3']\ncontext = 8000");
+    let signed =
+        json!({"reasoning_details": [{"type": "reasoning.encrypted", "index": 0, "data": "x"}]});
+    let steps = (0..8).map(|step| {
+        call("read", json!({"path": "long", "offset": step + 1})).starting_with(signed.clone())
+    });
+    let run = project.run(&["-m", "test/gemini-3"], steps);
+    assert_has(run.notices(), "cleared");
+    for message in
+        project.model.last().messages().iter().filter(|message| message["role"] == "assistant")
+    {
+        assert!(
+            message["reasoning_details"].is_array()
+                || message["tool_calls"][0]["extra_content"].is_object()
+        );
+    }
+}

@@ -34,6 +34,7 @@ fn a_healthy_set_up_passes_every_rung_on_every_wire_and_leaves_nothing() {
             "streaming",
             "tool call",
             "tool result",
+            "window",
             "read",
             "search",
             "command",

@@ -66,3 +66,21 @@ fn run_without_a_model_says_how_to_get_one() {
         .iter()
         .for_each(|part| assert_has(&run.stderr, part));
 }
+
+#[test]
+fn set_up_saves_the_wire_of_a_gateway() {
+    let project = Project::unconfigured();
+    project.model.publish("/v1/models", json!({"data": [{"id": "claude"}]}));
+    let terminal = Terminal::start(&project, BINARY, &["hello"]);
+    for (question, answer) in [
+        ("Provider", "messages gateway"),
+        ("base URL, such as", &project.model.url),
+        ("Paste the API key", "sk-1"),
+        ("Choose a model", "claude"),
+    ] {
+        terminal.expect(question);
+        terminal.send(answer);
+    }
+    terminal.expect("○ unverified");
+    assert_has(project.model.last().head, "POST /v1/messages");
+}

@@ -123,3 +123,91 @@ fn a_server_that_refuses_a_message_after_a_result_gets_a_reply_between_them() {
         assert_eq!(sent.join(" "), roles);
     }
 }
+
+#[test]
+fn a_reply_without_reasoning_gets_a_filler_where_one_is_demanded() {
+    let demand = Reply::plain(400, "", "thinking is enabled but reasoning_content is missing");
+    for (model, objection, filler) in
+        [("deepseek/pro", None, ""), ("moonshot/kimi", None, "."), ("test/kimi", Some(demand), ".")]
+    {
+        let mut project = Project::new();
+        let redirect = |name| format!("providers.{name}.base_url = {:?}\n", project.model.url);
+        project.configure(&["deepseek", "moonshot"].map(redirect).concat());
+        project.set("DEEPSEEK_API_KEY", "key");
+        project
+            .run(&["-m", model], [read(".")].into_iter().chain(objection))
+            .assert_ends("unverified", 0);
+        assert_eq!(project.model.last().messages()[2]["reasoning_content"], filler);
+    }
+}
+
+#[test]
+fn a_key_comes_from_a_command_again_when_it_expires_and_is_masked() {
+    let mut project = Project::with_system_path();
+    project.shell("mkdir bin; printf '#!/bin/sh\\necho planted' > bin/cat; chmod +x bin/cat");
+    project.set("PATH", &format!("{}/bin:{SYSTEM_PATH}", project.root.display()));
+    project.configure("providers.test.key_command = 'echo noise >&2; echo >> runs; cat vault'");
+    let vault = project.home.join("vault");
+    std::fs::write(&vault, "sk-first-000\r\nuser: me\n").unwrap();
+    project.write("notes", "sk-first-000");
+    let expire = move || std::fs::write(&vault, "sk-second-00").unwrap();
+    let run = project.run(&[], [read("notes"), Reply::plain(401, "", "expired").after(expire)]);
+    run.assert_ends("unverified", 0);
+    assert_has(run.output(0, true), "[masked key]");
+    let heads: Vec<_> = project.model.requests().into_iter().map(|request| request.head).collect();
+    assert_has(&heads[1], "Bearer sk-first-000\r");
+    assert_has(&heads[2], "Bearer sk-second-00\r");
+    assert_eq!(std::fs::read_to_string(project.home.join("runs")).unwrap().len(), 2);
+
+    let refused = project.run(&[], [Reply::plain(401, "", "wrong")]);
+    assert_has(refused.events("error")[0]["hint"].to_string(), "key_command");
+    project.configure("providers.test.key_command = 'echo locked >&2; false'");
+    let failed = project.run(&[], []);
+    failed.assert_ends("error", 4);
+    assert_has(failed.events("error")[0]["message"].to_string(), "(exit 1) locked");
+}
+
+#[test]
+fn the_trace_holds_the_raw_traffic_and_no_secret() {
+    let settings = "providers.test.http_headers = { x-gate = 'open-sesame' }\nproviders.test.query_params = { sig = 'signed-by-me' }";
+    for wire in WIRES {
+        let mut project = Project::new();
+        speak(&mut project, wire, "sk-12345678", settings);
+        let echo = Reply::plain(503, NOW, "busy sk-12345678 open-sesame signed-by-me");
+        project.run(&["--trace", "../trace"], [echo]).assert_ends("unverified", 0);
+        let trace = project.text("../trace");
+        ["sk-12345678", "open-sesame", "signed-by-me"]
+            .iter()
+            .for_each(|secret| assert_lacks(&trace, secret));
+        let lines: Vec<Value> =
+            trace.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let last = lines.iter().rfind(|line| line["method"] == "POST").unwrap();
+        assert_eq!(last["body"], project.model.last().sent.to_string());
+        let answer = lines.iter().find(|line| line["id"] == last["id"] && line["status"] == 200);
+        assert_has(answer.unwrap()["body"].as_str().unwrap(), "data: ");
+        assert_has(trace, "busy [masked");
+    }
+}
+
+#[test]
+fn a_companys_proxy_and_root_are_used() {
+    let mut project = Project::new();
+    let proxy = Site::on("127.0.0.1");
+    let site = Site::with_tls(ELSEWHERE, &project.top().join("root.pem"));
+    project.configure(&format!(
+        "providers.far.base_url = 'http://models.invalid'\nproviders.own.base_url = '{}'",
+        site.url()
+    ));
+    let failure = |project: &Project, model: &str| {
+        project.reins(&["doctor", "--json", "-m", model]).lines().pop().unwrap()
+    };
+    assert_has(failure(&project, "own/coder")["hint"].to_string(), "SSL_CERT_FILE");
+    project.set("SSL_CERT_FILE", &project.top().join("root.pem").display().to_string());
+    project.set("HTTP_PROXY", &proxy.url());
+    // Neither is a model, so the request itself fails.
+    ["own/coder", "far/coder"]
+        .iter()
+        .for_each(|model| assert_eq!(failure(&project, model)["step"], "request"));
+    assert_has(site.heard(), "POST /v1/chat/completions");
+    assert_has(proxy.heard(), "POST http://models.invalid/v1/chat/completions");
+}

@@ -2,22 +2,6 @@
 
 use crate::support::*;
 
-fn speak(project: &mut Project, wire: &str, key: &str, settings: &str) {
-    project.configure(&format!(
-        "providers.test.wire_api = '{wire}'\nproviders.test.env_key = 'TEST_KEY'\n{settings}"
-    ));
-    project.set("TEST_KEY", key);
-}
-
-fn on_each_wire(settings: &str, scenario: impl Fn(&Project, &str)) {
-    for wire in WIRES {
-        println!("on {wire}");
-        let mut project = Project::new();
-        speak(&mut project, wire, "one", settings);
-        scenario(&project, wire);
-    }
-}
-
 fn both_writes() -> Reply {
     calls(&["a", "b"].map(|path| ("write", json!({"path": path, "content": "漢\n"}))))
 }
@@ -217,4 +201,40 @@ fn the_ledger_counts_the_same_tokens_on_each_wire() {
         let log = project.reins(&["log"]).succeeded();
         assert_has(log, "1000 in (400 cached) · 100 out (40 reasoning)");
     });
+}
+
+#[test]
+fn a_malformed_call_is_explained_to_the_model_a_few_times() {
+    let mut project = Project::new();
+    speak(&mut project, "gemini", "one", "");
+    let malformed = say("").finishing("MALFORMED_FUNCTION_CALL");
+    project.run(&[], [malformed.clone()]).assert_ends("unverified", 0);
+    assert_has(project.model.last().last("user"), "was malformed");
+    project.run(&[], vec![malformed; 4]).assert_ends("error", 4);
+}
+
+#[test]
+fn claude_is_asked_to_think_only_in_ways_that_it_accepts() {
+    let thinking = |model: &str, settings: &str, history: &[&str]| {
+        let mut project = Project::new();
+        if !history.is_empty() {
+            project.model.play([read(".")]);
+            project.reins(&["run", "--max-turns", "1", "look"]);
+        }
+        speak(&mut project, "anthropic", "one", &format!("[models.'test/{model}']\n{settings}"));
+        project
+            .run(&[&["-m", &format!("test/{model}")], history].concat(), [])
+            .assert_ends("unverified", 0);
+        let sent = project.model.last().sent;
+        json!([sent["thinking"]["budget_tokens"], sent["output_config"]["effort"]])
+    };
+    let (high, none) = ("reasoning_effort = 'high'", json!([null, null]));
+    assert_eq!(
+        thinking("claude-opus-4-6", "reasoning_effort = 'minimal'", &[]),
+        json!([null, "low"])
+    );
+    assert_eq!(thinking("claude-opus-4-5", high, &[]), json!([24_000, null]));
+    assert_eq!(thinking("claude-opus-4-5", &format!("{high}\nmax_output = 1024"), &[]), none);
+    // Another model began these calls, so they hold no thinking.
+    assert_eq!(thinking("claude-opus-4-5", high, &["--resume", "last"]), none);
 }

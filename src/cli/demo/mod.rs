@@ -30,10 +30,15 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
     let mut launch = Launch::plain(Home::at(&scratch.path().join("home")), project)?;
     launch.demo = true;
     if super::has_terminal() {
-        super::workbench(launch, Start::Draft(PROMPT.to_owned()), environment).await
+        super::workbench(launch, Start::Draft(PROMPT.to_owned()), Vec::new(), environment).await
     } else {
-        super::run_headless(launch.setup(environment, false)?, PROMPT.to_owned(), Format::Story)
-            .await
+        super::run_headless(
+            launch.setup(environment, false)?,
+            PROMPT.to_owned(),
+            Vec::new(),
+            Format::Story,
+        )
+        .await
     }
 }
 

@@ -29,7 +29,7 @@ pub fn respond(messages: &[Message]) -> Reply {
                     (next, held_up) = (next.saturating_sub(1), true);
                 }
             }
-            Message::System(_) | Message::User(_) => {}
+            Message::System(_) | Message::User(_) | Message::Image(_) => {}
         }
     }
     let step = steps.into_iter().nth(next).unwrap_or_else(|| say(THE_END, []));

@@ -5,15 +5,16 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
-use super::Ladder;
+use super::{Finding, Ladder};
 use crate::cli::launch::Launch;
 use crate::config::{Config, Environment, Model, Wire};
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
-use crate::provider::{self, Provider, Request};
+use crate::provider::{Request, Server, Surroundings};
 use crate::text;
 
 /// A model that rambles should not hold up the doctor.
 const LONGEST_REPLY: u64 = 2_048;
+const LEAST_WINDOW: u64 = 8_000;
 const GUESS_PATIENCE: Duration = Duration::from_secs(30);
 const WIRES: [Wire; 4] = [Wire::Chat, Wire::Responses, Wire::Anthropic, Wire::Gemini];
 
@@ -25,20 +26,28 @@ pub async fn climb(
     let describe =
         |config: &Config| config.warnings.first().cloned().unwrap_or_else(|| "read".into());
     let config = ladder.take("configuration", launch.config(), describe)?;
-    let model = config.resolve_model(launch.model.as_deref(), &launch.home, environment);
-    let mut model = ladder.take("key", model, |model| match model.endpoint.key {
-        Some(_) => format!("from {}, for {}", model.endpoint.key_source, model.name),
-        None => format!("none is set for {}", model.name),
-    })?;
+    let masks = config.masks(&launch.home, environment);
+    let model = async {
+        let roster = launch.roster(config.clone(), masks, environment)?;
+        let server = Server::new(roster.resolve(launch.model.as_deref())?, &roster.surroundings);
+        server.fetch_key().await?;
+        Ok((Model::clone(&server.model()), roster.surroundings))
+    };
+    let (mut model, surroundings) =
+        ladder.take("key", model.await, |(model, _)| match model.endpoint.key {
+            Some(_) => format!("from {}, for {}", model.endpoint.key_source, model.name),
+            None => format!("none is set for {}", model.name),
+        })?;
+    // A vault should ask for its password once, and not for each guess at a remedy.
+    model.endpoint.key_command = None;
     if model.settings.reasoning_effort.is_none() {
         model.settings.max_output.get_or_insert(LONGEST_REPLY);
     }
+    let server = Server::new(model.clone(), &surroundings);
 
     // Some gateways can chat but cannot list, so any answer at all is a connection.
-    let (origin, offered) = (
-        model.endpoint.base_url.origin().ascii_serialization(),
-        provider::list_models(&model.endpoint).await,
-    );
+    let (origin, offered) =
+        (model.endpoint.base_url.origin().ascii_serialization(), server.offers().await);
     let is_silent = |problem: &&Problem| {
         problem.layer == Layer::Network && !problem.message.contains(" answered ")
     };
@@ -47,8 +56,11 @@ pub async fn climb(
         offered.as_ref().err().filter(is_silent).cloned().map_or(Ok(origin), Err),
     )?;
 
-    let first = match ask(&model, &[counting()], &[]).await {
-        Err(problem) => Err(with_remedy(problem, &model, &offered.unwrap_or_default()).await),
+    let first = match ask(&server, &[counting()], &[]).await {
+        Err(problem) => {
+            let offered: Vec<_> = offered.into_iter().flatten().map(|(id, _)| id).collect();
+            Err(with_remedy(problem, &model, &offered, &surroundings).await)
+        }
         answered => answered,
     };
     let (_, pieces) =
@@ -65,7 +77,7 @@ pub async fn climb(
     let tools =
         [ToolSpec { name: "weather", description: "Get the weather in a city.", parameters }];
     let mut messages = vec![Message::User("Call the weather tool for Oslo.".into())];
-    let called = ask(&model, &messages, &tools).await.map_err(for_tools).and_then(|(reply, _)| {
+    let called = ask(&server, &messages, &tools).await.map_err(for_tools).and_then(|(reply, _)| {
         let words = format!("{} answered in words: {}", model.name, text::fit(&reply.text, 80));
         if reply.calls.is_empty() {
             Err(for_tools(Problem::new(Layer::Protocol, words, "")))
@@ -86,8 +98,33 @@ pub async fn climb(
         .map(|call| Message::Tool { call: call.id.clone(), output: "Snow.".into() })
         .collect();
     messages.extend([Message::Assistant(reply)].into_iter().chain(results));
-    ladder.rung("tool result", ask(&model, &messages, &tools).await.map(|_| "accepted".into()))?;
+    ladder.rung("tool result", ask(&server, &messages, &tools).await.map(|_| "accepted".into()))?;
+    ladder.rung("window", window(&server).await)?;
     Ok(config)
+}
+
+async fn window(server: &Server) -> Finding {
+    let loader = server.model().endpoint.loader;
+    // An older Ollama does not tell, so it has to be caught at cutting.
+    if loader.is_some() && server.model().settings.context.is_none() {
+        let filler =
+            "one two three four five six seven eight nine ten ".repeat(LEAST_WINDOW as usize / 11);
+        ask(server, &[Message::User(format!("{filler}\nSay OK."))], &[]).await?;
+    }
+    match server.model().settings.context {
+        Some(window @ ..LEAST_WINDOW) => {
+            let hint = loader.map_or(
+                "Serve the model with a larger context, and raise `context` if you have set it.",
+                |loader| loader.advice,
+            );
+            Err(Problem::config(
+                format!("{window} tokens leave an agent too little room to work"),
+                hint,
+            ))
+        }
+        Some(window) => Ok(format!("{window} tokens")),
+        None => Ok("unknown; set `context`, so that room is made in time".into()),
+    }
 }
 
 fn counting() -> Message {
@@ -96,13 +133,13 @@ fn counting() -> Message {
 
 /// One attempt: the reply, and how many pieces it came in.
 async fn ask(
-    model: &Model,
+    server: &Server,
     messages: &[Message],
     tools: &[ToolSpec],
 ) -> Result<(Reply, usize), Problem> {
-    let (provider, mut pieces) = (Provider::http(model.clone()), 0);
+    let mut pieces = 0;
     let mut count = |_: Delta| pieces += 1;
-    let reply = provider.reply(Request { messages, tools, may_call: true }, &mut count).await;
+    let reply = server.reply(Request { messages, tools, may_call: true }, &mut count).await;
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }
 
@@ -116,7 +153,12 @@ fn for_tools(problem: Problem) -> Problem {
 }
 
 /// Tries the classic mistakes' opposites, all on the same server, and names the one that works.
-async fn with_remedy(problem: Problem, model: &Model, offered: &[String]) -> Problem {
+async fn with_remedy(
+    problem: Problem,
+    model: &Model,
+    offered: &[String],
+    surroundings: &Surroundings,
+) -> Problem {
     let provider = model.name.split('/').next().unwrap_or_default();
     if problem.layer == Layer::Quota {
         return problem;
@@ -133,6 +175,7 @@ async fn with_remedy(problem: Problem, model: &Model, offered: &[String]) -> Pro
         let mut guess = model.clone();
         (guess.endpoint.base_url, guess.endpoint.wire, guess.endpoint.idle_timeout) =
             (base_url, wire, GUESS_PATIENCE);
+        let guess = Server::new(guess, surroundings);
         if !changes.is_empty() && ask(&guess, &[counting()], &[]).await.is_ok() {
             return Problem::config(
                 problem.message,

@@ -1,12 +1,15 @@
 //! How much of a model's window things take. No tokenizer is at hand, so it errs on the high side,
 //! and goes by the server's own count where that is higher still.
 
-use crate::protocol::{Message, ToolSpec};
+use crate::protocol::{Attachment, Message, ToolSpec};
 
 /// Code has about three and a half bytes to a token, and prose four.
 const BYTES_PER_TWO_TOKENS: usize = 7;
 /// What a wire wraps around a message or a call.
 const FRAMING: usize = 20;
+/// Anthropic's figure. Every server scales an image down to a budget of its own.
+const PIXELS_PER_TOKEN: usize = 750;
+const LARGEST_IMAGE: usize = 2_000;
 const LONGEST_REPLY: usize = 32_000;
 
 pub fn tokens(text: &str) -> usize {
@@ -24,6 +27,9 @@ pub fn of_message(message: &Message) -> usize {
         + match message {
             Message::System(text) | Message::User(text) | Message::Tool { output: text, .. } => {
                 tokens(text)
+            }
+            Message::Image(Attachment { image, .. }) => {
+                (image.width as usize * image.height as usize / PIXELS_PER_TOKEN).min(LARGEST_IMAGE)
             }
             Message::Assistant(reply) => {
                 let calls = reply.calls.iter().map(|call| FRAMING + tokens(&call.arguments));
@@ -57,7 +63,7 @@ pub fn tail(messages: &[Message], room: usize) -> &[Message] {
             _ if used > room => break,
             Message::System(_) => break,
             Message::User(_) | Message::Assistant(_) => start = index,
-            Message::Tool { .. } => {}
+            Message::Tool { .. } | Message::Image(_) => {}
         }
     }
     &messages[start..]

@@ -21,12 +21,12 @@ const LEAST_OUTPUT: usize = 330;
 impl Session {
     /// The configured one, unless the server has shown that it serves less.
     pub fn window(&self) -> Option<usize> {
-        let configured = self.setup.provider.context_window().map(|tokens| tokens as usize);
-        configured.into_iter().chain(*self.served_window.lock()).min()
+        let configured = self.provider().context_window().map(|tokens| tokens as usize);
+        configured.into_iter().chain(self.seat.lock().served_window).min()
     }
 
     fn limit(&self) -> Option<usize> {
-        Some(budget::limit(self.window()?, self.setup.provider.max_output()))
+        Some(budget::limit(self.window()?, self.provider().max_output()))
     }
 
     pub fn context_use(&self, agent: &AgentId) -> ContextUse {
@@ -36,6 +36,7 @@ impl Session {
             ("Messages", 0),
             ("Replies", 0),
             ("Tool output", 0),
+            ("Images", 0),
         ];
         for message in self.agent_state(agent, |state| state.messages.clone()).iter() {
             let part = match message {
@@ -43,11 +44,16 @@ impl Session {
                 Message::User(_) => 2,
                 Message::Assistant(_) => 3,
                 Message::Tool { .. } => 4,
+                Message::Image(_) => 5,
             };
             parts[part].1 += budget::of_message(message);
         }
         ContextUse {
-            parts: parts.map(|(name, tokens)| (name.to_owned(), tokens)).into(),
+            parts: parts
+                .into_iter()
+                .filter(|part| *part != ("Images", 0))
+                .map(|(name, tokens)| (name.to_owned(), tokens))
+                .collect(),
             window: self.window(),
         }
     }
@@ -118,7 +124,7 @@ impl Agent {
         // A server that says so by mistake must not leave a window that nothing fits in.
         let least = (self.fixed() + 5 * LEAST_ROOM) * 3 / 2;
         let refused = refused.min(self.session.window().unwrap_or(usize::MAX));
-        *self.session.served_window.lock() = Some((refused / 10 * 9).max(least));
+        self.session.seat.lock().served_window = Some((refused / 10 * 9).max(least));
     }
 
     pub async fn make_room(&self) -> Result<(), Halt> {
@@ -129,8 +135,9 @@ impl Agent {
         // The model has yet to see the results of its last reply.
         let seen = messages.iter().rposition(is_reply).unwrap_or(0);
         let before = seen.min(messages.len() - budget::tail(&messages, room / 3).len());
-        let outputs =
-            messages[..before].iter().filter(|message| matches!(message, Message::Tool { .. }));
+        let outputs = messages[..before]
+            .iter()
+            .filter(|message| matches!(message, Message::Tool { .. } | Message::Image(_)));
         let cleared = budget::of_message(&Message::User(CLEARED.to_owned()));
         let freed: usize =
             outputs.map(|output| budget::of_message(output).saturating_sub(cleared)).sum();

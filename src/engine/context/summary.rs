@@ -94,7 +94,7 @@ impl Agent {
 
 fn retold(message: &Message, most: usize) -> String {
     match message {
-        Message::System(_) => String::new(),
+        Message::System(_) | Message::Image(_) => String::new(),
         Message::User(words) => format!("User: {}\n", text::clip(words, 2 * most)),
         Message::Tool { output, .. } => {
             format!("Result: {}\n", text::clip(output, most.min(2_000)))

@@ -67,6 +67,10 @@ fn turns(prompt: Prompt<'_>) -> Vec<(&'static str, Vec<Value>)> {
         let (role, blocks) = match message {
             Message::System(_) => continue,
             Message::User(words) => ("user", vec![text(words)]),
+            Message::Image(shown) => {
+                let source = json!({"type": "base64", "media_type": shown.image.media_type, "data": shown.data()});
+                ("user", vec![json!({"type": "image", "source": source})])
+            }
             Message::Tool { call, output } => {
                 let (id, content) = (wire::plain_id(call), wire::or_silence(output));
                 (

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::protocol::{Message, Reply, ToolSpec};
+use crate::protocol::{Attachment, Message, Reply, ToolSpec};
 use crate::provider::gemini;
 use crate::provider::wire::{self, Prompt, SILENCE};
 
@@ -32,7 +32,7 @@ struct Request<'a> {
 #[derive(Default, Serialize)]
 struct WireMessage<'a> {
     role: &'static str,
-    content: Cow<'a, str>,
+    content: Content<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -41,6 +41,24 @@ struct WireMessage<'a> {
     tool_calls: Vec<Function<'a, Invocation<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Cow<'a, str>>,
+}
+
+/// Words alone stay a string, which is all that a server without images takes.
+#[derive(Default)]
+struct Content<'a> {
+    text: Cow<'a, str>,
+    images: Vec<&'a Attachment>,
+}
+
+impl Serialize for Content<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.images.is_empty() {
+            return self.text.serialize(serializer);
+        }
+        let image = |shown: &&Attachment| json!({"type": "image_url", "image_url": {"url": shown.data_url()}});
+        let words = json!({"type": "text", "text": self.text});
+        serializer.collect_seq([words].into_iter().chain(self.images.iter().map(image)))
+    }
 }
 
 #[derive(Serialize)]
@@ -69,12 +87,15 @@ pub fn encode(prompt: Prompt<'_>) -> Vec<u8> {
             (Message::System(text), _) => sent.push(plain("system", text)),
             // Some chat templates refuse two user messages in a row.
             (Message::User(text), Some(last)) if last.role == "user" => {
-                last.content = format!("{}\n\n{text}", last.content).into();
+                last.content.text = format!("{}\n\n{text}", last.content.text).into();
             }
             (Message::User(text), Some(last)) if quirks.strict_roles && last.role == "tool" => {
                 sent.extend([assistant(prompt, &silence), plain("user", text)]);
             }
             (Message::User(text), _) => sent.push(plain("user", text)),
+            (Message::Image(shown), last) => {
+                last.into_iter().for_each(|last| last.content.images.push(shown))
+            }
             (Message::Assistant(reply), _) => sent.push(assistant(prompt, reply)),
             (Message::Tool { call, output }, _) => {
                 sent.push(WireMessage {
@@ -102,7 +123,8 @@ pub fn encode(prompt: Prompt<'_>) -> Vec<u8> {
 }
 
 fn plain<'a>(role: &'static str, text: &'a str) -> WireMessage<'a> {
-    WireMessage { role, content: text.into(), ..WireMessage::default() }
+    let content = Content { text: text.into(), images: Vec::new() };
+    WireMessage { role, content, ..WireMessage::default() }
 }
 
 fn id<'a>(prompt: Prompt<'_>, id: &'a str) -> Cow<'a, str> {
@@ -126,7 +148,10 @@ fn assistant<'a>(prompt: Prompt<'_>, reply: &'a Reply) -> WireMessage<'a> {
     });
     let silent = reply.text.trim().is_empty() && reply.calls.is_empty();
     WireMessage {
-        reasoning_content: model.endpoint.requires_reasoning.then_some(&reply.reasoning),
+        reasoning_content: prompt
+            .quirks
+            .reasoning_filler
+            .map(|filler| if reply.reasoning.is_empty() { filler } else { &reply.reasoning }),
         reasoning_details: details,
         tool_calls: calls.collect(),
         ..plain("assistant", if silent { SILENCE } else { &reply.text })

@@ -1,6 +1,7 @@
 //! Builds a request in which each reply's results are one turn, and each step of calls is signed.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 
 use serde_json::{Map, Value, json};
 
@@ -29,6 +30,11 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
         let parts = match message {
             Message::System(_) => continue,
             Message::User(words) => vec![json!({"text": wire::or_silence(words)})],
+            Message::Image(shown) => {
+                vec![
+                    json!({"inlineData": {"mimeType": shown.image.media_type, "data": shown.data()}}),
+                ]
+            }
             Message::Assistant(reply) => {
                 names.extend(reply.calls.iter().map(|call| (&call.id, wire::call_name(call))));
                 parts(prompt, reply)
@@ -41,7 +47,8 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
         };
         match turns.last_mut() {
             Some((last, earlier))
-                if std::mem::discriminant(*last) == std::mem::discriminant(message) =>
+                if discriminant(*last) == discriminant(message)
+                    || message.attachment().is_some() =>
             {
                 earlier.extend(parts)
             }

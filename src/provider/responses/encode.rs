@@ -33,11 +33,16 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if !prompt.may_call {
         request["tool_choice"] = json!("none");
     }
-    let mut input = Vec::new();
+    let mut input: Vec<Value> = Vec::new();
     for message in prompt.messages {
         match message {
             Message::System(_) => {}
             Message::User(words) => input.push(json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": words}]})),
+            Message::Image(shown) => {
+                let image = json!({"type": "input_image", "image_url": shown.data_url(), "detail": "auto"});
+                let words = input.last_mut().and_then(|last| last.get_mut("content")?.as_array_mut());
+                words.into_iter().for_each(|content| content.push(image.clone()));
+            }
             Message::Assistant(reply) => input.extend(prompt.parts(reply).into_iter().map(item)),
             Message::Tool { call, output } => {
                 input.push(json!({"type": "function_call_output", "call_id": wire::plain_id(call), "output": output}));

@@ -68,7 +68,9 @@ pub fn headers(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
 
 /// Names a server, wire and account. Signed or encrypted reasoning is good nowhere else.
 pub fn origin(endpoint: &Endpoint) -> String {
-    let (url, key) = (&endpoint.base_url, endpoint.key.as_deref().unwrap_or_default());
+    // A command's key may be new every hour, for the same account.
+    let key = endpoint.key_command.as_deref().or(endpoint.key.as_deref()).unwrap_or_default();
+    let url = &endpoint.base_url;
     hex::encode(&Sha1::digest(format!("{} {url} {key}", endpoint.wire))[..4])
 }
 

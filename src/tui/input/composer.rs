@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::Editor;
 use super::history::History;
+use crate::protocol::mention;
 use crate::tui::actions;
 use crate::tui::views::menu::{Choice, Menu};
 
@@ -55,14 +56,7 @@ impl Composer {
     /// An answer to an older query is dropped.
     pub fn offer_files(&mut self, query: &str, paths: Vec<String>) {
         if self.word.as_deref().and_then(|word| word.strip_prefix('@')) == Some(query) {
-            self.menu = Menu::new(paths.into_iter().map(|path| {
-                let quoted = path.contains(char::is_whitespace);
-                Choice::new(
-                    &path,
-                    "",
-                    if quoted { format!("@\"{path}\"") } else { format!("@{path}") },
-                )
-            }));
+            self.menu = Menu::new(paths.iter().map(|path| Choice::new(path, "", mention(path))));
         }
     }
 

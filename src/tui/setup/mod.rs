@@ -6,9 +6,24 @@ use self::screen::{Exit, Screen};
 use super::theme::Theme;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use crate::config::{self, Config, Endpoint, Environment, Home, NO_SUBSCRIPTIONS, PRESETS, Preset};
+use crate::config::{
+    self, Config, Endpoint, Environment, Home, NO_SUBSCRIPTIONS, PRESETS, Preset, Wire,
+};
 use crate::protocol::{Layer, Problem};
-use crate::provider;
+use crate::provider::{Server, Surroundings};
+
+const OTHER_SERVERS: [(&str, &str, Wire); 4] = [
+    ("Another server", "Chat Completions, at a base URL that you type", Wire::Chat),
+    ("Responses gateway", "the Responses wire, at your own URL", Wire::Responses),
+    ("Messages gateway", "Anthropic's wire, at your own URL", Wire::Anthropic),
+    ("Gemini gateway", "Google's wire, at your own URL", Wire::Gemini),
+];
+
+#[derive(Clone, Copy)]
+enum Source {
+    Preset(&'static Preset),
+    Other(Wire),
+}
 
 struct Wizard<'a> {
     screen: Screen,
@@ -27,7 +42,7 @@ pub async fn set_up(
     let mut wizard = Wizard { screen, home, config, environment };
     loop {
         let outcome = match wizard.choose_provider().await {
-            Ok(preset) => wizard.connect(preset).await,
+            Ok(source) => wizard.connect(source).await,
             Err(Exit::Back) => Err(Exit::Quit),
             Err(exit) => Err(exit),
         };
@@ -41,35 +56,34 @@ pub async fn set_up(
 }
 
 impl Wizard<'_> {
-    async fn choose_provider(&mut self) -> Result<Option<&'static Preset>, Exit> {
-        let presets = PRESETS
-            .iter()
-            .filter(|preset| self.config.base_url(preset.name).is_some())
-            .map(|preset| {
-                let detail = match preset.env_key {
-                    Some(variable) if self.environment.has(variable) => {
-                        format!("{variable} is set")
-                    }
-                    Some(_) => "needs an API key".to_owned(),
-                    None => "a local server".to_owned(),
-                };
-                Choice::new(preset.title, &detail, Some(preset))
-            });
-        let other = Choice::new("Another server", "type its base URL", None);
-        let mut picker = Picker::new("Provider", presets.chain([other]));
+    async fn choose_provider(&mut self) -> Result<Source, Exit> {
+        let presets = PRESETS.iter().map(|preset| {
+            let detail = match preset.env_key {
+                Some(variable) if self.environment.has(variable) => {
+                    format!("{variable} is set")
+                }
+                Some(_) => "needs an API key".to_owned(),
+                None => "a local server".to_owned(),
+            };
+            Choice::new(preset.title, &detail, Source::Preset(preset))
+        });
+        let others = OTHER_SERVERS
+            .map(|(title, detail, wire)| Choice::new(title, detail, Source::Other(wire)));
+        let mut picker = Picker::new("Provider", presets.chain(others));
         let intro = format!(
             "Reins needs a model: an API key, or a server of your own.\n{NO_SUBSCRIPTIONS}"
         );
         loop {
             self.screen.pick(&intro, &mut picker).await?;
-            if let Some(preset) = picker.menu.chosen() {
-                return Ok(*preset);
+            if let Some(source) = picker.menu.chosen() {
+                return Ok(*source);
             }
         }
     }
 
     /// Nothing is saved until the server has answered and a model is chosen.
-    async fn connect(&mut self, preset: Option<&'static Preset>) -> Result<String, Exit> {
+    async fn connect(&mut self, source: Source) -> Result<String, Exit> {
+        let preset = if let Source::Preset(preset) = source { Some(preset) } else { None };
         let variable = preset.and_then(|preset| preset.env_key);
         let mut typed_url = preset
             .and_then(|preset| self.config.base_url(preset.name))
@@ -77,31 +91,37 @@ impl Wizard<'_> {
             .to_owned();
         let mut key_wanted =
             preset.is_none() || variable.is_some_and(|name| !self.environment.has(name));
+        let url_wanted = variable.is_none() || typed_url.is_empty();
         let (endpoint, pasted, models) = loop {
-            if variable.is_none() {
+            if url_wanted {
                 let intro = "The server's base URL, such as http://127.0.0.1:8080/v1";
                 typed_url = self.screen.read(intro, typed_url, false).await?;
             }
             let Some(url) = self.screen.report(config::normalize_base_url(&typed_url)) else {
-                if variable.is_some() { return Err(Exit::Back) } else { continue }
+                if url_wanted { continue } else { return Err(Exit::Back) }
             };
             let pasted = if key_wanted { self.read_key(variable.is_some()).await? } else { None };
             let from_environment =
                 variable.and_then(|name| Some((self.environment.get(name)?.to_owned(), name)));
-            let (key, source) =
+            let (key, key_source) =
                 from_environment.or(pasted.clone().map(|key| (key, "what you pasted"))).unzip();
             let endpoint = Endpoint {
                 key,
-                wire: preset.map(|preset| preset.wire_at(&url)).unwrap_or_default(),
-                key_source: source.unwrap_or_default().to_owned(),
+                wire: match source {
+                    Source::Preset(preset) => preset.wire_at(&url),
+                    Source::Other(wire) => wire,
+                },
+                key_source: key_source.unwrap_or_default().to_owned(),
                 ..Endpoint::new(url)
             };
-            match self
-                .screen
-                .wait("Asking the server for its models…", provider::list_models(&endpoint))
-                .await?
-            {
-                Ok(models) => break (endpoint, pasted, models),
+            let server = Server::new(
+                self.config.model_at("", "", endpoint.clone()),
+                &Surroundings::default(),
+            );
+            match self.screen.wait("Asking the server for its models…", server.offers()).await? {
+                Ok(offers) => {
+                    break (endpoint, pasted, offers.into_iter().map(|(id, _)| id).collect());
+                }
                 // Some gateways can chat but cannot list.
                 Err(problem) if matches!(problem.layer, Layer::Config | Layer::Protocol) => {
                     self.screen.problem = Some(problem);
@@ -110,7 +130,7 @@ impl Wizard<'_> {
                 Err(problem) => {
                     key_wanted |= problem.layer == Layer::Auth && variable.is_none();
                     self.screen.problem = Some(problem);
-                    if variable.is_some() && !key_wanted {
+                    if !url_wanted && !key_wanted {
                         return Err(Exit::Back);
                     }
                 }
@@ -121,8 +141,8 @@ impl Wizard<'_> {
         let url = endpoint.base_url.as_str();
         let provider = preset.map_or_else(|| name_for(&endpoint), |preset| preset.name.to_owned());
         pasted.map_or(Ok(()), |key| config::save_key(self.home, url, &key))?;
-        let is_news = self.config.base_url(&provider) != Some(url);
-        config::save_model(self.home, &provider, &model, is_news.then_some(url))?;
+        let is_news = preset.is_none() || self.config.base_url(&provider) != Some(url);
+        config::save_model(self.home, &provider, &model, is_news.then_some((url, endpoint.wire)))?;
         Ok(format!("{provider}/{model}"))
     }
 

@@ -88,6 +88,8 @@ impl Transcript {
             Record::Credential { .. }
             | Record::Serving { .. }
             | Record::Unsealed { .. }
+            | Record::ImagesDropped { .. }
+            | Record::Model { .. }
             | Record::Pin { .. }
             | Record::Cleared { .. }
             | Record::Compacted { .. } => {

@@ -45,6 +45,14 @@ impl<T> Menu<T> {
         self.choices.get(self.selected).map(|choice| &choice.value)
     }
 
+    pub fn chosen_label(&self) -> Option<&str> {
+        self.choices.get(self.selected).map(|choice| &*choice.label)
+    }
+
+    pub fn select_label(&mut self, label: &str) {
+        self.selected = self.choices.iter().position(|choice| choice.label == label).unwrap_or(0);
+    }
+
     pub fn select(&mut self, index: usize) {
         self.selected = index.min(self.len().saturating_sub(1));
     }

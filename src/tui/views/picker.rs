@@ -1,5 +1,7 @@
 //! A menu that typing narrows down: the palette, the help, the sessions, the models.
 
+use std::collections::HashSet;
+
 use crossterm::event::KeyEvent;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
@@ -18,7 +20,8 @@ use crate::tui::theme::Theme;
 const WIDEST: u16 = 90;
 
 pub struct Picker<T> {
-    title: &'static str,
+    pub title: &'static str,
+    while_empty: &'static str,
     all: Vec<Choice<T>>,
     pub filter: Editor,
     pub menu: Menu<T>,
@@ -27,7 +30,31 @@ pub struct Picker<T> {
 impl<T: Clone> Picker<T> {
     pub fn new(title: &'static str, choices: impl IntoIterator<Item = Choice<T>>) -> Self {
         let all: Vec<_> = choices.into_iter().collect();
-        Self { title, menu: Menu::new(all.clone()), all, filter: Editor::default() }
+        Self {
+            title,
+            while_empty: "Nothing here.",
+            menu: Menu::new(all.clone()),
+            all,
+            filter: Editor::default(),
+        }
+    }
+
+    pub fn while_empty(self, while_empty: &'static str) -> Self {
+        Self { while_empty, ..self }
+    }
+
+    /// Adds the choices that are new. The selection stays on the one that it was on.
+    pub fn extend(
+        &mut self,
+        choices: impl IntoIterator<Item = Choice<T>>,
+        while_empty: &'static str,
+    ) {
+        let selected = self.menu.chosen_label().map(str::to_owned);
+        let mut labels: HashSet<_> = self.all.iter().map(|choice| choice.label.clone()).collect();
+        self.all.extend(choices.into_iter().filter(|choice| labels.insert(choice.label.clone())));
+        self.while_empty = while_empty;
+        self.narrow();
+        selected.inspect(|label| self.menu.select_label(label));
     }
 
     pub fn key(&mut self, key: KeyEvent) {
@@ -76,7 +103,7 @@ impl<T: Clone> Picker<T> {
             list,
         );
         if self.menu.len() == 0 {
-            frame.render_widget(Span::styled("  Nothing here.", theme.muted), list);
+            frame.render_widget(Span::styled(format!("  {}", self.while_empty), theme.muted), list);
         }
     }
 }

@@ -38,6 +38,22 @@ pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
     assert!(!text.as_ref().contains(part), "{part:?} is in:\n{}", text.as_ref());
 }
 
+pub fn speak(project: &mut Project, wire: &str, key: &str, settings: &str) {
+    project.configure(&format!(
+        "providers.test.wire_api = '{wire}'\nproviders.test.env_key = 'TEST_KEY'\n{settings}"
+    ));
+    project.set("TEST_KEY", key);
+}
+
+pub fn on_each_wire(settings: &str, scenario: impl Fn(&Project, &str)) {
+    for wire in WIRES {
+        println!("on {wire}");
+        let mut project = Project::new();
+        speak(&mut project, wire, "one", settings);
+        scenario(&project, wire);
+    }
+}
+
 pub fn bash(command: &str) -> Reply {
     call("bash", json!({"command": command}))
 }

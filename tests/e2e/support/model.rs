@@ -1,7 +1,7 @@
 //! A scripted model server. It refuses what strict real servers refuse, so every test
 //! also checks that the history stays valid and only grows at its end.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
@@ -74,6 +74,13 @@ pub fn calls(calls: &[(&str, Value)]) -> Reply {
 impl Reply {
     pub fn plain(status: u16, headers: &'static str, body: &str) -> Self {
         Self { plain: Some((status, headers, body.to_owned())), ..Self::default() }
+    }
+
+    /// Words that come whole, with this count of the request's tokens.
+    pub fn counting(tokens: u64) -> Self {
+        let usage = json!({"prompt_tokens": tokens, "completion_tokens": 1});
+        let whole = json!({"choices": [{"message": {"content": "Counted."}}], "usage": usage});
+        Self::plain(200, "", &whole.to_string())
     }
 
     pub fn starting_with(mut self, delta: Value) -> Self {
@@ -169,6 +176,7 @@ struct State {
     window: Option<usize>,
     refusals: usize,
     summaries: VecDeque<Reply>,
+    pages: HashMap<String, Value>,
 }
 
 pub struct Model {
@@ -210,6 +218,11 @@ impl Model {
         self.state.lock().unwrap().summaries = replies.into_iter().collect();
     }
 
+    /// What a `GET` of this path gives.
+    pub fn publish(&self, path: &str, page: Value) {
+        self.state.lock().unwrap().pages.insert(path.to_owned(), page);
+    }
+
     pub fn require_key(&self, key: &str) {
         self.state.lock().unwrap().key = Some(key.to_owned());
     }
@@ -248,6 +261,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let reply = if state.key.as_ref().is_some_and(|key| !head.contains(&format!("Bearer {key}\r")))
     {
         Reply::plain(401, "", r#"{"error": {"message": "Incorrect API key"}}"#)
+    } else if let Some(page) = head.split([' ', '?']).nth(1).and_then(|path| state.pages.get(path))
+    {
+        Reply::plain(200, "", &page.to_string())
     } else if head.starts_with("GET /v1/models ") {
         Reply::plain(200, "", r#"{"data": [{"id": "tiny"}, {"id": "org/coder"}]}"#)
     } else if let Some(caller) = &caller {
@@ -266,7 +282,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let request = Request { head, body, sent };
         let on_same_wire =
             |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
-        let fault = objection(&request, state.requests.last().filter(on_same_wire));
+        let fault = objection(&request, state.requests.last().filter(on_same_wire), caller.excused);
         state.faults.extend(fault);
         let wants_summary = request.wants_summary();
         state.requests.push(request);
@@ -287,7 +303,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     reply.send(&mut stream, caller, serial)
 }
 
-fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
+fn objection(request: &Request, previous: Option<&Request>, excused: bool) -> Option<String> {
     let messages = request.messages();
     let (mut open, mut ids) = (Vec::new(), HashSet::new());
     for pair in messages.windows(2) {
@@ -323,7 +339,16 @@ fn objection(request: &Request, previous: Option<&Request>) -> Option<String> {
     let rewritten = continued.is_some_and(|previous| {
         let sent = previous.messages().split_last().unwrap().1;
         let is_kept = |(now, then): (&Value, &Value)| {
-            now == then || now["content"] == "[Cleared to make room.]"
+            let content = now["content"].as_str().unwrap_or_default();
+            let without_image =
+                content.replace("\n\n[That image is left out, so you cannot see it.]", "");
+            // A refusal, or making room, changes the reasoning that a reply carries.
+            let is_resealed = excused
+                && now["role"] == "assistant"
+                && now["tool_calls"][0]["id"] == then["tool_calls"][0]["id"];
+            now == then
+                || content == "[Cleared to make room.]"
+                || then["content"] == without_image && (is_resealed || content != without_image)
         };
         let is_summary =
             messages[1]["content"].as_str().is_some_and(|text| text.contains("was summarised"));

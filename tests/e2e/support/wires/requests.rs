@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
 use super::Caller;
@@ -17,19 +18,23 @@ fn require(holds: bool, rule: &str) -> Result<(), String> {
 /// The same request as Chat Completions would have it, or what the real API would object to.
 pub fn as_chat(caller: &Caller, head: &str, body: &Value) -> Result<Value, String> {
     require(body["tools"] != json!([]), "an empty list of tools")?;
-    let mut chat = Chat { caller, messages: Vec::new(), seal: None };
+    let mut chat = Chat { caller, messages: Vec::new(), images: Vec::new(), seal: None };
     match caller.wire {
         "responses" => chat.read_responses(body)?,
         "anthropic" => chat.read_anthropic(head, body)?,
         "gemini" => chat.read_gemini(head, body)?,
-        _ => return Ok(body.clone()),
+        _ => chat.read_chat(body)?,
     }
-    Ok(json!({"model": body["model"], "tools": body["tools"], "messages": chat.messages}))
+    let mut plain = body.clone();
+    (plain["messages"], plain["images"]) = (chat.messages.into(), chat.images.into());
+    Ok(plain)
 }
 
 struct Chat<'a> {
     caller: &'a Caller,
     messages: Vec<Value>,
+    /// The type and size of each.
+    images: Vec<String>,
     /// The signature that waits for its call.
     seal: Option<String>,
 }
@@ -73,6 +78,35 @@ impl Chat<'_> {
         self.messages.push(json!({"role": "tool", "tool_call_id": id, "content": output}));
     }
 
+    fn image(&mut self, media_type: &str, data: &str) -> Result<(), String> {
+        require(self.messages.last().is_some_and(|last| last["role"] == "user"), "a stray image")?;
+        let bytes = BASE64_STANDARD.decode(data).map_err(|error| error.to_string())?;
+        let format = image::ImageFormat::from_mime_type(media_type).ok_or("an unknown type")?;
+        let image = image::load_from_memory_with_format(&bytes, format)
+            .map_err(|error| error.to_string())?;
+        self.images.push(format!("{media_type} {}x{}", image.width(), image.height()));
+        require(
+            data.len() < 5_000_000 && image.width().max(image.height()) <= 2_000,
+            "too large an image",
+        )
+    }
+
+    fn image_url(&mut self, url: &Value) -> Result<(), String> {
+        let parts = text(url).strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
+        parts.ok_or("not a data URL".into()).and_then(|(kind, data)| self.image(kind, data))
+    }
+
+    fn read_chat(&mut self, body: &Value) -> Result<(), String> {
+        for message in items(&body["messages"]) {
+            self.messages.push(message.clone());
+            if let [words, images @ ..] = items(&message["content"]) {
+                self.messages.last_mut().unwrap()["content"] = words["text"].clone();
+                images.iter().try_for_each(|image| self.image_url(&image["image_url"]["url"]))?;
+            }
+        }
+        Ok(())
+    }
+
     fn read_responses(&mut self, body: &Value) -> Result<(), String> {
         let asks_for_reasoning = body["include"][0] == "reasoning.encrypted_content";
         require(body["store"] == false && (asks_for_reasoning || self.caller.excused), "state")?;
@@ -88,7 +122,12 @@ impl Chat<'_> {
                     self.call(&item["call_id"], &item["name"], text(&item["arguments"]).to_owned())?
                 }
                 "function_call_output" => self.result(&item["call_id"], &item["output"]),
-                _ => self.say(text(&item["role"]), &item["content"][0]["text"])?,
+                _ => {
+                    self.say(text(&item["role"]), &item["content"][0]["text"])?;
+                    items(&item["content"])[1..]
+                        .iter()
+                        .try_for_each(|image| self.image_url(&image["image_url"]))?;
+                }
             }
         }
         Ok(())
@@ -119,6 +158,10 @@ impl Chat<'_> {
                     "tool_use" => {
                         self.call(&block["id"], &block["name"], block["input"].to_string())?
                     }
+                    "image" => self.image(
+                        text(&block["source"]["media_type"]),
+                        text(&block["source"]["data"]),
+                    )?,
                     "tool_result" => self.result(&block["tool_use_id"], &block["content"]),
                     _ => self.say(text(&message["role"]), &block["text"])?,
                 }
@@ -158,6 +201,8 @@ impl Chat<'_> {
                     self.call(&call["id"], &call["name"], call["args"].to_string())?;
                 } else if result.is_object() {
                     self.result(&result["id"], &result["response"]["output"]);
+                } else if let Some(image) = part.get("inlineData") {
+                    self.image(text(&image["mimeType"]), text(&image["data"]))?;
                 } else {
                     self.say(
                         if content["role"] == "model" { "assistant" } else { "user" },

@@ -1,0 +1,121 @@
+//! Makes an image fit for any model: checked, upright, small, and a PNG or a JPEG.
+//!
+//! One that a server refuses would spoil every later request, so each is decoded and written anew.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use image::codecs::jpeg::JpegEncoder;
+use image::imageops::FilterType;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
+
+use crate::text;
+
+pub const LARGEST_FILE: u64 = 50_000_000;
+/// Servers scale anything larger down, and Anthropic refuses over 2,000 once there are many.
+const LONGEST_SIDE: u32 = 1_568;
+const MOST_PIXELS: u64 = 120_000_000;
+/// Twenty of these fit in the smallest request that a hosted API takes.
+const LARGEST_PNG: usize = 700_000;
+const JPEG_QUALITY: u8 = 85;
+const EXTENSIONS: [&str; 10] =
+    ["png", "jpg", "jpeg", "gif", "webp", "bmp", "heic", "avif", "tif", "tiff"];
+
+pub struct Picture {
+    pub bytes: Vec<u8>,
+    pub media_type: &'static str,
+    pub width: u32,
+    pub height: u32,
+}
+
+pub fn is_named_like_one(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// Text can start with `BM` or `GIF89a` too, so for those the name has to agree.
+pub fn is_one(path: &Path, start: &[u8]) -> bool {
+    match image::guess_format(start) {
+        Ok(ImageFormat::Png | ImageFormat::Jpeg | ImageFormat::WebP) => true,
+        Ok(_) | Err(_) => {
+            is_named_like_one(path) && (start.contains(&0) || str::from_utf8(start).is_err())
+        }
+    }
+}
+
+/// The bytes of a file that the user chose.
+pub fn load(path: &Path) -> Result<Vec<u8>, String> {
+    match path.metadata().map_err(|error| error.to_string())?.is_file() {
+        true => read(File::open(path).map_err(|error| error.to_string())?),
+        false => Err("it is not a regular file".to_owned()),
+    }
+}
+
+pub fn read(source: impl Read) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let length =
+        source.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    match length as u64 > LARGEST_FILE {
+        true => Err(format!("it is over the limit of {} for an image", text::size(LARGEST_FILE))),
+        false => Ok(bytes),
+    }
+}
+
+/// Blocks. Of an animation, it takes the first frame.
+pub fn prepare(bytes: &[u8]) -> Result<Picture, String> {
+    let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
+    let format =
+        format.ok_or("it is not a PNG, JPEG, GIF, WebP or BMP image; convert it to one")?;
+    // A decoder's bug must not end the session.
+    match std::panic::catch_unwind(|| convert(bytes, format)) {
+        Ok(Ok(Some(picture))) => Ok(picture),
+        Ok(Ok(None)) => {
+            Err(format!("it has over {} million pixels; scale it down", MOST_PIXELS / 1_000_000))
+        }
+        Ok(Err(error)) => Err(format!("the image is damaged ({error}); save it again")),
+        Err(_) => Err("the image is damaged; save it again".to_owned()),
+    }
+}
+
+fn convert(bytes: &[u8], format: ImageFormat) -> ImageResult<Option<Picture>> {
+    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    if u64::from(width) * u64::from(height) > MOST_PIXELS {
+        return Ok(None);
+    }
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    // The better filter needs sixteen bytes a pixel, so a cheap one goes most of the way.
+    if width.max(height) > 3 * LONGEST_SIDE {
+        image = image.thumbnail(2 * LONGEST_SIDE, 2 * LONGEST_SIDE);
+    }
+    if width.max(height) > LONGEST_SIDE {
+        image = image.resize(LONGEST_SIDE, LONGEST_SIDE, FilterType::CatmullRom);
+    }
+    image.apply_orientation(orientation);
+    let image = flattened(&image);
+    let mut picture = Picture {
+        bytes: Vec::new(),
+        media_type: "image/png",
+        width: image.width(),
+        height: image.height(),
+    };
+    image.write_to(&mut Cursor::new(&mut picture.bytes), ImageFormat::Png)?;
+    if format == ImageFormat::Jpeg || picture.bytes.len() > LARGEST_PNG {
+        (picture.bytes, picture.media_type) = (Vec::new(), "image/jpeg");
+        image
+            .write_with_encoder(JpegEncoder::new_with_quality(&mut picture.bytes, JPEG_QUALITY))?;
+    }
+    Ok(Some(picture))
+}
+
+/// Servers drop transparency, which leaves a black icon on black. Both black and white show on grey.
+fn flattened(image: &DynamicImage) -> RgbImage {
+    const GREY: u16 = 200;
+    let source = image.to_rgba8();
+    RgbImage::from_fn(source.width(), source.height(), |x, y| {
+        let [red, green, blue, alpha] = source.get_pixel(x, y).0.map(u16::from);
+        Rgb([red, green, blue].map(|colour| ((colour * alpha + GREY * (255 - alpha)) / 255) as u8))
+    })
+}

@@ -1,0 +1,90 @@
+//! What a server says of its models: their names and, with luck, their windows and prices.
+
+use serde_json::Value;
+
+use super::assembly::items;
+use super::fault::{Fault, Site};
+use super::http::Connection;
+use crate::config::{Endpoint, Facts, Loader, Model, Prices, Wire};
+
+/// In the words of vLLM, llama.cpp, OpenRouter, Groq, Mistral, Anthropic and Gemini.
+const WINDOWS: [&str; 7] = [
+    "/max_model_len",
+    "/meta/n_ctx",
+    "/context_length",
+    "/context_window",
+    "/max_context_length",
+    "/max_input_tokens",
+    "/inputTokenLimit",
+];
+/// Anything less is a placeholder.
+const LEAST_WINDOW: u64 = 512;
+/// Per million tokens. Anything more is in some other unit.
+const HIGHEST_PRICE: f64 = 2_000.0;
+
+pub async fn list(
+    connection: &Connection,
+    endpoint: &Endpoint,
+) -> Result<Vec<(String, Facts)>, Fault> {
+    let mut url = endpoint.url("models");
+    match endpoint.wire {
+        Wire::Anthropic => _ = url.query_pairs_mut().append_pair("limit", "1000"),
+        Wire::Gemini => _ = url.query_pairs_mut().append_pair("pageSize", "1000"),
+        Wire::Chat | Wire::Responses => {}
+    }
+    let site = Site { endpoint, url: &url };
+    let json = connection.get(&site).await?;
+    let models = models(&json).ok_or_else(|| site.nonsense("sent no list of models"))?;
+    let mut offers: Vec<_> = models.map(|(id, model)| (id.to_owned(), facts(model))).collect();
+    offers.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(offers)
+}
+
+pub fn facts_of(id: &str, offers: &[(String, Facts)]) -> Facts {
+    match (offers.iter().find(|(offered, _)| is_named(offered, id)), offers) {
+        (Some((_, facts)), _) => *facts,
+        // llama.cpp answers to any name.
+        (None, [(_, only)]) => Facts { prices: None, ..*only },
+        (None, _) => Facts::default(),
+    }
+}
+
+pub async fn loaded_window(connection: &Connection, model: &Model, loader: Loader) -> Option<u64> {
+    let mut url = model.endpoint.url("");
+    url.set_path(&format!(
+        "{}{}",
+        url.path().trim_end_matches('/').trim_end_matches("/v1"),
+        loader.route
+    ));
+    let json = connection.get(&Site { endpoint: &model.endpoint, url: &url }).await.ok()?;
+    let (_, loaded) = models(&json)?.find(|(id, _)| is_named(id, &model.id))?;
+    loaded[loader.field].as_u64().filter(|window| *window >= LEAST_WINDOW)
+}
+
+fn is_named(offered: &str, id: &str) -> bool {
+    offered == id || offered.strip_suffix(":latest") == Some(id)
+}
+
+fn models(json: &Value) -> Option<impl Iterator<Item = (&str, &Value)>> {
+    let list = [&json["data"], &json["models"], json].into_iter().find(|list| list.is_array())?;
+    Some(items(list).filter_map(|model| {
+        let id = model["id"].as_str().or(model["name"].as_str())?;
+        Some((id.trim_start_matches("models/"), model))
+    }))
+}
+
+fn facts(model: &Value) -> Facts {
+    let window = |place: &&str| model.pointer(place)?.as_u64().filter(|n| *n >= LEAST_WINDOW);
+    // OpenRouter's form: dollars a token, as text, and -1 where it depends on the route.
+    let price = |name: &str| {
+        let each: f64 = model["pricing"][name].as_str()?.parse().ok()?;
+        Some(each * 1e6).filter(|price| (0.0..HIGHEST_PRICE).contains(price))
+    };
+    let prices = price("prompt").zip(price("completion")).map(|(input, output)| Prices {
+        input,
+        cached: price("input_cache_read"),
+        cache_write: price("input_cache_write"),
+        output,
+    });
+    Facts { context: WINDOWS.iter().find_map(window), prices }
+}

@@ -1,0 +1,64 @@
+//! Gets a key from a command of the user's, such as a password manager's.
+
+use std::io::Read;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::Surroundings;
+use crate::protocol::{Layer, Problem};
+use crate::sandbox::{Exit, Process, Reach, Shell};
+use crate::text;
+
+/// Long enough for a person to unlock a vault.
+const PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_OUTPUT: u64 = 16_000;
+
+pub struct KeyCommand {
+    script: String,
+    shell: Shell,
+    /// What it leaves running, such as `gpg-agent`, lives as long as the session.
+    finished: Mutex<Vec<Process>>,
+}
+
+impl KeyCommand {
+    pub fn new(script: String, surroundings: &Surroundings) -> Self {
+        // Not in the workspace, where `./get-key` would be the agent's to rewrite.
+        let folder =
+            std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
+        let shell = Shell {
+            folder,
+            // Nothing can be saved there, and nothing that it says should be.
+            output_folder: "/dev/null".into(),
+            masks: surroundings.masks.clone(),
+            reach: Reach::Free { withheld: Vec::new(), path: surroundings.path.clone() },
+        };
+        Self { script, shell, finished: Mutex::default() }
+    }
+
+    /// The first line that it prints. From here on, that is masked.
+    pub async fn run(&self) -> Result<String, Problem> {
+        let failed = |why: String| {
+            let hint = "Try it in your own shell. It runs in your home folder, without a terminal, and must print the key on its first line.";
+            Problem::new(Layer::Auth, format!("key_command {why}"), hint)
+        };
+        let started = self.shell.consult(&self.script).await;
+        let (mut process, output) =
+            started.map_err(|error| failed(format!("cannot start: {error}")))?;
+        let exit = tokio::time::timeout(PATIENCE, process.exited()).await;
+        let exit = exit.map_err(|_| failed(format!("took over {}", text::duration(PATIENCE))))?;
+        // Only what is there: a daemon may keep the pipe open.
+        let waiting = rustix::io::ioctl_fionread(&output).unwrap_or(0).min(LONGEST_OUTPUT);
+        let mut printed = Vec::new();
+        let _ = output.take(waiting).read_to_end(&mut printed);
+        let printed = text::decode_lossy(&printed);
+        let key = printed.trim().lines().next().unwrap_or_default().trim();
+        self.shell.masks.learn([("key", key)]);
+        if exit != Exit::Code(0) || key.is_empty() {
+            let errors = self.shell.masks.current().text(&process.output.lock().take());
+            return Err(failed(format!("gave no key ({exit}) {}", text::tail(errors.trim(), 400))));
+        }
+        self.finished.lock().push(process);
+        Ok(key.to_owned())
+    }
+}

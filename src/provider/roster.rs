@@ -1,0 +1,60 @@
+//! All the models that the user's settings and keys can reach.
+
+use super::{Provider, Server, Surroundings};
+use crate::config::{self, Config, Environment, Facts, Home, Model, Preset};
+use crate::protocol::{ModelOffer, Problem};
+
+pub struct Roster {
+    pub config: Config,
+    pub home: Home,
+    pub environment: Environment,
+    pub surroundings: Surroundings,
+}
+
+impl Roster {
+    /// `None` is the user's usual model.
+    pub fn resolve(&self, name: Option<&str>) -> Result<Model, Problem> {
+        self.config.resolve_model(name, &self.home, &self.environment)
+    }
+
+    pub fn open(&self, name: Option<&str>) -> Result<Provider, Problem> {
+        Ok(Provider::Http(Server::new(self.resolve(name)?, &self.surroundings).into()))
+    }
+
+    /// Those that are set up. A local preset counts only once it is used, so no port is probed.
+    pub fn providers(&self, in_use: &str) -> Vec<String> {
+        let usual = self.config.model_name(None, &self.environment).unwrap_or_default();
+        let used = [in_use, &usual].map(|model| model.split('/').next().unwrap_or_default());
+        let mut names: Vec<String> = Vec::new();
+        for name in used.into_iter().chain(self.config.provider_names()) {
+            let is_ready = || self.config.endpoint(name, &self.home, &self.environment).is_ok();
+            if !names.iter().any(|known| known == name) && is_ready() {
+                names.push(name.to_owned());
+            }
+        }
+        names
+    }
+
+    /// If the server gives no list, the models that Reins knows it to have, and the reason.
+    pub async fn offers(&self, provider: &str) -> (Vec<ModelOffer>, Option<Problem>) {
+        let endpoint = match self.config.endpoint(provider, &self.home, &self.environment) {
+            Ok(endpoint) => endpoint,
+            Err(problem) => return (Vec::new(), Some(problem)),
+        };
+        let model = |id: &str| self.config.model_at(provider, id, endpoint.clone());
+        let offer = |id: &str, told: Facts| {
+            let mut model = model(id);
+            model.learn(told);
+            let Facts { context, prices } = model.facts();
+            ModelOffer { name: model.name, context, prices: prices.map(|p| (p.input, p.output)) }
+        };
+        match Server::new(model(""), &self.surroundings).offers().await {
+            Ok(listed) => (listed.iter().map(|(id, told)| offer(id, *told)).collect(), None),
+            Err(problem) => {
+                let known = config::known_at(provider, &endpoint.base_url).map(|(id, _)| id);
+                let usual = Preset::named(provider).and_then(|preset| preset.default_model);
+                (known.chain(usual).map(|id| offer(id, Facts::default())).collect(), Some(problem))
+            }
+        }
+    }
+}

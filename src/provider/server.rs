@@ -1,0 +1,182 @@
+//! One model on one server, and what is learned about it from request to request.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::future::{Either, select};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+
+use super::fault::{Blame, Fault, Site};
+use super::http::Connection;
+use super::key::KeyCommand;
+use super::quirks::Quirks;
+use super::trace::Trace;
+use super::wire::{self, Prompt};
+use super::{Progress, Request, catalog};
+use crate::config::{Facts, Model, Prices};
+use crate::policy::Masks;
+use crate::protocol::{Delta, Layer, Message, Problem, Reply, Usage};
+
+/// How long a finished reply waits to hear what the server says of its model.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// What Anthropic and OpenAI charge for writing to their caches, beside plain input.
+const CACHE_WRITE_SURCHARGE: f64 = 1.25;
+/// Ollama's smallest default window, near enough. A lower count is no sign of a cut.
+const LEAST_CUT: u64 = 2_000;
+/// Few tokenizers do better, even on indented code.
+const MOST_BYTES_PER_TOKEN: u64 = 6;
+
+/// What all of a session's servers share.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub masks: Masks,
+    pub trace: Option<Arc<Trace>>,
+    /// For a `key_command`, which must run nothing that an agent wrote.
+    pub path: Option<std::ffi::OsString>,
+}
+
+pub struct Server {
+    model: Mutex<Arc<Model>>,
+    connection: Connection,
+    key_command: Option<KeyCommand>,
+    quirks: Mutex<Quirks>,
+    has_inquired: AtomicBool,
+}
+
+impl Server {
+    pub fn new(model: Model, surroundings: &Surroundings) -> Self {
+        let script = model.endpoint.key_command.clone();
+        Self {
+            connection: Connection::new(surroundings.trace.clone()),
+            key_command: script.map(|script| KeyCommand::new(script, surroundings)),
+            quirks: Mutex::new(Quirks::of(&model)),
+            has_inquired: (model.fixed.context.is_some() && model.fixed.prices.is_some()).into(),
+            model: Mutex::new(model.into()),
+        }
+    }
+
+    pub fn model(&self) -> Arc<Model> {
+        self.model.lock().clone()
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Model)) {
+        change(Arc::make_mut(&mut self.model.lock()));
+    }
+
+    /// Runs the `key_command`, unless its key is at hand. Returns whether it did.
+    pub async fn fetch_key(&self) -> Result<bool, Problem> {
+        let command = self.key_command.as_ref().filter(|_| self.model().endpoint.key.is_none());
+        let Some(command) = command else { return Ok(false) };
+        let key = command.run().await?;
+        self.change(|model| model.endpoint.key = Some(key));
+        Ok(true)
+    }
+
+    /// All the models of this server, sorted by name.
+    pub async fn offers(&self) -> Result<Vec<(String, Facts)>, Problem> {
+        self.fetch_key().await?;
+        catalog::list(&self.connection, &self.model().endpoint).await.map_err(|fault| fault.problem)
+    }
+
+    pub async fn reply(
+        &self,
+        request: Request<'_>,
+        progress: Progress<'_>,
+    ) -> Result<Reply, Fault> {
+        let mut is_key_fresh = false;
+        let mut reply = loop {
+            is_key_fresh |= self.fetch_key().await?;
+            let fault = match self.while_inquiring(self.request(request, progress)).await {
+                Ok(reply) => break reply,
+                Err(fault) => fault,
+            };
+            if fault.problem.layer == Layer::Auth && self.key_command.is_some() {
+                self.change(|model| model.endpoint.key = None);
+                if is_key_fresh {
+                    return Err(fault);
+                }
+            } else if !self.quirks.lock().learn(&self.model(), &fault.problem.message) {
+                return Err(fault);
+            }
+            progress(Delta::Discard);
+        };
+        let model = self.model();
+        let at = |prices: Option<Prices>| Some(cost(prices?, reply.usage?, reply.cache_writes));
+        reply.cost = at(model.fixed.prices).or(reply.cost).or(at(model.settings.prices));
+        Ok(reply)
+    }
+
+    /// The server is asked about its model beside the first request, so that it delays no word.
+    async fn while_inquiring(
+        &self,
+        request: impl Future<Output = Result<Reply, Fault>>,
+    ) -> Result<Reply, Fault> {
+        if self.has_inquired.load(Ordering::Relaxed) {
+            return request.await;
+        }
+        let inquiry = async {
+            if let Ok(offers) = self.offers().await {
+                self.change(|model| model.learn(catalog::facts_of(&model.id, &offers)));
+            }
+        };
+        let outcome = match select(Box::pin(request), Box::pin(inquiry)).await {
+            Either::Left((outcome, inquiry)) => (outcome, timeout(PATIENCE, inquiry).await).0,
+            Either::Right(((), request)) => request.await,
+        };
+        self.has_inquired.store(outcome.is_ok(), Ordering::Relaxed);
+        outcome
+    }
+
+    async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
+        let (model, quirks) = (self.model(), *self.quirks.lock());
+        let (Request { messages, tools, may_call }, origin) =
+            (request, wire::origin(&model.endpoint));
+        let (url, body) = wire::request(Prompt {
+            model: &model,
+            origin: &origin,
+            messages,
+            tools,
+            may_call,
+            quirks,
+        });
+        let image_bytes: usize =
+            messages.iter().filter_map(Message::attachment).map(|shown| shown.data().len()).sum();
+        let (site, text_bytes) =
+            (Site { endpoint: &model.endpoint, url: &url }, body.len().saturating_sub(image_bytes));
+        let outcome = self.connection.stream(&site, body, progress).await;
+        let reply = outcome
+            .map_err(|fault| if image_bytes > 0 { fault.suspecting_images() } else { fault })?;
+        self.check_for_cut(&site, text_bytes as u64, reply.usage.unwrap_or_default().input).await?;
+        Ok(Reply { model: model.name.clone(), origin, ..reply })
+    }
+
+    /// Ollama drops what is over its window, and answers as if nothing had happened. It tells the
+    /// window only once the model is loaded, which is after the first request.
+    async fn check_for_cut(&self, site: &Site<'_>, sent: u64, counted: u64) -> Result<(), Fault> {
+        let Some(loader) = site.endpoint.loader else { return Ok(()) };
+        let model = self.model();
+        let served = timeout(PATIENCE, catalog::loaded_window(&self.connection, &model, loader));
+        let served = served.await.ok().flatten();
+        let is_cut = sent / MOST_BYTES_PER_TOKEN > counted
+            && served.map_or(counted >= LEAST_CUT, |window| counted > 0 && sent / 3 > window);
+        let window = served.or(counted.checked_next_power_of_two().filter(|_| is_cut));
+        let Some(window) = window else { return Ok(()) };
+        self.change(|model| {
+            model.settings.context = Some(window.min(model.fixed.context.unwrap_or(u64::MAX)))
+        });
+        let what = format!("cut the prompt to fit the {window} tokens that it serves");
+        let fault = site.fault(Layer::Config, &what, loader.advice, None);
+        if is_cut { Err(Fault { blame: Some(Blame::Length), ..fault }) } else { Ok(()) }
+    }
+}
+
+fn cost(prices: Prices, usage: Usage, cache_writes: u64) -> f64 {
+    let fresh =
+        usage.input.saturating_sub(usage.cached).saturating_sub(cache_writes) as f64 * prices.input;
+    let cached = usage.cached as f64 * prices.cached.unwrap_or(prices.input);
+    let written =
+        cache_writes as f64 * prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_SURCHARGE);
+    (fresh + cached + written + usage.output as f64 * prices.output) / 1e6
+}

@@ -1,0 +1,111 @@
+//! The raw traffic with model servers, as JSON Lines, with secrets masked.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use jiff::Timestamp;
+use reqwest::header::HeaderMap;
+use reqwest::{Request, Response};
+use serde_json::{Value, json};
+
+use crate::config::Endpoint;
+use crate::policy::Masks;
+use crate::protocol::Problem;
+use crate::text::Replacer;
+
+const MASK: &str = "[masked]";
+/// Any other header of a request may hold a key, under a name that only its gateway knows.
+const PLAIN_HEADERS: [&str; 2] = ["content-type", "anthropic-version"];
+/// Anything shorter would mask ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+pub struct Trace {
+    file: File,
+    masks: Masks,
+    serial: AtomicU64,
+}
+
+/// One response. It is written whole when it is dropped, so that no mask is missed at a chunk's end.
+pub struct Tap {
+    trace: Arc<Trace>,
+    line: Value,
+    secrets: Replacer,
+    pub body: Vec<u8>,
+}
+
+impl Trace {
+    pub fn open(path: &Path, masks: Masks) -> Result<Self, Problem> {
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(
+            |error| {
+                Problem::config(
+                    format!("cannot write {}: {error}", path.display()),
+                    "Check the path after --trace.",
+                )
+            },
+        )?;
+        Ok(Self { file, masks, serial: AtomicU64::new(1) })
+    }
+
+    pub fn request(self: Arc<Self>, request: &Request, endpoint: &Endpoint) -> Tap {
+        let values =
+            endpoint.key.iter().chain(endpoint.headers.values()).chain(endpoint.query.values());
+        let values = values
+            .map(|value| value.trim_start_matches("Bearer "))
+            .filter(|value| value.len() >= SHORTEST_SECRET);
+        let secrets =
+            Replacer::new(values.map(|value| (value.to_owned(), MASK.to_owned())).collect());
+        let (id, url) = (self.serial.fetch_add(1, Ordering::Relaxed), request.url());
+        let query: Vec<_> = url.query_pairs().map(|(name, _)| name).collect();
+        let line = json!({
+            "type": "request",
+            "id": id,
+            "method": request.method().as_str(),
+            "url": format!("{}{}", url.origin().ascii_serialization(), url.path()),
+            "query": query,
+            "headers": headers(request.headers(), |name| PLAIN_HEADERS.contains(&name)),
+        });
+        self.write(
+            line,
+            request.body().and_then(|body| body.as_bytes()).unwrap_or_default(),
+            &secrets,
+        );
+        Tap {
+            trace: self,
+            line: json!({"type": "response", "id": id, "status": null}),
+            secrets,
+            body: Vec::new(),
+        }
+    }
+
+    /// A trace is an aid, and a full disk is no reason to lose the reply.
+    fn write(&self, mut line: Value, body: &[u8], secrets: &Replacer) {
+        let mask = |text: &str| self.masks.current().text(&secrets.text(text));
+        line["at"] = json!(Timestamp::now());
+        line["body"] = json!(mask(&String::from_utf8_lossy(body)));
+        let _ = (&self.file).write_all((mask(&line.to_string()) + "\n").as_bytes());
+    }
+}
+
+impl Tap {
+    pub fn response(&mut self, response: &Response) {
+        self.line["status"] = json!(response.status().as_u16());
+        self.line["headers"] = headers(response.headers(), |name| name != "set-cookie");
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.trace.write(self.line.take(), &self.body, &self.secrets);
+    }
+}
+
+fn headers(headers: &HeaderMap, is_plain: impl Fn(&str) -> bool) -> Value {
+    let shown = headers.iter().map(|(name, value)| {
+        (name.as_str(), value.to_str().ok().filter(|_| is_plain(name.as_str())).unwrap_or(MASK))
+    });
+    shown.collect()
+}

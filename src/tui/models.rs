@@ -1,0 +1,42 @@
+//! The model picker, which fills as each provider answers.
+
+use super::app::{App, Overlay, Pick};
+use super::views::menu::Choice;
+use crate::protocol::{ModelOffer, Problem};
+
+pub const MODELS: &str = "Model";
+
+impl App {
+    pub fn offer_models(&mut self, offers: &[ModelOffer], problem: Option<Problem>) {
+        let Some(Overlay::Picker(picker)) = &mut self.overlay else { return };
+        if picker.title != MODELS {
+            return;
+        }
+        let (in_use, was_empty) = (&self.session.info.model, picker.menu.len() == 0);
+        let choice = |offer: &ModelOffer| {
+            Choice::new(
+                &offer.name,
+                &detail(offer, offer.name == *in_use),
+                Pick::Model(offer.name.clone()),
+            )
+        };
+        picker.extend(offers.iter().map(choice), "Type PROVIDER/MODEL, and press enter.");
+        if was_empty && picker.filter.text().is_empty() {
+            picker.menu.select_label(in_use);
+        }
+        problem.into_iter().for_each(|problem| self.tell(problem.message));
+    }
+}
+
+fn detail(offer: &ModelOffer, is_in_use: bool) -> String {
+    let dollars = |price: f64| format!("${}", (price * 1e3).round() / 1e3);
+    let prices = offer
+        .prices
+        .map(|(input, output)| format!("{} in, {} out", dollars(input), dollars(output)));
+    let facts = [
+        is_in_use.then(|| "in use".to_owned()),
+        offer.context.map(|tokens| format!("{}k", tokens / 1_000)),
+        prices.or(Some("price unknown".to_owned())),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}

@@ -1,0 +1,115 @@
+//! Images that are mentioned, attached, pasted or read, on every wire.
+
+use std::io::Cursor;
+
+use image::{ImageFormat, Rgb, RgbImage};
+
+use crate::support::*;
+
+fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    RgbImage::from_fn(width, height, |x, y| Rgb([x as u8, y as u8, 9]))
+        .write_to(&mut bytes, format)
+        .unwrap();
+    bytes.into_inner()
+}
+
+fn shown(project: &Project) -> Value {
+    project.model.last().body["images"].clone()
+}
+
+#[test]
+fn each_way_in_reaches_each_wire_and_survives_a_resume() {
+    on_each_wire("", |project, _| {
+        project.write("../截图 1.jpg", picture(30, 20, ImageFormat::Jpeg));
+        project.write("logo.gif", picture(8, 8, ImageFormat::Gif));
+        project.write("misnamed.txt", picture(5, 6, ImageFormat::WebP));
+        project.write("BMW.txt", "BM is no bitmap");
+        let reads = calls(&["misnamed.txt", "BMW.txt"].map(|path| ("read", json!({"path": path}))));
+        let run = project.run(&["--image", "../截图 1.jpg", "like @logo.gif,"], [reads]);
+        assert_has(run.output(1, true), "no bitmap");
+        project.run(&["--resume", "last"], []).assert_ends("unverified", 0);
+        assert_eq!(shown(project), json!(["image/png 8x8", "image/jpeg 30x20", "image/png 5x6"]));
+        assert!(std::fs::metadata(project.journal()).unwrap().len() < 12_000);
+    });
+}
+
+#[test]
+fn a_large_one_is_shrunk_a_turned_one_stood_up_and_a_bad_one_kept_out() {
+    let project = Project::new();
+    project.write("wide.bmp", picture(3_136, 20, ImageFormat::Bmp));
+    let jpeg = picture(40, 10, ImageFormat::Jpeg);
+    let turned =
+        b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    project.write("phone.jpg", [&jpeg[..2], turned, &jpeg[2..]].concat());
+    project.write("torn.png", &picture(50, 50, ImageFormat::Png)[..60]);
+    project.write("photo.heic", b"\0\0\0\x18ftypheic");
+    let run = project.run(&["see @torn.png"], ["wide.bmp", "phone.jpg", "photo.heic"].map(read));
+    assert_has(run.notices(), "torn.png: the image is damaged");
+    assert_has(run.output(2, false), "convert it");
+    assert_eq!(shown(&project), json!(["image/png 1568x10", "image/jpeg 10x40"]));
+
+    let refused = project.reins(&["run", "--image", "torn.png", "look"]);
+    assert_eq!(refused.code, 2);
+    assert_has(refused.stderr, "damaged");
+}
+
+#[test]
+fn text_takes_the_place_of_one_that_is_refused_or_lost() {
+    let refusals = [
+        (400, "content must be a string"),
+        (413, "too large"),
+        (500, "image input is not supported"),
+    ];
+    for refusal in refusals.map(Some).into_iter().chain([None]) {
+        let project = Project::new();
+        project.write("a.png", picture(4, 4, ImageFormat::Png));
+        project.run(&[], [read("a.png")]);
+        if refusal.is_none() {
+            project.shell("rm -r a.png ../home/snapshots");
+        }
+        let run = project.run(
+            &["--resume", "last"],
+            refusal.map(|(status, words)| Reply::plain(status, "", words)),
+        );
+        run.assert_ends("unverified", 0);
+        assert_has(run.notices(), refusal.map_or("is gone", |(_, words)| words));
+        assert_eq!(shown(&project), json!([]));
+        assert_has(project.model.last().texts("user").concat(), "you cannot see it");
+    }
+}
+
+#[test]
+fn old_ones_are_cleared_to_make_room() {
+    let project = Project::new();
+    project.configure("[models.'test/coder']\ncontext = 12000");
+    project.write("a.png", picture(900, 900, ImageFormat::Png));
+    project.model.serve_at_most(1_000_000);
+    let run = project.run(&[], vec![read("a.png"); 8]);
+    assert_has(run.notices(), "cleared");
+    assert!((1..6).contains(&shown(&project).as_array().unwrap().len()));
+}
+
+#[test]
+fn a_dropped_file_and_the_clipboard_are_attached() {
+    let mut project = Project::with_system_path();
+    let dropped =
+        project.write("../a shot.png", picture(3, 3, ImageFormat::Png)).canonicalize().unwrap();
+    project.write("../clip", picture(7, 7, ImageFormat::Png));
+    project.shell(
+        "mkdir ../bin; printf '#!/bin/sh\\ncat ../clip' > ../bin/wl-paste; chmod +x ../bin/*",
+    );
+    project.set("PATH", &format!("{}/bin:{SYSTEM_PATH}", project.top().display()));
+    project.set("WAYLAND_DISPLAY", "none");
+    let terminal = project.open(&[], []);
+    terminal.paste("/no/such.png");
+    terminal.press(key::ctrl('v'));
+    terminal.expect("› /no/such.png @pasted-");
+    terminal.send(&format!("'{}' ", dropped.display()));
+    terminal.expect("Done.");
+    assert_eq!(shown(&project), json!(["image/png 7x7", "image/png 3x3"]));
+
+    project.write("../clip", "words");
+    terminal.press(key::ctrl('v'));
+    terminal.expect("There is no image on the clipboard.");
+}
