@@ -114,9 +114,8 @@ impl Launch {
         let mut launch = self.clone();
         match target {
             Target::AsLaunched => {}
-            Target::New { workspace, mode, model } => {
-                let model = model.or(launch.model);
-                launch = Self { workspace, mode: Some(mode), model, resume: None, ..launch }
+            Target::New { workspace, mode } => {
+                launch = Self { workspace, mode: Some(mode), resume: None, ..launch }
             }
             Target::Earlier(id) => launch.resume(Some(&id))?,
         }
@@ -176,7 +175,8 @@ impl Launch {
             |folder: &PathBuf| folder.is_absolute() && !real(folder).starts_with(&self.workspace);
         let path = environment.get("PATH").map(|path| env::split_paths(path).filter(is_trusted));
         let path = path.and_then(|folders| env::join_paths(folders).ok());
-        let surroundings = Surroundings { masks, trace: trace.transpose()?, path };
+        let surroundings =
+            Surroundings { masks, trace: trace.transpose()?, path, ..Surroundings::default() };
         Ok(Roster {
             config,
             home: self.home.clone(),
@@ -190,6 +190,12 @@ impl Launch {
         let (boundary, mut warnings) = self.boundary(&config, environment);
         let (rules, configured_checks) = (config.commands.clone(), config.checks());
         let roster = self.roster(config, boundary.secrecy.masks.clone(), environment)?;
+        if self.trace.as_ref().is_some_and(|trace| real(trace).starts_with(&self.workspace)) {
+            warnings.push(
+                "The trace is in the workspace, so it counts as a change unless git ignores it."
+                    .into(),
+            );
+        }
         let provider = if self.demo {
             warnings.push(demo::notice(attended));
             demo::provider(attended)

@@ -7,10 +7,6 @@ use super::blocking;
 use crate::protocol::{Attachment, Message, Problem, Record};
 
 impl Agent {
-    pub fn has_images(&self) -> bool {
-        self.state(|state| state.messages.iter().any(|message| message.attachment().is_some()))
-    }
-
     pub async fn load_images(&self) -> Result<(), Problem> {
         let unloaded: Vec<Attachment> = self.state(|state| {
             let all = state.messages.iter().filter_map(Message::attachment);

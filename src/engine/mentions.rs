@@ -21,24 +21,26 @@ impl Uploads {
     pub fn add(&self, upload: Upload) {
         let mut all = self.0.lock();
         all.push_front(upload);
-        all.truncate(MOST_FILES);
+        all.truncate(2 * MOST_FILES);
     }
 
     fn has(&self, name: &str) -> bool {
         self.0.lock().iter().any(|upload| upload.name == name)
     }
 
-    fn bytes(&self, name: &str) -> Option<Vec<u8>> {
-        BASE64_STANDARD
-            .decode(&self.0.lock().iter().find(|upload| upload.name == name)?.base64)
-            .ok()
+    /// One that stands for a file is used once, as the file may be new by the next mention.
+    fn bytes(&self, name: &str, is_file: bool) -> Option<Vec<u8>> {
+        let mut all = self.0.lock();
+        let bytes = BASE64_STANDARD.decode(&all.iter().find(|upload| upload.name == name)?.base64);
+        all.retain(|upload| !is_file || upload.name != name);
+        bytes.ok()
     }
 }
 
 pub struct Delivery {
     pub prompt: Record,
     pub paths: Vec<String>,
-    /// Why the model does not get an image that the user meant it to see.
+    /// Why the model does not get a file that the user meant it to see.
     pub warnings: Vec<String>,
 }
 
@@ -49,16 +51,26 @@ pub fn prompt(text: String, files: &Files, uploads: &Uploads) -> Delivery {
     for mention in mentions(&text).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.
         let readings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
-        let exists = |raw: &&str| {
-            uploads.has(raw) || files.workspace.locate(raw).is_ok_and(|path| path.exists())
+        let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
+        let found =
+            readings.into_iter().find(|raw| !raw.is_empty() && (uploads.has(raw) || is_file(raw)));
+        let path = match found {
+            Some(path) if paths.iter().any(|known| known == path) => continue,
+            Some(path) if paths.len() < MOST_FILES => path,
+            Some(path) => {
+                warnings
+                    .push(format!("{path} is not attached: a message takes {MOST_FILES} files."));
+                continue;
+            }
+            None => {
+                let is_image = picture::is_named_like_one(Path::new(readings[1]));
+                warnings.extend(
+                    is_image.then(|| format!("There is no image {} to attach.", readings[1])),
+                );
+                continue;
+            }
         };
-        let Some(path) = readings.into_iter().filter(|raw| !raw.is_empty()).find(exists) else {
-            continue;
-        };
-        if paths.len() == MOST_FILES || paths.iter().any(|known| known == path) {
-            continue;
-        }
-        let result = match uploads.bytes(path) {
+        let result = match uploads.bytes(path, is_file(path)) {
             Some(bytes) => {
                 files.look_at(path, &bytes).map_err(|why| format!("Cannot read {path}: {why}."))
             }

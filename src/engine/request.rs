@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
+use super::state::AgentState;
 use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop, Topic};
 use crate::provider::{Blame, Fault, Request, Retry};
 
@@ -24,7 +25,7 @@ const MALFORMED: &str = "Your last call was malformed, and nothing ran. Make it 
 
 pub enum Purpose {
     /// The next step, on the agent's own context.
-    Work,
+    Work { with_images: bool },
     /// Words only, on these messages, and not shown as they come.
     Summary(Arc<Vec<Message>>),
 }
@@ -33,10 +34,13 @@ impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
         let is_sealed = |message: &Message| message.reply().is_some_and(Reply::is_sealed);
         let (mut shrinks, mut corrections) = (0, 0);
+        // Images go for good only if leaving them out is what helped.
+        let mut against_images = None;
         let mut reply = loop {
             self.make_room().await?;
             self.load_images().await?;
-            let outcome = self.obtain(Purpose::Work).await?;
+            let outcome =
+                self.obtain(Purpose::Work { with_images: against_images.is_none() }).await?;
             self.session.announce_window(&self.id)?;
             let Fault { problem, blame, .. } = match outcome {
                 Ok(reply) => break reply,
@@ -49,8 +53,8 @@ impl Agent {
                 Some(Blame::Length) if shrinks < MOST_SHRINKS && self.shrink().await? => {
                     shrinks += 1
                 }
-                Some(Blame::Images) if self.has_images() => {
-                    self.record(Record::ImagesDropped { reason: problem.message })?;
+                Some(Blame::Images) if against_images.is_none() => {
+                    against_images = Some(problem.message)
                 }
                 Some(Blame::Call) if corrections < MOST_CORRECTIONS => {
                     corrections += 1;
@@ -59,6 +63,9 @@ impl Agent {
                 Some(_) | None => return Err(problem.into()),
             }
         };
+        against_images
+            .into_iter()
+            .try_for_each(|reason| self.record(Record::ImagesDropped { reason }))?;
         self.make_ids_unique(&mut reply);
         // A mask would break the signature, so such reasoning is left out whole.
         let sealed = serde_json::json!([reply.layout, reply.reasoning_blocks]);
@@ -85,7 +92,7 @@ impl Agent {
             self.show(Delta::Discard);
             // The same request would most likely get the same broken call.
             let is_correctable =
-                fault.blame == Some(Blame::Call) && matches!(purpose, Purpose::Work);
+                fault.blame == Some(Blame::Call) && matches!(purpose, Purpose::Work { .. });
             let retry = fault.retry.filter(|_| !is_correctable);
             let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
                 return Ok(Err(fault));
@@ -115,7 +122,12 @@ impl Agent {
     async fn attempt(&self, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
         let (provider, tools) = (self.session.provider(), &self.session.tools);
         let (messages, is_work) = match purpose {
-            Purpose::Work => (self.state(|state| state.messages.clone()), true),
+            Purpose::Work { with_images: true } => {
+                (self.state(|state| state.messages.clone()), true)
+            }
+            Purpose::Work { with_images: false } => {
+                (self.state(AgentState::without_images).into(), true)
+            }
             Purpose::Summary(messages) => (messages.clone(), false),
         };
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });

@@ -79,6 +79,14 @@ impl State {
 }
 
 impl AgentState {
+    /// The context as it would be once its images are dropped.
+    pub fn without_images(&self) -> Vec<Message> {
+        let mut messages = self.messages.to_vec();
+        messages.iter_mut().for_each(drop_image);
+        messages.iter_mut().for_each(unseal);
+        messages
+    }
+
     fn apply(&mut self, record: &Record) {
         self.essentials.apply(record);
         match record {
@@ -187,11 +195,7 @@ impl AgentState {
     fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>)) {
         let messages = Arc::make_mut(&mut self.messages);
         change(messages);
-        for message in messages.iter_mut() {
-            if let Message::Assistant(reply) = message {
-                reply.unseal();
-            }
-        }
+        messages.iter_mut().for_each(unseal);
         (self.estimated, self.counted) = (messages.iter().map(budget::of_message).sum(), 0);
     }
 
@@ -244,5 +248,11 @@ impl AgentState {
 fn drop_image(message: &mut Message) {
     if let Message::Image(_) = message {
         *message = Message::User("[That image is left out, so you cannot see it.]".to_owned());
+    }
+}
+
+fn unseal(message: &mut Message) {
+    if let Message::Assistant(reply) = message {
+        reply.unseal();
     }
 }

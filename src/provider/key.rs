@@ -1,6 +1,8 @@
 //! Gets a key from a command of the user's, such as a password manager's.
 
+use std::collections::HashMap;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,11 +16,19 @@ use crate::text;
 const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_OUTPUT: u64 = 16_000;
 
+/// The keys that a session's commands have given, so that a vault is not opened twice.
+#[derive(Default)]
+pub struct Keyring {
+    /// By script.
+    keys: HashMap<String, String>,
+    /// What one leaves running, such as `gpg-agent`, lives as long as the session.
+    finished: Vec<Process>,
+}
+
 pub struct KeyCommand {
     script: String,
     shell: Shell,
-    /// What it leaves running, such as `gpg-agent`, lives as long as the session.
-    finished: Mutex<Vec<Process>>,
+    keyring: Arc<Mutex<Keyring>>,
 }
 
 impl KeyCommand {
@@ -33,7 +43,15 @@ impl KeyCommand {
             masks: surroundings.masks.clone(),
             reach: Reach::Free { withheld: Vec::new(), path: surroundings.path.clone() },
         };
-        Self { script, shell, finished: Mutex::default() }
+        Self { script, shell, keyring: surroundings.keyring.clone() }
+    }
+
+    pub fn known_key(&self) -> Option<String> {
+        self.keyring.lock().keys.get(&self.script).cloned()
+    }
+
+    pub fn forget_key(&self) {
+        self.keyring.lock().keys.remove(&self.script);
     }
 
     /// The first line that it prints. From here on, that is masked.
@@ -58,7 +76,9 @@ impl KeyCommand {
             let errors = self.shell.masks.current().text(&process.output.lock().take());
             return Err(failed(format!("gave no key ({exit}) {}", text::tail(errors.trim(), 400))));
         }
-        self.finished.lock().push(process);
+        let mut keyring = self.keyring.lock();
+        keyring.finished.push(process);
+        keyring.keys.insert(self.script.clone(), key.to_owned());
         Ok(key.to_owned())
     }
 }

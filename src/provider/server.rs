@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::fault::{Blame, Fault, Site};
 use super::http::Connection;
-use super::key::KeyCommand;
+use super::key::{KeyCommand, Keyring};
 use super::quirks::Quirks;
 use super::trace::Trace;
 use super::wire::{self, Prompt};
@@ -35,6 +35,7 @@ pub struct Surroundings {
     pub trace: Option<Arc<Trace>>,
     /// For a `key_command`, which must run nothing that an agent wrote.
     pub path: Option<std::ffi::OsString>,
+    pub keyring: Arc<Mutex<Keyring>>,
 }
 
 pub struct Server {
@@ -67,11 +68,13 @@ impl Server {
 
     /// Runs the `key_command`, unless its key is at hand. Returns whether it did.
     pub async fn fetch_key(&self) -> Result<bool, Problem> {
-        let command = self.key_command.as_ref().filter(|_| self.model().endpoint.key.is_none());
-        let Some(command) = command else { return Ok(false) };
-        let key = command.run().await?;
+        let Some(command) = &self.key_command else { return Ok(false) };
+        let (key, has_run) = match command.known_key() {
+            Some(key) => (key, false),
+            None => (command.run().await?, true),
+        };
         self.change(|model| model.endpoint.key = Some(key));
-        Ok(true)
+        Ok(has_run)
     }
 
     /// All the models of this server, sorted by name.
@@ -92,8 +95,8 @@ impl Server {
                 Ok(reply) => break reply,
                 Err(fault) => fault,
             };
-            if fault.problem.layer == Layer::Auth && self.key_command.is_some() {
-                self.change(|model| model.endpoint.key = None);
+            if let (Layer::Auth, Some(command)) = (fault.problem.layer, &self.key_command) {
+                command.forget_key();
                 if is_key_fresh {
                     return Err(fault);
                 }
@@ -159,8 +162,10 @@ impl Server {
         let model = self.model();
         let served = timeout(PATIENCE, catalog::loaded_window(&self.connection, &model, loader));
         let served = served.await.ok().flatten();
-        let is_cut = sent / MOST_BYTES_PER_TOKEN > counted
-            && served.map_or(counted >= LEAST_CUT, |window| counted > 0 && sent / 3 > window);
+        let is_short = sent / MOST_BYTES_PER_TOKEN > counted;
+        let is_cut = served.map_or(is_short && counted >= LEAST_CUT, |window| {
+            counted >= window - window / 100 || is_short && counted > 0 && sent / 3 > window
+        });
         let window = served.or(counted.checked_next_power_of_two().filter(|_| is_cut));
         let Some(window) = window else { return Ok(()) };
         self.change(|model| {

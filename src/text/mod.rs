@@ -3,6 +3,7 @@
 mod encoding;
 mod printable;
 mod replace;
+mod wrap;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 pub use encoding::{Charset, decode, decode_lossy};
 pub use printable::{is_unprintable, plain_output, printable, printable_line};
 pub use replace::{Replacer, Replacing};
+pub use wrap::{break_rows, cell_width};
 
 /// Columns on a terminal.
 pub fn width(text: &str) -> usize {

@@ -11,7 +11,6 @@ use super::actions::{self, Action};
 use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, View};
 use super::input::dropped;
 use super::input::keyboard::{Input, typed};
-use super::models::MODELS;
 use super::selection::Selection;
 use super::views::question::Response;
 use crate::protocol::{Answer, AskId, Command, Upload};
@@ -96,13 +95,7 @@ impl App {
         match (overlay, action) {
             (_, Some(Action::Interrupt | Action::Cancel)) => self.overlay = None,
             (Overlay::Picker(picker), Some(Action::Send)) => {
-                let typed =
-                    (picker.title == MODELS).then(|| picker.filter.text().trim().to_owned());
-                let pick = picker
-                    .menu
-                    .chosen()
-                    .cloned()
-                    .or(typed.filter(|name| !name.is_empty()).map(Pick::Model));
+                let pick = picker.menu.chosen().cloned();
                 self.overlay = None;
                 match pick {
                     Some(Pick::Action(action)) => self.perform(action),

@@ -73,7 +73,6 @@ pub enum Target {
     New {
         workspace: PathBuf,
         mode: Mode,
-        model: Option<String>,
     },
     Earlier(String),
 }
@@ -234,7 +233,12 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
             match effect {
                 Effect::Send(command) => self.link.send(command),
                 Effect::Open(target) => {
-                    drop(self.errands.spawn(greet((self.open)(target)).map(Errand::Opened)))
+                    let is_new = matches!(target, Target::New { .. });
+                    let model = self.app.session.chosen_model.clone().filter(|_| is_new);
+                    let link = (self.open)(target).inspect(|link| {
+                        model.into_iter().for_each(|name| link.send(Command::SetModel { name }))
+                    });
+                    self.errands.spawn(greet(link).map(Errand::Opened));
                 }
                 Effect::Copy(text) => {
                     self.errands

@@ -2,11 +2,21 @@
 
 use super::app::{App, Overlay, Pick};
 use super::views::menu::Choice;
-use crate::protocol::{ModelOffer, Problem};
+use super::views::picker::Picker;
+use crate::protocol::{Command, ModelOffer, Problem};
 
-pub const MODELS: &str = "Model";
+const MODELS: &str = "Model";
 
 impl App {
+    pub fn choose_model(&mut self) {
+        let mut picker = Picker::new(MODELS, []).while_empty("Asking your providers…");
+        picker.as_typed = |name| {
+            name.contains('/').then(|| Choice::new(name, "as typed", Pick::Model(name.to_owned())))
+        };
+        self.overlay = Some(Overlay::Picker(picker));
+        self.send(Command::ListModels);
+    }
+
     pub fn offer_models(&mut self, offers: &[ModelOffer], problem: Option<Problem>) {
         let Some(Overlay::Picker(picker)) = &mut self.overlay else { return };
         if picker.title != MODELS {

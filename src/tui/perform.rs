@@ -6,7 +6,6 @@ use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, View};
 use super::input::editor::Editor;
-use super::models::MODELS;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use crate::protocol::{AgentId, Command, Mode};
@@ -73,18 +72,10 @@ impl App {
             Action::NewSession => {
                 let (workspace, mode) =
                     (self.session.info.workspace.clone(), self.session.info.mode);
-                self.leave_for(Target::New {
-                    workspace,
-                    mode,
-                    model: self.session.chosen_model.clone(),
-                });
+                self.leave_for(Target::New { workspace, mode });
             }
             Action::Resume => self.send(Command::ListSessions),
-            Action::ChooseModel => {
-                let picker = Picker::new(MODELS, []).while_empty("Asking your providers…");
-                self.overlay = Some(Overlay::Picker(picker));
-                self.send(Command::ListModels);
-            }
+            Action::ChooseModel => self.choose_model(),
             Action::PasteImage => self.cause(Effect::PasteImage),
             Action::Pin => {
                 self.return_to_composer();

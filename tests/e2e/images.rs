@@ -113,3 +113,26 @@ fn a_dropped_file_and_the_clipboard_are_attached() {
     terminal.press(key::ctrl('v'));
     terminal.expect("There is no image on the clipboard.");
 }
+
+#[test]
+fn a_refusal_for_another_reason_costs_no_image() {
+    let project = Project::new();
+    project.write("a.png", picture(4, 4, ImageFormat::Png));
+    let run = project.run(&["@a.png @absent.png"], vec![Reply::plain(400, "", "no such model"); 2]);
+    run.assert_ends("error", 4);
+    assert_eq!(run.notices(), "There is no image absent.png to attach.");
+    project.run(&["--resume", "last"], []);
+    assert_eq!(shown(&project), json!(["image/png 4x4"]));
+}
+
+#[test]
+fn a_file_that_was_attached_is_read_anew_at_its_next_mention() {
+    let project = Project::new();
+    project.write("a.png", picture(4, 4, ImageFormat::Png));
+    let terminal = project.open(&["-i", "a.png", "look"], [say("Seen.")]);
+    terminal.expect("Seen.");
+    project.write("a.png", picture(9, 9, ImageFormat::Png));
+    terminal.send("again @a.png please");
+    terminal.expect("Done.");
+    assert_eq!(shown(&project), json!(["image/png 4x4", "image/png 9x9"]));
+}

@@ -60,6 +60,27 @@ fn a_prompt_that_ollama_cut_is_not_taken_for_answered() {
 }
 
 #[test]
+fn a_prompt_that_fills_ollamas_window_to_the_brim_was_cut() {
+    let run = ollama(Some(4_096)).run(&["-m", "ollama/qwen"], [Reply::counting(4_095)]);
+    run.assert_ends("error", 4);
+}
+
+#[test]
+fn the_picker_takes_a_name_that_is_not_listed_and_opens_no_vault_twice() {
+    let project = Project::new();
+    project.configure("providers.test.key_command = 'echo >> runs; echo key'");
+    let terminal = project.open(&["go"], []);
+    terminal.expect("Done.");
+    terminal.send("/model");
+    terminal.expect("test/tiny");
+    terminal.paste("test/tin");
+    terminal.expect("as typed");
+    terminal.press(key::DOWN.to_owned() + key::ENTER);
+    terminal.expect("The model is now test/tin.");
+    assert_eq!(project.text("../home/runs"), "\n");
+}
+
+#[test]
 fn the_window_that_ollama_serves_is_kept_to() {
     let project = ollama(Some(8_192));
     project.model.serve_at_most(8_192);
@@ -95,9 +116,15 @@ fn the_picker_changes_model_and_wire_in_mid_turn_and_the_choice_is_kept() {
     terminal.send("/model nowhere/x");
     assert_has(terminal.expect("no base URL is known"), "sage · auto");
     terminal.quit();
-    let terminal = project.open(&["-c"], []);
-    terminal.expect("The model is now");
-    terminal.send("/new");
-    assert_has(terminal.expect("Ask for a change"), "sage · auto");
+    for _ in 0..2 {
+        let mut terminal = project.open(&["-c"], []);
+        terminal.expect("○ unverified");
+        terminal.send("/new");
+        terminal.expect("Ask for a change");
+        terminal.send("hello");
+        assert_has(terminal.expect("○ unverified"), "sage · auto");
+        terminal.quit();
+    }
+    assert_eq!(project.model.requests().len(), 1);
     project.open(&["-c", "-m", "test/coder"], []).expect("coder · auto");
 }

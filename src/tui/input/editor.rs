@@ -13,7 +13,8 @@ use ratatui::text::{Span, Text};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keyboard::typed;
-use crate::tui::text::{Styled, break_rows, cell_width};
+use crate::text::{break_rows, cell_width};
+use crate::tui::text::Styled;
 
 #[derive(Debug, Clone, Default)]
 pub struct Editor {

@@ -39,7 +39,7 @@ struct Item {
 
 impl Transcript {
     pub fn is_empty(&self) -> bool {
-        self.items.iter().all(|item| matches!(item.block, Block::Warning(_)))
+        self.items.iter().all(|item| matches!(item.block, Block::Warning(_) | Block::Aside(_)))
     }
 
     pub fn push(&mut self, block: Block) {

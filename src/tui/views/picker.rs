@@ -22,6 +22,8 @@ const WIDEST: u16 = 90;
 pub struct Picker<T> {
     pub title: &'static str,
     while_empty: &'static str,
+    /// Makes a last choice of what was typed, if that is none of the others.
+    pub as_typed: fn(&str) -> Option<Choice<T>>,
     all: Vec<Choice<T>>,
     pub filter: Editor,
     pub menu: Menu<T>,
@@ -33,6 +35,7 @@ impl<T: Clone> Picker<T> {
         Self {
             title,
             while_empty: "Nothing here.",
+            as_typed: |_| None,
             menu: Menu::new(all.clone()),
             all,
             filter: Editor::default(),
@@ -81,12 +84,16 @@ impl<T: Clone> Picker<T> {
             self.all.iter().map(|choice| ((score(&choice.label), score(&choice.detail)), choice));
         let mut scored: Vec<_> = scored.filter(|(scores, _)| *scores != (None, None)).collect();
         scored.sort_by_key(|(scores, _)| std::cmp::Reverse(*scores));
-        self.menu = Menu::new(scored.into_iter().map(|(_, choice)| choice.clone()));
+        let typed = self.filter.text().trim();
+        let own =
+            (self.as_typed)(typed).filter(|_| self.all.iter().all(|choice| choice.label != typed));
+        self.menu = Menu::new(scored.into_iter().map(|(_, choice)| choice.clone()).chain(own));
     }
 
     /// Draws over the top of `within`.
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, theme: &Theme) {
-        let height = (self.all.len().max(1) + 3).min(within.height.into()) as u16;
+        let height =
+            (self.all.len().max(self.menu.len()).max(1) + 3).min(within.height.into()) as u16;
         let band = Rect { height, ..within };
         let area = band.centered_horizontally(Constraint::Max(WIDEST));
         let block = panel(&Styled::new(self.title, Style::new().bold()), theme.accent, area.width);
