@@ -13,6 +13,12 @@ const RUNS: usize = 5;
 const LONG: &[&str] = &["--max-turns", "10000"];
 
 fn main() {
+    for nodes in [20, 200, 500] {
+        large_plan(nodes);
+    }
+    if std::env::args().any(|argument| argument == "plans") {
+        return;
+    }
     let project = Project::new();
     report("launch until typing works", || {
         let began = Instant::now();
@@ -53,6 +59,33 @@ fn main() {
             &format!("an edit in {lines} lines"),
             &project,
             edit("long", "line 5000 ", "changed "),
+        );
+    }
+}
+
+/// From a key to the frame that answers it: the layout, the drawing and the terminal.
+fn large_plan(nodes: usize) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (kind, reach) in [("flow", 6), ("tangle", nodes)] {
+        let node = |id| json!({"id": format!("n{id}"), "label": format!("step number {id}"), "change": (id % 7 == 0).then_some("added")});
+        let edge = |from: usize, to: usize, label| json!({"from": format!("n{from}"), "to": format!("n{to}"), "label": label});
+        let mut edges: Vec<_> = (1..nodes).map(|id| edge(id - 1, id, "")).collect();
+        let elsewhere = |from: usize| {
+            edge(from, rng.usize(from.saturating_sub(reach)..nodes.min(from + reach)), "no")
+        };
+        edges.extend((0..nodes).step_by(2).map(elsewhere));
+        let project = Project::new();
+        let flow = json!({"nodes": (0..nodes).map(node).collect::<Value>(), "edges": edges});
+        project.write("plan.json", json!({"goal": "Many steps", "flow": flow}).to_string());
+        let terminal = project.open(&["--plan", "plan.json"], []);
+        terminal.expect("y approve");
+        let turn = |sign: &str| timed(|| (terminal.press("3"), terminal.expect(sign)));
+        let (layer, overview): (Vec<_>, Vec<_>) =
+            (0..RUNS).map(|_| (turn("esc back"), turn("1-4 open"))).unzip();
+        println!(
+            "a {kind} of {nodes} nodes: in full {:.1?}, overview {:.1?}",
+            median(layer),
+            median(overview)
         );
     }
 }

@@ -5,6 +5,7 @@
 
 mod cli;
 mod config;
+mod diagram;
 mod diff;
 mod engine;
 mod headless;

@@ -98,6 +98,12 @@ pub struct Flags {
     /// How much the agent may do without asking [default: auto]
     #[arg(long, global = true)]
     pub mode: Option<Mode>,
+    /// Start from a saved plan: review it, or with `run` carry it out
+    #[arg(long, value_name = "FILE", global = true)]
+    pub plan: Option<PathBuf>,
+    /// Write the plan to this file when one is proposed: Markdown for .md, otherwise JSON
+    #[arg(long, value_name = "FILE", global = true)]
+    pub save_plan: Option<PathBuf>,
     /// A command that must pass for the work to be done; repeatable
     #[arg(long = "check", value_name = "CMD", global = true)]
     pub checks: Vec<String>,

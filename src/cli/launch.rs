@@ -13,7 +13,7 @@ use crate::engine::Setup;
 use crate::journal;
 use crate::policy::{Grant, HostRule, Masks};
 use crate::protocol::{Mode, Problem};
-use crate::provider::{Roster, Surroundings, Trace};
+use crate::provider::{Provider, Roster, Surroundings, Trace};
 use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
 use crate::workspace::{Secrecy, expand_home, real};
@@ -34,6 +34,9 @@ pub struct Launch {
     max_cost: Option<f64>,
     pins: Vec<String>,
     trace: Option<PathBuf>,
+    save_plan: Option<PathBuf>,
+    /// The session starts from a saved plan, which can be read without a model.
+    pub has_plan: bool,
     unconfined: bool,
     grants: Vec<Grant>,
     hosts: Vec<HostRule>,
@@ -51,6 +54,8 @@ impl Launch {
             max_cost: flags.max_cost,
             pins: flags.pins,
             trace: flags.trace,
+            save_plan: flags.save_plan,
+            has_plan: flags.plan.is_some(),
             unconfined: flags.no_sandbox,
             grants: flags
                 .grants
@@ -87,6 +92,8 @@ impl Launch {
             max_cost: None,
             pins: Vec::new(),
             trace: None,
+            save_plan: None,
+            has_plan: false,
             unconfined: false,
             grants: Vec::new(),
             hosts: Vec::new(),
@@ -200,7 +207,15 @@ impl Launch {
             warnings.push(demo::notice(attended));
             demo::provider(attended)
         } else {
-            roster.open(self.model.as_deref())?
+            match roster.open(self.model.as_deref()) {
+                Err(mut problem)
+                    if self.has_plan && (attended || self.mode == Some(Mode::Plan)) =>
+                {
+                    problem.hint += " The plan is kept: after that, `reins -c` goes on with it.";
+                    Provider::Absent(problem)
+                }
+                opened => opened?,
+            }
         };
         Ok(Setup {
             home: self.home.clone(),
@@ -219,6 +234,7 @@ impl Launch {
             max_turns: self.max_turns,
             max_cost: self.max_cost,
             pins: self.pins.clone(),
+            save_plan: self.save_plan.clone(),
             warnings,
         })
     }

@@ -6,11 +6,11 @@ mod doctor;
 mod engine_process;
 mod init;
 mod launch;
+mod opening;
 mod records;
 mod sandbox;
 
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::Path;
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -21,9 +21,9 @@ use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
-use crate::protocol::{Problem, Upload};
+use crate::protocol::{Opening, Problem};
 use crate::tui::{self, Start};
-use crate::{picture, text, workspace};
+use crate::{text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
 pub fn main() -> ExitCode {
@@ -70,21 +70,21 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         let message = format!("{prompt:?} is followed by the name of a command");
         return Err(Problem::config(message, "Put the whole prompt in quotes."));
     }
-    let images = cli.flags.images.iter().map(|path| upload(path)).collect::<Result<Vec<_>, _>>()?;
+    let opening = opening::from_flags(&cli.flags)?;
     let mut launch = Launch::new(cli.flags, environment)?;
     let last = cli.continue_last.then_some("last");
     match cli.command {
         Some(Command::Demo) => demo::run(environment).await,
         None => {
             launch.resume(last)?;
-            workbench(launch, prompt.map_or(Start::Blank, Start::Prompt), images, environment).await
+            workbench(launch, Start::Blank, Opening { prompt, ..opening }, environment).await
         }
         Some(Command::Resume { id }) => {
             launch.resume(id.as_deref())?;
             workbench(
                 launch,
                 if id.is_some() { Start::Blank } else { Start::Sessions },
-                images,
+                opening,
                 environment,
             )
             .await
@@ -92,8 +92,11 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         Some(Command::Run { prompt, resume, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
             let setup = launch.setup(environment, false)?;
-            let prompt = read_prompt(words(prompt), setup.resume.is_some())?;
-            run_headless(setup, prompt, images, format).await
+            let prompt = match words(prompt) {
+                None if launch.has_plan => None,
+                given => Some(opening::read_prompt(given, setup.resume.is_some())?),
+            };
+            run_headless(setup, Opening { prompt, ..opening }, format).await
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
@@ -131,19 +134,20 @@ fn trust(launch: &Launch) -> Result<u8, Problem> {
 async fn workbench(
     launch: Launch,
     start: Start,
-    images: Vec<Upload>,
+    opening: Opening,
     environment: &Environment,
 ) -> Result<u8, Problem> {
     require_terminal()?;
     let config = launch.config()?;
-    let needs_model =
-        !launch.demo && config.model_name(launch.model.as_deref(), environment).is_none();
+    let needs_model = !launch.demo
+        && !launch.has_plan
+        && config.model_name(launch.model.as_deref(), environment).is_none();
     if needs_model && tui::set_up(&launch.home, &config, environment).await?.is_none() {
         return Ok(130);
     }
     let options = tui::Options {
         start,
-        images,
+        opening,
         history: tui::History::new(
             launch.home.history_file(),
             config.masks(&launch.home, environment),
@@ -161,49 +165,10 @@ async fn workbench(
     Ok(ended.code)
 }
 
-async fn run_headless(
-    setup: Setup,
-    prompt: String,
-    images: Vec<Upload>,
-    format: Format,
-) -> Result<u8, Problem> {
+async fn run_headless(setup: Setup, opening: Opening, format: Format) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
     let link = engine.connect();
-    let prompt = link.attach(prompt, images);
-    Ok(tokio::join!(headless::run(link, prompt, format), engine.run()).0)
-}
-
-/// Checked here, so that a bad one costs no request.
-fn upload(path: &Path) -> Result<Upload, Problem> {
-    let picture = picture::load(path).and_then(|bytes| picture::prepare(&bytes)).map_err(|why| {
-        Problem::config(
-            format!("cannot show {}: {why}", path.display()),
-            "Check the path after --image.",
-        )
-    });
-    Ok(Upload::new(&path.to_string_lossy(), &picture?.bytes))
-}
-
-fn read_prompt(argument: Option<String>, resuming: bool) -> Result<String, Problem> {
-    let prompt = match argument {
-        Some(prompt) if prompt != "-" => prompt,
-        None if io::stdin().is_terminal() => String::new(),
-        Some(_) | None => {
-            let mut bytes = Vec::new();
-            let read = io::stdin().take(workspace::LARGEST_FILE).read_to_end(&mut bytes);
-            read.map_err(|e| {
-                Problem::config(format!("cannot read the prompt: {e}"), "Pass it as an argument.")
-            })?;
-            text::unix_newlines(&text::decode_lossy(&bytes))
-        }
-    };
-    match prompt.trim() {
-        "" if resuming => Ok("Continue.".to_owned()),
-        "" => {
-            Err(Problem::config("there is no prompt", "Say what to do: reins run \"fix the test\""))
-        }
-        prompt => Ok(prompt.to_owned()),
-    }
+    Ok(tokio::join!(headless::run(link, opening, format), engine.run()).0)
 }
 
 fn has_terminal() -> bool {

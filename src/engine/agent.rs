@@ -11,6 +11,7 @@ use super::session::Session;
 use super::state::AgentState;
 use super::verify::Verifier;
 use super::{blocking, mentions};
+use crate::plan::Plan;
 use crate::protocol::{
     Activity, AgentId, CommandRun, Delta, Event, Layer, Problem, Record, Status, Stop, Topic,
     TurnEnd,
@@ -27,6 +28,7 @@ pub enum Work {
     Prompt(String),
     Shell(String),
     Compact,
+    Plan { plan: Box<Plan>, remarks: Vec<String>, prompt: Option<String> },
 }
 
 /// Why a turn ends before the verifier has spoken.
@@ -53,6 +55,8 @@ pub struct Agent {
     pub files: Files,
     pub repeats: Repeats,
     pub verifier: Verifier,
+    /// The user wants the approved plan carried out without the conversation so far.
+    pub starts_afresh: bool,
 }
 
 impl Agent {
@@ -66,6 +70,7 @@ impl Agent {
             files,
             repeats: Repeats::default(),
             verifier: Verifier::default(),
+            starts_afresh: false,
         }
     }
 
@@ -75,6 +80,7 @@ impl Agent {
             self.set_activity(Activity::Working);
             let outcome = match work {
                 Work::Prompt(text) => self.turn(text).await,
+                Work::Plan { plan, remarks, prompt } => self.take_up(*plan, remarks, prompt).await,
                 Work::Compact => self.compact().await,
                 Work::Shell(command) => self.user_command(command).await,
             };
@@ -103,7 +109,7 @@ impl Agent {
     }
 
     /// The error is one that could not even be journaled.
-    async fn turn(&mut self, prompt: String) -> Result<(), Problem> {
+    pub async fn turn(&mut self, prompt: String) -> Result<(), Problem> {
         self.close_open_calls()?;
         self.give_instructions().await?;
         self.deliver(prompt).await?;
@@ -125,6 +131,7 @@ impl Agent {
         }
         let mut end = TurnEnd::new(status, reason);
         self.account_for_changes(&mut end).await;
+        end.drift = self.drift(status).await;
         self.end_turn(end)
     }
 
@@ -132,6 +139,9 @@ impl Agent {
         let mut cut_replies = 0;
         let limit = self.session.setup.max_turns;
         for _ in 0..limit {
+            if std::mem::take(&mut self.starts_afresh) {
+                self.start_afresh()?;
+            }
             self.check_interrupt()?;
             while let Some(text) = self.state(|state| state.queue.front().cloned()) {
                 self.deliver(text).await?;

@@ -69,18 +69,21 @@ impl Agent {
         ))
     }
 
+    pub fn doorkeeper(&self, command: &str) -> Doorkeeper {
+        Doorkeeper {
+            session: self.session.clone(),
+            agent: self.id.clone(),
+            command: command.to_owned(),
+        }
+    }
+
     pub async fn shell(&self, command: &str, place: Place) -> Shell {
         let session = self.session.clone();
         let withheld = session.withheld_variables();
         let reach = match (session.sandbox.clone(), place) {
             (Some(sandbox), Place::Sandbox) => {
-                let gate = Doorkeeper {
-                    session: session.clone(),
-                    agent: self.id.clone(),
-                    command: command.to_owned(),
-                };
                 let read_only = session.policy(|policy| policy.mode()) == Mode::Plan;
-                Reach::confined(sandbox, read_only, gate)
+                Reach::confined(sandbox, read_only, self.doorkeeper(command))
             }
             (Some(sandbox), _) => {
                 Reach::Free { withheld, path: blocking(move || sandbox.trusted_path()).await }

@@ -15,6 +15,7 @@ mod images;
 mod instructions;
 mod mentions;
 mod models;
+mod plan;
 mod queries;
 mod repeats;
 mod request;
@@ -67,6 +68,8 @@ pub struct Setup {
     /// US dollars, for the whole session.
     pub max_cost: Option<f64>,
     pub pins: Vec<String>,
+    /// Where each plan is written as it is proposed.
+    pub save_plan: Option<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -145,7 +148,9 @@ impl Engine {
             Command::Prompt { agent, text } if session.is_busy(&agent) => {
                 session.record(&agent, Record::Queued { text })?;
             }
-            Command::Shell { agent, .. } | Command::Compact { agent }
+            Command::Shell { agent, .. }
+            | Command::Compact { agent }
+            | Command::ReviewPlan { agent, .. }
                 if session.is_busy(&agent) =>
             {
                 let hint = "Wait for it, or interrupt it, then run the command again.";
@@ -171,6 +176,18 @@ impl Engine {
             Command::Pin { text } => session.pin(&text)?,
             Command::ShowContext { agent } => queries::answer(session, watcher, move |s| {
                 Ok(Event::Context(s.context_use(&agent)))
+            }),
+            Command::ReviewPlan { agent, plan, remarks, prompt } => {
+                self.start(agent, Work::Plan { plan, remarks, prompt })
+            }
+            Command::ShowFile { path } => {
+                queries::answer(session, watcher, |s| Ok(plan::files::show(s, path)))
+            }
+            Command::SavePlan { plan, path } => {
+                queries::answer(session, watcher, move |s| Ok(plan::files::save(s, &plan, &path)))
+            }
+            Command::ShowProgress { agent } => queries::answer(session, watcher, move |s| {
+                Ok(Event::Progress(plan::progress::changed(s, &agent)))
             }),
             Command::ReviewTrust => self.review_trust(),
             Command::ListChanges => queries::answer(session, watcher, queries::changes),

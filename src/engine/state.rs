@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::context::{CLEARED, Essentials, budget};
+use super::plan::progress::Undertaking;
 use crate::protocol::{
-    AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, Record, Reply, Status,
-    Tally, Topic, TurnEnd,
+    AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
+    Reply, Status, Tally, Topic, TurnEnd,
 };
 
 #[derive(Default)]
@@ -36,6 +37,7 @@ pub struct AgentState {
     /// The last request as the server counted it, and its messages as Reins had guessed them.
     pub last_count: (usize, usize),
     pub essentials: Essentials,
+    pub undertaking: Undertaking,
     pub in_turn: bool,
     pub queue: VecDeque<String>,
     /// Calls without a result, and whether each has started.
@@ -89,6 +91,7 @@ impl AgentState {
 
     fn apply(&mut self, record: &Record) {
         self.essentials.apply(record);
+        self.undertaking.apply(record);
         match record {
             Record::System { text, sources } => {
                 self.instructions.clone_from(sources);
@@ -150,7 +153,7 @@ impl AgentState {
                     self.show(images);
                 }
             }
-            Record::PlanAnswered { approved: true, checks, withheld } => {
+            Record::PlanAnswered(PlanAnswer { approved: true, checks, withheld, .. }) => {
                 // The call's result tells the model that it may now work.
                 self.told_plan_mode = false;
                 (self.plan_checks, self.withheld_checks) = (checks.clone(), withheld.clone());
@@ -161,7 +164,7 @@ impl AgentState {
             }
             Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
             Record::TurnEnd(end) => self.end_turn(end),
-            Record::PlanAnswered { approved: false, .. }
+            Record::PlanAnswered(_)
             | Record::Plan { .. }
             | Record::Decision { .. }
             | Record::Mode { .. }
@@ -211,7 +214,7 @@ impl AgentState {
                 self.instructions.insert(path.clone(), content.clone());
             }
             Topic::PlanMode { on } => self.told_plan_mode = *on,
-            Topic::FailedChecks | Topic::Correction | Topic::Pin => {}
+            Topic::FailedChecks | Topic::Correction | Topic::Pin | Topic::Plan => {}
         }
     }
 

@@ -18,7 +18,7 @@ pub fn error(problem: &Problem) -> Value {
 }
 
 pub fn result(end: &TurnEnd, tally: &Tally) -> Value {
-    json!({
+    let mut result = json!({
         "type": "result",
         "status": end.status,
         "reason": end.reason,
@@ -26,7 +26,11 @@ pub fn result(end: &TurnEnd, tally: &Tally) -> Value {
         "usage": tally.usage,
         "changed": (!end.changes_unknown).then_some(&end.changed),
         "tests_changed": (!end.changes_unknown).then_some(&end.tests_changed),
-    })
+    });
+    if !end.drift.is_empty() {
+        result["drift"] = json!(end.drift);
+    }
+    result
 }
 
 pub fn of_entry(entry: &Entry) -> Vec<Value> {
@@ -45,7 +49,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
                 json!({"type": "tool_result", "id": result.call, "ok": result.ok(), "output": result.output}),
             ]
         }
-        Record::Plan { plan, warnings } => {
+        Record::Plan { plan, warnings, .. } => {
             vec![json!({"type": "plan", "plan": plan, "warnings": warnings})]
         }
         Record::Decision { question, answer, by } => {
@@ -73,7 +77,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         }
         Record::Notice { text } => vec![notice(text)],
         Record::Error(problem) => vec![error(problem)],
-        Record::TurnEnd(end) => end.test_warning().iter().map(|text| notice(text)).collect(),
+        Record::TurnEnd(end) => end.warnings().iter().map(|text| notice(text)).collect(),
         Record::System { .. }
         | Record::Queued { .. }
         | Record::Summary(_)

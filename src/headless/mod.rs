@@ -14,7 +14,7 @@ pub use narrator::Narrator;
 
 use self::output::Output;
 use self::report::Report;
-use crate::protocol::{AgentId, Command, Event, Link, Problem};
+use crate::protocol::{AgentId, Command, Event, Link, Opening, Problem};
 use crate::signals::Signals;
 
 /// After a signal, how long a slow reader gets to take the last lines.
@@ -31,12 +31,12 @@ pub enum Format {
 }
 
 /// Runs one turn, and returns the exit code.
-pub async fn run(mut link: Link, prompt: String, format: Format) -> u8 {
+pub async fn run(mut link: Link, opening: Opening, format: Format) -> u8 {
     let (mut report, output) = (Report::new(format), Output::start());
     // Not HUP: listening for it would undo `nohup`.
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
     let mut stopping = false;
-    link.send(Command::Prompt { agent: AgentId::main(), text: prompt });
+    link.open_with(opening);
     let code = loop {
         let event = tokio::select! {
             event = link.events.recv() => event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())),

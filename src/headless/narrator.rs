@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::plan::{Change, Plan};
+use crate::plan::sheet::Sheet;
 use crate::protocol::{
     CallResult, Chooser, CommandRun, Outcome, Record, ToolCall, Topic, TurnEnd, preview,
 };
@@ -29,7 +29,11 @@ impl Narrator {
                 if words.is_empty() { words } else { words + "\n" }
             }
             Record::CallResult(result) => self.call(result),
-            Record::Plan { plan, warnings } => outline(plan, warnings),
+            Record::Plan { plan, warnings, own_checks } => {
+                let (plan, warnings, own_checks) =
+                    (plan.clone(), warnings.clone(), own_checks.clone());
+                Sheet { plan, warnings, own_checks, ..Sheet::default() }.to_text() + "\n"
+            }
             Record::Decision { question, answer, by } => {
                 let away = if *by == Chooser::Default { " (the recommended answer)" } else { "" };
                 format!("? {question} → {answer}{away}\n")
@@ -94,25 +98,9 @@ fn quoted<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.map(|line| format!("  │ {}\n", text::clip(line, 400))).collect()
 }
 
-fn outline(plan: &Plan, warnings: &[String]) -> String {
-    let mut text = format!("Plan: {}\n", plan.goal);
-    for section in plan.outline() {
-        text += &format!(
-            "{}{}\n",
-            section.title,
-            if section.rows.is_empty() { "  no change" } else { "" }
-        );
-        for row in section.rows {
-            let line = format!("  {} {}  {}", Change::sign(row.change), row.text, row.detail);
-            text.extend([line.trim_end(), "\n"]);
-        }
-    }
-    warnings.iter().fold(text, |text, warning| format!("{text}! {warning}\n")) + "\n"
-}
-
 fn verdict(end: &TurnEnd) -> String {
     let unsent = end.unsent.iter().map(|text| format!("Not delivered: {text}"));
     let warnings: String =
-        end.test_warning().into_iter().chain(unsent).map(|w| format!("! {w}\n")).collect();
+        end.warnings().into_iter().chain(unsent).map(|w| format!("! {w}\n")).collect();
     format!("{warnings}{} {}{}\n", end.status.glyph(), end.status, end.details())
 }

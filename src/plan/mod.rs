@@ -2,16 +2,25 @@
 //!
 //! These types are the schema of `propose_plan`, so the model reads the comments on fields.
 
-mod outline;
+mod amend;
+mod faults;
+mod item;
+mod markdown;
+mod read;
+mod scope;
+pub mod sheet;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use outline::Row;
+pub use amend::Amendments;
+pub use item::{Item, Revision};
+pub use read::LARGEST_FILE;
+pub use scope::{Drift, Pattern};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     /// One sentence
     pub goal: String,
@@ -59,14 +68,14 @@ impl Change {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DataModel {
     pub entities: Vec<Entity>,
     pub relations: Vec<Edge>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Entity {
     pub name: String,
@@ -75,7 +84,7 @@ pub struct Entity {
     pub fields: Vec<Field>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Field {
     pub name: String,
@@ -85,24 +94,24 @@ pub struct Field {
     pub change: Option<Change>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Sketch {
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
-    /// A small text drawing
+    /// A text drawing, up to 40 by 6
     pub sketch: String,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Flow {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Node {
     pub id: String,
@@ -114,7 +123,7 @@ pub struct Node {
     pub change: Option<Change>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Edge {
     pub from: String,
@@ -122,7 +131,7 @@ pub struct Edge {
     pub label: String,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Decision {
     pub question: String,
@@ -131,7 +140,7 @@ pub struct Decision {
     pub recommended: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Task {
     pub id: String,
     pub title: String,
@@ -140,27 +149,26 @@ pub struct Task {
     /// Ids of tasks that come first
     #[serde(default)]
     pub after: Vec<String>,
-    #[serde(default, deserialize_with = "files_or_paths")]
+    #[serde(default)]
     pub files: Vec<PlannedFile>,
     #[serde(default)]
     pub checks: Vec<String>,
+    // Kept for those who write them. Nothing acts on these two, so the model is not asked for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub difficulty: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub resources: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedFile {
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
     #[serde(default)]
     pub why: String,
-}
-
-fn files_or_paths<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<PlannedFile>, D::Error> {
-    let file = |value| match value {
-        serde_json::Value::String(path) => Ok(PlannedFile { path, ..PlannedFile::default() }),
-        other => serde_json::from_value(other).map_err(serde::de::Error::custom),
-    };
-    Vec::deserialize(from)?.into_iter().map(file).collect()
 }
 
 impl Plan {
@@ -171,42 +179,50 @@ impl Plan {
         checks.filter(|check| !check.trim().is_empty() && seen.insert(*check)).cloned().collect()
     }
 
-    /// Why this plan cannot be shown to the user, in words for the model that wrote it.
-    pub fn faults(&self) -> Vec<String> {
-        let mut faults = Vec::new();
-        if self.goal.trim().is_empty() {
-            faults.push("the goal is empty".to_owned());
-        }
-        let mut tasks = HashSet::new();
-        for task in self.tasks.iter().filter(|task| !tasks.insert(&task.id)) {
-            faults.push(format!("two tasks have the id {:?}", task.id));
-        }
-        for task in &self.tasks {
-            for unknown in task.after.iter().filter(|id| !tasks.contains(id)) {
-                faults
-                    .push(format!("task {:?} comes after {unknown:?}, which is no task", task.id));
-            }
-        }
-        let nodes: HashSet<_> = self.flow.nodes.iter().map(|node| &node.id).collect();
-        let ends = self.flow.edges.iter().flat_map(|edge| [&edge.from, &edge.to]);
-        for unknown in ends.filter(|id| !nodes.contains(id)) {
-            faults.push(format!("a flow edge names {unknown:?}, which is no node"));
-        }
-        for decision in self.decisions.iter().filter(|d| d.recommended >= d.options.len()) {
-            faults
-                .push(format!("decision {:?} recommends no option of its own", decision.question));
-        }
-        for check in self.all_checks().iter().filter(|check| cannot_fail(check)) {
-            faults.push(format!("the end of the check {check:?} hides its exit code"));
-        }
-        faults
+    /// Each once, sorted.
+    pub fn paths(&self) -> BTreeSet<&str> {
+        self.files().map(|(_, file)| &*file.path).collect()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&Task, &PlannedFile)> {
+        self.tasks.iter().flat_map(|task| task.files.iter().map(move |file| (task, file)))
     }
 }
 
-/// Models trim output by habit, as in `pytest | tail`, and such a line always succeeds.
-fn cannot_fail(check: &str) -> bool {
-    let last = check.rsplit_once('|').and_then(|(_, last)| last.split_whitespace().next());
-    matches!(last, Some("tail" | "head" | "tee" | "cat" | "true" | "echo"))
-        && !check.contains("pipefail")
-        && !check.contains("exit ")
+impl Entity {
+    /// Its own mark, or else what those of its fields amount to.
+    pub fn overall_change(&self) -> Option<Change> {
+        let has_changed_field = self.fields.iter().any(|field| field.change.is_some());
+        self.change.or(has_changed_field.then_some(Change::Modified))
+    }
+}
+
+impl DataModel {
+    /// With an empty one for each that only a relation names, as plans do with what is there already.
+    pub fn all_entities(&self) -> Vec<Entity> {
+        let mut entities = self.entities.clone();
+        for name in self.relations.iter().flat_map(|relation| [&relation.from, &relation.to]) {
+            if entities.iter().all(|entity| entity.name != *name) {
+                entities.push(Entity { name: name.clone(), ..Entity::default() });
+            }
+        }
+        entities
+    }
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        if self.label.trim().is_empty() { &self.id } else { &self.label }
+    }
+
+    pub fn is_branch(&self) -> bool {
+        let kind = self.kind.as_deref().unwrap_or_default();
+        ["branch", "decision", "condition"].iter().any(|word| kind.eq_ignore_ascii_case(word))
+    }
+}
+
+impl Decision {
+    pub fn chosen(&self) -> &str {
+        self.options.get(self.recommended).map_or("", String::as_str)
+    }
 }

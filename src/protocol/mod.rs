@@ -23,13 +23,14 @@ pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
 };
 pub use problem::{IoContext, Layer, Problem};
-pub use question::{Answer, Ask, AskId, Question};
+pub use question::{Answer, Ask, AskId, Question, Ruling};
 pub use record::{
-    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, Record, Status, Topic, TurnEnd,
+    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Status, Topic,
+    TurnEnd,
 };
 pub use seam::{
-    Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, SessionInfo, SessionSummary,
-    Upload, mention,
+    Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, Opening, SessionInfo,
+    SessionSummary, Upload, mention,
 };
 
 /// Names one agent of a session. Each has its own chain of journal entries.

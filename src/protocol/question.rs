@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, FileDiff};
+use crate::plan::{Amendments, Plan};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AskId(pub u64);
@@ -75,4 +76,35 @@ pub enum Answer {
     Choose(usize),
     /// The user's own words: an answer that was not among the options, or an amended draft.
     Text(String),
+    Plan {
+        ruling: Ruling,
+        amendments: Amendments,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    /// With `fresh`, the work starts without the conversation that led to the plan.
+    Approve {
+        fresh: bool,
+    },
+    Reject {
+        reason: String,
+    },
+    /// The user's own version, to be shown in its place.
+    Edit(Box<Plan>),
+}
+
+impl Answer {
+    /// A front end may also answer a plan with a plain yes or no.
+    pub fn into_ruling(self) -> (Ruling, Amendments) {
+        let ruling = match self {
+            Self::Plan { ruling, amendments } => return (ruling, amendments),
+            Self::Yes | Self::Always | Self::Forever => Ruling::Approve { fresh: false },
+            Self::No { reason } | Self::Text(reason) => Ruling::Reject { reason },
+            Self::Choose(_) => Ruling::Reject { reason: String::new() },
+        };
+        (ruling, Amendments::default())
+    }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, FileDiff, Image, Mode, ObjectId, Problem, Reply};
-use crate::plan::Plan;
+use crate::plan::{Drift, Plan};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub enum Record {
     /// `text` takes the place of all of the context but the system prompt and `kept` last messages.
     Compacted {
         text: String,
-        /// The part of `text` that the model wrote.
+        /// The part of `text` that the model wrote. Empty for a fresh start on a plan.
         summary: String,
         kept: usize,
     },
@@ -92,14 +92,11 @@ pub enum Record {
     Plan {
         plan: Plan,
         warnings: Vec<String>,
-    },
-    /// The answer to the last plan. Its `checks` may run; the `withheld` ones have no permission.
-    PlanAnswered {
-        approved: bool,
-        checks: Vec<String>,
+        /// The user's, which run beside the plan's.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        withheld: Vec<String>,
+        own_checks: Vec<String>,
     },
+    PlanAnswered(PlanAnswer),
     /// The checks from `--check`, which hold until others are given.
     RequiredChecks {
         commands: Vec<String>,
@@ -164,6 +161,9 @@ impl Record {
             }
             Self::Pin { text } => Some(format!("Pinned: {text}")),
             Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
+            Self::Compacted { summary, .. } if summary.is_empty() => {
+                Some("The work starts in a fresh context.".into())
+            }
             Self::Compacted { .. } => Some("The conversation so far was summarised.".into()),
             Self::Model { name } => Some(format!("The model is now {name}.")),
             Self::ImagesDropped { reason } => {
@@ -177,6 +177,23 @@ impl Record {
     }
 }
 
+/// The answer to the last plan.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanAnswer {
+    pub approved: bool,
+    /// Its checks that may run, and those that have no permission.
+    pub checks: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
+    /// As it was approved: with the user's choices, and without the tasks that they dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Box<Plan>>,
+    /// The files at that moment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<ObjectId>,
+}
+
 /// What a briefing is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -188,6 +205,8 @@ pub enum Topic {
     PlanMode {
         on: bool,
     },
+    /// One that the user brought.
+    Plan,
     FailedChecks,
     Pin,
     /// The model has to be told how to go on: its reply was cut short, or it repeats itself.
@@ -290,6 +309,9 @@ pub struct TurnEnd {
     /// Tests that existed before and were changed or deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests_changed: Vec<String>,
+    /// From the approved plan.
+    #[serde(default, skip_serializing_if = "Drift::is_empty")]
+    pub drift: Drift,
     /// Queued messages that the turn ended too early to deliver.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsent: Vec<String>,
@@ -303,6 +325,7 @@ impl TurnEnd {
             changed: Vec::new(),
             changes_unknown: false,
             tests_changed: Vec::new(),
+            drift: Drift::default(),
             unsent: Vec::new(),
         }
     }
@@ -319,9 +342,11 @@ impl TurnEnd {
             .collect()
     }
 
-    pub fn test_warning(&self) -> Option<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let names = text::some_of(&self.tests_changed, 8);
-        (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"))
+        let tests =
+            (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"));
+        tests.into_iter().chain(self.drift.warnings()).collect()
     }
 }
 
@@ -338,6 +363,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// Otherwise the next turn takes the work up again.
+    pub fn settles_work(self) -> bool {
+        matches!(self, Self::Verified | Self::Unverified)
+    }
+
     pub fn glyph(self) -> char {
         match self {
             Self::Verified => '✓',

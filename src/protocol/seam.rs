@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::{AgentId, Answer, Ask, AskId, Enforcement, Entry, FileDiff, FileStat, Mode, Problem};
+use crate::plan::Plan;
 
 /// A front end's connection to an engine, in this process or another. Dropping it leaves.
 pub struct Link {
@@ -21,14 +22,30 @@ impl Link {
         let _ = self.commands.send(command);
     }
 
-    /// Uploads the images, and returns `text` with a mention of each.
-    pub fn attach(&self, mut text: String, images: Vec<Upload>) -> String {
-        for image in images {
-            text = format!("{text}{}{}", if text.is_empty() { "" } else { " " }, image.mention());
-            self.send(Command::Upload(image));
+    /// Without a prompt or a plan there is nothing to send, and the images' mentions come back.
+    pub fn open_with(&self, Opening { prompt, images, plan }: Opening) -> Option<String> {
+        let has_prompt = prompt.is_some();
+        let words: Vec<_> = prompt.into_iter().chain(images.iter().map(Upload::mention)).collect();
+        let (agent, text) = (AgentId::main(), (!words.is_empty()).then(|| words.join(" ")));
+        images.into_iter().for_each(|image| self.send(Command::Upload(image)));
+        match (plan, text) {
+            (Some((plan, remarks)), prompt) => {
+                self.send(Command::ReviewPlan { agent, plan: plan.into(), remarks, prompt })
+            }
+            (None, Some(text)) if has_prompt => self.send(Command::Prompt { agent, text }),
+            (None, mentions) => return mentions,
         }
-        text
+        None
     }
+}
+
+/// What the command line gives a session to start from.
+#[derive(Default)]
+pub struct Opening {
+    pub prompt: Option<String>,
+    pub images: Vec<Upload>,
+    /// With remarks on its file.
+    pub plan: Option<(Plan, Vec<String>)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +55,13 @@ pub enum Command {
     Prompt {
         agent: AgentId,
         text: String,
+    },
+    /// Puts a plan up for review, with `remarks` among its warnings. `prompt` goes with the answer.
+    ReviewPlan {
+        agent: AgentId,
+        plan: Box<Plan>,
+        remarks: Vec<String>,
+        prompt: Option<String>,
     },
     /// Offers an image from the front end's machine, for a later prompt to mention.
     Upload(Upload),
@@ -69,6 +93,17 @@ pub enum Command {
     // The rest are queries: only the front end that sent one gets its answer.
     ListChanges,
     ShowDiff {
+        path: String,
+    },
+    ShowFile {
+        path: String,
+    },
+    /// Of the approved plan.
+    ShowProgress {
+        agent: AgentId,
+    },
+    SavePlan {
+        plan: Box<Plan>,
         path: String,
     },
     FindFiles {
@@ -112,6 +147,15 @@ pub enum Event {
     Failed(Problem),
     Changes(Vec<FileStat>),
     Diff(FileDiff),
+    /// Its code, or else words about it.
+    File {
+        path: String,
+        content: Result<String, String>,
+    },
+    /// The files that have changed since the plan was approved, where that is known.
+    Progress(Option<Vec<String>>),
+    /// How a small request went.
+    Told(String),
     Files {
         query: String,
         paths: Vec<String>,

@@ -28,11 +28,13 @@ pub use server::{Server, Surroundings};
 pub use trace::Trace;
 
 use crate::config::Model;
-use crate::protocol::{Delta, Message, Reply, ToolSpec};
+use crate::protocol::{Delta, Message, Problem, Reply, ToolSpec};
 
 pub enum Provider {
     Http(Box<Server>),
     Scripted(Script),
+    /// For a session that can begin without a model, with the reason why it has none.
+    Absent(Problem),
 }
 
 #[derive(Clone, Copy)]
@@ -46,16 +48,20 @@ pub struct Request<'a> {
 pub type Progress<'a> = &'a mut (dyn FnMut(Delta) + Send);
 
 impl Provider {
-    /// As far as it is known by now. `None` for a script.
+    /// As far as it is known by now.
     pub fn model(&self) -> Option<Arc<Model>> {
         match self {
             Self::Http(server) => Some(server.model()),
-            Self::Scripted(_) => None,
+            Self::Scripted(_) | Self::Absent(_) => None,
         }
     }
 
     pub fn model_name(&self) -> String {
-        self.model().map_or_else(|| "scripted model".to_owned(), |model| model.name.clone())
+        match self {
+            Self::Http(server) => server.model().name.clone(),
+            Self::Scripted(_) => "scripted model".to_owned(),
+            Self::Absent(_) => "no model".to_owned(),
+        }
     }
 
     pub fn context_window(&self) -> Option<u64> {
@@ -73,6 +79,7 @@ impl Provider {
         progress: Progress<'_>,
     ) -> Result<Reply, Fault> {
         match self {
+            Self::Absent(problem) => Err(problem.clone().into()),
             Self::Http(server) => server.reply(request, progress).await,
             Self::Scripted(script) => Ok(Reply {
                 model: self.model_name(),

@@ -119,11 +119,13 @@ const TOOLS: [Tool; 10] = [
     },
     Tool {
         name: "propose_plan",
-        description: "Show a plan and wait for approval. The user reads it in 30 seconds, from \
-                      data model to UI, flow and files: use short labels, and leave out layers \
-                      that do not change.",
+        description: "Show a plan and wait for approval. The user has 30 seconds and reads in this \
+                      order: data_model, ui, flow, tasks. Reins draws the diagrams. Give only what \
+                      changes and its nearest context, mark each change, and leave out a layer \
+                      that has none. Labels and reasons are 2 to 5 words; detail goes in a task's \
+                      brief. Use real paths, and give each task a check.",
         schema: schema::of::<Plan>,
-        parse: |json| Ok(Invocation::ProposePlan(typed(json)?)),
+        parse: |json| Ok(Invocation::ProposePlan(Plan::from_json(json)?.0.into())),
     },
 ];
 

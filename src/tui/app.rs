@@ -46,12 +46,11 @@ pub enum Effect {
     Send(Command),
     /// Leaves this session for another, or for a new one.
     Open(Target),
-    /// Opens `text` in the user's editor, as a file of this name. It is the draft, unless it is
-    /// for a question.
+    /// Opens `text` in the user's editor, as a file of this name.
     Edit {
         name: String,
         text: String,
-        question: Option<AskId>,
+        subject: Subject,
     },
     Copy(String),
     PasteImage,
@@ -66,8 +65,18 @@ pub enum Effect {
     Quit,
 }
 
+/// What is being edited.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Subject {
+    Draft,
+    File(AskId),
+    Plan,
+}
+
 #[derive(Clone)]
 pub enum Pick {
+    /// A row that only informs.
+    Nothing,
     Action(Action),
     Session(String),
     Model(String),
@@ -148,7 +157,12 @@ impl App {
         let changes = std::mem::take(&mut self.session.changes_due).then_some(Command::ListChanges);
         let shown = self.session.view == View::Changes;
         let diff = shown.then(|| self.session.changes.take_request()).flatten();
-        self.effects.extend([files, changes, diff].into_iter().flatten().map(Effect::Send));
+        self.effects.extend(
+            [files, changes, diff, self.session.plan.take_request()]
+                .into_iter()
+                .flatten()
+                .map(Effect::Send),
+        );
         std::mem::take(&mut self.effects)
     }
 
@@ -170,7 +184,10 @@ impl App {
             }
             Event::Recorded(entry) => self.on_entry(entry),
             Event::Live { agent, delta } if agent == AgentId::main() => {
-                session.transcript.stream(delta)
+                let was_writing = session.plan.is_being_written();
+                session.plan.stream(&delta);
+                session.transcript.stream(delta);
+                self.follow_draft(was_writing);
             }
             Event::Activity { agent, activity } if agent == AgentId::main() => {
                 let busy = activity != Activity::Idle;
@@ -179,13 +196,22 @@ impl App {
             }
             Event::Live { .. } | Event::Activity { .. } => {}
             Event::Asked(ask) => session.cards.push_back(Card::new(ask)),
-            Event::Answered(id) => session.cards.retain(|card| card.ask.id != id),
+            Event::Answered(id) => {
+                // Words for a plan that no longer waits would have nowhere to go.
+                if session.cards.iter().any(|card| card.ask.id == id && card.is_plan()) {
+                    session.plan.field = None;
+                }
+                session.cards.retain(|card| card.ask.id != id);
+            }
             Event::SettingsChanged if session.begun => {
                 self.tell("Trusted. The settings take effect with /new, or at the next start.")
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
             Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
             Event::Changes(files) => session.changes.set_files(files),
+            Event::File { path, content } => session.plan.set_file(&path, content),
+            Event::Progress(changed) => session.plan.set_changed(changed),
+            Event::Told(text) => self.tell(text),
             Event::Diff(diff) => session.changes.set_diff(diff),
             Event::Files { query, paths } => self.composer.offer_files(&query, paths),
             Event::Context(used) => {
@@ -210,10 +236,6 @@ impl App {
                 session.chosen_model = Some(name.clone())
             }
             Record::Snapshot { .. } => session.changes_due = true,
-            Record::Plan { plan, warnings } => {
-                session.plan = PlanView::new(plan.clone(), warnings.clone())
-            }
-            Record::PlanAnswered { approved, .. } => session.plan.approved = Some(*approved),
             Record::Queued { text } => session.queued.push_back(text.clone()),
             Record::Prompt { text, .. } => {
                 drop(session.queued.pop_front_if(|queued| queued == text))
@@ -236,7 +258,30 @@ impl App {
             _ => {}
         }
         if entry.agent == AgentId::main() {
+            // A plan that was recorded keeps the screen, for its question.
+            let was_writing =
+                session.plan.is_being_written() && !matches!(entry.record, Record::Plan { .. });
+            session.plan.record(&entry.record);
             session.transcript.record(entry.record);
+            self.follow_draft(was_writing);
+        }
+    }
+
+    /// A plan takes the screen as it is written, unless the user is busy, and gives it back if it
+    /// comes to nothing.
+    fn follow_draft(&mut self, was_writing: bool) {
+        let is_still = self.last_typed.is_none_or(|typed| typed.elapsed() > STILLNESS);
+        let is_free = is_still
+            && self.composer.is_empty()
+            && self.overlay.is_none()
+            && self.session.cards.is_empty();
+        let session = &mut self.session;
+        match (was_writing, session.plan.is_being_written(), session.view) {
+            (false, true, View::Session) if is_free && session.transcript.is_following() => {
+                session.view = View::Plan
+            }
+            (true, false, View::Plan) => session.view = View::Session,
+            _ => {}
         }
     }
 

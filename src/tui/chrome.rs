@@ -77,10 +77,12 @@ impl App {
             0 => "Changes".to_owned(),
             count => format!("Changes {count}"),
         };
+        let plan = session.plan.files_done().map(|(done, all)| format!(" {done}/{all}"));
+        let plan = format!("Plan{}", plan.unwrap_or_default());
         self.tabs.clear();
         let mut x = area.x;
         for (view, name) in
-            [(View::Session, "Session"), (View::Plan, "Plan"), (View::Changes, &changes)]
+            [(View::Session, "Session"), (View::Plan, &plan), (View::Changes, &changes)]
         {
             let (open, close, style) = if view == session.view {
                 ("[", "]", Style::new().bold())
@@ -101,9 +103,8 @@ impl App {
 
     pub fn draw_footer(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let (theme, columns) = (self.theme, usize::from(area.width));
-        let in_plan = self.session.view == View::Plan;
-        if let Some(card) = self.focused_card().filter(|card| in_plan && card.words.is_some()) {
-            return card.draw_keys(frame, area, &theme);
+        if self.session.view == View::Plan && self.session.plan.draw_field(frame, area, &theme) {
+            return;
         }
         let status = self.status();
         let mut hints = self.hints();
@@ -127,6 +128,10 @@ impl App {
         }
         if let Some(Overlay::Search { miss: Some(miss), .. }) = &self.overlay {
             return Styled::new(miss, theme.warning);
+        }
+        // The plan has the whole screen, and its keys need the row.
+        if self.asked_plan().is_some() {
+            return Styled::default();
         }
         if !session.cards.is_empty() {
             return Styled::new("waiting for you", theme.warning);
@@ -164,12 +169,10 @@ impl App {
             (Some(Overlay::Picker(_)), ..) => {
                 vec![("↑↓", "move"), ("enter", "choose"), ("esc", "close")]
             }
-            (None, View::Plan, Some(card)) => {
-                [card.hints(), vec![("tab", "composer"), escape]].concat()
-            }
+            (None, View::Plan, Some(_)) => session.plan.hints(true),
             (None, _, Some(card)) if card.words.is_some() => card.hints(),
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
-            (None, View::Plan, None) => vec![("↑↓", "scroll"), tab, back],
+            (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
             (None, View::Changes, None) => {
                 vec![("j/k", "file"), ("]/[", "hunk"), ("↑↓", "scroll"), tab, back]
             }

@@ -8,12 +8,13 @@ use ratatui::layout::Position;
 
 use super::Target;
 use super::actions::{self, Action};
-use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, View};
+use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
 use super::input::dropped;
 use super::input::keyboard::{Input, typed};
 use super::selection::Selection;
+use super::views::plan::Reaction;
 use super::views::question::Response;
-use crate::protocol::{Answer, AskId, Command, Upload};
+use crate::protocol::{Answer, AskId, Command, Ruling, Upload};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -30,7 +31,11 @@ impl App {
                 let cancels = actions::for_key(key) == Some(Action::Cancel) || is_end_of_input(key);
                 if std::mem::take(&mut self.quit_armed) && cancels {
                     self.cause(Effect::Quit);
-                } else if !self.overlay_key(key) && !self.hold_key(key) && !self.question_key(key) {
+                } else if !self.overlay_key(key)
+                    && !self.hold_key(key)
+                    && !self.plan_key(key)
+                    && !self.question_key(key)
+                {
                     self.plain_key(key);
                 }
             }
@@ -42,8 +47,11 @@ impl App {
 
     /// "actually…" starts with the key that allows the most, so such a key does not act at once.
     fn hold_key(&mut self, key: KeyEvent) -> bool {
-        let Some((card, letter)) = self.focused_card().zip(typed(key)) else { return false };
-        card.held = card.answers_to(letter).then(|| (letter, Instant::now() + SECOND_THOUGHTS));
+        let card = self.session.cards.front_mut().filter(|card| card.focused);
+        let Some((card, letter)) = card.zip(typed(key)) else { return false };
+        let answers =
+            if card.is_plan() { self.session.plan.holds(letter) } else { card.answers_to(letter) };
+        card.held = answers.then(|| (letter, Instant::now() + SECOND_THOUGHTS));
         card.held.is_some()
     }
 
@@ -75,7 +83,8 @@ impl App {
     pub fn release_held_key(&mut self) {
         if let Some((letter, _)) = self.session.cards.front_mut().and_then(|card| card.held.take())
         {
-            self.question_key(KeyCode::Char(letter).into());
+            let key = KeyCode::Char(letter).into();
+            let _ = self.plan_key(key) || self.question_key(key);
         }
     }
 
@@ -101,7 +110,7 @@ impl App {
                     Some(Pick::Action(action)) => self.perform(action),
                     Some(Pick::Session(id)) => self.leave_for(Target::Earlier(id)),
                     Some(Pick::Model(name)) => self.send(Command::SetModel { name }),
-                    None => {}
+                    Some(Pick::Nothing) | None => {}
                 }
             }
             (Overlay::Picker(picker), _) => picker.key(key),
@@ -128,19 +137,53 @@ impl App {
         }
     }
 
+    /// The plan's question, if that has the keys.
+    pub fn asked_plan(&self) -> Option<AskId> {
+        self.session
+            .cards
+            .front()
+            .filter(|card| card.focused && card.is_plan())
+            .map(|card| card.ask.id)
+    }
+
+    fn plan_key(&mut self, key: KeyEvent) -> bool {
+        let is_asked = self.asked_plan().is_some();
+        self.session.view == View::Plan && {
+            let reaction = self.session.plan.key(key, is_asked);
+            self.react(reaction)
+        }
+    }
+
+    /// Returns whether there was anything to react to.
+    pub fn react(&mut self, reaction: Reaction) -> bool {
+        match reaction {
+            Reaction::Ignored => return false,
+            Reaction::Taken => {}
+            Reaction::Tell(text) => self.tell(text),
+            Reaction::Send(command) => self.send(command),
+            Reaction::Edit(text) => {
+                self.cause(Effect::Edit { name: "plan.json".into(), text, subject: Subject::Plan })
+            }
+            Reaction::Answer(answer) => {
+                let is_edit = matches!(answer, Answer::Plan { ruling: Ruling::Edit(_), .. });
+                self.asked_plan().into_iter().for_each(|id| self.answer(id, answer.clone()));
+                if is_edit {
+                    self.session.view = View::Plan;
+                }
+            }
+        }
+        true
+    }
+
     fn question_key(&mut self, key: KeyEvent) -> bool {
         let Some(card) = self.focused_card() else { return false };
-        let (id, is_plan) = (card.ask.id, card.is_plan());
+        let id = card.ask.id;
         match card.key(key) {
-            Response::Answer(Answer::Yes) if is_plan && !self.session.plan.checks_seen => {
-                self.session.plan.pager.key(KeyCode::PageDown.into());
-                self.tell("Approving runs its checks. Read to their end first.");
-            }
             Response::Ignored => return false,
             Response::Taken => {}
             Response::Answer(answer) => self.answer(id, answer),
             Response::Amend { path, draft } => {
-                self.cause(Effect::Edit { name: path, text: draft, question: Some(id) })
+                self.cause(Effect::Edit { name: path, text: draft, subject: Subject::File(id) })
             }
         }
         true
@@ -150,7 +193,7 @@ impl App {
         let composing = self.session.view == View::Session && self.focused_card().is_none();
         let viewed = match self.session.view {
             View::Session => composing && self.composer.menu_key(key),
-            View::Plan => self.session.plan.pager.key(key),
+            View::Plan => false,
             View::Changes => self.session.changes.key(key),
         };
         match (actions::for_key(key), typed(key)) {
@@ -171,7 +214,9 @@ impl App {
 
     fn paste(&mut self, text: &str) {
         let card = self.session.cards.front_mut().filter(|card| card.focused);
-        match (&mut self.overlay, card.and_then(|card| card.words.as_mut())) {
+        let field = self.session.plan.field.as_mut().filter(|_| self.session.view == View::Plan);
+        let words = field.map(|(_, editor)| editor).or(card.and_then(|card| card.words.as_mut()));
+        match (&mut self.overlay, words) {
             (Some(Overlay::Picker(picker)), _) => picker.paste(text),
             (Some(Overlay::Search { query, .. }), _) => {
                 query.insert(text.lines().next().unwrap_or_default());
@@ -231,7 +276,7 @@ impl App {
                 card.pager.scroll(rows)
             }
             (View::Session, _) => session.transcript.scroll(rows, &self.theme),
-            (View::Plan, _) => session.plan.pager.scroll(rows),
+            (View::Plan, _) => session.plan.pan(0, rows),
             (View::Changes, _) => session.changes.pager.scroll(rows),
         }
     }
@@ -247,7 +292,8 @@ impl App {
                     .toggle_at((at.y - self.transcript_area.y).into(), &self.theme);
             }
             (None, View::Changes) => self.session.changes.click(at),
-            (None, View::Session | View::Plan) => {}
+            (None, View::Plan) => self.session.plan.click(at),
+            (None, View::Session) => {}
         }
     }
 }

@@ -30,7 +30,7 @@ impl App {
             Layout::vertical([Length((body.height > 12).into()), Fill(1)]).areas(body);
         match self.session.view {
             View::Session => self.draw_session(frame, spaced),
-            View::Plan => self.session.plan.draw(frame, spaced, &self.theme),
+            View::Plan => self.session.plan.draw(frame, body, &self.theme),
             View::Changes => self.session.changes.draw(frame, body, &self.theme),
         }
         self.draw_footer(frame, padded(footer));

@@ -29,7 +29,7 @@ use tokio::task::JoinSet;
 pub use input::history::History;
 pub use setup::set_up;
 
-use self::app::{App, Effect};
+use self::app::{App, Effect, Subject};
 use self::input::composer::Composer;
 use self::input::keyboard::Keyboard;
 use self::system::terminal::{self, Terminal};
@@ -37,9 +37,7 @@ use self::system::{clipboard, external_editor};
 use self::theme::Theme;
 use crate::config::Environment;
 use crate::picture;
-use crate::protocol::{
-    AgentId, Answer, AskId, Command, Event, Link, Mode, Problem, SessionInfo, Upload,
-};
+use crate::protocol::{Answer, Command, Event, Link, Mode, Opening, Problem, SessionInfo, Upload};
 use crate::signals::{self, Signals};
 
 /// Events are drawn at most this often. Keys are drawn at once.
@@ -49,8 +47,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub struct Options {
     pub start: Start,
-    /// For the first message.
-    pub images: Vec<Upload>,
+    pub opening: Opening,
     pub theme: Option<String>,
     pub history: History,
     pub environment: Environment,
@@ -58,7 +55,6 @@ pub struct Options {
 
 pub enum Start {
     Blank,
-    Prompt(String),
     /// In the composer, not yet sent.
     Draft(String),
     /// With the list of earlier sessions open.
@@ -108,21 +104,17 @@ pub async fn run(
     options: Options,
     open: impl Fn(Target) -> Result<Link, Problem>,
 ) -> Result<Ended, Problem> {
-    let Options { start, images, theme, history, environment } = options;
+    let Options { start, opening, theme, history, environment } = options;
     let (link, info) = greet(open(Target::AsLaunched)).await?;
     let (theme, warning) = Theme::choose(theme.as_deref(), &environment);
     let mut app = App::new(theme, Composer::new(history));
     app.on_event(Event::Opened(info));
     app.session.info.warnings.extend(warning);
-    if let Start::Sessions = start {
-        app.send(Command::ListSessions);
-    }
+    link.open_with(opening).into_iter().for_each(|mentions| app.composer.set(mentions + " "));
     match start {
-        Start::Prompt(text) => {
-            app.send(Command::Prompt { agent: AgentId::main(), text: link.attach(text, images) })
-        }
-        Start::Draft(text) => app.composer.set(link.attach(text, images)),
-        Start::Blank | Start::Sessions => images.into_iter().for_each(|image| app.attach(image)),
+        Start::Blank => {}
+        Start::Draft(text) => app.composer.set(text),
+        Start::Sessions => app.send(Command::ListSessions),
     }
     let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
     let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
@@ -258,7 +250,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                         None => self.app.composer.insert(&text),
                     }
                 }
-                Effect::Edit { name, text, question } => self.edit(&name, &text, question).await?,
+                Effect::Edit { name, text, subject } => self.edit(&name, &text, subject).await?,
                 Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,
                 Effect::Redraw => self.terminal.retake()?,
                 Effect::Suspend => self.terminal.suspend()?,
@@ -268,19 +260,23 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         Ok(true)
     }
 
-    async fn edit(&mut self, name: &str, text: &str, question: Option<AskId>) -> io::Result<()> {
+    async fn edit(&mut self, name: &str, text: &str, subject: Subject) -> io::Result<()> {
         self.keyboard.pause();
         terminal::give_back();
         let edited = external_editor::edit(name, text, &self.environment).await;
         // A Ctrl+C in the meantime was meant for the editor.
         self.signals.forget(Signal::INT);
-        match (edited, question) {
+        match (edited, subject) {
             (Err(error), _) => self.app.tell(format!("Nothing changed: {error}. Check $EDITOR.")),
-            (Ok(draft), None) => self.app.composer.set(draft.trim_end().to_owned()),
-            (Ok(draft), Some(_)) if draft == text => {
+            (Ok(draft), Subject::Plan) => {
+                let reaction = self.app.session.plan.take_edit(draft);
+                self.app.react(reaction);
+            }
+            (Ok(draft), Subject::Draft) => self.app.composer.set(draft.trim_end().to_owned()),
+            (Ok(draft), Subject::File(_)) if draft == text => {
                 self.app.tell("Nothing changed, so it still waits for you.")
             }
-            (Ok(draft), Some(id)) => self.app.answer(id, Answer::Text(draft)),
+            (Ok(draft), Subject::File(id)) => self.app.answer(id, Answer::Text(draft)),
         }
         self.terminal.retake()
     }

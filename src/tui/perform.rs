@@ -4,10 +4,11 @@ use clap::ValueEnum;
 
 use super::Target;
 use super::actions::{self, Action, BINDINGS};
-use super::app::{App, Effect, Overlay, Pick, View};
+use super::app::{App, Effect, Overlay, Pick, Subject, View};
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
+use super::views::plan;
 use crate::protocol::{AgentId, Command, Mode};
 use crate::text;
 
@@ -42,7 +43,7 @@ impl App {
             Action::ShowChanges => self.show(View::Changes),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
             Action::Palette => self.overlay = Some(palette()),
-            Action::Help => self.overlay = Some(help()),
+            Action::Help => self.overlay = Some(help(self.session.view)),
             Action::Search => {
                 self.return_to_composer();
                 self.overlay = Some(Overlay::Search { query: Editor::default(), miss: None });
@@ -67,7 +68,11 @@ impl App {
             Action::ExternalEditor => {
                 self.return_to_composer();
                 let text = self.composer.editor.text().to_owned();
-                self.cause(Effect::Edit { name: "message.md".into(), text, question: None });
+                self.cause(Effect::Edit {
+                    name: "message.md".into(),
+                    text,
+                    subject: Subject::Draft,
+                });
             }
             Action::NewSession => {
                 let (workspace, mode) =
@@ -204,9 +209,13 @@ fn palette() -> Overlay {
     Overlay::Picker(Picker::new("Commands", choices))
 }
 
-fn help() -> Overlay {
+fn help(view: View) -> Overlay {
+    let own = plan::KEYS
+        .iter()
+        .filter(|_| view == View::Plan)
+        .map(|(key, does)| Choice::new(key, does, Pick::Nothing));
     let keys = BINDINGS.iter().filter_map(|binding| {
         Some(Choice::new(binding.keys.first()?, binding.help, Pick::Action(binding.action)))
     });
-    Overlay::Picker(Picker::new("Keys", keys))
+    Overlay::Picker(Picker::new("Keys", own.chain(keys)))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::input::keyboard::Input;
 use super::*;
-use crate::protocol::{Activity, Ask, Delta, Entry, Question};
+use crate::protocol::{Activity, AgentId, Ask, AskId, Delta, Entry, Question};
 
 const TEXTS: [&str; 7] = [
     "",
@@ -102,7 +102,7 @@ fn what_cannot_be_seen_cannot_be_approved() {
 fn random_input(rng: &mut fastrand::Rng) -> Input {
     use KeyCode::*;
     use MouseEventKind::{Drag, ScrollDown, ScrollUp};
-    let letters = "ynae1jk][/@!? fopwukbdt".chars().map(Char);
+    let letters = "ynae1jk][/@!? fopwukbdt345cxsr".chars().map(Char);
     let others = [
         Enter, Esc, Tab, BackTab, Up, Down, Left, Right, Home, End, PageUp, PageDown, Backspace,
         Delete,
@@ -144,6 +144,13 @@ fn random_event(rng: &mut fastrand::Rng, entries: &[Entry]) -> Event {
         live(Delta::Call { index: rng.usize(..3), name: text.clone(), arguments }),
         live(Delta::Output(text.clone())),
         live(Delta::Discard),
+        live(Delta::Call {
+            index: 0,
+            name: "propose_plan".into(),
+            arguments: json!({"goal": text, "ui": text}).to_string(),
+        }),
+        Event::File { path: "cart.py".into(), content: Ok(text.clone()) },
+        Event::Progress(Some(vec![text.clone()])),
         asked(1, Question::Plan),
         asked(1, command(&text)),
         asked(

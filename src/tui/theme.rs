@@ -9,6 +9,7 @@ use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
 use crate::config::Environment;
+use crate::diagram::Ink;
 use crate::plan::Change;
 use crate::protocol::{Outcome, Status};
 use crate::syntax::Token;
@@ -109,6 +110,21 @@ impl Theme {
             Token::Type => kind,
             Token::Inserted => self.good,
             Token::Deleted => self.bad,
+        }
+    }
+
+    pub fn ink(&self, ink: Ink) -> Style {
+        match ink {
+            Ink::Plain => Style::new(),
+            Ink::Strong => Style::new().bold(),
+            Ink::Muted => self.muted,
+            Ink::Border => self.border,
+            Ink::Accent => self.accent,
+            Ink::Good => self.good,
+            Ink::Warning => self.warning,
+            Ink::Bad => self.bad,
+            Ink::Highlight => self.found,
+            Ink::Struck => self.muted.crossed_out(),
         }
     }
 

@@ -115,20 +115,20 @@ fn run_in_plan_mode_prints_the_plan_and_stops() {
     let run = project.reins(&["run", "--mode", "plan", "greet"]);
     insta::assert_snapshot!(run.stdout, @r#"
     Plan: Greet the whole world
+    ! does not exist: greeting.txt
     1 Data
-        Greeting
-      +   audience  Text
+      ┌ ~ Greeting ──────┐
+      │ + audience  Text │
+      └──────────────────┘
     2 UI  no change
     3 Flow
-        • say hello
+      · say hello
     4 Files
-        words: Change the words
-      ~   greeting.txt  the words
+      words  Change the words
+        ~ greeting.txt  the words
           docs/**
-    Decisions
-        Tone → warm  rather than formal
-    Done when
-        $ make test
+     Decide  ╶ Tone  ( ) formal  (•) warm
+     Runs    ╶ $ make test
     "#);
 }
 

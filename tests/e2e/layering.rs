@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 6] = [
     &["engine"],
     &["tools"],
     &["provider", "journal", "workspace", "sandbox", "diff", "signals"],
-    &["protocol", "plan", "policy", "config", "syntax", "text", "picture"],
+    &["protocol", "plan", "policy", "config", "syntax", "text", "picture", "diagram"],
 ];
 
 /// Each top-level module's source, all files together.

@@ -16,6 +16,7 @@ mod images;
 mod layering;
 mod models;
 mod patches;
+mod plans;
 mod provider;
 mod reading;
 mod real_model;

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use vt100::{Cell, Color, Screen};
 
+use crate::plans::{propose, sample};
 use crate::support::*;
 
 const CELL: (usize, usize) = (9, 18);
@@ -13,25 +14,55 @@ const FOREGROUND: &str = "#dde1e8";
 
 #[test]
 #[ignore = "rewrites screenshots/"]
-fn render() {
+fn demo() {
     let mut project = Project::unconfigured();
     project.set("COLORTERM", "truecolor");
     let terminal = project.open(&["demo"], []);
-    let shoot = |name: &str, sign: &str| {
-        let screen = terminal.until(sign, |screen| screen.contents().contains(sign));
-        std::fs::write(
-            format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR")),
-            svg(&screen),
-        )
-        .unwrap();
-    };
     terminal.press(key::ENTER);
-    shoot("plan", "y approve");
+    terminal.expect("y approve");
     terminal.press("y");
     terminal.expect("✓ verified");
-    shoot("session", "shift+tab mode");
+    shoot(&terminal, "session", "shift+tab mode");
     terminal.click("Changes 3");
-    shoot("changes", "discount()");
+    shoot(&terminal, "changes", "discount()");
+}
+
+#[test]
+#[ignore = "rewrites screenshots/"]
+fn plans() {
+    let open = |name: &str, revise: fn(&mut Value)| {
+        let (mut project, plan) = sample(name);
+        let mut revised = plan.clone();
+        revise(&mut revised);
+        project.set("COLORTERM", "truecolor");
+        project.configure(
+            "models.'test/coder' = { context = 20000, prices = { input = 3, output = 15 } }",
+        );
+        let terminal = project.open(&["--mode", "plan", "go"], [propose(&plan), propose(&revised)]);
+        terminal.expect("y approve");
+        (project, terminal)
+    };
+    let (_project, terminal) = open("web-feature", |plan| {
+        plan["data_model"]["entities"][1]["fields"][0] = json!({"name": "address", "type": "Ip"});
+        plan["tasks"][1]["files"][0]["why"] = json!("5 for each address");
+    });
+    shoot(&terminal, "plan", "y approve");
+    terminal.click("Attempt");
+    terminal.press("c");
+    terminal.expect("On entity");
+    terminal.send("count by address, or anyone can lock a link");
+    terminal.expect("» marks");
+    shoot(&terminal, "plan-revision", "y approve");
+
+    let (_project, terminal) = open("large-feature", |_| {});
+    terminal.press("3");
+    shoot(&terminal, "plan-flow", "log the visit");
+}
+
+fn shoot(terminal: &Terminal, name: &str, sign: &str) {
+    let screen = terminal.until(sign, |screen| screen.contents().contains(sign));
+    let path = format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR"));
+    std::fs::write(path, svg(&screen)).unwrap();
 }
 
 fn colour(colour: Color) -> Option<String> {

@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::launch::Launch;
 use crate::config::{Environment, Home};
 use crate::headless::Format;
-use crate::protocol::{IoContext, Problem};
+use crate::protocol::{IoContext, Opening, Problem};
 use crate::provider::{Provider, Script};
 use crate::tui::Start;
 
@@ -30,15 +30,11 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
     let mut launch = Launch::plain(Home::at(&scratch.path().join("home")), project)?;
     launch.demo = true;
     if super::has_terminal() {
-        super::workbench(launch, Start::Draft(PROMPT.to_owned()), Vec::new(), environment).await
+        super::workbench(launch, Start::Draft(PROMPT.to_owned()), Opening::default(), environment)
+            .await
     } else {
-        super::run_headless(
-            launch.setup(environment, false)?,
-            PROMPT.to_owned(),
-            Vec::new(),
-            Format::Story,
-        )
-        .await
+        let opening = Opening { prompt: Some(PROMPT.to_owned()), ..Opening::default() };
+        super::run_headless(launch.setup(environment, false)?, opening, Format::Story).await
     }
 }
 

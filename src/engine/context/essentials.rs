@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::budget;
-use crate::protocol::{Record, Status, Topic};
+use crate::protocol::{PlanAnswer, Record, Status, Topic};
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -35,11 +35,12 @@ impl Essentials {
                     _ = self.instructions.insert(path.clone(), text.clone())
                 }
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
-                Topic::FailedChecks | Topic::Correction => {}
+                Topic::FailedChecks | Topic::Correction | Topic::Plan => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
-            Record::PlanAnswered { approved: true, .. } => {
-                (self.approved_plan, self.plan_mode) = (self.proposed_plan.take(), None)
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+                let amended = plan.as_ref().map(|plan| plan.to_compact_json().to_string());
+                (self.approved_plan, self.plan_mode) = (amended.or(self.proposed_plan.take()), None)
             }
             Record::Decision { question, answer, .. } => {
                 self.decisions.push(format!("{question} → {answer}"))
@@ -63,6 +64,18 @@ impl Essentials {
     /// The message that stands for the conversation so far. Past messages get `room` tokens, and
     /// unfinished ones twice that.
     pub fn around(&self, summary: &str, room: usize) -> String {
+        self.after("The conversation so far was summarised to make room.", summary, room)
+    }
+
+    pub fn afresh(&self, room: usize) -> String {
+        self.after(
+            "This is a fresh context. The user has approved the plan below: carry it out now.",
+            "",
+            room,
+        )
+    }
+
+    fn after(&self, lead: &str, summary: &str, room: usize) -> String {
         let section = |title: &str, parts: Vec<&str>| {
             (!parts.is_empty()).then(|| format!("## {title}\n{}", parts.join("\n\n")))
         };
@@ -74,14 +87,25 @@ impl Essentials {
         let unfinished: Vec<_> =
             self.unfinished.iter().map(|request| text::clip(request, share)).collect();
         let sections = [
-            Some("The conversation so far was summarised to make room. Read a file again before you change it.".to_owned()),
-            section("Standing instructions", all(self.pins.iter().chain(self.instructions.values()).chain(&self.plan_mode))),
-            section("The user's past messages. They were answered: don't do them again, but keep to any rule in them", self.earlier_within(room)),
-            section("Requests whose work stopped short. Take one up only if the user asks you to go on", unfinished.iter().map(AsRef::as_ref).collect()),
+            Some(format!("{lead} Read a file again before you change it.")),
+            section(
+                "Standing instructions",
+                all(self.pins.iter().chain(self.instructions.values()).chain(&self.plan_mode)),
+            ),
+            section(
+                "The user's past messages. They were answered: don't do them again, but keep to any rule in them",
+                self.earlier_within(room),
+            ),
+            section(
+                "Requests whose work stopped short. Take one up only if the user asks you to go on",
+                unfinished.iter().map(AsRef::as_ref).collect(),
+            ),
             section("The approved plan", all(&self.approved_plan)),
-            section("Decisions", all(&self.decisions)),
+            section("Decisions, which are binding", all(&self.decisions)),
             section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),
-            open.or_else(|| Some("No request is open. Wait for the user's next message.".to_owned())),
+            open.or_else(|| {
+                Some("No request is open. Wait for the user's next message.".to_owned())
+            }),
         ];
         format!(
             "<reins>\n{}\n</reins>",

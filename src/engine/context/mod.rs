@@ -15,6 +15,8 @@ use crate::text;
 pub const CLEARED: &str = "[Cleared to make room.]";
 /// The least that a request needs beside what is fixed, to get any work done.
 const LEAST_ROOM: usize = 400;
+/// What the user's earlier messages may take of a fresh context.
+const PAST_MESSAGES: usize = 2_000;
 /// In bytes.
 const LEAST_OUTPUT: usize = 330;
 
@@ -146,6 +148,13 @@ impl Agent {
             return Ok(self.record(Record::Cleared { before })?);
         }
         self.summarise(limit, true).await
+    }
+
+    /// Keeps what outlives a summary, and writes none.
+    pub fn start_afresh(&self) -> Result<(), Problem> {
+        let room = self.session.limit().map_or(PAST_MESSAGES, |limit| self.room(limit) / 6);
+        let text = self.state(|state| state.essentials.afresh(room.min(PAST_MESSAGES)));
+        self.record(Record::Compacted { text, summary: String::new(), kept: 0 })
     }
 
     /// `/compact`. It starts no work.

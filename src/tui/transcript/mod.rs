@@ -107,13 +107,15 @@ impl Transcript {
             Record::Notice { text } => Block::Warning(text),
             Record::Error(problem) => Block::Error(problem),
             Record::TurnEnd(end) => {
-                end.test_warning().into_iter().for_each(|text| self.push(Block::Warning(text)));
+                end.warnings().into_iter().for_each(|text| self.push(Block::Warning(text)));
                 Block::Verdict(end)
             }
             Record::System { .. }
             | Record::Queued { .. }
             | Record::Summary(_)
-            | Record::Briefing { topic: Topic::PlanMode { .. } | Topic::Pin, .. }
+            | Record::Briefing {
+                topic: Topic::PlanMode { .. } | Topic::Pin | Topic::Plan, ..
+            }
             | Record::Plan { .. }
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }

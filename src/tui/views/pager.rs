@@ -1,4 +1,4 @@
-//! Scrolls through rows that are all laid out.
+//! Scrolls through a known number of rows.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -47,12 +47,23 @@ impl Pager {
         true
     }
 
-    /// Rows that are out of sight are counted on the first and the last row.
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, rows: &[Row], theme: &Theme) {
-        (self.height, self.rows) = (area.height.into(), rows.len());
-        self.top = self.top.min(rows.len().saturating_sub(self.height));
-        let mut shown: Vec<Row> = rows.iter().skip(self.top).take(self.height).cloned().collect();
-        let below = rows.len() - self.top - shown.len();
+        self.draw_lazily(frame, area, rows.len(), |index| rows[index].clone(), theme);
+    }
+
+    /// Rows that are out of sight are counted on the first and the last row.
+    pub fn draw_lazily(
+        &mut self,
+        frame: &mut Frame<'_>,
+        area: Rect,
+        count: usize,
+        row: impl FnMut(usize) -> Row,
+        theme: &Theme,
+    ) {
+        (self.height, self.rows) = (area.height.into(), count);
+        self.top = self.top.min(count.saturating_sub(self.height));
+        let mut shown: Vec<Row> = (self.top..count).take(self.height).map(row).collect();
+        let below = count - self.top - shown.len();
         let mark = |arrow, count| {
             Span::styled(format!("{arrow} {}", text::count(count + 1, "more line")), theme.warning)
         };

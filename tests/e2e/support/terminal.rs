@@ -105,6 +105,18 @@ impl Terminal {
         self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }
 
+    /// The first frame at this size that has `sign` on its last row.
+    #[track_caller]
+    pub fn redrawn_at(&self, columns: u16, rows: u16, sign: &str) -> String {
+        if self.until("anything", |_| true).size() != (cells(rows), cells(columns)) {
+            self.display.0.lock().unwrap().parser.process(b"\x1b[2J");
+            self.resize(columns, rows);
+        }
+        text(&self.until(sign, |screen| {
+            text(screen).lines().last().is_some_and(|last| last.contains(sign))
+        }))
+    }
+
     /// Returns the screen once `holds` for a whole frame.
     #[track_caller]
     pub fn until(&self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) -> vt100::Screen {

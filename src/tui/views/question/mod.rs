@@ -98,6 +98,8 @@ impl Card {
             return self.words_key(key);
         }
         let answer = match (&self.ask.question, typed(key)) {
+            // The Plan view has its keys.
+            (Question::Plan, _) => return Response::Ignored,
             (_, Some('n')) if !self.takes_words() => Answer::No { reason: String::new() },
             (_, Some('n')) => {
                 self.words = Some(Editor::default());
@@ -105,7 +107,7 @@ impl Card {
             }
             (Question::Choice { options, .. }, _) => return self.choice_key(key, options.len()),
             (_, Some(letter @ ('y' | 'a' | 'p'))) if self.answers_to(letter) => match letter {
-                _ if self.cramped && !self.is_plan() => return Response::Taken,
+                _ if self.cramped => return Response::Taken,
                 // A line at the end of a long file counts as much as the first.
                 _ if self.must_be_read() && !self.pager.shows_end() => {
                     self.pager.key(KeyCode::PageDown.into());
@@ -115,7 +117,6 @@ impl Card {
                 'a' => Answer::Always,
                 _ => Answer::Forever,
             },
-            (Question::Plan, _) => return Response::Ignored,
             (Question::Edit { diffs, draft: Some(draft) }, Some('e')) => {
                 let path = diffs.first().map(|diff| diff.stat.path.clone()).unwrap_or_default();
                 return Response::Amend { path, draft: draft.clone() };
@@ -201,7 +202,7 @@ impl Card {
     }
 
     /// The keys, or the field that the user is typing in.
-    pub fn draw_keys(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+    fn draw_keys(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
         let hints = self.hints();
         let Some(words) = &mut self.words else {
             let brief: Hints = hints

@@ -31,7 +31,7 @@ impl Card {
             }
             Question::Grant { .. } => vec![("y", "allow, this session"), ("n", "refuse")],
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
-            Question::Plan => vec![("y", "approve"), reject],
+            Question::Plan => Vec::new(),
             Question::Choice { .. } => {
                 vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
             }

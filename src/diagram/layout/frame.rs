@@ -1,0 +1,192 @@
+//! Cuts the graph into slots, which stand in ranks, and links, which join one rank to the next.
+
+use super::ranks::Ranking;
+use super::{Edge, Style};
+
+/// A node, or the place where an edge passes a rank or turns to a node's side.
+#[derive(Clone, Default)]
+pub struct Slot {
+    pub rank: usize,
+    pub across: usize,
+    pub along: usize,
+    /// Its size across, with any label that hangs beside it.
+    pub room: usize,
+    /// The slot that must come next in its rank, and the room for the line to it.
+    pub tied: Option<(usize, usize)>,
+    /// Its place in its rank, then its coordinate.
+    pub position: usize,
+    pub start: usize,
+    /// Links to the rank above, and to the one below.
+    pub links: [Vec<usize>; 2],
+}
+
+pub const ABOVE: usize = 0;
+pub const BELOW: usize = 1;
+
+#[derive(Clone, Default)]
+pub struct Link {
+    /// Upper, then lower.
+    pub slots: [usize; 2],
+    /// From each slot's start.
+    pub ports: [usize; 2],
+    pub label: usize,
+    pub points_up: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Label {
+    /// On the sideways line that starts at this slot.
+    Tie(usize),
+    Lane(usize),
+    /// At the lower end of this link.
+    Port(usize),
+}
+
+/// An edge from its upper end to its lower.
+#[derive(Default)]
+pub struct Way {
+    pub ends: [usize; 2],
+    pub links: Vec<usize>,
+    pub points_up: bool,
+    pub label: Option<Label>,
+}
+
+pub struct Frame {
+    pub style: Style,
+    /// The nodes come first, under their own numbers.
+    pub slots: Vec<Slot>,
+    pub nodes: usize,
+    pub links: Vec<Link>,
+    pub ways: Vec<Way>,
+    pub ranks: Vec<Vec<usize>>,
+    pub depth: Vec<usize>,
+    has_left_tie: Vec<bool>,
+}
+
+impl Frame {
+    pub fn new(sizes: &[(usize, usize)], edges: &[Edge], ranking: &Ranking, style: Style) -> Self {
+        let slot = |(&(width, height), &rank): (&(usize, usize), &usize)| {
+            let (across, along) =
+                if style == Style::BoxesRight { (height, width) } else { (width, height) };
+            Slot { rank, across: across.max(1), along: along.max(1), ..Slot::default() }
+        };
+        let mut frame = Self {
+            style,
+            slots: sizes.iter().zip(&ranking.rank).map(slot).collect(),
+            nodes: sizes.len(),
+            links: Vec::new(),
+            ways: edges.iter().map(|_| Way::default()).collect(),
+            ranks: vec![Vec::new(); ranking.rank.iter().max().map_or(0, |last| last + 1)],
+            depth: ranking.depth.clone(),
+            has_left_tie: vec![false; sizes.len()],
+        };
+        ranking.visited.iter().for_each(|node| frame.ranks[ranking.rank[*node]].push(*node));
+        for &index in ranking.beside.iter().flatten() {
+            let Edge { from, to, label } = edges[index];
+            frame.tie(from, to, label);
+            frame.ways[index] = Way {
+                ends: [from, to],
+                label: (label > 0).then_some(Label::Tie(from)),
+                ..Way::default()
+            };
+        }
+        // Short edges first, so that it is the long ones which find a node's top and bottom taken.
+        let span = |edge: &Edge| ranking.rank[edge.from].abs_diff(ranking.rank[edge.to]);
+        let mut rest: Vec<_> = (0..edges.len()).filter(|index| span(&edges[*index]) > 0).collect();
+        rest.sort_by_key(|index| {
+            (
+                ranking.is_back[*index],
+                span(&edges[*index]),
+                frame.slots[edges[*index].from].tied.is_none()
+                    && frame.has_left_tie[edges[*index].from],
+            )
+        });
+        for index in rest {
+            frame.ways[index] = frame.way(edges[index], ranking.is_back[index]);
+        }
+        frame
+    }
+
+    pub fn is_node(&self, slot: usize) -> bool {
+        slot < self.nodes
+    }
+
+    fn way(&mut self, Edge { from, to, label }: Edge, points_up: bool) -> Way {
+        let ends = if points_up { [to, from] } else { [from, to] };
+        let [first, last] = ends.map(|node| self.slots[node].rank);
+        // Loops go round by the left, unless they start in an arm that stands to the right.
+        let on_left = points_up && !self.has_left_tie[from];
+        let mut way = Way { ends, points_up, ..Way::default() };
+        let mut turns = [None; 2];
+        for end in if points_up { [BELOW, ABOVE] } else { [ABOVE, BELOW] } {
+            let node = ends[end];
+            let is_crowded = !self.slots[node].links[1 - end].is_empty();
+            let is_free =
+                if on_left { !self.has_left_tie[node] } else { self.slots[node].tied.is_none() };
+            let is_far = last - first > 1
+                || end == BELOW && (turns[ABOVE].is_some() || self.has_left_tie[from]);
+            if matches!(self.style, Style::Steps { .. })
+                && is_free
+                && (points_up || is_crowded && is_far)
+            {
+                let turn = self.lane(self.slots[node].rank);
+                let (left, right) = if on_left { (turn, node) } else { (node, turn) };
+                let label = if node == from { label } else { 0 };
+                self.tie(left, right, label);
+                way.label = way.label.or((label > 0).then_some(Label::Tie(left)));
+                turns[end] = Some(turn);
+            }
+        }
+        let lanes: Vec<_> = (first + 1..last).map(|rank| self.lane(rank)).collect();
+        let [top, bottom] = [ABOVE, BELOW].map(|end| turns[end].unwrap_or(ends[end]));
+        for pair in [&[top], &lanes[..], &[bottom]].concat().windows(2) {
+            self.slots[pair[0]].links[BELOW].push(self.links.len());
+            self.slots[pair[1]].links[ABOVE].push(self.links.len());
+            way.links.push(self.links.len());
+            self.links.push(Link { slots: [pair[0], pair[1]], points_up, ..Link::default() });
+        }
+        if label > 0 && way.label.is_none() {
+            way.label =
+                Some(self.hang_label(
+                    label,
+                    if points_up { lanes.last() } else { lanes.first() }.copied(),
+                ));
+        }
+        way
+    }
+
+    /// On the lane that is nearest to the source, or else on the last link.
+    fn hang_label(&mut self, width: usize, lane: Option<usize>) -> Label {
+        let Some(lane) = lane else {
+            self.links.last_mut().into_iter().for_each(|link| link.label = width);
+            return Label::Port(self.links.len() - 1);
+        };
+        match self.style {
+            Style::BoxesRight => self.slots[lane].along = width,
+            Style::Steps { .. } | Style::BoxesDown => self.slots[lane].room = width + 2,
+        }
+        Label::Lane(lane)
+    }
+
+    fn lane(&mut self, rank: usize) -> usize {
+        self.ranks[rank].push(self.slots.len());
+        self.slots.push(Slot { rank, across: 1, along: 1, ..Slot::default() });
+        self.has_left_tie.push(false);
+        self.slots.len() - 1
+    }
+
+    fn tie(&mut self, left: usize, right: usize, label: usize) {
+        let arrowhead = usize::from(self.is_node(left) && self.is_node(right));
+        self.slots[left].tied = Some((right, label + 2 + arrowhead));
+        self.has_left_tie[right] = true;
+    }
+
+    /// The runs of tied slots in a rank, which move as one.
+    pub fn groups(&self, rank: usize) -> Vec<Vec<usize>> {
+        let firsts = self.ranks[rank].iter().filter(|slot| !self.has_left_tie[**slot]);
+        let run = |first: &usize| {
+            std::iter::successors(Some(*first), |slot| Some(self.slots[*slot].tied?.0)).collect()
+        };
+        firsts.map(run).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! A layered layout for any directed graph, after Sugiyama: rank the nodes, give each edge a slot in
+//! every rank that it passes, order and place the slots, and route the edges between the ranks.
+//!
+//! No two edges share a port or a stretch of line, so each can be followed by eye: `┼` is always a
+//! crossing. Inside, `along` is the direction of the ranks and `across` the other.
+
+mod channel;
+mod frame;
+mod order;
+mod place;
+mod ranks;
+mod trace;
+
+use super::{Area, Point};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// Nodes of one row, from the top down. Loops and short cuts leave and enter by the sides, as
+    /// in a flow chart. With `beside`, a branch's lesser arm starts in the branch's own row.
+    Steps {
+        beside: bool,
+    },
+    BoxesDown,
+    BoxesRight,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    /// In columns; 0 for none.
+    pub label: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Route {
+    /// Its corners, from a cell of the source to one of the target. Empty for a node's edge to
+    /// itself, which is better written than drawn.
+    pub points: Vec<Point>,
+    pub label: Option<Point>,
+}
+
+pub struct Layout {
+    /// A node is larger than asked where its edges need the room.
+    pub nodes: Vec<Area>,
+    pub routes: Vec<Route>,
+}
+
+/// `sizes` are widths and heights. Each edge must name two of them.
+pub fn lay_out(sizes: &[(usize, usize)], edges: &[Edge], style: Style) -> Layout {
+    let ranking = ranks::Ranking::new(sizes.len(), edges, style == Style::Steps { beside: true });
+    let mut frame = frame::Frame::new(sizes, edges, &ranking, style);
+    frame.order();
+    frame.place();
+    frame.trace()
+}

@@ -1,0 +1,114 @@
+//! One row of text in several inks. All text is made printable on its way in.
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::text;
+
+/// A role, which each front end gives a look of its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Ink {
+    #[default]
+    Plain,
+    Strong,
+    Muted,
+    Border,
+    Accent,
+    Good,
+    Warning,
+    Bad,
+    Highlight,
+    Struck,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Line {
+    spans: Vec<(String, Ink)>,
+    width: usize,
+}
+
+impl Line {
+    pub fn new(text: &str, ink: Ink) -> Self {
+        Self::default().with(text, ink)
+    }
+
+    pub fn with(mut self, text: &str, ink: Ink) -> Self {
+        let text = text::printable_line(text).into_owned();
+        self.width += text::width(&text);
+        self.spans.extend((!text.is_empty()).then_some((text, ink)));
+        self
+    }
+
+    pub fn then(mut self, mut rest: Self) -> Self {
+        self.width += rest.width;
+        self.spans.append(&mut rest.spans);
+        self
+    }
+
+    pub fn padded(self, columns: usize) -> Self {
+        let spaces = " ".repeat(columns.saturating_sub(self.width));
+        self.with(&spaces, Ink::Plain)
+    }
+
+    /// Without spaces at its end.
+    pub fn trimmed(mut self) -> Self {
+        while let Some((text, ink)) = self.spans.pop_if(|(text, _)| text.ends_with(' ')) {
+            self.width -= text::width(&text);
+            self = self.with(text.trim_end_matches(' '), ink);
+        }
+        self
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn spans(&self) -> &[(String, Ink)] {
+        &self.spans
+    }
+
+    /// How much there is to read. Two Chinese characters count as a word.
+    pub fn words(&self) -> usize {
+        let text: String = self.spans.iter().map(|(text, _)| &**text).collect();
+        let weight =
+            |word: &str| (text::width(word).saturating_sub(word.chars().count()) / 2).max(1);
+        text.split_whitespace()
+            .filter(|word| word.contains(char::is_alphanumeric))
+            .map(weight)
+            .sum()
+    }
+
+    /// In at most `columns`. A cut is marked.
+    pub fn cut(&self, columns: usize) -> Self {
+        if self.width <= columns {
+            return self.clone();
+        }
+        let mut kept = Self::default();
+        for (text, ink) in self.spans.iter().filter(|_| columns > 0) {
+            let mut used = kept.width;
+            let fitting = text.graphemes(true).take_while(|grapheme| {
+                used += text::width(grapheme);
+                used < columns
+            });
+            let fitting: String = fitting.collect();
+            kept = kept.with(&fitting, *ink);
+            if fitting.len() < text.len() {
+                return kept.with("…", *ink);
+            }
+        }
+        kept
+    }
+
+    pub fn wrap(&self, columns: usize) -> Vec<Self> {
+        let whole: String = self.spans.iter().map(|(text, _)| &**text).collect();
+        let row = |range: std::ops::Range<usize>| {
+            let (mut row, mut start) = (Self::default(), 0);
+            let end = range.start + whole[range.clone()].trim_end_matches(' ').len();
+            for (text, ink) in &self.spans {
+                let part = whole.get(start.max(range.start)..(start + text.len()).min(end));
+                (row, start) = (row.with(part.unwrap_or_default(), *ink), start + text.len());
+            }
+            row
+        };
+        text::break_rows(&whole, columns).into_iter().map(row).collect()
+    }
+}

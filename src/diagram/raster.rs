@@ -1,0 +1,102 @@
+//! Turns part of a canvas into rows of text.
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{Area, Canvas, Ink, Line, Point};
+use crate::text;
+
+const UP: u8 = 1;
+const DOWN: u8 = 2;
+const LEFT: u8 = 4;
+const RIGHT: u8 = 8;
+/// By the ways that lead out of a cell.
+const JOINTS: [&str; 16] =
+    [" ", "│", "│", "│", "─", "┘", "┐", "┤", "─", "└", "┌", "├", "─", "┴", "┬", "┼"];
+
+#[derive(Clone, Copy, Default)]
+struct Cell<'a> {
+    ways: u8,
+    /// Empty in the second column of a wide character.
+    text: Option<&'a str>,
+    ink: Ink,
+}
+
+impl<T> Canvas<T> {
+    /// Each row is as wide as `window`.
+    pub fn rows(&self, window: Area) -> Vec<Line> {
+        let mut grid = vec![vec![Cell::default(); window.width]; window.height];
+        for &(a, b, ink) in &self.strokes {
+            let (first, last) =
+                (Point::new(a.x.min(b.x), a.y.min(b.y)), Point::new(a.x.max(b.x), a.y.max(b.y)));
+            for y in first.y.max(window.y)..(last.y + 1).min(window.bottom()) {
+                for x in first.x.max(window.x)..(last.x + 1).min(window.right()) {
+                    let ways = [
+                        (y > first.y, UP),
+                        (y < last.y, DOWN),
+                        (x > first.x, LEFT),
+                        (x < last.x, RIGHT),
+                    ];
+                    let cell = &mut grid[y - window.y][x - window.x];
+                    // An edge that starts on a box leaves the border its colour.
+                    cell.ink = if cell.ways == 0 { ink } else { cell.ink };
+                    cell.ways |= ways.iter().map(|(leads, way)| u8::from(*leads) * way).sum::<u8>();
+                }
+            }
+        }
+        for (at, line) in &self.texts {
+            if let Some(row) = at.y.checked_sub(window.y).and_then(|y| grid.get_mut(y)) {
+                write(row, at.x as isize - window.x as isize, line);
+            }
+        }
+        grid.iter().map(|row| as_line(row)).collect()
+    }
+
+    /// All of it, without inks or trailing spaces.
+    pub fn to_text(&self) -> String {
+        let rows = self.rows(Area::new(Point::default(), self.width, self.height));
+        let plain = |row: &Line| row.spans().iter().map(|(text, _)| &**text).collect::<String>();
+        rows.iter().map(|row| plain(row).trim_end().to_owned() + "\n").collect()
+    }
+}
+
+fn write<'a>(row: &mut [Cell<'a>], mut x: isize, line: &'a Line) {
+    for (span, ink) in line.spans() {
+        for grapheme in span.graphemes(true) {
+            let end = x + text::width(grapheme) as isize;
+            let is_whole = x >= 0 && end <= row.len() as isize;
+            let columns = x.max(0)..end.min(row.len() as isize);
+            if !columns.is_empty() {
+                clear_halves(row, columns.start as usize, columns.end as usize);
+            }
+            for column in columns {
+                let text = if !is_whole {
+                    " "
+                } else if column == x {
+                    grapheme
+                } else {
+                    ""
+                };
+                row[column as usize] = Cell { ways: 0, text: Some(text), ink: *ink };
+            }
+            x = end;
+        }
+    }
+}
+
+/// Of a wide character that is about to be written over, nothing may stay.
+fn clear_halves(row: &mut [Cell<'_>], start: usize, end: usize) {
+    if start > 0 && row[start].text == Some("") {
+        row[start - 1].text = Some(" ");
+    }
+    row.get_mut(end)
+        .filter(|cell| cell.text == Some(""))
+        .into_iter()
+        .for_each(|cell| cell.text = Some(" "));
+}
+
+fn as_line(row: &[Cell<'_>]) -> Line {
+    row.chunk_by(|a, b| a.ink == b.ink).fold(Line::default(), |line, run| {
+        let glyphs = run.iter().map(|cell| cell.text.unwrap_or(JOINTS[usize::from(cell.ways)]));
+        line.with(&glyphs.collect::<String>(), run[0].ink)
+    })
+}

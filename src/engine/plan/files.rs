@@ -1,0 +1,86 @@
+//! Saves a plan, and shows the files that it names.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use crate::engine::session::Session;
+use crate::plan::{self, Pattern, Plan};
+use crate::protocol::{Event, Problem};
+use crate::text;
+use crate::workspace::{Document, expand_home, nofollow};
+
+const LONGEST_SHOWN: u64 = 1_000_000;
+const MOST_LISTED: usize = 2_000;
+
+/// Replaces no file but an earlier plan. Blocks.
+pub fn save(session: &Session, plan: &Plan, name: &str) -> Event {
+    let path = session.workspace.root().join(expand_home(name));
+    let earlier = nofollow::small_file(&path, plan::LARGEST_FILE);
+    let is_plan = earlier.is_some_and(|bytes| Plan::from_text(&text::decode_lossy(&bytes)).is_ok());
+    let write = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = if is_plan { File::create(&path)? } else { File::create_new(&path)? };
+        file.write_all(plan.for_file(name).as_bytes())
+    };
+    Event::Told(match write() {
+        Ok(()) => format!("Saved as {name}. `reins --plan` opens it."),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            format!("Not saved: {name} exists and is no plan. Choose another name.")
+        }
+        Err(error) => format!("Not saved as {name}: {error}."),
+    })
+}
+
+/// For `--save-plan`.
+pub fn save_as_launched(session: &Session, plan: &Plan) -> Result<(), Problem> {
+    let Some(path) = &session.setup.save_plan else { return Ok(()) };
+    let content = session
+        .setup
+        .boundary
+        .secrecy
+        .masks
+        .current()
+        .text(&plan.for_file(&path.to_string_lossy()));
+    fs::write(path, content).map_err(|error| {
+        Problem::config(
+            format!("cannot write {}: {error}", path.display()),
+            "Check the path after --save-plan.",
+        )
+    })
+}
+
+/// A file's present code, or the files that a folder or a glob stands for. Blocks.
+pub fn show(session: &Session, path: String) -> Event {
+    let (workspace, pattern) = (&session.workspace, Pattern::new(&path));
+    let bounds = workspace.bounds();
+    let content = match workspace.resolve(&path, &bounds) {
+        Err(_) => Err("It is hidden from the agent.".to_owned()),
+        Ok(found) if found.is_file() => code(bounds.open(&found), &found),
+        Ok(found) if found.is_dir() || pattern.is_glob() => {
+            let names =
+                workspace.walk(workspace.root(), &bounds).map(|entry| workspace.name(entry.path()));
+            let names: Vec<_> =
+                names.filter(|name| pattern.covers(name)).take(MOST_LISTED).collect();
+            Err(format!(
+                "It stands for {} so far:\n{}",
+                text::count(names.len(), "file"),
+                names.join("\n")
+            ))
+        }
+        Ok(_) => Err("There is no such file yet.".to_owned()),
+    };
+    let masks = session.setup.boundary.secrecy.masks.current();
+    Event::File { path, content: content.map(|code| masks.text(&code)) }
+}
+
+fn code(file: io::Result<File>, path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read =
+        file.and_then(|file| file.take(crate::workspace::LARGEST_FILE).read_to_end(&mut bytes));
+    read.map_err(|error| format!("It cannot be read: {error}."))?;
+    let size = text::size(path.metadata().map_or(0, |found| found.len()));
+    let document =
+        Document::decode(&bytes).ok_or_else(|| format!("It is a binary file of {size}."))?;
+    Ok(text::clip(document.text(), LONGEST_SHOWN as usize))
+}

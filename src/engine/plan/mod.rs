@@ -1,0 +1,242 @@
+//! Puts a plan before the user, and makes their answer binding.
+
+pub mod files;
+pub mod progress;
+mod warnings;
+
+use super::agent::{Agent, Halt};
+use crate::plan::{Amendments, Plan};
+use crate::policy::Verdict;
+use crate::protocol::{
+    Answer, CallResult, Chooser, Mode, Outcome, PlanAnswer, Problem, Question, Record, Ruling,
+    Status, ToolCall, Topic, TurnEnd,
+};
+use crate::text;
+
+const REVISE: &str = "Change the plan to suit, and propose it again. Don't start the work.";
+
+/// What the model is told of the answer.
+struct Word {
+    is_approved: bool,
+    /// There is something for it to act on.
+    has_remarks: bool,
+    text: String,
+}
+
+/// A plan's checks, by whether approving it is enough to let them run.
+#[derive(Default)]
+struct Checks {
+    allowed: Vec<String>,
+    withheld: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Agent {
+    pub async fn propose_plan(&mut self, call: &ToolCall, plan: Plan) -> Result<CallResult, Halt> {
+        let faults = [plan.faults(), plan.walls_of_text()].concat();
+        if !faults.is_empty() {
+            return Ok(CallResult::failed(format!("Correct the plan: {}.", Plan::tell(&faults))));
+        }
+        match self.review(plan, Vec::new()).await {
+            Ok(Word { is_approved: true, text, .. }) => Ok(CallResult::done("approved", text)),
+            Ok(Word { text, .. }) => Ok(CallResult::new(Outcome::Rejected, "rejected", text)),
+            Err(Halt::Planned) => {
+                let shown = "The plan was shown to the user, who has not approved it yet.";
+                self.conclude(&call.id, CallResult::done("shown", shown))?;
+                Err(Halt::Planned)
+            }
+            Err(halt) => Err(halt),
+        }
+    }
+
+    /// For a plan that the user brings. No model is asked until there is something for it to do.
+    pub async fn take_up(
+        &mut self,
+        plan: Plan,
+        remarks: Vec<String>,
+        prompt: Option<String>,
+    ) -> Result<(), Problem> {
+        if let faults @ [_, ..] = &plan.faults()[..] {
+            return Err(Problem::config(
+                format!("the plan cannot be used: {}", Plan::tell(faults)),
+                "Correct it.",
+            ));
+        }
+        let word = match self.review(plan.clone(), remarks).await {
+            Ok(word) if word.is_approved || word.has_remarks => word,
+            Ok(_) => return self.notify("The plan was rejected, and nothing was done. In the Plan view, r takes it up again."),
+ Err(Halt::Interrupted | Halt::Limit(_)) => return self.notify("The plan is not answered. In the Plan view, r takes it up again."),
+            Err(Halt::Planned) => {
+                return self.record(Record::TurnEnd(TurnEnd::new(
+                    Status::Planned,
+                    "nothing was changed".into(),
+                )));
+            }
+            Err(Halt::Error(problem)) => return Err(problem),
+        };
+        if !word.is_approved {
+            self.session.set_mode(Mode::Plan)?;
+        }
+        self.give_instructions().await?;
+        self.brief(
+            Topic::Plan,
+            format!("The user brings this plan:\n{}\n\n{}", plan.to_compact_json(), word.text),
+        )?;
+        let request = format!(
+            "{} the plan: {}",
+            if word.is_approved { "Carry out" } else { "Revise" },
+            plan.goal
+        );
+        self.turn([request].into_iter().chain(prompt).collect::<Vec<_>>().join("\n\n")).await
+    }
+
+    async fn review(&mut self, mut plan: Plan, mut remarks: Vec<String>) -> Result<Word, Halt> {
+        let (attended, mut is_edited) = (self.session.setup.attended, false);
+        loop {
+            let checks = self.judge_checks(&plan).await;
+            let own_checks = self.own_checks();
+            let computed = self.plan_warnings(&plan, !own_checks.is_empty()).await;
+            let warnings =
+                [std::mem::take(&mut remarks), checks.warnings.clone(), computed].concat();
+            self.record(Record::Plan { plan: plan.clone(), warnings, own_checks })?;
+            if let Err(problem) = files::save_as_launched(&self.session, &plan) {
+                self.record(Record::Error(problem))?;
+            }
+            let answer = match (attended, self.session.policy(|policy| policy.mode())) {
+                (true, _) => self.ask(Question::Plan).await?,
+                (false, Mode::Plan) => return Err(Halt::Planned),
+                (false, Mode::Ask | Mode::Auto) => Answer::Yes,
+            };
+            let (ruling, amendments) = answer.into_ruling();
+            let mut lines = amendments.lines(&plan);
+            let amended = amendments.apply(&plan);
+            lines.extend(is_edited.then(|| {
+                format!("The user edited the plan. It is now: {}", amended.to_compact_json())
+            }));
+            let listed: String = lines.iter().map(|line| format!("\n- {line}")).collect();
+            let reason = match ruling {
+                Ruling::Edit(edited) => {
+                    match &edited.faults()[..] {
+                        [] => (plan, is_edited) = (*edited, true),
+                        faults => {
+                            remarks.push(format!("Your edit was not taken: {}", Plan::tell(faults)))
+                        }
+                    }
+                    continue;
+                }
+                Ruling::Approve { fresh } => {
+                    return self.adopt(&plan, &amendments, checks, fresh, &listed).await;
+                }
+                Ruling::Reject { reason } => reason.trim().to_owned(),
+            };
+            self.record(Record::PlanAnswered(PlanAnswer::default()))?;
+            let text = match (&*reason, lines.is_empty()) {
+                ("", true) => {
+                    "The user rejected this plan and gave no reason. Stop and ask what they want."
+                        .to_owned()
+                }
+                ("", false) => format!("The user sends this plan back:{listed}\n{REVISE}"),
+                (_, true) => format!("The user rejected this plan: {reason}"),
+                (_, false) => format!("The user rejected this plan: {reason}{listed}"),
+            };
+            return Ok(Word {
+                is_approved: false,
+                has_remarks: !reason.is_empty() || !lines.is_empty(),
+                text,
+            });
+        }
+    }
+
+    /// A check is a command that the model wrote. A person's approval of the plan covers it, unless
+    /// there is more to say about it than that it will run.
+    async fn judge_checks(&self, plan: &Plan) -> Checks {
+        let (mut commands, mut checks) = (plan.all_checks(), Checks::default());
+        // Only a person may drop a check, or the model would replace one that fails.
+        if !self.session.setup.attended {
+            self.state(|state| {
+                commands.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
+            });
+        }
+        for check in commands {
+            let why = match self.judge(&check, false).await.1 {
+                Verdict::Allow | Verdict::Ask(None) => {
+                    checks.allowed.push(check);
+                    continue;
+                }
+                Verdict::Ask(Some(concern)) => format!("needs an approval of its own: {concern}."),
+                Verdict::Deny(reason) => {
+                    format!("will not run, unless it is given with --check. {reason}")
+                }
+            };
+            checks.warnings.push(format!("The check `{}` {why}", text::fit(&check, 60)));
+            checks.withheld.push(check);
+        }
+        checks
+    }
+
+    fn own_checks(&self) -> Vec<String> {
+        let mut checks = self
+            .session
+            .state(|state| [&state.required_checks[..], state.accepted_check.as_slice()].concat());
+        checks.extend(
+            self.session
+                .setup
+                .configured_checks
+                .iter()
+                .filter(|check| !checks.contains(check))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
+        checks
+    }
+
+    async fn adopt(
+        &mut self,
+        proposed: &Plan,
+        amendments: &Amendments,
+        mut checks: Checks,
+        fresh: bool,
+        listed: &str,
+    ) -> Result<Word, Halt> {
+        let plan = amendments.apply(proposed);
+        let (before, after) = (proposed.all_checks(), plan.all_checks());
+        for commands in [&mut checks.allowed, &mut checks.withheld] {
+            commands.retain(|check| after.contains(check) || !before.contains(check));
+        }
+        let tree = self.snapshot().await?;
+        self.record(Record::PlanAnswered(PlanAnswer {
+            approved: true,
+            checks: checks.allowed,
+            withheld: checks.withheld,
+            plan: Some(plan.clone().into()),
+            tree,
+        }))?;
+        let by = if self.session.setup.attended { Chooser::User } else { Chooser::Default };
+        for decision in &plan.decisions {
+            self.record(Record::Decision {
+                question: decision.question.clone(),
+                answer: decision.chosen().to_owned(),
+                by,
+            })?;
+        }
+        // As decisions, so that they outlive every summary.
+        for (item, words) in &amendments.comments {
+            self.record(Record::Decision {
+                question: format!("On {}", plan.describe(item)),
+                answer: words.clone(),
+                by,
+            })?;
+        }
+        if let (Mode::Plan, working) =
+            self.session.policy(|policy| (policy.mode(), policy.working_mode()))
+        {
+            self.session.set_mode(working)?;
+        }
+        (self.verifier.plan_approved, self.starts_afresh) = (true, fresh);
+        let text = match listed {
+            "" => "Approved, with each decision as you recommended. You may change files: carry it out now.".to_owned(),
+            _ => format!("Approved, on these terms, which are binding and outrank the plan:{listed}\nYou may change files: carry it out now."),
+        };
+        Ok(Word { is_approved: true, has_remarks: true, text })
+    }
+}

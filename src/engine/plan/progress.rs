@@ -1,0 +1,71 @@
+//! Follows the work on an approved plan, by the files that change.
+
+use std::collections::BTreeSet;
+
+use crate::engine::agent::Agent;
+use crate::engine::blocking;
+use crate::engine::session::Session;
+use crate::plan::{Drift, Plan};
+use crate::protocol::{AgentId, ObjectId, PlanAnswer, Record, Status};
+
+/// A fold over the journal, from the approval to the end of the work.
+#[derive(Clone, Default)]
+pub struct Undertaking {
+    plan: Plan,
+    /// The files at the approval, and since.
+    span: Option<(ObjectId, ObjectId)>,
+    /// Planned files that an edit tool changed, since snapshots miss those that git ignores.
+    edited: BTreeSet<String>,
+    is_open: bool,
+}
+
+impl Undertaking {
+    pub fn apply(&mut self, record: &Record) {
+        match record {
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, tree, .. }) => {
+                let (plan, span) =
+                    (plan.as_deref().cloned().unwrap_or_default(), tree.clone().zip(tree.clone()));
+                *self = Self { plan, span, edited: BTreeSet::new(), is_open: true };
+            }
+            _ if !self.is_open => {}
+            Record::Snapshot { tree } => {
+                self.span.iter_mut().for_each(|span| span.1.clone_from(tree))
+            }
+            Record::CallResult(result) if result.ok() => {
+                let paths = result.diffs.iter().map(|diff| &diff.stat.path);
+                self.edited.extend(
+                    paths
+                        .filter(|path| self.plan.files().any(|(_, file)| file.path == **path))
+                        .cloned(),
+                );
+            }
+            Record::TurnEnd(end) => self.is_open = !end.status.settles_work(),
+            _ => {}
+        }
+    }
+}
+
+/// The files that have changed since the approval, if that can be told. Blocks.
+pub fn changed(session: &Session, agent: &AgentId) -> Option<Vec<String>> {
+    let (span, edited) = session.agent_state(agent, |state| {
+        (state.undertaking.span.clone(), state.undertaking.edited.clone())
+    });
+    let changes = span.and_then(|(first, last)| session.store.compare(&first, &last).ok())?;
+    let paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).chain(edited).collect();
+    Some(paths.into_iter().collect())
+}
+
+impl Agent {
+    /// Work that stopped short has left files untouched for that reason alone, so it has none yet.
+    pub async fn drift(&self, status: Status) -> Drift {
+        let is_due = status.settles_work() || status == Status::Failed;
+        let plan = self.state(|state| {
+            (is_due && state.undertaking.is_open).then(|| state.undertaking.plan.clone())
+        });
+        let Some(plan) = plan else { return Drift::default() };
+        let (session, id) = (self.session.clone(), self.id.clone());
+        blocking(move || changed(&session, &id).map(|changed| Drift::of(&plan, &changed)))
+            .await
+            .unwrap_or_default()
+    }
+}

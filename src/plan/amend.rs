@@ -1,0 +1,63 @@
+//! What the user changes and says while reading a plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Plan};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amendments {
+    /// By question, the option that the user wants.
+    pub choices: BTreeMap<String, String>,
+    /// Tasks. Those that come after one go with it.
+    pub dropped: BTreeSet<String>,
+    pub comments: Vec<(Item, String)>,
+}
+
+impl Amendments {
+    pub fn apply(&self, plan: &Plan) -> Plan {
+        let (mut amended, dropped) = (plan.clone(), self.all_dropped(plan));
+        amended.tasks.retain(|task| !dropped.contains(&task.id));
+        for decision in &mut amended.decisions {
+            let wanted = self.choices.get(&decision.question);
+            let index = decision.options.iter().position(|option| Some(option) == wanted);
+            decision.recommended = index.unwrap_or(decision.recommended);
+        }
+        amended
+    }
+
+    pub fn all_dropped(&self, plan: &Plan) -> BTreeSet<String> {
+        let mut dropped = BTreeSet::new();
+        loop {
+            let falls = |id: &String, after: &[String]| {
+                self.dropped.contains(id) || after.iter().any(|id| dropped.contains(id))
+            };
+            let now: BTreeSet<_> = plan
+                .tasks
+                .iter()
+                .filter(|task| falls(&task.id, &task.after))
+                .map(|task| task.id.clone())
+                .collect();
+            if now == dropped {
+                return dropped;
+            }
+            dropped = now;
+        }
+    }
+
+    /// For the model, a line for each thing that the user has changed or said.
+    pub fn lines(&self, plan: &Plan) -> Vec<String> {
+        let amended = self.apply(plan);
+        let pairs = plan.decisions.iter().zip(&amended.decisions).filter(|(old, new)| old != new);
+        let choices = pairs.map(|(old, new)| {
+            format!("{}: the user chose {:?}, not {:?}.", old.question, new.chosen(), old.chosen())
+        });
+        let dropped = self
+            .all_dropped(plan)
+            .into_iter()
+            .map(|id| format!("Task {id} is dropped: don't do it."));
+        let comments = self.comments.iter().map(|(item, words)| format!("On {item}: {words}"));
+        choices.chain(dropped).chain(comments).collect()
+    }
+}

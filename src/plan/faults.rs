@@ -1,0 +1,197 @@
+//! Why a plan cannot be used, in words for whoever wrote it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Plan;
+use crate::text;
+
+/// Of each kind of thing. Far more than anyone reads, and few enough to lay out at once.
+const MOST_PARTS: usize = 500;
+const MOST_EDGES: usize = 1_000;
+const MOST_FILES: usize = 5_000;
+const MOST_DECISIONS: usize = 12;
+const TALLEST_SKETCH: usize = 30;
+/// In columns.
+const SENTENCE: usize = 240;
+const PHRASE: usize = 120;
+const LABEL: usize = 80;
+const EDGE_LABEL: usize = 40;
+
+impl Plan {
+    /// What makes it unusable, whoever wrote it.
+    pub fn faults(&self) -> Vec<String> {
+        let mut faults = self.excesses();
+        if !faults.is_empty() {
+            return faults;
+        }
+        faults.extend(self.goal.trim().is_empty().then(|| "the goal is empty".to_owned()));
+        let tasks = unique("tasks", "id", self.tasks.iter().map(|task| &*task.id), &mut faults);
+        let nodes =
+            unique("nodes", "id", self.flow.nodes.iter().map(|node| &*node.id), &mut faults);
+        unique(
+            "entities",
+            "name",
+            self.data_model.entities.iter().map(|entity| &*entity.name),
+            &mut faults,
+        );
+        for task in &self.tasks {
+            for unknown in task.after.iter().filter(|id| !tasks.contains(id.as_str())) {
+                let guess = guess(unknown, &tasks);
+                faults.push(format!(
+                    "task {:?} comes after {unknown:?}, which is no task{guess}",
+                    task.id
+                ));
+            }
+            if task.files.iter().any(|file| file.path.trim().is_empty()) {
+                faults.push(format!("a file of task {:?} has no path", task.id));
+            }
+        }
+        faults.extend(
+            self.cycle().map(|cycle| format!("the tasks form a cycle: {}", cycle.join(" after "))),
+        );
+        let mut ends = HashSet::new();
+        for end in self.flow.edges.iter().flat_map(|edge| [&edge.from, &edge.to]) {
+            if !nodes.contains(end.as_str()) && ends.insert(end) {
+                faults.push(format!(
+                    "a flow edge names {end:?}, which is no node{}",
+                    guess(end, &nodes)
+                ));
+            }
+        }
+        for decision in self.decisions.iter().filter(|d| d.recommended >= d.options.len()) {
+            faults.push(format!(
+                "decision {:?} recommends no option of its own; count from 0",
+                decision.question
+            ));
+        }
+        for check in self.all_checks().iter().filter(|check| cannot_fail(check)) {
+            faults.push(format!("the end of the check {check:?} hides its exit code"));
+        }
+        faults
+    }
+
+    /// What makes it too long to read. A person may write as much as they like.
+    pub fn walls_of_text(&self) -> Vec<String> {
+        let mut walls = Vec::new();
+        let mut measure = |what: &str, text: &str, most: usize| {
+            let length = text::width(text);
+            walls.extend((length > most).then(|| {
+                format!(
+                    "{what} {:?} is too long: {length} characters, where {most} is the limit",
+                    text::fit(text, 30)
+                )
+            }));
+        };
+        measure("the goal", &self.goal, SENTENCE);
+        for entity in &self.data_model.entities {
+            measure("the entity", &entity.name, LABEL);
+            entity
+                .fields
+                .iter()
+                .flat_map(|field| [&field.name, &field.kind])
+                .for_each(|text| measure("the field", text, LABEL));
+        }
+        for screen in &self.ui {
+            measure("the title", &screen.title, PHRASE);
+            measure(
+                "the sketch's line",
+                screen.sketch.lines().max_by_key(|line| text::width(line)).unwrap_or_default(),
+                PHRASE,
+            );
+        }
+        self.flow.nodes.iter().for_each(|node| measure("the node's label", node.name(), LABEL));
+        let edges = self.flow.edges.iter().chain(&self.data_model.relations);
+        edges.for_each(|edge| measure("the edge's label", &edge.label, EDGE_LABEL));
+        for decision in &self.decisions {
+            measure("the question", &decision.question, SENTENCE);
+            decision.options.iter().for_each(|option| measure("the option", option, PHRASE));
+        }
+        self.tasks.iter().for_each(|task| measure("the task's title", &task.title, PHRASE));
+        self.files().for_each(|(_, file)| measure("the file's reason", &file.why, SENTENCE));
+        for screen in self.ui.iter().filter(|screen| screen.sketch.lines().count() > TALLEST_SKETCH)
+        {
+            walls.push(format!(
+                "the sketch {:?} is too long: {TALLEST_SKETCH} lines is the limit",
+                text::fit(&screen.title, 30)
+            ));
+        }
+        if self.decisions.len() > MOST_DECISIONS {
+            walls.push(format!("there are over {MOST_DECISIONS} decisions; keep those that the user would care about"));
+        }
+        walls
+    }
+
+    pub(super) fn excesses(&self) -> Vec<String> {
+        let data = &self.data_model;
+        let counts = [
+            ("entities", data.entities.len(), MOST_PARTS),
+            ("relations", data.relations.len(), MOST_PARTS),
+            ("fields", data.entities.iter().map(|entity| entity.fields.len()).sum(), MOST_FILES),
+            ("sketches", self.ui.len(), MOST_PARTS),
+            ("nodes", self.flow.nodes.len(), MOST_PARTS),
+            ("edges", self.flow.edges.len(), MOST_EDGES),
+            ("decisions", self.decisions.len(), MOST_PARTS),
+            ("tasks", self.tasks.len(), MOST_PARTS),
+            ("files", self.files().count(), MOST_FILES),
+            ("checks", self.all_checks().len(), MOST_EDGES),
+        ];
+        let over = counts.into_iter().filter(|(_, count, most)| count > most);
+        over.map(|(noun, count, most)| format!("it has {count} {noun}, where {most} is the limit"))
+            .collect()
+    }
+
+    /// The ids along one, with the first again at the end.
+    fn cycle(&self) -> Option<Vec<&str>> {
+        let mut waiting: HashMap<&str, &[String]> =
+            self.tasks.iter().map(|task| (&*task.id, &task.after[..])).collect();
+        let blocker = |waiting: &HashMap<&str, &[String]>, after: &[String]| {
+            after.iter().position(|id| waiting.contains_key(&**id))
+        };
+        while let Some(free) =
+            waiting.iter().find(|(_, after)| blocker(&waiting, after).is_none()).map(|(id, _)| *id)
+        {
+            waiting.remove(free);
+        }
+        let mut path = vec![&*self.tasks.iter().find(|task| waiting.contains_key(&*task.id))?.id];
+        loop {
+            let after = *waiting.get(path.last()?)?;
+            let next = &*after[blocker(&waiting, after)?];
+            let start = path.iter().position(|id| *id == next);
+            path.push(next);
+            if let Some(start) = start {
+                return Some(path.split_off(start));
+            }
+        }
+    }
+}
+
+fn unique<'a>(
+    nouns: &str,
+    key: &str,
+    names: impl Iterator<Item = &'a str>,
+    faults: &mut Vec<String>,
+) -> HashSet<&'a str> {
+    let mut seen = HashSet::new();
+    for name in names {
+        if name.trim().is_empty() {
+            faults.push(format!("one of the {nouns} has no {key}"));
+        } else if !seen.insert(name) {
+            faults.push(format!("two {nouns} have the {key} {name:?}"));
+        }
+    }
+    seen
+}
+
+fn guess(unknown: &str, known: &HashSet<&str>) -> String {
+    let mut known: Vec<_> = known.iter().copied().collect();
+    known.sort_unstable();
+    text::nearest(unknown, known).map(|id| format!(" (is it {id:?}?)")).unwrap_or_default()
+}
+
+/// Models trim output by habit, as in `pytest | tail`, and such a line always succeeds.
+fn cannot_fail(check: &str) -> bool {
+    let last = check.rsplit_once('|').and_then(|(_, last)| last.split_whitespace().next());
+    matches!(last, Some("tail" | "head" | "tee" | "cat" | "true" | "echo"))
+        && !check.contains("pipefail")
+        && !check.contains("exit ")
+}

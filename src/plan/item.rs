@@ -1,0 +1,121 @@
+//! The parts of a plan by name, which is how they are selected, commented on and compared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Edge, Plan};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item {
+    Goal,
+    Entity(String),
+    Field { entity: String, name: String },
+    Screen(String),
+    Step(String),
+    Task(String),
+    File { task: String, path: String },
+    Decision(String),
+    Check(String),
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Goal => write!(f, "the plan"),
+            Self::Entity(name) => write!(f, "entity {name}"),
+            Self::Field { entity, name } => write!(f, "field {entity}.{name}"),
+            Self::Screen(title) => write!(f, "sketch {title}"),
+            Self::Step(id) => write!(f, "node {id}"),
+            Self::Task(id) => write!(f, "task {id}"),
+            Self::File { path, .. } => write!(f, "file {path}"),
+            Self::Decision(question) => write!(f, "decision {question}"),
+            Self::Check(command) => write!(f, "check {command}"),
+        }
+    }
+}
+
+/// How a plan differs from the one before it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Revision {
+    /// New or changed. An edge counts for the part that it starts from.
+    pub differs: BTreeSet<Item>,
+    /// In words.
+    pub gone: Vec<String>,
+}
+
+impl Revision {
+    /// `None` if they have nothing in common, so that the marks would say nothing.
+    pub fn between(old: &Plan, new: &Plan) -> Option<Self> {
+        let (before, after) = (old.contents(), new.contents());
+        let differs: BTreeSet<_> = after
+            .iter()
+            .filter(|(item, content)| before.get(item) != Some(content))
+            .map(|(item, _)| item.clone())
+            .collect();
+        let is_gone = |item: &Item| !after.contains_key(item);
+        let is_told = |item: &&Item| match item {
+            Item::Field { entity, .. } => is_gone(item) && !is_gone(&Item::Entity(entity.clone())),
+            Item::File { path, .. } => new.files().all(|(_, file)| file.path != *path),
+            _ => is_gone(item),
+        };
+        let gone = before.keys().filter(is_told).map(|item| old.describe(item)).collect();
+        (differs.len() < after.len()).then_some(Self { differs, gone })
+    }
+}
+
+impl Plan {
+    /// As the user knows it, who never sees a node's id.
+    pub fn describe(&self, item: &Item) -> String {
+        let node =
+            self.flow.nodes.iter().find(|node| matches!(item, Item::Step(id) if *id == node.id));
+        node.map_or_else(|| item.to_string(), |node| format!("step “{}”", node.name()))
+    }
+
+    /// Each part, with all that it says.
+    fn contents(&self) -> BTreeMap<Item, String> {
+        let exits = |edges: &[Edge], from: &str| {
+            let own = edges.iter().filter(|edge| edge.from == from);
+            own.map(|edge| format!("{edge:?}")).collect::<BTreeSet<_>>()
+        };
+        let mut all = BTreeMap::from([(Item::Goal, self.goal.clone())]);
+        for entity in self.data_model.all_entities() {
+            for field in entity.fields {
+                all.insert(
+                    Item::Field { entity: entity.name.clone(), name: field.name.clone() },
+                    format!("{field:?}"),
+                );
+            }
+            let content =
+                format!("{:?}", (entity.change, exits(&self.data_model.relations, &entity.name)));
+            all.insert(Item::Entity(entity.name), content);
+        }
+        all.extend(
+            self.ui
+                .iter()
+                .map(|screen| (Item::Screen(screen.title.clone()), format!("{screen:?}"))),
+        );
+        for node in &self.flow.nodes {
+            all.insert(
+                Item::Step(node.id.clone()),
+                format!("{:?}", (node, exits(&self.flow.edges, &node.id))),
+            );
+        }
+        for task in &self.tasks {
+            all.insert(
+                Item::Task(task.id.clone()),
+                format!("{:?}", (&task.title, &task.brief, &task.after)),
+            );
+        }
+        all.extend(self.files().map(|(task, file)| {
+            (Item::File { task: task.id.clone(), path: file.path.clone() }, format!("{file:?}"))
+        }));
+        all.extend(
+            self.decisions.iter().map(|d| (Item::Decision(d.question.clone()), format!("{d:?}"))),
+        );
+        all.extend(self.all_checks().into_iter().map(|check| (Item::Check(check), String::new())));
+        all
+    }
+}

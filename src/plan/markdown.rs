@@ -1,0 +1,197 @@
+//! A plan for a pull request: Markdown with Mermaid diagrams, and the plan itself folded away at
+//! its end, so that the same file can be opened again.
+
+use super::{Change, Edge, Plan};
+use crate::text::printable_line;
+
+const CLASSES: &str = "  classDef added stroke:#2da44e,stroke-width:2px\n  \
+                       classDef modified stroke:#bf8700,stroke-width:2px\n  \
+                       classDef removed stroke:#cf222e,stroke-width:2px,stroke-dasharray:4\n";
+
+struct Shape {
+    id: String,
+    /// In Mermaid's own form, with its brackets.
+    body: String,
+    change: Option<Change>,
+}
+
+impl Plan {
+    /// `.md` gives Markdown, and any other name JSON.
+    pub fn for_file(&self, name: &str) -> String {
+        if name.to_lowercase().ends_with(".md") { self.to_markdown() } else { self.to_json_text() }
+    }
+
+    fn to_markdown(&self) -> String {
+        let sections = [
+            ("Data model", self.data_diagram()),
+            (
+                "UI",
+                self.ui
+                    .iter()
+                    .map(|screen| {
+                        format!(
+                            "**{}**\n\n{}",
+                            prose(&signed(screen.change, &screen.title)),
+                            fenced("text", &screen.sketch)
+                        )
+                    })
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
+            ("Flow", self.flow_diagram()),
+            ("Files", self.task_list()),
+            ("Decisions", self.decision_list()),
+            (
+                "Done when",
+                Some(self.all_checks().join("\n"))
+                    .filter(|all| !all.is_empty())
+                    .map(|all| fenced("sh", &all))
+                    .unwrap_or_default(),
+            ),
+        ];
+        let sections = sections.iter().filter(|(_, body)| !body.is_empty());
+        let sections: String =
+            sections.map(|(title, body)| format!("\n## {title}\n\n{body}")).collect();
+        format!(
+            "# {}\n{sections}\n<details><summary>The plan as data, which is all that <code>reins --plan</code> reads</summary>\n\n{}\n</details>\n",
+            prose(&self.goal),
+            fenced("json", &self.to_json_text())
+        )
+    }
+
+    fn data_diagram(&self) -> String {
+        let shapes = self.data_model.all_entities().into_iter().map(|entity| {
+            let fields = entity.fields.iter().map(|field| {
+                format!(
+                    "<br/>{}",
+                    label(&signed(field.change, format!("{} {}", field.name, field.kind).trim()))
+                )
+            });
+            let (change, fields) = (entity.overall_change(), fields.collect::<String>());
+            Shape {
+                body: format!("[\"<b>{}</b>{fields}\"]", label(&signed(change, &entity.name))),
+                id: entity.name,
+                change,
+            }
+        });
+        mermaid("LR", &shapes.collect::<Vec<_>>(), &self.data_model.relations)
+    }
+
+    fn flow_diagram(&self) -> String {
+        let shapes = self.flow.nodes.iter().map(|node| {
+            let (open, close) = if node.is_branch() { ('{', '}') } else { ('(', ')') };
+            let body = format!("{open}\"{}\"{close}", label(&signed(node.change, node.name())));
+            Shape { id: node.id.clone(), body, change: node.change }
+        });
+        mermaid("TD", &shapes.collect::<Vec<_>>(), &self.flow.edges)
+    }
+
+    fn task_list(&self) -> String {
+        let mut list = String::new();
+        for task in &self.tasks {
+            let after = if task.after.is_empty() {
+                String::new()
+            } else {
+                format!(" (after {})", task.after.join(", "))
+            };
+            list +=
+                &format!("- **{}**: {}{}\n", prose(&task.id), prose(&task.title), prose(&after));
+            for file in &task.files {
+                let why = if file.why.is_empty() {
+                    String::new()
+                } else {
+                    format!(": {}", prose(&file.why))
+                };
+                list += &format!("  - {}{why}\n", code(&signed(file.change, &file.path)));
+            }
+        }
+        list
+    }
+
+    fn decision_list(&self) -> String {
+        let lines = self.decisions.iter().map(|decision| {
+            let others: Vec<_> = decision
+                .options
+                .iter()
+                .filter(|option| *option != decision.chosen())
+                .map(|option| prose(option))
+                .collect();
+            let others = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", rather than {}", others.join(" or "))
+            };
+            format!("- {} → **{}**{others}\n", prose(&decision.question), prose(decision.chosen()))
+        });
+        lines.collect()
+    }
+}
+
+/// The last fenced block of JSON in `source`, or all of it if it has none. Lines keep their numbers.
+pub fn data_in(source: &str) -> String {
+    let lines: Vec<_> = source.lines().collect();
+    let is_fence = |line: &str| line.trim_start().starts_with("```");
+    let opens = |pair: &[&str]| is_fence(pair[0]) && pair[1].trim_start().starts_with('{');
+    let Some(fence) = lines.windows(2).rposition(opens) else { return source.to_owned() };
+    let block = lines[fence + 1..].iter().take_while(|line| !is_fence(line));
+    "\n".repeat(fence + 1) + &block.copied().collect::<Vec<_>>().join("\n")
+}
+
+fn mermaid(direction: &str, shapes: &[Shape], edges: &[Edge]) -> String {
+    if shapes.is_empty() {
+        return String::new();
+    }
+    let mut chart = format!("flowchart {direction}\n");
+    for (index, shape) in shapes.iter().enumerate() {
+        let class = shape.change.map(|change| format!(":::{change:?}").to_lowercase());
+        chart += &format!("  n{index}{}{}\n", shape.body, class.unwrap_or_default());
+    }
+    for edge in edges {
+        let ends = [&edge.from, &edge.to].map(|id| shapes.iter().position(|shape| shape.id == *id));
+        let words = if edge.label.trim().is_empty() {
+            String::new()
+        } else {
+            format!("|\"{}\"|", label(&edge.label))
+        };
+        if let [Some(from), Some(to)] = ends {
+            chart += &format!("  n{from} -->{words} n{to}\n");
+        }
+    }
+    fenced("mermaid", &(chart + CLASSES))
+}
+
+fn signed(change: Option<Change>, text: &str) -> String {
+    format!("{} {text}", Change::sign(change)).trim_start().to_owned()
+}
+
+/// Mermaid reads a label as Markdown and HTML, unless its signs come as entities.
+fn label(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_ascii_punctuation() && !",./:?=".contains(c) {
+            format!("#{};", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
+    printable_line(text).chars().map(escape).collect()
+}
+
+fn prose(text: &str) -> String {
+    let escape = |c: char| "\\`*_[]<>|~&#@".contains(c).then_some('\\').into_iter().chain([c]);
+    printable_line(text).chars().flat_map(escape).collect()
+}
+
+/// More backticks than `text` has in a row.
+fn ticks(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
+}
+
+fn code(text: &str) -> String {
+    let (ticks, space) = (ticks(text, 1), if text.contains('`') { " " } else { "" });
+    format!("{ticks}{space}{}{space}{ticks}", printable_line(text))
+}
+
+fn fenced(language: &str, text: &str) -> String {
+    let ticks = ticks(text, 3);
+    format!("{ticks}{language}\n{}\n{ticks}\n", text.trim_end())
+}

@@ -1,0 +1,173 @@
+//! Mends the slips that leave no doubt about what was meant, going by the plan's own schema.
+
+use std::sync::LazyLock;
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use crate::plan::Plan;
+use crate::text;
+
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<Plan>().to_value();
+    let task = &mut schema["properties"]["tasks"]["items"]["properties"];
+    (task["difficulty"], task["resources"]) = (json!({}), task["checks"].clone());
+    schema
+});
+
+const CHANGES: [(&str, &[&str]); 3] = [
+    ("added", &["add", "new", "creat", "+"]),
+    ("modified", &["modif", "chang", "updat", "edit", "~"]),
+    ("removed", &["remov", "delet", "drop", "-"]),
+];
+const NO_CHANGE: [&str; 6] = ["", "none", "unchanged", "existing", "same", "null"];
+/// Other names for a field, which count only where the field itself is expected.
+const ALIASES: [(&str, &str); 8] = [
+    ("dependson", "after"),
+    ("source", "from"),
+    ("target", "to"),
+    ("reason", "why"),
+    ("file", "path"),
+    ("check", "checks"),
+    ("type", "kind"),
+    ("relationships", "relations"),
+];
+
+/// Also gives a remark on each field that means nothing.
+pub fn mend(mut json: Value) -> (Value, Vec<String>) {
+    // As in an event of `run --json`.
+    if json.get("goal").is_none()
+        && let Some(inner) = json.get_mut("plan")
+    {
+        json = inner.take();
+    }
+    let mut unknown = Vec::new();
+    (conform(json, &SCHEMA, &mut unknown), unknown)
+}
+
+/// What cannot be mended is left as it is, for the parser to name.
+fn conform(value: Value, schema: &Value, unknown: &mut Vec<String>) -> Value {
+    let kind = schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or_default();
+    match (kind, unquoted(value, kind)) {
+        ("object", Value::Object(fields)) => object(fields, &schema["properties"], unknown),
+        ("object", bare @ (Value::String(_) | Value::Array(_))) => {
+            match shorthand(&bare, &schema["properties"]) {
+                Some(whole) => conform(whole, schema, unknown),
+                None => bare,
+            }
+        }
+        ("array", Value::Array(items)) => items
+            .into_iter()
+            .filter(|item| !item.is_null())
+            .map(|item| conform(item, &schema["items"], unknown))
+            .collect(),
+        ("array", single) => json!([conform(single, &schema["items"], unknown)]),
+        ("string", Value::String(word)) if schema["enum"].is_array() => change(word),
+        ("string", Value::Number(number)) => number.to_string().into(),
+        ("string", Value::Array(lines)) if lines.iter().all(Value::is_string) => {
+            lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n").into()
+        }
+        (_, value) => value,
+    }
+}
+
+/// A list, an object or a number that was sent as a string.
+fn unquoted(value: Value, kind: &str) -> Value {
+    match (kind, value.as_str().and_then(|text| serde_json::from_str(text).ok())) {
+        ("array" | "object", Some(inner @ (Value::Array(_) | Value::Object(_))))
+        | ("integer", Some(inner @ Value::Number(_))) => inner,
+        _ => value,
+    }
+}
+
+fn object(fields: Map<String, Value>, known: &Value, unknown: &mut Vec<String>) -> Value {
+    let plain = |name: &str| name.replace(['_', '-', ' '], "").to_lowercase();
+    let names = || known.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+    let mut mended = Map::new();
+    for (given, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        let alias =
+            ALIASES.iter().find(|(alias, _)| *alias == plain(&given)).map(|(_, name)| *name);
+        match names()
+            .find(|name| plain(name) == plain(&given))
+            .or(names().find(|name| Some(*name) == alias))
+        {
+            Some(name) if value == "" && known[name]["type"] != "string" => {}
+            Some(name) if name == given || !mended.contains_key(name) => {
+                mended.insert(name.to_owned(), conform(value, &known[name], unknown));
+            }
+            Some(_) | None => {
+                let guess = text::nearest(&given, names()).map(|name| format!("; is it {name:?}?"));
+                unknown.push(format!(
+                    "{:?} is no part of a plan{}",
+                    text::fit(&given, 40),
+                    guess.unwrap_or_default()
+                ));
+            }
+        }
+    }
+    // The option itself, for its index.
+    let options = mended.get("options").and_then(Value::as_array);
+    if let Some(index) = options
+        .and_then(|all| all.iter().position(|option| Some(option) == mended.get("recommended")))
+    {
+        mended.insert("recommended".to_owned(), index.into());
+    }
+    mended.into()
+}
+
+/// A file as its path, a field as `name: Type`, a node as its id, a data model as its entities.
+fn shorthand(bare: &Value, known: &Value) -> Option<Value> {
+    let has = |name: &str| known.get(name).is_some();
+    let Some(text) = bare.as_str() else {
+        return has("entities").then(|| json!({"entities": bare}));
+    };
+    if has("name") && has("type") {
+        let (name, kind) = text.split_once(':').unwrap_or((text, ""));
+        return Some(json!({"name": name.trim(), "type": kind.trim()}));
+    }
+    let key = ["path", "name", "id", "sketch"].into_iter().find(|key| has(key))?;
+    Some(json!({key: text}))
+}
+
+fn change(word: String) -> Value {
+    let lower = word.trim().to_lowercase();
+    let meant =
+        CHANGES.iter().find(|(_, starts)| starts.iter().any(|start| lower.starts_with(start)));
+    match meant {
+        Some((name, _)) => json!(name),
+        None if NO_CHANGE.contains(&&*lower) => Value::Null,
+        None => word.into(),
+    }
+}
+
+/// A reference in another letter case, or to a node by its label, becomes the id itself.
+pub fn match_names(plan: &mut Plan) {
+    for node in plan.flow.nodes.iter_mut().filter(|node| node.id.is_empty()) {
+        node.id.clone_from(&node.label);
+    }
+    if !plan.excesses().is_empty() {
+        return;
+    }
+    let tasks: Vec<_> = plan.tasks.iter().map(|task| (task.id.clone(), task.id.clone())).collect();
+    resolve(plan.tasks.iter_mut().flat_map(|task| &mut task.after), &tasks);
+    let ids = plan.flow.nodes.iter().map(|node| (node.id.clone(), node.id.clone()));
+    let nodes: Vec<_> = ids
+        .chain(plan.flow.nodes.iter().map(|node| (node.label.clone(), node.id.clone())))
+        .collect();
+    resolve(plan.flow.edges.iter_mut().flat_map(|edge| [&mut edge.from, &mut edge.to]), &nodes);
+    let data = &mut plan.data_model;
+    let entities: Vec<_> =
+        data.entities.iter().map(|entity| (entity.name.clone(), entity.name.clone())).collect();
+    resolve(data.relations.iter_mut().flat_map(|edge| [&mut edge.from, &mut edge.to]), &entities);
+    for file in plan.tasks.iter_mut().flat_map(|task| &mut task.files) {
+        file.path = file.path.trim().trim_start_matches("./").to_owned();
+    }
+}
+
+fn resolve<'a>(references: impl Iterator<Item = &'a mut String>, names: &[(String, String)]) {
+    for reference in references.filter(|reference| names.iter().all(|(_, id)| id != *reference)) {
+        let found = names.iter().find(|(name, _)| name.eq_ignore_ascii_case(reference.trim()));
+        found.inspect(|(_, id)| reference.clone_from(id));
+    }
+}

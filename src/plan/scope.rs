@@ -1,0 +1,96 @@
+//! The files that a plan names, held against those that really changed.
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use crate::text;
+
+/// A planned path: a file, a folder or a glob.
+pub struct Pattern {
+    literal: String,
+    glob: Option<GlobMatcher>,
+}
+
+impl Pattern {
+    pub fn new(path: &str) -> Self {
+        // Brackets are no sign of one: `app/[id]/page.tsx` is a file.
+        let source =
+            path.contains(['*', '?', '{']).then(|| path.replace('[', "\\[").replace(']', "\\]"));
+        let glob = source.and_then(|glob| {
+            GlobBuilder::new(&glob).literal_separator(path.contains('/')).build().ok()
+        });
+        Self {
+            literal: path.trim_end_matches('/').to_owned(),
+            glob: glob.map(|glob| glob.compile_matcher()),
+        }
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    pub fn covers(&self, path: &str) -> bool {
+        let rest = path.strip_prefix(&self.literal);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            || self.glob.as_ref().is_some_and(|glob| glob.is_match(path))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drift {
+    pub unplanned: Vec<String>,
+    pub untouched: Vec<String>,
+}
+
+impl Drift {
+    pub fn of(plan: &Plan, changed: &[String]) -> Self {
+        let planned = plan.paths();
+        let patterns: Vec<_> = planned.iter().map(|path| Pattern::new(path)).collect();
+        let is_planned = |path: &str| patterns.iter().any(|pattern| pattern.covers(path));
+        // A plan that names no file promises nothing about them.
+        let strays = changed.iter().filter(|path| {
+            !planned.is_empty()
+                && !is_planned(path)
+                && !manifest_of(path).is_some_and(|manifest| is_planned(&manifest))
+        });
+        let idle = planned
+            .iter()
+            .zip(&patterns)
+            .filter(|(_, pattern)| !changed.iter().any(|path| pattern.covers(path)));
+        Self {
+            unplanned: strays.cloned().collect(),
+            untouched: idle.map(|(path, _)| (*path).to_owned()).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.unplanned.is_empty() && self.untouched.is_empty()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let lists = [
+            ("Changed, but not in the plan", &self.unplanned),
+            ("In the plan, but untouched", &self.untouched),
+        ];
+        let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
+        lists.map(|(what, paths)| format!("{what}: {}", text::some_of(paths, 5))).collect()
+    }
+}
+
+/// A lock file follows its manifest, whether or not the plan says so.
+fn manifest_of(path: &str) -> Option<String> {
+    const LOCKS: [(&str, &str); 8] = [
+        ("Cargo.lock", "Cargo.toml"),
+        ("package-lock.json", "package.json"),
+        ("pnpm-lock.yaml", "package.json"),
+        ("yarn.lock", "package.json"),
+        ("uv.lock", "pyproject.toml"),
+        ("poetry.lock", "pyproject.toml"),
+        ("go.sum", "go.mod"),
+        ("Gemfile.lock", "Gemfile"),
+    ];
+    LOCKS
+        .iter()
+        .find_map(|(lock, manifest)| Some(format!("{}{manifest}", path.strip_suffix(lock)?)))
+}

@@ -1,0 +1,181 @@
+//! Shares a screen among the four layers, in their order, so that the least is lost.
+
+use std::rc::Rc;
+
+use super::form::{Fit, Form};
+use super::frame::{GUTTER, labelled};
+use super::{Layer, Picture};
+use crate::diagram::{Area, Ink, Line, Point};
+
+const SIDE_BY_SIDE_FROM: usize = 96;
+/// The left panel's share of a row, in twentieths.
+const SPLITS: [usize; 9] = [10, 9, 11, 8, 12, 7, 13, 6, 14];
+/// Two borders, and a space before the right one. A form's first column is for marks.
+const BORDERS: usize = 3;
+/// What a row of the screen costs, so that of two equal arrangements the lower wins.
+const ROW_LOSS: f64 = 0.05;
+const UNBOXED_LOSS: f64 = 8.0;
+/// What a word costs, from free upwards, until few enough are left.
+const WORD_LOSSES: [f64; 10] = [0.0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.1, 1.6, 5.0];
+/// A panel's title, and its count of what is left out.
+const FRAME_WORDS: usize = 2;
+
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub width: usize,
+    pub height: usize,
+    pub words: usize,
+}
+
+/// A layer at one width, with all the ways in which it fits that.
+struct Panel {
+    layer: Layer,
+    width: usize,
+    fits: Vec<Rc<Fit>>,
+}
+
+/// Panels side by side, with a form chosen for each.
+#[derive(Clone)]
+struct Band {
+    panels: Vec<(Layer, usize, Option<Rc<Fit>>)>,
+    height: usize,
+}
+
+#[derive(Clone, Default)]
+struct Stack {
+    bands: Vec<Band>,
+    loss: f64,
+    is_boxed: bool,
+}
+
+/// The ways to fill one band: by its first layer, each with its panels.
+type Candidates = [Vec<Vec<Panel>>; 4];
+
+pub fn arrange(forms: &[Vec<Form>; 4], room: Room, untouched: &str) -> Picture {
+    // Too low a room is overrun, by a line for each layer.
+    let room = Room { height: room.height.max(Layer::ALL.len()), ..room };
+    let candidates = [true, false].map(|is_boxed| (is_boxed, candidates(forms, room, is_boxed)));
+    let mut stack = Stack::default();
+    for word_loss in WORD_LOSSES {
+        let stacks = candidates
+            .iter()
+            .filter_map(|(is_boxed, all)| best(all, room.height, word_loss, *is_boxed));
+        stack = stacks.min_by(|a, b| a.loss.total_cmp(&b.loss)).unwrap_or_default();
+        if stack.words() <= room.words {
+            break;
+        }
+    }
+    stack.draw(untouched)
+}
+
+fn candidates(forms: &[Vec<Form>; 4], room: Room, is_boxed: bool) -> Candidates {
+    let panel = |layer: Layer, width: usize| {
+        let inner = width.saturating_sub(if is_boxed { BORDERS } else { GUTTER }).max(1);
+        let fits = forms[layer as usize].iter().flat_map(|form| form.fits(inner, room.height));
+        Panel { layer, width, fits: fits.map(Rc::new).collect() }
+    };
+    Layer::ALL.map(|layer| {
+        let mut bands = vec![vec![panel(layer, room.width)]];
+        let is_touched = |layer: &Layer| !forms[*layer as usize].is_empty();
+        let next = Layer::ALL.get(layer as usize + 1).copied().filter(is_touched);
+        if let Some(next) =
+            next.filter(|_| is_boxed && is_touched(&layer) && room.width >= SIDE_BY_SIDE_FROM)
+        {
+            let lefts = SPLITS.map(|share| room.width * share / 20);
+            bands
+                .extend(lefts.map(|left| vec![panel(layer, left), panel(next, room.width - left)]));
+        }
+        bands
+    })
+}
+
+/// For each layer and height in turn, keeps the best stack that ends there.
+fn best(candidates: &Candidates, height: usize, word_loss: f64, is_boxed: bool) -> Option<Stack> {
+    let mut stacks = vec![vec![None::<Stack>; height + 1]; candidates.len() + 1];
+    stacks[0][0] = Some(Stack {
+        bands: Vec::new(),
+        loss: if is_boxed { 0.0 } else { UNBOXED_LOSS },
+        is_boxed,
+    });
+    for (first, options) in candidates.iter().enumerate() {
+        for (band, loss) in options.iter().flat_map(|panels| bands(panels, word_loss, is_boxed)) {
+            for used in (0..=height).filter(|used| used + band.height <= height) {
+                let Some(stack) = &stacks[first][used] else { continue };
+                let (end, loss) = (first + band.panels.len(), stack.loss + loss);
+                if stacks[end][used + band.height].as_ref().is_none_or(|other| loss < other.loss) {
+                    let bands = [&stack.bands[..], std::slice::from_ref(&band)].concat();
+                    stacks[end][used + band.height] = Some(Stack { bands, loss, is_boxed });
+                }
+            }
+        }
+    }
+    stacks.pop()?.into_iter().flatten().min_by(|a, b| a.loss.total_cmp(&b.loss))
+}
+
+/// For each height that one of these panels can take, the best forms within it.
+fn bands(panels: &[Panel], word_loss: f64, is_boxed: bool) -> Vec<(Band, f64)> {
+    if let [Panel { layer, width, fits }] = panels
+        && fits.is_empty()
+    {
+        return vec![(Band { panels: vec![(*layer, *width, None)], height: 1 }, 0.0)];
+    }
+    let cost = |fit: &Fit| fit.loss + word_loss * fit.words as f64;
+    let mut heights: Vec<_> =
+        panels.iter().flat_map(|panel| &panel.fits).map(|fit| fit.picture.height).collect();
+    heights.sort_unstable();
+    heights.dedup();
+    let band = |inner: usize| {
+        let mut band = Band { panels: Vec::new(), height: inner + if is_boxed { 2 } else { 0 } };
+        let mut loss = band.height as f64 * ROW_LOSS;
+        for Panel { layer, width, fits } in panels {
+            let fitting = fits.iter().filter(|fit| fit.picture.height <= inner);
+            let fit = fitting.min_by(|a, b| cost(a).total_cmp(&cost(b)))?;
+            loss += cost(fit);
+            band.panels.push((*layer, *width, Some(fit.clone())));
+        }
+        Some((band, loss))
+    };
+    heights.into_iter().filter_map(band).collect()
+}
+
+impl Stack {
+    fn words(&self) -> usize {
+        let fits = self.bands.iter().flat_map(|band| &band.panels).map(|(.., fit)| fit);
+        let words = |fit: &Rc<Fit>| fit.words + if fit.hidden > 0 { FRAME_WORDS } else { 0 };
+        fits.map(|fit| FRAME_WORDS + fit.as_ref().map_or(FRAME_WORDS, words)).sum()
+    }
+
+    fn draw(&self, untouched: &str) -> Picture {
+        let mut picture = Picture::default();
+        for band in &self.bands {
+            let mut at = Point::new(0, picture.height);
+            for (layer, width, fit) in &band.panels {
+                let panel = match fit {
+                    Some(fit) if self.is_boxed => boxed(layer.title(), fit, *width, band.height),
+                    Some(fit) => labelled(layer.title(), &fit.picture, fit.hidden, *width),
+                    None => {
+                        let title = Line::new(" ", Ink::Plain)
+                            .with(layer.title(), Ink::Muted)
+                            .padded(GUTTER + 1);
+                        Picture::of(title.with(untouched, Ink::Muted).cut(*width))
+                    }
+                };
+                picture.place(at, &panel);
+                at.x += width;
+            }
+        }
+        picture
+    }
+}
+
+fn boxed(title: &str, fit: &Fit, width: usize, height: usize) -> Picture {
+    let mut picture = Picture::default();
+    picture.rounded_frame(Area::new(Point::default(), width, height), Ink::Border);
+    picture.write(Point::new(1, 0), Line::new(&format!(" {title} "), Ink::Accent), None);
+    picture.place(Point::new(1, 1), &fit.picture);
+    if fit.hidden > 0 {
+        let rest = Line::new(&format!(" +{} more ", fit.hidden), Ink::Accent);
+        picture.write(Point::new(width.saturating_sub(rest.width() + 2), height - 1), rest, None);
+    }
+    picture
+}

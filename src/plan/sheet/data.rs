@@ -1,0 +1,232 @@
+//! The data model: entities as boxes, joined by their relations.
+
+use std::collections::HashSet;
+
+use super::form::{Entry, Form, List};
+use super::{Picture, Sheet, exits, first_to_fit, ink};
+use crate::diagram::layout::{self, Style};
+use crate::diagram::{Area, Ink, Line, Point};
+use crate::plan::{Change, Entity, Field, Item};
+use crate::text;
+
+/// More than this fit no overview, and are not worth laying out for one.
+const MOST_BOXES: usize = 16;
+
+struct Card {
+    title: Line,
+    /// Each row, with its field.
+    rows: Vec<(Line, Option<Item>)>,
+    entity: Entity,
+}
+
+impl Sheet {
+    pub(super) fn whole_data(&self, width: usize) -> Picture {
+        let cards: Vec<_> = self
+            .plan
+            .data_model
+            .all_entities()
+            .into_iter()
+            .map(|entity| self.card(entity, |_| true))
+            .collect();
+        first_to_fit(
+            [Style::BoxesRight, Style::BoxesDown].map(|style| self.boxes(&cards, style)),
+            width,
+        )
+    }
+
+    pub(super) fn data_forms(&self) -> Vec<Form> {
+        let all = self.plan.data_model.all_entities();
+        if all.is_empty() {
+            return Vec::new();
+        }
+        let changed: HashSet<_> =
+            all.iter().filter(|entity| self.has_news(entity)).map(|entity| &entity.name).collect();
+        let relations = self.plan.data_model.relations.iter();
+        let touching = relations
+            .filter(|relation| changed.contains(&relation.from) || changed.contains(&relation.to));
+        let near: HashSet<_> = touching
+            .flat_map(|relation| [&relation.from, &relation.to])
+            .chain(changed.iter().copied())
+            .collect();
+        let mut forms = Vec::from(
+            [
+                self.data_list(),
+                self.data_list().focused(2.0),
+                List::packed(self.entity_names(&all), 60.0).focused(0.0),
+            ]
+            .map(Form::List),
+        );
+        for (kept, is_brief, loss) in [
+            (None, false, 0.0),
+            (None, true, 6.0),
+            (Some(&near), true, 10.0),
+            (Some(&changed), true, 18.0),
+        ] {
+            let shown: Vec<_> = all
+                .iter()
+                .filter(|entity| kept.is_none_or(|kept| kept.contains(&entity.name)))
+                .collect();
+            let card = |entity: &&Entity| {
+                let is_news = |field: &Field| {
+                    self.stands_out(
+                        &field_item(entity, field),
+                        field.change.or(entity.change.filter(|change| *change == Change::Added)),
+                    )
+                };
+                self.card((*entity).clone(), |field| !is_brief || is_news(field))
+            };
+            if (1..=MOST_BOXES).contains(&shown.len()) {
+                let (cards, hidden) =
+                    (shown.iter().map(card).collect::<Vec<_>>(), all.len() - shown.len());
+                let form =
+                    |style| Form::Diagram { picture: self.boxes(&cards, style), hidden, loss };
+                forms.extend([Style::BoxesRight, Style::BoxesDown].map(form));
+            }
+        }
+        forms
+    }
+
+    /// A row for each entity: its changed fields, then its relations.
+    pub(super) fn data_list(&self) -> List {
+        let all = self.plan.data_model.all_entities();
+        let mut entries = self.entity_names(&all);
+        for (entry, entity) in entries.iter_mut().zip(&all) {
+            let mut line = std::mem::take(&mut entry.line);
+            let is_new = entity.change == Some(Change::Added);
+            let is_news = |field: &&Field| {
+                is_new || self.stands_out(&field_item(entity, field), field.change)
+            };
+            for (index, field) in entity.fields.iter().filter(is_news).enumerate() {
+                let (item, gap) = (field_item(entity, field), if index == 0 { " " } else { "," });
+                line = line.with(gap, Ink::Muted).then(match is_new {
+                    true => self.mark(&item).with(&field.name, Ink::Plain),
+                    false => self
+                        .named(&item, field.change, &field.name)
+                        .with(&format!(" {}", field.kind), Ink::Muted)
+                        .trimmed(),
+                });
+            }
+            let own = self
+                .plan
+                .data_model
+                .relations
+                .iter()
+                .filter(|relation| relation.from == entity.name);
+            entry.line = line
+                .with(" ", Ink::Plain)
+                .then(exits(own.map(|relation| (&*relation.label, &*relation.to))))
+                .trimmed();
+        }
+        List::rows(entries, 26.0)
+    }
+
+    fn entity_names(&self, all: &[Entity]) -> Vec<Entry> {
+        let entry = |entity: &Entity| {
+            let item = Item::Entity(entity.name.clone());
+            Entry::new(
+                self.named(&item, entity.overall_change(), &entity.name),
+                item,
+                self.has_news(entity).into(),
+            )
+        };
+        all.iter().map(entry).collect()
+    }
+
+    fn has_news(&self, entity: &Entity) -> bool {
+        self.stands_out(&Item::Entity(entity.name.clone()), entity.overall_change())
+            || entity.fields.iter().any(|field| self.is_revised(&field_item(entity, field)))
+    }
+
+    fn card(&self, entity: Entity, is_shown: impl Fn(&Field) -> bool) -> Card {
+        // A count in place of one field would save nothing.
+        let hidden = entity.fields.iter().filter(|field| !is_shown(field)).count();
+        let fields: Vec<_> =
+            entity.fields.iter().filter(|field| hidden == 1 || is_shown(field)).collect();
+        let column = fields.iter().map(|field| text::width(&field.name)).max().unwrap_or(0);
+        let row = |field: &&Field| {
+            let (item, change) = (
+                field_item(&entity, field),
+                field
+                    .change
+                    .filter(|change| Some(*change) != entity.change || *change == Change::Modified),
+            );
+            let name = self.named(&item, change, &field.name);
+            let line = if field.kind.is_empty() {
+                name
+            } else {
+                name.padded(column + 5).with(&field.kind, Ink::Muted)
+            };
+            (line, Some(item))
+        };
+        let mut rows: Vec<_> = fields.iter().map(row).collect();
+        rows.extend(
+            (hidden > 1 && !fields.is_empty())
+                .then(|| (Line::new(&format!("   {hidden} unchanged"), Ink::Muted), None)),
+        );
+        let own = self
+            .plan
+            .data_model
+            .relations
+            .iter()
+            .filter(|r| r.from == entity.name && r.to == entity.name);
+        rows.extend(
+            own.map(|relation| (Line::new(&format!(" ↺ {}", relation.label), Ink::Muted), None)),
+        );
+        let item = Item::Entity(entity.name.clone());
+        let title = match entity.overall_change() {
+            None => self.mark(&item).with(&entity.name, Ink::Strong),
+            change => self.named(&item, change, &entity.name),
+        };
+        Card { title: title.with(" ", Ink::Plain), rows, entity }
+    }
+
+    fn boxes(&self, cards: &[Card], style: Style) -> Picture {
+        let size = |card: &Card| {
+            let widest = card
+                .rows
+                .iter()
+                .map(|(line, _)| line.width() + 1)
+                .fold(card.title.width(), usize::max);
+            (widest + 2, card.rows.len().max(1) + 2)
+        };
+        let index = |name: &String| cards.iter().position(|card| card.entity.name == *name);
+        let relations = self.plan.data_model.relations.iter().filter_map(|relation| {
+            let label = Line::new(&relation.label, Ink::Muted);
+            Some((
+                layout::Edge {
+                    from: index(&relation.from)?,
+                    to: index(&relation.to)?,
+                    label: label.width(),
+                },
+                label,
+            ))
+        });
+        let (edges, labels): (Vec<_>, Vec<_>) = relations.unzip();
+        let layout = layout::lay_out(&cards.iter().map(size).collect::<Vec<_>>(), &edges, style);
+        let mut drawing = Picture::default();
+        for (card, area) in cards.iter().zip(layout.nodes) {
+            draw_card(&mut drawing, card, area);
+        }
+        layout
+            .routes
+            .iter()
+            .zip(labels)
+            .for_each(|(route, label)| drawing.arrow(route, Ink::Border, label));
+        drawing.indented()
+    }
+}
+
+fn draw_card(picture: &mut Picture, card: &Card, area: Area) {
+    let border = card.entity.change.filter(|change| *change != Change::Modified);
+    picture.frame(area, border.map_or(Ink::Border, |change| ink(Some(change))));
+    // A box with nothing else in it has its name inside.
+    let title = Point::new(area.x + 1, area.y + usize::from(card.rows.is_empty()));
+    picture.write(title, card.title.clone(), Some(Item::Entity(card.entity.name.clone())));
+    for (offset, (line, item)) in card.rows.iter().enumerate() {
+        picture.write(Point::new(area.x + 1, area.y + 1 + offset), line.clone(), item.clone());
+    }
+}
+
+fn field_item(entity: &Entity, field: &Field) -> Item {
+    Item::Field { entity: entity.name.clone(), name: field.name.clone() }
+}

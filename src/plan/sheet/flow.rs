@@ -1,0 +1,214 @@
+//! The flow: a chart of steps and branches.
+
+use std::collections::HashMap;
+
+use super::form::{Entry, Form, List};
+use super::{Picture, Sheet, arrow, first_to_fit};
+use crate::diagram::layout::{self, Style};
+use crate::diagram::{Ink, Line};
+use crate::plan::{Item, Node};
+
+/// More than this fit no overview, and are not worth laying out for one.
+const MOST_STEPS: usize = 40;
+const SHORT_LABEL: usize = 26;
+const STYLES: [Style; 2] = [Style::Steps { beside: true }, Style::Steps { beside: false }];
+
+/// For each node, where it leads and under which label.
+type Exits = Vec<Vec<(usize, String)>>;
+
+impl Sheet {
+    pub(super) fn whole_flow(&self, width: usize) -> Picture {
+        if self.plan.flow.edges.is_empty() {
+            return self.flow_list().whole();
+        }
+        let (all, exits) = (vec![true; self.plan.flow.nodes.len()], self.exits());
+        match self.chart(&all, &exits, STYLES[0], usize::MAX) {
+            chart if chart.width <= width || all.len() > MOST_STEPS => chart,
+            chart => first_to_fit([chart, self.chart(&all, &exits, STYLES[1], usize::MAX)], width),
+        }
+    }
+
+    pub(super) fn flow_forms(&self) -> Vec<Form> {
+        let (nodes, exits) = (&self.plan.flow.nodes, self.exits());
+        if nodes.is_empty() || self.plan.flow.edges.is_empty() {
+            return Vec::from_iter((!nodes.is_empty()).then(|| Form::List(self.flow_list())));
+        }
+        let names = nodes.iter().map(|node| self.entry(node, self.step(node)));
+        let mut forms =
+            vec![Form::List(self.flow_list()), Form::List(List::packed(names, 60.0).focused(0.0))];
+        forms.push(Form::List(
+            List::rows(
+                nodes
+                    .iter()
+                    .zip(&exits)
+                    .map(|(node, exits)| self.entry(node, self.with_exits(node, exits))),
+                36.0,
+            )
+            .focused(0.0),
+        ));
+        forms.extend(self.chain(&exits).map(Form::List));
+        let changed: Vec<_> =
+            nodes.iter().map(|node| self.stands_out(&item(node), node.change)).collect();
+        let mut near = changed.clone();
+        for (from, to) in exits
+            .iter()
+            .enumerate()
+            .flat_map(|(from, all)| all.iter().map(move |(to, _)| (from, *to)))
+        {
+            (near[from], near[to]) = (near[from] || changed[to], near[to] || changed[from]);
+        }
+        let mut choices = vec![(vec![true; nodes.len()], 0.0), (near, 12.0), (changed, 26.0)];
+        choices.dedup_by(|later, earlier| later.0 == earlier.0);
+        for (kept, loss) in choices {
+            let shown = kept.iter().filter(|is_kept| **is_kept).count();
+            for (longest, loss) in [(usize::MAX, loss), (SHORT_LABEL, loss + 10.0)] {
+                let form = |style| Form::Diagram {
+                    picture: self.chart(&kept, &exits, style, longest),
+                    hidden: nodes.len() - shown,
+                    loss,
+                };
+                forms.extend(
+                    (1..=MOST_STEPS)
+                        .contains(&shown)
+                        .then(|| STYLES.map(form))
+                        .into_iter()
+                        .flatten(),
+                );
+            }
+        }
+        forms
+    }
+
+    /// A row for each step, with where it leads.
+    pub(super) fn flow_list(&self) -> List {
+        let nodes = &self.plan.flow.nodes;
+        let entries = nodes.iter().zip(self.exits()).enumerate().map(|(index, (node, exits))| {
+            let line = match &exits[..] {
+                [(next, label)] if *next == index + 1 && label.is_empty() => {
+                    self.step(node).with("▼", Ink::Border)
+                }
+                _ => self.with_exits(node, &exits),
+            };
+            // Out of their order, the steps would not follow each other as the arrows say.
+            Entry { urgency: 0, ..self.entry(node, line) }
+        });
+        List::rows(entries, if self.plan.flow.edges.is_empty() { 0.0 } else { 34.0 })
+    }
+
+    fn with_exits(&self, node: &Node, exits: &[(usize, String)]) -> Line {
+        let targets =
+            exits.iter().map(|(next, label)| (&**label, self.plan.flow.nodes[*next].name()));
+        self.step(node).then(super::exits(targets)).trimmed()
+    }
+
+    /// A flow without a branch reads as well from left to right.
+    fn chain(&self, exits: &Exits) -> Option<List> {
+        let last = exits.len() - 1;
+        let is_chain = exits[last].is_empty()
+            && (0..last).all(|index| matches!(exits[index][..], [(next, _)] if next == index + 1));
+        let entries = self.plan.flow.nodes.iter().zip(exits).map(|(node, exits)| {
+            let onward = exits.first().map(|(_, label)| arrow(label)).unwrap_or_default();
+            Entry::new(self.step(node).with(&onward, Ink::Border), item(node), 0)
+        });
+        is_chain.then(|| List::packed(entries, 3.0))
+    }
+
+    fn entry(&self, node: &Node, line: Line) -> Entry {
+        Entry::new(
+            line,
+            item(node),
+            usize::from(node.change.is_some()) + usize::from(self.is_revised(&item(node))),
+        )
+    }
+
+    fn step(&self, node: &Node) -> Line {
+        let name =
+            if node.is_branch() { format!("◇ {}", node.name()) } else { node.name().to_owned() };
+        let line = match node.change {
+            // So that an arrow has something to point at.
+            None => self.mark(&item(node)).with("· ", Ink::Border).with(&name, Ink::Plain),
+            change => self.named(&item(node), change, &name),
+        };
+        line.with(" ", Ink::Plain)
+    }
+
+    fn exits(&self) -> Exits {
+        let flow = &self.plan.flow;
+        let index: HashMap<_, _> =
+            flow.nodes.iter().enumerate().map(|(index, node)| (&node.id, index)).collect();
+        let mut exits = vec![Vec::new(); flow.nodes.len()];
+        for edge in &flow.edges {
+            if let (Some(from), Some(to)) = (index.get(&edge.from), index.get(&edge.to)) {
+                exits[*from].push((*to, edge.label.trim().to_owned()));
+            }
+        }
+        exits
+    }
+
+    fn chart(&self, kept: &[bool], exits: &Exits, style: Style, longest: usize) -> Picture {
+        let shown: Vec<_> = (0..kept.len()).filter(|node| kept[*node]).collect();
+        let (mut lines, mut edges, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        for (from, &node) in shown.iter().enumerate() {
+            let mut line = self.step(&self.plan.flow.nodes[node]);
+            if line.width() > longest.saturating_add(1) {
+                line = line.cut(longest).with(" ", Ink::Plain);
+            }
+            for (next, label) in bridged(node, kept, exits) {
+                if next == node {
+                    line = line.with(&format!("{} ", format!("↺ {label}").trim_end()), Ink::Muted);
+                    continue;
+                }
+                let label = Line::new(&label, Ink::Muted).cut(longest / 2);
+                edges.push(layout::Edge {
+                    from,
+                    to: shown.partition_point(|other| *other < next),
+                    label: label.width(),
+                });
+                labels.push(label);
+            }
+            lines.push(line);
+        }
+        let layout = layout::lay_out(
+            &lines.iter().map(|line| (line.width(), 1)).collect::<Vec<_>>(),
+            &edges,
+            style,
+        );
+        let mut picture = Picture::default();
+        layout
+            .routes
+            .iter()
+            .zip(labels)
+            .for_each(|(route, label)| picture.arrow(route, Ink::Border, label));
+        for ((line, area), node) in lines.into_iter().zip(layout.nodes).zip(shown) {
+            // A short step is drawn out to reach all its arrows.
+            let reach = area.width - line.width();
+            let line =
+                line.with(&"┈".repeat(reach.saturating_sub(1)), Ink::Border).padded(area.width);
+            picture.write(area.corner(), line, Some(item(&self.plan.flow.nodes[node])));
+        }
+        let hugs_edge =
+            layout.routes.iter().flat_map(|route| &route.points).any(|point| point.x == 0);
+        if hugs_edge { picture.indented() } else { picture }
+    }
+}
+
+/// Where `node` leads among the kept steps. `…` stands for those that are passed on the way.
+fn bridged(node: usize, kept: &[bool], exits: &Exits) -> Vec<(usize, String)> {
+    let (mut found, skipping): (Vec<_>, Vec<_>) =
+        exits[node].iter().cloned().partition(|(next, _)| kept[*next]);
+    for (first, label) in skipping {
+        let (mut pending, mut is_met) = (vec![first], vec![false; kept.len()]);
+        while let Some(step) = pending.pop() {
+            match (std::mem::replace(&mut is_met[step], true), kept[step]) {
+                (true, _) => {}
+                (false, true) => found.push((step, format!("{label} …").trim_start().to_owned())),
+                (false, false) => pending.extend(exits[step].iter().map(|(next, _)| *next)),
+            }
+        }
+    }
+    found
+}
+
+fn item(node: &Node) -> Item {
+    Item::Step(node.id.clone())
+}

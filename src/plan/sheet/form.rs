@@ -1,0 +1,169 @@
+//! The forms that a layer can take, and what each loses in a given space.
+
+use std::cmp::Reverse;
+
+use super::Picture;
+use crate::diagram::{Line, Point};
+use crate::plan::Item;
+
+const GAP: usize = 2;
+/// What a list loses if nothing of it shows, and if all its text is cut.
+const HIDDEN_LOSS: f64 = 70.0;
+const CUT_LOSS: f64 = 40.0;
+
+/// A loss runs from 0, for the layer in full, to about 100, for nothing of it.
+pub enum Form {
+    Diagram { picture: Picture, hidden: usize, loss: f64 },
+    List(List),
+}
+
+pub struct List {
+    entries: Vec<Entry>,
+    /// Their numbers, the most urgent first.
+    ranking: Vec<usize>,
+    total: usize,
+    /// Things that are not among the entries, since they do not change.
+    passed_over: usize,
+    /// Several to a row.
+    is_packed: bool,
+    loss: f64,
+}
+
+pub struct Entry {
+    pub line: Line,
+    pub item: Option<Item>,
+    /// How many things it stands for.
+    pub count: usize,
+    pub urgency: usize,
+}
+
+pub struct Fit {
+    pub picture: Picture,
+    /// How many things are left out.
+    pub hidden: usize,
+    pub loss: f64,
+    pub words: usize,
+}
+
+impl Entry {
+    pub fn new(line: Line, item: Item, urgency: usize) -> Self {
+        Self { line, item: Some(item), count: 1, urgency }
+    }
+}
+
+impl Form {
+    /// One for each height at which it shows more.
+    pub fn fits(&self, width: usize, most_rows: usize) -> Vec<Fit> {
+        match self {
+            Self::Diagram { picture, .. }
+                if picture.width > width || picture.height > most_rows =>
+            {
+                Vec::new()
+            }
+            &Self::Diagram { ref picture, hidden, loss } => {
+                vec![Fit { picture: picture.clone(), hidden, loss, words: picture.words() }]
+            }
+            Self::List(list) => {
+                let mut fits: Vec<Fit> = Vec::new();
+                while fits.len() < most_rows
+                    && fits.last().is_none_or(|fit| fit.hidden > list.passed_over)
+                {
+                    fits.push(list.fit(width, fits.len() + 1));
+                }
+                fits
+            }
+        }
+    }
+}
+
+impl List {
+    pub fn rows(entries: impl IntoIterator<Item = Entry>, loss: f64) -> Self {
+        let entries: Vec<_> = entries.into_iter().collect();
+        let mut ranking: Vec<_> = (0..entries.len()).collect();
+        ranking.sort_by_key(|index| Reverse(entries[*index].urgency));
+        let total = entries.iter().map(|entry| entry.count).sum();
+        Self { entries, ranking, total, passed_over: 0, is_packed: false, loss }
+    }
+
+    pub fn packed(entries: impl IntoIterator<Item = Entry>, loss: f64) -> Self {
+        Self { is_packed: true, ..Self::rows(entries, loss) }
+    }
+
+    /// Only the entries that are urgent at all, if there are any.
+    pub fn focused(self, loss: f64) -> Self {
+        let Self { mut entries, total, is_packed, .. } = self;
+        if entries.iter().any(|entry| entry.urgency > 0) {
+            entries.retain(|entry| entry.urgency > 0);
+        }
+        let list = Self::rows(entries, self.loss + loss);
+        Self { passed_over: total - list.total, is_packed, ..list }
+    }
+
+    pub fn whole(&self) -> Picture {
+        self.fit(usize::MAX, usize::MAX).picture
+    }
+
+    /// In its own order if all of it fits, and otherwise the most urgent first.
+    fn fit(&self, width: usize, rows: usize) -> Fit {
+        let whole = self.fit_in_order(0..self.entries.len(), width, rows);
+        if whole.hidden == self.passed_over {
+            whole
+        } else {
+            self.fit_in_order(self.ranking.iter().copied(), width, rows)
+        }
+    }
+
+    fn fit_in_order(&self, order: impl Iterator<Item = usize>, width: usize, rows: usize) -> Fit {
+        let (mut picture, mut next) = (Picture::default(), Point::default());
+        let (mut shown, mut columns, mut cut, mut words) = (0, 0, 0, 0);
+        for Entry { line, item, count, .. } in order.map(|index| &self.entries[index]) {
+            if next.x > 0 && (!self.is_packed || next.x + line.width() > width) {
+                next = Point::new(0, next.y + 1);
+            }
+            if next.y >= rows {
+                break;
+            }
+            picture.write(next, line.cut(width), item.clone());
+            next.x += line.width() + 1;
+            // In full, or cutting text off would pass for a saving.
+            words += line.words();
+            (shown, columns, cut) =
+                (shown + count, columns + line.width(), cut + line.width().saturating_sub(width));
+        }
+        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+        let hidden = self.total - shown;
+        let blemishes = f64::from(u8::from(hidden > 0) * 12 + u8::from(cut > 0) * 2);
+        let loss = self.loss
+            + blemishes
+            + HIDDEN_LOSS * share(hidden, self.total)
+            + CUT_LOSS * share(cut, columns);
+        Fit { picture, hidden: hidden + self.passed_over, loss, words }
+    }
+}
+
+/// Several to a row, or one over several rows, until `rows` are full. Also says how many are not
+/// there in full.
+pub fn paragraph(parts: Vec<(Line, Option<Item>)>, width: usize, rows: usize) -> (Picture, usize) {
+    let (mut picture, mut next, total) = (Picture::default(), Point::default(), parts.len());
+    for (index, (line, item)) in parts.into_iter().enumerate() {
+        if next.x > 0 && next.x + line.width() > width {
+            next = Point::new(0, next.y + 1);
+        }
+        let wrapped = line.cut(width.saturating_mul(rows)).wrap(width);
+        let free = rows.saturating_sub(next.y);
+        if wrapped.len() > free && index > 0 {
+            return (picture, total - index);
+        }
+        for (offset, row) in wrapped.iter().take(free).enumerate() {
+            picture.write(Point::new(next.x, next.y + offset), row.clone(), item.clone());
+        }
+        if wrapped.len() > free || line.width() > width.saturating_mul(rows) {
+            return (picture, total);
+        }
+        next = match &wrapped[..] {
+            [only] => Point::new(next.x + only.width() + GAP, next.y),
+            _ => Point::new(0, picture.height),
+        };
+    }
+    (picture, 0)
+}

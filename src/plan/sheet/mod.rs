@@ -1,0 +1,215 @@
+//! Draws a plan for its reader: an overview that fits one screen, and each layer in full.
+//!
+//! Each layer offers several forms, from its whole diagram down to a line. The overview takes those
+//! that lose the least in the room that there is.
+
+mod arrange;
+mod data;
+mod files;
+mod flow;
+mod form;
+mod frame;
+mod sketches;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use self::form::Form;
+use super::{Amendments, Change, Drift, Item, Plan, Revision};
+use crate::diagram::{Canvas, Ink, Line};
+
+pub type Picture = Canvas<Item>;
+
+/// About what can be read in half a minute.
+const MOST_WORDS: usize = 150;
+const PRINTED_COLUMNS: usize = 100;
+/// Past this, a printed diagram would wrap in any terminal, and a list is of more use.
+const WIDEST_PRINTED: usize = 200;
+
+/// A plan, and all that is shown with it.
+#[derive(Default)]
+pub struct Sheet {
+    pub plan: Plan,
+    pub warnings: Vec<String>,
+    /// The user's own, which run beside the plan's.
+    pub own_checks: Vec<String>,
+    pub revision: Option<Revision>,
+    pub amendments: Amendments,
+    pub standing: Standing,
+}
+
+#[derive(Default)]
+pub enum Standing {
+    /// The model is still writing it.
+    Draft,
+    #[default]
+    Proposed,
+    Rejected,
+    Approved(Progress),
+}
+
+#[derive(Default)]
+pub struct Progress {
+    /// The files that have changed since the approval, where that is known.
+    pub changed: Option<Vec<String>>,
+    /// Whether each check passed when it last ran.
+    pub checks: BTreeMap<String, bool>,
+    /// How the last turn of the work ended, unless another is under way.
+    pub ending: Option<Line>,
+    /// The agent has stopped of its own accord, so what it has not touched is drift.
+    pub is_over: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layer {
+    Data,
+    Ui,
+    Flow,
+    Files,
+}
+
+impl Layer {
+    pub const ALL: [Self; 4] = [Self::Data, Self::Ui, Self::Flow, Self::Files];
+
+    pub fn title(self) -> &'static str {
+        ["1 Data", "2 UI", "3 Flow", "4 Files"][self as usize]
+    }
+}
+
+pub struct Overview {
+    /// Taller than was asked for only where even a line for each part does not fit.
+    pub picture: Picture,
+    pub has_all_commands: bool,
+}
+
+impl Sheet {
+    pub fn overview(&self, width: usize, height: usize) -> Overview {
+        let mut picture = self.heading(width, Some(height));
+        let decisions = self.decisions(width, height / 3);
+        let (commands, has_all_commands) = self.commands(width, (height / 7).clamp(2, 6));
+        let fixed = [&picture, &decisions, &commands];
+        let room = arrange::Room {
+            width,
+            height: height.saturating_sub(fixed.iter().map(|part| part.height).sum()),
+            words: MOST_WORDS.saturating_sub(fixed.iter().map(|part| part.words()).sum()),
+        };
+        let untouched = if let Standing::Draft = self.standing { "…" } else { "no change" };
+        let layers = arrange::arrange(&Layer::ALL.map(|layer| self.forms(layer)), room, untouched);
+        [layers, decisions, commands].iter().for_each(|part| picture.append(0, part));
+        Overview { picture, has_all_commands }
+    }
+
+    /// Nothing is left out, so a diagram may be wider than `width`.
+    pub fn layer(&self, layer: Layer, width: usize) -> Picture {
+        match layer {
+            Layer::Data => self.whole_data(width),
+            Layer::Ui => self.all_sketches(width),
+            Layer::Flow => self.whole_flow(width),
+            Layer::Files => self.tasks(width),
+        }
+    }
+
+    /// All that stands around the layers, uncut. The commands come last.
+    pub fn details(&self, width: usize, height: usize) -> Picture {
+        let mut picture = self.heading(width, None);
+        for part in [self.decisions(width, usize::MAX), self.comments(width)] {
+            picture.append_apart(0, &part);
+        }
+        picture
+            .append_apart(0, &self.all_commands(width, height.saturating_sub(picture.height + 1)));
+        picture
+    }
+
+    /// How many of the planned paths the work has touched, and how many there are.
+    pub fn files_done(&self) -> Option<(usize, usize)> {
+        let (all, drift) = (self.plan.paths().len(), self.drift()?);
+        (all > 0).then(|| (all - drift.untouched.len(), all))
+    }
+
+    /// The same layers, as plain text.
+    pub fn to_text(&self) -> String {
+        let mut picture = Picture::default();
+        let goal = Line::new("Plan: ", Ink::Plain).with(&self.plan.goal, Ink::Plain);
+        let warnings =
+            self.warnings.iter().map(|text| Line::new("! ", Ink::Plain).with(text, Ink::Plain));
+        [goal].into_iter().chain(warnings).for_each(|line| picture.add_row(0, line, None));
+        for layer in Layer::ALL {
+            let mut body = self.layer(layer, PRINTED_COLUMNS);
+            match layer {
+                Layer::Data if body.width > WIDEST_PRINTED => body = self.data_list().whole(),
+                Layer::Flow if body.width > WIDEST_PRINTED => body = self.flow_list().whole(),
+                Layer::Data | Layer::Ui | Layer::Flow | Layer::Files => {}
+            }
+            let remark = if body.height == 0 { "  no change" } else { "" };
+            picture.add_row(0, Line::new(layer.title(), Ink::Plain).with(remark, Ink::Plain), None);
+            picture.append(1, &body);
+        }
+        picture.append(0, &self.decisions(PRINTED_COLUMNS, usize::MAX));
+        picture.append(0, &self.all_commands(usize::MAX, usize::MAX));
+        picture.to_text()
+    }
+
+    /// None for a layer that the plan does not touch.
+    fn forms(&self, layer: Layer) -> Vec<Form> {
+        match layer {
+            Layer::Data => self.data_forms(),
+            Layer::Ui => self.sketch_forms(),
+            Layer::Flow => self.flow_forms(),
+            Layer::Files => self.file_forms(),
+        }
+    }
+
+    fn drift(&self) -> Option<Drift> {
+        let Standing::Approved(progress) = &self.standing else { return None };
+        Some(Drift::of(&self.plan, progress.changed.as_ref()?))
+    }
+
+    fn is_revised(&self, item: &Item) -> bool {
+        self.revision.as_ref().is_some_and(|revision| revision.differs.contains(item))
+    }
+
+    /// Whether it deserves a place where there is no room for everything.
+    fn stands_out(&self, item: &Item, change: Option<Change>) -> bool {
+        change.is_some() || self.is_revised(item)
+    }
+
+    /// One column: the user has commented on it, or it differs from the last plan.
+    fn mark(&self, item: &Item) -> Line {
+        match self.amendments.comments.iter().any(|(on, _)| on == item) {
+            true => Line::new("✎", Ink::Accent),
+            false if self.is_revised(item) => Line::new("»", Ink::Highlight),
+            false => Line::new(" ", Ink::Plain),
+        }
+    }
+
+    /// Its mark, its sign and its name.
+    fn named(&self, item: &Item, change: Option<Change>, name: &str) -> Line {
+        self.mark(item).with(&format!("{} {name}", Change::sign(change)), ink(change))
+    }
+}
+
+fn ink(change: Option<Change>) -> Ink {
+    match change {
+        Some(Change::Added) => Ink::Good,
+        Some(Change::Modified) => Ink::Warning,
+        Some(Change::Removed) => Ink::Bad,
+        None => Ink::Plain,
+    }
+}
+
+fn arrow(label: &str) -> String {
+    if label.is_empty() { "─▶".to_owned() } else { format!("─{label}─▶") }
+}
+
+/// Where something leads, for a list. Commas keep several from reading as a chain.
+fn exits<'a>(all: impl Iterator<Item = (&'a str, &'a str)>) -> Line {
+    let all: Vec<_> = all.map(|(label, target)| format!(" {} {target}", arrow(label))).collect();
+    Line::new(&all.join(","), Ink::Muted)
+}
+
+/// Of these drawings, the first that fits `width`, or else the narrowest.
+fn first_to_fit<const N: usize>(pictures: [Picture; N], width: usize) -> Picture {
+    pictures.into_iter().min_by_key(|picture| picture.width.max(width)).unwrap_or_default()
+}

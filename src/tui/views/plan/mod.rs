@@ -1,0 +1,221 @@
+//! The Plan view: a plan as it is written, while it waits for its answer, and as it is carried out.
+
+mod code;
+mod draw;
+mod keys;
+mod reach;
+
+pub use keys::{KEYS, Reaction};
+
+use self::code::Code;
+use crate::diagram::{Area, Ink, Line, Point};
+use crate::plan::sheet::{Layer, Picture, Progress, Sheet, Standing};
+use crate::plan::{Amendments, Item, Plan, Revision};
+use crate::protocol::{AgentId, Command, Delta, PlanAnswer, Record, Status};
+use crate::tui::input::editor::Editor;
+
+#[derive(Default)]
+pub struct PlanView {
+    sheet: Option<Sheet>,
+    /// Shown in the sheet's place.
+    draft: Option<Draft>,
+    page: Page,
+    code: Option<Code>,
+    selected: Option<Item>,
+    /// The picture's cell that is at the top left of the screen.
+    origin: Point,
+    /// The next frame brings the selection into sight.
+    follows: bool,
+    drawn: Option<Drawn>,
+    pub field: Option<(Purpose, Editor)>,
+    /// The user's edit that is no plan yet, and why.
+    mistake: Option<(String, String)>,
+    /// The next plan is the user's own edit of this one.
+    expects_edit: bool,
+    /// The commands that approval allows have been on the screen, to their end.
+    commands_seen: bool,
+    /// The work on the plan is over, so later checks and plans have nothing to do with it.
+    is_settled: bool,
+    progress_due: bool,
+}
+
+struct Draft {
+    /// Which of the reply's calls it is.
+    index: usize,
+    arguments: String,
+    sheet: Sheet,
+    is_stale: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Page {
+    #[default]
+    Overview,
+    Layer(Layer),
+    Details,
+}
+
+struct Drawn {
+    /// Where it is on the screen.
+    window: Area,
+    picture: Picture,
+    has_all_commands: bool,
+}
+
+/// What the user is typing.
+pub enum Purpose {
+    Reason,
+    Comment(Item),
+    FileName,
+}
+
+impl PlanView {
+    pub fn is_being_written(&self) -> bool {
+        self.draft.is_some()
+    }
+
+    /// Of the planned files, how many the work has touched.
+    pub fn files_done(&self) -> Option<(usize, usize)> {
+        self.sheet.as_ref()?.files_done()
+    }
+
+    pub fn take_request(&mut self) -> Option<Command> {
+        std::mem::take(&mut self.progress_due)
+            .then(|| Command::ShowProgress { agent: AgentId::main() })
+    }
+
+    pub fn stream(&mut self, delta: &Delta) {
+        match delta {
+            Delta::Call { index, name, arguments } if name == "propose_plan" => {
+                if self.draft.is_none() {
+                    self.turn_to(Page::Overview);
+                }
+                let blank = || Draft {
+                    index: *index,
+                    arguments: String::new(),
+                    sheet: Sheet { standing: Standing::Draft, ..Sheet::default() },
+                    is_stale: true,
+                };
+                let draft = self.draft.get_or_insert_with(blank);
+                if draft.index == *index {
+                    draft.arguments.push_str(arguments);
+                    (draft.is_stale, self.drawn) = (true, None);
+                }
+            }
+            Delta::Discard => self.drop_draft(),
+            _ => {}
+        }
+    }
+
+    pub fn record(&mut self, record: &Record) {
+        match record {
+            Record::Plan { plan, warnings, own_checks } => self.propose(plan, warnings, own_checks),
+            Record::PlanAnswered(answer) => self.answer(answer),
+            Record::CallResult(result) => {
+                self.progress_due |= !result.diffs.is_empty() && self.progress().is_some();
+                self.drop_draft();
+            }
+            Record::Snapshot { .. } => self.progress_due |= self.progress().is_some(),
+            Record::Prompt { .. } => self
+                .progress()
+                .into_iter()
+                .for_each(|progress| (progress.ending, progress.is_over) = (None, false)),
+            Record::Check(run) => self
+                .progress()
+                .into_iter()
+                .for_each(|progress| _ = progress.checks.insert(run.command.clone(), run.ok)),
+            Record::TurnEnd(end) => {
+                self.drop_draft();
+                if let Some(progress) = self.progress() {
+                    progress.ending = Some(ending(end.status));
+                    progress.is_over = end.status.settles_work() || end.status == Status::Failed;
+                    self.is_settled = end.status.settles_work();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn set_changed(&mut self, changed: Option<Vec<String>>) {
+        if let Some(Sheet { standing: Standing::Approved(progress), .. }) = &mut self.sheet {
+            (progress.changed, self.drawn) = (changed, None);
+        }
+    }
+
+    pub fn set_file(&mut self, path: &str, content: Result<String, String>) {
+        self.code
+            .iter_mut()
+            .filter(|code| code.path == path)
+            .for_each(|code| code.fill(content.clone()));
+    }
+
+    /// Of work that is not over. Whoever asks for it is about to change it.
+    fn progress(&mut self) -> Option<&mut Progress> {
+        match &mut self.sheet.as_mut().filter(|_| !self.is_settled)?.standing {
+            Standing::Approved(progress) => {
+                self.drawn = None;
+                Some(progress)
+            }
+            Standing::Draft | Standing::Proposed | Standing::Rejected => None,
+        }
+    }
+
+    fn drop_draft(&mut self) {
+        if self.draft.take().is_some() {
+            self.drawn = None;
+        }
+    }
+
+    /// The user's choices outlast a revision. Their comments have been heard, unless it is their own.
+    fn propose(&mut self, plan: &Plan, warnings: &[String], own_checks: &[String]) {
+        let earlier = self.sheet.take().filter(|_| !self.is_settled);
+        let before = earlier.as_ref().map(|earlier| earlier.amendments.apply(&earlier.plan));
+        let Amendments { choices, comments, .. } =
+            earlier.map(|earlier| earlier.amendments).unwrap_or_default();
+        let kept = match self.expects_edit {
+            true => Amendments { comments, ..Amendments::default() },
+            false => Amendments { choices, ..Amendments::default() },
+        };
+        let revision = before.and_then(|before| Revision::between(&before, &kept.apply(plan)));
+        let amendments =
+            if revision.is_some() || self.expects_edit { kept } else { Amendments::default() };
+        let selected =
+            plan.decisions.first().map(|decision| Item::Decision(decision.question.clone()));
+        let (plan, warnings, own_checks) = (plan.clone(), warnings.to_vec(), own_checks.to_vec());
+        let sheet = Sheet {
+            plan,
+            warnings,
+            own_checks,
+            revision,
+            amendments,
+            standing: Standing::Proposed,
+        };
+        *self = Self { sheet: Some(sheet), selected, ..Self::default() };
+    }
+
+    fn answer(&mut self, answer: &PlanAnswer) {
+        let Some(sheet) = &mut self.sheet else { return };
+        sheet.standing = Standing::Rejected;
+        if answer.approved {
+            answer.plan.iter().for_each(|plan| sheet.plan.clone_from(plan));
+            (sheet.standing, sheet.revision) = (Standing::Approved(Progress::default()), None);
+            (sheet.amendments, self.progress_due) = (Amendments::default(), true);
+        }
+        (self.selected, self.field, self.mistake) = (None, None, None);
+        self.turn_to(Page::Overview);
+    }
+
+    fn turn_to(&mut self, page: Page) {
+        (self.page, self.origin, self.follows) = (page, Point::default(), true);
+        (self.code, self.drawn) = (None, None);
+    }
+}
+
+fn ending(status: Status) -> Line {
+    let ink = match status {
+        Status::Verified => Ink::Good,
+        Status::Failed | Status::Error => Ink::Bad,
+        Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => Ink::Warning,
+    };
+    Line::new(&format!("{} {status}", status.glyph()), ink)
+}

@@ -1,0 +1,47 @@
+//! Reading a plan, answering it, following its work and taking it elsewhere.
+
+mod answers;
+mod gallery;
+mod intake;
+mod travel;
+
+use crate::support::*;
+
+/// The plan in `tests/fixtures/plans`, in a project that has the files which it expects.
+pub fn sample(name: &str) -> (Project, Value) {
+    let source = format!("{}/tests/fixtures/plans/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let plan: Value = serde_json::from_slice(&std::fs::read(source).unwrap()).unwrap();
+    let project = Project::new();
+    for file in plan["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|task| task["files"].as_array())
+        .flatten()
+    {
+        let path = file["path"].as_str().unwrap();
+        if (file["change"] != "added" || path.contains("present"))
+            && !path.contains("absent")
+            && !path.starts_with(".git/")
+        {
+            project.write(&path.replace("**", "all").replace('*', "a"), "fn present() {}\n");
+        }
+    }
+    project.write("../plan.json", plan.to_string());
+    (project, plan)
+}
+
+pub fn propose(plan: &Value) -> Reply {
+    call("propose_plan", plan.clone())
+}
+
+/// The web feature, with checks that pass anywhere.
+fn web_feature() -> (Project, Value) {
+    let (project, mut plan) = sample("web-feature");
+    plan["checks"] = json!(["true"]);
+    for task in plan["tasks"].as_array_mut().unwrap() {
+        task["checks"] = json!([format!("echo {}", task["id"].as_str().unwrap())]);
+    }
+    project.write("../plan.json", plan.to_string());
+    (project, plan)
+}
