@@ -95,8 +95,10 @@ impl Agent {
         if !top.join(".git").exists() {
             return Vec::new();
         }
+        // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
         let shell = session.shell(match session.sandbox.clone() {
             Some(sandbox) => Reach::confined(sandbox, true, self.doorkeeper(STATUS)),
+            None if !session.setup.boundary.waived => return Vec::new(),
             None => Reach::Free {
                 withheld: session.withheld_variables(),
                 path: session.setup.roster.surroundings.path.clone(),

@@ -61,19 +61,20 @@ impl Sheet {
         choices.dedup_by(|later, earlier| later.0 == earlier.0);
         for (kept, loss) in choices {
             let shown = kept.iter().filter(|is_kept| **is_kept).count();
+            // In a tangle, nearly every step leads to every other by some way.
+            let edges = (0..nodes.len())
+                .filter(|node| kept[*node])
+                .map(|node| bridged(node, &kept, &exits).len());
+            if !(1..=MOST_STEPS).contains(&shown) || edges.sum::<usize>() > 2 * MOST_STEPS {
+                continue;
+            }
             for (longest, loss) in [(usize::MAX, loss), (SHORT_LABEL, loss + 10.0)] {
                 let form = |style| Form::Diagram {
                     picture: self.chart(&kept, &exits, style, longest),
                     hidden: nodes.len() - shown,
                     loss,
                 };
-                forms.extend(
-                    (1..=MOST_STEPS)
-                        .contains(&shown)
-                        .then(|| STYLES.map(form))
-                        .into_iter()
-                        .flatten(),
-                );
+                forms.extend(STYLES.map(form));
             }
         }
         forms
