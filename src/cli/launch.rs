@@ -16,7 +16,7 @@ use crate::protocol::{Mode, Problem};
 use crate::provider::{Provider, Roster, Surroundings, Trace};
 use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
-use crate::workspace::{Secrecy, expand_home, real};
+use crate::workspace::{Secrecy, expand_home, in_real_folder, real};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -54,7 +54,7 @@ impl Launch {
             max_cost: flags.max_cost,
             pins: flags.pins,
             trace: flags.trace,
-            save_plan: flags.save_plan,
+            save_plan: flags.save_plan.as_deref().map(in_real_folder),
             has_plan: flags.plan.is_some(),
             unconfined: flags.no_sandbox,
             grants: flags

@@ -24,7 +24,12 @@ struct Cell<'a> {
 impl<T> Canvas<T> {
     /// Each row is as wide as `window`.
     pub fn rows(&self, window: Area) -> Vec<Line> {
-        let mut grid = vec![vec![Cell::default(); window.width]; window.height];
+        self.ragged_rows(window).into_iter().map(|row| row.padded(window.width)).collect()
+    }
+
+    /// A row ends with its last mark, so one long line costs no other.
+    fn ragged_rows(&self, window: Area) -> Vec<Line> {
+        let mut grid = vec![Vec::new(); window.height];
         for &(a, b, ink) in &self.strokes {
             let (first, last) =
                 (Point::new(a.x.min(b.x), a.y.min(b.y)), Point::new(a.x.max(b.x), a.y.max(b.y)));
@@ -36,7 +41,8 @@ impl<T> Canvas<T> {
                         (x > first.x, LEFT),
                         (x < last.x, RIGHT),
                     ];
-                    let cell = &mut grid[y - window.y][x - window.x];
+                    let cell =
+                        &mut reaching(&mut grid[y - window.y], x - window.x + 1)[x - window.x];
                     // An edge that starts on a box leaves the border its colour.
                     cell.ink = if cell.ways == 0 { ink } else { cell.ink };
                     cell.ways |= ways.iter().map(|(leads, way)| u8::from(*leads) * way).sum::<u8>();
@@ -45,7 +51,8 @@ impl<T> Canvas<T> {
         }
         for (at, line) in &self.texts {
             if let Some(row) = at.y.checked_sub(window.y).and_then(|y| grid.get_mut(y)) {
-                write(row, at.x as isize - window.x as isize, line);
+                let end = (at.x + line.width()).min(window.right()).saturating_sub(window.x);
+                write(reaching(row, end), at.x as isize - window.x as isize, line);
             }
         }
         grid.iter().map(|row| as_line(row)).collect()
@@ -53,10 +60,15 @@ impl<T> Canvas<T> {
 
     /// All of it, without inks or trailing spaces.
     pub fn to_text(&self) -> String {
-        let rows = self.rows(Area::new(Point::default(), self.width, self.height));
+        let rows = self.ragged_rows(Area::new(Point::default(), self.width, self.height));
         let plain = |row: &Line| row.spans().iter().map(|(text, _)| &**text).collect::<String>();
         rows.iter().map(|row| plain(row).trim_end().to_owned() + "\n").collect()
     }
+}
+
+fn reaching<'r, 'a>(row: &'r mut Vec<Cell<'a>>, length: usize) -> &'r mut [Cell<'a>] {
+    row.resize(row.len().max(length), Cell::default());
+    row
 }
 
 fn write<'a>(row: &mut [Cell<'a>], mut x: isize, line: &'a Line) {

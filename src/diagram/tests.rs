@@ -134,7 +134,7 @@ fn a_window_cuts_no_wide_character_in_half() {
     canvas.add_row(0, Line::new("漢字漢\x1b", Ink::Plain), None);
     let row = |x, width| canvas.rows(Area::new(Point::new(x, 0), width, 1)).remove(0);
     assert_eq!(row(1, 4), Line::new(" 字 ", Ink::Plain));
-    assert_eq!(row(4, 4), Line::new("漢␛ ", Ink::Plain));
+    assert_eq!(row(4, 4), Line::new("漢␛", Ink::Plain).padded(4));
     canvas.write(Point::new(1, 0), Line::new("ab", Ink::Plain), None);
     assert_eq!(canvas.to_text(), " ab 漢␛\n");
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Plan};
+use super::{Item, Plan, Task};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amendments {
@@ -44,6 +44,11 @@ impl Amendments {
             }
             dropped = now;
         }
+    }
+
+    pub fn dropped_tasks<'a>(&self, plan: &'a Plan) -> impl Iterator<Item = &'a Task> {
+        let dropped = self.all_dropped(plan);
+        plan.tasks.iter().filter(move |task| dropped.contains(&task.id))
     }
 
     /// For the model, a line for each thing that the user has changed or said.

@@ -9,6 +9,7 @@ use crate::text;
 const MOST_PARTS: usize = 500;
 const MOST_EDGES: usize = 1_000;
 const MOST_FILES: usize = 5_000;
+const LONGEST_PATH: usize = 4_096;
 const MOST_DECISIONS: usize = 12;
 const TALLEST_SKETCH: usize = 30;
 /// In columns.
@@ -32,6 +33,12 @@ impl Plan {
             "entities",
             "name",
             self.data_model.entities.iter().map(|entity| &*entity.name),
+            &mut faults,
+        );
+        unique(
+            "decisions",
+            "question",
+            self.decisions.iter().map(|decision| &*decision.question),
             &mut faults,
         );
         for task in &self.tasks {
@@ -133,6 +140,11 @@ impl Plan {
             ("decisions", self.decisions.len(), MOST_PARTS),
             ("tasks", self.tasks.len(), MOST_PARTS),
             ("files", self.files().count(), MOST_FILES),
+            (
+                "bytes in a path",
+                self.files().map(|(_, file)| file.path.len()).max().unwrap_or(0),
+                LONGEST_PATH,
+            ),
             ("checks", self.all_checks().len(), MOST_EDGES),
         ];
         let over = counts.into_iter().filter(|(_, count, most)| count > most);

@@ -179,6 +179,14 @@ impl Plan {
         checks.filter(|check| !check.trim().is_empty() && seen.insert(*check)).cloned().collect()
     }
 
+    /// Some models name every file from the top of the machine.
+    pub fn make_paths_relative(&mut self, root: &str) {
+        for file in self.tasks.iter_mut().flat_map(|task| &mut task.files) {
+            let inside = file.path.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
+            file.path = inside.filter(|rest| !rest.is_empty()).unwrap_or(&file.path).to_owned();
+        }
+    }
+
     /// Each once, sorted.
     pub fn paths(&self) -> BTreeSet<&str> {
         self.files().map(|(_, file)| &*file.path).collect()
@@ -218,6 +226,19 @@ impl Node {
     pub fn is_branch(&self) -> bool {
         let kind = self.kind.as_deref().unwrap_or_default();
         ["branch", "decision", "condition"].iter().any(|word| kind.eq_ignore_ascii_case(word))
+    }
+}
+
+impl Task {
+    /// For a reader who does not have the plan that it was in.
+    pub fn describe(&self) -> String {
+        let paths: Vec<_> = self.files.iter().map(|file| file.path.clone()).collect();
+        let paths = if paths.is_empty() {
+            String::new()
+        } else {
+            format!("; {}", crate::text::some_of(&paths, 5))
+        };
+        format!("{} ({}{paths})", self.id, self.title)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The files that a plan names, held against those that really changed.
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
@@ -9,7 +9,7 @@ use crate::text;
 /// A planned path: a file, a folder or a glob.
 pub struct Pattern {
     literal: String,
-    glob: Option<GlobMatcher>,
+    glob: Option<GlobSet>,
 }
 
 impl Pattern {
@@ -22,7 +22,7 @@ impl Pattern {
         });
         Self {
             literal: path.trim_end_matches('/').to_owned(),
-            glob: glob.map(|glob| glob.compile_matcher()),
+            glob: glob.and_then(|glob| GlobSet::builder().add(glob).build().ok()),
         }
     }
 

@@ -23,7 +23,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{Bounds, Secrecy, may_exist, trust_planted};
 pub use document::Document;
-pub use paths::{Denial, WritablePath, expand_home, real};
+pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real};
 pub use save::{FileChange, SaveError, save_all};
 pub use snapshot::Snapshots;
 pub use store::{Store, TreeChange};

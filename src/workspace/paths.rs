@@ -151,6 +151,14 @@ pub fn real(path: &Path) -> PathBuf {
     follow(path, MOST_LINKS).unwrap_or_else(|_| path.to_owned())
 }
 
+/// `path` with the links in its folders resolved, and its own name as it is.
+pub fn in_real_folder(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    path.parent()
+        .zip(path.file_name())
+        .map_or_else(|| path.clone(), |(folder, name)| real(folder).join(name))
+}
+
 /// Like `canonicalize`, but the end of the path need not exist, nor the target of a link.
 fn follow(path: &Path, links_left: usize) -> io::Result<PathBuf> {
     let missing = match fs::canonicalize(path) {

@@ -51,7 +51,7 @@ fn plans() {
     terminal.press("c");
     terminal.expect("On entity");
     terminal.send("count by address, or anyone can lock a link");
-    terminal.expect("» marks");
+    terminal.expect("» Revised");
     shoot(&terminal, "plan-revision", "y approve");
 
     let (_project, terminal) = open("large-feature", |_| {});

@@ -1,32 +1,34 @@
 //! Saves a plan, and shows the files that it names.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, openat};
 
 use crate::engine::session::Session;
 use crate::plan::{self, Pattern, Plan};
 use crate::protocol::{Event, Problem};
 use crate::text;
-use crate::workspace::{Document, expand_home, nofollow};
+use crate::workspace::{Document, expand_home, in_real_folder, nofollow};
 
 const LONGEST_SHOWN: u64 = 1_000_000;
 const MOST_LISTED: usize = 2_000;
 
-/// Replaces no file but an earlier plan. Blocks.
+/// Replaces no file but a plan that is still as Reins saved it. Blocks.
 pub fn save(session: &Session, plan: &Plan, name: &str) -> Event {
-    let path = session.workspace.root().join(expand_home(name));
-    let earlier = nofollow::small_file(&path, plan::LARGEST_FILE);
-    let is_plan = earlier.is_some_and(|bytes| Plan::from_text(&text::decode_lossy(&bytes)).is_ok());
-    let write = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = if is_plan { File::create(&path)? } else { File::create_new(&path)? };
-        file.write_all(plan.for_file(name).as_bytes())
-    };
+    let path = in_real_folder(&session.workspace.root().join(expand_home(name)));
+    let earlier =
+        nofollow::small_file(&path, plan::LARGEST_FILE).map(|bytes| text::decode_lossy(&bytes));
+    let is_ours = earlier.is_some_and(|text| {
+        Plan::from_text(&text).is_ok_and(|(old, _)| old.for_file(name) == text)
+    });
+    let write =
+        || write(&path, &plan.for_file(name), if is_ours { OFlags::TRUNC } else { OFlags::EXCL });
     Event::Told(match write() {
         Ok(()) => format!("Saved as {name}. `reins --plan` opens it."),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-            format!("Not saved: {name} exists and is no plan. Choose another name.")
+            format!("Not saved: {name} exists, and is not as Reins saved it. Choose another name.")
         }
         Err(error) => format!("Not saved as {name}: {error}."),
     })
@@ -42,12 +44,25 @@ pub fn save_as_launched(session: &Session, plan: &Plan) -> Result<(), Problem> {
         .masks
         .current()
         .text(&plan.for_file(&path.to_string_lossy()));
-    fs::write(path, content).map_err(|error| {
+    write(path, &content, OFlags::TRUNC).map_err(|error| {
         Problem::config(
             format!("cannot write {}: {error}", path.display()),
             "Check the path after --save-plan.",
         )
     })
+}
+
+/// A link in the file's place may be the agent's, and is never followed.
+fn write(path: &Path, content: &str, flags: OFlags) -> io::Result<()> {
+    let (folder, name) = nofollow::parent(path, true)?;
+    let flags = flags
+        | OFlags::WRONLY
+        | OFlags::CREATE
+        | OFlags::NOFOLLOW
+        | OFlags::NONBLOCK
+        | OFlags::CLOEXEC;
+    File::from(openat(folder, name, flags, Mode::from_raw_mode(0o666))?)
+        .write_all(content.as_bytes())
 }
 
 /// A file's present code, or the files that a folder or a glob stands for. Blocks.

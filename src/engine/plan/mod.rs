@@ -64,8 +64,10 @@ impl Agent {
         }
         let word = match self.review(plan.clone(), remarks).await {
             Ok(word) if word.is_approved || word.has_remarks => word,
-            Ok(_) => return self.notify("The plan was rejected, and nothing was done. In the Plan view, r takes it up again."),
- Err(Halt::Interrupted | Halt::Limit(_)) => return self.notify("The plan is not answered. In the Plan view, r takes it up again."),
+            Ok(_) => return self.set_aside("was rejected, and nothing was done", prompt),
+            Err(Halt::Interrupted | Halt::Limit(_)) => {
+                return self.set_aside("is not answered", prompt);
+            }
             Err(Halt::Planned) => {
                 return self.record(Record::TurnEnd(TurnEnd::new(
                     Status::Planned,
@@ -90,9 +92,15 @@ impl Agent {
         self.turn([request].into_iter().chain(prompt).collect::<Vec<_>>().join("\n\n")).await
     }
 
+    fn set_aside(&self, fate: &str, prompt: Option<String>) -> Result<(), Problem> {
+        let unsent = prompt.map(|text| format!(" Not delivered: {text}")).unwrap_or_default();
+        self.notify(format!("The plan {fate}. In the Plan view, r takes it up again.{unsent}"))
+    }
+
     async fn review(&mut self, mut plan: Plan, mut remarks: Vec<String>) -> Result<Word, Halt> {
         let (attended, mut is_edited) = (self.session.setup.attended, false);
         loop {
+            plan.make_paths_relative(&self.session.workspace.root().to_string_lossy());
             let checks = self.judge_checks(&plan).await;
             let own_checks = self.own_checks();
             let computed = self.plan_warnings(&plan, !own_checks.is_empty()).await;
@@ -141,7 +149,7 @@ impl Agent {
             };
             return Ok(Word {
                 is_approved: false,
-                has_remarks: !reason.is_empty() || !lines.is_empty(),
+                has_remarks: !reason.is_empty() || !amendments.comments.is_empty(),
                 text,
             });
         }
@@ -220,6 +228,14 @@ impl Agent {
             })?;
         }
         // As decisions, so that they outlive every summary.
+        for task in amendments.dropped_tasks(proposed) {
+            let question = format!("Task {}", task.describe());
+            self.record(Record::Decision {
+                question,
+                answer: "dropped, so it is not to be done".into(),
+                by,
+            })?;
+        }
         for (item, words) in &amendments.comments {
             self.record(Record::Decision {
                 question: format!("On {}", plan.describe(item)),

@@ -164,6 +164,8 @@ fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(
         );
         let own = workspace.name(&place);
         let dirty = uncommitted.iter().filter(|name| pattern.covers(name) || **name == own);
+        // Git sees a hidden file as empty.
+        let dirty = dirty.filter(|name| workspace.resolve(name, &bounds).is_ok());
         found.extend(dirty.map(|name| (Concern::Uncommitted, name.clone())));
         match kind(path) {
             Some(concern) => found.push((concern, path.clone())),

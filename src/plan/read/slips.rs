@@ -64,6 +64,9 @@ fn conform(value: Value, schema: &Value, unknown: &mut Vec<String>) -> Value {
             .collect(),
         ("array", single) => json!([conform(single, &schema["items"], unknown)]),
         ("string", Value::String(word)) if schema["enum"].is_array() => change(word),
+        ("integer", Value::Number(number)) if number.to_string().ends_with(".0") => {
+            number.to_string().trim_end_matches(".0").parse().unwrap_or(number.into())
+        }
         ("string", Value::Number(number)) => number.to_string().into(),
         ("string", Value::Array(lines)) if lines.iter().all(Value::is_string) => {
             lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n").into()
@@ -84,6 +87,10 @@ fn unquoted(value: Value, kind: &str) -> Value {
 fn object(fields: Map<String, Value>, known: &Value, unknown: &mut Vec<String>) -> Value {
     let plain = |name: &str| name.replace(['_', '-', ' '], "").to_lowercase();
     let names = || known.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+    let recommended = fields
+        .iter()
+        .find(|(name, _)| plain(name) == "recommended")
+        .map(|(_, given)| given.clone());
     let mut mended = Map::new();
     for (given, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
         let alias =
@@ -108,8 +115,8 @@ fn object(fields: Map<String, Value>, known: &Value, unknown: &mut Vec<String>) 
     }
     // The option itself, for its index.
     let options = mended.get("options").and_then(Value::as_array);
-    if let Some(index) = options
-        .and_then(|all| all.iter().position(|option| Some(option) == mended.get("recommended")))
+    if let Some(index) =
+        options.and_then(|all| all.iter().position(|option| Some(option) == recommended.as_ref()))
     {
         mended.insert("recommended".to_owned(), index.into());
     }

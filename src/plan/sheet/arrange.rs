@@ -15,8 +15,9 @@ const BORDERS: usize = 3;
 /// What a row of the screen costs, so that of two equal arrangements the lower wins.
 const ROW_LOSS: f64 = 0.05;
 const UNBOXED_LOSS: f64 = 8.0;
-/// What a word costs, from free upwards, until few enough are left.
-const WORD_LOSSES: [f64; 10] = [0.0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.1, 1.6, 5.0];
+/// The most that a word may cost. More would trade a whole diagram for a few of them.
+const HIGHEST_WORD_LOSS: f64 = 0.8;
+const HALVINGS: usize = 6;
 /// A panel's title, and its count of what is left out.
 const FRAME_WORDS: usize = 2;
 
@@ -55,15 +56,22 @@ pub fn arrange(forms: &[Vec<Form>; 4], room: Room, untouched: &str) -> Picture {
     // Too low a room is overrun, by a line for each layer.
     let room = Room { height: room.height.max(Layer::ALL.len()), ..room };
     let candidates = [true, false].map(|is_boxed| (is_boxed, candidates(forms, room, is_boxed)));
-    let mut stack = Stack::default();
-    for word_loss in WORD_LOSSES {
+    let at = |word_loss: f64| {
         let stacks = candidates
             .iter()
             .filter_map(|(is_boxed, all)| best(all, room.height, word_loss, *is_boxed));
-        stack = stacks.min_by(|a, b| a.loss.total_cmp(&b.loss)).unwrap_or_default();
-        if stack.words() <= room.words {
-            break;
+        stacks.min_by(|a, b| a.loss.total_cmp(&b.loss)).unwrap_or_default()
+    };
+    // Words cost the least that keeps them few enough.
+    let mut stack = at(0.0);
+    if stack.words() > room.words {
+        let (mut low, mut high) = (0.0, HIGHEST_WORD_LOSS);
+        for _ in 0..HALVINGS {
+            let middle = f64::midpoint(low, high);
+            (low, high) =
+                if at(middle).words() > room.words { (middle, high) } else { (low, middle) };
         }
+        stack = at(high);
     }
     stack.draw(untouched)
 }

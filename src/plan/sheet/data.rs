@@ -52,7 +52,7 @@ impl Sheet {
             [
                 self.data_list(),
                 self.data_list().focused(2.0),
-                List::packed(self.entity_names(&all), 60.0).focused(0.0),
+                List::packed(self.entity_names(&all), 66.0).focused(0.0),
             ]
             .map(Form::List),
         );
@@ -114,7 +114,7 @@ impl Sheet {
                 .filter(|relation| relation.from == entity.name);
             entry.line = line
                 .with(" ", Ink::Plain)
-                .then(exits(own.map(|relation| (&*relation.label, &*relation.to))))
+                .then(exits(own.map(|relation| (&*relation.label, relation.to.clone()))))
                 .trimmed();
         }
         List::rows(entries, 26.0)

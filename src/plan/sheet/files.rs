@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::form::{Entry, Form, List};
 use super::frame::one_to_a_row;
 use super::{Picture, Sheet, ink};
-use crate::diagram::{Ink, Line};
+use crate::diagram::{Ink, Line, Point};
 use crate::plan::{Change, Drift, Item, PlannedFile, Task};
 use crate::text;
 
@@ -62,12 +62,21 @@ impl Sheet {
             let brief = task.brief.lines().map(|line| (Line::new(line, Ink::Muted), None));
             part.append(3, &one_to_a_row(brief.collect(), width.saturating_sub(3)));
             for file in &task.files {
-                let name = files.name(task, file, &file.path).padded(files.lead() + column + 2);
-                let why = Line::new(&file.why, Ink::Muted)
-                    .wrap(width.saturating_sub(name.width() + 2).max(20));
-                let (indent, mut why) = (name.width() + 2, why.into_iter());
-                part.add_row(2, name.then(why.next().unwrap_or_default()), Some(item(task, file)));
-                why.for_each(|rest| part.add_row(indent, rest, None));
+                let (name, indent) =
+                    (files.name(task, file, &file.path), files.lead() + column + 4);
+                // Behind a path that is too long for its column, the reason starts on the next row.
+                let is_beside = name.width() + 4 <= indent;
+                let (top, why) = (
+                    part.height,
+                    Line::new(&file.why, Ink::Muted).wrap(width.saturating_sub(indent).max(20)),
+                );
+                name.wrap(width.saturating_sub(2).max(20))
+                    .into_iter()
+                    .for_each(|row| part.add_row(2, row, Some(item(task, file))));
+                let top = if is_beside { top } else { part.height };
+                for (offset, row) in why.into_iter().enumerate().filter(|_| !file.why.is_empty()) {
+                    part.write(Point::new(indent.max(8), top + offset), row, None);
+                }
             }
             let checks = task
                 .checks

@@ -6,7 +6,8 @@ use super::form::{Entry, Form, List};
 use super::{Picture, Sheet, arrow, first_to_fit};
 use crate::diagram::layout::{self, Style};
 use crate::diagram::{Ink, Line};
-use crate::plan::{Item, Node};
+use crate::plan::{Change, Item, Node};
+use crate::text;
 
 /// More than this fit no overview, and are not worth laying out for one.
 const MOST_STEPS: usize = 40;
@@ -33,9 +34,7 @@ impl Sheet {
         if nodes.is_empty() || self.plan.flow.edges.is_empty() {
             return Vec::from_iter((!nodes.is_empty()).then(|| Form::List(self.flow_list())));
         }
-        let names = nodes.iter().map(|node| self.entry(node, self.step(node)));
-        let mut forms =
-            vec![Form::List(self.flow_list()), Form::List(List::packed(names, 60.0).focused(0.0))];
+        let mut forms = vec![Form::List(self.flow_list()), Form::List(self.step_count())];
         forms.push(Form::List(
             List::rows(
                 nodes
@@ -96,9 +95,31 @@ impl Sheet {
         List::rows(entries, if self.plan.flow.edges.is_empty() { 0.0 } else { 34.0 })
     }
 
+    /// Names without their edges would read as a sequence, so the last resort only counts.
+    fn step_count(&self) -> List {
+        let nodes = &self.plan.flow.nodes;
+        let (branches, changes) = (
+            nodes.iter().filter(|node| node.is_branch()),
+            nodes.iter().filter(|node| node.change.is_some()),
+        );
+        let counts =
+            [(nodes.len(), "step"), (branches.count(), "branch"), (changes.count(), "change")];
+        let counts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| text::count(*count, noun))
+            .collect();
+        let line = Line::new(&format!(" {}; ", counts.join(", ")), Ink::Plain)
+            .with("3 draws it", Ink::Accent);
+        List::rows([Entry { line, item: None, count: 1, urgency: 0 }], 85.0)
+    }
+
     fn with_exits(&self, node: &Node, exits: &[(usize, String)]) -> Line {
+        let signed = |node: &Node| {
+            format!("{} {}", Change::sign(node.change), node.name()).trim_start().to_owned()
+        };
         let targets =
-            exits.iter().map(|(next, label)| (&**label, self.plan.flow.nodes[*next].name()));
+            exits.iter().map(|(next, label)| (&**label, signed(&self.plan.flow.nodes[*next])));
         self.step(node).then(super::exits(targets)).trimmed()
     }
 

@@ -132,10 +132,12 @@ impl List {
         }
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let hidden = self.total - shown;
-        let blemishes = f64::from(u8::from(hidden > 0) * 12 + u8::from(cut > 0) * 2);
+        let blemishes = f64::from(u8::from(hidden > 0) * 20 + u8::from(cut > 0) * 2);
+        // The first few entries say the most, so a long list is shortened and not dropped.
+        let unseen = share(hidden, self.total);
         let loss = self.loss
             + blemishes
-            + HIDDEN_LOSS * share(hidden, self.total)
+            + HIDDEN_LOSS * unseen * (0.3 + 0.7 * unseen)
             + CUT_LOSS * share(cut, columns);
         Fit { picture, hidden: hidden + self.passed_over, loss, words }
     }

@@ -8,7 +8,7 @@ use crate::text;
 
 /// The columns before a part that has its title at its left.
 pub const GUTTER: usize = 10;
-const NAMES_IN_A_REVISION: usize = 4;
+const NAMES_IN_A_REVISION: usize = 3;
 
 /// `body` beside its title. What is left out is counted below the title, or at the row's end.
 pub fn labelled(title: &str, body: &Picture, hidden: usize, width: usize) -> Picture {
@@ -47,8 +47,8 @@ pub fn labelled(title: &str, body: &Picture, hidden: usize, width: usize) -> Pic
 }
 
 impl Sheet {
-    /// With a `height`, it keeps to its share of that.
-    pub(super) fn heading(&self, width: usize, height: Option<usize>) -> Picture {
+    /// With a `height`, it keeps to its share of that. Also says whether it has all the warnings.
+    pub(super) fn heading(&self, width: usize, height: Option<usize>) -> (Picture, bool) {
         let (columns, mut picture) = (width.saturating_sub(2).max(1), Picture::default());
         let share = |part: usize, least: usize| {
             height.map_or(usize::MAX, |height| (height / part).max(least))
@@ -72,7 +72,7 @@ impl Sheet {
             let rest = format!("! {}; 5 shows all", text::count(hidden, "more warning"));
             picture.add_row(1, Line::new(&rest, Ink::Warning).cut(columns), None);
         }
-        picture
+        (picture, hidden == 0)
     }
 
     fn summary(&self) -> Line {
@@ -110,14 +110,13 @@ impl Sheet {
     fn revision_line(&self, is_brief: bool) -> Option<Line> {
         let revision = self.revision.as_ref()?;
         let most = if is_brief { NAMES_IN_A_REVISION } else { usize::MAX };
+        let differs: Vec<_> =
+            revision.differs.iter().map(|item| self.plan.describe(item)).collect();
         let line = Line::new("»", Ink::Highlight);
-        let line = match revision.differs.len() {
-            0 if revision.gone.is_empty() => line.with(" the same as the last plan", Ink::Plain),
-            0 => line,
-            count => line.with(
-                &format!(" marks {} since the last plan.", text::count(count, "change")),
-                Ink::Plain,
-            ),
+        let line = match differs[..] {
+            [] if revision.gone.is_empty() => line.with(" The same as the last plan.", Ink::Plain),
+            [] => line,
+            _ => line.with(&format!(" Revised: {}.", text::some_of(&differs, most)), Ink::Plain),
         };
         let gone = (!revision.gone.is_empty())
             .then(|| format!(" Gone: {}", text::some_of(&revision.gone, most)));
@@ -132,7 +131,8 @@ impl Sheet {
         drift.warnings()
     }
 
-    pub(super) fn decisions(&self, width: usize, rows: usize) -> Picture {
+    /// Also says whether that is all of them, in full.
+    pub(super) fn decisions(&self, width: usize, rows: usize) -> (Picture, bool) {
         let decisions = self.amendments.apply(&self.plan).decisions;
         let columns = width.saturating_sub(GUTTER + 2).max(1);
         let questions =
@@ -159,7 +159,7 @@ impl Sheet {
                 break;
             }
         }
-        labelled("Decide", &body, decisions.len() - shown, width)
+        (labelled("Decide", &body, decisions.len() - shown, width), shown == decisions.len())
     }
 
     pub(super) fn comments(&self, width: usize) -> Picture {

@@ -24,6 +24,8 @@ pub type Picture = Canvas<Item>;
 
 /// About what can be read in half a minute.
 const MOST_WORDS: usize = 150;
+/// The layers keep this many, however much the decisions and the warnings take.
+const LEAST_LAYER_WORDS: usize = 95;
 const PRINTED_COLUMNS: usize = 100;
 /// Past this, a printed diagram would wrap in any terminal, and a list is of more use.
 const WIDEST_PRINTED: usize = 200;
@@ -81,24 +83,30 @@ impl Layer {
 pub struct Overview {
     /// Taller than was asked for only where even a line for each part does not fit.
     pub picture: Picture,
-    pub has_all_commands: bool,
+    /// It has every warning, decision and command, in full.
+    pub has_all_terms: bool,
 }
 
 impl Sheet {
     pub fn overview(&self, width: usize, height: usize) -> Overview {
-        let mut picture = self.heading(width, Some(height));
-        let decisions = self.decisions(width, height / 3);
+        let (mut picture, has_all_warnings) = self.heading(width, Some(height));
+        let (decisions, has_all_decisions) = self.decisions(width, height / 3);
         let (commands, has_all_commands) = self.commands(width, (height / 7).clamp(2, 6));
         let fixed = [&picture, &decisions, &commands];
         let room = arrange::Room {
             width,
             height: height.saturating_sub(fixed.iter().map(|part| part.height).sum()),
-            words: MOST_WORDS.saturating_sub(fixed.iter().map(|part| part.words()).sum()),
+            words: MOST_WORDS
+                .saturating_sub(fixed.iter().map(|part| part.words()).sum())
+                .max(LEAST_LAYER_WORDS),
         };
         let untouched = if let Standing::Draft = self.standing { "…" } else { "no change" };
         let layers = arrange::arrange(&Layer::ALL.map(|layer| self.forms(layer)), room, untouched);
         [layers, decisions, commands].iter().for_each(|part| picture.append(0, part));
-        Overview { picture, has_all_commands }
+        Overview {
+            picture,
+            has_all_terms: has_all_warnings && has_all_decisions && has_all_commands,
+        }
     }
 
     /// Nothing is left out, so a diagram may be wider than `width`.
@@ -113,8 +121,8 @@ impl Sheet {
 
     /// All that stands around the layers, uncut. The commands come last.
     pub fn details(&self, width: usize, height: usize) -> Picture {
-        let mut picture = self.heading(width, None);
-        for part in [self.decisions(width, usize::MAX), self.comments(width)] {
+        let mut picture = self.heading(width, None).0;
+        for part in [self.decisions(width, usize::MAX).0, self.comments(width)] {
             picture.append_apart(0, &part);
         }
         picture
@@ -146,7 +154,7 @@ impl Sheet {
             picture.add_row(0, Line::new(layer.title(), Ink::Plain).with(remark, Ink::Plain), None);
             picture.append(1, &body);
         }
-        picture.append(0, &self.decisions(PRINTED_COLUMNS, usize::MAX));
+        picture.append(0, &self.decisions(PRINTED_COLUMNS, usize::MAX).0);
         picture.append(0, &self.all_commands(usize::MAX, usize::MAX));
         picture.to_text()
     }
@@ -204,7 +212,7 @@ fn arrow(label: &str) -> String {
 }
 
 /// Where something leads, for a list. Commas keep several from reading as a chain.
-fn exits<'a>(all: impl Iterator<Item = (&'a str, &'a str)>) -> Line {
+fn exits<'a>(all: impl Iterator<Item = (&'a str, String)>) -> Line {
     let all: Vec<_> = all.map(|(label, target)| format!(" {} {target}", arrow(label))).collect();
     Line::new(&all.join(","), Ink::Muted)
 }

@@ -63,7 +63,7 @@ fn comments_go_back_with_what_they_are_on_and_the_revision_marks_what_differs() 
     terminal.expect("On step “ask again” ›");
     terminal.send("slow it down");
 
-    let screen = terminal.expect("» marks 2 changes since the last plan. Gone: entity Attempt");
+    let screen = terminal.expect("» Revised: entity Link, step “wait 1 s”. Gone: entity Attempt");
     ["»+ wait 1 s", "»~ Link", "(•) disable the link"]
         .iter()
         .for_each(|part| assert_has(&screen, part));
@@ -110,15 +110,25 @@ fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
     terminal.expect("y approve");
     terminal.press(" ");
     terminal.expect("(•) disable the link");
+    terminal.click("web/unlock.html");
+    terminal.press("x");
+    terminal.expect("Dropped: form");
     terminal.press("f");
     assert_has(terminal.expect("✓ verified"), "The work starts in a fresh context.");
 
     let request = project.model.last();
     assert_eq!(request.messages().len(), 2);
     let context = request.last("user");
-    ["carry it out now", "Use tabs.", "constant time", "→ disable the link", "Protect the links"]
-        .iter()
-        .for_each(|part| assert_has(&context, part));
+    [
+        "carry it out now",
+        "Use tabs.",
+        "constant time",
+        "web/unlock.html) → dropped",
+        "→ disable the link",
+        "Protect the links",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&context, part));
     ["detour", "Plan mode is on"].iter().for_each(|part| assert_lacks(&context, part));
 }
 
@@ -183,4 +193,46 @@ fn a_plan_that_was_left_unanswered_can_be_taken_up_after_a_resume() {
     terminal.expect("y approve");
     terminal.press("y");
     terminal.expect("✓ verified");
+}
+
+#[test]
+fn a_jump_to_the_end_is_not_having_seen_the_commands_or_the_decisions() {
+    let project = Project::new();
+    let checks: Vec<_> = (1..=90).map(|n| format!("true {n} {}", "x".repeat(60))).collect();
+    let terminal = asked(&project, &json!({"goal": "Many", "checks": checks}), []);
+    terminal.press("y");
+    terminal.expect("5 Details");
+    terminal.press(key::END);
+    terminal.expect("true 90 ");
+    for unseen in ["true 30 ", "true 60 ", "true 90 "] {
+        terminal.press("y");
+        terminal.expect(unseen);
+    }
+    drop(terminal);
+
+    let decisions: Value = (1..=12)
+        .map(|n| json!({"question": format!("Choice {n}?"), "options": ["a", "b"]}))
+        .collect();
+    let terminal = asked(&project, &json!({"goal": "Many", "decisions": decisions}), []);
+    assert_lacks(terminal.expect("+3 more"), "Choice 12?");
+    terminal.press("y");
+    terminal.expect("Choice 12?");
+}
+
+#[test]
+fn drops_and_comments_outlast_an_interrupt() {
+    let (project, plan) = web_feature();
+    let terminal = asked(&project, &plan, []);
+    terminal.click("web/unlock.html");
+    terminal.press("x");
+    terminal.expect("Dropped: form");
+    terminal.press("c");
+    terminal.expect("On file");
+    terminal.paste("later");
+    terminal.press([key::TAB, key::ESC].concat());
+    terminal.expect("■ interrupted");
+    terminal.click("Plan  ");
+    terminal.expect("r review");
+    terminal.press("r");
+    assert_has(terminal.expect("y approve"), "1 comment · 1 dropped");
 }

@@ -37,7 +37,7 @@ fn each_warning_comes_from_the_workspace_and_not_from_the_model() {
     let plan = json!({"goal": "g", "tasks": [
         {"id": "a", "title": "t", "checks": ["true"], "files": [
             file("modified", "./clean"), file("modified", "absent"), file("added", "there"), file("removed", "old"),
-            file("added", "db/migrations/1.sql"), file("added", ".github/workflows/ci.yml"), file("added", "new"),
+            file("added", "db/migrations/1.sql"), file("added", &format!("{}/.github/workflows/ci.yml", project.root.display())), file("added", "new"),
             ".reins/config.toml", "edited", "staged", "*.txt", "web/**", "../beside"]},
         {"id": "b", "title": "t", "files": [file("modified", "new")]},
     ]});
@@ -126,7 +126,7 @@ fn harmless_slips_give_the_same_plan() {
         "data_model": {"entities": [{"name": "Link", "change": "added", "fields": [{"name": "id", "type": "Id"}]}], "relations": [{"from": "Link", "to": "Link"}]},
         "ui": [{"title": "t", "sketch": "a\nb"}],
         "flow": {"nodes": [{"id": "1", "label": "start"}, {"id": "End", "change": "removed"}], "edges": [{"from": "1", "to": "End"}]},
-        "decisions": [{"question": "q", "options": ["a", "b"], "recommended": 1}, {"question": "r", "options": ["a", "b"], "recommended": 1}],
+        "decisions": [{"question": "q", "options": ["a", "b"], "recommended": 1}, {"question": "r", "options": ["a", "b"], "recommended": 1}, {"question": "s", "options": ["1", "3"], "recommended": 0}],
         "tasks": [{"id": "a", "title": "t", "difficulty": {"easy": 1}, "resources": ["db"]}, {"id": "b", "title": "t", "after": ["a"], "files": [{"path": "x", "change": "modified"}]}],
         "checks": ["[ -d . ]"],
     });
@@ -135,7 +135,7 @@ fn harmless_slips_give_the_same_plan() {
         "dataModel": {"entities": {"name": "Link", "change": "New", "fields": ["id: Id"]}, "relations": [{"source": "link", "target": "LINK"}]},
         "UI": r#"[{"title": "t", "change": "unchanged", "sketch": ["a", "b"]}]"#,
         "flow": {"nodes": [{"id": 1, "label": "start"}, {"id": "End", "change": "DELETE"}], "edges": [{"from": "start", "to": "end"}]},
-        "decisions": [{"question": "q", "options": ["a", "b"], "recommended": "b"}, {"question": "r", "options": ["a", "b"], "recommended": "1"}],
+        "decisions": [{"question": "q", "options": ["a", "b"], "recommended": "b"}, {"question": "r", "options": ["a", "b"], "recommended": "1"}, {"question": "s", "options": ["1", "3"], "recommended": "1"}],
         "tasks": [{"id": "a", "title": "t", "after": "", "difficulty": {"easy": 1}, "resources": "db"}, {"id": "b", "title": "t", "depends_on": "A", "files": [{"path": "./x", "change": "Modify", "why": null}]}],
         "checks": "[ -d . ]",
     }).to_string()});

@@ -65,7 +65,8 @@ fn both_saved_forms_open_again_as_the_same_plan_and_replace_no_other_file() {
     let (project, mut plan) = web_feature();
     plan["flow"]["nodes"][0]["label"] = json!("GET \"/s\" <b>|`x`");
     plan["ui"][0]["sketch"] = json!("```\n{ not the plan");
-    project.write("README.md", "mine");
+    const MINE: &str = r#"{"goal": "10k steps"}"#;
+    project.write("README.md", MINE);
     let terminal = project.open(&["go"], [propose(&plan)]);
     terminal.expect("y approve");
     for (name, outcome) in [
@@ -80,7 +81,7 @@ fn both_saved_forms_open_again_as_the_same_plan_and_replace_no_other_file() {
         terminal.send(name);
         terminal.expect(outcome);
     }
-    assert_eq!(project.text("README.md"), "mine");
+    assert_eq!(project.text("README.md"), MINE);
     assert_eq!(
         printed(&project, "docs/计划 1.md").succeeded(),
         printed(&project, "plan.json").succeeded()
@@ -134,4 +135,14 @@ fn a_file_as_people_save_it_is_the_same_plan_and_a_bad_one_names_its_fault() {
         assert_has(run.stderr, fault);
     }
     assert_has(printed(&project, "absent").stderr, "Check the path after --plan");
+}
+
+#[test]
+fn a_plan_is_not_saved_through_a_link_that_a_command_made() {
+    let (project, plan) = web_feature();
+    project.write("../precious", "mine");
+    let run = project
+        .run(&["--save-plan", "kept.md"], [bash("ln -s ../precious kept.md"), propose(&plan)]);
+    assert_has(run.events("error")[0]["hint"].to_string(), "--save-plan");
+    assert_eq!(project.text("../precious"), "mine");
 }

@@ -73,15 +73,15 @@ impl PlanView {
         else {
             return;
         };
-        let Overview { mut picture, has_all_commands } = match self.page {
+        let Overview { mut picture, has_all_terms } = match self.page {
             Page::Overview => sheet.overview(window.width, window.height),
             Page::Layer(layer) => Overview {
                 picture: sheet.layer(layer, window.width.saturating_sub(1)),
-                has_all_commands: false,
+                has_all_terms: false,
             },
             Page::Details => Overview {
                 picture: sheet.details(window.width, window.height),
-                has_all_commands: true,
+                has_all_terms: true,
             },
         };
         if picture.height == 0 {
@@ -91,11 +91,12 @@ impl PlanView {
         if let (Page::Layer(_), false) = (self.page, is_here) {
             self.selected = picture.regions.first().map(|(_, item)| item.clone());
         }
-        self.drawn = Some(Drawn { window, picture, has_all_commands });
+        self.rows_seen = 0;
+        self.drawn = Some(Drawn { window, picture, has_all_terms });
     }
 
     fn paint(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
-        let Some(Drawn { window, picture, has_all_commands }) = &self.drawn else { return };
+        let Some(Drawn { window, picture, has_all_terms }) = &self.drawn else { return };
         let sight = Area::new(self.origin, window.width, window.height);
         frame.render_widget(
             picture.rows(sight).iter().map(|line| row(line, theme)).collect::<Text<'_>>(),
@@ -116,11 +117,11 @@ impl PlanView {
             );
             frame.buffer_mut().set_style(place, theme.selected);
         }
-        let is_whole = picture.width <= sight.width
-            && sight.height > 0
-            && picture.height
-                <= if self.page == Page::Details { sight.bottom() } else { sight.height };
-        self.commands_seen |= *has_all_commands && is_whole && self.draft.is_none();
+        if *has_all_terms && self.draft.is_none() && picture.width <= sight.width {
+            let seen = if self.page == Page::Details { &mut self.rows_seen } else { &mut 0 };
+            *seen = if sight.y <= *seen { sight.bottom().max(*seen) } else { *seen };
+            self.terms_seen |= *seen >= picture.height;
+        }
     }
 
     fn mark_what_is_out_of_sight(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
@@ -154,6 +155,9 @@ impl PlanView {
                 format!("On {}", sheet.plan.describe(item)),
                 vec![("enter", "send"), ("tab", "add more")],
             ),
+            Purpose::FileName if !sheet.amendments.comments.is_empty() => {
+                ("Save, without comments, as".into(), vec![("enter", "save")])
+            }
             Purpose::FileName => ("Save as (.md or .json)".into(), vec![("enter", "save")]),
         };
         let label = format!("{} › ", crate::text::fit(&label, usize::from(area.width) / 3));

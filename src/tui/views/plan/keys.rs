@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::code::Code;
 use super::{Page, PlanView, Purpose};
+use crate::diagram::Point;
 use crate::plan::sheet::{Layer, Sheet, Standing};
 use crate::plan::{Item, Plan};
 use crate::protocol::{AgentId, Answer, Command, Ruling};
@@ -50,9 +51,15 @@ impl PlanView {
         if self.field.is_some() {
             return self.field_key(key);
         }
-        let Some(sheet) = self.sheet.as_ref().filter(|_| self.draft.is_none()) else {
-            return Reaction::Ignored;
-        };
+        // A reader who is early with a key is not starting a message.
+        if self.draft.is_some() {
+            return if typed(key).is_some_and(|c| "12345 ".contains(c)) {
+                Reaction::Taken
+            } else {
+                Reaction::Ignored
+            };
+        }
+        let Some(sheet) = &self.sheet else { return Reaction::Ignored };
         let is_open_to_review = !is_asked && !matches!(sheet.standing, Standing::Approved(_));
         match (typed(key), key.code) {
             (Some(letter @ ('y' | 'f')), _) if is_asked => return self.approve(letter == 'f'),
@@ -158,14 +165,16 @@ impl PlanView {
 
     fn approve(&mut self, fresh: bool) -> Reaction {
         match self.page {
-            _ if self.commands_seen => return self.rule(Ruling::Approve { fresh }),
-            Page::Details if self.code.is_none() => _ = self.move_by(KeyCode::PageDown.into()),
+            _ if self.terms_seen => return self.rule(Ruling::Approve { fresh }),
+            Page::Details if self.code.is_none() => self.origin = Point::new(0, self.rows_seen),
             Page::Details | Page::Overview | Page::Layer(_) => {
                 self.turn_to(Page::Details);
                 self.follows = false;
             }
         }
-        Reaction::Tell("Approving runs its commands. Read to their end first.".into())
+        Reaction::Tell(
+            "Not all of its decisions and commands were in sight. Read on with y.".into(),
+        )
     }
 
     fn ask_for(&mut self, purpose: Purpose, initial: &str) {
@@ -256,7 +265,7 @@ impl PlanView {
         let amendments = &mut sheet.amendments;
         if amendments.all_dropped(&sheet.plan).contains(id) {
             amendments.dropped.remove(id);
-            self.commands_seen = false;
+            self.terms_seen = false;
         } else {
             amendments.dropped.insert(id.clone());
         }

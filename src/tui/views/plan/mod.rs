@@ -32,8 +32,10 @@ pub struct PlanView {
     mistake: Option<(String, String)>,
     /// The next plan is the user's own edit of this one.
     expects_edit: bool,
-    /// The commands that approval allows have been on the screen, to their end.
-    commands_seen: bool,
+    /// All that approval allows or binds has been on the screen.
+    terms_seen: bool,
+    /// The rows of the details that have been, without a gap.
+    rows_seen: usize,
     /// The work on the plan is over, so later checks and plans have nothing to do with it.
     is_settled: bool,
     progress_due: bool,
@@ -59,7 +61,7 @@ struct Drawn {
     /// Where it is on the screen.
     window: Area,
     picture: Picture,
-    has_all_commands: bool,
+    has_all_terms: bool,
 }
 
 /// What the user is typing.
@@ -166,16 +168,17 @@ impl PlanView {
         }
     }
 
-    /// The user's choices outlast a revision. Their comments have been heard, unless it is their own.
+    /// The user's choices and drops outlast a revision, and so do comments that were never sent.
     fn propose(&mut self, plan: &Plan, warnings: &[String], own_checks: &[String]) {
         let earlier = self.sheet.take().filter(|_| !self.is_settled);
         let before = earlier.as_ref().map(|earlier| earlier.amendments.apply(&earlier.plan));
-        let Amendments { choices, comments, .. } =
-            earlier.map(|earlier| earlier.amendments).unwrap_or_default();
-        let kept = match self.expects_edit {
-            true => Amendments { comments, ..Amendments::default() },
-            false => Amendments { choices, ..Amendments::default() },
-        };
+        let is_unheard =
+            earlier.as_ref().is_some_and(|earlier| matches!(earlier.standing, Standing::Proposed));
+        let mut kept = earlier.map(|earlier| earlier.amendments).unwrap_or_default();
+        kept.comments.retain(|_| is_unheard || self.expects_edit);
+        if self.expects_edit {
+            kept = Amendments { comments: kept.comments, ..Amendments::default() };
+        }
         let revision = before.and_then(|before| Revision::between(&before, &kept.apply(plan)));
         let amendments =
             if revision.is_some() || self.expects_edit { kept } else { Amendments::default() };
