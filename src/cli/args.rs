@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, ColorChoice, Parser, Subcommand};
 
 use crate::policy::{Grant, HostRule};
 use crate::protocol::Mode;
@@ -61,6 +61,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Compare two files or folders by their syntax; also serves as git's external diff
+    Diff(DiffArgs),
     /// Choose a provider, a key and a model
     Setup,
     /// Find the first layer that is broken, from the configuration to the checks
@@ -82,6 +84,27 @@ pub enum Command {
         #[arg(trailing_var_arg = true, value_name = "CMD")]
         words: Vec<OsString>,
     },
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// OLD and NEW, or the arguments that git passes
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<OsString>,
+    /// One JSON object for each file
+    #[arg(long)]
+    pub json: bool,
+    /// Old on the left, new on the right
+    #[arg(short = 'y', long)]
+    pub side_by_side: bool,
+    /// Also show lock files, generated files and hunks of mere layout
+    #[arg(short, long)]
+    pub all: bool,
+    /// Lines around each change; at least 3
+    #[arg(short = 'U', long, value_name = "N", default_value_t = 3)]
+    pub context: usize,
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
 }
 
 #[derive(Args)]

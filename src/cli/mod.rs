@@ -2,6 +2,7 @@
 
 mod args;
 mod demo;
+mod diff;
 mod doctor;
 mod engine_process;
 mod init;
@@ -100,6 +101,7 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
+        Some(Command::Diff(args)) => diff::run(&args, || launch.config().ok()?.theme, environment),
         Some(Command::Setup) => {
             require_terminal()?;
             let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;

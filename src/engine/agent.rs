@@ -148,6 +148,7 @@ impl Agent {
             }
             self.brief_on_mode()?;
             self.brief_on_pins()?;
+            self.brief_on_reverts()?;
             let reply = self.request().await?;
             let step = self.run_calls(&reply.calls).await?;
 

@@ -10,6 +10,7 @@ mod commands;
 mod context;
 mod excerpt;
 mod gate;
+mod git;
 mod hub;
 mod images;
 mod instructions;
@@ -19,6 +20,7 @@ mod plan;
 mod queries;
 mod repeats;
 mod request;
+mod review;
 mod session;
 mod side_effects;
 mod state;
@@ -33,10 +35,11 @@ use tokio::task::JoinSet;
 
 use self::agent::{Agent, Work};
 use self::hub::WatcherId;
+use self::review::Desk;
 use self::session::Session;
 use crate::config::{self, Home};
 use crate::policy::Rules;
-use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record};
+use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record, ReviewCommand};
 use crate::provider::{Provider, Roster};
 use crate::sandbox;
 
@@ -82,6 +85,7 @@ pub struct Engine {
     agents: JoinSet<()>,
     /// The open question about trust. Going on without an answer withdraws it.
     trust_review: JoinSet<()>,
+    desk: (UnboundedSender<(WatcherId, ReviewCommand)>, JoinSet<()>),
 }
 
 impl Engine {
@@ -91,7 +95,10 @@ impl Engine {
             Agent::new(session.clone(), id).recover()?;
         }
         let (agents, trust_review) = Default::default();
-        let mut engine = Self { session, mailbox: mpsc::unbounded_channel(), agents, trust_review };
+        let (requests, incoming) = mpsc::unbounded_channel();
+        let desk = (requests, JoinSet::from_iter([Desk::serve(session.clone(), incoming)]));
+        let mut engine =
+            Self { session, mailbox: mpsc::unbounded_channel(), agents, trust_review, desk };
         let Setup { home, workspace, attended, .. } = &engine.session.setup;
         if *attended && matches!(config::trust::pending(home, workspace), Ok(Some(_))) {
             engine.review_trust();
@@ -117,19 +124,23 @@ impl Engine {
     pub async fn run(mut self) {
         while self.session.hub().has_watchers() {
             tokio::select! {
-                Some((watcher, command)) = self.mailbox.1.recv() => match command {
-                    None => self.session.hub().leave(watcher),
-                    Some(command) => {
-                        if let Err(problem) = self.obey(watcher, command) {
-                            self.session.hub().send(watcher, Event::Failed(problem));
-                        }
-                    }
-                },
-                // An agent that panicked would leave its watchers waiting for ever.
-                Some(ended) = self.agents.join_next() => if ended.is_err() { break },
+                            Some((watcher, command)) = self.mailbox.1.recv() => match command {
+                                None => {
+             let _ = self.desk.0.send((watcher, ReviewCommand::Follow(false)));
+             self.session.hub().leave(watcher)
             }
+                                Some(command) => {
+                                    if let Err(problem) = self.obey(watcher, command) {
+                                        self.session.hub().send(watcher, Event::Failed(problem));
+                                    }
+                                }
+                            },
+                            // An agent that panicked would leave its watchers waiting for ever.
+                            Some(ended) = self.agents.join_next() => if ended.is_err() { break },
+                        }
         }
         self.session.interrupt_all();
+        self.desk.1.shutdown().await;
         while self.agents.join_next().await.is_some() {}
         self.session.jobs.stop_all().await;
         if self.session.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used()) {
@@ -190,10 +201,7 @@ impl Engine {
                 Ok(Event::Progress(plan::progress::changed(s, &agent)))
             }),
             Command::ReviewTrust => self.review_trust(),
-            Command::ListChanges => queries::answer(session, watcher, queries::changes),
-            Command::ShowDiff { path } => {
-                queries::answer(session, watcher, move |s| queries::diff(s, &path))
-            }
+            Command::Review(command) => drop(self.desk.0.send((watcher, command))),
             Command::FindFiles { query } => {
                 queries::answer(session, watcher, move |s| Ok(queries::files(s, query)))
             }

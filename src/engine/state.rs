@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::context::{CLEARED, Essentials, budget};
 use super::plan::progress::Undertaking;
+use super::review::ledger::Ledger;
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
     Reply, Status, Tally, Topic, TurnEnd,
@@ -23,6 +24,7 @@ pub struct State {
     pub check_offered: bool,
     pub accepted_check: Option<String>,
     pub pins: Vec<String>,
+    pub review: Ledger,
     /// Of all agents.
     pub tally: Tally,
 }
@@ -60,6 +62,7 @@ pub struct AgentState {
 
 impl State {
     pub fn apply(&mut self, entry: &Entry) {
+        self.review.apply(&entry.record);
         match &entry.record {
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
@@ -174,6 +177,9 @@ impl AgentState {
             | Record::RequiredChecks { .. }
             | Record::Pin { .. }
             | Record::Summary(_)
+            | Record::Verdict(_)
+            | Record::VerdictUndone
+            | Record::Committed(_)
             | Record::Credential { .. }
             | Record::Serving { .. }
             | Record::Notice { .. }
@@ -214,7 +220,11 @@ impl AgentState {
                 self.instructions.insert(path.clone(), content.clone());
             }
             Topic::PlanMode { on } => self.told_plan_mode = *on,
-            Topic::FailedChecks | Topic::Correction | Topic::Pin | Topic::Plan => {}
+            Topic::FailedChecks
+            | Topic::Correction
+            | Topic::Pin
+            | Topic::Plan
+            | Topic::Review { .. } => {}
         }
     }
 

@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 
 use super::agent::Agent;
 use super::blocking;
-use crate::protocol::{ObjectId, Problem, Record, TurnEnd};
-use crate::workspace::{Snapshots, Store, TreeChange, Workspace, project};
+use crate::protocol::{ObjectId, Problem, Record, TreeChange, TurnEnd};
+use crate::workspace::{Snapshots, Store, Workspace, project};
 
 pub struct Tracker {
     snapshots: Arc<Mutex<Snapshots>>,
@@ -47,6 +47,11 @@ impl Tracker {
         work
     }
 
+    pub async fn scan(&self) -> std::io::Result<ObjectId> {
+        let mut snapshots = self.snapshots.clone().lock_owned().await;
+        blocking(move || snapshots.take()).await
+    }
+
     /// The first scan reads every file, so it runs while the model thinks.
     pub fn warm_up(&self) {
         if !self.warmed.swap(true, Ordering::Relaxed)
@@ -62,8 +67,7 @@ impl Agent {
     /// which the user hears once.
     pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
         let tracker = &self.session.tracker;
-        let mut snapshots = tracker.snapshots.clone().lock_owned().await;
-        let tree = match blocking(move || snapshots.take()).await {
+        let tree = match tracker.scan().await {
             Ok(tree) => tree,
             Err(_) if tracker.failing.swap(true, Ordering::Relaxed) => return Ok(None),
             Err(error) => {

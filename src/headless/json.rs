@@ -90,6 +90,9 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Shell(_)
         | Record::CheckOffered { .. }
         | Record::RequiredChecks { .. }
+        | Record::Verdict(_)
+        | Record::VerdictUndone
+        | Record::Committed(_)
         | Record::Snapshot { .. } => Vec::new(),
     };
     events.iter_mut().for_each(|event| event["agent"] = json!(entry.agent));

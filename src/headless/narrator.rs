@@ -38,7 +38,7 @@ impl Narrator {
                 let away = if *by == Chooser::Default { " (the recommended answer)" } else { "" };
                 format!("? {question} → {answer}{away}\n")
             }
-            Record::Shell(run) => command("you", run),
+            Record::Shell(run) | Record::Committed(run) => command("you", run),
             Record::Check(run) => command("check", run),
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 "↻ The failure goes back to the agent.\n".into()
@@ -49,6 +49,7 @@ impl Narrator {
             | Record::ImagesDropped { .. }
             | Record::Model { .. }
             | Record::Pin { .. }
+            | Record::Verdict(_)
             | Record::Cleared { .. }
             | Record::Compacted { .. } => {
                 record.aside().map(|aside| format!("· {aside}\n")).unwrap_or_default()
@@ -65,6 +66,7 @@ impl Narrator {
             | Record::Mode { .. }
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
+            | Record::VerdictUndone
             | Record::Snapshot { .. } => String::new(),
         }
     }

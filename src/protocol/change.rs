@@ -1,10 +1,11 @@
 //! Changes to files, ready to be drawn by a front end that cannot open them.
 
-use std::ops::Range;
+use std::ops::{Not, Range};
 
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Change;
+use crate::syntax::Token;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileStat {
@@ -13,6 +14,35 @@ pub struct FileStat {
     pub change: Change,
     pub added: usize,
     pub removed: usize,
+    /// Its path before it was renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Nothing but its layout changed.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_format: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fold: Option<Fold>,
+}
+
+/// Why a file takes one line, until the reader asks for more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fold {
+    Lock,
+    Generated,
+    Binary,
+}
+
+impl FileStat {
+    /// What says more than its counts of lines.
+    pub fn label(&self) -> Option<&'static str> {
+        match self.fold {
+            Some(Fold::Lock) => Some("lock file"),
+            Some(Fold::Generated) => Some("generated"),
+            Some(Fold::Binary) => Some("binary"),
+            None => self.is_format.then_some("format only"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,9 +53,37 @@ pub struct FileDiff {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     pub hunks: Vec<Hunk>,
+    /// `None` for text without a grammar.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    /// Why some or all of it was compared more coarsely.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<SymbolChange>,
 }
 
 impl FileDiff {
+    pub fn without_hunks(path: &str, change: Change) -> Self {
+        let stat = FileStat {
+            path: path.to_owned(),
+            change,
+            added: 0,
+            removed: 0,
+            from: None,
+            is_format: false,
+            fold: None,
+        };
+        Self {
+            stat,
+            notes: Vec::new(),
+            hunks: Vec::new(),
+            language: None,
+            fallback: None,
+            symbols: Vec::new(),
+        }
+    }
+
     /// Keeps the first `limit` lines, and notes how many are gone.
     pub fn shortened(mut self, limit: usize) -> Self {
         let (mut room, mut omitted) = (limit, 0);
@@ -35,6 +93,7 @@ impl FileDiff {
             room -= hunk.lines.len();
         }
         self.hunks.retain(|hunk| !hunk.lines.is_empty());
+        self.symbols.truncate(limit);
         self.note_omitted(omitted);
         self
     }
@@ -42,11 +101,58 @@ impl FileDiff {
     pub fn note_omitted(&mut self, lines: usize) {
         self.notes.extend((lines > 0).then(|| format!("{lines} more lines are not shown")));
     }
+
+    /// A new mode is more than layout.
+    pub fn note_modes(&mut self, old: u32, new: u32) {
+        if old != new {
+            self.notes.push(format!("mode: {old:o} → {new:o}"));
+            self.stat.is_format = false;
+        }
+    }
 }
 
+/// A function or a type in a file's outline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SymbolChange {
+    pub name: String,
+    pub change: SymbolFate,
+    /// The language's own word, such as `fn`.
+    pub kind: String,
+    /// From 1: in the old file for a removed one, otherwise in the new one.
+    pub line: usize,
+    /// Its name before it was renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SymbolFate {
+    Added,
+    Removed,
+    Modified,
+    Moved,
+    Renamed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Hunk {
     pub lines: Vec<DiffLine>,
+    /// The function or type that its first change is in.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub heading: String,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_format: bool,
+    /// The lines of each side from its first change to its last, from 0.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub old: Range<usize>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub new: Range<usize>,
+}
+
+fn is_unset(lines: &Range<usize>) -> bool {
+    lines.end == 0
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,9 +161,20 @@ pub struct DiffLine {
     /// From 1: in the old file for a removed line, otherwise in the new one.
     pub number: usize,
     pub text: String,
-    /// The changed words, as byte ranges of `text`.
+    /// What changed, as byte ranges of `text`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<Range<usize>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<Range<usize>>,
+    /// Its line break is a change that matters.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub ends_marked: bool,
+    /// Each with its start and its end. Empty for text without a grammar.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub colours: Vec<(usize, usize, Token)>,
+    /// For a line that is the same but for its spaces: how it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub was: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,13 +11,14 @@ pub mod preview;
 mod problem;
 mod question;
 mod record;
+mod review;
 mod seam;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use change::{DiffLine, FileDiff, FileStat, Hunk, LineKind};
+pub use change::{DiffLine, FileDiff, FileStat, Fold, Hunk, LineKind, SymbolChange, SymbolFate};
 pub use enforcement::Enforcement;
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
@@ -28,6 +29,7 @@ pub use record::{
     CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Status, Topic,
     TurnEnd,
 };
+pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
 pub use seam::{
     Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, Opening, SessionInfo,
     SessionSummary, Upload, mention,

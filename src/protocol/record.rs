@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileDiff, Image, Mode, ObjectId, Problem, Reply};
+use super::{AgentId, FileDiff, Image, Mode, ObjectId, Problem, Reply, Verdict};
 use crate::plan::{Drift, Plan};
 use crate::text;
 
@@ -120,6 +120,12 @@ pub enum Record {
     Snapshot {
         tree: ObjectId,
     },
+    /// The user kept or reverted a change.
+    Verdict(Verdict),
+    /// They took back the last verdict that still stood.
+    VerdictUndone,
+    /// Git ran for `/commit`.
+    Committed(CommandRun),
     /// The proxy sent the real value of this variable, for this command.
     Credential {
         variable: String,
@@ -158,6 +164,9 @@ impl Record {
                     "A server is open at http://localhost:{machine_port}{}",
                     moved.unwrap_or_default()
                 ))
+            }
+            Self::Verdict(Verdict { subject, written, .. }) if !written.is_empty() => {
+                Some(format!("You reverted {subject}."))
             }
             Self::Pin { text } => Some(format!("Pinned: {text}")),
             Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
@@ -209,6 +218,10 @@ pub enum Topic {
     Plan,
     FailedChecks,
     Pin,
+    /// What the user reverted. With it, the model has heard this many such things.
+    Review {
+        told: usize,
+    },
     /// The model has to be told how to go on: its reply was cut short, or it repeats itself.
     Correction,
 }

@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use super::{AgentId, Answer, Ask, AskId, Enforcement, Entry, FileDiff, FileStat, Mode, Problem};
+use super::{
+    AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, FileDiff, Mode, Problem,
+    ReviewCommand, Scope, TreeChange,
+};
 use crate::plan::Plan;
 
 /// A front end's connection to an engine, in this process or another. Dropping it leaves.
@@ -90,11 +93,8 @@ pub enum Command {
     },
     /// Asks for the question about what is not trusted yet.
     ReviewTrust,
+    Review(ReviewCommand),
     // The rest are queries: only the front end that sent one gets its answer.
-    ListChanges,
-    ShowDiff {
-        path: String,
-    },
     ShowFile {
         path: String,
     },
@@ -145,8 +145,21 @@ pub enum Event {
     SettingsChanged,
     /// A failure that is not in the journal: the session cannot open, or a query failed.
     Failed(Problem),
-    Changes(Vec<FileStat>),
-    Diff(FileDiff),
+    /// Lists of changes are out of date.
+    FilesChanged,
+    Changes {
+        scope: Scope,
+        files: Result<Vec<ChangedFile>, String>,
+    },
+    Diff {
+        shown: TreeChange,
+        diff: Box<FileDiff>,
+    },
+    /// For the user to edit, with words on what it would commit or on why it did not.
+    CommitDraft {
+        message: String,
+        remark: String,
+    },
     /// Its code, or else words about it.
     File {
         path: String,

@@ -27,7 +27,7 @@ pub enum Knowledge {
     /// The file has changed from `seen` by `drift`.
     Stale {
         seen: String,
-        drift: FileDiff,
+        drift: Box<FileDiff>,
     },
 }
 
@@ -41,7 +41,7 @@ impl Files {
                 let then = self.store.get(id).unwrap_or_default();
                 let seen = Document::decode(&then).map(|old| old.text().to_owned());
                 let drift = diff::compare(&self.workspace.name(path), Some(&then), Some(now));
-                Knowledge::Stale { seen: seen.unwrap_or_default(), drift }
+                Knowledge::Stale { seen: seen.unwrap_or_default(), drift: drift.into() }
             }
         }
     }

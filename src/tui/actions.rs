@@ -12,6 +12,7 @@ pub enum Action {
     NextView,
     ShowPlan,
     ShowChanges,
+    Commit,
     NextMode,
     Palette,
     Help,
@@ -55,7 +56,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 31] = [
+pub const BINDINGS: [Binding; 32] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -64,7 +65,8 @@ pub const BINDINGS: [Binding; 31] = [
     bind(Action::Help, &["f1"], "help", "List the keys"),
     bind(Action::NextMode, &["shift+tab"], "mode", "Switch between auto, plan and ask"),
     bind(Action::ShowPlan, &[], "plan", "Show the plan"),
-    bind(Action::ShowChanges, &[], "changes", "Show what changed in this session"),
+    bind(Action::ShowChanges, &[], "changes", "Review what changed"),
+    bind(Action::Commit, &[], "commit", "Commit the changes that you kept"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
     bind(Action::ChooseModel, &[], "model", "Go on with another model"),

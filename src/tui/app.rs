@@ -52,6 +52,11 @@ pub enum Effect {
         text: String,
         subject: Subject,
     },
+    /// Opens a file of the workspace in the user's editor.
+    Visit {
+        path: PathBuf,
+        line: usize,
+    },
     Copy(String),
     PasteImage,
     /// Pasted `text` that names these images, if they exist.
@@ -105,7 +110,6 @@ pub struct SessionState {
     /// Its journal exists, so it can be resumed.
     pub begun: bool,
     caught_up: bool,
-    changes_due: bool,
 }
 
 pub struct App {
@@ -154,13 +158,12 @@ impl App {
     /// Queries are gathered here, so that a burst of events or keys asks each only once.
     pub fn take_effects(&mut self) -> Vec<Effect> {
         let files = self.composer.take_file_query().map(|query| Command::FindFiles { query });
-        let changes = std::mem::take(&mut self.session.changes_due).then_some(Command::ListChanges);
-        let shown = self.session.view == View::Changes;
-        let diff = shown.then(|| self.session.changes.take_request()).flatten();
+        let changes = self.session.changes.take_requests(self.session.view == View::Changes);
         self.effects.extend(
-            [files, changes, diff, self.session.plan.take_request()]
+            [files, self.session.plan.take_request()]
                 .into_iter()
                 .flatten()
+                .chain(changes)
                 .map(Effect::Send),
         );
         std::mem::take(&mut self.effects)
@@ -208,11 +211,13 @@ impl App {
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
             Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
-            Event::Changes(files) => session.changes.set_files(files),
+            Event::FilesChanged => session.changes.list_due = true,
+            Event::Changes { scope, files } => session.changes.set_files(scope, files),
+            Event::CommitDraft { message, remark } => self.offer_commit(&message, remark),
             Event::File { path, content } => session.plan.set_file(&path, content),
             Event::Progress(changed) => session.plan.set_changed(changed),
             Event::Told(text) => self.tell(text),
-            Event::Diff(diff) => session.changes.set_diff(diff),
+            Event::Diff { shown, diff } => session.changes.set_diff(shown, *diff),
             Event::Files { query, paths } => self.composer.offer_files(&query, paths),
             Event::Context(used) => {
                 session.transcript.push(Block::Aside(context_report(&used, &session.tally)))
@@ -235,9 +240,10 @@ impl App {
             Record::Model { name } if session.caught_up || *name == session.info.model => {
                 session.chosen_model = Some(name.clone())
             }
-            Record::Snapshot { .. } => session.changes_due = true,
+            Record::Snapshot { .. } | Record::CallStarted { .. } => session.changes.list_due = true,
             Record::Queued { text } => session.queued.push_back(text.clone()),
             Record::Prompt { text, .. } => {
+                session.changes.list_due = true;
                 drop(session.queued.pop_front_if(|queued| queued == text))
             }
             Record::TurnEnd(end) => {
@@ -285,6 +291,16 @@ impl App {
         }
     }
 
+    /// What the user has typed meanwhile is one ↑ away.
+    fn offer_commit(&mut self, message: &str, remark: String) {
+        self.return_to_composer();
+        if !self.composer.is_empty() {
+            self.composer.take();
+        }
+        self.composer.set(format!("/commit {message}"));
+        self.tell(remark);
+    }
+
     fn offer_sessions(&mut self, sessions: &[SessionSummary]) {
         let others =
             sessions.iter().filter(|session| session.id != self.session.info.id).map(|session| {
@@ -328,7 +344,7 @@ impl App {
     }
 
     fn held_key(&self) -> Option<(char, Instant)> {
-        self.session.cards.front()?.held
+        self.session.changes.held.or_else(|| self.session.cards.front()?.held)
     }
 
     pub fn focus_question(&mut self) {

@@ -103,7 +103,12 @@ impl App {
 
     pub fn draw_footer(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let (theme, columns) = (self.theme, usize::from(area.width));
-        if self.session.view == View::Plan && self.session.plan.draw_field(frame, area, &theme) {
+        let is_typing = match self.session.view {
+            View::Session => false,
+            View::Plan => self.session.plan.draw_field(frame, area, &theme),
+            View::Changes => self.session.changes.draw_field(frame, area, &theme),
+        };
+        if is_typing {
             return;
         }
         let status = self.status();
@@ -174,7 +179,8 @@ impl App {
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
             (None, View::Changes, None) => {
-                vec![("j/k", "file"), ("]/[", "hunk"), ("↑↓", "scroll"), tab, back]
+                [card.map(|_| tab).into_iter().collect(), session.changes.hints(), vec![back]]
+                    .concat()
             }
             (None, View::Session, None) if self.composer.menu.len() > 0 => {
                 vec![("↑↓", "move"), ("tab", "complete"), ("esc", "close")]

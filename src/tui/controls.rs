@@ -12,7 +12,8 @@ use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
 use super::input::dropped;
 use super::input::keyboard::{Input, typed};
 use super::selection::Selection;
-use super::views::plan::Reaction;
+use super::views::Reaction;
+use super::views::changes::ChangesView;
 use super::views::question::Response;
 use crate::protocol::{Answer, AskId, Command, Ruling, Upload};
 
@@ -22,6 +23,7 @@ impl App {
     pub fn on_input(&mut self, input: Input) {
         if matches!(input, Input::Key(_) | Input::Paste(_)) {
             (self.selection, self.toast, self.last_typed) = (None, None, Some(Instant::now()));
+            self.settle_held_verdict(&input);
             if self.settle_held_key(&input) {
                 return;
             }
@@ -34,6 +36,7 @@ impl App {
                 } else if !self.overlay_key(key)
                     && !self.hold_key(key)
                     && !self.plan_key(key)
+                    && !self.changes_key(key)
                     && !self.question_key(key)
                 {
                     self.plain_key(key);
@@ -80,7 +83,26 @@ impl App {
         true
     }
 
+    /// The same for a key that would revert a change.
+    fn settle_held_verdict(&mut self, input: &Input) {
+        match (self.session.changes.held, input) {
+            (None, _) => {}
+            (_, Input::Key(key)) if ChangesView::confirms_held(*key) => self.release_held_key(),
+            (Some((letter, _)), _) => {
+                self.session.changes.held = None;
+                if !matches!(input, Input::Key(key) if typed(*key).is_none()) {
+                    self.return_to_composer();
+                    self.composer.insert(letter.encode_utf8(&mut [0; 4]));
+                }
+            }
+        }
+    }
+
     pub fn release_held_key(&mut self) {
+        if let Some((letter, _)) = self.session.changes.held.take() {
+            let reaction = self.session.changes.judge(letter);
+            self.react(reaction);
+        }
         if let Some((letter, _)) = self.session.cards.front_mut().and_then(|card| card.held.take())
         {
             let key = KeyCode::Char(letter).into();
@@ -154,13 +176,28 @@ impl App {
         }
     }
 
+    fn changes_key(&mut self, key: KeyEvent) -> bool {
+        self.session.view == View::Changes && {
+            let reaction = self.session.changes.key(key);
+            self.react(reaction)
+        }
+    }
+
     /// Returns whether there was anything to react to.
     pub fn react(&mut self, reaction: Reaction) -> bool {
         match reaction {
             Reaction::Ignored => return false,
             Reaction::Taken => {}
             Reaction::Tell(text) => self.tell(text),
-            Reaction::Send(command) => self.send(command),
+            Reaction::Send(command) => {
+                if matches!(command, Command::Prompt { .. }) {
+                    self.tell("Sent.");
+                }
+                self.send(command)
+            }
+            Reaction::Visit { path, line } => {
+                self.cause(Effect::Visit { path: self.session.info.workspace.join(path), line })
+            }
             Reaction::Edit(text) => {
                 self.cause(Effect::Edit { name: "plan.json".into(), text, subject: Subject::Plan })
             }
@@ -191,11 +228,7 @@ impl App {
 
     fn plain_key(&mut self, key: KeyEvent) {
         let composing = self.session.view == View::Session && self.focused_card().is_none();
-        let viewed = match self.session.view {
-            View::Session => composing && self.composer.menu_key(key),
-            View::Plan => false,
-            View::Changes => self.session.changes.key(key),
-        };
+        let viewed = composing && self.composer.menu_key(key);
         match (actions::for_key(key), typed(key)) {
             _ if viewed => {}
             (Some(Action::Send), _) if !composing => {}
@@ -215,7 +248,12 @@ impl App {
     fn paste(&mut self, text: &str) {
         let card = self.session.cards.front_mut().filter(|card| card.focused);
         let field = self.session.plan.field.as_mut().filter(|_| self.session.view == View::Plan);
-        let words = field.map(|(_, editor)| editor).or(card.and_then(|card| card.words.as_mut()));
+        let remark =
+            self.session.changes.field.as_mut().filter(|_| self.session.view == View::Changes);
+        let words = field
+            .map(|(_, editor)| editor)
+            .or(remark.map(|(_, editor)| editor))
+            .or(card.and_then(|card| card.words.as_mut()));
         match (&mut self.overlay, words) {
             (Some(Overlay::Picker(picker)), _) => picker.paste(text),
             (Some(Overlay::Search { query, .. }), _) => {
@@ -277,7 +315,7 @@ impl App {
             }
             (View::Session, _) => session.transcript.scroll(rows, &self.theme),
             (View::Plan, _) => session.plan.pan(0, rows),
-            (View::Changes, _) => session.changes.pager.scroll(rows),
+            (View::Changes, _) => session.changes.scroll(rows),
         }
     }
 

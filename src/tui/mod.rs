@@ -10,6 +10,7 @@ mod draw;
 mod input;
 mod models;
 mod perform;
+mod print;
 mod selection;
 mod setup;
 mod system;
@@ -27,6 +28,7 @@ use rustix::process::Signal;
 use tokio::task::JoinSet;
 
 pub use input::history::History;
+pub use print::Printer;
 pub use setup::set_up;
 
 use self::app::{App, Effect, Subject};
@@ -251,6 +253,14 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                     }
                 }
                 Effect::Edit { name, text, subject } => self.edit(&name, &text, subject).await?,
+                Effect::Visit { path, line } => {
+                    self.lend_terminal();
+                    if let Err(error) = external_editor::visit(&path, line, &self.environment).await
+                    {
+                        self.app.tell(format!("{error}. Check $EDITOR."));
+                    }
+                    self.take_terminal_back()?
+                }
                 Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,
                 Effect::Redraw => self.terminal.retake()?,
                 Effect::Suspend => self.terminal.suspend()?,
@@ -261,11 +271,8 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
     }
 
     async fn edit(&mut self, name: &str, text: &str, subject: Subject) -> io::Result<()> {
-        self.keyboard.pause();
-        terminal::give_back();
+        self.lend_terminal();
         let edited = external_editor::edit(name, text, &self.environment).await;
-        // A Ctrl+C in the meantime was meant for the editor.
-        self.signals.forget(Signal::INT);
         match (edited, subject) {
             (Err(error), _) => self.app.tell(format!("Nothing changed: {error}. Check $EDITOR.")),
             (Ok(draft), Subject::Plan) => {
@@ -278,6 +285,17 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
             }
             (Ok(draft), Subject::File(id)) => self.app.answer(id, Answer::Text(draft)),
         }
+        self.take_terminal_back()
+    }
+
+    fn lend_terminal(&mut self) {
+        self.keyboard.pause();
+        terminal::give_back();
+    }
+
+    fn take_terminal_back(&mut self) -> io::Result<()> {
+        // A Ctrl+C in the meantime was meant for the editor.
+        self.signals.forget(Signal::INT);
         self.terminal.retake()
     }
 }

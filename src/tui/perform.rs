@@ -8,8 +8,8 @@ use super::app::{App, Effect, Overlay, Pick, Subject, View};
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use super::views::plan;
-use crate::protocol::{AgentId, Command, Mode};
+use super::views::{changes, plan};
+use crate::protocol::{AgentId, Command, Mode, ReviewCommand};
 use crate::text;
 
 impl App {
@@ -41,6 +41,7 @@ impl App {
             }),
             Action::ShowPlan => self.show(View::Plan),
             Action::ShowChanges => self.show(View::Changes),
+            Action::Commit => self.send(Command::Review(ReviewCommand::Commit(None))),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
             Action::Palette => self.overlay = Some(palette()),
             Action::Help => self.overlay = Some(help(self.session.view)),
@@ -171,6 +172,10 @@ impl App {
                 return self.perform(action);
             }
             (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
+            (Some(Action::Commit), message) => {
+                self.send(Command::Review(ReviewCommand::Commit(Some(message.to_owned()))));
+                self.tell("Committing…");
+            }
             (Some(Action::ChooseModel), name) => {
                 self.send(Command::SetModel { name: name.to_owned() })
             }
@@ -210,10 +215,12 @@ fn palette() -> Overlay {
 }
 
 fn help(view: View) -> Overlay {
-    let own = plan::KEYS
-        .iter()
-        .filter(|_| view == View::Plan)
-        .map(|(key, does)| Choice::new(key, does, Pick::Nothing));
+    let own: &[_] = match view {
+        View::Session => &[],
+        View::Plan => &plan::KEYS,
+        View::Changes => &changes::KEYS,
+    };
+    let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));
     let keys = BINDINGS.iter().filter_map(|binding| {
         Some(Choice::new(binding.keys.first()?, binding.help, Pick::Action(binding.action)))
     });

@@ -8,7 +8,9 @@ use serde_json::json;
 
 use super::input::keyboard::Input;
 use super::*;
-use crate::protocol::{Activity, AgentId, Ask, AskId, Delta, Entry, Question};
+use crate::protocol::{
+    Activity, AgentId, Ask, AskId, ChangedFile, Delta, Entry, Kept, Question, Scope, TreeChange,
+};
 
 const TEXTS: [&str; 7] = [
     "",
@@ -138,6 +140,7 @@ fn random_event(rng: &mut fastrand::Rng, entries: &[Entry]) -> Event {
     let diff = crate::diff::compare("a.rs", Some(b"one two\n"), Some(text.as_bytes()));
     let live = |delta| Event::Live { agent: AgentId::main(), delta };
     let arguments = json!({"content": text}).to_string();
+    let shown = TreeChange { path: text.clone(), old: None, new: None };
     let events = [
         live(Delta::Text(text.clone())),
         live(Delta::Reasoning(text.clone())),
@@ -185,8 +188,18 @@ fn random_event(rng: &mut fastrand::Rng, entries: &[Entry]) -> Event {
         Event::Answered(AskId(1)),
         Event::Answered(AskId(1)),
         Event::Activity { agent: AgentId::main(), activity: Activity::Thinking },
-        Event::Changes(vec![diff.stat.clone(); rng.usize(..9)]),
-        Event::Diff(diff),
+        Event::Changes {
+            scope: Scope::Session,
+            files: Ok(vec![
+                ChangedFile {
+                    stat: diff.stat.clone(),
+                    shown: shown.clone(),
+                    kept: Kept::Part
+                };
+                rng.usize(..9)
+            ]),
+        },
+        Event::Diff { shown, diff: diff.into() },
         Event::Files { query: String::new(), paths: vec![text] },
     ];
     let recorded = Event::Recorded(rng.choice(entries).unwrap().clone());

@@ -6,6 +6,7 @@
 mod boundary;
 mod document;
 mod git;
+mod lookout;
 pub mod nofollow;
 mod paths;
 pub mod project;
@@ -23,10 +24,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{Bounds, Secrecy, may_exist, trust_planted};
 pub use document::Document;
+pub use lookout::Lookout;
 pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real};
 pub use save::{FileChange, SaveError, save_all};
 pub use snapshot::Snapshots;
-pub use store::{Store, TreeChange};
+pub use store::{LINK, Store, UNSTORED};
 pub use temp::{TMP, Temp};
 
 use self::boundary::Boundary;

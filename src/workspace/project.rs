@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{LARGEST_FILE, Store, TreeChange, nofollow, real};
-use crate::plan::Change;
+use super::{LARGEST_FILE, Store, nofollow, real};
+use crate::protocol::TreeChange;
 use crate::text;
 
 /// The command that a project of this kind is usually tested with.
@@ -84,7 +84,7 @@ pub fn is_ci(path: &str) -> bool {
 
 /// Whether this change alters or deletes tests that were there before.
 pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
-    if change.kind() == Change::Added {
+    if change.old.is_none() {
         return false;
     }
     let inline_tests = |node: &Option<_>| {

@@ -9,10 +9,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::store::{FOLDER, LINK, Node, Store, UNSTORED};
+use super::store::{FOLDER, LINK, Store, UNSTORED};
 use super::{Bounds, LARGEST_FILE, Workspace};
 use crate::config::write_atomically;
-use crate::protocol::ObjectId;
+use crate::protocol::{Node, ObjectId};
 use crate::text;
 
 const MOST_FILES: usize = 250_000;

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -13,9 +14,9 @@ use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
+use super::Bounds;
 use crate::config::Home;
-use crate::plan::Change;
-use crate::protocol::ObjectId;
+use crate::protocol::{Node, ObjectId, TreeChange};
 
 pub const FOLDER: u32 = 0o040_000;
 pub const LINK: u32 = 0o120_000;
@@ -26,27 +27,6 @@ const ID_BYTES: usize = 20;
 #[derive(Debug, Clone)]
 pub struct Store {
     root: PathBuf,
-}
-
-/// An entry of a tree.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Node {
-    pub mode: u32,
-    pub id: ObjectId,
-}
-
-/// A file that differs between two trees.
-#[derive(Debug, Clone)]
-pub struct TreeChange {
-    pub path: String,
-    pub old: Option<Node>,
-    pub new: Option<Node>,
-}
-
-impl TreeChange {
-    pub fn kind(&self) -> Change {
-        Change::between(self.old.is_some(), self.new.is_some())
-    }
 }
 
 impl Store {
@@ -65,6 +45,21 @@ impl Store {
 
     pub fn put_file(&self, bytes: &[u8]) -> io::Result<ObjectId> {
         self.put("blob", bytes)
+    }
+
+    /// Stores one file as it now stands, if there is one.
+    pub fn take_in(&self, path: &Path, bounds: &Bounds) -> io::Result<Option<Node>> {
+        let Ok(file) = fs::symlink_metadata(path) else { return Ok(None) };
+        Ok(Some(match bounds.load(path) {
+            Ok(Some(bytes)) => Node {
+                mode: if file.is_symlink() { LINK } else { file.mode() },
+                id: self.put_file(&bytes)?,
+            },
+            Ok(None) | Err(_) => Node {
+                mode: UNSTORED,
+                id: Self::id_of(format!("{:?}", file.modified()).as_bytes()),
+            },
+        }))
     }
 
     /// `entries` must be in git's order: by name, with a slash after a folder's.

@@ -16,6 +16,19 @@ impl Workspace {
     /// The files and links at or below `start`, in order. Dotfiles count; what is ignored or
     /// secret does not.
     pub fn walk(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
+        self.entries(start, bounds).filter(|entry| {
+            entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+        })
+    }
+
+    /// Those that a walk of the whole workspace enters.
+    pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let all = self.entries(&self.root, &self.bounds());
+        all.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
+            .map(DirEntry::into_path)
+    }
+
+    fn entries(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
         let in_repository = own_repository(&self.root).is_some();
         let hidden = bounds.layout.entries().filter(|(_, access)| access.is_hidden());
         let hidden = hidden.map(|(path, _)| path).chain(self.own.iter().map(PathBuf::as_path));
@@ -28,9 +41,7 @@ impl Workspace {
                 !is_generated(entry) && !hidden.contains(entry.path().as_os_str())
             })
             .build();
-        entries.flatten().filter(|entry| {
-            entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
-        })
+        entries.flatten()
     }
 
     /// Whether a walk of the workspace comes to this file or folder, secrets aside.

@@ -9,6 +9,7 @@ mod commands;
 mod composer;
 mod configuration;
 mod context;
+mod diffs;
 mod doctor;
 mod edits;
 mod first_run;

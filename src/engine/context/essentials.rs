@@ -35,7 +35,7 @@ impl Essentials {
                     _ = self.instructions.insert(path.clone(), text.clone())
                 }
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
-                Topic::FailedChecks | Topic::Correction | Topic::Plan => {}
+                Topic::FailedChecks | Topic::Correction | Topic::Plan | Topic::Review { .. } => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
             Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {

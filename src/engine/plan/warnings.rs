@@ -1,22 +1,15 @@
 //! What a reader should know of a plan, worked out from the workspace and not from the model's word.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::time::Duration;
 
 use crate::engine::agent::Agent;
 use crate::engine::blocking;
 use crate::plan::{Change, Pattern, Plan, PlannedFile};
-use crate::sandbox::{Exit, Reach};
 use crate::text;
 use crate::workspace::{Bounds, Workspace, project};
 
 const NAMES: usize = 3;
 const MOST_FILES: usize = 250_000;
-/// It takes no lock, and so leaves the user's index as it is.
-const STATUS: &str = "git --no-optional-locks -c core.fsmonitor=false status --porcelain -z --no-renames --untracked-files=all --ignore-submodules -- .";
-const STATUS_PATIENCE: Duration = Duration::from_secs(10);
-const LONGEST_STATUS: u64 = 50_000_000;
 
 /// The gravest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,8 +48,17 @@ impl Concern {
 impl Agent {
     pub(super) async fn plan_warnings(&self, plan: &Plan, has_own_checks: bool) -> Vec<String> {
         let (workspace, owned) = (self.session.workspace.clone(), plan.clone());
-        let uncommitted =
-            if plan.files().next().is_some() { self.uncommitted().await } else { Vec::new() };
+        let uncommitted = match plan.files().next() {
+            Some(_) => self
+                .session
+                .uncommitted()
+                .await
+                .into_iter()
+                .flatten()
+                .map(|file| file.path)
+                .collect(),
+            None => Vec::new(),
+        };
         let mut found = blocking(move || of_files(&owned, &workspace, &uncommitted)).await;
         for entity in &plan.data_model.entities {
             let fields = entity.fields.iter().filter(|field| field.change == Some(Change::Removed));
@@ -86,39 +88,6 @@ impl Agent {
             .iter()
             .map(|(concern, names)| format!("{}: {}", concern.words(), text::some_of(names, NAMES)))
             .collect()
-    }
-
-    /// Only git can tell, so it is asked, in a sandbox where it can write nothing.
-    async fn uncommitted(&self) -> Vec<String> {
-        let (session, root) = (&self.session, self.session.workspace.root());
-        let top = session.workspace.project();
-        if !top.join(".git").exists() {
-            return Vec::new();
-        }
-        // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
-        let shell = session.shell(match session.sandbox.clone() {
-            Some(sandbox) => Reach::confined(sandbox, true, self.doorkeeper(STATUS)),
-            None if !session.setup.boundary.waived => return Vec::new(),
-            None => Reach::Free {
-                withheld: session.withheld_variables(),
-                path: session.setup.roster.surroundings.path.clone(),
-            },
-        });
-        let status = async {
-            let (mut process, output) = shell.consult(STATUS).await.ok()?;
-            let read = blocking(move || {
-                let mut bytes = Vec::new();
-                output.take(LONGEST_STATUS).read_to_end(&mut bytes).map(|_| bytes).ok()
-            });
-            let bytes = read.await?;
-            (process.exited().await == Exit::Code(0)).then_some(bytes)
-        };
-        let status =
-            tokio::time::timeout(STATUS_PATIENCE, status).await.ok().flatten().unwrap_or_default();
-        let name = |line: &str| {
-            Some(top.join(line.get(3..)?).strip_prefix(root).ok()?.to_str()?.to_owned())
-        };
-        String::from_utf8_lossy(&status).split('\0').filter_map(name).collect()
     }
 }
 

@@ -12,10 +12,10 @@ use serde::Deserialize;
 
 use self::target::Target;
 use super::Files;
-use crate::diff;
 use crate::plan::Change;
 use crate::protocol::{CallResult, FileDiff, Outcome};
 use crate::workspace::{self, Denial, Document, FileChange, SaveError};
+use crate::{diff, text};
 
 /// How much of each diff the journal keeps for the transcript.
 const RECORDED_LINES: usize = 200;
@@ -67,6 +67,8 @@ impl From<Denial> for Refusal {
 pub struct Proposal {
     files: Vec<Proposed>,
     pub diffs: Vec<FileDiff>,
+    /// For each file, what the model should hear of a syntax error that it brings.
+    errors: Vec<String>,
 }
 
 struct Proposed {
@@ -136,9 +138,17 @@ impl Proposal {
     fn new(proposed: Vec<Proposed>, files: &Files) -> Self {
         let diffs = proposed.iter().map(|Proposed { change, .. }| {
             let name = files.workspace.name(change.path.as_path());
-            diff::compare(&name, change.before.as_deref(), change.after.as_deref())
+            let report = diff::report(&name, change.before.as_deref(), change.after.as_deref(), 0);
+            let error = report.new_error.map(|(line, code)| {
+                format!(
+                    "\nThe file now seems to have a syntax error, at or near line {line}: {}",
+                    text::clip(code.trim(), 200)
+                )
+            });
+            (report.diff, error.unwrap_or_default())
         });
-        Self { diffs: diffs.collect(), files: proposed }
+        let (diffs, errors) = diffs.unzip();
+        Self { diffs, errors, files: proposed }
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -199,7 +209,7 @@ impl Proposal {
     fn report(self, files: &Files) -> CallResult {
         let mut result = CallResult::default();
         let (mut added, mut removed) = (0, 0);
-        for (file, diff) in self.files.iter().zip(self.diffs) {
+        for ((file, diff), error) in self.files.iter().zip(self.diffs).zip(self.errors) {
             let stat = &diff.stat;
             let verb = match stat.change {
                 Change::Added => "Created",
@@ -207,7 +217,7 @@ impl Proposal {
                 Change::Removed => "Deleted",
             };
             result.output += &format!(
-                "{verb} {} (+{} -{}).{}\n",
+                "{verb} {} (+{} -{}).{}{error}\n",
                 stat.path, stat.added, stat.removed, file.remark
             );
             (added, removed) = (added + stat.added, removed + stat.removed);

@@ -118,7 +118,10 @@ impl<'a> Target<'a> {
     fn tramples(&self, text: &str, edits: &[(Range<usize>, &str)]) -> bool {
         let Knowledge::Stale { seen, drift } = &self.knowledge else { return false };
         let added = drift.hunks.iter().flat_map(|hunk| &hunk.lines);
-        let added: Vec<_> = added.filter(|l| l.kind == LineKind::Added).map(|l| l.number).collect();
+        let added: Vec<_> = added
+            .filter(|l| l.kind == LineKind::Added || l.was.is_some())
+            .map(|l| l.number)
+            .collect();
         // The hunks of a huge diff are cut short; past them, any line may have changed.
         let known_until =
             if added.len() < drift.stat.added { added.last().copied() } else { Some(usize::MAX) };

@@ -1,5 +1,6 @@
 //! Opens text in the user's own editor.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::{fs, io};
 
@@ -8,22 +9,48 @@ use tokio::process::Command;
 use crate::config::Environment;
 use crate::text;
 
+/// These take `FILE:LINE`. All others take `+LINE FILE`, as vi does.
+const WITH_A_COLON: [&str; 5] = ["zed", "subl", "hx", "helix", "zeditor"];
+/// And these take it after `--goto`.
+const LIKE_CODE: [&str; 5] = ["code", "code-insiders", "codium", "cursor", "windsurf"];
+
 /// The edited text. The file is called `name`, so that the editor knows its language.
 pub async fn edit(name: &str, content: &str, environment: &Environment) -> io::Result<String> {
-    let editor = environment.get("VISUAL").or(environment.get("EDITOR")).unwrap_or("vi");
     let folder = tempfile::Builder::new().prefix("reins-").tempdir()?;
     let path = folder.path().join(Path::new(name).file_name().unwrap_or("draft".as_ref()));
     fs::write(&path, content)?;
-    // The variable may hold arguments, as git allows. The path is passed apart from it.
+    run(editor(environment), &[path.clone().into()]).await?;
+    Ok(text::unix_newlines(&text::decode_lossy(&fs::read(&path)?)))
+}
+
+/// `path` must be absolute, so that it cannot be taken for an option.
+pub async fn visit(path: &Path, line: usize, environment: &Environment) -> io::Result<()> {
+    let editor = editor(environment);
+    let program =
+        editor.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+    let place = OsString::from_iter([path.as_os_str(), format!(":{line}").as_ref()]);
+    let arguments = match program {
+        _ if LIKE_CODE.contains(&program) => vec!["--goto".into(), place],
+        _ if WITH_A_COLON.contains(&program) => vec![place],
+        _ => vec![format!("+{line}").into(), path.into()],
+    };
+    run(editor, &arguments).await
+}
+
+fn editor(environment: &Environment) -> &str {
+    environment.get("VISUAL").or(environment.get("EDITOR")).unwrap_or("vi")
+}
+
+/// The variable may hold arguments, as git allows. Ours are passed apart from it.
+async fn run(editor: &str, arguments: &[OsString]) -> io::Result<()> {
     let status = Command::new("sh")
-        .arg("-c")
-        .arg(format!("{editor} \"$1\""))
-        .arg("sh")
-        .arg(&path)
+        .args(["-c", &format!("{editor} \"$@\""), "sh"])
+        .args(arguments)
         .status()
         .await?;
-    if !status.success() {
-        return Err(io::Error::other(format!("`{editor}` ended with {status}")));
+    if status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("`{editor}` ended with {status}")))
     }
-    Ok(text::unix_newlines(&text::decode_lossy(&fs::read(&path)?)))
 }

@@ -71,6 +71,12 @@ impl Styled {
         }
     }
 
+    pub fn then(mut self, rest: Self) -> Self {
+        self.runs.extend(rest.runs.into_iter().map(|(end, style)| (self.text.len() + end, style)));
+        self.text += &rest.text;
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
     }

@@ -98,11 +98,11 @@ impl Call {
     ) -> Vec<Row> {
         let limit = |folded| if expanded { usize::MAX } else { folded };
         if !result.diffs.is_empty() {
-            return first_rows(
-                diff::lay_out_all(&result.diffs, room, theme),
-                limit(FOLDED_DIFF_ROWS),
-                theme,
-            );
+            let (mut rows, hidden) =
+                diff::lay_out_all(&result.diffs, limit(FOLDED_DIFF_ROWS), room, theme);
+            let hidden = hidden + rows.drain(limit(FOLDED_DIFF_ROWS).min(rows.len())..).count();
+            rows.extend((hidden > 0).then(|| more_lines(hidden, theme)));
+            return rows;
         }
         let whole = || Styled::new(result.output.trim_end(), theme.muted).wrap(room);
         // A command's news is at its end; a refusal's is at its start.

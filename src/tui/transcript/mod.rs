@@ -70,7 +70,9 @@ impl Transcript {
                 self.push(Block::Prompt(text));
                 Block::Aside(format!("Attached {}", files.join(", ")))
             }
-            Record::Shell(run) => Block::Call(Box::new(Call::ran(run, false))),
+            Record::Shell(run) | Record::Committed(run) => {
+                Block::Call(Box::new(Call::ran(run, false)))
+            }
             Record::Check(run) => Block::Call(Box::new(Call::ran(run, true))),
             Record::Decision { question, answer, by } => {
                 let away = if by == Chooser::Default { " (you were away)" } else { "" };
@@ -85,7 +87,9 @@ impl Transcript {
             Record::Briefing { topic: Topic::Correction, text } => {
                 Block::Aside(format!("To the agent: {text}"))
             }
+            Record::Verdict(_) if record.aside().is_none() => return,
             Record::Credential { .. }
+            | Record::Verdict(_)
             | Record::Serving { .. }
             | Record::Unsealed { .. }
             | Record::ImagesDropped { .. }
@@ -114,11 +118,13 @@ impl Transcript {
             | Record::Queued { .. }
             | Record::Summary(_)
             | Record::Briefing {
-                topic: Topic::PlanMode { .. } | Topic::Pin | Topic::Plan, ..
+                topic: Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Review { .. },
+                ..
             }
             | Record::Plan { .. }
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }
+            | Record::VerdictUndone
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
             | Record::Snapshot { .. } => return,

@@ -7,10 +7,33 @@ pub mod picker;
 pub mod plan;
 pub mod question;
 
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Padding};
 
+use super::input::editor::Editor;
 use super::text::Styled;
+use super::theme::Theme;
+use crate::protocol::{Answer, Command};
+
+/// What a view makes of a key.
+pub enum Reaction {
+    /// Not one of this view's keys.
+    Ignored,
+    Taken,
+    Tell(String),
+    Answer(Answer),
+    Send(Command),
+    /// A plan, in the user's editor.
+    Edit(String),
+    /// A file of the workspace, in the user's editor.
+    Visit {
+        path: String,
+        line: usize,
+    },
+}
 
 /// Keys and what they do, for the last row.
 pub type Hints = Vec<(&'static str, &'static str)>;
@@ -29,4 +52,29 @@ pub fn hint_text(hints: &[(&str, &str)], key: Style, meaning: Style) -> Styled {
         let gap = if text.is_empty() { "" } else { "   " };
         text.with(gap, meaning).with(name, key).with(" ", meaning).with(does, meaning)
     })
+}
+
+/// One row to type in, whose hints give way to a long text.
+pub fn draw_field(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    label: &str,
+    editor: &mut Editor,
+    hints: &[(&str, &str)],
+    theme: &Theme,
+) {
+    let label = format!("{} › ", crate::text::fit(label, usize::from(area.width) / 3));
+    let (label, hints) =
+        (Styled::new(&label, theme.accent), hint_text(hints, theme.accent, theme.muted));
+    let has_room =
+        label.width() + crate::text::width(editor.text()) + hints.width() + 3 <= area.width.into();
+    let widths = [
+        Length(label.width() as u16),
+        Fill(1),
+        Length(if has_room { hints.width() as u16 } else { 0 }),
+    ];
+    let [left, field, right] = Layout::horizontal(widths).areas(area);
+    frame.render_widget(label.row(left.width.into()), left);
+    frame.render_widget(hints.row(right.width.into()), right);
+    editor.draw(frame, field, Style::new(), true);
 }

@@ -3,7 +3,6 @@
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
-use ratatui::style::Style;
 use ratatui::text::Text;
 use ratatui::widgets::Padding;
 
@@ -13,7 +12,7 @@ use crate::plan::Plan;
 use crate::plan::sheet::{Overview, Picture};
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
-use crate::tui::views::{Hints, hint_text, panel};
+use crate::tui::views::{Hints, draw_field, panel};
 
 const NO_PLAN: &str = "There is no plan yet. Ask for one, or switch to plan mode with shift+tab.";
 const MISTAKE_ROWS: usize = 4;
@@ -160,20 +159,7 @@ impl PlanView {
             }
             Purpose::FileName => ("Save as (.md or .json)".into(), vec![("enter", "save")]),
         };
-        let label = format!("{} › ", crate::text::fit(&label, usize::from(area.width) / 3));
-        let (label, hints) =
-            (Styled::new(&label, theme.accent), hint_text(&hints, theme.accent, theme.muted));
-        let has_room = label.width() + crate::text::width(editor.text()) + hints.width() + 3
-            <= area.width.into();
-        let widths = [
-            Length(label.width() as u16),
-            Fill(1),
-            Length(if has_room { hints.width() as u16 } else { 0 }),
-        ];
-        let [left, field, right] = Layout::horizontal(widths).areas(area);
-        frame.render_widget(label.row(left.width.into()), left);
-        frame.render_widget(hints.row(right.width.into()), right);
-        editor.draw(frame, field, Style::new(), true);
+        draw_field(frame, area, &label, editor, &hints, theme);
         true
     }
 }

@@ -10,7 +10,7 @@ use crate::plan::{Item, Plan};
 use crate::protocol::{AgentId, Answer, Command, Ruling};
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
-use crate::tui::views::Hints;
+use crate::tui::views::{Hints, Reaction};
 
 pub const KEYS: [(&str, &str); 14] = [
     ("y", "Approve"),
@@ -28,17 +28,6 @@ pub const KEYS: [(&str, &str); 14] = [
     ("s", "Save as Markdown or JSON"),
     ("r", "Take up a plan that was rejected, or never answered"),
 ];
-
-pub enum Reaction {
-    /// Not one of this view's keys.
-    Ignored,
-    Taken,
-    Tell(String),
-    Answer(Answer),
-    Send(Command),
-    /// In the user's editor.
-    Edit(String),
-}
 
 impl PlanView {
     /// Whether this key waits to see if it is the first letter of a word.

@@ -5,7 +5,7 @@ mod draw;
 mod keys;
 mod reach;
 
-pub use keys::{KEYS, Reaction};
+pub use keys::KEYS;
 
 use self::code::Code;
 use crate::diagram::{Area, Ink, Line, Point};

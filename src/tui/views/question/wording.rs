@@ -80,7 +80,7 @@ impl Card {
                 .row(columns)
         };
         match &self.ask.question {
-            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, columns, theme),
+            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, usize::MAX, columns, theme).0,
             Question::Command { command, reason, concern, .. } => {
                 let concern = concern
                     .iter()

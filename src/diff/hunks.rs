@@ -1,0 +1,199 @@
+//! Groups the lines that differ into hunks. Together they hold every byte that changed, marked or
+//! not, so that reverting all of them restores the old text.
+
+use std::ops::Range;
+
+use super::findings::Findings;
+use super::lines::Lines;
+use super::structure::Comparison;
+use crate::protocol::{DiffLine, Hunk, LineKind};
+use crate::text;
+
+/// Changes with no more than twice this many lines between them make one hunk.
+pub const CONTEXT_LINES: usize = 3;
+const MOST_LINES: usize = 20_000;
+const LONGEST_LINE: usize = 4_000;
+
+/// Lines of the old side, and those of the new that stand for them.
+pub type Block = [Range<usize>; 2];
+
+pub struct Hunks<'a> {
+    pub lines: &'a [Lines<'a>; 2],
+    pub findings: &'a Findings,
+    pub structure: Option<&'a Comparison<'a>>,
+}
+
+impl Hunks<'_> {
+    /// What lies between the lines that stay.
+    pub fn blocks(&self) -> Vec<Block> {
+        let (mut blocks, mut from) = (Vec::new(), [0, 0]);
+        let end = self.lines.each_ref().map(Lines::len);
+        for &[old, new] in
+            self.findings.twins.iter().filter(|pair| self.stays(**pair)).chain([&end])
+        {
+            if old < from[0] || new < from[1] {
+                continue;
+            }
+            // Blank lines have no tokens to be twins by.
+            let [mut before, mut after] = [from[0]..old, from[1]..new];
+            while !before.is_empty() && !after.is_empty() && self.stays([before.start, after.start])
+            {
+                (before.start, after.start) = (before.start + 1, after.start + 1);
+            }
+            while !before.is_empty()
+                && !after.is_empty()
+                && self.stays([before.end - 1, after.end - 1])
+            {
+                (before.end, after.end) = (before.end - 1, after.end - 1);
+            }
+            blocks.extend((!before.is_empty() || !after.is_empty()).then_some([before, after]));
+            from = [old + 1, new + 1];
+        }
+        blocks
+    }
+
+    /// Also says how many lines there was no room for.
+    pub fn build(&self, blocks: &[Block], context: usize) -> (Vec<Hunk>, usize) {
+        let groups: Vec<_> =
+            blocks.chunk_by(|a, b| b[1].start - a[1].end <= 2 * CONTEXT_LINES).collect();
+        let (mut hunks, mut room, mut omitted, mut shown) = (Vec::new(), MOST_LINES, 0, 0);
+        for (index, group) in groups.iter().enumerate() {
+            let (first, last) = (&group[0], &group[group.len() - 1]);
+            let next = groups
+                .get(index + 1)
+                .map_or(self.lines[1].len(), |next| next[0][1].start - CONTEXT_LINES);
+            let lead = (first[1].start - shown).min(context);
+            let mut rows: Vec<[Option<usize>; 2]> = Vec::new();
+            let mut at = [first[0].start - lead, first[1].start - lead];
+            shown = next.min(last[1].end.saturating_add(context));
+            let tail = shown - last[1].end;
+            for [old, new] in group
+                .iter()
+                .cloned()
+                .chain([[last[0].end + tail..last[0].end + tail, shown..shown]])
+            {
+                rows.extend(
+                    (at[0]..old.start).zip(at[1]..).map(|(old, new)| [Some(old), Some(new)]),
+                );
+                at = [old.end, new.end];
+                self.pair_rows([old, new], &mut rows);
+            }
+            let lines: Vec<_> = rows.iter().take(room).map(|row| self.line(*row)).collect();
+            (room, omitted) = (room - lines.len(), omitted + rows.len() - lines.len());
+            let [old, new] = [0, 1].map(|side| first[side].start..last[side].end);
+            let first_mark = |side: usize, lines: &Range<usize>| {
+                let bytes = self.lines[side].bytes(lines.clone());
+                Some((side, bytes.start + self.findings.within(side, bytes).next()?.bytes.start))
+            };
+            let marks = [first_mark(1, &new), first_mark(0, &old)];
+            let heading = marks
+                .iter()
+                .flatten()
+                .find_map(|(side, byte)| self.structure?.heading(*side, *byte));
+            let is_format = marks == [None, None];
+            hunks.extend((!lines.is_empty()).then(|| Hunk {
+                lines,
+                heading: heading.unwrap_or_default(),
+                is_format,
+                old,
+                new,
+            }));
+        }
+        (hunks, omitted)
+    }
+
+    fn is_marked(&self, side: usize, line: usize) -> bool {
+        self.findings.within(side, self.lines[side].range(line)).next().is_some()
+    }
+
+    fn stays(&self, [old, new]: [usize; 2]) -> bool {
+        self.lines[0].text(old) == self.lines[1].text(new)
+            && !self.is_marked(0, old)
+            && !self.is_marked(1, new)
+    }
+
+    /// A line that was only indented, or spaced anew, is shown once.
+    fn pair_rows(&self, [old, new]: Block, rows: &mut Vec<[Option<usize>; 2]>) {
+        let first = self.findings.twins.partition_point(|pair| pair[0] < old.start);
+        let twins = self.findings.twins[first..].iter().take_while(|pair| pair[0] < old.end);
+        let letters = |side: usize, line: usize| {
+            self.lines[side].text(line).bytes().filter(|byte| !byte.is_ascii_whitespace())
+        };
+        let is_respaced = |[a, b]: &&[usize; 2]| {
+            new.contains(b)
+                && !self.is_marked(0, *a)
+                && !self.is_marked(1, *b)
+                && letters(0, *a).eq(letters(1, *b))
+        };
+        let mut from = [old.start, new.start];
+        for &[a, b] in twins.filter(is_respaced).chain([&[old.end, new.end]]) {
+            if a >= from[0] && b >= from[1] {
+                rows.extend(
+                    (from[0]..a)
+                        .map(|line| [Some(line), None])
+                        .chain((from[1]..b).map(|line| [None, Some(line)])),
+                );
+                rows.extend((a < old.end).then_some([Some(a), Some(b)]));
+                from = [a + 1, b + 1];
+            }
+        }
+    }
+
+    fn line(&self, row: [Option<usize>; 2]) -> DiffLine {
+        let (kind, side, index) = match row {
+            [Some(_), Some(new)] => (LineKind::Same, 1, new),
+            [None, Some(new)] => (LineKind::Added, 1, new),
+            [old, None] => (LineKind::Removed, 0, old.unwrap_or_default()),
+        };
+        let (whole, start) = (self.lines[side].text(index), self.lines[side].range(index).start);
+        let first_mark = self
+            .findings
+            .within(side, start..start + whole.len())
+            .next()
+            .map_or(0, |mark| mark.bytes.start);
+        // Of a very long line, the part with the change is the part to show.
+        let skipped = if first_mark > LONGEST_LINE / 2 && whole.len() > LONGEST_LINE {
+            whole.floor_char_boundary(first_mark - 100)
+        } else {
+            0
+        };
+        let lead = if skipped > 0 {
+            format!("[{} before] …", text::size(skipped as u64))
+        } else {
+            String::new()
+        };
+        let shown =
+            start + skipped..start + skipped + text::head(&whole[skipped..], LONGEST_LINE).len();
+        let shift = |range: Range<usize>| range.start + lead.len()..range.end + lead.len();
+        let ranges = |is_moved| {
+            self.findings
+                .within(side, shown.clone())
+                .filter(move |mark| mark.is_moved == is_moved && !mark.bytes.is_empty())
+                .map(|mark| shift(mark.bytes))
+                .collect()
+        };
+        let colours =
+            self.structure.iter().flat_map(|structure| structure.colours(side, shown.clone()));
+        let was = row[0]
+            .filter(|_| kind == LineKind::Same)
+            .map(|old| self.lines[0].text(old))
+            .filter(|was| *was != whole);
+        DiffLine {
+            kind,
+            number: index + 1,
+            marks: ranges(false),
+            moved: ranges(true),
+            ends_marked: self
+                .findings
+                .within(side, start + whole.len()..start + whole.len() + 1)
+                .next()
+                .is_some()
+                && self.structure.is_some(),
+            colours: colours
+                .map(|(range, colour)| (range.start + lead.len(), range.end + lead.len(), colour))
+                .collect(),
+            was: was.map(|was| text::clip(was, LONGEST_LINE)),
+            text: lead.clone() + &text::clip(&whole[skipped..], LONGEST_LINE),
+        }
+    }
+}

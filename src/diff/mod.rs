@@ -1,0 +1,215 @@
+//! Compares two versions of a file: by structure where it has a grammar, and otherwise by word.
+//!
+//! Hunks ignore encoding and line endings; a change to those is named in a note, never hidden.
+
+mod findings;
+mod folding;
+mod hunks;
+mod lines;
+pub mod renames;
+mod structure;
+mod words;
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+pub use hunks::CONTEXT_LINES;
+
+use self::findings::Findings;
+use self::hunks::Hunks;
+use self::lines::Lines;
+use self::structure::{Comparison, Language};
+use crate::plan::Change;
+use crate::protocol::{DiffLine, FileDiff, Fold, Hunk, LineKind};
+use crate::text;
+use crate::workspace::Document;
+
+/// All that is known of a change, of which front ends get the `diff`.
+pub struct Report {
+    pub diff: FileDiff,
+    /// Removed, then added. Unlike hunks, they are never cut short.
+    pub spans: [Vec<Span>; 2],
+    /// The number and the text of a line with a syntax error that is new.
+    pub new_error: Option<(usize, String)>,
+}
+
+/// Changed bytes of one line. A line break that matters is an empty span at its end.
+#[derive(Debug, Serialize)]
+pub struct Span {
+    pub line: usize,
+    pub start: usize,
+    pub end: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub moved: bool,
+}
+
+/// `None` stands for a file that does not exist on that side.
+pub fn compare(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> FileDiff {
+    report(path, old, new, CONTEXT_LINES).diff
+}
+
+/// With `context` lines around each hunk, or at least the usual few.
+pub fn report(path: &str, old: Option<&[u8]>, new: Option<&[u8]>, context: usize) -> Report {
+    let diff = FileDiff::without_hunks(path, Change::between(old.is_some(), new.is_some()));
+    let mut report = Report::of(diff);
+    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+    if old == new {
+        report.diff.language = Language::of(path, "").map(|language| language.name.to_owned());
+        return report;
+    }
+    let (Some(before), Some(after)) = (Document::decode(old), Document::decode(new)) else {
+        let sizes = [old, new].map(|bytes| text::size(bytes.len() as u64));
+        report.diff.stat.fold = Some(Fold::Binary);
+        report.diff.notes.push(format!("binary file: {} → {}", sizes[0], sizes[1]));
+        return report;
+    };
+    report.compare([before.text(), after.text()], context.max(CONTEXT_LINES));
+    let diff = &mut report.diff;
+    let mut is_stored_alike = true;
+    if !old.is_empty() && !new.is_empty() {
+        let [before, after] = [&before, &after].map(format_of);
+        // A formatter may add the final newline.
+        is_stored_alike = before[..2] == after[..2];
+        for ((subject, before), (_, after)) in before.into_iter().zip(after) {
+            diff.notes.extend((before != after).then(|| format!("{subject}: {before} → {after}")));
+        }
+    }
+    if diff.hunks.is_empty() && diff.notes.is_empty() {
+        diff.notes.push(
+            if before.text() == after.text() && !before.text().is_empty() {
+                "line endings changed"
+            } else {
+                "encoding changed"
+            }
+            .to_owned(),
+        );
+    }
+    let is_unmarked = report.spans.iter().all(Vec::is_empty) && !diff.hunks.is_empty();
+    diff.stat.is_format = is_unmarked && diff.stat.change == Change::Modified && is_stored_alike;
+    report
+}
+
+pub fn has_grammar(path: &str) -> bool {
+    Language::of(path, "").is_some()
+}
+
+impl Report {
+    pub fn of(diff: FileDiff) -> Self {
+        Self { diff, spans: Default::default(), new_error: None }
+    }
+
+    fn compare(&mut self, texts: [&str; 2], context: usize) {
+        let (diff, lines) = (&mut self.diff, texts.map(Lines::new));
+        diff.stat.fold = folding::of(&diff.stat.path, texts);
+        let language =
+            Language::of(&diff.stat.path, if texts[1].is_empty() { texts[0] } else { texts[1] });
+        diff.language = language.map(|language| language.name.to_owned());
+        let structure = language.and_then(|language| {
+            let is_small = texts.iter().all(|text| text.len() <= structure::LARGEST);
+            let structure = is_small.then(|| Comparison::new(texts, language)).flatten();
+            diff.fallback = match &structure {
+                None if is_small => {
+                    Some("parsing it took too long, so it is compared as text".to_owned())
+                }
+                None => Some(format!(
+                    "it is over {}, so it is compared as text",
+                    text::size(structure::LARGEST as u64)
+                )),
+                Some(found) => found
+                    .gave_up()
+                    .then(|| "a part was too much work to align, and is marked whole".to_owned()),
+            };
+            structure
+        });
+        let findings = match &structure {
+            Some(structure) => {
+                diff.symbols = structure.outline(&lines);
+                self.new_error = structure
+                    .new_error(&lines)
+                    .map(|line| (line + 1, lines[1].text(line).to_owned()));
+                structure.findings(&lines)
+            }
+            None => {
+                let (findings, is_coarse) = words::compare(&lines);
+                diff.fallback = diff.fallback.take().or(is_coarse.then(|| {
+                    "a part was too much work, and is compared by whole lines".to_owned()
+                }));
+                findings
+            }
+        };
+        let hunks = Hunks { lines: &lines, findings: &findings, structure: structure.as_ref() };
+        let blocks = hunks.blocks();
+        [diff.stat.removed, diff.stat.added] =
+            [0, 1].map(|side| blocks.iter().map(|block| block[side].len()).sum());
+        let omitted;
+        (diff.hunks, omitted) = hunks.build(&blocks, context);
+        diff.note_omitted(omitted);
+        self.spans = [0, 1].map(|side| spans(&findings, side, &lines[side]));
+    }
+}
+
+fn spans(findings: &Findings, side: usize, lines: &Lines<'_>) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for mark in &findings.marks[side] {
+        for line in lines.at(mark.bytes.start)..=lines.at(mark.bytes.end - 1) {
+            let (bytes, length) = (lines.range(line), lines.text(line).len());
+            let (start, end) = (
+                mark.bytes.start.saturating_sub(bytes.start),
+                mark.bytes.end.min(bytes.end) - bytes.start,
+            );
+            spans.push(Span { line: line + 1, start, end: end.min(length), moved: mark.is_moved });
+        }
+    }
+    spans
+}
+
+/// A diff as plain text, for a model or a log.
+pub fn unified(diff: &FileDiff) -> String {
+    let mut text = String::new();
+    for hunk in &diff.hunks {
+        let _ = writeln!(text, "@@ line {}", hunk.lines.first().map_or(1, |line| line.number));
+        let is_changed = |line: &DiffLine| line.kind != LineKind::Same || line.was.is_some();
+        for run in hunk.lines.chunk_by(|a, b| is_changed(a) && is_changed(b)) {
+            let old = run.iter().filter_map(|line| {
+                line.was.as_ref().or((line.kind == LineKind::Removed).then_some(&line.text))
+            });
+            text.extend(old.map(|line| format!("-{line}\n")));
+            let new = run.iter().filter(|line| line.kind != LineKind::Removed);
+            text.extend(new.map(|line| {
+                format!("{}{}\n", if is_changed(line) { '+' } else { ' ' }, line.text)
+            }));
+        }
+    }
+    diff.notes.iter().fold(text, |text, note| format!("{text}({note})\n"))
+}
+
+/// `target` with one hunk's lines taken from `source`, the other side. `None` if the one's encoding
+/// cannot hold the other's text.
+pub fn transplant(hunk: &Hunk, source: &[u8], target: &[u8], is_revert: bool) -> Option<Vec<u8>> {
+    let (from, to) = if is_revert { (&hunk.old, &hunk.new) } else { (&hunk.new, &hunk.old) };
+    let [giver, taker] = [source, target].map(Document::decode);
+    let (giver, taker) = (giver?, taker?);
+    let (given, place) =
+        (Lines::new(giver.text()).bytes(from.clone()), Lines::new(taker.text()).bytes(to.clone()));
+    let text =
+        [&taker.text()[..place.start], &giver.text()[given.clone()], &taker.text()[place.end..]]
+            .concat();
+    // With the last hunk go the encoding and the line endings too.
+    if text == giver.text() {
+        Some(source.to_vec())
+    } else {
+        taker.splice(&[(place, &giver.text()[given])]).ok()
+    }
+}
+
+fn format_of(document: &Document) -> [(&'static str, String); 3] {
+    [
+        ("encoding", document.charset().name()),
+        ("line endings", document.line_endings().to_owned()),
+        ("final newline", if document.is_unterminated() { "no" } else { "yes" }.to_owned()),
+    ]
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,79 @@
+//! What each kind of node means for a comparison. Grammars name theirs much alike, and a wrong
+//! guess errs towards showing a change.
+
+use super::Language;
+use crate::syntax::Token as Colour;
+
+const LITERALS: [&str; 9] = [
+    "string",
+    "heredoc",
+    "nowdoc",
+    "regex",
+    "char",
+    "_scalar",
+    "attribute_value",
+    "template_literal",
+    "delimited_symbol",
+];
+/// Their names say string, but their spaces are only layout.
+const LISTS: [&str; 6] =
+    ["concatenated", "chained", "_array", "interpolation", "_redirect", "charset"];
+/// Text in which a run of spaces is as good as one.
+const PROSE: [&str; 3] = ["text", "jsx_text", "preproc_arg"];
+const CONSTANTS: [&str; 9] =
+    ["number", "integer", "float", "int_literal", "boolean", "true", "false", "null", "none"];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Class {
+    #[default]
+    Code,
+    /// Each space counts.
+    Literal,
+    Comment,
+    Prose,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Kind {
+    pub class: Class,
+    pub colour: Option<Colour>,
+    pub symbol: Option<&'static str>,
+    pub is_block: bool,
+}
+
+/// By the grammar's own numbers.
+pub fn of(language: &Language, grammar: &tree_sitter::Language) -> Vec<Kind> {
+    let kind = |id: u16| {
+        let name = grammar.node_kind_for_id(id).unwrap_or_default();
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        if !grammar.node_kind_is_named(id) {
+            let is_word = name.len() > 1
+                && name
+                    .trim_start_matches(['#', '@'])
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+            return Kind { colour: is_word.then_some(Colour::Keyword), ..Kind::default() };
+        }
+        let (class, colour) = match name {
+            _ if name.contains("comment") => (Class::Comment, Some(Colour::Comment)),
+            "plain_scalar" | "string_scalar" => (Class::Literal, None),
+            _ if has(&CONSTANTS) => (Class::Code, Some(Colour::Constant)),
+            _ if has(&LITERALS) && !has(&LISTS) => (Class::Literal, Some(Colour::String)),
+            // In Ruby, a command in backticks.
+            "subshell" if language.name == "Ruby" => (Class::Literal, Some(Colour::String)),
+            // PHP prints its text as it stands.
+            _ if PROSE.contains(&name) && language.name != "PHP" => (Class::Prose, None),
+            "type_identifier" | "primitive_type" | "predefined_type" | "tag_name" | "constant" => {
+                (Class::Code, Some(Colour::Type))
+            }
+            _ => (Class::Code, None),
+        };
+        Kind {
+            class,
+            colour,
+            symbol: language.symbol(name),
+            is_block: language.blocks.contains(&name),
+        }
+    };
+    (0..grammar.node_kind_count() as u16).map(kind).collect()
+}

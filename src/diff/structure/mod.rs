@@ -1,0 +1,199 @@
+//! Compares two versions of a file by the tokens of their syntax trees.
+
+mod align;
+mod anchors;
+mod exact;
+mod kinds;
+mod languages;
+mod side;
+mod spacing;
+mod symbols;
+mod tidy;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+pub use languages::Language;
+
+use self::align::Alignment;
+use self::side::Side;
+use super::findings::{Findings, Mark};
+use super::lines::Lines;
+use crate::protocol::SymbolChange;
+use crate::syntax::{Token as Colour, Tokens};
+
+/// A syntax tree takes about forty times the memory of its text.
+pub const LARGEST: usize = 6_000_000;
+/// Below this, a thread costs more than it saves.
+const WORTH_A_THREAD: usize = 8_000;
+
+pub struct Comparison<'a> {
+    sides: [Side<'a>; 2],
+    alignment: Alignment,
+    /// For each side, the tokens that a change is at.
+    edited: [Vec<usize>; 2],
+    marks: [Vec<Mark>; 2],
+}
+
+impl<'a> Comparison<'a> {
+    /// `None` if the parser gave up.
+    pub fn new([old, new]: [&'a str; 2], language: &Language) -> Option<Self> {
+        let parse = |text: &'a str| Side::parse(text, language);
+        let sides = std::thread::scope(|scope| {
+            let thread = (old.len().min(new.len()) >= WORTH_A_THREAD)
+                .then(|| std::thread::Builder::new().spawn_scoped(scope, || parse(old)).ok());
+            let new = parse(new);
+            Some([thread.flatten().map_or_else(|| parse(old), |thread| thread.join().ok()?)?, new?])
+        })?;
+        let both = sides.each_ref();
+        let alignment = align::align(both);
+        let mut edited = alignment
+            .partners
+            .each_ref()
+            .map(|all| (0..all.len()).filter(|token| all[*token].is_none()).collect::<Vec<_>>());
+        let spaces = spacing::that_matters(both, &alignment);
+        let only_commas = spaces.is_empty()
+            && !alignment.is_moved[0].contains(&true)
+            && [0, 1].iter().all(|side| {
+                edited[*side]
+                    .iter()
+                    .all(|token| spacing::is_formatters_comma(both, &alignment, *side, *token))
+            });
+        let mut marks = [0, 1].map(|side| {
+            if only_commas { Vec::new() } else { token_marks(both[side], &alignment, side) }
+        });
+        if only_commas {
+            edited = Default::default();
+        }
+        for space in spaces {
+            edited[space.side].push(space.token);
+            marks[space.side].extend(
+                (!space.bytes.is_empty()).then_some(Mark { bytes: space.bytes, is_moved: false }),
+            );
+        }
+        marks.iter_mut().for_each(|marks| *marks = disjoint(std::mem::take(marks)));
+        Some(Self { sides, alignment, edited, marks })
+    }
+
+    pub fn gave_up(&self) -> bool {
+        self.alignment.gave_up
+    }
+
+    pub fn findings(&self, lines: &[Lines<'_>; 2]) -> Findings {
+        let ([old, new], mut twins) = (&self.sides, Vec::new());
+        let in_place = self.alignment.partners[0]
+            .iter()
+            .enumerate()
+            .filter(|(token, _)| !self.alignment.is_moved[0][*token]);
+        let (mut cursor, mut last) = ([0, 0], None);
+        for (token, partner) in
+            in_place.filter_map(|(token, partner)| Some((token, (*partner)? as usize)))
+        {
+            for (side, byte) in
+                [old.bytes(token).start, new.bytes(partner).start].into_iter().enumerate()
+            {
+                while lines[side].range(cursor[side]).end <= byte {
+                    cursor[side] += 1;
+                }
+            }
+            twins.extend((last.replace(cursor) != Some(cursor)).then_some(cursor));
+        }
+        Findings { marks: self.marks.clone(), twins }
+    }
+
+    pub fn outline(&self, lines: &[Lines<'_>; 2]) -> Vec<SymbolChange> {
+        symbols::outline(
+            self.sides.each_ref(),
+            &self.alignment,
+            self.edited.clone(),
+            |side, byte| lines[side].at(byte) + 1,
+        )
+    }
+
+    /// The function or type that holds this byte of a side.
+    pub fn heading(&self, side: usize, byte: usize) -> Option<String> {
+        self.sides[side].symbol_at(byte).map(symbols::Symbol::title)
+    }
+
+    /// Of the line at these bytes, from its start.
+    pub fn colours(&self, side: usize, line: Range<usize>) -> Tokens {
+        let side = &self.sides[side];
+        let first = side.tokens.partition_point(|token| token.end as usize <= line.start);
+        let mut colours = Tokens::new();
+        for index in
+            (first..side.tokens.len()).take_while(|index| side.bytes(*index).start < line.end)
+        {
+            let is_called = || {
+                side.text[side.bytes(index).end..].starts_with('(')
+                    && side.word(index).starts_with(char::is_alphabetic)
+            };
+            let Some(colour) =
+                side.tokens[index].colour.or_else(|| is_called().then_some(Colour::Function))
+            else {
+                continue;
+            };
+            let bytes = side.bytes(index).start.saturating_sub(line.start)
+                ..side.bytes(index).end.min(line.end) - line.start;
+            match colours.last_mut() {
+                Some((last, same))
+                    if *same == colour
+                        && index > first
+                        && last.end + line.start == side.gap(index).start =>
+                {
+                    last.end = bytes.end
+                }
+                _ => colours.push((bytes, colour)),
+            }
+        }
+        colours
+    }
+
+    /// Where the new side has a syntax error that the old side did not.
+    pub fn new_error(&self, lines: &[Lines<'_>; 2]) -> Option<usize> {
+        let line = |side: usize, error: &Range<usize>| {
+            lines[side].text(lines[side].at(error.start)).trim()
+        };
+        let known: HashSet<_> = self.sides[0].errors.iter().map(|error| line(0, error)).collect();
+        let errors = &self.sides[1].errors;
+        let fresh = errors
+            .iter()
+            .find(|error| !known.contains(line(1, error)))
+            .filter(|_| errors.len() > self.sides[0].errors.len())?;
+        // An error can span most of the file, and the edit is the likeliest place in it.
+        let edit =
+            self.marks[1].iter().map(|mark| mark.bytes.start).find(|start| fresh.contains(start));
+        Some(lines[1].at(edit.unwrap_or(fresh.start)))
+    }
+}
+
+/// Neighbours that have the same fate make one mark, with the spaces between them.
+fn token_marks(side: &Side<'_>, alignment: &Alignment, which: usize) -> Vec<Mark> {
+    let (mut marks, mut last) = (Vec::<Mark>::new(), None);
+    for token in 0..side.tokens.len() {
+        let is_moved = alignment.is_moved[which][token];
+        let fate = (is_moved || alignment.partners[which][token].is_none()).then_some(is_moved);
+        match (std::mem::replace(&mut last, fate), marks.last_mut()) {
+            _ if fate.is_none() => {}
+            (same, Some(mark)) if same == fate && !side.starts_line(token) => {
+                mark.bytes.end = side.bytes(token).end
+            }
+            _ => marks.push(Mark { bytes: side.bytes(token), is_moved }),
+        }
+    }
+    marks
+}
+
+/// A space that matters can lie inside a moved line.
+fn disjoint(mut marks: Vec<Mark>) -> Vec<Mark> {
+    marks.sort_by_key(|mark| mark.bytes.start);
+    let mut parted: Vec<Mark> = Vec::with_capacity(marks.len());
+    for mark in marks {
+        let outer = parted.last_mut().filter(|last| last.bytes.end > mark.bytes.start);
+        let rest = outer.map(|outer| Mark {
+            bytes: mark.bytes.end..std::mem::replace(&mut outer.bytes.end, mark.bytes.start),
+            ..*outer
+        });
+        parted.extend([mark].into_iter().chain(rest.filter(|rest| !rest.bytes.is_empty())));
+    }
+    parted
+}

@@ -1,0 +1,334 @@
+//! One version of a file as tokens, subtrees and symbols. Every byte that is not white space
+//! belongs to a token, whether or not the grammar's leaves cover it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
+
+use super::kinds::{self, Class, Kind};
+use super::{Language, symbols::Symbol};
+use crate::diff::words;
+use crate::syntax::Token as Colour;
+
+/// Recovering from errors can take a parser very long, and counts no steps while it does.
+const PARSE_PATIENCE: Duration = Duration::from_secs(10);
+/// A smaller subtree says too little to be an anchor.
+const LEAST_SUBTREE: usize = 4;
+const PRIME: u64 = 0x100_0000_01b3;
+
+#[derive(Clone, Copy)]
+pub struct Token {
+    pub start: u32,
+    pub end: u32,
+    pub hash: u64,
+    pub class: Class,
+    pub colour: Option<Colour>,
+    /// The kind of the node that holds it.
+    pub parent: u16,
+    /// How it hangs together with the last token that is no comment.
+    pub joint: Joint,
+    /// How many indented blocks it is in.
+    pub blocks: u16,
+    /// The other bracket of its pair.
+    pub twin: Option<u32>,
+    pub is_in_error: bool,
+}
+
+/// The lowest node that holds two tokens, and how far below it each one is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Joint {
+    pub kind: u16,
+    pub up: u16,
+    pub down: u16,
+}
+
+pub struct Subtree {
+    pub tokens: Range<usize>,
+    pub hash: u64,
+    pub kind: u16,
+    pub parent: Option<usize>,
+    /// The first subtree that is not inside this one.
+    pub next: usize,
+}
+
+#[derive(Default)]
+pub struct Side<'a> {
+    pub text: &'a str,
+    pub tokens: Vec<Token>,
+    /// Parents before their children.
+    pub subtrees: Vec<Subtree>,
+    pub symbols: Vec<Symbol>,
+    /// Where the grammar could not follow, in bytes.
+    pub errors: Vec<Range<usize>>,
+}
+
+/// A node that the walk is inside of.
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    kind: u16,
+    class: Class,
+    colour: Option<Colour>,
+    blocks: u16,
+    is_in_error: bool,
+    /// HTML's `<pre>`, in which every space counts, however deep.
+    is_preformatted: bool,
+    subtree: Option<usize>,
+    symbol: Option<usize>,
+    /// A bracket among its children that is not closed yet.
+    open: Option<usize>,
+}
+
+struct Walk<'a> {
+    side: Side<'a>,
+    kinds: Vec<Kind>,
+    path: Vec<Frame>,
+    /// The first byte that is in no token yet.
+    offset: usize,
+    /// The depth of the last token that is no comment, and the least depth since, with its kind.
+    last_depth: usize,
+    lowest: (usize, u16),
+    /// For each number of tokens, their hash, and what shifts a hash by that many.
+    sums: Vec<(u64, u64)>,
+}
+
+impl<'a> Side<'a> {
+    /// `None` if the parser gave up.
+    pub fn parse(text: &'a str, language: &Language) -> Option<Self> {
+        let (mut parser, grammar) = (Parser::new(), language.grammar.into());
+        parser.set_language(&grammar).ok()?;
+        let deadline = Instant::now() + PARSE_PATIENCE;
+        let mut on_time = |_: &_| {
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        let options = ParseOptions::new().progress_callback(&mut on_time);
+        let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
+        let tree = parser.parse_with_options(&mut read, None, Some(options))?;
+        let (side, kinds) = (Self { text, ..Self::default() }, kinds::of(language, &grammar));
+        let walk = Walk {
+            side,
+            kinds,
+            path: vec![Frame::default()],
+            offset: 0,
+            last_depth: 0,
+            lowest: (0, 0),
+            sums: vec![(0, 1)],
+        };
+        Some(walk.over(&tree, language.name == "HTML"))
+    }
+
+    pub fn bytes(&self, token: usize) -> Range<usize> {
+        self.tokens[token].start as usize..self.tokens[token].end as usize
+    }
+
+    pub fn word(&self, token: usize) -> &'a str {
+        &self.text[self.bytes(token)]
+    }
+
+    /// The white space before a token, or at the end of the text.
+    pub fn gap(&self, token: usize) -> Range<usize> {
+        let start = token.checked_sub(1).map_or(0, |last| self.tokens[last].end as usize);
+        start..self.tokens.get(token).map_or(self.text.len(), |next| next.start as usize)
+    }
+
+    pub fn starts_line(&self, token: usize) -> bool {
+        token == 0 || token == self.tokens.len() || self.text[self.gap(token)].contains('\n')
+    }
+
+    /// The bytes in these tokens.
+    pub fn weight(&self, tokens: Range<usize>) -> usize {
+        self.tokens[tokens].iter().map(|token| (token.end - token.start) as usize).sum()
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn over(mut self, tree: &Tree, is_html: bool) -> Side<'a> {
+        let mut cursor = tree.walk();
+        'nodes: loop {
+            let mut node = cursor.node();
+            self.enter(node, is_html);
+            if self.top().class != Class::Comment && cursor.goto_first_child() {
+                continue;
+            }
+            self.take_leaf(node.end_byte());
+            loop {
+                self.leave(node.end_byte());
+                if cursor.goto_next_sibling() {
+                    break;
+                } else if !cursor.goto_parent() {
+                    break 'nodes;
+                }
+                node = cursor.node();
+            }
+        }
+        self.take_words(self.side.text.len(), false);
+        self.side
+    }
+
+    fn top(&self) -> Frame {
+        self.path.last().copied().unwrap_or_default()
+    }
+
+    fn enter(&mut self, node: Node<'_>, is_html: bool) {
+        let (above, id) = (self.top(), node.kind_id());
+        self.take_words(node.start_byte(), above.class == Class::Literal || above.is_preformatted);
+        let kind = self.kinds.get(usize::from(id)).copied().unwrap_or_default();
+        let (is_leaf, first) = (node.child_count() == 0, self.side.tokens.len());
+        let rest = || self.side.text.get(node.start_byte()..).unwrap_or_default();
+        let mut frame =
+            Frame { kind: id, class: kind.class, colour: kind.colour, open: None, ..above };
+        match (kind.class, above.class) {
+            (Class::Code, Class::Literal) if is_leaf => {
+                (frame.class, frame.colour) = (
+                    Class::Literal,
+                    kind.colour.filter(|colour| *colour == Colour::Constant).or(above.colour),
+                )
+            }
+            // A space in one of these turns it off.
+            (Class::Comment, _) if rest().starts_with("//go:") || rest().starts_with("#!") => {
+                frame.class = Class::Literal
+            }
+            _ => {}
+        }
+        frame.blocks = above.blocks.saturating_add(kind.is_block.into());
+        frame.is_preformatted |= is_html
+            && ["<pre", "<textarea"]
+                .iter()
+                .any(|tag| node.kind() == "element" && rest().starts_with(tag));
+        if node.is_error() || is_leaf && node.is_missing() {
+            // What the parser could make sense of inside an error is as good as any other code.
+            self.side.errors.extend((!above.is_in_error).then(|| node.byte_range()));
+        }
+        frame.is_in_error = node.is_error() || is_leaf && above.is_in_error;
+        if !is_leaf || frame.class != Class::Code {
+            frame.subtree = Some(self.side.subtrees.len());
+            self.side.subtrees.push(Subtree {
+                tokens: first..first,
+                hash: 0,
+                kind: id,
+                parent: above.subtree,
+                next: 0,
+            });
+        }
+        if let Some(symbol) = kind.symbol.and_then(|word| {
+            Symbol::at(node, word, self.side.text, first, above.symbol, &self.side.symbols)
+        }) {
+            frame.symbol = Some(self.side.symbols.len());
+            self.side.symbols.push(symbol);
+        }
+        self.path.push(frame);
+    }
+
+    fn leave(&mut self, end: usize) {
+        let frame = self.top();
+        self.take_words(end, frame.class == Class::Literal || frame.is_preformatted);
+        self.path.pop();
+        let (above, count) = (self.top(), self.side.tokens.len());
+        if let Some(symbol) = frame.symbol.filter(|_| frame.symbol != above.symbol) {
+            self.side.symbols[symbol].tokens.end = count;
+        }
+        if let Some(index) = frame.subtree.filter(|_| frame.subtree != above.subtree) {
+            let (first, next) = (self.side.subtrees[index].tokens.start, self.side.subtrees.len());
+            let hash = self.sums[count]
+                .0
+                .wrapping_sub(self.sums[first].0.wrapping_mul(self.sums[count - first].1));
+            let subtree = &mut self.side.subtrees[index];
+            (subtree.tokens.end, subtree.hash, subtree.next) = (count, hash, next);
+            if count - first < LEAST_SUBTREE {
+                self.side.subtrees.truncate(index);
+            }
+        }
+        if self.path.len() < self.lowest.0 {
+            self.lowest = (self.path.len(), above.kind);
+        }
+    }
+
+    /// Unless a leaf is known to be free text, the spaces inside it count.
+    fn take_leaf(&mut self, end: usize) {
+        let (frame, text) = (self.top(), self.side.text.get(self.offset..end).unwrap_or_default());
+        let is_blank = text.trim_ascii().is_empty();
+        match frame.class {
+            Class::Code if !is_blank && !text.contains(|c: char| c.is_ascii_whitespace()) => {
+                self.push(end);
+                self.pair_up(text);
+            }
+            Class::Code => self.take_words(end, !is_blank && text.trim_ascii() != "\\"),
+            Class::Literal => self.take_words(end, true),
+            Class::Comment | Class::Prose => self.take_words(end, frame.is_preformatted),
+        }
+    }
+
+    fn take_words(&mut self, end: usize, with_spaces: bool) {
+        // A scanner can stop inside a character.
+        let end = self.side.text.ceil_char_boundary(end);
+        let Some(text) = self.side.text.get(self.offset..end) else { return };
+        for word in words::split(text) {
+            if with_spaces || !word.as_bytes()[0].is_ascii_whitespace() {
+                self.push(self.offset + word.len());
+            } else {
+                self.offset += word.len();
+            }
+        }
+    }
+
+    fn push(&mut self, end: usize) {
+        let (frame, depth) = (self.top(), self.path.len());
+        let family = match frame.class {
+            Class::Code | Class::Prose => 0,
+            Class::Literal => 1,
+            Class::Comment => 2,
+        };
+        let mut hasher = DefaultHasher::new();
+        (family as u8, &self.side.text[self.offset..end]).hash(&mut hasher);
+        let (hash, (low, kind)) = (hasher.finish(), self.lowest);
+        let joint = Joint {
+            kind,
+            up: self.last_depth.saturating_sub(low) as u16,
+            down: depth.saturating_sub(low) as u16,
+        };
+        if frame.class != Class::Comment {
+            (self.last_depth, self.lowest) = (depth, (depth, frame.kind));
+        }
+        let Frame { class, colour, blocks, is_in_error, .. } = frame;
+        let parent = self.path.iter().nth_back(1).map_or(0, |above| above.kind);
+        let (start, twin) = (self.offset as u32, None);
+        self.side.tokens.push(Token {
+            start,
+            end: end as u32,
+            hash,
+            class,
+            colour,
+            parent,
+            joint,
+            blocks,
+            twin,
+            is_in_error,
+        });
+        let (sum, shift) = self.sums.last().copied().unwrap_or_default();
+        self.sums.push((sum.wrapping_mul(PRIME).wrapping_add(hash), shift.wrapping_mul(PRIME)));
+        self.offset = end;
+    }
+
+    /// Brackets are a pair if they are children of the same node.
+    fn pair_up(&mut self, bracket: &str) {
+        let (Some(above), this) = (self.path.iter_mut().nth_back(1), self.side.tokens.len() - 1)
+        else {
+            return;
+        };
+        match bracket {
+            "(" | "[" | "{" => above.open = Some(this),
+            ")" | "]" | "}" => {
+                if let Some(open) = above.open.take() {
+                    (self.side.tokens[open].twin, self.side.tokens[this].twin) =
+                        (Some(this as u32), Some(open as u32));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! White space is layout, unless it changes what the code means.
+
+use std::ops::Range;
+
+use super::align::Alignment;
+use super::kinds::Class;
+use super::side::Side;
+
+/// The white space that matters on one side, and the token that it comes before.
+pub struct Space {
+    pub side: usize,
+    pub token: usize,
+    /// Empty where only the other side has any.
+    pub bytes: Range<usize>,
+}
+
+/// It matters where the same two tokens hang together in another way, or where a line is in
+/// another number of indented blocks.
+pub fn that_matters(sides: [&Side<'_>; 2], alignment: &Alignment) -> Vec<Space> {
+    let ([old, new], mut found) = (sides, Vec::new());
+    let before = |side: &Side<'_>, token: usize| {
+        side.tokens[..token].iter().rposition(|token| token.class != Class::Comment)
+    };
+    for (a, partner) in alignment.partners[0]
+        .iter()
+        .enumerate()
+        .filter(|(a, _)| old.tokens[*a].class != Class::Comment)
+    {
+        let Some(b) = partner.map(|b| b as usize) else { continue };
+        let (tokens, gaps) = ([&old.tokens[a], &new.tokens[b]], [old.gap(a), new.gap(b)]);
+        let texts = [&old.text[gaps[0].clone()], &new.text[gaps[1].clone()]];
+        if texts[0] == texts[1] {
+            continue;
+        }
+        let (last_a, last_b) = (before(old, a), before(new, b));
+        let are_neighbours = last_a
+            .map(|last| alignment.partners[0][last].map(|last| last as usize))
+            == last_b.map(Some);
+        let starts_lines = old.starts_line(a) && new.starts_line(b);
+        let indents = texts.map(|text| text.rsplit('\n').next().unwrap_or_default());
+        let is_prose = [Some(a), last_a]
+            .into_iter()
+            .flatten()
+            .any(|token| old.tokens[token].class == Class::Prose);
+        let is_joined = texts.contains(&"") && !texts.iter().any(|text| text.contains('\n'));
+        // Just inside brackets no space matters, though another edit may change the tree there.
+        let is_at_bracket = tokens[0].twin.is_some_and(|twin| (twin as usize) < a)
+            || last_a
+                .is_some_and(|last| old.tokens[last].twin.is_some_and(|twin| twin as usize > last));
+        let means_other = tokens[0].joint != tokens[1].joint && !is_at_bracket
+            || tokens.iter().any(|token| token.is_in_error)
+            || is_prose && is_joined;
+        let is_reindented =
+            starts_lines && tokens[0].blocks != tokens[1].blocks && indents[0] != indents[1];
+        if !(is_reindented || are_neighbours && means_other) {
+            continue;
+        }
+        let shared = if starts_lines && indents[0] != indents[1] {
+            indents[0].bytes().zip(indents[1].bytes()).take_while(|(a, b)| a == b).count()
+        } else {
+            0
+        };
+        for (side, token) in [a, b].into_iter().enumerate() {
+            let gap = gaps[side].clone();
+            let bytes = if starts_lines && indents[0] != indents[1] {
+                gap.end - indents[side].len() + shared..gap.end
+            } else {
+                gap
+            };
+            found.push(Space { side, token, bytes });
+        }
+    }
+    found
+}
+
+/// Formatters add a last comma as they spread a list over lines. Whether that is all that `token` is.
+pub fn is_formatters_comma(
+    sides: [&Side<'_>; 2],
+    alignment: &Alignment,
+    side: usize,
+    token: usize,
+) -> bool {
+    let (this, other, closer) = (sides[side], sides[1 - side], token + 1);
+    let Some(partner) =
+        alignment.partners[side].get(closer).copied().flatten().map(|partner| partner as usize)
+    else {
+        return false;
+    };
+    // In Python and Rust, a comma after a lone item can make a tuple.
+    let opener =
+        this.tokens[closer].twin.map(|opener| opener as usize).filter(|opener| *opener < token);
+    let is_index = opener.is_some_and(|opener| {
+        this.word(opener) == "["
+            && opener > 0
+            && this.gap(opener).is_empty()
+            && this.word(opener - 1).ends_with(|c: char| c.is_alphanumeric() || "_)]".contains(c))
+    });
+    this.word(token) == ","
+        && opener.is_some()
+        && !is_index
+        && this.word(token - 1) != ","
+        && this.word(token - 1) != "["
+        && this.starts_line(closer)
+        && !other.starts_line(partner)
+        && this.tokens[closer].parent == other.tokens[partner].parent
+        && sides.iter().all(|side| side.errors.is_empty())
+}

@@ -1,0 +1,136 @@
+//! Of several alignments that are as short, picks the one that a person would have drawn.
+
+use super::align::Aligner;
+
+/// How far a run of changes is tried in each direction.
+const LONGEST_SLIDE: usize = 200;
+
+impl Aligner<'_> {
+    pub fn tidy(&mut self) {
+        self.keep_brackets_paired(false);
+        [0, 1].into_iter().for_each(|side| self.slide_runs(side));
+        // Where the code is broken, twins are only a guess.
+        self.keep_brackets_paired(self.sides.iter().all(|side| side.errors.is_empty()));
+    }
+
+    fn partner(&self, side: usize, token: usize) -> Option<usize> {
+        self.alignment.partners[side].get(token).copied().flatten().map(|partner| partner as usize)
+    }
+
+    fn hand_over(&mut self, side: usize, from: usize, to: usize) {
+        let (Some(partner), is_moved) =
+            (self.partner(side, from), self.alignment.is_moved[side][from])
+        else {
+            return;
+        };
+        self.unpair(side, from);
+        if side == 0 {
+            self.pair(to, partner)
+        } else {
+            self.pair(partner, to)
+        }
+        (self.alignment.is_moved[side][to], self.alignment.is_moved[1 - side][partner]) =
+            (is_moved, is_moved);
+    }
+
+    /// A new function before `fn b` can be `fn a() {}` or `a() {} fn`. This takes the former.
+    fn slide_runs(&mut self, side: usize) {
+        let (tokens, mut start) = (&self.sides[side].tokens, 0);
+        while start < tokens.len() {
+            let Some(length) = (start..=tokens.len())
+                .position(|token| token == tokens.len() || self.partner(side, token).is_some())
+                .filter(|length| *length > 0)
+            else {
+                start += 1;
+                continue;
+            };
+            let can_pass = |from: usize, to: usize| {
+                self.partner(side, from).is_some()
+                    && tokens[from].hash == tokens[to].hash
+                    && self.is_apart[side][from] == self.is_apart[side][to]
+            };
+            let back = (1..=start.min(LONGEST_SLIDE))
+                .take_while(|by| can_pass(start - by, start + length - by))
+                .count();
+            let forth = (0..LONGEST_SLIDE)
+                .take_while(|by| can_pass(start + length + by, start + by))
+                .count();
+            let fit = |first: &usize| {
+                let (brackets, lines, nodes) = self.fit(side, *first, first + length);
+                let window = start - back..start + length + forth;
+                let partners = window
+                    .clone()
+                    .filter(|token| !(start..start + length).contains(token))
+                    .filter_map(|token| self.partner(side, token));
+                let places = (window.start..*first).chain(first + length..window.end);
+                let kin = places.zip(partners).filter(|(token, partner)| {
+                    tokens[*token].parent == self.sides[1 - side].tokens[*partner].parent
+                });
+                (brackets, lines, kin.count(), nodes, std::cmp::Reverse(first.abs_diff(start)))
+            };
+            let goal = if back + forth == 0 {
+                start
+            } else {
+                (start - back..=start + forth).max_by_key(fit).unwrap_or(start)
+            };
+            (goal..start).rev().for_each(|token| self.hand_over(side, token, token + length));
+            (start..goal).for_each(|token| self.hand_over(side, token + length, token));
+            start = start.max(goal) + length;
+        }
+    }
+
+    /// How well a run keeps brackets together, is whole lines, and is whole nodes.
+    fn fit(&self, side: usize, start: usize, end: usize) -> (usize, usize, u16) {
+        let (this, tokens) = (self.sides[side], &self.sides[side].tokens);
+        let near = (start..end.min(start + LONGEST_SLIDE))
+            .chain(end.saturating_sub(LONGEST_SLIDE).max(start + LONGEST_SLIDE)..end);
+        let parted = near.filter(|token| {
+            tokens[*token].twin.is_some_and(|twin| {
+                !(start..end).contains(&(twin as usize))
+                    && self.partner(side, twin as usize).is_some()
+            })
+        });
+        let lines = usize::from(this.starts_line(start)) + usize::from(this.starts_line(end));
+        let nodes = [start, end].map(|token| {
+            tokens
+                .get(token)
+                .map_or(u16::MAX / 2, |token| token.joint.up.saturating_add(token.joint.down) / 2)
+        });
+        (usize::MAX - parted.count(), lines, nodes[0].saturating_add(nodes[1]))
+    }
+
+    /// A bracket takes its twin along. Where it cannot, `is_strict` lets neither stay.
+    fn keep_brackets_paired(&mut self, is_strict: bool) {
+        let sides = self.sides;
+        for old in 0..sides[0].tokens.len() {
+            let Some(new) = self.partner(0, old) else { continue };
+            let Some((old_twin, new_twin)) =
+                sides[0].tokens[old].twin.zip(sides[1].tokens[new].twin)
+            else {
+                continue;
+            };
+            let (old_twin, new_twin) = (old_twin as usize, new_twin as usize);
+            if self.partner(0, old_twin) == Some(new_twin) {
+                continue;
+            }
+            match [self.partner(0, old_twin), self.partner(1, new_twin)] {
+                [Some(wrong), None] if self.is_clear(1, wrong, new_twin) => {
+                    self.hand_over(1, wrong, new_twin)
+                }
+                [None, Some(wrong)] if self.is_clear(0, wrong, old_twin) => {
+                    self.hand_over(0, wrong, old_twin)
+                }
+                _ if is_strict => self.unpair(0, old),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether a pairing can pass from one token to the other without crossing another.
+    fn is_clear(&self, side: usize, from: usize, to: usize) -> bool {
+        let is_alike = self.sides[side].tokens[from].hash == self.sides[side].tokens[to].hash
+            && self.is_apart[side][from] == self.is_apart[side][to];
+        is_alike
+            && (from.min(to) + 1..from.max(to)).all(|token| self.partner(side, token).is_none())
+    }
+}

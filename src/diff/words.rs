@@ -1,0 +1,89 @@
+//! Compares text that has no grammar: by line, and changed lines by word. Every space counts.
+
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+
+use super::findings::{Findings, Mark};
+use super::lines::Lines;
+
+/// A larger block of changed lines, in bytes, is not compared by word.
+const MOST_WORD_DIFFED: usize = 200_000;
+/// Past this the diff stays correct but gets coarser.
+const BUDGET: Duration = Duration::from_secs(1);
+
+/// Words, runs of spaces, and every other character by itself. Chinese has no spaces between its
+/// words, so each of its characters is one.
+pub fn split(text: &str) -> impl Iterator<Item = &str> {
+    let kind = |c: char| match c {
+        ' ' | '\t' => 1,
+        _ if c == '_' || c.is_alphanumeric() && c < '\u{2e80}' => 2,
+        _ => 0,
+    };
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let first = rest.chars().next()?;
+        let length = match kind(first) {
+            0 => first.len_utf8(),
+            run => rest.find(|c| kind(c) != run).unwrap_or(rest.len()),
+        };
+        let (word, after) = rest.split_at(length);
+        rest = after;
+        Some(word)
+    })
+}
+
+/// Also says whether some of it was too much work, and was compared by whole lines.
+pub fn compare(lines: &[Lines<'_>; 2]) -> (Findings, bool) {
+    let (deadline, mut findings, mut is_coarse) =
+        (Instant::now() + BUDGET, Findings::default(), false);
+    let [old, new] = lines
+        .each_ref()
+        .map(|lines| (0..lines.len()).map(|line| lines.text(line)).collect::<Vec<_>>());
+    for op in capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline)) {
+        let (tag, old, new) = op.as_tag_tuple();
+        if tag == DiffTag::Equal {
+            findings.twins.extend(old.zip(new).map(<[usize; 2]>::from));
+            continue;
+        }
+        let bytes = [lines[0].bytes(old), lines[1].bytes(new)];
+        let is_affordable =
+            bytes[0].len() + bytes[1].len() <= MOST_WORD_DIFFED && Instant::now() < deadline;
+        is_coarse |= tag == DiffTag::Replace && !is_affordable;
+        let by_word = (tag == DiffTag::Replace && is_affordable).then(|| {
+            changed_words([0, 1].map(|side| &lines[side].whole[bytes[side].clone()]), deadline)
+        });
+        let changed = by_word.flatten().unwrap_or_else(|| {
+            bytes.clone().map(|bytes| std::iter::once(0..bytes.len()).collect())
+        });
+        for (side, ranges) in changed.into_iter().enumerate() {
+            let ranges = ranges.into_iter().filter(|range| !range.is_empty());
+            let mark = |range: std::ops::Range<usize>| Mark {
+                bytes: bytes[side].start + range.start..bytes[side].start + range.end,
+                is_moved: false,
+            };
+            findings.marks[side].extend(ranges.map(mark));
+        }
+    }
+    (findings, is_coarse || Instant::now() >= deadline)
+}
+
+/// `None` if they have so little in common that marking words would only scatter the eye.
+fn changed_words(texts: [&str; 2], deadline: Instant) -> Option<[Vec<std::ops::Range<usize>>; 2]> {
+    let words = texts.map(|text| split(text).collect::<Vec<_>>());
+    let (mut changed, mut at, mut common) = ([Vec::new(), Vec::new()], [0, 0], 0);
+    for op in capture_diff_slices_deadline(Algorithm::Myers, &words[0], &words[1], Some(deadline)) {
+        let (tag, old, new) = op.as_tag_tuple();
+        for (side, range) in [old, new].into_iter().enumerate() {
+            let length: usize = words[side][range].iter().map(|word| word.len()).sum();
+            match tag {
+                DiffTag::Equal => common += length,
+                DiffTag::Delete | DiffTag::Insert | DiffTag::Replace => {
+                    changed[side].push(at[side]..at[side] + length)
+                }
+            }
+            at[side] += length;
+        }
+    }
+    (common * 3 >= 2 * at[0].min(at[1])).then_some(changed)
+}

@@ -1,0 +1,104 @@
+//! Asks git what only git can tell, in a sandbox where it can write nothing.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::blocking;
+use super::gate::Doorkeeper;
+use super::session::Session;
+use crate::protocol::{AgentId, Node, ObjectId};
+use crate::sandbox::{Exit, Reach};
+use crate::text;
+
+/// It takes no lock, and so leaves the user's index as it is.
+const GIT: &str = "git --no-optional-locks -c core.fsmonitor=false";
+const STATUS: &str =
+    "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules -- .";
+const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_ANSWER: u64 = 50_000_000;
+
+/// A file that may differ from the last commit.
+pub struct Uncommitted {
+    /// Relative to the workspace.
+    pub path: String,
+    /// In git's store, not in ours.
+    pub committed: Option<Node>,
+}
+
+/// As one word for `sh`.
+pub fn quote(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+impl Session {
+    /// The error is for the user.
+    pub async fn uncommitted(self: &Arc<Self>) -> Result<Vec<Uncommitted>, String> {
+        let (root, top) = (self.workspace.root(), self.workspace.project());
+        let entry = |line: &str| {
+            // Where the mode, the id and the path are. In a conflict, "ours" is the last commit.
+            let (mode, id, path) = match line.chars().next()? {
+                '1' => (3, 6, 8),
+                'u' => (4, 8, 10),
+                _ => (0, 0, 1),
+            };
+            let fields: Vec<_> = line.splitn(path + 1, ' ').collect();
+            let path = top.join(fields.get(path)?).strip_prefix(root).ok()?.to_str()?.to_owned();
+            let mode = u32::from_str_radix(fields[mode], 8).ok().filter(|mode| *mode != 0);
+            let committed = mode.map(|mode| Node { mode, id: ObjectId(fields[id].to_owned()) });
+            (!line.starts_with('#')).then_some(Uncommitted { path, committed })
+        };
+        let status = self.ask_git(STATUS).await?;
+        Ok(String::from_utf8_lossy(&status).split('\0').filter_map(entry).collect())
+    }
+
+    /// As git would check it out, with its line endings and its filters.
+    pub async fn committed(self: &Arc<Self>, path: &str, id: &ObjectId) -> Result<Vec<u8>, String> {
+        let from_top = self.workspace.root().join(path);
+        let from_top = from_top.strip_prefix(self.workspace.project()).unwrap_or(&from_top);
+        let (path, id) = (quote(&from_top.to_string_lossy()), quote(&id.0));
+        self.ask_git(&format!(
+            "-C {} cat-file --filters --path={path} {id}",
+            quote(&self.workspace.project().to_string_lossy())
+        ))
+        .await
+    }
+
+    async fn ask_git(self: &Arc<Self>, arguments: &str) -> Result<Vec<u8>, String> {
+        if !self.workspace.project().join(".git").exists() {
+            return Err("This folder is in no git repository.".into());
+        }
+        let command = format!("{GIT} {arguments}");
+        let gate =
+            Doorkeeper { session: self.clone(), agent: AgentId::main(), command: command.clone() };
+        // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
+        let shell = self.shell(match self.sandbox.clone() {
+            Some(sandbox) => Reach::confined(sandbox, true, gate),
+            None if !self.setup.boundary.waived => {
+                return Err(
+                    "There is no sandbox here to run git in; --no-sandbox allows it.".into()
+                );
+            }
+            None => Reach::Free {
+                withheld: self.withheld_variables(),
+                path: self.setup.roster.surroundings.path.clone(),
+            },
+        });
+        let answer = async {
+            let (mut process, output) =
+                shell.consult(&command).await.map_err(|error| error.to_string())?;
+            let read = blocking(move || {
+                let mut bytes = Vec::new();
+                output.take(LONGEST_ANSWER).read_to_end(&mut bytes).map(|_| bytes)
+            });
+            let bytes = read.await.map_err(|error| error.to_string())?;
+            match process.exited().await {
+                Exit::Code(0) => Ok(bytes),
+                _ => Err(text::fit(process.output.lock().take().trim(), 200)),
+            }
+        };
+        let late = || format!("it gave no answer in {} s", PATIENCE.as_secs());
+        let answer = tokio::time::timeout(PATIENCE, answer).await.unwrap_or_else(|_| Err(late()));
+        answer.map_err(|why| format!("git failed: {why}"))
+    }
+}

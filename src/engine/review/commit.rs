@@ -1,0 +1,203 @@
+//! Commits what the user kept. The files stay as they are, and so does the index for all others.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::{fs, io};
+
+use tokio_util::sync::CancellationToken;
+
+use super::listing::{kind, unreadable};
+use super::{Desk, Refusal};
+use crate::diff::CONTEXT_LINES;
+use crate::engine::blocking;
+use crate::engine::git::quote;
+use crate::plan::Change;
+use crate::protocol::{AgentId, CommandRun, Event, Kept, Record, Scope, SymbolFate, TreeChange};
+use crate::sandbox::Reach;
+use crate::workspace::{LINK, Store};
+use crate::{text, tools};
+
+const LONGEST_SUBJECT: usize = 72;
+const MOST_DESCRIBED: usize = 20;
+/// A commit of some files would end any of these with the rest left out.
+const PREAMBLE: &str = r#"set -e
+for state in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do
+  if git rev-parse -q --verify $state > /dev/null; then echo "Finish the work on $state first."; exit 1; fi
+done
+prefix=$(git rev-parse --show-prefix)
+aside() { GIT_INDEX_FILE=$work/index git "$@"; }
+if git rev-parse -q --verify HEAD > /dev/null; then aside read-tree HEAD; fi
+"#;
+
+impl Desk {
+    pub async fn draft_commit(&mut self) -> Result<Event, Refusal> {
+        let (steps, remark) = self.due_for_commit().await?;
+        let (mut deeds, mut body) = (Vec::new(), String::new());
+        for step in steps.iter().take(MOST_DESCRIBED) {
+            let symbols = self.compare(step, CONTEXT_LINES).await?.symbols;
+            let of_symbols: Vec<_> = symbols
+                .iter()
+                .map(|symbol| format!("{} {}", verb(symbol.change), symbol.name))
+                .collect();
+            match kind(step) {
+                Change::Added => deeds.push(format!("add {}", step.path)),
+                Change::Removed => deeds.push(format!("remove {}", step.path)),
+                Change::Modified if symbols.is_empty() => {
+                    deeds.push(format!("change {}", step.path))
+                }
+                Change::Modified => {
+                    let _ =
+                        write!(body, "\n{}: {}", step.path, text::fit(&of_symbols.join(", "), 200));
+                    deeds.extend(of_symbols);
+                }
+            }
+        }
+        let mut subject = (1..=deeds.len().min(4)).rev().map(|count| {
+            deeds[..count].join(", ") + if count < deeds.len() { " and more" } else { "" }
+        });
+        let mut subject = subject
+            .clone()
+            .find(|subject| subject.len() <= LONGEST_SUBJECT)
+            .or(subject.next_back())
+            .unwrap_or_default();
+        subject.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        let message = if deeds.len() > 1 && !body.is_empty() {
+            format!("{subject}\n{body}")
+        } else {
+            subject
+        };
+        Ok(Event::CommitDraft { message, remark })
+    }
+
+    /// It is the user's own command: their hooks run, and their key signs.
+    pub async fn commit(&mut self, message: String) -> Result<Option<Event>, Refusal> {
+        match self.run_git(&message).await {
+            Ok(()) => Ok(None),
+            Err(remark) => Ok(Some(Event::CommitDraft { message, remark })),
+        }
+    }
+
+    async fn run_git(&mut self, message: &str) -> Result<(), Refusal> {
+        let session = self.session.clone();
+        if session.is_busy(&AgentId::main()) {
+            return Err("The agent is working. Wait, or interrupt it with esc.".into());
+        }
+        let (steps, _) = self.due_for_commit().await?;
+        session.review_controls(&AgentId::main()).await.map_err(|problem| problem.message)?;
+        let (writer, message) = (session.clone(), message.to_owned());
+        let (folder, path) = blocking(move || {
+            if let Some(planted) = writer.workspace.planted().first() {
+                return Err(format!(
+                    "A command wrote {planted}, which git would run. Read it with /trust."
+                ));
+            }
+            // No command in the sandbox can reach this folder.
+            let folder = tempfile::tempdir_in(writer.setup.home.snapshots()).map_err(unreadable)?;
+            prepare(folder.path(), &writer.store, &steps, &message).map_err(unreadable)?;
+            Ok((folder, writer.sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path())))
+        })
+        .await?;
+        let shell = session.shell(Reach::Free { withheld: Vec::new(), path });
+        let command = format!("sh {}", quote(&folder.path().join("commit").to_string_lossy()));
+        let finished =
+            tools::run_command(&shell, &command, None, &CancellationToken::new(), drop).await;
+        let result = session
+            .jobs
+            .conclude(finished.map_err(|error| format!("Cannot start git: {error}."))?)
+            .await;
+        let (ok, summary, output) = (result.ok(), result.summary, result.output);
+        self.record(Record::Committed(CommandRun {
+            command: "git commit".into(),
+            ok,
+            summary,
+            output,
+        }))?;
+        if ok { Ok(()) } else { Err("Nothing was committed; git says why above.".into()) }
+    }
+
+    /// From HEAD to what was kept, and words about what that leaves out.
+    async fn due_for_commit(&mut self) -> Result<(Vec<TreeChange>, String), Refusal> {
+        self.scan().await;
+        let in_session = self.list(Scope::Session, false).await?;
+        let (mut steps, mut rest, mut mixed) = (Vec::new(), 0, None);
+        for item in self.items(Scope::Head).await? {
+            rest += usize::from(!item.is_kept());
+            match item.kept.filter(|kept| *kept != item.change.old) {
+                Some(new) => {
+                    steps.extend(item.origin.into_iter().chain([TreeChange { new, ..item.change }]))
+                }
+                None if in_session
+                    .iter()
+                    .any(|file| file.kept == Kept::All && file.shown.path == item.change.path) =>
+                {
+                    mixed = Some(item.change.path)
+                }
+                None => {}
+            }
+        }
+        let count = text::count(steps.len(), "file");
+        let remark = match (mixed, steps.is_empty()) {
+            (Some(path), true) => {
+                return Err(format!(
+                    "{path} has earlier edits too. Keep it since HEAD: t in Changes."
+                ));
+            }
+            (None, true) => {
+                return Err(
+                    "Nothing is kept yet. In Changes, y keeps a hunk and A all files.".into()
+                );
+            }
+            (Some(path), false) => {
+                format!("Enter commits {count}, but not {path}, which has earlier edits too.")
+            }
+            (None, false) if rest > 0 => {
+                format!("Enter commits what you kept in {count}. The rest stays.")
+            }
+            (None, false) => format!("Enter commits {count}."),
+        };
+        Ok((steps, remark))
+    }
+}
+
+fn verb(fate: SymbolFate) -> &'static str {
+    match fate {
+        SymbolFate::Added => "add",
+        SymbolFate::Removed => "remove",
+        SymbolFate::Modified => "change",
+        SymbolFate::Moved => "move",
+        SymbolFate::Renamed => "rename",
+    }
+}
+
+/// Writes the contents, the message, and a script that commits them through an index of its own.
+fn prepare(folder: &Path, store: &Store, steps: &[TreeChange], message: &str) -> io::Result<()> {
+    let mut script = format!("work={}\n{PREAMBLE}", quote(&folder.to_string_lossy()));
+    for (number, TreeChange { path, new, .. }) in steps.iter().enumerate() {
+        let name = quote(path);
+        let Some(node) = new else {
+            let _ = writeln!(script, "aside update-index --force-remove -- {name}");
+            continue;
+        };
+        let content = store.content(node)?.ok_or_else(|| {
+            io::Error::other(format!("{path} was too large to store; commit it with git"))
+        })?;
+        fs::write(folder.join(number.to_string()), content)?;
+        let (mode, filters) = match node.mode {
+            LINK => ("120000", "--no-filters".to_owned()),
+            mode => (if mode & 0o100 == 0 { "100644" } else { "100755" }, format!("--path={name}")),
+        };
+        let _ = writeln!(script, "id=$(git hash-object -w {filters} \"$work/{number}\")");
+        let _ = writeln!(
+            script,
+            "aside update-index --add --replace --cacheinfo {mode} $id \"$prefix\"{name}"
+        );
+    }
+    script += "aside commit --cleanup=whitespace -F \"$work/message\"\n\
+               git --literal-pathspecs reset -q --pathspec-from-file=\"$work/paths\" --pathspec-file-nul\n";
+    fs::write(
+        folder.join("paths"),
+        steps.iter().map(|step| format!("{}\0", step.path)).collect::<String>(),
+    )?;
+    fs::write(folder.join("message"), message)?;
+    fs::write(folder.join("commit"), script)
+}

@@ -1,0 +1,160 @@
+//! Shows the user what changed, follows it live, and carries out what they decide.
+//!
+//! One task serves all of it in order, so a verdict never overtakes the one before it.
+
+mod commit;
+pub mod ledger;
+mod listing;
+mod verdicts;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::Instant;
+
+use super::agent::Agent;
+use super::blocking;
+use super::hub::WatcherId;
+use super::session::Session;
+use crate::protocol::{Event, FileStat, Node, ObjectId, Problem, ReviewCommand, Topic, TreeChange};
+use crate::workspace::Lookout;
+
+/// An editor saves in several steps, which this joins into one.
+const SETTLING: Duration = Duration::from_millis(40);
+/// After a scan, this many times its length passes before the next.
+const REST: u32 = 4;
+
+/// Words for the user about why something was not done.
+type Refusal = String;
+
+pub struct Desk {
+    session: Arc<Session>,
+    followers: HashSet<WatcherId>,
+    lookout: Option<Lookout>,
+    /// The files as they were last found, and the journal's latest snapshot at that time.
+    scanned: Option<(ObjectId, Option<ObjectId>)>,
+    next_scan: Instant,
+    stats: HashMap<TreeChange, FileStat>,
+    /// From a path and an id of git's to our own copy.
+    checked_out: HashMap<(String, ObjectId), Node>,
+}
+
+impl Desk {
+    pub async fn serve(
+        session: Arc<Session>,
+        mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
+    ) {
+        let (followers, stats, checked_out) = Default::default();
+        let mut desk = Self {
+            session,
+            followers,
+            lookout: None,
+            scanned: None,
+            next_scan: Instant::now(),
+            stats,
+            checked_out,
+        };
+        let mut scan_due = None;
+        loop {
+            let stirred = async {
+                match (scan_due, &desk.lookout) {
+                    (Some(due), _) => tokio::time::sleep_until(due).await,
+                    (None, Some(lookout)) => lookout.stirred().await,
+                    (None, None) => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                request = requests.recv() => {
+                    let Some((watcher, command)) = request else { return };
+                    let answer = desk.obey(watcher, command).await.unwrap_or_else(|why| Some(Event::Told(why)));
+                    answer.into_iter().for_each(|event| desk.session.hub().send(watcher, event));
+                }
+                () = stirred => match scan_due.take() {
+                    Some(_) => if desk.scan().await { desk.announce() },
+                    None => scan_due = Some(desk.next_scan.max(Instant::now() + SETTLING)),
+                },
+            }
+        }
+    }
+
+    async fn obey(
+        &mut self,
+        watcher: WatcherId,
+        command: ReviewCommand,
+    ) -> Result<Option<Event>, Refusal> {
+        let outcome = match command {
+            ReviewCommand::Follow(true) => {
+                self.followers.insert(watcher);
+                self.lookout.get_or_insert_with(|| Lookout::new(self.session.workspace.clone()));
+                self.scan().await;
+                return Ok(None);
+            }
+            ReviewCommand::Follow(false) => {
+                self.followers.remove(&watcher);
+                self.lookout.take_if(|_| self.followers.is_empty());
+                return Ok(None);
+            }
+            ReviewCommand::List(scope) => {
+                let files = self.list(scope, self.followers.contains(&watcher)).await;
+                return Ok(Some(Event::Changes { scope, files }));
+            }
+            ReviewCommand::Show { shown, context } => {
+                let diff = self.compare(&shown, context).await?.into();
+                return Ok(Some(Event::Diff { shown, diff }));
+            }
+            ReviewCommand::Commit(None) => return self.draft_commit().await.map(Some),
+            ReviewCommand::Commit(Some(message)) => self.commit(message).await,
+            ReviewCommand::Keep { scope, shown, hunk } => {
+                self.keep(scope, &shown, hunk).await.map(|()| None)
+            }
+            ReviewCommand::Revert { scope, shown, hunk } => {
+                self.revert(scope, &shown, hunk).await.map(Some)
+            }
+            ReviewCommand::Undo => self.undo().await.map(Some),
+        };
+        self.announce();
+        outcome
+    }
+
+    fn announce(&self) {
+        self.session.hub().broadcast(&Event::FilesChanged);
+    }
+
+    /// Returns whether anything changed. The journal gets no snapshot: those mark an agent's steps.
+    async fn scan(&mut self) -> bool {
+        let (began, before) = (Instant::now(), self.present());
+        if let Some(mut lookout) = self.lookout.take() {
+            self.lookout = Some(blocking(move || (lookout.cover_new_folders(), lookout).1).await);
+        }
+        let journaled = self.journaled();
+        if let Ok(tree) = self.session.tracker.scan().await {
+            self.scanned = Some((tree, journaled));
+        }
+        self.next_scan = Instant::now() + began.elapsed() * REST;
+        self.present() != before
+    }
+
+    fn journaled(&self) -> Option<ObjectId> {
+        self.session.state(|state| Some(state.span.as_ref()?.1.clone()))
+    }
+
+    /// The newest snapshot, whoever took it.
+    fn present(&self) -> Option<ObjectId> {
+        match (&self.scanned, self.journaled()) {
+            (Some((tree, then)), now) if *then == now => Some(tree.clone()),
+            (_, now) => now,
+        }
+    }
+}
+
+impl Agent {
+    pub fn brief_on_reverts(&self) -> Result<(), Problem> {
+        let (news, told) = self.session.state(|state| {
+            let ledger = &state.review;
+            (ledger.news.get(ledger.told..).unwrap_or_default().join("\n"), ledger.news.len())
+        });
+        if news.is_empty() { Ok(()) } else { self.brief(Topic::Review { told }, news.trim_end()) }
+    }
+}

@@ -1,0 +1,198 @@
+//! Keeps and reverts exactly what the user was shown, and takes either back.
+
+use std::collections::HashSet;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::fs::OFlags;
+
+use super::listing::{Item, contents, unreadable};
+use super::{Desk, Refusal};
+use crate::diff::{self, CONTEXT_LINES};
+use crate::engine::blocking;
+use crate::engine::session::Session;
+use crate::protocol::{AgentId, Event, Node, Record, Scope, TreeChange, Verdict};
+use crate::text;
+use crate::workspace::{FileChange, LINK, SaveError, nofollow, save_all};
+
+/// Of a revert, for the model.
+const MOST_LINES_TOLD: usize = 60;
+
+impl Desk {
+    pub async fn keep(
+        &mut self,
+        scope: Scope,
+        shown: &[TreeChange],
+        hunk: Option<usize>,
+    ) -> Result<(), Refusal> {
+        let mut verdict = Verdict { subject: subject(shown, hunk), ..Verdict::default() };
+        for item in self.still_shown(scope, shown).await?.into_iter().filter(|item| !item.is_kept())
+        {
+            let new = self.after_verdict(item.shown(), hunk, false).await?;
+            verdict.kept.extend(item.origin);
+            verdict.kept.push(TreeChange {
+                old: item.kept.unwrap_or(item.change.old),
+                new,
+                path: item.change.path,
+            });
+        }
+        if verdict.kept.is_empty() { Ok(()) } else { self.record(Record::Verdict(verdict)) }
+    }
+
+    pub async fn revert(
+        &mut self,
+        scope: Scope,
+        shown: &TreeChange,
+        hunk: Option<usize>,
+    ) -> Result<Event, Refusal> {
+        let files = std::slice::from_ref(shown);
+        let mut verdict = Verdict { subject: subject(files, hunk), ..Verdict::default() };
+        for item in self.still_shown(scope, files).await? {
+            let restored = self.after_verdict(shown.clone(), hunk, true).await?;
+            let step =
+                TreeChange { path: shown.path.clone(), old: shown.new.clone(), new: restored };
+            verdict.written = match &item.origin {
+                Some(origin) if hunk.is_none() && (item.kept.is_none() || item.is_kept()) => {
+                    verdict.account = format!("It is {} again.\n", origin.path);
+                    vec![inverse(origin), inverse(&item.change)]
+                }
+                _ => vec![step.clone()],
+            };
+            verdict.account += &match step.new {
+                Some(_) => diff::unified(
+                    &self.compare(&step, CONTEXT_LINES).await?.shortened(MOST_LINES_TOLD),
+                ),
+                None => "The file is gone.\n".to_owned(),
+            };
+            // Otherwise the revert itself would show as something new.
+            if item.is_kept() {
+                verdict.kept.clone_from(&verdict.written);
+            }
+        }
+        let told = Event::Told(format!("Reverted {}. u undoes it.", verdict.subject));
+        self.write(verdict.written.clone(), Record::Verdict(verdict)).await.map(|()| told)
+    }
+
+    pub async fn undo(&mut self) -> Result<Event, Refusal> {
+        let last = self.session.state(|state| state.review.verdicts.last().cloned());
+        let Verdict { subject, written, .. } = last.ok_or("There is nothing to undo.")?;
+        self.write(written.iter().map(inverse).collect(), Record::VerdictUndone).await?;
+        Ok(Event::Told(format!(
+            "Undid {} {subject}.",
+            if written.is_empty() { "keeping" } else { "reverting" }
+        )))
+    }
+
+    async fn still_shown(
+        &mut self,
+        scope: Scope,
+        shown: &[TreeChange],
+    ) -> Result<Vec<Item>, Refusal> {
+        let (mut items, wanted) = (self.items(scope).await?, shown.iter().collect::<HashSet<_>>());
+        items.retain(|item| wanted.contains(&item.shown()));
+        if items.len() == wanted.len() { Ok(items) } else { Err(stale(&subject(shown, None))) }
+    }
+
+    /// The new side without the hunk, for a revert. Otherwise the old side with it.
+    async fn after_verdict(
+        &self,
+        shown: TreeChange,
+        hunk: Option<usize>,
+        is_revert: bool,
+    ) -> Result<Option<Node>, Refusal> {
+        let (source, target) = if is_revert {
+            (shown.old.clone(), shown.new.clone())
+        } else {
+            (shown.new.clone(), shown.old.clone())
+        };
+        let (Some(hunk), Some(target), true) = (hunk, target, source.is_some()) else {
+            return Ok(source);
+        };
+        let store = self.session.store.clone();
+        blocking(move || {
+            let Some([Some(old), Some(new)]) = contents(&store, &shown)? else { return Ok(source) };
+            let diff = diff::compare(&shown.path, Some(&old), Some(&new));
+            let hunk = diff.hunks.get(hunk).ok_or_else(|| stale(&shown.path))?;
+            let (giver, taker) = if is_revert { (old, new) } else { (new, old) };
+            let bytes = diff::transplant(hunk, &giver, &taker, is_revert).ok_or(
+                "The two versions have other encodings, so only the whole file can be taken.",
+            )?;
+            Ok(Some(Node { id: store.put_file(&bytes).map_err(unreadable)?, ..target }))
+        })
+        .await
+    }
+
+    /// Without its entry in the journal a change could not be undone, so it does not stay.
+    async fn write(&mut self, steps: Vec<TreeChange>, record: Record) -> Result<(), Refusal> {
+        let session = self.session.clone();
+        let written = blocking(move || {
+            apply(&session, &steps)?;
+            let recorded =
+                session.record(&AgentId::main(), record).map_err(|problem| problem.message);
+            recorded.inspect_err(|_| {
+                drop(apply(&session, &steps.iter().map(inverse).collect::<Vec<_>>()))
+            })
+        });
+        let outcome = written.await;
+        self.scan().await;
+        outcome
+    }
+
+    pub fn record(&self, record: Record) -> Result<(), Refusal> {
+        self.session.record(&AgentId::main(), record).map_err(|problem| problem.message)
+    }
+}
+
+/// All of the steps or none, and only if each file is still as its step found it. Blocks.
+fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
+    let (workspace, bounds) = (&session.workspace, session.workspace.bounds());
+    let mut changes = Vec::new();
+    for step @ TreeChange { path: name, old, new } in steps {
+        let refused = |why: &str| format!("Nothing was written: {name} {why}. Change it by hand.");
+        if new.is_some() && [old, new].into_iter().flatten().any(|node| node.mode == LINK) {
+            return Err(refused("is a link, or was one"));
+        }
+        let [before, after] =
+            contents(&session.store, step)?.ok_or_else(|| refused("was not stored"))?;
+        let path = workspace
+            .resolve_removable(&format!("./{name}"), &bounds)
+            .map_err(|_| refused("is protected"))?;
+        changes.push(FileChange { path, before, after, mode: new.as_ref().map(|node| node.mode) });
+    }
+    save_all(&changes.iter().collect::<Vec<_>>(), &bounds).map_err(|error| match error {
+        SaveError::Stale(path) => stale(&workspace.name(path.as_path())),
+        SaveError::Io(path, error) => {
+            format!("Cannot write {}: {error}.", workspace.name(path.as_path()))
+        }
+    })?;
+    for (step, change) in steps.iter().zip(changes) {
+        if let Some((_, new)) =
+            step.old.as_ref().zip(step.new.as_ref()).filter(|(old, new)| old.mode != new.mode)
+        {
+            let file = nofollow::open(change.path.as_path(), OFlags::RDONLY);
+            let set = file.and_then(|file| file.set_permissions(Permissions::from_mode(new.mode)));
+            // Its content is written by now, and must reach the journal.
+            if let Err(error) = set {
+                let text = format!("The mode of {} stays as it is: {error}.", step.path);
+                let _ = session.record(&AgentId::main(), Record::Notice { text });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn inverse(step: &TreeChange) -> TreeChange {
+    TreeChange { path: step.path.clone(), old: step.new.clone(), new: step.old.clone() }
+}
+
+fn subject(files: &[TreeChange], hunk: Option<usize>) -> String {
+    match (files, hunk) {
+        ([file], Some(_)) => format!("a hunk of {}", file.path),
+        ([file], None) => file.path.clone(),
+        _ => text::count(files.len(), "file"),
+    }
+}
+
+fn stale(subject: &str) -> Refusal {
+    format!("Nothing was done: {subject} changed in the meantime. Look again.")
+}

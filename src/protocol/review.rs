@@ -1,0 +1,86 @@
+//! What the user is shown of the changed files, and what they decide about them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileStat, ObjectId};
+
+/// Since when changes are shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Turn,
+    #[default]
+    Session,
+    Head,
+}
+
+/// A file or a folder in the store of snapshots.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    pub mode: u32,
+    pub id: ObjectId,
+}
+
+/// One file from one version to another. `None` means that there is no such file.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TreeChange {
+    pub path: String,
+    pub old: Option<Node>,
+    pub new: Option<Node>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    pub stat: FileStat,
+    /// The two versions that its diff is of. A verdict names them, and holds for no others.
+    pub shown: TreeChange,
+    pub kept: Kept,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kept {
+    Nothing,
+    /// The diff shows only the rest.
+    Part,
+    /// The diff shows all of it again.
+    All,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewCommand {
+    /// While anybody follows them, the files are watched.
+    Follow(bool),
+    List(Scope),
+    Show {
+        shown: TreeChange,
+        context: usize,
+    },
+    /// Without a hunk, whole files.
+    Keep {
+        scope: Scope,
+        shown: Vec<TreeChange>,
+        hunk: Option<usize>,
+    },
+    Revert {
+        scope: Scope,
+        shown: TreeChange,
+        hunk: Option<usize>,
+    },
+    Undo,
+    /// Without a message, asks for a draft of one.
+    Commit(Option<String>),
+}
+
+/// One decision of the user's, with all that is needed to take it back.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// What it is about, such as `a hunk of cart.py`.
+    pub subject: String,
+    pub kept: Vec<TreeChange>,
+    /// What Reins did to the workspace.
+    pub written: Vec<TreeChange>,
+    /// The same as a diff, for the model.
+    pub account: String,
+}

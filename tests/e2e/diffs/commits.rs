@@ -1,0 +1,95 @@
+//! `/commit`, against real git.
+
+use super::review::{THREE_EDITS, after, code};
+use crate::support::*;
+
+fn repository() -> Project {
+    let project = Project::new();
+    project.write("a.py", code([0; 3]));
+    project.write("it's old.txt", "old\n");
+    project.commit_all();
+    project.shell("git config user.name Tester; git config user.email tester@example.com");
+    project
+}
+
+#[test]
+fn it_commits_what_was_kept_with_an_edited_draft_and_leaves_the_rest_as_it_was() {
+    let project = repository();
+    project.shell("echo staged > staged.txt; git add staged.txt");
+    let terminal = after(
+        &project,
+        &format!("{THREE_EDITS}; rm it*; echo true > 'run me.sh'; chmod +x run*; echo no > z.txt"),
+    );
+    for (sign, keys) in [("1 of 3", "y"), ("1 of 2", "j"), ("- old", "y"), ("+ true", "y")] {
+        terminal.expect(sign);
+        terminal.press(keys);
+    }
+    terminal.expect("2 kept");
+    terminal.send("/commit");
+    let screen = terminal.expect("› /commit Change first, remove it's old.txt, add run me.sh");
+    assert_has(screen, "Enter commits what you kept in 3 files");
+    terminal.send(" $(by hand)");
+    terminal.expect("create mode 100755");
+    assert_has(project.shell("git log -1 --format=%B"), "a.py: change first $(by hand)");
+    assert_eq!(project.shell("git show HEAD:a.py"), code([7, 0, 0]));
+    assert_eq!(project.shell("git status --short"), " M a.py\nA  staged.txt\n?? z.txt\n");
+    assert_eq!(project.text("a.py"), code([7; 3]));
+}
+
+#[test]
+fn the_users_earlier_edits_are_not_committed_unseen() {
+    let project = repository();
+    project.write("a.py", code([5, 0, 0]));
+    let terminal = after(&project, THREE_EDITS);
+    terminal.send("/commit");
+    terminal.expect("Nothing is kept yet");
+    terminal.send("/changes");
+    terminal.expect("1 of 2");
+    terminal.press("A");
+    terminal.expect("1 kept");
+    terminal.send("/commit");
+    terminal.expect("a.py has earlier edits too");
+}
+
+#[test]
+fn a_hook_that_refuses_loses_no_message_and_a_planted_one_never_runs() {
+    let project = repository();
+    project.shell("printf '#!/bin/sh\\necho the linter objects; exit 1\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+    let terminal = after(&project, THREE_EDITS);
+    terminal.expect("1 of 3");
+    terminal.press("A");
+    terminal.expect("1 kept");
+    terminal.send("/commit My own words");
+    terminal.expect("the linter objects");
+    terminal.expect("› /commit My own words");
+    assert_eq!(project.shell("git rev-list --count HEAD; git status --short"), "1\n M a.py\n");
+    if lacks_full_sandbox() {
+        return;
+    }
+
+    let project = repository();
+    let plant = "git init -q inner; printf '#!/bin/sh\\ntouch ran\\n' > inner/.git/hooks/pre-commit; chmod +x inner/.git/hooks/pre-commit";
+    let terminal = after(&project, &format!("{THREE_EDITS}; {plant}"));
+    terminal.expect("1 of 3");
+    terminal.press("Y");
+    terminal.expect("1 kept");
+    terminal.send("/commit Mine");
+    terminal.expect("Read it with /trust");
+    assert_eq!(project.shell("git rev-list --count HEAD"), "1\n");
+}
+
+#[test]
+fn it_makes_a_first_commit_from_a_folder_below_the_top() {
+    let project = Project::new();
+    project.shell("git init -q; git config user.name Tester; git config user.email tester@example.com; mkdir sub");
+    let terminal = project.open(&["-C", "sub"], [write("a.txt", "one\n"), say("Written.")]);
+    terminal.send("Write");
+    terminal.expect("unverified");
+    terminal.send("/changes");
+    terminal.expect("a.txt · 1 of 1");
+    terminal.press("y");
+    terminal.expect("1 kept");
+    terminal.send("/commit Start");
+    terminal.expect("create mode");
+    assert_eq!(project.shell("git ls-files; git status --short"), "sub/a.txt\n");
+}

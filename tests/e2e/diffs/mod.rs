@@ -1,0 +1,6 @@
+//! The structural diff, `reins diff`, and the Changes view.
+
+mod catalogue;
+mod command;
+mod commits;
+mod review;
