@@ -118,8 +118,10 @@ fn beside_peers() {
             .iter_mut()
             .zip([our_time, their_time, git_time])
             .for_each(|(all, time)| all.push(time));
-        let fell_back =
-            [!ours["fallback"].is_null(), theirs["language"].as_str().unwrap().starts_with("Text")];
+        let fell_back = [
+            !ours["fallback"].is_null(),
+            theirs["language"].as_str().is_none_or(|name| name.starts_with("Text")),
+        ];
         fallbacks = [0, 1].map(|tool| fallbacks[tool] + usize::from(fell_back[tool]));
         let sums = languages.entry(ours["language"].as_str().unwrap().to_owned()).or_default();
         sums[0] += 1;
@@ -150,7 +152,7 @@ fn beside_peers() {
             "{language}: {pairs} pairs, {both} by structure in both; {ours} bytes marked beside {theirs}: {ratio:.2}"
         );
     }
-    println!("fell back: reins {}, difftastic {}", fallbacks[0], fallbacks[1]);
+    println!("fell back or failed: reins {}, difftastic {}", fallbacks[0], fallbacks[1]);
     for (tool, times) in ["reins", "difftastic", "git diff"].into_iter().zip(times) {
         let (total, worst) = (times.iter().sum::<Duration>(), *times.iter().max().unwrap());
         println!("{tool}: total {total:.2?}, median {:.1?}, worst {worst:.1?}", median(times));
@@ -229,7 +231,7 @@ fn scrolling() {
     let (mut next, mut within) = (Vec::new(), Vec::new());
     for number in 1..500 {
         next.push(key_to("j", &format!("// file {number}.")));
-        within.push(key_to(key::END, "group 0 is done"));
+        within.push(key_to(key::END, "group 29 is done"));
     }
     for (what, mut times) in [("the next file's diff", next), ("the end of a diff", within)] {
         times.sort();

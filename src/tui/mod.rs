@@ -191,9 +191,13 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 () = sleep_until(wake) => {}
                 event = self.link.events.recv() => {
                     let event = event.ok_or_else(|| self.last_failure.take().unwrap_or_else(Problem::engine_lost))?;
+                    // A stream can wait for the next frame. The answer to a key cannot.
+                    let is_awaited = matches!(event, Event::Diff { .. } | Event::Changes { .. } | Event::FilesChanged);
                     self.take_event(event);
                     wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
-                    continue;
+                    if !is_awaited {
+                        continue;
+                    }
                 }
             }
             return Ok(None);

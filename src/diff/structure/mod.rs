@@ -96,7 +96,18 @@ impl<'a> Comparison<'a> {
                     cursor[side] += 1;
                 }
             }
-            twins.extend((last.replace(cursor) != Some(cursor)).then_some(cursor));
+            let above = last.replace(cursor).map_or([0, 0], |last| last.map(|line| line + 1));
+            // Blank lines have no tokens, and go with the line below them.
+            let is_blank = |back: &usize| {
+                [0, 1].iter().all(|&side| {
+                    cursor[side] >= above[side] + back
+                        && lines[side].text(cursor[side] - back).is_empty()
+                })
+            };
+            let blanks = (1..).take_while(is_blank).count();
+            if twins.last() != Some(&cursor) {
+                twins.extend((0..=blanks).rev().map(|back| cursor.map(|line| line - back)));
+            }
         }
         Findings { marks: self.marks.clone(), twins }
     }
