@@ -54,6 +54,7 @@ fn summarize(home: &Home, id: String, only: Option<&Path>) -> Option<SessionSumm
     let title = lines.find_map(|line| match serde_json::from_slice::<Entry>(&line).ok()?.record {
         Record::Prompt { text, .. } => Some(text),
         Record::Shell(run) => Some(format!("!{}", run.command)),
+        Record::Verdict(verdict) => Some(format!("A review of {}", verdict.subject)),
         _ => None,
     });
     let title = text::fit(title.unwrap_or_default().trim(), TITLE_COLUMNS);

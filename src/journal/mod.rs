@@ -105,8 +105,7 @@ impl Journal {
             record,
         };
         let line = format::line(&entry).doing("write", &self.path)?;
-        let begins = matches!(entry.record, Record::Prompt { .. } | Record::Shell(_));
-        if self.file.is_none() && begins {
+        if self.file.is_none() && entry.record.begins_session() {
             self.file = Some(Arc::new(self.create_file()?));
         }
         match self.file.as_deref() {

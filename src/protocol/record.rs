@@ -146,6 +146,11 @@ pub enum Record {
 }
 
 impl Record {
+    /// Whether a session with this in it is worth keeping.
+    pub fn begins_session(&self) -> bool {
+        matches!(self, Self::Prompt { .. } | Self::Shell(_) | Self::Verdict(_))
+    }
+
     /// The reply to a request that was paid for.
     pub fn reply(&self) -> Option<&Reply> {
         if let Self::Reply(reply) | Self::Summary(reply) = self { Some(reply) } else { None }

@@ -232,7 +232,7 @@ impl App {
 
     fn on_entry(&mut self, entry: Entry) {
         let session = &mut self.session;
-        session.begun |= matches!(entry.record, Record::Prompt { .. } | Record::Shell(_));
+        session.begun |= entry.record.begins_session();
         match &entry.record {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
@@ -344,7 +344,12 @@ impl App {
     }
 
     fn held_key(&self) -> Option<(char, Instant)> {
-        self.session.changes.held.or_else(|| self.session.cards.front()?.held)
+        self.session
+            .changes
+            .held
+            .as_ref()
+            .map(|held| (held.letter, held.due))
+            .or_else(|| self.session.cards.front()?.held)
     }
 
     pub fn focus_question(&mut self) {

@@ -85,10 +85,10 @@ impl App {
 
     /// The same for a key that would revert a change.
     fn settle_held_verdict(&mut self, input: &Input) {
-        match (self.session.changes.held, input) {
+        match (self.session.changes.held.as_ref().map(|held| held.letter), input) {
             (None, _) => {}
             (_, Input::Key(key)) if ChangesView::confirms_held(*key) => self.release_held_key(),
-            (Some((letter, _)), _) => {
+            (Some(letter), _) => {
                 self.session.changes.held = None;
                 if !matches!(input, Input::Key(key) if typed(*key).is_none()) {
                     self.return_to_composer();
@@ -99,8 +99,8 @@ impl App {
     }
 
     pub fn release_held_key(&mut self) {
-        if let Some((letter, _)) = self.session.changes.held.take() {
-            let reaction = self.session.changes.judge(letter);
+        if let Some(held) = self.session.changes.held.take() {
+            let reaction = self.session.changes.pass(held.verdict);
             self.react(reaction);
         }
         if let Some((letter, _)) = self.session.cards.front_mut().and_then(|card| card.held.take())

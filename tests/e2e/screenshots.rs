@@ -24,6 +24,7 @@ fn demo() {
     terminal.expect("✓ verified");
     shoot(&terminal, "session", "shift+tab mode");
     terminal.click("Changes 3");
+    terminal.expect("3 files  +");
     shoot(&terminal, "changes", "discount()");
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::time::Duration;
 use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,8 @@ use crate::sandbox::Reach;
 use crate::workspace::{LINK, Store};
 use crate::{text, tools};
 
+/// Hooks can run a test suite.
+const PATIENCE: Duration = Duration::from_secs(600);
 const LONGEST_SUBJECT: usize = 72;
 const MOST_DESCRIBED: usize = 20;
 /// A commit of some files would end any of these with the rest left out.
@@ -100,7 +103,8 @@ impl Desk {
         let shell = session.shell(Reach::Free { withheld: Vec::new(), path });
         let command = format!("sh {}", quote(&folder.path().join("commit").to_string_lossy()));
         let finished =
-            tools::run_command(&shell, &command, None, &CancellationToken::new(), drop).await;
+            tools::run_command(&shell, &command, Some(PATIENCE), &CancellationToken::new(), drop)
+                .await;
         let result = session
             .jobs
             .conclude(finished.map_err(|error| format!("Cannot start git: {error}."))?)

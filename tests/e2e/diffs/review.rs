@@ -98,7 +98,7 @@ fn whole_files_go_back_whatever_was_done_to_them_and_undo_outlasts_the_process()
     let mut terminal =
         after(&project, "rm a*; mv b* b.py; echo x >> b.py; chmod +x c.sh; echo hi > d.txt");
     let changed = listing();
-    for sign in ["- bye", "was b 旧.py", "mode: 100644 → 100755", "+ hi"] {
+    for sign in ["- bye", "was b 旧.py · 1 of 1", "mode: 100644 → 100755", "+ hi"] {
         terminal.expect(sign);
         terminal.press("N");
     }
@@ -234,4 +234,27 @@ fn the_editor_opens_at_the_line() {
     terminal.expect("2 files");
     let opened = project.text("opened");
     assert!(opened.starts_with("+21\n/") && opened.ends_with("/a.py\n"), "{opened}");
+}
+
+#[test]
+fn a_revert_before_any_prompt_can_be_undone_after_a_restart() {
+    let project = Project::new();
+    project.write("a.txt", "committed\n");
+    project.commit_all();
+    project.write("a.txt", "mine\n");
+    let mut terminal = project.open(&[], []);
+    terminal.send("/changes");
+    for (sign, key) in [("in this session", "t"), ("in this turn", "t"), ("+ mine", "n")] {
+        terminal.expect(sign);
+        terminal.press(key);
+    }
+    terminal.expect("No files have changed since HEAD");
+    terminal.quit();
+
+    let terminal = project.open(&["-c"], []);
+    terminal.send("/changes");
+    terminal.expect("u undo");
+    terminal.press("u");
+    terminal.expect("Undid reverting a.txt");
+    assert_eq!(project.text("a.txt"), "mine\n");
 }

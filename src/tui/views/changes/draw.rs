@@ -96,7 +96,8 @@ impl ChangesView {
             .iter()
             .fold((0, 0), |sum, file| (sum.0 + file.stat.added, sum.1 + file.stat.removed));
         let title = Styled::new(&text::count(self.len(), "file"), Style::new().bold());
-        let title = title.with(&format!("  +{added} -{removed}"), theme.muted);
+        let counts = (added + removed > 0).then(|| format!("  +{added} -{removed}"));
+        let title = title.with(&counts.unwrap_or_default(), theme.muted);
         let kept = self.files.iter().filter(|file| file.kept == Kept::All).count();
         let kept = if kept > 0 { format!("· {kept} kept ") } else { String::new() };
         let block = panel(&title, theme.border, area.width)

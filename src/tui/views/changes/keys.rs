@@ -5,7 +5,7 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::comments::Spot;
-use super::{ChangesView, Purpose};
+use super::{ChangesView, Held, Purpose};
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{AgentId, Command, Kept, ReviewCommand, Scope};
 use crate::tui::actions::{self, Action};
@@ -43,9 +43,13 @@ impl ChangesView {
         match (typed(key), key.code) {
             // "no, that…" must not revert anything.
             (Some(letter @ ('n' | 'N' | 'u')), _) => {
-                self.held = Some((letter, Instant::now() + SECOND_THOUGHTS))
+                self.held = Some(Held {
+                    letter,
+                    due: Instant::now() + SECOND_THOUGHTS,
+                    verdict: self.verdict(letter),
+                })
             }
-            (Some(letter @ ('y' | 'Y' | 'A')), _) => return self.judge(letter),
+            (Some(letter @ ('y' | 'Y' | 'A')), _) => return self.pass(self.verdict(letter)),
             (Some('j'), _) | (_, KeyCode::Right) => self.step(1),
             (Some('k'), _) | (_, KeyCode::Left) => self.step(-1),
             (Some(']'), _) => self.step_hunk(1),
@@ -92,7 +96,12 @@ impl ChangesView {
         }
     }
 
-    pub fn judge(&mut self, letter: char) -> Reaction {
+    pub fn pass(&mut self, verdict: Reaction) -> Reaction {
+        self.is_judged |= matches!(&verdict, Reaction::Send(command) if *command != Command::Review(ReviewCommand::Undo));
+        verdict
+    }
+
+    fn verdict(&self, letter: char) -> Reaction {
         let scope = self.scope;
         let current = self
             .reader
@@ -133,7 +142,6 @@ impl ChangesView {
                 }
             }
         };
-        self.is_judged = true;
         Reaction::Send(Command::Review(command))
     }
 

@@ -17,12 +17,21 @@ use crate::diff::CONTEXT_LINES;
 use crate::protocol::{ChangedFile, Command, FileDiff, Kept, ReviewCommand, Scope, TreeChange};
 use crate::tui::input::editor::Editor;
 use crate::tui::text::diff::Manner;
+use crate::tui::views::Reaction;
 
 /// What the user is typing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Comment,
     Search,
+}
+
+/// A key that waits to see if it is the first letter of a word.
+pub struct Held {
+    pub letter: char,
+    pub due: Instant,
+    /// About what was on the screen when it was pressed.
+    pub verdict: Reaction,
 }
 
 pub struct ChangesView {
@@ -40,8 +49,7 @@ pub struct ChangesView {
     /// How many more files a search may go on into.
     seeking: usize,
     is_unfound: bool,
-    /// A key that waits to see if it is the first letter of a word.
-    pub held: Option<(char, Instant)>,
+    pub held: Option<Held>,
     /// A verdict is on its way, so what is on the screen is about to change.
     is_judged: bool,
     /// Where the list was drawn, and the file of each of its rows.
