@@ -1,5 +1,5 @@
 //! Speed and memory of the real binary, each at a usual size and at ten times that.
-//! Run with `cargo bench`; `docs/performance.md` has the figures.
+//! Run with `cargo bench --bench harness`; `docs/performance.md` has the figures.
 
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
 #[path = "../tests/e2e/support/mod.rs"]

@@ -178,6 +178,8 @@ impl Hunks<'_> {
             .filter(|_| kind == LineKind::Same)
             .map(|old| self.lines[0].text(old))
             .filter(|was| *was != whole);
+        let rest = shown.end..start + whole.len();
+        let changes_later = !rest.is_empty() && self.findings.within(side, rest).next().is_some();
         DiffLine {
             kind,
             number: index + 1,
@@ -193,7 +195,9 @@ impl Hunks<'_> {
                 .map(|(range, colour)| (range.start + lead.len(), range.end + lead.len(), colour))
                 .collect(),
             was: was.map(|was| text::clip(was, LONGEST_LINE)),
-            text: lead.clone() + &text::clip(&whole[skipped..], LONGEST_LINE),
+            text: lead.clone()
+                + &text::clip(&whole[skipped..], LONGEST_LINE)
+                + if changes_later { " [it changes there too]" } else { "" },
         }
     }
 }

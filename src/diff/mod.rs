@@ -10,6 +10,7 @@ pub mod renames;
 mod structure;
 mod words;
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use serde::Serialize;
@@ -71,6 +72,10 @@ pub fn report(path: &str, old: Option<&[u8]>, new: Option<&[u8]>, context: usize
         let [before, after] = [&before, &after].map(format_of);
         // A formatter may add the final newline.
         is_stored_alike = before[..2] == after[..2];
+        if before[1] == after[1] && has_other_endings(old, new) {
+            is_stored_alike = false;
+            diff.notes.push("line endings changed".to_owned());
+        }
         for ((subject, before), (_, after)) in before.into_iter().zip(after) {
             diff.notes.extend((before != after).then(|| format!("{subject}: {before} → {after}")));
         }
@@ -201,6 +206,21 @@ pub fn transplant(hunk: &Hunk, source: &[u8], target: &[u8], is_revert: bool) ->
     } else {
         taker.splice(&[(place, &giver.text()[given])]).ok()
     }
+}
+
+/// Whether, where endings are mixed, a line now has one that it never had.
+fn has_other_endings(old: &[u8], new: &[u8]) -> bool {
+    if !old.contains(&b'\r') || !new.contains(&b'\r') {
+        return false;
+    }
+    let [old, new] = [old, new]
+        .map(|bytes| bytes.split_inclusive(|byte| *byte == b'\n').collect::<HashSet<_>>());
+    new.difference(&old).filter_map(|line| line.strip_suffix(b"\n")).any(|line| {
+        match line.strip_suffix(b"\r") {
+            Some(text) => old.contains(&[text, b"\n"].concat()[..]),
+            None => old.contains(&[line, b"\r\n"].concat()[..]),
+        }
+    })
 }
 
 fn format_of(document: &Document) -> [(&'static str, String); 3] {

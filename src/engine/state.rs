@@ -178,7 +178,7 @@ impl AgentState {
             | Record::Pin { .. }
             | Record::Summary(_)
             | Record::Verdict(_)
-            | Record::VerdictUndone
+            | Record::VerdictUndone { .. }
             | Record::Committed(_)
             | Record::Credential { .. }
             | Record::Serving { .. }

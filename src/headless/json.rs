@@ -91,7 +91,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::CheckOffered { .. }
         | Record::RequiredChecks { .. }
         | Record::Verdict(_)
-        | Record::VerdictUndone
+        | Record::VerdictUndone { .. }
         | Record::Committed(_)
         | Record::Snapshot { .. } => Vec::new(),
     };

@@ -66,7 +66,7 @@ impl Narrator {
             | Record::Mode { .. }
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
-            | Record::VerdictUndone
+            | Record::VerdictUndone { .. }
             | Record::Snapshot { .. } => String::new(),
         }
     }

@@ -151,6 +151,15 @@ pub struct Hunk {
     pub new: Range<usize>,
 }
 
+/// Where a hunk's lines start and end, on the old side and on the new.
+pub type HunkPlace = [usize; 4];
+
+impl Hunk {
+    pub fn place(&self) -> HunkPlace {
+        [self.old.start, self.old.end, self.new.start, self.new.end]
+    }
+}
+
 fn is_unset(lines: &Range<usize>) -> bool {
     lines.end == 0
 }

@@ -18,7 +18,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use change::{DiffLine, FileDiff, FileStat, Fold, Hunk, LineKind, SymbolChange, SymbolFate};
+pub use change::{
+    DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
+};
 pub use enforcement::Enforcement;
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,

@@ -122,8 +122,10 @@ pub enum Record {
     },
     /// The user kept or reverted a change.
     Verdict(Verdict),
-    /// They took back the last verdict that still stood.
-    VerdictUndone,
+    /// They took one back: of those that still stood, this one, from 0.
+    VerdictUndone {
+        index: usize,
+    },
     /// Git ran for `/commit`.
     Committed(CommandRun),
     /// The proxy sent the real value of this variable, for this command.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileStat, ObjectId};
+use super::{FileStat, HunkPlace, ObjectId};
 
 /// Since when changes are shown.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,12 +61,12 @@ pub enum ReviewCommand {
     Keep {
         scope: Scope,
         shown: Vec<TreeChange>,
-        hunk: Option<usize>,
+        hunk: Option<HunkPlace>,
     },
     Revert {
         scope: Scope,
         shown: TreeChange,
-        hunk: Option<usize>,
+        hunk: Option<HunkPlace>,
     },
     Undo,
     /// Without a message, asks for a draft of one.

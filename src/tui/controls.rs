@@ -83,11 +83,13 @@ impl App {
         true
     }
 
-    /// The same for a key that would revert a change.
+    /// The same for a key that would keep or revert a change.
     fn settle_held_verdict(&mut self, input: &Input) {
         match (self.session.changes.held.as_ref().map(|held| held.letter), input) {
             (None, _) => {}
-            (_, Input::Key(key)) if ChangesView::confirms_held(*key) => self.release_held_key(),
+            (Some(held), Input::Key(key)) if ChangesView::confirms(held, *key) => {
+                self.release_held_key()
+            }
             (Some(letter), _) => {
                 self.session.changes.held = None;
                 if !matches!(input, Input::Key(key) if typed(*key).is_none()) {

@@ -96,20 +96,9 @@ impl<'a> Comparison<'a> {
                     cursor[side] += 1;
                 }
             }
-            let above = last.replace(cursor).map_or([0, 0], |last| last.map(|line| line + 1));
-            // Blank lines have no tokens, and go with the line below them.
-            let is_blank = |back: &usize| {
-                [0, 1].iter().all(|&side| {
-                    cursor[side] >= above[side] + back
-                        && lines[side].text(cursor[side] - back).is_empty()
-                })
-            };
-            let blanks = (1..).take_while(is_blank).count();
-            if twins.last() != Some(&cursor) {
-                twins.extend((0..=blanks).rev().map(|back| cursor.map(|line| line - back)));
-            }
+            twins.extend((last.replace(cursor) != Some(cursor)).then_some(cursor));
         }
-        Findings { marks: self.marks.clone(), twins }
+        Findings { marks: self.marks.clone(), twins: with_blank_lines(&twins, lines) }
     }
 
     pub fn outline(&self, lines: &[Lines<'_>; 2]) -> Vec<SymbolChange> {
@@ -175,6 +164,23 @@ impl<'a> Comparison<'a> {
             self.marks[1].iter().map(|mark| mark.bytes.start).find(|start| fresh.contains(start));
         Some(lines[1].at(edit.unwrap_or(fresh.start)))
     }
+}
+
+/// Blank lines have no tokens, and go with the twins next to them.
+fn with_blank_lines(twins: &[[usize; 2]], lines: &[Lines<'_>; 2]) -> Vec<[usize; 2]> {
+    let (mut all, mut from) = (Vec::new(), [0, 0]);
+    let is_blank =
+        |pair: &[usize; 2]| [0, 1].iter().all(|side| lines[*side].text(pair[*side]).is_empty());
+    for twin in twins.iter().copied().map(Some).chain([None]) {
+        let to = twin.unwrap_or(lines.each_ref().map(Lines::len));
+        let room = to[0].saturating_sub(from[0]).min(to[1].saturating_sub(from[1]));
+        let (ahead, back) = (|by| from.map(|line| line + by), |by| to.map(|line| line - by));
+        let above = (1..=room).map(back).take_while(is_blank).count();
+        all.extend((0..room - above).map(ahead).take_while(is_blank));
+        all.extend((1..=above).rev().map(back).chain(twin));
+        from = to.map(|line| line + 1);
+    }
+    all
 }
 
 /// Neighbours that have the same fate make one mark, with the spaces between them.

@@ -176,8 +176,13 @@ impl<'a> Walk<'a> {
 
     fn enter(&mut self, node: Node<'_>, is_html: bool) {
         let (above, id) = (self.top(), node.kind_id());
-        self.take_words(node.start_byte(), above.class == Class::Literal || above.is_preformatted);
         let kind = self.kinds.get(usize::from(id)).copied().unwrap_or_default();
+        // Bash's grammar leaves the first spaces of a heredoc out of its body.
+        let is_heredoc = kind.class == Class::Literal && node.kind() == "heredoc_body";
+        self.take_words(
+            node.start_byte(),
+            above.class == Class::Literal || above.is_preformatted || is_heredoc,
+        );
         let (is_leaf, first) = (node.child_count() == 0, self.side.tokens.len());
         let rest = || self.side.text.get(node.start_byte()..).unwrap_or_default();
         let mut frame =

@@ -42,6 +42,8 @@ pub fn that_matters(sides: [&Side<'_>; 2], alignment: &Alignment) -> Vec<Space> 
             .into_iter()
             .flatten()
             .any(|token| old.tokens[token].class == Class::Prose);
+        let is_between_tags = old.word(a).starts_with('<')
+            && last_a.is_some_and(|last| old.word(last).ends_with('>'));
         let is_joined = texts.contains(&"") && !texts.iter().any(|text| text.contains('\n'));
         // Just inside brackets no space matters, though another edit may change the tree there.
         let is_at_bracket = tokens[0].twin.is_some_and(|twin| (twin as usize) < a)
@@ -49,7 +51,7 @@ pub fn that_matters(sides: [&Side<'_>; 2], alignment: &Alignment) -> Vec<Space> 
                 .is_some_and(|last| old.tokens[last].twin.is_some_and(|twin| twin as usize > last));
         let means_other = tokens[0].joint != tokens[1].joint && !is_at_bracket
             || tokens.iter().any(|token| token.is_in_error)
-            || is_prose && is_joined;
+            || is_joined && (is_prose || is_between_tags);
         let is_reindented =
             starts_lines && tokens[0].blocks != tokens[1].blocks && indents[0] != indents[1];
         if !(is_reindented || are_neighbours && means_other) {

@@ -22,12 +22,20 @@ use crate::{text, tools};
 const PATIENCE: Duration = Duration::from_secs(600);
 const LONGEST_SUBJECT: usize = 72;
 const MOST_DESCRIBED: usize = 20;
-/// A commit of some files would end any of these with the rest left out.
+/// A commit of some files would end a merge with the rest left out, and replaces what is staged.
 const PREAMBLE: &str = r#"set -e
 for state in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do
   if git rev-parse -q --verify $state > /dev/null; then echo "Finish the work on $state first."; exit 1; fi
 done
+if [ -n "$(git ls-files -u :/)" ]; then echo "Resolve the conflicts first."; exit 1; fi
+if [ -e "$(git rev-parse --git-path index.lock)" ]; then echo "Another git is at work. Try again."; exit 1; fi
 prefix=$(git rev-parse --show-prefix)
+plain() { git --literal-pathspecs "$@"; }
+spare() {
+  plain diff --cached --quiet -- "$1" || plain diff --quiet -- "$1" ||
+    [ "$(git rev-parse -q --verify ":0:./$1")" = "$2" ] ||
+    { printf '%s has a staged version that would be lost. Commit or unstage that first.\n' "$1"; exit 1; }
+}
 aside() { GIT_INDEX_FILE=$work/index git "$@"; }
 if git rev-parse -q --verify HEAD > /dev/null; then aside read-tree HEAD; fi
 "#;
@@ -179,7 +187,8 @@ fn prepare(folder: &Path, store: &Store, steps: &[TreeChange], message: &str) ->
     for (number, TreeChange { path, new, .. }) in steps.iter().enumerate() {
         let name = quote(path);
         let Some(node) = new else {
-            let _ = writeln!(script, "aside update-index --force-remove -- {name}");
+            let _ =
+                writeln!(script, "spare {name} none\naside update-index --force-remove -- {name}");
             continue;
         };
         let content = store.content(node)?.ok_or_else(|| {
@@ -193,11 +202,12 @@ fn prepare(folder: &Path, store: &Store, steps: &[TreeChange], message: &str) ->
         let _ = writeln!(script, "id=$(git hash-object -w {filters} \"$work/{number}\")");
         let _ = writeln!(
             script,
-            "aside update-index --add --replace --cacheinfo {mode} $id \"$prefix\"{name}"
+            "spare {name} $id\naside update-index --add --replace --cacheinfo {mode} $id \"$prefix\"{name}"
         );
     }
     script += "aside commit --cleanup=whitespace -F \"$work/message\"\n\
-               git --literal-pathspecs reset -q --pathspec-from-file=\"$work/paths\" --pathspec-file-nul\n";
+               follow() { plain reset -q --pathspec-from-file=\"$work/paths\" --pathspec-file-nul; }\n\
+               follow || { sleep 1; follow; } || echo 'Committed, but the index lags behind: git reset these files.'\n";
     fs::write(
         folder.join("paths"),
         steps.iter().map(|step| format!("{}\0", step.path)).collect::<String>(),

@@ -1,5 +1,7 @@
 //! What the user has kept and reverted, as a fold over the journal.
 
+use std::collections::HashMap;
+
 use crate::protocol::{Node, ObjectId, Record, Topic, TreeChange, Verdict};
 
 #[derive(Default)]
@@ -36,8 +38,9 @@ impl Ledger {
                 self.news.extend((!written.is_empty()).then(news));
                 self.verdicts.push(verdict.clone());
             }
-            Record::VerdictUndone => {
-                let revert = self.verdicts.pop().filter(|verdict| !verdict.written.is_empty());
+            Record::VerdictUndone { index } => {
+                let undone = (*index < self.verdicts.len()).then(|| self.verdicts.remove(*index));
+                let revert = undone.filter(|verdict| !verdict.written.is_empty());
                 self.news.extend(revert.map(|it| {
                     format!("The user undid their revert of {}: that change is back.", it.subject)
                 }));
@@ -47,17 +50,44 @@ impl Ledger {
         }
     }
 
-    pub fn keepings(&self) -> impl Iterator<Item = &TreeChange> {
-        self.verdicts.iter().flat_map(|verdict| &verdict.kept)
+    /// For each file, in order.
+    pub fn steps(&self) -> HashMap<String, Vec<Step>> {
+        let mut steps: HashMap<_, Vec<_>> = HashMap::new();
+        for verdict in &self.verdicts {
+            for (changes, is_revert) in [(&verdict.kept, false), (&verdict.written, true)] {
+                for change in changes {
+                    steps
+                        .entry(change.path.clone())
+                        .or_default()
+                        .push(Step { change: change.clone(), is_revert });
+                }
+            }
+        }
+        steps
     }
 }
 
-/// Where one file's keepings lead from `base`, if any starts there. One that starts elsewhere does
-/// not count, so keeping a turn's change never vouches for an earlier one that was not shown.
-pub fn kept_since(base: &Option<Node>, keepings: &[TreeChange]) -> Option<Option<Node>> {
+pub struct Step {
+    change: TreeChange,
+    is_revert: bool,
+}
+
+/// Where one file's steps lead from `base`, if any starts there. One that starts elsewhere does not
+/// count, so keeping a turn's change never vouches for an earlier one that was not shown. A revert
+/// can only take away from what was kept.
+pub fn kept_since(base: &Option<Node>, steps: &[Step]) -> Option<Option<Node>> {
     let content = |node: &Option<Node>| node.as_ref().map(|node| node.id.clone());
-    keepings.iter().fold(None, |kept, step| {
-        let follows = content(&step.old) == content(kept.as_ref().unwrap_or(base));
-        if follows { Some(step.new.clone()) } else { kept }
+    steps.iter().fold(None, |kept: Option<Option<Node>>, Step { change, is_revert }| {
+        let from = kept.as_ref().unwrap_or(base);
+        if content(&change.old) != content(from) || *is_revert && kept.is_none() {
+            return kept;
+        }
+        Some(match (from, &change.old, change.new.clone()) {
+            // The step vouches for no mode that it did not change.
+            (Some(from), Some(old), Some(new)) if old.mode == new.mode => {
+                Some(Node { mode: from.mode, ..new })
+            }
+            (.., new) => new,
+        })
     })
 }

@@ -112,17 +112,18 @@ impl Desk {
             // An earlier snapshot can hold a file that has since become a secret.
             let (layout, root) = (session.workspace.bounds().layout, session.workspace.root());
             changes.retain(|change| !layout.access(&root.join(&change.path)).is_hidden());
-            let mut keepings: HashMap<String, Vec<TreeChange>> = HashMap::new();
-            session.state(|state| {
-                state.review.keepings().for_each(|step| {
-                    keepings.entry(step.path.clone()).or_default().push(step.clone())
-                })
-            });
-            let mut origins = origins(&session.store, &changes);
+            let steps = session.state(|state| state.review.steps());
+            let kept = |change: &TreeChange| kept_since(&change.old, steps.get(&change.path)?);
+            // Keeping a copy is not keeping the removal of the original.
+            let pairs = renames(&session.store, &changes)
+                .into_iter()
+                .filter(|(old, new)| kept(old).is_some() == kept(new).is_some());
+            let mut origins: HashMap<_, _> =
+                pairs.map(|(old, new)| (new.path.clone(), old.clone())).collect();
             let renamed: HashSet<_> = origins.values().map(|origin| origin.path.clone()).collect();
             let item = |change: TreeChange| Item {
                 origin: origins.remove(&change.path),
-                kept: keepings.get(&change.path).and_then(|steps| kept_since(&change.old, steps)),
+                kept: kept(&change),
                 change,
             };
             changes.into_iter().filter(|change| !renamed.contains(&change.path)).map(item).collect()
@@ -216,8 +217,8 @@ pub fn contents(
     Ok((!both.contains(&Some(None))).then(|| both.map(Option::flatten)))
 }
 
-/// For each new file that is an old one renamed, the old one's removal.
-fn origins(store: &Store, changes: &[TreeChange]) -> HashMap<String, TreeChange> {
+/// Each is a removal and an addition.
+fn renames<'a>(store: &Store, changes: &'a [TreeChange]) -> Vec<(&'a TreeChange, &'a TreeChange)> {
     let [removed, added] = [Change::Removed, Change::Added].map(|wanted| {
         changes
             .iter()
@@ -226,7 +227,7 @@ fn origins(store: &Store, changes: &[TreeChange]) -> HashMap<String, TreeChange>
             .collect::<Vec<_>>()
     });
     if removed.is_empty() || added.is_empty() {
-        return HashMap::new();
+        return Vec::new();
     }
     let print = |change: &&TreeChange| {
         let node = change.old.as_ref().or(change.new.as_ref());
@@ -236,6 +237,6 @@ fn origins(store: &Store, changes: &[TreeChange]) -> HashMap<String, TreeChange>
         [&removed, &added].map(|files| files.iter().map(print).collect::<Vec<_>>());
     renames::pair(&before, &after)
         .into_iter()
-        .map(|(old, new)| (added[new].path.clone(), removed[old].clone()))
+        .map(|(old, new)| (removed[old], added[new]))
         .collect()
 }

@@ -18,7 +18,9 @@ use super::agent::Agent;
 use super::blocking;
 use super::hub::WatcherId;
 use super::session::Session;
-use crate::protocol::{Event, FileStat, Node, ObjectId, Problem, ReviewCommand, Topic, TreeChange};
+use crate::protocol::{
+    Event, FileStat, Node, ObjectId, Problem, ReviewCommand, Topic, TreeChange, Verdict,
+};
 use crate::workspace::Lookout;
 
 /// An editor saves in several steps, which this joins into one.
@@ -37,6 +39,8 @@ pub struct Desk {
     scanned: Option<(ObjectId, Option<ObjectId>)>,
     next_scan: Instant,
     stats: HashMap<TreeChange, FileStat>,
+    /// An undo of these has been refused.
+    passed_over: Vec<Verdict>,
     /// From a path and an id of git's to our own copy.
     checked_out: HashMap<(String, ObjectId), Node>,
 }
@@ -46,7 +50,7 @@ impl Desk {
         session: Arc<Session>,
         mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
     ) {
-        let (followers, stats, checked_out) = Default::default();
+        let (followers, stats, passed_over, checked_out) = Default::default();
         let mut desk = Self {
             session,
             followers,
@@ -54,6 +58,7 @@ impl Desk {
             scanned: None,
             next_scan: Instant::now(),
             stats,
+            passed_over,
             checked_out,
         };
         let mut scan_due = None;

@@ -11,7 +11,7 @@ use super::{Desk, Refusal};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
 use crate::engine::session::Session;
-use crate::protocol::{AgentId, Event, Node, Record, Scope, TreeChange, Verdict};
+use crate::protocol::{AgentId, Event, HunkPlace, Node, Record, Scope, TreeChange, Verdict};
 use crate::text;
 use crate::workspace::{FileChange, LINK, SaveError, nofollow, save_all};
 
@@ -23,7 +23,7 @@ impl Desk {
         &mut self,
         scope: Scope,
         shown: &[TreeChange],
-        hunk: Option<usize>,
+        hunk: Option<HunkPlace>,
     ) -> Result<(), Refusal> {
         let mut verdict = Verdict { subject: subject(shown, hunk), ..Verdict::default() };
         for item in self.still_shown(scope, shown).await?.into_iter().filter(|item| !item.is_kept())
@@ -43,7 +43,7 @@ impl Desk {
         &mut self,
         scope: Scope,
         shown: &TreeChange,
-        hunk: Option<usize>,
+        hunk: Option<HunkPlace>,
     ) -> Result<Event, Refusal> {
         let files = std::slice::from_ref(shown);
         let mut verdict = Verdict { subject: subject(files, hunk), ..Verdict::default() };
@@ -64,23 +64,27 @@ impl Desk {
                 ),
                 None => "The file is gone.\n".to_owned(),
             };
-            // Otherwise the revert itself would show as something new.
-            if item.is_kept() {
-                verdict.kept.clone_from(&verdict.written);
-            }
         }
         let told = Event::Told(format!("Reverted {}. u undoes it.", verdict.subject));
         self.write(verdict.written.clone(), Record::Verdict(verdict)).await.map(|()| told)
     }
 
+    /// One that cannot be undone does not stand in the way of those before it.
     pub async fn undo(&mut self) -> Result<Event, Refusal> {
-        let last = self.session.state(|state| state.review.verdicts.last().cloned());
-        let Verdict { subject, written, .. } = last.ok_or("There is nothing to undo.")?;
-        self.write(written.iter().map(inverse).collect(), Record::VerdictUndone).await?;
-        Ok(Event::Told(format!(
-            "Undid {} {subject}.",
-            if written.is_empty() { "keeping" } else { "reverting" }
-        )))
+        let last = self.session.state(|state| {
+            let mut verdicts = state.review.verdicts.iter().cloned().enumerate();
+            verdicts.rfind(|(_, verdict)| !self.passed_over.contains(verdict))
+        });
+        let Some((index, verdict)) = last else {
+            self.passed_over.clear();
+            return Err("There is nothing more to undo.".into());
+        };
+        let deed = if verdict.written.is_empty() { "keeping" } else { "reverting" };
+        let told = Event::Told(format!("Undid {deed} {}.", verdict.subject));
+        let undone = self
+            .write(verdict.written.iter().map(inverse).collect(), Record::VerdictUndone { index })
+            .await;
+        undone.map(|()| told).inspect_err(|_| self.passed_over.push(verdict))
     }
 
     async fn still_shown(
@@ -97,7 +101,7 @@ impl Desk {
     async fn after_verdict(
         &self,
         shown: TreeChange,
-        hunk: Option<usize>,
+        hunk: Option<HunkPlace>,
         is_revert: bool,
     ) -> Result<Option<Node>, Refusal> {
         let (source, target) = if is_revert {
@@ -112,7 +116,11 @@ impl Desk {
         blocking(move || {
             let Some([Some(old), Some(new)]) = contents(&store, &shown)? else { return Ok(source) };
             let diff = diff::compare(&shown.path, Some(&old), Some(&new));
-            let hunk = diff.hunks.get(hunk).ok_or_else(|| stale(&shown.path))?;
+            let hunk = diff
+                .hunks
+                .iter()
+                .find(|found| found.place() == hunk)
+                .ok_or_else(|| stale(&shown.path))?;
             let (giver, taker) = if is_revert { (old, new) } else { (new, old) };
             let bytes = diff::transplant(hunk, &giver, &taker, is_revert).ok_or(
                 "The two versions have other encodings, so only the whole file can be taken.",
@@ -149,7 +157,7 @@ fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
     let mut changes = Vec::new();
     for step @ TreeChange { path: name, old, new } in steps {
         let refused = |why: &str| format!("Nothing was written: {name} {why}. Change it by hand.");
-        if new.is_some() && [old, new].into_iter().flatten().any(|node| node.mode == LINK) {
+        if [old, new].into_iter().flatten().any(|node| node.mode == LINK) {
             return Err(refused("is a link, or was one"));
         }
         let [before, after] =
@@ -185,7 +193,7 @@ fn inverse(step: &TreeChange) -> TreeChange {
     TreeChange { path: step.path.clone(), old: step.new.clone(), new: step.old.clone() }
 }
 
-fn subject(files: &[TreeChange], hunk: Option<usize>) -> String {
+fn subject(files: &[TreeChange], hunk: Option<HunkPlace>) -> String {
     match (files, hunk) {
         ([file], Some(_)) => format!("a hunk of {}", file.path),
         ([file], None) => file.path.clone(),

@@ -124,7 +124,7 @@ impl Transcript {
             | Record::Plan { .. }
             | Record::PlanAnswered { .. }
             | Record::Mode { .. }
-            | Record::VerdictUndone
+            | Record::VerdictUndone { .. }
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
             | Record::Snapshot { .. } => return,

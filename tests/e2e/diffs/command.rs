@@ -40,6 +40,14 @@ fn what_lines_cannot_show_is_named_and_is_never_format_only() {
         assert_lacks(&output, "format only");
     }
     assert_has(printed("a.txt", "a\r\nb\n", "a\nb\r\n"), "line endings changed");
+    assert_has(printed("a.txt", "a\r\nb\nc\n", "a\r\nb\r\nd\n"), "line endings changed");
+}
+
+#[test]
+fn a_very_long_line_shows_its_first_change_and_says_if_there_are_more() {
+    let line = |word: &str| format!("{0}{word} {0}{word}\n", "filler ".repeat(1_000));
+    let output = printed("a.txt", line("old"), line("new"));
+    ["filler new filler", "it changes there too"].iter().for_each(|part| assert_has(&output, part));
 }
 
 #[test]

@@ -93,3 +93,52 @@ fn it_makes_a_first_commit_from_a_folder_below_the_top() {
     terminal.expect("create mode");
     assert_eq!(project.shell("git ls-files; git status --short"), "sub/a.txt\n");
 }
+
+fn keep_all(project: &Project, script: &str) -> Terminal {
+    let terminal = after(project, script);
+    terminal.expect(" · 1 of ");
+    terminal.press("A");
+    terminal.expect("1 kept");
+    terminal
+}
+
+#[test]
+fn a_version_that_is_only_staged_is_not_lost() {
+    let project = repository();
+    project.shell("cp a.py copy; echo staged > a.py; git add a.py; mv copy a.py");
+    let terminal = keep_all(&project, THREE_EDITS);
+    terminal.send("/commit Mine");
+    terminal.expect("a.py has a staged version");
+    assert_eq!(project.shell("git show :a.py"), "staged\n");
+}
+
+#[test]
+fn keeping_a_copy_does_not_commit_the_removal_of_its_original() {
+    let project = repository();
+    let terminal = keep_all(&project, "cp a.py b.py");
+    project.shell("rm a.py");
+    terminal.expect("2 files");
+    terminal.send("/commit Copy");
+    terminal.expect("create mode");
+    assert_eq!(project.shell("git status --short"), " D a.py\n");
+}
+
+#[test]
+fn what_was_kept_in_one_scope_and_reverted_in_another_is_not_committed() {
+    let project = repository();
+    let terminal = after(&project, THREE_EDITS);
+    project.model.play([bash("echo regret >> a.py"), say("Added more.")]);
+    terminal.send("more");
+    terminal.until("a second turn's end", |screen| {
+        screen.contents().matches("unverified").count() == 2
+    });
+    terminal.send("/changes");
+    for (sign, key) in [("+4 -3", "A"), ("1 kept", "t"), ("a.py · 1 of 1", "N")] {
+        terminal.expect(sign);
+        terminal.press(key);
+    }
+    terminal.expect("No files have changed in this turn");
+    terminal.send("/commit Sevens");
+    terminal.expect("] Sevens");
+    assert_eq!(project.shell("git show HEAD:a.py"), code([7; 3]));
+}

@@ -119,11 +119,15 @@ fn whole_files_go_back_whatever_was_done_to_them_and_undo_outlasts_the_process()
 #[test]
 fn an_undo_never_overwrites_what_was_written_since() {
     let (project, terminal) = three_hunks();
-    terminal.press("n");
+    terminal.press("y");
     terminal.expect("1 of 2");
+    terminal.press("n");
+    terminal.expect("1 of 1");
     project.write("a.py", "mine = 1\n");
     terminal.press("u");
     terminal.expect("a.py changed in the meantime");
+    terminal.press("u");
+    terminal.expect("Undid keeping");
     assert_eq!(project.text("a.py"), "mine = 1\n");
 }
 

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use crate::protocol::{DiffLine, LineKind};
-use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spot {
@@ -73,11 +72,7 @@ impl Comments {
         let mut message = (self.len() > 0).then(|| "My comments on the changes:".to_owned())?;
         for (Spot { path, number, is_removed, code }, words) in self.written.drain(..) {
             let removed = if is_removed { " (a removed line)" } else { "" };
-            let _ = write!(
-                message,
-                "\n\n{path}:{number}{removed}\n> {}\n{words}",
-                text::clip(code.trim(), 200)
-            );
+            let _ = write!(message, "\n\n{path}:{number}{removed}\n> {}\n{words}", code.trim());
         }
         Some(message)
     }

@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::comments::Spot;
 use super::{ChangesView, Held, Purpose};
 use crate::diff::CONTEXT_LINES;
-use crate::protocol::{AgentId, Command, Kept, ReviewCommand, Scope};
+use crate::protocol::{AgentId, Command, Hunk, Kept, ReviewCommand, Scope};
 use crate::tui::actions::{self, Action};
 use crate::tui::app::SECOND_THOUGHTS;
 use crate::tui::input::editor::Editor;
@@ -41,15 +41,14 @@ impl ChangesView {
         }
         let page = self.reader.as_ref().map_or(0, |reader| reader.page());
         match (typed(key), key.code) {
-            // "no, that…" must not revert anything.
-            (Some(letter @ ('n' | 'N' | 'u')), _) => {
+            // "no, that…" must revert nothing, and "Add a test" keep nothing.
+            (Some(letter @ ('y' | 'Y' | 'A' | 'n' | 'N' | 'u')), _) => {
                 self.held = Some(Held {
                     letter,
                     due: Instant::now() + SECOND_THOUGHTS,
                     verdict: self.verdict(letter),
                 })
             }
-            (Some(letter @ ('y' | 'Y' | 'A')), _) => return self.pass(self.verdict(letter)),
             (Some('j'), _) | (_, KeyCode::Right) => self.step(1),
             (Some('k'), _) | (_, KeyCode::Left) => self.step(-1),
             (Some(']'), _) => self.step_hunk(1),
@@ -89,9 +88,10 @@ impl ChangesView {
     }
 
     /// Whether this key, coming right after a held one, shows that one to be a command.
-    pub fn confirms_held(key: KeyEvent) -> bool {
+    pub fn confirms(held: char, key: KeyEvent) -> bool {
         match typed(key) {
-            Some(letter) => "jk[]yYnN".contains(letter),
+            Some(letter) => letter == held || "jk[]".contains(letter),
+            None if matches!(key.code, KeyCode::Backspace | KeyCode::Delete) => false,
             None => !matches!(actions::for_key(key), Some(Action::Interrupt | Action::Cancel)),
         }
     }
@@ -125,7 +125,7 @@ impl ChangesView {
                     || reader.diff.hunks.len() == 1 && reader.diff.notes.is_empty();
                 let is_renamed =
                     self.file().is_some_and(|file| file.stat.from.is_some()) && letter == 'n';
-                let hunk = reader.hunk().filter(|_| !is_all || is_renamed);
+                let hunk = reader.current_hunk().map(Hunk::place).filter(|_| !is_all || is_renamed);
                 let is_on_notes = reader.hunk().is_none()
                     && !reader.diff.hunks.is_empty()
                     && reader.diff.stat.fold.is_none();
