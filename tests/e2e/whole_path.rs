@@ -35,7 +35,8 @@ fn ask_plan_approve_execute_review_verified() {
         assert_has(&screen, part);
     }
     terminal.click("Changes 1");
-    assert_has(terminal.expect("greeting.txt · 1 of 1"), "+1 -1");
+    terminal.expect("+1 -1");
+    terminal.expect("greeting.txt · 1 of 1");
     let (column, row) = terminal.position("hello world");
     let screen = terminal.until("the diff", |_| true);
     let is_marked =
