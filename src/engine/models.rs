@@ -68,7 +68,11 @@ impl Session {
 
     /// A slow provider holds up no other.
     pub fn list_models(self: Arc<Self>, watcher: WatcherId) {
-        for provider in self.setup.roster.providers(&self.provider().model_name()) {
+        let providers = self.setup.roster.providers(&self.provider().model_name());
+        if providers.is_empty() {
+            self.hub().send(watcher, Event::Models { offers: Vec::new(), problem: None });
+        }
+        for provider in providers {
             let session = self.clone();
             tokio::spawn(async move {
                 let (offers, problem) = session.setup.roster.offers(&provider).await;
