@@ -83,7 +83,7 @@ impl Desk {
     /// It is the user's own command: their hooks run, and their key signs.
     pub async fn commit(&mut self, message: String) -> Result<Option<Event>, Refusal> {
         match self.run_git(&message).await {
-            Ok(()) => Ok(None),
+            Ok(()) => Ok(Some(Event::Told("Committed.".into()))),
             Err(remark) => Ok(Some(Event::CommitDraft { message, remark })),
         }
     }
