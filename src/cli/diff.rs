@@ -19,10 +19,10 @@ use crate::plan::Change;
 use crate::protocol::{FileDiff, Problem};
 use crate::text;
 use crate::tui::Printer;
+use crate::workspace::LINK;
 
 const LARGEST_FILE: u64 = 200_000_000;
 const NOTHING: &str = "/dev/null";
-const LINK: u32 = 0o120_000;
 const USAGE: &str = "Give two files or two folders: reins diff OLD NEW";
 
 struct Pair {

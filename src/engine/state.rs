@@ -61,8 +61,12 @@ pub struct AgentState {
 }
 
 impl State {
+    pub fn latest_snapshot(&self) -> Option<ObjectId> {
+        self.span.as_ref().map(|(_, latest)| latest.clone())
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
-        self.review.apply(&entry.record);
+        self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
         match &entry.record {
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),

@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 
 use super::agent::Agent;
 use super::blocking;
+use super::state::State;
 use crate::protocol::{ObjectId, Problem, Record, TreeChange, TurnEnd};
 use crate::workspace::{Snapshots, Store, Workspace, project};
 
@@ -110,6 +111,6 @@ impl Agent {
     }
 
     pub fn latest_snapshot(&self) -> Option<ObjectId> {
-        self.session.state(|state| Some(state.span.as_ref()?.1.clone()))
+        self.session.state(State::latest_snapshot)
     }
 }

@@ -81,10 +81,10 @@ impl Desk {
     }
 
     /// It is the user's own command: their hooks run, and their key signs.
-    pub async fn commit(&mut self, message: String) -> Result<Option<Event>, Refusal> {
+    pub async fn commit(&mut self, message: String) -> Event {
         match self.run_git(&message).await {
-            Ok(()) => Ok(Some(Event::Told("Committed.".into()))),
-            Err(remark) => Ok(Some(Event::CommitDraft { message, remark })),
+            Ok(()) => Event::Told("Committed.".into()),
+            Err(remark) => Event::CommitDraft { message, remark },
         }
     }
 

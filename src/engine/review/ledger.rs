@@ -13,20 +13,18 @@ pub struct Ledger {
     pub told: usize,
     /// The files before the latest turn first acted.
     pub turn_start: Option<ObjectId>,
-    latest: Option<ObjectId>,
     is_in_turn: bool,
     has_acted: bool,
 }
 
 impl Ledger {
-    pub fn apply(&mut self, record: &Record) {
+    pub fn apply(&mut self, record: &Record, latest_snapshot: Option<&ObjectId>) {
         match record {
             Record::Prompt { .. } if !self.is_in_turn => {
                 (self.turn_start, self.is_in_turn, self.has_acted) = (None, true, false)
             }
-            Record::Snapshot { tree } => self.latest = Some(tree.clone()),
             Record::CallStarted { .. } if !self.has_acted => {
-                (self.turn_start, self.has_acted) = (self.latest.clone(), true)
+                (self.turn_start, self.has_acted) = (latest_snapshot.cloned(), true)
             }
             Record::TurnEnd(_) => self.is_in_turn = false,
             Record::Verdict(verdict @ Verdict { subject, written, account, .. }) => {

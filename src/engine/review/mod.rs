@@ -18,6 +18,7 @@ use super::agent::Agent;
 use super::blocking;
 use super::hub::WatcherId;
 use super::session::Session;
+use super::state::State;
 use crate::protocol::{
     Event, FileStat, Node, ObjectId, Problem, ReviewCommand, Topic, TreeChange, Verdict,
 };
@@ -110,7 +111,7 @@ impl Desk {
                 return Ok(Some(Event::Diff { shown, diff }));
             }
             ReviewCommand::Commit(None) => return self.draft_commit().await.map(Some),
-            ReviewCommand::Commit(Some(message)) => self.commit(message).await,
+            ReviewCommand::Commit(Some(message)) => Ok(Some(self.commit(message).await)),
             ReviewCommand::Keep { scope, shown, hunk } => {
                 self.keep(scope, &shown, hunk).await.map(|()| None)
             }
@@ -133,7 +134,7 @@ impl Desk {
         if let Some(mut lookout) = self.lookout.take() {
             self.lookout = Some(blocking(move || (lookout.cover_new_folders(), lookout).1).await);
         }
-        let journaled = self.journaled();
+        let journaled = self.session.state(State::latest_snapshot);
         if let Ok(tree) = self.session.tracker.scan().await {
             self.scanned = Some((tree, journaled));
         }
@@ -141,13 +142,9 @@ impl Desk {
         self.present() != before
     }
 
-    fn journaled(&self) -> Option<ObjectId> {
-        self.session.state(|state| Some(state.span.as_ref()?.1.clone()))
-    }
-
     /// The newest snapshot, whoever took it.
     fn present(&self) -> Option<ObjectId> {
-        match (&self.scanned, self.journaled()) {
+        match (&self.scanned, self.session.state(State::latest_snapshot)) {
             (Some((tree, then)), now) if *then == now => Some(tree.clone()),
             (_, now) => now,
         }
