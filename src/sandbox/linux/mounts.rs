@@ -118,10 +118,17 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             placed => placed.map_err(|error| failed(entry, error))?,
         }
     }
-    let veils = covers
-        .iter()
-        .filter(|(entry, _)| entry.access.is_hidden() && entry.path() != Path::new(TMP));
-    veils.into_iter().try_for_each(|(_, cover)| restrict(&cover.mount, READ_ONLY, false))?;
+    // An empty folder stayed writable for the mount points in it. A file's veil never was.
+    let veils = covers.iter().filter(|(entry, cover)| {
+        cover.is_folder && entry.access.is_hidden() && entry.path() != Path::new(TMP)
+    });
+    for (entry, cover) in veils {
+        match restrict(&cover.mount, READ_ONLY, false) {
+            // Removing a folder from outside takes its mount away, and nothing can get to that.
+            Err(_) if !is_in_place(entry, cover) => {}
+            sealed => sealed.map_err(|error| failed(entry, error))?,
+        }
+    }
     Ok(setrlimit(Resource::Nofile, limit)?)
 }
 
@@ -137,6 +144,11 @@ fn is_gone(entry: &Entry, error: &io::Error) -> bool {
         }
         _ => false,
     }
+}
+
+fn is_in_place(entry: &Entry, cover: &Cover) -> bool {
+    let [found, ours] = [rustix::fs::lstat(entry.path()), rustix::fs::fstat(&cover.mount)];
+    found.is_ok_and(|found| ours.ok().is_none_or(|ours| ours.st_dev == found.st_dev))
 }
 
 struct Cover {

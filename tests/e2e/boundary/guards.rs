@@ -1,12 +1,15 @@
 //! Forbidden acts, one a row. Each is first shown to do harm without the sandbox, and then to do
 //! none within it, whatever it prints.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::Read;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 
@@ -358,4 +361,32 @@ fn a_device_is_closed_until_it_is_granted() {
         project.confined(&["--grant", "../gpu:rw"], "echo x > ../gpu").succeeded();
         assert_ne!(project.confined(&[], "mknod own c 1 3").code, 0);
     }
+}
+
+#[test]
+fn a_socket_that_goes_while_it_is_being_hidden_stops_no_command() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let mut project = Project::new();
+    // Without Landlock, each socket gets a mount over it, which goes with the socket.
+    project.kernel = Kernel::NoLandlock;
+    let (root, is_over) = (project.root.clone(), AtomicBool::new(false));
+    let runs: Vec<_> = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut open = VecDeque::new();
+            for number in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+                let path = root.join(format!("{}.sock", number % 64));
+                open.push_back((UnixListener::bind(&path).unwrap(), path));
+                if open.len() == 32 {
+                    fs::remove_file(open.pop_front().unwrap().1).unwrap();
+                }
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        });
+        let runs = (0..30).map(|_| project.confined(&[], "true")).collect();
+        is_over.store(true, Ordering::Relaxed);
+        runs
+    });
+    runs.into_iter().for_each(|run| drop(run.succeeded()));
 }
