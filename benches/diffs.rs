@@ -147,9 +147,10 @@ fn beside_peers() {
     for (language, [pairs, both, ours, theirs]) in
         languages.into_iter().chain([("All".to_owned(), all)])
     {
-        let ratio = ours as f64 / theirs as f64;
+        let ratio = (theirs > 0).then(|| format!(": {:.2}", ours as f64 / theirs as f64));
         println!(
-            "{language}: {pairs} pairs, {both} by structure in both; {ours} bytes marked beside {theirs}: {ratio:.2}"
+            "{language}: {pairs} pairs, {both} by structure in both; {ours} bytes marked beside {theirs}{}",
+            ratio.unwrap_or_default()
         );
     }
     println!("fell back or failed: reins {}, difftastic {}", fallbacks[0], fallbacks[1]);

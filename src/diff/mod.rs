@@ -6,6 +6,7 @@ mod findings;
 mod folding;
 mod hunks;
 mod lines;
+pub mod merge;
 pub mod renames;
 mod structure;
 mod words;

@@ -15,6 +15,7 @@ mod hub;
 mod images;
 mod instructions;
 mod mentions;
+mod merge;
 mod models;
 mod plan;
 mod queries;
@@ -124,20 +125,10 @@ impl Engine {
     pub async fn run(mut self) {
         while self.session.hub().has_watchers() {
             tokio::select! {
-                            Some((watcher, command)) = self.mailbox.1.recv() => match command {
-                                None => {
-             let _ = self.desk.0.send((watcher, ReviewCommand::Follow(false)));
-             self.session.hub().leave(watcher)
+                Some((watcher, command)) = self.mailbox.1.recv() => self.take_mail(watcher, command),
+                // An agent that panicked would leave its watchers waiting for ever.
+                Some(ended) = self.agents.join_next() => if ended.is_err() { break },
             }
-                                Some(command) => {
-                                    if let Err(problem) = self.obey(watcher, command) {
-                                        self.session.hub().send(watcher, Event::Failed(problem));
-                                    }
-                                }
-                            },
-                            // An agent that panicked would leave its watchers waiting for ever.
-                            Some(ended) = self.agents.join_next() => if ended.is_err() { break },
-                        }
         }
         self.session.interrupt_all();
         self.desk.1.shutdown().await;
@@ -147,6 +138,16 @@ impl Engine {
             let _ = self.session.review_controls(&AgentId::main()).await;
         }
         self.session.hub().close();
+    }
+
+    fn take_mail(&mut self, watcher: WatcherId, command: Option<Command>) {
+        let Some(command) = command else {
+            let _ = self.desk.0.send((watcher, ReviewCommand::Follow(false)));
+            return self.session.hub().leave(watcher);
+        };
+        if let Err(problem) = self.obey(watcher, command) {
+            self.session.hub().send(watcher, Event::Failed(problem));
+        }
     }
 
     fn obey(&mut self, watcher: WatcherId, command: Command) -> Result<(), Problem> {

@@ -110,7 +110,8 @@ impl Agent {
     }
 
     async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
-        if !self.verifier.acted {
+        // What a person changed while the model thought is not to pass for the agent's work.
+        if !self.verifier.acted || self.session.setup.attended && !self.verifier.snapshot_due {
             self.unless_interrupted(self.snapshot()).await??;
         }
         (self.verifier.acted, self.verifier.snapshot_due) = (true, true);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::context::{CLEARED, Essentials, budget};
 use super::plan::progress::Undertaking;
+use super::review::authorship::Authorship;
 use super::review::ledger::Ledger;
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
@@ -25,6 +26,7 @@ pub struct State {
     pub accepted_check: Option<String>,
     pub pins: Vec<String>,
     pub review: Ledger,
+    pub authorship: Authorship,
     /// Of all agents.
     pub tally: Tally,
 }
@@ -61,12 +63,18 @@ pub struct AgentState {
 }
 
 impl State {
+    pub fn first_snapshot(&self) -> Option<ObjectId> {
+        self.span.as_ref().map(|(first, _)| first.clone())
+    }
+
     pub fn latest_snapshot(&self) -> Option<ObjectId> {
         self.span.as_ref().map(|(_, latest)| latest.clone())
     }
 
     pub fn apply(&mut self, entry: &Entry) {
-        self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
+        let latest = self.span.as_ref().map(|(_, latest)| latest);
+        self.review.apply(&entry.record, latest);
+        self.authorship.apply(entry, latest);
         match &entry.record {
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),

@@ -2,16 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileStat, HunkPlace, ObjectId};
+use super::{AgentId, FileStat, HunkPlace, ObjectId};
 
-/// Since when changes are shown.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Which changes are shown.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     Turn,
     #[default]
     Session,
     Head,
+    /// Its own in this session, and nobody else's.
+    Agent(AgentId),
 }
 
 /// A file or a folder in the store of snapshots.

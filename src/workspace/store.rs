@@ -133,6 +133,17 @@ impl Store {
         Ok(changes)
     }
 
+    /// The file at `path` in a snapshot.
+    pub fn find(&self, tree: &ObjectId, path: &str) -> io::Result<Option<Node>> {
+        let mut node = Some(Node { mode: FOLDER, id: tree.clone() });
+        for part in path.split('/') {
+            let Some(Node { mode: FOLDER, id }) = node else { return Ok(None) };
+            let is_it = |(name, _): &(Vec<u8>, Node)| String::from_utf8_lossy(name) == part;
+            node = self.tree(&id)?.into_iter().find(is_it).map(|(_, node)| node);
+        }
+        Ok(node.filter(|node| node.mode != FOLDER))
+    }
+
     fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
         let body = self.get(id)?;
         let (mut entries, mut rest) = (Vec::new(), &body[..]);

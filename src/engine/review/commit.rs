@@ -130,9 +130,9 @@ impl Desk {
     /// From HEAD to what was kept, and words about what that leaves out.
     async fn due_for_commit(&mut self) -> Result<(Vec<TreeChange>, String), Refusal> {
         self.scan().await;
-        let in_session = self.list(Scope::Session, false).await?;
+        let in_session = self.list(&Scope::Session, false).await?;
         let (mut steps, mut rest, mut mixed) = (Vec::new(), 0, None);
-        for item in self.items(Scope::Head).await? {
+        for item in self.items(&Scope::Head).await? {
             rest += usize::from(!item.is_kept());
             match item.kept.filter(|kept| *kept != item.change.old) {
                 Some(new) => {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::ledger::kept_since;
-use super::{Desk, Refusal};
+use super::{Desk, Refusal, authorship};
+use crate::diff;
 use crate::diff::renames::{self, Print};
-use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
+use crate::engine::state::State;
 use crate::plan::Change;
-use crate::protocol::{ChangedFile, FileDiff, Kept, Node, Scope, TreeChange};
+use crate::protocol::{ChangedFile, FileDiff, Kept, Node, ObjectId, Scope, TreeChange};
 use crate::text;
 use crate::workspace::{LARGEST_FILE, LINK, Store, UNSTORED};
 
@@ -40,74 +41,57 @@ impl Item {
 }
 
 impl Desk {
-    /// Counting lines takes a diff of each file, which a tab's label can do without.
+    /// Counting lines takes a diff of each file, which a tab's label can do without. Past the first
+    /// few, the counts follow in the background.
     pub async fn list(
         &mut self,
-        scope: Scope,
+        scope: &Scope,
         with_counts: bool,
     ) -> Result<Vec<ChangedFile>, Refusal> {
-        let (mut known, mut files) = (std::mem::take(&mut self.stats), Vec::new());
-        for item in self.items(scope).await? {
+        let items = self.items(scope).await?;
+        if with_counts {
+            self.counts.ask_for(items.iter().take(MOST_COUNTED).map(Item::shown).collect()).await;
+        }
+        let file = |item: Item| {
             let shown = item.shown();
-            let counted = match known.remove(&shown) {
-                None if with_counts && files.len() < MOST_COUNTED => {
-                    Some(self.compare(&shown, CONTEXT_LINES).await?.stat)
-                }
-                found => found,
-            };
-            self.stats.extend(counted.clone().map(|stat| (shown.clone(), stat)));
-            let mut stat =
-                counted.unwrap_or_else(|| FileDiff::without_hunks(&shown.path, kind(&shown)).stat);
+            let bare = || FileDiff::without_hunks(&shown.path, kind(&shown)).stat;
+            let mut stat = self.counts.of(&shown).unwrap_or_else(bare);
             stat.from = item.origin.as_ref().map(|origin| origin.path.clone());
             let kept = match item.kept {
                 _ if item.is_kept() => Kept::All,
                 Some(_) => Kept::Part,
                 None => Kept::Nothing,
             };
-            files.push(ChangedFile { stat, shown, kept });
-        }
-        Ok(files)
+            ChangedFile { stat, shown, kept }
+        };
+        Ok(items.into_iter().map(file).collect())
     }
 
     pub async fn compare(&self, change: &TreeChange, context: usize) -> Result<FileDiff, Refusal> {
         let (store, change) = (self.session.store.clone(), change.clone());
-        blocking(move || {
-            let mut diff = match contents(&store, &change)? {
-                Some([old, new]) => {
-                    diff::report(&change.path, old.as_deref(), new.as_deref(), context).diff
-                }
-                None => FileDiff {
-                    notes: vec![format!(
-                        "not stored: unreadable, or over {}",
-                        text::size(LARGEST_FILE)
-                    )],
-                    ..FileDiff::without_hunks(&change.path, kind(&change))
-                },
-            };
-            let stored =
-                |node: Option<Node>| node.map(|node| node.mode).filter(|mode| *mode != UNSTORED);
-            if let Some((old, new)) = stored(change.old).zip(stored(change.new)) {
-                diff.note_modes(old, new);
-            }
-            Ok(diff)
-        })
-        .await
+        blocking(move || compare(&store, &change, context)).await
     }
 
-    pub async fn items(&mut self, scope: Scope) -> Result<Vec<Item>, Refusal> {
-        let start = self.session.state(|state| match scope {
-            Scope::Turn => state.review.turn_start.clone(),
-            Scope::Session | Scope::Head => state.span.as_ref().map(|(first, _)| first.clone()),
-        });
+    pub async fn items(&mut self, scope: &Scope) -> Result<Vec<Item>, Refusal> {
         let session = self.session.clone();
-        let mut changes = match (scope, start.zip(self.present())) {
-            (Scope::Head, _) => self.since_head().await?,
-            (_, None) => return Ok(Vec::new()),
-            (_, Some((start, now))) => {
-                let store = session.store.clone();
-                blocking(move || store.compare(&start, &now)).await.map_err(unreadable)?
-            }
+        let (store, first) = (session.store.clone(), session.state(State::first_snapshot));
+        let since = async |start: Option<ObjectId>, now: ObjectId| {
+            let store = store.clone();
+            blocking(move || store.compare(start.as_ref().unwrap_or(&now), &now)).await
         };
+        let mut changes = match (scope, self.present()) {
+            (Scope::Head, _) => Ok(self.since_head().await?),
+            (_, None) => return Ok(Vec::new()),
+            (Scope::Session, Some(now)) => since(first, now).await,
+            (Scope::Turn, Some(now)) => {
+                since(session.state(|state| state.review.turn_start.clone()), now).await
+            }
+            (Scope::Agent(agent), Some(now)) => {
+                let deeds = session.state(|state| state.authorship.deeds_of(agent));
+                blocking(move || authorship::changes(&store, deeds, &now)).await
+            }
+        }
+        .map_err(unreadable)?;
         Ok(blocking(move || {
             // An earlier snapshot can hold a file that has since become a secret.
             let (layout, root) = (session.workspace.bounds().layout, session.workspace.root());
@@ -196,6 +180,25 @@ impl Desk {
         self.checked_out.insert(key, node.clone());
         Ok(node)
     }
+}
+
+/// Blocks.
+pub fn compare(store: &Store, change: &TreeChange, context: usize) -> Result<FileDiff, Refusal> {
+    let mut diff = match contents(store, change)? {
+        Some([old, new]) => {
+            diff::report(&change.path, old.as_deref(), new.as_deref(), context).diff
+        }
+        None => FileDiff {
+            notes: vec![format!("not stored: unreadable, or over {}", text::size(LARGEST_FILE))],
+            ..FileDiff::without_hunks(&change.path, kind(change))
+        },
+    };
+    let stored =
+        |node: &Option<Node>| node.as_ref().map(|node| node.mode).filter(|mode| *mode != UNSTORED);
+    if let Some((old, new)) = stored(&change.old).zip(stored(&change.new)) {
+        diff.note_modes(old, new);
+    }
+    Ok(diff)
 }
 
 pub fn kind(change: &TreeChange) -> Change {

@@ -2,7 +2,9 @@
 //!
 //! One task serves all of it in order, so a verdict never overtakes the one before it.
 
+pub mod authorship;
 mod commit;
+mod counts;
 pub mod ledger;
 mod listing;
 mod verdicts;
@@ -14,14 +16,13 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+use self::counts::Counts;
 use super::agent::Agent;
 use super::blocking;
 use super::hub::WatcherId;
 use super::session::Session;
 use super::state::State;
-use crate::protocol::{
-    Event, FileStat, Node, ObjectId, Problem, ReviewCommand, Topic, TreeChange, Verdict,
-};
+use crate::protocol::{Event, Node, ObjectId, Problem, ReviewCommand, Topic, Verdict};
 use crate::workspace::Lookout;
 
 /// An editor saves in several steps, which this joins into one.
@@ -39,7 +40,7 @@ pub struct Desk {
     /// The files as they were last found, and the journal's latest snapshot at that time.
     scanned: Option<(ObjectId, Option<ObjectId>)>,
     next_scan: Instant,
-    stats: HashMap<TreeChange, FileStat>,
+    counts: Counts,
     /// An undo of these has been refused.
     passed_over: Vec<Verdict>,
     /// From a path and an id of git's to our own copy.
@@ -51,14 +52,14 @@ impl Desk {
         session: Arc<Session>,
         mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
     ) {
-        let (followers, stats, passed_over, checked_out) = Default::default();
+        let (followers, passed_over, checked_out) = Default::default();
         let mut desk = Self {
+            counts: Counts::new(session.clone()),
             session,
             followers,
             lookout: None,
             scanned: None,
             next_scan: Instant::now(),
-            stats,
             passed_over,
             checked_out,
         };
@@ -103,7 +104,7 @@ impl Desk {
                 return Ok(None);
             }
             ReviewCommand::List(scope) => {
-                let files = self.list(scope, self.followers.contains(&watcher)).await;
+                let files = self.list(&scope, self.followers.contains(&watcher)).await;
                 return Ok(Some(Event::Changes { scope, files }));
             }
             ReviewCommand::Show { shown, context } => {
@@ -113,10 +114,10 @@ impl Desk {
             ReviewCommand::Commit(None) => return self.draft_commit().await.map(Some),
             ReviewCommand::Commit(Some(message)) => Ok(Some(self.commit(message).await)),
             ReviewCommand::Keep { scope, shown, hunk } => {
-                self.keep(scope, &shown, hunk).await.map(|()| None)
+                self.keep(&scope, &shown, hunk).await.map(|()| None)
             }
             ReviewCommand::Revert { scope, shown, hunk } => {
-                self.revert(scope, &shown, hunk).await.map(Some)
+                self.revert(&scope, &shown, hunk).await.map(Some)
             }
             ReviewCommand::Undo => self.undo().await.map(Some),
         };

@@ -21,7 +21,7 @@ const MOST_LINES_TOLD: usize = 60;
 impl Desk {
     pub async fn keep(
         &mut self,
-        scope: Scope,
+        scope: &Scope,
         shown: &[TreeChange],
         hunk: Option<HunkPlace>,
     ) -> Result<(), Refusal> {
@@ -41,7 +41,7 @@ impl Desk {
 
     pub async fn revert(
         &mut self,
-        scope: Scope,
+        scope: &Scope,
         shown: &TreeChange,
         hunk: Option<HunkPlace>,
     ) -> Result<Event, Refusal> {
@@ -89,7 +89,7 @@ impl Desk {
 
     async fn still_shown(
         &mut self,
-        scope: Scope,
+        scope: &Scope,
         shown: &[TreeChange],
     ) -> Result<Vec<Item>, Refusal> {
         let (mut items, wanted) = (self.items(scope).await?, shown.iter().collect::<HashSet<_>>());

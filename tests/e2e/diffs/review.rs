@@ -262,3 +262,35 @@ fn a_revert_before_any_prompt_can_be_undone_after_a_restart() {
     terminal.expect("Undid reverting a.txt");
     assert_eq!(project.text("a.txt"), "mine\n");
 }
+
+#[test]
+fn the_agents_own_scope_leaves_the_users_edits_out_and_a_revert_spares_them() {
+    let project = Project::new();
+    project.write("a.py", code([0; 3]));
+    let root = project.root.clone();
+    let users_edits = move || {
+        std::fs::write(root.join("a.py"), code([7, 5, 0])).unwrap();
+        std::fs::write(root.join("mine.txt"), "mine\n").unwrap();
+    };
+    let replies = [
+        bash("sed -i '10s/0/7/' a.py"),
+        bash("sed -i 's/return 0/return 7/' a.py").after(users_edits),
+    ];
+    let terminal = project.open(&[], replies);
+    terminal.send("Change it");
+    terminal.expect("unverified");
+    terminal.send("/changes");
+    terminal.expect("mine.txt");
+    for scope in ["in this turn", "no git repository", "by the agent"] {
+        terminal.press("t");
+        terminal.expect(scope);
+    }
+    terminal.expect_gone("mine.txt");
+    assert_lacks(terminal.expect("def first · 1 of 2"), "~ def second");
+    terminal.press("N");
+    terminal.expect("No files have changed by the agent");
+    assert_eq!(
+        (project.text("a.py"), project.text("mine.txt")),
+        (code([0, 5, 0]), "mine\n".into())
+    );
+}

@@ -52,6 +52,7 @@ impl ChangesView {
         match self.scope {
             Scope::Turn => "in this turn",
             Scope::Session => "in this session",
+            Scope::Agent(_) => "by the agent",
             Scope::Head => "since HEAD",
         }
     }

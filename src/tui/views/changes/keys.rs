@@ -25,7 +25,7 @@ pub const KEYS: [(&str, &str); 15] = [
     ("c", "Comment on the line"),
     ("enter", "Send all comments as one message"),
     ("o", "Open the line in $EDITOR"),
-    ("t", "Show this session, this turn, or everything since HEAD"),
+    ("t", "Show this session, this turn, all since HEAD, or the agent's own edits"),
     ("s", "Side by side, or unified"),
     ("+, -", "More or less context"),
     ("z", "Unfold lock files, generated files and changes of layout"),
@@ -102,7 +102,7 @@ impl ChangesView {
     }
 
     fn verdict(&self, letter: char) -> Reaction {
-        let scope = self.scope;
+        let scope = self.scope.clone();
         let current = self
             .reader
             .as_ref()
@@ -162,7 +162,8 @@ impl ChangesView {
         self.scope = match self.scope {
             Scope::Session => Scope::Turn,
             Scope::Turn => Scope::Head,
-            Scope::Head => Scope::Session,
+            Scope::Head => Scope::Agent(AgentId::main()),
+            Scope::Agent(_) => Scope::Session,
         };
         self.list_due = true;
     }

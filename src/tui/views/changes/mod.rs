@@ -134,7 +134,7 @@ impl ChangesView {
         let requests = [
             is_turned.then_some(ReviewCommand::Follow(is_shown)),
             show.map(|(shown, context)| ReviewCommand::Show { shown, context }),
-            is_due.then_some(ReviewCommand::List(self.scope)),
+            is_due.then_some(ReviewCommand::List(self.scope.clone())),
         ];
         requests.into_iter().flatten().map(Command::Review).collect()
     }
