@@ -9,6 +9,7 @@ use crate::policy::{Grant, HostRule};
 use crate::protocol::Mode;
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
+pub const DEFAULT_JOBS: u8 = 4;
 
 /// A terminal workbench for coding agents: read the plan, approve it, and let checks decide
 /// whether the work is done.
@@ -30,7 +31,7 @@ pub struct Cli {
 pub enum Command {
     /// Work on one prompt without a screen
     #[command(after_help = "Exit codes: 0 finished, and no check fails; 1 other; 2 usage or \
-        configuration; 3 a check fails; 4 provider; 5 a limit was reached; 130 interrupted.")]
+        configuration; 3 a check or a task fails; 4 provider; 5 a limit was reached; 130 interrupted.")]
     Run {
         /// What to do; `-`, or nothing, reads it from standard input
         prompt: Vec<String>,
@@ -134,6 +135,10 @@ pub struct Flags {
     #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_TURNS,
           value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: u32,
+    /// Most agents at work at once
+    #[arg(short, long, value_name = "N", global = true, default_value_t = DEFAULT_JOBS,
+          value_parser = clap::value_parser!(u8).range(1..=128))]
+    pub jobs: u8,
     /// Stop once the session has cost this many US dollars
     #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
     pub max_cost: Option<f64>,

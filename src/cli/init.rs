@@ -138,7 +138,7 @@ async fn hosts(manager: &Manager, sandbox: &Arc<Sandbox>, root: &Path) -> Vec<Ho
     let knocked = Arc::default();
     let reach = Reach::confined(sandbox.clone(), true, Recorder(Arc::clone(&knocked)));
     let (output_folder, masks) = (sandbox.temp(), Default::default());
-    let shell = Shell { folder: root.to_owned(), output_folder, masks, reach };
+    let shell = Shell { folder: root.to_owned(), output_folder, masks, reach, rehoming: None };
     let (script, never) =
         (format!("exec 2>/dev/null\n{}", manager.probe), CancellationToken::new());
     let finished = run_command(&shell, &script, Some(PATIENCE), &never, drop).await;

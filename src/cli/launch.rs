@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::args::{DEFAULT_MAX_TURNS, Flags};
+use super::args::{DEFAULT_JOBS, DEFAULT_MAX_TURNS, Flags};
 use super::demo;
 use crate::config::{Config, Environment, Home};
 use crate::engine::Setup;
@@ -31,6 +31,7 @@ pub struct Launch {
     pub mode: Option<Mode>,
     pub checks: Vec<String>,
     max_turns: u32,
+    jobs: u8,
     max_cost: Option<f64>,
     pins: Vec<String>,
     trace: Option<PathBuf>,
@@ -51,6 +52,7 @@ impl Launch {
             mode: flags.mode,
             checks: flags.checks,
             max_turns: flags.max_turns,
+            jobs: flags.jobs,
             max_cost: flags.max_cost,
             pins: flags.pins,
             trace: flags.trace,
@@ -89,6 +91,7 @@ impl Launch {
             mode: None,
             checks: Vec::new(),
             max_turns: DEFAULT_MAX_TURNS,
+            jobs: DEFAULT_JOBS,
             max_cost: None,
             pins: Vec::new(),
             trace: None,
@@ -232,6 +235,7 @@ impl Launch {
             required_checks: self.checks.clone(),
             configured_checks,
             max_turns: self.max_turns,
+            jobs: self.jobs.into(),
             max_cost: self.max_cost,
             pins: self.pins.clone(),
             save_plan: self.save_plan.clone(),

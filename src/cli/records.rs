@@ -38,8 +38,7 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
     let story: String = entries
         .iter()
         .map(|entry| {
-            narrator.tell(&entry.record)
-                + &entry.record.reply().map(ledger_line).unwrap_or_default()
+            narrator.tell(entry) + &entry.record.reply().map(ledger_line).unwrap_or_default()
         })
         .collect();
     Ok(format!("Session {} in {}\n{story}", session.id, session.workspace.display()))

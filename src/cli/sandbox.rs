@@ -71,6 +71,7 @@ pub async fn run(
         output_folder: "".into(),
         masks: settings.secrecy.masks,
         reach,
+        rehoming: None,
     };
     let mut process = shell
         .attach(words)

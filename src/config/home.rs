@@ -72,10 +72,29 @@ impl Home {
         self.data.join("caches")
     }
 
+    pub fn worktrees(&self) -> PathBuf {
+        self.data.join("worktrees")
+    }
+
+    pub fn leases(&self) -> PathBuf {
+        self.data.join("leases")
+    }
+
     /// What no agent may read.
-    pub fn private_paths(&self) -> [PathBuf; 7] {
+    pub fn private_paths(&self) -> [PathBuf; 9] {
         let (keys, trust, history) = (self.keys_file(), self.trust_file(), self.history_file());
-        [keys, trust, history, self.sessions(), self.snapshots(), self.ledgers(), self.caches()]
+        let (sessions, snapshots, ledgers) = (self.sessions(), self.snapshots(), self.ledgers());
+        [
+            keys,
+            trust,
+            history,
+            sessions,
+            snapshots,
+            ledgers,
+            self.caches(),
+            self.worktrees(),
+            self.leases(),
+        ]
     }
 
     /// What no agent may change.

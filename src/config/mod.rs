@@ -22,7 +22,7 @@ pub use known_models::known_at;
 pub use model::{Endpoint, Facts, Model, NO_SUBSCRIPTIONS, normalize_base_url};
 pub use presets::{Loader, PRESETS, Preset};
 
-use self::boundary::{CredentialConfig, NetworkConfig, SandboxConfig};
+use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
 use crate::policy::Rules;
 use crate::protocol::Problem;
 
@@ -31,7 +31,13 @@ use crate::protocol::Problem;
 pub struct Config {
     model: Option<String>,
     checks: Option<Vec<String>>,
+    /// A task is refused if this command finds something new in its work.
+    pub lint: Option<String>,
     pub theme: Option<String>,
+    #[serde(default)]
+    pub worktree: WorktreeConfig,
+    #[serde(default)]
+    pub routing: RoutingConfig,
     #[serde(default)]
     providers: BTreeMap<String, ProviderConfig>,
     #[serde(default)]
@@ -47,6 +53,20 @@ pub struct Config {
     /// Files that were passed over, and why.
     #[serde(skip)]
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorktreeConfig {
+    /// In the form of a `.gitignore`, after the usual ones.
+    pub copy: Vec<Glob>,
+    pub setup: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoutingConfig {
+    pub reviewer: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -140,7 +160,11 @@ impl Config {
         self.extend_boundary(&mut later);
         set(&mut self.model, later.model);
         set(&mut self.checks, later.checks);
+        set(&mut self.lint, later.lint);
         set(&mut self.theme, later.theme);
+        self.worktree.copy.extend(later.worktree.copy);
+        set(&mut self.worktree.setup, later.worktree.setup);
+        set(&mut self.routing.reviewer, later.routing.reviewer);
         for (name, later) in later.providers {
             let provider = self.providers.entry(name).or_default();
             set(&mut provider.base_url, later.base_url);

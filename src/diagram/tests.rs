@@ -7,19 +7,21 @@ use fastrand::Rng;
 use super::layout::{Edge, Layout, Style, lay_out};
 use super::*;
 
-const STYLES: [Style; 4] = [
+const STYLES: [Style; 5] = [
     Style::Steps { beside: true },
     Style::Steps { beside: false },
     Style::BoxesDown,
     Style::BoxesRight,
+    Style::Names,
 ];
 const NODE: char = '#';
 const LABEL: char = 'x';
 
 fn random_graph(rng: &mut Rng, style: Style) -> (Vec<(usize, usize)>, Vec<Edge>) {
     let count = if rng.bool() { rng.usize(1..7) } else { rng.usize(1..25) };
-    let height =
-        |rng: &mut Rng| if matches!(style, Style::Steps { .. }) { 1 } else { rng.usize(3..7) };
+    let height = |rng: &mut Rng| {
+        if matches!(style, Style::Steps { .. } | Style::Names) { 1 } else { rng.usize(3..7) }
+    };
     let sizes = (0..count).map(|_| (rng.usize(1..20), height(rng))).collect();
     let edge = |rng: &mut Rng| {
         let from = rng.usize(..count);
@@ -74,7 +76,7 @@ fn follow(picture: &[Vec<char>], start: Point, first: Point) -> Option<(Vec<Poin
 
 #[test]
 fn nothing_overlaps_and_every_edge_can_be_followed_from_its_source_to_its_target() {
-    for (seed, style) in (0..1_200).zip(STYLES.into_iter().cycle()) {
+    for (seed, style) in (0..1_500).zip(STYLES.into_iter().cycle()) {
         let (sizes, edges) = random_graph(&mut Rng::with_seed(seed), style);
         let layout = lay_out(&sizes, &edges, style);
         let text = draw(&layout, &edges);

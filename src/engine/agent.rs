@@ -3,22 +3,27 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Step;
+use super::context::budget;
+use super::crew::{Mandate, Rounds};
+use super::models::Seat;
 use super::repeats::Repeats;
 use super::session::Session;
+use super::site::Site;
 use super::state::AgentState;
 use super::verify::Verifier;
 use super::{blocking, mentions};
 use crate::plan::Plan;
 use crate::protocol::{
-    Activity, AgentId, CommandRun, Delta, Event, Layer, Problem, Record, Status, Stop, Topic,
-    TurnEnd,
+    Activity, AgentId, CommandRun, Delta, Event, Layer, Member, Mode, Problem, Record, Role,
+    Status, Stop, ToolSpec, Topic, TurnEnd,
 };
 use crate::sandbox::Reach;
 use crate::text;
-use crate::tools::{self, Files};
+use crate::tools::{self, Files, Jobs};
 
 const MOST_CUT_REPLIES: u32 = 3;
 const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
@@ -28,7 +33,13 @@ pub enum Work {
     Prompt(String),
     Shell(String),
     Compact,
-    Plan { plan: Box<Plan>, remarks: Vec<String>, prompt: Option<String> },
+    /// The rest of the approved plan's tasks.
+    Tasks,
+    Plan {
+        plan: Box<Plan>,
+        remarks: Vec<String>,
+        prompt: Option<String>,
+    },
 }
 
 /// Why a turn ends before the verifier has spoken.
@@ -49,6 +60,13 @@ impl From<Problem> for Halt {
 pub struct Agent {
     pub session: Arc<Session>,
     pub id: AgentId,
+    pub role: Role,
+    pub site: Arc<Site>,
+    pub jobs: Arc<Jobs>,
+    /// In place of the session's.
+    pub own_seat: Option<Arc<Mutex<Seat>>>,
+    pub tools: Vec<ToolSpec>,
+    pub tool_tokens: usize,
     pub cancel: CancellationToken,
     /// What the model knew when it wrote its last reply. News in the result of one of that
     /// reply's calls has not reached it yet, so the later calls must not count on it.
@@ -57,20 +75,53 @@ pub struct Agent {
     pub verifier: Verifier,
     /// The user wants the approved plan carried out without the conversation so far.
     pub starts_afresh: bool,
+    /// Its next step is to run the plan's tasks, and not to ask the model.
+    pub mandate: Option<Mandate>,
+    pub rounds: Rounds,
 }
 
 impl Agent {
-    pub fn new(session: Arc<Session>, id: AgentId) -> Self {
-        let cancel = session.engage(&id);
-        let files = session.files(&id);
+    /// The main one.
+    pub fn new(session: Arc<Session>) -> Self {
+        let (site, jobs) = (session.site.clone(), session.jobs.clone());
+        Self::engage(session, AgentId::main(), Role::Main, site, jobs, CancellationToken::new())
+    }
+
+    /// One that works for this agent, starts where it is, and is interrupted with it.
+    pub fn delegate(&self, member: &Member, own_seat: Option<Arc<Mutex<Seat>>>) -> Self {
+        let (session, site, cancel) =
+            (self.session.clone(), self.site.clone(), self.cancel.child_token());
+        let agent =
+            Self::engage(session, member.agent.clone(), member.role, site, Arc::default(), cancel);
+        Self { own_seat, ..agent }
+    }
+
+    fn engage(
+        session: Arc<Session>,
+        id: AgentId,
+        role: Role,
+        site: Arc<Site>,
+        jobs: Arc<Jobs>,
+        cancel: CancellationToken,
+    ) -> Self {
+        session.engage(&id, &cancel, &jobs);
+        let tools = tools::specs(role);
         Self {
+            files: files(&session, &site, &id),
             session,
             id,
+            role,
+            site,
+            jobs,
+            own_seat: None,
+            tool_tokens: budget::of_tools(&tools),
+            tools,
             cancel,
-            files,
             repeats: Repeats::default(),
             verifier: Verifier::default(),
             starts_afresh: false,
+            mandate: None,
+            rounds: Rounds::default(),
         }
     }
 
@@ -81,6 +132,10 @@ impl Agent {
             let outcome = match work {
                 Work::Prompt(text) => self.turn(text).await,
                 Work::Plan { plan, remarks, prompt } => self.take_up(*plan, remarks, prompt).await,
+                Work::Tasks => {
+                    self.mandate = Some(Mandate::default());
+                    self.turn("Go on with the plan.".into()).await
+                }
                 Work::Compact => self.compact().await,
                 Work::Shell(command) => self.user_command(command).await,
             };
@@ -91,18 +146,23 @@ impl Agent {
             let queued = self.state(|state| state.queue.front().cloned());
             let Some(text) = queued.filter(|_| self.session.hub().has_watchers()) else { break };
             work = Work::Prompt(text);
-            self = Self::new(self.session, self.id);
+            self = Self::new(self.session);
         }
         self.session.release(&self.id);
     }
 
     /// Closes the turn that a crash left open. Nothing runs again.
-    pub fn recover(self) -> Result<(), Problem> {
+    pub fn recover(session: Arc<Session>, id: AgentId) -> Result<(), Problem> {
+        let (site, cancel) = (session.site.clone(), CancellationToken::new());
+        Self::engage(session, id, Role::Main, site, Arc::default(), cancel).close_turn()
+    }
+
+    fn close_turn(self) -> Result<(), Problem> {
         self.close_open_calls()?;
         let reason = "Reins stopped in the middle of this turn".to_owned();
         self.end_turn(TurnEnd::new(Status::Interrupted, reason))?;
         self.session.release(&self.id);
-        if self.state(|state| state.baseline.is_some()) {
+        if self.id.is_main() && self.state(|state| state.baseline.is_some()) {
             tokio::spawn(async move { self.snapshot().await });
         }
         Ok(())
@@ -113,8 +173,8 @@ impl Agent {
         self.close_open_calls()?;
         self.give_instructions().await?;
         self.deliver(prompt).await?;
-        self.session.tracker.warm_up();
-        self.session.sandbox.iter().for_each(|sandbox| sandbox.refresh_caches());
+        self.site.tracker.warm_up();
+        self.site.sandbox.iter().for_each(|sandbox| sandbox.refresh_caches());
         let (status, reason) = match self.converse().await {
             Ok(verdict) => verdict,
             Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
@@ -126,8 +186,8 @@ impl Agent {
             }
         };
         self.close_open_calls()?;
-        if self.session.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used()) {
-            self.session.review_controls(&self.id).await?;
+        if self.site.has_run_commands() {
+            self.review_controls().await?;
         }
         let mut end = TurnEnd::new(status, reason);
         self.account_for_changes(&mut end).await;
@@ -135,22 +195,35 @@ impl Agent {
         self.end_turn(end)
     }
 
-    async fn converse(&mut self) -> Result<(Status, String), Halt> {
-        let mut cut_replies = 0;
+    pub async fn converse(&mut self) -> Result<(Status, String), Halt> {
+        if let Some(mandate) = self.mandate.take() {
+            return self.conduct(mandate).await;
+        }
+        let (mut cut_replies, mut lease) = (0, None);
         let limit = self.session.setup.max_turns;
         for _ in 0..limit {
             if std::mem::take(&mut self.starts_afresh) {
                 self.start_afresh()?;
             }
-            self.check_interrupt()?;
+            self.wait_for_working_mode().await?;
+            if let Some(task) = self.task_in_place().filter(|_| lease.is_none()) {
+                lease = Some(self.lease(&task).await?);
+            }
             while let Some(text) = self.state(|state| state.queue.front().cloned()) {
                 self.deliver(text).await?;
             }
             self.brief_on_mode()?;
             self.brief_on_pins()?;
             self.brief_on_reverts()?;
-            let reply = self.request().await?;
+            let reply = match std::mem::take(&mut self.rounds.is_newly_moved_in) {
+                true => tokio::join!(self.request(), self.commit_base()).0?,
+                false => self.request().await?,
+            };
             let step = self.run_calls(&reply.calls).await?;
+            if let Some(mandate) = self.mandate.take() {
+                drop(lease);
+                return self.conduct(mandate).await;
+            }
 
             cut_replies = if reply.stop == Stop::Length { cut_replies + 1 } else { 0 };
             if cut_replies > MOST_CUT_REPLIES {
@@ -160,7 +233,9 @@ impl Agent {
             } else if step != Step::Working
                 && self.state(|state| state.queue.is_empty())
                 && let Some(verdict) = self.verify().await?
-                && (step == Step::Stopped || verdict.0 != Status::Unverified)
+                && (step == Step::Stopped
+                    || verdict.0 != Status::Unverified
+                    || self.role != Role::Main)
             {
                 if step == Step::Idling {
                     self.notify(
@@ -175,7 +250,7 @@ impl Agent {
     }
 
     async fn deliver(&self, text: String) -> Result<(), Problem> {
-        let (files, uploads) = (self.session.files(&self.id), self.session.uploads.clone());
+        let (files, uploads) = (self.files_now(), self.session.uploads.clone());
         let mentions::Delivery { prompt, paths, warnings } =
             blocking(move || mentions::prompt(text, &files, &uploads)).await;
         self.record(prompt)?;
@@ -186,14 +261,14 @@ impl Agent {
     async fn user_command(&self, command: String) -> Result<(), Problem> {
         self.give_instructions().await?;
         self.show(Delta::Started { command: command.clone(), check: false });
-        self.session.review_controls(&self.id).await?;
-        let shell = self.session.shell(Reach::Free { withheld: Vec::new(), path: None });
+        self.review_controls().await?;
+        let shell =
+            self.session.shell(&self.site, Reach::Free { withheld: Vec::new(), path: None });
         let preview = |output| self.show(Delta::Output(output));
         let finished = tools::run_command(&shell, &command, None, &self.cancel, preview).await;
-        let result =
-            self.session.jobs.conclude(finished.map_err(|e| cannot_start(&command, &e))?).await;
-        self.session.review_controls(&self.id).await?;
-        let workspace = self.session.workspace.clone();
+        let result = self.jobs.conclude(finished.map_err(|e| cannot_start(&command, &e))?).await;
+        self.review_controls().await?;
+        let workspace = self.site.workspace.clone();
         blocking(move || workspace.boundary().user_took_part()).await;
         let (ok, summary, output) = (result.ok(), result.summary, result.output);
         self.record(Record::Shell(CommandRun { command, ok, summary, output }))
@@ -205,6 +280,28 @@ impl Agent {
             end.unsent = self.state(|state| state.queue.clone().into());
         }
         self.record(Record::TurnEnd(end))
+    }
+
+    /// For an agent that only reads, always `plan`.
+    pub fn mode(&self) -> Mode {
+        if self.role.only_reads() {
+            Mode::Plan
+        } else {
+            self.session.policy(|policy| policy.mode())
+        }
+    }
+
+    /// Plan mode holds a sub-agent's work until the user leaves it.
+    pub async fn wait_for_working_mode(&self) -> Result<(), Halt> {
+        while self.role != Role::Main && !self.role.only_reads() && self.mode() == Mode::Plan {
+            self.set_activity(Activity::Waiting("held by plan mode".into()));
+            self.unless_interrupted(self.session.stir.notified()).await?;
+        }
+        self.check_interrupt()
+    }
+
+    pub fn files_now(&self) -> Files {
+        files(&self.session, &self.site, &self.id)
     }
 
     pub fn check_interrupt(&self) -> Result<(), Halt> {
@@ -238,6 +335,15 @@ impl Agent {
 
     pub fn state<T>(&self, read: impl FnOnce(&AgentState) -> T) -> T {
         self.session.agent_state(&self.id, read)
+    }
+}
+
+fn files(session: &Session, site: &Site, agent: &AgentId) -> Files {
+    Files {
+        workspace: site.workspace.clone(),
+        store: session.store.clone(),
+        masks: session.setup.boundary.secrecy.masks.clone(),
+        seen: session.agent_state(agent, |state| state.seen.clone()),
     }
 }
 

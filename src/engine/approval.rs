@@ -48,9 +48,26 @@ impl Agent {
     }
 
     pub async fn ask_user(&self, call: AskUser) -> Result<CallResult, Halt> {
+        let output = match self.choose(call).await? {
+            Ok((answer, Chooser::User)) => format!("The user answered: {answer}"),
+            Ok((answer, Chooser::Default)) => {
+                format!("The user is away. Go on with your recommendation: {answer}")
+            }
+            Err(result) => return Ok(result),
+        };
+        Ok(CallResult::done("answered", output))
+    }
+
+    /// The answer and who gave it, or else what the model is told in its place.
+    pub async fn choose(
+        &self,
+        call: AskUser,
+    ) -> Result<Result<(String, Chooser), CallResult>, Halt> {
         let AskUser { question, options, recommended } = call;
         let Some(default) = options.get(recommended).cloned() else {
-            return Ok(CallResult::failed("recommended must be an index into options, from 0."));
+            return Ok(Err(CallResult::failed(
+                "recommended must be an index into options, from 0.",
+            )));
         };
         let (answer, by) = if self.session.setup.attended {
             let choice = Question::Choice {
@@ -65,26 +82,20 @@ impl Agent {
                 Answer::Yes | Answer::Always | Answer::Forever => (default, Chooser::User),
                 Answer::Text(words) => (words, Chooser::User),
                 no @ (Answer::No { .. } | Answer::Plan { .. }) => {
-                    return Ok(rejection("question", &no));
+                    return Ok(Err(rejection("question", &no)));
                 }
             }
         } else {
             (default, Chooser::Default)
         };
-        let output = match by {
-            Chooser::User => format!("The user answered: {answer}"),
-            Chooser::Default => {
-                format!("The user is away. Go on with your recommendation: {answer}")
-            }
-        };
-        self.record(Record::Decision { question, answer, by })?;
-        Ok(CallResult::done("answered", output))
+        self.record(Record::Decision { question, answer: answer.clone(), by })?;
+        Ok(Ok((answer, by)))
     }
 
     /// The mode is told in the conversation, so that the system prompt never changes.
     pub fn brief_on_mode(&self) -> Result<(), Problem> {
         let on = self.session.policy(|policy| policy.mode()) == Mode::Plan;
-        if on == self.state(|state| state.told_plan_mode) {
+        if !self.id.is_main() || on == self.state(|state| state.told_plan_mode) {
             return Ok(());
         }
         self.brief(Topic::PlanMode { on }, if on { PLAN_MODE_ON } else { PLAN_MODE_OFF })

@@ -1,4 +1,5 @@
-//! Runs the calls of one reply, in order, except that neighbours which only read run side by side.
+//! Runs the calls of one reply, in order, except that neighbours which only read, or which spawn
+//! agents, run side by side.
 //!
 //! Every call gets exactly one result.
 
@@ -35,9 +36,9 @@ impl Agent {
             return Ok(Step::Stopped);
         }
         self.set_activity(Activity::Working);
-        self.files = self.session.files(&self.id);
+        self.files = self.files_now();
         self.repeats.next_reply();
-        let parsed: Vec<Parsed> = calls.iter().map(tools::parse).collect();
+        let parsed: Vec<Parsed> = calls.iter().map(|call| tools::parse(call, self.role)).collect();
         let paths =
             parsed.iter().flatten().flat_map(Invocation::paths).map(str::to_owned).collect();
         let outcome = self.run_in_order(calls, parsed).await;
@@ -74,15 +75,18 @@ impl Agent {
         calls: &[ToolCall],
         parsed: Vec<Parsed>,
     ) -> Result<(u32, bool), Halt> {
-        let only_reads = |(_, parsed): &(_, Parsed)| matches!(parsed, Ok(Invocation::Look(_)));
+        let go_together =
+            |(_, first): &(_, Parsed), (_, next): &(_, Parsed), count| match (first, next) {
+                (Ok(Invocation::Look(_)), Ok(Invocation::Look(_))) => count < MOST_AT_ONCE,
+                (Ok(Invocation::Spawn(_)), Ok(Invocation::Spawn(_))) => true,
+                _ => false,
+            };
         let mut pending = calls.iter().zip(parsed).peekable();
         let (mut repeats, mut idle, mut rejected) = (0, true, false);
         while let Some(first) = pending.next() {
             self.check_interrupt()?;
             let mut batch = vec![first];
-            while only_reads(&batch[0])
-                && batch.len() < MOST_AT_ONCE
-                && let Some(next) = pending.next_if(only_reads)
+            while let Some(next) = pending.next_if(|next| go_together(&batch[0], next, batch.len()))
             {
                 batch.push(next);
             }
@@ -90,7 +94,7 @@ impl Agent {
             let results = if rejected {
                 vec![CallResult::new(Outcome::Cancelled, "not run", AFTER_REJECTION); calls.len()]
             } else {
-                self.run_batch(calls[0], parsed).await?
+                self.run_batch(&calls, parsed).await?
             };
             for (call, result) in calls.into_iter().zip(results) {
                 rejected |= result.outcome == Outcome::Rejected;
@@ -104,14 +108,14 @@ impl Agent {
         Ok((repeats, idle))
     }
 
-    /// A batch is one call, or several that only read.
+    /// A batch is one call, or several that only read, or several that spawn agents.
     async fn run_batch(
         &mut self,
-        first: &ToolCall,
+        calls: &[&ToolCall],
         batch: Vec<Parsed>,
     ) -> Result<Vec<CallResult>, Halt> {
-        let mut looks = Vec::new();
-        for parsed in batch {
+        let (mut looks, mut spawns) = (Vec::new(), Vec::new());
+        for (&call, parsed) in calls.iter().zip(batch) {
             let result = match parsed {
                 Ok(Invocation::Look(look)) => {
                     self.offer_paths(
@@ -124,14 +128,22 @@ impl Agent {
                     looks.push(blocking(move || look.run(&files, &cancel)));
                     continue;
                 }
-                Ok(Invocation::Edit(edit)) => self.edit(first, edit).await?,
-                Ok(Invocation::Bash(bash)) => self.bash(first, &bash).await?,
+                Ok(Invocation::Spawn(spawn)) => {
+                    spawns.push((call, spawn));
+                    continue;
+                }
+                Ok(Invocation::RequestFiles(request)) => self.request_files(request).await?,
+                Ok(Invocation::Edit(edit)) => self.edit(call, edit).await?,
+                Ok(Invocation::Bash(bash)) => self.bash(call, &bash).await?,
                 Ok(Invocation::Job(job)) => self.job(&job).await?,
                 Ok(Invocation::AskUser(question)) => self.ask_user(question).await?,
-                Ok(Invocation::ProposePlan(plan)) => self.propose_plan(first, *plan).await?,
+                Ok(Invocation::ProposePlan(plan)) => self.propose_plan(call, *plan).await?,
                 Err(mistake) => CallResult::new(Outcome::Failed, "invalid", mistake),
             };
             return Ok(vec![result]);
+        }
+        if !spawns.is_empty() {
+            return self.spawn(spawns).await;
         }
         let results = self.unless_interrupted(join_all(looks)).await?;
         for (path, content) in results.iter().flat_map(|result| result.seen.clone()) {

@@ -1,6 +1,8 @@
 //! Takes a command of the agent's, or a check, through the boundary: where it runs, whether it
 //! may, and what the model and the user need to hear afterwards.
 
+use std::sync::atomic::Ordering;
+
 use super::agent::{Agent, Halt};
 use super::approval::{Consent, refusal, rejection};
 use super::blocking;
@@ -11,11 +13,19 @@ use crate::sandbox::{Reach, Shell};
 
 impl Agent {
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
-        let (session, command) = (self.session.clone(), command.to_owned());
+        let (session, site, command) =
+            (self.session.clone(), self.site.clone(), command.to_owned());
+        let mut policy = session.policy(|policy| policy.clone());
+        if self.role.only_reads() {
+            policy.set_mode(Mode::Plan);
+        }
         blocking(move || {
-            let (workspace, policy) = (&session.workspace, session.policy(|policy| policy.clone()));
-            let planted = workspace.planted();
-            let hidden = if session.sandbox.is_some() && command.contains("git") {
+            let workspace = &site.workspace;
+            let mut planted = workspace.planted();
+            // A worktree has copies of what was planted in the original.
+            planted
+                .extend(workspace.worktree().iter().flat_map(|_| session.site.workspace.planted()));
+            let hidden = if site.sandbox.is_some() && command.contains("git") {
                 workspace.bounds().hidden
             } else {
                 Vec::new()
@@ -31,6 +41,7 @@ impl Agent {
                 asks_to_leave,
                 planted: &planted,
                 blanked: &blanked,
+                has_own_repository: site.has_base_commit.load(Ordering::Relaxed),
                 is_file: &is_file,
             })
         })
@@ -44,7 +55,7 @@ impl Agent {
         reason: Option<&str>,
     ) -> Result<(Place, Consent), Halt> {
         // A job may have written a hook since the last command.
-        self.session.review_controls(&self.id).await?;
+        self.review_controls().await?;
         let (place, verdict) = self.judge(command, reason.is_some()).await;
         let concern = match verdict {
             Verdict::Allow => return Ok((place, Consent::Given)),
@@ -80,9 +91,9 @@ impl Agent {
     pub async fn shell(&self, command: &str, place: Place) -> Shell {
         let session = self.session.clone();
         let withheld = session.withheld_variables();
-        let reach = match (session.sandbox.clone(), place) {
+        let reach = match (self.site.sandbox.clone(), place) {
             (Some(sandbox), Place::Sandbox) => {
-                let read_only = session.policy(|policy| policy.mode()) == Mode::Plan;
+                let read_only = self.mode() == Mode::Plan;
                 Reach::confined(sandbox, read_only, self.doorkeeper(command))
             }
             (Some(sandbox), _) => {
@@ -90,7 +101,7 @@ impl Agent {
             }
             (None, _) => Reach::Free { withheld, path: None },
         };
-        session.shell(reach)
+        session.shell(&self.site, reach)
     }
 
     /// What to add to a command's `output`. If it `failed` for want of a grant, the user is asked.
@@ -101,13 +112,13 @@ impl Agent {
         output: &str,
         failed: bool,
     ) -> Result<String, Halt> {
-        let planted = self.session.review_controls(&self.id).await?;
-        let Some(sandbox) = self.session.sandbox.clone() else { return Ok(String::new()) };
+        let planted = self.review_controls().await?;
+        let Some(sandbox) = self.site.sandbox.clone() else { return Ok(String::new()) };
         if place != Place::Sandbox {
             sandbox.refresh_caches();
             return Ok(String::new());
         }
-        let read_only = self.session.policy(|policy| policy.mode()) == Mode::Plan;
+        let read_only = self.mode() == Mode::Plan;
         let (words, output) = (command.to_owned(), output.to_owned());
         let mut diagnosis = blocking(move || sandbox.diagnose(&words, &output, read_only)).await;
         if let Some(remedy) = diagnosis.remedy.filter(|_| failed)

@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use super::agent::{Agent, Halt};
 use super::blocking;
 use super::session::Session;
+use super::site::Site;
 use crate::config;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{AgentId, Answer, Chooser, Event, Problem, Question, Record};
@@ -77,8 +78,8 @@ impl Session {
 
     /// What is planted now, and how often this session has found something to be.
     async fn look_for_planted(&self) -> Result<(Vec<String>, usize), Problem> {
-        self.review_controls(&AgentId::main()).await?;
-        let workspace = self.workspace.clone();
+        self.review_controls(&self.site, &AgentId::main()).await?;
+        let workspace = self.site.workspace.clone();
         Ok(blocking(move || {
             let plantings = workspace.boundary().plantings();
             (workspace.planted(), plantings)
@@ -87,9 +88,13 @@ impl Session {
     }
 
     /// Reports hooks and settings that changed while a confined command was running.
-    pub async fn review_controls(&self, agent: &AgentId) -> Result<Option<String>, Problem> {
-        let Some(sandbox) = self.sandbox.clone() else { return Ok(None) };
-        let workspace = self.workspace.clone();
+    pub async fn review_controls(
+        &self,
+        site: &Site,
+        agent: &AgentId,
+    ) -> Result<Option<String>, Problem> {
+        let Some(sandbox) = site.sandbox.clone() else { return Ok(None) };
+        let workspace = site.workspace.clone();
         let (notice, shortfall) =
             blocking(move || (sandbox.review(), workspace.boundary().shortfall())).await;
         for text in notice.iter().chain(&shortfall).cloned() {
@@ -100,7 +105,7 @@ impl Session {
 
     /// Shows the user what is not trusted yet. They trust the very text that they were shown.
     pub async fn review_trust(self: Arc<Self>) -> Result<(), Problem> {
-        let (home, root, agent) = (&self.setup.home, self.workspace.root(), AgentId::main());
+        let (home, root, agent) = (&self.setup.home, self.site.workspace.root(), AgentId::main());
         let settings = config::trust::pending(home, root)?;
         let (planted, plantings) = self.look_for_planted().await?;
         let notify = |text: &str| self.record(&agent, Record::Notice { text: text.to_owned() });
@@ -125,6 +130,10 @@ impl Session {
 }
 
 impl Agent {
+    pub async fn review_controls(&self) -> Result<Option<String>, Problem> {
+        self.session.review_controls(&self.site, &self.id).await
+    }
+
     /// Returns whether the user granted it. They are asked about each thing only once.
     pub async fn offer(&self, remedy: &Remedy, wanted_by: &str) -> Result<bool, Halt> {
         let session = &self.session;
@@ -139,18 +148,25 @@ impl Agent {
                 let granted =
                     self.ask(Question::Grant { path, writable, command }).await? == Answer::Yes;
                 session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
-                let (workspace, grant) =
-                    (session.workspace.clone(), granted.then(|| grant.clone()));
-                blocking(move || grant.map(|grant| workspace.boundary().grant(grant)))
-                    .await
-                    .is_some()
+                // Later worktrees take their grants from the user's folder.
+                let shared = self
+                    .site
+                    .workspace
+                    .worktree()
+                    .filter(|tree| !grant.path.starts_with(&tree.root));
+                let sites = [Some(&self.site), shared.map(|_| &session.site)].into_iter().flatten();
+                for site in sites.filter(|_| granted) {
+                    let (site, grant) = (site.clone(), grant.clone());
+                    blocking(move || site.workspace.boundary().grant(grant)).await;
+                }
+                granted
             }
             Remedy::Host(host) => {
                 let question =
                     Question::Host { host: host.to_string(), name: None, command, waiting: false };
                 let granted = session.permit(&self.id, host, Some(self.ask(question).await?))?
                     != Permit::Refused;
-                session
+                self.site
                     .sandbox
                     .iter()
                     .filter(|_| granted)
@@ -169,7 +185,7 @@ impl Agent {
         paths: Vec<String>,
         writing: bool,
     ) -> Result<(), Halt> {
-        let workspace = self.session.workspace.clone();
+        let workspace = self.site.workspace.clone();
         for raw in paths.into_iter().filter(|_| self.session.setup.attended) {
             let (workspace, wanted_by) = (workspace.clone(), format!("{tool} {raw}"));
             let denial = blocking(move || match (workspace.bounds(), writing) {

@@ -1,20 +1,27 @@
-//! Asks git what only git can tell, in a sandbox where it can write nothing.
+//! Runs git in the sandbox: to ask about the user's repository, where it can write nothing, and to
+//! start a worktree's own.
 
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::agent::Agent;
 use super::blocking;
 use super::gate::Doorkeeper;
 use super::session::Session;
+use crate::policy::Place;
 use crate::protocol::{AgentId, Node, ObjectId};
 use crate::sandbox::{Exit, Reach};
-use crate::text;
+use crate::{text, tools};
 
 /// It takes no lock, and so leaves the user's index as it is.
 const GIT: &str = "git --no-optional-locks -c core.fsmonitor=false";
 const STATUS: &str =
     "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules -- .";
+const COMMIT_BASE: &str = "-c user.name=Reins -c user.email=reins@localhost -c core.hooksPath=/dev/null \
+    -c gc.auto=0 -c maintenance.auto=false commit -q --no-gpg-sign -m 'Uncommitted work, before this task'";
+const COMMIT_PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_ANSWER: u64 = 50_000_000;
 
@@ -31,10 +38,29 @@ pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+impl Agent {
+    /// Commits a new worktree as it stands, in its own repository. Then `git diff` shows the agent
+    /// its own work, and no `git stash` or `git restore` can take the user's away.
+    pub async fn commit_base(&self) {
+        let tree = self.site.workspace.worktree().filter(|tree| !tree.borrowed.is_empty());
+        let may_run = self.site.sandbox.is_some() || self.session.setup.boundary.waived;
+        let Some(tree) = tree.filter(|_| may_run) else { return };
+        // Without the refresh, git would store every file again.
+        let script = format!(
+            "{GIT} update-index -q --refresh; {GIT} add -A . && {{ {GIT} diff --cached --quiet || {GIT} {COMMIT_BASE}; }}"
+        );
+        let shell = self.shell(&script, Place::Sandbox).await;
+        let run = tools::run_command(&shell, &script, Some(COMMIT_PATIENCE), &self.cancel, |_| {});
+        // The repositories inside it keep their uncommitted work.
+        let is_whole = run.await.is_ok_and(|finished| finished.ok()) && tree.borrowed.len() == 1;
+        self.site.has_base_commit.store(is_whole, Ordering::Relaxed);
+    }
+}
+
 impl Session {
     /// The error is for the user.
     pub async fn uncommitted(self: &Arc<Self>) -> Result<Vec<Uncommitted>, String> {
-        let (root, top) = (self.workspace.root(), self.workspace.project());
+        let (root, top) = (self.site.workspace.root(), self.site.workspace.project());
         let entry = |line: &str| {
             // Where the mode, the id and the path are. In a conflict, "ours" is the last commit.
             let (mode, id, path) = match line.chars().next()? {
@@ -54,36 +80,39 @@ impl Session {
 
     /// As git would check it out, with its line endings and its filters.
     pub async fn committed(self: &Arc<Self>, path: &str, id: &ObjectId) -> Result<Vec<u8>, String> {
-        let from_top = self.workspace.root().join(path);
-        let from_top = from_top.strip_prefix(self.workspace.project()).unwrap_or(&from_top);
+        let from_top = self.site.workspace.root().join(path);
+        let from_top = from_top.strip_prefix(self.site.workspace.project()).unwrap_or(&from_top);
         let (path, id) = (quote(&from_top.to_string_lossy()), quote(&id.0));
         self.ask_git(&format!(
             "-C {} cat-file --filters --path={path} {id}",
-            quote(&self.workspace.project().to_string_lossy())
+            quote(&self.site.workspace.project().to_string_lossy())
         ))
         .await
     }
 
     async fn ask_git(self: &Arc<Self>, arguments: &str) -> Result<Vec<u8>, String> {
-        if !self.workspace.project().join(".git").exists() {
+        if !self.site.workspace.project().join(".git").exists() {
             return Err("This folder is in no git repository.".into());
         }
         let command = format!("{GIT} {arguments}");
         let gate =
             Doorkeeper { session: self.clone(), agent: AgentId::main(), command: command.clone() };
         // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
-        let shell = self.shell(match self.sandbox.clone() {
-            Some(sandbox) => Reach::confined(sandbox, true, gate),
-            None if !self.setup.boundary.waived => {
-                return Err(
-                    "There is no sandbox here to run git in; --no-sandbox allows it.".into()
-                );
-            }
-            None => Reach::Free {
-                withheld: self.withheld_variables(),
-                path: self.setup.roster.surroundings.path.clone(),
+        let shell = self.shell(
+            &self.site,
+            match self.site.sandbox.clone() {
+                Some(sandbox) => Reach::confined(sandbox, true, gate),
+                None if !self.setup.boundary.waived => {
+                    return Err(
+                        "There is no sandbox here to run git in; --no-sandbox allows it.".into()
+                    );
+                }
+                None => Reach::Free {
+                    withheld: self.withheld_variables(),
+                    path: self.setup.roster.surroundings.path.clone(),
+                },
             },
-        });
+        );
         let answer = async {
             let (mut process, output) =
                 shell.consult(&command).await.map_err(|error| error.to_string())?;

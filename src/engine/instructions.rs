@@ -27,7 +27,7 @@ struct Instructions {
 impl Agent {
     /// The user's instructions, then the project's, from the top of its repository down.
     pub async fn give_instructions(&self) -> Result<(), Problem> {
-        let workspace = &self.session.workspace;
+        let workspace = &self.site.workspace;
         let top = workspace.project();
         let project = workspace.root().ancestors().take_while(|folder| folder.starts_with(top));
         let mut folders: Vec<PathBuf> = project.map(PathBuf::from).collect();
@@ -37,8 +37,12 @@ impl Agent {
         if !self.state(|state| state.messages.is_empty()) {
             return self.brief_on(found);
         }
-        let (root, system) = (workspace.root().display(), std::env::consts::OS);
-        let mut text = format!("{SYSTEM_PROMPT}\nThe workspace is {root}, on {system}.");
+        let (root, system) = (workspace.seen_root().display(), std::env::consts::OS);
+        let prompt = SYSTEM_PROMPT
+            .lines()
+            .filter(|line| self.id.is_main() || !line.contains("propose_plan"));
+        let prompt: String = prompt.flat_map(|line| [line, "\n"]).collect();
+        let mut text = format!("{prompt}\nThe workspace is {root}, on {system}.");
         let mut sources = BTreeMap::new();
         for instructions in found {
             text.extend(["\n\n", &instructions.text]);
@@ -58,7 +62,7 @@ impl Agent {
 
     /// The instructions of the folders between the workspace's root and these paths.
     pub async fn brief_on_folders(&self, paths: Vec<String>) -> Result<(), Problem> {
-        let workspace = &self.session.workspace;
+        let workspace = &self.site.workspace;
         let mut folders = BTreeSet::new();
         for path in paths.iter().filter_map(|raw| workspace.locate(raw).ok()) {
             let nested =
@@ -73,7 +77,7 @@ impl Agent {
     }
 
     async fn find_unknown(&self, folders: Vec<PathBuf>) -> Result<Vec<Instructions>, Problem> {
-        let workspace = self.session.workspace.clone();
+        let workspace = self.site.workspace.clone();
         let home = self.session.setup.home.instructions().to_owned();
         let read_all =
             move || folders.iter().filter_map(|folder| read(folder, &workspace, &home)).collect();

@@ -8,6 +8,7 @@ mod approval;
 mod calls;
 mod commands;
 mod context;
+mod crew;
 mod excerpt;
 mod gate;
 mod git;
@@ -24,8 +25,10 @@ mod request;
 mod review;
 mod session;
 mod side_effects;
+mod site;
 mod state;
 mod tracker;
+mod transfer;
 mod verify;
 
 use std::path::PathBuf;
@@ -35,6 +38,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
 use self::agent::{Agent, Work};
+use self::crew::Mandate;
 use self::hub::WatcherId;
 use self::review::Desk;
 use self::session::Session;
@@ -69,6 +73,8 @@ pub struct Setup {
     /// Checks that run if files changed.
     pub configured_checks: Vec<String>,
     pub max_turns: u32,
+    /// How many sub-agents may be at work at once.
+    pub jobs: usize,
     /// US dollars, for the whole session.
     pub max_cost: Option<f64>,
     pub pins: Vec<String>,
@@ -86,22 +92,37 @@ pub struct Engine {
     agents: JoinSet<()>,
     /// The open question about trust. Going on without an answer withdraws it.
     trust_review: JoinSet<()>,
+    /// A script resumes a plan's run, so its prompt goes to the tasks that are left.
+    has_tasks_left: bool,
     desk: (UnboundedSender<(WatcherId, ReviewCommand)>, JoinSet<()>),
 }
 
 impl Engine {
     pub fn open(setup: Setup) -> Result<Self, Problem> {
         let session = Arc::new(Session::open(setup)?);
-        for id in session.unfinished_agents() {
-            Agent::new(session.clone(), id).recover()?;
-        }
+        let unfinished = session.unfinished_agents();
+        let is_under_way = session.state(|state| state.roll.is_under_way);
+        let has_crashed = unfinished.contains(&AgentId::main());
+        unfinished.into_iter().try_for_each(|id| Agent::recover(session.clone(), id))?;
+        session.pause_members()?;
+        let goes_on = is_under_way && session.policy(|policy| policy.mode()) != Mode::Plan;
+        let has_tasks_left = goes_on && !session.setup.attended;
         let (agents, trust_review) = Default::default();
         let (requests, incoming) = mpsc::unbounded_channel();
         let desk = (requests, JoinSet::from_iter([Desk::serve(session.clone(), incoming)]));
-        let mut engine =
-            Self { session, mailbox: mpsc::unbounded_channel(), agents, trust_review, desk };
+        let mut engine = Self {
+            session,
+            mailbox: mpsc::unbounded_channel(),
+            agents,
+            trust_review,
+            desk,
+            has_tasks_left,
+        };
         let Setup { home, workspace, attended, .. } = &engine.session.setup;
-        if *attended && matches!(config::trust::pending(home, workspace), Ok(Some(_))) {
+        // What a person interrupted waits for their word.
+        if *attended && goes_on && has_crashed {
+            engine.start(Work::Tasks);
+        } else if *attended && matches!(config::trust::pending(home, workspace), Ok(Some(_))) {
             engine.review_trust();
         }
         Ok(engine)
@@ -134,8 +155,8 @@ impl Engine {
         self.desk.1.shutdown().await;
         while self.agents.join_next().await.is_some() {}
         self.session.jobs.stop_all().await;
-        if self.session.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used()) {
-            let _ = self.session.review_controls(&AgentId::main()).await;
+        if self.session.site.has_run_commands() {
+            let _ = self.session.review_controls(&self.session.site, &AgentId::main()).await;
         }
         self.session.hub().close();
     }
@@ -160,16 +181,20 @@ impl Engine {
             Command::Prompt { agent, text } if session.is_busy(&agent) => {
                 session.record(&agent, Record::Queued { text })?;
             }
+            Command::Prompt { agent, text } if !agent.is_main() => {
+                self.retry(&agent, Some(text))?
+            }
+            Command::Retry { agent } => self.retry(&agent, None)?,
             Command::Shell { agent, .. }
             | Command::Compact { agent }
             | Command::ReviewPlan { agent, .. }
-                if session.is_busy(&agent) =>
+                if !agent.is_main() || session.is_busy(&agent) =>
             {
                 let hint = "Wait for it, or interrupt it, then run the command again.";
                 return Err(Problem::new(Layer::Command, "the agent is working", hint));
             }
-            Command::Prompt { agent, text } => self.start(agent, Work::Prompt(text)),
-            Command::Shell { agent, command } => self.start(agent, Work::Shell(command)),
+            Command::Prompt { text, .. } => self.start(Work::Prompt(text)),
+            Command::Shell { command, .. } => self.start(Work::Shell(command)),
             Command::Interrupt { agent } if session.is_busy(&agent) => session.interrupt(&agent),
             // A job can ask while its agent is idle.
             Command::Interrupt { agent } => session.hub().dismiss(&agent),
@@ -178,10 +203,10 @@ impl Engine {
                 session.set_mode(mode)?;
                 // A job could go on writing, which plan mode promises that nothing does.
                 if mode == Mode::Plan {
-                    tokio::spawn(async move { session.jobs.stop_all().await });
+                    tokio::spawn(async move { session.stop_jobs().await });
                 }
             }
-            Command::Compact { agent } => self.start(agent, Work::Compact),
+            Command::Compact { .. } => self.start(Work::Compact),
             Command::SetModel { name } => session.set_model(&name)?,
             Command::ListModels => session.list_models(watcher),
             Command::Upload(upload) => session.uploads.add(upload),
@@ -189,8 +214,8 @@ impl Engine {
             Command::ShowContext { agent } => queries::answer(session, watcher, move |s| {
                 Ok(Event::Context(s.context_use(&agent)))
             }),
-            Command::ReviewPlan { agent, plan, remarks, prompt } => {
-                self.start(agent, Work::Plan { plan, remarks, prompt })
+            Command::ReviewPlan { plan, remarks, prompt, .. } => {
+                self.start(Work::Plan { plan, remarks, prompt })
             }
             Command::ShowFile { path } => {
                 queries::answer(session, watcher, |s| Ok(plan::files::show(s, path)))
@@ -223,9 +248,26 @@ impl Engine {
         });
     }
 
-    fn start(&mut self, id: AgentId, work: Work) {
+    fn retry(&mut self, agent: &AgentId, words: Option<String>) -> Result<(), Problem> {
+        let session = &self.session;
+        if !agent.is_main() {
+            session.retry(agent, words)?;
+        }
+        if !session.is_busy(&AgentId::main())
+            && session.state(|state| !state.roll.graph().is_empty())
+        {
+            self.start(Work::Tasks);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, work: Work) {
         self.trust_review.abort_all();
-        self.agents.spawn(Agent::new(self.session.clone(), id).run(work));
+        let mut agent = Agent::new(self.session.clone());
+        if let (true, Work::Prompt(text)) = (std::mem::take(&mut self.has_tasks_left), &work) {
+            agent.mandate = Some(Mandate(Some(text.clone())));
+        }
+        self.agents.spawn(agent.run(work));
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
+
+use super::agent::Agent;
 use super::hub::WatcherId;
 use super::session::Session;
 use crate::protocol::{AgentId, Event, Problem, Record};
@@ -21,6 +24,22 @@ pub struct Seat {
 impl Seat {
     pub fn new(provider: Arc<Provider>) -> Self {
         Self { told: provider.context_window(), provider, served_window: None }
+    }
+
+    /// The configured one, unless the server has shown that it serves less.
+    pub fn window(&self) -> Option<usize> {
+        let configured = self.provider.context_window().map(|tokens| tokens as usize);
+        configured.into_iter().chain(self.served_window).min()
+    }
+}
+
+impl Agent {
+    pub fn seat(&self) -> MutexGuard<'_, Seat> {
+        self.own_seat.as_deref().unwrap_or(&self.session.seat).lock()
+    }
+
+    pub fn provider(&self) -> Arc<Provider> {
+        self.seat().provider.clone()
     }
 }
 

@@ -34,7 +34,7 @@ pub fn answer(
 }
 
 pub fn files(session: &Session, query: String) -> Event {
-    let workspace = &session.workspace;
+    let workspace = &session.site.workspace;
     let mut listing = session.caches.files.lock();
     listing.take_if(|(listed, _)| listed.elapsed() > LISTING_LIFE);
     let (_, files) = listing.get_or_insert_with(|| {

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
 use super::state::AgentState;
-use crate::protocol::{Activity, Delta, Message, Record, Reply, Stop, Topic};
+use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, Stop, Topic};
 use crate::provider::{Blame, Fault, Request, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const STAGGER: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A server that asks for more than this is better reported than waited for.
 const LONGEST_REQUESTED_PAUSE: Duration = Duration::from_secs(600);
@@ -81,6 +82,7 @@ impl Agent {
         self.check_cost()?;
         let mut retries = 0;
         loop {
+            self.wait_out_rate_limit().await?;
             let began = Instant::now();
             let fault = match self.attempt(&purpose).await? {
                 Ok(reply) => {
@@ -97,6 +99,12 @@ impl Agent {
             let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
                 return Ok(Err(fault));
             };
+            if fault.problem.layer == Layer::Quota {
+                let until = Instant::now() + pause;
+                let mut limits = self.session.rate_limits.lock();
+                let known = limits.entry(self.provider_name()).or_insert(until);
+                *known = until.max(*known);
+            }
             let at = Timestamp::now().saturating_add(pause).unwrap_or_default();
             self.set_activity(Activity::Retrying { reason: fault.problem.message, at });
             self.unless_interrupted(tokio::time::sleep(pause)).await?;
@@ -104,7 +112,25 @@ impl Agent {
         }
     }
 
-    fn check_cost(&self) -> Result<(), Halt> {
+    /// A limit that one agent has met holds for all. They come back a little apart.
+    async fn wait_out_rate_limit(&self) -> Result<(), Halt> {
+        let left = || {
+            let until = *self.session.rate_limits.lock().get(&self.provider_name())?;
+            until.checked_duration_since(Instant::now())
+        };
+        while let Some(pause) = left() {
+            self.set_activity(Activity::Waiting("waiting out a rate limit".into()));
+            self.unless_interrupted(tokio::time::sleep(pause + STAGGER.mul_f64(fastrand::f64())))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn provider_name(&self) -> String {
+        self.provider().model_name().split('/').next().unwrap_or_default().to_owned()
+    }
+
+    pub fn check_cost(&self) -> Result<(), Halt> {
         let Some(most) = self.session.setup.max_cost else { return Ok(()) };
         let tally = self.session.state(|state| state.tally);
         match tally.cost() {
@@ -120,7 +146,7 @@ impl Agent {
 
     /// An interrupt keeps the words that had arrived, and none of the calls.
     async fn attempt(&self, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
-        let (provider, tools) = (self.session.provider(), &self.session.tools);
+        let (provider, tools) = (self.provider(), &self.tools);
         let (messages, is_work) = match purpose {
             Purpose::Work { with_images: true } => {
                 (self.state(|state| state.messages.clone()), true)

@@ -3,44 +3,49 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::context::budget;
 use super::hub::{Hub, WatcherId};
 use super::mentions::Uploads;
 use super::models::Seat;
 use super::queries::Caches;
+use super::site::Site;
 use super::state::{AgentState, State};
-use super::tracker::Tracker;
 use super::{Setup, blocking};
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{
     Activity, AgentId, Answer, AskId, Enforcement, Event, Mode, Problem, Question, Record,
-    SessionInfo, ToolSpec,
+    SessionInfo,
 };
-use crate::sandbox::{Enclosure, Reach, Remedy, Sandbox, Shell};
-use crate::tools::{self, Files, Jobs};
-use crate::workspace::{Store, Workspace, real};
+use crate::sandbox::{Enclosure, Reach, Remedy, Shell};
+use crate::tools::Jobs;
+use crate::workspace::{Store, real};
 
 pub struct Session {
     pub setup: Setup,
-    pub workspace: Workspace,
+    /// The user's own folder.
+    pub site: Arc<Site>,
     pub store: Store,
-    pub sandbox: Option<Arc<Sandbox>>,
     enforcement: Enforcement,
     output_folder: PathBuf,
     /// What the user has refused to grant.
     pub declined: Mutex<Vec<Remedy>>,
-    pub tools: Vec<ToolSpec>,
-    pub tool_tokens: usize,
     pub seat: Mutex<Seat>,
+    /// Until when each provider is to be left alone.
+    pub rate_limits: Mutex<HashMap<String, Instant>>,
     pub uploads: Uploads,
-    pub jobs: Jobs,
-    pub tracker: Tracker,
+    /// The main agent's, which outlast its turns.
+    pub jobs: Arc<Jobs>,
+    /// Held while a task's work is merged into the user's folder.
+    pub landing: tokio::sync::Mutex<()>,
+    /// The mode has changed, or the user has put a task back in line.
+    pub stir: Notify,
     pub caches: Caches,
     /// Never held across an `await`.
     shared: Mutex<Shared>,
@@ -51,7 +56,7 @@ struct Shared {
     state: State,
     policy: Policy,
     hub: Hub,
-    busy: HashMap<AgentId, CancellationToken>,
+    busy: HashMap<AgentId, (CancellationToken, Arc<Jobs>)>,
 }
 
 impl Session {
@@ -90,23 +95,21 @@ impl Session {
         // Of all sessions, the agent may read only the long output of its own.
         let output_folder = real(&journal.output_folder());
         workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
-        let tools = tools::specs();
         let store = Store::new(&setup.home);
         let session = Self {
-            sandbox,
+            site: Site::users(workspace, sandbox, store.clone()).into(),
             enforcement,
             output_folder,
             declined: Mutex::default(),
-            tool_tokens: budget::of_tools(&tools),
-            tools,
             seat: Mutex::new(Seat::new(provider)),
+            rate_limits: Mutex::default(),
             uploads: Uploads::default(),
-            jobs: Jobs::default(),
-            tracker: Tracker::new(workspace.clone(), store.clone()),
+            jobs: Arc::default(),
+            landing: tokio::sync::Mutex::default(),
+            stir: Notify::new(),
             caches: Caches::default(),
             shared: Mutex::new(Shared { journal, state, policy, hub, busy: HashMap::new() }),
             setup,
-            workspace,
             store,
         };
         if switched {
@@ -155,7 +158,7 @@ impl Session {
         let info = SessionInfo {
             id: shared.journal.id().to_owned(),
             workspace: self.setup.workspace.clone(),
-            branch: self.workspace.branch(),
+            branch: self.site.workspace.branch(),
             model: provider.model_name(),
             context: provider.context_window(),
             mode: shared.policy.mode(),
@@ -184,10 +187,18 @@ impl Session {
         answer.await.ok()
     }
 
-    pub fn shell(&self, reach: Reach) -> Shell {
-        let (folder, masks) =
-            (self.setup.workspace.clone(), self.setup.boundary.secrecy.masks.clone());
-        Shell { folder, output_folder: self.output_folder.clone(), masks, reach }
+    pub fn id(&self) -> String {
+        self.shared.lock().journal.id().to_owned()
+    }
+
+    pub fn shell(&self, site: &Site, reach: Reach) -> Shell {
+        Shell {
+            folder: site.workspace.root().to_owned(),
+            output_folder: self.output_folder.clone(),
+            masks: self.setup.boundary.secrecy.masks.clone(),
+            reach,
+            rehoming: site.rehoming.clone(),
+        }
     }
 
     pub fn hub(&self) -> MappedMutexGuard<'_, Hub> {
@@ -206,26 +217,19 @@ impl Session {
         read(self.shared.lock().state.agents.entry(agent.clone()).or_default())
     }
 
-    pub fn files(&self, agent: &AgentId) -> Files {
-        let seen = self.agent_state(agent, |state| state.seen.clone());
-        Files {
-            workspace: self.workspace.clone(),
-            store: self.store.clone(),
-            masks: self.setup.boundary.secrecy.masks.clone(),
-            seen,
-        }
-    }
-
     pub fn set_mode(&self, mode: Mode) -> Result<(), Problem> {
         self.record(&AgentId::main(), Record::Mode { mode })?;
         self.policy(|policy| policy.set_mode(mode));
+        self.stir.notify_waiters();
         Ok(())
     }
 
     /// Agents that were at work when the last process ended.
     pub fn unfinished_agents(&self) -> Vec<AgentId> {
         self.state(|state| {
-            let unfinished = state.agents.iter().filter(|(_, a)| a.in_turn || !a.queue.is_empty());
+            let agents = state.agents.iter();
+            let unfinished =
+                agents.filter(|(id, it)| it.in_turn || id.is_main() && !it.queue.is_empty());
             unfinished.map(|(id, _)| id.clone()).collect()
         })
     }
@@ -234,11 +238,9 @@ impl Session {
         self.shared.lock().busy.contains_key(agent)
     }
 
-    /// Marks the agent as busy. The token is how it hears of an interrupt.
-    pub fn engage(&self, agent: &AgentId) -> CancellationToken {
-        let token = CancellationToken::new();
-        self.shared.lock().busy.insert(agent.clone(), token.clone());
-        token
+    /// Marks the agent as busy. `cancel` is how it hears of an interrupt.
+    pub fn engage(&self, agent: &AgentId, cancel: &CancellationToken, jobs: &Arc<Jobs>) {
+        self.shared.lock().busy.insert(agent.clone(), (cancel.clone(), jobs.clone()));
     }
 
     pub fn release(&self, agent: &AgentId) {
@@ -248,10 +250,18 @@ impl Session {
     }
 
     pub fn interrupt(&self, agent: &AgentId) {
-        self.shared.lock().busy.get(agent).inspect(|token| token.cancel());
+        self.shared.lock().busy.get(agent).inspect(|(token, _)| token.cancel());
     }
 
     pub fn interrupt_all(&self) {
-        self.shared.lock().busy.values().for_each(CancellationToken::cancel);
+        self.shared.lock().busy.values().for_each(|(token, _)| token.cancel());
+    }
+
+    /// Those of every agent.
+    pub async fn stop_jobs(&self) {
+        let mut all: Vec<_> =
+            self.shared.lock().busy.values().map(|(_, jobs)| jobs.clone()).collect();
+        all.push(self.jobs.clone());
+        futures_util::future::join_all(all.iter().map(|jobs| jobs.stop_all())).await;
     }
 }

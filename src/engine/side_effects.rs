@@ -71,12 +71,12 @@ impl Agent {
         self.begin_side_effect(call).await?;
         let (shell, preview) =
             (self.shell(command, place).await, |output| self.show(Delta::Output(output)));
-        let is_planning = || self.session.policy(|policy| policy.mode()) == Mode::Plan;
+        let is_planning = || self.mode() == Mode::Plan;
         let began_planning = is_planning();
-        let mut result = self.session.jobs.bash(bash, &shell, &self.cancel, preview).await;
+        let mut result = self.jobs.bash(bash, &shell, &self.cancel, preview).await;
         // Plan mode began meanwhile, and what this left running could go on writing.
         if is_planning() && !began_planning {
-            self.session.jobs.stop_all().await;
+            self.jobs.stop_all().await;
         }
         let failed = result.outcome == Outcome::Failed;
         self.explain(&mut result, command, place, failed).await?;
@@ -87,7 +87,7 @@ impl Agent {
     }
 
     pub async fn job(&self, call: &Job) -> Result<CallResult, Halt> {
-        let (mut result, confined) = self.session.jobs.job(call).await;
+        let (mut result, confined) = self.jobs.job(call).await;
         if let Some((command, failed)) = confined {
             self.explain(&mut result, &command, Place::Sandbox, failed).await?;
         }
@@ -109,12 +109,15 @@ impl Agent {
         Ok(())
     }
 
-    async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
+    pub async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
         // What a person changed while the model thought is not to pass for the agent's work.
-        if !self.verifier.acted || self.session.setup.attended && !self.verifier.snapshot_due {
-            self.unless_interrupted(self.snapshot()).await??;
+        let is_watched = self.session.setup.attended && self.site.workspace.worktree().is_none();
+        if !self.role.only_reads() {
+            if !self.verifier.acted || is_watched && !self.verifier.snapshot_due {
+                self.unless_interrupted(self.snapshot()).await??;
+            }
+            (self.verifier.acted, self.verifier.snapshot_due) = (true, true);
         }
-        (self.verifier.acted, self.verifier.snapshot_due) = (true, true);
         self.record(Record::CallStarted { call: call.id.clone() })?;
         Ok(self.session.flush().await?)
     }

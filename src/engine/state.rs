@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::context::{CLEARED, Essentials, budget};
+use super::crew::roll::Roll;
 use super::plan::progress::Undertaking;
 use super::review::authorship::Authorship;
 use super::review::ledger::Ledger;
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
-    Reply, Status, Tally, Topic, TurnEnd,
+    Reply, Role, Status, Tally, Topic, TurnEnd,
 };
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub struct State {
     pub check_offered: bool,
     pub accepted_check: Option<String>,
     pub pins: Vec<String>,
+    pub roll: Roll,
     pub review: Ledger,
     pub authorship: Authorship,
     /// Of all agents.
@@ -73,15 +75,19 @@ impl State {
 
     pub fn apply(&mut self, entry: &Entry) {
         let latest = self.span.as_ref().map(|(_, latest)| latest);
-        self.review.apply(&entry.record, latest);
-        self.authorship.apply(entry, latest);
+        if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
+            self.review.apply(&entry.record, latest);
+        }
+        let role = self.roll.members.get(&entry.agent).map(|it| it.member.role).unwrap_or_default();
+        self.authorship.apply(entry, matches!(role, Role::Main | Role::Repair), latest);
+        self.roll.apply(entry);
         match &entry.record {
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
             Record::Model { name } => self.model = Some(name.clone()),
             Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
-            Record::Snapshot { tree } => {
+            Record::Snapshot { tree } if entry.agent.is_main() => {
                 let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
                 self.span = Some((first, tree.clone()));
             }
@@ -179,7 +185,16 @@ impl AgentState {
             }
             Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
             Record::TurnEnd(end) => self.end_turn(end),
+            Record::Afresh => {
+                *self = Self { queue: std::mem::take(&mut self.queue), ..Self::default() }
+            }
             Record::PlanAnswered(_)
+            | Record::Crew { .. }
+            | Record::Task { .. }
+            | Record::Worktree(_)
+            | Record::Setup(_)
+            | Record::FilesAllowed { .. }
+            | Record::Landed { .. }
             | Record::Plan { .. }
             | Record::Decision { .. }
             | Record::Mode { .. }
@@ -236,6 +251,8 @@ impl AgentState {
             | Topic::Correction
             | Topic::Pin
             | Topic::Plan
+            | Topic::Refusal { .. }
+            | Topic::Reports
             | Topic::Review { .. } => {}
         }
     }

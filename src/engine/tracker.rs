@@ -9,9 +9,10 @@ use tokio::sync::Mutex;
 
 use super::agent::Agent;
 use super::blocking;
-use super::state::State;
-use crate::protocol::{ObjectId, Problem, Record, TreeChange, TurnEnd};
-use crate::workspace::{Snapshots, Store, Workspace, project};
+use super::session::Session;
+use super::site::Site;
+use crate::protocol::{AgentId, ObjectId, Problem, Record, TreeChange, TurnEnd};
+use crate::workspace::{Snapshots, project};
 
 pub struct Tracker {
     snapshots: Arc<Mutex<Snapshots>>,
@@ -23,8 +24,8 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(workspace: Workspace, store: Store) -> Self {
-        let snapshots = Arc::new(Mutex::new(Snapshots::new(workspace, store)));
+    pub fn new(snapshots: Snapshots) -> Self {
+        let snapshots = Arc::new(Mutex::new(snapshots));
         let (by_products, warmed, failing) = Default::default();
         Self { snapshots, by_products, warmed, failing }
     }
@@ -48,6 +49,13 @@ impl Tracker {
         work
     }
 
+    /// Whether programs wrote it, and nobody's code depends on it.
+    pub fn is_by_product(&self, TreeChange { path, old, new }: &TreeChange) -> bool {
+        let content = new.as_ref().map(|node| node.id.clone());
+        old.is_none()
+            && (project::is_output(path) || self.by_products.lock().get(path) == Some(&content))
+    }
+
     pub async fn scan(&self) -> std::io::Result<ObjectId> {
         let mut snapshots = self.snapshots.clone().lock_owned().await;
         blocking(move || snapshots.take()).await
@@ -63,26 +71,46 @@ impl Tracker {
     }
 }
 
-impl Agent {
+impl Session {
     /// The tree as it now stands, journaled if that is news. `None` if no snapshot can be taken,
-    /// which the user hears once.
-    pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
-        let tracker = &self.session.tracker;
+    /// which the user hears once. `owner` is the main agent, or the one whose worktree it is.
+    pub async fn snapshot(
+        &self,
+        site: &Site,
+        owner: &AgentId,
+    ) -> Result<Option<ObjectId>, Problem> {
+        let tracker = &site.tracker;
         let tree = match tracker.scan().await {
             Ok(tree) => tree,
             Err(_) if tracker.failing.swap(true, Ordering::Relaxed) => return Ok(None),
             Err(error) => {
                 let effect = "Changes cannot be listed, and checks run after any edit or command.";
-                return self
-                    .notify(format!("No snapshot was taken: {error}. {effect}"))
-                    .map(|()| None);
+                let text = format!("No snapshot was taken: {error}. {effect}");
+                return self.record(owner, Record::Notice { text }).map(|()| None);
             }
         };
         tracker.failing.store(false, Ordering::Relaxed);
-        if self.latest_snapshot().as_ref() != Some(&tree) || self.state(|s| s.baseline.is_none()) {
-            self.record(Record::Snapshot { tree: tree.clone() })?;
+        let is_first = self.agent_state(owner, |state| state.baseline.is_none());
+        if is_first || self.latest_snapshot(owner).as_ref() != Some(&tree) {
+            self.record(owner, Record::Snapshot { tree: tree.clone() })?;
         }
         Ok(Some(tree))
+    }
+
+    fn latest_snapshot(&self, owner: &AgentId) -> Option<ObjectId> {
+        self.state(|state| {
+            state.roll.footing(owner).map(|(_, latest)| latest).or(state.latest_snapshot())
+        })
+    }
+}
+
+impl Agent {
+    pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
+        self.session.snapshot(&self.site, &self.owner_of_site()).await
+    }
+
+    fn owner_of_site(&self) -> AgentId {
+        if self.role.has_worktree() { self.id.clone() } else { AgentId::main() }
     }
 
     /// `None` if either snapshot is missing or cannot be read.
@@ -99,7 +127,7 @@ impl Agent {
     pub async fn account_for_changes(&self, end: &mut TurnEnd) {
         let baseline = self.state(|state| state.baseline.clone());
         let changes = self.changes(baseline, self.latest_snapshot()).await;
-        let failing = self.session.tracker.failing.load(Ordering::Relaxed);
+        let failing = self.site.tracker.failing.load(Ordering::Relaxed);
         end.changes_unknown = self.verifier.acted && (failing || changes.is_none());
         let (changes, store) = (changes.unwrap_or_default(), self.session.store.clone());
         end.changed = changes.iter().map(|change| change.path.clone()).collect();
@@ -111,6 +139,6 @@ impl Agent {
     }
 
     pub fn latest_snapshot(&self) -> Option<ObjectId> {
-        self.session.state(State::latest_snapshot)
+        self.session.latest_snapshot(&self.owner_of_site())
     }
 }

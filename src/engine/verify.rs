@@ -2,7 +2,10 @@
 //! stand, make it `verified`; the model's words count for nothing here.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::agent::{Agent, Halt, cannot_start};
 use super::approval::Consent;
@@ -10,13 +13,16 @@ use super::{blocking, excerpt};
 use crate::config;
 use crate::policy::{Place, Verdict};
 use crate::protocol::preview::sandbox_remarks;
-use crate::protocol::{Activity, Answer, CommandRun, Delta, Mode, Question, Record, Status, Topic};
+use crate::protocol::{
+    Activity, Answer, CommandRun, Delta, Mode, Question, Record, Role, Status, Topic,
+};
+use crate::sandbox::Capture;
 use crate::text;
 use crate::tools::{self, Ending};
 use crate::workspace::project;
 
 /// How often a failure goes back to the agent.
-const REPAIR_ROUNDS: u32 = 3;
+pub const REPAIR_ROUNDS: u32 = 3;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// What has happened in this turn that bears on its verdict.
@@ -31,35 +37,46 @@ pub struct Verifier {
     repairs: u32,
 }
 
-enum Finding {
+pub enum Finding {
     Passed,
     Failed(Vec<CommandRun>),
     /// They passed, but these files changed while they ran.
     Unsettled(Vec<String>),
 }
 
+impl Finding {
+    /// `withheld` says that there are other checks, which were not allowed to run.
+    pub fn verdict(&self, checks: &[String], withheld: bool, changed: bool) -> (Status, String) {
+        let reason = match self {
+            Self::Failed(failures) => return (Status::Failed, did_not_pass(failures)),
+            _ if withheld => "a check of the plan's was not allowed to run".to_owned(),
+            Self::Unsettled(paths) => format!(
+                "{} kept changing while the checks ran; what they write belongs in .gitignore",
+                text::some_of(paths, 3)
+            ),
+            Self::Passed if !checks.is_empty() => {
+                return (Status::Verified, format!("{} passed", names(checks)));
+            }
+            Self::Passed if changed => "no check is set; --check adds one".to_owned(),
+            Self::Passed => "no files changed".to_owned(),
+        };
+        (Status::Unverified, reason)
+    }
+}
+
 impl Agent {
     /// The verdict and its reason, or `None` if a failure has gone back to the agent.
     pub async fn verify(&mut self) -> Result<Option<(Status, String)>, Halt> {
-        let unverified = |reason: &str| Ok(Some((Status::Unverified, reason.to_owned())));
-        if self.session.policy(|policy| policy.mode()) == Mode::Plan {
-            return unverified("checks do not run in plan mode");
+        if self.role != Role::Main {
+            return self.accept().await;
+        } else if self.mode() == Mode::Plan {
+            return Ok(Some((Status::Unverified, "checks do not run in plan mode".into())));
         }
         let changed = self.files_changed().await?;
         let (checks, withheld) = self.checks_due(changed).await?;
-        let finding = if checks.is_empty() { None } else { Some(self.examine(&checks).await?) };
-        match finding {
-            Some(Finding::Failed(failures)) => self.send_back(&failures),
-            _ if withheld => unverified("a check of the plan's was not allowed to run"),
-            Some(Finding::Passed) => {
-                Ok(Some((Status::Verified, format!("{} passed", names(&checks)))))
-            }
-            Some(Finding::Unsettled(paths)) => unverified(&format!(
-                "{} kept changing while the checks ran; what they write belongs in .gitignore",
-                text::some_of(&paths, 3)
-            )),
-            None if changed => unverified("no check is set; --check adds one"),
-            None => unverified("no files changed"),
+        match self.examine(&checks).await? {
+            Finding::Failed(failures) => self.send_back(&failures),
+            finding => Ok(Some(finding.verdict(&checks, withheld, changed))),
         }
     }
 
@@ -73,7 +90,7 @@ impl Agent {
     }
 
     /// The checks to run, and whether there are others that may not.
-    async fn checks_due(&self, changed: bool) -> Result<(Vec<String>, bool), Halt> {
+    pub async fn checks_due(&self, changed: bool) -> Result<(Vec<String>, bool), Halt> {
         let setup = &self.session.setup;
         // The journal's copy may have a secret masked.
         let mut checks = Some(setup.required_checks.clone())
@@ -82,12 +99,8 @@ impl Agent {
         let mut withheld = false;
         if changed || self.verifier.plan_approved {
             checks.extend(self.state(|state| state.plan_checks.clone()));
-            for command in self.state(|state| state.withheld_checks.clone()) {
-                match self.consent_to_run(&command, None).await?.1 {
-                    Consent::Given => checks.push(command),
-                    Consent::Amended(_) | Consent::Withheld(_) => withheld = true,
-                }
-            }
+            let asked = self.state(|state| state.withheld_checks.clone());
+            withheld = self.add_consented(asked, &mut checks).await?;
         }
         if changed {
             checks.extend(setup.configured_checks.iter().cloned());
@@ -99,6 +112,22 @@ impl Agent {
         let mut seen = HashSet::new();
         checks.retain(|check| !check.trim().is_empty() && seen.insert(check.clone()));
         Ok((checks, withheld))
+    }
+
+    /// Adds those of `asked` that may run to `checks`. Returns whether any may not.
+    pub async fn add_consented(
+        &self,
+        asked: Vec<String>,
+        checks: &mut Vec<String>,
+    ) -> Result<bool, Halt> {
+        let mut withheld = false;
+        for command in asked {
+            match self.consent_to_run(&command, None).await?.1 {
+                Consent::Given => checks.push(command),
+                Consent::Amended(_) | Consent::Withheld(_) => withheld = true,
+            }
+        }
+        Ok(withheld)
     }
 
     async fn offer_usual_check(&self) -> Result<(), Halt> {
@@ -122,16 +151,19 @@ impl Agent {
 
     /// A pass counts only for the files that were checked. If some changed meanwhile (a formatter
     /// among the checks, the user's editor), the checks run once more.
-    async fn examine(&mut self, checks: &[String]) -> Result<Finding, Halt> {
+    pub async fn examine(&mut self, checks: &[String]) -> Result<Finding, Halt> {
+        if checks.is_empty() {
+            return Ok(Finding::Passed);
+        }
         self.set_activity(Activity::Checking);
         let mut before = self.unless_interrupted(self.snapshot()).await??;
         let mut unsettled = Vec::new();
         for _ in 0..2 {
-            let jobs_ran = self.session.jobs.any_running().await;
+            let jobs_ran = self.jobs.any_running().await;
             let failures = self.run_checks(checks).await?;
             let after = self.snapshot().await?;
             let changes = self.changes(before, after.clone()).await.unwrap_or_default();
-            unsettled = self.session.tracker.not_by_products(changes, jobs_ran);
+            unsettled = self.site.tracker.not_by_products(changes, jobs_ran);
             if !failures.is_empty() {
                 return Ok(Finding::Failed(failures));
             } else if unsettled.is_empty() {
@@ -146,35 +178,43 @@ impl Agent {
     async fn run_checks(&self, checks: &[String]) -> Result<Vec<CommandRun>, Halt> {
         let mut failures = Vec::new();
         for command in checks {
-            self.show(Delta::Started { command: command.clone(), check: true });
-            let preview = |output| self.show(Delta::Output(output));
-            self.session.review_controls(&self.id).await?;
-            let place = match self.judge(command, false).await {
-                (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
-                (place, _) => place,
-            };
-            let shell = self.shell(command, place).await;
-            let run =
-                tools::run_command(&shell, command, Some(CHECK_TIMEOUT), &self.cancel, preview);
-            let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
-            finished.process.stop().await;
-            if finished.ending == Ending::Interrupted {
-                return Err(Halt::Interrupted);
-            }
-            let capture = finished.process.output.clone();
-            let mut output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
-            output += &sandbox_remarks(finished.process.take_notes());
-            output += &self.aftermath(command, place, &output, !finished.ok()).await?;
-            let run = CommandRun {
-                command: command.clone(),
-                ok: finished.ok(),
-                summary: finished.summary(),
-                output,
-            };
+            let (run, _) = self.run_as_check(command).await?;
             self.record(Record::Check(run.clone()))?;
             failures.extend((!run.ok).then_some(run));
         }
         Ok(failures)
+    }
+
+    /// For a command that the user has set or approved. Nothing of it is left running.
+    pub async fn run_as_check(
+        &self,
+        command: &str,
+    ) -> Result<(CommandRun, Arc<Mutex<Capture>>), Halt> {
+        self.show(Delta::Started { command: command.to_owned(), check: true });
+        let preview = |output| self.show(Delta::Output(output));
+        self.review_controls().await?;
+        let place = match self.judge(command, false).await {
+            (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
+            (place, _) => place,
+        };
+        let shell = self.shell(command, place).await;
+        let run = tools::run_command(&shell, command, Some(CHECK_TIMEOUT), &self.cancel, preview);
+        let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
+        finished.process.stop().await;
+        if finished.ending == Ending::Interrupted {
+            return Err(Halt::Interrupted);
+        }
+        let capture = finished.process.output.clone();
+        let mut output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
+        output += &sandbox_remarks(finished.process.take_notes());
+        output += &self.aftermath(command, place, &output, !finished.ok()).await?;
+        let run = CommandRun {
+            command: command.to_owned(),
+            ok: finished.ok(),
+            summary: finished.summary(),
+            output,
+        };
+        Ok((run, finished.process.output.clone()))
     }
 
     fn send_back(&mut self, failures: &[CommandRun]) -> Result<Option<(Status, String)>, Halt> {
@@ -183,21 +223,30 @@ impl Agent {
         let required = self.session.state(|state| !state.required_checks.is_empty());
         let only_asked = self.session.setup.attended && !at_work && !required;
         if only_asked || self.verifier.repairs == REPAIR_ROUNDS {
-            let commands: Vec<_> = failures.iter().map(|run| run.command.clone()).collect();
-            return Ok(Some((Status::Failed, format!("{} did not pass", names(&commands)))));
+            return Ok(Some((Status::Failed, did_not_pass(failures))));
         }
         self.verifier.repairs += 1;
-        let mut text = "The work is not done. Reins ran the checks, and these failed:\n".to_owned();
-        for CommandRun { command, summary, output, .. } in failures {
-            text += &format!("\n$ {command}  ({summary})\n{output}\n");
-        }
-        text += &format!(
-            "\nFix the cause; do not weaken the checks or the tests. This is round {} of {REPAIR_ROUNDS}.",
+        let text = format!(
+            "The work is not done. Reins ran the checks, and these failed:\n{}\nFix the cause; do \
+             not weaken the checks or the tests. This is round {} of {REPAIR_ROUNDS}.",
+            account(failures),
             self.verifier.repairs
         );
         self.brief(Topic::FailedChecks, text)?;
         Ok(None)
     }
+}
+
+/// For a model.
+pub fn account(failures: &[CommandRun]) -> String {
+    let each =
+        |run: &CommandRun| format!("\n$ {}  ({})\n{}\n", run.command, run.summary, run.output);
+    failures.iter().map(each).collect()
+}
+
+pub fn did_not_pass(failures: &[CommandRun]) -> String {
+    let commands: Vec<_> = failures.iter().map(|run| run.command.clone()).collect();
+    format!("{} did not pass", names(&commands))
 }
 
 fn names(commands: &[String]) -> String {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, TurnEnd};
+use crate::plan::TaskState;
+use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, Topic, TurnEnd};
 use crate::text::is_unprintable;
 
 pub fn session(info: &SessionInfo) -> Value {
@@ -60,6 +61,17 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
                 json!({"type": "check", "command": run.command, "ok": run.ok, "output": run.output}),
             ]
         }
+        Record::Task { state: TaskState::Waiting | TaskState::Paused, .. } => Vec::new(),
+        Record::Task { task: id, state, report } => {
+            let mut event = json!({"type": "task", "id": id, "state": state});
+            report.iter().for_each(|report| event["report"] = json!(report));
+            vec![event]
+        }
+        Record::Setup(run) => {
+            vec![
+                json!({"type": "setup", "command": run.command, "ok": run.ok, "output": run.output}),
+            ]
+        }
         Record::Credential { variable, host, command } => {
             vec![json!({"type": "credential", "env": variable, "host": host, "command": command})]
         }
@@ -69,6 +81,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
             ]
         }
         Record::Unsealed { .. }
+        | Record::Briefing { topic: Topic::Refusal { .. }, .. }
         | Record::ImagesDropped { .. }
         | Record::Model { .. }
         | Record::Cleared { .. }
@@ -80,6 +93,11 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         Record::TurnEnd(end) => end.warnings().iter().map(|text| notice(text)).collect(),
         Record::System { .. }
         | Record::Queued { .. }
+        | Record::Crew { .. }
+        | Record::Afresh
+        | Record::Worktree(_)
+        | Record::FilesAllowed { .. }
+        | Record::Landed { .. }
         | Record::Summary(_)
         | Record::Pin { .. }
         | Record::Prompt { .. }

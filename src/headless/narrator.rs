@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use crate::plan::sheet::Sheet;
 use crate::protocol::{
-    CallResult, Chooser, CommandRun, Outcome, Record, ToolCall, Topic, TurnEnd, preview,
+    AgentId, CallResult, Chooser, CommandRun, Entry, Outcome, Record, ToolCall, Topic, TurnEnd,
+    preview,
 };
 use crate::{diff, text};
 
@@ -14,21 +15,35 @@ const DIFF_LINES: usize = 20;
 
 #[derive(Default)]
 pub struct Narrator {
-    open_calls: HashMap<String, ToolCall>,
+    open_calls: HashMap<(AgentId, String), ToolCall>,
 }
 
 impl Narrator {
     /// Whole lines, or nothing. The text is not yet safe for a terminal.
-    pub fn tell(&mut self, record: &Record) -> String {
+    pub fn tell(&mut self, Entry { agent, record, .. }: &Entry) -> String {
+        match record {
+            _ if agent.is_main() => self.words(agent, record),
+            // The plan has the brief, and the task's own line has the verdict.
+            Record::Prompt { .. } | Record::TurnEnd(_) => String::new(),
+            _ => self
+                .words(agent, record)
+                .lines()
+                .map(|line| format!("[{agent}] {line}\n"))
+                .collect(),
+        }
+    }
+
+    fn words(&mut self, agent: &AgentId, record: &Record) -> String {
         match record {
             Record::Prompt { text, .. } => format!("\n› {text}\n\n"),
             Record::Reply(reply) => {
-                self.open_calls
-                    .extend(reply.calls.iter().map(|call| (call.id.clone(), call.clone())));
+                self.open_calls.extend(
+                    reply.calls.iter().map(|call| ((agent.clone(), call.id.clone()), call.clone())),
+                );
                 let words = reply.text.trim().replace("\r\n", "\n");
                 if words.is_empty() { words } else { words + "\n" }
             }
-            Record::CallResult(result) => self.call(result),
+            Record::CallResult(result) => self.call(agent, result),
             Record::Plan { plan, warnings, own_checks } => {
                 let (plan, warnings, own_checks) =
                     (plan.clone(), warnings.clone(), own_checks.clone());
@@ -43,7 +58,19 @@ impl Narrator {
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 "↻ The failure goes back to the agent.\n".into()
             }
+            Record::Setup(run) => command("setup", run),
+            Record::Task { state, report, .. } => {
+                let details = report.iter().flat_map(|it| [it.reason.clone(), it.cost_and_time()]);
+                let details: String = details
+                    .filter(|part| !part.is_empty())
+                    .map(|part| format!(" · {part}"))
+                    .collect();
+                format!("{} {state}{details}\n", state.glyph())
+            }
+            Record::Briefing { topic: Topic::Reports, text } => format!("{text}\n"),
             Record::Credential { .. }
+            | Record::Briefing { topic: Topic::Refusal { .. }, .. }
+            | Record::Afresh
             | Record::Serving { .. }
             | Record::Unsealed { .. }
             | Record::ImagesDropped { .. }
@@ -59,6 +86,10 @@ impl Narrator {
             Record::TurnEnd(end) => verdict(end),
             Record::System { .. }
             | Record::Queued { .. }
+            | Record::Crew { .. }
+            | Record::Worktree(_)
+            | Record::FilesAllowed { .. }
+            | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing { .. }
             | Record::CallStarted { .. }
@@ -71,8 +102,9 @@ impl Narrator {
         }
     }
 
-    fn call(&mut self, result: &CallResult) -> String {
-        let call = self.open_calls.remove(&result.call).unwrap_or_default();
+    fn call(&mut self, agent: &AgentId, result: &CallResult) -> String {
+        let call =
+            self.open_calls.remove(&(agent.clone(), result.call.clone())).unwrap_or_default();
         let subject = preview::subject(&call.name, &call.arguments);
         let diffs =
             result.diffs.iter().map(|diff| diff::unified(&diff.clone().shortened(DIFF_LINES)));

@@ -6,7 +6,7 @@ use super::json::{self, json_line};
 use super::output::Stream;
 use super::{Format, Narrator};
 use crate::protocol::{
-    Activity, Entry, Event, Layer, Problem, Record, Status, Stop, Tally, TurnEnd,
+    Activity, Entry, Event, Layer, Problem, Record, Status, Stop, Tally, Topic, TurnEnd,
 };
 
 #[derive(Default)]
@@ -57,10 +57,11 @@ impl Report {
 
     fn entry(&mut self, entry: &Entry) -> Option<u8> {
         self.json(|| json::of_entry(entry));
-        let told = self.narrator.tell(&entry.record);
+        let told = self.narrator.tell(entry);
         entry.record.reply().inspect(|reply| self.tally.add(reply));
         let holds_answer = self.format == Format::Answer;
         match &entry.record {
+            _ if !entry.agent.is_main() => self.progress(told),
             Record::Reply(reply) => {
                 let is_answer = holds_answer && reply.calls.is_empty();
                 if !(is_answer && self.answer_cut) {
@@ -69,7 +70,11 @@ impl Report {
                 self.answer_cut = reply.stop == Stop::Length;
                 if is_answer { self.answer += &told } else { self.progress(told) }
             }
-            Record::Plan { .. } if holds_answer => self.answer = told,
+            Record::Plan { .. } | Record::Briefing { topic: Topic::Reports, .. }
+                if holds_answer =>
+            {
+                self.answer = told
+            }
             Record::Prompt { .. } if holds_answer => {}
             Record::PlanAnswered { .. } => self.demote_answer(),
             Record::Error(problem) => {

@@ -7,6 +7,7 @@ mod faults;
 mod item;
 mod markdown;
 mod read;
+mod schedule;
 mod scope;
 pub mod sheet;
 
@@ -18,7 +19,12 @@ use serde::{Deserialize, Serialize};
 pub use amend::Amendments;
 pub use item::{Item, Revision};
 pub use read::LARGEST_FILE;
-pub use scope::{Drift, Pattern};
+pub use schedule::{Schedule, TaskState};
+pub use scope::{Drift, Pattern, is_lock_file};
+
+const MEDIUM: u32 = 2;
+const HARD: u32 = 4;
+const EFFORTS: [(&str, u32); 3] = [("easy", 1), ("medium", MEDIUM), ("hard", HARD)];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
@@ -140,7 +146,7 @@ pub struct Decision {
     pub recommended: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Task {
     pub id: String,
     pub title: String,
@@ -153,12 +159,12 @@ pub struct Task {
     pub files: Vec<PlannedFile>,
     #[serde(default)]
     pub checks: Vec<String>,
-    // Kept for those who write them. Nothing acts on these two, so the model is not asked for them.
+    /// easy, medium or hard
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(skip)]
+    #[schemars(with = "Option<String>")]
     pub difficulty: Option<serde_json::Value>,
+    /// Things that one task at a time can use, such as a GPU
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(skip)]
     pub resources: Vec<String>,
 }
 
@@ -230,6 +236,28 @@ impl Node {
 }
 
 impl Task {
+    /// Its resources, each under the one name that all spellings share.
+    pub fn leases(&self) -> BTreeSet<String> {
+        let names = self.resources.iter().map(|name| name.trim().to_lowercase());
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
+    pub fn is_hard(&self) -> bool {
+        self.effort() == HARD
+    }
+
+    /// How long it is likely to take beside others, by its likeliest difficulty.
+    pub fn effort(&self) -> u32 {
+        let chance = |name: &str| match &self.difficulty {
+            Some(serde_json::Value::String(word)) => f64::from(word.eq_ignore_ascii_case(name)),
+            other => other.as_ref().and_then(|chances| chances[name].as_f64()).unwrap_or(0.0),
+        };
+        let likely = EFFORTS.into_iter().filter(|(name, _)| chance(name) > 0.0);
+        likely
+            .max_by(|a, b| chance(a.0).total_cmp(&chance(b.0)))
+            .map_or(MEDIUM, |(_, effort)| effort)
+    }
+
     /// For a reader who does not have the plan that it was in.
     pub fn describe(&self) -> String {
         let paths: Vec<_> = self.files.iter().map(|file| file.path.clone()).collect();

@@ -35,6 +35,28 @@ impl Pattern {
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             || self.glob.as_ref().is_some_and(|glob| glob.is_match(path))
     }
+
+    /// Whether some file could be covered by both. In doubt it is.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let ((start, end), (other_start, other_end)) = match (self.ends(), other.ends()) {
+            _ if self.covers(&other.literal) || other.covers(&self.literal) => return true,
+            (Some(ours), Some(theirs)) if self.is_glob() || other.is_glob() => (ours, theirs),
+            _ => return false,
+        };
+        (start.starts_with(other_start) || other_start.starts_with(start))
+            && (end.ends_with(other_end) || other_end.ends_with(end))
+    }
+
+    /// How all that it covers starts and ends. `None` for what is named like a single file.
+    fn ends(&self) -> Option<(&str, &str)> {
+        let wild = ['*', '?', '{', '}'];
+        match self.glob {
+            Some(_) if !self.literal.contains('/') => Some(("", self.literal.rsplit(wild).next()?)),
+            Some(_) => self.literal.split(wild).next().zip(self.literal.rsplit(wild).next()),
+            None if self.literal.rsplit('/').next()?.trim_start_matches('.').contains('.') => None,
+            None => Some((&self.literal, "")),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +98,10 @@ impl Drift {
         let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
         lists.map(|(what, paths)| format!("{what}: {}", text::some_of(paths, 5))).collect()
     }
+}
+
+pub fn is_lock_file(path: &str) -> bool {
+    manifest_of(path).is_some()
 }
 
 /// A lock file follows its manifest, whether or not the plan says so.

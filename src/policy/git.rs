@@ -24,6 +24,12 @@ pub fn danger(part: &[Word], is_file: &dyn Fn(&str) -> bool) -> Option<String> {
     Some(format!("git {subcommand} {}", effect(subcommand, &arguments, is_file)?))
 }
 
+/// Whether it changes nothing but the repository that it runs in.
+pub fn is_local(part: &[Word]) -> bool {
+    let is_aliased = part.iter().flatten().any(|word| word.starts_with("alias."));
+    !is_aliased && split(part).is_some_and(|(subcommand, _)| subcommand != "push")
+}
+
 /// Whether `part` could put the file `name` into the index.
 pub fn may_stage(part: &[Word], name: &str) -> bool {
     let covers = |operand: &&str| {

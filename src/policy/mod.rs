@@ -69,6 +69,8 @@ pub struct Proposal<'a> {
     pub planted: &'a [String],
     /// Files that git tracks, and that read as empty in the sandbox.
     pub blanked: &'a [String],
+    /// The repository is a task's own, and all of the user's work is committed in it.
+    pub has_own_repository: bool,
     pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
@@ -208,7 +210,10 @@ impl Policy {
                 && folders.iter().any(|folder| (proposal.is_file)(&format!("{folder}/{name}")))
         };
         let parts = line.all_parts().filter(|_| self.confinement != Confinement::Waived);
-        let mut unaccepted = parts.filter(|part| !self.rules.accepts_danger(part));
+        let is_harmless =
+            |part| proposal.has_own_repository && place == Place::Sandbox && git::is_local(part);
+        let mut unaccepted =
+            parts.filter(|part| !self.rules.accepts_danger(part) && !is_harmless(part));
         planted
             .or_else(by_rule)
             .or_else(|| unaccepted.find_map(|part| git::danger(part, &is_file)))
@@ -239,6 +244,7 @@ mod tests {
                 asks_to_leave,
                 planted: &[],
                 blanked: &[],
+                has_own_repository: false,
                 is_file: &|_| false,
             }) {
                 (place, Verdict::Allow) => format!("{place:?}").remove(0),

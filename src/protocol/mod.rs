@@ -4,6 +4,7 @@
 //! here touches a file, a process or the network, except [`lines`], which frames the messages.
 
 mod change;
+mod crew;
 mod enforcement;
 pub mod lines;
 mod message;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
+pub use crew::{Footing, Member, Report, Role};
 pub use enforcement::Enforcement;
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
@@ -45,6 +47,23 @@ impl AgentId {
     /// The agent that the user talks to.
     pub fn main() -> Self {
         Self("main".into())
+    }
+
+    /// `name`, or that with a number if it `is_taken`.
+    pub fn new(name: &str, is_taken: impl Fn(&Self) -> bool) -> Self {
+        let numbered = (2..).map(|number: u64| Self(format!("{name}-{number}")));
+        let mut candidates = [Self(name.to_owned())].into_iter().chain(numbered);
+        candidates.find(|id| !id.is_main() && !is_taken(id)).unwrap_or_else(Self::main)
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.0 == "main"
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

@@ -18,6 +18,8 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         },
         "ask_user" => field("question"),
         "propose_plan" => field("goal"),
+        "spawn_agent" => field("brief"),
+        "request_files" => field("reason"),
         "job" => arguments.chars().filter(char::is_ascii_digit).collect(),
         "apply_patch" => {
             let patch = field("patch");

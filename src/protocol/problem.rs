@@ -85,3 +85,10 @@ impl<T> IoContext<T> for io::Result<T> {
         })
     }
 }
+
+impl Layer {
+    /// Whether a failure here lies between Reins and a model.
+    pub fn is_providers(self) -> bool {
+        matches!(self, Self::Config | Self::Auth | Self::Protocol | Self::Network | Self::Quota)
+    }
+}

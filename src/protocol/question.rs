@@ -49,6 +49,10 @@ pub enum Question {
         settings: Option<String>,
         planted: Vec<String>,
     },
+    /// To settle a conflict, a task would change what the user wrote.
+    Overrule {
+        diffs: Vec<FileDiff>,
+    },
     /// About the plan that this agent recorded last.
     Plan,
     Choice {

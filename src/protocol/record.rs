@@ -6,8 +6,11 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileDiff, Image, Mode, ObjectId, Problem, Reply, Verdict};
-use crate::plan::{Drift, Plan};
+use super::{
+    AgentId, FileDiff, Footing, Image, Member, Mode, ObjectId, Problem, Reply, Report, TreeChange,
+    Verdict,
+};
+use crate::plan::{Drift, Plan, TaskState};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -97,6 +100,31 @@ pub enum Record {
         own_checks: Vec<String>,
     },
     PlanAnswered(PlanAnswer),
+    /// Agents that are to work for this one.
+    Crew {
+        members: Vec<Member>,
+    },
+    /// How this agent's task now stands.
+    Task {
+        task: String,
+        state: TaskState,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        report: Option<Box<Report>>,
+    },
+    /// It starts over, without its context and its worktree.
+    Afresh,
+    /// Its worktree was made, or brought up to date.
+    Worktree(Footing),
+    /// The `setup` command ran there.
+    Setup(CommandRun),
+    /// It may change these too.
+    FilesAllowed {
+        paths: Vec<String>,
+    },
+    /// Its work was written to the user's folder.
+    Landed {
+        changes: Vec<TreeChange>,
+    },
     /// The checks from `--check`, which hold until others are given.
     RequiredChecks {
         commands: Vec<String>,
@@ -117,6 +145,7 @@ pub enum Record {
         command: String,
         accepted: bool,
     },
+    /// Of the user's folder on the main agent's chain, and of its own worktree on any other.
     Snapshot {
         tree: ObjectId,
     },
@@ -148,6 +177,12 @@ pub enum Record {
 }
 
 impl Record {
+    /// Words in the user's place, with nothing attached.
+    pub fn prompt(text: String) -> Self {
+        let (attached, files, seen, images) = Default::default();
+        Self::Prompt { text, attached, files, seen, images }
+    }
+
     /// Whether a session with this in it is worth keeping.
     pub fn begins_session(&self) -> bool {
         matches!(self, Self::Prompt { .. } | Self::Shell(_) | Self::Verdict(_))
@@ -175,6 +210,10 @@ impl Record {
             Self::Verdict(Verdict { subject, written, .. }) if !written.is_empty() => {
                 Some(format!("You reverted {subject}."))
             }
+            Self::Briefing { topic: Topic::Refusal { gist }, .. } => {
+                Some(format!("Back to the agent: {gist}."))
+            }
+            Self::Afresh => Some("It starts over.".into()),
             Self::Pin { text } => Some(format!("Pinned: {text}")),
             Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
             Self::Compacted { summary, .. } if summary.is_empty() => {
@@ -231,6 +270,12 @@ pub enum Topic {
     },
     /// The model has to be told how to go on: its reply was cut short, or it repeats itself.
     Correction,
+    /// Why a task's work is not accepted yet, with the reasons in a few words.
+    Refusal {
+        gist: String,
+    },
+    /// What came of a plan's tasks.
+    Reports,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -386,6 +431,11 @@ impl Status {
     /// Otherwise the next turn takes the work up again.
     pub fn settles_work(self) -> bool {
         matches!(self, Self::Verified | Self::Unverified)
+    }
+
+    /// The work came to its end, and was judged.
+    pub fn is_verdict(self) -> bool {
+        self.settles_work() || self == Self::Failed
     }
 
     pub fn glyph(self) -> char {

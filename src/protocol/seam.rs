@@ -76,6 +76,10 @@ pub enum Command {
     Interrupt {
         agent: AgentId,
     },
+    /// Starts a failed task over. For the main agent, goes on with a plan that was interrupted.
+    Retry {
+        agent: AgentId,
+    },
     Answer {
         id: AskId,
         answer: Answer,
@@ -250,6 +254,8 @@ pub enum Activity {
     Working,
     Checking,
     Summarising,
+    /// For other agents, a lease or the like, in a few words.
+    Waiting(String),
     Retrying {
         reason: String,
         at: Timestamp,

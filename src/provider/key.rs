@@ -42,6 +42,7 @@ impl KeyCommand {
             output_folder: "/dev/null".into(),
             masks: surroundings.masks.clone(),
             reach: Reach::Free { withheld: Vec::new(), path: surroundings.path.clone() },
+            rehoming: None,
         };
         Self { script, shell, keyring: surroundings.keyring.clone() }
     }

@@ -9,6 +9,8 @@ const CHARACTERS_PER_DELTA: usize = 12;
 
 pub struct Script {
     pub respond: fn(&[Message]) -> Reply,
+    /// Before a reply.
+    pub latency: Duration,
     /// Between deltas, so that a person can watch the reply arrive.
     pub pause: Duration,
 }
@@ -23,6 +25,7 @@ impl Script {
             let delta = |arguments| Delta::Call { index, name: call.name.clone(), arguments };
             deltas.extend(pieces(&call.arguments).into_iter().map(delta));
         }
+        tokio::time::sleep(self.latency).await;
         for delta in deltas {
             progress(delta);
             if !self.pause.is_zero() {

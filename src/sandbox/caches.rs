@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::environment::{self, Variables};
 use crate::config::Home;
-use crate::workspace::{LARGEST_FILE, Store, expand_home, nofollow, real};
+use crate::workspace::{LARGEST_FILE, Store, Workspace, expand_home, nofollow, real};
 
 /// Each tool's variable, and where its cache is without that.
 const CACHES: [(&str, &str); 18] = [
@@ -58,10 +58,12 @@ pub struct Caches {
 }
 
 impl Caches {
-    pub fn claim(home: &Home, workspace: &Path, variables: &Variables) -> io::Result<Self> {
-        let sets =
-            real(&home.caches()).join(&Store::id_of(workspace.as_os_str().as_bytes()).0[..12]);
-        for number in 0..MOST_AT_ONCE {
+    /// The first set is left to the main agent.
+    pub fn claim(home: &Home, workspace: &Workspace, variables: &Variables) -> io::Result<Self> {
+        let (owner, first) =
+            workspace.worktree().map_or((workspace.root(), 0), |tree| (&tree.original, 1));
+        let sets = real(&home.caches()).join(&Store::id_of(owner.as_os_str().as_bytes()).0[..12]);
+        for number in first..MOST_AT_ONCE {
             let set = sets.join(number.to_string());
             Home::create_private(&set)?;
             let lock = File::create(set.join("lock"))?;
@@ -89,7 +91,7 @@ impl Caches {
                 });
             }
         }
-        Err(io::Error::other(format!("{MOST_AT_ONCE} sessions are open in this workspace")))
+        Err(io::Error::other(format!("{MOST_AT_ONCE} agents are at work in this workspace")))
     }
 }
 

@@ -1,15 +1,15 @@
 //! Puts a workspace and its sandbox together from the user's settings.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::scratch::Scratch;
 use super::system::{self, Warden};
-use super::{Credential, Sandbox};
+use super::{Credential, Network, Sandbox};
 use crate::config::Home;
 use crate::policy::{Grant, HostRule};
 use crate::protocol::Enforcement;
-use crate::workspace::{Secrecy, Temp, Workspace};
+use crate::workspace::{Secrecy, Temp, Workspace, Worktree};
 
 /// What the user has decided about the boundary.
 pub struct Settings {
@@ -35,34 +35,45 @@ pub struct Enclosure {
 impl Enclosure {
     /// Takes a few milliseconds, in which the kernel shows what it allows.
     pub fn open(root: PathBuf, home: &Home, settings: &Settings) -> Self {
-        let workspace = |root: &Path, temp| {
-            let workspace = Workspace::new(root.to_owned(), home, temp, &settings.secrecy);
+        let workspace = |temp| {
+            let workspace = Workspace::new(root.clone(), home, temp, &settings.secrecy);
             settings.grants.iter().for_each(|grant| workspace.boundary().grant(grant.clone()));
             workspace
         };
-        let start = || {
-            let scratch = Scratch::create()
-                .map_err(|error| format!("there is no temporary folder ({error})"));
-            let scratch = scratch.map_err(Enforcement::Unavailable)?;
-            Ok((Warden::start(scratch.path()).map_err(Enforcement::Unavailable)?, scratch))
-        };
-        match if settings.waived { Err(Enforcement::Waived) } else { start() } {
-            Err(enforcement) => {
-                Self { workspace: workspace(&root, None), sandbox: None, enforcement }
-            }
-            Ok((warden, scratch)) => {
-                let temp = Temp::new(
-                    scratch.temp(),
-                    scratch.all_sessions.clone(),
-                    warden.means.namespaces,
-                );
-                let (workspace, enforcement) =
-                    (workspace(&root, Some(temp)), system::enforcement(warden.means));
-                workspace.boundary().watch_queue().inspect(|queue| warden.hold(*queue));
-                let sandbox =
-                    Sandbox::new(warden, scratch, workspace.clone(), home.clone(), settings);
-                Self { workspace, sandbox: Some(Arc::new(sandbox)), enforcement }
-            }
+        let unconfined =
+            |enforcement| Self { workspace: workspace(None), sandbox: None, enforcement };
+        if settings.waived {
+            return unconfined(Enforcement::Waived);
         }
+        Self::confine(workspace, home, settings, Arc::new(Network::new(settings)))
+            .unwrap_or_else(|why| unconfined(Enforcement::Unavailable(why)))
+    }
+
+    fn confine(
+        workspace: impl Fn(Option<Temp>) -> Workspace,
+        home: &Home,
+        settings: &Settings,
+        network: Arc<Network>,
+    ) -> Result<Self, String> {
+        let scratch =
+            Scratch::create().map_err(|error| format!("there is no temporary folder ({error})"))?;
+        let warden = Warden::start(scratch.path())?;
+        let temp = Temp::new(scratch.temp(), scratch.all_sessions.clone(), warden.means.namespaces);
+        let (workspace, enforcement) = (workspace(Some(temp)), system::enforcement(warden.means));
+        workspace.boundary().watch_queue().inspect(|queue| warden.hold(*queue));
+        let sandbox =
+            Sandbox::new(warden, scratch, workspace.clone(), home.clone(), settings, network);
+        Ok(Self { workspace, sandbox: Some(Arc::new(sandbox)), enforcement })
+    }
+}
+
+impl Sandbox {
+    /// For a worktree. It is never weaker than this one, and shares its allowed hosts. Blocks.
+    pub fn branch_off(&self, tree: &Worktree, settings: &Settings) -> Result<Enclosure, String> {
+        let workspace =
+            |temp| self.workspace.branch_off(tree.clone(), &self.home, temp, &settings.secrecy);
+        let branch = Enclosure::confine(workspace, &self.home, settings, self.network.clone())?;
+        let is_alike = branch.sandbox.as_ref().is_some_and(|own| own.means == self.means);
+        is_alike.then_some(branch).ok_or_else(|| "the kernel gives no more namespaces".to_owned())
     }
 }

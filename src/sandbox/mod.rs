@@ -34,6 +34,7 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 pub use capture::Capture;
 pub use denials::Remedy;
@@ -55,7 +56,7 @@ use self::system::Warden;
 use crate::config::Home;
 use crate::policy::{Access, Destination, Layout};
 use crate::text;
-use crate::workspace::{TMP, Workspace, real};
+use crate::workspace::{TMP, Workspace, Worktree, real};
 
 /// Plays the helper role that `argument` names, if it names one.
 pub fn play_role(argument: &OsStr) -> Option<ExitCode> {
@@ -78,6 +79,8 @@ pub struct Sandbox {
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
     forwarded: Mutex<HashSet<u16>>,
+    /// Their listeners would keep its network alive after it.
+    forwards: Mutex<JoinSet<()>>,
     published: Mutex<HashSet<u16>>,
     running: Mutex<Vec<Running>>,
     scratch: Scratch,
@@ -101,12 +104,12 @@ impl Sandbox {
         workspace: Workspace,
         home: Home,
         settings: &Settings,
+        network: Arc<Network>,
     ) -> Self {
         let means = warden.means;
         let mut variables = environment::without_secrets(settings);
         variables.extend(environment::UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-        variables.insert("PWD".into(), workspace.root().display().to_string());
-        let network = Arc::new(Network::new(settings));
+        variables.insert("PWD".into(), workspace.seen_root().display().to_string());
         variables.extend(network.stand_ins());
         Self {
             network,
@@ -119,10 +122,16 @@ impl Sandbox {
             caches_stale: AtomicBool::new(false),
             disclosed: Mutex::default(),
             forwarded: Mutex::default(),
+            forwards: Mutex::default(),
             published: Mutex::default(),
             running: Mutex::default(),
             scratch,
         }
+    }
+
+    /// Whether a worktree can be shown at the original's path.
+    pub fn can_mount(&self) -> bool {
+        self.means.namespaces
     }
 
     pub fn has_been_used(&self) -> bool {
@@ -159,7 +168,7 @@ impl Sandbox {
             folder.is_absolute()
                 && [folder.clone(), real(folder)]
                     .iter()
-                    .all(|path| layout.access(path) != Access::Write)
+                    .all(|path| !matches!(layout.access(path), Access::Write | Access::Secret))
         };
         std::env::join_paths(std::env::split_paths(self.variables.get("PATH")?).filter(is_trusted))
             .ok()
@@ -217,9 +226,12 @@ impl Sandbox {
         }
         self.hide_sockets(&mut layout);
         let entries = Entry::all(&layout, &bounds);
+        let mounted = self.workspace.worktree().filter(|tree| tree.is_mounted);
         let cell = Cell {
             environment,
             entries,
+            borrowed: mounted.map(|tree| tree.borrowed.clone()).unwrap_or_default(),
+            aliases: mounted.map(Worktree::aliases).unwrap_or_default(),
             ports,
             scratch: self.scratch.path().into(),
             means: self.means,
@@ -273,7 +285,7 @@ impl Sandbox {
         self.workspace
             .temp()
             .inspect(|temp| variables.values().for_each(|value| temp.notice_mentions(value)));
-        let mut caches = Caches::claim(&self.home, self.workspace.root(), &variables)?;
+        let mut caches = Caches::claim(&self.home, &self.workspace, &variables)?;
         let layout = self.workspace.bounds().layout;
         // What the user has made writable, they mean to be written.
         caches.all.retain(|cache| layout.access(&cache.users) != Access::Write);

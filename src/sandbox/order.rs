@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exit;
 use crate::policy::{Access, Layout};
-use crate::workspace::{Bounds, may_exist};
+use crate::workspace::{Alias, Bounds, may_exist};
 
 const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
 
@@ -40,6 +40,9 @@ pub struct Cell {
     pub environment: BTreeMap<String, String>,
     /// Parents come before their children.
     pub entries: Vec<Entry>,
+    /// For a worktree: what it reads of the original, and then what takes the original's place.
+    pub borrowed: Vec<Alias>,
+    pub aliases: Vec<Alias>,
     /// The ports of the machine's loopback that it may connect to, where it shares that.
     pub ports: Vec<u16>,
     pub scratch: PathBuf,
@@ -47,7 +50,7 @@ pub struct Cell {
 }
 
 /// What this kernel can hold a command with.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Means {
     pub namespaces: bool,
     /// Landlock's ABI, as far as it matters here; 0 for none.

@@ -73,7 +73,7 @@ impl Sandbox {
             for listener in addresses.iter().map_while(|address| self.listen(*address, port).ok()) {
                 forwarded.insert(port);
                 let sandbox = Arc::downgrade(self);
-                tokio::spawn(proxy::accept_all(listener, move |stream| {
+                self.forwards.lock().spawn(proxy::accept_all(listener, move |stream| {
                     // Such a connection does not say whose it is. The latest command is likeliest.
                     let pass = sandbox
                         .upgrade()

@@ -145,7 +145,16 @@ mod tests {
         layout.set(folder.path(), Access::Write);
         let entries = Entry::all(&layout, &Bounds { layout: layout.clone(), hidden: Vec::new() });
         let (environment, scratch, means) = Default::default();
-        let words = arguments(&Cell { environment, entries, ports: vec![61_080], scratch, means });
+        let (borrowed, aliases) = Default::default();
+        let words = arguments(&Cell {
+            environment,
+            entries,
+            borrowed,
+            aliases,
+            ports: vec![61_080],
+            scratch,
+            means,
+        });
 
         assert_eq!(words[2], *format!("-DP2={}", secret.display()));
         let profile = words[words.len() - 2].to_str().unwrap();

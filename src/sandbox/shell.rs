@@ -15,6 +15,7 @@ use super::environment::UNATTENDED;
 use super::order::{Order, Program};
 use super::{Capture, Gate, Pass, Process, Sandbox, supervisor};
 use crate::policy::Masks;
+use crate::workspace::Rehoming;
 
 /// Where and how commands start.
 pub struct Shell {
@@ -22,6 +23,8 @@ pub struct Shell {
     pub output_folder: PathBuf,
     pub masks: Masks,
     pub reach: Reach,
+    /// For a command in a worktree.
+    pub rehoming: Option<Rehoming>,
 }
 
 pub enum Reach {
@@ -80,12 +83,24 @@ impl Shell {
         let mut proxy = None;
         match &self.reach {
             Reach::Confined { sandbox, read_only, pass } => {
-                let (cell, listener) =
+                let (mut cell, listener) =
                     sandbox.admit(&order.program, *read_only, theirs.into()).await?;
+                if let Some(rehoming) = &self.rehoming {
+                    let changes =
+                        rehoming.changes(cell.environment.clone(), !cell.aliases.is_empty());
+                    cell.environment.extend(changes);
+                    order.folder = sandbox.workspace.seen_root().to_owned();
+                }
                 (order.cell, proxy) = (Some(cell), Some((sandbox, listener, pass)));
             }
             Reach::Free { withheld, path } => {
                 let mut command = helper(supervisor::ARGUMENT, theirs.into())?;
+                let present = std::env::vars_os().filter_map(|(name, value)| {
+                    name.into_string().ok().zip(value.into_string().ok())
+                });
+                command.envs(
+                    self.rehoming.as_ref().map(|it| it.changes(present, false)).unwrap_or_default(),
+                );
                 withheld.iter().for_each(|name| _ = command.env_remove(name));
                 command.envs(path.iter().map(|path| ("PATH", path)));
                 command.env("PWD", &self.folder).envs(UNATTENDED).current_dir(&self.folder);

@@ -21,7 +21,7 @@ pub use read::Read;
 pub use shell::{Bash, Ending, Job, Jobs, run_command};
 
 use crate::plan::Plan;
-use crate::protocol::{CallResult, ToolCall, ToolSpec};
+use crate::protocol::{CallResult, Role, ToolCall, ToolSpec};
 use crate::text;
 
 /// A call whose arguments fit its tool's schema, grouped by what it can affect.
@@ -32,6 +32,8 @@ pub enum Invocation {
     Job(Job),
     AskUser(AskUser),
     ProposePlan(Box<Plan>),
+    Spawn(Spawn),
+    RequestFiles(RequestFiles),
 }
 
 /// A call that only reads, and so can run beside others.
@@ -50,28 +52,54 @@ pub struct AskUser {
     pub recommended: usize,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Spawn {
+    /// All that it needs to know
+    pub brief: String,
+    read_only: Option<bool>,
+}
+
+impl Spawn {
+    pub fn only_reads(&self) -> bool {
+        self.read_only == Some(true)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestFiles {
+    pub paths: Vec<String>,
+    pub reason: String,
+}
+
 struct Tool {
     name: &'static str,
+    /// Who has it.
+    is_for: fn(Role) -> bool,
     description: &'static str,
     schema: fn() -> Value,
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [Tool; 10] = [
+const TOOLS: [Tool; 12] = [
     Tool {
         name: "read",
+        is_for: |_| true,
         description: "Read a text file with line numbers, look at an image, or list a folder.",
         schema: schema::of::<Read>,
         parse: |json| Ok(Invocation::Look(Look::Read(typed(json)?))),
     },
     Tool {
         name: "write",
+        is_for: |role| !role.only_reads(),
         description: "Create a file, or replace all of one that you have read.",
         schema: schema::of::<edit::Write>,
         parse: |json| Ok(Invocation::Edit(Edit::Write(typed(json)?))),
     },
     Tool {
         name: "edit",
+        is_for: |role| !role.only_reads(),
         description: "Replace exact text in a file. old_string must occur once, unless replace_all. \
                       Encoding and line endings are kept for you.",
         schema: schema::of::<edit::Replace>,
@@ -79,6 +107,7 @@ const TOOLS: [Tool; 10] = [
     },
     Tool {
         name: "apply_patch",
+        is_for: |role| !role.only_reads(),
         description: "Change several places or files at once; all of it applies or none.\n\
                       *** Begin Patch\n*** Update File: a.py\n*** Move to: b.py (optional)\n\
                       @@ def total():\n context\n-old\n+new\n*** Add File: c.py\n+line\n\
@@ -88,6 +117,7 @@ const TOOLS: [Tool; 10] = [
     },
     Tool {
         name: "bash",
+        is_for: |_| true,
         description: "Run a command in a fresh shell at the workspace's root, with no stdin. \
                       Long output is cut to its head and tail, and saved to a file.",
         schema: schema::of::<Bash>,
@@ -95,53 +125,80 @@ const TOOLS: [Tool; 10] = [
     },
     Tool {
         name: "job",
+        is_for: |_| true,
         description: "Get the new output of a background command, or stop it.",
         schema: schema::of::<Job>,
         parse: |json| Ok(Invocation::Job(typed(json)?)),
     },
     Tool {
         name: "grep",
+        is_for: |_| true,
         description: "Search file contents for a regular expression. Skips what git ignores.",
         schema: schema::of::<search::Search>,
         parse: |json| Ok(Invocation::Look(Look::Grep(typed(json)?))),
     },
     Tool {
         name: "glob",
+        is_for: |_| true,
         description: "List files matching a pattern such as *.rs or src/**/*.ts.",
         schema: schema::of::<search::Search>,
         parse: |json| Ok(Invocation::Look(Look::Glob(typed(json)?))),
     },
     Tool {
         name: "ask_user",
+        is_for: |role| !role.only_reads(),
         description: "Ask for a choice that only the user can make.",
         schema: schema::of::<AskUser>,
         parse: |json| Ok(Invocation::AskUser(typed(json)?)),
     },
     Tool {
         name: "propose_plan",
+        is_for: |role| role == Role::Main,
         description: "Show a plan and wait for approval. The user has 30 seconds and reads in this \
                       order: data_model, ui, flow, tasks. Reins draws the diagrams. Give only what \
                       changes and its nearest context, mark each change, and leave out a layer \
                       that has none. Labels and reasons are 2 to 5 words; detail goes in a task's \
-                      brief. Use real paths, and give each task a check.",
+                      brief. Use real paths, and give each task a check. Several tasks run side by \
+                      side as far as `after` allows, each by an agent that sees only its own brief \
+                      and may change only its own files. Keep small or tangled work in one task.",
         schema: schema::of::<Plan>,
         parse: |json| Ok(Invocation::ProposePlan(Plan::from_json(json)?.0.into())),
     },
+    Tool {
+        name: "spawn_agent",
+        is_for: |role| role == Role::Main,
+        description: "Hand a large search or a separate piece of work to an agent with a fresh \
+                      context, and get only its report. Calls in one reply run side by side. Unless \
+                      read_only, it works in a copy of the project that is then merged.",
+        schema: schema::of::<Spawn>,
+        parse: |json| Ok(Invocation::Spawn(typed(json)?)),
+    },
+    Tool {
+        name: "request_files",
+        is_for: |role| role == Role::Task,
+        description: "Ask to change files that your task did not list.",
+        schema: schema::of::<RequestFiles>,
+        parse: |json| Ok(Invocation::RequestFiles(typed(json)?)),
+    },
 ];
 
-pub fn specs() -> Vec<ToolSpec> {
+fn tools_of(role: Role) -> impl Iterator<Item = &'static Tool> {
+    TOOLS.iter().filter(move |tool| (tool.is_for)(role))
+}
+
+pub fn specs(role: Role) -> Vec<ToolSpec> {
     let spec = |tool: &Tool| ToolSpec {
         name: tool.name,
         description: tool.description,
         parameters: (tool.schema)(),
     };
-    TOOLS.iter().map(spec).collect()
+    tools_of(role).map(spec).collect()
 }
 
 /// The error tells the model how to correct the call.
-pub fn parse(call: &ToolCall) -> Result<Invocation, String> {
-    let Some(tool) = TOOLS.iter().find(|tool| tool.name == call.name) else {
-        let names = TOOLS.map(|tool| tool.name).join(", ");
+pub fn parse(call: &ToolCall, role: Role) -> Result<Invocation, String> {
+    let Some(tool) = tools_of(role).find(|tool| tool.name == call.name) else {
+        let names = tools_of(role).map(|tool| tool.name).collect::<Vec<_>>().join(", ");
         return Err(format!(
             "There is no tool {:?}. The tools are: {names}.",
             text::clip(&call.name, 80)
@@ -186,7 +243,11 @@ impl Invocation {
                     bash.command.split(|c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c));
                 words.filter(|word| !word.is_empty()).take(32).collect()
             }
-            Self::Job(_) | Self::AskUser(_) | Self::ProposePlan(_) => Vec::new(),
+            Self::Job(_)
+            | Self::AskUser(_)
+            | Self::ProposePlan(_)
+            | Self::Spawn(_)
+            | Self::RequestFiles(_) => Vec::new(),
         }
     }
 }

@@ -11,6 +11,7 @@ pub enum Action {
     Next,
     NextView,
     ShowPlan,
+    ShowAgents,
     ShowChanges,
     Commit,
     NextMode,
@@ -56,7 +57,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 32] = [
+pub const BINDINGS: [Binding; 33] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -65,6 +66,7 @@ pub const BINDINGS: [Binding; 32] = [
     bind(Action::Help, &["f1"], "help", "List the keys"),
     bind(Action::NextMode, &["shift+tab"], "mode", "Switch between auto, plan and ask"),
     bind(Action::ShowPlan, &[], "plan", "Show the plan"),
+    bind(Action::ShowAgents, &[], "agents", "Watch the sub-agents"),
     bind(Action::ShowChanges, &[], "changes", "Review what changed"),
     bind(Action::Commit, &[], "commit", "Commit the changes that you kept"),
     bind(Action::NewSession, &[], "new", "Start a new session"),

@@ -16,14 +16,15 @@ use super::input::editor::Editor;
 use super::selection::Selection;
 use super::theme::Theme;
 use super::transcript::{Block, Transcript};
+use super::views::Reaction;
+use super::views::agents::AgentsView;
 use super::views::changes::ChangesView;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use super::views::plan::PlanView;
 use super::views::question::Card;
 use crate::protocol::{
-    Activity, AgentId, AskId, Command, ContextUse, Entry, Event, Record, SessionInfo,
-    SessionSummary, Tally,
+    Activity, AskId, Command, ContextUse, Entry, Event, Record, SessionInfo, SessionSummary, Tally,
 };
 
 /// How long the keyboard must be still before a question may take the keys.
@@ -38,6 +39,7 @@ pub enum View {
     #[default]
     Session,
     Plan,
+    Agents,
     Changes,
 }
 
@@ -92,6 +94,13 @@ pub enum Overlay {
     Search { query: Editor, miss: Option<&'static str> },
 }
 
+pub struct Held {
+    pub letter: char,
+    pub due: Instant,
+    /// About what was on the screen when it was pressed.
+    pub reaction: Reaction,
+}
+
 /// All that belongs to one session, and is left behind with it.
 #[derive(Default)]
 pub struct SessionState {
@@ -101,7 +110,10 @@ pub struct SessionState {
     pub view: View,
     pub transcript: Transcript,
     pub plan: PlanView,
+    pub agents: AgentsView,
     pub changes: ChangesView,
+    /// A view's key that may yet turn out to be typing.
+    pub held: Option<Held>,
     pub cards: VecDeque<Card>,
     pub queued: VecDeque<String>,
     pub activity: Activity,
@@ -109,7 +121,7 @@ pub struct SessionState {
     pub tally: Tally,
     /// Its journal exists, so it can be resumed.
     pub begun: bool,
-    caught_up: bool,
+    pub caught_up: bool,
 }
 
 pub struct App {
@@ -186,18 +198,27 @@ impl App {
                     .for_each(|text| session.transcript.push(Block::Warning(text)));
             }
             Event::Recorded(entry) => self.on_entry(entry),
-            Event::Live { agent, delta } if agent == AgentId::main() => {
+            Event::Live { agent, delta } if agent.is_main() => {
                 let was_writing = session.plan.is_being_written();
                 session.plan.stream(&delta);
                 session.transcript.stream(delta);
                 self.follow_draft(was_writing);
             }
-            Event::Activity { agent, activity } if agent == AgentId::main() => {
+            Event::Activity { agent, activity } if agent.is_main() => {
                 let busy = activity != Activity::Idle;
                 session.busy_since = busy.then(|| session.busy_since.unwrap_or_else(Instant::now));
                 session.activity = activity;
             }
-            Event::Live { .. } | Event::Activity { .. } => {}
+            Event::Live { agent, delta } => {
+                if let Some(pane) = session.agents.pane_mut(&agent) {
+                    pane.transcript.stream(delta);
+                }
+            }
+            Event::Activity { agent, activity } => {
+                if let Some(pane) = session.agents.pane_mut(&agent) {
+                    pane.activity = activity;
+                }
+            }
             Event::Asked(ask) => session.cards.push_back(Card::new(ask)),
             Event::Answered(id) => {
                 // Words for a plan that no longer waits would have nowhere to go.
@@ -210,6 +231,10 @@ impl App {
                 self.tell("Trusted. The settings take effect with /new, or at the next start.")
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
+            Event::Failed(problem) if session.view == View::Agents => {
+                session.transcript.push(Block::Error(problem.clone()));
+                self.tell(problem.message);
+            }
             Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
             Event::FilesChanged => session.changes.list_due = true,
             Event::Changes { scope, files } => session.changes.set_files(scope, files),
@@ -231,7 +256,14 @@ impl App {
     }
 
     fn on_entry(&mut self, entry: Entry) {
+        self.follow_crew(&entry);
         let session = &mut self.session;
+        if !entry.agent.is_main() {
+            let context = session.tally.context;
+            entry.record.reply().inspect(|reply| session.tally.add(reply));
+            session.tally.context = context;
+            return;
+        }
         session.begun |= entry.record.begins_session();
         match &entry.record {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
@@ -263,14 +295,12 @@ impl App {
             }
             _ => {}
         }
-        if entry.agent == AgentId::main() {
-            // A plan that was recorded keeps the screen, for its question.
-            let was_writing =
-                session.plan.is_being_written() && !matches!(entry.record, Record::Plan { .. });
-            session.plan.record(&entry.record);
-            session.transcript.record(entry.record);
-            self.follow_draft(was_writing);
-        }
+        // A plan that was recorded keeps the screen, for its question.
+        let was_writing =
+            session.plan.is_being_written() && !matches!(entry.record, Record::Plan { .. });
+        session.plan.record(&entry.record);
+        session.transcript.record(entry.record);
+        self.follow_draft(was_writing);
     }
 
     /// A plan takes the screen as it is written, unless the user is busy, and gives it back if it
@@ -319,8 +349,16 @@ impl App {
     /// When the first question may take the keys, if nothing but time stands in its way.
     fn question_due(&self, now: Instant) -> Option<Instant> {
         let card = self.session.cards.front().filter(|card| !card.focused && !card.set_aside)?;
-        let in_sight =
-            self.session.view == View::Session || self.session.view == View::Plan && card.is_plan();
+        let agents = &self.session.agents;
+        let in_sight = match self.session.view {
+            View::Session => true,
+            View::Plan => card.is_plan(),
+            View::Agents => {
+                agents.field.is_none()
+                    && agents.focused().is_some_and(|pane| pane.member.agent == card.ask.agent)
+            }
+            View::Changes => false,
+        };
         let free = in_sight && self.composer.is_empty() && self.overlay.is_none();
         free.then(|| self.last_typed.map_or(now, |typed| typed + STILLNESS))
     }
@@ -330,11 +368,18 @@ impl App {
         if self.held_key().is_some_and(|(_, due)| due <= now) {
             self.release_held_key();
         }
+        if self.session.view == View::Agents
+            && self.focused_card().is_none()
+            && let Some(agent) = self.session.agents.focused().map(|pane| pane.member.agent.clone())
+        {
+            self.bring_forward(&agent);
+        }
         if self.question_due(now).is_some_and(|due| due <= now) {
             self.focus_question();
         }
         self.toast.take_if(|(_, until)| *until <= now);
-        let spinning = self.session.busy_since.is_some() && self.session.cards.is_empty();
+        let spinning = self.session.busy_since.is_some()
+            && (self.session.cards.is_empty() || self.session.view == View::Agents);
         let toast = self.toast.as_ref().map(|(_, until)| *until);
         let held = self.held_key().map(|(_, due)| due);
         [self.question_due(now), held, toast, spinning.then(|| now + SPINNER_STEP)]
@@ -345,7 +390,6 @@ impl App {
 
     fn held_key(&self) -> Option<(char, Instant)> {
         self.session
-            .changes
             .held
             .as_ref()
             .map(|held| (held.letter, held.due))
@@ -355,7 +399,15 @@ impl App {
     pub fn focus_question(&mut self) {
         if let Some(card) = self.session.cards.front_mut() {
             card.focused = true;
-            self.session.view = if card.is_plan() { View::Plan } else { View::Session };
+            self.session.view = match self.session.view {
+                _ if card.is_plan() => View::Plan,
+                _ if card.ask.agent.is_main() => View::Session,
+                View::Session => View::Session,
+                View::Plan | View::Agents | View::Changes => {
+                    self.session.agents.attend(card.ask.agent.clone());
+                    View::Agents
+                }
+            };
         }
     }
 

@@ -9,6 +9,7 @@ use ratatui::style::Style;
 use super::app::{App, Overlay, SPINNER_STEP, View};
 use super::text::{Styled, spread};
 use super::views::{Hints, hint_text};
+use crate::plan::TaskState;
 use crate::protocol::{Activity, Enforcement, Mode};
 
 const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
@@ -69,10 +70,13 @@ impl App {
 
     pub fn draw_tabs(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let session = &self.session;
-        let needed = session
-            .cards
-            .front()
-            .map(|card| if card.is_plan() { View::Plan } else { View::Session });
+        let needed = session.cards.iter().find(|card| card.ask.agent.is_main());
+        let needed = needed.map(|card| if card.is_plan() { View::Plan } else { View::Session });
+        let asking = session.cards.iter().filter(|card| !card.ask.agent.is_main()).count();
+        let agents = match session.agents.count(TaskState::Running) {
+            0 => "Agents".to_owned(),
+            count => format!("Agents {count}"),
+        };
         let changes = match session.changes.len() {
             0 => "Changes".to_owned(),
             count => format!("Changes {count}"),
@@ -81,18 +85,28 @@ impl App {
         let plan = format!("Plan{}", plan.unwrap_or_default());
         self.tabs.clear();
         let mut x = area.x;
+        let tabs = [
+            (View::Session, "Session"),
+            (View::Plan, &plan),
+            (View::Agents, &agents),
+            (View::Changes, &changes),
+        ];
         for (view, name) in
-            [(View::Session, "Session"), (View::Plan, &plan), (View::Changes, &changes)]
+            tabs.into_iter().filter(|(view, _)| *view != View::Agents || !session.agents.is_empty())
         {
             let (open, close, style) = if view == session.view {
                 ("[", "]", Style::new().bold())
             } else {
                 ("", "", self.theme.muted)
             };
-            let alert = if needed == Some(view) { " !" } else { "" };
+            let alert = match view {
+                View::Agents if asking > 0 => format!(" !{asking}"),
+                _ if needed == Some(view) => " !".to_owned(),
+                _ => String::new(),
+            };
             let tab = Styled::new(open, style)
                 .with(name, style)
-                .with(alert, self.theme.warning.bold())
+                .with(&alert, self.theme.warning.bold())
                 .with(close, style);
             let place = Rect { x, width: tab.width() as u16, ..area }.intersection(area);
             frame.render_widget(tab.row(place.width.into()), place);
@@ -106,6 +120,7 @@ impl App {
         let is_typing = match self.session.view {
             View::Session => false,
             View::Plan => self.session.plan.draw_field(frame, area, &theme),
+            View::Agents => self.session.agents.draw_field(frame, area, &theme),
             View::Changes => self.session.changes.draw_field(frame, area, &theme),
         };
         if is_typing {
@@ -149,6 +164,7 @@ impl App {
             Activity::Working => format!("working · {seconds} s"),
             Activity::Summarising => format!("summarising · {seconds} s"),
             Activity::Checking => format!("checking · {seconds} s"),
+            Activity::Waiting(words) => format!("{words} · {seconds} s"),
             Activity::Retrying { reason, at } => {
                 let left = at.duration_since(Timestamp::now()).as_secs_f32().max(0.0).ceil();
                 // The reason starts with the URL, which is the least news.
@@ -176,6 +192,9 @@ impl App {
             }
             (None, View::Plan, Some(_)) => session.plan.hints(true),
             (None, _, Some(card)) if card.words.is_some() => card.hints(),
+            (None, View::Agents, focused) => {
+                session.agents.hints(session.cards.len() > usize::from(focused.is_some()))
+            }
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
             (None, View::Changes, None) => {

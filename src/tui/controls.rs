@@ -8,12 +8,11 @@ use ratatui::layout::Position;
 
 use super::Target;
 use super::actions::{self, Action};
-use super::app::{App, Effect, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
+use super::app::{App, Effect, Held, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
 use super::input::dropped;
 use super::input::keyboard::{Input, typed};
 use super::selection::Selection;
 use super::views::Reaction;
-use super::views::changes::ChangesView;
 use super::views::question::Response;
 use crate::protocol::{Answer, AskId, Command, Ruling, Upload};
 
@@ -23,7 +22,7 @@ impl App {
     pub fn on_input(&mut self, input: Input) {
         if matches!(input, Input::Key(_) | Input::Paste(_)) {
             (self.selection, self.toast, self.last_typed) = (None, None, Some(Instant::now()));
-            self.settle_held_verdict(&input);
+            self.settle_held_reaction(&input);
             if self.settle_held_key(&input) {
                 return;
             }
@@ -37,6 +36,7 @@ impl App {
                     && !self.hold_key(key)
                     && !self.plan_key(key)
                     && !self.changes_key(key)
+                    && !self.agents_key(key)
                     && !self.question_key(key)
                 {
                     self.plain_key(key);
@@ -83,15 +83,13 @@ impl App {
         true
     }
 
-    /// The same for a key that would keep or revert a change.
-    fn settle_held_verdict(&mut self, input: &Input) {
-        match (self.session.changes.held.as_ref().map(|held| held.letter), input) {
+    /// The same for a key that would revert a change, stop an agent or the like.
+    fn settle_held_reaction(&mut self, input: &Input) {
+        match (self.session.held.as_ref().map(|held| held.letter), input) {
             (None, _) => {}
-            (Some(held), Input::Key(key)) if ChangesView::confirms(held, *key) => {
-                self.release_held_key()
-            }
+            (Some(held), Input::Key(key)) if confirms(held, *key) => self.release_held_key(),
             (Some(letter), _) => {
-                self.session.changes.held = None;
+                self.session.held = None;
                 if !matches!(input, Input::Key(key) if typed(*key).is_none()) {
                     self.return_to_composer();
                     self.composer.insert(letter.encode_utf8(&mut [0; 4]));
@@ -101,9 +99,9 @@ impl App {
     }
 
     pub fn release_held_key(&mut self) {
-        if let Some(held) = self.session.changes.held.take() {
-            let reaction = self.session.changes.pass(held.verdict);
-            self.react(reaction);
+        if let Some(held) = self.session.held.take() {
+            self.session.changes.pass(&held.reaction);
+            self.react(held.reaction);
         }
         if let Some((letter, _)) = self.session.cards.front_mut().and_then(|card| card.held.take())
         {
@@ -114,7 +112,9 @@ impl App {
 
     pub fn answer(&mut self, id: AskId, answer: Answer) {
         self.session.cards.retain(|card| card.ask.id != id);
-        self.session.view = View::Session;
+        if self.session.view != View::Agents {
+            self.session.view = View::Session;
+        }
         self.session.transcript.follow();
         self.send(Command::Answer { id, answer });
     }
@@ -185,11 +185,34 @@ impl App {
         }
     }
 
+    fn agents_key(&mut self, key: KeyEvent) -> bool {
+        let is_typing = self.focused_card().map(|card| card.words.is_some());
+        self.session.view == View::Agents && is_typing != Some(true) && {
+            let reaction = self.session.agents.key(key, is_typing.is_some(), &self.theme);
+            // A message to the agent is no answer to its question.
+            if self.session.agents.field.is_some() {
+                self.session.cards.iter_mut().for_each(|card| card.focused = false);
+            }
+            self.react(reaction)
+        }
+    }
+
     /// Returns whether there was anything to react to.
     pub fn react(&mut self, reaction: Reaction) -> bool {
         match reaction {
             Reaction::Ignored => return false,
             Reaction::Taken => {}
+            Reaction::Hold(letter, reaction) => {
+                let due = Instant::now() + SECOND_THOUGHTS;
+                self.session.held = Some(Held { letter, due, reaction: *reaction });
+            }
+            Reaction::Back => self.return_to_composer(),
+            Reaction::Focus(agent) => self.focus_pane(agent),
+            Reaction::NextQuestion => self.next_question(),
+            Reaction::ChangesOf(agent) => {
+                self.session.changes.show_work_of(agent);
+                self.show(View::Changes);
+            }
             Reaction::Tell(text) => self.tell(text),
             Reaction::Send(command) => {
                 if matches!(command, Command::Prompt { .. }) {
@@ -252,9 +275,12 @@ impl App {
         let field = self.session.plan.field.as_mut().filter(|_| self.session.view == View::Plan);
         let remark =
             self.session.changes.field.as_mut().filter(|_| self.session.view == View::Changes);
+        let message =
+            self.session.agents.field.as_mut().filter(|_| self.session.view == View::Agents);
         let words = field
             .map(|(_, editor)| editor)
             .or(remark.map(|(_, editor)| editor))
+            .or(message.map(|(_, editor)| editor))
             .or(card.and_then(|card| card.words.as_mut()));
         match (&mut self.overlay, words) {
             (Some(Overlay::Picker(picker)), _) => picker.paste(text),
@@ -317,6 +343,7 @@ impl App {
             }
             (View::Session, _) => session.transcript.scroll(rows, &self.theme),
             (View::Plan, _) => session.plan.pan(0, rows),
+            (View::Agents, _) => session.agents.wheel(rows, at, &self.theme),
             (View::Changes, _) => session.changes.scroll(rows),
         }
     }
@@ -331,10 +358,22 @@ impl App {
                     .transcript
                     .toggle_at((at.y - self.transcript_area.y).into(), &self.theme);
             }
+            (None, View::Agents) => {
+                self.session.agents.at(at).into_iter().for_each(|agent| self.focus_pane(agent))
+            }
             (None, View::Changes) => self.session.changes.click(at),
             (None, View::Plan) => self.session.plan.click(at),
             (None, View::Session) => {}
         }
+    }
+}
+
+/// Whether this key, coming right after a held one, shows that one to be a command.
+fn confirms(held: char, key: KeyEvent) -> bool {
+    match typed(key) {
+        Some(letter) => letter == held || "jk[]".contains(letter),
+        None if matches!(key.code, KeyCode::Backspace | KeyCode::Delete) => false,
+        None => !matches!(actions::for_key(key), Some(Action::Interrupt | Action::Cancel)),
     }
 }
 

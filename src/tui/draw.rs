@@ -9,6 +9,7 @@ use ratatui::text::{Span, Text};
 use super::app::{App, Effect, Overlay, View};
 use super::selection::mark_hits;
 use super::text::{Row, Styled};
+use crate::plan::TaskState;
 
 const MOST_DRAFT_ROWS: usize = 10;
 const MOST_COMPLETIONS: usize = 8;
@@ -31,6 +32,9 @@ impl App {
         match self.session.view {
             View::Session => self.draw_session(frame, spaced),
             View::Plan => self.session.plan.draw(frame, body, &self.theme),
+            View::Agents => {
+                self.session.agents.draw(frame, body, &mut self.session.cards, &self.theme)
+            }
             View::Changes => self.session.changes.draw(frame, body, &self.theme),
         }
         self.draw_footer(frame, padded(footer));
@@ -70,7 +74,7 @@ impl App {
 
         self.draw_transcript(frame, padded(transcript));
         if let Some(question) = self.session.cards.front_mut() {
-            question.draw(frame, card, &theme);
+            question.draw(frame, card, "tab", &theme);
         }
         let label = if self.session.transcript.is_following() {
             ""
@@ -86,7 +90,9 @@ impl App {
     /// Messages that wait for the agent's next step, then the completions.
     fn extra_rows(&self, columns: usize, room: usize) -> Vec<Row> {
         let queued = self.session.queued.iter().rev().take(MOST_QUEUED).rev();
-        let when = if self.session.cards.is_empty() {
+        let when = if self.session.agents.count(TaskState::Running) > 0 {
+            "↳ after the sub-agents: "
+        } else if self.session.cards.is_empty() {
             "↳ at the next step: "
         } else {
             "↳ after your answer: "

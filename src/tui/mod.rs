@@ -6,6 +6,7 @@ mod actions;
 mod app;
 mod chrome;
 mod controls;
+mod crew;
 mod draw;
 mod input;
 mod models;

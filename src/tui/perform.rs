@@ -8,7 +8,7 @@ use super::app::{App, Effect, Overlay, Pick, Subject, View};
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use super::views::{changes, plan};
+use super::views::{agents, changes, plan};
 use crate::protocol::{AgentId, Command, Mode, ReviewCommand};
 use crate::text;
 
@@ -36,10 +36,15 @@ impl App {
             Action::Next => self.next(),
             Action::NextView => self.show(match self.session.view {
                 View::Session => View::Plan,
-                View::Plan => View::Changes,
+                View::Plan if !self.session.agents.is_empty() => View::Agents,
+                View::Plan | View::Agents => View::Changes,
                 View::Changes => View::Session,
             }),
             Action::ShowPlan => self.show(View::Plan),
+            Action::ShowAgents if self.session.agents.is_empty() => {
+                self.tell("No sub-agent has run in this session.")
+            }
+            Action::ShowAgents => self.show(View::Agents),
             Action::ShowChanges => self.show(View::Changes),
             Action::Commit => self.send(Command::Review(ReviewCommand::Commit(None))),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
@@ -218,6 +223,7 @@ fn help(view: View) -> Overlay {
     let own: &[_] = match view {
         View::Session => &[],
         View::Plan => &plan::KEYS,
+        View::Agents => &agents::KEYS,
         View::Changes => &changes::KEYS,
     };
     let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));

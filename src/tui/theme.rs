@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
+use super::text::{Row, Styled};
 use crate::config::Environment;
-use crate::diagram::Ink;
+use crate::diagram::{Ink, Line};
 use crate::plan::Change;
 use crate::protocol::{Outcome, Status};
 use crate::syntax::Token;
@@ -126,6 +127,13 @@ impl Theme {
             Ink::Highlight => self.found,
             Ink::Struck => self.muted.crossed_out(),
         }
+    }
+
+    pub fn paint(&self, line: &Line) -> Row {
+        let spans = line.spans().iter();
+        spans
+            .fold(Styled::default(), |row, (text, ink)| row.with(text, self.ink(*ink)))
+            .row(usize::MAX)
     }
 
     pub fn change(&self, change: Option<Change>) -> Style {

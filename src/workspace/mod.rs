@@ -6,6 +6,7 @@
 mod boundary;
 mod document;
 mod git;
+mod lease;
 mod lookout;
 pub mod nofollow;
 mod paths;
@@ -16,6 +17,7 @@ mod staged;
 mod store;
 mod temp;
 mod walk;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,16 +26,19 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{Bounds, Secrecy, may_exist, trust_planted};
 pub use document::Document;
+pub use lease::Lease;
 pub use lookout::Lookout;
 pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real};
 pub use save::{FileChange, SaveError, save_all};
 pub use snapshot::Snapshots;
 pub use store::{LINK, Store, UNSTORED};
 pub use temp::{TMP, Temp};
+pub use worktree::{Alias, LaidOut, Rehoming, Worktree};
 
 use self::boundary::Boundary;
 use self::git::Repository;
 use crate::config::Home;
+use crate::policy::Grant;
 
 /// Files above this size are read in pieces, and are neither edited nor stored in snapshots.
 pub const LARGEST_FILE: u64 = 16_000_000;
@@ -46,6 +51,8 @@ pub struct Workspace {
     /// `None` without a sandbox.
     temp: Option<Arc<Temp>>,
     boundary: Arc<Mutex<Boundary>>,
+    /// `None` for the user's own folder.
+    worktree: Option<Arc<Worktree>>,
 }
 
 impl Workspace {
@@ -54,7 +61,41 @@ impl Workspace {
         let boundary = Boundary::new(&root, walk::project(&root), home, secrecy);
         let own = home.private_paths().into_iter().chain([home.config_file()]);
         let own = own.map(|path| real(&path)).collect();
-        Self { root, own, temp: temp.map(Arc::new), boundary: Arc::new(Mutex::new(boundary)) }
+        let (temp, boundary) = (temp.map(Arc::new), Arc::new(Mutex::new(boundary)));
+        Self { root, own, temp, boundary, worktree: None }
+    }
+
+    /// A worktree of this one, with its grants and its secrets. The original is hidden from it. Blocks.
+    pub fn branch_off(
+        &self,
+        tree: Worktree,
+        home: &Home,
+        temp: Option<Temp>,
+        secrecy: &Secrecy,
+    ) -> Self {
+        let branch = Self::new(tree.root.clone(), home, temp, secrecy);
+        let secrets = self.bounds().hidden.into_iter().map(|secret| secret.path);
+        let outside = secrets.filter(|path| !path.starts_with(&self.root));
+        let project = Some(self.project()).filter(|top| *top != self.root);
+        let shown = tree.borrowed.iter().map(|(objects, _)| objects.as_path()).chain(project);
+        let shown =
+            shown.chain([&*tree.top]).map(|path| Grant { path: path.into(), writable: false });
+        let granted = self.boundary().grants().to_vec().into_iter();
+        let granted = granted.map(|grant| Grant { path: tree.counterpart(grant.path), ..grant });
+        let mut boundary = branch.boundary();
+        boundary.hide(outside.chain([self.root.clone()]));
+        shown.chain(granted).for_each(|grant| boundary.grant(grant));
+        drop(boundary);
+        Self { worktree: Some(Arc::new(tree)), ..branch }
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        self.worktree.as_deref()
+    }
+
+    /// The root, as commands in the sandbox see it.
+    pub fn seen_root(&self) -> &Path {
+        self.worktree().filter(|tree| tree.is_mounted).map_or(&self.root, |tree| &tree.original)
     }
 
     pub fn root(&self) -> &Path {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use super::{Bounds, Workspace};
+use super::{Bounds, Workspace, nofollow};
 use crate::policy::{Access, Grant};
 
 const MOST_LINKS: usize = 40;
@@ -50,6 +50,9 @@ impl Workspace {
     /// Where `raw` leads, whether or not a file is there, and whether or not it may be used.
     pub fn locate(&self, raw: &str) -> Result<PathBuf, String> {
         let mut path = self.root.join(expand_home(raw));
+        if let Some(tree) = self.worktree() {
+            path = tree.counterpart(path);
+        }
         if let Some(temp) = self.temp().filter(|_| !path.starts_with(&self.root)) {
             path = temp.behind(path);
         }
@@ -79,6 +82,16 @@ impl Workspace {
             link if link.is_symlink() => self.writable(raw, link, bounds),
             _ => self.resolve_writable(raw, bounds),
         }
+    }
+
+    /// The folders that removing this file has left with nothing in them.
+    pub fn remove_empty_folders(&self, file: &str) {
+        let above =
+            Path::new(file).ancestors().skip(1).take_while(|folder| folder.parent().is_some());
+        let _ = above.map(|folder| self.root.join(folder)).try_for_each(|folder| {
+            let (parent, name) = nofollow::parent(&folder, false)?;
+            io::Result::Ok(rustix::fs::unlinkat(parent, name, rustix::fs::AtFlags::REMOVEDIR)?)
+        });
     }
 
     fn writable(&self, raw: &str, path: PathBuf, bounds: &Bounds) -> Result<WritablePath, Denial> {

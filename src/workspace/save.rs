@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::staged::Staged;
-use super::{Bounds, LARGEST_FILE, WritablePath, nofollow, real};
+use super::staged::{self, Staged};
+use super::{Bounds, LARGEST_FILE, LINK, WritablePath, nofollow, real};
 use crate::text;
 
 /// One file's bytes before and after. `None` means that there is no such file.
@@ -17,7 +17,7 @@ pub struct FileChange {
     pub path: WritablePath,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
-    /// For a file that is created by a move: the mode it had.
+    /// For a file that is created with a mode of its own, or as a link.
     pub mode: Option<u32>,
 }
 
@@ -67,7 +67,8 @@ pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveErro
     let mut folders = Vec::new();
     for change in writes.into_iter().chain(deletions) {
         let path = change.path.as_path();
-        let mode = fs::metadata(path).ok().map(|metadata| metadata.mode());
+        let found = fs::symlink_metadata(path).ok();
+        let mode = found.map(|found| if found.is_symlink() { LINK } else { found.mode() });
         folders.extend(path.ancestors().skip(1).take_while(|p| !p.exists()).map(PathBuf::from));
         if let Err(error) = put(path, change.after.as_deref(), change.mode) {
             undo(&done, folders);
@@ -94,6 +95,9 @@ fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
 fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
     let Some(bytes) = bytes else { return remove(path, AtFlags::empty()) };
     let (folder, name) = nofollow::parent(path, true)?;
+    if mode == Some(LINK) {
+        return staged::link(&folder, name, bytes);
+    }
     let old = nofollow::open_in(&folder, name, OFlags::RDONLY).ok();
     // A new file gets 0666 less the umask; the copy of an old one is private until it has its mode.
     let mut new =

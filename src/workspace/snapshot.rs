@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::store::{FOLDER, LINK, Store, UNSTORED};
+use super::store::{LINK, Store};
 use super::{Bounds, LARGEST_FILE, Workspace};
 use crate::config::write_atomically;
 use crate::protocol::{Node, ObjectId};
@@ -20,20 +20,23 @@ const MOST_BYTES: u64 = 4_000_000_000;
 /// A file written this recently can be written again without its times changing.
 const CLOCK_GRAIN_SECONDS: i64 = 2;
 
+/// What each file held when it last had this metadata.
+pub type Known = HashMap<PathBuf, (Stamp, Node)>;
+
 pub struct Snapshots {
     workspace: Workspace,
     store: Store,
-    /// What each file held when it last had this metadata. Loaded by the first snapshot.
-    known: Option<HashMap<PathBuf, (Stamp, Node)>>,
+    /// Loaded by the first snapshot.
+    known: Option<Known>,
     /// Remembered so that a huge folder is not counted again at every step.
     too_large: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct Stamp {
+pub struct Stamp {
     inode: u64,
     size: u64,
-    mode: u32,
+    pub(super) mode: u32,
     modified: (i64, i64),
     changed: (i64, i64),
 }
@@ -55,6 +58,11 @@ impl Snapshots {
         Self { workspace, store, known: None, too_large: None }
     }
 
+    /// For a worktree, whose files are known from writing them, and not worth an index.
+    pub fn knowing(self, known: Known) -> Self {
+        Self { known: Some(known), ..self }
+    }
+
     /// Either every file is covered or there is no snapshot: a partial one would look like deletions.
     pub fn take(&mut self) -> io::Result<ObjectId> {
         let settled_before = jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS;
@@ -68,7 +76,8 @@ impl Snapshots {
             let node = match known.get(path) {
                 Some((old, node)) if old == stamp => node.clone(),
                 _ => {
-                    let node = self.store_file(path, stamp, &bounds)?;
+                    let node =
+                        self.store.put_found(&self.workspace.root().join(path), stamp, &bounds)?;
                     if stamp.changed.0 < settled_before {
                         known.insert(path.clone(), (*stamp, node.clone()));
                         learned = true;
@@ -82,9 +91,7 @@ impl Snapshots {
             self.save_index(&files, &known);
         }
         self.known = Some(known);
-        // Sorting whole paths by their bytes gives git's order at every level.
-        nodes.sort_by(|a, b| a.0.cmp(b.0));
-        self.store_folder(&nodes, 0)
+        self.store.put_snapshot(nodes)
     }
 
     /// The limits are checked before anything is copied.
@@ -109,51 +116,17 @@ impl Snapshots {
         self.too_large.clone().map_or(Ok(files), |reason| Err(io::Error::other(reason)))
     }
 
-    /// A file that is too large or unreadable costs only its own content: a change still shows.
-    fn store_file(
-        &self,
-        path: &std::path::Path,
-        stamp: &Stamp,
-        bounds: &Bounds,
-    ) -> io::Result<Node> {
-        Ok(match bounds.load(&self.workspace.root().join(path)) {
-            Ok(Some(bytes)) => Node { mode: stamp.mode, id: self.store.put_file(&bytes)? },
-            Ok(None) | Err(_) => {
-                Node { mode: UNSTORED, id: Store::id_of(format!("{stamp:?}").as_bytes()) }
-            }
-        })
-    }
-
-    /// `files` are sorted, and all lie in the folder that their first `prefix` bytes name.
-    fn store_folder(&self, files: &[(&[u8], Node)], prefix: usize) -> io::Result<ObjectId> {
-        fn name(path: &[u8], prefix: usize) -> &[u8] {
-            path[prefix..].split(|byte| *byte == b'/').next().unwrap_or_default()
-        }
-        let mut entries = Vec::new();
-        for group in files.chunk_by(|a, b| name(a.0, prefix) == name(b.0, prefix)) {
-            let (path, file) = &group[0];
-            let name = name(path, prefix);
-            let node = if prefix + name.len() == path.len() {
-                file.clone()
-            } else {
-                Node { mode: FOLDER, id: self.store_folder(group, prefix + name.len() + 1)? }
-            };
-            entries.push((name, node));
-        }
-        self.store.put_tree(&entries)
-    }
-
     /// The index only spares the next session from reading every file, so it may be lost.
     fn index_path(&self) -> PathBuf {
         let name = Store::id_of(self.workspace.root().as_os_str().as_bytes());
         self.store.root().join("indexes").join(name.0)
     }
 
-    fn load_index(&self) -> HashMap<PathBuf, (Stamp, Node)> {
+    fn load_index(&self) -> Known {
         serde_json::from_slice(&fs::read(self.index_path()).unwrap_or_default()).unwrap_or_default()
     }
 
-    fn save_index(&self, files: &[(PathBuf, Stamp)], known: &HashMap<PathBuf, (Stamp, Node)>) {
+    fn save_index(&self, files: &[(PathBuf, Stamp)], known: &Known) {
         let present = files.iter().filter_map(|(path, _)| Some((path.to_str()?, known.get(path)?)));
         if let Ok(bytes) = serde_json::to_vec(&present.collect::<HashMap<_, _>>()) {
             let _ = write_atomically(&self.index_path(), &bytes);

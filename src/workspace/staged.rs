@@ -21,7 +21,7 @@ pub struct Staged<'a> {
 impl<'a> Staged<'a> {
     /// The umask applies to `mode`.
     pub fn new(folder: &'a OwnedFd, mode: Mode) -> io::Result<Self> {
-        let name = format!(".reins-{:016x}", fastrand::u64(..));
+        let name = passing_name();
         let flags = OFlags::WRONLY | OFlags::CLOEXEC;
         #[cfg(target_os = "linux")]
         if std::path::Path::new(OPEN_FILES).exists()
@@ -52,4 +52,16 @@ impl Drop for Staged<'_> {
             let _ = fs::unlinkat(self.folder, &self.name, AtFlags::empty());
         }
     }
+}
+
+/// Puts a link to `goal` in the place of `name`.
+pub fn link(folder: &OwnedFd, name: &OsStr, goal: &[u8]) -> io::Result<()> {
+    let staged = passing_name();
+    fs::symlinkat(goal, folder, &staged)?;
+    let renamed = fs::renameat(folder, &staged, folder, name);
+    Ok(renamed.inspect_err(|_| _ = fs::unlinkat(folder, &staged, AtFlags::empty()))?)
+}
+
+fn passing_name() -> String {
+    format!(".reins-{:016x}", fastrand::u64(..))
 }

@@ -4,9 +4,10 @@
 //! from their repository.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -15,10 +16,11 @@ use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
 use super::Bounds;
+use super::snapshot::Stamp;
 use crate::config::Home;
 use crate::protocol::{Node, ObjectId, TreeChange};
 
-pub const FOLDER: u32 = 0o040_000;
+const FOLDER: u32 = 0o040_000;
 pub const LINK: u32 = 0o120_000;
 /// Git's mode for an id with no object behind it. Here it marks a file that was not stored.
 pub const UNSTORED: u32 = 0o160_000;
@@ -50,20 +52,78 @@ impl Store {
     /// Stores one file as it now stands, if there is one.
     pub fn take_in(&self, path: &Path, bounds: &Bounds) -> io::Result<Option<Node>> {
         let Ok(file) = fs::symlink_metadata(path) else { return Ok(None) };
-        Ok(Some(match bounds.load(path) {
-            Ok(Some(bytes)) => Node {
-                mode: if file.is_symlink() { LINK } else { file.mode() },
-                id: self.put_file(&bytes)?,
-            },
-            Ok(None) | Err(_) => Node {
-                mode: UNSTORED,
-                id: Self::id_of(format!("{:?}", file.modified()).as_bytes()),
-            },
-        }))
+        self.put_found(path, &file.into(), bounds).map(Some)
+    }
+
+    /// A file that is too large or unreadable costs only its own content: a change still shows.
+    pub(super) fn put_found(
+        &self,
+        path: &Path,
+        stamp: &Stamp,
+        bounds: &Bounds,
+    ) -> io::Result<Node> {
+        Ok(match bounds.load(path) {
+            Ok(Some(bytes)) => Node { mode: stamp.mode, id: self.put_file(&bytes)? },
+            Ok(None) | Err(_) => {
+                Node { mode: UNSTORED, id: Self::id_of(format!("{stamp:?}").as_bytes()) }
+            }
+        })
+    }
+
+    pub(super) fn put_snapshot(&self, mut files: Vec<(&[u8], Node)>) -> io::Result<ObjectId> {
+        // Sorting whole paths by their bytes gives git's order at every level.
+        files.sort_by(|a, b| a.0.cmp(b.0));
+        self.put_folder(&files, 0)
+    }
+
+    /// `files` are sorted, and all lie in the folder that their first `prefix` bytes name.
+    fn put_folder(&self, files: &[(&[u8], Node)], prefix: usize) -> io::Result<ObjectId> {
+        fn name(path: &[u8], prefix: usize) -> &[u8] {
+            path[prefix..].split(|byte| *byte == b'/').next().unwrap_or_default()
+        }
+        let mut entries = Vec::new();
+        for group in files.chunk_by(|a, b| name(a.0, prefix) == name(b.0, prefix)) {
+            let (path, file) = &group[0];
+            let name = name(path, prefix);
+            let node = if prefix + name.len() == path.len() {
+                file.clone()
+            } else {
+                Node { mode: FOLDER, id: self.put_folder(group, prefix + name.len() + 1)? }
+            };
+            entries.push((name, node));
+        }
+        self.put_tree(&entries)
+    }
+
+    /// The snapshot that `changes` make of `tree`.
+    pub fn amend(&self, tree: &ObjectId, changes: &[TreeChange]) -> io::Result<ObjectId> {
+        let mut files: BTreeMap<_, _> = self.files(tree)?.into_iter().collect();
+        for TreeChange { path, new, .. } in changes {
+            files.remove(Path::new(path));
+            files.extend(new.clone().map(|node| (path.into(), node)));
+        }
+        let files = files.iter().map(|(path, node)| (path.as_os_str().as_bytes(), node.clone()));
+        self.put_snapshot(files.collect())
+    }
+
+    /// All files of a snapshot, with each folder's together.
+    pub(super) fn files(&self, tree: &ObjectId) -> io::Result<Vec<(PathBuf, Node)>> {
+        let (mut files, mut pending) = (Vec::new(), vec![(PathBuf::new(), tree.clone())]);
+        while let Some((folder, id)) = pending.pop() {
+            for (name, node) in self.tree(&id)? {
+                let path = folder.join(OsStr::from_bytes(&name));
+                if node.mode == FOLDER {
+                    pending.push((path, node.id))
+                } else {
+                    files.push((path, node))
+                }
+            }
+        }
+        Ok(files)
     }
 
     /// `entries` must be in git's order: by name, with a slash after a folder's.
-    pub(super) fn put_tree(&self, entries: &[(&[u8], Node)]) -> io::Result<ObjectId> {
+    fn put_tree(&self, entries: &[(&[u8], Node)]) -> io::Result<ObjectId> {
         let mut body = Vec::new();
         for (name, node) in entries {
             write!(body, "{:o} ", node.mode)?;

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod agents;
 mod approvals;
 mod boundary;
 mod checks;

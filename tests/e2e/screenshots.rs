@@ -21,11 +21,14 @@ fn demo() {
     terminal.press(key::ENTER);
     terminal.expect("y approve");
     terminal.press("y");
-    terminal.expect("✓ verified");
+    shoot(&terminal, "agents", "It needs the count.");
+    terminal.expect("4 of 4 accepted");
+    terminal.press(key::ESC);
     shoot(&terminal, "session", "shift+tab mode");
-    terminal.click("Changes 3");
-    terminal.expect("3 files  +");
-    shoot(&terminal, "changes", "discount()");
+    terminal.click("Changes 6");
+    terminal.expect("6 files  +");
+    terminal.press("j");
+    shoot(&terminal, "changes", "cart.sh · ");
 }
 
 #[test]

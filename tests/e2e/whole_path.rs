@@ -164,7 +164,10 @@ fn the_demo_goes_from_a_failing_test_to_verified() {
     terminal.send("again");
     terminal.expect("y approve");
     terminal.press("y");
-    assert_has(terminal.expect("✓ verified"), "3 files changed");
+    terminal.expect("[Agents 3]");
+    terminal.expect("4 of 4 accepted");
+    terminal.press(key::ESC);
+    assert_has(terminal.expect("✓ verified · 4 of 4"), "6 files changed");
     terminal.quit();
 }
 
@@ -178,9 +181,9 @@ fn without_a_terminal_the_demo_prints_the_same_run_and_leaves_nothing() {
         "scripted",
         "expected '3000', got '1500'",
         "Plan:",
-        "✓ edit",
-        "✗ check",
-        "✓ check",
+        "[codes] ✗ check",
+        "[codes] ✓ check",
+        "[checkout] ✓ edit",
         "✓ verified",
     ];
     assert!(story.map(|part| run.stdout.find(part).expect(part)).is_sorted(), "{}", run.stdout);

@@ -14,6 +14,7 @@ use crate::provider::{Provider, Script};
 use crate::tui::Start;
 
 const PROMPT: &str = "The cart total is wrong. Fix it, and add discount codes.";
+const LATENCY: Duration = Duration::from_millis(700);
 const PAUSE: Duration = Duration::from_millis(16);
 const SAMPLE: [(&str, &str); 4] = [
     ("cart.sh", include_str!("sample/cart.sh")),
@@ -47,8 +48,8 @@ pub fn notice(watched: bool) -> String {
 }
 
 pub fn provider(watched: bool) -> Provider {
-    let pause = if watched { PAUSE } else { Duration::ZERO };
-    Provider::Scripted(Script { respond: script::respond, pause })
+    let (latency, pause) = if watched { (LATENCY, PAUSE) } else { Default::default() };
+    Provider::Scripted(Script { respond: script::respond, latency, pause })
 }
 
 fn lay_out(project: &Path) -> io::Result<()> {

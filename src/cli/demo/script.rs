@@ -1,4 +1,4 @@
-//! The demo model's lines. It fixes the bug, adds the feature, and says "done" one step too
+//! The demo model's lines. It plans four tasks, and one of their agents says "done" a step too
 //! early, so that the checks have something to catch.
 
 use serde_json::{Value, json};
@@ -12,7 +12,11 @@ const THE_END: &str = "That is the whole script. Press **Tab** to see the plan a
 
 /// The first step that has not been carried out yet.
 pub fn respond(messages: &[Message]) -> Reply {
-    let steps = steps();
+    let task = messages.get(1).and_then(|first| match first {
+        Message::User(brief) => brief.strip_prefix("Your task is ")?.split(':').next(),
+        _ => None,
+    });
+    let steps = task.map_or_else(main_steps, task_steps);
     let (mut next, mut turned_down) = (0, false);
     let mut held_up = false;
     for message in messages {
@@ -46,51 +50,83 @@ fn say<const N: usize>(text: &str, calls: [(&str, Value); N]) -> Reply {
     Reply { text: text.to_owned(), calls: calls.map(call).into(), stop, ..Reply::default() }
 }
 
-fn edit(old: &str, new: &str) -> (&'static str, Value) {
-    ("edit", json!({"path": "cart.sh", "old_string": old, "new_string": new}))
+fn read(path: &str) -> (&'static str, Value) {
+    ("read", json!({"path": path}))
 }
 
-fn steps() -> Vec<Reply> {
+fn write(path: &str, content: &str) -> (&'static str, Value) {
+    ("write", json!({"path": path, "content": content}))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+    ("edit", json!({"path": path, "old_string": old, "new_string": new}))
+}
+
+fn main_steps() -> Vec<Reply> {
     let look = [
-        ("read", json!({"path": "cart.sh"})),
+        read("cart.sh"),
         ("grep", json!({"pattern": "^expect ", "path": "tests"})),
         ("bash", json!({"command": "sh test.sh"})),
     ];
     let reasoning =
         "A failing test will show how the total is wrong. I'll read the code too.".into();
-    let tests = "expect \"a code takes its share off\" 2700 order.txt SAVE10\n\
-                 expect \"a wrong code is refused\" \"unknown code: FREE\" order.txt FREE\n";
-    let discount = "discount() {\n    [ -n \"$1\" ] || { echo 0; return; }\n    \
-                    while read -r code percent; do\n        \
-                    [ \"$code\" = \"$1\" ] && { echo \"$percent\"; return; }\n    done < codes.txt\n    \
-                    echo 0\n}\n\npercent=$(discount \"$2\") || exit 1\n\
-                    echo $(($(total \"$1\") * (100 - percent) / 100))\n";
     vec![
         Reply { reasoning, ..say("I'll look at the code and run the tests.", look) },
         say(
             "The loop adds each `price` once and never looks at `count`. Here is my plan.",
             [("propose_plan", plan())],
         ),
-        say("First the bug.", [edit("sum + price", "sum + price * count")]),
-        say(
-            "Now the codes, with their tests.",
-            [
-                ("write", json!({"path": "codes.txt", "content": "SAVE10 10\n"})),
-                ("write", json!({"path": "tests/codes.sh", "content": tests})),
-                edit("total \"$1\"\n", discount),
-            ],
-        ),
-        say("Done. Everything works.", []),
-        say(
-            "I spoke too soon: a wrong code is ignored instead of refused.",
-            [edit("    echo 0\n}", "    echo \"unknown code: $1\" >&2\n    return 1\n}")],
-        ),
-        say(
-            "The total now multiplies by `count`, and **discount codes** come from `codes.txt`:\n\n\
-             ```sh\nsh cart.sh order.txt SAVE10   # 2700\n```\n\nPress **Tab** to review the plan and the changes.",
-            [],
-        ),
     ]
+}
+
+fn task_steps(task: &str) -> Vec<Reply> {
+    let discount = "# Prints the percentage that a code takes off.\n\
+                    while read -r code percent; do\n    \
+                    [ \"$code\" = \"$1\" ] && { echo \"$percent\"; exit; }\ndone < codes.txt\necho 0\n";
+    let code_tests = "expect \"a code has its share\" 10 discount.sh SAVE10\n\
+                      expect \"a wrong code is refused\" \"unknown code: FREE\" discount.sh FREE\n";
+    let checkout = "percent=0\n[ -z \"$2\" ] || percent=$(sh discount.sh \"$2\") || exit 1\n\
+                    echo $(($(total \"$1\") * (100 - percent) / 100))\n";
+    let checkout_test = "expect \"a code takes its share off\" 2700 cart.sh order.txt SAVE10\n";
+    let readme = "# Cart\n\n`sh cart.sh ORDER [CODE]` prints an order's total, in cents.\n\n\
+                  Each line of `codes.txt` is a code, and the percentage that it takes off.\n";
+    match task {
+        "total" => vec![
+            say("First the loop.", [read("cart.sh")]),
+            say("It needs the count.", [edit("cart.sh", "sum + price", "sum + price * count")]),
+            say("The total now multiplies by `count`.", []),
+        ],
+        "codes" => vec![
+            say(
+                "A table, and a script that looks a code up.",
+                [write("codes.txt", "SAVE10 10\n"), write("discount.sh", discount)],
+            ),
+            say("And their tests.", [write("tests/codes.sh", code_tests)]),
+            say("Done. Everything works.", []),
+            say(
+                "I spoke too soon: a wrong code is ignored instead of refused.",
+                [edit("discount.sh", "echo 0\n", "echo \"unknown code: $1\" >&2\nexit 1\n")],
+            ),
+            say("`discount.sh CODE` prints its percentage, or fails.", []),
+        ],
+        "docs" => vec![
+            say("What does the script say of itself?", [read("cart.sh")]),
+            say("There is no README yet.", [("glob", json!({"pattern": "*.md"}))]),
+            say("A short one will do.", [write("README.md", readme)]),
+            say("The README shows the command and the codes.", []),
+        ],
+        _ => vec![
+            say("Both parts are here now.", [read("cart.sh"), read("discount.sh")]),
+            say(
+                "I'll join them.",
+                [
+                    edit("cart.sh", "total \"$1\"\n", checkout),
+                    write("tests/checkout.sh", checkout_test),
+                ],
+            ),
+            say("`sh cart.sh order.txt SAVE10` prints 2700.", []),
+        ],
+    }
 }
 
 fn plan() -> Value {
@@ -110,10 +146,19 @@ fn plan() -> Value {
                 {"from": "known", "to": "off", "label": "yes"},
                 {"from": "known", "to": "refuse", "label": "no"}]},
         "decisions": [{"question": "Part of a cent", "options": ["round down", "round up"], "recommended": 0}],
-        "tasks": [{"id": "cart", "title": "Totals and codes", "files": [
-            {"path": "cart.sh", "change": "modified", "why": "count, discount"},
-            {"path": "codes.txt", "change": "added", "why": "the codes"},
-            {"path": "tests/codes.sh", "change": "added", "why": "a good and a wrong code"}]}],
+        "tasks": [
+            {"id": "total", "title": "Count every item", "checks": ["sh test.sh total"], "files": [
+                {"path": "cart.sh", "change": "modified", "why": "price × count"}]},
+            {"id": "codes", "title": "Look a code up", "checks": ["sh test.sh codes"], "files": [
+                {"path": "discount.sh", "change": "added", "why": "the look-up"},
+                {"path": "codes.txt", "change": "added", "why": "the codes"},
+                {"path": "tests/codes.sh", "change": "added", "why": "good and wrong"}]},
+            {"id": "docs", "title": "Describe the codes", "checks": ["test -s README.md"], "files": [
+                {"path": "README.md", "change": "added", "why": "usage"}]},
+            {"id": "checkout", "title": "Take the discount off", "after": ["total", "codes"],
+             "checks": ["sh test.sh"], "files": [
+                {"path": "cart.sh", "change": "modified", "why": "the discount"},
+                {"path": "tests/checkout.sh", "change": "added", "why": "a whole order"}]}],
         "checks": ["sh test.sh"]
     })
 }

@@ -8,7 +8,7 @@ use crate::cli::launch::Launch;
 use crate::cli::sandbox::Teller;
 use crate::config::{Config, Environment};
 use crate::policy::{Confinement, Place, Policy, Proposal, Verdict};
-use crate::protocol::{CallResult, Layer, Mode, Problem, ToolCall};
+use crate::protocol::{CallResult, Layer, Mode, Problem, Role, ToolCall};
 use crate::sandbox::{Enclosure, Reach, Shell};
 use crate::text;
 use crate::tools::{self, Files, Invocation};
@@ -48,6 +48,7 @@ pub async fn climb(
             output_folder: scratch.path().into(),
             masks: masks.clone(),
             reach,
+            rehoming: None,
         };
         let mut finished =
             tools::run_command(&shell, script, None, &CancellationToken::new(), drop)
@@ -107,6 +108,7 @@ pub async fn climb(
             asks_to_leave: false,
             planted: &planted,
             blanked: &[],
+            has_own_repository: false,
             is_file: &is_file,
         };
         let outcome =
@@ -128,7 +130,7 @@ pub async fn climb(
 fn use_tool(files: &Files, name: &str, arguments: Value) -> Finding {
     let call =
         ToolCall { name: name.to_owned(), arguments: arguments.to_string(), ..ToolCall::default() };
-    let result = match tools::parse(&call) {
+    let result = match tools::parse(&call, Role::Main) {
         Ok(Invocation::Look(look)) => look.run(files, &CancellationToken::new()),
         Ok(Invocation::Edit(edit)) => {
             edit.propose(files).map_or_else(|refusal| *refusal.0, |proposal| proposal.save(files))

@@ -67,7 +67,7 @@ impl Frame {
     pub fn new(sizes: &[(usize, usize)], edges: &[Edge], ranking: &Ranking, style: Style) -> Self {
         let slot = |(&(width, height), &rank): (&(usize, usize), &usize)| {
             let (across, along) =
-                if style == Style::BoxesRight { (height, width) } else { (width, height) };
+                if style.is_sideways() { (height, width) } else { (width, height) };
             Slot { rank, across: across.max(1), along: along.max(1), ..Slot::default() }
         };
         let mut frame = Self {
@@ -162,7 +162,7 @@ impl Frame {
             return Label::Port(self.links.len() - 1);
         };
         match self.style {
-            Style::BoxesRight => self.slots[lane].along = width,
+            Style::BoxesRight | Style::Names => self.slots[lane].along = width,
             Style::Steps { .. } | Style::BoxesDown => self.slots[lane].room = width + 2,
         }
         Label::Lane(lane)

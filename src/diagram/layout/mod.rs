@@ -22,6 +22,14 @@ pub enum Style {
     },
     BoxesDown,
     BoxesRight,
+    /// From left to right, without frames: a node takes one row for each edge on a side.
+    Names,
+}
+
+impl Style {
+    fn is_sideways(self) -> bool {
+        matches!(self, Self::BoxesRight | Self::Names)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

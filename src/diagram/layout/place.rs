@@ -43,6 +43,7 @@ impl Frame {
             Style::Steps { .. } => (STEP_PORT, 2, 2),
             Style::BoxesDown => (2, 2, 3),
             Style::BoxesRight => (1, 1, 2),
+            Style::Names => (0, 1, 1),
         };
         for side in [ABOVE, BELOW] {
             let mut links = self.slots[slot].links[side].clone();
@@ -50,7 +51,7 @@ impl Frame {
             let (mut port, slot) = (first, &mut self.slots[slot]);
             for link in links {
                 let link = &mut self.links[link];
-                let hangs = side == ABOVE && link.label > 0 && self.style != Style::BoxesRight;
+                let hangs = side == ABOVE && link.label > 0 && !self.style.is_sideways();
                 link.ports[1 - side] = port;
                 slot.across = slot.across.max(port + margin);
                 port += if hangs { link.label + 2 } else { 0 };
@@ -101,7 +102,7 @@ impl Frame {
     fn distance(&self, left: usize, right: usize) -> usize {
         let slot = &self.slots[left];
         let gap = match self.style {
-            Style::BoxesRight => 0,
+            Style::BoxesRight | Style::Names => 0,
             Style::Steps { .. } | Style::BoxesDown => {
                 1 + usize::from(self.is_node(left) && self.is_node(right))
             }

@@ -1,7 +1,7 @@
 //! Spaces the ranks for their tracks and labels, and turns the frame into cells.
 
 use super::frame::{ABOVE, BELOW, Frame, Label, Way};
-use super::{Layout, Route, Style, channel};
+use super::{Layout, Route, channel};
 use crate::diagram::{Area, Point};
 
 #[derive(Default)]
@@ -28,11 +28,7 @@ impl Frame {
     }
 
     fn point(&self, across: usize, along: usize) -> Point {
-        if self.style == Style::BoxesRight {
-            Point::new(along, across)
-        } else {
-            Point::new(across, along)
-        }
+        if self.style.is_sideways() { Point::new(along, across) } else { Point::new(across, along) }
     }
 
     fn port(&self, link: usize, end: usize) -> usize {
@@ -54,7 +50,7 @@ impl Frame {
                 links.clone().map(|link| (link, self.port(link, ABOVE), self.port(link, BELOW))),
             );
             let links = links.map(|link| &self.links[link]);
-            let is_sideways = self.style == Style::BoxesRight;
+            let is_sideways = self.style.is_sideways();
             // An arrowhead cannot stand in a corner, nor on a label.
             let points_up =
                 links.clone().any(|link| link.points_up && self.is_node(link.slots[ABOVE]));
@@ -107,7 +103,7 @@ impl Frame {
         if way.points_up {
             points.reverse();
         }
-        let beside = if self.style == Style::BoxesRight { 0 } else { 2 };
+        let beside = if self.style.is_sideways() { 0 } else { 2 };
         let label = way.label.map(|label| match label {
             Label::Tie(left) => {
                 self.point(self.slots[left].start + self.slots[left].across + 1, top(left))

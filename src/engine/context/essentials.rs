@@ -15,7 +15,7 @@ pub struct Essentials {
     plan_mode: Option<String>,
     proposed_plan: Option<String>,
     approved_plan: Option<String>,
-    decisions: Vec<String>,
+    pub decisions: Vec<String>,
     /// The latest one that the model wrote.
     pub summary: Option<String>,
     earlier: Vec<String>,
@@ -35,7 +35,12 @@ impl Essentials {
                     _ = self.instructions.insert(path.clone(), text.clone())
                 }
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
-                Topic::FailedChecks | Topic::Correction | Topic::Plan | Topic::Review { .. } => {}
+                Topic::FailedChecks
+                | Topic::Correction
+                | Topic::Plan
+                | Topic::Review { .. }
+                | Topic::Refusal { .. }
+                | Topic::Reports => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
             Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {

@@ -9,8 +9,8 @@ pub use essentials::Essentials;
 
 use super::agent::{Agent, Halt};
 use super::session::Session;
-use crate::protocol::{AgentId, ContextUse, Message, Problem, Record};
-use crate::text;
+use crate::protocol::{AgentId, ContextUse, Message, Problem, Record, Role};
+use crate::{text, tools};
 
 pub const CLEARED: &str = "[Cleared to make room.]";
 /// The least that a request needs beside what is fixed, to get any work done.
@@ -21,20 +21,10 @@ const PAST_MESSAGES: usize = 2_000;
 const LEAST_OUTPUT: usize = 330;
 
 impl Session {
-    /// The configured one, unless the server has shown that it serves less.
-    pub fn window(&self) -> Option<usize> {
-        let configured = self.provider().context_window().map(|tokens| tokens as usize);
-        configured.into_iter().chain(self.seat.lock().served_window).min()
-    }
-
-    fn limit(&self) -> Option<usize> {
-        Some(budget::limit(self.window()?, self.provider().max_output()))
-    }
-
     pub fn context_use(&self, agent: &AgentId) -> ContextUse {
         let mut parts = [
             ("System prompt", 0),
-            ("Tools", self.tool_tokens),
+            ("Tools", budget::of_tools(&tools::specs(Role::Main))),
             ("Messages", 0),
             ("Replies", 0),
             ("Tool output", 0),
@@ -56,28 +46,32 @@ impl Session {
                 .filter(|part| *part != ("Images", 0))
                 .map(|(name, tokens)| (name.to_owned(), tokens))
                 .collect(),
-            window: self.window(),
+            window: self.seat.lock().window(),
         }
     }
 }
 
 impl Agent {
+    fn limit(&self) -> Option<usize> {
+        let window = self.seat().window()?;
+        Some(budget::limit(window, self.provider().max_output()))
+    }
+
     /// The size of the next request.
     fn size(&self) -> usize {
-        let tools = self.session.tool_tokens;
+        let tools = self.tool_tokens;
         self.state(|state| state.counted.max(state.estimated + tools))
     }
 
     /// What every request has, and no summary makes smaller.
     fn fixed(&self) -> usize {
-        self.session.tool_tokens
-            + self.state(|state| state.messages.first().map_or(0, budget::of_message))
+        self.tool_tokens + self.state(|state| state.messages.first().map_or(0, budget::of_message))
     }
 
     /// What the conversation may take, by Reins' guess: less where the server counts more.
     fn room(&self, limit: usize) -> usize {
         let (counted, guessed) = self.state(|state| state.last_count);
-        let excess = (counted as f64 / (guessed + self.session.tool_tokens) as f64).clamp(1.0, 4.0);
+        let excess = (counted as f64 / (guessed + self.tool_tokens) as f64).clamp(1.0, 4.0);
         let scaled = ((limit as f64 / excess) as usize).saturating_sub(self.fixed());
         limit.saturating_sub(self.fixed()).min(scaled.max(3 * LEAST_ROOM))
     }
@@ -96,7 +90,7 @@ impl Agent {
     }
 
     pub fn fit_output(&self, output: String) -> String {
-        let most = self.session.limit().map_or(usize::MAX, |limit| self.output_room(limit));
+        let most = self.limit().map_or(usize::MAX, |limit| self.output_room(limit));
         if output.len() <= most {
             return output;
         }
@@ -115,7 +109,7 @@ impl Agent {
             return Ok(false);
         }
         self.learn_window(self.size());
-        match self.session.limit() {
+        match self.limit() {
             Some(limit) if self.size() <= limit => self.summarise(limit, false).await?,
             Some(_) | None => self.make_room().await?,
         }
@@ -125,12 +119,12 @@ impl Agent {
     fn learn_window(&self, refused: usize) {
         // A server that says so by mistake must not leave a window that nothing fits in.
         let least = (self.fixed() + 5 * LEAST_ROOM) * 3 / 2;
-        let refused = refused.min(self.session.window().unwrap_or(usize::MAX));
-        self.session.seat.lock().served_window = Some((refused / 10 * 9).max(least));
+        let refused = refused.min(self.seat().window().unwrap_or(usize::MAX));
+        self.seat().served_window = Some((refused / 10 * 9).max(least));
     }
 
     pub async fn make_room(&self) -> Result<(), Halt> {
-        let Some(limit) = self.session.limit().filter(|limit| self.size() > *limit) else {
+        let Some(limit) = self.limit().filter(|limit| self.size() > *limit) else {
             return Ok(());
         };
         let (room, messages) = (self.room(limit), self.state(|state| state.messages.clone()));
@@ -152,7 +146,7 @@ impl Agent {
 
     /// Keeps what outlives a summary, and writes none.
     pub fn start_afresh(&self) -> Result<(), Problem> {
-        let room = self.session.limit().map_or(PAST_MESSAGES, |limit| self.room(limit) / 6);
+        let room = self.limit().map_or(PAST_MESSAGES, |limit| self.room(limit) / 6);
         let text = self.state(|state| state.essentials.afresh(room.min(PAST_MESSAGES)));
         self.record(Record::Compacted { text, summary: String::new(), kept: 0 })
     }
@@ -162,10 +156,7 @@ impl Agent {
         if self.state(|state| state.messages.len()) < 3 {
             return self.notify("There is nothing to summarise yet.");
         }
-        match self
-            .summarise(self.session.limit().unwrap_or(self.size().saturating_mul(2)), false)
-            .await
-        {
+        match self.summarise(self.limit().unwrap_or(self.size().saturating_mul(2)), false).await {
             Err(Halt::Error(problem)) => self.record(Record::Error(problem)),
             Err(Halt::Limit(reason)) => self.notify(reason),
             Ok(()) | Err(Halt::Interrupted | Halt::Planned) => Ok(()),

@@ -20,7 +20,7 @@ impl Agent {
             }
             // A piece takes about half of the limit, and even that was too much.
             self.learn_window(limit.min(self.size()) / 2);
-            (limit, shrinks) = (self.session.limit().unwrap_or(limit), shrinks + 1);
+            (limit, shrinks) = (self.limit().unwrap_or(limit), shrinks + 1);
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ const MOST_LISTED: usize = 2_000;
 
 /// Replaces no file but a plan that is still as Reins saved it. Blocks.
 pub fn save(session: &Session, plan: &Plan, name: &str) -> Event {
-    let path = in_real_folder(&session.workspace.root().join(expand_home(name)));
+    let path = in_real_folder(&session.site.workspace.root().join(expand_home(name)));
     let earlier =
         nofollow::small_file(&path, plan::LARGEST_FILE).map(|bytes| text::decode_lossy(&bytes));
     let is_ours = earlier.is_some_and(|text| {
@@ -67,7 +67,7 @@ fn write(path: &Path, content: &str, flags: OFlags) -> io::Result<()> {
 
 /// A file's present code, or the files that a folder or a glob stands for. Blocks.
 pub fn show(session: &Session, path: String) -> Event {
-    let (workspace, pattern) = (&session.workspace, Pattern::new(&path));
+    let (workspace, pattern) = (&session.site.workspace, Pattern::new(&path));
     let bounds = workspace.bounds();
     let content = match workspace.resolve(&path, &bounds) {
         Err(_) => Err("It is hidden from the agent.".to_owned()),

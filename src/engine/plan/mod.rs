@@ -5,11 +5,12 @@ pub mod progress;
 mod warnings;
 
 use super::agent::{Agent, Halt};
+use super::crew::Mandate;
 use crate::plan::{Amendments, Plan};
 use crate::policy::Verdict;
 use crate::protocol::{
-    Answer, CallResult, Chooser, Mode, Outcome, PlanAnswer, Problem, Question, Record, Ruling,
-    Status, ToolCall, Topic, TurnEnd,
+    Answer, CallResult, Chooser, Mode, Outcome, PlanAnswer, Problem, Question, Record, Role,
+    Ruling, Status, ToolCall, Topic, TurnEnd,
 };
 use crate::text;
 
@@ -84,6 +85,7 @@ impl Agent {
             Topic::Plan,
             format!("The user brings this plan:\n{}\n\n{}", plan.to_compact_json(), word.text),
         )?;
+        self.mandate.iter_mut().for_each(|mandate| mandate.0.clone_from(&prompt));
         let request = format!(
             "{} the plan: {}",
             if word.is_approved { "Carry out" } else { "Revise" },
@@ -100,7 +102,7 @@ impl Agent {
     async fn review(&mut self, mut plan: Plan, mut remarks: Vec<String>) -> Result<Word, Halt> {
         let (attended, mut is_edited) = (self.session.setup.attended, false);
         loop {
-            plan.make_paths_relative(&self.session.workspace.root().to_string_lossy());
+            plan.make_paths_relative(&self.session.site.workspace.root().to_string_lossy());
             let checks = self.judge_checks(&plan).await;
             let own_checks = self.own_checks();
             let computed = self.plan_warnings(&plan, !own_checks.is_empty()).await;
@@ -249,6 +251,13 @@ impl Agent {
             self.session.set_mode(working)?;
         }
         (self.verifier.plan_approved, self.starts_afresh) = (true, fresh);
+        if plan.tasks.len() > 1 {
+            self.enlist(plan.tasks.into_iter().map(|task| (Role::Task, task)))?;
+            (self.mandate, self.starts_afresh) = (Some(Mandate::default()), false);
+            let text =
+                format!("Approved. Reins now runs each task in an agent of its own.{listed}");
+            return Ok(Word { is_approved: true, has_remarks: true, text });
+        }
         let text = match listed {
             "" => "Approved, with each decision as you recommended. You may change files: carry it out now.".to_owned(),
             _ => format!("Approved, on these terms, which are binding and outrank the plan:{listed}\nYou may change files: carry it out now."),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::engine::agent::Agent;
 use crate::engine::blocking;
 use crate::engine::session::Session;
-use crate::plan::{Drift, Plan};
+use crate::plan::{Drift, Plan, Task};
 use crate::protocol::{AgentId, ObjectId, PlanAnswer, Record, Status};
 
 /// A fold over the journal, from the approval to the end of the work.
@@ -56,9 +56,17 @@ pub fn changed(session: &Session, agent: &AgentId) -> Option<Vec<String>> {
 }
 
 impl Agent {
+    /// The lone task of an approved plan whose work is not over.
+    pub fn task_in_place(&self) -> Option<Task> {
+        self.state(|state| match &state.undertaking.plan.tasks[..] {
+            [task] if state.undertaking.is_open => Some(task.clone()),
+            _ => None,
+        })
+    }
+
     /// Work that stopped short has left files untouched for that reason alone, so it has none yet.
     pub async fn drift(&self, status: Status) -> Drift {
-        let is_due = status.settles_work() || status == Status::Failed;
+        let is_due = status.is_verdict();
         let plan = self.state(|state| {
             (is_due && state.undertaking.is_open).then(|| state.undertaking.plan.clone())
         });

@@ -47,7 +47,7 @@ impl Concern {
 
 impl Agent {
     pub(super) async fn plan_warnings(&self, plan: &Plan, has_own_checks: bool) -> Vec<String> {
-        let (workspace, owned) = (self.session.workspace.clone(), plan.clone());
+        let (workspace, owned) = (self.session.site.workspace.clone(), plan.clone());
         let uncommitted = match plan.files().next() {
             Some(_) => self
                 .session

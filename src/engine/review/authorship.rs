@@ -18,13 +18,23 @@ pub struct Authorship {
 #[derive(Clone)]
 pub enum Deed {
     Between(ObjectId, ObjectId),
+    Landed(Vec<TreeChange>),
 }
 
 impl Authorship {
-    pub fn apply(&mut self, Entry { agent, record, .. }: &Entry, latest: Option<&ObjectId>) {
+    pub fn apply(
+        &mut self,
+        Entry { agent, record, .. }: &Entry,
+        is_in_place: bool,
+        latest: Option<&ObjectId>,
+    ) {
         match record {
-            Record::CallStarted { .. } => self.acting = Some(agent.clone()),
-            Record::Snapshot { tree } => {
+            Record::CallStarted { .. } if is_in_place => self.acting = Some(agent.clone()),
+            Record::Landed { changes } => {
+                self.acting = None;
+                self.deeds.push((agent.clone(), Deed::Landed(changes.clone())));
+            }
+            Record::Snapshot { tree } if agent.is_main() => {
                 let step = latest.map(|before| Deed::Between(before.clone(), tree.clone()));
                 self.deeds.extend(self.acting.take().zip(step));
             }
@@ -46,6 +56,7 @@ pub fn changes(store: &Store, deeds: Vec<Deed>, present: &ObjectId) -> io::Resul
     for deed in deeds {
         let steps = match deed {
             Deed::Between(before, after) => store.compare(&before, &after)?,
+            Deed::Landed(changes) => changes,
         };
         for step in steps {
             match files.get_mut(&step.path) {

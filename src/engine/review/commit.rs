@@ -94,10 +94,13 @@ impl Desk {
             return Err("The agent is working. Wait, or interrupt it with esc.".into());
         }
         let (steps, _) = self.due_for_commit().await?;
-        session.review_controls(&AgentId::main()).await.map_err(|problem| problem.message)?;
+        session
+            .review_controls(&session.site, &AgentId::main())
+            .await
+            .map_err(|problem| problem.message)?;
         let (writer, message) = (session.clone(), message.to_owned());
         let (folder, path) = blocking(move || {
-            if let Some(planted) = writer.workspace.planted().first() {
+            if let Some(planted) = writer.site.workspace.planted().first() {
                 return Err(format!(
                     "A command wrote {planted}, which git would run. Read it with /trust."
                 ));
@@ -105,10 +108,10 @@ impl Desk {
             // No command in the sandbox can reach this folder.
             let folder = tempfile::tempdir_in(writer.setup.home.snapshots()).map_err(unreadable)?;
             prepare(folder.path(), &writer.store, &steps, &message).map_err(unreadable)?;
-            Ok((folder, writer.sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path())))
+            Ok((folder, writer.site.sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path())))
         })
         .await?;
-        let shell = session.shell(Reach::Free { withheld: Vec::new(), path });
+        let shell = session.shell(&session.site, Reach::Free { withheld: Vec::new(), path });
         let command = format!("sh {}", quote(&folder.path().join("commit").to_string_lossy()));
         let finished =
             tools::run_command(&shell, &command, Some(PATIENCE), &CancellationToken::new(), drop)

@@ -23,7 +23,7 @@ impl Ledger {
             Record::Prompt { .. } if !self.is_in_turn => {
                 (self.turn_start, self.is_in_turn, self.has_acted) = (None, true, false)
             }
-            Record::CallStarted { .. } if !self.has_acted => {
+            Record::CallStarted { .. } | Record::Task { .. } if !self.has_acted => {
                 (self.turn_start, self.has_acted) = (latest_snapshot.cloned(), true)
             }
             Record::TurnEnd(_) => self.is_in_turn = false,

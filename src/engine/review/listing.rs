@@ -8,7 +8,7 @@ use crate::diff;
 use crate::diff::renames::{self, Print};
 use crate::engine::blocking;
 use crate::engine::state::State;
-use crate::plan::Change;
+use crate::plan::{Change, TaskState};
 use crate::protocol::{ChangedFile, FileDiff, Kept, Node, ObjectId, Scope, TreeChange};
 use crate::text;
 use crate::workspace::{LARGEST_FILE, LINK, Store, UNSTORED};
@@ -86,6 +86,9 @@ impl Desk {
             (Scope::Turn, Some(now)) => {
                 since(session.state(|state| state.review.turn_start.clone()), now).await
             }
+            (Scope::Agent(_), _) if let Some((base, latest)) = self.unmerged(scope) => {
+                since(Some(base), latest).await
+            }
             (Scope::Agent(agent), Some(now)) => {
                 let deeds = session.state(|state| state.authorship.deeds_of(agent));
                 blocking(move || authorship::changes(&store, deeds, &now)).await
@@ -94,7 +97,8 @@ impl Desk {
         .map_err(unreadable)?;
         Ok(blocking(move || {
             // An earlier snapshot can hold a file that has since become a secret.
-            let (layout, root) = (session.workspace.bounds().layout, session.workspace.root());
+            let (layout, root) =
+                (session.site.workspace.bounds().layout, session.site.workspace.root());
             changes.retain(|change| !layout.access(&root.join(&change.path)).is_hidden());
             let steps = session.state(|state| state.review.steps());
             let kept = |change: &TreeChange| kept_since(&change.old, steps.get(&change.path)?);
@@ -115,6 +119,18 @@ impl Desk {
         .await)
     }
 
+    /// The two snapshots of work that is only in an agent's worktree.
+    pub fn unmerged(&self, scope: &Scope) -> Option<(ObjectId, ObjectId)> {
+        let Scope::Agent(agent) = scope else { return None };
+        self.session.state(|state| {
+            let footing = state
+                .roll
+                .footing(agent)
+                .filter(|_| state.roll.state(agent) != TaskState::Accepted);
+            footing.map(|(footing, latest)| (footing.base, latest))
+        })
+    }
+
     async fn since_head(&mut self) -> Result<Vec<TreeChange>, Refusal> {
         let (session, mut files) = (self.session.clone(), BTreeMap::new());
         // A file that left the index is listed twice, first with what was committed.
@@ -128,7 +144,7 @@ impl Desk {
         }
         let reader = session.clone();
         let present: Vec<_> = blocking(move || {
-            let (workspace, bounds) = (&reader.workspace, reader.workspace.bounds());
+            let (workspace, bounds) = (&reader.site.workspace, reader.site.workspace.bounds());
             let open = files.into_iter().filter_map(|(path, committed)| {
                 let place = workspace.root().join(&path);
                 let is_listed = !bounds.layout.access(&place).is_hidden()

@@ -16,6 +16,8 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+pub use listing::compare;
+
 use self::counts::Counts;
 use super::agent::Agent;
 use super::blocking;
@@ -94,7 +96,8 @@ impl Desk {
         let outcome = match command {
             ReviewCommand::Follow(true) => {
                 self.followers.insert(watcher);
-                self.lookout.get_or_insert_with(|| Lookout::new(self.session.workspace.clone()));
+                self.lookout
+                    .get_or_insert_with(|| Lookout::new(self.session.site.workspace.clone()));
                 self.scan().await;
                 return Ok(None);
             }
@@ -136,7 +139,7 @@ impl Desk {
             self.lookout = Some(blocking(move || (lookout.cover_new_folders(), lookout).1).await);
         }
         let journaled = self.session.state(State::latest_snapshot);
-        if let Ok(tree) = self.session.tracker.scan().await {
+        if let Ok(tree) = self.session.site.tracker.scan().await {
             self.scanned = Some((tree, journaled));
         }
         self.next_scan = Instant::now() + began.elapsed() * REST;
@@ -158,6 +161,10 @@ impl Agent {
             let ledger = &state.review;
             (ledger.news.get(ledger.told..).unwrap_or_default().join("\n"), ledger.news.len())
         });
-        if news.is_empty() { Ok(()) } else { self.brief(Topic::Review { told }, news.trim_end()) }
+        if news.is_empty() || !self.id.is_main() {
+            Ok(())
+        } else {
+            self.brief(Topic::Review { told }, news.trim_end())
+        }
     }
 }

@@ -1,19 +1,15 @@
 //! Keeps and reverts exactly what the user was shown, and takes either back.
 
 use std::collections::HashSet;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-
-use rustix::fs::OFlags;
 
 use super::listing::{Item, contents, unreadable};
 use super::{Desk, Refusal};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
 use crate::engine::session::Session;
+use crate::engine::transfer::{self, Obstacle};
 use crate::protocol::{AgentId, Event, HunkPlace, Node, Record, Scope, TreeChange, Verdict};
 use crate::text;
-use crate::workspace::{FileChange, LINK, SaveError, nofollow, save_all};
 
 /// Of a revert, for the model.
 const MOST_LINES_TOLD: usize = 60;
@@ -92,6 +88,12 @@ impl Desk {
         scope: &Scope,
         shown: &[TreeChange],
     ) -> Result<Vec<Item>, Refusal> {
+        if self.unmerged(scope).is_some() {
+            return Err(
+                "This work is not in your folder. It can be kept or reverted once it is accepted."
+                    .into(),
+            );
+        }
         let (mut items, wanted) = (self.items(scope).await?, shown.iter().collect::<HashSet<_>>());
         items.retain(|item| wanted.contains(&item.shown()));
         if items.len() == wanted.len() { Ok(items) } else { Err(stale(&subject(shown, None))) }
@@ -153,39 +155,15 @@ impl Desk {
 
 /// All of the steps or none, and only if each file is still as its step found it. Blocks.
 fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
-    let (workspace, bounds) = (&session.workspace, session.workspace.bounds());
-    let mut changes = Vec::new();
-    for step @ TreeChange { path: name, old, new } in steps {
-        let refused = |why: &str| format!("Nothing was written: {name} {why}. Change it by hand.");
-        if [old, new].into_iter().flatten().any(|node| node.mode == LINK) {
-            return Err(refused("is a link, or was one"));
-        }
-        let [before, after] =
-            contents(&session.store, step)?.ok_or_else(|| refused("was not stored"))?;
-        let path = workspace
-            .resolve_removable(&format!("./{name}"), &bounds)
-            .map_err(|_| refused("is protected"))?;
-        changes.push(FileChange { path, before, after, mode: new.as_ref().map(|node| node.mode) });
-    }
-    save_all(&changes.iter().collect::<Vec<_>>(), &bounds).map_err(|error| match error {
-        SaveError::Stale(path) => stale(&workspace.name(path.as_path())),
-        SaveError::Io(path, error) => {
-            format!("Cannot write {}: {error}.", workspace.name(path.as_path()))
-        }
+    let remarks = transfer::write(&session.site.workspace, &session.store, steps);
+    let remarks = remarks.map_err(|obstacle| match obstacle {
+        Obstacle::Stale(path) => stale(&path),
+        Obstacle::Unfit(why) => format!("Nothing was written: {why}. Change it by hand."),
     })?;
-    for (step, change) in steps.iter().zip(changes) {
-        if let Some((_, new)) =
-            step.old.as_ref().zip(step.new.as_ref()).filter(|(old, new)| old.mode != new.mode)
-        {
-            let file = nofollow::open(change.path.as_path(), OFlags::RDONLY);
-            let set = file.and_then(|file| file.set_permissions(Permissions::from_mode(new.mode)));
-            // Its content is written by now, and must reach the journal.
-            if let Err(error) = set {
-                let text = format!("The mode of {} stays as it is: {error}.", step.path);
-                let _ = session.record(&AgentId::main(), Record::Notice { text });
-            }
-        }
-    }
+    // The content is written by now, and must reach the journal.
+    remarks
+        .into_iter()
+        .for_each(|text| drop(session.record(&AgentId::main(), Record::Notice { text })));
     Ok(())
 }
 

@@ -19,7 +19,7 @@ use rustix::thread::UnshareFlags;
 use crate::policy::Access;
 use crate::sandbox::order::{Cell, Entry};
 use crate::sandbox::scratch::{DEVICES, TEMP, VEIL};
-use crate::workspace::{TMP, nofollow};
+use crate::workspace::{Alias, TMP, nofollow};
 
 pub const ORDINARY_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
@@ -109,6 +109,8 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             Err(error) => return Err(failed(entry, error)),
         }
     }
+    let present = cell.borrowed.iter().filter(|(source, place)| source.exists() && place.exists());
+    let borrowed = take(present, READ_ONLY | NO_DEVICES)?;
     restrict(&nofollow::folder(Path::new("/"), false)?, whole, true)?;
     for (entry, cover) in &covers {
         match place(entry, cover) {
@@ -129,7 +131,24 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             sealed => sealed.map_err(|error| failed(entry, error))?,
         }
     }
+    show(borrowed)?;
+    // Last, so that all that covers a path in a worktree also covers it under its other name.
+    show(take(cell.aliases.iter(), NO_DEVICES)?)?;
     Ok(setrlimit(Resource::Nofile, limit)?)
+}
+
+fn take<'a>(
+    aliases: impl Iterator<Item = &'a Alias>,
+    limits: MountAttrFlags,
+) -> io::Result<Vec<(OwnedFd, &'a Path)>> {
+    let source = |path| copy(&nofollow::open(path, OFlags::PATH)?, limits);
+    aliases.map(|(path, place)| Ok((source(path)?, place.as_path()))).collect()
+}
+
+fn show(mounts: Vec<(OwnedFd, &Path)>) -> io::Result<()> {
+    mounts
+        .iter()
+        .try_for_each(|(mount, place)| attach(mount, &nofollow::folder(place, true)?.into()))
 }
 
 /// Whether the command cannot get to it either. A secret that has left its path may be at

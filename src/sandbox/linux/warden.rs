@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
+use rustix::process::{Pid, WaitOptions, waitpid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -41,9 +42,22 @@ pub enum Request {
 
 pub struct Warden {
     line: OwnedFd,
-    process: Child,
+    process: Helper,
     scratch: PathBuf,
     pub means: Means,
+}
+
+/// It ends once its line closes, which takes a moment, so a thread waits for that.
+struct Helper(Child);
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        if let Ok(None) = self.0.try_wait() {
+            let pid = Pid::from_child(&self.0);
+            let _ =
+                std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty()));
+        }
+    }
 }
 
 impl Warden {
@@ -59,15 +73,19 @@ impl Warden {
         let (line, theirs) =
             socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
         let process = helper(role, theirs)?.arg(scratch).env_clear().current_dir("/").spawn()?;
-        let mut warden =
-            Self { line, process, scratch: scratch.to_owned(), means: Means::default() };
+        let mut warden = Self {
+            line,
+            process: Helper(process),
+            scratch: scratch.to_owned(),
+            means: Means::default(),
+        };
         match warden
             .answer::<Result<Means, String>>()
             .and_then(|(means, _)| means.map_err(io::Error::other))
         {
             Ok(means) => Ok(Self { means, ..warden }),
             Err(error) => {
-                let _ = warden.process.wait();
+                let _ = warden.process.0.wait();
                 Err(error)
             }
         }
@@ -75,7 +93,7 @@ impl Warden {
 
     /// Starts it again if something has killed it, and says so. It is never weaker than before.
     pub fn revive(&mut self) -> io::Result<bool> {
-        if self.process.try_wait()?.is_none() {
+        if self.process.0.try_wait()?.is_none() {
             return Ok(false);
         }
         let role = if self.means.namespaces { keeper::KEEP } else { keeper::WARDEN };

@@ -4,7 +4,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::call::Call;
-use crate::protocol::{Problem, Status, TurnEnd};
+use crate::plan::{Task, TaskState};
+use crate::protocol::{CommandRun, Problem, Report, Status, TurnEnd};
 use crate::text;
 use crate::tui::text::markdown::Markdown;
 use crate::tui::text::{Row, Styled};
@@ -32,6 +33,19 @@ pub struct Look {
 }
 
 impl Block {
+    /// A line for a task that has ended, which unfolds to its report.
+    pub fn task(task: &Task, state: TaskState, report: &Report) -> Self {
+        let ok = state == TaskState::Accepted;
+        let files = ok.then(|| format!("{} · ", text::count(report.files.len(), "file")));
+        let run = CommandRun {
+            command: format!("{}: {}", task.id, task.title),
+            ok,
+            summary: files.unwrap_or_default() + &report.cost_and_time(),
+            output: report.to_text(task, state).split_once('\n').unwrap_or_default().1.to_owned(),
+        };
+        Self::Call(Box::new(Call::ran(run, "task")))
+    }
+
     /// Replaces `rows`, which hold this block's last layout.
     pub fn lay_out(&mut self, rows: &mut Vec<Row>, look: Look, theme: &Theme) {
         let marked = |glyph: char, style: Style, text: Styled| {

@@ -14,7 +14,8 @@ const FOLDED_LINES: usize = 3;
 const FOLDED_DIFF_ROWS: usize = 10;
 /// The user ran the command in order to read its output.
 const OWN_COMMAND_LINES: usize = 20;
-const OWN: &str = "you";
+pub const CHECK: &str = "check";
+pub const OWN: &str = "you";
 
 #[derive(Default)]
 pub struct Call {
@@ -31,15 +32,15 @@ impl Call {
         Self { request, ..Self::default() }
     }
 
-    pub fn command(command: String, check: bool) -> Self {
-        let request =
-            ToolCall { name: if check { "check" } else { OWN }.into(), ..ToolCall::default() };
+    /// `name` says whose it is.
+    pub fn command(command: String, name: &str) -> Self {
+        let request = ToolCall { name: name.into(), ..ToolCall::default() };
         Self { request, command: Some(command), started: true, ..Self::default() }
     }
 
-    pub fn ran(run: CommandRun, check: bool) -> Self {
+    pub fn ran(run: CommandRun, name: &str) -> Self {
         let result = Some(CallResult::new(run.outcome(), run.summary, run.output));
-        Self { result, ..Self::command(run.command, check) }
+        Self { result, ..Self::command(run.command, name) }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &str> {
@@ -60,7 +61,8 @@ impl Call {
         let name = match &**name {
             "propose_plan" => "plan",
             "apply_patch" => "patch",
-            "ask_user" => "ask",
+            "ask_user" | "request_files" => "ask",
+            "spawn_agent" => "agent",
             other => other,
         };
         let title = Styled::new(&format!("{glyph} "), style)
@@ -111,7 +113,7 @@ impl Call {
             _ if expanded => whole(),
             (OWN, _) => end(OWN_COMMAND_LINES),
             ("bash" | "job", Outcome::Done) => end(1),
-            ("bash" | "check", Outcome::Failed) if self.started => end(FOLDED_LINES),
+            ("bash" | "setup" | CHECK, Outcome::Failed) if self.started => end(FOLDED_LINES),
             (_, Outcome::Done | Outcome::Cancelled) => Vec::new(),
             (_, Outcome::Failed | Outcome::Rejected | Outcome::Unknown) => {
                 first_rows(whole(), FOLDED_LINES, theme)

@@ -7,7 +7,7 @@ mod scroll;
 pub use block::Block;
 
 use self::block::Look;
-use self::call::Call;
+use self::call::{CHECK, Call, OWN};
 use self::scroll::Place;
 use super::text::Row;
 use super::text::markdown::Markdown;
@@ -54,7 +54,10 @@ impl Transcript {
     }
 
     pub fn record(&mut self, record: Record) {
-        if matches!(record, Record::Check(_) | Record::Shell(_) | Record::TurnEnd(_)) {
+        if matches!(
+            record,
+            Record::Check(_) | Record::Setup(_) | Record::Shell(_) | Record::TurnEnd(_)
+        ) {
             self.take_live();
         }
         let block = match record {
@@ -71,9 +74,10 @@ impl Transcript {
                 Block::Aside(format!("Attached {}", files.join(", ")))
             }
             Record::Shell(run) | Record::Committed(run) => {
-                Block::Call(Box::new(Call::ran(run, false)))
+                Block::Call(Box::new(Call::ran(run, OWN)))
             }
-            Record::Check(run) => Block::Call(Box::new(Call::ran(run, true))),
+            Record::Check(run) => Block::Call(Box::new(Call::ran(run, CHECK))),
+            Record::Setup(run) => Block::Call(Box::new(Call::ran(run, "setup"))),
             Record::Decision { question, answer, by } => {
                 let away = if by == Chooser::Default { " (you were away)" } else { "" };
                 Block::Aside(format!("{question} → {answer}{away}"))
@@ -89,6 +93,8 @@ impl Transcript {
             }
             Record::Verdict(_) if record.aside().is_none() => return,
             Record::Credential { .. }
+            | Record::Afresh
+            | Record::Briefing { topic: Topic::Refusal { .. }, .. }
             | Record::Verdict(_)
             | Record::Serving { .. }
             | Record::Unsealed { .. }
@@ -116,9 +122,19 @@ impl Transcript {
             }
             Record::System { .. }
             | Record::Queued { .. }
+            | Record::Crew { .. }
+            | Record::Task { .. }
+            | Record::Worktree(_)
+            | Record::FilesAllowed { .. }
+            | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing {
-                topic: Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Review { .. },
+                topic:
+                    Topic::PlanMode { .. }
+                    | Topic::Pin
+                    | Topic::Plan
+                    | Topic::Review { .. }
+                    | Topic::Reports,
                 ..
             }
             | Record::Plan { .. }
@@ -154,8 +170,13 @@ impl Transcript {
                 }
             }
             Delta::Started { command, check } => {
+                // One that no entry has replaced was only a step towards the next.
+                self.take_live();
                 self.live_block(usize::MAX, || {
-                    Block::Call(Box::new(Call::command(command.clone(), check)))
+                    Block::Call(Box::new(Call::command(
+                        command.clone(),
+                        if check { CHECK } else { OWN },
+                    )))
                 });
             }
             Delta::Output(output) => {

@@ -1,5 +1,6 @@
 //! The parts of the screen that have state and keys of their own.
 
+pub mod agents;
 pub mod changes;
 pub mod menu;
 mod pager;
@@ -16,7 +17,7 @@ use ratatui::widgets::{Block, BorderType, Padding};
 use super::input::editor::Editor;
 use super::text::Styled;
 use super::theme::Theme;
-use crate::protocol::{Answer, Command};
+use crate::protocol::{AgentId, Answer, Command};
 
 /// What a view makes of a key.
 pub enum Reaction {
@@ -26,6 +27,13 @@ pub enum Reaction {
     Tell(String),
     Answer(Answer),
     Send(Command),
+    /// The key waits to see whether it is the first letter of a word.
+    Hold(char, Box<Reaction>),
+    /// To the Session view.
+    Back,
+    Focus(AgentId),
+    NextQuestion,
+    ChangesOf(AgentId),
     /// A plan, in the user's editor.
     Edit(String),
     /// A file of the workspace, in the user's editor.

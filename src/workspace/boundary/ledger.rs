@@ -49,3 +49,9 @@ pub fn trust_planted(home: &Home, workspace: &Path) -> Result<BTreeSet<PathBuf>,
         .doing("write", &path)?;
     Ok(planted)
 }
+
+/// For a workspace that is gone for good.
+pub fn forget(home: &Home, workspace: &Path) {
+    let ledger = Ledger::path(home, workspace);
+    [ledger.with_extension("baseline"), ledger].iter().for_each(|file| drop(fs::remove_file(file)));
+}

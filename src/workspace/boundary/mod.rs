@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 
-pub use ledger::trust_planted;
+pub use ledger::{forget, trust_planted};
 
 use self::controls::Controls;
 use self::hidden::{Hidden, Secret};
@@ -131,6 +131,10 @@ impl Boundary {
             self.survey.add_root(&grant.path);
         }
         self.grants.push(grant);
+    }
+
+    pub fn hide(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        self.stores.secret.extend(paths);
     }
 
     /// The last process to close this waits some 10 ms for the kernel.

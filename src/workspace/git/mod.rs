@@ -51,6 +51,11 @@ impl Repository {
         Self { top: folder.to_owned(), own: folder.to_owned(), common }
     }
 
+    /// The one with its index, and the one with its objects.
+    pub fn folders(&self) -> (&Path, &Path) {
+        (&self.own, &self.common)
+    }
+
     pub fn branch(&self) -> Option<String> {
         let head = read(&self.own.join("HEAD"));
         head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7)).map(str::to_owned)

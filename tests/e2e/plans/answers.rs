@@ -1,6 +1,6 @@
 //! Each answer to a plan, and what binds the work after it.
 
-use super::{propose, web_feature};
+use super::{in_one_task, propose, web_feature};
 use crate::support::*;
 
 fn asked(project: &Project, plan: &Value, then: impl IntoIterator<Item = Reply>) -> Terminal {
@@ -24,21 +24,20 @@ fn a_changed_decision_and_a_dropped_task_bind_the_work() {
     assert_lacks(&screen, "echo route");
     terminal.press("y");
 
-    let screen = terminal.expect("✓ verified");
-    assert_has(screen, "After five wrong tries → disable the link");
-    let told = project.model.last().last("tool");
-    for term in [
-        "binding",
-        "chose \"disable the link\", not \"wait a minute\"",
-        "Task limit is dropped",
-        "Task route is dropped",
-    ] {
+    terminal.expect("✓ verified");
+    terminal.press(key::ESC);
+    terminal.expect("After five wrong tries → disable the link");
+    let told = project.model.last().last("user");
+    for term in
+        ["binding", "→ disable the link", "src/attempts.rs) → dropped", "src/routes.rs) → dropped"]
+    {
         assert_has(&told, term);
     }
     let checks: Vec<_> = project
         .reins(&["log", "--json"])
         .events("check")
         .iter()
+        .filter(|check| check["agent"] == "main")
         .map(|check| check["command"].clone())
         .collect();
     assert_eq!(checks, ["echo store", "echo form", "true"]);
@@ -95,13 +94,18 @@ fn a_mistake_in_the_editor_loses_nothing_and_the_edit_is_judged_anew() {
     terminal.expect("y approve");
     terminal.press("y");
     terminal.expect("✓ verified");
+    assert_has(project.model.requests_of("Your task is store")[0].last("user"), "src/lnk.rs");
+    terminal.send("And now?");
+    terminal.expect("no files changed");
     let told = project.model.last().last("tool");
     ["The user edited the plan", "src/lnk.rs"].iter().for_each(|part| assert_has(&told, part));
 }
 
 #[test]
 fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
-    let (project, plan) = web_feature();
+    let (project, mut plan) = web_feature();
+    // With the one that is dropped gone, a single task is left to run in place.
+    plan["tasks"] = json!([plan["tasks"][0], plan["tasks"][3]]);
     project.write("notes", "a long detour");
     let terminal = project.open(
         &["--mode", "plan", "--pin", "Use tabs.", "Protect the links"],
@@ -155,7 +159,7 @@ fn enter_shows_a_files_present_code_but_no_secret() {
 
 #[test]
 fn progress_and_drift_show_while_the_work_runs_and_at_its_end() {
-    let (project, plan) = web_feature();
+    let (project, plan) = in_one_task();
     let gate = Gate::default();
     let work =
         [bash("echo x >> src/link.rs; touch debug.py Cargo.lock"), say("Done.").held_by(&gate)];

@@ -45,3 +45,15 @@ fn web_feature() -> (Project, Value) {
     project.write("../plan.json", plan.to_string());
     (project, plan)
 }
+
+/// The same as one task, which runs in place.
+fn in_one_task() -> (Project, Value) {
+    let (project, mut plan) = web_feature();
+    let tasks = plan["tasks"].as_array().unwrap();
+    let files: Value =
+        tasks.iter().flat_map(|task| task["files"].as_array().unwrap().clone()).collect();
+    plan["tasks"] = json!([tasks[0]]);
+    plan["tasks"][0]["files"] = files;
+    project.write("../plan.json", plan.to_string());
+    (project, plan)
+}

@@ -1,6 +1,6 @@
 //! Plans in files.
 
-use super::{propose, web_feature};
+use super::{in_one_task, propose, web_feature};
 use crate::support::*;
 
 fn printed(project: &Project, file: &str) -> Run {
@@ -26,8 +26,8 @@ fn a_saved_plan_is_reviewed_without_a_model_until_it_is_approved() {
     terminal.expect("no model is set up");
     terminal.quit();
     project.configure("");
-    project.run(&["--resume", "last"], [write("a", "x")]).assert_ends("verified", 0);
-    assert_has(project.model.last().texts("user").concat(), "constant time");
+    project.run(&["--resume", "last"], []).assert_ends("verified", 0);
+    assert_has(project.model.requests_of("Your task is store")[0].last("user"), "constant time");
 }
 
 #[test]
@@ -48,11 +48,11 @@ fn a_comment_on_a_saved_plan_has_it_revised_in_plan_mode() {
 
 #[test]
 fn run_carries_out_a_saved_plan_and_reports_its_drift() {
-    let (project, _) = web_feature();
+    let (project, _) = in_one_task();
     project.model.play([write("web/unlock.html", "x"), write("stray", "x"), say("Done.")]);
     let run = project.reins(&["run", "--json", "--plan", "../plan.json"]);
     run.assert_ends("verified", 0);
-    assert_eq!((run.events("check").len(), run.events("decision").len()), (5, 2));
+    assert_eq!((run.events("check").len(), run.events("decision").len()), (2, 2));
     let drift = &run.result()["drift"];
     assert_eq!(
         (&drift["unplanned"], drift["untouched"].as_array().unwrap().len()),

@@ -151,6 +151,12 @@ impl Request {
             .any(|choice| choice.eq_ignore_ascii_case("none"))
     }
 
+    fn is_of(&self, sign: &str) -> bool {
+        self.messages()
+            .get(1)
+            .is_some_and(|first| first["content"].as_str().is_some_and(|text| text.contains(sign)))
+    }
+
     pub fn messages(&self) -> &[Value] {
         self.body["messages"].as_array().unwrap()
     }
@@ -168,6 +174,8 @@ impl Request {
 #[derive(Default)]
 struct State {
     script: VecDeque<Reply>,
+    /// Each for the agents whose first message holds its sign.
+    parts: Vec<(String, VecDeque<Reply>)>,
     requests: Vec<Request>,
     faults: Vec<String>,
     key: Option<String>,
@@ -202,6 +210,17 @@ impl Model {
     /// The next replies, in order. The last is repeated.
     pub fn play(&self, replies: impl IntoIterator<Item = Reply>) {
         self.state.lock().unwrap().script = replies.into_iter().collect();
+    }
+
+    /// The same for one sub-agent, which is told by a `sign` in its brief. "Done." follows them.
+    pub fn play_for(&self, sign: &str, replies: impl IntoIterator<Item = Reply>) {
+        let parts = &mut self.state.lock().unwrap().parts;
+        parts.retain(|(known, _)| known != sign);
+        parts.push((sign.to_owned(), replies.into_iter().collect()));
+    }
+
+    pub fn requests_of(&self, sign: &str) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| request.is_of(sign)).collect()
     }
 
     pub fn serve_at_most(&self, tokens: usize) {
@@ -282,12 +301,19 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let request = Request { head, body, sent };
         let on_same_wire =
             |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
-        let fault = objection(&request, state.requests.last().filter(on_same_wire), caller.excused);
+        let part = state.parts.iter().position(|(sign, _)| request.is_of(sign));
+        let previous = state
+            .requests
+            .iter()
+            .rfind(|earlier| part.is_none_or(|at| earlier.is_of(&state.parts[at].0)));
+        let fault = objection(&request, previous.filter(on_same_wire), caller.excused);
         state.faults.extend(fault);
         let wants_summary = request.wants_summary();
         state.requests.push(request);
         let next = if wants_summary {
             state.summaries.pop_front().or(Some(say("What happened.")))
+        } else if let Some(at) = part {
+            state.parts[at].1.pop_front()
         } else if state.script.len() > 1 {
             state.script.pop_front()
         } else {

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Runs every file in tests/.
+# Runs every file in tests/, or the one that is named.
 failures=0
 
 expect() {
     name=$1 wanted=$2
     shift 2
-    got=$(sh cart.sh "$@" 2>&1)
+    got=$(sh "$@" 2>&1)
     if [ "$got" = "$wanted" ]; then
         echo "ok    $name"
     else
@@ -14,5 +14,5 @@ expect() {
     fi
 }
 
-for file in tests/*.sh; do . "./$file"; done
+for file in tests/${1:-*}.sh; do . "./$file"; done
 [ "$failures" -eq 0 ]

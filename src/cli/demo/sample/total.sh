@@ -1,2 +1,2 @@
-expect "an empty cart is free" 0 /dev/null
-expect "every item is counted" 3000 order.txt
+expect "an empty cart is free" 0 cart.sh /dev/null
+expect "every item is counted" 3000 cart.sh order.txt

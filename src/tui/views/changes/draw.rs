@@ -48,12 +48,13 @@ impl ChangesView {
         self.draw_diff(frame, detail, theme);
     }
 
-    fn scope_words(&self) -> &'static str {
-        match self.scope {
-            Scope::Turn => "in this turn",
-            Scope::Session => "in this session",
-            Scope::Agent(_) => "by the agent",
-            Scope::Head => "since HEAD",
+    fn scope_words(&self) -> String {
+        match &self.scope {
+            Scope::Turn => "in this turn".into(),
+            Scope::Session => "in this session".into(),
+            Scope::Head => "since HEAD".into(),
+            Scope::Agent(agent) if agent.is_main() => "by the agent".into(),
+            Scope::Agent(agent) => format!("by {}", text::printable_line(&agent.to_string())),
         }
     }
 

@@ -1,15 +1,12 @@
 //! What each key does to the changes.
 
-use std::time::Instant;
-
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::comments::Spot;
-use super::{ChangesView, Held, Purpose};
+use super::{ChangesView, Purpose};
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{AgentId, Command, Hunk, Kept, ReviewCommand, Scope};
 use crate::tui::actions::{self, Action};
-use crate::tui::app::SECOND_THOUGHTS;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::views::{Hints, Reaction};
@@ -43,11 +40,7 @@ impl ChangesView {
         match (typed(key), key.code) {
             // "no, that…" must revert nothing, and "Add a test" keep nothing.
             (Some(letter @ ('y' | 'Y' | 'A' | 'n' | 'N' | 'u')), _) => {
-                self.held = Some(Held {
-                    letter,
-                    due: Instant::now() + SECOND_THOUGHTS,
-                    verdict: self.verdict(letter),
-                })
+                return Reaction::Hold(letter, self.verdict(letter).into());
             }
             (Some('j'), _) | (_, KeyCode::Right) => self.step(1),
             (Some('k'), _) | (_, KeyCode::Left) => self.step(-1),
@@ -87,18 +80,9 @@ impl ChangesView {
         Reaction::Taken
     }
 
-    /// Whether this key, coming right after a held one, shows that one to be a command.
-    pub fn confirms(held: char, key: KeyEvent) -> bool {
-        match typed(key) {
-            Some(letter) => letter == held || "jk[]".contains(letter),
-            None if matches!(key.code, KeyCode::Backspace | KeyCode::Delete) => false,
-            None => !matches!(actions::for_key(key), Some(Action::Interrupt | Action::Cancel)),
-        }
-    }
-
-    pub fn pass(&mut self, verdict: Reaction) -> Reaction {
-        self.is_judged |= matches!(&verdict, Reaction::Send(command) if *command != Command::Review(ReviewCommand::Undo));
-        verdict
+    /// For a key that was held, as it takes effect.
+    pub fn pass(&mut self, reaction: &Reaction) {
+        self.is_judged |= matches!(reaction, Reaction::Send(Command::Review(verdict)) if *verdict != ReviewCommand::Undo);
     }
 
     fn verdict(&self, letter: char) -> Reaction {

@@ -5,8 +5,6 @@ mod draw;
 mod keys;
 mod reader;
 
-use std::time::Instant;
-
 use ratatui::layout::{Position, Rect};
 
 pub use keys::KEYS;
@@ -14,24 +12,17 @@ pub use keys::KEYS;
 use self::comments::Comments;
 use self::reader::Reader;
 use crate::diff::CONTEXT_LINES;
-use crate::protocol::{ChangedFile, Command, FileDiff, Kept, ReviewCommand, Scope, TreeChange};
+use crate::protocol::{
+    AgentId, ChangedFile, Command, FileDiff, Kept, ReviewCommand, Scope, TreeChange,
+};
 use crate::tui::input::editor::Editor;
 use crate::tui::text::diff::Manner;
-use crate::tui::views::Reaction;
 
 /// What the user is typing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Comment,
     Search,
-}
-
-/// A key that waits to see if it is the first letter of a word.
-pub struct Held {
-    pub letter: char,
-    pub due: Instant,
-    /// About what was on the screen when it was pressed.
-    pub verdict: Reaction,
 }
 
 pub struct ChangesView {
@@ -49,7 +40,6 @@ pub struct ChangesView {
     /// How many more files a search may go on into.
     seeking: usize,
     is_unfound: bool,
-    pub held: Option<Held>,
     /// A verdict is on its way, so what is on the screen is about to change.
     is_judged: bool,
     /// Where the list was drawn, and the file of each of its rows.
@@ -75,7 +65,6 @@ impl Default for ChangesView {
             query: String::new(),
             seeking: 0,
             is_unfound: false,
-            held: None,
             is_judged: false,
             list: Default::default(),
             is_followed: false,
@@ -88,6 +77,16 @@ impl Default for ChangesView {
 impl ChangesView {
     pub fn len(&self) -> usize {
         self.files.len()
+    }
+
+    pub fn show_work_of(&mut self, agent: AgentId) {
+        (self.scope, self.files, self.list_due) = (Scope::Agent(agent), Vec::new(), true);
+        self.select(0);
+    }
+
+    /// Whether a snapshot of this agent's worktree is news here.
+    pub fn shows_work_of(&self, agent: &AgentId) -> bool {
+        matches!(&self.scope, Scope::Agent(shown) if shown == agent)
     }
 
     /// The reader stays on their file, until they are done with it.
@@ -126,6 +125,11 @@ impl ChangesView {
     /// Files are watched, and diffs made, only while the view `is_shown`.
     pub fn take_requests(&mut self, is_shown: bool) -> Vec<Command> {
         let is_turned = std::mem::replace(&mut self.is_followed, is_shown) != is_shown;
+        // A sub-agent's work is shown for one visit, or the tab would go on counting only that.
+        if is_turned && !is_shown && matches!(&self.scope, Scope::Agent(agent) if !agent.is_main())
+        {
+            (self.scope, self.list_due) = (Scope::Session, true);
+        }
         let is_due = std::mem::take(&mut self.list_due) || is_turned && is_shown;
         let wanted =
             self.file().filter(|_| is_shown).map(|file| (file.shown.clone(), self.context));

@@ -98,7 +98,7 @@ impl PlanView {
         let Some(Drawn { window, picture, has_all_terms }) = &self.drawn else { return };
         let sight = Area::new(self.origin, window.width, window.height);
         frame.render_widget(
-            picture.rows(sight).iter().map(|line| row(line, theme)).collect::<Text<'_>>(),
+            picture.rows(sight).iter().map(|line| theme.paint(line)).collect::<Text<'_>>(),
             area,
         );
         let selection =
@@ -162,12 +162,4 @@ impl PlanView {
         draw_field(frame, area, &label, editor, &hints, theme);
         true
     }
-}
-
-fn row(line: &Line, theme: &Theme) -> Row {
-    let styled = line
-        .spans()
-        .iter()
-        .fold(Styled::default(), |row, (text, ink)| row.with(text, theme.ink(*ink)));
-    styled.row(usize::MAX)
 }

@@ -130,7 +130,7 @@ impl PlanView {
                 self.drop_draft();
                 if let Some(progress) = self.progress() {
                     progress.ending = Some(ending(end.status));
-                    progress.is_over = end.status.settles_work() || end.status == Status::Failed;
+                    progress.is_over = end.status.is_verdict();
                     self.is_settled = end.status.settles_work();
                 }
             }

@@ -174,9 +174,13 @@ impl Card {
         rows + usize::from(rows > 0) + 3
     }
 
-    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+    /// `way_in` is the key that gives it the keys.
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, way_in: &str, theme: &Theme) {
         let border = if self.focused { theme.accent } else { theme.warning };
-        let block = panel(&Styled::new(&self.title(), border.bold()), border, area.width);
+        let asker = (!self.ask.agent.is_main()).then(|| format!("{}: ", self.ask.agent));
+        let title =
+            Styled::new(&asker.unwrap_or_default(), border).with(&self.title(), border.bold());
+        let block = panel(&title, border, area.width);
         let layout = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
         let [body, keys] = layout.areas(block.inner(area));
         frame.render_widget(block, area);
@@ -196,7 +200,7 @@ impl Card {
         if self.focused {
             self.draw_keys(frame, keys, theme);
         } else {
-            let hint = hint_text(&[("tab", "to answer")], theme.warning.bold(), theme.warning);
+            let hint = hint_text(&[(way_in, "to answer")], theme.warning.bold(), theme.warning);
             frame.render_widget(hint.row(keys.width.into()), keys);
         }
     }

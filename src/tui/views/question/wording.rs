@@ -31,6 +31,7 @@ impl Card {
             }
             Question::Grant { .. } => vec![("y", "allow, this session"), ("n", "refuse")],
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
+            Question::Overrule { .. } => vec![("y", "take this"), ("n", "keep mine, and say why")],
             Question::Plan => Vec::new(),
             Question::Choice { .. } => {
                 vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
@@ -45,7 +46,7 @@ impl Card {
         }
     }
 
-    pub(super) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         match &self.ask.question {
             Question::Edit { diffs, .. } => match &diffs[..] {
                 [only] => match only.stat.change {
@@ -66,6 +67,7 @@ impl Card {
             Question::Trust { .. } => {
                 "Trust this? It can run commands and choose where your key goes".into()
             }
+            Question::Overrule { .. } => "A conflict: let the task change your edit?".into(),
             Question::Plan => "A plan is ready".into(),
             Question::Choice { .. } => "A question for you".into(),
             Question::Check { .. } => "No check is set. Verify the work with this one?".into(),
@@ -80,7 +82,9 @@ impl Card {
                 .row(columns)
         };
         match &self.ask.question {
-            Question::Edit { diffs, .. } => diff::lay_out_all(diffs, usize::MAX, columns, theme).0,
+            Question::Edit { diffs, .. } | Question::Overrule { diffs } => {
+                diff::lay_out_all(diffs, usize::MAX, columns, theme).0
+            }
             Question::Command { command, reason, concern, .. } => {
                 let concern = concern
                     .iter()

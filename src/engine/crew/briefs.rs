@@ -1,0 +1,95 @@
+//! What a sub-agent is told at its start, and what the main agent is told at the end.
+
+use serde_json::json;
+
+use super::roll::{Roll, Standing};
+use crate::engine::state::State;
+use crate::plan::{Plan, Task, TaskState};
+use crate::protocol::{AgentId, Member, Role};
+
+const IN_A_WORKTREE: &str = "You work in a private copy of the project, while other agents do other \
+    tasks. Use relative paths. Leave your changes in the files: Reins merges them once they are \
+    accepted. End with a short report for those who build on your work.";
+const ONLY_READING: &str = "You can only read. End with your findings: they are all that your caller \
+    will see, so make them complete and short, with paths and lines.";
+
+pub fn for_member(state: &State, Member { role, task, .. }: &Member) -> String {
+    let roll = &state.roll;
+    let needed = roll.crew().filter(|other| match role {
+        Role::Repair => other.state == TaskState::Accepted,
+        _ => other.member.role == Role::Task && task.after.contains(&other.member.task.id),
+    });
+    let decisions = state.agents.get(&AgentId::main()).map(|main| &main.essentials.decisions);
+    let heading = format!("Your task is {}: {}", task.id, task.title);
+    let sections = match role {
+        Role::Reviewer | Role::Main => vec![task.brief.clone()],
+        Role::Explorer => vec![task.brief.clone(), ONLY_READING.into()],
+        Role::Worker => vec![task.brief.clone(), IN_A_WORKTREE.into()],
+        Role::Task | Role::Repair => vec![
+            heading,
+            task.brief.clone(),
+            files(task),
+            list(
+                "Checks, which Reins runs when you stop",
+                task.checks.iter().map(|check| format!("`{check}`")),
+            ),
+            format!("# The goal of the whole plan\n{}", roll.plan.goal),
+            design(&roll.plan),
+            list("Decisions, which are binding", decisions.into_iter().flatten().cloned()),
+            section(
+                "Work that is done, and in your files",
+                needed.map(Standing::report_text),
+                "\n\n",
+            ),
+            if *role == Role::Task { IN_A_WORKTREE.into() } else { String::new() },
+        ],
+    };
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn files(task: &Task) -> String {
+    let files = task.files.iter().map(|file| match &*file.why {
+        "" => file.path.clone(),
+        why => format!("{}: {why}", file.path),
+    });
+    list(
+        "Your files. A change to any other is refused, unless you get it with request_files",
+        files,
+    )
+}
+
+/// The layers that the user approved, without the tasks.
+fn design(plan: &Plan) -> String {
+    let layers =
+        Plan { tasks: Vec::new(), checks: Vec::new(), decisions: Vec::new(), ..plan.clone() };
+    let layers = layers.to_compact_json();
+    let names = ["data_model", "ui", "flow"].into_iter();
+    let layers = names.filter_map(|name| Some(json!({name: layers.get(name)?}).to_string()));
+    section("The design that the user approved", layers, "\n")
+}
+
+fn list(title: &str, items: impl Iterator<Item = String>) -> String {
+    section(title, items.map(|item| format!("- {item}")), "\n")
+}
+
+/// Empty if it has no parts.
+fn section(title: &str, parts: impl Iterator<Item = String>, gap: &str) -> String {
+    let body = parts.collect::<Vec<_>>().join(gap);
+    if body.is_empty() { body } else { format!("# {title}\n{body}") }
+}
+
+pub fn repair(failures: &str) -> String {
+    format!(
+        "Each task's work passed on its own, but together these checks fail:\n{failures}\nYou are \
+         in the user's folder, which has all of that work. Fix the cause with the smallest change \
+         that keeps what each task did. Do not weaken the checks or the tests."
+    )
+}
+
+pub fn reports(roll: &Roll) -> String {
+    let reports: Vec<_> = roll.crew().map(Standing::report_text).collect();
+    format!(
+        "Sub-agents worked on the plan. Only accepted work is in the workspace.\n\n{}",
+        reports.join("\n\n")
+    )
+}

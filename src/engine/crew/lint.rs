@@ -1,0 +1,108 @@
+//! Holds what the user's linter finds in a task's work against what it found before.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::sync::LazyLock;
+
+use grep_matcher::Matcher;
+use grep_regex::RegexMatcher;
+
+use super::acceptors::Objection;
+use crate::engine::agent::{Agent, Halt};
+use crate::engine::blocking;
+use crate::protocol::{CommandRun, Footing, Record};
+use crate::text;
+
+const LONGEST_OUTPUT: u64 = 20_000_000;
+const LONGEST_ACCOUNT: usize = 6_000;
+
+/// Such as `cart.py:8`, `8:30`, `cart.ts(8,30)` or `line 8`.
+static PLACE: LazyLock<Option<RegexMatcher>> =
+    LazyLock::new(|| RegexMatcher::new(r"[\w)]:\d+|\(\d+,\d+\)|\bline \d+").ok());
+
+impl Agent {
+    pub(super) async fn lint(&mut self) -> Result<Option<Objection>, Halt> {
+        let session = self.session.clone();
+        let footing = session.state(|state| state.roll.footing(&self.id));
+        let Some((command, (footing, _))) = session.setup.roster.config.lint.as_ref().zip(footing)
+        else {
+            return Ok(None);
+        };
+        let before = self.unless_interrupted(self.snapshot()).await??;
+        let (run, mut found) = self.findings(command).await?;
+        // Its caches are no work of the task's.
+        let written = self.changes(before, self.snapshot().await?).await.unwrap_or_default();
+        self.site.tracker.not_by_products(written, false);
+        if !found.is_empty() {
+            found = without(found, &self.findings_before(command, footing).await?);
+        }
+        let ok = found.is_empty();
+        let summary = if ok && !run.ok {
+            format!("nothing new · {}", run.summary)
+        } else {
+            run.summary.clone()
+        };
+        self.record(Record::Check(CommandRun { ok, summary, ..run.clone() }))?;
+        Ok((!ok).then(|| Objection {
+            gist: "the linter finds something new".into(),
+            advice: format!(
+                "`{command}` did not find these before your work:\n{}\nIts output:\n{}",
+                text::clip(&found.join("\n"), LONGEST_ACCOUNT),
+                text::clip(&run.output, LONGEST_ACCOUNT)
+            ),
+        }))
+    }
+
+    /// In a second worktree, which a linter that finds nothing never costs.
+    async fn findings_before(
+        &mut self,
+        command: &str,
+        footing: Footing,
+    ) -> Result<Vec<String>, Halt> {
+        if let Some((_, found)) =
+            self.rounds.lint_before.as_ref().filter(|(of, _)| *of == footing.origin)
+        {
+            return Ok(found.clone());
+        }
+        let (site, _) = self.prepare(format!("{} before", self.id), footing.origin.clone()).await?;
+        let own = std::mem::replace(&mut self.site, site);
+        let found = self.findings(command).await;
+        self.session.discard(std::mem::replace(&mut self.site, own)).await;
+        Ok(self.rounds.lint_before.insert((footing.origin, found?.1)).1.clone())
+    }
+
+    /// The lines that name a place. A failure without any counts with all of its lines.
+    async fn findings(&self, command: &str) -> Result<(CommandRun, Vec<String>), Halt> {
+        let (run, capture) = self.run_as_check(command).await?;
+        let whole = blocking(move || {
+            let (log, mut bytes) = (capture.lock().long_output()?.0, Vec::new());
+            log.take(LONGEST_OUTPUT)
+                .read_to_end(&mut bytes)
+                .ok()
+                .map(|_| text::plain_output(&bytes))
+        });
+        let root = self.site.workspace.root().display().to_string();
+        let output = whole.await.unwrap_or_else(|| run.output.clone()).replace(&root, ".");
+        let names_place = |line: &&str| {
+            PLACE.as_ref().is_some_and(|place| place.is_match(line.as_bytes()) == Ok(true))
+        };
+        let mut found: Vec<_> = output.lines().filter(names_place).map(str::to_owned).collect();
+        if found.is_empty() && !run.ok {
+            found.extend(output.lines().chain(["It failed."]).map(str::to_owned));
+        }
+        Ok((run, found))
+    }
+}
+
+/// Each of `earlier` excuses one line. Numbers are left aside, since an edit moves the lines below it.
+fn without(mut found: Vec<String>, earlier: &[String]) -> Vec<String> {
+    let gist = |line: &str| {
+        line.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).collect::<String>()
+    };
+    let mut excused: HashMap<String, usize> = HashMap::new();
+    earlier.iter().for_each(|line| *excused.entry(gist(line)).or_default() += 1);
+    found.retain(|line| {
+        excused.get_mut(&gist(line)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+    });
+    found
+}

@@ -1,0 +1,85 @@
+//! A task asks for a file that the plan did not give it.
+
+use crate::engine::agent::{Agent, Halt};
+use crate::plan::{Pattern, Task, TaskState};
+use crate::protocol::{CallResult, Chooser, Outcome, Record};
+use crate::text;
+use crate::tools::{AskUser, RequestFiles};
+
+const MOST_FILES: usize = 20;
+
+impl Agent {
+    /// With nobody to ask, a file is granted unless another task has yet to change it.
+    pub async fn request_files(
+        &self,
+        RequestFiles { paths, reason }: RequestFiles,
+    ) -> Result<CallResult, Halt> {
+        let workspace = &self.site.workspace;
+        let inside = |raw: &String| {
+            Some(
+                workspace
+                    .locate(raw)
+                    .ok()?
+                    .strip_prefix(workspace.root())
+                    .ok()?
+                    .to_str()?
+                    .to_owned(),
+            )
+        };
+        let paths: Option<Vec<_>> = paths
+            .iter()
+            .map(|raw| inside(raw).filter(|path| !path.is_empty() && !Pattern::new(path).is_glob()))
+            .collect();
+        let Some(paths) = paths.filter(|paths| (1..=MOST_FILES).contains(&paths.len())) else {
+            return Ok(CallResult::failed(format!(
+                "Name 1 to {MOST_FILES} files inside the workspace, without globs."
+            )));
+        };
+        let owner = self.session.state(|state| {
+            let mut others = state.roll.crew().filter(|it| {
+                it.member.agent != self.id
+                    && matches!(it.state, TaskState::Waiting | TaskState::Running)
+            });
+            let claims = |task: &Task| {
+                task.files.iter().any(|file| {
+                    paths.iter().any(|path| Pattern::new(&file.path).overlaps(&Pattern::new(path)))
+                })
+            };
+            others.find(|it| claims(&it.member.task)).map(|it| it.member.task.id.clone())
+        });
+        let owned = owner
+            .as_ref()
+            .map(|id| format!(" Task {id} has yet to change it."))
+            .unwrap_or_default();
+        let question = format!(
+            "Let {} also change {}?{owned} It says: {}",
+            self.id,
+            text::some_of(&paths, MOST_FILES),
+            text::fit(&reason, 200)
+        );
+        let options = vec!["allow".to_owned(), "refuse".to_owned()];
+        let (answer, by) = match self
+            .choose(AskUser { question, options, recommended: owner.is_some().into() })
+            .await?
+        {
+            Ok(chosen) => chosen,
+            Err(result) => return Ok(result),
+        };
+        Ok(match (&*answer, by) {
+            ("allow", _) => {
+                self.record(Record::FilesAllowed { paths })?;
+                CallResult::done("allowed", "You may change them.")
+            }
+            ("refuse", _) | (_, Chooser::Default) => CallResult::new(
+                Outcome::Failed,
+                "refused",
+                format!("Refused.{owned} Do without, and say in your report what is needed there."),
+            ),
+            (words, Chooser::User) => CallResult::new(
+                Outcome::Failed,
+                "refused",
+                format!("Not granted. The user says: {words}"),
+            ),
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Who works for the main agent, and how each stands. It is a fold over the journal.
+
+use std::collections::HashMap;
+
+use crate::plan::{Plan, TaskState};
+use crate::protocol::{
+    AgentId, Entry, Footing, Member, Node, ObjectId, PlanAnswer, Record, Report, Role, Tally,
+};
+
+#[derive(Default)]
+pub struct Roll {
+    pub members: HashMap<AgentId, Standing>,
+    /// The latest that was approved, with its tasks' agents and those that repaired their work.
+    pub plan: Plan,
+    crew: Vec<AgentId>,
+    /// The main agent's model has not spoken since the plan's run began, and that has no verdict.
+    pub is_under_way: bool,
+    /// What tasks last wrote to each file of the user's.
+    pub landed: HashMap<String, Option<Node>>,
+}
+
+#[derive(Clone)]
+pub struct Standing {
+    pub member: Member,
+    pub state: TaskState,
+    pub report: Option<Report>,
+    /// With the worktree's latest snapshot.
+    pub footing: Option<(Footing, ObjectId)>,
+    /// Files that it asked for.
+    pub allowed: Vec<String>,
+    pub checks: Vec<(String, bool)>,
+    pub tally: Tally,
+}
+
+impl Roll {
+    pub fn apply(&mut self, Entry { agent, record, .. }: &Entry) {
+        match record {
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+                self.plan = plan.as_deref().cloned().unwrap_or_default();
+                (self.crew, self.landed, self.is_under_way) = Default::default();
+            }
+            Record::Crew { members } => members.iter().for_each(|member| self.enlist(member)),
+            Record::Landed { changes } => {
+                self.landed.extend(changes.iter().map(|it| (it.path.clone(), it.new.clone())))
+            }
+            Record::Task { state: TaskState::Running, .. } => {
+                self.is_under_way |= self.crew.contains(agent)
+            }
+            Record::Reply(_) if agent.is_main() => self.is_under_way = false,
+            Record::TurnEnd(end) if agent.is_main() => {
+                self.is_under_way &=
+                    !end.status.is_verdict() || self.crew().any(|it| it.state == TaskState::Paused)
+            }
+            _ => {}
+        }
+        self.members.get_mut(agent).into_iter().for_each(|standing| standing.apply(record));
+    }
+
+    fn enlist(&mut self, member: &Member) {
+        if matches!(member.role, Role::Task | Role::Repair) {
+            self.crew.push(member.agent.clone());
+            self.is_under_way = true;
+        }
+        let (state, report, footing, allowed, checks, tally) = Default::default();
+        let standing =
+            Standing { member: member.clone(), state, report, footing, allowed, checks, tally };
+        self.members.insert(member.agent.clone(), standing);
+    }
+
+    pub fn crew(&self) -> impl Iterator<Item = &Standing> {
+        self.crew.iter().filter_map(|agent| self.members.get(agent))
+    }
+
+    /// The plan's own tasks.
+    pub fn graph(&self) -> Vec<Member> {
+        self.crew()
+            .map(|it| &it.member)
+            .filter(|member| member.role == Role::Task)
+            .cloned()
+            .collect()
+    }
+
+    pub fn state(&self, agent: &AgentId) -> TaskState {
+        self.members.get(agent).map(|standing| standing.state).unwrap_or_default()
+    }
+
+    pub fn footing(&self, agent: &AgentId) -> Option<(Footing, ObjectId)> {
+        self.members.get(agent)?.footing.clone()
+    }
+}
+
+impl Standing {
+    fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Task { state, report, .. } => {
+                (self.state, self.report) = (*state, report.as_deref().cloned())
+            }
+            Record::Afresh => (self.footing, self.checks) = Default::default(),
+            Record::Worktree(footing) => {
+                self.footing = Some((footing.clone(), footing.base.clone()))
+            }
+            Record::Snapshot { tree } => {
+                self.footing.iter_mut().for_each(|(_, latest)| latest.clone_from(tree))
+            }
+            Record::FilesAllowed { paths } => self.allowed.extend_from_slice(paths),
+            Record::Check(run) => {
+                self.checks.retain(|(command, _)| *command != run.command);
+                self.checks.push((run.command.clone(), run.ok));
+            }
+            Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
+            _ => {}
+        }
+    }
+
+    pub fn report_text(&self) -> String {
+        match &self.report {
+            Some(report) => report.to_text(&self.member.task, self.state),
+            None => format!(
+                "## {}: {}\nOutcome: {}",
+                self.member.task.id, self.member.task.title, self.state
+            ),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Starts each member the moment that the schedule and its leases allow, and waits for them all.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::task::JoinSet;
+
+use super::member::{self, Assignment};
+use super::{Fault, Mandate};
+use crate::engine::agent::{Agent, Halt};
+use crate::engine::blocking;
+use crate::plan::{Schedule, Task, TaskState};
+use crate::protocol::{Activity, AgentId, Member, ObjectId, Problem};
+use crate::workspace::{Lease, Worktree};
+
+/// Another process does not say when it releases a lease.
+const LEASE_GLANCE: Duration = Duration::from_millis(50);
+/// Each agent holds a dozen or so, and the usual limit is 1,024, or 256 on macOS.
+const OPEN_FILES: u64 = 10_000;
+
+/// One run of some members, until each has ended or the run has to stop.
+struct Shift<'a> {
+    lead: &'a Agent,
+    members: &'a [Member],
+    mandate: &'a Mandate,
+    schedule: Schedule,
+    running: JoinSet<(AgentId, Result<(), Halt>)>,
+    /// Removing a build folder takes seconds, for which no task has to wait.
+    clean_ups: JoinSet<()>,
+    cleaned: HashSet<AgentId>,
+}
+
+impl Agent {
+    pub(super) async fn drive(
+        &self,
+        members: &[Member],
+        mandate: &Mandate,
+        faults: &mut Vec<Fault>,
+    ) -> Result<(), Halt> {
+        allow_open_files();
+        let tasks: Vec<_> = members.iter().map(|member| member.task.clone()).collect();
+        let (schedule, home) =
+            (blocking(move || Schedule::new(&tasks)).await, self.session.setup.home.clone());
+        let (running, clean_ups, cleaned) = Default::default();
+        let mut shift =
+            Shift { lead: self, members, mandate, schedule, running, clean_ups, cleaned };
+        shift.clean_ups.spawn_blocking(move || Worktree::prune(&home));
+        let outcome = shift.run(faults).await;
+        while shift.clean_ups.join_next().await.is_some() {}
+        self.set_activity(Activity::Working);
+        outcome
+    }
+
+    /// Waits for the resources of work that runs in place.
+    pub async fn lease(&self, task: &Task) -> Result<Lease, Halt> {
+        loop {
+            match Lease::try_take(&self.session.setup.home, &task.leases())? {
+                Ok(lease) => return Ok(lease),
+                Err(name) => self.set_activity(waiting_for(&name)),
+            }
+            self.unless_interrupted(tokio::time::sleep(LEASE_GLANCE)).await?;
+        }
+    }
+}
+
+impl Shift<'_> {
+    async fn run(&mut self, faults: &mut Vec<Fault>) -> Result<(), Halt> {
+        let (lead, mut halt) = (self.lead, None);
+        loop {
+            let stirred = lead.session.stir.notified();
+            let is_held_up = match lead.check_interrupt() {
+                _ if halt.is_some() => Ok(false),
+                Ok(()) => self.start_all().await,
+                Err(interrupted) => Err(interrupted),
+            };
+            let is_held_up = is_held_up.unwrap_or_else(|why| {
+                halt = Some(why);
+                false
+            });
+            if self.running.is_empty() && !is_held_up {
+                self.clean_up();
+                lead.snapshot().await?;
+                return halt.map_or(Ok(()), Err);
+            }
+            tokio::select! {
+                Some(ended) = self.running.join_next() => match ended {
+                    Ok((_, Ok(()))) => {}
+                    Ok((agent, Err(Halt::Error(it)))) if it.layer.is_providers() => faults.push((agent, it)),
+                    Ok((_, Err(why))) => drop(halt.get_or_insert(why)),
+                    Err(error) => std::panic::resume_unwind(error.into_panic()),
+                },
+                () = stirred => {}
+                () = tokio::time::sleep(LEASE_GLANCE), if is_held_up => {}
+            }
+            self.clean_up();
+        }
+    }
+
+    /// Returns whether a task waits for a lease that another process holds.
+    async fn start_all(&mut self) -> Result<bool, Halt> {
+        let (session, members) = (&self.lead.session, self.members);
+        let (mut origin, mut held_up) = (None, Vec::new());
+        loop {
+            let mut states: Vec<_> = session
+                .state(|state| members.iter().map(|it| state.roll.state(&it.agent)).collect());
+            for task in self.schedule.settle(&mut states) {
+                session.set_task(&members[task], states[task])?;
+            }
+            let ready = self.schedule.ready(&states, session.setup.jobs);
+            let Some(next) = ready.into_iter().find(|task| !held_up.contains(task)) else {
+                let count = states.iter().filter(|state| **state == TaskState::Running).count();
+                if count > 0 {
+                    self.lead.set_activity(Activity::Waiting(format!(
+                        "{} at work",
+                        crate::text::count(count, "agent")
+                    )));
+                }
+                return Ok(!held_up.is_empty());
+            };
+            let member = &members[next];
+            match Lease::try_take(&session.setup.home, &member.task.leases())? {
+                Err(name) => {
+                    session.hub().set_activity(&member.agent, waiting_for(&name));
+                    if self.running.is_empty() {
+                        self.lead.set_activity(waiting_for(&name));
+                    }
+                    held_up.push(next);
+                }
+                // The tasks that start together share a snapshot, unless one has landed meanwhile.
+                Ok(_)
+                    if member.role.has_worktree()
+                        && origin.as_ref().is_none_or(|(seen, _)| *seen != accepted(&states)) =>
+                {
+                    origin = Some((
+                        accepted(&states),
+                        self.lead.unless_interrupted(self.lead.snapshot()).await??,
+                    ));
+                }
+                Ok(lease) => {
+                    self.start(member, origin.clone().and_then(|(_, tree)| tree), lease)?
+                }
+            }
+        }
+    }
+
+    fn start(
+        &mut self,
+        member: &Member,
+        origin: Option<ObjectId>,
+        lease: Lease,
+    ) -> Result<(), Problem> {
+        self.lead.session.set_task(member, TaskState::Running)?;
+        let assignment = Assignment {
+            member: member.clone(),
+            origin,
+            mandate: self.mandate.clone(),
+            seat: None,
+        };
+        let (agent, work) = (member.agent.clone(), member::run(self.lead, assignment));
+        self.running.spawn(async move {
+            let outcome = work.await;
+            drop(lease);
+            (agent, outcome)
+        });
+        Ok(())
+    }
+
+    fn clean_up(&mut self) {
+        let session = &self.lead.session;
+        let accepted = session.those(self.members, TaskState::Accepted).into_iter();
+        for member in
+            accepted.filter(|it| it.role.has_worktree() && self.cleaned.insert(it.agent.clone()))
+        {
+            let (tree, home) =
+                (session.worktree(&member.agent.to_string()), session.setup.home.clone());
+            self.clean_ups.spawn_blocking(move || tree.remove(&home));
+        }
+    }
+}
+
+fn accepted(states: &[TaskState]) -> usize {
+    states.iter().filter(|state| **state == TaskState::Accepted).count()
+}
+
+fn waiting_for(resource: &str) -> Activity {
+    Activity::Waiting(format!("waiting for {resource}, which another session holds"))
+}
+
+fn allow_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}

@@ -1,0 +1,122 @@
+//! The agents that work for the main one, and what they hand back. Their JSON is a stored format.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentId, ObjectId, TreeChange};
+use crate::plan::{Task, TaskState};
+use crate::text;
+
+const MOST_FILES_NAMED: usize = 40;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The one that the user talks to.
+    #[default]
+    Main,
+    /// One of a plan's, in a worktree.
+    Task,
+    /// Mends the combined result, in the user's folder.
+    Repair,
+    /// Spawned, in a worktree.
+    Worker,
+    /// Spawned, to read the user's folder.
+    Explorer,
+    /// Reads a task's worktree.
+    Reviewer,
+}
+
+impl Role {
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Explorer | Self::Reviewer)
+    }
+
+    pub fn has_worktree(self) -> bool {
+        matches!(self, Self::Task | Self::Worker)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// Its task's id, unless the session has had an agent of that name.
+    pub agent: AgentId,
+    pub role: Role,
+    pub task: Task,
+}
+
+/// What a member's worktree was made from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footing {
+    /// The user's folder at that time.
+    pub origin: ObjectId,
+    /// The worktree without the member's work.
+    pub base: ObjectId,
+    /// The files that had a conflict, each with the user's own part in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contested: Vec<TreeChange>,
+}
+
+/// All but `summary` and `findings` are facts that Reins fills in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// Why it ended as it did.
+    pub reason: String,
+    /// The agent's last words.
+    pub summary: String,
+    pub files: Vec<String>,
+    /// Each command, and whether it passed when it last ran.
+    pub checks: Vec<(String, bool)>,
+    /// US dollars, where the price is known.
+    pub cost: Option<f64>,
+    pub milliseconds: u64,
+    /// What the reviewer still objected to.
+    pub findings: Option<String>,
+    /// Where work that was not accepted is kept.
+    pub kept: Option<String>,
+}
+
+impl Report {
+    pub fn cost_and_time(&self) -> String {
+        let cost = self.cost.map(|cost| format!("${cost:.2} · ")).unwrap_or_default();
+        cost + &text::duration(Duration::from_millis(self.milliseconds))
+    }
+
+    /// What the user should not miss.
+    pub fn warnings(&self) -> Vec<String> {
+        let findings =
+            self.findings.iter().map(|words| format!("Still open from the review: {words}"));
+        findings.chain(self.kept.iter().map(|path| format!("Its work is kept in {path}"))).collect()
+    }
+
+    /// The one shape in which people and models read it.
+    pub fn to_text(&self, task: &Task, state: TaskState) -> String {
+        let check = |(command, ok): &(String, bool)| {
+            format!("`{command}` {}", if *ok { "passed" } else { "failed" })
+        };
+        let or_none = |list: String| if list.is_empty() { "none".to_owned() } else { list };
+        let checks: Vec<_> = self.checks.iter().map(check).collect();
+        let cost = self.cost.map_or("unknown".to_owned(), |cost| format!("${cost:.2}"));
+        let rows = [
+            (
+                "Outcome",
+                Some(format!("{state}; {}", self.reason).trim_end_matches([';', ' ']).to_owned()),
+            ),
+            ("Files", Some(or_none(text::some_of(&self.files, MOST_FILES_NAMED)))),
+            ("Checks", Some(or_none(checks.join(", ")))),
+            ("Cost", Some(cost)),
+            ("Time", Some(text::duration(Duration::from_millis(self.milliseconds)))),
+            ("Kept in", self.kept.clone()),
+            ("Open findings", self.findings.clone()),
+            ("Summary", Some(or_none(self.summary.clone()))),
+        ];
+        // Indented, so that no words of an agent's can pass for one of the facts.
+        let row = |(name, value): (&str, Option<String>)| {
+            Some(format!("\n{name}: {}", value?.replace('\n', "\n  ")))
+        };
+        let rows: String = rows.into_iter().filter_map(row).collect();
+        format!("## {}: {}{rows}", task.id, task.title)
+    }
+}

@@ -1,0 +1,43 @@
+//! Named things that one task at a time may use, across all of the user's Reins processes.
+//!
+//! A lease is a lock on a file, which the kernel releases however its holder ends.
+
+use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
+
+use super::Store;
+use crate::config::Home;
+use crate::protocol::{IoContext, Problem};
+
+/// Dropping it releases all that it holds.
+#[derive(Default)]
+pub struct Lease(Vec<File>);
+
+impl Lease {
+    /// All of `resources`, or else the name of one that is taken. Nobody waits while holding a
+    /// part, so there is no deadlock.
+    pub fn try_take(
+        home: &Home,
+        resources: &BTreeSet<String>,
+    ) -> Result<Result<Self, String>, Problem> {
+        let (folder, mut lease) = (home.leases(), Self::default());
+        for name in resources {
+            let path = folder.join(Store::id_of(name.as_bytes()).0);
+            let file = Home::create_private(&folder).and_then(|()| File::create(&path));
+            let file = file.doing("create", &path)?;
+            match file.try_lock() {
+                Ok(()) => lease.0.push(file),
+                Err(TryLockError::WouldBlock) => return Ok(Err(name.clone())),
+                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
+            }
+        }
+        Ok(Ok(lease))
+    }
+}
+
+impl Drop for Lease {
+    /// Closing would not do while a child that is just being started has a copy of the file.
+    fn drop(&mut self) {
+        self.0.iter().for_each(|file| drop(file.unlock()));
+    }
+}

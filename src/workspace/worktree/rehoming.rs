@@ -1,0 +1,144 @@
+//! Keeps the tools in a worktree from building or importing the user's copy of the code.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::Worktree;
+use crate::config::Environment;
+use crate::text::{self, Replacer};
+use crate::workspace::{expand_home, nofollow, real};
+
+const LARGEST_SETTINGS: u64 = 1_000_000;
+const CARGO_VARIABLES: [&str; 3] =
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+
+/// How the variables of a worktree's commands differ from the user's.
+#[derive(Clone)]
+pub struct Rehoming {
+    original: String,
+    root: String,
+    /// Where Cargo would build, if that is not the tree's own folder.
+    pub shared_build: Option<PathBuf>,
+    /// Where editable installs lead into the original.
+    imports: Vec<String>,
+}
+
+impl Rehoming {
+    /// Blocks.
+    pub fn find(tree: &Worktree, environment: &Environment) -> Self {
+        Self {
+            original: tree.original.display().to_string(),
+            root: tree.root.display().to_string(),
+            shared_build: shared_build(tree, environment),
+            imports: editable_installs(&tree.original, environment),
+        }
+    }
+
+    /// The variables to set, given the `present` ones. Where the tree `is_mounted`, the original's
+    /// path leads to it already.
+    pub fn changes(
+        &self,
+        present: impl IntoIterator<Item = (String, String)>,
+        is_mounted: bool,
+    ) -> Vec<(String, String)> {
+        let (mut changes, mut imports) = (Vec::new(), self.imports.clone());
+        if !is_mounted {
+            let replacer = Replacer::new(spellings(&self.original, &self.root).collect());
+            let moved = |value: &str| {
+                replacer.text(&format!("{value}\n")).trim_end_matches('\n').to_owned()
+            };
+            for (name, value) in present {
+                imports
+                    .extend((name == "PYTHONPATH" && !imports.is_empty()).then(|| value.clone()));
+                changes.extend(Some((name, moved(&value))).filter(|(_, new)| *new != value));
+            }
+            changes.extend(
+                (!imports.is_empty()).then(|| ("PYTHONPATH".into(), moved(&imports.join(":")))),
+            );
+        }
+        let own_build = format!("{}/target", if is_mounted { &self.original } else { &self.root });
+        let cargo = CARGO_VARIABLES.iter().filter(|_| self.shared_build.is_some());
+        changes.extend(cargo.map(|name| ((*name).to_owned(), own_build.clone())));
+        changes
+    }
+}
+
+/// Each with what may follow a whole path, so that `/work/shop-old` is not taken for `/work/shop`.
+pub fn spellings(from: &str, to: &str) -> impl Iterator<Item = (String, String)> {
+    "/\n\r:'\" ".chars().map(move |end| (format!("{from}{end}"), format!("{to}{end}")))
+}
+
+/// Scripts and import hooks that an installer wrote, which name the project by its whole path.
+pub fn holds_paths(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let in_scripts = file.parent().is_some_and(|folder| {
+        folder.ends_with(".bin")
+            || folder.ends_with("bin") && folder.with_file_name("pyvenv.cfg").exists()
+    });
+    in_scripts || is_import_hook(&name) || ["pyvenv.cfg", "direct_url.json"].contains(&&*name)
+}
+
+fn is_import_hook(name: &str) -> bool {
+    [".pth", ".egg-link"].iter().any(|end| name.ends_with(end))
+        || name.starts_with("__editable__") && name.ends_with(".py")
+}
+
+fn read(path: &Path) -> String {
+    text::decode_lossy(&nofollow::small_file(&real(path), LARGEST_SETTINGS).unwrap_or_default())
+}
+
+/// By a variable, by Cargo's settings, or as the member of a Cargo workspace above this one.
+fn shared_build(tree: &Worktree, environment: &Environment) -> Option<PathBuf> {
+    let named = CARGO_VARIABLES.iter().find_map(|name| environment.get(name));
+    let cargo_home = expand_home(environment.get("CARGO_HOME").unwrap_or("~/.cargo"));
+    let folders = tree.original.ancestors().map(|folder| folder.join(".cargo")).chain([cargo_home]);
+    let mut files =
+        folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
+    let configured = || {
+        files.find_map(|file| {
+            let settings: toml::Table = read(&file).parse().ok()?;
+            let build = settings.get("build")?;
+            let folder = build.get("build-dir").or(build.get("target-dir"))?.as_str()?;
+            Some(file.parent()?.parent()?.join(folder))
+        })
+    };
+    let outer = || {
+        let mut above = tree.original.ancestors().skip(1);
+        let top = above.find(|folder| read(&folder.join("Cargo.toml")).contains("[workspace"))?;
+        Some(top.join("target"))
+    };
+    named.map(|folder| tree.original.join(folder)).or_else(configured).or_else(outer)
+}
+
+/// The folders of `project` that the user's Python environments import from.
+fn editable_installs(project: &Path, environment: &Environment) -> Vec<String> {
+    let programs = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let active =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.get(name));
+    let prefixes: BTreeSet<PathBuf> = programs
+        .filter_map(|folder| folder.parent().map(PathBuf::from))
+        .chain(active.map(PathBuf::from))
+        .chain([expand_home("~/.local"), project.join(".venv"), project.join("venv")])
+        .collect();
+    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
+    let hooks = prefixes
+        .iter()
+        .flat_map(|prefix| entries(prefix.join("lib")))
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python"))
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)))
+        .flat_map(entries)
+        .filter(|entry| is_import_hook(&entry.file_name().to_string_lossy()));
+    let mut folders = BTreeSet::new();
+    for hook in hooks.map(|entry| entry.path()) {
+        // A `.pth` file names the folder to import from, and a finder each package in it.
+        let depth = usize::from(hook.extension().is_some_and(|end| end == "py"));
+        let text = read(&hook);
+        let named = text
+            .split(['\n', '\r', '\'', '"'])
+            .filter_map(|word| Path::new(word).ancestors().nth(depth));
+        folders.extend(
+            named.filter(|path| path.starts_with(project)).map(|path| path.display().to_string()),
+        );
+    }
+    folders.into_iter().collect()
+}

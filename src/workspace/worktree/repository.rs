@@ -1,0 +1,84 @@
+//! Gives a worktree a repository of its own: the user's history, read-only, under its own index,
+//! branches and stash. Nothing in the user's repository says that it exists.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Alias;
+use super::copy::Copier;
+use crate::text;
+use crate::workspace::git::Repository;
+use crate::workspace::real;
+
+/// Each costs every command a few mounts.
+const MOST_REPOSITORIES: usize = 50;
+/// Where the user's objects are shown once the tree has taken the original's path.
+const BORROWED: &str = "borrowed";
+const FOLDERS: [&str; 5] = ["objects/info", "objects/pack", "refs/heads", "info", "hooks"];
+const SHARED_FILES: [&str; 5] =
+    ["config", "packed-refs", "shallow", "info/exclude", "info/attributes"];
+
+/// `tops` are those of the original and of the tree. Returns the objects that are borrowed.
+pub fn imitate_all(copier: &Copier<'_>, tops: &[(PathBuf, PathBuf)]) -> io::Result<Vec<Alias>> {
+    let mut borrowed = Vec::new();
+    for (original, top) in
+        tops.iter().take(MOST_REPOSITORIES).filter(|(_, top)| top.to_str().is_some())
+    {
+        let git = top.join(".git");
+        FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(git.join(folder)))?;
+        borrowed.extend(imitate(copier, &Repository::at(original), &git)?);
+        // Without one, git would look for a repository in the folders above.
+        if !git.join("HEAD").exists() {
+            fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
+        }
+        let settings = text::decode_lossy(&fs::read(git.join("config")).unwrap_or_default());
+        fs::write(git.join("config"), for_another_tree(&settings))?;
+    }
+    Ok(borrowed)
+}
+
+fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result<Option<Alias>> {
+    let (own, common) = original.folders();
+    let objects = real(&common.join("objects"));
+    if !objects.is_dir() || copier.is_hidden(&objects) || objects.to_str().is_none() {
+        return Ok(None);
+    }
+    let names = own.read_dir().into_iter().flatten().flatten();
+    let names = names.filter_map(|entry| entry.file_name().into_string().ok());
+    for name in names
+        .filter(|name| ["HEAD", "index"].contains(&&**name) || name.starts_with("sharedindex."))
+    {
+        copier.file(&own.join(&name), &git.join(&name))?;
+    }
+    for name in SHARED_FILES {
+        copier.file(&common.join(name), &git.join(name))?;
+    }
+    for name in ["refs", "reftable"]
+        .into_iter()
+        .filter(|name| real(&common.join(name)) == common.join(name))
+    {
+        let source = common.join(name);
+        if source.is_dir() {
+            copier.folder(&source, &git.join(name), &copier.list(&source, |_| true))?;
+        }
+    }
+    let _ = fs::remove_file(git.join("refs/stash"));
+    fs::create_dir(git.join(BORROWED))?;
+    // Where the tree stands in the original's place, git complains unless the second path exists too.
+    let inside = objects.strip_prefix(copier.tree.original_top.join(".git"));
+    inside.map_or(Ok(()), |rest| fs::create_dir_all(copier.tree.top.join(".git").join(rest)))?;
+    fs::write(
+        git.join("objects/info/alternates"),
+        format!("../{BORROWED}\n{}\n", objects.display()),
+    )?;
+    Ok(Some((objects, git.join(BORROWED))))
+}
+
+/// Without the settings that would lead git back to the user's files.
+fn for_another_tree(settings: &str) -> String {
+    let ties_it = |line: &&str| {
+        let name = line.split('=').next().unwrap_or_default().trim().to_lowercase();
+        ["worktree", "bare", "worktreeconfig", "fsmonitor"].contains(&&*name)
+    };
+    settings.lines().filter(|line| !ties_it(line)).flat_map(|line| [line, "\n"]).collect()
+}

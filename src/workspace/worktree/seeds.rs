@@ -1,0 +1,147 @@
+//! The ignored things that a worktree gets, so that its first build does not start from nothing.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::copy::Copier;
+use crate::protocol::Node;
+use crate::text;
+use crate::workspace::{project, real};
+
+/// In the form of a `.gitignore`. Virtual environments are told by their `pyvenv.cfg`.
+#[rustfmt::skip]
+const USUAL: [&str; 11] = [
+    "target", "node_modules", ".yarn", ".pnp.*", "vendor", "*.egg-info", "_build", "deps", "Pods",
+    ".dart_tool", ".bundle",
+];
+/// Such as a lock file that git ignores, or a generated header.
+const LARGEST_LOOSE_FILE: u64 = 1_000_000;
+const LARGEST_FOLDER: u64 = 10_000_000_000;
+/// Those of the folders above the workspace that say how to work in it.
+const INHERITED: [&str; 3] = [".gitignore", "AGENTS.md", "CLAUDE.md"];
+
+/// Each as its source, and its path in the tree.
+#[derive(Default)]
+pub struct Seeds {
+    folders: Vec<(PathBuf, PathBuf)>,
+    files: Vec<(PathBuf, PathBuf)>,
+    empty_folders: Vec<PathBuf>,
+    /// The tops of the project and of the repositories in it.
+    pub repositories: Vec<(PathBuf, PathBuf)>,
+}
+
+/// `folders` and `files` are those of the snapshot. `wanted` are the user's own patterns.
+pub fn find(
+    copier: &Copier<'_>,
+    folders: &BTreeSet<&Path>,
+    files: &[(PathBuf, Node)],
+    wanted: &[String],
+    shared_build: Option<&Path>,
+) -> Seeds {
+    let (tree, mut seeds) = (copier.tree, Seeds::default());
+    let covered = files.iter().map(|(path, _)| path.as_path()).chain(folders.iter().copied());
+    let (covered, patterns): (HashSet<_>, _) = (covered.collect(), patterns(wanted));
+    let listed = folders.iter().flat_map(|folder| {
+        let entries = tree.original.join(folder).read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| folder.join(entry.file_name()))
+    });
+    let mut found: BTreeSet<_> = listed.filter(|path| !covered.contains(&**path)).collect();
+    // What the user names by its path may lie in a folder that is left out.
+    let is_plain =
+        |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+    let is_deep = |path: &&Path| {
+        path.parent()
+            .is_some_and(|folder| !folders.contains(folder) && !is_copied_with(folder, &patterns))
+            && path.ancestors().all(|above| !covered.contains(above) || folders.contains(above))
+    };
+    let named = wanted.iter().map(|path| Path::new(path.trim_matches('/')));
+    found.extend(named.filter(is_plain).filter(is_deep).map(PathBuf::from));
+
+    seeds.repositories.push((tree.original_top.clone(), tree.top.clone()));
+    for path in found {
+        let (source, target) = (tree.original.join(&path), tree.root.join(&path));
+        let Ok(kind) = source.metadata() else { continue };
+        let is_wanted = match patterns.matched(&path, kind.is_dir()) {
+            _ if path.ends_with(".git") => {
+                let folder = path.parent().filter(|folder| tree.root.join(folder) != tree.top);
+                seeds
+                    .repositories
+                    .extend(folder.map(|at| (tree.original.join(at), tree.root.join(at))));
+                continue;
+            }
+            Match::Ignore(_) => true,
+            Match::Whitelist(_) => continue,
+            Match::None if kind.is_dir() => source.join("pyvenv.cfg").exists(),
+            Match::None => {
+                kind.len() <= LARGEST_LOOSE_FILE && !project::is_output(&path.to_string_lossy())
+            }
+        };
+        match (is_wanted && !copier.is_hidden(&source), kind.is_dir()) {
+            // A link to a folder is copied as the folder, or an install would write through it.
+            (true, true) => seeds.folders.push((real(&source), target)),
+            (true, false) => seeds.files.push((source, target)),
+            (false, true) if source.read_dir().is_ok_and(|mut all| all.next().is_none()) => {
+                seeds.empty_folders.push(target)
+            }
+            (false, _) => {}
+        }
+    }
+    let own_build = Path::new("target");
+    if let Some(shared) = shared_build.filter(|_| !covered.contains(own_build))
+        && patterns.matched(own_build, true).is_ignore()
+    {
+        seeds.folders.retain(|(_, target)| *target != tree.root.join(own_build));
+        seeds.folders.push((real(shared), tree.root.join(own_build)));
+    }
+    let above = tree.original.ancestors().zip(tree.root.ancestors()).skip(1);
+    for (source, target) in above.take_while(|(_, target)| target.starts_with(&tree.top)) {
+        seeds.files.extend(INHERITED.map(|name| (source.join(name), target.join(name))));
+    }
+    seeds
+}
+
+fn patterns(wanted: &[String]) -> Gitignore {
+    let mut patterns = GitignoreBuilder::new("");
+    for line in USUAL.into_iter().chain(wanted.iter().map(String::as_str)) {
+        let _ = patterns.add_line(None, line);
+    }
+    patterns.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+fn is_copied_with(folder: &Path, patterns: &Gitignore) -> bool {
+    patterns.matched_path_or_any_parents(folder, true).is_ignore()
+}
+
+impl Seeds {
+    /// Returns remarks on what was too large.
+    pub fn plant(&self, copier: &Copier<'_>) -> io::Result<Vec<String>> {
+        let mut remarks = Vec::new();
+        self.empty_folders.iter().try_for_each(fs::create_dir_all)?;
+        for (source, target) in &self.files {
+            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            copier.entry(source, target)?;
+        }
+        for (source, target) in
+            self.folders.iter().filter(|(from, _)| from.is_dir() && !copier.is_hidden(from))
+        {
+            // Rust's incremental caches are the larger half, and serve only code that is built anew.
+            let is_cache = |path: &Path| path.ends_with("incremental") && path.iter().count() <= 3;
+            let listing =
+                copier.list(source, |path| !(target.ends_with("target") && is_cache(path)));
+            let disk = rustix::fs::statvfs(&copier.tree.root)?;
+            let room = LARGEST_FOLDER.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
+            if listing.bytes <= room {
+                copier.folder(source, target, &listing)?;
+            } else {
+                let [size, room] = [listing.bytes, room].map(text::size);
+                let name = source.display();
+                remarks.push(format!("This task has no copy of {name}: it holds {size}, and there is room for {room}."));
+            }
+        }
+        Ok(remarks)
+    }
+}

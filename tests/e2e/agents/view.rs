@@ -1,0 +1,169 @@
+//! The Agents view, in a real terminal.
+
+use super::*;
+
+pub fn approve(terminal: &Terminal) {
+    terminal.expect("y approve");
+    terminal.press("y");
+    terminal.expect("[Agents");
+}
+
+fn start(project: &Project, flags: &[&str], tasks: &[Value]) -> Terminal {
+    let plan = save(project, tasks, &[]);
+    let terminal = project.open(&[&["--plan", &plan], flags].concat(), []);
+    approve(&terminal);
+    terminal
+}
+
+/// A task that says its name, and waits for `gate`.
+fn waiting(project: &Project, id: &str, gate: &Gate, more: Value) -> Value {
+    project.model.play_for(&sign(id), [say(&format!("I am {id}.")).held_by(gate), write(id, id)]);
+    task(id, &[id], more)
+}
+
+#[test]
+fn each_agent_has_a_pane_that_can_be_zoomed_and_steered() {
+    let (project, gate) = (Project::new(), Gate::default());
+    let tasks = [
+        waiting(&project, "store", &gate, json!({})),
+        waiting(&project, "form", &gate, json!({})),
+        simple(&project, "docs", json!({"after": ["store"]})),
+    ];
+    let terminal = start(&project, &[], &tasks);
+    terminal.expect("I am store.");
+    let screen = terminal.expect("I am form.");
+    assert!(
+        screen.lines().any(|row| row.contains("● store") && row.contains("▶ ○ docs")),
+        "{screen}"
+    );
+    terminal.press(key::TAB);
+    terminal.expect("▸ ● form");
+    terminal.press("z");
+    terminal.expect_gone("I am store.");
+    terminal.press("i");
+    terminal.expect("To form ›");
+    terminal.send("Write the file too");
+    terminal.expect("1 message queued");
+    gate.open();
+    terminal.expect("○ unverified");
+    assert_eq!(
+        (last_told(&project, "form"), project.has("form"), project.has("store")),
+        ("Write the file too".into(), true, false)
+    );
+    terminal.press("d");
+    assert_lacks(terminal.expect("by form"), "docs");
+    terminal.press(key::ESC);
+    assert_has(terminal.expect("3 of 3 tasks accepted"), "✓ task  docs: Do docs");
+}
+
+#[test]
+fn one_agents_question_holds_up_no_other_and_a_key_goes_to_it() {
+    let (project, gate) = (Project::new(), Gate::default());
+    let question =
+        json!({"question": "Which colour?", "options": ["red", "blue"], "recommended": 0});
+    let asks = Gate::default();
+    project.model.play_for(&sign("asker"), [call("ask_user", question).held_by(&asks)]);
+    let tasks = [
+        waiting(&project, "first", &gate, json!({})),
+        task("asker", &[], json!({})),
+        simple(&project, "later", json!({"after": ["first"]})),
+    ];
+    let terminal = start(&project, &[], &tasks);
+    terminal.expect("I am first.");
+    terminal.press("z");
+    terminal.expect("all panes");
+    asks.open();
+    terminal.expect("!1");
+    gate.open();
+    terminal.expect("2 of 3 accepted");
+    terminal.press("!");
+    terminal.expect("1-9 choose");
+    terminal.press("2");
+    assert_has(terminal.expect("3 of 3 accepted"), "[Agents");
+    assert_eq!(outputs(&project, "asker"), ["The user answered: blue"]);
+}
+
+#[test]
+fn a_stopped_task_skips_its_dependents_until_it_is_retried() {
+    let (project, gate) = (Project::new(), Gate::default());
+    project
+        .model
+        .play_for(&sign("it"), [write("it", "first try"), say("Thinking on.").held_by(&gate)]);
+    let tasks = [
+        task("it", &["it", "second"], json!({})),
+        simple(&project, "next", json!({"after": ["it"]})),
+    ];
+    let terminal = start(&project, &[], &tasks);
+    terminal.expect("Thinking on.");
+    // Words that start with a key stop nothing.
+    terminal.press("xy");
+    terminal.expect("› xy");
+    terminal.press(key::ctrl('c'));
+    terminal.expect("Cleared");
+    terminal.send("/agents");
+    terminal.expect("x stop");
+    terminal.press("x");
+    assert_has(terminal.expect("✗ failed"), "- next");
+    terminal.press("d");
+    terminal.expect("it · 1 of 1");
+    terminal.expect("1 + first try");
+    terminal.press("N");
+    terminal.expect("This work is not in your folder");
+    terminal.send("/agents");
+    terminal.expect("r retry");
+    project.model.play_for(&sign("it"), [write("second", "")]);
+    terminal.press("r");
+    terminal.expect("2 of 2 accepted");
+    assert!(project.has("second") && project.has("next") && !project.has("it"));
+}
+
+#[test]
+fn an_interrupt_pauses_all_and_plan_mode_holds_the_work_back() {
+    let (project, gate) = (Project::new(), Gate::default());
+    let terminal =
+        start(&project, &[], &["a", "b"].map(|id| waiting(&project, id, &gate, json!({}))));
+    terminal.expect("I am a.");
+    terminal.expect("I am b.");
+    terminal.press("X");
+    assert_has(terminal.expect("r go on"), "■ a");
+    terminal.press(key::SHIFT_TAB);
+    terminal.expect("· plan ·");
+    terminal.press("r");
+    terminal.expect("held by plan mode");
+    assert!(!project.has("a"));
+    terminal.send("/mode auto");
+    terminal.expect("2 of 2 tasks accepted");
+    assert!(project.has("a") && project.has("b"));
+}
+
+#[test]
+fn a_resolution_that_changes_the_users_edit_is_put_to_them() {
+    let project = busy_repository();
+    let terminal = start(
+        &project,
+        &[],
+        &merging::meanwhile(&project, "mine\n", [bash("echo both > list.txt")]),
+    );
+    assert_has(terminal.expect("y take this"), "- mine");
+    assert_eq!(project.text("list.txt"), "mine\n");
+    terminal.press("y");
+    terminal.expect("2 of 2 accepted");
+    assert_eq!(project.text("list.txt"), "both\n");
+}
+
+#[test]
+fn many_panes_are_paged_and_no_size_breaks_the_view() {
+    let (project, gate) = (Project::new(), Gate::default());
+    let tasks: Vec<_> = (0..12)
+        .map(|number| waiting(&project, &format!("t{number}\u{1b}[2J"), &gate, json!({})))
+        .collect();
+    let terminal = start(&project, &["--jobs", "12"], &tasks);
+    terminal.expect("panes 1-10 of 12");
+    terminal.press(key::LEFT);
+    terminal.expect("panes 11-12 of 12");
+    for (columns, rows) in [(1, 1), (12, 5), (30, 8)] {
+        terminal.resize(columns, rows);
+        terminal.press(key::TAB);
+    }
+    assert_has(terminal.redrawn_at(80, 24, "zoom"), "of 12");
+}
