@@ -4,6 +4,7 @@
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
+mod timing;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -12,6 +13,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use support::*;
+use timing::{median, percentile, timed};
 
 const REINS: &str = env!("CARGO_BIN_EXE_reins");
 const PIP: &str = "pip download -q --no-deps $NAME==$VERSION && python3 -m zipfile -e *.whl files";
@@ -160,11 +162,6 @@ fn beside_peers() {
     }
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
-
 /// Functions of ten lines. In the new text one in `every` is edited, and the first has moved to the end.
 fn source(lines: usize, every: usize) -> [String; 2] {
     let function = |number: usize, is_edited: bool| {
@@ -223,23 +220,17 @@ fn scrolling() {
     terminal.press("k".repeat(500));
     terminal.expect("// file 0.");
     println!("500 files: open in {:.1?}", began.elapsed());
-    let key_to = |key: &str, sign: &str| {
-        let began = Instant::now();
-        terminal.press(key);
-        terminal.expect(sign);
-        began.elapsed()
-    };
+    let key_to = |key: &str, sign: &str| timed(|| (terminal.press(key), terminal.expect(sign)));
     let (mut next, mut within) = (Vec::new(), Vec::new());
     for number in 1..500 {
         next.push(key_to("j", &format!("// file {number}.")));
         within.push(key_to(key::END, "group 29 is done"));
     }
-    for (what, mut times) in [("the next file's diff", next), ("the end of a diff", within)] {
-        times.sort();
+    for (what, times) in [("the next file's diff", next), ("the end of a diff", within)] {
         println!(
             "500 files, {what}: median {:.1?}, 99th percentile {:.1?}",
-            times[times.len() / 2],
-            times[times.len() * 99 / 100]
+            median(times.clone()),
+            percentile(times, 99)
         );
     }
 }

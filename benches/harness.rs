@@ -4,10 +4,12 @@
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
+mod timing;
 
 use std::time::{Duration, Instant};
 
 use support::*;
+use timing::{median, timed};
 
 const RUNS: usize = 5;
 const LONG: &[&str] = &["--max-turns", "10000"];
@@ -171,11 +173,6 @@ fn turn_time(project: &Project) -> Duration {
     median(times.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs()).collect())
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
-
 /// The command after `step` reads the engine's peak from Linux's /proc.
 fn memory(name: &str, project: &Project, step: Reply) {
     let probe = bash("grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status");
@@ -183,12 +180,6 @@ fn memory(name: &str, project: &Project, step: Reply) {
     let peak = project.run(&["--no-sandbox"], [step, probe]).output(1, true);
     let kilobytes: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
     println!("{name}: {:.1?}, peak memory {} MB", began.elapsed(), kilobytes / 1000);
-}
-
-fn timed<T>(work: impl FnOnce() -> T) -> Duration {
-    let began = Instant::now();
-    work();
-    began.elapsed()
 }
 
 fn report(name: &str, measure: impl FnMut() -> Duration) {

@@ -1,0 +1,135 @@
+//! The scheduler, the worktrees and the Agents view, against a scripted model of fixed latency.
+//! Run with `cargo bench --bench agents`; `docs/performance.md` has the figures.
+
+#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
+#[path = "../tests/e2e/support/mod.rs"]
+mod support;
+mod timing;
+
+use std::time::Duration;
+
+use support::*;
+use timing::{median, percentile, timed};
+
+const LATENCY: Duration = Duration::from_secs(1);
+const RUNS: usize = 3;
+
+/// Its id, how many replies it takes, and what it comes after.
+type Shape<'a> = (&'a str, usize, &'a [&'a str]);
+
+fn main() {
+    let ids: Vec<_> = (0..64).map(|number| format!("t{number}")).collect();
+    let independent =
+        |count: usize| Vec::from_iter(ids[..count].iter().map(|id| (&**id, 3, &[][..])));
+    let one = run_time(&independent(1), 10);
+    for count in [10, 64] {
+        let time = run_time(&independent(count), count);
+        println!(
+            "{count} independent tasks: {time:.2?}, {:.2} times one ({one:.2?})",
+            time.div_duration_f64(one)
+        );
+    }
+    // Waiting for whole batches would take 12 replies, and starting in the plan's order 11.
+    let uneven: [Shape<'_>; 8] = [
+        ("a", 2, &[]),
+        ("b", 2, &[]),
+        ("c", 2, &[]),
+        ("long", 6, &[]),
+        ("first", 2, &[]),
+        ("second", 4, &["first"]),
+        ("third", 3, &["second"]),
+        ("join", 2, &["a", "long"]),
+    ];
+    let (time, critical) = (run_time(&uneven, 3), LATENCY * 9);
+    println!(
+        "an uneven graph: {time:.2?}, {:.2} times its critical path",
+        time.div_duration_f64(critical)
+    );
+    crowded_screen(&ids);
+    for (files, packaged) in [(1_000, 0), (50_000, 0), (1_000, 20_000)] {
+        preparation(files, packaged);
+    }
+}
+
+fn repository(files: usize) -> Project {
+    let project = Project::new();
+    for number in 0..files {
+        project.write(
+            &format!("{}/{number}.txt", number / 100),
+            format!("file {number}\n").repeat(100),
+        );
+    }
+    project.commit_all();
+    project
+}
+
+/// Each task writes a file at every reply but its last, and has a check.
+fn plan(project: &Project, shapes: &[Shape<'_>]) {
+    let task = |(id, replies, after): &Shape<'_>| {
+        let steps = (1..*replies).map(|step| write(id, &step.to_string())).chain([say("Done.")]);
+        let steps = steps.map(|reply| reply.after(|| std::thread::sleep(LATENCY)));
+        // A lone task is the main agent's.
+        project.model.play_for(
+            &if shapes.len() == 1 { "Carry out".into() } else { format!("Your task is {id}:") },
+            steps,
+        );
+        json!({"id": id, "title": id, "after": after, "files": [id], "checks": [format!("test -f {id}")]})
+    };
+    let tasks: Vec<_> = shapes.iter().map(task).collect();
+    project.write("../plan.json", json!({"goal": "Many files", "tasks": tasks}).to_string());
+}
+
+fn run_time(shapes: &[Shape<'_>], jobs: usize) -> Duration {
+    let once = |_| {
+        let project = repository(100);
+        plan(&project, shapes);
+        timed(|| {
+            project
+                .reins(&["run", "--json", "--plan", "../plan.json", "--jobs", &jobs.to_string()])
+                .assert_ends("verified", 0)
+        })
+    };
+    median((0..RUNS).map(once).collect())
+}
+
+/// From a key to the frame that answers it, for as long as all of them work.
+fn crowded_screen(ids: &[String]) {
+    let project = repository(100);
+    plan(&project, &Vec::from_iter(ids.iter().map(|id| (&**id, 12, &[][..]))));
+    let terminal = project.open(&["--plan", "../plan.json", "--jobs", "64"], []);
+    terminal.expect("y approve");
+    while !terminal.expect("").contains("[Agents") {
+        terminal.press("y");
+        std::thread::sleep(LATENCY / 2);
+    }
+    terminal.expect("[Agents 64]");
+    let mut times = Vec::new();
+    for sign in ["z all panes", "z zoom"].into_iter().cycle() {
+        times.push(timed(|| (terminal.press("z"), terminal.expect(sign))));
+        if !terminal.expect("").contains("[Agents 64]") {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let (count, slow) = (times.len(), percentile(times.clone(), 99));
+    println!("64 agents, {count} keys: median {:.1?}, 99th percentile {slow:.1?}", median(times));
+}
+
+/// From a task's start until its worktree is ready, with its sandbox and its first snapshot.
+fn preparation(files: usize, packaged: usize) {
+    let project = repository(files);
+    for number in 0..packaged {
+        project.write(&format!("node_modules/{}/{number}.js", number / 20), "x".repeat(10_000));
+    }
+    let tasks = json!([{"id": "a", "title": "a"}, {"id": "b", "title": "b", "after": ["a"]}, {"id": "c", "title": "c", "after": ["b"]}]);
+    project.write("../plan.json", json!({"goal": "Nothing", "tasks": tasks}).to_string());
+    project.reins(&["run", "--plan", "../plan.json"]).succeeded();
+    let log = project.reins(&["log", "--json"]);
+    let at = |entry: Value| entry["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let starts = log.events("task").into_iter().filter(|entry| entry["state"] == "running");
+    let times: Vec<_> = starts
+        .zip(log.events("worktree"))
+        .map(|(start, ready)| at(ready).duration_since(at(start)).unsigned_abs())
+        .collect();
+    println!("a worktree of {files} files, and {packaged} in node_modules: {times:.2?}");
+}
