@@ -92,7 +92,7 @@ impl Worktree {
         // Build tools go by times, so nothing that was built may look newer than a source.
         let born = SystemTime::now() - BACKDATING;
         let copier = Copier { tree: self, bounds: &bounds, latest: born - BACKDATING };
-        let seeds = seeds::find(&copier, &folders, &files, wanted, shared_build);
+        let seeds = seeds::find(&copier, original, &folders, &files, wanted, shared_build);
         let remarks = seeds.plant(&copier)?;
         let borrowed = repository::imitate_all(&copier, &seeds.repositories)?;
         let known = in_parallel(&files, |(path, node)| {

@@ -10,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::copy::Copier;
 use crate::protocol::Node;
 use crate::text;
-use crate::workspace::{project, real};
+use crate::workspace::{Workspace, project, real};
 
 /// In the form of a `.gitignore`. Virtual environments are told by their `pyvenv.cfg`.
 #[rustfmt::skip]
@@ -37,6 +37,7 @@ pub struct Seeds {
 /// `folders` and `files` are those of the snapshot. `wanted` are the user's own patterns.
 pub fn find(
     copier: &Copier<'_>,
+    original: &Workspace,
     folders: &BTreeSet<&Path>,
     files: &[(PathBuf, Node)],
     wanted: &[String],
@@ -50,6 +51,16 @@ pub fn find(
         entries.map(|entry| folder.join(entry.file_name()))
     });
     let mut found: BTreeSet<_> = listed.filter(|path| !covered.contains(&**path)).collect();
+    // What is missing from the snapshot for being newer is not ignored, and does not belong here.
+    if found.iter().any(|path| !path.ends_with(".git")) {
+        for entry in original.walk(original.root(), copier.bounds) {
+            entry
+                .path()
+                .strip_prefix(original.root())
+                .iter()
+                .for_each(|path| _ = found.remove(*path));
+        }
+    }
     // What the user names by its path may lie in a folder that is left out.
     let is_plain =
         |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
