@@ -73,9 +73,13 @@ impl Agent {
             return Ok(Some((Status::Unverified, "checks do not run in plan mode".into())));
         }
         let changed = self.files_changed().await?;
+        if changed && let Some(verdict) = self.lint_in_place().await? {
+            return Ok(verdict);
+        }
         let (checks, withheld) = self.checks_due(changed).await?;
         match self.examine(&checks).await? {
             Finding::Failed(failures) => self.send_back(&failures),
+            _ if changed && self.review_in_place().await? => Ok(None),
             finding => Ok(Some(finding.verdict(&checks, withheld, changed))),
         }
     }

@@ -8,7 +8,9 @@ use crate::engine::blocking;
 use crate::engine::session::Session;
 use crate::engine::verify::{self, Finding, REPAIR_ROUNDS};
 use crate::plan::{Pattern, Task, is_lock_file};
-use crate::protocol::{AgentId, Footing, Node, ObjectId, Problem, Role, Status, Topic, TreeChange};
+use crate::protocol::{
+    AgentId, Footing, Node, ObjectId, Problem, Report, Role, Status, Topic, TreeChange,
+};
 use crate::text;
 use crate::workspace::{UNSTORED, project};
 
@@ -48,7 +50,9 @@ impl Agent {
         }
         self.wait_for_working_mode().await?;
         let task = self.task();
-        let mut objections = Vec::from_iter(self.lint().await?);
+        let footing = self.session.state(|state| state.roll.footing(&self.id)).map(|(it, _)| it);
+        let mut objections =
+            Vec::from_iter(self.lint(footing.as_ref().map(|it| it.origin.clone())).await?);
         let (checks, withheld) = self.checks_of(&task).await?;
         let finding = self.examine(&checks).await?;
         objections.extend(on_checks(&finding));
@@ -56,7 +60,7 @@ impl Agent {
             (status, _) if checks.is_empty() && !withheld => (status, "it has no check".to_owned()),
             verdict => verdict,
         };
-        let Some((footing, _)) = self.session.state(|state| state.roll.footing(&self.id)) else {
+        let Some(footing) = footing else {
             return if objections.is_empty() {
                 Ok(Some(verdict))
             } else {
@@ -76,6 +80,26 @@ impl Agent {
             Landing::Refused(objection) => self.refuse(vec![objection], true),
             Landing::Declined(reason) => Ok(Some((Status::Failed, reason))),
         }
+    }
+
+    /// For a plan's lone task, which the main agent does in place, before its checks run: the linter.
+    pub async fn lint_in_place(&mut self) -> Result<Option<Verdict>, Halt> {
+        let origin =
+            self.task_in_place().and_then(|_| self.state(|state| state.undertaking.began_at()));
+        self.lint(origin).await?.map(|objection| self.refuse(vec![objection], false)).transpose()
+    }
+
+    /// And after them, the reviewer. Returns whether findings have gone back to the agent.
+    pub async fn review_in_place(&mut self) -> Result<bool, Halt> {
+        let Some(task) = self.task_in_place() else { return Ok(false) };
+        let origin = self.state(|state| state.undertaking.began_at());
+        let changes = self.changes(origin, self.latest_snapshot()).await.unwrap_or_default();
+        if self.hears_second_opinion(&task, &changes).await? {
+            return Ok(true);
+        }
+        let report = Report { findings: self.rounds.open_findings.take(), ..Report::default() };
+        report.warnings().into_iter().try_for_each(|warning| self.notify(warning))?;
+        Ok(false)
     }
 
     fn task(&self) -> Task {

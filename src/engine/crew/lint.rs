@@ -10,7 +10,7 @@ use grep_regex::RegexMatcher;
 use super::acceptors::Objection;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
-use crate::protocol::{CommandRun, Footing, Record};
+use crate::protocol::{CommandRun, ObjectId, Record};
 use crate::text;
 
 const LONGEST_OUTPUT: u64 = 20_000_000;
@@ -21,11 +21,13 @@ static PLACE: LazyLock<Option<RegexMatcher>> =
     LazyLock::new(|| RegexMatcher::new(r"[\w)]:\d+|\(\d+,\d+\)|\bline \d+").ok());
 
 impl Agent {
-    pub(super) async fn lint(&mut self) -> Result<Option<Objection>, Halt> {
+    /// `origin` is the user's folder before the work.
+    pub(super) async fn lint(
+        &mut self,
+        origin: Option<ObjectId>,
+    ) -> Result<Option<Objection>, Halt> {
         let session = self.session.clone();
-        let footing = session.state(|state| state.roll.footing(&self.id));
-        let Some((command, (footing, _))) = session.setup.roster.config.lint.as_ref().zip(footing)
-        else {
+        let Some((command, origin)) = session.setup.roster.config.lint.as_ref().zip(origin) else {
             return Ok(None);
         };
         let before = self.unless_interrupted(self.snapshot()).await??;
@@ -34,7 +36,7 @@ impl Agent {
         let written = self.changes(before, self.snapshot().await?).await.unwrap_or_default();
         self.site.tracker.not_by_products(written, false);
         if !found.is_empty() {
-            found = without(found, &self.findings_before(command, footing).await?);
+            found = without(found, &self.findings_before(command, origin).await?);
         }
         let ok = found.is_empty();
         let summary = if ok && !run.ok {
@@ -57,18 +59,16 @@ impl Agent {
     async fn findings_before(
         &mut self,
         command: &str,
-        footing: Footing,
+        origin: ObjectId,
     ) -> Result<Vec<String>, Halt> {
-        if let Some((_, found)) =
-            self.rounds.lint_before.as_ref().filter(|(of, _)| *of == footing.origin)
-        {
+        if let Some((_, found)) = self.rounds.lint_before.as_ref().filter(|(of, _)| *of == origin) {
             return Ok(found.clone());
         }
-        let (site, _) = self.prepare(format!("{} before", self.id), footing.origin.clone()).await?;
+        let (site, _) = self.prepare(format!("{} before", self.id), origin.clone()).await?;
         let own = std::mem::replace(&mut self.site, site);
         let found = self.findings(command).await;
         self.session.discard(std::mem::replace(&mut self.site, own)).await;
-        Ok(self.rounds.lint_before.insert((footing.origin, found?.1)).1.clone())
+        Ok(self.rounds.lint_before.insert((origin, found?.1)).1.clone())
     }
 
     /// The lines that name a place. A failure without any counts with all of its lines.
@@ -81,8 +81,10 @@ impl Agent {
                 .ok()
                 .map(|_| text::plain_output(&bytes))
         });
-        let root = self.site.workspace.root().display().to_string();
-        let output = whole.await.unwrap_or_else(|| run.output.clone()).replace(&root, ".");
+        let roots = [self.site.workspace.root(), self.site.workspace.seen_root()];
+        let output = whole.await.unwrap_or_else(|| run.output.clone());
+        let output =
+            roots.iter().fold(output, |text, root| text.replace(&*root.to_string_lossy(), "."));
         let names_place = |line: &&str| {
             PLACE.as_ref().is_some_and(|place| place.is_match(line.as_bytes()) == Ok(true))
         };

@@ -20,6 +20,10 @@ pub struct Undertaking {
 }
 
 impl Undertaking {
+    pub fn began_at(&self) -> Option<ObjectId> {
+        self.span.as_ref().map(|(first, _)| first.clone())
+    }
+
     pub fn apply(&mut self, record: &Record) {
         match record {
             Record::PlanAnswered(PlanAnswer { approved: true, plan, tree, .. }) => {

@@ -133,3 +133,29 @@ fn a_protected_file_does_not_land() {
     assert_eq!(report(&run, "it")["reason"], "cannot be merged: .husky/pre-commit");
     assert_eq!(project.text(".husky/pre-commit"), "true\n");
 }
+
+#[test]
+fn a_lone_task_runs_in_place_and_meets_the_linter_and_the_reviewer_too() {
+    let project = Project::new();
+    project.write("a.txt", "TODO old\n");
+    project
+        .configure("lint = '! grep -n TODO $PWD/*.txt /dev/null'\nrouting.reviewer = 'test/judge'");
+    project.model.play([
+        write("b.txt", "TODO new\n"),
+        say("Done."),
+        write("b.txt", "fine\n"),
+        say("Done."),
+    ]);
+    project.model.play_for("Review another agent's work", ["One.", "Two.", "Three."].map(say));
+    let run = carry_out(
+        &project,
+        &[],
+        &[task("it", &["b.txt"], json!({"difficulty": "hard"}))],
+        &["true"],
+    );
+    run.assert_ends("verified", 0);
+    ["linter finds something new", "reviewer has findings", "Still open from the review: Three."]
+        .iter()
+        .for_each(|part| assert_has(run.notices(), part));
+    assert_eq!((project.text("b.txt"), worktrees(&project)), ("fine\n".into(), 0));
+}

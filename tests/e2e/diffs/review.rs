@@ -294,3 +294,17 @@ fn the_agents_own_scope_leaves_the_users_edits_out_and_a_revert_spares_them() {
         (code([0, 5, 0]), "mine\n".into())
     );
 }
+
+#[test]
+fn a_link_is_reverted_like_a_file() {
+    let project = Project::new();
+    project.shell("ln -s old door");
+    let terminal = after(&project, "rm door; echo plain > door");
+    terminal.expect("+ plain");
+    terminal.press("N");
+    terminal.expect("Reverted door");
+    assert_eq!(project.shell("readlink door"), "old\n");
+    terminal.press("u");
+    terminal.expect("Undid");
+    assert_eq!(project.text("door"), "plain\n");
+}
