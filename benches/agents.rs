@@ -29,7 +29,7 @@ fn main() {
             time.div_duration_f64(one)
         );
     }
-    // Waiting for whole batches would take 12 replies, and starting in the plan's order 11.
+    // Waiting for whole batches would take 13 replies, and starting in the plan's order 11.
     let uneven: [Shape<'_>; 8] = [
         ("a", 2, &[]),
         ("b", 2, &[]),
