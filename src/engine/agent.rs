@@ -2,6 +2,7 @@
 //! stops, the verifier decides whether the turn does.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -143,9 +144,16 @@ impl Agent {
                 self.session.hub().broadcast(&Event::Failed(problem));
                 break;
             }
-            let queued = self.state(|state| state.queue.front().cloned());
-            let Some(text) = queued.filter(|_| self.session.hub().has_watchers()) else { break };
-            work = Work::Prompt(text);
+            let queued = self.state(|state| state.queue.front().cloned()).map(Work::Prompt);
+            let retry = || {
+                let is_due = self.session.is_retry_due.swap(false, Ordering::Relaxed);
+                (is_due && !self.cancel.is_cancelled()).then_some(Work::Tasks)
+            };
+            let Some(next) = queued.or_else(retry).filter(|_| self.session.hub().has_watchers())
+            else {
+                break;
+            };
+            work = next;
             self = Self::new(self.session);
         }
         self.session.release(&self.id);

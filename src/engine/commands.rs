@@ -41,7 +41,12 @@ impl Agent {
                 asks_to_leave,
                 planted: &planted,
                 blanked: &blanked,
-                has_own_repository: site.has_base_commit.load(Ordering::Relaxed),
+                has_own_repository: site.has_base_commit.load(Ordering::Relaxed)
+                    && !workspace
+                        .boundary()
+                        .grants()
+                        .iter()
+                        .any(|grant| grant.writable && grant.path.is_dir()),
                 is_file: &is_file,
             })
         })

@@ -13,12 +13,14 @@ use super::session::Session;
 use crate::policy::Place;
 use crate::protocol::{AgentId, Node, ObjectId};
 use crate::sandbox::{Exit, Reach};
-use crate::{text, tools};
+use crate::text;
+use crate::tools::{self, Ending};
 
 /// It takes no lock, and so leaves the user's index as it is.
 const GIT: &str = "git --no-optional-locks -c core.fsmonitor=false";
 const STATUS: &str =
     "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules -- .";
+const BASE: &str = "refs/reins/base";
 const COMMIT_BASE: &str = "-c user.name=Reins -c user.email=reins@localhost -c core.hooksPath=/dev/null \
     -c gc.auto=0 -c maintenance.auto=false commit -q --no-gpg-sign -m 'Uncommitted work, before this task'";
 const COMMIT_PATIENCE: Duration = Duration::from_secs(60);
@@ -42,18 +44,32 @@ impl Agent {
     /// Commits a new worktree as it stands, in its own repository. Then `git diff` shows the agent
     /// its own work, and no `git stash` or `git restore` can take the user's away.
     pub async fn commit_base(&self) {
-        let tree = self.site.workspace.worktree().filter(|tree| !tree.borrowed.is_empty());
-        let may_run = self.site.sandbox.is_some() || self.session.setup.boundary.waived;
-        let Some(tree) = tree.filter(|_| may_run) else { return };
         // Without the refresh, git would store every file again.
         let script = format!(
-            "{GIT} update-index -q --refresh; {GIT} add -A . && {{ {GIT} diff --cached --quiet || {GIT} {COMMIT_BASE}; }}"
+            "{GIT} update-index -q --refresh; {GIT} add -A . && {{ {GIT} diff --cached --quiet \
+             || {{ {GIT} {COMMIT_BASE} && {GIT} update-ref {BASE} HEAD; }}; }}"
         );
-        let shell = self.shell(&script, Place::Sandbox).await;
-        let run = tools::run_command(&shell, &script, Some(COMMIT_PATIENCE), &self.cancel, |_| {});
         // The repositories inside it keep their uncommitted work.
-        let is_whole = run.await.is_ok_and(|finished| finished.ok()) && tree.borrowed.len() == 1;
+        let is_alone = self.site.workspace.worktree().is_some_and(|tree| tree.borrowed.len() == 1);
+        let is_whole = self.git_in_worktree(&script).await == Some(Exit::Code(0)) && is_alone;
         self.site.has_base_commit.store(is_whole, Ordering::Relaxed);
+    }
+
+    /// A checkout of another commit takes the user's uncommitted work out of the worktree's files.
+    pub async fn has_left_base_commit(&self) -> bool {
+        let script = format!(
+            "! {GIT} rev-parse -q --verify {BASE} || {GIT} merge-base --is-ancestor {BASE} HEAD"
+        );
+        self.git_in_worktree(&script).await == Some(Exit::Code(1))
+    }
+
+    /// `None` if it did not run to its end, or if the original has no repository.
+    async fn git_in_worktree(&self, script: &str) -> Option<Exit> {
+        let may_run = self.site.sandbox.is_some() || self.session.setup.boundary.waived;
+        self.site.workspace.worktree().filter(|tree| may_run && !tree.borrowed.is_empty())?;
+        let shell = self.shell(script, Place::Sandbox).await;
+        let run = tools::run_command(&shell, script, Some(COMMIT_PATIENCE), &self.cancel, |_| {});
+        if let Ending::Exited(exit) = run.await.ok()?.ending { Some(exit) } else { None }
     }
 }
 

@@ -33,6 +33,7 @@ mod verify;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
@@ -253,9 +254,14 @@ impl Engine {
         if !agent.is_main() {
             session.retry(agent, words)?;
         }
-        if !session.is_busy(&AgentId::main())
-            && session.state(|state| !state.roll.graph().is_empty())
-        {
+        if session.is_busy(&AgentId::main()) {
+            if !session.state(|state| state.roll.has_running_crew()) {
+                session.hub().broadcast(&Event::Told(
+                    "The plan goes on once the main agent is done.".into(),
+                ));
+            }
+            session.is_retry_due.store(true, Ordering::Relaxed);
+        } else if session.state(|state| !state.roll.graph().is_empty()) {
             self.start(Work::Tasks);
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -46,6 +47,8 @@ pub struct Session {
     pub landing: tokio::sync::Mutex<()>,
     /// The mode has changed, or the user has put a task back in line.
     pub stir: Notify,
+    /// They did that while the main agent was busy, so its next work is the plan.
+    pub is_retry_due: AtomicBool,
     pub caches: Caches,
     /// Never held across an `await`.
     shared: Mutex<Shared>,
@@ -107,6 +110,7 @@ impl Session {
             jobs: Arc::default(),
             landing: tokio::sync::Mutex::default(),
             stir: Notify::new(),
+            is_retry_due: false.into(),
             caches: Caches::default(),
             shared: Mutex::new(Shared { journal, state, policy, hub, busy: HashMap::new() }),
             setup,

@@ -60,7 +60,7 @@ impl Session {
     pub fn reopen(&self, name: &str) -> Option<Result<Site, String>> {
         let mut tree = self.worktree(name);
         let rehoming = Rehoming::find(&tree, &self.setup.roster.environment);
-        tree.reopen().then(|| self.enclose(&tree, rehoming, LaidOut::default()))
+        tree.reopen().map(|laid_out| self.enclose(&tree, rehoming, laid_out))
     }
 
     fn enclose(

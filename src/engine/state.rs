@@ -9,6 +9,7 @@ use super::crew::roll::Roll;
 use super::plan::progress::Undertaking;
 use super::review::authorship::Authorship;
 use super::review::ledger::Ledger;
+use crate::plan::TaskState;
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
     Reply, Role, Status, Tally, Topic, TurnEnd,
@@ -82,6 +83,13 @@ impl State {
         self.authorship.apply(entry, matches!(role, Role::Main | Role::Repair), latest);
         self.roll.apply(entry);
         match &entry.record {
+            Record::Task { state: TaskState::Running, .. } if role == Role::Task => {
+                let (main, roll) =
+                    (self.agents.entry(AgentId::main()).or_default(), &mut self.roll);
+                (main.plan_checks, main.withheld_checks) =
+                    (roll.checks.clone(), roll.withheld_checks.clone());
+                roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
+            }
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
@@ -194,6 +202,7 @@ impl AgentState {
             | Record::Worktree(_)
             | Record::Setup(_)
             | Record::FilesAllowed { .. }
+            | Record::ByProducts { .. }
             | Record::Landed { .. }
             | Record::Plan { .. }
             | Record::Decision { .. }

@@ -97,6 +97,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Afresh
         | Record::Worktree(_)
         | Record::FilesAllowed { .. }
+        | Record::ByProducts { .. }
         | Record::Landed { .. }
         | Record::Summary(_)
         | Record::Pin { .. }

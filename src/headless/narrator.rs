@@ -89,6 +89,7 @@ impl Narrator {
             | Record::Crew { .. }
             | Record::Worktree(_)
             | Record::FilesAllowed { .. }
+            | Record::ByProducts { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing { .. }

@@ -24,10 +24,21 @@ pub fn danger(part: &[Word], is_file: &dyn Fn(&str) -> bool) -> Option<String> {
     Some(format!("git {subcommand} {}", effect(subcommand, &arguments, is_file)?))
 }
 
-/// Whether it changes nothing but the repository that it runs in.
-pub fn is_local(part: &[Word]) -> bool {
-    let is_aliased = part.iter().flatten().any(|word| word.starts_with("alias."));
-    !is_aliased && split(part).is_some_and(|(subcommand, _)| subcommand != "push")
+/// Whether all that it can discard is what has changed since HEAD, in the repository at hand.
+pub fn stays_at_head(part: &[Word], is_file: &dyn Fn(&str) -> bool) -> bool {
+    let is_plain = |name: &str| part.get(1).is_some_and(|word| word.as_deref() == Some(name));
+    split(part).filter(|(name, _)| is_plain(name)).is_some_and(|(name, args)| {
+        let first = args.operands().first().copied().unwrap_or("HEAD");
+        match name {
+            "stash" | "clean" | "branch" => true,
+            "restore" => !args.has("s", &["--source"]),
+            "reset" => first == "HEAD",
+            "checkout" => {
+                args.0.first() == Some(&"--") || ["HEAD", "."].contains(&first) || is_file(first)
+            }
+            _ => false,
+        }
+    })
 }
 
 /// Whether `part` could put the file `name` into the index.

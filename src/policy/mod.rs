@@ -69,7 +69,7 @@ pub struct Proposal<'a> {
     pub planted: &'a [String],
     /// Files that git tracks, and that read as empty in the sandbox.
     pub blanked: &'a [String],
-    /// The repository is a task's own, and all of the user's work is committed in it.
+    /// The only repository that it can change is a task's own, with the user's work committed in it.
     pub has_own_repository: bool,
     pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
 }
@@ -210,8 +210,11 @@ impl Policy {
                 && folders.iter().any(|folder| (proposal.is_file)(&format!("{folder}/{name}")))
         };
         let parts = line.all_parts().filter(|_| self.confinement != Confinement::Waived);
-        let is_harmless =
-            |part| proposal.has_own_repository && place == Place::Sandbox && git::is_local(part);
+        let is_harmless = |part| {
+            proposal.has_own_repository
+                && place == Place::Sandbox
+                && git::stays_at_head(part, &is_file)
+        };
         let mut unaccepted =
             parts.filter(|part| !self.rules.accepts_danger(part) && !is_harmless(part));
         planted

@@ -67,6 +67,8 @@ pub struct Report {
     /// The agent's last words.
     pub summary: String,
     pub files: Vec<String>,
+    /// Files that it wrote, and that cannot be merged since they are ignored or secret.
+    pub left_out: Vec<String>,
     /// Each command, and whether it passed when it last ran.
     pub checks: Vec<(String, bool)>,
     /// US dollars, where the price is known.
@@ -74,7 +76,7 @@ pub struct Report {
     pub milliseconds: u64,
     /// What the reviewer still objected to.
     pub findings: Option<String>,
-    /// Where work that was not accepted is kept.
+    /// Where work that was not merged is kept.
     pub kept: Option<String>,
 }
 
@@ -88,7 +90,16 @@ impl Report {
     pub fn warnings(&self) -> Vec<String> {
         let findings =
             self.findings.iter().map(|words| format!("Still open from the review: {words}"));
-        findings.chain(self.kept.iter().map(|path| format!("Its work is kept in {path}"))).collect()
+        findings
+            .chain(
+                self.unmerged().map(|names| format!("Not merged, as ignored or secret: {names}")),
+            )
+            .chain(self.kept.iter().map(|path| format!("Its work is kept in {path}")))
+            .collect()
+    }
+
+    fn unmerged(&self) -> Option<String> {
+        (!self.left_out.is_empty()).then(|| text::some_of(&self.left_out, MOST_FILES_NAMED))
     }
 
     /// The one shape in which people and models read it.
@@ -105,6 +116,7 @@ impl Report {
                 Some(format!("{state}; {}", self.reason).trim_end_matches([';', ' ']).to_owned()),
             ),
             ("Files", Some(or_none(text::some_of(&self.files, MOST_FILES_NAMED)))),
+            ("Not merged", self.unmerged()),
             ("Checks", Some(or_none(checks.join(", ")))),
             ("Cost", Some(cost)),
             ("Time", Some(text::duration(Duration::from_millis(self.milliseconds)))),

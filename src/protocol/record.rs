@@ -121,6 +121,10 @@ pub enum Record {
     FilesAllowed {
         paths: Vec<String>,
     },
+    /// Its checks created these, so they are no part of its work.
+    ByProducts {
+        paths: Vec<String>,
+    },
     /// Its work was written to the user's folder.
     Landed {
         changes: Vec<TreeChange>,

@@ -79,6 +79,13 @@ impl Shell {
         pipe: io::PipeReader,
     ) -> io::Result<Process> {
         let (ours, theirs) = UnixStream::pair()?;
+        let is_mounted = matches!(&self.reach, Reach::Confined { sandbox, .. } if sandbox.workspace.worktree().is_some_and(|tree| tree.is_mounted));
+        let program = match (program, &self.rehoming) {
+            (Program::Script(script), Some(rehoming)) if !is_mounted => {
+                Program::Script(rehoming.moved(&script))
+            }
+            (program, _) => program,
+        };
         let mut order = Order { program, folder: self.folder.clone(), cell: None };
         let mut proxy = None;
         match &self.reach {
@@ -86,8 +93,7 @@ impl Shell {
                 let (mut cell, listener) =
                     sandbox.admit(&order.program, *read_only, theirs.into()).await?;
                 if let Some(rehoming) = &self.rehoming {
-                    let changes =
-                        rehoming.changes(cell.environment.clone(), !cell.aliases.is_empty());
+                    let changes = rehoming.changes(cell.environment.clone(), is_mounted);
                     cell.environment.extend(changes);
                     order.folder = sandbox.workspace.seen_root().to_owned();
                 }

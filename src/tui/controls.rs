@@ -10,6 +10,7 @@ use super::Target;
 use super::actions::{self, Action};
 use super::app::{App, Effect, Held, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
 use super::input::dropped;
+use super::input::editor::Editor;
 use super::input::keyboard::{Input, typed};
 use super::selection::Selection;
 use super::views::Reaction;
@@ -189,10 +190,6 @@ impl App {
         let is_typing = self.focused_card().map(|card| card.words.is_some());
         self.session.view == View::Agents && is_typing != Some(true) && {
             let reaction = self.session.agents.key(key, is_typing.is_some(), &self.theme);
-            // A message to the agent is no answer to its question.
-            if self.session.agents.field.is_some() {
-                self.session.cards.iter_mut().for_each(|card| card.focused = false);
-            }
             self.react(reaction)
         }
     }
@@ -208,6 +205,13 @@ impl App {
             }
             Reaction::Back => self.return_to_composer(),
             Reaction::Focus(agent) => self.focus_pane(agent),
+            Reaction::Steer(agent) => {
+                // A message to the agent is no answer to its question.
+                self.session.cards.iter_mut().for_each(|card| card.focused = false);
+                self.session.agents.field = Some((agent, Editor::default()));
+            }
+            // With none, it starts a shell command as it does anywhere.
+            Reaction::NextQuestion if self.session.cards.is_empty() => return false,
             Reaction::NextQuestion => self.next_question(),
             Reaction::ChangesOf(agent) => {
                 self.session.changes.show_work_of(agent);

@@ -73,7 +73,7 @@ impl App {
                 self.focus_question();
             }
             Some(agent) => self.focus_pane(agent),
-            None => self.tell("No agent needs you."),
+            None => {}
         }
     }
 }

@@ -2,18 +2,15 @@
 //! reviewer, and last by whether it merges. The member's own word counts for nothing.
 
 use super::landing::Landing;
-use crate::diff::merge;
+use super::work::Work;
 use crate::engine::agent::{Agent, Halt};
-use crate::engine::blocking;
-use crate::engine::session::Session;
 use crate::engine::verify::{self, Finding, REPAIR_ROUNDS};
-use crate::plan::{Pattern, Task, is_lock_file};
-use crate::protocol::{
-    AgentId, Footing, Node, ObjectId, Problem, Report, Role, Status, Topic, TreeChange,
-};
+use crate::plan::Task;
+use crate::protocol::{ObjectId, Report, Role, Status, Topic};
 use crate::text;
-use crate::workspace::{UNSTORED, project};
 
+const BACK_TO_BASE: &str = "HEAD no longer descends from refs/reins/base, which holds the user's uncommitted \
+    work, so your files would take that away from them. Check that commit out, and make your change on top of it.";
 const MOST_NAMED: usize = 20;
 
 /// What has happened in this run of a member that bears on its acceptance and its report.
@@ -28,6 +25,7 @@ pub struct Rounds {
     /// What the linter finds without the member's work, and in which snapshot.
     pub(super) lint_before: Option<(ObjectId, Vec<String>)>,
     pub(super) landed: Vec<String>,
+    pub(super) left_out: Vec<String>,
     /// For work in the user's folder: its snapshot at the start.
     pub(super) began_at: Option<ObjectId>,
 }
@@ -67,8 +65,16 @@ impl Agent {
                 self.refuse(objections, false)
             };
         };
-        let (changes, on_files) = self.offered(&task, &footing).await?;
+        let Work { changes, objections: on_files, left_out, .. } =
+            self.work_so_far(&footing).await?;
+        self.rounds.left_out = left_out;
         objections.extend(on_files);
+        if !changes.is_empty() && self.has_left_base_commit().await {
+            objections.push(Objection {
+                gist: "it has left the user's uncommitted work behind".into(),
+                advice: BACK_TO_BASE.into(),
+            });
+        }
         if !objections.is_empty() {
             return self.refuse(objections, false);
         } else if self.hears_second_opinion(&task, &changes).await? {
@@ -110,81 +116,12 @@ impl Agent {
 
     /// A repair's checks have run already, with whatever permission they needed.
     async fn checks_of(&self, task: &Task) -> Result<(Vec<String>, bool), Halt> {
-        let main = AgentId::main();
-        let needs_consent = self.session.agent_state(&main, |state| state.withheld_checks.clone());
+        let needs_consent = self.session.state(|state| state.roll.withheld_checks.clone());
         let checks = task.checks.iter().filter(|check| !check.trim().is_empty()).cloned();
         let (asked, mut checks): (Vec<_>, Vec<_>) =
             checks.partition(|check| self.role == Role::Task && needs_consent.contains(check));
         let withheld = self.add_consented(asked, &mut checks).await?;
         Ok((checks, withheld))
-    }
-
-    /// The changes that are the member's work, and what stands against them.
-    async fn offered(
-        &self,
-        task: &Task,
-        footing: &Footing,
-    ) -> Result<(Vec<TreeChange>, Vec<Objection>), Halt> {
-        let now = self.unless_interrupted(self.snapshot()).await??;
-        let all = self.changes(Some(footing.base.clone()), now).await.ok_or_else(|| {
-            Problem::state(
-                "the worktree has no snapshot",
-                "Have git ignore what the task builds, and retry it.",
-            )
-        })?;
-        let allowed =
-            self.session.state(|state| Some(state.roll.members.get(&self.id)?.allowed.clone()));
-        let declared = task.files.iter().map(|file| &file.path).chain(allowed.iter().flatten());
-        let patterns: Vec<_> = declared.map(|path| Pattern::new(path)).collect();
-        let has_new_manifest = all.iter().any(|change| project::is_manifest(&change.path));
-        let (mut changes, mut strays) = (Vec::new(), Vec::new());
-        for change in &all {
-            let path = &change.path;
-            if patterns.iter().any(|pattern| pattern.covers(path))
-                || has_new_manifest && is_lock_file(path)
-            {
-                changes.push(change.clone());
-            } else if self.site.tracker.is_by_product(change)
-                || is_lock_file(path) && !task.files.is_empty()
-            {
-                // A build wrote it, and will write it again.
-            } else if task.files.is_empty() {
-                changes.push(change.clone());
-            } else {
-                strays.push(path.clone());
-            }
-        }
-        let unseen = self
-            .verifier
-            .edited
-            .iter()
-            .filter(|path| all.iter().all(|change| change.path != **path));
-        self.warn_of_ignored(unseen.cloned().collect()).await?;
-        let strays = objection(
-            &strays,
-            "undeclared",
-            "These are not among your files. Delete or restore them, or ask for them with request_files",
-        );
-        let (session, offered, contested) =
-            (self.session.clone(), changes.clone(), footing.contested.clone());
-        let unfit = blocking(move || on_content(&session, &offered, &contested)).await;
-        Ok((changes, strays.into_iter().chain(unfit).collect()))
-    }
-
-    async fn warn_of_ignored(&self, mut edited: Vec<String>) -> Result<(), Problem> {
-        let workspace = self.site.workspace.clone();
-        let ignored = blocking(move || {
-            edited.retain(|path| {
-                workspace.root().join(path).exists()
-                    && !workspace.covers(&workspace.root().join(path))
-            });
-            edited.sort();
-            text::some_of(&edited, MOST_NAMED)
-        });
-        match &*ignored.await {
-            "" => Ok(()),
-            names => self.notify(format!("Git ignores these, so they are not merged: {names}")),
-        }
     }
 
     /// Conflicts are not of the member's making, so they have rounds of their own.
@@ -222,46 +159,6 @@ fn on_checks(finding: &Finding) -> Option<Objection> {
             "These kept changing while the checks ran. Stop whatever writes them",
         ),
     }
-}
-
-/// What could not be written to the user's folder, or must not be. Blocks.
-fn on_content(
-    session: &Session,
-    changes: &[TreeChange],
-    contested: &[TreeChange],
-) -> Vec<Objection> {
-    let (workspace, bounds) = (&session.site.workspace, session.site.workspace.bounds());
-    let bytes = |node: &Option<Node>| {
-        node.as_ref().and_then(|node| session.store.content(node).ok()?).unwrap_or_default()
-    };
-    let paths = |is_unfit: &dyn Fn(&TreeChange) -> bool| -> Vec<String> {
-        changes.iter().filter(|change| is_unfit(change)).map(|change| change.path.clone()).collect()
-    };
-    let marked = paths(&|it| {
-        merge::adds_markers(
-            &bytes(&it.old),
-            &bytes(&it.new),
-            contested.iter().any(|file| file.path == it.path),
-        )
-    });
-    let unfit = paths(&|it| {
-        [&it.old, &it.new].into_iter().flatten().any(|node| node.mode == UNSTORED)
-            || it.path.contains(char::REPLACEMENT_CHARACTER)
-            || workspace.resolve_removable(&format!("./{}", it.path), &bounds).is_err()
-    });
-    let objections = [
-        objection(
-            &marked,
-            "unresolved conflict",
-            "These have conflict markers. Resolve each conflict, and remove the markers",
-        ),
-        objection(
-            &unfit,
-            "cannot be merged",
-            "These cannot be merged: each is protected or secret in the user's folder, over 16 MB, or has a name that is not UTF-8. Delete or restore them",
-        ),
-    ];
-    objections.into_iter().flatten().collect()
 }
 
 /// `None` without any paths.

@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use super::roll::{Roll, Standing};
-use crate::engine::state::State;
 use crate::plan::{Plan, Task, TaskState};
-use crate::protocol::{AgentId, Member, Role};
+use crate::protocol::{Member, Role};
 
 const IN_A_WORKTREE: &str = "You work in a private copy of the project, while other agents do other \
     tasks. Use relative paths. Leave your changes in the files: Reins merges them once they are \
@@ -13,13 +12,11 @@ const IN_A_WORKTREE: &str = "You work in a private copy of the project, while ot
 const ONLY_READING: &str = "You can only read. End with your findings: they are all that your caller \
     will see, so make them complete and short, with paths and lines.";
 
-pub fn for_member(state: &State, Member { role, task, .. }: &Member) -> String {
-    let roll = &state.roll;
+pub fn for_member(roll: &Roll, Member { role, task, .. }: &Member) -> String {
     let needed = roll.crew().filter(|other| match role {
         Role::Repair => other.state == TaskState::Accepted,
         _ => other.member.role == Role::Task && task.after.contains(&other.member.task.id),
     });
-    let decisions = state.agents.get(&AgentId::main()).map(|main| &main.essentials.decisions);
     let heading = format!("Your task is {}: {}", task.id, task.title);
     let sections = match role {
         Role::Reviewer | Role::Main => vec![task.brief.clone()],
@@ -35,7 +32,7 @@ pub fn for_member(state: &State, Member { role, task, .. }: &Member) -> String {
             ),
             format!("# The goal of the whole plan\n{}", roll.plan.goal),
             design(&roll.plan),
-            list("Decisions, which are binding", decisions.into_iter().flatten().cloned()),
+            list("Decisions, which are binding", roll.decisions.iter().flatten().cloned()),
             section(
                 "Work that is done, and in your files",
                 needed.map(Standing::report_text),

@@ -183,8 +183,13 @@ fn catch_up(
         let (old, new) = match own().map_err(unmerged)? {
             (own, Merge::Clean(new)) => (own, new),
             (own, Merge::Conflict(new)) => {
-                let by_tasks = session.state(|state| state.roll.landed.get(path).cloned());
-                let old = by_tasks.unwrap_or_else(|| before.clone());
+                let landed = session.state(|state| state.roll.landed.get(path).cloned());
+                let by_agents_alone =
+                    |file, step: &TreeChange| match merge::onto(store, &file, step) {
+                        Ok(Merge::Clean(merged)) => merged,
+                        Ok(Merge::Conflict(_)) | Err(_) => file,
+                    };
+                let old = landed.iter().flatten().fold(before.clone(), by_agents_alone);
                 contested.push(TreeChange { path: path.clone(), old, new: present.clone() });
                 conflicts.push(path.clone());
                 (own, new)

@@ -93,7 +93,7 @@ impl Agent {
         let words =
             mandate.0.iter().map(|words| format!("\n\nThe user adds: {words}")).collect::<String>();
         if is_new {
-            let brief = self.session.state(|state| briefs::for_member(state, member));
+            let brief = self.session.state(|state| briefs::for_member(&state.roll, member));
             self.record(Record::prompt(brief + &words))?;
         } else if !has_words || !words.is_empty() {
             self.record(Record::prompt(format!("{GO_ON}{words}")))?;
@@ -174,18 +174,15 @@ impl Agent {
             let standing = state.roll.members.get(&self.id);
             standing.map(|it| (it.tally, it.checks.clone(), it.footing.clone())).unwrap_or_default()
         });
-        let tree = self
-            .site
-            .workspace
-            .worktree()
-            .filter(|_| self.role.has_worktree() && state != TaskState::Accepted);
+        let has_more = state != TaskState::Accepted || !self.rounds.left_out.is_empty();
+        let tree = self.site.workspace.worktree().filter(|_| self.role.has_worktree() && has_more);
         report.files = match (self.role, footing) {
             (Role::Repair, _) => {
                 let now = self.snapshot().await?;
                 paths(self.changes(self.rounds.began_at.clone(), now).await)
             }
-            (_, Some((footing, _))) if tree.is_some() => {
-                paths(self.changes(Some(footing.base), self.snapshot().await?).await)
+            (_, Some((footing, _))) if tree.is_some() && state != TaskState::Accepted => {
+                paths(self.changed_since(&footing).await?)
             }
             _ => self.rounds.landed.clone(),
         };
@@ -195,6 +192,7 @@ impl Agent {
         });
         let report = Report {
             summary: text::clip(&last_words.unwrap_or_default(), LONGEST_SUMMARY),
+            left_out: self.rounds.left_out.clone(),
             checks,
             cost: tally.cost(),
             findings: self.rounds.open_findings.clone(),

@@ -14,8 +14,10 @@ mod requests;
 pub mod roll;
 mod scheduler;
 mod spawn;
+mod work;
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering;
 
 pub use acceptors::Rounds;
 
@@ -67,6 +69,7 @@ impl Agent {
                 break outcome;
             }
         };
+        self.session.is_retry_due.store(false, Ordering::Relaxed);
         self.brief(Topic::Reports, self.session.state(|state| briefs::reports(&state.roll)))?;
         // A provider's fault says nothing against a task's work, so that can go on later.
         for member in self.session.those(&members, TaskState::Failed) {

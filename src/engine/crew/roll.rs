@@ -1,10 +1,10 @@
 //! Who works for the main agent, and how each stands. It is a fold over the journal.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::plan::{Plan, TaskState};
 use crate::protocol::{
-    AgentId, Entry, Footing, Member, Node, ObjectId, PlanAnswer, Record, Report, Role, Tally,
+    AgentId, Entry, Footing, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally, TreeChange,
 };
 
 #[derive(Default)]
@@ -13,10 +13,14 @@ pub struct Roll {
     /// The latest that was approved, with its tasks' agents and those that repaired their work.
     pub plan: Plan,
     crew: Vec<AgentId>,
+    /// Its terms. The main agent forgets them at a verified turn, which may come before its end.
+    pub checks: Vec<String>,
+    pub withheld_checks: Vec<String>,
+    pub decisions: Option<Vec<String>>,
     /// The main agent's model has not spoken since the plan's run began, and that has no verdict.
     pub is_under_way: bool,
-    /// What tasks last wrote to each file of the user's.
-    pub landed: HashMap<String, Option<Node>>,
+    /// What members wrote to each file of the user's, in order.
+    pub landed: HashMap<String, Vec<TreeChange>>,
 }
 
 #[derive(Clone)]
@@ -28,6 +32,9 @@ pub struct Standing {
     pub footing: Option<(Footing, ObjectId)>,
     /// Files that it asked for.
     pub allowed: Vec<String>,
+    /// Files that it changed with a tool, and those that its checks created.
+    pub edited: BTreeSet<String>,
+    pub by_products: BTreeSet<String>,
     pub checks: Vec<(String, bool)>,
     pub tally: Tally,
 }
@@ -35,14 +42,15 @@ pub struct Standing {
 impl Roll {
     pub fn apply(&mut self, Entry { agent, record, .. }: &Entry) {
         match record {
-            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, checks, withheld, .. }) => {
                 self.plan = plan.as_deref().cloned().unwrap_or_default();
-                (self.crew, self.landed, self.is_under_way) = Default::default();
+                (self.checks, self.withheld_checks) = (checks.clone(), withheld.clone());
+                (self.crew, self.landed, self.is_under_way, self.decisions) = Default::default();
             }
             Record::Crew { members } => members.iter().for_each(|member| self.enlist(member)),
-            Record::Landed { changes } => {
-                self.landed.extend(changes.iter().map(|it| (it.path.clone(), it.new.clone())))
-            }
+            Record::Landed { changes } => changes
+                .iter()
+                .for_each(|it| self.landed.entry(it.path.clone()).or_default().push(it.clone())),
             Record::Task { state: TaskState::Running, .. } => {
                 self.is_under_way |= self.crew.contains(agent)
             }
@@ -61,14 +69,28 @@ impl Roll {
             self.crew.push(member.agent.clone());
             self.is_under_way = true;
         }
-        let (state, report, footing, allowed, checks, tally) = Default::default();
-        let standing =
-            Standing { member: member.clone(), state, report, footing, allowed, checks, tally };
+        let (state, report, footing, allowed, edited, by_products, checks, tally) =
+            Default::default();
+        let standing = Standing {
+            member: member.clone(),
+            state,
+            report,
+            footing,
+            allowed,
+            edited,
+            by_products,
+            checks,
+            tally,
+        };
         self.members.insert(member.agent.clone(), standing);
     }
 
     pub fn crew(&self) -> impl Iterator<Item = &Standing> {
         self.crew.iter().filter_map(|agent| self.members.get(agent))
+    }
+
+    pub fn has_running_crew(&self) -> bool {
+        self.crew().any(|standing| standing.state == TaskState::Running)
     }
 
     /// The plan's own tasks.
@@ -95,12 +117,19 @@ impl Standing {
             Record::Task { state, report, .. } => {
                 (self.state, self.report) = (*state, report.as_deref().cloned())
             }
-            Record::Afresh => (self.footing, self.checks) = Default::default(),
+            Record::Afresh => {
+                (self.footing, self.checks, self.edited, self.by_products) = Default::default()
+            }
             Record::Worktree(footing) => {
                 self.footing = Some((footing.clone(), footing.base.clone()))
             }
             Record::Snapshot { tree } => {
                 self.footing.iter_mut().for_each(|(_, latest)| latest.clone_from(tree))
+            }
+            Record::ByProducts { paths } => self.by_products.extend(paths.iter().cloned()),
+            Record::CallResult(result) if result.ok() => {
+                let paths = result.diffs.iter().map(|diff| diff.stat.path.clone());
+                self.edited.extend(paths.filter(|path| !path.starts_with('/')));
             }
             Record::FilesAllowed { paths } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {

@@ -132,9 +132,13 @@ impl Shift<'_> {
                     if member.role.has_worktree()
                         && origin.as_ref().is_none_or(|(seen, _)| *seen != accepted(&states)) =>
                 {
+                    let between_landings = async {
+                        let _turn = session.landing.lock().await;
+                        self.lead.snapshot().await
+                    };
                     origin = Some((
                         accepted(&states),
-                        self.lead.unless_interrupted(self.lead.snapshot()).await??,
+                        self.lead.unless_interrupted(between_landings).await??,
                     ));
                 }
                 Ok(lease) => {
@@ -168,7 +172,19 @@ impl Shift<'_> {
 
     fn clean_up(&mut self) {
         let session = &self.lead.session;
-        let accepted = session.those(self.members, TaskState::Accepted).into_iter();
+        let is_spent = |member: &&Member| {
+            session.state(|state| {
+                let standing = state
+                    .roll
+                    .members
+                    .get(&member.agent)
+                    .filter(|it| it.state == TaskState::Accepted);
+                standing.is_some_and(|it| {
+                    it.report.as_ref().is_some_and(|report| report.kept.is_none())
+                })
+            })
+        };
+        let accepted = self.members.iter().filter(is_spent);
         for member in
             accepted.filter(|it| it.role.has_worktree() && self.cleaned.insert(it.agent.clone()))
         {

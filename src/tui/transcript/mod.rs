@@ -126,6 +126,7 @@ impl Transcript {
             | Record::Task { .. }
             | Record::Worktree(_)
             | Record::FilesAllowed { .. }
+            | Record::ByProducts { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing {

@@ -32,6 +32,8 @@ pub enum Reaction {
     /// To the Session view.
     Back,
     Focus(AgentId),
+    /// Opens the field for a message to this agent.
+    Steer(AgentId),
     NextQuestion,
     ChangesOf(AgentId),
     /// A plan, in the user's editor.

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Worktree, rehoming};
-use crate::text::Replacer;
 use crate::workspace::Bounds;
 
 const MOST_THREADS: usize = 8;
@@ -87,12 +86,12 @@ impl Copier<'_> {
         {
             let mut bytes = Vec::new();
             original.read_to_end(&mut bytes)?;
-            let [from, to] =
-                [&self.tree.original, &self.tree.root].map(|path| path.display().to_string());
             let is_program = bytes.contains(&0);
-            let replacer =
-                Replacer::new(rehoming::spellings(&from, &to).filter(|_| !is_program).collect());
-            copy.write_all(&replacer.bytes(&bytes))?;
+            copy.write_all(&if is_program {
+                bytes[..].into()
+            } else {
+                rehoming::replacer(self.tree).bytes(&bytes)
+            })?;
         } else {
             io::copy(&mut original, &mut copy)?;
         }

@@ -17,6 +17,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 pub use rehoming::Rehoming;
 
 use self::copy::{Copier, in_parallel};
@@ -30,7 +32,7 @@ use crate::protocol::{Node, ObjectId};
 const BACKDATING: Duration = Duration::from_secs(3);
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Written last, so it also says that the tree is whole.
-const MANIFEST: &str = "borrowed.json";
+const MANIFEST: &str = "manifest.json";
 
 /// Something that commands see at a second path.
 pub type Alias = (PathBuf, PathBuf);
@@ -48,8 +50,15 @@ pub struct Worktree {
     pub borrowed: Vec<Alias>,
 }
 
+/// What a later process needs to take a tree up.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    borrowed: Vec<Alias>,
+    /// The copies of files that are too large to store. Only their metadata says that they are unchanged.
+    unstored: Known,
+}
+
 /// What laying a tree out has found.
-#[derive(Default)]
 pub struct LaidOut {
     pub known: Known,
     pub remarks: Vec<String>,
@@ -101,17 +110,26 @@ impl Worktree {
             });
             Ok(written?.map(|found| (path.clone(), (found.into(), node.clone()))))
         })?;
-        write_atomically(&self.folder.join(MANIFEST), &serde_json::to_vec(&borrowed)?)?;
-        self.borrowed = borrowed;
-        Ok(LaidOut { known: known.into_iter().flatten().collect(), remarks })
+        let known: Known = known.into_iter().flatten().collect();
+        let unstored = known
+            .iter()
+            .filter(|(path, (_, node))| node.mode == UNSTORED && path.to_str().is_some());
+        let manifest = Manifest {
+            borrowed,
+            unstored: unstored.map(|(path, it)| (path.clone(), it.clone())).collect(),
+        };
+        write_atomically(&self.folder.join(MANIFEST), &serde_json::to_vec(&manifest)?)?;
+        self.borrowed = manifest.borrowed;
+        Ok(LaidOut { known, remarks })
     }
 
-    /// Takes up a tree that was laid out before. Returns whether there is one. Blocks.
-    pub fn reopen(&mut self) -> bool {
-        let manifest = File::open(self.folder.join(MANIFEST)).ok().filter(|_| self.root.is_dir());
+    /// Takes up a tree that was laid out before, if it is still there. Blocks.
+    pub fn reopen(&mut self) -> Option<LaidOut> {
+        let manifest = fs::read(self.folder.join(MANIFEST)).ok().filter(|_| self.root.is_dir())?;
+        let Manifest { borrowed, unstored } = serde_json::from_slice(&manifest).ok()?;
         let _ = File::open(&self.folder).and_then(|folder| folder.set_modified(SystemTime::now()));
-        let borrowed = manifest.and_then(|file| serde_json::from_reader(file).ok());
-        borrowed.map(|borrowed| self.borrowed = borrowed).is_some()
+        self.borrowed = borrowed;
+        Some(LaidOut { known: unstored, remarks: Vec::new() })
     }
 
     /// What takes the original's place for commands, in the order of mounting.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Worktree;
 use crate::config::Environment;
@@ -17,6 +18,7 @@ const CARGO_VARIABLES: [&str; 3] =
 pub struct Rehoming {
     original: String,
     root: String,
+    replacer: Arc<Replacer>,
     /// Where Cargo would build, if that is not the tree's own folder.
     pub shared_build: Option<PathBuf>,
     /// Where editable installs lead into the original.
@@ -29,9 +31,17 @@ impl Rehoming {
         Self {
             original: tree.original.display().to_string(),
             root: tree.root.display().to_string(),
+            replacer: replacer(tree).into(),
             shared_build: shared_build(tree, environment),
             imports: editable_installs(&tree.original, environment),
         }
+    }
+
+    /// With the tree's path for each mention of the original's.
+    pub fn moved(&self, text: &str) -> String {
+        let mut moved = self.replacer.text(&format!("{text}\n"));
+        moved.pop();
+        moved
     }
 
     /// The variables to set, given the `present` ones. Where the tree `is_mounted`, the original's
@@ -43,17 +53,14 @@ impl Rehoming {
     ) -> Vec<(String, String)> {
         let (mut changes, mut imports) = (Vec::new(), self.imports.clone());
         if !is_mounted {
-            let replacer = Replacer::new(spellings(&self.original, &self.root).collect());
-            let moved = |value: &str| {
-                replacer.text(&format!("{value}\n")).trim_end_matches('\n').to_owned()
-            };
             for (name, value) in present {
                 imports
                     .extend((name == "PYTHONPATH" && !imports.is_empty()).then(|| value.clone()));
-                changes.extend(Some((name, moved(&value))).filter(|(_, new)| *new != value));
+                changes.extend(Some((name, self.moved(&value))).filter(|(_, new)| *new != value));
             }
             changes.extend(
-                (!imports.is_empty()).then(|| ("PYTHONPATH".into(), moved(&imports.join(":")))),
+                (!imports.is_empty())
+                    .then(|| ("PYTHONPATH".into(), self.moved(&imports.join(":")))),
             );
         }
         let own_build = format!("{}/target", if is_mounted { &self.original } else { &self.root });
@@ -63,9 +70,12 @@ impl Rehoming {
     }
 }
 
-/// Each with what may follow a whole path, so that `/work/shop-old` is not taken for `/work/shop`.
-pub fn spellings(from: &str, to: &str) -> impl Iterator<Item = (String, String)> {
-    "/\n\r:'\" ".chars().map(move |end| (format!("{from}{end}"), format!("{to}{end}")))
+/// It takes a path only with what may follow a whole one, so `/work/shop-old` is not `/work/shop`.
+pub fn replacer(tree: &Worktree) -> Replacer {
+    let [from, to] = [&tree.original, &tree.root].map(|path| path.display().to_string());
+    let pairs = "/\n\r:;&|)'\" ".chars().map(|end| (format!("{from}{end}"), format!("{to}{end}")));
+    // The tree itself may lie inside the original.
+    Replacer::new(pairs.chain([(to.clone(), to.clone())]).collect())
 }
 
 /// Scripts and import hooks that an installer wrote, which name the project by its whole path.

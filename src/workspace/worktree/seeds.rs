@@ -10,6 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::copy::Copier;
 use crate::protocol::Node;
 use crate::text;
+use crate::workspace::git::Repository;
 use crate::workspace::{Workspace, project, real};
 
 /// In the form of a `.gitignore`. Virtual environments are told by their `pyvenv.cfg`.
@@ -72,6 +73,9 @@ pub fn find(
     let named = wanted.iter().map(|path| Path::new(path.trim_matches('/')));
     found.extend(named.filter(is_plain).filter(is_deep).map(PathBuf::from));
 
+    // Git goes on tracking what was added before it was ignored.
+    let sources: Vec<_> = found.iter().map(|path| tree.original.join(path)).collect();
+    let tracked = Repository::at(&tree.original_top).tracked(&sources);
     seeds.repositories.push((tree.original_top.clone(), tree.top.clone()));
     for path in found {
         let (source, target) = (tree.original.join(&path), tree.root.join(&path));
@@ -86,6 +90,13 @@ pub fn find(
             }
             Match::Ignore(_) => true,
             Match::Whitelist(_) => continue,
+            Match::None
+                if tracked.contains_key(&source)
+                    && !source.join(".git").exists()
+                    && !original.covers(&source) =>
+            {
+                true
+            }
             Match::None if kind.is_dir() => source.join("pyvenv.cfg").exists(),
             Match::None => {
                 kind.len() <= LARGEST_LOOSE_FILE && !project::is_output(&path.to_string_lossy())

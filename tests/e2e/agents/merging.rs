@@ -133,3 +133,57 @@ fn modes_links_deletions_and_odd_names_arrive() {
         .assert_ends("verified", 0);
     assert_eq!(project.bytes("名前 with spaces.txt"), utf16("uno\r\ntwo\r\ntrês\r\n"));
 }
+
+#[test]
+fn the_users_edit_is_guarded_although_another_agent_has_landed_on_top_of_it() {
+    let project = busy_repository();
+    let users_edit = project.writer("list.txt", "mine\ntwo\nthree\nfour\nfive\nsix\n");
+    let (begun, landed) = (Gate::default(), Gate::default());
+    let open = opening(&begun);
+    let edit =
+        bash("sed -i 1s/.*/b/ list.txt").after(move || (users_edit(), open()).0).held_by(&landed);
+    project.model.play_for(&sign("a"), [bash("sed -i s/six/SIX/ list.txt").held_by(&begun)]);
+    project
+        .model
+        .play_for(&sign("b"), [edit, say("Done."), bash("sed -i '/^[<=>]/d; /mine/d' list.txt")]);
+    project.model.play_for(&sign("signal"), [say("Done.").after(opening(&landed))]);
+    let tasks = [
+        task("a", &[], json!({})),
+        task("b", &[], json!({})),
+        task("signal", &[], json!({"after": ["a"]})),
+    ];
+    assert_eq!(
+        report(&carry_out(&project, &[], &tasks, &[]), "b")["reason"],
+        "conflict with your own edit: list.txt"
+    );
+    assert_eq!(project.text("list.txt"), "mine\ntwo\nthree\nfour\nfive\nSIX\n");
+}
+
+#[test]
+fn a_file_that_a_task_has_git_ignore_is_not_deleted() {
+    let project = busy_repository();
+    worktrees::probe(&project, &[], "echo untracked.txt > .gitignore");
+    assert!(project.has(".gitignore") && project.has("untracked.txt"));
+}
+
+#[test]
+fn what_an_agent_wrote_lands_or_is_named_and_kept() {
+    let project = busy_repository();
+    project.write(".gitignore", "*.local\n");
+    project.write("old.local", "old");
+    let work = [
+        write("sample.log", ""),
+        write("new.local", ""),
+        edit("old.local", "old", "new"),
+        write(".env.test", "A=1"),
+    ];
+    project.model.play_for(&sign("it"), work);
+    let run =
+        carry_out(&project, &[], &[task("it", &[], json!({})), task("idle", &[], json!({}))], &[]);
+    let report = report(&run, "it");
+    assert_eq!(
+        [&report["files"], &report["left_out"]],
+        [&json!(["sample.log", "new.local"]), &json!([".env.test", "old.local"])]
+    );
+    assert_eq!((project.text("old.local"), worktrees(&project)), ("old".into(), 1));
+}

@@ -171,6 +171,7 @@ fn resuming_goes_on_with_the_graph_and_repeats_nothing() {
     for by in [Signal::KILL, Signal::INT] {
         let project = busy_repository();
         let before = git_state(&project);
+        project.shell("truncate -s 17M too-large-to-store");
         cut_short(&project, by);
         let run = project.reins(&["run", "--json", "--resume", "last"]);
         run.assert_ends("verified", 0);

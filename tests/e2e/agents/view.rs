@@ -167,3 +167,27 @@ fn many_panes_are_paged_and_no_size_breaks_the_view() {
     }
     assert_has(terminal.redrawn_at(80, 24, "zoom"), "of 12");
 }
+
+#[test]
+fn a_question_in_between_loses_neither_a_retry_nor_the_plans_checks() {
+    let (project, [working, answering]) = (Project::new(), [(); 2].map(|()| Gate::default()));
+    let tasks =
+        [waiting(&project, "late", &working, json!({})), simple(&project, "early", json!({}))];
+    let plan = save(&project, &tasks, &["test ! -f late"]);
+    let terminal = project.open(&["--plan", &plan], [say("Halfway.").held_by(&answering)]);
+    approve(&terminal);
+    terminal.expect("1 of 2 accepted");
+    terminal.expect("I am late.");
+    terminal.press("X");
+    terminal.expect("r go on");
+    terminal.press("is it done");
+    terminal.expect("› is it done");
+    terminal.press(key::ENTER);
+    terminal.expect("Halfway.");
+    terminal.send("/agents");
+    terminal.expect("r go on");
+    terminal.press("r");
+    terminal.expect("once the main agent");
+    answering.open();
+    terminal.expect("✗ repair");
+}

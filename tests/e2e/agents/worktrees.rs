@@ -29,7 +29,7 @@ pub fn on_each_kernel(scenario: impl Fn(Project, &[&str])) {
 #[test]
 fn git_works_with_a_stash_and_branches_of_its_own() {
     on_each_kernel(|project, flags| {
-        let script = "git log --format=%s; git status -s; git stash list; git checkout -qb mine; git update-ref -d refs/heads/side; \
+        let script = "git log --format=%s; git status -s; git stash list; git checkout -qb mine; git branch -qD side 2>/dev/null; \
                       echo new >> list.txt; git commit -qam work; echo more >> staged.txt; git stash -qu; git stash list";
         let said = probe(&project, flags, script);
         assert!(
@@ -131,11 +131,11 @@ fn it_has_its_own_copy_of_what_a_build_needs() {
         );
         project.write(".gitignore", "node_modules\nvendor\ncache\ndist\nlocal.yml\n");
         project.shell("mkdir -p ../modules vendor cache/models cache/other dist empty; ln -s ../modules node_modules");
-        project.shell("touch ../modules/x vendor/x cache/models/x cache/other/x dist/x local.yml");
-        let script = "ls -d node_modules/x vendor cache/*/x dist local.yml empty made.txt 2>/dev/null; rm -rf node_modules/* cache";
+        project.shell("touch ../modules/x vendor/x cache/models/x cache/other/x dist/x local.yml; mkdir -p docs/dist; touch docs/dist/x docs/x; git add -f docs");
+        let script = "ls -d node_modules/x vendor cache/*/x dist docs/dist/x local.yml empty made.txt 2>/dev/null; rm -rf node_modules/* cache";
         assert_eq!(
             probe(&project, flags, script),
-            "cache/models/x\nempty\nlocal.yml\nmade.txt\nnode_modules/x"
+            "cache/models/x\ndocs/dist/x\nempty\nlocal.yml\nmade.txt\nnode_modules/x"
         );
         assert!(
             project.has("node_modules/x")
@@ -171,4 +171,45 @@ fn an_ordinary_users_tasks_run_and_leave_nothing_behind() {
         "git log --format=%s | tail -1; mkdir -p node_modules/a; touch node_modules/a/b; chmod 500 node_modules/a",
     );
     assert_eq!((&*said, worktrees(&project)), ("start", 0));
+}
+
+#[test]
+fn no_git_command_of_a_tasks_takes_the_users_uncommitted_work_away() {
+    let project = busy_repository();
+    project.model.play_for(
+        &sign("it"),
+        ["git reset --hard side", "git checkout side -- staged.txt", "git checkout -q side"]
+            .map(bash),
+    );
+    let run =
+        carry_out(&project, &[], &[task("it", &[], json!({})), task("idle", &[], json!({}))], &[]);
+    assert!(outputs(&project, "it")[..2].iter().all(|told| told.starts_with("Refused")));
+    assert_eq!(report(&run, "it")["reason"], "it has left the user's uncommitted work behind");
+    assert!(project.has("untracked.txt") && project.text("staged.txt") == "staged\nunstaged\n");
+
+    project.shell("git init -q ../other");
+    assert_has(
+        probe(&project, &["--grant", "../other:rw"], "cd ../other; git clean -f"),
+        "Refused",
+    );
+}
+
+#[test]
+fn the_users_path_leads_to_the_worktree_also_outside_the_sandbox() {
+    on_each_kernel(|project, flags| {
+        project.configure("commands.outside = ['touch']");
+        project
+            .model
+            .play_for(&sign("it"), [bash(&format!("touch {}/stray", project.root.display()))]);
+        let run = carry_out(
+            &project,
+            flags,
+            &[task("it", &["none"], json!({})), task("idle", &[], json!({}))],
+            &[],
+        );
+        assert_eq!(
+            (&report(&run, "it")["reason"], project.has("stray")),
+            (&json!("undeclared: stray"), false)
+        );
+    });
 }

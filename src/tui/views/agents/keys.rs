@@ -6,7 +6,6 @@ use super::AgentsView;
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Command, Role};
 use crate::tui::actions::{self, Action};
-use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::theme::Theme;
 use crate::tui::views::{Hints, Reaction};
@@ -35,19 +34,14 @@ impl AgentsView {
         else {
             return Reaction::Ignored;
         };
-        let held = |letter, command| Reaction::Hold(letter, Reaction::Send(command).into());
+        // "is it done?" and "run the tests" start with these keys too.
+        if let Some((letter, reaction)) =
+            typed(key).and_then(|letter| Some((letter, self.order(letter, &agent, state)?)))
+        {
+            return Reaction::Hold(letter, reaction.into());
+        }
         match (typed(key), actions::for_key(key)) {
             (Some('z'), _) => (self.is_zoomed, self.chosen) = (!self.is_zoomed, Some(agent)),
-            (Some('i'), _) if self.can_steer() => self.field = Some((agent, Editor::default())),
-            (Some('x'), _) if state == TaskState::Running => {
-                return held('x', Command::Interrupt { agent });
-            }
-            (Some('X'), _) => return held('X', Command::Interrupt { agent: AgentId::main() }),
-            (Some('r'), _) if let Some(agent) = self.to_retry() => {
-                return held('r', Command::Retry { agent });
-            }
-            (Some('i' | 'x' | 'r'), _) => return Reaction::Tell(format!("{agent} is {state}.")),
-            (Some('d'), _) => return Reaction::ChangesOf(agent),
             (Some('!'), _) => return Reaction::NextQuestion,
             (_, Some(Action::Next)) => return self.step(&self.shown(), 1),
             (_, Some(Action::Interrupt)) if self.is_zoomed => self.is_zoomed = false,
@@ -62,6 +56,19 @@ impl AgentsView {
             _ => return self.scroll_key(key, agent, theme),
         }
         Reaction::Taken
+    }
+
+    fn order(&self, letter: char, agent: &AgentId, state: TaskState) -> Option<Reaction> {
+        let agent = agent.clone();
+        Some(match letter {
+            'i' if self.can_steer() => Reaction::Steer(agent),
+            'x' if state == TaskState::Running => Reaction::Send(Command::Interrupt { agent }),
+            'X' => Reaction::Send(Command::Interrupt { agent: AgentId::main() }),
+            'r' if let Some(agent) = self.to_retry() => Reaction::Send(Command::Retry { agent }),
+            'i' | 'x' | 'r' => Reaction::Tell(format!("{agent} is {state}.")),
+            'd' => Reaction::ChangesOf(agent),
+            _ => return None,
+        })
     }
 
     fn scroll_key(&mut self, key: KeyEvent, agent: AgentId, theme: &Theme) -> Reaction {
