@@ -38,7 +38,10 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
     let story: String = entries
         .iter()
         .map(|entry| {
-            narrator.tell(entry) + &entry.record.reply().map(ledger_line).unwrap_or_default()
+            let owner =
+                if entry.agent.is_main() { String::new() } else { format!("[{}] ", entry.agent) };
+            narrator.tell(entry)
+                + &entry.record.reply().map(|reply| owner + &ledger_line(reply)).unwrap_or_default()
         })
         .collect();
     Ok(format!("Session {} in {}\n{story}", session.id, session.workspace.display()))

@@ -40,6 +40,7 @@ impl Agent {
             Answer::Yes => Consent::Given,
             Answer::Always => {
                 self.session.policy(Policy::allow_edits);
+                self.session.hub().approve_all(|other| matches!(other, Question::Edit { .. }));
                 Consent::Given
             }
             Answer::Text(draft) => Consent::Amended(draft),

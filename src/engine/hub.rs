@@ -90,6 +90,16 @@ impl Hub {
         }
     }
 
+    /// For a yes that has come to cover them.
+    pub fn approve_all(&mut self, is_covered: impl Fn(&Question) -> bool) {
+        let open =
+            self.questions.values().map(|(ask, _)| ask).filter(|ask| is_covered(&ask.question));
+        open.map(|ask| ask.id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.answer(id, Answer::Yes));
+    }
+
     pub fn dismiss(&mut self, agent: &AgentId) {
         let open = self.questions.values().map(|(ask, _)| ask).find(|ask| ask.agent == *agent);
         if let Some(id) = open.map(|ask| ask.id) {

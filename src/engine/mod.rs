@@ -183,9 +183,9 @@ impl Engine {
                 session.record(&agent, Record::Queued { text })?;
             }
             Command::Prompt { agent, text } if !agent.is_main() => {
-                self.retry(&agent, Some(text))?
+                self.retry(&agent, Some(text), false)?
             }
-            Command::Retry { agent } => self.retry(&agent, None)?,
+            Command::Retry { agent, afresh } => self.retry(&agent, None, afresh)?,
             Command::Shell { agent, .. }
             | Command::Compact { agent }
             | Command::ReviewPlan { agent, .. }
@@ -249,10 +249,15 @@ impl Engine {
         });
     }
 
-    fn retry(&mut self, agent: &AgentId, words: Option<String>) -> Result<(), Problem> {
+    fn retry(
+        &mut self,
+        agent: &AgentId,
+        words: Option<String>,
+        afresh: bool,
+    ) -> Result<(), Problem> {
         let session = &self.session;
         if !agent.is_main() {
-            session.retry(agent, words)?;
+            session.retry(agent, words, afresh)?;
         }
         if session.is_busy(&AgentId::main()) {
             if !session.state(|state| state.roll.has_running_crew()) {
@@ -270,9 +275,13 @@ impl Engine {
     fn start(&mut self, work: Work) {
         self.trust_review.abort_all();
         let mut agent = Agent::new(self.session.clone());
-        if let (true, Work::Prompt(text)) = (std::mem::take(&mut self.has_tasks_left), &work) {
-            agent.mandate = Some(Mandate(Some(text.clone())));
-        }
+        agent.mandate = match (std::mem::take(&mut self.has_tasks_left), &work) {
+            (_, Work::Prompt(text)) if self.session.is_told_to_go_on(text) => {
+                Some(Mandate::default())
+            }
+            (true, Work::Prompt(text)) => Some(Mandate(Some(text.clone()))),
+            _ => None,
+        };
         self.agents.spawn(agent.run(work));
     }
 }

@@ -76,9 +76,11 @@ pub enum Command {
     Interrupt {
         agent: AgentId,
     },
-    /// Starts a failed task over. For the main agent, goes on with a plan that was interrupted.
+    /// Gives a failed task new rounds, `afresh` or on its work so far. For the main agent, goes on
+    /// with a plan that was interrupted.
     Retry {
         agent: AgentId,
+        afresh: bool,
     },
     Answer {
         id: AskId,

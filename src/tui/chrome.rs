@@ -206,7 +206,14 @@ impl App {
             }
             (None, View::Session, None) => match (session.busy_since, self.composer.is_empty()) {
                 (Some(_), true) => [&[escape][..], &rest].concat(),
-                (Some(_), false) => vec![("enter", "steer"), ("ctrl+j", "new line"), escape],
+                (Some(_), false) => {
+                    let is_later = session.agents.count(TaskState::Running) > 0;
+                    vec![
+                        ("enter", if is_later { "queue" } else { "steer" }),
+                        ("ctrl+j", "new line"),
+                        escape,
+                    ]
+                }
                 (None, true) => [&[tab, ("shift+tab", "mode")][..], &rest].concat(),
                 (None, false) => {
                     vec![("enter", "send"), ("ctrl+j", "new line"), ("ctrl+g", "editor")]

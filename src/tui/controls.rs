@@ -115,6 +115,8 @@ impl App {
         self.session.cards.retain(|card| card.ask.id != id);
         if self.session.view != View::Agents {
             self.session.view = View::Session;
+        } else if !self.session.cards.is_empty() {
+            self.session.agents.let_go();
         }
         self.session.transcript.follow();
         self.send(Command::Answer { id, answer });

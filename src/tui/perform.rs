@@ -22,6 +22,12 @@ impl App {
                 self.composer.insert("\n");
             }
             Action::Interrupt
+                if self.session.view == View::Changes
+                    && self.session.changes.shows_a_sub_agents() =>
+            {
+                self.show(View::Agents)
+            }
+            Action::Interrupt
                 if self.session.view != View::Session
                     && self.session.cards.front().is_none_or(|card| !card.focused) =>
             {

@@ -52,10 +52,13 @@ impl Agent {
         let mut objections =
             Vec::from_iter(self.lint(footing.as_ref().map(|it| it.origin.clone())).await?);
         let (checks, withheld) = self.checks_of(&task).await?;
+        if withheld {
+            return Ok(Some((Status::Failed, "one of its checks was not allowed to run".into())));
+        }
         let finding = self.examine(&checks).await?;
         objections.extend(on_checks(&finding));
-        let verdict = match finding.verdict(&checks, withheld, true) {
-            (status, _) if checks.is_empty() && !withheld => (status, "it has no check".to_owned()),
+        let verdict = match finding.verdict(&checks, false, true) {
+            (status, _) if checks.is_empty() => (status, "it has no check".to_owned()),
             verdict => verdict,
         };
         let Some(footing) = footing else {

@@ -20,7 +20,8 @@ use crate::protocol::{
 use crate::text;
 
 const LONGEST_SUMMARY: usize = 8_000;
-const GO_ON: &str = "You were interrupted. Your files are as you left them. Go on with your task.";
+const GO_ON: &str =
+    "Your task is still open, and your work so far is in your files. Go on with it.";
 
 pub struct Assignment {
     pub member: Member,

@@ -25,8 +25,12 @@ use super::agent::{Agent, Halt};
 use super::session::Session;
 use super::verify::{self, Finding};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{AgentId, CommandRun, Layer, Member, Problem, Record, Role, Status, Topic};
+use crate::protocol::{
+    AgentId, CommandRun, Layer, Member, Mode, Problem, Record, Role, Status, Topic,
+};
 use crate::text;
+
+const GO_ON: [&str; 6] = ["continue", "go on", "carry on", "keep going", "resume", "proceed"];
 
 /// The order to run the approved plan's tasks, with what the user said as they gave it.
 #[derive(Clone, Default)]
@@ -79,7 +83,7 @@ impl Agent {
         }
         if !self.session.those(&members, TaskState::Paused).is_empty() {
             let way = if self.session.setup.attended {
-                "In the Agents view, r"
+                "\"continue\", or r in the Agents view,"
             } else {
                 "`reins run --resume last`"
             };
@@ -202,9 +206,26 @@ impl Session {
         })
     }
 
-    /// Puts one of the plan's tasks back in line: to go on with the user's `words`, or else, if it
-    /// has failed, to start over.
-    pub fn retry(&self, agent: &AgentId, words: Option<String>) -> Result<(), Problem> {
+    /// Whether the user says just that, straight after a run that has left tasks open. Then those
+    /// that have failed are put back in line.
+    pub fn is_told_to_go_on(&self, words: &str) -> bool {
+        let words = words.trim().trim_end_matches(['.', '!']).to_lowercase();
+        let (graph, is_latest) = self.state(|state| (state.roll.graph(), state.roll.is_latest));
+        let goes_on = is_latest
+            && GO_ON.contains(&&*words)
+            && self.policy(|policy| policy.mode()) != Mode::Plan
+            && self.those(&graph, TaskState::Accepted).len() < graph.len();
+        let mut failed = self.those(&graph, TaskState::Failed).into_iter();
+        goes_on && failed.all(|member| self.set_task(member, TaskState::Waiting).is_ok())
+    }
+
+    /// Puts one of the plan's tasks back in line, with any `words` of the user's.
+    pub fn retry(
+        &self,
+        agent: &AgentId,
+        words: Option<String>,
+        afresh: bool,
+    ) -> Result<(), Problem> {
         let (graph, state) = self.state(|state| (state.roll.graph(), state.roll.state(agent)));
         let refuse = |why: &str| {
             Err(Problem::new(
@@ -219,7 +240,9 @@ impl Session {
         match (state, words) {
             (TaskState::Accepted, _) => return refuse("is accepted already"),
             (_, Some(text)) => self.record(agent, Record::Queued { text })?,
-            (TaskState::Failed, None) => self.record(agent, Record::Afresh)?,
+            (TaskState::Failed | TaskState::Paused, None) if afresh => {
+                self.record(agent, Record::Afresh)?
+            }
             (_, None) => {}
         }
         if matches!(state, TaskState::Failed | TaskState::Paused) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::plan::{Plan, TaskState};
+use crate::plan::{Plan, Task, TaskState};
 use crate::protocol::{
     AgentId, Entry, Footing, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally, TreeChange,
 };
@@ -17,7 +17,9 @@ pub struct Roll {
     pub checks: Vec<String>,
     pub withheld_checks: Vec<String>,
     pub decisions: Option<Vec<String>>,
-    /// The main agent's model has not spoken since the plan's run began, and that has no verdict.
+    /// The main agent's model has not spoken since the plan's tasks last ran.
+    pub is_latest: bool,
+    /// The same, and their run has no verdict.
     pub is_under_way: bool,
     /// What members wrote to each file of the user's, in order.
     pub landed: HashMap<String, Vec<TreeChange>>,
@@ -54,13 +56,16 @@ impl Roll {
             Record::Task { state: TaskState::Running, .. } => {
                 self.is_under_way |= self.crew.contains(agent)
             }
-            Record::Reply(_) if agent.is_main() => self.is_under_way = false,
+            Record::Reply(_) if agent.is_main() => {
+                (self.is_latest, self.is_under_way) = (false, false)
+            }
             Record::TurnEnd(end) if agent.is_main() => {
                 self.is_under_way &=
                     !end.status.is_verdict() || self.crew().any(|it| it.state == TaskState::Paused)
             }
             _ => {}
         }
+        self.is_latest |= self.is_under_way;
         self.members.get_mut(agent).into_iter().for_each(|standing| standing.apply(record));
     }
 
@@ -144,6 +149,10 @@ impl Standing {
     pub fn report_text(&self) -> String {
         match &self.report {
             Some(report) => report.to_text(&self.member.task, self.state),
+            None if self.state == TaskState::Skipped && !self.member.task.after.is_empty() => {
+                let Task { id, title, after, .. } = &self.member.task;
+                format!("## {id}: {title}\nOutcome: skipped; it needs {}", after.join(", "))
+            }
             None => format!(
                 "## {}: {}\nOutcome: {}",
                 self.member.task.id, self.member.task.title, self.state

@@ -44,8 +44,13 @@ impl Authorship {
         }
     }
 
+    /// The main agent answers for those that work for it.
     pub fn deeds_of(&self, agent: &AgentId) -> Vec<Deed> {
-        self.deeds.iter().filter(|(by, _)| by == agent).map(|(_, deed)| deed.clone()).collect()
+        self.deeds
+            .iter()
+            .filter(|(by, _)| by == agent || agent.is_main())
+            .map(|(_, deed)| deed.clone())
+            .collect()
     }
 }
 

@@ -89,10 +89,7 @@ impl Desk {
         shown: &[TreeChange],
     ) -> Result<Vec<Item>, Refusal> {
         if self.unmerged(scope).is_some() {
-            return Err(
-                "This work is not in your folder. It can be kept or reverted once it is accepted."
-                    .into(),
-            );
+            return Err("This work is not in your folder until it is accepted.".into());
         }
         let (mut items, wanted) = (self.items(scope).await?, shown.iter().collect::<HashSet<_>>());
         items.retain(|item| wanted.contains(&item.shown()));

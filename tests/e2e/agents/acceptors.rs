@@ -159,3 +159,12 @@ fn a_lone_task_runs_in_place_and_meets_the_linter_and_the_reviewer_too() {
         .for_each(|part| assert_has(run.notices(), part));
     assert_eq!((project.text("b.txt"), worktrees(&project)), ("fine\n".into(), 0));
 }
+
+#[test]
+fn a_task_whose_check_may_not_run_is_not_accepted() {
+    let project = Project::new();
+    project.configure("commands.deny = ['make']");
+    let run = with_another(&project, task("it", &[], json!({"checks": ["make test"]})), []);
+    run.assert_ends("failed", 3);
+    assert_eq!(report(&run, "it")["reason"], "one of its checks was not allowed to run");
+}

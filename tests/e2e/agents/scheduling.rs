@@ -210,3 +210,19 @@ fn the_cost_limit_and_a_refused_key_leave_a_run_that_can_go_on() {
     let run = project.reins(&["run", "--json", "--resume", "last", "--jobs", "1"]);
     assert_eq!(story(&run), "a running, a accepted, b running, b accepted");
 }
+
+#[test]
+fn continue_retries_a_failed_task_from_its_work() {
+    let project = Project::new();
+    let tasks = [
+        simple(&project, "it", json!({"checks": ["grep -q mended it"]})),
+        simple(&project, "next", json!({"after": ["it"]})),
+    ];
+    carry_out(&project, &[], &tasks, &[]).assert_ends("failed", 3);
+    project.model.play_for(&sign("it"), [bash("echo ' mended' >> it")]);
+    project.reins(&["run", "--json", "--resume", "last"]).assert_ends("verified", 0);
+    assert_eq!(
+        (project.text("it"), project.has("next"), worktrees(&project)),
+        ("it mended\n".into(), true, 0)
+    );
+}

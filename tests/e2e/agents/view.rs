@@ -51,7 +51,18 @@ fn each_agent_has_a_pane_that_can_be_zoomed_and_steered() {
         ("Write the file too".into(), true, false)
     );
     terminal.press("d");
-    assert_lacks(terminal.expect("by form"), "docs");
+    assert_lacks(terminal.expect("by agent form"), "docs");
+    for (key, sign) in [
+        (key::ESC, "z all panes"),
+        (key::TAB, "in this session"),
+        ("t", "in this turn"),
+        ("t", "no git"),
+        ("t", "by the agent"),
+    ] {
+        terminal.press(key);
+        terminal.expect(sign);
+    }
+    terminal.expect("2 files");
     terminal.press(key::ESC);
     assert_has(terminal.expect("3 of 3 tasks accepted"), "✓ task  docs: Do docs");
 }
@@ -112,7 +123,7 @@ fn a_stopped_task_skips_its_dependents_until_it_is_retried() {
     terminal.send("/agents");
     terminal.expect("r retry");
     project.model.play_for(&sign("it"), [write("second", "")]);
-    terminal.press("r");
+    terminal.press("R");
     terminal.expect("2 of 2 accepted");
     assert!(project.has("second") && project.has("next") && !project.has("it"));
 }
@@ -190,4 +201,18 @@ fn a_question_in_between_loses_neither_a_retry_nor_the_plans_checks() {
     terminal.expect("once the main agent");
     answering.open();
     terminal.expect("✗ repair");
+}
+
+#[test]
+fn allowing_all_edits_answers_every_agent_that_is_asking_about_one() {
+    let project = Project::new();
+    let terminal = start(
+        &project,
+        &["--mode", "ask"],
+        &["a", "b", "c"].map(|id| simple(&project, id, json!({}))),
+    );
+    terminal.expect("!3");
+    terminal.expect("y apply");
+    terminal.press("a");
+    terminal.expect("3 of 3 accepted");
 }

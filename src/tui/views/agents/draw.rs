@@ -103,6 +103,15 @@ impl AgentsView {
         let arrows =
             graph.rows(first, height).iter().map(|line| theme.paint(line)).collect::<Vec<_>>();
         frame.render_widget(Text::from(arrows), area);
+        if graph.height > height {
+            let mark = Rect::new(
+                area.right().saturating_sub(SCORE_COLUMNS),
+                area.bottom().saturating_sub(1),
+                1,
+                1,
+            );
+            frame.render_widget(Row::styled("⋮", theme.warning), mark.intersection(area));
+        }
         for (at, place) in
             graph.nodes.iter().filter(|(_, place)| (first..first + height).contains(&place.y))
         {

@@ -10,16 +10,18 @@ use crate::tui::input::keyboard::typed;
 use crate::tui::theme::Theme;
 use crate::tui::views::{Hints, Reaction};
 
-pub const KEYS: [(&str, &str); 10] = [
-    ("tab", "Next pane"),
+pub const KEYS: [(&str, &str); 12] = [
+    ("tab", "Next pane; once the run is over, next view"),
     ("← →", "Previous or next task, also one that is waiting or done"),
     ("↑ ↓", "Scroll the pane; PgUp, PgDn, Home and End go further"),
     ("z", "Zoom in, or out"),
     ("i", "Steer the agent. One that has failed goes on from its work"),
     ("x, X", "Stop the agent, or interrupt them all"),
-    ("r", "Start a failed task over, or go on after an interrupt"),
+    ("r", "Retry a failed task from its work, or go on after an interrupt"),
+    ("R", "Throw a failed task's work away, and start it over"),
     ("d", "Show the agent's changes"),
     ("!", "Go to the next question"),
+    ("esc", "Zoom out, or go to the Session view"),
     ("ctrl+o", "Unfold or fold the pane's output"),
 ];
 
@@ -43,7 +45,9 @@ impl AgentsView {
         match (typed(key), actions::for_key(key)) {
             (Some('z'), _) => (self.is_zoomed, self.chosen) = (!self.is_zoomed, Some(agent)),
             (Some('!'), _) => return Reaction::NextQuestion,
-            (_, Some(Action::Next)) => return self.step(&self.shown(), 1),
+            (_, Some(Action::Next)) if self.verdict.is_none() => {
+                return self.step(&self.shown(), 1);
+            }
             (_, Some(Action::Interrupt)) if self.is_zoomed => self.is_zoomed = false,
             (_, Some(Action::Interrupt)) => return Reaction::Back,
             _ if matches!(key.code, KeyCode::Left | KeyCode::Right) => {
@@ -64,8 +68,13 @@ impl AgentsView {
             'i' if self.can_steer() => Reaction::Steer(agent),
             'x' if state == TaskState::Running => Reaction::Send(Command::Interrupt { agent }),
             'X' => Reaction::Send(Command::Interrupt { agent: AgentId::main() }),
-            'r' if let Some(agent) = self.to_retry() => Reaction::Send(Command::Retry { agent }),
-            'i' | 'x' | 'r' => Reaction::Tell(format!("{agent} is {state}.")),
+            'r' if let Some(agent) = self.to_retry() => {
+                Reaction::Send(Command::Retry { agent, afresh: false })
+            }
+            'R' if matches!(state, TaskState::Failed | TaskState::Paused) => {
+                Reaction::Send(Command::Retry { agent, afresh: true })
+            }
+            'i' | 'x' | 'r' | 'R' => Reaction::Tell(format!("{agent} is {state}.")),
             'd' => Reaction::ChangesOf(agent),
             _ => return None,
         })
@@ -144,13 +153,15 @@ impl AgentsView {
         let hints = [
             has_questions.then_some(("!", "next that needs you")),
             retry,
-            Some(("tab", "next pane")),
+            Some(if self.verdict.is_none() { ("tab", "next pane") } else { ("tab", "next view") }),
+            self.verdict.map(|_| ("←→", "task")),
             Some(("z", if self.is_zoomed { "all panes" } else { "zoom" })),
             self.can_steer().then_some(("i", "steer")),
             is_running.then_some(("x", "stop")),
             Some(("esc", "back")),
             Some(("d", "changes")),
             Some(("?", "keys")),
+            self.verdict.is_none().then_some(("ctrl+t", "next view")),
         ];
         hints.into_iter().flatten().collect()
     }

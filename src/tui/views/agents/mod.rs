@@ -64,10 +64,21 @@ impl AgentsView {
         self.focused = Some(agent);
     }
 
+    /// The next question gets the focus.
+    pub fn let_go(&mut self) {
+        self.focused = self.chosen.take().or(self.focused.take());
+    }
+
     pub fn record(&mut self, entry: &Entry) {
         match &entry.record {
             Record::Crew { members } => self.enlist(members),
             Record::Task { state: TaskState::Running, .. } => self.verdict = None,
+            // The files are no longer those that were checked.
+            Record::Verdict(verdict)
+                if !verdict.written.is_empty() && self.verdict == Some(Status::Verified) =>
+            {
+                self.verdict = Some(Status::Unverified)
+            }
             Record::TurnEnd(end) if entry.agent.is_main() => {
                 _ = self.verdict.get_or_insert(end.status)
             }

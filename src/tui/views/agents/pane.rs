@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::style::Style;
 
 use crate::plan::TaskState;
-use crate::protocol::{Activity, Entry, Member, Record, Tally};
+use crate::protocol::{Activity, Entry, Member, Record, Report, Tally};
 use crate::text;
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
@@ -46,7 +46,9 @@ impl Pane {
                     (*state == TaskState::Running).then_some(*at),
                 );
                 self.state = *state;
-                let warnings = report.iter().flat_map(|report| report.warnings());
+                // A long path would push the reason out of a small pane. The Session view has it.
+                let warnings =
+                    report.iter().flat_map(|it| Report { kept: None, ..*it.clone() }.warnings());
                 warnings.for_each(|text| self.transcript.push(Block::Warning(text)));
             }
             Record::Reply(reply) | Record::Summary(reply) => {

@@ -54,7 +54,7 @@ impl ChangesView {
             Scope::Session => "in this session".into(),
             Scope::Head => "since HEAD".into(),
             Scope::Agent(agent) if agent.is_main() => "by the agent".into(),
-            Scope::Agent(agent) => format!("by {}", text::printable_line(&agent.to_string())),
+            Scope::Agent(agent) => format!("by agent {}", text::printable_line(&agent.to_string())),
         }
     }
 

@@ -89,6 +89,10 @@ impl ChangesView {
         matches!(&self.scope, Scope::Agent(shown) if shown == agent)
     }
 
+    pub fn shows_a_sub_agents(&self) -> bool {
+        matches!(&self.scope, Scope::Agent(agent) if !agent.is_main())
+    }
+
     /// The reader stays on their file, until they are done with it.
     pub fn set_files(&mut self, scope: Scope, files: Result<Vec<ChangedFile>, String>) {
         if scope != self.scope {
@@ -126,8 +130,7 @@ impl ChangesView {
     pub fn take_requests(&mut self, is_shown: bool) -> Vec<Command> {
         let is_turned = std::mem::replace(&mut self.is_followed, is_shown) != is_shown;
         // A sub-agent's work is shown for one visit, or the tab would go on counting only that.
-        if is_turned && !is_shown && matches!(&self.scope, Scope::Agent(agent) if !agent.is_main())
-        {
+        if is_turned && !is_shown && self.shows_a_sub_agents() {
             (self.scope, self.list_due) = (Scope::Session, true);
         }
         let is_due = std::mem::take(&mut self.list_due) || is_turned && is_shown;
