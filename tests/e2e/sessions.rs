@@ -138,17 +138,30 @@ fn a_damaged_or_newer_journal_is_refused_and_left_as_it_is() {
     }
 }
 
-/// The sample stands for what users have stored: never edit it.
-#[test]
-fn a_journal_of_format_1_opens_whole() {
+/// A sample stands for what users have stored: never edit one.
+fn opened_whole(sample: &str) -> Project {
     let project = Project::new();
-    let sample = include_str!("../fixtures/journal-v1.jsonl");
     fs::create_dir_all(project.home.join("sessions/sample")).unwrap();
     fs::write(project.home.join("sessions/sample/journal.jsonl"), sample).unwrap();
     let stored: Vec<Value> =
         sample.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(project.reins(&["log", "sample", "--json"]).lines(), stored);
+    project
+}
 
+#[test]
+fn a_journal_of_format_1_with_tasks_opens_whole_and_goes_on_although_its_worktrees_are_gone() {
+    let project = opened_whole(include_str!("../fixtures/journal-v1-tasks.jsonl"));
+    let run = project.run(&["--resume", "sample"], []);
+    run.assert_ends("verified", 0);
+    assert!(run.events("task").iter().all(|event| event["id"] == "last"));
+    assert_has(project.model.last().last("user"), "Files: list.txt");
+}
+
+#[test]
+fn a_journal_of_format_1_opens_whole() {
+    let sample = include_str!("../fixtures/journal-v1.jsonl");
+    let project = opened_whole(sample);
     project.run(&["--resume", "sample"], []).assert_ends("verified", 0);
     assert_eq!(project.model.last().texts("tool").len(), sample.matches("\"call_result\"").count());
 }

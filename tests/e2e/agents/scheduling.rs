@@ -226,3 +226,58 @@ fn continue_retries_a_failed_task_from_its_work() {
         ("it mended\n".into(), true, 0)
     );
 }
+
+#[test]
+fn on_random_graphs_with_random_failures_order_leases_and_the_limit_hold_to_the_end() {
+    for seed in 0..6 {
+        let (project, mut rng) = (Project::new(), fastrand::Rng::with_seed(seed));
+        let (jobs, mut tasks) = (rng.usize(1..5), Vec::new());
+        for number in 0..rng.usize(2..10) {
+            let after: Vec<_> =
+                (0..number).filter(|_| rng.u8(..4) == 0).map(|n| format!("t{n}")).collect();
+            let resources: Vec<_> =
+                ["gpu", "db"].into_iter().filter(|_| rng.u8(..4) == 0).collect();
+            let check = if rng.u8(..5) == 0 { "false" } else { "true" };
+            tasks.push(simple(
+                &project,
+                &format!("t{number}"),
+                json!({"after": after, "resources": resources, "checks": [check]}),
+            ));
+        }
+        let run = carry_out(&project, &["--jobs", &jobs.to_string()], &tasks, &[]);
+        let list = |task: &Value, field: &str| task[field].as_array().unwrap().clone();
+        let mut states = vec![json!("waiting"); tasks.len()];
+        let index = |id: &Value| tasks.iter().position(|task| task["id"] == *id).unwrap();
+        let is_due = |task: &Value, states: &[Value]| {
+            list(task, "after").iter().all(|id| states[index(id)] == "accepted")
+        };
+        for event in run.events("task") {
+            let (at, case) = (index(&event["id"]), format!("seed {seed}: {}", story(&run)));
+            if event["state"] == "running" {
+                let running = (0..tasks.len()).filter(|other| states[*other] == "running");
+                let held: Vec<_> =
+                    running.clone().flat_map(|other| list(&tasks[other], "resources")).collect();
+                assert!(
+                    states[at] == "waiting"
+                        && is_due(&tasks[at], &states)
+                        && running.count() < jobs,
+                    "{case}"
+                );
+                assert!(
+                    list(&tasks[at], "resources").iter().all(|name| !held.contains(name)),
+                    "{case}"
+                );
+            }
+            states[at] = event["state"].clone();
+        }
+        for (task, state) in tasks.iter().zip(&states) {
+            let verdict = if task["checks"][0] == "true" { "accepted" } else { "failed" };
+            assert_eq!(
+                state,
+                if is_due(task, &states) { verdict } else { "skipped" },
+                "seed {seed}"
+            );
+            assert_eq!(project.has(task["id"].as_str().unwrap()), state == "accepted");
+        }
+    }
+}
