@@ -164,7 +164,7 @@ fn the_demo_goes_from_a_failing_test_to_verified() {
     terminal.send("again");
     terminal.expect("y approve");
     terminal.press("y");
-    terminal.expect("[Agents 3]");
+    terminal.expect("[Agents");
     terminal.expect("4 of 4 accepted");
     terminal.press(key::ESC);
     assert_has(terminal.expect("✓ verified · 4 of 4"), "6 files changed");

@@ -24,9 +24,9 @@ fn a_changed_decision_and_a_dropped_task_bind_the_work() {
     assert_lacks(&screen, "echo route");
     terminal.press("y");
 
-    terminal.expect("✓ verified");
+    terminal.expect("2 of 2 accepted");
     terminal.press(key::ESC);
-    terminal.expect("After five wrong tries → disable the link");
+    assert_has(terminal.expect("✓ verified · 2 of 2"), "After five wrong tries → disable the link");
     let told = project.model.last().last("user");
     for term in
         ["binding", "→ disable the link", "src/attempts.rs) → dropped", "src/routes.rs) → dropped"]
