@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(outcome.unwrap_or_else(|problem| headless::abort(&problem, format)))
 }
 
-/// The proxy and the hidden files each hold hundreds, and macOS starts a program with 256.
+/// The proxy, the hidden files and the sub-agents each hold hundreds, and macOS starts a program with 256.
 fn allow_more_files() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(8_192);

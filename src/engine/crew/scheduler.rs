@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::JoinSet;
 
 use super::member::{self, Assignment};
@@ -16,8 +15,6 @@ use crate::workspace::{Lease, Worktree};
 
 /// Another process does not say when it releases a lease.
 const LEASE_GLANCE: Duration = Duration::from_millis(50);
-/// Each agent holds a dozen or so, and the usual limit is 1,024, or 256 on macOS.
-const OPEN_FILES: u64 = 10_000;
 
 /// One run of some members, until each has ended or the run has to stop.
 struct Shift<'a> {
@@ -38,7 +35,6 @@ impl Agent {
         mandate: &Mandate,
         faults: &mut Vec<Fault>,
     ) -> Result<(), Halt> {
-        allow_open_files();
         let tasks: Vec<_> = members.iter().map(|member| member.task.clone()).collect();
         let (schedule, home) =
             (blocking(move || Schedule::new(&tasks)).await, self.session.setup.home.clone());
@@ -201,12 +197,4 @@ fn accepted(states: &[TaskState]) -> usize {
 
 fn waiting_for(resource: &str) -> Activity {
     Activity::Waiting(format!("waiting for {resource}, which another session holds"))
-}
-
-fn allow_open_files() {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
-    if limit.current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
-    }
 }
