@@ -159,6 +159,8 @@ impl Engine {
         if self.session.site.has_run_commands() {
             let _ = self.session.review_controls(&self.session.site, &AgentId::main()).await;
         }
+        let site = &self.session.site;
+        site.sandbox.iter().for_each(|sandbox| site.tracker.hand_watches_to(sandbox));
         self.session.hub().close();
     }
 

@@ -12,6 +12,7 @@ use super::blocking;
 use super::session::Session;
 use super::site::Site;
 use crate::protocol::{AgentId, ObjectId, Problem, Record, TreeChange, TurnEnd};
+use crate::sandbox::Sandbox;
 use crate::workspace::{Snapshots, project};
 
 pub struct Tracker {
@@ -54,6 +55,13 @@ impl Tracker {
         let content = new.as_ref().map(|node| node.id.clone());
         old.is_none()
             && (project::is_output(path) || self.by_products.lock().get(path) == Some(&content))
+    }
+
+    /// At the session's end.
+    pub fn hand_watches_to(&self, sandbox: &Sandbox) {
+        if let Ok(snapshots) = self.snapshots.try_lock() {
+            snapshots.watch_queue().inspect(|queue| sandbox.hold(*queue));
+        }
     }
 
     pub async fn scan(&self) -> std::io::Result<ObjectId> {

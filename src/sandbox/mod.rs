@@ -24,7 +24,7 @@ mod tree;
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -132,6 +132,11 @@ impl Sandbox {
     /// Whether a worktree can be shown at the original's path.
     pub fn can_mount(&self) -> bool {
         self.means.namespaces
+    }
+
+    /// Keeps `file` open until after the engine has ended, so that nobody waits for it to close.
+    pub fn hold(&self, file: BorrowedFd<'_>) {
+        self.warden.lock().hold(file);
     }
 
     pub fn has_been_used(&self) -> bool {

@@ -17,6 +17,7 @@ mod staged;
 mod store;
 mod temp;
 mod walk;
+mod watch;
 mod worktree;
 
 use std::path::{Path, PathBuf};

@@ -70,40 +70,67 @@ impl Store {
         })
     }
 
-    pub(super) fn put_snapshot(&self, mut files: Vec<(&[u8], Node)>) -> io::Result<ObjectId> {
-        // Sorting whole paths by their bytes gives git's order at every level.
-        files.sort_by(|a, b| a.0.cmp(b.0));
-        self.put_folder(&files, 0)
+    pub(super) fn folder(id: ObjectId) -> Node {
+        Node { mode: FOLDER, id }
     }
 
-    /// `files` are sorted, and all lie in the folder that their first `prefix` bytes name.
-    fn put_folder(&self, files: &[(&[u8], Node)], prefix: usize) -> io::Result<ObjectId> {
-        fn name(path: &[u8], prefix: usize) -> &[u8] {
-            path[prefix..].split(|byte| *byte == b'/').next().unwrap_or_default()
+    pub(super) fn put_entries(&self, mut entries: Vec<(&OsStr, Node)>) -> io::Result<ObjectId> {
+        // Git's order: by name, with a slash after a folder's.
+        fn key<'a>((name, node): &'a (&OsStr, Node)) -> impl Iterator<Item = &'a u8> {
+            name.as_bytes().iter().chain((node.mode == FOLDER).then_some(&b'/'))
         }
-        let mut entries = Vec::new();
-        for group in files.chunk_by(|a, b| name(a.0, prefix) == name(b.0, prefix)) {
-            let (path, file) = &group[0];
-            let name = name(path, prefix);
-            let node = if prefix + name.len() == path.len() {
-                file.clone()
-            } else {
-                Node { mode: FOLDER, id: self.put_folder(group, prefix + name.len() + 1)? }
-            };
-            entries.push((name, node));
+        entries.sort_by(|a, b| key(a).cmp(key(b)));
+        let mut body = Vec::new();
+        for (name, node) in entries {
+            write!(body, "{:o} ", node.mode)?;
+            body.extend(name.as_bytes());
+            body.push(0);
+            body.extend(hex::decode(&node.id.0).map_err(io::Error::other)?);
         }
-        self.put_tree(&entries)
+        self.put("tree", &body)
     }
 
     /// The snapshot that `changes` make of `tree`.
     pub fn amend(&self, tree: &ObjectId, changes: &[TreeChange]) -> io::Result<ObjectId> {
-        let mut files: BTreeMap<_, _> = self.files(tree)?.into_iter().collect();
-        for TreeChange { path, new, .. } in changes {
-            files.remove(Path::new(path));
-            files.extend(new.clone().map(|node| (path.into(), node)));
+        let changes: Vec<_> = changes.iter().map(|change| (&*change.path, &change.new)).collect();
+        self.amend_folder(Some(tree), &changes)?.map_or_else(|| self.put_entries(Vec::new()), Ok)
+    }
+
+    /// `None` if nothing is left in it.
+    fn amend_folder(
+        &self,
+        tree: Option<&ObjectId>,
+        changes: &[(&str, &Option<Node>)],
+    ) -> io::Result<Option<ObjectId>> {
+        let mut entries: BTreeMap<_, _> =
+            tree.map(|id| self.tree(id)).transpose()?.into_iter().flatten().collect();
+        let mut deeper: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        changes
+            .iter()
+            .filter_map(|(path, new)| Some((path.split_once('/')?, *new)))
+            .for_each(|((name, rest), new)| deeper.entry(name).or_default().push((rest, new)));
+        for (name, changes) in deeper {
+            let old = entries
+                .get(name.as_bytes())
+                .filter(|node| node.mode == FOLDER)
+                .map(|node| node.id.clone());
+            match self.amend_folder(old.as_ref(), &changes)? {
+                Some(id) => _ = entries.insert(name.into(), Self::folder(id)),
+                None if old.is_some() => _ = entries.remove(name.as_bytes()),
+                None => {}
+            }
         }
-        let files = files.iter().map(|(path, node)| (path.as_os_str().as_bytes(), node.clone()));
-        self.put_snapshot(files.collect())
+        for (name, new) in changes.iter().filter(|(path, _)| !path.contains('/')) {
+            match new {
+                Some(node) => _ = entries.insert((*name).into(), node.clone()),
+                // A folder may have taken its place just now.
+                None if entries.get(name.as_bytes()).is_some_and(|node| node.mode == FOLDER) => {}
+                None => _ = entries.remove(name.as_bytes()),
+            }
+        }
+        let entries: Vec<_> =
+            entries.iter().map(|(name, node)| (OsStr::from_bytes(name), node.clone())).collect();
+        (!entries.is_empty()).then(|| self.put_entries(entries)).transpose()
     }
 
     /// All files of a snapshot, with each folder's together.
@@ -120,18 +147,6 @@ impl Store {
             }
         }
         Ok(files)
-    }
-
-    /// `entries` must be in git's order: by name, with a slash after a folder's.
-    fn put_tree(&self, entries: &[(&[u8], Node)]) -> io::Result<ObjectId> {
-        let mut body = Vec::new();
-        for (name, node) in entries {
-            write!(body, "{:o} ", node.mode)?;
-            body.extend(*name);
-            body.push(0);
-            body.extend(hex::decode(&node.id.0).map_err(io::Error::other)?);
-        }
-        self.put("tree", &body)
     }
 
     fn put(&self, kind: &str, body: &[u8]) -> io::Result<ObjectId> {

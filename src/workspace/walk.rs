@@ -16,19 +16,51 @@ impl Workspace {
     /// The files and links at or below `start`, in order. Dotfiles count; what is ignored or
     /// secret does not.
     pub fn walk(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
-        self.entries(start, bounds).filter(|entry| {
+        self.entries(start, bounds, Box::new(|_| true)).filter(|entry| {
             entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
         })
     }
 
     /// Those that a walk of the whole workspace enters.
     pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let all = self.entries(&self.root, &self.bounds());
+        let all = self.entries(&self.root, &self.bounds(), Box::new(|_| true));
         all.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
             .map(DirEntry::into_path)
     }
 
-    fn entries(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
+    /// What a walk of the whole workspace finds directly in `folders`, and anywhere in `trees`, with
+    /// the folders on the way there. All are paths inside it.
+    pub(super) fn parts(
+        &self,
+        bounds: &Bounds,
+        folders: &HashSet<PathBuf>,
+        trees: &HashSet<PathBuf>,
+    ) -> impl Iterator<Item = DirEntry> + use<> {
+        let on_the_way: HashSet<_> = folders
+            .iter()
+            .chain(trees)
+            .flat_map(|goal| goal.ancestors())
+            .map(PathBuf::from)
+            .collect();
+        let (root, folders, trees) = (self.root.clone(), folders.clone(), trees.clone());
+        self.entries(
+            &self.root,
+            bounds,
+            Box::new(move |path| {
+                let path = path.strip_prefix(&root).unwrap_or(path);
+                path.parent().is_some_and(|parent| folders.contains(parent))
+                    || on_the_way.contains(path)
+                    || path.ancestors().any(|top| trees.contains(top))
+            }),
+        )
+    }
+
+    fn entries(
+        &self,
+        start: &Path,
+        bounds: &Bounds,
+        is_wanted: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> impl Iterator<Item = DirEntry> + use<> {
         let in_repository = own_repository(&self.root).is_some();
         let hidden = bounds.layout.entries().filter(|(_, access)| access.is_hidden());
         let hidden = hidden.map(|(path, _)| path).chain(self.own.iter().map(PathBuf::as_path));
@@ -38,7 +70,9 @@ impl Workspace {
             .parents(in_repository || start != self.root && repository(&self.root).is_none())
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
-                !is_generated(entry) && !hidden.contains(entry.path().as_os_str())
+                is_wanted(entry.path())
+                    && !is_generated(entry)
+                    && !hidden.contains(entry.path().as_os_str())
             })
             .build();
         entries.flatten()

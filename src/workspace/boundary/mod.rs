@@ -7,7 +7,6 @@ mod ledger;
 mod review;
 mod stores;
 mod survey;
-mod watch;
 
 use std::collections::BTreeSet;
 use std::fs::File;

@@ -12,11 +12,11 @@ use std::time::{Duration, SystemTime};
 use ignore::Match;
 use ignore::gitignore::Gitignore;
 
-use super::watch::{WatchId, Watcher};
 use crate::policy::secrets::{self, Suspicion};
 use crate::text;
 use crate::workspace::nofollow;
 use crate::workspace::walk::{MARKERS, SKIPPED};
+use crate::workspace::watch::{WatchId, Watcher};
 
 pub const MOST_FOLDERS: usize = 200_000;
 const BARE_PARTS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];

@@ -29,14 +29,25 @@ mod system {
     pub struct Watcher {
         queue: OwnedFd,
         pub capacity: usize,
+        /// What it hears of, besides names that come and go and files that are closed.
+        more: WatchFlags,
     }
 
     impl Watcher {
+        /// It also hears of a write to a file that stays open.
+        pub fn of_writes() -> Option<Self> {
+            Some(Self { more: WatchFlags::MODIFY, ..Self::new()? })
+        }
+
         pub fn new() -> Option<Self> {
             let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
             let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
             // The user's editor needs watches too.
-            Some(Self { queue, capacity: limit.trim().parse::<usize>().ok()? / 2 })
+            Some(Self {
+                queue,
+                capacity: limit.trim().parse::<usize>().ok()? / 2,
+                more: WatchFlags::empty(),
+            })
         }
 
         pub fn queue(&self) -> Option<BorrowedFd<'_>> {
@@ -53,6 +64,7 @@ mod system {
             let departures = WatchFlags::DELETE | WatchFlags::MOVED_FROM;
             let flags = arrivals
                 | departures
+                | self.more
                 | WatchFlags::ATTRIB
                 | WatchFlags::ONLYDIR
                 | WatchFlags::DONT_FOLLOW;
@@ -81,6 +93,10 @@ mod system {
     }
 
     impl Watcher {
+        pub fn of_writes() -> Option<Self> {
+            None
+        }
+
         pub fn new() -> Option<Self> {
             None
         }
