@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, ColorChoice, Parser, Subcommand};
 
 use crate::policy::{Grant, HostRule};
-use crate::protocol::Mode;
+use crate::protocol::{MOST_ATTEMPTS, Mode, Way};
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
+pub const DEFAULT_MAX_ROUNDS: u32 = 20;
 pub const DEFAULT_JOBS: u8 = 4;
 
 /// A terminal workbench for coding agents: read the plan, approve it, and let checks decide
@@ -61,6 +62,18 @@ pub enum Command {
         /// The journal's entries, one a line
         #[arg(long)]
         json: bool,
+    },
+    /// Take back the last prompt that changed files here, and keep your own edits
+    Undo,
+    /// Bring back what the last undo took
+    Redo,
+    /// Write one page from which somebody else can carry a session on
+    Handoff { id: Option<String> },
+    /// Free the space that the checkpoints of older sessions take
+    Prune {
+        /// Keep those of the sessions that were used in this many days
+        #[arg(long, value_name = "N", default_value_t = 30)]
+        days: u16,
     },
     /// Compare two files or folders by their syntax; also serves as git's external diff
     Diff(DiffArgs),
@@ -139,6 +152,31 @@ pub struct Flags {
     #[arg(short, long, value_name = "N", global = true, default_value_t = DEFAULT_JOBS,
           value_parser = clap::value_parser!(u8).range(1..=128))]
     pub jobs: u8,
+    /// Try the prompt this many ways at once, each in a worktree
+    #[arg(long, value_name = "N", global = true, conflicts_with = "plan",
+          value_parser = clap::value_parser!(u8).range(1..=MOST_ATTEMPTS as i64))]
+    pub attempts: Option<u8>,
+    /// One attempt's approach, its model, or both; repeatable
+    #[arg(
+        long = "way",
+        value_name = "[@PROVIDER/MODEL] [TEXT]",
+        global = true,
+        conflicts_with = "plan"
+    )]
+    pub ways: Vec<Way>,
+    /// Rank attempts or rounds by the last number that this prints, lowest first
+    #[arg(long, value_name = "CMD", global = true, conflicts_with = "maximize")]
+    pub minimize: Option<String>,
+    /// The same, highest first
+    #[arg(long, value_name = "CMD", global = true)]
+    pub maximize: Option<String>,
+    /// Work in rounds, each with a fresh context, until the checks pass or the figure stops improving
+    #[arg(long = "loop", global = true, conflicts_with = "plan")]
+    pub in_rounds: bool,
+    /// Most rounds of a loop
+    #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_ROUNDS,
+          value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_rounds: u32,
     /// Stop once the session has cost this many US dollars
     #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
     pub max_cost: Option<f64>,

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::args::{DEFAULT_JOBS, DEFAULT_MAX_TURNS, Flags};
+use super::args::{DEFAULT_JOBS, DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TURNS, Flags};
 use super::demo;
 use crate::config::{Config, Environment, Home};
 use crate::engine::Setup;
 use crate::journal;
 use crate::policy::{Grant, HostRule, Masks};
-use crate::protocol::{Mode, Problem};
+use crate::protocol::{MOST_ATTEMPTS, Measure, Mode, Problem, Quest, Way};
 use crate::provider::{Provider, Roster, Surroundings, Trace};
 use crate::sandbox::{Credential, Settings};
 use crate::tui::Target;
@@ -32,6 +32,9 @@ pub struct Launch {
     pub checks: Vec<String>,
     max_turns: u32,
     jobs: u8,
+    max_rounds: u32,
+    quest: Option<Quest>,
+    measure: Option<Measure>,
     max_cost: Option<f64>,
     pins: Vec<String>,
     trace: Option<PathBuf>,
@@ -45,6 +48,25 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(flags: Flags, environment: &Environment) -> Result<Self, Problem> {
+        let lowest = flags.minimize.map(|command| Measure { command, maximize: false });
+        let measure = lowest.or(flags.maximize.map(|command| Measure { command, maximize: true }));
+        let ways = Way::spread(flags.ways, flags.attempts.map(usize::from));
+        if ways.len() > MOST_ATTEMPTS {
+            return Err(Problem::config(
+                format!("there are over {MOST_ATTEMPTS} ways"),
+                "Give fewer.",
+            ));
+        } else if flags.in_rounds && ways.len() > 1 && measure.is_none() {
+            return Err(Problem::config(
+                "a loop of several attempts needs a figure",
+                "Add --minimize or --maximize.",
+            ));
+        }
+        let quest = (flags.in_rounds || !ways.is_empty()).then_some(Quest {
+            ways,
+            from: None,
+            in_rounds: flags.in_rounds,
+        });
         Ok(Self {
             folder_named: flags.folder.is_some(),
             model: flags.model,
@@ -53,6 +75,9 @@ impl Launch {
             checks: flags.checks,
             max_turns: flags.max_turns,
             jobs: flags.jobs,
+            max_rounds: flags.max_rounds,
+            quest,
+            measure,
             max_cost: flags.max_cost,
             pins: flags.pins,
             trace: flags.trace,
@@ -92,6 +117,9 @@ impl Launch {
             checks: Vec::new(),
             max_turns: DEFAULT_MAX_TURNS,
             jobs: DEFAULT_JOBS,
+            max_rounds: DEFAULT_MAX_ROUNDS,
+            quest: None,
+            measure: None,
             max_cost: None,
             pins: Vec::new(),
             trace: None,
@@ -125,9 +153,12 @@ impl Launch {
         match target {
             Target::AsLaunched => {}
             Target::New { workspace, mode } => {
-                launch = Self { workspace, mode: Some(mode), resume: None, ..launch }
+                launch = Self { workspace, mode: Some(mode), resume: None, quest: None, ..launch }
             }
-            Target::Earlier(id) => launch.resume(Some(&id))?,
+            Target::Earlier(id) => {
+                launch.quest = None;
+                launch.resume(Some(&id))?
+            }
         }
         Ok(launch)
     }
@@ -195,7 +226,32 @@ impl Launch {
         })
     }
 
+    /// For work that asks no model.
+    pub fn without_model(&self, environment: &Environment) -> Result<Setup, Problem> {
+        self.assemble(environment, false, false)
+    }
+
     pub fn setup(&self, environment: &Environment, attended: bool) -> Result<Setup, Problem> {
+        if self.measure.is_some() && self.quest.is_none() && !attended {
+            return Err(Problem::config(
+                "there is nothing to rank by that figure",
+                "Add --attempts or --loop.",
+            ));
+        }
+        let is_only_read = self.has_plan && (attended || self.mode == Some(Mode::Plan));
+        let setup = self.assemble(environment, attended, !is_only_read)?;
+        let models =
+            self.quest.iter().flat_map(|quest| &quest.ways).filter_map(|way| way.model.as_deref());
+        models.into_iter().try_for_each(|model| setup.roster.resolve(Some(model)).map(drop))?;
+        Ok(setup)
+    }
+
+    fn assemble(
+        &self,
+        environment: &Environment,
+        attended: bool,
+        needs_model: bool,
+    ) -> Result<Setup, Problem> {
         let config = self.config()?;
         let (boundary, mut warnings) = self.boundary(&config, environment);
         let (rules, configured_checks) = (config.commands.clone(), config.checks());
@@ -211,9 +267,7 @@ impl Launch {
             demo::provider(attended)
         } else {
             match roster.open(self.model.as_deref()) {
-                Err(mut problem)
-                    if self.has_plan && (attended || self.mode == Some(Mode::Plan)) =>
-                {
+                Err(mut problem) if !needs_model => {
                     problem.hint += " The plan is kept: after that, `reins -c` goes on with it.";
                     Provider::Absent(problem)
                 }
@@ -236,6 +290,10 @@ impl Launch {
             configured_checks,
             max_turns: self.max_turns,
             jobs: self.jobs.into(),
+            keeps_mode: attended || !needs_model,
+            max_rounds: self.max_rounds,
+            quest: self.quest.clone(),
+            measure: self.measure.clone(),
             max_cost: self.max_cost,
             pins: self.pins.clone(),
             save_plan: self.save_plan.clone(),

@@ -5,6 +5,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod engine_process;
+mod history;
 mod init;
 mod launch;
 mod opening;
@@ -22,7 +23,7 @@ use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
-use crate::protocol::{Opening, Problem};
+use crate::protocol::{Journey, Opening, Problem};
 use crate::tui::{self, Start};
 use crate::{text, workspace};
 
@@ -101,6 +102,14 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
+        Some(Command::Undo) => {
+            Ok(print(&history::travel(launch, Journey::Undo, environment).await?))
+        }
+        Some(Command::Redo) => {
+            Ok(print(&history::travel(launch, Journey::Redo, environment).await?))
+        }
+        Some(Command::Prune { days }) => Ok(print(&history::prune(&launch, days)?)),
+        Some(Command::Handoff { id }) => Ok(print(&records::handoff(&launch, id.as_deref())?)),
         Some(Command::Diff(args)) => diff::run(&args, || launch.config().ok()?.theme, environment),
         Some(Command::Setup) => {
             require_terminal()?;

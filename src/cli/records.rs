@@ -1,4 +1,4 @@
-//! `reins sessions` and `reins log`.
+//! `reins sessions`, `reins log` and `reins handoff`.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::launch::Launch;
-use crate::headless::{Narrator, json_line};
+use crate::headless::{self, Narrator, json_line};
 use crate::journal;
 use crate::protocol::{Problem, Reply, SessionSummary};
 use crate::text;
@@ -45,6 +45,11 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
         })
         .collect();
     Ok(format!("Session {} in {}\n{story}", session.id, session.workspace.display()))
+}
+
+pub fn handoff(launch: &Launch, id: Option<&str>) -> Result<String, Problem> {
+    let session = journal::find(&launch.home, &launch.workspace, id.unwrap_or("last"))?;
+    Ok(headless::handoff(&session, &journal::read(&launch.home, &session.id)?))
 }
 
 fn ledger_line(reply: &Reply) -> String {

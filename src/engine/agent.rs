@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -19,13 +20,14 @@ use super::verify::Verifier;
 use super::{blocking, mentions};
 use crate::plan::Plan;
 use crate::protocol::{
-    Activity, AgentId, CommandRun, Delta, Event, Layer, Member, Mode, Problem, Record, Role,
-    Status, Stop, ToolSpec, Topic, TurnEnd,
+    Activity, AgentId, CommandRun, Delta, Event, Journey, Layer, Member, Mode, Problem, Quest,
+    Record, Role, Status, Stop, ToolSpec, Topic, TurnEnd,
 };
 use crate::sandbox::Reach;
 use crate::text;
 use crate::tools::{self, Files, Jobs};
 
+const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(20);
 const MOST_CUT_REPLIES: u32 = 3;
 const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
                          writing did not run. Go on, in smaller steps.";
@@ -36,6 +38,8 @@ pub enum Work {
     Compact,
     /// The rest of the approved plan's tasks.
     Tasks,
+    Explore(String, Quest),
+    Travel(Journey),
     Plan {
         plan: Box<Plan>,
         remarks: Vec<String>,
@@ -65,7 +69,7 @@ pub struct Agent {
     pub site: Arc<Site>,
     pub jobs: Arc<Jobs>,
     /// In place of the session's.
-    pub own_seat: Option<Arc<Mutex<Seat>>>,
+    pub own_seat: Option<Mutex<Seat>>,
     pub tools: Vec<ToolSpec>,
     pub tool_tokens: usize,
     pub cancel: CancellationToken,
@@ -78,6 +82,8 @@ pub struct Agent {
     pub starts_afresh: bool,
     /// Its next step is to run the plan's tasks, and not to ask the model.
     pub mandate: Option<Mandate>,
+    /// Or to make attempts.
+    pub quest: Option<Quest>,
     pub rounds: Rounds,
 }
 
@@ -89,12 +95,10 @@ impl Agent {
     }
 
     /// One that works for this agent, starts where it is, and is interrupted with it.
-    pub fn delegate(&self, member: &Member, own_seat: Option<Arc<Mutex<Seat>>>) -> Self {
+    pub fn delegate(&self, member: &Member) -> Self {
         let (session, site, cancel) =
             (self.session.clone(), self.site.clone(), self.cancel.child_token());
-        let agent =
-            Self::engage(session, member.agent.clone(), member.role, site, Arc::default(), cancel);
-        Self { own_seat, ..agent }
+        Self::engage(session, member.agent.clone(), member.role, site, Arc::default(), cancel)
     }
 
     fn engage(
@@ -122,6 +126,7 @@ impl Agent {
             verifier: Verifier::default(),
             starts_afresh: false,
             mandate: None,
+            quest: None,
             rounds: Rounds::default(),
         }
     }
@@ -137,6 +142,11 @@ impl Agent {
                     self.mandate = Some(Mandate::default());
                     self.turn("Go on with the plan.".into()).await
                 }
+                Work::Explore(brief, quest) => {
+                    self.quest = Some(quest);
+                    self.turn(brief).await
+                }
+                Work::Travel(journey) => self.travel(journey).await,
                 Work::Compact => self.compact().await,
                 Work::Shell(command) => self.user_command(command).await,
             };
@@ -181,9 +191,23 @@ impl Agent {
         self.close_open_calls()?;
         self.give_instructions().await?;
         self.deliver(prompt).await?;
-        self.site.tracker.warm_up();
+        if self.quest.is_some() {
+            // No model thinks first, so the attempts' own snapshot would overtake it.
+            let _ = self.unless_interrupted(self.take_checkpoint()).await;
+        }
+        let checkpoint = self.take_checkpoint();
         self.site.sandbox.iter().for_each(|sandbox| sandbox.refresh_caches());
-        let (status, reason) = match self.converse().await {
+        let outcome = self.converse().await;
+        // A turn that only talked does not wait for the first scan of a large folder.
+        let _ = tokio::time::timeout(CHECKPOINT_PATIENCE, checkpoint).await;
+        self.conclude_turn(outcome).await
+    }
+
+    pub async fn conclude_turn(
+        &self,
+        outcome: Result<(Status, String), Halt>,
+    ) -> Result<(), Problem> {
+        let (status, reason) = match outcome {
             Ok(verdict) => verdict,
             Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
             Err(Halt::Limit(reason)) => (Status::Limit, reason),
@@ -206,6 +230,8 @@ impl Agent {
     pub async fn converse(&mut self) -> Result<(Status, String), Halt> {
         if let Some(mandate) = self.mandate.take() {
             return self.conduct(mandate).await;
+        } else if let Some(quest) = self.quest.take() {
+            return self.explore(quest).await;
         }
         let (mut cut_replies, mut lease) = (0, None);
         let limit = self.session.setup.max_turns;
@@ -223,6 +249,8 @@ impl Agent {
             self.brief_on_mode()?;
             self.brief_on_pins()?;
             self.brief_on_reverts()?;
+            self.brief_on_rewinds()?;
+            self.brief_on_notes()?;
             let reply = match std::mem::take(&mut self.rounds.is_newly_moved_in) {
                 true => tokio::join!(self.request(), self.commit_base()).0?,
                 false => self.request().await?,

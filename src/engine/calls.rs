@@ -133,6 +133,7 @@ impl Agent {
                     continue;
                 }
                 Ok(Invocation::RequestFiles(request)) => self.request_files(request).await?,
+                Ok(Invocation::Note(note)) => self.note(note)?,
                 Ok(Invocation::Edit(edit)) => self.edit(call, edit).await?,
                 Ok(Invocation::Bash(bash)) => self.bash(call, &bash).await?,
                 Ok(Invocation::Job(job)) => self.job(&job).await?,

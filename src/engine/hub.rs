@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 
-use crate::protocol::{Activity, AgentId, Answer, Ask, AskId, Entry, Event, Question, SessionInfo};
+use crate::protocol::{
+    Activity, AgentId, Answer, Ask, AskId, Entry, Event, Question, Record, SessionInfo, live_branch,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct WatcherId(u64);
@@ -27,6 +29,7 @@ impl Hub {
         let catch_up = [Event::Opened(info)]
             .into_iter()
             .chain(self.history.iter().cloned().map(Event::Recorded))
+            .chain(self.has_branched().then(|| self.retold()))
             .chain([Event::CaughtUp])
             .chain(activities.map(|(agent, activity)| Event::Activity { agent, activity }))
             .chain(self.questions.values().map(|(ask, _)| Event::Asked(ask.clone())));
@@ -63,6 +66,24 @@ impl Hub {
             .values()
             .for_each(|watcher| drop(watcher.send(Event::Recorded(entry.clone()))));
         self.history.push(entry);
+    }
+
+    pub fn history(&self) -> &[Entry] {
+        &self.history
+    }
+
+    pub fn retell(&self) {
+        self.broadcast(&self.retold());
+    }
+
+    fn retold(&self) -> Event {
+        Event::Retold(live_branch(&self.history).cloned().collect())
+    }
+
+    fn has_branched(&self) -> bool {
+        self.history
+            .iter()
+            .any(|entry| matches!(&entry.record, Record::Rewind(it) if it.moves_conversation()))
     }
 
     pub fn set_activity(&mut self, agent: &AgentId, activity: Activity) {

@@ -18,6 +18,7 @@ mod instructions;
 mod mentions;
 mod merge;
 mod models;
+mod notes;
 mod plan;
 mod queries;
 mod repeats;
@@ -27,6 +28,7 @@ mod session;
 mod side_effects;
 mod site;
 mod state;
+mod timeline;
 mod tracker;
 mod transfer;
 mod verify;
@@ -45,7 +47,10 @@ use self::review::Desk;
 use self::session::Session;
 use crate::config::{self, Home};
 use crate::policy::Rules;
-use crate::protocol::{AgentId, Command, Event, Layer, Link, Mode, Problem, Record, ReviewCommand};
+use crate::protocol::{
+    AgentId, Command, Event, Layer, Link, Measure, Mode, Problem, Quest, Record, ReviewCommand,
+    TimelineCommand,
+};
 use crate::provider::{Provider, Roster};
 use crate::sandbox;
 
@@ -76,6 +81,12 @@ pub struct Setup {
     pub max_turns: u32,
     /// How many sub-agents may be at work at once.
     pub jobs: usize,
+    /// A person expects the mode that they left; a script expects what its flags say.
+    pub keeps_mode: bool,
+    pub max_rounds: u32,
+    /// How the first prompt is to be worked on.
+    pub quest: Option<Quest>,
+    pub measure: Option<Measure>,
     /// US dollars, for the whole session.
     pub max_cost: Option<f64>,
     pub pins: Vec<String>,
@@ -95,6 +106,7 @@ pub struct Engine {
     trust_review: JoinSet<()>,
     /// A script resumes a plan's run, so its prompt goes to the tasks that are left.
     has_tasks_left: bool,
+    quest: Option<Quest>,
     desk: (UnboundedSender<(WatcherId, ReviewCommand)>, JoinSet<()>),
 }
 
@@ -108,6 +120,7 @@ impl Engine {
         session.pause_members()?;
         let goes_on = is_under_way && session.policy(|policy| policy.mode()) != Mode::Plan;
         let has_tasks_left = goes_on && !session.setup.attended;
+        let quest = session.setup.quest.clone();
         let (agents, trust_review) = Default::default();
         let (requests, incoming) = mpsc::unbounded_channel();
         let desk = (requests, JoinSet::from_iter([Desk::serve(session.clone(), incoming)]));
@@ -118,6 +131,7 @@ impl Engine {
             trust_review,
             desk,
             has_tasks_left,
+            quest,
         };
         let Setup { home, workspace, attended, .. } = &engine.session.setup;
         // What a person interrupted waits for their word.
@@ -193,10 +207,12 @@ impl Engine {
             | Command::ReviewPlan { agent, .. }
                 if !agent.is_main() || session.is_busy(&agent) =>
             {
-                let hint = "Wait for it, or interrupt it, then run the command again.";
-                return Err(Problem::new(Layer::Command, "the agent is working", hint));
+                return Err(is_working());
             }
-            Command::Prompt { text, .. } => self.start(Work::Prompt(text)),
+            Command::Prompt { text, .. } => match self.quest.take() {
+                Some(quest) => self.start(Work::Explore(text, quest)),
+                None => self.start(Work::Prompt(text)),
+            },
             Command::Shell { command, .. } => self.start(Work::Shell(command)),
             Command::Interrupt { agent } if session.is_busy(&agent) => session.interrupt(&agent),
             // A job can ask while its agent is idle.
@@ -229,6 +245,7 @@ impl Engine {
             Command::ShowProgress { agent } => queries::answer(session, watcher, move |s| {
                 Ok(Event::Progress(plan::progress::changed(s, &agent)))
             }),
+            Command::Timeline(command) => self.on_timeline(watcher, command)?,
             Command::ReviewTrust => self.review_trust(),
             Command::Review(command) => drop(self.desk.0.send((watcher, command))),
             Command::FindFiles { query } => {
@@ -238,6 +255,42 @@ impl Engine {
                 queries::answer(session, watcher, |s| Ok(queries::sessions(s)))
             }
         }
+        Ok(())
+    }
+
+    fn on_timeline(&mut self, watcher: WatcherId, command: TimelineCommand) -> Result<(), Problem> {
+        let (session, main) = (self.session.clone(), AgentId::main());
+        let answer = match command {
+            TimelineCommand::Go(_) | TimelineCommand::Explore { .. } if session.is_busy(&main) => {
+                return Err(is_working());
+            }
+            TimelineCommand::Go(journey) => {
+                self.start(Work::Travel(journey));
+                return Ok(());
+            }
+            TimelineCommand::Explore { brief, quest } => {
+                self.start(Work::Explore(brief, quest));
+                return Ok(());
+            }
+            TimelineCommand::SetMeasure(measure) => {
+                return session.record(&main, Record::Measure { measure });
+            }
+            TimelineCommand::Show(sight) => {
+                tokio::spawn(async move {
+                    let preview = session.clone().preview(sight).await;
+                    session.hub().send(watcher, preview);
+                });
+                return Ok(());
+            }
+            TimelineCommand::List => session.timeline(),
+            TimelineCommand::CarryLesson => session.carry_lesson()?,
+            TimelineCommand::Prune(waypoint) => session.prune(waypoint)?,
+            TimelineCommand::ShowNotes => {
+                Event::Notes { notes: session.notes(&main), refusal: None }
+            }
+            TimelineCommand::SetNotes(notes) => session.set_notes(notes)?,
+        };
+        session.hub().send(watcher, answer);
         Ok(())
     }
 
@@ -286,6 +339,11 @@ impl Engine {
         };
         self.agents.spawn(agent.run(work));
     }
+}
+
+fn is_working() -> Problem {
+    let hint = "Wait for it, or interrupt it, then run the command again.";
+    Problem::new(Layer::Command, "the agent is working", hint)
 }
 
 /// Runs file work off the engine's thread, which must stay free for interrupts and events.

@@ -35,7 +35,7 @@ impl Seat {
 
 impl Agent {
     pub fn seat(&self) -> MutexGuard<'_, Seat> {
-        self.own_seat.as_deref().unwrap_or(&self.session.seat).lock()
+        self.own_seat.as_ref().unwrap_or(&self.session.seat).lock()
     }
 
     pub fn provider(&self) -> Arc<Provider> {

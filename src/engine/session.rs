@@ -21,8 +21,8 @@ use super::{Setup, blocking};
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{
-    Activity, AgentId, Answer, AskId, Enforcement, Event, Mode, Problem, Question, Record,
-    SessionInfo,
+    Activity, AgentId, Answer, AskId, Enforcement, EntryId, Event, Mode, Problem, Question, Record,
+    Rewind, SessionInfo,
 };
 use crate::sandbox::{Enclosure, Reach, Remedy, Shell};
 use crate::tools::Jobs;
@@ -68,13 +68,9 @@ impl Session {
             Some(id) => Journal::open(&setup.home, id)?,
             None => (Journal::create(&setup.home, &setup.workspace)?, Vec::new()),
         };
-        let (mut state, mut hub) = (State::default(), Hub::default());
-        for entry in entries {
-            state.apply(&entry);
-            hub.publish(entry);
-        }
-        // A person expects the mode that they left; a script expects what its flags say.
-        let mode = setup.mode.or(state.mode.filter(|_| setup.attended)).unwrap_or_default();
+        let (state, mut hub) = (State::of(&entries), Hub::default());
+        entries.into_iter().for_each(|entry| hub.publish(entry));
+        let mode = setup.mode.or(state.mode.filter(|_| setup.keeps_mode)).unwrap_or_default();
         let switched = mode != state.mode.unwrap_or_default();
         let chosen = state.model.as_deref().filter(|_| setup.attended && !setup.model_named);
         let provider = match chosen.map(|name| setup.roster.open(Some(name))) {
@@ -100,7 +96,7 @@ impl Session {
         workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
         let store = Store::new(&setup.home);
         let session = Self {
-            site: Site::users(workspace, sandbox, store.clone()).into(),
+            site: Site::users(workspace, sandbox, store.clone(), &setup.home).into(),
             enforcement,
             output_folder,
             declined: Mutex::default(),
@@ -122,6 +118,14 @@ impl Session {
         if redefined {
             session.record(&AgentId::main(), Record::RequiredChecks { commands })?;
         }
+        if session.setup.measure.is_some()
+            && session.state(|state| state.measure != session.setup.measure)
+        {
+            session.record(
+                &AgentId::main(),
+                Record::Measure { measure: session.setup.measure.clone() },
+            )?;
+        }
         session.setup.pins.iter().try_for_each(|text| session.pin(text))?;
         Ok(session)
     }
@@ -138,17 +142,41 @@ impl Session {
     /// Writes the entry, then folds it, then shows it: in that order, and all or nothing.
     /// Whatever reaches the model comes through here, so this is where secrets are masked.
     pub fn record(&self, agent: &AgentId, record: Record) -> Result<(), Problem> {
-        let record = self.setup.boundary.secrecy.masks.apply(record).ok_or_else(|| {
+        let record = self.masked(record)?;
+        let mut shared = self.shared.lock();
+        let parent = shared.journal.head(agent);
+        let entry = shared.journal.append(agent, parent, record)?;
+        shared.state.apply(&entry);
+        shared.hub.publish(entry);
+        Ok(())
+    }
+
+    /// The one entry whose parent need not be the last. The state is then folded anew.
+    pub fn record_rewind(&self, parent: Option<EntryId>, rewind: Rewind) -> Result<(), Problem> {
+        let (moves, record) =
+            (rewind.moves_conversation(), self.masked(Record::Rewind(rewind.into()))?);
+        let mut shared = self.shared.lock();
+        let entry = shared.journal.append(&AgentId::main(), parent, record)?;
+        shared.hub.publish(entry);
+        shared.state = State::of(shared.hub.history());
+        if moves {
+            shared.hub.retell();
+        }
+        Ok(())
+    }
+
+    fn masked(&self, record: Record) -> Result<Record, Problem> {
+        self.setup.boundary.secrecy.masks.apply(record).ok_or_else(|| {
             Problem::config(
                 "a secret's value is a word that the journal needs",
                 "Give it a longer, random one.",
             )
-        })?;
-        let mut shared = self.shared.lock();
-        let entry = shared.journal.append(agent, record)?;
-        shared.state.apply(&entry);
-        shared.hub.publish(entry);
-        Ok(())
+        })
+    }
+
+    /// The main agent's last entry.
+    pub fn head(&self) -> Option<EntryId> {
+        self.shared.lock().journal.head(&AgentId::main())
     }
 
     /// Waits until what was recorded would survive a power cut.

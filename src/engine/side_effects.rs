@@ -111,9 +111,9 @@ impl Agent {
 
     pub async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
         // What a person changed while the model thought is not to pass for the agent's work.
-        let is_watched = self.session.setup.attended && self.site.workspace.worktree().is_none();
+        let is_shared = self.site.workspace.worktree().is_none();
         if !self.role.only_reads() {
-            if !self.verifier.acted || is_watched && !self.verifier.snapshot_due {
+            if !self.verifier.acted || is_shared && !self.verifier.snapshot_due {
                 self.unless_interrupted(self.snapshot()).await??;
             }
             (self.verifier.acted, self.verifier.snapshot_due) = (true, true);

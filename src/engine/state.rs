@@ -11,9 +11,10 @@ use super::review::authorship::Authorship;
 use super::review::ledger::Ledger;
 use crate::plan::TaskState;
 use crate::protocol::{
-    AgentId, Attachment, CommandRun, Entry, Image, Message, Mode, ObjectId, PlanAnswer, Record,
-    Reply, Role, Status, Tally, Topic, TurnEnd,
+    AgentId, Attachment, CommandRun, Entry, Extent, Image, Measure, Message, Mode, ObjectId,
+    PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, Topic, TurnEnd, on_live_branch,
 };
+use crate::text;
 
 #[derive(Default)]
 pub struct State {
@@ -27,6 +28,9 @@ pub struct State {
     pub check_offered: bool,
     pub accepted_check: Option<String>,
     pub pins: Vec<String>,
+    pub measure: Option<Measure>,
+    /// Of every sub-agent that there has been, on any branch.
+    pub roles: HashMap<AgentId, Role>,
     pub roll: Roll,
     pub review: Ledger,
     pub authorship: Authorship,
@@ -56,6 +60,8 @@ pub struct AgentState {
     /// The instruction files that the model has been given.
     pub instructions: BTreeMap<String, ObjectId>,
     pub told_plan_mode: bool,
+    /// What the model has yet to hear of rewinds.
+    pub untold: Vec<String>,
     /// The approved plan's checks, until they have passed.
     pub plan_checks: Vec<String>,
     /// Its other checks, which nobody has allowed to run.
@@ -74,21 +80,56 @@ impl State {
         self.span.as_ref().map(|(_, latest)| latest.clone())
     }
 
-    pub fn apply(&mut self, entry: &Entry) {
-        let latest = self.span.as_ref().map(|(_, latest)| latest);
-        if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
-            self.review.apply(&entry.record, latest);
+    pub fn of(entries: &[Entry]) -> Self {
+        let mut state = Self::default();
+        for (entry, is_live) in entries.iter().zip(on_live_branch(entries)) {
+            state.apply_to_session(entry);
+            if is_live {
+                state.apply_to_branch(entry);
+            }
         }
-        let role = self.roll.members.get(&entry.agent).map(|it| it.member.role).unwrap_or_default();
-        self.authorship.apply(entry, matches!(role, Role::Main | Role::Repair), latest);
+        state
+    }
+
+    /// For one that goes on from the entry before it.
+    pub fn apply(&mut self, entry: &Entry) {
+        self.apply_to_session(entry);
+        self.apply_to_branch(entry);
+    }
+
+    fn role(&self, agent: &AgentId) -> Role {
+        self.roles.get(agent).copied().unwrap_or_default()
+    }
+
+    fn apply_to_branch(&mut self, entry: &Entry) {
         self.roll.apply(entry);
+        if let (Record::Task { state: TaskState::Running, .. }, Role::Task) =
+            (&entry.record, self.role(&entry.agent))
+        {
+            let (main, roll) = (self.agents.entry(AgentId::main()).or_default(), &mut self.roll);
+            (main.plan_checks, main.withheld_checks) =
+                (roll.checks.clone(), roll.withheld_checks.clone());
+            roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
+        }
+        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record);
+    }
+
+    /// What no rewind takes back: money that is spent, the user's settings, the folder's history.
+    fn apply_to_session(&mut self, entry: &Entry) {
+        if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
+            self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
+        }
+        self.authorship.apply(entry, self.role(&entry.agent).works_in_place());
         match &entry.record {
-            Record::Task { state: TaskState::Running, .. } if role == Role::Task => {
-                let (main, roll) =
-                    (self.agents.entry(AgentId::main()).or_default(), &mut self.roll);
-                (main.plan_checks, main.withheld_checks) =
-                    (roll.checks.clone(), roll.withheld_checks.clone());
-                roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
+            Record::Crew { members } => {
+                self.roles.extend(members.iter().map(|it| (it.agent.clone(), it.role)))
+            }
+            Record::Measure { measure } => self.measure.clone_from(measure),
+            Record::Checkpoint { tree } => {
+                self.span.iter_mut().for_each(|span| span.1.clone_from(tree))
+            }
+            Record::Rewind(rewind) => {
+                self.span.get_or_insert_with(|| rewind.span.clone()).1.clone_from(&rewind.span.1)
             }
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
@@ -105,7 +146,6 @@ impl State {
             }
             _ => {}
         }
-        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record);
     }
 }
 
@@ -193,6 +233,7 @@ impl AgentState {
             }
             Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
             Record::TurnEnd(end) => self.end_turn(end),
+            Record::Rewind(rewind) => self.rewind(rewind),
             Record::Afresh => {
                 *self = Self { queue: std::mem::take(&mut self.queue), ..Self::default() }
             }
@@ -203,6 +244,13 @@ impl AgentState {
             | Record::Setup(_)
             | Record::FilesAllowed { .. }
             | Record::ByProducts { .. }
+            | Record::Measure { .. }
+            | Record::Trial(_)
+            | Record::Checkpoint { .. }
+            | Record::Pruned { .. }
+            | Record::Note { .. }
+            | Record::Notes { .. }
+            | Record::Offered { .. }
             | Record::Landed { .. }
             | Record::Plan { .. }
             | Record::Decision { .. }
@@ -221,6 +269,20 @@ impl AgentState {
             | Record::Notice { .. }
             | Record::Error(_) => {}
         }
+    }
+
+    /// With both, there is nothing to tell: the files are as the conversation knows them.
+    fn rewind(&mut self, rewind: &Rewind) {
+        if rewind.moves_conversation() {
+            (self.in_turn, self.queue) = Default::default();
+        }
+        let paths: Vec<_> = rewind.written.iter().map(|change| change.path.clone()).collect();
+        let news = match rewind.extent {
+            Extent::Both => return,
+            Extent::Files => format!("{} Read these again before you rely on them: {}", rewind.words(), text::some_of(&paths, 30)),
+            Extent::Conversation => "The user took the conversation back to here, but not the files. Read a file again before you rely on it.".to_owned(),
+        };
+        self.untold.push(news);
     }
 
     fn say(&mut self, message: Message) {
@@ -255,6 +317,7 @@ impl AgentState {
             Topic::Instructions { path, content } => {
                 self.instructions.insert(path.clone(), content.clone());
             }
+            Topic::Rewind => self.untold.clear(),
             Topic::PlanMode { on } => self.told_plan_mode = *on,
             Topic::FailedChecks
             | Topic::Correction
@@ -262,6 +325,7 @@ impl AgentState {
             | Topic::Plan
             | Topic::Refusal { .. }
             | Topic::Reports
+            | Topic::Notes
             | Topic::Review { .. } => {}
         }
     }

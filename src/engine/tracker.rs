@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 
 use super::agent::Agent;
 use super::blocking;
@@ -19,7 +20,6 @@ pub struct Tracker {
     snapshots: Arc<Mutex<Snapshots>>,
     /// Files that a check created, each with the content that checks last left in it.
     by_products: parking_lot::Mutex<HashMap<String, Option<ObjectId>>>,
-    warmed: AtomicBool,
     /// The last attempt gave no snapshot.
     failing: AtomicBool,
 }
@@ -27,8 +27,8 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(snapshots: Snapshots) -> Self {
         let snapshots = Arc::new(Mutex::new(snapshots));
-        let (by_products, warmed, failing) = Default::default();
-        Self { snapshots, by_products, warmed, failing }
+        let (by_products, failing) = Default::default();
+        Self { snapshots, by_products, failing }
     }
 
     /// Of what changed while checks ran, the files that may be somebody's work rather than the
@@ -68,15 +68,6 @@ impl Tracker {
         let mut snapshots = self.snapshots.clone().lock_owned().await;
         blocking(move || snapshots.take()).await
     }
-
-    /// The first scan reads every file, so it runs while the model thinks.
-    pub fn warm_up(&self) {
-        if !self.warmed.swap(true, Ordering::Relaxed)
-            && let Ok(mut snapshots) = self.snapshots.clone().try_lock_owned()
-        {
-            tokio::task::spawn_blocking(move || snapshots.take());
-        }
-    }
 }
 
 impl Session {
@@ -99,7 +90,9 @@ impl Session {
         };
         tracker.failing.store(false, Ordering::Relaxed);
         let is_first = self.agent_state(owner, |state| state.baseline.is_none());
-        if is_first || self.latest_snapshot(owner).as_ref() != Some(&tree) {
+        // Even with no change, or the user's next edit would pass for the work of those calls.
+        let ends_calls = owner.is_main() && self.state(|state| state.authorship.is_acting());
+        if is_first || ends_calls || self.latest_snapshot(owner).as_ref() != Some(&tree) {
             self.record(owner, Record::Snapshot { tree: tree.clone() })?;
         }
         Ok(Some(tree))
@@ -113,6 +106,20 @@ impl Session {
 }
 
 impl Agent {
+    /// The files as a prompt is sent. The first scan reads them all, so it runs while the model thinks.
+    pub fn take_checkpoint(&self) -> JoinHandle<()> {
+        let session = self.session.clone();
+        tokio::spawn(async move {
+            let tree = session.site.tracker.scan().await.ok();
+            // A failure shows at the first snapshot that an agent waits for.
+            if let Some(tree) =
+                tree.filter(|tree| session.state(|state| !state.authorship.is_at(tree)))
+            {
+                let _ = session.record(&AgentId::main(), Record::Checkpoint { tree });
+            }
+        })
+    }
+
     pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
         self.session.snapshot(&self.site, &self.owner_of_site()).await
     }

@@ -1,8 +1,10 @@
 //! Writes stored versions of files into a workspace.
 
+use std::collections::HashSet;
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use rustix::fs::OFlags;
 
@@ -21,6 +23,33 @@ pub enum Obstacle {
 
 /// All of the steps or none. Returns remarks on modes that could not be set. Blocks.
 pub fn write(
+    workspace: &Workspace,
+    store: &Store,
+    steps: &[TreeChange],
+) -> Result<Vec<String>, Obstacle> {
+    // Where a file and a folder change places, the old one has to go first.
+    let added: HashSet<_> =
+        steps.iter().filter(|step| step.old.is_none()).map(|step| Path::new(&step.path)).collect();
+    let above_added: HashSet<_> = added.iter().flat_map(|path| path.ancestors()).collect();
+    let (in_the_way, rest): (Vec<_>, Vec<_>) = steps.iter().cloned().partition(|step| {
+        let path = Path::new(&step.path);
+        step.new.is_none()
+            && (above_added.contains(path) || path.ancestors().any(|above| added.contains(above)))
+    });
+    write_at_once(workspace, store, &in_the_way)?;
+    rest.iter()
+        .filter(|step| step.old.is_none())
+        .for_each(|step| workspace.remove_hollow_folder(&step.path));
+    write_at_once(workspace, store, &rest).inspect_err(|_| {
+        drop(write_at_once(workspace, store, &in_the_way.iter().map(inverse).collect::<Vec<_>>()))
+    })
+}
+
+pub fn inverse(step: &TreeChange) -> TreeChange {
+    TreeChange { path: step.path.clone(), old: step.new.clone(), new: step.old.clone() }
+}
+
+fn write_at_once(
     workspace: &Workspace,
     store: &Store,
     steps: &[TreeChange],

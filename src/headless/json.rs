@@ -67,6 +67,14 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
             report.iter().for_each(|report| event["report"] = json!(report));
             vec![event]
         }
+        Record::Trial(trial) => vec![json!({
+            "type": "attempt", "id": trial.attempt, "ok": trial.fault.is_none(), "reason": trial.objection(),
+            "flagged": trial.flagged, "figure": trial.figures.median(), "spread": trial.figures.spread(),
+            "before": trial.figures_before.median(), "best": trial.is_best, "added": trial.lines.0,
+            "removed": trial.lines.1, "cost": trial.cost, "milliseconds": trial.milliseconds,
+        })],
+        // In `run`, there is no other kind of rewind.
+        Record::Rewind(rewind) => vec![json!({"type": "adopted", "id": rewind.to})],
         Record::Setup(run) => {
             vec![
                 json!({"type": "setup", "command": run.command, "ok": run.ok, "output": run.output}),
@@ -98,6 +106,12 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Worktree(_)
         | Record::FilesAllowed { .. }
         | Record::ByProducts { .. }
+        | Record::Measure { .. }
+        | Record::Checkpoint { .. }
+        | Record::Pruned { .. }
+        | Record::Note { .. }
+        | Record::Notes { .. }
+        | Record::Offered { .. }
         | Record::Landed { .. }
         | Record::Summary(_)
         | Record::Pin { .. }

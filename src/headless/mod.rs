@@ -1,5 +1,6 @@
 //! The front end without a screen: one prompt in, text or JSON events out.
 
+mod handoff;
 mod json;
 mod narrator;
 mod output;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
+pub use handoff::handoff;
 pub use json::json_line;
 pub use narrator::Narrator;
 

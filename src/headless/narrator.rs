@@ -71,6 +71,9 @@ impl Narrator {
             Record::Credential { .. }
             | Record::Briefing { topic: Topic::Refusal { .. }, .. }
             | Record::Afresh
+            | Record::Rewind(_)
+            | Record::Measure { .. }
+            | Record::Trial(_)
             | Record::Serving { .. }
             | Record::Unsealed { .. }
             | Record::ImagesDropped { .. }
@@ -90,6 +93,11 @@ impl Narrator {
             | Record::Worktree(_)
             | Record::FilesAllowed { .. }
             | Record::ByProducts { .. }
+            | Record::Checkpoint { .. }
+            | Record::Pruned { .. }
+            | Record::Note { .. }
+            | Record::Notes { .. }
+            | Record::Offered { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing { .. }

@@ -95,11 +95,21 @@ impl Journal {
         self.path.with_file_name("output")
     }
 
+    /// The last entry of this agent's chain.
+    pub fn head(&self, agent: &AgentId) -> Option<EntryId> {
+        self.heads.get(agent).copied()
+    }
+
     /// On failure the file is as it was, and the entry does not exist.
-    pub fn append(&mut self, agent: &AgentId, record: Record) -> Result<Entry, Problem> {
+    pub fn append(
+        &mut self,
+        agent: &AgentId,
+        parent: Option<EntryId>,
+        record: Record,
+    ) -> Result<Entry, Problem> {
         let entry = Entry {
             id: EntryId(self.last.0.saturating_add(1)),
-            parent: self.heads.get(agent).copied(),
+            parent,
             agent: agent.clone(),
             at: Timestamp::now(),
             record,

@@ -26,6 +26,10 @@ pub enum Role {
     Explorer,
     /// Reads a task's worktree.
     Reviewer,
+    /// One of several ways, in a worktree.
+    Attempt,
+    /// One round of a loop, in the user's folder.
+    Round,
 }
 
 impl Role {
@@ -34,7 +38,12 @@ impl Role {
     }
 
     pub fn has_worktree(self) -> bool {
-        matches!(self, Self::Task | Self::Worker)
+        matches!(self, Self::Task | Self::Worker | Self::Attempt)
+    }
+
+    /// It changes the user's folder itself.
+    pub fn works_in_place(self) -> bool {
+        matches!(self, Self::Main | Self::Repair | Self::Round)
     }
 }
 
@@ -44,6 +53,19 @@ pub struct Member {
     pub agent: AgentId,
     pub role: Role,
     pub task: Task,
+    /// In place of the session's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// What its worktree is made from, in place of the user's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ObjectId>,
+}
+
+impl Member {
+    /// It gets its name as it is enlisted.
+    pub fn new(role: Role, task: Task) -> Self {
+        Self { agent: AgentId::main(), role, task, model: None, origin: None }
+    }
 }
 
 /// What a member's worktree was made from.

@@ -14,6 +14,7 @@ mod question;
 mod record;
 mod review;
 mod seam;
+mod timeline;
 
 use std::fmt;
 
@@ -37,6 +38,10 @@ pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verd
 pub use seam::{
     Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, Opening, SessionInfo,
     SessionSummary, Upload, mention,
+};
+pub use timeline::{
+    Extent, Figures, Journey, MOST_ATTEMPTS, Measure, Preview, Quest, Rewind, RewindKind, Sight,
+    TimelineCommand, Trial, Way, Waypoint, WaypointKind, live_branch, on_live_branch,
 };
 
 /// Names one agent of a session. Each has its own chain of journal entries.

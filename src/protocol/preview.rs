@@ -20,6 +20,7 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         "propose_plan" => field("goal"),
         "spawn_agent" => field("brief"),
         "request_files" => field("reason"),
+        "note" => field("text"),
         "job" => arguments.chars().filter(char::is_ascii_digit).collect(),
         "apply_patch" => {
             let patch = field("patch");

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, FileDiff, Footing, Image, Member, Mode, ObjectId, Problem, Reply, Report, TreeChange,
-    Verdict,
+    AgentId, FileDiff, Footing, Image, Measure, Member, Mode, ObjectId, Problem, Reply, Report,
+    Rewind, TreeChange, Trial, Verdict,
 };
 use crate::plan::{Drift, Plan, TaskState};
 use crate::text;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -153,6 +153,32 @@ pub enum Record {
     Snapshot {
         tree: ObjectId,
     },
+    /// The user's folder as a prompt was sent, where that is news.
+    Checkpoint {
+        tree: ObjectId,
+    },
+    Rewind(Box<Rewind>),
+    /// The Timeline view no longer shows this point, or any after it.
+    Pruned {
+        waypoint: EntryId,
+    },
+    /// A finding of the agent's own.
+    Note {
+        text: String,
+    },
+    /// These take the place of all of its notes.
+    Notes {
+        notes: Vec<String>,
+    },
+    /// What attempts are ranked by from now on.
+    Measure {
+        measure: Option<Measure>,
+    },
+    /// An attempt's work, which is merged nowhere.
+    Offered {
+        changes: Vec<TreeChange>,
+    },
+    Trial(Box<Trial>),
     /// The user kept or reverted a change.
     Verdict(Verdict),
     /// They took one back: of those that still stood, this one, from 0.
@@ -217,6 +243,21 @@ impl Record {
             Self::Briefing { topic: Topic::Refusal { gist }, .. } => {
                 Some(format!("Back to the agent: {gist}."))
             }
+            Self::Rewind(rewind) => Some(rewind.words()),
+            Self::Measure { measure } => Some(match measure {
+                Some(Measure { command, maximize }) => {
+                    format!(
+                        "Attempts are ranked by `{command}`, {} first.",
+                        if *maximize { "highest" } else { "lowest" }
+                    )
+                }
+                None => "Attempts are ranked by their checks alone.".into(),
+            }),
+            Self::Trial(trial) => {
+                let cells =
+                    trial.cells().into_iter().filter(|cell| !cell.is_empty() && cell != "-");
+                Some(cells.chain(trial.objection()).collect::<Vec<_>>().join(" · "))
+            }
             Self::Afresh => Some("It starts over.".into()),
             Self::Pin { text } => Some(format!("Pinned: {text}")),
             Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
@@ -280,6 +321,9 @@ pub enum Topic {
     },
     /// What came of a plan's tasks.
     Reports,
+    Notes,
+    /// The files are not as the conversation has them.
+    Rewind,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::{
-    AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, FileDiff, Mode, Problem,
-    ReviewCommand, Scope, TreeChange,
+    AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, EntryId, FileDiff, Mode, Preview,
+    Problem, ReviewCommand, Scope, Sight, TimelineCommand, TreeChange, Waypoint,
 };
 use crate::plan::Plan;
 
@@ -100,6 +100,7 @@ pub enum Command {
     /// Asks for the question about what is not trusted yet.
     ReviewTrust,
     Review(ReviewCommand),
+    Timeline(TimelineCommand),
     // The rest are queries: only the front end that sent one gets its answer.
     ShowFile {
         path: String,
@@ -131,6 +132,8 @@ pub enum Event {
     CaughtUp,
     /// Journaled, then shown.
     Recorded(Entry),
+    /// After a rewind: the conversation is now these entries, in place of those so far.
+    Retold(Vec<Entry>),
     /// Not journaled: the entry that follows replaces it.
     Live {
         agent: AgentId,
@@ -173,6 +176,19 @@ pub enum Event {
     },
     /// The files that have changed since the plan was approved, where that is known.
     Progress(Option<Vec<String>>),
+    Timeline {
+        waypoints: Vec<Waypoint>,
+        here: Option<EntryId>,
+    },
+    Preview {
+        sight: Sight,
+        preview: Preview,
+    },
+    /// For the user to edit: again, if their version met a `refusal`.
+    Notes {
+        notes: Vec<String>,
+        refusal: Option<String>,
+    },
     /// How a small request went.
     Told(String),
     Files {

@@ -32,6 +32,7 @@ pub enum Invocation {
     Job(Job),
     AskUser(AskUser),
     ProposePlan(Box<Plan>),
+    Note(Note),
     Spawn(Spawn),
     RequestFiles(RequestFiles),
 }
@@ -50,6 +51,14 @@ pub struct AskUser {
     pub options: Vec<String>,
     /// Index into options; taken if the user is away
     pub recommended: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    pub text: String,
+    /// In place of all earlier notes
+    pub replace: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,7 +91,7 @@ struct Tool {
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [Tool; 12] = [
+const TOOLS: [Tool; 13] = [
     Tool {
         name: "read",
         is_for: |_| true,
@@ -174,6 +183,13 @@ const TOOLS: [Tool; 12] = [
         parse: |json| Ok(Invocation::Spawn(typed(json)?)),
     },
     Tool {
+        name: "note",
+        is_for: |role| !role.only_reads(),
+        description: "Record a finding that must outlive this context: a cause, a dead end, what is left to do.",
+        schema: schema::of::<Note>,
+        parse: |json| Ok(Invocation::Note(typed(json)?)),
+    },
+    Tool {
         name: "request_files",
         is_for: |role| role == Role::Task,
         description: "Ask to change files that your task did not list.",
@@ -246,6 +262,7 @@ impl Invocation {
             Self::Job(_)
             | Self::AskUser(_)
             | Self::ProposePlan(_)
+            | Self::Note(_)
             | Self::Spawn(_)
             | Self::RequestFiles(_) => Vec::new(),
         }

@@ -13,6 +13,14 @@ pub enum Action {
     ShowPlan,
     ShowAgents,
     ShowChanges,
+    ShowTimeline,
+    Undo,
+    Redo,
+    Try,
+    Minimize,
+    Maximize,
+    EditNotes,
+    CarryLesson,
     Commit,
     NextMode,
     Palette,
@@ -57,7 +65,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 33] = [
+pub const BINDINGS: [Binding; 41] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -69,11 +77,19 @@ pub const BINDINGS: [Binding; 33] = [
     bind(Action::ShowAgents, &[], "agents", "Watch the sub-agents"),
     bind(Action::ShowChanges, &[], "changes", "Review what changed"),
     bind(Action::Commit, &[], "commit", "Commit the changes that you kept"),
+    bind(Action::ShowTimeline, &[], "timeline", "Rewind to any point, or compare attempts"),
+    bind(Action::Undo, &[], "undo", "Take back the last prompt that changed files"),
+    bind(Action::Redo, &[], "redo", "Bring back what the last undo took"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
     bind(Action::ChooseModel, &[], "model", "Go on with another model"),
     bind(Action::PasteImage, &["ctrl+v"], "image", "Attach the image on the clipboard"),
     bind(Action::Pin, &[], "pin", "Give an instruction that outlives every summary"),
+    bind(Action::Try, &[], "try", "Try a task several ways at once"),
+    bind(Action::Minimize, &[], "minimize", "Rank attempts by a command's number, lowest first"),
+    bind(Action::Maximize, &[], "maximize", "Rank attempts by a command's number, highest first"),
+    bind(Action::EditNotes, &[], "notes", "Edit this branch's notes in $EDITOR"),
+    bind(Action::CarryLesson, &[], "lesson", "Note why the branch that you left failed"),
     bind(Action::Compact, &[], "compact", "Summarise the conversation to make room"),
     bind(Action::ShowContext, &[], "context", "Show what fills the model's window"),
     bind(Action::Trust, &[], "trust", "Read and trust this project's settings"),
@@ -105,6 +121,7 @@ pub fn for_command(typed: &str) -> Option<Action> {
         "/exit" => "/quit",
         "/clear" => "/new",
         "/diff" => "/changes",
+        "/rewind" | "/tree" | "/fork" => "/timeline",
         other => other,
     };
     commands().find(|(known, _)| known == name).map(|(_, binding)| binding.action)

@@ -2,7 +2,7 @@
 //!
 //! It does no I/O: what should happen outside is left in `effects` for the main loop.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -23,8 +23,10 @@ use super::views::menu::Choice;
 use super::views::picker::Picker;
 use super::views::plan::PlanView;
 use super::views::question::Card;
+use super::views::timeline::TimelineView;
 use crate::protocol::{
-    Activity, AskId, Command, ContextUse, Entry, Event, Record, SessionInfo, SessionSummary, Tally,
+    Activity, AskId, Command, ContextUse, Entry, EntryId, Event, Record, SessionInfo,
+    SessionSummary, Tally,
 };
 
 /// How long the keyboard must be still before a question may take the keys.
@@ -41,6 +43,7 @@ pub enum View {
     Plan,
     Agents,
     Changes,
+    Timeline,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -78,6 +81,7 @@ pub enum Subject {
     Draft,
     File(AskId),
     Plan,
+    Notes,
 }
 
 #[derive(Clone)]
@@ -112,6 +116,12 @@ pub struct SessionState {
     pub plan: PlanView,
     pub agents: AgentsView,
     pub changes: ChangesView,
+    pub timeline: TimelineView,
+    /// Their waypoints, by name.
+    pub attempts: HashMap<String, EntryId>,
+    /// This turn's attempts wait to be compared.
+    pub has_fresh_attempts: bool,
+    pub refused_notes: Option<Vec<String>>,
     /// A view's key that may yet turn out to be typing.
     pub held: Option<Held>,
     pub cards: VecDeque<Card>,
@@ -176,6 +186,7 @@ impl App {
                 .into_iter()
                 .flatten()
                 .chain(changes)
+                .chain(self.session.timeline.take_requests(self.session.view == View::Timeline))
                 .map(Effect::Send),
         );
         std::mem::take(&mut self.effects)
@@ -198,6 +209,10 @@ impl App {
                     .for_each(|text| session.transcript.push(Block::Warning(text)));
             }
             Event::Recorded(entry) => self.on_entry(entry),
+            Event::Retold(entries) => self.retell(entries),
+            Event::Timeline { waypoints, here } => session.timeline.set_waypoints(waypoints, here),
+            Event::Preview { sight, preview } => session.timeline.set_preview(&sight, preview),
+            Event::Notes { notes, refusal } => self.edit_notes(&notes, refusal),
             Event::Live { agent, delta } if agent.is_main() => {
                 let was_writing = session.plan.is_being_written();
                 session.plan.stream(&delta);
@@ -231,7 +246,7 @@ impl App {
                 self.tell("Trusted. The settings take effect with /new, or at the next start.")
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
-            Event::Failed(problem) if session.view == View::Agents => {
+            Event::Failed(problem) if matches!(session.view, View::Agents | View::Timeline) => {
                 session.transcript.push(Block::Error(problem.clone()));
                 self.tell(problem.message);
             }
@@ -255,8 +270,11 @@ impl App {
         }
     }
 
-    fn on_entry(&mut self, entry: Entry) {
+    pub fn on_entry(&mut self, entry: Entry) {
         self.follow_crew(&entry);
+        if entry.agent.is_main() {
+            self.follow_timeline(&entry);
+        }
         let session = &mut self.session;
         if !entry.agent.is_main() {
             let context = session.tally.context;
@@ -272,7 +290,9 @@ impl App {
             Record::Model { name } if session.caught_up || *name == session.info.model => {
                 session.chosen_model = Some(name.clone())
             }
-            Record::Snapshot { .. } | Record::CallStarted { .. } => session.changes.list_due = true,
+            Record::Snapshot { .. } | Record::Checkpoint { .. } | Record::CallStarted { .. } => {
+                session.changes.list_due = true
+            }
             Record::Queued { text } => session.queued.push_back(text.clone()),
             Record::Prompt { text, .. } => {
                 session.changes.list_due = true;
@@ -321,14 +341,18 @@ impl App {
         }
     }
 
-    /// What the user has typed meanwhile is one ↑ away.
     fn offer_commit(&mut self, message: &str, remark: String) {
+        self.compose(format!("/commit {message}"));
+        self.tell(remark);
+    }
+
+    /// What the user has typed meanwhile is one ↑ away.
+    pub fn compose(&mut self, draft: String) {
         self.return_to_composer();
         if !self.composer.is_empty() {
             self.composer.take();
         }
-        self.composer.set(format!("/commit {message}"));
-        self.tell(remark);
+        self.composer.set(draft);
     }
 
     fn offer_sessions(&mut self, sessions: &[SessionSummary]) {
@@ -357,7 +381,7 @@ impl App {
                 agents.field.is_none()
                     && agents.focused().is_some_and(|pane| pane.member.agent == card.ask.agent)
             }
-            View::Changes => false,
+            View::Changes | View::Timeline => false,
         };
         let free = in_sight && self.composer.is_empty() && self.overlay.is_none();
         free.then(|| self.last_typed.map_or(now, |typed| typed + STILLNESS))
@@ -403,7 +427,7 @@ impl App {
                 _ if card.is_plan() => View::Plan,
                 _ if card.ask.agent.is_main() => View::Session,
                 View::Session => View::Session,
-                View::Plan | View::Agents | View::Changes => {
+                View::Plan | View::Agents | View::Changes | View::Timeline => {
                     self.session.agents.attend(card.ask.agent.clone());
                     View::Agents
                 }

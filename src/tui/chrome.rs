@@ -90,6 +90,7 @@ impl App {
             (View::Plan, &plan),
             (View::Agents, &agents),
             (View::Changes, &changes),
+            (View::Timeline, "Timeline"),
         ];
         for (view, name) in
             tabs.into_iter().filter(|(view, _)| *view != View::Agents || !session.agents.is_empty())
@@ -118,7 +119,7 @@ impl App {
     pub fn draw_footer(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let (theme, columns) = (self.theme, usize::from(area.width));
         let is_typing = match self.session.view {
-            View::Session => false,
+            View::Session | View::Timeline => false,
             View::Plan => self.session.plan.draw_field(frame, area, &theme),
             View::Agents => self.session.agents.draw_field(frame, area, &theme),
             View::Changes => self.session.changes.draw_field(frame, area, &theme),
@@ -197,6 +198,9 @@ impl App {
             }
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
+            (None, View::Timeline, None) => {
+                [Vec::from_iter(card.map(|_| tab)), session.timeline.hints()].concat()
+            }
             (None, View::Changes, None) => {
                 [card.map(|_| tab).into_iter().collect(), session.changes.hints(), vec![back]]
                     .concat()

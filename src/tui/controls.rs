@@ -38,6 +38,7 @@ impl App {
                     && !self.plan_key(key)
                     && !self.changes_key(key)
                     && !self.agents_key(key)
+                    && !self.timeline_key(key)
                     && !self.question_key(key)
                 {
                     self.plain_key(key);
@@ -188,6 +189,13 @@ impl App {
         }
     }
 
+    fn timeline_key(&mut self, key: KeyEvent) -> bool {
+        self.session.view == View::Timeline && {
+            let reaction = self.session.timeline.key(key);
+            self.react(reaction)
+        }
+    }
+
     fn agents_key(&mut self, key: KeyEvent) -> bool {
         let is_typing = self.focused_card().map(|card| card.words.is_some());
         self.session.view == View::Agents && is_typing != Some(true) && {
@@ -219,6 +227,8 @@ impl App {
                 self.session.changes.show_work_of(agent);
                 self.show(View::Changes);
             }
+            Reaction::Mark => self.session.timeline.toggle_mark(),
+            Reaction::Compose(draft) => self.compose(draft),
             Reaction::Tell(text) => self.tell(text),
             Reaction::Send(command) => {
                 if matches!(command, Command::Prompt { .. }) {
@@ -351,6 +361,7 @@ impl App {
             (View::Plan, _) => session.plan.pan(0, rows),
             (View::Agents, _) => session.agents.wheel(rows, at, &self.theme),
             (View::Changes, _) => session.changes.scroll(rows),
+            (View::Timeline, _) => session.timeline.scroll(rows),
         }
     }
 
@@ -368,6 +379,7 @@ impl App {
                 self.session.agents.at(at).into_iter().for_each(|agent| self.focus_pane(agent))
             }
             (None, View::Changes) => self.session.changes.click(at),
+            (None, View::Timeline) => self.session.timeline.click(at),
             (None, View::Plan) => self.session.plan.click(at),
             (None, View::Session) => {}
         }

@@ -16,7 +16,8 @@ impl App {
         let member = session.agents.pane(&entry.agent).map(|pane| &pane.member);
         match (&entry.record, member) {
             (Record::Crew { members }, _)
-                if is_free && members.iter().any(|it| it.role == Role::Task) =>
+                if is_free
+                    && members.iter().any(|it| matches!(it.role, Role::Task | Role::Attempt)) =>
             {
                 session.view = View::Agents
             }
@@ -29,7 +30,7 @@ impl App {
                 Some(member),
             ) => {
                 // A spawned agent's report is its call's result.
-                if matches!(member.role, Role::Task | Role::Repair) {
+                if matches!(member.role, Role::Task | Role::Repair | Role::Attempt | Role::Round) {
                     session.transcript.push(Block::task(&member.task, *state, report));
                 }
                 let warnings = report.warnings().into_iter();

@@ -35,6 +35,7 @@ impl App {
             View::Agents => {
                 self.session.agents.draw(frame, body, &mut self.session.cards, &self.theme)
             }
+            View::Timeline => self.session.timeline.draw(frame, body, &self.theme),
             View::Changes => self.session.changes.draw(frame, body, &self.theme),
         }
         self.draw_footer(frame, padded(footer));

@@ -8,6 +8,7 @@ mod chrome;
 mod controls;
 mod crew;
 mod draw;
+mod exploring;
 mod input;
 mod models;
 mod perform;
@@ -284,6 +285,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 let reaction = self.app.session.plan.take_edit(draft);
                 self.app.react(reaction);
             }
+            (Ok(draft), Subject::Notes) => self.app.save_notes(&draft),
             (Ok(draft), Subject::Draft) => self.app.composer.set(draft.trim_end().to_owned()),
             (Ok(draft), Subject::File(_)) if draft == text => {
                 self.app.tell("Nothing changed, so it still waits for you.")

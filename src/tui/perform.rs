@@ -5,12 +5,15 @@ use clap::ValueEnum;
 use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, Subject, View};
+use super::exploring::TRY_USAGE;
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use super::views::{agents, changes, plan};
-use crate::protocol::{AgentId, Command, Mode, ReviewCommand};
+use super::views::{agents, changes, plan, timeline};
+use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, TimelineCommand};
 use crate::text;
+
+const MEASURE_USAGE: &str = "Type a command that prints a number last, or `off`.";
 
 impl App {
     pub fn perform(&mut self, action: Action) {
@@ -44,7 +47,8 @@ impl App {
                 View::Session => View::Plan,
                 View::Plan if !self.session.agents.is_empty() => View::Agents,
                 View::Plan | View::Agents => View::Changes,
-                View::Changes => View::Session,
+                View::Changes => View::Timeline,
+                View::Timeline => View::Session,
             }),
             Action::ShowPlan => self.show(View::Plan),
             Action::ShowAgents if self.session.agents.is_empty() => {
@@ -52,6 +56,14 @@ impl App {
             }
             Action::ShowAgents => self.show(View::Agents),
             Action::ShowChanges => self.show(View::Changes),
+            Action::ShowTimeline => self.show(View::Timeline),
+            Action::Undo => self.send(Command::Timeline(TimelineCommand::Go(Journey::Undo))),
+            Action::Redo => self.send(Command::Timeline(TimelineCommand::Go(Journey::Redo))),
+            Action::EditNotes => self.send(Command::Timeline(TimelineCommand::ShowNotes)),
+            Action::CarryLesson => self.send(Command::Timeline(TimelineCommand::CarryLesson)),
+            Action::Try => self.ask_for_argument("/try ", TRY_USAGE),
+            Action::Minimize => self.ask_for_argument("/minimize ", MEASURE_USAGE),
+            Action::Maximize => self.ask_for_argument("/maximize ", MEASURE_USAGE),
             Action::Commit => self.send(Command::Review(ReviewCommand::Commit(None))),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
             Action::Palette => self.overlay = Some(palette()),
@@ -94,13 +106,7 @@ impl App {
             Action::Resume => self.send(Command::ListSessions),
             Action::ChooseModel => self.choose_model(),
             Action::PasteImage => self.cause(Effect::PasteImage),
-            Action::Pin => {
-                self.return_to_composer();
-                if self.composer.is_empty() {
-                    self.composer.insert("/pin ");
-                }
-                self.tell("Type the instruction after /pin.");
-            }
+            Action::Pin => self.ask_for_argument("/pin ", "Type the instruction after /pin."),
             Action::Compact => self.send(Command::Compact { agent: AgentId::main() }),
             Action::ShowContext => self.send(Command::ShowContext { agent: AgentId::main() }),
             Action::Trust => self.send(Command::ReviewTrust),
@@ -108,6 +114,14 @@ impl App {
             Action::Suspend => self.cause(Effect::Suspend),
             Action::Quit => self.cause(Effect::Quit),
         }
+    }
+
+    fn ask_for_argument(&mut self, command: &str, usage: &str) {
+        self.return_to_composer();
+        if self.composer.is_empty() {
+            self.composer.insert(command);
+        }
+        self.tell(usage);
     }
 
     pub fn leave_for(&mut self, target: Target) {
@@ -183,6 +197,14 @@ impl App {
                 return self.perform(action);
             }
             (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
+            (Some(Action::Try), argument) => {
+                if let Err(why) = self.try_ways(argument) {
+                    return self.tell(why);
+                }
+            }
+            (Some(action @ (Action::Minimize | Action::Maximize)), command) => {
+                self.set_measure(command, action == Action::Maximize)
+            }
             (Some(Action::Commit), message) => {
                 self.send(Command::Review(ReviewCommand::Commit(Some(message.to_owned()))));
                 self.tell("Committing…");
@@ -231,6 +253,7 @@ fn help(view: View) -> Overlay {
         View::Plan => &plan::KEYS,
         View::Agents => &agents::KEYS,
         View::Changes => &changes::KEYS,
+        View::Timeline => &timeline::KEYS,
     };
     let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));
     let keys = BINDINGS.iter().filter_map(|binding| {

@@ -1,11 +1,14 @@
 //! Judges the paths that file tools are given, by where they lead.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use std::{fmt, fs, io};
 
 use super::{Bounds, Workspace, nofollow};
 use crate::policy::{Access, Grant};
 
+/// A file's times lag behind the clock by up to this.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const MOST_LINKS: usize = 40;
 
 /// A path with every link resolved, proven to be one that file tools may change.
@@ -84,14 +87,36 @@ impl Workspace {
         }
     }
 
-    /// The folders that removing this file has left with nothing in them.
-    pub fn remove_empty_folders(&self, file: &str) {
+    /// The folders that removing this file has left with nothing in them: with `made_since`, only
+    /// those that are no older.
+    pub fn remove_empty_folders(&self, file: &str, made_since: Option<SystemTime>) {
+        let is_new = |folder: &PathBuf| {
+            let made = folder.symlink_metadata().and_then(|found| found.created()).ok();
+            made.zip(made_since).is_none_or(|(made, since)| made + CLOCK_TICK >= since)
+        };
         let above =
             Path::new(file).ancestors().skip(1).take_while(|folder| folder.parent().is_some());
-        let _ = above.map(|folder| self.root.join(folder)).try_for_each(|folder| {
-            let (parent, name) = nofollow::parent(&folder, false)?;
-            io::Result::Ok(rustix::fs::unlinkat(parent, name, rustix::fs::AtFlags::REMOVEDIR)?)
-        });
+        let _ = above
+            .map(|folder| self.root.join(folder))
+            .take_while(is_new)
+            .try_for_each(|folder| remove_if_empty(&folder));
+    }
+
+    /// Makes way for a file, if what is at its path holds nothing but folders.
+    pub fn remove_hollow_folder(&self, path: &str) {
+        let mut folders = vec![self.root.join(path)];
+        folders.retain(|top| top.symlink_metadata().is_ok_and(|found| found.is_dir()));
+        let mut next = 0;
+        while let Some(folder) = folders.get(next).cloned() {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            folders.extend(
+                entries
+                    .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|it| it.path()),
+            );
+            next += 1;
+        }
+        let _ = folders.iter().rev().try_for_each(|folder| remove_if_empty(folder));
     }
 
     fn writable(&self, raw: &str, path: PathBuf, bounds: &Bounds) -> Result<WritablePath, Denial> {
@@ -138,6 +163,11 @@ impl Workspace {
         let is_grantable = matches!(access, Access::Read | Access::Closed);
         least_grant(path).filter(|_| is_grantable).map(|path| Grant { path, writable })
     }
+}
+
+fn remove_if_empty(folder: &Path) -> io::Result<()> {
+    let (parent, name) = nofollow::parent(folder, false)?;
+    Ok(rustix::fs::unlinkat(parent, name, rustix::fs::AtFlags::REMOVEDIR)?)
 }
 
 /// The nearest folder, since programs save by renaming. One key never opens a whole home folder or

@@ -97,7 +97,7 @@ pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
             && inline_tests(&change.old).is_some_and(|old| Some(old) != inline_tests(&change.new))
 }
 
-fn is_test_path(path: &str) -> bool {
+pub fn is_test_path(path: &str) -> bool {
     const WORDS: [&str; 5] = ["test", "tests", "spec", "conftest", "snap"];
     const FOLDERS: [&str; 6] = ["test", "tests", "spec", "__tests__", "__snapshots__", "testdata"];
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));

@@ -219,7 +219,16 @@ impl Store {
         Ok(node.filter(|node| node.mode != FOLDER))
     }
 
-    fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
+    pub(super) fn is_folder(&self, id: &ObjectId) -> bool {
+        let mut kind = [0; 4];
+        let read = self
+            .path(id)
+            .and_then(fs::File::open)
+            .and_then(|file| ZlibDecoder::new(file).read_exact(&mut kind));
+        read.is_ok() && kind == *b"tree"
+    }
+
+    pub(super) fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
         let body = self.get(id)?;
         let (mut entries, mut rest) = (Vec::new(), &body[..]);
         while !rest.is_empty() {
@@ -228,7 +237,7 @@ impl Store {
         Ok(entries)
     }
 
-    fn path(&self, id: &ObjectId) -> io::Result<PathBuf> {
+    pub(super) fn path(&self, id: &ObjectId) -> io::Result<PathBuf> {
         if id.0.len() != 2 * ID_BYTES || !id.0.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(io::Error::other(format!("{:?} is not an object id", id.0)));
         }

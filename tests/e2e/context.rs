@@ -43,7 +43,8 @@ fn five_hundred_turns_fit_a_small_window_and_the_first_instruction_is_in_each() 
         log.events("cleared").len() > log.events("compacted").len()
             && !log.events("compacted").is_empty()
     );
-    assert!(log.events("cleared").len() < 125, "the cache must last a while each time");
+    let cleared = log.events("cleared").len();
+    assert!(cleared < 125, "the cache must last a while each time: {cleared}");
 }
 
 #[test]

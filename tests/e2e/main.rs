@@ -25,6 +25,7 @@ mod real_model;
 mod screen;
 mod screenshots;
 mod sessions;
+mod timeline;
 mod turns;
 mod whole_path;
 mod wires;

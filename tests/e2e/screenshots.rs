@@ -6,6 +6,7 @@ use vt100::{Cell, Color, Screen};
 
 use crate::plans::{propose, sample};
 use crate::support::*;
+use crate::timeline::{ask, attempts};
 
 const CELL: (usize, usize) = (9, 18);
 const MARGIN: usize = 14;
@@ -61,6 +62,28 @@ fn plans() {
     let (_project, terminal) = open("large-feature", |_| {});
     terminal.press("3");
     shoot(&terminal, "plan-flow", "log the visit");
+}
+
+#[test]
+#[ignore = "rewrites screenshots/"]
+fn timeline() {
+    let mut project = attempts::slow_program();
+    project.set("COLORTERM", "truecolor");
+    project.configure(
+        "models.'test/coder' = { context = 20000, prices = { input = 30, output = 150 } }",
+    );
+    attempts::three_ways(&project);
+    let terminal = project.open(&[attempts::CHECK, attempts::MEASURE].concat(), []);
+    let usage = vec![read("sum.sh"), edit("sum.sh", "n=$1", "# Adds up 1 to N.\nn=$1")];
+    ask(&project, &terminal, "Say what sum.sh does", usage);
+    ask(&project, &terminal, "Take bigger steps", vec![edit("sum.sh", "seq $n", "seq 1 2 $n")]);
+    terminal.send("/undo");
+    terminal.expect("Went to");
+    terminal.send(attempts::TRY);
+    terminal.expect("the figure was");
+    shoot(&terminal, "attempts", "attempt-2 · sum.sh");
+    terminal.press(key::UP.repeat(4));
+    shoot(&terminal, "timeline", "seq 1 2");
 }
 
 fn shoot(terminal: &Terminal, name: &str, sign: &str) {

@@ -126,8 +126,9 @@ fn a_damaged_or_newer_journal_is_refused_and_left_as_it_is() {
     let project = Project::new();
     project.run(&[], []);
     let good = fs::read_to_string(project.journal()).unwrap();
+    let line = good.lines().position(|line| line.contains("\"reply\"")).unwrap() + 1;
     for (bad, message) in [
-        (good.replace("\"reply\"", "\"rep"), "line 4"),
+        (good.replace("\"reply\"", "\"rep"), &*format!("line {line},")),
         (good.replace("\"version\":1", "\"version\":2"), "Upgrade"),
     ] {
         fs::write(project.journal(), &bad).unwrap();

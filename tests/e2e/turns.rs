@@ -152,7 +152,7 @@ fn the_first_request_is_small_and_offers_every_tool() {
         .collect();
     assert_eq!(
         names.join(" "),
-        "read write edit apply_patch bash job grep glob ask_user propose_plan spawn_agent"
+        "read write edit apply_patch bash job grep glob ask_user propose_plan spawn_agent note"
     );
     assert!(body.to_string().len() < 9_000, "{}", body.to_string().len());
     ["$ref", "anyOf", "oneOf", "null"]

@@ -22,7 +22,10 @@ pub struct Essentials {
     /// The user's messages of the turns that have stopped short, since the last one that didn't.
     unfinished: Vec<String>,
     /// The user's messages of the turn under way.
-    open: Vec<String>,
+    pub open: Vec<String>,
+    pub notes: Vec<String>,
+    /// They are not what the model has written or been told.
+    pub are_notes_news: bool,
 }
 
 impl Essentials {
@@ -30,6 +33,7 @@ impl Essentials {
         match record {
             Record::Prompt { text, .. } => self.open.push(text.clone()),
             Record::Briefing { topic, text } => match topic {
+                Topic::Notes => self.are_notes_news = false,
                 Topic::Pin => self.pins.push(text.clone()),
                 Topic::Instructions { path, .. } => {
                     _ = self.instructions.insert(path.clone(), text.clone())
@@ -40,7 +44,8 @@ impl Essentials {
                 | Topic::Plan
                 | Topic::Review { .. }
                 | Topic::Refusal { .. }
-                | Topic::Reports => {}
+                | Topic::Reports
+                | Topic::Rewind => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
             Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
@@ -49,6 +54,14 @@ impl Essentials {
             }
             Record::Decision { question, answer, .. } => {
                 self.decisions.push(format!("{question} → {answer}"))
+            }
+            Record::Note { text } => self.notes.push(text.clone()),
+            Record::Notes { notes } => self.replace_notes(notes),
+            Record::Rewind(rewind) => {
+                rewind.notes.iter().for_each(|notes| self.replace_notes(notes));
+                if rewind.moves_conversation() {
+                    self.unfinished.append(&mut self.open);
+                }
             }
             Record::Compacted { summary, .. } => self.summary = Some(summary.clone()),
             Record::TurnEnd(end) => {
@@ -64,6 +77,11 @@ impl Essentials {
             }
             _ => {}
         }
+    }
+
+    fn replace_notes(&mut self, notes: &[String]) {
+        self.are_notes_news |= self.notes != notes;
+        self.notes = notes.to_vec();
     }
 
     /// The message that stands for the conversation so far. Past messages get `room` tokens, and
@@ -107,6 +125,7 @@ impl Essentials {
             ),
             section("The approved plan", all(&self.approved_plan)),
             section("Decisions, which are binding", all(&self.decisions)),
+            section("Your notes", all(&self.notes)),
             section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),
             open.or_else(|| {
                 Some("No request is open. Wait for the user's next message.".to_owned())

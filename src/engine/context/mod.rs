@@ -138,7 +138,7 @@ impl Agent {
         let freed: usize =
             outputs.map(|output| budget::of_message(output).saturating_sub(cleared)).sum();
         // Either costs the cache, so clearing has to free enough to last a while.
-        if self.size().saturating_sub(freed).saturating_add(room / 3) <= limit {
+        if self.size().saturating_sub(freed).saturating_add(room / 8 * 3) <= limit {
             return Ok(self.record(Record::Cleared { before })?);
         }
         self.summarise(limit, true).await

@@ -83,6 +83,10 @@ impl Agent {
         } else if self.hears_second_opinion(&task, &changes).await? {
             return Ok(None);
         }
+        if self.role == Role::Attempt {
+            self.jobs.stop_all().await;
+            return Ok(Some(verdict));
+        }
         match self.land(&footing, changes).await? {
             Landing::Done => Ok(Some(verdict)),
             Landing::Steered => Ok(None),
@@ -133,7 +137,8 @@ impl Agent {
             objections.into_iter().map(|it| (it.gist, it.advice)).unzip();
         let rounds =
             if is_conflict { &mut self.rounds.conflicts } else { &mut self.rounds.refusals };
-        if *rounds == REPAIR_ROUNDS {
+        // A loop gives the failure to a fresh context.
+        if *rounds == REPAIR_ROUNDS || self.role == Role::Round {
             return Ok(Some((Status::Failed, gists.join("; "))));
         }
         *rounds += 1;

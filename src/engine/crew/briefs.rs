@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::roll::{Roll, Standing};
 use crate::plan::{Plan, Task, TaskState};
-use crate::protocol::{Member, Role};
+use crate::protocol::{Measure, Member, Role, Way};
 
 const IN_A_WORKTREE: &str = "You work in a private copy of the project, while other agents do other \
     tasks. Use relative paths. Leave your changes in the files: Reins merges them once they are \
@@ -21,15 +21,13 @@ pub fn for_member(roll: &Roll, Member { role, task, .. }: &Member) -> String {
     let sections = match role {
         Role::Reviewer | Role::Main => vec![task.brief.clone()],
         Role::Explorer => vec![task.brief.clone(), ONLY_READING.into()],
+        Role::Attempt | Role::Round => vec![task.brief.clone(), checks(task)],
         Role::Worker => vec![task.brief.clone(), IN_A_WORKTREE.into()],
         Role::Task | Role::Repair => vec![
             heading,
             task.brief.clone(),
             files(task),
-            list(
-                "Checks, which Reins runs when you stop",
-                task.checks.iter().map(|check| format!("`{check}`")),
-            ),
+            checks(task),
             format!("# The goal of the whole plan\n{}", roll.plan.goal),
             design(&roll.plan),
             list("Decisions, which are binding", roll.decisions.iter().flatten().cloned()),
@@ -42,6 +40,13 @@ pub fn for_member(roll: &Roll, Member { role, task, .. }: &Member) -> String {
         ],
     };
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn checks(task: &Task) -> String {
+    list(
+        "Checks, which Reins runs when you stop",
+        task.checks.iter().map(|check| format!("`{check}`")),
+    )
 }
 
 fn files(task: &Task) -> String {
@@ -80,6 +85,36 @@ pub fn repair(failures: &str) -> String {
         "Each task's work passed on its own, but together these checks fail:\n{failures}\nYou are \
          in the user's folder, which has all of that work. Fix the cause with the smallest change \
          that keeps what each task did. Do not weaken the checks or the tests."
+    )
+}
+
+/// `place` is its number, and how many there are.
+pub fn attempt(brief: &str, place: (usize, usize), way: &Way, measure: Option<&Measure>) -> String {
+    let others = (place.1 > 1).then(|| {
+        format!("You are attempt {} of {} at this, and only the best is kept.", place.0, place.1)
+    });
+    let approach =
+        (!way.approach.is_empty()).then(|| format!("Take this approach: {}", way.approach));
+    let figure = measure.map(|Measure { command, maximize }| {
+        let better = if *maximize { "higher" } else { "lower" };
+        format!("Reins then runs `{command}`, and a {better} last number is better.")
+    });
+    let rules = "You work in a private copy of the project. Use relative paths. Changing the checks or the measuring \
+                 command's files counts against you. End with a sentence on what you did.";
+    [Some(brief.to_owned()), others, approach, figure, Some(rules.to_owned())]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+pub fn round(brief: &str, number: u32, failures: &str) -> String {
+    let failures = (!failures.is_empty())
+        .then(|| format!("\n\nAfter the last round, these checks failed:\n{failures}"));
+    format!(
+        "{brief}\n\nThis is round {number} of a loop, in a fresh context. The next round knows only the files and \
+         what you record with note.{}",
+        failures.unwrap_or_default()
     )
 }
 

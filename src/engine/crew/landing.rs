@@ -142,7 +142,7 @@ fn merge_all(session: &Session, changes: &[TreeChange]) -> Result<Outcome, Probl
                 steps
                     .iter()
                     .filter(|step| step.new.is_none())
-                    .for_each(|step| workspace.remove_empty_folders(&step.path));
+                    .for_each(|step| workspace.remove_empty_folders(&step.path, None));
                 return Ok(Outcome::Written(steps, remarks));
             }
             Err(Obstacle::Stale(path)) => stale = path,

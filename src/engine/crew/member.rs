@@ -28,14 +28,11 @@ pub struct Assignment {
     /// The user's folder, for a worktree to be made from.
     pub origin: Option<ObjectId>,
     pub mandate: Mandate,
-    /// A model of its own.
-    pub seat: Option<Arc<Mutex<Seat>>>,
 }
 
 /// The error is one that concerns more than this member. Boxed, since an agent's calls lead here.
 pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<(), Halt>> {
-    let (mut agent, whole_run) =
-        (caller.delegate(&assignment.member, assignment.seat.clone()), caller.cancel.clone());
+    let (mut agent, whole_run) = (caller.delegate(&assignment.member), caller.cancel.clone());
     Box::pin(async move {
         let began = Instant::now();
         let outcome = agent.work(&assignment).await;
@@ -80,10 +77,14 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
 
 impl Agent {
     async fn work(&mut self, assignment: &Assignment) -> Result<(Status, String), Halt> {
-        let Assignment { member, origin, mandate, .. } = assignment;
+        let Assignment { member, origin, mandate } = assignment;
+        let provider =
+            member.model.as_deref().map(|name| self.session.setup.roster.open(Some(name)));
+        self.own_seat =
+            provider.transpose()?.map(|provider| Mutex::new(Seat::new(provider.into())));
         self.wait_for_working_mode().await?;
         if self.role.has_worktree() {
-            self.move_in(origin.clone()).await?;
+            self.move_in(member.origin.clone().or(origin.clone())).await?;
         } else {
             self.rounds.began_at = self.latest_snapshot();
         }
@@ -176,11 +177,20 @@ impl Agent {
             standing.map(|it| (it.tally, it.checks.clone(), it.footing.clone())).unwrap_or_default()
         });
         let has_more = state != TaskState::Accepted || !self.rounds.left_out.is_empty();
-        let tree = self.site.workspace.worktree().filter(|_| self.role.has_worktree() && has_more);
+        let tree = self
+            .site
+            .workspace
+            .worktree()
+            .filter(|_| self.role.has_worktree() && self.role != Role::Attempt && has_more);
         report.files = match (self.role, footing) {
-            (Role::Repair, _) => {
+            (Role::Repair | Role::Round, _) => {
                 let now = self.snapshot().await?;
                 paths(self.changes(self.rounds.began_at.clone(), now).await)
+            }
+            (Role::Attempt, Some((footing, _))) if self.site.workspace.worktree().is_some() => {
+                let changes = self.work_so_far(&footing).await?.changes;
+                self.record(Record::Offered { changes: changes.clone() })?;
+                paths(Some(changes))
             }
             (_, Some((footing, _))) if tree.is_some() && state != TaskState::Accepted => {
                 paths(self.changed_since(&footing).await?)

@@ -6,6 +6,7 @@
 
 mod acceptors;
 mod briefs;
+mod explore;
 mod landing;
 mod lint;
 mod member;
@@ -43,17 +44,19 @@ impl Agent {
     /// Records them as agents that are to work for this one.
     pub fn enlist(
         &self,
-        tasks: impl IntoIterator<Item = (Role, Task)>,
+        members: impl IntoIterator<Item = Member>,
     ) -> Result<Vec<Member>, Problem> {
         let mut taken: HashSet<_> =
-            self.session.state(|state| state.roll.members.keys().cloned().collect());
-        let member = |(role, task): (Role, Task)| {
-            let agent = AgentId::new(&task.id, |id| taken.contains(id));
-            taken.insert(agent.clone());
-            let id = if role == Role::Task { task.id.clone() } else { agent.to_string() };
-            Member { agent, role, task: Task { id, ..task } }
+            self.session.state(|state| state.roles.keys().cloned().collect());
+        let named = |mut member: Member| {
+            member.agent = AgentId::new(&member.task.id, |id| taken.contains(id));
+            taken.insert(member.agent.clone());
+            if member.role != Role::Task {
+                member.task.id = member.agent.to_string();
+            }
+            member
         };
-        let members: Vec<_> = tasks.into_iter().map(member).collect();
+        let members: Vec<_> = members.into_iter().map(named).collect();
         self.record(Record::Crew { members: members.clone() }).map(|()| members)
     }
 
@@ -166,7 +169,7 @@ impl Agent {
             resources,
             ..Task::default()
         };
-        let members = self.enlist([(Role::Repair, task)])?;
+        let members = self.enlist([Member::new(Role::Repair, task)])?;
         self.drive(&members, &Mandate::default(), &mut Vec::new()).await?;
         self.snapshot().await?;
         Ok(!self.session.those(&members, TaskState::Accepted).is_empty())
@@ -185,6 +188,13 @@ impl Session {
             &member.agent,
             Record::Task { task: member.task.id.clone(), state, report: None },
         )
+    }
+
+    /// Those that a halt has kept from starting, and that nothing will take up.
+    fn give_up_on(&self, members: &[Member]) -> Result<(), Problem> {
+        self.those(members, TaskState::Waiting)
+            .into_iter()
+            .try_for_each(|it| self.set_task(it, TaskState::Skipped))
     }
 
     fn take_up_paused(&self) -> Result<(), Problem> {

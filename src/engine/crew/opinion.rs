@@ -1,17 +1,12 @@
 //! A second model reads a hard task or a large diff, in a fresh context that can only read.
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-
 use super::Mandate;
 use super::member::{self, Assignment};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::agent::{Agent, Halt};
-use crate::engine::models::Seat;
 use crate::engine::{blocking, review};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{Activity, FileDiff, Role, Topic, TreeChange};
+use crate::protocol::{Activity, FileDiff, Member, Role, Topic, TreeChange};
 use crate::text;
 
 const MOST_REVIEWS: u32 = 3;
@@ -73,10 +68,6 @@ impl Agent {
         task: &Task,
         diffs: &[FileDiff],
     ) -> Result<Result<String, String>, Halt> {
-        let provider = match self.session.setup.roster.open(Some(model)) {
-            Ok(provider) => provider,
-            Err(problem) => return Ok(Err(problem.message)),
-        };
         let diff: String =
             diffs.iter().map(|it| format!("--- {}\n{}", it.stat.path, diff::unified(it))).collect();
         let answer = self
@@ -93,18 +84,15 @@ impl Agent {
         );
         let (id, title) = (format!("{}-review", self.id), format!("Review of {}", task.id));
         let review = Task { id, title, brief, ..Task::default() };
-        let Some(member) = self.enlist([(Role::Reviewer, review)])?.pop() else {
-            return Ok(Err(String::new()));
-        };
+        let reviewer =
+            Member { model: Some(model.to_owned()), ..Member::new(Role::Reviewer, review) };
+        let Some(member) = self.enlist([reviewer])?.pop() else { return Ok(Err(String::new())) };
         self.set_activity(Activity::Waiting("being reviewed".into()));
         self.session.set_task(&member, TaskState::Running)?;
-        let (agent, seat) =
-            (member.agent.clone(), Some(Arc::new(Mutex::new(Seat::new(provider.into())))));
-        let outcome = member::run(
-            self,
-            Assignment { member, origin: None, mandate: Mandate::default(), seat },
-        )
-        .await;
+        let agent = member.agent.clone();
+        let outcome =
+            member::run(self, Assignment { member, origin: None, mandate: Mandate::default() })
+                .await;
         if let Err(halt @ (Halt::Interrupted | Halt::Limit(_))) = outcome {
             return Err(halt);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::engine::verify;
 use crate::plan::{Plan, Task, TaskState};
 use crate::protocol::{
     AgentId, Entry, Footing, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally, TreeChange,
@@ -38,6 +39,10 @@ pub struct Standing {
     pub edited: BTreeSet<String>,
     pub by_products: BTreeSet<String>,
     pub checks: Vec<(String, bool)>,
+    /// The output of those that failed since its last reply.
+    pub failures: String,
+    /// An attempt's work.
+    pub offered: Vec<TreeChange>,
     pub tally: Tally,
 }
 
@@ -74,8 +79,18 @@ impl Roll {
             self.crew.push(member.agent.clone());
             self.is_under_way = true;
         }
-        let (state, report, footing, allowed, edited, by_products, checks, tally) =
-            Default::default();
+        let (
+            state,
+            report,
+            footing,
+            allowed,
+            edited,
+            by_products,
+            checks,
+            failures,
+            offered,
+            tally,
+        ) = Default::default();
         let standing = Standing {
             member: member.clone(),
             state,
@@ -85,6 +100,8 @@ impl Roll {
             edited,
             by_products,
             checks,
+            failures,
+            offered,
             tally,
         };
         self.members.insert(member.agent.clone(), standing);
@@ -138,10 +155,15 @@ impl Standing {
             }
             Record::FilesAllowed { paths } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {
+                self.failures.extend((!run.ok).then(|| verify::account(std::slice::from_ref(run))));
                 self.checks.retain(|(command, _)| *command != run.command);
                 self.checks.push((run.command.clone(), run.ok));
             }
-            Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
+            Record::Offered { changes } => self.offered.clone_from(changes),
+            Record::Reply(reply) | Record::Summary(reply) => {
+                self.failures.clear();
+                self.tally.add(reply);
+            }
             _ => {}
         }
     }

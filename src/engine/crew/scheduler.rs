@@ -10,7 +10,7 @@ use super::{Fault, Mandate};
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
 use crate::plan::{Schedule, Task, TaskState};
-use crate::protocol::{Activity, AgentId, Member, ObjectId, Problem};
+use crate::protocol::{Activity, AgentId, Member, ObjectId, Problem, Role};
 use crate::workspace::{Lease, Worktree};
 
 /// Another process does not say when it releases a lease.
@@ -151,12 +151,8 @@ impl Shift<'_> {
         lease: Lease,
     ) -> Result<(), Problem> {
         self.lead.session.set_task(member, TaskState::Running)?;
-        let assignment = Assignment {
-            member: member.clone(),
-            origin,
-            mandate: self.mandate.clone(),
-            seat: None,
-        };
+        let assignment =
+            Assignment { member: member.clone(), origin, mandate: self.mandate.clone() };
         let (agent, work) = (member.agent.clone(), member::run(self.lead, assignment));
         self.running.spawn(async move {
             let outcome = work.await;
@@ -181,9 +177,9 @@ impl Shift<'_> {
             })
         };
         let accepted = self.members.iter().filter(is_spent);
-        for member in
-            accepted.filter(|it| it.role.has_worktree() && self.cleaned.insert(it.agent.clone()))
-        {
+        for member in accepted.filter(|it| {
+            matches!(it.role, Role::Task | Role::Worker) && self.cleaned.insert(it.agent.clone())
+        }) {
             let (tree, home) =
                 (session.worktree(&member.agent.to_string()), session.setup.home.clone());
             self.clean_ups.spawn_blocking(move || tree.remove(&home));

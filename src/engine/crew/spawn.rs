@@ -5,7 +5,7 @@ use super::roll::Standing;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::approval::refusal;
 use crate::plan::{Task, TaskState};
-use crate::protocol::{CallResult, Mode, Outcome, Role, ToolCall};
+use crate::protocol::{CallResult, Member, Mode, Outcome, Role, ToolCall};
 use crate::text;
 use crate::tools::Spawn;
 
@@ -32,8 +32,10 @@ impl Agent {
                 self.begin_side_effect(call).await?;
             }
             let title = text::fit(spawn.brief.trim().lines().next().unwrap_or_default(), 60);
-            tasks
-                .push((role, Task { id: id.into(), title, brief: spawn.brief, ..Task::default() }));
+            tasks.push(Member::new(
+                role,
+                Task { id: id.into(), title, brief: spawn.brief, ..Task::default() },
+            ));
         }
         let members = if tasks.is_empty() { Vec::new() } else { self.enlist(tasks)? };
         // What has landed is to be reported, whatever ended the rest. The next step meets that again.
@@ -42,9 +44,7 @@ impl Agent {
         {
             return Err(problem.into());
         }
-        let left = self.session.those(&members, TaskState::Waiting);
-        left.into_iter()
-            .try_for_each(|member| self.session.set_task(member, TaskState::Skipped))?;
+        self.session.give_up_on(&members)?;
         let mut reports = members.iter().map(|member| {
             self.session.state(|state| state.roll.members.get(&member.agent).map(result))
         });

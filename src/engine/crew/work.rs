@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::acceptors::{Objection, objection};
 use super::roll::Standing;
 use crate::diff::merge;
-use crate::engine::agent::{Agent, Halt};
+use crate::engine::agent::Agent;
 use crate::engine::blocking;
 use crate::engine::session::Session;
 use crate::engine::site::Site;
@@ -49,8 +49,8 @@ impl Agent {
         }))
     }
 
-    pub(super) async fn work_so_far(&self, footing: &Footing) -> Result<Work, Halt> {
-        let all = self.unless_interrupted(self.changed_since(footing)).await??;
+    pub(super) async fn work_so_far(&self, footing: &Footing) -> Result<Work, Problem> {
+        let all = self.changed_since(footing).await?;
         let standing = self.session.state(|state| state.roll.members.get(&self.id).cloned());
         let (all, standing) = all.zip(standing).ok_or_else(|| {
             Problem::state(

@@ -9,8 +9,8 @@ use super::crew::Mandate;
 use crate::plan::{Amendments, Plan};
 use crate::policy::Verdict;
 use crate::protocol::{
-    Answer, CallResult, Chooser, Mode, Outcome, PlanAnswer, Problem, Question, Record, Role,
-    Ruling, Status, ToolCall, Topic, TurnEnd,
+    Answer, CallResult, Chooser, Member, Mode, Outcome, PlanAnswer, Problem, Question, Record,
+    Role, Ruling, Status, ToolCall, Topic, TurnEnd,
 };
 use crate::text;
 
@@ -252,7 +252,7 @@ impl Agent {
         }
         (self.verifier.plan_approved, self.starts_afresh) = (true, fresh);
         if plan.tasks.len() > 1 {
-            self.enlist(plan.tasks.into_iter().map(|task| (Role::Task, task)))?;
+            self.enlist(plan.tasks.into_iter().map(|task| Member::new(Role::Task, task)))?;
             (self.mandate, self.starts_afresh) = (Some(Mandate::default()), false);
             let text =
                 format!("Approved. Reins now runs each task in an agent of its own.{listed}");

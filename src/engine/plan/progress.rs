@@ -32,7 +32,10 @@ impl Undertaking {
                 *self = Self { plan, span, edited: BTreeSet::new(), is_open: true };
             }
             _ if !self.is_open => {}
-            Record::Snapshot { tree } => {
+            Record::Rewind(rewind) => {
+                self.span.iter_mut().for_each(|span| span.1.clone_from(&rewind.span.1))
+            }
+            Record::Snapshot { tree } | Record::Checkpoint { tree } => {
                 self.span.iter_mut().for_each(|span| span.1.clone_from(tree))
             }
             Record::CallResult(result) if result.ok() => {

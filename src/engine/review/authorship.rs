@@ -1,42 +1,53 @@
-//! Which of the changes in the user's folder are one agent's own.
+//! Who made which of the changes in the user's folder.
 
 use std::collections::BTreeMap;
 use std::io;
 
 use crate::engine::merge::{self, Merge};
-use crate::protocol::{AgentId, Entry, Node, ObjectId, Record, TreeChange};
+use crate::protocol::{AgentId, Entry, EntryId, Node, ObjectId, Record, TreeChange};
 use crate::workspace::Store;
 
-/// A fold over the journal. What changed between the snapshots around an agent's calls is its doing.
+/// A fold over the whole journal, since all branches share one folder. What changed between the
+/// snapshots around an agent's calls or checks is its doing, and the rest is the user's.
 #[derive(Default)]
 pub struct Authorship {
-    deeds: Vec<(AgentId, Deed)>,
+    /// Each with the agent that made it.
+    moves: Vec<(EntryId, Option<AgentId>, Move)>,
     /// Its calls have started since the last snapshot.
     acting: Option<AgentId>,
 }
 
 #[derive(Clone)]
+pub enum Move {
+    /// The files were found like this.
+    To(ObjectId),
+    /// Reins itself wrote these, some time before the next snapshot.
+    Written(Vec<TreeChange>),
+}
+
 pub enum Deed {
     Between(ObjectId, ObjectId),
-    Landed(Vec<TreeChange>),
+    Written(Vec<TreeChange>),
 }
 
 impl Authorship {
-    pub fn apply(
-        &mut self,
-        Entry { agent, record, .. }: &Entry,
-        is_in_place: bool,
-        latest: Option<&ObjectId>,
-    ) {
+    pub fn apply(&mut self, Entry { id, agent, record, .. }: &Entry, is_in_place: bool) {
+        let mut add = |by: Option<AgentId>, step| self.moves.push((*id, by, step));
         match record {
-            Record::CallStarted { .. } if is_in_place => self.acting = Some(agent.clone()),
+            Record::CallStarted { .. } | Record::Check(_) if is_in_place => {
+                self.acting = Some(agent.clone())
+            }
             Record::Landed { changes } => {
                 self.acting = None;
-                self.deeds.push((agent.clone(), Deed::Landed(changes.clone())));
+                add(Some(agent.clone()), Move::Written(changes.clone()));
             }
-            Record::Snapshot { tree } if agent.is_main() => {
-                let step = latest.map(|before| Deed::Between(before.clone(), tree.clone()));
-                self.deeds.extend(self.acting.take().zip(step));
+            Record::Snapshot { tree } | Record::Checkpoint { tree } if agent.is_main() => {
+                add(self.acting.take(), Move::To(tree.clone()))
+            }
+            Record::Rewind(rewind) => {
+                self.acting = None;
+                add(None, Move::To(rewind.span.0.clone()));
+                add(Some(agent.clone()), Move::To(rewind.span.1.clone()));
             }
             // Its calls changed nothing, so no snapshot followed them.
             Record::Reply(_) | Record::TurnEnd(_) => drop(self.acting.take_if(|id| id == agent)),
@@ -46,12 +57,72 @@ impl Authorship {
 
     /// The main agent answers for those that work for it.
     pub fn deeds_of(&self, agent: &AgentId) -> Vec<Deed> {
-        self.deeds
+        let (mut deeds, mut last) = (Vec::new(), None);
+        for (_, by, step) in &self.moves {
+            let deed = match step {
+                Move::To(tree) => {
+                    last.replace(tree).map(|before| Deed::Between(before.clone(), tree.clone()))
+                }
+                Move::Written(changes) => Some(Deed::Written(changes.clone())),
+            };
+            deeds.extend(
+                deed.filter(|_| by.as_ref().is_some_and(|by| by == agent || agent.is_main())),
+            );
+        }
+        deeds
+    }
+
+    pub fn is_acting(&self) -> bool {
+        self.acting.is_some()
+    }
+
+    pub fn is_at(&self, tree: &ObjectId) -> bool {
+        matches!(self.moves.last(), Some((.., Move::To(last))) if last == tree)
+    }
+
+    /// From the last snapshot at `entry` on, each with whether it is an agent's.
+    pub fn since(&self, entry: EntryId) -> Vec<(bool, Move)> {
+        let first = self
+            .moves
             .iter()
-            .filter(|(by, _)| by == agent || agent.is_main())
-            .map(|(_, deed)| deed.clone())
+            .rposition(|(id, _, step)| *id <= entry && matches!(step, Move::To(_)));
+        self.moves
+            .iter()
+            .skip(first.unwrap_or(0))
+            .map(|(_, by, step)| (by.is_some(), step.clone()))
             .collect()
     }
+}
+
+/// What the user did in the course of `moves`, and from there to `present`, in order. Blocks.
+pub fn users_edits(
+    store: &Store,
+    moves: Vec<(bool, Move)>,
+    present: &ObjectId,
+) -> io::Result<Vec<TreeChange>> {
+    let (mut edits, mut last) = (Vec::new(), None);
+    for (is_agents, step) in moves.into_iter().chain([(false, Move::To(present.clone()))]) {
+        last = match (step, last) {
+            (Move::To(tree), Some(before)) if !is_agents => {
+                edits.extend(store.compare(&before, &tree)?);
+                Some(tree)
+            }
+            (Move::To(tree), _) => Some(tree),
+            (Move::Written(changes), Some(before)) => {
+                for TreeChange { path, old: found, .. } in &changes {
+                    let old = store.find(&before, path)?;
+                    edits.extend((old != *found).then(|| TreeChange {
+                        path: path.clone(),
+                        old,
+                        new: found.clone(),
+                    }));
+                }
+                Some(store.amend(&before, &changes)?)
+            }
+            (Move::Written(_), None) => None,
+        };
+    }
+    Ok(edits)
 }
 
 /// Each file that `deeds` touched, from how it would be without them to how it is in `present`.
@@ -61,7 +132,7 @@ pub fn changes(store: &Store, deeds: Vec<Deed>, present: &ObjectId) -> io::Resul
     for deed in deeds {
         let steps = match deed {
             Deed::Between(before, after) => store.compare(&before, &after)?,
-            Deed::Landed(changes) => changes,
+            Deed::Written(changes) => changes,
         };
         for step in steps {
             match files.get_mut(&step.path) {

@@ -7,7 +7,7 @@ use super::{Desk, Refusal};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
 use crate::engine::session::Session;
-use crate::engine::transfer::{self, Obstacle};
+use crate::engine::transfer::{self, Obstacle, inverse};
 use crate::protocol::{AgentId, Event, HunkPlace, Node, Record, Scope, TreeChange, Verdict};
 use crate::text;
 
@@ -162,10 +162,6 @@ fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
         .into_iter()
         .for_each(|text| drop(session.record(&AgentId::main(), Record::Notice { text })));
     Ok(())
-}
-
-fn inverse(step: &TreeChange) -> TreeChange {
-    TreeChange { path: step.path.clone(), old: step.new.clone(), new: step.old.clone() }
 }
 
 fn subject(files: &[TreeChange], hunk: Option<HunkPlace>) -> String {

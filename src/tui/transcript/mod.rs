@@ -56,7 +56,11 @@ impl Transcript {
     pub fn record(&mut self, record: Record) {
         if matches!(
             record,
-            Record::Check(_) | Record::Setup(_) | Record::Shell(_) | Record::TurnEnd(_)
+            Record::Check(_)
+                | Record::Setup(_)
+                | Record::Trial(_)
+                | Record::Shell(_)
+                | Record::TurnEnd(_)
         ) {
             self.take_live();
         }
@@ -94,6 +98,8 @@ impl Transcript {
             Record::Verdict(_) if record.aside().is_none() => return,
             Record::Credential { .. }
             | Record::Afresh
+            | Record::Measure { .. }
+            | Record::Trial(_)
             | Record::Briefing { topic: Topic::Refusal { .. }, .. }
             | Record::Verdict(_)
             | Record::Serving { .. }
@@ -114,6 +120,10 @@ impl Transcript {
                 }
                 Block::Aside(aside)
             }
+            Record::Rewind(rewind) => {
+                self.push(Block::Aside(rewind.words()));
+                return rewind.remarks.into_iter().for_each(|text| self.push(Block::Warning(text)));
+            }
             Record::Notice { text } => Block::Warning(text),
             Record::Error(problem) => Block::Error(problem),
             Record::TurnEnd(end) => {
@@ -127,6 +137,11 @@ impl Transcript {
             | Record::Worktree(_)
             | Record::FilesAllowed { .. }
             | Record::ByProducts { .. }
+            | Record::Checkpoint { .. }
+            | Record::Pruned { .. }
+            | Record::Note { .. }
+            | Record::Notes { .. }
+            | Record::Offered { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
             | Record::Briefing {
@@ -135,7 +150,9 @@ impl Transcript {
                     | Topic::Pin
                     | Topic::Plan
                     | Topic::Review { .. }
-                    | Topic::Reports,
+                    | Topic::Reports
+                    | Topic::Notes
+                    | Topic::Rewind,
                 ..
             }
             | Record::Plan { .. }

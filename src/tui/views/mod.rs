@@ -7,6 +7,7 @@ mod pager;
 pub mod picker;
 pub mod plan;
 pub mod question;
+pub mod timeline;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -36,6 +37,10 @@ pub enum Reaction {
     Steer(AgentId),
     NextQuestion,
     ChangesOf(AgentId),
+    /// Marks the Timeline's selected point.
+    Mark,
+    /// Starts a draft with this.
+    Compose(String),
     /// A plan, in the user's editor.
     Edit(String),
     /// A file of the workspace, in the user's editor.

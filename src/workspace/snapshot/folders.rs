@@ -58,7 +58,8 @@ impl Folders {
     pub fn doubts(&mut self, watcher: Option<&Watcher>) -> Doubts {
         let untrusted = self.all.iter().filter(|(_, folder)| !folder.is_trusted);
         let mut doubts = Doubts {
-            folders: untrusted.map(|(path, _)| path.clone()).collect(),
+            // An unheard change to its rules, or a folder swapped for another, reaches all below.
+            trees: untrusted.map(|(path, _)| path.clone()).collect(),
             ..Doubts::default()
         };
         let events = watcher.map_or(Some(Vec::new()), Watcher::changes);

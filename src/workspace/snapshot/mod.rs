@@ -18,7 +18,7 @@ use super::git::Repository;
 use super::store::{LINK, Store};
 use super::watch::Watcher;
 use super::{Bounds, LARGEST_FILE, Workspace};
-use crate::config::write_atomically;
+use crate::config::{Home, write_atomically};
 use crate::protocol::{Node, ObjectId};
 use crate::text;
 
@@ -46,6 +46,8 @@ pub struct Snapshots {
     rules: (Vec<PathBuf>, Vec<Option<Stamp>>),
     /// Files with a second name, through which they can change unheard.
     linked: HashSet<PathBuf>,
+    /// Keeps the store from being pruned, from the first snapshot on.
+    reservation: (Option<Home>, Option<fs::File>),
     /// Remembered so that a huge folder is not counted again at every step.
     too_large: Option<String>,
 }
@@ -73,7 +75,7 @@ impl From<Metadata> for Stamp {
 
 impl Snapshots {
     pub fn new(workspace: Workspace, store: Store) -> Self {
-        let (folders, known, watcher, rules, linked, too_large) = Default::default();
+        let (folders, known, watcher, rules, linked, reservation, too_large) = Default::default();
         Self {
             workspace,
             store,
@@ -83,6 +85,7 @@ impl Snapshots {
             watcher,
             rules,
             linked,
+            reservation,
             too_large,
         }
     }
@@ -91,6 +94,10 @@ impl Snapshots {
     /// watches, since there can be dozens.
     pub fn knowing(self, known: Known) -> Self {
         Self { known: Some(known), may_watch: false, ..self }
+    }
+
+    pub fn reserving(self, home: Home) -> Self {
+        Self { reservation: (Some(home), None), ..self }
     }
 
     /// The last process to close this waits for the kernel.
@@ -102,6 +109,9 @@ impl Snapshots {
     pub fn take(&mut self) -> io::Result<ObjectId> {
         if let Some(reason) = &self.too_large {
             return Err(io::Error::other(reason.clone()));
+        }
+        if let Some(home) = self.reservation.0.take() {
+            self.reservation.1 = self.store.reserve(&home).ok();
         }
         let wants_index = self.known.is_none();
         let known = self.known.replace(Known::new()).unwrap_or_else(|| self.load_index());

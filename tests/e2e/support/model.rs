@@ -183,6 +183,7 @@ struct State {
     /// In tokens of four bytes, with the reply's limit.
     window: Option<usize>,
     refusals: usize,
+    rewound_at: usize,
     summaries: VecDeque<Reply>,
     pages: HashMap<String, Value>,
 }
@@ -221,6 +222,12 @@ impl Model {
 
     pub fn requests_of(&self, sign: &str) -> Vec<Request> {
         self.requests().into_iter().filter(|request| request.is_of(sign)).collect()
+    }
+
+    /// The next request need not go on from the last.
+    pub fn expect_rewind(&self) {
+        let mut state = self.state.lock().unwrap();
+        state.rewound_at = state.requests.len();
     }
 
     pub fn serve_at_most(&self, tokens: usize) {
@@ -306,7 +313,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             .requests
             .iter()
             .rfind(|earlier| part.is_none_or(|at| earlier.is_of(&state.parts[at].0)));
-        let fault = objection(&request, previous.filter(on_same_wire), caller.excused);
+        let previous =
+            previous.filter(on_same_wire).filter(|_| state.requests.len() != state.rewound_at);
+        let fault = objection(&request, previous, caller.excused);
         state.faults.extend(fault);
         let wants_summary = request.wants_summary();
         state.requests.push(request);

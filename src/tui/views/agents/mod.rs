@@ -95,7 +95,9 @@ impl AgentsView {
         let role = members.first().map(|member| member.role).unwrap_or_default();
         self.panes.retain(|pane| match role {
             Role::Task => false,
-            Role::Worker | Role::Explorer => keeps_plan && pane.member.role == Role::Task,
+            Role::Worker | Role::Explorer | Role::Attempt | Role::Round => {
+                keeps_plan && pane.member.role == Role::Task
+            }
             Role::Repair | Role::Reviewer | Role::Main => true,
         });
         self.panes.extend(members.iter().cloned().map(Pane::new));

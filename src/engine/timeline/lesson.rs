@@ -1,0 +1,77 @@
+//! What a branch that was left has to teach, put together from its entries without a model.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::engine::notes::LONGEST_NOTE;
+use crate::engine::session::Session;
+use crate::protocol::{AgentId, Entry, Event, Problem, Record, live_branch};
+use crate::text;
+
+impl Session {
+    pub fn carry_lesson(&self) -> Result<Event, Problem> {
+        let lesson = lesson(self.hub().history());
+        let Some(lesson) = lesson else {
+            return Ok(Event::Told("No rewind has left a branch behind.".into()));
+        };
+        let added = self.add_note(&AgentId::main(), lesson, false)?;
+        Ok(Event::Told(
+            added.map_or_else(
+                |why| why + " /notes edits them.",
+                |()| "Noted. /notes edits it.".into(),
+            ),
+        ))
+    }
+}
+
+fn lesson(entries: &[Entry]) -> Option<String> {
+    let (at, left) = entries.iter().rev().find_map(|entry| match &entry.record {
+        Record::Rewind(rewind) if rewind.moves_conversation() => Some((entry.id, rewind.left?)),
+        _ => None,
+    })?;
+    let live: HashSet<_> = live_branch(entries).map(|entry| entry.id).collect();
+    let by_id: HashMap<_, _> =
+        entries.iter().filter(|entry| entry.id < at).map(|entry| (entry.id, entry)).collect();
+    let earlier = |entry: &&Entry| by_id.get(&entry.parent.filter(|id| *id < entry.id)?).copied();
+    let mut branch: Vec<_> = std::iter::successors(by_id.get(&left).copied(), earlier)
+        .take_while(|entry| !live.contains(&entry.id))
+        .collect();
+    branch.reverse();
+
+    let (mut prompts, mut notes, mut files) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let (mut account, mut failure, mut verdict) = (None, None, None);
+    for entry in branch {
+        match &entry.record {
+            Record::Prompt { text, .. } => prompts.push(text::fit(text, 100)),
+            Record::Note { text } => notes.push(text.clone()),
+            Record::Reply(reply) if !reply.text.trim().is_empty() => {
+                account = Some(text::fit(reply.text.trim(), 160))
+            }
+            Record::Check(run) => {
+                failure = (!run.ok).then(|| {
+                    format!(
+                        "`{}` ended with: {}",
+                        text::fit(&run.command, 60),
+                        text::fit(text::tail(run.output.trim(), 200), 200)
+                    )
+                })
+            }
+            Record::TurnEnd(end) => {
+                files.extend(end.changed.iter().cloned());
+                verdict = Some(format!("It ended {}: {}.", end.status, end.reason));
+            }
+            _ => {}
+        }
+    }
+    let parts = [
+        Some(format!("Tried, and taken back by the user: {}.", text::some_of(&prompts, 2)))
+            .filter(|_| !prompts.is_empty()),
+        account.map(|words| format!("The agent said: {words}")),
+        (!files.is_empty())
+            .then(|| format!("It changed {}.", text::some_of(&Vec::from_iter(files), 4))),
+        verdict,
+        failure,
+        (!notes.is_empty()).then(|| format!("Its notes: {}", notes.join(" "))),
+    ];
+    let lesson = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    (!lesson.is_empty()).then(|| text::head(&lesson, LONGEST_NOTE).to_owned())
+}

@@ -1,0 +1,258 @@
+//! One page from which somebody else can carry a session on. All of it is read from the journal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::plan::{Plan, TaskState};
+use crate::protocol::{
+    AgentId, Chooser, CommandRun, Entry, ObjectId, PlanAnswer, Record, RewindKind, SessionSummary,
+    Status, Trial, TurnEnd, live_branch, on_live_branch,
+};
+use crate::text;
+
+/// Of each list, so that the whole stays a page.
+const MOST_ITEMS: usize = 8;
+const MOST_FILES: usize = 30;
+const ITEM_COLUMNS: usize = 300;
+const OUTPUT_LINES: usize = 6;
+
+#[derive(Default)]
+struct Story {
+    prompts: Vec<String>,
+    plan: Option<Plan>,
+    decisions: Vec<String>,
+    notes: Vec<String>,
+    changed: BTreeSet<String>,
+    /// The latest run of each, and whether files have changed since.
+    checks: BTreeMap<String, (CommandRun, bool)>,
+    tasks: BTreeMap<String, (TaskState, String)>,
+    trials: Vec<Trial>,
+    last_words: String,
+    /// `None` in the middle of a turn.
+    verdict: Option<TurnEnd>,
+    tree: Option<ObjectId>,
+    /// The sub-agents whose checks are on the user's folder.
+    in_place: Vec<AgentId>,
+}
+
+pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
+    let mut story = Story::default();
+    live_branch(entries).for_each(|entry| story.apply(entry));
+    // Pins hold for the whole session, and a dead end is worth knowing of.
+    let (mut pins, mut dead_ends) = (Vec::new(), Vec::new());
+    for (entry, is_live) in entries.iter().zip(on_live_branch(entries)) {
+        match &entry.record {
+            Record::Pin { text } => pins.push(format!("Standing instruction: {text}")),
+            Record::Prompt { text, .. } if !is_live && entry.agent.is_main() => {
+                dead_ends.push(format!("Taken back: {text}"))
+            }
+            _ => {}
+        }
+    }
+    let changed = text::some_of(
+        &Vec::from_iter(story.changed.iter().map(|path| format!("`{path}`"))),
+        MOST_FILES,
+    );
+    let sections = [
+        ("Goal", list(story.goal())),
+        ("Decisions", list([pins, story.decisions.clone()].concat())),
+        ("What changed", [changed, story.account()].join("\n\n").trim().to_owned()),
+        ("What is verified", list(story.verified())),
+        (
+            "What failed",
+            [list([story.failures(), dead_ends].concat()), story.failing_output()]
+                .join("\n\n")
+                .trim()
+                .to_owned(),
+        ),
+        ("Notes", list(story.notes.clone())),
+        ("What is next", list(story.next(&session.id))),
+    ];
+    let section = |(title, body): (&str, String)| {
+        format!("\n## {title}\n\n{}\n", if body.is_empty() { "Nothing." } else { &body })
+    };
+    let date = session.updated.strftime("%Y-%m-%d %H:%M UTC");
+    format!(
+        "# Handoff of session {}\n\nIn `{}`, as of {date}.\n{}",
+        session.id,
+        session.workspace.display(),
+        sections.map(section).concat()
+    )
+}
+
+impl Story {
+    fn apply(&mut self, Entry { agent, record, .. }: &Entry) {
+        match record {
+            Record::Task { task, state, report } => {
+                self.tasks.insert(
+                    task.clone(),
+                    (*state, report.as_ref().map(|it| it.reason.clone()).unwrap_or_default()),
+                );
+            }
+            Record::Crew { members } => self.in_place.extend(
+                members.iter().filter(|it| it.role.works_in_place()).map(|it| it.agent.clone()),
+            ),
+            Record::Check(run) if agent.is_main() || self.in_place.contains(agent) => {
+                self.checks.insert(run.command.clone(), (run.clone(), false));
+            }
+            _ if !agent.is_main() => {}
+            Record::Prompt { text, .. } => {
+                self.verdict = None;
+                self.prompts.push(text.clone());
+            }
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+                (self.plan, self.tasks) = (plan.as_deref().cloned(), BTreeMap::new())
+            }
+            Record::Decision { question, answer, by } => {
+                let who = if *by == Chooser::Default {
+                    " (recommended, and confirmed by nobody)"
+                } else {
+                    ""
+                };
+                self.decisions.push(format!("{question} → {answer}{who}"));
+            }
+            Record::Note { text } => self.notes.push(text.clone()),
+            Record::Notes { notes } => self.notes.clone_from(notes),
+            Record::Reply(reply) if !reply.text.trim().is_empty() => {
+                reply.text.trim().clone_into(&mut self.last_words)
+            }
+            Record::Trial(trial) => self.trials.push((**trial).clone()),
+            Record::Snapshot { tree } | Record::Checkpoint { tree } => {
+                let is_new = self.tree.replace(tree.clone()).is_some_and(|old| old != *tree);
+                self.outdate_checks(is_new);
+            }
+            Record::Verdict(verdict) if !verdict.written.is_empty() => {
+                self.decisions.push(format!("The user reverted {}", verdict.subject));
+                self.outdate_checks(true);
+            }
+            Record::Rewind(rewind) => {
+                rewind.notes.iter().for_each(|notes| self.notes.clone_from(notes));
+                let is_new = self
+                    .tree
+                    .replace(rewind.span.1.clone())
+                    .is_some_and(|old| old != rewind.span.1);
+                self.outdate_checks(is_new);
+                self.decisions.extend(
+                    (rewind.kind == RewindKind::Adoption || !rewind.moves_conversation())
+                        .then(|| rewind.words()),
+                );
+            }
+            Record::TurnEnd(end) => {
+                self.changed.extend(end.changed.iter().cloned());
+                self.verdict = Some(end.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn outdate_checks(&mut self, have_files_changed: bool) {
+        self.checks.values_mut().for_each(|(_, is_outdated)| *is_outdated |= have_files_changed);
+    }
+
+    fn goal(&self) -> Vec<String> {
+        let plan = self.plan.iter().map(|plan| format!("The approved plan: {}", plan.goal));
+        self.prompts.iter().cloned().chain(plan).collect()
+    }
+
+    fn account(&self) -> String {
+        let quoted = text::clip(&self.last_words, 4 * ITEM_COLUMNS)
+            .lines()
+            .map(|line| format!("\n> {line}"))
+            .collect::<String>();
+        if quoted.is_empty() {
+            quoted
+        } else {
+            format!("The agent's last words, which nothing has checked:\n{quoted}")
+        }
+    }
+
+    fn verified(&self) -> Vec<String> {
+        let passed = self.checks.values().filter(|(run, _)| run.ok);
+        let line = |(run, is_outdated): &(CommandRun, bool)| {
+            format!(
+                "`{}` passed{}",
+                run.command,
+                if *is_outdated {
+                    ", but files have changed since"
+                } else {
+                    " on the files as the session left them"
+                }
+            )
+        };
+        passed.map(line).collect()
+    }
+
+    fn failures(&self) -> Vec<String> {
+        let checks = self
+            .checks
+            .values()
+            .filter(|(run, _)| !run.ok)
+            .map(|(run, _)| format!("`{}` ({})", run.command, run.summary));
+        let tasks = self.plan.iter().flat_map(|plan| &plan.tasks).filter_map(|task| {
+            match self.tasks.get(&task.id)? {
+                (TaskState::Failed, reason) => Some(format!("Task {}: {reason}", task.id)),
+                _ => None,
+            }
+        });
+        let attempts = self.trials.iter().filter_map(|trial| {
+            Some(format!("{} {}: {}", trial.attempt, trial.way.approach, trial.objection()?))
+        });
+        checks.chain(tasks).chain(attempts).collect()
+    }
+
+    fn failing_output(&self) -> String {
+        let Some((run, _)) =
+            self.checks.values().find(|(run, _)| !run.ok && !run.output.trim().is_empty())
+        else {
+            return String::new();
+        };
+        let lines: Vec<_> = run.output.trim().lines().collect();
+        let end = lines[lines.len().saturating_sub(OUTPUT_LINES)..]
+            .iter()
+            .map(|line| format!("\n    {}", text::fit(line, 160)));
+        format!("`{}` ended with:\n{}", run.command, end.collect::<String>())
+    }
+
+    fn next(&self, id: &str) -> Vec<String> {
+        let is_open = |id: &String| {
+            self.tasks
+                .get(id)
+                .map_or(!self.tasks.is_empty(), |(state, _)| *state != TaskState::Accepted)
+        };
+        let open = self.plan.iter().flat_map(|plan| &plan.tasks).filter(|task| is_open(&task.id));
+        let open: Vec<_> = open.map(|task| format!("Do task {}", task.describe())).collect();
+        let is_current = !self.checks.is_empty()
+            && self.checks.values().all(|(run, is_outdated)| run.ok && !is_outdated);
+        let step = match self.verdict.as_ref().map(|end| (end.status, &end.reason)) {
+            None if self.prompts.is_empty() => "Nothing has been asked yet".to_owned(),
+            None | Some((Status::Interrupted, _)) => {
+                "The last request was cut short. Look at the files, and finish it".to_owned()
+            }
+            Some((Status::Failed, reason)) => format!("Mend this: {reason}"),
+            Some((Status::Limit | Status::Error, reason)) => {
+                format!("The last request is not finished: {reason}")
+            }
+            Some((Status::Planned, _)) => "A plan waits for its answer".to_owned(),
+            Some((Status::Verified | Status::Unverified, _))
+                if is_current || self.changed.is_empty() =>
+            {
+                "No request is open".to_owned()
+            }
+            Some((Status::Verified | Status::Unverified, _)) => {
+                "No check has passed on the files as they are. Run one".to_owned()
+            }
+        };
+        [vec![step], open, vec![format!("`reins resume {id}` goes on with the whole history")]]
+            .concat()
+    }
+}
+
+/// The first, and the latest that fit.
+fn list(items: Vec<String>) -> String {
+    let left_out = items.len().saturating_sub(MOST_ITEMS);
+    let mut lines: Vec<_> =
+        items.iter().map(|item| format!("- {}", text::fit(item, ITEM_COLUMNS))).collect();
+    if left_out > 0 {
+        lines.splice(1..=left_out, [format!("- … and {left_out} more, which `reins log` has")]);
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,125 @@
+//! What rewinds, attempts and notes do to the workbench outside the Timeline view.
+
+use std::mem::take;
+
+use super::app::{App, Effect, Subject, View};
+use super::transcript::Block;
+use crate::protocol::{
+    Command, Entry, MOST_ATTEMPTS, Measure, Quest, Record, TimelineCommand, Way,
+};
+
+const USUAL_ATTEMPTS: usize = 3;
+const NOTES_HEADING: &str = "# An empty line parts one note from the next.";
+pub const TRY_USAGE: &str = "/try [COUNT] TASK [| one way | @provider/model another]";
+
+impl App {
+    /// For the main agent's entries.
+    pub fn follow_timeline(&mut self, entry: &Entry) {
+        let is_free = self.composer.is_empty() && self.overlay.is_none() && self.session.caught_up;
+        let session = &mut self.session;
+        session.timeline.list_due = true;
+        match &entry.record {
+            Record::Prompt { .. } => session.has_fresh_attempts = false,
+            Record::Trial(trial) => {
+                session.attempts.insert(trial.attempt.to_string(), entry.id);
+                session.has_fresh_attempts = true;
+            }
+            Record::TurnEnd(_) if take(&mut session.has_fresh_attempts) && is_free => {
+                session.view = View::Timeline
+            }
+            Record::Rewind(rewind) if session.caught_up => {
+                session.timeline.follow();
+                (session.has_fresh_attempts, session.changes.list_due) = (false, true);
+                if session.view == View::Timeline {
+                    // The prompt that was taken back is there to be changed.
+                    rewind.prompt.iter().for_each(|prompt| self.compose(prompt.clone()));
+                    self.session.view = View::Timeline;
+                    self.tell(rewind.remarks.first().cloned().unwrap_or_else(|| rewind.words()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Shows these entries in place of all so far. What was spent on other branches stays spent.
+    pub fn retell(&mut self, entries: Vec<Entry>) {
+        let session = &mut self.session;
+        (session.transcript, session.plan, session.agents) = Default::default();
+        let kept = (
+            take(&mut session.caught_up),
+            session.view,
+            session.info.mode,
+            session.chosen_model.clone(),
+        );
+        let (mut tally, queued) = (take(&mut session.tally), take(&mut session.queued));
+        entries.into_iter().for_each(|entry| self.on_entry(entry));
+        let session = &mut self.session;
+        tally.context = session.tally.context;
+        (session.tally, session.queued) = (tally, queued);
+        (session.caught_up, session.view, session.info.mode, session.chosen_model) = kept;
+    }
+
+    /// Returns what is wrong with `argument`, if anything is.
+    pub fn try_ways(&mut self, argument: &str) -> Result<(), String> {
+        if self.session.busy_since.is_some() {
+            return Err("The agent is working. Wait, or interrupt it with esc.".into());
+        }
+        let named = argument
+            .strip_prefix("from ")
+            .map(first_word)
+            .filter(|(name, _)| name.starts_with("attempt-"));
+        let from = named
+            .map(|(name, _)| {
+                self.session.attempts.get(name).copied().ok_or(format!("There is no {name}."))
+            })
+            .transpose()?;
+        let argument = named.map_or(argument, |(_, rest)| rest);
+        let count = first_word(argument).0.parse::<usize>().ok();
+        let mut parts =
+            if count.is_some() { first_word(argument).1 } else { argument }.split(" | ");
+        let brief = parts.next().unwrap_or_default().trim().to_owned();
+        let ways: Vec<Way> = parts.filter_map(|way| way.parse().ok()).collect();
+        let count = count.unwrap_or(if ways.is_empty() { USUAL_ATTEMPTS } else { ways.len() });
+        if brief.is_empty() {
+            return Err(TRY_USAGE.into());
+        } else if !(1..=MOST_ATTEMPTS).contains(&count) {
+            return Err(format!("Ask for 1 to {MOST_ATTEMPTS} attempts."));
+        }
+        let quest = Quest { ways: Way::spread(ways, Some(count)), from, in_rounds: false };
+        self.session.transcript.follow();
+        self.send(Command::Timeline(TimelineCommand::Explore { brief, quest }));
+        Ok(())
+    }
+
+    pub fn set_measure(&mut self, command: &str, maximize: bool) {
+        let measure = (command != "off").then(|| Measure { command: command.to_owned(), maximize });
+        self.send(Command::Timeline(TimelineCommand::SetMeasure(measure)));
+    }
+
+    /// After a `refusal`, the user's own text comes back to be mended.
+    pub fn edit_notes(&mut self, notes: &[String], refusal: Option<String>) {
+        if let Some(why) = refusal {
+            self.session
+                .transcript
+                .push(Block::Warning(format!("{why} /notes opens your text again.")));
+            self.session.refused_notes = Some(notes.to_vec());
+            return;
+        }
+        let notes = self.session.refused_notes.take().unwrap_or_else(|| notes.to_vec());
+        let text = format!("{NOTES_HEADING}\n\n{}\n", notes.join("\n\n"));
+        self.cause(Effect::Edit { name: "notes.md".into(), text, subject: Subject::Notes });
+    }
+
+    pub fn save_notes(&mut self, text: &str) {
+        let lines: Vec<_> = text.lines().filter(|line| *line != NOTES_HEADING).collect();
+        let notes = lines.split(|line| line.trim().is_empty()).filter(|note| !note.is_empty());
+        self.send(Command::Timeline(TimelineCommand::SetNotes(
+            notes.map(|note| note.join("\n")).collect(),
+        )));
+    }
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace)
+        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}

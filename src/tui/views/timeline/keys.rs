@@ -1,0 +1,98 @@
+//! What each key does to the tree.
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::{TimelineView, trial};
+use crate::protocol::{Command, Extent, Journey, TimelineCommand};
+use crate::tui::actions::{self, Action};
+use crate::tui::input::keyboard::typed;
+use crate::tui::views::{Hints, Reaction};
+
+pub const KEYS: [(&str, &str); 10] = [
+    ("↑ ↓, j k", "Previous or next point; Home and End go further"),
+    ("PgUp PgDn", "Scroll the diff"),
+    ("enter", "Preview a rewind to this point, or the adoption of this attempt"),
+    ("y, f, c, o", "In that preview: go with both, files, conversation, or over your edits"),
+    ("a", "Adopt the attempt, with its notes"),
+    ("b", "Branch: try further from the attempt"),
+    ("m", "Mark the point, to compare others with it"),
+    ("x", "Prune the branch from here on"),
+    ("l", "Carry a lesson over from the branch that you left"),
+    ("u", "Undo the last rewind or adoption"),
+];
+
+impl TimelineView {
+    pub fn key(&mut self, key: KeyEvent) -> Reaction {
+        // "and now?" and "undo that" start with these keys too.
+        if let Some((letter, reaction)) =
+            typed(key).and_then(|letter| Some((letter, self.order(letter)?)))
+        {
+            return Reaction::Hold(letter, reaction.into());
+        }
+        let row = self.selected_row();
+        match (key.code, actions::for_key(key)) {
+            _ if self.twigs.is_empty() => return Reaction::Ignored,
+            (_, Some(Action::Interrupt)) if self.is_confirming => self.is_confirming = false,
+            (_, Some(Action::Interrupt)) if self.marked.is_some() => self.marked = None,
+            (_, Some(Action::Send)) if self.is_confirming => {
+                return self.order('y').unwrap_or(Reaction::Taken);
+            }
+            (_, Some(Action::Send)) => {
+                self.select(row);
+                self.is_confirming = true;
+            }
+            (code, _) if code == KeyCode::Up || typed(key) == Some('k') => {
+                self.select(row.saturating_sub(1))
+            }
+            (code, _) if code == KeyCode::Down || typed(key) == Some('j') => self.select(row + 1),
+            (KeyCode::Home, _) => self.select(0),
+            (KeyCode::End, _) => self.select(usize::MAX),
+            _ if self.pager.key(key) => {}
+            _ => return Reaction::Ignored,
+        }
+        Reaction::Taken
+    }
+
+    fn order(&self, letter: char) -> Option<Reaction> {
+        let send = |command| Reaction::Send(Command::Timeline(command));
+        let point = self.selected();
+        let go = |extent, exact| {
+            Some(send(TimelineCommand::Go(Journey::To { waypoint: point?.id, extent, exact })))
+        };
+        match (letter, self.is_confirming, point.and_then(trial)) {
+            ('y', true, _) | ('a', _, Some(_)) => go(Extent::Both, false),
+            ('o', true, _) => go(Extent::Both, true),
+            ('f', true, None) => go(Extent::Files, false),
+            ('c', true, None) => go(Extent::Conversation, false),
+            (_, true, _) => None,
+            ('b', _, Some(trial)) => {
+                Some(Reaction::Compose(format!("/try from {} ", trial.attempt)))
+            }
+            ('m', ..) if point?.span.is_some() => Some(Reaction::Mark),
+            ('x', ..) => Some(send(TimelineCommand::Prune(point?.id))),
+            ('l', ..) => Some(send(TimelineCommand::CarryLesson)),
+            ('u', ..) => Some(send(TimelineCommand::Go(Journey::Back))),
+            _ => None,
+        }
+    }
+
+    pub fn hints(&self) -> Hints {
+        let Some(point) = self.selected() else { return vec![("esc", "back")] };
+        let (cancel, over) = (("esc", "cancel"), ("o", "over my edits"));
+        let mark = ("m", if self.marked == Some(point.id) { "unmark" } else { "compare" });
+        let prune = (!point.is_live).then_some(("x", "prune"));
+        let own = match (self.is_confirming, trial(point)) {
+            (true, Some(_)) => return vec![("y", "adopt"), over, cancel],
+            (true, None) => {
+                return vec![("y", "both"), ("f", "files"), ("c", "conversation"), over, cancel];
+            }
+            (false, Some(_)) => vec![("a", "adopt"), ("enter", "preview"), mark, ("b", "branch")],
+            (false, None) if self.twigs.iter().all(|twig| twig.point.is_live) => {
+                vec![("enter", "rewind"), mark]
+            }
+            (false, None) => vec![("enter", "rewind"), ("l", "carry lesson"), ("u", "undo rewind")],
+        };
+        [vec![("↑↓", "move")], own, Vec::from_iter(prune), vec![("?", "keys"), ("esc", "back")]]
+            .concat()
+    }
+}
