@@ -63,7 +63,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Take back the last prompt that changed files here, and keep your own edits
+    /// In this folder's last session, take back the last prompt that changed files
     Undo,
     /// Bring back what the last undo took
     Redo,

@@ -26,6 +26,8 @@ struct Story {
     checks: BTreeMap<String, (CommandRun, bool)>,
     tasks: BTreeMap<String, (TaskState, String)>,
     trials: Vec<Trial>,
+    /// Attempts that have passed since the last adoption.
+    adoptable: Vec<String>,
     last_words: String,
     /// `None` in the middle of a turn.
     verdict: Option<TurnEnd>,
@@ -115,7 +117,10 @@ impl Story {
             Record::Reply(reply) if !reply.text.trim().is_empty() => {
                 reply.text.trim().clone_into(&mut self.last_words)
             }
-            Record::Trial(trial) => self.trials.push((**trial).clone()),
+            Record::Trial(trial) => {
+                self.adoptable.extend(trial.fault.is_none().then(|| trial.attempt.to_string()));
+                self.trials.push((**trial).clone());
+            }
             Record::Snapshot { tree } | Record::Checkpoint { tree } => {
                 let is_new = self.tree.replace(tree.clone()).is_some_and(|old| old != *tree);
                 self.outdate_checks(is_new);
@@ -125,6 +130,7 @@ impl Story {
                 self.outdate_checks(true);
             }
             Record::Rewind(rewind) => {
+                self.adoptable.retain(|_| rewind.kind != RewindKind::Adoption);
                 rewind.notes.iter().for_each(|notes| self.notes.clone_from(notes));
                 let is_new = self
                     .tree
@@ -241,8 +247,15 @@ impl Story {
                 "No check has passed on the files as they are. Run one".to_owned()
             }
         };
-        [vec![step], open, vec![format!("`reins resume {id}` goes on with the whole history")]]
-            .concat()
+        let adoptable = (!self.adoptable.is_empty())
+            .then(|| format!("The Timeline view can adopt {}", text::some_of(&self.adoptable, 4)));
+        [
+            vec![step],
+            open,
+            Vec::from_iter(adoptable),
+            vec![format!("`reins resume {id}` goes on with the whole history")],
+        ]
+        .concat()
     }
 }
 

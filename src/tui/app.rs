@@ -121,6 +121,7 @@ pub struct SessionState {
     pub attempts: HashMap<String, EntryId>,
     /// This turn's attempts wait to be compared.
     pub has_fresh_attempts: bool,
+    pub returned_prompt: Option<String>,
     pub refused_notes: Option<Vec<String>>,
     /// A view's key that may yet turn out to be typing.
     pub held: Option<Held>,

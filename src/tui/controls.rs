@@ -48,6 +48,7 @@ impl App {
             Input::Mouse(mouse) => self.on_mouse(mouse),
             Input::Resize => self.selection = None,
         }
+        self.return_prompt();
     }
 
     /// "actually…" starts with the key that allows the most, so such a key does not act at once.

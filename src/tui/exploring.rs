@@ -29,15 +29,24 @@ impl App {
             }
             Record::Rewind(rewind) if session.caught_up => {
                 session.timeline.follow();
+                session.refused_notes = None;
                 (session.has_fresh_attempts, session.changes.list_due) = (false, true);
                 if session.view == View::Timeline {
-                    // The prompt that was taken back is there to be changed.
-                    rewind.prompt.iter().for_each(|prompt| self.compose(prompt.clone()));
-                    self.session.view = View::Timeline;
+                    session.returned_prompt.clone_from(&rewind.prompt);
                     self.tell(rewind.remarks.first().cloned().unwrap_or_else(|| rewind.words()));
                 }
             }
             _ => {}
+        }
+    }
+
+    /// A prompt that was taken back is there to be changed, unless the user has begun another.
+    pub fn return_prompt(&mut self) {
+        let is_in_sight = self.session.view != View::Timeline;
+        if let Some(prompt) = self.session.returned_prompt.take_if(|_| is_in_sight)
+            && self.composer.is_empty()
+        {
+            self.composer.set(prompt);
         }
     }
 

@@ -160,6 +160,15 @@ fn a_journal_of_format_1_with_tasks_opens_whole_and_goes_on_although_its_worktre
 }
 
 #[test]
+fn a_journal_of_format_1_with_branches_opens_whole_and_goes_on_from_its_own() {
+    let project = opened_whole(include_str!("../fixtures/journal-v1-tree.jsonl"));
+    project.run(&["--resume", "sample"], []);
+    let request = project.model.last();
+    assert_has(request.texts("user").concat(), "I chose to use a formula");
+    assert_lacks(request.texts("assistant").concat(), "Answered wrong");
+}
+
+#[test]
 fn a_journal_of_format_1_opens_whole() {
     let sample = include_str!("../fixtures/journal-v1.jsonl");
     let project = opened_whole(sample);

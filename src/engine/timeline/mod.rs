@@ -34,7 +34,7 @@ impl Agent {
             Problem::new(
                 Layer::State,
                 format!("there is nothing to {to}"),
-                "The Timeline view shows where a session can go.",
+                "Each session has its own history: `reins resume` lists them, and /timeline shows one.",
             )
         };
         let departure = |at: Option<usize>| all.departures.get(at?).cloned();

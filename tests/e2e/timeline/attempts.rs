@@ -142,4 +142,13 @@ fn an_attempt_is_not_adopted_over_the_users_edit() {
     terminal.press("a");
     terminal.expect("conflicts with your edits to sum.sh");
     assert_has(project.text("sum.sh"), "i + sum");
+    assert_has(handed_off(&project, "What is next"), "can adopt attempt-1");
+}
+
+#[test]
+fn a_script_is_warned_if_the_best_is_worse_than_before() {
+    let project = slow_program();
+    rewriting(&project, "dawdle", &format!("{SLOW}true\n"));
+    let run = project.run(&[&CHECK[..], &MEASURE, &["--way", "dawdle"]].concat(), []);
+    assert_has(run.notices(), "no clear improvement");
 }

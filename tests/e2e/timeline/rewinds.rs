@@ -45,8 +45,11 @@ fn after_any_edits_forks_and_rewinds_a_checkpoint_has_its_bytes_notes_and_contex
                         "seed {seed}"
                     );
                     go("u");
+                    terminal.press(key::ESC);
+                    terminal.expect("[Session]");
+                } else {
+                    clear_draft(&terminal);
                 }
-                clear_draft(&terminal);
                 notes = handed_off(&project, "Notes");
                 assert_eq!(
                     (&files(&project), &notes),
@@ -151,7 +154,6 @@ fn the_files_or_the_conversation_can_go_back_alone() {
     preview_rewind(&project, &terminal, "first");
     terminal.press("c");
     terminal.expect("← The conversation went to");
-    clear_draft(&terminal);
     ask(&project, &terminal, "fourth", vec![]);
     assert_lacks(terminal.expect("Answered fourth"), "Answered first");
     assert_lacks(project.model.last().texts("assistant").join("\n"), "Answered");
@@ -203,11 +205,11 @@ fn a_resumed_session_shows_only_its_own_branch_and_a_dead_one_can_be_pruned() {
     terminal.expect_gone("Answered wrong");
     terminal.send("/timeline");
     terminal.expect("├─› wrong");
-    terminal.press("x");
+    terminal.press("X");
     terminal.expect("so it stays");
     terminal.click("› wrong");
     terminal.expect("1 + a");
-    terminal.press("x");
+    terminal.press("X");
     terminal.expect_gone("› wrong");
 }
 

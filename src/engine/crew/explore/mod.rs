@@ -64,6 +64,9 @@ impl Agent {
             None => Ok((Status::Failed, tally)),
             Some((id, trial)) => {
                 self.adopt_trial(*id).await?;
+                if terms.measure.as_ref().is_some_and(|measure| !rounds::beats(trial, measure)) {
+                    self.notify("The best attempt's figure is no clear improvement. `reins undo` takes it back.")?;
+                }
                 let (status, reason) = self.verify_as_it_stands().await?;
                 Ok((status, format!("{} adopted; {reason}", trial.attempt)))
             }

@@ -137,10 +137,9 @@ impl Agent {
             if let Some((id, trial)) = winner {
                 self.adopt_trial(*id).await?;
                 (record, kept) = (Some(trial.figures.clone()), kept + 1);
-                log.push(format!(
-                    "Round {round}: kept, with {}.",
-                    trial.figures.words().unwrap_or_default()
-                ));
+                let [now, before] = [&trial.figures, &trial.figures_before]
+                    .map(|it| it.words().unwrap_or("no figure".into()));
+                log.push(format!("Round {round}: kept, with {now} after {before}."));
             }
             for (_, trial) in
                 trials.iter().filter(|(id, _)| winner.is_none_or(|(winner, _)| winner != id))
@@ -190,7 +189,7 @@ impl Agent {
 }
 
 /// By more than either measurement's own spread.
-fn beats(trial: &Trial, measure: &Measure) -> bool {
+pub fn beats(trial: &Trial, measure: &Measure) -> bool {
     let Some((now, before)) = trial.figures.median().zip(trial.figures_before.median()) else {
         return true;
     };

@@ -16,7 +16,7 @@ pub const KEYS: [(&str, &str); 10] = [
     ("a", "Adopt the attempt, with its notes"),
     ("b", "Branch: try further from the attempt"),
     ("m", "Mark the point, to compare others with it"),
-    ("x", "Prune the branch from here on"),
+    ("X", "Prune the branch from here on, for good"),
     ("l", "Carry a lesson over from the branch that you left"),
     ("u", "Undo the last rewind or adoption"),
 ];
@@ -69,7 +69,11 @@ impl TimelineView {
                 Some(Reaction::Compose(format!("/try from {} ", trial.attempt)))
             }
             ('m', ..) if point?.span.is_some() => Some(Reaction::Mark),
-            ('x', ..) => Some(send(TimelineCommand::Prune(point?.id))),
+            ('m', ..) => {
+                Some(Reaction::Tell("This point has no files of its own to compare.".into()))
+            }
+            ('x', ..) => Some(Reaction::Tell("X prunes a branch, for good.".into())),
+            ('X', ..) => Some(send(TimelineCommand::Prune(point?.id))),
             ('l', ..) => Some(send(TimelineCommand::CarryLesson)),
             ('u', ..) => Some(send(TimelineCommand::Go(Journey::Back))),
             _ => None,
@@ -80,7 +84,7 @@ impl TimelineView {
         let Some(point) = self.selected() else { return vec![("esc", "back")] };
         let (cancel, over) = (("esc", "cancel"), ("o", "over my edits"));
         let mark = ("m", if self.marked == Some(point.id) { "unmark" } else { "compare" });
-        let prune = (!point.is_live).then_some(("x", "prune"));
+        let prune = (!point.is_live).then_some(("X", "prune"));
         let own = match (self.is_confirming, trial(point)) {
             (true, Some(_)) => return vec![("y", "adopt"), over, cancel],
             (true, None) => {
