@@ -12,7 +12,7 @@ use crate::text;
 /// Of each list, so that the whole stays a page.
 const MOST_ITEMS: usize = 8;
 const MOST_FILES: usize = 30;
-const ITEM_COLUMNS: usize = 300;
+const ITEM_COLUMNS: usize = 1_000;
 const OUTPUT_LINES: usize = 6;
 
 #[derive(Default)]
@@ -160,7 +160,7 @@ impl Story {
     }
 
     fn account(&self) -> String {
-        let quoted = text::clip(&self.last_words, 4 * ITEM_COLUMNS)
+        let quoted = text::clip(&self.last_words, ITEM_COLUMNS)
             .lines()
             .map(|line| format!("\n> {line}"))
             .collect::<String>();
@@ -263,7 +263,7 @@ impl Story {
 fn list(items: Vec<String>) -> String {
     let left_out = items.len().saturating_sub(MOST_ITEMS);
     let mut lines: Vec<_> =
-        items.iter().map(|item| format!("- {}", text::fit(item, ITEM_COLUMNS))).collect();
+        items.iter().map(|item| format!("- {}", text::fit_whole(item, ITEM_COLUMNS))).collect();
     if left_out > 0 {
         lines.splice(1..=left_out, [format!("- … and {left_out} more, which `reins log` has")]);
     }

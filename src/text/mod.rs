@@ -44,6 +44,11 @@ pub fn fit(text: &str, columns: usize) -> String {
     kept.chain((columns > 0).then_some("…")).collect()
 }
 
+/// The same, with all of its lines run together.
+pub fn fit_whole(text: &str, columns: usize) -> String {
+    fit(&text.split_whitespace().take(columns).collect::<Vec<_>>().join(" "), columns)
+}
+
 /// At most the first `bytes` of `text`, ending on a whole character.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

@@ -41,17 +41,17 @@ fn lesson(entries: &[Entry]) -> Option<String> {
     let (mut account, mut failure, mut verdict) = (None, None, None);
     for entry in branch {
         match &entry.record {
-            Record::Prompt { text, .. } => prompts.push(text::fit(text, 100)),
+            Record::Prompt { text, .. } => prompts.push(text::fit_whole(text, 100)),
             Record::Note { text } => notes.push(text.clone()),
             Record::Reply(reply) if !reply.text.trim().is_empty() => {
-                account = Some(text::fit(reply.text.trim(), 160))
+                account = Some(text::fit_whole(reply.text.trim(), 160))
             }
             Record::Check(run) => {
                 failure = (!run.ok).then(|| {
                     format!(
                         "`{}` ended with: {}",
-                        text::fit(&run.command, 60),
-                        text::fit(text::tail(run.output.trim(), 200), 200)
+                        text::fit_whole(&run.command, 60),
+                        text::fit_whole(text::tail(run.output.trim(), 200), 200)
                     )
                 })
             }

@@ -103,10 +103,10 @@ fn the_table_compares_branches_and_adopts_attempts() {
     let terminal = project.open(&CHECK, []);
     terminal.send("/minimize sh bench.sh");
     terminal.send(TRY);
-    let screen = terminal.expect("Attempts · the figure was 104 ±0");
+    terminal.expect("Attempts · the figure was 104 ±0");
     for row in ["attempt-1  ✓ pass  54 ±0", "attempt-2  ✓ best  3 ±0", "attempt-3  ✗ fail"]
     {
-        assert_has(&screen, row);
+        terminal.expect(row);
     }
     assert_eq!(project.text("sum.sh"), SLOW);
     terminal.press("m");

@@ -41,16 +41,18 @@ pub fn ask(project: &Project, terminal: &Terminal, prompt: &str, replies: Vec<Re
         let text = screen.contents();
         text.split_once(&answer).is_some_and(|(_, rest)| rest.contains("shift+tab mode"))
     });
+    eventually("the turn's end", || recorded(project, "turn_end") >= recorded(project, "prompt"));
 }
 
 /// From any view but the Timeline.
-fn preview_rewind(project: &Project, terminal: &Terminal, prompt: &str) -> String {
+fn preview_rewind(project: &Project, terminal: &Terminal, prompt: &str) {
     project.model.expect_rewind();
     terminal.send("/timeline");
     terminal.expect("Timeline · ");
+    terminal.expect("enter rewind");
     terminal.click(&format!("› {prompt} "));
     terminal.press(key::ENTER);
-    terminal.expect(&format!("Go to before “{prompt}”? · "))
+    terminal.expect(&format!("Go to before “{prompt}”? · "));
 }
 
 /// Back to an empty composer, in which a rewind has left its prompt.

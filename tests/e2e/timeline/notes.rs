@@ -42,7 +42,8 @@ fn the_user_edits_the_notes_and_the_agent_is_told() {
 #[test]
 fn a_dead_end_leaves_nothing_but_the_lesson_that_is_carried_over() {
     let project = Project::new();
-    let terminal = project.open(&["--check", "test ! -e threads || { echo deadlock; false; }"], []);
+    let terminal = project
+        .open(&["--check", "test ! -e threads || { echo stuck; echo dead\\lock; false; }"], []);
     project.model.play([write("threads", ""), note("locks are hard"), say("I used threads.")]);
     terminal.send("parallelise");
     terminal.expect("✗ failed");
@@ -66,7 +67,7 @@ fn a_dead_end_leaves_nothing_but_the_lesson_that_is_carried_over() {
 fn the_handoff_tells_what_is_verified_what_failed_and_what_is_next() {
     let project = Project::new();
     let flags = ["--check", "test -e a.txt", "--pin", "Keep the API"];
-    project.run(&flags, [write("a.txt", "a\n"), note("b.txt is generated")]);
+    project.run(&flags, [write("a.txt", "a\n"), note("b.txt is\ngenerated")]);
     assert_has(handed_off(&project, "What is verified"), "`test -e a.txt` passed on the files");
     project
         .run(&["--resume", "last", "--check", "echo no b; test -e b.txt"], [write("c.txt", "c\n")]);

@@ -107,7 +107,9 @@ fn a_conflicting_edit_is_shown_and_kept_unless_the_user_overrules_it() {
     let terminal = project.open(&[], []);
     ask(&project, &terminal, "change", vec![bash("echo agent > a.txt; echo b > b.txt")]);
     project.write("a.txt", "user\n");
-    assert_has(preview_rewind(&project, &terminal, "change"), "your own edits conflict: a.txt");
+    preview_rewind(&project, &terminal, "change");
+    terminal.expect("your own edits conflict: a.txt");
+    terminal.expect("Ignored files, secrets");
     terminal.press("y");
     terminal.expect("└─› change");
     assert_eq!((project.text("a.txt"), project.has("b.txt")), ("user\n".into(), false));
@@ -155,7 +157,7 @@ fn the_files_or_the_conversation_can_go_back_alone() {
     terminal.press("c");
     terminal.expect("← The conversation went to");
     ask(&project, &terminal, "fourth", vec![]);
-    assert_lacks(terminal.expect("Answered fourth"), "Answered first");
+    terminal.expect_gone("Answered first");
     assert_lacks(project.model.last().texts("assistant").join("\n"), "Answered");
     assert!(project.has("a.txt"));
 }
@@ -191,11 +193,15 @@ fn a_resumed_session_shows_only_its_own_branch_and_a_dead_one_can_be_pruned() {
     let project = Project::new();
     let mut terminal = project.open(&[], []);
     ask(&project, &terminal, "wrong", vec![write("a.txt", "a\n")]);
-    terminal.send("/undo");
-    terminal.expect_gone("Answered wrong");
-    terminal.send("/redo");
-    terminal.expect("Answered wrong");
-    terminal.send("/undo");
+    for (command, sign) in [
+        ("/undo", "Went to before “wrong”"),
+        ("/redo", "Answered wrong"),
+        ("/undo", "Went to before “wrong”"),
+    ] {
+        terminal.send(command);
+        terminal.expect(sign);
+        terminal.expect("shift+tab mode");
+    }
     terminal.expect_gone("Answered wrong");
     ask(&project, &terminal, "right", vec![]);
     terminal.quit();
@@ -255,9 +261,7 @@ fn an_edit_made_while_a_question_waits_is_the_users_and_an_undo_keeps_the_mode()
     terminal.expect("y apply");
     terminal.press("y");
     terminal.until("the second question", |screen| {
-        project.has("a")
-            && screen.contents().contains("y apply")
-            && screen.contents().contains("text of b")
+        screen.contents().split_once("✓ write").is_some_and(|(_, below)| below.contains("y apply"))
     });
     project.write("mine", "mine");
     terminal.press("y");

@@ -69,7 +69,7 @@ impl Agent {
                 let ran = self.run_as_check(command).await;
                 self.site = own;
                 let (run, _) = ran?;
-                let end = || text::fit(text::tail(run.output.trim(), 120), 120);
+                let end = || text::fit_whole(text::tail(run.output.trim(), 120), 120);
                 match last_number(&run.output) {
                     _ if !run.ok => {
                         *result = Err(format!(

@@ -77,7 +77,7 @@ impl Agent {
             log.push(format!(
                 "Round {round}: {}. {}",
                 report.reason,
-                text::fit(&report.summary, 300)
+                text::fit_whole(&report.summary, 300)
             ));
             ended?;
             if let Some((_, problem)) = faults.pop() {
@@ -175,8 +175,10 @@ impl Agent {
         let why = trial.objection().unwrap_or_else(|| {
             format!("{} is no clear improvement", trial.figures.words().unwrap_or_default())
         });
-        let lesson =
-            format!("Round {round}: not kept, since {why}. It said: {}", text::fit(&summary, 300));
+        let lesson = format!(
+            "Round {round}: not kept, since {why}. It said: {}",
+            text::fit_whole(&summary, 300)
+        );
         let mut notes = self.session.notes(&self.id);
         notes.push(text::head(&lesson, LONGEST_NOTE).to_owned());
         self.record(Record::Notes { notes: within_budget(notes) }).map(|()| lesson)

@@ -15,10 +15,13 @@ use crate::tui::theme::Theme;
 use crate::tui::views::panel;
 
 const TREE_BESIDE_FROM: u16 = 130;
+const UNCOVERED: &str = " Ignored files, secrets and files over 16 MB stay as they are. ";
 
 impl TimelineView {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
-        if self.twigs.is_empty() {
+        if self.is_stale {
+            return;
+        } else if self.twigs.is_empty() {
             let words = Styled::new(
                 "Each prompt, and each step that changes files, becomes a point to go back to.",
                 theme.muted,
@@ -146,6 +149,11 @@ impl TimelineView {
             if self.is_confirming { theme.warning } else { theme.border },
             area.width,
         );
+        let block = if self.is_confirming {
+            block.title_bottom(Row::styled(UNCOVERED, theme.muted))
+        } else {
+            block
+        };
         let inner = block.inner(area);
         let columns = usize::from(inner.width);
         let objection = trial(point).and_then(Trial::objection);

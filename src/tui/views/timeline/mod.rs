@@ -26,6 +26,8 @@ pub struct TimelineView {
     /// The preview is of a rewind, and the next key says how much goes back.
     is_confirming: bool,
     pub list_due: bool,
+    /// The tree has grown out of sight. It is not drawn until it is known, or its rows would jump.
+    is_stale: bool,
     asked: Option<Sight>,
     preview: Option<Preview>,
     /// The preview's rows, and the columns that they were laid out for.
@@ -50,7 +52,7 @@ impl TimelineView {
         {
             self.chosen = Some(best.id);
         }
-        (self.twigs, self.here) = (tree::grow(waypoints), here);
+        (self.twigs, self.here, self.is_stale) = (tree::grow(waypoints), here, false);
     }
 
     pub fn set_preview(&mut self, sight: &Sight, preview: Preview) {
@@ -71,7 +73,7 @@ impl TimelineView {
 
     pub fn take_requests(&mut self, is_shown: bool) -> Vec<Command> {
         if !is_shown {
-            self.is_confirming = false;
+            (self.is_confirming, self.is_stale) = (false, self.is_stale || self.list_due);
             return Vec::new();
         }
         let mut requests =
