@@ -21,7 +21,7 @@ pub enum Consent {
 impl Agent {
     pub async fn ask(&self, question: Question) -> Result<Answer, Halt> {
         // Between two calls of one reply, what the user changes meanwhile is to be known as theirs.
-        let is_mid_step = self.verifier.snapshot_due && self.site.workspace.worktree().is_none();
+        let is_mid_step = self.verifier.snapshot_due && self.site.is_users();
         if is_mid_step {
             self.snapshot().await?;
         }

@@ -51,8 +51,7 @@ impl Agent {
             Arc::make_mut(&mut self.files.seen).extend(result.seen.clone());
         }
         if result.ok() {
-            let paths = result.diffs.iter().map(|diff| diff.stat.path.clone());
-            self.verifier.edited.extend(paths.filter(|path| !path.starts_with('/')));
+            self.verifier.edited.extend(result.edited());
             self.repeats.something_changed();
         }
         Ok(result)
@@ -111,7 +110,7 @@ impl Agent {
 
     pub async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
         // What a person changed while the model thought is not to pass for the agent's work.
-        let is_shared = self.site.workspace.worktree().is_none();
+        let is_shared = self.site.is_users();
         if !self.role.only_reads() {
             if !self.verifier.acted || is_shared && !self.verifier.snapshot_due {
                 self.unless_interrupted(self.snapshot()).await??;

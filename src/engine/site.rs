@@ -31,6 +31,10 @@ impl Site {
         Self { workspace, sandbox, tracker, rehoming: None, has_base_commit: false.into() }
     }
 
+    pub fn is_users(&self) -> bool {
+        self.workspace.worktree().is_none()
+    }
+
     pub fn has_run_commands(&self) -> bool {
         self.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_been_used())
     }

@@ -47,7 +47,7 @@ impl Role {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     /// Its task's id, unless the session has had an agent of that name.
     pub agent: AgentId,
@@ -64,7 +64,7 @@ pub struct Member {
 impl Member {
     /// It gets its name as it is enlisted.
     pub fn new(role: Role, task: Task) -> Self {
-        Self { agent: AgentId::main(), role, task, model: None, origin: None }
+        Self { role, task, ..Self::default() }
     }
 }
 

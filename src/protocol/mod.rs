@@ -15,6 +15,7 @@ mod record;
 mod review;
 mod seam;
 mod timeline;
+mod turn;
 
 use std::fmt;
 
@@ -31,8 +32,7 @@ pub use message::{
 pub use problem::{IoContext, Layer, Problem};
 pub use question::{Answer, Ask, AskId, Question, Ruling};
 pub use record::{
-    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Status, Topic,
-    TurnEnd,
+    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Topic,
 };
 pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
 pub use seam::{
@@ -43,6 +43,7 @@ pub use timeline::{
     Extent, Figures, Journey, MOST_ATTEMPTS, Measure, Preview, Quest, Rewind, RewindKind, Sight,
     TimelineCommand, Trial, Way, Waypoint, WaypointKind, live_branch, on_live_branch,
 };
+pub use turn::{Status, TurnEnd};
 
 /// Names one agent of a session. Each has its own chain of journal entries.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,6 +64,12 @@ impl AgentId {
 
     pub fn is_main(&self) -> bool {
         self.0 == "main"
+    }
+}
+
+impl Default for AgentId {
+    fn default() -> Self {
+        Self::main()
     }
 }
 

@@ -1,17 +1,15 @@
 //! The entries of the journal. Their JSON is a stored format: add to it, and rename nothing.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, FileDiff, Footing, Image, Measure, Member, Mode, ObjectId, Problem, Reply, Report,
-    Rewind, TreeChange, Trial, Verdict,
+    Rewind, TreeChange, Trial, TurnEnd, Verdict,
 };
-use crate::plan::{Drift, Plan, TaskState};
-use crate::text;
+use crate::plan::{Plan, TaskState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
@@ -360,6 +358,12 @@ impl CallResult {
     pub fn ok(&self) -> bool {
         self.outcome == Outcome::Done
     }
+
+    /// The workspace's files that it has changed.
+    pub fn edited(&self) -> impl Iterator<Item = String> {
+        let paths = self.diffs.iter().filter(|_| self.ok()).map(|diff| diff.stat.path.clone());
+        paths.filter(|path| !path.starts_with('/'))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -406,98 +410,5 @@ pub struct CommandRun {
 impl CommandRun {
     pub fn outcome(&self) -> Outcome {
         if self.ok { Outcome::Done } else { Outcome::Failed }
-    }
-}
-
-/// The verdict on everything since a prompt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TurnEnd {
-    pub status: Status,
-    pub reason: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub changed: Vec<String>,
-    /// A snapshot failed, so `changed` and `tests_changed` may be incomplete.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub changes_unknown: bool,
-    /// Tests that existed before and were changed or deleted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tests_changed: Vec<String>,
-    /// From the approved plan.
-    #[serde(default, skip_serializing_if = "Drift::is_empty")]
-    pub drift: Drift,
-    /// Queued messages that the turn ended too early to deliver.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unsent: Vec<String>,
-}
-
-impl TurnEnd {
-    pub fn new(status: Status, reason: String) -> Self {
-        Self {
-            status,
-            reason,
-            changed: Vec::new(),
-            changes_unknown: false,
-            tests_changed: Vec::new(),
-            drift: Drift::default(),
-            unsent: Vec::new(),
-        }
-    }
-
-    /// What follows the status, such as ` · 2 checks passed · 3 files changed`.
-    pub fn details(&self) -> String {
-        let changed = format!("{} changed", text::count(self.changed.len(), "file"));
-        let parts = [Some(&self.reason), (!self.changed.is_empty()).then_some(&changed)];
-        parts
-            .into_iter()
-            .flatten()
-            .filter(|part| !part.is_empty())
-            .flat_map(|p| [" · ", p])
-            .collect()
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        let names = text::some_of(&self.tests_changed, 8);
-        let tests =
-            (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"));
-        tests.into_iter().chain(self.drift.warnings()).collect()
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Verified,
-    Unverified,
-    Planned,
-    Failed,
-    Limit,
-    Interrupted,
-    Error,
-}
-
-impl Status {
-    /// Otherwise the next turn takes the work up again.
-    pub fn settles_work(self) -> bool {
-        matches!(self, Self::Verified | Self::Unverified)
-    }
-
-    /// The work came to its end, and was judged.
-    pub fn is_verdict(self) -> bool {
-        self.settles_work() || self == Self::Failed
-    }
-
-    pub fn glyph(self) -> char {
-        match self {
-            Self::Verified => '✓',
-            Self::Unverified | Self::Planned => '○',
-            Self::Failed | Self::Error => '✗',
-            Self::Limit | Self::Interrupted => '■',
-        }
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

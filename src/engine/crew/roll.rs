@@ -26,7 +26,7 @@ pub struct Roll {
     pub landed: HashMap<String, Vec<TreeChange>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Standing {
     pub member: Member,
     pub state: TaskState,
@@ -79,31 +79,7 @@ impl Roll {
             self.crew.push(member.agent.clone());
             self.is_under_way = true;
         }
-        let (
-            state,
-            report,
-            footing,
-            allowed,
-            edited,
-            by_products,
-            checks,
-            failures,
-            offered,
-            tally,
-        ) = Default::default();
-        let standing = Standing {
-            member: member.clone(),
-            state,
-            report,
-            footing,
-            allowed,
-            edited,
-            by_products,
-            checks,
-            failures,
-            offered,
-            tally,
-        };
+        let standing = Standing { member: member.clone(), ..Standing::default() };
         self.members.insert(member.agent.clone(), standing);
     }
 
@@ -149,10 +125,7 @@ impl Standing {
                 self.footing.iter_mut().for_each(|(_, latest)| latest.clone_from(tree))
             }
             Record::ByProducts { paths } => self.by_products.extend(paths.iter().cloned()),
-            Record::CallResult(result) if result.ok() => {
-                let paths = result.diffs.iter().map(|diff| diff.stat.path.clone());
-                self.edited.extend(paths.filter(|path| !path.starts_with('/')));
-            }
+            Record::CallResult(result) => self.edited.extend(result.edited()),
             Record::FilesAllowed { paths } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {
                 self.failures.extend((!run.ok).then(|| verify::account(std::slice::from_ref(run))));

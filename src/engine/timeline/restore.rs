@@ -60,12 +60,12 @@ impl Restoration {
             session.time_of(since),
             HashSet::<_>::from_iter(changes.iter().filter_map(|it| Some(it.new.clone()?.id))),
         );
-        // It was there at that time, unseen, unless it has moved with its folder.
+        // It was there at that time, unless it has moved with its folder; or it was ignored then.
         let was_unseen = |change: &TreeChange, place: &Path| -> io::Result<bool> {
             let is_moved = change.old.as_ref().is_some_and(|node| restored.contains(&node.id));
-            Ok(!is_moved
-                && then.is_some_and(|then| is_untouched_since(place, then))
-                && store.find(&seen_then, &change.path)?.is_none())
+            let is_older = !is_moved && then.is_some_and(|then| is_untouched_since(place, then));
+            Ok(is_older && store.find(&seen_then, &change.path)?.is_none()
+                || has_other_rules && is_ignored_in(store, target, &change.path)?)
         };
         for change in changes {
             let place = workspace.root().join(&change.path);
@@ -87,9 +87,6 @@ impl Restoration {
                 || change.path.contains(char::REPLACEMENT_CHARACTER)
                 || change.path.split('/').any(|part| part == ".reins")
                 || change.new.is_none() && was_unseen(&change, &place)?
-                || change.new.is_none()
-                    && has_other_rules
-                    && is_ignored_in(store, target, &change.path)?
             {
                 plan.uncovered.push(change.path);
             } else {

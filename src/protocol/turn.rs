@@ -1,0 +1,101 @@
+//! How a turn ended. Its JSON is a stored format.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Drift;
+use crate::text;
+
+/// The verdict on everything since a prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub status: Status,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
+    /// A snapshot failed, so `changed` and `tests_changed` may be incomplete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_unknown: bool,
+    /// Tests that existed before and were changed or deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests_changed: Vec<String>,
+    /// From the approved plan.
+    #[serde(default, skip_serializing_if = "Drift::is_empty")]
+    pub drift: Drift,
+    /// Queued messages that the turn ended too early to deliver.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsent: Vec<String>,
+}
+
+impl TurnEnd {
+    pub fn new(status: Status, reason: String) -> Self {
+        Self {
+            status,
+            reason,
+            changed: Vec::new(),
+            changes_unknown: false,
+            tests_changed: Vec::new(),
+            drift: Drift::default(),
+            unsent: Vec::new(),
+        }
+    }
+
+    /// What follows the status, such as ` · 2 checks passed · 3 files changed`.
+    pub fn details(&self) -> String {
+        let changed = format!("{} changed", text::count(self.changed.len(), "file"));
+        let parts = [Some(&self.reason), (!self.changed.is_empty()).then_some(&changed)];
+        parts
+            .into_iter()
+            .flatten()
+            .filter(|part| !part.is_empty())
+            .flat_map(|p| [" · ", p])
+            .collect()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let names = text::some_of(&self.tests_changed, 8);
+        let tests =
+            (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"));
+        tests.into_iter().chain(self.drift.warnings()).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Verified,
+    Unverified,
+    Planned,
+    Failed,
+    Limit,
+    Interrupted,
+    Error,
+}
+
+impl Status {
+    /// Otherwise the next turn takes the work up again.
+    pub fn settles_work(self) -> bool {
+        matches!(self, Self::Verified | Self::Unverified)
+    }
+
+    /// The work came to its end, and was judged.
+    pub fn is_verdict(self) -> bool {
+        self.settles_work() || self == Self::Failed
+    }
+
+    pub fn glyph(self) -> char {
+        match self {
+            Self::Verified => '✓',
+            Self::Unverified | Self::Planned => '○',
+            Self::Failed | Self::Error => '✗',
+            Self::Limit | Self::Interrupted => '■',
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
