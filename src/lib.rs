@@ -4,6 +4,7 @@
 //! library exposes nothing but its entry point. `docs/architecture.md` maps the modules.
 
 mod cli;
+mod clock;
 mod config;
 mod diagram;
 mod diff;
@@ -15,8 +16,10 @@ mod plan;
 mod policy;
 mod protocol;
 mod provider;
+mod router;
 mod sandbox;
 mod signals;
+mod stats;
 mod syntax;
 mod text;
 mod tools;

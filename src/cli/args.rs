@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand};
 
+use crate::plan::Dial;
 use crate::policy::{Grant, HostRule};
 use crate::protocol::{MOST_ATTEMPTS, Mode, Way};
+use crate::stats::Period;
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
 pub const DEFAULT_MAX_ROUNDS: u32 = 20;
@@ -69,6 +71,10 @@ pub enum Command {
     Redo,
     /// Write one page from which somebody else can carry a session on
     Handoff { id: Option<String> },
+    /// Show what the work has cost you in time, attention and money; -m keeps to one model
+    Stats(StatsArgs),
+    /// Run a folder of tasks with hidden checks, and compare configurations on them
+    Eval(EvalArgs),
     /// Free the space that the checkpoints of older sessions take
     Prune {
         /// Keep those of the sessions that were used in this many days
@@ -101,6 +107,38 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct StatsArgs {
+    /// Only this folder's work
+    #[arg(long)]
+    pub here: bool,
+    /// Only that of the last N days
+    #[arg(long, value_name = "N")]
+    pub days: Option<u16>,
+    /// The length of a period
+    #[arg(long, default_value = "week")]
+    pub by: Period,
+    /// One JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// A task's folder, or a folder of those
+    #[arg(value_name = "DIR")]
+    pub tasks: PathBuf,
+    /// A configuration to compare: a TOML file, a PROVIDER/MODEL or a dial; repeatable
+    #[arg(long = "with", value_name = "CONFIG")]
+    pub configurations: Vec<String>,
+    /// Run each task this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    pub repeat: u16,
+    /// One JSON object for each run, then one for each configuration
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct DiffArgs {
     /// OLD and NEW, or the arguments that git passes
     #[arg(required = true, value_name = "PATH")]
@@ -129,9 +167,15 @@ pub struct Flags {
     /// One more configuration file
     #[arg(long, value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
-    /// Use this model
+    /// Use this model, with no routing
     #[arg(short, long, value_name = "PROVIDER/MODEL", global = true)]
     pub model: Option<String>,
+    /// What to favour in choosing among `routing.models` [default: balanced]
+    #[arg(long, global = true, conflicts_with = "model")]
+    pub dial: Option<Dial>,
+    /// Nobody will be there: take recommended answers, refuse what needs approval, wait out outages
+    #[arg(long, global = true)]
+    pub afk: bool,
     /// How much the agent may do without asking [default: auto]
     #[arg(long, global = true)]
     pub mode: Option<Mode>,

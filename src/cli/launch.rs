@@ -11,6 +11,7 @@ use super::demo;
 use crate::config::{Config, Environment, Home};
 use crate::engine::Setup;
 use crate::journal;
+use crate::plan::Dial;
 use crate::policy::{Grant, HostRule, Masks};
 use crate::protocol::{MOST_ATTEMPTS, Measure, Mode, Problem, Quest, Way};
 use crate::provider::{Provider, Roster, Surroundings, Trace};
@@ -23,11 +24,16 @@ pub struct Launch {
     pub home: Home,
     pub workspace: PathBuf,
     pub model: Option<String>,
+    pub dial: Option<Dial>,
+    afk: bool,
     resume: Option<String>,
     pub demo: bool,
     /// The user gave `-C`.
     folder_named: bool,
-    config: Option<PathBuf>,
+    /// Later ones win.
+    pub configs: Vec<PathBuf>,
+    /// What no agent may read, beside the usual.
+    pub hidden: Vec<PathBuf>,
     pub mode: Option<Mode>,
     pub checks: Vec<String>,
     max_turns: u32,
@@ -70,7 +76,9 @@ impl Launch {
         Ok(Self {
             folder_named: flags.folder.is_some(),
             model: flags.model,
-            config: flags.config,
+            dial: flags.dial,
+            afk: flags.afk,
+            configs: Vec::from_iter(flags.config),
             mode: flags.mode,
             checks: flags.checks,
             max_turns: flags.max_turns,
@@ -112,7 +120,10 @@ impl Launch {
             resume: None,
             demo: false,
             folder_named: false,
-            config: None,
+            dial: None,
+            afk: false,
+            configs: Vec::new(),
+            hidden: Vec::new(),
             mode: None,
             checks: Vec::new(),
             max_turns: DEFAULT_MAX_TURNS,
@@ -149,7 +160,7 @@ impl Launch {
 
     /// The same flags, for another session.
     pub fn aimed_at(&self, target: Target) -> Result<Self, Problem> {
-        let mut launch = self.clone();
+        let mut launch = Self { afk: self.afk && target == Target::AsLaunched, ..self.clone() };
         match target {
             Target::AsLaunched => {}
             Target::New { workspace, mode } => {
@@ -164,7 +175,7 @@ impl Launch {
     }
 
     pub fn config(&self) -> Result<Config, Problem> {
-        Config::load(&self.home, &self.workspace, self.config.as_deref())
+        Config::load(&self.home, &self.workspace, &self.configs)
     }
 
     /// With the warnings about settings that do not take effect.
@@ -193,6 +204,7 @@ impl Launch {
             grants,
             secrecy: Secrecy {
                 globs: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
+                folders: self.hidden.clone(),
                 environment: environment.clone(),
                 masks: config.masks(&self.home, environment),
             },
@@ -216,8 +228,13 @@ impl Launch {
             |folder: &PathBuf| folder.is_absolute() && !real(folder).starts_with(&self.workspace);
         let path = environment.get("PATH").map(|path| env::split_paths(path).filter(is_trusted));
         let path = path.and_then(|folders| env::join_paths(folders).ok());
-        let surroundings =
-            Surroundings { masks, trace: trace.transpose()?, path, ..Surroundings::default() };
+        let surroundings = Surroundings {
+            masks,
+            trace: trace.transpose()?,
+            path,
+            quotas: Some(self.home.quotas()),
+            ..Surroundings::default()
+        };
         Ok(Roster {
             config,
             home: self.home.clone(),
@@ -240,6 +257,10 @@ impl Launch {
         }
         let is_only_read = self.has_plan && (attended || self.mode == Some(Mode::Plan));
         let setup = self.assemble(environment, attended, !is_only_read)?;
+        if self.dial.is_some() && setup.listed.is_empty() {
+            let hint = "List them under `models` in [routing], weakest first.";
+            return Err(Problem::config("--dial has no models to choose from", hint));
+        }
         let models =
             self.quest.iter().flat_map(|quest| &quest.ways).filter_map(|way| way.model.as_deref());
         models.into_iter().try_for_each(|model| setup.roster.resolve(Some(model)).map(drop))?;
@@ -262,22 +283,27 @@ impl Launch {
                     .into(),
             );
         }
+        let listed = if self.model.is_some() { Vec::new() } else { listed(&roster, &mut warnings) };
         let provider = if self.demo {
             warnings.push(demo::notice(attended));
-            demo::provider(attended)
+            demo::provider(attended).into()
+        } else if let Some(weakest) = listed.first() {
+            weakest.clone()
         } else {
             match roster.open(self.model.as_deref()) {
                 Err(mut problem) if !needs_model => {
                     problem.hint += " The plan is kept: after that, `reins -c` goes on with it.";
-                    Provider::Absent(problem)
+                    Provider::Absent(problem).into()
                 }
-                opened => opened?,
+                opened => opened?.into(),
             }
         };
         Ok(Setup {
             home: self.home.clone(),
             workspace: self.workspace.clone(),
-            provider: provider.into(),
+            provider,
+            listed,
+            dial: self.dial,
             model_named: self.model.is_some(),
             roster,
             resume: self.resume.clone(),
@@ -286,6 +312,8 @@ impl Launch {
             rules,
             vouched_for: self.demo && !attended,
             attended,
+            afk: self.afk,
+            evaluation: None,
             required_checks: self.checks.clone(),
             configured_checks,
             max_turns: self.max_turns,
@@ -300,6 +328,16 @@ impl Launch {
             warnings,
         })
     }
+}
+
+/// Those of the router's list that are set up. One without its key is no reason to stop.
+fn listed(roster: &Roster, warnings: &mut Vec<String>) -> Vec<Arc<Provider>> {
+    let open = |name: &String| {
+        let left_out =
+            |problem: &Problem| warnings.push(format!("{name} is left out: {}.", problem.message));
+        roster.open(Some(name)).inspect_err(left_out).ok().map(Arc::new)
+    };
+    roster.config.routing.models().iter().filter_map(open).collect()
 }
 
 fn locate(grant: &Grant, base: &Path) -> Result<Grant, Problem> {

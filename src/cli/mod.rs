@@ -5,6 +5,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod engine_process;
+mod eval;
 mod history;
 mod init;
 mod launch;
@@ -25,7 +26,7 @@ use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{Journey, Opening, Problem};
 use crate::tui::{self, Start};
-use crate::{text, workspace};
+use crate::{clock, text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
 pub fn main() -> ExitCode {
@@ -39,6 +40,10 @@ pub fn main() -> ExitCode {
     let format = if json { Format::Json } else { Format::Answer };
     allow_more_files();
     let environment = Environment::capture();
+    // Only in debug builds, so that a test can sit through a night.
+    if cfg!(debug_assertions) && environment.has("REINS_TEST_CLOCK") {
+        clock::fake();
+    }
     let outcome = block_on(async {
         match cli {
             Some(cli) => dispatch(cli, &environment, format).await,
@@ -102,6 +107,8 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         }
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
+        Some(Command::Stats(args)) => Ok(print(&records::stats(&launch, &args))),
+        Some(Command::Eval(args)) => eval::run(&launch, &args, environment).await,
         Some(Command::Undo) => {
             Ok(print(&history::travel(launch, Journey::Undo, environment).await?))
         }

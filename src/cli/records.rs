@@ -1,15 +1,17 @@
-//! `reins sessions`, `reins log` and `reins handoff`.
+//! `reins sessions`, `reins log`, `reins handoff` and `reins stats`.
 
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde_json::json;
 
+use super::args::StatsArgs;
 use super::launch::Launch;
 use crate::headless::{self, Narrator, json_line};
 use crate::journal;
 use crate::protocol::{Problem, Reply, SessionSummary};
-use crate::text;
+use crate::stats::{History, Report};
+use crate::{clock, text};
 
 pub fn sessions(launch: &Launch, all: bool, json: bool) -> String {
     let sessions = journal::list(&launch.home, (!all).then_some(&launch.workspace));
@@ -50,6 +52,26 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
 pub fn handoff(launch: &Launch, id: Option<&str>) -> Result<String, Problem> {
     let session = journal::find(&launch.home, &launch.workspace, id.unwrap_or("last"))?;
     Ok(headless::handoff(&session, &journal::read(&launch.home, &session.id)?))
+}
+
+pub fn stats(launch: &Launch, args: &StatsArgs) -> String {
+    let History { mut jobs, problems } = History::read(&launch.home);
+    let (now, span) =
+        (clock::now(), args.days.map(|days| Duration::from_secs(u64::from(days) * 24 * 60 * 60)));
+    jobs.retain(|(workspace, job)| {
+        (!args.here || *workspace == launch.workspace)
+            && span.is_none_or(|span| clock::between(job.began, now) <= span)
+    });
+    let report = Report::of(&jobs, launch.model.as_deref(), args.by);
+    let left_out: Vec<_> = problems.into_iter().map(|problem| problem.message).collect();
+    if args.json {
+        let mut all = report.to_json();
+        all["left_out"] = json!(left_out);
+        return json_line(&all);
+    }
+    left_out
+        .iter()
+        .fold(report.to_text(), |all, why| all + &format!("\n! A session is left out: {why}\n"))
 }
 
 fn ledger_line(reply: &Reply) -> String {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use rustix::process::Signal;
@@ -10,7 +11,7 @@ use super::launch::Launch;
 use crate::config::Environment;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{Enforcement, Layer, Mode, Problem};
-use crate::sandbox::{Enclosure, Exit, Gate, Permit, Reach, Shell};
+use crate::sandbox::{Enclosure, Exit, Gate, Permit, Reach, Sandbox, Settings, Shell};
 use crate::signals::Signals;
 use crate::text;
 
@@ -38,6 +39,22 @@ fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "reins: {}", text::printable_line(line));
 }
 
+pub fn require(enforcement: &Enforcement) -> Result<(), Problem> {
+    let Enforcement::Unavailable(why) = enforcement else { return Ok(()) };
+    let hint = "Run it with --no-sandbox if this machine is isolated already.";
+    Err(Problem::new(Layer::Sandbox, format!("there is no sandbox: {why}"), hint))
+}
+
+/// It has no folder in which to save long output.
+pub fn shell(launch: &Launch, settings: Settings, sandbox: Option<Arc<Sandbox>>) -> Shell {
+    let reach = match sandbox {
+        Some(sandbox) => Reach::confined(sandbox, launch.mode == Some(Mode::Plan), Teller),
+        None => Reach::Free { withheld: settings.withheld, path: None },
+    };
+    let (folder, masks) = (launch.workspace.clone(), settings.secrecy.masks);
+    Shell { folder, output_folder: "".into(), masks, reach, rehoming: None }
+}
+
 /// Returns the command's exit code. Without a command, it says what is enforced.
 pub async fn run(
     launch: &Launch,
@@ -53,26 +70,12 @@ pub async fn run(
         let details = enforcement.warning().map(|warning| warning + "\n").unwrap_or_default();
         return Ok(super::print(&format!("{}\n{details}", enforcement.level())));
     }
-    if let Enforcement::Unavailable(why) = &enforcement {
-        let hint = "Run it with --no-sandbox if this machine is isolated already.";
-        return Err(Problem::new(Layer::Sandbox, format!("there is no sandbox: {why}"), hint));
-    }
+    require(&enforcement)?;
     if let Enforcement::Partial(_) = enforcement {
         tell("the sandbox is partial; `reins sandbox` says what is missing");
     }
-    let reach = match sandbox.clone() {
-        Some(sandbox) => Reach::confined(sandbox, launch.mode == Some(Mode::Plan), Teller),
-        None => Reach::Free { withheld: settings.withheld, path: None },
-    };
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
-    // Nothing is captured, so nothing is saved.
-    let shell = Shell {
-        folder: launch.workspace.clone(),
-        output_folder: "".into(),
-        masks: settings.secrecy.masks,
-        reach,
-        rehoming: None,
-    };
+    let shell = shell(launch, settings, sandbox.clone());
     let mut process = shell
         .attach(words)
         .await

@@ -80,8 +80,13 @@ impl Home {
         self.data.join("leases")
     }
 
+    /// The recent requests of flat-rate plans.
+    pub fn quotas(&self) -> PathBuf {
+        self.data.join("quotas")
+    }
+
     /// What no agent may read.
-    pub fn private_paths(&self) -> [PathBuf; 9] {
+    pub fn private_paths(&self) -> [PathBuf; 10] {
         let (keys, trust, history) = (self.keys_file(), self.trust_file(), self.history_file());
         let (sessions, snapshots, ledgers) = (self.sessions(), self.snapshots(), self.ledgers());
         [
@@ -94,6 +99,7 @@ impl Home {
             self.caches(),
             self.worktrees(),
             self.leases(),
+            self.quotas(),
         ]
     }
 

@@ -3,7 +3,7 @@
 
 use url::Url;
 
-use super::{Facts, Preset, Prices};
+use super::{Facts, Preset, Prices, Wire};
 
 /// The window, then US dollars per million tokens: input, cached input, output.
 type Row = (&'static str, u64, [f64; 3]);
@@ -44,6 +44,16 @@ pub fn known_at(provider: &str, base_url: &Url) -> impl Iterator<Item = (&'stati
         let facts = Facts { context: Some(window), prices: Some(prices) };
         Some((name.strip_prefix(provider)?.strip_prefix('/')?, facts))
     })
+}
+
+/// The reasoning efforts that all of the table's models take on this wire.
+pub fn efforts(wire: Wire) -> Vec<String> {
+    let names: &[&str] = match wire {
+        Wire::Responses | Wire::Anthropic => &["low", "medium", "high"],
+        Wire::Gemini => &["low", "high"],
+        Wire::Chat => &[],
+    };
+    names.iter().copied().map(str::to_owned).collect()
 }
 
 pub fn is_tiered(name: &str) -> bool {

@@ -7,6 +7,7 @@ mod home;
 mod known_models;
 mod model;
 mod presets;
+mod routing;
 pub mod trust;
 
 use std::collections::BTreeMap;
@@ -16,13 +17,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
-pub use file::{save_host, save_key, save_model, save_project};
+pub use file::{parse, read, save_host, save_key, save_model, save_project};
 pub use home::{Home, write_atomically};
 pub use known_models::known_at;
 pub use model::{Endpoint, Facts, Model, NO_SUBSCRIPTIONS, normalize_base_url};
 pub use presets::{Loader, PRESETS, Preset};
+pub use routing::Quota;
 
 use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
+use self::routing::{AwayConfig, RoutingConfig};
 use crate::policy::Rules;
 use crate::protocol::Problem;
 
@@ -38,6 +41,8 @@ pub struct Config {
     pub worktree: WorktreeConfig,
     #[serde(default)]
     pub routing: RoutingConfig,
+    #[serde(default)]
+    pub away: AwayConfig,
     #[serde(default)]
     providers: BTreeMap<String, ProviderConfig>,
     #[serde(default)]
@@ -64,12 +69,6 @@ pub struct WorktreeConfig {
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RoutingConfig {
-    pub reviewer: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ProviderConfig {
     base_url: Option<String>,
@@ -83,6 +82,7 @@ struct ProviderConfig {
     request_max_retries: Option<u32>,
     stream_max_retries: Option<u32>,
     stream_idle_timeout_ms: Option<u64>,
+    quota: Option<Quota>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +108,8 @@ pub struct ModelConfig {
     pub max_output: Option<u64>,
     pub prices: Option<Prices>,
     pub reasoning_effort: Option<String>,
+    /// Those that the router may choose from, lowest first.
+    pub efforts: Option<Vec<String>>,
 }
 
 /// US dollars per million tokens.
@@ -125,7 +127,7 @@ pub fn project_file(workspace: &Path) -> PathBuf {
 }
 
 impl Config {
-    pub fn load(home: &Home, workspace: &Path, extra: Option<&Path>) -> Result<Self, Problem> {
+    pub fn load(home: &Home, workspace: &Path, extra: &[PathBuf]) -> Result<Self, Problem> {
         let mut config = Self::default();
         let user = home.config_file();
         if let Some(text) = file::read(&user)? {
@@ -140,7 +142,7 @@ impl Config {
             }
             Ok(Some(_)) | Err(_) => config.warnings.push(trust::IGNORED.to_owned()),
         }
-        if let Some(path) = extra {
+        for path in extra {
             let missing = format!("there is no configuration file {}", path.display());
             let missing = Problem::config(missing, "Check the path after --config.");
             config.overlay(file::parse(path, &file::read(path)?.ok_or(missing)?)?);
@@ -164,7 +166,12 @@ impl Config {
         set(&mut self.theme, later.theme);
         self.worktree.copy.extend(later.worktree.copy);
         set(&mut self.worktree.setup, later.worktree.setup);
+        set(&mut self.routing.models, later.routing.models);
+        set(&mut self.routing.dial, later.routing.dial);
         set(&mut self.routing.reviewer, later.routing.reviewer);
+        set(&mut self.away.after_minutes, later.away.after_minutes);
+        set(&mut self.away.notify, later.away.notify);
+        set(&mut self.away.terminal, later.away.terminal);
         for (name, later) in later.providers {
             let provider = self.providers.entry(name).or_default();
             set(&mut provider.base_url, later.base_url);
@@ -176,6 +183,7 @@ impl Config {
             set(&mut provider.request_max_retries, later.request_max_retries);
             set(&mut provider.stream_max_retries, later.stream_max_retries);
             set(&mut provider.stream_idle_timeout_ms, later.stream_idle_timeout_ms);
+            set(&mut provider.quota, later.quota);
         }
         for (name, later) in later.models {
             let model = self.models.entry(name).or_default();
@@ -183,6 +191,7 @@ impl Config {
             set(&mut model.max_output, later.max_output);
             set(&mut model.prices, later.prices);
             set(&mut model.reasoning_effort, later.reasoning_effort);
+            set(&mut model.efforts, later.efforts);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::{
-    Config, Environment, Home, Loader, ModelConfig, PRESETS, Preset, Prices, Wire, file,
+    Config, Environment, Home, Loader, ModelConfig, PRESETS, Preset, Prices, Quota, Wire, file,
     known_models,
 };
 use crate::protocol::{Layer, Problem};
@@ -70,6 +70,7 @@ pub struct Endpoint {
     pub request_retries: u32,
     pub stream_retries: u32,
     pub idle_timeout: Duration,
+    pub quota: Option<Quota>,
 }
 
 impl Endpoint {
@@ -87,6 +88,7 @@ impl Endpoint {
             request_retries: 4,
             stream_retries: 5,
             idle_timeout: Duration::from_secs(300),
+            quota: None,
         }
     }
 
@@ -133,13 +135,14 @@ pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
 }
 
 impl Config {
-    /// `flag`, else the configured model, else that of the first provider whose key is set.
+    /// `flag`, else the first of the router's list, else the configured model, else that of the first provider whose key is set.
     pub fn model_name(&self, flag: Option<&str>, environment: &Environment) -> Option<String> {
         let by_key = |preset: &Preset| {
             environment.get(preset.env_key?)?;
             Some(format!("{}/{}", preset.name, preset.default_model?))
         };
-        let chosen = flag.map(str::to_owned).or_else(|| self.model.clone());
+        let listed = self.routing.models().first().or(self.model.as_ref());
+        let chosen = flag.map(str::to_owned).or_else(|| listed.cloned());
         chosen.or_else(|| PRESETS.iter().find_map(by_key))
     }
 
@@ -159,8 +162,11 @@ impl Config {
 
     pub fn model_at(&self, provider: &str, id: &str, endpoint: Endpoint) -> Model {
         let name = format!("{provider}/{id}");
-        let settings = self.models.get(&name).cloned().unwrap_or_default();
+        let mut settings = self.models.get(&name).cloned().unwrap_or_default();
         let known = known_models::known_at(provider, &endpoint.base_url).find(|row| row.0 == id);
+        if known.is_some() && settings.efforts.is_none() {
+            settings.efforts = Some(known_models::efforts(endpoint.wire));
+        }
         let known = known.map(|(_, facts)| facts).unwrap_or_default();
         // Past the table's window, its prices would be too low.
         let cap = known.context.filter(|_| known_models::is_tiered(&name));
@@ -231,6 +237,7 @@ impl Config {
             key_command: entry.key_command,
             key_source,
             wire,
+            quota: entry.quota,
             headers: entry.http_headers,
             query: entry.query_params,
             reasoning_filler: preset.and_then(|preset| preset.reasoning_filler),
@@ -246,8 +253,11 @@ impl Config {
     /// Those of the key variables that even a command outside the sandbox does not get.
     pub fn withheld_variables(&self, flag: Option<&str>, environment: &Environment) -> Vec<String> {
         let model = self.model_name(flag, environment).unwrap_or_default();
+        let in_use =
+            || self.routing.models().iter().chain([&model]).map(|name| name.split('/').next());
         let is_idle = |preset: &&Preset| {
-            !ALWAYS_WITHHELD.contains(&preset.name) && model.split('/').next() != Some(preset.name)
+            !ALWAYS_WITHHELD.contains(&preset.name)
+                && in_use().all(|name| name != Some(preset.name))
         };
         let idle: Vec<_> =
             PRESETS.iter().filter(is_idle).filter_map(|preset| preset.env_key).collect();

@@ -70,6 +70,12 @@ pub struct Agent {
     pub jobs: Arc<Jobs>,
     /// In place of the session's.
     pub own_seat: Option<Mutex<Seat>>,
+    /// The user has said which model it is to use.
+    pub has_named_model: bool,
+    /// Its next request begins a task, so its model is chosen first.
+    pub is_route_due: bool,
+    /// How often its present model's work has been sent back.
+    pub strikes: u32,
     pub tools: Vec<ToolSpec>,
     pub tool_tokens: usize,
     pub cancel: CancellationToken,
@@ -119,6 +125,9 @@ impl Agent {
             site,
             jobs,
             own_seat: None,
+            has_named_model: false,
+            is_route_due: true,
+            strikes: 0,
             tool_tokens: budget::of_tools(&tools),
             tools,
             cancel,
@@ -177,7 +186,7 @@ impl Agent {
 
     fn close_turn(self) -> Result<(), Problem> {
         self.close_open_calls()?;
-        let reason = "Reins stopped in the middle of this turn".to_owned();
+        let reason = TurnEnd::CRASHED.to_owned();
         self.end_turn(TurnEnd::new(Status::Interrupted, reason))?;
         self.session.release(&self.id);
         if self.id.is_main() && self.state(|state| state.baseline.is_some()) {
@@ -224,6 +233,10 @@ impl Agent {
         let mut end = TurnEnd::new(status, reason);
         self.account_for_changes(&mut end).await;
         end.drift = self.drift(status).await;
+        self.session.record_attention(true)?;
+        if status != Status::Interrupted {
+            self.session.alert_to_end(&end);
+        }
         self.end_turn(end)
     }
 
@@ -251,6 +264,9 @@ impl Agent {
             self.brief_on_reverts()?;
             self.brief_on_rewinds()?;
             self.brief_on_notes()?;
+            if std::mem::take(&mut self.is_route_due) {
+                self.route().await?;
+            }
             let reply = match std::mem::take(&mut self.rounds.is_newly_moved_in) {
                 true => tokio::join!(self.request(), self.commit_base()).0?,
                 false => self.request().await?,

@@ -3,13 +3,15 @@
 use super::agent::{Agent, Halt};
 use crate::policy::{Policy, Verdict};
 use crate::protocol::{
-    Answer, CallResult, Chooser, Mode, Outcome, Problem, Question, Record, Topic,
+    Answer, Ask, CallResult, Chooser, Mode, Outcome, Problem, Question, Record, Topic,
 };
 use crate::tools::AskUser;
 
 const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore, and if the request \
                             needs changes, call propose_plan.";
 const PLAN_MODE_OFF: &str = "Plan mode is off: you may change files.";
+
+const NOBODY: &str = "Refused: this needs the user's approval, and they are away. Go on with other work, and say what is left.";
 
 pub enum Consent {
     Given,
@@ -41,13 +43,14 @@ impl Agent {
             if let Verdict::Ask(_) = judge() { self.ask(question()).await? } else { Answer::Yes };
         // The mode may have changed while the question was open.
         if let Verdict::Deny(reason) = judge() {
-            return Ok(Consent::Withheld(refusal(&reason)));
+            return Ok(Consent::Withheld(CallResult::refused(reason)));
         }
         Ok(match answer {
             Answer::Yes => Consent::Given,
             Answer::Always => {
                 self.session.policy(Policy::allow_edits);
-                self.session.hub().approve_all(|other| matches!(other, Question::Edit { .. }));
+                let is_edit = |other: &Ask| matches!(other.question, Question::Edit { .. });
+                self.session.hub().answer_all(is_edit, &Answer::Yes);
                 Consent::Given
             }
             Answer::Text(draft) => Consent::Amended(draft),
@@ -77,24 +80,18 @@ impl Agent {
                 "recommended must be an index into options, from 0.",
             )));
         };
-        let (answer, by) = if self.session.setup.attended {
-            let choice = Question::Choice {
-                question: question.clone(),
-                options: options.clone(),
-                recommended,
-            };
-            match self.ask(choice).await? {
-                Answer::Choose(index) => {
-                    (options.get(index).cloned().unwrap_or(default), Chooser::User)
-                }
-                Answer::Yes | Answer::Always | Answer::Forever => (default, Chooser::User),
-                Answer::Text(words) => (words, Chooser::User),
-                no @ (Answer::No { .. } | Answer::Plan { .. }) => {
-                    return Ok(Err(rejection("question", &no)));
-                }
+        let choice =
+            Question::Choice { question: question.clone(), options: options.clone(), recommended };
+        let (answer, by) = match self.ask(choice).await? {
+            Answer::Choose(index) => {
+                (options.get(index).cloned().unwrap_or(default), Chooser::User)
             }
-        } else {
-            (default, Chooser::Default)
+            Answer::Yes | Answer::Always | Answer::Forever => (default, Chooser::User),
+            Answer::Text(words) => (words, Chooser::User),
+            Answer::Nobody => (default, Chooser::Default),
+            no @ (Answer::No { .. } | Answer::Plan { .. }) => {
+                return Ok(Err(rejection("question", &no)));
+            }
         };
         self.record(Record::Decision { question, answer: answer.clone(), by })?;
         Ok(Ok((answer, by)))
@@ -110,12 +107,9 @@ impl Agent {
     }
 }
 
-pub fn refusal(reason: &str) -> CallResult {
-    CallResult::new(Outcome::Failed, "refused", reason)
-}
-
 pub fn rejection(what: &str, answer: &Answer) -> CallResult {
     let output = match answer {
+        Answer::Nobody => return CallResult::refused(NOBODY),
         Answer::No { reason } | Answer::Text(reason) if !reason.trim().is_empty() => {
             format!("The user rejected this {what}: {reason}")
         }

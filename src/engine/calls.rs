@@ -50,7 +50,7 @@ impl Agent {
         if changed && repeats == 0 {
             self.repeats.something_changed();
         }
-        if repeats >= repeats::STOP_AT {
+        if repeats >= repeats::STOP_AT && !self.escalate("it kept making the same failing call")? {
             return Err(Halt::Limit(format!(
                 "the agent made the same call {repeats} times, to no effect"
             )));

@@ -4,11 +4,11 @@
 use std::sync::atomic::Ordering;
 
 use super::agent::{Agent, Halt};
-use super::approval::{Consent, refusal, rejection};
+use super::approval::{Consent, rejection};
 use super::blocking;
 use super::gate::Doorkeeper;
 use crate::policy::{Place, Proposal, Verdict};
-use crate::protocol::{Answer, Mode, Question, preview};
+use crate::protocol::{Answer, CallResult, Mode, Question, preview};
 use crate::sandbox::{Reach, Shell};
 
 impl Agent {
@@ -64,7 +64,7 @@ impl Agent {
         let (place, verdict) = self.judge(command, reason.is_some()).await;
         let concern = match verdict {
             Verdict::Allow => return Ok((place, Consent::Given)),
-            Verdict::Deny(why) => return Ok((place, Consent::Withheld(refusal(&why)))),
+            Verdict::Deny(why) => return Ok((place, Consent::Withheld(CallResult::refused(why)))),
             Verdict::Ask(concern) => concern,
         };
         let (text, sandboxed) = (command.to_owned(), place == Place::Sandbox);
@@ -73,7 +73,7 @@ impl Agent {
             self.ask(Question::Command { command: text, sandboxed, reason, concern }).await?;
         // The mode may have changed while the question was open.
         if let (_, Verdict::Deny(why)) = self.judge(command, place == Place::Outside).await {
-            return Ok((place, Consent::Withheld(refusal(&why))));
+            return Ok((place, Consent::Withheld(CallResult::refused(why))));
         }
         if answer == Answer::Always {
             self.session.policy(|policy| policy.allow_command(command, place));

@@ -10,7 +10,7 @@ use super::session::Session;
 use super::site::Site;
 use crate::config;
 use crate::policy::{Destination, HostRule};
-use crate::protocol::{AgentId, Answer, Chooser, Event, Problem, Question, Record};
+use crate::protocol::{AgentId, Answer, Chooser, Event, Incident, Problem, Question, Record};
 use crate::sandbox::{Gate, Permit, Remedy};
 
 /// Answers the proxy for one command.
@@ -27,9 +27,6 @@ impl Gate for Doorkeeper {
         name: Option<&'a Destination>,
     ) -> BoxFuture<'a, Permit> {
         Box::pin(async move {
-            if !self.session.setup.attended {
-                return Permit::Refused;
-            }
             let (name, command) = (name.map(|name| name.host.to_string()), self.command.clone());
             let question = Question::Host { host: host.to_string(), name, command, waiting: true };
             let answer = self.session.ask(&self.agent, question).await;
@@ -58,6 +55,9 @@ impl Session {
             Some(Answer::Yes) => (Permit::Once, "once"),
             Some(Answer::Always) => (Permit::Session, "this session"),
             Some(Answer::Forever) => (Permit::Session, "always"),
+            Some(Answer::Nobody) => {
+                return self.refused(agent, format!("reaching {host}")).map(|()| Permit::Refused);
+            }
             _ => (Permit::Refused, "no"),
         };
         self.decided(agent, format!("Reach {host}?"), words)?;
@@ -67,6 +67,11 @@ impl Session {
             self.record(agent, Record::Error(problem))?;
         }
         Ok(permit)
+    }
+
+    /// For what nobody was there to allow.
+    pub fn refused(&self, agent: &AgentId, what: String) -> Result<(), Problem> {
+        self.record(agent, Record::Incident(Incident::refused(what)))
     }
 
     fn decided(&self, agent: &AgentId, question: String, answer: &str) -> Result<(), Problem> {
@@ -137,16 +142,24 @@ impl Agent {
     /// Returns whether the user granted it. They are asked about each thing only once.
     pub async fn offer(&self, remedy: &Remedy, wanted_by: &str) -> Result<bool, Halt> {
         let session = &self.session;
-        if !session.setup.attended || session.declined.lock().contains(remedy) {
+        if session.declined.lock().contains(remedy) {
             return Ok(false);
+        } else if !session.is_attended() {
+            return Ok(session.refused(&self.id, format!("access to {remedy}")).map(|()| false)?);
         }
         let command = wanted_by.to_owned();
         let granted = match remedy {
             Remedy::Path(grant) => {
                 let (path, writable) = (grant.path.display().to_string(), grant.writable);
                 let question = format!("{} {path}?", if writable { "Write to" } else { "Read" });
-                let granted =
-                    self.ask(Question::Grant { path, writable, command }).await? == Answer::Yes;
+                let granted = match self.ask(Question::Grant { path, writable, command }).await? {
+                    Answer::Nobody => {
+                        return Ok(session
+                            .refused(&self.id, format!("access to {remedy}"))
+                            .map(|()| false)?);
+                    }
+                    answer => answer == Answer::Yes,
+                };
                 session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
                 // Later worktrees take their grants from the user's folder.
                 let shared = self
@@ -174,7 +187,7 @@ impl Agent {
                 granted
             }
         };
-        session.declined.lock().extend((!granted).then(|| remedy.clone()));
+        session.declined.lock().extend((!granted && session.is_attended()).then(|| remedy.clone()));
         Ok(granted)
     }
 
@@ -186,7 +199,7 @@ impl Agent {
         writing: bool,
     ) -> Result<(), Halt> {
         let workspace = self.site.workspace.clone();
-        for raw in paths.into_iter().filter(|_| self.session.setup.attended) {
+        for raw in paths.into_iter().filter(|_| self.session.is_attended()) {
             let (workspace, wanted_by) = (workspace.clone(), format!("{tool} {raw}"));
             let denial = blocking(move || match (workspace.bounds(), writing) {
                 (bounds, true) => workspace.resolve_writable(&raw, &bounds).err(),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::Timestamp;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 
@@ -18,6 +19,9 @@ pub struct Hub {
     history: Vec<Entry>,
     activities: HashMap<AgentId, Activity>,
     questions: BTreeMap<AskId, (Ask, oneshot::Sender<Answer>)>,
+    /// When a key was last pressed, and when the plan's tasks should be done.
+    seen: Option<Timestamp>,
+    outlook: Option<Timestamp>,
     serial: u64,
 }
 
@@ -32,6 +36,8 @@ impl Hub {
             .chain(self.has_branched().then(|| self.retold()))
             .chain([Event::CaughtUp])
             .chain(activities.map(|(agent, activity)| Event::Activity { agent, activity }))
+            .chain(self.seen.map(Event::Seen))
+            .chain(self.outlook.map(|end| Event::Outlook(Some(end))))
             .chain(self.questions.values().map(|(ask, _)| Event::Asked(ask.clone())));
         catch_up.for_each(|event| drop(sender.send(event)));
         let id = WatcherId(self.next_serial());
@@ -92,12 +98,35 @@ impl Hub {
         }
     }
 
+    pub fn set_seen(&mut self, at: Timestamp) {
+        self.seen = Some(at);
+        if !self.questions.is_empty() {
+            self.broadcast(&Event::Seen(at));
+        }
+    }
+
+    pub fn set_outlook(&mut self, end: Option<Timestamp>) {
+        if std::mem::replace(&mut self.outlook, end) != end {
+            self.broadcast(&Event::Outlook(end));
+        }
+    }
+
+    pub fn can_lapse(&self, id: AskId) -> bool {
+        self.questions.get(&id).is_some_and(|(ask, _)| ask.lapses_from.is_some())
+    }
+
+    pub fn claim(&mut self, id: AskId) {
+        self.questions.get_mut(&id).into_iter().for_each(|(ask, _)| ask.lapses_from = None);
+    }
+
     pub fn ask(
         &mut self,
         agent: &AgentId,
         question: Question,
+        lapses_from: Option<Timestamp>,
     ) -> (AskId, oneshot::Receiver<Answer>) {
-        let ask = Ask { id: AskId(self.next_serial()), agent: agent.clone(), question };
+        let ask =
+            Ask { id: AskId(self.next_serial()), agent: agent.clone(), question, lapses_from };
         let (id, (sender, answer)) = (ask.id, oneshot::channel());
         self.broadcast(&Event::Asked(ask.clone()));
         self.questions.insert(id, (ask, sender));
@@ -111,14 +140,10 @@ impl Hub {
         }
     }
 
-    /// For a yes that has come to cover them.
-    pub fn approve_all(&mut self, is_covered: impl Fn(&Question) -> bool) {
-        let open =
-            self.questions.values().map(|(ask, _)| ask).filter(|ask| is_covered(&ask.question));
-        open.map(|ask| ask.id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| self.answer(id, Answer::Yes));
+    pub fn answer_all(&mut self, is_covered: impl Fn(&Ask) -> bool, answer: &Answer) {
+        let open = self.questions.values().map(|(ask, _)| ask).filter(|ask| is_covered(ask));
+        let ids: Vec<_> = open.map(|ask| ask.id).collect();
+        ids.into_iter().for_each(|id| self.answer(id, answer.clone()));
     }
 
     pub fn dismiss(&mut self, agent: &AgentId) {
@@ -148,7 +173,7 @@ mod tests {
     fn a_late_watcher_sees_the_open_question_and_the_first_answer_wins() {
         let mut hub = Hub::default();
         let (_, mut early) = hub.join(SessionInfo::default());
-        let (id, mut answer) = hub.ask(&AgentId::main(), Question::Plan);
+        let (id, mut answer) = hub.ask(&AgentId::main(), Question::Plan, None);
         let (_, mut late) = hub.join(SessionInfo::default());
         hub.answer(id, Answer::Yes);
         hub.answer(id, Answer::Always);

@@ -4,6 +4,7 @@
 //! the last of them.
 
 mod agent;
+mod alerts;
 mod approval;
 mod calls;
 mod commands;
@@ -19,11 +20,14 @@ mod mentions;
 mod merge;
 mod models;
 mod notes;
+mod outages;
 mod plan;
+mod presence;
 mod queries;
 mod repeats;
 mod request;
 mod review;
+mod routing;
 mod session;
 mod side_effects;
 mod site;
@@ -43,9 +47,11 @@ use tokio::task::JoinSet;
 use self::agent::{Agent, Work};
 use self::crew::Mandate;
 use self::hub::WatcherId;
+use self::presence::Away;
 use self::review::Desk;
 use self::session::Session;
 use crate::config::{self, Home};
+use crate::plan::Dial;
 use crate::policy::Rules;
 use crate::protocol::{
     AgentId, Command, Event, Layer, Link, Measure, Mode, Problem, Quest, Record, ReviewCommand,
@@ -64,6 +70,10 @@ pub struct Setup {
     /// The model to start with. A resumed session goes on with its own, unless `model_named`.
     pub provider: Arc<Provider>,
     pub model_named: bool,
+    /// Those that the router chooses from, weakest first. With none, the model is fixed.
+    pub listed: Vec<Arc<Provider>>,
+    /// In place of the session's own, and the configured one.
+    pub dial: Option<Dial>,
     pub roster: Roster,
     /// The id of a session to go on with.
     pub resume: Option<String>,
@@ -72,8 +82,12 @@ pub struct Setup {
     pub rules: Rules,
     /// The commands are our own, and may run unasked even where there is no sandbox.
     pub vouched_for: bool,
-    /// Somebody is there to answer questions.
+    /// There is a screen on which somebody can answer questions.
     pub attended: bool,
+    /// They have said that they will not.
+    pub afk: bool,
+    /// The task of `reins eval` that this is.
+    pub evaluation: Option<String>,
     /// Checks that run whenever the agent stops.
     pub required_checks: Vec<String>,
     /// Checks that run if files changed.
@@ -170,6 +184,8 @@ impl Engine {
         self.desk.1.shutdown().await;
         while self.agents.join_next().await.is_some() {}
         self.session.jobs.stop_all().await;
+        self.session.finish_alerts().await;
+        let _ = self.session.record_attention(false);
         if self.session.site.has_run_commands() {
             let _ = self.session.review_controls(&self.session.site, &AgentId::main()).await;
         }
@@ -190,6 +206,9 @@ impl Engine {
 
     fn obey(&mut self, watcher: WatcherId, command: Command) -> Result<(), Problem> {
         let session = self.session.clone();
+        if let Command::Prompt { .. } | Command::ReviewPlan { .. } = command {
+            session.notice_key()?;
+        }
         match command {
             Command::Prompt { text, .. } if text.len() > LONGEST_PROMPT => {
                 let hint = "Save it to a file, and mention that instead.";
@@ -218,6 +237,19 @@ impl Engine {
             // A job can ask while its agent is idle.
             Command::Interrupt { agent } => session.hub().dismiss(&agent),
             Command::Answer { id, answer } => session.hub().answer(id, answer),
+            Command::Claim(id) => session.hub().claim(id),
+            Command::Here => {
+                session.review_alerts();
+                session.notice_key()?
+            }
+            Command::SetAway(on) => session.set_away(on.then_some(Away::Declared))?,
+            Command::SetDial(dial) => session.set_dial(dial)?,
+            Command::Estimate(plan) => {
+                tokio::spawn(async move {
+                    let estimate = session.estimate(&plan).await;
+                    session.hub().send(watcher, Event::Estimate { plan, estimate });
+                });
+            }
             Command::SetMode(mode) => {
                 session.set_mode(mode)?;
                 // A job could go on writing, which plan mode promises that nothing does.

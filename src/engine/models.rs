@@ -13,8 +13,11 @@ use crate::provider::Provider;
 /// Below this, most of a turn goes into making room.
 const CRAMPED: u64 = 16_000;
 
+#[derive(Clone)]
 pub struct Seat {
-    provider: Arc<Provider>,
+    pub provider: Arc<Provider>,
+    /// The router's choice, in place of the model's configured one.
+    pub effort: Option<String>,
     /// Learned from a server that called a request too long.
     pub served_window: Option<usize>,
     /// The window that the watchers have been told.
@@ -23,7 +26,11 @@ pub struct Seat {
 
 impl Seat {
     pub fn new(provider: Arc<Provider>) -> Self {
-        Self { told: provider.context_window(), provider, served_window: None }
+        Self { told: provider.context_window(), provider, effort: None, served_window: None }
+    }
+
+    pub fn at(self, effort: Option<String>) -> Self {
+        Self { effort, ..self }
     }
 
     /// The configured one, unless the server has shown that it serves less.
@@ -53,6 +60,7 @@ impl Session {
         let provider = self.setup.roster.open(Some(name))?;
         let (name, context) = (provider.model_name(), provider.context_window());
         self.record(&AgentId::main(), Record::Model { name: name.clone() })?;
+        self.routing.stop();
         *self.seat.lock() = Seat::new(provider.into());
         self.hub().broadcast(&Event::Model { name, context });
         Ok(())

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::agent::{Agent, Halt};
+use super::models::Seat;
+use super::outages::Spell;
 use super::state::AgentState;
+use crate::clock;
 use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, Stop, Topic};
 use crate::provider::{Blame, Fault, Request, Retry};
 
@@ -28,40 +29,42 @@ pub enum Purpose {
     /// The next step, on the agent's own context.
     Work { with_images: bool },
     /// Words only, on these messages, and not shown as they come.
-    Summary(Arc<Vec<Message>>),
+    /// With a seat, that one is asked in place of the agent's own.
+    Summary(Arc<Vec<Message>>, Option<Seat>),
 }
 
 impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
         let is_sealed = |message: &Message| message.reply().is_some_and(Reply::is_sealed);
-        let (mut shrinks, mut corrections) = (0, 0);
+        let (mut shrinks, mut corrections, mut spell) = (0, 0, Spell::default());
         // Images go for good only if leaving them out is what helped.
         let mut against_images = None;
         let mut reply = loop {
             self.make_room().await?;
             self.load_images().await?;
-            let outcome =
-                self.obtain(Purpose::Work { with_images: against_images.is_none() }).await?;
+            let outcome = self
+                .obtain(Purpose::Work { with_images: against_images.is_none() }, &mut spell)
+                .await?;
             self.session.announce_window(&self.id)?;
-            let Fault { problem, blame, .. } = match outcome {
+            let fault = match outcome {
                 Ok(reply) => break reply,
                 Err(fault) => fault,
             };
-            match blame {
+            match fault.blame {
                 Some(Blame::Seals) if self.state(|state| state.messages.iter().any(is_sealed)) => {
-                    self.record(Record::Unsealed { reason: problem.message })?;
+                    self.record(Record::Unsealed { reason: fault.problem.message })?;
                 }
                 Some(Blame::Length) if shrinks < MOST_SHRINKS && self.shrink().await? => {
                     shrinks += 1
                 }
                 Some(Blame::Images) if against_images.is_none() => {
-                    against_images = Some(problem.message)
+                    against_images = Some(fault.problem.message)
                 }
                 Some(Blame::Call) if corrections < MOST_CORRECTIONS => {
                     corrections += 1;
                     self.brief(Topic::Correction, MALFORMED)?;
                 }
-                Some(_) | None => return Err(problem.into()),
+                Some(_) | None => self.get_around(fault, &mut spell).await?,
             }
         };
         against_images
@@ -78,14 +81,25 @@ impl Agent {
     }
 
     /// Tries until there is a reply, or a fault that another try would not mend.
-    pub async fn obtain(&self, purpose: Purpose) -> Result<Result<Reply, Fault>, Halt> {
+    pub async fn obtain(
+        &self,
+        purpose: Purpose,
+        spell: &mut Spell,
+    ) -> Result<Result<Reply, Fault>, Halt> {
         self.check_cost()?;
         let mut retries = 0;
         loop {
-            self.wait_out_rate_limit().await?;
+            let (seat, is_own) = match &purpose {
+                Purpose::Summary(_, Some(seat)) => (seat.clone(), false),
+                Purpose::Summary(_, None) | Purpose::Work { .. } => (self.seat().clone(), true),
+            };
+            let model = seat.provider.model_name();
+            let provider = model.split('/').next().unwrap_or_default();
+            self.wait_out_rate_limit(provider).await?;
             let began = Instant::now();
-            let fault = match self.attempt(&purpose).await? {
+            let fault = match self.attempt(&seat, &purpose).await? {
                 Ok(reply) => {
+                    self.session.routing.benches.lock().remove(&model);
                     let milliseconds = began.elapsed().as_millis() as u64;
                     return Ok(Ok(Reply { milliseconds, retries: retries.into(), ..reply }));
                 }
@@ -95,39 +109,36 @@ impl Agent {
             // The same request would most likely get the same broken call.
             let is_correctable =
                 fault.blame == Some(Blame::Call) && matches!(purpose, Purpose::Work { .. });
-            let retry = fault.retry.filter(|_| !is_correctable);
-            let Some(pause) = retry.and_then(|retry| pause(retry, retries)) else {
+            let retry = fault.retry.filter(|_| is_own && !is_correctable);
+            let pause = retry.and_then(|retry| pause(retry, retries));
+            let Some(pause) = pause.filter(|it| *it <= LONGEST_PAUSE || !self.has_stand_in(&model))
+            else {
                 return Ok(Err(fault));
             };
+            let at = clock::after(clock::now(), pause);
             if fault.problem.layer == Layer::Quota {
-                let until = Instant::now() + pause;
                 let mut limits = self.session.rate_limits.lock();
-                let known = limits.entry(self.provider_name()).or_insert(until);
-                *known = until.max(*known);
+                let known = limits.entry(provider.to_owned()).or_insert(at);
+                *known = at.max(*known);
             }
-            let at = Timestamp::now().saturating_add(pause).unwrap_or_default();
+            self.tell_of(&fault, None, spell)?;
             self.set_activity(Activity::Retrying { reason: fault.problem.message, at });
-            self.unless_interrupted(tokio::time::sleep(pause)).await?;
+            self.unless_interrupted(clock::sleep_until(at)).await?;
             retries += 1;
         }
     }
 
     /// A limit that one agent has met holds for all. They come back a little apart.
-    async fn wait_out_rate_limit(&self) -> Result<(), Halt> {
-        let left = || {
-            let until = *self.session.rate_limits.lock().get(&self.provider_name())?;
-            until.checked_duration_since(Instant::now())
+    async fn wait_out_rate_limit(&self, provider: &str) -> Result<(), Halt> {
+        let end = || {
+            self.session.rate_limits.lock().get(provider).copied().filter(|end| *end > clock::now())
         };
-        while let Some(pause) = left() {
+        while let Some(end) = end() {
             self.set_activity(Activity::Waiting("waiting out a rate limit".into()));
-            self.unless_interrupted(tokio::time::sleep(pause + STAGGER.mul_f64(fastrand::f64())))
-                .await?;
+            let staggered = clock::after(end, STAGGER.mul_f64(fastrand::f64()));
+            self.unless_interrupted(clock::sleep_until(staggered)).await?;
         }
         Ok(())
-    }
-
-    fn provider_name(&self) -> String {
-        self.provider().model_name().split('/').next().unwrap_or_default().to_owned()
     }
 
     pub fn check_cost(&self) -> Result<(), Halt> {
@@ -145,8 +156,8 @@ impl Agent {
     }
 
     /// An interrupt keeps the words that had arrived, and none of the calls.
-    async fn attempt(&self, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
-        let (provider, tools) = (self.provider(), &self.tools);
+    async fn attempt(&self, seat: &Seat, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
+        let (provider, tools) = (&seat.provider, &self.tools);
         let (messages, is_work) = match purpose {
             Purpose::Work { with_images: true } => {
                 (self.state(|state| state.messages.clone()), true)
@@ -154,7 +165,7 @@ impl Agent {
             Purpose::Work { with_images: false } => {
                 (self.state(AgentState::without_images).into(), true)
             }
-            Purpose::Summary(messages) => (messages.clone(), false),
+            Purpose::Summary(messages, _) => (messages.clone(), false),
         };
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
         let mut text = String::new();
@@ -166,7 +177,12 @@ impl Agent {
                 self.show(delta);
             }
         };
-        let request = Request { messages: &messages, tools, may_call: is_work };
+        let request = Request {
+            messages: &messages,
+            tools,
+            may_call: is_work,
+            effort: seat.effort.as_deref(),
+        };
         let outcome = self.unless_interrupted(provider.reply(request, &mut progress)).await;
         if outcome.is_err() && !text.is_empty() {
             let model = provider.model_name();

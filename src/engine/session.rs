@@ -4,25 +4,27 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
+use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
+use super::alerts::Alerts;
 use super::hub::{Hub, WatcherId};
 use super::mentions::Uploads;
 use super::models::Seat;
+use super::presence::{Away, Presence};
 use super::queries::Caches;
+use super::routing::Routing;
 use super::site::Site;
 use super::state::{AgentState, State};
 use super::{Setup, blocking};
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{
-    Activity, AgentId, Answer, AskId, Enforcement, EntryId, Event, Mode, Problem, Question, Record,
-    Rewind, SessionInfo,
+    Activity, AgentId, Enforcement, EntryId, Event, Mode, Problem, Record, Rewind, SessionInfo,
 };
 use crate::sandbox::{Enclosure, Reach, Remedy, Shell};
 use crate::tools::Jobs;
@@ -39,7 +41,10 @@ pub struct Session {
     pub declined: Mutex<Vec<Remedy>>,
     pub seat: Mutex<Seat>,
     /// Until when each provider is to be left alone.
-    pub rate_limits: Mutex<HashMap<String, Instant>>,
+    pub rate_limits: Mutex<HashMap<String, Timestamp>>,
+    pub routing: Routing,
+    pub presence: Mutex<Presence>,
+    pub alerts: Alerts,
     pub uploads: Uploads,
     /// The main agent's, which outlast its turns.
     pub jobs: Arc<Jobs>,
@@ -72,7 +77,10 @@ impl Session {
         entries.into_iter().for_each(|entry| hub.publish(entry));
         let mode = setup.mode.or(state.mode.filter(|_| setup.keeps_mode)).unwrap_or_default();
         let switched = mode != state.mode.unwrap_or_default();
-        let chosen = state.model.as_deref().filter(|_| setup.attended && !setup.model_named);
+        let chosen = state
+            .model
+            .as_deref()
+            .filter(|_| setup.attended && !setup.model_named && setup.dial.is_none());
         let provider = match chosen.map(|name| setup.roster.open(Some(name))) {
             Some(Ok(provider)) => provider.into(),
             Some(Err(Problem { message, .. })) => {
@@ -81,6 +89,14 @@ impl Session {
             }
             None => setup.provider.clone(),
         };
+        let kept_dial = state.dial.filter(|_| setup.attended);
+        let dial =
+            setup.dial.or(kept_dial).or(setup.roster.config.routing.dial).unwrap_or_default();
+        let is_routed = !setup.listed.is_empty() && Arc::ptr_eq(&provider, &setup.provider);
+        // What happened after they left is still to be shown to them.
+        let is_unseen = state.is_away && setup.attended;
+        let away =
+            if setup.afk { Some(Away::Declared) } else { is_unseen.then_some(Away::Noticed) };
         let commands = setup.required_checks.clone();
         let redefined = !commands.is_empty() && commands != state.required_checks;
         let Enclosure { workspace, sandbox, enforcement } =
@@ -102,6 +118,9 @@ impl Session {
             declined: Mutex::default(),
             seat: Mutex::new(Seat::new(provider)),
             rate_limits: Mutex::default(),
+            routing: Routing::new(is_routed.then_some(dial)),
+            presence: Mutex::default(),
+            alerts: Alerts::default(),
             uploads: Uploads::default(),
             jobs: Arc::default(),
             landing: tokio::sync::Mutex::default(),
@@ -112,6 +131,12 @@ impl Session {
             setup,
             store,
         };
+        if let Some(task) = session.setup.evaluation.clone() {
+            session.record(&AgentId::main(), Record::Evaluation { task })?;
+        }
+        if away.is_some() {
+            session.set_away(away)?;
+        }
         if switched {
             session.set_mode(mode)?;
         }
@@ -193,6 +218,9 @@ impl Session {
             branch: self.site.workspace.branch(),
             model: provider.model_name(),
             context: provider.context_window(),
+            dial: self.routing.dial(),
+            max_cost: self.setup.max_cost,
+            patience: self.patience(),
             mode: shared.policy.mode(),
             sandbox: self.enforcement.clone(),
             warnings: self
@@ -206,17 +234,14 @@ impl Session {
         shared.hub.join(info)
     }
 
-    /// Dropping the future withdraws the question.
-    pub async fn ask(&self, agent: &AgentId, question: Question) -> Option<Answer> {
-        struct Open<'a>(&'a Session, AskId);
-        impl Drop for Open<'_> {
-            fn drop(&mut self) {
-                self.0.hub().withdraw(self.1);
-            }
-        }
-        let (id, answer) = self.hub().ask(agent, question);
-        let _open = Open(self, id);
-        answer.await.ok()
+    /// The user's, which run beside a plan's.
+    pub fn own_checks(&self) -> Vec<String> {
+        let mut checks = self
+            .state(|state| [&state.required_checks[..], state.accepted_check.as_slice()].concat());
+        let configured =
+            self.setup.configured_checks.iter().filter(|check| !checks.contains(check));
+        checks.extend(configured.cloned().collect::<Vec<_>>());
+        checks
     }
 
     pub fn id(&self) -> String {

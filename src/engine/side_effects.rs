@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::agent::{Agent, Halt};
-use super::approval::{Consent, refusal};
+use super::approval::Consent;
 use super::blocking;
 use crate::policy::{Place, Verdict};
 use crate::protocol::{CallResult, Delta, Mode, Outcome, Problem, Question, Record, ToolCall};
@@ -18,7 +18,7 @@ const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do
 impl Agent {
     pub async fn edit(&mut self, call: &ToolCall, edit: Edit) -> Result<CallResult, Halt> {
         if let Verdict::Deny(reason) = self.session.policy(|policy| policy.judge_edit()) {
-            return Ok(refusal(&reason));
+            return Ok(CallResult::refused(reason));
         }
         self.offer_paths(&call.name, edit.paths().into_iter().map(str::to_owned).collect(), true)
             .await?;
@@ -60,7 +60,7 @@ impl Agent {
     pub async fn bash(&mut self, call: &ToolCall, bash: &Bash) -> Result<CallResult, Halt> {
         let command = &bash.command;
         if let Some(mask) = self.files.masks.added("", command) {
-            return Ok(refusal(&tools::masked(&mask)));
+            return Ok(CallResult::refused(tools::masked(&mask)));
         }
         let (place, consent) =
             self.unless_interrupted(self.consent_to_run(command, bash.reason_to_leave())).await??;

@@ -4,16 +4,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::context::{CLEARED, Essentials, budget};
 use super::crew::roll::Roll;
 use super::plan::progress::Undertaking;
 use super::review::authorship::Authorship;
 use super::review::ledger::Ledger;
-use crate::plan::TaskState;
+use crate::plan::{Dial, TaskState};
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Extent, Image, Measure, Message, Mode, ObjectId,
     PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, Topic, TurnEnd, on_live_branch,
 };
+use crate::stats::Logbook;
 use crate::text;
 
 #[derive(Default)]
@@ -22,6 +25,9 @@ pub struct State {
     pub mode: Option<Mode>,
     /// The one that the user last chose in this session.
     pub model: Option<String>,
+    pub dial: Option<Dial>,
+    pub is_away: bool,
+    pub logbook: Logbook,
     /// The session's first and latest snapshots.
     pub span: Option<(ObjectId, ObjectId)>,
     pub required_checks: Vec<String>,
@@ -47,6 +53,11 @@ pub struct AgentState {
     pub counted: usize,
     /// The last request as the server counted it, and its messages as Reins had guessed them.
     pub last_count: (usize, usize),
+    /// The model that was last sent all of it, and when.
+    pub cached_by: Option<(String, Timestamp)>,
+    /// The model that was last chosen, and those that have failed at the work that is not settled.
+    routed_to: Option<String>,
+    pub failed_models: Vec<String>,
     pub essentials: Essentials,
     pub undertaking: Undertaking,
     pub in_turn: bool,
@@ -111,7 +122,7 @@ impl State {
                 (roll.checks.clone(), roll.withheld_checks.clone());
             roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
         }
-        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record);
+        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record, entry.at);
     }
 
     /// What no rewind takes back: money that is spent, the user's settings, the folder's history.
@@ -119,6 +130,7 @@ impl State {
         if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
             self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
         }
+        self.logbook.apply(entry);
         self.authorship.apply(entry, self.role(&entry.agent).works_in_place());
         match &entry.record {
             Record::Crew { members } => {
@@ -135,6 +147,8 @@ impl State {
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
             Record::Model { name } => self.model = Some(name.clone()),
+            Record::Dial { dial } => (self.dial, self.model) = (Some(*dial), None),
+            Record::Away { on, .. } => self.is_away = *on,
             Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
             Record::Snapshot { tree } if entry.agent.is_main() => {
                 let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
@@ -158,7 +172,7 @@ impl AgentState {
         messages
     }
 
-    fn apply(&mut self, record: &Record) {
+    fn apply(&mut self, record: &Record, at: Timestamp) {
         self.essentials.apply(record);
         self.undertaking.apply(record);
         match record {
@@ -178,7 +192,14 @@ impl AgentState {
                 self.note(topic);
                 self.say(Message::User(format!("<reins>\n{text}\n</reins>")));
             }
-            Record::Reply(reply) => self.open(reply),
+            Record::Reply(reply) => {
+                self.cached_by = Some((reply.model.clone(), at));
+                self.open(reply)
+            }
+            Record::Route(route) => {
+                self.failed_models.extend(route.from.clone().filter(|_| route.is_escalation));
+                self.routed_to = Some(route.model.clone());
+            }
             Record::Unsealed { .. } => self.rewrite(|_| {}),
             Record::ImagesDropped { .. } => {
                 self.rewrite(|messages| messages.iter_mut().for_each(drop_image))
@@ -235,7 +256,8 @@ impl AgentState {
             Record::TurnEnd(end) => self.end_turn(end),
             Record::Rewind(rewind) => self.rewind(rewind),
             Record::Afresh => {
-                *self = Self { queue: std::mem::take(&mut self.queue), ..Self::default() }
+                let Self { queue, failed_models, .. } = std::mem::take(self);
+                (self.queue, self.failed_models) = (queue, failed_models);
             }
             Record::PlanAnswered(_)
             | Record::Crew { .. }
@@ -256,6 +278,12 @@ impl AgentState {
             | Record::Decision { .. }
             | Record::Mode { .. }
             | Record::Model { .. }
+            | Record::Dial { .. }
+            | Record::Incident(_)
+            | Record::Away { .. }
+            | Record::Waited { .. }
+            | Record::Attended { .. }
+            | Record::Evaluation { .. }
             | Record::Check(_)
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
@@ -303,6 +331,7 @@ impl AgentState {
         let messages = Arc::make_mut(&mut self.messages);
         change(messages);
         messages.iter_mut().for_each(unseal);
+        self.cached_by = None;
         (self.estimated, self.counted) = (messages.iter().map(budget::of_message).sum(), 0);
     }
 
@@ -324,6 +353,7 @@ impl AgentState {
             | Topic::Pin
             | Topic::Plan
             | Topic::Refusal { .. }
+            | Topic::Handover
             | Topic::Reports
             | Topic::Notes
             | Topic::Review { .. } => {}
@@ -343,6 +373,10 @@ impl AgentState {
     fn end_turn(&mut self, end: &TurnEnd) {
         self.in_turn = false;
         self.queue.drain(..end.unsent.len().min(self.queue.len()));
+        match self.routed_to.take().filter(|model| !self.failed_models.contains(model)) {
+            _ if end.status.settles_work() => self.failed_models.clear(),
+            model => self.failed_models.extend(model.filter(|_| end.status == Status::Failed)),
+        }
         match end.status {
             Status::Verified => {
                 self.baseline = None;

@@ -14,7 +14,7 @@ use crate::config;
 use crate::policy::{Place, Verdict};
 use crate::protocol::preview::sandbox_remarks;
 use crate::protocol::{
-    Activity, Answer, CommandRun, Delta, Mode, Question, Record, Role, Status, Topic,
+    Activity, Answer, Chooser, CommandRun, Delta, Mode, Question, Record, Role, Status, Topic,
 };
 use crate::sandbox::Capture;
 use crate::text;
@@ -143,6 +143,17 @@ impl Agent {
             ))?);
         }
         let answer = self.ask(Question::Check { command: command.to_owned() }).await?;
+        if answer == Answer::Nobody {
+            // Only as a command of the agent's own could run it.
+            let accepted = self.judge(command, false).await.1 == Verdict::Allow;
+            let (question, answer) =
+                (format!("Check the work with `{command}`?"), "yes".to_owned());
+            if accepted {
+                self.record(Record::Decision { question, answer, by: Chooser::Default })?;
+                self.record(Record::CheckOffered { command: command.to_owned(), accepted })?;
+            }
+            return Ok(());
+        }
         if answer == Answer::Always
             && let Err(problem) =
                 config::save_project(&setup.home, &setup.workspace, Some(command), &[])
@@ -226,6 +237,9 @@ impl Agent {
         let at_work = self.verifier.acted || self.verifier.plan_approved;
         let required = self.session.state(|state| !state.required_checks.is_empty());
         let only_asked = self.session.setup.attended && !at_work && !required;
+        if !only_asked && self.strike(&format!("sent back twice: {}", did_not_pass(failures)))? {
+            self.verifier.repairs = 0;
+        }
         if only_asked || self.verifier.repairs == REPAIR_ROUNDS {
             return Ok(Some((Status::Failed, did_not_pass(failures))));
         }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::{Plan, TaskState};
 use crate::protocol::{
-    AgentId, Chooser, CommandRun, Entry, ObjectId, PlanAnswer, Record, RewindKind, SessionSummary,
-    Status, Trial, TurnEnd, live_branch, on_live_branch,
+    Absence, AgentId, Chooser, CommandRun, Entry, Happening, Matter, ObjectId, PlanAnswer, Record,
+    RewindKind, SessionSummary, Status, Trial, TurnEnd, live_branch, on_live_branch,
 };
 use crate::text;
 
@@ -20,6 +20,7 @@ struct Story {
     prompts: Vec<String>,
     plan: Option<Plan>,
     decisions: Vec<String>,
+    absence: Absence,
     notes: Vec<String>,
     changed: BTreeSet<String>,
     /// The latest run of each, and whether files have changed since.
@@ -54,6 +55,14 @@ pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
         &Vec::from_iter(story.changed.iter().map(|path| format!("`{path}`"))),
         MOST_FILES,
     );
+    // The main agent's own decisions have their section.
+    let met = story
+        .absence
+        .happenings
+        .iter()
+        .filter(|it| it.kind != Matter::Decision || !it.agent.is_main());
+    let met = Some(list(met.map(Happening::words).collect())).filter(|list| !list.is_empty());
+    let met = met.map(|list| format!("Met on the way:\n\n{list}")).unwrap_or_default();
     let sections = [
         ("Goal", list(story.goal())),
         ("Decisions", list([pins, story.decisions.clone()].concat())),
@@ -61,10 +70,11 @@ pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
         ("What is verified", list(story.verified())),
         (
             "What failed",
-            [list([story.failures(), dead_ends].concat()), story.failing_output()]
-                .join("\n\n")
-                .trim()
-                .to_owned(),
+            [list([story.failures(), dead_ends].concat()), story.failing_output(), met]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n\n"),
         ),
         ("Notes", list(story.notes.clone())),
         ("What is next", list(story.next(&session.id))),
@@ -82,7 +92,8 @@ pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
 }
 
 impl Story {
-    fn apply(&mut self, Entry { agent, record, .. }: &Entry) {
+    fn apply(&mut self, entry @ Entry { agent, record, .. }: &Entry) {
+        self.absence.apply(entry);
         match record {
             Record::Task { task, state, report } => {
                 self.tasks.insert(

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::plan::TaskState;
-use crate::protocol::{Entry, Problem, Record, SessionInfo, Tally, Topic, TurnEnd};
+use crate::protocol::{Entry, Problem, Record, Route, SessionInfo, Tally, Topic, TurnEnd};
 use crate::text::is_unprintable;
 
 pub fn session(info: &SessionInfo) -> Value {
@@ -50,9 +50,18 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
                 json!({"type": "tool_result", "id": result.call, "ok": result.ok(), "output": result.output}),
             ]
         }
-        Record::Plan { plan, warnings, .. } => {
-            vec![json!({"type": "plan", "plan": plan, "warnings": warnings})]
+        Record::Plan { plan, warnings, estimate, .. } => {
+            let estimate = estimate
+                .as_ref()
+                .map(|it| json!({"seconds": it.seconds, "cost": it.cost, "guess": it.is_guess()}));
+            vec![json!({"type": "plan", "plan": plan, "warnings": warnings, "estimate": estimate})]
         }
+        Record::Route(Route { model, effort, reason, from, .. }) => {
+            vec![
+                json!({"type": "route", "model": model, "reason": reason, "effort": effort, "from": from}),
+            ]
+        }
+        Record::Incident(incident) if incident.is_news() => vec![notice(&incident.words())],
         Record::Decision { question, answer, by } => {
             vec![json!({"type": "decision", "question": question, "answer": answer, "by": by})]
         }
@@ -114,6 +123,12 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Offered { .. }
         | Record::Landed { .. }
         | Record::Summary(_)
+        | Record::Dial { .. }
+        | Record::Incident(_)
+        | Record::Away { .. }
+        | Record::Waited { .. }
+        | Record::Attended { .. }
+        | Record::Evaluation { .. }
         | Record::Pin { .. }
         | Record::Prompt { .. }
         | Record::Briefing { .. }

@@ -44,10 +44,11 @@ impl Narrator {
                 if words.is_empty() { words } else { words + "\n" }
             }
             Record::CallResult(result) => self.call(agent, result),
-            Record::Plan { plan, warnings, own_checks } => {
+            Record::Plan { plan, warnings, own_checks, estimate } => {
+                let estimate = estimate.as_deref().cloned();
                 let (plan, warnings, own_checks) =
                     (plan.clone(), warnings.clone(), own_checks.clone());
-                Sheet { plan, warnings, own_checks, ..Sheet::default() }.to_text() + "\n"
+                Sheet { plan, warnings, own_checks, estimate, ..Sheet::default() }.to_text() + "\n"
             }
             Record::Decision { question, answer, by } => {
                 let away = if *by == Chooser::Default { " (the recommended answer)" } else { "" };
@@ -78,6 +79,10 @@ impl Narrator {
             | Record::Unsealed { .. }
             | Record::ImagesDropped { .. }
             | Record::Model { .. }
+            | Record::Dial { .. }
+            | Record::Route(_)
+            | Record::Incident(_)
+            | Record::Away { .. }
             | Record::Pin { .. }
             | Record::Verdict(_)
             | Record::Cleared { .. }
@@ -100,6 +105,9 @@ impl Narrator {
             | Record::Offered { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
+            | Record::Waited { .. }
+            | Record::Attended { .. }
+            | Record::Evaluation { .. }
             | Record::Briefing { .. }
             | Record::CallStarted { .. }
             | Record::PlanAnswered { .. }

@@ -1,12 +1,12 @@
 //! Decides what each event prints, where, and with which exit code the run ends.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::json::{self, json_line};
 use super::output::Stream;
 use super::{Format, Narrator};
 use crate::protocol::{
-    Activity, Entry, Event, Layer, Problem, Record, Status, Stop, Tally, Topic, TurnEnd,
+    Absence, Activity, Entry, Event, Layer, Problem, Record, Status, Stop, Tally, Topic, TurnEnd,
 };
 
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub struct Report {
     pub pending: Vec<(Stream, String)>,
     narrator: Narrator,
     tally: Tally,
+    absence: Absence,
     /// The events that replay a resumed session are over.
     live: bool,
     /// Words that are the final answer unless more work follows them.
@@ -57,6 +58,7 @@ impl Report {
 
     fn entry(&mut self, entry: &Entry) -> Option<u8> {
         self.json(|| json::of_entry(entry));
+        self.absence.apply(entry);
         let told = self.narrator.tell(entry);
         entry.record.reply().inspect(|reply| self.tally.add(reply));
         let holds_answer = self.format == Format::Answer;
@@ -94,9 +96,14 @@ impl Report {
 
     fn finish(&mut self, end: &TurnEnd, verdict: String) -> u8 {
         self.pending.push((Stream::Out, std::mem::take(&mut self.answer)));
+        let (mut result, happenings) = (json::result(end, &self.tally), &self.absence.happenings);
+        result["unattended"] = json!(happenings);
+        let listed: String = happenings.iter().map(|it| format!("  {}\n", it.words())).collect();
+        if !listed.is_empty() {
+            self.progress(format!("With nobody there:\n{listed}"));
+        }
         self.progress(verdict);
-        let tally = self.tally;
-        self.json(|| vec![json::result(end, &tally)]);
+        self.json(|| vec![result]);
         match (end.status, self.failed_layer) {
             (Status::Verified | Status::Unverified | Status::Planned, _) => 0,
             (Status::Failed, _) => 3,

@@ -38,6 +38,17 @@ pub fn find(home: &Home, workspace: &Path, name: &str) -> Result<SessionSummary,
     }
 }
 
+/// Each session's id and the length of its journal, the most recently used first. None is opened.
+pub fn sizes(home: &Home) -> Vec<(String, u64)> {
+    let stamp = |id: String| {
+        let found = fs::metadata(super::path_of(home, &id)).ok()?;
+        Some((Reverse(found.modified().ok()?), id, found.len()))
+    };
+    let mut all: Vec<_> = ids(home).filter_map(stamp).collect();
+    all.sort();
+    all.into_iter().map(|(_, id, length)| (id, length)).collect()
+}
+
 fn ids(home: &Home) -> impl Iterator<Item = String> {
     let folders = fs::read_dir(home.sessions()).into_iter().flatten().flatten();
     folders.filter_map(|folder| folder.file_name().into_string().ok())

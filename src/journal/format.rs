@@ -31,6 +31,7 @@ impl Header {
 }
 
 pub struct Contents {
+    pub workspace: PathBuf,
     pub entries: Vec<Entry>,
     /// How many bytes come before a torn last line, or all of them.
     pub whole: usize,
@@ -51,13 +52,14 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Contents, Problem> {
     };
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
     let first = lines.next().unwrap_or_default();
-    let version = Header::parse(first).map_err(|error| damaged(1, error))?.version;
+    let Header { version, workspace, .. } =
+        Header::parse(first).map_err(|error| damaged(1, error))?;
     if version > VERSION {
         let message =
             format!("{} has format {version}; this Reins reads {VERSION}", path.display());
         return Err(Problem::state(message, "Upgrade Reins to open this session."));
     }
-    let mut contents = Contents { entries: Vec::new(), whole: first.len() };
+    let mut contents = Contents { workspace, entries: Vec::new(), whole: first.len() };
     for (number, line) in (2..).zip(lines) {
         match serde_json::from_slice(line) {
             Ok(entry) => contents.entries.push(entry),

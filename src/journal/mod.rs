@@ -13,10 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+pub use catalog::{find, list, sizes};
 
-pub use catalog::{find, list};
-
+use crate::clock;
 use crate::config::Home;
 use crate::protocol::{AgentId, Entry, EntryId, IoContext, Problem, Record};
 
@@ -40,8 +39,13 @@ fn path_of(home: &Home, id: &str) -> PathBuf {
 
 /// A session's entries so far, even while another process writes it.
 pub fn read(home: &Home, id: &str) -> Result<Vec<Entry>, Problem> {
+    Ok(read_with_workspace(home, id)?.1)
+}
+
+pub fn read_with_workspace(home: &Home, id: &str) -> Result<(PathBuf, Vec<Entry>), Problem> {
     let path = path_of(home, id);
-    Ok(format::parse(&path, &std::fs::read(&path).doing("read", &path)?)?.entries)
+    let contents = format::parse(&path, &std::fs::read(&path).doing("read", &path)?)?;
+    Ok((contents.workspace, contents.entries))
 }
 
 impl Journal {
@@ -61,7 +65,7 @@ impl Journal {
         journal.lock(&file)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).doing("read", path)?;
-        let format::Contents { entries, whole } = format::parse(path, &bytes)?;
+        let format::Contents { entries, whole, .. } = format::parse(path, &bytes)?;
         if whole < bytes.len() {
             file.set_len(whole as u64).doing("mend", path)?;
         }
@@ -111,7 +115,7 @@ impl Journal {
             id: EntryId(self.last.0.saturating_add(1)),
             parent,
             agent: agent.clone(),
-            at: Timestamp::now(),
+            at: clock::now(),
             record,
         };
         let line = format::line(&entry).doing("write", &self.path)?;

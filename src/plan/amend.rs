@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Plan, Task};
+use super::{Dial, Item, Plan, Task};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amendments {
@@ -13,12 +13,18 @@ pub struct Amendments {
     /// Tasks. Those that come after one go with it.
     pub dropped: BTreeSet<String>,
     pub comments: Vec<(Item, String)>,
+    /// By task. `None` is the session's.
+    #[serde(default)]
+    pub dials: BTreeMap<String, Option<Dial>>,
 }
 
 impl Amendments {
     pub fn apply(&self, plan: &Plan) -> Plan {
         let (mut amended, dropped) = (plan.clone(), self.all_dropped(plan));
         amended.tasks.retain(|task| !dropped.contains(&task.id));
+        for task in &mut amended.tasks {
+            task.dial = self.dials.get(&task.id).copied().unwrap_or(task.dial);
+        }
         for decision in &mut amended.decisions {
             let wanted = self.choices.get(&decision.question);
             let index = decision.options.iter().position(|option| Some(option) == wanted);

@@ -3,9 +3,11 @@
 //! These types are the schema of `propose_plan`, so the model reads the comments on fields.
 
 mod amend;
+mod estimate;
 mod faults;
 mod item;
 mod markdown;
+mod rating;
 mod read;
 mod schedule;
 mod scope;
@@ -17,14 +19,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use amend::Amendments;
+pub use estimate::{Estimate, Prospect, Range};
 pub use item::{Item, Revision};
+pub use rating::{Dial, Difficulty, Level};
 pub use read::LARGEST_FILE;
 pub use schedule::{Schedule, TaskState};
 pub use scope::{Drift, Pattern, is_lock_file};
-
-const MEDIUM: u32 = 2;
-const HARD: u32 = 4;
-const EFFORTS: [(&str, u32); 3] = [("easy", 1), ("medium", MEDIUM), ("hard", HARD)];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
@@ -159,13 +159,17 @@ pub struct Task {
     pub files: Vec<PlannedFile>,
     #[serde(default)]
     pub checks: Vec<String>,
-    /// easy, medium or hard
+    /// The chance of each
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<rating::Chances>")]
     pub difficulty: Option<serde_json::Value>,
     /// Things that one task at a time can use, such as a GPU
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,
+    /// In place of the session's. It is the user's to set, so the model is not told of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub dial: Option<Dial>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -242,20 +246,21 @@ impl Task {
         names.filter(|name| !name.is_empty()).collect()
     }
 
+    pub fn rating(&self) -> Option<Difficulty> {
+        Difficulty::read(self.difficulty.as_ref()?)
+    }
+
     pub fn is_hard(&self) -> bool {
-        self.effort() == HARD
+        self.rating().is_some_and(|it| it.likeliest() == Level::Hard)
     }
 
     /// How long it is likely to take beside others, by its likeliest difficulty.
     pub fn effort(&self) -> u32 {
-        let chance = |name: &str| match &self.difficulty {
-            Some(serde_json::Value::String(word)) => f64::from(word.eq_ignore_ascii_case(name)),
-            other => other.as_ref().and_then(|chances| chances[name].as_f64()).unwrap_or(0.0),
-        };
-        let likely = EFFORTS.into_iter().filter(|(name, _)| chance(name) > 0.0);
-        likely
-            .max_by(|a, b| chance(a.0).total_cmp(&chance(b.0)))
-            .map_or(MEDIUM, |(_, effort)| effort)
+        match self.rating().map(Difficulty::likeliest) {
+            Some(Level::Easy) => 1,
+            Some(Level::Medium) | None => 2,
+            Some(Level::Hard) => 4,
+        }
     }
 
     /// For a reader who does not have the plan that it was in.

@@ -1,7 +1,7 @@
 //! Which tasks may start, given how all of them stand. It is a pure function, so a resumed run
 //! decides as one that never stopped.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::HashMap;
 use std::fmt;
 
@@ -104,6 +104,25 @@ impl Schedule {
                 && self.rivals[task].iter().all(|other| states[*other] != Running)
         };
         self.by_urgency.iter().copied().filter(|task| has_room && is_ready(task)).collect()
+    }
+
+    /// About how long all of them take, if each takes these `seconds`.
+    pub fn span(&self, seconds: &[f64], jobs: usize) -> f64 {
+        let (mut ends, mut slots) =
+            (vec![0.0; seconds.len()], vec![0.0_f64; jobs.clamp(1, seconds.len().max(1))]);
+        for &task in self.by_urgency.iter().filter(|task| seconds[**task] > 0.0) {
+            let earlier = self.after[task].iter().chain(&self.rivals[task]);
+            let ready = earlier.map(|other| ends[*other]).fold(0.0, f64::max);
+            // The slot that lets it start soonest, and of those the one that has stood idle least.
+            let fit = |free: &f64| (free.max(ready), -free);
+            let order =
+                |a: &&mut f64, b: &&mut f64| fit(a).partial_cmp(&fit(b)).unwrap_or(Ordering::Equal);
+            if let Some(slot) = slots.iter_mut().min_by(order) {
+                *slot = slot.max(ready) + seconds[task];
+                ends[task] = *slot;
+            }
+        }
+        slots.into_iter().fold(0.0, f64::max)
     }
 
     /// Skips what depends on a failure, and brings back what depends on one that is tried again.

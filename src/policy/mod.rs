@@ -123,6 +123,10 @@ impl Policy {
         self.mode = mode;
     }
 
+    pub fn set_attended(&mut self, attended: bool) {
+        self.attended = attended;
+    }
+
     pub fn allow_edits(&mut self) {
         self.edits_allowed = true;
     }

@@ -116,6 +116,11 @@ impl Reply {
         is_signed || !self.layout.is_empty() || !self.reasoning_blocks.is_empty()
     }
 
+    /// One that was interrupted has no cost either, but no price would have given it one.
+    pub fn has_unknown_price(&self) -> bool {
+        self.cost.is_none() && self.stop != Stop::Interrupted
+    }
+
     pub fn unseal(&mut self) {
         (self.layout, self.reasoning_blocks) = (Vec::new(), Vec::new());
         self.calls.iter_mut().for_each(|call| call.signature = None);
@@ -159,6 +164,14 @@ pub struct Usage {
     pub output: u64,
 }
 
+impl Usage {
+    pub fn add(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.output = self.output.saturating_add(more.output);
+    }
+}
+
 /// The sum of some replies.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tally {
@@ -172,14 +185,12 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, reply: &Reply) {
         if let Some(usage) = reply.usage {
-            self.usage.input = self.usage.input.saturating_add(usage.input);
-            self.usage.cached = self.usage.cached.saturating_add(usage.cached);
-            self.usage.output = self.usage.output.saturating_add(usage.output);
+            self.usage.add(usage);
             self.context = usage.input.saturating_add(usage.output);
         }
         match reply.cost {
             Some(cost) => *self.priced.get_or_insert(0.0) += cost,
-            None => self.unpriced |= reply.stop != Stop::Interrupted,
+            None => self.unpriced |= reply.has_unknown_price(),
         }
     }
 

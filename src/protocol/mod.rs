@@ -3,6 +3,7 @@
 //! Front ends send [`Command`]s and show [`Event`]s. Everything here serializes, and nothing
 //! here touches a file, a process or the network, except [`lines`], which frames the messages.
 
+mod absence;
 mod change;
 mod crew;
 mod enforcement;
@@ -13,6 +14,7 @@ mod problem;
 mod question;
 mod record;
 mod review;
+mod routing;
 mod seam;
 mod timeline;
 mod turn;
@@ -21,6 +23,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use absence::{Absence, Happening, Matter};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
@@ -35,6 +38,7 @@ pub use record::{
     CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Topic,
 };
 pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
+pub use routing::{Hindrance, Incident, Route, short_name};
 pub use seam::{
     Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, Opening, SessionInfo,
     SessionSummary, Upload, mention,

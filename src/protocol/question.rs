@@ -1,6 +1,7 @@
 //! What the engine asks of the user. A question is an event with an id, answered by a command
 //! with that id; the first answer wins.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, FileDiff};
@@ -14,6 +15,8 @@ pub struct Ask {
     pub id: AskId,
     pub agent: AgentId,
     pub question: Question,
+    /// When it was asked, if it is one that Reins settles once nobody is there.
+    pub lapses_from: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,6 +69,21 @@ pub enum Question {
     },
 }
 
+impl Question {
+    /// For a notification.
+    pub fn gist(&self) -> String {
+        match self {
+            Self::Edit { .. } | Self::Overrule { .. } => "an edit waits for your word".into(),
+            Self::Command { command, .. } | Self::Check { command } => format!("run `{command}`?"),
+            Self::Host { host, .. } => format!("reach {host}?"),
+            Self::Grant { path, .. } => format!("open {path}?"),
+            Self::Trust { .. } => "trust this project's settings?".into(),
+            Self::Plan => "a plan waits for your word".into(),
+            Self::Choice { question, .. } => question.clone(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
@@ -77,6 +95,8 @@ pub enum Answer {
     No {
         reason: String,
     },
+    /// Nobody is there to give one.
+    Nobody,
     Choose(usize),
     /// The user's own words: an answer that was not among the options, or an amended draft.
     Text(String),
@@ -107,7 +127,7 @@ impl Answer {
             Self::Plan { ruling, amendments } => return (ruling, amendments),
             Self::Yes | Self::Always | Self::Forever => Ruling::Approve { fresh: false },
             Self::No { reason } | Self::Text(reason) => Ruling::Reject { reason },
-            Self::Choose(_) => Ruling::Reject { reason: String::new() },
+            Self::Choose(_) | Self::Nobody => Ruling::Reject { reason: String::new() },
         };
         (ruling, Amendments::default())
     }

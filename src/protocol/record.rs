@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, FileDiff, Footing, Image, Measure, Member, Mode, ObjectId, Problem, Reply, Report,
-    Rewind, TreeChange, Trial, TurnEnd, Verdict,
+    AgentId, FileDiff, Footing, Image, Incident, Measure, Member, Mode, ObjectId, Problem, Reply,
+    Report, Rewind, Route, TreeChange, Trial, TurnEnd, Verdict,
 };
-use crate::plan::{Plan, TaskState};
+use crate::plan::{Dial, Estimate, Plan, TaskState};
+
+const REFUSED: &str = "refused";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
@@ -68,6 +70,31 @@ pub enum Record {
     Model {
         name: String,
     },
+    /// The user turned the dial, and so left the choice of models to Reins.
+    Dial {
+        dial: Dial,
+    },
+    /// This agent's requests go to that model from here on.
+    Route(Route),
+    Incident(Incident),
+    /// The user has left, or is back. `by` says whether they said so.
+    Away {
+        on: bool,
+        by: Chooser,
+    },
+    /// A question was open this long.
+    Waited {
+        milliseconds: u64,
+        is_answered: bool,
+    },
+    /// The user was at the keys this long, since the last such entry.
+    Attended {
+        milliseconds: u64,
+    },
+    /// The session is one of `reins eval`, and so no part of the user's history.
+    Evaluation {
+        task: String,
+    },
     /// An instruction that every agent gets word for word.
     Pin {
         text: String,
@@ -96,6 +123,8 @@ pub enum Record {
         /// The user's, which run beside the plan's.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         own_checks: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        estimate: Option<Box<Estimate>>,
     },
     PlanAnswered(PlanAnswer),
     /// Agents that are to work for this one.
@@ -264,6 +293,11 @@ impl Record {
             }
             Self::Compacted { .. } => Some("The conversation so far was summarised.".into()),
             Self::Model { name } => Some(format!("The model is now {name}.")),
+            Self::Dial { dial } => Some(format!("Reins chooses the models, with the dial at {dial}.")),
+            Self::Route(route) => Some(format!("Model: {}", route.words())),
+            Self::Incident(incident) => incident.is_news().then(|| incident.words()),
+            Self::Away { on: true, .. } => Some("You are away: questions take their recommended answer, and what needs approval is refused.".into()),
+            Self::Away { on: false, .. } => Some("You are back.".into()),
             Self::ImagesDropped { reason } => {
                 Some(format!("The images so far are left out, since {reason}"))
             }
@@ -290,6 +324,8 @@ pub struct PlanAnswer {
     /// The files at that moment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<ObjectId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Box<Estimate>>,
 }
 
 /// What a briefing is about.
@@ -317,6 +353,8 @@ pub enum Topic {
     Refusal {
         gist: String,
     },
+    /// It takes the work over from a weaker model.
+    Handover,
     /// What came of a plan's tasks.
     Reports,
     Notes,
@@ -353,6 +391,15 @@ impl CallResult {
 
     pub fn failed(output: impl Into<String>) -> Self {
         Self::new(Outcome::Failed, "failed", output)
+    }
+
+    /// By the policy or the boundary, and not by a person.
+    pub fn refused(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, REFUSED, output)
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.summary == REFUSED
     }
 
     pub fn ok(&self) -> bool {

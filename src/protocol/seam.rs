@@ -1,6 +1,7 @@
 //! Commands in, events out.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use super::{
     AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, EntryId, FileDiff, Mode, Preview,
     Problem, ReviewCommand, Scope, Sight, TimelineCommand, TreeChange, Waypoint,
 };
-use crate::plan::Plan;
+use crate::plan::{Dial, Estimate, Plan};
 
 /// A front end's connection to an engine, in this process or another. Dropping it leaves.
 pub struct Link {
@@ -86,7 +87,13 @@ pub enum Command {
         id: AskId,
         answer: Answer,
     },
+    /// The user has begun on an answer, so nobody gives one in their place.
+    Claim(AskId),
+    /// The user has pressed a key.
+    Here,
+    SetAway(bool),
     SetMode(Mode),
+    SetDial(Dial),
     /// From the next request on.
     SetModel {
         name: String,
@@ -109,6 +116,7 @@ pub enum Command {
     ShowProgress {
         agent: AgentId,
     },
+    Estimate(Box<Plan>),
     SavePlan {
         plan: Box<Plan>,
         path: String,
@@ -145,6 +153,16 @@ pub enum Event {
     },
     Asked(Ask),
     Answered(AskId),
+    /// When somebody last pressed a key, which is what a question's countdown runs from.
+    Seen(Timestamp),
+    /// Words for somebody who is not looking.
+    Alert(String),
+    /// When the plan's tasks are likely to be done.
+    Outlook(Option<Timestamp>),
+    Estimate {
+        plan: Box<Plan>,
+        estimate: Box<Estimate>,
+    },
     /// Another model was chosen, or its server has told its window.
     Model {
         name: String,
@@ -288,6 +306,12 @@ pub struct SessionInfo {
     pub model: String,
     /// The model's window in tokens, where it is known.
     pub context: Option<u64>,
+    /// `None` if the model is fixed.
+    pub dial: Option<Dial>,
+    /// US dollars.
+    pub max_cost: Option<f64>,
+    /// How long a question waits for somebody who presses no key.
+    pub patience: Option<Duration>,
     pub mode: Mode,
     pub sandbox: Enforcement,
     /// What the user should know before starting, such as an ignored configuration file.

@@ -29,6 +29,8 @@ pub enum WaypointKind {
     Prompt,
     /// One that changed files.
     Step,
+    /// One that was taken with nobody there. Going there is going to before it.
+    Decision,
     /// With the cost of its turn.
     Verdict(Status, Option<f64>),
     /// One of only the files, or only the conversation.
@@ -280,15 +282,8 @@ impl Trial {
 
     /// The heading, and then a row for each, with the columns lined up.
     pub fn table<'a>(trials: impl Iterator<Item = &'a Self>) -> Vec<String> {
-        let rows: Vec<_> =
-            [Self::COLUMNS.map(str::to_owned)].into_iter().chain(trials.map(Self::cells)).collect();
-        let width = |column: usize| {
-            rows.iter().map(|row| crate::text::width(&row[column])).max().unwrap_or(0)
-        };
-        let padded = |row: &[String; 7]| {
-            (0..7).map(|at| crate::text::pad(&row[at], width(at) + 2)).collect::<String>()
-        };
-        rows.iter().map(|row| padded(row).trim_end().to_owned()).collect()
+        let rows = [Self::COLUMNS.map(str::to_owned)].into_iter().chain(trials.map(Self::cells));
+        crate::text::table(&rows.map(Vec::from).collect::<Vec<_>>())
     }
 }
 

@@ -29,6 +29,9 @@ pub struct TurnEnd {
 }
 
 impl TurnEnd {
+    /// The reason for a turn that a crash left open.
+    pub const CRASHED: &str = "Reins stopped in the middle of this turn";
+
     pub fn new(status: Status, reason: String) -> Self {
         Self {
             status,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -59,6 +60,8 @@ pub enum Blame {
     Images,
     /// The call that the model was writing.
     Call,
+    /// By Reins' own count, a flat-rate plan is used up until then.
+    Allowance(Timestamp),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -231,5 +234,5 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         return Duration::try_from_secs_f64(seconds).ok();
     }
     let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
-    date.duration_since(jiff::Timestamp::now()).try_into().ok()
+    date.duration_since(crate::clock::now()).try_into().ok()
 }

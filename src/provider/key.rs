@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::Surroundings;
 use crate::protocol::{Layer, Problem};
-use crate::sandbox::{Exit, Process, Reach, Shell};
+use crate::sandbox::{Exit, Process, Shell};
 use crate::text;
 
 /// Long enough for a person to unlock a vault.
@@ -33,17 +33,7 @@ pub struct KeyCommand {
 
 impl KeyCommand {
     pub fn new(script: String, surroundings: &Surroundings) -> Self {
-        // Not in the workspace, where `./get-key` would be the agent's to rewrite.
-        let folder =
-            std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
-        let shell = Shell {
-            folder,
-            // Nothing can be saved there, and nothing that it says should be.
-            output_folder: "/dev/null".into(),
-            masks: surroundings.masks.clone(),
-            reach: Reach::Free { withheld: Vec::new(), path: surroundings.path.clone() },
-            rehoming: None,
-        };
+        let shell = surroundings.users_shell(Vec::new());
         Self { script, shell, keyring: surroundings.keyring.clone() }
     }
 

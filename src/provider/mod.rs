@@ -2,6 +2,7 @@
 //!
 //! A reply comes back whole or not at all, so no caller can act on half of one.
 
+mod allowance;
 mod anthropic;
 mod assembly;
 mod catalog;
@@ -20,6 +21,8 @@ mod trace;
 mod wire;
 
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 pub use fault::{Blame, Fault, Retry};
 pub use roster::Roster;
@@ -42,6 +45,8 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
     pub may_call: bool,
+    /// In place of the model's configured one.
+    pub effort: Option<&'a str>,
 }
 
 /// Receives a reply's pieces as they arrive.
@@ -70,6 +75,11 @@ impl Provider {
 
     pub fn max_output(&self) -> Option<u64> {
         self.model()?.settings.max_output
+    }
+
+    /// When its flat-rate plan has room for a request again, if it has none now.
+    pub fn quota_reset(&self) -> Option<Timestamp> {
+        if let Self::Http(server) = self { server.quota_reset() } else { None }
     }
 
     /// One attempt. The fault says whether another is worth making.

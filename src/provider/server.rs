@@ -1,13 +1,16 @@
 //! One model on one server, and what is learned about it from request to request.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
+use super::allowance::Allowance;
 use super::fault::{Blame, Fault, Site};
 use super::http::Connection;
 use super::key::{KeyCommand, Keyring};
@@ -18,6 +21,8 @@ use super::{Progress, Request, catalog};
 use crate::config::{Facts, Model, Prices};
 use crate::policy::Masks;
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, Usage};
+use crate::sandbox::{Reach, Shell};
+use crate::text;
 
 /// How long a finished reply waits to hear what the server says of its model.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -36,12 +41,30 @@ pub struct Surroundings {
     /// For a `key_command`, which must run nothing that an agent wrote.
     pub path: Option<std::ffi::OsString>,
     pub keyring: Arc<Mutex<Keyring>>,
+    /// Where flat-rate plans are counted.
+    pub quotas: Option<PathBuf>,
+}
+
+impl Surroundings {
+    /// For a command of the user's own. Not in the workspace, where `./get-key` would be the
+    /// agent's to rewrite.
+    pub fn users_shell(&self, withheld: Vec<String>) -> Shell {
+        Shell {
+            folder: std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()),
+            // Nothing can be saved there, and nothing that it says should be.
+            output_folder: "/dev/null".into(),
+            masks: self.masks.clone(),
+            reach: Reach::Free { withheld, path: self.path.clone() },
+            rehoming: None,
+        }
+    }
 }
 
 pub struct Server {
     model: Mutex<Arc<Model>>,
     connection: Connection,
     key_command: Option<KeyCommand>,
+    allowance: Option<Allowance>,
     quirks: Mutex<Quirks>,
     has_inquired: AtomicBool,
 }
@@ -49,7 +72,11 @@ pub struct Server {
 impl Server {
     pub fn new(model: Model, surroundings: &Surroundings) -> Self {
         let script = model.endpoint.key_command.clone();
+        let (provider, counted) = (model.name.split('/').next(), surroundings.quotas.as_ref());
+        let plan = provider.zip(counted).zip(model.endpoint.quota);
         Self {
+            allowance: plan
+                .map(|((provider, folder), quota)| Allowance::new(folder, provider, quota)),
             connection: Connection::new(surroundings.trace.clone()),
             key_command: script.map(|script| KeyCommand::new(script, surroundings)),
             quirks: Mutex::new(Quirks::of(&model)),
@@ -60,6 +87,25 @@ impl Server {
 
     pub fn model(&self) -> Arc<Model> {
         self.model.lock().clone()
+    }
+
+    pub fn quota_reset(&self) -> Option<Timestamp> {
+        self.allowance.as_ref()?.reset()
+    }
+
+    fn count_request(&self) -> Result<(), Fault> {
+        let Some(allowance) = &self.allowance else { return Ok(()) };
+        allowance.take().map_err(|reset| {
+            let (quota, name) = (allowance.quota, &self.model().name);
+            let requests = text::count(quota.requests.get() as usize, "request");
+            let message = format!(
+                "{name} has used its {requests} in {}",
+                text::roughly(quota.window().as_secs_f64())
+            );
+            let problem =
+                Problem::new(Layer::Quota, message, "Wait for the reset, or choose another model.");
+            Fault { blame: Some(Blame::Allowance(reset)), ..problem.into() }
+        })
     }
 
     fn change(&self, change: impl FnOnce(&mut Model)) {
@@ -90,6 +136,7 @@ impl Server {
     ) -> Result<Reply, Fault> {
         let mut is_key_fresh = false;
         let mut reply = loop {
+            self.count_request()?;
             is_key_fresh |= self.fetch_key().await?;
             let fault = match self.while_inquiring(self.request(request, progress)).await {
                 Ok(reply) => break reply,
@@ -107,7 +154,9 @@ impl Server {
         };
         let model = self.model();
         let at = |prices: Option<Prices>| Some(cost(prices?, reply.usage?, reply.cache_writes));
-        reply.cost = at(model.fixed.prices).or(reply.cost).or(at(model.settings.prices));
+        let flat_rate = model.endpoint.quota.map(|_| 0.0);
+        reply.cost =
+            flat_rate.or(at(model.fixed.prices)).or(reply.cost).or(at(model.settings.prices));
         Ok(reply)
     }
 
@@ -133,9 +182,12 @@ impl Server {
     }
 
     async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
-        let (model, quirks) = (self.model(), *self.quirks.lock());
-        let (Request { messages, tools, may_call }, origin) =
+        let (mut model, quirks) = (self.model(), *self.quirks.lock());
+        let (Request { messages, tools, may_call, effort }, origin) =
             (request, wire::origin(&model.endpoint));
+        if let Some(effort) = effort {
+            Arc::make_mut(&mut model).settings.reasoning_effort = Some(effort.to_owned());
+        }
         let (url, body) = wire::request(Prompt {
             model: &model,
             origin: &origin,

@@ -98,6 +98,33 @@ pub fn duration(elapsed: Duration) -> String {
     }
 }
 
+/// In cents, or finer where those would show nothing.
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
+/// In one unit, for a time that is only known roughly or that is long.
+pub fn roughly(seconds: f64) -> String {
+    match seconds {
+        ..59.5 => format!("{:.0} s", seconds.max(1.0)),
+        ..5_400.0 => format!("{:.0} min", seconds / 60.0),
+        ..36_000.0 => format!("{:.1} h", seconds / 3_600.0),
+        _ => format!("{:.0} h", seconds / 3_600.0),
+    }
+}
+
+/// The rows, with their columns lined up.
+pub fn table(rows: &[Vec<String>]) -> Vec<String> {
+    let column =
+        |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|cell| width(cell)).max();
+    let widths: Vec<_> = (0..).map_while(column).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| pad(cell, width + 2));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
 /// The candidate that `typo` was most likely meant to be.
 pub fn nearest<'a>(typo: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typo = head(typo, 200).to_lowercase();

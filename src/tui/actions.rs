@@ -37,6 +37,9 @@ pub enum Action {
     NewSession,
     Resume,
     ChooseModel,
+    TurnDial,
+    ToggleAway,
+    ShowAway,
     PasteImage,
     Trust,
     Pin,
@@ -65,7 +68,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 41] = [
+pub const BINDINGS: [Binding; 44] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -83,6 +86,9 @@ pub const BINDINGS: [Binding; 41] = [
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to an earlier session"),
     bind(Action::ChooseModel, &[], "model", "Go on with another model"),
+    bind(Action::TurnDial, &[], "dial", "Choose models for cost, speed, balance or correctness"),
+    bind(Action::ToggleAway, &[], "afk", "Leave, and let the work go on without you; or come back"),
+    bind(Action::ShowAway, &[], "away", "Show what happened while you were away"),
     bind(Action::PasteImage, &["ctrl+v"], "image", "Attach the image on the clipboard"),
     bind(Action::Pin, &[], "pin", "Give an instruction that outlives every summary"),
     bind(Action::Try, &[], "try", "Try a task several ways at once"),

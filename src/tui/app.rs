@@ -6,6 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
@@ -18,12 +19,14 @@ use super::theme::Theme;
 use super::transcript::{Block, Transcript};
 use super::views::Reaction;
 use super::views::agents::AgentsView;
+use super::views::away::AwayView;
 use super::views::changes::ChangesView;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use super::views::plan::PlanView;
 use super::views::question::Card;
 use super::views::timeline::TimelineView;
+use crate::plan::Dial;
 use crate::protocol::{
     Activity, AskId, Command, ContextUse, Entry, EntryId, Event, Record, SessionInfo,
     SessionSummary, Tally,
@@ -44,6 +47,7 @@ pub enum View {
     Agents,
     Changes,
     Timeline,
+    Away,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -70,6 +74,7 @@ pub enum Effect {
         paths: Vec<PathBuf>,
     },
     CaptureMouse(bool),
+    Alert(String),
     Redraw,
     Suspend,
     Quit,
@@ -91,6 +96,7 @@ pub enum Pick {
     Action(Action),
     Session(String),
     Model(String),
+    Dial(Dial),
 }
 
 pub enum Overlay {
@@ -117,6 +123,9 @@ pub struct SessionState {
     pub agents: AgentsView,
     pub changes: ChangesView,
     pub timeline: TimelineView,
+    pub away: AwayView,
+    /// When any watcher last pressed a key, as far as a countdown needs it.
+    pub seen: Option<Timestamp>,
     /// Their waypoints, by name.
     pub attempts: HashMap<String, EntryId>,
     /// This turn's attempts wait to be compared.
@@ -144,6 +153,8 @@ pub struct App {
     pub toast: Option<(String, Instant)>,
     pub mouse_captured: bool,
     pub last_typed: Option<Instant>,
+    /// When the engine was last told of a key.
+    pub last_pulse: Option<Instant>,
     /// Ctrl+C or Ctrl+D was the last key, and there was nothing for it to cancel.
     pub quit_armed: bool,
     /// Where the last frame put things that can be clicked.
@@ -163,6 +174,7 @@ impl App {
             toast: None,
             mouse_captured: true,
             last_typed: None,
+            last_pulse: None,
             quit_armed: false,
             tabs: Vec::new(),
             transcript_area: Rect::default(),
@@ -183,7 +195,7 @@ impl App {
         let files = self.composer.take_file_query().map(|query| Command::FindFiles { query });
         let changes = self.session.changes.take_requests(self.session.view == View::Changes);
         self.effects.extend(
-            [files, self.session.plan.take_request()]
+            [files, self.session.plan.take_request(), self.session.plan.take_estimate_request()]
                 .into_iter()
                 .flatten()
                 .chain(changes)
@@ -208,6 +220,9 @@ impl App {
                     .warnings
                     .drain(..)
                     .for_each(|text| session.transcript.push(Block::Warning(text)));
+                if session.away.is_away() && session.away.has_news() {
+                    self.offer_account();
+                }
             }
             Event::Recorded(entry) => self.on_entry(entry),
             Event::Retold(entries) => self.retell(entries),
@@ -243,6 +258,10 @@ impl App {
                 }
                 session.cards.retain(|card| card.ask.id != id);
             }
+            Event::Seen(at) => session.seen = Some(at),
+            Event::Alert(words) => self.cause(Effect::Alert(words)),
+            Event::Outlook(end) => session.agents.outlook = end,
+            Event::Estimate { plan, estimate } => session.plan.set_estimate(&plan, *estimate),
             Event::SettingsChanged if session.begun => {
                 self.tell("Trusted. The settings take effect with /new, or at the next start.")
             }
@@ -276,6 +295,7 @@ impl App {
         if entry.agent.is_main() {
             self.follow_timeline(&entry);
         }
+        self.follow_absence(&entry);
         let session = &mut self.session;
         if !entry.agent.is_main() {
             let context = session.tally.context;
@@ -288,8 +308,14 @@ impl App {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
             Record::Mode { mode } => session.info.mode = *mode,
-            Record::Model { name } if session.caught_up || *name == session.info.model => {
-                session.chosen_model = Some(name.clone())
+            Record::Model { name }
+                if session.caught_up
+                    || *name == session.info.model && session.info.dial.is_none() =>
+            {
+                (session.chosen_model, session.info.dial) = (Some(name.clone()), None)
+            }
+            Record::Dial { dial } if session.caught_up => {
+                (session.chosen_model, session.info.dial) = (None, Some(*dial))
             }
             Record::Snapshot { .. } | Record::Checkpoint { .. } | Record::CallStarted { .. } => {
                 session.changes.list_due = true
@@ -382,7 +408,7 @@ impl App {
                 agents.field.is_none()
                     && agents.focused().is_some_and(|pane| pane.member.agent == card.ask.agent)
             }
-            View::Changes | View::Timeline => false,
+            View::Changes | View::Timeline | View::Away => false,
         };
         let free = in_sight && self.composer.is_empty() && self.overlay.is_none();
         free.then(|| self.last_typed.map_or(now, |typed| typed + STILLNESS))
@@ -407,7 +433,8 @@ impl App {
             && (self.session.cards.is_empty() || self.session.view == View::Agents);
         let toast = self.toast.as_ref().map(|(_, until)| *until);
         let held = self.held_key().map(|(_, due)| due);
-        [self.question_due(now), held, toast, spinning.then(|| now + SPINNER_STEP)]
+        let countdown = self.countdown().map(|(_, holds)| now + holds);
+        [self.question_due(now), held, toast, countdown, spinning.then(|| now + SPINNER_STEP)]
             .into_iter()
             .flatten()
             .min()
@@ -428,7 +455,7 @@ impl App {
                 _ if card.is_plan() => View::Plan,
                 _ if card.ask.agent.is_main() => View::Session,
                 View::Session => View::Session,
-                View::Plan | View::Agents | View::Changes | View::Timeline => {
+                View::Plan | View::Agents | View::Changes | View::Timeline | View::Away => {
                     self.session.agents.attend(card.ask.agent.clone());
                     View::Agents
                 }

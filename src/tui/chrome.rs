@@ -1,7 +1,6 @@
 //! The header, which says where you are and what is enforced; the tabs; and the last row, which
 //! lists the keys that work now.
 
-use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -9,8 +8,9 @@ use ratatui::style::Style;
 use super::app::{App, Overlay, SPINNER_STEP, View};
 use super::text::{Styled, spread};
 use super::views::{Hints, hint_text};
+use crate::clock;
 use crate::plan::TaskState;
-use crate::protocol::{Activity, Enforcement, Mode};
+use crate::protocol::{Activity, Enforcement, Mode, short_name};
 
 const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
 /// The header keeps this much for the project's name before it drops figures.
@@ -32,7 +32,10 @@ impl App {
             None => format!("{:.1}k tokens", used as f64 / 1e3),
         };
         let cost = match self.session.tally.cost() {
-            Some(cost) => format!("${cost:.2}"),
+            Some(cost) => format!(
+                "${cost:.2}{}",
+                info.max_cost.map(|most| format!(" of ${most:.2}")).unwrap_or_default()
+            ),
             None if self.session.tally.has_unknown_price() => "$?".to_owned(),
             None => String::new(),
         };
@@ -43,9 +46,9 @@ impl App {
             Enforcement::Unavailable(_) => ("no sandbox", theme.bad),
             Enforcement::Waived => ("unconfined", theme.bad),
         };
-        let model = info.model.rsplit('/').next().unwrap_or_default();
+        let dial = info.dial.map(|dial| format!(" ({dial})")).unwrap_or_default();
         let mut facts = [
-            (crate::text::fit(model, 28), theme.muted),
+            (crate::text::fit(short_name(&info.model), 28) + &dial, theme.muted),
             (info.mode.to_string(), mode.bold()),
             (guard.to_owned(), guard_style),
             (context, theme.muted),
@@ -91,10 +94,14 @@ impl App {
             (View::Agents, &agents),
             (View::Changes, &changes),
             (View::Timeline, "Timeline"),
+            (View::Away, "Away"),
         ];
-        for (view, name) in
-            tabs.into_iter().filter(|(view, _)| *view != View::Agents || !session.agents.is_empty())
-        {
+        let is_there = |view: View| match view {
+            View::Agents => !session.agents.is_empty(),
+            View::Away => session.away.has_news() || session.view == view,
+            View::Session | View::Plan | View::Changes | View::Timeline => true,
+        };
+        for (view, name) in tabs.into_iter().filter(|(view, _)| is_there(*view)) {
             let (open, close, style) = if view == session.view {
                 ("[", "]", Style::new().bold())
             } else {
@@ -114,12 +121,18 @@ impl App {
             self.tabs.push((place, view));
             x = x.saturating_add(tab.width() as u16 + 2);
         }
+        let presence = match self.countdown() {
+            _ if self.session.away.is_away() => Styled::new("away", self.theme.warning.bold()),
+            countdown => Styled::new(&countdown.unwrap_or_default().0, self.theme.muted),
+        };
+        let rest = Rect { x, ..area }.intersection(area);
+        frame.render_widget(presence.row(rest.width.into()).right_aligned(), rest);
     }
 
     pub fn draw_footer(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let (theme, columns) = (self.theme, usize::from(area.width));
         let is_typing = match self.session.view {
-            View::Session | View::Timeline => false,
+            View::Session | View::Timeline | View::Away => false,
             View::Plan => self.session.plan.draw_field(frame, area, &theme),
             View::Agents => self.session.agents.draw_field(frame, area, &theme),
             View::Changes => self.session.changes.draw_field(frame, area, &theme),
@@ -167,10 +180,13 @@ impl App {
             Activity::Checking => format!("checking · {seconds} s"),
             Activity::Waiting(words) => format!("{words} · {seconds} s"),
             Activity::Retrying { reason, at } => {
-                let left = at.duration_since(Timestamp::now()).as_secs_f32().max(0.0).ceil();
+                let left = match clock::between(clock::now(), *at).as_secs_f64().ceil() {
+                    seconds @ ..=600.0 => format!("{seconds} s"),
+                    seconds => crate::text::roughly(seconds),
+                };
                 // The reason starts with the URL, which is the least news.
                 let reason = reason.split_once(' ').map_or(&**reason, |(_, rest)| rest);
-                format!("retry in {left} s (esc cancels): the server {reason}")
+                format!("retry in {left} (esc cancels): the server {reason}")
             }
         };
         let step = (elapsed.as_millis() / SPINNER_STEP.as_millis()) as usize;
@@ -198,6 +214,9 @@ impl App {
             }
             (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
+            (None, View::Away, None) => {
+                [Vec::from_iter(card.map(|_| tab)), session.away.hints()].concat()
+            }
             (None, View::Timeline, None) => {
                 [Vec::from_iter(card.map(|_| tab)), session.timeline.hints()].concat()
             }

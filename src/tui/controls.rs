@@ -21,6 +21,9 @@ const WHEEL_ROWS: isize = 3;
 
 impl App {
     pub fn on_input(&mut self, input: Input) {
+        if !matches!(input, Input::Resize) {
+            self.show_presence();
+        }
         if matches!(input, Input::Key(_) | Input::Paste(_)) {
             (self.selection, self.toast, self.last_typed) = (None, None, Some(Instant::now()));
             self.settle_held_reaction(&input);
@@ -39,6 +42,7 @@ impl App {
                     && !self.changes_key(key)
                     && !self.agents_key(key)
                     && !self.timeline_key(key)
+                    && !self.away_key(key)
                     && !self.question_key(key)
                 {
                     self.plain_key(key);
@@ -139,6 +143,7 @@ impl App {
                     Some(Pick::Action(action)) => self.perform(action),
                     Some(Pick::Session(id)) => self.leave_for(Target::Earlier(id)),
                     Some(Pick::Model(name)) => self.send(Command::SetModel { name }),
+                    Some(Pick::Dial(dial)) => self.send(Command::SetDial(dial)),
                     Some(Pick::Nothing) | None => {}
                 }
             }
@@ -179,6 +184,9 @@ impl App {
         let is_asked = self.asked_plan().is_some();
         self.session.view == View::Plan && {
             let reaction = self.session.plan.key(key, is_asked);
+            if self.session.plan.is_half_answered() || matches!(reaction, Reaction::Edit(_)) {
+                self.claim_question();
+            }
             self.react(reaction)
         }
     }
@@ -193,6 +201,13 @@ impl App {
     fn timeline_key(&mut self, key: KeyEvent) -> bool {
         self.session.view == View::Timeline && {
             let reaction = self.session.timeline.key(key);
+            self.react(reaction)
+        }
+    }
+
+    fn away_key(&mut self, key: KeyEvent) -> bool {
+        self.session.view == View::Away && {
+            let reaction = self.session.away.key(key);
             self.react(reaction)
         }
     }
@@ -228,6 +243,10 @@ impl App {
                 self.session.changes.show_work_of(agent);
                 self.show(View::Changes);
             }
+            Reaction::RewindTo(waypoint) => {
+                self.session.timeline.propose(waypoint);
+                self.show(View::Timeline);
+            }
             Reaction::Mark => self.session.timeline.toggle_mark(),
             Reaction::Compose(draft) => self.compose(draft),
             Reaction::Tell(text) => self.tell(text),
@@ -262,6 +281,7 @@ impl App {
             Response::Taken => {}
             Response::Answer(answer) => self.answer(id, answer),
             Response::Amend { path, draft } => {
+                self.claim_question();
                 self.cause(Effect::Edit { name: path, text: draft, subject: Subject::File(id) })
             }
         }
@@ -363,6 +383,7 @@ impl App {
             (View::Agents, _) => session.agents.wheel(rows, at, &self.theme),
             (View::Changes, _) => session.changes.scroll(rows),
             (View::Timeline, _) => session.timeline.scroll(rows),
+            (View::Away, _) => session.away.scroll(rows),
         }
     }
 
@@ -382,7 +403,7 @@ impl App {
             (None, View::Changes) => self.session.changes.click(at),
             (None, View::Timeline) => self.session.timeline.click(at),
             (None, View::Plan) => self.session.plan.click(at),
-            (None, View::Session) => {}
+            (None, View::Session | View::Away) => {}
         }
     }
 }

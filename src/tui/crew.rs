@@ -8,7 +8,10 @@ use crate::protocol::{AgentId, Entry, Record, Role};
 impl App {
     /// For any agent's entry, before the main agent's transcript has it.
     pub fn follow_crew(&mut self, entry: &Entry) {
-        let is_free = self.composer.is_empty() && self.overlay.is_none() && self.session.caught_up;
+        let is_free = self.session.view != View::Away
+            && self.composer.is_empty()
+            && self.overlay.is_none()
+            && self.session.caught_up;
         let session = &mut self.session;
         session.agents.record(entry);
         session.changes.list_due |= session.changes.shows_work_of(&entry.agent)

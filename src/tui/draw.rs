@@ -36,6 +36,7 @@ impl App {
                 self.session.agents.draw(frame, body, &mut self.session.cards, &self.theme)
             }
             View::Timeline => self.session.timeline.draw(frame, body, &self.theme),
+            View::Away => self.session.away.draw(frame, spaced, &self.theme),
             View::Changes => self.session.changes.draw(frame, body, &self.theme),
         }
         self.draw_footer(frame, padded(footer));

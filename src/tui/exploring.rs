@@ -61,10 +61,11 @@ impl App {
             session.chosen_model.clone(),
         );
         let (mut tally, queued) = (take(&mut session.tally), take(&mut session.queued));
+        let away = take(&mut session.away);
         entries.into_iter().for_each(|entry| self.on_entry(entry));
         let session = &mut self.session;
         tally.context = session.tally.context;
-        (session.tally, session.queued) = (tally, queued);
+        (session.tally, session.queued, session.away) = (tally, queued, away);
         (session.caught_up, session.view, session.info.mode, session.chosen_model) = kept;
     }
 

@@ -12,6 +12,7 @@ mod exploring;
 mod input;
 mod models;
 mod perform;
+mod presence;
 mod print;
 mod selection;
 mod setup;
@@ -268,6 +269,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                     self.take_terminal_back()?
                 }
                 Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,
+                Effect::Alert(words) => terminal::alert(&words)?,
                 Effect::Redraw => self.terminal.retake()?,
                 Effect::Suspend => self.terminal.suspend()?,
                 Effect::Quit => return Ok(false),

@@ -1,8 +1,11 @@
-//! The model picker, which fills as each provider answers.
+//! The model picker, which fills as each provider answers, and the dial's.
+
+use clap::ValueEnum;
 
 use super::app::{App, Overlay, Pick};
 use super::views::menu::Choice;
 use super::views::picker::Picker;
+use crate::plan::Dial;
 use crate::protocol::{Command, ModelOffer, Problem};
 
 const MODELS: &str = "Model";
@@ -15,6 +18,17 @@ impl App {
         };
         self.overlay = Some(Overlay::Picker(picker));
         self.send(Command::ListModels);
+    }
+
+    pub fn choose_dial(&mut self) {
+        let choice = |dial: Dial| {
+            let help =
+                dial.to_possible_value().and_then(|value| Some(value.get_help()?.to_string()));
+            Choice::new(&dial.to_string(), &help.unwrap_or_default(), Pick::Dial(dial))
+        };
+        let mut picker = Picker::new("Dial", Dial::ALL.map(choice));
+        picker.menu.select_label(&self.session.info.dial.unwrap_or_default().to_string());
+        self.overlay = Some(Overlay::Picker(picker));
     }
 
     pub fn offer_models(&mut self, offers: &[ModelOffer], problem: Option<Problem>) {

@@ -9,7 +9,8 @@ use super::exploring::TRY_USAGE;
 use super::input::editor::Editor;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
-use super::views::{agents, changes, plan, timeline};
+use super::views::{agents, away, changes, plan, timeline};
+use crate::plan::Dial;
 use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, TimelineCommand};
 use crate::text;
 
@@ -48,7 +49,8 @@ impl App {
                 View::Plan if !self.session.agents.is_empty() => View::Agents,
                 View::Plan | View::Agents => View::Changes,
                 View::Changes => View::Timeline,
-                View::Timeline => View::Session,
+                View::Timeline if self.session.away.has_news() => View::Away,
+                View::Timeline | View::Away => View::Session,
             }),
             Action::ShowPlan => self.show(View::Plan),
             Action::ShowAgents if self.session.agents.is_empty() => {
@@ -105,6 +107,10 @@ impl App {
             }
             Action::Resume => self.send(Command::ListSessions),
             Action::ChooseModel => self.choose_model(),
+            Action::TurnDial => self.choose_dial(),
+            Action::ToggleAway => self.send(Command::SetAway(!self.session.away.is_away())),
+            Action::ShowAway if self.session.away.has_news() => self.show(View::Away),
+            Action::ShowAway => self.tell("Nothing has happened in your absence. /afk leaves."),
             Action::PasteImage => self.cause(Effect::PasteImage),
             Action::Pin => self.ask_for_argument("/pin ", "Type the instruction after /pin."),
             Action::Compact => self.send(Command::Compact { agent: AgentId::main() }),
@@ -212,6 +218,10 @@ impl App {
             (Some(Action::ChooseModel), name) => {
                 self.send(Command::SetModel { name: name.to_owned() })
             }
+            (Some(Action::TurnDial), name) => match Dial::from_str(name, true) {
+                Ok(dial) => self.send(Command::SetDial(dial)),
+                Err(_) => return self.tell("The dial has cost, speed, balanced and correct."),
+            },
             (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
             (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
                 Ok(mode) => self.set_mode(mode),
@@ -254,6 +264,7 @@ fn help(view: View) -> Overlay {
         View::Agents => &agents::KEYS,
         View::Changes => &changes::KEYS,
         View::Timeline => &timeline::KEYS,
+        View::Away => &away::KEYS,
     };
     let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));
     let keys = BINDINGS.iter().filter_map(|binding| {

@@ -29,6 +29,11 @@ fn app(history: &tempfile::TempDir) -> App {
     )
 }
 
+/// All but the word that somebody is at the keys.
+fn effects(app: &mut App) -> Vec<Effect> {
+    app.take_effects().into_iter().filter(|it| *it != Effect::Send(Command::Here)).collect()
+}
+
 fn key(code: KeyCode) -> Input {
     Input::Key(code.into())
 }
@@ -38,7 +43,7 @@ fn command(text: &str) -> Question {
 }
 
 fn asked(id: u64, question: Question) -> Event {
-    Event::Asked(Ask { id: AskId(id), agent: AgentId::main(), question })
+    Event::Asked(Ask { id: AskId(id), agent: AgentId::main(), question, lapses_from: None })
 }
 
 #[test]
@@ -59,7 +64,7 @@ fn a_question_takes_the_keys_only_from_a_still_keyboard_and_an_empty_draft() {
     app.on_input(key(KeyCode::Char('y')));
     app.tick(later);
     assert_eq!(
-        app.take_effects(),
+        effects(&mut app),
         [Effect::Send(Command::Answer { id: AskId(1), answer: Answer::Yes })]
     );
 }
@@ -76,7 +81,7 @@ fn a_word_that_starts_with_an_answering_key_is_typing() {
         app.tick(later);
         typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
         app.tick(later);
-        assert_eq!((app.take_effects().len(), app.composer.editor.text()), (answers, draft));
+        assert_eq!((effects(&mut app).len(), app.composer.editor.text()), (answers, draft));
     }
 }
 
@@ -94,7 +99,7 @@ fn what_cannot_be_seen_cannot_be_approved() {
         app.on_input(key(KeyCode::Char('y')));
         app.tick(later);
         assert_eq!(
-            (shown, app.take_effects().len() == 1),
+            (shown, effects(&mut app).len() == 1),
             (height >= 8, height >= 8),
             "{height} rows"
         );

@@ -115,6 +115,7 @@ fn run_in_plan_mode_prints_the_plan_and_stops() {
     let run = project.reins(&["run", "--mode", "plan", "greet"]);
     insta::assert_snapshot!(run.stdout, @r#"
     Plan: Greet the whole world
+    Estimate: guessing 16 s–5 min
     ! does not exist: greeting.txt
     1 Data
       ┌ ~ Greeting ──────┐

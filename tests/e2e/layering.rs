@@ -8,9 +8,9 @@ const ROWS: [&[&str]; 6] = [
     &["cli"],
     &["tui", "headless"],
     &["engine"],
-    &["tools"],
+    &["tools", "router", "stats"],
     &["provider", "journal", "workspace", "sandbox", "diff", "signals"],
-    &["protocol", "plan", "policy", "config", "syntax", "text", "picture", "diagram"],
+    &["protocol", "plan", "policy", "config", "syntax", "text", "picture", "diagram", "clock"],
 ];
 
 /// Each top-level module's source, all files together.

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use vt100::{Cell, Color, Screen};
 
+use crate::away::{night_project, rough_night};
 use crate::plans::{propose, sample};
 use crate::support::*;
 use crate::timeline::{ask, attempts};
@@ -84,6 +85,17 @@ fn timeline() {
     shoot(&terminal, "attempts", "attempt-2 · sum.sh");
     terminal.press(key::UP.repeat(4));
     shoot(&terminal, "timeline", "seq 1 2");
+}
+
+#[test]
+#[ignore = "rewrites screenshots/"]
+fn away() {
+    let (mut project, site) = night_project().unwrap();
+    project.set("COLORTERM", "truecolor");
+    project.configure("models.'test/coder'.prices = { input = 30, output = 150 }");
+    let terminal = project.open(&["--check", "test -f done.txt", "go"], rough_night(&site));
+    terminal.expect("✓ verified");
+    shoot(&terminal, "away", "While you were away");
 }
 
 fn shoot(terminal: &Terminal, name: &str, sign: &str) {

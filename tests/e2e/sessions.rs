@@ -160,6 +160,14 @@ fn a_journal_of_format_1_with_tasks_opens_whole_and_goes_on_although_its_worktre
 }
 
 #[test]
+fn a_journal_of_format_1_with_a_night_in_it_opens_whole_and_is_counted() {
+    let project = opened_whole(include_str!("../fixtures/journal-v1-night.jsonl"));
+    let stats = &project.reins(&["stats", "--json"]).lines()[0];
+    assert_eq!((&stats["verified"], &stats["interruptions"]), (&json!(1), &json!(1)));
+    assert_has(project.reins(&["handoff", "sample"]).succeeded(), "Which branch? → night");
+}
+
+#[test]
 fn a_journal_of_format_1_with_branches_opens_whole_and_goes_on_from_its_own() {
     let project = opened_whole(include_str!("../fixtures/journal-v1-tree.jsonl"));
     project.run(&["--resume", "sample"], []);

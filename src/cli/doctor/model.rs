@@ -139,7 +139,8 @@ async fn ask(
 ) -> Result<(Reply, usize), Problem> {
     let mut pieces = 0;
     let mut count = |_: Delta| pieces += 1;
-    let reply = server.reply(Request { messages, tools, may_call: true }, &mut count).await;
+    let reply =
+        server.reply(Request { messages, tools, may_call: true, effort: None }, &mut count).await;
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }
 

@@ -44,6 +44,7 @@ impl Essentials {
                 | Topic::Plan
                 | Topic::Review { .. }
                 | Topic::Refusal { .. }
+                | Topic::Handover
                 | Topic::Reports
                 | Topic::Rewind => {}
             },

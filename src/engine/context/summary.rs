@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{LEAST_ROOM, budget};
 use crate::engine::agent::{Agent, Halt};
+use crate::engine::outages::Spell;
 use crate::engine::request::{MOST_SHRINKS, Purpose};
 use crate::protocol::{Layer, Message, Problem, Record};
 use crate::provider::{Blame, Fault};
@@ -76,14 +77,25 @@ impl Agent {
         &self,
         request: Arc<Vec<Message>>,
     ) -> Result<Result<String, Fault>, Halt> {
-        for _ in 0..SUMMARY_TRIES {
-            let reply = match self.obtain(Purpose::Summary(request.clone())).await? {
-                Ok(reply) => reply,
-                Err(fault) => return Ok(Err(fault)),
-            };
-            self.record(Record::Summary(reply.clone()))?;
-            if !reply.text.trim().is_empty() {
-                return Ok(Ok(reply.text));
+        let size = request.iter().map(budget::of_message).sum::<usize>() + self.tool_tokens;
+        let (mut cheap, mut spell, mut tries) = (self.seat_for_summary(size), Spell::default(), 0);
+        while tries < SUMMARY_TRIES {
+            // The cheap model gets one try, since the agent's own can always do it.
+            let seat = cheap.take();
+            match (
+                self.obtain(Purpose::Summary(request.clone(), seat.clone()), &mut spell).await?,
+                seat,
+            ) {
+                (Ok(reply), _) => {
+                    self.record(Record::Summary(reply.clone()))?;
+                    if !reply.text.trim().is_empty() {
+                        return Ok(Ok(reply.text));
+                    }
+                    tries += 1;
+                }
+                (Err(_), Some(_)) => {}
+                (Err(fault), None) if fault.blame == Some(Blame::Length) => return Ok(Err(fault)),
+                (Err(fault), None) => self.get_around(fault, &mut spell).await?,
             }
         }
         let hint = "Try again, or resume with another model. Nothing is lost.";

@@ -115,7 +115,7 @@ impl Agent {
         Ok(false)
     }
 
-    fn task(&self) -> Task {
+    pub fn task(&self) -> Task {
         let task =
             self.session.state(|state| Some(state.roll.members.get(&self.id)?.member.task.clone()));
         task.unwrap_or_default()
@@ -135,6 +135,9 @@ impl Agent {
     fn refuse(&mut self, objections: Vec<Objection>, is_conflict: bool) -> Result<Verdict, Halt> {
         let (gists, advice): (Vec<_>, Vec<_>) =
             objections.into_iter().map(|it| (it.gist, it.advice)).unzip();
+        if !is_conflict && self.strike(&format!("sent back twice: {}", gists.join("; ")))? {
+            self.rounds.refusals = 0;
+        }
         let rounds =
             if is_conflict { &mut self.rounds.conflicts } else { &mut self.rounds.refusals };
         // A loop gives the failure to a fresh context.

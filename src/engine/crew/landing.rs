@@ -110,11 +110,9 @@ impl Agent {
         let Some(objection) = objection(&paths, "conflict with your own edit", advice) else {
             return Ok(None);
         };
-        if !self.session.setup.attended {
-            return Ok(Some(Landing::Refused(objection)));
-        }
         Ok(match self.ask(Question::Overrule { diffs }).await? {
             Answer::Yes => None,
+            Answer::Nobody => Some(Landing::Refused(objection)),
             Answer::No { reason } if !reason.trim().is_empty() => {
                 let advice = format!("{} The user says: {reason}", objection.advice);
                 Some(Landing::Refused(Objection { advice, ..objection }))

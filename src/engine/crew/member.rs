@@ -78,10 +78,11 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
 impl Agent {
     async fn work(&mut self, assignment: &Assignment) -> Result<(Status, String), Halt> {
         let Assignment { member, origin, mandate } = assignment;
-        let provider =
-            member.model.as_deref().map(|name| self.session.setup.roster.open(Some(name)));
-        self.own_seat =
-            provider.transpose()?.map(|provider| Mutex::new(Seat::new(provider.into())));
+        let named = member.model.as_deref().map(|name| self.session.setup.roster.open(Some(name)));
+        let named = named.transpose()?.map(Arc::new);
+        self.has_named_model = named.is_some();
+        let provider = named.or_else(|| self.is_routed().then(|| self.session.provider()));
+        self.own_seat = provider.map(|provider| Mutex::new(Seat::new(provider)));
         self.wait_for_working_mode().await?;
         if self.role.has_worktree() {
             self.move_in(member.origin.clone().or(origin.clone())).await?;

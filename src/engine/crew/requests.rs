@@ -70,14 +70,12 @@ impl Agent {
                 self.record(Record::FilesAllowed { paths })?;
                 CallResult::done("allowed", "You may change them.")
             }
-            ("refuse", _) | (_, Chooser::Default) => CallResult::new(
-                Outcome::Failed,
-                "refused",
-                format!("Refused.{owned} Do without, and say in your report what is needed there."),
-            ),
+            ("refuse", _) | (_, Chooser::Default) => CallResult::refused(format!(
+                "Refused.{owned} Do without, and say in your report what is needed there."
+            )),
             (words, Chooser::User) => CallResult::new(
                 Outcome::Failed,
-                "refused",
+                "not granted",
                 format!("Not granted. The user says: {words}"),
             ),
         })

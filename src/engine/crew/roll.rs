@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
+
 use crate::engine::verify;
-use crate::plan::{Plan, Task, TaskState};
+use crate::plan::{Estimate, Plan, Task, TaskState};
 use crate::protocol::{
     AgentId, Entry, Footing, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally, TreeChange,
 };
@@ -18,6 +20,7 @@ pub struct Roll {
     pub checks: Vec<String>,
     pub withheld_checks: Vec<String>,
     pub decisions: Option<Vec<String>>,
+    pub estimate: Option<Box<Estimate>>,
     /// The main agent's model has not spoken since the plan's tasks last ran.
     pub is_latest: bool,
     /// The same, and their run has no verdict.
@@ -30,6 +33,7 @@ pub struct Roll {
 pub struct Standing {
     pub member: Member,
     pub state: TaskState,
+    pub since: Timestamp,
     pub report: Option<Report>,
     /// With the worktree's latest snapshot.
     pub footing: Option<(Footing, ObjectId)>,
@@ -47,9 +51,17 @@ pub struct Standing {
 }
 
 impl Roll {
-    pub fn apply(&mut self, Entry { agent, record, .. }: &Entry) {
+    pub fn apply(&mut self, Entry { agent, record, at, .. }: &Entry) {
         match record {
-            Record::PlanAnswered(PlanAnswer { approved: true, plan, checks, withheld, .. }) => {
+            Record::PlanAnswered(PlanAnswer {
+                approved: true,
+                plan,
+                checks,
+                withheld,
+                estimate,
+                ..
+            }) => {
+                self.estimate.clone_from(estimate);
                 self.plan = plan.as_deref().cloned().unwrap_or_default();
                 (self.checks, self.withheld_checks) = (checks.clone(), withheld.clone());
                 (self.crew, self.landed, self.is_under_way, self.decisions) = Default::default();
@@ -71,7 +83,7 @@ impl Roll {
             _ => {}
         }
         self.is_latest |= self.is_under_way;
-        self.members.get_mut(agent).into_iter().for_each(|standing| standing.apply(record));
+        self.members.get_mut(agent).into_iter().for_each(|standing| standing.apply(record, *at));
     }
 
     fn enlist(&mut self, member: &Member) {
@@ -110,10 +122,10 @@ impl Roll {
 }
 
 impl Standing {
-    fn apply(&mut self, record: &Record) {
+    fn apply(&mut self, record: &Record, at: Timestamp) {
         match record {
             Record::Task { state, report, .. } => {
-                (self.state, self.report) = (*state, report.as_deref().cloned())
+                (self.state, self.since, self.report) = (*state, at, report.as_deref().cloned())
             }
             Record::Afresh => {
                 (self.footing, self.checks, self.edited, self.by_products) = Default::default()

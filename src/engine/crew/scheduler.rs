@@ -74,6 +74,7 @@ impl Shift<'_> {
                 halt = Some(why);
                 false
             });
+            lead.session.tell_outlook(self.members, &self.schedule);
             if self.running.is_empty() && !is_held_up {
                 self.clean_up();
                 lead.snapshot().await?;

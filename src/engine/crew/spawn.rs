@@ -3,7 +3,6 @@
 use super::Mandate;
 use super::roll::Standing;
 use crate::engine::agent::{Agent, Halt};
-use crate::engine::approval::refusal;
 use crate::plan::{Task, TaskState};
 use crate::protocol::{CallResult, Member, Mode, Outcome, Role, ToolCall};
 use crate::text;
@@ -18,7 +17,7 @@ impl Agent {
         let is_planning = self.mode() == Mode::Plan;
         let objection = |spawn: &Spawn| match spawn.brief.trim() {
             "" => Some(CallResult::failed("The brief is empty.")),
-            _ => (is_planning && !spawn.only_reads()).then(|| refusal(ONLY_EXPLORERS)),
+            _ => (is_planning && !spawn.only_reads()).then(|| CallResult::refused(ONLY_EXPLORERS)),
         };
         let (objections, mut tasks) =
             (calls.iter().map(|(_, spawn)| objection(spawn)).collect::<Vec<_>>(), Vec::new());

@@ -1,6 +1,7 @@
 //! Puts a plan before the user, and makes their answer binding.
 
 pub mod files;
+mod forecast;
 pub mod progress;
 mod warnings;
 
@@ -33,7 +34,13 @@ struct Checks {
 }
 
 impl Agent {
-    pub async fn propose_plan(&mut self, call: &ToolCall, plan: Plan) -> Result<CallResult, Halt> {
+    pub async fn propose_plan(
+        &mut self,
+        call: &ToolCall,
+        mut plan: Plan,
+    ) -> Result<CallResult, Halt> {
+        // What a task may cost is not the model's to say.
+        plan.tasks.iter_mut().for_each(|task| task.dial = None);
         let faults = [plan.faults(), plan.walls_of_text()].concat();
         if !faults.is_empty() {
             return Ok(CallResult::failed(format!("Correct the plan: {}.", Plan::tell(&faults))));
@@ -103,21 +110,28 @@ impl Agent {
         let (attended, mut is_edited) = (self.session.setup.attended, false);
         loop {
             plan.make_paths_relative(&self.session.site.workspace.root().to_string_lossy());
-            let checks = self.judge_checks(&plan).await;
-            let own_checks = self.own_checks();
+            let mut checks = self.judge_checks(&plan, attended).await;
+            let own_checks = self.session.own_checks();
             let computed = self.plan_warnings(&plan, !own_checks.is_empty()).await;
             let warnings =
                 [std::mem::take(&mut remarks), checks.warnings.clone(), computed].concat();
-            self.record(Record::Plan { plan: plan.clone(), warnings, own_checks })?;
+            let estimate = Some(self.unless_interrupted(self.session.estimate(&plan)).await?);
+            self.record(Record::Plan { plan: plan.clone(), warnings, own_checks, estimate })?;
             if let Err(problem) = files::save_as_launched(&self.session, &plan) {
                 self.record(Record::Error(problem))?;
             }
             let answer = match (attended, self.session.policy(|policy| policy.mode())) {
                 (true, _) => self.ask(Question::Plan).await?,
                 (false, Mode::Plan) => return Err(Halt::Planned),
-                (false, Mode::Ask | Mode::Auto) => Answer::Yes,
+                (false, Mode::Ask | Mode::Auto) => Answer::Nobody,
             };
-            let (ruling, amendments) = answer.into_ruling();
+            let by = if answer == Answer::Nobody { Chooser::Default } else { Chooser::User };
+            // They may have left, or come back, while it was up.
+            if attended {
+                checks = self.judge_checks(&plan, by == Chooser::User).await;
+            }
+            let (ruling, amendments) =
+                if by == Chooser::User { answer } else { Answer::Yes }.into_ruling();
             let mut lines = amendments.lines(&plan);
             let amended = amendments.apply(&plan);
             lines.extend(is_edited.then(|| {
@@ -135,7 +149,7 @@ impl Agent {
                     continue;
                 }
                 Ruling::Approve { fresh } => {
-                    return self.adopt(&plan, &amendments, checks, fresh, &listed).await;
+                    return self.adopt(&plan, &amendments, checks, (by, fresh), &listed).await;
                 }
                 Ruling::Reject { reason } => reason.trim().to_owned(),
             };
@@ -159,20 +173,23 @@ impl Agent {
 
     /// A check is a command that the model wrote. A person's approval of the plan covers it, unless
     /// there is more to say about it than that it will run.
-    async fn judge_checks(&self, plan: &Plan) -> Checks {
+    async fn judge_checks(&self, plan: &Plan, by_a_person: bool) -> Checks {
         let (mut commands, mut checks) = (plan.all_checks(), Checks::default());
         // Only a person may drop a check, or the model would replace one that fails.
-        if !self.session.setup.attended {
+        if !by_a_person {
             self.state(|state| {
                 commands.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
             });
         }
         for check in commands {
             let why = match self.judge(&check, false).await.1 {
-                Verdict::Allow | Verdict::Ask(None) => {
+                verdict @ (Verdict::Allow | Verdict::Ask(None))
+                    if by_a_person || verdict == Verdict::Allow =>
+                {
                     checks.allowed.push(check);
                     continue;
                 }
+                Verdict::Allow | Verdict::Ask(None) => "needs an approval of its own.".to_owned(),
                 Verdict::Ask(Some(concern)) => format!("needs an approval of its own: {concern}."),
                 Verdict::Deny(reason) => {
                     format!("will not run, unless it is given with --check. {reason}")
@@ -184,28 +201,12 @@ impl Agent {
         checks
     }
 
-    fn own_checks(&self) -> Vec<String> {
-        let mut checks = self
-            .session
-            .state(|state| [&state.required_checks[..], state.accepted_check.as_slice()].concat());
-        checks.extend(
-            self.session
-                .setup
-                .configured_checks
-                .iter()
-                .filter(|check| !checks.contains(check))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-        checks
-    }
-
     async fn adopt(
         &mut self,
         proposed: &Plan,
         amendments: &Amendments,
         mut checks: Checks,
-        fresh: bool,
+        (by, fresh): (Chooser, bool),
         listed: &str,
     ) -> Result<Word, Halt> {
         let plan = amendments.apply(proposed);
@@ -213,15 +214,19 @@ impl Agent {
         for commands in [&mut checks.allowed, &mut checks.withheld] {
             commands.retain(|check| after.contains(check) || !before.contains(check));
         }
-        let tree = self.snapshot().await?;
+        let (tree, estimate) = (self.snapshot().await?, self.session.estimate(&plan).await);
         self.record(Record::PlanAnswered(PlanAnswer {
             approved: true,
             checks: checks.allowed,
             withheld: checks.withheld,
             plan: Some(plan.clone().into()),
             tree,
+            estimate: Some(estimate),
         }))?;
-        let by = if self.session.setup.attended { Chooser::User } else { Chooser::Default };
+        if by == Chooser::Default && self.session.setup.attended {
+            let question = format!("Carry out the plan “{}”?", plan.goal);
+            self.record(Record::Decision { question, answer: "yes".into(), by })?;
+        }
         for decision in &plan.decisions {
             self.record(Record::Decision {
                 question: decision.question.clone(),
@@ -250,7 +255,7 @@ impl Agent {
         {
             self.session.set_mode(working)?;
         }
-        (self.verifier.plan_approved, self.starts_afresh) = (true, fresh);
+        (self.verifier.plan_approved, self.starts_afresh, self.is_route_due) = (true, fresh, true);
         if plan.tasks.len() > 1 {
             self.enlist(plan.tasks.into_iter().map(|task| Member::new(Role::Task, task)))?;
             (self.mandate, self.starts_afresh) = (Some(Mandate::default()), false);

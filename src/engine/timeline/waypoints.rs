@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::plan::TaskState;
 use crate::protocol::{
-    Entry, EntryId, Extent, ObjectId, Record, Rewind, RewindKind, Tally, ToolCall, Waypoint,
-    WaypointKind, preview,
+    AgentId, Chooser, Entry, EntryId, Extent, ObjectId, Record, Rewind, RewindKind, Tally,
+    ToolCall, Waypoint, WaypointKind, preview,
 };
 use crate::text;
 
@@ -56,6 +57,10 @@ pub struct Waypoints {
     deeds: Vec<String>,
     calls: Vec<ToolCall>,
     spent: Tally,
+    /// Where to go back to for a decision of a sub-agent's, or of the plan that is being answered.
+    outsets: HashMap<AgentId, Target>,
+    /// The main agent's last entry.
+    head: Option<EntryId>,
 }
 
 impl Waypoints {
@@ -129,6 +134,17 @@ impl Waypoints {
                 self.deeds.retain(|deed| *deed != name);
                 self.deeds.push(name);
             }
+            Record::Task { state: TaskState::Running, .. } => {
+                self.outsets.insert(entry.agent.clone(), self.present());
+            }
+            Record::Decision { question, answer, by: Chooser::Default }
+                if !entry.agent.is_main() =>
+            {
+                let mut carry = self.carry(self.head);
+                self.decide(entry, &mut carry, &format!("{}: {question} → {answer}", entry.agent));
+                self.here = carry.point;
+                self.carries.extend(self.head.map(|head| (head, carry)));
+            }
             Record::Check(run) if entry.agent.is_main() => {
                 self.deeds = vec![format!("check {}", run.command)]
             }
@@ -139,7 +155,29 @@ impl Waypoints {
             self.apply_main(entry, &mut carry);
             self.here = carry.point;
             self.carries.insert(entry.id, carry);
+            self.head = Some(entry.id);
+            match entry.record {
+                Record::Plan { .. } => drop(self.outsets.insert(AgentId::main(), self.present())),
+                Record::Prompt { .. } | Record::CallResult(_) => {
+                    drop(self.outsets.remove(&entry.agent))
+                }
+                _ => {}
+            }
         }
+    }
+
+    /// The session as it stands before the entry at hand.
+    fn present(&self) -> Target {
+        let (head, files, notes) = (self.head, self.files.clone(), self.carry(self.head).notes);
+        Target { name: String::new(), head, files, notes, prompt: None }
+    }
+
+    /// A sub-agent's work cannot be taken back in part, so its decision stands for its whole task.
+    fn decide(&mut self, entry: &Entry, carry: &mut Carry, label: &str) {
+        let outset = self.outsets.get(&entry.agent).cloned().unwrap_or_else(|| self.present());
+        let name = format!("before “{}”", text::fit(label, 40));
+        self.add(entry, carry, WaypointKind::Decision, label, None).target =
+            Target { name, ..outset };
     }
 
     fn carry(&self, at: Option<EntryId>) -> Carry {
@@ -153,6 +191,12 @@ impl Waypoints {
             Record::Notes { notes } => carry.notes = notes.clone().into(),
             Record::Pruned { waypoint } => _ = self.pruned.insert(*waypoint),
             Record::Reply(_) => self.deeds.clear(),
+            Record::Decision { question, answer, by: Chooser::Default } => {
+                let is_of_plan = self.outsets.contains_key(&entry.agent);
+                self.decide(entry, carry, &format!("{question} → {answer}"));
+                let asked = self.points.last_mut().filter(|_| !is_of_plan);
+                asked.into_iter().for_each(|it| it.target.prompt = Some(format!("{question} ")));
+            }
             Record::Prompt { text, .. } => {
                 let begins_turn = *carry.turn.get_or_insert(entry.id) == entry.id;
                 if begins_turn {
@@ -183,10 +227,12 @@ impl Waypoints {
                             .into_iter()
                             .for_each(|it| it.target.files.clone_from(&files));
                     }
-                    None => self
-                        .points
-                        .iter_mut()
-                        .for_each(|point| point.target.files.clone_from(&self.files)),
+                    None => {
+                        let targets = self.points.iter_mut().map(|point| &mut point.target);
+                        targets
+                            .chain(self.outsets.values_mut())
+                            .for_each(|it| it.files.clone_from(&self.files))
+                    }
                 }
             }
             Record::TurnEnd(end) => {

@@ -59,6 +59,10 @@ impl Sheet {
                 )],
                 width,
             );
+            let route = self.estimate.as_ref().and_then(|it| it.task(&task.id)?.route.as_ref());
+            let route =
+                route.map(|route| (Line::new("→ ", Ink::Accent).with(route, Ink::Plain), None));
+            part.append(3, &one_to_a_row(Vec::from_iter(route), width.saturating_sub(3)));
             let brief = task.brief.lines().map(|line| (Line::new(line, Ink::Muted), None));
             part.append(3, &one_to_a_row(brief.collect(), width.saturating_sub(3)));
             for file in &task.files {

@@ -3,7 +3,7 @@
 use super::form::paragraph;
 use super::{Picture, Sheet, Standing};
 use crate::diagram::{Ink, Line, Point};
-use crate::plan::{Decision, Item};
+use crate::plan::{Decision, Estimate, Item};
 use crate::text;
 
 /// The columns before a part that has its title at its left.
@@ -54,7 +54,12 @@ impl Sheet {
             height.map_or(usize::MAX, |height| (height / part).max(least))
         };
         let goal = Line::new(&self.plan.goal.replace('\n', " "), Ink::Strong);
-        let parts = vec![(goal, Some(Item::Goal)), (self.summary(), None)];
+        // The layers show the tasks and files, so their number is not worth a row of the overview.
+        let fits =
+            |summary: &Line| height.is_some() && goal.width() + 2 + summary.width() <= columns;
+        let summary = [true, false].map(|has_size| self.summary(has_size)).into_iter().find(fits);
+        let summary = summary.unwrap_or_else(|| self.summary(true));
+        let parts = vec![(goal, Some(Item::Goal)), (summary, None)];
         picture.place(Point::new(1, 0), &paragraph(parts, columns, share(7, 3)).0);
         picture.write(Point::default(), self.mark(&Item::Goal), None);
         if let Some(line) = self.revision_line(height.is_some()) {
@@ -75,7 +80,7 @@ impl Sheet {
         (picture, hidden == 0)
     }
 
-    fn summary(&self) -> Line {
+    fn summary(&self, has_size: bool) -> Line {
         let plan = self.amendments.apply(&self.plan);
         let counts = [
             (plan.tasks.len(), "task"),
@@ -84,11 +89,12 @@ impl Sheet {
         ];
         let mut facts: Vec<_> = counts
             .iter()
-            .filter(|(count, _)| *count > 0)
+            .filter(|(count, noun)| *count > 0 && (has_size || *noun == "comment"))
             .map(|(count, noun)| text::count(*count, noun))
             .collect();
         let dropped = self.plan.tasks.len() - plan.tasks.len();
         facts.extend((dropped > 0).then(|| format!("{dropped} dropped")));
+        facts.extend(self.estimate.as_ref().map(Estimate::words));
         let standing = match &self.standing {
             Standing::Draft => Line::new("● being written", Ink::Accent),
             Standing::Proposed => return Line::new(&facts.join(" · "), Ink::Muted),

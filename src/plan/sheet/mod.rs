@@ -17,7 +17,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use self::form::Form;
-use super::{Amendments, Change, Drift, Item, Plan, Revision};
+use super::{Amendments, Change, Drift, Estimate, Item, Plan, Revision};
 use crate::diagram::{Canvas, Ink, Line};
 
 pub type Picture = Canvas<Item>;
@@ -25,7 +25,7 @@ pub type Picture = Canvas<Item>;
 /// About what can be read in half a minute.
 const MOST_WORDS: usize = 150;
 /// The layers keep this many, however much the decisions and the warnings take.
-const LEAST_LAYER_WORDS: usize = 95;
+const LEAST_LAYER_WORDS: usize = 90;
 const PRINTED_COLUMNS: usize = 100;
 /// Past this, a printed diagram would wrap in any terminal, and a list is of more use.
 const WIDEST_PRINTED: usize = 200;
@@ -37,6 +37,7 @@ pub struct Sheet {
     pub warnings: Vec<String>,
     /// The user's own, which run beside the plan's.
     pub own_checks: Vec<String>,
+    pub estimate: Option<Estimate>,
     pub revision: Option<Revision>,
     pub amendments: Amendments,
     pub standing: Standing,
@@ -136,13 +137,26 @@ impl Sheet {
         (all > 0).then(|| (all - drift.untouched.len(), all))
     }
 
+    /// There are models to choose from.
+    pub fn is_routed(&self) -> bool {
+        self.estimate.iter().flat_map(|it| &it.tasks).any(|task| task.route.is_some())
+    }
+
     /// The same layers, as plain text.
     pub fn to_text(&self) -> String {
         let mut picture = Picture::default();
         let goal = Line::new("Plan: ", Ink::Plain).with(&self.plan.goal, Ink::Plain);
         let warnings =
             self.warnings.iter().map(|text| Line::new("! ", Ink::Plain).with(text, Ink::Plain));
-        [goal].into_iter().chain(warnings).for_each(|line| picture.add_row(0, line, None));
+        let estimate = self
+            .estimate
+            .iter()
+            .map(|it| Line::new(&format!("Estimate: {}", it.words()), Ink::Plain));
+        [goal]
+            .into_iter()
+            .chain(estimate)
+            .chain(warnings)
+            .for_each(|line| picture.add_row(0, line, None));
         for layer in Layer::ALL {
             let mut body = self.layer(layer, PRINTED_COLUMNS);
             match layer {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use self::target::Target;
 use super::Files;
 use crate::plan::Change;
-use crate::protocol::{CallResult, FileDiff, Outcome};
+use crate::protocol::{CallResult, FileDiff};
 use crate::workspace::{self, Denial, Document, FileChange, SaveError};
 use crate::{diff, text};
 
@@ -60,7 +60,7 @@ impl From<String> for Refusal {
 
 impl From<Denial> for Refusal {
     fn from(denial: Denial) -> Self {
-        Self(Box::new(CallResult::new(Outcome::Failed, "refused", denial)))
+        Self(Box::new(CallResult::refused(denial)))
     }
 }
 

@@ -100,6 +100,14 @@ impl Drop for Terminal {
     }
 }
 
+/// A desktop notification where the terminal has them, and the bell, which tmux passes on.
+pub fn alert(words: &str) -> io::Result<()> {
+    execute!(
+        io::stdout(),
+        Print(format!("\x1b]9;{}\x1b\\\x07", crate::text::printable_line(words)))
+    )
+}
+
 /// Errors are ignored: the terminal may be gone, and then there is nothing to restore.
 pub fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {

@@ -21,6 +21,8 @@ pub struct Transcript {
     /// The last search's hit.
     hit: Option<Place>,
     all_expanded: bool,
+    /// The model and the effort that were last shown.
+    route: Option<(String, Option<String>)>,
     /// The size of the last frame, which scrolling is measured in.
     columns: usize,
     height: usize,
@@ -95,7 +97,16 @@ impl Transcript {
             Record::Briefing { topic: Topic::Correction, text } => {
                 Block::Aside(format!("To the agent: {text}"))
             }
-            Record::Verdict(_) if record.aside().is_none() => return,
+            Record::Verdict(_) | Record::Incident(_) if record.aside().is_none() => return,
+            Record::Incident(incident) => Block::Warning(incident.words()),
+            // Each prompt has its choice, which is mostly the last one's.
+            Record::Route(route) => match self
+                .route
+                .replace((route.model.clone(), route.effort.clone()))
+            {
+                Some((model, effort)) if model == route.model && effort == route.effort => return,
+                Some(_) | None => Block::Aside(Record::Route(route).aside().unwrap_or_default()),
+            },
             Record::Credential { .. }
             | Record::Afresh
             | Record::Measure { .. }
@@ -106,6 +117,8 @@ impl Transcript {
             | Record::Unsealed { .. }
             | Record::ImagesDropped { .. }
             | Record::Model { .. }
+            | Record::Dial { .. }
+            | Record::Away { .. }
             | Record::Pin { .. }
             | Record::Cleared { .. }
             | Record::Compacted { .. } => {
@@ -144,12 +157,16 @@ impl Transcript {
             | Record::Offered { .. }
             | Record::Landed { .. }
             | Record::Summary(_)
+            | Record::Waited { .. }
+            | Record::Attended { .. }
+            | Record::Evaluation { .. }
             | Record::Briefing {
                 topic:
                     Topic::PlanMode { .. }
                     | Topic::Pin
                     | Topic::Plan
                     | Topic::Review { .. }
+                    | Topic::Handover
                     | Topic::Reports
                     | Topic::Notes
                     | Topic::Rewind,

@@ -1,6 +1,7 @@
 //! The parts of the screen that have state and keys of their own.
 
 pub mod agents;
+pub mod away;
 pub mod changes;
 pub mod menu;
 mod pager;
@@ -18,7 +19,7 @@ use ratatui::widgets::{Block, BorderType, Padding};
 use super::input::editor::Editor;
 use super::text::Styled;
 use super::theme::Theme;
-use crate::protocol::{AgentId, Answer, Command};
+use crate::protocol::{AgentId, Answer, Command, EntryId};
 
 /// What a view makes of a key.
 pub enum Reaction {
@@ -37,6 +38,8 @@ pub enum Reaction {
     Steer(AgentId),
     NextQuestion,
     ChangesOf(AgentId),
+    /// Previews a rewind to this point, in the Timeline view.
+    RewindTo(EntryId),
     /// Marks the Timeline's selected point.
     Mark,
     /// Starts a draft with this.

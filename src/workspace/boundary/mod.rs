@@ -40,6 +40,8 @@ const CLOSED: [&str; 2] = ["/dev", "/run"];
 pub struct Secrecy {
     /// The user's own, as in a `.gitignore`.
     pub globs: Vec<String>,
+    /// Folders elsewhere, such as that of an evaluation's hidden checks.
+    pub folders: Vec<PathBuf>,
     /// Variables can move a credential store.
     pub environment: Environment,
     /// It learns what is in the files that get hidden.
@@ -85,7 +87,9 @@ pub struct Boundary {
 impl Boundary {
     /// `project` is the top of the workspace's repository.
     pub fn new(root: &Path, project: &Path, home: &Home, secrecy: &Secrecy) -> Self {
-        let Secrecy { globs, environment, masks } = secrecy;
+        let Secrecy { globs, folders, environment, masks } = secrecy;
+        let mut stores = Stores::find(home, environment, masks);
+        stores.secret.extend_from_slice(folders);
         let mut listed = GitignoreBuilder::new(root);
         globs.iter().for_each(|glob| drop(listed.add_line(None, glob)));
         let listed = listed.build().unwrap_or_else(|_| Gitignore::empty());
@@ -106,7 +110,7 @@ impl Boundary {
             root: root.to_owned(),
             git_folder: repository.and_then(|found| found.writable_folder().map(PathBuf::from)),
             grants: Vec::new(),
-            stores: Stores::find(home, environment, masks),
+            stores,
             survey,
             has_surveyed: false,
             hidden: Hidden::new(masks.clone()),

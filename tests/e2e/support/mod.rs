@@ -8,7 +8,7 @@ mod wires;
 use std::time::{Duration, Instant};
 
 pub use kernel::*;
-pub use model::{Gate, Reply, call, calls, say};
+pub use model::{Gate, Model, Reply, Request, call, calls, say};
 pub use project::{BINARY, Project, Run, SYSTEM_PATH};
 pub use serde_json::{Value, json};
 pub use site::{ELSEWHERE, Site};

@@ -55,7 +55,7 @@ impl Agent {
         let tally = format!("{passed} of {} passed", text::count(trials.len(), "attempt"));
         let best = trials.iter().find(|(_, trial)| trial.is_best);
         match best {
-            _ if self.session.setup.attended && passed > 0 => {
+            _ if self.session.is_attended() && passed > 0 => {
                 Ok((Status::Unverified, format!("{tally}; none is adopted yet")))
             }
             None if passed > 0 => {

@@ -15,6 +15,7 @@ use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 use crate::tui::views::question::Card;
 use crate::tui::views::{draw_field, panel};
+use crate::{clock, text};
 
 const LEAST_COLUMNS: usize = 48;
 const LEAST_ROWS: usize = 5;
@@ -134,7 +135,18 @@ impl AgentsView {
         let verdict = self
             .verdict
             .map(|it| Row::styled(format!("{} {it}", it.glyph()), theme.status(it).bold()));
-        let rows = [Some(score), verdict, Some(Row::styled(page.to_owned(), theme.muted))];
+        let left = self.outlook.filter(|_| self.count(TaskState::Running) > 0).map(|end| {
+            match (clock::between(clock::now(), end).as_secs_f64(), self.is_guessing) {
+                (0.0, _) => "longer than expected".to_owned(),
+                (left, true) => format!("guessing {} left", text::roughly(left)),
+                (left, false) => format!("about {} left", text::roughly(left)),
+            }
+        });
+        // Where there are two rows, the page is of more use than the time.
+        let left = left
+            .filter(|_| area.height > 2 || page.is_empty())
+            .map(|words| Row::styled(words, theme.muted));
+        let rows = [Some(score), verdict.or(left), Some(Row::styled(page.to_owned(), theme.muted))];
         let [_, area] = Layout::horizontal([Fill(1), Length(SCORE_COLUMNS)]).areas(area);
         frame.render_widget(Text::from_iter(rows.into_iter().flatten()).right_aligned(), area);
     }

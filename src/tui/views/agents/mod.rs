@@ -5,6 +5,7 @@ mod graph;
 mod keys;
 mod pane;
 
+use jiff::Timestamp;
 use ratatui::layout::{Position, Rect};
 
 pub use keys::KEYS;
@@ -28,6 +29,9 @@ pub struct AgentsView {
     pub field: Option<(AgentId, Editor)>,
     /// How the run ended, once it has.
     verdict: Option<Status>,
+    /// When the plan's tasks are likely to be done, and whether that is a mere guess.
+    pub outlook: Option<Timestamp>,
+    is_guessing: bool,
     graph: Option<Graph>,
     /// Where the last frame put each pane, and each node of the graph.
     targets: Vec<(Rect, AgentId)>,
@@ -72,6 +76,9 @@ impl AgentsView {
     pub fn record(&mut self, entry: &Entry) {
         match &entry.record {
             Record::Crew { members } => self.enlist(members),
+            Record::PlanAnswered(answer) => {
+                self.is_guessing = answer.estimate.as_ref().is_none_or(|it| it.is_guess())
+            }
             Record::Task { state: TaskState::Running, .. } => self.verdict = None,
             // The files are no longer those that were checked.
             Record::Verdict(verdict)

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::style::Style;
 
 use crate::plan::TaskState;
-use crate::protocol::{Activity, Entry, Member, Record, Report, Tally};
+use crate::protocol::{Activity, Entry, Member, Record, Report, Tally, short_name};
 use crate::text;
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
@@ -53,8 +53,13 @@ impl Pane {
             }
             Record::Reply(reply) | Record::Summary(reply) => {
                 self.tally.add(reply);
-                self.model = reply.model.rsplit('/').next().unwrap_or_default().to_owned();
+                if matches!(record, Record::Reply(_))
+                    && !self.model.ends_with(short_name(&reply.model))
+                {
+                    short_name(&reply.model).clone_into(&mut self.model);
+                }
             }
+            Record::Route(route) => self.model = route.models(),
             Record::Queued { .. } => self.queued += 1,
             // The brief is long, and the plan has it.
             Record::Prompt { .. } if !std::mem::replace(&mut self.is_briefed, true) => {
@@ -94,7 +99,7 @@ impl Pane {
         let seconds = self.time.0.saturating_add(running).as_secs().max(0);
         let has_run = !matches!(self.state, TaskState::Waiting | TaskState::Skipped);
         let facts = [
-            Some(text::fit(&self.model, 20)).filter(|model| !model.is_empty()),
+            Some(text::fit(&self.model, 36)).filter(|model| !model.is_empty()),
             has_run.then(|| format!("{}:{:02}", seconds / 60, seconds % 60)),
             self.tally.cost().map(|cost| format!("${cost:.2}")),
         ];

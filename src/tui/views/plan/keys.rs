@@ -6,19 +6,20 @@ use super::code::Code;
 use super::{Page, PlanView, Purpose};
 use crate::diagram::Point;
 use crate::plan::sheet::{Layer, Sheet, Standing};
-use crate::plan::{Item, Plan};
+use crate::plan::{Dial, Item, Plan};
 use crate::protocol::{AgentId, Answer, Command, Ruling};
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::views::{Hints, Reaction};
 
-pub const KEYS: [(&str, &str); 14] = [
+pub const KEYS: [(&str, &str); 15] = [
     ("y", "Approve"),
     ("f", "Approve, and start the work in a fresh context"),
     ("n", "Reject, with a reason or none"),
     ("c", "Comment on what is selected"),
     ("space", "Take the decision's next option"),
     ("x", "Drop the selected task, or bring it back"),
+    ("d", "Turn the selected task's own dial"),
     ("e", "Edit the plan in $EDITOR"),
     ("1-4", "Open a layer in full"),
     ("5", "All warnings, decisions, comments and commands"),
@@ -56,6 +57,9 @@ impl PlanView {
             (Some('c'), _) if is_asked => self.comment(),
             (Some('e'), _) if is_asked => return Reaction::Edit(self.text_to_edit()),
             (Some('x'), _) if is_asked => return self.toggle_task(),
+            (Some('d'), _) if is_asked && self.selected_task().is_some() => {
+                return self.turn_dial();
+            }
             (Some(' '), _) if is_asked => self.choose(),
             (Some('s'), _) => self.ask_for(Purpose::FileName, "plan.md"),
             (Some('r'), _) if is_open_to_review => {
@@ -109,6 +113,7 @@ impl PlanView {
             ),
             (on_file, ("enter", "code")),
             (is_asked && on_task, ("x", "drop task")),
+            (is_asked && on_task && sheet.is_routed(), ("d", "dial")),
             (is_open || self.selected.is_none(), ("↑↓←→", "move")),
             (is_asked, ("e", "edit")),
             (true, ("?", "keys")),
@@ -245,10 +250,37 @@ impl PlanView {
         }
     }
 
-    fn toggle_task(&mut self) -> Reaction {
-        let (Some(Item::Task(id) | Item::File { task: id, .. }), Some(sheet)) =
-            (&self.selected, &mut self.sheet)
+    fn selected_task(&self) -> Option<&String> {
+        if let Item::Task(id) | Item::File { task: id, .. } = self.selected.as_ref()? {
+            Some(id)
+        } else {
+            None
+        }
+    }
+
+    fn turn_dial(&mut self) -> Reaction {
+        let tasks = self.amended().unwrap_or_default().tasks;
+        let Some(task) = tasks.into_iter().find(|task| Some(&task.id) == self.selected_task())
         else {
+            return Reaction::Taken;
+        };
+        if !self.sheet.as_ref().is_some_and(Sheet::is_routed) {
+            return Reaction::Tell(
+                "There is one model. List more under `models` in [routing].".into(),
+            );
+        }
+        let dial = Dial::ALL.get(task.dial.map_or(0, |dial| dial as usize + 1)).copied();
+        self.amend(|sheet| _ = sheet.amendments.dials.insert(task.id.clone(), dial));
+        self.estimate_due = true;
+        Reaction::Tell(format!(
+            "The dial of {} is {}.",
+            task.id,
+            dial.map_or("the session's".into(), |it| format!("at {it}"))
+        ))
+    }
+
+    fn toggle_task(&mut self) -> Reaction {
+        let (Some(id), Some(sheet)) = (&self.selected_task().cloned(), &mut self.sheet) else {
             return Reaction::Tell("Select a task or one of its files first; 4 lists them.".into());
         };
         let amendments = &mut sheet.amendments;
@@ -258,7 +290,7 @@ impl PlanView {
         } else {
             amendments.dropped.insert(id.clone());
         }
-        self.drawn = None;
+        (self.drawn, self.estimate_due) = (None, true);
         let dropped = Vec::from_iter(amendments.all_dropped(&sheet.plan));
         Reaction::Tell(match dropped[..] {
             [] => "No task is dropped.".to_owned(),

@@ -10,7 +10,7 @@ pub use keys::KEYS;
 use self::code::Code;
 use crate::diagram::{Area, Ink, Line, Point};
 use crate::plan::sheet::{Layer, Picture, Progress, Sheet, Standing};
-use crate::plan::{Amendments, Item, Plan, Revision};
+use crate::plan::{Amendments, Estimate, Item, Plan, Revision};
 use crate::protocol::{AgentId, Command, Delta, PlanAnswer, Record, Status};
 use crate::tui::input::editor::Editor;
 
@@ -39,6 +39,8 @@ pub struct PlanView {
     /// The work on the plan is over, so later checks and plans have nothing to do with it.
     is_settled: bool,
     progress_due: bool,
+    /// The user has changed what the estimate was of.
+    estimate_due: bool,
 }
 
 struct Draft {
@@ -86,6 +88,23 @@ impl PlanView {
             .then(|| Command::ShowProgress { agent: AgentId::main() })
     }
 
+    pub fn take_estimate_request(&mut self) -> Option<Command> {
+        let sheet = std::mem::take(&mut self.estimate_due).then_some(self.sheet.as_ref()?)?;
+        Some(Command::Estimate(sheet.amendments.apply(&sheet.plan).into()))
+    }
+
+    /// One that the user's later changes have overtaken is dropped.
+    pub fn set_estimate(&mut self, of: &Plan, estimate: Estimate) {
+        if let Some(sheet) = self.sheet.as_mut().filter(|it| it.amendments.apply(&it.plan) == *of) {
+            (sheet.estimate, self.drawn) = (Some(estimate), None);
+        }
+    }
+
+    pub fn is_half_answered(&self) -> bool {
+        self.field.is_some()
+            || self.sheet.as_ref().is_some_and(|sheet| sheet.amendments != Amendments::default())
+    }
+
     pub fn stream(&mut self, delta: &Delta) {
         match delta {
             Delta::Call { index, name, arguments } if name == "propose_plan" => {
@@ -111,7 +130,10 @@ impl PlanView {
 
     pub fn record(&mut self, record: &Record) {
         match record {
-            Record::Plan { plan, warnings, own_checks } => self.propose(plan, warnings, own_checks),
+            Record::Plan { plan, warnings, own_checks, estimate } => {
+                self.propose(plan, warnings, own_checks);
+                estimate.iter().for_each(|estimate| self.set_estimate(plan, (**estimate).clone()));
+            }
             Record::PlanAnswered(answer) => self.answer(answer),
             Record::CallResult(result) => {
                 self.progress_due |= !result.diffs.is_empty() && self.progress().is_some();
@@ -189,11 +211,13 @@ impl PlanView {
             plan,
             warnings,
             own_checks,
+            estimate: None,
             revision,
             amendments,
             standing: Standing::Proposed,
         };
-        *self = Self { sheet: Some(sheet), selected, ..Self::default() };
+        let estimate_due = sheet.amendments != Amendments::default();
+        *self = Self { sheet: Some(sheet), selected, estimate_due, ..Self::default() };
     }
 
     fn answer(&mut self, answer: &PlanAnswer) {
@@ -201,6 +225,7 @@ impl PlanView {
         sheet.standing = Standing::Rejected;
         if answer.approved {
             answer.plan.iter().for_each(|plan| sheet.plan.clone_from(plan));
+            sheet.estimate = answer.estimate.as_deref().cloned();
             (sheet.standing, sheet.revision) = (Standing::Approved(Progress::default()), None);
             (sheet.amendments, self.progress_due) = (Amendments::default(), true);
         }

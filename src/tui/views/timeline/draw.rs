@@ -94,6 +94,7 @@ impl TimelineView {
         let (glyph, style, cost) = match &point.kind {
             WaypointKind::Prompt => ('›', theme.accent.bold(), None),
             WaypointKind::Step => ('●', words, None),
+            WaypointKind::Decision => ('?', theme.warning, None),
             WaypointKind::Rewind => ('←', theme.accent, None),
             WaypointKind::Verdict(status, cost) => (status.glyph(), theme.status(*status), *cost),
             WaypointKind::Attempt(trial) => {

@@ -66,6 +66,10 @@ impl TimelineView {
         (self.chosen, self.marked, self.is_confirming) = Default::default();
     }
 
+    pub fn propose(&mut self, waypoint: EntryId) {
+        (self.chosen, self.marked, self.is_confirming) = (Some(waypoint), None, true);
+    }
+
     pub fn toggle_mark(&mut self) {
         let selected = self.selected().map(|point| point.id);
         self.marked = selected.filter(|_| self.marked != selected);

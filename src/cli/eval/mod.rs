@@ -1,0 +1,176 @@
+//! `reins eval`: runs a folder of tasks under some configurations, and compares their figures.
+//!
+//! A run starts without the user's history and adds nothing to it, so the order of runs is of no account.
+
+mod task;
+mod trial;
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use self::task::Task;
+use self::trial::Outcome;
+use super::args::EvalArgs;
+use super::launch::Launch;
+use super::{print, sandbox};
+use crate::config::Environment;
+use crate::headless::json_line;
+use crate::plan::Dial;
+use crate::protocol::Problem;
+use crate::sandbox::Enclosure;
+use crate::signals::Signals;
+use crate::stats::{self, Figures, Job};
+use crate::text;
+
+const NAME_COLUMNS: usize = 24;
+
+/// One configuration, and its runs so far.
+struct Entrant {
+    name: String,
+    launch: Launch,
+    outcomes: Vec<Outcome>,
+}
+
+pub async fn run(
+    launch: &Launch,
+    args: &EvalArgs,
+    environment: &Environment,
+) -> Result<u8, Problem> {
+    let tasks = Task::all_in(&args.tasks)?;
+    // Not this folder, whose own settings no task gets.
+    let blank = tempfile::tempdir().map_err(|error| Problem::resources("make a folder", &error))?;
+    let mut launch = launch.clone();
+    launch.workspace = crate::workspace::real(blank.path());
+    launch.hidden = tasks.iter().map(|task| task.folder.clone()).collect();
+    let (settings, _) = launch.boundary(&launch.config()?, environment);
+    sandbox::require(
+        &Enclosure::open(launch.workspace.clone(), &launch.home, &settings).enforcement,
+    )?;
+    let names = if args.configurations.is_empty() {
+        vec![None]
+    } else {
+        args.configurations.iter().map(Some).collect()
+    };
+    let entrants =
+        names.into_iter().map(|name| Entrant::new(&launch, name.map(String::as_str), environment));
+    let mut entrants: Vec<_> = entrants.collect::<Result<_, _>>()?;
+
+    let (stop, mut signals) =
+        (CancellationToken::new(), Signals::listen(&[Signal::INT, Signal::TERM]));
+    let listener = stop.clone();
+    tokio::spawn(async move {
+        signals.next().await;
+        listener.cancel();
+    });
+    'all: for task in (0..args.repeat).flat_map(|_| &tasks) {
+        for entrant in &mut entrants {
+            let outcome = trial::run(task, &entrant.launch, environment, &stop).await?;
+            if stop.is_cancelled() {
+                break 'all;
+            }
+            let name = &entrant.name;
+            print(&if args.json {
+                json_line(&run_json(task, name, &outcome))
+            } else {
+                run_line(task, name, &outcome)
+            });
+            entrant.outcomes.push(outcome);
+        }
+    }
+    let sums = || entrants.iter().map(|entrant| json_line(&entrant.to_json())).collect();
+    let code = print(&if args.json { sums() } else { comparison(&entrants) });
+    Ok(if stop.is_cancelled() { 130 } else { code })
+}
+
+impl Entrant {
+    /// Without a name, it is the user's own settings. A mistake shows before anything is spent.
+    fn new(
+        launch: &Launch,
+        name: Option<&str>,
+        environment: &Environment,
+    ) -> Result<Self, Problem> {
+        let mut launch = launch.clone();
+        match (name, name.and_then(|name| Dial::from_str(name, true).ok())) {
+            (None, _) => {}
+            (_, Some(dial)) => (launch.dial, launch.model) = (Some(dial), None),
+            (Some(file), _) if file.ends_with(".toml") || Path::new(file).is_file() => {
+                launch.configs.push(file.into())
+            }
+            (Some(model), _) => (launch.model, launch.dial) = (Some(model.to_owned()), None),
+        }
+        launch.setup(environment, false)?;
+        Ok(Self { name: name.unwrap_or("your settings").to_owned(), launch, outcomes: Vec::new() })
+    }
+
+    fn count(&self, holds: fn(&Outcome) -> bool) -> usize {
+        self.outcomes.iter().filter(|outcome| holds(outcome)).count()
+    }
+
+    fn seconds(&self) -> f64 {
+        self.outcomes.iter().map(|outcome| outcome.time.as_secs_f64()).sum()
+    }
+
+    fn figures(&self) -> Figures {
+        figures(self.outcomes.iter().flat_map(|outcome| &outcome.jobs))
+    }
+
+    fn to_json(&self) -> Value {
+        json!({
+            "type": "configuration", "configuration": self.name, "runs": self.outcomes.len(),
+            "solved": self.count(Outcome::is_solved), "done_but_wrong": self.count(Outcome::is_false_claim),
+            "seconds": self.seconds(), "figures": self.figures().to_json(),
+        })
+    }
+}
+
+fn figures<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> Figures {
+    let mut figures = Figures::default();
+    jobs.into_iter().for_each(|job| figures.add(job, None));
+    figures
+}
+
+fn run_json(task: &Task, configuration: &str, outcome: &Outcome) -> Value {
+    json!({
+        "type": "run", "task": task.name(), "configuration": configuration, "session": outcome.session,
+        "solved": outcome.is_solved(), "failed_check": outcome.failed_check, "status": outcome.end.status,
+        "seconds": outcome.time.as_secs_f64(), "figures": figures(&outcome.jobs).to_json(),
+    })
+}
+
+fn run_line(task: &Task, configuration: &str, outcome: &Outcome) -> String {
+    let (glyph, time) = (if outcome.is_solved() { '✓' } else { '✗' }, text::duration(outcome.time));
+    let why =
+        outcome.failed_check.as_ref().map(|check| format!("\n  hidden check failed: {check}"));
+    let Outcome { end, session, .. } = outcome;
+    format!(
+        "{glyph} {} · {configuration} · {} · {time} · session {session}{}\n",
+        task.name(),
+        end.status,
+        why.unwrap_or_default()
+    )
+}
+
+fn comparison(entrants: &[Entrant]) -> String {
+    let row = |name: &str, cell: &dyn Fn(&Entrant) -> String| {
+        [name.to_owned()].into_iter().chain(entrants.iter().map(cell)).collect::<Vec<_>>()
+    };
+    let mut rows = vec![
+        row("", &|it| text::fit(&it.name, NAME_COLUMNS)),
+        row("Solved, by hidden checks", &|it| {
+            format!("{} of {}", it.count(Outcome::is_solved), it.outcomes.len())
+        }),
+        row("Done, but wrong", &|it| it.count(Outcome::is_false_claim).to_string()),
+        row("Time", &|it| text::roughly(it.seconds())),
+    ];
+    rows.extend(stats::ROWS.map(|(name, figure)| row(name, &|it| figure(&it.figures()))));
+    let failures = entrants
+        .iter()
+        .map(|it| stats::failure_lines(&format!("Failures of {}", it.name), &it.figures()));
+    let sections =
+        [text::table(&rows)].into_iter().chain(failures).filter(|lines| !lines.is_empty());
+    sections.map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
+}

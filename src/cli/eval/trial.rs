@@ -1,0 +1,125 @@
+//! One task under one configuration: a real session in a throwaway folder, then the hidden checks.
+
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::task::Task;
+use crate::cli::launch::Launch;
+use crate::cli::sandbox;
+use crate::config::Environment;
+use crate::engine::Engine;
+use crate::protocol::{
+    AgentId, Command, Event, IoContext, Link, Opening, Problem, Record, TurnEnd,
+};
+use crate::sandbox::{Enclosure, Shell};
+use crate::stats::{Job, Logbook};
+use crate::tools;
+
+pub struct Outcome {
+    pub session: String,
+    pub end: TurnEnd,
+    /// The first hidden check that failed.
+    pub failed_check: Option<String>,
+    /// Of the agent's work alone.
+    pub time: Duration,
+    pub jobs: Vec<Job>,
+}
+
+impl Outcome {
+    pub fn is_solved(&self) -> bool {
+        self.failed_check.is_none()
+    }
+
+    /// It ended as if its work were done.
+    pub fn is_false_claim(&self) -> bool {
+        self.end.status.settles_work() && !self.is_solved()
+    }
+}
+
+pub async fn run(
+    task: &Task,
+    launch: &Launch,
+    environment: &Environment,
+    stop: &CancellationToken,
+) -> Result<Outcome, Problem> {
+    let scratch = tempfile::Builder::new().prefix("reins-eval-").tempdir();
+    let scratch = scratch.doing("create a folder in", &std::env::temp_dir())?;
+    let mut launch = launch.clone();
+    launch.workspace = crate::workspace::real(scratch.path()).join("work");
+    std::fs::create_dir(&launch.workspace).doing("create", &launch.workspace)?;
+    task.lay("tree", &launch.workspace).doing("copy", &task.folder)?;
+    launch.checks.extend_from_slice(&task.checks);
+
+    let mut setup = launch.setup(environment, false)?;
+    (setup.evaluation, setup.configured_checks) = (Some(task.name()), Vec::new());
+    let (engine, began) = (Engine::open(setup)?, Instant::now());
+    let link = engine.connect();
+    link.open_with(Opening { prompt: Some(task.prompt.clone()), ..Opening::default() });
+    let (session, end, mut jobs) =
+        tokio::join!(watch(link, task.time_limit(), stop), engine.run()).0?;
+    let time = began.elapsed();
+
+    task.lay("hidden", &launch.workspace).doing("copy", &task.folder)?;
+    let (settings, _) = launch.boundary(&launch.config()?, environment);
+    let enclosure = Enclosure::open(launch.workspace.clone(), &launch.home, &settings);
+    let shell = sandbox::shell(&launch, settings, enclosure.sandbox);
+    let shell = Shell { output_folder: scratch.path().join("output"), ..shell };
+    let failed_check = first_to_fail(task, &shell, stop).await?;
+    if failed_check.is_some() {
+        jobs.iter_mut()
+            .rfind(|job| job.is_task)
+            .into_iter()
+            .for_each(|job| job.proved_wrong = true);
+    }
+    Ok(Outcome { session, end, failed_check, time, jobs })
+}
+
+/// The session's id, its verdict and its jobs.
+async fn watch(
+    mut link: Link,
+    limit: Duration,
+    stop: &CancellationToken,
+) -> Result<(String, TurnEnd, Vec<Job>), Problem> {
+    let (mut id, mut logbook, mut is_stopping) = (String::new(), Logbook::default(), false);
+    let deadline = tokio::time::Instant::now() + limit;
+    loop {
+        let event = tokio::select! {
+            event = link.events.recv() => event.ok_or_else(Problem::engine_lost)?,
+            _ = tokio::time::timeout_at(deadline, stop.cancelled()), if !is_stopping => {
+                is_stopping = true;
+                link.send(Command::Interrupt { agent: AgentId::main() });
+                continue;
+            }
+        };
+        match event {
+            Event::Opened(info) => id = info.id,
+            Event::Failed(problem) => return Err(problem),
+            Event::Recorded(entry) => {
+                logbook.apply(&entry);
+                if let (Record::TurnEnd(end), true) = (entry.record, entry.agent.is_main()) {
+                    return Ok((id, end, logbook.jobs));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// In the sandbox, since they run the agent's code.
+async fn first_to_fail(
+    task: &Task,
+    shell: &Shell,
+    stop: &CancellationToken,
+) -> Result<Option<String>, Problem> {
+    for check in &task.hidden_checks {
+        let run = tools::run_command(shell, check, Some(task.time_limit()), stop, drop).await;
+        let mut finished =
+            run.map_err(|error| Problem::resources("start a hidden check", &error))?;
+        finished.process.stop().await;
+        if !finished.ok() {
+            return Ok(Some(format!("`{check}` ({})", finished.summary())));
+        }
+    }
+    Ok(None)
+}

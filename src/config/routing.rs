@@ -1,0 +1,92 @@
+//! Settings for choosing models, and for working with nobody there.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::plan::Dial;
+
+/// A choice weighs every three of them in turn.
+const MOST_MODELS: usize = 32;
+const USUAL_PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// A year, in hours.
+const LONGEST: f64 = 8_784.0;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoutingConfig {
+    pub(super) models: Option<ModelList>,
+    pub dial: Option<Dial>,
+    pub reviewer: Option<String>,
+}
+
+impl RoutingConfig {
+    /// Weakest first.
+    pub fn models(&self) -> &[String] {
+        self.models.as_ref().map_or(&[], |list| &list.0)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct ModelList(Vec<String>);
+
+impl TryFrom<Vec<String>> for ModelList {
+    type Error = String;
+
+    fn try_from(names: Vec<String>) -> Result<Self, String> {
+        if names.len() > MOST_MODELS {
+            return Err(format!("there are over {MOST_MODELS} models"));
+        }
+        match (1..names.len()).find(|at| names[..*at].contains(&names[*at])) {
+            Some(at) => Err(format!("{:?} is listed twice", names[at])),
+            None => Ok(Self(names)),
+        }
+    }
+}
+
+/// A flat-rate plan: this many requests are free in any stretch of that many hours.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quota {
+    pub requests: NonZeroU32,
+    hours: Amount,
+}
+
+impl Quota {
+    pub fn window(self) -> Duration {
+        Duration::from_secs_f64(self.hours.0 * 3_600.0)
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AwayConfig {
+    pub(super) after_minutes: Option<Amount>,
+    /// A command of the user's, for "needs you" and "finished".
+    pub notify: Option<String>,
+    /// Whether the terminal is told of those.
+    pub terminal: Option<bool>,
+}
+
+impl AwayConfig {
+    /// How long a question waits for somebody who presses no key. `None` is for ever.
+    pub fn patience(&self) -> Option<Duration> {
+        let given = self.after_minutes.map(|minutes| Duration::from_secs_f64(minutes.0 * 60.0));
+        Some(given.unwrap_or(USUAL_PATIENCE)).filter(|patience| !patience.is_zero())
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Amount(f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = String;
+
+    fn try_from(amount: f64) -> Result<Self, String> {
+        let is_sound = (0.0..=LONGEST).contains(&amount);
+        is_sound.then_some(Self(amount)).ok_or(format!("expected a number from 0 to {LONGEST}"))
+    }
+}

@@ -1,0 +1,157 @@
+//! What happened while nobody was there. It is a fold over the journal, for any front end to show.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    AgentId, Chooser, Entry, EntryId, Hindrance, Incident, Problem, Record, Tally, ToolCall,
+    TurnEnd, preview,
+};
+use crate::plan::TaskState;
+
+/// A command in a loop can be refused a thousand things.
+const MOST_INCIDENTS: usize = 200;
+
+#[derive(Default)]
+pub struct Absence {
+    /// When it began, and when it ended.
+    pub span: (Timestamp, Option<Timestamp>),
+    pub happenings: Vec<Happening>,
+    /// Each task that ended: its name, and how.
+    pub tasks: Vec<(String, TaskState, String)>,
+    pub turns: Vec<TurnEnd>,
+    /// Whether each check of the user's folder passed when it last ran.
+    pub checks: BTreeMap<String, bool>,
+    pub changed: BTreeSet<String>,
+    pub errors: Vec<Problem>,
+    pub tally: Tally,
+    /// The main agent's.
+    pub last_words: String,
+    pub is_at_work: bool,
+    calls: HashMap<AgentId, Vec<ToolCall>>,
+    repairers: Vec<AgentId>,
+}
+
+/// Something that a person would have been asked about, or would have seen to.
+#[derive(Serialize)]
+pub struct Happening {
+    #[serde(skip)]
+    pub id: EntryId,
+    #[serde(skip)]
+    pub at: Timestamp,
+    pub agent: AgentId,
+    pub kind: Matter,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Matter {
+    Decision,
+    Escalation,
+    #[serde(untagged)]
+    Met(Hindrance),
+}
+
+impl Happening {
+    /// With the sub-agent that it happened to.
+    pub fn words(&self) -> String {
+        if self.agent.is_main() {
+            self.text.clone()
+        } else {
+            format!("[{}] {}", self.agent, self.text)
+        }
+    }
+}
+
+impl Absence {
+    /// Starts the account afresh.
+    pub fn begin(&mut self, at: Timestamp) {
+        let Self { calls, repairers, is_at_work, .. } = std::mem::take(self);
+        *self = Self { span: (at, None), calls, repairers, is_at_work, ..Self::default() };
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.happenings.is_empty() && self.turns.is_empty() && self.tally.usage.input == 0
+    }
+
+    /// For an entry while somebody is there, which a later one may refer to.
+    pub fn follow(&mut self, Entry { agent, record, .. }: &Entry) {
+        match record {
+            Record::Reply(reply) => drop(self.calls.insert(agent.clone(), reply.calls.clone())),
+            Record::Crew { members } => {
+                let repairers = members.iter().filter(|it| it.role.works_in_place());
+                self.repairers.extend(repairers.map(|it| it.agent.clone()))
+            }
+            Record::Prompt { .. } | Record::TurnEnd(_) if agent.is_main() => {
+                self.is_at_work = matches!(record, Record::Prompt { .. })
+            }
+            _ => {}
+        }
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        self.follow(entry);
+        entry.record.reply().inspect(|reply| self.tally.add(reply));
+        let agent = &entry.agent;
+        match &entry.record {
+            Record::Decision { question, answer, by: Chooser::Default } => {
+                self.add(entry, Matter::Decision, format!("{question} → {answer}"))
+            }
+            Record::Reply(reply) if agent.is_main() => {
+                reply.text.trim().clone_into(&mut self.last_words)
+            }
+            Record::Incident(incident) => self.meet(entry, incident),
+            Record::Route(route) if route.is_escalation => {
+                self.add(entry, Matter::Escalation, format!("Escalated: {}", route.words()))
+            }
+            Record::CallResult(result) if result.is_refusal() => {
+                let call =
+                    self.calls.get(agent).into_iter().flatten().find(|it| it.id == result.call);
+                let what = call
+                    .map(|it| format!("{} {}", it.name, preview::subject(&it.name, &it.arguments)));
+                self.meet(entry, &Incident::refused(what.unwrap_or_else(|| "a call".into())))
+            }
+            Record::Task { task, state, report: Some(report) } => {
+                self.tasks.retain(|(name, ..)| name != task);
+                self.tasks.push((task.clone(), *state, report.reason.clone()))
+            }
+            Record::Landed { changes } => {
+                self.changed.extend(changes.iter().map(|it| it.path.clone()))
+            }
+            Record::Check(run) if agent.is_main() || self.repairers.contains(agent) => {
+                self.checks.insert(run.command.clone(), run.ok);
+            }
+            Record::Error(problem) if agent.is_main() => self.errors.push(problem.clone()),
+            Record::TurnEnd(end) if agent.is_main() => {
+                self.changed.extend(end.changed.iter().cloned());
+                self.turns.push(end.clone())
+            }
+            _ => {}
+        }
+    }
+
+    fn meet(&mut self, entry: &Entry, incident: &Incident) {
+        let (text, retried) =
+            (incident.words(), Incident { response: None, ..incident.clone() }.words());
+        // What Reins did in the end says more than that it tried again.
+        self.happenings.retain(|it| it.text != retried || text == retried);
+        if self.happenings.len() < MOST_INCIDENTS
+            && self.happenings.iter().all(|it| it.text != text)
+        {
+            self.add(entry, Matter::Met(incident.kind), text);
+        }
+    }
+
+    fn add(&mut self, entry: &Entry, kind: Matter, text: String) {
+        self.happenings.push(Happening {
+            id: entry.id,
+            at: entry.at,
+            agent: entry.agent.clone(),
+            kind,
+            text,
+        });
+    }
+}

@@ -1,0 +1,84 @@
+//! Which model was chosen, and what an agent met on its way. Their JSON is a stored format.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    pub model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    pub reason: String,
+    /// The model that it takes over from, in the middle of a task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// That one's work kept failing. Otherwise it could not be had.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_escalation: bool,
+}
+
+impl Route {
+    /// Such as `small → large (high effort) · its checks failed twice`.
+    pub fn words(&self) -> String {
+        let effort = self.effort.as_ref().map(|effort| format!(" ({effort} effort)"));
+        format!("{}{} · {}", self.models(), effort.unwrap_or_default(), self.reason)
+    }
+
+    pub fn models(&self) -> String {
+        let names: Vec<_> =
+            self.from.iter().chain([&self.model]).map(|it| short_name(it)).collect();
+        names.join(" → ")
+    }
+}
+
+/// A model's name without its provider's.
+pub fn short_name(model: &str) -> &str {
+    model.rsplit('/').next().unwrap_or_default()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hindrance {
+    /// It would have taken a person's approval.
+    Refused,
+    RateLimit,
+    Quota,
+    Outage,
+}
+
+impl Hindrance {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Refused => "Refused",
+            Self::RateLimit => "Rate limit",
+            Self::Quota => "Out of quota",
+            Self::Outage => "Outage",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub kind: Hindrance,
+    pub what: String,
+    /// What Reins does about it, if that is more than a retry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<String>,
+}
+
+impl Incident {
+    pub fn refused(what: String) -> Self {
+        Self { kind: Hindrance::Refused, what, response: None }
+    }
+
+    pub fn words(&self) -> String {
+        let response = self.response.as_ref().map(|response| format!(". {response}"));
+        let what = self.what.trim_end_matches('.');
+        format!("{}: {what}{}.", self.kind.name(), response.unwrap_or_default())
+    }
+
+    /// A mere retry shows while it lasts, and needs no line of its own.
+    pub fn is_news(&self) -> bool {
+        self.kind == Hindrance::Refused || self.response.is_some()
+    }
+}

@@ -1,0 +1,77 @@
+//! Counts the requests of a flat-rate plan, across all of the user's Reins processes.
+//!
+//! The count is a file with the time of each recent request. Without it, the server's own refusal
+//! still stops them, so a file that cannot be used counts as empty.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use sha1::{Digest, Sha1};
+
+use crate::clock;
+use crate::config::{Home, Quota};
+
+pub struct Allowance {
+    pub quota: Quota,
+    path: PathBuf,
+}
+
+impl Allowance {
+    pub fn new(folder: &Path, provider: &str, quota: Quota) -> Self {
+        Self { quota, path: folder.join(hex::encode(Sha1::digest(provider))) }
+    }
+
+    /// When there is room for a request again, if there is none now.
+    pub fn reset(&self) -> Option<Timestamp> {
+        self.full_until(&self.open().ok()?.1)
+    }
+
+    /// Counts one more, or says when it can.
+    pub fn take(&self) -> Result<(), Timestamp> {
+        let Ok((file, mut times)) = self.open() else { return Ok(()) };
+        self.full_until(&times).map_or(Ok(()), Err)?;
+        times.push(clock::now());
+        let lines: String = times.iter().map(|time| format!("{time}\n")).collect();
+        let _ =
+            file.write_all_at(lines.as_bytes(), 0).and_then(|()| file.set_len(lines.len() as u64));
+        Ok(())
+    }
+
+    fn full_until(&self, times: &[Timestamp]) -> Option<Timestamp> {
+        let oldest = times.iter().rev().nth(self.quota.requests.get() as usize - 1)?;
+        Some(clock::after(*oldest, self.quota.window()))
+    }
+
+    /// The locked file, and the requests that still count, oldest first.
+    fn open(&self) -> io::Result<(Locked, Vec<Timestamp>)> {
+        self.path.parent().map_or(Ok(()), Home::create_private)?;
+        let mut options = OpenOptions::new();
+        let mut file = Locked(options.read(true).write(true).create(true).open(&self.path)?);
+        file.lock()?;
+        let (mut bytes, now) = (Vec::new(), clock::now());
+        file.0.read_to_end(&mut bytes)?;
+        let lines = String::from_utf8_lossy(&bytes);
+        let times = lines.lines().filter_map(|line| line.parse().ok());
+        Ok((file, times.filter(|time| clock::after(*time, self.quota.window()) > now).collect()))
+    }
+}
+
+/// Closing would not unlock it while a child that is just being started has a copy.
+struct Locked(File);
+
+impl std::ops::Deref for Locked {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,27 @@
+//! An uncertain number, which evidence narrows. All that the router learns is held in these.
+
+/// No belief gets surer than this, so that it can follow a model or a planner that changes.
+const LEAST_VARIANCE: f64 = 0.01;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Belief {
+    pub mean: f64,
+    pub variance: f64,
+}
+
+impl Belief {
+    pub const fn new(mean: f64, deviation: f64) -> Self {
+        Self { mean, variance: deviation * deviation }
+    }
+}
+
+/// One step of a Kalman filter on a weighted sum of beliefs, which was found to be too low by
+/// `error`, give or take `noise` (a variance). The least certain of them move the most.
+pub fn correct(terms: &mut [(&mut Belief, f64)], error: f64, noise: f64) {
+    let doubt: f64 = terms.iter().map(|(it, weight)| weight * weight * it.variance).sum();
+    for (belief, weight) in terms {
+        let gain = *weight * belief.variance / (doubt + noise);
+        belief.mean += gain * error;
+        belief.variance = (belief.variance * (1.0 - gain * *weight)).max(LEAST_VARIANCE);
+    }
+}

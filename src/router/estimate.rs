@@ -1,0 +1,115 @@
+//! Ranges for a plan's time and cost, from running its graph many times in thought.
+//!
+//! In each run a task climbs its ladder as far as chance takes it, and each try misses its forecast
+//! by as much as one of the user's past tries did. So no shape is assumed for those misses.
+
+use fastrand::Rng;
+
+use super::experience::{Experience, NOISE, Scale};
+use super::{Need, choose};
+use crate::plan::{Estimate, Prospect, Range, Schedule, Task};
+use crate::protocol::Route;
+
+/// Of all runs together, so that a large plan takes no longer than a small one.
+const MOST_DRAWS: usize = 20_000;
+
+/// `needs` has one for each of `tasks`. `closing` is what the checks on all of their work take.
+pub fn estimate(
+    experience: &Experience,
+    tasks: &[Task],
+    needs: &[Need],
+    jobs: usize,
+    closing: f64,
+) -> Estimate {
+    let choices: Vec<_> = needs.iter().map(|need| choose(experience, need)).collect();
+    let ladders: Vec<_> =
+        choices.iter().map(|it| it.as_ref().map_or(&[][..], |it| &it.ladder.rungs)).collect();
+    let (time, cost) = (Misses::of(&experience.time), Misses::of(&experience.cost));
+    let (schedule, mut rng) = (Schedule::new(tasks), Rng::with_seed(0));
+    let (mut spans, mut costs, mut totals) = (Vec::new(), Vec::new(), vec![0.0; tasks.len()]);
+    let runs = (MOST_DRAWS / tasks.len().max(1)).clamp(50, 1_000);
+    for _ in 0..runs {
+        let (biases, mut spent) = ((time.bias(&mut rng), cost.bias(&mut rng)), 0.0);
+        let mut seconds = vec![0.0; tasks.len()];
+        for (task, rungs) in ladders.iter().enumerate() {
+            let luck = rng.f64();
+            for (rung, _) in rungs.iter().filter(|(_, reach)| luck < *reach) {
+                seconds[task] += rung.seconds * (biases.0 + time.draw(&mut rng)).exp();
+                spent += rung.cost * (biases.1 + cost.draw(&mut rng)).exp();
+            }
+            totals[task] += seconds[task];
+        }
+        spans.push(schedule.span(&seconds, jobs) + closing);
+        costs.push(spent);
+    }
+
+    let is_priced = ladders.iter().copied().flatten().all(|(rung, _)| {
+        let model = &experience.models[rung.setting.model];
+        model.prices.is_some() || model.is_flat_rate || experience.cost.has_seen(rung.setting.model)
+    });
+    let prospects =
+        tasks.iter().zip(&choices).zip(totals).map(|((task, choice), total)| Prospect {
+            id: task.id.clone(),
+            seconds: rounded(total / runs as f64),
+            route: choice
+                .as_ref()
+                .filter(|_| experience.models.len() > 1)
+                .map(Route::from)
+                .as_ref()
+                .map(Route::words),
+        });
+    Estimate {
+        seconds: range(spans).unwrap_or_default(),
+        cost: range(costs).filter(|_| is_priced),
+        history: time.seen.len(),
+        tasks: prospects.collect(),
+    }
+}
+
+/// As logarithms.
+struct Misses {
+    /// Sorted.
+    seen: Vec<f64>,
+    /// How far the forecasts themselves may be off, all in one direction.
+    doubt: f64,
+}
+
+impl Misses {
+    fn of(scale: &Scale) -> Self {
+        let seen = scale.misses();
+        let squares: f64 = seen.iter().chain([&NOISE]).map(|miss| miss * miss).sum();
+        Self { doubt: squares.sqrt() / (seen.len() + 1) as f64, seen }
+    }
+
+    fn bias(&self, rng: &mut Rng) -> f64 {
+        self.doubt * normal(rng)
+    }
+
+    /// The next miss is as likely to fall in any one gap between the past ones, or beyond either end.
+    fn draw(&self, rng: &mut Rng) -> f64 {
+        let gap = rng.usize(..=self.seen.len());
+        match (gap.checked_sub(1).map(|below| self.seen[below]), self.seen.get(gap)) {
+            (Some(below), Some(above)) => below + (above - below) * rng.f64(),
+            (Some(highest), None) => highest + NOISE * normal(rng).abs(),
+            (None, Some(lowest)) => lowest - NOISE * normal(rng).abs(),
+            (None, None) => NOISE * normal(rng),
+        }
+    }
+}
+
+pub(super) fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
+}
+
+/// From the 10th percentile to the 90th. `None` if an absurd price has made it no number.
+fn range(mut amounts: Vec<f64>) -> Option<Range> {
+    amounts.sort_by(f64::total_cmp);
+    let at = |tenths: usize| {
+        amounts.get(amounts.len() * tenths / 10).copied().map(rounded).filter(|it| it.is_finite())
+    };
+    Some(Range { low: at(1)?, middle: at(5)?, high: at(9)? })
+}
+
+fn rounded(amount: f64) -> f64 {
+    format!("{amount:.2e}").parse().unwrap_or(amount)
+}

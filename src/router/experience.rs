@@ -1,0 +1,254 @@
+//! What the user's past tasks say about their models, and about their planner's ratings.
+//!
+//! A task has a hidden hardness, and a model passes with a chance that grows with its ability less
+//! that hardness. So one model's failure tells on the next one's chance. A rating is only a hint at
+//! the hardness, and how good a hint is learned: that is the calibration.
+
+use std::collections::VecDeque;
+
+use super::belief::{self, Belief};
+use super::{Candidate, Lesson, Try};
+use crate::config::Prices;
+use crate::plan::Difficulty;
+
+/// Easy, medium, hard, and not rated.
+const RATINGS: usize = 4;
+/// In log odds, before any history.
+const HARDNESS: [f64; RATINGS] = [-4.0, -1.5, 1.5, -2.0];
+/// How far a planner's ratings may be from that. It is wide, so that outcomes soon outweigh them.
+const RATING_DOUBT: f64 = 4.0;
+/// Beside a medium task's, before any history.
+const SIZES: [f64; RATINGS] = [0.4, 1.0, 2.5, 0.7];
+/// From the weakest model of a list to its middle, in log odds.
+const ABILITY_SPAN: f64 = 1.5;
+/// How far tasks of one rating differ in hardness.
+const SPREAD: f64 = 3.0;
+/// How much longer a task runs for each step of hardness, as a logarithm.
+const GROWTH: f64 = 0.07;
+/// What the highest effort adds to the ability, and to the logarithm of cost and time.
+const EFFORT: (f64, f64) = (0.9, 0.25);
+/// A medium task's tokens: fresh input, cached input, output.
+const TOKENS: [f64; 3] = [25_000.0, 250_000.0, 8_000.0];
+const SECONDS: f64 = 150.0;
+/// The strongest model is taken to need twice the time of the weakest, until they are measured.
+const SLOWNESS: f64 = 0.35;
+/// For a medium task on the weakest and on the strongest model, where no price is known.
+const ASSUMED_COSTS: (f64, f64) = (0.03, 0.45);
+/// How far the logarithm of one task's cost or time strays from its forecast.
+pub const NOISE: f64 = 0.8;
+const MOST_SAMPLES: usize = 200;
+
+const POINTS: usize = 9;
+
+/// A weight for each degree of hardness around a rating's own.
+pub type Hardness = [f64; POINTS];
+
+/// The distance of each point from the rating's own hardness.
+fn offset(point: usize) -> f64 {
+    (point as f64 - (POINTS / 2) as f64) * SPREAD * 0.6
+}
+
+#[derive(Clone)]
+pub struct Experience {
+    /// Weakest first.
+    pub models: Vec<Candidate>,
+    abilities: Vec<Belief>,
+    hardness: [Belief; RATINGS],
+    pub cost: Scale,
+    pub time: Scale,
+    /// How many tries a check has judged.
+    pub judged: usize,
+}
+
+/// Forecasts an amount. Its logarithm is a sum: of the user's tasks, the rating and the model.
+#[derive(Clone)]
+pub struct Scale {
+    overall: Belief,
+    ratings: [Belief; RATINGS],
+    models: Vec<Belief>,
+    /// The latest amounts that were seen.
+    samples: VecDeque<(Setting, f64)>,
+}
+
+/// A model at an effort, on a task of some rating.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub model: usize,
+    /// From -1 for its lowest to 1 for its highest.
+    pub effort: f64,
+    ratings: [f64; RATINGS],
+}
+
+impl Setting {
+    pub fn new(model: usize, effort: f64, difficulty: Option<Difficulty>) -> Self {
+        let ratings = difficulty
+            .map_or([0.0, 0.0, 0.0, 1.0], |Difficulty([easy, medium, hard])| {
+                [easy, medium, hard, 0.0]
+            });
+        Self { model, effort, ratings }
+    }
+
+    fn blend(&self, beliefs: &[Belief; RATINGS]) -> f64 {
+        beliefs.iter().zip(self.ratings).map(|(belief, weight)| belief.mean * weight).sum()
+    }
+}
+
+impl Experience {
+    /// With nothing to go by but the models' order and prices.
+    pub fn new(models: Vec<Candidate>) -> Self {
+        let places: Vec<_> = (0..models.len()).map(|at| place(at, models.len())).collect();
+        let costs = (0..models.len()).map(|at| list_cost(&models, at));
+        Self {
+            abilities: places.iter().map(|place| Belief::new(place * ABILITY_SPAN, 1.0)).collect(),
+            hardness: HARDNESS.map(|mean| Belief::new(mean, RATING_DOUBT)),
+            cost: Scale::new(costs),
+            // One more, for all models that are not on the list.
+            time: Scale::new(
+                places.iter().chain(&[0.0]).map(|place| SECONDS * (SLOWNESS * place).exp()),
+            ),
+            judged: 0,
+            models,
+        }
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.models.iter().position(|model| model.name == name)
+    }
+
+    /// `None` for a model that is not on the list.
+    fn setting(&self, tried: &Try, difficulty: Option<Difficulty>) -> Option<Setting> {
+        let model = self.position(&tried.model)?;
+        let efforts = &self.models[model].efforts;
+        let effort = efforts.iter().position(|effort| Some(effort) == tried.effort.as_ref());
+        Some(Setting::new(model, effort.map_or(0.0, |at| place(at, efforts.len())), difficulty))
+    }
+
+    /// Of any task, before it has been tried.
+    pub fn untried() -> Hardness {
+        normalized(std::array::from_fn(|point| (-(offset(point) / SPREAD).powi(2) / 2.0).exp()))
+    }
+
+    /// The chance that it gets the task right, at each degree of hardness.
+    pub fn chances(&self, setting: Setting) -> Hardness {
+        let edge = self.abilities[setting.model].mean + setting.effort * EFFORT.0
+            - setting.blend(&self.hardness);
+        std::array::from_fn(|point| 1.0 / (1.0 + (offset(point) - edge).exp()))
+    }
+
+    /// How much more than the forecast a task takes, at each degree of hardness.
+    pub fn sizes() -> Hardness {
+        std::array::from_fn(|point| (offset(point) * GROWTH).exp())
+    }
+
+    pub fn learn(&mut self, lesson: &Lesson) {
+        let mut hardness = Self::untried();
+        for tried in &lesson.tries {
+            let Some(setting) = self.setting(tried, lesson.difficulty) else {
+                self.time
+                    .learn(Setting::new(self.models.len(), 0.0, lesson.difficulty), tried.seconds);
+                continue;
+            };
+            self.cost.learn(setting, tried.cost);
+            self.time.learn(setting, tried.seconds);
+            if let Some(passed) = tried.passed {
+                hardness = self.learn_outcome(setting, hardness, passed, lesson.catch);
+            }
+        }
+    }
+
+    /// A pass counts only as far as the checks would have caught a failure. Returns what is now
+    /// known of this task's hardness.
+    fn learn_outcome(
+        &mut self,
+        it: Setting,
+        hardness: Hardness,
+        passed: bool,
+        catch: f64,
+    ) -> Hardness {
+        let chances = self.chances(it);
+        let caught = chances.map(|chance| catch * (1.0 - chance));
+        let expected = 1.0 - dot(&hardness, &caught);
+        let slope = catch * dot(&hardness, &chances.map(|chance| chance * (1.0 - chance)));
+        if slope < 1e-6 {
+            return hardness;
+        }
+        let ratings = self.hardness.iter_mut().zip(it.ratings.map(|weight| -weight * slope));
+        let mut terms: Vec<_> = ratings.chain([(&mut self.abilities[it.model], slope)]).collect();
+        belief::correct(&mut terms, f64::from(passed) - expected, expected * (1.0 - expected));
+        self.judged += 1;
+        normalized(times(&hardness, &caught.map(|it| if passed { 1.0 - it } else { it })))
+    }
+}
+
+impl Scale {
+    /// From each model's amount for a medium task.
+    fn new(amounts: impl Iterator<Item = f64>) -> Self {
+        Self {
+            overall: Belief::new(0.0, 2.0),
+            ratings: SIZES.map(|size| Belief::new(size.ln(), 0.4)),
+            models: amounts.map(|amount| Belief::new(amount.max(1e-9).ln(), 0.6)).collect(),
+            samples: VecDeque::new(),
+        }
+    }
+
+    /// The median.
+    pub fn forecast(&self, setting: Setting) -> f64 {
+        let model = self.models[setting.model].mean + setting.effort * EFFORT.1;
+        (self.overall.mean + setting.blend(&self.ratings) + model).exp()
+    }
+
+    pub fn has_seen(&self, model: usize) -> bool {
+        self.samples.iter().any(|(setting, _)| setting.model == model)
+    }
+
+    /// By how much past amounts missed today's forecasts, as sorted logarithms.
+    pub fn misses(&self) -> Vec<f64> {
+        let misses = self.samples.iter().map(|(it, amount)| (amount / self.forecast(*it)).ln());
+        let mut misses: Vec<_> = misses.collect();
+        misses.sort_by(f64::total_cmp);
+        misses
+    }
+
+    fn learn(&mut self, setting: Setting, amount: Option<f64>) {
+        let Some(amount) = amount.filter(|amount| amount.is_normal() && *amount > 0.0) else {
+            return;
+        };
+        let error = (amount / self.forecast(setting)).ln();
+        let own = [(&mut self.overall, 1.0), (&mut self.models[setting.model], 1.0)];
+        let mut terms: Vec<_> = self.ratings.iter_mut().zip(setting.ratings).chain(own).collect();
+        belief::correct(&mut terms, error, NOISE * NOISE);
+        self.samples.push_front((setting, amount));
+        self.samples.truncate(MOST_SAMPLES);
+    }
+}
+
+/// From -1 for the first of `count` to 1 for the last.
+pub fn place(index: usize, count: usize) -> f64 {
+    if count < 2 { 0.0 } else { 2.0 * index as f64 / (count - 1) as f64 - 1.0 }
+}
+
+/// Of a medium task. A model without a price is taken to cost what its place in the list suggests.
+fn list_cost(models: &[Candidate], index: usize) -> f64 {
+    let cost = |model: &Candidate| {
+        let Prices { input, cached, output, .. } = model.prices?;
+        Some((TOKENS[0] * input + TOKENS[1] * cached.unwrap_or(input) + TOKENS[2] * output) / 1e6)
+    };
+    let (lowest, highest) = ASSUMED_COSTS;
+    let assumed = lowest * (highest / lowest).powf((place(index, models.len()) + 1.0) / 2.0);
+    let below = models[..index].iter().rev().find_map(cost).unwrap_or(0.0);
+    let above = models[index..].iter().find_map(cost).unwrap_or(f64::MAX);
+    cost(&models[index]).unwrap_or(assumed.max(below).min(above))
+}
+
+pub fn dot(a: &Hardness, b: &Hardness) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+pub fn times(a: &Hardness, b: &Hardness) -> Hardness {
+    std::array::from_fn(|point| a[point] * b[point])
+}
+
+pub fn normalized(weights: Hardness) -> Hardness {
+    let sum: f64 = weights.iter().sum();
+    weights.map(|weight| weight / sum.max(f64::MIN_POSITIVE))
+}

@@ -1,0 +1,177 @@
+//! The sum of some jobs, which `reins stats` and `reins eval` both show.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::job::Stint;
+use super::{Cause, Job};
+use crate::protocol::{Status, Usage};
+use crate::text;
+
+#[derive(Clone, Default)]
+pub struct Figures {
+    pub tasks: u32,
+    pub verified: u32,
+    failures: BTreeMap<Cause, u32>,
+    escalations: u32,
+    pub cost: f64,
+    has_unknown_price: bool,
+    usage: Usage,
+    claims: u32,
+    false_claims: u32,
+    attended: f64,
+    waited: f64,
+    questions: u32,
+    decisions: Vec<f64>,
+    blocked: u32,
+    saved: f64,
+    /// How often the range held, and how often there was one.
+    time_ranges: (u32, u32),
+    cost_ranges: (u32, u32),
+}
+
+/// A name, and how its figure is put in words.
+type Row = (&'static str, fn(&Figures) -> String);
+
+pub const ROWS: [Row; 13] = [
+    ("Verified tasks", |it| share(it.verified, it.tasks)),
+    ("Cost", |it| it.dollars(Some(it.cost))),
+    ("Cost per verified task", |it| it.dollars(ratio(it.cost, it.verified))),
+    ("Your attended time", |it| time(it.attended)),
+    ("Waiting for you", |it| time(it.waited)),
+    ("Interruptions per task", |it| {
+        ratio(it.questions.into(), it.tasks).map_or("-".into(), |it| format!("{it:.1}"))
+    }),
+    ("Time to a decision", |it| it.decision().map_or("-".into(), time)),
+    ("False claims of success", |it| share(it.false_claims, it.claims)),
+    ("Blocked actions", |it| it.blocked.to_string()),
+    ("Cache hits", |it| it.cache_hits().map_or("-".into(), |it| format!("{:.0}%", it * 100.0))),
+    ("Saved by parallel work", |it| time(it.saved)),
+    ("Time ranges that held", |it| share(it.time_ranges.0, it.time_ranges.1)),
+    ("Cost ranges that held", |it| share(it.cost_ranges.0, it.cost_ranges.1)),
+];
+
+impl Figures {
+    /// With a `model`, what that one spent and claimed, and the rest if it had the last word.
+    pub fn add(&mut self, job: &Job, model: Option<&str>) {
+        let stints = job.summaries.iter().chain(&job.stints);
+        stints
+            .filter(|it| model.is_none_or(|name| name == it.model))
+            .for_each(|it| self.add_stint(it));
+        if model.is_some() && model != job.model() {
+            return;
+        }
+        if job.is_task {
+            let cause = job.cause.or(job.proved_wrong.then_some(Cause::Missed));
+            cause.into_iter().for_each(|cause| *self.failures.entry(cause).or_default() += 1);
+            self.tasks += 1;
+            self.verified += u32::from(job.status == Some(Status::Verified) && cause.is_none());
+        }
+        self.attended += job.attended;
+        self.waited += job.waited;
+        self.saved += job.saved;
+        self.questions = self.questions.saturating_add(job.questions);
+        self.blocked = self.blocked.saturating_add(job.blocked);
+        self.decisions.extend(&job.decisions);
+        for (ranges, held) in
+            [(&mut self.time_ranges, job.held.0), (&mut self.cost_ranges, job.held.1)]
+        {
+            *ranges =
+                (ranges.0 + u32::from(held == Some(true)), ranges.1 + u32::from(held.is_some()));
+        }
+    }
+
+    fn add_stint(&mut self, stint: &Stint) {
+        self.usage.add(stint.usage);
+        self.cost += stint.cost;
+        self.has_unknown_price |= stint.has_unknown_price;
+        self.claims = self.claims.saturating_add(stint.claims);
+        self.false_claims = self.false_claims.saturating_add(stint.false_claims);
+        self.escalations += u32::from(stint.was_escalated);
+    }
+
+    /// The most frequent first.
+    pub fn failures(&self) -> Vec<(Cause, u32)> {
+        let mut failures = Vec::from_iter(self.failures.clone());
+        failures.sort_by_key(|(_, count)| Reverse(*count));
+        failures
+    }
+
+    /// For a table with a row for each project, model or period.
+    pub fn cells(&self) -> [String; 4] {
+        let per_verified = self.dollars(ratio(self.cost, self.verified));
+        let false_claims = format!("{} of {}", self.false_claims, self.claims);
+        [
+            format!("{} of {}", self.verified, self.tasks),
+            self.dollars(Some(self.cost)),
+            per_verified,
+            false_claims,
+        ]
+    }
+
+    /// Scripts rely on these names: add fields, and change none.
+    pub fn to_json(&self) -> Value {
+        let cost = (!self.has_unknown_price).then_some(self.cost);
+        let ranges = |(held, of): (u32, u32)| json!({"held": held, "of": of});
+        let failure = |(cause, count): (Cause, u32)| {
+            let (area, rule, advice) = cause.account();
+            json!({"area": area, "cause": cause, "count": count, "rule": rule, "advice": advice})
+        };
+        json!({
+            "tasks": self.tasks,
+            "verified": self.verified,
+            "failed": self.failures.values().sum::<u32>(),
+            "escalations": self.escalations,
+            "cost": cost,
+            "cost_per_verified_task": cost.and_then(|cost| ratio(cost, self.verified)),
+            "usage": self.usage,
+            "cache_hits": self.cache_hits(),
+            "attended_seconds": self.attended,
+            "waiting_seconds": self.waited,
+            "interruptions": self.questions,
+            "interruptions_per_task": ratio(self.questions.into(), self.tasks),
+            "seconds_to_a_decision": self.decision(),
+            "claims": self.claims,
+            "false_claims": self.false_claims,
+            "blocked_actions": self.blocked,
+            "parallel_seconds_saved": self.saved,
+            "time_ranges": ranges(self.time_ranges),
+            "cost_ranges": ranges(self.cost_ranges),
+            "failures": Vec::from_iter(self.failures().into_iter().map(failure)),
+        })
+    }
+
+    /// The median.
+    fn decision(&self) -> Option<f64> {
+        let mut sorted = self.decisions.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted.get(sorted.len() / 2).copied()
+    }
+
+    fn cache_hits(&self) -> Option<f64> {
+        (self.usage.input > 0).then(|| self.usage.cached as f64 / self.usage.input as f64)
+    }
+
+    fn dollars(&self, amount: Option<f64>) -> String {
+        match amount {
+            None => "-".into(),
+            Some(0.0) if self.has_unknown_price => "$?".into(),
+            Some(amount) => text::dollars(amount) + if self.has_unknown_price { "+?" } else { "" },
+        }
+    }
+}
+
+fn ratio(amount: f64, count: u32) -> Option<f64> {
+    (count > 0).then(|| amount / f64::from(count))
+}
+
+fn share(part: u32, whole: u32) -> String {
+    let words = |share: f64| format!("{part} of {whole} ({:.0}%)", share * 100.0);
+    ratio(part.into(), whole).map_or("-".into(), words)
+}
+
+fn time(seconds: f64) -> String {
+    if seconds < 0.5 { "0 s".into() } else { text::roughly(seconds) }
+}

@@ -1,0 +1,289 @@
+//! Folds a session's entries, on all of its branches, into jobs.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::causes::Signs;
+use super::job::{Job, Stint};
+use crate::clock;
+use crate::plan::{Difficulty, Estimate, TaskState};
+use crate::protocol::{
+    AgentId, Entry, Hindrance, Incident, PlanAnswer, Record, Reply, RewindKind, Role, Status,
+    Tally, TurnEnd,
+};
+use crate::router::chance_to_catch;
+
+type Span = (Timestamp, Timestamp);
+
+#[derive(Default)]
+pub struct Logbook {
+    pub jobs: Vec<Job>,
+    pub is_evaluation: bool,
+    open: HashMap<AgentId, Open>,
+    members: HashMap<AgentId, (Role, Option<Difficulty>)>,
+    /// Each agent's latest job.
+    latest: HashMap<AgentId, usize>,
+    turn: Turn,
+}
+
+/// A job that is under way.
+#[derive(Default)]
+struct Open {
+    index: usize,
+    signs: Signs,
+    /// When the present stint began, and how long it has waited for the user since.
+    since: Timestamp,
+    waited: f64,
+    /// The present stint, once a model has replied in it.
+    stint: Option<usize>,
+    effort: Option<String>,
+    /// Its time says nothing of the task: it began earlier, or a provider held it up.
+    is_fragment: bool,
+    /// It has stopped, and this is what the checks have said since.
+    claim: Option<Option<bool>>,
+}
+
+/// What all agents have done in the main one's turn.
+#[derive(Default)]
+struct Turn {
+    work: Vec<Span>,
+    waits: Vec<Span>,
+    /// The jobs of a plan's tasks.
+    tasks: Vec<usize>,
+    has_delegated: bool,
+    /// When a plan was approved, what it promised, and what has been spent since.
+    promise: Option<(Timestamp, Estimate, Tally)>,
+}
+
+impl Logbook {
+    pub fn of(entries: &[Entry]) -> Self {
+        let mut logbook = Self::default();
+        entries.iter().for_each(|entry| logbook.apply(entry));
+        logbook
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        let Entry { agent, at, record, .. } = entry;
+        self.follow_turn(entry);
+        let begins_job = matches!(
+            record,
+            Record::Prompt { .. }
+                | Record::Plan { .. }
+                | Record::Task { state: TaskState::Running, .. }
+        );
+        if begins_job && !self.open.contains_key(agent) {
+            self.begin(agent, *at);
+        }
+        let Some(job) = self.latest.get(agent).and_then(|at| self.jobs.get_mut(*at)) else {
+            return;
+        };
+        count(job, record);
+        let Some(open) = self.open.get_mut(agent) else { return };
+        open.apply(job, *at, record);
+        if let Record::TurnEnd(end) = record {
+            self.end(agent, *at, end);
+        }
+    }
+
+    fn follow_turn(&mut self, Entry { at, record, .. }: &Entry) {
+        match record {
+            Record::Evaluation { .. } => self.is_evaluation = true,
+            Record::Crew { members } => self
+                .members
+                .extend(members.iter().map(|it| (it.agent.clone(), (it.role, it.task.rating())))),
+            Record::PlanAnswered(PlanAnswer { estimate: Some(estimate), .. }) => {
+                self.turn.promise = Some((*at, (**estimate).clone(), Tally::default()))
+            }
+            Record::Reply(reply) | Record::Summary(reply) => {
+                self.turn.promise.iter_mut().for_each(|(.., spent)| spent.add(reply))
+            }
+            Record::Waited { milliseconds, .. } => {
+                let since = at.checked_sub(Duration::from_millis(*milliseconds));
+                self.turn.waits.push((since.unwrap_or(*at), *at))
+            }
+            Record::Rewind(rewind)
+                if rewind.kind != RewindKind::Adoption && !rewind.written.is_empty() =>
+            {
+                let last = self.jobs.iter_mut().rfind(|job| job.is_task);
+                let verified = last.filter(|job| job.status == Some(Status::Verified));
+                verified
+                    .into_iter()
+                    .for_each(|job| job.proved_wrong = rewind.kind == RewindKind::Undo);
+            }
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, agent: &AgentId, at: Timestamp) {
+        let difficulty = self.members.get(agent).and_then(|(_, difficulty)| *difficulty);
+        let index = self.jobs.len();
+        let earlier = self.latest.insert(agent.clone(), index).and_then(|at| self.jobs.get(at));
+        let is_fragment = earlier.is_some_and(|job| {
+            !agent.is_main()
+                || job.status.is_none_or(|it| !it.settles_work() && it != Status::Planned)
+        });
+        self.jobs.push(Job { began: at, difficulty, ..Job::default() });
+        self.open.insert(agent.clone(), Open { index, since: at, is_fragment, ..Open::default() });
+    }
+
+    fn end(&mut self, agent: &AgentId, at: Timestamp, end: &TurnEnd) {
+        let Some(Open { index, signs, .. }) = self.open.remove(agent) else { return };
+        let role = self.members.get(agent).map_or(Role::Main, |(role, _)| *role);
+        let (job, turn) = (&mut self.jobs[index], &mut self.turn);
+        let led_tasks = role == Role::Main && !turn.tasks.is_empty();
+        (job.status, job.cause) = (Some(end.status), signs.cause(end, job.blocked > 0, led_tasks));
+        let has_worked = end.status == Status::Verified || !end.changed.is_empty();
+        let has_ended = job.cause.is_some() || end.status.settles_work();
+        if role == Role::Main {
+            job.is_task = !led_tasks && has_ended && (has_worked || job.cause.is_some());
+            job.teaches = job.is_task && !turn.has_delegated;
+            return std::mem::take(turn).settle(&mut self.jobs, index, at);
+        }
+        (job.is_task, job.teaches) = (role == Role::Task && has_ended, !role.only_reads());
+        turn.has_delegated |= job.teaches;
+        turn.tasks.extend((role == Role::Task).then_some(index));
+        turn.work.extend((role != Role::Reviewer).then_some((job.began, at)));
+    }
+}
+
+/// What counts for an agent's latest job, even between two.
+fn count(job: &mut Job, record: &Record) {
+    match record {
+        Record::Attended { milliseconds } => job.attended += *milliseconds as f64 / 1e3,
+        Record::Waited { milliseconds, is_answered } => {
+            let seconds = *milliseconds as f64 / 1e3;
+            (job.waited, job.questions) = (job.waited + seconds, job.questions + 1);
+            job.decisions.extend(is_answered.then_some(seconds));
+        }
+        Record::CallResult(result) => job.blocked += u32::from(result.is_refusal()),
+        Record::Incident(Incident { kind: Hindrance::Refused, .. }) => job.blocked += 1,
+        Record::Summary(reply) => job
+            .summaries
+            .push_mut(Stint { model: reply.model.clone(), ..Stint::default() })
+            .add(reply),
+        _ => {}
+    }
+}
+
+impl Open {
+    fn apply(&mut self, job: &mut Job, at: Timestamp, record: &Record) {
+        self.signs.apply(record);
+        match record {
+            Record::Reply(reply) => self.hear(job, at, reply),
+            Record::Check(run) => {
+                job.catch = job.catch.max(chance_to_catch([&run.command]));
+                self.claim = self.claim.map(|passed| Some(passed.unwrap_or(true) && run.ok));
+            }
+            Record::Waited { milliseconds, .. } => self.waited += *milliseconds as f64 / 1e3,
+            Record::Incident(incident) => self.is_fragment |= incident.kind != Hindrance::Refused,
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+                self.close(job, at, false, None);
+                self.is_fragment = false;
+                job.difficulty =
+                    plan.iter().flat_map(|plan| &plan.tasks).find_map(|task| task.rating());
+            }
+            Record::Route(route) => {
+                if route.from.is_some() {
+                    self.stint(job)
+                        .into_iter()
+                        .for_each(|it| it.was_escalated = route.is_escalation);
+                    self.close(job, at, route.is_escalation, route.is_escalation.then_some(false));
+                    self.is_fragment = !route.is_escalation;
+                }
+                self.effort.clone_from(&route.effort);
+            }
+            Record::TurnEnd(end) => {
+                let has_failed = end.status == Status::Failed && self.claim == Some(Some(false));
+                let passed = (has_failed || end.status == Status::Verified).then_some(!has_failed);
+                self.close(job, at, end.status.is_verdict(), passed)
+            }
+            _ => {}
+        }
+    }
+
+    fn stint<'a>(&self, job: &'a mut Job) -> Option<&'a mut Stint> {
+        job.stints.get_mut(self.stint?)
+    }
+
+    fn hear(&mut self, job: &mut Job, at: Timestamp, reply: &Reply) {
+        self.settle_claim(job);
+        if self.stint(job).is_some_and(|stint| stint.model != reply.model) {
+            self.close(job, at, false, None);
+            self.is_fragment = true;
+        }
+        if self.stint.is_none() {
+            self.stint = Some(job.stints.len());
+            job.stints.push(Stint {
+                model: reply.model.clone(),
+                effort: self.effort.clone(),
+                ..Stint::default()
+            });
+        }
+        self.stint(job).into_iter().for_each(|stint| stint.add(reply));
+        self.claim = reply.calls.is_empty().then_some(None);
+    }
+
+    fn settle_claim(&mut self, job: &mut Job) {
+        if let Some((passed, stint)) = self.claim.take().flatten().zip(self.stint(job)) {
+            (stint.claims, stint.false_claims) =
+                (stint.claims + 1, stint.false_claims + u32::from(!passed));
+        }
+    }
+
+    /// `is_whole` says that the stint was a try at the task that came to its end.
+    fn close(&mut self, job: &mut Job, at: Timestamp, is_whole: bool, passed: Option<bool>) {
+        self.settle_claim(job);
+        let seconds = clock::between(self.since, at).as_secs_f64() - self.waited;
+        if let Some(stint) = self.stint(job) {
+            (stint.seconds, stint.passed) =
+                ((is_whole && !self.is_fragment).then_some(seconds), passed);
+        }
+        (self.stint, self.since, self.waited) = (None, at, 0.0);
+    }
+}
+
+impl Turn {
+    /// `index` is the main agent's job, which has just ended.
+    fn settle(self, jobs: &mut [Job], index: usize, at: Timestamp) {
+        let status = jobs[index].status.unwrap_or(Status::Interrupted);
+        // The checks on the whole vouch for a task that had none of its own.
+        for task in self.tasks.iter().filter(|_| status == Status::Verified) {
+            jobs[*task]
+                .status
+                .iter_mut()
+                .filter(|it| it.settles_work())
+                .for_each(|it| *it = status);
+        }
+        let have_all_passed = self.tasks.iter().all(|task| jobs[*task].cause.is_none());
+        let job = &mut jobs[index];
+        if !self.tasks.is_empty() {
+            job.is_task = status == Status::Failed && have_all_passed;
+            let last = self.work.iter().map(|(_, end)| *end).max().filter(|_| status.is_verdict());
+            job.closing = last.map(|last| length((last, at)));
+        }
+        job.saved = self.work.iter().copied().map(length).sum::<f64>() - covered(self.work);
+        if let Some((since, estimate, spent)) = self.promise.filter(|_| status.is_verdict()) {
+            let waits = self.waits.into_iter().filter(|(_, end)| *end > since).collect();
+            let cost = estimate.cost.zip(spent.cost()).map(|(range, cost)| range.holds(cost));
+            job.held = (Some(estimate.seconds.holds(length((since, at)) - covered(waits))), cost);
+        }
+    }
+}
+
+fn length((start, end): Span) -> f64 {
+    clock::between(start, end).as_secs_f64()
+}
+
+/// The seconds that lie in any of them.
+fn covered(mut spans: Vec<Span>) -> f64 {
+    spans.sort();
+    let mut reached = Timestamp::MIN;
+    let fresh = |(start, end): Span| {
+        let seconds = length((start.max(reached), end));
+        reached = reached.max(end);
+        seconds
+    };
+    spans.into_iter().map(fresh).sum()
+}

@@ -1,0 +1,139 @@
+//! The figures in all, and by project, model and period.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use super::{Figures, Job, ROWS};
+use crate::text;
+
+/// Of each table. The JSON has them all.
+const MOST_ROWS: usize = 12;
+const NAME_COLUMNS: usize = 22;
+const BAR_COLUMNS: usize = 10;
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum Period {
+    Day,
+    Week,
+    Month,
+}
+
+impl Period {
+    /// Its name, and the form of one's own.
+    fn form(self) -> (&'static str, &'static str) {
+        [("Day", "%Y-%m-%d"), ("Week", "%G-W%V"), ("Month", "%Y-%m")][self as usize]
+    }
+}
+
+type Groups = BTreeMap<String, Figures>;
+
+pub struct Report {
+    total: Figures,
+    projects: Groups,
+    models: Groups,
+    periods: Groups,
+    period: Period,
+}
+
+impl Report {
+    /// With `model`, only that one's part.
+    pub fn of(jobs: &[(PathBuf, Job)], model: Option<&str>, period: Period) -> Self {
+        let (total, projects, models, periods) = Default::default();
+        let (mut report, zone) =
+            (Self { total, projects, models, periods, period }, TimeZone::system());
+        for (workspace, job) in jobs {
+            let used = job.summaries.iter().chain(&job.stints).map(|stint| &*stint.model);
+            let used: BTreeSet<_> =
+                used.filter(|name| model.is_none_or(|it| it == *name)).collect();
+            if model.is_some() && used.is_empty() {
+                continue;
+            }
+            let when = job.began.to_zoned_datetime(zone.clone()).strftime(period.form().1);
+            report.total.add(job, model);
+            report.projects.entry(workspace.display().to_string()).or_default().add(job, model);
+            report.periods.entry(when.to_string()).or_default().add(job, model);
+            for name in used {
+                report.models.entry(name.to_owned()).or_default().add(job, Some(name));
+            }
+        }
+        report
+    }
+
+    pub fn to_json(&self) -> Value {
+        let each = |groups: &Groups| -> Value {
+            groups.iter().map(|(name, figures)| (name.clone(), figures.to_json())).collect()
+        };
+        let mut all = self.total.to_json();
+        all["by_project"] = each(&self.projects);
+        all["by_model"] = each(&self.models);
+        all["by_period"] = each(&self.periods);
+        all
+    }
+
+    pub fn to_text(&self) -> String {
+        if self.projects.is_empty() {
+            return "There is no work to count yet.\n".into();
+        }
+        let rows = ROWS.map(|(name, figure)| vec![name.to_owned(), figure(&self.total)]);
+        let busiest = |groups| {
+            let mut groups: Vec<(&String, &Figures)> = Vec::from_iter(groups);
+            groups.sort_by(|(_, a), (_, b)| b.tasks.cmp(&a.tasks).then(b.cost.total_cmp(&a.cost)));
+            groups
+        };
+        let sections = [
+            text::table(&rows),
+            table("Project", busiest(&self.projects)),
+            table("Model", busiest(&self.models)),
+            table(self.period.form().0, self.periods.iter().rev().collect()),
+            failure_lines("Failures", &self.total),
+        ];
+        let sections = sections.into_iter().filter(|lines| !lines.is_empty());
+        sections.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn table(title: &str, groups: Vec<(&String, &Figures)>) -> Vec<String> {
+    let most = groups.iter().map(|(_, figures)| figures.tasks).max().unwrap_or(0);
+    let heading = [title, "Verified", "Cost", "Each", "False claims", "█ verified"];
+    let row = |(name, figures): &(&String, &Figures)| {
+        let cells = [tail(name)].into_iter().chain(figures.cells());
+        cells.chain([bar(figures, most)]).collect()
+    };
+    let rows = [heading.map(str::to_owned).into()]
+        .into_iter()
+        .chain(groups.iter().take(MOST_ROWS).map(row));
+    let mut lines = text::table(&rows.collect::<Vec<_>>());
+    let rest = groups.len().saturating_sub(MOST_ROWS);
+    lines.extend((rest > 0).then(|| format!("… and {rest} more, which --json has")));
+    lines
+}
+
+/// Paths and models' names differ at their ends.
+fn tail(name: &str) -> String {
+    let starts = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at));
+    let cut = |at: usize| format!("{}{}", if at > 0 { "…" } else { "" }, &name[at..]);
+    let fitting = starts.map(cut).find(|rest| text::width(rest) <= NAME_COLUMNS);
+    text::fit(fitting.as_deref().unwrap_or(name.rsplit('/').next().unwrap_or(name)), NAME_COLUMNS)
+}
+
+/// As long as its tasks beside the `most` of any row, and solid as far as they are verified.
+fn bar(figures: &Figures, most: u32) -> String {
+    let cells = |tasks: u32| (tasks as usize * BAR_COLUMNS).div_ceil(most.max(1) as usize);
+    let solid = cells(figures.verified);
+    "█".repeat(solid) + &"░".repeat(cells(figures.tasks) - solid)
+}
+
+/// The commonest first, each with the change that is most likely to help.
+pub fn failure_lines(title: &str, figures: &Figures) -> Vec<String> {
+    let mut rows = Vec::new();
+    for (cause, count) in figures.failures() {
+        let (area, rule, advice) = cause.account();
+        rows.push(vec![count.to_string(), area.to_owned(), rule.to_owned()]);
+        rows.push(vec![String::new(), String::new(), format!("→ {advice}")]);
+    }
+    let heading = (!rows.is_empty()).then(|| title.to_owned());
+    heading.into_iter().chain(text::table(&rows)).collect()
+}

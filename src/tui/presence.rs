@@ -1,0 +1,70 @@
+//! Tells the engine that the user is there, counts down while they seem not to be, and shows them
+//! what they have missed.
+
+use std::time::{Duration, Instant};
+
+use super::app::{App, View};
+use crate::clock;
+use crate::protocol::{Chooser, Command, Entry, Record};
+
+/// The engine hears of keys no more often than this.
+const PULSE: Duration = Duration::from_secs(1);
+
+impl App {
+    /// For each key, paste or click, before it is acted on.
+    pub fn show_presence(&mut self) {
+        let away = &mut self.session.away;
+        if self.session.view == View::Away
+            && !std::mem::replace(&mut away.is_seen, true)
+            && away.is_away()
+        {
+            self.send(Command::SetAway(false));
+        }
+        if self.last_pulse.is_none_or(|last| last.elapsed() >= PULSE) {
+            self.last_pulse = Some(Instant::now());
+            self.send(Command::Here);
+        }
+    }
+
+    /// An answer that the user has begun is theirs to finish.
+    pub fn claim_question(&mut self) {
+        let card = self.session.cards.front_mut().filter(|card| card.focused);
+        if let Some(id) = card.and_then(|card| card.ask.lapses_from.take().map(|_| card.ask.id)) {
+            self.send(Command::Claim(id));
+        }
+    }
+
+    /// For any agent's entry.
+    pub fn follow_absence(&mut self, entry: &Entry) {
+        self.session.away.record(entry);
+        let away = &self.session.away;
+        let is_due = match entry.record {
+            Record::Away { on: true, by } => by == Chooser::Default,
+            Record::Away { on: false, .. } => away.has_news() && !away.is_seen,
+            Record::TurnEnd(_) => entry.agent.is_main() && away.is_away(),
+            _ => false,
+        };
+        if is_due && self.session.caught_up {
+            self.offer_account();
+        }
+    }
+
+    pub fn offer_account(&mut self) {
+        if self.composer.is_empty() && self.overlay.is_none() {
+            self.show(View::Away);
+        } else {
+            self.tell("/away shows what happened while you were away.");
+        }
+    }
+
+    /// Words on the time until Reins goes on by itself, and how long they hold.
+    pub fn countdown(&self) -> Option<(String, Duration)> {
+        let session = &self.session;
+        let since = session.cards.iter().filter_map(|card| card.ask.lapses_from).min()?;
+        let end = clock::after(since.max(session.seen.unwrap_or(since)), session.info.patience?);
+        let left = clock::between(clock::now(), end).as_millis().max(1);
+        let (step, unit) = if left > 60_000 { (60_000, "min") } else { (1_000, "s") };
+        let words = format!("goes on alone in {} {unit}", left.div_ceil(step));
+        Some((words, Duration::from_millis((left % step) as u64).max(Duration::from_millis(100))))
+    }
+}
