@@ -81,8 +81,9 @@ fn the_users_time_and_the_time_saved_are_counted() {
 
 #[test]
 fn each_failure_is_put_down_to_its_area_with_a_change_that_would_help() {
+    type Scene<'a> = &'a dyn Fn(&Project);
     let failing = ["--check", "false"];
-    let cases: [(&str, &str, &dyn Fn(&Project)); 8] = [
+    let cases: [(&str, &str, Scene); 8] = [
         ("task", "beyond", &|it| drop(it.run(&failing, []))),
         ("task", "limit", &|it| drop(it.run(&["--max-turns", "1"], [write("a", "a")]))),
         ("environment", "provider", &|it| drop(it.run(&[], [Reply::plain(401, "", "no")]))),
