@@ -3,14 +3,17 @@
 //! The program is the product: its commands, flags and events are the stable interface, and this
 //! library exposes nothing but its entry point. `docs/architecture.md` maps the modules.
 
+mod acp;
 mod cli;
 mod clock;
 mod config;
 mod diagram;
 mod diff;
 mod engine;
+mod extensions;
 mod headless;
 mod journal;
+mod manual;
 mod picture;
 mod plan;
 mod policy;
@@ -22,8 +25,10 @@ mod signals;
 mod stats;
 mod syntax;
 mod text;
+mod token;
 mod tools;
 mod tui;
+mod web;
 mod workspace;
 
 pub use cli::main;

@@ -1,6 +1,7 @@
 //! The command line. These names are released: add to them, and change none.
 
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand};
@@ -44,12 +45,26 @@ pub enum Command {
         /// Continue this session, or the `last` one in this folder
         #[arg(long, value_name = "ID")]
         resume: Option<String>,
+        /// Print the session's id, and let it go on by itself; its questions wait for you, unless --afk
+        #[arg(long)]
+        detach: bool,
     },
+    /// Join a session that is running; by default the one that needs you most
+    Attach {
+        id: Option<String>,
+        /// One on this machine, reached with your own ssh; -C then names a folder there
+        #[arg(long, value_name = "HOST")]
+        ssh: Option<String>,
+    },
+    /// Offer the sessions as a page, for a browser or a phone
+    Serve(ServeArgs),
+    /// Speak the Agent Client Protocol on standard input and output, for an editor
+    Acp,
     /// Continue a session, or choose one from a list
     Resume { id: Option<String> },
     /// A guided run on a throwaway sample project: no key, no network
     Demo,
-    /// List this folder's sessions
+    /// List this folder's sessions, and which of them need you
     Sessions {
         /// Those of every folder
         #[arg(long)]
@@ -97,13 +112,55 @@ pub enum Command {
         #[arg(short, long)]
         yes: bool,
     },
-    /// Let this project's .reins/config.toml take effect, as it is now
+    /// Let this project's .reins/config.toml and .mcp.json take effect, as they are now
     Trust,
+    /// Try the MCP servers, and say where each runs; or sign in to one
+    Mcp {
+        #[command(subcommand)]
+        command: Option<McpCommand>,
+    },
+    /// Read or search this version's manual
+    Manual(ManualArgs),
+    /// Print a shell's script for completing commands and flags
+    Completions { shell: clap_complete::Shell },
     /// Run one command in the agent's sandbox; without one, say what is enforced
     Sandbox {
         #[arg(trailing_var_arg = true, value_name = "CMD")]
         words: Vec<OsString>,
     },
+}
+
+#[derive(Subcommand)]
+pub enum McpCommand {
+    /// Sign in to a server with your browser
+    Login { name: String },
+    /// Forget that login
+    Logout { name: String },
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// An address and a port, or only a port; 0 takes any that is free
+    #[arg(long, value_name = "[ADDRESS:]PORT", default_value = "127.0.0.1:7346", value_parser = address)]
+    pub listen: SocketAddr,
+    /// The address by which a tunnel or a proxy of yours offers the page
+    #[arg(long, value_name = "URL")]
+    pub url: Option<url::Url>,
+    /// Make a new token, so that no earlier link works
+    #[arg(long)]
+    pub new_token: bool,
+}
+
+#[derive(Args)]
+pub struct ManualArgs {
+    /// A topic, or words to search for
+    pub topic: Vec<String>,
+    /// Print the man page
+    #[arg(long, conflicts_with_all = ["topic", "schema"])]
+    pub man: bool,
+    /// Print the JSON Schema of the settings
+    #[arg(long, conflicts_with = "topic")]
+    pub schema: bool,
 }
 
 #[derive(Args)]
@@ -249,4 +306,10 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|amount| amount.is_finite() && *amount > 0.0)
         .ok_or("write an amount such as 2.50")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse();
+    let local = port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+    local.or_else(|_| text.parse()).map_err(|_| "write it like 7346 or 100.64.0.7:7346")
 }

@@ -18,7 +18,7 @@ use crate::headless::json_line;
 use crate::plan::Change;
 use crate::protocol::{FileDiff, Problem};
 use crate::text;
-use crate::tui::Printer;
+use crate::tui::{Printer, Themes};
 use crate::workspace::LINK;
 
 const LARGEST_FILE: u64 = 200_000_000;
@@ -40,7 +40,7 @@ struct Pair {
 /// Returns the exit code, which is 0 whether or not they differ, as git needs it to be.
 pub fn run(
     args: &DiffArgs,
-    theme: impl FnOnce() -> Option<String>,
+    themes: impl FnOnce() -> Themes,
     environment: &Environment,
 ) -> Result<u8, Problem> {
     let has_colours = match args.color {
@@ -52,8 +52,7 @@ pub fn run(
                 && (io::stdout().is_terminal() || environment.has("GIT_PAGER_IN_USE"))
         }
     };
-    let mut printer =
-        Printer::new(has_colours, has_colours.then(theme).flatten().as_deref(), environment);
+    let mut printer = Printer::new(has_colours.then(themes), environment);
     printer = if args.side_by_side { printer.side_by_side(environment) } else { printer };
     printer = if args.all { printer.unfolded() } else { printer };
     let (pairs, is_one_of_many) = pairs(&args.paths, environment)?;

@@ -21,7 +21,9 @@ pub async fn travel(
     environment: &Environment,
 ) -> Result<String, Problem> {
     launch.resume(Some("last"))?;
-    let engine = Engine::open(launch.without_model(environment)?)?;
+    let mut setup = launch.without_model(environment)?;
+    setup.roster.config.mcp.clear();
+    let engine = Engine::open(setup)?;
     let link = engine.connect();
     link.send(Command::Timeline(TimelineCommand::Go(journey)));
     tokio::join!(outcome(link), engine.run()).0

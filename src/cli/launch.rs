@@ -1,5 +1,6 @@
 //! What the user asked for, in a form that can be handed to the engine's process.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,15 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::args::{DEFAULT_JOBS, DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TURNS, Flags};
 use super::demo;
-use crate::config::{Config, Environment, Home};
+use super::manual::MANUAL;
+use crate::config::{Config, Environment, Home, ServerConfig};
 use crate::engine::Setup;
 use crate::journal;
 use crate::plan::Dial;
 use crate::policy::{Grant, HostRule, Masks};
-use crate::protocol::{MOST_ATTEMPTS, Measure, Mode, Problem, Quest, Way};
+use crate::protocol::{MOST_ATTEMPTS, Measure, Mode, Problem, Quest, Target, Way};
 use crate::provider::{Provider, Roster, Surroundings, Trace};
 use crate::sandbox::{Credential, Settings};
-use crate::tui::Target;
+use crate::tui::Themes;
 use crate::workspace::{Secrecy, expand_home, in_real_folder, real};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,10 +28,14 @@ pub struct Launch {
     pub model: Option<String>,
     pub dial: Option<Dial>,
     afk: bool,
-    resume: Option<String>,
+    pub resume: Option<String>,
+    /// If that session is running, it is joined, whoever else has it open.
+    pub joins: bool,
+    /// Beside those of the settings.
+    pub servers: BTreeMap<String, ServerConfig>,
     pub demo: bool,
     /// The user gave `-C`.
-    folder_named: bool,
+    pub folder_named: bool,
     /// Later ones win.
     pub configs: Vec<PathBuf>,
     /// What no agent may read, beside the usual.
@@ -118,6 +124,8 @@ impl Launch {
             workspace: workspace?,
             model: None,
             resume: None,
+            joins: false,
+            servers: BTreeMap::new(),
             demo: false,
             folder_named: false,
             dial: None,
@@ -167,7 +175,7 @@ impl Launch {
                 launch = Self { workspace, mode: Some(mode), resume: None, quest: None, ..launch }
             }
             Target::Earlier(id) => {
-                launch.quest = None;
+                (launch.quest, launch.joins, launch.folder_named) = (None, true, false);
                 launch.resume(Some(&id))?
             }
         }
@@ -175,7 +183,15 @@ impl Launch {
     }
 
     pub fn config(&self) -> Result<Config, Problem> {
-        Config::load(&self.home, &self.workspace, &self.configs)
+        let mut config = Config::load(&self.home, &self.workspace, &self.configs)?;
+        config.mcp.extend(self.servers.clone());
+        Ok(config)
+    }
+
+    /// Settings that cannot be read are no reason for a diff to fail.
+    pub fn themes(&self, environment: &Environment) -> Themes {
+        let name = self.config().ok().and_then(|config| config.theme);
+        Themes::new(name.as_deref(), Some(&self.home), environment)
     }
 
     /// With the warnings about settings that do not take effect.
@@ -310,6 +326,7 @@ impl Launch {
             mode: self.mode,
             boundary,
             rules,
+            manual: MANUAL,
             vouched_for: self.demo && !attended,
             attended,
             afk: self.afk,

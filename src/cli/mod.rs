@@ -2,16 +2,22 @@
 
 mod args;
 mod demo;
+mod detached;
 mod diff;
 mod doctor;
 mod engine_process;
 mod eval;
+mod front_ends;
 mod history;
 mod init;
 mod launch;
+mod manual;
+mod mcp;
 mod opening;
 mod records;
+mod remote;
 mod sandbox;
+mod workbench;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -26,7 +32,7 @@ use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{Journey, Opening, Problem};
 use crate::tui::{self, Start};
-use crate::{clock, text, workspace};
+use crate::{acp, clock, text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
 pub fn main() -> ExitCode {
@@ -35,7 +41,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::sandbox::play_role(&role) {
         return code;
     }
-    let cli = (role != engine_process::ARGUMENT).then(Cli::parse);
+    let cli = (role != engine_process::ARGUMENT && role != remote::ARGUMENT).then(Cli::parse);
     let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));
     let format = if json { Format::Json } else { Format::Answer };
     allow_more_files();
@@ -47,6 +53,7 @@ pub fn main() -> ExitCode {
     let outcome = block_on(async {
         match cli {
             Some(cli) => dispatch(cli, &environment, format).await,
+            None if role == remote::ARGUMENT => remote::main(&environment).await,
             None => engine_process::main(&environment).await,
         }
     });
@@ -70,7 +77,7 @@ fn block_on(work: impl Future<Output = Result<u8, Problem>>) -> Result<u8, Probl
     outcome
 }
 
-async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result<u8, Problem> {
+async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Result<u8, Problem> {
     let words = |words: Vec<String>| (!words.is_empty()).then(|| words.join(" "));
     let prompt = words(cli.prompt);
     if let (Some(prompt), Some(_)) = (&prompt, &cli.command) {
@@ -78,17 +85,19 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         return Err(Problem::config(message, "Put the whole prompt in quotes."));
     }
     let opening = opening::from_flags(&cli.flags)?;
+    let is_remote = matches!(cli.command, Some(Command::Attach { ssh: Some(_), .. }));
+    let remote_folder = cli.flags.folder.take_if(|_| is_remote);
     let mut launch = Launch::new(cli.flags, environment)?;
     let last = cli.continue_last.then_some("last");
     match cli.command {
         Some(Command::Demo) => demo::run(environment).await,
         None => {
             launch.resume(last)?;
-            workbench(launch, Start::Blank, Opening { prompt, ..opening }, environment).await
+            workbench::open(launch, Start::Blank, Opening { prompt, ..opening }, environment).await
         }
         Some(Command::Resume { id }) => {
             launch.resume(id.as_deref())?;
-            workbench(
+            workbench::open(
                 launch,
                 if id.is_some() { Start::Blank } else { Start::Sessions },
                 opening,
@@ -96,15 +105,35 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
             )
             .await
         }
-        Some(Command::Run { prompt, resume, .. }) => {
+        Some(Command::Run { prompt, resume, detach, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
-            let setup = launch.setup(environment, false)?;
+            let setup = launch.setup(environment, detach)?;
             let prompt = match words(prompt) {
                 None if launch.has_plan => None,
                 given => Some(opening::read_prompt(given, setup.resume.is_some())?),
             };
-            run_headless(setup, Opening { prompt, ..opening }, format).await
+            match (Opening { prompt, ..opening }, detach) {
+                (opening, true) => detached::start(&launch, opening, format).await,
+                (opening, false) => run_headless(setup, opening, format).await,
+            }
         }
+        Some(Command::Attach { id, ssh: None }) => {
+            let start = if detached::aim(&mut launch, id.as_deref())? {
+                Start::Sessions
+            } else {
+                Start::Blank
+            };
+            workbench::open(launch, start, opening, environment).await
+        }
+        Some(Command::Attach { id, ssh: Some(host) }) => {
+            let remote = remote::Remote { host, folder: remote_folder, session: id };
+            workbench::open_remote(&launch, &remote, opening, environment).await
+        }
+        Some(Command::Serve(args)) => front_ends::serve(launch, args).await,
+        Some(Command::Acp) => acp::run(launch).await,
+        Some(Command::Mcp { command }) => mcp::run(&launch, command, environment).await,
+        Some(Command::Manual(args)) => Ok(print(&manual::show(&args)?)),
+        Some(Command::Completions { shell }) => Ok(print(&manual::completions(shell))),
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
         Some(Command::Stats(args)) => Ok(print(&records::stats(&launch, &args))),
@@ -117,7 +146,7 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
         }
         Some(Command::Prune { days }) => Ok(print(&history::prune(&launch, days)?)),
         Some(Command::Handoff { id }) => Ok(print(&records::handoff(&launch, id.as_deref())?)),
-        Some(Command::Diff(args)) => diff::run(&args, || launch.config().ok()?.theme, environment),
+        Some(Command::Diff(args)) => diff::run(&args, || launch.themes(environment), environment),
         Some(Command::Setup) => {
             require_terminal()?;
             let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;
@@ -131,12 +160,14 @@ async fn dispatch(cli: Cli, environment: &Environment, format: Format) -> Result
 }
 
 fn trust(launch: &Launch) -> Result<u8, Problem> {
-    let settings = config::trust::grant(&launch.home, &launch.workspace)?;
+    let files = config::trust::present(&launch.home, &launch.workspace)?;
+    files.iter().try_for_each(|(file, text)| file.accept(&launch.home, &launch.workspace, text))?;
     let planted = workspace::trust_planted(&launch.home, &launch.workspace)?;
     let planted =
         planted.iter().map(|path| format!("Trusted {}, which a command wrote.\n", path.display()));
-    let settings =
-        settings.map(|text| format!("Trusted .reins/config.toml, until it changes:\n\n{text}\n"));
+    let settings = files
+        .iter()
+        .map(|(file, text)| format!("Trusted {}, until it changes:\n\n{text}\n", file.name()));
     match planted.chain(settings).collect::<String>() {
         nothing if nothing.is_empty() => {
             let message = format!(
@@ -147,40 +178,6 @@ fn trust(launch: &Launch) -> Result<u8, Problem> {
         }
         trusted => Ok(print(&trusted)),
     }
-}
-
-async fn workbench(
-    launch: Launch,
-    start: Start,
-    opening: Opening,
-    environment: &Environment,
-) -> Result<u8, Problem> {
-    require_terminal()?;
-    let config = launch.config()?;
-    let needs_model = !launch.demo
-        && !launch.has_plan
-        && config.model_name(launch.model.as_deref(), environment).is_none();
-    if needs_model && tui::set_up(&launch.home, &config, environment).await?.is_none() {
-        return Ok(130);
-    }
-    let options = tui::Options {
-        start,
-        opening,
-        history: tui::History::new(
-            launch.home.history_file(),
-            config.masks(&launch.home, environment),
-        ),
-        theme: config.theme,
-        environment: environment.clone(),
-    };
-    let open = |target| engine_process::spawn(&launch.aimed_at(target)?);
-    let ended = tui::run(options, open).await?;
-    if launch.demo {
-        print("The demo is over. Next, run `reins` in a project of your own.\n");
-    } else if let Some(id) = ended.session {
-        print(&format!("Continue with: reins resume {id}\n"));
-    }
-    Ok(ended.code)
 }
 
 async fn run_headless(setup: Setup, opening: Opening, format: Format) -> Result<u8, Problem> {

@@ -14,18 +14,30 @@ use crate::stats::{History, Report};
 use crate::{clock, text};
 
 pub fn sessions(launch: &Launch, all: bool, json: bool) -> String {
-    let sessions = journal::list(&launch.home, (!all).then_some(&launch.workspace));
+    let mut sessions = journal::overview(&launch.home, (!all).then_some(&launch.workspace), !json);
     if json {
         return sessions.iter().map(|session| json_line(&json!(session))).collect();
     }
     if sessions.is_empty() {
         return format!("There are no sessions{} yet.\n", if all { "" } else { " in this folder" });
     }
+    sessions.sort_by_key(|session| session.state);
+    let widest = sessions.iter().map(|session| session.state.words().len()).max().unwrap_or(0);
     let line = |session: &SessionSummary| {
         let updated =
             session.updated.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M");
-        let place = if all { format!("{}  ", session.workspace.display()) } else { String::new() };
-        format!("{}  {updated}  {place}{}\n", session.id, session.title)
+        let state =
+            if widest > 0 { text::pad(session.state.words(), widest + 2) } else { String::new() };
+        let is_elsewhere = all || session.workspace != launch.workspace;
+        let place =
+            if is_elsewhere { format!("{}  ", session.workspace.display()) } else { String::new() };
+        let question = session.question.as_ref().map(|words| format!("            ! {words}\n"));
+        format!(
+            "{}  {updated}  {state}{place}{}\n{}",
+            session.id,
+            session.title,
+            question.unwrap_or_default()
+        )
     };
     sessions.iter().map(line).collect()
 }

@@ -1,34 +1,43 @@
 //! The settings that widen or narrow the boundary. Their lists add up from file to file.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Config, Environment, Home, file};
 use crate::policy::{Grant, HostRule, Masks, secrets};
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
+    /// More folders, files and devices, each as PATH or PATH:rw
+    #[schemars(with = "Vec<String>")]
     pub grants: Vec<Grant>,
-    /// In the form of a `.gitignore`.
+    /// More files to hide, as in a `.gitignore`
     pub secrets: Vec<Glob>,
+    /// Variables that commands get although they look secret
     pub pass_env: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkConfig {
+    /// Hosts that commands and `fetch` may reach, each as HOST, HOST:PORT or *.DOMAIN
+    #[schemars(with = "Vec<String>")]
     pub allow: Vec<HostRule>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CredentialConfig {
+    /// The variable, for which commands get a stand-in
     pub env: String,
+    /// Those that the proxy sends the real value to
+    #[schemars(with = "Vec<String>")]
     pub hosts: Vec<HostRule>,
 }
 
-/// Checked as it is read: a mistake that was passed over would leave a secret in the open.
-#[derive(Debug, Clone, Deserialize)]
+// Checked as it is read: a mistake that was passed over would leave a secret in the open.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Glob(pub String);
 
@@ -71,6 +80,14 @@ impl Config {
         let others = environment.iter().filter(|(name, _)| !self.sandbox.pass_env.contains(name));
         masks.learn(others.flat_map(|(name, value)| {
             secrets::secret_values(name, value.trim()).map(move |value| (&**name, value))
+        }));
+        let given = self.mcp.values().flat_map(|server| server.env.iter().chain(&server.headers));
+        masks.learn(given.flat_map(|(name, value)| {
+            // A header's value may have a scheme before it, as in `Bearer …`.
+            let value = value.rsplit(' ').next().unwrap_or_default();
+            let kind = if name.eq_ignore_ascii_case("authorization") { "AUTH" } else { name };
+            secrets::secret_values(&kind.replace('-', "_"), value)
+                .map(move |value| (&**name, value))
         }));
         masks
     }

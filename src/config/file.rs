@@ -94,6 +94,10 @@ pub fn save_model(
     saved.map(drop)
 }
 
+pub fn save_theme(home: &Home, name: &str) -> Result<(), Problem> {
+    change(&home.config_file(), |root| root["theme"] = value(name)).map(drop)
+}
+
 /// Keys are filed under the URL they are for, so no other setting can send one elsewhere.
 pub fn save_key(home: &Home, base_url: &str, key: &str) -> Result<(), Problem> {
     change(&home.keys_file(), |root| root[base_url] = value(key)).map(drop)
@@ -127,7 +131,7 @@ pub fn save_project(
         check.inspect(|check| root["checks"] = value(Array::from_iter([*check])));
         hosts.iter().for_each(|host| allow(root, host));
     });
-    trust::accept(home, workspace, &changed?)
+    trust::ProjectFile::Settings.accept(home, workspace, &changed?)
 }
 
 fn allow(root: &mut Table, host: &HostRule) {

@@ -36,7 +36,7 @@ impl Home {
         self.config.join("config.toml")
     }
 
-    /// The folder of the user's own `AGENTS.md`.
+    /// The folder of the user's own `AGENTS.md`, skills, commands and agents.
     pub fn instructions(&self) -> &Path {
         &self.config
     }
@@ -85,8 +85,23 @@ impl Home {
         self.data.join("quotas")
     }
 
+    /// The user's own.
+    pub fn themes(&self) -> PathBuf {
+        self.config.join("themes")
+    }
+
+    /// The tokens for MCP servers, and that of `reins serve`.
+    pub fn logins(&self) -> PathBuf {
+        self.data.join("logins")
+    }
+
+    /// The sockets of the sessions that are running.
+    pub fn doors(&self) -> PathBuf {
+        self.data.join("live")
+    }
+
     /// What no agent may read.
-    pub fn private_paths(&self) -> [PathBuf; 10] {
+    pub fn private_paths(&self) -> [PathBuf; 12] {
         let (keys, trust, history) = (self.keys_file(), self.trust_file(), self.history_file());
         let (sessions, snapshots, ledgers) = (self.sessions(), self.snapshots(), self.ledgers());
         [
@@ -100,6 +115,8 @@ impl Home {
             self.worktrees(),
             self.leases(),
             self.quotas(),
+            self.logins(),
+            self.doors(),
         ]
     }
 

@@ -4,88 +4,122 @@ mod boundary;
 mod environment;
 mod file;
 mod home;
+mod hooks;
 mod known_models;
 mod model;
 mod presets;
 mod routing;
+mod schema;
+mod servers;
 pub mod trust;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
-pub use file::{parse, read, save_host, save_key, save_model, save_project};
+pub use file::{parse, read, save_host, save_key, save_model, save_project, save_theme};
 pub use home::{Home, write_atomically};
+pub use hooks::{Hook, Moment};
 pub use known_models::known_at;
 pub use model::{Endpoint, Facts, Model, NO_SUBSCRIPTIONS, normalize_base_url};
 pub use presets::{Loader, PRESETS, Preset};
 pub use routing::Quota;
+pub use schema::{reference, schema};
+pub use servers::ServerConfig;
 
 use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
 use self::routing::{AwayConfig, RoutingConfig};
+use self::trust::ProjectFile;
 use crate::policy::Rules;
 use crate::protocol::Problem;
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+// The comments on these fields are the manual's reference and the JSON Schema.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Settings of Reins")]
 pub struct Config {
+    /// PROVIDER/MODEL
     model: Option<String>,
+    /// Commands that must pass once files have changed
     checks: Option<Vec<String>>,
-    /// A task is refused if this command finds something new in its work.
+    /// A task is refused if this command finds something new in its work
     pub lint: Option<String>,
+    /// A built-in theme, or one in your `themes` folder; by default "dark" or "light", as the terminal is
     pub theme: Option<String>,
-    #[serde(default)]
+    /// Vim's keys in the composer
+    pub vim: Option<bool>,
+    /// Other keys for the actions that `reins manual keys` lists
+    pub keys: BTreeMap<String, Keys>,
     pub worktree: WorktreeConfig,
-    #[serde(default)]
     pub routing: RoutingConfig,
-    #[serde(default)]
     pub away: AwayConfig,
-    #[serde(default)]
     providers: BTreeMap<String, ProviderConfig>,
-    #[serde(default)]
     models: BTreeMap<String, ModelConfig>,
-    #[serde(default)]
     pub sandbox: SandboxConfig,
-    #[serde(default)]
     pub network: NetworkConfig,
-    #[serde(default)]
     pub commands: Rules,
-    #[serde(default)]
     pub credentials: Vec<CredentialConfig>,
+    pub mcp: BTreeMap<String, ServerConfig>,
+    pub hooks: Vec<Hook>,
     /// Files that were passed over, and why.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a key such as \"ctrl+k\", or a list of them")]
+pub enum Keys {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Keys {
+    pub fn all(&self) -> &[String] {
+        match self {
+            Self::One(key) => std::slice::from_ref(key),
+            Self::Several(keys) => keys,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeConfig {
-    /// In the form of a `.gitignore`, after the usual ones.
+    /// Ignored files that each task gets a copy of, beside the usual ones, as in a `.gitignore`
     pub copy: Vec<Glob>,
+    /// A command that prepares a new worktree
     pub setup: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 struct ProviderConfig {
+    /// It ends with the version, such as /v1
     base_url: Option<String>,
+    /// The protocol that it speaks
     wire_api: Option<Wire>,
+    /// The variable that holds its key
     env_key: Option<String>,
+    /// A command that prints its key
     key_command: Option<String>,
-    #[serde(default)]
+    /// Sent with each request
     http_headers: BTreeMap<String, String>,
-    #[serde(default)]
+    /// Added to each request's address
     query_params: BTreeMap<String, String>,
+    /// After 408, 409, 429, 5xx or no connection; 4 by default
     request_max_retries: Option<u32>,
+    /// After a reply that broke off or stalled; 5 by default
     stream_max_retries: Option<u32>,
+    /// How long a reply may be silent; 300000 by default
     stream_idle_timeout_ms: Option<u64>,
     quota: Option<Quota>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wire {
     #[default]
@@ -101,51 +135,64 @@ impl fmt::Display for Wire {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
+    /// Its window, in tokens
     pub context: Option<u64>,
+    /// The most tokens of one reply
     pub max_output: Option<u64>,
     pub prices: Option<Prices>,
+    /// Such as "low" or "high"
     pub reasoning_effort: Option<String>,
-    /// Those that the router may choose from, lowest first.
+    /// Those that the router may choose from, lowest first
     pub efforts: Option<Vec<String>>,
 }
 
-/// US dollars per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
+    /// US dollars per million tokens
     pub input: f64,
+    /// The same, for input from the cache
     pub cached: Option<f64>,
+    /// The same, for input that is written to the cache
     pub cache_write: Option<f64>,
+    /// The same, for output
     pub output: f64,
 }
 
 pub fn project_file(workspace: &Path) -> PathBuf {
-    workspace.join(".reins/config.toml")
+    ProjectFile::Settings.path(workspace)
 }
 
 impl Config {
     pub fn load(home: &Home, workspace: &Path, extra: &[PathBuf]) -> Result<Self, Problem> {
         let mut config = Self::default();
+        let [settings, servers] = [ProjectFile::Settings, ProjectFile::Servers].map(|file| {
+            let text = file.trusted_text(home, workspace);
+            text.map_err(|warning| config.warnings.push(warning)).ok().flatten()
+        });
+        // It comes first, so that the user can take one of its servers over by name.
+        if let Some(text) = servers {
+            config.mcp = servers::parse_shared(&ProjectFile::Servers.path(workspace), &text)?;
+        }
         let user = home.config_file();
         if let Some(text) = file::read(&user)? {
             config.overlay(file::parse(&user, &text)?);
         }
-        // With REINS_HOME at ~/.reins, the home folder's project file is the user's own.
-        let project = project_file(workspace);
-        match file::read(&project).map(|text| text.filter(|_| project != user)) {
-            Ok(None) => {}
-            Ok(Some(text)) if trust::covers(home, workspace, &text) => {
-                config.overlay(file::parse(&project, &text)?);
-            }
-            Ok(Some(_)) | Err(_) => config.warnings.push(trust::IGNORED.to_owned()),
+        if let Some(text) = settings {
+            let mut project: Self = file::parse(&project_file(workspace), &text)?;
+            project.mcp.values_mut().for_each(|server| server.is_projects = true);
+            config.overlay(project);
         }
         for path in extra {
             let missing = format!("there is no configuration file {}", path.display());
             let missing = Problem::config(missing, "Check the path after --config.");
-            config.overlay(file::parse(path, &file::read(path)?.ok_or(missing)?)?);
+            let named: Self = file::parse(path, &file::read(path)?.ok_or(missing)?)?;
+            // Like -m, its one model takes the place of an earlier list.
+            config.routing.models.take_if(|_| named.model.is_some());
+            config.overlay(named);
         }
         Ok(config)
     }
@@ -164,6 +211,10 @@ impl Config {
         set(&mut self.checks, later.checks);
         set(&mut self.lint, later.lint);
         set(&mut self.theme, later.theme);
+        set(&mut self.vim, later.vim);
+        self.keys.extend(later.keys);
+        self.mcp.extend(later.mcp);
+        self.hooks.extend(later.hooks);
         self.worktree.copy.extend(later.worktree.copy);
         set(&mut self.worktree.setup, later.worktree.setup);
         set(&mut self.routing.models, later.routing.models);

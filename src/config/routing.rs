@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::plan::Dial;
@@ -13,11 +14,14 @@ const USUAL_PATIENCE: Duration = Duration::from_secs(30 * 60);
 /// A year, in hours.
 const LONGEST: f64 = 8_784.0;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoutingConfig {
+    /// Those that Reins chooses from, weakest first
     pub(super) models: Option<ModelList>,
+    /// What it favours in that
     pub dial: Option<Dial>,
+    /// The model that gives a second opinion
     pub reviewer: Option<String>,
 }
 
@@ -28,7 +32,7 @@ impl RoutingConfig {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 pub struct ModelList(Vec<String>);
 
@@ -46,11 +50,12 @@ impl TryFrom<Vec<String>> for ModelList {
     }
 }
 
-/// A flat-rate plan: this many requests are free in any stretch of that many hours.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Quota {
+    /// How many are free under a flat-rate plan
     pub requests: NonZeroU32,
+    /// In any stretch of this length
     hours: Amount,
 }
 
@@ -60,13 +65,14 @@ impl Quota {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AwayConfig {
+    /// How long a question waits for somebody who presses no key; 30 by default, and 0 is for ever
     pub(super) after_minutes: Option<Amount>,
-    /// A command of the user's, for "needs you" and "finished".
+    /// A command to run for "needs you" and "finished"
     pub notify: Option<String>,
-    /// Whether the terminal is told of those.
+    /// Whether the terminal is told of those
     pub terminal: Option<bool>,
 }
 
@@ -78,7 +84,7 @@ impl AwayConfig {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Amount(f64);
 

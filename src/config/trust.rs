@@ -3,52 +3,105 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Config, Home, file, project_file, write_atomically};
+use super::{Config, Home, file, servers, write_atomically};
 use crate::protocol::{IoContext, Problem};
 
-pub const IGNORED: &str =
-    ".reins/config.toml is not trusted, so it is ignored. Read it, then run `reins trust`.";
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProjectFile {
+    Settings,
+    Servers,
+}
 
-/// The trusted text of each workspace. A damaged list trusts nothing.
+impl ProjectFile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Settings => ".reins/config.toml",
+            Self::Servers => ".mcp.json",
+        }
+    }
+
+    pub fn path(self, workspace: &Path) -> PathBuf {
+        workspace.join(self.name())
+    }
+
+    /// What its text is filed under in the list of trusted ones.
+    fn key(self, workspace: &Path) -> String {
+        match self {
+            Self::Settings => workspace.to_string_lossy().into_owned(),
+            Self::Servers => self.path(workspace).to_string_lossy().into_owned(),
+        }
+    }
+
+    /// With REINS_HOME at ~/.reins, the home folder's project file is the user's own.
+    fn read(self, home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
+        let path = self.path(workspace);
+        Ok(file::read(&path)?.filter(|_| path != home.config_file()))
+    }
+
+    fn is_trusted_as(self, home: &Home, workspace: &Path, text: &str) -> bool {
+        trusted(home).get(&self.key(workspace)).is_some_and(|known| known == text)
+    }
+
+    /// The error is a warning for the user: there is such a file, and it does not count.
+    pub(super) fn trusted_text(
+        self,
+        home: &Home,
+        workspace: &Path,
+    ) -> Result<Option<String>, String> {
+        match self.read(home, workspace) {
+            Ok(None) => Ok(None),
+            Ok(Some(text)) if self.is_trusted_as(home, workspace, &text) => Ok(Some(text)),
+            Ok(Some(_)) | Err(_) => Err(format!(
+                "{} is not trusted, so it is ignored. Read it, then run `reins trust`.",
+                self.name()
+            )),
+        }
+    }
+
+    /// Trusts it for as long as it holds `text`.
+    pub fn accept(self, home: &Home, workspace: &Path, text: &str) -> Result<(), Problem> {
+        match self {
+            Self::Settings => drop(file::parse::<Config>(&self.path(workspace), text)?),
+            Self::Servers => drop(servers::parse_shared(&self.path(workspace), text)?),
+        }
+        let mut all = trusted(home);
+        all.insert(self.key(workspace), text.to_owned());
+        let path = home.trust_file();
+        write_atomically(&path, serde_json::json!(all).to_string().as_bytes()).doing("write", &path)
+    }
+}
+
+/// A damaged list trusts nothing.
 fn trusted(home: &Home) -> BTreeMap<String, String> {
     let bytes = fs::read(home.trust_file()).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
-pub(super) fn covers(home: &Home, workspace: &Path, text: &str) -> bool {
-    trusted(home).get(&*workspace.to_string_lossy()).is_some_and(|known| known == text)
+/// Those that the project has, each with its text.
+pub fn present(home: &Home, workspace: &Path) -> Result<Vec<(ProjectFile, String)>, Problem> {
+    let read = |file: ProjectFile| Ok(file.read(home, workspace)?.map(|text| (file, text)));
+    [ProjectFile::Settings, ProjectFile::Servers]
+        .into_iter()
+        .filter_map(|it| read(it).transpose())
+        .collect()
 }
 
-/// The project's file, if there is one that the user has not trusted as it is.
-pub fn pending(home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
-    let path = project_file(workspace);
-    Ok(file::read(&path)?
-        .filter(|text| path != home.config_file() && !covers(home, workspace, text)))
+/// Those of them that the user has not trusted as they are.
+pub fn pending(home: &Home, workspace: &Path) -> Result<Vec<(ProjectFile, String)>, Problem> {
+    let mut files = present(home, workspace)?;
+    files.retain(|(file, text)| !file.is_trusted_as(home, workspace, text));
+    Ok(files)
 }
 
-/// Before Reins adds to the project's file, which would trust all the rest of it.
+/// Before Reins adds to the project's settings, which would trust all the rest of them.
 pub fn require(home: &Home, workspace: &Path) -> Result<(), Problem> {
-    let untrusted = Problem::config(
-        ".reins/config.toml is not trusted, so nothing was added to it",
-        "Read it, then run `reins trust`.",
-    );
-    pending(home, workspace)?.map_or(Ok(()), |_| Err(untrusted))
-}
-
-/// Trusts the project's file for as long as it holds `text`.
-pub fn accept(home: &Home, workspace: &Path, text: &str) -> Result<(), Problem> {
-    file::parse::<Config>(&project_file(workspace), text)?;
-    let mut all = trusted(home);
-    all.insert(workspace.to_string_lossy().into_owned(), text.to_owned());
-    let path = home.trust_file();
-    write_atomically(&path, serde_json::json!(all).to_string().as_bytes()).doing("write", &path)
-}
-
-/// Trusts the project's file as it is now, and returns its text.
-pub fn grant(home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
-    let text = file::read(&project_file(workspace))?;
-    text.iter().try_for_each(|text| accept(home, workspace, text))?;
-    Ok(text)
+    ProjectFile::Settings.read(home, workspace)?;
+    ProjectFile::Settings.trusted_text(home, workspace).map(drop).map_err(|_| {
+        Problem::config(
+            ".reins/config.toml is not trusted, so nothing was added to it",
+            "Read it, then run `reins trust`.",
+        )
+    })
 }

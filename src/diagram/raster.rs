@@ -58,9 +58,14 @@ impl<T> Canvas<T> {
         grid.iter().map(|row| as_line(row)).collect()
     }
 
-    /// All of it, without inks or trailing spaces.
+    /// All of it.
+    pub fn lines(&self) -> Vec<Line> {
+        self.ragged_rows(Area::new(Point::default(), self.width, self.height))
+    }
+
+    /// The same, without inks or trailing spaces.
     pub fn to_text(&self) -> String {
-        let rows = self.ragged_rows(Area::new(Point::default(), self.width, self.height));
+        let rows = self.lines();
         let plain = |row: &Line| row.spans().iter().map(|(text, _)| &**text).collect::<String>();
         rows.iter().map(|row| plain(row).trim_end().to_owned() + "\n").collect()
     }

@@ -17,11 +17,11 @@ use super::session::Session;
 use super::site::Site;
 use super::state::AgentState;
 use super::verify::Verifier;
-use super::{blocking, mentions};
+use super::{blocking, guidance, mentions};
 use crate::plan::Plan;
 use crate::protocol::{
     Activity, AgentId, CommandRun, Delta, Event, Journey, Layer, Member, Mode, Problem, Quest,
-    Record, Role, Status, Stop, ToolSpec, Topic, TurnEnd,
+    Record, Role, Status, Stop, ToolSpec, Toolset, Topic, TurnEnd,
 };
 use crate::sandbox::Reach;
 use crate::text;
@@ -76,6 +76,7 @@ pub struct Agent {
     pub is_route_due: bool,
     /// How often its present model's work has been sent back.
     pub strikes: u32,
+    pub toolset: Toolset,
     pub tools: Vec<ToolSpec>,
     pub tool_tokens: usize,
     pub cancel: CancellationToken,
@@ -104,7 +105,10 @@ impl Agent {
     pub fn delegate(&self, member: &Member) -> Self {
         let (session, site, cancel) =
             (self.session.clone(), self.site.clone(), self.cancel.child_token());
-        Self::engage(session, member.agent.clone(), member.role, site, Arc::default(), cancel)
+        let mut agent =
+            Self::engage(session, member.agent.clone(), member.role, site, Arc::default(), cancel);
+        agent.toolset = member.tools.clone();
+        agent
     }
 
     fn engage(
@@ -116,7 +120,6 @@ impl Agent {
         cancel: CancellationToken,
     ) -> Self {
         session.engage(&id, &cancel, &jobs);
-        let tools = tools::specs(role);
         Self {
             files: files(&session, &site, &id),
             session,
@@ -128,8 +131,9 @@ impl Agent {
             has_named_model: false,
             is_route_due: true,
             strikes: 0,
-            tool_tokens: budget::of_tools(&tools),
-            tools,
+            toolset: Toolset::default(),
+            tools: Vec::new(),
+            tool_tokens: 0,
             cancel,
             repeats: Repeats::default(),
             verifier: Verifier::default(),
@@ -144,6 +148,7 @@ impl Agent {
     pub async fn run(mut self, mut work: Work) {
         loop {
             self.set_activity(Activity::Working);
+            self.take_up_tools();
             let outcome = match work {
                 Work::Prompt(text) => self.turn(text).await,
                 Work::Plan { plan, remarks, prompt } => self.take_up(*plan, remarks, prompt).await,
@@ -168,7 +173,7 @@ impl Agent {
                 let is_due = self.session.is_retry_due.swap(false, Ordering::Relaxed);
                 (is_due && !self.cancel.is_cancelled()).then_some(Work::Tasks)
             };
-            let Some(next) = queued.or_else(retry).filter(|_| self.session.hub().has_watchers())
+            let Some(next) = queued.or_else(retry).filter(|_| !self.session.hub().is_closing)
             else {
                 break;
             };
@@ -176,6 +181,15 @@ impl Agent {
             self = Self::new(self.session);
         }
         self.session.release(&self.id);
+    }
+
+    pub fn take_up_tools(&mut self) {
+        self.tools = self.session.tools_of(&self.id, self.role, &self.toolset);
+        self.tool_tokens = budget::of_tools(&self.tools);
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name == name)
     }
 
     /// Closes the turn that a crash left open. Nothing runs again.
@@ -199,6 +213,11 @@ impl Agent {
     pub async fn turn(&mut self, prompt: String) -> Result<(), Problem> {
         self.close_open_calls()?;
         self.give_instructions().await?;
+        if let Some(focus) = self.review_wanted_by(&prompt).await {
+            self.record(Record::prompt(prompt))?;
+            let outcome = self.review_on_request(&focus).await;
+            return self.conclude_turn(outcome).await;
+        }
         self.deliver(prompt).await?;
         if self.quest.is_some() {
             // No model thinks first, so the attempts' own snapshot would overtake it.
@@ -256,7 +275,7 @@ impl Agent {
             if let Some(task) = self.task_in_place().filter(|_| lease.is_none()) {
                 lease = Some(self.lease(&task).await?);
             }
-            while let Some(text) = self.state(|state| state.queue.front().cloned()) {
+            while let Some(text) = self.next_steering() {
                 self.deliver(text).await?;
             }
             self.brief_on_mode()?;
@@ -283,7 +302,7 @@ impl Agent {
             } else if cut_replies > 0 {
                 self.brief(Topic::Correction, CUT_SHORT)?;
             } else if step != Step::Working
-                && self.state(|state| state.queue.is_empty())
+                && self.next_steering().is_none()
                 && let Some(verdict) = self.verify().await?
                 && (step == Step::Stopped
                     || verdict.0 != Status::Unverified
@@ -301,16 +320,25 @@ impl Agent {
         Err(Halt::Limit(format!("stopped after {turns}; --max-turns raises the limit")))
     }
 
+    /// A review waits for the turn's end, and so does all that was typed after it.
+    fn next_steering(&self) -> Option<String> {
+        let is_review = |text: &String| {
+            self.id.is_main() && guidance::argument_of(guidance::REVIEW, text).is_some()
+        };
+        self.state(|state| state.queue.front().filter(|text| !is_review(text)).cloned())
+    }
+
     async fn deliver(&self, text: String) -> Result<(), Problem> {
+        let expansion = self.expansion(&text).await;
         let (files, uploads) = (self.files_now(), self.session.uploads.clone());
         let mentions::Delivery { prompt, paths, warnings } =
-            blocking(move || mentions::prompt(text, &files, &uploads)).await;
+            blocking(move || mentions::prompt(text, expansion, &files, &uploads)).await;
         self.record(prompt)?;
         warnings.into_iter().try_for_each(|warning| self.notify(warning))?;
         self.brief_on_folders(paths).await
     }
 
-    async fn user_command(&self, command: String) -> Result<(), Problem> {
+    async fn user_command(&mut self, command: String) -> Result<(), Problem> {
         self.give_instructions().await?;
         self.show(Delta::Started { command: command.clone(), check: false });
         self.review_controls().await?;

@@ -11,7 +11,8 @@ use super::agent::{Agent, Halt};
 use super::side_effects::UNCHANGED;
 use super::{blocking, repeats};
 use crate::protocol::{Activity, CallResult, Outcome, Problem, Record, ToolCall, Topic};
-use crate::tools::{self, Invocation};
+use crate::sandbox::Pass;
+use crate::tools::{self, Fetch, Invocation};
 
 const MOST_AT_ONCE: usize = 16;
 const NOT_RUN: &str = "This call did not run.";
@@ -38,7 +39,8 @@ impl Agent {
         self.set_activity(Activity::Working);
         self.files = self.files_now();
         self.repeats.next_reply();
-        let parsed: Vec<Parsed> = calls.iter().map(|call| tools::parse(call, self.role)).collect();
+        let parsed: Vec<Parsed> =
+            calls.iter().map(|call| tools::parse(call, &self.tools)).collect();
         let paths =
             parsed.iter().flatten().flat_map(Invocation::paths).map(str::to_owned).collect();
         let outcome = self.run_in_order(calls, parsed).await;
@@ -94,18 +96,42 @@ impl Agent {
             let results = if rejected {
                 vec![CallResult::new(Outcome::Cancelled, "not run", AFTER_REJECTION); calls.len()]
             } else {
-                self.run_batch(&calls, parsed).await?
+                self.run_hooked(&calls, parsed).await?
             };
-            for (call, result) in calls.into_iter().zip(results) {
+            for (call, mut result) in calls.into_iter().zip(results) {
+                let is_idle = result.summary == UNCHANGED;
+                self.after_tool(call, &mut result).await;
                 rejected |= result.outcome == Outcome::Rejected;
-                idle &= result.summary == UNCHANGED;
-                if result.outcome == Outcome::Failed || result.summary == UNCHANGED {
+                idle &= is_idle;
+                if result.outcome == Outcome::Failed || is_idle {
                     repeats = repeats.max(self.repeats.failed(call));
                 }
                 self.conclude(&call.id, result)?;
             }
         }
         Ok((repeats, idle))
+    }
+
+    /// Runs those of a batch that no hook objects to.
+    async fn run_hooked(
+        &mut self,
+        calls: &[&ToolCall],
+        batch: Vec<Parsed>,
+    ) -> Result<Vec<CallResult>, Halt> {
+        let (mut objections, mut allowed, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        for (&call, parsed) in calls.iter().zip(batch) {
+            let objection = if parsed.is_ok() { self.before_tool(call).await? } else { None };
+            if objection.is_none() {
+                allowed.push(call);
+                rest.push(parsed);
+            }
+            objections.push(objection);
+        }
+        let mut results = self.run_batch(&allowed, rest).await?.into_iter();
+        Ok(objections
+            .into_iter()
+            .filter_map(|objection| objection.or_else(|| results.next()))
+            .collect())
     }
 
     /// A batch is one call, or several that only read, or several that spawn agents.
@@ -139,7 +165,11 @@ impl Agent {
                 Ok(Invocation::Job(job)) => self.job(&job).await?,
                 Ok(Invocation::AskUser(question)) => self.ask_user(question).await?,
                 Ok(Invocation::ProposePlan(plan)) => self.propose_plan(call, *plan).await?,
-                Err(mistake) => CallResult::new(Outcome::Failed, "invalid", mistake),
+                Ok(Invocation::Fetch(fetch)) => self.fetch(fetch).await?,
+                Ok(Invocation::Manual(consult)) => self.consult_manual(consult.topic.as_deref()),
+                Ok(Invocation::FindTools(find)) => self.find_tools(&find.query).await?,
+                Ok(Invocation::Server(wanted)) => self.call_server(call, wanted).await?,
+                Err(mistake) => CallResult::invalid(mistake),
             };
             return Ok(vec![result]);
         }
@@ -152,6 +182,28 @@ impl Agent {
         }
         // A search that was interrupted returns early, with only part of what there is.
         self.check_interrupt().map(|()| results)
+    }
+
+    async fn fetch(&self, fetch: Fetch) -> Result<CallResult, Halt> {
+        let pass = Pass::new(
+            self.session.network.clone(),
+            self.doorkeeper(&format!("fetch {}", fetch.url)),
+        );
+        let download = match self.unless_interrupted(fetch.download(&pass)).await? {
+            Ok(download) => download,
+            Err(failure) => return Ok(*failure),
+        };
+        let files = self.files.clone();
+        let presented = self.unless_interrupted(blocking(move || fetch.present(&download, &files)));
+        Ok(presented.await?.unwrap_or_else(CallResult::failed))
+    }
+
+    fn consult_manual(&self, topic: Option<&str>) -> CallResult {
+        let manual = self.session.setup.manual;
+        let text = topic
+            .and_then(|topic| manual.look_up(topic))
+            .unwrap_or_else(|| format!("The topics are:\n{}", manual.contents()));
+        CallResult::done(crate::text::count(text.lines().count(), "line"), text)
     }
 
     pub fn conclude(&self, call: &str, result: CallResult) -> Result<(), Problem> {

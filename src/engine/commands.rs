@@ -7,15 +7,23 @@ use super::agent::{Agent, Halt};
 use super::approval::{Consent, rejection};
 use super::blocking;
 use super::gate::Doorkeeper;
-use crate::policy::{Place, Proposal, Verdict};
+use crate::policy::{Place, Policy, Proposal, Verdict};
 use crate::protocol::{Answer, CallResult, Mode, Question, preview};
 use crate::sandbox::{Reach, Shell};
 
 impl Agent {
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
+        self.judge_by(self.session.policy(|policy| policy.clone()), command, asks_to_leave).await
+    }
+
+    pub async fn judge_by(
+        &self,
+        mut policy: Policy,
+        command: &str,
+        asks_to_leave: bool,
+    ) -> (Place, Verdict) {
         let (session, site, command) =
             (self.session.clone(), self.site.clone(), command.to_owned());
-        let mut policy = session.policy(|policy| policy.clone());
         if self.role.only_reads() {
             policy.set_mode(Mode::Plan);
         }

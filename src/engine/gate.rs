@@ -111,13 +111,14 @@ impl Session {
     /// Shows the user what is not trusted yet. They trust the very text that they were shown.
     pub async fn review_trust(self: Arc<Self>) -> Result<(), Problem> {
         let (home, root, agent) = (&self.setup.home, self.site.workspace.root(), AgentId::main());
-        let settings = config::trust::pending(home, root)?;
+        let pending = config::trust::pending(home, root)?;
         let (planted, plantings) = self.look_for_planted().await?;
         let notify = |text: &str| self.record(&agent, Record::Notice { text: text.to_owned() });
-        if settings.is_none() && planted.is_empty() {
+        if pending.is_empty() && planted.is_empty() {
             return notify("Nothing here waits for your trust.");
         }
-        let question = Question::Trust { settings: settings.clone(), planted };
+        let files = pending.iter().map(|(file, text)| (file.name().to_owned(), text.clone()));
+        let question = Question::Trust { files: files.collect(), planted };
         if self.ask(&agent, question).await != Some(Answer::Yes) {
             return Ok(());
         }
@@ -127,9 +128,10 @@ impl Session {
             );
         }
         crate::workspace::trust_planted(home, root)?;
-        let Some(settings) = settings else { return Ok(()) };
-        config::trust::accept(home, root, &settings)?;
-        self.hub().broadcast(&Event::SettingsChanged);
+        pending.iter().try_for_each(|(file, text)| file.accept(home, root, text))?;
+        if !pending.is_empty() {
+            self.hub().broadcast(&Event::SettingsChanged);
+        }
         Ok(())
     }
 }

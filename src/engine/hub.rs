@@ -7,7 +7,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 
 use crate::protocol::{
-    Activity, AgentId, Answer, Ask, AskId, Entry, Event, Question, Record, SessionInfo, live_branch,
+    Activity, AgentId, Answer, Ask, AskId, Entry, Event, Lifetime, Question, Record, SessionInfo,
+    live_branch,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,6 +24,10 @@ pub struct Hub {
     seen: Option<Timestamp>,
     outlook: Option<Timestamp>,
     serial: u64,
+    pub lifetime: Lifetime,
+    /// The watcher that started the engine.
+    founder: Option<WatcherId>,
+    pub is_closing: bool,
 }
 
 impl Hub {
@@ -41,20 +46,38 @@ impl Hub {
             .chain(self.questions.values().map(|(ask, _)| Event::Asked(ask.clone())));
         catch_up.for_each(|event| drop(sender.send(event)));
         let id = WatcherId(self.next_serial());
-        self.watchers.insert(id, sender);
+        self.founder.get_or_insert(id);
+        self.watchers.extend((!self.is_closing).then_some((id, sender)));
         (id, events)
     }
 
-    pub fn leave(&mut self, watcher: WatcherId) {
-        self.watchers.remove(&watcher);
+    /// `is_busy` says whether there is work under way.
+    pub fn leave(&mut self, watcher: WatcherId, is_busy: bool) {
+        let sender = self.watchers.remove(&watcher);
+        sender.filter(|_| self.is_wanted(is_busy)).inspect(|it| _ = it.send(Event::GoesOn));
+    }
+
+    /// Whether the engine has a reason to go on.
+    pub fn is_wanted(&self, is_busy: bool) -> bool {
+        match self.lifetime {
+            Lifetime::Scripted => self.founder.is_some_and(|it| self.watchers.contains_key(&it)),
+            Lifetime::Watched => self.has_watchers(),
+            Lifetime::Working => self.has_watchers() || is_busy,
+            Lifetime::Kept => true,
+        }
     }
 
     pub fn close(&mut self) {
+        self.broadcast(&Event::Closed);
         self.watchers.clear();
     }
 
     pub fn has_watchers(&self) -> bool {
         !self.watchers.is_empty()
+    }
+
+    pub fn first_question(&self) -> Option<Question> {
+        self.questions.values().next().map(|(ask, _)| ask.question.clone())
     }
 
     pub fn send(&self, watcher: WatcherId, event: Event) {
@@ -117,6 +140,12 @@ impl Hub {
 
     pub fn claim(&mut self, id: AskId) {
         self.questions.get_mut(&id).into_iter().for_each(|(ask, _)| ask.lapses_from = None);
+    }
+
+    /// No plan that is up now will be approved in the user's place.
+    pub fn claim_plans(&mut self) {
+        let plans = self.questions.values_mut().filter(|(ask, _)| ask.question == Question::Plan);
+        plans.for_each(|(ask, _)| ask.lapses_from = None);
     }
 
     pub fn ask(

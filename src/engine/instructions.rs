@@ -26,7 +26,8 @@ struct Instructions {
 
 impl Agent {
     /// The user's instructions, then the project's, from the top of its repository down.
-    pub async fn give_instructions(&self) -> Result<(), Problem> {
+    pub async fn give_instructions(&mut self) -> Result<(), Problem> {
+        self.take_up_tools();
         let workspace = &self.site.workspace;
         let top = workspace.project();
         let project = workspace.root().ancestors().take_while(|folder| folder.starts_with(top));
@@ -43,12 +44,20 @@ impl Agent {
             .filter(|line| self.id.is_main() || !line.contains("propose_plan"));
         let prompt: String = prompt.flat_map(|line| [line, "\n"]).collect();
         let mut text = format!("{prompt}\nThe workspace is {root}, on {system}.");
+        if self.has_tool("manual") {
+            let index = self.session.setup.manual.index();
+            text += &format!("\nAnswer questions about Reins itself from its manual: {index}.");
+        }
+        let (tools, servers) = self.meet_servers().await;
+        text.extend([servers, self.describe_library().await]);
         let mut sources = BTreeMap::new();
         for instructions in found {
             text.extend(["\n\n", &instructions.text]);
             sources.insert(instructions.path, instructions.content);
         }
-        self.record(Record::System { text, sources })
+        self.record(Record::System { text, sources, tools })?;
+        self.take_up_tools();
+        Ok(())
     }
 
     pub fn brief_on_pins(&self) -> Result<(), Problem> {
@@ -107,20 +116,9 @@ fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruction
     if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
         return None;
     }
-    let real = workspace::real(&file);
-    // A cloned project could link this name to any file of the user's, or to a secret.
-    let loaded = if is_users || real == file {
-        Bounds::default().load(&real).map_err(|error| error.to_string())
-    } else if !real.starts_with(workspace.project()) {
-        Err("it links to a file outside the project".to_owned())
-    } else {
-        let bounds = workspace.bounds();
-        let is_hidden = bounds.layout.access(&real).is_hidden();
-        if is_hidden {
-            Err("it links to a secret".to_owned())
-        } else {
-            bounds.load(&real).map_err(|error| error.to_string())
-        }
+    let loaded = match is_users {
+        true => Bounds::default().load(&workspace::real(&file)).map_err(|error| error.to_string()),
+        false => workspace.load_guidance(&file),
     };
     let (body, fault) = match loaded {
         Ok(bytes) => (text::unix_newlines(&text::decode_lossy(&bytes?)), None),

@@ -44,11 +44,11 @@ pub struct Delivery {
     pub warnings: Vec<String>,
 }
 
-/// Blocks.
-pub fn prompt(text: String, files: &Files, uploads: &Uploads) -> Delivery {
-    let (mut attached, mut seen, mut images) = (String::new(), BTreeMap::new(), Vec::new());
+/// `expansion` is the text of the command that it names, which may mention files too. Blocks.
+pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads) -> Delivery {
+    let (mut attached, mut seen, mut images) = (expansion.clone(), BTreeMap::new(), Vec::new());
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
-    for mention in mentions(&text).take(10 * MOST_FILES) {
+    for mention in mentions(&text).chain(mentions(&expansion)).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.
         let readings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
         let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());

@@ -1,7 +1,7 @@
 //! A session: the agent loop, its approvals and its verifier, behind one seam.
 //!
-//! Front ends get a [`Link`] and nothing else. Any number can watch, and the engine ends with
-//! the last of them.
+//! Front ends get a [`Link`] and nothing else. Any number can watch, and unless it is detached the
+//! engine ends with the last of them.
 
 mod agent;
 mod alerts;
@@ -10,9 +10,12 @@ mod calls;
 mod commands;
 mod context;
 mod crew;
+mod entrance;
 mod excerpt;
 mod gate;
 mod git;
+mod guidance;
+mod hooks;
 mod hub;
 mod images;
 mod instructions;
@@ -28,8 +31,10 @@ mod repeats;
 mod request;
 mod review;
 mod routing;
+mod servers;
 mod session;
 mod side_effects;
+mod side_question;
 mod site;
 mod state;
 mod timeline;
@@ -40,27 +45,34 @@ mod verify;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
 use self::agent::{Agent, Work};
 use self::crew::Mandate;
+use self::entrance::Entrance;
 use self::hub::WatcherId;
 use self::presence::Away;
 use self::review::Desk;
 use self::session::Session;
 use crate::config::{self, Home};
+use crate::journal::door::Door;
+use crate::manual::Manual;
 use crate::plan::Dial;
 use crate::policy::Rules;
 use crate::protocol::{
-    AgentId, Command, Event, Layer, Link, Measure, Mode, Problem, Quest, Record, ReviewCommand,
-    TimelineCommand,
+    AgentId, Command, Event, Layer, Lifetime, Link, Measure, Mode, Problem, Quest, Record,
+    ReviewCommand, TimelineCommand,
 };
 use crate::provider::{Provider, Roster};
 use crate::sandbox;
 
 const LONGEST_PROMPT: usize = 4_000_000;
+/// How long a detached session is kept with neither work nor a front end.
+const KEEP: Duration = Duration::from_secs(12 * 60 * 60);
+const GLANCE: Duration = Duration::from_secs(1);
 
 /// All that a session needs from outside. The engine reads no configuration itself.
 pub struct Setup {
@@ -80,6 +92,7 @@ pub struct Setup {
     pub mode: Option<Mode>,
     pub boundary: sandbox::Settings,
     pub rules: Rules,
+    pub manual: Manual,
     /// The commands are our own, and may run unasked even where there is no sandbox.
     pub vouched_for: bool,
     /// There is a screen on which somebody can answer questions.
@@ -115,6 +128,8 @@ type Mail = (WatcherId, Option<Command>);
 pub struct Engine {
     session: Arc<Session>,
     mailbox: (UnboundedSender<Mail>, UnboundedReceiver<Mail>),
+    /// Without one, the session cannot be joined, and is otherwise none the worse.
+    door: Result<Door, String>,
     agents: JoinSet<()>,
     /// The open question about trust. Going on without an answer withdraws it.
     trust_review: JoinSet<()>,
@@ -132,6 +147,7 @@ impl Engine {
         let has_crashed = unfinished.contains(&AgentId::main());
         unfinished.into_iter().try_for_each(|id| Agent::recover(session.clone(), id))?;
         session.pause_members()?;
+        session.start_servers();
         let goes_on = is_under_way && session.policy(|policy| policy.mode()) != Mode::Plan;
         let has_tasks_left = goes_on && !session.setup.attended;
         let quest = session.setup.quest.clone();
@@ -139,6 +155,7 @@ impl Engine {
         let (requests, incoming) = mpsc::unbounded_channel();
         let desk = (requests, JoinSet::from_iter([Desk::serve(session.clone(), incoming)]));
         let mut engine = Self {
+            door: Door::open(&session.setup.home, &session.id()).map_err(|error| error.to_string()),
             session,
             mailbox: mpsc::unbounded_channel(),
             agents,
@@ -151,7 +168,9 @@ impl Engine {
         // What a person interrupted waits for their word.
         if *attended && goes_on && has_crashed {
             engine.start(Work::Tasks);
-        } else if *attended && matches!(config::trust::pending(home, workspace), Ok(Some(_))) {
+        } else if *attended
+            && config::trust::pending(home, workspace).is_ok_and(|it| !it.is_empty())
+        {
             engine.review_trust();
         }
         Ok(engine)
@@ -159,31 +178,35 @@ impl Engine {
 
     /// The link starts with the session so far.
     pub fn connect(&self) -> Link {
-        let (watcher, events) = self.session.watch();
-        let (commands, mut incoming) = mpsc::unbounded_channel();
-        let mailbox = self.mailbox.0.clone();
-        tokio::spawn(async move {
-            while let Some(command) = incoming.recv().await {
-                let _ = mailbox.send((watcher, Some(command)));
-            }
-            let _ = mailbox.send((watcher, None));
-        });
-        Link { commands, events }
+        self.entrance().connect()
     }
 
-    /// Serves the links. When the last is gone, it interrupts the agents and ends their processes.
+    fn entrance(&self) -> Entrance {
+        Entrance { session: self.session.clone(), mailbox: self.mailbox.0.clone() }
+    }
+
+    /// Serves the links for as long as it is wanted. Then it interrupts the agents and ends their processes.
     pub async fn run(mut self) {
-        while self.session.hub().has_watchers() {
+        let mut visits = JoinSet::new();
+        while self.session.hub().is_wanted(!self.agents.is_empty()) {
+            let is_forgotten = self.agents.is_empty() && !self.session.hub().has_watchers();
             tokio::select! {
                 Some((watcher, command)) = self.mailbox.1.recv() => self.take_mail(watcher, command),
                 // An agent that panicked would leave its watchers waiting for ever.
                 Some(ended) = self.agents.join_next() => if ended.is_err() { break },
+                Some(visit) = async { Some(self.door.as_ref().ok()?.next().await) } => {
+                    visits.spawn(self.entrance().receive(visit));
+                }
+                Some(_) = visits.join_next() => {}
+                () = tokio::time::sleep(KEEP), if is_forgotten => if !self.session.hub().has_watchers() { break },
             }
         }
+        drop(self.door);
+        self.session.hub().is_closing = true;
         self.session.interrupt_all();
         self.desk.1.shutdown().await;
         while self.agents.join_next().await.is_some() {}
-        self.session.jobs.stop_all().await;
+        tokio::join!(self.session.jobs.stop_all(), self.session.servers.stop());
         self.session.finish_alerts().await;
         let _ = self.session.record_attention(false);
         if self.session.site.has_run_commands() {
@@ -192,12 +215,14 @@ impl Engine {
         let site = &self.session.site;
         site.sandbox.iter().for_each(|sandbox| site.tracker.hand_watches_to(sandbox));
         self.session.hub().close();
+        let _ = tokio::time::timeout(GLANCE, visits.join_all()).await;
     }
 
     fn take_mail(&mut self, watcher: WatcherId, command: Option<Command>) {
         let Some(command) = command else {
             let _ = self.desk.0.send((watcher, ReviewCommand::Follow(false)));
-            return self.session.hub().leave(watcher);
+            let is_busy = self.session.is_busy(&AgentId::main());
+            return self.session.hub().leave(watcher, is_busy);
         };
         if let Err(problem) = self.obey(watcher, command) {
             self.session.hub().send(watcher, Event::Failed(problem));
@@ -213,6 +238,11 @@ impl Engine {
             Command::Prompt { text, .. } if text.len() > LONGEST_PROMPT => {
                 let hint = "Save it to a file, and mention that instead.";
                 return Err(Problem::config("the message is over the limit of 4 MB", hint));
+            }
+            Command::Prompt { ref text, .. }
+                if let Some(question) = guidance::argument_of(guidance::SIDE_QUESTION, text) =>
+            {
+                self.ask_aside(watcher, question.to_owned())?
             }
             Command::Prompt { agent, text } if session.is_busy(&agent) => {
                 session.record(&agent, Record::Queued { text })?;
@@ -236,11 +266,20 @@ impl Engine {
             Command::Interrupt { agent } if session.is_busy(&agent) => session.interrupt(&agent),
             // A job can ask while its agent is idle.
             Command::Interrupt { agent } => session.hub().dismiss(&agent),
-            Command::Answer { id, answer } => session.hub().answer(id, answer),
+            Command::Answer { id, answer } => {
+                // Whoever answers is back, and what follows can ask them too.
+                session.set_away(None)?;
+                session.hub().answer(id, answer)
+            }
             Command::Claim(id) => session.hub().claim(id),
             Command::Here => {
                 session.review_alerts();
                 session.notice_key()?
+            }
+            Command::Outlive(wanted) => self.outlive(wanted)?,
+            Command::Dismiss => {
+                let mut hub = session.hub();
+                hub.lifetime = hub.lifetime.min(Lifetime::Working);
             }
             Command::SetAway(on) => session.set_away(on.then_some(Away::Declared))?,
             Command::SetDial(dial) => session.set_dial(dial)?,
@@ -283,6 +322,24 @@ impl Engine {
             Command::FindFiles { query } => {
                 queries::answer(session, watcher, move |s| Ok(queries::files(s, query)))
             }
+            Command::ListCommands => queries::answer(session, watcher, |s| {
+                Ok(Event::Commands(guidance::commands(&s.library())))
+            }),
+            Command::ShowServers { waits } => {
+                session.servers.all().iter().for_each(|server| server.revive());
+                tokio::spawn(async move {
+                    let patience = if waits { Duration::MAX } else { GLANCE };
+                    let _ = tokio::time::timeout(patience, session.servers.settled()).await;
+                    let report = session
+                        .setup
+                        .boundary
+                        .secrecy
+                        .masks
+                        .current()
+                        .text(&session.servers.report());
+                    session.hub().send(watcher, Event::Servers(report));
+                });
+            }
             Command::ListSessions => {
                 queries::answer(session, watcher, |s| Ok(queries::sessions(s)))
             }
@@ -323,6 +380,38 @@ impl Engine {
             TimelineCommand::SetNotes(notes) => session.set_notes(notes)?,
         };
         session.hub().send(watcher, answer);
+        Ok(())
+    }
+
+    fn outlive(&self, wanted: Lifetime) -> Result<(), Problem> {
+        if let Err(why) = &self.door {
+            let hint = "Set REINS_HOME to a folder on a local disk.";
+            return Err(Problem::state(
+                format!("this session cannot be detached, since it has no socket: {why}"),
+                hint,
+            ));
+        }
+        let mut hub = self.session.hub();
+        if hub.lifetime != Lifetime::Scripted {
+            hub.lifetime = hub.lifetime.max(wanted);
+        }
+        Ok(())
+    }
+
+    fn ask_aside(&self, watcher: WatcherId, question: String) -> Result<(), Problem> {
+        let session = self.session.clone();
+        if question.is_empty() || !session.setup.attended {
+            return Err(Problem::config(
+                "/btw needs a question, and a screen",
+                "Type the question after it, in the workbench.",
+            ));
+        }
+        session.hub().send(watcher, Event::Told("Asking on the side…".into()));
+        tokio::spawn(async move {
+            if let Err(problem) = session.answer_aside(question).await {
+                session.hub().send(watcher, Event::Failed(problem));
+            }
+        });
         Ok(())
     }
 

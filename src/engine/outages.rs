@@ -142,7 +142,13 @@ impl Agent {
         // The message starts with the URL, and the model's name says more.
         let rest = message.split_once(' ').map_or(&**message, |(_, rest)| rest);
         let what = format!("{} {}", self.provider().model_name(), text::fit(rest, 160));
-        self.record(Record::Incident(Incident { kind, what, response }))
+        self.record(Record::Incident(Incident { kind, what, response }))?;
+        // It will not pass by itself, so the user has something to mend.
+        if fault.retry.is_none() && kind == Hindrance::Outage {
+            self.notify(&*fault.problem.hint)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -158,8 +164,9 @@ fn kind_of(fault: &Fault) -> Hindrance {
 fn given_up(Fault { mut problem, .. }: Fault, back: Option<Timestamp>) -> Problem {
     if let Some(back) = back {
         let left = text::roughly(clock::between(clock::now(), back).as_secs_f64());
-        problem.hint +=
-            &format!(" The next try would be in {left}, and Reins waits 12 hours at most.");
+        problem.hint += &format!(
+            " The next try would be in {left}, which is past the 12 hours that Reins waits in all."
+        );
     }
     problem
 }

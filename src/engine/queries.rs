@@ -51,5 +51,7 @@ pub fn files(session: &Session, query: String) -> Event {
 }
 
 pub fn sessions(session: &Session) -> Event {
-    Event::Sessions(journal::list(&session.setup.home, Some(&session.setup.workspace)))
+    let mut sessions = journal::overview(&session.setup.home, Some(&session.setup.workspace), true);
+    sessions.sort_by_key(|session| session.state);
+    Event::Sessions(sessions)
 }

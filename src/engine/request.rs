@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::agent::{Agent, Halt};
 use super::models::Seat;
 use super::outages::Spell;
+use super::session::Session;
 use super::state::AgentState;
 use crate::clock;
 use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, Stop, Topic};
@@ -142,17 +143,7 @@ impl Agent {
     }
 
     pub fn check_cost(&self) -> Result<(), Halt> {
-        let Some(most) = self.session.setup.max_cost else { return Ok(()) };
-        let tally = self.session.state(|state| state.tally);
-        match tally.cost() {
-            Some(cost) if cost >= most => Err(Halt::Limit(format!(
-                "the session has cost ${cost:.2}; --max-cost raises the limit"
-            ))),
-            None if tally.has_unknown_price() => Err(Halt::Limit(
-                "--max-cost cannot hold without a price; set `prices` for the model".into(),
-            )),
-            Some(_) | None => Ok(()),
-        }
+        self.session.cost_limit().map_or(Ok(()), |reason| Err(Halt::Limit(reason)))
     }
 
     /// An interrupt keeps the words that had arrived, and none of the calls.
@@ -209,6 +200,22 @@ impl Agent {
                 }
             }
         });
+    }
+}
+
+impl Session {
+    /// Why no further request may be made.
+    pub fn cost_limit(&self) -> Option<String> {
+        let (most, tally) = (self.setup.max_cost?, self.state(|state| state.tally));
+        match tally.cost() {
+            Some(cost) if cost >= most => {
+                Some(format!("the session has cost ${cost:.2}; --max-cost raises the limit"))
+            }
+            None if tally.has_unknown_price() => {
+                Some("--max-cost cannot hold without a price; set `prices` for the model".into())
+            }
+            Some(_) | None => None,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use super::outages::Bench;
 use super::session::Session;
 use crate::clock;
 use crate::plan::{Dial, Task, TaskState};
+use crate::policy::Verdict;
 use crate::protocol::{AgentId, Event, Mode, Problem, Record, Role, Route, Topic};
 use crate::provider::Provider;
 use crate::router::{self, Candidate, Choice, Experience, Need};
@@ -96,13 +97,18 @@ impl Session {
         };
         let settings = &model.settings;
         let is_open = self.routing.dial().is_some() && settings.reasoning_effort.is_none();
+        // One reply of unknown cost would end the work.
+        let is_unaccountable = self.setup.max_cost.is_some()
+            && self.routing.dial().is_some()
+            && settings.prices.is_none()
+            && model.endpoint.quota.is_none();
         Candidate {
             name,
             prices: settings.prices,
             is_flat_rate: model.endpoint.quota.is_some(),
             efforts: settings.efforts.clone().filter(|_| is_open).unwrap_or_default(),
             window: settings.context,
-            is_out,
+            is_out: is_out || is_unaccountable && self.setup.listed.iter().any(|it| is_priced(it)),
         }
     }
 
@@ -142,7 +148,9 @@ impl Agent {
 
     /// For work that is sent back. The second time, a stronger model takes over, if there is one.
     pub fn strike(&mut self, why: &str) -> Result<bool, Problem> {
-        self.strikes += 1;
+        // No model does better at work that it is not allowed to begin.
+        let verdict = self.session.policy(|policy| policy.judge_edit());
+        self.strikes += u32::from(!matches!(verdict, Verdict::Deny(_)));
         Ok(self.strikes >= STRIKES && self.escalate(why)?)
     }
 
@@ -240,4 +248,8 @@ impl Agent {
             ..self.session.need(&task, &checks, share)
         }
     }
+}
+
+fn is_priced(provider: &Provider) -> bool {
+    provider.model().is_some_and(|model| model.settings.prices.is_some())
 }

@@ -20,15 +20,20 @@ use super::queries::Caches;
 use super::routing::Routing;
 use super::site::Site;
 use super::state::{AgentState, State};
-use super::{Setup, blocking};
+use super::{Setup, blocking, guidance};
+use crate::extensions::mcp::Servers;
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{
-    Activity, AgentId, Enforcement, EntryId, Event, Mode, Problem, Record, Rewind, SessionInfo,
+    Activity, AgentId, Enforcement, EntryId, Event, Lifetime, Mode, Problem, Record, Rewind, Role,
+    SessionInfo, ToolSpec, Toolset,
 };
-use crate::sandbox::{Enclosure, Reach, Remedy, Shell};
-use crate::tools::Jobs;
+use crate::sandbox::{Enclosure, Network, Reach, Remedy, Shell};
+use crate::tools::{self, Jobs};
 use crate::workspace::{Store, real};
+
+/// Of the skills, commands and agents that cannot be read, so many are named.
+const MOST_LEFT_OUT: usize = 5;
 
 pub struct Session {
     pub setup: Setup,
@@ -46,6 +51,9 @@ pub struct Session {
     pub presence: Mutex<Presence>,
     pub alerts: Alerts,
     pub uploads: Uploads,
+    pub servers: Servers,
+    /// The hosts that may be reached, also where there is no sandbox.
+    pub network: Arc<Network>,
     /// The main agent's, which outlast its turns.
     pub jobs: Arc<Jobs>,
     /// Held while a task's work is merged into the user's folder.
@@ -75,6 +83,7 @@ impl Session {
         };
         let (state, mut hub) = (State::of(&entries), Hub::default());
         entries.into_iter().for_each(|entry| hub.publish(entry));
+        hub.lifetime = if setup.attended { Lifetime::Watched } else { Lifetime::Scripted };
         let mode = setup.mode.or(state.mode.filter(|_| setup.keeps_mode)).unwrap_or_default();
         let switched = mode != state.mode.unwrap_or_default();
         let chosen = state
@@ -111,7 +120,14 @@ impl Session {
         let output_folder = real(&journal.output_folder());
         workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
         let store = Store::new(&setup.home);
+        let servers =
+            Servers::new(&setup.roster.config.mcp, sandbox.is_some(), &setup.roster.environment);
+        setup.warnings.extend(servers.warning());
         let session = Self {
+            servers,
+            network: sandbox
+                .as_ref()
+                .map_or_else(|| Network::new(&setup.boundary).into(), |it| it.network.clone()),
             site: Site::users(workspace, sandbox, store.clone(), &setup.home).into(),
             enforcement,
             output_folder,
@@ -211,6 +227,7 @@ impl Session {
     }
 
     pub fn watch(&self) -> (WatcherId, UnboundedReceiver<Event>) {
+        let library = self.library();
         let (provider, mut shared) = (self.provider(), self.shared.lock());
         let info = SessionInfo {
             id: shared.journal.id().to_owned(),
@@ -229,7 +246,10 @@ impl Session {
                 .iter()
                 .cloned()
                 .chain(self.enforcement.warning())
+                .chain(library.warnings.iter().take(MOST_LEFT_OUT).cloned())
                 .collect(),
+            commands: guidance::commands(&library),
+            is_detached: shared.hub.lifetime.is_detached(),
         };
         shared.hub.join(info)
     }
@@ -242,6 +262,23 @@ impl Session {
             self.setup.configured_checks.iter().filter(|check| !checks.contains(check));
         checks.extend(configured.cloned().collect::<Vec<_>>());
         checks
+    }
+
+    /// Its role's, and the servers' that its context began with. They never change within that.
+    pub fn tools_of(&self, agent: &AgentId, role: Role, toolset: &Toolset) -> Vec<ToolSpec> {
+        let listed = self.agent_state(agent, |state| state.listed_tools.clone());
+        let has_servers = !(self.servers.all().is_empty() && listed.is_empty())
+            && toolset.only.as_ref().is_none_or(|only| only.iter().any(|name| name.contains("__")));
+        let mut specs = tools::specs(role);
+        specs.retain(|spec| {
+            if tools::GATEWAY.contains(&&*spec.name) {
+                has_servers
+            } else {
+                toolset.has(&spec.name)
+            }
+        });
+        specs.extend(listed);
+        specs
     }
 
     pub fn id(&self) -> String {
@@ -277,6 +314,9 @@ impl Session {
     pub fn set_mode(&self, mode: Mode) -> Result<(), Problem> {
         self.record(&AgentId::main(), Record::Mode { mode })?;
         self.policy(|policy| policy.set_mode(mode));
+        if mode != Mode::Auto {
+            self.hub().claim_plans();
+        }
         self.stir.notify_waiters();
         Ok(())
     }

@@ -14,7 +14,8 @@ use super::review::ledger::Ledger;
 use crate::plan::{Dial, TaskState};
 use crate::protocol::{
     AgentId, Attachment, CommandRun, Entry, Extent, Image, Measure, Message, Mode, ObjectId,
-    PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, Topic, TurnEnd, on_live_branch,
+    PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, ToolSpec, Topic, TurnEnd,
+    on_live_branch,
 };
 use crate::stats::Logbook;
 use crate::text;
@@ -70,7 +71,10 @@ pub struct AgentState {
     pub seen: Arc<BTreeMap<String, ObjectId>>,
     /// The instruction files that the model has been given.
     pub instructions: BTreeMap<String, ObjectId>,
+    pub listed_tools: Vec<ToolSpec>,
     pub told_plan_mode: bool,
+    /// This turn was a review, which settles nothing.
+    has_only_read: bool,
     /// What the model has yet to hear of rewinds.
     pub untold: Vec<String>,
     /// The approved plan's checks, until they have passed.
@@ -176,7 +180,8 @@ impl AgentState {
         self.essentials.apply(record);
         self.undertaking.apply(record);
         match record {
-            Record::System { text, sources } => {
+            Record::System { text, sources, tools } => {
+                self.listed_tools.clone_from(tools);
                 self.instructions.clone_from(sources);
                 self.say(Message::System(text.clone()));
             }
@@ -200,6 +205,7 @@ impl AgentState {
                 self.failed_models.extend(route.from.clone().filter(|_| route.is_escalation));
                 self.routed_to = Some(route.model.clone());
             }
+            Record::Dial { .. } => self.failed_models.clear(),
             Record::Unsealed { .. } => self.rewrite(|_| {}),
             Record::ImagesDropped { .. } => {
                 self.rewrite(|messages| messages.iter_mut().for_each(drop_image))
@@ -278,7 +284,6 @@ impl AgentState {
             | Record::Decision { .. }
             | Record::Mode { .. }
             | Record::Model { .. }
-            | Record::Dial { .. }
             | Record::Incident(_)
             | Record::Away { .. }
             | Record::Waited { .. }
@@ -289,6 +294,7 @@ impl AgentState {
             | Record::RequiredChecks { .. }
             | Record::Pin { .. }
             | Record::Summary(_)
+            | Record::SideAnswer { .. }
             | Record::Verdict(_)
             | Record::VerdictUndone { .. }
             | Record::Committed(_)
@@ -346,6 +352,7 @@ impl AgentState {
             Topic::Instructions { path, content } => {
                 self.instructions.insert(path.clone(), content.clone());
             }
+            Topic::Opinion => self.has_only_read = true,
             Topic::Rewind => self.untold.clear(),
             Topic::PlanMode { on } => self.told_plan_mode = *on,
             Topic::FailedChecks
@@ -373,6 +380,9 @@ impl AgentState {
     fn end_turn(&mut self, end: &TurnEnd) {
         self.in_turn = false;
         self.queue.drain(..end.unsent.len().min(self.queue.len()));
+        if std::mem::take(&mut self.has_only_read) {
+            return;
+        }
         match self.routed_to.take().filter(|model| !self.failed_models.contains(model)) {
             _ if end.status.settles_work() => self.failed_models.clear(),
             model => self.failed_models.extend(model.filter(|_| end.status == Status::Failed)),

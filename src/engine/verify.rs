@@ -35,6 +35,8 @@ pub struct Verifier {
     pub edited: HashSet<String>,
     pub plan_approved: bool,
     repairs: u32,
+    /// How often a hook has sent the agent back.
+    pub objections: u32,
 }
 
 pub enum Finding {
@@ -67,7 +69,9 @@ impl Finding {
 impl Agent {
     /// The verdict and its reason, or `None` if a failure has gone back to the agent.
     pub async fn verify(&mut self) -> Result<Option<(Status, String)>, Halt> {
-        if self.role != Role::Main {
+        if let Some(verdict) = self.before_stopping().await? {
+            return Ok(verdict);
+        } else if self.role != Role::Main {
             return self.accept().await;
         } else if self.mode() == Mode::Plan {
             return Ok(Some((Status::Unverified, "checks do not run in plan mode".into())));
@@ -207,11 +211,7 @@ impl Agent {
     ) -> Result<(CommandRun, Arc<Mutex<Capture>>), Halt> {
         self.show(Delta::Started { command: command.to_owned(), check: true });
         let preview = |output| self.show(Delta::Output(output));
-        self.review_controls().await?;
-        let place = match self.judge(command, false).await {
-            (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
-            (place, _) => place,
-        };
+        let place = self.place_of_check(command).await?;
         let shell = self.shell(command, place).await;
         let run = tools::run_command(&shell, command, Some(CHECK_TIMEOUT), &self.cancel, preview);
         let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
@@ -230,6 +230,15 @@ impl Agent {
             output,
         };
         Ok((run, finished.process.output.clone()))
+    }
+
+    /// Outside only where a rule lets it out without a question.
+    pub async fn place_of_check(&self, command: &str) -> Result<Place, Halt> {
+        self.review_controls().await?;
+        Ok(match self.judge(command, false).await {
+            (Place::Outside, Verdict::Ask(_) | Verdict::Deny(_)) => Place::Sandbox,
+            (place, _) => place,
+        })
     }
 
     fn send_back(&mut self, failures: &[CommandRun]) -> Result<Option<(Status, String)>, Halt> {

@@ -105,6 +105,9 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Compacted { .. } => {
             entry.record.aside().iter().map(|text| notice(text)).collect()
         }
+        Record::Briefing { topic: Topic::Opinion, text } => {
+            vec![json!({"type": "review", "text": text})]
+        }
         Record::Notice { text } => vec![notice(text)],
         Record::Error(problem) => vec![error(problem)],
         Record::TurnEnd(end) => end.warnings().iter().map(|text| notice(text)).collect(),
@@ -123,6 +126,7 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::Offered { .. }
         | Record::Landed { .. }
         | Record::Summary(_)
+        | Record::SideAnswer { .. }
         | Record::Dial { .. }
         | Record::Incident(_)
         | Record::Away { .. }

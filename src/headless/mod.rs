@@ -14,9 +14,9 @@ pub use handoff::handoff;
 pub use json::json_line;
 pub use narrator::Narrator;
 
-use self::output::Output;
+use self::output::{Output, Stream};
 use self::report::Report;
-use crate::protocol::{AgentId, Command, Event, Link, Opening, Problem};
+use crate::protocol::{AgentId, Command, Event, Link, Opening, Problem, SessionInfo};
 use crate::signals::Signals;
 
 /// After a signal, how long a slow reader gets to take the last lines.
@@ -65,6 +65,21 @@ pub async fn run(mut link: Link, opening: Opening, format: Format) -> u8 {
         () = output.finish() => code,
         () = impatience => 130,
     }
+}
+
+/// Prints the id of a session that goes on by itself, and returns the exit code.
+pub fn announce_detached(info: &SessionInfo, format: Format) -> u8 {
+    let id = if format == Format::Json {
+        json_line(&json::session(info))
+    } else {
+        format!("{}\n", info.id)
+    };
+    let warnings: String = info.warnings.iter().map(|text| format!("! {text}\n")).collect();
+    let _ = output::write(
+        Stream::Err,
+        &format!("{warnings}It goes on by itself. Join it with: reins attach {}\n", info.id),
+    );
+    output::write(Stream::Out, &id).is_err().into()
 }
 
 /// Reports a failure that came before any session, and returns the exit code.

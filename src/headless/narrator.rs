@@ -45,10 +45,7 @@ impl Narrator {
             }
             Record::CallResult(result) => self.call(agent, result),
             Record::Plan { plan, warnings, own_checks, estimate } => {
-                let estimate = estimate.as_deref().cloned();
-                let (plan, warnings, own_checks) =
-                    (plan.clone(), warnings.clone(), own_checks.clone());
-                Sheet { plan, warnings, own_checks, estimate, ..Sheet::default() }.to_text() + "\n"
+                Sheet::of(plan, warnings, own_checks, estimate.as_deref()).to_text() + "\n"
             }
             Record::Decision { question, answer, by } => {
                 let away = if *by == Chooser::Default { " (the recommended answer)" } else { "" };
@@ -68,7 +65,10 @@ impl Narrator {
                     .collect();
                 format!("{} {state}{details}\n", state.glyph())
             }
-            Record::Briefing { topic: Topic::Reports, text } => format!("{text}\n"),
+            Record::Briefing { topic: Topic::Reports | Topic::Opinion, text } => {
+                format!("{text}\n")
+            }
+            Record::SideAnswer { question, answer } => format!("\n› /btw {question}\n\n{answer}\n"),
             Record::Credential { .. }
             | Record::Briefing { topic: Topic::Refusal { .. }, .. }
             | Record::Afresh

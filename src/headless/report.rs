@@ -72,7 +72,8 @@ impl Report {
                 self.answer_cut = reply.stop == Stop::Length;
                 if is_answer { self.answer += &told } else { self.progress(told) }
             }
-            Record::Plan { .. } | Record::Briefing { topic: Topic::Reports, .. }
+            Record::Plan { .. }
+            | Record::Briefing { topic: Topic::Reports | Topic::Opinion, .. }
                 if holds_answer =>
             {
                 self.answer = told

@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use super::door;
 use super::format::Header;
 use crate::config::Home;
-use crate::protocol::{Entry, Problem, Record, SessionSummary};
+use crate::protocol::{Entry, Problem, Record, SessionState, SessionSummary, Vitals};
 use crate::text;
 
 const TITLE_COLUMNS: usize = 100;
@@ -17,6 +18,38 @@ pub fn list(home: &Home, workspace: Option<&Path>) -> Vec<SessionSummary> {
     let mut sessions: Vec<_> = ids(home).filter_map(|id| summarize(home, id, workspace)).collect();
     sessions.sort_by_key(|session| Reverse(session.updated));
     sessions
+}
+
+/// The same, with how each stands. With `all_running`, those of other workspaces that are running
+/// are there too. Blocks.
+pub fn overview(home: &Home, workspace: Option<&Path>, all_running: bool) -> Vec<SessionSummary> {
+    let mut sessions = list(home, workspace);
+    for (id, vitals) in door::running(home) {
+        let is_wanted = all_running || workspace.is_none_or(|only| only == vitals.workspace);
+        let is_worth_listing = vitals.lifetime.is_detached() || vitals.state != SessionState::Idle;
+        if is_wanted && sessions.iter().all(|session| session.id != id) {
+            let blank = || is_worth_listing.then(|| unbegun(&id, &vitals));
+            sessions.extend(summarize(home, id.clone(), None).or_else(blank));
+        }
+        if let Some(session) = sessions.iter_mut().find(|session| session.id == id) {
+            (session.state, session.question) = (vitals.state, vitals.question);
+        }
+    }
+    sessions.sort_by_key(|session| Reverse(session.updated));
+    sessions
+}
+
+/// One that is running, and has had no prompt.
+fn unbegun(id: &str, vitals: &Vitals) -> SessionSummary {
+    let (id, workspace, title) =
+        (id.to_owned(), vitals.workspace.clone(), "A new session".to_owned());
+    SessionSummary {
+        id,
+        workspace,
+        title,
+        updated: crate::clock::now(),
+        ..SessionSummary::default()
+    }
 }
 
 /// The session that `name` means: `last` in this workspace, or the start of any session's id.
@@ -29,7 +62,11 @@ pub fn find(home: &Home, workspace: &Path, name: &str) -> Result<SessionSummary,
             .ok_or_else(|| Problem::config(none, format!("Start one with `reins`. {hint}")));
     }
     match &ids(home).filter(|id| id.starts_with(name)).collect::<Vec<_>>()[..] {
-        [] => Err(Problem::config(format!("there is no session {name:?}"), hint)),
+        [] => {
+            let running = door::running(home).into_iter().find(|(id, _)| id.starts_with(name));
+            let none = || Problem::config(format!("there is no session {name:?}"), hint);
+            running.map(|(id, vitals)| unbegun(&id, &vitals)).ok_or_else(none)
+        }
         [id] => summarize(home, id.clone(), None).ok_or_else(|| {
             let unreadable = Problem::state(format!("session {id} cannot be read"), hint);
             super::read(home, id).err().unwrap_or(unreadable)
@@ -69,5 +106,5 @@ fn summarize(home: &Home, id: String, only: Option<&Path>) -> Option<SessionSumm
         _ => None,
     });
     let title = text::fit(title.unwrap_or_default().trim(), TITLE_COLUMNS);
-    Some(SessionSummary { id, workspace, updated, title })
+    Some(SessionSummary { id, workspace, updated, title, ..SessionSummary::default() })
 }

@@ -3,6 +3,7 @@
 //! An entry is in the file before anyone acts on it or sees it. One process writes at a time.
 
 mod catalog;
+pub mod door;
 mod format;
 
 use std::collections::HashMap;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use catalog::{find, list, sizes};
+pub use catalog::{find, list, overview, sizes};
 
 use crate::clock;
 use crate::config::Home;
@@ -171,7 +172,8 @@ impl Journal {
                 }
                 Err(TryLockError::WouldBlock) => {
                     let message = format!("session {} is open in another Reins process", self.id);
-                    let hint = format!("Close it there, or read it with `reins log {}`.", self.id);
+                    let hint =
+                        format!("Close it there, or join it with `reins attach {}`.", self.id);
                     return Err(Problem::state(message, hint));
                 }
             }

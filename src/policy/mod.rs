@@ -74,6 +74,18 @@ pub struct Proposal<'a> {
     pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
+/// A call to an MCP server's tool.
+#[derive(Clone, Copy)]
+pub struct ToolUse<'a> {
+    pub name: &'a str,
+    /// By the server's word.
+    pub only_reads: bool,
+    /// The server runs in the sandbox.
+    pub is_contained: bool,
+    /// The user has set it up, and not the project.
+    pub is_users: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Policy {
     mode: Mode,
@@ -85,6 +97,7 @@ pub struct Policy {
     rules: Rules,
     edits_allowed: bool,
     commands_allowed: HashSet<(String, Place)>,
+    tools_allowed: HashSet<String>,
 }
 
 impl Policy {
@@ -98,6 +111,7 @@ impl Policy {
             rules,
             edits_allowed,
             commands_allowed,
+            tools_allowed: HashSet::new(),
         };
         policy.set_mode(mode);
         policy
@@ -116,6 +130,7 @@ impl Policy {
         if mode == Mode::Ask {
             self.edits_allowed = false;
             self.commands_allowed.clear();
+            self.tools_allowed.clear();
         }
         if mode != Mode::Plan {
             self.working_mode = mode;
@@ -134,6 +149,31 @@ impl Policy {
     /// For this session, and for this very text.
     pub fn allow_command(&mut self, text: &str, place: Place) {
         self.commands_allowed.insert((text.to_owned(), place));
+    }
+
+    /// For this session, whatever its arguments.
+    pub fn allow_tool(&mut self, name: &str) {
+        self.tools_allowed.insert(name.to_owned());
+    }
+
+    pub fn judge_tool(&self, tool: ToolUse<'_>) -> Verdict {
+        let is_vouched_for =
+            tool.is_users || tool.is_contained || self.confinement == Confinement::Waived;
+        let concern = match self.rules.on_tool(tool.name) {
+            [Some(rule), ..] => return denied(&rule.text),
+            _ if self.mode == Mode::Plan && !tool.only_reads => {
+                return Verdict::Deny(PLAN_FIRST.into());
+            }
+            _ if self.tools_allowed.contains(tool.name) => return Verdict::Allow,
+            [_, Some(rule), _] => format!("a rule asks about `{}`", rule.text),
+            [_, _, Some(_)] => return Verdict::Allow,
+            _ if !is_vouched_for => {
+                "this server is the project's, and the sandbox does not hold it".into()
+            }
+            _ if self.working_mode == Mode::Ask => return self.ask(None, NOBODY_TO_ASK),
+            _ => return Verdict::Allow,
+        };
+        self.ask_about(concern)
     }
 
     /// Changing files where the layout allows it. Reading needs no permission.
@@ -159,10 +199,7 @@ impl Policy {
 
     fn verdict(&self, proposal: Proposal<'_>, line: &Line, place: Place, let_out: bool) -> Verdict {
         if let Some(rule) = self.rules.denying(line) {
-            let rule = &rule.text;
-            return Verdict::Deny(format!(
-                "Refused: the user's rules deny `{rule}`. Do without it."
-            ));
+            return denied(&rule.text);
         }
         let concern = self.concern(proposal, line, place);
         // Nothing holds a command to reading there, so a person has to judge it each time.
@@ -175,13 +212,7 @@ impl Policy {
             _ if approved && (place != Place::Outside || proposal.planted.is_empty()) => {
                 Verdict::Allow
             }
-            (Some(concern), ..) => {
-                let refusal = format!(
-                    "Refused: {concern}, and nobody is there to approve it. Find another way, or \
-                     leave it to the user."
-                );
-                self.ask(Some(concern), &refusal)
-            }
+            (Some(concern), ..) => self.ask_about(concern),
             (None, ..) if let_out => Verdict::Allow,
             (None, Place::Outside, _) => self.ask(None, NOT_OUTSIDE),
             (None, _, Confinement::Unavailable) if self.mode == Mode::Auto => {
@@ -227,9 +258,21 @@ impl Policy {
             .or_else(blanks)
     }
 
+    fn ask_about(&self, concern: String) -> Verdict {
+        let refusal = format!(
+            "Refused: {concern}, and nobody is there to approve it. Find another way, or leave it to \
+             the user."
+        );
+        self.ask(Some(concern), &refusal)
+    }
+
     fn ask(&self, concern: Option<String>, refusal: &str) -> Verdict {
         if self.attended { Verdict::Ask(concern) } else { Verdict::Deny(refusal.to_owned()) }
     }
+}
+
+fn denied(rule: &str) -> Verdict {
+    Verdict::Deny(format!("Refused: the user's rules deny `{rule}`. Do without it."))
 }
 
 #[cfg(test)]

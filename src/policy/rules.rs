@@ -1,9 +1,11 @@
 //! The user's `[commands]` rules. One that forbids is read widely, and one that allows narrowly.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::git;
 use super::line::{Line, Word, is_literal, program};
+use crate::protocol::names_tool;
 
 /// Options by which `git` and `ssh` run a program of the caller's choice on this machine.
 #[rustfmt::skip]
@@ -12,17 +14,21 @@ const SMUGGLERS: [&str; 9] = [
     "knownhostscommand", "pkcs11provider", "--config",
 ];
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
+    /// Prefixes of commands, and MCP tools, that need no approval
     allow: Vec<Prefix>,
+    /// Those that always need one
     ask: Vec<Prefix>,
+    /// Those that never run
     deny: Vec<Prefix>,
+    /// Commands that run outside the sandbox, without a question
     outside: Vec<Prefix>,
 }
 
-/// The first words of a command.
-#[derive(Debug, Clone, Deserialize)]
+// The first words of a command, or the name of an MCP tool.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Prefix {
     pub text: String,
@@ -33,7 +39,8 @@ impl TryFrom<String> for Prefix {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mut line = Line::parse(&text);
+        let is_of_tools = text.contains("__") && !text.contains(' ');
+        let mut line = Line::parse(if is_of_tools { text.trim_end_matches('*') } else { &text });
         match line.parts.pop() {
             Some(words) if line.plain && line.parts.is_empty() && !words.contains(&None) => {
                 Ok(Self { text, words })
@@ -82,6 +89,12 @@ impl Rules {
     pub(super) fn asking(&self, line: &Line) -> Option<&Prefix> {
         let mut rules = self.ask.iter().chain(&self.deny);
         rules.find(|rule| line.all_parts().any(|part| rule.may_start(part, true)))
+    }
+
+    /// The first that names this tool among those that deny, that ask and that allow.
+    pub(super) fn on_tool(&self, tool: &str) -> [Option<&Prefix>; 3] {
+        [&self.deny, &self.ask, &self.allow]
+            .map(|rules| rules.iter().find(|rule| names_tool(&rule.text, tool)))
     }
 
     pub(super) fn allows(&self, line: &Line) -> bool {

@@ -16,6 +16,7 @@ mod record;
 mod review;
 mod routing;
 mod seam;
+mod sessions;
 mod timeline;
 mod turn;
 
@@ -27,7 +28,7 @@ pub use absence::{Absence, Happening, Matter};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
-pub use crew::{Footing, Member, Report, Role};
+pub use crew::{Footing, Member, Report, Role, Toolset, names_tool};
 pub use enforcement::Enforcement;
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
@@ -40,9 +41,10 @@ pub use record::{
 pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
 pub use routing::{Hindrance, Incident, Route, short_name};
 pub use seam::{
-    Activity, Command, ContextUse, Delta, Event, Link, ModelOffer, Opening, SessionInfo,
-    SessionSummary, Upload, mention,
+    Activity, Command, CommandOffer, ContextUse, Delta, Event, Link, ModelOffer, Opening,
+    SessionInfo, Upload, mention,
 };
+pub use sessions::{Lifetime, SessionState, SessionSummary, Target, Vitals};
 pub use timeline::{
     Extent, Figures, Journey, MOST_ATTEMPTS, Measure, Preview, Quest, Rewind, RewindKind, Sight,
     TimelineCommand, Trial, Way, Waypoint, WaypointKind, live_branch, on_live_branch,

@@ -7,6 +7,19 @@ pub fn sandbox_remarks(remarks: Vec<String>) -> String {
     remarks.iter().map(|remark| format!("\n{SANDBOX_REMARK}{}]", remark.trim_end())).collect()
 }
 
+/// What a transcript calls it.
+pub fn short_tool_name(tool: &str) -> &str {
+    match tool {
+        "propose_plan" => "plan",
+        "apply_patch" => "patch",
+        "ask_user" | "request_files" => "ask",
+        "spawn_agent" => "agent",
+        "find_tools" => "tools",
+        "use_tool" => "mcp",
+        other => other,
+    }
+}
+
 /// The argument that says most about a call: its command, path or pattern.
 pub fn subject(tool: &str, arguments: &str) -> String {
     let field = |name| string_field(arguments, name).unwrap_or_default();
@@ -21,6 +34,11 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         "spawn_agent" => field("brief"),
         "request_files" => field("reason"),
         "note" => field("text"),
+        "fetch" => field("url"),
+        "manual" => field("topic"),
+        "find_tools" => field("query"),
+        "use_tool" => format!("{} {}", field("name"), unwrapped(tool, arguments).1),
+        _ if tool.contains("__") => arguments.to_owned(),
         "job" => arguments.chars().filter(char::is_ascii_digit).collect(),
         "apply_patch" => {
             let patch = field("patch");
@@ -30,6 +48,20 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         }
         _ => field("path"),
     }
+}
+
+/// The tool that a call is really for, and that one's arguments.
+pub fn unwrapped(tool: &str, arguments: &str) -> (String, String) {
+    if tool != "use_tool" {
+        return (tool.to_owned(), arguments.to_owned());
+    }
+    let call: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+    let inner = match &call["arguments"] {
+        serde_json::Value::String(text) => text.clone(),
+        serde_json::Value::Null => String::new(),
+        object => object.to_string(),
+    };
+    (call["name"].as_str().unwrap_or(tool).to_owned(), inner)
 }
 
 /// The text that a call is writing, if it is that kind of call.

@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, FileDiff};
-use crate::plan::{Amendments, Plan};
+use crate::plan::{Amendments, Change, Plan};
+use crate::text;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AskId(pub u64);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,9 +48,15 @@ pub enum Question {
         writable: bool,
         command: String,
     },
-    /// The text of the project's settings, and the hooks and settings that commands wrote.
+    /// One of an MCP server's, with its arguments as JSON.
+    Tool {
+        name: String,
+        arguments: String,
+        concern: Option<String>,
+    },
+    /// The name and the text of each of the project's files, and the hooks and settings that commands wrote.
     Trust {
-        settings: Option<String>,
+        files: Vec<(String, String)>,
         planted: Vec<String>,
     },
     /// To settle a conflict, a task would change what the user wrote.
@@ -70,11 +77,111 @@ pub enum Question {
 }
 
 impl Question {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Edit { diffs, .. } => match &diffs[..] {
+                [only] => match only.stat.change {
+                    Change::Added => format!("Create {}", only.stat.path),
+                    Change::Modified => format!("Edit {}", only.stat.path),
+                    Change::Removed => format!("Delete {}", only.stat.path),
+                },
+                several => format!("Change {}", text::count(several.len(), "file")),
+            },
+            Self::Command { sandboxed: true, .. } => "Run this command?".into(),
+            Self::Command { reason: Some(_), .. } => {
+                "Run this outside the sandbox, with all your access?".into()
+            }
+            Self::Command { .. } => "Run this command? It is not sandboxed".into(),
+            Self::Tool { name, .. } => format!("Call {name}?"),
+            Self::Host { .. } => "Let the agent reach this host?".into(),
+            Self::Grant { writable: true, .. } => "Let the agent write here?".into(),
+            Self::Grant { .. } => "Let the agent read here?".into(),
+            Self::Trust { .. } => {
+                "Trust this? It can run commands and choose where your key goes".into()
+            }
+            Self::Overrule { .. } => "A conflict: let the task change your edit?".into(),
+            Self::Plan => "A plan is ready".into(),
+            Self::Choice { .. } => "A question for you".into(),
+            Self::Check { .. } => "No check is set. Verify the work with this one?".into(),
+        }
+    }
+
+    /// Whether there is an agent to tell why not.
+    pub fn takes_reason(&self) -> bool {
+        !matches!(
+            self,
+            Self::Check { .. } | Self::Host { .. } | Self::Grant { .. } | Self::Trust { .. }
+        )
+    }
+
+    /// The ways of saying yes, each with its words, for a front end that has buttons.
+    pub fn approvals(&self) -> Vec<(String, Answer)> {
+        use Answer::{Always, Forever, Yes};
+        let ways: &[_] = match self {
+            Self::Edit { .. } => &[("Apply", Yes), ("Apply all edits this session", Always)],
+            Self::Command { .. } => &[("Run", Yes), ("Always run this one", Always)],
+            Self::Tool { .. } => &[("Call", Yes), ("Always call this tool", Always)],
+            Self::Host { waiting: true, .. } => {
+                &[("Once", Yes), ("This session", Always), ("Always", Forever)]
+            }
+            Self::Host { waiting: false, .. } => &[("This session", Always), ("Always", Forever)],
+            Self::Grant { .. } => &[("Allow, this session", Yes)],
+            Self::Trust { .. } => &[("Trust", Yes)],
+            Self::Overrule { .. } => &[("Take this", Yes)],
+            Self::Plan => &[("Approve", Yes)],
+            Self::Check { .. } => {
+                &[("Yes, this session", Yes), ("Always, in this project", Always)]
+            }
+            Self::Choice { options, recommended, .. } => {
+                let way = |(index, option): (usize, &String)| {
+                    let note = if index == *recommended { " (recommended)" } else { "" };
+                    (format!("{option}{note}"), Answer::Choose(index))
+                };
+                return options.iter().enumerate().map(way).collect();
+            }
+        };
+        ways.iter().map(|(words, answer)| ((*words).to_owned(), answer.clone())).collect()
+    }
+
+    /// What it is about, word for word, and remarks on that. Diffs and plans are not among them.
+    pub fn particulars(&self) -> (Option<String>, Vec<String>) {
+        let (subject, remarks) = match self {
+            Self::Edit { .. } | Self::Overrule { .. } | Self::Plan => return (None, Vec::new()),
+            Self::Choice { question, .. } => return (None, vec![question.clone()]),
+            Self::Command { command, reason, concern, .. } => (
+                command.clone(),
+                vec![concern.clone(), reason.as_ref().map(|why| format!("The agent says: {why}"))],
+            ),
+            Self::Tool { arguments, concern, .. } => (arguments.clone(), vec![concern.clone()]),
+            Self::Host { host, name, command, .. } => {
+                let led = name.as_ref().map(|name| format!("{name} leads to this private address"));
+                (host.clone(), vec![led, Some(format!("For: {command}"))])
+            }
+            Self::Grant { path, command, .. } => {
+                (path.clone(), vec![Some(format!("For: {command}"))])
+            }
+            Self::Trust { files, planted } => {
+                let files: Vec<_> =
+                    files.iter().map(|(name, text)| format!("{name}:\n{text}")).collect();
+                (
+                    files.join("\n\n"),
+                    planted
+                        .iter()
+                        .map(|path| Some(format!("{path} was written by a command")))
+                        .collect(),
+                )
+            }
+            Self::Check { command } => (command.clone(), Vec::new()),
+        };
+        (Some(subject), remarks.into_iter().flatten().collect())
+    }
+
     /// For a notification.
     pub fn gist(&self) -> String {
         match self {
             Self::Edit { .. } | Self::Overrule { .. } => "an edit waits for your word".into(),
             Self::Command { command, .. } | Self::Check { command } => format!("run `{command}`?"),
+            Self::Tool { name, .. } => format!("call {name}?"),
             Self::Host { host, .. } => format!("reach {host}?"),
             Self::Grant { path, .. } => format!("open {path}?"),
             Self::Trust { .. } => "trust this project's settings?".into(),

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, FileDiff, Footing, Image, Incident, Measure, Member, Mode, ObjectId, Problem, Reply,
-    Report, Rewind, Route, TreeChange, Trial, TurnEnd, Verdict,
+    Report, Rewind, Route, ToolSpec, TreeChange, Trial, TurnEnd, Verdict,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
 const REFUSED: &str = "refused";
+const INVALID: &str = "invalid";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
@@ -35,6 +36,9 @@ pub enum Record {
     System {
         text: String,
         sources: BTreeMap<String, ObjectId>,
+        /// The MCP servers' tools that are in each request.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<ToolSpec>,
     },
     /// A message typed during a turn. A later `Prompt` delivers it.
     Queued {
@@ -103,8 +107,13 @@ pub enum Record {
     Cleared {
         before: usize,
     },
-    /// A reply that was asked for to make a summary. It is no part of the context.
+    /// A reply that was asked for to make a summary, or on the side. It is no part of the context.
     Summary(Reply),
+    /// What came of `/btw`. The agent sees neither.
+    SideAnswer {
+        question: String,
+        answer: String,
+    },
     /// `text` takes the place of all of the context but the system prompt and `kept` last messages.
     Compacted {
         text: String,
@@ -357,6 +366,8 @@ pub enum Topic {
     Handover,
     /// What came of a plan's tasks.
     Reports,
+    /// What `/review` found.
+    Opinion,
     Notes,
     /// The files are not as the conversation has them.
     Rewind,
@@ -396,6 +407,17 @@ impl CallResult {
     /// By the policy or the boundary, and not by a person.
     pub fn refused(output: impl Into<String>) -> Self {
         Self::new(Outcome::Failed, REFUSED, output)
+    }
+
+    /// Its arguments were wrong, or there is no such tool.
+    pub fn invalid(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, INVALID, output)
+    }
+
+    /// Its tool ran to an end, well or badly.
+    pub fn has_run(&self) -> bool {
+        matches!(self.outcome, Outcome::Done | Outcome::Failed)
+            && ![REFUSED, INVALID].contains(&&*self.summary)
     }
 
     pub fn is_refusal(&self) -> bool {

@@ -6,13 +6,17 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::{
-    AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, EntryId, FileDiff, Mode, Preview,
-    Problem, ReviewCommand, Scope, Sight, TimelineCommand, TreeChange, Waypoint,
+    AgentId, Answer, Ask, AskId, ChangedFile, Enforcement, Entry, EntryId, FileDiff, Lifetime,
+    Mode, Preview, Problem, ReviewCommand, Scope, SessionSummary, Sight, TimelineCommand,
+    TreeChange, Waypoint,
 };
 use crate::plan::{Dial, Estimate, Plan};
+
+/// How long the engine gets to end its commands.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// A front end's connection to an engine, in this process or another. Dropping it leaves.
 pub struct Link {
@@ -21,6 +25,33 @@ pub struct Link {
 }
 
 impl Link {
+    /// One to a session that could not be opened.
+    pub fn failed(problem: Problem) -> Self {
+        let (sender, events) = mpsc::unbounded_channel();
+        let _ = sender.send(Event::Failed(problem));
+        Self { commands: mpsc::unbounded_channel().0, events }
+    }
+
+    /// Waits to hear whether the session opened.
+    pub async fn greeted(mut self) -> Result<(Self, SessionInfo), Problem> {
+        match self.events.recv().await {
+            Some(Event::Failed(problem)) => Err(problem),
+            Some(Event::Opened(info)) => Ok((self, info)),
+            Some(_) | None => Err(Problem::engine_lost()),
+        }
+    }
+
+    /// Returns once the engine has let go of the session, or with `true` if it goes on.
+    pub async fn leave(self) -> bool {
+        let Self { commands, mut events } = self;
+        drop(commands);
+        let farewell = async {
+            while events.recv().await? != Event::GoesOn {}
+            Some(())
+        };
+        matches!(tokio::time::timeout(FAREWELL, farewell).await, Ok(Some(())))
+    }
+
     /// A dead engine shows as the end of `events`, so a failed send needs no handling.
     pub fn send(&self, command: Command) {
         let _ = self.commands.send(command);
@@ -91,6 +122,10 @@ pub enum Command {
     Claim(AskId),
     /// The user has pressed a key.
     Here,
+    /// The engine is to live at least this long.
+    Outlive(Lifetime),
+    /// The user is done with the session, so it need not be kept once its work is.
+    Dismiss,
     SetAway(bool),
     SetMode(Mode),
     SetDial(Dial),
@@ -125,6 +160,11 @@ pub enum Command {
         query: String,
     },
     ListSessions,
+    ListCommands,
+    /// Those that are down start again. If it `waits`, the answer comes once all have settled.
+    ShowServers {
+        waits: bool,
+    },
     /// Each provider answers on its own.
     ListModels,
     ShowContext {
@@ -138,6 +178,10 @@ pub enum Event {
     /// Always first. The journal so far follows it, then `CaughtUp`.
     Opened(SessionInfo),
     CaughtUp,
+    /// To a front end that has left: the session lives on without it.
+    GoesOn,
+    /// The script that ran the session has ended, and so has the engine.
+    Closed,
     /// Journaled, then shown.
     Recorded(Entry),
     /// After a rewind: the conversation is now these entries, in place of those so far.
@@ -214,6 +258,9 @@ pub enum Event {
         paths: Vec<String>,
     },
     Sessions(Vec<SessionSummary>),
+    Commands(Vec<CommandOffer>),
+    /// How the MCP servers stand.
+    Servers(String),
     Context(ContextUse),
     Models {
         offers: Vec<ModelOffer>,
@@ -316,13 +363,17 @@ pub struct SessionInfo {
     pub sandbox: Enforcement,
     /// What the user should know before starting, such as an ignored configuration file.
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub commands: Vec<CommandOffer>,
+    /// It was running before this front end came, and goes on when that leaves.
+    #[serde(default)]
+    pub is_detached: bool,
 }
 
+/// A `/command` that the engine carries out, and that is sent as a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SessionSummary {
-    pub id: String,
-    pub workspace: PathBuf,
-    pub updated: Timestamp,
-    /// The start of its first prompt.
-    pub title: String,
+pub struct CommandOffer {
+    /// Without its slash.
+    pub name: String,
+    pub description: String,
 }

@@ -9,12 +9,11 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 use serde_json::Value;
 use tokio::time::timeout;
-use url::Host;
+use url::{Host, Url};
 
 use super::fault::{Fault, Site};
 use super::trace::{Tap, Trace};
 use super::{Progress, sse, wire};
-use crate::config::Endpoint;
 use crate::protocol::Reply;
 use crate::text;
 
@@ -86,7 +85,7 @@ impl Connection {
         body: Option<Vec<u8>>,
     ) -> Result<Incoming<'a>, Fault> {
         let (endpoint, url) = (site.endpoint, site.url.clone());
-        let client = self.client.get_or_init(|| client(endpoint));
+        let client = self.client.get_or_init(|| client(&endpoint.base_url));
         let client = client.as_ref().map_err(|error| site.unreachable(error))?;
         let mut request = match body {
             Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
@@ -149,17 +148,18 @@ impl Incoming<'_> {
     }
 }
 
-fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
+/// For one server, whose headers it lets no redirect take elsewhere.
+pub fn client(address: &Url) -> reqwest::Result<Client> {
     let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
     // Only `Authorization` is dropped on the way to another host, and a key can be in any header.
-    let host = endpoint.base_url.host().map(|host| host.to_owned());
+    let host = address.host().map(|host| host.to_owned());
     let redirects = Policy::custom(move |next| {
         let is_home = next.url().host().map(|host| host.to_owned()) == host;
         if is_home && next.previous().len() < MOST_REDIRECTS { next.follow() } else { next.stop() }
     });
     let mut builder =
         Client::builder().user_agent(agent).connect_timeout(CONNECT_TIMEOUT).redirect(redirects);
-    let is_local = match endpoint.base_url.host() {
+    let is_local = match address.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         Some(Host::Domain(name)) => name == "localhost",
@@ -169,7 +169,7 @@ fn client(endpoint: &Endpoint) -> reqwest::Result<Client> {
     // A new connection costs nothing there, and llama.cpp closes old ones as they are reused.
     if is_local {
         builder = builder.no_proxy().pool_max_idle_per_host(0);
-        if endpoint.base_url.scheme() == "http" {
+        if address.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
     }

@@ -25,6 +25,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use fault::{Blame, Fault, Retry};
+pub use http::client;
 pub use roster::Roster;
 pub use scripted::Script;
 pub use server::{Server, Surroundings};

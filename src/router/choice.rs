@@ -38,7 +38,7 @@ pub fn choose(experience: &Experience, need: &Need) -> Option<Choice> {
     let best = fitting.map(|(_, it)| it).max_by(|a, b| a.0.worth.total_cmp(&b.0.worth));
     let (ladder, effort) = best.unwrap_or_else(|| (weighing.ladder(&first), None));
     let rating = need.difficulty.map(|it| format!("{}, ", it.likeliest().name()));
-    let reason = format!("{}{}: {why}", rating.unwrap_or_default(), need.dial);
+    let reason = format!("{}{}: {why}", rating.unwrap_or("dial at ".into()), need.dial);
     Some(Choice { model: model.name.clone(), effort, reason, ladder })
 }
 

@@ -40,7 +40,7 @@ pub use capture::Capture;
 pub use denials::Remedy;
 pub use enclosure::{Enclosure, Settings};
 pub use process::{Exit, Process};
-pub use proxy::{Credential, Gate, Network, Pass, Permit};
+pub use proxy::{Credential, Download, Gate, Network, Pass, Permit};
 pub use shell::{Reach, Shell, helper};
 
 use self::caches::Caches;

@@ -1,6 +1,7 @@
 //! Starts commands so that they cannot hang a turn, reach the terminal or outlive Reins, in the
 //! sandbox or out of it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -11,11 +12,18 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use tokio::net::unix::pipe;
+
 use super::environment::UNATTENDED;
 use super::order::{Order, Program};
 use super::{Capture, Gate, Pass, Process, Sandbox, supervisor};
 use crate::policy::Masks;
 use crate::workspace::Rehoming;
+
+static NO_MORE: BTreeMap<String, String> = BTreeMap::new();
+
+/// A process whose errors are captured, its input and its output.
+pub type Piped = (Process, pipe::Sender, pipe::Receiver);
 
 /// Where and how commands start.
 pub struct Shell {
@@ -54,14 +62,54 @@ impl Shell {
     pub async fn spawn(&self, script: &str) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
         let streams = [File::open("/dev/null")?.into(), writer.try_clone()?.into(), writer.into()];
-        self.start(Program::Script(script.to_owned()), streams, reader).await
+        self.start(Program::Script(script.to_owned()), streams, reader, &NO_MORE).await
     }
 
     /// The same, but only its errors are captured. What it prints is for the caller alone.
     pub async fn consult(&self, script: &str) -> io::Result<(Process, io::PipeReader)> {
         let ((answer, output), (reader, errors)) = (io::pipe()?, io::pipe()?);
         let streams = [File::open("/dev/null")?.into(), output.into(), errors.into()];
-        Ok((self.start(Program::Script(script.to_owned()), streams, reader).await?, answer))
+        Ok((
+            self.start(Program::Script(script.to_owned()), streams, reader, &NO_MORE).await?,
+            answer,
+        ))
+    }
+
+    /// For a script that is given some input.
+    pub async fn feed(&self, script: &str) -> io::Result<Piped> {
+        self.pipe(Program::Script(script.to_owned()), &NO_MORE).await
+    }
+
+    /// For a program that is talked to, with more `variables`.
+    pub async fn converse(
+        &self,
+        words: &[String],
+        variables: &BTreeMap<String, String>,
+    ) -> io::Result<Piped> {
+        self.pipe(Program::Words(words.iter().map(OsString::from).collect()), variables).await
+    }
+
+    async fn pipe(
+        &self,
+        program: Program,
+        variables: &BTreeMap<String, String>,
+    ) -> io::Result<Piped> {
+        let ((input, speaker), (listener, output), (reader, errors)) =
+            (io::pipe()?, io::pipe()?, io::pipe()?);
+        let process = self
+            .start(program, [input.into(), output.into(), errors.into()], reader, variables)
+            .await?;
+        Ok((
+            process,
+            pipe::Sender::from_owned_fd(speaker.into())?,
+            pipe::Receiver::from_owned_fd(listener.into())?,
+        ))
+    }
+
+    /// Takes output within the limits that hold for a command's.
+    pub fn capture(&self) -> Capture {
+        let spool = self.output_folder.join(format!("{:08x}.log", fastrand::u32(..)));
+        Capture::new(spool, self.masks.current())
     }
 
     /// On this process's own standard streams.
@@ -69,7 +117,7 @@ impl Shell {
         let [input, output, errors] =
             [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()]
                 .map(|stream| stream.try_clone_to_owned());
-        self.start(Program::Words(words), [input?, output?, errors?], io::pipe()?.0).await
+        self.start(Program::Words(words), [input?, output?, errors?], io::pipe()?.0, &NO_MORE).await
     }
 
     async fn start(
@@ -77,6 +125,7 @@ impl Shell {
         program: Program,
         streams: [OwnedFd; 3],
         pipe: io::PipeReader,
+        variables: &BTreeMap<String, String>,
     ) -> io::Result<Process> {
         let (ours, theirs) = UnixStream::pair()?;
         let is_mounted = matches!(&self.reach, Reach::Confined { sandbox, .. } if sandbox.workspace.worktree().is_some_and(|tree| tree.is_mounted));
@@ -97,6 +146,7 @@ impl Shell {
                     cell.environment.extend(changes);
                     order.folder = sandbox.workspace.seen_root().to_owned();
                 }
+                cell.environment.extend(variables.clone());
                 (order.cell, proxy) = (Some(cell), Some((sandbox, listener, pass)));
             }
             Reach::Free { withheld, path } => {
@@ -109,13 +159,15 @@ impl Shell {
                 );
                 withheld.iter().for_each(|name| _ = command.env_remove(name));
                 command.envs(path.iter().map(|path| ("PATH", path)));
-                command.env("PWD", &self.folder).envs(UNATTENDED).current_dir(&self.folder);
+                command
+                    .env("PWD", &self.folder)
+                    .envs(UNATTENDED)
+                    .envs(variables)
+                    .current_dir(&self.folder);
                 tokio::process::Command::from(command).spawn()?;
             }
         }
-        let spool = self.output_folder.join(format!("{:08x}.log", fastrand::u32(..)));
-        let output = Capture::new(spool, self.masks.current());
-        let mut process = Process::start(ours, &order, streams, pipe, output).await?;
+        let mut process = Process::start(ours, &order, streams, pipe, self.capture()).await?;
         if let Some((sandbox, listener, pass)) = proxy {
             sandbox.accompany(listener, pass.clone(), process.state.subscribe());
             process.pass = Some(pass.clone());

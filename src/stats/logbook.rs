@@ -20,6 +20,8 @@ type Span = (Timestamp, Timestamp);
 #[derive(Default)]
 pub struct Logbook {
     pub jobs: Vec<Job>,
+    /// Where the main agent's are among them.
+    turn_starts: Vec<usize>,
     pub is_evaluation: bool,
     open: HashMap<AgentId, Open>,
     members: HashMap<AgentId, (Role, Option<Difficulty>)>,
@@ -106,10 +108,12 @@ impl Logbook {
             Record::Rewind(rewind)
                 if rewind.kind != RewindKind::Adoption && !rewind.written.is_empty() =>
             {
-                let last = self.jobs.iter_mut().rfind(|job| job.is_task);
-                let verified = last.filter(|job| job.status == Some(Status::Verified));
-                verified
-                    .into_iter()
+                let last = self.jobs.iter().rposition(|job| job.is_task).unwrap_or(0);
+                let first =
+                    self.turn_starts.iter().rfind(|start| **start <= last).copied().unwrap_or(last);
+                let undone = self.jobs.iter_mut().take(last + 1).skip(first);
+                undone
+                    .filter(|job| job.is_task && job.status == Some(Status::Verified))
                     .for_each(|job| job.proved_wrong = rewind.kind == RewindKind::Undo);
             }
             _ => {}
@@ -119,6 +123,7 @@ impl Logbook {
     fn begin(&mut self, agent: &AgentId, at: Timestamp) {
         let difficulty = self.members.get(agent).and_then(|(_, difficulty)| *difficulty);
         let index = self.jobs.len();
+        self.turn_starts.extend(agent.is_main().then_some(index));
         let earlier = self.latest.insert(agent.clone(), index).and_then(|at| self.jobs.get(at));
         let is_fragment = earlier.is_some_and(|job| {
             !agent.is_main()

@@ -3,6 +3,7 @@
 //! Tools never decide whether they may run, and a failure is a result for the model to read.
 
 mod edit;
+mod fetch;
 mod knowledge;
 mod read;
 mod schema;
@@ -12,10 +13,11 @@ mod shell;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 pub use edit::Edit;
+pub use fetch::Fetch;
 pub use knowledge::Files;
 pub use read::Read;
 pub use shell::{Bash, Ending, Job, Jobs, run_command};
@@ -35,6 +37,10 @@ pub enum Invocation {
     Note(Note),
     Spawn(Spawn),
     RequestFiles(RequestFiles),
+    Fetch(Fetch),
+    Manual(Consult),
+    FindTools(FindTools),
+    Server(ServerCall),
 }
 
 /// A call that only reads, and so can run beside others.
@@ -67,6 +73,8 @@ pub struct Spawn {
     /// All that it needs to know
     pub brief: String,
     read_only: Option<bool>,
+    /// One of the user's, if any are listed
+    pub agent: Option<String>,
 }
 
 impl Spawn {
@@ -82,6 +90,46 @@ pub struct RequestFiles {
     pub reason: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Consult {
+    /// Or words to search for
+    pub topic: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FindTools {
+    /// A server's or a tool's name, or words for what it does
+    pub query: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServerCall {
+    pub name: String,
+    /// A JSON object
+    // As text, since Gemini takes no object whose properties are unknown.
+    #[serde(default, deserialize_with = "object_or_its_text")]
+    #[schemars(with = "Option<String>")]
+    pub arguments: Map<String, Value>,
+}
+
+fn object_or_its_text<'de, D: serde::Deserializer<'de>>(
+    source: D,
+) -> Result<Map<String, Value>, D::Error> {
+    let object = match Value::deserialize(source)? {
+        Value::Null => Ok(Map::new()),
+        Value::String(text) if text.trim().is_empty() => Ok(Map::new()),
+        Value::String(text) => serde_json::from_str(&text),
+        other => serde_json::from_value(other),
+    };
+    object.map_err(serde::de::Error::custom)
+}
+
+/// These two are there only where MCP servers are.
+pub const GATEWAY: [&str; 2] = ["find_tools", "use_tool"];
+
 struct Tool {
     name: &'static str,
     /// Who has it.
@@ -91,7 +139,7 @@ struct Tool {
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [Tool; 13] = [
+const TOOLS: [Tool; 17] = [
     Tool {
         name: "read",
         is_for: |_| true,
@@ -196,35 +244,70 @@ const TOOLS: [Tool; 13] = [
         schema: schema::of::<RequestFiles>,
         parse: |json| Ok(Invocation::RequestFiles(typed(json)?)),
     },
+    Tool {
+        name: "fetch",
+        is_for: |_| true,
+        description: "Get a web page as text.",
+        schema: schema::of::<Fetch>,
+        parse: |json| Ok(Invocation::Fetch(typed(json)?)),
+    },
+    Tool {
+        name: "manual",
+        is_for: |role| role == Role::Main,
+        description: "Read Reins' own manual.",
+        schema: schema::of::<Consult>,
+        parse: |json| Ok(Invocation::Manual(typed(json)?)),
+    },
+    Tool {
+        name: GATEWAY[0],
+        is_for: |_| true,
+        description: "Search the tools of the user's MCP servers, and get their arguments.",
+        schema: schema::of::<FindTools>,
+        parse: |json| Ok(Invocation::FindTools(typed(json)?)),
+    },
+    Tool {
+        name: GATEWAY[1],
+        is_for: |_| true,
+        description: "Call a tool that find_tools has described.",
+        schema: schema::of::<ServerCall>,
+        parse: |json| Ok(Invocation::Server(typed(json)?)),
+    },
 ];
-
-fn tools_of(role: Role) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(move |tool| (tool.is_for)(role))
-}
 
 pub fn specs(role: Role) -> Vec<ToolSpec> {
     let spec = |tool: &Tool| ToolSpec {
-        name: tool.name,
-        description: tool.description,
+        name: tool.name.into(),
+        description: tool.description.into(),
         parameters: (tool.schema)(),
     };
-    tools_of(role).map(spec).collect()
+    TOOLS.iter().filter(|tool| (tool.is_for)(role)).map(spec).collect()
 }
 
-/// The error tells the model how to correct the call.
-pub fn parse(call: &ToolCall, role: Role) -> Result<Invocation, String> {
-    let Some(tool) = tools_of(role).find(|tool| tool.name == call.name) else {
-        let names = tools_of(role).map(|tool| tool.name).collect::<Vec<_>>().join(", ");
+/// `offered` are the agent's tools. The error tells the model how to correct the call.
+pub fn parse(call: &ToolCall, offered: &[ToolSpec]) -> Result<Invocation, String> {
+    let is_offered = |name: &str| offered.iter().any(|spec| spec.name == name);
+    let arguments = match call.parsed_arguments() {
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err("they must be a JSON object".to_owned()),
+        Err(error) => Err(format!("they are not valid JSON: {error}")),
+    };
+    let Some(tool) = TOOLS.iter().find(|tool| tool.name == call.name && is_offered(tool.name))
+    else {
+        // Models call what they have found by its name, listed or not.
+        if call.name.contains("__") && is_offered(GATEWAY[1]) {
+            let arguments =
+                arguments.map_err(|why| format!("Invalid arguments: {why}. Nothing ran."))?;
+            return Ok(Invocation::Server(ServerCall { name: call.name.clone(), arguments }));
+        }
+        let names = offered.iter().map(|spec| &*spec.name).collect::<Vec<_>>().join(", ");
         return Err(format!(
             "There is no tool {:?}. The tools are: {names}.",
             text::clip(&call.name, 80)
         ));
     };
-    let parsed = match call.parsed_arguments() {
-        Ok(json @ Value::Object(_)) => (tool.parse)(without_nulls(json)),
-        Ok(_) => Err("they must be a JSON object".to_owned()),
-        Err(error) => Err(format!("they are not valid JSON: {error}")),
-    };
+    // A server's tool may well mean its nulls.
+    let tidied = |json| if tool.name == GATEWAY[1] { json } else { without_nulls(json) };
+    let parsed = arguments.and_then(|fields| (tool.parse)(tidied(fields.into())));
     parsed.map_err(|why| {
         let (name, why) = (tool.name, text::clip(&why, 400));
         let expected = schema::signature(&(tool.schema)());
@@ -264,6 +347,10 @@ impl Invocation {
             | Self::ProposePlan(_)
             | Self::Note(_)
             | Self::Spawn(_)
+            | Self::Fetch(_)
+            | Self::Manual(_)
+            | Self::FindTools(_)
+            | Self::Server(_)
             | Self::RequestFiles(_) => Vec::new(),
         }
     }

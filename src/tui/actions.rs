@@ -1,8 +1,12 @@
 //! One table of actions feeds the keys, the `/commands`, the palette and the help.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use serde::Serialize;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use super::views::{agents, away, changes, plan, timeline};
+
+/// Their names are in users' settings: add to them, and change none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Action {
     Send,
     Newline,
@@ -46,8 +50,18 @@ pub enum Action {
     Compact,
     ShowContext,
     Redraw,
+    ShowServers,
+    ChooseTheme,
+    ToggleVim,
     Suspend,
+    Detach,
     Quit,
+}
+
+impl Action {
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
 }
 
 pub struct Binding {
@@ -68,7 +82,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 44] = [
+pub const BINDINGS: [Binding; 48] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -84,7 +98,7 @@ pub const BINDINGS: [Binding; 44] = [
     bind(Action::Undo, &[], "undo", "Take back the last prompt that changed files"),
     bind(Action::Redo, &[], "redo", "Bring back what the last undo took"),
     bind(Action::NewSession, &[], "new", "Start a new session"),
-    bind(Action::Resume, &[], "resume", "Go to an earlier session"),
+    bind(Action::Resume, &[], "resume", "Go to another session"),
     bind(Action::ChooseModel, &[], "model", "Go on with another model"),
     bind(Action::TurnDial, &[], "dial", "Choose models for cost, speed, balance or correctness"),
     bind(Action::ToggleAway, &[], "afk", "Leave, and let the work go on without you; or come back"),
@@ -99,6 +113,9 @@ pub const BINDINGS: [Binding; 44] = [
     bind(Action::Compact, &[], "compact", "Summarise the conversation to make room"),
     bind(Action::ShowContext, &[], "context", "Show what fills the model's window"),
     bind(Action::Trust, &[], "trust", "Read and trust this project's settings"),
+    bind(Action::ShowServers, &[], "mcp", "Show the MCP servers, and start those that are down"),
+    bind(Action::ChooseTheme, &[], "theme", "Choose the colours"),
+    bind(Action::ToggleVim, &[], "vim", "Turn Vim's keys in the composer on or off"),
     bind(Action::Search, &["ctrl+f"], "search", "Search the session"),
     bind(Action::ToggleFolds, &["ctrl+o"], "expand", "Unfold or fold output and reasoning"),
     bind(Action::Copy, &["ctrl+x"], "copy", "Copy the last answer"),
@@ -112,6 +129,7 @@ pub const BINDINGS: [Binding; 44] = [
     bind(Action::Redraw, &["ctrl+l"], "", "Draw the screen again"),
     bind(Action::Suspend, &["ctrl+z"], "", "Go to the shell; the agent works on"),
     bind(Action::Cancel, &["ctrl+c"], "", "Clear the draft, interrupt, or twice to quit"),
+    bind(Action::Detach, &["ctrl+q"], "detach", "Leave, and let the session go on"),
     bind(Action::Quit, &[], "quit", "Quit"),
 ];
 
@@ -126,6 +144,7 @@ pub fn for_command(typed: &str) -> Option<Action> {
     let name = match typed {
         "/exit" => "/quit",
         "/clear" => "/new",
+        "/sessions" => "/resume",
         "/diff" => "/changes",
         "/rewind" | "/tree" | "/fork" => "/timeline",
         other => other,
@@ -133,30 +152,29 @@ pub fn for_command(typed: &str) -> Option<Action> {
     commands().find(|(known, _)| known == name).map(|(_, binding)| binding.action)
 }
 
-pub fn for_key(key: KeyEvent) -> Option<Action> {
-    let name = key_name(key)?;
-    BINDINGS.iter().find(|binding| binding.keys.contains(&&*name)).map(|binding| binding.action)
-}
-
-fn key_name(key: KeyEvent) -> Option<String> {
-    let code = match key.code {
-        KeyCode::BackTab => return Some("shift+tab".to_owned()),
-        KeyCode::Char(character) => character.to_string(),
-        KeyCode::F(number) => format!("f{number}"),
-        KeyCode::Enter => "enter".into(),
-        KeyCode::Esc => "esc".into(),
-        KeyCode::Tab => "tab".into(),
-        KeyCode::PageUp => "pageup".into(),
-        KeyCode::PageDown => "pagedown".into(),
-        KeyCode::Home => "home".into(),
-        KeyCode::End => "end".into(),
-        _ => return None,
+/// A page of the manual.
+pub fn key_reference() -> String {
+    let quoted =
+        |words: &[&str]| words.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
+    let row = |Binding { action, keys, command, help }: &Binding| {
+        let command = if command.is_empty() { String::new() } else { format!("`/{command}`") };
+        format!("| `{}` | {} | {command} | {help} |\n", action.name(), quoted(keys))
     };
-    let names = [
-        (KeyModifiers::CONTROL, "ctrl+"),
-        (KeyModifiers::ALT, "alt+"),
-        (KeyModifiers::SHIFT, "shift+"),
+    let table = |(view, keys): (&str, &[(&str, &str)])| {
+        let rows: String = keys.iter().map(|(key, does)| format!("| {key} | {does} |\n")).collect();
+        format!("\n## In the {view} view\n\n| Key | Does |\n|---|---|\n{rows}")
+    };
+    let views: [(_, &[_]); 5] = [
+        ("Plan", &plan::KEYS),
+        ("Agents", &agents::KEYS),
+        ("Changes", &changes::KEYS),
+        ("Timeline", &timeline::KEYS),
+        ("Away", &away::KEYS),
     ];
-    let held = names.into_iter().filter(|(modifier, _)| key.modifiers.contains(*modifier));
-    Some(held.map(|(_, name)| name).chain([&*code]).collect())
+    format!(
+        "# Keys and slash commands\n\nThese are the usual keys. `[keys]` in the settings gives an action others, as in \
+         `search = \"ctrl+s\"`.\n\n| Action | Keys | Command | Does |\n|---|---|---|---|\n{}{}",
+        BINDINGS.iter().map(row).collect::<String>(),
+        views.map(table).concat()
+    )
 }

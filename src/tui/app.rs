@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
-use super::Target;
 use super::actions::Action;
+use super::connection::Connection;
 use super::input::composer::Composer;
 use super::input::editor::Editor;
 use super::selection::Selection;
@@ -21,15 +20,14 @@ use super::views::Reaction;
 use super::views::agents::AgentsView;
 use super::views::away::AwayView;
 use super::views::changes::ChangesView;
-use super::views::menu::Choice;
 use super::views::picker::Picker;
 use super::views::plan::PlanView;
 use super::views::question::Card;
 use super::views::timeline::TimelineView;
 use crate::plan::Dial;
 use crate::protocol::{
-    Activity, AskId, Command, ContextUse, Entry, EntryId, Event, Record, SessionInfo,
-    SessionSummary, Tally,
+    Activity, AskId, Command, ContextUse, Entry, EntryId, Event, Mode, Record, SessionInfo, Tally,
+    Target,
 };
 
 /// How long the keyboard must be still before a question may take the keys.
@@ -76,8 +74,10 @@ pub enum Effect {
     CaptureMouse(bool),
     Alert(String),
     Redraw,
+    /// Without a name, offers a list.
+    SetTheme(Option<String>),
     Suspend,
-    Quit,
+    Leave,
 }
 
 /// What is being edited.
@@ -97,6 +97,9 @@ pub enum Pick {
     Session(String),
     Model(String),
     Dial(Dial),
+    Theme(String),
+    /// Starts a draft with this.
+    Draft(String),
 }
 
 pub enum Overlay {
@@ -146,6 +149,8 @@ pub struct SessionState {
 
 pub struct App {
     pub session: SessionState,
+    pub connection: Connection,
+    pub can_detach: bool,
     pub theme: Theme,
     pub composer: Composer,
     pub overlay: Option<Overlay>,
@@ -167,6 +172,8 @@ impl App {
     pub fn new(theme: Theme, composer: Composer) -> Self {
         Self {
             session: SessionState::default(),
+            connection: Connection::default(),
+            can_detach: true,
             theme,
             composer,
             overlay: None,
@@ -187,12 +194,13 @@ impl App {
     }
 
     pub fn send(&mut self, command: Command) {
+        self.connection.note_sent(&command);
         self.cause(Effect::Send(command));
     }
 
     /// Queries are gathered here, so that a burst of events or keys asks each only once.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        let files = self.composer.take_file_query().map(|query| Command::FindFiles { query });
+        let files = self.composer.take_query();
         let changes = self.session.changes.take_requests(self.session.view == View::Changes);
         self.effects.extend(
             [files, self.session.plan.take_request(), self.session.plan.take_estimate_request()]
@@ -209,10 +217,21 @@ impl App {
         self.toast = Some((text.into(), Instant::now() + TOAST_TIME));
     }
 
+    pub fn warn(&mut self, text: String) {
+        self.session.transcript.push(Block::Warning(text));
+    }
+
     pub fn on_event(&mut self, event: Event) {
         let session = &mut self.session;
         match event {
-            Event::Opened(info) => *session = SessionState { info, ..SessionState::default() },
+            Event::Opened(mut info) => {
+                self.composer.offer_commands(std::mem::take(&mut info.commands));
+                *session = SessionState { info, ..SessionState::default() }
+            }
+            Event::GoesOn => {}
+            Event::Closed => self.cause(Effect::Leave),
+            Event::Commands(offers) => self.composer.offer_commands(offers),
+            Event::Servers(report) => session.transcript.push(Block::Aside(report)),
             Event::CaughtUp => {
                 session.caught_up = true;
                 session
@@ -223,6 +242,7 @@ impl App {
                 if session.away.is_away() && session.away.has_news() {
                     self.offer_account();
                 }
+                self.recover_unsent();
             }
             Event::Recorded(entry) => self.on_entry(entry),
             Event::Retold(entries) => self.retell(entries),
@@ -291,6 +311,7 @@ impl App {
     }
 
     pub fn on_entry(&mut self, entry: Entry) {
+        self.connection.note_recorded(&entry);
         self.follow_crew(&entry);
         if entry.agent.is_main() {
             self.follow_timeline(&entry);
@@ -307,7 +328,12 @@ impl App {
         match &entry.record {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
-            Record::Mode { mode } => session.info.mode = *mode,
+            Record::Mode { mode } => {
+                session.info.mode = *mode;
+                let plans =
+                    session.cards.iter_mut().filter(|card| card.is_plan() && *mode != Mode::Auto);
+                plans.for_each(|card| card.ask.lapses_from = None);
+            }
             Record::Model { name }
                 if session.caught_up
                     || *name == session.info.model && session.info.dial.is_none() =>
@@ -380,21 +406,6 @@ impl App {
             self.composer.take();
         }
         self.composer.set(draft);
-    }
-
-    fn offer_sessions(&mut self, sessions: &[SessionSummary]) {
-        let others =
-            sessions.iter().filter(|session| session.id != self.session.info.id).map(|session| {
-                let when =
-                    session.updated.to_zoned_datetime(TimeZone::system()).strftime("%b %e %H:%M");
-                let title = crate::text::fit(&session.title, 48);
-                Choice::new(
-                    &title,
-                    &format!("{when}  {}", session.id),
-                    Pick::Session(session.id.clone()),
-                )
-            });
-        self.overlay = Some(Overlay::Picker(Picker::new("Resume a session", others)));
     }
 
     /// When the first question may take the keys, if nothing but time stands in its way.

@@ -5,7 +5,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
+use super::actions::Action;
 use super::app::{App, Overlay, SPINNER_STEP, View};
+use super::keymap::hint;
 use super::text::{Styled, spread};
 use super::views::{Hints, hint_text};
 use crate::clock;
@@ -22,6 +24,10 @@ impl App {
         let folder = info.workspace.file_name().unwrap_or_default().to_string_lossy();
         let branch = info.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
         let place = Styled::new("reins  ", theme.accent.bold())
+            .with(
+                &self.connection.host.as_ref().map(|host| format!("{host}:")).unwrap_or_default(),
+                theme.warning,
+            )
             .with(&folder, Style::new())
             .with(&branch, theme.muted);
 
@@ -142,6 +148,7 @@ impl App {
         }
         let status = self.status();
         let mut hints = self.hints();
+        hints.retain(|(key, _)| !key.is_empty());
         let hint_row = |hints: &Hints| hint_text(hints, theme.accent, theme.muted);
         // A message has the row to itself; otherwise the last hints give way first.
         while !hints.is_empty() && status.width() + hint_row(&hints).width() + 2 > columns {
@@ -159,6 +166,9 @@ impl App {
         let (session, theme) = (&self.session, &self.theme);
         if let Some((toast, _)) = &self.toast {
             return Styled::new(toast, theme.warning);
+        }
+        if let Some(why) = &self.connection.outage {
+            return Styled::new(&format!("reconnecting… {why}"), theme.warning);
         }
         if let Some(Overlay::Search { miss: Some(miss), .. }) = &self.overlay {
             return Styled::new(miss, theme.warning);
@@ -199,7 +209,9 @@ impl App {
         let card = session.cards.front();
         let (escape, back) = (("esc", "interrupt"), ("esc", "back"));
         let tab = ("tab", if card.is_some() { "answer" } else { "next view" });
-        let rest = [("ctrl+p", "commands"), ("?", "keys")];
+        let rest = [hint(Action::Palette, "commands"), ("?", "keys")];
+        let (interrupt, newline) =
+            (hint(Action::Interrupt, "interrupt"), hint(Action::Newline, "new line"));
         match (&self.overlay, session.view, card.filter(|card| card.focused)) {
             (Some(Overlay::Search { .. }), ..) => {
                 vec![("enter", "earlier"), ("↓", "later"), ("esc", "close")]
@@ -212,7 +224,9 @@ impl App {
             (None, View::Agents, focused) => {
                 session.agents.hints(session.cards.len() > usize::from(focused.is_some()))
             }
-            (None, _, Some(_)) => vec![escape, ("tab", "composer"), ("ctrl+t", "next view")],
+            (None, _, Some(_)) => {
+                vec![escape, ("tab", "composer"), hint(Action::NextView, "next view")]
+            }
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
             (None, View::Away, None) => {
                 [Vec::from_iter(card.map(|_| tab)), session.away.hints()].concat()
@@ -228,18 +242,27 @@ impl App {
                 vec![("↑↓", "move"), ("tab", "complete"), ("esc", "close")]
             }
             (None, View::Session, None) => match (session.busy_since, self.composer.is_empty()) {
-                (Some(_), true) => [&[escape][..], &rest].concat(),
+                (Some(_), true) => {
+                    [&[interrupt, hint(Action::Detach, "detach")][..], &rest].concat()
+                }
                 (Some(_), false) => {
                     let is_later = session.agents.count(TaskState::Running) > 0;
                     vec![
-                        ("enter", if is_later { "queue" } else { "steer" }),
-                        ("ctrl+j", "new line"),
-                        escape,
+                        hint(Action::Send, if is_later { "queue" } else { "steer" }),
+                        newline,
+                        interrupt,
                     ]
                 }
-                (None, true) => [&[tab, ("shift+tab", "mode")][..], &rest].concat(),
+                (None, true) => {
+                    [&[hint(Action::Next, tab.1), hint(Action::NextMode, "mode")][..], &rest]
+                        .concat()
+                }
                 (None, false) => {
-                    vec![("enter", "send"), ("ctrl+j", "new line"), ("ctrl+g", "editor")]
+                    vec![
+                        hint(Action::Send, "send"),
+                        newline,
+                        hint(Action::ExternalEditor, "editor"),
+                    ]
                 }
             },
         }

@@ -6,22 +6,32 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::Target;
-use super::actions::{self, Action};
+use super::actions::Action;
 use super::app::{App, Effect, Held, Overlay, Pick, SECOND_THOUGHTS, Subject, View};
 use super::input::dropped;
 use super::input::editor::Editor;
 use super::input::keyboard::{Input, typed};
+use super::keymap;
 use super::selection::Selection;
 use super::views::Reaction;
 use super::views::question::Response;
-use crate::protocol::{Answer, AskId, Command, Ruling, Upload};
+use crate::protocol::{Answer, AskId, Command, Ruling, Target, Upload};
 
 const WHEEL_ROWS: isize = 3;
+const LONGEST_VIM_COMMAND: usize = 4;
 
 impl App {
     pub fn on_input(&mut self, input: Input) {
-        if !matches!(input, Input::Resize) {
+        // Over a slow link, a short command of Vim's arrives as a paste would.
+        if let Input::Paste(keys) = &input
+            && self.composer.is_in_normal_mode()
+            && keys.len() <= LONGEST_VIM_COMMAND
+            && keys.chars().all(|c| c.is_ascii_graphic())
+        {
+            return keys
+                .chars()
+                .for_each(|key| self.on_input(Input::Key(KeyCode::Char(key).into())));
+        } else if !matches!(input, Input::Resize) {
             self.show_presence();
         }
         if matches!(input, Input::Key(_) | Input::Paste(_)) {
@@ -33,9 +43,9 @@ impl App {
         }
         match input {
             Input::Key(key) => {
-                let cancels = actions::for_key(key) == Some(Action::Cancel) || is_end_of_input(key);
+                let cancels = keymap::for_key(key) == Some(Action::Cancel) || is_end_of_input(key);
                 if std::mem::take(&mut self.quit_armed) && cancels {
-                    self.cause(Effect::Quit);
+                    self.quit();
                 } else if !self.overlay_key(key)
                     && !self.hold_key(key)
                     && !self.plan_key(key)
@@ -50,7 +60,7 @@ impl App {
             }
             Input::Paste(text) => self.paste(&text),
             Input::Mouse(mouse) => self.on_mouse(mouse),
-            Input::Resize => self.selection = None,
+            Input::Resize | Input::Background { .. } => self.selection = None,
         }
         self.return_prompt();
     }
@@ -70,7 +80,7 @@ impl App {
         let Some(card) = self.focused_card() else { return false };
         let Some((letter, _)) = card.held else { return false };
         let key = if let Input::Key(key) = input { Some(*key) } else { None };
-        match (key.and_then(actions::for_key), key.and_then(typed)) {
+        match (key.and_then(keymap::for_key), key.and_then(typed)) {
             (_, Some(again)) if again == letter => {}
             (Some(Action::Send), _) => self.release_held_key(),
             (Some(Action::Interrupt | Action::Cancel), _) => {
@@ -118,6 +128,9 @@ impl App {
     }
 
     pub fn answer(&mut self, id: AskId, answer: Answer) {
+        if self.connection.outage.is_some() {
+            return self.tell("There is no connection, so the question still waits.");
+        }
         self.session.cards.retain(|card| card.ask.id != id);
         if self.session.view != View::Agents {
             self.session.view = View::Session;
@@ -129,8 +142,11 @@ impl App {
     }
 
     fn overlay_key(&mut self, key: KeyEvent) -> bool {
-        let action = actions::for_key(key);
-        let Some(overlay) = self.overlay.as_mut().filter(|_| action != Some(Action::Suspend))
+        let action = keymap::for_key(key);
+        let Some(overlay) = self
+            .overlay
+            .as_mut()
+            .filter(|_| !matches!(action, Some(Action::Suspend | Action::Detach)))
         else {
             return false;
         };
@@ -144,6 +160,8 @@ impl App {
                     Some(Pick::Session(id)) => self.leave_for(Target::Earlier(id)),
                     Some(Pick::Model(name)) => self.send(Command::SetModel { name }),
                     Some(Pick::Dial(dial)) => self.send(Command::SetDial(dial)),
+                    Some(Pick::Theme(name)) => self.cause(Effect::SetTheme(Some(name))),
+                    Some(Pick::Draft(start)) => self.compose(start),
                     Some(Pick::Nothing) | None => {}
                 }
             }
@@ -256,6 +274,9 @@ impl App {
                 }
                 self.send(command)
             }
+            Reaction::Visit { .. } if self.connection.host.is_some() => {
+                self.tell("That file is on the other machine.")
+            }
             Reaction::Visit { path, line } => {
                 self.cause(Effect::Visit { path: self.session.info.workspace.join(path), line })
             }
@@ -290,8 +311,9 @@ impl App {
 
     fn plain_key(&mut self, key: KeyEvent) {
         let composing = self.session.view == View::Session && self.focused_card().is_none();
-        let viewed = composing && self.composer.menu_key(key);
-        match (actions::for_key(key), typed(key)) {
+        let viewed = composing && (self.composer.menu_key(key) || self.composer.vim_key(key));
+        let action = if composing { keymap::in_composer(key) } else { keymap::for_key(key) };
+        match (action, typed(key)) {
             _ if viewed => {}
             (Some(Action::Send), _) if !composing => {}
             (Some(action), _) => self.perform(action),
@@ -413,7 +435,7 @@ fn confirms(held: char, key: KeyEvent) -> bool {
     match typed(key) {
         Some(letter) => letter == held || "jk[]".contains(letter),
         None if matches!(key.code, KeyCode::Backspace | KeyCode::Delete) => false,
-        None => !matches!(actions::for_key(key), Some(Action::Interrupt | Action::Cancel)),
+        None => !matches!(keymap::for_key(key), Some(Action::Interrupt | Action::Cancel)),
     }
 }
 

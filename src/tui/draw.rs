@@ -6,7 +6,9 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Span, Text};
 
+use super::actions::Action;
 use super::app::{App, Effect, Overlay, View};
+use super::keymap;
 use super::selection::mark_hits;
 use super::text::{Row, Styled};
 use crate::plan::TaskState;
@@ -14,12 +16,9 @@ use crate::plan::TaskState;
 const MOST_DRAFT_ROWS: usize = 10;
 const MOST_COMPLETIONS: usize = 8;
 const MOST_QUEUED: usize = 3;
-const WELCOME: [(&str, &str); 4] = [
-    ("@", "mention a file"),
-    ("/", "commands"),
-    ("!", "run a shell command"),
-    ("shift+tab", "mode: auto acts freely, plan reads until you approve, ask confirms"),
-];
+const MODES: &str = "mode: auto acts freely, plan reads until you approve, ask confirms";
+const WELCOME: [(&str, &str); 3] =
+    [("@", "mention a file"), ("/", "commands"), ("!", "run a shell command")];
 
 impl App {
     pub fn draw(&mut self, frame: &mut Frame<'_>) {
@@ -78,10 +77,13 @@ impl App {
         if let Some(question) = self.session.cards.front_mut() {
             question.draw(frame, card, "tab", &theme);
         }
-        let label = if self.session.transcript.is_following() {
-            ""
-        } else {
-            " ↓ more below · ctrl+end "
+        let label = match self.session.transcript.is_following() {
+            true if self.composer.is_in_normal_mode() => " NORMAL ".to_owned(),
+            true => String::new(),
+            false => format!(
+                " ↓ more below · {} ",
+                keymap::key_of(Action::ToEnd).unwrap_or("scroll down")
+            ),
         };
         frame.render_widget(Span::styled("─".repeat(area.width.into()), theme.border), rule);
         frame.render_widget(Span::styled(label, theme.warning), padded(padded(rule)));
@@ -113,7 +115,8 @@ impl App {
             let intro =
                 "Ask for a change. Reins runs your checks, and they decide when it is done.\n";
             rows.extend(Styled::new(intro, Style::new()).wrap(columns));
-            let tips = WELCOME.map(|(key, does)| {
+            let modes = (keymap::key_of(Action::NextMode).unwrap_or("/mode"), MODES);
+            let tips = WELCOME.into_iter().chain([modes]).map(|(key, does)| {
                 Styled::new(&format!("{key:<10}"), theme.accent).with(does, theme.muted)
             });
             rows.extend(tips.map(|tip| tip.row(columns)));

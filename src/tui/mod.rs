@@ -5,11 +5,13 @@
 mod actions;
 mod app;
 mod chrome;
+mod connection;
 mod controls;
 mod crew;
 mod draw;
 mod exploring;
 mod input;
+mod keymap;
 mod models;
 mod perform;
 mod presence;
@@ -22,6 +24,7 @@ mod theme;
 mod transcript;
 mod views;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -30,30 +33,45 @@ use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::task::JoinSet;
 
+pub use actions::key_reference;
 pub use input::history::History;
 pub use print::Printer;
 pub use setup::set_up;
+pub use theme::Themes;
 
-use self::app::{App, Effect, Subject};
+use self::app::{App, Effect, Overlay, Pick, Subject};
 use self::input::composer::Composer;
-use self::input::keyboard::Keyboard;
+use self::input::keyboard::{Input, Keyboard};
+use self::input::vim::Vim;
 use self::system::terminal::{self, Terminal};
 use self::system::{clipboard, external_editor};
 use self::theme::Theme;
-use crate::config::Environment;
+use self::views::menu::Choice;
+use self::views::picker::Picker;
+use crate::config::{Environment, Keys};
 use crate::picture;
-use crate::protocol::{Answer, Command, Event, Link, Mode, Opening, Problem, SessionInfo, Upload};
+use crate::protocol::{
+    Answer, Command, Event, Link, Opening, Problem, SessionInfo, Target, Upload,
+};
 use crate::signals::{self, Signals};
 
 /// Events are drawn at most this often. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
-/// How long the engine gets to end its commands and let go of the session.
-const FAREWELL: Duration = Duration::from_secs(3);
+/// Between tries to reach another machine again: the first, and the longest.
+const REDIAL: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(8));
+/// An editor saves in several steps.
+const SETTLING: Duration = Duration::from_millis(40);
 
 pub struct Options {
     pub start: Start,
     pub opening: Opening,
-    pub theme: Option<String>,
+    pub themes: Themes,
+    pub keys: BTreeMap<String, Keys>,
+    pub vim: bool,
+    /// The machine that the engine is on, if it is another. A lost connection is then made anew.
+    pub host: Option<String>,
+    pub can_detach: bool,
+    pub warning: Option<String>,
     pub history: History,
     pub environment: Environment,
 }
@@ -66,27 +84,21 @@ pub enum Start {
     Sessions,
 }
 
-/// Which session to open.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Target {
-    AsLaunched,
-    /// It keeps the mode, so that starting afresh never widens what may run.
-    New {
-        workspace: PathBuf,
-        mode: Mode,
-    },
-    Earlier(String),
-}
-
 pub struct Ended {
     pub code: u8,
-    /// The session that was open, if anything happened in it.
-    pub session: Option<String>,
+    /// The one that was open.
+    pub session: String,
+    /// Something has happened in it.
+    pub has_begun: bool,
+    pub goes_on: bool,
 }
 
 /// The outcome of work that the loop does not wait for.
 enum Errand {
-    Opened(Result<(Link, SessionInfo), Problem>),
+    Opened(Result<(Link, Box<SessionInfo>), Problem>),
+    /// It is time to try the other machine again.
+    Redial,
+    ThemeSaved,
     Copied(&'static str),
     Pasted(Result<Vec<u8>, &'static str>),
 }
@@ -94,6 +106,9 @@ enum Errand {
 struct Workbench<Open> {
     app: App,
     link: Link,
+    /// While the link is lost: how long to wait before the next try.
+    pause: Option<Duration>,
+    themes: Themes,
     open: Open,
     terminal: Terminal,
     keyboard: Keyboard,
@@ -109,12 +124,27 @@ pub async fn run(
     options: Options,
     open: impl Fn(Target) -> Result<Link, Problem>,
 ) -> Result<Ended, Problem> {
-    let Options { start, opening, theme, history, environment } = options;
+    let Options {
+        start,
+        opening,
+        mut themes,
+        keys,
+        vim,
+        host,
+        can_detach,
+        warning,
+        history,
+        environment,
+    } = options;
+    keymap::rebind(&keys)?;
     let (link, info) = greet(open(Target::AsLaunched)).await?;
-    let (theme, warning) = Theme::choose(theme.as_deref(), &environment);
+    let (theme, fault) = themes.load_or_usual();
+    themes.follow();
     let mut app = App::new(theme, Composer::new(history));
-    app.on_event(Event::Opened(info));
-    app.session.info.warnings.extend(warning);
+    (app.composer.vim, app.connection.host, app.can_detach) =
+        (vim.then(Vim::default), host, can_detach);
+    app.on_event(Event::Opened(*info));
+    app.session.info.warnings.extend(warning.into_iter().chain(fault));
     link.open_with(opening).into_iter().for_each(|mentions| app.composer.set(mentions + " "));
     match start {
         Start::Blank => {}
@@ -123,12 +153,17 @@ pub async fn run(
     }
     let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
     let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
+    if themes.wants_background() {
+        terminal::ask_for_background().map_err(terminal::lost)?;
+    }
     // Only in debug builds, so that a test can see the terminal restored after a real panic.
     debug_assert!(!environment.has("REINS_TEST_PANIC"));
     let (keyboard, errands) = (Keyboard::default(), JoinSet::new());
     let mut workbench = Workbench {
         app,
         link,
+        pause: None,
+        themes,
         open,
         terminal,
         keyboard,
@@ -139,20 +174,19 @@ pub async fn run(
     };
     let outcome = workbench.run().await;
 
-    let Workbench { app, link: Link { commands, mut events }, terminal, keyboard, .. } = workbench;
-    drop((keyboard, terminal, commands));
-    let _ = tokio::time::timeout(FAREWELL, async { while events.recv().await.is_some() {} }).await;
-    Ok(Ended { code: outcome?, session: app.session.begun.then_some(app.session.info.id) })
+    let Workbench { app, link, terminal, keyboard, pause, .. } = workbench;
+    drop((keyboard, terminal));
+    let goes_on = link.leave().await || pause.is_some();
+    Ok(Ended {
+        code: outcome?,
+        session: app.session.info.id,
+        has_begun: app.session.begun,
+        goes_on,
+    })
 }
 
-/// Waits to hear whether the session opened.
-async fn greet(link: Result<Link, Problem>) -> Result<(Link, SessionInfo), Problem> {
-    let mut link = link?;
-    match link.events.recv().await {
-        Some(Event::Failed(problem)) => Err(problem),
-        Some(Event::Opened(info)) => Ok((link, info)),
-        Some(_) | None => Err(Problem::engine_lost()),
-    }
+async fn greet(link: Result<Link, Problem>) -> Result<(Link, Box<SessionInfo>), Problem> {
+    link?.greeted().await.map(|(link, info)| (link, info.into()))
 }
 
 impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
@@ -187,15 +221,20 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                     ending => return Ok(Some(128 + ending.as_raw() as u8)),
                 },
                 input = self.keyboard.next() => match input {
+                    Some(Input::Background { is_light }) if self.themes.set_background(is_light) => self.reload_theme(),
+                    Some(Input::Background { .. }) => continue,
                     Some(input) => self.app.on_input(input),
                     None => return Ok(Some(1)),
                 },
                 Some(Ok(errand)) = self.errands.join_next() => self.take_errand(errand),
                 () = sleep_until(wake) => {}
-                event = self.link.events.recv() => {
-                    let event = event.ok_or_else(|| self.last_failure.take().unwrap_or_else(Problem::engine_lost))?;
+                () = self.themes.saved() => {
+                    self.errands.spawn(tokio::time::sleep(SETTLING).map(|()| Errand::ThemeSaved));
+                }
+                event = self.link.events.recv(), if self.pause.is_none() => {
+                    let Some(event) = event else { return self.lose_link().map(|()| None) };
                     // A stream can wait for the next frame. The answer to a key cannot.
-                    let is_awaited = matches!(event, Event::Diff { .. } | Event::Changes { .. } | Event::FilesChanged);
+                    let is_awaited = matches!(event, Event::Diff { .. } | Event::Changes { .. } | Event::FilesChanged | Event::Closed);
                     self.take_event(event);
                     wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
                     if !is_awaited {
@@ -204,6 +243,34 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 }
             }
             return Ok(None);
+        }
+    }
+
+    fn lose_link(&mut self) -> Result<(), Problem> {
+        let problem = self.last_failure.take().unwrap_or_else(Problem::engine_lost);
+        if self.app.connection.host.is_none() {
+            return Err(problem);
+        }
+        self.redial_later(problem);
+        Ok(())
+    }
+
+    fn redial_later(&mut self, problem: Problem) {
+        let pause = self.pause.map_or(REDIAL.0, |last| REDIAL.1.min(2 * last));
+        (self.pause, self.app.connection.outage) = (Some(pause), Some(problem.message));
+        self.errands.spawn(tokio::time::sleep(pause).map(|()| Errand::Redial));
+    }
+
+    fn reload_theme(&mut self) {
+        let loaded = self.themes.load();
+        self.take_theme(loaded);
+    }
+
+    /// One that does not load leaves the last in its place.
+    fn take_theme(&mut self, theme: Result<Theme, Problem>) {
+        match theme {
+            Ok(theme) => self.app.theme = theme,
+            Err(problem) => self.app.warn(theme::warning(&problem)),
         }
     }
 
@@ -220,10 +287,16 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
             Errand::Pasted(Ok(bytes)) => self
                 .app
                 .attach(Upload::new(&format!("pasted-{:04x}.png", fastrand::u16(..)), &bytes)),
+            Errand::ThemeSaved => self.reload_theme(),
+            Errand::Redial => {
+                let link = (self.open)(Target::Earlier(self.app.session.info.id.clone()));
+                self.errands.spawn(greet(link).map(Errand::Opened));
+            }
+            Errand::Opened(Err(problem)) if self.pause.is_some() => self.redial_later(problem),
             Errand::Opened(Err(problem)) => self.app.on_event(Event::Failed(problem)),
             Errand::Opened(Ok((link, info))) => {
-                self.link = link;
-                self.app.on_event(Event::Opened(info));
+                (self.link, self.pause) = (link, None);
+                self.app.on_event(Event::Opened(*info));
             }
         }
     }
@@ -233,6 +306,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         for effect in effects {
             match effect {
                 Effect::Send(command) => self.link.send(command),
+                Effect::Open(_) if self.pause.is_some() => self.app.tell("There is no connection."),
                 Effect::Open(target) => {
                     let is_new = matches!(target, Target::New { .. });
                     let model = self.app.session.chosen_model.clone().filter(|_| is_new);
@@ -272,7 +346,22 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 Effect::Alert(words) => terminal::alert(&words)?,
                 Effect::Redraw => self.terminal.retake()?,
                 Effect::Suspend => self.terminal.suspend()?,
-                Effect::Quit => return Ok(false),
+                Effect::SetTheme(None) => {
+                    let choices = self
+                        .themes
+                        .names()
+                        .into_iter()
+                        .map(|name| Choice::new(&name.clone(), "", Pick::Theme(name)));
+                    self.app.overlay = Some(Overlay::Picker(Picker::new("Themes", choices)));
+                }
+                Effect::SetTheme(Some(name)) => {
+                    let theme = self.themes.switch_to(&name);
+                    self.take_theme(theme);
+                    if self.themes.wants_background() {
+                        terminal::ask_for_background()?;
+                    }
+                }
+                Effect::Leave => return Ok(false),
             }
         }
         Ok(true)

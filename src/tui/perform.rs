@@ -2,16 +2,17 @@
 
 use clap::ValueEnum;
 
-use super::Target;
 use super::actions::{self, Action, BINDINGS};
 use super::app::{App, Effect, Overlay, Pick, Subject, View};
 use super::exploring::TRY_USAGE;
 use super::input::editor::Editor;
+use super::input::vim::Vim;
+use super::keymap;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use super::views::{agents, away, changes, plan, timeline};
 use crate::plan::Dial;
-use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, TimelineCommand};
+use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, Target, TimelineCommand};
 use crate::text;
 
 const MEASURE_USAGE: &str = "Type a command that prints a number last, or `off`.";
@@ -68,7 +69,7 @@ impl App {
             Action::Maximize => self.ask_for_argument("/maximize ", MEASURE_USAGE),
             Action::Commit => self.send(Command::Review(ReviewCommand::Commit(None))),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
-            Action::Palette => self.overlay = Some(palette()),
+            Action::Palette => self.overlay = Some(palette(self.composer.offered())),
             Action::Help => self.overlay = Some(help(self.session.view)),
             Action::Search => {
                 self.return_to_composer();
@@ -118,7 +119,22 @@ impl App {
             Action::Trust => self.send(Command::ReviewTrust),
             Action::Redraw => self.cause(Effect::Redraw),
             Action::Suspend => self.cause(Effect::Suspend),
-            Action::Quit => self.cause(Effect::Quit),
+            Action::ShowServers => self.send(Command::ShowServers { waits: false }),
+            Action::ChooseTheme => self.cause(Effect::SetTheme(None)),
+            Action::ToggleVim => {
+                self.composer.vim = self.composer.vim.is_none().then(Vim::default);
+                let state = if self.composer.vim.is_some() {
+                    "on; `vim = true` in the settings keeps them"
+                } else {
+                    "off"
+                };
+                self.tell(format!("Vim's keys are {state}."));
+            }
+            Action::Detach if self.can_detach => self.detach(),
+            Action::Detach => {
+                self.tell("The demo's folder goes when you leave, so it cannot be detached.")
+            }
+            Action::Quit => self.quit(),
         }
     }
 
@@ -128,13 +144,6 @@ impl App {
             self.composer.insert(command);
         }
         self.tell(usage);
-    }
-
-    pub fn leave_for(&mut self, target: Target) {
-        match self.session.busy_since {
-            Some(_) => self.tell("The agent is working. Interrupt it with esc first."),
-            None => self.cause(Effect::Open(target)),
-        }
     }
 
     /// Going to the Plan view is going to its question. Going elsewhere sets a question aside.
@@ -161,7 +170,7 @@ impl App {
         if !self.composer.is_empty() {
             self.composer.take();
             self.tell("Cleared. ↑ brings the draft back.");
-        } else if self.session.busy_since.is_some() {
+        } else if self.session.busy_since.is_some() && self.connection.outage.is_none() {
             self.send(Command::Interrupt { agent: AgentId::main() });
         } else {
             self.quit_armed = true;
@@ -176,10 +185,14 @@ impl App {
             self.composer.editor.text().split(char::is_whitespace).next().unwrap_or_default();
         let is_command = first_word
             .strip_prefix('/')
-            .is_some_and(|name| name.chars().all(char::is_alphanumeric));
+            .is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c)))
+            && self.composer.offered().all(|(name, _)| name != first_word);
         let command = match draft.strip_prefix('!').map(str::trim) {
             _ if draft.is_empty() => return,
             _ if is_command => return self.slash_command(&draft),
+            _ if self.connection.outage.is_some() => {
+                return self.tell("There is no connection, so your draft is kept.");
+            }
             Some("") => return self.tell("Type a command after the !"),
             Some(_) if self.session.busy_since.is_some() => {
                 return self.tell("The agent is working. Wait, or interrupt it with esc.");
@@ -197,7 +210,10 @@ impl App {
     fn slash_command(&mut self, typed: &str) {
         let (name, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
         match (actions::for_command(name), argument.trim()) {
-            (None, _) => return self.tell(unknown_command(name)),
+            (None, _) => {
+                return self
+                    .tell(unknown_command(name, self.composer.offered().map(|(name, _)| name)));
+            }
             (Some(action), "") => {
                 self.composer.set(String::new());
                 return self.perform(action);
@@ -222,6 +238,9 @@ impl App {
                 Ok(dial) => self.send(Command::SetDial(dial)),
                 Err(_) => return self.tell("The dial has cost, speed, balanced and correct."),
             },
+            (Some(Action::ChooseTheme), name) => {
+                self.cause(Effect::SetTheme(Some(name.to_owned())))
+            }
             (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
             (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
                 Ok(mode) => self.set_mode(mode),
@@ -239,8 +258,8 @@ impl App {
     }
 }
 
-fn unknown_command(name: &str) -> String {
-    let names: Vec<_> = actions::commands().map(|(name, _)| name).collect();
+fn unknown_command(name: &str, offered: impl Iterator<Item = String>) -> String {
+    let names: Vec<_> = actions::commands().map(|(name, _)| name).chain(offered).collect();
     let close = |guess: &&str| strsim::damerau_levenshtein(guess, name) <= 2;
     let hint = match text::nearest(name, names.iter().map(String::as_str)).filter(close) {
         Some(guess) => format!("Did you mean {guess}?"),
@@ -249,12 +268,14 @@ fn unknown_command(name: &str) -> String {
     format!("There is no command {name}. {hint}")
 }
 
-fn palette() -> Overlay {
+fn palette<'a>(offered: impl Iterator<Item = (String, &'a str)>) -> Overlay {
     let choices = actions::commands().map(|(name, binding)| {
-        let key = binding.keys.first().map(|key| format!(" ({key})")).unwrap_or_default();
+        let key = keymap::key_of(binding.action).map(|key| format!(" ({key})")).unwrap_or_default();
         Choice::new(&name, &format!("{}{key}", binding.help), Pick::Action(binding.action))
     });
-    Overlay::Picker(Picker::new("Commands", choices))
+    let offered =
+        offered.map(|(name, help)| Choice::new(&name, help, Pick::Draft(format!("{name} "))));
+    Overlay::Picker(Picker::new("Commands", choices.chain(offered)))
 }
 
 fn help(view: View) -> Overlay {
@@ -268,7 +289,11 @@ fn help(view: View) -> Overlay {
     };
     let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));
     let keys = BINDINGS.iter().filter_map(|binding| {
-        Some(Choice::new(binding.keys.first()?, binding.help, Pick::Action(binding.action)))
+        Some(Choice::new(
+            keymap::key_of(binding.action)?,
+            binding.help,
+            Pick::Action(binding.action),
+        ))
     });
     Overlay::Picker(Picker::new("Keys", own.chain(keys)))
 }

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 
 use super::text::diff::{self, Manner, Painter, Part};
 use super::text::{Row, Styled, plain};
-use super::theme::Theme;
+use super::theme::{Theme, Themes};
 use crate::config::Environment;
 use crate::protocol::FileDiff;
 
@@ -23,9 +23,9 @@ pub struct Printer {
 }
 
 impl Printer {
-    /// `theme` is the configured name, for where there are colours.
-    pub fn new(has_colours: bool, theme: Option<&str>, environment: &Environment) -> Self {
-        let theme = has_colours.then(|| Theme::choose(theme, environment).0);
+    /// Without `themes`, it has no colours.
+    pub fn new(themes: Option<Themes>, environment: &Environment) -> Self {
+        let (has_colours, theme) = (themes.is_some(), themes.map(|mut it| it.load_or_usual().0));
         let columns = theme.map_or(UNWRAPPED, |_| width(environment));
         Self {
             theme,

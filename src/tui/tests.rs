@@ -180,7 +180,13 @@ fn random_event(rng: &mut fastrand::Rng, entries: &[Entry]) -> Event {
             },
         ),
         asked(1, Question::Grant { path: text.clone(), writable: true, command: text.clone() }),
-        asked(1, Question::Trust { settings: Some(text.clone()), planted: vec![text.clone()] }),
+        asked(
+            1,
+            Question::Trust {
+                files: vec![(".mcp.json".into(), text.clone())],
+                planted: vec![text.clone()],
+            },
+        ),
         asked(1, Question::Edit { diffs: vec![diff.clone()], draft: None }),
         asked(
             1,

@@ -134,4 +134,19 @@ impl Workspace {
     pub fn branch(&self) -> Option<String> {
         Repository::around(&self.root)?.branch()
     }
+
+    /// A file of the project's that goes to the model unasked. A cloned project could link its name
+    /// to any file of the user's, or to a secret. The error is a clause.
+    pub fn load_guidance(&self, file: &Path) -> Result<Option<Vec<u8>>, String> {
+        let target = real(file);
+        let bounds = match target == file {
+            true => Bounds::default(),
+            false if target.starts_with(self.project()) => self.bounds(),
+            false => return Err("it links to a file outside the project".to_owned()),
+        };
+        if target != file && bounds.layout.access(&target).is_hidden() {
+            return Err("it links to a secret".to_owned());
+        }
+        bounds.load(&target).map_err(|error| error.to_string())
+    }
 }

@@ -218,3 +218,19 @@ fn the_users_own_command_hears_of_both_events_as_text() {
         "The `notify` command failed (exit 7): no such service",
     );
 }
+
+#[test]
+fn leaving_auto_while_a_plan_is_up_keeps_it_for_the_user_whose_answer_ends_the_absence() {
+    let project = Project::new();
+    let terminal = project.open(&["go"], [plan("touch checked"), write("made", "x")]);
+    terminal.expect("goes on alone");
+    terminal.send("/mode ask");
+    terminal.expect_gone("goes on alone");
+    terminal.send("/afk");
+    terminal.expect("You are away");
+    terminal.press(key::TAB);
+    terminal.expect("y approve");
+    assert_eq!(project.model.requests().len(), 1);
+    terminal.press("y");
+    terminal.expect("Create made");
+}

@@ -81,7 +81,6 @@ fn a_late_answer_from_the_terminal_is_swallowed() {
     terminal.press("\x1b]11;rgb:2020/2020/2020\x1b\\\x1b]10;rgb:ffff/ffff/ffff\x07");
     terminal.paste("clean");
     terminal.expect("› clean");
-    assert_lacks(terminal.raw(), "\x1b]11;?");
 }
 
 #[test]

@@ -6,11 +6,14 @@ use std::path::Path;
 /// From the top. A module may import from its own row and from those below.
 const ROWS: [&[&str]; 6] = [
     &["cli"],
-    &["tui", "headless"],
+    &["tui", "headless", "web", "acp"],
     &["engine"],
-    &["tools", "router", "stats"],
+    &["tools", "router", "stats", "extensions"],
     &["provider", "journal", "workspace", "sandbox", "diff", "signals"],
-    &["protocol", "plan", "policy", "config", "syntax", "text", "picture", "diagram", "clock"],
+    &[
+        "protocol", "plan", "policy", "config", "syntax", "text", "picture", "diagram", "clock",
+        "manual", "token",
+    ],
 ];
 
 /// Each top-level module's source, all files together.

@@ -3,6 +3,7 @@
 mod support;
 
 mod agents;
+mod appearance;
 mod approvals;
 mod away;
 mod boundary;
@@ -15,15 +16,19 @@ mod diffs;
 mod doctor;
 mod edits;
 mod eval;
+mod extending;
 mod first_run;
 mod images;
 mod layering;
+mod manual;
 mod models;
+mod outside;
 mod patches;
 mod plans;
 mod provider;
 mod reading;
 mod real_model;
+mod remote;
 mod routing;
 mod screen;
 mod screenshots;

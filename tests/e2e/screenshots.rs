@@ -5,7 +5,10 @@ use std::fmt::Write;
 use vt100::{Cell, Color, Screen};
 
 use crate::away::{night_project, rough_night};
+use crate::outside::phone::Phone;
 use crate::plans::{propose, sample};
+use crate::remote::Detached;
+use crate::remote::page::serve;
 use crate::support::*;
 use crate::timeline::{ask, attempts};
 
@@ -96,6 +99,18 @@ fn away() {
     let terminal = project.open(&["--check", "test -f done.txt", "go"], rough_night(&site));
     terminal.expect("✓ verified");
     shoot(&terminal, "away", "While you were away");
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs Chromium"]
+fn phone() {
+    let (project, plan) = sample("web-feature");
+    project.configure("models.'test/coder'.prices = { input = 3, output = 15 }");
+    let run = Detached::start(&project, &["--mode", "plan"], [propose(&plan)]);
+    let (_server, link) = serve(&project, &[]);
+    let mut phone = Phone::at(&project, &format!("{link}#{}", run.id));
+    phone.step(&["expect", "Download page"]);
+    phone.step(&["shoot", concat!(env!("CARGO_MANIFEST_DIR"), "/screenshots/phone.png")]);
 }
 
 fn shoot(terminal: &Terminal, name: &str, sign: &str) {

@@ -132,3 +132,14 @@ fn a_crash_is_a_failure_of_state_and_a_damaged_record_costs_only_itself() {
     assert_eq!(stats(&project, &[])["verified"], 1);
     assert_has(project.reins(&["stats"]).succeeded(), "A session is left out");
 }
+
+#[test]
+fn an_undo_takes_back_each_task_of_its_turn() {
+    let project = Project::new();
+    let tasks =
+        ["a", "b"].map(|id| simple(&project, id, json!({"checks": [format!("test -f {id}")]})));
+    carry_out(&project, &[], &tasks, &[]).assert_ends("verified", 0);
+    assert_eq!(stats(&project, &[])["verified"], 2);
+    project.reins(&["undo"]).succeeded();
+    assert_eq!(pick(&stats(&project, &[]), ["verified", "failed"]), json!([0, 2]));
+}

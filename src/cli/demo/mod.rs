@@ -31,8 +31,13 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
     let mut launch = Launch::plain(Home::at(&scratch.path().join("home")), project)?;
     launch.demo = true;
     if super::has_terminal() {
-        super::workbench(launch, Start::Draft(PROMPT.to_owned()), Opening::default(), environment)
-            .await
+        super::workbench::open(
+            launch,
+            Start::Draft(PROMPT.to_owned()),
+            Opening::default(),
+            environment,
+        )
+        .await
     } else {
         let opening = Opening { prompt: Some(PROMPT.to_owned()), ..Opening::default() };
         super::run_headless(launch.setup(environment, false)?, opening, Format::Story).await

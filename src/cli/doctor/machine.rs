@@ -130,7 +130,7 @@ pub async fn climb(
 fn use_tool(files: &Files, name: &str, arguments: Value) -> Finding {
     let call =
         ToolCall { name: name.to_owned(), arguments: arguments.to_string(), ..ToolCall::default() };
-    let result = match tools::parse(&call, Role::Main) {
+    let result = match tools::parse(&call, &tools::specs(Role::Main)) {
         Ok(Invocation::Look(look)) => look.run(files, &CancellationToken::new()),
         Ok(Invocation::Edit(edit)) => {
             edit.propose(files).map_or_else(|refusal| *refusal.0, |proposal| proposal.save(files))

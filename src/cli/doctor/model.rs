@@ -74,8 +74,11 @@ pub async fn climb(
 
     let parameters =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
-    let tools =
-        [ToolSpec { name: "weather", description: "Get the weather in a city.", parameters }];
+    let tools = [ToolSpec {
+        name: "weather".into(),
+        description: "Get the weather in a city.".into(),
+        parameters,
+    }];
     let mut messages = vec![Message::User("Call the weather tool for Oslo.".into())];
     let called = ask(&server, &messages, &tools).await.map_err(for_tools).and_then(|(reply, _)| {
         let words = format!("{} answered in words: {}", model.name, text::fit(&reply.text, 80));

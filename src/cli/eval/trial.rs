@@ -66,6 +66,10 @@ pub async fn run(
     let shell = sandbox::shell(&launch, settings, enclosure.sandbox);
     let shell = Shell { output_folder: scratch.path().join("output"), ..shell };
     let failed_check = first_to_fail(task, &shell, stop).await?;
+    // A run that changed nothing has still had its task.
+    if !jobs.iter().any(|job| job.is_task) {
+        jobs.first_mut().into_iter().for_each(|job| job.is_task = true);
+    }
     if failed_check.is_some() {
         jobs.iter_mut()
             .rfind(|job| job.is_task)

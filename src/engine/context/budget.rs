@@ -41,7 +41,7 @@ pub fn of_message(message: &Message) -> usize {
 pub fn of_tools(tools: &[ToolSpec]) -> usize {
     let of_tool = |tool: &ToolSpec| {
         FRAMING
-            + tokens(tool.description)
+            + tokens(&tool.description)
             + tool.parameters.to_string().len() * 2 / BYTES_PER_TWO_TOKENS
     };
     tools.iter().map(of_tool).sum()

@@ -46,6 +46,7 @@ impl Essentials {
                 | Topic::Refusal { .. }
                 | Topic::Handover
                 | Topic::Reports
+                | Topic::Opinion
                 | Topic::Rewind => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),

@@ -1,12 +1,16 @@
-//! A second model reads a hard task or a large diff, in a fresh context that can only read.
+//! A second model reads a hard task, a large diff or what `/review` is about, in a fresh context that
+//! can only read.
 
 use super::Mandate;
 use super::member::{self, Assignment};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::agent::{Agent, Halt};
-use crate::engine::{blocking, review};
+use crate::engine::review::{self, Desk};
+use crate::engine::{blocking, guidance};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{Activity, FileDiff, Member, Role, Topic, TreeChange};
+use crate::protocol::{
+    Activity, FileDiff, Layer, Member, Problem, Role, Status, Topic, TreeChange,
+};
 use crate::text;
 
 const MOST_REVIEWS: u32 = 3;
@@ -26,21 +30,24 @@ impl Agent {
         let Some(model) = session.setup.roster.config.routing.reviewer.as_deref() else {
             return Ok(false);
         };
-        let (store, changes) = (session.store.clone(), changes.to_vec());
-        let diffs: Vec<FileDiff> = blocking(move || {
-            let diffs = changes
-                .iter()
-                .filter_map(|change| review::compare(&store, change, CONTEXT_LINES).ok());
-            diffs.filter(|diff| diff.stat.fold.is_none()).collect()
-        })
-        .await;
+        let diffs = self.worth_reading(changes.to_vec()).await;
         let lines: usize = diffs.iter().map(|diff| diff.stat.added + diff.stat.removed).sum();
         let is_due = task.is_hard() || lines >= LARGE_DIFF || self.rounds.reviews > 0;
         if !is_due || diffs.is_empty() || self.rounds.reviews == MOST_REVIEWS {
             return Ok(false);
         }
         self.rounds.reviews += 1;
-        let findings = match self.consult(model, task, &diffs).await? {
+        let account = self.state(|state| Some(state.messages.last()?.reply()?.text.clone()));
+        let context = format!(
+            "Review another agent's work, which is in your files. You can only read. Its checks pass.\n\n\
+             # Its task\n{}\n{}\n\n# Its own account\n{}",
+            task.title,
+            task.brief,
+            account.unwrap_or_default()
+        );
+        let (id, title) = (format!("{}-review", self.id), format!("Review of {}", task.id));
+        let review = Task { id, title, brief: context, ..Task::default() };
+        let findings = match self.consult(Some(model), review, &diffs).await? {
             Ok(words) if is_all_clear(&words) => None,
             Ok(words) => Some(words),
             Err(why) => {
@@ -61,31 +68,72 @@ impl Agent {
         Ok(true)
     }
 
+    /// What it is to look at, if `message` asks for a review and the user has no such command.
+    pub async fn review_wanted_by(&self, message: &str) -> Option<String> {
+        let focus = guidance::argument_of(guidance::REVIEW, message)?;
+        self.expansion(message).await.is_empty().then(|| focus.to_owned())
+    }
+
+    /// The agent is given the findings, and does nothing about them until it is told to.
+    pub async fn review_on_request(&mut self, focus: &str) -> Result<(Status, String), Halt> {
+        let changes = self.unless_interrupted(Desk::present_changes(self.session.clone())).await?;
+        let diffs = self.worth_reading(changes).await;
+        if diffs.is_empty() {
+            self.brief(Topic::Opinion, "There are no changes to review.")?;
+            return Ok((Status::Unverified, "nothing was reviewed".into()));
+        }
+        let focus = (!focus.is_empty()).then(|| format!("\n\n# The user asks\n{focus}"));
+        let brief = format!(
+            "Review the uncommitted changes in this project. You can only read.{}",
+            focus.unwrap_or_default()
+        );
+        let review = Task {
+            id: "review".into(),
+            title: "Review of the present changes".into(),
+            brief,
+            ..Task::default()
+        };
+        let model = self.session.setup.roster.config.routing.reviewer.clone();
+        let unreviewed = |why| {
+            Problem::new(
+                Layer::Tool,
+                format!("there is no review: {why}"),
+                "Try again, or set `reviewer` under [routing].",
+            )
+        };
+        let findings = self.consult(model.as_deref(), review, &diffs).await?.map_err(unreviewed)?;
+        let files = text::count(diffs.len(), "changed file");
+        self.brief(Topic::Opinion, format!("A second opinion on {files}:\n\n{findings}"))?;
+        Ok((Status::Unverified, "a review changes nothing".into()))
+    }
+
+    async fn worth_reading(&self, changes: Vec<TreeChange>) -> Vec<FileDiff> {
+        let store = self.session.store.clone();
+        blocking(move || {
+            let diffs = changes
+                .iter()
+                .filter_map(|change| review::compare(&store, change, CONTEXT_LINES).ok());
+            diffs.filter(|diff| diff.stat.fold.is_none()).collect()
+        })
+        .await
+    }
+
     /// The reviewer's last words, or why there are none.
     async fn consult(
         &mut self,
-        model: &str,
-        task: &Task,
+        model: Option<&str>,
+        mut review: Task,
         diffs: &[FileDiff],
     ) -> Result<Result<String, String>, Halt> {
         let diff: String =
             diffs.iter().map(|it| format!("--- {}\n{}", it.stat.path, diff::unified(it))).collect();
-        let answer = self
-            .state(|state| Some(state.messages.last()?.reply()?.text.clone()))
-            .unwrap_or_default();
-        let brief = format!(
-            "Review another agent's work, which is in your files. You can only read. Its checks pass.\n\n\
-             # Its task\n{}\n{}\n\n# Its own account\n{answer}\n\n# Its changes\n{}\n\n\
-             List what would make this work wrong or unsafe, each with its file and line. Leave out \
-             matters of taste. If there is nothing, end with the line {ALL_CLEAR}.",
-            task.title,
-            task.brief,
+        review.brief += &format!(
+            "\n\n# The changes\n{}\n\nList what would make this work wrong or unsafe, each with its file \
+             and line. Leave out matters of taste. If there is nothing, end with the line {ALL_CLEAR}.",
             text::clip(&diff, LONGEST_DIFF)
         );
-        let (id, title) = (format!("{}-review", self.id), format!("Review of {}", task.id));
-        let review = Task { id, title, brief, ..Task::default() };
         let reviewer =
-            Member { model: Some(model.to_owned()), ..Member::new(Role::Reviewer, review) };
+            Member { model: model.map(str::to_owned), ..Member::new(Role::Reviewer, review) };
         let Some(member) = self.enlist([reviewer])?.pop() else { return Ok(Err(String::new())) };
         self.set_activity(Activity::Waiting("being reviewed".into()));
         self.session.set_task(&member, TaskState::Running)?;

@@ -3,6 +3,7 @@
 use super::Mandate;
 use super::roll::Standing;
 use crate::engine::agent::{Agent, Halt};
+use crate::extensions::{Kind, Library, Profile, Text};
 use crate::plan::{Task, TaskState};
 use crate::protocol::{CallResult, Member, Mode, Outcome, Role, ToolCall};
 use crate::text;
@@ -14,27 +15,23 @@ const ONLY_EXPLORERS: &str =
 impl Agent {
     /// Side by side, with one result for each call.
     pub async fn spawn(&mut self, calls: Vec<(&ToolCall, Spawn)>) -> Result<Vec<CallResult>, Halt> {
-        let is_planning = self.mode() == Mode::Plan;
-        let objection = |spawn: &Spawn| match spawn.brief.trim() {
-            "" => Some(CallResult::failed("The brief is empty.")),
-            _ => (is_planning && !spawn.only_reads()).then(|| CallResult::refused(ONLY_EXPLORERS)),
+        let is_named = |spawn: &Spawn| spawn.agent.as_deref().is_some_and(|name| !name.is_empty());
+        let library = match calls.iter().any(|(_, spawn)| is_named(spawn)) {
+            true => self.library().await,
+            false => Library::default(),
         };
-        let (objections, mut tasks) =
-            (calls.iter().map(|(_, spawn)| objection(spawn)).collect::<Vec<_>>(), Vec::new());
-        for (call, spawn) in calls.into_iter().filter(|(_, spawn)| objection(spawn).is_none()) {
-            let (role, id) = if spawn.only_reads() {
-                (Role::Explorer, "explorer")
-            } else {
-                (Role::Worker, "worker")
-            };
-            if role == Role::Worker {
-                self.begin_side_effect(call).await?;
+        let (mut objections, mut tasks) = (Vec::new(), Vec::new());
+        for (call, spawn) in calls {
+            match self.recruit(spawn, &library) {
+                Ok(member) => {
+                    if member.role == Role::Worker {
+                        self.begin_side_effect(call).await?;
+                    }
+                    tasks.push(member);
+                    objections.push(None);
+                }
+                Err(objection) => objections.push(Some(*objection)),
             }
-            let title = text::fit(spawn.brief.trim().lines().next().unwrap_or_default(), 60);
-            tasks.push(Member::new(
-                role,
-                Task { id: id.into(), title, brief: spawn.brief, ..Task::default() },
-            ));
         }
         let members = if tasks.is_empty() { Vec::new() } else { self.enlist(tasks)? };
         // What has landed is to be reported, whatever ended the rest. The next step meets that again.
@@ -51,6 +48,65 @@ impl Agent {
             .into_iter()
             .filter_map(|objection| objection.or_else(|| reports.next()?))
             .collect())
+    }
+
+    fn recruit(&self, spawn: Spawn, library: &Library) -> Result<Member, Box<CallResult>> {
+        let unknown = |name: &str| {
+            let names: Vec<_> = library.all(Kind::Agent).map(|agent| agent.name.clone()).collect();
+            let (name, names) = (text::fit(name, 80), text::some_of(&names, 40));
+            CallResult::failed(format!(
+                "There is no agent {name:?}. Leave `agent` out, or name one of the user's: [{names}]"
+            ))
+        };
+        let named = spawn.agent.as_deref().filter(|name| !name.is_empty());
+        let named = named
+            .map(|name| library.get(Kind::Agent, name).ok_or_else(|| Box::new(unknown(name))))
+            .transpose()?;
+        let Profile { brief, model, tools, only_reads } =
+            named.map(Text::profile).unwrap_or_default();
+        let (role, id) = match spawn.only_reads() || only_reads {
+            _ if spawn.brief.trim().is_empty() => {
+                return Err(CallResult::failed("The brief is empty.").into());
+            }
+            true => (Role::Explorer, "explorer"),
+            false if self.mode() == Mode::Plan => {
+                return Err(CallResult::refused(ONLY_EXPLORERS).into());
+            }
+            false => (Role::Worker, "worker"),
+        };
+        let task = Task {
+            id: named.map_or(id, |agent| &agent.name).to_owned(),
+            title: text::fit(spawn.brief.trim().lines().next().unwrap_or_default(), 60),
+            brief: if brief.is_empty() {
+                spawn.brief
+            } else {
+                format!("{brief}\n\n# Your task\n{}", spawn.brief)
+            },
+            ..Task::default()
+        };
+        let model = named.zip(model).and_then(|(agent, wanted)| self.model_for(agent, &wanted));
+        Ok(Member { model, tools, ..Member::new(role, task) })
+    }
+
+    /// `None` leaves it the session's. A project's file cannot go beyond the user's list.
+    fn model_for(&self, agent: &Text, wanted: &str) -> Option<String> {
+        let roster = &self.session.setup.roster;
+        let listed = roster.config.routing.models();
+        let is_free = !agent.is_projects || listed.is_empty();
+        let found = match wanted.contains('/') {
+            true => (is_free || listed.iter().any(|it| it == wanted)).then(|| wanted.to_owned()),
+            // Other agents say `sonnet` or `haiku`.
+            false => listed
+                .iter()
+                .cloned()
+                .chain([self.session.provider().model_name()])
+                .find(|it| it.contains(wanted)),
+        };
+        let found = found.filter(|name| roster.open(Some(name)).is_ok());
+        if found.is_none() {
+            let _ = self.notify(format!("The agent {} asks for {wanted}, which is none of your models, so it runs on the usual one.", agent.name));
+        }
+        found
     }
 }
 

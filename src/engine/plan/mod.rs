@@ -181,8 +181,11 @@ impl Agent {
                 commands.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
             });
         }
+        // Whoever reads the plan is there by then, even if they are away now.
+        let mut policy = self.session.policy(|policy| policy.clone());
+        policy.set_attended(by_a_person);
         for check in commands {
-            let why = match self.judge(&check, false).await.1 {
+            let why = match self.judge_by(policy.clone(), &check, false).await.1 {
                 verdict @ (Verdict::Allow | Verdict::Ask(None))
                     if by_a_person || verdict == Verdict::Allow =>
                 {

@@ -24,7 +24,9 @@ use super::blocking;
 use super::hub::WatcherId;
 use super::session::Session;
 use super::state::State;
-use crate::protocol::{Event, Node, ObjectId, Problem, ReviewCommand, Topic, Verdict};
+use crate::protocol::{
+    Event, Node, ObjectId, Problem, ReviewCommand, Scope, Topic, TreeChange, Verdict,
+};
 use crate::workspace::Lookout;
 
 /// An editor saves in several steps, which this joins into one.
@@ -50,12 +52,9 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub async fn serve(
-        session: Arc<Session>,
-        mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
-    ) {
+    fn new(session: Arc<Session>) -> Self {
         let (followers, passed_over, checked_out) = Default::default();
-        let mut desk = Self {
+        Self {
             counts: Counts::new(session.clone()),
             session,
             followers,
@@ -64,7 +63,25 @@ impl Desk {
             next_scan: Instant::now(),
             passed_over,
             checked_out,
+        }
+    }
+
+    /// What differs from HEAD or, where git cannot say, from the session's start.
+    pub async fn present_changes(session: Arc<Session>) -> Vec<TreeChange> {
+        let mut desk = Self::new(session);
+        desk.scan().await;
+        let items = match desk.items(&Scope::Head).await {
+            Ok(items) => items,
+            Err(_) => desk.items(&Scope::Session).await.unwrap_or_default(),
         };
+        items.into_iter().map(|item| listing::Item { kept: None, ..item }.shown()).collect()
+    }
+
+    pub async fn serve(
+        session: Arc<Session>,
+        mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
+    ) {
+        let mut desk = Self::new(session);
         let mut scan_due = None;
         loop {
             let stirred = async {

@@ -89,6 +89,23 @@ pub struct Overview {
 }
 
 impl Sheet {
+    /// For a plan as the journal has it.
+    pub fn of(
+        plan: &Plan,
+        warnings: &[String],
+        own_checks: &[String],
+        estimate: Option<&Estimate>,
+    ) -> Self {
+        let (warnings, own_checks) = (warnings.to_vec(), own_checks.to_vec());
+        Self {
+            plan: plan.clone(),
+            warnings,
+            own_checks,
+            estimate: estimate.cloned(),
+            ..Self::default()
+        }
+    }
+
     pub fn overview(&self, width: usize, height: usize) -> Overview {
         let (mut picture, has_all_warnings) = self.heading(width, Some(height));
         let (decisions, has_all_decisions) = self.decisions(width, height / 3);
@@ -117,6 +134,16 @@ impl Sheet {
             Layer::Ui => self.all_sketches(width),
             Layer::Flow => self.whole_flow(width),
             Layer::Files => self.tasks(width),
+        }
+    }
+
+    /// The same, but a diagram that is far too wide becomes a list.
+    pub fn bounded_layer(&self, layer: Layer, width: usize) -> Picture {
+        let body = self.layer(layer, width);
+        match layer {
+            Layer::Data if body.width > WIDEST_PRINTED => self.data_list().whole(),
+            Layer::Flow if body.width > WIDEST_PRINTED => self.flow_list().whole(),
+            Layer::Data | Layer::Ui | Layer::Flow | Layer::Files => body,
         }
     }
 
@@ -158,12 +185,7 @@ impl Sheet {
             .chain(warnings)
             .for_each(|line| picture.add_row(0, line, None));
         for layer in Layer::ALL {
-            let mut body = self.layer(layer, PRINTED_COLUMNS);
-            match layer {
-                Layer::Data if body.width > WIDEST_PRINTED => body = self.data_list().whole(),
-                Layer::Flow if body.width > WIDEST_PRINTED => body = self.flow_list().whole(),
-                Layer::Data | Layer::Ui | Layer::Flow | Layer::Files => {}
-            }
+            let body = self.bounded_layer(layer, PRINTED_COLUMNS);
             let remark = if body.height == 0 { "  no change" } else { "" };
             picture.add_row(0, Line::new(layer.title(), Ink::Plain).with(remark, Ink::Plain), None);
             picture.append(1, &body);

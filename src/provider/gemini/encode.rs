@@ -10,7 +10,14 @@ use crate::protocol::{Message, Reply};
 use crate::provider::wire::{self, Part, Prompt};
 
 pub fn encode(prompt: Prompt<'_>) -> Value {
-    let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": subset(&tool.parameters)}));
+    let tools = prompt.tools.iter().map(|tool| {
+        let mut declared = json!({"name": tool.name, "description": tool.description});
+        // It refuses an object without properties.
+        if tool.parameters["properties"].as_object().is_some_and(|fields| !fields.is_empty()) {
+            declared["parameters"] = subset(&tool.parameters);
+        }
+        declared
+    });
     let mut request = json!({"tools": [{"functionDeclarations": tools.collect::<Value>()}]});
     if let Some(system) = prompt.system() {
         request["systemInstruction"] = json!({"parts": [{"text": system}]});

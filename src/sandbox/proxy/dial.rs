@@ -141,7 +141,9 @@ impl Dialer {
 
     pub async fn send(
         &self,
-        mut request: Request<Incoming>,
+        mut request: Request<
+            impl Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
+        >,
         route: &Route,
         secure: bool,
     ) -> io::Result<Response<Incoming>> {

@@ -5,6 +5,7 @@
 mod admission;
 mod credentials;
 mod dial;
+mod get;
 mod tls;
 
 use std::convert::Infallible;
@@ -26,6 +27,7 @@ use tokio::time::timeout;
 
 pub use admission::{Gate, Network, Pass, Permit};
 pub use credentials::Credential;
+pub use get::Download;
 
 use self::dial::Route;
 use crate::policy::Destination;

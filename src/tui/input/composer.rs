@@ -4,7 +4,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::Editor;
 use super::history::History;
-use crate::protocol::mention;
+use super::vim::{Outcome, Vim};
+use crate::protocol::{Command, CommandOffer, mention};
 use crate::tui::actions;
 use crate::tui::views::menu::{Choice, Menu};
 
@@ -15,14 +16,25 @@ pub struct Composer {
     word: Option<String>,
     /// Its choices are the text that would replace `word`.
     pub menu: Menu<String>,
-    /// A search for files that the engine has yet to be asked for.
-    file_query: Option<String>,
+    /// What the engine has yet to be asked, for completions.
+    query: Option<Command>,
+    /// Those that the engine carries out.
+    offers: Vec<CommandOffer>,
+    pub vim: Option<Vim>,
 }
 
 impl Composer {
     pub fn new(history: History) -> Self {
         let editor = Editor::default();
-        Self { editor, history, word: None, menu: Menu::default(), file_query: None }
+        Self {
+            editor,
+            history,
+            word: None,
+            menu: Menu::default(),
+            query: None,
+            offers: Vec::new(),
+            vim: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,6 +48,7 @@ impl Composer {
 
     /// Replaces the draft, and offers no completion for it.
     pub fn set(&mut self, text: String) {
+        self.vim.iter_mut().filter(|_| text.is_empty()).for_each(|vim| *vim = Vim::default());
         self.editor.set(text);
         self.word = self.current_word();
         self.menu = Menu::default();
@@ -49,8 +62,37 @@ impl Composer {
         draft
     }
 
-    pub fn take_file_query(&mut self) -> Option<String> {
-        self.file_query.take()
+    pub fn take_query(&mut self) -> Option<Command> {
+        self.query.take()
+    }
+
+    /// The workbench's own commands keep their names.
+    pub fn offer_commands(&mut self, mut offers: Vec<CommandOffer>) {
+        offers.retain(|offer| actions::for_command(&format!("/{}", offer.name)).is_none());
+        if std::mem::replace(&mut self.offers, offers) != self.offers
+            && self.word.take_if(|word| word.starts_with('/')).is_some()
+        {
+            self.complete();
+        }
+    }
+
+    /// Each with its slash, and what it does.
+    pub fn offered(&self) -> impl Iterator<Item = (String, &str)> {
+        self.offers.iter().map(|offer| (format!("/{}", offer.name), &*offer.description))
+    }
+
+    pub fn is_in_normal_mode(&self) -> bool {
+        self.vim.as_ref().is_some_and(|vim| vim.is_normal)
+    }
+
+    /// Whether the key was one of Vim's.
+    pub fn vim_key(&mut self, key: KeyEvent) -> bool {
+        match self.vim.as_mut().map_or(Outcome::Ignored, |vim| vim.key(key, &mut self.editor)) {
+            Outcome::Ignored => return false,
+            Outcome::Taken => (self.word, self.menu) = (self.current_word(), Menu::default()),
+            Outcome::Means(code) => self.key(code.into()),
+        }
+        true
     }
 
     /// An answer to an older query is dropped.
@@ -113,12 +155,17 @@ impl Composer {
         let word = word.unwrap_or_default();
         match word.strip_prefix('@') {
             // The old matches stay until the new ones come, so that the list does not flicker.
-            Some(query) => self.file_query = Some(query.to_owned()),
+            Some(query) => self.query = Some(Command::FindFiles { query: query.to_owned() }),
             None => {
-                let commands = actions::commands()
-                    .filter(|(name, _)| !word.is_empty() && name.starts_with(&word));
+                self.query = (word == "/").then_some(Command::ListCommands);
+                let own = actions::commands().map(|(name, binding)| (name, binding.help));
+                let mut commands: Vec<_> = own
+                    .chain(self.offered())
+                    .filter(|(name, _)| !word.is_empty() && name.starts_with(&word))
+                    .collect();
+                commands.sort_by_key(|(name, _)| *name != word);
                 self.menu = Menu::new(
-                    commands.map(|(name, binding)| Choice::new(&name, binding.help, name.clone())),
+                    commands.into_iter().map(|(name, help)| Choice::new(&name, help, name.clone())),
                 );
             }
         }

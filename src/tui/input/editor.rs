@@ -35,6 +35,14 @@ impl Editor {
         &self.text[..self.caret]
     }
 
+    pub fn caret(&self) -> usize {
+        self.caret
+    }
+
+    pub fn place(&mut self, caret: usize) {
+        self.caret = self.text.floor_char_boundary(caret);
+    }
+
     /// Returns what was there.
     pub fn set(&mut self, text: String) -> String {
         self.caret = text.len();

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossterm::event::{
     self, Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent,
@@ -19,6 +19,8 @@ const BURST_GAP: Duration = Duration::from_millis(3);
 /// A long paste comes in pieces, with longer gaps between them.
 const PASTE_GAP: Duration = Duration::from_millis(20);
 const LONGEST_TYPED_BURST: usize = 2;
+/// Between the pieces of a terminal's answer, over a slow link.
+const REPORT_GAP: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Input {
@@ -26,6 +28,10 @@ pub enum Input {
     Paste(String),
     Mouse(MouseEvent),
     Resize,
+    /// The terminal has told its background.
+    Background {
+        is_light: bool,
+    },
 }
 
 #[derive(Default)]
@@ -33,6 +39,7 @@ pub struct Keyboard {
     /// Absent while another program has the terminal, so that we take none of its keys.
     stream: Option<EventStream>,
     ready: VecDeque<Input>,
+    report: Report,
 }
 
 impl Keyboard {
@@ -44,7 +51,7 @@ impl Keyboard {
     pub async fn next(&mut self) -> Option<Input> {
         while self.ready.is_empty() {
             let first = self.stream.get_or_insert_with(EventStream::new).next().await?.ok()?;
-            self.ready.extend(interpret(burst(first).ok()?));
+            self.ready.extend(interpret(burst(first).ok()?, &mut self.report));
         }
         self.ready.pop_front()
     }
@@ -92,18 +99,46 @@ fn pasted(key: KeyEvent) -> Option<char> {
     }
 }
 
-fn interpret(burst: Vec<Event>) -> Vec<Input> {
+/// A terminal's answer to a query is `ESC ]`, some text, then `ESC \` or BEL. It arrives as keys.
+#[derive(Default)]
+struct Report(Option<(String, Instant)>);
+
+impl Report {
+    /// Whether the key is part of one. What a whole one says is added to `inputs`.
+    fn takes(&mut self, key: KeyEvent, inputs: &mut Vec<Input>) -> bool {
+        let so_far = self.0.take().filter(|(_, last)| last.elapsed() < REPORT_GAP);
+        let text = match (so_far, typed(key)) {
+            (Some((text, _)), Some(character)) => format!("{text}{character}"),
+            (Some((text, _)), None) => {
+                inputs.extend(is_light(&text).map(|is_light| Input::Background { is_light }));
+                return true;
+            }
+            (None, _) if (key.code, key.modifiers) == (KeyCode::Char(']'), KeyModifiers::ALT) => {
+                String::new()
+            }
+            (None, _) => return false,
+        };
+        self.0 = Some((text, Instant::now()));
+        true
+    }
+}
+
+/// For an answer such as `11;rgb:ffff/ffff/dddd`.
+fn is_light(report: &str) -> Option<bool> {
+    let part = |hex: &str| {
+        Some(f64::from(u16::from_str_radix(hex, 16).ok()?) / 16_f64.powi(hex.len() as i32))
+    };
+    let mut parts = report.strip_prefix("11;rgb")?.split_once(':')?.1.split('/').map(part);
+    Some(0.3 * parts.next()?? + 0.6 * parts.next()?? + 0.1 * parts.next()?? > 0.5)
+}
+
+fn interpret(burst: Vec<Event>, report: &mut Report) -> Vec<Input> {
     let (mut inputs, mut run) = (Vec::new(), Vec::new());
-    let mut in_report = false;
     for event in burst {
         let input = match event {
-            Event::Key(key) if key.kind == KeyEventKind::Release => continue,
-            // A terminal's late answer to a query is `ESC ]`, some text, then `ESC \` or BEL.
             Event::Key(key)
-                if in_report
-                    || (key.code, key.modifiers) == (KeyCode::Char(']'), KeyModifiers::ALT) =>
+                if key.kind == KeyEventKind::Release || report.takes(key, &mut inputs) =>
             {
-                in_report = !in_report || typed(key).is_some();
                 continue;
             }
             Event::Key(key) if pasted(key).is_some() => {

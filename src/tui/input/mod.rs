@@ -5,3 +5,5 @@ pub mod dropped;
 pub mod editor;
 pub mod history;
 pub mod keyboard;
+mod motion;
+pub mod vim;

@@ -3,7 +3,7 @@
 mod screen;
 
 use self::screen::{Exit, Screen};
-use super::theme::Theme;
+use super::theme::Themes;
 use super::views::menu::Choice;
 use super::views::picker::Picker;
 use crate::config::{
@@ -38,7 +38,9 @@ pub async fn set_up(
     config: &Config,
     environment: &Environment,
 ) -> Result<Option<String>, Problem> {
-    let screen = Screen::open(Theme::choose(config.theme.as_deref(), environment).0)?;
+    let screen = Screen::open(
+        Themes::new(config.theme.as_deref(), Some(home), environment).load_or_usual().0,
+    )?;
     let mut wizard = Wizard { screen, home, config, environment };
     loop {
         let outcome = match wizard.choose_provider().await {

@@ -8,9 +8,10 @@ use ratatui::text::{Span, Text};
 
 use crate::protocol::Problem;
 use crate::signals::{self, Signals};
-use crate::tui::actions::{self, Action};
+use crate::tui::actions::Action;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::{Input, Keyboard};
+use crate::tui::keymap;
 use crate::tui::system::terminal::{self, Terminal};
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
@@ -65,7 +66,7 @@ impl Screen {
                 None => return Ok(()),
                 Some(Input::Key(key)) => picker.key(key),
                 Some(Input::Paste(text)) => picker.paste(&text),
-                Some(Input::Mouse(_) | Input::Resize) => {}
+                Some(Input::Mouse(_) | Input::Resize | Input::Background { .. }) => {}
             }
         }
     }
@@ -93,7 +94,7 @@ impl Screen {
                 None => return Ok(field.text().trim().to_owned()),
                 Some(Input::Key(key)) => drop(field.key(key)),
                 Some(Input::Paste(text)) => field.insert(text.trim()),
-                Some(Input::Mouse(_) | Input::Resize) => {}
+                Some(Input::Mouse(_) | Input::Resize | Input::Background { .. }) => {}
             }
         }
     }
@@ -117,7 +118,7 @@ impl Screen {
             input = self.keyboard.next() => input.ok_or(Exit::Quit)?,
             _ = self.signals.next() => return Err(Exit::Quit),
         };
-        let action = if let Input::Key(key) = input { actions::for_key(key) } else { None };
+        let action = if let Input::Key(key) = input { keymap::for_key(key) } else { None };
         let outcome = match action {
             Some(Action::Send) => Ok(None),
             Some(Action::Interrupt) => Err(Exit::Back),

@@ -100,6 +100,11 @@ impl Drop for Terminal {
     }
 }
 
+/// The answer, if one comes, arrives among the keys.
+pub fn ask_for_background() -> io::Result<()> {
+    execute!(io::stdout(), Print("\x1b]11;?\x1b\\"))
+}
+
 /// A desktop notification where the terminal has them, and the bell, which tmux passes on.
 pub fn alert(words: &str) -> io::Result<()> {
     execute!(

@@ -16,7 +16,8 @@ const DEEPEST_INDENT: usize = 8;
 #[derive(Default)]
 pub struct Markdown {
     pub source: String,
-    columns: usize,
+    /// The columns and the theme of the settled rows.
+    look: (usize, u32),
     settled_bytes: usize,
     settled_rows: usize,
     code: CodeCache,
@@ -38,7 +39,8 @@ impl Markdown {
 
     /// Brings `rows`, which the last call left, up to date.
     pub fn lay_out(&mut self, rows: &mut Vec<Row>, columns: usize, theme: &Theme) {
-        if std::mem::replace(&mut self.columns, columns) != columns {
+        let look = (columns, theme.revision);
+        if std::mem::replace(&mut self.look, look) != look {
             (self.settled_bytes, self.settled_rows) = (0, 0);
         }
         rows.truncate(self.settled_rows);

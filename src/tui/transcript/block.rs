@@ -28,11 +28,16 @@ pub enum Block {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Look {
     pub columns: usize,
+    pub theme: u32,
     pub expanded: bool,
     pub live: bool,
 }
 
 impl Block {
+    pub fn answer(source: String) -> Self {
+        Self::Answer(Box::new(Markdown::new(source)))
+    }
+
     /// A line for a task that has ended, which unfolds to its report.
     pub fn task(task: &Task, state: TaskState, report: &Report) -> Self {
         let ok = state == TaskState::Accepted;

@@ -58,13 +58,7 @@ impl Call {
             None if self.started || look.live => ('●', theme.accent, ""),
             None => ('○', theme.muted, ""),
         };
-        let name = match &**name {
-            "propose_plan" => "plan",
-            "apply_patch" => "patch",
-            "ask_user" | "request_files" => "ask",
-            "spawn_agent" => "agent",
-            other => other,
-        };
+        let name = preview::short_tool_name(name);
         let title = Styled::new(&format!("{glyph} "), style)
             .with(&format!("{name:<5} "), Style::new().bold());
         let title = title.with(&subject, Style::new());
@@ -113,6 +107,9 @@ impl Call {
             _ if expanded => whole(),
             (OWN, _) => end(OWN_COMMAND_LINES),
             ("bash" | "job", Outcome::Done) => end(1),
+            (name, Outcome::Done) if name.contains("__") || name == "use_tool" => {
+                first_rows(whole(), 1, theme)
+            }
             ("bash" | "setup" | CHECK, Outcome::Failed) if self.started => end(FOLDED_LINES),
             (_, Outcome::Done | Outcome::Cancelled) => Vec::new(),
             (_, Outcome::Failed | Outcome::Rejected | Outcome::Unknown) => {

@@ -10,8 +10,7 @@ use self::block::Look;
 use self::call::{CHECK, Call, OWN};
 use self::scroll::Place;
 use super::text::Row;
-use super::text::markdown::Markdown;
-use crate::protocol::{Chooser, Delta, Record, Reply, Stop, ToolCall, Topic};
+use crate::protocol::{Chooser, Delta, Record, Reply, Status, Stop, ToolCall, Topic, TurnEnd};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -66,6 +65,14 @@ impl Transcript {
         ) {
             self.take_live();
         }
+        self.route.take_if(|_| {
+            matches!(
+                record,
+                Record::Model { .. }
+                    | Record::Dial { .. }
+                    | Record::TurnEnd(TurnEnd { status: Status::Failed, .. })
+            )
+        });
         let block = match record {
             Record::Reply(reply) => return self.settle(reply),
             Record::CallStarted { call } => {
@@ -87,6 +94,11 @@ impl Transcript {
             Record::Decision { question, answer, by } => {
                 let away = if by == Chooser::Default { " (you were away)" } else { "" };
                 Block::Aside(format!("{question} → {answer}{away}"))
+            }
+            Record::Briefing { topic: Topic::Opinion, text } => Block::answer(text),
+            Record::SideAnswer { question, answer } => {
+                self.push(Block::Aside(format!("On the side, unseen by the agent: {question}")));
+                Block::answer(answer)
             }
             Record::Briefing { topic: Topic::FailedChecks, .. } => {
                 Block::Aside("Not done: the failure goes back to the agent.".into())
@@ -268,7 +280,7 @@ impl Transcript {
             }
             _ if reply.text.trim().is_empty() => {}
             Some(item) => self.items.push(Item { live: false, ..item }),
-            None => self.push(Block::Answer(Box::new(Markdown::new(reply.text)))),
+            None => self.push(Block::answer(reply.text)),
         }
         let call = |request: ToolCall| Block::Call(Box::new(Call::requested(request)));
         reply.calls.into_iter().for_each(|request| self.push(call(request)));

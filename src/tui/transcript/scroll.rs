@@ -144,7 +144,7 @@ impl Transcript {
     fn rows_in(&mut self, index: usize, theme: &Theme) -> usize {
         let item = &mut self.items[index];
         let expanded = self.all_expanded != item.toggled;
-        let look = Look { columns: self.columns, expanded, live: item.live };
+        let look = Look { columns: self.columns, theme: theme.revision, expanded, live: item.live };
         if item.look.replace(look) != Some(look) {
             item.block.lay_out(&mut item.rows, look, theme);
         }

@@ -12,7 +12,8 @@ use super::pager::Pager;
 use super::{Hints, Reaction};
 use crate::plan::TaskState;
 use crate::protocol::{Absence, Entry, Happening, Matter, Record};
-use crate::tui::actions::{self, Action};
+use crate::tui::actions::Action;
+use crate::tui::keymap;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 use crate::{clock, text};
@@ -74,7 +75,7 @@ impl AwayView {
 
     pub fn key(&mut self, key: KeyEvent) -> Reaction {
         let last = self.decisions().count().saturating_sub(1);
-        match (key.code, actions::for_key(key)) {
+        match (key.code, keymap::for_key(key)) {
             (KeyCode::Up, _) if self.selected > 0 => {
                 (self.selected, self.follows) = (self.selected - 1, true)
             }

@@ -228,3 +228,20 @@ fn mistakes_in_the_list_are_named() {
     assert_has(project.run(&[], []).notices(), "openai/gpt-5.5 is left out");
     assert_eq!(asked(&project.model.requests()), "a");
 }
+
+#[test]
+fn work_that_may_not_begin_does_not_escalate_and_a_budget_passes_over_a_model_without_a_price() {
+    let project = routed("");
+    project.run(&["--dial", "cost", "--mode", "ask", "--check", "test -f it"], [write("it", "x")]);
+    assert_eq!(asked(&project.model.requests()), ["small"; 5].join(" "));
+
+    project.configure(&format!("routing.models = ['test/unpriced', 'test/small']{MODELS}"));
+    project
+        .run(&["--dial", "cost", "--max-cost", "1", "--check", "true"], [read(".")])
+        .assert_ends("verified", 0);
+    assert_eq!(project.model.last().body["model"], "small");
+
+    project.write("../one.toml", "model = 'test/large'");
+    project.run(&["--config", "../one.toml"], []);
+    assert_eq!(project.model.last().body["model"], "large");
+}

@@ -56,7 +56,7 @@ fn nobody_waits_for_a_wrong_key_or_for_more_than_a_night() {
     project.set("REINS_TEST_CLOCK", "1");
     for (fault, hint) in [
         (Reply::plain(401, "", "who?"), "No key was sent"),
-        (Reply::plain(503, "", "down"), "12 hours at most"),
+        (Reply::plain(503, "", "down"), "past the 12 hours"),
     ] {
         project.model.play([fault]);
         let run = project.reins(&["run", "--json", "--afk", "hi"]);
@@ -72,7 +72,7 @@ fn a_flat_rate_plan_is_free_until_all_sessions_together_have_used_it() {
     let first = project.run(&CHECK, []);
     assert_eq!(
         (&first.result()["cost"], &route(&first, "main")["reason"]),
-        (&json!(0.0), &json!("cost: its plan has quota left"))
+        (&json!(0.0), &json!("dial at cost: its plan has quota left"))
     );
     assert_has(
         project.run(&CHECK, []).notices(),

@@ -1,3 +1,4 @@
+mod dialogue;
 mod kernel;
 mod model;
 mod project;
@@ -7,6 +8,7 @@ mod wires;
 
 use std::time::{Duration, Instant};
 
+pub use dialogue::Dialogue;
 pub use kernel::*;
 pub use model::{Gate, Model, Reply, Request, call, calls, say};
 pub use project::{BINARY, Project, Run, SYSTEM_PATH};

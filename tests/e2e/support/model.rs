@@ -157,6 +157,15 @@ impl Request {
             .is_some_and(|first| first["content"].as_str().is_some_and(|text| text.contains(sign)))
     }
 
+    pub fn tools(&self) -> Vec<&str> {
+        self.body["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| tool["function"]["name"].as_str().unwrap())
+            .collect()
+    }
+
     pub fn messages(&self) -> &[Value] {
         self.body["messages"].as_array().unwrap()
     }

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -12,12 +12,16 @@ use tokio_rustls::rustls::{self, ServerConfig, ServerConnection};
 /// Loopback too, but not the address that commands reach without the proxy.
 pub const ELSEWHERE: &str = "127.0.0.2";
 
+/// From a request's head and body to the status with its headers, and the content.
+type Handler = Arc<dyn Fn(&str, &str) -> (String, String) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Site {
     pub address: SocketAddr,
     tls: Option<Arc<ServerConfig>>,
     /// Files to serve in place of the echo.
     folder: Option<PathBuf>,
+    handler: Arc<OnceLock<Handler>>,
     heard: Arc<Mutex<String>>,
 }
 
@@ -56,8 +60,13 @@ impl Site {
 
     fn start(host: &str, tls: Option<Arc<ServerConfig>>, folder: Option<PathBuf>) -> Self {
         let listener = TcpListener::bind((host, 0)).unwrap();
-        let site =
-            Self { address: listener.local_addr().unwrap(), tls, folder, heard: Arc::default() };
+        let site = Self {
+            address: listener.local_addr().unwrap(),
+            tls,
+            folder,
+            handler: Arc::default(),
+            heard: Arc::default(),
+        };
         let shared = site.clone();
         thread::spawn(move || {
             for (stream, site) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
@@ -65,6 +74,14 @@ impl Site {
             }
         });
         site
+    }
+
+    /// In place of the echo.
+    pub fn answer_with(
+        &self,
+        handler: impl Fn(&str, &str) -> (String, String) + Send + Sync + 'static,
+    ) {
+        let _ = self.handler.set(Arc::new(handler));
     }
 
     pub fn url(&self) -> String {
@@ -101,6 +118,13 @@ impl Site {
         if head.starts_with("CONNECT ") {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
             return self.answer(stream);
+        }
+        if let Some((start, content)) = self.handler.get().map(|handler| handler(&head, &body)) {
+            return write!(
+                stream,
+                "HTTP/1.1 {start}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{content}",
+                content.len()
+            );
         }
         let path = head.split(' ').nth(1).unwrap_or("/");
         let (mut headers, mut content) = (format!("x-path: {path}\r\n"), head.clone().into_bytes());

@@ -12,8 +12,8 @@ use crate::engine::agent::{Agent, Halt};
 use crate::engine::{blocking, review};
 use crate::plan::{Task, TaskState};
 use crate::protocol::{
-    EntryId, Figures, Layer, Measure, Member, Message, Mode, ObjectId, Problem, Quest, Record,
-    Role, Status, Topic, Trial, Way, WaypointKind,
+    Chooser, EntryId, Figures, Layer, Measure, Member, Message, Mode, ObjectId, Problem, Quest,
+    Record, Role, Status, Topic, Trial, Way, WaypointKind,
 };
 use crate::text;
 
@@ -63,6 +63,11 @@ impl Agent {
             }
             None => Ok((Status::Failed, tally)),
             Some((id, trial)) => {
+                if self.session.setup.attended {
+                    let (question, answer) =
+                        ("Adopt which attempt?".into(), trial.attempt.to_string());
+                    self.record(Record::Decision { question, answer, by: Chooser::Default })?;
+                }
                 self.adopt_trial(*id).await?;
                 if terms.measure.as_ref().is_some_and(|measure| !rounds::beats(trial, measure)) {
                     self.notify("The best attempt's figure is no clear improvement. `reins undo` takes it back.")?;

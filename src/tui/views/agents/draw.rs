@@ -210,7 +210,8 @@ fn draw_pane(
         if is_whole {
             card.draw(frame, place, "!", theme);
         } else {
-            let line = Styled::new("! ", theme.warning.bold()).with(&card.title(), theme.warning);
+            let line = Styled::new("! ", theme.warning.bold())
+                .with(&card.ask.question.title(), theme.warning);
             frame.render_widget(line.row(place.width.into()), place);
         }
         inner = rest;

@@ -5,8 +5,9 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::AgentsView;
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Command, Role};
-use crate::tui::actions::{self, Action};
+use crate::tui::actions::Action;
 use crate::tui::input::keyboard::typed;
+use crate::tui::keymap;
 use crate::tui::theme::Theme;
 use crate::tui::views::{Hints, Reaction};
 
@@ -42,7 +43,7 @@ impl AgentsView {
         {
             return Reaction::Hold(letter, reaction.into());
         }
-        match (typed(key), actions::for_key(key)) {
+        match (typed(key), keymap::for_key(key)) {
             (Some('z'), _) => (self.is_zoomed, self.chosen) = (!self.is_zoomed, Some(agent)),
             (Some('!'), _) => return Reaction::NextQuestion,
             (_, Some(Action::Next)) if self.verdict.is_none() => {
@@ -91,7 +92,7 @@ impl AgentsView {
             KeyCode::PageDown => transcript.scroll(transcript.page(), theme),
             KeyCode::Home => transcript.scroll_to_start(),
             KeyCode::End => transcript.follow(),
-            _ if actions::for_key(key) == Some(Action::ToggleFolds) => transcript.toggle_all(),
+            _ if keymap::for_key(key) == Some(Action::ToggleFolds) => transcript.toggle_all(),
             _ => return Reaction::Ignored,
         }
         self.chosen = Some(agent);
@@ -129,7 +130,7 @@ impl AgentsView {
 
     fn field_key(&mut self, key: KeyEvent) -> Reaction {
         let Some((agent, editor)) = &mut self.field else { return Reaction::Ignored };
-        match actions::for_key(key) {
+        match keymap::for_key(key) {
             Some(Action::Suspend | Action::Redraw) => return Reaction::Ignored,
             Some(Action::Interrupt | Action::Cancel) => self.field = None,
             Some(Action::Send) => {

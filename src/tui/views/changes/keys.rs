@@ -6,9 +6,10 @@ use super::comments::Spot;
 use super::{ChangesView, Purpose};
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{AgentId, Command, Hunk, Kept, ReviewCommand, Scope};
-use crate::tui::actions::{self, Action};
+use crate::tui::actions::Action;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
+use crate::tui::keymap;
 use crate::tui::views::{Hints, Reaction};
 
 pub const KEYS: [(&str, &str); 15] = [
@@ -67,7 +68,7 @@ impl ChangesView {
             (_, KeyCode::PageDown) => self.scroll(page),
             (_, KeyCode::Home) => self.reader.iter_mut().for_each(|reader| reader.jump(0)),
             (_, KeyCode::End) => self.reader.iter_mut().for_each(|reader| reader.jump(usize::MAX)),
-            _ => match actions::for_key(key) {
+            _ => match keymap::for_key(key) {
                 Some(Action::Search) => self.ask_for(Purpose::Search, self.query.clone()),
                 Some(Action::Send) => {
                     let prompt =
@@ -181,7 +182,7 @@ impl ChangesView {
 
     fn field_key(&mut self, key: KeyEvent) -> Reaction {
         let Some((purpose, editor)) = &mut self.field else { return Reaction::Ignored };
-        match (actions::for_key(key), *purpose) {
+        match (keymap::for_key(key), *purpose) {
             (Some(Action::Suspend | Action::Redraw), _) => return Reaction::Ignored,
             (Some(Action::Interrupt | Action::Cancel), _) => {
                 (self.field, self.comments.open) = (None, None)

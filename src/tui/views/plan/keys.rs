@@ -12,6 +12,8 @@ use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::views::{Hints, Reaction};
 
+const SELECT_A_TASK: &str = "Select a task or one of its files first; 4 lists them.";
+
 pub const KEYS: [(&str, &str); 15] = [
     ("y", "Approve"),
     ("f", "Approve, and start the work in a fresh context"),
@@ -57,7 +59,7 @@ impl PlanView {
             (Some('c'), _) if is_asked => self.comment(),
             (Some('e'), _) if is_asked => return Reaction::Edit(self.text_to_edit()),
             (Some('x'), _) if is_asked => return self.toggle_task(),
-            (Some('d'), _) if is_asked && self.selected_task().is_some() => {
+            (Some('d'), _) if is_asked && (sheet.is_routed() || self.selected_task().is_some()) => {
                 return self.turn_dial();
             }
             (Some(' '), _) if is_asked => self.choose(),
@@ -262,7 +264,7 @@ impl PlanView {
         let tasks = self.amended().unwrap_or_default().tasks;
         let Some(task) = tasks.into_iter().find(|task| Some(&task.id) == self.selected_task())
         else {
-            return Reaction::Taken;
+            return Reaction::Tell(SELECT_A_TASK.into());
         };
         if !self.sheet.as_ref().is_some_and(Sheet::is_routed) {
             return Reaction::Tell(
@@ -281,7 +283,7 @@ impl PlanView {
 
     fn toggle_task(&mut self) -> Reaction {
         let (Some(id), Some(sheet)) = (&self.selected_task().cloned(), &mut self.sheet) else {
-            return Reaction::Tell("Select a task or one of its files first; 4 lists them.".into());
+            return Reaction::Tell(SELECT_A_TASK.into());
         };
         let amendments = &mut sheet.amendments;
         if amendments.all_dropped(&sheet.plan).contains(id) {

@@ -36,7 +36,7 @@ pub struct Card {
     /// The last frame had no room for what it asks about, so it cannot be approved.
     cramped: bool,
     selected: usize,
-    layout: Option<(usize, Vec<Row>)>,
+    layout: Option<((usize, u32), Vec<Row>)>,
 }
 
 pub enum Response {
@@ -76,20 +76,16 @@ impl Card {
         let numbered =
             matches!(self.ask.question, Question::Choice { .. }) && letter.is_ascii_digit();
         // `n` only opens the field for a reason, which is typed straight after it.
-        let opens_field = letter == 'n' && self.takes_words();
+        let opens_field = letter == 'n' && self.ask.question.takes_reason();
         self.words.is_none() && !opens_field && (listed || numbered)
-    }
-
-    /// Whether there is an agent to tell why not.
-    fn takes_words(&self) -> bool {
-        use Question::{Check, Grant, Host, Trust};
-        !matches!(self.ask.question, Check { .. } | Host { .. } | Grant { .. } | Trust { .. })
     }
 
     fn must_be_read(&self) -> bool {
         matches!(
             self.ask.question,
-            Question::Trust { .. } | Question::Command { reason: Some(_), .. }
+            Question::Trust { .. }
+                | Question::Tool { concern: Some(_), .. }
+                | Question::Command { reason: Some(_), .. }
         )
     }
 
@@ -100,7 +96,9 @@ impl Card {
         let answer = match (&self.ask.question, typed(key)) {
             // The Plan view has its keys.
             (Question::Plan, _) => return Response::Ignored,
-            (_, Some('n')) if !self.takes_words() => Answer::No { reason: String::new() },
+            (_, Some('n')) if !self.ask.question.takes_reason() => {
+                Answer::No { reason: String::new() }
+            }
             (_, Some('n')) => {
                 self.words = Some(Editor::default());
                 return Response::Taken;
@@ -167,8 +165,12 @@ impl Card {
     /// With its border and its row of keys.
     pub fn height(&mut self, width: u16, theme: &Theme) -> usize {
         let columns = usize::from(width.saturating_sub(4));
-        if self.layout.as_ref().is_none_or(|(laid_out_for, _)| *laid_out_for != columns) {
-            self.layout = Some((columns, self.rows(columns, theme)));
+        if self
+            .layout
+            .as_ref()
+            .is_none_or(|(laid_out_for, _)| *laid_out_for != (columns, theme.revision))
+        {
+            self.layout = Some(((columns, theme.revision), self.rows(columns, theme)));
         }
         let rows = self.layout.as_ref().map_or(0, |(_, rows)| rows.len());
         rows + usize::from(rows > 0) + 3
@@ -178,8 +180,8 @@ impl Card {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, way_in: &str, theme: &Theme) {
         let border = if self.focused { theme.accent } else { theme.warning };
         let asker = (!self.ask.agent.is_main()).then(|| format!("{}: ", self.ask.agent));
-        let title =
-            Styled::new(&asker.unwrap_or_default(), border).with(&self.title(), border.bold());
+        let title = Styled::new(&asker.unwrap_or_default(), border)
+            .with(&self.ask.question.title(), border.bold());
         let block = panel(&title, border, area.width);
         let layout = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
         let [body, keys] = layout.areas(block.inner(area));

@@ -4,7 +4,6 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::Card;
-use crate::plan::Change;
 use crate::protocol::Question;
 use crate::syntax::Highlighter;
 use crate::text;
@@ -25,6 +24,7 @@ impl Card {
                     .collect()
             }
             Question::Command { .. } => vec![("y", "run"), ("a", "always run this one"), reject],
+            Question::Tool { .. } => vec![("y", "call"), ("a", "always call this tool"), reject],
             Question::Host { waiting, .. } => {
                 let lasting = [("a", "this session"), ("p", "always"), ("n", "refuse")];
                 waiting.then_some(("y", "once")).into_iter().chain(lasting).collect()
@@ -46,34 +46,6 @@ impl Card {
         }
     }
 
-    pub fn title(&self) -> String {
-        match &self.ask.question {
-            Question::Edit { diffs, .. } => match &diffs[..] {
-                [only] => match only.stat.change {
-                    Change::Added => format!("Create {}", only.stat.path),
-                    Change::Modified => format!("Edit {}", only.stat.path),
-                    Change::Removed => format!("Delete {}", only.stat.path),
-                },
-                several => format!("Change {}", text::count(several.len(), "file")),
-            },
-            Question::Command { sandboxed: true, .. } => "Run this command?".into(),
-            Question::Command { reason: Some(_), .. } => {
-                "Run this outside the sandbox, with all your access?".into()
-            }
-            Question::Command { .. } => "Run this command? It is not sandboxed".into(),
-            Question::Host { .. } => "Let a command reach this host?".into(),
-            Question::Grant { writable: true, .. } => "Let the agent write here?".into(),
-            Question::Grant { .. } => "Let the agent read here?".into(),
-            Question::Trust { .. } => {
-                "Trust this? It can run commands and choose where your key goes".into()
-            }
-            Question::Overrule { .. } => "A conflict: let the task change your edit?".into(),
-            Question::Plan => "A plan is ready".into(),
-            Question::Choice { .. } => "A question for you".into(),
-            Question::Check { .. } => "No check is set. Verify the work with this one?".into(),
-        }
-    }
-
     pub(super) fn rows(&self, columns: usize, theme: &Theme) -> Vec<Row> {
         let subject = |text: &str| Styled::new(text, Style::new().bold()).wrap(columns);
         let note = |lead: &str, text: &str| {
@@ -81,18 +53,22 @@ impl Card {
                 .with(&text::fit(text, 2 * columns), theme.muted)
                 .row(columns)
         };
+        let warning = |why: &String| Styled::new(&format!("! {why}"), theme.warning).wrap(columns);
         match &self.ask.question {
             Question::Edit { diffs, .. } | Question::Overrule { diffs } => {
                 diff::lay_out_all(diffs, usize::MAX, columns, theme).0
             }
             Question::Command { command, reason, concern, .. } => {
-                let concern = concern
-                    .iter()
-                    .flat_map(|why| Styled::new(&format!("! {why}"), theme.warning).wrap(columns));
+                let concern = concern.iter().flat_map(warning);
                 // One row, so that the agent's words cannot push the command out of sight.
                 let reason = reason.iter().map(|why| note("The agent says: ", why));
                 concern.chain(code("sh", command, columns, theme)).chain(reason).collect()
             }
+            Question::Tool { arguments, concern, .. } => concern
+                .iter()
+                .flat_map(warning)
+                .chain(code("json", arguments, columns, theme))
+                .collect(),
             Question::Check { command } => code("sh", command, columns, theme),
             Question::Host { host, name, command, .. } => {
                 let led = name.iter().flat_map(|name| {
@@ -104,14 +80,15 @@ impl Card {
             Question::Grant { path, command, .. } => {
                 [subject(path), vec![note("for: ", command)]].concat()
             }
-            Question::Trust { settings, planted } => {
+            Question::Trust { files, planted } => {
                 let written = planted.iter().flat_map(|path| {
                     Styled::new(path, Style::new().bold())
                         .with("  was written by a command", theme.warning)
                         .wrap(columns)
                 });
-                let settings = settings.iter().flat_map(|text| {
-                    [subject(".reins/config.toml"), code("toml", text, columns, theme)].concat()
+                let settings = files.iter().flat_map(|(name, text)| {
+                    let language = name.rsplit('.').next().unwrap_or_default();
+                    [subject(name), code(language, text, columns, theme)].concat()
                 });
                 written.chain(settings).collect()
             }

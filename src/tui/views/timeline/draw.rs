@@ -163,9 +163,12 @@ impl TimelineView {
                 Styled::new(&format!("Not the best, since {why}"), theme.warning).wrap(columns)
             })
             .unwrap_or_default();
-        if self.laid_out.as_ref().is_none_or(|(laid_for, _)| *laid_for != columns) {
-            self.laid_out =
-                self.preview.as_ref().map(|preview| (columns, lay_out(preview, columns, theme)));
+        if self.laid_out.as_ref().is_none_or(|(laid_for, _)| *laid_for != (columns, theme.revision))
+        {
+            self.laid_out = self
+                .preview
+                .as_ref()
+                .map(|preview| ((columns, theme.revision), lay_out(preview, columns, theme)));
         }
         let below = self.laid_out.as_ref().map_or(&[][..], |(_, rows)| rows);
         let row = |at: usize| above.get(at).unwrap_or_else(|| &below[at - above.len()]).clone();
@@ -179,7 +182,7 @@ impl TimelineView {
             (WaypointKind::Attempt(_), _) if self.is_confirming => {
                 format!("Adopt {}?", name(point))
             }
-            (WaypointKind::Prompt, _) if self.is_confirming => {
+            (WaypointKind::Prompt | WaypointKind::Decision, _) if self.is_confirming => {
                 format!("Go to before “{}”?", name(point))
             }
             _ if self.is_confirming => format!("Go to after “{}”?", name(point)),

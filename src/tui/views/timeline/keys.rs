@@ -4,8 +4,9 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{TimelineView, trial};
 use crate::protocol::{Command, Extent, Journey, TimelineCommand};
-use crate::tui::actions::{self, Action};
+use crate::tui::actions::Action;
 use crate::tui::input::keyboard::typed;
+use crate::tui::keymap;
 use crate::tui::views::{Hints, Reaction};
 
 pub const KEYS: [(&str, &str); 10] = [
@@ -30,7 +31,7 @@ impl TimelineView {
             return Reaction::Hold(letter, reaction.into());
         }
         let row = self.selected_row();
-        match (key.code, actions::for_key(key)) {
+        match (key.code, keymap::for_key(key)) {
             _ if self.twigs.is_empty() => return Reaction::Ignored,
             (_, Some(Action::Interrupt)) if self.is_confirming => self.is_confirming = false,
             (_, Some(Action::Interrupt)) if self.marked.is_some() => self.marked = None,

@@ -30,8 +30,8 @@ pub struct TimelineView {
     is_stale: bool,
     asked: Option<Sight>,
     preview: Option<Preview>,
-    /// The preview's rows, and the columns that they were laid out for.
-    laid_out: Option<(usize, Vec<Row>)>,
+    /// The preview's rows, and the columns and the theme that they were laid out for.
+    laid_out: Option<((usize, u32), Vec<Row>)>,
     pager: Pager,
     /// Where the last frame put the tree, and its first row.
     list: (Rect, usize),

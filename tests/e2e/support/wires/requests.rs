@@ -174,7 +174,7 @@ impl Chat<'_> {
         require(head.contains("alt=sse"), "no stream")?;
         items(&body["tools"][0]["functionDeclarations"])
             .iter()
-            .try_for_each(|tool| schema(&tool["parameters"]))?;
+            .try_for_each(|tool| tool.get("parameters").map_or(Ok(()), schema))?;
         self.instruct(&body["systemInstruction"]["parts"][0]["text"])?;
         let mut asked = Vec::new();
         for content in items(&body["contents"]) {
@@ -221,6 +221,7 @@ fn schema(node: &Value) -> Result<(), String> {
         node.as_object().is_some_and(|node| node.keys().all(|key| known.contains(&&**key))),
         "an unknown keyword",
     )?;
+    require(node["properties"] != json!({}), "an object without properties")?;
     require(node["type"].is_string() || node["anyOf"].is_array(), "a schema without a type")?;
     let fields = node["properties"].as_object().into_iter().flat_map(|fields| fields.values());
     fields

@@ -1,27 +1,27 @@
 //! Widgets ask the theme for a role, never for a colour.
 //!
-//! Reins does not ask the terminal for its background: the answer is lost in tmux and comes late
-//! over ssh. The themes are made to be readable on either kind instead.
+//! The terminal's answer about its background is lost in some, and late over ssh. So nothing waits
+//! for it, and the themes are made to be readable on either kind.
+
+mod choice;
 
 use std::collections::BTreeMap;
 
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
+pub use choice::{Themes, warning};
+
 use super::text::{Row, Styled};
-use crate::config::Environment;
 use crate::diagram::{Ink, Line};
 use crate::plan::Change;
 use crate::protocol::{Outcome, Status};
 use crate::syntax::Token;
 
-const THEMES: [(&str, &str); 2] = [
-    ("dark", include_str!("../../themes/dark.toml")),
-    ("light", include_str!("../../themes/light.toml")),
-];
-
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Theme {
+    /// Rows that were laid out with another are out of date.
+    pub revision: u32,
     pub accent: Style,
     pub muted: Style,
     pub border: Style,
@@ -38,51 +38,38 @@ pub struct Theme {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Paint {
     fg: Option<String>,
     bg: Option<String>,
     bold: bool,
     italic: bool,
+    dim: bool,
+    reversed: bool,
 }
 
 /// By group, then by role.
 type Paints = BTreeMap<String, BTreeMap<String, Paint>>;
 
 impl Theme {
-    /// An unknown name gives the default theme and a warning.
-    pub fn choose(name: Option<&str>, environment: &Environment) -> (Self, Option<String>) {
-        let background = environment.get("COLORFGBG").and_then(|pair| pair.rsplit(';').next());
-        let guess = THEMES[usize::from(matches!(background, Some("7" | "15")))];
-        let found = THEMES.into_iter().find(|theme| Some(theme.0) == name);
-        let warning = name.filter(|_| found.is_none()).map(|name| {
-            format!(
-                "There is no theme {name:?}. The themes are {}.",
-                THEMES.map(|t| t.0).join(" and ")
-            )
-        });
-        let true_colour = matches!(environment.get("COLORTERM"), Some("truecolor" | "24bit"));
-        let mut theme = Self::parse(found.unwrap_or(guess).1, true_colour);
-        if environment.has("NO_COLOR") {
-            let (plain, marked) = (Self::default(), Style::new().add_modifier(Modifier::REVERSED));
-            theme = Self {
-                selected: marked,
-                found: marked,
-                added_word: marked,
-                removed_word: marked,
-                ..plain
-            };
+    fn colourless() -> Self {
+        let marked = Style::new().add_modifier(Modifier::REVERSED);
+        Self {
+            selected: marked,
+            found: marked,
+            added_word: marked,
+            removed_word: marked,
+            ..Self::default()
         }
-        (theme, warning)
     }
 
-    fn parse(source: &str, true_colour: bool) -> Self {
-        let paints: Paints = toml::from_str(source).unwrap_or_default();
+    fn painted(paints: &Paints, true_colour: bool) -> Self {
         let role = |group: &str, name: &str| {
             let paint = paints.get(group).and_then(|group| group.get(name));
             paint.map_or_else(Style::new, |paint| paint.style(true_colour))
         };
         Self {
+            revision: 0,
             accent: role("ui", "accent"),
             muted: role("ui", "muted"),
             border: role("ui", "border"),
@@ -175,6 +162,8 @@ impl Paint {
         let mut style = Style { fg: colour(&self.fg), bg: colour(&self.bg), ..Style::new() };
         style.add_modifier.set(Modifier::BOLD, self.bold);
         style.add_modifier.set(Modifier::ITALIC, self.italic);
+        style.add_modifier.set(Modifier::DIM, self.dim);
+        style.add_modifier.set(Modifier::REVERSED, self.reversed);
         style
     }
 }
@@ -196,10 +185,11 @@ mod tests {
 
     #[test]
     fn every_role_is_readable_on_black_and_on_white() {
-        for (name, source) in THEMES {
+        for (name, source) in choice::BUILT_IN {
             let paints: Paints = toml::from_str(source).unwrap();
             assert_eq!(paints.values().flatten().count(), 18, "{name}");
-            for (role, paint) in paints.values().flatten() {
+            // Its colours are the terminal's to choose.
+            for (role, paint) in paints.values().flatten().filter(|_| name != "terminal") {
                 for terminal in ["#000000", "#ffffff"] {
                     let ratio = contrast(
                         paint.fg.as_ref().unwrap(),

@@ -1,0 +1,235 @@
+//! One session between the editor and its engine: whose turn it is, and which questions are open.
+
+use std::collections::HashMap;
+
+use agent_client_protocol::Error;
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    ContentBlock, LoadSessionResponse, NewSessionResponse, PromptResponse, SessionId,
+    SessionNotification, SessionUpdate, StopReason,
+};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::updates::{self, Teller};
+use super::{Editor, permission, prompt, refusal};
+use crate::protocol::{
+    Activity, AgentId, Answer, Ask, AskId, Command, Entry, Event, Link, Mode, Problem, Record,
+    SessionInfo, Status, live_branch,
+};
+
+pub enum Order {
+    Prompt(Vec<ContentBlock>, Box<Responder<PromptResponse>>),
+    SetMode(Mode),
+    Cancel,
+}
+
+/// The request that is answered once the session has been told so far.
+pub enum Opener {
+    New(Responder<NewSessionResponse>),
+    Load(Responder<LoadSessionResponse>),
+}
+
+impl Opener {
+    pub fn refuse(self, error: Error) {
+        let _ = match self {
+            Self::New(responder) => responder.respond_with_error(error),
+            Self::Load(responder) => responder.respond_with_error(error),
+        };
+    }
+}
+
+/// A prompt of the editor's, which is answered when the agent is next idle.
+struct Turn {
+    responder: Responder<PromptResponse>,
+    outcome: Option<Result<StopReason, Problem>>,
+    is_cancelled: bool,
+}
+
+pub struct Conversation {
+    link: Link,
+    info: SessionInfo,
+    editor: Editor,
+    opening: Option<(Opener, Vec<Entry>)>,
+    teller: Teller,
+    turns: Vec<Turn>,
+    is_busy: bool,
+    /// An editor shows a request only within a turn, so those that come outside one wait here.
+    unasked: Vec<Ask>,
+    asked: HashMap<AskId, AbortHandle>,
+    answers: JoinSet<(AskId, Option<Answer>)>,
+}
+
+impl Conversation {
+    pub fn new(link: Link, info: SessionInfo, editor: Editor, opener: Opener) -> Self {
+        let (turns, is_busy, unasked, asked, answers) = Default::default();
+        let (teller, opening) = (Teller::new(&info), Some((opener, Vec::new())));
+        Self { link, info, editor, opening, teller, turns, is_busy, unasked, asked, answers }
+    }
+
+    pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
+        loop {
+            tokio::select! {
+                event = self.link.events.recv() => match event {
+                    Some(event) => self.take_event(event),
+                    None => break,
+                },
+                order = orders.recv() => match order {
+                    Some(order) => self.take_order(order),
+                    None => break,
+                },
+                Some(answered) = self.answers.join_next() => if let Ok((id, Some(answer))) = answered {
+                    [Command::Here, Command::Answer { id, answer }].into_iter().for_each(|it| self.link.send(it));
+                },
+            }
+        }
+        self.end_turns(Some(Err(Problem::engine_lost())));
+        self.opening
+            .into_iter()
+            .for_each(|(opener, _)| opener.refuse(refusal(Problem::engine_lost())));
+        self.link.leave().await;
+    }
+
+    fn take_order(&mut self, order: Order) {
+        match order {
+            Order::Prompt(blocks, responder) => {
+                let (text, images) = prompt::read(blocks, &self.info.workspace);
+                images.into_iter().for_each(|image| self.link.send(Command::Upload(image)));
+                for warning in std::mem::take(&mut self.info.warnings) {
+                    self.tell([updates::remark(&warning)]);
+                }
+                self.teller.expect(&text);
+                self.link.send(Command::Prompt { agent: AgentId::main(), text });
+                self.turns.push(Turn { responder: *responder, outcome: None, is_cancelled: false });
+                self.ask_all();
+            }
+            Order::SetMode(mode) => self.link.send(Command::SetMode(mode)),
+            Order::Cancel => {
+                self.turns.iter_mut().for_each(|turn| turn.is_cancelled = true);
+                self.link.send(Command::Interrupt { agent: AgentId::main() });
+            }
+        }
+    }
+
+    fn take_event(&mut self, event: Event) {
+        match event {
+            Event::Recorded(entry) if let Some((_, entries)) = &mut self.opening => {
+                entries.push(entry)
+            }
+            Event::CaughtUp => self.finish_opening(),
+            Event::Recorded(entry) => {
+                let updates = self.teller.entry(&entry);
+                self.tell(updates);
+                self.note_outcome(entry);
+            }
+            Event::Live { agent, delta } => {
+                let update = self.teller.delta(&agent, delta);
+                self.tell(update);
+            }
+            Event::Activity { agent, activity } if agent.is_main() => {
+                self.is_busy = activity != Activity::Idle;
+                if !self.is_busy {
+                    self.end_turns(None);
+                }
+            }
+            Event::Asked(ask) => {
+                self.unasked.push(ask);
+                self.ask_all();
+            }
+            Event::Answered(id) => {
+                self.unasked.retain(|ask| ask.id != id);
+                self.asked.remove(&id).inspect(|request| request.abort());
+            }
+            Event::Failed(problem) if self.is_busy || self.turns.is_empty() => {
+                self.tell([updates::remark(&problem.to_string())])
+            }
+            Event::Failed(problem) => self.end_turns(Some(Err(problem))),
+            Event::Model { context, .. } => self.teller.window = context,
+            _ => {}
+        }
+    }
+
+    fn finish_opening(&mut self) {
+        let Some((opener, entries)) = self.opening.take() else { return };
+        let modes = updates::modes(self.info.mode);
+        let _ = match opener {
+            Opener::New(responder) => {
+                responder.respond(NewSessionResponse::new(self.id()).modes(modes))
+            }
+            Opener::Load(responder) => {
+                for entry in live_branch(&entries)
+                    .filter(|entry| !matches!(entry.record, Record::Mode { .. }))
+                {
+                    let updates = self.teller.entry(entry);
+                    self.tell(updates);
+                }
+                responder.respond(LoadSessionResponse::new().modes(modes))
+            }
+        };
+        self.tell([updates::commands(&self.info.commands)]);
+    }
+
+    fn note_outcome(&mut self, Entry { agent, record, .. }: Entry) {
+        let outcome = match record {
+            _ if !agent.is_main() => return,
+            Record::SideAnswer { .. } if !self.is_busy => {
+                return self.end_turns(Some(Ok(StopReason::EndTurn)));
+            }
+            Record::Error(problem) => Err(problem),
+            Record::TurnEnd(end) => Ok(match end.status {
+                Status::Error => return,
+                Status::Interrupted => StopReason::Cancelled,
+                Status::Limit => StopReason::MaxTurnRequests,
+                Status::Verified | Status::Unverified | Status::Planned | Status::Failed => {
+                    StopReason::EndTurn
+                }
+            }),
+            _ => return,
+        };
+        self.turns.iter_mut().for_each(|turn| turn.outcome = Some(outcome.clone()));
+    }
+
+    /// Those that have an outcome by now, or all of them with this one.
+    fn end_turns(&mut self, outcome: Option<Result<StopReason, Problem>>) {
+        for turn in self.turns.extract_if(.., |turn| outcome.is_some() || turn.outcome.is_some()) {
+            let outcome = outcome
+                .clone()
+                .or(turn.outcome)
+                .filter(|_| !turn.is_cancelled)
+                .unwrap_or(Ok(StopReason::Cancelled));
+            let _ = turn
+                .responder
+                .respond_with_result(outcome.map(PromptResponse::new).map_err(refusal));
+        }
+    }
+
+    fn ask_all(&mut self) {
+        if self.turns.is_empty() {
+            return;
+        }
+        // Trust is given with `reins trust`, before the session that it is to count in.
+        for ask in std::mem::take(&mut self.unasked)
+            .into_iter()
+            .filter(|ask| !matches!(ask.question, crate::protocol::Question::Trust { .. }))
+        {
+            let (call, answer) = permission::ask(&self.editor, self.id(), &ask, &self.teller);
+            let (editor, session) = (self.editor.clone(), self.id());
+            let answered = async move {
+                let answer = answer.await;
+                let _ = editor.send_notification(SessionNotification::new(session, call));
+                (ask.id, answer)
+            };
+            self.asked.insert(ask.id, self.answers.spawn(answered));
+        }
+    }
+
+    fn tell(&self, updates: impl IntoIterator<Item = SessionUpdate>) {
+        for update in updates {
+            let _ = self.editor.send_notification(SessionNotification::new(self.id(), update));
+        }
+    }
+
+    fn id(&self) -> SessionId {
+        SessionId::new(self.info.id.clone())
+    }
+}

@@ -1,0 +1,225 @@
+//! `reins acp`: the front end for editors that speak the Agent Client Protocol.
+//!
+//! Each of the editor's sessions is an engine like any other, which `attach` and the page can join.
+//! The agent works on the files on disk, in Reins' sandbox, and not through the editor.
+
+mod conversation;
+mod permission;
+mod prompt;
+mod updates;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse,
+    ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, McpCapabilities, McpServer,
+    NewSessionRequest, PromptCapabilities, PromptRequest, SessionCapabilities, SessionId,
+    SessionInfo, SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
+};
+use agent_client_protocol::{
+    Agent, Client, Error, Stdio, on_receive_notification, on_receive_request, v1,
+};
+use clap::ValueEnum;
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::task::JoinSet;
+
+use self::conversation::{Conversation, Opener, Order};
+use crate::config::ServerConfig;
+use crate::protocol::{Layer, Link, Mode, Problem, SessionSummary};
+
+const MOST_LISTED: usize = 200;
+
+type Editor = v1::ConnectionTo<Client>;
+
+/// A session that the editor wants.
+pub struct Wish {
+    pub workspace: PathBuf,
+    /// `None` for a new one.
+    pub session: Option<String>,
+    pub servers: BTreeMap<String, ServerConfig>,
+}
+
+/// The editor's way to the user's sessions.
+pub trait Engines: Send + Sync + 'static {
+    fn list(&self, workspace: Option<&Path>) -> Vec<SessionSummary>;
+    fn open(&self, wish: Wish) -> Result<Link, Problem>;
+}
+
+struct Sessions {
+    engines: Box<dyn Engines>,
+    orders: Mutex<HashMap<SessionId, UnboundedSender<Order>>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+/// Until the editor closes its end.
+pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
+    let sessions = Arc::new(Sessions {
+        engines: Box::new(engines),
+        orders: Mutex::default(),
+        tasks: Mutex::default(),
+    });
+    let [new, load, listing, prompt, mode, cancel] = std::array::from_fn(|_| sessions.clone());
+    let served = Agent
+        .v1()
+        .name("reins")
+        .on_receive_request(
+            async move |_: InitializeRequest, responder, _| responder.respond(capabilities()),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: NewSessionRequest, responder, editor| {
+                let wish = Wish {
+                    workspace: request.cwd,
+                    session: None,
+                    servers: servers(request.mcp_servers),
+                };
+                new.begin(wish, Opener::New(responder), editor)
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: LoadSessionRequest, responder, editor| {
+                let session = Some(request.session_id.to_string());
+                let wish =
+                    Wish { workspace: request.cwd, session, servers: servers(request.mcp_servers) };
+                load.begin(wish, Opener::Load(responder), editor)
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: ListSessionsRequest, responder, _| {
+                responder.respond(list(&*listing.engines, request.cwd))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: PromptRequest, responder, _| match prompt
+                .order(&request.session_id, Order::Prompt(request.prompt, responder.into()))
+            {
+                Err(Order::Prompt(_, responder)) => {
+                    responder.respond_with_error(not_open(&request.session_id))
+                }
+                _ => Ok(()),
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: SetSessionModeRequest, responder, _| {
+                let unknown = |_| {
+                    refusal(Problem::config(
+                        format!("there is no mode {}", request.mode_id),
+                        "The modes are auto, plan and ask.",
+                    ))
+                };
+                let ordered = Mode::from_str(&request.mode_id.to_string(), true)
+                    .map_err(unknown)
+                    .and_then(|wanted| {
+                        mode.order(&request.session_id, Order::SetMode(wanted))
+                            .map_err(|_| not_open(&request.session_id))
+                    });
+                responder.respond_with_result(ordered.map(|()| SetSessionModeResponse::new()))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |notice: CancelNotification, _| {
+                let _ = cancel.order(&notice.session_id, Order::Cancel);
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .connect_to(Stdio::new())
+        .await;
+    sessions.orders.lock().clear();
+    let tasks = std::mem::take(&mut *sessions.tasks.lock());
+    tasks.join_all().await;
+    served.map(|()| 0).map_err(|error| {
+        Problem::new(
+            Layer::Protocol,
+            format!("the editor's connection failed: {}", error.message),
+            "Start the agent again from the editor.",
+        )
+    })
+}
+
+impl Sessions {
+    fn begin(self: &Arc<Self>, wish: Wish, opener: Opener, editor: Editor) -> Result<(), Error> {
+        let (link, sessions) = (self.engines.open(wish), self.clone());
+        self.tasks.lock().spawn(async move {
+            match async { link?.greeted().await }.await {
+                Ok((link, info)) => {
+                    let (sender, orders) = mpsc::unbounded_channel();
+                    sessions.orders.lock().insert(SessionId::new(info.id.clone()), sender);
+                    Conversation::new(link, info, editor, opener).run(orders).await;
+                }
+                Err(problem) => opener.refuse(refusal(problem)),
+            }
+        });
+        Ok(())
+    }
+
+    /// Gives it back if there is no such session.
+    fn order(&self, id: &SessionId, order: Order) -> Result<(), Order> {
+        match self.orders.lock().get(id) {
+            Some(orders) => orders.send(order).map_err(|unsent| unsent.0),
+            None => Err(order),
+        }
+    }
+}
+
+fn capabilities() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true))
+        .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
+    let name = Implementation::new("reins", env!("CARGO_PKG_VERSION")).title("Reins");
+    InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(name)
+}
+
+fn list(engines: &dyn Engines, folder: Option<PathBuf>) -> ListSessionsResponse {
+    let folder = folder.map(|folder| folder.canonicalize().unwrap_or(folder));
+    let sessions = engines.list(folder.as_deref()).into_iter().take(MOST_LISTED);
+    ListSessionsResponse::new(
+        sessions
+            .map(|it| {
+                SessionInfo::new(it.id, it.workspace)
+                    .title(it.title)
+                    .updated_at(it.updated.to_string())
+            })
+            .collect(),
+    )
+}
+
+/// The editor's own, which count as the user's.
+fn servers(offered: Vec<McpServer>) -> BTreeMap<String, ServerConfig> {
+    let server = |server| match server {
+        McpServer::Stdio(it) => {
+            let command = [vec![it.command.to_string_lossy().into_owned()], it.args].concat();
+            let env = it.env.into_iter().map(|it| (it.name, it.value)).collect();
+            Some((it.name, ServerConfig { command, env, ..ServerConfig::default() }))
+        }
+        McpServer::Http(it) => {
+            let headers = it.headers.into_iter().map(|it| (it.name, it.value)).collect();
+            Some((it.name, ServerConfig { url: Some(it.url), headers, ..ServerConfig::default() }))
+        }
+        _ => None,
+    };
+    offered.into_iter().filter_map(server).collect()
+}
+
+/// Editors show only the message, so the next step is part of it.
+fn refusal(Problem { layer, message, hint }: Problem) -> Error {
+    let mut error =
+        if layer == Layer::Config { Error::invalid_params() } else { Error::internal_error() };
+    error.message = format!("{layer} error: {message}. {hint}");
+    error
+}
+
+fn not_open(id: &SessionId) -> Error {
+    refusal(Problem::config(format!("session {id} is not open"), "Load it, or start a new one."))
+}

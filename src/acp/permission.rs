@@ -1,0 +1,68 @@
+//! Puts one of the engine's questions to the editor, as a request for permission.
+
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
+    SessionId, SessionUpdate, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+};
+
+use super::Editor;
+use super::updates::{Teller, fenced};
+use crate::protocol::{Answer, Ask, Question};
+use crate::text;
+
+/// Returns the update that is due once there is an answer, and that answer. Dropping the future
+/// withdraws the request.
+pub fn ask(
+    editor: &Editor,
+    session: SessionId,
+    ask: &Ask,
+    teller: &Teller,
+) -> (SessionUpdate, impl Future<Output = Option<Answer>> + use<>) {
+    let Ask { id, agent, question, .. } = ask;
+    let (subject, remarks) = question.particulars();
+    let content = match question {
+        Question::Edit { diffs, .. } | Question::Overrule { diffs } => teller.diffs(diffs),
+        Question::Plan => vec![fenced(&teller.plan_text())],
+        _ => subject
+            .iter()
+            .map(|text| fenced(text))
+            .chain(remarks.iter().map(|words| text::printable(words).to_string().into()))
+            .collect(),
+    };
+    // A check, a job or a server can ask while no call is open.
+    let (call, open) = (teller.open_call(agent), format!("question-{}", id.0));
+    let (call_id, title) = call.clone().unwrap_or((open, question.title()));
+    let fields = ToolCallUpdateFields::new().title(question.title()).content(content);
+    let settled = ToolCallUpdateFields::new()
+        .title(title)
+        .status(call.is_none().then_some(ToolCallStatus::Completed));
+
+    let mut ways = question.approvals();
+    ways.push(("Reject".into(), Answer::No { reason: String::new() }));
+    let option = |(index, (words, answer)): (usize, &(String, Answer))| {
+        let kind = match answer {
+            Answer::Always | Answer::Forever => PermissionOptionKind::AllowAlways,
+            Answer::No { .. } => PermissionOptionKind::RejectOnce,
+            _ => PermissionOptionKind::AllowOnce,
+        };
+        PermissionOption::new(index.to_string(), words.clone(), kind)
+    };
+    let options = ways.iter().enumerate().map(option).collect();
+    let sent = editor.send_request(RequestPermissionRequest::new(
+        session,
+        ToolCallUpdate::new(call_id.clone(), fields),
+        options,
+    ));
+    let answer = async move {
+        let chosen = match sent.block_task().await.map(|response| response.outcome) {
+            Ok(RequestPermissionOutcome::Cancelled) => return None,
+            Ok(RequestPermissionOutcome::Selected(it)) => {
+                it.option_id.to_string().parse().ok().and_then(|index: usize| ways.get(index))
+            }
+            _ => None,
+        };
+        // Whatever is not one of the options is a no.
+        chosen.or(ways.last()).map(|(_, answer)| answer.clone())
+    };
+    (SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id, settled)), answer)
+}

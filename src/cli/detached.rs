@@ -1,0 +1,60 @@
+//! `run --detach`, and finding the session that `attach` means.
+
+use super::engine_process;
+use super::launch::Launch;
+use crate::headless::{self, Format};
+use crate::journal::{self, door};
+use crate::protocol::{Command, Event, Lifetime, Opening, Problem, Record, Target};
+
+/// Returns once the session has its prompt, so that its id is good for any other command.
+pub async fn start(launch: &Launch, opening: Opening, format: Format) -> Result<u8, Problem> {
+    let (mut link, info) = engine_process::open(launch, Target::AsLaunched)?.greeted().await?;
+    link.send(Command::Outlive(Lifetime::Working));
+    link.open_with(opening);
+    let mut is_live = false;
+    loop {
+        match link.events.recv().await.ok_or_else(Problem::engine_lost)? {
+            Event::CaughtUp => is_live = true,
+            Event::Failed(problem) => return Err(problem),
+            Event::Recorded(entry)
+                if is_live
+                    && matches!(
+                        entry.record,
+                        Record::Prompt { .. }
+                            | Record::Queued { .. }
+                            | Record::Plan { .. }
+                            | Record::TurnEnd(_)
+                    ) =>
+            {
+                break;
+            }
+            _ => {}
+        }
+    }
+    Ok(headless::announce_detached(&info, format))
+}
+
+/// Aims `launch` at the session of this name, or else at the most pressing of those that are running,
+/// or else at this folder's last. Returns whether there were several to choose from.
+pub fn aim(launch: &mut Launch, name: Option<&str>) -> Result<bool, Problem> {
+    let mut running = door::running(&launch.home);
+    running.retain(|(id, it)| {
+        name.map_or(!launch.folder_named || it.workspace == launch.workspace, |name| {
+            id.starts_with(name)
+        })
+    });
+    running.sort_by_key(|(_, it)| (it.state, it.workspace != launch.workspace));
+    launch.joins = true;
+    match (&running[..], name) {
+        ([(id, _)], _) | ([(id, _), ..], None) => launch.resume(Some(id))?,
+        (_, Some(_)) => launch.resume(name)?,
+        ([], None) if journal::list(&launch.home, Some(&launch.workspace)).is_empty() => {
+            return Err(Problem::config(
+                format!("no session is running, and {} has had none", launch.workspace.display()),
+                "`reins run --detach PROMPT` starts one, and `reins sessions --all` lists the earlier ones.",
+            ));
+        }
+        ([], None) => launch.resume(Some("last"))?,
+    }
+    Ok(name.is_none() && running.len() > 1)
+}

@@ -1,0 +1,56 @@
+//! Wires the page and the editors to the sessions, which they never open themselves.
+
+use std::path::Path;
+
+use super::args::ServeArgs;
+use super::launch::Launch;
+use super::{engine_process, print};
+use crate::acp::{Engines, Wish};
+use crate::journal::{self, door};
+use crate::protocol::{Link, Problem, SessionInfo, SessionSummary, Target};
+use crate::web::{Options, Server, Sessions, Sighting};
+
+pub async fn serve(
+    launch: Launch,
+    ServeArgs { listen, url, new_token }: ServeArgs,
+) -> Result<u8, Problem> {
+    let server =
+        Server::bind(Options { home: launch.home.clone(), listen, url, new_token }, launch).await?;
+    print(&server.invitation());
+    server.run().await
+}
+
+impl Sessions for Launch {
+    fn list(&self) -> Vec<SessionSummary> {
+        journal::overview(&self.home, None, true)
+    }
+
+    fn look_at(&self, id: &str) -> Result<Sighting, Problem> {
+        let SessionSummary { id, workspace, .. } = journal::find(&self.home, &self.workspace, id)?;
+        if let Some(link) = door::join(&self.home, &id) {
+            return Ok(Sighting::Running(link));
+        }
+        let entries = journal::read(&self.home, &id)?;
+        Ok(Sighting::Closed(
+            SessionInfo { id, workspace, ..SessionInfo::default() }.into(),
+            entries,
+        ))
+    }
+
+    fn resume(&self, id: &str) -> Result<Link, Problem> {
+        engine_process::open(self, Target::Earlier(id.to_owned()))
+    }
+}
+
+impl Engines for Launch {
+    fn list(&self, workspace: Option<&Path>) -> Vec<SessionSummary> {
+        journal::list(&self.home, workspace)
+    }
+
+    fn open(&self, Wish { workspace, session, servers }: Wish) -> Result<Link, Problem> {
+        let mut launch = self.clone();
+        (launch.workspace, launch.servers) =
+            (Self::plain(self.home.clone(), workspace)?.workspace, servers);
+        engine_process::open(&launch, session.map_or(Target::AsLaunched, Target::Earlier))
+    }
+}

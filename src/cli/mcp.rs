@@ -1,0 +1,136 @@
+//! `reins mcp`: how the servers stand, and signing in to one.
+
+use std::net::Ipv4Addr;
+use std::process::Stdio;
+use std::time::Duration;
+
+use axum::http::Uri;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use super::args::McpCommand;
+use super::launch::Launch;
+use super::print;
+use crate::config::{Environment, ServerConfig};
+use crate::engine::Engine;
+use crate::extensions::mcp::login::{self, Login};
+use crate::protocol::{Command, Event, IoContext, Layer, Link, Problem};
+use crate::text;
+
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const CALLBACK: &str = "/callback";
+
+pub async fn run(
+    launch: &Launch,
+    command: Option<McpCommand>,
+    environment: &Environment,
+) -> Result<u8, Problem> {
+    let words = match command {
+        None => {
+            let engine = Engine::open(launch.without_model(environment)?)?;
+            let warnings: String =
+                launch.config()?.warnings.iter().map(|text| format!("! {text}\n")).collect();
+            warnings + &tokio::join!(report(engine.connect()), engine.run()).0?
+        }
+        Some(McpCommand::Login { name }) => {
+            let (url, config) = address(launch, &name, environment)?;
+            let hint = "If the server registers no clients, set its `client_id`, or give it a token in `headers`.";
+            let failed =
+                |why| Problem::new(Layer::Auth, format!("cannot sign in to {name}: {why}"), hint);
+            sign_in(launch, &url, &config, environment).await.map_err(failed)?;
+            format!("You are signed in to {name}.")
+        }
+        Some(McpCommand::Logout { name }) => {
+            let forgotten = login::forget(&launch.home, &address(launch, &name, environment)?.0);
+            match forgotten.doing("remove a login from", &launch.home.logins())? {
+                true => format!("Reins has forgotten your login to {name}."),
+                false => format!("You were not signed in to {name}."),
+            }
+        }
+    };
+    Ok(print(&(words + "\n")))
+}
+
+async fn report(mut link: Link) -> Result<String, Problem> {
+    link.send(Command::ShowServers { waits: true });
+    loop {
+        if let Event::Servers(report) = link.events.recv().await.ok_or_else(Problem::engine_lost)? {
+            return Ok(report);
+        }
+    }
+}
+
+fn address(
+    launch: &Launch,
+    name: &str,
+    environment: &Environment,
+) -> Result<(String, ServerConfig), Problem> {
+    let servers = launch.config()?.mcp;
+    let config = servers.get(name).ok_or_else(|| {
+        let guess = text::nearest(name, servers.keys().map(String::as_str));
+        let hint =
+            guess.map_or("`reins mcp` lists them.".to_owned(), |it| format!("Did you mean {it}?"));
+        Problem::config(format!("there is no MCP server {name:?}"), hint)
+    })?;
+    let unusable = |why: &str| {
+        Problem::config(
+            format!("{name} takes no login: {why}"),
+            format!("Check [mcp.{name}] in your settings."),
+        )
+    };
+    let config = config.resolved(environment).map_err(|why| unusable(&why))?;
+    Ok((config.url.clone().ok_or_else(|| unusable("it has no `url`"))?, config))
+}
+
+async fn sign_in(
+    launch: &Launch,
+    url: &str,
+    config: &ServerConfig,
+    environment: &Environment,
+) -> Result<(), String> {
+    let listener =
+        TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| error.to_string())?;
+    let origin = format!("http://{}", listener.local_addr().map_err(|error| error.to_string())?);
+    let login = Login::begin(
+        &launch.home,
+        url,
+        config.client_id.as_deref(),
+        &format!("{origin}{CALLBACK}"),
+    )
+    .await?;
+    print(&format!(
+        "Sign in at this address:\n\n  {}\n\nIf your browser is on another machine, it ends on a page that does not load. Paste that page's address here.\n",
+        login.page()
+    ));
+    browse(login.page(), environment);
+    let (arrived, mut arrivals) = mpsc::unbounded_channel();
+    let callback = axum::routing::get(async move |uri: Uri| {
+        let _ = arrived.send(format!("{origin}{uri}"));
+        "You can close this page, and go back to Reins."
+    });
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route(CALLBACK, callback)).into_future(),
+    );
+    let mut pasted = BufReader::new(tokio::io::stdin()).lines();
+    let redirect = tokio::select! {
+        Some(redirect) = arrivals.recv() => redirect,
+        Ok(Some(redirect)) = pasted.next_line() => redirect,
+        () = tokio::time::sleep(PATIENCE) => return Err(format!("no answer came in {}", text::duration(PATIENCE))),
+    };
+    login.finish(redirect.trim()).await
+}
+
+/// The address is printed too, so a failure needs no word.
+fn browse(page: &str, environment: &Environment) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    if page.starts_with("https://") || page.starts_with("http://") {
+        let mut browser = tokio::process::Command::new(environment.get("BROWSER").unwrap_or(usual));
+        let _ = browser
+            .arg(page)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
+}

@@ -1,0 +1,88 @@
+//! Opens the workbench on a session here or on another machine, and says how to get back to it.
+
+use super::launch::Launch;
+use super::remote::Remote;
+use super::{engine_process, print, require_terminal};
+use crate::config::{Config, Environment};
+use crate::protocol::{Opening, Problem};
+use crate::tui::{self, Ended, Start, Themes};
+
+pub async fn open(
+    launch: Launch,
+    start: Start,
+    opening: Opening,
+    environment: &Environment,
+) -> Result<u8, Problem> {
+    require_terminal()?;
+    let config = launch.config()?;
+    let is_running = launch
+        .resume
+        .as_ref()
+        .is_some_and(|id| crate::journal::door::vitals(&launch.home, id).is_some());
+    let needs_model = !launch.demo
+        && !launch.has_plan
+        && !is_running
+        && config.model_name(launch.model.as_deref(), environment).is_none();
+    if needs_model && tui::set_up(&launch.home, &config, environment).await?.is_none() {
+        return Ok(130);
+    }
+    let mut options = options(&launch, &config, start, opening, environment);
+    options.can_detach = !launch.demo;
+    options.warning = (is_running && !launch.joins)
+        .then(|| "This session was still running, so it keeps its own flags and settings.".into());
+    let ended = tui::run(options, |target| engine_process::open(&launch, target)).await?;
+    match ended {
+        _ if launch.demo => {
+            print("The demo is over. Next, run `reins` in a project of your own.\n")
+        }
+        Ended { goes_on: true, .. } => {
+            print(&format!("It goes on. Join it with: reins attach {}\n", ended.session))
+        }
+        Ended { has_begun: true, .. } => {
+            print(&format!("Continue with: reins resume {}\n", ended.session))
+        }
+        Ended { .. } => 0,
+    };
+    Ok(ended.code)
+}
+
+pub async fn open_remote(
+    launch: &Launch,
+    remote: &Remote,
+    opening: Opening,
+    environment: &Environment,
+) -> Result<u8, Problem> {
+    require_terminal()?;
+    let mut options = options(launch, &launch.config()?, Start::Blank, opening, environment);
+    options.host = Some(remote.host.clone());
+    let ended = tui::run(options, |target| remote.open(target, environment)).await?;
+    if ended.goes_on || ended.has_begun {
+        let lead = if ended.goes_on { "It goes on. Join it" } else { "Continue" };
+        print(&format!("{lead} with: reins attach --ssh {} {}\n", remote.host, ended.session));
+    }
+    Ok(ended.code)
+}
+
+fn options(
+    launch: &Launch,
+    config: &Config,
+    start: Start,
+    opening: Opening,
+    environment: &Environment,
+) -> tui::Options {
+    tui::Options {
+        start,
+        opening,
+        history: tui::History::new(
+            launch.home.history_file(),
+            config.masks(&launch.home, environment),
+        ),
+        themes: Themes::new(config.theme.as_deref(), Some(&launch.home), environment),
+        keys: config.keys.clone(),
+        vim: config.vim == Some(true),
+        host: None,
+        can_detach: true,
+        warning: None,
+        environment: environment.clone(),
+    }
+}

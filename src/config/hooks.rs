@@ -1,0 +1,50 @@
+//! Commands of the user's that run around a tool's call, and when an agent stops.
+
+use std::fmt;
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::names_tool;
+
+const USUAL_TIMEOUT: u16 = 60;
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    /// When it runs
+    pub on: Moment,
+    /// It gets the event as JSON on its input, and objects by failing
+    pub command: String,
+    /// The tools that it is for, such as "bash" or "github__*"; all by default
+    #[serde(default)]
+    tools: Vec<String>,
+    /// Seconds; 60 by default
+    timeout: Option<NonZeroU16>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Moment {
+    BeforeTool,
+    AfterTool,
+    TurnEnd,
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Hook {
+    pub fn is_for(&self, tool: &str) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|pattern| names_tool(pattern, tool))
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout.map_or(USUAL_TIMEOUT, NonZeroU16::get).into())
+    }
+}

@@ -1,0 +1,118 @@
+//! MCP servers, as the settings and a project's `.mcp.json` name them.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Environment;
+use crate::protocol::Problem;
+
+const USUAL_TIMEOUT: u32 = 120;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerConfig {
+    /// The program and its arguments, for a server on standard input and output
+    pub command: Vec<String>,
+    /// More variables for that program
+    pub env: BTreeMap<String, String>,
+    /// Where it starts, if not in the workspace
+    pub cwd: Option<String>,
+    /// Whether it runs in the sandbox; by default a project's does, and your own does not
+    pub sandbox: Option<bool>,
+    /// The address of a server that speaks streamable HTTP
+    pub url: Option<String>,
+    /// Sent with each request to it
+    pub headers: BTreeMap<String, String>,
+    /// For signing in to a server that does not register clients by itself
+    pub client_id: Option<String>,
+    /// Seconds for one call; 120 by default
+    pub timeout: Option<NonZeroU32>,
+    /// `false` leaves it out
+    pub enabled: Option<bool>,
+    /// The project names it, and not the user.
+    #[serde(skip)]
+    pub is_projects: bool,
+}
+
+impl ServerConfig {
+    pub fn call_timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout.map_or(USUAL_TIMEOUT, NonZeroU32::get).into())
+    }
+
+    /// A project's own code is the agent's to change, so it gets no more than a command does.
+    pub fn wants_sandbox(&self) -> bool {
+        self.url.is_none() && self.sandbox.unwrap_or(self.is_projects)
+    }
+
+    /// With each `${NAME}` and `${NAME:-default}` filled in, or else why it cannot be used.
+    pub fn resolved(&self, environment: &Environment) -> Result<Self, String> {
+        if self.command.is_empty() == self.url.is_none() {
+            return Err("it needs either a `command` or a `url`".into());
+        }
+        let mut filled = self.clone();
+        let Self { command, env, cwd, url, headers, client_id, .. } = &mut filled;
+        let texts = command.iter_mut().chain(env.values_mut()).chain(headers.values_mut());
+        for text in texts.chain(cwd).chain(url).chain(client_id) {
+            *text = fill_in(text, environment)?;
+        }
+        Ok(filled)
+    }
+}
+
+fn fill_in(mut text: &str, environment: &Environment) -> Result<String, String> {
+    let mut filled = String::new();
+    while let Some((before, rest)) = text.split_once("${")
+        && let Some((reference, after)) = rest.split_once('}')
+    {
+        let (name, default) =
+            reference.split_once(":-").map_or((reference, None), |(name, or)| (name, Some(or)));
+        let value = environment.get(name).or(default).ok_or(format!("{name} is not set"))?;
+        filled.extend([before, value]);
+        text = after;
+    }
+    Ok(filled + text)
+}
+
+#[derive(Deserialize)]
+struct SharedFile {
+    #[serde(rename = "mcpServers", alias = "servers")]
+    servers: BTreeMap<String, SharedEntry>,
+}
+
+/// Other agents read the same file, so a key that we don't know is no mistake.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SharedEntry {
+    command: Option<String>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    cwd: Option<String>,
+    url: Option<String>,
+    headers: BTreeMap<String, String>,
+    disabled: bool,
+}
+
+/// The servers of a `.mcp.json`.
+pub fn parse_shared(path: &Path, text: &str) -> Result<BTreeMap<String, ServerConfig>, Problem> {
+    let file: SharedFile = serde_json::from_str(text).map_err(|error| {
+        let hint =
+            r#"Write it as plain JSON: {"mcpServers": {"NAME": {"command": "…", "args": []}}}"#;
+        Problem::config(format!("{}: {error}", path.display()), hint)
+    })?;
+    let server = |SharedEntry { command, args, env, cwd, url, headers, disabled }| ServerConfig {
+        command: command.map(|program| [vec![program], args].concat()).unwrap_or_default(),
+        enabled: Some(!disabled),
+        is_projects: true,
+        env,
+        cwd,
+        url,
+        headers,
+        ..ServerConfig::default()
+    };
+    Ok(file.servers.into_iter().map(|(name, entry)| (name, server(entry))).collect())
+}

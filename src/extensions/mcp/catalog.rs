@@ -1,0 +1,160 @@
+//! The servers' tools as a model meets them: a few in its list, and the rest by searching.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::protocol::ToolSpec;
+use crate::text;
+use crate::workspace::Store;
+
+/// What every provider takes.
+const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 2_000;
+/// Of those that go into each request.
+const MOST_LISTED: usize = 24;
+const LISTED_BYTES: usize = 20_000;
+const MOST_FOUND: usize = 5;
+const MOST_NAMED: usize = 200;
+
+pub struct Tool {
+    pub server: String,
+    /// What its server calls it.
+    pub own_name: String,
+    pub spec: ToolSpec,
+    /// By its server's word.
+    pub only_reads: bool,
+}
+
+/// What the names of this server's tools start with.
+pub fn prefix(server: &str) -> String {
+    let name = plain(server);
+    let lead = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
+    format!("{lead}{}__", distinct(&name, server, LONGEST_NAME / 2, name.len() != server.len()))
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// `name`, or its start and a mark of its `source` if it is too long or `is_ambiguous`.
+fn distinct(name: &str, source: &str, longest: usize, is_ambiguous: bool) -> String {
+    if name.len() <= longest && !is_ambiguous {
+        return name.to_owned();
+    }
+    format!(
+        "{}_{}",
+        text::head(name, longest - 7),
+        text::head(&Store::id_of(source.as_bytes()).0, 6)
+    )
+}
+
+impl Tool {
+    pub fn all(server: &str, listed: Vec<rmcp::model::Tool>) -> Vec<Arc<Self>> {
+        let mut taken = HashSet::new();
+        let tool = |tool: rmcp::model::Tool| {
+            let name = prefix(server) + &plain(&tool.name);
+            let name = distinct(&name, &tool.name, LONGEST_NAME, taken.contains(&name));
+            let mut parameters = (*tool.input_schema).clone();
+            parameters.shift_remove("$schema");
+            parameters.entry("type").or_insert("object".into());
+            parameters.entry("properties").or_insert(json!({}));
+            let description =
+                text::clip(tool.description.as_deref().unwrap_or(&tool.name), LONGEST_DESCRIPTION);
+            taken.insert(name.clone()).then(|| {
+                Arc::new(Self {
+                    server: server.to_owned(),
+                    own_name: tool.name.into_owned(),
+                    spec: ToolSpec { name, description, parameters: parameters.into() },
+                    only_reads: tool.annotations.and_then(|it| it.read_only_hint) == Some(true),
+                })
+            })
+        };
+        listed.into_iter().filter_map(tool).collect()
+    }
+
+    /// One schema that a provider dislikes makes it refuse every request.
+    fn suits_every_wire(&self) -> bool {
+        let schema = &self.spec.parameters;
+        let is_choice = ["oneOf", "anyOf", "enum"].iter().any(|key| schema.get(key).is_some());
+        let fields = schema["properties"].as_object();
+        schema["type"] == "object" && !is_choice && fields.is_some() && is_plain(schema)
+    }
+}
+
+fn is_plain(schema: &Value) -> bool {
+    let has_odd_keyword =
+        ["$ref", "allOf", "not", "if", "prefixItems"].iter().any(|key| schema.get(key).is_some());
+    let is_plain_name =
+        |name: &String| name.len() <= LONGEST_NAME && plain(name) == name.replace('.', "_");
+    let is_defined = |part: &Value| match part["type"].as_str() {
+        Some("object") => part["properties"].as_object().is_some_and(|fields| !fields.is_empty()),
+        Some("array") => part["items"].is_object(),
+        Some(kind) => kind == "string" || part.get("enum").is_none(),
+        None => ["anyOf", "oneOf"].iter().any(|key| part[key].is_array()),
+    };
+    let fields = || schema["properties"].as_object().into_iter().flatten();
+    let options = ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
+    let mut parts = fields().map(|(_, field)| field).chain(schema.get("items")).chain(options);
+    !has_odd_keyword
+        && fields().all(|(name, _)| is_plain_name(name))
+        && parts.all(|part| is_defined(part) && is_plain(part))
+}
+
+/// Those that go into each request, and words on the others. A server's are listed together or
+/// not at all, the smallest servers first.
+pub fn listing(tools: &[Arc<Tool>]) -> (Vec<ToolSpec>, Vec<String>) {
+    let mut by_server = BTreeMap::<&str, Vec<&Tool>>::new();
+    tools.iter().for_each(|tool| by_server.entry(&tool.server).or_default().push(tool));
+    let mut servers = Vec::from_iter(by_server);
+    servers.sort_by_key(|(_, tools)| tools.len());
+    let (mut listed, mut others, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for (server, tools) in servers {
+        let (fit, unfit): (Vec<&Tool>, Vec<_>) = tools.iter().partition(|it| it.suits_every_wire());
+        let size: usize = fit.iter().map(|tool| json!(tool.spec).to_string().len()).sum();
+        if listed.len() + tools.len() <= MOST_LISTED && bytes + size <= LISTED_BYTES {
+            listed.extend(fit.iter().map(|tool| tool.spec.clone()));
+            others.extend(unfit.iter().map(|tool| tool.spec.name.clone()));
+            bytes += size;
+        } else {
+            others.push(format!("{} of {server}", text::count(tools.len(), "tool")));
+        }
+    }
+    (listed, others)
+}
+
+/// The best few in full, and the names of the others that match.
+pub fn search(tools: &[Arc<Tool>], query: &str) -> String {
+    let query = query.to_lowercase();
+    let words: Vec<_> =
+        query.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).take(16).collect();
+    let score = |tool: &Tool| {
+        let [name, about] = [&tool.spec.name, &tool.spec.description].map(|it| it.to_lowercase());
+        let of_word =
+            |word: &&str| 3 * usize::from(name.contains(word)) + usize::from(about.contains(word));
+        words.iter().map(of_word).sum::<usize>() + 100 * usize::from(name == query.trim())
+    };
+    let mut found: Vec<_> =
+        tools.iter().map(|tool| (score(tool), tool)).filter(|(score, _)| *score > 0).collect();
+    found.sort_by_key(|(score, _)| Reverse(*score));
+    let names = |tools: Vec<&Arc<Tool>>| {
+        text::some_of(&Vec::from_iter(tools.iter().map(|it| it.spec.name.clone())), MOST_NAMED)
+    };
+    if found.is_empty() {
+        return format!(
+            "Nothing matches. There are {}: {}",
+            text::count(tools.len(), "tool"),
+            names(tools.iter().collect())
+        );
+    }
+    let rest: Vec<_> =
+        found.split_off(MOST_FOUND.min(found.len())).into_iter().map(|(_, tool)| tool).collect();
+    let described = found.iter().map(|(_, tool)| {
+        let ToolSpec { name, description, parameters } = &tool.spec;
+        format!("{name}: {description}\nArguments: {parameters}")
+    });
+    let rest = (!rest.is_empty()).then(|| format!("These match too: {}", names(rest)));
+    described.chain(rest).collect::<Vec<_>>().join("\n\n")
+}

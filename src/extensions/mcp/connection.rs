@@ -1,0 +1,226 @@
+//! Reaches a server: a program under a supervisor, whose whole tree ends with it, or an address.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+    RunningService,
+};
+use rmcp::transport::auth::AuthClient;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::{ClientHandler, Peer, RoleClient};
+use tokio::sync::Notify;
+use url::Url;
+
+use super::{Host, Server, Tool, login};
+use crate::config::ServerConfig;
+use crate::sandbox::{Exit, Process};
+use crate::workspace::expand_home;
+use crate::{provider, text};
+
+const MOST_PAGES: usize = 1_000;
+const MOST_TOOLS: usize = 5_000;
+/// For a server to notice that its input has closed, or that its session is over.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Default)]
+struct Listener(Arc<Notify>);
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("reins", env!("CARGO_PKG_VERSION")),
+        )
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.notify_one();
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub peer: Peer<RoleClient>,
+    listener: Listener,
+}
+
+impl Client {
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.listener.0, &other.listener.0)
+    }
+
+    pub async fn tools_changed(&self) {
+        self.listener.0.notified().await;
+    }
+
+    pub async fn tools(&self, server: &str) -> Result<Vec<Arc<Tool>>, String> {
+        if self.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
+            return Ok(Vec::new());
+        }
+        let listed = self.peer.list_all_tools_with_max_pages(MOST_PAGES).await;
+        let listed =
+            listed.map_err(|error| format!("it gave no list of tools: {}", explain(&error)))?.items;
+        if listed.len() > MOST_TOOLS {
+            return Err(format!("it has over {MOST_TOOLS} tools"));
+        }
+        Ok(Tool::all(server, listed))
+    }
+}
+
+#[derive(Default)]
+pub struct Connection {
+    service: Option<RunningService<RoleClient, Listener>>,
+    process: Option<Process>,
+}
+
+enum Refusal {
+    /// It speaks, but knows no `initialize`.
+    Handshake(String),
+    Other(String),
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self::Other(why)
+    }
+}
+
+impl Connection {
+    /// Most servers still begin with `initialize`, and some hang on anything else. So that comes first.
+    pub async fn open(
+        &mut self,
+        server: &Arc<Server>,
+        config: &ServerConfig,
+        host: &Arc<dyn Host>,
+    ) -> Result<Client, String> {
+        let first = match self.begin(server, config, host, ClientLifecycleMode::Initialize).await {
+            Ok(client) => return Ok(client),
+            Err(Refusal::Other(why)) => return Err(why),
+            Err(Refusal::Handshake(why)) => why,
+        };
+        self.close().await;
+        let discover =
+            ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+        self.begin(server, config, host, discover).await.map_err(|_| first)
+    }
+
+    async fn begin(
+        &mut self,
+        server: &Arc<Server>,
+        config: &ServerConfig,
+        host: &Arc<dyn Host>,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Client, Refusal> {
+        let Some(address) = &config.url else {
+            let (host, owned) = (host.clone(), server.clone());
+            let mut shell = tokio::task::spawn_blocking(move || host.shell(&owned))
+                .await
+                .map_err(|it| it.to_string())?;
+            shell.folder.extend(config.cwd.as_deref().map(expand_home));
+            let started = shell.converse(&config.command, &config.env).await;
+            let (process, input, output) =
+                started.map_err(|error| format!("it cannot start: {error}"))?;
+            self.process = Some(process);
+            return self.greet(server, (output, input), lifecycle).await;
+        };
+        let url = Url::parse(address).map_err(|error| format!("its `url` is none: {error}"))?;
+        let client = provider::client(&url).map_err(|error| explain(&error))?;
+        let header = |(name, value): (&String, &String)| {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            header.ok_or(format!("its header {name:?} cannot be sent"))
+        };
+        let headers: HashMap<_, _> = config.headers.iter().map(header).collect::<Result<_, _>>()?;
+        let settings =
+            StreamableHttpClientTransportConfig::with_uri(&**address).custom_headers(headers);
+        match login::restore(host.home(), address).await? {
+            Some(manager) => {
+                let client = AuthClient::new(client, manager);
+                self.greet(
+                    server,
+                    StreamableHttpClientTransport::with_client(client, settings),
+                    lifecycle,
+                )
+                .await
+            }
+            None => {
+                self.greet(
+                    server,
+                    StreamableHttpClientTransport::with_client(client, settings),
+                    lifecycle,
+                )
+                .await
+            }
+        }
+    }
+
+    async fn greet<E: Error + Send + Sync + 'static, A>(
+        &mut self,
+        server: &Server,
+        transport: impl IntoTransport<RoleClient, E, A>,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Client, Refusal> {
+        let listener = Listener::default();
+        match listener.clone().serve_with_lifecycle(transport, lifecycle).await {
+            Ok(service) => {
+                Ok(Client { peer: self.service.insert(service).peer().clone(), listener })
+            }
+            Err(error) if error.is_authorization_required() => Err(format!(
+                "it wants a login. Run `reins mcp login {}`, or check its `headers`.",
+                server.name
+            )
+            .into()),
+            Err(ClientInitializeError::JsonRpcError(error)) => Err(Refusal::Handshake(format!(
+                "it refused to begin: {}",
+                text::fit(&error.message, 200)
+            ))),
+            Err(error) => Err(match tokio::time::timeout(FAREWELL, self.exited()).await {
+                Ok(exit) => format!("it ended ({exit})"),
+                Err(_) => explain(&error),
+            }
+            .into()),
+        }
+    }
+
+    /// Never, for one over HTTP.
+    pub async fn exited(&mut self) -> Exit {
+        match &mut self.process {
+            Some(process) => process.exited().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Returns the end of what it wrote to its errors, in a form to follow a reason.
+    pub async fn close(&mut self) -> String {
+        if let Some(mut service) = self.service.take() {
+            let _ = service.close_with_timeout(FAREWELL).await;
+        }
+        let Some(mut process) = self.process.take() else { return String::new() };
+        process.stop().await;
+        let errors = process.output.lock().preview();
+        let words =
+            [text::tail(errors.trim(), 400).to_owned()].into_iter().chain(process.take_notes());
+        words
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("\n  {}", text::fit_whole(&it, 400)))
+            .collect()
+    }
+}
+
+/// Its innermost cause, which is the one that says what happened.
+pub fn explain(error: &(dyn Error + 'static)) -> String {
+    let error = match error.downcast_ref() {
+        Some(ClientInitializeError::TransportError { error, .. }) => {
+            &*error.error as &(dyn Error + 'static)
+        }
+        _ => error,
+    };
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    text::fit_whole(&causes.last().unwrap_or(error).to_string(), 300)
+}

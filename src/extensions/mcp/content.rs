@@ -1,0 +1,52 @@
+//! What a tool has returned, as the text and the images that a model can take.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+
+#[derive(Default)]
+pub struct Output {
+    pub text: String,
+    pub images: Vec<Vec<u8>>,
+    pub has_failed: bool,
+}
+
+impl From<CallToolResult> for Output {
+    fn from(result: CallToolResult) -> Self {
+        let mut output = Self { has_failed: result.is_error == Some(true), ..Self::default() };
+        let mut parts: Vec<_> =
+            result.content.into_iter().filter_map(|block| output.take(block)).collect();
+        // A server that gives both is to say the same in each.
+        parts.extend(
+            result.structured_content.filter(|_| parts.is_empty()).map(|it| it.to_string()),
+        );
+        Self { text: parts.join("\n"), ..output }
+    }
+}
+
+impl Output {
+    /// Returns its text, if it is no image.
+    fn take(&mut self, block: ContentBlock) -> Option<String> {
+        match block {
+            ContentBlock::Text(it) => Some(it.text),
+            ContentBlock::Image(it) => self.take_image(&it.data),
+            ContentBlock::ResourceLink(it) => Some(format!("[A link to {}: {}]", it.name, it.uri)),
+            ContentBlock::Resource(it) => {
+                match it.resource {
+                    ResourceContents::TextResourceContents { uri, text, .. } => {
+                        Some(format!("[{uri}]\n{text}"))
+                    }
+                    ResourceContents::BlobResourceContents {
+                        blob, mime_type: Some(kind), ..
+                    } if kind.starts_with("image/") => self.take_image(&blob),
+                    _ => Some("[A binary resource, which cannot be shown.]".into()),
+                }
+            }
+            _ => Some("[Content of a kind that cannot be shown, such as audio.]".into()),
+        }
+    }
+
+    fn take_image(&mut self, base64: &str) -> Option<String> {
+        let taken = BASE64_STANDARD.decode(base64.trim()).map(|bytes| self.images.push(bytes));
+        taken.err().map(|_| "[An image that is not valid Base64.]".into())
+    }
+}

@@ -1,0 +1,117 @@
+//! Signs in to a server with OAuth, and keeps the tokens where no agent can read them.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
+    CredentialRefreshGuard, CredentialStore, StoredCredentials,
+};
+
+use super::connection::explain;
+use crate::config::{Home, write_atomically};
+use crate::workspace::Store;
+
+/// Filed under the address that they are for, so no other setting can send them elsewhere.
+struct Tokens(PathBuf);
+
+impl Tokens {
+    fn of(home: &Home, url: &str) -> Self {
+        Self(home.logins().join(Store::id_of(url.as_bytes()).0).with_extension("json"))
+    }
+}
+
+fn unstored(error: impl ToString) -> AuthError {
+    AuthError::CredentialStoreError(error.to_string())
+}
+
+#[async_trait]
+impl CredentialStore for Tokens {
+    async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
+        Ok(fs::read(&self.0).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        write_atomically(&self.0, &serde_json::to_vec(&credentials).map_err(unstored)?)
+            .map_err(unstored)
+    }
+
+    async fn clear(&self) -> Result<(), AuthError> {
+        remove(self).map(drop).map_err(unstored)
+    }
+
+    /// A refresh token is often good for one use, and several sessions share it.
+    async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
+        let path = self.0.with_extension("lock");
+        let lock = move || File::create(path).and_then(|file| file.lock().map(|()| file));
+        let file = tokio::task::spawn_blocking(lock).await.map_err(unstored)?.map_err(unstored)?;
+        Ok(Some(CredentialRefreshGuard::new(file)))
+    }
+}
+
+fn remove(tokens: &Tokens) -> io::Result<bool> {
+    match fs::remove_file(&tokens.0) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true),
+    }
+}
+
+/// Returns whether there was a login.
+pub fn forget(home: &Home, url: &str) -> io::Result<bool> {
+    remove(&Tokens::of(home, url))
+}
+
+async fn manager(home: &Home, url: &str) -> Result<AuthorizationManager, AuthError> {
+    let mut manager = AuthorizationManager::new(url).await?;
+    manager.set_credential_store(Tokens::of(home, url));
+    Ok(manager)
+}
+
+/// `None` if the user has not signed in there.
+pub(super) async fn restore(
+    home: &Home,
+    url: &str,
+) -> Result<Option<AuthorizationManager>, String> {
+    if !Tokens::of(home, url).0.exists() {
+        return Ok(None);
+    }
+    let restored = async {
+        let mut manager = manager(home, url).await?;
+        Ok::<_, AuthError>(manager.initialize_from_store().await?.then_some(manager))
+    };
+    restored.await.map_err(|error| format!("its login cannot be used: {}", explain(&error)))
+}
+
+/// One that waits for the user's browser.
+pub struct Login(AuthorizationSession);
+
+impl Login {
+    pub async fn begin(
+        home: &Home,
+        url: &str,
+        client_id: Option<&str>,
+        redirect: &str,
+    ) -> Result<Self, String> {
+        let begun = async {
+            let mut manager = manager(home, url).await?;
+            manager.set_metadata(manager.resolve_metadata().await?.metadata);
+            let request = AuthorizationRequest::new(redirect).with_client_name("Reins");
+            let request = client_id
+                .into_iter()
+                .fold(request, AuthorizationRequest::with_preregistered_client);
+            AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)
+        };
+        begun.await.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn page(&self) -> &str {
+        self.0.get_authorization_url()
+    }
+
+    /// `redirect` is the address that the browser was sent to.
+    pub async fn finish(&self, redirect: &str) -> Result<(), String> {
+        self.0.handle_callback_url(redirect).await.map(drop).map_err(|error| error.to_string())
+    }
+}

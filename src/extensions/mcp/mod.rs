@@ -1,0 +1,127 @@
+//! The MCP client: a session's servers, and the tools that they offer.
+//!
+//! Each server is minded by a task of its own. Whatever it does, or fails to do, costs at most the
+//! calls that go to it.
+
+mod catalog;
+mod connection;
+mod content;
+pub mod login;
+mod server;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+pub use catalog::{Tool, listing, search};
+pub use content::Output;
+pub use server::Server;
+
+use crate::config::{Environment, Home, ServerConfig};
+use crate::policy::Place;
+use crate::sandbox::Shell;
+
+/// How long after the session's start its first request still waits for them.
+const FIRST_PATIENCE: Duration = Duration::from_secs(4);
+
+/// What the servers need of their session.
+pub trait Host: Send + Sync {
+    /// Where this one's program starts. Blocks.
+    fn shell(&self, server: &Server) -> Shell;
+    fn tell(&self, news: String);
+    fn home(&self) -> &Home;
+}
+
+pub struct Servers {
+    all: Vec<Arc<Server>>,
+    began: Instant,
+    tasks: Mutex<JoinSet<()>>,
+    closing: CancellationToken,
+}
+
+impl Servers {
+    pub fn new(
+        configs: &BTreeMap<String, ServerConfig>,
+        has_sandbox: bool,
+        environment: &Environment,
+    ) -> Self {
+        let server = |(name, config): (&String, &ServerConfig)| {
+            let place = match has_sandbox {
+                true if config.wants_sandbox() => Place::Sandbox,
+                true => Place::Outside,
+                false => Place::Unconfined,
+            };
+            Arc::new(Server::new(name, config, place, environment))
+        };
+        let all = configs.iter().filter(|(_, config)| config.enabled != Some(false)).map(server);
+        Self {
+            all: all.collect(),
+            began: Instant::now(),
+            tasks: Mutex::default(),
+            closing: CancellationToken::new(),
+        }
+    }
+
+    pub fn all(&self) -> &[Arc<Server>] {
+        &self.all
+    }
+
+    pub fn start(&self, host: &Arc<dyn Host>) {
+        for server in &self.all {
+            self.tasks.lock().spawn(server.clone().mind(host.clone(), self.closing.clone()));
+        }
+    }
+
+    /// Returns once their processes are gone.
+    pub async fn stop(&self) {
+        self.closing.cancel();
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        while tasks.join_next().await.is_some() {}
+    }
+
+    /// Those that have answered so far, after a short wait if the session has only just begun.
+    pub async fn first_tools(&self) -> Vec<Arc<Tool>> {
+        let _ = timeout_at(self.began + FIRST_PATIENCE, self.settled()).await;
+        self.tools()
+    }
+
+    /// Returns when each is ready or has failed.
+    pub async fn settled(&self) {
+        join_all(self.all.iter().map(|server| server.settled())).await;
+    }
+
+    pub fn tools(&self) -> Vec<Arc<Tool>> {
+        self.all.iter().flat_map(|server| server.tools()).collect()
+    }
+
+    /// The one whose tools have names like this.
+    pub fn owner(&self, tool: &str) -> Option<&Arc<Server>> {
+        let owners =
+            self.all.iter().filter(|server| tool.starts_with(&catalog::prefix(&server.name)));
+        owners.max_by_key(|server| server.name.len())
+    }
+
+    /// What the user is told at the start.
+    pub fn warning(&self) -> Option<String> {
+        let free =
+            self.all.iter().filter(|it| it.place != Place::Sandbox && it.config.url.is_none());
+        let names: Vec<_> = free.map(|server| server.name.clone()).collect();
+        let names = (!names.is_empty()).then(|| crate::text::some_of(&names, 12))?;
+        Some(format!("These MCP servers run outside the sandbox, with your access: {names}."))
+    }
+
+    /// A few lines for each.
+    pub fn report(&self) -> String {
+        if self.all.is_empty() {
+            return "There are no MCP servers. `reins manual extending` says how to add one."
+                .into();
+        }
+        self.all.iter().map(|server| server.report()).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,136 @@
+//! The socket by which a running session is joined, or asked how it stands.
+//!
+//! Whoever gets in can approve anything. So beside lying in a private folder, the socket wants a
+//! key from a file there, which no sandbox lets a command read.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+use tokio::net::UnixListener;
+
+use crate::config::{Home, write_atomically};
+use crate::protocol::lines::{self, Socket};
+use crate::protocol::{Link, Vitals};
+use crate::token::Token;
+
+const WATCH: &str = "watch";
+const VITALS: &str = "vitals";
+/// The kernel has room for a little over this.
+const LONGEST_PATH: usize = 100;
+/// An engine that has been stopped by a signal holds up no list.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_KNOCK: u64 = 200;
+
+/// Dropping it takes it away.
+pub struct Door {
+    listener: UnixListener,
+    key: Token,
+    path: PathBuf,
+}
+
+pub enum Visit {
+    Watch(Socket),
+    Vitals(Socket),
+}
+
+impl Door {
+    /// Only for whoever holds the session's journal.
+    pub fn open(home: &Home, id: &str) -> io::Result<Self> {
+        let (path, key) = (socket(home, id), Token::random()?);
+        write_atomically(&path.with_extension("key"), key.as_str().as_bytes())?;
+        let _ = fs::remove_file(&path);
+        Ok(Self { listener: at_short_path(&path, |path| UnixListener::bind(path))?, key, path })
+    }
+
+    /// Waits for a connection. What it returns waits for that one's key.
+    pub async fn next(&self) -> impl Future<Output = Option<Visit>> + use<> {
+        let stream = loop {
+            match self.listener.accept().await {
+                Ok((stream, _)) => break stream,
+                Err(_) => tokio::time::sleep(PATIENCE).await,
+            }
+        };
+        let (key, mut socket) = (self.key.clone(), lines::split(stream));
+        async move {
+            let (mut knock, mut start) = (String::new(), (&mut socket.0).take(LONGEST_KNOCK));
+            tokio::time::timeout(10 * PATIENCE, start.read_line(&mut knock)).await.ok()?.ok()?;
+            match knock.trim_end().split_once(' ').filter(|(given, _)| key.matches(given))?.1 {
+                WATCH => Some(Visit::Watch(socket)),
+                VITALS => Some(Visit::Vitals(socket)),
+                _ => None,
+            }
+        }
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        remove(&self.path);
+    }
+}
+
+fn socket(home: &Home, id: &str) -> PathBuf {
+    home.doors().join(format!("{id}.sock"))
+}
+
+fn remove(socket: &Path) {
+    let _ = (fs::remove_file(socket), fs::remove_file(socket.with_extension("key")));
+}
+
+fn at_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match path.parent().zip(path.file_name()).filter(|_| path.as_os_str().len() > LONGEST_PATH) {
+        Some((folder, name)) => {
+            let folder = File::open(folder)?;
+            act(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+        }
+        None => act(path),
+    }
+}
+
+fn knock(home: &Home, id: &str, purpose: &str) -> io::Result<UnixStream> {
+    let path = socket(home, id);
+    let connected = at_short_path(&path, |path| UnixStream::connect(path));
+    // An engine that was killed has left it. A new one may be just about to listen.
+    let is_old = || {
+        path.metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > 60 * PATIENCE))
+    };
+    if connected.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+        && is_old()
+    {
+        remove(&path);
+    }
+    let mut stream = connected?;
+    stream.write_all(
+        format!("{} {purpose}\n", fs::read_to_string(path.with_extension("key"))?).as_bytes(),
+    )?;
+    Ok(stream)
+}
+
+/// `None` if the session is not running.
+pub fn join(home: &Home, id: &str) -> Option<Link> {
+    let (reader, writer) = lines::adopt(knock(home, id, WATCH).ok()?).ok()?;
+    Some(lines::link(String::new(), reader, writer, async { None }))
+}
+
+/// `None` if the session is not running. Blocks.
+pub fn vitals(home: &Home, id: &str) -> Option<Vitals> {
+    let (stream, mut line) = (knock(home, id, VITALS).ok()?, String::new());
+    stream.set_read_timeout(Some(PATIENCE)).ok()?;
+    io::BufReader::new(stream).read_line(&mut line).ok()?;
+    serde_json::from_str(&line).ok()
+}
+
+/// Each session that is running, by its id. Blocks.
+pub fn running(home: &Home) -> Vec<(String, Vitals)> {
+    let names =
+        home.doors().read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let ids = names.filter_map(|name| Some(name.to_str()?.strip_suffix(".sock")?.to_owned()));
+    ids.filter_map(|id| vitals(home, &id).map(|vitals| (id, vitals))).collect()
+}

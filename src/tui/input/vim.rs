@@ -1,0 +1,291 @@
+//! Vim's normal mode for the composer: counts, motions, operators, words as objects, and undo.
+
+use std::ops::Range;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::editor::Editor;
+use super::keyboard::typed;
+use super::motion::{self, Reach};
+
+const MOST_UNDOS: usize = 100;
+const MOST_REPEATS: usize = 999;
+const LONGEST_PUT: usize = 4_000_000;
+
+#[derive(Default)]
+pub struct Vim {
+    pub is_normal: bool,
+    /// The keys of a command that is not whole yet.
+    pending: String,
+    /// What was last deleted or yanked, and whether that is whole lines.
+    register: (String, bool),
+    undos: Vec<(String, usize)>,
+    redos: Vec<(String, usize)>,
+}
+
+pub enum Outcome {
+    /// It is no key of Vim's, and means what it does without.
+    Ignored,
+    Taken,
+    /// It stands for this one.
+    Means(KeyCode),
+}
+
+/// The command needs more keys.
+struct Unfinished;
+
+impl Vim {
+    pub fn key(&mut self, key: KeyEvent, editor: &mut Editor) -> Outcome {
+        let is_escape = key.code == KeyCode::Esc;
+        let letter = match (self.is_normal, key.code) {
+            // With nothing typed, Esc is for the agent.
+            (false, _) if is_escape && !editor.text().is_empty() => {
+                self.is_normal = true;
+                'h'
+            }
+            (true, _) if is_escape && !std::mem::take(&mut self.pending).is_empty() => {
+                return Outcome::Taken;
+            }
+            (true, KeyCode::Backspace) => 'h',
+            (true, KeyCode::Char('r')) if key.modifiers == KeyModifiers::CONTROL => {
+                travel(&mut self.redos, &mut self.undos, editor);
+                return Outcome::Taken;
+            }
+            (true, _) if let Some(letter) = typed(key) => letter,
+            _ => return Outcome::Ignored,
+        };
+        self.pending.push(letter);
+        let (keys, before) = (self.pending.clone(), (editor.text().to_owned(), editor.caret()));
+        let Ok(outcome) = self.run(&keys, editor) else { return Outcome::Taken };
+        self.pending.clear();
+        if !keys.ends_with('u') && (before.0 != editor.text() || !self.is_normal) {
+            self.undos.drain(..self.undos.len().saturating_sub(MOST_UNDOS));
+            self.undos.push(before);
+            self.redos.clear();
+        }
+        let line = motion::line(editor.text(), editor.caret());
+        if self.is_normal && editor.caret() == line.end {
+            editor.place(motion::back(editor.text(), line.end, 1));
+        }
+        outcome
+    }
+
+    fn run(&mut self, keys: &str, editor: &mut Editor) -> Result<Outcome, Unfinished> {
+        let (count, command) = counted(keys);
+        let (text, caret) = (editor.text().to_owned(), editor.caret());
+        let line = motion::line(&text, caret);
+        let spelt_out = match command {
+            "x" => "dl",
+            "X" => "dh",
+            "D" => "d$",
+            "C" => "c$",
+            "s" => "cl",
+            "S" => "cc",
+            "Y" => "yy",
+            other => other,
+        };
+        let mut letters = spelt_out.chars();
+        match (letters.next().ok_or(Unfinished)?, letters.as_str()) {
+            ('j', _) if count == 1 => return Ok(Outcome::Means(KeyCode::Down)),
+            ('k', _) if count == 1 => return Ok(Outcome::Means(KeyCode::Up)),
+            (operator @ ('d' | 'c' | 'y'), rest) => self.operate(operator, count, rest, editor)?,
+            (letter @ ('i' | 'a' | 'I' | 'A' | 'o' | 'O'), _) => {
+                editor.place(match letter {
+                    'i' => caret,
+                    'a' => motion::forth(&text, caret, 1),
+                    'I' => motion::first_word(&text, caret),
+                    'O' => line.start,
+                    _ => line.end,
+                });
+                if matches!(letter, 'o' | 'O') {
+                    editor.insert("\n");
+                    editor.place(if letter == 'O' { line.start } else { line.end + 1 });
+                }
+                self.is_normal = false;
+            }
+            (letter @ ('p' | 'P'), _) => self.put(letter == 'p', count, editor),
+            ('u', _) => (0..count).for_each(|_| travel(&mut self.undos, &mut self.redos, editor)),
+            ('r', "") => return Err(Unfinished),
+            ('r', with) => {
+                let range = caret..motion::forth(&text, caret, count);
+                editor.replace(range.clone(), &with.repeat(text[range].graphemes(true).count()));
+                editor.place(motion::back(editor.text(), editor.caret(), 1));
+            }
+            ('J', _) if line.end < text.len() => {
+                editor.replace(line.end..motion::first_word(&text, line.end + 1), " ");
+                editor.place(line.end);
+            }
+            _ => {
+                if let Some((to, _)) =
+                    motion::follow(&text, caret, count, spelt_out).ok_or(Unfinished)?
+                {
+                    editor.place(to);
+                }
+            }
+        }
+        Ok(Outcome::Taken)
+    }
+
+    fn operate(
+        &mut self,
+        operator: char,
+        count: usize,
+        keys: &str,
+        editor: &mut Editor,
+    ) -> Result<(), Unfinished> {
+        let (text, caret) = (editor.text().to_owned(), editor.caret());
+        let (more, keys) = counted(keys);
+        let count = (count * more).min(MOST_REPEATS);
+        let Some((range, is_lines)) = extent(&text, caret, operator, count, keys)? else {
+            return Ok(());
+        };
+        self.register = (text[range.clone()].to_owned(), is_lines);
+        match (operator, is_lines) {
+            ('y', true) => {}
+            ('y', false) => editor.place(range.start),
+            ('d', true) => {
+                let with_break = if range.end < text.len() {
+                    range.start..range.end + 1
+                } else {
+                    range.start.saturating_sub(1)..range.end
+                };
+                editor.replace(with_break, "");
+                editor.place(motion::first_word(editor.text(), editor.caret()));
+            }
+            _ => editor.replace(range, ""),
+        }
+        self.is_normal = operator != 'c';
+        Ok(())
+    }
+
+    fn put(&self, is_after: bool, count: usize, editor: &mut Editor) {
+        let ((words, is_lines), caret) = (&self.register, editor.caret());
+        let (line, count) = (
+            motion::line(editor.text(), caret),
+            count.min(LONGEST_PUT / words.len().max(1)).max(1),
+        );
+        let (at, piece) = match (is_lines, is_after) {
+            (true, true) => (line.end, format!("\n{words}")),
+            (true, false) => (line.start, format!("{words}\n")),
+            (false, _) => (motion::forth(editor.text(), caret, is_after.into()), words.clone()),
+        };
+        editor.replace(at..at, &piece.repeat(count));
+        editor.place(if *is_lines {
+            at + usize::from(is_after)
+        } else {
+            motion::back(editor.text(), editor.caret(), 1)
+        });
+    }
+}
+
+/// What an operator acts on, and whether that is whole lines.
+fn extent(
+    text: &str,
+    caret: usize,
+    operator: char,
+    count: usize,
+    keys: &str,
+) -> Result<Option<(Range<usize>, bool)>, Unfinished> {
+    let is_on_word = text[caret..].starts_with(|c: char| !c.is_whitespace());
+    let target = match keys {
+        "" | "i" | "a" => return Err(Unfinished),
+        _ if keys.starts_with(['i', 'a']) => {
+            return Ok(motion::object(text, caret, keys).map(|range| (range, false)));
+        }
+        _ if keys.starts_with(operator) => {
+            Some((motion::below(text, caret, count - 1), Reach::Lines))
+        }
+        "w" | "W" if operator == 'c' && is_on_word => {
+            Some((motion::end_of_words(text, caret, count, keys == "W"), Reach::Before))
+        }
+        _ => motion::follow(text, caret, count, keys).ok_or(Unfinished)?,
+    };
+    Ok(target.map(|(to, reach)| {
+        let (start, end) = (caret.min(to), caret.max(to));
+        match reach {
+            Reach::Lines => (motion::line(text, start).start..motion::line(text, end).end, true),
+            Reach::Through => (start..motion::forth(text, end, 1), false),
+            // A line's last word does not take the next line's indentation with it.
+            Reach::Before if count == 1 && matches!(keys, "w" | "W") => {
+                (start..end.min(motion::line(text, start).end), false)
+            }
+            Reach::Before => (start..end, false),
+        }
+    }))
+}
+
+/// The count that `keys` start with, and the rest.
+fn counted(keys: &str) -> (usize, &str) {
+    let rest = if keys.starts_with('0') {
+        keys
+    } else {
+        keys.trim_start_matches(|c: char| c.is_ascii_digit())
+    };
+    let digits = &keys[..keys.len() - rest.len()];
+    (
+        if digits.is_empty() {
+            1
+        } else {
+            digits.parse().unwrap_or(MOST_REPEATS).min(MOST_REPEATS)
+        },
+        rest,
+    )
+}
+
+fn travel(from: &mut Vec<(String, usize)>, to: &mut Vec<(String, usize)>, editor: &mut Editor) {
+    if let Some((text, caret)) = from.pop() {
+        let left_at = editor.caret();
+        to.push((editor.set(text), left_at));
+        editor.place(caret);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// `|` is the caret, and `⎋` is Esc.
+    fn after(draft: &str, keys: &str) -> String {
+        let (mut vim, mut editor) = (Vim { is_normal: true, ..Vim::default() }, Editor::default());
+        editor.set(draft.replace('|', ""));
+        editor.place(draft.find('|').unwrap_or(0));
+        for key in keys.chars().map(|c| if c == '⎋' { KeyCode::Esc } else { KeyCode::Char(c) }) {
+            if let Outcome::Ignored = vim.key(key.into(), &mut editor) {
+                editor.key(key.into());
+            }
+        }
+        format!("{}|{}", editor.before_caret(), &editor.text()[editor.caret()..])
+    }
+
+    #[test]
+    fn keys_do_what_they_do_in_vim() {
+        for (draft, keys, expected) in [
+            ("|one two.three", "2w", "one two|.three"),
+            ("|one two.three", "We", "one tw|o.three"),
+            ("one two thre|e", "bb", "one |two three"),
+            ("|one two\n  three", "wdw", "one| \n  three"),
+            ("|one two", "cwsix⎋", "si|x two"),
+            ("one t|wo three", "daw", "one |three"),
+            ("f(a, |b) \"x y\"", "ci(z⎋f\"di\"", "f(z) \"|\""),
+            ("a\n|b\nc", "ddp", "a\nc\n|b"),
+            ("a\n|b\nc", "dGuggyyP", "|a\na\nb\nc"),
+            ("|漢字 👨‍👩‍👧 x", "2xlx", " | x"),
+            ("|a,b,c", "2dt,", "|,c"),
+            ("|a\n  b", "JA!⎋0r-", "|- b!"),
+            ("|a", "ob⎋Oc⎋", "a\n|c\nb"),
+        ] {
+            assert_eq!(after(draft, keys), expected, "{keys} on {draft:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn undoing_everything_brings_the_draft_back(draft in "[a漢 .(\\n\u{301}\"]{0,12}", keys in "[dcyxXDCsSpPrJoOiaAIwWbBeEhljk0$^gGfFtT2(\"⎋]{0,16}") {
+            assert_eq!(after(&draft, &format!("{keys}⎋⎋i.⎋99u")).replace('|', ""), draft);
+        }
+    }
+}

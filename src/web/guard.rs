@@ -1,0 +1,133 @@
+//! Every request needs the token, a `Host` that is ours, and no other `Origin`.
+//!
+//! The token is in the path, and in no cookie: browsers send a cookie to every port of a host, and so
+//! would hand it to a server that the agent has started.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use url::{Host, Url};
+
+use crate::config::{Home, write_atomically};
+use crate::protocol::{IoContext, Problem};
+use crate::token::Token;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const HEADERS: [(&str, &str); 5] = [
+    ("content-security-policy", POLICY),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub struct Guard {
+    token: Token,
+    address: SocketAddr,
+    url: Option<Url>,
+}
+
+impl Guard {
+    /// The token is kept, so that a phone's bookmark outlasts a restart.
+    pub fn new(
+        home: &Home,
+        address: SocketAddr,
+        url: Option<Url>,
+        renews: bool,
+    ) -> Result<Self, Problem> {
+        if url
+            .as_ref()
+            .is_some_and(|url| !["http", "https"].contains(&url.scheme()) || url.path() != "/")
+        {
+            return Err(Problem::config(
+                "--url is not the address of a host alone",
+                "Write it like https://box.example.net",
+            ));
+        }
+        let path = home.logins().join("serve.token");
+        let kept = std::fs::read_to_string(&path).ok().and_then(|text| Token::parse(text.trim()));
+        let make = || {
+            Token::random().and_then(|token| {
+                write_atomically(&path, token.as_str().as_bytes()).map(|()| token)
+            })
+        };
+        let token = kept.filter(|_| !renews).map_or_else(make, Ok).doing("write", &path)?;
+        Ok(Self { token, address, url })
+    }
+
+    pub fn link(&self) -> String {
+        let origin = match &self.url {
+            Some(url) => url.origin().ascii_serialization(),
+            None if self.address.ip().is_unspecified() => {
+                format!("http://localhost:{}", self.address.port())
+            }
+            None => format!("http://{}", self.address),
+        };
+        format!("{origin}/{}/", self.token.as_str())
+    }
+
+    pub fn advice(&self) -> &'static str {
+        match (self.address.ip().is_loopback(), &self.url) {
+            (true, None) => {
+                "It works on this machine only;\nfor a phone, see `reins manual remote#from-a-phone`."
+            }
+            (true, Some(_)) => "--new-token replaces it.",
+            (false, _) => {
+                "It is sent in the clear,\nso use it only on a network that is encrypted and yours."
+            }
+        }
+    }
+
+    /// A name could be anybody's, pointed at this machine. An address cannot be.
+    fn is_ours(&self, host: &Url) -> bool {
+        let listens_on = |ip| self.address.ip() == ip || self.address.ip().is_unspecified();
+        match host.host() {
+            _ if self.url.as_ref().is_some_and(|url| url.host() == host.host()) => true,
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(ip)) => ip.is_loopback() || listens_on(std::net::IpAddr::V4(ip)),
+            Some(Host::Ipv6(ip)) => ip.is_loopback() || listens_on(std::net::IpAddr::V6(ip)),
+            None => false,
+        }
+    }
+
+    fn is_from_our_page(&self, headers: &HeaderMap) -> Option<bool> {
+        let host = headers
+            .get(header::HOST)?
+            .to_str()
+            .ok()
+            .filter(|host| !host.contains(['@', '/', '#', '?']))?;
+        let own = Url::parse(&format!("http://{host}")).ok().filter(|own| self.is_ours(own))?;
+        let is_own = |origin: &HeaderValue| {
+            [Some(&own), self.url.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|it| *origin == it.origin().ascii_serialization())
+        };
+        // A link may be followed from anywhere, but another site's script is to get nothing.
+        let is_foreign = headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site == "cross-site" || site == "same-site")
+            && headers.get("sec-fetch-dest").is_none_or(|kind| kind != "document");
+        Some(headers.get_all(header::ORIGIN).iter().all(is_own) && !is_foreign)
+    }
+}
+
+pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let given = request.uri().path().split('/').nth(1).unwrap_or_default();
+    let mut response = if guard.is_from_our_page(request.headers()) != Some(true) {
+        StatusCode::FORBIDDEN.into_response()
+    } else if !guard.token.matches(given) {
+        StatusCode::UNAUTHORIZED.into_response()
+    } else {
+        next.run(request).await
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,76 @@
+//! A card for each sub-agent, which unfolds to its transcript.
+
+use std::collections::HashMap;
+
+use super::transcript;
+use crate::plan::TaskState;
+use crate::protocol::{AgentId, Entry, Member, Record, Report, Role};
+use crate::web::node::{Act, Patches, button, el, form, span};
+
+#[derive(Default)]
+pub struct Agents {
+    members: HashMap<AgentId, Member>,
+}
+
+impl Agents {
+    pub fn record(&mut self, Entry { id, agent, record, .. }: &Entry, patches: &mut Patches) {
+        match record {
+            Record::Crew { members } => members.iter().for_each(|member| self.add(member, patches)),
+            Record::Task { state, report, .. } if let Some(member) = self.members.get(agent) => {
+                show(member, *state, report.as_deref(), patches);
+                if let Some(report) = report {
+                    let words = format!("{} {agent} {state} · {}", state.glyph(), report.reason);
+                    patches.put("session", &id.0.to_string(), el("p", "aside").with(&*words));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, member: &Member, patches: &mut Patches) {
+        let agent = &member.agent;
+        let card = el("details", "card")
+            .with(el("summary", "").holding(format!("title {agent}")))
+            .with(el("div", "log").holding(transcript::slot(agent)))
+            .with(el("div", "").holding(format!("controls {agent}")));
+        patches.put("agents", &agent.to_string(), card);
+        show(member, TaskState::Waiting, None, patches);
+        self.members.insert(agent.clone(), member.clone());
+    }
+}
+
+fn show(
+    Member { agent, role, task, .. }: &Member,
+    state: TaskState,
+    report: Option<&Report>,
+    patches: &mut Patches,
+) {
+    let colour = match state {
+        TaskState::Running => "accent",
+        TaskState::Accepted => "good",
+        TaskState::Failed => "bad",
+        TaskState::Waiting | TaskState::Skipped | TaskState::Paused => "muted",
+    };
+    let figures = report.map_or(state.to_string(), Report::cost_and_time);
+    let line = el("div", "row")
+        .with(span(colour, &state.glyph().to_string()))
+        .with(el("b", "grow").with(&*agent.to_string()))
+        .with(span("muted", &figures));
+    let reason = report.map(|report| el("div", "muted").with(&*report.reason));
+    patches.fill(
+        &format!("title {agent}"),
+        el("div", "").with(line).with(el("div", "").with(&*task.title)).with_all(reason),
+    );
+    let steer =
+        form("Steer it", "", "Send", Act::Send { agent: agent.clone(), text: String::new() });
+    let controls = match state {
+        TaskState::Running => {
+            vec![steer, button("danger", "Stop it", Act::Interrupt { agent: agent.clone() })]
+        }
+        TaskState::Failed | TaskState::Paused if *role == Role::Task => {
+            vec![steer, button("", "Try again", Act::Retry { agent: agent.clone() })]
+        }
+        _ => Vec::new(),
+    };
+    patches.fill(&format!("controls {agent}"), el("div", "controls").with_all(controls));
+}

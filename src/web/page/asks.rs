@@ -1,0 +1,57 @@
+//! The questions that wait for the user.
+
+use super::changes;
+use crate::protocol::{Ask, Question};
+use crate::web::node::{Act, Element, Patch, Patches, button, el, form};
+
+pub fn show(ask: &Ask, patches: &mut Patches) {
+    let key = ask.id.0.to_string();
+    let asker = (!ask.agent.is_main()).then(|| format!("{}: ", ask.agent));
+    let card = el("div", "card urgent")
+        .with(el("h2", "").with(&*(asker.unwrap_or_default() + &ask.question.title())));
+    if ask.question != Question::Plan {
+        return patches.put("asks", &key, card.with_all(subject(&ask.question)).with(answers(ask)));
+    }
+    // The buttons come after the commands that they would allow.
+    patches.put("ruling", &key, el("div", "card urgent").with(answers(ask)));
+    patches.put("asks", &key, el("button", "primary to-plan").with("A plan waits for your word"));
+    patches.push(Patch::Tab { name: "plan" });
+}
+
+pub fn hide(ask: &Ask, patches: &mut Patches) {
+    ["asks", "ruling"].into_iter().for_each(|slot| patches.drop(slot, &ask.id.0.to_string()));
+    if ask.question == Question::Plan {
+        patches.push(Patch::Tab { name: "session" });
+    }
+}
+
+fn subject(question: &Question) -> Vec<Element> {
+    if let Question::Edit { diffs, .. } | Question::Overrule { diffs } = question {
+        return diffs.iter().map(changes::file).collect();
+    }
+    let (subject, remarks) = question.particulars();
+    let subject = subject.map(|text| el("pre", "wrap").with(&*text));
+    subject.into_iter().chain(remarks.iter().map(|words| el("p", "words").with(&**words))).collect()
+}
+
+fn answers(Ask { id, question, .. }: &Ask) -> Element {
+    let (id, text) = (*id, String::new());
+    let favoured =
+        if let Question::Choice { recommended, .. } = question { *recommended } else { 0 };
+    let approval = |(index, (words, answer)): (usize, (String, _))| {
+        button(if index == favoured { "primary" } else { "" }, &words, Act::Answer { id, answer })
+    };
+    let refusal = match question {
+        Question::Choice { .. } => form("Another answer", "", "Answer", Act::Reply { id, text }),
+        _ if question.takes_reason() => {
+            form("Why not? (optional)", "danger", "Reject", Act::Reject { id, text })
+        }
+        _ => el("div", "buttons").with(button("danger", "No", Act::Reject { id, text })),
+    };
+    el("div", "")
+        .with(
+            el("div", "buttons")
+                .with_all(question.approvals().into_iter().enumerate().map(approval)),
+        )
+        .with(refusal)
+}

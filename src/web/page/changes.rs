@@ -1,0 +1,149 @@
+//! The changed files, and a diff with what changed in each line marked.
+
+use std::collections::BTreeSet;
+
+use crate::diff::CONTEXT_LINES;
+use crate::plan::Change;
+use crate::protocol::{
+    ChangedFile, Command, DiffLine, FileDiff, FileStat, LineKind, ReviewCommand, Scope,
+};
+use crate::syntax::Token;
+use crate::web::node::{Act, Element, Patches, el, span};
+
+const MOST_FILES: usize = 500;
+const MOST_LINES: usize = 3_000;
+
+#[derive(Default)]
+pub struct Changes {
+    files: Vec<ChangedFile>,
+    is_followed: bool,
+    pub is_due: bool,
+}
+
+pub fn slot(path: &str) -> String {
+    format!("diff {path}")
+}
+
+impl Changes {
+    pub fn follow(&mut self, on: bool) -> Command {
+        (self.is_followed, self.is_due) = (on, true);
+        Command::Review(ReviewCommand::Follow(on))
+    }
+
+    pub fn request(&mut self) -> Option<Command> {
+        (self.is_followed && std::mem::take(&mut self.is_due))
+            .then_some(Command::Review(ReviewCommand::List(Scope::Session)))
+    }
+
+    pub fn show(&self, path: &str) -> Option<Command> {
+        let shown = self.files.iter().find(|file| file.shown.path == path)?.shown.clone();
+        Some(Command::Review(ReviewCommand::Show { shown, context: CONTEXT_LINES }))
+    }
+
+    /// A file that is as it was keeps its element, and so its place on the screen.
+    pub fn list(&mut self, files: Result<Vec<ChangedFile>, String>, patches: &mut Patches) {
+        let (mut files, remark) = match files {
+            Ok(files) if files.is_empty() => {
+                (files, "Nothing has changed in this session.".to_owned())
+            }
+            Ok(files) if files.len() > MOST_FILES => {
+                (files, format!("These are the first {MOST_FILES} files."))
+            }
+            Ok(files) => (files, String::new()),
+            Err(why) => (Vec::new(), why),
+        };
+        files.truncate(MOST_FILES);
+        patches.fill("changes", el("p", "empty").with(&*remark));
+        for gone in
+            self.files.iter().filter(|old| files.iter().all(|new| new.shown.path != old.shown.path))
+        {
+            patches.drop("changes", &gone.shown.path);
+        }
+        for ChangedFile { stat, shown, .. } in files.iter().filter(|new| !self.files.contains(new))
+        {
+            let details = el("details", "step").doing(Act::Show { path: shown.path.clone() });
+            patches.put(
+                "changes",
+                &shown.path,
+                details.with(title("summary", stat)).with(el("div", "").holding(slot(&shown.path))),
+            );
+        }
+        self.files = files;
+    }
+}
+
+pub fn sign(change: Option<Change>) -> Element {
+    let colour = match change {
+        Some(Change::Added) => "sign good",
+        Some(Change::Modified) => "sign warning",
+        Some(Change::Removed) => "sign bad",
+        None => "sign",
+    };
+    span(colour, &Change::sign(change).to_string())
+}
+
+fn title(tag: &'static str, stat: &FileStat) -> Element {
+    let name =
+        stat.from.as_ref().map_or(stat.path.clone(), |from| format!("{from} → {}", stat.path));
+    let counts = match stat.label() {
+        Some(label) => vec![span("muted", label)],
+        None => vec![
+            span("good", &format!("+{}", stat.added)),
+            span("bad", &format!("-{}", stat.removed)),
+        ],
+    };
+    el(tag, "row").with(sign(Some(stat.change))).with(span("grow path", &name)).with_all(counts)
+}
+
+/// With its name.
+pub fn file(diff: &FileDiff) -> Element {
+    el("div", "").with(title("div", &diff.stat)).with(lines(diff))
+}
+
+pub fn lines(diff: &FileDiff) -> Element {
+    let diff = diff.clone().shortened(MOST_LINES);
+    let remark = |words: &str| el("div", "hunk").with(words);
+    let hunks = diff.hunks.iter().flat_map(|hunk| {
+        [remark(&format!("⋯ {}", hunk.heading))].into_iter().chain(hunk.lines.iter().map(line))
+    });
+    el("div", "diff").with_all(hunks).with_all(diff.notes.iter().map(|note| remark(note)))
+}
+
+fn line(line: &DiffLine) -> Element {
+    let colours = line.colours.iter().flat_map(|(start, end, _)| [*start, *end]);
+    let cuts: BTreeSet<_> = line
+        .marks
+        .iter()
+        .flat_map(|it| [it.start, it.end])
+        .chain(colours)
+        .chain([0, line.text.len()])
+        .collect();
+    let pieces = cuts.iter().zip(cuts.iter().skip(1)).filter_map(|(start, end)| {
+        let text = line.text.get(*start..*end)?;
+        let token =
+            line.colours.iter().find(|(from, to, _)| (from..to).contains(&start)).map(|it| it.2);
+        Some(match line.marks.iter().any(|mark| mark.contains(start)) {
+            true => el("mark", "").with(text),
+            false => span(token.map_or("", colour), text),
+        })
+    });
+    let class = match line.kind {
+        LineKind::Same => "line",
+        LineKind::Added => "line added",
+        LineKind::Removed => "line removed",
+    };
+    el("div", class)
+        .with(span("number", &format!("{}{}", line.number, line.kind.sign())))
+        .with(el("code", "").with_all(pieces))
+}
+
+fn colour(token: Token) -> &'static str {
+    match token {
+        Token::Comment => "muted",
+        Token::String | Token::Inserted => "good",
+        Token::Constant => "warning",
+        Token::Keyword => "keyword",
+        Token::Function | Token::Type => "accent",
+        Token::Deleted => "bad",
+    }
+}

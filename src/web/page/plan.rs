@@ -1,0 +1,166 @@
+//! The latest plan in its four layers, one below the other.
+
+use super::changes::sign;
+use crate::diagram::Ink;
+use crate::plan::sheet::{Layer, Sheet};
+use crate::plan::{Amendments, Decision, Entity, Task};
+use crate::protocol::{PlanAnswer, Record};
+use crate::web::node::{Act, Element, Patches, button, el, span};
+
+/// About what a phone shows.
+const COLUMNS: usize = 44;
+const MOST_ROWS: usize = 1_000;
+
+#[derive(Default)]
+pub struct PlanPane {
+    sheet: Option<Sheet>,
+    is_approved: Option<bool>,
+    pub is_due: bool,
+}
+
+impl PlanPane {
+    pub fn record(&mut self, record: &Record) {
+        match record {
+            Record::Plan { plan, warnings, own_checks, estimate } => {
+                let sheet = Sheet::of(plan, warnings, own_checks, estimate.as_deref());
+                *self = Self { sheet: Some(sheet), is_approved: None, is_due: true };
+            }
+            Record::PlanAnswered(PlanAnswer { approved, plan, .. }) => {
+                if let Some((sheet, plan)) = self.sheet.as_mut().zip(plan.as_deref()) {
+                    (sheet.plan, sheet.amendments) = (plan.clone(), Amendments::default());
+                }
+                (self.is_approved, self.is_due) = (Some(*approved), true);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn choose(&mut self, question: String, option: String) {
+        self.sheet.iter_mut().for_each(|sheet| {
+            _ = sheet.amendments.choices.insert(question.clone(), option.clone())
+        });
+        self.is_due = true;
+    }
+
+    pub fn amendments(&self) -> Amendments {
+        self.sheet.as_ref().map(|sheet| sheet.amendments.clone()).unwrap_or_default()
+    }
+
+    pub fn draw(&mut self, patches: &mut Patches, is_asked: bool) {
+        let Some(sheet) = self.sheet.as_ref().filter(|_| std::mem::take(&mut self.is_due)) else {
+            return;
+        };
+        let plan = sheet.amendments.apply(&sheet.plan);
+        let standing = self
+            .is_approved
+            .map(|it| if it { span("good", "✓ approved ") } else { span("bad", "✗ rejected ") });
+        let estimate = sheet.estimate.as_ref().map(|it| span("muted", &it.words()));
+        let sketches = plan.ui.iter().map(|it| {
+            el("div", "").with(named(it.change, &it.title)).with(el("pre", "").with(&*it.sketch))
+        });
+        let relations =
+            plan.data_model.relations.iter().map(|it| {
+                el("div", "muted").with(&*format!("{} → {}  {}", it.from, it.to, it.label))
+            });
+        let commands = plan
+            .all_checks()
+            .into_iter()
+            .chain(sheet.own_checks.clone())
+            .map(|it| el("pre", "wrap").with(&*format!("$ {it}")));
+        let sections: [(_, Vec<_>); 6] = [
+            (
+                Layer::Data.title(),
+                plan.data_model.entities.iter().map(entity).chain(relations).collect(),
+            ),
+            (Layer::Ui.title(), sketches.collect()),
+            (
+                Layer::Flow.title(),
+                Vec::from_iter((!plan.flow.nodes.is_empty()).then(|| flow(sheet))),
+            ),
+            (Layer::Files.title(), plan.tasks.iter().map(task).collect()),
+            ("Decide", plan.decisions.iter().map(|it| decision(it, is_asked)).collect()),
+            ("Runs", commands.collect()),
+        ];
+        let sections = sections.into_iter().filter(|(_, parts)| !parts.is_empty());
+        let whole = el("div", "")
+            .with(el("h2", "").with(&*plan.goal))
+            .with(el("p", "").with_all(standing).with_all(estimate))
+            .with_all(
+                sheet.warnings.iter().map(|words| el("p", "warning").with(&*format!("! {words}"))),
+            )
+            .with_all(sections.map(|(title, parts)| {
+                el("section", "card layer").with(el("h3", "").with(title)).with_all(parts)
+            }));
+        patches.fill("plan", whole);
+    }
+}
+
+fn named(change: Option<crate::plan::Change>, name: &str) -> Element {
+    el("div", "row").with(sign(change)).with(el("b", "grow").with(name))
+}
+
+fn entity(entity: &Entity) -> Element {
+    let fields = entity.fields.iter().map(|it| {
+        el("div", "row field")
+            .with(sign(it.change))
+            .with(span("grow path", &it.name))
+            .with(span("muted", &it.kind))
+    });
+    el("div", "").with(named(entity.change, &entity.name)).with_all(fields)
+}
+
+fn task(task: &Task) -> Element {
+    let after = (!task.after.is_empty())
+        .then(|| span("muted", &format!("after {}", task.after.join(", "))));
+    let title = el("summary", "row")
+        .with(el("b", "grow").with(&*format!("{}: {}", task.id, task.title)))
+        .with_all(after);
+    let files = task.files.iter().map(|it| {
+        el("div", "row field")
+            .with(sign(it.change))
+            .with(span("grow path", &it.path))
+            .with(span("muted", &it.why))
+    });
+    el("div", "")
+        .with(el("details", "").with(title).with(el("p", "words muted").with(&*task.brief)))
+        .with_all(files)
+}
+
+fn decision(Decision { question, options, recommended }: &Decision, is_asked: bool) -> Element {
+    let option = |(index, option): (usize, &String)| {
+        let class = if index == *recommended { "chosen" } else { "" };
+        is_asked.then(|| {
+            button(
+                class,
+                option,
+                Act::Choose { question: question.clone(), option: option.clone() },
+            )
+        })
+    };
+    let taken =
+        options.get(*recommended).filter(|_| !is_asked).map(|option| el("b", "").with(&**option));
+    el("div", "").with(el("div", "").with(&**question)).with(
+        el("div", "buttons")
+            .with_all(options.iter().enumerate().filter_map(option))
+            .with_all(taken),
+    )
+}
+
+/// The diagram that the workbench draws.
+fn flow(sheet: &Sheet) -> Element {
+    let colour = |ink: &Ink| match ink {
+        Ink::Plain | Ink::Strong | Ink::Highlight => "",
+        Ink::Muted | Ink::Border | Ink::Struck => "muted",
+        Ink::Accent => "accent",
+        Ink::Good => "good",
+        Ink::Warning => "warning",
+        Ink::Bad => "bad",
+    };
+    let rows = sheet.bounded_layer(Layer::Flow, COLUMNS).lines();
+    let rows = rows.iter().take(MOST_ROWS).map(|row| {
+        el("div", "")
+            .with_all(row.spans().iter().map(|(text, ink)| span(colour(ink), text)))
+            .with("\n")
+    });
+    el("pre", "diagram").with_all(rows)
+}

@@ -1,0 +1,142 @@
+//! An MCP server that lives in the test. A line of bash joins a program's streams to it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use crate::support::*;
+
+const PAGE: usize = 3;
+
+#[derive(Clone, Default)]
+pub struct Mock {
+    port: u16,
+    tools: Arc<Mutex<Vec<Value>>>,
+    heard: Arc<Mutex<Vec<Value>>>,
+    /// While this is held, it says nothing.
+    pub silence: Arc<Mutex<()>>,
+}
+
+pub fn tool(name: &str) -> Value {
+    let schema = json!({"type": "object", "properties": {"text": {"type": "string"}}});
+    json!({"name": name, "description": format!("The {name} tool."), "inputSchema": schema, "annotations": {"readOnlyHint": name == "echo"}})
+}
+
+impl Mock {
+    pub fn usual() -> Self {
+        Self::with(["echo", "store", "picture", "flood", "fail", "hang", "crash", "grow"].map(tool))
+    }
+
+    pub fn with(tools: impl IntoIterator<Item = Value>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self {
+            port: listener.local_addr().unwrap().port(),
+            tools: Mutex::new(Vec::from_iter(tools)).into(),
+            ..Self::default()
+        };
+        let shared = mock.clone();
+        thread::spawn(move || {
+            for (stream, mock) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
+                thread::spawn(move || mock.converse(&stream));
+            }
+        });
+        mock
+    }
+
+    pub fn host(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// The program, which runs `first` before it connects.
+    pub fn command(&self, first: &str) -> Value {
+        json!([
+            "bash",
+            "-c",
+            format!(
+                "{first}\nexec 3<>/dev/tcp/127.0.0.1/{} 4<&0; cat <&4 >&3 & cat <&3",
+                self.port
+            )
+        ])
+    }
+
+    pub fn setting(&self, name: &str) -> String {
+        format!("mcp.{name}.command = {}\n", self.command(""))
+    }
+
+    /// The parameters of each such message so far.
+    pub fn heard(&self, method: &str) -> Vec<Value> {
+        self.heard
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|it| it["method"] == method)
+            .map(|it| it["params"].clone())
+            .collect()
+    }
+
+    fn converse(&self, mut stream: &TcpStream) {
+        for line in BufReader::new(stream).lines().map_while(Result::ok) {
+            drop(self.silence.lock());
+            let answer = self.answer(&line);
+            match self.heard.lock().unwrap().last().unwrap()["params"]["name"].as_str() {
+                Some("crash") => return,
+                Some("grow") => {
+                    _ = writeln!(
+                        stream,
+                        "{}",
+                        json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+                    )
+                }
+                _ => {}
+            }
+            answer.inspect(|answer| _ = writeln!(stream, "{answer}"));
+        }
+    }
+
+    pub fn over_http(&self, head: &str, body: &str) -> (String, String) {
+        match head.starts_with("POST").then(|| self.answer(body)) {
+            Some(Some(answer)) => {
+                ("200 OK\r\ncontent-type: application/json".into(), answer.to_string())
+            }
+            Some(None) => ("202 Accepted".into(), String::new()),
+            None => ("405 Method Not Allowed".into(), String::new()),
+        }
+    }
+
+    fn answer(&self, line: &str) -> Option<Value> {
+        let message: Value = serde_json::from_str(line).unwrap();
+        self.heard.lock().unwrap().push(message.clone());
+        let (asked, mut tools) = (&message["params"], self.tools.lock().unwrap());
+        let words = |text: &str| json!({"content": [{"type": "text", "text": text}]});
+        let result = match (message["method"].as_str()?, asked["name"].as_str().unwrap_or_default())
+        {
+            ("initialize", _) => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {"listChanged": true}}, "serverInfo": {"name": "mock", "version": "1"}})
+            }
+            ("tools/list", _) => {
+                let start = asked["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+                let next = (start + PAGE < tools.len()).then(|| (start + PAGE).to_string());
+                json!({"tools": tools[start..tools.len().min(start + PAGE)], "nextCursor": next})
+            }
+            ("tools/call", "hang") => return None,
+            ("tools/call", "flood") => words(&"\x1b[31ma line\n".repeat(100_000)),
+            ("tools/call", "fail") => {
+                json!({"content": [{"type": "text", "text": "no such page"}], "isError": true})
+            }
+            ("tools/call", "picture") => {
+                let data =
+                    BASE64_STANDARD.encode(crate::images::picture(8, 6, image::ImageFormat::Png));
+                json!({"content": [{"type": "image", "mimeType": "image/png", "data": data}]})
+            }
+            ("tools/call", name) => {
+                tools.extend((name == "grow").then(|| tool("sprout")));
+                words(&format!("{name} got {}", asked["arguments"]))
+            }
+            _ => return None,
+        };
+        Some(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+    }
+}

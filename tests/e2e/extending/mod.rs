@@ -1,0 +1,9 @@
+//! What users bring with them.
+
+mod fetch;
+mod hooks;
+mod library;
+mod login;
+mod mcp;
+mod mock;
+mod side;

@@ -1,0 +1,15 @@
+//! Reins beside real programs of others: `.ci/run` installs those, and runs these with `--ignored`.
+
+mod editor;
+pub mod phone;
+mod servers;
+mod ssh;
+
+use std::path::PathBuf;
+
+/// A file in the folder that has those programs.
+fn outside(path: &str) -> PathBuf {
+    let folder = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/outside"));
+    assert!(folder.join("node_modules").is_dir(), "run `npm install` in {}", folder.display());
+    folder.join(path)
+}

@@ -1,0 +1,124 @@
+//! `reins acp`, message by message. `outside::editor` has a client on the protocol's own SDK.
+
+use super::*;
+
+struct Editor {
+    agent: Dialogue,
+    session: Value,
+    serial: u32,
+}
+
+impl Editor {
+    fn start(project: &Project) -> Self {
+        let waiver = (level() == "none").then_some("--no-sandbox");
+        let mut editor = Self {
+            agent: Dialogue::start(project.command(BINARY).arg("acp").args(waiver)),
+            session: Value::Null,
+            serial: 0,
+        };
+        assert_eq!(
+            editor.request("initialize", json!({"protocolVersion": 1}))["result"]["agentCapabilities"]
+                ["loadSession"],
+            true
+        );
+        editor
+    }
+
+    fn in_new_session(project: &Project) -> Self {
+        let mut editor = Self::start(project);
+        editor.session =
+            editor.request("session/new", json!({"cwd": project.root, "mcpServers": []}))["result"]
+                ["sessionId"]
+                .clone();
+        editor
+    }
+
+    fn begin(&mut self, method: &str, params: Value) {
+        self.serial += 1;
+        self.agent.say(json!({"jsonrpc": "2.0", "id": format!("ours-{}", self.serial), "method": method, "params": params}));
+    }
+
+    fn response(&mut self) -> Value {
+        self.agent.json_with(&format!("\"ours-{}\"", self.serial))
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.begin(method, params);
+        self.response()
+    }
+
+    fn prompt(&mut self, text: &str) {
+        self.begin(
+            "session/prompt",
+            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}),
+        );
+    }
+}
+
+#[test]
+fn mistakes_are_answered_with_their_next_step_and_end_nothing() {
+    let project = Project::new();
+    let mut editor = Editor::in_new_session(&project);
+    editor.agent.say("not JSON");
+    let (session, root) = (editor.session.clone(), &project.root);
+    for (method, params, complaint) in [
+        ("session/new", json!({"cwd": "/no/such", "mcpServers": []}), "cannot work in /no/such"),
+        (
+            "session/load",
+            json!({"cwd": root, "sessionId": "none", "mcpServers": []}),
+            "there is no session",
+        ),
+        ("session/prompt", json!({"sessionId": "none", "prompt": []}), "is not open"),
+        ("session/set_mode", json!({"sessionId": session, "modeId": "wild"}), "The modes are"),
+        ("session/unheard_of", json!({"sessionId": session}), "not found"),
+    ] {
+        assert_has(editor.request(method, params)["error"]["message"].as_str().unwrap(), complaint);
+    }
+    project.model.play([Reply::plain(401, "", "wrong key"), say("Done.")]);
+    editor.prompt("go");
+    assert_has(editor.response()["error"]["message"].as_str().unwrap(), "auth error");
+    editor.prompt("again");
+    assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+    assert!(editor.agent.ends_well());
+    expect_state(&project, "", "closed");
+}
+
+#[test]
+fn an_answer_that_is_no_option_is_a_no_and_a_watcher_can_answer_first() {
+    let project = Project::new();
+    project.model.play([write("first", "x"), write("second", "x"), say("Done.")]);
+    let mut editor = Editor::in_new_session(&project);
+    editor.request("session/set_mode", json!({"sessionId": editor.session, "modeId": "ask"}));
+    editor.prompt("go");
+    let asked = editor.agent.json_with("session/request_permission");
+    assert_eq!(
+        asked["params"]["toolCall"]["content"][0],
+        json!({"type": "diff", "path": project.root.join("first"), "newText": "x\n"})
+    );
+    editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": {"outcome": {"outcome": "selected", "optionId": "yes"}}}));
+
+    editor.agent.line_with("Create second");
+    let terminal = Terminal::start(&project, BINARY, &["attach"]);
+    terminal.expect("y apply");
+    terminal.press("y");
+    assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+    assert_eq!((project.has("first"), project.has("second")), (false, true));
+}
+
+#[test]
+fn a_prompts_files_and_selections_reach_the_model() {
+    let project = Project::new();
+    project.model.play([say("Done.")]);
+    let uri = url::Url::from_file_path(project.write("a b.txt", "On disk.")).unwrap().to_string();
+    let mut editor = Editor::in_new_session(&project);
+    let blocks = json!([
+        {"type": "text", "text": "Compare"},
+        {"type": "resource_link", "name": "a b.txt", "uri": uri},
+        {"type": "resource", "resource": {"uri": "untitled:1", "text": "Not saved."}},
+    ]);
+    editor.request("session/prompt", json!({"sessionId": editor.session, "prompt": blocks}));
+    ["Compare @\"a b.txt\"", "On disk.", "Not saved."]
+        .iter()
+        .for_each(|it| assert_has(project.model.last().last("user"), it));
+    assert_lacks(&editor.agent.heard, "user_message_chunk");
+}
