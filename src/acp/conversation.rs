@@ -14,8 +14,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::updates::{self, Teller};
 use super::{Editor, permission, prompt, refusal};
 use crate::protocol::{
-    Activity, AgentId, Answer, Ask, AskId, Command, Entry, Event, Link, Mode, Problem, Record,
-    SessionInfo, Status, live_branch,
+    Activity, AgentId, Answer, Ask, AskId, Command, Entry, Event, Link, Mode, Problem, Question,
+    Record, SessionInfo, Status, live_branch,
 };
 
 pub enum Order {
@@ -44,6 +44,19 @@ struct Turn {
     responder: Responder<PromptResponse>,
     outcome: Option<Result<StopReason, Problem>>,
     is_cancelled: bool,
+    /// It is a `/btw`, which ends with its answer whatever the agent is doing.
+    is_aside: bool,
+}
+
+impl Turn {
+    fn end(self, outcome: Option<Result<StopReason, Problem>>) {
+        let outcome = outcome
+            .or(self.outcome)
+            .filter(|_| !self.is_cancelled)
+            .unwrap_or(Ok(StopReason::Cancelled));
+        let _ =
+            self.responder.respond_with_result(outcome.map(PromptResponse::new).map_err(refusal));
+    }
 }
 
 pub struct Conversation {
@@ -57,7 +70,7 @@ pub struct Conversation {
     /// An editor shows a request only within a turn, so those that come outside one wait here.
     unasked: Vec<Ask>,
     asked: HashMap<AskId, AbortHandle>,
-    answers: JoinSet<(AskId, Option<Answer>)>,
+    answers: JoinSet<(AskId, Answer)>,
 }
 
 impl Conversation {
@@ -78,7 +91,7 @@ impl Conversation {
                     Some(order) => self.take_order(order),
                     None => break,
                 },
-                Some(answered) = self.answers.join_next() => if let Ok((id, Some(answer))) = answered {
+                Some(answered) = self.answers.join_next() => if let Ok((id, answer)) = answered {
                     [Command::Here, Command::Answer { id, answer }].into_iter().for_each(|it| self.link.send(it));
                 },
             }
@@ -98,15 +111,22 @@ impl Conversation {
                 for warning in std::mem::take(&mut self.info.warnings) {
                     self.tell([updates::remark(&warning)]);
                 }
+                let is_aside = text.split_whitespace().next() == Some("/btw");
                 self.teller.expect(&text);
                 self.link.send(Command::Prompt { agent: AgentId::main(), text });
-                self.turns.push(Turn { responder: *responder, outcome: None, is_cancelled: false });
+                self.turns.push(Turn {
+                    responder: *responder,
+                    outcome: None,
+                    is_cancelled: false,
+                    is_aside,
+                });
                 self.ask_all();
             }
             Order::SetMode(mode) => self.link.send(Command::SetMode(mode)),
             Order::Cancel => {
                 self.turns.iter_mut().for_each(|turn| turn.is_cancelled = true);
                 self.link.send(Command::Interrupt { agent: AgentId::main() });
+                self.turns.extract_if(.., |turn| turn.is_aside).for_each(|turn| turn.end(None));
             }
         }
     }
@@ -132,13 +152,25 @@ impl Conversation {
                     self.end_turns(None);
                 }
             }
+            // Trust is given with `reins trust`, before the session that it is to count in.
+            Event::Asked(Ask { question: Question::Trust { .. }, .. }) => {}
             Event::Asked(ask) => {
+                let words = format!(
+                    "Reins needs you: {}. Send any message to be asked.",
+                    ask.question.gist().trim_end_matches('.')
+                );
+                self.tell(self.turns.is_empty().then(|| updates::remark(&words)));
                 self.unasked.push(ask);
                 self.ask_all();
             }
             Event::Answered(id) => {
                 self.unasked.retain(|ask| ask.id != id);
                 self.asked.remove(&id).inspect(|request| request.abort());
+            }
+            Event::Failed(problem)
+                if let Some(at) = self.turns.iter().position(|turn| turn.is_aside) =>
+            {
+                self.turns.remove(at).end(Some(Err(problem)))
             }
             Event::Failed(problem) if self.is_busy || self.turns.is_empty() => {
                 self.tell([updates::remark(&problem.to_string())])
@@ -172,8 +204,12 @@ impl Conversation {
     fn note_outcome(&mut self, Entry { agent, record, .. }: Entry) {
         let outcome = match record {
             _ if !agent.is_main() => return,
-            Record::SideAnswer { .. } if !self.is_busy => {
-                return self.end_turns(Some(Ok(StopReason::EndTurn)));
+            Record::SideAnswer { .. } => {
+                return self
+                    .turns
+                    .extract_if(.., |turn| turn.is_aside)
+                    .take(1)
+                    .for_each(|turn| turn.end(Some(Ok(StopReason::EndTurn))));
             }
             Record::Error(problem) => Err(problem),
             Record::TurnEnd(end) => Ok(match end.status {
@@ -186,32 +222,23 @@ impl Conversation {
             }),
             _ => return,
         };
-        self.turns.iter_mut().for_each(|turn| turn.outcome = Some(outcome.clone()));
+        self.turns
+            .iter_mut()
+            .filter(|turn| !turn.is_aside)
+            .for_each(|turn| turn.outcome = Some(outcome.clone()));
     }
 
     /// Those that have an outcome by now, or all of them with this one.
     fn end_turns(&mut self, outcome: Option<Result<StopReason, Problem>>) {
-        for turn in self.turns.extract_if(.., |turn| outcome.is_some() || turn.outcome.is_some()) {
-            let outcome = outcome
-                .clone()
-                .or(turn.outcome)
-                .filter(|_| !turn.is_cancelled)
-                .unwrap_or(Ok(StopReason::Cancelled));
-            let _ = turn
-                .responder
-                .respond_with_result(outcome.map(PromptResponse::new).map_err(refusal));
-        }
+        let due = self.turns.extract_if(.., |turn| outcome.is_some() || turn.outcome.is_some());
+        due.for_each(|turn| turn.end(outcome.clone()));
     }
 
     fn ask_all(&mut self) {
         if self.turns.is_empty() {
             return;
         }
-        // Trust is given with `reins trust`, before the session that it is to count in.
-        for ask in std::mem::take(&mut self.unasked)
-            .into_iter()
-            .filter(|ask| !matches!(ask.question, crate::protocol::Question::Trust { .. }))
-        {
+        for ask in std::mem::take(&mut self.unasked) {
             let (call, answer) = permission::ask(&self.editor, self.id(), &ask, &self.teller);
             let (editor, session) = (self.editor.clone(), self.id());
             let answered = async move {

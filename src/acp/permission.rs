@@ -17,7 +17,7 @@ pub fn ask(
     session: SessionId,
     ask: &Ask,
     teller: &Teller,
-) -> (SessionUpdate, impl Future<Output = Option<Answer>> + use<>) {
+) -> (SessionUpdate, impl Future<Output = Answer> + use<>) {
     let Ask { id, agent, question, .. } = ask;
     let (subject, remarks) = question.particulars();
     let content = match question {
@@ -55,14 +55,13 @@ pub fn ask(
     ));
     let answer = async move {
         let chosen = match sent.block_task().await.map(|response| response.outcome) {
-            Ok(RequestPermissionOutcome::Cancelled) => return None,
             Ok(RequestPermissionOutcome::Selected(it)) => {
                 it.option_id.to_string().parse().ok().and_then(|index: usize| ways.get(index))
             }
             _ => None,
         };
-        // Whatever is not one of the options is a no.
-        chosen.or(ways.last()).map(|(_, answer)| answer.clone())
+        // Whatever is not one of the options is a no, a dismissed dialog too.
+        chosen.map_or(Answer::No { reason: String::new() }, |(_, answer)| answer.clone())
     };
     (SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id, settled)), answer)
 }

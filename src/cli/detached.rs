@@ -35,8 +35,8 @@ pub async fn start(launch: &Launch, opening: Opening, format: Format) -> Result<
 }
 
 /// Aims `launch` at the session of this name, or else at the most pressing of those that are running,
-/// or else at this folder's last. Returns whether there were several to choose from.
-pub fn aim(launch: &mut Launch, name: Option<&str>) -> Result<bool, Problem> {
+/// or else at this folder's last. Returns how many others there were to choose from.
+pub fn aim(launch: &mut Launch, name: Option<&str>) -> Result<usize, Problem> {
     let mut running = door::running(&launch.home);
     running.retain(|(id, it)| {
         name.map_or(!launch.folder_named || it.workspace == launch.workspace, |name| {
@@ -56,5 +56,5 @@ pub fn aim(launch: &mut Launch, name: Option<&str>) -> Result<bool, Problem> {
         }
         ([], None) => launch.resume(Some("last"))?,
     }
-    Ok(name.is_none() && running.len() > 1)
+    Ok(running.len().saturating_sub(1))
 }

@@ -53,6 +53,10 @@ pub fn run(
         }
     };
     let mut printer = Printer::new(has_colours.then(themes), environment);
+    printer
+        .warning
+        .iter()
+        .for_each(|text| _ = writeln!(io::stderr(), "! {}", text::printable(text)));
     printer = if args.side_by_side { printer.side_by_side(environment) } else { printer };
     printer = if args.all { printer.unfolded() } else { printer };
     let (pairs, is_one_of_many) = pairs(&args.paths, environment)?;

@@ -7,8 +7,8 @@ use super::launch::Launch;
 use super::{engine_process, print};
 use crate::acp::{Engines, Wish};
 use crate::journal::{self, door};
-use crate::protocol::{Link, Problem, SessionInfo, SessionSummary, Target};
-use crate::web::{Options, Server, Sessions, Sighting};
+use crate::protocol::{Entry, Link, Problem, SessionInfo, SessionSummary, Target};
+use crate::web::{Options, Server, Sessions};
 
 pub async fn serve(
     launch: Launch,
@@ -25,16 +25,14 @@ impl Sessions for Launch {
         journal::overview(&self.home, None, true)
     }
 
-    fn look_at(&self, id: &str) -> Result<Sighting, Problem> {
+    fn join(&self, id: &str) -> Option<Link> {
+        door::join(&self.home, &journal::find(&self.home, &self.workspace, id).ok()?.id)
+    }
+
+    fn read(&self, id: &str) -> Result<(SessionInfo, Vec<Entry>), Problem> {
         let SessionSummary { id, workspace, .. } = journal::find(&self.home, &self.workspace, id)?;
-        if let Some(link) = door::join(&self.home, &id) {
-            return Ok(Sighting::Running(link));
-        }
         let entries = journal::read(&self.home, &id)?;
-        Ok(Sighting::Closed(
-            SessionInfo { id, workspace, ..SessionInfo::default() }.into(),
-            entries,
-        ))
+        Ok((SessionInfo { id, workspace, ..SessionInfo::default() }, entries))
     }
 
     fn resume(&self, id: &str) -> Result<Link, Problem> {

@@ -118,10 +118,12 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
             }
         }
         Some(Command::Attach { id, ssh: None }) => {
-            let start = if detached::aim(&mut launch, id.as_deref())? {
-                Start::Sessions
-            } else {
-                Start::Blank
+            let start = match detached::aim(&mut launch, id.as_deref())? {
+                0 => Start::Blank,
+                others => Start::Remark(format!(
+                    "/resume lists {} running.",
+                    text::count(others, "more session")
+                )),
             };
             workbench::open(launch, start, opening, environment).await
         }

@@ -118,9 +118,11 @@ async fn reach(greeting: &str, environment: &Environment) -> Result<Link, Proble
     if target == Target::AsLaunched {
         // A folder that has had no session gets one.
         let aimed = detached::aim(&mut launch, session.as_deref());
-        aimed.or_else(|problem| {
-            if session.is_none() && folder.is_some() { Ok(false) } else { Err(problem) }
-        })?;
+        aimed.or_else(
+            |problem| {
+                if session.is_none() && folder.is_some() { Ok(0) } else { Err(problem) }
+            },
+        )?;
     }
     let (mut link, mut info) = engine_process::open(&launch, target)?.greeted().await?;
     link.send(Command::Outlive(Lifetime::Kept));

@@ -20,6 +20,10 @@ impl Environment {
         self.0.iter()
     }
 
+    pub fn with(&self, changes: impl Iterator<Item = (String, String)>) -> Self {
+        Self(self.0.clone().into_iter().chain(changes).collect())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::names_tool;
+use crate::protocol::{names_tool, our_names};
 
 const USUAL_TIMEOUT: u16 = 60;
 
@@ -41,7 +41,11 @@ impl fmt::Display for Moment {
 
 impl Hook {
     pub fn is_for(&self, tool: &str) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|pattern| names_tool(pattern, tool))
+        self.tools.is_empty() || self.patterns().any(|pattern| names_tool(&pattern, tool))
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = String> {
+        self.tools.iter().flat_map(|names| names.split('|')).flat_map(our_names)
     }
 
     pub fn timeout(&self) -> Duration {

@@ -44,7 +44,7 @@ impl ServerConfig {
         Duration::from_secs(self.timeout.map_or(USUAL_TIMEOUT, NonZeroU32::get).into())
     }
 
-    /// A project's own code is the agent's to change, so it gets no more than a command does.
+    /// A project's own code is the agent's to change, so it runs where commands do.
     pub fn wants_sandbox(&self) -> bool {
         self.url.is_none() && self.sandbox.unwrap_or(self.is_projects)
     }
@@ -99,6 +99,9 @@ struct SharedEntry {
 
 /// The servers of a `.mcp.json`.
 pub fn parse_shared(path: &Path, text: &str) -> Result<BTreeMap<String, ServerConfig>, Problem> {
+    if text.trim().is_empty() {
+        return Ok(BTreeMap::new());
+    }
     let file: SharedFile = serde_json::from_str(text).map_err(|error| {
         let hint =
             r#"Write it as plain JSON: {"mcpServers": {"NAME": {"command": "…", "args": []}}}"#;

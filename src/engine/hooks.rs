@@ -8,11 +8,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::agent::{Agent, Halt};
 use super::verify::REPAIR_ROUNDS;
 use crate::config::{Hook, Moment};
-use crate::protocol::{Activity, CallResult, Status, ToolCall, Topic, preview};
+use crate::protocol::{
+    Activity, CallResult, Mode, Role, Status, ToolCall, Topic, names_tool, preview,
+};
 use crate::sandbox::Exit;
-use crate::text;
+use crate::{text, tools};
 
 const LONGEST_REASON: usize = 8_000;
+const LONGEST_OUTPUT: u64 = 4_000_000;
 
 impl Agent {
     /// What the call gets in place of running, if a hook objects to it.
@@ -43,7 +46,11 @@ impl Agent {
             return Ok(None);
         }
         let (name, arguments) = preview::unwrapped(&call.name, &call.arguments);
-        let input: Value = serde_json::from_str(&arguments).unwrap_or_default();
+        let mut input: Value = serde_json::from_str(&arguments).unwrap_or_default();
+        // Under the name that hooks for Claude Code look for.
+        if let Some(path) = input["path"].as_str().filter(|_| !name.contains("__")) {
+            input["file_path"] = json!(self.site.workspace.seen_root().join(path));
+        }
         let mut event = json!({"tool_name": name, "tool_input": input});
         if let Some(result) = result {
             event["tool_response"] = json!({"ok": result.ok(), "output": result.output, "files": Vec::from_iter(result.edited())});
@@ -56,7 +63,7 @@ impl Agent {
     /// objection has gone back to the agent.
     pub async fn before_stopping(&mut self) -> Result<Option<Option<(Status, String)>>, Halt> {
         let hooks: Vec<_> =
-            self.hooks(Moment::TurnEnd).filter(|_| !self.role.only_reads()).collect();
+            self.hooks(Moment::TurnEnd).filter(|_| self.mode() != Mode::Plan).collect();
         if hooks.is_empty() {
             return Ok(None);
         }
@@ -115,7 +122,7 @@ impl Agent {
                 exit
             };
             let listening = async {
-                let _ = (&mut output).take(LONGEST_REASON as u64).read_to_end(&mut printed).await;
+                let _ = (&mut output).take(LONGEST_OUTPUT).read_to_end(&mut printed).await;
                 tokio::io::copy(&mut output, &mut tokio::io::sink()).await
             };
             // It need not read its input.
@@ -133,6 +140,20 @@ impl Agent {
             (_, None) => Ok(Err(words)),
         }
     }
+}
+
+/// A misspelt name would leave a guard out without a word.
+pub fn warnings(hooks: &[Hook]) -> Vec<String> {
+    let patterns: Vec<_> =
+        hooks.iter().flat_map(Hook::patterns).filter(|it| !it.contains("__")).collect();
+    let specs = if patterns.is_empty() {
+        Vec::new()
+    } else {
+        [Role::Main, Role::Task].map(tools::specs).concat()
+    };
+    let idle =
+        patterns.iter().filter(|pattern| !specs.iter().any(|tool| names_tool(pattern, &tool.name)));
+    idle.map(|pattern| format!("A hook is for the tool {pattern:?}, and there is none. `reins manual tools` lists them.")).collect()
 }
 
 /// Hooks that were written for Claude Code object in JSON, and succeed.

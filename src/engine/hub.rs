@@ -54,6 +54,13 @@ impl Hub {
     /// `is_busy` says whether there is work under way.
     pub fn leave(&mut self, watcher: WatcherId, is_busy: bool) {
         let sender = self.watchers.remove(&watcher);
+        // It is told that the work goes on, so that cannot hang on a phone's staying awake.
+        if self.founder == Some(watcher)
+            && self.lifetime == Lifetime::Watched
+            && self.has_watchers()
+        {
+            self.lifetime = Lifetime::Working;
+        }
         sender.filter(|_| self.is_wanted(is_busy)).inspect(|it| _ = it.send(Event::GoesOn));
     }
 

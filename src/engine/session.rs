@@ -20,7 +20,7 @@ use super::queries::Caches;
 use super::routing::Routing;
 use super::site::Site;
 use super::state::{AgentState, State};
-use super::{Setup, blocking, guidance};
+use super::{Setup, blocking, guidance, hooks};
 use crate::extensions::mcp::Servers;
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
@@ -120,8 +120,13 @@ impl Session {
         let output_folder = real(&journal.output_folder());
         workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
         let store = Store::new(&setup.home);
-        let servers =
-            Servers::new(&setup.roster.config.mcp, sandbox.is_some(), &setup.roster.environment);
+        let environment = &setup.roster.environment;
+        let confined = sandbox
+            .as_ref()
+            .filter(|_| !setup.roster.config.mcp.is_empty())
+            .map(|it| environment.with(it.network.stand_ins()));
+        let servers = Servers::new(&setup.roster.config.mcp, environment, confined.as_ref());
+        setup.warnings.extend(hooks::warnings(&setup.roster.config.hooks));
         setup.warnings.extend(servers.warning());
         let session = Self {
             servers,

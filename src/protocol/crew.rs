@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, ObjectId, TreeChange};
+use super::{AgentId, ObjectId, Toolset, TreeChange};
 use crate::plan::{Task, TaskState};
 use crate::text;
 
@@ -61,30 +61,6 @@ pub struct Member {
     pub origin: Option<ObjectId>,
     #[serde(default, skip_serializing_if = "Toolset::is_whole")]
     pub tools: Toolset,
-}
-
-/// Which of its role's tools an agent of the user's has. Each is a pattern of names.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Toolset {
-    pub only: Option<Vec<String>>,
-    pub without: Vec<String>,
-}
-
-impl Toolset {
-    fn is_whole(&self) -> bool {
-        *self == Self::default()
-    }
-
-    pub fn has(&self, tool: &str) -> bool {
-        let is_among = |patterns: &Vec<String>| patterns.iter().any(|it| names_tool(it, tool));
-        self.only.as_ref().is_none_or(is_among) && !is_among(&self.without)
-    }
-}
-
-/// A pattern is a tool's name, or the start of some followed by `*`.
-pub fn names_tool(pattern: &str, tool: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == tool, |start| tool.starts_with(start))
 }
 
 impl Member {

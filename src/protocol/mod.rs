@@ -18,6 +18,7 @@ mod routing;
 mod seam;
 mod sessions;
 mod timeline;
+mod toolset;
 mod turn;
 
 use std::fmt;
@@ -28,7 +29,7 @@ pub use absence::{Absence, Happening, Matter};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
-pub use crew::{Footing, Member, Report, Role, Toolset, names_tool};
+pub use crew::{Footing, Member, Report, Role};
 pub use enforcement::Enforcement;
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
@@ -49,6 +50,7 @@ pub use timeline::{
     Extent, Figures, Journey, MOST_ATTEMPTS, Measure, Preview, Quest, Rewind, RewindKind, Sight,
     TimelineCommand, Trial, Way, Waypoint, WaypointKind, live_branch, on_live_branch,
 };
+pub use toolset::{Toolset, names_tool, our_names, plain_name};
 pub use turn::{Status, TurnEnd};
 
 /// Names one agent of a session. Each has its own chain of journal entries.

@@ -4,6 +4,8 @@
 
 mod edit;
 mod fetch;
+mod gateway;
+mod html;
 mod knowledge;
 mod read;
 mod schema;
@@ -13,11 +15,12 @@ mod shell;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use edit::Edit;
 pub use fetch::Fetch;
+pub use gateway::{FindTools, GATEWAY, ServerCall};
 pub use knowledge::Files;
 pub use read::Read;
 pub use shell::{Bash, Ending, Job, Jobs, run_command};
@@ -96,39 +99,6 @@ pub struct Consult {
     /// Or words to search for
     pub topic: Option<String>,
 }
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FindTools {
-    /// A server's or a tool's name, or words for what it does
-    pub query: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ServerCall {
-    pub name: String,
-    /// A JSON object
-    // As text, since Gemini takes no object whose properties are unknown.
-    #[serde(default, deserialize_with = "object_or_its_text")]
-    #[schemars(with = "Option<String>")]
-    pub arguments: Map<String, Value>,
-}
-
-fn object_or_its_text<'de, D: serde::Deserializer<'de>>(
-    source: D,
-) -> Result<Map<String, Value>, D::Error> {
-    let object = match Value::deserialize(source)? {
-        Value::Null => Ok(Map::new()),
-        Value::String(text) if text.trim().is_empty() => Ok(Map::new()),
-        Value::String(text) => serde_json::from_str(&text),
-        other => serde_json::from_value(other),
-    };
-    object.map_err(serde::de::Error::custom)
-}
-
-/// These two are there only where MCP servers are.
-pub const GATEWAY: [&str; 2] = ["find_tools", "use_tool"];
 
 struct Tool {
     name: &'static str,

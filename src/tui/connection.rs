@@ -18,40 +18,49 @@ pub struct Connection {
     pub host: Option<String>,
     /// Why there is none just now.
     pub outage: Option<String>,
-    /// A message that has not come back from the journal, and the last entry before it was sent.
-    unconfirmed: Option<(String, Option<EntryId>)>,
+    /// What was sent and has not come back from the journal, each with the last entry before it.
+    unconfirmed: Vec<(String, Option<EntryId>)>,
     last_entry: Option<EntryId>,
 }
 
 impl Connection {
     pub fn note_sent(&mut self, command: &Command) {
-        if let Command::Prompt { text, .. } = command {
-            self.unconfirmed = Some((text.clone(), self.last_entry));
-        }
+        let text = match command {
+            Command::Prompt { text, .. } => text.clone(),
+            Command::Shell { command, .. } => format!("!{command}"),
+            _ => return,
+        };
+        self.unconfirmed.extend(self.host.is_some().then_some((text, self.last_entry)));
     }
 
     pub fn note_recorded(&mut self, entry: &Entry) {
         self.last_entry = Some(entry.id);
-        if let Record::Prompt { .. } | Record::Queued { .. } | Record::SideAnswer { .. } =
-            entry.record
-        {
-            self.unconfirmed.take_if(|(_, before)| Some(entry.id) > *before);
-        }
+        let (lead, text) = match &entry.record {
+            Record::Prompt { text, .. } | Record::Queued { text } => ("", text),
+            Record::SideAnswer { question, .. } => ("/btw", question),
+            Record::Shell(run) => ("!", &run.command),
+            _ => return,
+        };
+        let is_it = |(sent, before): &(String, _)| {
+            Some(entry.id) > *before
+                && sent.strip_prefix(lead).is_some_and(|it| it.trim() == text.trim())
+        };
+        self.unconfirmed.iter().position(is_it).inspect(|at| _ = self.unconfirmed.remove(*at));
     }
 }
 
 impl App {
     /// For when a session has been told up to the present.
     pub fn recover_unsent(&mut self) {
-        let was_lost = self.connection.outage.take().is_some();
-        match self.connection.unconfirmed.take() {
-            Some((text, _)) if was_lost => {
-                self.compose(text);
-                self.tell("Connected again. Your last message did not arrive, so here it is.");
-            }
-            _ if was_lost => self.tell("Connected again."),
-            _ => {}
+        let lost = std::mem::take(&mut self.connection.unconfirmed);
+        if self.connection.outage.take().is_none() {
+            return;
+        } else if lost.is_empty() {
+            return self.tell("Connected again.");
         }
+        let texts = lost.iter().map(|(text, _)| &**text).chain([self.composer.editor.text()]);
+        self.composer.set(texts.collect::<Vec<_>>().join("\n").trim_end().to_owned());
+        self.tell("Connected again. What may not have arrived is back in your draft.");
     }
 
     pub fn detach(&mut self) {

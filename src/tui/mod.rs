@@ -82,6 +82,7 @@ pub enum Start {
     Draft(String),
     /// With the list of earlier sessions open.
     Sessions,
+    Remark(String),
 }
 
 pub struct Ended {
@@ -148,6 +149,7 @@ pub async fn run(
     link.open_with(opening).into_iter().for_each(|mentions| app.composer.set(mentions + " "));
     match start {
         Start::Blank => {}
+        Start::Remark(text) => app.tell(text),
         Start::Draft(text) => app.composer.set(text),
         Start::Sessions => app.send(Command::ListSessions),
     }

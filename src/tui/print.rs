@@ -16,6 +16,8 @@ const MOST_SYMBOLS: usize = 30;
 const UNWRAPPED: usize = 100_000;
 
 pub struct Printer {
+    /// Why it does not have the configured theme.
+    pub warning: Option<String>,
     /// `None` where no escape sequence may be written.
     theme: Option<Theme>,
     columns: usize,
@@ -25,9 +27,11 @@ pub struct Printer {
 impl Printer {
     /// Without `themes`, it has no colours.
     pub fn new(themes: Option<Themes>, environment: &Environment) -> Self {
-        let (has_colours, theme) = (themes.is_some(), themes.map(|mut it| it.load_or_usual().0));
+        let (theme, warning) = themes.map(|mut it| it.load_or_usual()).unzip();
+        let has_colours = theme.is_some();
         let columns = theme.map_or(UNWRAPPED, |_| width(environment));
         Self {
+            warning: warning.flatten(),
             theme,
             columns,
             manner: Manner { folds: true, underlines: !has_colours, ..Manner::default() },

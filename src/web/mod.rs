@@ -49,14 +49,11 @@ pub struct Options {
 pub trait Sessions: Send + Sync + 'static {
     /// Blocks.
     fn list(&self) -> Vec<SessionSummary>;
+    /// `None` if it is not running.
+    fn join(&self, id: &str) -> Option<Link>;
     /// It starts nothing, and locks nothing. Blocks.
-    fn look_at(&self, id: &str) -> Result<Sighting, Problem>;
+    fn read(&self, id: &str) -> Result<(SessionInfo, Vec<Entry>), Problem>;
     fn resume(&self, id: &str) -> Result<Link, Problem>;
-}
-
-pub enum Sighting {
-    Running(Link),
-    Closed(Box<SessionInfo>, Vec<Entry>),
 }
 
 struct Site {

@@ -10,15 +10,17 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use futures_util::Stream;
 use tokio::sync::mpsc::{self, Sender, UnboundedReceiver};
 
+use super::Site;
 use super::node::{Act, Patch};
 use super::page::Page;
-use super::{Sighting, Site};
 use crate::protocol::{Command, Event, Lifetime, Link, Problem};
 use crate::token::Token;
 
 const FRAME: Duration = Duration::from_millis(60);
 /// The page takes a longer silence for a lost connection.
 const PULSE: Duration = Duration::from_secs(10);
+/// How often a session that has ended is looked at, in case it has been resumed elsewhere.
+const GLANCE: Duration = Duration::from_secs(2);
 const MOST_STREAMS: usize = 64;
 
 struct Viewer {
@@ -62,6 +64,7 @@ impl Viewer {
             tokio::select! {
                 () = frames.closed() => break,
                 Some(act) = acts.recv() => self.take_act(act).await,
+                () = tokio::time::sleep(GLANCE), if self.link.is_none() => { self.join(); }
                 event = next_event(&mut self.link) => {
                     // The page connects again, and finds the session closed.
                     let Some(event) = event else { break };
@@ -77,13 +80,20 @@ impl Viewer {
     }
 
     async fn begin(&mut self) -> Result<(), Problem> {
-        let (site, id) = (self.site.clone(), self.session.clone());
-        let sighting = tokio::task::spawn_blocking(move || site.sessions.look_at(&id)).await;
-        match sighting.map_err(|_| Problem::engine_lost())?? {
-            Sighting::Running(link) => self.link = Some(link),
-            Sighting::Closed(info, entries) => self.page.show_closed(*info, entries),
+        if !self.join() {
+            let (site, id) = (self.site.clone(), self.session.clone());
+            let read = tokio::task::spawn_blocking(move || site.sessions.read(&id)).await;
+            let (info, entries) = read.map_err(|_| Problem::engine_lost())??;
+            self.page.show_closed(info, entries);
         }
         Ok(())
+    }
+
+    /// Returns whether the session is running.
+    fn join(&mut self) -> bool {
+        self.link = self.site.sessions.join(&self.session);
+        self.link.iter().for_each(|_| self.page = Page::new(&self.name));
+        self.link.is_some()
     }
 
     async fn take_act(&mut self, act: Act) {

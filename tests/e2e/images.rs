@@ -1,18 +1,8 @@
 //! Images that are mentioned, attached, pasted or read, on every wire.
 
-use std::io::Cursor;
-
-use image::{ImageFormat, Rgb, RgbImage};
+use image::ImageFormat;
 
 use crate::support::*;
-
-pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
-    let mut bytes = Cursor::new(Vec::new());
-    RgbImage::from_fn(width, height, |x, y| Rgb([x as u8, y as u8, 9]))
-        .write_to(&mut bytes, format)
-        .unwrap();
-    bytes.into_inner()
-}
 
 fn shown(project: &Project) -> Value {
     project.model.last().body["images"].clone()

@@ -3,20 +3,8 @@
 use serde_json::Value;
 
 use super::Text;
-use crate::protocol::Toolset;
+use crate::protocol::{Toolset, our_names};
 
-/// Other agents' names for our tools, in lower case.
-const ALIASES: [(&str, &[&str]); 9] = [
-    ("bash", &["bash", "job"]),
-    ("edit", &["edit", "apply_patch"]),
-    ("multiedit", &["edit", "apply_patch"]),
-    ("patch", &["apply_patch"]),
-    ("ls", &["read"]),
-    ("list", &["read"]),
-    ("find", &["glob"]),
-    ("webfetch", &["fetch"]),
-    ("askuserquestion", &["ask_user"]),
-];
 const WRITERS: [&str; 4] = ["write", "edit", "apply_patch", "bash"];
 
 #[derive(Default)]
@@ -30,16 +18,24 @@ pub struct Profile {
 
 impl Text {
     pub fn profile(&self) -> Profile {
-        let tools = match self.head.get("tools") {
-            // OpenCode switches tools off, one by one.
-            Some(Value::Object(switches)) => {
-                let off = switches.iter().filter(|(_, on)| *on == false).map(|(name, _)| &**name);
-                Toolset { only: None, without: off.flat_map(ours).collect() }
-            }
-            listed => Toolset { only: listed.and_then(names), without: Vec::new() },
-        };
-        let barred = self.head.get("disallowedTools").and_then(names).unwrap_or_default();
-        let tools = Toolset { without: [tools.without, barred].concat(), ..tools };
+        let field = |key: &str| self.head.get(key).unwrap_or(&Value::Null);
+        // OpenCode switches tools on and off, one by one.
+        let (on, mut barred) =
+            (keys(field("tools"), |it| *it == true), keys(field("tools"), |it| *it == false));
+        let only = if barred.contains(&"*") { Some(on) } else { listed(field("tools")) };
+        barred.retain(|name| *name != "*");
+        // A limit that we cannot keep in part bars the whole tool.
+        let denied = keys(field("permission"), |rule| rule == "deny" || rule.is_object());
+        barred.extend(denied.contains(&"edit").then_some("write").into_iter().chain(denied));
+        barred.extend(
+            listed(field("disallowedTools"))
+                .into_iter()
+                .flatten()
+                .filter_map(|name| name.split('(').next()),
+        );
+        let ours = |names: Vec<&str>| names.into_iter().flat_map(our_names).collect();
+        let tools = Toolset { only: only.map(ours), without: ours(barred) };
+
         let has_servers = tools.only.iter().flatten().any(|name| name.contains("__"));
         let writes = WRITERS.iter().any(|name| tools.has(name));
         Profile {
@@ -51,24 +47,20 @@ impl Text {
     }
 }
 
-fn names(listed: &Value) -> Option<Vec<String>> {
-    match listed {
-        Value::String(text) => Some(text.split(',').flat_map(ours).collect()),
-        Value::Array(items) => {
-            Some(items.iter().filter_map(Value::as_str).flat_map(ours).collect())
-        }
-        _ => None,
-    }
+fn keys(table: &Value, is_wanted: fn(&Value) -> bool) -> Vec<&str> {
+    table
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| is_wanted(value))
+        .map(|(name, _)| &**name)
+        .collect()
 }
 
-/// A form that we cannot hold an agent to, such as `Bash(git:*)`, names none of our tools.
-fn ours(name: &str) -> Vec<String> {
-    let name = name.trim().trim_matches(['[', ']', '"', '\'']);
-    let lower = name.to_lowercase();
-    match (name.strip_prefix("mcp__"), ALIASES.iter().find(|(alias, _)| *alias == lower)) {
-        (Some(tool), _) if tool.contains("__") => vec![tool.to_owned()],
-        (Some(server), _) => vec![format!("{server}__*")],
-        (None, Some((_, tools))) => tools.iter().map(|tool| (*tool).to_owned()).collect(),
-        (None, None) => vec![if name.contains("__") { name.to_owned() } else { lower }],
+fn listed(names: &Value) -> Option<Vec<&str>> {
+    match names {
+        Value::String(text) => Some(text.split(',').collect()),
+        Value::Array(items) => Some(items.iter().filter_map(Value::as_str).collect()),
+        _ => None,
     }
 }

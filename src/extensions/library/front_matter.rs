@@ -8,32 +8,39 @@ const LONGEST: usize = 16_000;
 pub struct FrontMatter(Map<String, Value>);
 
 impl FrontMatter {
-    /// With the rest of the file.
-    pub fn split(source: &str) -> (Self, &str) {
+    /// With the rest of the file. The error is a clause.
+    pub fn split(source: &str) -> Result<(Self, &str), String> {
         let is_fence = |line: &str| line.trim_end() == "---";
         let source = source.trim_start();
         let Some((_, rest)) = source.split_once('\n').filter(|(first, _)| is_fence(first)) else {
-            return (Self::default(), source);
+            return Ok((Self::default(), source));
         };
         let mut length = 0;
         for line in rest.split_inclusive('\n') {
             if is_fence(line) {
-                return (Self::parse(&rest[..length]), &rest[length + line.len()..]);
+                return Ok((Self::parse(&rest[..length])?, &rest[length + line.len()..]));
             }
             length += line.len();
         }
-        (Self::default(), source)
+        Ok((Self::default(), source))
     }
 
     /// People write `description: Use it when: …`, which is no YAML, and other agents take that.
-    fn parse(head: &str) -> Self {
-        let head = crate::text::head(head, LONGEST);
-        let by_line = |_| {
-            let pairs = head.lines().filter_map(|line| line.split_once(':'));
-            let value = |text: &str| text.trim().trim_matches(['"', '\'']).into();
-            pairs.map(|(key, text)| (key.trim_end().to_owned(), value(text))).collect()
+    fn parse(head: &str) -> Result<Self, String> {
+        let quoted = |line: &str| match line.split_once(": ") {
+            Some((key, text)) if !key.starts_with([' ', '\t', '-']) && is_broken(line) => {
+                format!("{key}: {}\n", Value::from(text.trim()))
+            }
+            _ => line.replace('\t', "  ") + "\n",
         };
-        Self(yaml_serde::from_str(head).unwrap_or_else(by_line))
+        if head.len() > LONGEST {
+            return Err(format!("its front matter is over {}", crate::text::size(LONGEST as u64)));
+        }
+        let fields = yaml_serde::from_str::<Option<_>>(head)
+            .or_else(|_| yaml_serde::from_str(&head.lines().map(quoted).collect::<String>()));
+        fields
+            .map(|it| Self(it.unwrap_or_default()))
+            .map_err(|error| format!("its front matter is no YAML: {error}"))
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -47,4 +54,8 @@ impl FrontMatter {
     pub fn is_set(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| value == true || value == "true")
     }
+}
+
+fn is_broken(line: &str) -> bool {
+    yaml_serde::from_str::<Map<String, Value>>(line).is_err()
 }

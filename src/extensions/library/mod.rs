@@ -164,12 +164,13 @@ impl Library {
         let message = message.strip_prefix('/')?;
         let (name, words) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
         let text = self.command(name)?;
-        let filled = arguments::fill_in(&text.body, words.trim());
         Some((
             text,
             match text.kind {
-                Kind::Command => filled,
+                Kind::Command => arguments::fill_in(&text.body, words.trim()),
+                // Its other dollars belong to the scripts that it quotes.
                 Kind::Skill => {
+                    let filled = text.body.replace("$ARGUMENTS", words.trim());
                     let folder = text.path.parent().unwrap_or(&text.path).display();
                     format!("{filled}\n\nThis skill's other files are in {folder}.")
                 }
@@ -193,7 +194,7 @@ impl Text {
             }
         };
         let source = text::unix_newlines(&text::decode_lossy(&bytes?.ok_or("it leads nowhere")?));
-        let (head, body) = FrontMatter::split(&source);
+        let (head, body) = FrontMatter::split(&source)?;
         let place = path.strip_prefix(&shelf.folder).unwrap_or(path).with_extension("");
         let parts: Vec<_> = place.iter().map(|part| part.to_string_lossy()).collect();
         let name = match (shelf.kind, &parts[..]) {

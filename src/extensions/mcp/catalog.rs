@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::protocol::ToolSpec;
+use crate::protocol::{ToolSpec, plain_name};
 use crate::text;
 use crate::workspace::Store;
 
@@ -30,13 +30,9 @@ pub struct Tool {
 
 /// What the names of this server's tools start with.
 pub fn prefix(server: &str) -> String {
-    let name = plain(server);
+    let name = plain_name(server);
     let lead = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
     format!("{lead}{}__", distinct(&name, server, LONGEST_NAME / 2, name.len() != server.len()))
-}
-
-fn plain(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// `name`, or its start and a mark of its `source` if it is too long or `is_ambiguous`.
@@ -55,7 +51,7 @@ impl Tool {
     pub fn all(server: &str, listed: Vec<rmcp::model::Tool>) -> Vec<Arc<Self>> {
         let mut taken = HashSet::new();
         let tool = |tool: rmcp::model::Tool| {
-            let name = prefix(server) + &plain(&tool.name);
+            let name = prefix(server) + &plain_name(&tool.name);
             let name = distinct(&name, &tool.name, LONGEST_NAME, taken.contains(&name));
             let mut parameters = (*tool.input_schema).clone();
             parameters.shift_remove("$schema");
@@ -88,7 +84,7 @@ fn is_plain(schema: &Value) -> bool {
     let has_odd_keyword =
         ["$ref", "allOf", "not", "if", "prefixItems"].iter().any(|key| schema.get(key).is_some());
     let is_plain_name =
-        |name: &String| name.len() <= LONGEST_NAME && plain(name) == name.replace('.', "_");
+        |name: &String| name.len() <= LONGEST_NAME && plain_name(name) == name.replace('.', "_");
     let is_defined = |part: &Value| match part["type"].as_str() {
         Some("object") => part["properties"].as_object().is_some_and(|fields| !fields.is_empty()),
         Some("array") => part["items"].is_object(),

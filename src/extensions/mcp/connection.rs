@@ -182,6 +182,9 @@ impl Connection {
             ))),
             Err(error) => Err(match tokio::time::timeout(FAREWELL, self.exited()).await {
                 Ok(exit) => format!("it ended ({exit})"),
+                Err(_) if server.config.url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/sse")) => {
+                    "Reins does not speak the older SSE transport. Try its address with /mcp in place of /sse.".into()
+                }
                 Err(_) => explain(&error),
             }
             .into()),

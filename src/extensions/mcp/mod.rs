@@ -46,16 +46,17 @@ pub struct Servers {
 }
 
 impl Servers {
+    /// `confined` has stand-ins for the credentials, and is there if a sandbox is.
     pub fn new(
         configs: &BTreeMap<String, ServerConfig>,
-        has_sandbox: bool,
         environment: &Environment,
+        confined: Option<&Environment>,
     ) -> Self {
         let server = |(name, config): (&String, &ServerConfig)| {
-            let place = match has_sandbox {
-                true if config.wants_sandbox() => Place::Sandbox,
-                true => Place::Outside,
-                false => Place::Unconfined,
+            let (place, environment) = match confined {
+                Some(confined) if config.wants_sandbox() => (Place::Sandbox, confined),
+                Some(_) => (Place::Outside, environment),
+                None => (Place::Unconfined, environment),
             };
             Arc::new(Server::new(name, config, place, environment))
         };

@@ -152,6 +152,10 @@ impl Server {
             Ok(Err(ServiceError::McpError(error))) => {
                 Err(format!("The server refused: {}", error.message))
             }
+            Ok(Err(ServiceError::ResponseTooLarge { max_line_length })) => Err(format!(
+                "Its answer was over {}. Ask for less.",
+                text::size(max_line_length as u64)
+            )),
             Ok(Err(error)) => {
                 if matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_)) {
                     let mut updates = self.state.subscribe();

@@ -23,6 +23,8 @@ pub fn follow(text: &str, at: usize, count: usize, keys: &str) -> Option<Option<
         "0" => (line(text, at).start, Reach::Before),
         "^" => (first_word(text, at), Reach::Before),
         "$" => (line(text, at).end, Reach::Before),
+        "j" if !text[at..].contains('\n') => return Some(None),
+        "k" if !text[..at].contains('\n') => return Some(None),
         "j" => (below(text, at, count), Reach::Lines),
         "k" => {
             (repeat(&|at| line(text, line(text, at).start.saturating_sub(1)).start), Reach::Lines)

@@ -59,7 +59,7 @@ impl Vim {
         let (keys, before) = (self.pending.clone(), (editor.text().to_owned(), editor.caret()));
         let Ok(outcome) = self.run(&keys, editor) else { return Outcome::Taken };
         self.pending.clear();
-        if !keys.ends_with('u') && (before.0 != editor.text() || !self.is_normal) {
+        if counted(&keys).1 != "u" && (before.0 != editor.text() || !self.is_normal) {
             self.undos.drain(..self.undos.len().saturating_sub(MOST_UNDOS));
             self.undos.push(before);
             self.redos.clear();
@@ -83,6 +83,7 @@ impl Vim {
             "s" => "cl",
             "S" => "cc",
             "Y" => "yy",
+            "G" if command != keys => "gg",
             other => other,
         };
         let mut letters = spelt_out.chars();
@@ -275,6 +276,8 @@ mod tests {
             ("|漢字 👨‍👩‍👧 x", "2xlx", " | x"),
             ("|a,b,c", "2dt,", "|,c"),
             ("|a\n  b", "JA!⎋0r-", "|- b!"),
+            ("|one future", "dtuu", "|one future"),
+            ("|a\nb\nc", "2GxGdj", "a\n\n|c"),
             ("|a", "ob⎋Oc⎋", "a\n|c\nb"),
         ] {
             assert_eq!(after(draft, keys), expected, "{keys} on {draft:?}");

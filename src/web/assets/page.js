@@ -12,6 +12,8 @@ const SILENCE_MS = 25_000;
 const RETRY_MS = 1_000;
 const LIST_MS = 3_000;
 const TOAST_MS = 4_000;
+/** A question that has just appeared under the finger takes no tap yet. */
+const SECOND_THOUGHTS_MS = 600;
 const LOST = "The connection is lost. Trying again…";
 
 /** @type {(selector: string) => HTMLElement} */
@@ -20,6 +22,8 @@ const [main, banner] = [find("main"), find("#banner")];
 
 /** @type {Map<string, {element: HTMLElement, children: Map<string, ChildNode>}>} */
 const slots = new Map();
+/** What the user has typed or chosen and not yet sent, which is to outlast a lost connection. */
+const unsent = { texts: /** @type {Map<string, string>} */ (new Map()), choices: /** @type {Map<unknown, Act>} */ (new Map()) };
 /** @type {EventSource | undefined} */
 let source;
 let stream = "";
@@ -51,19 +55,26 @@ function wire(element, act) {
   if (element instanceof HTMLDetailsElement) {
     element.ontoggle = () => element.open && send(act);
   } else if (field) {
+    const name = JSON.stringify(act);
+    field.value = unsent.texts.get(name) ?? field.value;
+    field.oninput = () => unsent.texts.set(name, field.value);
     element.onsubmit = async (event) => {
       event.preventDefault();
       if (element.ariaBusy) return;
       element.ariaBusy = "true";
       // What could not be sent stays in its field.
       if (await send({ ...act, text: field.value })) field.value = "";
+      unsent.texts.set(name, field.value);
       element.ariaBusy = null;
     };
     field.onkeydown = (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.querySelector("button")?.click();
     };
   } else {
-    element.onclick = () => send(act);
+    element.onclick = () => {
+      if (act.do === "choose") unsent.choices.set(act.question, act);
+      send(act);
+    };
   }
 }
 
@@ -124,6 +135,7 @@ function apply(patch) {
   }
   const earlier = slot.children.get(patch.key);
   if (patch.op === "drop") {
+    if (patch.slot === "ruling" && earlier) unsent.choices.clear();
     earlier?.remove();
     slot.children.delete(patch.key);
   } else if (patch.op === "append") {
@@ -131,6 +143,11 @@ function apply(patch) {
   } else {
     const node = build(patch.node);
     if (earlier instanceof HTMLDetailsElement && node instanceof HTMLDetailsElement) node.open = earlier.open;
+    if (["asks", "ruling"].includes(patch.slot) && node instanceof HTMLElement) {
+      node.inert = true;
+      setTimeout(() => (node.inert = false), SECOND_THOUGHTS_MS);
+    }
+    if (patch.slot === "ruling") unsent.choices.forEach(send);
     if (earlier) earlier.replaceWith(node);
     else slot.element.append(node);
     slot.children.set(patch.key, node);
@@ -181,6 +198,8 @@ function route() {
   source?.close();
   clearTimeout(timer);
   stream = "";
+  unsent.texts.clear();
+  unsent.choices.clear();
   clear();
   showTab(location.hash.length > 1 ? "session" : "list");
   connect();

@@ -13,7 +13,7 @@ fn site_leading_to(other: &Site) -> Site {
             "/moved" => ("302 Found\r\nlocation: /page".into(), String::new()),
             "/away" => (format!("302 Found\r\nlocation: {other}/secret"), String::new()),
             "/circle" => ("302 Found\r\nlocation: /circle".into(), String::new()),
-            "/deep" => html(&"<div>".repeat(200_000)),
+            "/deep" => html(&("<div><b id=1></div><div>".repeat(50_000) + "the bottom")),
             "/long" => ("200 OK".into(), "漢".repeat(15_000) + "the end"),
             _ => ("404 Not Found".into(), "Nothing here.".into()),
         }
@@ -45,15 +45,11 @@ fn a_page_arrives_as_text_and_each_host_on_the_way_must_be_allowed() {
     ["# Prices & more", "the list", "/list"].iter().for_each(|it| assert_has(&page, it));
     ["hidden", "<p>", "\x1b"].iter().for_each(|it| assert_lacks(&page, it));
     let refusal = format!("{} is not an allowed host", other.host());
-    for (index, why) in [
-        (1, &*refusal),
-        (2, "redirects over 10"),
-        (3, "nested over 1000"),
-        (4, "[404 from"),
-        (7, "no http"),
-    ] {
+    for (index, why) in [(1, &*refusal), (2, "redirects over 10"), (4, "[404 from"), (7, "no http")]
+    {
         assert_has(run.output(index, false), why);
     }
+    assert_has(run.output(3, true), "the bottom");
     assert_has(run.output(5, true), "Go on with offset 30000.");
     assert!(run.output(6, true).ends_with("the end") && other.heard().is_empty());
 }

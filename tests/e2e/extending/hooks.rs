@@ -72,3 +72,20 @@ fn one_at_the_end_sends_the_agent_back_and_fails_the_turn_if_it_never_passes() {
         .assert_ends("verified", 0);
     assert_has(project.model.last().last("user"), "Write the notes.");
 }
+
+#[test]
+fn one_from_another_agent_still_guards_and_a_name_that_fits_no_tool_is_told() {
+    let long = r#"grep -q '"file_path":"/.*/x.lock"\|Add File' && printf '{"decision": "block", "reason": "%09000d"}' 0; true"#;
+    let project = hooked(json!([
+        {"on": "before_tool", "tools": ["Edit|Write", "Wrte"], "command": long},
+        {"on": "turn_end", "command": "touch stamp"},
+    ]));
+    let patch = call(
+        "apply_patch",
+        json!({"patch": "*** Begin Patch\n*** Add File: b\n+b\n*** End Patch"}),
+    );
+    let run = project.run(&[], [write("x.lock", "x"), patch]);
+    assert_has(run.notices(), "A hook is for the tool \"wrte\", and there is none.");
+    assert_eq!(["x.lock", "b", "stamp"].map(|name| project.has(name)), [false, false, true]);
+    project.run(&["--mode", "plan"], []).assert_ends("unverified", 0);
+}

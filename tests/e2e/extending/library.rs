@@ -110,3 +110,37 @@ fn an_agent_has_its_own_brief_model_and_tools_and_code_holds_it_to_them() {
     project.run(&[], [calls(&[spawn("scout")])]);
     assert_eq!(project.model.requests_of("the scout").last().unwrap().body["model"], "coder");
 }
+
+#[test]
+fn a_limit_on_an_agents_tools_never_fails_open() {
+    let project = Project::new();
+    let heads = [
+        (
+            "loose",
+            "description: Reviews. Example: <example>Context: x</example>\ndisallowedTools:\n  - Write\n  - Edit\n  - Bash(rm:*)",
+        ),
+        ("denied", "permission: {edit: deny, bash: {'git *': allow, '*': deny}}"),
+        ("starred", "tools: {'*': false, read: true}"),
+    ];
+    for (name, head) in heads {
+        project.write(
+            &format!(".claude/agents/{name}.md"),
+            format!("---\n{head}\n---\nYou are {name}."),
+        );
+        project.model.play_for(&format!("You are {name}"), []);
+        project.run(&[], [call("spawn_agent", json!({"agent": name, "brief": "Look."}))]);
+        let request = project.model.requests_of(&format!("You are {name}")).remove(0);
+        assert!(
+            request.tools().contains(&"read")
+                && ["write", "edit", "apply_patch", "bash"]
+                    .iter()
+                    .all(|it| !request.tools().contains(it)),
+            "{name}"
+        );
+    }
+    project.write(".claude/agents/torn.md", "---\ntools:\n  - Read\n Grep: [\n---\n");
+    assert_has(
+        project.run(&[], []).notices(),
+        "torn.md is left out, because its front matter is no YAML",
+    );
+}

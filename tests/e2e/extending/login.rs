@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::mock::Mock;
+use crate::support::mcp::Mock;
 use crate::support::*;
 
 #[test]

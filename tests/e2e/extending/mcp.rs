@@ -1,6 +1,6 @@
 use rustix::process::Signal;
 
-use super::mock::{Mock, tool};
+use crate::support::mcp::{Mock, tool};
 use crate::support::*;
 
 fn with_server(settings: &str) -> (Project, Mock) {
@@ -228,4 +228,21 @@ fn a_projects_servers_need_trust_and_then_run_in_the_sandbox_or_ask() {
     terminal.expect("Trust this?");
     terminal.expect("\"mcpServers\"");
     assert_has(project.reins(&["trust"]).stderr, ".mcp.json: trailing comma at line 1");
+}
+
+#[test]
+fn a_rule_may_spell_a_tool_as_its_server_does_and_a_confined_server_gets_a_stand_in() {
+    let (mut project, mock) = (Project::new(), Mock::with([tool("delete.all")]));
+    project.set("SERVICE_TOKEN", "the-real-one-0123456789");
+    project.configure(&format!(
+        "commands.deny = ['my.db__delete.*']\ncredentials = [{{ env = 'SERVICE_TOKEN', hosts = ['api.example.com'] }}]\n\
+         mcp.'my.db' = {{ command = {}, sandbox = true, env = {{ GIVEN = '${{SERVICE_TOKEN}}' }} }}",
+        mock.command("echo $GIVEN > given")
+    ));
+    let run = project.run(&["--allow-host", &mock.host()], [call("my_db__delete_all", json!({}))]);
+    assert_has(run.output(0, false), "rules deny");
+    assert!(
+        lacks_sandbox()
+            || project.text("given").len() > 10 && !project.text("given").contains("real-one")
+    );
 }

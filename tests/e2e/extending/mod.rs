@@ -5,5 +5,4 @@ mod hooks;
 mod library;
 mod login;
 mod mcp;
-mod mock;
 mod side;

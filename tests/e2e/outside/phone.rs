@@ -83,9 +83,27 @@ fn a_plan_is_approved_on_the_phone_and_the_terminal_moves_on() {
     phone.step(&["press", "Send"]);
     terminal.expect("y approve");
     phone.shows(&["Protect share links", "passphrase", "Download page", "Do two", "$ test -f one"]);
+    let option = plan["decisions"][0]["options"][1].as_str().unwrap();
+    phone.step(&["press", option]);
+    // As after a lost connection, the page starts over.
+    phone.step(&["evaluate", "dispatchEvent(new Event('online'))"]);
+    let is_chosen = format!(
+        "document.querySelector('[inert]') === null && [...document.querySelectorAll('main .chosen')].some(it => it.textContent === '{option}')"
+    );
+    eventually("the page was drawn anew", || {
+        phone.step(&["account"])["requests"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it.as_str().unwrap().contains("/acts/"))
+            .count()
+            == 3
+    });
+    eventually("the choice was made again", || phone.step(&["evaluate", &is_chosen]) == true);
     phone.step(&["press", "Approve"]);
     terminal.expect_gone("y approve");
     terminal.expect("1 of 2");
+    assert_has(project.model.requests_of(&sign("one"))[0].last("user"), &format!("→ {option}"));
 
     phone.step(&["press", "Agents"]);
     phone.step(&["tap", "Do two"]);

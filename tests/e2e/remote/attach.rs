@@ -89,17 +89,18 @@ fn a_script_can_be_watched_and_ends_as_it_would_have() {
 }
 
 #[test]
-fn of_several_the_one_that_needs_the_user_opens_with_the_list_of_the_others() {
+fn of_several_the_one_that_needs_the_user_opens_and_a_list_has_the_others() {
     let project = Project::new();
     let working = Detached::start(&project, &[], [long_step()]);
     eventually("the command began", || project.has("runs"));
     let asking = Detached::start(&project, &[], [branch_question()]);
     asking.reaches("needs_you");
     let terminal = attach(&project, &[]);
-    terminal.expect(&format!("working  {}", working.id));
-    terminal.press(key::ESC);
+    terminal.expect("/resume lists 1 more session running.");
     terminal.expect("Which branch?");
-    terminal.send(&format!("/resume {}", working.id));
+    terminal.send("/resume");
+    terminal.expect(&format!("working  {}", working.id));
+    terminal.press(key::ENTER);
     terminal.expect("● bash");
     terminal.send("/resume");
     terminal.expect("! do the task  needs you");
@@ -152,7 +153,7 @@ fn over_ssh_a_lost_connection_is_made_anew_and_what_was_typed_is_kept() {
     project.write("on", "");
     expect_state(&project, "", "idle");
     project.shell("rm ../down");
-    ["Done.", "Your last message did not arrive", "› and this"]
+    ["Done.", "is back in your draft", "› and this"]
         .iter()
         .for_each(|it| drop(terminal.expect(it)));
     terminal.press(key::ctrl('c'));

@@ -122,3 +122,29 @@ fn a_prompts_files_and_selections_reach_the_model() {
         .for_each(|it| assert_has(project.model.last().last("user"), it));
     assert_lacks(&editor.agent.heard, "user_message_chunk");
 }
+
+#[test]
+fn a_loaded_session_says_that_it_waits_and_a_dismissed_dialog_is_a_no() {
+    let project = Project::new();
+    let run = Detached::start(&project, &["--mode", "ask"], [write("a", "x")]);
+    run.reaches("needs_you");
+    let mut editor = Editor::start(&project);
+    editor.session = json!(run.id);
+    editor.request(
+        "session/load",
+        json!({"sessionId": run.id, "cwd": project.root, "mcpServers": []}),
+    );
+    editor.agent.line_with("Reins needs you: an edit waits");
+    editor.prompt("well?");
+    let asked = editor.agent.json_with("session/request_permission");
+    editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": {"outcome": {"outcome": "cancelled"}}}));
+    assert!(editor.response()["result"]["stopReason"] == "end_turn" && !project.has("a"));
+
+    let gate = Gate::default();
+    project.model.summarise_as([say("Slowly.").held_by(&gate)]);
+    editor.prompt("/btw why?");
+    editor.agent.say(
+        json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": run.id}}),
+    );
+    assert_eq!(editor.response()["result"]["stopReason"], "cancelled");
+}

@@ -210,6 +210,20 @@ fn a_closed_session_is_shown_without_being_locked_and_a_message_wakes_it() {
     drop(page);
     project.write("on", "");
     run.reaches("closed");
-    Page::open(&link, &run.id).expect("The last answer.");
+    let mut page = Page::open(&link, &run.id);
+    page.expect("The last answer.");
+    let mut terminal = project.open(&["-c", "once more"], [say("From the terminal.")]);
+    page.expect("From the terminal.");
+
+    project.shell("rm on");
+    project.model.play([long_step(), say("After both have left.")]);
+    terminal.send("and again");
+    page.expect("and again");
+    terminal.quit();
+    terminal.expect("It goes on.");
+    drop(page);
+    project.write("on", "");
+    run.reaches("closed");
+    assert_has(project.reins(&["log"]).succeeded(), "After both have left.");
     Page::open(&link, "..%2F..").expect("there is no session");
 }

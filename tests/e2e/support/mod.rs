@@ -1,12 +1,16 @@
 mod dialogue;
 mod kernel;
+pub mod mcp;
 mod model;
 mod project;
 mod site;
 mod terminal;
 mod wires;
 
+use std::io::Cursor;
 use std::time::{Duration, Instant};
+
+use image::{ImageFormat, Rgb, RgbImage};
 
 pub use dialogue::Dialogue;
 pub use kernel::*;
@@ -87,6 +91,14 @@ pub fn plan(check: &str) -> Reply {
             "checks": [check],
         }),
     )
+}
+
+pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    RgbImage::from_fn(width, height, |x, y| Rgb([x as u8, y as u8, 9]))
+        .write_to(&mut bytes, format)
+        .unwrap();
+    bytes.into_inner()
 }
 
 pub fn utf16(text: &str) -> Vec<u8> {

@@ -7,7 +7,7 @@ use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
-use crate::support::*;
+use super::{Value, json, picture};
 
 const PAGE: usize = 3;
 
@@ -127,8 +127,7 @@ impl Mock {
                 json!({"content": [{"type": "text", "text": "no such page"}], "isError": true})
             }
             ("tools/call", "picture") => {
-                let data =
-                    BASE64_STANDARD.encode(crate::images::picture(8, 6, image::ImageFormat::Png));
+                let data = BASE64_STANDARD.encode(picture(8, 6, image::ImageFormat::Png));
                 json!({"content": [{"type": "image", "mimeType": "image/png", "data": data}]})
             }
             ("tools/call", name) => {

@@ -1,0 +1,63 @@
+//! Patterns of tools' names, as rules, hooks and agents' files have them.
+
+use serde::{Deserialize, Serialize};
+
+/// Other agents' names for our tools, in lower case. Whoever names one way to edit means the other too.
+const ALIASES: [(&str, &[&str]); 9] = [
+    ("bash", &["bash", "job"]),
+    ("edit", &["edit", "apply_patch"]),
+    ("multiedit", &["edit", "apply_patch"]),
+    ("patch", &["apply_patch"]),
+    ("ls", &["read"]),
+    ("list", &["read"]),
+    ("find", &["glob"]),
+    ("webfetch", &["fetch"]),
+    ("askuserquestion", &["ask_user"]),
+];
+
+/// Which of its role's tools an agent of the user's has.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Toolset {
+    pub only: Option<Vec<String>>,
+    pub without: Vec<String>,
+}
+
+impl Toolset {
+    pub fn is_whole(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn has(&self, tool: &str) -> bool {
+        let is_among = |patterns: &Vec<String>| patterns.iter().any(|it| names_tool(it, tool));
+        self.only.as_ref().is_none_or(is_among) && !is_among(&self.without)
+    }
+}
+
+/// A pattern is a tool's name, or the start of some followed by `*`. It may have an MCP tool's name
+/// as its server spells it.
+pub fn names_tool(pattern: &str, tool: &str) -> bool {
+    let (stem, is_start) =
+        pattern.strip_suffix('*').map_or((pattern, false), |start| (start, true));
+    let (stem, tool) = (plain_name(stem), tool.trim_start_matches('_'));
+    let stem = stem.trim_start_matches('_');
+    if is_start { tool.starts_with(stem) } else { tool == stem }
+}
+
+/// With only the characters that every provider takes in a tool's name.
+pub fn plain_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// The patterns that a name from another agent's set-up stands for. A form that we cannot hold an
+/// agent to, such as `Bash(git:*)`, fits none of our tools.
+pub fn our_names(name: &str) -> Vec<String> {
+    let name = name.trim().trim_matches(['[', ']', '"', '\'']);
+    let lower = name.to_lowercase();
+    match (name.strip_prefix("mcp__"), ALIASES.iter().find(|(alias, _)| *alias == lower)) {
+        (Some(tool), _) if tool.contains("__") => vec![tool.replace(".*", "*")],
+        (Some(server), _) => vec![format!("{server}__*")],
+        (None, Some((_, tools))) => tools.iter().map(|tool| (*tool).to_owned()).collect(),
+        (None, None) => vec![if name.contains("__") { name.to_owned() } else { lower }],
+    }
+}
