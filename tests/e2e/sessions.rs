@@ -168,6 +168,15 @@ fn a_journal_of_format_1_with_a_night_in_it_opens_whole_and_is_counted() {
 }
 
 #[test]
+fn a_journal_of_format_1_with_extensions_opens_whole_and_goes_on_without_them() {
+    let project = opened_whole(include_str!("../fixtures/journal-v1-extended.jsonl"));
+    project.run(&["--resume", "sample"], []);
+    let request = project.model.last().sent.to_string();
+    ["store got", "doubles the total"].iter().for_each(|it| assert_has(&request, it));
+    assert_lacks(request, "why so slow");
+}
+
+#[test]
 fn a_journal_of_format_1_with_branches_opens_whole_and_goes_on_from_its_own() {
     let project = opened_whole(include_str!("../fixtures/journal-v1-tree.jsonl"));
     project.run(&["--resume", "sample"], []);
