@@ -78,6 +78,8 @@ impl Mock {
     }
 
     fn converse(&self, mut stream: &TcpStream) {
+        // An answer is many small writes, and each would wait for the acknowledgement of the last.
+        stream.set_nodelay(true).unwrap();
         for line in BufReader::new(stream).lines().map_while(Result::ok) {
             drop(self.silence.lock());
             let answer = self.answer(&line);
