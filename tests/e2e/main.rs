@@ -33,6 +33,7 @@ mod routing;
 mod screen;
 mod screenshots;
 mod sessions;
+mod soak;
 mod stats;
 mod timeline;
 mod turns;

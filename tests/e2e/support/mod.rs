@@ -5,7 +5,7 @@ mod model;
 mod project;
 mod site;
 mod terminal;
-mod wires;
+pub mod wires;
 
 use std::io::Cursor;
 use std::time::{Duration, Instant};

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 
@@ -18,10 +18,14 @@ pub struct Reply {
     finish: &'static str,
     /// In place of a stream: the status line's code, headers and body.
     plain: Option<(u16, &'static str, String)>,
-    cut: bool,
+    /// The share of its words that is sent before the connection drops.
+    cut: Option<f64>,
     gate: Option<Gate>,
     before: Option<Arc<dyn Fn() + Send + Sync>>,
+    chooser: Option<Arc<Chooser>>,
 }
+
+type Chooser = dyn Fn(&Request) -> Reply + Send + Sync;
 
 /// Holds a reply back, after its words and before its end.
 #[derive(Clone, Default)]
@@ -94,7 +98,16 @@ impl Reply {
 
     /// Drops the connection where the finish reason would come.
     pub fn cut(self) -> Self {
-        Self { cut: true, ..self }
+        self.cut_inside(1.0)
+    }
+
+    pub fn cut_inside(self, share: f64) -> Self {
+        Self { cut: Some(share), ..self }
+    }
+
+    /// Stands for the reply that `chooser` gives once it has seen the request.
+    pub fn chosen_by(chooser: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
+        Self { chooser: Some(Arc::new(chooser)), ..Self::default() }
     }
 
     pub fn held_by(self, gate: &Gate) -> Self {
@@ -106,9 +119,9 @@ impl Reply {
         Self { before: Some(Arc::new(event)), ..self }
     }
 
-    fn send(
+    pub fn send(
         &self,
-        stream: &mut TcpStream,
+        stream: &mut impl Write,
         caller: Option<Caller>,
         serial: usize,
     ) -> io::Result<()> {
@@ -125,11 +138,11 @@ impl Reply {
         let [words, end] = events.map(|events| {
             events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>()
         });
-        stream
-            .write_all(format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{words}").as_bytes())?;
+        let words = &words.as_bytes()[..(words.len() as f64 * self.cut.unwrap_or(1.0)) as usize];
+        stream.write_all(&[b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n", words].concat())?;
         self.gate.iter().for_each(Gate::pass);
         let end = end + if caller.wire == "chat" { "data: [DONE]\n\n" } else { "" };
-        stream.write_all(if self.cut { b"" } else { end.as_bytes() })
+        stream.write_all(if self.cut.is_some() { b"" } else { end.as_bytes() })
     }
 }
 
@@ -195,26 +208,29 @@ struct State {
     rewound_at: usize,
     summaries: VecDeque<Reply>,
     pages: HashMap<String, Value>,
+    is_closed: bool,
 }
 
 pub struct Model {
     pub url: String,
+    address: SocketAddr,
     state: Arc<Mutex<State>>,
 }
 
 impl Model {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let address = listener.local_addr().unwrap();
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
         thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
+            let is_open = |_: &TcpStream| shared.lock().is_ok_and(|state| !state.is_closed);
+            for stream in listener.incoming().flatten().take_while(is_open) {
                 let state = shared.clone();
                 thread::spawn(move || serve(stream, &state));
             }
         });
-        Self { url, state }
+        Self { url: format!("http://{address}/v1"), address, state }
     }
 
     /// The next replies, in order. The last is repeated.
@@ -274,6 +290,9 @@ impl Model {
 impl Drop for Model {
     fn drop(&mut self) {
         if !thread::panicking() {
+            self.state.lock().unwrap().is_closed = true;
+            // Wakes the listener, so that a thousand projects leave no thousand ports.
+            let _ = TcpStream::connect(self.address);
             assert_eq!(self.state.lock().unwrap().faults, [""; 0], "a real server would object");
         }
     }
@@ -318,13 +337,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let on_same_wire =
             |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
         let part = state.parts.iter().position(|(sign, _)| request.is_of(sign));
-        let previous = state
-            .requests
+        let previous = state.requests[state.rewound_at..]
             .iter()
             .rfind(|earlier| part.is_none_or(|at| earlier.is_of(&state.parts[at].0)));
-        let previous =
-            previous.filter(on_same_wire).filter(|_| state.requests.len() != state.rewound_at);
-        let fault = objection(&request, previous, caller.excused);
+        let fault = objection(&request, previous.filter(on_same_wire), caller.excused);
         state.faults.extend(fault);
         let wants_summary = request.wants_summary();
         state.requests.push(request);
@@ -337,7 +353,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         } else {
             state.script.front().cloned()
         };
-        next.unwrap_or_else(|| say("Done."))
+        let next = next.unwrap_or_else(|| say("Done."));
+        next.chooser.clone().map_or(next, |choose| choose(state.requests.last().unwrap()))
     } else {
         Reply::plain(404, "", "no such route")
     };

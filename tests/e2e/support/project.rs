@@ -217,10 +217,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// In place of an exit code, after a signal.
+    pub const KILLED: i32 = -1;
+
     pub fn of(child: Child) -> Self {
         let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: status.code().unwrap_or(-1), stdout, stderr }
+        Self { code: status.code().unwrap_or(Self::KILLED), stdout, stderr }
     }
 
     #[track_caller]
