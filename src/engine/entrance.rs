@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::Mail;
 use super::session::Session;
+use super::{Mail, blocking};
+use crate::extensions::Library;
 use crate::journal::door::Visit;
 use crate::protocol::{AgentId, Link, SessionState, Vitals, lines};
 
@@ -18,8 +19,8 @@ pub struct Entrance {
 
 impl Entrance {
     /// The link starts with the session so far.
-    pub fn connect(&self) -> Link {
-        let (watcher, events) = self.session.watch();
+    pub fn connect(&self, library: &Library) -> Link {
+        let (watcher, events) = self.session.watch(library);
         let (commands, mut incoming) = mpsc::unbounded_channel();
         let mailbox = self.mailbox.clone();
         tokio::spawn(async move {
@@ -34,7 +35,9 @@ impl Entrance {
     pub async fn receive(self, visit: impl Future<Output = Option<Visit>>) {
         match visit.await {
             Some(Visit::Watch((reader, writer))) => {
-                lines::serve(self.connect(), reader, writer).await
+                let session = self.session.clone();
+                let library = blocking(move || session.library()).await;
+                lines::serve(self.connect(&library), reader, writer).await
             }
             Some(Visit::Vitals((_, mut writer))) => {
                 let _ = writer

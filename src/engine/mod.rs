@@ -175,9 +175,9 @@ impl Engine {
         Ok(engine)
     }
 
-    /// The link starts with the session so far.
+    /// For the first front end, before anything runs. The link starts with the session so far.
     pub fn connect(&self) -> Link {
-        self.entrance().connect()
+        self.entrance().connect(&self.session.library())
     }
 
     fn entrance(&self) -> Entrance {

@@ -21,6 +21,7 @@ use super::routing::Routing;
 use super::site::Site;
 use super::state::{AgentState, State};
 use super::{Setup, blocking, guidance, hooks};
+use crate::extensions::Library;
 use crate::extensions::mcp::Servers;
 use crate::journal::Journal;
 use crate::policy::{Confinement, Grant, Policy};
@@ -227,12 +228,15 @@ impl Session {
 
     /// Waits until what was recorded would survive a power cut.
     pub async fn flush(&self) -> Result<(), Problem> {
-        let flusher = self.shared.lock().journal.flusher();
-        blocking(flusher).await
+        blocking(self.flusher()).await
     }
 
-    pub fn watch(&self) -> (WatcherId, UnboundedReceiver<Event>) {
-        let library = self.library();
+    /// The same, as a job that blocks.
+    pub fn flusher(&self) -> impl FnOnce() -> Result<(), Problem> + use<> {
+        self.shared.lock().journal.flusher()
+    }
+
+    pub fn watch(&self, library: &Library) -> (WatcherId, UnboundedReceiver<Event>) {
         let (provider, mut shared) = (self.provider(), self.shared.lock());
         let info = SessionInfo {
             id: shared.journal.id().to_owned(),
@@ -253,7 +257,7 @@ impl Session {
                 .chain(self.enforcement.warning())
                 .chain(library.warnings.iter().take(MOST_LEFT_OUT).cloned())
                 .collect(),
-            commands: guidance::commands(&library),
+            commands: guidance::commands(library),
             is_detached: shared.hub.lifetime.is_detached(),
         };
         shared.hub.join(info)

@@ -43,22 +43,19 @@ impl Bounds {
         } else if metadata.len() > LARGEST_FILE {
             Err(io::Error::other(format!("it is over the limit of {}", text::size(LARGEST_FILE))))
         } else {
-            let mut bytes = Vec::with_capacity(metadata.len() as usize);
-            self.open(path)?.take(2 * LARGEST_FILE).read_to_end(&mut bytes)?;
-            Ok(Some(bytes))
+            read_whole(self.open(path)?).map(Some)
         }
     }
 }
 
 pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
     for change in changes {
-        let path = change.path.as_path();
-        let failed = |error| SaveError::Io(change.path.clone(), error);
         // An approval can take minutes, in which a folder on the way can become a link.
-        let folder = path.parent().unwrap_or(path);
-        if real(folder) != folder || bounds.load(path).map_err(failed)? != change.before {
-            return Err(SaveError::Stale(change.path.clone()));
+        let folder = change.path.as_path().parent().unwrap_or(change.path.as_path());
+        if real(folder) != folder {
+            return Err(change.failed(Failure::Stale));
         }
+        change.check(bounds).map_err(|failure| change.failed(failure))?;
     }
     // Deletions come last, so that a crash in a move leaves two copies rather than none.
     let (writes, deletions): (Vec<&FileChange>, Vec<_>) =
@@ -70,18 +67,66 @@ pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveErro
         let found = fs::symlink_metadata(path).ok();
         let mode = found.map(|found| if found.is_symlink() { LINK } else { found.mode() });
         folders.extend(path.ancestors().skip(1).take_while(|p| !p.exists()).map(PathBuf::from));
-        if let Err(error) = put(path, change.after.as_deref(), change.mode) {
+        if let Err(failure) = change.carry_out(bounds, mode) {
             undo(&done, folders);
-            return Err(SaveError::Io(change.path.clone(), error));
+            return Err(change.failed(failure));
         }
         done.push((change, mode));
     }
     Ok(())
 }
 
+enum Failure {
+    Stale,
+    Io(io::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl FileChange {
+    fn check(&self, bounds: &Bounds) -> Result<(), Failure> {
+        let is_as_expected = bounds.load(self.path.as_path())? == self.before;
+        if is_as_expected { Ok(()) } else { Err(Failure::Stale) }
+    }
+
+    /// Writing the new version out takes milliseconds, in which the user may save theirs. So the
+    /// file is looked at again just before it is replaced, and once more just after.
+    fn carry_out(&self, bounds: &Bounds, old_mode: Option<u32>) -> Result<(), Failure> {
+        let path = self.path.as_path();
+        let old = bounds.open(path).ok();
+        put(path, self.after.as_deref(), self.mode, || self.check(bounds))?;
+        let is_replaced = |old: &File| old.metadata().is_ok_and(|found| found.nlink() == 0);
+        if let Some(old) = old.filter(is_replaced)
+            && let Ok(last) = read_whole(old)
+            && self.before.as_ref() != Some(&last)
+        {
+            put(path, Some(&last), old_mode, || Ok(()))?;
+            return Err(Failure::Stale);
+        }
+        Ok(())
+    }
+
+    fn failed(&self, failure: Failure) -> SaveError {
+        match failure {
+            Failure::Stale => SaveError::Stale(self.path.clone()),
+            Failure::Io(error) => SaveError::Io(self.path.clone(), error),
+        }
+    }
+}
+
+fn read_whole(file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize);
+    file.take(2 * LARGEST_FILE).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 fn undo(done: &[(&FileChange, Option<u32>)], mut new_folders: Vec<PathBuf>) {
     for (change, mode) in done.iter().rev() {
-        let _ = put(change.path.as_path(), change.before.as_deref(), *mode);
+        let _ = put(change.path.as_path(), change.before.as_deref(), *mode, || Ok(()));
     }
     new_folders.sort();
     new_folders.iter().rev().for_each(|folder| drop(remove(folder, AtFlags::REMOVEDIR)));
@@ -92,11 +137,21 @@ fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
     Ok(rustix::fs::unlinkat(folder, name, flags)?)
 }
 
-fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
-    let Some(bytes) = bytes else { return remove(path, AtFlags::empty()) };
+/// `last_look` is called when only the step that cannot be taken back is left.
+fn put(
+    path: &Path,
+    bytes: Option<&[u8]>,
+    mode: Option<u32>,
+    last_look: impl FnOnce() -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let Some(bytes) = bytes else {
+        last_look()?;
+        return Ok(remove(path, AtFlags::empty())?);
+    };
     let (folder, name) = nofollow::parent(path, true)?;
     if mode == Some(LINK) {
-        return staged::link(&folder, name, bytes);
+        last_look()?;
+        return Ok(staged::link(&folder, name, bytes)?);
     }
     let old = nofollow::open_in(&folder, name, OFlags::RDONLY).ok();
     // A new file gets 0666 less the umask; the copy of an old one is private until it has its mode.
@@ -108,12 +163,15 @@ fn put(path: &Path, bytes: Option<&[u8]>, mode: Option<u32>) -> io::Result<()> {
         // shown that the disk has room, and gives that room back.
         if old.metadata()?.nlink() > 1 || adopt(&new.file, old).is_err() {
             drop(new);
-            return overwrite(nofollow::open_in(&folder, name, OFlags::WRONLY)?, bytes);
+            last_look()?;
+            return Ok(overwrite(nofollow::open_in(&folder, name, OFlags::WRONLY)?, bytes)?);
         }
     } else if let Some(mode) = mode {
         new.file.set_permissions(Permissions::from_mode(mode))?;
     }
-    new.replace(name)
+    new.file.sync_data()?;
+    last_look()?;
+    Ok(new.replace(name)?)
 }
 
 /// Gives `new` the owner, mode and extended attributes (ACLs among them) of `old`.

@@ -33,8 +33,8 @@ impl<'a> Staged<'a> {
         Ok(Self { file: file.into(), folder, name, is_named: true })
     }
 
+    /// The file should have been synced, or a power cut can leave it empty.
     pub fn replace(mut self, name: &OsStr) -> io::Result<()> {
-        self.file.sync_data()?;
         if !self.is_named {
             let open_file = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
             fs::linkat(CWD, &open_file, self.folder, &self.name, AtFlags::SYMLINK_FOLLOW)?;

@@ -35,6 +35,8 @@ impl Agent {
         mandate: &Mandate,
         faults: &mut Vec<Fault>,
     ) -> Result<(), Halt> {
+        // After a power cut, no worktree is to be left that the journal knows nothing of.
+        self.session.flush().await?;
         let tasks: Vec<_> = members.iter().map(|member| member.task.clone()).collect();
         let (schedule, home) =
             (blocking(move || Schedule::new(&tasks)).await, self.session.setup.home.clone());
@@ -183,7 +185,13 @@ impl Shift<'_> {
         }) {
             let (tree, home) =
                 (session.worktree(&member.agent.to_string()), session.setup.home.clone());
-            self.clean_ups.spawn_blocking(move || tree.remove(&home));
+            // If a power cut took the acceptance and not the removal, the task would start over.
+            let flush = session.flusher();
+            self.clean_ups.spawn_blocking(move || {
+                if flush().is_ok() {
+                    tree.remove(&home);
+                }
+            });
         }
     }
 }
