@@ -11,7 +11,7 @@ use super::session::Session;
 use super::state::AgentState;
 use crate::clock;
 use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, Stop, Topic};
-use crate::provider::{Blame, Fault, Request, Retry};
+use crate::provider::{Blame, Fault, Memo, Request, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const STAGGER: Duration = Duration::from_millis(250);
@@ -149,15 +149,16 @@ impl Agent {
     /// An interrupt keeps the words that had arrived, and none of the calls.
     async fn attempt(&self, seat: &Seat, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
         let (provider, tools) = (&seat.provider, &self.tools);
-        let (messages, is_work) = match purpose {
+        let (messages, memo) = match purpose {
             Purpose::Work { with_images: true } => {
-                (self.state(|state| state.messages.clone()), true)
+                self.state(|state| (state.messages.clone(), state.memo.clone()))
             }
             Purpose::Work { with_images: false } => {
-                (self.state(AgentState::without_images).into(), true)
+                (self.state(AgentState::without_images).into(), Memo::default())
             }
-            Purpose::Summary(messages, _) => (messages.clone(), false),
+            Purpose::Summary(messages, _) => (messages.clone(), Memo::default()),
         };
+        let is_work = matches!(purpose, Purpose::Work { .. });
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
         let mut text = String::new();
         let mut progress = |delta: Delta| {
@@ -170,6 +171,7 @@ impl Agent {
         };
         let request = Request {
             messages: &messages,
+            memo: &memo,
             tools,
             may_call: is_work,
             effort: seat.effort.as_deref(),

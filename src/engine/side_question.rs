@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::protocol::{AgentId, Layer, Message, Problem, Record, Role, Toolset};
-use crate::provider::Request;
+use crate::provider::{Memo, Request};
 
 const FRAMING: &str = "<reins>\nThe user has a side question. Answer it briefly from what you know, and call no tool. \
                        Your work goes on afterwards, without this exchange.\n</reins>";
@@ -36,6 +36,7 @@ impl Session {
         let request = Request {
             messages: &messages,
             tools: &tools,
+            memo: &Memo::default(),
             may_call: false,
             effort: seat.effort.as_deref(),
         };

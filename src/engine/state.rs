@@ -17,6 +17,7 @@ use crate::protocol::{
     PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, ToolSpec, Topic, TurnEnd,
     on_live_branch,
 };
+use crate::provider::Memo;
 use crate::stats::Logbook;
 use crate::text;
 
@@ -49,6 +50,7 @@ pub struct State {
 pub struct AgentState {
     /// The model's context. It grows only at its end, except by an entry that says otherwise.
     pub messages: Arc<Vec<Message>>,
+    pub memo: Memo,
     /// Its size in tokens as Reins guesses it, and going by the server's last count.
     pub estimated: usize,
     pub counted: usize,
@@ -261,13 +263,14 @@ impl AgentState {
             Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
             Record::TurnEnd(end) => self.end_turn(end),
             Record::Rewind(rewind) => self.rewind(rewind),
+            // Most sub-agents are never asked again.
+            Record::Task { .. } => self.memo = Memo::default(),
             Record::Afresh => {
                 let Self { queue, failed_models, .. } = std::mem::take(self);
                 (self.queue, self.failed_models) = (queue, failed_models);
             }
             Record::PlanAnswered(_)
             | Record::Crew { .. }
-            | Record::Task { .. }
             | Record::Worktree(_)
             | Record::Setup(_)
             | Record::FilesAllowed { .. }
@@ -337,7 +340,7 @@ impl AgentState {
         let messages = Arc::make_mut(&mut self.messages);
         change(messages);
         messages.iter_mut().for_each(unseal);
-        self.cached_by = None;
+        (self.cached_by, self.memo) = (None, Memo::default());
         (self.estimated, self.counted) = (messages.iter().map(budget::of_message).sum(), 0);
     }
 

@@ -30,6 +30,7 @@ pub use roster::Roster;
 pub use scripted::Script;
 pub use server::{Server, Surroundings};
 pub use trace::Trace;
+pub use wire::Memo;
 
 use crate::config::Model;
 use crate::protocol::{Delta, Message, Problem, Reply, ToolSpec};
@@ -44,6 +45,8 @@ pub enum Provider {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub messages: &'a [Message],
+    /// The one that has served the start of these messages, or a new one.
+    pub memo: &'a Memo,
     pub tools: &'a [ToolSpec],
     pub may_call: bool,
     /// In place of the model's configured one.

@@ -183,19 +183,13 @@ impl Server {
 
     async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
         let (mut model, quirks) = (self.model(), *self.quirks.lock());
-        let (Request { messages, tools, may_call, effort }, origin) =
-            (request, wire::origin(&model.endpoint));
+        let Request { messages, memo, tools, may_call, effort } = request;
+        let origin = wire::origin(&model.endpoint);
         if let Some(effort) = effort {
             Arc::make_mut(&mut model).settings.reasoning_effort = Some(effort.to_owned());
         }
-        let (url, body) = wire::request(Prompt {
-            model: &model,
-            origin: &origin,
-            messages,
-            tools,
-            may_call,
-            quirks,
-        });
+        let prompt = Prompt { model: &model, origin: &origin, messages, tools, may_call, quirks };
+        let (url, body) = wire::request(prompt, memo);
         let image_bytes: usize =
             messages.iter().filter_map(Message::attachment).map(|shown| shown.data().len()).sum();
         let (site, text_bytes) =

@@ -9,7 +9,7 @@ use super::{Finding, Ladder};
 use crate::cli::launch::Launch;
 use crate::config::{Config, Environment, Model, Wire};
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
-use crate::provider::{Request, Server, Surroundings};
+use crate::provider::{Memo, Request, Server, Surroundings};
 use crate::text;
 
 /// A model that rambles should not hold up the doctor.
@@ -142,8 +142,8 @@ async fn ask(
 ) -> Result<(Reply, usize), Problem> {
     let mut pieces = 0;
     let mut count = |_: Delta| pieces += 1;
-    let reply =
-        server.reply(Request { messages, tools, may_call: true, effort: None }, &mut count).await;
+    let request = Request { messages, memo: &Memo::default(), tools, may_call: true, effort: None };
+    let reply = server.reply(request, &mut count).await;
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }
 

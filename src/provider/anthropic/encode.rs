@@ -12,7 +12,8 @@ const LEAST_BUDGET: u64 = 1_024;
 /// These think within a budget of tokens. Later ones take an effort.
 const BUDGETED: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
 
-pub fn encode(prompt: Prompt<'_>) -> Value {
+/// All of the request but its messages.
+pub fn envelope(prompt: Prompt<'_>) -> Value {
     let settings = &prompt.model.settings;
     let usual = if prompt.quirks.short_replies { SHORT_OUTPUT } else { USUAL_OUTPUT };
     let room = settings.context.map_or(usual, |context| (context / 4).min(usual));
@@ -42,16 +43,14 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if !prompt.may_call {
         request["tool_choice"] = json!({"type": "none"});
     }
-    let mut turns = turns(prompt);
-    // The last marker writes the cache. The one before finds the previous request's entry, which
-    // the server looks for only a few blocks back.
-    let users = turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2);
-    users.filter_map(|(_, blocks)| blocks.last_mut()).for_each(mark);
-    request["messages"] = turns
-        .into_iter()
-        .map(|(role, content)| json!({"role": role, "content": content}))
-        .collect();
     request
+}
+
+/// The last marker writes the cache. The one before finds the previous request's entry, which the
+/// server looks for only a few blocks back.
+pub fn mark_for_cache(turns: &mut [Value]) {
+    let users = turns.iter_mut().rev().filter(|turn| turn["role"] == "user").take(2);
+    users.filter_map(|turn| turn["content"].as_array_mut()?.last_mut()).for_each(mark);
 }
 
 /// With a budget, a run of calls must hold the thinking that began it, which a summary drops.
@@ -61,9 +60,9 @@ fn is_amid_calls_without_thinking(prompt: Prompt<'_>) -> bool {
     run.peek().is_some() && !run.any(|reply| prompt.made(reply) && reply.is_sealed())
 }
 
-fn turns(prompt: Prompt<'_>) -> Vec<(&'static str, Vec<Value>)> {
+pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    for message in prompt.messages {
+    for message in messages {
         let (role, blocks) = match message {
             Message::System(_) => continue,
             Message::User(words) => ("user", vec![text(words)]),
@@ -87,7 +86,7 @@ fn turns(prompt: Prompt<'_>) -> Vec<(&'static str, Vec<Value>)> {
             _ => turns.push((role, blocks)),
         }
     }
-    turns
+    turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect()
 }
 
 fn block(part: Part<'_>) -> Value {

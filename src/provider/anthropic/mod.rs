@@ -4,6 +4,6 @@ mod decode;
 mod encode;
 
 pub use decode::read;
-pub use encode::encode;
+pub use encode::{envelope, items, mark_for_cache};
 
 pub const VERSION: &str = "2023-06-01";

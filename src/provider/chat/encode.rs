@@ -3,157 +3,119 @@
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
-use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::protocol::{Attachment, Message, Reply, ToolSpec};
+use crate::protocol::{Attachment, Message, Reply, ToolCall};
 use crate::provider::gemini;
 use crate::provider::wire::{self, Prompt, SILENCE};
 
-#[derive(Serialize)]
-struct Request<'a> {
-    model: &'a str,
-    stream: bool,
-    stream_options: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_effort: Option<&'a str>,
-    /// OpenAI's own name for the limit, which not every imitation knows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_completion_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<&'static str>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Function<'a, &'a ToolSpec>>,
-    messages: Vec<WireMessage<'a>>,
+/// All of the request but its messages.
+pub fn envelope(prompt: Prompt<'_>) -> Value {
+    let model = prompt.model;
+    let mut request =
+        json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
+    if let Some(effort) = prompt.effort() {
+        request["reasoning_effort"] = json!(effort);
+    }
+    if let Some(limit) = prompt.max_output() {
+        // OpenAI has a name of its own for the limit, which not every imitation knows.
+        let is_openai =
+            model.endpoint.base_url.domain().is_some_and(|host| host.contains("openai."));
+        request[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = json!(limit);
+    }
+    if !prompt.may_call {
+        request["tool_choice"] = json!("none");
+    }
+    let tools = prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool}));
+    request["tools"] = tools.collect();
+    request
 }
 
-#[derive(Default, Serialize)]
-struct WireMessage<'a> {
-    role: &'static str,
-    content: Content<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_content: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    reasoning_details: &'a [Value],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Function<'a, Invocation<'a>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<Cow<'a, str>>,
+pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
+    let mut items = Vec::new();
+    // Some chat templates refuse two user messages in a row.
+    for run in messages.chunk_by(|a, b| is_users(a) && is_users(b)) {
+        match &run[0] {
+            Message::System(text) => items.push(json!({"role": "system", "content": text})),
+            Message::User(_) | Message::Image(_) => {
+                let follows_result = items.last().is_some_and(|last| last["role"] == "tool");
+                if prompt.quirks.strict_roles && follows_result {
+                    items.push(assistant(prompt, &Reply::default()));
+                }
+                items.push(user(run));
+            }
+            Message::Assistant(reply) => items.push(assistant(prompt, reply)),
+            Message::Tool { call, output } => items
+                .push(json!({"role": "tool", "content": output, "tool_call_id": id(prompt, call)})),
+        }
+    }
+    items
+}
+
+fn is_users(message: &Message) -> bool {
+    matches!(message, Message::User(_) | Message::Image(_))
 }
 
 /// Words alone stay a string, which is all that a server without images takes.
-#[derive(Default)]
-struct Content<'a> {
-    text: Cow<'a, str>,
-    images: Vec<&'a Attachment>,
-}
-
-impl Serialize for Content<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.images.is_empty() {
-            return self.text.serialize(serializer);
-        }
-        let image = |shown: &&Attachment| json!({"type": "image_url", "image_url": {"url": shown.data_url()}});
-        let words = json!({"type": "text", "text": self.text});
-        serializer.collect_seq([words].into_iter().chain(self.images.iter().map(image)))
-    }
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Function<'a, T> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Cow<'a, str>>,
-    function: T,
-    /// Where Gemini keeps a call's signature.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<Value>,
-}
-
-#[derive(Serialize)]
-struct Invocation<'a> {
-    name: &'a str,
-    arguments: &'a str,
-}
-
-pub fn encode(prompt: Prompt<'_>) -> Vec<u8> {
-    let Prompt { model, messages, tools, quirks, .. } = prompt;
-    let silence = Reply::default();
-    let mut sent: Vec<WireMessage<'_>> = Vec::with_capacity(messages.len());
-    for message in messages {
-        match (message, sent.last_mut()) {
-            (Message::System(text), _) => sent.push(plain("system", text)),
-            // Some chat templates refuse two user messages in a row.
-            (Message::User(text), Some(last)) if last.role == "user" => {
-                last.content.text = format!("{}\n\n{text}", last.content.text).into();
-            }
-            (Message::User(text), Some(last)) if quirks.strict_roles && last.role == "tool" => {
-                sent.extend([assistant(prompt, &silence), plain("user", text)]);
-            }
-            (Message::User(text), _) => sent.push(plain("user", text)),
-            (Message::Image(shown), last) => {
-                last.into_iter().for_each(|last| last.content.images.push(shown))
-            }
-            (Message::Assistant(reply), _) => sent.push(assistant(prompt, reply)),
-            (Message::Tool { call, output }, _) => {
-                sent.push(WireMessage {
-                    tool_call_id: Some(id(prompt, call)),
-                    ..plain("tool", output)
-                });
-            }
-        }
-    }
-    let tools = tools.iter().map(|function| Function { id: None, function, extra_content: None });
-    let is_openai = model.endpoint.base_url.domain().is_some_and(|host| host.contains("openai."));
-    let request = Request {
-        model: &model.id,
-        stream: true,
-        stream_options: json!({"include_usage": true}),
-        reasoning_effort: prompt.effort(),
-        max_completion_tokens: prompt.max_output().filter(|_| is_openai),
-        max_tokens: prompt.max_output().filter(|_| !is_openai),
-        tool_choice: (!prompt.may_call).then_some("none"),
-        tools: tools.collect(),
-        messages: sent,
+fn user(messages: &[Message]) -> Value {
+    let texts = messages.iter().filter_map(|message| match message {
+        Message::User(text) => Some(text.as_str()),
+        _ => None,
+    });
+    let text = texts.collect::<Vec<_>>().join("\n\n");
+    let image =
+        |shown: &Attachment| json!({"type": "image_url", "image_url": {"url": shown.data_url()}});
+    let images: Vec<_> = messages.iter().filter_map(Message::attachment).map(image).collect();
+    let mut message = json!({"role": "user"});
+    message["content"] = if images.is_empty() {
+        text.into()
+    } else {
+        [json!({"type": "text", "text": text})].into_iter().chain(images).collect()
     };
-    // Strings and JSON values always serialize.
-    serde_json::to_vec(&request).unwrap_or_default()
+    message
 }
 
-fn plain<'a>(role: &'static str, text: &'a str) -> WireMessage<'a> {
-    let content = Content { text: text.into(), images: Vec::new() };
-    WireMessage { role, content, ..WireMessage::default() }
+fn assistant(prompt: Prompt<'_>, reply: &Reply) -> Value {
+    let is_silent = reply.text.trim().is_empty() && reply.calls.is_empty();
+    let mut message =
+        json!({"role": "assistant", "content": if is_silent { SILENCE } else { &reply.text }});
+    if let Some(filler) = prompt.quirks.reasoning_filler {
+        let reasoning = if reply.reasoning.is_empty() { filler } else { &reply.reasoning };
+        message["reasoning_content"] = json!(reasoning);
+    }
+    let is_own = prompt.made(reply);
+    let has_details = is_own && !reply.reasoning_blocks.is_empty();
+    if has_details {
+        message["reasoning_details"] = json!(reply.reasoning_blocks);
+    }
+    let needs_signature = !has_details && prompt.model.id.contains("gemini");
+    let calls = reply.calls.iter().enumerate().map(|(index, call)| {
+        let unsigned = (needs_signature && index == 0).then(|| gemini::signature(gemini::UNSIGNED));
+        tool_call(prompt, call, call.signature.clone().filter(|_| is_own).or(unsigned))
+    });
+    if !reply.calls.is_empty() {
+        message["tool_calls"] = calls.collect();
+    }
+    message
+}
+
+fn tool_call(prompt: Prompt<'_>, call: &ToolCall, signature: Option<Value>) -> Value {
+    // vLLM and llama.cpp refuse every later request if broken arguments stay in the history.
+    let is_object = call.arguments.trim_start().starts_with('{')
+        && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
+    let arguments = if is_object { &call.arguments } else { "{}" };
+    let mut sent = json!({
+        "type": "function",
+        "id": id(prompt, &call.id),
+        "function": {"name": wire::call_name(call), "arguments": arguments},
+    });
+    if let Some(signature) = signature {
+        sent["extra_content"] = signature;
+    }
+    sent
 }
 
 fn id<'a>(prompt: Prompt<'_>, id: &'a str) -> Cow<'a, str> {
     let suits_mistral = |id: &str| id.len() == 9 && id.bytes().all(|c| c.is_ascii_alphanumeric());
     wire::call_id(id, |id| if prompt.quirks.short_ids { suits_mistral(id) } else { id.len() <= 40 })
-}
-
-fn assistant<'a>(prompt: Prompt<'_>, reply: &'a Reply) -> WireMessage<'a> {
-    let (model, own) = (prompt.model, prompt.made(reply));
-    let details = if own { &reply.reasoning_blocks[..] } else { &[] };
-    let calls = reply.calls.iter().enumerate().map(|(index, call)| {
-        // vLLM and llama.cpp refuse every later request if broken arguments stay in the history.
-        let is_object = call.arguments.trim_start().starts_with('{')
-            && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
-        let arguments = if is_object { &call.arguments } else { "{}" };
-        let unsigned = (details.is_empty() && index == 0 && model.id.contains("gemini"))
-            .then(|| gemini::signature(gemini::UNSIGNED));
-        let extra_content = call.signature.clone().filter(|_| own).or(unsigned);
-        let function = Invocation { name: wire::call_name(call), arguments };
-        Function { id: Some(id(prompt, &call.id)), function, extra_content }
-    });
-    let silent = reply.text.trim().is_empty() && reply.calls.is_empty();
-    WireMessage {
-        reasoning_content: prompt
-            .quirks
-            .reasoning_filler
-            .map(|filler| if reply.reasoning.is_empty() { filler } else { &reply.reasoning }),
-        reasoning_details: details,
-        tool_calls: calls.collect(),
-        ..plain("assistant", if silent { SILENCE } else { &reply.text })
-    }
 }

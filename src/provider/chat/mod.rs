@@ -7,4 +7,4 @@ mod tests;
 mod think;
 
 pub use decode::Decoder;
-pub use encode::encode;
+pub use encode::{envelope, items};

@@ -9,7 +9,8 @@ use super::UNSIGNED;
 use crate::protocol::{Message, Reply};
 use crate::provider::wire::{self, Part, Prompt};
 
-pub fn encode(prompt: Prompt<'_>) -> Value {
+/// All of the request but its messages.
+pub fn envelope(prompt: Prompt<'_>) -> Value {
     let tools = prompt.tools.iter().map(|tool| {
         let mut declared = json!({"name": tool.name, "description": tool.description});
         // It refuses an object without properties.
@@ -31,9 +32,13 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if !prompt.may_call {
         request["toolConfig"] = json!({"functionCallingConfig": {"mode": "NONE"}});
     }
+    request
+}
+
+pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
     let mut names = HashMap::new();
     let mut turns: Vec<(&Message, Vec<Value>)> = Vec::new();
-    for message in prompt.messages {
+    for message in messages {
         let parts = match message {
             Message::System(_) => continue,
             Message::User(words) => vec![json!({"text": wire::or_silence(words)})],
@@ -64,11 +69,7 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     }
     let role =
         |message: &Message| if let Message::Assistant(_) = message { "model" } else { "user" };
-    request["contents"] = turns
-        .into_iter()
-        .map(|(first, parts)| json!({"role": role(first), "parts": parts}))
-        .collect();
-    request
+    turns.into_iter().map(|(first, parts)| json!({"role": role(first), "parts": parts})).collect()
 }
 
 fn parts(prompt: Prompt<'_>, reply: &Reply) -> Vec<Value> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 pub use decode::read;
-pub use encode::encode;
+pub use encode::{envelope, items};
 
 use crate::config::Model;
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::protocol::Message;
 use crate::provider::wire::{self, Part, Prompt};
 
-pub fn encode(prompt: Prompt<'_>) -> Value {
+/// All of the request but its messages.
+pub fn envelope(prompt: Prompt<'_>) -> Value {
     // Strict schemas, which are the default, have no optional arguments.
     let tools = prompt.tools.iter().map(|tool| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
@@ -33,8 +34,12 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
     if !prompt.may_call {
         request["tool_choice"] = json!("none");
     }
+    request
+}
+
+pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
     let mut input: Vec<Value> = Vec::new();
-    for message in prompt.messages {
+    for message in messages {
         match message {
             Message::System(_) => {}
             Message::User(words) => input.push(json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": words}]})),
@@ -49,8 +54,7 @@ pub fn encode(prompt: Prompt<'_>) -> Value {
             }
         }
     }
-    request["input"] = input.into();
-    request
+    input
 }
 
 fn item(part: Part<'_>) -> Value {

@@ -4,4 +4,4 @@ mod decode;
 mod encode;
 
 pub use decode::read;
-pub use encode::encode;
+pub use encode::{envelope, items};

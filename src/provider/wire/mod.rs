@@ -1,11 +1,16 @@
 //! What differs from one wire to the next, and the few rules that all their encoders share.
 
+mod history;
+
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 use sha1::{Digest, Sha1};
 use url::Url;
 
+pub use history::Memo;
+
+use self::history::Encode;
 use super::assembly::{Assembly, Decode};
 use super::quirks::Quirks;
 use super::{anthropic, chat, gemini, responses};
@@ -28,18 +33,36 @@ pub struct Prompt<'a> {
     pub quirks: Quirks,
 }
 
-pub fn request(prompt: Prompt<'_>) -> (Url, Vec<u8>) {
+pub fn request(prompt: Prompt<'_>, memo: &Memo) -> (Url, Vec<u8>) {
     let endpoint = &prompt.model.endpoint;
-    let (url, mut body) = match endpoint.wire {
-        Wire::Chat => return (endpoint.url("chat/completions"), chat::encode(prompt)),
-        Wire::Responses => (endpoint.url("responses"), responses::encode(prompt)),
-        Wire::Anthropic => (endpoint.url("messages"), anthropic::encode(prompt)),
-        Wire::Gemini => (gemini::url(prompt.model), gemini::encode(prompt)),
+    let (url, mut envelope, field, encode): (_, _, _, Encode) = match endpoint.wire {
+        Wire::Chat => {
+            (endpoint.url("chat/completions"), chat::envelope(prompt), "messages", chat::items)
+        }
+        Wire::Responses => {
+            (endpoint.url("responses"), responses::envelope(prompt), "input", responses::items)
+        }
+        Wire::Anthropic => {
+            (endpoint.url("messages"), anthropic::envelope(prompt), "messages", anthropic::items)
+        }
+        Wire::Gemini => {
+            (gemini::url(prompt.model), gemini::envelope(prompt), "contents", gemini::items)
+        }
     };
-    if let Some(fields) = body.as_object_mut().filter(|_| prompt.tools.is_empty()) {
+    let finish: fn(&mut [Value]) = match endpoint.wire {
+        Wire::Anthropic => anthropic::mark_for_cache,
+        Wire::Chat | Wire::Responses | Wire::Gemini => |_| {},
+    };
+    if let Some(fields) = envelope.as_object_mut().filter(|_| prompt.tools.is_empty()) {
         fields.shift_remove("tools");
     }
-    (url, body.to_string().into_bytes())
+    // The history goes in as the last field, and in the place of its `null` as bytes.
+    envelope[field] = Value::Null;
+    let mut body = serde_json::to_vec(&envelope).unwrap_or_default();
+    body.truncate(body.len().saturating_sub("null}".len()));
+    memo.write(&mut body, prompt, encode, finish);
+    body.push(b'}');
+    (url, body)
 }
 
 pub fn decoder(wire: Wire) -> Box<dyn Decode + Send> {

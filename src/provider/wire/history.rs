@@ -1,0 +1,85 @@
+//! Keeps a conversation as it was last encoded. A request only adds to the one before, so a turn
+//! encodes what is new and copies the rest, however long the session.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Prompt;
+use crate::protocol::Message;
+use crate::provider::quirks::Quirks;
+
+/// The last exchanges are encoded each time, since Anthropic's cache markers move through them.
+const OPEN_EXCHANGES: usize = 2;
+
+/// Turns whole exchanges into a wire's items, which depend on no other exchange.
+pub type Encode = fn(Prompt<'_>, &[Message]) -> Vec<Value>;
+
+/// For one conversation, and only while that grows at its end. Clones share it.
+#[derive(Clone, Default)]
+pub struct Memo(Arc<Mutex<Encoded>>);
+
+#[derive(Default)]
+struct Encoded {
+    reader: Reader,
+    /// How many messages `json` stands for.
+    count: usize,
+    /// Their items, each followed by a comma.
+    json: Vec<u8>,
+}
+
+/// All that an item depends on, beside its messages.
+#[derive(Default, PartialEq)]
+struct Reader {
+    model: String,
+    origin: String,
+    quirks: Quirks,
+}
+
+impl Memo {
+    /// Appends the conversation to `body`, as a JSON array. `finish` may change its last items.
+    pub(super) fn write(
+        &self,
+        body: &mut Vec<u8>,
+        prompt: Prompt<'_>,
+        encode: Encode,
+        finish: fn(&mut [Value]),
+    ) {
+        let Prompt { model, origin, quirks, messages, .. } = prompt;
+        let reader = Reader { model: model.name.clone(), origin: origin.to_owned(), quirks };
+        let settled = exchange_starts(messages).nth_back(OPEN_EXCHANGES - 1).unwrap_or(0);
+        let mut known = self.0.lock();
+        if known.reader != reader || known.count > settled {
+            *known = Encoded { reader, ..Encoded::default() };
+        }
+        let new = encode(prompt, &messages[known.count..settled]);
+        append(&mut known.json, &new);
+        known.count = settled;
+
+        let (mut open, mut rest) = (encode(prompt, &messages[settled..]), Vec::new());
+        finish(&mut open);
+        append(&mut rest, &open);
+        // With room for the brackets, so that the body is copied only once.
+        body.reserve(known.json.len() + rest.len() + 3);
+        body.push(b'[');
+        body.extend_from_slice(&known.json);
+        body.extend_from_slice(&rest);
+        body.pop_if(|last| *last == b',');
+        body.push(b']');
+    }
+}
+
+/// An exchange begins with a reply, unless that follows another: some wires join those.
+fn exchange_starts(messages: &[Message]) -> impl DoubleEndedIterator<Item = usize> {
+    let is_reply = |at: usize| messages[at].reply().is_some();
+    (1..messages.len()).filter(move |&at| is_reply(at) && !is_reply(at - 1))
+}
+
+fn append(json: &mut Vec<u8>, items: &[Value]) {
+    for item in items {
+        // A `Value` always serializes, and a `Vec` takes any write.
+        let _ = serde_json::to_writer(&mut *json, item);
+        json.push(b',');
+    }
+}
