@@ -1,15 +1,9 @@
 //! The scheduler, the worktrees and the Agents view, against a scripted model of fixed latency.
-//! Run with `cargo bench --bench agents`; `docs/performance.md` has the figures.
-
-#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
-#[path = "../tests/e2e/support/mod.rs"]
-mod support;
-mod timing;
 
 use std::time::Duration;
 
-use support::*;
-use timing::{median, percentile, timed};
+use crate::support::*;
+use crate::timing::{median, percentile, timed};
 
 const LATENCY: Duration = Duration::from_secs(1);
 const RUNS: usize = 3;
@@ -17,7 +11,7 @@ const RUNS: usize = 3;
 /// Its id, how many replies it takes, and what it comes after.
 type Shape<'a> = (&'a str, usize, &'a [&'a str]);
 
-fn main() {
+pub fn measure() {
     let ids: Vec<_> = (0..64).map(|number| format!("t{number}")).collect();
     let independent =
         |count: usize| Vec::from_iter(ids[..count].iter().map(|id| (&**id, 3, &[][..])));

@@ -1,19 +1,14 @@
 //! `reins diff` beside difftastic and `git diff` on real changes, and how it scales.
 //! It downloads two releases of a few packages into `target`, with `pip`, `npm` and `cargo`.
 
-#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
-#[path = "../tests/e2e/support/mod.rs"]
-mod support;
-mod timing;
-
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use support::*;
-use timing::{median, percentile, timed};
+use crate::support::*;
+use crate::timing::{median, percentile, timed};
 
 const REINS: &str = env!("CARGO_BIN_EXE_reins");
 const PIP: &str = "pip download -q --no-deps $NAME==$VERSION && python3 -m zipfile -e *.whl files";
@@ -33,14 +28,6 @@ const PACKAGES: [(&str, &str, [&str; 2], &str); 8] = [
 ];
 const EXTENSIONS: [&str; 8] = ["py", "js", "ts", "rs", "c", "h", "json", "toml"];
 const RUNS: usize = 5;
-
-fn main() {
-    scaling();
-    scrolling();
-    if !std::env::args().any(|argument| argument == "alone") {
-        beside_peers();
-    }
-}
 
 fn download(script: &str, name: &str, version: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{version}"));
@@ -108,7 +95,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn beside_peers() {
+pub fn beside_peers() {
     let (mut times, mut languages) =
         ([const { Vec::new() }; 3], BTreeMap::<String, [usize; 4]>::new());
     let mut fallbacks = [0, 0];
@@ -179,7 +166,7 @@ fn source(lines: usize, every: usize) -> [String; 2] {
     ]
 }
 
-fn scaling() {
+pub fn scaling() {
     let folder = tempfile::tempdir().unwrap();
     let pair = ["old.rs", "new.rs"].map(|name| folder.path().join(name));
     for every in [20, 1] {
@@ -203,7 +190,7 @@ fn scaling() {
 }
 
 /// From a key to the frame that answers it, the engine's diff and the terminal included.
-fn scrolling() {
+pub fn scrolling() {
     let (project, [old, new]) = (Project::new(), source(300, 2));
     for number in 0..500 {
         project.write(&format!("{number:03}.rs"), format!("// before {number}\n{old}"));

@@ -1,18 +1,12 @@
 //! What servers, skills, pages and further watchers cost, each at a usual size and at ten times that.
-//! Run with `cargo bench --bench extensions`; `docs/performance.md` has the figures.
-
-#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
-#[path = "../tests/e2e/support/mod.rs"]
-mod support;
-mod timing;
 
 use std::time::Duration;
 
-use support::mcp::{Mock, tool};
-use support::*;
-use timing::{median, timed};
+use crate::support::mcp::{Mock, tool};
+use crate::support::*;
+use crate::timing::{median, timed};
 
-fn main() {
+pub fn measure() {
     for scale in [1, 10] {
         tools(100 * scale);
         skills(50 * scale);

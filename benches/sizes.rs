@@ -1,42 +1,22 @@
-//! Speed and memory of the real binary, each at a usual size and at ten times that.
-//! Run with `cargo bench --bench harness`; `docs/performance.md` has the figures.
-
-#[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
-#[path = "../tests/e2e/support/mod.rs"]
-mod support;
-mod timing;
+//! Workspaces, plans, files and output, each at a usual size and at ten times that.
 
 use std::time::{Duration, Instant};
 
-use support::*;
-use timing::{median, timed};
+use crate::support::*;
+use crate::timing::{median, timed};
 
 const RUNS: usize = 5;
 const LONG: &[&str] = &["--max-turns", "10000"];
 
-fn main() {
+pub fn checkpoints() {
     [1_000, 10_000, 100_000].into_iter().for_each(checkpoint);
-    if std::env::args().any(|argument| argument == "checkpoints") {
-        return;
-    }
-    for nodes in [20, 200, 500] {
-        large_plan(nodes);
-    }
-    if std::env::args().any(|argument| argument == "plans") {
-        return;
-    }
-    let project = Project::new();
-    report("launch until typing works", || {
-        let began = Instant::now();
-        let terminal = project.open(&[], []);
-        terminal.press("x");
-        terminal.expect("› x");
-        began.elapsed()
-    });
-    report("run of one reply", || timed(|| project.run(&[], [])));
-    for turns in [50, 500] {
-        long_session(turns);
-    }
+}
+
+pub fn plans() {
+    [20, 200, 500].into_iter().for_each(large_plan);
+}
+
+pub fn workspaces() {
     let small = Project::new();
     small.write("0/0.txt", "");
     boundary("1 file", small);
@@ -46,9 +26,9 @@ fn main() {
     for files in [10_000, 100_000] {
         large_workspace(files);
     }
-    for kilobytes in [200, 2_000] {
-        long_answer(kilobytes);
-    }
+}
+
+pub fn large_inputs() {
     for megabytes in [100, 1_000] {
         let flood = format!("yes 0123456789 | head -c {megabytes}000000");
         memory(&format!("{megabytes} MB of output"), &Project::new(), bash(&flood));
@@ -96,23 +76,6 @@ fn large_plan(nodes: usize) {
     }
 }
 
-fn long_session(turns: usize) {
-    let project = Project::new();
-    project.write("a.txt", "a line of the file\n".repeat(100));
-    for (name, step) in [("runs a command", bash("true")), ("reads a file", read("a.txt"))] {
-        project.run(LONG, vec![step; turns]);
-        println!("turn that {name}, in a run of {turns}: {:.1?}", turn_time(&project));
-    }
-    report(&format!("resuming those {turns} turns"), || {
-        let began = Instant::now();
-        let mut terminal = project.open(&["-c"], []);
-        terminal.expect("○ unverified");
-        let elapsed = began.elapsed();
-        terminal.quit();
-        elapsed
-    });
-}
-
 fn workspace_of(files: usize) -> Project {
     let project = Project::new();
     (0..files).for_each(|n| {
@@ -147,8 +110,6 @@ fn large_workspace(files: usize) {
     report(&format!("later run with a command, {files} files"), || {
         timed(|| project.run(LONG, [touch()]))
     });
-    project.run(LONG, vec![touch(); 20]);
-    println!("turn that runs a command, {files} files: {:.1?}", turn_time(&project));
     boundary(&format!("{files} files"), project);
 }
 
@@ -180,22 +141,6 @@ fn boundary(size: &str, mut project: Project) {
 
 fn times(log: &Run, kind: &str) -> Vec<jiff::Timestamp> {
     log.events(kind).iter().map(|entry| entry["at"].as_str().unwrap().parse().unwrap()).collect()
-}
-
-fn long_answer(kilobytes: usize) {
-    let section = "## Part\n\nThe **parser** reads each `token` once.\n\n- a point\n\n```rust\nfn part() -> usize { 1 }\n```\n\n";
-    let answer = say(&(section.repeat(kilobytes * 1000 / section.len()) + "THE END"));
-    let project = Project::new();
-    report(&format!("showing {kilobytes} KB of Markdown"), || {
-        timed(|| project.open(&["go"], [answer.clone()]).expect("THE END"))
-    });
-}
-
-/// The median time from one reply to the next in the last session. It includes the scripted
-/// server's own time, most of which goes to checking the history.
-fn turn_time(project: &Project) -> Duration {
-    let times = times(&project.reins(&["log", "--json"]), "reply");
-    median(times.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs()).collect())
 }
 
 /// The command after `step` reads the engine's peak from Linux's /proc.

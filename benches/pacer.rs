@@ -1,0 +1,102 @@
+//! A model server that reads nothing of a request, so that a stopwatch beside it times Reins alone.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::support::wires::Caller;
+use crate::support::*;
+
+pub enum Answer {
+    AtOnce(Reply),
+    /// Over Chat Completions, in pieces of 40 bytes with this pause after each.
+    Streamed(String, Duration),
+}
+
+#[derive(Clone, Copy)]
+pub struct Turn {
+    /// From the end of the reply before until the last byte of this request.
+    pub harness_time: Duration,
+    pub bytes: usize,
+}
+
+/// Gets a request's number, from 0, and its body.
+type Script = dyn Fn(usize, &[u8]) -> Answer + Send + Sync;
+
+#[derive(Default)]
+struct Log {
+    turns: Vec<Turn>,
+    last_reply: Option<Instant>,
+}
+
+pub struct Pacer(Arc<Mutex<Log>>);
+
+impl Pacer {
+    /// Becomes the project's model, with a window of 200,000 tokens.
+    pub fn serve(
+        project: &Project,
+        wire: &str,
+        script: impl Fn(usize, &[u8]) -> Answer + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let settings = format!(
+            "model = 'paced/coder'\nmodels.'paced/coder'.context = 200000\n\
+             providers.paced = {{ base_url = '{url}', wire_api = '{wire}' }}"
+        );
+        std::fs::write(project.home.join("config.toml"), settings).unwrap();
+        let (log, script) = (Arc::<Mutex<Log>>::default(), Arc::new(script));
+        let shared = log.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (log, script) = (shared.clone(), script.clone());
+                thread::spawn(move || answer(stream, &log, &*script));
+            }
+        });
+        Self(log)
+    }
+
+    pub fn turns(&self) -> Vec<Turn> {
+        self.0.lock().unwrap().turns.clone()
+    }
+}
+
+fn answer(mut stream: TcpStream, log: &Mutex<Log>, script: &Script) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let (mut reader, mut head) = (BufReader::new(stream.try_clone()?), String::new());
+    while reader.read_line(&mut head)? > 2 {}
+    let Some(caller) = Caller::of(&head, true) else {
+        return Reply::plain(404, "", "").send(&mut stream, None, 0);
+    };
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let number = {
+        let mut log = log.lock().unwrap();
+        let harness_time = log.last_reply.map_or(Duration::ZERO, |at| at.elapsed());
+        log.turns.push(Turn { harness_time, bytes: body.len() });
+        log.turns.len() - 1
+    };
+    match script(number, &body) {
+        Answer::AtOnce(reply) => {
+            let mut response = Vec::new();
+            reply.send(&mut response, Some(caller), number)?;
+            log.lock().unwrap().last_reply = Some(Instant::now());
+            stream.write_all(&response)
+        }
+        Answer::Streamed(text, pause) => stream_slowly(&mut stream, &text, pause),
+    }
+}
+
+fn stream_slowly(stream: &mut TcpStream, text: &str, pause: Duration) -> io::Result<()> {
+    stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+    let mut send =
+        |choice| stream.write_all(format!("data: {}\n\n", json!({"choices": [choice]})).as_bytes());
+    for piece in text.as_bytes().chunks(40) {
+        send(json!({"delta": {"content": String::from_utf8_lossy(piece)}}))?;
+        thread::sleep(pause);
+    }
+    send(json!({"delta": {}, "finish_reason": "stop"}))
+}

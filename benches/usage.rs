@@ -1,0 +1,39 @@
+//! What a process and all below it have used so far, by Linux's `/proc`.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::children;
+
+#[derive(Default)]
+pub struct Usage {
+    pub cpu: Duration,
+    /// How often any of their threads has been given a core.
+    pub wakings: u64,
+    /// The proportional set size.
+    pub megabytes: f64,
+}
+
+impl Usage {
+    pub fn of(top: u32) -> Self {
+        let (mut usage, mut pending) = (Self::default(), vec![top]);
+        while let Some(pid) = pending.pop() {
+            pending.extend(children(pid));
+            for thread in fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten() {
+                let line = fs::read_to_string(thread.path().join("schedstat")).unwrap_or_default();
+                if let [running, _, slices] = numbers(&line)[..] {
+                    usage.cpu += Duration::from_nanos(running);
+                    usage.wakings += slices;
+                }
+            }
+            let memory = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
+            let kibibytes = memory.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap();
+            usage.megabytes += numbers(kibibytes)[0] as f64 * 1024.0 / 1e6;
+        }
+        usage
+    }
+}
+
+fn numbers(line: &str) -> Vec<u64> {
+    line.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+}
