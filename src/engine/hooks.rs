@@ -6,11 +6,9 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::agent::{Agent, Halt};
-use super::verify::REPAIR_ROUNDS;
+use super::verify::{REPAIR_ROUNDS, Setback};
 use crate::config::{Hook, Moment};
-use crate::protocol::{
-    Activity, CallResult, Mode, Role, Status, ToolCall, Topic, names_tool, preview,
-};
+use crate::protocol::{Activity, CallResult, Mode, Role, ToolCall, Topic, names_tool, preview};
 use crate::sandbox::Exit;
 use crate::{text, tools};
 
@@ -59,9 +57,8 @@ impl Agent {
             .await
     }
 
-    /// `None` if no hook objects to the agent's stopping. Otherwise the verdict, or none yet if the
-    /// objection has gone back to the agent.
-    pub async fn before_stopping(&mut self) -> Result<Option<Option<(Status, String)>>, Halt> {
+    /// `None` if no hook objects to the agent's stopping.
+    pub async fn before_stopping(&mut self) -> Result<Option<Setback>, Halt> {
         let hooks: Vec<_> =
             self.hooks(Moment::TurnEnd).filter(|_| self.mode() != Mode::Plan).collect();
         if hooks.is_empty() {
@@ -72,14 +69,14 @@ impl Agent {
         let Some(why) = self.first_objection(hooks, event).await? else { return Ok(None) };
         let gist = format!("a hook objects: {}", text::fit_whole(&why, 120));
         if self.verifier.objections == REPAIR_ROUNDS {
-            return Ok(Some(Some((Status::Failed, gist))));
+            return Ok(Some(Setback::Final(gist)));
         }
         self.verifier.objections += 1;
         self.brief(
             Topic::Refusal { gist },
             format!("You are not done. A hook of the user's objects:\n{why}"),
         )?;
-        Ok(Some(None))
+        Ok(Some(Setback::SentBack))
     }
 
     fn hooks(&self, moment: Moment) -> impl Iterator<Item = &Hook> {
@@ -93,28 +90,30 @@ impl Agent {
     ) -> Result<Option<String>, Halt> {
         for hook in hooks {
             event["hook_event_name"] = json!(hook.on);
-            (event["session_id"], event["agent"]) = (json!(self.session.id()), json!(self.id));
+            event["session_id"] = json!(self.session.id());
+            event["agent"] = json!(self.id);
             event["cwd"] = json!(self.site.workspace.seen_root());
             let input =
                 self.session.setup.boundary.secrecy.masks.current().text(&event.to_string());
             self.set_activity(Activity::Waiting(format!("running a {} hook", hook.on)));
-            let outcome = self.unless_interrupted(self.run_hook(hook, input)).await??;
+            let objection = self.unless_interrupted(self.run_hook(hook, input)).await??;
             self.set_activity(Activity::Working);
-            if let Err(why) = outcome {
+            if let Some(why) = objection {
                 return Ok(Some(text::clip(why.trim(), LONGEST_REASON)));
             }
         }
         Ok(None)
     }
 
-    async fn run_hook(&self, hook: &Hook, event: String) -> Result<Result<(), String>, Halt> {
-        let failed = |how: String| Ok(Err(format!("`{}` {how}", text::fit(&hook.command, 80))));
+    /// Why it objects, if it does.
+    async fn run_hook(&self, hook: &Hook, event: String) -> Result<Option<String>, Halt> {
+        let failed = |how: String| Ok(Some(format!("`{}` {how}", text::fit(&hook.command, 80))));
         let shell = self.shell(&hook.command, self.place_of_check(&hook.command).await?).await;
-        let (mut process, mut input, output) = match shell.feed(&hook.command).await {
+        let (mut process, mut input, mut output) = match shell.feed(&hook.command).await {
             Ok(started) => started,
             Err(error) => return failed(format!("cannot start: {error}")),
         };
-        let (mut printed, mut output) = (Vec::new(), output);
+        let mut printed = Vec::new();
         let exchange = async {
             let ending = async {
                 let exit = process.exited().await;
@@ -125,19 +124,20 @@ impl Agent {
                 let _ = (&mut output).take(LONGEST_OUTPUT).read_to_end(&mut printed).await;
                 tokio::io::copy(&mut output, &mut tokio::io::sink()).await
             };
-            // It need not read its input.
-            tokio::join!(ending, listening, async move { input.write_all(event.as_bytes()).await })
-                .0
+            let telling = async move { input.write_all(event.as_bytes()).await };
+            // It need not read its input, so only its exit counts.
+            let (exit, _, _) = tokio::join!(ending, listening, telling);
+            exit
         };
         let Ok(exit) = tokio::time::timeout(hook.timeout(), exchange).await else {
             return failed(format!("took over {}", text::duration(hook.timeout())));
         };
         let words = text::plain_output(&printed) + &process.output.lock().take();
         match (exit, ruling(&printed)) {
-            (_, Some(reason)) => Ok(Err(reason)),
-            (Exit::Code(0), None) => Ok(Ok(())),
+            (_, Some(reason)) => Ok(Some(reason)),
+            (Exit::Code(0), None) => Ok(None),
             (exit, None) if words.trim().is_empty() => failed(format!("failed ({exit})")),
-            (_, None) => Ok(Err(words)),
+            (_, None) => Ok(Some(words)),
         }
     }
 }

@@ -46,6 +46,23 @@ pub enum Finding {
     Unsettled(Vec<String>),
 }
 
+/// What has become of an objection to an agent's work.
+pub enum Setback {
+    /// The agent has been told, and goes on.
+    SentBack,
+    /// It has had all its rounds, and fails for this reason.
+    Final(String),
+}
+
+impl Setback {
+    pub fn verdict(self) -> Option<(Status, String)> {
+        match self {
+            Self::SentBack => None,
+            Self::Final(reason) => Some((Status::Failed, reason)),
+        }
+    }
+}
+
 impl Finding {
     /// `withheld` says that there are other checks, which were not allowed to run.
     pub fn verdict(&self, checks: &[String], withheld: bool, changed: bool) -> (Status, String) {
@@ -69,16 +86,16 @@ impl Finding {
 impl Agent {
     /// The verdict and its reason, or `None` if a failure has gone back to the agent.
     pub async fn verify(&mut self) -> Result<Option<(Status, String)>, Halt> {
-        if let Some(verdict) = self.before_stopping().await? {
-            return Ok(verdict);
+        if let Some(setback) = self.before_stopping().await? {
+            return Ok(setback.verdict());
         } else if self.role != Role::Main {
             return self.accept().await;
         } else if self.mode() == Mode::Plan {
             return Ok(Some((Status::Unverified, "checks do not run in plan mode".into())));
         }
         let changed = self.files_changed().await?;
-        if changed && let Some(verdict) = self.lint_in_place().await? {
-            return Ok(verdict);
+        if changed && let Some(setback) = self.lint_in_place().await? {
+            return Ok(setback.verdict());
         }
         let (checks, withheld) = self.checks_due(changed).await?;
         match self.examine(&checks).await? {

@@ -4,7 +4,7 @@
 use super::landing::Landing;
 use super::work::Work;
 use crate::engine::agent::{Agent, Halt};
-use crate::engine::verify::{self, Finding, REPAIR_ROUNDS};
+use crate::engine::verify::{self, Finding, REPAIR_ROUNDS, Setback};
 use crate::plan::Task;
 use crate::protocol::{ObjectId, Report, Role, Status, Topic};
 use crate::text;
@@ -38,11 +38,17 @@ pub struct Objection {
     pub advice: String,
 }
 
-type Verdict = Option<(Status, String)>;
+/// What the work is sent back for. Conflicts are not of the member's making, so they have rounds of
+/// their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ground {
+    Work,
+    Conflict,
+}
 
 impl Agent {
     /// The verdict, or `None` if the work has gone back to the member.
-    pub async fn accept(&mut self) -> Result<Verdict, Halt> {
+    pub async fn accept(&mut self) -> Result<Option<(Status, String)>, Halt> {
         if self.role.only_reads() {
             return Ok(Some((Status::Unverified, "it only read".into())));
         }
@@ -65,7 +71,7 @@ impl Agent {
             return if objections.is_empty() {
                 Ok(Some(verdict))
             } else {
-                self.refuse(objections, false)
+                Ok(self.refuse(objections, Ground::Work)?.verdict())
             };
         };
         let Work { changes, objections: on_files, left_out, .. } =
@@ -79,7 +85,7 @@ impl Agent {
             });
         }
         if !objections.is_empty() {
-            return self.refuse(objections, false);
+            return Ok(self.refuse(objections, Ground::Work)?.verdict());
         } else if self.hears_second_opinion(&task, &changes).await? {
             return Ok(None);
         }
@@ -90,16 +96,19 @@ impl Agent {
         match self.land(&footing, changes).await? {
             Landing::Done => Ok(Some(verdict)),
             Landing::Steered => Ok(None),
-            Landing::Refused(objection) => self.refuse(vec![objection], true),
+            Landing::Refused(objection) => {
+                Ok(self.refuse(vec![objection], Ground::Conflict)?.verdict())
+            }
             Landing::Declined(reason) => Ok(Some((Status::Failed, reason))),
         }
     }
 
     /// For a plan's lone task, which the main agent does in place, before its checks run: the linter.
-    pub async fn lint_in_place(&mut self) -> Result<Option<Verdict>, Halt> {
+    pub async fn lint_in_place(&mut self) -> Result<Option<Setback>, Halt> {
         let origin =
             self.task_in_place().and_then(|_| self.state(|state| state.undertaking.began_at()));
-        self.lint(origin).await?.map(|objection| self.refuse(vec![objection], false)).transpose()
+        let Some(objection) = self.lint(origin).await? else { return Ok(None) };
+        self.refuse(vec![objection], Ground::Work).map(Some)
     }
 
     /// And after them, the reviewer. Returns whether findings have gone back to the agent.
@@ -131,26 +140,28 @@ impl Agent {
         Ok((checks, withheld))
     }
 
-    /// Conflicts are not of the member's making, so they have rounds of their own.
-    fn refuse(&mut self, objections: Vec<Objection>, is_conflict: bool) -> Result<Verdict, Halt> {
+    fn refuse(&mut self, objections: Vec<Objection>, ground: Ground) -> Result<Setback, Halt> {
         let (gists, advice): (Vec<_>, Vec<_>) =
             objections.into_iter().map(|it| (it.gist, it.advice)).unzip();
-        if !is_conflict && self.strike(&format!("sent back twice: {}", gists.join("; ")))? {
+        let gist = gists.join("; ");
+        if ground == Ground::Work && self.strike(&format!("sent back twice: {gist}"))? {
             self.rounds.refusals = 0;
         }
-        let rounds =
-            if is_conflict { &mut self.rounds.conflicts } else { &mut self.rounds.refusals };
+        let rounds = match ground {
+            Ground::Work => &mut self.rounds.refusals,
+            Ground::Conflict => &mut self.rounds.conflicts,
+        };
         // A loop gives the failure to a fresh context.
         if *rounds == REPAIR_ROUNDS || self.role == Role::Round {
-            return Ok(Some((Status::Failed, gists.join("; "))));
+            return Ok(Setback::Final(gist));
         }
         *rounds += 1;
         let text = format!(
             "Your work is not accepted yet.\n\n{}\n\nThis is round {rounds} of {REPAIR_ROUNDS}.",
             advice.join("\n\n")
         );
-        self.brief(Topic::Refusal { gist: gists.join("; ") }, text)?;
-        Ok(None)
+        self.brief(Topic::Refusal { gist }, text)?;
+        Ok(Setback::SentBack)
     }
 }
 
