@@ -80,7 +80,9 @@ impl Absence {
     /// For an entry while somebody is there, which a later one may refer to.
     pub fn follow(&mut self, Entry { agent, record, .. }: &Entry) {
         match record {
-            Record::Reply(reply) => drop(self.calls.insert(agent.clone(), reply.calls.clone())),
+            Record::Reply(reply) => {
+                self.calls.insert(agent.clone(), reply.calls.clone());
+            }
             Record::Crew { members } => {
                 let repairers = members.iter().filter(|it| it.role.works_in_place());
                 self.repairers.extend(repairers.map(|it| it.agent.clone()))
@@ -94,7 +96,9 @@ impl Absence {
 
     pub fn apply(&mut self, entry: &Entry) {
         self.follow(entry);
-        entry.record.reply().inspect(|reply| self.tally.add(reply));
+        if let Some(reply) = entry.record.reply() {
+            self.tally.add(reply);
+        }
         let agent = &entry.agent;
         match &entry.record {
             Record::Decision { question, answer, by: Chooser::Default } => {
@@ -110,9 +114,8 @@ impl Absence {
             Record::CallResult(result) if result.is_refusal() => {
                 let call =
                     self.calls.get(agent).into_iter().flatten().find(|it| it.id == result.call);
-                let what = call
-                    .map(|it| format!("{} {}", it.name, preview::subject(&it.name, &it.arguments)));
-                self.meet(entry, &Incident::refused(what.unwrap_or_else(|| "a call".into())))
+                let what = call.map_or("a call".into(), preview::name_and_subject);
+                self.meet(entry, &Incident::refused(what))
             }
             Record::Task { task, state, report: Some(report) } => {
                 self.tasks.retain(|(name, ..)| name != task);
@@ -134,8 +137,8 @@ impl Absence {
     }
 
     fn meet(&mut self, entry: &Entry, incident: &Incident) {
-        let (text, retried) =
-            (incident.words(), Incident { response: None, ..incident.clone() }.words());
+        let text = incident.words();
+        let retried = Incident { response: None, ..incident.clone() }.words();
         // What Reins did in the end says more than that it tried again.
         self.happenings.retain(|it| it.text != retried || text == retried);
         if self.happenings.len() < MOST_INCIDENTS

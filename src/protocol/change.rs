@@ -99,7 +99,9 @@ impl FileDiff {
     }
 
     pub fn note_omitted(&mut self, lines: usize) {
-        self.notes.extend((lines > 0).then(|| format!("{lines} more lines are not shown")));
+        if lines > 0 {
+            self.notes.push(format!("{lines} more lines are not shown"));
+        }
     }
 
     /// A new mode is more than layout.

@@ -41,7 +41,9 @@ pub fn link(
     });
     tokio::spawn(async move {
         let (_, problem) = tokio::join!(read(reader, incoming.clone()), epilogue);
-        problem.into_iter().for_each(|problem| _ = incoming.send(Event::Failed(problem)));
+        if let Some(problem) = problem {
+            let _ = incoming.send(Event::Failed(problem));
+        }
     });
     Link { commands, events }
 }

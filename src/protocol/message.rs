@@ -122,8 +122,11 @@ impl Reply {
     }
 
     pub fn unseal(&mut self) {
-        (self.layout, self.reasoning_blocks) = (Vec::new(), Vec::new());
-        self.calls.iter_mut().for_each(|call| call.signature = None);
+        self.layout.clear();
+        self.reasoning_blocks.clear();
+        for call in &mut self.calls {
+            call.signature = None;
+        }
     }
 }
 

@@ -4,11 +4,15 @@
 //! here touches a file, a process or the network, except [`lines`], which frames the messages.
 
 mod absence;
+mod aside;
+mod attempts;
 mod change;
 mod crew;
 mod enforcement;
 pub mod lines;
+mod link;
 mod message;
+mod outcome;
 pub mod preview;
 mod problem;
 mod question;
@@ -26,29 +30,30 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use absence::{Absence, Happening, Matter};
+pub use attempts::{Figures, MOST_ATTEMPTS, Measure, Quest, Trial, Way};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
 pub use crew::{Footing, Member, Report, Role};
 pub use enforcement::Enforcement;
+pub use link::{Link, Opening};
 pub use message::{
     Attachment, Image, Message, Piece, Reply, Stop, Tally, ToolCall, ToolSpec, Usage,
 };
+pub use outcome::{CallResult, CommandRun, Outcome};
 pub use problem::{IoContext, Layer, Problem};
 pub use question::{Answer, Ask, AskId, Question, Ruling};
-pub use record::{
-    CallResult, Chooser, CommandRun, Entry, EntryId, Outcome, PlanAnswer, Record, Topic,
-};
+pub use record::{Chooser, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
 pub use routing::{Hindrance, Incident, Route, short_name};
 pub use seam::{
-    Activity, Command, CommandOffer, ContextUse, Delta, Event, Link, ModelOffer, Opening,
-    SessionInfo, Upload, mention,
+    Activity, Command, CommandOffer, ContextUse, Delta, Event, ModelOffer, SessionInfo, Upload,
+    mention,
 };
 pub use sessions::{Lifetime, SessionState, SessionSummary, Target, Vitals};
 pub use timeline::{
-    Extent, Figures, Journey, MOST_ATTEMPTS, Measure, Preview, Quest, Rewind, RewindKind, Sight,
-    TimelineCommand, Trial, Way, Waypoint, WaypointKind, live_branch, on_live_branch,
+    Extent, Journey, Preview, Rewind, RewindKind, Sight, TimelineCommand, Waypoint, WaypointKind,
+    live_branch, on_live_branch,
 };
 pub use toolset::{Toolset, names_tool, our_names, plain_name};
 pub use turn::{Status, TurnEnd};

@@ -1,5 +1,7 @@
 //! What front ends can read from a call: from arguments that may still be arriving, and its output.
 
+use super::ToolCall;
+
 /// Starts a line that the sandbox adds to a command's output, for the model.
 pub const SANDBOX_REMARK: &str = "[Sandbox: ";
 
@@ -48,6 +50,11 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         }
         _ => field("path"),
     }
+}
+
+/// Such as `bash cargo test`.
+pub fn name_and_subject(call: &ToolCall) -> String {
+    format!("{} {}", call.name, subject(&call.name, &call.arguments))
 }
 
 /// The tool that a call is really for, and that one's arguments.

@@ -21,6 +21,13 @@ pub enum Layer {
     State,
 }
 
+impl Layer {
+    /// Whether a failure here lies between Reins and a model.
+    pub fn is_providers(self) -> bool {
+        matches!(self, Self::Config | Self::Auth | Self::Protocol | Self::Network | Self::Quota)
+    }
+}
+
 impl fmt::Display for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -83,12 +90,5 @@ impl<T> IoContext<T> for io::Result<T> {
             };
             Problem::state(format!("cannot {verb} {}: {error}", path.display()), hint)
         })
-    }
-}
-
-impl Layer {
-    /// Whether a failure here lies between Reins and a model.
-    pub fn is_providers(self) -> bool {
-        matches!(self, Self::Config | Self::Auth | Self::Protocol | Self::Network | Self::Quota)
     }
 }

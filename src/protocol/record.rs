@@ -6,13 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, FileDiff, Footing, Image, Incident, Measure, Member, Mode, ObjectId, Problem, Reply,
-    Report, Rewind, Route, ToolSpec, TreeChange, Trial, TurnEnd, Verdict,
+    AgentId, CallResult, CommandRun, Footing, Image, Incident, Measure, Member, Mode, ObjectId,
+    Problem, Reply, Report, Rewind, Route, ToolSpec, TreeChange, Trial, TurnEnd, Verdict,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
-
-const REFUSED: &str = "refused";
-const INVALID: &str = "invalid";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub u64);
@@ -245,8 +242,13 @@ pub enum Record {
 impl Record {
     /// Words in the user's place, with nothing attached.
     pub fn prompt(text: String) -> Self {
-        let (attached, files, seen, images) = Default::default();
-        Self::Prompt { text, attached, files, seen, images }
+        Self::Prompt {
+            text,
+            attached: String::new(),
+            files: Vec::new(),
+            seen: BTreeMap::new(),
+            images: Vec::new(),
+        }
     }
 
     /// Whether a session with this in it is worth keeping.
@@ -257,64 +259,6 @@ impl Record {
     /// The reply to a request that was paid for.
     pub fn reply(&self) -> Option<&Reply> {
         if let Self::Reply(reply) | Self::Summary(reply) = self { Some(reply) } else { None }
-    }
-
-    /// One line for the user, about something that Reins did on the side.
-    pub fn aside(&self) -> Option<String> {
-        match self {
-            Self::Credential { variable, host, .. } => {
-                Some(format!("{variable} was sent to {host}"))
-            }
-            Self::Serving { port, machine_port } => {
-                let moved =
-                    (port != machine_port).then(|| format!(" (port {port} in the sandbox)"));
-                Some(format!(
-                    "A server is open at http://localhost:{machine_port}{}",
-                    moved.unwrap_or_default()
-                ))
-            }
-            Self::Verdict(Verdict { subject, written, .. }) if !written.is_empty() => {
-                Some(format!("You reverted {subject}."))
-            }
-            Self::Briefing { topic: Topic::Refusal { gist }, .. } => {
-                Some(format!("Back to the agent: {gist}."))
-            }
-            Self::Rewind(rewind) => Some(rewind.words()),
-            Self::Measure { measure } => Some(match measure {
-                Some(Measure { command, maximize }) => {
-                    format!(
-                        "Attempts are ranked by `{command}`, {} first.",
-                        if *maximize { "highest" } else { "lowest" }
-                    )
-                }
-                None => "Attempts are ranked by their checks alone.".into(),
-            }),
-            Self::Trial(trial) => {
-                let cells =
-                    trial.cells().into_iter().filter(|cell| !cell.is_empty() && cell != "-");
-                Some(cells.chain(trial.objection()).collect::<Vec<_>>().join(" · "))
-            }
-            Self::Afresh => Some("It starts over.".into()),
-            Self::Pin { text } => Some(format!("Pinned: {text}")),
-            Self::Cleared { .. } => Some("Old tool output was cleared to make room.".into()),
-            Self::Compacted { summary, .. } if summary.is_empty() => {
-                Some("The work starts in a fresh context.".into())
-            }
-            Self::Compacted { .. } => Some("The conversation so far was summarised.".into()),
-            Self::Model { name } => Some(format!("The model is now {name}.")),
-            Self::Dial { dial } => Some(format!("Reins chooses the models, with the dial at {dial}.")),
-            Self::Route(route) => Some(format!("Model: {}", route.words())),
-            Self::Incident(incident) => incident.is_news().then(|| incident.words()),
-            Self::Away { on: true, .. } => Some("You are away: questions take their recommended answer, and what needs approval is refused.".into()),
-            Self::Away { on: false, .. } => Some("You are back.".into()),
-            Self::ImagesDropped { reason } => {
-                Some(format!("The images so far are left out, since {reason}"))
-            }
-            Self::Unsealed { reason } => {
-                Some(format!("Earlier reasoning is left out from here on, since {reason}"))
-            }
-            _ => None,
-        }
     }
 }
 
@@ -373,111 +317,9 @@ pub enum Topic {
     Rewind,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CallResult {
-    pub call: String,
-    pub outcome: Outcome,
-    /// What the model reads.
-    pub output: String,
-    /// A few words for the folded line, such as `18 lines`.
-    pub summary: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub diffs: Vec<FileDiff>,
-    /// The files whose content the agent now knows, by absolute path.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub seen: BTreeMap<String, ObjectId>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub images: Vec<Image>,
-}
-
-impl CallResult {
-    pub fn new(outcome: Outcome, summary: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { outcome, summary: summary.into(), output: output.into(), ..Self::default() }
-    }
-
-    pub fn done(summary: impl Into<String>, output: impl Into<String>) -> Self {
-        Self::new(Outcome::Done, summary, output)
-    }
-
-    pub fn failed(output: impl Into<String>) -> Self {
-        Self::new(Outcome::Failed, "failed", output)
-    }
-
-    /// By the policy or the boundary, and not by a person.
-    pub fn refused(output: impl Into<String>) -> Self {
-        Self::new(Outcome::Failed, REFUSED, output)
-    }
-
-    /// Its arguments were wrong, or there is no such tool.
-    pub fn invalid(output: impl Into<String>) -> Self {
-        Self::new(Outcome::Failed, INVALID, output)
-    }
-
-    /// Its tool ran to an end, well or badly.
-    pub fn has_run(&self) -> bool {
-        matches!(self.outcome, Outcome::Done | Outcome::Failed)
-            && ![REFUSED, INVALID].contains(&&*self.summary)
-    }
-
-    pub fn is_refusal(&self) -> bool {
-        self.summary == REFUSED
-    }
-
-    pub fn ok(&self) -> bool {
-        self.outcome == Outcome::Done
-    }
-
-    /// The workspace's files that it has changed.
-    pub fn edited(&self) -> impl Iterator<Item = String> {
-        let paths = self.diffs.iter().filter(|_| self.ok()).map(|diff| diff.stat.path.clone());
-        paths.filter(|path| !path.starts_with('/'))
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    #[default]
-    Done,
-    Failed,
-    /// The user said no.
-    Rejected,
-    /// It never started, or an interrupt ended it.
-    Cancelled,
-    /// Reins stopped while it ran.
-    Unknown,
-}
-
-impl Outcome {
-    pub fn glyph(self) -> char {
-        match self {
-            Self::Done => '✓',
-            Self::Failed | Self::Rejected => '✗',
-            Self::Cancelled => '■',
-            Self::Unknown => '?',
-        }
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Chooser {
     User,
     Default,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CommandRun {
-    pub command: String,
-    pub ok: bool,
-    /// How it ended and how long it took, such as `exit 1 · 0.4 s`.
-    pub summary: String,
-    pub output: String,
-}
-
-impl CommandRun {
-    pub fn outcome(&self) -> Outcome {
-        if self.ok { Outcome::Done } else { Outcome::Failed }
-    }
 }

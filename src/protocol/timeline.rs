@@ -1,14 +1,13 @@
-//! The session as a tree: the points that it can go back to, and the attempts that branch off.
-//! `Rewind`, `Trial` and `Measure` are stored formats.
+//! The session as a tree: the points that it can go back to, and which entries are on the branch
+//! that it is on. `Rewind` is a stored format.
 
 use std::collections::{HashMap, HashSet};
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Entry, EntryId, FileDiff, ObjectId, Record, Status, TreeChange};
-
-pub const MOST_ATTEMPTS: usize = 16;
+use super::{
+    Entry, EntryId, FileDiff, Measure, ObjectId, Quest, Record, Status, TreeChange, Trial,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waypoint {
@@ -142,151 +141,6 @@ impl Rewind {
     }
 }
 
-/// How a prompt is to be worked on, in place of one ordinary turn.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Quest {
-    /// One for each attempt.
-    pub ways: Vec<Way>,
-    /// The attempt that they start from, in place of the user's folder.
-    pub from: Option<EntryId>,
-    pub in_rounds: bool,
-}
-
-/// `[@PROVIDER/MODEL] [APPROACH]`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Way {
-    pub model: Option<String>,
-    pub approach: String,
-}
-
-impl FromStr for Way {
-    type Err = std::convert::Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (first, rest) =
-            text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-        let model = first.strip_prefix('@').filter(|name| name.contains('/')).map(str::to_owned);
-        Ok(Self { approach: if model.is_some() { rest } else { text }.trim().to_owned(), model })
-    }
-}
-
-impl Way {
-    /// `count` of them, going round `given`; or else one of each.
-    pub fn spread(given: Vec<Self>, count: Option<usize>) -> Vec<Self> {
-        let count = count.unwrap_or(given.len());
-        let given = if given.is_empty() { vec![Self::default()] } else { given };
-        given.into_iter().cycle().take(count).collect()
-    }
-}
-
-/// A command whose last number ranks attempts.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Measure {
-    pub command: String,
-    pub maximize: bool,
-}
-
-/// What came of one attempt.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
-    pub attempt: AgentId,
-    pub way: Way,
-    /// Why it cannot win, if it cannot.
-    pub fault: Option<String>,
-    /// Files of the checks or of the measuring command that it changed.
-    pub flagged: Vec<String>,
-    pub figures: Figures,
-    /// Those of the code that it started from.
-    pub figures_before: Figures,
-    /// It is the best of those that were tried with it.
-    pub is_best: bool,
-    /// Added and removed.
-    pub lines: (usize, usize),
-    pub cost: Option<f64>,
-    pub milliseconds: u64,
-    /// The files that it started from, and those that it made of them.
-    pub span: (ObjectId, ObjectId),
-    /// The user's edits until this entry are in those files.
-    pub since: EntryId,
-    pub from: Option<EntryId>,
-    pub notes: Vec<String>,
-}
-
-/// The repeats of one measurement.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figures(pub Vec<f64>);
-
-impl Figures {
-    pub fn median(&self) -> Option<f64> {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
-        sorted.get(sorted.len() / 2).copied()
-    }
-
-    /// Half of their range.
-    pub fn spread(&self) -> Option<f64> {
-        let all = || self.0.iter().copied();
-        Some(all().reduce(f64::max)? / 2.0 - all().reduce(f64::min)? / 2.0)
-    }
-
-    /// Such as `12.5 ±0.3`.
-    pub fn words(&self) -> Option<String> {
-        let rounded =
-            |number: f64, digits: usize| format!("{number:.digits$e}").parse().unwrap_or(number);
-        let short = |number: f64| {
-            if (1e-6..1e12).contains(&number.abs()) || number == 0.0 {
-                number.to_string()
-            } else {
-                format!("{number:e}")
-            }
-        };
-        Some(format!(
-            "{} ±{}",
-            short(rounded(self.median()?, 5)),
-            short(rounded(self.spread()?, 1))
-        ))
-    }
-}
-
-impl Trial {
-    pub const COLUMNS: [&str; 7] = ["attempt", "checks", "figure", "diff", "cost", "time", "way"];
-
-    pub fn standing(&self) -> (char, &'static str) {
-        match (&self.fault, self.flagged.is_empty()) {
-            (Some(_), _) => ('✗', "fail"),
-            (None, false) => ('!', "flagged"),
-            (None, true) => ('✓', if self.is_best { "best" } else { "pass" }),
-        }
-    }
-
-    /// One for each of [`Self::COLUMNS`].
-    pub fn cells(&self) -> [String; 7] {
-        let way = self.way.model.iter().chain([&self.way.approach]).map(String::as_str);
-        [
-            self.attempt.to_string(),
-            format!("{} {}", self.standing().0, self.standing().1),
-            self.figures.words().unwrap_or_else(|| "-".into()),
-            format!("+{} -{}", self.lines.0, self.lines.1),
-            self.cost.map_or("$?".into(), |cost| format!("${cost:.2}")),
-            crate::text::duration(std::time::Duration::from_millis(self.milliseconds)),
-            way.collect::<Vec<_>>().join(" ").trim().to_owned(),
-        ]
-    }
-
-    pub fn objection(&self) -> Option<String> {
-        let flags = (!self.flagged.is_empty()).then(|| {
-            format!("it changed {}, by which it is judged", crate::text::some_of(&self.flagged, 3))
-        });
-        self.fault.clone().or(flags)
-    }
-
-    /// The heading, and then a row for each, with the columns lined up.
-    pub fn table<'a>(trials: impl Iterator<Item = &'a Self>) -> Vec<String> {
-        let rows = [Self::COLUMNS.map(str::to_owned)].into_iter().chain(trials.map(Self::cells));
-        crate::text::table(&rows.map(Vec::from).collect::<Vec<_>>())
-    }
-}
-
 /// For each entry, whether it is part of the conversation as that now stands. A sub-agent's is if
 /// the main agent's next one is, and is no rewind.
 pub fn on_live_branch(entries: &[Entry]) -> Vec<bool> {
@@ -298,12 +152,16 @@ pub fn on_live_branch(entries: &[Entry]) -> Vec<bool> {
         main().map(|entry| (entry.id, entry.parent.filter(|parent| *parent < entry.id))).collect();
     let head = main().next_back().map(|entry| entry.id);
     let live: HashSet<_> = std::iter::successors(head, |id| *parents.get(id)?).collect();
-    let (mut marks, mut is_followed) = (vec![true; entries.len()], true);
+    let mut marks = vec![true; entries.len()];
+    // Whether the conversation goes straight on to the main agent's next entry.
+    let mut leads_on = true;
     for (mark, entry) in marks.iter_mut().zip(entries).rev() {
-        *mark = if entry.agent.is_main() { live.contains(&entry.id) } else { is_followed };
         if entry.agent.is_main() {
-            is_followed =
-                *mark && !matches!(&entry.record, Record::Rewind(it) if it.moves_conversation());
+            *mark = live.contains(&entry.id);
+            let is_rewind = matches!(&entry.record, Record::Rewind(it) if it.moves_conversation());
+            leads_on = *mark && !is_rewind;
+        } else {
+            *mark = leads_on;
         }
     }
     marks

@@ -37,11 +37,12 @@ impl Toolset {
 /// A pattern is a tool's name, or the start of some followed by `*`. It may have an MCP tool's name
 /// as its server spells it.
 pub fn names_tool(pattern: &str, tool: &str) -> bool {
-    let (stem, is_start) =
-        pattern.strip_suffix('*').map_or((pattern, false), |start| (start, true));
-    let (stem, tool) = (plain_name(stem), tool.trim_start_matches('_'));
-    let stem = stem.trim_start_matches('_');
-    if is_start { tool.starts_with(stem) } else { tool == stem }
+    let plain = |name: &str| plain_name(name).trim_start_matches('_').to_owned();
+    let tool = tool.trim_start_matches('_');
+    match pattern.strip_suffix('*') {
+        Some(start) => tool.starts_with(&plain(start)),
+        None => tool == plain(pattern),
+    }
 }
 
 /// With only the characters that every provider takes in a tool's name.

@@ -1,0 +1,112 @@
+//! What came of a call or a command. Their JSON is a stored format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FileDiff, Image, ObjectId};
+
+const REFUSED: &str = "refused";
+const INVALID: &str = "invalid";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallResult {
+    pub call: String,
+    pub outcome: Outcome,
+    /// What the model reads.
+    pub output: String,
+    /// A few words for the folded line, such as `18 lines`.
+    pub summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<FileDiff>,
+    /// The files whose content the agent now knows, by absolute path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub seen: BTreeMap<String, ObjectId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+impl CallResult {
+    pub fn new(outcome: Outcome, summary: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { outcome, summary: summary.into(), output: output.into(), ..Self::default() }
+    }
+
+    pub fn done(summary: impl Into<String>, output: impl Into<String>) -> Self {
+        Self::new(Outcome::Done, summary, output)
+    }
+
+    pub fn failed(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, "failed", output)
+    }
+
+    /// By the policy or the boundary, and not by a person.
+    pub fn refused(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, REFUSED, output)
+    }
+
+    /// Its arguments were wrong, or there is no such tool.
+    pub fn invalid(output: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, INVALID, output)
+    }
+
+    /// Its tool ran to an end, well or badly.
+    pub fn has_run(&self) -> bool {
+        matches!(self.outcome, Outcome::Done | Outcome::Failed)
+            && ![REFUSED, INVALID].contains(&&*self.summary)
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.summary == REFUSED
+    }
+
+    pub fn ok(&self) -> bool {
+        self.outcome == Outcome::Done
+    }
+
+    /// The workspace's files that it has changed.
+    pub fn edited(&self) -> impl Iterator<Item = String> {
+        let paths = self.diffs.iter().filter(|_| self.ok()).map(|diff| diff.stat.path.clone());
+        paths.filter(|path| !path.starts_with('/'))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Done,
+    Failed,
+    /// The user said no.
+    Rejected,
+    /// It never started, or an interrupt ended it.
+    Cancelled,
+    /// Reins stopped while it ran.
+    Unknown,
+}
+
+impl Outcome {
+    pub fn glyph(self) -> char {
+        match self {
+            Self::Done => '✓',
+            Self::Failed | Self::Rejected => '✗',
+            Self::Cancelled => '■',
+            Self::Unknown => '?',
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    pub ok: bool,
+    /// How it ended and how long it took, such as `exit 1 · 0.4 s`.
+    pub summary: String,
+    pub output: String,
+}
+
+impl CommandRun {
+    pub fn outcome(&self) -> Outcome {
+        if self.ok { Outcome::Done } else { Outcome::Failed }
+    }
+}
