@@ -1,5 +1,6 @@
 //! The front end without a screen: one prompt in, text or JSON events out.
 
+pub mod exit;
 mod handoff;
 mod json;
 mod narrator;
@@ -63,7 +64,7 @@ pub async fn run(mut link: Link, opening: Opening, format: Format) -> u8 {
     };
     tokio::select! {
         () = output.finish() => code,
-        () = impatience => 130,
+        () = impatience => exit::INTERRUPTED,
     }
 }
 

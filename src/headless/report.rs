@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::json::{self, json_line};
 use super::output::Stream;
-use super::{Format, Narrator};
+use super::{Format, Narrator, exit};
 use crate::protocol::{
     Absence, Activity, Entry, Event, Layer, Problem, Record, Status, Stop, Tally, Topic, TurnEnd,
 };
@@ -53,7 +53,7 @@ impl Report {
         let (end, tally) = (TurnEnd::new(Status::Error, String::new()), self.tally);
         self.json(|| vec![json::error(problem), json::result(&end, &tally)]);
         self.pending.push((Stream::Err, format!("reins: {problem}\n")));
-        if problem.layer == Layer::Config { 2 } else { 1 }
+        exit::of_abort(problem.layer)
     }
 
     fn entry(&mut self, entry: &Entry) -> Option<u8> {
@@ -105,14 +105,7 @@ impl Report {
         }
         self.progress(verdict);
         self.json(|| vec![result]);
-        match (end.status, self.failed_layer) {
-            (Status::Verified | Status::Unverified | Status::Planned, _) => 0,
-            (Status::Failed, _) => 3,
-            (Status::Limit, _) => 5,
-            (Status::Interrupted, _) => 130,
-            (Status::Error, Some(Layer::State | Layer::Command) | None) => 1,
-            (Status::Error, Some(_)) => 4,
-        }
+        exit::of_turn(end.status, self.failed_layer)
     }
 
     fn notice(&mut self, text: &str) {

@@ -9,8 +9,8 @@ use serde_json::json;
 use super::launch::Launch;
 use super::print;
 use crate::config::Environment;
-use crate::headless::json_line;
-use crate::protocol::{Layer, Problem};
+use crate::headless::{exit, json_line};
+use crate::protocol::Problem;
 use crate::text;
 
 /// A rung's finding in a few words, or why it broke.
@@ -52,13 +52,8 @@ pub async fn run(launch: &Launch, json: bool, environment: &Environment) -> u8 {
         let config = model::climb(&ladder, launch, environment).await?;
         machine::climb(&ladder, launch, &config, environment).await
     };
-    climb.await.map_or_else(
-        |problem| match problem.layer {
-            Layer::Config => 2,
-            Layer::Verification => 3,
-            Layer::Auth | Layer::Protocol | Layer::Network | Layer::Quota => 4,
-            Layer::Tool | Layer::Command | Layer::Sandbox | Layer::State => 1,
-        },
-        |()| 0,
-    )
+    match climb.await {
+        Ok(()) => exit::FINISHED,
+        Err(problem) => exit::of_broken(problem.layer),
+    }
 }

@@ -18,7 +18,7 @@ use super::args::EvalArgs;
 use super::launch::Launch;
 use super::{print, sandbox};
 use crate::config::Environment;
-use crate::headless::json_line;
+use crate::headless::{exit, json_line};
 use crate::plan::Dial;
 use crate::protocol::Problem;
 use crate::sandbox::Enclosure;
@@ -83,7 +83,7 @@ pub async fn run(
     }
     let sums = || entrants.iter().map(|entrant| json_line(&entrant.to_json())).collect();
     let code = print(&if args.json { sums() } else { comparison(&entrants) });
-    Ok(if stop.is_cancelled() { 130 } else { code })
+    Ok(if stop.is_cancelled() { exit::INTERRUPTED } else { code })
 }
 
 impl Entrant {
