@@ -35,11 +35,6 @@ pub struct Uncommitted {
     pub committed: Option<Node>,
 }
 
-/// As one word for `sh`.
-pub fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
 impl Agent {
     /// Commits a new worktree as it stands, in its own repository. Then `git diff` shows the agent
     /// its own work, and no `git stash` or `git restore` can take the user's away.
@@ -98,12 +93,10 @@ impl Session {
     pub async fn committed(self: &Arc<Self>, path: &str, id: &ObjectId) -> Result<Vec<u8>, String> {
         let from_top = self.site.workspace.root().join(path);
         let from_top = from_top.strip_prefix(self.site.workspace.project()).unwrap_or(&from_top);
-        let (path, id) = (quote(&from_top.to_string_lossy()), quote(&id.0));
-        self.ask_git(&format!(
-            "-C {} cat-file --filters --path={path} {id}",
-            quote(&self.site.workspace.project().to_string_lossy())
-        ))
-        .await
+        let top = text::shell_word(&self.site.workspace.project().to_string_lossy());
+        let path = text::shell_word(&from_top.to_string_lossy());
+        let id = text::shell_word(&id.0);
+        self.ask_git(&format!("-C {top} cat-file --filters --path={path} {id}")).await
     }
 
     async fn ask_git(self: &Arc<Self>, arguments: &str) -> Result<Vec<u8>, String> {

@@ -134,6 +134,11 @@ pub fn nearest<'a>(typo: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     best.filter(|(score, _)| *score > 0.7).map(|(_, name)| name)
 }
 
+/// As one word for `sh`.
+pub fn shell_word(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
 /// Text with CRLF and CR turned into LF.
 pub fn unix_newlines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")

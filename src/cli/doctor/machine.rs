@@ -1,6 +1,9 @@
 //! The rungs on this machine: the agent's own tools, the sandbox and the project's checks.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::{Finding, Ladder};
@@ -8,11 +11,19 @@ use crate::cli::launch::Launch;
 use crate::cli::sandbox::Teller;
 use crate::config::{Config, Environment};
 use crate::policy::{Confinement, Place, Policy, Proposal, Verdict};
-use crate::protocol::{CallResult, Layer, Mode, Problem, Role, ToolCall};
-use crate::sandbox::{Enclosure, Reach, Shell};
+use crate::protocol::{CallResult, Enforcement, Layer, Mode, Problem, Role, ToolCall};
+use crate::sandbox::{Enclosure, Reach, Sandbox, Settings, Shell};
 use crate::text;
 use crate::tools::{self, Files, Invocation};
 use crate::workspace::Store;
+
+/// Where the doctor's commands run.
+struct Bench<'a> {
+    launch: &'a Launch,
+    settings: Settings,
+    sandbox: Option<Arc<Sandbox>>,
+    scratch: TempDir,
+}
 
 pub async fn climb(
     ladder: &Ladder,
@@ -23,11 +34,10 @@ pub async fn climb(
     let (settings, _) = launch.boundary(config, environment);
     let Enclosure { workspace, sandbox, enforcement } =
         Enclosure::open(launch.workspace.clone(), &launch.home, &settings);
-    let masks = settings.secrecy.masks.clone();
     let files = Files {
         workspace,
         store: Store::new(&launch.home),
-        masks: masks.clone(),
+        masks: settings.secrecy.masks.clone(),
         seen: Default::default(),
     };
     ladder.rung("read", use_tool(&files, "read", json!({"path": "."})))?;
@@ -35,95 +45,106 @@ pub async fn climb(
 
     let scratch = tempfile::tempdir()
         .map_err(|error| Problem::resources("make a temporary folder", &error))?;
-    let run = async |script: &str, confined: bool| {
-        let reach = match sandbox.clone().filter(|_| confined) {
-            Some(sandbox) => Reach::confined(sandbox, false, Teller),
-            None => Reach::Free {
-                withheld: settings.withheld.clone(),
-                path: sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path()),
-            },
-        };
-        let shell = Shell {
-            folder: launch.workspace.clone(),
-            output_folder: scratch.path().into(),
-            masks: masks.clone(),
-            reach,
-            rehoming: None,
-        };
-        let mut finished =
-            tools::run_command(&shell, script, None, &CancellationToken::new(), drop)
-                .await
-                .map_err(|error| error.to_string())?;
-        finished.process.stop().await;
-        let output =
-            finished.process.output.lock().take() + &finished.process.take_notes().join("\n");
-        if finished.ok() {
-            Ok(finished.summary())
-        } else {
-            Err(format!("{}\n{}", finished.summary(), text::tail(output.trim(), 600)))
-        }
-    };
-    let failed = |layer, hint: &'static str| move |why| Problem::new(layer, why, hint);
-    ladder.rung(
-        "command",
-        run("true", true).await.map_err(failed(
-            Layer::Command,
-            "Check that bash is on the PATH; `reins sandbox -- true` tries it alone.",
-        )),
-    )?;
+    let bench = Bench { launch, settings, sandbox, scratch };
+    let hint = "Check that bash is on the PATH; `reins sandbox -- true` tries it alone.";
+    let ran = bench.run("true", Place::Sandbox).await;
+    ladder.rung("command", ran.map_err(|why| Problem::new(Layer::Command, why, hint)))?;
 
     let name = format!(".reins-doctor-{:08x}", fastrand::u32(..));
     let edited = use_tool(&files, "write", json!({"path": name, "content": "x\n"}));
     let _ = std::fs::remove_file(launch.workspace.join(name));
     ladder.rung("edit", edited.map(|_| "a file was written, and removed".into()))?;
 
-    let target = scratch.path().join("outside");
-    if sandbox.is_some() {
-        let _ =
-            run(&format!(": > '{}'", target.display().to_string().replace('\'', "'\\''")), true)
-                .await;
-    }
-    let finding = match (enforcement.warning(), sandbox.is_some() || settings.waived) {
-        _ if target.exists() => Err(Problem::new(
-            Layer::Sandbox,
-            "a command wrote outside the workspace",
-            "Check your grants, and $TMPDIR.",
-        )),
-        (Some(warning), false) => Err(Problem::new(
-            Layer::Sandbox,
-            warning,
-            "Reins works, but cannot be left alone. --no-sandbox goes on to the checks.",
-        )),
-        (warning, _) => Ok(warning.unwrap_or_else(|| enforcement.level().into())),
-    };
-    ladder.rung("sandbox", finding)?;
+    ladder.rung("sandbox", bench.try_to_escape(&enforcement).await)?;
 
     let checks = [config.checks(), launch.checks.clone()].concat();
+    if checks.is_empty() {
+        return ladder.rung("checks", Ok("none is set; `reins init` offers one".into()));
+    }
     let policy = Policy::new(Mode::Auto, Confinement::Enforced, false, config.commands.clone());
     for check in &checks {
-        let (planted, is_file) =
-            (files.workspace.planted(), |name: &str| launch.workspace.join(name).exists());
+        ladder.rung("checks", bench.check(check, &policy, &files.workspace.planted()).await)?;
+    }
+    Ok(())
+}
+
+impl Bench<'_> {
+    /// How it ended, and after a failure the end of its output too.
+    async fn run(&self, script: &str, place: Place) -> Result<String, String> {
+        let reach = match &self.sandbox {
+            Some(sandbox) if place == Place::Sandbox => {
+                Reach::confined(sandbox.clone(), false, Teller)
+            }
+            sandbox => Reach::Free {
+                withheld: self.settings.withheld.clone(),
+                path: sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path()),
+            },
+        };
+        let shell = Shell {
+            folder: self.launch.workspace.clone(),
+            output_folder: self.scratch.path().into(),
+            masks: self.settings.secrecy.masks.clone(),
+            reach,
+            rehoming: None,
+        };
+        let finished =
+            tools::run_command(&shell, script, None, &CancellationToken::new(), drop).await;
+        let mut finished = finished.map_err(|error| error.to_string())?;
+        finished.process.stop().await;
+        if finished.ok() {
+            return Ok(finished.summary());
+        }
+        let output =
+            finished.process.output.lock().take() + &finished.process.take_notes().join("\n");
+        Err(format!("{}\n{}", finished.summary(), text::tail(output.trim(), 600)))
+    }
+
+    /// Has a command write to a folder of the doctor's own, outside the workspace.
+    async fn try_to_escape(&self, enforcement: &Enforcement) -> Finding {
+        let target = self.scratch.path().join("outside");
+        if self.sandbox.is_some() {
+            let script = format!(": > {}", text::shell_word(&target.to_string_lossy()));
+            let _ = self.run(&script, Place::Sandbox).await;
+        }
+        if target.exists() {
+            let hint = "Check your grants, and $TMPDIR.";
+            return Err(Problem::new(
+                Layer::Sandbox,
+                "a command wrote outside the workspace",
+                hint,
+            ));
+        }
+        match enforcement.warning() {
+            Some(warning) if self.sandbox.is_none() && !self.settings.waived => {
+                let hint =
+                    "Reins works, but cannot be left alone. --no-sandbox goes on to the checks.";
+                Err(Problem::new(Layer::Sandbox, warning, hint))
+            }
+            warning => Ok(warning.unwrap_or_else(|| enforcement.level().into())),
+        }
+    }
+
+    /// As in a session, it runs outside only where a rule lets it out without a question.
+    async fn check(&self, command: &str, policy: &Policy, planted: &[String]) -> Finding {
+        let root = &self.launch.workspace;
         let proposal = Proposal {
-            text: check,
+            text: command,
             asks_to_leave: false,
-            planted: &planted,
+            planted,
             blanked: &[],
             has_own_repository: false,
-            is_file: &is_file,
+            is_file: &|name| root.join(name).exists(),
         };
-        let outcome =
-            run(check, policy.judge_command(proposal) != (Place::Outside, Verdict::Allow)).await;
+        let place = match policy.judge_command(proposal) {
+            (Place::Outside, Verdict::Allow) => Place::Outside,
+            _ => Place::Sandbox,
+        };
         let hint =
             "If it passes in your own shell, `reins sandbox -- CMD` shows what it is refused.";
-        let outcome = outcome
-            .map(|time| format!("{check} · {time}"))
-            .map_err(|why| format!("{check}: {why}"));
-        ladder.rung("checks", outcome.map_err(failed(Layer::Verification, hint)))?;
-    }
-    if checks.is_empty() {
-        ladder.rung("checks", Ok("none is set; `reins init` offers one".into()))
-    } else {
-        Ok(())
+        match self.run(command, place).await {
+            Ok(summary) => Ok(format!("{command} · {summary}")),
+            Err(why) => Err(Problem::new(Layer::Verification, format!("{command}: {why}"), hint)),
+        }
     }
 }
 

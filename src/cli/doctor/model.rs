@@ -16,6 +16,8 @@ use crate::text;
 const LONGEST_REPLY: u64 = 2_048;
 const LEAST_WINDOW: u64 = 8_000;
 const GUESS_PATIENCE: Duration = Duration::from_secs(30);
+const NO_TOOLS: &str = "Choose a model that can call tools. llama.cpp needs --jinja for that, and vLLM \
+    --enable-auto-tool-choice and a tool parser.";
 const WIRES: [Wire; 4] = [Wire::Chat, Wire::Responses, Wire::Anthropic, Wire::Gemini];
 
 pub async fn climb(
@@ -45,21 +47,35 @@ pub async fn climb(
     }
     let server = Server::new(model.clone(), &surroundings);
 
-    // Some gateways can chat but cannot list, so any answer at all is a connection.
-    let (origin, offered) =
-        (model.endpoint.base_url.origin().ascii_serialization(), server.offers().await);
-    let is_silent = |problem: &&Problem| {
-        problem.layer == Layer::Network && !problem.message.contains(" answered ")
-    };
-    ladder.rung(
-        "connection",
-        offered.as_ref().err().filter(is_silent).cloned().map_or(Ok(origin), Err),
-    )?;
+    greet(ladder, &server, &surroundings).await?;
+    call_a_tool(ladder, &server).await?;
+    ladder.rung("window", window(&server).await)?;
+    Ok(config)
+}
 
-    let first = match ask(&server, &[counting()], &[]).await {
+/// The connection, a first request, and whether its reply streams.
+async fn greet(
+    ladder: &Ladder,
+    server: &Server,
+    surroundings: &Surroundings,
+) -> Result<(), Problem> {
+    let model = server.model();
+    let offered = server.offers().await;
+    let connection = match &offered {
+        Err(problem)
+            if problem.layer == Layer::Network && !problem.message.contains(" answered ") =>
+        {
+            Err(problem.clone())
+        }
+        // Some gateways can chat but cannot list, so any answer at all is a connection.
+        Ok(_) | Err(_) => Ok(model.endpoint.base_url.origin().ascii_serialization()),
+    };
+    ladder.rung("connection", connection)?;
+
+    let first = match ask(server, &[counting()], &[]).await {
         Err(problem) => {
             let offered: Vec<_> = offered.into_iter().flatten().map(|(id, _)| id).collect();
-            Err(with_remedy(problem, &model, &offered, &surroundings).await)
+            Err(with_remedy(problem, &model, &offered, surroundings).await)
         }
         answered => answered,
     };
@@ -70,8 +86,11 @@ pub async fn climb(
     } else {
         "the reply came whole, so text will not show as it is written".into()
     };
-    ladder.rung("streaming", Ok(streaming))?;
+    ladder.rung("streaming", Ok(streaming))
+}
 
+/// A call, and then its result.
+async fn call_a_tool(ladder: &Ladder, server: &Server) -> Result<(), Problem> {
     let parameters =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
     let tools = [ToolSpec {
@@ -80,14 +99,21 @@ pub async fn climb(
         parameters,
     }];
     let mut messages = vec![Message::User("Call the weather tool for Oslo.".into())];
-    let called = ask(&server, &messages, &tools).await.map_err(for_tools).and_then(|(reply, _)| {
-        let words = format!("{} answered in words: {}", model.name, text::fit(&reply.text, 80));
-        if reply.calls.is_empty() {
-            Err(for_tools(Problem::new(Layer::Protocol, words, "")))
-        } else {
-            Ok(reply)
+    let called = match ask(server, &messages, &tools).await {
+        Ok((reply, _)) if reply.calls.is_empty() => {
+            let words = format!(
+                "{} answered in words: {}",
+                server.model().name,
+                text::fit(&reply.text, 80)
+            );
+            Err(Problem::new(Layer::Protocol, words, NO_TOOLS))
         }
-    });
+        Ok((reply, _)) => Ok(reply),
+        Err(problem) if problem.layer == Layer::Protocol => {
+            Err(Problem { hint: NO_TOOLS.into(), ..problem })
+        }
+        Err(problem) => Err(problem),
+    };
     let mut reply = ladder.take("tool call", called, |reply| {
         format!("{} {}", reply.calls[0].name, text::fit(&reply.calls[0].arguments, 60))
     })?;
@@ -100,10 +126,9 @@ pub async fn climb(
         .iter()
         .map(|call| Message::Tool { call: call.id.clone(), output: "Snow.".into() })
         .collect();
-    messages.extend([Message::Assistant(reply)].into_iter().chain(results));
-    ladder.rung("tool result", ask(&server, &messages, &tools).await.map(|_| "accepted".into()))?;
-    ladder.rung("window", window(&server).await)?;
-    Ok(config)
+    messages.push(Message::Assistant(reply));
+    messages.extend(results);
+    ladder.rung("tool result", ask(server, &messages, &tools).await.map(|_| "accepted".into()))
 }
 
 async fn window(server: &Server) -> Finding {
@@ -147,15 +172,6 @@ async fn ask(
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }
 
-fn for_tools(problem: Problem) -> Problem {
-    let hint = "Choose a model that can call tools. llama.cpp needs --jinja for that, and vLLM --enable-auto-tool-choice and a tool parser.";
-    if problem.layer == Layer::Protocol {
-        Problem { hint: hint.into(), ..problem }
-    } else {
-        problem
-    }
-}
-
 /// Tries the classic mistakes' opposites, all on the same server, and names the one that works.
 async fn with_remedy(
     problem: Problem,
@@ -177,8 +193,9 @@ async fn with_remedy(
         ];
         let changes: Vec<_> = changes.into_iter().flatten().collect();
         let mut guess = model.clone();
-        (guess.endpoint.base_url, guess.endpoint.wire, guess.endpoint.idle_timeout) =
-            (base_url, wire, GUESS_PATIENCE);
+        guess.endpoint.base_url = base_url;
+        guess.endpoint.wire = wire;
+        guess.endpoint.idle_timeout = GUESS_PATIENCE;
         let guess = Server::new(guess, surroundings);
         if !changes.is_empty() && ask(&guess, &[counting()], &[]).await.is_ok() {
             return Problem::config(

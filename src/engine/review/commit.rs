@@ -11,7 +11,6 @@ use super::listing::{kind, unreadable};
 use super::{Desk, Refusal};
 use crate::diff::CONTEXT_LINES;
 use crate::engine::blocking;
-use crate::engine::git::quote;
 use crate::plan::Change;
 use crate::protocol::{AgentId, CommandRun, Event, Kept, Record, Scope, SymbolFate, TreeChange};
 use crate::sandbox::Reach;
@@ -112,7 +111,8 @@ impl Desk {
         })
         .await?;
         let shell = session.shell(&session.site, Reach::Free { withheld: Vec::new(), path });
-        let command = format!("sh {}", quote(&folder.path().join("commit").to_string_lossy()));
+        let command =
+            format!("sh {}", text::shell_word(&folder.path().join("commit").to_string_lossy()));
         let finished =
             tools::run_command(&shell, &command, Some(PATIENCE), &CancellationToken::new(), drop)
                 .await;
@@ -186,9 +186,9 @@ fn verb(fate: SymbolFate) -> &'static str {
 
 /// Writes the contents, the message, and a script that commits them through an index of its own.
 fn prepare(folder: &Path, store: &Store, steps: &[TreeChange], message: &str) -> io::Result<()> {
-    let mut script = format!("work={}\n{PREAMBLE}", quote(&folder.to_string_lossy()));
+    let mut script = format!("work={}\n{PREAMBLE}", text::shell_word(&folder.to_string_lossy()));
     for (number, TreeChange { path, new, .. }) in steps.iter().enumerate() {
-        let name = quote(path);
+        let name = text::shell_word(path);
         let Some(node) = new else {
             let _ =
                 writeln!(script, "spare {name} none\naside update-index --force-remove -- {name}");

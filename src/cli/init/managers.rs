@@ -1,7 +1,5 @@
-//! `reins init`: finds a project's check and the hosts that it installs from, and offers them.
+//! Finds the hosts that a project's package managers install from, without reaching any.
 
-use std::collections::BTreeSet;
-use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,14 +8,9 @@ use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::launch::Launch;
-use super::print;
-use crate::config::{self, Environment};
-use crate::policy::{Destination, HostRule};
-use crate::protocol::Problem;
-use crate::sandbox::{Enclosure, Gate, Permit, Reach, Sandbox, Settings, Shell};
+use crate::policy::{Destination, HostRule, Masks};
+use crate::sandbox::{Gate, Permit, Reach, Sandbox, Shell};
 use crate::tools::run_command;
-use crate::workspace::project;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -80,70 +73,32 @@ impl Gate for Recorder {
     }
 }
 
-pub async fn run(launch: &Launch, accept: bool, environment: &Environment) -> Result<u8, Problem> {
-    let (config, root) = (launch.config()?, &launch.workspace);
-    config::trust::require(&launch.home, root)?;
-    let closed = Settings {
-        waived: false,
-        hosts: Vec::new(),
-        credentials: Vec::new(),
-        ..launch.boundary(&config, environment).0
-    };
-    let sandbox = Enclosure::open(root.clone(), &launch.home, &closed).sandbox;
-    if sandbox.is_none() {
-        print("There is no sandbox here, so no host needs allowing.\n");
-    }
+/// Each manager that the project uses, by name, with its hosts.
+pub async fn hosts_of_each(
+    sandbox: &Arc<Sandbox>,
+    root: &Path,
+) -> Vec<(&'static str, Vec<HostRule>)> {
     let present =
         MANAGERS.iter().filter(|manager| manager.files.iter().any(|file| root.join(file).exists()));
-    let probes = present.flat_map(|manager| {
-        sandbox.iter().map(|sandbox| async { (manager.name, hosts(manager, sandbox, root).await) })
-    });
-    let found = join_all(probes).await;
-    sandbox
-        .iter()
-        .flat_map(|sandbox| sandbox.review())
-        .for_each(|notice| _ = print(&(notice + "\n")));
-
-    let can_ask = !accept && io::stdin().is_terminal();
-    let mut offers = 0;
-    let mut agrees = |offer: String| {
-        offers += 1;
-        print(&format!("{offer}{}", if can_ask { " [Y/n] " } else { "\n" }));
-        let mut answer = String::new();
-        accept
-            || can_ask
-                && io::stdin().read_line(&mut answer).is_ok_and(|read| read > 0)
-                && ["", "y", "yes"].contains(&&*answer.trim().to_lowercase())
-    };
-    let check = project::usual_check(root).filter(|_| config.checks().is_empty());
-    let check = check.filter(|check| agrees(format!("Verify the agent's work with `{check}`")));
-    let mut seen: BTreeSet<String> = config.network.allow.iter().map(HostRule::to_string).collect();
-    let mut allowed = Vec::new();
-    for (name, hosts) in found {
-        let new = hosts.into_iter().filter(|host| seen.insert(host.to_string()));
-        allowed.extend(new.filter(|host| agrees(format!("Let commands reach {host}, for {name}"))));
-    }
-    Ok(print(match (offers, check.is_some() || !allowed.is_empty()) {
-        (0, _) => "There is no check or host to add.\n",
-        (_, false) if can_ask => "Nothing was saved.\n",
-        (_, false) => "Nothing was saved. `reins init --yes` takes all of these.\n",
-        (_, true) => {
-            config::save_project(&launch.home, root, check, &allowed)?;
-            "Saved in .reins/config.toml, and trusted.\n"
-        }
-    }))
+    join_all(present.map(|manager| async { (manager.name, hosts(manager, sandbox, root).await) }))
+        .await
 }
 
 async fn hosts(manager: &Manager, sandbox: &Arc<Sandbox>, root: &Path) -> Vec<HostRule> {
     let knocked = Arc::default();
-    let reach = Reach::confined(sandbox.clone(), true, Recorder(Arc::clone(&knocked)));
-    let (output_folder, masks) = (sandbox.temp(), Default::default());
-    let shell = Shell { folder: root.to_owned(), output_folder, masks, reach, rehoming: None };
-    let (script, never) =
-        (format!("exec 2>/dev/null\n{}", manager.probe), CancellationToken::new());
-    let finished = run_command(&shell, &script, Some(PATIENCE), &never, drop).await;
+    let shell = Shell {
+        folder: root.to_owned(),
+        output_folder: sandbox.temp(),
+        masks: Masks::default(),
+        reach: Reach::confined(sandbox.clone(), true, Recorder(Arc::clone(&knocked))),
+        rehoming: None,
+    };
+    let script = format!("exec 2>/dev/null\n{}", manager.probe);
+    let finished =
+        run_command(&shell, &script, Some(PATIENCE), &CancellationToken::new(), drop).await;
     let Ok(mut finished) = finished else { return Vec::new() };
     finished.process.stop().await;
+
     let output = finished.process.output.lock().take();
     let words = output.split(|c: char| c.is_whitespace() || "\"',|=+".contains(c));
     let urls = words.filter(|word| word.starts_with("http")).flat_map(url::Url::parse);

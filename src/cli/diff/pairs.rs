@@ -1,0 +1,196 @@
+//! Finds the pairs of files that the arguments of `reins diff` stand for, and reads them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::USAGE;
+use crate::cli::print;
+use crate::config::Environment;
+use crate::diff::renames::{self, Print};
+use crate::diff::{self, CONTEXT_LINES, Report};
+use crate::plan::Change;
+use crate::protocol::{FileDiff, Problem};
+use crate::text;
+use crate::workspace::LINK;
+
+const LARGEST_FILE: u64 = 200_000_000;
+const NOTHING: &str = "/dev/null";
+
+pub struct Comparison {
+    pub pairs: Vec<Pair>,
+    /// Each pair is one among a folder's, or among those of git's diff.
+    pub is_one_of_many: bool,
+}
+
+pub struct Pair {
+    pub name: String,
+    /// Its name before it was renamed.
+    from: Option<String>,
+    /// `None` for a side that has no such file.
+    paths: [Option<PathBuf>; 2],
+    /// Git's own, in place of those of its temporary files.
+    modes: Option<[u32; 2]>,
+    /// It was found in a folder, where a link is compared as a link.
+    is_entry: bool,
+}
+
+impl Comparison {
+    pub fn of(words: &[OsString], environment: &Environment) -> Result<Self, Problem> {
+        let shown = |word: &OsString| word.to_string_lossy().into_owned();
+        let many = |pairs| Ok(Self { pairs, is_one_of_many: true });
+        match words {
+            [old, new] if Path::new(old).is_dir() && Path::new(new).is_dir() => {
+                many(in_folders([old, new].map(Path::new)))
+            }
+            [old, new] => {
+                Ok(Self { pairs: vec![of_files(old.into(), new.into())], is_one_of_many: false })
+            }
+            // As git passes them, with two more for a file that was renamed.
+            [name, old, _, old_mode, new, _, new_mode, renamed @ ..]
+                if matches!(renamed.len(), 0 | 2) =>
+            {
+                let modes =
+                    [old_mode, new_mode].map(|mode| u32::from_str_radix(&shown(mode), 8).ok());
+                many(vec![Pair {
+                    name: shown(renamed.first().unwrap_or(name)),
+                    from: renamed.first().filter(|to| *to != name).map(|_| shown(name)),
+                    paths: [old, new].map(|path| side(path.as_ref())),
+                    modes: Some(modes[0].zip(modes[1]).unwrap_or_default().into()),
+                    is_entry: false,
+                }])
+            }
+            [unmerged] if environment.has("GIT_DIFF_PATH_TOTAL") => {
+                print(&format!("{} is not merged yet.\n", shown(unmerged)));
+                many(Vec::new())
+            }
+            _ => {
+                let count = text::count(words.len(), "argument");
+                Err(Problem::config(format!("there is nothing to compare in {count}"), USAGE))
+            }
+        }
+    }
+}
+
+fn side(path: &Path) -> Option<PathBuf> {
+    (path != Path::new(NOTHING)).then(|| path.to_owned())
+}
+
+/// A folder stands for its file of the other side's name.
+fn of_files(mut old: PathBuf, mut new: PathBuf) -> Pair {
+    if old.is_dir() {
+        old.push(new.file_name().unwrap_or_default());
+    } else if new.is_dir() {
+        new.push(old.file_name().unwrap_or_default());
+    }
+    // A pipe or a backup has no name to tell the language by.
+    let with_grammar =
+        [&new, &old].into_iter().find(|path| diff::has_grammar(&path.to_string_lossy()));
+    let existing = [&new, &old].into_iter().find(|path| side(path).is_some());
+    let name = with_grammar.or(existing).unwrap_or(&new).to_string_lossy().into_owned();
+    Pair { name, from: None, paths: [side(&old), side(&new)], modes: None, is_entry: false }
+}
+
+/// All their files but git's own, with renamed ones paired.
+fn in_folders(folders: [&Path; 2]) -> Vec<Pair> {
+    let [old, new] = folders.map(files_in);
+    let removed: Vec<_> = old.difference(&new).collect();
+    let added: Vec<_> = new.difference(&old).collect();
+    let prints = |folder: &Path, names: &[&PathBuf]| -> Vec<Print> {
+        let bytes = |name: &PathBuf| read(&folder.join(name), true).unwrap_or_default().0;
+        names.iter().map(|name| Print::of(&bytes(name))).collect()
+    };
+    let renames = if removed.is_empty() || added.is_empty() {
+        Vec::new()
+    } else {
+        renames::pair(&prints(folders[0], &removed), &prints(folders[1], &added))
+    };
+    let origins: HashMap<_, _> =
+        renames.into_iter().map(|(old, new)| (added[new], removed[old])).collect();
+    let moved: BTreeSet<_> = origins.values().copied().collect();
+    let pair = |name: &PathBuf| {
+        let from = origins.get(name).copied();
+        let paths = [
+            from.or(old.get(name)).map(|name| folders[0].join(name)),
+            new.get(name).map(|name| folders[1].join(name)),
+        ];
+        Pair {
+            name: name.to_string_lossy().into_owned(),
+            from: from.map(|from| from.to_string_lossy().into_owned()),
+            paths,
+            modes: None,
+            is_entry: true,
+        }
+    };
+    old.union(&new).filter(|name| !moved.contains(name)).map(pair).collect()
+}
+
+/// Relative to it.
+fn files_in(folder: &Path) -> BTreeSet<PathBuf> {
+    let walk = ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .build();
+    let files = walk.flatten().filter(|entry| {
+        entry.depth() > 0
+            && entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+    });
+    files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned())).collect()
+}
+
+impl Pair {
+    /// Both folders have it, and it is the same in each.
+    pub fn is_untouched(&self, diff: &FileDiff) -> bool {
+        self.is_entry
+            && self.from.is_none()
+            && diff.stat.change == Change::Modified
+            && diff.hunks.is_empty()
+            && diff.notes.is_empty()
+    }
+
+    pub fn compare(&self, context: usize) -> Result<Report, String> {
+        let [old, new] = self.paths.each_ref().map(|path| {
+            let read = |path: &PathBuf| {
+                read(path, self.is_entry)
+                    .map_err(|error| format!("cannot read {}: {error}", path.display()))
+            };
+            path.as_ref().map(read).transpose()
+        });
+        let (old, new) = (old?, new?);
+        let [before, after] = [&old, &new].map(|side| side.as_ref().map(|(bytes, _)| &bytes[..]));
+        let mut report = diff::report(&self.name, before, after, context.max(CONTEXT_LINES));
+        let found = old
+            .as_ref()
+            .zip(new.as_ref())
+            .map(|(old, new)| [old.1, new.1])
+            .filter(|modes| !modes.contains(&0));
+        if let Some([old, new]) = self.modes.or(found) {
+            report.diff.note_modes(old, new);
+        }
+        report.diff.stat.from.clone_from(&self.from);
+        Ok(report)
+    }
+}
+
+/// Its bytes, and its mode as git would have it: 0 for a pipe.
+fn read(path: &Path, keeps_links: bool) -> io::Result<(Vec<u8>, u32)> {
+    if keeps_links && path.is_symlink() {
+        return Ok((fs::read_link(path)?.into_os_string().into_encoded_bytes(), LINK));
+    }
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    let metadata = file.metadata()?;
+    if metadata.len() > LARGEST_FILE
+        || file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE
+    {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {}",
+            text::size(LARGEST_FILE)
+        )));
+    }
+    let mode = if metadata.mode() & 0o100 == 0 { 0o100_644 } else { 0o100_755 };
+    Ok((bytes, if metadata.is_file() { mode } else { 0 }))
+}

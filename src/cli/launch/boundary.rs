@@ -1,0 +1,76 @@
+//! What a launch's flags and settings let commands reach.
+
+use std::path::Path;
+
+use super::Launch;
+use crate::config::{Config, Environment};
+use crate::policy::Grant;
+use crate::protocol::Problem;
+use crate::sandbox::{Credential, Settings};
+use crate::workspace::{Secrecy, expand_home};
+
+impl Launch {
+    /// With the warnings about settings that do not take effect.
+    pub fn boundary(&self, config: &Config, environment: &Environment) -> (Settings, Vec<String>) {
+        let mut warnings = config.warnings.clone();
+        let mut grants = self.grants.clone();
+        // A shared file may well name a folder that this machine lacks.
+        for grant in &config.sandbox.grants {
+            match locate(grant, &self.workspace) {
+                Ok(grant) => grants.push(grant),
+                Err(problem) => warnings.push(problem.message),
+            }
+        }
+        grants.extend(companions(&grants));
+        let mut credentials = Vec::new();
+        for entry in &config.credentials {
+            let (variable, hosts) = (entry.env.clone(), entry.hosts.clone());
+            match environment.get(&variable) {
+                Some(value) => {
+                    credentials.push(Credential { variable, value: value.to_owned(), hosts })
+                }
+                None => warnings
+                    .push(format!("{variable} is not set, so commands get no stand-in for it.")),
+            }
+        }
+        let settings = Settings {
+            waived: self.unconfined,
+            grants,
+            secrecy: Secrecy {
+                globs: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
+                folders: self.hidden.clone(),
+                environment: environment.clone(),
+                masks: config.masks(&self.home, environment),
+            },
+            hosts: [&config.network.allow[..], &self.hosts].concat(),
+            credentials,
+            withheld: config.withheld_variables(self.model.as_deref(), environment),
+            passed: config.sandbox.pass_env.clone(),
+        };
+        (settings, warnings)
+    }
+}
+
+/// With its links resolved.
+pub(super) fn locate(grant: &Grant, base: &Path) -> Result<Grant, Problem> {
+    let path =
+        base.join(expand_home(&grant.path.to_string_lossy())).canonicalize().map_err(|error| {
+            let message = format!("cannot grant {}: {error}", grant.path.display());
+            Problem::config(
+                message,
+                "Name a folder, file or device that exists, as PATH or PATH:rw.",
+            )
+        });
+    Ok(Grant { path: path?, writable: grant.writable })
+}
+
+/// A GPU is of no use without its driver's other devices.
+fn companions(grants: &[Grant]) -> Vec<Grant> {
+    let is_granted =
+        |prefix: &str| grants.iter().any(|grant| grant.path.to_string_lossy().starts_with(prefix));
+    let nvidia = ["/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"]
+        .map(|path| (path, "/dev/nvidia"));
+    let needed =
+        nvidia.into_iter().chain([("/dev/dri", "/dev/kfd")]).filter(|(_, by)| is_granted(by));
+    needed.map(|(path, _)| Grant { path: path.into(), writable: true }).collect()
+}

@@ -1,0 +1,192 @@
+//! What the user asked for, in a form that can be handed to the engine's process.
+
+mod boundary;
+mod setup;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::args::{DEFAULT_JOBS, DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TURNS, Flags};
+use crate::config::{Config, Environment, Home, ServerConfig};
+use crate::journal;
+use crate::plan::Dial;
+use crate::policy::{Grant, HostRule};
+use crate::protocol::{MOST_ATTEMPTS, Measure, Mode, Problem, Quest, Target, Way};
+use crate::tui::Themes;
+use crate::workspace::in_real_folder;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub home: Home,
+    pub workspace: PathBuf,
+    pub model: Option<String>,
+    pub dial: Option<Dial>,
+    afk: bool,
+    pub resume: Option<String>,
+    /// If that session is running, it is joined, whoever else has it open.
+    pub joins: bool,
+    /// Beside those of the settings.
+    pub servers: BTreeMap<String, ServerConfig>,
+    pub demo: bool,
+    /// The user gave `-C`.
+    pub folder_named: bool,
+    /// Later ones win.
+    pub configs: Vec<PathBuf>,
+    /// What no agent may read, beside the usual.
+    pub hidden: Vec<PathBuf>,
+    pub mode: Option<Mode>,
+    pub checks: Vec<String>,
+    max_turns: u32,
+    jobs: u8,
+    max_rounds: u32,
+    quest: Option<Quest>,
+    measure: Option<Measure>,
+    max_cost: Option<f64>,
+    pins: Vec<String>,
+    trace: Option<PathBuf>,
+    save_plan: Option<PathBuf>,
+    /// The session starts from a saved plan, which can be read without a model.
+    pub has_plan: bool,
+    unconfined: bool,
+    grants: Vec<Grant>,
+    hosts: Vec<HostRule>,
+}
+
+impl Launch {
+    pub fn new(flags: Flags, environment: &Environment) -> Result<Self, Problem> {
+        let lowest = flags.minimize.map(|command| Measure { command, maximize: false });
+        let measure = lowest.or(flags.maximize.map(|command| Measure { command, maximize: true }));
+        let ways = Way::spread(flags.ways, flags.attempts.map(usize::from));
+        if ways.len() > MOST_ATTEMPTS {
+            return Err(Problem::config(
+                format!("there are over {MOST_ATTEMPTS} ways"),
+                "Give fewer.",
+            ));
+        } else if flags.in_rounds && ways.len() > 1 && measure.is_none() {
+            return Err(Problem::config(
+                "a loop of several attempts needs a figure",
+                "Add --minimize or --maximize.",
+            ));
+        }
+        let quest = (flags.in_rounds || !ways.is_empty()).then_some(Quest {
+            ways,
+            from: None,
+            in_rounds: flags.in_rounds,
+        });
+        Ok(Self {
+            folder_named: flags.folder.is_some(),
+            model: flags.model,
+            dial: flags.dial,
+            afk: flags.afk,
+            configs: Vec::from_iter(flags.config),
+            mode: flags.mode,
+            checks: flags.checks,
+            max_turns: flags.max_turns,
+            jobs: flags.jobs,
+            max_rounds: flags.max_rounds,
+            quest,
+            measure,
+            max_cost: flags.max_cost,
+            pins: flags.pins,
+            trace: flags.trace,
+            save_plan: flags.save_plan.as_deref().map(in_real_folder),
+            has_plan: flags.plan.is_some(),
+            unconfined: flags.no_sandbox,
+            grants: flags
+                .grants
+                .iter()
+                .map(|grant| boundary::locate(grant, Path::new(".")))
+                .collect::<Result<_, _>>()?,
+            hosts: flags.hosts,
+            ..Self::plain(Home::locate(environment)?, flags.folder.unwrap_or_else(|| ".".into()))?
+        })
+    }
+
+    pub fn plain(home: Home, folder: PathBuf) -> Result<Self, Problem> {
+        let unusable = |why: &dyn std::fmt::Display| {
+            let message = format!("cannot work in {}: {why}", folder.display());
+            Problem::config(message, "Name a project's folder with -C.")
+        };
+        let workspace = match folder.canonicalize() {
+            Err(error) => Err(unusable(&error)),
+            Ok(path) if !path.is_dir() => Err(unusable(&"it is not a folder")),
+            Ok(path) if path.to_str().is_none() => Err(unusable(&"its path is not UTF-8")),
+            Ok(path) => Ok(path),
+        };
+        Ok(Self {
+            home,
+            workspace: workspace?,
+            model: None,
+            resume: None,
+            joins: false,
+            servers: BTreeMap::new(),
+            demo: false,
+            folder_named: false,
+            dial: None,
+            afk: false,
+            configs: Vec::new(),
+            hidden: Vec::new(),
+            mode: None,
+            checks: Vec::new(),
+            max_turns: DEFAULT_MAX_TURNS,
+            jobs: DEFAULT_JOBS,
+            max_rounds: DEFAULT_MAX_ROUNDS,
+            quest: None,
+            measure: None,
+            max_cost: None,
+            pins: Vec::new(),
+            trace: None,
+            save_plan: None,
+            has_plan: false,
+            unconfined: false,
+            grants: Vec::new(),
+            hosts: Vec::new(),
+        })
+    }
+
+    /// A session goes on in its own folder, unless that has moved.
+    pub fn resume(&mut self, name: Option<&str>) -> Result<(), Problem> {
+        let Some(name) = name else { return Ok(()) };
+        let session = journal::find(&self.home, &self.workspace, name)?;
+        if session.workspace.is_dir() {
+            if self.folder_named && session.workspace != self.workspace {
+                let message =
+                    format!("session {} belongs to {}", session.id, session.workspace.display());
+                return Err(Problem::config(message, "Leave out -C to go on with it there."));
+            }
+            self.workspace = session.workspace;
+        }
+        self.resume = Some(session.id);
+        Ok(())
+    }
+
+    /// The same flags, for another session.
+    pub fn aimed_at(&self, target: Target) -> Result<Self, Problem> {
+        let mut launch = Self { afk: self.afk && target == Target::AsLaunched, ..self.clone() };
+        match target {
+            Target::AsLaunched => {}
+            Target::New { workspace, mode } => {
+                launch = Self { workspace, mode: Some(mode), resume: None, quest: None, ..launch }
+            }
+            Target::Earlier(id) => {
+                launch = Self { quest: None, joins: true, folder_named: false, ..launch };
+                launch.resume(Some(&id))?
+            }
+        }
+        Ok(launch)
+    }
+
+    pub fn config(&self) -> Result<Config, Problem> {
+        let mut config = Config::load(&self.home, &self.workspace, &self.configs)?;
+        config.mcp.extend(self.servers.clone());
+        Ok(config)
+    }
+
+    /// Settings that cannot be read are no reason for a diff to fail.
+    pub fn themes(&self, environment: &Environment) -> Themes {
+        let name = self.config().ok().and_then(|config| config.theme);
+        Themes::new(name.as_deref(), Some(&self.home), environment)
+    }
+}

@@ -1,0 +1,94 @@
+//! `attach --ssh`: the screen here, the engine there, and the user's own `ssh` between them.
+//!
+//! What is wanted travels on standard input, so no name of a folder or a session meets a shell.
+
+mod relay;
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::BufReader;
+use tokio::process::Child;
+
+pub use relay::main;
+
+use crate::config::Environment;
+use crate::protocol::{Layer, Link, Problem, Target, lines};
+use crate::text;
+
+pub const ARGUMENT: &str = "__relay";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// A command over ssh gets no login shell's PATH.
+const FAR_SIDE: &str =
+    r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" exec reins __relay'"#;
+/// A connection that has gone silent is given up after three of these.
+const OPTIONS: [&str; 5] = ["-T", "-o", "ServerAliveInterval=5", "-o", "ConnectTimeout=15"];
+
+#[derive(Serialize, Deserialize)]
+struct Wish {
+    version: String,
+    folder: Option<PathBuf>,
+    session: Option<String>,
+    target: Target,
+}
+
+pub struct Remote {
+    pub host: String,
+    /// As that machine names it.
+    pub folder: Option<PathBuf>,
+    pub session: Option<String>,
+}
+
+impl Remote {
+    pub fn open(&self, target: Target, environment: &Environment) -> Result<Link, Problem> {
+        let words = shlex::split(environment.get("REINS_SSH").unwrap_or("ssh")).unwrap_or_default();
+        let mut command = tokio::process::Command::new(words.first().map_or("ssh", String::as_str));
+        command.args(words.iter().skip(1)).args(OPTIONS);
+        // From here on the screen is ours, and a prompt would scribble on it.
+        if target != Target::AsLaunched {
+            command.args(["-o", "BatchMode=yes"]);
+        }
+        command.args(["--", &self.host, FAR_SIDE]).kill_on_drop(true);
+        let started =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let no_ssh = |why: String| {
+            Problem::config(
+                format!("cannot run ssh: {why}"),
+                "Install it, or name it in REINS_SSH.",
+            )
+        };
+        let mut child = started.map_err(|error| no_ssh(error.to_string()))?;
+        let (input, output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .ok_or_else(|| no_ssh("it has no pipes".into()))?;
+        let wish = Wish {
+            version: VERSION.into(),
+            folder: self.folder.clone(),
+            session: self.session.clone(),
+            target,
+        };
+        let greeting = serde_json::to_string(&wish)
+            .map_err(|_| Problem::config("the folder's name is not UTF-8", "Rename it."))?;
+        let epilogue = failure(child, self.host.clone());
+        Ok(lines::link(greeting + "\n", BufReader::new(output), input, epilogue))
+    }
+}
+
+/// Waits for `ssh` to end. `None` if it ended well.
+async fn failure(ssh: Child, host: String) -> Option<Problem> {
+    let ended = ssh.wait_with_output().await.ok().filter(|it| !it.status.success())?;
+    let said = text::fit_whole(text::tail(String::from_utf8_lossy(&ended.stderr).trim(), 300), 300);
+    let hint = match ended.status.code() {
+        Some(2 | 127) => {
+            "Install this version of Reins there, on its PATH or in ~/.cargo/bin.".to_owned()
+        }
+        _ => {
+            format!("Check that `ssh {host}` works. To reconnect, it has to work without a prompt.")
+        }
+    };
+    let said = if said.is_empty() { "the connection ended".to_owned() } else { said };
+    Some(Problem::new(Layer::Network, format!("{host}: {said}"), hint))
+}

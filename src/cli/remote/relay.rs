@@ -1,0 +1,62 @@
+//! The far side of `attach --ssh`, which joins a session to its own standard streams.
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+use super::{VERSION, Wish};
+use crate::cli::launch::Launch;
+use crate::cli::{detached, engine_process};
+use crate::config::{Environment, Home};
+use crate::protocol::{Command, Event, Lifetime, Link, Problem, Target, lines};
+use crate::workspace::expand_home;
+
+/// It ends with the connection, and the session does not.
+pub async fn main(environment: &Environment) -> Result<u8, Problem> {
+    let (mut reader, mut writer) = (BufReader::new(tokio::io::stdin()), tokio::io::stdout());
+    // A shell's profile may have begun a line.
+    let _ = writer.write_all(b"\n").await;
+    let mut greeting = String::new();
+    let _ = reader.read_line(&mut greeting).await;
+    let link = reach(&greeting, environment).await.unwrap_or_else(Link::failed);
+    lines::serve(link, reader, writer).await;
+    Ok(0)
+}
+
+async fn reach(greeting: &str, environment: &Environment) -> Result<Link, Problem> {
+    let mismatch = || {
+        Problem::config(
+            format!("that machine has Reins {VERSION}, which differs too much"),
+            "Install the same version on both.",
+        )
+    };
+    let Wish { version, folder, session, target } =
+        serde_json::from_str(greeting).map_err(|_| mismatch())?;
+    let place = folder.as_ref().map_or(".".into(), |folder| expand_home(&folder.to_string_lossy()));
+    let mut launch = Launch::plain(Home::locate(environment)?, place)?;
+    launch.folder_named = folder.is_some();
+    if target == Target::AsLaunched {
+        let aimed = detached::aim(&mut launch, session.as_deref());
+        // A folder that has had no session gets one.
+        if session.is_some() || folder.is_none() {
+            aimed?;
+        }
+    }
+    let (mut link, mut info) = engine_process::open(&launch, target)?.greeted().await?;
+    link.send(Command::Outlive(Lifetime::Kept));
+    info.is_detached = true;
+    if version != VERSION {
+        info.warnings.push(format!(
+            "That machine has Reins {VERSION} and this one {version}, so some things may not show."
+        ));
+    }
+    let (relayed, events) = tokio::sync::mpsc::unbounded_channel();
+    let _ = relayed.send(Event::Opened(info));
+    tokio::spawn(async move {
+        while let Some(event) = link.events.recv().await {
+            let is_last = event == Event::GoesOn;
+            if relayed.send(event).is_err() || is_last {
+                break;
+            }
+        }
+    });
+    Ok(Link { commands: link.commands, events })
+}
