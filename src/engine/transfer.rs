@@ -37,12 +37,22 @@ pub fn write(
             && (above_added.contains(path) || path.ancestors().any(|above| added.contains(above)))
     });
     write_at_once(workspace, store, &in_the_way)?;
-    rest.iter()
-        .filter(|step| step.old.is_none())
-        .for_each(|step| workspace.remove_hollow_folder(&step.path));
+    for step in rest.iter().filter(|step| step.old.is_none()) {
+        workspace.remove_hollow_folder(&step.path);
+    }
     write_at_once(workspace, store, &rest).inspect_err(|_| {
-        drop(write_at_once(workspace, store, &in_the_way.iter().map(inverse).collect::<Vec<_>>()))
+        let _ = write_at_once(workspace, store, &inverses(&in_the_way));
     })
+}
+
+/// Whether a version of it was too large to store, or unreadable.
+pub fn is_unstored(step: &TreeChange) -> bool {
+    [&step.old, &step.new].into_iter().flatten().any(|node| node.mode == UNSTORED)
+}
+
+/// The steps that take these back.
+pub fn inverses(steps: &[TreeChange]) -> Vec<TreeChange> {
+    steps.iter().map(inverse).collect()
 }
 
 pub fn inverse(step: &TreeChange) -> TreeChange {
@@ -54,7 +64,8 @@ fn write_at_once(
     store: &Store,
     steps: &[TreeChange],
 ) -> Result<Vec<String>, Obstacle> {
-    let (bounds, mut changes) = (workspace.bounds(), Vec::new());
+    let bounds = workspace.bounds();
+    let mut changes = Vec::new();
     for TreeChange { path: name, old, new } in steps {
         let unfit = |why: &dyn std::fmt::Display| Obstacle::Unfit(format!("{name} {why}"));
         let content = |node: &Option<Node>| match node {
@@ -67,8 +78,8 @@ fn write_at_once(
                 .map_err(|e| unfit(&format!("is not in the store: {e}"))),
             None => Ok(None),
         };
-        let (before, after, mode) =
-            (content(old)?, content(new)?, new.as_ref().map(|node| node.mode));
+        let (before, after) = (content(old)?, content(new)?);
+        let mode = new.as_ref().map(|node| node.mode);
         let path = workspace.resolve_removable(&format!("./{name}"), &bounds);
         changes.push(FileChange {
             path: path.map_err(|_| unfit(&"is protected"))?,

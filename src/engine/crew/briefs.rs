@@ -88,10 +88,16 @@ pub fn repair(failures: &str) -> String {
     )
 }
 
-/// `place` is its number, and how many there are.
-pub fn attempt(brief: &str, place: (usize, usize), way: &Way, measure: Option<&Measure>) -> String {
-    let others = (place.1 > 1).then(|| {
-        format!("You are attempt {} of {} at this, and only the best is kept.", place.0, place.1)
+/// For attempt `number` of `count`.
+pub fn attempt(
+    brief: &str,
+    number: usize,
+    count: usize,
+    way: &Way,
+    measure: Option<&Measure>,
+) -> String {
+    let others = (count > 1).then(|| {
+        format!("You are attempt {number} of {count} at this, and only the best is kept.")
     });
     let approach =
         (!way.approach.is_empty()).then(|| format!("Take this approach: {}", way.approach));

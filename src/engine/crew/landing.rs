@@ -3,11 +3,9 @@
 //! A conflict is never written there. It goes into the task's worktree, for its agent to resolve.
 
 use std::collections::HashSet;
-use std::io;
 use std::sync::atomic::Ordering;
 
 use super::acceptors::{Objection, objection};
-use crate::diff::CONTEXT_LINES;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
 use crate::engine::merge::{self, Merge};
@@ -19,7 +17,7 @@ use crate::protocol::{
     Activity, AgentId, Answer, Footing, Node, ObjectId, Problem, Question, Record, TreeChange,
 };
 use crate::text;
-use crate::workspace::{Store, UNSTORED};
+use crate::workspace::Store;
 
 /// How often a merge is done again for a file that the user saves at that very moment.
 const MOST_TRIES: usize = 5;
@@ -99,10 +97,7 @@ impl Agent {
                     .iter()
                     .any(|edit| edit.path == change.path && undoes(&store, change, edit))
             });
-            changes
-                .iter()
-                .filter_map(|change| review::compare(&store, change, CONTEXT_LINES).ok())
-                .collect()
+            review::diffs(&store, &changes).collect()
         })
         .await;
         let paths: Vec<_> = diffs.iter().map(|diff| diff.stat.path.clone()).collect();
@@ -124,23 +119,26 @@ impl Agent {
 
 /// Blocks.
 fn merge_all(session: &Session, changes: &[TreeChange]) -> Result<Outcome, Problem> {
-    let (workspace, store, mut stale) = (&session.site.workspace, &session.store, String::new());
+    let (workspace, store) = (&session.site.workspace, &session.store);
+    let mut stale = String::new();
     for _ in 0..MOST_TRIES {
-        let (bounds, mut steps) = (workspace.bounds(), Vec::new());
+        let bounds = workspace.bounds();
+        let mut steps = Vec::new();
         for change in changes {
             let old =
                 store.take_in(&workspace.root().join(&change.path), &bounds).map_err(unmerged)?;
             let Merge::Clean(new) = merge::onto(store, &old, change).map_err(unmerged)? else {
                 return Ok(Outcome::Conflict);
             };
-            steps.extend((old != new).then(|| TreeChange { path: change.path.clone(), old, new }));
+            if old != new {
+                steps.push(TreeChange { path: change.path.clone(), old, new });
+            }
         }
         match transfer::write(workspace, store, &steps) {
             Ok(remarks) => {
-                steps
-                    .iter()
-                    .filter(|step| step.new.is_none())
-                    .for_each(|step| workspace.remove_empty_folders(&step.path, None));
+                for step in steps.iter().filter(|step| step.new.is_none()) {
+                    workspace.remove_empty_folders(&step.path, None);
+                }
                 return Ok(Outcome::Written(steps, remarks));
             }
             Err(Obstacle::Stale(path)) => stale = path,
@@ -160,45 +158,49 @@ fn catch_up(
     let (store, workspace, bounds) = (&session.store, &site.workspace, site.workspace.bounds());
     let mut news = store.compare(&footing.origin, &origin).map_err(unmerged)?;
     news.retain(|it| {
-        [&it.old, &it.new].into_iter().flatten().all(|node| node.mode != UNSTORED)
+        !transfer::is_unstored(it)
             && workspace.resolve_removable(&format!("./{}", it.path), &bounds).is_ok()
     });
     let (mut steps, mut conflicts, mut contested) = (Vec::new(), Vec::new(), footing.contested);
     for TreeChange { path, old: before, new: present } in &news {
-        let own = || -> io::Result<_> {
-            let (old, new) = (
-                store.find(&footing.base, path)?,
-                store.take_in(&workspace.root().join(path), &bounds)?,
-            );
-            let own = TreeChange { path: path.clone(), old, new };
-            let merged = if own.old == own.new {
-                Merge::Clean(present.clone())
-            } else {
-                merge::onto(store, present, &own)?
-            };
-            Ok((own.new, merged))
+        let own = TreeChange {
+            path: path.clone(),
+            old: store.find(&footing.base, path).map_err(unmerged)?,
+            new: store.take_in(&workspace.root().join(path), &bounds).map_err(unmerged)?,
         };
-        let (old, new) = match own().map_err(unmerged)? {
-            (own, Merge::Clean(new)) => (own, new),
-            (own, Merge::Conflict(new)) => {
-                let landed = session.state(|state| state.roll.landed.get(path).cloned());
-                let by_agents_alone =
-                    |file, step: &TreeChange| match merge::onto(store, &file, step) {
-                        Ok(Merge::Clean(merged)) => merged,
-                        Ok(Merge::Conflict(_)) | Err(_) => file,
-                    };
-                let old = landed.iter().flatten().fold(before.clone(), by_agents_alone);
+        let merged = if own.old == own.new {
+            Merge::Clean(present.clone())
+        } else {
+            merge::onto(store, present, &own).map_err(unmerged)?
+        };
+        let new = match merged {
+            Merge::Clean(new) => new,
+            Merge::Conflict(new) => {
+                let old = by_agents_alone(session, path, before.clone());
                 contested.push(TreeChange { path: path.clone(), old, new: present.clone() });
                 conflicts.push(path.clone());
-                (own, new)
+                new
             }
         };
-        steps.extend((old != new).then(|| TreeChange { path: path.clone(), old, new }));
+        if own.new != new {
+            steps.push(TreeChange { path: path.clone(), old: own.new, new });
+        }
     }
     let base = store.amend(&footing.base, &news).map_err(unmerged)?;
     transfer::write(workspace, store, &steps)
         .map_err(|(Obstacle::Stale(why) | Obstacle::Unfit(why))| unmerged(why))?;
     Ok((Footing { origin, base, contested }, conflicts))
+}
+
+/// The file with only what tasks have landed in it, so that the rest of its changes are the user's.
+fn by_agents_alone(session: &Session, path: &str, mut file: Option<Node>) -> Option<Node> {
+    let landed = session.state(|state| state.roll.landed.get(path).cloned());
+    for step in landed.unwrap_or_default() {
+        if let Ok(Merge::Clean(merged)) = merge::onto(&session.store, &file, &step) {
+            file = merged;
+        }
+    }
+    file
 }
 
 /// Whether `change` drops a line that the user's `edit` added, or brings back one that it removed.

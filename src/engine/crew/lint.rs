@@ -68,14 +68,17 @@ impl Agent {
         let own = std::mem::replace(&mut self.site, site);
         let found = self.findings(command).await;
         self.session.discard(std::mem::replace(&mut self.site, own)).await;
-        Ok(self.rounds.lint_before.insert((origin, found?.1)).1.clone())
+        let (_, found) = found?;
+        self.rounds.lint_before = Some((origin, found.clone()));
+        Ok(found)
     }
 
     /// The lines that name a place. A failure without any counts with all of its lines.
     async fn findings(&self, command: &str) -> Result<(CommandRun, Vec<String>), Halt> {
         let (run, capture) = self.run_as_check(command).await?;
         let whole = blocking(move || {
-            let (log, mut bytes) = (capture.lock().long_output()?.0, Vec::new());
+            let log = capture.lock().long_output()?.0;
+            let mut bytes = Vec::new();
             log.take(LONGEST_OUTPUT)
                 .read_to_end(&mut bytes)
                 .ok()
@@ -102,9 +105,15 @@ fn without(mut found: Vec<String>, earlier: &[String]) -> Vec<String> {
         line.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).collect::<String>()
     };
     let mut excused: HashMap<String, usize> = HashMap::new();
-    earlier.iter().for_each(|line| *excused.entry(gist(line)).or_default() += 1);
-    found.retain(|line| {
-        excused.get_mut(&gist(line)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+    for line in earlier {
+        *excused.entry(gist(line)).or_default() += 1;
+    }
+    found.retain(|line| match excused.get_mut(&gist(line)) {
+        Some(left @ 1..) => {
+            *left -= 1;
+            false
+        }
+        Some(0) | None => true,
     });
     found
 }

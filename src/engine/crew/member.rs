@@ -32,7 +32,8 @@ pub struct Assignment {
 
 /// The error is one that concerns more than this member. Boxed, since an agent's calls lead here.
 pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<(), Halt>> {
-    let (mut agent, whole_run) = (caller.delegate(&assignment.member), caller.cancel.clone());
+    let mut agent = caller.delegate(&assignment.member);
+    let whole_run = caller.cancel.clone();
     Box::pin(async move {
         let began = Instant::now();
         let outcome = agent.work(&assignment).await;
@@ -120,7 +121,8 @@ impl Agent {
         }
         let origin = origin.ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
         let (site, base) = self.prepare(name, origin.clone()).await?;
-        (self.site, self.rounds.is_newly_moved_in) = (site, true);
+        self.site = site;
+        self.rounds.is_newly_moved_in = true;
         Ok(self.record(Record::Worktree(Footing { origin, base, contested: Vec::new() }))?)
     }
 
@@ -215,9 +217,10 @@ impl Agent {
             changed: report.files.clone(),
             ..TurnEnd::new(status, report.reason.clone())
         };
-        // A task that can go on still gets them.
-        end.unsent = self
-            .state(|it| it.queue.iter().filter(|_| state != TaskState::Paused).cloned().collect());
+        // A task that can go on still gets the messages that were queued for it.
+        if state != TaskState::Paused {
+            end.unsent = self.state(|it| it.queue.iter().cloned().collect());
+        }
         self.record(Record::TurnEnd(end))?;
         self.record(Record::Task {
             task: member.task.id.clone(),
@@ -230,8 +233,12 @@ impl Agent {
 impl Session {
     pub(super) async fn discard(&self, site: Arc<Site>) {
         let home = self.setup.home.clone();
-        blocking(move || site.workspace.worktree().inspect(|tree| tree.remove(&home)).map(drop))
-            .await;
+        blocking(move || {
+            if let Some(tree) = site.workspace.worktree() {
+                tree.remove(&home);
+            }
+        })
+        .await;
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod acceptors;
 mod briefs;
+mod conduct;
 mod explore;
 mod landing;
 mod lint;
@@ -18,18 +19,14 @@ mod spawn;
 mod work;
 
 use std::collections::HashSet;
-use std::sync::atomic::Ordering;
 
 pub use acceptors::Rounds;
 
-use super::agent::{Agent, Halt};
+use self::roll::Standing;
+use super::agent::Agent;
 use super::session::Session;
-use super::verify::{self, Finding};
-use crate::plan::{Task, TaskState};
-use crate::protocol::{
-    AgentId, CommandRun, Layer, Member, Mode, Problem, Record, Role, Status, Topic,
-};
-use crate::text;
+use crate::plan::TaskState;
+use crate::protocol::{AgentId, Layer, Member, Mode, Problem, Record, Role};
 
 const GO_ON: [&str; 6] = ["continue", "go on", "carry on", "keep going", "resume", "proceed"];
 
@@ -59,124 +56,13 @@ impl Agent {
         let members: Vec<_> = members.into_iter().map(named).collect();
         self.record(Record::Crew { members: members.clone() }).map(|()| members)
     }
-
-    /// Runs what is left of the plan's tasks, and then the checks on all of their work together.
-    pub async fn conduct(&mut self, mandate: Mandate) -> Result<(Status, String), Halt> {
-        let members = self.session.state(|state| state.roll.graph());
-        self.session.take_up_paused()?;
-        (self.verifier.acted, self.verifier.plan_approved) = (true, true);
-        let mut faults = Vec::new();
-        let outcome = loop {
-            let outcome = match self.drive(&members, &mandate, &mut faults).await {
-                Ok(()) => self.judge_together(&members, &faults).await,
-                Err(halt) => Err(halt),
-            };
-            // The user may have retried a task while the checks ran.
-            if outcome.is_err() || self.session.those(&members, TaskState::Waiting).is_empty() {
-                break outcome;
-            }
-        };
-        self.session.is_retry_due.store(false, Ordering::Relaxed);
-        self.brief(Topic::Reports, self.session.state(|state| briefs::reports(&state.roll)))?;
-        // A provider's fault says nothing against a task's work, so that can go on later.
-        for member in self.session.those(&members, TaskState::Failed) {
-            if faults.iter().any(|(agent, _)| *agent == member.agent) {
-                self.session.set_task(member, TaskState::Paused)?;
-            }
-        }
-        if !self.session.those(&members, TaskState::Paused).is_empty() {
-            let way = if self.session.setup.attended {
-                "\"continue\", or r in the Agents view,"
-            } else {
-                "`reins run --resume last`"
-            };
-            self.notify(format!("{way} goes on with the tasks that are left."))?;
-        }
-        outcome
-    }
-
-    async fn judge_together(
-        &mut self,
-        members: &[Member],
-        faults: &[Fault],
-    ) -> Result<(Status, String), Halt> {
-        let [accepted, failed] =
-            [TaskState::Accepted, TaskState::Failed].map(|it| self.session.those(members, it));
-        let ids: Vec<_> = failed.iter().map(|member| member.task.id.clone()).collect();
-        let tally =
-            format!("{} of {} accepted", accepted.len(), text::count(members.len(), "task"));
-        let shortfall =
-            (!ids.is_empty()).then(|| format!("{tally}; {} failed", text::some_of(&ids, 3)));
-        let faults: Vec<_> =
-            faults.iter().filter(|(agent, _)| failed.iter().any(|it| it.agent == *agent)).collect();
-        let is_sole_cause = accepted.is_empty() && faults.len() >= failed.len();
-        if let Some((_, problem)) = faults
-            .iter()
-            .rfind(|(_, it)| is_sole_cause || matches!(it.layer, Layer::Auth | Layer::Quota))
-        {
-            return Err(problem.clone().into());
-        } else if accepted.is_empty() {
-            return Ok((Status::Failed, shortfall.unwrap_or(tally)));
-        }
-        let resources: Vec<_> =
-            accepted.iter().flat_map(|member| member.task.resources.clone()).collect();
-        let lease = self.lease(&Task { resources: resources.clone(), ..Task::default() }).await?;
-        let is_accepteds =
-            |check: &String| accepted.iter().any(|member| member.task.checks.contains(check));
-        let is_anothers = |check: &String| {
-            !is_accepteds(check) && members.iter().any(|it| it.task.checks.contains(check))
-        };
-        let (mut checks, withheld) = self.checks_due(true).await?;
-        checks.retain(|check| !is_anothers(check));
-        let mut finding = self.examine(&checks).await?;
-        drop(lease);
-
-        if let Finding::Failed(failures) = &finding {
-            // With a task missing, the other checks fail for want of it, and a repair would do its work.
-            let owed: Vec<_> = checks
-                .iter()
-                .filter(|check| shortfall.is_none() || is_accepteds(check))
-                .cloned()
-                .collect();
-            let broken: Vec<_> =
-                failures.iter().filter(|run| owed.contains(&run.command)).cloned().collect();
-            if !broken.is_empty() && self.repair(&broken, owed, resources).await? {
-                finding = Finding::Passed;
-            }
-        }
-        Ok(match shortfall {
-            Some(reason) => (Status::Failed, reason),
-            None => {
-                let (status, reason) = finding.verdict(&checks, withheld, true);
-                (status, format!("{tally}; {reason}"))
-            }
-        })
-    }
-
-    /// In the user's folder, since what fails may be a part of it that no worktree has, such as its
-    /// installed packages. Returns whether `checks` pass now.
-    async fn repair(
-        &self,
-        broken: &[CommandRun],
-        checks: Vec<String>,
-        resources: Vec<String>,
-    ) -> Result<bool, Halt> {
-        let task = Task {
-            id: "repair".into(),
-            title: "Make the checks pass on the combined work".into(),
-            brief: briefs::repair(&verify::account(broken)),
-            checks,
-            resources,
-            ..Task::default()
-        };
-        let members = self.enlist([Member::new(Role::Repair, task)])?;
-        self.drive(&members, &Mandate::default(), &mut Vec::new()).await?;
-        self.snapshot().await?;
-        Ok(!self.session.those(&members, TaskState::Accepted).is_empty())
-    }
 }
 
 impl Session {
+    fn standing_of(&self, agent: &AgentId) -> Option<Standing> {
+        self.state(|state| state.roll.members.get(agent).cloned())
+    }
+
     fn those<'a>(&self, members: &'a [Member], wanted: TaskState) -> Vec<&'a Member> {
         self.state(|state| {
             members.iter().filter(|it| state.roll.state(&it.agent) == wanted).collect()
@@ -225,8 +111,8 @@ impl Session {
             && GO_ON.contains(&&*words)
             && self.policy(|policy| policy.mode()) != Mode::Plan
             && self.those(&graph, TaskState::Accepted).len() < graph.len();
-        let mut failed = self.those(&graph, TaskState::Failed).into_iter();
-        goes_on && failed.all(|member| self.set_task(member, TaskState::Waiting).is_ok())
+        let failed = self.those(&graph, TaskState::Failed);
+        goes_on && failed.iter().try_for_each(|it| self.set_task(it, TaskState::Waiting)).is_ok()
     }
 
     /// Puts one of the plan's tasks back in line, with any `words` of the user's.

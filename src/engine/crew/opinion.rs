@@ -3,7 +3,8 @@
 
 use super::Mandate;
 use super::member::{self, Assignment};
-use crate::diff::{self, CONTEXT_LINES};
+use super::roll::Standing;
+use crate::diff;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::review::{self, Desk};
 use crate::engine::{blocking, guidance};
@@ -109,13 +110,8 @@ impl Agent {
 
     async fn worth_reading(&self, changes: Vec<TreeChange>) -> Vec<FileDiff> {
         let store = self.session.store.clone();
-        blocking(move || {
-            let diffs = changes
-                .iter()
-                .filter_map(|change| review::compare(&store, change, CONTEXT_LINES).ok());
-            diffs.filter(|diff| diff.stat.fold.is_none()).collect()
-        })
-        .await
+        let is_readable = |diff: &FileDiff| diff.stat.fold.is_none();
+        blocking(move || review::diffs(&store, &changes).filter(is_readable).collect()).await
     }
 
     /// The reviewer's last words, or why there are none.
@@ -144,19 +140,15 @@ impl Agent {
         if let Err(halt @ (Halt::Interrupted | Halt::Limit(_))) = outcome {
             return Err(halt);
         }
-        let standing = self.session.state(|state| state.roll.members.get(&agent).cloned());
-        Ok(
-            match standing
-                .and_then(|it| it.report.map(|report| (it.state, report)))
-                .unwrap_or_default()
-            {
-                (TaskState::Accepted, report) if report.summary.is_empty() => {
-                    Err("the reviewer said nothing".into())
-                }
-                (TaskState::Accepted, report) => Ok(report.summary),
-                (_, report) => Err(report.reason),
-            },
-        )
+        let Standing { state, report, .. } = self.session.standing_of(&agent).unwrap_or_default();
+        let report = report.unwrap_or_default();
+        Ok(match state {
+            TaskState::Accepted if report.summary.is_empty() => {
+                Err("the reviewer said nothing".into())
+            }
+            TaskState::Accepted => Ok(report.summary),
+            _ => Err(report.reason),
+        })
     }
 }
 

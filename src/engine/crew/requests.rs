@@ -16,15 +16,8 @@ impl Agent {
     ) -> Result<CallResult, Halt> {
         let workspace = &self.site.workspace;
         let inside = |raw: &String| {
-            Some(
-                workspace
-                    .locate(raw)
-                    .ok()?
-                    .strip_prefix(workspace.root())
-                    .ok()?
-                    .to_str()?
-                    .to_owned(),
-            )
+            let place = workspace.locate(raw).ok()?;
+            Some(place.strip_prefix(workspace.root()).ok()?.to_str()?.to_owned())
         };
         let paths: Option<Vec<_>> = paths
             .iter()
@@ -58,10 +51,9 @@ impl Agent {
             text::fit(&reason, 200)
         );
         let options = vec!["allow".to_owned(), "refuse".to_owned()];
-        let (answer, by) = match self
-            .choose(AskUser { question, options, recommended: owner.is_some().into() })
-            .await?
-        {
+        // The second, if another task has a claim.
+        let recommended = usize::from(owner.is_some());
+        let (answer, by) = match self.choose(AskUser { question, options, recommended }).await? {
             Ok(chosen) => chosen,
             Err(result) => return Ok(result),
         };

@@ -16,7 +16,8 @@ pub struct Roll {
     /// The latest that was approved, with its tasks' agents and those that repaired their work.
     pub plan: Plan,
     crew: Vec<AgentId>,
-    /// Its terms. The main agent forgets them at a verified turn, which may come before its end.
+    /// That plan's terms. The main agent's own state drops them at a verified turn, which may come
+    /// while some tasks are still open.
     pub checks: Vec<String>,
     pub withheld_checks: Vec<String>,
     pub decisions: Option<Vec<String>>,
@@ -63,13 +64,19 @@ impl Roll {
             }) => {
                 self.estimate.clone_from(estimate);
                 self.plan = plan.as_deref().cloned().unwrap_or_default();
-                (self.checks, self.withheld_checks) = (checks.clone(), withheld.clone());
-                (self.crew, self.landed, self.is_under_way, self.decisions) = Default::default();
+                self.checks.clone_from(checks);
+                self.withheld_checks.clone_from(withheld);
+                self.decisions = None;
+                self.crew.clear();
+                self.landed.clear();
+                self.is_under_way = false;
             }
             Record::Crew { members } => members.iter().for_each(|member| self.enlist(member)),
-            Record::Landed { changes } => changes
-                .iter()
-                .for_each(|it| self.landed.entry(it.path.clone()).or_default().push(it.clone())),
+            Record::Landed { changes } => {
+                for change in changes {
+                    self.landed.entry(change.path.clone()).or_default().push(change.clone());
+                }
+            }
             Record::Task { state: TaskState::Running, .. } => {
                 self.is_under_way |= self.crew.contains(agent)
             }
@@ -83,7 +90,9 @@ impl Roll {
             _ => {}
         }
         self.is_latest |= self.is_under_way;
-        self.members.get_mut(agent).into_iter().for_each(|standing| standing.apply(record, *at));
+        if let Some(standing) = self.members.get_mut(agent) {
+            standing.apply(record, *at);
+        }
     }
 
     fn enlist(&mut self, member: &Member) {
@@ -125,22 +134,29 @@ impl Standing {
     fn apply(&mut self, record: &Record, at: Timestamp) {
         match record {
             Record::Task { state, report, .. } => {
-                (self.state, self.since, self.report) = (*state, at, report.as_deref().cloned())
+                self.state = *state;
+                self.since = at;
+                self.report = report.as_deref().cloned();
             }
             Record::Afresh => {
-                (self.footing, self.checks, self.edited, self.by_products) = Default::default()
+                self.footing = None;
+                self.checks.clear();
+                self.edited.clear();
+                self.by_products.clear();
             }
             Record::Worktree(footing) => {
                 self.footing = Some((footing.clone(), footing.base.clone()))
             }
-            Record::Snapshot { tree } => {
-                self.footing.iter_mut().for_each(|(_, latest)| latest.clone_from(tree))
+            Record::Snapshot { tree } if let Some((_, latest)) = &mut self.footing => {
+                latest.clone_from(tree)
             }
             Record::ByProducts { paths } => self.by_products.extend(paths.iter().cloned()),
             Record::CallResult(result) => self.edited.extend(result.edited()),
             Record::FilesAllowed { paths } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {
-                self.failures.extend((!run.ok).then(|| verify::account(std::slice::from_ref(run))));
+                if !run.ok {
+                    self.failures += &verify::account(std::slice::from_ref(run));
+                }
                 self.checks.retain(|(command, _)| *command != run.command);
                 self.checks.push((run.command.clone(), run.ok));
             }
@@ -154,16 +170,13 @@ impl Standing {
     }
 
     pub fn report_text(&self) -> String {
+        let Task { id, title, after, .. } = &self.member.task;
         match &self.report {
             Some(report) => report.to_text(&self.member.task, self.state),
-            None if self.state == TaskState::Skipped && !self.member.task.after.is_empty() => {
-                let Task { id, title, after, .. } = &self.member.task;
+            None if self.state == TaskState::Skipped && !after.is_empty() => {
                 format!("## {id}: {title}\nOutcome: skipped; it needs {}", after.join(", "))
             }
-            None => format!(
-                "## {}: {}\nOutcome: {}",
-                self.member.task.id, self.member.task.title, self.state
-            ),
+            None => format!("## {id}: {title}\nOutcome: {}", self.state),
         }
     }
 }

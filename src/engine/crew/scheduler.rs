@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::member::{self, Assignment};
+use super::roll::Standing;
 use super::{Fault, Mandate};
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
@@ -38,11 +39,16 @@ impl Agent {
         // After a power cut, no worktree is to be left that the journal knows nothing of.
         self.session.flush().await?;
         let tasks: Vec<_> = members.iter().map(|member| member.task.clone()).collect();
-        let (schedule, home) =
-            (blocking(move || Schedule::new(&tasks)).await, self.session.setup.home.clone());
-        let (running, clean_ups, cleaned) = Default::default();
-        let mut shift =
-            Shift { lead: self, members, mandate, schedule, running, clean_ups, cleaned };
+        let mut shift = Shift {
+            lead: self,
+            members,
+            mandate,
+            schedule: blocking(move || Schedule::new(&tasks)).await,
+            running: JoinSet::new(),
+            clean_ups: JoinSet::new(),
+            cleaned: HashSet::new(),
+        };
+        let home = self.session.setup.home.clone();
         shift.clean_ups.spawn_blocking(move || Worktree::prune(&home));
         let outcome = shift.run(faults).await;
         while shift.clean_ups.join_next().await.is_some() {}
@@ -64,18 +70,17 @@ impl Agent {
 
 impl Shift<'_> {
     async fn run(&mut self, faults: &mut Vec<Fault>) -> Result<(), Halt> {
-        let (lead, mut halt) = (self.lead, None);
+        let lead = self.lead;
+        let mut halt = None;
         loop {
             let stirred = lead.session.stir.notified();
-            let is_held_up = match lead.check_interrupt() {
-                _ if halt.is_some() => Ok(false),
-                Ok(()) => self.start_all().await,
-                Err(interrupted) => Err(interrupted),
-            };
-            let is_held_up = is_held_up.unwrap_or_else(|why| {
-                halt = Some(why);
-                false
-            });
+            let mut is_held_up = false;
+            if halt.is_none() {
+                match self.start_all().await {
+                    Ok(waits) => is_held_up = waits,
+                    Err(why) => halt = Some(why),
+                }
+            }
             lead.session.tell_outlook(self.members, &self.schedule);
             if self.running.is_empty() && !is_held_up {
                 self.clean_up();
@@ -86,7 +91,7 @@ impl Shift<'_> {
                 Some(ended) = self.running.join_next() => match ended {
                     Ok((_, Ok(()))) => {}
                     Ok((agent, Err(Halt::Error(it)))) if it.layer.is_providers() => faults.push((agent, it)),
-                    Ok((_, Err(why))) => drop(halt.get_or_insert(why)),
+                    Ok((_, Err(why))) => halt = halt.or(Some(why)),
                     Err(error) => std::panic::resume_unwind(error.into_panic()),
                 },
                 () = stirred => {}
@@ -98,6 +103,7 @@ impl Shift<'_> {
 
     /// Returns whether a task waits for a lease that another process holds.
     async fn start_all(&mut self) -> Result<bool, Halt> {
+        self.lead.check_interrupt()?;
         let (session, members) = (&self.lead.session, self.members);
         let (mut origin, mut held_up) = (None, Vec::new());
         loop {
@@ -167,31 +173,25 @@ impl Shift<'_> {
 
     fn clean_up(&mut self) {
         let session = &self.lead.session;
-        let is_spent = |member: &&Member| {
-            session.state(|state| {
-                let standing = state
-                    .roll
-                    .members
-                    .get(&member.agent)
-                    .filter(|it| it.state == TaskState::Accepted);
-                standing.is_some_and(|it| {
-                    it.report.as_ref().is_some_and(|report| report.kept.is_none())
-                })
-            })
+        let is_spent = |standing: &Standing| {
+            standing.state == TaskState::Accepted
+                && standing.report.as_ref().is_some_and(|report| report.kept.is_none())
         };
-        let accepted = self.members.iter().filter(is_spent);
-        for member in accepted.filter(|it| {
-            matches!(it.role, Role::Task | Role::Worker) && self.cleaned.insert(it.agent.clone())
-        }) {
-            let (tree, home) =
-                (session.worktree(&member.agent.to_string()), session.setup.home.clone());
-            // If a power cut took the acceptance and not the removal, the task would start over.
-            let flush = session.flusher();
-            self.clean_ups.spawn_blocking(move || {
-                if flush().is_ok() {
-                    tree.remove(&home);
-                }
-            });
+        for Member { agent, role, .. } in self.members {
+            if matches!(role, Role::Task | Role::Worker)
+                && session.state(|state| state.roll.members.get(agent).is_some_and(is_spent))
+                && self.cleaned.insert(agent.clone())
+            {
+                let (tree, home) =
+                    (session.worktree(&agent.to_string()), session.setup.home.clone());
+                // If a power cut took the acceptance and not the removal, the task would start over.
+                let flush = session.flusher();
+                self.clean_ups.spawn_blocking(move || {
+                    if flush().is_ok() {
+                        tree.remove(&home);
+                    }
+                });
+            }
         }
     }
 }

@@ -16,10 +16,8 @@ impl Agent {
     /// Side by side, with one result for each call.
     pub async fn spawn(&mut self, calls: Vec<(&ToolCall, Spawn)>) -> Result<Vec<CallResult>, Halt> {
         let is_named = |spawn: &Spawn| spawn.agent.as_deref().is_some_and(|name| !name.is_empty());
-        let library = match calls.iter().any(|(_, spawn)| is_named(spawn)) {
-            true => self.library().await,
-            false => Library::default(),
-        };
+        let needs_library = calls.iter().any(|(_, spawn)| is_named(spawn));
+        let library = if needs_library { self.library().await } else { Library::default() };
         let (mut objections, mut tasks) = (Vec::new(), Vec::new());
         for (call, spawn) in calls {
             match self.recruit(spawn, &library) {
@@ -41,9 +39,9 @@ impl Agent {
             return Err(problem.into());
         }
         self.session.give_up_on(&members)?;
-        let mut reports = members.iter().map(|member| {
-            self.session.state(|state| state.roll.members.get(&member.agent).map(result))
-        });
+        let mut reports = members
+            .iter()
+            .map(|member| self.session.standing_of(&member.agent).as_ref().map(result));
         Ok(objections
             .into_iter()
             .filter_map(|objection| objection.or_else(|| reports.next()?))
@@ -64,15 +62,15 @@ impl Agent {
             .transpose()?;
         let Profile { brief, model, tools, only_reads } =
             named.map(Text::profile).unwrap_or_default();
-        let (role, id) = match spawn.only_reads() || only_reads {
-            _ if spawn.brief.trim().is_empty() => {
-                return Err(CallResult::failed("The brief is empty.").into());
-            }
-            true => (Role::Explorer, "explorer"),
-            false if self.mode() == Mode::Plan => {
-                return Err(CallResult::refused(ONLY_EXPLORERS).into());
-            }
-            false => (Role::Worker, "worker"),
+        if spawn.brief.trim().is_empty() {
+            return Err(CallResult::failed("The brief is empty.").into());
+        }
+        let (role, id) = if spawn.only_reads() || only_reads {
+            (Role::Explorer, "explorer")
+        } else if self.mode() == Mode::Plan {
+            return Err(CallResult::refused(ONLY_EXPLORERS).into());
+        } else {
+            (Role::Worker, "worker")
         };
         let task = Task {
             id: named.map_or(id, |agent| &agent.name).to_owned(),
@@ -93,18 +91,20 @@ impl Agent {
         let roster = &self.session.setup.roster;
         let listed = roster.config.routing.models();
         let is_free = !agent.is_projects || listed.is_empty();
-        let found = match wanted.contains('/') {
-            true => (is_free || listed.iter().any(|it| it == wanted)).then(|| wanted.to_owned()),
+        let found = if wanted.contains('/') {
+            (is_free || listed.iter().any(|it| it == wanted)).then(|| wanted.to_owned())
+        } else {
             // Other agents say `sonnet` or `haiku`.
-            false => listed
-                .iter()
-                .cloned()
-                .chain([self.session.provider().model_name()])
-                .find(|it| it.contains(wanted)),
+            let mut known = listed.iter().cloned().chain([self.session.provider().model_name()]);
+            known.find(|it| it.contains(wanted))
         };
         let found = found.filter(|name| roster.open(Some(name)).is_ok());
         if found.is_none() {
-            let _ = self.notify(format!("The agent {} asks for {wanted}, which is none of your models, so it runs on the usual one.", agent.name));
+            let _ = self.notify(format!(
+                "The agent {} asks for {wanted}, which is none of your models, so it runs on the \
+                 usual one.",
+                agent.name
+            ));
         }
         found
     }

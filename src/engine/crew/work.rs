@@ -6,9 +6,9 @@ use super::acceptors::{Objection, objection};
 use super::roll::Standing;
 use crate::diff::merge;
 use crate::engine::agent::Agent;
-use crate::engine::blocking;
 use crate::engine::session::Session;
 use crate::engine::site::Site;
+use crate::engine::{blocking, transfer};
 use crate::plan::{Pattern, is_lock_file};
 use crate::protocol::{Footing, Node, Problem, Record, TreeChange};
 use crate::workspace::{Bounds, UNSTORED, Workspace, project};
@@ -51,7 +51,7 @@ impl Agent {
 
     pub(super) async fn work_so_far(&self, footing: &Footing) -> Result<Work, Problem> {
         let all = self.changed_since(footing).await?;
-        let standing = self.session.state(|state| state.roll.members.get(&self.id).cloned());
+        let standing = self.session.standing_of(&self.id);
         let (all, standing) = all.zip(standing).ok_or_else(|| {
             Problem::state(
                 "the worktree has no snapshot",
@@ -75,7 +75,8 @@ impl Agent {
 
 /// Blocks.
 fn sort(session: &Session, site: &Site, standing: &Standing, mut all: Vec<TreeChange>) -> Work {
-    let (mut work, mut strays, files) = (Work::default(), Vec::new(), &standing.member.task.files);
+    let (mut work, mut strays) = (Work::default(), Vec::new());
+    let files = &standing.member.task.files;
     let declared = || files.iter().map(|file| &file.path).chain(&standing.allowed);
     let patterns: Vec<_> = declared().map(|path| Pattern::new(path)).collect();
 
@@ -83,28 +84,18 @@ fn sort(session: &Session, site: &Site, standing: &Standing, mut all: Vec<TreeCh
     let seen: HashSet<_> = all.iter().map(|change| change.path.clone()).collect();
     let meant: BTreeSet<_> =
         declared().chain(&standing.edited).filter(|path| !seen.contains(*path)).collect();
-    let sides =
-        [&site.workspace, &session.site.workspace].map(|workspace| (workspace, workspace.bounds()));
-    for path in meant {
-        let place = site
-            .workspace
-            .locate(path)
-            .ok()
-            .filter(|place| place.starts_with(site.workspace.root()));
-        if !place.is_some_and(|place| {
-            place.is_file()
-                && (!site.workspace.covers(&place) || sides[0].1.layout.access(&place).is_hidden())
-        }) {
-            continue;
-        }
-        let content = |(workspace, bounds): &(&Workspace, Bounds)| {
+    let (own, users) = (&site.workspace, &session.site.workspace);
+    let (own_bounds, users_bounds) = (own.bounds(), users.bounds());
+    for path in meant.into_iter().filter(|path| is_uncovered_file(own, &own_bounds, path)) {
+        let content = |workspace: &Workspace, bounds| {
             session.store.take_in(&workspace.root().join(path), bounds).ok().flatten()
         };
-        match sides.each_ref().map(content) {
-            [Some(new), None] if new.mode != UNSTORED => {
+        match (content(own, &own_bounds), content(users, &users_bounds)) {
+            (Some(new), None) if new.mode != UNSTORED => {
                 all.push(TreeChange { path: path.clone(), old: None, new: Some(new) })
             }
-            [own, users] => work.left_out.extend((own != users).then(|| path.clone())),
+            (ours, theirs) if ours != theirs => work.left_out.push(path.clone()),
+            _ => {}
         }
     }
 
@@ -132,6 +123,15 @@ fn sort(session: &Session, site: &Site, standing: &Standing, mut all: Vec<TreeCh
     work
 }
 
+/// It is in the workspace, but ignored or secret.
+fn is_uncovered_file(workspace: &Workspace, bounds: &Bounds, path: &str) -> bool {
+    workspace.locate(path).is_ok_and(|place| {
+        place.starts_with(workspace.root())
+            && place.is_file()
+            && (!workspace.covers(&place) || bounds.layout.access(&place).is_hidden())
+    })
+}
+
 /// What could not be written to the user's folder, or must not be. Blocks.
 fn on_content(
     session: &Session,
@@ -155,7 +155,7 @@ fn on_content(
     let unfit = paths(&|it| {
         let is_folder =
             workspace.root().join(&it.path).symlink_metadata().is_ok_and(|found| found.is_dir());
-        [&it.old, &it.new].into_iter().flatten().any(|node| node.mode == UNSTORED)
+        transfer::is_unstored(it)
             || is_folder
             || it.path.contains(char::REPLACEMENT_CHARACTER)
             || workspace.resolve_removable(&format!("./{}", it.path), &bounds).is_err()

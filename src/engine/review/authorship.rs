@@ -11,10 +11,17 @@ use crate::workspace::Store;
 /// snapshots around an agent's calls or checks is its doing, and the rest is the user's.
 #[derive(Default)]
 pub struct Authorship {
-    /// Each with the agent that made it.
-    moves: Vec<(EntryId, Option<AgentId>, Move)>,
+    moves: Vec<Attributed>,
     /// Its calls have started since the last snapshot.
     acting: Option<AgentId>,
+}
+
+#[derive(Clone)]
+pub struct Attributed {
+    entry: EntryId,
+    /// `None` is the user.
+    by: Option<AgentId>,
+    pub step: Move,
 }
 
 #[derive(Clone)]
@@ -32,7 +39,8 @@ pub enum Deed {
 
 impl Authorship {
     pub fn apply(&mut self, Entry { id, agent, record, .. }: &Entry, is_in_place: bool) {
-        let mut add = |by: Option<AgentId>, step| self.moves.push((*id, by, step));
+        let mut add =
+            |by: Option<AgentId>, step| self.moves.push(Attributed { entry: *id, by, step });
         match record {
             Record::CallStarted { .. } | Record::Check(_) if is_in_place => {
                 self.acting = Some(agent.clone())
@@ -50,7 +58,9 @@ impl Authorship {
                 add(Some(agent.clone()), Move::To(rewind.span.1.clone()));
             }
             // Its calls changed nothing, so no snapshot followed them.
-            Record::Reply(_) | Record::TurnEnd(_) => drop(self.acting.take_if(|id| id == agent)),
+            Record::Reply(_) | Record::TurnEnd(_) if self.acting.as_ref() == Some(agent) => {
+                self.acting = None
+            }
             _ => {}
         }
     }
@@ -58,16 +68,16 @@ impl Authorship {
     /// The main agent answers for those that work for it.
     pub fn deeds_of(&self, agent: &AgentId) -> Vec<Deed> {
         let (mut deeds, mut last) = (Vec::new(), None);
-        for (_, by, step) in &self.moves {
+        for Attributed { by, step, .. } in &self.moves {
             let deed = match step {
                 Move::To(tree) => {
                     last.replace(tree).map(|before| Deed::Between(before.clone(), tree.clone()))
                 }
                 Move::Written(changes) => Some(Deed::Written(changes.clone())),
             };
-            deeds.extend(
-                deed.filter(|_| by.as_ref().is_some_and(|by| by == agent || agent.is_main())),
-            );
+            if by.as_ref().is_some_and(|by| by == agent || agent.is_main()) {
+                deeds.extend(deed);
+            }
         }
         deeds
     }
@@ -77,33 +87,28 @@ impl Authorship {
     }
 
     pub fn is_at(&self, tree: &ObjectId) -> bool {
-        matches!(self.moves.last(), Some((.., Move::To(last))) if last == tree)
+        matches!(self.moves.last(), Some(Attributed { step: Move::To(last), .. }) if last == tree)
     }
 
-    /// From the last snapshot at `entry` on, each with whether it is an agent's.
-    pub fn since(&self, entry: EntryId) -> Vec<(bool, Move)> {
-        let first = self
-            .moves
-            .iter()
-            .rposition(|(id, _, step)| *id <= entry && matches!(step, Move::To(_)));
-        self.moves
-            .iter()
-            .skip(first.unwrap_or(0))
-            .map(|(_, by, step)| (by.is_some(), step.clone()))
-            .collect()
+    /// From the last snapshot at `entry` on.
+    pub fn since(&self, entry: EntryId) -> Vec<Attributed> {
+        let first =
+            self.moves.iter().rposition(|it| it.entry <= entry && matches!(it.step, Move::To(_)));
+        self.moves[first.unwrap_or(0)..].to_vec()
     }
 }
 
 /// What the user did in the course of `moves`, and from there to `present`, in order. Blocks.
 pub fn users_edits(
     store: &Store,
-    moves: Vec<(bool, Move)>,
+    moves: Vec<Attributed>,
     present: &ObjectId,
 ) -> io::Result<Vec<TreeChange>> {
     let (mut edits, mut last) = (Vec::new(), None);
-    for (is_agents, step) in moves.into_iter().chain([(false, Move::To(present.clone()))]) {
+    let moves = moves.into_iter().map(|it| (it.by, it.step));
+    for (by, step) in moves.chain([(None, Move::To(present.clone()))]) {
         last = match (step, last) {
-            (Move::To(tree), Some(before)) if !is_agents => {
+            (Move::To(tree), Some(before)) if by.is_none() => {
                 edits.extend(store.compare(&before, &tree)?);
                 Some(tree)
             }
@@ -111,11 +116,9 @@ pub fn users_edits(
             (Move::Written(changes), Some(before)) => {
                 for TreeChange { path, old: found, .. } in &changes {
                     let old = store.find(&before, path)?;
-                    edits.extend((old != *found).then(|| TreeChange {
-                        path: path.clone(),
-                        old,
-                        new: found.clone(),
-                    }));
+                    if old != *found {
+                        edits.push(TreeChange { path: path.clone(), old, new: found.clone() });
+                    }
                 }
                 Some(store.amend(&before, &changes)?)
             }
@@ -140,7 +143,9 @@ pub fn changes(store: &Store, deeds: Vec<Deed>, present: &ObjectId) -> io::Resul
                     take_over(store, file, step.old)?;
                     file.new = step.new;
                 }
-                None => drop(files.insert(step.path.clone(), step)),
+                None => {
+                    files.insert(step.path.clone(), step);
+                }
             }
         }
     }

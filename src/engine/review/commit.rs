@@ -7,20 +7,16 @@ use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
-use super::listing::{kind, unreadable};
+use super::versions::unreadable;
 use super::{Desk, Refusal};
-use crate::diff::CONTEXT_LINES;
 use crate::engine::blocking;
-use crate::plan::Change;
-use crate::protocol::{AgentId, CommandRun, Event, Kept, Record, Scope, SymbolFate, TreeChange};
+use crate::protocol::{AgentId, CommandRun, Event, Kept, Record, Scope, TreeChange};
 use crate::sandbox::Reach;
 use crate::workspace::{LINK, Store};
 use crate::{text, tools};
 
 /// Hooks can run a test suite.
 const PATIENCE: Duration = Duration::from_secs(600);
-const LONGEST_SUBJECT: usize = 72;
-const MOST_DESCRIBED: usize = 20;
 /// A commit of some files would end a merge with the rest left out, and replaces what is staged.
 const PREAMBLE: &str = r#"set -e
 for state in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do
@@ -40,45 +36,6 @@ if git rev-parse -q --verify HEAD > /dev/null; then aside read-tree HEAD; fi
 "#;
 
 impl Desk {
-    pub async fn draft_commit(&mut self) -> Result<Event, Refusal> {
-        let (steps, remark) = self.due_for_commit().await?;
-        let (mut deeds, mut body) = (Vec::new(), String::new());
-        for step in steps.iter().take(MOST_DESCRIBED) {
-            let symbols = self.compare(step, CONTEXT_LINES).await?.symbols;
-            let of_symbols: Vec<_> = symbols
-                .iter()
-                .map(|symbol| format!("{} {}", verb(symbol.change), symbol.name))
-                .collect();
-            match kind(step) {
-                Change::Added => deeds.push(format!("add {}", step.path)),
-                Change::Removed => deeds.push(format!("remove {}", step.path)),
-                Change::Modified if symbols.is_empty() => {
-                    deeds.push(format!("change {}", step.path))
-                }
-                Change::Modified => {
-                    let _ =
-                        write!(body, "\n{}: {}", step.path, text::fit(&of_symbols.join(", "), 200));
-                    deeds.extend(of_symbols);
-                }
-            }
-        }
-        let mut subject = (1..=deeds.len().min(4)).rev().map(|count| {
-            deeds[..count].join(", ") + if count < deeds.len() { " and more" } else { "" }
-        });
-        let mut subject = subject
-            .clone()
-            .find(|subject| subject.len() <= LONGEST_SUBJECT)
-            .or(subject.next_back())
-            .unwrap_or_default();
-        subject.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-        let message = if deeds.len() > 1 && !body.is_empty() {
-            format!("{subject}\n{body}")
-        } else {
-            subject
-        };
-        Ok(Event::CommitDraft { message, remark })
-    }
-
     /// It is the user's own command: their hooks run, and their key signs.
     pub async fn commit(&mut self, message: String) -> Event {
         match self.run_git(&message).await {
@@ -131,12 +88,15 @@ impl Desk {
     }
 
     /// From HEAD to what was kept, and words about what that leaves out.
-    async fn due_for_commit(&mut self) -> Result<(Vec<TreeChange>, String), Refusal> {
+    pub async fn due_for_commit(&mut self) -> Result<(Vec<TreeChange>, String), Refusal> {
         self.scan().await;
         let in_session = self.list(&Scope::Session, false).await?;
-        let (mut steps, mut rest, mut mixed) = (Vec::new(), 0, None);
+        let mut steps = Vec::new();
+        let mut has_unkept = false;
+        // A file whose changes of this session are kept, but not those from before it.
+        let mut mixed = None;
         for item in self.items(&Scope::Head).await? {
-            rest += usize::from(!item.is_kept());
+            has_unkept |= !item.is_kept();
             match item.kept.filter(|kept| *kept != item.change.old) {
                 Some(new) => {
                     steps.extend(item.origin.into_iter().chain([TreeChange { new, ..item.change }]))
@@ -165,22 +125,12 @@ impl Desk {
             (Some(path), false) => {
                 format!("Enter commits {count}, but not {path}, which has earlier edits too.")
             }
-            (None, false) if rest > 0 => {
+            (None, false) if has_unkept => {
                 format!("Enter commits what you kept in {count}. The rest stays.")
             }
             (None, false) => format!("Enter commits {count}."),
         };
         Ok((steps, remark))
-    }
-}
-
-fn verb(fate: SymbolFate) -> &'static str {
-    match fate {
-        SymbolFate::Added => "add",
-        SymbolFate::Removed => "remove",
-        SymbolFate::Modified => "change",
-        SymbolFate::Moved => "move",
-        SymbolFate::Renamed => "rename",
     }
 }
 

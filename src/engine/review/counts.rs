@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use super::listing::compare;
+use super::versions::compare;
 use crate::diff::CONTEXT_LINES;
 use crate::engine::blocking;
 use crate::engine::session::Session;

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::protocol::{Node, ObjectId, Record, Topic, TreeChange, Verdict};
 
+/// One file at one time. `None` means that there is no such file.
+pub type Version = Option<Node>;
+
 #[derive(Default)]
 pub struct Ledger {
     /// Those that have not been undone, the oldest first.
@@ -28,20 +31,20 @@ impl Ledger {
             }
             Record::TurnEnd(_) => self.is_in_turn = false,
             Record::Verdict(verdict @ Verdict { subject, written, account, .. }) => {
-                let news = || {
-                    format!(
+                if !written.is_empty() {
+                    self.news.push(format!(
                         "The user reverted {subject}. Don't bring it back unless asked.\n{account}"
-                    )
-                };
-                self.news.extend((!written.is_empty()).then(news));
+                    ));
+                }
                 self.verdicts.push(verdict.clone());
             }
-            Record::VerdictUndone { index } => {
-                let undone = (*index < self.verdicts.len()).then(|| self.verdicts.remove(*index));
-                let revert = undone.filter(|verdict| !verdict.written.is_empty());
-                self.news.extend(revert.map(|it| {
-                    format!("The user undid their revert of {}: that change is back.", it.subject)
-                }));
+            Record::VerdictUndone { index } if *index < self.verdicts.len() => {
+                let Verdict { subject, written, .. } = self.verdicts.remove(*index);
+                if !written.is_empty() {
+                    self.news.push(format!(
+                        "The user undid their revert of {subject}: that change is back."
+                    ));
+                }
             }
             Record::Briefing { topic: Topic::Review { told }, .. } => self.told = *told,
             _ => {}
@@ -73,19 +76,21 @@ pub struct Step {
 /// Where one file's steps lead from `base`, if any starts there. One that starts elsewhere does not
 /// count, so keeping a turn's change never vouches for an earlier one that was not shown. A revert
 /// can only take away from what was kept.
-pub fn kept_since(base: &Option<Node>, steps: &[Step]) -> Option<Option<Node>> {
-    let content = |node: &Option<Node>| node.as_ref().map(|node| node.id.clone());
-    steps.iter().fold(None, |kept: Option<Option<Node>>, Step { change, is_revert }| {
+pub fn kept_since(base: &Version, steps: &[Step]) -> Option<Version> {
+    let content = |version: &Version| version.as_ref().map(|node| node.id.clone());
+    let mut kept = None;
+    for Step { change, is_revert } in steps {
         let from = kept.as_ref().unwrap_or(base);
         if content(&change.old) != content(from) || *is_revert && kept.is_none() {
-            return kept;
+            continue;
         }
-        Some(match (from, &change.old, change.new.clone()) {
+        kept = Some(match (from, &change.old, change.new.clone()) {
             // The step vouches for no mode that it did not change.
             (Some(from), Some(old), Some(new)) if old.mode == new.mode => {
                 Some(Node { mode: from.mode, ..new })
             }
             (.., new) => new,
-        })
-    })
+        });
+    }
+    kept
 }

@@ -5,9 +5,12 @@
 pub mod authorship;
 mod commit;
 mod counts;
+mod draft;
+mod head;
 pub mod ledger;
 mod listing;
 mod verdicts;
+mod versions;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,7 +19,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
-pub use listing::compare;
+pub use versions::{diffs, leave_out_hidden};
 
 use self::counts::Counts;
 use super::agent::Agent;
@@ -53,16 +56,15 @@ pub struct Desk {
 
 impl Desk {
     fn new(session: Arc<Session>) -> Self {
-        let (followers, passed_over, checked_out) = Default::default();
         Self {
             counts: Counts::new(session.clone()),
             session,
-            followers,
+            followers: HashSet::new(),
             lookout: None,
             scanned: None,
             next_scan: Instant::now(),
-            passed_over,
-            checked_out,
+            passed_over: Vec::new(),
+            checked_out: HashMap::new(),
         }
     }
 
@@ -95,7 +97,9 @@ impl Desk {
                 request = requests.recv() => {
                     let Some((watcher, command)) = request else { return };
                     let answer = desk.obey(watcher, command).await.unwrap_or_else(|why| Some(Event::Told(why)));
-                    answer.into_iter().for_each(|event| desk.session.hub().send(watcher, event));
+                    if let Some(event) = answer {
+                        desk.session.hub().send(watcher, event);
+                    }
                 }
                 () = stirred => match scan_due.take() {
                     Some(_) => if desk.scan().await { desk.announce() },
@@ -120,7 +124,9 @@ impl Desk {
             }
             ReviewCommand::Follow(false) => {
                 self.followers.remove(&watcher);
-                self.lookout.take_if(|_| self.followers.is_empty());
+                if self.followers.is_empty() {
+                    self.lookout = None;
+                }
                 return Ok(None);
             }
             ReviewCommand::List(scope) => {
@@ -153,7 +159,11 @@ impl Desk {
     async fn scan(&mut self) -> bool {
         let (began, before) = (Instant::now(), self.present());
         if let Some(mut lookout) = self.lookout.take() {
-            self.lookout = Some(blocking(move || (lookout.cover_new_folders(), lookout).1).await);
+            let widened = blocking(move || {
+                lookout.cover_new_folders();
+                lookout
+            });
+            self.lookout = Some(widened.await);
         }
         let journaled = self.session.state(State::latest_snapshot);
         if let Ok(tree) = self.session.site.tracker.scan().await {

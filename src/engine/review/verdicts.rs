@@ -2,17 +2,24 @@
 
 use std::collections::HashSet;
 
-use super::listing::{Item, contents, unreadable};
+use super::listing::Item;
+use super::versions::{contents, unreadable};
 use super::{Desk, Refusal};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
 use crate::engine::session::Session;
-use crate::engine::transfer::{self, Obstacle, inverse};
+use crate::engine::transfer::{self, Obstacle, inverse, inverses};
 use crate::protocol::{AgentId, Event, HunkPlace, Node, Record, Scope, TreeChange, Verdict};
 use crate::text;
 
 /// Of a revert, for the model.
 const MOST_LINES_TOLD: usize = 60;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Decision {
+    Keep,
+    Revert,
+}
 
 impl Desk {
     pub async fn keep(
@@ -24,7 +31,7 @@ impl Desk {
         let mut verdict = Verdict { subject: subject(shown, hunk), ..Verdict::default() };
         for item in self.still_shown(scope, shown).await?.into_iter().filter(|item| !item.is_kept())
         {
-            let new = self.after_verdict(item.shown(), hunk, false).await?;
+            let new = self.after_verdict(item.shown(), hunk, Decision::Keep).await?;
             verdict.kept.extend(item.origin);
             verdict.kept.push(TreeChange {
                 old: item.kept.unwrap_or(item.change.old),
@@ -44,7 +51,7 @@ impl Desk {
         let files = std::slice::from_ref(shown);
         let mut verdict = Verdict { subject: subject(files, hunk), ..Verdict::default() };
         for item in self.still_shown(scope, files).await? {
-            let restored = self.after_verdict(shown.clone(), hunk, true).await?;
+            let restored = self.after_verdict(shown.clone(), hunk, Decision::Revert).await?;
             let step =
                 TreeChange { path: shown.path.clone(), old: shown.new.clone(), new: restored };
             verdict.written = match &item.origin {
@@ -77,9 +84,7 @@ impl Desk {
         };
         let deed = if verdict.written.is_empty() { "keeping" } else { "reverting" };
         let told = Event::Told(format!("Undid {deed} {}.", verdict.subject));
-        let undone = self
-            .write(verdict.written.iter().map(inverse).collect(), Record::VerdictUndone { index })
-            .await;
+        let undone = self.write(inverses(&verdict.written), Record::VerdictUndone { index }).await;
         undone.map(|()| told).inspect_err(|_| self.passed_over.push(verdict))
     }
 
@@ -91,7 +96,8 @@ impl Desk {
         if self.unmerged(scope).is_some() {
             return Err("This work is not in your folder until it is accepted.".into());
         }
-        let (mut items, wanted) = (self.items(scope).await?, shown.iter().collect::<HashSet<_>>());
+        let wanted: HashSet<_> = shown.iter().collect();
+        let mut items = self.items(scope).await?;
         items.retain(|item| wanted.contains(&item.shown()));
         if items.len() == wanted.len() { Ok(items) } else { Err(stale(&subject(shown, None))) }
     }
@@ -101,8 +107,9 @@ impl Desk {
         &self,
         shown: TreeChange,
         hunk: Option<HunkPlace>,
-        is_revert: bool,
+        decision: Decision,
     ) -> Result<Option<Node>, Refusal> {
+        let is_revert = decision == Decision::Revert;
         let (source, target) = if is_revert {
             (shown.old.clone(), shown.new.clone())
         } else {
@@ -137,7 +144,7 @@ impl Desk {
             let recorded =
                 session.record(&AgentId::main(), record).map_err(|problem| problem.message);
             recorded.inspect_err(|_| {
-                drop(apply(&session, &steps.iter().map(inverse).collect::<Vec<_>>()))
+                let _ = apply(&session, &inverses(&steps));
             })
         });
         let outcome = written.await;
@@ -158,9 +165,9 @@ fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
         Obstacle::Unfit(why) => format!("Nothing was written: {why}. Change it by hand."),
     })?;
     // The content is written by now, and must reach the journal.
-    remarks
-        .into_iter()
-        .for_each(|text| drop(session.record(&AgentId::main(), Record::Notice { text })));
+    for text in remarks {
+        let _ = session.record(&AgentId::main(), Record::Notice { text });
+    }
     Ok(())
 }
 

@@ -17,7 +17,6 @@ use super::agent::{Agent, Halt};
 use super::session::Session;
 use super::transfer::{self, Obstacle};
 use super::{blocking, notes, review};
-use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
     AgentId, EntryId, Event, Extent, Journey, Layer, ObjectId, Preview, Problem, Record, Rewind,
     RewindKind, Sight, Status, Topic, WaypointKind,
@@ -139,11 +138,7 @@ impl Agent {
                 prompt,
             };
             session.record_rewind(parent, rewind).inspect_err(|_| {
-                drop(transfer::write(
-                    workspace,
-                    store,
-                    &plan.steps.iter().map(transfer::inverse).collect::<Vec<_>>(),
-                ))
+                let _ = transfer::write(workspace, store, &transfer::inverses(&plan.steps));
             })?;
             let made_since = files.and_then(|(_, since)| session.time_of(*since));
             let removed = plan.steps.iter().filter(|step| step.new.is_none());
@@ -199,13 +194,8 @@ impl Session {
                 (plan.steps, remarks)
             }
         };
-        // An earlier snapshot can hold a file that has since become a secret.
-        let (layout, root) = (self.site.workspace.bounds().layout, self.site.workspace.root());
-        changes.retain(|change| !layout.access(&root.join(&change.path)).is_hidden());
-        let diffs = changes
-            .iter()
-            .take(MOST_PREVIEWED)
-            .filter_map(|change| review::compare(&self.store, change, CONTEXT_LINES).ok());
+        review::leave_out_hidden(&self.site.workspace, &mut changes);
+        let diffs = review::diffs(&self.store, &changes[..changes.len().min(MOST_PREVIEWED)]);
         Ok(Preview {
             diffs: diffs.map(|diff| diff.shortened(PREVIEW_LINES)).collect(),
             files: changes.len(),

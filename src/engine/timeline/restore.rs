@@ -13,10 +13,11 @@ use ignore::gitignore::GitignoreBuilder;
 use crate::engine::merge::{self, Merge};
 use crate::engine::review::authorship::{self, Move};
 use crate::engine::session::Session;
+use crate::engine::transfer;
 use crate::policy::Access;
 use crate::protocol::{EntryId, Node, ObjectId, TreeChange};
 use crate::text;
-use crate::workspace::{Store, UNSTORED, in_real_folder};
+use crate::workspace::{Bounds, Store, in_real_folder};
 
 /// A file's times lag the clock by up to this.
 const CLOCK_LAG: Duration = Duration::from_millis(50);
@@ -40,53 +41,42 @@ impl Restoration {
         since: EntryId,
         exact: bool,
     ) -> io::Result<Self> {
-        let (store, workspace, mut plan) =
-            (&session.store, &session.site.workspace, Self::default());
+        let (store, workspace) = (&session.store, &session.site.workspace);
         let moves = session.state(|state| state.authorship.since(since));
-        let seen_then =
-            if let Some((_, Move::To(tree))) = moves.first() { tree } else { target }.clone();
+        let snapshot = match moves.first().map(|it| &it.step) {
+            Some(Move::To(tree)) => tree.clone(),
+            Some(Move::Written(_)) | None => target.clone(),
+        };
         let edits =
             if exact { Vec::new() } else { authorship::users_edits(store, moves, present)? };
         let (goal, contested) = with_edits(store, target, edits)?;
-        plan.kept = store
-            .compare(target, &goal)?
-            .into_iter()
-            .map(|change| change.path)
-            .filter(|path| !contested.contains(path))
-            .collect();
-        let (bounds, changes) = (workspace.bounds(), store.compare(present, &goal)?);
-        let has_other_rules = changes.iter().any(|change| change.path.ends_with(".gitignore"));
-        let (then, restored) = (
-            session.time_of(since),
-            HashSet::<_>::from_iter(changes.iter().filter_map(|it| Some(it.new.clone()?.id))),
-        );
-        // It was there at that time, unless it has moved with its folder; or it was ignored then.
-        let was_unseen = |change: &TreeChange, place: &Path| -> io::Result<bool> {
-            let is_moved = change.old.as_ref().is_some_and(|node| restored.contains(&node.id));
-            let is_older = !is_moved && then.is_some_and(|then| is_untouched_since(place, then));
-            Ok(is_older && store.find(&seen_then, &change.path)?.is_none()
-                || has_other_rules && is_ignored_in(store, target, &change.path)?)
+        let edited = store.compare(target, &goal)?.into_iter().map(|change| change.path);
+        let mut plan = Self {
+            kept: edited.filter(|path| !contested.contains(path)).collect(),
+            ..Self::default()
         };
+
+        let changes = store.compare(present, &goal)?;
+        let checkpoint = Checkpoint {
+            store,
+            target,
+            snapshot,
+            time: session.time_of(since),
+            restored: changes.iter().filter_map(|it| Some(it.new.clone()?.id)).collect(),
+            has_other_rules: changes.iter().any(|change| change.path.ends_with(".gitignore")),
+        };
+        let bounds = workspace.bounds();
         for change in changes {
             let place = workspace.root().join(&change.path);
-            // Below a link that is about to go, nothing is there yet.
-            let is_there = || {
-                in_real_folder(&place) == place
-                    && place.symlink_metadata().is_ok_and(|found| !found.is_dir())
-            };
             if contested.contains(&change.path) {
                 plan.conflicts.push(change.path);
-            } else if change.old.is_none() && is_there() {
-                let differs = store.take_in(&place, &bounds)? != change.new;
-                plan.uncovered.extend(differs.then_some(change.path));
-            } else if [&change.old, &change.new]
-                .into_iter()
-                .flatten()
-                .any(|node| node.mode == UNSTORED)
-                || bounds.layout.access(&place) != Access::Write
-                || change.path.contains(char::REPLACEMENT_CHARACTER)
-                || change.path.split('/').any(|part| part == ".reins")
-                || change.new.is_none() && was_unseen(&change, &place)?
+            } else if change.old.is_none() && is_file_at(&place) {
+                // It is there, but in no snapshot, so writing over it could not be undone.
+                if store.take_in(&place, &bounds)? != change.new {
+                    plan.uncovered.push(change.path);
+                }
+            } else if !can_be_written(&change, &place, &bounds)
+                || change.new.is_none() && checkpoint.may_have_missed(&change, &place)?
             {
                 plan.uncovered.push(change.path);
             } else {
@@ -107,6 +97,43 @@ impl Restoration {
     }
 }
 
+/// Tells a file that is newer than a checkpoint, and has to go, from one that it only did not see.
+struct Checkpoint<'a> {
+    store: &'a Store,
+    target: &'a ObjectId,
+    /// The user's folder at its time. For an attempt, that is not the target.
+    snapshot: ObjectId,
+    time: Option<SystemTime>,
+    /// The contents that the rewind writes.
+    restored: HashSet<ObjectId>,
+    /// A `.gitignore` has changed since.
+    has_other_rules: bool,
+}
+
+impl Checkpoint<'_> {
+    /// It takes both signs. A file's age says nothing once it has been written again, and a
+    /// `.gitignore` is only one of the ways to be left out of a snapshot.
+    fn may_have_missed(&self, removal: &TreeChange, place: &Path) -> io::Result<bool> {
+        // A file that has moved with its folder keeps its age.
+        let is_moved = removal.old.as_ref().is_some_and(|node| self.restored.contains(&node.id));
+        let is_older = !is_moved && self.time.is_some_and(|time| is_untouched_since(place, time));
+        Ok(is_older && self.store.find(&self.snapshot, &removal.path)?.is_none()
+            || self.has_other_rules && is_ignored_in(self.store, self.target, &removal.path)?)
+    }
+}
+
+/// Below a link that is about to go, nothing is there yet.
+fn is_file_at(place: &Path) -> bool {
+    in_real_folder(place) == place && place.symlink_metadata().is_ok_and(|found| !found.is_dir())
+}
+
+fn can_be_written(change: &TreeChange, place: &Path, bounds: &Bounds) -> bool {
+    !transfer::is_unstored(change)
+        && bounds.layout.access(place) == Access::Write
+        && !change.path.contains(char::REPLACEMENT_CHARACTER)
+        && change.path.split('/').all(|part| part != ".reins")
+}
+
 /// `tree` with each of `edits` made to it, and the files to which they cannot be.
 fn with_edits(
     store: &Store,
@@ -118,8 +145,12 @@ fn with_edits(
         let so_far =
             files.get(&edit.path).cloned().map_or_else(|| store.find(tree, &edit.path), Ok)?;
         match merge::onto(store, &so_far, &edit)? {
-            Merge::Clean(merged) => _ = files.insert(edit.path, merged),
-            Merge::Conflict(_) => _ = contested.insert(edit.path),
+            Merge::Clean(merged) => {
+                files.insert(edit.path, merged);
+            }
+            Merge::Conflict(_) => {
+                contested.insert(edit.path);
+            }
         }
     }
     let changes: Vec<_> =
@@ -144,7 +175,10 @@ fn is_ignored_in(store: &Store, tree: &ObjectId, path: &str) -> io::Result<bool>
             continue;
         };
         let mut rules = GitignoreBuilder::new("");
-        text::decode_lossy(&bytes).lines().for_each(|line| drop(rules.add_line(None, line)));
+        for line in text::decode_lossy(&bytes).lines() {
+            // Git too passes over a line that is no pattern.
+            let _ = rules.add_line(None, line);
+        }
         let inside = Path::new(path).strip_prefix(folder).unwrap_or(Path::new(path));
         if rules
             .build()

@@ -30,13 +30,11 @@ pub fn of(store: &Store, changes: &[TreeChange], commands: &[String], brief: &st
             .collect()
     };
     let (mut named, asked_for) = (words(&commands.join(" ")), words(brief));
-    named.extend(
-        RUNNERS
-            .iter()
-            .filter(|(program, _)| named.iter().any(|word| word == program))
-            .map(|(_, file)| (*file).to_owned())
-            .collect::<Vec<_>>(),
-    );
+    for (program, file) in RUNNERS {
+        if named.iter().any(|word| word == program) {
+            named.push(file.to_owned());
+        }
+    }
     let judges = |change: &&TreeChange| {
         let is_benchmark =
             change.path.split(['/', '.', '_']).any(|part| BENCHMARKS.contains(&part));
@@ -55,7 +53,9 @@ pub fn excuse_common(trials: &mut [Trial]) {
     let is_common =
         |path: &&String| !is_judge(path) && trials.iter().all(|trial| trial.flagged.contains(path));
     let common: Vec<_> = first.flagged.iter().filter(is_common).cloned().collect();
-    trials.iter_mut().for_each(|trial| trial.flagged.retain(|path| !common.contains(path)));
+    for trial in trials {
+        trial.flagged.retain(|path| !common.contains(path));
+    }
 }
 
 fn is_judge(path: &str) -> bool {

@@ -6,7 +6,7 @@ use super::Start;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
 use crate::engine::site::Site;
-use crate::protocol::{Activity, Figures, Measure, Trial, preview};
+use crate::protocol::{Activity, CommandRun, Figures, Measure, Trial, preview};
 use crate::text;
 
 const REPEATS: usize = 3;
@@ -52,10 +52,10 @@ impl Agent {
         }
         for (trial, result) in measured.into_iter().zip(results) {
             trial.figures_before = before.clone();
-            result.map_or_else(
-                |why| trial.fault = Some(why),
-                |figures| trial.figures = Figures(figures),
-            );
+            match result {
+                Ok(figures) => trial.figures = Figures(figures),
+                Err(why) => trial.fault = Some(why),
+            }
         }
         outcome
     }
@@ -64,24 +64,14 @@ impl Agent {
     async fn take_turns(&mut self, command: &str, subjects: &mut [Subject]) -> Result<(), Halt> {
         for repeat in 1..=REPEATS {
             self.set_activity(Activity::Waiting(format!("measuring, {repeat} of {REPEATS}")));
-            for (site, result) in subjects.iter_mut().filter(|(_, result)| result.is_ok()) {
+            for (site, result) in subjects.iter_mut() {
+                let Ok(figures) = result else { continue };
                 let own = std::mem::replace(&mut self.site, site.clone());
                 let ran = self.run_as_check(command).await;
                 self.site = own;
-                let (run, _) = ran?;
-                let end = || text::fit_whole(text::tail(run.output.trim(), 120), 120);
-                match last_number(&run.output) {
-                    _ if !run.ok => {
-                        *result = Err(format!(
-                            "the measuring command failed ({}): {}",
-                            run.summary,
-                            end()
-                        ))
-                    }
-                    None => {
-                        *result = Err(format!("the measuring command printed no number: {}", end()))
-                    }
-                    Some(figure) => result.iter_mut().for_each(|figures| figures.push(figure)),
+                match figure_of(&ran?.0) {
+                    Ok(figure) => figures.push(figure),
+                    Err(why) => *result = Err(why),
                 }
             }
         }
@@ -89,7 +79,16 @@ impl Agent {
     }
 }
 
-/// Digits that are part of a name, as in `p99`, are none.
+fn figure_of(run: &CommandRun) -> Result<f64, String> {
+    let end = text::fit_whole(text::tail(run.output.trim(), 120), 120);
+    if !run.ok {
+        return Err(format!("the measuring command failed ({}): {end}", run.summary));
+    }
+    last_number(&run.output)
+        .ok_or_else(|| format!("the measuring command printed no number: {end}"))
+}
+
+/// Digits that are part of a name, as in `p99`, are no number.
 fn last_number(output: &str) -> Option<f64> {
     let lines = output.lines().filter(|line| !line.starts_with(preview::SANDBOX_REMARK));
     let words =
@@ -125,9 +124,9 @@ mod tests {
             ("7 at p99\r\n", 7.0),
             ("90%\n[Sandbox: port 8080 is closed]", 90.0),
         ];
-        cases
-            .into_iter()
-            .for_each(|(output, number)| assert_eq!(last_number(output), Some(number), "{output}"));
+        for (output, number) in cases {
+            assert_eq!(last_number(output), Some(number), "{output}");
+        }
         assert_eq!(["", "nan", "inf", "1e999", "v2"].map(last_number), [None; 5]);
     }
 }

@@ -7,7 +7,7 @@ mod measure;
 mod rounds;
 
 use super::Mandate;
-use crate::diff::CONTEXT_LINES;
+use super::roll::Standing;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::{blocking, review};
 use crate::plan::{Task, TaskState};
@@ -148,13 +148,9 @@ impl Agent {
             .session
             .state(|state| state.roles.values().filter(|role| **role == Role::Attempt).count());
         let member = |(at, way): (usize, &Way)| {
-            let title = if way.approach.is_empty() {
-                text::fit(brief, 60)
-            } else {
-                text::fit(&way.approach, 60)
-            };
+            let title = text::fit(if way.approach.is_empty() { brief } else { &way.approach }, 60);
             let brief =
-                super::briefs::attempt(brief, (at + 1, ways.len()), way, terms.measure.as_ref());
+                super::briefs::attempt(brief, at + 1, ways.len(), way, terms.measure.as_ref());
             let task = Task {
                 id: format!("attempt-{}", earlier + at + 1),
                 title,
@@ -169,16 +165,18 @@ impl Agent {
             }
         };
         let members = self.enlist(ways.iter().enumerate().map(member))?;
-        for member in members.iter().filter(|_| !start.notes.is_empty()) {
-            self.session.record(&member.agent, Record::Notes { notes: start.notes.clone() })?;
+        if !start.notes.is_empty() {
+            for member in &members {
+                self.session.record(&member.agent, Record::Notes { notes: start.notes.clone() })?;
+            }
         }
         let outcome = self.judge_attempts(terms, &members, ways, start).await;
         self.session.give_up_on(&members)?;
         let session = self.session.clone();
         blocking(move || {
-            members
-                .iter()
-                .for_each(|it| session.worktree(&it.agent.to_string()).remove(&session.setup.home))
+            for member in members {
+                session.worktree(&member.agent.to_string()).remove(&session.setup.home);
+            }
         })
         .await;
         outcome
@@ -223,27 +221,17 @@ impl Agent {
         way: Way,
         start: &Start,
     ) -> Result<Option<Trial>, Problem> {
-        let standing = self.session.state(|state| state.roll.members.get(&member.agent).cloned());
-        let Some((report, standing)) = standing.and_then(|it| Some((it.report.clone()?, it)))
+        let Some(Standing { state, report: Some(report), offered: changes, .. }) =
+            self.session.standing_of(&member.agent)
         else {
             return Ok(None);
         };
-        let (store, from, changes) =
-            (self.session.store.clone(), start.tree.clone(), standing.offered);
-        let (brief, commands) = (
-            terms.brief.clone(),
-            terms
-                .checks
-                .iter()
-                .chain(terms.measure.iter().map(|it| &it.command))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
+        let (store, from, brief) =
+            (self.session.store.clone(), start.tree.clone(), terms.brief.clone());
+        let mut commands = terms.checks.clone();
+        commands.extend(terms.measure.as_ref().map(|it| it.command.clone()));
         let (tree, lines, flagged) = blocking(move || {
-            let diffs = changes
-                .iter()
-                .filter_map(|change| review::compare(&store, change, CONTEXT_LINES).ok());
-            let lines = diffs
+            let lines = review::diffs(&store, &changes)
                 .fold((0, 0), |sum, diff| (sum.0 + diff.stat.added, sum.1 + diff.stat.removed));
             (store.amend(&from, &changes), lines, flags::of(&store, &changes, &commands, &brief))
         })
@@ -251,7 +239,7 @@ impl Agent {
         let tree = tree.map_err(|error| {
             Problem::state(format!("an attempt cannot be stored: {error}"), "Free some disk space.")
         })?;
-        let fault = match standing.state {
+        let fault = match state {
             TaskState::Accepted if tree == start.tree => Some("it changed nothing".to_owned()),
             TaskState::Accepted => None,
             _ if report.reason.is_empty() => Some("it was interrupted".to_owned()),

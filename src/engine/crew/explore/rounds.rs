@@ -11,8 +11,9 @@ use crate::plan::{Task, TaskState};
 use crate::protocol::{Figures, Measure, Member, Problem, Record, Role, Status, Topic, Trial, Way};
 use crate::text;
 
-/// Rounds in a row that end the loop: that leave no new files or figure, and that fail in the same words.
+/// The loop ends after this many rounds in a row that leave no new files, or no better figure.
 const MOST_IDLE: usize = 3;
+/// And after this many that fail in the same words.
 const MOST_ALIKE: usize = 6;
 
 impl Agent {
@@ -57,20 +58,19 @@ impl Agent {
                 checks: terms.checks.clone(),
                 ..Task::default()
             };
-            let (members, mut faults) =
-                (self.enlist([Member::new(Role::Round, task)])?, Vec::new());
+            let members = self.enlist([Member::new(Role::Round, task)])?;
             let Some(agent) = members.first().map(|member| &member.agent) else { break };
             let notes = self.session.notes(&self.id);
             if !notes.is_empty() {
                 self.session.record(agent, Record::Notes { notes: notes.clone() })?;
             }
+            let mut faults = Vec::new();
             let ended = self.drive(&members, &Mandate::default(), &mut faults).await;
             self.session.give_up_on(&members)?;
             if self.session.notes(agent) != notes {
                 self.record(Record::Notes { notes: self.session.notes(agent) })?;
             }
-            let Some(standing) = self.session.state(|state| state.roll.members.get(agent).cloned())
-            else {
+            let Some(standing) = self.session.standing_of(agent) else {
                 break;
             };
             let report = standing.report.unwrap_or_default();
@@ -86,16 +86,10 @@ impl Agent {
                 let (status, reason) = Finding::Passed.verdict(&terms.checks, terms.withheld, true);
                 return Ok((status, format!("{reason} in round {round}")));
             }
-            idle = if self.latest_snapshot().is_none_or(|tree| seen.insert(tree)) {
-                0
-            } else {
-                idle + 1
-            };
-            alike = if without_times(&standing.failures) == without_times(&failure) {
-                alike + 1
-            } else {
-                1
-            };
+            let has_new_files = self.latest_snapshot().is_none_or(|tree| seen.insert(tree));
+            let fails_alike = without_times(&standing.failures) == without_times(&failure);
+            idle = if has_new_files { 0 } else { idle + 1 };
+            alike = if fails_alike { alike + 1 } else { 1 };
             failure = standing.failures;
             if idle == MOST_IDLE || alike == MOST_ALIKE {
                 return Ok((
@@ -118,7 +112,8 @@ impl Agent {
         let ways = if ways.is_empty() { vec![Way::default()] } else { ways };
         // A figure of code that fails its checks is no mark to beat.
         let is_sound = matches!(self.examine(&terms.checks).await?, Finding::Passed);
-        let (mut record, mut idle, mut kept) = ((!is_sound).then(Figures::default), 0, 0);
+        let mut record = (!is_sound).then(Figures::default);
+        let (mut idle, mut kept) = (0, 0);
         for round in 1..=self.session.setup.max_rounds {
             let start = Start { figures: record.clone(), ..self.start_of(None).await? };
             let mark = record
@@ -136,7 +131,8 @@ impl Agent {
             let winner = trials.iter().find(|(_, trial)| trial.is_best && beats(trial, measure));
             if let Some((id, trial)) = winner {
                 self.adopt_trial(*id).await?;
-                (record, kept) = (Some(trial.figures.clone()), kept + 1);
+                record = Some(trial.figures.clone());
+                kept += 1;
                 let [now, before] = [&trial.figures, &trial.figures_before]
                     .map(|it| it.words().unwrap_or("no figure".into()));
                 log.push(format!("Round {round}: kept, with {now} after {before}."));
@@ -167,11 +163,8 @@ impl Agent {
 
     /// Its own notes go with its code. One says what was tried, so that no later round tries it again.
     fn learn_from(&self, round: u32, trial: &Trial) -> Result<String, Problem> {
-        let summary = self
-            .session
-            .state(|state| state.roll.members.get(&trial.attempt)?.report.clone())
-            .unwrap_or_default()
-            .summary;
+        let report = self.session.standing_of(&trial.attempt).and_then(|it| it.report);
+        let summary = report.unwrap_or_default().summary;
         let why = trial.objection().unwrap_or_else(|| {
             format!("{} is no clear improvement", trial.figures.words().unwrap_or_default())
         });

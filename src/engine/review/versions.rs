@@ -1,0 +1,56 @@
+//! Reads and compares the stored versions of files. All of it blocks.
+
+use super::Refusal;
+use crate::diff::{self, CONTEXT_LINES};
+use crate::plan::Change;
+use crate::protocol::{FileDiff, Node, TreeChange};
+use crate::text;
+use crate::workspace::{LARGEST_FILE, Store, UNSTORED, Workspace};
+
+/// Of those that can be compared.
+pub fn diffs(store: &Store, changes: &[TreeChange]) -> impl Iterator<Item = FileDiff> {
+    changes.iter().filter_map(|change| compare(store, change, CONTEXT_LINES).ok())
+}
+
+pub fn compare(store: &Store, change: &TreeChange, context: usize) -> Result<FileDiff, Refusal> {
+    let mut diff = match contents(store, change)? {
+        Some([old, new]) => {
+            diff::report(&change.path, old.as_deref(), new.as_deref(), context).diff
+        }
+        None => FileDiff {
+            notes: vec![format!("not stored: unreadable, or over {}", text::size(LARGEST_FILE))],
+            ..FileDiff::without_hunks(&change.path, kind(change))
+        },
+    };
+    let stored =
+        |node: &Option<Node>| node.as_ref().map(|node| node.mode).filter(|mode| *mode != UNSTORED);
+    if let Some((old, new)) = stored(&change.old).zip(stored(&change.new)) {
+        diff.note_modes(old, new);
+    }
+    Ok(diff)
+}
+
+pub fn kind(change: &TreeChange) -> Change {
+    Change::between(change.old.is_some(), change.new.is_some())
+}
+
+pub fn unreadable(error: std::io::Error) -> Refusal {
+    format!("The store of snapshots cannot be used: {error}.")
+}
+
+/// The bytes of each side that exists. `None` if one was too large to store.
+pub fn contents(
+    store: &Store,
+    change: &TreeChange,
+) -> Result<Option<[Option<Vec<u8>>; 2]>, Refusal> {
+    let [old, new] = [&change.old, &change.new]
+        .map(|node| node.as_ref().map(|node| store.content(node)).transpose().map_err(unreadable));
+    let both = [old?, new?];
+    Ok((!both.contains(&Some(None))).then(|| both.map(Option::flatten)))
+}
+
+/// An earlier snapshot can hold a file that has since become a secret.
+pub fn leave_out_hidden(workspace: &Workspace, changes: &mut Vec<TreeChange>) {
+    let layout = workspace.bounds().layout;
+    changes.retain(|change| !layout.access(&workspace.root().join(&change.path)).is_hidden());
+}
