@@ -31,8 +31,9 @@ impl Agent {
             let workspace = &site.workspace;
             let mut planted = workspace.planted();
             // A worktree has copies of what was planted in the original.
-            planted
-                .extend(workspace.worktree().iter().flat_map(|_| session.site.workspace.planted()));
+            if workspace.worktree().is_some() {
+                planted.extend(session.site.workspace.planted());
+            }
             let hidden = if site.sandbox.is_some() && command.contains("git") {
                 workspace.bounds().hidden
             } else {

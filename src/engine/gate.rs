@@ -147,50 +147,62 @@ impl Agent {
         if session.declined.lock().contains(remedy) {
             return Ok(false);
         } else if !session.is_attended() {
-            return Ok(session.refused(&self.id, format!("access to {remedy}")).map(|()| false)?);
+            session.refused(&self.id, format!("access to {remedy}"))?;
+            return Ok(false);
         }
         let command = wanted_by.to_owned();
         let granted = match remedy {
             Remedy::Path(grant) => {
                 let (path, writable) = (grant.path.display().to_string(), grant.writable);
                 let question = format!("{} {path}?", if writable { "Write to" } else { "Read" });
-                let granted = match self.ask(Question::Grant { path, writable, command }).await? {
-                    Answer::Nobody => {
-                        return Ok(session
-                            .refused(&self.id, format!("access to {remedy}"))
-                            .map(|()| false)?);
-                    }
-                    answer => answer == Answer::Yes,
-                };
-                session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
-                // Later worktrees take their grants from the user's folder.
-                let shared = self
-                    .site
-                    .workspace
-                    .worktree()
-                    .filter(|tree| !grant.path.starts_with(&tree.root));
-                let sites = [Some(&self.site), shared.map(|_| &session.site)].into_iter().flatten();
-                for site in sites.filter(|_| granted) {
-                    let (site, grant) = (site.clone(), grant.clone());
-                    blocking(move || site.workspace.boundary().grant(grant)).await;
+                let answer = self.ask(Question::Grant { path, writable, command }).await?;
+                if answer == Answer::Nobody {
+                    session.refused(&self.id, format!("access to {remedy}"))?;
+                    return Ok(false);
                 }
+                let granted = answer == Answer::Yes;
+                session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
                 granted
             }
             Remedy::Host(host) => {
                 let question =
                     Question::Host { host: host.to_string(), name: None, command, waiting: false };
-                let granted = session.permit(&self.id, host, Some(self.ask(question).await?))?
-                    != Permit::Refused;
-                self.site
-                    .sandbox
-                    .iter()
-                    .filter(|_| granted)
-                    .for_each(|sandbox| sandbox.network.approve(host.clone()));
-                granted
+                let answer = self.ask(question).await?;
+                session.permit(&self.id, host, Some(answer))? != Permit::Refused
             }
         };
-        session.declined.lock().extend((!granted && session.is_attended()).then(|| remedy.clone()));
+        if granted {
+            self.widen(remedy).await;
+        } else if session.is_attended() {
+            session.declined.lock().push(remedy.clone());
+        }
         Ok(granted)
+    }
+
+    async fn widen(&self, remedy: &Remedy) {
+        match remedy {
+            Remedy::Path(grant) => {
+                let mut sites = vec![self.site.clone()];
+                // Later worktrees take their grants from the user's folder.
+                if self
+                    .site
+                    .workspace
+                    .worktree()
+                    .is_some_and(|it| !grant.path.starts_with(&it.root))
+                {
+                    sites.push(self.session.site.clone());
+                }
+                for site in sites {
+                    let grant = grant.clone();
+                    blocking(move || site.workspace.boundary().grant(grant)).await;
+                }
+            }
+            Remedy::Host(host) => {
+                if let Some(sandbox) = &self.site.sandbox {
+                    sandbox.network.approve(host.clone());
+                }
+            }
+        }
     }
 
     /// Before a file tool is refused one of these paths, the user gets the chance to open it.

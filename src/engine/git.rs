@@ -107,21 +107,19 @@ impl Session {
         let gate =
             Doorkeeper { session: self.clone(), agent: AgentId::main(), command: command.clone() };
         // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
-        let shell = self.shell(
-            &self.site,
-            match self.site.sandbox.clone() {
-                Some(sandbox) => Reach::confined(sandbox, true, gate),
-                None if !self.setup.boundary.waived => {
-                    return Err(
-                        "There is no sandbox here to run git in; --no-sandbox allows it.".into()
-                    );
-                }
-                None => Reach::Free {
-                    withheld: self.withheld_variables(),
-                    path: self.setup.roster.surroundings.path.clone(),
-                },
+        let reach = match self.site.sandbox.clone() {
+            Some(sandbox) => Reach::confined(sandbox, true, gate),
+            None if self.setup.boundary.waived => Reach::Free {
+                withheld: self.withheld_variables(),
+                path: self.setup.roster.surroundings.path.clone(),
             },
-        );
+            None => {
+                return Err(
+                    "There is no sandbox here to run git in; --no-sandbox allows it.".into()
+                );
+            }
+        };
+        let shell = self.shell(&self.site, reach);
         let answer = async {
             let (mut process, output) =
                 shell.consult(&command).await.map_err(|error| error.to_string())?;

@@ -50,10 +50,11 @@ pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads)
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     for mention in mentions(&text).chain(mentions(&expansion)).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.
-        let readings = [mention, mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])];
+        let bare = mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
         let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
-        let found =
-            readings.into_iter().find(|raw| !raw.is_empty() && (uploads.has(raw) || is_file(raw)));
+        let found = [mention, bare]
+            .into_iter()
+            .find(|raw| !raw.is_empty() && (uploads.has(raw) || is_file(raw)));
         let path = match found {
             Some(path) if paths.iter().any(|known| known == path) => continue,
             Some(path) if paths.len() < MOST_FILES => path,
@@ -63,10 +64,9 @@ pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads)
                 continue;
             }
             None => {
-                let is_image = picture::is_named_like_one(Path::new(readings[1]));
-                warnings.extend(
-                    is_image.then(|| format!("There is no image {} to attach.", readings[1])),
-                );
+                if picture::is_named_like_one(Path::new(bare)) {
+                    warnings.push(format!("There is no image {bare} to attach."));
+                }
                 continue;
             }
         };
@@ -83,8 +83,9 @@ pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads)
                 result.output
             }
             Err(reason) => {
-                warnings
-                    .extend(picture::is_named_like_one(Path::new(path)).then(|| reason.clone()));
+                if picture::is_named_like_one(Path::new(path)) {
+                    warnings.push(reason.clone());
+                }
                 reason
             }
         };

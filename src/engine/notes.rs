@@ -10,17 +10,23 @@ use crate::tools::Note;
 pub const LONGEST_NOTE: usize = 1_000;
 const BUDGET: usize = 8_000;
 
+pub enum Author {
+    Agent,
+    /// The agent has yet to be told of the note.
+    Reins,
+}
+
 impl Session {
     pub fn notes(&self, agent: &AgentId) -> Vec<String> {
         self.agent_state(agent, |state| state.essentials.notes.clone())
     }
 
-    /// The inner error says why there is no room. `is_own` if the agent wrote it, and so knows it.
+    /// The inner error says why there is no room.
     pub fn add_note(
         &self,
         agent: &AgentId,
         text: String,
-        is_own: bool,
+        author: Author,
     ) -> Result<Result<(), String>, Problem> {
         let mut notes = self.notes(agent);
         if notes.contains(&text) {
@@ -30,8 +36,11 @@ impl Session {
         if let Some(why) = excess(&notes) {
             return Ok(Err(why));
         }
-        self.record(agent, if is_own { Record::Note { text } } else { Record::Notes { notes } })
-            .map(Ok)
+        let record = match author {
+            Author::Agent => Record::Note { text },
+            Author::Reins => Record::Notes { notes },
+        };
+        self.record(agent, record).map(Ok)
     }
 
     /// Lessons and the user's own, which no attempt has had and no agent has written.
@@ -70,7 +79,7 @@ impl Agent {
             _ if text.len() > LONGEST_NOTE => {
                 Err(format!("A note is at most {LONGEST_NOTE} bytes. Shorten it."))
             }
-            _ => self.session.add_note(&self.id, text, true)?.map_err(|why| {
+            _ => self.session.add_note(&self.id, text, Author::Agent)?.map_err(|why| {
                 why + " Write one that sums up all that still matters, with replace."
             }),
         };

@@ -103,7 +103,9 @@ impl Engine {
             }),
             Command::Timeline(command) => self.on_timeline(watcher, command)?,
             Command::ReviewTrust => self.review_trust(),
-            Command::Review(command) => drop(self.desk.0.send((watcher, command))),
+            Command::Review(command) => {
+                let _ = self.desk.0.send((watcher, command));
+            }
             Command::FindFiles { query } => {
                 queries::answer(session, watcher, move |s| Ok(queries::files(s, query)))
             }

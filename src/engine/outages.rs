@@ -25,6 +25,12 @@ pub struct Bench {
     will_pass: bool,
 }
 
+/// When a model that is out can be asked again.
+pub struct Comeback {
+    at: Timestamp,
+    is_worth_waiting_for: bool,
+}
+
 /// The trouble that one request has met so far.
 #[derive(Default)]
 pub struct Spell {
@@ -34,11 +40,15 @@ pub struct Spell {
 }
 
 impl Session {
-    /// When it can be asked again, if it cannot now, and whether that is worth waiting for.
-    pub fn back_at(&self, provider: &Provider) -> Option<(Timestamp, bool)> {
+    /// `None` if it can be asked now.
+    pub fn comeback(&self, provider: &Provider) -> Option<Comeback> {
         let benches = self.routing.benches.lock();
-        let bench = benches.get(&provider.model_name()).filter(|it| it.until > clock::now());
-        bench.map(|it| (it.until, it.will_pass)).or_else(|| Some((provider.quota_reset()?, true)))
+        match benches.get(&provider.model_name()).filter(|it| it.until > clock::now()) {
+            Some(bench) => {
+                Some(Comeback { at: bench.until, is_worth_waiting_for: bench.will_pass })
+            }
+            None => provider.quota_reset().map(|at| Comeback { at, is_worth_waiting_for: true }),
+        }
     }
 
     /// A server that gives no answer at all is down for each of its models.
@@ -55,8 +65,7 @@ impl Session {
             others.map(|it| it.model_name()).filter(|it| *it != provider.model_name()).collect();
         names.push(provider.model_name());
         let mut benches = self.routing.benches.lock();
-        for name in names.into_iter().filter(|_| !matches!(fault.blame, Some(Blame::Allowance(_))))
-        {
+        for name in names {
             let bench = benches.entry(name).or_default();
             // Agents that meet one outage together have not met several.
             bench.failures += u32::from(bench.until <= clock::now());
@@ -74,7 +83,7 @@ impl Agent {
     /// Whether a model other than this one can be asked now.
     pub fn has_stand_in(&self, model: &str) -> bool {
         let mut others = self.session.setup.listed.iter().filter(|it| it.model_name() != model);
-        self.is_routed() && others.any(|it| self.session.back_at(it).is_none())
+        self.is_routed() && others.any(|it| self.session.comeback(it).is_none())
     }
 
     /// Returns once the request is worth making again, on whichever model the agent then has.
@@ -87,7 +96,10 @@ impl Agent {
         if !is_providers || !may_wait && !self.is_routed() {
             return Err(fault.problem.into());
         }
-        session.bench(&provider, &fault);
+        // A plan that is used up keeps its own time of return.
+        if !is_counted {
+            session.bench(&provider, &fault);
+        }
         let fixed = [provider.clone()];
         let models = if self.is_routed() { &session.setup.listed[..] } else { &fixed };
         spell.switches += 1;
@@ -96,8 +108,8 @@ impl Agent {
         }
         let is_worth_it = |it: &Provider| may_wait || it.quota_reset().is_some();
         let returns =
-            models.iter().filter(|it| is_worth_it(it)).filter_map(|it| session.back_at(it));
-        let soonest = returns.filter(|(_, will_pass)| *will_pass).map(|(at, _)| at).min();
+            models.iter().filter(|it| is_worth_it(it)).filter_map(|it| session.comeback(it));
+        let soonest = returns.filter(|it| it.is_worth_waiting_for).map(|it| it.at).min();
         let last = clock::after(*spell.began.get_or_insert_with(clock::now), LONGEST_WAIT);
         let Some(at) = soonest.filter(|at| *at <= last) else {
             return Err(given_up(fault, soonest).into());
@@ -111,7 +123,8 @@ impl Agent {
         self.tell_of(&fault, Some(format!("Reins waits {until}")), spell)?;
         self.set_activity(Activity::Retrying { reason: fault.problem.message.clone(), at });
         self.unless_interrupted(clock::sleep_until(at)).await?;
-        Ok(self.stand_in(&fault, spell).map(drop)?)
+        self.stand_in(&fault, spell)?;
+        Ok(())
     }
 
     /// Returns whether another model has taken over.

@@ -70,7 +70,8 @@ impl Session {
     }
 
     pub fn notice_key(&self) -> Result<(), Problem> {
-        let (now, mut presence) = (clock::now(), self.presence.lock());
+        let now = clock::now();
+        let mut presence = self.presence.lock();
         let gap = clock::between(std::mem::replace(&mut presence.last_key, now), now);
         presence.attended += if gap <= LONGEST_GLANCE { gap } else { Duration::ZERO };
         let is_back = presence.away == Some(Away::Noticed);

@@ -91,7 +91,7 @@ impl Session {
     }
 
     fn candidate(&self, provider: &Provider) -> Candidate {
-        let (name, is_out) = (provider.model_name(), self.back_at(provider).is_some());
+        let name = provider.model_name();
         let Some(model) = provider.model() else {
             return Candidate { name, ..Candidate::default() };
         };
@@ -108,7 +108,8 @@ impl Session {
             is_flat_rate: model.endpoint.quota.is_some(),
             efforts: settings.efforts.clone().filter(|_| is_open).unwrap_or_default(),
             window: settings.context,
-            is_out: is_out || is_unaccountable && self.setup.listed.iter().any(|it| is_priced(it)),
+            is_out: self.comeback(provider).is_some()
+                || is_unaccountable && self.setup.listed.iter().any(|it| is_priced(it)),
         }
     }
 
@@ -139,9 +140,9 @@ impl Agent {
     pub async fn route(&self) -> Result<(), Halt> {
         if self.is_routed() {
             self.unless_interrupted(self.session.recall()).await?;
-            self.best_at_hand()
-                .map(|choice| self.take_seat(&choice, Route::from(&choice)))
-                .transpose()?;
+            if let Some(choice) = self.best_at_hand() {
+                self.take_seat(&choice, Route::from(&choice))?;
+            }
         }
         Ok(())
     }
@@ -159,7 +160,8 @@ impl Agent {
         if !self.is_routed() {
             return Ok(false);
         }
-        let (from, mut need) = (self.provider().model_name(), self.need());
+        let from = self.provider().model_name();
+        let mut need = self.need();
         need.failed.push(from.clone());
         let Some(choice) = router::choose(&self.session.experience(), &need) else {
             return Ok(false);
@@ -170,7 +172,8 @@ impl Agent {
             Route { reason, from: Some(from), is_escalation: true, ..Route::from(&choice) },
         )?;
         self.brief(Topic::Handover, HANDOVER)?;
-        (self.repeats, self.strikes) = Default::default();
+        self.repeats = Default::default();
+        self.strikes = 0;
         Ok(true)
     }
 
@@ -190,9 +193,11 @@ impl Agent {
 
     /// The cheapest that can take a request of this size, if that is not its own.
     pub fn seat_for_summary(&self, tokens: usize) -> Option<Seat> {
+        if !self.is_routed() {
+            return None;
+        }
         let need = Need { context: tokens as u64, ..Need::default() };
-        let choice =
-            router::cheapest(&self.is_routed().then(|| self.session.experience())?, &need, "")?;
+        let choice = router::cheapest(&self.session.experience(), &need, "")?;
         self.session.seat_for(&choice).filter(|_| choice.model != self.provider().model_name())
     }
 

@@ -23,9 +23,8 @@ pub fn save(session: &Session, plan: &Plan, name: &str) -> Event {
     let is_ours = earlier.is_some_and(|text| {
         Plan::from_text(&text).is_ok_and(|(old, _)| old.for_file(name) == text)
     });
-    let write =
-        || write(&path, &plan.for_file(name), if is_ours { OFlags::TRUNC } else { OFlags::EXCL });
-    Event::Told(match write() {
+    let flags = if is_ours { OFlags::TRUNC } else { OFlags::EXCL };
+    Event::Told(match write(&path, &plan.for_file(name), flags) {
         Ok(()) => format!("Saved as {name}. `reins --plan` opens it."),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             format!("Not saved: {name} exists, and is not as Reins saved it. Choose another name.")

@@ -28,7 +28,9 @@ impl Session {
         }
         let is_in_place = plan.tasks.len() < 2;
         let all_checks = [plan.all_checks(), self.own_checks()].concat();
-        plan.tasks.extend(plan.tasks.is_empty().then(Task::default));
+        if plan.tasks.is_empty() {
+            plan.tasks.push(Task::default());
+        }
         let whole: u32 = plan.tasks.iter().map(Task::effort).sum();
         let need = |task: &Task| {
             let checks = if is_in_place { &all_checks } else { &task.checks };

@@ -1,20 +1,21 @@
 //! Puts a plan before the user, and makes their answer binding.
 
+mod checks;
 pub mod files;
 mod forecast;
 pub mod progress;
 mod warnings;
 
+use self::checks::Checks;
 use super::agent::{Agent, Halt};
 use super::crew::Mandate;
 use crate::plan::{Amendments, Plan};
-use crate::policy::Verdict;
 use crate::protocol::{
     Answer, CallResult, Chooser, Member, Mode, Outcome, PlanAnswer, Problem, Question, Record,
     Role, Ruling, Status, ToolCall, Topic, TurnEnd,
 };
-use crate::text;
 
+const CARRY_OUT: &str = "You may change files: carry it out now.";
 const REVISE: &str = "Change the plan to suit, and propose it again. Don't start the work.";
 
 /// What the model is told of the answer.
@@ -23,14 +24,6 @@ struct Word {
     /// There is something for it to act on.
     has_remarks: bool,
     text: String,
-}
-
-/// A plan's checks, by whether approving it is enough to let them run.
-#[derive(Default)]
-struct Checks {
-    allowed: Vec<String>,
-    withheld: Vec<String>,
-    warnings: Vec<String>,
 }
 
 impl Agent {
@@ -92,7 +85,9 @@ impl Agent {
             Topic::Plan,
             format!("The user brings this plan:\n{}\n\n{}", plan.to_compact_json(), word.text),
         )?;
-        self.mandate.iter_mut().for_each(|mandate| mandate.0.clone_from(&prompt));
+        if let Some(Mandate(words)) = &mut self.mandate {
+            words.clone_from(&prompt);
+        }
         let request = format!(
             "{} the plan: {}",
             if word.is_approved { "Carry out" } else { "Revise" },
@@ -107,19 +102,14 @@ impl Agent {
     }
 
     async fn review(&mut self, mut plan: Plan, mut remarks: Vec<String>) -> Result<Word, Halt> {
-        let (attended, mut is_edited) = (self.session.setup.attended, false);
+        let attended = self.session.setup.attended;
+        let mut is_edited = false;
         loop {
             plan.make_paths_relative(&self.session.site.workspace.root().to_string_lossy());
             let mut checks = self.judge_checks(&plan, attended).await;
-            let own_checks = self.session.own_checks();
-            let computed = self.plan_warnings(&plan, !own_checks.is_empty()).await;
-            let warnings =
-                [std::mem::take(&mut remarks), checks.warnings.clone(), computed].concat();
-            let estimate = Some(self.unless_interrupted(self.session.estimate(&plan)).await?);
-            self.record(Record::Plan { plan: plan.clone(), warnings, own_checks, estimate })?;
-            if let Err(problem) = files::save_as_launched(&self.session, &plan) {
-                self.record(Record::Error(problem))?;
-            }
+            let warnings = [std::mem::take(&mut remarks), checks.warnings.clone()].concat();
+            self.put_up(&plan, warnings).await?;
+
             let answer = match (attended, self.session.policy(|policy| policy.mode())) {
                 (true, _) => self.ask(Question::Plan).await?,
                 (false, Mode::Plan) => return Err(Halt::Planned),
@@ -130,94 +120,62 @@ impl Agent {
             if attended {
                 checks = self.judge_checks(&plan, by == Chooser::User).await;
             }
-            let (ruling, amendments) =
-                if by == Chooser::User { answer } else { Answer::Yes }.into_ruling();
+            let (ruling, amendments) = match by {
+                Chooser::User => answer.into_ruling(),
+                Chooser::Default => Answer::Yes.into_ruling(),
+            };
             let mut lines = amendments.lines(&plan);
-            let amended = amendments.apply(&plan);
-            lines.extend(is_edited.then(|| {
-                format!("The user edited the plan. It is now: {}", amended.to_compact_json())
-            }));
+            if is_edited {
+                let amended = amendments.apply(&plan).to_compact_json();
+                lines.push(format!("The user edited the plan. It is now: {amended}"));
+            }
             let listed: String = lines.iter().map(|line| format!("\n- {line}")).collect();
-            let reason = match ruling {
-                Ruling::Edit(edited) => {
-                    match &edited.faults()[..] {
-                        [] => (plan, is_edited) = (*edited, true),
-                        faults => {
-                            remarks.push(format!("Your edit was not taken: {}", Plan::tell(faults)))
-                        }
+            match ruling {
+                Ruling::Edit(edited) => match &edited.faults()[..] {
+                    [] => (plan, is_edited) = (*edited, true),
+                    faults => {
+                        remarks.push(format!("Your edit was not taken: {}", Plan::tell(faults)))
                     }
-                    continue;
-                }
+                },
                 Ruling::Approve { fresh } => {
-                    return self.adopt(&plan, &amendments, checks, (by, fresh), &listed).await;
+                    let plan = self.record_approval(&plan, &amendments, checks, by).await?;
+                    return Ok(self.begin_work(plan, fresh, &listed)?);
                 }
-                Ruling::Reject { reason } => reason.trim().to_owned(),
-            };
-            self.record(Record::PlanAnswered(PlanAnswer::default()))?;
-            let text = match (&*reason, lines.is_empty()) {
-                ("", true) => {
-                    "The user rejected this plan and gave no reason. Stop and ask what they want."
-                        .to_owned()
+                Ruling::Reject { reason } => {
+                    self.record(Record::PlanAnswered(PlanAnswer::default()))?;
+                    return Ok(rejection(reason.trim(), &amendments, &listed));
                 }
-                ("", false) => format!("The user sends this plan back:{listed}\n{REVISE}"),
-                (_, true) => format!("The user rejected this plan: {reason}"),
-                (_, false) => format!("The user rejected this plan: {reason}{listed}"),
-            };
-            return Ok(Word {
-                is_approved: false,
-                has_remarks: !reason.is_empty() || !amendments.comments.is_empty(),
-                text,
-            });
+            }
         }
     }
 
-    /// A check is a command that the model wrote. A person's approval of the plan covers it, unless
-    /// there is more to say about it than that it will run.
-    async fn judge_checks(&self, plan: &Plan, by_a_person: bool) -> Checks {
-        let (mut commands, mut checks) = (plan.all_checks(), Checks::default());
-        // Only a person may drop a check, or the model would replace one that fails.
-        if !by_a_person {
-            self.state(|state| {
-                commands.extend(state.plan_checks.iter().chain(&state.withheld_checks).cloned())
-            });
+    /// Records it, with `warnings` and those that the workspace gives rise to.
+    async fn put_up(&self, plan: &Plan, mut warnings: Vec<String>) -> Result<(), Halt> {
+        let own_checks = self.session.own_checks();
+        warnings.extend(self.plan_warnings(plan, !own_checks.is_empty()).await);
+        let estimate = Some(self.unless_interrupted(self.session.estimate(plan)).await?);
+        self.record(Record::Plan { plan: plan.clone(), warnings, own_checks, estimate })?;
+        if let Err(problem) = files::save_as_launched(&self.session, plan) {
+            self.record(Record::Error(problem))?;
         }
-        // Whoever reads the plan is there by then, even if they are away now.
-        let mut policy = self.session.policy(|policy| policy.clone());
-        policy.set_attended(by_a_person);
-        for check in commands {
-            let why = match self.judge_by(policy.clone(), &check, false).await.1 {
-                verdict @ (Verdict::Allow | Verdict::Ask(None))
-                    if by_a_person || verdict == Verdict::Allow =>
-                {
-                    checks.allowed.push(check);
-                    continue;
-                }
-                Verdict::Allow | Verdict::Ask(None) => "needs an approval of its own.".to_owned(),
-                Verdict::Ask(Some(concern)) => format!("needs an approval of its own: {concern}."),
-                Verdict::Deny(reason) => {
-                    format!("will not run, unless it is given with --check. {reason}")
-                }
-            };
-            checks.warnings.push(format!("The check `{}` {why}", text::fit(&check, 60)));
-            checks.withheld.push(check);
-        }
-        checks
+        Ok(())
     }
 
-    async fn adopt(
-        &mut self,
+    /// Returns the plan as the user has amended it.
+    async fn record_approval(
+        &self,
         proposed: &Plan,
         amendments: &Amendments,
         mut checks: Checks,
-        (by, fresh): (Chooser, bool),
-        listed: &str,
-    ) -> Result<Word, Halt> {
+        by: Chooser,
+    ) -> Result<Plan, Problem> {
         let plan = amendments.apply(proposed);
         let (before, after) = (proposed.all_checks(), plan.all_checks());
         for commands in [&mut checks.allowed, &mut checks.withheld] {
             commands.retain(|check| after.contains(check) || !before.contains(check));
         }
-        let (tree, estimate) = (self.snapshot().await?, self.session.estimate(&plan).await);
+        let tree = self.snapshot().await?;
+        let estimate = self.session.estimate(&plan).await;
         self.record(Record::PlanAnswered(PlanAnswer {
             approved: true,
             checks: checks.allowed,
@@ -226,50 +184,59 @@ impl Agent {
             tree,
             estimate: Some(estimate),
         }))?;
+        let decide = |question: String, answer: &str| {
+            self.record(Record::Decision { question, answer: answer.to_owned(), by })
+        };
         if by == Chooser::Default && self.session.setup.attended {
-            let question = format!("Carry out the plan “{}”?", plan.goal);
-            self.record(Record::Decision { question, answer: "yes".into(), by })?;
+            decide(format!("Carry out the plan “{}”?", plan.goal), "yes")?;
         }
         for decision in &plan.decisions {
-            self.record(Record::Decision {
-                question: decision.question.clone(),
-                answer: decision.chosen().to_owned(),
-                by,
-            })?;
+            decide(decision.question.clone(), decision.chosen())?;
         }
         // As decisions, so that they outlive every summary.
         for task in amendments.dropped_tasks(proposed) {
-            let question = format!("Task {}", task.describe());
-            self.record(Record::Decision {
-                question,
-                answer: "dropped, so it is not to be done".into(),
-                by,
-            })?;
+            decide(format!("Task {}", task.describe()), "dropped, so it is not to be done")?;
         }
         for (item, words) in &amendments.comments {
-            self.record(Record::Decision {
-                question: format!("On {}", plan.describe(item)),
-                answer: words.clone(),
-                by,
-            })?;
+            decide(format!("On {}", plan.describe(item)), words)?;
         }
+        Ok(plan)
+    }
+
+    /// `listed` has the user's amendments, a line for each.
+    fn begin_work(&mut self, plan: Plan, fresh: bool, listed: &str) -> Result<Word, Problem> {
         if let (Mode::Plan, working) =
             self.session.policy(|policy| (policy.mode(), policy.working_mode()))
         {
             self.session.set_mode(working)?;
         }
-        (self.verifier.plan_approved, self.starts_afresh, self.is_route_due) = (true, fresh, true);
-        if plan.tasks.len() > 1 {
+        self.verifier.plan_approved = true;
+        self.is_route_due = true;
+        let is_delegated = plan.tasks.len() > 1;
+        self.starts_afresh = fresh && !is_delegated;
+        let text = if is_delegated {
             self.enlist(plan.tasks.into_iter().map(|task| Member::new(Role::Task, task)))?;
-            (self.mandate, self.starts_afresh) = (Some(Mandate::default()), false);
-            let text =
-                format!("Approved. Reins now runs each task in an agent of its own.{listed}");
-            return Ok(Word { is_approved: true, has_remarks: true, text });
-        }
-        let text = match listed {
-            "" => "Approved, with each decision as you recommended. You may change files: carry it out now.".to_owned(),
-            _ => format!("Approved, on these terms, which are binding and outrank the plan:{listed}\nYou may change files: carry it out now."),
+            self.mandate = Some(Mandate::default());
+            format!("Approved. Reins now runs each task in an agent of its own.{listed}")
+        } else if listed.is_empty() {
+            format!("Approved, with each decision as you recommended. {CARRY_OUT}")
+        } else {
+            format!(
+                "Approved, on these terms, which are binding and outrank the plan:{listed}\n{CARRY_OUT}"
+            )
         };
         Ok(Word { is_approved: true, has_remarks: true, text })
     }
+}
+
+fn rejection(reason: &str, amendments: &Amendments, listed: &str) -> Word {
+    let text = match (reason, listed) {
+        ("", "") => {
+            "The user rejected this plan and gave no reason. Stop and ask what they want.".into()
+        }
+        ("", _) => format!("The user sends this plan back:{listed}\n{REVISE}"),
+        _ => format!("The user rejected this plan: {reason}{listed}"),
+    };
+    let has_remarks = !reason.is_empty() || !amendments.comments.is_empty();
+    Word { is_approved: false, has_remarks, text }
 }

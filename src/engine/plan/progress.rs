@@ -32,12 +32,8 @@ impl Undertaking {
                 *self = Self { plan, span, edited: BTreeSet::new(), is_open: true };
             }
             _ if !self.is_open => {}
-            Record::Rewind(rewind) => {
-                self.span.iter_mut().for_each(|span| span.1.clone_from(&rewind.span.1))
-            }
-            Record::Snapshot { tree } | Record::Checkpoint { tree } => {
-                self.span.iter_mut().for_each(|span| span.1.clone_from(tree))
-            }
+            Record::Rewind(rewind) => self.move_to(&rewind.span.1),
+            Record::Snapshot { tree } | Record::Checkpoint { tree } => self.move_to(tree),
             Record::CallResult(result) if result.ok() => {
                 let paths = result.diffs.iter().map(|diff| &diff.stat.path);
                 self.edited.extend(
@@ -48,6 +44,12 @@ impl Undertaking {
             }
             Record::TurnEnd(end) => self.is_open = !end.status.settles_work(),
             _ => {}
+        }
+    }
+
+    fn move_to(&mut self, tree: &ObjectId) {
+        if let Some((_, latest)) = &mut self.span {
+            latest.clone_from(tree);
         }
     }
 }

@@ -82,7 +82,9 @@ impl Agent {
         let mut grouped: BTreeMap<Concern, Vec<String>> = BTreeMap::new();
         for (concern, name) in found {
             let names = grouped.entry(concern).or_default();
-            names.extend((!names.contains(&name)).then_some(name));
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
         grouped
             .iter()
@@ -108,11 +110,10 @@ fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(
     let mut found = Vec::new();
     for (_, PlannedFile { path, change, .. }) in plan.files() {
         let (pattern, place) = (Pattern::new(path), workspace.locate(path).unwrap_or_default());
-        let matches: Vec<&str> = match pattern.is_glob() || place.is_dir() {
-            true => {
-                listing.iter().map(String::as_str).filter(|name| pattern.covers(name)).collect()
-            }
-            false => Vec::new(),
+        let matches: Vec<&str> = if pattern.is_glob() || place.is_dir() {
+            listing.iter().map(String::as_str).filter(|name| pattern.covers(name)).collect()
+        } else {
+            Vec::new()
         };
         let is_among = |patterns: &[Pattern]| patterns.iter().any(|other| other.covers(path));
         let concern = match (change, place.exists() || !matches.is_empty()) {
@@ -147,10 +148,10 @@ fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(
 }
 
 fn restriction(path: &str, workspace: &Workspace, bounds: &Bounds) -> Option<Concern> {
-    match workspace.locate(path).ok()?.starts_with(workspace.root()) {
-        true => workspace.resolve_writable(path, bounds).is_err().then_some(Concern::Protected),
-        false => Some(Concern::Outside),
+    if !workspace.locate(path).ok()?.starts_with(workspace.root()) {
+        return Some(Concern::Outside);
     }
+    workspace.resolve_writable(path, bounds).is_err().then_some(Concern::Protected)
 }
 
 fn kind(path: &str) -> Option<Concern> {

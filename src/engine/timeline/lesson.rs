@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::engine::notes::LONGEST_NOTE;
+use crate::engine::notes::{Author, LONGEST_NOTE};
 use crate::engine::session::Session;
 use crate::protocol::{AgentId, Entry, Event, Problem, Record, live_branch};
 use crate::text;
@@ -13,17 +13,15 @@ impl Session {
         let Some(lesson) = lesson else {
             return Ok(Event::Told("No rewind has left a branch behind.".into()));
         };
-        let added = self.add_note(&AgentId::main(), lesson, false)?;
-        Ok(Event::Told(
-            added.map_or_else(
-                |why| why + " /notes edits them.",
-                |()| "Noted. /notes edits it.".into(),
-            ),
-        ))
+        Ok(Event::Told(match self.add_note(&AgentId::main(), lesson, Author::Reins)? {
+            Ok(()) => "Noted. /notes edits it.".into(),
+            Err(why) => why + " /notes edits them.",
+        }))
     }
 }
 
-fn lesson(entries: &[Entry]) -> Option<String> {
+/// The entries that the last rewind of the conversation left behind, in order.
+fn abandoned(entries: &[Entry]) -> Option<Vec<&Entry>> {
     let (at, left) = entries.iter().rev().find_map(|entry| match &entry.record {
         Record::Rewind(rewind) if rewind.moves_conversation() => Some((entry.id, rewind.left?)),
         _ => None,
@@ -36,10 +34,13 @@ fn lesson(entries: &[Entry]) -> Option<String> {
         .take_while(|entry| !live.contains(&entry.id))
         .collect();
     branch.reverse();
+    Some(branch)
+}
 
+fn lesson(entries: &[Entry]) -> Option<String> {
     let (mut prompts, mut notes, mut files) = (Vec::new(), Vec::new(), BTreeSet::new());
     let (mut account, mut failure, mut verdict) = (None, None, None);
-    for entry in branch {
+    for entry in abandoned(entries)? {
         match &entry.record {
             Record::Prompt { text, .. } => prompts.push(text::fit_whole(text, 100)),
             Record::Note { text } => notes.push(text.clone()),
@@ -63,8 +64,8 @@ fn lesson(entries: &[Entry]) -> Option<String> {
         }
     }
     let parts = [
-        Some(format!("Tried, and taken back by the user: {}.", text::some_of(&prompts, 2)))
-            .filter(|_| !prompts.is_empty()),
+        (!prompts.is_empty())
+            .then(|| format!("Tried, and taken back by the user: {}.", text::some_of(&prompts, 2))),
         account.map(|words| format!("The agent said: {words}")),
         (!files.is_empty())
             .then(|| format!("It changed {}.", text::some_of(&Vec::from_iter(files), 4))),

@@ -36,33 +36,24 @@ impl Agent {
                 "Each session has its own history: `reins resume` lists them, and /timeline shows one.",
             )
         };
-        let departure = |at: Option<usize>| all.departures.get(at?).cloned();
-        let (target, kind, extent, exact) = match journey {
-            Journey::Undo => {
-                (all.undo().ok_or_else(|| nothing("undo"))?, RewindKind::Undo, Extent::Both, false)
-            }
-            Journey::Redo => (
-                departure(all.redoable.last().copied()).ok_or_else(|| nothing("redo"))?,
-                RewindKind::Redo,
-                Extent::Both,
-                false,
-            ),
-            Journey::Back => (
-                departure(all.departures.len().checked_sub(1)).ok_or_else(|| nothing("undo"))?,
-                RewindKind::Undo,
-                Extent::Both,
-                false,
-            ),
-            Journey::To { waypoint, extent, exact } => {
-                match all.get(waypoint).ok_or_else(|| nothing("go to"))? {
-                    point if matches!(point.shown.kind, WaypointKind::Attempt(_)) => {
-                        self.adopt_attempt(point.target.clone(), exact).await?;
-                        let verdict = self.verify_as_it_stands().await;
-                        return self.conclude_turn(verdict).await;
-                    }
-                    point => (point.target.clone(), RewindKind::Undo, extent, exact),
+        let target = match journey {
+            Journey::Undo => all.undo().ok_or_else(|| nothing("undo"))?,
+            Journey::Redo => all.redo().ok_or_else(|| nothing("redo"))?,
+            Journey::Back => all.back().ok_or_else(|| nothing("undo"))?,
+            Journey::To { waypoint, exact, .. } => {
+                let point = all.get(waypoint).ok_or_else(|| nothing("go to"))?;
+                if let WaypointKind::Attempt(_) = point.shown.kind {
+                    self.adopt_attempt(point.target.clone(), exact).await?;
+                    let verdict = self.verify_as_it_stands().await;
+                    return self.conclude_turn(verdict).await;
                 }
+                point.target.clone()
             }
+        };
+        let (kind, extent, exact) = match journey {
+            Journey::Undo | Journey::Back => (RewindKind::Undo, Extent::Both, false),
+            Journey::Redo => (RewindKind::Redo, Extent::Both, false),
+            Journey::To { extent, exact, .. } => (RewindKind::Undo, extent, exact),
         };
         self.rewind(target, kind, extent, exact).await?;
         // A point can lie between a call and its result.
@@ -96,8 +87,8 @@ impl Agent {
         extent: Extent,
         exact: bool,
     ) -> Result<(), Problem> {
-        let (session, present) =
-            (self.session.clone(), self.site.tracker.scan().await.map_err(no_checkpoint)?);
+        let present = self.site.tracker.scan().await.map_err(no_checkpoint)?;
+        let session = self.session.clone();
         // The files and the entry go together, so no interrupt comes between them.
         blocking(move || {
             let files = target.files.as_ref().filter(|_| extent != Extent::Conversation);
@@ -119,17 +110,15 @@ impl Agent {
             let after = store.amend(&present, &plan.steps).map_err(no_checkpoint)?;
             let mut remarks = transfer::write(workspace, store, &plan.steps).map_err(unwritten)?;
             remarks.extend(plan.remarks());
-            let (left, Target { name: to, head, prompt, .. }) = (session.head(), target.clone());
-            let (notes, parent) = if extent == Extent::Files {
-                (Some(target.notes.to_vec()), left)
-            } else {
-                (None, head)
+            let left = session.head();
+            let (parent, notes, prompt) = match extent {
+                Extent::Files => (left, Some(target.notes.to_vec()), None),
+                Extent::Both | Extent::Conversation => (target.head, None, target.prompt.clone()),
             };
-            let prompt = prompt.filter(|_| extent != Extent::Files);
             let rewind = Rewind {
                 kind,
                 extent,
-                to,
+                to: target.name.clone(),
                 left,
                 span: (present, after),
                 written: plan.steps.clone(),
@@ -141,8 +130,9 @@ impl Agent {
                 let _ = transfer::write(workspace, store, &transfer::inverses(&plan.steps));
             })?;
             let made_since = files.and_then(|(_, since)| session.time_of(*since));
-            let removed = plan.steps.iter().filter(|step| step.new.is_none());
-            removed.for_each(|step| workspace.remove_empty_folders(&step.path, made_since));
+            for step in plan.steps.iter().filter(|step| step.new.is_none()) {
+                workspace.remove_empty_folders(&step.path, made_since);
+            }
             session.pause_members()
         })
         .await

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::plan::TaskState;
 use crate::protocol::{
     AgentId, Chooser, Entry, EntryId, Extent, ObjectId, Record, Rewind, RewindKind, Tally,
-    ToolCall, Waypoint, WaypointKind, preview,
+    ToolCall, Trial, TurnEnd, Waypoint, WaypointKind, preview,
 };
 use crate::text;
 
@@ -46,9 +46,9 @@ pub struct Waypoints {
     /// By their ids, so a parent comes before its children.
     pub points: Vec<Point>,
     /// Where each rewind came from, in order.
-    pub departures: Vec<Target>,
+    departures: Vec<Target>,
     /// Those of them that a redo can go back to.
-    pub redoable: Vec<usize>,
+    redoable: Vec<usize>,
     pub here: Option<EntryId>,
     carries: HashMap<EntryId, Carry>,
     pruned: HashSet<EntryId>,
@@ -73,24 +73,25 @@ impl Waypoints {
             shown.is_live = live.contains(&shown.id);
             let is_pruned = pruned.contains(&shown.id)
                 || shown.parent.is_some_and(|parent| pruned.contains(&parent));
-            pruned.extend(is_pruned.then_some(shown.id));
+            if is_pruned {
+                pruned.insert(shown.id);
+            }
             shown.is_live || !is_pruned
         });
         all
     }
 
     pub fn get(&self, id: EntryId) -> Option<&Point> {
-        self.points
-            .binary_search_by_key(&id, |point| point.shown.id)
-            .ok()
-            .map(|at| &self.points[at])
+        self.points.get(self.position(id)?)
     }
 
     fn get_mut(&mut self, id: EntryId) -> Option<&mut Point> {
-        self.points
-            .binary_search_by_key(&id, |point| point.shown.id)
-            .ok()
-            .map(|at| &mut self.points[at])
+        let at = self.position(id)?;
+        self.points.get_mut(at)
+    }
+
+    fn position(&self, id: EntryId) -> Option<usize> {
+        self.points.binary_search_by_key(&id, |point| point.shown.id).ok()
     }
 
     /// From there back to the start.
@@ -119,15 +120,25 @@ impl Waypoints {
         })
     }
 
+    /// Where the last undo that still stands came from.
+    pub fn redo(&self) -> Option<Target> {
+        self.departures.get(*self.redoable.last()?).cloned()
+    }
+
+    /// Where the last rewind of any kind came from.
+    pub fn back(&self) -> Option<Target> {
+        self.departures.last().cloned()
+    }
+
     fn apply(&mut self, entry: &Entry) {
-        entry.record.reply().inspect(|reply| self.spent.add(reply));
+        if let Some(reply) = entry.record.reply() {
+            self.spent.add(reply);
+        }
         match &entry.record {
             Record::Reply(reply) => self.calls.clone_from(&reply.calls),
             Record::CallStarted { call } if entry.agent.is_main() => {
                 let call = self.calls.iter().find(|known| known.id == *call);
-                self.deeds.extend(call.map(|it| {
-                    format!("{} {}", it.name, preview::subject(&it.name, &it.arguments))
-                }));
+                self.deeds.extend(call.map(preview::name_and_subject));
             }
             Record::CallStarted { .. } | Record::Landed { .. } if !entry.agent.is_main() => {
                 let name = entry.agent.to_string();
@@ -157,9 +168,11 @@ impl Waypoints {
             self.carries.insert(entry.id, carry);
             self.head = Some(entry.id);
             match entry.record {
-                Record::Plan { .. } => drop(self.outsets.insert(AgentId::main(), self.present())),
+                Record::Plan { .. } => {
+                    self.outsets.insert(AgentId::main(), self.present());
+                }
                 Record::Prompt { .. } | Record::CallResult(_) => {
-                    drop(self.outsets.remove(&entry.agent))
+                    self.outsets.remove(&entry.agent);
                 }
                 _ => {}
             }
@@ -168,8 +181,13 @@ impl Waypoints {
 
     /// The session as it stands before the entry at hand.
     fn present(&self) -> Target {
-        let (head, files, notes) = (self.head, self.files.clone(), self.carry(self.head).notes);
-        Target { name: String::new(), head, files, notes, prompt: None }
+        Target {
+            name: String::new(),
+            head: self.head,
+            files: self.files.clone(),
+            notes: self.carry(self.head).notes,
+            prompt: None,
+        }
     }
 
     /// A sub-agent's work cannot be taken back in part, so its decision stands for its whole task.
@@ -185,101 +203,101 @@ impl Waypoints {
     }
 
     fn apply_main(&mut self, entry: &Entry, carry: &mut Carry) {
-        let before = self.files.clone().map(|(tree, _)| tree);
         match &entry.record {
             Record::Note { text } => Arc::make_mut(&mut carry.notes).push(text.clone()),
             Record::Notes { notes } => carry.notes = notes.clone().into(),
-            Record::Pruned { waypoint } => _ = self.pruned.insert(*waypoint),
+            Record::Pruned { waypoint } => {
+                self.pruned.insert(*waypoint);
+            }
             Record::Reply(_) => self.deeds.clear(),
             Record::Decision { question, answer, by: Chooser::Default } => {
                 let is_of_plan = self.outsets.contains_key(&entry.agent);
                 self.decide(entry, carry, &format!("{question} → {answer}"));
-                let asked = self.points.last_mut().filter(|_| !is_of_plan);
-                asked.into_iter().for_each(|it| it.target.prompt = Some(format!("{question} ")));
-            }
-            Record::Prompt { text, .. } => {
-                let begins_turn = *carry.turn.get_or_insert(entry.id) == entry.id;
-                if begins_turn {
-                    (self.spent, self.redoable, self.deeds) = Default::default();
+                if !is_of_plan && let Some(point) = self.points.last_mut() {
+                    point.target.prompt = Some(format!("{question} "));
                 }
-                let name = format!("before “{}”", text::fit(text, 40));
-                let point = self.add(entry, carry, WaypointKind::Prompt, text, None);
-                (point.target.name, point.target.head, point.target.prompt) =
-                    (name, entry.parent, Some(text.clone()));
-                point.begins_turn = begins_turn;
             }
+            Record::Prompt { text, .. } => self.prompt(entry, text, carry),
             Record::Snapshot { tree } | Record::Checkpoint { tree } => {
-                self.files = Some((tree.clone(), entry.id));
-                let deeds = std::mem::take(&mut self.deeds).join(", ");
-                match before {
-                    Some(before) if before != *tree && !deeds.is_empty() => {
-                        self.add(entry, carry, WaypointKind::Step, &deeds, Some(before));
-                    }
-                    // Nothing has acted since, so these are the files that the prompt was sent on.
-                    Some(_) => {
-                        let files = self.files.clone();
-                        let prompt = carry
-                            .point
-                            .and_then(|id| self.get_mut(id))
-                            .filter(|it| it.shown.kind == WaypointKind::Prompt);
-                        prompt
-                            .filter(|_| matches!(entry.record, Record::Checkpoint { .. }))
-                            .into_iter()
-                            .for_each(|it| it.target.files.clone_from(&files));
-                    }
-                    None => {
-                        let targets = self.points.iter_mut().map(|point| &mut point.target);
-                        targets
-                            .chain(self.outsets.values_mut())
-                            .for_each(|it| it.files.clone_from(&self.files))
-                    }
-                }
+                self.snapshot(entry, tree, carry)
             }
-            Record::TurnEnd(end) => {
-                let turn = carry.turn.take();
-                let began =
-                    turn.and_then(|id| self.get(id)?.target.files.clone()).map(|(tree, _)| tree);
-                let kind =
-                    WaypointKind::Verdict(end.status, self.spent.cost().filter(|_| turn.is_some()));
-                let point = self.add(
-                    entry,
-                    carry,
-                    kind,
-                    &format!("{}{}", end.status, end.details()),
-                    began,
-                );
-                point.target.name = format!("the end of a turn that was {}", end.status);
-                let span = point.shown.span.clone();
-                turn.and_then(|id| self.get_mut(id))
-                    .into_iter()
-                    .for_each(|prompt| prompt.shown.span.clone_from(&span));
-            }
-            Record::Trial(trial) => {
-                let mut aside = Carry {
-                    point: trial.from.or(carry.point),
-                    notes: trial.notes.clone().into(),
-                    turn: None,
-                };
-                let point = self.add(
-                    entry,
-                    &mut aside,
-                    WaypointKind::Attempt(trial.clone()),
-                    &trial.attempt.to_string(),
-                    None,
-                );
-                (point.shown.span, point.target.files) =
-                    (Some(trial.span.clone()), Some((trial.span.1.clone(), trial.since)));
-                point.target.name = trial.attempt.to_string();
-            }
+            Record::TurnEnd(end) => self.verdict(entry, end, carry),
+            Record::Trial(trial) => self.attempt(entry, trial, carry),
             Record::Rewind(rewind) => self.rewind(entry, rewind, carry),
             _ => {}
         }
     }
 
+    fn prompt(&mut self, entry: &Entry, text: &str, carry: &mut Carry) {
+        let begins_turn = *carry.turn.get_or_insert(entry.id) == entry.id;
+        if begins_turn {
+            self.spent = Tally::default();
+            self.redoable.clear();
+            self.deeds.clear();
+        }
+        let point = self.add(entry, carry, WaypointKind::Prompt, text, None);
+        point.target.name = format!("before “{}”", text::fit(text, 40));
+        point.target.head = entry.parent;
+        point.target.prompt = Some(text.to_owned());
+        point.begins_turn = begins_turn;
+    }
+
+    fn snapshot(&mut self, entry: &Entry, tree: &ObjectId, carry: &mut Carry) {
+        let files = (tree.clone(), entry.id);
+        let deeds = std::mem::take(&mut self.deeds).join(", ");
+        let Some((before, _)) = self.files.replace(files.clone()) else {
+            // The first snapshot stands for the files of all that came before it.
+            let targets = self.points.iter_mut().map(|point| &mut point.target);
+            for target in targets.chain(self.outsets.values_mut()) {
+                target.files = Some(files.clone());
+            }
+            return;
+        };
+        if before != *tree && !deeds.is_empty() {
+            self.add(entry, carry, WaypointKind::Step, &deeds, Some(before));
+        } else if matches!(entry.record, Record::Checkpoint { .. })
+            && let Some(point) = carry.point.and_then(|id| self.get_mut(id))
+            && point.shown.kind == WaypointKind::Prompt
+        {
+            // Nothing has acted since, so these are the files that the prompt was sent on.
+            point.target.files = Some(files);
+        }
+    }
+
+    fn verdict(&mut self, entry: &Entry, end: &TurnEnd, carry: &mut Carry) {
+        let turn = carry.turn.take();
+        let began = turn.and_then(|id| self.get(id)?.target.files.clone()).map(|(tree, _)| tree);
+        let kind = WaypointKind::Verdict(end.status, turn.and(self.spent.cost()));
+        let point =
+            self.add(entry, carry, kind, &format!("{}{}", end.status, end.details()), began);
+        point.target.name = format!("the end of a turn that was {}", end.status);
+        let span = point.shown.span.clone();
+        if let Some(prompt) = turn.and_then(|id| self.get_mut(id)) {
+            prompt.shown.span = span;
+        }
+    }
+
+    /// It branches off, so the session does not come by it.
+    fn attempt(&mut self, entry: &Entry, trial: &Trial, carry: &Carry) {
+        let mut aside = Carry {
+            point: trial.from.or(carry.point),
+            notes: trial.notes.clone().into(),
+            turn: None,
+        };
+        let name = trial.attempt.to_string();
+        let point =
+            self.add(entry, &mut aside, WaypointKind::Attempt(trial.clone().into()), &name, None);
+        point.shown.span = Some(trial.span.clone());
+        point.target.files = Some((trial.span.1.clone(), trial.since));
+        point.target.name = name;
+    }
+
     fn rewind(&mut self, entry: &Entry, rewind: &Rewind, carry: &mut Carry) {
         match rewind.kind {
             RewindKind::Undo => self.redoable.push(self.departures.len()),
-            RewindKind::Redo => _ = self.redoable.pop(),
+            RewindKind::Redo => {
+                self.redoable.pop();
+            }
             RewindKind::Adoption => self.redoable.clear(),
         }
         self.departures.push(Target {
@@ -292,9 +310,14 @@ impl Waypoints {
             notes: self.carry(rewind.left).notes,
             prompt: None,
         });
-        (self.files, self.deeds) = (Some((rewind.span.1.clone(), entry.id)), Vec::new());
-        rewind.notes.iter().for_each(|notes| carry.notes = notes.clone().into());
-        carry.turn.take_if(|_| rewind.moves_conversation());
+        self.files = Some((rewind.span.1.clone(), entry.id));
+        self.deeds.clear();
+        if let Some(notes) = &rewind.notes {
+            carry.notes = notes.clone().into();
+        }
+        if rewind.moves_conversation() {
+            carry.turn = None;
+        }
         // With both, the session is simply at a point that it has been at.
         if rewind.extent != Extent::Both {
             self.add(
@@ -315,8 +338,8 @@ impl Waypoints {
         label: &str,
         before: Option<ObjectId>,
     ) -> &mut Point {
-        let (label, span) =
-            (text::fit(label, LABEL_COLUMNS), before.zip(self.files.clone().map(|(tree, _)| tree)));
+        let label = text::fit(label, LABEL_COLUMNS);
+        let span = before.zip(self.files.clone().map(|(tree, _)| tree));
         let name = format!("after “{}”", text::fit(&label, 40));
         let target = Target {
             name,
