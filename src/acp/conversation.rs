@@ -75,9 +75,18 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(link: Link, info: SessionInfo, editor: Editor, opener: Opener) -> Self {
-        let (turns, is_busy, unasked, asked, answers) = Default::default();
-        let (teller, opening) = (Teller::new(&info), Some((opener, Vec::new())));
-        Self { link, info, editor, opening, teller, turns, is_busy, unasked, asked, answers }
+        Self {
+            teller: Teller::new(&info),
+            link,
+            info,
+            editor,
+            opening: Some((opener, Vec::new())),
+            turns: Vec::new(),
+            is_busy: false,
+            unasked: Vec::new(),
+            asked: HashMap::new(),
+            answers: JoinSet::new(),
+        }
     }
 
     pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
@@ -92,14 +101,15 @@ impl Conversation {
                     None => break,
                 },
                 Some(answered) = self.answers.join_next() => if let Ok((id, answer)) = answered {
-                    [Command::Here, Command::Answer { id, answer }].into_iter().for_each(|it| self.link.send(it));
+                    self.link.send(Command::Here);
+                    self.link.send(Command::Answer { id, answer });
                 },
             }
         }
         self.end_turns(Some(Err(Problem::engine_lost())));
-        self.opening
-            .into_iter()
-            .for_each(|(opener, _)| opener.refuse(refusal(Problem::engine_lost())));
+        if let Some((opener, _)) = self.opening {
+            opener.refuse(refusal(Problem::engine_lost()));
+        }
         self.link.leave().await;
     }
 
@@ -165,19 +175,24 @@ impl Conversation {
             }
             Event::Answered(id) => {
                 self.unasked.retain(|ask| ask.id != id);
-                self.asked.remove(&id).inspect(|request| request.abort());
+                if let Some(request) = self.asked.remove(&id) {
+                    request.abort();
+                }
             }
-            Event::Failed(problem)
-                if let Some(at) = self.turns.iter().position(|turn| turn.is_aside) =>
-            {
-                self.turns.remove(at).end(Some(Err(problem)))
-            }
-            Event::Failed(problem) if self.is_busy || self.turns.is_empty() => {
-                self.tell([updates::remark(&problem.to_string())])
-            }
-            Event::Failed(problem) => self.end_turns(Some(Err(problem))),
+            Event::Failed(problem) => self.fail(problem),
             Event::Model { context, .. } => self.teller.window = context,
             _ => {}
+        }
+    }
+
+    /// It answers the prompt that it most likely belongs to, if there is one.
+    fn fail(&mut self, problem: Problem) {
+        if let Some(aside) = self.take_aside() {
+            aside.end(Some(Err(problem)));
+        } else if self.is_busy || self.turns.is_empty() {
+            self.tell([updates::remark(&problem.to_string())]);
+        } else {
+            self.end_turns(Some(Err(problem)));
         }
     }
 
@@ -205,11 +220,10 @@ impl Conversation {
         let outcome = match record {
             _ if !agent.is_main() => return,
             Record::SideAnswer { .. } => {
-                return self
-                    .turns
-                    .extract_if(.., |turn| turn.is_aside)
-                    .take(1)
-                    .for_each(|turn| turn.end(Some(Ok(StopReason::EndTurn))));
+                if let Some(aside) = self.take_aside() {
+                    aside.end(Some(Ok(StopReason::EndTurn)));
+                }
+                return;
             }
             Record::Error(problem) => Err(problem),
             Record::TurnEnd(end) => Ok(match end.status {
@@ -222,10 +236,15 @@ impl Conversation {
             }),
             _ => return,
         };
-        self.turns
-            .iter_mut()
-            .filter(|turn| !turn.is_aside)
-            .for_each(|turn| turn.outcome = Some(outcome.clone()));
+        for turn in self.turns.iter_mut().filter(|turn| !turn.is_aside) {
+            turn.outcome = Some(outcome.clone());
+        }
+    }
+
+    /// The oldest `/btw` that waits for its answer.
+    fn take_aside(&mut self) -> Option<Turn> {
+        let at = self.turns.iter().position(|turn| turn.is_aside)?;
+        Some(self.turns.remove(at))
     }
 
     /// Those that have an outcome by now, or all of them with this one.

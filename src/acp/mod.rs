@@ -16,8 +16,8 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse,
     ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, McpCapabilities, McpServer,
-    NewSessionRequest, PromptCapabilities, PromptRequest, SessionCapabilities, SessionId,
-    SessionInfo, SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
+    NewSessionRequest, PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities,
+    SessionId, SessionInfo, SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
 };
 use agent_client_protocol::{
     Agent, Client, Error, Stdio, on_receive_notification, on_receive_request, v1,
@@ -97,31 +97,12 @@ pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
             on_receive_request!(),
         )
         .on_receive_request(
-            async move |request: PromptRequest, responder, _| match prompt
-                .order(&request.session_id, Order::Prompt(request.prompt, responder.into()))
-            {
-                Err(Order::Prompt(_, responder)) => {
-                    responder.respond_with_error(not_open(&request.session_id))
-                }
-                _ => Ok(()),
-            },
+            async move |request: PromptRequest, responder, _| prompt.prompt(request, responder),
             on_receive_request!(),
         )
         .on_receive_request(
             async move |request: SetSessionModeRequest, responder, _| {
-                let unknown = |_| {
-                    refusal(Problem::config(
-                        format!("there is no mode {}", request.mode_id),
-                        "The modes are auto, plan and ask.",
-                    ))
-                };
-                let ordered = Mode::from_str(&request.mode_id.to_string(), true)
-                    .map_err(unknown)
-                    .and_then(|wanted| {
-                        mode.order(&request.session_id, Order::SetMode(wanted))
-                            .map_err(|_| not_open(&request.session_id))
-                    });
-                responder.respond_with_result(ordered.map(|()| SetSessionModeResponse::new()))
+                responder.respond_with_result(mode.set_mode(request))
             },
             on_receive_request!(),
         )
@@ -148,7 +129,8 @@ pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
 
 impl Sessions {
     fn begin(self: &Arc<Self>, wish: Wish, opener: Opener, editor: Editor) -> Result<(), Error> {
-        let (link, sessions) = (self.engines.open(wish), self.clone());
+        let link = self.engines.open(wish);
+        let sessions = self.clone();
         self.tasks.lock().spawn(async move {
             match async { link?.greeted().await }.await {
                 Ok((link, info)) => {
@@ -160,6 +142,31 @@ impl Sessions {
             }
         });
         Ok(())
+    }
+
+    /// Its session answers it, once the turn is over.
+    fn prompt(
+        &self,
+        request: PromptRequest,
+        responder: v1::Responder<PromptResponse>,
+    ) -> Result<(), Error> {
+        let id = &request.session_id;
+        match self.order(id, Order::Prompt(request.prompt, responder.into())) {
+            Err(Order::Prompt(_, responder)) => responder.respond_with_error(not_open(id)),
+            _ => Ok(()),
+        }
+    }
+
+    fn set_mode(&self, request: SetSessionModeRequest) -> Result<SetSessionModeResponse, Error> {
+        let (id, name) = (&request.session_id, request.mode_id.to_string());
+        let mode = Mode::from_str(&name, true).map_err(|_| {
+            refusal(Problem::config(
+                format!("there is no mode {name}"),
+                "The modes are auto, plan and ask.",
+            ))
+        })?;
+        self.order(id, Order::SetMode(mode)).map_err(|_| not_open(id))?;
+        Ok(SetSessionModeResponse::new())
     }
 
     /// Gives it back if there is no such session.

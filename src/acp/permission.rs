@@ -30,8 +30,8 @@ pub fn ask(
             .collect(),
     };
     // A check, a job or a server can ask while no call is open.
-    let (call, open) = (teller.open_call(agent), format!("question-{}", id.0));
-    let (call_id, title) = call.clone().unwrap_or((open, question.title()));
+    let call = teller.open_call(agent);
+    let (call_id, title) = call.clone().unwrap_or((format!("question-{}", id.0), question.title()));
     let fields = ToolCallUpdateFields::new().title(question.title()).content(content);
     let settled = ToolCallUpdateFields::new()
         .title(title)

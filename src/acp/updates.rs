@@ -101,14 +101,16 @@ impl Teller {
                 SessionUpdate::UserMessageChunk(ContentChunk::new(text.clone().into()))
             }
             Record::Plan { plan, warnings, own_checks, estimate } => {
-                (self.sheet, self.tasks) =
-                    (Sheet::of(plan, warnings, own_checks, estimate.as_deref()), HashMap::new());
+                self.sheet = Sheet::of(plan, warnings, own_checks, estimate.as_deref());
+                self.tasks.clear();
                 self.progress()
             }
             Record::PlanAnswered(PlanAnswer { approved, plan, .. }) => {
-                self.sheet.plan = plan.as_deref().cloned().unwrap_or_else(|| {
-                    if *approved { self.sheet.plan.clone() } else { Default::default() }
-                });
+                match plan {
+                    Some(amended) => self.sheet.plan.clone_from(amended),
+                    None if *approved => {}
+                    None => self.sheet.plan = Default::default(),
+                }
                 self.set_lone_task(TaskState::Running);
                 self.progress()
             }
@@ -136,7 +138,8 @@ impl Teller {
     }
 
     fn call(&mut self, agent: &AgentId, call: &ToolCall) -> SessionUpdate {
-        let (id, input) = (call_id(agent, &call.id), call.parsed_arguments().unwrap_or_default());
+        let id = call_id(agent, &call.id);
+        let input = call.parsed_arguments().unwrap_or_default();
         let title = label(
             agent,
             preview::short_tool_name(&call.name),
@@ -174,26 +177,10 @@ impl Teller {
 
     /// One for each hunk, since a front end has no whole files.
     pub fn diffs(&self, diffs: &[FileDiff]) -> Vec<ToolCallContent> {
-        let side = |hunk: &Hunk, other: LineKind| -> String {
-            let lines = hunk.lines.iter().filter(|line| line.kind != other);
-            lines
-                .flat_map(|line| {
-                    [
-                        line.was
-                            .as_deref()
-                            .filter(|_| other == LineKind::Added)
-                            .unwrap_or(&line.text),
-                        "\n",
-                    ]
-                })
-                .collect()
-        };
         let of_file = |diff: &FileDiff| {
             let hunks = diff.hunks.iter().map(|hunk| {
-                let old = (diff.stat.change != Change::Added).then(|| side(hunk, LineKind::Added));
-                Diff::new(self.workspace.join(&diff.stat.path), side(hunk, LineKind::Removed))
-                    .old_text(old)
-                    .into()
+                let old = (diff.stat.change != Change::Added).then(|| old_text(hunk));
+                Diff::new(self.workspace.join(&diff.stat.path), new_text(hunk)).old_text(old).into()
             });
             let bare = (diff.hunks.is_empty() && diff.notes.is_empty())
                 .then(|| Change::sign(Some(diff.stat.change)).to_string());
@@ -275,6 +262,16 @@ pub fn fenced(text: &str) -> ToolCallContent {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text::printable(text.trim_end())).into()
+}
+
+fn old_text(hunk: &Hunk) -> String {
+    let lines = hunk.lines.iter().filter(|line| line.kind != LineKind::Added);
+    lines.flat_map(|line| [line.was.as_deref().unwrap_or(&line.text), "\n"]).collect()
+}
+
+fn new_text(hunk: &Hunk) -> String {
+    let lines = hunk.lines.iter().filter(|line| line.kind != LineKind::Removed);
+    lines.flat_map(|line| [line.text.as_str(), "\n"]).collect()
 }
 
 fn ran(id: String, title: String, run: &CommandRun) -> SessionUpdate {

@@ -23,8 +23,8 @@ struct Story {
     absence: Absence,
     notes: Vec<String>,
     changed: BTreeSet<String>,
-    /// The latest run of each, and whether files have changed since.
-    checks: BTreeMap<String, (CommandRun, bool)>,
+    /// The latest run of each.
+    checks: BTreeMap<String, Check>,
     tasks: BTreeMap<String, (TaskState, String)>,
     trials: Vec<Trial>,
     /// Attempts that have passed since the last adoption.
@@ -35,6 +35,12 @@ struct Story {
     tree: Option<ObjectId>,
     /// The sub-agents whose checks are on the user's folder.
     in_place: Vec<AgentId>,
+}
+
+struct Check {
+    run: CommandRun,
+    /// Files have changed since.
+    is_outdated: bool,
 }
 
 pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
@@ -55,26 +61,18 @@ pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
         &Vec::from_iter(story.changed.iter().map(|path| format!("`{path}`"))),
         MOST_FILES,
     );
-    // The main agent's own decisions have their section.
-    let met = story
-        .absence
-        .happenings
-        .iter()
-        .filter(|it| it.kind != Matter::Decision || !it.agent.is_main());
-    let met = Some(list(met.map(Happening::words).collect())).filter(|list| !list.is_empty());
-    let met = met.map(|list| format!("Met on the way:\n\n{list}")).unwrap_or_default();
     let sections = [
         ("Goal", list(story.goal())),
         ("Decisions", list([pins, story.decisions.clone()].concat())),
-        ("What changed", [changed, story.account()].join("\n\n").trim().to_owned()),
+        ("What changed", paragraphs([changed, story.account()]).trim().to_owned()),
         ("What is verified", list(story.verified())),
         (
             "What failed",
-            [list([story.failures(), dead_ends].concat()), story.failing_output(), met]
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join("\n\n"),
+            paragraphs([
+                list([story.failures(), dead_ends].concat()),
+                story.failing_output(),
+                story.hindrances(),
+            ]),
         ),
         ("Notes", list(story.notes.clone())),
         ("What is next", list(story.next(&session.id))),
@@ -105,7 +103,8 @@ impl Story {
                 members.iter().filter(|it| it.role.works_in_place()).map(|it| it.agent.clone()),
             ),
             Record::Check(run) if agent.is_main() || self.in_place.contains(agent) => {
-                self.checks.insert(run.command.clone(), (run.clone(), false));
+                self.checks
+                    .insert(run.command.clone(), Check { run: run.clone(), is_outdated: false });
             }
             _ if !agent.is_main() => {}
             Record::Prompt { text, .. } => {
@@ -132,26 +131,23 @@ impl Story {
                 self.adoptable.extend(trial.fault.is_none().then(|| trial.attempt.to_string()));
                 self.trials.push((**trial).clone());
             }
-            Record::Snapshot { tree } | Record::Checkpoint { tree } => {
-                let is_new = self.tree.replace(tree.clone()).is_some_and(|old| old != *tree);
-                self.outdate_checks(is_new);
-            }
+            Record::Snapshot { tree } | Record::Checkpoint { tree } => self.move_to(tree),
             Record::Verdict(verdict) if !verdict.written.is_empty() => {
                 self.decisions.push(format!("The user reverted {}", verdict.subject));
-                self.outdate_checks(true);
+                self.outdate_checks();
             }
             Record::Rewind(rewind) => {
-                self.adoptable.retain(|_| rewind.kind != RewindKind::Adoption);
-                rewind.notes.iter().for_each(|notes| self.notes.clone_from(notes));
-                let is_new = self
-                    .tree
-                    .replace(rewind.span.1.clone())
-                    .is_some_and(|old| old != rewind.span.1);
-                self.outdate_checks(is_new);
-                self.decisions.extend(
-                    (rewind.kind == RewindKind::Adoption || !rewind.moves_conversation())
-                        .then(|| rewind.words()),
-                );
+                let is_adoption = rewind.kind == RewindKind::Adoption;
+                if is_adoption {
+                    self.adoptable.clear();
+                }
+                if is_adoption || !rewind.moves_conversation() {
+                    self.decisions.push(rewind.words());
+                }
+                if let Some(notes) = &rewind.notes {
+                    self.notes.clone_from(notes);
+                }
+                self.move_to(&rewind.span.1);
             }
             Record::TurnEnd(end) => {
                 self.changed.extend(end.changed.iter().cloned());
@@ -161,8 +157,29 @@ impl Story {
         }
     }
 
-    fn outdate_checks(&mut self, have_files_changed: bool) {
-        self.checks.values_mut().for_each(|(_, is_outdated)| *is_outdated |= have_files_changed);
+    fn move_to(&mut self, tree: &ObjectId) {
+        if self.tree.replace(tree.clone()).is_some_and(|old| old != *tree) {
+            self.outdate_checks();
+        }
+    }
+
+    fn outdate_checks(&mut self) {
+        for check in self.checks.values_mut() {
+            check.is_outdated = true;
+        }
+    }
+
+    fn failed_checks(&self) -> impl Iterator<Item = &CommandRun> {
+        self.checks.values().map(|check| &check.run).filter(|run| !run.ok)
+    }
+
+    fn hindrances(&self) -> String {
+        // The main agent's own decisions have their section.
+        let is_hindrance = |it: &&Happening| it.kind != Matter::Decision || !it.agent.is_main();
+        let met = list(
+            self.absence.happenings.iter().filter(is_hindrance).map(Happening::words).collect(),
+        );
+        if met.is_empty() { met } else { format!("Met on the way:\n\n{met}") }
     }
 
     fn goal(&self) -> Vec<String> {
@@ -183,27 +200,18 @@ impl Story {
     }
 
     fn verified(&self) -> Vec<String> {
-        let passed = self.checks.values().filter(|(run, _)| run.ok);
-        let line = |(run, is_outdated): &(CommandRun, bool)| {
-            format!(
-                "`{}` passed{}",
-                run.command,
-                if *is_outdated {
-                    ", but files have changed since"
-                } else {
-                    " on the files as the session left them"
-                }
-            )
+        let line = |Check { run, is_outdated }: &Check| {
+            if *is_outdated {
+                format!("`{}` passed, but files have changed since", run.command)
+            } else {
+                format!("`{}` passed on the files as the session left them", run.command)
+            }
         };
-        passed.map(line).collect()
+        self.checks.values().filter(|check| check.run.ok).map(line).collect()
     }
 
     fn failures(&self) -> Vec<String> {
-        let checks = self
-            .checks
-            .values()
-            .filter(|(run, _)| !run.ok)
-            .map(|(run, _)| format!("`{}` ({})", run.command, run.summary));
+        let checks = self.failed_checks().map(|run| format!("`{}` ({})", run.command, run.summary));
         let tasks = self.plan.iter().flat_map(|plan| &plan.tasks).filter_map(|task| {
             match self.tasks.get(&task.id)? {
                 (TaskState::Failed, reason) => Some(format!("Task {}: {reason}", task.id)),
@@ -217,9 +225,7 @@ impl Story {
     }
 
     fn failing_output(&self) -> String {
-        let Some((run, _)) =
-            self.checks.values().find(|(run, _)| !run.ok && !run.output.trim().is_empty())
-        else {
+        let Some(run) = self.failed_checks().find(|run| !run.output.trim().is_empty()) else {
             return String::new();
         };
         let lines: Vec<_> = run.output.trim().lines().collect();
@@ -238,7 +244,7 @@ impl Story {
         let open = self.plan.iter().flat_map(|plan| &plan.tasks).filter(|task| is_open(&task.id));
         let open: Vec<_> = open.map(|task| format!("Do task {}", task.describe())).collect();
         let is_current = !self.checks.is_empty()
-            && self.checks.values().all(|(run, is_outdated)| run.ok && !is_outdated);
+            && self.checks.values().all(|check| check.run.ok && !check.is_outdated);
         let step = match self.verdict.as_ref().map(|end| (end.status, &end.reason)) {
             None if self.prompts.is_empty() => "Nothing has been asked yet".to_owned(),
             None | Some((Status::Interrupted, _)) => {
@@ -268,6 +274,10 @@ impl Story {
         ]
         .concat()
     }
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The first, and the latest that fit.

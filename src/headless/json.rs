@@ -73,7 +73,9 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         Record::Task { state: TaskState::Waiting | TaskState::Paused, .. } => Vec::new(),
         Record::Task { task: id, state, report } => {
             let mut event = json!({"type": "task", "id": id, "state": state});
-            report.iter().for_each(|report| event["report"] = json!(report));
+            if let Some(report) = report {
+                event["report"] = json!(report);
+            }
             vec![event]
         }
         Record::Trial(trial) => vec![json!({
@@ -155,9 +157,10 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
 pub fn json_line(value: &Value) -> String {
     let mut line = String::new();
     for c in value.to_string().chars() {
-        match is_unprintable(c) {
-            true => line.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => line.push(c),
+        if is_unprintable(c) {
+            line.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            line.push(c);
         }
     }
     line + "\n"

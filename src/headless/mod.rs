@@ -35,7 +35,8 @@ pub enum Format {
 
 /// Runs one turn, and returns the exit code.
 pub async fn run(mut link: Link, opening: Opening, format: Format) -> u8 {
-    let (mut report, output) = (Report::new(format), Output::start());
+    let mut report = Report::new(format);
+    let output = Output::start();
     // Not HUP: listening for it would undo `nohup`.
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
     let mut stopping = false;
@@ -87,6 +88,8 @@ pub fn announce_detached(info: &SessionInfo, format: Format) -> u8 {
 pub fn abort(problem: &Problem, format: Format) -> u8 {
     let mut report = Report::new(format);
     let code = report.abort(problem);
-    report.pending.iter().for_each(|(stream, text)| drop(output::write(*stream, text)));
+    for (stream, text) in report.pending {
+        let _ = output::write(stream, &text);
+    }
     code
 }

@@ -60,7 +60,9 @@ impl Report {
         self.json(|| json::of_entry(entry));
         self.absence.apply(entry);
         let told = self.narrator.tell(entry);
-        entry.record.reply().inspect(|reply| self.tally.add(reply));
+        if let Some(reply) = entry.record.reply() {
+            self.tally.add(reply);
+        }
         let holds_answer = self.format == Format::Answer;
         match &entry.record {
             _ if !entry.agent.is_main() => self.progress(told),
@@ -97,7 +99,8 @@ impl Report {
 
     fn finish(&mut self, end: &TurnEnd, verdict: String) -> u8 {
         self.pending.push((Stream::Out, std::mem::take(&mut self.answer)));
-        let (mut result, happenings) = (json::result(end, &self.tally), &self.absence.happenings);
+        let happenings = &self.absence.happenings;
+        let mut result = json::result(end, &self.tally);
         result["unattended"] = json!(happenings);
         let listed: String = happenings.iter().map(|it| format!("  {}\n", it.words())).collect();
         if !listed.is_empty() {

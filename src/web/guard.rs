@@ -51,12 +51,14 @@ impl Guard {
         }
         let path = home.logins().join("serve.token");
         let kept = std::fs::read_to_string(&path).ok().and_then(|text| Token::parse(text.trim()));
-        let make = || {
-            Token::random().and_then(|token| {
-                write_atomically(&path, token.as_str().as_bytes()).map(|()| token)
-            })
+        let token = match kept.filter(|_| !renews) {
+            Some(token) => token,
+            None => {
+                let token = Token::random().doing("write", &path)?;
+                write_atomically(&path, token.as_str().as_bytes()).doing("write", &path)?;
+                token
+            }
         };
-        let token = kept.filter(|_| !renews).map_or_else(make, Ok).doing("write", &path)?;
         Ok(Self { token, address, url })
     }
 
@@ -95,13 +97,18 @@ impl Guard {
         }
     }
 
-    fn is_from_our_page(&self, headers: &HeaderMap) -> Option<bool> {
+    /// The origin that the `Host` header names, if that is ours.
+    fn own_origin(&self, headers: &HeaderMap) -> Option<Url> {
         let host = headers
             .get(header::HOST)?
             .to_str()
             .ok()
             .filter(|host| !host.contains(['@', '/', '#', '?']))?;
-        let own = Url::parse(&format!("http://{host}")).ok().filter(|own| self.is_ours(own))?;
+        Url::parse(&format!("http://{host}")).ok().filter(|own| self.is_ours(own))
+    }
+
+    fn is_from_our_page(&self, headers: &HeaderMap) -> bool {
+        let Some(own) = self.own_origin(headers) else { return false };
         let is_own = |origin: &HeaderValue| {
             [Some(&own), self.url.as_ref()]
                 .into_iter()
@@ -113,13 +120,13 @@ impl Guard {
             .get("sec-fetch-site")
             .is_some_and(|site| site == "cross-site" || site == "same-site")
             && headers.get("sec-fetch-dest").is_none_or(|kind| kind != "document");
-        Some(headers.get_all(header::ORIGIN).iter().all(is_own) && !is_foreign)
+        headers.get_all(header::ORIGIN).iter().all(is_own) && !is_foreign
     }
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
-    let mut response = if guard.is_from_our_page(request.headers()) != Some(true) {
+    let mut response = if !guard.is_from_our_page(request.headers()) {
         StatusCode::FORBIDDEN.into_response()
     } else if !guard.token.matches(given) {
         StatusCode::UNAUTHORIZED.into_response()

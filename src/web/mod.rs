@@ -112,10 +112,17 @@ impl Server {
             .with_state(self.site)
             .layer(middleware::from_fn_with_state(self.guard, guard::check));
         let mut signals = Signals::listen(&signals::ENDING[..2]);
+        let broken = |error| {
+            Problem::new(
+                Layer::Network,
+                format!("cannot go on serving: {error}"),
+                "Start it again.",
+            )
+        };
         tokio::select! {
             _ = signals.next() => Ok(0),
             served = axum::serve(self.listener, router).into_future() => {
-                served.map(|()| 0).map_err(|error| Problem::new(Layer::Network, format!("cannot go on serving: {error}"), "Start it again."))
+                served.map(|()| 0).map_err(broken)
             }
         }
     }

@@ -136,6 +136,18 @@ impl From<&str> for Node {
     }
 }
 
+impl From<&String> for Node {
+    fn from(words: &String) -> Self {
+        words.as_str().into()
+    }
+}
+
+impl From<String> for Node {
+    fn from(words: String) -> Self {
+        words.as_str().into()
+    }
+}
+
 /// A change to the page. A slot's elements stand in the order in which their keys were first put.
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]

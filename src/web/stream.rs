@@ -38,7 +38,8 @@ pub async fn open(
 ) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, StatusCode> {
     let name = Token::random().ok().filter(|_| site.streams.lock().len() < MOST_STREAMS);
     let name = name.ok_or(StatusCode::TOO_MANY_REQUESTS)?.as_str().to_owned();
-    let ((sender, acts), (frames, mut outgoing)) = (mpsc::unbounded_channel(), mpsc::channel(1));
+    let (sender, acts) = mpsc::unbounded_channel();
+    let (frames, mut outgoing) = mpsc::channel(1);
     site.streams.lock().insert(name.clone(), sender);
     tokio::spawn(
         Viewer { page: Page::new(&name), site, name, session, link: None }.run(acts, frames),
@@ -57,7 +58,11 @@ impl Viewer {
         }
         loop {
             let (patches, commands) = self.page.flush();
-            self.link.iter().for_each(|link| commands.iter().for_each(|it| link.send(it.clone())));
+            if let Some(link) = &self.link {
+                for command in commands {
+                    link.send(command);
+                }
+            }
             if !patches.is_empty() && frames.send(frame(&patches)).await.is_err() {
                 break;
             }
@@ -92,7 +97,9 @@ impl Viewer {
     /// Returns whether the session is running.
     fn join(&mut self) -> bool {
         self.link = self.site.sessions.join(&self.session);
-        self.link.iter().for_each(|_| self.page = Page::new(&self.name));
+        if self.link.is_some() {
+            self.page = Page::new(&self.name);
+        }
         self.link.is_some()
     }
 
@@ -104,7 +111,8 @@ impl Viewer {
                 Ok((link, info)) => {
                     // A phone that goes to sleep is to interrupt nothing.
                     link.send(Command::Outlive(Lifetime::Working));
-                    (self.page, self.link) = (Page::new(&self.name), Some(link));
+                    self.link = Some(link);
+                    self.page = Page::new(&self.name);
                     self.page.take_event(Event::Opened(info));
                 }
                 Err(problem) => return self.page.refuse(act, problem),

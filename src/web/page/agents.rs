@@ -20,7 +20,7 @@ impl Agents {
                 show(member, *state, report.as_deref(), patches);
                 if let Some(report) = report {
                     let words = format!("{} {agent} {state} · {}", state.glyph(), report.reason);
-                    patches.put("session", &id.0.to_string(), el("p", "aside").with(&*words));
+                    patches.put("session", &id.0.to_string(), el("p", "aside").with(words));
                 }
             }
             _ => {}
@@ -54,12 +54,12 @@ fn show(
     let figures = report.map_or(state.to_string(), Report::cost_and_time);
     let line = el("div", "row")
         .with(span(colour, &state.glyph().to_string()))
-        .with(el("b", "grow").with(&*agent.to_string()))
+        .with(el("b", "grow").with(agent.to_string()))
         .with(span("muted", &figures));
-    let reason = report.map(|report| el("div", "muted").with(&*report.reason));
+    let reason = report.map(|report| el("div", "muted").with(&report.reason));
     patches.fill(
         &format!("title {agent}"),
-        el("div", "").with(line).with(el("div", "").with(&*task.title)).with_all(reason),
+        el("div", "").with(line).with(el("div", "").with(&task.title)).with_all(reason),
     );
     let steer =
         form("Steer it", "", "Send", Act::Send { agent: agent.clone(), text: String::new() });

@@ -8,7 +8,7 @@ pub fn show(ask: &Ask, patches: &mut Patches) {
     let key = ask.id.0.to_string();
     let asker = (!ask.agent.is_main()).then(|| format!("{}: ", ask.agent));
     let card = el("div", "card urgent")
-        .with(el("h2", "").with(&*(asker.unwrap_or_default() + &ask.question.title())));
+        .with(el("h2", "").with(asker.unwrap_or_default() + &ask.question.title()));
     if ask.question != Question::Plan {
         return patches.put("asks", &key, card.with_all(subject(&ask.question)).with(answers(ask)));
     }
@@ -19,7 +19,9 @@ pub fn show(ask: &Ask, patches: &mut Patches) {
 }
 
 pub fn hide(ask: &Ask, patches: &mut Patches) {
-    ["asks", "ruling"].into_iter().for_each(|slot| patches.drop(slot, &ask.id.0.to_string()));
+    for slot in ["asks", "ruling"] {
+        patches.drop(slot, &ask.id.0.to_string());
+    }
     if ask.question == Question::Plan {
         patches.push(Patch::Tab { name: "session" });
     }
@@ -30,8 +32,8 @@ fn subject(question: &Question) -> Vec<Element> {
         return diffs.iter().map(changes::file).collect();
     }
     let (subject, remarks) = question.particulars();
-    let subject = subject.map(|text| el("pre", "wrap").with(&*text));
-    subject.into_iter().chain(remarks.iter().map(|words| el("p", "words").with(&**words))).collect()
+    let subject = subject.map(|text| el("pre", "wrap").with(text));
+    subject.into_iter().chain(remarks.iter().map(|words| el("p", "words").with(words))).collect()
 }
 
 fn answers(Ask { id, question, .. }: &Ask) -> Element {

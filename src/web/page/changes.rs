@@ -53,7 +53,7 @@ impl Changes {
             Err(why) => (Vec::new(), why),
         };
         files.truncate(MOST_FILES);
-        patches.fill("changes", el("p", "empty").with(&*remark));
+        patches.fill("changes", el("p", "empty").with(remark));
         for gone in
             self.files.iter().filter(|old| files.iter().all(|new| new.shown.path != old.shown.path))
         {
@@ -122,9 +122,11 @@ fn line(line: &DiffLine) -> Element {
         let text = line.text.get(*start..*end)?;
         let token =
             line.colours.iter().find(|(from, to, _)| (from..to).contains(&start)).map(|it| it.2);
-        Some(match line.marks.iter().any(|mark| mark.contains(start)) {
-            true => el("mark", "").with(text),
-            false => span(token.map_or("", colour), text),
+        let is_marked = line.marks.iter().any(|mark| mark.contains(start));
+        Some(if is_marked {
+            el("mark", "").with(text)
+        } else {
+            span(token.map_or("", colour), text)
         })
     });
     let class = match line.kind {

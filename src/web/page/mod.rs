@@ -52,7 +52,9 @@ impl Page {
     }
 
     pub fn show_closed(&mut self, info: SessionInfo, entries: Vec<Entry>) {
-        (self.info, self.is_closed, self.backlog) = (info, true, Some(entries));
+        self.info = info;
+        self.is_closed = true;
+        self.backlog = Some(entries);
         self.take_event(Event::CaughtUp);
         let words = el("p", "empty").with("This session is not running.");
         self.patches
@@ -78,17 +80,18 @@ impl Page {
             Event::Recorded(entry) if let Some(backlog) = &mut self.backlog => backlog.push(entry),
             Event::CaughtUp => {
                 let entries = self.backlog.take().unwrap_or_default();
-                entries
-                    .iter()
-                    .filter_map(|entry| entry.record.reply())
-                    .for_each(|reply| self.tally.add(reply));
+                for reply in entries.iter().filter_map(|entry| entry.record.reply()) {
+                    self.tally.add(reply);
+                }
                 self.retell(live_branch(&entries).collect());
             }
             Event::Retold(entries) if self.backlog.is_none() => {
                 self.retell(entries.iter().collect())
             }
             Event::Recorded(entry) => {
-                entry.record.reply().inspect(|reply| self.tally.add(reply));
+                if let Some(reply) = entry.record.reply() {
+                    self.tally.add(reply);
+                }
                 if let Record::Mode { mode } = entry.record {
                     self.info.mode = mode;
                 }
@@ -121,8 +124,12 @@ impl Page {
     }
 
     fn retell(&mut self, entries: Vec<&Entry>) {
-        (self.transcript, self.plan, self.agents) = Default::default();
-        ["session", "plan", "agents"].into_iter().for_each(|slot| self.patches.clear(slot));
+        self.transcript = Transcript::default();
+        self.plan = PlanPane::default();
+        self.agents = Agents::default();
+        for slot in ["session", "plan", "agents"] {
+            self.patches.clear(slot);
+        }
         let hidden = entries.len().saturating_sub(MOST_SHOWN);
         let earlier = (hidden > 0)
             .then(|| format!("The start is left out. `reins log {}` has all of it.", self.info.id));
@@ -130,13 +137,12 @@ impl Page {
             self.patches.put(
                 "session",
                 &format!("warning {index}"),
-                el("p", "warning").with(&**words),
+                el("p", "warning").with(words),
             );
         }
-        entries
-            .into_iter()
-            .enumerate()
-            .for_each(|(index, entry)| self.take_entry(entry, index >= hidden));
+        for (index, entry) in entries.into_iter().enumerate() {
+            self.take_entry(entry, index >= hidden);
+        }
     }
 
     fn take_entry(&mut self, entry: &Entry, is_shown: bool) {

@@ -36,9 +36,9 @@ impl PlanPane {
     }
 
     pub fn choose(&mut self, question: String, option: String) {
-        self.sheet.iter_mut().for_each(|sheet| {
-            _ = sheet.amendments.choices.insert(question.clone(), option.clone())
-        });
+        if let Some(sheet) = &mut self.sheet {
+            sheet.amendments.choices.insert(question, option);
+        }
         self.is_due = true;
     }
 
@@ -56,17 +56,17 @@ impl PlanPane {
             .map(|it| if it { span("good", "✓ approved ") } else { span("bad", "✗ rejected ") });
         let estimate = sheet.estimate.as_ref().map(|it| span("muted", &it.words()));
         let sketches = plan.ui.iter().map(|it| {
-            el("div", "").with(named(it.change, &it.title)).with(el("pre", "").with(&*it.sketch))
+            el("div", "").with(named(it.change, &it.title)).with(el("pre", "").with(&it.sketch))
         });
         let relations =
             plan.data_model.relations.iter().map(|it| {
-                el("div", "muted").with(&*format!("{} → {}  {}", it.from, it.to, it.label))
+                el("div", "muted").with(format!("{} → {}  {}", it.from, it.to, it.label))
             });
         let commands = plan
             .all_checks()
             .into_iter()
             .chain(sheet.own_checks.clone())
-            .map(|it| el("pre", "wrap").with(&*format!("$ {it}")));
+            .map(|it| el("pre", "wrap").with(format!("$ {it}")));
         let sections: [(_, Vec<_>); 6] = [
             (
                 Layer::Data.title(),
@@ -83,10 +83,10 @@ impl PlanPane {
         ];
         let sections = sections.into_iter().filter(|(_, parts)| !parts.is_empty());
         let whole = el("div", "")
-            .with(el("h2", "").with(&*plan.goal))
+            .with(el("h2", "").with(&plan.goal))
             .with(el("p", "").with_all(standing).with_all(estimate))
             .with_all(
-                sheet.warnings.iter().map(|words| el("p", "warning").with(&*format!("! {words}"))),
+                sheet.warnings.iter().map(|words| el("p", "warning").with(format!("! {words}"))),
             )
             .with_all(sections.map(|(title, parts)| {
                 el("section", "card layer").with(el("h3", "").with(title)).with_all(parts)
@@ -113,7 +113,7 @@ fn task(task: &Task) -> Element {
     let after = (!task.after.is_empty())
         .then(|| span("muted", &format!("after {}", task.after.join(", "))));
     let title = el("summary", "row")
-        .with(el("b", "grow").with(&*format!("{}: {}", task.id, task.title)))
+        .with(el("b", "grow").with(format!("{}: {}", task.id, task.title)))
         .with_all(after);
     let files = task.files.iter().map(|it| {
         el("div", "row field")
@@ -122,28 +122,22 @@ fn task(task: &Task) -> Element {
             .with(span("muted", &it.why))
     });
     el("div", "")
-        .with(el("details", "").with(title).with(el("p", "words muted").with(&*task.brief)))
+        .with(el("details", "").with(title).with(el("p", "words muted").with(&task.brief)))
         .with_all(files)
 }
 
 fn decision(Decision { question, options, recommended }: &Decision, is_asked: bool) -> Element {
-    let option = |(index, option): (usize, &String)| {
+    let choice = |(index, option): (usize, &String)| {
         let class = if index == *recommended { "chosen" } else { "" };
-        is_asked.then(|| {
-            button(
-                class,
-                option,
-                Act::Choose { question: question.clone(), option: option.clone() },
-            )
-        })
+        button(class, option, Act::Choose { question: question.clone(), option: option.clone() })
     };
-    let taken =
-        options.get(*recommended).filter(|_| !is_asked).map(|option| el("b", "").with(&**option));
-    el("div", "").with(el("div", "").with(&**question)).with(
-        el("div", "buttons")
-            .with_all(options.iter().enumerate().filter_map(option))
-            .with_all(taken),
-    )
+    let row = el("div", "buttons");
+    let row = if is_asked {
+        row.with_all(options.iter().enumerate().map(choice))
+    } else {
+        row.with_all(options.get(*recommended).map(|taken| el("b", "").with(taken)))
+    };
+    el("div", "").with(el("div", "").with(question)).with(row)
 }
 
 /// The diagram that the workbench draws.

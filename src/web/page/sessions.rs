@@ -28,7 +28,7 @@ pub fn sessions(mut all: Vec<SessionSummary>) -> Node {
         let question = session.question.as_deref().map(|words| el("div", "warning").with(words));
         el("a", class)
             .linking(&format!("#{}", session.id))
-            .with(el("b", "").with(&*session.title))
+            .with(el("b", "").with(&session.title))
             .with(facts)
             .with_all(question)
     };

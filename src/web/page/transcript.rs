@@ -22,8 +22,15 @@ pub struct Transcript {
     open_calls: HashMap<(AgentId, String), ToolCall>,
     /// What each agent has on the page under those keys.
     live: HashSet<(AgentId, &'static str)>,
-    queued: Vec<(AgentId, String, String)>,
+    queued: Vec<Queued>,
     failures: usize,
+}
+
+/// A message that is on the page until it is delivered.
+struct Queued {
+    agent: AgentId,
+    text: String,
+    key: String,
 }
 
 pub fn slot(agent: &AgentId) -> String {
@@ -38,11 +45,7 @@ impl Transcript {
                 if self.live.insert((agent.clone(), WORDS)) {
                     patches.put(&slot, WORDS, el("p", "words"));
                 }
-                return patches.push(Patch::Append {
-                    slot,
-                    key: WORDS.into(),
-                    node: (&*more).into(),
-                });
+                return patches.push(Patch::Append { slot, key: WORDS.into(), node: more.into() });
             }
             Delta::Discard => return self.settle(agent, WORDS, patches),
             Delta::Reasoning(_) | Delta::Call { .. } => return,
@@ -79,15 +82,21 @@ impl Transcript {
         let aside = |words: &str| el("p", "aside").with(words);
         let node = match record {
             Record::Queued { text } => {
-                self.queued.push((agent.clone(), text.clone(), key.clone()));
-                el("p", "prompt queued").with(&*text::clip(text, LONGEST_PROMPT))
+                self.queued.push(Queued {
+                    agent: agent.clone(),
+                    text: text.clone(),
+                    key: key.clone(),
+                });
+                el("p", "prompt queued").with(text::clip(text, LONGEST_PROMPT))
             }
             Record::Prompt { text, .. } => {
                 let queued =
-                    self.queued.iter().position(|(to, words, _)| to == agent && words == text);
-                queued.inspect(|at| patches.drop(&slot, &self.queued.remove(*at).2));
+                    self.queued.iter().position(|it| it.agent == *agent && it.text == *text);
+                if let Some(at) = queued {
+                    patches.drop(&slot, &self.queued.remove(at).key);
+                }
                 el("p", "prompt")
-                    .with(&*text::clip(text, if agent.is_main() { LONGEST_PROMPT } else { 300 }))
+                    .with(text::clip(text, if agent.is_main() { LONGEST_PROMPT } else { 300 }))
             }
             Record::Reply(reply) => {
                 self.settle(agent, WORDS, patches);
@@ -95,26 +104,16 @@ impl Transcript {
                     patches.put(&slot, &key, markdown::render(&reply.text));
                 }
                 for call in &reply.calls {
-                    patches.put(
-                        &slot,
-                        &format!("call {}", call.id),
-                        step(&call.name, &preview::subject(&call.name, &call.arguments), None),
-                    );
+                    show_call(&slot, call, None, patches);
                     self.open_calls.insert((agent.clone(), call.id.clone()), call.clone());
                 }
                 return;
             }
             Record::CallResult(result) => {
-                let Some(call) = self.open_calls.remove(&(agent.clone(), result.call.clone()))
-                else {
-                    return;
-                };
-                let subject = preview::subject(&call.name, &call.arguments);
-                return patches.put(
-                    &slot,
-                    &format!("call {}", call.id),
-                    step(&call.name, &subject, Some(result)),
-                );
+                if let Some(call) = self.open_calls.remove(&(agent.clone(), result.call.clone())) {
+                    show_call(&slot, &call, Some(result), patches);
+                }
+                return;
             }
             Record::Check(run) => ran("check", run),
             Record::Setup(run) => ran("setup", run),
@@ -130,7 +129,7 @@ impl Transcript {
             Record::SideAnswer { question, answer } => el("div", "card")
                 .with(aside(&format!("On the side: {question}")))
                 .with(markdown::render(answer)),
-            Record::Notice { text } => el("p", "warning").with(&**text),
+            Record::Notice { text } => el("p", "warning").with(text),
             Record::Error(problem) => failure(problem),
             Record::TurnEnd(end) => {
                 self.settle(agent, WORDS, patches);
@@ -143,6 +142,12 @@ impl Transcript {
         };
         patches.put(&slot, &key, node);
     }
+}
+
+/// With its result, it takes the place of what was shown without.
+fn show_call(slot: &str, call: &ToolCall, result: Option<&CallResult>, patches: &mut Patches) {
+    let subject = preview::subject(&call.name, &call.arguments);
+    patches.put(slot, &format!("call {}", call.id), step(&call.name, &subject, result));
 }
 
 fn ran(name: &str, run: &CommandRun) -> Element {
@@ -162,8 +167,7 @@ fn step(name: &str, subject: &str, result: Option<&CallResult>) -> Element {
         .with(el("b", "").with(preview::short_tool_name(name)))
         .with(span("grow one-line", &text::fit(subject, 200)))
         .with_all(result.map(|result| span("muted", &result.summary)));
-    let block =
-        |words: &str| el("pre", "wrap").with(&*text::clip(words.trim_end(), LONGEST_OUTPUT));
+    let block = |words: &str| el("pre", "wrap").with(text::clip(words.trim_end(), LONGEST_OUTPUT));
     let details =
         el("details", "step").with(line).with_all((subject.len() > 24).then(|| block(subject)));
     match result {
@@ -176,7 +180,7 @@ fn step(name: &str, subject: &str, result: Option<&CallResult>) -> Element {
 }
 
 fn failure(Problem { layer, message, hint }: &Problem) -> Element {
-    el("p", "words").with(span("bad", &format!("✗ {layer} error: {message}\n"))).with(&**hint)
+    el("p", "words").with(span("bad", &format!("✗ {layer} error: {message}\n"))).with(hint)
 }
 
 fn verdict(end: &TurnEnd) -> Element {
@@ -187,12 +191,12 @@ fn verdict(end: &TurnEnd) -> Element {
         Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => "warning",
     };
     let line = el("p", "")
-        .with(el("b", colour).with(&*format!("{} {}", end.status.glyph(), end.status)))
+        .with(el("b", colour).with(format!("{} {}", end.status.glyph(), end.status)))
         .with(span("muted", &end.details()));
     let unsent = end.unsent.iter().map(|text| format!("Not delivered: {text}"));
     el("div", "")
         .with_all(
-            end.warnings().into_iter().chain(unsent).map(|words| el("p", "warning").with(&*words)),
+            end.warnings().into_iter().chain(unsent).map(|words| el("p", "warning").with(words)),
         )
         .with(line)
 }
