@@ -35,16 +35,9 @@ impl Manual {
 
     pub fn contents(self) -> String {
         let row = |page: &Page| {
-            let title = (page.text)()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches(['#', ' '])
-                .to_owned();
-            vec![
-                page.topic.to_owned(),
-                [&title, page.about].join(": ").trim_end_matches([':', ' ']).to_owned(),
-            ]
+            let text = (page.text)();
+            let summary = [heading(&text), page.about].join(": ");
+            vec![page.topic.to_owned(), summary.trim_end_matches([':', ' ']).to_owned()]
         };
         text::table(&self.0.iter().map(row).collect::<Vec<_>>()).join("\n") + "\n"
     }
@@ -73,20 +66,21 @@ impl Manual {
         let mut found = Vec::new();
         for page in self.0 {
             for section in sections(&readable(page)) {
-                let (lower, heading) = (section.to_lowercase(), slug(section));
+                let (lower, anchor) = (section.to_lowercase(), slug(section));
                 // Having each word counts for more than having one often.
                 let of_stem = |stem: &&str| match lower.matches(stem).count() {
                     0 => 0,
                     count => {
                         20 + count.min(6)
-                            + 8 * usize::from(heading.contains(stem))
+                            + 8 * usize::from(anchor.contains(stem))
                             + 3 * usize::from(page.about.contains(stem))
                     }
                 };
                 let score: usize = stems.iter().map(of_stem).sum();
-                found.extend((score > 0).then(|| {
-                    (score, format!("[From the topic {}]\n{}\n", page.topic, section.trim_end()))
-                }));
+                if score > 0 {
+                    let source = format!("[From the topic {}]", page.topic);
+                    found.push((score, format!("{source}\n{}\n", section.trim_end())));
+                }
             }
         }
         found.sort_by_key(|(score, section)| (Reverse(*score), section.len()));
@@ -114,9 +108,12 @@ fn sections(page: &str) -> Vec<&str> {
     starts.windows(2).map(|pair| &page[pair[0]..pair[1]]).collect()
 }
 
+fn heading(section: &str) -> &str {
+    section.lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
+}
+
 /// How a link names it.
 fn slug(section: &str) -> String {
-    let heading =
-        section.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_lowercase();
+    let heading = heading(section).to_lowercase();
     heading.replace(|c: char| !c.is_alphanumeric() && !"-_ ".contains(c), "").replace(' ', "-")
 }

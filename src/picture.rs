@@ -46,20 +46,20 @@ pub fn is_one(path: &Path, start: &[u8]) -> bool {
 
 /// The bytes of a file that the user chose.
 pub fn load(path: &Path) -> Result<Vec<u8>, String> {
-    match path.metadata().map_err(|error| error.to_string())?.is_file() {
-        true => read(File::open(path).map_err(|error| error.to_string())?),
-        false => Err("it is not a regular file".to_owned()),
+    if !path.metadata().map_err(|error| error.to_string())?.is_file() {
+        return Err("it is not a regular file".to_owned());
     }
+    read(File::open(path).map_err(|error| error.to_string())?)
 }
 
 pub fn read(source: impl Read) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let length =
         source.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-    match length as u64 > LARGEST_FILE {
-        true => Err(format!("it is over the limit of {} for an image", text::size(LARGEST_FILE))),
-        false => Ok(bytes),
+    if length as u64 > LARGEST_FILE {
+        return Err(format!("it is over the limit of {} for an image", text::size(LARGEST_FILE)));
     }
+    Ok(bytes)
 }
 
 /// Blocks. Of an animation, it takes the first frame.

@@ -16,22 +16,18 @@ pub async fn start(launch: &Launch, opening: Opening, format: Format) -> Result<
         match link.events.recv().await.ok_or_else(Problem::engine_lost)? {
             Event::CaughtUp => is_live = true,
             Event::Failed(problem) => return Err(problem),
-            Event::Recorded(entry)
-                if is_live
-                    && matches!(
-                        entry.record,
-                        Record::Prompt { .. }
-                            | Record::Queued { .. }
-                            | Record::Plan { .. }
-                            | Record::TurnEnd(_)
-                    ) =>
-            {
-                break;
-            }
+            Event::Recorded(entry) if is_live && takes_up_work(&entry.record) => break,
             _ => {}
         }
     }
     Ok(headless::announce_detached(&info, format))
+}
+
+fn takes_up_work(record: &Record) -> bool {
+    matches!(
+        record,
+        Record::Prompt { .. } | Record::Queued { .. } | Record::Plan { .. } | Record::TurnEnd(_)
+    )
 }
 
 /// Aims `launch` at the session of this name, or else at the most pressing of those that are running,

@@ -47,8 +47,8 @@ impl Engines for Launch {
 
     fn open(&self, Wish { workspace, session, servers }: Wish) -> Result<Link, Problem> {
         let mut launch = self.clone();
-        (launch.workspace, launch.servers) =
-            (Self::plain(self.home.clone(), workspace)?.workspace, servers);
+        launch.workspace = Self::plain(self.home.clone(), workspace)?.workspace;
+        launch.servers = servers;
         engine_process::open(&launch, session.map_or(Target::AsLaunched, Target::Earlier))
     }
 }

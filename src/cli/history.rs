@@ -49,7 +49,7 @@ async fn outcome(mut link: Link) -> Result<String, Problem> {
 }
 
 pub fn prune(launch: &Launch, days: u16) -> Result<String, Problem> {
-    let since = SystemTime::now().checked_sub(Duration::from_secs(u64::from(days) * 24 * 60 * 60));
+    let since = SystemTime::now().checked_sub(Duration::from_hours(u64::from(days) * 24));
     let keep = Keep { since: since.unwrap_or(SystemTime::UNIX_EPOCH), bytes: u64::MAX };
     let pruned = Store::new(&launch.home)
         .prune(&launch.home, &keep)

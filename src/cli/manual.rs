@@ -72,7 +72,8 @@ pub fn completions(shell: Shell) -> String {
 
 /// One page, since the manual has the rest.
 fn man_page() -> io::Result<String> {
-    let (man, mut page) = (clap_mangen::Man::new(Cli::command()), Vec::new());
+    let man = clap_mangen::Man::new(Cli::command());
+    let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;

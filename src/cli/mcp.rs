@@ -43,9 +43,10 @@ pub async fn run(
         }
         Some(McpCommand::Logout { name }) => {
             let forgotten = login::forget(&launch.home, &address(launch, &name, environment)?.0);
-            match forgotten.doing("remove a login from", &launch.home.logins())? {
-                true => format!("Reins has forgotten your login to {name}."),
-                false => format!("You were not signed in to {name}."),
+            if forgotten.doing("remove a login from", &launch.home.logins())? {
+                format!("Reins has forgotten your login to {name}.")
+            } else {
+                format!("You were not signed in to {name}.")
             }
         }
     };

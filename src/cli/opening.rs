@@ -39,12 +39,8 @@ fn saved_plan(path: &Path) -> Result<(Plan, Vec<String>), Problem> {
                 "Correct the file. A plan is JSON with a goal, or Markdown that Reins saved.",
             )
         })?;
-    Ok((
-        plan,
-        Vec::from_iter(
-            (!unknown.is_empty()).then(|| format!("passed over: {}", Plan::tell(&unknown))),
-        ),
-    ))
+    let remark = (!unknown.is_empty()).then(|| format!("passed over: {}", Plan::tell(&unknown)));
+    Ok((plan, Vec::from_iter(remark)))
 }
 
 fn upload(path: &Path) -> Result<Upload, Problem> {

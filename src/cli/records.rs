@@ -68,8 +68,8 @@ pub fn handoff(launch: &Launch, id: Option<&str>) -> Result<String, Problem> {
 
 pub fn stats(launch: &Launch, args: &StatsArgs) -> String {
     let History { mut jobs, problems } = History::read(&launch.home);
-    let (now, span) =
-        (clock::now(), args.days.map(|days| Duration::from_secs(u64::from(days) * 24 * 60 * 60)));
+    let now = clock::now();
+    let span = args.days.map(|days| Duration::from_hours(u64::from(days) * 24));
     jobs.retain(|(workspace, job)| {
         (!args.here || *workspace == launch.workspace)
             && span.is_none_or(|span| clock::between(job.began, now) <= span)

@@ -46,11 +46,10 @@ impl TryFrom<String> for Glob {
 
     fn try_from(text: String) -> Result<Self, String> {
         globset::Glob::new(&text).map_err(|error| error.to_string())?;
-        let relative = text.strip_prefix("./").map_or(text.clone(), |rest| format!("/{rest}"));
-        match text.starts_with("~/") || text.starts_with("../") || text.trim().is_empty() {
-            true => Err(format!("{text:?} is not a pattern inside the workspace")),
-            false => Ok(Self(relative)),
+        if text.starts_with("~/") || text.starts_with("../") || text.trim().is_empty() {
+            return Err(format!("{text:?} is not a pattern inside the workspace"));
         }
+        Ok(Self(text.strip_prefix("./").map_or(text.clone(), |rest| format!("/{rest}"))))
     }
 }
 
@@ -70,7 +69,8 @@ impl Config {
         masks.learn(
             self.credentials.iter().filter_map(|c| Some((&*c.env, environment.get(&c.env)?))),
         );
-        let (variables, saved) = (self.key_variables(), file::saved_keys(home).unwrap_or_default());
+        let variables = self.key_variables();
+        let saved = file::saved_keys(home).unwrap_or_default();
         let keys = variables.iter().filter_map(|name| Some((&**name, environment.get(name)?)));
         let keys = keys.chain(saved.values().map(|key| ("key", &**key)));
         // A local server's key is often a word, such as `anything`.

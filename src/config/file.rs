@@ -128,8 +128,12 @@ pub fn save_project(
         return Err(Problem::config(message, "Edit it yourself, then run `reins trust`."));
     }
     let changed = change(&path, |root| {
-        check.inspect(|check| root["checks"] = value(Array::from_iter([*check])));
-        hosts.iter().for_each(|host| allow(root, host));
+        if let Some(check) = check {
+            root["checks"] = value(Array::from_iter([check]));
+        }
+        for host in hosts {
+            allow(root, host);
+        }
     });
     trust::ProjectFile::Settings.accept(home, workspace, &changed?)
 }
@@ -137,5 +141,7 @@ pub fn save_project(
 fn allow(root: &mut Table, host: &HostRule) {
     let network = root.entry("network").or_insert(toml_edit::table()).as_table_like_mut();
     let hosts = network.map(|network| network.entry("allow").or_insert(value(Array::new())));
-    hosts.and_then(Item::as_array_mut).into_iter().for_each(|hosts| hosts.push(host.to_string()));
+    if let Some(hosts) = hosts.and_then(Item::as_array_mut) {
+        hosts.push(host.to_string());
+    }
 }

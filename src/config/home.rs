@@ -102,15 +102,13 @@ impl Home {
 
     /// What no agent may read.
     pub fn private_paths(&self) -> [PathBuf; 12] {
-        let (keys, trust, history) = (self.keys_file(), self.trust_file(), self.history_file());
-        let (sessions, snapshots, ledgers) = (self.sessions(), self.snapshots(), self.ledgers());
         [
-            keys,
-            trust,
-            history,
-            sessions,
-            snapshots,
-            ledgers,
+            self.keys_file(),
+            self.trust_file(),
+            self.history_file(),
+            self.sessions(),
+            self.snapshots(),
+            self.ledgers(),
             self.caches(),
             self.worktrees(),
             self.leases(),

@@ -170,8 +170,10 @@ impl Config {
     pub fn load(home: &Home, workspace: &Path, extra: &[PathBuf]) -> Result<Self, Problem> {
         let mut config = Self::default();
         let [settings, servers] = [ProjectFile::Settings, ProjectFile::Servers].map(|file| {
-            let text = file.trusted_text(home, workspace);
-            text.map_err(|warning| config.warnings.push(warning)).ok().flatten()
+            file.trusted_text(home, workspace).unwrap_or_else(|warning| {
+                config.warnings.push(warning);
+                None
+            })
         });
         // It comes first, so that the user can take one of its servers over by name.
         if let Some(text) = servers {
@@ -191,7 +193,9 @@ impl Config {
             let missing = Problem::config(missing, "Check the path after --config.");
             let named: Self = file::parse(path, &file::read(path)?.ok_or(missing)?)?;
             // Like -m, its one model takes the place of an earlier list.
-            config.routing.models.take_if(|_| named.model.is_some());
+            if named.model.is_some() {
+                config.routing.models = None;
+            }
             config.overlay(named);
         }
         Ok(config)

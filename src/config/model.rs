@@ -99,9 +99,9 @@ impl Endpoint {
         // Google's keys are filed under its Chat Completions route, which lies below its own.
         let base = if self.wire == Wire::Gemini { base.trim_end_matches("/openai") } else { base };
         url.set_path(&format!("{base}/{route}"));
-        self.query
-            .iter()
-            .for_each(|(name, value)| _ = url.query_pairs_mut().append_pair(name, value));
+        for (name, value) in &self.query {
+            url.query_pairs_mut().append_pair(name, value);
+        }
         url
     }
 }
@@ -135,7 +135,8 @@ pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
 }
 
 impl Config {
-    /// `flag`, else the first of the router's list, else the configured model, else that of the first provider whose key is set.
+    /// `flag`, else the first of the router's list, else the configured model, else that of the
+    /// first provider whose key is set.
     pub fn model_name(&self, flag: Option<&str>, environment: &Environment) -> Option<String> {
         let by_key = |preset: &Preset| {
             environment.get(preset.env_key?)?;
@@ -224,8 +225,10 @@ impl Config {
             || preset.is_some_and(|preset| {
                 preset.is_at(&defaults.base_url) || ALWAYS_WITHHELD.contains(&preset.name)
             });
-        if let (None, Some(variable), true) =
-            (key.as_ref().or(entry.key_command.as_ref()), variable, needs_key)
+        if needs_key
+            && key.is_none()
+            && entry.key_command.is_none()
+            && let Some(variable) = variable
         {
             let message = format!("there is no key for {provider}: {variable} is not set");
             let hint =

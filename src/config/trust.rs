@@ -62,9 +62,14 @@ impl ProjectFile {
 
     /// Trusts it for as long as it holds `text`.
     pub fn accept(self, home: &Home, workspace: &Path, text: &str) -> Result<(), Problem> {
+        // A file that cannot be used is not worth trusting.
         match self {
-            Self::Settings => drop(file::parse::<Config>(&self.path(workspace), text)?),
-            Self::Servers => drop(servers::parse_shared(&self.path(workspace), text)?),
+            Self::Settings => {
+                file::parse::<Config>(&self.path(workspace), text)?;
+            }
+            Self::Servers => {
+                servers::parse_shared(&self.path(workspace), text)?;
+            }
         }
         let mut all = trusted(home);
         all.insert(self.key(workspace), text.to_owned());
@@ -97,11 +102,12 @@ pub fn pending(home: &Home, workspace: &Path) -> Result<Vec<(ProjectFile, String
 
 /// Before Reins adds to the project's settings, which would trust all the rest of them.
 pub fn require(home: &Home, workspace: &Path) -> Result<(), Problem> {
-    ProjectFile::Settings.read(home, workspace)?;
-    ProjectFile::Settings.trusted_text(home, workspace).map(drop).map_err(|_| {
-        Problem::config(
+    let file = ProjectFile::Settings;
+    match file.read(home, workspace)? {
+        Some(text) if !file.is_trusted_as(home, workspace, &text) => Err(Problem::config(
             ".reins/config.toml is not trusted, so nothing was added to it",
             "Read it, then run `reins trust`.",
-        )
-    })
+        )),
+        Some(_) | None => Ok(()),
+    }
 }

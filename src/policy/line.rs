@@ -53,14 +53,16 @@ impl Line {
     fn nested(text: &str, depth: usize) -> Self {
         let mut parser = Parser::new();
         let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        let tree = (ready && text.len() <= LONGEST_PARSED).then(|| parser.parse(text, None));
-        let tree = tree.flatten();
+        let tree =
+            if ready && text.len() <= LONGEST_PARSED { parser.parse(text, None) } else { None };
         let sound = tree.as_ref().is_some_and(|tree| !tree.root_node().has_error());
         let mut line = Self { plain: sound, ..Self::default() };
         let mut pending: Vec<Node<'_>> = tree.iter().map(|tree| tree.root_node()).collect();
         while let Some(node) = pending.pop() {
             line.plain &= PLAIN.contains(&node.kind()) && !opens_a_file(node, text);
-            line.parts.extend((node.kind() == "command").then(|| words(node, text)));
+            if node.kind() == "command" {
+                line.parts.push(words(node, text));
+            }
             pending.extend(node.named_children(&mut node.walk()));
         }
         line.parts.reverse();
@@ -86,7 +88,9 @@ fn run_by(part: &[Word], depth: usize) -> Vec<Vec<Word>> {
     let mut found = Vec::new();
     for start in 0..starts.min(part.len()) {
         let rest = &part[start..];
-        found.extend((start > 0 && rest[0].is_some()).then(|| rest.to_vec()));
+        if start > 0 && rest[0].is_some() {
+            found.push(rest.to_vec());
+        }
         if depth > 0 && is_among(rest, &SHELLS) {
             let words = rest[1..].iter().map(|word| word.as_deref().unwrap_or("$_"));
             let is_flag = |word: &&str| {
@@ -152,8 +156,14 @@ fn rough_words(part: &str) -> Vec<Word> {
 pub fn is_literal(text: &str) -> bool {
     let mut quote = None;
     text.trim().chars().all(|c| match (quote, c) {
-        (Some(open), _) if c == open => quote.take().is_some(),
-        (None, '\'' | '"') => quote.replace(c).is_none(),
+        (Some(open), _) if c == open => {
+            quote = None;
+            true
+        }
+        (None, '\'' | '"') => {
+            quote = Some(c);
+            true
+        }
         (Some('\''), _) => true,
         (Some(_), _) => !"$`\\".contains(c),
         (None, _) => c.is_alphanumeric() || " -_./:=@,+%~^&|;>".contains(c),

@@ -50,10 +50,13 @@ impl Masks {
 
     /// A mask that `new` holds more often than `old`. Saving it would destroy the real value.
     pub fn added(&self, old: &str, new: &str) -> Option<String> {
+        if !new.contains("[masked ") {
+            return None;
+        }
         let replacer = self.current();
         let mut masks = replacer.pairs().iter().map(|(_, mask)| mask);
         let is_added = |mask: &&String| new.matches(*mask).count() > old.matches(*mask).count();
-        new.contains("[masked ").then(|| masks.find(is_added).cloned()).flatten()
+        masks.find(is_added).cloned()
     }
 }
 
@@ -70,5 +73,9 @@ fn mask(json: &mut Value, replacer: &Replacer) -> bool {
         }
         Value::String(_) | Value::Null | Value::Bool(_) | Value::Number(_) => return false,
     };
-    inner.into_iter().filter_map(|json| mask(json, replacer).then_some(())).count() > 0
+    let mut has_changed = false;
+    for json in inner {
+        has_changed |= mask(json, replacer);
+    }
+    has_changed
 }

@@ -17,6 +17,7 @@ pub use masks::Masks;
 pub use rules::Rules;
 
 use self::line::Line;
+use self::rules::Stance;
 use crate::protocol::Mode;
 
 const PLAN_FIRST: &str =
@@ -102,15 +103,14 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(mode: Mode, confinement: Confinement, attended: bool, rules: Rules) -> Self {
-        let (working_mode, edits_allowed, commands_allowed) = Default::default();
         let mut policy = Self {
             mode,
-            working_mode,
+            working_mode: Mode::default(),
             confinement,
             attended,
             rules,
-            edits_allowed,
-            commands_allowed,
+            edits_allowed: false,
+            commands_allowed: HashSet::new(),
             tools_allowed: HashSet::new(),
         };
         policy.set_mode(mode);
@@ -160,13 +160,13 @@ impl Policy {
         let is_vouched_for =
             tool.is_users || tool.is_contained || self.confinement == Confinement::Waived;
         let concern = match self.rules.on_tool(tool.name) {
-            [Some(rule), ..] => return denied(&rule.text),
+            Some((Stance::Deny, rule)) => return denied(&rule.text),
             _ if self.mode == Mode::Plan && !tool.only_reads => {
                 return Verdict::Deny(PLAN_FIRST.into());
             }
             _ if self.tools_allowed.contains(tool.name) => return Verdict::Allow,
-            [_, Some(rule), _] => format!("a rule asks about `{}`", rule.text),
-            [_, _, Some(_)] => return Verdict::Allow,
+            Some((Stance::Ask, rule)) => format!("a rule asks about `{}`", rule.text),
+            Some((Stance::Allow, _)) => return Verdict::Allow,
             _ if !is_vouched_for => {
                 "this server is the project's, and the sandbox does not hold it".into()
             }

@@ -27,6 +27,13 @@ pub struct Rules {
     outside: Vec<Prefix>,
 }
 
+/// Which list a rule is on.
+pub(super) enum Stance {
+    Deny,
+    Ask,
+    Allow,
+}
+
 // The first words of a command, or the name of an MCP tool.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -91,10 +98,13 @@ impl Rules {
         rules.find(|rule| line.all_parts().any(|part| rule.may_start(part, true)))
     }
 
-    /// The first that names this tool among those that deny, that ask and that allow.
-    pub(super) fn on_tool(&self, tool: &str) -> [Option<&Prefix>; 3] {
-        [&self.deny, &self.ask, &self.allow]
-            .map(|rules| rules.iter().find(|rule| names_tool(&rule.text, tool)))
+    /// The strictest rule that names this tool.
+    pub(super) fn on_tool(&self, tool: &str) -> Option<(Stance, &Prefix)> {
+        let lists =
+            [(Stance::Deny, &self.deny), (Stance::Ask, &self.ask), (Stance::Allow, &self.allow)];
+        lists.into_iter().find_map(|(stance, rules)| {
+            Some((stance, rules.iter().find(|rule| names_tool(&rule.text, tool))?))
+        })
     }
 
     pub(super) fn allows(&self, line: &Line) -> bool {

@@ -25,17 +25,19 @@ pub fn estimate(
     let ladders: Vec<_> =
         choices.iter().map(|it| it.as_ref().map_or(&[][..], |it| &it.ladder.rungs)).collect();
     let (time, cost) = (Misses::of(&experience.time), Misses::of(&experience.cost));
-    let (schedule, mut rng) = (Schedule::new(tasks), Rng::with_seed(0));
+    let schedule = Schedule::new(tasks);
+    let mut rng = Rng::with_seed(0);
     let (mut spans, mut costs, mut totals) = (Vec::new(), Vec::new(), vec![0.0; tasks.len()]);
     let runs = (MOST_DRAWS / tasks.len().max(1)).clamp(50, 1_000);
     for _ in 0..runs {
-        let (biases, mut spent) = ((time.bias(&mut rng), cost.bias(&mut rng)), 0.0);
+        let (time_bias, cost_bias) = (time.bias(&mut rng), cost.bias(&mut rng));
+        let mut spent = 0.0;
         let mut seconds = vec![0.0; tasks.len()];
         for (task, rungs) in ladders.iter().enumerate() {
             let luck = rng.f64();
             for (rung, _) in rungs.iter().filter(|(_, reach)| luck < *reach) {
-                seconds[task] += rung.seconds * (biases.0 + time.draw(&mut rng)).exp();
-                spent += rung.cost * (biases.1 + cost.draw(&mut rng)).exp();
+                seconds[task] += rung.seconds * (time_bias + time.draw(&mut rng)).exp();
+                spent += rung.cost * (cost_bias + cost.draw(&mut rng)).exp();
             }
             totals[task] += seconds[task];
         }
@@ -54,9 +56,7 @@ pub fn estimate(
             route: choice
                 .as_ref()
                 .filter(|_| experience.models.len() > 1)
-                .map(Route::from)
-                .as_ref()
-                .map(Route::words),
+                .map(|choice| Route::from(choice).words()),
         });
     Estimate {
         seconds: range(spans).unwrap_or_default(),
@@ -97,6 +97,7 @@ impl Misses {
     }
 }
 
+/// From the standard normal distribution, by the Box–Muller transform.
 pub(super) fn normal(rng: &mut Rng) -> f64 {
     (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
@@ -110,6 +111,7 @@ fn range(mut amounts: Vec<f64>) -> Option<Range> {
     Some(Range { low: at(1)?, middle: at(5)?, high: at(9)? })
 }
 
+/// To three significant digits.
 fn rounded(amount: f64) -> f64 {
     format!("{amount:.2e}").parse().unwrap_or(amount)
 }

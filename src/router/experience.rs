@@ -25,8 +25,10 @@ const ABILITY_SPAN: f64 = 1.5;
 const SPREAD: f64 = 3.0;
 /// How much longer a task runs for each step of hardness, as a logarithm.
 const GROWTH: f64 = 0.07;
-/// What the highest effort adds to the ability, and to the logarithm of cost and time.
-const EFFORT: (f64, f64) = (0.9, 0.25);
+/// What the highest effort adds to the ability.
+const EFFORT_GAIN: f64 = 0.9;
+/// And to the logarithm of cost and time.
+const EFFORT_PRICE: f64 = 0.25;
 /// A medium task's tokens: fresh input, cached input, output.
 const TOKENS: [f64; 3] = [25_000.0, 250_000.0, 8_000.0];
 const SECONDS: f64 = 150.0;
@@ -130,7 +132,7 @@ impl Experience {
 
     /// The chance that it gets the task right, at each degree of hardness.
     pub fn chances(&self, setting: Setting) -> Hardness {
-        let edge = self.abilities[setting.model].mean + setting.effort * EFFORT.0
+        let edge = self.abilities[setting.model].mean + setting.effort * EFFORT_GAIN
             - setting.blend(&self.hardness);
         std::array::from_fn(|point| 1.0 / (1.0 + (offset(point) - edge).exp()))
     }
@@ -193,7 +195,7 @@ impl Scale {
 
     /// The median.
     pub fn forecast(&self, setting: Setting) -> f64 {
-        let model = self.models[setting.model].mean + setting.effort * EFFORT.1;
+        let model = self.models[setting.model].mean + setting.effort * EFFORT_PRICE;
         (self.overall.mean + setting.blend(&self.ratings) + model).exp()
     }
 

@@ -46,8 +46,15 @@ pub struct Weighing<'a> {
     /// What is known of the task, after its failures so far.
     hardness: Hardness,
     sizes: Hardness,
-    /// What right work is worth, a dollar, and a second.
-    rates: (f64, f64, f64),
+    rates: Rates,
+}
+
+/// What each is worth, in one unit.
+#[derive(Clone, Copy)]
+struct Rates {
+    right_work: f64,
+    dollar: f64,
+    second: f64,
 }
 
 impl<'a> Weighing<'a> {
@@ -70,7 +77,7 @@ impl<'a> Weighing<'a> {
             Dial::Balanced => (2.2, 1.0, 0.05),
             Dial::Correct => (10.0, 1.0, 0.001),
         };
-        let rates = (right, cost / dearest, time / slowest);
+        let rates = Rates { right_work: right, dollar: cost / dearest, second: time / slowest };
         let mut weighing = Self {
             experience,
             need,
@@ -129,13 +136,12 @@ impl<'a> Weighing<'a> {
     /// `arriving` is the chance of coming this far, at each degree of hardness. Returns the worth
     /// from here on, and the later rungs with the chance of reaching each.
     fn climb(&self, rung: &Rung, arriving: &Hardness, depth: usize) -> (f64, Path) {
-        let (right, per_dollar, per_second) = self.rates;
+        let Rates { right_work, dollar, second } = self.rates;
         let wrong = times(arriving, &rung.chances.map(|chance| 1.0 - chance));
         let caught = wrong.map(|chance| chance * self.need.catch);
         let (failures, reach): (f64, f64) = (wrong.iter().sum(), caught.iter().sum());
-        let outlay =
-            dot(arriving, &self.sizes) * (rung.cost * per_dollar + rung.seconds * per_second);
-        let own = right * (dot(arriving, &rung.chances) - (failures - reach)) - outlay;
+        let outlay = dot(arriving, &self.sizes) * (rung.cost * dollar + rung.seconds * second);
+        let own = right_work * (dot(arriving, &rung.chances) - (failures - reach)) - outlay;
         let stronger = self
             .rungs
             .iter()
@@ -153,6 +159,7 @@ impl<'a> Weighing<'a> {
     }
 }
 
+/// The rungs after the first, each by its index and with the chance of reaching it.
 type Path = [Option<(usize, f64)>; DEPTH - 1];
 
 /// What it costs this model to have the conversation so far in each request.

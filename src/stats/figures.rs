@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::job::Stint;
@@ -27,9 +28,22 @@ pub struct Figures {
     decisions: Vec<f64>,
     blocked: u32,
     saved: f64,
-    /// How often the range held, and how often there was one.
-    time_ranges: (u32, u32),
-    cost_ranges: (u32, u32),
+    time_ranges: Ranges,
+    cost_ranges: Ranges,
+}
+
+/// How often a plan's range held, of the times that there was one.
+#[derive(Clone, Copy, Default, Serialize)]
+struct Ranges {
+    held: u32,
+    of: u32,
+}
+
+impl Ranges {
+    fn add(&mut self, has_held: Option<bool>) {
+        self.held += u32::from(has_held == Some(true));
+        self.of += u32::from(has_held.is_some());
+    }
 }
 
 /// A name, and how its figure is put in words.
@@ -49,23 +63,25 @@ pub const ROWS: [Row; 13] = [
     ("Blocked actions", |it| it.blocked.to_string()),
     ("Cache hits", |it| it.cache_hits().map_or("-".into(), |it| format!("{:.0}%", it * 100.0))),
     ("Saved by parallel work", |it| time(it.saved)),
-    ("Time ranges that held", |it| share(it.time_ranges.0, it.time_ranges.1)),
-    ("Cost ranges that held", |it| share(it.cost_ranges.0, it.cost_ranges.1)),
+    ("Time ranges that held", |it| share(it.time_ranges.held, it.time_ranges.of)),
+    ("Cost ranges that held", |it| share(it.cost_ranges.held, it.cost_ranges.of)),
 ];
 
 impl Figures {
     /// With a `model`, what that one spent and claimed, and the rest if it had the last word.
     pub fn add(&mut self, job: &Job, model: Option<&str>) {
         let stints = job.summaries.iter().chain(&job.stints);
-        stints
-            .filter(|it| model.is_none_or(|name| name == it.model))
-            .for_each(|it| self.add_stint(it));
+        for stint in stints.filter(|it| model.is_none_or(|name| name == it.model)) {
+            self.add_stint(stint);
+        }
         if model.is_some() && model != job.model() {
             return;
         }
         if job.is_task {
             let cause = job.cause.or(job.proved_wrong.then_some(Cause::Missed));
-            cause.into_iter().for_each(|cause| *self.failures.entry(cause).or_default() += 1);
+            if let Some(cause) = cause {
+                *self.failures.entry(cause).or_default() += 1;
+            }
             self.tasks += 1;
             self.verified += u32::from(job.status == Some(Status::Verified) && cause.is_none());
         }
@@ -75,12 +91,9 @@ impl Figures {
         self.questions = self.questions.saturating_add(job.questions);
         self.blocked = self.blocked.saturating_add(job.blocked);
         self.decisions.extend(&job.decisions);
-        for (ranges, held) in
-            [(&mut self.time_ranges, job.held.0), (&mut self.cost_ranges, job.held.1)]
-        {
-            *ranges =
-                (ranges.0 + u32::from(held == Some(true)), ranges.1 + u32::from(held.is_some()));
-        }
+        let (time, cost) = job.held;
+        self.time_ranges.add(time);
+        self.cost_ranges.add(cost);
     }
 
     fn add_stint(&mut self, stint: &Stint) {
@@ -114,7 +127,6 @@ impl Figures {
     /// Scripts rely on these names: add fields, and change none.
     pub fn to_json(&self) -> Value {
         let cost = (!self.has_unknown_price).then_some(self.cost);
-        let ranges = |(held, of): (u32, u32)| json!({"held": held, "of": of});
         let failure = |(cause, count): (Cause, u32)| {
             let (area, rule, advice) = cause.account();
             json!({"area": area, "cause": cause, "count": count, "rule": rule, "advice": advice})
@@ -137,8 +149,8 @@ impl Figures {
             "false_claims": self.false_claims,
             "blocked_actions": self.blocked,
             "parallel_seconds_saved": self.saved,
-            "time_ranges": ranges(self.time_ranges),
-            "cost_ranges": ranges(self.cost_ranges),
+            "time_ranges": self.time_ranges,
+            "cost_ranges": self.cost_ranges,
             "failures": Vec::from_iter(self.failures().into_iter().map(failure)),
         })
     }

@@ -75,7 +75,9 @@ fn kept(home: &Home, id: &str, length: u64) -> Option<Digest> {
 fn make(home: &Home, id: &str, length: u64) -> Result<Digest, Problem> {
     let (workspace, entries) = journal::read_with_workspace(home, id)?;
     let Logbook { mut jobs, is_evaluation, .. } = Logbook::of(&entries);
-    jobs.retain(|_| !is_evaluation);
+    if is_evaluation {
+        jobs.clear();
+    }
     let digest = Digest { version: VERSION, length, workspace, jobs };
     // Without it the next look is slower, and no more.
     let _ = serde_json::to_vec(&digest).map(|bytes| write_atomically(&path(home, id), &bytes));

@@ -43,8 +43,17 @@ struct Open {
     effort: Option<String>,
     /// Its time says nothing of the task: it began earlier, or a provider held it up.
     is_fragment: bool,
-    /// It has stopped, and this is what the checks have said since.
-    claim: Option<Option<bool>>,
+    claim: Claim,
+}
+
+/// An agent that stops claims to be done, and the checks then judge that.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Claim {
+    #[default]
+    Unmade,
+    Unchecked,
+    Upheld,
+    Refuted,
 }
 
 /// What all agents have done in the main one's turn.
@@ -99,7 +108,9 @@ impl Logbook {
                 self.turn.promise = Some((*at, (**estimate).clone(), Tally::default()))
             }
             Record::Reply(reply) | Record::Summary(reply) => {
-                self.turn.promise.iter_mut().for_each(|(.., spent)| spent.add(reply))
+                if let Some((.., spent)) = &mut self.turn.promise {
+                    spent.add(reply);
+                }
             }
             Record::Waited { milliseconds, .. } => {
                 let since = at.checked_sub(Duration::from_millis(*milliseconds));
@@ -112,9 +123,10 @@ impl Logbook {
                 let first =
                     self.turn_starts.iter().rfind(|start| **start <= last).copied().unwrap_or(last);
                 let undone = self.jobs.iter_mut().take(last + 1).skip(first);
-                undone
-                    .filter(|job| job.is_task && job.status == Some(Status::Verified))
-                    .for_each(|job| job.proved_wrong = rewind.kind == RewindKind::Undo);
+                for job in undone.filter(|job| job.is_task && job.status == Some(Status::Verified))
+                {
+                    job.proved_wrong = rewind.kind == RewindKind::Undo;
+                }
             }
             _ => {}
         }
@@ -138,7 +150,8 @@ impl Logbook {
         let role = self.members.get(agent).map_or(Role::Main, |(role, _)| *role);
         let (job, turn) = (&mut self.jobs[index], &mut self.turn);
         let led_tasks = role == Role::Main && !turn.tasks.is_empty();
-        (job.status, job.cause) = (Some(end.status), signs.cause(end, job.blocked > 0, led_tasks));
+        job.status = Some(end.status);
+        job.cause = signs.cause(end, job.blocked > 0, led_tasks);
         let has_worked = end.status == Status::Verified || !end.changed.is_empty();
         let has_ended = job.cause.is_some() || end.status.settles_work();
         if role == Role::Main {
@@ -146,7 +159,8 @@ impl Logbook {
             job.teaches = job.is_task && !turn.has_delegated;
             return std::mem::take(turn).settle(&mut self.jobs, index, at);
         }
-        (job.is_task, job.teaches) = (role == Role::Task && has_ended, !role.only_reads());
+        job.is_task = role == Role::Task && has_ended;
+        job.teaches = !role.only_reads();
         turn.has_delegated |= job.teaches;
         turn.tasks.extend((role == Role::Task).then_some(index));
         turn.work.extend((role != Role::Reviewer).then_some((job.began, at)));
@@ -159,7 +173,8 @@ fn count(job: &mut Job, record: &Record) {
         Record::Attended { milliseconds } => job.attended += *milliseconds as f64 / 1e3,
         Record::Waited { milliseconds, is_answered } => {
             let seconds = *milliseconds as f64 / 1e3;
-            (job.waited, job.questions) = (job.waited + seconds, job.questions + 1);
+            job.waited += seconds;
+            job.questions += 1;
             job.decisions.extend(is_answered.then_some(seconds));
         }
         Record::CallResult(result) => job.blocked += u32::from(result.is_refusal()),
@@ -179,7 +194,9 @@ impl Open {
             Record::Reply(reply) => self.hear(job, at, reply),
             Record::Check(run) => {
                 job.catch = job.catch.max(chance_to_catch([&run.command]));
-                self.claim = self.claim.map(|passed| Some(passed.unwrap_or(true) && run.ok));
+                if matches!(self.claim, Claim::Unchecked | Claim::Upheld) {
+                    self.claim = if run.ok { Claim::Upheld } else { Claim::Refuted };
+                }
             }
             Record::Waited { milliseconds, .. } => self.waited += *milliseconds as f64 / 1e3,
             Record::Incident(incident) => self.is_fragment |= incident.kind != Hindrance::Refused,
@@ -191,16 +208,16 @@ impl Open {
             }
             Record::Route(route) => {
                 if route.from.is_some() {
-                    self.stint(job)
-                        .into_iter()
-                        .for_each(|it| it.was_escalated = route.is_escalation);
+                    if let Some(stint) = self.stint(job) {
+                        stint.was_escalated = route.is_escalation;
+                    }
                     self.close(job, at, route.is_escalation, route.is_escalation.then_some(false));
                     self.is_fragment = !route.is_escalation;
                 }
                 self.effort.clone_from(&route.effort);
             }
             Record::TurnEnd(end) => {
-                let has_failed = end.status == Status::Failed && self.claim == Some(Some(false));
+                let has_failed = end.status == Status::Failed && self.claim == Claim::Refuted;
                 let passed = (has_failed || end.status == Status::Verified).then_some(!has_failed);
                 self.close(job, at, end.status.is_verdict(), passed)
             }
@@ -226,14 +243,19 @@ impl Open {
                 ..Stint::default()
             });
         }
-        self.stint(job).into_iter().for_each(|stint| stint.add(reply));
-        self.claim = reply.calls.is_empty().then_some(None);
+        if let Some(stint) = self.stint(job) {
+            stint.add(reply);
+        }
+        self.claim = if reply.calls.is_empty() { Claim::Unchecked } else { Claim::Unmade };
     }
 
     fn settle_claim(&mut self, job: &mut Job) {
-        if let Some((passed, stint)) = self.claim.take().flatten().zip(self.stint(job)) {
-            (stint.claims, stint.false_claims) =
-                (stint.claims + 1, stint.false_claims + u32::from(!passed));
+        let claim = std::mem::take(&mut self.claim);
+        if matches!(claim, Claim::Upheld | Claim::Refuted)
+            && let Some(stint) = self.stint(job)
+        {
+            stint.claims += 1;
+            stint.false_claims += u32::from(claim == Claim::Refuted);
         }
     }
 
@@ -242,8 +264,8 @@ impl Open {
         self.settle_claim(job);
         let seconds = clock::between(self.since, at).as_secs_f64() - self.waited;
         if let Some(stint) = self.stint(job) {
-            (stint.seconds, stint.passed) =
-                ((is_whole && !self.is_fragment).then_some(seconds), passed);
+            stint.seconds = (is_whole && !self.is_fragment).then_some(seconds);
+            stint.passed = passed;
         }
         (self.stint, self.since, self.waited) = (None, at, 0.0);
     }
@@ -254,12 +276,11 @@ impl Turn {
     fn settle(self, jobs: &mut [Job], index: usize, at: Timestamp) {
         let status = jobs[index].status.unwrap_or(Status::Interrupted);
         // The checks on the whole vouch for a task that had none of its own.
-        for task in self.tasks.iter().filter(|_| status == Status::Verified) {
-            jobs[*task]
-                .status
-                .iter_mut()
-                .filter(|it| it.settles_work())
-                .for_each(|it| *it = status);
+        for task in &self.tasks {
+            let own = &mut jobs[*task].status;
+            if status == Status::Verified && own.is_some_and(Status::settles_work) {
+                *own = Some(status);
+            }
         }
         let have_all_passed = self.tasks.iter().all(|task| jobs[*task].cause.is_none());
         let job = &mut jobs[index];

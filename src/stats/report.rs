@@ -22,9 +22,21 @@ pub enum Period {
 }
 
 impl Period {
-    /// Its name, and the form of one's own.
-    fn form(self) -> (&'static str, &'static str) {
-        [("Day", "%Y-%m-%d"), ("Week", "%G-W%V"), ("Month", "%Y-%m")][self as usize]
+    fn title(self) -> &'static str {
+        match self {
+            Self::Day => "Day",
+            Self::Week => "Week",
+            Self::Month => "Month",
+        }
+    }
+
+    /// How one is named, for `strftime`.
+    fn form(self) -> &'static str {
+        match self {
+            Self::Day => "%Y-%m-%d",
+            Self::Week => "%G-W%V",
+            Self::Month => "%Y-%m",
+        }
     }
 }
 
@@ -41,9 +53,14 @@ pub struct Report {
 impl Report {
     /// With `model`, only that one's part.
     pub fn of(jobs: &[(PathBuf, Job)], model: Option<&str>, period: Period) -> Self {
-        let (total, projects, models, periods) = Default::default();
-        let (mut report, zone) =
-            (Self { total, projects, models, periods, period }, TimeZone::system());
+        let mut report = Self {
+            total: Figures::default(),
+            projects: Groups::new(),
+            models: Groups::new(),
+            periods: Groups::new(),
+            period,
+        };
+        let zone = TimeZone::system();
         for (workspace, job) in jobs {
             let used = job.summaries.iter().chain(&job.stints).map(|stint| &*stint.model);
             let used: BTreeSet<_> =
@@ -51,7 +68,7 @@ impl Report {
             if model.is_some() && used.is_empty() {
                 continue;
             }
-            let when = job.began.to_zoned_datetime(zone.clone()).strftime(period.form().1);
+            let when = job.began.to_zoned_datetime(zone.clone()).strftime(period.form());
             report.total.add(job, model);
             report.projects.entry(workspace.display().to_string()).or_default().add(job, model);
             report.periods.entry(when.to_string()).or_default().add(job, model);
@@ -87,7 +104,7 @@ impl Report {
             text::table(&rows),
             table("Project", busiest(&self.projects)),
             table("Model", busiest(&self.models)),
-            table(self.period.form().0, self.periods.iter().rev().collect()),
+            table(self.period.title(), self.periods.iter().rev().collect()),
             failure_lines("Failures", &self.total),
         ];
         let sections = sections.into_iter().filter(|lines| !lines.is_empty());

@@ -59,8 +59,8 @@ pub async fn run(
         names.into_iter().map(|name| Entrant::new(&launch, name.map(String::as_str), environment));
     let mut entrants: Vec<_> = entrants.collect::<Result<_, _>>()?;
 
-    let (stop, mut signals) =
-        (CancellationToken::new(), Signals::listen(&[Signal::INT, Signal::TERM]));
+    let stop = CancellationToken::new();
+    let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
     let listener = stop.clone();
     tokio::spawn(async move {
         signals.next().await;
@@ -142,7 +142,8 @@ fn run_json(task: &Task, configuration: &str, outcome: &Outcome) -> Value {
 }
 
 fn run_line(task: &Task, configuration: &str, outcome: &Outcome) -> String {
-    let (glyph, time) = (if outcome.is_solved() { '✓' } else { '✗' }, text::duration(outcome.time));
+    let glyph = if outcome.is_solved() { '✓' } else { '✗' };
+    let time = text::duration(outcome.time);
     let why =
         outcome.failed_check.as_ref().map(|check| format!("\n  hidden check failed: {check}"));
     let Outcome { end, session, .. } = outcome;

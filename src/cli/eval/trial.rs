@@ -52,8 +52,10 @@ pub async fn run(
     launch.checks.extend_from_slice(&task.checks);
 
     let mut setup = launch.setup(environment, false)?;
-    (setup.evaluation, setup.configured_checks) = (Some(task.name()), Vec::new());
-    let (engine, began) = (Engine::open(setup)?, Instant::now());
+    setup.evaluation = Some(task.name());
+    setup.configured_checks.clear();
+    let engine = Engine::open(setup)?;
+    let began = Instant::now();
     let link = engine.connect();
     link.open_with(Opening { prompt: Some(task.prompt.clone()), ..Opening::default() });
     let (session, end, mut jobs) =
@@ -67,14 +69,10 @@ pub async fn run(
     let shell = Shell { output_folder: scratch.path().join("output"), ..shell };
     let failed_check = first_to_fail(task, &shell, stop).await?;
     // A run that changed nothing has still had its task.
-    if !jobs.iter().any(|job| job.is_task) {
-        jobs.first_mut().into_iter().for_each(|job| job.is_task = true);
-    }
-    if failed_check.is_some() {
-        jobs.iter_mut()
-            .rfind(|job| job.is_task)
-            .into_iter()
-            .for_each(|job| job.proved_wrong = true);
+    let last_task = jobs.iter().rposition(|job| job.is_task).unwrap_or(0);
+    if let Some(job) = jobs.get_mut(last_task) {
+        job.is_task = true;
+        job.proved_wrong |= failed_check.is_some();
     }
     Ok(Outcome { session, end, failed_check, time, jobs })
 }
@@ -101,7 +99,9 @@ async fn watch(
             Event::Failed(problem) => return Err(problem),
             Event::Recorded(entry) => {
                 logbook.apply(&entry);
-                if let (Record::TurnEnd(end), true) = (entry.record, entry.agent.is_main()) {
+                if entry.agent.is_main()
+                    && let Record::TurnEnd(end) = entry.record
+                {
                     return Ok((id, end, logbook.jobs));
                 }
             }

@@ -20,13 +20,16 @@ impl Text {
     pub fn profile(&self) -> Profile {
         let field = |key: &str| self.head.get(key).unwrap_or(&Value::Null);
         // OpenCode switches tools on and off, one by one.
-        let (on, mut barred) =
-            (keys(field("tools"), |it| *it == true), keys(field("tools"), |it| *it == false));
+        let on = keys(field("tools"), |it| *it == true);
+        let mut barred = keys(field("tools"), |it| *it == false);
         let only = if barred.contains(&"*") { Some(on) } else { listed(field("tools")) };
         barred.retain(|name| *name != "*");
         // A limit that we cannot keep in part bars the whole tool.
         let denied = keys(field("permission"), |rule| rule == "deny" || rule.is_object());
-        barred.extend(denied.contains(&"edit").then_some("write").into_iter().chain(denied));
+        if denied.contains(&"edit") {
+            barred.push("write");
+        }
+        barred.extend(denied);
         barred.extend(
             listed(field("disallowedTools"))
                 .into_iter()

@@ -128,7 +128,9 @@ impl Library {
 
     fn take(&mut self, shelf: &Shelf<'_>, path: &Path) {
         match Text::read(shelf, path) {
-            Ok(text) => _ = self.texts.entry((text.kind, text.name.clone())).or_insert(text),
+            Ok(text) => {
+                self.texts.entry((text.kind, text.name.clone())).or_insert(text);
+            }
             Err(why) => {
                 let name = shelf.project.map_or(path.display().to_string(), |it| it.name(path));
                 self.warnings.push(format!("{name} is left out, because {why}."))
@@ -164,19 +166,17 @@ impl Library {
         let message = message.strip_prefix('/')?;
         let (name, words) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
         let text = self.command(name)?;
-        Some((
-            text,
-            match text.kind {
-                Kind::Command => arguments::fill_in(&text.body, words.trim()),
-                // Its other dollars belong to the scripts that it quotes.
-                Kind::Skill => {
-                    let filled = text.body.replace("$ARGUMENTS", words.trim());
-                    let folder = text.path.parent().unwrap_or(&text.path).display();
-                    format!("{filled}\n\nThis skill's other files are in {folder}.")
-                }
-                Kind::Agent => format!("Hand this to the agent {name:?}, with spawn_agent."),
-            },
-        ))
+        let expansion = match text.kind {
+            Kind::Command => arguments::fill_in(&text.body, words.trim()),
+            // Its other dollars belong to the scripts that it quotes.
+            Kind::Skill => {
+                let filled = text.body.replace("$ARGUMENTS", words.trim());
+                let folder = text.path.parent().unwrap_or(&text.path).display();
+                format!("{filled}\n\nThis skill's other files are in {folder}.")
+            }
+            Kind::Agent => format!("Hand this to the agent {name:?}, with spawn_agent."),
+        };
+        Some((text, expansion))
     }
 
     /// Those of this kind that the model may choose by itself.

@@ -28,6 +28,8 @@ const MOST_PAGES: usize = 1_000;
 const MOST_TOOLS: usize = 5_000;
 /// For a server to notice that its input has closed, or that its session is over.
 const FAREWELL: Duration = Duration::from_millis(300);
+const NO_SSE: &str =
+    "Reins does not speak the older SSE transport. Try its address with /mcp in place of /sse.";
 
 #[derive(Clone, Default)]
 struct Listener(Arc<Notify>);
@@ -142,20 +144,12 @@ impl Connection {
         match login::restore(host.home(), address).await? {
             Some(manager) => {
                 let client = AuthClient::new(client, manager);
-                self.greet(
-                    server,
-                    StreamableHttpClientTransport::with_client(client, settings),
-                    lifecycle,
-                )
-                .await
+                let transport = StreamableHttpClientTransport::with_client(client, settings);
+                self.greet(server, transport, lifecycle).await
             }
             None => {
-                self.greet(
-                    server,
-                    StreamableHttpClientTransport::with_client(client, settings),
-                    lifecycle,
-                )
-                .await
+                let transport = StreamableHttpClientTransport::with_client(client, settings);
+                self.greet(server, transport, lifecycle).await
             }
         }
     }
@@ -180,14 +174,15 @@ impl Connection {
                 "it refused to begin: {}",
                 text::fit(&error.message, 200)
             ))),
-            Err(error) => Err(match tokio::time::timeout(FAREWELL, self.exited()).await {
-                Ok(exit) => format!("it ended ({exit})"),
-                Err(_) if server.config.url.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/sse")) => {
-                    "Reins does not speak the older SSE transport. Try its address with /mcp in place of /sse.".into()
-                }
-                Err(_) => explain(&error),
+            Err(error) => {
+                let address = server.config.url.as_deref().unwrap_or_default();
+                let why = match tokio::time::timeout(FAREWELL, self.exited()).await {
+                    Ok(exit) => format!("it ended ({exit})"),
+                    Err(_) if address.trim_end_matches('/').ends_with("/sse") => NO_SSE.into(),
+                    Err(_) => explain(&error),
+                };
+                Err(why.into())
             }
-            .into()),
         }
     }
 

@@ -16,9 +16,9 @@ impl From<CallToolResult> for Output {
         let mut parts: Vec<_> =
             result.content.into_iter().filter_map(|block| output.take(block)).collect();
         // A server that gives both is to say the same in each.
-        parts.extend(
-            result.structured_content.filter(|_| parts.is_empty()).map(|it| it.to_string()),
-        );
+        if parts.is_empty() {
+            parts.extend(result.structured_content.map(|it| it.to_string()));
+        }
         Self { text: parts.join("\n"), ..output }
     }
 }
@@ -46,7 +46,10 @@ impl Output {
     }
 
     fn take_image(&mut self, base64: &str) -> Option<String> {
-        let taken = BASE64_STANDARD.decode(base64.trim()).map(|bytes| self.images.push(bytes));
-        taken.err().map(|_| "[An image that is not valid Base64.]".into())
+        let Ok(bytes) = BASE64_STANDARD.decode(base64.trim()) else {
+            return Some("[An image that is not valid Base64.]".into());
+        };
+        self.images.push(bytes);
+        None
     }
 }

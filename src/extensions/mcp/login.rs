@@ -97,10 +97,10 @@ impl Login {
         let begun = async {
             let mut manager = manager(home, url).await?;
             manager.set_metadata(manager.resolve_metadata().await?.metadata);
-            let request = AuthorizationRequest::new(redirect).with_client_name("Reins");
-            let request = client_id
-                .into_iter()
-                .fold(request, AuthorizationRequest::with_preregistered_client);
+            let mut request = AuthorizationRequest::new(redirect).with_client_name("Reins");
+            if let Some(id) = client_id {
+                request = request.with_preregistered_client(id);
+            }
             AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)
         };
         begun.await.map(Self).map_err(|error| error.to_string())

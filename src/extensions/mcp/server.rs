@@ -62,7 +62,8 @@ impl Server {
     }
 
     pub(super) async fn mind(self: Arc<Self>, host: Arc<dyn Host>, closing: CancellationToken) {
-        let (mut updates, mut told) = (self.state.subscribe(), None);
+        let mut updates = self.state.subscribe();
+        let mut told = None;
         loop {
             let mut connection = Connection::default();
             let ending = closing.run_until_cancelled(self.serve(&host, &mut connection)).await;
@@ -145,8 +146,8 @@ impl Server {
             ));
         };
         let request = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments);
-        let (patience, doubt) =
-            (self.config.call_timeout(), "It may or may not have taken effect.");
+        let patience = self.config.call_timeout();
+        let doubt = "It may or may not have taken effect.";
         match timeout(patience, client.peer.call_tool(request)).await {
             Ok(Ok(result)) => Ok(result.into()),
             Ok(Err(ServiceError::McpError(error))) => {
