@@ -93,3 +93,13 @@ fn a_doubled_version_and_a_dead_server_are_told_apart() {
     let (code, last) = examine(&project, &["-m", "dead/coder"]);
     assert_eq!((code, &last["step"]), (4, &json!("connection")));
 }
+
+#[test]
+fn a_temporary_folder_that_cannot_be_made_is_a_broken_rung() {
+    let mut project = Project::new();
+    project.set("TMPDIR", project.root.join("absent").to_str().unwrap());
+    project.model.play(healthy());
+    let (code, last) = examine(&project, &[]);
+    assert_eq!((code, &last["step"], &last["ok"]), (1, &json!("command"), &json!(false)));
+    assert_has(last["hint"].as_str().unwrap(), "$TMPDIR");
+}

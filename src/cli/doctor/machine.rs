@@ -43,8 +43,11 @@ pub async fn climb(
     ladder.rung("read", use_tool(&files, "read", json!({"path": "."})))?;
     ladder.rung("search", use_tool(&files, "glob", json!({"pattern": "*"})))?;
 
-    let scratch = tempfile::tempdir()
-        .map_err(|error| Problem::resources("make a temporary folder", &error))?;
+    let scratch = tempfile::tempdir().map_err(|error| {
+        let message = format!("cannot make a temporary folder: {error}");
+        ladder
+            .broken("command", Problem::state(message, "Check $TMPDIR, and the free space there."))
+    })?;
     let bench = Bench { launch, settings, sandbox, scratch };
     let hint = "Check that bash is on the PATH; `reins sandbox -- true` tries it alone.";
     let ran = bench.run("true", Place::Sandbox).await;

@@ -33,6 +33,12 @@ impl Ladder {
         finding.map(drop)
     }
 
+    /// For what a rung needs before it can be tried.
+    fn broken(&self, name: &str, problem: Problem) -> Problem {
+        let _ = self.rung(name, Err(problem.clone()));
+        problem
+    }
+
     /// For a rung that the later ones need something from.
     fn take<T>(
         &self,
