@@ -1,5 +1,6 @@
 //! `reins doctor` stops at the first broken rung, and names the line to change.
 
+use crate::routing::{asked, routed};
 use crate::support::*;
 
 fn healthy() -> [Reply; 3] {
@@ -102,4 +103,19 @@ fn a_temporary_folder_that_cannot_be_made_is_a_broken_rung() {
     let (code, last) = examine(&project, &[]);
     assert_eq!((code, &last["step"], &last["ok"]), (1, &json!("command"), &json!(false)));
     assert_has(last["hint"].as_str().unwrap(), "$TMPDIR");
+}
+
+#[test]
+fn each_model_of_the_list_is_examined_unless_one_is_named() {
+    let project = routed("");
+    let wrong_key = Reply::plain(401, "", "bad key");
+    project.model.play(healthy().into_iter().chain(healthy()).chain([wrong_key]));
+    let (code, last) = examine(&project, &[]);
+    assert_eq!((code, &last["step"]), (4, &json!("request")));
+    assert_has(asked(&project.model.requests()), "small small small mid mid mid large");
+
+    let project = routed("");
+    project.model.play(healthy());
+    assert_eq!(examine(&project, &["-m", "test/mid"]).0, 0);
+    assert_eq!(asked(&project.model.requests()), "mid mid mid");
 }

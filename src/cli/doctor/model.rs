@@ -9,7 +9,7 @@ use super::{Finding, Ladder};
 use crate::cli::launch::Launch;
 use crate::config::{Config, Environment, Model, Wire};
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, ToolSpec};
-use crate::provider::{Memo, Request, Server, Surroundings};
+use crate::provider::{Memo, Request, Roster, Server, Surroundings};
 use crate::text;
 
 /// A model that rambles should not hold up the doctor.
@@ -29,28 +29,40 @@ pub async fn climb(
         |config: &Config| config.warnings.first().cloned().unwrap_or_else(|| "read".into());
     let config = ladder.take("configuration", launch.config(), describe)?;
     let masks = config.masks(&launch.home, environment);
-    let model = async {
-        let roster = launch.roster(config.clone(), masks, environment)?;
-        let server = Server::new(roster.resolve(launch.model.as_deref())?, &roster.surroundings);
+    let roster =
+        launch.roster(config, masks, environment).map_err(|it| ladder.broken("key", it))?;
+    let listed = roster.config.routing.models();
+    if launch.model.is_some() || listed.is_empty() {
+        examine(ladder, &roster, launch.model.as_deref()).await?;
+    } else {
+        for name in listed {
+            examine(ladder, &roster, Some(name)).await?;
+        }
+    }
+    Ok(roster.config)
+}
+
+/// `None` is the user's usual model.
+async fn examine(ladder: &Ladder, roster: &Roster, name: Option<&str>) -> Result<(), Problem> {
+    let with_key = async {
+        let server = Server::new(roster.resolve(name)?, &roster.surroundings);
         server.fetch_key().await?;
-        Ok((Model::clone(&server.model()), roster.surroundings))
+        Ok(Model::clone(&server.model()))
     };
-    let (mut model, surroundings) =
-        ladder.take("key", model.await, |(model, _)| match model.endpoint.key {
-            Some(_) => format!("from {}, for {}", model.endpoint.key_source, model.name),
-            None => format!("none is set for {}", model.name),
-        })?;
+    let mut model = ladder.take("key", with_key.await, |model| match model.endpoint.key {
+        Some(_) => format!("from {}, for {}", model.endpoint.key_source, model.name),
+        None => format!("none is set for {}", model.name),
+    })?;
     // A vault should ask for its password once, and not for each guess at a remedy.
     model.endpoint.key_command = None;
     if model.settings.reasoning_effort.is_none() {
         model.settings.max_output.get_or_insert(LONGEST_REPLY);
     }
-    let server = Server::new(model.clone(), &surroundings);
+    let server = Server::new(model, &roster.surroundings);
 
-    greet(ladder, &server, &surroundings).await?;
+    greet(ladder, &server, &roster.surroundings).await?;
     call_a_tool(ladder, &server).await?;
-    ladder.rung("window", window(&server).await)?;
-    Ok(config)
+    ladder.rung("window", window(&server).await)
 }
 
 /// The connection, a first request, and whether its reply streams.
