@@ -155,7 +155,8 @@ impl Agent {
         // The message starts with the URL, and the model's name says more.
         let rest = message.split_once(' ').map_or(&**message, |(_, rest)| rest);
         let what = format!("{} {}", self.provider().model_name(), text::fit(rest, 160));
-        self.record(Record::Incident(Incident { kind, what, response }))?;
+        let lacks_access = fault.problem.layer == Layer::Auth;
+        self.record(Record::Incident(Incident { kind, what, response, lacks_access }))?;
         // It will not pass by itself, so the user has something to mend.
         if fault.retry.is_none() && kind == Hindrance::Outage {
             self.notify(&*fault.problem.hint)

@@ -64,17 +64,21 @@ pub struct Incident {
     /// What Reins does about it, if that is more than a retry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub response: Option<String>,
+    /// The provider is up, but there is no key that it takes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_access: bool,
 }
 
 impl Incident {
     pub fn refused(what: String) -> Self {
-        Self { kind: Hindrance::Refused, what, response: None }
+        Self { kind: Hindrance::Refused, what, response: None, lacks_access: false }
     }
 
     pub fn words(&self) -> String {
         let response = self.response.as_ref().map(|response| format!(". {response}"));
         let what = self.what.trim_end_matches('.');
-        format!("{}: {what}{}.", self.kind.name(), response.unwrap_or_default())
+        let name = if self.lacks_access { "No access" } else { self.kind.name() };
+        format!("{name}: {what}{}.", response.unwrap_or_default())
     }
 
     /// A mere retry shows while it lasts, and needs no line of its own.

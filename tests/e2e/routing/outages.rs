@@ -25,6 +25,7 @@ fn when_a_provider_fails_the_next_goes_on_where_it_was() {
             "Rate limit: test/first answered 429",
         ),
         (Reply::plain(402, "", "no credit"), 1, "Out of quota: test/first answered 402"),
+        (Reply::plain(401, "", "who?"), 1, "No access: test/first answered 401"),
     ] {
         let (project, other) = two_providers("");
         let run = project.run(&CHECK, [vec![write("a", "a")], vec![fault; times]].concat());
