@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-pub use boundary::{Bounds, Secrecy, may_exist, trust_planted};
+pub use boundary::{Bounds, Secrecy, forget, may_exist, trust_planted};
 pub use document::Document;
 pub use lease::Lease;
 pub use lookout::Lookout;

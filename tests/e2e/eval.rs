@@ -69,6 +69,8 @@ fn configurations_are_compared_by_hidden_checks_and_leave_no_history() {
     assert_has(&text, "✗ greet · test/large · verified");
     assert_has(&text, "it passed its checks, but was wrong");
     assert!(!project.has("tasks/greet/tree/said"));
+    let ledgers = project.home.join("workspaces").read_dir().into_iter().flatten().flatten();
+    assert_eq!(Vec::from_iter(ledgers.map(|file| file.file_name())), [""; 0]);
     assert_eq!(project.reins(&["stats"]).succeeded(), "There is no work to count yet.\n");
 }
 

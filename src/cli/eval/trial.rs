@@ -1,5 +1,6 @@
 //! One task under one configuration: a real session in a throwaway folder, then the hidden checks.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -14,7 +15,7 @@ use crate::protocol::{
 };
 use crate::sandbox::{Enclosure, Shell};
 use crate::stats::{Job, Logbook};
-use crate::tools;
+use crate::{tools, workspace};
 
 pub struct Outcome {
     pub session: String,
@@ -46,10 +47,22 @@ pub async fn run(
     let scratch = tempfile::Builder::new().prefix("reins-eval-").tempdir();
     let scratch = scratch.doing("create a folder in", &std::env::temp_dir())?;
     let mut launch = launch.clone();
-    launch.workspace = crate::workspace::real(scratch.path()).join("work");
+    launch.workspace = workspace::real(scratch.path()).join("work");
+    launch.checks.extend_from_slice(&task.checks);
+    let outcome = run_in(scratch.path(), task, &launch, environment, stop).await;
+    workspace::forget(&launch.home, &launch.workspace);
+    outcome
+}
+
+async fn run_in(
+    scratch: &Path,
+    task: &Task,
+    launch: &Launch,
+    environment: &Environment,
+    stop: &CancellationToken,
+) -> Result<Outcome, Problem> {
     std::fs::create_dir(&launch.workspace).doing("create", &launch.workspace)?;
     task.lay("tree", &launch.workspace).doing("copy", &task.folder)?;
-    launch.checks.extend_from_slice(&task.checks);
 
     let mut setup = launch.setup(environment, false)?;
     setup.evaluation = Some(task.name());
@@ -65,8 +78,8 @@ pub async fn run(
     task.lay("hidden", &launch.workspace).doing("copy", &task.folder)?;
     let (settings, _) = launch.boundary(&launch.config()?, environment);
     let enclosure = Enclosure::open(launch.workspace.clone(), &launch.home, &settings);
-    let shell = sandbox::shell(&launch, settings, enclosure.sandbox);
-    let shell = Shell { output_folder: scratch.path().join("output"), ..shell };
+    let shell = sandbox::shell(launch, settings, enclosure.sandbox);
+    let shell = Shell { output_folder: scratch.join("output"), ..shell };
     let failed_check = first_to_fail(task, &shell, stop).await?;
     // A run that changed nothing has still had its task.
     let last_task = jobs.iter().rposition(|job| job.is_task).unwrap_or(0);
