@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::views::{agents, away, changes, plan, timeline};
+use super::views::View;
 
 /// Their names are in users' settings: add to them, and change none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -160,17 +160,12 @@ pub fn key_reference() -> String {
         let command = if command.is_empty() { String::new() } else { format!("`/{command}`") };
         format!("| `{}` | {} | {command} | {help} |\n", action.name(), quoted(keys))
     };
-    let table = |(view, keys): (&str, &[(&str, &str)])| {
-        let rows: String = keys.iter().map(|(key, does)| format!("| {key} | {does} |\n")).collect();
-        format!("\n## In the {view} view\n\n| Key | Does |\n|---|---|\n{rows}")
+    let table = |view: View| {
+        let rows: String =
+            view.keys().iter().map(|(key, does)| format!("| {key} | {does} |\n")).collect();
+        format!("\n## In the {view:?} view\n\n| Key | Does |\n|---|---|\n{rows}")
     };
-    let views: [(_, &[_]); 5] = [
-        ("Plan", &plan::KEYS),
-        ("Agents", &agents::KEYS),
-        ("Changes", &changes::KEYS),
-        ("Timeline", &timeline::KEYS),
-        ("Away", &away::KEYS),
-    ];
+    let views = [View::Plan, View::Agents, View::Changes, View::Timeline, View::Away];
     format!(
         "# Keys and slash commands\n\nThese are the usual keys. `[keys]` in the settings gives an action others, as in \
          `search = \"ctrl+s\"`.\n\n| Action | Keys | Command | Does |\n|---|---|---|---|\n{}{}",

@@ -1,20 +1,14 @@
-//! The workbench: a full-screen front end. It knows the engine only through a [`Link`].
+//! The workbench: a full-screen front end. It knows the engine only through a link.
 //!
-//! The loop takes whatever has happened, draws once, and sleeps until something else does.
+//! `app` holds its state, `controls` turns input into changes of that, and `draw` makes a frame of
+//! it. `workbench` is the loop around them, and does all the waiting.
 
 mod actions;
 mod app;
-mod chrome;
-mod connection;
 mod controls;
-mod crew;
 mod draw;
-mod exploring;
 mod input;
 mod keymap;
-mod models;
-mod perform;
-mod presence;
 mod print;
 mod selection;
 mod setup;
@@ -23,44 +17,19 @@ mod text;
 mod theme;
 mod transcript;
 mod views;
+mod workbench;
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
-
-use futures_util::FutureExt;
-use rustix::process::Signal;
-use tokio::task::JoinSet;
 
 pub use actions::key_reference;
 pub use input::history::History;
 pub use print::Printer;
 pub use setup::set_up;
 pub use theme::Themes;
+pub use workbench::run;
 
-use self::app::{App, Effect, Overlay, Pick, Subject};
-use self::input::composer::Composer;
-use self::input::keyboard::{Input, Keyboard};
-use self::input::vim::Vim;
-use self::system::terminal::{self, Terminal};
-use self::system::{clipboard, external_editor};
-use self::theme::Theme;
-use self::views::menu::Choice;
-use self::views::picker::Picker;
 use crate::config::{Environment, Keys};
-use crate::picture;
-use crate::protocol::{
-    Answer, Command, Event, Link, Opening, Problem, SessionInfo, Target, Upload,
-};
-use crate::signals::{self, Signals};
-
-/// Events are drawn at most this often. Keys are drawn at once.
-const FRAME: Duration = Duration::from_millis(33);
-/// Between tries to reach another machine again: the first, and the longest.
-const REDIAL: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(8));
-/// An editor saves in several steps.
-const SETTLING: Duration = Duration::from_millis(40);
+use crate::protocol::Opening;
 
 pub struct Options {
     pub start: Start,
@@ -92,319 +61,6 @@ pub struct Ended {
     /// Something has happened in it.
     pub has_begun: bool,
     pub goes_on: bool,
-}
-
-/// The outcome of work that the loop does not wait for.
-enum Errand {
-    Opened(Result<(Link, Box<SessionInfo>), Problem>),
-    /// It is time to try the other machine again.
-    Redial,
-    ThemeSaved,
-    Copied(&'static str),
-    Pasted(Result<Vec<u8>, &'static str>),
-}
-
-struct Workbench<Open> {
-    app: App,
-    link: Link,
-    /// While the link is lost: how long to wait before the next try.
-    pause: Option<Duration>,
-    themes: Themes,
-    open: Open,
-    terminal: Terminal,
-    keyboard: Keyboard,
-    signals: Signals,
-    errands: JoinSet<Errand>,
-    environment: Environment,
-    /// If the engine's last words were a failure, that is why it ended.
-    last_failure: Option<Problem>,
-}
-
-/// `open` starts an engine.
-pub async fn run(
-    options: Options,
-    open: impl Fn(Target) -> Result<Link, Problem>,
-) -> Result<Ended, Problem> {
-    let Options {
-        start,
-        opening,
-        mut themes,
-        keys,
-        vim,
-        host,
-        can_detach,
-        warning,
-        history,
-        environment,
-    } = options;
-    keymap::rebind(&keys)?;
-    let (link, info) = greet(open(Target::AsLaunched)).await?;
-    let (theme, fault) = themes.load_or_usual();
-    themes.follow();
-    let mut app = App::new(theme, Composer::new(history));
-    (app.composer.vim, app.connection.host, app.can_detach) =
-        (vim.then(Vim::default), host, can_detach);
-    app.on_event(Event::Opened(*info));
-    app.session.info.warnings.extend(warning.into_iter().chain(fault));
-    link.open_with(opening).into_iter().for_each(|mentions| app.composer.set(mentions + " "));
-    match start {
-        Start::Blank => {}
-        Start::Remark(text) => app.tell(text),
-        Start::Draft(text) => app.composer.set(text),
-        Start::Sessions => app.send(Command::ListSessions),
-    }
-    let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
-    let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
-    if themes.wants_background() {
-        terminal::ask_for_background().map_err(terminal::lost)?;
-    }
-    // Only in debug builds, so that a test can see the terminal restored after a real panic.
-    debug_assert!(!environment.has("REINS_TEST_PANIC"));
-    let (keyboard, errands) = (Keyboard::default(), JoinSet::new());
-    let mut workbench = Workbench {
-        app,
-        link,
-        pause: None,
-        themes,
-        open,
-        terminal,
-        keyboard,
-        signals,
-        errands,
-        environment,
-        last_failure: None,
-    };
-    let outcome = workbench.run().await;
-
-    let Workbench { app, link, terminal, keyboard, pause, .. } = workbench;
-    drop((keyboard, terminal));
-    let goes_on = link.leave().await || pause.is_some();
-    Ok(Ended {
-        code: outcome?,
-        session: app.session.info.id,
-        has_begun: app.session.begun,
-        goes_on,
-    })
-}
-
-async fn greet(link: Result<Link, Problem>) -> Result<(Link, Box<SessionInfo>), Problem> {
-    link?.greeted().await.map(|(link, info)| (link, info.into()))
-}
-
-impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
-    /// Returns the exit code.
-    async fn run(&mut self) -> Result<u8, Problem> {
-        loop {
-            while let Ok(event) = self.link.events.try_recv() {
-                self.take_event(event);
-            }
-            let wake = self.app.tick(Instant::now());
-            self.terminal.draw(|frame| self.app.draw(frame)).map_err(terminal::lost)?;
-            // Drawing can cause an effect too: a selection is copied from the frame.
-            let effects = self.app.take_effects();
-            if effects.is_empty() {
-                if let Some(code) = self.wait(wake).await? {
-                    return Ok(code);
-                }
-            } else if !self.carry_out(effects).await.map_err(terminal::lost)? {
-                return Ok(0);
-            }
-        }
-    }
-
-    /// Returns when there is something to draw, or with an exit code.
-    async fn wait(&mut self, mut wake: Option<Instant>) -> Result<Option<u8>, Problem> {
-        let next_frame = Instant::now() + FRAME;
-        loop {
-            tokio::select! {
-                biased;
-                signal = self.signals.next() => match signal {
-                    Signal::CONT => self.terminal.retake().map_err(terminal::lost)?,
-                    ending => return Ok(Some(128 + ending.as_raw() as u8)),
-                },
-                input = self.keyboard.next() => match input {
-                    Some(Input::Background { is_light }) if self.themes.set_background(is_light) => self.reload_theme(),
-                    Some(Input::Background { .. }) => continue,
-                    Some(input) => self.app.on_input(input),
-                    None => return Ok(Some(1)),
-                },
-                Some(Ok(errand)) = self.errands.join_next() => self.take_errand(errand),
-                () = sleep_until(wake) => {}
-                () = self.themes.saved() => {
-                    self.errands.spawn(tokio::time::sleep(SETTLING).map(|()| Errand::ThemeSaved));
-                }
-                event = self.link.events.recv(), if self.pause.is_none() => {
-                    let Some(event) = event else { return self.lose_link().map(|()| None) };
-                    // A stream can wait for the next frame. The answer to a key cannot.
-                    let is_awaited = matches!(event, Event::Diff { .. } | Event::Changes { .. } | Event::FilesChanged | Event::Closed);
-                    self.take_event(event);
-                    wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
-                    if !is_awaited {
-                        continue;
-                    }
-                }
-            }
-            return Ok(None);
-        }
-    }
-
-    fn lose_link(&mut self) -> Result<(), Problem> {
-        let problem = self.last_failure.take().unwrap_or_else(Problem::engine_lost);
-        if self.app.connection.host.is_none() {
-            return Err(problem);
-        }
-        self.redial_later(problem);
-        Ok(())
-    }
-
-    fn redial_later(&mut self, problem: Problem) {
-        let pause = self.pause.map_or(REDIAL.0, |last| REDIAL.1.min(2 * last));
-        (self.pause, self.app.connection.outage) = (Some(pause), Some(problem.message));
-        self.errands.spawn(tokio::time::sleep(pause).map(|()| Errand::Redial));
-    }
-
-    fn reload_theme(&mut self) {
-        let loaded = self.themes.load();
-        self.take_theme(loaded);
-    }
-
-    /// One that does not load leaves the last in its place.
-    fn take_theme(&mut self, theme: Result<Theme, Problem>) {
-        match theme {
-            Ok(theme) => self.app.theme = theme,
-            Err(problem) => self.app.warn(theme::warning(&problem)),
-        }
-    }
-
-    fn take_event(&mut self, event: Event) {
-        self.last_failure =
-            if let Event::Failed(problem) = &event { Some(problem.clone()) } else { None };
-        self.app.on_event(event);
-    }
-
-    fn take_errand(&mut self, errand: Errand) {
-        match errand {
-            Errand::Copied(outcome) => self.app.tell(outcome),
-            Errand::Pasted(Err(why)) => self.app.tell(why),
-            Errand::Pasted(Ok(bytes)) => self
-                .app
-                .attach(Upload::new(&format!("pasted-{:04x}.png", fastrand::u16(..)), &bytes)),
-            Errand::ThemeSaved => self.reload_theme(),
-            Errand::Redial => {
-                let link = (self.open)(Target::Earlier(self.app.session.info.id.clone()));
-                self.errands.spawn(greet(link).map(Errand::Opened));
-            }
-            Errand::Opened(Err(problem)) if self.pause.is_some() => self.redial_later(problem),
-            Errand::Opened(Err(problem)) => self.app.on_event(Event::Failed(problem)),
-            Errand::Opened(Ok((link, info))) => {
-                (self.link, self.pause) = (link, None);
-                self.app.on_event(Event::Opened(*info));
-            }
-        }
-    }
-
-    /// Returns whether to go on.
-    async fn carry_out(&mut self, effects: Vec<Effect>) -> io::Result<bool> {
-        for effect in effects {
-            match effect {
-                Effect::Send(command) => self.link.send(command),
-                Effect::Open(_) if self.pause.is_some() => self.app.tell("There is no connection."),
-                Effect::Open(target) => {
-                    let is_new = matches!(target, Target::New { .. });
-                    let model = self.app.session.chosen_model.clone().filter(|_| is_new);
-                    let link = (self.open)(target).inspect(|link| {
-                        model.into_iter().for_each(|name| link.send(Command::SetModel { name }))
-                    });
-                    self.errands.spawn(greet(link).map(Errand::Opened));
-                }
-                Effect::Copy(text) => {
-                    self.errands
-                        .spawn(clipboard::copy(text, self.environment.clone()).map(Errand::Copied));
-                }
-                Effect::PasteImage => {
-                    self.errands
-                        .spawn(clipboard::image(self.environment.clone()).map(Errand::Pasted));
-                }
-                // At once, so that an Enter right behind the paste sends the image too.
-                Effect::DropImages { text, paths } => {
-                    let load = |path: &PathBuf| {
-                        Some(Upload::new(path.to_str()?, &picture::load(path).ok()?))
-                    };
-                    match paths.iter().map(load).collect::<Option<Vec<_>>>() {
-                        Some(images) => images.into_iter().for_each(|image| self.app.attach(image)),
-                        None => self.app.composer.insert(&text),
-                    }
-                }
-                Effect::Edit { name, text, subject } => self.edit(&name, &text, subject).await?,
-                Effect::Visit { path, line } => {
-                    self.lend_terminal();
-                    if let Err(error) = external_editor::visit(&path, line, &self.environment).await
-                    {
-                        self.app.tell(format!("{error}. Check $EDITOR."));
-                    }
-                    self.take_terminal_back()?
-                }
-                Effect::CaptureMouse(on) => self.terminal.capture_mouse(on)?,
-                Effect::Alert(words) => terminal::alert(&words)?,
-                Effect::Redraw => self.terminal.retake()?,
-                Effect::Suspend => self.terminal.suspend()?,
-                Effect::SetTheme(None) => {
-                    let choices = self
-                        .themes
-                        .names()
-                        .into_iter()
-                        .map(|name| Choice::new(&name.clone(), "", Pick::Theme(name)));
-                    self.app.overlay = Some(Overlay::Picker(Picker::new("Themes", choices)));
-                }
-                Effect::SetTheme(Some(name)) => {
-                    let theme = self.themes.switch_to(&name);
-                    self.take_theme(theme);
-                    if self.themes.wants_background() {
-                        terminal::ask_for_background()?;
-                    }
-                }
-                Effect::Leave => return Ok(false),
-            }
-        }
-        Ok(true)
-    }
-
-    async fn edit(&mut self, name: &str, text: &str, subject: Subject) -> io::Result<()> {
-        self.lend_terminal();
-        let edited = external_editor::edit(name, text, &self.environment).await;
-        match (edited, subject) {
-            (Err(error), _) => self.app.tell(format!("Nothing changed: {error}. Check $EDITOR.")),
-            (Ok(draft), Subject::Plan) => {
-                let reaction = self.app.session.plan.take_edit(draft);
-                self.app.react(reaction);
-            }
-            (Ok(draft), Subject::Notes) => self.app.save_notes(&draft),
-            (Ok(draft), Subject::Draft) => self.app.composer.set(draft.trim_end().to_owned()),
-            (Ok(draft), Subject::File(_)) if draft == text => {
-                self.app.tell("Nothing changed, so it still waits for you.")
-            }
-            (Ok(draft), Subject::File(id)) => self.app.answer(id, Answer::Text(draft)),
-        }
-        self.take_terminal_back()
-    }
-
-    fn lend_terminal(&mut self) {
-        self.keyboard.pause();
-        terminal::give_back();
-    }
-
-    fn take_terminal_back(&mut self) -> io::Result<()> {
-        // A Ctrl+C in the meantime was meant for the editor.
-        self.signals.forget(Signal::INT);
-        self.terminal.retake()
-    }
-}
-
-async fn sleep_until(time: Option<Instant>) {
-    match time {
-        Some(time) => tokio::time::sleep_until(time.into()).await,
-        None => std::future::pending().await,
-    }
 }
 
 #[cfg(test)]

@@ -6,10 +6,13 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent,
 use ratatui::backend::TestBackend;
 use serde_json::json;
 
+use super::app::{App, Effect};
+use super::input::composer::Composer;
 use super::input::keyboard::Input;
-use super::*;
+use super::theme::Theme;
 use crate::protocol::{
-    Activity, AgentId, Ask, AskId, ChangedFile, Delta, Entry, Kept, Question, Scope, TreeChange,
+    Activity, AgentId, Answer, Ask, AskId, ChangedFile, Command, Delta, Entry, Event, Kept,
+    Question, Scope, TreeChange,
 };
 
 const TEXTS: [&str; 7] = [

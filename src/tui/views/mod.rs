@@ -21,6 +21,31 @@ use super::text::Styled;
 use super::theme::Theme;
 use crate::protocol::{AgentId, Answer, Command, EntryId};
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Session,
+    Plan,
+    Agents,
+    Changes,
+    Timeline,
+    Away,
+}
+
+impl View {
+    /// Its own, each with what it does.
+    pub fn keys(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Session => &[],
+            Self::Plan => &plan::KEYS,
+            Self::Agents => &agents::KEYS,
+            Self::Changes => &changes::KEYS,
+            Self::Timeline => &timeline::KEYS,
+            Self::Away => &away::KEYS,
+        }
+    }
+}
+
 /// What a view makes of a key.
 pub enum Reaction {
     /// Not one of this view's keys.

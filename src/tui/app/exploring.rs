@@ -2,11 +2,12 @@
 
 use std::mem::take;
 
-use super::app::{App, Effect, Subject, View};
-use super::transcript::Block;
+use super::{App, Effect, Subject};
 use crate::protocol::{
     Command, Entry, MOST_ATTEMPTS, Measure, Quest, Record, TimelineCommand, Way,
 };
+use crate::tui::transcript::Block;
+use crate::tui::views::View;
 
 const USUAL_ATTEMPTS: usize = 3;
 const NOTES_HEADING: &str = "# An empty line parts one note from the next.";
@@ -15,7 +16,7 @@ pub const TRY_USAGE: &str = "/try [COUNT] TASK [| one way | @provider/model anot
 impl App {
     /// For the main agent's entries.
     pub fn follow_timeline(&mut self, entry: &Entry) {
-        let is_free = self.composer.is_empty() && self.overlay.is_none() && self.session.caught_up;
+        let is_free = self.has_free_hands() && self.session.caught_up;
         let session = &mut self.session;
         session.timeline.list_due = true;
         match &entry.record {

@@ -1,5 +1,8 @@
 //! Lays out one frame.
 
+mod footer;
+mod header;
+
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
@@ -7,10 +10,11 @@ use ratatui::style::Style;
 use ratatui::text::{Span, Text};
 
 use super::actions::Action;
-use super::app::{App, Effect, Overlay, View};
+use super::app::{App, Effect, Overlay};
 use super::keymap;
 use super::selection::mark_hits;
 use super::text::{Row, Styled};
+use super::views::View;
 use crate::plan::TaskState;
 
 const MOST_DRAFT_ROWS: usize = 10;

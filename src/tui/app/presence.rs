@@ -3,9 +3,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::app::{App, View};
+use super::App;
 use crate::clock;
 use crate::protocol::{Chooser, Command, Entry, Record};
+use crate::tui::views::View;
 
 /// The engine hears of keys no more often than this.
 const PULSE: Duration = Duration::from_secs(1);
@@ -50,7 +51,7 @@ impl App {
     }
 
     pub fn offer_account(&mut self) {
-        if self.composer.is_empty() && self.overlay.is_none() {
+        if self.has_free_hands() {
             self.show(View::Away);
         } else {
             self.tell("/away shows what happened while you were away.");

@@ -1,19 +1,12 @@
 //! What each action does.
 
-use clap::ValueEnum;
-
-use super::actions::{self, Action, BINDINGS};
-use super::app::{App, Effect, Overlay, Pick, Subject, View};
 use super::exploring::TRY_USAGE;
-use super::input::editor::Editor;
-use super::input::vim::Vim;
-use super::keymap;
-use super::views::menu::Choice;
-use super::views::picker::Picker;
-use super::views::{agents, away, changes, plan, timeline};
-use crate::plan::Dial;
+use super::{App, Effect, Overlay, Subject};
 use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, Target, TimelineCommand};
-use crate::text;
+use crate::tui::actions::Action;
+use crate::tui::input::editor::Editor;
+use crate::tui::input::vim::Vim;
+use crate::tui::views::View;
 
 const MEASURE_USAGE: &str = "Type a command that prints a number last, or `off`.";
 
@@ -69,8 +62,8 @@ impl App {
             Action::Maximize => self.ask_for_argument("/maximize ", MEASURE_USAGE),
             Action::Commit => self.send(Command::Review(ReviewCommand::Commit(None))),
             Action::NextMode => self.set_mode(self.session.info.mode.next()),
-            Action::Palette => self.overlay = Some(palette(self.composer.offered())),
-            Action::Help => self.overlay = Some(help(self.session.view)),
+            Action::Palette => self.offer_commands(),
+            Action::Help => self.offer_keys(),
             Action::Search => {
                 self.return_to_composer();
                 self.overlay = Some(Overlay::Search { query: Editor::default(), miss: None });
@@ -146,15 +139,6 @@ impl App {
         self.tell(usage);
     }
 
-    /// Going to the Plan view is going to its question. Going elsewhere sets a question aside.
-    pub fn show(&mut self, view: View) {
-        self.session.view = view;
-        if let Some(card) = self.session.cards.front_mut() {
-            card.focused = card.is_plan() && view == View::Plan;
-            card.set_aside = card.is_plan();
-        }
-    }
-
     fn next(&mut self) {
         match self.session.cards.front_mut() {
             None => self.perform(Action::NextView),
@@ -178,122 +162,9 @@ impl App {
         }
     }
 
-    fn submit(&mut self) {
-        let (draft, agent) = (self.composer.editor.text().trim().to_owned(), AgentId::main());
-        // A path, such as /etc/hosts, is a message; so is anything after a space.
-        let first_word =
-            self.composer.editor.text().split(char::is_whitespace).next().unwrap_or_default();
-        let is_command = first_word
-            .strip_prefix('/')
-            .is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c)))
-            && self.composer.offered().all(|(name, _)| name != first_word);
-        let command = match draft.strip_prefix('!').map(str::trim) {
-            _ if draft.is_empty() => return,
-            _ if is_command => return self.slash_command(&draft),
-            _ if self.connection.outage.is_some() => {
-                return self.tell("There is no connection, so your draft is kept.");
-            }
-            Some("") => return self.tell("Type a command after the !"),
-            Some(_) if self.session.busy_since.is_some() => {
-                return self.tell("The agent is working. Wait, or interrupt it with esc.");
-            }
-            Some(command) => Command::Shell { agent, command: command.to_owned() },
-            None => {
-                Command::Prompt { agent, text: self.composer.editor.text().trim_end().to_owned() }
-            }
-        };
-        self.composer.take();
-        self.session.transcript.follow();
-        self.send(command);
-    }
-
-    fn slash_command(&mut self, typed: &str) {
-        let (name, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        match (actions::for_command(name), argument.trim()) {
-            (None, _) => {
-                return self
-                    .tell(unknown_command(name, self.composer.offered().map(|(name, _)| name)));
-            }
-            (Some(action), "") => {
-                self.composer.set(String::new());
-                return self.perform(action);
-            }
-            (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
-            (Some(Action::Try), argument) => {
-                if let Err(why) = self.try_ways(argument) {
-                    return self.tell(why);
-                }
-            }
-            (Some(action @ (Action::Minimize | Action::Maximize)), command) => {
-                self.set_measure(command, action == Action::Maximize)
-            }
-            (Some(Action::Commit), message) => {
-                self.send(Command::Review(ReviewCommand::Commit(Some(message.to_owned()))));
-                self.tell("Committing…");
-            }
-            (Some(Action::ChooseModel), name) => {
-                self.send(Command::SetModel { name: name.to_owned() })
-            }
-            (Some(Action::TurnDial), name) => match Dial::from_str(name, true) {
-                Ok(dial) => self.send(Command::SetDial(dial)),
-                Err(_) => return self.tell("The dial has cost, speed, balanced and correct."),
-            },
-            (Some(Action::ChooseTheme), name) => {
-                self.cause(Effect::SetTheme(Some(name.to_owned())))
-            }
-            (Some(Action::Resume), id) => self.leave_for(Target::Earlier(id.to_owned())),
-            (Some(Action::NextMode), mode) => match Mode::from_str(mode, true) {
-                Ok(mode) => self.set_mode(mode),
-                Err(_) => return self.tell("The modes are auto, plan and ask."),
-            },
-            (Some(_), _) => return self.tell(format!("{name} takes nothing after it.")),
-        }
-        self.composer.set(String::new());
-    }
-
     /// Shown at once, so that two quick presses go two steps.
-    fn set_mode(&mut self, mode: Mode) {
+    pub(super) fn set_mode(&mut self, mode: Mode) {
         self.session.info.mode = mode;
         self.send(Command::SetMode(mode));
     }
-}
-
-fn unknown_command(name: &str, offered: impl Iterator<Item = String>) -> String {
-    let names: Vec<_> = actions::commands().map(|(name, _)| name).chain(offered).collect();
-    let close = |guess: &&str| strsim::damerau_levenshtein(guess, name) <= 2;
-    let hint = match text::nearest(name, names.iter().map(String::as_str)).filter(close) {
-        Some(guess) => format!("Did you mean {guess}?"),
-        None => "To send it, start with a space.".to_owned(),
-    };
-    format!("There is no command {name}. {hint}")
-}
-
-fn palette<'a>(offered: impl Iterator<Item = (String, &'a str)>) -> Overlay {
-    let choices = actions::commands().map(|(name, binding)| {
-        let key = keymap::key_of(binding.action).map(|key| format!(" ({key})")).unwrap_or_default();
-        Choice::new(&name, &format!("{}{key}", binding.help), Pick::Action(binding.action))
-    });
-    let offered =
-        offered.map(|(name, help)| Choice::new(&name, help, Pick::Draft(format!("{name} "))));
-    Overlay::Picker(Picker::new("Commands", choices.chain(offered)))
-}
-
-fn help(view: View) -> Overlay {
-    let own: &[_] = match view {
-        View::Session => &[],
-        View::Plan => &plan::KEYS,
-        View::Agents => &agents::KEYS,
-        View::Changes => &changes::KEYS,
-        View::Timeline => &timeline::KEYS,
-        View::Away => &away::KEYS,
-    };
-    let own = own.iter().map(|(key, does)| Choice::new(key, does, Pick::Nothing));
-    let keys = BINDINGS.iter().filter_map(|binding| {
-        Some(Choice::new(
-            keymap::key_of(binding.action)?,
-            binding.help,
-            Pick::Action(binding.action),
-        ))
-    });
-    Overlay::Picker(Picker::new("Keys", own.chain(keys)))
 }

@@ -1,17 +1,16 @@
 //! How sub-agents show outside their own view, and how their questions get the keys.
 
-use super::app::{App, View};
-use super::transcript::Block;
+use super::App;
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Entry, Record, Role};
+use crate::tui::transcript::Block;
+use crate::tui::views::View;
 
 impl App {
     /// For any agent's entry, before the main agent's transcript has it.
     pub fn follow_crew(&mut self, entry: &Entry) {
-        let is_free = self.session.view != View::Away
-            && self.composer.is_empty()
-            && self.overlay.is_none()
-            && self.session.caught_up;
+        let is_free =
+            self.session.view != View::Away && self.has_free_hands() && self.session.caught_up;
         let session = &mut self.session;
         session.agents.record(entry);
         session.changes.list_due |= session.changes.shows_work_of(&entry.agent)
@@ -47,7 +46,7 @@ impl App {
 
     /// Its question, if it has one, gets the keys.
     pub fn focus_pane(&mut self, agent: AgentId) {
-        self.session.cards.iter_mut().for_each(|card| (card.focused, card.held) = (false, None));
+        self.unfocus_questions();
         if self.bring_forward(&agent) {
             self.focus_question();
         }

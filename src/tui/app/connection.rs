@@ -3,13 +3,13 @@
 
 use jiff::tz::TimeZone;
 
-use super::app::{App, Effect, Overlay, Pick};
-use super::views::menu::Choice;
-use super::views::picker::Picker;
+use super::{App, Effect, Pick};
 use crate::protocol::{
     Command, Entry, EntryId, Lifetime, Record, SessionState, SessionSummary, Target,
 };
 use crate::text;
+use crate::tui::views::menu::Choice;
+use crate::tui::views::picker::Picker;
 
 /// What the workbench knows of its way to the engine.
 #[derive(Default)]
@@ -45,7 +45,9 @@ impl Connection {
             Some(entry.id) > *before
                 && sent.strip_prefix(lead).is_some_and(|it| it.trim() == text.trim())
         };
-        self.unconfirmed.iter().position(is_it).inspect(|at| _ = self.unconfirmed.remove(*at));
+        if let Some(at) = self.unconfirmed.iter().position(is_it) {
+            self.unconfirmed.remove(at);
+        }
     }
 }
 
@@ -103,6 +105,6 @@ impl App {
             )
         };
         let others = sessions.iter().filter(|session| session.id != here.id).map(choice);
-        self.overlay = Some(Overlay::Picker(Picker::new("Resume a session", others)));
+        self.offer(Picker::new("Resume a session", others));
     }
 }

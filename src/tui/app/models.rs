@@ -2,11 +2,11 @@
 
 use clap::ValueEnum;
 
-use super::app::{App, Overlay, Pick};
-use super::views::menu::Choice;
-use super::views::picker::Picker;
+use super::{App, Overlay, Pick};
 use crate::plan::Dial;
 use crate::protocol::{Command, ModelOffer, Problem};
+use crate::tui::views::menu::Choice;
+use crate::tui::views::picker::Picker;
 
 const MODELS: &str = "Model";
 
@@ -16,7 +16,7 @@ impl App {
         picker.as_typed = |name| {
             name.contains('/').then(|| Choice::new(name, "as typed", Pick::Model(name.to_owned())))
         };
-        self.overlay = Some(Overlay::Picker(picker));
+        self.offer(picker);
         self.send(Command::ListModels);
     }
 
@@ -28,7 +28,7 @@ impl App {
         };
         let mut picker = Picker::new("Dial", Dial::ALL.map(choice));
         picker.menu.select_label(&self.session.info.dial.unwrap_or_default().to_string());
-        self.overlay = Some(Overlay::Picker(picker));
+        self.offer(picker);
     }
 
     pub fn offer_models(&mut self, offers: &[ModelOffer], problem: Option<Problem>) {
@@ -48,7 +48,9 @@ impl App {
         if was_empty && picker.filter.text().is_empty() {
             picker.menu.select_label(in_use);
         }
-        problem.into_iter().for_each(|problem| self.tell(problem.message));
+        if let Some(problem) = problem {
+            self.tell(problem.message);
+        }
     }
 }
 
