@@ -56,21 +56,15 @@ impl App {
     /// Puts its question first, and returns whether it has one.
     pub fn bring_forward(&mut self, agent: &AgentId) -> bool {
         let cards = &mut self.session.cards;
-        cards
-            .iter()
-            .position(|card| card.ask.agent == *agent)
-            .map(|at| cards.rotate_left(at))
-            .is_some()
+        let at = cards.iter().position(|card| card.ask.agent == *agent);
+        cards.rotate_left(at.unwrap_or(0));
+        at.is_some()
     }
 
     pub fn next_question(&mut self) {
         let cards = &self.session.cards;
-        match cards
-            .iter()
-            .find(|card| !card.focused)
-            .or(cards.front())
-            .map(|card| card.ask.agent.clone())
-        {
+        let next = cards.iter().find(|card| !card.focused).or(cards.front());
+        match next.map(|card| card.ask.agent.clone()) {
             Some(agent) if agent.is_main() => {
                 self.bring_forward(&agent);
                 self.focus_question();

@@ -55,19 +55,16 @@ impl App {
     pub fn retell(&mut self, entries: Vec<Entry>) {
         let session = &mut self.session;
         (session.transcript, session.plan, session.agents) = Default::default();
-        let kept = (
-            take(&mut session.caught_up),
-            session.view,
-            session.info.mode,
-            session.chosen_model.clone(),
-        );
-        let (mut tally, queued) = (take(&mut session.tally), take(&mut session.queued));
-        let away = take(&mut session.away);
+        let (view, mode, model) = (session.view, session.info.mode, session.chosen_model.clone());
+        let caught_up = take(&mut session.caught_up);
+        let (tally, queued, away) =
+            (take(&mut session.tally), take(&mut session.queued), take(&mut session.away));
         entries.into_iter().for_each(|entry| self.on_entry(entry));
         let session = &mut self.session;
-        tally.context = session.tally.context;
-        (session.tally, session.queued, session.away) = (tally, queued, away);
-        (session.caught_up, session.view, session.info.mode, session.chosen_model) = kept;
+        (session.view, session.info.mode, session.chosen_model) = (view, mode, model);
+        let context = std::mem::replace(&mut session.tally, tally).context;
+        session.tally.context = context;
+        (session.caught_up, session.queued, session.away) = (caught_up, queued, away);
     }
 
     /// Returns what is wrong with `argument`, if anything is.
@@ -75,19 +72,16 @@ impl App {
         if self.session.busy_since.is_some() {
             return Err("The agent is working. Wait, or interrupt it with esc.".into());
         }
-        let named = argument
-            .strip_prefix("from ")
-            .map(first_word)
-            .filter(|(name, _)| name.starts_with("attempt-"));
-        let from = named
-            .map(|(name, _)| {
-                self.session.attempts.get(name).copied().ok_or(format!("There is no {name}."))
-            })
-            .transpose()?;
-        let argument = named.map_or(argument, |(_, rest)| rest);
-        let count = first_word(argument).0.parse::<usize>().ok();
-        let mut parts =
-            if count.is_some() { first_word(argument).1 } else { argument }.split(" | ");
+        let (from, argument) = match argument.strip_prefix("from ").map(first_word) {
+            Some((name, rest)) if name.starts_with("attempt-") => {
+                let from = self.session.attempts.get(name).ok_or(format!("There is no {name}."))?;
+                (Some(*from), rest)
+            }
+            _ => (None, argument),
+        };
+        let (first, rest) = first_word(argument);
+        let count = first.parse::<usize>().ok();
+        let mut parts = if count.is_some() { rest } else { argument }.split(" | ");
         let brief = parts.next().unwrap_or_default().trim().to_owned();
         let ways: Vec<Way> = parts.filter_map(|way| way.parse().ok()).collect();
         let count = count.unwrap_or(if ways.is_empty() { USUAL_ATTEMPTS } else { ways.len() });
@@ -110,9 +104,7 @@ impl App {
     /// After a `refusal`, the user's own text comes back to be mended.
     pub fn edit_notes(&mut self, notes: &[String], refusal: Option<String>) {
         if let Some(why) = refusal {
-            self.session
-                .transcript
-                .push(Block::Warning(format!("{why} /notes opens your text again.")));
+            self.warn(format!("{why} /notes opens your text again."));
             self.session.refused_notes = Some(notes.to_vec());
             return;
         }

@@ -151,7 +151,7 @@ impl App {
     pub fn compose(&mut self, draft: String) {
         self.return_to_composer();
         if !self.composer.is_empty() {
-            self.composer.take();
+            self.composer.clear();
         }
         self.composer.set(draft);
     }

@@ -152,7 +152,7 @@ impl App {
 
     fn cancel(&mut self) {
         if !self.composer.is_empty() {
-            self.composer.take();
+            self.composer.clear();
             self.tell("Cleared. ↑ brings the draft back.");
         } else if self.session.busy_since.is_some() && self.connection.outage.is_none() {
             self.send(Command::Interrupt { agent: AgentId::main() });

@@ -15,11 +15,11 @@ impl App {
     /// For each key, paste or click, before it is acted on.
     pub fn show_presence(&mut self) {
         let away = &mut self.session.away;
-        if self.session.view == View::Away
-            && !std::mem::replace(&mut away.is_seen, true)
-            && away.is_away()
-        {
-            self.send(Command::SetAway(false));
+        if self.session.view == View::Away && !away.is_seen {
+            away.is_seen = true;
+            if away.is_away() {
+                self.send(Command::SetAway(false));
+            }
         }
         if self.last_pulse.is_none_or(|last| last.elapsed() >= PULSE) {
             self.last_pulse = Some(Instant::now());
@@ -29,8 +29,10 @@ impl App {
 
     /// An answer that the user has begun is theirs to finish.
     pub fn claim_question(&mut self) {
-        let card = self.session.cards.front_mut().filter(|card| card.focused);
-        if let Some(id) = card.and_then(|card| card.ask.lapses_from.take().map(|_| card.ask.id)) {
+        if let Some(card) = self.focused_card()
+            && card.ask.lapses_from.take().is_some()
+        {
+            let id = card.ask.id;
             self.send(Command::Claim(id));
         }
     }

@@ -33,7 +33,7 @@ impl App {
                 Command::Prompt { agent, text: self.composer.editor.text().trim_end().to_owned() }
             }
         };
-        self.composer.take();
+        self.composer.clear();
         self.session.transcript.follow();
         self.send(command);
     }

@@ -48,18 +48,18 @@ impl Composer {
 
     /// Replaces the draft, and offers no completion for it.
     pub fn set(&mut self, text: String) {
-        self.vim.iter_mut().filter(|_| text.is_empty()).for_each(|vim| *vim = Vim::default());
+        if text.is_empty() && self.vim.is_some() {
+            self.vim = Some(Vim::default());
+        }
         self.editor.set(text);
         self.word = self.current_word();
         self.menu = Menu::default();
     }
 
     /// Empties the draft. It stays in the history, one key away.
-    pub fn take(&mut self) -> String {
-        let draft = self.editor.text().to_owned();
-        self.history.add(&draft);
+    pub fn clear(&mut self) {
+        self.history.add(self.editor.text());
         self.set(String::new());
-        draft
     }
 
     pub fn take_query(&mut self) -> Option<Command> {

@@ -13,6 +13,7 @@ use ratatui::text::{Span, Text};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keyboard::typed;
+use super::motion;
 use crate::text::{break_rows, cell_width};
 use crate::tui::text::Styled;
 
@@ -27,6 +28,11 @@ pub struct Editor {
 }
 
 impl Editor {
+    /// With the caret after `text`.
+    pub fn holding(text: String) -> Self {
+        Self { caret: text.len(), text, ..Self::default() }
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -69,20 +75,20 @@ impl Editor {
             self.insert(character.encode_utf8(&mut [0; 4]));
             return true;
         }
-        let caret = self.caret;
+        let (caret, line) = (self.caret, motion::line(&self.text, self.caret));
         match (key.modifiers - KeyModifiers::SHIFT, key.code) {
             (NONE, Left) | (CTRL, Char('b')) => self.caret = self.previous(),
             (NONE, Right) => self.caret = self.next(),
             (CTRL | ALT, Left) | (ALT, Char('b')) => self.caret = self.word_start(),
             (CTRL | ALT, Right) | (ALT, Char('f')) => self.caret = self.word_end(),
-            (NONE, Home) | (CTRL, Char('a')) => self.caret = self.line_start(),
-            (NONE, End) | (CTRL, Char('e')) => self.caret = self.line_end(),
+            (NONE, Home) | (CTRL, Char('a')) => self.caret = line.start,
+            (NONE, End) | (CTRL, Char('e')) => self.caret = line.end,
             (NONE, Backspace) | (CTRL, Char('h')) => self.replace(self.previous()..caret, ""),
             (NONE, Delete) | (CTRL, Char('d')) => self.replace(caret..self.next(), ""),
             (CTRL | ALT, Backspace) | (CTRL, Char('w')) => self.kill(self.word_start()..caret),
             (CTRL | ALT, Delete) | (ALT, Char('d')) => self.kill(caret..self.word_end()),
-            (CTRL, Char('u')) => self.kill(self.line_start().min(self.previous())..caret),
-            (CTRL, Char('k')) => self.kill(caret..self.line_end().max(self.next())),
+            (CTRL, Char('u')) => self.kill(line.start.min(self.previous())..caret),
+            (CTRL, Char('k')) => self.kill(caret..line.end.max(self.next())),
             (CTRL, Char('y')) => self.insert(&self.killed.clone()),
             _ => return false,
         }
@@ -162,14 +168,6 @@ impl Editor {
         let mut words = self.text[self.caret..].split_word_bound_indices();
         let word = words.find(|(_, word)| !word.trim().is_empty());
         word.map_or(self.text.len(), |(at, word)| self.caret + at + word.len())
-    }
-
-    fn line_start(&self) -> usize {
-        self.before_caret().rfind('\n').map_or(0, |at| at + 1)
-    }
-
-    fn line_end(&self) -> usize {
-        self.text[self.caret..].find('\n').map_or(self.text.len(), |at| self.caret + at)
     }
 }
 

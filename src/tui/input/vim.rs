@@ -224,14 +224,8 @@ fn counted(keys: &str) -> (usize, &str) {
         keys.trim_start_matches(|c: char| c.is_ascii_digit())
     };
     let digits = &keys[..keys.len() - rest.len()];
-    (
-        if digits.is_empty() {
-            1
-        } else {
-            digits.parse().unwrap_or(MOST_REPEATS).min(MOST_REPEATS)
-        },
-        rest,
-    )
+    let count = if digits.is_empty() { 1 } else { digits.parse().unwrap_or(MOST_REPEATS) };
+    (count.min(MOST_REPEATS), rest)
 }
 
 fn travel(from: &mut Vec<(String, usize)>, to: &mut Vec<(String, usize)>, editor: &mut Editor) {

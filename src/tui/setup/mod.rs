@@ -1,5 +1,6 @@
 //! The first run: choose a provider, paste a key, pick one of that server's models.
 
+pub mod page;
 mod screen;
 
 use self::screen::{Exit, Screen};

@@ -1,11 +1,9 @@
 //! One question at a time on an otherwise empty screen.
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
-use ratatui::style::Style;
-use ratatui::text::{Span, Text};
+use ratatui::layout::Rect;
 
+use super::page;
 use crate::protocol::Problem;
 use crate::signals::{self, Signals};
 use crate::tui::actions::Action;
@@ -13,12 +11,8 @@ use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::{Input, Keyboard};
 use crate::tui::keymap;
 use crate::tui::system::terminal::{self, Terminal};
-use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
-use crate::tui::views::hint_text;
 use crate::tui::views::picker::Picker;
-
-const WIDEST: u16 = 88;
 
 /// Why a question has no answer.
 pub enum Exit {
@@ -78,18 +72,9 @@ impl Screen {
         initial: String,
         secret: bool,
     ) -> Result<String, Exit> {
-        let (mut field, accent) = (Editor::default(), self.theme.accent);
-        field.set(initial);
+        let (mut field, theme) = (Editor::holding(initial), self.theme);
         loop {
-            let mut shown = if secret { Editor::default() } else { field.clone() };
-            if secret {
-                shown.set("•".repeat(field.text().chars().count()));
-            }
-            self.draw(intro, |frame, area| {
-                let [mark, line] = Layout::horizontal([Length(2), Fill(1)]).areas(area);
-                frame.render_widget(Span::styled("›", accent), mark);
-                shown.draw(frame, line, Style::new(), true);
-            })?;
+            self.draw(intro, |frame, area| page::draw_line(frame, area, &field, secret, &theme))?;
             match self.input().await? {
                 None => return Ok(field.text().trim().to_owned()),
                 Some(Input::Key(key)) => drop(field.key(key)),
@@ -134,27 +119,9 @@ impl Screen {
         intro: &str,
         body: impl FnOnce(&mut Frame<'_>, Rect),
     ) -> Result<(), Problem> {
-        let theme = &self.theme;
-        let mut text =
-            Styled::new("reins  ", theme.accent.bold()).with("set-up\n\n", Style::new().bold());
-        if let Some(Problem { message, hint, .. }) = &self.problem {
-            text.push(&format!("✗ {message}\n  {hint}\n\n"), theme.bad);
-        }
-        text.push(&format!("{intro}\n"), Style::new());
-        let hints = hint_text(
-            &[("enter", "go on"), ("esc", "back"), ("ctrl+c", "quit")],
-            theme.accent,
-            theme.muted,
-        );
         let drawn = self.terminal.draw(|frame| {
-            let area = frame.area().inner(Margin::new(1, 0));
-            let area = Rect { width: area.width.min(WIDEST), ..area };
-            let rows = text.wrap(area.width.into());
-            let [top, middle, last] =
-                Layout::vertical([Length(rows.len() as u16), Fill(1), Length(1)]).areas(area);
-            frame.render_widget(Text::from(rows), top);
-            body(frame, middle);
-            frame.render_widget(hints.row(last.width.into()), last);
+            let room = page::draw(frame, intro, self.problem.as_ref(), &self.theme);
+            body(frame, room);
         });
         drawn.map_err(terminal::lost)
     }

@@ -213,9 +213,10 @@ impl<'a> Writer<'a> {
         let room = self.room();
         match tag {
             TagEnd::Link | TagEnd::Image => {
-                let target = self.links.pop().filter(|target| !self.inline.text.ends_with(target));
-                target
-                    .inspect(|target| self.inline.push(&format!(" ({target})"), self.theme.muted));
+                if let Some(target) = self.links.pop().filter(|it| !self.inline.text.ends_with(it))
+                {
+                    self.inline.push(&format!(" ({target})"), self.theme.muted);
+                }
             }
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.inline);

@@ -32,31 +32,19 @@ impl Styled {
         Self::default().with(text, style)
     }
 
+    /// `tokens` are in order. One that does not fit the line is passed over.
     pub fn highlighted(line: &str, tokens: &Tokens, theme: &Theme) -> Self {
-        Self::marked(
-            line,
-            Style::new(),
-            tokens.iter().map(|(range, token)| (range.clone(), theme.token(*token))),
-        )
-    }
-
-    /// `marks` are in order. One that does not fit the text is passed over.
-    pub fn marked(
-        text: &str,
-        base: Style,
-        marks: impl Iterator<Item = (Range<usize>, Style)>,
-    ) -> Self {
         let mut styled = Self::default();
-        for (range, style) in marks {
+        for (range, token) in tokens {
             if let (Some(before), Some(inside)) =
-                (text.get(styled.text.len()..range.start), text.get(range))
+                (line.get(styled.text.len()..range.start), line.get(range.clone()))
             {
-                styled.push(before, base);
-                styled.push(inside, style);
+                styled.push(before, Style::new());
+                styled.push(inside, theme.token(*token));
             }
         }
         let done = styled.text.len();
-        styled.with(&text[done..], base)
+        styled.with(&line[done..], Style::new())
     }
 
     pub fn with(mut self, text: &str, style: Style) -> Self {

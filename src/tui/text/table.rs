@@ -21,7 +21,9 @@ pub fn lay_out(rows: &[Vec<Styled>], columns: usize, theme: &Theme) -> Vec<Row> 
     let mut widths: Vec<usize> =
         (0..count).map(|index| widest(index).unwrap_or(0).min(room)).collect();
     for _ in room..widths.iter().sum() {
-        widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
+        if let Some(widest) = widths.iter_mut().max() {
+            *widest -= 1;
+        }
     }
     let mut laid_out = Vec::new();
     for (index, row) in rows.iter().enumerate() {

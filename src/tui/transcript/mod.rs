@@ -65,14 +65,14 @@ impl Transcript {
         ) {
             self.take_live();
         }
-        self.route.take_if(|_| {
-            matches!(
-                record,
-                Record::Model { .. }
-                    | Record::Dial { .. }
-                    | Record::TurnEnd(TurnEnd { status: Status::Failed, .. })
-            )
-        });
+        if matches!(
+            record,
+            Record::Model { .. }
+                | Record::Dial { .. }
+                | Record::TurnEnd(TurnEnd { status: Status::Failed, .. })
+        ) {
+            self.route = None;
+        }
         let block = match record {
             Record::Reply(reply) => return self.settle(reply),
             Record::CallStarted { call } => {
@@ -112,13 +112,14 @@ impl Transcript {
             Record::Verdict(_) | Record::Incident(_) if record.aside().is_none() => return,
             Record::Incident(incident) => Block::Warning(incident.words()),
             // Each prompt has its choice, which is mostly the last one's.
-            Record::Route(route) => match self
-                .route
-                .replace((route.model.clone(), route.effort.clone()))
-            {
-                Some((model, effort)) if model == route.model && effort == route.effort => return,
-                Some(_) | None => Block::Aside(Record::Route(route).aside().unwrap_or_default()),
-            },
+            Record::Route(ref route) => {
+                let choice = Some((route.model.clone(), route.effort.clone()));
+                if self.route == choice {
+                    return;
+                }
+                self.route = choice;
+                Block::Aside(record.aside().unwrap_or_default())
+            }
             Record::Credential { .. }
             | Record::Afresh
             | Record::Measure { .. }

@@ -5,6 +5,7 @@ use super::Transcript;
 use super::block::Look;
 use crate::tui::text::{Row, plain};
 use crate::tui::theme::Theme;
+use crate::tui::views;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -26,7 +27,7 @@ impl Transcript {
     }
 
     pub fn page(&self) -> isize {
-        self.height.saturating_sub(2).max(1) as isize
+        views::page(self.height)
     }
 
     pub fn scroll(&mut self, rows: isize, theme: &Theme) {

@@ -81,6 +81,16 @@ pub enum Reaction {
 /// Keys and what they do, for the last row.
 pub type Hints = Vec<(&'static str, &'static str)>;
 
+/// The first of `count` rows to show in `height`, with row `selected` as near the middle as can be.
+pub fn first_in_sight(selected: usize, count: usize, height: usize) -> usize {
+    selected.saturating_sub(height / 2).min(count.saturating_sub(height))
+}
+
+/// How far PgUp and PgDn go: two rows stay in sight.
+pub fn page(height: usize) -> isize {
+    height.saturating_sub(2).max(1) as isize
+}
+
 /// A rounded box, `width` columns wide, with a title.
 pub fn panel(title: &Styled, border: Style, width: u16) -> Block<'static> {
     let mut title = title.row(usize::from(width).saturating_sub(4));

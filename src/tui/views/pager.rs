@@ -34,7 +34,7 @@ impl Pager {
 
     /// Whether the key was one for scrolling.
     pub fn key(&mut self, key: KeyEvent) -> bool {
-        let page = self.height.saturating_sub(2).max(1) as isize;
+        let page = super::page(self.height);
         match key.code {
             KeyCode::Up => self.scroll(-1),
             KeyCode::Down => self.scroll(1),

@@ -57,7 +57,9 @@ impl<T: Clone> Picker<T> {
         self.all.extend(choices.into_iter().filter(|choice| labels.insert(choice.label.clone())));
         self.while_empty = while_empty;
         self.narrow();
-        selected.inspect(|label| self.menu.select_label(label));
+        if let Some(label) = selected {
+            self.menu.select_label(&label);
+        }
     }
 
     pub fn key(&mut self, key: KeyEvent) {

@@ -14,7 +14,7 @@ use crate::protocol::{AgentId, Role};
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 use crate::tui::views::question::Card;
-use crate::tui::views::{draw_field, panel};
+use crate::tui::views::{draw_field, first_in_sight, panel};
 use crate::{clock, text};
 
 const LEAST_COLUMNS: usize = 48;
@@ -100,7 +100,7 @@ impl AgentsView {
             .iter()
             .find(|(at, _)| is_focused(&self.panes[*at]))
             .map_or(0, |(_, place)| place.y);
-        let first = focus.saturating_sub(height / 2).min(graph.height.saturating_sub(height));
+        let first = first_in_sight(focus, graph.height, height);
         let arrows =
             graph.rows(first, height).iter().map(|line| theme.paint(line)).collect::<Vec<_>>();
         frame.render_widget(Text::from(arrows), area);

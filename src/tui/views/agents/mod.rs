@@ -91,7 +91,9 @@ impl AgentsView {
             }
             _ => {}
         }
-        self.pane_mut(&entry.agent).into_iter().for_each(|pane| pane.record(entry));
+        if let Some(pane) = self.pane_mut(&entry.agent) {
+            pane.record(entry);
+        }
     }
 
     /// A new plan replaces all. Newly spawned agents replace all but tasks that could still go on.

@@ -12,6 +12,7 @@ use crate::tui::transcript::{Block, Transcript};
 
 const NAME_COLUMNS: usize = 24;
 
+#[derive(Default)]
 pub struct Pane {
     pub member: Member,
     pub state: TaskState,
@@ -22,15 +23,13 @@ pub struct Pane {
     is_briefed: bool,
     model: String,
     tally: Tally,
-    /// In its earlier runs, and when this one began.
-    time: (SignedDuration, Option<Timestamp>),
+    earlier_runs: SignedDuration,
+    running_since: Option<Timestamp>,
 }
 
 impl Pane {
     pub fn new(member: Member) -> Self {
-        let (state, transcript, activity, queued, is_briefed, model, tally, time) =
-            Default::default();
-        Self { member, state, transcript, activity, queued, is_briefed, model, tally, time }
+        Self { member, ..Self::default() }
     }
 
     pub fn name(&self) -> String {
@@ -40,11 +39,8 @@ impl Pane {
     pub fn record(&mut self, Entry { record, at, .. }: &Entry) {
         match record {
             Record::Task { state, report, .. } => {
-                let ran = self.time.1.map(|since| at.duration_since(since)).unwrap_or_default();
-                self.time = (
-                    self.time.0.saturating_add(ran),
-                    (*state == TaskState::Running).then_some(*at),
-                );
+                self.earlier_runs = self.time_run(*at);
+                self.running_since = (*state == TaskState::Running).then_some(*at);
                 self.state = *state;
                 // A long path would push the reason out of a small pane. The Session view has it.
                 let warnings =
@@ -77,16 +73,22 @@ impl Pane {
         self.transcript.record(record.clone());
     }
 
+    fn time_run(&self, until: Timestamp) -> SignedDuration {
+        let this_run = self.running_since.map(|since| until.duration_since(since));
+        self.earlier_runs.saturating_add(this_run.unwrap_or_default())
+    }
+
     /// Its glyph and its name.
     pub fn label(&self, asks: bool, theme: &Theme) -> Styled {
-        let (glyph, style) = match self.state {
-            _ if asks => ('!', theme.warning.bold()),
-            TaskState::Running => (self.state.glyph(), theme.accent),
-            TaskState::Accepted => (self.state.glyph(), theme.good),
-            TaskState::Failed => (self.state.glyph(), theme.bad),
-            TaskState::Paused => (self.state.glyph(), theme.warning),
-            TaskState::Waiting | TaskState::Skipped => (self.state.glyph(), theme.muted),
+        let style = match self.state {
+            TaskState::Running => theme.accent,
+            TaskState::Accepted => theme.good,
+            TaskState::Failed => theme.bad,
+            TaskState::Paused => theme.warning,
+            TaskState::Waiting | TaskState::Skipped => theme.muted,
         };
+        let (glyph, style) =
+            if asks { ('!', theme.warning.bold()) } else { (self.state.glyph(), style) };
         let is_idle = matches!(self.state, TaskState::Waiting | TaskState::Skipped);
         Styled::new(&format!("{glyph} "), style)
             .with(&self.name(), if is_idle { theme.muted } else { Style::new() })
@@ -94,9 +96,7 @@ impl Pane {
 
     /// What follows its name.
     pub fn facts(&self) -> String {
-        let running =
-            self.time.1.map(|since| Timestamp::now().duration_since(since)).unwrap_or_default();
-        let seconds = self.time.0.saturating_add(running).as_secs().max(0);
+        let seconds = self.time_run(Timestamp::now()).as_secs().max(0);
         let has_run = !matches!(self.state, TaskState::Waiting | TaskState::Skipped);
         let facts = [
             Some(text::fit(&self.model, 36)).filter(|model| !model.is_empty()),

@@ -10,7 +10,7 @@ use crate::protocol::{ChangedFile, FileStat, Kept, Scope};
 use crate::text;
 use crate::tui::text::{Row, Styled, diff, spread};
 use crate::tui::theme::Theme;
-use crate::tui::views::{draw_field, panel};
+use crate::tui::views::{draw_field, first_in_sight, panel};
 
 const LIST_BESIDE_FROM: u16 = 100;
 /// Two columns of code need the room more than the list does.
@@ -117,7 +117,7 @@ impl ChangesView {
             outline.map(|text| Styled::new("    ", Style::new()).then(text).row(columns)).collect();
 
         let room = height - outline.len();
-        let first = self.selected.saturating_sub(room / 2).min(self.len().saturating_sub(room));
+        let first = first_in_sight(self.selected, self.len(), room);
         let (mut rows, mut owners) = (Vec::new(), Vec::new());
         for (index, file) in self.files.iter().enumerate().skip(first).take(room) {
             rows.push(file_row(file, index == self.selected, columns, theme));

@@ -10,6 +10,7 @@ use crate::tui::actions::Action;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::keymap;
+use crate::tui::text::diff::Manner;
 use crate::tui::views::{Hints, Reaction};
 
 pub const KEYS: [(&str, &str); 15] = [
@@ -50,14 +51,11 @@ impl ChangesView {
             (Some('c'), _) => return self.comment(),
             (Some('o'), _) => return self.visit(),
             (Some('t'), _) => self.next_scope(),
-            (Some(letter @ ('s' | 'z')), _) => {
-                *(if letter == 's' {
-                    &mut self.manner.is_side_by_side
-                } else {
-                    &mut self.manner.folds
-                }) ^= true;
-                self.reader = self.reader.as_ref().map(|reader| reader.in_manner(self.manner));
-            }
+            (Some('s'), _) => self.set_manner(Manner {
+                is_side_by_side: !self.manner.is_side_by_side,
+                ..self.manner
+            }),
+            (Some('z'), _) => self.set_manner(Manner { folds: !self.manner.folds, ..self.manner }),
             (Some('+' | '='), _) => self.context = (self.context * 4).min(MOST_CONTEXT),
             (Some('-'), _) => self.context = (self.context / 4).max(CONTEXT_LINES),
             (_, KeyCode::Up | KeyCode::Down) => {
@@ -83,7 +81,9 @@ impl ChangesView {
 
     /// For a key that was held, as it takes effect.
     pub fn pass(&mut self, reaction: &Reaction) {
-        self.is_judged |= matches!(reaction, Reaction::Send(Command::Review(verdict)) if *verdict != ReviewCommand::Undo);
+        if let Reaction::Send(Command::Review(verdict)) = reaction {
+            self.is_judged |= *verdict != ReviewCommand::Undo;
+        }
     }
 
     fn verdict(&self, letter: char) -> Reaction {
@@ -133,14 +133,20 @@ impl ChangesView {
     /// Past a file's last hunk comes the next file.
     fn step_hunk(&mut self, by: isize) {
         let has_moved = self.reader.as_mut().is_some_and(|reader| {
-            let next = reader
-                .hunk()
-                .map_or(usize::try_from(by - 1).ok(), |hunk| hunk.checked_add_signed(by));
+            let next = match reader.hunk() {
+                Some(hunk) => hunk.checked_add_signed(by),
+                None => (by > 0).then_some(0),
+            };
             next.is_some_and(|hunk| reader.go_to_hunk(hunk))
         });
         if !has_moved {
             self.step(by);
         }
+    }
+
+    fn set_manner(&mut self, manner: Manner) {
+        self.manner = manner;
+        self.reader = self.reader.as_ref().map(|reader| reader.in_manner(manner));
     }
 
     fn next_scope(&mut self) {
@@ -175,9 +181,7 @@ impl ChangesView {
     }
 
     fn ask_for(&mut self, purpose: Purpose, text: String) {
-        let mut editor = Editor::default();
-        editor.set(text);
-        self.field = Some((purpose, editor));
+        self.field = Some((purpose, Editor::holding(text)));
     }
 
     fn field_key(&mut self, key: KeyEvent) -> Reaction {
@@ -195,7 +199,10 @@ impl ChangesView {
                 self.query = editor.text().to_owned();
                 self.seek(false);
             }
-            _ => (_, self.is_unfound) = (editor.key(key), false),
+            _ => {
+                editor.key(key);
+                self.is_unfound = false;
+            }
         }
         Reaction::Taken
     }

@@ -9,6 +9,7 @@ use crate::protocol::{DiffLine, FileDiff, Hunk, LineKind, TreeChange};
 use crate::tui::text::diff::{Manner, Painter, Part};
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
+use crate::tui::views;
 
 /// Rows that are shown above a line that the cursor jumps to.
 const LEAD: isize = 4;
@@ -150,7 +151,7 @@ impl Reader {
     }
 
     pub fn page(&self) -> isize {
-        self.area.height.saturating_sub(2).max(1) as isize
+        views::page(self.area.height.into())
     }
 
     pub fn step(&mut self, rows: isize, comments: &Comments) {

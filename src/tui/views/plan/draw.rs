@@ -47,7 +47,7 @@ impl PlanView {
                 .padding(Padding::ZERO)
         });
         let inner = block.as_ref().map_or(area, |block| block.inner(area));
-        block.into_iter().for_each(|block| frame.render_widget(block, area));
+        frame.render_widget(block, area);
         self.lay_out(Area::new(
             Point::new(inner.x.into(), inner.y.into()),
             inner.width.into(),
@@ -63,9 +63,9 @@ impl PlanView {
             return;
         }
         if let Some(draft) = self.draft.as_mut().filter(|draft| draft.is_stale) {
-            Plan::from_partial(&draft.arguments)
-                .into_iter()
-                .for_each(|plan| draft.sheet.plan = plan);
+            if let Some(plan) = Plan::from_partial(&draft.arguments) {
+                draft.sheet.plan = plan;
+            }
             draft.is_stale = false;
         }
         let Some(sheet) = self.draft.as_ref().map(|draft| &draft.sheet).or(self.sheet.as_ref())
@@ -117,9 +117,14 @@ impl PlanView {
             frame.buffer_mut().set_style(place, theme.selected);
         }
         if *has_all_terms && self.draft.is_none() && picture.width <= sight.width {
-            let seen = if self.page == Page::Details { &mut self.rows_seen } else { &mut 0 };
-            *seen = if sight.y <= *seen { sight.bottom().max(*seen) } else { *seen };
-            self.terms_seen |= *seen >= picture.height;
+            // The details can be read a screen at a time. The overview must be in sight whole.
+            let is_details = self.page == Page::Details;
+            let before = if is_details { self.rows_seen } else { 0 };
+            let seen = if sight.y <= before { sight.bottom().max(before) } else { before };
+            self.terms_seen |= seen >= picture.height;
+            if is_details {
+                self.rows_seen = seen;
+            }
         }
     }
 

@@ -174,9 +174,7 @@ impl PlanView {
     }
 
     fn ask_for(&mut self, purpose: Purpose, initial: &str) {
-        let mut editor = Editor::default();
-        editor.set(initial.to_owned());
-        self.field = Some((purpose, editor));
+        self.field = Some((purpose, Editor::holding(initial.to_owned())));
     }
 
     fn comment(&mut self) {
@@ -220,7 +218,9 @@ impl PlanView {
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut Sheet)) {
-        self.sheet.as_mut().map(change);
+        if let Some(sheet) = &mut self.sheet {
+            change(sheet);
+        }
         self.drawn = None;
     }
 

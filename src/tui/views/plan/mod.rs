@@ -132,7 +132,9 @@ impl PlanView {
         match record {
             Record::Plan { plan, warnings, own_checks, estimate } => {
                 self.propose(plan, warnings, own_checks);
-                estimate.iter().for_each(|estimate| self.set_estimate(plan, (**estimate).clone()));
+                if let Some(estimate) = estimate.as_deref() {
+                    self.set_estimate(plan, estimate.clone());
+                }
             }
             Record::PlanAnswered(answer) => self.answer(answer),
             Record::CallResult(result) => {
@@ -140,14 +142,16 @@ impl PlanView {
                 self.drop_draft();
             }
             Record::Snapshot { .. } => self.progress_due |= self.progress().is_some(),
-            Record::Prompt { .. } => self
-                .progress()
-                .into_iter()
-                .for_each(|progress| (progress.ending, progress.is_over) = (None, false)),
-            Record::Check(run) => self
-                .progress()
-                .into_iter()
-                .for_each(|progress| _ = progress.checks.insert(run.command.clone(), run.ok)),
+            Record::Prompt { .. } => {
+                if let Some(progress) = self.progress() {
+                    (progress.ending, progress.is_over) = (None, false);
+                }
+            }
+            Record::Check(run) => {
+                if let Some(progress) = self.progress() {
+                    progress.checks.insert(run.command.clone(), run.ok);
+                }
+            }
             Record::TurnEnd(end) => {
                 self.drop_draft();
                 if let Some(progress) = self.progress() {
@@ -167,10 +171,9 @@ impl PlanView {
     }
 
     pub fn set_file(&mut self, path: &str, content: Result<String, String>) {
-        self.code
-            .iter_mut()
-            .filter(|code| code.path == path)
-            .for_each(|code| code.fill(content.clone()));
+        if let Some(code) = self.code.as_mut().filter(|code| code.path == path) {
+            code.fill(content);
+        }
     }
 
     /// Of work that is not over. Whoever asks for it is about to change it.
@@ -224,7 +227,9 @@ impl PlanView {
         let Some(sheet) = &mut self.sheet else { return };
         sheet.standing = Standing::Rejected;
         if answer.approved {
-            answer.plan.iter().for_each(|plan| sheet.plan.clone_from(plan));
+            if let Some(plan) = &answer.plan {
+                sheet.plan.clone_from(plan);
+            }
             sheet.estimate = answer.estimate.as_deref().cloned();
             (sheet.standing, sheet.revision) = (Standing::Approved(Progress::default()), None);
             (sheet.amendments, self.progress_due) = (Amendments::default(), true);

@@ -7,6 +7,7 @@ use super::{Drawn, PlanView};
 use crate::diagram::{Area, Point};
 use crate::plan::Item;
 use crate::tui::input::keyboard::typed;
+use crate::tui::views;
 
 const PAN_ROWS: isize = 3;
 const PAN_COLUMNS: isize = 12;
@@ -21,33 +22,31 @@ impl PlanView {
         if let Some(code) = &mut self.code {
             return code.pager.key(key);
         }
-        let page =
-            self.drawn.as_ref().map_or(1, |drawn| drawn.window.height.saturating_sub(2).max(1))
-                as isize;
-        let (x, y) = match (key.code, typed(key)) {
+        let page = self.drawn.as_ref().map_or(1, |drawn| views::page(drawn.window.height));
+        let only_pans = key.modifiers.contains(KeyModifiers::SHIFT);
+        match (key.code, typed(key)) {
             _ if key.modifiers.contains(KeyModifiers::CONTROL) => return false,
-            (KeyCode::Left, _) => (-1, 0),
-            (KeyCode::Right, _) => (1, 0),
-            (KeyCode::Up, _) => (0, -1),
-            (KeyCode::Down, _) => (0, 1),
-            (other, letter) => {
-                match (other, letter) {
-                    (KeyCode::PageUp, _) => self.pan(0, -page),
-                    (KeyCode::PageDown, _) => self.pan(0, page),
-                    (KeyCode::Home, _) => self.origin = Point::default(),
-                    (KeyCode::End, _) => self.pan(0, isize::MAX),
-                    (_, Some('j')) => self.select(self.in_order(false)),
-                    (_, Some('k')) => self.select(self.in_order(true)),
-                    _ => return false,
-                }
-                return true;
-            }
-        };
-        match self.towards(x, y).filter(|_| !key.modifiers.contains(KeyModifiers::SHIFT)) {
+            (KeyCode::Left, _) => self.step(-1, 0, only_pans),
+            (KeyCode::Right, _) => self.step(1, 0, only_pans),
+            (KeyCode::Up, _) => self.step(0, -1, only_pans),
+            (KeyCode::Down, _) => self.step(0, 1, only_pans),
+            (KeyCode::PageUp, _) => self.pan(0, -page),
+            (KeyCode::PageDown, _) => self.pan(0, page),
+            (KeyCode::Home, _) => self.origin = Point::default(),
+            (KeyCode::End, _) => self.pan(0, isize::MAX),
+            (_, Some('j')) => self.select(self.in_order(false)),
+            (_, Some('k')) => self.select(self.in_order(true)),
+            _ => return false,
+        }
+        true
+    }
+
+    /// To the next item that way. Where there is none, the window moves.
+    fn step(&mut self, x: isize, y: isize, only_pans: bool) {
+        match self.towards(x, y).filter(|_| !only_pans) {
             Some(item) => self.select(Some(item)),
             None => self.pan(x * PAN_COLUMNS, y * PAN_ROWS),
         }
-        true
     }
 
     pub fn pan(&mut self, columns: isize, rows: isize) {

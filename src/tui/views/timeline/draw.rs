@@ -12,7 +12,7 @@ use crate::protocol::{Preview, Trial, Waypoint, WaypointKind};
 use crate::text;
 use crate::tui::text::{Row, Styled, diff, spread};
 use crate::tui::theme::Theme;
-use crate::tui::views::panel;
+use crate::tui::views::{first_in_sight, panel};
 
 const TREE_BESIDE_FROM: u16 = 130;
 const UNCOVERED: &str = " Ignored files, secrets and files over 16 MB stay as they are. ";
@@ -69,8 +69,7 @@ impl TimelineView {
         );
         let inner = block.inner(area);
         let (columns, height) = (usize::from(inner.width), usize::from(inner.height));
-        let first =
-            selected.saturating_sub(height / 2).min(self.twigs.len().saturating_sub(height));
+        let first = first_in_sight(selected, self.twigs.len(), height);
         let row = |(at, twig): (usize, &Twig)| {
             let row = self.twig_row(twig, at == selected, columns, theme);
             if at == selected { row.patch_style(theme.selected) } else { row }
@@ -127,7 +126,7 @@ impl TimelineView {
         let beside = self.twigs.iter().filter(|twig| twig.point.parent == point.parent);
         let trials: Vec<_> = beside.filter_map(|twig| trial(&twig.point)).collect();
         let at = trials.iter().position(|trial| trial.attempt == selected.attempt).unwrap_or(0);
-        let first = at.saturating_sub(most / 2).min(trials.len().saturating_sub(most));
+        let first = first_in_sight(at, trials.len(), most);
         let mut lines = Trial::table(trials.iter().copied()).into_iter();
         let heading = Styled::new(&lines.next().unwrap_or_default(), theme.muted).row(columns);
         let rows = lines.zip(&trials).skip(first).take(most).map(|(line, trial)| {
