@@ -126,16 +126,16 @@ impl App {
 
     /// Queries are gathered here, so that a burst of events or keys asks each only once.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        let files = self.composer.take_query();
-        let changes = self.session.changes.take_requests(self.session.view == View::Changes);
-        self.effects.extend(
-            [files, self.session.plan.take_request(), self.session.plan.take_estimate_request()]
-                .into_iter()
-                .flatten()
-                .chain(changes)
-                .chain(self.session.timeline.take_requests(self.session.view == View::Timeline))
-                .map(Effect::Send),
-        );
+        let session = &mut self.session;
+        let mut queries = Vec::from_iter(self.composer.take_query());
+        // Until then, each further entry would make the answers stale.
+        if session.caught_up {
+            queries.extend(session.plan.take_request());
+            queries.extend(session.plan.take_estimate_request());
+            queries.extend(session.changes.take_requests(session.view == View::Changes));
+            queries.extend(session.timeline.take_requests(session.view == View::Timeline));
+        }
+        self.effects.extend(queries.into_iter().map(Effect::Send));
         std::mem::take(&mut self.effects)
     }
 

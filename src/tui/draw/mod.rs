@@ -112,6 +112,11 @@ impl App {
     }
 
     fn draw_transcript(&mut self, frame: &mut Frame<'_>, area: Rect) {
+        self.transcript_area = area;
+        // What has come of a journal so far would be laid out only to scroll away.
+        if !self.session.caught_up {
+            return;
+        }
         let (theme, columns) = (&self.theme, usize::from(area.width));
         let mut rows = self.session.transcript.visible(columns, area.height.into(), theme);
         if self.session.transcript.is_empty() {
@@ -129,7 +134,6 @@ impl App {
         if let Some(Overlay::Search { query, .. }) = &self.overlay {
             mark_hits(frame.buffer_mut(), area, query.text(), theme.found);
         }
-        self.transcript_area = area;
     }
 
     fn draw_composer(&mut self, frame: &mut Frame<'_>, area: Rect) {

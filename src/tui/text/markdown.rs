@@ -18,9 +18,25 @@ pub struct Markdown {
     pub source: String,
     /// The columns and the theme of the settled rows.
     look: (usize, u32),
-    settled_bytes: usize,
-    settled_rows: usize,
+    settled: Settled,
     code: CodeCache,
+}
+
+/// Where the next layout starts.
+#[derive(Clone, Copy, Default)]
+struct Settled {
+    bytes: usize,
+    rows: usize,
+    /// One list or one block of code can be all of a long answer, so those settle bit by bit.
+    within: Option<Within>,
+}
+
+#[derive(Clone, Copy)]
+enum Within {
+    /// At an item, which has this number if the list is numbered.
+    List(Option<u64>),
+    /// At the opening fence. The rows of so many lines are among the settled ones.
+    Code { lines: usize },
 }
 
 /// The finished lines of the block of code that was highlighted last.
@@ -41,22 +57,36 @@ impl Markdown {
     pub fn lay_out(&mut self, rows: &mut Vec<Row>, columns: usize, theme: &Theme) {
         let look = (columns, theme.revision);
         if std::mem::replace(&mut self.look, look) != look {
-            (self.settled_bytes, self.settled_rows) = (0, 0);
+            self.settled = Settled::default();
         }
-        rows.truncate(self.settled_rows);
-        let (base, tail) = (self.settled_bytes, &self.source[self.settled_bytes..]);
+        let Settled { bytes: base, rows: kept, within: mut resumed } = self.settled;
+        rows.truncate(kept);
+        let tail = &self.source[base..];
         let mut writer = Writer::new(rows, columns, theme, &mut self.code);
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-        let mut depth = 0_usize;
-        for (event, range) in Parser::new_ext(tail, options).into_offset_iter() {
+        let (mut depth, mut is_fenced) = (0_usize, false);
+        for (mut event, range) in Parser::new_ext(tail, options).into_offset_iter() {
             // Until its first line is whole, a block may yet turn out to continue the last one.
-            if depth == 0 && tail[range.start..].contains('\n') {
-                self.settled_bytes = base + tail[..range.start].rfind('\n').map_or(0, |at| at + 1);
-                self.settled_rows = writer.rows.len();
-            }
-            if depth == 0 && !writer.rows.is_empty() {
-                writer.rows.push(Row::default());
+            let settled_here = |rows: usize, within: Option<Within>| {
+                let line = tail[..range.start].rfind('\n').map_or(0, |at| at + 1);
+                let settled = Settled { bytes: base + line, rows, within };
+                tail[range.start..].contains('\n').then_some(settled)
+            };
+            if depth == 0 {
+                is_fenced = matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+                match resumed.take() {
+                    Some(Within::List(number)) => event = Event::Start(Tag::List(number)),
+                    Some(Within::Code { lines }) => writer.lines_done = lines,
+                    None => {
+                        self.settled =
+                            settled_here(writer.rows.len(), None).unwrap_or(self.settled);
+                        writer.leave_gap();
+                    }
+                }
+            } else if let (1, Event::Start(Tag::Item)) = (depth, &event) {
+                let within = writer.lists.last().copied().map(Within::List);
+                self.settled = settled_here(writer.rows.len(), within).unwrap_or(self.settled);
             }
             match event {
                 Event::Start(_) => depth += 1,
@@ -64,33 +94,33 @@ impl Markdown {
                 _ => {}
             }
             writer.take(event);
+            if let Some((lines, rows)) = writer.whole_code.take().filter(|_| is_fenced) {
+                self.settled =
+                    Settled { rows, within: Some(Within::Code { lines }), ..self.settled };
+            }
         }
     }
 }
 
 impl CodeCache {
-    fn rows(&mut self, language: &str, code: &str, columns: usize, theme: &Theme) -> Vec<Row> {
-        if self.language != language || !code.starts_with(&self.source) {
+    /// Highlights the lines of `whole` that are new.
+    fn take_in(&mut self, language: &str, whole: &str) {
+        if self.language != language || !whole.starts_with(&self.source) {
             *self = Self { language: language.to_owned(), ..Self::default() };
         }
         let highlighter = self.highlighter.get_or_insert_with(|| Highlighter::new(language));
-        let mut rows = Vec::new();
-        for (index, piece) in code.split_inclusive('\n').enumerate() {
-            let line = piece.trim_end_matches(['\n', '\r']);
-            let tokens = match self.lines.get(index) {
-                Some(known) => known.clone(),
-                None if index >= MOST_HIGHLIGHTED => Tokens::new(),
-                None if piece.ends_with('\n') => {
-                    self.source.push_str(piece);
-                    self.lines.push(highlighter.line(line));
-                    self.lines[index].clone()
-                }
-                None => highlighter.clone().line(line),
-            };
-            let margin = Span::raw("  ");
-            rows.extend(Styled::highlighted(line, &tokens, theme).hang(&margin, &margin, columns));
+        let new = &whole[self.source.len()..];
+        for line in new.lines() {
+            let is_plain = self.lines.len() >= MOST_HIGHLIGHTED;
+            self.lines.push(if is_plain { Tokens::new() } else { highlighter.line(line) });
         }
-        rows
+        self.source.push_str(new);
+    }
+
+    /// For the line after those, which may yet grow.
+    fn try_out(&self, line: &str) -> Tokens {
+        let highlighter = self.highlighter.as_ref().filter(|_| self.lines.len() < MOST_HIGHLIGHTED);
+        highlighter.map_or_else(Tokens::new, |it| it.clone().line(line))
     }
 }
 
@@ -107,6 +137,10 @@ struct Writer<'a> {
     lists: Vec<Option<u64>>,
     links: Vec<String>,
     code: Option<(String, String)>,
+    /// Of the next block of code, the lines whose rows are there already.
+    lines_done: usize,
+    /// Of the one that has just ended: how many whole lines it has, and where their rows end.
+    whole_code: Option<(usize, usize)>,
     table: Vec<Vec<Styled>>,
 }
 
@@ -128,6 +162,8 @@ impl<'a> Writer<'a> {
             lists: Vec::new(),
             links: Vec::new(),
             code: None,
+            lines_done: 0,
+            whole_code: None,
             table: Vec::new(),
         }
     }
@@ -230,8 +266,7 @@ impl<'a> Writer<'a> {
             }
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
                 let (language, code) = self.code.take().unwrap_or_default();
-                let rows = self.cache.rows(&language, &code, room, self.theme);
-                self.emit(rows);
+                self.write_code(&language, &code);
             }
             TagEnd::Item | TagEnd::BlockQuote(_) => {
                 self.flush();
@@ -240,6 +275,29 @@ impl<'a> Writer<'a> {
             TagEnd::List(_) => drop(self.lists.pop()),
             TagEnd::Paragraph | TagEnd::Heading(_) => self.flush(),
             _ => {}
+        }
+    }
+
+    fn write_code(&mut self, language: &str, code: &str) {
+        let (room, theme, margin) = (self.room(), self.theme, Span::raw("  "));
+        let rows = |line: &str, tokens: &Tokens| {
+            Styled::highlighted(line, tokens, theme).hang(&margin, &margin, room)
+        };
+        let (whole, rest) = code.split_at(code.rfind('\n').map_or(0, |at| at + 1));
+        self.cache.take_in(language, whole);
+        let lines = whole.lines().zip(&self.cache.lines).skip(std::mem::take(&mut self.lines_done));
+        let new = lines.flat_map(|(line, tokens)| rows(line, tokens)).collect();
+        self.emit(new);
+        self.whole_code = (!whole.is_empty()).then_some((self.cache.lines.len(), self.rows.len()));
+        if !rest.is_empty() {
+            let line = rest.trim_end_matches('\r');
+            self.emit(rows(line, &self.cache.try_out(line)));
+        }
+    }
+
+    fn leave_gap(&mut self) {
+        if !self.rows.is_empty() {
+            self.rows.push(Row::default());
         }
     }
 
@@ -316,13 +374,42 @@ mod tests {
     "#);
     }
 
-    #[test]
-    fn streaming_gives_the_same_rows_as_the_whole_text() {
+    fn assert_streams_as_it_stands(source: &str) {
         let (mut markdown, mut rows) = (Markdown::default(), Vec::new());
-        for character in SAMPLE.chars() {
+        for character in source.chars() {
             markdown.source.push(character);
             markdown.lay_out(&mut rows, 30, &Theme::default());
             assert_eq!(rows, render(&markdown.source), "after {:?}", markdown.source);
+        }
+    }
+
+    #[test]
+    fn streaming_gives_the_same_rows_as_the_whole_text() {
+        #[rustfmt::skip]
+        const LINES: [&str; 20] = [
+            "", "", "text", "- a", "* b", " - c", "   - d", "-", "1. e", "1. f", "7) g", "  more",
+            "    deep", "\t- h", "```", " ```", "~~~", "> i", "---", "漢\r",
+        ];
+        assert_streams_as_it_stands(SAMPLE);
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..400 {
+            let lines: Vec<_> = (0..8).filter_map(|_| rng.choice(LINES)).collect();
+            assert_streams_as_it_stands(&lines.join("\n"));
+        }
+    }
+
+    #[test]
+    fn of_a_long_answer_only_the_end_is_laid_out_again() {
+        let stale = Row::from("stale");
+        for (start, piece) in [("", "Words.\n\n"), ("", "1. item\n"), ("```\n", "code\n")] {
+            let mut markdown = Markdown::new(format!("{start}{}", piece.repeat(500)));
+            let mut rows = Vec::new();
+            markdown.lay_out(&mut rows, 30, &Theme::default());
+            rows.fill(stale.clone());
+            markdown.source.push_str(piece);
+            markdown.lay_out(&mut rows, 30, &Theme::default());
+            let fresh = rows.iter().filter(|row| **row != stale).count();
+            assert!((1..=4).contains(&fresh), "{fresh} rows for one more {piece:?}");
         }
     }
 }

@@ -40,6 +40,14 @@ pub struct AwayView {
     /// The next frame brings the selection into sight.
     follows: bool,
     pager: Pager,
+    laid_out: Option<LaidOut>,
+}
+
+struct LaidOut {
+    /// The columns, the theme and the selected decision.
+    look: (usize, u32, usize),
+    rows: Vec<Row>,
+    selection: Range<usize>,
 }
 
 impl AwayView {
@@ -52,6 +60,7 @@ impl AwayView {
     }
 
     pub fn record(&mut self, entry: &Entry) {
+        self.laid_out = None;
         match entry.record {
             Record::Away { on: true, .. } => {
                 self.absence.begin(entry.at);
@@ -105,12 +114,17 @@ impl AwayView {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
         let area = area.inner(Margin::new(1, 0));
-        let (rows, selection) = self.rows(area.width.into(), theme);
+        let look = (area.width.into(), theme.revision, self.selected);
+        let laid_out = self.laid_out.take().filter(|it| it.look == look).unwrap_or_else(|| {
+            let (rows, selection) = self.rows(area.width.into(), theme);
+            LaidOut { look, rows, selection }
+        });
+        let LaidOut { rows, selection, .. } = self.laid_out.insert(laid_out);
         if std::mem::take(&mut self.follows) {
             let lowest = (selection.end + 1).saturating_sub(area.height.into());
             self.pager.top = self.pager.top.max(lowest).min(selection.start.saturating_sub(1));
         }
-        self.pager.draw(frame, area, &rows, theme);
+        self.pager.draw(frame, area, rows, theme);
     }
 
     /// With those of the selected decision.

@@ -170,11 +170,12 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                 }
                 event = self.link.events.recv(), if self.pause.is_none() => {
                     let Some(event) = event else { return self.lose_link().map(|()| None) };
-                    // A stream can wait for the next frame. The answer to a key cannot.
-                    let is_awaited = matches!(event, Event::Diff { .. } | Event::Changes { .. } | Event::FilesChanged | Event::Closed);
+                    let is_awaited = is_awaited(&event);
                     self.take_event(event);
-                    wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
                     if !is_awaited {
+                        if self.app.session.caught_up {
+                            wake = Some(wake.map_or(next_frame, |wake| wake.min(next_frame)));
+                        }
                         continue;
                     }
                 }
@@ -237,6 +238,18 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
             }
         }
     }
+}
+
+/// A stream can wait for the next frame. The answer to a key cannot, and nor can the start.
+fn is_awaited(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::CaughtUp
+            | Event::Diff { .. }
+            | Event::Changes { .. }
+            | Event::FilesChanged
+            | Event::Closed
+    )
 }
 
 async fn sleep_until(time: Option<Instant>) {

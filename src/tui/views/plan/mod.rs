@@ -38,6 +38,8 @@ pub struct PlanView {
     rows_seen: usize,
     /// The work on the plan is over, so later checks and plans have nothing to do with it.
     is_settled: bool,
+    /// Each frame shows it, and it takes matching every changed file with the plan.
+    files_done: Option<(usize, usize)>,
     progress_due: bool,
     /// The user has changed what the estimate was of.
     estimate_due: bool,
@@ -80,7 +82,7 @@ impl PlanView {
 
     /// Of the planned files, how many the work has touched.
     pub fn files_done(&self) -> Option<(usize, usize)> {
-        self.sheet.as_ref()?.files_done()
+        self.files_done
     }
 
     pub fn take_request(&mut self) -> Option<Command> {
@@ -167,6 +169,7 @@ impl PlanView {
     pub fn set_changed(&mut self, changed: Option<Vec<String>>) {
         if let Some(Sheet { standing: Standing::Approved(progress), .. }) = &mut self.sheet {
             (progress.changed, self.drawn) = (changed, None);
+            self.files_done = self.sheet.as_ref().and_then(Sheet::files_done);
         }
     }
 
@@ -225,7 +228,7 @@ impl PlanView {
 
     fn answer(&mut self, answer: &PlanAnswer) {
         let Some(sheet) = &mut self.sheet else { return };
-        sheet.standing = Standing::Rejected;
+        (sheet.standing, self.files_done) = (Standing::Rejected, None);
         if answer.approved {
             if let Some(plan) = &answer.plan {
                 sheet.plan.clone_from(plan);

@@ -92,7 +92,7 @@ impl TimelineView {
                 return vec![("y", "both"), ("f", "files"), ("c", "conversation"), over, cancel];
             }
             (false, Some(_)) => vec![("a", "adopt"), ("enter", "preview"), mark, ("b", "branch")],
-            (false, None) if self.twigs.iter().all(|twig| twig.point.is_live) => {
+            (false, None) if !self.has_dead_branch => {
                 vec![("enter", "rewind"), mark]
             }
             (false, None) => vec![("enter", "rewind"), ("l", "carry lesson"), ("u", "undo rewind")],

@@ -4,6 +4,8 @@ mod draw;
 mod keys;
 mod tree;
 
+use std::collections::HashMap;
+
 use ratatui::layout::{Position, Rect};
 
 pub use keys::KEYS;
@@ -18,6 +20,9 @@ use crate::tui::text::Row;
 #[derive(Default)]
 pub struct TimelineView {
     twigs: Vec<Twig>,
+    /// Where each is among the twigs, so that no key or frame goes through them all.
+    rows: HashMap<EntryId, usize>,
+    has_dead_branch: bool,
     here: Option<EntryId>,
     /// Where the user has gone. Until then, the selection follows the session.
     chosen: Option<EntryId>,
@@ -53,6 +58,8 @@ impl TimelineView {
             self.chosen = Some(best.id);
         }
         (self.twigs, self.here, self.is_stale) = (tree::grow(waypoints), here, false);
+        self.rows = self.twigs.iter().enumerate().map(|(row, twig)| (twig.point.id, row)).collect();
+        self.has_dead_branch = self.twigs.iter().any(|twig| !twig.point.is_live);
     }
 
     pub fn set_preview(&mut self, sight: &Sight, preview: Preview) {
@@ -102,7 +109,7 @@ impl TimelineView {
     }
 
     fn position(&self, id: Option<EntryId>) -> Option<usize> {
-        self.twigs.iter().position(|twig| Some(twig.point.id) == id)
+        self.rows.get(&id?).copied()
     }
 
     fn selected_row(&self) -> usize {
