@@ -1,9 +1,9 @@
 //! Draws the pictures in `screenshots/` from what the real program puts on a terminal.
 
-use std::fmt::Write;
+mod recording;
+mod svg;
 
-use vt100::{Cell, Color, Screen};
-
+use self::recording::Recording;
 use crate::away::{night_project, rough_night};
 use crate::outside::phone::Phone;
 use crate::plans::{propose, sample};
@@ -11,11 +11,6 @@ use crate::remote::Detached;
 use crate::remote::page::serve;
 use crate::support::*;
 use crate::timeline::{ask, attempts};
-
-const CELL: (usize, usize) = (9, 18);
-const MARGIN: usize = 14;
-const BACKGROUND: &str = "#14161b";
-const FOREGROUND: &str = "#dde1e8";
 
 #[test]
 #[ignore = "rewrites screenshots/"]
@@ -34,6 +29,47 @@ fn demo() {
     terminal.expect("6 files  +");
     terminal.press("j");
     shoot(&terminal, "changes", "cart.sh · ");
+}
+
+#[test]
+#[ignore = "rewrites screenshots/"]
+fn demo_in_motion() {
+    let mut project = Project::unconfigured();
+    project.set("COLORTERM", "truecolor");
+    let terminal = project.open(&["demo"], []);
+    let mut film = Recording::of(&terminal);
+    film.hold("Ask for a change.", "Press enter", 2.5);
+    terminal.press(key::ENTER);
+    film.follow("The agent reads the code and runs the tests, in a sandbox.", "The loop adds");
+    film.linger(2.0);
+    terminal.expect("[Plan");
+    film.follow("It plans the work: data, interface, flow and files.", "y approve");
+    film.hold("The whole plan fits on one screen. Approve it with y.", "y approve", 4.0);
+    film.take_as_poster();
+    terminal.press("y");
+    terminal.expect("[Agents");
+    let side_by_side = "Agents take the tasks side by side, each in a copy of its own.";
+    film.follow(side_by_side, "It needs the count.");
+    film.linger(1.0);
+    film.follow(side_by_side, "Done. Everything");
+    let checked = "A task is accepted when its checks pass, whatever its agent says.";
+    film.follow(checked, "I spoke too soon");
+    film.linger(2.0);
+    film.follow(checked, "4 of 4");
+    film.hold("The work is merged, and checked again as a whole.", "tab next view", 2.0);
+    terminal.click("Changes 6");
+    terminal.expect("6 files  +");
+    terminal.press("j");
+    film.hold("Review the diff. Keep or revert each hunk.", "cart.sh · ", 4.0);
+    terminal.press(key::ESC);
+    film.hold("Verified means that Reins ran the checks, and they passed.", "shift+tab mode", 4.0);
+
+    for folder in [&*std::env::temp_dir().to_string_lossy(), "reins-demo-"] {
+        assert_lacks(film.text(), folder);
+    }
+    let svg = film.svg();
+    save("demo", &svg);
+    assert!(svg.len() < 300_000, "{} bytes are too many for a README", svg.len());
 }
 
 #[test]
@@ -115,69 +151,9 @@ fn phone() {
 
 fn shoot(terminal: &Terminal, name: &str, sign: &str) {
     let screen = terminal.until(sign, |screen| screen.contents().contains(sign));
-    let path = format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR"));
-    std::fs::write(path, svg(&screen)).unwrap();
+    save(name, &svg::still(&screen));
 }
 
-fn colour(colour: Color) -> Option<String> {
-    if let Color::Rgb(r, g, b) = colour { Some(format!("#{r:02x}{g:02x}{b:02x}")) } else { None }
-}
-
-fn svg(screen: &Screen) -> String {
-    let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
-    let (width, height) =
-        (usize::from(columns) * CELL.0 + 2 * MARGIN, usize::from(rows) * CELL.1 + 2 * MARGIN);
-    let mut svg = format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' width='{width}' font-size='15' \
-         font-family='Menlo, DejaVu Sans Mono, Consolas, monospace'>\n\
-         <rect width='{width}' height='{height}' rx='8' fill='{BACKGROUND}'/>\n"
-    );
-    for row in 0..rows {
-        let cells: Vec<_> = (0..columns).map(|column| screen.cell(row, column).unwrap()).collect();
-        let y = MARGIN + usize::from(row) * CELL.1;
-        for (x, run) in runs(&cells, |cell| cell.bgcolor()) {
-            if let Some(fill) = colour(run[0].bgcolor()) {
-                writeln!(
-                    svg,
-                    "<rect x='{x}' y='{y}' width='{}' height='{}' fill='{fill}'/>",
-                    run.len() * CELL.0,
-                    CELL.1
-                )
-                .unwrap();
-            }
-        }
-        // Word by word, so that a font of another width cannot push the columns apart.
-        for (x, run) in
-            runs(&cells, |cell| (cell.contents().trim().is_empty(), cell.fgcolor(), cell.bold()))
-        {
-            let word: String = run.iter().map(|cell| cell.contents().trim()).collect();
-            let word = word.replace('&', "&amp;").replace('<', "&lt;");
-            let fill = colour(run[0].fgcolor()).unwrap_or_else(|| FOREGROUND.into());
-            let bold = if run[0].bold() { " font-weight='bold'" } else { "" };
-            if !word.is_empty() {
-                write!(
-                    svg,
-                    "<text x='{x}' y='{}' textLength='{}' fill='{fill}'{bold}>{word}</text>",
-                    y + 14,
-                    run.len() * CELL.0
-                )
-                .unwrap();
-            }
-        }
-        svg.push('\n');
-    }
-    svg + "</svg>\n"
-}
-
-/// Neighbouring cells with the same `look`, and where each run starts.
-fn runs<'a, T: PartialEq>(
-    cells: &'a [&Cell],
-    look: impl Fn(&Cell) -> T,
-) -> Vec<(usize, &'a [&'a Cell])> {
-    let mut x = MARGIN;
-    let runs = cells.chunk_by(|a, b| look(a) == look(b)).map(|run| {
-        x += run.len() * CELL.0;
-        (x - run.len() * CELL.0, run)
-    });
-    runs.collect()
+fn save(name: &str, svg: &str) {
+    std::fs::write(format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR")), svg).unwrap();
 }
