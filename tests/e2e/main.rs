@@ -15,6 +15,7 @@ mod context;
 mod diffs;
 mod doctor;
 mod edits;
+mod escapes;
 mod eval;
 mod extending;
 mod first_run;

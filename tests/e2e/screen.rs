@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -118,6 +119,18 @@ fn escape_sequences_from_models_commands_and_file_names_stay_text() {
     {
         assert_lacks(output, "\x1b]0;");
     }
+}
+
+#[test]
+fn a_copied_answer_takes_no_escape_along() {
+    let mut project = Project::new();
+    project.set("SSH_CONNECTION", "remote");
+    let terminal = project.open(&["go"], [say("ls\x1b[201~\r\n")]);
+    terminal.expect("○ unverified");
+    terminal.press(key::ctrl('x'));
+    terminal.expect("may ignore it");
+    let copied = BASE64_STANDARD.encode("ls␛[201~\n");
+    assert_has(terminal.raw(), &format!("\x1b]52;c;{copied}"));
 }
 
 #[test]

@@ -6,7 +6,6 @@ use super::{App, Effect, Subject};
 use crate::protocol::{
     Command, Entry, MOST_ATTEMPTS, Measure, Quest, Record, TimelineCommand, Way,
 };
-use crate::tui::transcript::Block;
 use crate::tui::views::View;
 
 const USUAL_ATTEMPTS: usize = 3;

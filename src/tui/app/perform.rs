@@ -3,6 +3,7 @@
 use super::exploring::TRY_USAGE;
 use super::{App, Effect, Overlay, Subject};
 use crate::protocol::{AgentId, Command, Journey, Mode, ReviewCommand, Target, TimelineCommand};
+use crate::text;
 use crate::tui::actions::Action;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::vim::Vim;
@@ -73,8 +74,9 @@ impl App {
             Action::PageDown => transcript.scroll(transcript.page(), &self.theme),
             Action::ToStart => transcript.scroll_to_start(),
             Action::ToEnd => transcript.follow(),
-            Action::Copy => match transcript.last_answer().map(str::to_owned) {
-                Some(answer) => self.cause(Effect::Copy(answer)),
+            Action::Copy => match transcript.last_answer().map(text::unix_newlines) {
+                // An escape on the clipboard would act on whichever terminal it is pasted into.
+                Some(answer) => self.cause(Effect::Copy(text::printable(&answer).into_owned())),
                 None => self.tell("There is no answer to copy yet."),
             },
             Action::ToggleMouse => {

@@ -18,7 +18,7 @@ use super::input::editor::Editor;
 use super::input::keyboard::{Input, typed};
 use super::keymap;
 use super::views::View;
-use crate::protocol::Upload;
+use crate::protocol::{Command, Upload};
 
 const LONGEST_VIM_COMMAND: usize = 4;
 

@@ -162,3 +162,23 @@ impl Transcript {
         row.and_then(|row| self.items[place.item].rows.get(row)).cloned().unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tui::transcript::Block;
+
+    #[test]
+    fn of_ten_thousand_blocks_only_those_in_sight_are_laid_out() {
+        let (mut transcript, theme) = (Transcript::default(), Theme::default());
+        (0..10_000).for_each(|number| transcript.push(Block::answer(format!("Answer {number}."))));
+        assert_eq!(plain(&transcript.visible(80, 20, &theme)[19]), "Answer 9999.");
+        transcript.scroll(-transcript.page(), &theme);
+        transcript.toggle_all();
+        transcript.visible(40, 20, &theme);
+        transcript.scroll_to_start();
+        assert_eq!(plain(&transcript.visible(40, 20, &theme)[0]), "Answer 0.");
+        let laid_out = transcript.items.iter().filter(|item| item.look.is_some()).count();
+        assert!(laid_out < 40, "{laid_out} were");
+    }
+}

@@ -1,0 +1,116 @@
+//! The workbench without a terminal or an engine, under input that no script would think of.
+
+mod sights;
+mod stage;
+mod walk;
+
+use std::time::{Duration, Instant};
+
+use crossterm::event::KeyCode;
+use ratatui::backend::TestBackend;
+
+use self::stage::Stage;
+use super::app::{App, Effect};
+use super::input::composer::Composer;
+use super::input::keyboard::Input;
+use super::theme::Theme;
+use crate::protocol::{AgentId, Answer, Ask, AskId, Command, Event, Question};
+
+fn app(history: &tempfile::TempDir) -> App {
+    App::new(
+        Theme::default(),
+        Composer::new(super::History::new(history.path().join("history"), Default::default())),
+    )
+}
+
+/// All but the word that somebody is at the keys.
+fn effects(app: &mut App) -> Vec<Effect> {
+    app.take_effects().into_iter().filter(|it| *it != Effect::Send(Command::Here)).collect()
+}
+
+fn key(code: KeyCode) -> Input {
+    Input::Key(code.into())
+}
+
+fn command(text: &str) -> Question {
+    Question::Command { command: text.into(), sandboxed: true, reason: None, concern: None }
+}
+
+fn asked(id: u64, question: Question) -> Event {
+    Event::Asked(Ask { id: AskId(id), agent: AgentId::main(), question, lapses_from: None })
+}
+
+#[test]
+fn a_question_takes_the_keys_only_from_a_still_keyboard_and_an_empty_draft() {
+    let history = tempfile::tempdir().unwrap();
+    let mut app = app(&history);
+    let later = Instant::now() + Duration::from_secs(3600);
+    app.on_input(key(KeyCode::Char('x')));
+    app.on_event(asked(1, command("ls")));
+    assert_eq!(app.tick(later), None, "there is nothing to wake for");
+    assert!(app.focused_card().is_none());
+
+    app.on_input(key(KeyCode::Backspace));
+    let typed = app.last_typed.unwrap();
+    let due = app.tick(typed).unwrap();
+    assert!(app.focused_card().is_none() && due > typed);
+    app.tick(due);
+    app.on_input(key(KeyCode::Char('y')));
+    app.tick(later);
+    assert_eq!(
+        effects(&mut app),
+        [Effect::Send(Command::Answer { id: AskId(1), answer: Answer::Yes })]
+    );
+}
+
+#[test]
+fn a_word_that_starts_with_an_answering_key_is_typing() {
+    let history = tempfile::tempdir().unwrap();
+    let later = Instant::now() + Duration::from_secs(3600);
+    for (typed, draft, answers) in
+        [("actually", "actually", 0), ("yes, but", "yes, but", 0), ("yy", "", 1)]
+    {
+        let mut app = app(&history);
+        (1..=2).for_each(|id| app.on_event(asked(id, command("ls"))));
+        app.tick(later);
+        typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
+        app.tick(later);
+        assert_eq!((effects(&mut app).len(), app.composer.editor.text()), (answers, draft));
+    }
+}
+
+#[test]
+fn what_cannot_be_seen_cannot_be_approved() {
+    let history = tempfile::tempdir().unwrap();
+    let later = Instant::now() + Duration::from_secs(3600);
+    for height in 1..20 {
+        let mut app = app(&history);
+        app.on_event(asked(1, command("rm this")));
+        app.tick(later);
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(40, height)).unwrap();
+        terminal.draw(|frame| app.draw(frame)).unwrap();
+        let shown = terminal.backend().to_string().contains("rm this");
+        app.on_input(key(KeyCode::Char('y')));
+        app.tick(later);
+        assert_eq!(
+            (shown, effects(&mut app).len() == 1),
+            (height >= 8, height >= 8),
+            "{height} rows"
+        );
+    }
+}
+
+#[test]
+fn a_journal_is_neither_drawn_nor_asked_about_until_it_is_whole() {
+    let history = tempfile::tempdir().unwrap();
+    let (mut app, mut events) = (app(&history), Stage::new(0).opening());
+    let caught_up = events.pop().unwrap();
+    let mut after = |events: Vec<Event>| {
+        events.into_iter().for_each(|event| app.on_event(event));
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(80, 60)).unwrap();
+        terminal.draw(|frame| app.draw(frame)).unwrap();
+        (terminal.backend().to_string().contains('✓'), !effects(&mut app).is_empty())
+    };
+    assert_eq!(after(events), (false, false));
+    assert_eq!(after(vec![caught_up]), (true, true));
+}

@@ -1,0 +1,356 @@
+//! Stands in for the engine. It plays the sample journals and plans with awkward text in every
+//! field, and answers the workbench's queries, so that each view has something to show.
+
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::plan::{Plan, TaskState};
+use crate::protocol::*;
+
+pub const TEXTS: [&str; 10] = [
+    "",
+    "漢字 👨‍👩‍👧 e\u{301}",
+    "\u{301}\u{200d}❤\u{fe0f}🇩🇪ｗﾞ",
+    "\x1b[2J\u{202e}\t\r",
+    "\x1b]0;a\x07\u{9b}1m\0\u{2066}\n漢",
+    "```rust\nfn a() {\n",
+    "|a|b|\n|-|-|\n|1|",
+    "> - 1. x\n\n",
+    "@/",
+    "a_word_that_is_longer_than_a_narrow_terminal_is_wide/漢字漢字漢字漢字漢字漢字漢字漢字漢字",
+];
+const JOURNALS: [&str; 5] = [
+    include_str!("../../../tests/fixtures/journal-v1.jsonl"),
+    include_str!("../../../tests/fixtures/journal-v1-night.jsonl"),
+    include_str!("../../../tests/fixtures/journal-v1-tasks.jsonl"),
+    include_str!("../../../tests/fixtures/journal-v1-tree.jsonl"),
+    include_str!("../../../tests/fixtures/journal-v1-extended.jsonl"),
+];
+const PLANS: [&str; 4] = [
+    include_str!("../../../tests/fixtures/plans/web-feature.json"),
+    include_str!("../../../tests/fixtures/plans/chinese.json"),
+    include_str!("../../../tests/fixtures/plans/retry-loop.json"),
+    include_str!("../../../tests/fixtures/plans/one-line-fix.json"),
+];
+/// The fields whose text comes from a user, a model or a file.
+const FREE_TEXT: &str = "after agent answer approach attempt changed checks command from goal hint \
+                         id label message model name options output path question reason reasoning \
+                         sketch summary task text title to why";
+
+pub struct Stage {
+    rng: Rng,
+    /// Ends each free text of the journal and the plan, so that names still match.
+    ending: &'static str,
+    to_come: VecDeque<Entry>,
+    told: Vec<Entry>,
+    plan: Plan,
+    agents: Vec<AgentId>,
+    asked: u64,
+}
+
+fn lengthen(value: &mut Value, is_free: bool, ending: &str) {
+    match value {
+        Value::String(text) if is_free && !["main", "bash", "edit"].contains(&&**text) => {
+            text.push_str(ending)
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| lengthen(it, is_free, ending)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                lengthen(field, FREE_TEXT.split(' ').any(|free| free == name), ending);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn lengthened(json: &str, ending: &str) -> Value {
+    let mut value = serde_json::from_str(json).unwrap();
+    lengthen(&mut value, false, ending);
+    value
+}
+
+fn entries(journal: &str, ending: &str) -> VecDeque<Entry> {
+    let entry = |line| serde_json::from_value(lengthened(line, ending)).unwrap();
+    journal.lines().skip(1).map(entry).collect()
+}
+
+impl Stage {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(!seed);
+        let ending = rng.choice(TEXTS).unwrap();
+        let plan = Plan::from_json(lengthened(rng.choice(PLANS).unwrap(), ending)).unwrap().0;
+        let to_come = entries(JOURNALS[seed as usize % JOURNALS.len()], ending);
+        Self { rng, ending, to_come, told: Vec::new(), plan, agents: Vec::new(), asked: 0 }
+    }
+
+    /// A session is resumed, with the last few entries of its journal yet to happen.
+    pub fn opening(&mut self) -> Vec<Event> {
+        let info = SessionInfo {
+            workspace: format!("/shop{}", self.ending).into(),
+            branch: Some(self.text()),
+            model: self.text(),
+            context: self.rng.choice([0, 1, 20_000]),
+            patience: Some(std::time::Duration::from_secs(600)),
+            warnings: vec![self.text()],
+            commands: vec![CommandOffer { name: self.text(), description: self.text() }],
+            ..SessionInfo::default()
+        };
+        let past = self.to_come.len() - self.rng.usize(..6);
+        let past: Vec<_> = (0..past).map(|_| self.next_entry()).collect();
+        [vec![Event::Opened(info)], past, vec![Event::CaughtUp]].concat()
+    }
+
+    /// Something that nobody asked for.
+    pub fn happening(&mut self) -> Vec<Event> {
+        let (agent, text) = (self.agent(), self.text());
+        let event = match self.rng.u8(..20) {
+            0..3 => self.next_entry(),
+            3..7 => Event::Live { agent, delta: self.delta() },
+            7..12 => {
+                let kind = self.rng.u64(..);
+                self.question(agent, kind)
+            }
+            12 => Event::Answered(AskId(self.asked)),
+            13 => return self.proposal(),
+            14 => return self.crew(),
+            15 => {
+                use TaskState::*;
+                let state = self.rng.choice([Running, Accepted, Failed, Paused, Skipped]).unwrap();
+                self.recorded(agent, Record::Task { task: text, state, report: None })
+            }
+            16 => self.recorded(AgentId::main(), Record::Queued { text }),
+            17 => {
+                let retrying = Activity::Retrying { reason: text.clone(), at: Timestamp::MAX };
+                let all = [Activity::Idle, Activity::Thinking, Activity::Waiting(text), retrying];
+                Event::Activity { agent, activity: self.rng.choice(all).unwrap() }
+            }
+            18 => Event::Retold(self.told[..self.rng.usize(..=self.told.len())].to_vec()),
+            _ => {
+                let failed = Event::Failed(Problem::state(&text, &text));
+                self.rng.choice([failed, Event::Told(text.clone()), Event::Servers(text)]).unwrap()
+            }
+        };
+        vec![event]
+    }
+
+    pub fn reply_to(&mut self, command: Command) -> Vec<Event> {
+        let text = self.text();
+        let event = match command {
+            Command::Review(ReviewCommand::Show { shown, .. }) => {
+                Event::Diff { diff: self.diff(&shown.path).into(), shown }
+            }
+            Command::Review(ReviewCommand::List(scope)) => self.changes(scope),
+            Command::Review(ReviewCommand::Follow(_)) => return Vec::new(),
+            Command::Review(_) => Event::FilesChanged,
+            Command::Timeline(TimelineCommand::List) => self.timeline(),
+            Command::Timeline(TimelineCommand::Show(sight)) => {
+                let diffs: Vec<_> = (0..self.rng.u8(..3)).map(|_| self.diff(&text)).collect();
+                let files = diffs.len() + self.rng.usize(..2);
+                Event::Preview { sight, preview: Preview { diffs, files, remarks: vec![text] } }
+            }
+            Command::Answer { id, answer: Answer::Plan { ruling: Ruling::Approve { .. }, .. } } => {
+                let answer = PlanAnswer { approved: true, ..PlanAnswer::default() };
+                let approval = self.recorded(AgentId::main(), Record::PlanAnswered(answer));
+                return [vec![Event::Answered(id), approval], self.crew()].concat();
+            }
+            Command::ReviewPlan { .. } => return self.proposal(),
+            Command::ShowProgress { .. } => Event::Progress(Some(vec![text])),
+            Command::ShowFile { path } => {
+                Event::File { path, content: Ok(format!("{text}\n").repeat(30)) }
+            }
+            Command::FindFiles { query } => Event::Files { query, paths: self.texts() },
+            Command::ListSessions => {
+                let session = |title: String| SessionSummary {
+                    id: "earlier".into(),
+                    workspace: title.clone().into(),
+                    title,
+                    ..SessionSummary::default()
+                };
+                Event::Sessions(self.texts().into_iter().map(session).collect())
+            }
+            Command::ListModels => {
+                let offer = |name| ModelOffer { name, context: Some(9), prices: None };
+                Event::Models {
+                    offers: self.texts().into_iter().map(offer).collect(),
+                    problem: None,
+                }
+            }
+            Command::SetAway(on) => {
+                let turn = self.recorded(AgentId::main(), Record::Away { on, by: Chooser::User });
+                let (question, answer) = (text, self.text());
+                let decision = Record::Decision { question, answer, by: Chooser::Default };
+                return vec![turn, self.recorded(AgentId::main(), decision)];
+            }
+            Command::Prompt { agent, text } => {
+                let prompt = serde_json::from_value(json!({"type": "prompt", "text": text}));
+                self.recorded(agent, prompt.unwrap())
+            }
+            _ => return Vec::new(),
+        };
+        vec![event]
+    }
+
+    /// It is written, and then mostly put up for an answer.
+    pub fn proposal(&mut self) -> Vec<Event> {
+        let whole = self.plan.to_json_text();
+        let arguments = crate::text::head(&whole, self.rng.usize(..whole.len())).to_owned();
+        let delta = Delta::Call { index: 0, name: "propose_plan".into(), arguments };
+        let mut events = vec![Event::Live { agent: AgentId::main(), delta }];
+        if self.rng.u8(..8) > 0 {
+            let (plan, warnings) = (self.plan.clone(), vec![self.text()]);
+            let record = Record::Plan { plan, warnings, own_checks: Vec::new(), estimate: None };
+            events.push(self.recorded(AgentId::main(), record));
+            events.push(self.ask(AgentId::main(), Question::Plan));
+        }
+        events
+    }
+
+    /// The plan's tasks, or sixteen like them, and all at work. The first has a question.
+    pub fn crew(&mut self) -> Vec<Event> {
+        let count = if self.rng.bool() { self.plan.tasks.len() } else { 16 };
+        let (mut members, mut starts) = (Vec::new(), Vec::new());
+        self.agents.clear();
+        for task in self.plan.tasks.clone().into_iter().cycle().take(count) {
+            let agent = AgentId::new(&task.id, |name| self.agents.contains(name));
+            let (state, report) = (TaskState::Running, None);
+            let start = Record::Task { task: task.id.clone(), state, report };
+            starts.push(self.recorded(agent.clone(), start));
+            starts.push(Event::Live { agent: agent.clone(), delta: self.delta() });
+            self.agents.push(agent.clone());
+            members.push(Member { agent, role: Role::Task, task, ..Member::default() });
+        }
+        let (first, kind) = (self.agents[0].clone(), self.rng.u64(..));
+        starts.push(self.question(first, kind));
+        [vec![self.recorded(AgentId::main(), Record::Crew { members })], starts].concat()
+    }
+
+    /// Nine `kind`s in a row give one of each.
+    pub fn question(&mut self, agent: AgentId, kind: u64) -> Event {
+        let text = format!("{}\n", self.text()).repeat(self.rng.choice([1, 1, 40]).unwrap());
+        let (a, b, some) = (text.clone(), self.text(), Some(self.text()));
+        let question = match kind % 9 {
+            0 => Question::Edit { diffs: vec![self.diff(&b)], draft: some },
+            1 => Question::Overrule { diffs: vec![self.diff(&b), self.diff("a.py")] },
+            2 => Question::Command { command: a, sandboxed: false, reason: some, concern: Some(b) },
+            3 => Question::Host { host: a, name: some, command: b, waiting: true },
+            4 => Question::Grant { path: a, writable: true, command: b },
+            5 => Question::Tool { name: b, arguments: a, concern: some },
+            6 => Question::Trust { files: vec![(b, a)], planted: self.texts() },
+            7 => Question::Choice { question: a, options: self.texts(), recommended: 1 },
+            _ => Question::Check { command: a },
+        };
+        self.ask(agent, question)
+    }
+
+    pub fn agent(&mut self) -> AgentId {
+        let sub_agent = self.rng.choice(&self.agents).filter(|_| self.rng.bool());
+        sub_agent.cloned().unwrap_or_else(AgentId::main)
+    }
+
+    pub fn text(&mut self) -> String {
+        (0..self.rng.u8(1..4)).filter_map(|_| self.rng.choice(TEXTS)).collect()
+    }
+
+    pub fn texts(&mut self) -> Vec<String> {
+        (0..self.rng.u8(2..12)).map(|_| self.text()).collect()
+    }
+
+    fn ask(&mut self, agent: AgentId, question: Question) -> Event {
+        self.asked += 1;
+        let lapses_from = self.rng.choice([None, None, Some(Timestamp::UNIX_EPOCH)]).flatten();
+        Event::Asked(Ask { id: AskId(self.asked), agent, question, lapses_from })
+    }
+
+    /// Once the journal is used up, its entries come again in any order.
+    fn next_entry(&mut self) -> Event {
+        self.told.extend(self.to_come.front().cloned());
+        let entry = self.to_come.pop_front().or_else(|| self.rng.choice(&self.told).cloned());
+        Event::Recorded(entry.unwrap())
+    }
+
+    fn recorded(&mut self, agent: AgentId, record: Record) -> Event {
+        let (id, at) = (EntryId(self.rng.u64(..20)), Timestamp::UNIX_EPOCH);
+        Event::Recorded(Entry { id, parent: None, agent, at, record })
+    }
+
+    fn delta(&mut self) -> Delta {
+        let text = self.text();
+        match self.rng.u8(..8) {
+            0 | 1 => Delta::Text(text),
+            2 | 3 => Delta::Reasoning(text),
+            4 => {
+                let arguments = json!({"path": text, "content": text}).to_string();
+                Delta::Call { index: self.rng.usize(..3), name: text, arguments }
+            }
+            5 => Delta::Started { command: text, check: self.rng.bool() },
+            6 => Delta::Output(text),
+            _ => Delta::Discard,
+        }
+    }
+
+    fn diff(&mut self, path: &str) -> FileDiff {
+        let old: Vec<_> = (0..30).map(|n| format!("def f{n}(): return '{n}'\n")).collect();
+        let mut new = old.clone();
+        for _ in 0..self.rng.u8(..5) {
+            let (at, other) = (self.rng.usize(..new.len()), self.rng.usize(..new.len()));
+            match self.rng.u8(..4) {
+                0 => new.swap(at, other),
+                1 => new[at] = new[at].replace(": ", ":   "),
+                _ => new[at] = format!("def f{at}(): return '{}'\n", self.text()),
+            }
+        }
+        let [old, new] = [old, new].map(|lines| (self.rng.u8(..8) > 0).then(|| lines.concat()));
+        crate::diff::compare(
+            path,
+            old.as_deref().map(str::as_bytes),
+            new.as_deref().map(str::as_bytes),
+        )
+    }
+
+    fn changes(&mut self, scope: Scope) -> Event {
+        let paths = ["Cargo.lock".to_owned(), format!("a{}.py", self.ending), self.text()];
+        let file = |path: String| {
+            let stat = crate::diff::compare(&path, None, Some(b"\n")).stat;
+            let new = Some(Node { mode: 0, id: ObjectId(String::new()) });
+            let kept = self.rng.choice([Kept::Nothing, Kept::Part, Kept::All]).unwrap();
+            ChangedFile { stat, shown: TreeChange { path, old: None, new }, kept }
+        };
+        let mut files = Vec::from(paths.map(file));
+        files.drain(..self.rng.choice([0, 1, 1, 1, 2, 3]).unwrap());
+        Event::Changes {
+            scope,
+            files: if self.rng.u8(..12) > 0 { Ok(files) } else { Err(self.text()) },
+        }
+    }
+
+    fn timeline(&mut self) -> Event {
+        let sample = JOURNALS[3].lines().find(|line| line.contains(r#""type":"trial""#)).unwrap();
+        let trial: Trial = serde_json::from_value(lengthened(sample, self.ending)).unwrap();
+        let count = self.rng.u64(1..20);
+        let waypoint = |id: u64| {
+            let fault = self.rng.bool().then(|| self.text());
+            let kinds = [
+                WaypointKind::Prompt,
+                WaypointKind::Step,
+                WaypointKind::Decision,
+                WaypointKind::Verdict(Status::Verified, Some(0.5)),
+                WaypointKind::Attempt(Trial { fault, ..trial.clone() }.into()),
+            ];
+            Waypoint {
+                id: EntryId(id),
+                parent: id.checked_sub(self.rng.u64(1..4)).map(EntryId),
+                kind: self.rng.choice(kinds).unwrap(),
+                label: self.text(),
+                span: Some((ObjectId(id.to_string()), ObjectId(format!("{id}+")))),
+                is_live: self.rng.bool(),
+            }
+        };
+        Event::Timeline {
+            waypoints: (0..count).map(waypoint).collect(),
+            here: Some(EntryId(count - 1)),
+        }
+    }
+}
