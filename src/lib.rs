@@ -3,6 +3,9 @@
 //! The program is the product: its commands, flags and events are the stable interface, and this
 //! library exposes nothing but its entry point. `docs/architecture.md` maps the modules.
 
+// Without `main`, only what the fuzzer can reach is compiled.
+#![cfg_attr(fuzzing, allow(unused))]
+
 mod acp;
 mod cli;
 mod clock;
@@ -11,6 +14,8 @@ mod diagram;
 mod diff;
 mod engine;
 mod extensions;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod headless;
 mod journal;
 mod manual;
@@ -31,4 +36,5 @@ mod tui;
 mod web;
 mod workspace;
 
+#[cfg(not(fuzzing))]
 pub use cli::main;

@@ -4,6 +4,8 @@
 
 mod findings;
 mod folding;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hunks;
 mod lines;
 pub mod merge;

@@ -12,6 +12,8 @@ mod context;
 mod crew;
 mod entrance;
 mod excerpt;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gate;
 mod git;
 mod guidance;

@@ -5,6 +5,8 @@
 mod catalog;
 pub mod door;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions, TryLockError};

@@ -5,6 +5,8 @@
 mod amend;
 mod estimate;
 mod faults;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod item;
 mod markdown;
 mod rating;

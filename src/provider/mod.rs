@@ -8,6 +8,8 @@ mod assembly;
 mod catalog;
 mod chat;
 mod fault;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gemini;
 mod http;
 mod key;

@@ -40,6 +40,8 @@ pub use capture::Capture;
 pub use denials::Remedy;
 pub use enclosure::{Enclosure, Settings};
 pub use process::{Exit, Process};
+#[cfg(any(test, fuzzing))]
+pub use proxy::fuzz;
 pub use proxy::{Credential, Download, Gate, Network, Pass, Permit};
 pub use shell::{Reach, Shell, helper};
 

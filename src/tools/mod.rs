@@ -19,6 +19,8 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use edit::Edit;
+#[cfg(any(test, fuzzing))]
+pub use edit::fuzz;
 pub use fetch::Fetch;
 pub use gateway::{FindTools, GATEWAY, ServerCall};
 pub use knowledge::Files;

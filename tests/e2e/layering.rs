@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// From the top. A module may import from its own row and from those below.
 const ROWS: [&[&str]; 6] = [
-    &["cli"],
+    &["cli", "fuzzing"],
     &["tui", "headless", "web", "acp"],
     &["engine"],
     &["tools", "router", "stats", "extensions"],

@@ -4,8 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::diagram::{Area, Point};
-use crate::text;
+use crate::plan::fuzz::check_sheet;
 
 const WORDS: [&str; 9] = [
     "a",
@@ -61,25 +60,8 @@ fn any_plan_is_drawn_at_any_size_and_the_overview_keeps_to_a_real_screen() {
             standing,
             ..Sheet::default()
         };
-        for (width, height) in
-            [(rng.usize(..14), rng.usize(..8)), (rng.usize(40..200), rng.usize(21..50))]
-        {
-            let overview = sheet.overview(width, height).picture;
-            assert!(
-                width < 40 || overview.width <= width && overview.height <= height,
-                "seed {seed}, {width}x{height}:\n{}",
-                overview.to_text()
-            );
-            for picture in [
-                overview,
-                sheet.layer(rng.choice(Layer::ALL).unwrap(), width),
-                sheet.details(width, height),
-            ] {
-                let rows = picture.rows(Area::new(Point::new(rng.usize(..9), 0), width, height));
-                assert!(rows.iter().all(|row| row.width() == width), "seed {seed}");
-            }
-        }
-        assert!(!sheet.to_text().replace('\n', "").contains(text::is_unprintable), "seed {seed}");
+        println!("seed {seed}");
+        check_sheet(&sheet, &mut rng);
     }
 }
 

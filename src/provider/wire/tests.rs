@@ -6,23 +6,12 @@ use std::path::Path;
 use serde_json::json;
 
 use super::*;
-use crate::protocol::Delta;
 use crate::provider::assembly::Broken;
-use crate::provider::sse::Splitter;
+use crate::provider::fuzz;
 
 /// The reply, and the text that was streamed on the way.
 pub fn decode(wire: Wire, stream: &[u8], chunk: usize) -> (Result<Reply, Broken>, String) {
-    let (mut decoder, mut events) = (decoder(wire), Splitter::default());
-    let mut streamed = String::new();
-    let mut progress = |delta| {
-        if let Delta::Text(text) = delta {
-            streamed.push_str(&text);
-        }
-    };
-    let mut payloads: Vec<_> = stream.chunks(chunk).flat_map(|bytes| events.push(bytes)).collect();
-    payloads.extend(events.finish());
-    payloads.iter().for_each(|payload| decoder.push(payload, &mut progress));
-    (decoder.finish(&mut progress), streamed)
+    fuzz::decode(wire, &fuzz::payloads(stream, chunk))
 }
 
 fn recordings() -> Vec<(Value, Wire, Vec<u8>)> {

@@ -20,7 +20,8 @@ use hyper::header::{
 use hyper::http::request::Parts;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 
-use super::dial::{Route, target_of};
+use super::dial::Route;
+use super::head::target_of;
 use super::{Body, Network, Pass};
 use crate::policy::{Destination, HostRule, Nearness, nearness};
 use crate::text::{Replacer, Replacing};
@@ -36,8 +37,8 @@ pub struct Credential {
 }
 
 pub struct Swappable {
-    real: Credential,
-    stand_in: String,
+    pub(super) real: Credential,
+    pub(super) stand_in: String,
 }
 
 impl Swappable {
@@ -104,11 +105,7 @@ impl Pass {
         let mut back = Vec::new();
         for credential in &self.network.credentials {
             let Some(rule) = credential.rule_for(&route.to) else { continue };
-            let Credential { variable, value, .. } = &credential.real;
-            back.extend(
-                [value.clone(), credential.encoded(), value.replace('/', "\\/")]
-                    .map(|form| (form, credential.stand_in.clone())),
-            );
+            let variable = &credential.real.variable;
             if !put_in(head, credential, &mut back)? {
                 continue;
             }
@@ -131,13 +128,15 @@ impl Pass {
     }
 }
 
-/// Returns whether the stand-in was there. `back` learns of new forms that the value has taken.
-fn put_in(
+/// Returns whether the stand-in was there. `back` learns each form in which the value may return.
+pub(super) fn put_in(
     head: &mut Parts,
     credential: &Swappable,
     back: &mut Vec<(String, String)>,
 ) -> io::Result<bool> {
     let (stand_in, real) = (credential.stand_in.as_str(), credential.real.value.as_str());
+    let forms = [real.to_owned(), credential.encoded(), real.replace('/', "\\/")];
+    back.extend(forms.map(|form| (form, stand_in.to_owned())));
     let target = target_of(&head.uri);
     let mut found = target.contains(stand_in);
     if found {

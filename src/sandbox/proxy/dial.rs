@@ -23,6 +23,7 @@ use tokio_rustls::rustls::{self, ClientConfig};
 use url::Host;
 
 use super::Stream;
+use super::head::target_of;
 use crate::config::Environment;
 use crate::policy::Destination;
 use crate::sandbox::environment::ROOTS;
@@ -193,11 +194,6 @@ impl Dialer {
         let handshake = connector.clone().map_err(io::Error::other)?.connect(name, stream);
         Ok(Box::new(timeout(PATIENCE, handshake).await??))
     }
-}
-
-/// The path and the query. A URL may have the one without the other.
-pub fn target_of(uri: &Uri) -> String {
-    format!("{}{}", uri.path(), uri.query().map(|query| format!("?{query}")).unwrap_or_default())
 }
 
 async fn direct(route: &Route) -> io::Result<Box<dyn Stream>> {

@@ -5,7 +5,10 @@
 mod admission;
 mod credentials;
 mod dial;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod get;
+mod head;
 mod tls;
 
 use std::convert::Infallible;
@@ -17,7 +20,6 @@ use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HOST, HeaderMap};
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, copy_bidirectional};
@@ -30,6 +32,7 @@ pub use credentials::Credential;
 pub use get::Download;
 
 use self::dial::Route;
+use self::head::{address, destination, remove_hop_by_hop};
 use crate::policy::Destination;
 
 /// Of one command. Further ones wait, so that no command can use up the engine's descriptors.
@@ -37,12 +40,6 @@ const MOST_CONNECTIONS: usize = 1_024;
 /// After this, the client is taken to be waiting for the server to speak.
 const FIRST_WORDS: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE: u8 = 0x16;
-/// These are about one connection, and are not passed on to the next.
-#[rustfmt::skip]
-const HOP_BY_HOP: [&str; 7] = [
-    "connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer",
-    "upgrade",
-];
 
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
@@ -77,11 +74,17 @@ impl Pass {
     }
 
     /// A connection that was made straight to a forwarded port.
-    pub async fn relay(self: Arc<Self>, mut client: TcpStream, to: Destination) {
+    pub async fn relay(self: Arc<Self>, client: TcpStream, to: Destination) {
         let Ok(route) = self.route(&to, false).await else { return };
         if self.network.swaps_for(&to) {
             self.intercept(client, route).await;
-        } else if let Ok(mut server) = self.network.dialer.tunnel(&route).await {
+        } else {
+            self.pass_through(client, &route).await;
+        }
+    }
+
+    async fn pass_through(&self, mut client: impl Stream, route: &Route) {
+        if let Ok(mut server) = self.network.dialer.tunnel(route).await {
             let _ = copy_bidirectional(&mut client, &mut server).await;
         }
     }
@@ -89,29 +92,19 @@ impl Pass {
     async fn converse(self: Arc<Self>, client: TcpStream) {
         let tunnel = parking_lot::Mutex::new(None);
         answer_each(client, |request| async {
-            let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
-            let secure = is_tunnel || uri.scheme_str() == Some("https");
-            let port = uri.port_u16().unwrap_or(if secure { 443 } else { 80 });
-            let Some(to) = uri.host().and_then(|host| Destination::new(host, port)) else {
-                return Ok(plain(
-                    StatusCode::BAD_REQUEST,
-                    "this is Reins' proxy, and the request names no host",
-                ));
+            let Some((to, secure)) = destination(request.method(), request.uri()) else {
+                let reason = "this is Reins' proxy, and the request names no host";
+                return Ok(plain(StatusCode::BAD_REQUEST, reason));
             };
             let route = self.route(&to, secure).await?;
-            if !is_tunnel {
+            if request.method() != Method::CONNECT {
                 return self.exchange(request, &route, secure).await;
             }
             let server = if self.network.swaps_for(&to) {
                 None
             } else {
-                Some(
-                    self.network
-                        .dialer
-                        .tunnel(&route)
-                        .await
-                        .map_err(|error| self.failed(&to, error))?,
-                )
+                let dialed = self.network.dialer.tunnel(&route).await;
+                Some(dialed.map_err(|error| self.failed(&to, error))?)
             };
             *tunnel.lock() = Some((hyper::upgrade::on(request), route, server));
             Ok(Response::default())
@@ -139,10 +132,7 @@ impl Pass {
         let secure = first.first() == Some(&TLS_HANDSHAKE);
         // An entry without a port covers the host's SSH and mail too, where nothing is swapped.
         if (first.is_empty() || first.starts_with(b"SSH-")) && !self.network.is_web(&route.to) {
-            if let Ok(mut server) = self.network.dialer.tunnel(&route).await {
-                let _ = copy_bidirectional(&mut client, &mut server).await;
-            }
-            return;
+            return self.pass_through(client, &route).await;
         }
         let client: io::Result<Box<dyn Stream>> = match self.network.authority().filter(|_| secure)
         {
@@ -164,11 +154,7 @@ impl Pass {
     ) -> io::Result<Response<Body>> {
         let (mut head, body) = request.into_parts();
         remove_hop_by_hop(&mut head.headers);
-        // One server often answers for many names, and only this one was allowed.
-        let claimed = head.headers.get(HOST).and_then(|host| host.to_str().ok());
-        if !claimed.is_some_and(|host| route.to.is_named_by(host)) {
-            head.headers.insert(HOST, route.to.to_string().parse().map_err(io::Error::other)?);
-        }
+        address(&mut head.headers, &route.to)?;
         let swap = self.swap(&mut head, route, secure)?;
         let sent = self.network.dialer.send(Request::from_parts(head, body), route, secure);
         let mut response = sent.await.map_err(|error| self.failed(&route.to, error))?;
@@ -204,13 +190,4 @@ fn plain(status: StatusCode, message: &str) -> Response<Body> {
     let mut response = Response::new(body.boxed_unsync());
     *response.status_mut() = status;
     response
-}
-
-fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let named = headers
-        .get(CONNECTION)
-        .and_then(|names| names.to_str().ok())
-        .unwrap_or_default()
-        .to_owned();
-    named.split(',').map(str::trim).chain(HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
 }

@@ -10,6 +10,8 @@ mod target;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+#[cfg(any(test, fuzzing))]
+pub use self::patch::fuzz;
 use self::target::Target;
 use super::Files;
 use crate::plan::Change;

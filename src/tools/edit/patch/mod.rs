@@ -1,17 +1,16 @@
-//! Finds where each hunk of a patch belongs. Context lines keep the file's own bytes.
+//! Turns a patch into changes to files: all of them, or none.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod parse;
+mod place;
 
 use std::collections::HashSet;
-use std::ops::Range;
 
-use self::parse::{Hunk, Line, Operation, Section};
+use self::parse::{Hunk, Operation, Section};
 use super::target::Target;
-use super::{Proposed, Refusal, nearest};
+use super::{Proposed, Refusal};
 use crate::tools::Files;
-
-/// Stricter comparisons first: a looser one is tried only if the last finds nothing.
-const COMPARISONS: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
 
 pub fn paths(patch: &str) -> Vec<&str> {
     parse::parse(patch).unwrap_or_default().iter().map(|section| section.path).collect()
@@ -20,24 +19,19 @@ pub fn paths(patch: &str) -> Vec<&str> {
 pub fn propose(patch: &str, files: &Files) -> Result<Vec<Proposed>, Refusal> {
     let (mut proposed, bounds) = (Vec::new(), files.workspace.bounds());
     for Section { path, operation } in parse::parse(patch)? {
+        let removable = || files.workspace.resolve_removable(path, &bounds);
         match operation {
             Operation::Add(content) => {
                 proposed.push(Target::open(files, path)?.overwritten(&content)?)
             }
             Operation::Delete => {
-                proposed.push(
-                    Target::at(files, files.workspace.resolve_removable(path, &bounds)?, &bounds)?
-                        .deleted()?,
-                );
+                proposed.push(Target::at(files, removable()?, &bounds)?.deleted()?)
             }
             Operation::Update { move_to, hunks } => {
                 let updated = update(Target::open(files, path)?, path, &hunks)?;
                 match move_to.filter(|to| *to != path) {
                     None => proposed.push(updated),
-                    Some(_)
-                        if files.workspace.resolve_removable(path, &bounds)?
-                            != updated.change.path =>
-                    {
+                    Some(_) if removable()? != updated.change.path => {
                         return Err(format!("{path} is a link. Move it with a command.").into());
                     }
                     Some(to) => proposed.extend(Target::open(files, to)?.moved_from(updated)?),
@@ -57,128 +51,8 @@ pub fn propose(patch: &str, files: &Files) -> Result<Vec<Proposed>, Refusal> {
 
 fn update(target: Target<'_>, path: &str, hunks: &[Hunk<'_>]) -> Result<Proposed, Refusal> {
     let document = target.document()?;
-    let mut cursor = Cursor::new(document.text());
-    let mut edits = Vec::new();
-    for (number, hunk) in (1..).zip(hunks) {
-        edits.extend(cursor.place(hunk).map_err(|why| {
-            target.refuse(format!("No file was changed. In {path}, hunk {number} {why}"))
-        })?);
-    }
+    let edits = place::replacements(document.text(), hunks)
+        .map_err(|why| target.refuse(format!("No file was changed. In {path}, {why}")))?;
     let edits: Vec<_> = edits.iter().map(|(range, new)| (range.clone(), new.as_str())).collect();
     target.spliced(&document, &edits)
-}
-
-/// Moves through a file as its hunks are placed, in order.
-struct Cursor<'a> {
-    text: &'a str,
-    lines: Vec<&'a str>,
-    /// The byte offset of each line, and of the end.
-    starts: Vec<usize>,
-    line: usize,
-    /// The line that the last hunk's `@@` named.
-    anchor: Option<usize>,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(text: &'a str) -> Self {
-        let starts =
-            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { text, lines: text.split_terminator('\n').collect(), starts, line: 0, anchor: None }
-    }
-
-    /// The replacements that this hunk comes to.
-    fn place(&mut self, hunk: &Hunk<'_>) -> Result<Vec<(Range<usize>, String)>, String> {
-        // A blank line between hunks looks like context, and is safe to do without.
-        let blanks =
-            hunk.lines.iter().rev().take_while(|line| matches!(line, Line::Keep(""))).count();
-        let lines = &hunk.lines[..hunk.lines.len() - blanks];
-        if lines.is_empty() {
-            return Ok(Vec::new());
-        }
-        let anchor = self.find_anchor(&hunk.anchors)?;
-        let start = self
-            .locate(&hunk.lines, anchor, hunk.at_end)
-            .or_else(|_| self.locate(lines, anchor, hunk.at_end))?;
-        if start < self.line {
-            return Err("lies before the hunk above it. Put hunks in the file's order.".to_owned());
-        }
-        (self.line, self.anchor) = (start, anchor);
-        let mut edits = Vec::new();
-        for run in lines.chunk_by(|a, b| matches!(a, Line::Keep(_)) == matches!(b, Line::Keep(_))) {
-            let (start, mut new) = (self.starts[self.line], String::new());
-            for line in run {
-                match line {
-                    Line::Keep(_) | Line::Remove(_) => self.line += 1,
-                    Line::Insert(line) => new.extend([line, "\n"]),
-                }
-            }
-            if !matches!(run[0], Line::Keep(_)) {
-                edits.push((start..self.starts[self.line], new));
-            }
-        }
-        Ok(edits)
-    }
-
-    /// The line that the innermost `@@` names. It may lie behind the cursor, as it does for a
-    /// function's second hunk.
-    fn find_anchor(&self, anchors: &[&str]) -> Result<Option<usize>, String> {
-        anchors.iter().try_fold(None, |outer, anchor| {
-            let from = outer.unwrap_or(self.line);
-            let mut outwards = (from..self.lines.len()).chain((0..from).rev());
-            let exact = outwards.clone().find(|line| self.lines[*line].trim() == *anchor);
-            let found = exact.or_else(|| outwards.find(|line| self.lines[*line].contains(anchor)));
-            found.map(Some).ok_or_else(|| {
-                let nearest = nearest::to_missing(self.text, anchor);
-                format!("names the line {anchor:?}, which is not there. {nearest}")
-            })
-        })
-    }
-
-    /// The line at which `lines` start.
-    fn locate(
-        &self,
-        lines: &[Line<'_>],
-        anchor: Option<usize>,
-        at_end: bool,
-    ) -> Result<usize, String> {
-        let mut from = anchor.filter(|_| anchor != self.anchor).unwrap_or(self.line);
-        let wanted: Vec<&str> = (lines.iter())
-            .filter_map(|line| match line {
-                Line::Keep(old) | Line::Remove(old) => Some(*old),
-                Line::Insert(_) => None,
-            })
-            .collect();
-        if wanted.is_empty() {
-            return Ok(anchor.filter(|_| !at_end).map_or(self.lines.len(), |line| line + 1));
-        }
-        if at_end {
-            from = from.max(self.lines.len().saturating_sub(wanted.len()));
-        }
-        match self.matches(&wanted, from)[..] {
-            [] => Err(format!(
-                "does not match. {}",
-                nearest::to_missing(self.text, &wanted.join("\n"))
-            )),
-            [only] => Ok(only),
-            [first, ..] if anchor.is_some() => Ok(first),
-            ref several => {
-                let offsets: Vec<_> = several.iter().map(|line| self.starts[*line]).collect();
-                let places = nearest::around(self.text, &offsets);
-                Err(format!(
-                    "matches {} places. Add context or an @@ line.\n{places}",
-                    several.len()
-                ))
-            }
-        }
-    }
-
-    fn matches(&self, wanted: &[&str], from: usize) -> Vec<usize> {
-        let under = |form: fn(&str) -> &str| {
-            let windows = self.lines.windows(wanted.len()).enumerate().skip(from);
-            let same = windows
-                .filter(|(_, here)| here.iter().zip(wanted).all(|(a, b)| form(a) == form(b)));
-            same.map(|(line, _)| line).collect::<Vec<_>>()
-        };
-        COMPARISONS.into_iter().map(under).find(|found| !found.is_empty()).unwrap_or_default()
-    }
 }

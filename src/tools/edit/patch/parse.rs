@@ -28,6 +28,16 @@ pub enum Line<'a> {
     Insert(&'a str),
 }
 
+impl<'a> Line<'a> {
+    /// What the file must hold here.
+    pub fn old(self) -> Option<&'a str> {
+        match self {
+            Self::Keep(old) | Self::Remove(old) => Some(old),
+            Self::Insert(_) => None,
+        }
+    }
+}
+
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {
     let mut lines =
         (1..).zip(patch.lines()).skip_while(|(_, line)| line.trim() != "*** Begin Patch");

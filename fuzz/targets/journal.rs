@@ -1,0 +1,2 @@
+#![no_main]
+reins_fuzz::target!(journal);

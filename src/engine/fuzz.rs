@@ -1,0 +1,35 @@
+//! Every fold comes to an end on any journal that opens, whatever its ids and parents say.
+
+use super::state::State;
+use super::timeline::Waypoints;
+use crate::journal;
+use crate::protocol::{Record, on_live_branch};
+use crate::stats::Figures;
+
+/// The input is a journal.
+pub fn journal(input: &[u8]) {
+    let entries = journal::fuzz::entries(input);
+    let (state, marks) = (State::of(&entries), on_live_branch(&entries));
+    let last = entries.iter().rposition(|entry| entry.agent.is_main());
+    assert!(last.is_none_or(|last| marks[last]), "the last entry is on the live branch");
+
+    if !entries.iter().any(|entry| matches!(entry.record, Record::Rewind(_))) {
+        let mut watched = State::default();
+        entries.iter().for_each(|entry| watched.apply(entry));
+        for (id, agent) in &state.agents {
+            assert_eq!(agent.messages, watched.agents[id].messages, "resuming is like watching");
+        }
+    }
+
+    let waypoints = Waypoints::of(&entries);
+    let count = waypoints.points.len();
+    for point in &waypoints.points {
+        assert!(waypoints.ancestry(Some(point.shown.id)).nth(count).is_none(), "a cycle");
+    }
+    assert!(waypoints.redoable.iter().all(|index| *index < waypoints.departures.len()));
+    assert!(waypoints.undo().is_none() || count > 0);
+
+    let mut figures = Figures::default();
+    state.logbook.jobs.iter().for_each(|job| figures.add(job, None));
+    assert!(figures.verified <= figures.tasks, "{}", figures.to_json());
+}

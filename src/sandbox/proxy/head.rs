@@ -1,0 +1,42 @@
+//! Reads where a request wants to go, and makes its head fit to be passed on there.
+
+use std::io;
+
+use hyper::header::{CONNECTION, HOST, HeaderMap};
+use hyper::{Method, Uri};
+
+use crate::policy::Destination;
+
+/// These are about one connection, and are not passed on to the next.
+#[rustfmt::skip]
+const HOP_BY_HOP: [&str; 7] = [
+    "connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer",
+    "upgrade",
+];
+
+/// With whether the way there is secure.
+pub fn destination(method: &Method, uri: &Uri) -> Option<(Destination, bool)> {
+    let secure = method == Method::CONNECT || uri.scheme_str() == Some("https");
+    let port = uri.port_u16().unwrap_or(if secure { 443 } else { 80 });
+    Some((Destination::new(uri.host()?, port)?, secure))
+}
+
+/// The path and the query. A URL may have the one without the other.
+pub fn target_of(uri: &Uri) -> String {
+    format!("{}{}", uri.path(), uri.query().map(|query| format!("?{query}")).unwrap_or_default())
+}
+
+/// One server often answers for many names, and only this one was allowed.
+pub fn address(headers: &mut HeaderMap, to: &Destination) -> io::Result<()> {
+    let claimed = headers.get(HOST).and_then(|host| host.to_str().ok());
+    if !claimed.is_some_and(|host| to.is_named_by(host)) {
+        headers.insert(HOST, to.to_string().parse().map_err(io::Error::other)?);
+    }
+    Ok(())
+}
+
+pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
+    let named = headers.get(CONNECTION).and_then(|names| names.to_str().ok());
+    let named = named.unwrap_or_default().to_owned();
+    named.split(',').map(str::trim).chain(HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
+}
