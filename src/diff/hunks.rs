@@ -17,6 +17,9 @@ const LONGEST_LINE: usize = 4_000;
 /// Lines of the old side, and those of the new that stand for them.
 pub type Block = [Range<usize>; 2];
 
+/// A line of the old side, of the new, or of both.
+type Row = [Option<usize>; 2];
+
 pub struct Hunks<'a> {
     pub lines: &'a [Lines<'a>; 2],
     pub findings: &'a Findings,
@@ -63,21 +66,9 @@ impl Hunks<'_> {
                 .get(index + 1)
                 .map_or(self.lines[1].len(), |next| next[0][1].start - CONTEXT_LINES);
             let lead = (first[1].start - shown).min(context);
-            let mut rows: Vec<[Option<usize>; 2]> = Vec::new();
-            let mut at = [first[0].start - lead, first[1].start - lead];
             shown = next.min(last[1].end.saturating_add(context));
-            let tail = shown - last[1].end;
-            for [old, new] in group
-                .iter()
-                .cloned()
-                .chain([[last[0].end + tail..last[0].end + tail, shown..shown]])
-            {
-                rows.extend(
-                    (at[0]..old.start).zip(at[1]..).map(|(old, new)| [Some(old), Some(new)]),
-                );
-                at = [old.end, new.end];
-                self.pair_rows([old, new], &mut rows);
-            }
+            let from = [first[0].start - lead, first[1].start - lead];
+            let rows = self.rows(group, from, shown - last[1].end);
             let lines: Vec<_> = rows.iter().take(room).map(|row| self.line(*row)).collect();
             (room, omitted) = (room - lines.len(), omitted + rows.len() - lines.len());
             let [old, new] = [0, 1].map(|side| first[side].start..last[side].end);
@@ -102,6 +93,21 @@ impl Hunks<'_> {
         (hunks, omitted)
     }
 
+    /// Of these blocks, with the lines that stay between them, from `at` to `tail` lines past the last.
+    fn rows(&self, blocks: &[Block], mut at: [usize; 2], tail: usize) -> Vec<Row> {
+        let staying = |[old, new]: [usize; 2], count: usize| {
+            (0..count).map(move |by| [Some(old + by), Some(new + by)])
+        };
+        let mut rows = Vec::new();
+        for [old, new] in blocks.iter().cloned() {
+            rows.extend(staying(at, old.start.saturating_sub(at[0])));
+            at = [old.end, new.end];
+            self.pair_rows([old, new], &mut rows);
+        }
+        rows.extend(staying(at, tail));
+        rows
+    }
+
     fn is_marked(&self, side: usize, line: usize) -> bool {
         self.findings.within(side, self.lines[side].range(line)).next().is_some()
     }
@@ -113,7 +119,7 @@ impl Hunks<'_> {
     }
 
     /// A line that was only indented, or spaced anew, is shown once.
-    fn pair_rows(&self, [old, new]: Block, rows: &mut Vec<[Option<usize>; 2]>) {
+    fn pair_rows(&self, [old, new]: Block, rows: &mut Vec<Row>) {
         let first = self.findings.twins.partition_point(|pair| pair[0] < old.start);
         let twins = self.findings.twins[first..].iter().take_while(|pair| pair[0] < old.end);
         let letters = |side: usize, line: usize| {
@@ -139,65 +145,47 @@ impl Hunks<'_> {
         }
     }
 
-    fn line(&self, row: [Option<usize>; 2]) -> DiffLine {
+    fn line(&self, row: Row) -> DiffLine {
         let (kind, side, index) = match row {
             [Some(_), Some(new)] => (LineKind::Same, 1, new),
             [None, Some(new)] => (LineKind::Added, 1, new),
             [old, None] => (LineKind::Removed, 0, old.unwrap_or_default()),
         };
         let (whole, start) = (self.lines[side].text(index), self.lines[side].range(index).start);
-        let first_mark = self
-            .findings
-            .within(side, start..start + whole.len())
-            .next()
-            .map_or(0, |mark| mark.bytes.start);
+        let end = start + whole.len();
+        let marks_in = |bytes: Range<usize>| self.findings.within(side, bytes);
         // Of a very long line, the part with the change is the part to show.
-        let skipped = if first_mark > LONGEST_LINE / 2 && whole.len() > LONGEST_LINE {
-            whole.floor_char_boundary(first_mark - 100)
+        let first_mark = marks_in(start..end).next().map_or(0, |mark| mark.bytes.start);
+        let (skipped, lead) = if first_mark > LONGEST_LINE / 2 && whole.len() > LONGEST_LINE {
+            let skipped = whole.floor_char_boundary(first_mark - 100);
+            (skipped, format!("[{} before] …", text::size(skipped as u64)))
         } else {
-            0
+            (0, String::new())
         };
-        let lead = if skipped > 0 {
-            format!("[{} before] …", text::size(skipped as u64))
-        } else {
-            String::new()
-        };
-        let shown =
-            start + skipped..start + skipped + text::head(&whole[skipped..], LONGEST_LINE).len();
+        let rest = &whole[skipped..];
+        let shown = start + skipped..start + skipped + text::head(rest, LONGEST_LINE).len();
+        let changes_later = shown.end < end && marks_in(shown.end..end).next().is_some();
+        let remark = if changes_later { " [it changes there too]" } else { "" };
+
         let shift = |range: Range<usize>| range.start + lead.len()..range.end + lead.len();
-        let ranges = |is_moved| {
-            self.findings
-                .within(side, shown.clone())
-                .filter(move |mark| mark.is_moved == is_moved && !mark.bytes.is_empty())
-                .map(|mark| shift(mark.bytes))
-                .collect()
+        let ranges = |is_moved: bool| {
+            let marks = marks_in(shown.clone()).filter(|mark| mark.is_moved == is_moved);
+            marks.map(|mark| shift(mark.bytes)).filter(|range| !range.is_empty()).collect()
         };
         let colours =
             self.structure.iter().flat_map(|structure| structure.colours(side, shown.clone()));
-        let was = row[0]
-            .filter(|_| kind == LineKind::Same)
-            .map(|old| self.lines[0].text(old))
-            .filter(|was| *was != whole);
-        let rest = shown.end..start + whole.len();
-        let changes_later = !rest.is_empty() && self.findings.within(side, rest).next().is_some();
+        let was = row[0].filter(|_| kind == LineKind::Same).map(|old| self.lines[0].text(old));
         DiffLine {
             kind,
             number: index + 1,
             marks: ranges(false),
             moved: ranges(true),
-            ends_marked: self
-                .findings
-                .within(side, start + whole.len()..start + whole.len() + 1)
-                .next()
-                .is_some()
-                && self.structure.is_some(),
+            ends_marked: self.structure.is_some() && marks_in(end..end + 1).next().is_some(),
             colours: colours
                 .map(|(range, colour)| (range.start + lead.len(), range.end + lead.len(), colour))
                 .collect(),
-            was: was.map(|was| text::clip(was, LONGEST_LINE)),
-            text: lead.clone()
-                + &text::clip(&whole[skipped..], LONGEST_LINE)
-                + if changes_later { " [it changes there too]" } else { "" },
+            was: was.filter(|was| *was != whole).map(|was| text::clip(was, LONGEST_LINE)),
+            text: format!("{lead}{}{remark}", text::clip(rest, LONGEST_LINE)),
         }
     }
 }

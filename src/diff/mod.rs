@@ -10,10 +10,10 @@ mod hunks;
 mod lines;
 pub mod merge;
 pub mod renames;
+mod storage;
 mod structure;
 mod words;
 
-use std::collections::HashSet;
 use std::fmt::Write;
 
 use serde::Serialize;
@@ -70,28 +70,12 @@ pub fn report(path: &str, old: Option<&[u8]>, new: Option<&[u8]>, context: usize
     };
     report.compare([before.text(), after.text()], context.max(CONTEXT_LINES));
     let diff = &mut report.diff;
-    let mut is_stored_alike = true;
-    if !old.is_empty() && !new.is_empty() {
-        let [before, after] = [&before, &after].map(format_of);
-        // A formatter may add the final newline.
-        is_stored_alike = before[..2] == after[..2];
-        if before[1] == after[1] && has_other_endings(old, new) {
-            is_stored_alike = false;
-            diff.notes.push("line endings changed".to_owned());
-        }
-        for ((subject, before), (_, after)) in before.into_iter().zip(after) {
-            diff.notes.extend((before != after).then(|| format!("{subject}: {before} → {after}")));
-        }
-    }
+    let (notes, is_stored_alike) = storage::changes([old, new], [&before, &after]);
+    diff.notes.extend(notes);
     if diff.hunks.is_empty() && diff.notes.is_empty() {
-        diff.notes.push(
-            if before.text() == after.text() && !before.text().is_empty() {
-                "line endings changed"
-            } else {
-                "encoding changed"
-            }
-            .to_owned(),
-        );
+        let has_same_text = before.text() == after.text() && !before.text().is_empty();
+        let subject = if has_same_text { "line endings" } else { "encoding" };
+        diff.notes.push(format!("{subject} changed"));
     }
     let is_unmarked = report.spans.iter().all(Vec::is_empty) && !diff.hunks.is_empty();
     diff.stat.is_format = is_unmarked && diff.stat.change == Change::Modified && is_stored_alike;
@@ -114,22 +98,11 @@ impl Report {
             Language::of(&diff.stat.path, if texts[1].is_empty() { texts[0] } else { texts[1] });
         diff.language = language.map(|language| language.name.to_owned());
         let structure = language.and_then(|language| {
-            let is_small = texts.iter().all(|text| text.len() <= structure::LARGEST);
-            let structure = is_small.then(|| Comparison::new(texts, language)).flatten();
-            diff.fallback = match &structure {
-                None if is_small => {
-                    Some("parsing it took too long, so it is compared as text".to_owned())
-                }
-                None => Some(format!(
-                    "it is over {}, so it is compared as text",
-                    text::size(structure::LARGEST as u64)
-                )),
-                Some(found) => found
-                    .gave_up()
-                    .then(|| "a part was too much work to align, and is marked whole".to_owned()),
-            };
-            structure
+            parse(texts, language).map_err(|why| diff.fallback = Some(why)).ok()
         });
+        if structure.as_ref().is_some_and(Comparison::gave_up) {
+            diff.fallback = Some("a part was too much work to align, and is marked whole".into());
+        }
         let findings = match &structure {
             Some(structure) => {
                 diff.symbols = structure.outline(&lines);
@@ -140,9 +113,10 @@ impl Report {
             }
             None => {
                 let (findings, is_coarse) = words::compare(&lines);
-                diff.fallback = diff.fallback.take().or(is_coarse.then(|| {
-                    "a part was too much work, and is compared by whole lines".to_owned()
-                }));
+                if is_coarse && diff.fallback.is_none() {
+                    let why = "a part was too much work, and is compared by whole lines";
+                    diff.fallback = Some(why.into());
+                }
                 findings
             }
         };
@@ -155,6 +129,16 @@ impl Report {
         diff.note_omitted(omitted);
         self.spans = [0, 1].map(|side| spans(&findings, side, &lines[side]));
     }
+}
+
+/// The error says why the texts are compared without their structure.
+fn parse<'a>(texts: [&'a str; 2], language: &Language) -> Result<Comparison<'a>, String> {
+    if texts.iter().any(|text| text.len() > structure::LARGEST) {
+        let largest = text::size(structure::LARGEST as u64);
+        return Err(format!("it is over {largest}, so it is compared as text"));
+    }
+    Comparison::new(texts, language)
+        .ok_or_else(|| "parsing it took too long, so it is compared as text".to_owned())
 }
 
 fn spans(findings: &Findings, side: usize, lines: &Lines<'_>) -> Vec<Span> {
@@ -209,29 +193,6 @@ pub fn transplant(hunk: &Hunk, source: &[u8], target: &[u8], is_revert: bool) ->
     } else {
         taker.splice(&[(place, &giver.text()[given])]).ok()
     }
-}
-
-/// Whether, where endings are mixed, a line now has one that it never had.
-fn has_other_endings(old: &[u8], new: &[u8]) -> bool {
-    if !old.contains(&b'\r') || !new.contains(&b'\r') {
-        return false;
-    }
-    let [old, new] = [old, new]
-        .map(|bytes| bytes.split_inclusive(|byte| *byte == b'\n').collect::<HashSet<_>>());
-    new.difference(&old).filter_map(|line| line.strip_suffix(b"\n")).any(|line| {
-        match line.strip_suffix(b"\r") {
-            Some(text) => old.contains(&[text, b"\n"].concat()[..]),
-            None => old.contains(&[line, b"\r\n"].concat()[..]),
-        }
-    })
-}
-
-fn format_of(document: &Document) -> [(&'static str, String); 3] {
-    [
-        ("encoding", document.charset().name()),
-        ("line endings", document.line_endings().to_owned()),
-        ("final newline", if document.is_unterminated() { "no" } else { "yes" }.to_owned()),
-    ]
 }
 
 #[cfg(test)]

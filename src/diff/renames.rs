@@ -61,12 +61,13 @@ pub fn pair(removed: &[Print], added: &[Print]) -> Vec<(usize, usize)> {
         }
     }
     candidates.sort_unstable();
-    let mut is_taken = [vec![false; removed.len()], vec![false; added.len()]];
-    let free = candidates.into_iter().filter(|&(_, old, new)| {
-        let is_free = !is_taken[0][old] && !is_taken[1][new];
-        (is_taken[0][old], is_taken[1][new]) =
-            (is_taken[0][old] || is_free, is_taken[1][new] || is_free);
-        is_free
-    });
-    free.map(|(_, old, new)| (old, new)).collect()
+    let (mut pairs, mut is_taken) =
+        (Vec::new(), [vec![false; removed.len()], vec![false; added.len()]]);
+    for (_, old, new) in candidates {
+        if !is_taken[0][old] && !is_taken[1][new] {
+            (is_taken[0][old], is_taken[1][new]) = (true, true);
+            pairs.push((old, new));
+        }
+    }
+    pairs
 }

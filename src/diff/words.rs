@@ -1,5 +1,6 @@
 //! Compares text that has no grammar: by line, and changed lines by word. Every space counts.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
@@ -50,15 +51,14 @@ pub fn compare(lines: &[Lines<'_>; 2]) -> (Findings, bool) {
         let is_affordable =
             bytes[0].len() + bytes[1].len() <= MOST_WORD_DIFFED && Instant::now() < deadline;
         is_coarse |= tag == DiffTag::Replace && !is_affordable;
-        let by_word = (tag == DiffTag::Replace && is_affordable).then(|| {
-            changed_words([0, 1].map(|side| &lines[side].whole[bytes[side].clone()]), deadline)
-        });
-        let changed = by_word.flatten().unwrap_or_else(|| {
-            bytes.clone().map(|bytes| std::iter::once(0..bytes.len()).collect())
-        });
+        let texts = [0, 1].map(|side| &lines[side].whole[bytes[side].clone()]);
+        let by_word =
+            (tag == DiffTag::Replace && is_affordable).then(|| changed_words(texts, deadline));
+        let whole = || texts.map(|text| std::iter::once(0..text.len()).collect());
+        let changed = by_word.flatten().unwrap_or_else(whole);
         for (side, ranges) in changed.into_iter().enumerate() {
             let ranges = ranges.into_iter().filter(|range| !range.is_empty());
-            let mark = |range: std::ops::Range<usize>| Mark {
+            let mark = |range: Range<usize>| Mark {
                 bytes: bytes[side].start + range.start..bytes[side].start + range.end,
                 is_moved: false,
             };
@@ -69,7 +69,7 @@ pub fn compare(lines: &[Lines<'_>; 2]) -> (Findings, bool) {
 }
 
 /// `None` if they have so little in common that marking words would only scatter the eye.
-fn changed_words(texts: [&str; 2], deadline: Instant) -> Option<[Vec<std::ops::Range<usize>>; 2]> {
+fn changed_words(texts: [&str; 2], deadline: Instant) -> Option<[Vec<Range<usize>>; 2]> {
     let words = texts.map(|text| split(text).collect::<Vec<_>>());
     let (mut changed, mut at, mut common) = ([Vec::new(), Vec::new()], [0, 0], 0);
     for op in capture_diff_slices_deadline(Algorithm::Myers, &words[0], &words[1], Some(deadline)) {

@@ -30,6 +30,19 @@ pub struct Alignment {
     pub gave_up: bool,
 }
 
+impl Alignment {
+    /// `None` past the last token, too.
+    pub fn partner(&self, side: usize, token: usize) -> Option<usize> {
+        self.partners[side].get(token).copied().flatten().map(|partner| partner as usize)
+    }
+
+    /// Each token of a side that has a partner, with that.
+    pub fn pairs(&self, side: usize) -> impl Iterator<Item = (usize, usize)> {
+        let tokens = self.partners[side].iter().enumerate();
+        tokens.filter_map(|(token, partner)| Some((token, (*partner)? as usize)))
+    }
+}
+
 pub struct Aligner<'a> {
     pub sides: [&'a Side<'a>; 2],
     pub alignment: Alignment,
@@ -111,15 +124,11 @@ impl Aligner<'_> {
                 continue;
             }
             let (old, new) = self.without_equal_ends(&old, &new);
-            let (
-                [first_old, .., last_old] | [first_old @ last_old],
-                [first_new, .., last_new] | [first_new @ last_new],
-            ) = (old, new)
-            else {
+            let pairs = old.len() * new.len();
+            if pairs == 0 {
                 continue;
-            };
-            let (gap, pairs) =
-                ([*first_old..last_old + 1, *first_new..last_new + 1], old.len() * new.len());
+            }
+            let gap = [old, new].map(|tokens| tokens[0]..tokens[tokens.len() - 1] + 1);
             let mut found = Vec::new();
             if is_affordable && pairs > SMALL {
                 found = anchors::subtrees(self.sides, &gap, &self.is_apart);

@@ -37,14 +37,8 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     /// `None` if the parser gave up.
-    pub fn new([old, new]: [&'a str; 2], language: &Language) -> Option<Self> {
-        let parse = |text: &'a str| Side::parse(text, language);
-        let sides = std::thread::scope(|scope| {
-            let thread = (old.len().min(new.len()) >= WORTH_A_THREAD)
-                .then(|| std::thread::Builder::new().spawn_scoped(scope, || parse(old)).ok());
-            let new = parse(new);
-            Some([thread.flatten().map_or_else(|| parse(old), |thread| thread.join().ok()?)?, new?])
-        })?;
+    pub fn new(texts: [&'a str; 2], language: &Language) -> Option<Self> {
+        let sides = parse_both(texts, language)?;
         let both = sides.each_ref();
         let alignment = align::align(both);
         let mut edited = alignment
@@ -81,14 +75,9 @@ impl<'a> Comparison<'a> {
 
     pub fn findings(&self, lines: &[Lines<'_>; 2]) -> Findings {
         let ([old, new], mut twins) = (&self.sides, Vec::new());
-        let in_place = self.alignment.partners[0]
-            .iter()
-            .enumerate()
-            .filter(|(token, _)| !self.alignment.is_moved[0][*token]);
-        let (mut cursor, mut last) = ([0, 0], None);
-        for (token, partner) in
-            in_place.filter_map(|(token, partner)| Some((token, (*partner)? as usize)))
-        {
+        let mut cursor = [0, 0];
+        let in_place = |(token, _): &(usize, usize)| !self.alignment.is_moved[0][*token];
+        for (token, partner) in self.alignment.pairs(0).filter(in_place) {
             for (side, byte) in
                 [old.bytes(token).start, new.bytes(partner).start].into_iter().enumerate()
             {
@@ -96,7 +85,9 @@ impl<'a> Comparison<'a> {
                     cursor[side] += 1;
                 }
             }
-            twins.extend((last.replace(cursor) != Some(cursor)).then_some(cursor));
+            if twins.last() != Some(&cursor) {
+                twins.push(cursor);
+            }
         }
         Findings { marks: self.marks.clone(), twins: with_blank_lines(&twins, lines) }
     }
@@ -164,6 +155,20 @@ impl<'a> Comparison<'a> {
             self.marks[1].iter().map(|mark| mark.bytes.start).find(|start| fresh.contains(start));
         Some(lines[1].at(edit.unwrap_or(fresh.start)))
     }
+}
+
+fn parse_both<'a>([old, new]: [&'a str; 2], language: &Language) -> Option<[Side<'a>; 2]> {
+    let parse = |text: &'a str| Side::parse(text, language);
+    std::thread::scope(|scope| {
+        let spawn = || std::thread::Builder::new().spawn_scoped(scope, || parse(old)).ok();
+        let thread = (old.len().min(new.len()) >= WORTH_A_THREAD).then(spawn).flatten();
+        let new = parse(new);
+        let old = match thread {
+            Some(thread) => thread.join().ok()?,
+            None => parse(old),
+        };
+        Some([old?, new?])
+    })
 }
 
 /// Blank lines have no tokens, and go with the twins next to them.

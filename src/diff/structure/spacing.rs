@@ -21,21 +21,14 @@ pub fn that_matters(sides: [&Side<'_>; 2], alignment: &Alignment) -> Vec<Space> 
     let before = |side: &Side<'_>, token: usize| {
         side.tokens[..token].iter().rposition(|token| token.class != Class::Comment)
     };
-    for (a, partner) in alignment.partners[0]
-        .iter()
-        .enumerate()
-        .filter(|(a, _)| old.tokens[*a].class != Class::Comment)
-    {
-        let Some(b) = partner.map(|b| b as usize) else { continue };
+    for (a, b) in alignment.pairs(0).filter(|(a, _)| old.tokens[*a].class != Class::Comment) {
         let (tokens, gaps) = ([&old.tokens[a], &new.tokens[b]], [old.gap(a), new.gap(b)]);
         let texts = [&old.text[gaps[0].clone()], &new.text[gaps[1].clone()]];
         if texts[0] == texts[1] {
             continue;
         }
         let (last_a, last_b) = (before(old, a), before(new, b));
-        let are_neighbours = last_a
-            .map(|last| alignment.partners[0][last].map(|last| last as usize))
-            == last_b.map(Some);
+        let are_neighbours = last_a.map(|last| alignment.partner(0, last)) == last_b.map(Some);
         let starts_lines = old.starts_line(a) && new.starts_line(b);
         let indents = texts.map(|text| text.rsplit('\n').next().unwrap_or_default());
         let is_prose = [Some(a), last_a]
@@ -52,23 +45,17 @@ pub fn that_matters(sides: [&Side<'_>; 2], alignment: &Alignment) -> Vec<Space> 
         let means_other = tokens[0].joint != tokens[1].joint && !is_at_bracket
             || tokens.iter().any(|token| token.is_in_error)
             || is_joined && (is_prose || is_between_tags);
-        let is_reindented =
-            starts_lines && tokens[0].blocks != tokens[1].blocks && indents[0] != indents[1];
-        if !(is_reindented || are_neighbours && means_other) {
+        let is_reindented = starts_lines && indents[0] != indents[1];
+        let is_in_other_block = is_reindented && tokens[0].blocks != tokens[1].blocks;
+        if !(is_in_other_block || are_neighbours && means_other) {
             continue;
         }
-        let shared = if starts_lines && indents[0] != indents[1] {
-            indents[0].bytes().zip(indents[1].bytes()).take_while(|(a, b)| a == b).count()
-        } else {
-            0
-        };
+        let shared = indents[0].bytes().zip(indents[1].bytes()).take_while(|(a, b)| a == b).count();
         for (side, token) in [a, b].into_iter().enumerate() {
-            let gap = gaps[side].clone();
-            let bytes = if starts_lines && indents[0] != indents[1] {
-                gap.end - indents[side].len() + shared..gap.end
-            } else {
-                gap
-            };
+            let mut bytes = gaps[side].clone();
+            if is_reindented {
+                bytes.start = bytes.end - indents[side].len() + shared;
+            }
             found.push(Space { side, token, bytes });
         }
     }
@@ -83,9 +70,7 @@ pub fn is_formatters_comma(
     token: usize,
 ) -> bool {
     let (this, other, closer) = (sides[side], sides[1 - side], token + 1);
-    let Some(partner) =
-        alignment.partners[side].get(closer).copied().flatten().map(|partner| partner as usize)
-    else {
+    let Some(partner) = alignment.partner(side, closer) else {
         return false;
     };
     // In Python and Rust, a comma after a lone item can make a tuple.

@@ -33,9 +33,8 @@ impl Symbol {
         parent: Option<usize>,
         earlier: &[Self],
     ) -> Option<Self> {
-        let (depth, field) = (parent.map_or(0, |parent| earlier[parent].depth + 1), |name| {
-            node.child_by_field_name(name)
-        });
+        let depth = parent.map_or(0, |parent| earlier[parent].depth + 1);
+        let field = |name| node.child_by_field_name(name);
         let is_one = match node.kind() {
             "variable_declarator" => {
                 field("value").is_some_and(|value| value.kind().contains("function"))
@@ -139,13 +138,9 @@ pub fn outline(
 /// then by its tokens alone.
 fn origins(old: &Side<'_>, new: &Side<'_>, alignment: &Alignment) -> Vec<Option<usize>> {
     let mut shared: Vec<HashMap<usize, usize>> = vec![HashMap::new(); new.symbols.len()];
-    for (token, partner) in alignment.partners[1]
-        .iter()
-        .enumerate()
-        .filter_map(|(token, partner)| Some((token, (*partner)? as usize)))
-    {
-        if let Some((owner, origin)) =
-            new.owner(token).and_then(|owner| Some((owner, old.owner(partner)?)))
+    for (token, partner) in alignment.pairs(1) {
+        if let Some(owner) = new.owner(token)
+            && let Some(origin) = old.owner(partner)
         {
             *shared[owner].entry(origin).or_default() += 1;
         }

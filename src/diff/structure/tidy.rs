@@ -14,7 +14,7 @@ impl Aligner<'_> {
     }
 
     fn partner(&self, side: usize, token: usize) -> Option<usize> {
-        self.alignment.partners[side].get(token).copied().flatten().map(|partner| partner as usize)
+        self.alignment.partner(side, token)
     }
 
     fn hand_over(&mut self, side: usize, from: usize, to: usize) {
@@ -37,13 +37,13 @@ impl Aligner<'_> {
     fn slide_runs(&mut self, side: usize) {
         let (tokens, mut start) = (&self.sides[side].tokens, 0);
         while start < tokens.len() {
-            let Some(length) = (start..=tokens.len())
-                .position(|token| token == tokens.len() || self.partner(side, token).is_some())
-                .filter(|length| *length > 0)
-            else {
+            let length = (start..tokens.len())
+                .take_while(|token| self.partner(side, *token).is_none())
+                .count();
+            if length == 0 {
                 start += 1;
                 continue;
-            };
+            }
             let can_pass = |from: usize, to: usize| {
                 self.partner(side, from).is_some()
                     && tokens[from].hash == tokens[to].hash
