@@ -95,7 +95,9 @@ impl<T: Clone> Canvas<T> {
             _ => "▲",
         };
         self.write(tip, Line::new(head, ink), None);
-        route.label.into_iter().for_each(|at| self.write(at, label.clone(), None));
+        if let Some(at) = route.label {
+            self.write(at, label, None);
+        }
     }
 
     pub fn words(&self) -> usize {

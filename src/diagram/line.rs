@@ -66,9 +66,13 @@ impl Line {
         &self.spans
     }
 
+    pub(super) fn text(&self) -> String {
+        self.spans.iter().map(|(text, _)| &**text).collect()
+    }
+
     /// How much there is to read. Two Chinese characters count as a word.
     pub fn words(&self) -> usize {
-        let text: String = self.spans.iter().map(|(text, _)| &**text).collect();
+        let text = self.text();
         let weight =
             |word: &str| (text::width(word).saturating_sub(word.chars().count()) / 2).max(1);
         text.split_whitespace()
@@ -99,7 +103,7 @@ impl Line {
     }
 
     pub fn wrap(&self, columns: usize) -> Vec<Self> {
-        let whole: String = self.spans.iter().map(|(text, _)| &**text).collect();
+        let whole = self.text();
         let row = |range: std::ops::Range<usize>| {
             let (mut row, mut start) = (Self::default(), 0);
             let end = range.start + whole[range.clone()].trim_end_matches(' ').len();

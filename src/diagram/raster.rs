@@ -65,9 +65,7 @@ impl<T> Canvas<T> {
 
     /// The same, without inks or trailing spaces.
     pub fn to_text(&self) -> String {
-        let rows = self.lines();
-        let plain = |row: &Line| row.spans().iter().map(|(text, _)| &**text).collect::<String>();
-        rows.iter().map(|row| plain(row).trim_end().to_owned() + "\n").collect()
+        self.lines().iter().map(|row| row.text().trim_end().to_owned() + "\n").collect()
     }
 }
 
@@ -105,10 +103,9 @@ fn clear_halves(row: &mut [Cell<'_>], start: usize, end: usize) {
     if start > 0 && row[start].text == Some("") {
         row[start - 1].text = Some(" ");
     }
-    row.get_mut(end)
-        .filter(|cell| cell.text == Some(""))
-        .into_iter()
-        .for_each(|cell| cell.text = Some(" "));
+    if let Some(cell) = row.get_mut(end).filter(|cell| cell.text == Some("")) {
+        cell.text = Some(" ");
+    }
 }
 
 fn as_line(row: &[Cell<'_>]) -> Line {

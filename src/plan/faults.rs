@@ -10,13 +10,6 @@ const MOST_PARTS: usize = 500;
 const MOST_EDGES: usize = 1_000;
 const MOST_FILES: usize = 5_000;
 const LONGEST_PATH: usize = 4_096;
-const MOST_DECISIONS: usize = 12;
-const TALLEST_SKETCH: usize = 30;
-/// In columns.
-const SENTENCE: usize = 240;
-const PHRASE: usize = 120;
-const LABEL: usize = 80;
-const EDGE_LABEL: usize = 40;
 
 impl Plan {
     /// What makes it unusable, whoever wrote it.
@@ -29,18 +22,10 @@ impl Plan {
         let tasks = unique("tasks", "id", self.tasks.iter().map(|task| &*task.id), &mut faults);
         let nodes =
             unique("nodes", "id", self.flow.nodes.iter().map(|node| &*node.id), &mut faults);
-        unique(
-            "entities",
-            "name",
-            self.data_model.entities.iter().map(|entity| &*entity.name),
-            &mut faults,
-        );
-        unique(
-            "decisions",
-            "question",
-            self.decisions.iter().map(|decision| &*decision.question),
-            &mut faults,
-        );
+        let entities = self.data_model.entities.iter().map(|entity| &*entity.name);
+        unique("entities", "name", entities, &mut faults);
+        let questions = self.decisions.iter().map(|decision| &*decision.question);
+        unique("decisions", "question", questions, &mut faults);
         for task in &self.tasks {
             for unknown in task.after.iter().filter(|id| !tasks.contains(id.as_str())) {
                 let guess = guess(unknown, &tasks);
@@ -75,57 +60,6 @@ impl Plan {
             faults.push(format!("the end of the check {check:?} hides its exit code"));
         }
         faults
-    }
-
-    /// What makes it too long to read. A person may write as much as they like.
-    pub fn walls_of_text(&self) -> Vec<String> {
-        let mut walls = Vec::new();
-        let mut measure = |what: &str, text: &str, most: usize| {
-            let length = text::width(text);
-            walls.extend((length > most).then(|| {
-                format!(
-                    "{what} {:?} is too long: {length} characters, where {most} is the limit",
-                    text::fit(text, 30)
-                )
-            }));
-        };
-        measure("the goal", &self.goal, SENTENCE);
-        for entity in &self.data_model.entities {
-            measure("the entity", &entity.name, LABEL);
-            entity
-                .fields
-                .iter()
-                .flat_map(|field| [&field.name, &field.kind])
-                .for_each(|text| measure("the field", text, LABEL));
-        }
-        for screen in &self.ui {
-            measure("the title", &screen.title, PHRASE);
-            measure(
-                "the sketch's line",
-                screen.sketch.lines().max_by_key(|line| text::width(line)).unwrap_or_default(),
-                PHRASE,
-            );
-        }
-        self.flow.nodes.iter().for_each(|node| measure("the node's label", node.name(), LABEL));
-        let edges = self.flow.edges.iter().chain(&self.data_model.relations);
-        edges.for_each(|edge| measure("the edge's label", &edge.label, EDGE_LABEL));
-        for decision in &self.decisions {
-            measure("the question", &decision.question, SENTENCE);
-            decision.options.iter().for_each(|option| measure("the option", option, PHRASE));
-        }
-        self.tasks.iter().for_each(|task| measure("the task's title", &task.title, PHRASE));
-        self.files().for_each(|(_, file)| measure("the file's reason", &file.why, SENTENCE));
-        for screen in self.ui.iter().filter(|screen| screen.sketch.lines().count() > TALLEST_SKETCH)
-        {
-            walls.push(format!(
-                "the sketch {:?} is too long: {TALLEST_SKETCH} lines is the limit",
-                text::fit(&screen.title, 30)
-            ));
-        }
-        if self.decisions.len() > MOST_DECISIONS {
-            walls.push(format!("there are over {MOST_DECISIONS} decisions; keep those that the user would care about"));
-        }
-        walls
     }
 
     pub(super) fn excesses(&self) -> Vec<String> {

@@ -22,32 +22,14 @@ impl Plan {
     }
 
     fn to_markdown(&self) -> String {
+        let checks = self.all_checks().join("\n");
         let sections = [
             ("Data model", self.data_diagram()),
-            (
-                "UI",
-                self.ui
-                    .iter()
-                    .map(|screen| {
-                        format!(
-                            "**{}**\n\n{}",
-                            prose(&signed(screen.change, &screen.title)),
-                            fenced("text", &screen.sketch)
-                        )
-                    })
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ),
+            ("UI", self.sketch_list()),
             ("Flow", self.flow_diagram()),
             ("Files", self.task_list()),
             ("Decisions", self.decision_list()),
-            (
-                "Done when",
-                Some(self.all_checks().join("\n"))
-                    .filter(|all| !all.is_empty())
-                    .map(|all| fenced("sh", &all))
-                    .unwrap_or_default(),
-            ),
+            ("Done when", if checks.is_empty() { checks } else { fenced("sh", &checks) }),
         ];
         let sections = sections.iter().filter(|(_, body)| !body.is_empty());
         let sections: String =
@@ -62,14 +44,15 @@ impl Plan {
     fn data_diagram(&self) -> String {
         let shapes = self.data_model.all_entities().into_iter().map(|entity| {
             let fields = entity.fields.iter().map(|field| {
-                format!(
-                    "<br/>{}",
-                    label(&signed(field.change, format!("{} {}", field.name, field.kind).trim()))
-                )
+                let words = format!("{} {}", field.name, field.kind);
+                format!("<br/>{}", label(&Change::signed(field.change, words.trim())))
             });
             let (change, fields) = (entity.overall_change(), fields.collect::<String>());
             Shape {
-                body: format!("[\"<b>{}</b>{fields}\"]", label(&signed(change, &entity.name))),
+                body: format!(
+                    "[\"<b>{}</b>{fields}\"]",
+                    label(&Change::signed(change, &entity.name))
+                ),
                 id: entity.name,
                 change,
             }
@@ -77,10 +60,19 @@ impl Plan {
         mermaid("LR", &shapes.collect::<Vec<_>>(), &self.data_model.relations)
     }
 
+    fn sketch_list(&self) -> String {
+        let sketches = self.ui.iter().map(|screen| {
+            let title = prose(&Change::signed(screen.change, &screen.title));
+            format!("**{title}**\n\n{}", fenced("text", &screen.sketch))
+        });
+        sketches.collect::<Vec<_>>().join("\n")
+    }
+
     fn flow_diagram(&self) -> String {
         let shapes = self.flow.nodes.iter().map(|node| {
             let (open, close) = if node.is_branch() { ('{', '}') } else { ('(', ')') };
-            let body = format!("{open}\"{}\"{close}", label(&signed(node.change, node.name())));
+            let body =
+                format!("{open}\"{}\"{close}", label(&Change::signed(node.change, node.name())));
             Shape { id: node.id.clone(), body, change: node.change }
         });
         mermaid("TD", &shapes.collect::<Vec<_>>(), &self.flow.edges)
@@ -89,11 +81,7 @@ impl Plan {
     fn task_list(&self) -> String {
         let mut list = String::new();
         for task in &self.tasks {
-            let after = if task.after.is_empty() {
-                String::new()
-            } else {
-                format!(" (after {})", task.after.join(", "))
-            };
+            let after = task.sequence().map(|after| format!(" ({after})")).unwrap_or_default();
             list +=
                 &format!("- **{}**: {}{}\n", prose(&task.id), prose(&task.title), prose(&after));
             for file in &task.files {
@@ -102,7 +90,7 @@ impl Plan {
                 } else {
                     format!(": {}", prose(&file.why))
                 };
-                list += &format!("  - {}{why}\n", code(&signed(file.change, &file.path)));
+                list += &format!("  - {}{why}\n", code(&Change::signed(file.change, &file.path)));
             }
         }
         list
@@ -158,10 +146,6 @@ fn mermaid(direction: &str, shapes: &[Shape], edges: &[Edge]) -> String {
         }
     }
     fenced("mermaid", &(chart + CLASSES))
-}
-
-fn signed(change: Option<Change>, text: &str) -> String {
-    format!("{} {text}", Change::sign(change)).trim_start().to_owned()
 }
 
 /// Mermaid reads a label as Markdown and HTML, unless its signs come as entities.

@@ -3,6 +3,7 @@
 //! These types are the schema of `propose_plan`, so the model reads the comments on fields.
 
 mod amend;
+mod brevity;
 mod estimate;
 mod faults;
 #[cfg(any(test, fuzzing))]
@@ -73,6 +74,11 @@ impl Change {
             Some(Self::Removed) => '-',
             None => ' ',
         }
+    }
+
+    /// `text` behind its sign, if it has one.
+    fn signed(change: Option<Self>, text: &str) -> String {
+        format!("{} {text}", Self::sign(change)).trim_start().to_owned()
     }
 }
 
@@ -228,6 +234,10 @@ impl DataModel {
         }
         entities
     }
+
+    fn relations_from(&self, entity: &Entity) -> impl Iterator<Item = &Edge> {
+        self.relations.iter().filter(|relation| relation.from == entity.name)
+    }
 }
 
 impl Node {
@@ -242,6 +252,11 @@ impl Node {
 }
 
 impl Task {
+    /// Such as `after a, b`.
+    fn sequence(&self) -> Option<String> {
+        (!self.after.is_empty()).then(|| format!("after {}", self.after.join(", ")))
+    }
+
     /// Its resources, each under the one name that all spellings share.
     pub fn leases(&self) -> BTreeSet<String> {
         let names = self.resources.iter().map(|name| name.trim().to_lowercase());

@@ -94,12 +94,9 @@ impl Frame {
         let span = |edge: &Edge| ranking.rank[edge.from].abs_diff(ranking.rank[edge.to]);
         let mut rest: Vec<_> = (0..edges.len()).filter(|index| span(&edges[*index]) > 0).collect();
         rest.sort_by_key(|index| {
-            (
-                ranking.is_back[*index],
-                span(&edges[*index]),
-                frame.slots[edges[*index].from].tied.is_none()
-                    && frame.has_left_tie[edges[*index].from],
-            )
+            let edge = &edges[*index];
+            let ends_a_tie = frame.slots[edge.from].tied.is_none() && frame.has_left_tie[edge.from];
+            (ranking.is_back[*index], span(edge), ends_a_tie)
         });
         for index in rest {
             frame.ways[index] = frame.way(edges[index], ranking.is_back[index]);
@@ -146,11 +143,8 @@ impl Frame {
             self.links.push(Link { slots: [pair[0], pair[1]], points_up, ..Link::default() });
         }
         if label > 0 && way.label.is_none() {
-            way.label =
-                Some(self.hang_label(
-                    label,
-                    if points_up { lanes.last() } else { lanes.first() }.copied(),
-                ));
+            let nearest = if points_up { lanes.last() } else { lanes.first() };
+            way.label = Some(self.hang_label(label, nearest.copied()));
         }
         way
     }
@@ -158,8 +152,9 @@ impl Frame {
     /// On the lane that is nearest to the source, or else on the last link.
     fn hang_label(&mut self, width: usize, lane: Option<usize>) -> Label {
         let Some(lane) = lane else {
-            self.links.last_mut().into_iter().for_each(|link| link.label = width);
-            return Label::Port(self.links.len() - 1);
+            let last = self.links.len() - 1;
+            self.links[last].label = width;
+            return Label::Port(last);
         };
         match self.style {
             Style::BoxesRight | Style::Names => self.slots[lane].along = width,

@@ -48,10 +48,9 @@ impl Ranking {
                     let returns = edges.iter().any(|other| (other.from, other.to) == (arm, node));
                     Some(*edge) != deepest && entries[arm].len() == 1 && !returns
                 };
-                exits[node]
-                    .iter()
-                    .rfind(is_free)
-                    .inspect(|edge| ranking.beside[edges[**edge].to] = Some(**edge));
+                if let Some(&edge) = exits[node].iter().rfind(is_free) {
+                    ranking.beside[edges[edge].to] = Some(edge);
+                }
             }
             for &edge in &exits[node] {
                 let next = edges[edge].to;
@@ -60,8 +59,8 @@ impl Ranking {
             }
         }
         // A second start stands just above where it leads, and not at the top.
-        let has_loop = |node: usize| edges.iter().any(|edge| edge.to == node);
-        for node in (1..count).filter(|node| !has_loop(*node)) {
+        let is_reached = |node: usize| edges.iter().any(|edge| edge.to == node);
+        for node in (1..count).filter(|node| !is_reached(*node)) {
             let latest = |edge: &usize| {
                 let next = edges[*edge].to;
                 ranking.rank[next] - usize::from(ranking.beside[next].is_none())

@@ -96,10 +96,8 @@ fn object(fields: Map<String, Value>, known: &Value, unknown: &mut Vec<String>) 
     for (given, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
         let alias =
             ALIASES.iter().find(|(alias, _)| *alias == plain(&given)).map(|(_, name)| *name);
-        match names()
-            .find(|name| plain(name) == plain(&given))
-            .or(names().find(|name| Some(*name) == alias))
-        {
+        let spelled = names().find(|name| plain(name) == plain(&given));
+        match spelled.or_else(|| names().find(|name| Some(*name) == alias)) {
             Some(name) if value == "" && known[name]["type"] != "string" => {}
             Some(name) if name == given || !mended.contains_key(name) => {
                 mended.insert(name.to_owned(), conform(value, &known[name], unknown));
@@ -175,7 +173,9 @@ pub fn match_names(plan: &mut Plan) {
 
 fn resolve<'a>(references: impl Iterator<Item = &'a mut String>, names: &[(String, String)]) {
     for reference in references.filter(|reference| names.iter().all(|(_, id)| id != *reference)) {
-        let found = names.iter().find(|(name, _)| name.eq_ignore_ascii_case(reference.trim()));
-        found.inspect(|(_, id)| reference.clone_from(id));
+        let is_meant = |(name, _): &&(String, String)| name.eq_ignore_ascii_case(reference.trim());
+        if let Some((_, id)) = names.iter().find(is_meant) {
+            reference.clone_from(id);
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::text;
 
 /// More than this fit no overview, and are not worth laying out for one.
 const MOST_BOXES: usize = 16;
+const STYLES: [Style; 2] = [Style::BoxesRight, Style::BoxesDown];
 
 struct Card {
     title: Line,
@@ -21,17 +22,9 @@ struct Card {
 
 impl Sheet {
     pub(super) fn whole_data(&self, width: usize) -> Picture {
-        let cards: Vec<_> = self
-            .plan
-            .data_model
-            .all_entities()
-            .into_iter()
-            .map(|entity| self.card(entity, |_| true))
-            .collect();
-        first_to_fit(
-            [Style::BoxesRight, Style::BoxesDown].map(|style| self.boxes(&cards, style)),
-            width,
-        )
+        let entities = self.plan.data_model.all_entities().into_iter();
+        let cards: Vec<_> = entities.map(|entity| self.card(entity, |_| true)).collect();
+        first_to_fit(STYLES.map(|style| self.boxes(&cards, style)), width)
     }
 
     pub(super) fn data_forms(&self) -> Vec<Form> {
@@ -48,14 +41,9 @@ impl Sheet {
             .flat_map(|relation| [&relation.from, &relation.to])
             .chain(changed.iter().copied())
             .collect();
-        let mut forms = Vec::from(
-            [
-                self.data_list(),
-                self.data_list().focused(2.0),
-                List::packed(self.entity_names(&all), 66.0).focused(0.0),
-            ]
-            .map(Form::List),
-        );
+        let names = List::packed(self.entity_names(&all), 66.0).focused(0.0);
+        let lists = [self.data_list(), self.data_list().focused(2.0), names];
+        let mut forms = Vec::from(lists.map(Form::List));
         for (kept, is_brief, loss) in [
             (None, false, 0.0),
             (None, true, 6.0),
@@ -67,20 +55,14 @@ impl Sheet {
                 .filter(|entity| kept.is_none_or(|kept| kept.contains(&entity.name)))
                 .collect();
             let card = |entity: &&Entity| {
-                let is_news = |field: &Field| {
-                    self.stands_out(
-                        &field_item(entity, field),
-                        field.change.or(entity.change.filter(|change| *change == Change::Added)),
-                    )
-                };
-                self.card((*entity).clone(), |field| !is_brief || is_news(field))
+                self.card((*entity).clone(), |field| !is_brief || self.is_news(entity, field))
             };
             if (1..=MOST_BOXES).contains(&shown.len()) {
                 let (cards, hidden) =
                     (shown.iter().map(card).collect::<Vec<_>>(), all.len() - shown.len());
                 let form =
                     |style| Form::Diagram { picture: self.boxes(&cards, style), hidden, loss };
-                forms.extend([Style::BoxesRight, Style::BoxesDown].map(form));
+                forms.extend(STYLES.map(form));
             }
         }
         forms
@@ -93,9 +75,7 @@ impl Sheet {
         for (entry, entity) in entries.iter_mut().zip(&all) {
             let mut line = std::mem::take(&mut entry.line);
             let is_new = entity.change == Some(Change::Added);
-            let is_news = |field: &&Field| {
-                is_new || self.stands_out(&field_item(entity, field), field.change)
-            };
+            let is_news = |field: &&Field| self.is_news(entity, field);
             for (index, field) in entity.fields.iter().filter(is_news).enumerate() {
                 let (item, gap) = (field_item(entity, field), if index == 0 { " " } else { "," });
                 line = line.with(gap, Ink::Muted).then(match is_new {
@@ -106,12 +86,7 @@ impl Sheet {
                         .trimmed(),
                 });
             }
-            let own = self
-                .plan
-                .data_model
-                .relations
-                .iter()
-                .filter(|relation| relation.from == entity.name);
+            let own = self.plan.data_model.relations_from(entity);
             entry.line = line
                 .with(" ", Ink::Plain)
                 .then(exits(own.map(|relation| (&*relation.label, relation.to.clone()))))
@@ -137,6 +112,12 @@ impl Sheet {
             || entity.fields.iter().any(|field| self.is_revised(&field_item(entity, field)))
     }
 
+    /// Every field of a new entity is.
+    fn is_news(&self, entity: &Entity, field: &Field) -> bool {
+        entity.change == Some(Change::Added)
+            || self.stands_out(&field_item(entity, field), field.change)
+    }
+
     fn card(&self, entity: Entity, is_shown: impl Fn(&Field) -> bool) -> Card {
         // A count in place of one field would save nothing.
         let hidden = entity.fields.iter().filter(|field| !is_shown(field)).count();
@@ -144,12 +125,11 @@ impl Sheet {
             entity.fields.iter().filter(|field| hidden == 1 || is_shown(field)).collect();
         let column = fields.iter().map(|field| text::width(&field.name)).max().unwrap_or(0);
         let row = |field: &&Field| {
-            let (item, change) = (
-                field_item(&entity, field),
-                field
-                    .change
-                    .filter(|change| Some(*change) != entity.change || *change == Change::Modified),
-            );
+            let item = field_item(&entity, field);
+            // The title has said so already, of a box that comes or goes as a whole.
+            let is_own =
+                |change: &Change| Some(*change) != entity.change || *change == Change::Modified;
+            let change = field.change.filter(is_own);
             let name = self.named(&item, change, &field.name);
             let line = if field.kind.is_empty() {
                 name
@@ -159,19 +139,14 @@ impl Sheet {
             (line, Some(item))
         };
         let mut rows: Vec<_> = fields.iter().map(row).collect();
-        rows.extend(
-            (hidden > 1 && !fields.is_empty())
-                .then(|| (Line::new(&format!("   {hidden} unchanged"), Ink::Muted), None)),
-        );
-        let own = self
-            .plan
-            .data_model
-            .relations
-            .iter()
-            .filter(|r| r.from == entity.name && r.to == entity.name);
-        rows.extend(
-            own.map(|relation| (Line::new(&format!(" ↺ {}", relation.label), Ink::Muted), None)),
-        );
+        if hidden > 1 && !fields.is_empty() {
+            rows.push((Line::new(&format!("   {hidden} unchanged"), Ink::Muted), None));
+        }
+        for relation in self.plan.data_model.relations_from(&entity) {
+            if relation.to == entity.name {
+                rows.push((Line::new(&format!(" ↺ {}", relation.label), Ink::Muted), None));
+            }
+        }
         let item = Item::Entity(entity.name.clone());
         let title = match entity.overall_change() {
             None => self.mark(&item).with(&entity.name, Ink::Strong),
@@ -192,14 +167,8 @@ impl Sheet {
         let index = |name: &String| cards.iter().position(|card| card.entity.name == *name);
         let relations = self.plan.data_model.relations.iter().filter_map(|relation| {
             let label = Line::new(&relation.label, Ink::Muted);
-            Some((
-                layout::Edge {
-                    from: index(&relation.from)?,
-                    to: index(&relation.to)?,
-                    label: label.width(),
-                },
-                label,
-            ))
+            let (from, to) = (index(&relation.from)?, index(&relation.to)?);
+            Some((layout::Edge { from, to, label: label.width() }, label))
         });
         let (edges, labels): (Vec<_>, Vec<_>) = relations.unzip();
         let layout = layout::lay_out(&cards.iter().map(size).collect::<Vec<_>>(), &edges, style);
@@ -207,11 +176,9 @@ impl Sheet {
         for (card, area) in cards.iter().zip(layout.nodes) {
             draw_card(&mut drawing, card, area);
         }
-        layout
-            .routes
-            .iter()
-            .zip(labels)
-            .for_each(|(route, label)| drawing.arrow(route, Ink::Border, label));
+        for (route, label) in layout.routes.iter().zip(labels) {
+            drawing.arrow(route, Ink::Border, label);
+        }
         drawing.indented()
     }
 }

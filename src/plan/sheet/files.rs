@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::form::{Entry, Form, List};
-use super::frame::one_to_a_row;
+use super::prose::one_to_a_row;
 use super::{Picture, Sheet, ink};
 use crate::diagram::{Ink, Line, Point};
 use crate::plan::{Change, Drift, Item, PlannedFile, Task};
@@ -47,46 +47,23 @@ impl Sheet {
         let paths = self.plan.files().map(|(_, file)| text::width(&file.path));
         let column = paths.filter(|path| *path <= width / 2).max().unwrap_or(0);
         for task in &self.plan.tasks {
-            let after = if task.after.is_empty() {
-                String::new()
-            } else {
-                format!("  after {}", task.after.join(", "))
-            };
-            let mut part = one_to_a_row(
-                vec![(
-                    files.task(task).with(&after, Ink::Muted),
-                    Some(Item::Task(task.id.clone())),
-                )],
-                width,
-            );
+            let after = task.sequence().map(|after| format!("  {after}")).unwrap_or_default();
+            let title = files.task(task).with(&after, Ink::Muted);
+            let mut part = one_to_a_row([(title, Some(Item::Task(task.id.clone())))], width);
             let route = self.estimate.as_ref().and_then(|it| it.task(&task.id)?.route.as_ref());
             let route =
                 route.map(|route| (Line::new("→ ", Ink::Accent).with(route, Ink::Plain), None));
-            part.append(3, &one_to_a_row(Vec::from_iter(route), width.saturating_sub(3)));
+            part.append(3, &one_to_a_row(route, width.saturating_sub(3)));
             let brief = task.brief.lines().map(|line| (Line::new(line, Ink::Muted), None));
-            part.append(3, &one_to_a_row(brief.collect(), width.saturating_sub(3)));
+            part.append(3, &one_to_a_row(brief, width.saturating_sub(3)));
             for file in &task.files {
-                let (name, indent) =
-                    (files.name(task, file, &file.path), files.lead() + column + 4);
-                // Behind a path that is too long for its column, the reason starts on the next row.
-                let is_beside = name.width() + 4 <= indent;
-                let (top, why) = (
-                    part.height,
-                    Line::new(&file.why, Ink::Muted).wrap(width.saturating_sub(indent).max(20)),
-                );
-                name.wrap(width.saturating_sub(2).max(20))
-                    .into_iter()
-                    .for_each(|row| part.add_row(2, row, Some(item(task, file))));
-                let top = if is_beside { top } else { part.height };
-                for (offset, row) in why.into_iter().enumerate().filter(|_| !file.why.is_empty()) {
-                    part.write(Point::new(indent.max(8), top + offset), row, None);
-                }
+                files.add_with_reason(&mut part, task, file, files.lead() + column + 4, width);
             }
             let checks = task
                 .checks
                 .iter()
                 .map(|check| (Line::new("$ ", Ink::Accent).with(check, Ink::Plain), None));
-            part.append(3, &one_to_a_row(checks.collect(), width.saturating_sub(3)));
+            part.append(3, &one_to_a_row(checks, width.saturating_sub(3)));
             picture.append_apart(0, &part);
         }
         let mut strays = Picture::default();
@@ -113,6 +90,29 @@ impl Files<'_> {
                 let is_touched = drift.untouched.binary_search(&file.path).is_err();
                 progress(is_touched.into(), 1).then(self.sheet.named(&item, file.change, shown))
             }
+        }
+    }
+
+    /// The reason starts at `indent`: on the next row, behind a path that is too long for its column.
+    fn add_with_reason(
+        &self,
+        picture: &mut Picture,
+        task: &Task,
+        file: &PlannedFile,
+        indent: usize,
+        width: usize,
+    ) {
+        let (name, first_row) = (self.name(task, file, &file.path), picture.height);
+        for row in name.wrap(width.saturating_sub(2).max(20)) {
+            picture.add_row(2, row, Some(item(task, file)));
+        }
+        if file.why.is_empty() {
+            return;
+        }
+        let top = if name.width() + 4 <= indent { first_row } else { picture.height };
+        let why = Line::new(&file.why, Ink::Muted).wrap(width.saturating_sub(indent).max(20));
+        for (y, row) in (top..).zip(why) {
+            picture.write(Point::new(indent.max(8), y), row, None);
         }
     }
 
@@ -165,13 +165,8 @@ impl Files<'_> {
     /// A task's id, as a column. The only task needs no name.
     fn id(&self, task: &Task) -> Line {
         let tasks = &self.sheet.plan.tasks;
-        let column = tasks
-            .iter()
-            .take(50)
-            .map(|task| text::width(&task.id))
-            .max()
-            .unwrap_or(0)
-            .min(WIDEST_ID);
+        let widest = tasks.iter().take(50).map(|task| text::width(&task.id)).max();
+        let column = widest.unwrap_or(0).min(WIDEST_ID);
         let mark = self.sheet.mark(&Item::Task(task.id.clone()));
         if tasks.len() == 1 {
             mark
@@ -180,28 +175,26 @@ impl Files<'_> {
         }
     }
 
+    fn widest_path(&self) -> usize {
+        self.sheet.plan.files().map(|(_, file)| text::width(&file.path)).max().unwrap_or(0)
+    }
+
+    /// `name` has `column` columns for its path.
+    fn row(&self, task: &Task, name: Line, column: usize, why: &str) -> Line {
+        name.padded(self.lead() + column + 1).then(self.id(task)).with(why, Ink::Muted).trimmed()
+    }
+
+    fn file_row(&self, task: &Task, file: &PlannedFile, column: usize, why: &str) -> Entry {
+        let name = self.name(task, file, &end_of(&file.path, column));
+        self.entry(task, file, self.row(task, name, column, why))
+    }
+
     fn table(&self, with_reasons: bool) -> Vec<Entry> {
-        let column = self
-            .sheet
-            .plan
-            .files()
-            .map(|(_, file)| text::width(&file.path))
-            .max()
-            .unwrap_or(0)
-            .min(WIDEST_PATH);
+        let column = self.widest_path().min(WIDEST_PATH);
         self.each(|task| {
             let row = |file: &PlannedFile| {
-                let name = self
-                    .name(task, file, &end_of(&file.path, column))
-                    .padded(self.lead() + column + 1);
                 let why = if file.why.is_empty() { &task.title } else { &file.why };
-                self.entry(
-                    task,
-                    file,
-                    name.then(self.id(task))
-                        .with(if with_reasons { why } else { "" }, Ink::Muted)
-                        .trimmed(),
-                )
+                self.file_row(task, file, column, if with_reasons { why } else { "" })
             };
             task.files.iter().map(row).collect()
         })
@@ -218,8 +211,7 @@ impl Files<'_> {
 
     /// Like the table, but a task's many like files in one folder take one line.
     fn by_folder(&self) -> Vec<Entry> {
-        let paths = self.sheet.plan.files().map(|(_, file)| text::width(&file.path));
-        let column = paths.max().unwrap_or(0).min(WIDEST_PATH * 2 / 3);
+        let column = self.widest_path().min(WIDEST_PATH * 2 / 3);
         self.each(|task| {
             let mut groups: BTreeMap<_, Vec<&PlannedFile>> = BTreeMap::new();
             for file in &task.files {
@@ -231,35 +223,19 @@ impl Files<'_> {
                 };
                 groups.entry((folder, Change::sign(file.change))).or_default().push(file);
             }
-            let row = |name: Line, why: &str| {
-                name.padded(self.lead() + column + 1)
-                    .then(self.id(task))
-                    .with(why, Ink::Muted)
-                    .trimmed()
-            };
-            let single = |file: &&PlannedFile| {
-                self.entry(
-                    task,
-                    file,
-                    row(self.name(task, file, &end_of(&file.path, column)), &file.why),
-                )
-            };
-            let entries = groups.iter().flat_map(|((folder, _), files)| match files.len() {
-                ..LEAST_IN_A_FOLDER => files.iter().map(single).collect(),
-                count => {
-                    let name = self.folder(
-                        task,
-                        files,
-                        &end_of(
-                            &format!("{}/", if folder.is_empty() { "." } else { folder }),
-                            column,
-                        ),
-                    );
-                    let line = row(name, &format!("{count} files: {}", task.title));
-                    vec![Entry { count, ..Entry::new(line, Item::Task(task.id.clone()), 3) }]
+            let mut entries = Vec::new();
+            for ((folder, _), files) in groups {
+                let count = files.len();
+                if count < LEAST_IN_A_FOLDER {
+                    entries.extend(files.iter().map(|it| self.file_row(task, it, column, &it.why)));
+                    continue;
                 }
-            });
-            entries.collect()
+                let path = format!("{}/", if folder.is_empty() { "." } else { folder });
+                let name = self.folder(task, &files, &end_of(&path, column));
+                let line = self.row(task, name, column, &format!("{count} files: {}", task.title));
+                entries.push(Entry { count, ..Entry::new(line, Item::Task(task.id.clone()), 3) });
+            }
+            entries
         })
     }
 

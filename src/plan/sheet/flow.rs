@@ -34,27 +34,19 @@ impl Sheet {
         if nodes.is_empty() || self.plan.flow.edges.is_empty() {
             return Vec::from_iter((!nodes.is_empty()).then(|| Form::List(self.flow_list())));
         }
-        let mut forms = vec![Form::List(self.flow_list()), Form::List(self.step_count())];
-        forms.push(Form::List(
-            List::rows(
-                nodes
-                    .iter()
-                    .zip(&exits)
-                    .map(|(node, exits)| self.entry(node, self.with_exits(node, exits))),
-                36.0,
-            )
-            .focused(0.0),
-        ));
+        let steps = nodes.iter().zip(&exits);
+        let steps = steps.map(|(node, exits)| self.entry(node, self.with_exits(node, exits)));
+        let lists = [self.flow_list(), self.step_count(), List::rows(steps, 36.0).focused(0.0)];
+        let mut forms = Vec::from(lists.map(Form::List));
         forms.extend(self.chain(&exits).map(Form::List));
         let changed: Vec<_> =
             nodes.iter().map(|node| self.stands_out(&item(node), node.change)).collect();
         let mut near = changed.clone();
-        for (from, to) in exits
-            .iter()
-            .enumerate()
-            .flat_map(|(from, all)| all.iter().map(move |(to, _)| (from, *to)))
-        {
-            (near[from], near[to]) = (near[from] || changed[to], near[to] || changed[from]);
+        for (from, onward) in exits.iter().enumerate() {
+            for &(to, _) in onward {
+                near[from] |= changed[to];
+                near[to] |= changed[from];
+            }
         }
         let mut choices = vec![(vec![true; nodes.len()], 0.0), (near, 12.0), (changed, 26.0)];
         choices.dedup_by(|later, earlier| later.0 == earlier.0);
@@ -115,9 +107,7 @@ impl Sheet {
     }
 
     fn with_exits(&self, node: &Node, exits: &[(usize, String)]) -> Line {
-        let signed = |node: &Node| {
-            format!("{} {}", Change::sign(node.change), node.name()).trim_start().to_owned()
-        };
+        let signed = |node: &Node| Change::signed(node.change, node.name());
         let targets =
             exits.iter().map(|(next, label)| (&**label, signed(&self.plan.flow.nodes[*next])));
         self.step(node).then(super::exits(targets)).trimmed()
@@ -190,17 +180,12 @@ impl Sheet {
             }
             lines.push(line);
         }
-        let layout = layout::lay_out(
-            &lines.iter().map(|line| (line.width(), 1)).collect::<Vec<_>>(),
-            &edges,
-            style,
-        );
+        let sizes: Vec<_> = lines.iter().map(|line| (line.width(), 1)).collect();
+        let layout = layout::lay_out(&sizes, &edges, style);
         let mut picture = Picture::default();
-        layout
-            .routes
-            .iter()
-            .zip(labels)
-            .for_each(|(route, label)| picture.arrow(route, Ink::Border, label));
+        for (route, label) in layout.routes.iter().zip(labels) {
+            picture.arrow(route, Ink::Border, label);
+        }
         for ((line, area), node) in lines.into_iter().zip(layout.nodes).zip(shown) {
             // A short step is drawn out to reach all its arrows.
             let reach = area.width - line.width();

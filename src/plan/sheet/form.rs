@@ -6,7 +6,6 @@ use super::Picture;
 use crate::diagram::{Line, Point};
 use crate::plan::Item;
 
-const GAP: usize = 2;
 /// What a list loses if nothing of it shows, and if all its text is cut.
 const HIDDEN_LOSS: f64 = 70.0;
 const CUT_LOSS: f64 = 40.0;
@@ -141,31 +140,4 @@ impl List {
             + CUT_LOSS * share(cut, columns);
         Fit { picture, hidden: hidden + self.passed_over, loss, words }
     }
-}
-
-/// Several to a row, or one over several rows, until `rows` are full. Also says how many are not
-/// there in full.
-pub fn paragraph(parts: Vec<(Line, Option<Item>)>, width: usize, rows: usize) -> (Picture, usize) {
-    let (mut picture, mut next, total) = (Picture::default(), Point::default(), parts.len());
-    for (index, (line, item)) in parts.into_iter().enumerate() {
-        if next.x > 0 && next.x + line.width() > width {
-            next = Point::new(0, next.y + 1);
-        }
-        let wrapped = line.cut(width.saturating_mul(rows)).wrap(width);
-        let free = rows.saturating_sub(next.y);
-        if wrapped.len() > free && index > 0 {
-            return (picture, total - index);
-        }
-        for (offset, row) in wrapped.iter().take(free).enumerate() {
-            picture.write(Point::new(next.x, next.y + offset), row.clone(), item.clone());
-        }
-        if wrapped.len() > free || line.width() > width.saturating_mul(rows) {
-            return (picture, total);
-        }
-        next = match &wrapped[..] {
-            [only] => Point::new(next.x + only.width() + GAP, next.y),
-            _ => Point::new(0, picture.height),
-        };
-    }
-    (picture, 0)
 }

@@ -1,6 +1,6 @@
 //! What stands above and below the layers: the goal, the warnings, the decisions and the commands.
 
-use super::form::paragraph;
+use super::prose::{Part, one_to_a_row, paragraph};
 use super::{Picture, Sheet, Standing};
 use crate::diagram::{Ink, Line, Point};
 use crate::plan::{Decision, Estimate, Item};
@@ -170,18 +170,11 @@ impl Sheet {
 
     pub(super) fn comments(&self, width: usize) -> Picture {
         let lines = self.amendments.comments.iter().map(|(item, words)| {
-            (
-                Line::new(&format!("{}: ", self.plan.describe(item)), Ink::Muted)
-                    .with(words, Ink::Plain),
-                Some(item.clone()),
-            )
+            let subject = Line::new(&format!("{}: ", self.plan.describe(item)), Ink::Muted);
+            (subject.with(words, Ink::Plain), Some(item.clone()))
         });
-        labelled(
-            "You say",
-            &one_to_a_row(lines.collect(), width.saturating_sub(GUTTER + 2)).indented(),
-            0,
-            width,
-        )
+        let body = one_to_a_row(lines, width.saturating_sub(GUTTER + 2));
+        labelled("You say", &body.indented(), 0, width)
     }
 
     /// Also says whether that is all of them, in full.
@@ -199,7 +192,7 @@ impl Sheet {
         }
     }
 
-    fn command_lines(&self) -> Vec<(Line, Option<Item>)> {
+    fn command_lines(&self) -> Vec<Part> {
         let planned = self.amendments.apply(&self.plan).all_checks();
         let own = self.own_checks.iter().filter(|check| !planned.contains(check));
         if planned.is_empty()
@@ -231,12 +224,7 @@ impl Sheet {
 }
 
 /// On the question's row, or else all below it.
-fn with_options(
-    question: (Line, Option<Item>),
-    options: Vec<Line>,
-    width: usize,
-    rows: usize,
-) -> (Picture, usize) {
+fn with_options(question: Part, options: Vec<Line>, width: usize, rows: usize) -> (Picture, usize) {
     let options: Vec<_> = options.into_iter().map(|line| (line, None)).collect();
     let together = paragraph([std::slice::from_ref(&question), &options].concat(), width, rows);
     if together.0.height == 1 {
@@ -258,12 +246,4 @@ fn options(decision: &Decision) -> Vec<Line> {
         false => Line::new("( ) ", Ink::Muted).with(option, Ink::Muted),
     };
     decision.options.iter().enumerate().map(option).collect()
-}
-
-pub fn one_to_a_row(parts: Vec<(Line, Option<Item>)>, width: usize) -> Picture {
-    let mut picture = Picture::default();
-    for (line, item) in parts {
-        line.wrap(width.max(1)).into_iter().for_each(|row| picture.add_row(0, row, item.clone()));
-    }
-    picture
 }

@@ -9,6 +9,7 @@ mod files;
 mod flow;
 mod form;
 mod frame;
+mod prose;
 mod sketches;
 
 #[cfg(test)]

@@ -34,11 +34,8 @@ impl Sheet {
             vec![Form::List(List::rows(rows, 4.0)), Form::List(List::packed(titles, 50.0))];
         let mut ranked = all.clone();
         ranked.sort_by_key(|screen| std::cmp::Reverse(self.urgency(screen)));
-        for shown in (1..=all.len().min(3))
-            .filter(|shown| *shown < all.len())
-            .map(|count| &ranked[..count])
-            .chain([&all[..]])
-        {
+        let most_urgent = (1..all.len().min(4)).map(|count| &ranked[..count]);
+        for shown in most_urgent.chain([&all[..]]) {
             let hidden = all.len() - shown.len();
             let loss = 50.0 * hidden as f64 / all.len() as f64;
             forms.extend([0, usize::MAX].map(|width| Form::Diagram {
