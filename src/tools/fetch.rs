@@ -2,6 +2,7 @@
 
 use std::io;
 
+use encoding_rs::Encoding;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
@@ -44,14 +45,11 @@ impl Fetch {
                 .look_at(url.as_str(), body)
                 .map_err(|why| format!("Cannot show it: {why}."));
         }
-        let label = content_type
-            .split_once("charset=")
-            .map(|(_, label)| label.trim_matches(['"', ' ', ';']));
-        let source =
-            match label.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes())) {
-                Some(encoding) => encoding.decode(body).0.into_owned(),
-                None => text::decode_lossy(body),
-            };
+        let label = content_type.split_once("charset=").map_or("", |(_, label)| label);
+        let source = match Encoding::for_label(label.trim_matches(['"', ' ', ';']).as_bytes()) {
+            Some(encoding) => encoding.decode(body).0.into_owned(),
+            None => text::decode_lossy(body),
+        };
         if source.contains('\0') || source.starts_with("%PDF") {
             return Err(format!(
                 "It is no text, but {} of {content_type:?}.",

@@ -2,6 +2,7 @@
 //!
 //! Tools never decide whether they may run, and a failure is a result for the model to read.
 
+mod command;
 mod edit;
 mod fetch;
 mod gateway;
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub use command::{Ending, run_command};
 pub use edit::Edit;
 #[cfg(any(test, fuzzing))]
 pub use edit::fuzz;
@@ -25,7 +27,7 @@ pub use fetch::Fetch;
 pub use gateway::{FindTools, GATEWAY, ServerCall};
 pub use knowledge::Files;
 pub use read::Read;
-pub use shell::{Bash, Ending, Job, Jobs, run_command};
+pub use shell::{Bash, Job, Jobs};
 
 use crate::plan::Plan;
 use crate::protocol::{CallResult, Role, ToolCall, ToolSpec};

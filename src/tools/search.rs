@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
@@ -83,9 +83,8 @@ impl Search {
             None => format!("**/{}", self.pattern),
         };
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
-        let glob = glob.map_err(|error| format!("Invalid pattern: {error}"))?;
-        let set =
-            globset::GlobSet::new([glob]).map_err(|error| format!("Invalid pattern: {error}"))?;
+        let set = glob.and_then(|glob| GlobSet::new([glob]));
+        let set = set.map_err(|error| format!("Invalid pattern: {error}"))?;
         let found = (workspace.walk(&start, &bounds).take_while(|_| !cancel.is_cancelled()))
             .filter(|entry| entry.path().strip_prefix(&start).is_ok_and(|path| set.is_match(path)))
             .map(|entry| workspace.name(entry.path()));

@@ -1,4 +1,4 @@
-//! The `bash` and `job` tools, and the waiting that checks and the user's own commands share.
+//! The `bash` and `job` tools.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,16 +9,15 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::command::{Ending, Finished, LONGEST_TIMEOUT, run_command};
 use crate::protocol::preview::sandbox_remarks;
 use crate::protocol::{CallResult, Outcome};
 use crate::sandbox::{Exit, Process, Shell};
 use crate::text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 /// A background command that fails at once should say so at once.
 const BACKGROUND_GLANCE: Duration = Duration::from_millis(300);
-const PREVIEW_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,69 +46,6 @@ pub struct Job {
     #[schemars(with = "u32")]
     id: serde_json::Value,
     stop: Option<bool>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Exited(Exit),
-    TimedOut,
-    Interrupted,
-}
-
-/// A command whose shell has ended. Dropping it ends whatever that left in the background.
-pub struct Finished {
-    pub process: Process,
-    pub ending: Ending,
-    elapsed: Duration,
-}
-
-impl Finished {
-    pub fn ok(&self) -> bool {
-        self.ending == Ending::Exited(Exit::Code(0))
-    }
-
-    /// Such as `exit 1 · 0.4 s`.
-    pub fn summary(&self) -> String {
-        let elapsed = text::duration(self.elapsed);
-        match self.ending {
-            Ending::Exited(Exit::Code(0)) => elapsed,
-            Ending::Exited(exit) => format!("{exit} · {elapsed}"),
-            Ending::TimedOut => format!("timed out · {elapsed}"),
-            Ending::Interrupted => format!("interrupted · {elapsed}"),
-        }
-    }
-}
-
-/// Runs `script`, showing its latest output through `preview`. A timeout or `cancel` ends its tree.
-pub async fn run_command(
-    shell: &Shell,
-    script: &str,
-    timeout: Option<Duration>,
-    cancel: &CancellationToken,
-    mut preview: impl FnMut(String),
-) -> io::Result<Finished> {
-    let began = Instant::now();
-    let mut process = shell.spawn(script).await?;
-    let timeout = tokio::time::sleep(timeout.unwrap_or(LONGEST_TIMEOUT));
-    tokio::pin!(timeout);
-    let mut shown = 0;
-    let ending = loop {
-        tokio::select! {
-            exit = process.exited() => break Ending::Exited(exit),
-            () = &mut timeout => break Ending::TimedOut,
-            () = cancel.cancelled() => break Ending::Interrupted,
-            () = tokio::time::sleep(PREVIEW_INTERVAL) => {
-                let output = process.output.lock();
-                if std::mem::replace(&mut shown, output.total()) != output.total() {
-                    preview(output.preview());
-                }
-            }
-        }
-    };
-    if !matches!(ending, Ending::Exited(_)) {
-        process.stop().await;
-    }
-    Ok(Finished { process, ending, elapsed: began.elapsed() })
 }
 
 /// Commands that are still running in the background. They end with the session.

@@ -51,13 +51,14 @@ fn add(assembly: &mut Assembly, part: &Value, progress: Progress<'_>) {
         let arguments =
             if call["args"].is_null() { "{}".to_owned() } else { as_text(&call["args"]) };
         assembly.add_arguments(next, arguments, progress);
-        assembly
-            .call(next)
-            .into_iter()
-            .for_each(|call| call.signature = signature.map(super::signature));
+        if let Some(call) = assembly.call(next) {
+            call.signature = signature.map(super::signature);
+        }
     } else if part["thought"] == true {
         assembly.think(&part["text"], progress);
-        signature.inspect(|_| assembly.seal(next, part.clone()));
+        if signature.is_some() {
+            assembly.seal(next, part.clone());
+        }
     } else {
         // The signature of a text comes with its last chunk, which may have no words.
         let open = last

@@ -155,6 +155,10 @@ impl Pass {
             return Ok(());
         }
         let (host, mut refused) = (to.rule(), self.refused.lock().await);
+        // The answer to another connection's question may have come meanwhile.
+        if is_allowed() {
+            return Ok(());
+        }
         // It stands even if the command gives up before there is an answer.
         let note = match name {
             Some(name) => format!(
@@ -164,9 +168,6 @@ impl Pass {
                 "{host} is not an allowed host. The user can allow it with --allow-host {host}, or under [network] allow"
             ),
         };
-        if is_allowed() {
-            return Ok(());
-        }
         self.note(note.clone());
         let is_settled = refused.contains(&host) || refused.len() >= MOST_REFUSALS;
         match if is_settled { Permit::Refused } else { self.gate.ask(&host, name).await } {

@@ -1,32 +1,20 @@
-//! Swaps a stand-in for the real credential on the way out, and back again on the way in.
+//! Swaps a stand-in for the real credential on the way out. `scrub` swaps it back on the way in.
 //!
 //! Only headers and the URL are swapped. In a body, a command could have the host store the real
 //! value, and fetch it later in a form that nothing here would know.
 
-use std::io::{self, Write};
-use std::sync::Arc;
+use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bytes::Bytes;
-use flate2::write::MultiGzDecoder;
-use futures_util::stream;
-use http_body_util::{BodyExt, StreamBody};
-use hyper::Response;
-use hyper::body::{Body as _, Frame, Incoming};
-use hyper::header::{
-    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue, TRANSFER_ENCODING,
-};
+use hyper::header::{ACCEPT_ENCODING, HeaderValue};
 use hyper::http::request::Parts;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
 
 use super::dial::Route;
 use super::head::target_of;
-use super::{Body, Network, Pass};
+use super::{Network, Pass};
 use crate::policy::{Destination, HostRule, Nearness, nearness};
-use crate::text::{Replacer, Replacing};
-
-const COMPRESSIONS: [&str; 5] = ["gzip", "br", "zstd", "deflate", "compress"];
+use crate::text::Replacer;
 
 /// Not `Debug`, so that the value cannot reach a log by accident.
 #[derive(Clone)]
@@ -44,7 +32,7 @@ pub struct Swappable {
 impl Swappable {
     pub fn new(real: &Credential) -> Option<Self> {
         let mut random = [0; 16];
-        aws_lc_rs::default_provider().secure_random.fill(&mut random).ok()?;
+        getrandom::fill(&mut random).ok()?;
         Some(Self {
             real: real.clone(),
             stand_in: format!("reins-stand-in-{}", hex::encode(random)),
@@ -87,17 +75,14 @@ impl Network {
     }
 }
 
-/// What has to be taken out of one response.
-pub struct Swap(Arc<Replacer>);
-
 impl Pass {
-    /// `None` for a host that no credential is for.
+    /// Returns what has to be taken out of the response, or `None` for a host that no credential is for.
     pub(super) fn swap(
         &self,
         head: &mut Parts,
         route: &Route,
         secure: bool,
-    ) -> io::Result<Option<Swap>> {
+    ) -> io::Result<Option<Replacer>> {
         let refuse = |note: String| {
             self.note(note.clone());
             Err(io::Error::new(io::ErrorKind::PermissionDenied, note))
@@ -124,7 +109,7 @@ impl Pass {
             return Ok(None);
         }
         head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        Ok(Some(Swap(Arc::new(Replacer::new(back)))))
+        Ok(Some(Replacer::new(back)))
     }
 }
 
@@ -162,58 +147,4 @@ pub(super) fn put_in(
         found = true;
     }
     Ok(found)
-}
-
-impl Swap {
-    pub fn take_out_of(self, response: Response<Incoming>) -> io::Result<Response<Body>> {
-        let (mut head, body) = response.into_parts();
-        // The status line's own words.
-        head.extensions.remove::<hyper::ext::ReasonPhrase>();
-        for header in head.headers.values_mut() {
-            *header = HeaderValue::from_bytes(&self.0.bytes(header.as_bytes()))
-                .map_err(io::Error::other)?;
-        }
-        if body.is_end_stream() {
-            return Ok(Response::from_parts(head, Body::default()));
-        }
-        let encoding = head
-            .headers
-            .get(CONTENT_ENCODING)
-            .map(|name| String::from_utf8_lossy(name.as_bytes()).to_lowercase());
-        let unpacker = match encoding.as_deref().unwrap_or_default() {
-            "gzip" => {
-                head.headers.remove(CONTENT_ENCODING).map(|_| MultiGzDecoder::new(Vec::new()))
-            }
-            other if COMPRESSIONS.iter().any(|name| other.contains(name)) => {
-                return Err(io::Error::other(format!(
-                    "its {other} compression could hide a credential"
-                )));
-            }
-            _ => None,
-        };
-        [CONTENT_LENGTH, TRANSFER_ENCODING]
-            .into_iter()
-            .for_each(|name| _ = head.headers.remove(name));
-        let pieces = stream::try_unfold(
-            Some((body, unpacker, Replacing::new(self.0))),
-            |state| async move {
-                let Some((mut body, mut unpacker, mut replacing)) = state else {
-                    return io::Result::Ok(None);
-                };
-                let Some(frame) = body.frame().await else {
-                    return Ok(Some((Frame::data(Bytes::from(replacing.finish())), None)));
-                };
-                let mut piece = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
-                if let Some(unpacker) = &mut unpacker {
-                    unpacker.write_all(&piece).and_then(|()| unpacker.flush())?;
-                    piece = std::mem::take(unpacker.get_mut()).into();
-                }
-                Ok(Some((
-                    Frame::data(replacing.push(&piece).into()),
-                    Some((body, unpacker, replacing)),
-                )))
-            },
-        );
-        Ok(Response::from_parts(head, StreamBody::new(pieces).boxed_unsync()))
-    }
 }

@@ -88,10 +88,8 @@ impl Dialer {
             Arc::new(Verifier::new_with_extra_roots(self.extra_roots(), provider.clone())?);
         let config =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(
-            config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
-        )
-        .into())
+        let config = config.dangerous().with_custom_certificate_verifier(verifier);
+        Ok(Arc::new(config.with_no_client_auth()).into())
     }
 
     pub async fn route(&self, to: &Destination, secure: bool) -> io::Result<Route> {
@@ -106,11 +104,8 @@ impl Dialer {
             Host::Ipv6(address) => vec![(*address).into()],
             Host::Domain(name) => {
                 let patience = if upstream.is_some() { PATIENCE_PER_ADDRESS } else { PATIENCE };
-                match timeout(patience, lookup_host((name.as_str(), to.port)))
-                    .await
-                    .map_err(io::Error::from)
-                    .flatten()
-                {
+                let lookup = timeout(patience, lookup_host((name.as_str(), to.port)));
+                match lookup.await.map_err(io::Error::from).flatten() {
                     Ok(found) => found.map(|address| address.ip()).collect(),
                     // Behind a company's proxy, often only that can look up names.
                     Err(_) if upstream.is_some() => Vec::new(),

@@ -4,12 +4,14 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Empty, Limited};
+use http_body_util::{BodyExt, Empty, LengthLimitError, Limited};
 use hyper::Request;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
+use hyper::http::response::Parts;
 use url::{Position, Url};
 
 use super::Pass;
+use super::dial::Route;
 use crate::policy::Destination;
 use crate::text;
 
@@ -38,30 +40,7 @@ impl Pass {
                 to.ok_or_else(|| io::Error::other(format!("{url} is no http or https address")))?;
             let secure = url.scheme() == "https";
             let route = self.route(&to, secure).await?;
-            let request = Request::get(&url[Position::BeforePath..Position::AfterQuery])
-                .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-                .header(USER_AGENT, concat!("reins/", env!("CARGO_PKG_VERSION")))
-                .header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8")
-                .header(ACCEPT_ENCODING, "identity")
-                .body(Empty::new());
-            let exchange = async {
-                let (head, body) = self
-                    .network
-                    .dialer
-                    .send(request.map_err(io::Error::other)?, &route, secure)
-                    .await?
-                    .into_parts();
-                let body = Limited::new(body, LARGEST_PAGE).collect().await.map_err(|error| {
-                    match error.is::<http_body_util::LengthLimitError>() {
-                        true => io::Error::other(format!(
-                            "it is over {}",
-                            text::size(LARGEST_PAGE as u64)
-                        )),
-                        false => io::Error::other(error),
-                    }
-                });
-                Ok::<_, io::Error>((head, body?.to_bytes()))
-            };
+            let exchange = self.get_once(&url, &route, secure);
             let late = |_| io::Error::other(format!("it took over {}", text::duration(PATIENCE)));
             let (head, body) = tokio::time::timeout(PATIENCE, exchange).await.map_err(late)??;
             let header = |name| {
@@ -76,5 +55,23 @@ impl Pass {
             }
         }
         Err(io::Error::other(format!("it redirects over {MOST_REDIRECTS} times")))
+    }
+
+    async fn get_once(&self, url: &Url, route: &Route, secure: bool) -> io::Result<(Parts, Bytes)> {
+        let request = Request::get(&url[Position::BeforePath..Position::AfterQuery])
+            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+            .header(USER_AGENT, concat!("reins/", env!("CARGO_PKG_VERSION")))
+            .header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8")
+            .header(ACCEPT_ENCODING, "identity")
+            .body(Empty::new())
+            .map_err(io::Error::other)?;
+        let (head, body) = self.network.dialer.send(request, route, secure).await?.into_parts();
+        match Limited::new(body, LARGEST_PAGE).collect().await {
+            Ok(body) => Ok((head, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => {
+                Err(io::Error::other(format!("it is over {}", text::size(LARGEST_PAGE as u64))))
+            }
+            Err(error) => Err(io::Error::other(error)),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod dial;
 pub mod fuzz;
 mod get;
 mod head;
+mod scrub;
 mod tls;
 
 use std::convert::Infallible;
@@ -124,11 +125,10 @@ impl Pass {
     async fn intercept(&self, client: impl Stream, route: Route) {
         let mut client = BufReader::new(client);
         let patience = if self.network.is_web(&route.to) { Duration::MAX } else { FIRST_WORDS };
-        let first = timeout(patience, client.fill_buf())
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default();
+        let first = match timeout(patience, client.fill_buf()).await {
+            Ok(Ok(first)) => first,
+            Ok(Err(_)) | Err(_) => &[],
+        };
         let secure = first.first() == Some(&TLS_HANDSHAKE);
         // An entry without a port covers the host's SSH and mail too, where nothing is swapped.
         if (first.is_empty() || first.starts_with(b"SSH-")) && !self.network.is_web(&route.to) {
@@ -155,12 +155,14 @@ impl Pass {
         let (mut head, body) = request.into_parts();
         remove_hop_by_hop(&mut head.headers);
         address(&mut head.headers, &route.to)?;
-        let swap = self.swap(&mut head, route, secure)?;
+        let back = self.swap(&mut head, route, secure)?;
         let sent = self.network.dialer.send(Request::from_parts(head, body), route, secure);
         let mut response = sent.await.map_err(|error| self.failed(&route.to, error))?;
         remove_hop_by_hop(response.headers_mut());
-        match swap {
-            Some(swap) => swap.take_out_of(response).map_err(|error| self.failed(&route.to, error)),
+        match back {
+            Some(back) => {
+                scrub::scrub(response, back).map_err(|error| self.failed(&route.to, error))
+            }
             None => Ok(response.map(|body| body.map_err(io::Error::other).boxed_unsync())),
         }
     }

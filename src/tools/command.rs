@@ -1,0 +1,75 @@
+//! Waits for a command: the agent's, a check, or the user's own.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::sandbox::{Exit, Process, Shell};
+use crate::text;
+
+pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+const PREVIEW_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exited(Exit),
+    TimedOut,
+    Interrupted,
+}
+
+/// A command whose shell has ended. Dropping it ends whatever that left in the background.
+pub struct Finished {
+    pub process: Process,
+    pub ending: Ending,
+    pub(super) elapsed: Duration,
+}
+
+impl Finished {
+    pub fn ok(&self) -> bool {
+        self.ending == Ending::Exited(Exit::Code(0))
+    }
+
+    /// Such as `exit 1 · 0.4 s`.
+    pub fn summary(&self) -> String {
+        let elapsed = text::duration(self.elapsed);
+        match self.ending {
+            Ending::Exited(Exit::Code(0)) => elapsed,
+            Ending::Exited(exit) => format!("{exit} · {elapsed}"),
+            Ending::TimedOut => format!("timed out · {elapsed}"),
+            Ending::Interrupted => format!("interrupted · {elapsed}"),
+        }
+    }
+}
+
+/// Runs `script`, showing its latest output through `preview`. A timeout or `cancel` ends its tree.
+pub async fn run_command(
+    shell: &Shell,
+    script: &str,
+    timeout: Option<Duration>,
+    cancel: &CancellationToken,
+    mut preview: impl FnMut(String),
+) -> io::Result<Finished> {
+    let began = Instant::now();
+    let mut process = shell.spawn(script).await?;
+    let timeout = tokio::time::sleep(timeout.unwrap_or(LONGEST_TIMEOUT));
+    tokio::pin!(timeout);
+    let mut shown = 0;
+    let ending = loop {
+        tokio::select! {
+            exit = process.exited() => break Ending::Exited(exit),
+            () = &mut timeout => break Ending::TimedOut,
+            () = cancel.cancelled() => break Ending::Interrupted,
+            () = tokio::time::sleep(PREVIEW_INTERVAL) => {
+                let output = process.output.lock();
+                if std::mem::replace(&mut shown, output.total()) != output.total() {
+                    preview(output.preview());
+                }
+            }
+        }
+    };
+    if !matches!(ending, Ending::Exited(_)) {
+        process.stop().await;
+    }
+    Ok(Finished { process, ending, elapsed: began.elapsed() })
+}
