@@ -26,7 +26,7 @@ pub fn journal(input: &[u8]) {
     for point in &waypoints.points {
         assert!(waypoints.ancestry(Some(point.shown.id)).nth(count).is_none(), "a cycle");
     }
-    assert!(waypoints.redoable.iter().all(|index| *index < waypoints.departures.len()));
+    assert!(waypoints.redo().is_none() || waypoints.back().is_some());
     assert!(waypoints.undo().is_none() || count > 0);
 
     let mut figures = Figures::default();

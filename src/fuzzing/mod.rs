@@ -5,20 +5,25 @@
 mod mutate;
 
 pub use self::mutate::mutate;
-pub use crate::diagram::fuzz::layout;
-pub use crate::diff::fuzz::diff;
-pub use crate::engine::fuzz::journal;
-pub use crate::plan::fuzz::plans;
-pub use crate::provider::fuzz::streams;
-pub use crate::sandbox::fuzz::proxy;
-pub use crate::tools::fuzz::patches;
+
+pub type Target = fn(&[u8]);
+
+pub const TARGETS: [(&str, Target); 7] = [
+    ("streams", crate::provider::fuzz::streams),
+    ("patches", crate::tools::fuzz::patches),
+    ("plans", crate::plan::fuzz::plans),
+    ("journal", crate::engine::fuzz::journal),
+    ("proxy", crate::sandbox::fuzz::proxy),
+    ("diff", crate::diff::fuzz::diff),
+    ("layout", crate::diagram::fuzz::layout),
+];
 
 #[cfg(test)]
 mod tests {
     use std::path::Path;
 
     /// Each input as it is, and after a few seeded mutations.
-    fn replay(name: &str, target: fn(&[u8])) {
+    fn replay(name: &str, target: super::Target) {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(name);
         for file in folder.read_dir().unwrap() {
             let path = file.unwrap().path();
@@ -36,14 +41,10 @@ mod tests {
         }
     }
 
-    macro_rules! replays {
-        ($($name:ident),*) => {$(
-            #[test]
-            fn $name() {
-                replay(stringify!($name), super::$name);
-            }
-        )*};
+    #[test]
+    fn every_kept_input_passes_its_target() {
+        for (name, target) in super::TARGETS {
+            replay(name, target);
+        }
     }
-
-    replays!(streams, patches, plans, journal, proxy, diff, layout);
 }

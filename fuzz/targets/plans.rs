@@ -1,2 +1,0 @@
-#![no_main]
-reins_fuzz::target!(plans);
