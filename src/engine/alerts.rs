@@ -42,7 +42,7 @@ impl Session {
         let (roster, folder) =
             (&self.setup.roster, self.setup.workspace.file_name().unwrap_or_default());
         let message = format!("Reins in {} {words}", folder.to_string_lossy());
-        let message = self.setup.boundary.secrecy.masks.current().text(&message);
+        let message = self.masks().current().text(&message);
         let message = text::fit_whole(&message, LONGEST_MESSAGE);
         if roster.config.away.terminal != Some(false) {
             self.hub().broadcast(&Event::Alert(message.clone()));

@@ -93,8 +93,7 @@ impl Agent {
             event["session_id"] = json!(self.session.id());
             event["agent"] = json!(self.id);
             event["cwd"] = json!(self.site.workspace.seen_root());
-            let input =
-                self.session.setup.boundary.secrecy.masks.current().text(&event.to_string());
+            let input = self.session.masks().current().text(&event.to_string());
             self.set_activity(Activity::Waiting(format!("running a {} hook", hook.on)));
             let objection = self.unless_interrupted(self.run_hook(hook, input)).await??;
             self.set_activity(Activity::Working);

@@ -31,6 +31,10 @@ pub struct Hub {
 }
 
 impl Hub {
+    pub fn new(history: Vec<Entry>, lifetime: Lifetime) -> Self {
+        Self { history, lifetime, ..Self::default() }
+    }
+
     /// A late watcher is brought up to date before it hears anything new.
     pub fn join(&mut self, info: SessionInfo) -> (WatcherId, UnboundedReceiver<Event>) {
         let (sender, events) = mpsc::unbounded_channel();
@@ -47,7 +51,9 @@ impl Hub {
         catch_up.for_each(|event| drop(sender.send(event)));
         let id = WatcherId(self.next_serial());
         self.founder.get_or_insert(id);
-        self.watchers.extend((!self.is_closing).then_some((id, sender)));
+        if !self.is_closing {
+            self.watchers.insert(id, sender);
+        }
         (id, events)
     }
 
@@ -61,7 +67,11 @@ impl Hub {
         {
             self.lifetime = Lifetime::Working;
         }
-        sender.filter(|_| self.is_wanted(is_busy)).inspect(|it| _ = it.send(Event::GoesOn));
+        if let Some(sender) = sender
+            && self.is_wanted(is_busy)
+        {
+            let _ = sender.send(Event::GoesOn);
+        }
     }
 
     /// Whether the engine has a reason to go on.
@@ -146,7 +156,9 @@ impl Hub {
     }
 
     pub fn claim(&mut self, id: AskId) {
-        self.questions.get_mut(&id).into_iter().for_each(|(ask, _)| ask.lapses_from = None);
+        if let Some((ask, _)) = self.questions.get_mut(&id) {
+            ask.lapses_from = None;
+        }
     }
 
     /// No plan that is up now will be approved in the user's place.

@@ -43,6 +43,7 @@ mod state;
 mod timeline;
 mod tracker;
 mod transfer;
+mod turn;
 mod verify;
 
 use std::path::PathBuf;
@@ -53,12 +54,13 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use self::agent::{Agent, Work};
+use self::agent::Agent;
 use self::crew::Mandate;
 use self::entrance::Entrance;
 use self::hub::WatcherId;
 use self::review::Desk;
 use self::session::Session;
+use self::turn::Work;
 use crate::config::{self, Home};
 use crate::journal::door::Door;
 use crate::manual::Manual;
@@ -205,6 +207,11 @@ impl Engine {
                 () = tokio::time::sleep_until(end), if is_forgotten => if !self.session.hub().has_watchers() { break },
             }
         }
+        self.close().await;
+        let _ = tokio::time::timeout(GLANCE, visits.join_all()).await;
+    }
+
+    async fn close(mut self) {
         drop(self.door);
         self.session.hub().is_closing = true;
         self.session.interrupt_all();
@@ -217,9 +224,10 @@ impl Engine {
             let _ = self.session.review_controls(&self.session.site, &AgentId::main()).await;
         }
         let site = &self.session.site;
-        site.sandbox.iter().for_each(|sandbox| site.tracker.hand_watches_to(sandbox));
+        if let Some(sandbox) = &site.sandbox {
+            site.tracker.hand_watches_to(sandbox);
+        }
         self.session.hub().close();
-        let _ = tokio::time::timeout(GLANCE, visits.join_all()).await;
     }
 
     fn take_mail(&mut self, watcher: WatcherId, command: Option<Command>) {

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::agent::Work;
 use super::hub::WatcherId;
 use super::presence::Away;
+use super::turn::Work;
 use super::{Engine, GLANCE, guidance, plan, queries};
 use crate::protocol::{
     AgentId, Command, Event, Layer, Lifetime, Mode, Problem, Record, TimelineCommand,

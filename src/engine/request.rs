@@ -68,13 +68,13 @@ impl Agent {
                 Some(_) | None => self.get_around(fault, &mut spell).await?,
             }
         };
-        against_images
-            .into_iter()
-            .try_for_each(|reason| self.record(Record::ImagesDropped { reason }))?;
+        if let Some(reason) = against_images {
+            self.record(Record::ImagesDropped { reason })?;
+        }
         self.make_ids_unique(&mut reply);
         // A mask would break the signature, so such reasoning is left out whole.
         let sealed = serde_json::json!([reply.layout, reply.reasoning_blocks]);
-        if self.session.setup.boundary.secrecy.masks.current().finds(sealed.to_string()) {
+        if self.session.masks().current().finds(sealed.to_string()) {
             reply.unseal();
         }
         self.record(Record::Reply(reply.clone()))?;

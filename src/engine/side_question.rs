@@ -29,7 +29,7 @@ impl Session {
             }
             messages
         });
-        let question = self.setup.boundary.secrecy.masks.current().text(&question);
+        let question = self.masks().current().text(&question);
         messages.push(Message::User(format!("{FRAMING}\n{question}")));
         let (seat, tools) =
             (self.seat.lock().clone(), self.tools_of(&main, Role::Main, &Toolset::default()));

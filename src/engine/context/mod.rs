@@ -95,7 +95,7 @@ impl Agent {
             return output;
         }
         // A cut through a secret would hide it from the masks.
-        let output = self.session.setup.boundary.secrecy.masks.current().text(&output);
+        let output = self.session.masks().current().text(&output);
         let (head, tail) = (text::head(&output, most * 2 / 3), text::tail(&output, most / 3));
         let missing = text::size(output.len().saturating_sub(head.len() + tail.len()) as u64);
         format!(

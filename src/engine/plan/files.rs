@@ -84,7 +84,7 @@ pub fn show(session: &Session, path: String) -> Event {
         }
         Ok(_) => Err("There is no such file yet.".to_owned()),
     };
-    let masks = session.setup.boundary.secrecy.masks.current();
+    let masks = session.masks().current();
     Event::File { path, content: content.map(|code| masks.text(&code)) }
 }
 

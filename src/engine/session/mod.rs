@@ -1,5 +1,7 @@
 //! What the agents of one session share. Every change to it goes through [`Session::record`].
 
+mod open;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,23 +17,23 @@ use super::alerts::Alerts;
 use super::hub::{Hub, WatcherId};
 use super::mentions::Uploads;
 use super::models::Seat;
-use super::presence::{Away, Presence};
+use super::presence::Presence;
 use super::queries::Caches;
 use super::routing::Routing;
 use super::site::Site;
 use super::state::{AgentState, State};
-use super::{Setup, blocking, guidance, hooks};
+use super::{Setup, blocking, guidance};
 use crate::extensions::Library;
 use crate::extensions::mcp::Servers;
 use crate::journal::Journal;
-use crate::policy::{Confinement, Grant, Policy};
+use crate::policy::{Masks, Policy};
 use crate::protocol::{
-    Activity, AgentId, Enforcement, EntryId, Event, Lifetime, Mode, Problem, Record, Rewind, Role,
+    Activity, AgentId, Enforcement, EntryId, Event, Mode, Problem, Record, Rewind, Role,
     SessionInfo, ToolSpec, Toolset,
 };
-use crate::sandbox::{Enclosure, Network, Reach, Remedy, Shell};
+use crate::sandbox::{Network, Reach, Remedy, Shell};
 use crate::tools::{self, Jobs};
-use crate::workspace::{Store, real};
+use crate::workspace::Store;
 
 /// Of the skills, commands and agents that cannot be read, so many are named.
 const MOST_LEFT_OUT: usize = 5;
@@ -77,106 +79,6 @@ struct Shared {
 }
 
 impl Session {
-    pub fn open(mut setup: Setup) -> Result<Self, Problem> {
-        let (journal, entries) = match &setup.resume {
-            Some(id) => Journal::open(&setup.home, id)?,
-            None => (Journal::create(&setup.home, &setup.workspace)?, Vec::new()),
-        };
-        let (state, mut hub) = (State::of(&entries), Hub::default());
-        entries.into_iter().for_each(|entry| hub.publish(entry));
-        hub.lifetime = if setup.attended { Lifetime::Watched } else { Lifetime::Scripted };
-        let mode = setup.mode.or(state.mode.filter(|_| setup.keeps_mode)).unwrap_or_default();
-        let switched = mode != state.mode.unwrap_or_default();
-        let chosen = state
-            .model
-            .as_deref()
-            .filter(|_| setup.attended && !setup.model_named && setup.dial.is_none());
-        let provider = match chosen.map(|name| setup.roster.open(Some(name))) {
-            Some(Ok(provider)) => provider.into(),
-            Some(Err(Problem { message, .. })) => {
-                setup.warnings.push(format!("This session's own model cannot be used: {message}."));
-                setup.provider.clone()
-            }
-            None => setup.provider.clone(),
-        };
-        let kept_dial = state.dial.filter(|_| setup.attended);
-        let dial =
-            setup.dial.or(kept_dial).or(setup.roster.config.routing.dial).unwrap_or_default();
-        let is_routed = !setup.listed.is_empty() && Arc::ptr_eq(&provider, &setup.provider);
-        // What happened after they left is still to be shown to them.
-        let is_unseen = state.is_away && setup.attended;
-        let away =
-            if setup.afk { Some(Away::Declared) } else { is_unseen.then_some(Away::Noticed) };
-        let commands = setup.required_checks.clone();
-        let redefined = !commands.is_empty() && commands != state.required_checks;
-        let Enclosure { workspace, sandbox, enforcement } =
-            Enclosure::open(setup.workspace.clone(), &setup.home, &setup.boundary);
-        let confinement = match enforcement {
-            Enforcement::Full | Enforcement::Partial(_) => Confinement::Enforced,
-            Enforcement::Unavailable(_) if !setup.vouched_for => Confinement::Unavailable,
-            Enforcement::Unavailable(_) | Enforcement::Waived => Confinement::Waived,
-        };
-        let policy = Policy::new(mode, confinement, setup.attended, setup.rules.clone());
-        // Of all sessions, the agent may read only the long output of its own.
-        let output_folder = real(&journal.output_folder());
-        workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
-        let store = Store::new(&setup.home);
-        let environment = &setup.roster.environment;
-        let confined = sandbox
-            .as_ref()
-            .filter(|_| !setup.roster.config.mcp.is_empty())
-            .map(|it| environment.with(it.network.stand_ins()));
-        let servers = Servers::new(&setup.roster.config.mcp, environment, confined.as_ref());
-        setup.warnings.extend(hooks::warnings(&setup.roster.config.hooks));
-        setup.warnings.extend(servers.warning());
-        let session = Self {
-            servers,
-            network: sandbox
-                .as_ref()
-                .map_or_else(|| Network::new(&setup.boundary).into(), |it| it.network.clone()),
-            site: Site::users(workspace, sandbox, store.clone(), &setup.home).into(),
-            enforcement,
-            output_folder,
-            declined: Mutex::default(),
-            seat: Mutex::new(Seat::new(provider)),
-            rate_limits: Mutex::default(),
-            routing: Routing::new(is_routed.then_some(dial)),
-            presence: Mutex::default(),
-            alerts: Alerts::default(),
-            uploads: Uploads::default(),
-            jobs: Arc::default(),
-            landing: tokio::sync::Mutex::default(),
-            stir: Notify::new(),
-            is_retry_due: false.into(),
-            caches: Caches::default(),
-            shared: Mutex::new(Shared { journal, state, policy, hub, busy: HashMap::new() }),
-            setup,
-            store,
-        };
-        if let Some(task) = session.setup.evaluation.clone() {
-            session.record(&AgentId::main(), Record::Evaluation { task })?;
-        }
-        if away.is_some() {
-            session.set_away(away)?;
-        }
-        if switched {
-            session.set_mode(mode)?;
-        }
-        if redefined {
-            session.record(&AgentId::main(), Record::RequiredChecks { commands })?;
-        }
-        if session.setup.measure.is_some()
-            && session.state(|state| state.measure != session.setup.measure)
-        {
-            session.record(
-                &AgentId::main(),
-                Record::Measure { measure: session.setup.measure.clone() },
-            )?;
-        }
-        session.setup.pins.iter().try_for_each(|text| session.pin(text))?;
-        Ok(session)
-    }
-
     pub fn pin(&self, text: &str) -> Result<(), Problem> {
         let is_known = self.state(|state| state.pins.iter().any(|pin| pin == text));
         if is_known {
@@ -212,8 +114,12 @@ impl Session {
         Ok(())
     }
 
+    pub fn masks(&self) -> &Masks {
+        &self.setup.boundary.secrecy.masks
+    }
+
     fn masked(&self, record: Record) -> Result<Record, Problem> {
-        self.setup.boundary.secrecy.masks.apply(record).ok_or_else(|| {
+        self.masks().apply(record).ok_or_else(|| {
             Problem::config(
                 "a secret's value is a word that the journal needs",
                 "Give it a longer, random one.",
@@ -298,7 +204,7 @@ impl Session {
         Shell {
             folder: site.workspace.root().to_owned(),
             output_folder: self.output_folder.clone(),
-            masks: self.setup.boundary.secrecy.masks.clone(),
+            masks: self.masks().clone(),
             reach,
             rehoming: site.rehoming.clone(),
         }
@@ -356,7 +262,9 @@ impl Session {
     }
 
     pub fn interrupt(&self, agent: &AgentId) {
-        self.shared.lock().busy.get(agent).inspect(|(token, _)| token.cancel());
+        if let Some((token, _)) = self.shared.lock().busy.get(agent) {
+            token.cancel();
+        }
     }
 
     pub fn interrupt_all(&self) {
