@@ -112,7 +112,8 @@ fn each_model_of_the_list_is_examined_unless_one_is_named() {
     project.model.play(healthy().into_iter().chain(healthy()).chain([wrong_key]));
     let (code, last) = examine(&project, &[]);
     assert_eq!((code, &last["step"]), (4, &json!("request")));
-    assert_has(asked(&project.model.requests()), "small small small mid mid mid large");
+    // Its guesses at a remedy follow.
+    assert_eq!(asked(&project.model.requests()[..7]), "small small small mid mid mid large");
 
     let project = routed("");
     project.model.play(healthy());
