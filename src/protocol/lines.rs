@@ -1,6 +1,7 @@
 //! Carries a [`Link`] over a byte stream, as one JSON value a line.
 
 use std::io;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,16 +9,19 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt, BufRea
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::{Instant, timeout_at};
 
 use super::{Event, Link, Problem};
 
 const BATCH: usize = 256;
+/// A model's words come a few at a time. Sent together, they wake the front end far less often.
+const GATHERING: Duration = Duration::from_millis(16);
 
 pub type Socket = (BufReader<OwnedReadHalf>, OwnedWriteHalf);
 
 pub fn split(socket: UnixStream) -> Socket {
     let (reader, writer) = socket.into_split();
-    (BufReader::new(reader), writer)
+    (BufReader::with_capacity(1 << 16, reader), writer)
 }
 
 pub fn adopt(socket: std::os::unix::net::UnixStream) -> io::Result<Socket> {
@@ -36,7 +40,7 @@ pub fn link(
     let (incoming, events) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         if writer.write_all(greeting.as_bytes()).await.is_ok() {
-            write(outgoing, writer).await;
+            write(outgoing, writer, |_| false).await;
         }
     });
     tokio::spawn(async move {
@@ -55,16 +59,24 @@ pub async fn serve(
     writer: impl AsyncWrite + Unpin,
 ) {
     tokio::spawn(read(reader, link.commands));
-    write(link.events, writer).await;
+    write(link.events, writer, |event| matches!(event, Event::Live { .. })).await;
 }
 
 /// Writes messages until the channel or the stream ends, then closes the stream.
 async fn write<T: Serialize>(
     mut messages: UnboundedReceiver<T>,
     mut stream: impl AsyncWrite + Unpin,
+    can_wait: fn(&T) -> bool,
 ) {
-    let mut batch = Vec::new();
+    let (mut batch, mut due) = (Vec::new(), Instant::now());
     while messages.recv_many(&mut batch, BATCH).await > 0 {
+        while batch.len() < BATCH
+            && batch.iter().all(can_wait)
+            && let Ok(Some(message)) = timeout_at(due, messages.recv()).await
+        {
+            batch.push(message);
+        }
+        due = Instant::now() + GATHERING;
         let mut bytes = Vec::new();
         for line in batch.drain(..).filter_map(|message| serde_json::to_vec(&message).ok()) {
             bytes.extend(line);

@@ -25,12 +25,17 @@ impl Link {
     }
 
     /// Waits to hear whether the session opened.
-    pub async fn greeted(mut self) -> Result<(Self, SessionInfo), Problem> {
+    pub async fn greeting(&mut self) -> Result<SessionInfo, Problem> {
         match self.events.recv().await {
             Some(Event::Failed(problem)) => Err(problem),
-            Some(Event::Opened(info)) => Ok((self, info)),
+            Some(Event::Opened(info)) => Ok(info),
             Some(_) | None => Err(Problem::engine_lost()),
         }
+    }
+
+    pub async fn greeted(mut self) -> Result<(Self, SessionInfo), Problem> {
+        let info = self.greeting().await?;
+        Ok((self, info))
     }
 
     /// Returns once the engine has let go of the session, or with `true` if it goes on.

@@ -53,6 +53,15 @@ impl App {
         }
     }
 
+    /// Until there is a session to show. The draft stands where it will stay.
+    pub fn draw_composer_alone(&mut self, frame: &mut Frame<'_>) {
+        let area = frame.area();
+        let rows = self.composer.editor.height(area.width.saturating_sub(4)).min(MOST_DRAFT_ROWS);
+        let [_, composer, _] =
+            Layout::vertical([Fill(1), Length(rows as u16), Length(1)]).areas(area);
+        self.draw_composer(frame, padded(composer));
+    }
+
     fn draw_session(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let theme = self.theme;
         let (columns, height) = (usize::from(padded(area).width), usize::from(area.height));

@@ -3,7 +3,6 @@
 //! Some terminals and multiplexers send a paste as bare keys. Nobody types that fast, so keys
 //! that arrive together become one paste, which fires no shortcut and answers no question.
 
-use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,8 @@ use crossterm::event::{
     self, Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent,
 };
 use futures_util::StreamExt;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::JoinSet;
 
 use crate::text;
 
@@ -34,26 +35,50 @@ pub enum Input {
     },
 }
 
-#[derive(Default)]
 pub struct Keyboard {
-    /// Absent while another program has the terminal, so that we take none of its keys.
-    stream: Option<EventStream>,
-    ready: VecDeque<Input>,
-    report: Report,
+    /// A task of its own, since crossterm's stream spins on a lock whenever it is polled in vain.
+    /// There is none while another program has the terminal, so that we take none of its keys.
+    reader: JoinSet<()>,
+    sender: UnboundedSender<Input>,
+    inputs: UnboundedReceiver<Input>,
+}
+
+impl Default for Keyboard {
+    fn default() -> Self {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        Self { reader: JoinSet::new(), sender, inputs }
+    }
 }
 
 impl Keyboard {
-    pub fn pause(&mut self) {
-        self.stream = None;
+    /// Leaves the terminal's input alone until the next call of `next`.
+    pub async fn pause(&mut self) {
+        self.reader.shutdown().await;
     }
 
     /// `None` once the terminal is gone. Nothing is lost if this future is dropped.
     pub async fn next(&mut self) -> Option<Input> {
-        while self.ready.is_empty() {
-            let first = self.stream.get_or_insert_with(EventStream::new).next().await?.ok()?;
-            self.ready.extend(interpret(burst(first).ok()?, &mut self.report));
+        if self.reader.is_empty() {
+            self.reader.spawn(read(self.sender.clone()));
         }
-        self.ready.pop_front()
+        tokio::select! {
+            biased;
+            input = self.inputs.recv() => input,
+            _ = self.reader.join_next() => None,
+        }
+    }
+}
+
+async fn read(inputs: UnboundedSender<Input>) {
+    let (mut stream, mut report) = (EventStream::new(), Report::default());
+    while let Some(Ok(first)) = stream.next().await
+        && let Ok(burst) = burst(first)
+    {
+        for input in interpret(burst, &mut report) {
+            let _ = inputs.send(input);
+        }
+        // A flood of input must leave the screen its turn.
+        tokio::task::yield_now().await;
     }
 }
 
@@ -61,7 +86,7 @@ impl Keyboard {
 /// hop to another could take longer than the gap that tells a paste from typing.
 fn burst(first: Event) -> io::Result<Vec<Event>> {
     let mut burst = vec![first];
-    while let [.., Event::Key(_)] = burst[..] {
+    while matches!(burst[..], [.., Event::Key(last)] if pasted(last).is_some()) {
         let is_long =
             burst.len() > LONGEST_TYPED_BURST && !is_held_key(&burst[..=LONGEST_TYPED_BURST]);
         let half = if is_long { PASTE_GAP } else { BURST_GAP } / 2;

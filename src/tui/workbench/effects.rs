@@ -69,7 +69,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
     }
 
     async fn visit(&mut self, path: &Path, line: usize) -> io::Result<()> {
-        self.lend_terminal();
+        self.lend_terminal().await;
         if let Err(error) = external_editor::visit(path, line, &self.environment).await {
             self.app.tell(format!("{error}. Check $EDITOR."));
         }
@@ -77,7 +77,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
     }
 
     async fn edit(&mut self, name: &str, text: &str, subject: Subject) -> io::Result<()> {
-        self.lend_terminal();
+        self.lend_terminal().await;
         let edited = external_editor::edit(name, text, &self.environment).await;
         match (edited, subject) {
             (Err(error), _) => self.app.tell(format!("Nothing changed: {error}. Check $EDITOR.")),
@@ -95,8 +95,8 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         self.take_terminal_back()
     }
 
-    fn lend_terminal(&mut self) {
-        self.keyboard.pause();
+    async fn lend_terminal(&mut self) {
+        self.keyboard.pause().await;
         terminal::give_back();
     }
 

@@ -1,6 +1,7 @@
 //! The main loop takes whatever has happened, draws once, and sleeps until something else does.
 
 mod effects;
+mod start;
 
 use std::time::{Duration, Instant};
 
@@ -8,16 +9,14 @@ use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::task::JoinSet;
 
+pub use self::start::run;
 use super::app::App;
-use super::input::composer::Composer;
 use super::input::keyboard::{Input, Keyboard};
-use super::input::vim::Vim;
 use super::system::terminal::{self, Terminal};
 use super::theme::{self, Theme, Themes};
-use super::{Ended, Options, Start, keymap};
 use crate::config::Environment;
-use crate::protocol::{Command, Event, Link, Problem, SessionInfo, Target, Upload};
-use crate::signals::{self, Signals};
+use crate::protocol::{Event, Link, Problem, SessionInfo, Target, Upload};
+use crate::signals::Signals;
 
 /// Events are drawn at most this often. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
@@ -52,76 +51,6 @@ enum Errand {
     Pasted(Result<Vec<u8>, &'static str>),
 }
 
-/// `open` starts an engine.
-pub async fn run(
-    options: Options,
-    open: impl Fn(Target) -> Result<Link, Problem>,
-) -> Result<Ended, Problem> {
-    let Options {
-        start,
-        opening,
-        mut themes,
-        keys,
-        vim,
-        host,
-        can_detach,
-        warning,
-        history,
-        environment,
-    } = options;
-    keymap::rebind(&keys)?;
-    let (link, info) = greet(open(Target::AsLaunched)).await?;
-    let (theme, fault) = themes.load_or_usual();
-    themes.follow();
-    let mut app = App::new(theme, Composer::new(history));
-    app.composer.vim = vim.then(Vim::default);
-    app.connection.host = host;
-    app.can_detach = can_detach;
-    app.on_event(Event::Opened(*info));
-    app.session.info.warnings.extend(warning.into_iter().chain(fault));
-    if let Some(mentions) = link.open_with(opening) {
-        app.composer.set(mentions + " ");
-    }
-    match start {
-        Start::Blank => {}
-        Start::Remark(text) => app.tell(text),
-        Start::Draft(text) => app.composer.set(text),
-        Start::Sessions => app.send(Command::ListSessions),
-    }
-    let signals = Signals::listen(&[&signals::ENDING[..], &[Signal::CONT]].concat());
-    let terminal = Terminal::take(app.mouse_captured).map_err(terminal::lost)?;
-    if themes.wants_background() {
-        terminal::ask_for_background().map_err(terminal::lost)?;
-    }
-    // Only in debug builds, so that a test can see the terminal restored after a real panic.
-    debug_assert!(!environment.has("REINS_TEST_PANIC"));
-    let (keyboard, errands) = (Keyboard::default(), JoinSet::new());
-    let mut workbench = Workbench {
-        app,
-        link,
-        pause: None,
-        themes,
-        open,
-        terminal,
-        keyboard,
-        signals,
-        errands,
-        environment,
-        last_failure: None,
-    };
-    let outcome = workbench.run().await;
-
-    let Workbench { app, link, terminal, keyboard, pause, .. } = workbench;
-    drop((keyboard, terminal));
-    let goes_on = link.leave().await || pause.is_some();
-    Ok(Ended {
-        code: outcome?,
-        session: app.session.info.id,
-        has_begun: app.session.begun,
-        goes_on,
-    })
-}
-
 async fn greet(link: Result<Link, Problem>) -> Result<(Link, Box<SessionInfo>), Problem> {
     link?.greeted().await.map(|(link, info)| (link, info.into()))
 }
@@ -153,10 +82,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         loop {
             tokio::select! {
                 biased;
-                signal = self.signals.next() => match signal {
-                    Signal::CONT => self.terminal.retake().map_err(terminal::lost)?,
-                    ending => return Ok(Some(128 + ending.as_raw() as u8)),
-                },
+                signal = self.signals.next() => return self.take_signal(signal),
                 input = self.keyboard.next() => match input {
                     Some(Input::Background { is_light }) if self.themes.set_background(is_light) => self.reload_theme(),
                     Some(Input::Background { .. }) => continue,
@@ -182,6 +108,15 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
             }
             return Ok(None);
         }
+    }
+
+    /// Returns the exit code, if it is one that ends the program.
+    fn take_signal(&mut self, signal: Signal) -> Result<Option<u8>, Problem> {
+        if signal == Signal::CONT {
+            self.terminal.retake().map_err(terminal::lost)?;
+            return Ok(None);
+        }
+        Ok(Some(128 + signal.as_raw() as u8))
     }
 
     fn lose_link(&mut self) -> Result<(), Problem> {
