@@ -9,6 +9,7 @@ use std::path::Path;
 use image::codecs::jpeg::JpegEncoder;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage};
+use parking_lot::Mutex;
 
 use crate::text;
 
@@ -67,6 +68,9 @@ pub fn prepare(bytes: &[u8]) -> Result<Picture, String> {
     let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
     let format =
         format.ok_or("it is not a PNG, JPEG, GIF, WebP or BMP image; convert it to one")?;
+    // A large one takes half a gigabyte while it is decoded.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     // A decoder's bug must not end the session.
     match std::panic::catch_unwind(|| convert(bytes, format)) {
         Ok(Ok(Some(picture))) => Ok(picture),

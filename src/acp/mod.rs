@@ -6,6 +6,7 @@
 mod conversation;
 mod permission;
 mod prompt;
+mod transport;
 mod updates;
 
 use std::collections::{BTreeMap, HashMap};
@@ -20,7 +21,7 @@ use agent_client_protocol::v1::schema::{
     SessionId, SessionInfo, SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
 };
 use agent_client_protocol::{
-    Agent, Client, Error, Stdio, on_receive_notification, on_receive_request, v1,
+    Agent, Client, Error, on_receive_notification, on_receive_request, v1,
 };
 use clap::ValueEnum;
 use parking_lot::Mutex;
@@ -113,7 +114,7 @@ pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
             },
             on_receive_notification!(),
         )
-        .connect_to(Stdio::new())
+        .connect_to(transport::standard_streams())
         .await;
     sessions.orders.lock().clear();
     let tasks = std::mem::take(&mut *sessions.tasks.lock());
@@ -121,7 +122,7 @@ pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
     served.map(|()| 0).map_err(|error| {
         Problem::new(
             Layer::Protocol,
-            format!("the editor's connection failed: {}", error.message),
+            format!("the editor's connection failed: {error}"),
             "Start the agent again from the editor.",
         )
     })

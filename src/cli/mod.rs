@@ -28,6 +28,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use self::args::{Cli, Command};
 use self::launch::Launch;
 use crate::config::{self, Environment};
+use crate::diff::worker;
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{Journey, Opening, Problem};
@@ -40,6 +41,8 @@ pub fn main() -> ExitCode {
     let role = std::env::args_os().nth(1).unwrap_or_default();
     if let Some(code) = crate::sandbox::play_role(&role) {
         return code;
+    } else if role == worker::ARGUMENT {
+        return worker::main();
     }
     let cli = (role != engine_process::ARGUMENT && role != remote::ARGUMENT).then(Cli::parse);
     let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));

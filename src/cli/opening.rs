@@ -47,7 +47,11 @@ fn upload(path: &Path) -> Result<Upload, Problem> {
     let picture = picture::load(path).and_then(|bytes| picture::prepare(&bytes)).map_err(|why| {
         Problem::config(
             format!("cannot show {}: {why}", path.display()),
-            "Check the path after --image.",
+            if path.exists() {
+                "Give --image another file."
+            } else {
+                "Check the path after --image."
+            },
         )
     });
     Ok(Upload::new(&path.to_string_lossy(), &picture?.bytes))
@@ -63,6 +67,9 @@ pub fn read_prompt(argument: Option<String>, resuming: bool) -> Result<String, P
             read.map_err(|e| {
                 Problem::config(format!("cannot read the prompt: {e}"), "Pass it as an argument.")
             })?;
+            if bytes.len() as u64 == workspace::LARGEST_FILE {
+                return Err(Problem::long_prompt());
+            }
             text::unix_newlines(&text::decode_lossy(&bytes))
         }
     };

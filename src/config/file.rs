@@ -1,13 +1,13 @@
 //! Reads TOML files with exact error messages, and changes them without losing a comment.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use serde::de::DeserializeOwned;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use super::{Home, Wire, project_file, trust, write_atomically};
+use super::{Home, Wire, project_file, read_regular, trust, write_atomically};
 use crate::policy::HostRule;
 use crate::protocol::{IoContext, Problem};
 use crate::text;
@@ -16,20 +16,15 @@ const SIZE_LIMIT: u64 = 1_000_000;
 
 /// The text of a settings file in whatever encoding it was saved, or `None` if there is none.
 pub fn read(path: &Path) -> Result<Option<String>, Problem> {
-    let unreadable = |why: &dyn std::fmt::Display| {
-        let message = format!("cannot read {}: {why}", path.display());
-        Problem::config(message, "Make it a readable text file of at most 1 MB, or remove it.")
-    };
-    match fs::metadata(path) {
+    match read_regular(path, SIZE_LIMIT) {
+        Ok(bytes) => Ok(Some(text::unix_newlines(&text::decode_lossy(&bytes)))),
         Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             Ok(None)
         }
-        Ok(found) if !found.is_file() => Err(unreadable(&"it is not a regular file")),
-        Ok(found) if found.len() > SIZE_LIMIT => Err(unreadable(&"it is too large")),
-        Ok(_) | Err(_) => {
-            let bytes = fs::read(path).map_err(|error| unreadable(&error))?;
-            Ok(Some(text::unix_newlines(&text::decode_lossy(&bytes))))
-        }
+        Err(error) => Err(Problem::config(
+            format!("cannot read {}: {error}", path.display()),
+            "Make it a readable text file of at most 1 MB, or remove it.",
+        )),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where Reins keeps its own files.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -139,4 +139,22 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.persist(&path)?;
     Ok(())
+}
+
+/// Opens one of Reins' own files to be read to its end, which a pipe or a device may never reach.
+pub fn open_regular(path: &Path, most_bytes: u64) -> io::Result<File> {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not a regular file"));
+    } else if found.len() > most_bytes {
+        let why = format!("it is over {}", crate::text::size(most_bytes));
+        return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+    }
+    File::open(path)
+}
+
+pub fn read_regular(path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path, most_bytes)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

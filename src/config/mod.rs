@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 pub use file::{parse, read, save_host, save_key, save_model, save_project, save_theme};
-pub use home::{Home, write_atomically};
+pub use home::{Home, open_regular, read_regular, write_atomically};
 pub use hooks::{Hook, Moment};
 pub use known_models::known_at;
 pub use model::{Endpoint, Facts, Model, NO_SUBSCRIPTIONS, normalize_base_url};

@@ -2,11 +2,13 @@
 //! can name commands to run and a server to send the key to.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Config, Home, file, servers, write_atomically};
+use super::{Config, Home, file, read_regular, servers, write_atomically};
 use crate::protocol::{IoContext, Problem};
+
+const LARGEST_LIST: u64 = 100_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProjectFile {
@@ -41,7 +43,9 @@ impl ProjectFile {
     }
 
     fn is_trusted_as(self, home: &Home, workspace: &Path, text: &str) -> bool {
-        trusted(home).get(&self.key(workspace)).is_some_and(|known| known == text)
+        // A damaged list trusts nothing.
+        let all = trusted(home).unwrap_or_default();
+        all.get(&self.key(workspace)).is_some_and(|known| known == text)
     }
 
     /// The error is a warning for the user: there is such a file, and it does not count.
@@ -53,7 +57,10 @@ impl ProjectFile {
         match self.read(home, workspace) {
             Ok(None) => Ok(None),
             Ok(Some(text)) if self.is_trusted_as(home, workspace, &text) => Ok(Some(text)),
-            Ok(Some(_)) | Err(_) => Err(format!(
+            Err(Problem { message, hint, .. }) => {
+                Err(format!("{} is ignored: {message}. {hint}", self.name()))
+            }
+            Ok(Some(_)) => Err(format!(
                 "{} is not trusted, so it is ignored. Read it, then run `reins trust`.",
                 self.name()
             )),
@@ -71,17 +78,19 @@ impl ProjectFile {
                 servers::parse_shared(&self.path(workspace), text)?;
             }
         }
-        let mut all = trusted(home);
-        all.insert(self.key(workspace), text.to_owned());
         let path = home.trust_file();
+        let mut all = trusted(home).doing("read", &path)?;
+        all.insert(self.key(workspace), text.to_owned());
         write_atomically(&path, serde_json::json!(all).to_string().as_bytes()).doing("write", &path)
     }
 }
 
-/// A damaged list trusts nothing.
-fn trusted(home: &Home) -> BTreeMap<String, String> {
-    let bytes = fs::read(home.trust_file()).unwrap_or_default();
-    serde_json::from_slice(&bytes).unwrap_or_default()
+fn trusted(home: &Home) -> io::Result<BTreeMap<String, String>> {
+    match read_regular(&home.trust_file(), LARGEST_LIST) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
+        read => serde_json::from_slice(&read?)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
+    }
 }
 
 /// Those that the project has, each with its text.

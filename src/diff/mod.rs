@@ -13,10 +13,12 @@ pub mod renames;
 mod storage;
 mod structure;
 mod words;
+pub mod worker;
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use hunks::CONTEXT_LINES;
 
@@ -24,12 +26,14 @@ use self::findings::Findings;
 use self::hunks::Hunks;
 use self::lines::Lines;
 use self::structure::{Comparison, Language};
+use self::worker::Job;
 use crate::plan::Change;
 use crate::protocol::{DiffLine, FileDiff, Fold, Hunk, LineKind};
 use crate::text;
 use crate::workspace::Document;
 
 /// All that is known of a change, of which front ends get the `diff`.
+#[derive(Serialize, Deserialize)]
 pub struct Report {
     pub diff: FileDiff,
     /// Removed, then added. Unlike hunks, they are never cut short.
@@ -39,12 +43,12 @@ pub struct Report {
 }
 
 /// Changed bytes of one line. A line break that matters is an empty span at its end.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Span {
     pub line: usize,
     pub start: usize,
     pub end: usize,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub moved: bool,
 }
 
@@ -68,7 +72,8 @@ pub fn report(path: &str, old: Option<&[u8]>, new: Option<&[u8]>, context: usize
         report.diff.notes.push(format!("binary file: {} → {}", sizes[0], sizes[1]));
         return report;
     };
-    report.compare([before.text(), after.text()], context.max(CONTEXT_LINES));
+    report =
+        Report::between(report.diff, [before.text(), after.text()], context.max(CONTEXT_LINES));
     let diff = &mut report.diff;
     let (notes, is_stored_alike) = storage::changes([old, new], [&before, &after]);
     diff.notes.extend(notes);
@@ -91,54 +96,65 @@ impl Report {
         Self { diff, spans: Default::default(), new_error: None }
     }
 
-    fn compare(&mut self, texts: [&str; 2], context: usize) {
-        let (diff, lines) = (&mut self.diff, texts.map(Lines::new));
+    fn between(mut diff: FileDiff, texts: [&str; 2], context: usize) -> Self {
         diff.stat.fold = folding::of(&diff.stat.path, texts);
-        let language =
-            Language::of(&diff.stat.path, if texts[1].is_empty() { texts[0] } else { texts[1] });
-        diff.language = language.map(|language| language.name.to_owned());
-        let structure = language.and_then(|language| {
-            parse(texts, language).map_err(|why| diff.fallback = Some(why)).ok()
-        });
-        if structure.as_ref().is_some_and(Comparison::gave_up) {
+        diff.language = language_of(&diff, texts).map(|language| language.name.to_owned());
+        if diff.language.is_none() {
+            return Self::by_word(diff, texts, context);
+        }
+        let why = if texts.iter().any(|text| text.len() > structure::LARGEST) {
+            format!("it is over {}", text::size(structure::LARGEST as u64))
+        } else {
+            let job = Job { diff: diff.clone(), texts: texts.map(Cow::from), context };
+            if let Some(report) = worker::run(&job) {
+                return report;
+            }
+            "parsing it failed, or took too much time or memory".to_owned()
+        };
+        diff.fallback = Some(format!("{why}, so it is compared as text"));
+        Self::by_word(diff, texts, context)
+    }
+
+    /// `None` if the parser gave up.
+    fn by_structure(job: &Job<'_>) -> Option<Self> {
+        let (mut diff, texts) = (job.diff.clone(), job.texts.each_ref().map(|text| &**text));
+        let structure = Comparison::new(texts, language_of(&diff, texts)?)?;
+        if structure.gave_up() {
             diff.fallback = Some("a part was too much work to align, and is marked whole".into());
         }
-        let findings = match &structure {
-            Some(structure) => {
-                diff.symbols = structure.outline(&lines);
-                self.new_error = structure
-                    .new_error(&lines)
-                    .map(|line| (line + 1, lines[1].text(line).to_owned()));
-                structure.findings(&lines)
-            }
-            None => {
-                let (findings, is_coarse) = words::compare(&lines);
-                if is_coarse && diff.fallback.is_none() {
-                    let why = "a part was too much work, and is compared by whole lines";
-                    diff.fallback = Some(why.into());
-                }
-                findings
-            }
-        };
-        let hunks = Hunks { lines: &lines, findings: &findings, structure: structure.as_ref() };
+        let lines = texts.map(Lines::new);
+        diff.symbols = structure.outline(&lines);
+        let new_error =
+            structure.new_error(&lines).map(|line| (line + 1, lines[1].text(line).to_owned()));
+        let findings = structure.findings(&lines);
+        let hunks = Hunks { lines: &lines, findings: &findings, structure: Some(&structure) };
+        Some(Self { new_error, ..Self::with_hunks(diff, &hunks, job.context) })
+    }
+
+    fn by_word(mut diff: FileDiff, texts: [&str; 2], context: usize) -> Self {
+        let lines = texts.map(Lines::new);
+        let (findings, is_coarse) = words::compare(&lines);
+        if is_coarse && diff.fallback.is_none() {
+            diff.fallback = Some("a part was too much work, and is compared by whole lines".into());
+        }
+        let hunks = Hunks { lines: &lines, findings: &findings, structure: None };
+        Self::with_hunks(diff, &hunks, context)
+    }
+
+    fn with_hunks(mut diff: FileDiff, hunks: &Hunks<'_>, context: usize) -> Self {
         let blocks = hunks.blocks();
         [diff.stat.removed, diff.stat.added] =
             [0, 1].map(|side| blocks.iter().map(|block| block[side].len()).sum());
         let omitted;
         (diff.hunks, omitted) = hunks.build(&blocks, context);
         diff.note_omitted(omitted);
-        self.spans = [0, 1].map(|side| spans(&findings, side, &lines[side]));
+        let spans = [0, 1].map(|side| spans(hunks.findings, side, &hunks.lines[side]));
+        Self { diff, spans, new_error: None }
     }
 }
 
-/// The error says why the texts are compared without their structure.
-fn parse<'a>(texts: [&'a str; 2], language: &Language) -> Result<Comparison<'a>, String> {
-    if texts.iter().any(|text| text.len() > structure::LARGEST) {
-        let largest = text::size(structure::LARGEST as u64);
-        return Err(format!("it is over {largest}, so it is compared as text"));
-    }
-    Comparison::new(texts, language)
-        .ok_or_else(|| "parsing it took too long, so it is compared as text".to_owned())
+fn language_of(diff: &FileDiff, [old, new]: [&str; 2]) -> Option<&'static Language> {
+    Language::of(&diff.stat.path, if new.is_empty() { old } else { new })
 }
 
 fn spans(findings: &Findings, side: usize, lines: &Lines<'_>) -> Vec<Span> {

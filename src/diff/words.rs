@@ -38,11 +38,7 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 pub fn compare(lines: &[Lines<'_>; 2]) -> (Findings, bool) {
     let (deadline, mut findings, mut is_coarse) =
         (Instant::now() + BUDGET, Findings::default(), false);
-    let [old, new] = lines
-        .each_ref()
-        .map(|lines| (0..lines.len()).map(|line| lines.text(line)).collect::<Vec<_>>());
-    for op in capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline)) {
-        let (tag, old, new) = op.as_tag_tuple();
+    for (tag, old, new) in runs(lines, deadline) {
         if tag == DiffTag::Equal {
             findings.twins.extend(old.zip(new).map(<[usize; 2]>::from));
             continue;
@@ -66,6 +62,25 @@ pub fn compare(lines: &[Lines<'_>; 2]) -> (Findings, bool) {
         }
     }
     (findings, is_coarse || Instant::now() >= deadline)
+}
+
+/// Most of a long log is the same at both ends, and that part needs no index.
+fn runs(
+    [old, new]: &[Lines<'_>; 2],
+    deadline: Instant,
+) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+    let shorter = old.len().min(new.len());
+    let head = (0..shorter).take_while(|line| old.text(*line) == new.text(*line)).count();
+    let is_shared = |back: &usize| old.text(old.len() - back) == new.text(new.len() - back);
+    let tail = (1..=shorter - head).take_while(is_shared).count();
+    let [before, after] = [old, new]
+        .map(|lines| (head..lines.len() - tail).map(|line| lines.text(line)).collect::<Vec<_>>());
+    let shift = |range: Range<usize>| head + range.start..head + range.end;
+    let between =
+        capture_diff_slices_deadline(Algorithm::Patience, &before, &after, Some(deadline));
+    let between = between.iter().map(|op| (op.tag(), shift(op.old_range()), shift(op.new_range())));
+    let last = (DiffTag::Equal, old.len() - tail..old.len(), new.len() - tail..new.len());
+    [(DiffTag::Equal, 0..head, 0..head)].into_iter().chain(between).chain([last]).collect()
 }
 
 /// `None` if they have so little in common that marking words would only scatter the eye.

@@ -111,7 +111,10 @@ impl Agent {
 
 fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instructions> {
     let is_users = folder == home;
-    let file = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())?;
+    let file = FILE_NAMES
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|file| file.exists() && !file.is_dir())?;
     // A dependency's instructions are not the user's.
     if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
         return None;

@@ -8,10 +8,9 @@ use super::presence::Away;
 use super::turn::Work;
 use super::{Engine, GLANCE, guidance, plan, queries};
 use crate::protocol::{
-    AgentId, Command, Event, Layer, Lifetime, Mode, Problem, Record, TimelineCommand,
+    AgentId, Command, Event, LONGEST_PROMPT, Layer, Lifetime, Mode, Problem, Record,
+    TimelineCommand,
 };
-
-const LONGEST_PROMPT: usize = 4_000_000;
 
 impl Engine {
     pub(super) fn obey(&mut self, watcher: WatcherId, command: Command) -> Result<(), Problem> {
@@ -21,8 +20,7 @@ impl Engine {
         }
         match command {
             Command::Prompt { text, .. } if text.len() > LONGEST_PROMPT => {
-                let hint = "Save it to a file, and mention that instead.";
-                return Err(Problem::config("the message is over the limit of 4 MB", hint));
+                return Err(Problem::long_prompt());
             }
             Command::Prompt { ref text, .. }
                 if let Some(question) = guidance::argument_of(guidance::SIDE_QUESTION, text) =>

@@ -1,17 +1,19 @@
 //! Finds sessions by reading the first lines of their journals. There is no index to go stale.
 
 use std::cmp::Reverse;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::door;
 use super::format::Header;
-use crate::config::Home;
+use crate::config::{Home, open_regular};
 use crate::protocol::{Entry, Problem, Record, SessionState, SessionSummary, Vitals};
 use crate::text;
 
 const TITLE_COLUMNS: usize = 100;
+/// How far into a journal its first prompt is looked for.
+const LONGEST_START: u64 = 50_000_000;
 
 /// The sessions of one workspace, or of all, the most recently used first.
 pub fn list(home: &Home, workspace: Option<&Path>) -> Vec<SessionSummary> {
@@ -92,9 +94,9 @@ fn ids(home: &Home) -> impl Iterator<Item = String> {
 }
 
 fn summarize(home: &Home, id: String, only: Option<&Path>) -> Option<SessionSummary> {
-    let file = File::open(super::path_of(home, &id)).ok()?;
+    let file = open_regular(&super::path_of(home, &id), u64::MAX).ok()?;
     let updated = file.metadata().ok()?.modified().ok()?.try_into().ok()?;
-    let mut lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    let mut lines = BufReader::new(file.take(LONGEST_START)).split(b'\n').map_while(Result::ok);
     let workspace = Header::parse(&lines.next()?).ok()?.workspace;
     if only.is_some_and(|only| only != workspace) {
         return None;

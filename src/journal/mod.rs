@@ -10,7 +10,7 @@ pub mod fuzz;
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,9 +19,11 @@ use std::time::{Duration, Instant};
 pub use catalog::{find, list, overview, sizes};
 
 use crate::clock;
-use crate::config::Home;
+use crate::config::{Home, read_regular};
 use crate::protocol::{AgentId, Entry, EntryId, IoContext, Problem, Record};
 
+/// It is read whole. This is about three million entries.
+const LARGEST: u64 = 4_000_000_000;
 /// Long enough for an engine whose front end has just gone to finish closing.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -47,7 +49,8 @@ pub fn read(home: &Home, id: &str) -> Result<Vec<Entry>, Problem> {
 
 pub fn read_with_workspace(home: &Home, id: &str) -> Result<(PathBuf, Vec<Entry>), Problem> {
     let path = path_of(home, id);
-    let contents = format::parse(&path, &std::fs::read(&path).doing("read", &path)?)?;
+    let bytes = read_regular(&path, LARGEST).doing("read", &path)?;
+    let contents = format::parse(&path, &bytes)?;
     Ok((contents.workspace, contents.entries))
 }
 
@@ -64,10 +67,9 @@ impl Journal {
     pub fn open(home: &Home, id: &str) -> Result<(Self, Vec<Entry>), Problem> {
         let mut journal = Self::empty(home, id);
         let path = &journal.path;
-        let mut file = OpenOptions::new().read(true).append(true).open(path).doing("open", path)?;
+        let file = OpenOptions::new().read(true).append(true).open(path).doing("open", path)?;
         journal.lock(&file)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).doing("read", path)?;
+        let bytes = read_regular(path, LARGEST).doing("read", path)?;
         let format::Contents { entries, whole, .. } = format::parse(path, &bytes)?;
         if whole < bytes.len() {
             file.set_len(whole as u64).doing("mend", path)?;

@@ -47,8 +47,8 @@ pub use record::{Chooser, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use review::{ChangedFile, Kept, Node, ReviewCommand, Scope, TreeChange, Verdict};
 pub use routing::{Hindrance, Incident, Route, short_name};
 pub use seam::{
-    Activity, Command, CommandOffer, ContextUse, Delta, Event, ModelOffer, SessionInfo, Upload,
-    mention,
+    Activity, Command, CommandOffer, ContextUse, Delta, Event, LONGEST_PROMPT, ModelOffer,
+    SessionInfo, Upload, mention,
 };
 pub use sessions::{Lifetime, SessionState, SessionSummary, Target, Vitals};
 pub use timeline::{

@@ -60,6 +60,11 @@ impl Problem {
         Self::state(format!("cannot {verb}: {error}"), "Check `ulimit -a` and free memory.")
     }
 
+    pub fn long_prompt() -> Self {
+        let hint = "Save it to a file, and mention that instead.";
+        Self::config("the message is over the limit of 4 MB", hint)
+    }
+
     pub fn engine_lost() -> Self {
         Self::state(
             "the engine stopped unexpectedly",
@@ -86,6 +91,7 @@ impl<T> IoContext<T> for io::Result<T> {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                     "Free some disk space, then try again."
                 }
+                io::ErrorKind::InvalidData => "Mend that file, or move it away.",
                 _ => "Check that path and its permissions, or set REINS_HOME to a writable folder.",
             };
             Problem::state(format!("cannot {verb} {}: {error}", path.display()), hint)

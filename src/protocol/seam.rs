@@ -14,6 +14,8 @@ use super::{
 };
 use crate::plan::{Dial, Estimate, Plan};
 
+pub const LONGEST_PROMPT: usize = 4_000_000;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
@@ -257,6 +259,25 @@ pub enum Delta {
     },
     /// The last lines of the running command, in place of those sent before.
     Output(String),
+}
+
+impl Delta {
+    /// Takes in the next one, if that only continues it.
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::Text(text), Self::Text(more))
+            | (Self::Reasoning(text), Self::Reasoning(more)) => text.push_str(more),
+            (
+                Self::Call { index, name, arguments },
+                Self::Call { index: other, name: whole, arguments: more },
+            ) if index == other => {
+                name.clone_from(whole);
+                arguments.push_str(more);
+            }
+            _ => return false,
+        }
+        true
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,10 +11,11 @@ use serde_json::Value;
 use tokio::time::timeout;
 use url::{Host, Url};
 
+use super::assembly::Decode;
 use super::fault::{Fault, Site};
 use super::trace::{Tap, Trace};
 use super::{Progress, sse, wire};
-use crate::protocol::Reply;
+use crate::protocol::{Delta, Layer, Reply};
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -22,7 +23,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const WIND_DOWN: Duration = Duration::from_millis(50);
 const MOST_REDIRECTS: usize = 10;
 const LARGEST_RESPONSE: usize = 256_000_000;
-const LARGEST_BODY: usize = 32_000_000;
+/// Of one JSON document: an event, or a response that is no stream. Parsed, it can be 30 times that.
+const LARGEST_BODY: usize = 16_000_000;
+/// When this many events arrive at once, each is no longer worth a message to every watcher.
+const FLOOD: usize = 64;
 
 pub struct Connection {
     /// Built on first use: loading the system's roots would delay the first screen.
@@ -59,14 +63,17 @@ impl Connection {
                 Ok(None) | Err(_) => break,
             };
             received += bytes.len();
-            if received > if plain.is_some() { LARGEST_BODY } else { LARGEST_RESPONSE } {
-                return Err(site.nonsense(&format!("sent over {}", text::size(received as u64))));
-            }
-            plain.iter_mut().for_each(|plain| plain.extend(&bytes));
-            for payload in events.push(&bytes) {
+            let payloads = events.push(&bytes);
+            if received > LARGEST_RESPONSE {
+                return Err(too_much(site, LARGEST_RESPONSE));
+            } else if plain.as_ref().map_or(events.pending(), Vec::len) > LARGEST_BODY {
+                return Err(too_much(site, LARGEST_BODY));
+            } else if !payloads.is_empty() {
                 plain = None;
-                decoder.push(&payload, progress);
+            } else if let Some(plain) = &mut plain {
+                plain.extend(&bytes);
             }
+            feed(&mut *decoder, &payloads, progress);
         }
         let _ = timeout(WIND_DOWN, incoming.next()).await;
         match plain.as_deref().map(<[u8]>::trim_ascii) {
@@ -148,6 +155,21 @@ impl Incoming<'_> {
     }
 }
 
+fn feed(decoder: &mut dyn Decode, payloads: &[String], progress: Progress<'_>) {
+    if payloads.len() < FLOOD {
+        return payloads.iter().for_each(|payload| decoder.push(payload, progress));
+    }
+    let mut joined: Vec<Delta> = Vec::new();
+    for payload in payloads {
+        decoder.push(payload, &mut |delta| {
+            if !joined.last_mut().is_some_and(|last| last.absorb(&delta)) {
+                joined.push(delta);
+            }
+        });
+    }
+    joined.into_iter().for_each(progress);
+}
+
 /// For one server, whose headers it lets no redirect take elsewhere.
 pub fn client(address: &Url) -> reqwest::Result<Client> {
     let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
@@ -178,4 +200,10 @@ pub fn client(address: &Url) -> reqwest::Result<Client> {
 
 fn silent(site: &Site<'_>) -> Fault {
     site.cut(&format!("was silent for {}", text::duration(site.endpoint.idle_timeout)))
+}
+
+fn too_much(site: &Site<'_>, limit: usize) -> Fault {
+    let what = format!("sent over {}", text::size(limit as u64));
+    let hint = "If the model never stops, set its `max_output`. Otherwise check base_url.";
+    site.fault(Layer::Protocol, &what, hint, None)
 }

@@ -21,6 +21,11 @@ impl Splitter {
         payloads
     }
 
+    /// The bytes of a line that has not ended yet.
+    pub fn pending(&self) -> usize {
+        self.partial.len()
+    }
+
     /// The payload of a last line that has no line break.
     pub fn finish(&mut self) -> Option<String> {
         let line = std::mem::take(&mut self.partial);

@@ -36,7 +36,7 @@ impl Search {
         let mut builder = RegexMatcherBuilder::new();
         let matcher =
             builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&self.pattern);
-        let matcher = matcher.map_err(|error| format!("Invalid regular expression: {error}"))?;
+        let matcher = matcher.map_err(|error| invalid("regular expression", &error))?;
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(LARGEST_FILE as usize))
@@ -84,7 +84,7 @@ impl Search {
         };
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
         let set = glob.and_then(|glob| GlobSet::new([glob]));
-        let set = set.map_err(|error| format!("Invalid pattern: {error}"))?;
+        let set = set.map_err(|error| invalid("pattern", &error))?;
         let found = (workspace.walk(&start, &bounds).take_while(|_| !cancel.is_cancelled()))
             .filter(|entry| entry.path().strip_prefix(&start).is_ok_and(|path| set.is_match(path)))
             .map(|entry| workspace.name(entry.path()));
@@ -134,4 +134,9 @@ fn listing(mut found: Vec<String>, limit: usize, noun: &str) -> CallResult {
     found.truncate(limit);
     let output = format!("{}\n[There are more. Narrow the pattern or the path.]", found.join("\n"));
     CallResult::done(format!("over {summary}"), output)
+}
+
+/// The error quotes the pattern, however long that is.
+fn invalid(what: &str, error: &impl ToString) -> String {
+    format!("Invalid {what}: {}", text::clip(&error.to_string(), 1_000))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
@@ -11,6 +12,7 @@ use super::{Bounds, Workspace};
 pub(super) const SKIPPED: [&str; 5] = [".git", ".hg", ".jj", "node_modules", "__pycache__"];
 /// Build tools and virtual environments mark their folders with one of these.
 pub(super) const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const LARGEST_RULES: u64 = 500_000;
 
 impl Workspace {
     /// The files and links at or below `start`, in order. Dotfiles count; what is ignored or
@@ -71,7 +73,7 @@ impl Workspace {
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
                 is_wanted(entry.path())
-                    && !is_generated(entry)
+                    && !is_left_out(entry)
                     && !hidden.contains(entry.path().as_os_str())
             })
             .build();
@@ -107,17 +109,31 @@ fn rules(start: &Path, in_repository: bool) -> WalkBuilder {
     let mut builder = WalkBuilder::new(start);
     builder.hidden(false).ignore(false).git_global(false);
     builder.require_git(in_repository).parents(in_repository);
+    if start.ancestors().any(has_unfit_rules) {
+        builder.git_ignore(false).git_exclude(false).parents(false);
+    }
     builder
 }
 
 fn reaches(mut rules: WalkBuilder, path: &Path) -> bool {
     let goal = path.to_owned();
-    rules.filter_entry(move |entry| goal.starts_with(entry.path()) && !is_generated(entry));
+    rules.filter_entry(move |entry| goal.starts_with(entry.path()) && !is_left_out(entry));
     rules.build().flatten().any(|entry| entry.path() == path)
 }
 
-fn is_generated(entry: &DirEntry) -> bool {
+fn is_left_out(entry: &DirEntry) -> bool {
     let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
     SKIPPED.iter().any(|name| entry.file_name() == *name)
         || is_folder && MARKERS.iter().any(|marker| entry.path().join(marker).exists())
+        || is_folder && has_unfit_rules(entry.path())
+}
+
+/// The walker reads these to their end, even if one is a pipe or a link to `/dev/zero`.
+fn has_unfit_rules(folder: &Path) -> bool {
+    let found = |name: &str| folder.join(name).metadata().ok();
+    let is_unfit =
+        |file: &Metadata| !file.is_dir() && (!file.is_file() || file.len() > LARGEST_RULES);
+    let git = found(".git");
+    let exclusions = git.as_ref().and_then(|_| found(".git/info/exclude"));
+    [found(".gitignore"), git, exclusions].iter().flatten().any(is_unfit)
 }

@@ -21,6 +21,7 @@ mod extending;
 mod first_run;
 mod images;
 mod layering;
+mod limits;
 mod manual;
 mod models;
 mod outside;

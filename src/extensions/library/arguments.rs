@@ -1,5 +1,7 @@
 //! Puts what was typed after a command into its text.
 
+use crate::protocol::LONGEST_PROMPT;
+
 /// `$ARGUMENTS` and `$@` are all of it, and `$1` to `$9` its words, which may be quoted.
 pub fn fill_in(template: &str, typed: &str) -> String {
     let by_spaces = || typed.split_whitespace().map(str::to_owned).collect();
@@ -14,6 +16,8 @@ pub fn fill_in(template: &str, typed: &str) -> String {
             _ => None,
         };
         match (piece.strip_prefix("ARGUMENTS").or(piece.strip_prefix('@')), word) {
+            // The message that goes with it still holds what was typed.
+            _ if filled.len() + typed.len() > LONGEST_PROMPT => filled.extend(["$", piece]),
             (Some(rest), _) => filled.extend([typed, rest]),
             (None, Some(word)) => filled.extend([word, &piece[1..]]),
             (None, None) => filled.extend(["$", piece]),
@@ -30,5 +34,11 @@ mod tests {
     fn what_was_typed_is_put_in_once_and_other_dollars_stay() {
         let filled = fill_in("$2 of $1, $3, $15, $1.50, $HOME$: $ARGUMENTS", "'a b' $1");
         assert_eq!(filled, "$1 of a b, $3, $15, $1.50, $HOME$: 'a b' $1");
+    }
+
+    #[test]
+    fn nothing_more_is_put_in_past_the_limit_of_a_message() {
+        let filled = fill_in(&"$@ ".repeat(20_000), &"x".repeat(100_000));
+        assert!(filled.len() < LONGEST_PROMPT + 100_000 && filled.ends_with("$@ "));
     }
 }

@@ -13,11 +13,12 @@ pub use agents::Profile;
 
 use self::front_matter::FrontMatter;
 use crate::config::Home;
-use crate::protocol::CommandOffer;
+use crate::protocol::{CommandOffer, LONGEST_PROMPT};
 use crate::text;
 use crate::workspace::{Bounds, Workspace};
 
 const MOST_FILES: usize = 2_000;
+const LARGEST_FILE: usize = 500_000;
 /// Folders below a shelf, which also ends a loop of links.
 const DEEPEST: usize = 3;
 const LONGEST_DESCRIPTION: usize = 1_024;
@@ -170,7 +171,11 @@ impl Library {
             Kind::Command => arguments::fill_in(&text.body, words.trim()),
             // Its other dollars belong to the scripts that it quotes.
             Kind::Skill => {
-                let filled = text.body.replace("$ARGUMENTS", words.trim());
+                let filled = text.body.replacen(
+                    "$ARGUMENTS",
+                    words.trim(),
+                    LONGEST_PROMPT / words.len().max(1),
+                );
                 let folder = text.path.parent().unwrap_or(&text.path).display();
                 format!("{filled}\n\nThis skill's other files are in {folder}.")
             }
@@ -193,7 +198,11 @@ impl Text {
                 Bounds::default().load(&crate::workspace::real(path)).map_err(|it| it.to_string())
             }
         };
-        let source = text::unix_newlines(&text::decode_lossy(&bytes?.ok_or("it leads nowhere")?));
+        let bytes = bytes?.ok_or("it leads nowhere")?;
+        if bytes.len() > LARGEST_FILE {
+            return Err(format!("it is over {}", text::size(LARGEST_FILE as u64)));
+        }
+        let source = text::unix_newlines(&text::decode_lossy(&bytes));
         let (head, body) = FrontMatter::split(&source)?;
         let place = path.strip_prefix(&shelf.folder).unwrap_or(path).with_extension("");
         let parts: Vec<_> = place.iter().map(|part| part.to_string_lossy()).collect();

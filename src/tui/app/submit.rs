@@ -4,7 +4,9 @@ use clap::ValueEnum;
 
 use super::{App, Effect};
 use crate::plan::Dial;
-use crate::protocol::{AgentId, Command, Mode, ReviewCommand, Target};
+use crate::protocol::{
+    AgentId, Command, Event, LONGEST_PROMPT, Mode, Problem, ReviewCommand, Target,
+};
 use crate::text;
 use crate::tui::actions::{self, Action};
 
@@ -23,6 +25,9 @@ impl App {
             _ if is_command => return self.slash_command(&draft),
             _ if self.connection.outage.is_some() => {
                 return self.tell("There is no connection, so your draft is kept.");
+            }
+            _ if draft.len() > LONGEST_PROMPT => {
+                return self.on_event(Event::Failed(Problem::long_prompt()));
             }
             Some("") => return self.tell("Type a command after the !"),
             Some(_) if self.session.busy_since.is_some() => {

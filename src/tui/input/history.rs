@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::config::Home;
+use crate::config::{self, Home};
 use crate::policy::Masks;
 
 const RECENT_BYTES: u64 = 500_000;
@@ -54,7 +54,7 @@ impl History {
 }
 
 fn read(path: &Path) -> io::Result<Vec<String>> {
-    let mut file = std::fs::File::open(path)?;
+    let mut file = config::open_regular(path, u64::MAX)?;
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(RECENT_BYTES)))?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
@@ -66,6 +66,8 @@ fn read(path: &Path) -> io::Result<Vec<String>> {
 
 fn append(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), Home::create_private)?;
-    let mut file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+    // Opened only for writing, a pipe would wait for a reader.
+    let mut file =
+        OpenOptions::new().create(true).read(true).append(true).mode(0o600).open(path)?;
     file.write_all(format!("{}\n", serde_json::json!(text)).as_bytes())
 }
