@@ -16,7 +16,7 @@ const JOINTS: [&str; 16] =
 #[derive(Clone, Copy, Default)]
 struct Cell<'a> {
     ways: u8,
-    /// Empty in the second column of a wide character.
+    /// Empty in the further columns of a wide character.
     text: Option<&'a str>,
     ink: Ink,
 }
@@ -24,7 +24,9 @@ struct Cell<'a> {
 impl<T> Canvas<T> {
     /// Each row is as wide as `window`.
     pub fn rows(&self, window: Area) -> Vec<Line> {
-        self.ragged_rows(window).into_iter().map(|row| row.padded(window.width)).collect()
+        // Characters that were written apart can join into one of another width.
+        let fitted = |row: Line| row.cut(window.width).padded(window.width);
+        self.ragged_rows(window).into_iter().map(fitted).collect()
     }
 
     /// A row ends with its last mark, so one long line costs no other.
@@ -81,7 +83,7 @@ fn write<'a>(row: &mut [Cell<'a>], mut x: isize, line: &'a Line) {
             let is_whole = x >= 0 && end <= row.len() as isize;
             let columns = x.max(0)..end.min(row.len() as isize);
             if !columns.is_empty() {
-                clear_halves(row, columns.start as usize, columns.end as usize);
+                clear_whole(row, columns.start as usize, columns.end as usize);
             }
             for column in columns {
                 let text = if !is_whole {
@@ -99,13 +101,12 @@ fn write<'a>(row: &mut [Cell<'a>], mut x: isize, line: &'a Line) {
 }
 
 /// Of a wide character that is about to be written over, nothing may stay.
-fn clear_halves(row: &mut [Cell<'_>], start: usize, end: usize) {
-    if start > 0 && row[start].text == Some("") {
-        row[start - 1].text = Some(" ");
-    }
-    if let Some(cell) = row.get_mut(end).filter(|cell| cell.text == Some("")) {
-        cell.text = Some(" ");
-    }
+fn clear_whole(row: &mut [Cell<'_>], start: usize, end: usize) {
+    // Joined emoji can be wider than two columns.
+    let is_rest = |cell: &&Cell<'_>| cell.text == Some("");
+    let before = row[..=start].iter().rev().take_while(is_rest).count().min(start);
+    let after = row[end..].iter().take_while(is_rest).count();
+    row[start - before..end + after].iter_mut().for_each(|cell| cell.text = Some(" "));
 }
 
 fn as_line(row: &[Cell<'_>]) -> Line {

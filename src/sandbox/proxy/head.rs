@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hyper::header::{CONNECTION, HOST, HeaderMap};
+use hyper::header::{CONNECTION, HOST, HeaderMap, HeaderValue};
 use hyper::{Method, Uri};
 
 use crate::policy::Destination;
@@ -28,10 +28,13 @@ pub fn target_of(uri: &Uri) -> String {
 
 /// One server often answers for many names, and only this one was allowed.
 pub fn address(headers: &mut HeaderMap, to: &Destination) -> io::Result<()> {
-    let claimed = headers.get(HOST).and_then(|host| host.to_str().ok());
-    if !claimed.is_some_and(|host| to.is_named_by(host)) {
-        headers.insert(HOST, to.to_string().parse().map_err(io::Error::other)?);
-    }
+    let names_it = |host: &&HeaderValue| host.to_str().is_ok_and(|host| to.is_named_by(host));
+    let host = match headers.get(HOST).filter(names_it) {
+        Some(claimed) => claimed.clone(),
+        None => to.to_string().parse().map_err(io::Error::other)?,
+    };
+    // In the place of all: a second one could name another.
+    headers.insert(HOST, host);
     Ok(())
 }
 
