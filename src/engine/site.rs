@@ -57,6 +57,8 @@ impl Session {
         let rehoming = Rehoming::find(&tree, &setup.roster.environment);
         let wanted: Vec<_> =
             setup.roster.config.worktree.copy.iter().map(|glob| glob.0.clone()).collect();
+        // An earlier tree of this name, and what the boundary noted of it.
+        tree.remove(&setup.home);
         let shared_build = rehoming.shared_build.as_deref();
         let laid_out =
             tree.lay_out(&self.site.workspace, &self.store, origin, &wanted, shared_build);

@@ -135,7 +135,7 @@ fn guess(unknown: &str, known: &HashSet<&str>) -> String {
 }
 
 /// Models trim output by habit, as in `pytest | tail`, and such a line always succeeds.
-fn cannot_fail(check: &str) -> bool {
+pub fn cannot_fail(check: &str) -> bool {
     let last = check.rsplit_once('|').and_then(|(_, last)| last.split_whitespace().next());
     matches!(last, Some("tail" | "head" | "tee" | "cat" | "true" | "echo"))
         && !check.contains("pipefail")

@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use amend::Amendments;
 pub use estimate::{Estimate, Prospect, Range};
+pub use faults::cannot_fail;
 pub use item::{Item, Revision};
 pub use rating::{Dial, Difficulty, Level};
 pub use read::LARGEST_FILE;

@@ -11,7 +11,7 @@ use crate::workspace::{expand_home, nofollow, real};
 pub type Variables = BTreeMap<String, String>;
 
 /// Nobody can answer a pager, an editor or a password prompt, so each returns at once.
-pub const UNATTENDED: [(&str, &str); 17] = [
+pub const UNATTENDED: [(&str, &str); 18] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -29,6 +29,7 @@ pub const UNATTENDED: [(&str, &str); 17] = [
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PYTHONUNBUFFERED", "1"),
+    ("npm_config_update_notifier", "false"),
 ];
 /// These lead to sockets that are out of reach, and programs do better without them.
 #[rustfmt::skip]

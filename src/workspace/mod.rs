@@ -17,6 +17,7 @@ mod snapshot;
 mod staged;
 mod store;
 mod temp;
+mod test_files;
 mod walk;
 mod watch;
 mod worktree;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{LARGEST_FILE, Store, nofollow, real};
-use crate::protocol::TreeChange;
+pub use super::test_files::{alters_tests, is_test_path};
+use super::{LARGEST_FILE, nofollow, real};
 use crate::text;
 
 /// The command that a project of this kind is usually tested with.
@@ -80,45 +80,4 @@ pub fn is_ci(path: &str) -> bool {
         ".travis.yml", ".woodpecker", ".forgejo/workflows", "Jenkinsfile", "azure-pipelines", "bitbucket-pipelines",
     ];
     STARTS.iter().any(|start| path.starts_with(start))
-}
-
-/// Whether this change alters or deletes tests that were there before.
-pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
-    if change.old.is_none() {
-        return false;
-    }
-    let inline_tests = |node: &Option<_>| {
-        let source = text::decode_lossy(&store.content(node.as_ref()?).ok()??);
-        let start = source.find("#[cfg(test)]").or_else(|| source.find("#[test]"))?;
-        Some(source[start..].to_owned())
-    };
-    is_test_path(&change.path)
-        || change.path.ends_with(".rs")
-            && inline_tests(&change.old).is_some_and(|old| Some(old) != inline_tests(&change.new))
-}
-
-pub fn is_test_path(path: &str) -> bool {
-    const WORDS: [&str; 5] = ["test", "tests", "spec", "conftest", "snap"];
-    const FOLDERS: [&str; 6] = ["test", "tests", "spec", "__tests__", "__snapshots__", "testdata"];
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let stem = name.split('.').next().unwrap_or_default();
-    folders.split('/').any(|folder| FOLDERS.contains(&&*folder.to_lowercase()))
-        || !name.ends_with(".md") && name.split(['.', '_', '-']).any(|word| WORDS.contains(&word))
-        || stem.ends_with("Test")
-        || stem.ends_with("Tests")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tests_are_told_from_other_files() {
-        for path in ["tests/a.rs", "test_a.py", "a_test.go", "src/a.spec.ts", "CartTest.java"] {
-            assert!(is_test_path(path), "{path}");
-        }
-        for path in ["src/latest.rs", "contest/a.py", "attestation.go", "docs/spec.md"] {
-            assert!(!is_test_path(path), "{path}");
-        }
-    }
 }

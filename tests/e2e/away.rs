@@ -76,7 +76,7 @@ fn nothing_that_needs_approval_is_given_it_and_the_rest_goes_on() {
     ];
     let terminal = project.open(&["--mode", "ask", "go"], [calls(&steps)]);
     terminal.expect("Create edited");
-    terminal.expect("goes on alone in 30 min");
+    terminal.expect("refuses in 30 min");
     terminal.send("/afk");
     for part in ["While you were away", "Refused: write edited", "Refused: bash touch ran"] {
         terminal.expect(part);

@@ -70,7 +70,7 @@ fn an_event_of_a_stream_has_a_limit_and_a_flood_of_small_ones_arrives_whole() {
     let word = event(json!({"delta": {"content": "word "}}));
     let end = event(json!({"delta": {}, "finish_reason": "stop"}));
     let flood = project.run(&[], [Reply::plain(200, "", &(word.repeat(20_000) + &end))]);
-    assert_eq!(flood.events("reply")[0]["text"], "word ".repeat(20_000));
+    assert_eq!(flood.events("text")[0]["text"], "word ".repeat(20_000));
 
     let endless = word + "data: [" + &"{},".repeat(6_000_000);
     let run = project.run(&[], [Reply::plain(200, "", &endless)]);
@@ -98,7 +98,7 @@ fn a_journal_that_cannot_be_read_hides_no_other_session() {
         let journal = project.journal();
         project.shell(&spoil.replace("$0", journal.to_str().unwrap()));
         project.run(&[], []);
-        assert_has(project.reins(&["sessions"]).succeeded(), "go");
+        assert_has(project.reins(&["sessions"]).succeeded(), "do the task");
         let id = journal.parent().unwrap().file_name().unwrap().to_str().unwrap();
         assert_has(project.reins(&["log", id]).stderr, cause);
         assert_has(project.reins(&["run", "--resume", id]).stderr, cause);

@@ -191,3 +191,16 @@ fn ctrl_z_gives_the_shell_its_terminal_while_the_agent_works_on() {
     terminal.press("fg\r");
     assert_has(terminal.expect("Finished meanwhile."), "[Session]");
 }
+
+#[test]
+fn a_folded_failure_shows_its_first_error_and_a_trimmed_run_gets_no_tick() {
+    let project = Project::new();
+    let stack = "    at frame (node:internal)\n".repeat(9);
+    project.write("said", format!("> mocha\n\nError: no module 'x'\n{stack}\n1 failing\n{stack}"));
+    let terminal = project.open(&["go"], [bash("cat said; false"), bash("false | tail")]);
+    let screen = terminal.expect("unverified");
+    ["│ Error: no module 'x'", "│ … 21 more lines", "│ 1 failing", "• bash  false | tail"]
+        .iter()
+        .for_each(|part| assert_has(&screen, part));
+    assert_lacks(&screen, "at frame");
+}

@@ -10,13 +10,13 @@ use self::checks::Checks;
 use super::agent::{Agent, Halt};
 use super::crew::Mandate;
 use crate::plan::{Amendments, Plan};
+use crate::protocol::preview::REVISE;
 use crate::protocol::{
     Answer, CallResult, Chooser, Member, Mode, Outcome, PlanAnswer, Problem, Question, Record,
     Role, Ruling, Status, ToolCall, Topic, TurnEnd,
 };
 
 const CARRY_OUT: &str = "You may change files: carry it out now.";
-const REVISE: &str = "Change the plan to suit, and propose it again. Don't start the work.";
 
 /// What the model is told of the answer.
 struct Word {

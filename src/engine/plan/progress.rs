@@ -24,6 +24,13 @@ impl Undertaking {
         self.span.as_ref().map(|(first, _)| first.clone())
     }
 
+    /// The plan's goal, if these files are just the ones that it names.
+    pub fn goal_of(&self, changed: &[String]) -> Option<String> {
+        let is_its_work =
+            !self.plan.paths().is_empty() && Drift::of(&self.plan, changed).is_empty();
+        is_its_work.then(|| self.plan.goal.clone())
+    }
+
     pub fn apply(&mut self, record: &Record) {
         match record {
             Record::PlanAnswered(PlanAnswer { approved: true, plan, tree, .. }) => {

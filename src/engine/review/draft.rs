@@ -1,10 +1,10 @@
-//! Drafts a commit's message from the outlines of its diffs, without a model.
+//! Drafts a commit's message from a plan's goal and the outlines of its diffs, without a model.
 
 use super::versions::kind;
 use super::{Desk, Refusal};
 use crate::diff::CONTEXT_LINES;
 use crate::plan::Change;
-use crate::protocol::{Event, SymbolFate};
+use crate::protocol::{AgentId, Event, SymbolFate};
 use crate::text;
 
 const LONGEST_SUBJECT: usize = 72;
@@ -33,7 +33,9 @@ impl Desk {
                 }
             }
         }
-        let mut message = subject(&deeds);
+        let paths: Vec<_> = steps.iter().map(|step| step.path.clone()).collect();
+        let goal = self.session.agent_state(&AgentId::main(), |it| it.undertaking.goal_of(&paths));
+        let mut message = goal.unwrap_or_else(|| subject(&deeds));
         if deeds.len() > 1 && !body.is_empty() {
             message += &format!("\n{body}");
         }

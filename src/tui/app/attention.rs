@@ -26,6 +26,7 @@ impl App {
         if self.question_due(now).is_some_and(|due| due <= now) {
             self.focus_question();
         }
+        self.session.lead.take_if(|lead| lead.due <= now);
         self.toast.take_if(|(_, until)| *until <= now);
         let spinning = self.session.busy_since.is_some()
             && (self.session.cards.is_empty() || self.session.view == View::Agents);

@@ -24,7 +24,7 @@ pub use effect::{Effect, Subject};
 pub use overlay::{Overlay, Pick};
 
 use self::connection::Connection;
-use super::controls::Held;
+use super::controls::{Held, Lead};
 use super::input::composer::Composer;
 use super::selection::Selection;
 use super::theme::Theme;
@@ -63,6 +63,7 @@ pub struct SessionState {
     pub refused_notes: Option<Vec<String>>,
     /// A view's key that may yet turn out to be typing.
     pub held: Option<Held>,
+    pub lead: Option<Lead>,
     pub cards: VecDeque<Card>,
     pub queued: VecDeque<String>,
     pub activity: Activity,

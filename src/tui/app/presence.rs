@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::App;
 use crate::clock;
-use crate::protocol::{Chooser, Command, Entry, Record};
+use crate::protocol::{Chooser, Command, Entry, Question, Record};
 use crate::tui::views::View;
 
 /// The engine hears of keys no more often than this.
@@ -63,11 +63,16 @@ impl App {
     /// Words on the time until Reins goes on by itself, and how long they hold.
     pub fn countdown(&self) -> Option<(String, Duration)> {
         let session = &self.session;
-        let since = session.cards.iter().filter_map(|card| card.ask.lapses_from).min()?;
+        let lapsing = session.cards.iter().filter_map(|it| Some((it.ask.lapses_from?, &it.ask)));
+        let (since, ask) = lapsing.min_by_key(|(since, _)| *since)?;
         let end = clock::after(since.max(session.seen.unwrap_or(since)), session.info.patience?);
         let left = clock::between(clock::now(), end).as_millis().max(1);
         let (step, unit) = if left > 60_000 { (60_000, "min") } else { (1_000, "s") };
-        let words = format!("goes on alone in {} {unit}", left.div_ceil(step));
+        let fate = match ask.question {
+            Question::Plan | Question::Choice { .. } | Question::Check { .. } => "goes on alone",
+            _ => "refuses",
+        };
+        let words = format!("{fate} in {} {unit}", left.div_ceil(step));
         Some((words, Duration::from_millis((left % step) as u64).max(Duration::from_millis(100))))
     }
 }

@@ -12,7 +12,7 @@ use crate::tui::keymap;
 use crate::tui::views::{Reaction, View};
 
 /// How long an answering key waits to see whether it is the first letter of a word.
-const SECOND_THOUGHTS: Duration = Duration::from_millis(300);
+pub const SECOND_THOUGHTS: Duration = Duration::from_millis(300);
 
 pub struct Held {
     letter: char,
@@ -83,6 +83,7 @@ impl App {
     }
 
     pub fn release_held_key(&mut self) {
+        self.session.lead = None;
         if let Some(held) = self.session.held.take() {
             self.session.changes.pass(&held.reaction);
             self.react(held.reaction);
@@ -98,7 +99,7 @@ impl App {
     }
 
     fn type_held_key(&mut self, letter: char) {
-        self.return_to_composer();
+        self.begin_typing();
         self.composer.insert(letter.encode_utf8(&mut [0; 4]));
     }
 }
@@ -106,7 +107,7 @@ impl App {
 /// Whether this key, coming right after a held one, shows that one to be a command.
 fn confirms(held: char, key: KeyEvent) -> bool {
     match typed(key) {
-        Some(letter) => letter == held || "jk[]".contains(letter),
+        Some(letter) => letter == held || "jk[]".contains(letter) && held != 'o',
         None if matches!(key.code, KeyCode::Backspace | KeyCode::Delete) => false,
         None => !matches!(keymap::for_key(key), Some(Action::Interrupt | Action::Cancel)),
     }

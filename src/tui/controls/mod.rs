@@ -2,6 +2,7 @@
 //! table of actions. Whatever is left is typing, and typing always reaches the composer.
 
 mod held;
+mod lead;
 mod mouse;
 mod react;
 
@@ -10,6 +11,7 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 pub use held::Held;
+pub use lead::Lead;
 
 use super::actions::Action;
 use super::app::{App, Effect};
@@ -33,6 +35,8 @@ impl App {
         if input != Input::Resize {
             self.show_presence();
         }
+        let is_letter = matches!(input, Input::Key(key) if typed(key).is_some());
+        self.session.lead.take_if(|lead| !is_letter || lead.due <= Instant::now());
         if matches!(input, Input::Key(_) | Input::Paste(_)) {
             (self.selection, self.toast, self.last_typed) = (None, None, Some(Instant::now()));
             self.settle_held_reaction(&input);
@@ -63,7 +67,7 @@ impl App {
         }
         let is_taken = self.overlay_key(key)
             || self.hold_key(key)
-            || self.view_key(key)
+            || self.leading_key(key)
             || self.question_key(key);
         if !is_taken {
             self.plain_key(key);
@@ -84,7 +88,7 @@ impl App {
                 self.perform(Action::Cancel)
             }
             (None, character) if composing || character.is_some() => {
-                self.return_to_composer();
+                self.begin_typing();
                 self.composer.key(key);
             }
             (None, _) => {}

@@ -87,7 +87,7 @@ impl App {
     fn hints(&self) -> Hints {
         let session = &self.session;
         let card = session.cards.front();
-        let (escape, back) = (("esc", "interrupt"), ("esc", "back"));
+        let escape = ("esc", "interrupt");
         let tab = ("tab", if card.is_some() { "answer" } else { "next view" });
         let answer = Vec::from_iter(card.map(|_| tab));
         match (&self.overlay, session.view, card.filter(|card| card.focused)) {
@@ -108,7 +108,7 @@ impl App {
             (None, View::Plan, None) => [session.plan.hints(false), vec![tab]].concat(),
             (None, View::Away, None) => [answer, session.away.hints()].concat(),
             (None, View::Timeline, None) => [answer, session.timeline.hints()].concat(),
-            (None, View::Changes, None) => [answer, session.changes.hints(), vec![back]].concat(),
+            (None, View::Changes, None) => [answer, session.changes.hints()].concat(),
             (None, View::Session, None) => self.composer_hints(tab.1),
         }
     }

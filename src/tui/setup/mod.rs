@@ -14,7 +14,7 @@ use crate::protocol::{Layer, Problem};
 use crate::provider::{Server, Surroundings};
 
 const OTHER_SERVERS: [(&str, &str, Wire); 4] = [
-    ("Another server", "Chat Completions, at a base URL that you type", Wire::Chat),
+    ("Another server", "OpenAI-compatible, at a custom URL", Wire::Chat),
     ("Responses gateway", "the Responses wire, at your own URL", Wire::Responses),
     ("Messages gateway", "Anthropic's wire, at your own URL", Wire::Anthropic),
     ("Gemini gateway", "Google's wire, at your own URL", Wire::Gemini),

@@ -14,6 +14,7 @@ use super::app::{App, Effect};
 use super::input::composer::Composer;
 use super::input::keyboard::Input;
 use super::theme::Theme;
+use super::views::View;
 use crate::protocol::{AgentId, Answer, Ask, AskId, Command, Event, Question};
 
 fn app(history: &tempfile::TempDir) -> App {
@@ -76,6 +77,31 @@ fn a_word_that_starts_with_an_answering_key_is_typing() {
         typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
         app.tick(later);
         assert_eq!((effects(&mut app).len(), app.composer.editor.text()), (answers, draft));
+    }
+}
+
+#[test]
+fn so_is_one_that_starts_with_a_key_of_the_changes() {
+    let history = tempfile::tempdir().unwrap();
+    for typed in ["thanks", "show me", "ok now", "can you", "just so", "to do"] {
+        let (mut app, mut stage) = (app(&history), Stage::new(0));
+        stage.opening().into_iter().for_each(|event| app.on_event(event));
+        app.show(View::Changes);
+        let mut settle = |app: &mut App| {
+            for _ in 0..3 {
+                let mut terminal = ratatui::Terminal::new(TestBackend::new(80, 24)).unwrap();
+                terminal.draw(|frame| app.draw(frame)).unwrap();
+                for effect in effects(app) {
+                    let Effect::Send(command) = effect else { panic!("{typed}: {effect:?}") };
+                    stage.reply_to(command).into_iter().for_each(|event| app.on_event(event));
+                }
+            }
+        };
+        settle(&mut app);
+        let look = app.session.changes.look();
+        typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
+        settle(&mut app);
+        assert_eq!((app.composer.editor.text(), app.session.changes.look()), (typed, look));
     }
 }
 

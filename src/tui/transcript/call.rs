@@ -4,13 +4,13 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::block::{Look, first_rows, more_lines};
+use super::excerpt::{FOLDED_LINES, command_end, command_failure, last_lines, users_words};
+use crate::plan;
 use crate::protocol::{CallResult, CommandRun, Outcome, ToolCall, preview};
-use crate::text;
 use crate::tui::text::{Row, Styled, diff, indent, spread};
 use crate::tui::theme::Theme;
 
 const LIVE_LINES: usize = 5;
-const FOLDED_LINES: usize = 3;
 const FOLDED_DIFF_ROWS: usize = 10;
 /// The user ran the command in order to read its output.
 const OWN_COMMAND_LINES: usize = 20;
@@ -52,6 +52,10 @@ impl Call {
         let ToolCall { name, arguments, .. } = &self.request;
         let subject = self.command.clone().unwrap_or_else(|| preview::subject(name, arguments));
         let (glyph, style, summary) = match &self.result {
+            // The exit code is only the last program's.
+            Some(result) if name == "bash" && result.ok() && plan::cannot_fail(&subject) => {
+                ('•', theme.muted, &*result.summary)
+            }
             Some(result) => {
                 (result.outcome.glyph(), theme.outcome(result.outcome), &*result.summary)
             }
@@ -110,40 +114,16 @@ impl Call {
             (name, Outcome::Done) if name.contains("__") || name == "use_tool" => {
                 first_rows(whole(), 1, theme)
             }
-            ("bash" | "setup" | CHECK, Outcome::Failed) if self.started => end(FOLDED_LINES),
+            ("bash" | "setup" | CHECK, Outcome::Failed) if self.started => {
+                command_failure(result, room, theme).unwrap_or_else(|| end(FOLDED_LINES))
+            }
             (_, Outcome::Done | Outcome::Cancelled) => Vec::new(),
+            (_, Outcome::Rejected) if let Some(words) = users_words(&result.output) => {
+                first_rows(Styled::new(&words, theme.muted).wrap(room), FOLDED_LINES, theme)
+            }
             (_, Outcome::Failed | Outcome::Rejected | Outcome::Unknown) => {
                 first_rows(whole(), FOLDED_LINES, theme)
             }
         }
     }
-}
-
-fn command_end(result: &CallResult, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
-    // These remarks are for the model. The title already says as much.
-    let is_remark = |line: &&str| {
-        line.starts_with("[exit ")
-            || *line == "[no output]"
-            || result.ok() && line.starts_with(preview::SANDBOX_REMARK)
-    };
-    let lines: Vec<_> = result.output.trim_end().lines().filter(|line| !is_remark(line)).collect();
-    let hidden = if lines.len() > count + 1 { lines.len() - count } else { 0 };
-    let rows = last_lines(&lines.join("\n"), lines.len() - hidden, room, theme);
-    // The output has no count of the lines that its own cut left out.
-    let was_cut = lines.iter().any(|line| line.starts_with("[… "));
-    let mark = if was_cut {
-        Span::styled("… many more lines", theme.muted).into()
-    } else {
-        more_lines(hidden, theme)
-    };
-    (hidden > 0).then_some(mark).into_iter().chain(rows).collect()
-}
-
-fn last_lines(output: &str, count: usize, room: usize, theme: &Theme) -> Vec<Row> {
-    let lines: Vec<_> = output.trim_end().lines().rev().take(count).collect();
-    lines
-        .into_iter()
-        .rev()
-        .map(|line| Styled::new(text::head(line, 4_000), theme.muted).row(room))
-        .collect()
 }

@@ -2,6 +2,7 @@
 
 mod block;
 mod call;
+mod excerpt;
 mod scroll;
 
 pub use block::Block;
@@ -10,7 +11,9 @@ use self::block::Look;
 use self::call::{CHECK, Call, OWN};
 use self::scroll::Place;
 use super::text::Row;
-use crate::protocol::{Chooser, Delta, Record, Reply, Status, Stop, ToolCall, Topic, TurnEnd};
+use crate::protocol::{
+    Chooser, Delta, Record, Reply, RewindKind, Status, Stop, ToolCall, Topic, TurnEnd,
+};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -147,7 +150,9 @@ impl Transcript {
                 Block::Aside(aside)
             }
             Record::Rewind(rewind) => {
-                self.push(Block::Aside(rewind.words()));
+                let way_back =
+                    if rewind.kind == RewindKind::Undo { " /redo goes back." } else { "" };
+                self.push(Block::Aside(rewind.words() + way_back));
                 return rewind.remarks.into_iter().for_each(|text| self.push(Block::Warning(text)));
             }
             Record::Notice { text } => Block::Warning(text),

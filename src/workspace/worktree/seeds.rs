@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{Match, WalkBuilder};
 
 use super::copy::Copier;
 use crate::protocol::Node;
 use crate::text;
 use crate::workspace::git::Repository;
+use crate::workspace::walk::SKIPPED;
 use crate::workspace::{Workspace, project, real};
 
 /// In the form of a `.gitignore`. Virtual environments are told by their `pyvenv.cfg`.
@@ -21,6 +22,9 @@ const USUAL: [&str; 11] = [
 ];
 /// Such as a lock file that git ignores, or a generated header.
 const LARGEST_LOOSE_FILE: u64 = 1_000_000;
+/// Such as `dist`, or generated code. One that is larger has to be named.
+const LARGEST_LOOSE_FOLDER: u64 = 10_000_000;
+const MOST_LOOSE_ENTRIES: usize = 2_000;
 const LARGEST_FOLDER: u64 = 10_000_000_000;
 /// Those of the folders above the workspace that say how to work in it.
 const INHERITED: [&str; 3] = [".gitignore", "AGENTS.md", "CLAUDE.md"];
@@ -31,6 +35,8 @@ pub struct Seeds {
     folders: Vec<(PathBuf, PathBuf)>,
     files: Vec<(PathBuf, PathBuf)>,
     empty_folders: Vec<PathBuf>,
+    /// The ignored folders that are too large to be copied unasked.
+    left_out: Vec<String>,
     /// The tops of the project and of the repositories in it.
     pub repositories: Vec<(PathBuf, PathBuf)>,
 }
@@ -55,11 +61,9 @@ pub fn find(
     // What is missing from the snapshot for being newer is not ignored, and does not belong here.
     if found.iter().any(|path| !path.ends_with(".git")) {
         for entry in original.walk(original.root(), copier.bounds) {
-            entry
-                .path()
-                .strip_prefix(original.root())
-                .iter()
-                .for_each(|path| _ = found.remove(*path));
+            if let Ok(path) = entry.path().strip_prefix(original.root()) {
+                path.ancestors().for_each(|newer| _ = found.remove(newer));
+            }
         }
     }
     // What the user names by its path may lie in a folder that is left out.
@@ -97,7 +101,17 @@ pub fn find(
             {
                 true
             }
-            Match::None if kind.is_dir() => source.join("pyvenv.cfg").exists(),
+            Match::None if kind.is_dir() && source.join("pyvenv.cfg").exists() => true,
+            Match::None if kind.is_dir() && (is_cache(&source) || copier.is_hidden(&source)) => {
+                false
+            }
+            Match::None if kind.is_dir() => {
+                let is_small = is_small(&source);
+                if !is_small {
+                    seeds.left_out.push(format!("{}/", path.display()));
+                }
+                is_small
+            }
             Match::None => {
                 kind.len() <= LARGEST_LOOSE_FILE && !project::is_output(&path.to_string_lossy())
             }
@@ -134,6 +148,24 @@ fn patterns(wanted: &[String]) -> Gitignore {
     patterns.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
+/// A tool's own, which it makes anew, or another checkout.
+fn is_cache(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('.') && name.ends_with("cache")
+        || SKIPPED.contains(&&*name)
+        || ["CACHEDIR.TAG", ".git"].iter().any(|marker| folder.join(marker).exists())
+}
+
+/// Stops looking as soon as it is not.
+fn is_small(folder: &Path) -> bool {
+    let mut bytes = 0;
+    let entries = WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    entries.enumerate().all(|(count, entry)| {
+        bytes += entry.metadata().map_or(0, |found| if found.is_file() { found.len() } else { 0 });
+        count <= MOST_LOOSE_ENTRIES && bytes <= LARGEST_LOOSE_FOLDER
+    })
+}
+
 fn is_copied_with(folder: &Path, patterns: &Gitignore) -> bool {
     patterns.matched_path_or_any_parents(folder, true).is_ignore()
 }
@@ -142,6 +174,12 @@ impl Seeds {
     /// Returns remarks on what was too large.
     pub fn plant(&self, copier: &Copier<'_>) -> io::Result<Vec<String>> {
         let mut remarks = Vec::new();
+        if !self.left_out.is_empty() {
+            remarks.push(format!(
+                "This task has no copy of the ignored {}. If its checks need that, add it to worktree.copy.",
+                text::some_of(&self.left_out, 5)
+            ));
+        }
         self.empty_folders.iter().try_for_each(fs::create_dir_all)?;
         for (source, target) in &self.files {
             target.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -151,9 +189,10 @@ impl Seeds {
             self.folders.iter().filter(|(from, _)| from.is_dir() && !copier.is_hidden(from))
         {
             // Rust's incremental caches are the larger half, and serve only code that is built anew.
-            let is_cache = |path: &Path| path.ends_with("incremental") && path.iter().count() <= 3;
+            let is_incremental =
+                |path: &Path| path.ends_with("incremental") && path.iter().count() <= 3;
             let listing =
-                copier.list(source, |path| !(target.ends_with("target") && is_cache(path)));
+                copier.list(source, |path| !(target.ends_with("target") && is_incremental(path)));
             let disk = rustix::fs::statvfs(&copier.tree.root)?;
             let room = LARGEST_FOLDER.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
             if listing.bytes <= room {

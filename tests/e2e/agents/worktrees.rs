@@ -213,3 +213,16 @@ fn the_users_path_leads_to_the_worktree_also_outside_the_sandbox() {
         );
     });
 }
+
+#[test]
+fn a_small_ignored_folder_comes_along_and_a_large_one_is_named() {
+    let project = busy_repository();
+    project.write(".gitignore", "dist\ndata\n.ruff_cache\n");
+    project.write("dist/lib/index.js", "built\n");
+    project.write(".ruff_cache/0", "");
+    project.shell("mkdir data; truncate -s 11M data/rows");
+    let said =
+        probe(&project, &[], "cat dist/lib/index.js; ls -d data .ruff_cache 2>/dev/null; true");
+    assert_eq!(said.trim(), "built");
+    assert_has(project.reins(&["log"]).stdout, "no copy of the ignored data/. If its checks need");
+}

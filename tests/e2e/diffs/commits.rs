@@ -142,3 +142,20 @@ fn what_was_kept_in_one_scope_and_reverted_in_another_is_not_committed() {
     terminal.expect("] Sevens");
     assert_eq!(project.shell("git show HEAD:a.py"), code([7; 3]));
 }
+
+#[test]
+fn the_work_of_a_plan_is_drafted_under_its_goal() {
+    let project = repository();
+    let task = json!({"id": "new", "title": "Write it", "files": ["new.txt"]});
+    let plan = call("propose_plan", json!({"goal": "Greet the newcomer", "tasks": [task]}));
+    let terminal = project.open(&["go"], [plan, write("new.txt", "hello\n")]);
+    terminal.expect("y approve");
+    terminal.press("y");
+    terminal.expect("unverified");
+    terminal.send("/changes");
+    terminal.expect("+ hello");
+    terminal.press("A");
+    terminal.expect("/commit what is kept");
+    terminal.send("/commit");
+    terminal.expect("› /commit Greet the newcomer");
+}

@@ -52,7 +52,12 @@ impl Column<'_> {
             Some(was) => self.styled(was, &Tokens::new(), &[], base, word),
             None => self.styled(&line.text, colours, marks, base, word),
         };
-        content.push(if line.ends_marked { "↵" } else { "" }, word);
+        // A line that is all new has a new end, which is no news.
+        if line.ends_marked
+            && !(kind != LineKind::Same && (is_all_new(line) || line.text.is_empty()))
+        {
+            content.push("↵", word);
+        }
         let number =
             if is_old && line.kind == LineKind::Same { old_number(hunk, at) } else { line.number };
         let first = Span::styled(format!("{number:>0$} {sign} ", self.digits), gutter);

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::comments::Spot;
-use super::{ChangesView, Purpose};
+use super::{ChangesView, Look, Purpose};
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{AgentId, Command, Hunk, Kept, ReviewCommand, Scope};
 use crate::tui::actions::Action;
@@ -49,7 +49,7 @@ impl ChangesView {
             (Some(']'), _) => self.step_hunk(1),
             (Some('['), _) => self.step_hunk(-1),
             (Some('c'), _) => return self.comment(),
-            (Some('o'), _) => return self.visit(),
+            (Some('o'), _) => return Reaction::Hold('o', self.visit().into()),
             (Some('t'), _) => self.next_scope(),
             (Some('s'), _) => self.set_manner(Manner {
                 is_side_by_side: !self.manner.is_side_by_side,
@@ -144,6 +144,22 @@ impl ChangesView {
         }
     }
 
+    pub fn look(&self) -> Look {
+        Look { scope: self.scope.clone(), manner: self.manner }
+    }
+
+    pub fn restore(&mut self, Look { scope, manner }: Look) {
+        self.list_due |= self.scope != scope;
+        self.scope = scope;
+        if self.manner != manner {
+            self.set_manner(manner);
+        }
+    }
+
+    pub fn close_field(&mut self) {
+        (self.field, self.comments.open) = (None, None);
+    }
+
     fn set_manner(&mut self, manner: Manner) {
         self.manner = manner;
         self.reader = self.reader.as_ref().map(|reader| reader.in_manner(manner));
@@ -188,9 +204,7 @@ impl ChangesView {
         let Some((purpose, editor)) = &mut self.field else { return Reaction::Ignored };
         match (keymap::for_key(key), *purpose) {
             (Some(Action::Suspend | Action::Redraw), _) => return Reaction::Ignored,
-            (Some(Action::Interrupt | Action::Cancel), _) => {
-                (self.field, self.comments.open) = (None, None)
-            }
+            (Some(Action::Interrupt | Action::Cancel), _) => self.close_field(),
             (Some(Action::Send), Purpose::Comment) => {
                 self.comments.finish(editor.text());
                 self.field = None;
@@ -209,10 +223,13 @@ impl ChangesView {
 
     pub fn hints(&self) -> Hints {
         let send = (self.comments.len() > 0).then_some(("enter", "send comments"));
+        let is_all_kept = self.files.iter().all(|file| file.kept == Kept::All);
+        let commit = is_all_kept.then_some(("/commit", "what is kept"));
         let own = [
             ("y", "keep"),
             ("n", "revert"),
             ("c", "comment"),
+            ("esc", "back"),
             ("?", "keys"),
             ("j/k", "file"),
             ("]/[", "hunk"),
@@ -220,9 +237,10 @@ impl ChangesView {
             ("s", "side by side"),
             ("u", "undo"),
         ];
-        match self.files.is_empty() {
-            true => send.into_iter().chain([("t", "scope"), ("u", "undo")]).collect(),
-            false => send.into_iter().chain(own).collect(),
+        if self.files.is_empty() {
+            send.into_iter().chain([("t", "scope"), ("u", "undo"), ("esc", "back")]).collect()
+        } else {
+            send.into_iter().chain(commit).chain(own).collect()
         }
     }
 }

@@ -25,6 +25,13 @@ pub enum Purpose {
     Search,
 }
 
+/// What is shown, and how.
+#[derive(Debug, PartialEq)]
+pub struct Look {
+    scope: Scope,
+    manner: Manner,
+}
+
 pub struct ChangesView {
     scope: Scope,
     files: Vec<ChangedFile>,

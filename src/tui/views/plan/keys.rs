@@ -66,12 +66,9 @@ impl PlanView {
             (Some('s'), _) => self.ask_for(Purpose::FileName, "plan.md"),
             (Some('r'), _) if is_open_to_review => {
                 let plan = sheet.plan.clone().into();
-                return Reaction::Send(Command::ReviewPlan {
-                    agent: AgentId::main(),
-                    plan,
-                    remarks: Vec::new(),
-                    prompt: None,
-                });
+                let (agent, remarks) = (AgentId::main(), Vec::new());
+                let review = Command::ReviewPlan { agent, plan, remarks, prompt: None };
+                return Reaction::Hold('r', Reaction::Send(review).into());
             }
             (Some(digit @ '1'..='5'), _) => {
                 let page = Layer::ALL
