@@ -26,7 +26,8 @@ pub struct HostRule {
 
 impl Destination {
     pub fn new(host: &str, port: u16) -> Option<Self> {
-        Some(Self { host: parse_host(host)?, port })
+        // No rule can name port 0, so nobody could be asked about it.
+        Some(Self { host: parse_host(host).filter(|_| port > 0)?, port })
     }
 
     pub fn at(address: IpAddr, port: u16) -> Self {

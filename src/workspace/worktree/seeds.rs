@@ -66,7 +66,7 @@ pub fn find(
             }
         }
     }
-    // What the user names by its path may lie in a folder that is left out.
+    // What the user names by its path may lie in an ignored folder, whose rest is then left out.
     let is_plain =
         |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
     let is_deep = |path: &&Path| {
@@ -75,7 +75,9 @@ pub fn find(
             && path.ancestors().all(|above| !covered.contains(above) || folders.contains(above))
     };
     let named = wanted.iter().map(|path| Path::new(path.trim_matches('/')));
-    found.extend(named.filter(is_plain).filter(is_deep).map(PathBuf::from));
+    let deep: Vec<_> = named.filter(is_plain).filter(is_deep).collect();
+    found.retain(|folder| !deep.iter().any(|part| part.starts_with(folder)));
+    found.extend(deep.into_iter().map(PathBuf::from));
 
     // Git goes on tracking what was added before it was ignored.
     let sources: Vec<_> = found.iter().map(|path| tree.original.join(path)).collect();

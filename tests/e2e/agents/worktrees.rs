@@ -135,7 +135,7 @@ fn it_has_its_own_copy_of_what_a_build_needs() {
         let script = "ls -d node_modules/x vendor cache/*/x dist docs/dist/x local.yml empty made.txt 2>/dev/null; rm -rf node_modules/* cache";
         assert_eq!(
             probe(&project, flags, script),
-            "cache/models/x\ndocs/dist/x\nempty\nlocal.yml\nmade.txt\nnode_modules/x"
+            "cache/models/x\ndist\ndocs/dist/x\nempty\nlocal.yml\nmade.txt\nnode_modules/x"
         );
         assert!(
             project.has("node_modules/x")

@@ -153,6 +153,7 @@ fn the_work_of_a_plan_is_drafted_under_its_goal() {
     terminal.press("y");
     terminal.expect("unverified");
     terminal.send("/changes");
+    terminal.expect("y keep");
     terminal.expect("+ hello");
     terminal.press("A");
     terminal.expect("/commit what is kept");
