@@ -81,7 +81,7 @@ impl Connection {
                 decoder.push(&String::from_utf8_lossy(json), progress)
             }
             Some([b'<', ..]) => return Err(site.nonsense("answered with a web page")),
-            _ => events.finish().into_iter().for_each(|payload| decoder.push(&payload, progress)),
+            _ => feed(&mut *decoder, events.finish().as_slice(), progress),
         }
         decoder.finish(progress).map_err(|broken| site.broken(broken))
     }
@@ -115,7 +115,9 @@ impl Connection {
             .await
             .map_err(|_| silent(site))?;
         let response = sent.map_err(|error| site.unreachable(&error))?;
-        tap.iter_mut().for_each(|tap| tap.response(&response));
+        if let Some(tap) = &mut tap {
+            tap.response(&response);
+        }
         let mut incoming = Incoming { site, response, tap };
         if incoming.response.status().is_success() {
             return Ok(incoming);

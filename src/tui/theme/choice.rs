@@ -90,7 +90,9 @@ impl Themes {
         let earlier = std::mem::replace(&mut self.name, name.to_owned());
         let theme = self.load().inspect_err(|_| self.name = earlier)?;
         self.follow();
-        self.home.iter().try_for_each(|home| config::save_theme(home, name))?;
+        if let Some(home) = &self.home {
+            config::save_theme(home, name)?;
+        }
         Ok(theme)
     }
 

@@ -50,75 +50,42 @@ pub fn find(
     wanted: &[String],
     shared_build: Option<&Path>,
 ) -> Seeds {
-    let (tree, mut seeds) = (copier.tree, Seeds::default());
+    let (tree, patterns) = (copier.tree, patterns(wanted));
     let covered = files.iter().map(|(path, _)| path.as_path()).chain(folders.iter().copied());
-    let (covered, patterns): (HashSet<_>, _) = (covered.collect(), patterns(wanted));
-    let listed = folders.iter().flat_map(|folder| {
-        let entries = tree.original.join(folder).read_dir().into_iter().flatten().flatten();
-        entries.map(|entry| folder.join(entry.file_name()))
-    });
-    let mut found: BTreeSet<_> = listed.filter(|path| !covered.contains(&**path)).collect();
-    // What is missing from the snapshot for being newer is not ignored, and does not belong here.
-    if found.iter().any(|path| !path.ends_with(".git")) {
-        for entry in original.walk(original.root(), copier.bounds) {
-            if let Ok(path) = entry.path().strip_prefix(original.root()) {
-                path.ancestors().for_each(|newer| _ = found.remove(newer));
-            }
-        }
-    }
-    // What the user names by its path may lie in an ignored folder, whose rest is then left out.
-    let is_plain =
-        |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
-    let is_deep = |path: &&Path| {
-        path.parent()
-            .is_some_and(|folder| !folders.contains(folder) && !is_copied_with(folder, &patterns))
-            && path.ancestors().all(|above| !covered.contains(above) || folders.contains(above))
-    };
-    let named = wanted.iter().map(|path| Path::new(path.trim_matches('/')));
-    let deep: Vec<_> = named.filter(is_plain).filter(is_deep).collect();
-    found.retain(|folder| !deep.iter().any(|part| part.starts_with(folder)));
-    found.extend(deep.into_iter().map(PathBuf::from));
+    let snapshot = Snapshot { folders, covered: covered.collect() };
+    let mut found = snapshot.ignored(original, copier);
+    let parts = snapshot.named_parts(wanted, &patterns);
+    found.retain(|folder| !parts.iter().any(|part| part.starts_with(folder)));
+    found.extend(parts);
 
     // Git goes on tracking what was added before it was ignored.
     let sources: Vec<_> = found.iter().map(|path| tree.original.join(path)).collect();
     let tracked = Repository::at(&tree.original_top).tracked(&sources);
+    let is_tracked = |source: &Path| {
+        tracked.contains_key(source) && !source.join(".git").exists() && !original.covers(source)
+    };
+    let mut seeds = Seeds::default();
     seeds.repositories.push((tree.original_top.clone(), tree.top.clone()));
     for path in found {
         let (source, target) = (tree.original.join(&path), tree.root.join(&path));
         let Ok(kind) = source.metadata() else { continue };
+        if path.ends_with(".git") {
+            if let Some(at) = path.parent().filter(|folder| tree.root.join(folder) != tree.top) {
+                seeds.repositories.push((tree.original.join(at), tree.root.join(at)));
+            }
+            continue;
+        }
         let is_wanted = match patterns.matched(&path, kind.is_dir()) {
-            _ if path.ends_with(".git") => {
-                let folder = path.parent().filter(|folder| tree.root.join(folder) != tree.top);
-                seeds
-                    .repositories
-                    .extend(folder.map(|at| (tree.original.join(at), tree.root.join(at))));
-                continue;
-            }
-            Match::Ignore(_) => true,
             Match::Whitelist(_) => continue,
-            Match::None
-                if tracked.contains_key(&source)
-                    && !source.join(".git").exists()
-                    && !original.covers(&source) =>
-            {
-                true
-            }
-            Match::None if kind.is_dir() && source.join("pyvenv.cfg").exists() => true,
-            Match::None if kind.is_dir() && (is_cache(&source) || copier.is_hidden(&source)) => {
-                false
-            }
-            Match::None if kind.is_dir() => {
-                let is_small = is_small(&source);
-                if !is_small {
-                    seeds.left_out.push(format!("{}/", path.display()));
-                }
-                is_small
-            }
+            _ if copier.is_hidden(&source) => false,
+            Match::Ignore(_) => true,
+            Match::None if is_tracked(&source) => true,
+            Match::None if kind.is_dir() => seeds.takes_unasked(&source, &path),
             Match::None => {
                 kind.len() <= LARGEST_LOOSE_FILE && !project::is_output(&path.to_string_lossy())
             }
         };
-        match (is_wanted && !copier.is_hidden(&source), kind.is_dir()) {
+        match (is_wanted, kind.is_dir()) {
             // A link to a folder is copied as the folder, or an install would write through it.
             (true, true) => seeds.folders.push((real(&source), target)),
             (true, false) => seeds.files.push((source, target)),
@@ -129,7 +96,7 @@ pub fn find(
         }
     }
     let own_build = Path::new("target");
-    if let Some(shared) = shared_build.filter(|_| !covered.contains(own_build))
+    if let Some(shared) = shared_build.filter(|_| !snapshot.covered.contains(own_build))
         && patterns.matched(own_build, true).is_ignore()
     {
         seeds.folders.retain(|(_, target)| *target != tree.root.join(own_build));
@@ -140,6 +107,46 @@ pub fn find(
         seeds.files.extend(INHERITED.map(|name| (source.join(name), target.join(name))));
     }
     seeds
+}
+
+/// What the tree has already, by paths inside it.
+struct Snapshot<'a> {
+    folders: &'a BTreeSet<&'a Path>,
+    /// Those, and its files.
+    covered: HashSet<&'a Path>,
+}
+
+impl Snapshot<'_> {
+    /// What else is in its folders.
+    fn ignored(&self, original: &Workspace, copier: &Copier<'_>) -> BTreeSet<PathBuf> {
+        let listed = self.folders.iter().flat_map(|folder| {
+            let entries = copier.tree.original.join(folder).read_dir().into_iter().flatten();
+            entries.flatten().map(|entry| folder.join(entry.file_name()))
+        });
+        let mut found: BTreeSet<_> = listed.filter(|it| !self.covered.contains(&**it)).collect();
+        // What is missing from the snapshot for being newer is not ignored.
+        if found.iter().any(|path| !path.ends_with(".git")) {
+            for entry in original.walk(original.root(), copier.bounds) {
+                if let Ok(path) = entry.path().strip_prefix(original.root()) {
+                    path.ancestors().for_each(|newer| _ = found.remove(newer));
+                }
+            }
+        }
+        found
+    }
+
+    /// What the user names by its path inside an ignored folder, whose rest is then left out.
+    fn named_parts(&self, wanted: &[String], patterns: &Gitignore) -> Vec<PathBuf> {
+        let is_plain =
+            |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        let is_file = |path: &Path| self.covered.contains(path) && !self.folders.contains(path);
+        let is_left_out =
+            |folder: &Path| !self.folders.contains(folder) && !is_copied_with(folder, patterns);
+        let is_part =
+            |path: &&Path| path.parent().is_some_and(is_left_out) && !path.ancestors().any(is_file);
+        let named = wanted.iter().map(|path| Path::new(path.trim_matches('/')));
+        named.filter(is_plain).filter(is_part).map(PathBuf::from).collect()
+    }
 }
 
 fn patterns(wanted: &[String]) -> Gitignore {
@@ -173,6 +180,20 @@ fn is_copied_with(folder: &Path, patterns: &Gitignore) -> bool {
 }
 
 impl Seeds {
+    /// Whether an ignored folder comes along although no pattern names it.
+    fn takes_unasked(&mut self, folder: &Path, name: &Path) -> bool {
+        if folder.join("pyvenv.cfg").exists() {
+            return true;
+        } else if is_cache(folder) {
+            return false;
+        }
+        let is_small = is_small(folder);
+        if !is_small {
+            self.left_out.push(format!("{}/", name.display()));
+        }
+        is_small
+    }
+
     /// Returns remarks on what was too large.
     pub fn plant(&self, copier: &Copier<'_>) -> io::Result<Vec<String>> {
         let mut remarks = Vec::new();

@@ -58,14 +58,9 @@ impl ChangesView {
             (Some('z'), _) => self.set_manner(Manner { folds: !self.manner.folds, ..self.manner }),
             (Some('+' | '='), _) => self.context = (self.context * 4).min(MOST_CONTEXT),
             (Some('-'), _) => self.context = (self.context / 4).max(CONTEXT_LINES),
-            (_, KeyCode::Up | KeyCode::Down) => {
-                let rows = if key.code == KeyCode::Up { -1 } else { 1 };
-                self.reader.iter_mut().for_each(|reader| reader.step(rows, &self.comments));
-            }
             (_, KeyCode::PageUp) => self.scroll(-page),
             (_, KeyCode::PageDown) => self.scroll(page),
-            (_, KeyCode::Home) => self.reader.iter_mut().for_each(|reader| reader.jump(0)),
-            (_, KeyCode::End) => self.reader.iter_mut().for_each(|reader| reader.jump(usize::MAX)),
+            (_, KeyCode::Up | KeyCode::Down | KeyCode::Home | KeyCode::End) => self.move_by(key),
             _ => match keymap::for_key(key) {
                 Some(Action::Search) => self.ask_for(Purpose::Search, self.query.clone()),
                 Some(Action::Send) => {
@@ -128,6 +123,16 @@ impl ChangesView {
             }
         };
         Reaction::Send(Command::Review(command))
+    }
+
+    fn move_by(&mut self, key: KeyEvent) {
+        let Some(reader) = &mut self.reader else { return };
+        match key.code {
+            KeyCode::Up => reader.step(-1, &self.comments),
+            KeyCode::Down => reader.step(1, &self.comments),
+            KeyCode::Home => reader.jump(0),
+            _ => reader.jump(usize::MAX),
+        }
     }
 
     /// Past a file's last hunk comes the next file.

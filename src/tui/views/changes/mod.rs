@@ -158,7 +158,8 @@ impl ChangesView {
         match files.get(usize::from(at.y.saturating_sub(area.y))).filter(|_| area.contains(at)) {
             _ if self.field.is_some() => {}
             Some(index) => self.step(*index as isize - self.selected as isize),
-            None => self.reader.iter_mut().for_each(|reader| reader.click(at)),
+            None if let Some(reader) = &mut self.reader => reader.click(at),
+            None => {}
         }
     }
 
