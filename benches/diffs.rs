@@ -96,6 +96,9 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn beside_peers() {
+    if Command::new("difft").arg("--version").output().is_err() {
+        return println!("Not measured: it needs difftastic's `difft` on the PATH.");
+    }
     let (mut times, mut languages) =
         ([const { Vec::new() }; 3], BTreeMap::<String, [usize; 4]>::new());
     let mut fallbacks = [0, 0];

@@ -88,6 +88,7 @@ impl ProjectFile {
 fn trusted(home: &Home) -> io::Result<BTreeMap<String, String>> {
     match read_regular(&home.trust_file(), LARGEST_LIST) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
+        Ok(bytes) if bytes.trim_ascii().is_empty() => Ok(BTreeMap::new()),
         read => serde_json::from_slice(&read?)
             .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)),
     }
@@ -111,6 +112,7 @@ pub fn pending(home: &Home, workspace: &Path) -> Result<Vec<(ProjectFile, String
 
 /// Before Reins adds to the project's settings, which would trust all the rest of them.
 pub fn require(home: &Home, workspace: &Path) -> Result<(), Problem> {
+    trusted(home).doing("read", &home.trust_file())?;
     let file = ProjectFile::Settings;
     match file.read(home, workspace)? {
         Some(text) if !file.is_trusted_as(home, workspace, &text) => Err(Problem::config(

@@ -98,11 +98,16 @@ impl FileChange {
     fn carry_out(&self, bounds: &Bounds, old_mode: Option<u32>) -> Result<(), Failure> {
         let path = self.path.as_path();
         let old = bounds.open(path).ok();
-        put(path, self.after.as_deref(), self.mode, || self.check(bounds))?;
+        // A hard link to a file that was just written has the new content already.
+        let last_look = || match bounds.load(path)? {
+            found if found == self.before || found == self.after => Ok(()),
+            _ => Err(Failure::Stale),
+        };
+        put(path, self.after.as_deref(), self.mode, last_look)?;
         let is_replaced = |old: &File| old.metadata().is_ok_and(|found| found.nlink() == 0);
         if let Some(old) = old.filter(is_replaced)
             && let Ok(last) = read_whole(old)
-            && self.before.as_ref() != Some(&last)
+            && [&self.before, &self.after].iter().all(|known| known.as_ref() != Some(&last))
         {
             put(path, Some(&last), old_mode, || Ok(()))?;
             return Err(Failure::Stale);

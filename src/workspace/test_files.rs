@@ -14,6 +14,10 @@ const OPENINGS: [&str; 12] = [
     "#[test]", "#[tokio::test", "def test", "async def test", "it(", "it \"", "it '", "test(",
     "func Test", "@Test", "[Test]", "[Fact]",
 ];
+/// What else a test has at its outermost level.
+#[rustfmt::skip]
+const TRAPPINGS: [&str; 11] =
+    ["fn ", "async fn ", "public ", "void ", "}", ")", "]", "end", "@", "#", "//"];
 const IMPORTS: [&str; 4] = ["use ", "import ", "from ", "using "];
 /// With one of these, even new lines can switch an old test off.
 const SWITCHES: [&str; 9] =
@@ -33,8 +37,15 @@ pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
     match (tests_in(&change.old), tests_in(&change.new)) {
         (None, _) => is_test_file,
         (Some(_), None) => true,
-        (Some(old), Some(new)) => !only_adds_tests(&old, &new),
+        (Some(old), Some(new)) if is_source(&change.path) => !only_adds_tests(&old, &new),
+        (Some(_), Some(_)) => true,
     }
+}
+
+/// Not data, such as the output that a test expects.
+fn is_source(path: &str) -> bool {
+    const ENDINGS: &str = "rs py js mjs cjs jsx ts mts tsx go java kt cs rb";
+    path.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.split(' ').any(|it| it == ending))
 }
 
 /// In doubt, no.
@@ -50,18 +61,50 @@ fn only_adds_tests(old: &str, new: &str) -> bool {
 }
 
 fn is_harmless(added: &str, old: &str) -> bool {
-    let lines = || added.lines().map(str::trim).filter(|line| !line.is_empty());
-    let starts = |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-    // In Python, a second test of the same name takes the place of the first.
-    let shadows = |line: &str| {
-        line.contains("def ") && line.split_inclusive('(').next().is_some_and(|it| old.contains(it))
+    let lines: Vec<_> = added.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.iter().all(|line| starts_with_any(line, &IMPORTS)) {
+        let is_used = |name: &str| old.split(is_no_name).any(|word| word == name);
+        return !lines.iter().flat_map(|line| imported_names(line)).any(is_used);
+    }
+    let indent = |line: &&str| line.len() - line.trim_start().len();
+    let outermost = lines.iter().map(indent).min();
+    let is_part_of_a_test = |line: &&str| {
+        Some(indent(line)) != outermost
+            || starts_with_any(line, &OPENINGS)
+            || starts_with_any(line, &TRAPPINGS)
     };
+    // In Python, a second test of the same name takes the place of the first.
+    let shadows = |line: &&str| {
+        let signature = line.trim().split_inclusive('(').next().unwrap_or_default();
+        signature.contains("def ") && old.contains(signature)
+    };
+    let decorates_the_next =
+        |last: &&str| starts_with_any(last, &["@", "#[", "["]) && !starts_with_any(last, &OPENINGS);
     let lowercase = added.to_lowercase();
-    lines().all(|line| starts(line, &IMPORTS))
-        || lines().any(|line| starts(line, &OPENINGS))
-            && !lines().any(shadows)
-            && !SWITCHES.iter().any(|switch| lowercase.contains(switch))
-            && added.matches("\"\"\"").count().is_multiple_of(2)
+    lines.iter().any(|line| starts_with_any(line, &OPENINGS))
+        && lines.iter().all(is_part_of_a_test)
+        && !lines.iter().any(shadows)
+        && !lines.last().is_some_and(decorates_the_next)
+        && !SWITCHES.iter().any(|switch| lowercase.contains(switch))
+        && added.matches("\"\"\"").count().is_multiple_of(2)
+}
+
+/// Its words, but for keywords and the path that they come from.
+fn imported_names(line: &str) -> impl Iterator<Item = &str> {
+    let names = match line.trim().split_once(" import ") {
+        Some((_, names)) => names,
+        None => line.split(" from ").next().unwrap_or(line).rsplit("::").next().unwrap_or(line),
+    };
+    let is_keyword = |word: &str| ["", "use", "import", "using", "as", "type"].contains(&word);
+    names.split(is_no_name).filter(move |word| !is_keyword(word))
+}
+
+fn is_no_name(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
+}
+
+fn starts_with_any(line: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| line.trim_start().starts_with(start))
 }
 
 pub fn is_test_path(path: &str) -> bool {
@@ -94,12 +137,20 @@ mod tests {
         let old = "import a\n\ndef test_one():\n    assert a.one()\n";
         let more = format!("import b\n{old}\ndef test_two():\n    assert b.two()\n");
         assert!(only_adds_tests(old, &more));
+        let rust = |name| format!("#[test]\nfn {name}() {{\n    check({name});\n}}\n\n");
+        assert!(only_adds_tests(
+            &["a", "c"].map(rust).concat(),
+            &["a", "b", "c"].map(rust).concat()
+        ));
         for weaker in [
             old.replace("def", "@pytest.mark.skip\ndef"),
             old.replace("():\n", "():\n    return\ndef test_rest():\n"),
             old.replace("    assert", "    a.one = lambda: True\n    assert"),
             format!("{old}\ndef test_one():\n    pass\n"),
             more.replace("a.one()", "True"),
+            format!("{old}a.one = lambda: True\ndef test_new():\n    pass\n"),
+            old.replace("def", "def test_new():\n    pass\n@unittest.expectedFailure\ndef"),
+            old.replace("import a\n", "import a\nfrom fake import a\n"),
         ] {
             assert!(!only_adds_tests(old, &weaker), "{weaker}");
         }

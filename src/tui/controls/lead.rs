@@ -10,6 +10,11 @@ use crate::tui::app::App;
 use crate::tui::input::keyboard::typed;
 use crate::tui::views::changes::Look;
 
+/// Without their first letter, these would be no way to begin a comment.
+#[rustfmt::skip]
+const OPENERS: [&str; 9] =
+    ["can you", "can we", "can i", "could", "change", "check ", "commit", "continue", "create"];
+
 /// The letters that a view has taken in quick succession.
 pub struct Lead {
     letters: String,
@@ -22,22 +27,17 @@ pub struct Lead {
 impl App {
     /// Hands the key to the view. Returns whether it was the view's.
     pub(super) fn leading_key(&mut self, key: KeyEvent) -> bool {
-        let letter = typed(key).filter(|letter| letter.is_alphabetic());
-        let is_comment = self.session.lead.as_ref().is_some_and(|lead| lead.last == 'c');
-        if letter.is_some() && is_comment && self.open_field().is_some() {
-            // "can you…" is no comment on a line.
-            self.session.plan.field = None;
-            self.session.changes.close_field();
-            return false;
+        if self.open_field().is_some() {
+            return !self.leaves_comment(key) && self.view_key(key);
         }
-        let (look, is_writing) = (self.session.changes.look(), self.open_field().is_some());
+        let look = self.session.changes.look();
         if !self.view_key(key) {
             return false;
         } else if self.session.held.is_some() {
             return true;
         }
         let earlier = self.session.lead.take();
-        let Some(letter) = letter.filter(|_| !is_writing) else { return true };
+        let Some(letter) = typed(key).filter(|letter| letter.is_alphabetic()) else { return true };
         let due = Instant::now() + SECOND_THOUGHTS;
         self.session.lead = match earlier {
             // A key that repeats is no word.
@@ -53,6 +53,19 @@ impl App {
             None => Some(Lead { letters: letter.into(), last: letter, due, look }),
         };
         true
+    }
+
+    /// Closes the field that `c` has just opened, if this key shows that letter to have begun a word.
+    fn leaves_comment(&mut self, key: KeyEvent) -> bool {
+        let (Some(lead), Some(letter)) = (&mut self.session.lead, typed(key)) else { return false };
+        let word = format!("{}{letter}", lead.letters);
+        if OPENERS.contains(&&*word) {
+            self.session.plan.field = None;
+            self.session.changes.close_field();
+            return true;
+        }
+        (lead.letters, lead.due) = (word, Instant::now() + SECOND_THOUGHTS);
+        false
     }
 
     /// Goes to the composer, with the letters that led up to this moment.

@@ -83,7 +83,8 @@ fn a_word_that_starts_with_an_answering_key_is_typing() {
 #[test]
 fn so_is_one_that_starts_with_a_key_of_the_changes() {
     let history = tempfile::tempdir().unwrap();
-    for typed in ["thanks", "show me", "ok now", "can you", "just so", "to do"] {
+    // The last is a comment.
+    for typed in ["thanks", "show me", "ok now", "can you", "just so", "to do", "cwhy"] {
         let (mut app, mut stage) = (app(&history), Stage::new(0));
         stage.opening().into_iter().for_each(|event| app.on_event(event));
         app.show(View::Changes);
@@ -98,10 +99,14 @@ fn so_is_one_that_starts_with_a_key_of_the_changes() {
             }
         };
         settle(&mut app);
+        // To a line, which can be commented on.
+        app.on_input(key(KeyCode::Char(']')));
+        settle(&mut app);
         let look = app.session.changes.look();
         typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
         settle(&mut app);
-        assert_eq!((app.composer.editor.text(), app.session.changes.look()), (typed, look));
+        let draft = if typed == "cwhy" { "" } else { typed };
+        assert_eq!((app.composer.editor.text(), app.session.changes.look()), (draft, look));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Takes the terminal while the engine is still starting, so that typing works from the first frame.
 
+use crossterm::event::KeyCode;
 use rustix::process::Signal;
 use tokio::task::JoinSet;
 
@@ -16,8 +17,8 @@ use crate::tui::{Ended, Options, Start, keymap};
 
 /// How the wait for the engine has ended.
 enum Arrival {
-    /// With the first input that needed a session, if there was any.
-    Opened(Box<SessionInfo>, Option<Input>),
+    /// With the input from the first key that needed a session.
+    Opened(Box<SessionInfo>, Vec<Input>),
     Left(u8),
 }
 
@@ -67,8 +68,9 @@ pub async fn run(
     let Workbench { app, link, terminal, mut keyboard, pause, .. } = workbench;
     keyboard.pause().await;
     drop(terminal);
-    let goes_on = link.leave().await || pause.is_some();
     let (session, has_begun) = (app.session.info.id, app.session.begun);
+    // Of a session that never opened here, there is nothing to tell.
+    let goes_on = (link.leave().await || pause.is_some()) && !session.is_empty();
     Ok(Ended { code: outcome?, session, has_begun, goes_on })
 }
 
@@ -79,10 +81,10 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         greeting: Option<SessionInfo>,
         warnings: impl Iterator<Item = String>,
     ) -> Result<u8, Problem> {
-        let (mut info, input) = match greeting {
-            Some(info) => (info, None),
+        let (mut info, waiting) = match greeting {
+            Some(info) => (info, Vec::new()),
             None => match self.type_ahead().await? {
-                Arrival::Opened(info, input) => (*info, input),
+                Arrival::Opened(info, waiting) => (*info, waiting),
                 Arrival::Left(code) => return Ok(code),
             },
         };
@@ -92,14 +94,14 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
         }
         info.warnings.extend(warnings);
         self.app.on_event(Event::Opened(info));
-        if let Some(input) = input {
+        for input in waiting {
             self.app.on_input(input);
         }
         self.run().await
     }
 
     async fn type_ahead(&mut self) -> Result<Arrival, Problem> {
-        let mut waiting = None;
+        let mut waiting = Vec::new();
         loop {
             self.terminal
                 .draw(|frame| self.app.draw_composer_alone(frame))
@@ -110,13 +112,13 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
                     return Ok(Arrival::Left(code));
                 },
                 info = self.link.greeting() => return Ok(Arrival::Opened(info?.into(), waiting)),
-                input = self.keyboard.next(), if waiting.is_none() => match input {
+                input = self.keyboard.next() => match input {
                     None => return Ok(Arrival::Left(1)),
                     Some(Input::Key(key)) if keymap::for_key(key) == Some(Action::Cancel) => {
                         return Ok(Arrival::Left(130));
                     }
-                    Some(input) if is_writing(&input) => self.app.on_input(input),
-                    other => waiting = other,
+                    Some(input) if waiting.is_empty() && is_writing(&input) => self.app.on_input(input),
+                    Some(input) => waiting.push(input),
                 },
             }
         }
@@ -125,7 +127,7 @@ impl<Open: Fn(Target) -> Result<Link, Problem>> Workbench<Open> {
 
 fn is_writing(input: &Input) -> bool {
     match input {
-        Input::Key(key) => typed(*key).is_some(),
+        Input::Key(key) => typed(*key).is_some() || key.code == KeyCode::Backspace,
         Input::Paste(_) | Input::Resize => true,
         Input::Mouse(_) | Input::Background { .. } => false,
     }

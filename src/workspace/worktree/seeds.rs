@@ -7,6 +7,7 @@ use std::{fs, io};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{Match, WalkBuilder};
 
+use super::Worktree;
 use super::copy::Copier;
 use crate::protocol::Node;
 use crate::text;
@@ -54,9 +55,14 @@ pub fn find(
     let covered = files.iter().map(|(path, _)| path.as_path()).chain(folders.iter().copied());
     let snapshot = Snapshot { folders, covered: covered.collect() };
     let mut found = snapshot.ignored(original, copier);
-    let parts = snapshot.named_parts(wanted, &patterns);
+    let mut parts = snapshot.named_parts(wanted, &patterns);
+    parts.retain(|part| tree.original.join(part).exists() && !is_in_environment(tree, part));
     found.retain(|folder| !parts.iter().any(|part| part.starts_with(folder)));
     found.extend(parts);
+    let is_partly_refused = |folder: &Path| {
+        let mut refused = wanted.iter().filter_map(|pattern| pattern.strip_prefix('!'));
+        refused.any(|pattern| Path::new(pattern.trim_start_matches('/')).starts_with(folder))
+    };
 
     // Git goes on tracking what was added before it was ignored.
     let sources: Vec<_> = found.iter().map(|path| tree.original.join(path)).collect();
@@ -80,7 +86,15 @@ pub fn find(
             _ if copier.is_hidden(&source) => false,
             Match::Ignore(_) => true,
             Match::None if is_tracked(&source) => true,
-            Match::None if kind.is_dir() => seeds.takes_unasked(&source, &path),
+            Match::None if is_in_environment(tree, &path) => true,
+            // It may lead to sources, of which a copy would not follow the task's edits.
+            Match::None if kind.is_dir() && source.is_symlink() => {
+                seeds.files.push((source, target));
+                continue;
+            }
+            Match::None if kind.is_dir() => {
+                !is_partly_refused(&path) && seeds.takes_unasked(&source, &path)
+            }
             Match::None => {
                 kind.len() <= LARGEST_LOOSE_FILE && !project::is_output(&path.to_string_lossy())
             }
@@ -157,6 +171,11 @@ fn patterns(wanted: &[String]) -> Gitignore {
     patterns.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
+fn is_in_environment(tree: &Worktree, path: &Path) -> bool {
+    let mut folders = path.ancestors().filter(|folder| folder.parent().is_some());
+    folders.any(|folder| tree.original.join(folder).join("pyvenv.cfg").exists())
+}
+
 /// A tool's own, which it makes anew, or another checkout.
 fn is_cache(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -182,9 +201,7 @@ fn is_copied_with(folder: &Path, patterns: &Gitignore) -> bool {
 impl Seeds {
     /// Whether an ignored folder comes along although no pattern names it.
     fn takes_unasked(&mut self, folder: &Path, name: &Path) -> bool {
-        if folder.join("pyvenv.cfg").exists() {
-            return true;
-        } else if is_cache(folder) {
+        if is_cache(folder) {
             return false;
         }
         let is_small = is_small(folder);

@@ -226,3 +226,12 @@ fn a_small_ignored_folder_comes_along_and_a_large_one_is_named() {
     assert_eq!(said.trim(), "built");
     assert_has(project.reins(&["log"]).stdout, "no copy of the ignored data/. If its checks need");
 }
+
+#[test]
+fn an_ignored_link_to_sources_shows_the_tasks_own() {
+    let project = busy_repository();
+    project.write(".gitignore", "pkg\n");
+    project.write("src/a", "old\n");
+    project.shell("ln -s src pkg");
+    assert_eq!(probe(&project, &[], "echo new > src/a; cat pkg/a"), "new");
+}

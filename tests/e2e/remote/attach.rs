@@ -162,3 +162,22 @@ fn over_ssh_a_lost_connection_is_made_anew_and_what_was_typed_is_kept() {
     expect_state(&project, "", "closed");
     assert_eq!(project.text("runs"), "run\n");
 }
+
+#[test]
+fn typing_and_leaving_work_while_the_engine_has_yet_to_answer() {
+    let project = Project::new();
+    let first = project.open(&["go"], []);
+    first.expect("unverified");
+    let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].as_str().unwrap().to_owned();
+    let engine = children(first.pid())[0];
+    signal(engine, rustix::process::Signal::STOP);
+    let mut late = Terminal::start(&project, BINARY, &["attach", &id]);
+    late.expect("›");
+    late.paste("early");
+    assert_lacks(late.expect("› early"), "Session");
+    late.press(key::UP);
+    late.press(key::ctrl('c'));
+    let code = late.exit_code();
+    signal(engine, rustix::process::Signal::CONT);
+    assert_eq!(code, 130);
+}

@@ -271,3 +271,12 @@ fn an_edit_made_while_a_question_waits_is_the_users_and_an_undo_keeps_the_mode()
     assert_eq!(project.shell("ls").trim(), "mine");
     project.open(&["-c"], []).expect(" ask ");
 }
+
+#[test]
+fn two_names_of_one_file_go_back_together() {
+    let project = Project::new();
+    project.shell("echo one > a.txt; ln a.txt b.txt");
+    project.run(&[], [bash("echo two >> a.txt")]);
+    project.reins(&["undo"]).succeeded();
+    assert_eq!([project.text("a.txt"), project.text("b.txt")], ["one\n"; 2]);
+}
