@@ -10,6 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::OFlags;
+
 use super::environment::{self, Variables};
 use crate::config::Home;
 use crate::workspace::{LARGEST_FILE, Store, Workspace, expand_home, nofollow, real};
@@ -42,6 +44,7 @@ const PNPM: &str = "npm_config_store_dir";
 const MAVEN: &str = "maven.repo.local";
 /// The last session's sandbox may need a moment to let go.
 const LOCK_TRIES: usize = 20;
+const LOCK_PAUSE: Duration = Duration::from_millis(5);
 const MOST_AT_ONCE: usize = 256;
 
 pub struct Cache {
@@ -60,42 +63,52 @@ pub struct Caches {
 impl Caches {
     /// The first set is left to the main agent.
     pub fn claim(home: &Home, workspace: &Workspace, variables: &Variables) -> io::Result<Self> {
-        let (owner, first) =
-            workspace.worktree().map_or((workspace.root(), 0), |tree| (&tree.original, 1));
+        let (owner, first) = match workspace.worktree() {
+            Some(tree) => (tree.original.as_path(), 1),
+            None => (workspace.root(), 0),
+        };
         let sets = real(&home.caches()).join(&Store::id_of(owner.as_os_str().as_bytes()).0[..12]);
         for number in first..MOST_AT_ONCE {
             let set = sets.join(number.to_string());
             Home::create_private(&set)?;
             let lock = File::create(set.join("lock"))?;
-            let is_free = |tries| {
-                lock.try_lock()
-                    .inspect_err(|_| std::thread::sleep(Duration::from_millis(tries)))
-                    .is_ok()
-            };
-            if is_free(0) || number == 0 && std::iter::repeat_n(5, LOCK_TRIES).any(is_free) {
-                let cache = |(variable, usual): (&'static str, &str)| {
-                    let chosen =
-                        variables.iter().find(|(name, _)| name.eq_ignore_ascii_case(variable));
-                    let users = expand_home(chosen.map_or(usual, |(_, path)| path));
-                    let private = set.join(variable.to_lowercase());
-                    users.is_absolute().then(|| Cache {
-                        variable,
-                        users: real(&users),
-                        private,
-                        layered: false,
-                    })
-                };
-                return Ok(Self {
-                    all: CACHES.into_iter().filter_map(cache).collect(),
-                    _lock: lock,
-                });
+            if take_lock(&lock, if number == 0 { LOCK_TRIES } else { 0 }) {
+                let cache = |(variable, usual)| Cache::find(variable, usual, variables, &set);
+                let all = CACHES.into_iter().filter_map(cache).collect();
+                return Ok(Self { all, _lock: lock });
             }
         }
         Err(io::Error::other(format!("{MOST_AT_ONCE} agents are at work in this workspace")))
     }
 }
 
+fn take_lock(lock: &File, more_tries: usize) -> bool {
+    if lock.try_lock().is_ok() {
+        return true;
+    }
+    for _ in 0..more_tries {
+        if lock.try_lock().is_ok() {
+            return true;
+        }
+        std::thread::sleep(LOCK_PAUSE);
+    }
+    false
+}
+
 impl Cache {
+    /// `None` if neither `variables` nor `usual` gives it a whole path.
+    fn find(
+        variable: &'static str,
+        usual: &str,
+        variables: &Variables,
+        set: &Path,
+    ) -> Option<Self> {
+        let chosen = variables.iter().find(|(name, _)| name.eq_ignore_ascii_case(variable));
+        let users = expand_home(chosen.map_or(usual, |(_, path)| path));
+        let private = set.join(variable.to_lowercase());
+        users.is_absolute().then(|| Self { variable, users: real(&users), private, layered: false })
+    }
+
     /// What commands may write to.
     pub fn writable(&self) -> PathBuf {
         if self.layered { self.users.clone() } else { self.private.with_file_name("plain") }
@@ -145,26 +158,35 @@ impl Cache {
                 copies.push(index.join(".cache").join(index_path(&name.to_lowercase())));
             }
         }
-        // Commands write there too, so no link in it is followed.
-        let place = |part: &Path, is_copy: bool| -> io::Result<()> {
-            let (source, target) = (self.users.join(part), private.join(part));
-            let (wanted, held) = (source.metadata()?, target.symlink_metadata());
-            if held.is_ok_and(|held| !is_copy || held.modified().ok() >= wanted.modified().ok()) {
-                return Ok(());
-            }
-            let (folder, name) = nofollow::parent(&target, true)?;
-            if !is_copy {
-                return Ok(rustix::fs::symlinkat(source, folder, name)?);
-            }
-            use rustix::fs::OFlags;
-            let mut copy =
-                nofollow::open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
-            io::copy(&mut File::open(source)?, &mut copy).map(drop)
-        };
         let _ = fs::create_dir_all(self.writable());
-        links.iter().for_each(|part| _ = place(part, false));
-        copies.iter().for_each(|part| _ = place(part, true));
+        for part in links {
+            let _ = link_unless_there(&self.users.join(&part), &private.join(&part));
+        }
+        for part in copies {
+            let _ = copy_if_newer(&self.users.join(&part), &private.join(&part));
+        }
     }
+}
+
+/// Commands write around `target` too, so no link on the way to it is followed.
+fn link_unless_there(source: &Path, target: &Path) -> io::Result<()> {
+    if !source.exists() || target.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    let (folder, name) = nofollow::parent(target, true)?;
+    Ok(rustix::fs::symlinkat(source, folder, name)?)
+}
+
+/// It follows no link to `target` either.
+fn copy_if_newer(source: &Path, target: &Path) -> io::Result<()> {
+    let changed = source.metadata()?.modified().ok();
+    if target.symlink_metadata().is_ok_and(|held| held.modified().ok() >= changed) {
+        return Ok(());
+    }
+    let (folder, name) = nofollow::parent(target, true)?;
+    let mut copy =
+        nofollow::open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
+    io::copy(&mut File::open(source)?, &mut copy).map(drop)
 }
 
 /// Each package's name and version. The project's file is not trusted to hold no path.

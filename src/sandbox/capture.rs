@@ -34,7 +34,8 @@ enum Spool {
 
 impl Capture {
     pub fn new(path: PathBuf, masks: Arc<Replacer>) -> Self {
-        let (spool, masking) = (Spool::Memory(Vec::new()), Replacing::new(masks));
+        let spool = Spool::Memory(Vec::new());
+        let masking = Replacing::new(masks);
         Self { head: Vec::new(), tail: Vec::new(), unread: 0, total: 0, path, spool, masking }
     }
 
@@ -93,7 +94,8 @@ impl Capture {
 
     /// All the output that was kept, if there is more of it than `take` gives.
     pub fn long_output(&self) -> Option<(impl Read + use<>, String)> {
-        let file = matches!(self.spool, Spool::File(_)).then(|| File::open(&self.path))?.ok()?;
+        let Spool::File(_) = self.spool else { return None };
+        let file = File::open(&self.path).ok()?;
         Some((file, self.whereabouts()))
     }
 
@@ -135,7 +137,9 @@ impl Capture {
 }
 
 fn create(path: &Path, start: &[u8]) -> io::Result<File> {
-    path.parent().map_or(Ok(()), Home::create_private)?;
+    if let Some(folder) = path.parent() {
+        Home::create_private(folder)?;
+    }
     let mut file = File::create(path)?;
     file.write_all(start)?;
     Ok(file)

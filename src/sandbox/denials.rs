@@ -83,8 +83,8 @@ impl Sandbox {
                 "There is no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"
             ));
         }
-        if let Some(host) =
-            says(&NO_SERVER).then(|| self.closed_port(&format!("{output} {command}"))).flatten()
+        if says(&NO_SERVER)
+            && let Some(host) = self.closed_port(&format!("{output} {command}"))
         {
             diagnosis.remarks.push(format!("{host} is a server of the user's machine, and closed. The user can open it with --allow-host {host}"));
             diagnosis.remedy = diagnosis.remedy.or(Some(Remedy::Host(host)));
@@ -94,11 +94,10 @@ impl Sandbox {
 
     /// A program that loads its `.env` starts without it, and the model has to know why.
     fn on_newly_hidden(&self, bounds: &Bounds) -> Option<String> {
-        let hidden = bounds
-            .hidden
-            .iter()
-            .map(|secret| secret.path.clone())
-            .filter(|_| self.means.namespaces);
+        if !self.means.namespaces {
+            return None;
+        }
+        let hidden = bounds.hidden.iter().map(|secret| secret.path.clone());
         let mut disclosed = self.disclosed.lock();
         let new: Vec<_> = hidden.filter(|path| !disclosed.contains(path)).collect();
         let names: Vec<_> = new.iter().map(|path| self.workspace.name(path)).collect();
@@ -123,9 +122,10 @@ impl Sandbox {
             let is_enforced = self.means.namespaces || !path.starts_with(self.workspace.root());
             let is_ordinary =
                 path.starts_with("/dev") && !word.contains("nvidia") || path == Path::new(TMP);
-            match Some(bounds.layout.access(&path))
-                .filter(|_| is_enforced && !is_ordinary && path.exists())?
-            {
+            if !is_enforced || is_ordinary || !path.exists() {
+                return None;
+            }
+            match bounds.layout.access(&path) {
                 Access::Secret => Some(format!(
                     "{word} holds secrets, and is hidden. Don't look for another way to it."
                 )),
@@ -139,17 +139,17 @@ impl Sandbox {
     fn unwritable(&self, output: &str, bounds: &Bounds) -> Option<(PathBuf, Access)> {
         let lines: Vec<&str> = output.lines().collect();
         let is_refusal = |line: &&str| {
-            let signs =
-                READ_ONLY.iter().chain(NOT_PERMITTED.iter().filter(|_| !self.means.namespaces));
-            signs.into_iter().any(|sign| line.to_lowercase().contains(sign))
+            let line = line.to_lowercase();
+            let says = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
+            says(&READ_ONLY) || !self.means.namespaces && says(&NOT_PERMITTED)
         };
         let at = lines.iter().position(is_refusal)?;
         let nearby = lines[at.saturating_sub(LINES_BEFORE)..=at].iter().rev();
         let paths = nearby.flat_map(|line| paths_in(line)).take(MOST_WORDS);
-        let judged = paths
-            .flat_map(|raw| self.workspace.locate(raw))
-            .map(|path| (bounds.layout.access(&path), path));
-        judged.map(|(access, path)| (path, access)).find(|(_, access)| *access != Access::Write)
+        paths.flat_map(|raw| self.workspace.locate(raw)).find_map(|path| {
+            let access = bounds.layout.access(&path);
+            (access != Access::Write).then_some((path, access))
+        })
     }
 
     /// The user's secrets are never one key away, but one that a command made is.

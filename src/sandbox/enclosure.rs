@@ -59,8 +59,11 @@ impl Enclosure {
             Scratch::create().map_err(|error| format!("there is no temporary folder ({error})"))?;
         let warden = Warden::start(scratch.path())?;
         let temp = Temp::new(scratch.temp(), scratch.all_sessions.clone(), warden.means.namespaces);
-        let (workspace, enforcement) = (workspace(Some(temp)), system::enforcement(warden.means));
-        workspace.boundary().watch_queue().inspect(|queue| warden.hold(*queue));
+        let workspace = workspace(Some(temp));
+        let enforcement = system::enforcement(warden.means);
+        if let Some(queue) = workspace.boundary().watch_queue() {
+            warden.hold(queue);
+        }
         let sandbox =
             Sandbox::new(warden, scratch, workspace.clone(), home.clone(), settings, network);
         Ok(Self { workspace, sandbox: Some(Arc::new(sandbox)), enforcement })
@@ -74,6 +77,6 @@ impl Sandbox {
             |temp| self.workspace.branch_off(tree.clone(), &self.home, temp, &settings.secrecy);
         let branch = Enclosure::confine(workspace, &self.home, settings, self.network.clone())?;
         let is_alike = branch.sandbox.as_ref().is_some_and(|own| own.means == self.means);
-        is_alike.then_some(branch).ok_or_else(|| "the kernel gives no more namespaces".to_owned())
+        if is_alike { Ok(branch) } else { Err("the kernel gives no more namespaces".to_owned()) }
     }
 }

@@ -53,11 +53,18 @@ const JAVA: &str = "JAVA_TOOL_OPTIONS";
 /// The user's, without secrets.
 pub fn without_secrets(settings: &Settings) -> Variables {
     let masks = settings.secrecy.masks.current();
-    let cleaned = |(name, value): (&String, &String)| match without_logins(value) {
-        _ if settings.withheld.contains(name) => None,
-        _ if settings.passed.contains(name) => Some((name.clone(), value.clone())),
-        _ if DEAD_ENDS.contains(&name.as_str()) || secrets::is_secret_variable(name, value) => None,
-        value => (!masks.finds(&value)).then(|| (name.clone(), value)),
+    let cleaned = |(name, value): (&String, &String)| {
+        if settings.withheld.contains(name) {
+            return None;
+        }
+        if settings.passed.contains(name) {
+            return Some((name.clone(), value.clone()));
+        }
+        if DEAD_ENDS.contains(&name.as_str()) || secrets::is_secret_variable(name, value) {
+            return None;
+        }
+        let value = without_logins(value);
+        (!masks.finds(&value)).then(|| (name.clone(), value))
     };
     settings.secrecy.environment.iter().filter_map(cleaned).collect()
 }
@@ -88,6 +95,13 @@ pub fn set(variables: &mut Variables, name: &str, path: &Path) {
 pub fn add_java_option(variables: &mut Variables, option: &str) {
     let options = variables.entry(JAVA.to_owned()).or_default();
     *options = format!("{options} {option}").trim_start().to_owned();
+}
+
+pub fn point_at_temp(variables: &mut Variables, temp: &Path) {
+    for name in ["TMPDIR", "TMP", "TEMP"] {
+        set(variables, name, temp);
+    }
+    add_java_option(variables, &format!("\"-Djava.io.tmpdir={}\"", temp.display()));
 }
 
 /// Sends every runtime to the proxy, which asks for no password. Loopback stays direct if

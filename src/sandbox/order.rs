@@ -34,6 +34,16 @@ pub enum Program {
     Words(Vec<OsString>),
 }
 
+impl Program {
+    /// To search for what it mentions, and never to run.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Script(script) => script.clone(),
+            Self::Words(words) => words.join(" ".as_ref()).to_string_lossy().into_owned(),
+        }
+    }
+}
+
 /// All that one confined command gets.
 #[derive(Serialize, Deserialize)]
 pub struct Cell {
@@ -117,10 +127,9 @@ pub fn send(socket: impl AsFd, bytes: &[u8], files: &[BorrowedFd<'_>]) -> io::Re
 pub fn receive(socket: impl AsFd, bytes: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {
     let mut room = [MaybeUninit::uninit(); ROOM];
     let mut extra = RecvAncillaryBuffer::new(&mut room);
-    let length = retry_on_intr(|| {
+    let received = retry_on_intr(|| {
         net::recvmsg(&socket, &mut [IoSliceMut::new(bytes)], &mut extra, RecvFlags::empty())
-    })?
-    .bytes;
+    })?;
     let mut files = Vec::new();
     for message in extra.drain() {
         if let RecvAncillaryMessage::ScmRights(rights) = message {
@@ -128,5 +137,5 @@ pub fn receive(socket: impl AsFd, bytes: &mut [u8]) -> io::Result<(usize, Vec<Ow
         }
     }
     files.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::CLOEXEC))?;
-    Ok((length, files))
+    Ok((received.bytes, files))
 }

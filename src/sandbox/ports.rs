@@ -2,6 +2,7 @@
 //! the ports that the user allowed, and outwards for the servers that jobs run.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -22,7 +23,51 @@ pub const LOOPBACK: [IpAddr; 2] =
 const PROXY_PORTS: std::ops::Range<u16> = 61_080..62_080;
 const BACKLOG: u32 = 1_024;
 
+/// A command that has not ended yet.
+pub struct Running {
+    pass: Arc<Pass>,
+    proxy_port: u16,
+    pub state: watch::Receiver<State>,
+}
+
+/// One of a job's servers, as the machine sees it.
+struct Published {
+    /// `None` where nothing has to be carried, or nothing can be.
+    relay: Option<AbortHandle>,
+    _claim: Claim,
+}
+
 impl Sandbox {
+    /// Serves the command's proxy port and publishes its servers, for as long as it lives.
+    pub(super) fn accompany(
+        self: &Arc<Self>,
+        listener: TcpListener,
+        pass: Arc<Pass>,
+        state: watch::Receiver<State>,
+    ) {
+        let proxy_port = listener.local_addr().map_or(0, |address| address.port());
+        // Where loopback has to go through the proxy, the agent's own servers are behind it too.
+        if !self.means.namespaces {
+            let running = self.running.lock();
+            let others: Vec<_> =
+                running.iter().flat_map(|other| other.state.borrow().ports.clone()).collect();
+            drop(running);
+            for port in others {
+                pass.allow(Destination::at(LOOPBACK[0], port).rule());
+            }
+        }
+        self.running.lock().push(Running { pass: pass.clone(), proxy_port, state: state.clone() });
+        let sandbox = self.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = pass.clone().serve(listener) => {}
+                () = sandbox.clone().publish(state, pass.clone()) => {}
+            }
+            pass.ended.cancel();
+            sandbox.running.lock().retain(|running| !Arc::ptr_eq(&running.pass, &pass));
+        });
+    }
+
     /// A socket on the loopback that commands see.
     fn socket(&self, address: IpAddr) -> io::Result<TcpSocket> {
         let socket = match self.warden.lock().socket(address.is_ipv6())? {
@@ -42,10 +87,13 @@ impl Sandbox {
 
     /// Each command has a proxy port of its own, which tells whose connection it is.
     pub(super) fn listen_for_proxy(&self) -> io::Result<TcpListener> {
-        let mut tries = PROXY_PORTS.map(|port| self.listen(LOOPBACK[0], port));
-        let outcome =
-            tries.find(|tried| !matches!(tried, Err(e) if e.kind() == io::ErrorKind::AddrInUse));
-        outcome.unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into()))
+        for port in PROXY_PORTS {
+            match self.listen(LOOPBACK[0], port) {
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+                outcome => return outcome,
+            }
+        }
+        Err(io::ErrorKind::AddrInUse.into())
     }
 
     /// Whether the server on this port of the machine is one of the agent's. Forwarding that in
@@ -54,8 +102,24 @@ impl Sandbox {
         self.published.lock().contains(&port)
     }
 
+    /// Opens the allowed ports for a new command, and returns all that it may connect to.
+    pub(super) fn open_ports(self: &Arc<Self>, proxy_port: u16) -> Vec<u16> {
+        let mut ports = self.allowed_ports();
+        if self.means.namespaces {
+            self.forward_in(&ports);
+        }
+        ports.push(proxy_port);
+        for other in self.running.lock().iter() {
+            if !self.means.broker {
+                ports.extend(&other.state.borrow().ports);
+            }
+            ports.push(other.proxy_port);
+        }
+        ports
+    }
+
     /// The ports of the machine's loopback that are open to commands.
-    pub(super) fn allowed_ports(&self) -> Vec<u16> {
+    fn allowed_ports(&self) -> Vec<u16> {
         let ports = |port: Option<u16>| match port {
             Some(port) => vec![port],
             None => sockets::listeners().iter().map(|listener| listener.port).collect(),
@@ -64,13 +128,14 @@ impl Sandbox {
         rules.iter().filter(|rule| rule.is_loopback()).flat_map(|rule| ports(rule.port)).collect()
     }
 
-    pub(super) fn forward_in(self: &Arc<Self>, ports: &[u16]) {
+    fn forward_in(self: &Arc<Self>, ports: &[u16]) {
         let mut forwarded = self.forwarded.lock();
         for port in ports.iter().copied() {
             // A server of the agent's own may have the port for now.
-            let addresses =
-                if forwarded.contains(&port) || self.is_own(port) { &[][..] } else { &LOOPBACK };
-            for listener in addresses.iter().map_while(|address| self.listen(*address, port).ok()) {
+            if forwarded.contains(&port) || self.is_own(port) {
+                continue;
+            }
+            for listener in LOOPBACK.iter().map_while(|address| self.listen(*address, port).ok()) {
                 forwarded.insert(port);
                 let sandbox = Arc::downgrade(self);
                 self.forwards.lock().spawn(proxy::accept_all(listener, move |stream| {
@@ -89,43 +154,44 @@ impl Sandbox {
     }
 
     /// Keeps a job's servers open on the machine's loopback, until the job has ended.
-    pub(super) async fn publish(
-        self: Arc<Self>,
-        mut updates: watch::Receiver<State>,
-        pass: Arc<Pass>,
-    ) {
+    async fn publish(self: Arc<Self>, mut updates: watch::Receiver<State>, pass: Arc<Pass>) {
         let mut relays = JoinSet::new();
-        let mut published: HashMap<u16, (Option<AbortHandle>, Claim)> = HashMap::new();
+        let mut published: HashMap<u16, Published> = HashMap::new();
         loop {
             let State { gone: false, is_job, ports, .. } = updates.borrow_and_update().clone()
             else {
                 return;
             };
             let closed = published.extract_if(|port, _| !ports.contains(port));
-            closed.filter_map(|(_, (relay, _))| relay).for_each(|relay| relay.abort());
-            for port in ports.into_iter().filter(|_| is_job) {
-                if published.contains_key(&port) {
-                    continue;
+            closed.filter_map(|(_, server)| server.relay).for_each(|relay| relay.abort());
+            for port in ports {
+                if is_job && let Entry::Vacant(slot) = published.entry(port) {
+                    slot.insert(self.publish_port(port, &pass, &mut relays).await);
                 }
-                let is_forwarded = self.forwarded.lock().contains(&port);
-                let listener = if self.means.namespaces {
-                    machine_listener(port, is_forwarded).await
-                } else {
-                    None
-                };
-                let outer = listener.as_ref().and_then(|listener| listener.local_addr().ok());
-                let machine_port = outer.map_or(port, |address| address.port());
-                pass.gate.serving(port, machine_port);
-                let (sandbox, claim) = (self.clone(), Claim::new(self.clone(), machine_port));
-                let relay = move |stream| sandbox.clone().relay_out(stream, port);
-                let relay =
-                    listener.map(|listener| relays.spawn(proxy::accept_all(listener, relay)));
-                published.insert(port, (relay, claim));
             }
             if updates.changed().await.is_err() {
                 return;
             }
         }
+    }
+
+    async fn publish_port(
+        self: &Arc<Self>,
+        port: u16,
+        pass: &Pass,
+        relays: &mut JoinSet<()>,
+    ) -> Published {
+        let is_forwarded = self.forwarded.lock().contains(&port);
+        let listener =
+            if self.means.namespaces { machine_listener(port, is_forwarded).await } else { None };
+        let outer = listener.as_ref().and_then(|listener| listener.local_addr().ok());
+        let machine_port = outer.map_or(port, |address| address.port());
+        pass.gate.serving(port, machine_port);
+        let claim = Claim::new(self.clone(), machine_port);
+        let sandbox = self.clone();
+        let relay = move |stream| sandbox.clone().relay_out(stream, port);
+        let relay = listener.map(|listener| relays.spawn(proxy::accept_all(listener, relay)));
+        Published { relay, _claim: claim }
     }
 
     async fn relay_out(self: Arc<Self>, mut outer: TcpStream, port: u16) {
@@ -144,18 +210,21 @@ impl Sandbox {
 }
 
 /// Marks a port of the machine as the agent's own, until it is dropped.
-struct Claim(Arc<Sandbox>, u16);
+struct Claim {
+    sandbox: Arc<Sandbox>,
+    port: u16,
+}
 
 impl Claim {
     fn new(sandbox: Arc<Sandbox>, port: u16) -> Self {
         sandbox.published.lock().insert(port);
-        Self(sandbox, port)
+        Self { sandbox, port }
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.0.published.lock().remove(&self.1);
+        self.sandbox.published.lock().remove(&self.port);
     }
 }
 

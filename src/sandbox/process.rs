@@ -70,7 +70,8 @@ impl Process {
         socket.set_nonblocking(true)?;
         let (reports, mut lifeline) = tokio::net::UnixStream::from_std(socket)?.into_split();
         lifeline.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
-        let (state, output) = (watch::Sender::default(), Arc::new(Mutex::new(output)));
+        let state = watch::Sender::default();
+        let output = Arc::new(Mutex::new(output));
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
         tokio::spawn(attend(reports, pipe, output.clone(), state.clone()));
         Ok(Self {
@@ -88,7 +89,7 @@ impl Process {
 
     /// What the proxy has refused it, or failed to do for it, since the last call.
     pub fn take_notes(&self) -> Vec<String> {
-        self.pass.iter().flat_map(|pass| pass.take_notes()).collect()
+        self.pass.as_ref().map(|pass| pass.take_notes()).unwrap_or_default()
     }
 
     pub fn confined_script(&self) -> Option<&str> {
@@ -141,7 +142,8 @@ async fn attend(
                 Ok(length) => output.lock().push(&buffer[..length]),
             },
             report = reports.next_line() => {
-                let exit = match report.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                let line = report.ok().flatten();
+                let exit = match line.and_then(|line| serde_json::from_str(&line).ok()) {
                     Some(Report::Listening(ports)) => {
                         state.send_modify(|state| state.ports = ports);
                         continue;
@@ -149,13 +151,7 @@ async fn attend(
                     Some(Report::Exited(exit)) => Some(exit),
                     None => None,
                 };
-                // All that the shell wrote is in the pipe by now. Take just that much, since
-                // a background child may never stop writing.
-                let waiting = rustix::io::ioctl_fionread(&pipe).unwrap_or(0);
-                let mut rest = vec![0; waiting as usize];
-                let length = rustix::io::read(&pipe, &mut rest[..]).unwrap_or(0);
-                output.lock().push(&rest[..length]);
-                output.lock().settle();
+                take_rest(&pipe, &output);
                 state.send_modify(|state| {
                     state.gone = exit.is_none();
                     state.exit = state.exit.or(exit).or(Some(Exit::Unknown));
@@ -163,4 +159,14 @@ async fn attend(
             }
         }
     }
+}
+
+/// Once the shell has ended, all that it wrote is in the pipe. Takes just that much, since a
+/// background child may never stop writing.
+fn take_rest(pipe: &pipe::Receiver, output: &Mutex<Capture>) {
+    let waiting = rustix::io::ioctl_fionread(pipe).unwrap_or(0);
+    let mut rest = vec![0; waiting as usize];
+    let length = rustix::io::read(pipe, &mut rest[..]).unwrap_or(0);
+    output.lock().push(&rest[..length]);
+    output.lock().settle();
 }

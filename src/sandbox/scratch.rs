@@ -39,13 +39,13 @@ impl Scratch {
             return Err(io::Error::other(format!("{} is not yours alone", all_sessions.display())));
         }
         let folder = tempfile::Builder::new().prefix("").tempdir_in(&all_sessions)?;
-        [TEMP, DEVICES]
-            .into_iter()
-            .try_for_each(|name| std::fs::create_dir(folder.path().join(name)))?;
+        for name in [TEMP, DEVICES] {
+            std::fs::create_dir(folder.path().join(name))?;
+        }
         File::create(folder.path().join(VEIL))?;
-        let _lock = File::open(folder.path())?;
-        let _ = _lock.try_lock();
-        Ok(Self { folder, _lock, all_sessions })
+        let lock = File::open(folder.path())?;
+        let _ = lock.try_lock();
+        Ok(Self { folder, _lock: lock, all_sessions })
     }
 
     pub fn path(&self) -> &Path {

@@ -2,7 +2,7 @@
 //! sandbox or out of it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -55,6 +55,16 @@ impl Reach {
     pub fn confined(sandbox: Arc<Sandbox>, read_only: bool, gate: impl Gate + 'static) -> Self {
         Self::Confined { pass: Pass::new(sandbox.network.clone(), gate), sandbox, read_only }
     }
+
+    /// Whether the command sees a worktree at the original's path.
+    fn mounts_worktree(&self) -> bool {
+        match self {
+            Self::Confined { sandbox, .. } => {
+                sandbox.workspace.worktree().is_some_and(|tree| tree.is_mounted)
+            }
+            Self::Free { .. } => false,
+        }
+    }
 }
 
 impl Shell {
@@ -67,12 +77,12 @@ impl Shell {
 
     /// The same, but only its errors are captured. What it prints is for the caller alone.
     pub async fn consult(&self, script: &str) -> io::Result<(Process, io::PipeReader)> {
-        let ((answer, output), (reader, errors)) = (io::pipe()?, io::pipe()?);
+        let (answer, output) = io::pipe()?;
+        let (reader, errors) = io::pipe()?;
         let streams = [File::open("/dev/null")?.into(), output.into(), errors.into()];
-        Ok((
-            self.start(Program::Script(script.to_owned()), streams, reader, &NO_MORE).await?,
-            answer,
-        ))
+        let process =
+            self.start(Program::Script(script.to_owned()), streams, reader, &NO_MORE).await?;
+        Ok((process, answer))
     }
 
     /// For a script that is given some input.
@@ -94,11 +104,11 @@ impl Shell {
         program: Program,
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Piped> {
-        let ((input, speaker), (listener, output), (reader, errors)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
-        let process = self
-            .start(program, [input.into(), output.into(), errors.into()], reader, variables)
-            .await?;
+        let (input, speaker) = io::pipe()?;
+        let (listener, output) = io::pipe()?;
+        let (reader, errors) = io::pipe()?;
+        let streams = [input.into(), output.into(), errors.into()];
+        let process = self.start(program, streams, reader, variables).await?;
         Ok((
             process,
             pipe::Sender::from_owned_fd(speaker.into())?,
@@ -128,7 +138,7 @@ impl Shell {
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Process> {
         let (ours, theirs) = UnixStream::pair()?;
-        let is_mounted = matches!(&self.reach, Reach::Confined { sandbox, .. } if sandbox.workspace.worktree().is_some_and(|tree| tree.is_mounted));
+        let is_mounted = self.reach.mounts_worktree();
         let program = match (program, &self.rehoming) {
             (Program::Script(script), Some(rehoming)) if !is_mounted => {
                 Program::Script(rehoming.moved(&script))
@@ -136,7 +146,7 @@ impl Shell {
             (program, _) => program,
         };
         let mut order = Order { program, folder: self.folder.clone(), cell: None };
-        let mut proxy = None;
+
         match &self.reach {
             Reach::Confined { sandbox, read_only, pass } => {
                 let (mut cell, listener) =
@@ -147,32 +157,43 @@ impl Shell {
                     order.folder = sandbox.workspace.seen_root().to_owned();
                 }
                 cell.environment.extend(variables.clone());
-                (order.cell, proxy) = (Some(cell), Some((sandbox, listener, pass)));
+                order.cell = Some(cell);
+                let mut process =
+                    Process::start(ours, &order, streams, pipe, self.capture()).await?;
+                sandbox.accompany(listener, pass.clone(), process.state.subscribe());
+                process.pass = Some(pass.clone());
+                Ok(process)
             }
             Reach::Free { withheld, path } => {
-                let mut command = helper(supervisor::ARGUMENT, theirs.into())?;
-                let present = std::env::vars_os().filter_map(|(name, value)| {
-                    name.into_string().ok().zip(value.into_string().ok())
-                });
-                command.envs(
-                    self.rehoming.as_ref().map(|it| it.changes(present, false)).unwrap_or_default(),
-                );
-                withheld.iter().for_each(|name| _ = command.env_remove(name));
-                command.envs(path.iter().map(|path| ("PATH", path)));
-                command
-                    .env("PWD", &self.folder)
-                    .envs(UNATTENDED)
-                    .envs(variables)
-                    .current_dir(&self.folder);
-                tokio::process::Command::from(command).spawn()?;
+                self.launch_free(theirs.into(), withheld, path.as_deref(), variables)?;
+                Process::start(ours, &order, streams, pipe, self.capture()).await
             }
         }
-        let mut process = Process::start(ours, &order, streams, pipe, self.capture()).await?;
-        if let Some((sandbox, listener, pass)) = proxy {
-            sandbox.accompany(listener, pass.clone(), process.state.subscribe());
-            process.pass = Some(pass.clone());
+    }
+
+    /// Starts a supervisor on `socket`, with the environment that its command is to inherit.
+    fn launch_free(
+        &self,
+        socket: OwnedFd,
+        withheld: &[String],
+        path: Option<&OsStr>,
+        variables: &BTreeMap<String, String>,
+    ) -> io::Result<()> {
+        let mut command = helper(supervisor::ARGUMENT, socket)?;
+        if let Some(rehoming) = &self.rehoming {
+            let present = std::env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+            command.envs(rehoming.changes(present, false));
         }
-        Ok(process)
+        for name in withheld {
+            command.env_remove(name);
+        }
+        if let Some(path) = path {
+            command.env("PATH", path);
+        }
+        command.env("PWD", &self.folder).envs(UNATTENDED).envs(variables).current_dir(&self.folder);
+        tokio::process::Command::from(command).spawn()?;
+        Ok(())
     }
 }
 

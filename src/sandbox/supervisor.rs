@@ -33,9 +33,8 @@ const RAREST_LOOK: Duration = Duration::from_secs(2);
 pub fn main() -> ExitCode {
     let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
     let socket = UnixStream::from(socket);
-    let streams =
-        order::receive(&socket, &mut [0]).ok().and_then(|(_, files)| files.try_into().ok());
-    let Some(streams): Option<[OwnedFd; 3]> = streams else { return ExitCode::FAILURE };
+    let Ok((_, files)) = order::receive(&socket, &mut [0]) else { return ExitCode::FAILURE };
+    let Ok(streams) = <[OwnedFd; 3]>::try_from(files) else { return ExitCode::FAILURE };
     let errors = streams[2].try_clone().map(File::from);
     match start(&socket, streams) {
         Ok(shell) => {
@@ -43,9 +42,9 @@ pub fn main() -> ExitCode {
             reap(&socket, shell);
         }
         Err(error) => {
-            let _ = errors.and_then(|mut errors| {
-                writeln!(errors, "reins: cannot start the command: {error}")
-            });
+            if let Ok(mut errors) = errors {
+                let _ = writeln!(errors, "reins: cannot start the command: {error}");
+            }
             let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
             report(&socket, &Report::Exited(Exit::Code(code)));
         }
@@ -121,14 +120,16 @@ fn reap(socket: &UnixStream, shell: Pid) {
 /// Returns when the engine lets go.
 fn hold(mut lifeline: &UnixStream, reports_ports: bool) {
     use io::ErrorKind::{Interrupted, WouldBlock};
-    let (mut pause, mut known) = (FIRST_LOOK, Vec::new());
+    let mut pause = FIRST_LOOK;
+    let mut known = Vec::new();
     while lifeline.set_read_timeout(reports_ports.then_some(pause)).is_ok()
         && lifeline
             .read(&mut [0])
             .is_err_and(|error| matches!(error.kind(), WouldBlock | Interrupted))
     {
         let ports = tree::ports();
-        if std::mem::replace(&mut known, ports.clone()) != ports {
+        if ports != known {
+            known.clone_from(&ports);
             report(lifeline, &Report::Listening(ports));
         }
         pause = pause.mul_f32(1.2).min(RAREST_LOOK);

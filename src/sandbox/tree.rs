@@ -21,7 +21,9 @@ mod system {
     }
 
     pub fn signal(_shell: Pid, signal: Signal) {
-        descendants().into_iter().for_each(|pid| _ = process::kill_process(pid, signal));
+        for pid in descendants() {
+            let _ = process::kill_process(pid, signal);
+        }
     }
 
     /// The TCP ports that they listen on.
@@ -41,7 +43,7 @@ mod system {
         ports
     }
 
-    pub fn descendants() -> Vec<Pid> {
+    fn descendants() -> Vec<Pid> {
         let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
         for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
             if let Some((pid, parent)) = parentage(&entry) {

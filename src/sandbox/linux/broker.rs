@@ -53,7 +53,8 @@ impl Broker {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         // Its thread comes before the filter, or its own calls would be stopped too.
-        let (broker, (sender, receiver)) = (Arc::<Self>::default(), mpsc::channel());
+        let broker = Arc::<Self>::default();
+        let (sender, receiver) = mpsc::channel();
         let shared = broker.clone();
         thread::Builder::new()
             .spawn(move || receiver.recv().map(|queue| shared.serve(&Arc::new(queue))))?;
@@ -63,7 +64,8 @@ impl Broker {
 
     pub fn allow(&self, ports: Vec<u16>, places: Vec<PathBuf>) {
         let mut known = self.0.lock();
-        (known.ports, known.places) = (ports, places);
+        known.ports = ports;
+        known.places = places;
     }
 
     fn serve(self: Arc<Self>, queue: &Arc<OwnedFd>) {
@@ -119,7 +121,9 @@ impl Broker {
         let mut known = self.0.lock();
         socket.listen(backlog)?;
         known.listeners.insert(rustix::fs::fstat(socket)?.st_ino);
-        known.names.extend(address.as_abstract_namespace().map(<[u8]>::to_vec));
+        if let Some(name) = address.as_abstract_namespace() {
+            known.names.insert(name.to_vec());
+        }
         Ok(())
     }
 

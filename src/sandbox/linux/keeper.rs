@@ -112,34 +112,7 @@ pub fn serve() -> ExitCode {
     let Ok(reaper) = reaper else { return ExitCode::FAILURE };
     reply(&Ok::<_, String>(means), None);
 
-    let (mut bytes, mut layers, mut held) = (vec![0; LONGEST_MESSAGE], Vec::new(), Vec::new());
-    while let Ok((length @ 1.., mut files)) = order::receive(io::stdin(), &mut bytes) {
-        match serde_json::from_slice(&bytes[..length]) {
-            Ok(Request::Launch) => {
-                let _launching = LAUNCHING.lock();
-                // If it fails, the socket closes, and the engine sees a command that was killed.
-                let _ = files.pop().map(|socket| helper(supervisor::ARGUMENT, socket)?.spawn());
-                let _ = launched.send(());
-            }
-            Ok(Request::Socket { ipv6 }) => {
-                let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
-                let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-                reply(&(), net::socket_with(family, SocketType::STREAM, flags, None).ok());
-            }
-            Ok(Request::Layer { folder, private }) => {
-                let laid = mounts::layer(&folder, &private).is_ok();
-                layers.extend(laid.then_some(folder));
-                reply(&laid, None);
-            }
-            Ok(Request::Hold) => held.append(&mut files),
-            Ok(Request::RefreshLayers) => layers.iter().for_each(|folder| mounts::refresh(folder)),
-            Ok(Request::Allow { ports, places }) => {
-                broker.iter().for_each(|broker| broker.allow(ports.clone(), places.clone()));
-                reply(&(), None);
-            }
-            Err(_) => break,
-        }
-    }
+    let held = obey_engine(broker.as_deref(), &launched);
     drop(launched);
     // The engine may not have closed its own yet.
     std::mem::forget(held);
@@ -153,6 +126,48 @@ pub fn serve() -> ExitCode {
         kill_all();
         clean_up()
     }
+}
+
+/// Returns when the engine has gone, with the files that it asked to have kept open.
+fn obey_engine(broker: Option<&Broker>, launched: &mpsc::Sender<()>) -> Vec<OwnedFd> {
+    let mut bytes = vec![0; LONGEST_MESSAGE];
+    let mut layers = Vec::new();
+    let mut held = Vec::new();
+    while let Ok((length @ 1.., mut files)) = order::receive(io::stdin(), &mut bytes) {
+        let Ok(request) = serde_json::from_slice(&bytes[..length]) else { break };
+        match request {
+            Request::Launch => {
+                let _launching = LAUNCHING.lock();
+                if let Some(socket) = files.pop() {
+                    // If it fails, the socket closes, and the engine sees a command that was killed.
+                    let _ = helper(supervisor::ARGUMENT, socket)
+                        .and_then(|mut command| command.spawn());
+                }
+                let _ = launched.send(());
+            }
+            Request::Socket { ipv6 } => {
+                let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+                let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+                reply(&(), net::socket_with(family, SocketType::STREAM, flags, None).ok());
+            }
+            Request::Layer { folder, private } => {
+                let laid = mounts::layer(&folder, &private).is_ok();
+                if laid {
+                    layers.push(folder);
+                }
+                reply(&laid, None);
+            }
+            Request::Hold => held.append(&mut files),
+            Request::RefreshLayers => layers.iter().for_each(|folder| mounts::refresh(folder)),
+            Request::Allow { ports, places } => {
+                if let Some(broker) = broker {
+                    broker.allow(ports, places);
+                }
+                reply(&(), None);
+            }
+        }
+    }
+    held
 }
 
 fn set_up(namespaces: bool, scratch: &Path) -> io::Result<(Means, Option<Arc<Broker>>)> {
@@ -192,7 +207,7 @@ fn reap() {
     loop {
         match process::wait(WaitOptions::UNTRACED) {
             Ok(Some((pid, status))) if status.stopped() => {
-                _ = process::kill_process(pid, Signal::CONT)
+                let _ = process::kill_process(pid, Signal::CONT);
             }
             Ok(Some((_, status))) if status.signaled() || sweeping.is_some() => {
                 sweeping.get_or_insert_with(|| LAUNCHING.lock());

@@ -12,11 +12,11 @@ use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
     Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
-use rustix::fs::OFlags;
+use rustix::fs::{FileType, OFlags, fstat};
 
 use super::mounts::ORDINARY_DEVICES;
 use crate::policy::Access;
-use crate::sandbox::order::Cell;
+use crate::sandbox::order::{Cell, Entry};
 use crate::sandbox::scratch::TEMP;
 use crate::workspace::{TMP, nofollow};
 
@@ -52,20 +52,15 @@ pub fn restrict(cell: &Cell, streams: &[OwnedFd; 3]) -> io::Result<()> {
     if cell.means.landlock == 0 {
         return Ok(());
     }
-    match rules(cell, streams)
-        .and_then(RulesetCreated::restrict_self)
-        .map_err(io::Error::other)?
-        .ruleset
-    {
+    let status = rules(cell, streams).and_then(RulesetCreated::restrict_self);
+    match status.map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("Landlock is not enforced")),
         RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
     }
 }
 
 fn rules(cell: &Cell, streams: &[OwnedFd; 3]) -> Result<RulesetCreated, RulesetError> {
-    let everything = AccessFs::from_all(ABI::V9);
-    let writing = everything & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
-    let mut ruleset = Ruleset::default().handle_access(everything)?;
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(ABI::V9))?;
     if !cell.means.namespaces {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.scope(Scope::from_all(ABI::V6))?;
     }
@@ -76,57 +71,74 @@ fn rules(cell: &Cell, streams: &[OwnedFd; 3]) -> Result<RulesetCreated, RulesetE
         } else {
             BitFlags::EMPTY
         };
-        rules.allow(entry.path(), writing | sockets)?;
+        rules.allow(entry.path(), writing() | sockets)?;
     }
-    // Scripts write to /dev/stdout, which opens the file anew. A pipe takes no rule, and needs none.
-    for (stream, access) in
-        streams.iter().zip([AccessFs::ReadFile, AccessFs::WriteFile, AccessFs::WriteFile])
-    {
-        let emptying = if access == AccessFs::WriteFile { AccessFs::Truncate } else { access };
-        if rustix::fs::fstat(stream)
-            .is_ok_and(|found| !rustix::fs::FileType::from_raw_mode(found.st_mode).is_dir())
-        {
-            let _ = rules.allow_open(stream, access | emptying);
-        }
-    }
+    rules.allow_streams(streams);
     if cell.means.namespaces {
-        rules.allow(Path::new("/"), AccessFs::from_read(ABI::V9))?;
-        rules.allow(Path::new("/dev"), writing)?;
-        if cell
-            .entries
-            .iter()
-            .any(|entry| entry.access == Access::Closed && entry.path() == Path::new(TMP))
-        {
-            rules.allow(Path::new(TMP), writing | AccessFs::ResolveUnix)?;
-        }
-        return Ok(rules.0);
-    }
-    for name in ORDINARY_DEVICES.into_iter().chain(["shm"]) {
-        rules.allow(&Path::new("/dev").join(name), writing)?;
-    }
-    rules.allow(Path::new("/"), AccessFs::ReadDir.into())?;
-    let (hidden, shown): (Vec<_>, Vec<_>) =
-        cell.entries.iter().partition(|entry| entry.access.is_hidden());
-    // The rule for a writable folder covers all in it anyway.
-    let hidden = hidden.into_iter().filter(|entry| entry.around != Access::Write);
-    let hidden: HashSet<&Path> = hidden.map(|entry| entry.path()).collect();
-    let above_hidden = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
-    let reopened =
-        shown.into_iter().filter(|entry| entry.around.is_hidden() && entry.access != Access::Write);
-    for top in reopened.map(|entry| entry.path()).chain([Path::new("/")]) {
-        nofollow::open(top, OFlags::PATH)
-            .into_iter()
-            .try_for_each(|handle| rules.allow_around(top, handle, &hidden, &above_hidden))?;
-    }
-    for port in cell.ports.iter().filter(|_| !cell.means.broker) {
-        (&mut rules.0).add_rule(NetPort::new(*port, AccessNet::ConnectTcp))?;
+        rules.allow_behind_mounts(cell)?;
+    } else {
+        rules.allow_without_mounts(cell)?;
     }
     Ok(rules.0)
+}
+
+fn writing() -> BitFlags<AccessFs> {
+    AccessFs::from_all(ABI::V9)
+        & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock)
 }
 
 struct Rules(RulesetCreated);
 
 impl Rules {
+    /// Scripts write to /dev/stdout, which opens the file anew. A pipe takes no rule, and needs none.
+    fn allow_streams(&mut self, streams: &[OwnedFd; 3]) {
+        let output = AccessFs::WriteFile | AccessFs::Truncate;
+        for (stream, access) in streams.iter().zip([AccessFs::ReadFile.into(), output, output]) {
+            if fstat(stream).is_ok_and(|found| !FileType::from_raw_mode(found.st_mode).is_dir()) {
+                let _ = self.allow_open(stream, access);
+            }
+        }
+    }
+
+    /// The mounts hide what is secret, so all that they show may be read.
+    fn allow_behind_mounts(&mut self, cell: &Cell) -> Result<(), RulesetError> {
+        self.allow(Path::new("/"), AccessFs::from_read(ABI::V9))?;
+        self.allow(Path::new("/dev"), writing())?;
+        let is_own_tmp =
+            |entry: &Entry| entry.access == Access::Closed && entry.path() == Path::new(TMP);
+        if cell.entries.iter().any(is_own_tmp) {
+            self.allow(Path::new(TMP), writing() | AccessFs::ResolveUnix)?;
+        }
+        Ok(())
+    }
+
+    fn allow_without_mounts(&mut self, cell: &Cell) -> Result<(), RulesetError> {
+        for name in ORDINARY_DEVICES.into_iter().chain(["shm"]) {
+            self.allow(&Path::new("/dev").join(name), writing())?;
+        }
+        self.allow(Path::new("/"), AccessFs::ReadDir.into())?;
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            cell.entries.iter().partition(|entry| entry.access.is_hidden());
+        // The rule for a writable folder covers all in it anyway.
+        let hidden = hidden.into_iter().filter(|entry| entry.around != Access::Write);
+        let hidden: HashSet<&Path> = hidden.map(|entry| entry.path()).collect();
+        let above_hidden = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+        let reopened = shown
+            .into_iter()
+            .filter(|entry| entry.around.is_hidden() && entry.access != Access::Write);
+        for top in reopened.map(|entry| entry.path()).chain([Path::new("/")]) {
+            if let Ok(handle) = nofollow::open(top, OFlags::PATH) {
+                self.allow_around(top, handle, &hidden, &above_hidden)?;
+            }
+        }
+        if !cell.means.broker {
+            for port in &cell.ports {
+                (&mut self.0).add_rule(NetPort::new(*port, AccessNet::ConnectTcp))?;
+            }
+        }
+        Ok(())
+    }
+
     /// What is not there needs no rule.
     fn allow(&mut self, path: &Path, access: BitFlags<AccessFs>) -> Result<(), RulesetError> {
         nofollow::open(path, OFlags::PATH).map_or(Ok(()), |handle| self.allow_open(&handle, access))

@@ -107,6 +107,7 @@ fn drop_capabilities(means: Means) -> io::Result<()> {
     };
     let mut sets = thread::capabilities(None)?;
     sets.permitted &= kept;
-    (sets.effective, sets.inheritable) = (sets.permitted, CapabilitySet::empty());
+    sets.effective = sets.permitted;
+    sets.inheritable = CapabilitySet::empty();
     Ok(thread::set_capabilities(None, sets)?)
 }

@@ -44,7 +44,9 @@ pub fn lay_base(scratch: &Path) -> io::Result<()> {
         };
         attach(&copy(&device, READ_ONLY)?, &File::create(dev.join(name))?)?;
     }
-    ["pts", "shm"].into_iter().try_for_each(|name| fs::create_dir(dev.join(name)))?;
+    for name in ["pts", "shm"] {
+        fs::create_dir(dev.join(name))?;
+    }
     mount::mount(
         "devpts",
         dev.join("pts"),
@@ -54,8 +56,11 @@ pub fn lay_base(scratch: &Path) -> io::Result<()> {
     )?;
     mount::mount("tmpfs", dev.join("shm"), "tmpfs", plain, c"mode=1777")?;
     let streams = [("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
-    let mut links = [("fd", "/proc/self/fd"), ("ptmx", "pts/ptmx")].into_iter().chain(streams);
-    links.try_for_each(|(name, target)| symlink(target, dev.join(name)))
+    let links = [("fd", "/proc/self/fd"), ("ptmx", "pts/ptmx")];
+    for (name, target) in links.into_iter().chain(streams) {
+        symlink(target, dev.join(name))?;
+    }
+    Ok(())
 }
 
 /// From here on, what is written in `folder` lands in `private`.
@@ -63,7 +68,8 @@ pub fn layer(folder: &Path, private: &Path) -> io::Result<()> {
     let [upper, work] = ["upper", "work"].map(|name| private.join(name));
     // A cache is not worth syncing, and the kernel leaves a mark there when it does not.
     let _ = fs::remove_dir_all(&work);
-    [&upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
+    fs::create_dir_all(&upper)?;
+    fs::create_dir_all(&work)?;
     // By descriptor, since a path may hold the commas and colons that the options are split at.
     let handles = [folder, &upper, &work].into_iter().map(|path| nofollow::folder(path, false));
     let handles: Vec<_> = handles.collect::<io::Result<_>>()?;
@@ -90,9 +96,7 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
     unshare(UnshareFlags::NEWNS)?;
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
-    let failed = |entry: &Entry, error: io::Error| {
-        io::Error::other(format!("the sandbox cannot cover {}: {error}", entry.path().display()))
-    };
+
     // Every source is taken first, while nothing is covered or read-only yet.
     let mut covers = Vec::new();
     let mut whole = READ_ONLY | NO_DEVICES;
@@ -101,10 +105,10 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             _ if entry.path() == Path::new("/") => {
                 whole.set(READ_ONLY, entry.access != Access::Write)
             }
-            Ok(original) => covers.push((
-                entry,
-                cover(entry, &original, cell).map_err(|error| failed(entry, error))?,
-            )),
+            Ok(original) => {
+                let cover = cover(entry, &original, cell).map_err(|error| failed(entry, error))?;
+                covers.push((entry, cover));
+            }
             Err(error) if is_gone(entry, &error) => {}
             Err(error) => return Err(failed(entry, error)),
         }
@@ -112,7 +116,16 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
     let present = cell.borrowed.iter().filter(|(source, place)| source.exists() && place.exists());
     let borrowed = take(present, READ_ONLY | NO_DEVICES)?;
     restrict(&nofollow::folder(Path::new("/"), false)?, whole, true)?;
-    for (entry, cover) in &covers {
+    place_all(&covers)?;
+    seal_veils(&covers)?;
+    show(borrowed)?;
+    // Last, so that all that covers a path in a worktree also covers it under its other name.
+    show(take(cell.aliases.iter(), NO_DEVICES)?)?;
+    Ok(setrlimit(Resource::Nofile, limit)?)
+}
+
+fn place_all(covers: &[(&Entry, Cover)]) -> io::Result<()> {
+    for (entry, cover) in covers {
         match place(entry, cover) {
             // What cannot be shown stays hidden, which is safe.
             Err(_) if entry.around.is_hidden() => {}
@@ -120,7 +133,11 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             placed => placed.map_err(|error| failed(entry, error))?,
         }
     }
-    // An empty folder stayed writable for the mount points in it. A file's veil never was.
+    Ok(())
+}
+
+/// An empty folder stayed writable for the mount points in it. A file's veil never was.
+fn seal_veils(covers: &[(&Entry, Cover)]) -> io::Result<()> {
     let veils = covers.iter().filter(|(entry, cover)| {
         cover.is_folder && entry.access.is_hidden() && entry.path() != Path::new(TMP)
     });
@@ -131,10 +148,11 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
             sealed => sealed.map_err(|error| failed(entry, error))?,
         }
     }
-    show(borrowed)?;
-    // Last, so that all that covers a path in a worktree also covers it under its other name.
-    show(take(cell.aliases.iter(), NO_DEVICES)?)?;
-    Ok(setrlimit(Resource::Nofile, limit)?)
+    Ok(())
+}
+
+fn failed(entry: &Entry, error: io::Error) -> io::Error {
+    io::Error::other(format!("the sandbox cannot cover {}: {error}", entry.path().display()))
 }
 
 fn take<'a>(
@@ -146,9 +164,10 @@ fn take<'a>(
 }
 
 fn show(mounts: Vec<(OwnedFd, &Path)>) -> io::Result<()> {
-    mounts
-        .iter()
-        .try_for_each(|(mount, place)| attach(mount, &nofollow::folder(place, true)?.into()))
+    for (mount, place) in &mounts {
+        attach(mount, &nofollow::folder(place, true)?.into())?;
+    }
+    Ok(())
 }
 
 /// Whether the command cannot get to it either. A secret that has left its path may be at
@@ -176,7 +195,8 @@ struct Cover {
 }
 
 fn cover(entry: &Entry, original: &File, cell: &Cell) -> io::Result<Cover> {
-    let (path, open) = (entry.path(), |path: &Path| nofollow::open(path, OFlags::PATH));
+    let path = entry.path();
+    let open = |path: &Path| nofollow::open(path, OFlags::PATH);
     let kind = original.metadata()?.file_type();
     let is_device =
         kind.is_char_device() || path.starts_with("/dev") && !path.starts_with("/dev/shm");
@@ -225,11 +245,8 @@ fn empty_folder() -> io::Result<OwnedFd> {
 /// NixOS finds its programs through links in `/run`.
 fn links_only(folder: &Path) -> io::Result<OwnedFd> {
     let mount = empty_folder()?;
-    for entry in folder
-        .read_dir()?
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-    {
+    let entries = folder.read_dir()?.flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
         rustix::fs::symlinkat(fs::read_link(entry.path())?, &mount, entry.file_name())?;
     }
     Ok(mount)
@@ -261,7 +278,8 @@ fn restrict(mount: &impl AsFd, limits: MountAttrFlags, recursive: bool) -> io::R
         userns_fd: 0,
     };
     let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
-    let (mount, size) = (mount.as_fd().as_raw_fd(), size_of_val(&change));
+    let mount = mount.as_fd().as_raw_fd();
+    let size = size_of_val(&change);
     // SAFETY: the kernel only reads the path and `change`, whose size it is given. No crate that
     // we use wraps this call.
     let outcome = unsafe {

@@ -71,7 +71,9 @@ fn forbidden(means: Means) -> Vec<Case> {
         ];
         cases.extend(kinds.map(|kind| socket(&[family.clone(), of_type(kind)])));
         cases.push(socket(&[family.clone(), is_not(2, 0), is_not(2, libc::IPPROTO_TCP)]));
-        cases.extend((means.landlock < landlock::TCP && !means.broker).then(|| socket(&[family])));
+        if means.landlock < landlock::TCP && !means.broker {
+            cases.push(socket(&[family]));
+        }
     }
     let sends = [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)];
     cases.extend(sends.map(|(call, flags)| (call, vec![has(flags, libc::MSG_FASTOPEN)])));
@@ -82,7 +84,9 @@ fn forbidden(means: Means) -> Vec<Case> {
             [libc::SOCK_DGRAM, libc::SOCK_RAW]
                 .map(|kind| socket(&[is(0, libc::AF_UNIX), of_type(kind)])),
         );
-        cases.extend((!means.broker).then(|| socket(&[is(0, libc::AF_UNIX)])));
+        if !means.broker {
+            cases.push(socket(&[is(0, libc::AF_UNIX)]));
+        }
     }
     if means.landlock < landlock::SCOPES {
         cases.push((libc::SYS_kill, vec![is(0, -1)]));

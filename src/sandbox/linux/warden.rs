@@ -79,10 +79,8 @@ impl Warden {
             scratch: scratch.to_owned(),
             means: Means::default(),
         };
-        match warden
-            .answer::<Result<Means, String>>()
-            .and_then(|(means, _)| means.map_err(io::Error::other))
-        {
+        let greeting = warden.answer::<Result<Means, String>>();
+        match greeting.and_then(|(means, _)| means.map_err(io::Error::other)) {
             Ok(means) => Ok(Self { means, ..warden }),
             Err(error) => {
                 let _ = warden.process.0.wait();
@@ -138,13 +136,11 @@ impl Warden {
         let places = open
             .map(|entry| entry.path())
             .filter(|path| super::landlock::is_socket_place(path, cell));
-        self.ask(
-            &Request::Allow {
-                ports: cell.ports.clone(),
-                places: places.map(PathBuf::from).collect(),
-            },
-            &[],
-        )?;
+        let request = Request::Allow {
+            ports: cell.ports.clone(),
+            places: places.map(PathBuf::from).collect(),
+        };
+        self.ask(&request, &[])?;
         self.answer().map(|((), _)| ())
     }
 
