@@ -86,7 +86,8 @@ impl Document {
         for (range, new) in edits {
             let kept = &self.text[offset..range.start];
             line += raw.push(kept, |index| self.ending_near(line + index));
-            let (old, new) = (&self.text[range.clone()], new.replace("\r\n", "\n"));
+            let old = &self.text[range.clone()];
+            let new = new.replace("\r\n", "\n");
             let origins = if mixed { origins(old, &new) } else { Vec::new() };
             let origin = |index: usize| origins.get(index).copied().unwrap_or(0);
             raw.push(&new, |index| self.ending_near(line + origin(index)));

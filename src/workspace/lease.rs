@@ -20,7 +20,8 @@ impl Lease {
         home: &Home,
         resources: &BTreeSet<String>,
     ) -> Result<Result<Self, String>, Problem> {
-        let (folder, mut lease) = (home.leases(), Self::default());
+        let folder = home.leases();
+        let mut lease = Self::default();
         for name in resources {
             let path = folder.join(Store::id_of(name.as_bytes()).0);
             let file = Home::create_private(&folder).and_then(|()| File::create(&path));
@@ -38,6 +39,8 @@ impl Lease {
 impl Drop for Lease {
     /// Closing would not do while a child that is just being started has a copy of the file.
     fn drop(&mut self) {
-        self.0.iter().for_each(|file| drop(file.unlock()));
+        for file in &self.0 {
+            let _ = file.unlock();
+        }
     }
 }

@@ -21,7 +21,8 @@ pub struct Lookout {
 
 impl Lookout {
     pub fn new(workspace: Workspace) -> Self {
-        let (stir, has_new_folders) = (Arc::new(Notify::new()), Arc::new(AtomicBool::new(true)));
+        let stir = Arc::new(Notify::new());
+        let has_new_folders = Arc::new(AtomicBool::new(true));
         let (bell, flag) = (stir.clone(), has_new_folders.clone());
         let on_event = move |event: notify::Result<Event>| {
             let widens = |event: Event| {

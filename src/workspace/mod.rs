@@ -65,8 +65,8 @@ impl Workspace {
         let boundary = Boundary::new(&root, walk::project(&root), home, secrecy);
         let own = home.private_paths().into_iter().chain([home.config_file()]);
         let own = own.map(|path| real(&path)).collect();
-        let (temp, boundary) = (temp.map(Arc::new), Arc::new(Mutex::new(boundary)));
-        Self { root, own, temp, boundary, worktree: None }
+        let boundary = Arc::new(Mutex::new(boundary));
+        Self { root, own, temp: temp.map(Arc::new), boundary, worktree: None }
     }
 
     /// A worktree of this one, with its grants and its secrets. The original is hidden from it. Blocks.
@@ -140,12 +140,12 @@ impl Workspace {
     /// to any file of the user's, or to a secret. The error is a clause.
     pub fn load_guidance(&self, file: &Path) -> Result<Option<Vec<u8>>, String> {
         let target = real(file);
-        let bounds = match target == file {
-            true => Bounds::default(),
-            false if target.starts_with(self.project()) => self.bounds(),
-            false => return Err("it links to a file outside the project".to_owned()),
-        };
-        if target != file && bounds.layout.access(&target).is_hidden() {
+        let is_linked = target != file;
+        if is_linked && !target.starts_with(self.project()) {
+            return Err("it links to a file outside the project".to_owned());
+        }
+        let bounds = if is_linked { self.bounds() } else { Bounds::default() };
+        if is_linked && bounds.layout.access(&target).is_hidden() {
             return Err("it links to a secret".to_owned());
         }
         bounds.load(&target).map_err(|error| error.to_string())

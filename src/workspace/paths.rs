@@ -44,8 +44,10 @@ impl From<Denial> for String {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)?;
-        let offer = |grant| write!(f, " The user can open it with `--grant {grant}`.");
-        self.remedy.as_ref().map_or(Ok(()), offer)
+        if let Some(grant) = &self.remedy {
+            write!(f, " The user can open it with `--grant {grant}`.")?;
+        }
+        Ok(())
     }
 }
 
@@ -68,7 +70,8 @@ impl Workspace {
         let in_process = path
             .strip_prefix("/proc")
             .is_ok_and(|rest| rest.to_string_lossy().starts_with(char::is_numeric));
-        match if in_process { Access::Secret } else { bounds.layout.access(&path) } {
+        let access = if in_process { Access::Secret } else { bounds.layout.access(&path) };
+        match access {
             Access::Write | Access::Read | Access::Protected => Ok(path),
             access => Err(self.denial(raw, &path, access, false)),
         }
@@ -96,16 +99,20 @@ impl Workspace {
         };
         let above =
             Path::new(file).ancestors().skip(1).take_while(|folder| folder.parent().is_some());
-        let _ = above
-            .map(|folder| self.root.join(folder))
-            .take_while(is_new)
-            .try_for_each(|folder| remove_if_empty(&folder));
+        for folder in above.map(|folder| self.root.join(folder)) {
+            if !is_new(&folder) || remove_if_empty(&folder).is_err() {
+                break;
+            }
+        }
     }
 
     /// Makes way for a file, if what is at its path holds nothing but folders.
     pub fn remove_hollow_folder(&self, path: &str) {
-        let mut folders = vec![self.root.join(path)];
-        folders.retain(|top| top.symlink_metadata().is_ok_and(|found| found.is_dir()));
+        let top = self.root.join(path);
+        if !top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return;
+        }
+        let mut folders = vec![top];
         let mut next = 0;
         while let Some(folder) = folders.get(next).cloned() {
             let entries = folder.read_dir().into_iter().flatten().flatten();
@@ -173,17 +180,21 @@ fn remove_if_empty(folder: &Path) -> io::Result<()> {
 /// The nearest folder, since programs save by renaming. One key never opens a whole home folder or
 /// a top-level one, so there it is the file alone.
 fn least_grant(path: &Path) -> Option<PathBuf> {
+    if path.starts_with("/proc") || path.starts_with("/sys") {
+        return None;
+    }
     let home = std::env::home_dir().map(|home| real(&home)).unwrap_or_default();
     let is_modest = |path: &&Path| path.components().count() > 2 && !home.starts_with(path);
     let is_special = path.metadata().is_ok_and(|found| !found.is_file());
     let folder = path.ancestors().find(|folder| folder.is_dir()).filter(is_modest);
     let file = Some(path).filter(|path| path.exists()).filter(is_modest);
-    let is_kernel = path.starts_with("/proc") || path.starts_with("/sys");
-    if is_special { file } else { folder.or(file) }.filter(|_| !is_kernel).map(PathBuf::from)
+    let least = if is_special { file } else { folder.or(file) };
+    least.map(PathBuf::from)
 }
 
 pub fn expand_home(raw: &str) -> PathBuf {
-    match (raw.strip_prefix("~/").or((raw == "~").then_some("")), std::env::home_dir()) {
+    let inside = if raw == "~" { Some("") } else { raw.strip_prefix("~/") };
+    match (inside, std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => raw.into(),
     }
@@ -197,9 +208,10 @@ pub fn real(path: &Path) -> PathBuf {
 /// `path` with the links in its folders resolved, and its own name as it is.
 pub fn in_real_folder(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    path.parent()
-        .zip(path.file_name())
-        .map_or_else(|| path.clone(), |(folder, name)| real(folder).join(name))
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => real(folder).join(name),
+        _ => path,
+    }
 }
 
 /// Like `canonicalize`, but the end of the path need not exist, nor the target of a link.

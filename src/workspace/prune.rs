@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::{Store, UNSTORED};
+use super::store::{FOLDER, Store, UNSTORED};
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
@@ -40,7 +40,8 @@ impl Store {
             let _ =
                 self.prune(home, &Keep { since: SystemTime::UNIX_EPOCH, bytes: MOST_BYTES / 2 });
         }
-        lock.lock_shared().map(|()| lock)
+        lock.lock_shared()?;
+        Ok(lock)
     }
 
     /// `None` while a session is open. Blocks.
@@ -49,55 +50,55 @@ impl Store {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
+        let needed = self.needed(home, keep)?;
+        // They name objects that are about to go.
+        let _ = fs::remove_dir_all(self.root().join("indexes"));
+        let mut pruned = Pruned { freed: 0, left: 0 };
+        for (id, path, size) in self.objects() {
+            if !needed.contains(&id) && fs::remove_file(path).is_ok() {
+                pruned.freed += size;
+            } else {
+                pruned.left += size;
+            }
+        }
+        Ok(Some(pruned))
+    }
+
+    /// The objects of the sessions that `keep` covers, and the images of all.
+    fn needed(&self, home: &Home, keep: &Keep) -> io::Result<HashSet<ObjectId>> {
         let sessions = home.sessions().read_dir().into_iter().flatten().flatten();
         let journals = sessions.map(|session| session.path().join("journal.jsonl"));
         let mut journals: Vec<_> = journals
             .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
             .collect();
         journals.sort();
-        let (mut needed, mut bytes) = (HashSet::new(), 0);
+        let mut needed = HashSet::new();
+        let mut bytes = 0;
         for (used, path) in journals.into_iter().rev() {
-            let (text, is_kept) = (fs::read(path)?, used >= keep.since && bytes < keep.bytes);
+            let text = fs::read(path)?;
+            let is_kept = used >= keep.since && bytes < keep.bytes;
             // An image is a part of the conversation.
-            let has_image = |line: &[u8]| line.windows(9).any(|word| word == b"\"images\":");
             let lines = text.split(|byte| *byte == b'\n').filter(|line| is_kept || has_image(line));
-            let words = lines.flat_map(|line| line.split(|byte| *byte == b'"'));
-            let ids = words
-                .filter(|word| word.len() == ID_DIGITS && word.iter().all(u8::is_ascii_hexdigit));
-            bytes += self.mark(
-                ids.map(|id| ObjectId(String::from_utf8_lossy(id).into_owned())).collect(),
-                &mut needed,
-            );
+            bytes += self.mark(lines.flat_map(ids_in).collect(), &mut needed);
         }
-        // They name objects that are about to go.
-        let _ = fs::remove_dir_all(self.root().join("indexes"));
-        let mut pruned = Pruned { freed: 0, left: 0 };
-        for (id, path, size) in self.objects() {
-            let is_freed = !needed.contains(&id) && fs::remove_file(path).is_ok();
-            *(if is_freed { &mut pruned.freed } else { &mut pruned.left }) += size;
-        }
-        Ok(Some(pruned))
+        Ok(needed)
     }
 
     /// Adds these and all that is in them. Returns the size of what that added.
     fn mark(&self, roots: Vec<ObjectId>, needed: &mut HashSet<ObjectId>) -> u64 {
-        let (mut pending, mut bytes): (Vec<_>, _) =
-            (roots.into_iter().map(|id| (id, true)).collect(), 0);
+        let mut pending: Vec<_> = roots.into_iter().map(|id| (id, true)).collect();
+        let mut bytes = 0;
         while let Some((id, may_be_folder)) = pending.pop() {
-            let Some(size) = needed
-                .insert(id.clone())
-                .then(|| self.path(&id).and_then(fs::metadata))
-                .and_then(Result::ok)
-            else {
+            if !needed.insert(id.clone()) {
                 continue;
-            };
-            bytes += size.len();
-            let entries =
-                (may_be_folder && self.is_folder(&id)).then(|| self.tree(&id).ok()).flatten();
-            let stored = entries.into_iter().flatten().filter(|(_, node)| node.mode != UNSTORED);
-            pending.extend(
-                stored.map(|(_, node)| (node.id.clone(), node == Store::folder(node.id.clone()))),
-            );
+            }
+            let Ok(object) = self.path(&id).and_then(fs::metadata) else { continue };
+            bytes += object.len();
+            if may_be_folder && self.is_folder(&id) {
+                let nodes = self.tree(&id).unwrap_or_default().into_iter().map(|(_, node)| node);
+                let stored = nodes.filter(|node| node.mode != UNSTORED);
+                pending.extend(stored.map(|node| (node.id, node.mode == FOLDER)));
+            }
         }
         bytes
     }
@@ -116,4 +117,16 @@ impl Store {
         Home::create_private(self.root())?;
         File::options().create(true).append(true).open(self.root().join("lock"))
     }
+}
+
+fn has_image(line: &[u8]) -> bool {
+    const FIELD: &[u8] = b"\"images\":";
+    line.windows(FIELD.len()).any(|word| word == FIELD)
+}
+
+/// Each string in a line of JSON that has the form of an object's id.
+fn ids_in(line: &[u8]) -> impl Iterator<Item = ObjectId> {
+    line.split(|byte| *byte == b'"')
+        .filter(|word| word.len() == ID_DIGITS && word.iter().all(u8::is_ascii_hexdigit))
+        .map(|id| ObjectId(String::from_utf8_lossy(id).into_owned()))
 }

@@ -59,7 +59,10 @@ pub fn link(folder: &OwnedFd, name: &OsStr, goal: &[u8]) -> io::Result<()> {
     let staged = passing_name();
     fs::symlinkat(goal, folder, &staged)?;
     let renamed = fs::renameat(folder, &staged, folder, name);
-    Ok(renamed.inspect_err(|_| _ = fs::unlinkat(folder, &staged, AtFlags::empty()))?)
+    if renamed.is_err() {
+        let _ = fs::unlinkat(folder, &staged, AtFlags::empty());
+    }
+    Ok(renamed?)
 }
 
 fn passing_name() -> String {

@@ -20,7 +20,7 @@ use super::snapshot::Stamp;
 use crate::config::Home;
 use crate::protocol::{Node, ObjectId, TreeChange};
 
-const FOLDER: u32 = 0o040_000;
+pub const FOLDER: u32 = 0o040_000;
 pub const LINK: u32 = 0o120_000;
 /// Git's mode for an id with no object behind it. Here it marks a file that was not stored.
 pub const UNSTORED: u32 = 0o160_000;
@@ -105,27 +105,28 @@ impl Store {
         let mut entries: BTreeMap<_, _> =
             tree.map(|id| self.tree(id)).transpose()?.into_iter().flatten().collect();
         let mut deeper: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        changes
-            .iter()
-            .filter_map(|(path, new)| Some((path.split_once('/')?, *new)))
-            .for_each(|((name, rest), new)| deeper.entry(name).or_default().push((rest, new)));
+        for (path, new) in changes {
+            if let Some((name, rest)) = path.split_once('/') {
+                deeper.entry(name).or_default().push((rest, *new));
+            }
+        }
         for (name, changes) in deeper {
             let old = entries
                 .get(name.as_bytes())
                 .filter(|node| node.mode == FOLDER)
                 .map(|node| node.id.clone());
-            match self.amend_folder(old.as_ref(), &changes)? {
-                Some(id) => _ = entries.insert(name.into(), Self::folder(id)),
-                None if old.is_some() => _ = entries.remove(name.as_bytes()),
-                None => {}
+            if let Some(id) = self.amend_folder(old.as_ref(), &changes)? {
+                entries.insert(name.into(), Self::folder(id));
+            } else if old.is_some() {
+                entries.remove(name.as_bytes());
             }
         }
         for (name, new) in changes.iter().filter(|(path, _)| !path.contains('/')) {
-            match new {
-                Some(node) => _ = entries.insert((*name).into(), node.clone()),
-                // A folder may have taken its place just now.
-                None if entries.get(name.as_bytes()).is_some_and(|node| node.mode == FOLDER) => {}
-                None => _ = entries.remove(name.as_bytes()),
+            if let Some(node) = new {
+                entries.insert((*name).into(), node.clone());
+            } else if entries.get(name.as_bytes()).is_some_and(|node| node.mode != FOLDER) {
+                // Not a folder, which may have taken its place just now.
+                entries.remove(name.as_bytes());
             }
         }
         let entries: Vec<_> =
@@ -135,7 +136,8 @@ impl Store {
 
     /// All files of a snapshot, with each folder's together.
     pub(super) fn files(&self, tree: &ObjectId) -> io::Result<Vec<(PathBuf, Node)>> {
-        let (mut files, mut pending) = (Vec::new(), vec![(PathBuf::new(), tree.clone())]);
+        let mut files = Vec::new();
+        let mut pending = vec![(PathBuf::new(), tree.clone())];
         while let Some((folder, id)) = pending.pop() {
             for (name, node) in self.tree(&id)? {
                 let path = folder.join(OsStr::from_bytes(&name));
@@ -197,7 +199,8 @@ impl Store {
                     Some(Node { mode: FOLDER, id }) => (Some(id), None),
                     file => (None, file),
                 };
-                let ((old_folder, old), (new_folder, new)) = (split(old), split(new));
+                let (old_folder, old) = split(old);
+                let (new_folder, new) = split(new);
                 pending.push((format!("{path}/"), old_folder, new_folder));
                 if old != new {
                     changes.push(TreeChange { path, old, new });
@@ -230,7 +233,8 @@ impl Store {
 
     pub(super) fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
         let body = self.get(id)?;
-        let (mut entries, mut rest) = (Vec::new(), &body[..]);
+        let mut entries = Vec::new();
+        let mut rest = &body[..];
         while !rest.is_empty() {
             entries.push(take_entry(&mut rest).ok_or(io::ErrorKind::InvalidData)?);
         }

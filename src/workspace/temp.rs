@@ -49,10 +49,8 @@ impl Temp {
 
     /// What commands call the file at `path`.
     pub(super) fn name(&self, path: &Path) -> Option<PathBuf> {
-        path.strip_prefix(&self.folder)
-            .ok()
-            .filter(|_| self.mounted)
-            .map(|rest| Path::new(TMP).join(rest))
+        let rest = path.strip_prefix(&self.folder).ok()?;
+        self.mounted.then(|| Path::new(TMP).join(rest))
     }
 
     pub(super) fn lay_out<'a>(
@@ -60,7 +58,9 @@ impl Temp {
         layout: &mut Layout,
         needed: impl Iterator<Item = &'a PathBuf>,
     ) {
-        needed.for_each(|path| _ = self.show(path));
+        for path in needed {
+            self.show(path);
+        }
         let shown = self.shown.lock();
         let visible: Vec<_> =
             shown.iter().filter(|path| !layout.access(path).is_hidden()).collect();

@@ -74,11 +74,13 @@ mod system {
         pub fn changes(&self) -> Changes {
             let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
             let mut reader = inotify::Reader::new(&self.queue, &mut buffer);
-            let (mut changes, mut whole) = (Vec::new(), true);
+            let mut changes = Vec::new();
+            let mut whole = true;
             while let Ok(event) = reader.next() {
                 whole &= !event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-                let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
-                changes.extend(name.map(|name| (event.wd(), name.to_owned())));
+                if let Some(name) = event.file_name() {
+                    changes.push((event.wd(), OsStr::from_bytes(name.to_bytes()).to_owned()));
+                }
             }
             whole.then_some(changes)
         }

@@ -58,13 +58,9 @@ impl Controls {
                 present.iter().flat_map(|path| files_in(path)).chain(present.clone()).collect();
             // A hook is often a link to a script in the project.
             protected.extend(files.iter().filter(|file| file.is_symlink()).map(|link| real(link)));
-            (
-                root.clone(),
-                files
-                    .into_iter()
-                    .filter_map(|file| Some((file.clone(), fingerprint(&file)?)))
-                    .collect(),
-            )
+            let prints =
+                files.into_iter().filter_map(|file| fingerprint(&file).map(|print| (file, print)));
+            (root.clone(), prints.collect())
         };
         self.roots.iter_mut().map(read).collect()
     }
@@ -102,7 +98,9 @@ fn controls(root: &Path) -> Vec<PathBuf> {
         Some("HEAD") => Repository::bare(folder).controls(),
         _ => return vec![root.to_owned()],
     };
-    controls.extend(root.is_symlink().then(|| root.to_owned()));
+    if root.is_symlink() {
+        controls.push(root.to_owned());
+    }
     controls
 }
 

@@ -63,12 +63,9 @@ impl Hidden {
 
     /// Keeps commands from shaking off a secret that no handle follows.
     pub fn anchor(&self, layout: &mut Layout) {
-        for link in self
-            .links
-            .iter()
-            .filter(|link| layout.access(link) == Access::Write)
-            .collect::<Vec<_>>()
-        {
+        let writable: Vec<_> =
+            self.links.iter().filter(|link| layout.access(link) == Access::Write).collect();
+        for link in writable {
             [link.clone(), real(link)].iter().for_each(|path| anchor(layout, path, Path::new("/")));
             layout.protect(link);
         }
@@ -79,7 +76,10 @@ impl Hidden {
 
     pub fn add_listed(&mut self, listed: Vec<PathBuf>) {
         let tracked = tracked(&listed);
-        listed.into_iter().for_each(|path| self.add(tracked.contains_key(&path), path));
+        for path in listed {
+            let is_tracked = tracked.contains_key(&path);
+            self.add(path, is_tracked);
+        }
     }
 
     /// Hides those that git does not track. A command can make git track anything, so one that
@@ -97,21 +97,23 @@ impl Hidden {
                 |id: &ObjectId| content().is_some_and(|bytes| Store::id_of(&bytes) == *id);
             // A clone must not blank a file of the user's by linking to it.
             match tracked.get(&path).or_else(|| tracked.get(&real(&path))) {
-                Some(id) if !was_hidden || is_held(id) => _ = self.files.remove(&path),
-                Some(_) | None => self.add(false, path),
+                Some(id) if !was_hidden || is_held(id) => {
+                    self.files.remove(&path);
+                }
+                Some(_) | None => self.add(path, false),
             }
         }
     }
 
-    fn add(&mut self, is_tracked: bool, path: PathBuf) {
+    fn add(&mut self, path: PathBuf, is_tracked: bool) {
         let content = nofollow::small_file(&real(&path), LARGEST_LEARNED).unwrap_or_default();
         self.masks.learn(secrets::secrets_in(&text::decode_lossy(&content)));
         if path.is_symlink() {
             self.links.insert(path);
         } else {
-            let handle =
-                (self.files.len() < MOST_HELD).then(|| nofollow::open(&path, nofollow::HANDLE));
-            self.files.insert(path, Held { handle: handle.and_then(Result::ok), is_tracked });
+            let has_room = self.files.len() < MOST_HELD;
+            let handle = if has_room { nofollow::open(&path, nofollow::HANDLE).ok() } else { None };
+            self.files.insert(path, Held { handle, is_tracked });
         }
     }
 
@@ -125,7 +127,7 @@ impl Hidden {
                 held.handle.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
             match link.map(fs::read_link) {
                 Some(Ok(now)) if now.file_name() == path.file_name() => {
-                    _ = self.files.insert(now, held)
+                    self.files.insert(now, held);
                 }
                 _ if may_exist(&path) && !path.is_symlink() => {
                     held.handle =

@@ -44,7 +44,8 @@ impl Ledger {
 
 /// The user has looked at what commands planted. Returns what that was.
 pub fn trust_planted(home: &Home, workspace: &Path) -> Result<BTreeSet<PathBuf>, Problem> {
-    let (path, mut planted) = (Ledger::path(home, workspace), BTreeSet::new());
+    let path = Ledger::path(home, workspace);
+    let mut planted = BTreeSet::new();
     Ledger::update(&path, |ledger| planted = std::mem::take(&mut ledger.planted))
         .doing("write", &path)?;
     Ok(planted)
@@ -53,5 +54,6 @@ pub fn trust_planted(home: &Home, workspace: &Path) -> Result<BTreeSet<PathBuf>,
 /// For a workspace that is gone for good.
 pub fn forget(home: &Home, workspace: &Path) {
     let ledger = Ledger::path(home, workspace);
-    [ledger.with_extension("baseline"), ledger].iter().for_each(|file| drop(fs::remove_file(file)));
+    let _ = fs::remove_file(ledger.with_extension("baseline"));
+    let _ = fs::remove_file(ledger);
 }

@@ -8,7 +8,6 @@ mod review;
 mod stores;
 mod survey;
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -62,10 +61,10 @@ impl Bounds {
     pub fn open(&self, path: &Path) -> io::Result<File> {
         let file = nofollow::open(path, OFlags::RDONLY)?;
         let identity = file.metadata().map(|found| Some((found.dev(), found.ino())))?;
-        match self.hidden.iter().any(|secret| secret.identity == identity) {
-            true => Err(io::Error::other("it is a secret")),
-            false => Ok(file),
+        if self.hidden.iter().any(|secret| secret.identity == identity) {
+            return Err(io::Error::other("it is a secret"));
         }
+        Ok(file)
     }
 }
 
@@ -91,20 +90,26 @@ impl Boundary {
         let mut stores = Stores::find(home, environment, masks);
         stores.secret.extend_from_slice(folders);
         let mut listed = GitignoreBuilder::new(root);
-        globs.iter().for_each(|glob| drop(listed.add_line(None, glob)));
+        for glob in globs {
+            let _ = listed.add_line(None, glob);
+        }
         let listed = listed.build().unwrap_or_else(|_| Gitignore::empty());
         let mut survey = Survey::new(listed, home.private_paths().map(|path| real(&path)).into());
         survey.add_root(root);
         let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
         above.for_each(|folder| survey.glance_at(folder));
 
-        let (repository, mut controls) = (Repository::around(root), Controls::default());
-        repository.iter().for_each(|found| controls.add(found.top.join(".git")));
+        let repository = Repository::around(root);
+        let mut controls = Controls::default();
+        if let Some(found) = &repository {
+            controls.add(found.top.join(".git"));
+        }
         let repository = repository.filter(|found| found.top == project);
         let ledger_file = Ledger::path(home, root);
         let mut ledger = Ledger::load(&ledger_file);
         if ledger.globs != *globs {
-            (ledger.globs, ledger.secrets) = (globs.clone(), BTreeSet::new());
+            ledger.globs.clone_from(globs);
+            ledger.secrets.clear();
         }
         Self {
             root: root.to_owned(),
@@ -152,7 +157,8 @@ impl Boundary {
     /// The order matters: at the same path, each step overrules those before it.
     pub fn bounds(&mut self, temp: Option<&Temp>) -> Bounds {
         self.refresh();
-        let (mut layout, mut hidden) = (Layout::default(), self.hidden.secrets());
+        let mut layout = Layout::default();
+        let mut hidden = self.hidden.secrets();
         hidden.retain(|secret| !self.root.starts_with(&secret.path));
         CLOSED.into_iter().for_each(|path| layout.set(path, Access::Closed));
         let found = hidden.iter().map(|secret| &secret.path).chain(&self.survey.locked);
@@ -160,9 +166,9 @@ impl Boundary {
 
         let writable = || [&self.root].into_iter().chain(&self.git_folder);
         let granted = self.grants.iter().map(|grant| &grant.path);
-        temp.inspect(|temp| {
-            temp.lay_out(&mut layout, writable().chain([&self.stores.user]).chain(granted))
-        });
+        if let Some(temp) = temp {
+            temp.lay_out(&mut layout, writable().chain([&self.stores.user]).chain(granted));
+        }
         writable().for_each(|folder| layout.set(folder, Access::Write));
         self.grants.iter().for_each(|grant| layout.grant(grant));
 
@@ -193,9 +199,7 @@ impl Boundary {
 
     /// What the user should hear, once, if the survey could not cover everything.
     pub fn shortfall(&mut self) -> Option<String> {
-        let limit = format!("The workspace has over {MOST_FOLDERS} folders.");
-        std::mem::take(&mut self.survey.overflowed)
-            .then(|| limit + " Secrets in the deepest are not hidden.")
+        std::mem::take(&mut self.survey.overflowed).then(|| format!("The workspace has over {MOST_FOLDERS} folders. Secrets in the deepest are not hidden."))
     }
 
     fn refresh(&mut self) {
@@ -220,7 +224,8 @@ impl Boundary {
             self.ledger.secrets = now;
             let Ledger { secrets, globs, .. } = self.ledger.clone();
             let _ = Ledger::update(&self.ledger_file, |ledger| {
-                (ledger.secrets, ledger.globs) = (secrets, globs)
+                ledger.secrets = secrets;
+                ledger.globs = globs;
             });
         }
         if is_first {

@@ -68,9 +68,9 @@ impl Boundary {
 
     pub(super) fn compare(&mut self) {
         self.refresh();
-        let (review, changed, secrets) =
-            (&mut self.review, self.controls.changes(), self.hidden.paths());
-        let known = std::mem::replace(&mut review.known_secrets, secrets);
+        let changed = self.controls.changes();
+        let review = &mut self.review;
+        let known = std::mem::replace(&mut review.known_secrets, self.hidden.paths());
         if review.is_due {
             review.generated_secrets.extend(review.known_secrets.difference(&known).cloned());
             review.planted_here.extend(changed.iter().cloned());

@@ -88,14 +88,7 @@ impl Survey {
 
     /// What has appeared or been written since the last call.
     pub fn news(&mut self) -> Vec<(PathBuf, Finding)> {
-        let changed: BTreeSet<PathBuf> = match self.watcher.as_ref().map(Watcher::changes) {
-            None => BTreeSet::new(),
-            Some(None) => self.roots.iter().cloned().collect(),
-            Some(Some(names)) => names
-                .iter()
-                .filter_map(|(id, name)| Some(self.watched.get(id)?.join(name)))
-                .collect(),
-        };
+        let changed = self.changed_paths();
         changed.iter().for_each(|path| self.forget(path));
         changed.iter().for_each(|path| self.look_at(path));
         std::mem::take(&mut self.unfilled).iter().for_each(|path| self.look_at(path));
@@ -109,6 +102,13 @@ impl Survey {
             self.list(&folder);
         }
         std::mem::take(&mut self.findings)
+    }
+
+    /// What the watches have heard of, or all the roots if they missed some of it.
+    fn changed_paths(&self) -> BTreeSet<PathBuf> {
+        let Some(watcher) = &self.watcher else { return BTreeSet::new() };
+        let Some(names) = watcher.changes() else { return self.roots.iter().cloned().collect() };
+        names.iter().filter_map(|(id, name)| Some(self.watched.get(id)?.join(name))).collect()
     }
 
     fn forget(&mut self, path: &Path) {
@@ -150,15 +150,15 @@ impl Survey {
             let is_ours = |found: Metadata| {
                 found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
             };
-            self.locked
-                .extend(folder.symlink_metadata().is_ok_and(is_ours).then(|| folder.to_owned()));
+            if folder.symlink_metadata().is_ok_and(is_ours) {
+                self.locked.insert(folder.to_owned());
+            }
             return;
         };
         for entry in entries.flatten() {
-            entry
-                .file_type()
-                .into_iter()
-                .for_each(|kind| self.examine(folder.join(entry.file_name()), kind));
+            if let Ok(kind) = entry.file_type() {
+                self.examine(folder.join(entry.file_name()), kind);
+            }
         }
     }
 

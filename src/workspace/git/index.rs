@@ -20,7 +20,8 @@ pub fn look_up(
     let mut rest = index.strip_prefix(b"DIRC")?;
     let version = u32::from_be_bytes(take(&mut rest)?);
     let count = u32::from_be_bytes(take(&mut rest)?);
-    let (mut found, mut path) = (HashMap::new(), Vec::new());
+    let mut found = HashMap::new();
+    let mut path = Vec::new();
     for _ in 0..count {
         let start = rest.len();
         let id = &rest.split_off(..STAT_BYTES + id_bytes)?[STAT_BYTES..];
@@ -31,7 +32,8 @@ pub fn look_up(
         let dropped = if version == 4 { varint(&mut rest)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped)?);
         path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
-        rest.split_off(..if version == 4 { 1 } else { 8 - (start - rest.len()) % 8 })?;
+        let terminator = if version == 4 { 1 } else { 8 - (start - rest.len()) % 8 };
+        rest.split_off(..terminator)?;
         let ends = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
         for name in ends.chain([path.len()]).map(|end| &path[..end]) {
             if wanted.binary_search(&name).is_ok() {

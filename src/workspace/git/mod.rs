@@ -51,9 +51,12 @@ impl Repository {
         Self { top: folder.to_owned(), own: folder.to_owned(), common }
     }
 
-    /// The one with its index, and the one with its objects.
-    pub fn folders(&self) -> (&Path, &Path) {
-        (&self.own, &self.common)
+    pub fn own_folder(&self) -> &Path {
+        &self.own
+    }
+
+    pub fn common_folder(&self) -> &Path {
+        &self.common
     }
 
     pub fn branch(&self) -> Option<String> {
@@ -72,9 +75,12 @@ impl Repository {
             && !self.own.starts_with(&self.top);
         let is_submodule =
             settings(&config, "core", "worktree").any(|top| leads_to(top, &self.top));
-        match (is_linked, self.own == dot_git || is_submodule) {
-            (true, _) => Some(&self.common),
-            (false, is_ours) => is_ours.then_some(&self.own),
+        if is_linked {
+            Some(&self.common)
+        } else if self.own == dot_git || is_submodule {
+            Some(&self.own)
+        } else {
+            None
         }
     }
 
@@ -90,27 +96,36 @@ impl Repository {
             configs.extend(["config", "config.worktree"].map(|name| folder.join(name)));
         }
         while let Some(file) = configs.pop().filter(|_| controls.len() < 10 * MOST_PARTS) {
-            let (config, folder) = (read(&file), file.parent().unwrap_or(&file));
+            let config = read(&file);
+            let folder = file.parent().unwrap_or(&file);
             for included in settings(&config, "include", "path") {
                 let included = real(&folder.join(expand_home(included)));
-                configs.extend((!controls.contains(&included)).then(|| included.clone()));
+                if !controls.contains(&included) {
+                    configs.push(included.clone());
+                }
                 controls.push(included);
             }
             for hooks in settings(&config, "core", "hookspath") {
                 // Husky's folder only holds stubs, which run the scripts beside it.
                 let hooks = real(&self.top.join(expand_home(hooks.trim_end_matches("/_"))));
-                controls.extend((!self.top.starts_with(&hooks)).then_some(hooks));
+                if !self.top.starts_with(&hooks) {
+                    controls.push(hooks);
+                }
             }
         }
         let dot_git = self.top.join(".git");
-        controls.extend(dot_git.is_file().then_some(dot_git));
+        if dot_git.is_file() {
+            controls.push(dot_git);
+        }
         controls
     }
 
     /// Its own, and those of its other worktrees and its submodules.
     fn git_folders(&self) -> Vec<PathBuf> {
         let mut pending = vec![self.own.clone()];
-        pending.extend((self.common != self.own).then(|| self.common.clone()));
+        if self.common != self.own {
+            pending.push(self.common.clone());
+        }
         let mut found = Vec::new();
         while let Some(folder) = pending.pop().filter(|_| found.len() < MOST_PARTS) {
             // A submodule's name can have slashes.
@@ -122,7 +137,9 @@ impl Repository {
             let folders =
                 entries.flatten().filter(|entry| entry.file_type().is_ok_and(|t| t.is_dir()));
             pending.extend(folders.map(|entry| entry.path().components().collect::<PathBuf>()));
-            found.extend(is_git.then_some(folder));
+            if is_git {
+                found.push(folder);
+            }
         }
         found
     }
@@ -165,11 +182,11 @@ fn is_locked(folder: &Path) -> bool {
 }
 
 fn read(path: &Path) -> String {
-    let direct = || nofollow::small_file(path, LARGEST_CONFIG);
-    let bytes = path
-        .is_file()
-        .then(|| direct().or_else(|| nofollow::small_file(&real(path), LARGEST_CONFIG)));
-    text::decode_lossy(&bytes.flatten().unwrap_or_default())
+    if !path.is_file() {
+        return String::new();
+    }
+    let load = |path: &Path| nofollow::small_file(path, LARGEST_CONFIG);
+    text::decode_lossy(&load(path).or_else(|| load(&real(path))).unwrap_or_default())
 }
 
 /// `section` also matches those that start with it, as `includeIf` does `include`.

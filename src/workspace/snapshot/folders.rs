@@ -25,8 +25,17 @@ pub struct Folder {
     watch: Option<WatchId>,
     /// Its watch would tell of any change to it.
     is_trusted: bool,
-    /// `None` until it is stored as it now is. An empty one is stored as nothing.
-    stored: Option<Option<ObjectId>>,
+    stored: Stored,
+}
+
+#[derive(Default, PartialEq)]
+enum Stored {
+    /// Not as the folder now is.
+    #[default]
+    Outdated,
+    /// An empty folder is stored as nothing.
+    Empty,
+    As(ObjectId),
 }
 
 #[derive(Clone)]
@@ -63,7 +72,9 @@ impl Folders {
             ..Doubts::default()
         };
         let events = watcher.map_or(Some(Vec::new()), Watcher::changes);
-        doubts.trees.extend((events.is_none() || self.all.is_empty()).then(PathBuf::new));
+        if events.is_none() || self.all.is_empty() {
+            doubts.trees.insert(PathBuf::new());
+        }
         for (id, name) in events.into_iter().flatten() {
             let Some(path) = self.watched.get(&id) else { continue };
             let Some(folder) = self.all.get_mut(path) else { continue };
@@ -79,7 +90,9 @@ impl Folders {
                 doubts.files.insert(path.join(name));
             } else {
                 // Another folder may have taken the place of one that is known.
-                doubts.trees.extend(folder.folders.contains(&name).then(|| path.join(name)));
+                if folder.folders.contains(&name) {
+                    doubts.trees.insert(path.join(name));
+                }
                 doubts.folders.insert(path.clone());
             }
         }
@@ -95,7 +108,10 @@ impl Folders {
         // The boundary's own watches take as many again.
         let has_room = self.watched.len() < watcher.capacity / 2
             || self.all.get(path).is_some_and(|it| it.watch.is_some());
-        let id = has_room.then(|| watcher.watch(&root.join(path)))??;
+        if !has_room {
+            return None;
+        }
+        let id = watcher.watch(&root.join(path))?;
         self.watched.insert(id, path.to_owned());
         Some(self.all.entry(path.to_owned()).or_default().watch.replace(id) == Some(id))
     }
@@ -111,7 +127,8 @@ impl Folders {
             && listing.files.iter().all(is_alike);
         let gone: Vec<_> =
             folder.folders.difference(&listing.folders).map(|name| path.join(name)).collect();
-        *folder = Folder { watch: folder.watch, stored: folder.stored.take(), ..listing };
+        *folder =
+            Folder { watch: folder.watch, stored: std::mem::take(&mut folder.stored), ..listing };
         gone.iter().for_each(|path| self.remove(path));
         if !is_same {
             self.touch(path);
@@ -129,7 +146,9 @@ impl Folders {
 
     fn touch(&mut self, path: &Path) {
         for above in path.ancestors() {
-            self.all.get_mut(above).into_iter().for_each(|folder| folder.stored = None);
+            if let Some(folder) = self.all.get_mut(above) {
+                folder.stored = Stored::Outdated;
+            }
         }
     }
 
@@ -141,20 +160,20 @@ impl Folders {
             .take_while(|path| path.starts_with(top));
         for path in below.cloned().collect::<Vec<_>>() {
             // A folder that has moved keeps its watch, which is another path's by now.
-            let id = self.all.remove(&path).and_then(|folder| folder.watch);
-            id.filter(|id| self.watched.get(id) == Some(&path))
-                .inspect(|id| _ = self.watched.remove(id));
+            if let Some(id) = self.all.remove(&path).and_then(|folder| folder.watch)
+                && self.watched.get(&id) == Some(&path)
+            {
+                self.watched.remove(&id);
+            }
         }
     }
 
     /// Writes the folders that have changed, from the deepest up.
     pub fn store(&mut self, store: &Store) -> io::Result<ObjectId> {
-        let changed = self.all.iter().rev().filter(|(_, folder)| folder.stored.is_none());
+        let changed = self.all.iter().rev().filter(|(_, folder)| folder.stored == Stored::Outdated);
         for path in changed.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             let Some(folder) = self.all.get(&path) else { continue };
-            let inner = |name: &OsString| {
-                self.all.get(&path.join(name))?.stored.clone()?.map(Store::folder)
-            };
+            let inner = |name: &OsString| self.stored_id(&path.join(name)).map(Store::folder);
             let folders =
                 folder.folders.iter().filter_map(|name| Some((name.as_os_str(), inner(name)?)));
             let entries: Vec<_> = folder
@@ -163,12 +182,20 @@ impl Folders {
                 .map(|(name, file)| (name.as_os_str(), file.node.clone()))
                 .chain(folders)
                 .collect();
-            let stored = (!entries.is_empty()).then(|| store.put_entries(entries)).transpose()?;
-            self.all.entry(path).or_default().stored = Some(stored);
+            let stored = if entries.is_empty() {
+                Stored::Empty
+            } else {
+                Stored::As(store.put_entries(entries)?)
+            };
+            self.all.entry(path).or_default().stored = stored;
         }
-        self.all
-            .get(Path::new(""))
-            .and_then(|root| root.stored.clone()?)
-            .map_or_else(|| store.put_entries(Vec::new()), Ok)
+        self.stored_id(Path::new("")).map_or_else(|| store.put_entries(Vec::new()), Ok)
+    }
+
+    fn stored_id(&self, path: &Path) -> Option<ObjectId> {
+        match &self.all.get(path)?.stored {
+            Stored::As(id) => Some(id.clone()),
+            Stored::Outdated | Stored::Empty => None,
+        }
     }
 }

@@ -4,6 +4,7 @@
 mod folders;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -32,7 +33,34 @@ const CLOCK_GRAIN_SECONDS: i64 = 2;
 /// What each file held when it last had this metadata.
 pub type Known = HashMap<PathBuf, (Stamp, Node)>;
 
-type Listed = (BTreeMap<PathBuf, Folder>, Vec<(PathBuf, Metadata)>);
+/// What a walk has found. The files have not been read yet.
+#[derive(Default)]
+struct Listed {
+    folders: BTreeMap<PathBuf, Folder>,
+    files: Vec<(PathBuf, Metadata)>,
+}
+
+impl Listed {
+    /// The listing that `path` belongs in, and its name there.
+    fn place_of(&mut self, path: &Path) -> Option<(&mut Folder, OsString)> {
+        Some((self.folders.get_mut(path.parent()?)?, path.file_name()?.to_owned()))
+    }
+}
+
+/// What says from outside the watched folders which files count.
+#[derive(Default, PartialEq)]
+struct OutsideRules {
+    hidden: Vec<PathBuf>,
+    ignore_lists: Vec<Option<Stamp>>,
+}
+
+/// What holds for the length of one snapshot.
+struct Round<'a> {
+    known: &'a Known,
+    bounds: Bounds,
+    /// In seconds. What changed before then cannot change again without its times doing so.
+    settled_before: i64,
+}
 
 pub struct Snapshots {
     workspace: Workspace,
@@ -42,12 +70,13 @@ pub struct Snapshots {
     known: Option<Known>,
     may_watch: bool,
     watcher: Option<Watcher>,
-    /// What says from outside the watched folders which files count.
-    rules: (Vec<PathBuf>, Vec<Option<Stamp>>),
+    rules: OutsideRules,
     /// Files with a second name, through which they can change unheard.
     linked: HashSet<PathBuf>,
-    /// Keeps the store from being pruned, from the first snapshot on.
-    reservation: (Option<Home>, Option<fs::File>),
+    /// Where the first snapshot is to take the reservation.
+    reserve_in: Option<Home>,
+    /// Keeps the store from being pruned.
+    reservation: Option<fs::File>,
     /// Remembered so that a huge folder is not counted again at every step.
     too_large: Option<String>,
 }
@@ -75,18 +104,18 @@ impl From<Metadata> for Stamp {
 
 impl Snapshots {
     pub fn new(workspace: Workspace, store: Store) -> Self {
-        let (folders, known, watcher, rules, linked, reservation, too_large) = Default::default();
         Self {
             workspace,
             store,
-            folders,
-            known,
+            folders: Folders::default(),
+            known: None,
             may_watch: true,
-            watcher,
-            rules,
-            linked,
-            reservation,
-            too_large,
+            watcher: None,
+            rules: OutsideRules::default(),
+            linked: HashSet::new(),
+            reserve_in: None,
+            reservation: None,
+            too_large: None,
         }
     }
 
@@ -97,7 +126,7 @@ impl Snapshots {
     }
 
     pub fn reserving(self, home: Home) -> Self {
-        Self { reservation: (Some(home), None), ..self }
+        Self { reserve_in: Some(home), ..self }
     }
 
     /// The last process to close this waits for the kernel.
@@ -110,8 +139,8 @@ impl Snapshots {
         if let Some(reason) = &self.too_large {
             return Err(io::Error::other(reason.clone()));
         }
-        if let Some(home) = self.reservation.0.take() {
-            self.reservation.1 = self.store.reserve(&home).ok();
+        if let Some(home) = self.reserve_in.take() {
+            self.reservation = self.store.reserve(&home).ok();
         }
         let wants_index = self.known.is_none();
         let known = self.known.replace(Known::new()).unwrap_or_else(|| self.load_index());
@@ -125,73 +154,82 @@ impl Snapshots {
     }
 
     fn update(&mut self, known: &Known) -> io::Result<()> {
-        let (bounds, root) = (self.workspace.bounds(), self.workspace.root().to_owned());
-        let settled_before = jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS;
+        let round = Round {
+            known,
+            bounds: self.workspace.bounds(),
+            settled_before: jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS,
+        };
         // All of its files may lie in the first folder that was listed.
         if self.may_watch {
             self.start_watching(self.folders.all.values().map(|folder| folder.files.len()).sum());
         }
         let mut doubts = self.folders.doubts(self.watcher.as_ref());
-        let rules = self.outside_rules(&bounds);
-        doubts
-            .trees
-            .extend((std::mem::replace(&mut self.rules, rules) != self.rules).then(PathBuf::new));
-
-        let mut touched = Vec::new();
-        for path in
-            std::mem::take(&mut doubts.files).into_iter().chain(std::mem::take(&mut self.linked))
-        {
-            match root.join(&path).symlink_metadata() {
-                Ok(found) if found.is_file() || found.is_symlink() => touched.push((path, found)),
-                Ok(_) | Err(_) => doubts.folders.extend(path.parent().map(PathBuf::from)),
+        let rules = self.outside_rules(&round.bounds);
+        if rules != self.rules {
+            self.rules = rules;
+            doubts.trees.insert(PathBuf::new());
+        }
+        let mut touched = self.take_touched(&mut doubts);
+        let mut listed = self.list(doubts, &round)?;
+        for (path, found) in std::mem::take(&mut listed.files) {
+            let file = self.read(&path, found, &round)?;
+            if let Some((listing, name)) = listed.place_of(&path) {
+                listing.files.insert(name, file);
             }
         }
-        let (mut listings, listed) = self.list(doubts, &bounds, settled_before)?;
-        let read = |snapshots: &mut Self, path: &Path, found: Metadata| -> io::Result<File> {
-            snapshots.linked.extend((found.nlink() > 1).then(|| path.to_owned()));
-            let stamp = Stamp::from(found);
-            let last = snapshots
-                .folders
-                .file(path)
-                .filter(|file| file.is_settled)
-                .map(|it| (&it.stamp, &it.node));
-            let node = match last.or(known.get(path).map(|(stamp, node)| (stamp, node))) {
-                Some((then, node)) if *then == stamp => {
-                    return Ok(File { stamp, node: node.clone(), is_settled: true });
-                }
-                _ => snapshots.store.put_found(&root.join(path), &stamp, &bounds)?,
-            };
-            Ok(File { stamp, node, is_settled: stamp.changed.0 < settled_before })
-        };
-        for (path, found) in listed {
-            let file = read(self, &path, found)?;
-            let place =
-                path.parent().and_then(|folder| listings.get_mut(folder)).zip(path.file_name());
-            place.map(|(listing, name)| listing.files.insert(name.to_owned(), file));
+        touched.retain(|(path, _)| {
+            path.parent().is_some_and(|folder| !listed.folders.contains_key(folder))
+        });
+        for (path, listing) in listed.folders {
+            self.folders.fill(&path, listing);
         }
-        touched
-            .retain(|(path, _)| path.parent().is_some_and(|folder| !listings.contains_key(folder)));
-        listings.into_iter().for_each(|(path, listing)| self.folders.fill(&path, listing));
         for (path, found) in touched {
             // A listing above it may have shown that it no longer counts.
             if self.folders.file(&path).is_some() {
-                let file = read(self, &path, found)?;
+                let file = self.read(&path, found, &round)?;
                 self.folders.replace(&path, file);
             }
         }
         Ok(())
     }
 
+    /// The known files that may have changed. One that is a file no more puts its folder in doubt.
+    fn take_touched(&mut self, doubts: &mut Doubts) -> Vec<(PathBuf, Metadata)> {
+        let mut touched = Vec::new();
+        for path in doubts.files.drain().chain(self.linked.drain()) {
+            match self.workspace.root().join(&path).symlink_metadata() {
+                Ok(found) if found.is_file() || found.is_symlink() => touched.push((path, found)),
+                Ok(_) | Err(_) => doubts.folders.extend(path.parent().map(PathBuf::from)),
+            }
+        }
+        touched
+    }
+
+    /// Stores the file, unless its metadata says that it is as it was.
+    fn read(&mut self, path: &Path, found: Metadata, round: &Round<'_>) -> io::Result<File> {
+        if found.nlink() > 1 {
+            self.linked.insert(path.to_owned());
+        }
+        let stamp = Stamp::from(found);
+        let last = match self.folders.file(path) {
+            Some(file) if file.is_settled => Some((&file.stamp, &file.node)),
+            Some(_) | None => round.known.get(path).map(|(stamp, node)| (stamp, node)),
+        };
+        if let Some((then, node)) = last
+            && *then == stamp
+        {
+            return Ok(File { stamp, node: node.clone(), is_settled: true });
+        }
+        let node =
+            self.store.put_found(&self.workspace.root().join(path), &stamp, &round.bounds)?;
+        Ok(File { stamp, node, is_settled: stamp.changed.0 < round.settled_before })
+    }
+
     /// The folders that are in doubt or new, and the files in them. The limits are checked before
     /// anything is copied.
-    fn list(
-        &mut self,
-        mut doubts: Doubts,
-        bounds: &Bounds,
-        settled_before: i64,
-    ) -> io::Result<Listed> {
-        let (mut listings, mut files, root) =
-            (BTreeMap::<PathBuf, Folder>::new(), Vec::new(), self.workspace.root().to_owned());
+    fn list(&mut self, mut doubts: Doubts, round: &Round<'_>) -> io::Result<Listed> {
+        let root = self.workspace.root().to_owned();
+        let mut listed = Listed::default();
         let mut bytes = 0;
         // A new folder shows only in its parent's listing, and is entered in the next pass.
         while !doubts.folders.is_empty() || !doubts.trees.is_empty() {
@@ -199,30 +237,31 @@ impl Snapshots {
             let is_due = |path: &Path| {
                 folders.contains(path) || path.ancestors().any(|top| trees.contains(top))
             };
-            for entry in self.workspace.parts(bounds, &folders, &trees) {
+            for entry in self.workspace.parts(&round.bounds, &folders, &trees) {
                 let (Ok(path), Ok(found)) = (entry.path().strip_prefix(&root), entry.metadata())
                 else {
                     continue;
                 };
-                let parent = path.parent().filter(|parent| is_due(parent));
+                let is_parent_due = path.parent().is_some_and(is_due);
                 if found.is_dir() {
-                    let place =
-                        parent.and_then(|parent| listings.get_mut(parent)).zip(path.file_name());
-                    place.map(|(listing, name)| listing.folders.insert(name.to_owned()));
+                    if is_parent_due && let Some((listing, name)) = listed.place_of(path) {
+                        listing.folders.insert(name);
+                    }
                     if is_due(path) {
-                        let is_trusted = self.watch(path, files.len()).is_some_and(|was_watched| {
-                            // The walk has read it already, so a new watch may have come too late.
-                            was_watched || found.mtime() < settled_before
-                        });
-                        listings.insert(path.to_owned(), Folder::listing(is_trusted));
+                        let is_trusted =
+                            self.watch(path, listed.files.len()).is_some_and(|was_watched| {
+                                // The walk has read it already, so a new watch may have come too late.
+                                was_watched || found.mtime() < round.settled_before
+                            });
+                        listed.folders.insert(path.to_owned(), Folder::listing(is_trusted));
                     } else if !self.folders.all.contains_key(path) {
                         doubts.trees.insert(path.to_owned());
                     }
-                } else if parent.is_some() && (found.is_file() || found.is_symlink()) {
+                } else if is_parent_due && (found.is_file() || found.is_symlink()) {
                     bytes += if found.len() > LARGEST_FILE { 0 } else { found.len() };
-                    files.push((path.to_owned(), found));
+                    listed.files.push((path.to_owned(), found));
                 }
-                if files.len() > MOST_FILES || bytes > MOST_BYTES {
+                if listed.files.len() > MOST_FILES || bytes > MOST_BYTES {
                     let limits = format!("{MOST_FILES} files or {}", text::size(MOST_BYTES));
                     let reason =
                         format!("the workspace holds more than {limits} that git does not ignore");
@@ -230,7 +269,7 @@ impl Snapshots {
                 }
             }
         }
-        Ok((listings, files))
+        Ok(listed)
     }
 
     fn start_watching(&mut self, files: usize) {
@@ -244,7 +283,7 @@ impl Snapshots {
         self.folders.watch(self.watcher.as_ref()?, self.workspace.root(), folder)
     }
 
-    fn outside_rules(&self, bounds: &Bounds) -> (Vec<PathBuf>, Vec<Option<Stamp>>) {
+    fn outside_rules(&self, bounds: &Bounds) -> OutsideRules {
         let (root, top) = (self.workspace.root(), self.workspace.project());
         let hidden = bounds
             .layout
@@ -253,11 +292,11 @@ impl Snapshots {
         let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
         let lists = above
             .map(|folder| folder.join(".gitignore"))
-            .chain([Repository::at(top).folders().1.join("info/exclude")]);
-        (
-            hidden.map(|(path, _)| path.to_owned()).collect(),
-            lists.map(|list| list.metadata().ok().map(Stamp::from)).collect(),
-        )
+            .chain([Repository::at(top).common_folder().join("info/exclude")]);
+        OutsideRules {
+            hidden: hidden.map(|(path, _)| path.to_owned()).collect(),
+            ignore_lists: lists.map(|list| list.metadata().ok().map(Stamp::from)).collect(),
+        }
     }
 
     /// The index only spares the next session from reading every file, so it may be lost.
@@ -282,7 +321,7 @@ impl Snapshots {
         let is_news = settled
             .iter()
             .any(|(path, (stamp, _))| known.get(path).is_none_or(|(then, _)| then != *stamp));
-        if let Some(Ok(bytes)) = is_news.then(|| serde_json::to_vec(&settled)) {
+        if is_news && let Ok(bytes) = serde_json::to_vec(&settled) {
             let _ = write_atomically(&self.index_path(), &bytes);
         }
     }

@@ -37,13 +37,16 @@ impl Copier<'_> {
 
     /// `is_wanted` is asked about each folder.
     pub fn list(&self, source: &Path, is_wanted: impl Fn(&Path) -> bool) -> Listing {
-        let (mut listing, mut pending) = (Listing::default(), vec![PathBuf::new()]);
+        let mut listing = Listing::default();
+        let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             for entry in source.join(&folder).read_dir().into_iter().flatten().flatten() {
                 let path = folder.join(entry.file_name());
+                if self.is_hidden(&entry.path()) {
+                    continue;
+                }
                 match entry.metadata() {
-                    _ if self.is_hidden(&entry.path()) => {}
-                    Ok(found) if found.is_dir() => pending.extend(is_wanted(&path).then_some(path)),
+                    Ok(found) if found.is_dir() && is_wanted(&path) => pending.push(path),
                     Ok(found) if found.is_file() || found.is_symlink() => {
                         listing.bytes += found.len();
                         listing.files.push(path);
@@ -87,11 +90,11 @@ impl Copier<'_> {
             let mut bytes = Vec::new();
             original.read_to_end(&mut bytes)?;
             let is_program = bytes.contains(&0);
-            copy.write_all(&if is_program {
-                bytes[..].into()
+            if is_program {
+                copy.write_all(&bytes)?;
             } else {
-                rehoming::replacer(self.tree).bytes(&bytes)
-            })?;
+                copy.write_all(&rehoming::replacer(self.tree).bytes(&bytes))?;
+            }
         } else {
             io::copy(&mut original, &mut copy)?;
         }

@@ -67,7 +67,8 @@ pub struct LaidOut {
 impl Worktree {
     /// Only says where it is. `name` must be fit for a folder.
     pub fn at(home: &Home, name: &str, original: &Workspace, can_mount: bool) -> Self {
-        let (folder, project) = (real(&home.worktrees()).join(name), original.project());
+        let folder = real(&home.worktrees()).join(name);
+        let project = original.project();
         // Some tools name a project after its folder.
         let top = folder.join("tree").join(project.file_name().unwrap_or("top".as_ref()));
         let inside = original.root().strip_prefix(project).unwrap_or(Path::new(""));
@@ -93,7 +94,8 @@ impl Worktree {
     ) -> io::Result<LaidOut> {
         remove_folder(&self.folder)?;
         Home::create_private(&self.folder)?;
-        let (files, bounds) = (store.files(snapshot)?, original.bounds());
+        let files = store.files(snapshot)?;
+        let bounds = original.bounds();
         let above = files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
         let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
         folders.iter().try_for_each(|folder| fs::create_dir_all(self.root.join(folder)))?;
@@ -136,8 +138,12 @@ impl Worktree {
     pub fn aliases(&self) -> Vec<Alias> {
         let git = self.original_top.join(".git");
         let is_above = self.root != self.top && git.symlink_metadata().is_ok_and(|it| it.is_dir());
-        let git = is_above.then(|| (self.top.join(".git"), git));
-        git.into_iter().chain([(self.root.clone(), self.original.clone())]).collect()
+        let mut aliases = Vec::new();
+        if is_above {
+            aliases.push((self.top.join(".git"), git));
+        }
+        aliases.push((self.root.clone(), self.original.clone()));
+        aliases
     }
 
     /// The counterpart of a path in the user's folder. Any other is left as it is.

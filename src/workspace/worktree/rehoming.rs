@@ -51,21 +51,34 @@ impl Rehoming {
         present: impl IntoIterator<Item = (String, String)>,
         is_mounted: bool,
     ) -> Vec<(String, String)> {
-        let (mut changes, mut imports) = (Vec::new(), self.imports.clone());
-        if !is_mounted {
-            for (name, value) in present {
-                imports
-                    .extend((name == "PYTHONPATH" && !imports.is_empty()).then(|| value.clone()));
-                changes.extend(Some((name, self.moved(&value))).filter(|(_, new)| *new != value));
-            }
-            changes.extend(
-                (!imports.is_empty())
-                    .then(|| ("PYTHONPATH".into(), self.moved(&imports.join(":")))),
-            );
+        let mut changes = if is_mounted { Vec::new() } else { self.moved_variables(present) };
+        if self.shared_build.is_some() {
+            let own_build =
+                format!("{}/target", if is_mounted { &self.original } else { &self.root });
+            changes.extend(CARGO_VARIABLES.map(|name| (name.to_owned(), own_build.clone())));
         }
-        let own_build = format!("{}/target", if is_mounted { &self.original } else { &self.root });
-        let cargo = CARGO_VARIABLES.iter().filter(|_| self.shared_build.is_some());
-        changes.extend(cargo.map(|name| ((*name).to_owned(), own_build.clone())));
+        changes
+    }
+
+    /// Those that mention the original, and a `PYTHONPATH` that overrules the editable installs.
+    fn moved_variables(
+        &self,
+        present: impl IntoIterator<Item = (String, String)>,
+    ) -> Vec<(String, String)> {
+        let mut changes = Vec::new();
+        let mut imports = self.imports.clone();
+        for (name, value) in present {
+            if name == "PYTHONPATH" && !imports.is_empty() {
+                imports.push(value.clone());
+            }
+            let moved = self.moved(&value);
+            if moved != value {
+                changes.push((name, moved));
+            }
+        }
+        if !imports.is_empty() {
+            changes.push(("PYTHONPATH".into(), self.moved(&imports.join(":"))));
+        }
         changes
     }
 }

@@ -38,35 +38,35 @@ pub fn imitate_all(copier: &Copier<'_>, tops: &[(PathBuf, PathBuf)]) -> io::Resu
 }
 
 fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result<Option<Alias>> {
-    let (own, common) = original.folders();
+    let own = original.own_folder();
+    let common = original.common_folder();
     let objects = real(&common.join("objects"));
     if !objects.is_dir() || copier.is_hidden(&objects) || objects.to_str().is_none() {
         return Ok(None);
     }
+    let is_state = |name: &String| {
+        ["HEAD", "index"].contains(&name.as_str()) || name.starts_with("sharedindex.")
+    };
     let names = own.read_dir().into_iter().flatten().flatten();
     let names = names.filter_map(|entry| entry.file_name().into_string().ok());
-    for name in names
-        .filter(|name| ["HEAD", "index"].contains(&&**name) || name.starts_with("sharedindex."))
-    {
+    for name in names.filter(is_state) {
         copier.file(&own.join(&name), &git.join(&name))?;
     }
     for name in SHARED_FILES {
         copier.file(&common.join(name), &git.join(name))?;
     }
-    for name in ["refs", "reftable"]
-        .into_iter()
-        .filter(|name| real(&common.join(name)) == common.join(name))
-    {
+    for name in ["refs", "reftable"] {
         let source = common.join(name);
-        if source.is_dir() {
+        if real(&source) == source && source.is_dir() {
             copier.folder(&source, &git.join(name), &copier.list(&source, |_| true))?;
         }
     }
     let _ = fs::remove_file(git.join("refs/stash"));
     fs::create_dir(git.join(BORROWED))?;
     // Where the tree stands in the original's place, git complains unless the second path exists too.
-    let inside = objects.strip_prefix(copier.tree.original_top.join(".git"));
-    inside.map_or(Ok(()), |rest| fs::create_dir_all(copier.tree.top.join(".git").join(rest)))?;
+    if let Ok(rest) = objects.strip_prefix(copier.tree.original_top.join(".git")) {
+        fs::create_dir_all(copier.tree.top.join(".git").join(rest))?;
+    }
     fs::write(
         git.join("objects/info/alternates"),
         format!("../{BORROWED}\n{}\n", objects.display()),
