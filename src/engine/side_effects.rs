@@ -68,8 +68,8 @@ impl Agent {
             return Ok(result);
         }
         self.begin_side_effect(call).await?;
-        let (shell, preview) =
-            (self.shell(command, place).await, |output| self.show(Delta::Output(output)));
+        let shell = self.shell(command, place).await;
+        let preview = |output| self.show(Delta::Output(output));
         let is_planning = || self.mode() == Mode::Plan;
         let began_planning = is_planning();
         let mut result = self.jobs.bash(bash, &shell, &self.cancel, preview).await;
@@ -87,8 +87,8 @@ impl Agent {
 
     pub async fn job(&self, call: &Job) -> Result<CallResult, Halt> {
         let (mut result, confined) = self.jobs.job(call).await;
-        if let Some((command, failed)) = confined {
-            self.explain(&mut result, &command, Place::Sandbox, failed).await?;
+        if let Some(job) = confined {
+            self.explain(&mut result, &job.command, Place::Sandbox, job.failed).await?;
         }
         Ok(result)
     }
@@ -115,7 +115,8 @@ impl Agent {
             if !self.verifier.acted || is_shared && !self.verifier.snapshot_due {
                 self.unless_interrupted(self.snapshot()).await??;
             }
-            (self.verifier.acted, self.verifier.snapshot_due) = (true, true);
+            self.verifier.acted = true;
+            self.verifier.snapshot_due = true;
         }
         self.record(Record::CallStarted { call: call.id.clone() })?;
         Ok(self.session.flush().await?)

@@ -62,7 +62,8 @@ pub async fn run_command(
             () = cancel.cancelled() => break Ending::Interrupted,
             () = tokio::time::sleep(PREVIEW_INTERVAL) => {
                 let output = process.output.lock();
-                if std::mem::replace(&mut shown, output.total()) != output.total() {
+                if output.total() != shown {
+                    shown = output.total();
                     preview(output.preview());
                 }
             }

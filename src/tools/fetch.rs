@@ -45,11 +45,7 @@ impl Fetch {
                 .look_at(url.as_str(), body)
                 .map_err(|why| format!("Cannot show it: {why}."));
         }
-        let label = content_type.split_once("charset=").map_or("", |(_, label)| label);
-        let source = match Encoding::for_label(label.trim_matches(['"', ' ', ';']).as_bytes()) {
-            Some(encoding) => encoding.decode(body).0.into_owned(),
-            None => text::decode_lossy(body),
-        };
+        let source = decode(body, content_type);
         if source.contains('\0') || source.starts_with("%PDF") {
             return Err(format!(
                 "It is no text, but {} of {content_type:?}.",
@@ -62,15 +58,22 @@ impl Fetch {
         let start = whole.floor_char_boundary(self.offset.unwrap_or(0));
         let part = text::head(&whole[start..], PART);
         let end = start + part.len();
-        let rest = (end < whole.len()).then(|| {
-            format!("\n[{} more. Go on with offset {end}.]", text::size((whole.len() - end) as u64))
-        });
+        let mut output = format!("[{status} from {url}]\n{part}");
+        if end < whole.len() {
+            let rest = text::size((whole.len() - end) as u64);
+            output += &format!("\n[{rest} more. Go on with offset {end}.]");
+        }
         let outcome = if (200..300).contains(status) { Outcome::Done } else { Outcome::Failed };
         let summary = format!("{status} · {}", text::size(whole.len() as u64));
-        Ok(CallResult::new(
-            outcome,
-            summary,
-            format!("[{status} from {url}]\n{part}{}", rest.unwrap_or_default()),
-        ))
+        Ok(CallResult::new(outcome, summary, output))
+    }
+}
+
+/// By the charset that the server names, or else by a guess.
+fn decode(body: &[u8], content_type: &str) -> String {
+    let label = content_type.split_once("charset=").map_or("", |(_, label)| label);
+    match Encoding::for_label(label.trim_matches(['"', ' ', ';']).as_bytes()) {
+        Some(encoding) => encoding.decode(body).0.into_owned(),
+        None => text::decode_lossy(body),
     }
 }

@@ -25,7 +25,8 @@ struct Writer {
 }
 
 pub fn to_text(html: &str) -> String {
-    let (mut writer, mut emitter) = (Writer::default(), DefaultEmitter::default());
+    let mut writer = Writer::default();
+    let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
@@ -61,7 +62,9 @@ impl Writer {
             ("a", _) if !self.is_preformatted => {
                 self.link = attribute("href")
                     .filter(|to| !to.starts_with('#') && !to.starts_with("javascript:"));
-                self.text.extend(self.link.as_ref().map(|_| '['));
+                if self.link.is_some() {
+                    self.text.push('[');
+                }
             }
             ("img", _) => self.words(&attribute("alt").unwrap_or_default()),
             ("code", _) => self.close("code"),
@@ -71,9 +74,16 @@ impl Writer {
     }
 
     fn close(&mut self, name: &str) {
+        if self.unseen.is_some() {
+            self.unseen.take_if(|unseen| unseen == name);
+            return;
+        }
         match name {
-            _ if self.unseen.is_some() => _ = self.unseen.take_if(|unseen| unseen == name),
-            "a" => self.text.extend(self.link.take().map(|to| format!("]({to})"))),
+            "a" => {
+                if let Some(to) = self.link.take() {
+                    self.text += &format!("]({to})");
+                }
+            }
             "code" if !self.is_preformatted => self.text.push('`'),
             "pre" => {
                 self.is_after_mark = false;

@@ -65,7 +65,8 @@ impl Knowledge {
         let lines = diff::unified(drift);
         let whole = lines.len() <= LONGEST_DRIFT;
         let rest = if whole { "" } else { "\nRead the file for the rest." };
-        let (name, lines) = (&drift.stat.path, text::clip(&lines, LONGEST_DRIFT));
+        let name = &drift.stat.path;
+        let lines = text::clip(&lines, LONGEST_DRIFT);
         (format!("\n{name} has changed since you read it:\n{lines}{rest}"), whole)
     }
 }

@@ -7,17 +7,15 @@ mod edit;
 mod fetch;
 mod gateway;
 mod html;
+mod invocation;
 mod knowledge;
 mod read;
 mod schema;
 mod search;
 mod shell;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 pub use command::{Ending, run_command};
 pub use edit::Edit;
@@ -25,84 +23,15 @@ pub use edit::Edit;
 pub use edit::fuzz;
 pub use fetch::Fetch;
 pub use gateway::{FindTools, GATEWAY, ServerCall};
+pub use invocation::{AskUser, Invocation, Note, RequestFiles, Spawn};
 pub use knowledge::Files;
 pub use read::Read;
 pub use shell::{Bash, Job, Jobs};
 
+use self::invocation::{Consult, Look};
 use crate::plan::Plan;
-use crate::protocol::{CallResult, Role, ToolCall, ToolSpec};
+use crate::protocol::{Role, ToolCall, ToolSpec};
 use crate::text;
-
-/// A call whose arguments fit its tool's schema, grouped by what it can affect.
-pub enum Invocation {
-    Look(Look),
-    Edit(Edit),
-    Bash(Bash),
-    Job(Job),
-    AskUser(AskUser),
-    ProposePlan(Box<Plan>),
-    Note(Note),
-    Spawn(Spawn),
-    RequestFiles(RequestFiles),
-    Fetch(Fetch),
-    Manual(Consult),
-    FindTools(FindTools),
-    Server(ServerCall),
-}
-
-/// A call that only reads, and so can run beside others.
-pub enum Look {
-    Read(Read),
-    Grep(search::Search),
-    Glob(search::Search),
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AskUser {
-    pub question: String,
-    pub options: Vec<String>,
-    /// Index into options; taken if the user is away
-    pub recommended: usize,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Note {
-    pub text: String,
-    /// In place of all earlier notes
-    pub replace: Option<bool>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Spawn {
-    /// All that it needs to know
-    pub brief: String,
-    read_only: Option<bool>,
-    /// One of the user's, if any are listed
-    pub agent: Option<String>,
-}
-
-impl Spawn {
-    pub fn only_reads(&self) -> bool {
-        self.read_only == Some(true)
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RequestFiles {
-    pub paths: Vec<String>,
-    pub reason: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Consult {
-    /// Or words to search for
-    pub topic: Option<String>,
-}
 
 struct Tool {
     name: &'static str,
@@ -283,7 +212,8 @@ pub fn parse(call: &ToolCall, offered: &[ToolSpec]) -> Result<Invocation, String
     let tidied = |json| if tool.name == GATEWAY[1] { json } else { without_nulls(json) };
     let parsed = arguments.and_then(|fields| (tool.parse)(tidied(fields.into())));
     parsed.map_err(|why| {
-        let (name, why) = (tool.name, text::clip(&why, 400));
+        let name = tool.name;
+        let why = text::clip(&why, 400);
         let expected = schema::signature(&(tool.schema)());
         format!("Invalid arguments for {name}: {why}. Nothing ran. Call it again with {expected}.")
     })
@@ -305,54 +235,10 @@ fn typed<T: DeserializeOwned>(json: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
 }
 
-impl Invocation {
-    /// The paths that this call works on. For a command, any of its words might be one.
-    pub fn paths(&self) -> Vec<&str> {
-        match self {
-            Self::Look(look) => look.path().into_iter().collect(),
-            Self::Edit(edit) => edit.paths(),
-            Self::Bash(bash) => {
-                let words =
-                    bash.command.split(|c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c));
-                words.filter(|word| !word.is_empty()).take(32).collect()
-            }
-            Self::Job(_)
-            | Self::AskUser(_)
-            | Self::ProposePlan(_)
-            | Self::Note(_)
-            | Self::Spawn(_)
-            | Self::Fetch(_)
-            | Self::Manual(_)
-            | Self::FindTools(_)
-            | Self::Server(_)
-            | Self::RequestFiles(_) => Vec::new(),
-        }
-    }
-}
-
 /// Why a call that holds `mask` is refused.
 pub fn masked(mask: &str) -> String {
     format!(
         "Refused: {mask} stands for a secret, and is not the text itself. Writing it would \
          destroy the real value. Edit around it, or leave that part to the user."
     )
-}
-
-impl Look {
-    pub fn path(&self) -> Option<&str> {
-        match self {
-            Self::Read(read) => Some(&read.path),
-            Self::Grep(search) | Self::Glob(search) => search.path.as_deref(),
-        }
-    }
-
-    /// Blocks. A search gives up soon after `cancel`.
-    pub fn run(&self, files: &Files, cancel: &CancellationToken) -> CallResult {
-        let result = match self {
-            Self::Read(read) => read.run(files),
-            Self::Grep(search) => search.grep(&files.workspace, cancel),
-            Self::Glob(search) => search.glob(&files.workspace, cancel),
-        };
-        result.unwrap_or_else(CallResult::failed)
-    }
 }

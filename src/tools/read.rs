@@ -82,7 +82,9 @@ impl Read {
                 break;
             }
         }
-        let (mut output, mut shown, mut whole) = (String::new(), 0, first == 1);
+        let mut output = String::new();
+        let mut shown = 0;
+        let mut whole = first == 1;
         while shown < limit
             && output.len() < MOST_BYTES
             && let Some(line) = next_line(&mut source)?

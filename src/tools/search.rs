@@ -43,10 +43,8 @@ impl Search {
             .build();
         let (mut found, mut skipped) = (Vec::new(), Vec::new());
         let bounds = workspace.bounds();
-        for entry in workspace
-            .walk(&self.start(workspace, &bounds)?, &bounds)
-            .filter(|entry| !entry.path_is_symlink())
-        {
+        let entries = workspace.walk(&self.start(workspace, &bounds)?, &bounds);
+        for entry in entries.filter(|entry| !entry.path_is_symlink()) {
             if found.len() > MOST_MATCHES || cancel.is_cancelled() {
                 break;
             }
@@ -85,7 +83,9 @@ impl Search {
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
         let set = glob.and_then(|glob| GlobSet::new([glob]));
         let set = set.map_err(|error| invalid("pattern", &error))?;
-        let found = (workspace.walk(&start, &bounds).take_while(|_| !cancel.is_cancelled()))
+        let found = workspace
+            .walk(&start, &bounds)
+            .take_while(|_| !cancel.is_cancelled())
             .filter(|entry| entry.path().strip_prefix(&start).is_ok_and(|path| set.is_match(path)))
             .map(|entry| workspace.name(entry.path()));
         Ok(listing(found.take(MOST_FILES + 1).collect(), MOST_FILES, "file"))

@@ -38,6 +38,11 @@ impl Bash {
             |text: &&str| !["", "false", "no", "none", "null"].contains(&&*text.to_lowercase());
         self.outside.as_deref().map(str::trim).filter(is_reason)
     }
+
+    fn timeout(&self) -> Duration {
+        let given = self.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        given.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,6 +51,12 @@ pub struct Job {
     #[schemars(with = "u32")]
     id: serde_json::Value,
     stop: Option<bool>,
+}
+
+/// What explaining a job's output needs, if it ran in the sandbox.
+pub struct ConfinedJob {
+    pub command: String,
+    pub failed: bool,
 }
 
 /// Commands that are still running in the background. They end with the session.
@@ -63,11 +74,7 @@ impl Jobs {
         let result = if call.background == Some(true) {
             self.start(&call.command, shell).await
         } else {
-            let timeout =
-                call.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            let timeout = timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
-            let timeout = Some(timeout.min(LONGEST_TIMEOUT));
-            match run_command(shell, &call.command, timeout, cancel, preview).await {
+            match run_command(shell, &call.command, Some(call.timeout()), cancel, preview).await {
                 Ok(finished) => Ok(self.conclude(finished).await),
                 Err(error) => Err(error),
             }
@@ -102,8 +109,9 @@ impl Jobs {
         let began = Instant::now();
         let mut process = shell.spawn(script).await?;
         if let Ok(exit) = tokio::time::timeout(BACKGROUND_GLANCE, process.exited()).await {
-            let (ending, elapsed) = (Ending::Exited(exit), began.elapsed());
-            return Ok(self.conclude(Finished { process, ending, elapsed }).await);
+            let finished =
+                Finished { process, ending: Ending::Exited(exit), elapsed: began.elapsed() };
+            return Ok(self.conclude(finished).await);
         }
         let output = process.output.lock().take();
         let id = self.keep(process).await;
@@ -118,8 +126,7 @@ impl Jobs {
         id
     }
 
-    /// For a job in the sandbox, also its command and whether that has failed.
-    pub async fn job(&self, call: &Job) -> (CallResult, Option<(String, bool)>) {
+    pub async fn job(&self, call: &Job) -> (CallResult, Option<ConfinedJob>) {
         let mut jobs = self.0.lock().await;
         // Models quote an id as often as not.
         let id = call.id.as_u64().or_else(|| call.id.as_str()?.parse().ok());
@@ -142,10 +149,10 @@ impl Jobs {
             None => "running".to_owned(),
         };
         let output = with_remark(process, &format!("[{state}]"));
-        (
-            CallResult::done(state, output),
-            process.confined_script().map(|script| (script.to_owned(), failed)),
-        )
+        let confined = process
+            .confined_script()
+            .map(|script| ConfinedJob { command: script.to_owned(), failed });
+        (CallResult::done(state, output), confined)
     }
 
     pub async fn any_running(&self) -> bool {

@@ -1,0 +1,124 @@
+//! A call once it is parsed, and the arguments of the tools that the engine carries out itself.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{Bash, Edit, Fetch, Files, FindTools, Job, Read, ServerCall, search};
+use crate::plan::Plan;
+use crate::protocol::CallResult;
+
+/// A call whose arguments fit its tool's schema, grouped by what it can affect.
+pub enum Invocation {
+    Look(Look),
+    Edit(Edit),
+    Bash(Bash),
+    Job(Job),
+    AskUser(AskUser),
+    ProposePlan(Box<Plan>),
+    Note(Note),
+    Spawn(Spawn),
+    RequestFiles(RequestFiles),
+    Fetch(Fetch),
+    Manual(Consult),
+    FindTools(FindTools),
+    Server(ServerCall),
+}
+
+impl Invocation {
+    /// The paths that this call works on. For a command, any of its words might be one.
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Look(look) => look.path().into_iter().collect(),
+            Self::Edit(edit) => edit.paths(),
+            Self::Bash(bash) => {
+                let words =
+                    bash.command.split(|c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c));
+                words.filter(|word| !word.is_empty()).take(32).collect()
+            }
+            Self::Job(_)
+            | Self::AskUser(_)
+            | Self::ProposePlan(_)
+            | Self::Note(_)
+            | Self::Spawn(_)
+            | Self::Fetch(_)
+            | Self::Manual(_)
+            | Self::FindTools(_)
+            | Self::Server(_)
+            | Self::RequestFiles(_) => Vec::new(),
+        }
+    }
+}
+
+/// A call that only reads, and so can run beside others.
+pub enum Look {
+    Read(Read),
+    Grep(search::Search),
+    Glob(search::Search),
+}
+
+impl Look {
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Read(read) => Some(&read.path),
+            Self::Grep(search) | Self::Glob(search) => search.path.as_deref(),
+        }
+    }
+
+    /// Blocks. A search gives up soon after `cancel`.
+    pub fn run(&self, files: &Files, cancel: &CancellationToken) -> CallResult {
+        let result = match self {
+            Self::Read(read) => read.run(files),
+            Self::Grep(search) => search.grep(&files.workspace, cancel),
+            Self::Glob(search) => search.glob(&files.workspace, cancel),
+        };
+        result.unwrap_or_else(CallResult::failed)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AskUser {
+    pub question: String,
+    pub options: Vec<String>,
+    /// Index into options; taken if the user is away
+    pub recommended: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    pub text: String,
+    /// In place of all earlier notes
+    pub replace: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Spawn {
+    /// All that it needs to know
+    pub brief: String,
+    read_only: Option<bool>,
+    /// One of the user's, if any are listed
+    pub agent: Option<String>,
+}
+
+impl Spawn {
+    pub fn only_reads(&self) -> bool {
+        self.read_only == Some(true)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestFiles {
+    pub paths: Vec<String>,
+    pub reason: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Consult {
+    /// Or words to search for
+    pub topic: Option<String>,
+}
