@@ -34,7 +34,8 @@ pub fn overview(home: &Home, workspace: Option<&Path>, all_running: bool) -> Vec
             sessions.extend(summarize(home, id.clone(), None).or_else(blank));
         }
         if let Some(session) = sessions.iter_mut().find(|session| session.id == id) {
-            (session.state, session.question) = (vitals.state, vitals.question);
+            session.state = vitals.state;
+            session.question = vitals.question;
         }
     }
     sessions.sort_by_key(|session| Reverse(session.updated));
@@ -43,12 +44,10 @@ pub fn overview(home: &Home, workspace: Option<&Path>, all_running: bool) -> Vec
 
 /// One that is running, and has had no prompt.
 fn unbegun(id: &str, vitals: &Vitals) -> SessionSummary {
-    let (id, workspace, title) =
-        (id.to_owned(), vitals.workspace.clone(), "A new session".to_owned());
     SessionSummary {
-        id,
-        workspace,
-        title,
+        id: id.to_owned(),
+        workspace: vitals.workspace.clone(),
+        title: "A new session".to_owned(),
         updated: crate::clock::now(),
         ..SessionSummary::default()
     }

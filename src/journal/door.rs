@@ -41,7 +41,8 @@ pub enum Visit {
 impl Door {
     /// Only for whoever holds the session's journal.
     pub fn open(home: &Home, id: &str) -> io::Result<Self> {
-        let (path, key) = (socket(home, id), Token::random()?);
+        let path = socket(home, id);
+        let key = Token::random()?;
         write_atomically(&path.with_extension("key"), key.as_str().as_bytes())?;
         let _ = fs::remove_file(&path);
         Ok(Self { listener: at_short_path(&path, |path| UnixListener::bind(path))?, key, path })
@@ -55,11 +56,17 @@ impl Door {
                 Err(_) => tokio::time::sleep(PATIENCE).await,
             }
         };
-        let (key, mut socket) = (self.key.clone(), lines::split(stream));
+        let key = self.key.clone();
+        let mut socket = lines::split(stream);
         async move {
-            let (mut knock, mut start) = (String::new(), (&mut socket.0).take(LONGEST_KNOCK));
+            let mut knock = String::new();
+            let mut start = (&mut socket.0).take(LONGEST_KNOCK);
             tokio::time::timeout(10 * PATIENCE, start.read_line(&mut knock)).await.ok()?.ok()?;
-            match knock.trim_end().split_once(' ').filter(|(given, _)| key.matches(given))?.1 {
+            let (given, purpose) = knock.trim_end().split_once(' ')?;
+            if !key.matches(given) {
+                return None;
+            }
+            match purpose {
                 WATCH => Some(Visit::Watch(socket)),
                 VITALS => Some(Visit::Vitals(socket)),
                 _ => None,
@@ -79,17 +86,18 @@ fn socket(home: &Home, id: &str) -> PathBuf {
 }
 
 fn remove(socket: &Path) {
-    let _ = (fs::remove_file(socket), fs::remove_file(socket.with_extension("key")));
+    let _ = fs::remove_file(socket);
+    let _ = fs::remove_file(socket.with_extension("key"));
 }
 
 fn at_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    match path.parent().zip(path.file_name()).filter(|_| path.as_os_str().len() > LONGEST_PATH) {
-        Some((folder, name)) => {
-            let folder = File::open(folder)?;
-            act(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
-        }
-        None => act(path),
+    if path.as_os_str().len() > LONGEST_PATH
+        && let (Some(folder), Some(name)) = (path.parent(), path.file_name())
+    {
+        let folder = File::open(folder)?;
+        return act(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name));
     }
+    act(path)
 }
 
 fn knock(home: &Home, id: &str, purpose: &str) -> io::Result<UnixStream> {
@@ -107,9 +115,8 @@ fn knock(home: &Home, id: &str, purpose: &str) -> io::Result<UnixStream> {
         remove(&path);
     }
     let mut stream = connected?;
-    stream.write_all(
-        format!("{} {purpose}\n", fs::read_to_string(path.with_extension("key"))?).as_bytes(),
-    )?;
+    let key = fs::read_to_string(path.with_extension("key"))?;
+    stream.write_all(format!("{key} {purpose}\n").as_bytes())?;
     Ok(stream)
 }
 
@@ -121,7 +128,8 @@ pub fn join(home: &Home, id: &str) -> Option<Link> {
 
 /// `None` if the session is not running. Blocks.
 pub fn vitals(home: &Home, id: &str) -> Option<Vitals> {
-    let (stream, mut line) = (knock(home, id, VITALS).ok()?, String::new());
+    let stream = knock(home, id, VITALS).ok()?;
+    let mut line = String::new();
     stream.set_read_timeout(Some(PATIENCE)).ok()?;
     io::BufReader::new(stream).read_line(&mut line).ok()?;
     serde_json::from_str(&line).ok()

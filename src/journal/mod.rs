@@ -131,10 +131,10 @@ impl Journal {
             None => self.unwritten.extend(line),
             Some(mut file) => {
                 let bytes = [&self.unwritten[..], &line].concat();
-                let written = file.write_all(&bytes);
-                written
-                    .inspect_err(|_| drop(file.set_len(self.length)))
-                    .doing("write", &self.path)?;
+                if let Err(error) = file.write_all(&bytes) {
+                    let _ = file.set_len(self.length);
+                    return Err(error).doing("write", &self.path);
+                }
                 self.length += bytes.len() as u64;
                 self.unwritten.clear();
             }

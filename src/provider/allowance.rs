@@ -26,13 +26,16 @@ impl Allowance {
 
     /// When there is room for a request again, if there is none now.
     pub fn reset(&self) -> Option<Timestamp> {
-        self.full_until(&self.open().ok()?.1)
+        let (_file, times) = self.open().ok()?;
+        self.full_until(&times)
     }
 
     /// Counts one more, or says when it can.
     pub fn take(&self) -> Result<(), Timestamp> {
         let Ok((file, mut times)) = self.open() else { return Ok(()) };
-        self.full_until(&times).map_or(Ok(()), Err)?;
+        if let Some(reset) = self.full_until(&times) {
+            return Err(reset);
+        }
         times.push(clock::now());
         let lines: String = times.iter().map(|time| format!("{time}\n")).collect();
         let _ =
@@ -47,11 +50,14 @@ impl Allowance {
 
     /// The locked file, and the requests that still count, oldest first.
     fn open(&self) -> io::Result<(Locked, Vec<Timestamp>)> {
-        self.path.parent().map_or(Ok(()), Home::create_private)?;
+        if let Some(folder) = self.path.parent() {
+            Home::create_private(folder)?;
+        }
         let mut options = OpenOptions::new();
         let mut file = Locked(options.read(true).write(true).create(true).open(&self.path)?);
         file.lock()?;
-        let (mut bytes, now) = (Vec::new(), clock::now());
+        let now = clock::now();
+        let mut bytes = Vec::new();
         file.0.read_to_end(&mut bytes)?;
         let lines = String::from_utf8_lossy(&bytes);
         let times = lines.lines().filter_map(|line| line.parse().ok());

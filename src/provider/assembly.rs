@@ -156,18 +156,17 @@ impl Assembly {
 impl Decode for Assembly {
     fn push(&mut self, payload: &str, progress: Progress<'_>) {
         self.closed |= payload == "[DONE]";
+        if self.is_done() {
+            return;
+        }
         match serde_json::from_str::<Value>(payload) {
-            _ if self.is_done() => {}
             Ok(event) if event["error"].is_object() => {
                 self.ending = Some(Err(Broken::Reported(event["error"].clone())))
             }
             Ok(event) => (self.read)(self, &event, progress),
             // After the reply, only its usage can be lost.
-            Err(_) => {
-                _ = self
-                    .ending
-                    .get_or_insert_with(|| Err(Broken::Garbled(text::clip(payload, 200))))
-            }
+            Err(_) if self.is_complete() => {}
+            Err(_) => self.ending = Some(Err(Broken::Garbled(text::clip(payload, 200)))),
         }
     }
 

@@ -27,10 +27,13 @@ pub async fn list(
     endpoint: &Endpoint,
 ) -> Result<Vec<(String, Facts)>, Fault> {
     let mut url = endpoint.url("models");
-    match endpoint.wire {
-        Wire::Anthropic => _ = url.query_pairs_mut().append_pair("limit", "1000"),
-        Wire::Gemini => _ = url.query_pairs_mut().append_pair("pageSize", "1000"),
-        Wire::Chat | Wire::Responses => {}
+    let page_size = match endpoint.wire {
+        Wire::Anthropic => Some("limit"),
+        Wire::Gemini => Some("pageSize"),
+        Wire::Chat | Wire::Responses => None,
+    };
+    if let Some(parameter) = page_size {
+        url.query_pairs_mut().append_pair(parameter, "1000");
     }
     let site = Site { endpoint, url: &url };
     let json = connection.get(&site).await?;

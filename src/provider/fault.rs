@@ -151,15 +151,7 @@ impl Site<'_> {
         let mentions = |signs: &[&str]| signs.iter().any(|sign| body.to_lowercase().contains(sign));
         let retry =
             Some(Retry { limit: self.endpoint.request_retries, after: retry_after(headers) });
-        let key_hint = match self.endpoint.key {
-            Some(_) => format!(
-                "Check the key in {}, or run `reins setup`. {NO_SUBSCRIPTIONS}",
-                self.endpoint.key_source
-            ),
-            None => {
-                "No key was sent. Set env_key for this provider, or run `reins setup`.".to_owned()
-            }
-        };
+        let key_hint = self.key_hint();
         let is_too_long = status == 413 || status != 429 && mentions(&TOO_LONG);
         let (layer, hint, retry) = match status {
             401 | 403 => (Layer::Auth, &*key_hint, None),
@@ -196,10 +188,7 @@ impl Site<'_> {
                 None,
             ),
         };
-        let id = ["x-request-id", "request-id"]
-            .iter()
-            .find_map(|name| headers.get(*name)?.to_str().ok());
-        let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
+        let id = request_id(headers).map(|id| format!(" (request {id})")).unwrap_or_default();
         let fault =
             self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry);
         let blames_seals = matches!(status, 400 | 404)
@@ -207,6 +196,18 @@ impl Site<'_> {
         let blame =
             if is_too_long { Some(Blame::Length) } else { blames_seals.then_some(Blame::Seals) };
         Fault { blame, status: Some(status), ..fault }
+    }
+
+    fn key_hint(&self) -> String {
+        match self.endpoint.key {
+            Some(_) => format!(
+                "Check the key in {}, or run `reins setup`. {NO_SUBSCRIPTIONS}",
+                self.endpoint.key_source
+            ),
+            None => {
+                "No key was sent. Set env_key for this provider, or run `reins setup`.".to_owned()
+            }
+        }
     }
 
     pub fn fault(&self, layer: Layer, what: &str, hint: &str, retry: Option<Retry>) -> Fault {
@@ -226,6 +227,10 @@ fn own_words(body: &str) -> String {
     let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
     let words = places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body);
     words.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn request_id(headers: &HeaderMap) -> Option<&str> {
+    ["x-request-id", "request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok())
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

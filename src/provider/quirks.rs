@@ -32,7 +32,8 @@ impl Quirks {
 
     /// Returns whether the request is now worth another try.
     pub fn learn(&mut self, model: &Model, objection: &str) -> bool {
-        let (words, before) = (objection.to_lowercase(), *self);
+        let words = objection.to_lowercase();
+        let before = *self;
         match model.endpoint.wire {
             Wire::Chat => {
                 self.strict_roles |= words.contains("role");

@@ -72,11 +72,10 @@ pub struct Server {
 impl Server {
     pub fn new(model: Model, surroundings: &Surroundings) -> Self {
         let script = model.endpoint.key_command.clone();
-        let (provider, counted) = (model.name.split('/').next(), surroundings.quotas.as_ref());
-        let plan = provider.zip(counted).zip(model.endpoint.quota);
+        let provider = model.name.split('/').next().unwrap_or_default();
+        let plan = surroundings.quotas.as_ref().zip(model.endpoint.quota);
         Self {
-            allowance: plan
-                .map(|((provider, folder), quota)| Allowance::new(folder, provider, quota)),
+            allowance: plan.map(|(folder, quota)| Allowance::new(folder, provider, quota)),
             connection: Connection::new(surroundings.trace.clone()),
             key_command: script.map(|script| KeyCommand::new(script, surroundings)),
             quirks: Mutex::new(Quirks::of(&model)),
@@ -96,7 +95,8 @@ impl Server {
     fn count_request(&self) -> Result<(), Fault> {
         let Some(allowance) = &self.allowance else { return Ok(()) };
         allowance.take().map_err(|reset| {
-            let (quota, name) = (allowance.quota, &self.model().name);
+            let quota = allowance.quota;
+            let name = &self.model().name;
             let requests = text::count(quota.requests.get() as usize, "request");
             let message = format!(
                 "{name} has used its {requests} in {}",
@@ -174,7 +174,10 @@ impl Server {
             }
         };
         let outcome = match select(Box::pin(request), Box::pin(inquiry)).await {
-            Either::Left((outcome, inquiry)) => (outcome, timeout(PATIENCE, inquiry).await).0,
+            Either::Left((outcome, inquiry)) => {
+                let _ = timeout(PATIENCE, inquiry).await;
+                outcome
+            }
             Either::Right(((), request)) => request.await,
         };
         self.has_inquired.store(outcome.is_ok(), Ordering::Relaxed);
@@ -182,7 +185,8 @@ impl Server {
     }
 
     async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
-        let (mut model, quirks) = (self.model(), *self.quirks.lock());
+        let mut model = self.model();
+        let quirks = *self.quirks.lock();
         let Request { messages, memo, tools, may_call, effort } = request;
         let origin = wire::origin(&model.endpoint);
         if let Some(effort) = effort {
@@ -192,8 +196,8 @@ impl Server {
         let (url, body) = wire::request(prompt, memo);
         let image_bytes: usize =
             messages.iter().filter_map(Message::attachment).map(|shown| shown.data().len()).sum();
-        let (site, text_bytes) =
-            (Site { endpoint: &model.endpoint, url: &url }, body.len().saturating_sub(image_bytes));
+        let text_bytes = body.len().saturating_sub(image_bytes);
+        let site = Site { endpoint: &model.endpoint, url: &url };
         let outcome = self.connection.stream(&site, body, progress).await;
         let reply = outcome
             .map_err(|fault| if image_bytes > 0 { fault.suspecting_images() } else { fault })?;

@@ -39,14 +39,11 @@ pub struct Tap {
 
 impl Trace {
     pub fn open(path: &Path, masks: Masks) -> Result<Self, Problem> {
-        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(
-            |error| {
-                Problem::config(
-                    format!("cannot write {}: {error}", path.display()),
-                    "Check the path after --trace.",
-                )
-            },
-        )?;
+        let opened = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+        let file = opened.map_err(|error| {
+            let message = format!("cannot write {}: {error}", path.display());
+            Problem::config(message, "Check the path after --trace.")
+        })?;
         Ok(Self { file, masks, serial: AtomicU64::new(1) })
     }
 
@@ -58,7 +55,8 @@ impl Trace {
             .filter(|value| value.len() >= SHORTEST_SECRET);
         let secrets =
             Replacer::new(values.map(|value| (value.to_owned(), MASK.to_owned())).collect());
-        let (id, url) = (self.serial.fetch_add(1, Ordering::Relaxed), request.url());
+        let id = self.serial.fetch_add(1, Ordering::Relaxed);
+        let url = request.url();
         let query: Vec<_> = url.query_pairs().map(|(name, _)| name).collect();
         let line = json!({
             "type": "request",

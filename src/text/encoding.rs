@@ -121,7 +121,13 @@ fn unmarked_utf16(sample: &[u8]) -> Option<&'static Encoding> {
         let ascii = sample.chunks_exact(2).filter(|unit| unit[1 - low] == 0 && is_text(unit[low]));
         ascii.count() * 4 > sample.len()
     };
-    [(0, UTF_16LE), (1, UTF_16BE)].into_iter().find(|(low, _)| mostly(*low)).map(|(_, found)| found)
+    if mostly(0) {
+        Some(UTF_16LE)
+    } else if mostly(1) {
+        Some(UTF_16BE)
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]

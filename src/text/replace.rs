@@ -16,8 +16,12 @@ impl Replacer {
     pub fn new(mut pairs: Vec<(String, String)>) -> Self {
         pairs.retain(|(from, _)| !from.is_empty());
         let wanted = pairs.iter().map(|(from, _)| from);
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(wanted);
-        Self { finder: (!pairs.is_empty()).then(build).and_then(Result::ok), pairs }
+        let finder = if pairs.is_empty() {
+            None
+        } else {
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(wanted).ok()
+        };
+        Self { pairs, finder }
     }
 
     pub fn pairs(&self) -> &[(String, String)] {

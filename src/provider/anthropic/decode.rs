@@ -19,9 +19,9 @@ pub fn read(assembly: &mut Assembly, event: &Value, progress: Progress<'_>) {
         "message_stop" => assembly.closed = true,
         // A server that does not stream.
         "message" => {
-            (0..)
-                .zip(items(&event["content"]))
-                .for_each(|(item, block)| start(assembly, item, block, progress));
+            for (item, block) in (0..).zip(items(&event["content"])) {
+                start(assembly, item, block, progress);
+            }
             count(assembly, &event["usage"]);
             stop(assembly, event);
         }

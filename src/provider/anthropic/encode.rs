@@ -18,8 +18,15 @@ pub fn envelope(prompt: Prompt<'_>) -> Value {
     let usual = if prompt.quirks.short_replies { SHORT_OUTPUT } else { USUAL_OUTPUT };
     let room = settings.context.map_or(usual, |context| (context / 4).min(usual));
     let limit = prompt.max_output().unwrap_or(room);
-    let tools = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
-    let mut request = json!({"model": prompt.model.id, "stream": true, "max_tokens": limit, "tools": tools.collect::<Value>()});
+    let tools = prompt.tools.iter().map(|tool| {
+        json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+    });
+    let mut request = json!({
+        "model": prompt.model.id,
+        "stream": true,
+        "max_tokens": limit,
+        "tools": tools.collect::<Value>(),
+    });
     if let Some(system) = prompt.system() {
         request["system"] = json!([text(system)]);
         mark(&mut request["system"][0]);

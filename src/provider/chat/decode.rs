@@ -118,7 +118,9 @@ impl Decoder {
                 ) => {
                     all.push_str(more);
                 }
-                _ => drop(block.insert(key.clone(), value.clone())),
+                _ => {
+                    block.insert(key.clone(), value.clone());
+                }
             }
         }
     }

@@ -27,7 +27,8 @@ impl ThinkTags {
         let mut deltas = Vec::new();
         if self.place == Place::Start {
             if let Some(rest) = self.held.trim_start().strip_prefix(OPEN) {
-                (self.held, self.place) = (rest.to_owned(), Place::Inside);
+                self.held = rest.to_owned();
+                self.place = Place::Inside;
             } else if !OPEN.starts_with(self.held.trim_start()) {
                 self.place = Place::Answer;
             }
@@ -35,7 +36,8 @@ impl ThinkTags {
         if self.place == Place::Inside {
             if let Some((thought, rest)) = self.held.split_once(CLOSE) {
                 deltas.push(Delta::Reasoning(thought.to_owned()));
-                (self.held, self.place) = (rest.to_owned(), Place::JustClosed);
+                self.held = rest.to_owned();
+                self.place = Place::JustClosed;
             } else {
                 let doubtful =
                     self.held.rfind('<').filter(|at| CLOSE.starts_with(&self.held[*at..]));
@@ -44,7 +46,8 @@ impl ThinkTags {
             }
         }
         if self.place == Place::JustClosed && !self.held.trim_start().is_empty() {
-            (self.held, self.place) = (self.held.trim_start().to_owned(), Place::Answer);
+            self.held = self.held.trim_start().to_owned();
+            self.place = Place::Answer;
         }
         if self.place == Place::Answer {
             deltas.push(self.finish());

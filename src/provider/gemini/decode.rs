@@ -26,25 +26,25 @@ pub fn read(assembly: &mut Assembly, chunk: &Value, progress: Progress<'_>) {
                 .saturating_add(number(usage, "/thoughtsTokenCount")),
         });
     }
-    let ending =
-        match (filled(&chunk["promptFeedback"]["blockReason"]), filled(&candidate["finishReason"]))
-        {
-            (Some(reason), _) => Err(Broken::Withheld(reason.to_lowercase())),
-            (None, None) => return,
-            (None, Some("STOP")) => Ok(Ending::Finished),
-            (None, Some("MAX_TOKENS")) => Ok(Ending::Limit),
-            (None, Some(reason)) if WITHHELD.contains(&reason) => {
-                Err(Broken::Withheld(reason.to_lowercase()))
-            }
-            (None, Some(reason)) => Err(Broken::Stopped(reason.to_lowercase())),
-        };
+    let blocked = filled(&chunk["promptFeedback"]["blockReason"]);
+    let ending = match (blocked, filled(&candidate["finishReason"])) {
+        (Some(reason), _) => Err(Broken::Withheld(reason.to_lowercase())),
+        (None, None) => return,
+        (None, Some("STOP")) => Ok(Ending::Finished),
+        (None, Some("MAX_TOKENS")) => Ok(Ending::Limit),
+        (None, Some(reason)) if WITHHELD.contains(&reason) => {
+            Err(Broken::Withheld(reason.to_lowercase()))
+        }
+        (None, Some(reason)) => Err(Broken::Stopped(reason.to_lowercase())),
+    };
     if !matches!(assembly.ending, Some(Err(_))) {
         assembly.ending = Some(ending);
     }
 }
 
 fn add(assembly: &mut Assembly, part: &Value, progress: Progress<'_>) {
-    let (last, signature) = (assembly.last_item(), filled(&part["thoughtSignature"]));
+    let signature = filled(&part["thoughtSignature"]);
+    let last = assembly.last_item();
     let next = last.map_or(0, |last| last + 1);
     if let call @ Value::Object(_) = &part["functionCall"] {
         assembly.begin_call(next, &call["id"], &call["name"]);

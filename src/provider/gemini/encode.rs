@@ -43,18 +43,20 @@ pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
             Message::System(_) => continue,
             Message::User(words) => vec![json!({"text": wire::or_silence(words)})],
             Message::Image(shown) => {
-                vec![
-                    json!({"inlineData": {"mimeType": shown.image.media_type, "data": shown.data()}}),
-                ]
+                let data = json!({"mimeType": shown.image.media_type, "data": shown.data()});
+                vec![json!({"inlineData": data})]
             }
             Message::Assistant(reply) => {
                 names.extend(reply.calls.iter().map(|call| (&call.id, wire::call_name(call))));
                 parts(prompt, reply)
             }
             Message::Tool { call, output } => {
-                vec![
-                    json!({"functionResponse": {"id": wire::plain_id(call), "name": names.get(call), "response": {"output": output}}}),
-                ]
+                let response = json!({
+                    "id": wire::plain_id(call),
+                    "name": names.get(call),
+                    "response": {"output": output},
+                });
+                vec![json!({"functionResponse": response})]
             }
         };
         match turns.last_mut() {
@@ -87,7 +89,9 @@ fn parts(prompt: Prompt<'_>, reply: &Reply) -> Vec<Value> {
                 (part, own.or(is_first.then_some(UNSIGNED)).map(str::to_owned))
             }
         };
-        signature.inspect(|signature| part["thoughtSignature"] = json!(signature));
+        if let Some(signature) = signature {
+            part["thoughtSignature"] = json!(signature);
+        }
         part
     };
     prompt.parts(reply).into_iter().map(part).collect()
@@ -95,12 +99,14 @@ fn parts(prompt: Prompt<'_>, reply: &Reply) -> Vec<Value> {
 
 /// Gemini 2 thinks within a budget of tokens. Later ones take a level.
 fn thinking(model: &str, effort: &str) -> Value {
-    let budgets = [("none", 0), ("minimal", 512), ("low", 1_024), ("medium", 8_192)];
     if model.contains("gemini-2") {
-        let budget = budgets
-            .iter()
-            .find(|(level, _)| *level == effort)
-            .map_or(24_576, |(_, budget)| *budget);
+        let budget = match effort {
+            "none" => 0,
+            "minimal" => 512,
+            "low" => 1_024,
+            "medium" => 8_192,
+            _ => 24_576,
+        };
         json!({"includeThoughts": budget > 0, "thinkingBudget": budget})
     } else {
         json!({"includeThoughts": true, "thinkingLevel": effort.replace("none", "minimal").to_uppercase()})

@@ -7,7 +7,8 @@ use crate::provider::Progress;
 use crate::provider::assembly::{Assembly, Broken, Ending, as_text, filled, items, number};
 
 pub fn read(assembly: &mut Assembly, event: &Value, progress: Progress<'_>) {
-    let (kind, item) = (event["type"].as_str().unwrap_or_default(), place(assembly, event));
+    let kind = event["type"].as_str().unwrap_or_default();
+    let item = place(assembly, event);
     match kind.trim_start_matches("response.") {
         "output_item.added" if event["item"]["type"] == "function_call" => {
             assembly.begin_call(item, &event["item"]["call_id"], &event["item"]["name"]);
@@ -73,9 +74,9 @@ fn settle(assembly: &mut Assembly, item: u64, whole: &Value, progress: Progress<
 
 fn end(assembly: &mut Assembly, response: &Value, event: &str, progress: Progress<'_>) {
     if assembly.last_item().is_none() {
-        (0..)
-            .zip(items(&response["output"]))
-            .for_each(|(item, whole)| settle(assembly, item, whole, progress));
+        for (item, whole) in (0..).zip(items(&response["output"])) {
+            settle(assembly, item, whole, progress);
+        }
     }
     let usage = &response["usage"];
     assembly.reply.usage = usage.is_object().then(|| Usage {

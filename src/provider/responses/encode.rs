@@ -42,11 +42,15 @@ pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
     for message in messages {
         match message {
             Message::System(_) => {}
-            Message::User(words) => input.push(json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": words}]})),
+            Message::User(words) => input.push(text_message("user", "input_text", words)),
             Message::Image(shown) => {
-                let image = json!({"type": "input_image", "image_url": shown.data_url(), "detail": "auto"});
-                let words = input.last_mut().and_then(|last| last.get_mut("content")?.as_array_mut());
-                words.into_iter().for_each(|content| content.push(image.clone()));
+                let image =
+                    json!({"type": "input_image", "image_url": shown.data_url(), "detail": "auto"});
+                if let Some(last) = input.last_mut()
+                    && let Some(Value::Array(content)) = last.get_mut("content")
+                {
+                    content.push(image);
+                }
             }
             Message::Assistant(reply) => input.extend(prompt.parts(reply).into_iter().map(item)),
             Message::Tool { call, output } => {
@@ -57,17 +61,23 @@ pub fn items(prompt: Prompt<'_>, messages: &[Message]) -> Vec<Value> {
     input
 }
 
+fn text_message(role: &str, kind: &str, words: &str) -> Value {
+    json!({"type": "message", "role": role, "content": [{"type": kind, "text": words}]})
+}
+
 fn item(part: Part<'_>) -> Value {
     match part {
         Part::Sealed(reasoning) => reasoning.clone(),
         Part::Text(words, phase) => {
-            let mut message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": words}]});
-            phase.inspect(|phase| message["phase"] = json!(phase));
+            let mut message = text_message("assistant", "output_text", words);
+            if let Some(phase) = phase {
+                message["phase"] = json!(phase);
+            }
             message
         }
         Part::Call(call) => {
-            let (id, arguments) =
-                (wire::plain_id(&call.id), Value::from(wire::arguments(call)).to_string());
+            let id = wire::plain_id(&call.id);
+            let arguments = Value::from(wire::arguments(call)).to_string();
             json!({"type": "function_call", "call_id": id, "name": wire::call_name(call), "arguments": arguments})
         }
     }

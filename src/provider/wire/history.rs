@@ -57,8 +57,9 @@ impl Memo {
         append(&mut known.json, &new);
         known.count = settled;
 
-        let (mut open, mut rest) = (encode(prompt, &messages[settled..]), Vec::new());
+        let mut open = encode(prompt, &messages[settled..]);
         finish(&mut open);
+        let mut rest = Vec::new();
         append(&mut rest, &open);
         // With room for the brackets, so that the body is copied only once.
         body.reserve(known.json.len() + rest.len() + 3);

@@ -147,7 +147,9 @@ impl Prompt<'_> {
         parts.extend(calls);
         parts.retain(|part| !matches!(part, Part::Text(text, _) if text.trim().is_empty()));
         while parts.pop_if(|part| matches!(part, Part::Sealed(_))).is_some() {}
-        parts.extend(parts.is_empty().then_some(Part::Text(SILENCE, None)));
+        if parts.is_empty() {
+            parts.push(Part::Text(SILENCE, None));
+        }
         parts
     }
 }
@@ -161,15 +163,16 @@ pub fn call_id(id: &str, fits: impl Fn(&str) -> bool) -> Cow<'_, str> {
 
 /// The form of id that Responses, Anthropic and Gemini all take.
 pub fn plain_id(id: &str) -> Cow<'_, str> {
-    call_id(id, |id| {
-        id.len() <= 64 && id.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
-    })
+    call_id(id, is_plain)
 }
 
 /// A name that no server would refuse the whole history for.
 pub fn call_name(call: &ToolCall) -> &str {
-    let is_plain = call.name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
-    if is_plain && (1..=64).contains(&call.name.len()) { &call.name } else { "unnamed" }
+    if !call.name.is_empty() && is_plain(&call.name) { &call.name } else { "unnamed" }
+}
+
+fn is_plain(word: &str) -> bool {
+    word.len() <= 64 && word.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
 }
 
 /// Servers refuse every later request if broken arguments stay in the history.
