@@ -39,8 +39,8 @@ impl Session {
     }
 
     fn alert(&self, event: &str, words: String) {
-        let (roster, folder) =
-            (&self.setup.roster, self.setup.workspace.file_name().unwrap_or_default());
+        let roster = &self.setup.roster;
+        let folder = self.setup.workspace.file_name().unwrap_or_default();
         let message = format!("Reins in {} {words}", folder.to_string_lossy());
         let message = self.masks().current().text(&message);
         let message = text::fit_whole(&message, LONGEST_MESSAGE);

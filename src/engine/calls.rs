@@ -29,6 +29,14 @@ pub enum Step {
     Stopped,
 }
 
+/// How little the calls of one reply came to.
+struct Futility {
+    /// The highest number of times that one of them has now come to nothing.
+    repeats: u32,
+    /// All of them were edits with nothing left to change.
+    idle: bool,
+}
+
 type Parsed = Result<Invocation, String>;
 
 impl Agent {
@@ -48,7 +56,7 @@ impl Agent {
         let before = self.latest_snapshot();
         let changed =
             std::mem::take(&mut self.verifier.snapshot_due) && self.snapshot().await? != before;
-        let (repeats, idle) = outcome?;
+        let Futility { repeats, idle } = outcome?;
         if changed && repeats == 0 {
             self.repeats.something_changed();
         }
@@ -70,13 +78,11 @@ impl Agent {
         })
     }
 
-    /// Returns the highest number of times that one of these calls has now come to nothing, and
-    /// whether all of them were edits with nothing left to change.
     async fn run_in_order(
         &mut self,
         calls: &[ToolCall],
         parsed: Vec<Parsed>,
-    ) -> Result<(u32, bool), Halt> {
+    ) -> Result<Futility, Halt> {
         let go_together =
             |(_, first): &(_, Parsed), (_, next): &(_, Parsed), count| match (first, next) {
                 (Ok(Invocation::Look(_)), Ok(Invocation::Look(_))) => count < MOST_AT_ONCE,
@@ -84,7 +90,8 @@ impl Agent {
                 _ => false,
             };
         let mut pending = calls.iter().zip(parsed).peekable();
-        let (mut repeats, mut idle, mut rejected) = (0, true, false);
+        let mut futility = Futility { repeats: 0, idle: true };
+        let mut rejected = false;
         while let Some(first) = pending.next() {
             self.check_interrupt()?;
             let mut batch = vec![first];
@@ -102,14 +109,14 @@ impl Agent {
                 let is_idle = result.summary == UNCHANGED;
                 self.after_tool(call, &mut result).await;
                 rejected |= result.outcome == Outcome::Rejected;
-                idle &= is_idle;
+                futility.idle &= is_idle;
                 if result.outcome == Outcome::Failed || is_idle {
-                    repeats = repeats.max(self.repeats.failed(call));
+                    futility.repeats = futility.repeats.max(self.repeats.failed(call));
                 }
                 self.conclude(&call.id, result)?;
             }
         }
-        Ok((repeats, idle))
+        Ok(futility)
     }
 
     /// Runs those of a batch that no hook objects to.
@@ -144,12 +151,8 @@ impl Agent {
         for (&call, parsed) in calls.iter().zip(batch) {
             let result = match parsed {
                 Ok(Invocation::Look(look)) => {
-                    self.offer_paths(
-                        "read",
-                        look.path().into_iter().map(str::to_owned).collect(),
-                        false,
-                    )
-                    .await?;
+                    let paths = look.path().into_iter().map(str::to_owned).collect();
+                    self.offer_paths("read", paths, false).await?;
                     let (files, cancel) = (self.files.clone(), self.cancel.clone());
                     looks.push(blocking(move || look.run(&files, &cancel)));
                     continue;
@@ -181,7 +184,8 @@ impl Agent {
             Arc::make_mut(&mut self.files.seen).entry(path).or_insert(content);
         }
         // A search that was interrupted returns early, with only part of what there is.
-        self.check_interrupt().map(|()| results)
+        self.check_interrupt()?;
+        Ok(results)
     }
 
     async fn fetch(&self, fetch: Fetch) -> Result<CallResult, Halt> {
@@ -213,12 +217,13 @@ impl Agent {
 
     /// Gives a result to each call that an interrupt, a limit or a crash left without one.
     pub fn close_open_calls(&self) -> Result<(), Problem> {
-        for (call, started) in self.state(|state| state.open_calls.clone()) {
-            let result = match started {
-                true => CallResult::new(Outcome::Unknown, "outcome unknown", UNKNOWN),
-                false => CallResult::new(Outcome::Cancelled, "not run", NOT_RUN),
+        for call in self.state(|state| state.open_calls.clone()) {
+            let result = if call.has_started {
+                CallResult::new(Outcome::Unknown, "outcome unknown", UNKNOWN)
+            } else {
+                CallResult::new(Outcome::Cancelled, "not run", NOT_RUN)
             };
-            self.conclude(&call, result)?;
+            self.conclude(&call.id, result)?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use super::gate::Doorkeeper;
 use crate::policy::{Place, Policy, Proposal, Verdict};
 use crate::protocol::{Answer, CallResult, Mode, Question, preview};
 use crate::sandbox::{Reach, Shell};
+use crate::workspace::Workspace;
 
 impl Agent {
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Place, Verdict) {
@@ -34,16 +35,8 @@ impl Agent {
             if workspace.worktree().is_some() {
                 planted.extend(session.site.workspace.planted());
             }
-            let hidden = if site.sandbox.is_some() && command.contains("git") {
-                workspace.bounds().hidden
-            } else {
-                Vec::new()
-            };
-            let blanked: Vec<_> = hidden
-                .iter()
-                .filter(|secret| secret.is_tracked)
-                .map(|secret| workspace.name(&secret.path))
-                .collect();
+            let meets_veils = site.sandbox.is_some() && command.contains("git");
+            let blanked = if meets_veils { tracked_secrets(workspace) } else { Vec::new() };
             let is_file = |name: &str| !name.is_empty() && workspace.root().join(name).exists();
             policy.judge_command(Proposal {
                 text: &command,
@@ -51,11 +44,7 @@ impl Agent {
                 planted: &planted,
                 blanked: &blanked,
                 has_own_repository: site.has_base_commit.load(Ordering::Relaxed)
-                    && !workspace
-                        .boundary()
-                        .grants()
-                        .iter()
-                        .any(|grant| grant.writable && grant.path.is_dir()),
+                    && !has_writable_folder_granted(workspace),
                 is_file: &is_file,
             })
         })
@@ -76,10 +65,11 @@ impl Agent {
             Verdict::Deny(why) => return Ok((place, Consent::Withheld(CallResult::refused(why)))),
             Verdict::Ask(concern) => concern,
         };
-        let (text, sandboxed) = (command.to_owned(), place == Place::Sandbox);
+        let sandboxed = place == Place::Sandbox;
         let reason = reason.filter(|_| place == Place::Outside).map(str::to_owned);
-        let answer =
-            self.ask(Question::Command { command: text, sandboxed, reason, concern }).await?;
+        let question =
+            Question::Command { command: command.to_owned(), sandboxed, reason, concern };
+        let answer = self.ask(question).await?;
         // The mode may have changed while the question was open.
         if let (_, Verdict::Deny(why)) = self.judge(command, place == Place::Outside).await {
             return Ok((place, Consent::Withheld(CallResult::refused(why))));
@@ -87,11 +77,11 @@ impl Agent {
         if answer == Answer::Always {
             self.session.policy(|policy| policy.allow_command(command, place));
         }
-        let is_yes = matches!(answer, Answer::Yes | Answer::Always);
-        Ok((
-            place,
-            if is_yes { Consent::Given } else { Consent::Withheld(rejection("call", &answer)) },
-        ))
+        let consent = match answer {
+            Answer::Yes | Answer::Always => Consent::Given,
+            other => Consent::Withheld(rejection("call", &other)),
+        };
+        Ok((place, consent))
     }
 
     pub fn doorkeeper(&self, command: &str) -> Doorkeeper {
@@ -142,7 +132,19 @@ impl Agent {
                 "It was refused {remedy}, which the user has just allowed. Run the command again."
             )];
         }
-        diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
+        if let Some(notice) = planted {
+            diagnosis.remarks.push(format!("The user was told: {notice}"));
+        }
         Ok(preview::sandbox_remarks(diagnosis.remarks))
     }
+}
+
+/// Git takes these for changed, since they read as empty in the sandbox. Blocks.
+fn tracked_secrets(workspace: &Workspace) -> Vec<String> {
+    let tracked = workspace.bounds().hidden.into_iter().filter(|secret| secret.is_tracked);
+    tracked.map(|secret| workspace.name(&secret.path)).collect()
+}
+
+fn has_writable_folder_granted(workspace: &Workspace) -> bool {
+    workspace.boundary().grants().iter().any(|grant| grant.writable && grant.path.is_dir())
 }

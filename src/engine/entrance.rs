@@ -40,9 +40,8 @@ impl Entrance {
                 lines::serve(self.connect(&library), reader, writer).await
             }
             Some(Visit::Vitals((_, mut writer))) => {
-                let _ = writer
-                    .write_all(format!("{}\n", serde_json::json!(self.vitals())).as_bytes())
-                    .await;
+                let line = format!("{}\n", serde_json::json!(self.vitals()));
+                let _ = writer.write_all(line.as_bytes()).await;
             }
             None => {}
         }

@@ -41,8 +41,10 @@ pub fn what_matters(capture: &mut Capture) -> String {
 
 /// The first lines that look like trouble, with their surroundings.
 fn findings(mut log: impl BufRead) -> String {
-    let (mut found, mut recent) = (String::new(), VecDeque::new());
-    let (mut still_wanted, mut skipped) = (0, false);
+    let mut found = String::new();
+    let mut recent = VecDeque::new();
+    let mut still_wanted = 0;
+    let mut skipped = false;
     while found.len() < FINDINGS_BUDGET {
         let mut bytes = Vec::new();
         if log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).unwrap_or(0) == 0 {
@@ -58,7 +60,9 @@ fn findings(mut log: impl BufRead) -> String {
         recent.push_back(line);
         if still_wanted > 0 {
             still_wanted -= 1;
-            found.push_str(if std::mem::take(&mut skipped) { "[…]\n" } else { "" });
+            if std::mem::take(&mut skipped) {
+                found.push_str("[…]\n");
+            }
             recent.drain(..).for_each(|line| found.extend([&line, "\n"]));
         } else if recent.len() > BEFORE {
             recent.pop_front();

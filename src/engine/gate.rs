@@ -56,7 +56,8 @@ impl Session {
             Some(Answer::Always) => (Permit::Session, "this session"),
             Some(Answer::Forever) => (Permit::Session, "always"),
             Some(Answer::Nobody) => {
-                return self.refused(agent, format!("reaching {host}")).map(|()| Permit::Refused);
+                self.refused(agent, format!("reaching {host}"))?;
+                return Ok(Permit::Refused);
             }
             _ => (Permit::Refused, "no"),
         };
@@ -110,7 +111,9 @@ impl Session {
 
     /// Shows the user what is not trusted yet. They trust the very text that they were shown.
     pub async fn review_trust(self: Arc<Self>) -> Result<(), Problem> {
-        let (home, root, agent) = (&self.setup.home, self.site.workspace.root(), AgentId::main());
+        let home = &self.setup.home;
+        let root = self.site.workspace.root();
+        let agent = AgentId::main();
         let pending = config::trust::pending(home, root)?;
         let (planted, plantings) = self.look_for_planted().await?;
         let notify = |text: &str| self.record(&agent, Record::Notice { text: text.to_owned() });
@@ -122,7 +125,8 @@ impl Session {
         if self.ask(&agent, question).await != Some(Answer::Yes) {
             return Ok(());
         }
-        if self.look_for_planted().await?.1 != plantings {
+        let (_, plantings_now) = self.look_for_planted().await?;
+        if plantings_now != plantings {
             return notify(
                 "A command changed more while you were reading, so nothing was trusted.",
             );
@@ -184,12 +188,8 @@ impl Agent {
             Remedy::Path(grant) => {
                 let mut sites = vec![self.site.clone()];
                 // Later worktrees take their grants from the user's folder.
-                if self
-                    .site
-                    .workspace
-                    .worktree()
-                    .is_some_and(|it| !grant.path.starts_with(&it.root))
-                {
+                let worktree = self.site.workspace.worktree();
+                if worktree.is_some_and(|tree| !grant.path.starts_with(&tree.root)) {
                     sites.push(self.session.site.clone());
                 }
                 for site in sites {
@@ -212,15 +212,22 @@ impl Agent {
         paths: Vec<String>,
         writing: bool,
     ) -> Result<(), Halt> {
-        let workspace = self.site.workspace.clone();
-        for raw in paths.into_iter().filter(|_| self.session.is_attended()) {
-            let (workspace, wanted_by) = (workspace.clone(), format!("{tool} {raw}"));
-            let denial = blocking(move || match (workspace.bounds(), writing) {
-                (bounds, true) => workspace.resolve_writable(&raw, &bounds).err(),
-                (bounds, false) => workspace.resolve(&raw, &bounds).err(),
+        for raw in paths {
+            if !self.session.is_attended() {
+                continue;
+            }
+            let workspace = self.site.workspace.clone();
+            let wanted_by = format!("{tool} {raw}");
+            let denial = blocking(move || {
+                let bounds = workspace.bounds();
+                if writing {
+                    workspace.resolve_writable(&raw, &bounds).err()
+                } else {
+                    workspace.resolve(&raw, &bounds).err()
+                }
             });
-            if let Some(grant) =
-                self.unless_interrupted(denial).await?.and_then(|denial| denial.remedy)
+            let denial = self.unless_interrupted(denial).await?;
+            if let Some(grant) = denial.and_then(|denial| denial.remedy)
                 && !self.offer(&Remedy::Path(grant), &wanted_by).await?
             {
                 break;

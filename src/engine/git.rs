@@ -61,7 +61,9 @@ impl Agent {
     /// `None` if it did not run to its end, or if the original has no repository.
     async fn git_in_worktree(&self, script: &str) -> Option<Exit> {
         let may_run = self.site.sandbox.is_some() || self.session.setup.boundary.waived;
-        self.site.workspace.worktree().filter(|tree| may_run && !tree.borrowed.is_empty())?;
+        if !may_run || self.site.workspace.worktree()?.borrowed.is_empty() {
+            return None;
+        }
         let shell = self.shell(script, Place::Sandbox).await;
         let run = tools::run_command(&shell, script, Some(COMMIT_PATIENCE), &self.cancel, |_| {});
         if let Ending::Exited(exit) = run.await.ok()?.ending { Some(exit) } else { None }
@@ -104,22 +106,7 @@ impl Session {
             return Err("This folder is in no git repository.".into());
         }
         let command = format!("{GIT} {arguments}");
-        let gate =
-            Doorkeeper { session: self.clone(), agent: AgentId::main(), command: command.clone() };
-        // Git runs what a repository configures, so without a sandbox it needs the user's waiver.
-        let reach = match self.site.sandbox.clone() {
-            Some(sandbox) => Reach::confined(sandbox, true, gate),
-            None if self.setup.boundary.waived => Reach::Free {
-                withheld: self.withheld_variables(),
-                path: self.setup.roster.surroundings.path.clone(),
-            },
-            None => {
-                return Err(
-                    "There is no sandbox here to run git in; --no-sandbox allows it.".into()
-                );
-            }
-        };
-        let shell = self.shell(&self.site, reach);
+        let shell = self.shell(&self.site, self.reach_of_git(&command)?);
         let answer = async {
             let (mut process, output) =
                 shell.consult(&command).await.map_err(|error| error.to_string())?;
@@ -136,5 +123,22 @@ impl Session {
         let late = || format!("it gave no answer in {} s", PATIENCE.as_secs());
         let answer = tokio::time::timeout(PATIENCE, answer).await.unwrap_or_else(|_| Err(late()));
         answer.map_err(|why| format!("git failed: {why}"))
+    }
+
+    /// Git runs what a repository configures, so without a sandbox it needs the user's waiver.
+    fn reach_of_git(self: &Arc<Self>, command: &str) -> Result<Reach, String> {
+        let gate = Doorkeeper {
+            session: self.clone(),
+            agent: AgentId::main(),
+            command: command.to_owned(),
+        };
+        match self.site.sandbox.clone() {
+            Some(sandbox) => Ok(Reach::confined(sandbox, true, gate)),
+            None if self.setup.boundary.waived => Ok(Reach::Free {
+                withheld: self.withheld_variables(),
+                path: self.setup.roster.surroundings.path.clone(),
+            }),
+            None => Err("There is no sandbox here to run git in; --no-sandbox allows it.".into()),
+        }
     }
 }

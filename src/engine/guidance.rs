@@ -55,17 +55,21 @@ impl Agent {
 
     /// For the system prompt.
     pub async fn describe_library(&self) -> String {
-        let (library, workspace) = (self.library().await, &self.site.workspace);
-        let (skills, agents) = (library.for_model(Kind::Skill), library.for_model(Kind::Agent));
-        let skills = (!skills.is_empty() && self.has_tool("read")).then(|| {
-            let index = Text::index(&skills, |skill| workspace.name(&skill.path));
-            format!("\n\nSkills. Before work that one is for, read its file and follow it:{index}")
-        });
-        let agents = (!agents.is_empty() && self.has_tool("spawn_agent")).then(|| {
+        let library = self.library().await;
+        let mut words = String::new();
+        let skills = library.for_model(Kind::Skill);
+        if !skills.is_empty() && self.has_tool("read") {
+            let index = Text::index(&skills, |skill| self.site.workspace.name(&skill.path));
+            words += &format!(
+                "\n\nSkills. Before work that one is for, read its file and follow it:{index}"
+            );
+        }
+        let agents = library.for_model(Kind::Agent);
+        if !agents.is_empty() && self.has_tool("spawn_agent") {
             let index = Text::index(&agents, |agent| agent.name.clone());
-            format!("\n\nThe user's agents, for spawn_agent:{index}")
-        });
-        skills.into_iter().chain(agents).collect()
+            words += &format!("\n\nThe user's agents, for spawn_agent:{index}");
+        }
+        words
     }
 
     /// What goes with a message that names one of the user's commands.

@@ -145,11 +145,10 @@ impl Agent {
 pub fn warnings(hooks: &[Hook]) -> Vec<String> {
     let patterns: Vec<_> =
         hooks.iter().flat_map(Hook::patterns).filter(|it| !it.contains("__")).collect();
-    let specs = if patterns.is_empty() {
-        Vec::new()
-    } else {
-        [Role::Main, Role::Task].map(tools::specs).concat()
-    };
+    if patterns.is_empty() {
+        return Vec::new();
+    }
+    let specs = [Role::Main, Role::Task].map(tools::specs).concat();
     let idle =
         patterns.iter().filter(|pattern| !specs.iter().any(|tool| names_tool(pattern, &tool.name)));
     idle.map(|pattern| format!("A hook is for the tool {pattern:?}, and there is none. `reins manual tools` lists them.")).collect()

@@ -48,7 +48,9 @@ impl Hub {
             .chain(self.seen.map(Event::Seen))
             .chain(self.outlook.map(|end| Event::Outlook(Some(end))))
             .chain(self.questions.values().map(|(ask, _)| Event::Asked(ask.clone())));
-        catch_up.for_each(|event| drop(sender.send(event)));
+        for event in catch_up {
+            let _ = sender.send(event);
+        }
         let id = WatcherId(self.next_serial());
         self.founder.get_or_insert(id);
         if !self.is_closing {
@@ -104,13 +106,15 @@ impl Hub {
     }
 
     pub fn broadcast(&self, event: &Event) {
-        self.watchers.values().for_each(|watcher| drop(watcher.send(event.clone())));
+        for watcher in self.watchers.values() {
+            let _ = watcher.send(event.clone());
+        }
     }
 
     pub fn publish(&mut self, entry: Entry) {
-        self.watchers
-            .values()
-            .for_each(|watcher| drop(watcher.send(Event::Recorded(entry.clone()))));
+        for watcher in self.watchers.values() {
+            let _ = watcher.send(Event::Recorded(entry.clone()));
+        }
         self.history.push(entry);
     }
 
@@ -175,7 +179,8 @@ impl Hub {
     ) -> (AskId, oneshot::Receiver<Answer>) {
         let ask =
             Ask { id: AskId(self.next_serial()), agent: agent.clone(), question, lapses_from };
-        let (id, (sender, answer)) = (ask.id, oneshot::channel());
+        let id = ask.id;
+        let (sender, answer) = oneshot::channel();
         self.broadcast(&Event::Asked(ask.clone()));
         self.questions.insert(id, (ask, sender));
         (id, answer)

@@ -38,7 +38,8 @@ impl Agent {
         if !self.state(|state| state.messages.is_empty()) {
             return self.brief_on(found);
         }
-        let (root, system) = (workspace.seen_root().display(), std::env::consts::OS);
+        let root = workspace.seen_root().display();
+        let system = std::env::consts::OS;
         let prompt = SYSTEM_PROMPT
             .lines()
             .filter(|line| self.id.is_main() || !line.contains("propose_plan"));
@@ -119,9 +120,10 @@ fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruction
     if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
         return None;
     }
-    let loaded = match is_users {
-        true => Bounds::default().load(&workspace::real(&file)).map_err(|error| error.to_string()),
-        false => workspace.load_guidance(&file),
+    let loaded = if is_users {
+        Bounds::default().load(&workspace::real(&file)).map_err(|error| error.to_string())
+    } else {
+        workspace.load_guidance(&file)
     };
     let (body, fault) = match loaded {
         Ok(bytes) => (text::unix_newlines(&text::decode_lossy(&bytes?)), None),
@@ -131,7 +133,8 @@ fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruction
     };
     let cut = (body.len() > LONGEST)
         .then(|| format!("the model gets only its first {}", text::size(LONGEST as u64)));
-    let (path, body) = (workspace.name(&file), text::clip(body.trim(), LONGEST));
+    let path = workspace.name(&file);
+    let body = text::clip(body.trim(), LONGEST);
     Some(Instructions {
         content: Store::id_of(body.as_bytes()),
         text: format!("Follow these instructions from {path}:\n\n{body}"),

@@ -46,7 +46,9 @@ pub struct Delivery {
 
 /// `expansion` is the text of the command that it names, which may mention files too. Blocks.
 pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads) -> Delivery {
-    let (mut attached, mut seen, mut images) = (expansion.clone(), BTreeMap::new(), Vec::new());
+    let mut attached = expansion.clone();
+    let mut seen = BTreeMap::new();
+    let mut images = Vec::new();
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     for mention in mentions(&text).chain(mentions(&expansion)).take(10 * MOST_FILES) {
         // Punctuation after a path usually belongs to the sentence.

@@ -22,8 +22,8 @@ pub fn onto(store: &Store, present: &Option<Node>, change: &TreeChange) -> io::R
     let (Some(ours), Some(theirs), true) = (present, new, is_text) else {
         return Ok(Merge::Conflict(present.clone()));
     };
-    let mode =
-        if old.as_ref().is_some_and(|old| old.mode == ours.mode) { theirs } else { ours }.mode;
+    let has_kept_mode = old.as_ref().is_some_and(|old| old.mode == ours.mode);
+    let mode = if has_kept_mode { theirs.mode } else { ours.mode };
     let base = old.as_ref().map(|old| &old.id);
     if ours.id == theirs.id || base == Some(&theirs.id) {
         return Ok(Merge::Clean(Some(Node { mode, id: ours.id.clone() })));

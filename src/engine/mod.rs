@@ -130,7 +130,8 @@ type Mail = (WatcherId, Option<Command>);
 
 pub struct Engine {
     session: Arc<Session>,
-    mailbox: (UnboundedSender<Mail>, UnboundedReceiver<Mail>),
+    mailbox: UnboundedSender<Mail>,
+    mail: UnboundedReceiver<Mail>,
     /// Without one, the session cannot be joined, and is otherwise none the worse.
     door: Result<Door, String>,
     agents: JoinSet<()>,
@@ -139,7 +140,8 @@ pub struct Engine {
     /// A script resumes a plan's run, so its prompt goes to the tasks that are left.
     has_tasks_left: bool,
     quest: Option<Quest>,
-    desk: (UnboundedSender<(WatcherId, ReviewCommand)>, JoinSet<()>),
+    desk: UnboundedSender<(WatcherId, ReviewCommand)>,
+    desk_task: JoinSet<()>,
 }
 
 impl Engine {
@@ -154,16 +156,18 @@ impl Engine {
         let goes_on = is_under_way && session.policy(|policy| policy.mode()) != Mode::Plan;
         let has_tasks_left = goes_on && !session.setup.attended;
         let quest = session.setup.quest.clone();
-        let (agents, trust_review) = Default::default();
-        let (requests, incoming) = mpsc::unbounded_channel();
-        let desk = (requests, JoinSet::from_iter([Desk::serve(session.clone(), incoming)]));
+        let (mailbox, mail) = mpsc::unbounded_channel();
+        let (desk, requests) = mpsc::unbounded_channel();
+        let desk_task = JoinSet::from_iter([Desk::serve(session.clone(), requests)]);
         let mut engine = Self {
             door: Door::open(&session.setup.home, &session.id()).map_err(|error| error.to_string()),
             session,
-            mailbox: mpsc::unbounded_channel(),
-            agents,
-            trust_review,
+            mailbox,
+            mail,
+            agents: JoinSet::new(),
+            trust_review: JoinSet::new(),
             desk,
+            desk_task,
             has_tasks_left,
             quest,
         };
@@ -185,19 +189,20 @@ impl Engine {
     }
 
     fn entrance(&self) -> Entrance {
-        Entrance { session: self.session.clone(), mailbox: self.mailbox.0.clone() }
+        Entrance { session: self.session.clone(), mailbox: self.mailbox.clone() }
     }
 
     /// Serves the links for as long as it is wanted. Then it interrupts the agents and ends their processes.
     pub async fn run(mut self) {
-        let (mut visits, mut forgotten_since) = (JoinSet::new(), None);
+        let mut visits = JoinSet::new();
+        let mut forgotten_since = None;
         while self.session.hub().is_wanted(!self.agents.is_empty()) {
             let is_forgotten = self.agents.is_empty() && !self.session.hub().has_watchers();
             // Being asked how it stands is no sign of life.
             forgotten_since = is_forgotten.then(|| forgotten_since.unwrap_or_else(Instant::now));
             let end = forgotten_since.unwrap_or_else(Instant::now) + KEEP;
             tokio::select! {
-                Some((watcher, command)) = self.mailbox.1.recv() => self.take_mail(watcher, command),
+                Some((watcher, command)) = self.mail.recv() => self.take_mail(watcher, command),
                 // An agent that panicked would leave its watchers waiting for ever.
                 Some(ended) = self.agents.join_next() => if ended.is_err() { break },
                 Some(visit) = async { Some(self.door.as_ref().ok()?.next().await) } => {
@@ -215,7 +220,7 @@ impl Engine {
         drop(self.door);
         self.session.hub().is_closing = true;
         self.session.interrupt_all();
-        self.desk.1.shutdown().await;
+        self.desk_task.shutdown().await;
         while self.agents.join_next().await.is_some() {}
         tokio::join!(self.session.jobs.stop_all(), self.session.servers.stop());
         self.session.finish_alerts().await;
@@ -232,7 +237,7 @@ impl Engine {
 
     fn take_mail(&mut self, watcher: WatcherId, command: Option<Command>) {
         let Some(command) = command else {
-            let _ = self.desk.0.send((watcher, ReviewCommand::Follow(false)));
+            let _ = self.desk.send((watcher, ReviewCommand::Follow(false)));
             let is_busy = self.session.is_busy(&AgentId::main());
             return self.session.hub().leave(watcher, is_busy);
         };

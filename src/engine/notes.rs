@@ -88,21 +88,16 @@ impl Agent {
 
     /// When they are not what the model has written or been told.
     pub fn brief_on_notes(&self) -> Result<(), Problem> {
-        match self
-            .state(|state| state.essentials.are_notes_news.then(|| state.essentials.notes.clone()))
-        {
-            None => Ok(()),
-            Some(notes) if notes.is_empty() => {
-                self.brief(Topic::Notes, "Your notes are all gone. Don't rely on earlier ones.")
-            }
-            Some(notes) => self.brief(
-                Topic::Notes,
-                format!(
-                    "These are your notes now, in place of any others:\n- {}",
-                    notes.join("\n- ")
-                ),
-            ),
+        if !self.state(|state| state.essentials.are_notes_news) {
+            return Ok(());
         }
+        let notes = self.session.notes(&self.id);
+        let text = if notes.is_empty() {
+            "Your notes are all gone. Don't rely on earlier ones.".to_owned()
+        } else {
+            format!("These are your notes now, in place of any others:\n- {}", notes.join("\n- "))
+        };
+        self.brief(Topic::Notes, text)
     }
 }
 

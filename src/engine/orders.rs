@@ -102,7 +102,7 @@ impl Engine {
             Command::Timeline(command) => self.on_timeline(watcher, command)?,
             Command::ReviewTrust => self.review_trust(),
             Command::Review(command) => {
-                let _ = self.desk.0.send((watcher, command));
+                let _ = self.desk.send((watcher, command));
             }
             Command::FindFiles { query } => {
                 queries::answer(session, watcher, move |s| Ok(queries::files(s, query)))
@@ -110,21 +110,7 @@ impl Engine {
             Command::ListCommands => queries::answer(session, watcher, |s| {
                 Ok(Event::Commands(guidance::commands(&s.library())))
             }),
-            Command::ShowServers { waits } => {
-                session.servers.all().iter().for_each(|server| server.revive());
-                tokio::spawn(async move {
-                    let patience = if waits { Duration::MAX } else { GLANCE };
-                    let _ = tokio::time::timeout(patience, session.servers.settled()).await;
-                    let report = session
-                        .setup
-                        .boundary
-                        .secrecy
-                        .masks
-                        .current()
-                        .text(&session.servers.report());
-                    session.hub().send(watcher, Event::Servers(report));
-                });
-            }
+            Command::ShowServers { waits } => self.show_servers(watcher, waits),
             Command::ListSessions => {
                 queries::answer(session, watcher, |s| Ok(queries::sessions(s)))
             }
@@ -133,7 +119,8 @@ impl Engine {
     }
 
     fn on_timeline(&mut self, watcher: WatcherId, command: TimelineCommand) -> Result<(), Problem> {
-        let (session, main) = (self.session.clone(), AgentId::main());
+        let session = self.session.clone();
+        let main = AgentId::main();
         let answer = match command {
             TimelineCommand::Go(_) | TimelineCommand::Explore { .. } if session.is_busy(&main) => {
                 return Err(is_working());
@@ -166,6 +153,17 @@ impl Engine {
         };
         session.hub().send(watcher, answer);
         Ok(())
+    }
+
+    fn show_servers(&self, watcher: WatcherId, waits: bool) {
+        let session = self.session.clone();
+        session.servers.all().iter().for_each(|server| server.revive());
+        tokio::spawn(async move {
+            let patience = if waits { Duration::MAX } else { GLANCE };
+            let _ = tokio::time::timeout(patience, session.servers.settled()).await;
+            let report = session.masks().current().text(&session.servers.report());
+            session.hub().send(watcher, Event::Servers(report));
+        });
     }
 
     fn outlive(&self, wanted: Lifetime) -> Result<(), Problem> {

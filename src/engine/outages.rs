@@ -88,7 +88,8 @@ impl Agent {
 
     /// Returns once the request is worth making again, on whichever model the agent then has.
     pub async fn get_around(&self, fault: Fault, spell: &mut Spell) -> Result<(), Halt> {
-        let (session, provider) = (&self.session, self.provider());
+        let session = &self.session;
+        let provider = self.provider();
         let is_counted = matches!(fault.blame, Some(Blame::Allowance(_)));
         let may_wait = is_counted || session.has_been_left();
         let is_providers =
@@ -130,8 +131,12 @@ impl Agent {
     /// Returns whether another model has taken over.
     fn stand_in(&self, fault: &Fault, spell: &mut Spell) -> Result<bool, Problem> {
         let from = self.provider().model_name();
-        let choice = self.is_routed().then(|| self.best_at_hand()).flatten();
-        let Some(choice) = choice.filter(|choice| choice.model != from) else { return Ok(false) };
+        if !self.is_routed() {
+            return Ok(false);
+        }
+        let Some(choice) = self.best_at_hand().filter(|choice| choice.model != from) else {
+            return Ok(false);
+        };
         let state =
             if kind_of(fault) == Hindrance::Outage { "is failing" } else { "is out of quota" };
         self.tell_of(fault, Some(format!("Reins goes on with {}", choice.model)), spell)?;
@@ -147,7 +152,8 @@ impl Agent {
         response: Option<String>,
         spell: &mut Spell,
     ) -> Result<(), Problem> {
-        let (kind, message) = (kind_of(fault), &fault.problem.message);
+        let kind = kind_of(fault);
+        let message = &fault.problem.message;
         if spell.told.contains(&(kind, response.clone())) {
             return Ok(());
         }
@@ -159,10 +165,9 @@ impl Agent {
         self.record(Record::Incident(Incident { kind, what, response, lacks_access }))?;
         // It will not pass by itself, so the user has something to mend.
         if fault.retry.is_none() && kind == Hindrance::Outage {
-            self.notify(&*fault.problem.hint)
-        } else {
-            Ok(())
+            self.notify(&*fault.problem.hint)?;
         }
+        Ok(())
     }
 }
 

@@ -73,7 +73,9 @@ impl Session {
         let now = clock::now();
         let mut presence = self.presence.lock();
         let gap = clock::between(std::mem::replace(&mut presence.last_key, now), now);
-        presence.attended += if gap <= LONGEST_GLANCE { gap } else { Duration::ZERO };
+        if gap <= LONGEST_GLANCE {
+            presence.attended += gap;
+        }
         let is_back = presence.away == Some(Away::Noticed);
         drop(presence);
         self.hub().set_seen(now);
@@ -102,10 +104,9 @@ impl Session {
         let is_due = presence.has_worked && milliseconds > 0;
         drop(presence);
         if is_due {
-            self.record(&AgentId::main(), Record::Attended { milliseconds })
-        } else {
-            Ok(())
+            self.record(&AgentId::main(), Record::Attended { milliseconds })?;
         }
+        Ok(())
     }
 
     /// Trust is only ever the user's to give. So is leave to work, in a mode that asks for it; and
@@ -120,7 +121,8 @@ impl Session {
 
     /// Dropping the future withdraws the question.
     pub async fn ask(&self, agent: &AgentId, question: Question) -> Option<Answer> {
-        let (since, can_lapse) = (clock::now(), self.can_lapse(&question));
+        let since = clock::now();
+        let can_lapse = self.can_lapse(&question);
         if !self.setup.attended || can_lapse && !self.is_attended() {
             return Some(Answer::Nobody);
         }
@@ -135,11 +137,8 @@ impl Session {
         };
         let signal = async {
             if let Some(gist) = &gist {
-                self.until_still(
-                    Timestamp::MIN,
-                    if self.is_attended() { DISTRACTION } else { Duration::ZERO },
-                )
-                .await;
+                let delay = if self.is_attended() { DISTRACTION } else { Duration::ZERO };
+                self.until_still(Timestamp::MIN, delay).await;
                 self.alert_to_question(gist);
             }
         };

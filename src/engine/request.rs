@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::agent::{Agent, Halt};
 use super::models::Seat;
 use super::outages::Spell;
@@ -37,7 +39,8 @@ pub enum Purpose {
 impl Agent {
     pub async fn request(&self) -> Result<Reply, Halt> {
         let is_sealed = |message: &Message| message.reply().is_some_and(Reply::is_sealed);
-        let (mut shrinks, mut corrections, mut spell) = (0, 0, Spell::default());
+        let (mut shrinks, mut corrections) = (0, 0);
+        let mut spell = Spell::default();
         // Images go for good only if leaving them out is what helped.
         let mut against_images = None;
         let mut reply = loop {
@@ -118,9 +121,7 @@ impl Agent {
             };
             let at = clock::after(clock::now(), pause);
             if fault.problem.layer == Layer::Quota {
-                let mut limits = self.session.rate_limits.lock();
-                let known = limits.entry(provider.to_owned()).or_insert(at);
-                *known = at.max(*known);
+                self.session.note_rate_limit(provider, at);
             }
             self.tell_of(&fault, None, spell)?;
             self.set_activity(Activity::Retrying { reason: fault.problem.message, at });
@@ -148,7 +149,7 @@ impl Agent {
 
     /// An interrupt keeps the words that had arrived, and none of the calls.
     async fn attempt(&self, seat: &Seat, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
-        let (provider, tools) = (&seat.provider, &self.tools);
+        let provider = &seat.provider;
         let (messages, memo) = match purpose {
             Purpose::Work { with_images: true } => {
                 self.state(|state| (state.messages.clone(), state.memo.clone()))
@@ -172,7 +173,7 @@ impl Agent {
         let request = Request {
             messages: &messages,
             memo: &memo,
-            tools,
+            tools: &self.tools,
             may_call: is_work,
             effort: seat.effort.as_deref(),
         };
@@ -206,9 +207,16 @@ impl Agent {
 }
 
 impl Session {
+    fn note_rate_limit(&self, provider: &str, end: Timestamp) {
+        let mut limits = self.rate_limits.lock();
+        let known = limits.entry(provider.to_owned()).or_insert(end);
+        *known = end.max(*known);
+    }
+
     /// Why no further request may be made.
     pub fn cost_limit(&self) -> Option<String> {
-        let (most, tally) = (self.setup.max_cost?, self.state(|state| state.tally));
+        let most = self.setup.max_cost?;
+        let tally = self.state(|state| state.tally);
         match tally.cost() {
             Some(cost) if cost >= most => {
                 Some(format!("the session has cost ${cost:.2}; --max-cost raises the limit"))

@@ -66,8 +66,9 @@ impl Session {
 
     /// Reads the user's history, once.
     pub async fn recall(&self) {
-        let (home, own, is_blank) =
-            (self.setup.home.clone(), self.id(), self.setup.evaluation.is_some());
+        let home = self.setup.home.clone();
+        let own = self.id();
+        let is_blank = self.setup.evaluation.is_some();
         let read = move || if is_blank { Vec::new() } else { stats::recent(&home, &own) };
         self.routing.past.get_or_init(|| blocking(read)).await;
     }
@@ -179,7 +180,8 @@ impl Agent {
 
     /// Stronger than those that have failed, as far as one can be had.
     pub fn best_at_hand(&self) -> Option<Choice> {
-        let (experience, mut need) = (self.session.experience(), self.need());
+        let experience = self.session.experience();
+        let mut need = self.need();
         if self.role == Role::Explorer {
             return router::cheapest(&experience, &need, "a search needs only the cheapest");
         }
@@ -217,6 +219,15 @@ impl Agent {
         Ok(())
     }
 
+    /// Of the other sub-agents whose tasks are still open.
+    fn effort_of_others(&self) -> u32 {
+        let is_open = |state: TaskState| matches!(state, TaskState::Waiting | TaskState::Running);
+        self.session.state(|state| {
+            let others = state.roll.members.values().filter(|it| it.member.agent != self.id);
+            others.filter(|it| is_open(it.state)).map(|it| it.member.task.effort()).sum()
+        })
+    }
+
     fn warm_model(&self) -> Option<String> {
         let (model, at) = self.state(|state| state.cached_by.clone())?;
         (clock::between(at, clock::now()) < CACHE_LIFE).then_some(model)
@@ -233,14 +244,8 @@ impl Agent {
             }
             _ => {
                 let task = self.task();
-                let others: u32 = self.session.state(|state| {
-                    let is_open =
-                        |it: TaskState| matches!(it, TaskState::Waiting | TaskState::Running);
-                    let others =
-                        state.roll.members.values().filter(|it| it.member.agent != self.id);
-                    others.filter(|it| is_open(it.state)).map(|it| it.member.task.effort()).sum()
-                });
-                let share = f64::from(task.effort()) / f64::from(task.effort() + others);
+                let share =
+                    f64::from(task.effort()) / f64::from(task.effort() + self.effort_of_others());
                 (task.clone(), task.checks, share)
             }
         };

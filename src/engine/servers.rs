@@ -198,7 +198,9 @@ impl Agent {
     async fn present(&self, name: &str, Output { text, images, has_failed }: Output) -> CallResult {
         let outcome = if has_failed { Outcome::Failed } else { Outcome::Done };
         let mut result = CallResult::new(outcome, "", self.bounded(&text));
-        let (files, name, count) = (self.files.clone(), format!("from {name}"), images.len());
+        let files = self.files.clone();
+        let name = format!("from {name}");
+        let count = images.len();
         let look = move || {
             Vec::from_iter(images.iter().take(MOST_IMAGES).map(|bytes| files.look_at(&name, bytes)))
         };

@@ -1,6 +1,7 @@
 //! `/btw`: a question about the conversation, of which the agent never hears.
 
 use super::session::Session;
+use super::state::AgentState;
 use crate::protocol::{AgentId, Layer, Message, Problem, Record, Role, Toolset};
 use crate::provider::{Memo, Request};
 
@@ -14,25 +15,11 @@ impl Session {
         if let Some(reason) = self.cost_limit() {
             return Err(Problem::new(Layer::Quota, "the side question was not asked", reason));
         }
-        let mut messages = self.agent_state(&main, |state| {
-            let is_loaded = state
-                .messages
-                .iter()
-                .filter_map(Message::attachment)
-                .all(|it| !it.data().is_empty());
-            let mut messages =
-                if is_loaded { state.messages.to_vec() } else { state.without_images() };
-            if !state.open_calls.is_empty() {
-                messages.truncate(
-                    messages.iter().rposition(|it| it.reply().is_some()).unwrap_or_default(),
-                );
-            }
-            messages
-        });
+        let mut messages = self.agent_state(&main, sendable);
         let question = self.masks().current().text(&question);
         messages.push(Message::User(format!("{FRAMING}\n{question}")));
-        let (seat, tools) =
-            (self.seat.lock().clone(), self.tools_of(&main, Role::Main, &Toolset::default()));
+        let seat = self.seat.lock().clone();
+        let tools = self.tools_of(&main, Role::Main, &Toolset::default());
         let request = Request {
             messages: &messages,
             tools: &tools,
@@ -41,11 +28,23 @@ impl Session {
             effort: seat.effort.as_deref(),
         };
         let reply = seat.provider.reply(request, &mut drop).await.map_err(|fault| fault.problem)?;
-        let answer = Some(reply.text.trim())
-            .filter(|it| !it.is_empty())
-            .unwrap_or("The model gave no answer.")
-            .to_owned();
+        let answer = match reply.text.trim() {
+            "" => "The model gave no answer.".to_owned(),
+            words => words.to_owned(),
+        };
         self.record(&main, Record::Summary(reply))?;
         self.record(&main, Record::SideAnswer { question, answer })
     }
+}
+
+/// The context without a reply whose calls are still open, and without images unless all are loaded.
+fn sendable(state: &AgentState) -> Vec<Message> {
+    let mut images = state.messages.iter().filter_map(Message::attachment);
+    let is_loaded = images.all(|image| !image.data().is_empty());
+    let mut messages = if is_loaded { state.messages.to_vec() } else { state.without_images() };
+    if !state.open_calls.is_empty() {
+        let last_reply = messages.iter().rposition(|message| message.reply().is_some());
+        messages.truncate(last_reply.unwrap_or_default());
+    }
+    messages
 }

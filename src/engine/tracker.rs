@@ -27,8 +27,7 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(snapshots: Snapshots) -> Self {
         let snapshots = Arc::new(Mutex::new(snapshots));
-        let (by_products, failing) = Default::default();
-        Self { snapshots, by_products, failing }
+        Self { snapshots, by_products: Default::default(), failing: AtomicBool::new(false) }
     }
 
     /// Of what changed while checks ran, the files that may be somebody's work rather than the
@@ -59,8 +58,10 @@ impl Tracker {
 
     /// At the session's end.
     pub fn hand_watches_to(&self, sandbox: &Sandbox) {
-        if let Ok(snapshots) = self.snapshots.try_lock() {
-            snapshots.watch_queue().inspect(|queue| sandbox.hold(*queue));
+        if let Ok(snapshots) = self.snapshots.try_lock()
+            && let Some(queue) = snapshots.watch_queue()
+        {
+            sandbox.hold(queue);
         }
     }
 
@@ -85,7 +86,8 @@ impl Session {
             Err(error) => {
                 let effect = "Changes cannot be listed, and checks run after any edit or command.";
                 let text = format!("No snapshot was taken: {error}. {effect}");
-                return self.record(owner, Record::Notice { text }).map(|()| None);
+                self.record(owner, Record::Notice { text })?;
+                return Ok(None);
             }
         };
         tracker.failing.store(false, Ordering::Relaxed);
@@ -110,10 +112,9 @@ impl Agent {
     pub fn take_checkpoint(&self) -> JoinHandle<()> {
         let session = self.session.clone();
         tokio::spawn(async move {
-            let tree = session.site.tracker.scan().await.ok();
             // A failure shows at the first snapshot that an agent waits for.
-            if let Some(tree) =
-                tree.filter(|tree| session.state(|state| !state.authorship.is_at(tree)))
+            if let Ok(tree) = session.site.tracker.scan().await
+                && !session.state(|state| state.authorship.is_at(&tree))
             {
                 let _ = session.record(&AgentId::main(), Record::Checkpoint { tree });
             }
@@ -144,7 +145,8 @@ impl Agent {
         let changes = self.changes(baseline, self.latest_snapshot()).await;
         let failing = self.site.tracker.failing.load(Ordering::Relaxed);
         end.changes_unknown = self.verifier.acted && (failing || changes.is_none());
-        let (changes, store) = (changes.unwrap_or_default(), self.session.store.clone());
+        let changes = changes.unwrap_or_default();
+        let store = self.session.store.clone();
         end.changed = changes.iter().map(|change| change.path.clone()).collect();
         let tests = blocking(move || {
             let tests = changes.into_iter().filter(|change| project::alters_tests(change, &store));

@@ -97,12 +97,15 @@ fn write_at_once(
     })?;
     let remark = |(step, change): (&TreeChange, FileChange)| {
         let (old, new) = step.old.as_ref().zip(step.new.as_ref())?;
-        let set = || -> io::Result<()> {
-            let file = nofollow::open(change.path.as_path(), OFlags::RDONLY)?;
-            file.set_permissions(Permissions::from_mode(new.mode))
-        };
-        let error = (old.mode != new.mode && new.mode != LINK).then(set)?.err()?;
+        if old.mode == new.mode || new.mode == LINK {
+            return None;
+        }
+        let error = set_mode(change.path.as_path(), new.mode).err()?;
         Some(format!("The mode of {} stays as it is: {error}.", step.path))
     };
     Ok(steps.iter().zip(changes).filter_map(remark).collect())
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    nofollow::open(path, OFlags::RDONLY)?.set_permissions(Permissions::from_mode(mode))
 }

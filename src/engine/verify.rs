@@ -118,9 +118,11 @@ impl Agent {
     pub async fn checks_due(&self, changed: bool) -> Result<(Vec<String>, bool), Halt> {
         let setup = &self.session.setup;
         // The journal's copy may have a secret masked.
-        let mut checks = Some(setup.required_checks.clone())
-            .filter(|given| !given.is_empty())
-            .unwrap_or_else(|| self.session.state(|state| state.required_checks.clone()));
+        let mut checks = if setup.required_checks.is_empty() {
+            self.session.state(|state| state.required_checks.clone())
+        } else {
+            setup.required_checks.clone()
+        };
         let mut withheld = false;
         if changed || self.verifier.plan_approved {
             checks.extend(self.state(|state| state.plan_checks.clone()));
@@ -147,7 +149,8 @@ impl Agent {
     ) -> Result<bool, Halt> {
         let mut withheld = false;
         for command in asked {
-            match self.consent_to_run(&command, None).await?.1 {
+            let (_, consent) = self.consent_to_run(&command, None).await?;
+            match consent {
                 Consent::Given => checks.push(command),
                 Consent::Amended(_) | Consent::Withheld(_) => withheld = true,
             }
@@ -166,12 +169,14 @@ impl Agent {
         let answer = self.ask(Question::Check { command: command.to_owned() }).await?;
         if answer == Answer::Nobody {
             // Only as a command of the agent's own could run it.
-            let accepted = self.judge(command, false).await.1 == Verdict::Allow;
-            let (question, answer) =
-                (format!("Check the work with `{command}`?"), "yes".to_owned());
-            if accepted {
-                self.record(Record::Decision { question, answer, by: Chooser::Default })?;
-                self.record(Record::CheckOffered { command: command.to_owned(), accepted })?;
+            if let (_, Verdict::Allow) = self.judge(command, false).await {
+                let question = format!("Check the work with `{command}`?");
+                self.record(Record::Decision {
+                    question,
+                    answer: "yes".into(),
+                    by: Chooser::Default,
+                })?;
+                self.record(Record::CheckOffered { command: command.to_owned(), accepted: true })?;
             }
             return Ok(());
         }
@@ -216,7 +221,9 @@ impl Agent {
         for command in checks {
             let (run, _) = self.run_as_check(command).await?;
             self.record(Record::Check(run.clone()))?;
-            failures.extend((!run.ok).then_some(run));
+            if !run.ok {
+                failures.push(run);
+            }
         }
         Ok(failures)
     }

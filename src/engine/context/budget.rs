@@ -23,19 +23,19 @@ pub fn bytes(tokens: usize) -> usize {
 }
 
 pub fn of_message(message: &Message) -> usize {
-    FRAMING
-        + match message {
-            Message::System(text) | Message::User(text) | Message::Tool { output: text, .. } => {
-                tokens(text)
-            }
-            Message::Image(Attachment { image, .. }) => {
-                (image.width as usize * image.height as usize / PIXELS_PER_TOKEN).min(LARGEST_IMAGE)
-            }
-            Message::Assistant(reply) => {
-                let calls = reply.calls.iter().map(|call| FRAMING + tokens(&call.arguments));
-                tokens(&reply.text) + tokens(&reply.reasoning) + calls.sum::<usize>()
-            }
+    let content = match message {
+        Message::System(text) | Message::User(text) | Message::Tool { output: text, .. } => {
+            tokens(text)
         }
+        Message::Image(Attachment { image, .. }) => {
+            (image.width as usize * image.height as usize / PIXELS_PER_TOKEN).min(LARGEST_IMAGE)
+        }
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| FRAMING + tokens(&call.arguments));
+            tokens(&reply.text) + tokens(&reply.reasoning) + calls.sum::<usize>()
+        }
+    };
+    FRAMING + content
 }
 
 pub fn of_tools(tools: &[ToolSpec]) -> usize {
@@ -49,9 +49,11 @@ pub fn of_tools(tools: &[ToolSpec]) -> usize {
 
 /// What a request may take, with room left for the reply.
 pub fn limit(window: usize, max_output: Option<u64>) -> usize {
-    window
-        - max_output
-            .map_or(LONGEST_REPLY.min(window / 4), |wanted| (wanted as usize).min(window / 2))
+    let reply = match max_output {
+        Some(wanted) => (wanted as usize).min(window / 2),
+        None => LONGEST_REPLY.min(window / 4),
+    };
+    window - reply
 }
 
 /// The longest end of `messages` that fits in `room` and parts no call from its result.

@@ -36,7 +36,7 @@ impl Essentials {
                 Topic::Notes => self.are_notes_news = false,
                 Topic::Pin => self.pins.push(text.clone()),
                 Topic::Instructions { path, .. } => {
-                    _ = self.instructions.insert(path.clone(), text.clone())
+                    self.instructions.insert(path.clone(), text.clone());
                 }
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
                 Topic::FailedChecks
@@ -52,7 +52,8 @@ impl Essentials {
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),
             Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
                 let amended = plan.as_ref().map(|plan| plan.to_compact_json().to_string());
-                (self.approved_plan, self.plan_mode) = (amended.or(self.proposed_plan.take()), None)
+                self.approved_plan = amended.or(self.proposed_plan.take());
+                self.plan_mode = None;
             }
             Record::Decision { question, answer, .. } => {
                 self.decisions.push(format!("{question} → {answer}"))
@@ -60,7 +61,9 @@ impl Essentials {
             Record::Note { text } => self.notes.push(text.clone()),
             Record::Notes { notes } => self.replace_notes(notes),
             Record::Rewind(rewind) => {
-                rewind.notes.iter().for_each(|notes| self.replace_notes(notes));
+                if let Some(notes) = &rewind.notes {
+                    self.replace_notes(notes);
+                }
                 if rewind.moves_conversation() {
                     self.unfinished.append(&mut self.open);
                 }
@@ -142,7 +145,12 @@ impl Essentials {
     /// The first, which often sets the rules, and as many of the latest as fit.
     fn earlier_within(&self, mut room: usize) -> Vec<&str> {
         let mut fits = |text: &&String| {
-            room.checked_sub(budget::tokens(text) + 1).map(|left| room = left).is_some()
+            let size = budget::tokens(text) + 1;
+            let fits = size <= room;
+            if fits {
+                room -= size;
+            }
+            fits
         };
         let first = self.earlier.first().filter(&mut fits);
         let latest: Vec<_> = self.earlier.iter().skip(1).rev().filter(&mut fits).collect();

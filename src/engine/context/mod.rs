@@ -22,30 +22,29 @@ const LEAST_OUTPUT: usize = 330;
 
 impl Session {
     pub fn context_use(&self, agent: &AgentId) -> ContextUse {
-        let mut parts = [
-            ("System prompt", 0),
-            ("Tools", budget::of_tools(&tools::specs(Role::Main))),
-            ("Messages", 0),
-            ("Replies", 0),
-            ("Tool output", 0),
-            ("Images", 0),
-        ];
+        let [mut system, mut users, mut replies, mut outputs, mut images] = [0; 5];
         for message in self.agent_state(agent, |state| state.messages.clone()).iter() {
             let part = match message {
-                Message::System(_) => 0,
-                Message::User(_) => 2,
-                Message::Assistant(_) => 3,
-                Message::Tool { .. } => 4,
-                Message::Image(_) => 5,
+                Message::System(_) => &mut system,
+                Message::User(_) => &mut users,
+                Message::Assistant(_) => &mut replies,
+                Message::Tool { .. } => &mut outputs,
+                Message::Image(_) => &mut images,
             };
-            parts[part].1 += budget::of_message(message);
+            *part += budget::of_message(message);
+        }
+        let mut parts = vec![
+            ("System prompt", system),
+            ("Tools", budget::of_tools(&tools::specs(Role::Main))),
+            ("Messages", users),
+            ("Replies", replies),
+            ("Tool output", outputs),
+        ];
+        if images > 0 {
+            parts.push(("Images", images));
         }
         ContextUse {
-            parts: parts
-                .into_iter()
-                .filter(|part| *part != ("Images", 0))
-                .map(|(name, tokens)| (name.to_owned(), tokens))
-                .collect(),
+            parts: parts.into_iter().map(|(name, tokens)| (name.to_owned(), tokens)).collect(),
             window: self.seat.lock().window(),
         }
     }
@@ -70,8 +69,9 @@ impl Agent {
 
     /// What the conversation may take, by Reins' guess: less where the server counts more.
     fn room(&self, limit: usize) -> usize {
-        let (counted, guessed) = self.state(|state| state.last_count);
-        let excess = (counted as f64 / (guessed + self.tool_tokens) as f64).clamp(1.0, 4.0);
+        let last = self.state(|state| state.last_count);
+        let excess =
+            (last.counted as f64 / (last.guessed + self.tool_tokens) as f64).clamp(1.0, 4.0);
         let scaled = ((limit as f64 / excess) as usize).saturating_sub(self.fixed());
         limit.saturating_sub(self.fixed()).min(scaled.max(3 * LEAST_ROOM))
     }
@@ -86,7 +86,8 @@ impl Agent {
             (results.sum(), state.open_calls.len() <= 1)
         });
         let left = budget::bytes(self.room(limit) / 3).saturating_sub(used);
-        if is_last { left } else { left / 2 }.max(LEAST_OUTPUT)
+        let share = if is_last { left } else { left / 2 };
+        share.max(LEAST_OUTPUT)
     }
 
     pub fn fit_output(&self, output: String) -> String {
@@ -127,7 +128,8 @@ impl Agent {
         let Some(limit) = self.limit().filter(|limit| self.size() > *limit) else {
             return Ok(());
         };
-        let (room, messages) = (self.room(limit), self.state(|state| state.messages.clone()));
+        let room = self.room(limit);
+        let messages = self.state(|state| state.messages.clone());
         // The model has yet to see the results of its last reply.
         let seen = messages.iter().rposition(is_reply).unwrap_or(0);
         let before = seen.min(messages.len() - budget::tail(&messages, room / 3).len());

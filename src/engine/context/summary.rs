@@ -21,7 +21,8 @@ impl Agent {
             }
             // A piece takes about half of the limit, and even that was too much.
             self.learn_window(limit.min(self.size()) / 2);
-            (limit, shrinks) = (self.limit().unwrap_or(limit), shrinks + 1);
+            limit = self.limit().unwrap_or(limit);
+            shrinks += 1;
         }
         Ok(())
     }
@@ -44,14 +45,15 @@ impl Agent {
             essentials.summary.as_ref().map(|summary| format!("Summary so far: {summary}\n"));
         let history = history.get(usize::from(earlier.is_some())..).unwrap_or_default();
         let kept = if keeps_latest { budget::tail(history, free / 2).len() } else { 0 };
-        let (summary_bytes, piece_bytes) =
-            (budget::bytes(free / 4).min(12_000), budget::bytes(free / 2));
+        let summary_bytes = budget::bytes(free / 4).min(12_000);
+        let piece_bytes = budget::bytes(free / 2);
         let replaced = history[..history.len() - kept].iter();
         let transcript: String = earlier
             .into_iter()
             .chain(replaced.map(|message| retold(message, piece_bytes / 4)))
             .collect();
-        let (mut summary, mut rest) = (String::new(), transcript.as_str());
+        let mut summary = String::new();
+        let mut rest = transcript.as_str();
         while !rest.is_empty() {
             let piece = text::head(rest, piece_bytes);
             rest = &rest[piece.len()..];
@@ -62,10 +64,8 @@ impl Agent {
                 around(&summary),
                 summary_bytes / 8
             );
-            match self
-                .ask_for_summary(Arc::new(vec![system.clone(), Message::User(request)]))
-                .await?
-            {
+            let messages = Arc::new(vec![system.clone(), Message::User(request)]);
+            match self.ask_for_summary(messages).await? {
                 Ok(written) => text::head(written.trim(), summary_bytes).clone_into(&mut summary),
                 Err(fault) => return Ok(Err(fault)),
             }
@@ -78,24 +78,24 @@ impl Agent {
         request: Arc<Vec<Message>>,
     ) -> Result<Result<String, Fault>, Halt> {
         let size = request.iter().map(budget::of_message).sum::<usize>() + self.tool_tokens;
-        let (mut cheap, mut spell, mut tries) = (self.seat_for_summary(size), Spell::default(), 0);
+        let mut cheap = self.seat_for_summary(size);
+        let mut spell = Spell::default();
+        let mut tries = 0;
         while tries < SUMMARY_TRIES {
             // The cheap model gets one try, since the agent's own can always do it.
             let seat = cheap.take();
-            match (
-                self.obtain(Purpose::Summary(request.clone(), seat.clone()), &mut spell).await?,
-                seat,
-            ) {
-                (Ok(reply), _) => {
+            let is_cheap = seat.is_some();
+            match self.obtain(Purpose::Summary(request.clone(), seat), &mut spell).await? {
+                Ok(reply) => {
                     self.record(Record::Summary(reply.clone()))?;
                     if !reply.text.trim().is_empty() {
                         return Ok(Ok(reply.text));
                     }
                     tries += 1;
                 }
-                (Err(_), Some(_)) => {}
-                (Err(fault), None) if fault.blame == Some(Blame::Length) => return Ok(Err(fault)),
-                (Err(fault), None) => self.get_around(fault, &mut spell).await?,
+                Err(_) if is_cheap => {}
+                Err(fault) if fault.blame == Some(Blame::Length) => return Ok(Err(fault)),
+                Err(fault) => self.get_around(fault, &mut spell).await?,
             }
         }
         let hint = "Try again, or resume with another model. Nothing is lost.";

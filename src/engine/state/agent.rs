@@ -1,50 +1,18 @@
-//! What the journal adds up to. Resuming runs this same fold, so it cannot differ from never
-//! having stopped.
+//! What one agent's live branch adds up to: its model's context, and the work that is not settled.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::context::{CLEARED, Essentials, budget};
-use super::crew::roll::Roll;
-use super::plan::progress::Undertaking;
-use super::review::authorship::Authorship;
-use super::review::ledger::Ledger;
-use crate::plan::{Dial, TaskState};
+use crate::engine::context::{CLEARED, Essentials, budget};
+use crate::engine::plan::progress::Undertaking;
 use crate::protocol::{
-    AgentId, Attachment, CommandRun, Entry, Extent, Image, Measure, Message, Mode, ObjectId,
-    PlanAnswer, Record, Reply, Rewind, Role, Status, Tally, ToolSpec, Topic, TurnEnd,
-    on_live_branch,
+    Attachment, CallResult, CommandRun, Extent, Image, Message, ObjectId, PlanAnswer, Record,
+    Reply, Rewind, Status, ToolSpec, Topic, TurnEnd,
 };
 use crate::provider::Memo;
-use crate::stats::Logbook;
 use crate::text;
-
-#[derive(Default)]
-pub struct State {
-    pub agents: HashMap<AgentId, AgentState>,
-    pub mode: Option<Mode>,
-    /// The one that the user last chose in this session.
-    pub model: Option<String>,
-    pub dial: Option<Dial>,
-    pub is_away: bool,
-    pub logbook: Logbook,
-    /// The session's first and latest snapshots.
-    pub span: Option<(ObjectId, ObjectId)>,
-    pub required_checks: Vec<String>,
-    pub check_offered: bool,
-    pub accepted_check: Option<String>,
-    pub pins: Vec<String>,
-    pub measure: Option<Measure>,
-    /// Of every sub-agent that there has been, on any branch.
-    pub roles: HashMap<AgentId, Role>,
-    pub roll: Roll,
-    pub review: Ledger,
-    pub authorship: Authorship,
-    /// Of all agents.
-    pub tally: Tally,
-}
 
 #[derive(Default)]
 pub struct AgentState {
@@ -54,8 +22,8 @@ pub struct AgentState {
     /// Its size in tokens as Reins guesses it, and going by the server's last count.
     pub estimated: usize,
     pub counted: usize,
-    /// The last request as the server counted it, and its messages as Reins had guessed them.
-    pub last_count: (usize, usize),
+    /// Of the last request that the server counted.
+    pub last_count: Count,
     /// The model that was last sent all of it, and when.
     pub cached_by: Option<(String, Timestamp)>,
     /// The model that was last chosen, and those that have failed at the work that is not settled.
@@ -65,8 +33,7 @@ pub struct AgentState {
     pub undertaking: Undertaking,
     pub in_turn: bool,
     pub queue: VecDeque<String>,
-    /// Calls without a result, and whether each has started.
-    pub open_calls: Vec<(String, bool)>,
+    pub open_calls: Vec<OpenCall>,
     /// No wire takes an image between the results of one reply, so these wait for the last.
     due_images: Vec<Image>,
     pub call_ids: HashSet<String>,
@@ -88,85 +55,20 @@ pub struct AgentState {
     pub baseline: Option<ObjectId>,
 }
 
-impl State {
-    pub fn first_snapshot(&self) -> Option<ObjectId> {
-        self.span.as_ref().map(|(first, _)| first.clone())
-    }
+/// A call that has no result yet.
+#[derive(Clone)]
+pub struct OpenCall {
+    pub id: String,
+    pub has_started: bool,
+}
 
-    pub fn latest_snapshot(&self) -> Option<ObjectId> {
-        self.span.as_ref().map(|(_, latest)| latest.clone())
-    }
-
-    pub fn of(entries: &[Entry]) -> Self {
-        let mut state = Self::default();
-        for (entry, is_live) in entries.iter().zip(on_live_branch(entries)) {
-            state.apply_to_session(entry);
-            if is_live {
-                state.apply_to_branch(entry);
-            }
-        }
-        state
-    }
-
-    /// For one that goes on from the entry before it.
-    pub fn apply(&mut self, entry: &Entry) {
-        self.apply_to_session(entry);
-        self.apply_to_branch(entry);
-    }
-
-    fn role(&self, agent: &AgentId) -> Role {
-        self.roles.get(agent).copied().unwrap_or_default()
-    }
-
-    fn apply_to_branch(&mut self, entry: &Entry) {
-        self.roll.apply(entry);
-        if let (Record::Task { state: TaskState::Running, .. }, Role::Task) =
-            (&entry.record, self.role(&entry.agent))
-        {
-            let (main, roll) = (self.agents.entry(AgentId::main()).or_default(), &mut self.roll);
-            (main.plan_checks, main.withheld_checks) =
-                (roll.checks.clone(), roll.withheld_checks.clone());
-            roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
-        }
-        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record, entry.at);
-    }
-
-    /// What no rewind takes back: money that is spent, the user's settings, the folder's history.
-    fn apply_to_session(&mut self, entry: &Entry) {
-        if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
-            self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
-        }
-        self.logbook.apply(entry);
-        self.authorship.apply(entry, self.role(&entry.agent).works_in_place());
-        match &entry.record {
-            Record::Crew { members } => {
-                self.roles.extend(members.iter().map(|it| (it.agent.clone(), it.role)))
-            }
-            Record::Measure { measure } => self.measure.clone_from(measure),
-            Record::Checkpoint { tree } => {
-                self.span.iter_mut().for_each(|span| span.1.clone_from(tree))
-            }
-            Record::Rewind(rewind) => {
-                self.span.get_or_insert_with(|| rewind.span.clone()).1.clone_from(&rewind.span.1)
-            }
-            Record::Pin { text } => self.pins.push(text.clone()),
-            Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
-            Record::Mode { mode } => self.mode = Some(*mode),
-            Record::Model { name } => self.model = Some(name.clone()),
-            Record::Dial { dial } => (self.dial, self.model) = (Some(*dial), None),
-            Record::Away { on, .. } => self.is_away = *on,
-            Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
-            Record::Snapshot { tree } if entry.agent.is_main() => {
-                let first = self.span.take().map_or_else(|| tree.clone(), |(first, _)| first);
-                self.span = Some((first, tree.clone()));
-            }
-            Record::CheckOffered { command, accepted } => {
-                self.check_offered = true;
-                self.accepted_check = accepted.then(|| command.clone());
-            }
-            _ => {}
-        }
-    }
+/// The tokens of one request.
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    /// By the server.
+    pub counted: usize,
+    /// By Reins, and of its messages only.
+    pub guessed: usize,
 }
 
 impl AgentState {
@@ -178,7 +80,7 @@ impl AgentState {
         messages
     }
 
-    fn apply(&mut self, record: &Record, at: Timestamp) {
+    pub(super) fn apply(&mut self, record: &Record, at: Timestamp) {
         self.essentials.apply(record);
         self.undertaking.apply(record);
         match record {
@@ -204,7 +106,11 @@ impl AgentState {
                 self.open(reply)
             }
             Record::Route(route) => {
-                self.failed_models.extend(route.from.clone().filter(|_| route.is_escalation));
+                if route.is_escalation
+                    && let Some(from) = &route.from
+                {
+                    self.failed_models.push(from.clone());
+                }
                 self.routed_to = Some(route.model.clone());
             }
             Record::Dial { .. } => self.failed_models.clear(),
@@ -212,62 +118,34 @@ impl AgentState {
             Record::ImagesDropped { .. } => {
                 self.rewrite(|messages| messages.iter_mut().for_each(drop_image))
             }
-            Record::Cleared { before } => {
-                self.seen = Arc::default();
-                self.rewrite(|messages| {
-                    for message in messages.iter_mut().take(*before) {
-                        drop_image(message);
-                        if let Message::Tool { output, .. } = message
-                            && output.len() > CLEARED.len()
-                        {
-                            *output = CLEARED.to_owned();
-                        }
-                    }
-                });
-            }
-            Record::Compacted { text, kept, .. } => {
-                self.seen = Arc::default();
-                self.rewrite(|messages| {
-                    let end = messages.len().saturating_sub(*kept);
-                    messages.splice(end.min(1)..end, [Message::User(text.clone())]);
-                });
-            }
+            Record::Cleared { before } => self.clear_outputs(*before),
+            Record::Compacted { text, kept, .. } => self.compact(text, *kept),
             Record::CallStarted { call } => {
-                self.open_calls
-                    .iter_mut()
-                    .filter(|open| open.0 == *call)
-                    .for_each(|open| open.1 = true);
-            }
-            Record::CallResult(result) => {
-                self.open_calls.retain(|open| open.0 != result.call);
-                self.learn(&result.seen);
-                self.say(Message::Tool {
-                    call: result.call.clone(),
-                    output: result.output.clone(),
-                });
-                self.due_images.extend_from_slice(&result.images);
-                if self.open_calls.is_empty() {
-                    let images = std::mem::take(&mut self.due_images);
-                    self.show(images);
+                for open in &mut self.open_calls {
+                    open.has_started |= open.id == *call;
                 }
             }
+            Record::CallResult(result) => self.close(result),
             Record::PlanAnswered(PlanAnswer { approved: true, checks, withheld, .. }) => {
                 // The call's result tells the model that it may now work.
                 self.told_plan_mode = false;
-                (self.plan_checks, self.withheld_checks) = (checks.clone(), withheld.clone());
+                self.plan_checks.clone_from(checks);
+                self.withheld_checks.clone_from(withheld);
             }
             Record::Shell(CommandRun { command, output, .. }) => {
                 let text = format!("<reins>\nThe user ran:\n$ {command}\n{output}\n</reins>");
                 self.say(Message::User(text));
             }
-            Record::Snapshot { tree } => drop(self.baseline.get_or_insert_with(|| tree.clone())),
+            Record::Snapshot { tree } => {
+                self.baseline.get_or_insert_with(|| tree.clone());
+            }
             Record::TurnEnd(end) => self.end_turn(end),
             Record::Rewind(rewind) => self.rewind(rewind),
             // Most sub-agents are never asked again.
             Record::Task { .. } => self.memo = Memo::default(),
             Record::Afresh => {
                 let Self { queue, failed_models, .. } = std::mem::take(self);
-                (self.queue, self.failed_models) = (queue, failed_models);
+                *self = Self { queue, failed_models, ..Self::default() };
             }
             Record::PlanAnswered(_)
             | Record::Crew { .. }
@@ -311,7 +189,8 @@ impl AgentState {
     /// With both, there is nothing to tell: the files are as the conversation knows them.
     fn rewind(&mut self, rewind: &Rewind) {
         if rewind.moves_conversation() {
-            (self.in_turn, self.queue) = Default::default();
+            self.in_turn = false;
+            self.queue.clear();
         }
         let paths: Vec<_> = rewind.written.iter().map(|change| change.path.clone()).collect();
         let news = match rewind.extent {
@@ -324,7 +203,8 @@ impl AgentState {
 
     fn say(&mut self, message: Message) {
         let size = budget::of_message(&message);
-        (self.estimated, self.counted) = (self.estimated + size, self.counted.saturating_add(size));
+        self.estimated += size;
+        self.counted = self.counted.saturating_add(size);
         Arc::make_mut(&mut self.messages).push(message);
     }
 
@@ -340,8 +220,34 @@ impl AgentState {
         let messages = Arc::make_mut(&mut self.messages);
         change(messages);
         messages.iter_mut().for_each(unseal);
-        (self.cached_by, self.memo) = (None, Memo::default());
-        (self.estimated, self.counted) = (messages.iter().map(budget::of_message).sum(), 0);
+        self.cached_by = None;
+        self.memo = Memo::default();
+        self.estimated = messages.iter().map(budget::of_message).sum();
+        self.counted = 0;
+    }
+
+    /// Of the messages before this index. The model no longer knows the files that it read.
+    fn clear_outputs(&mut self, before: usize) {
+        self.seen = Arc::default();
+        self.rewrite(|messages| {
+            for message in messages.iter_mut().take(before) {
+                drop_image(message);
+                if let Message::Tool { output, .. } = message
+                    && output.len() > CLEARED.len()
+                {
+                    *output = CLEARED.to_owned();
+                }
+            }
+        });
+    }
+
+    /// `text` takes the place of all between the system prompt and the last `kept` messages.
+    fn compact(&mut self, text: &str, kept: usize) {
+        self.seen = Arc::default();
+        self.rewrite(|messages| {
+            let end = messages.len().saturating_sub(kept);
+            messages.splice(end.min(1)..end, [Message::User(text.to_owned())]);
+        });
     }
 
     fn learn(&mut self, seen: &BTreeMap<String, ObjectId>) {
@@ -371,13 +277,28 @@ impl AgentState {
     }
 
     fn open(&mut self, reply: &Reply) {
-        self.open_calls = reply.calls.iter().map(|call| (call.id.clone(), false)).collect();
+        self.open_calls = reply
+            .calls
+            .iter()
+            .map(|call| OpenCall { id: call.id.clone(), has_started: false })
+            .collect();
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
         if let Some(usage) = reply.usage {
             self.counted = usage.input as usize;
-            self.last_count = (self.counted, self.estimated);
+            self.last_count = Count { counted: self.counted, guessed: self.estimated };
         }
         self.say(Message::Assistant(reply.clone()));
+    }
+
+    fn close(&mut self, result: &CallResult) {
+        self.open_calls.retain(|open| open.id != result.call);
+        self.learn(&result.seen);
+        self.say(Message::Tool { call: result.call.clone(), output: result.output.clone() });
+        self.due_images.extend_from_slice(&result.images);
+        if self.open_calls.is_empty() {
+            let images = std::mem::take(&mut self.due_images);
+            self.show(images);
+        }
     }
 
     fn end_turn(&mut self, end: &TurnEnd) {
@@ -386,9 +307,14 @@ impl AgentState {
         if std::mem::take(&mut self.has_only_read) {
             return;
         }
-        match self.routed_to.take().filter(|model| !self.failed_models.contains(model)) {
-            _ if end.status.settles_work() => self.failed_models.clear(),
-            model => self.failed_models.extend(model.filter(|_| end.status == Status::Failed)),
+        let routed_to = self.routed_to.take();
+        if end.status.settles_work() {
+            self.failed_models.clear();
+        } else if end.status == Status::Failed
+            && let Some(model) = routed_to
+            && !self.failed_models.contains(&model)
+        {
+            self.failed_models.push(model);
         }
         match end.status {
             Status::Verified => {
