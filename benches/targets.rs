@@ -39,7 +39,10 @@ pub fn start() {
             terminal.expect("› x");
         })
     };
-    println!("launch until typing works: {:.1?}", median((0..RUNS).map(launch).collect()));
+    println!(
+        "launch until the session is drawn, and a key after it: {:.1?}",
+        median((0..RUNS).map(launch).collect())
+    );
     let run = |_| timed(|| project.reins(&["run", "go"]).succeeded());
     println!("a run of one reply: {:.1?}", median((0..RUNS).map(run).collect()));
     println!("its request: {} bytes", pacer.turns()[0].bytes);

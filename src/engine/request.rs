@@ -164,8 +164,10 @@ impl Agent {
         let mut text = String::new();
         let mut progress = |delta: Delta| {
             if is_work {
-                if let Delta::Text(more) = &delta {
-                    text.push_str(more);
+                match &delta {
+                    Delta::Text(more) => text.push_str(more),
+                    Delta::Discard => text.clear(),
+                    _ => {}
                 }
                 self.show(delta);
             }

@@ -24,6 +24,7 @@ impl Sandbox {
         if self.warden.lock().revive()? {
             *slot = None;
             self.forwarded.lock().clear();
+            self.forwards.lock().abort_all();
         }
         let is_stale = self.caches_stale.swap(false, Ordering::Relaxed) || slot.is_none();
         let Furnishing { caches, variables } = match &mut *slot {

@@ -15,7 +15,10 @@ use super::input::composer::Composer;
 use super::input::keyboard::Input;
 use super::theme::Theme;
 use super::views::View;
-use crate::protocol::{AgentId, Answer, Ask, AskId, Command, Event, Question};
+use crate::protocol::{
+    AgentId, Answer, Ask, AskId, ChangedFile, Command, Event, Kept, Node, ObjectId, Question,
+    Scope, TreeChange,
+};
 
 fn app(history: &tempfile::TempDir) -> App {
     App::new(
@@ -85,26 +88,26 @@ fn so_is_one_that_starts_with_a_key_of_the_changes() {
     let history = tempfile::tempdir().unwrap();
     // The last is a comment.
     for typed in ["thanks", "show me", "ok now", "can you", "just so", "to do", "cwhy"] {
-        let (mut app, mut stage) = (app(&history), Stage::new(0));
-        stage.opening().into_iter().for_each(|event| app.on_event(event));
+        let mut app = app(&history);
+        let diff = crate::diff::compare("a.txt", None, Some(b"a line\n"));
+        let new = Some(Node { mode: 0, id: ObjectId(String::new()) });
+        let shown = TreeChange { path: "a.txt".into(), old: None, new };
+        let file =
+            ChangedFile { stat: diff.stat.clone(), shown: shown.clone(), kept: Kept::Nothing };
         app.show(View::Changes);
-        let mut settle = |app: &mut App| {
-            for _ in 0..3 {
-                let mut terminal = ratatui::Terminal::new(TestBackend::new(80, 24)).unwrap();
-                terminal.draw(|frame| app.draw(frame)).unwrap();
-                for effect in effects(app) {
-                    let Effect::Send(command) = effect else { panic!("{typed}: {effect:?}") };
-                    stage.reply_to(command).into_iter().for_each(|event| app.on_event(event));
-                }
-            }
-        };
-        settle(&mut app);
-        // To a line, which can be commented on.
-        app.on_input(key(KeyCode::Char(']')));
-        settle(&mut app);
+        for event in [
+            Event::CaughtUp,
+            Event::Changes { scope: Scope::Session, files: Ok(vec![file]) },
+            Event::Diff { shown, diff: diff.into() },
+        ] {
+            app.on_event(event);
+            effects(&mut app);
+        }
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(80, 24)).unwrap();
+        terminal.draw(|frame| app.draw(frame)).unwrap();
         let look = app.session.changes.look();
         typed.chars().for_each(|letter| app.on_input(key(KeyCode::Char(letter))));
-        settle(&mut app);
+        assert!(!effects(&mut app).iter().any(|it| matches!(it, Effect::Visit { .. })));
         let draft = if typed == "cwhy" { "" } else { typed };
         assert_eq!((app.composer.editor.text(), app.session.changes.look()), (draft, look));
     }
