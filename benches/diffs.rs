@@ -96,15 +96,20 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn beside_peers() {
-    if Command::new("difft").arg("--version").output().is_err() {
-        return println!("Not measured: it needs difftastic's `difft` on the PATH.");
+    let has_difftastic = Command::new("difft").arg("--version").output().is_ok();
+    if !has_difftastic {
+        println!("Without `difft` on the PATH, only the times of Reins and git count.");
     }
     let (mut times, mut languages) =
         ([const { Vec::new() }; 3], BTreeMap::<String, [usize; 4]>::new());
     let mut fallbacks = [0, 0];
     for pair in pairs() {
         let (our_time, ours) = run(&[REINS, "diff", "--json"], &pair);
-        let (their_time, theirs) = run(&["difft", "--display", "json"], &pair);
+        let (their_time, theirs) = if has_difftastic {
+            run(&["difft", "--display", "json"], &pair)
+        } else {
+            Default::default()
+        };
         let (git_time, _) = run(&["git", "diff", "--no-index"], &pair);
         times
             .iter_mut()

@@ -11,7 +11,8 @@ pub fn entries(file: &[u8]) -> Vec<Entry> {
     let Some(Contents { entries, whole, .. }) = parse(file) else { return Vec::new() };
     let header = file.iter().take_while(|byte| **byte != b'\n').count();
 
-    let cut = fastrand::Rng::with_seed(file.len() as u64).usize(header..=file.len());
+    // What follows `whole` is torn already, though it may start with what would be an entry.
+    let cut = fastrand::Rng::with_seed(file.len() as u64).usize(header..=whole);
     assert!(entries.starts_with(&parse(&file[..cut]).expect("a torn journal opens").entries));
 
     let mut resumed = [&file[..whole], b"\n"].concat();

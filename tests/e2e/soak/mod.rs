@@ -121,11 +121,10 @@ fn attempt(project: &Project, job: &Job, disaster: Disaster, player: &Mutex<Play
     events.read_to_string(&mut stdout).unwrap();
     let run = Run { stdout, ..Run::of(child) };
     if run.code == Run::KILLED {
-        let mut player = player.lock().unwrap();
-        player.count("kill -9");
+        player.lock().unwrap().count("kill -9");
         if tear.is_some_and(|share| disk::tear_journal(project, share)) {
-            player.count("torn journal");
-            project.model.expect_rewind();
+            player.lock().unwrap().count("torn journal");
+            project.model.excuse_rewinds();
         }
     }
     run

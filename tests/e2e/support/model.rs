@@ -249,6 +249,11 @@ impl Model {
         self.requests().into_iter().filter(|request| request.is_of(sign)).collect()
     }
 
+    /// No later request need go on from the last: one of a killed process may still be on its way.
+    pub fn excuse_rewinds(&self) {
+        self.state.lock().unwrap().rewound_at = usize::MAX;
+    }
+
     /// The next request need not go on from the last.
     pub fn expect_rewind(&self) {
         let mut state = self.state.lock().unwrap();
@@ -337,8 +342,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let on_same_wire =
             |earlier: &&Request| earlier.head.lines().next() == request.head.lines().next();
         let part = state.parts.iter().position(|(sign, _)| request.is_of(sign));
-        let previous = state.requests[state.rewound_at..]
+        let previous = state
+            .requests
             .iter()
+            .skip(state.rewound_at)
             .rfind(|earlier| part.is_none_or(|at| earlier.is_of(&state.parts[at].0)));
         let fault = objection(&request, previous.filter(on_same_wire), caller.excused);
         state.faults.extend(fault);
