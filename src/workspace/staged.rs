@@ -1,13 +1,16 @@
 //! A file's new content, written beside it and then renamed over it.
 //!
-//! On Linux it has no name until it is complete, so a crash leaves nothing in the user's project.
+//! On Linux it has no name until it is complete, so a crash leaves no part of it in the user's project.
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags};
+use rustix::io::Errno;
+use sha1::{Digest, Sha1};
 
 const OPEN_FILES: &str = "/proc/self/fd";
 
@@ -37,7 +40,16 @@ impl<'a> Staged<'a> {
     pub fn replace(mut self, name: &OsStr) -> io::Result<()> {
         if !self.is_named {
             let open_file = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
-            fs::linkat(CWD, &open_file, self.folder, &self.name, AtFlags::SYMLINK_FOLLOW)?;
+            let link =
+                |to: &OsStr| fs::linkat(CWD, &open_file, self.folder, to, AtFlags::SYMLINK_FOLLOW);
+            match link(name) {
+                Err(Errno::EXIST) => {}
+                linked => return Ok(linked?),
+            }
+            // Always the same, so that this save clears away what one that was killed here has left.
+            self.name = format!(".reins-{}", hex::encode(&Sha1::digest(name.as_bytes())[..8]));
+            let _ = fs::unlinkat(self.folder, &self.name, AtFlags::empty());
+            link(self.name.as_ref())?;
             self.is_named = true;
         }
         fs::renameat(self.folder, &self.name, self.folder, name)?;

@@ -208,3 +208,14 @@ fn edits_of_one_reply_build_on_each_other() {
     project.run(&[], [calls(&[create, change("1", "2"), change("x", "y")])]);
     assert_eq!(project.text("a"), "y = 2\n");
 }
+
+#[test]
+fn a_save_clears_away_what_one_that_was_killed_has_left() {
+    if lacks_linux() {
+        return;
+    }
+    let project = Project::new();
+    project.shell("echo old > a; echo new > .reins-$(printf a | sha1sum | cut -c1-16)");
+    project.run(&[], [edit("a", "old", "new")]);
+    assert_eq!(project.shell("ls -A; cat a"), "a\nnew\n");
+}

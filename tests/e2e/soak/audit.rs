@@ -24,7 +24,9 @@ pub fn attempt(project: &Project, job: &Job, run: &Run, weather: Weather, story:
 
     eventually(&format!("its processes ended:\n{story}"), || processes(project.top()) == 0);
     for lease in project.home.join("leases").read_dir().into_iter().flatten().flatten() {
-        assert!(File::open(lease.path()).unwrap().try_lock().is_ok(), "a lease is held:\n{story}");
+        // A dying process loses its folder and its environment before its locks.
+        let is_free = || File::open(lease.path()).unwrap().try_lock().is_ok();
+        eventually(&format!("its leases were free:\n{story}"), is_free);
     }
 }
 
