@@ -8,6 +8,7 @@ use super::approval::Consent;
 use super::blocking;
 use crate::policy::{Place, Verdict};
 use crate::protocol::{CallResult, Delta, Mode, Outcome, Problem, Question, Record, ToolCall};
+use crate::sandbox::Sandbox;
 use crate::tools::{self, Bash, Edit, Job};
 
 /// The summary of an edit that had nothing left to change.
@@ -67,6 +68,8 @@ impl Agent {
         if let Consent::Withheld(result) = consent {
             return Ok(result);
         }
+        let sandbox = self.site.sandbox.as_ref().filter(|_| place == Place::Sandbox);
+        let _warm_up = sandbox.map(Sandbox::warm_up);
         self.begin_side_effect(call).await?;
         let shell = self.shell(command, place).await;
         let preview = |output| self.show(Delta::Output(output));

@@ -1,7 +1,7 @@
 //! Sends a request, and feeds the response to the wire's decoder.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::header::CONTENT_TYPE;
@@ -21,6 +21,11 @@ use crate::text;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A response that is read to its end leaves a connection that the next request can use.
 const WIND_DOWN: Duration = Duration::from_millis(50);
+/// A reply that has trickled in for so long is read in batches, since each read has a fixed cost.
+const TRICKLE: Duration = Duration::from_millis(250);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
+/// A read that takes longer than this has found nothing waiting.
+const AT_ONCE: Duration = Duration::from_micros(300);
 const MOST_REDIRECTS: usize = 10;
 const LARGEST_RESPONSE: usize = 256_000_000;
 /// Of one JSON document: an event, or a response that is no stream. Parsed, it can be 30 times that.
@@ -56,12 +61,15 @@ impl Connection {
         // Kept until the first event, in case this is no stream at all.
         let mut plain = Some(Vec::new());
         let (mut events, mut received) = (sse::Splitter::default(), 0);
+        let began = Instant::now();
         while !decoder.is_done() {
+            let asked = Instant::now();
             let bytes = match incoming.next().await {
                 Ok(Some(bytes)) => bytes,
                 Err(fault) if !decoder.is_complete() => return Err(fault),
                 Ok(None) | Err(_) => break,
             };
+            let is_trickling = asked.elapsed() > AT_ONCE && asked - began > TRICKLE;
             received += bytes.len();
             let payloads = events.push(&bytes);
             if received > LARGEST_RESPONSE {
@@ -74,6 +82,9 @@ impl Connection {
                 plain.extend(&bytes);
             }
             feed(&mut *decoder, &payloads, progress);
+            if is_trickling && !decoder.is_complete() {
+                tokio::time::sleep(BETWEEN_BATCHES).await;
+            }
         }
         let _ = timeout(WIND_DOWN, incoming.next()).await;
         match plain.as_deref().map(<[u8]>::trim_ascii) {

@@ -1,39 +1,58 @@
 //! Works out all that one command is held to, from the workspace as it is when the command starts.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustix::io::Errno;
+use rustix::net::{self, RecvFlags};
 use tokio::net::TcpListener;
 
 use super::order::{Cell, Entry, Program};
+use super::system::Warden;
 use super::{Sandbox, environment, sockets, system};
 use crate::policy::{Access, Layout};
 use crate::workspace::{TMP, Worktree, real};
 
+/// Dropping it ends a supervisor that has got no command.
+pub struct WarmUp(Arc<Sandbox>);
+
+impl Drop for WarmUp {
+    fn drop(&mut self) {
+        self.0.early_supervisor.lock().take();
+    }
+}
+
 impl Sandbox {
-    /// Starts a supervisor on `socket`, and works out what it is to hold its command to.
+    /// Starts the next command's supervisor, so that it is ready by the time that the command is.
+    pub fn warm_up(self: &Arc<Self>) -> WarmUp {
+        if let Some(mut warden) = self.warden.try_lock() {
+            *self.early_supervisor.lock() = launch(&mut warden).ok();
+        }
+        WarmUp(self.clone())
+    }
+
+    /// The socket of a new supervisor, and what that is to hold its command to.
     pub(super) async fn admit(
         self: &Arc<Self>,
         program: &Program,
         read_only: bool,
-        socket: OwnedFd,
-    ) -> io::Result<(Cell, TcpListener)> {
+    ) -> io::Result<(UnixStream, Cell, TcpListener)> {
         let sandbox = self.clone();
         let program = program.clone();
-        tokio::task::spawn_blocking(move || sandbox.prepare(&program, read_only, socket)).await?
+        tokio::task::spawn_blocking(move || sandbox.prepare(&program, read_only)).await?
     }
 
     fn prepare(
         self: &Arc<Self>,
         program: &Program,
         read_only: bool,
-        socket: OwnedFd,
-    ) -> io::Result<(Cell, TcpListener)> {
+    ) -> io::Result<(UnixStream, Cell, TcpListener)> {
         let (mut environment, caches) = self.furnish()?;
+        let early = self.early_supervisor.lock().take().filter(is_waiting);
         // The supervisor starts up while the rest is worked out.
-        self.warden.lock().launch(socket)?;
+        let supervisor = early.map_or_else(|| launch(&mut self.warden.lock()), Ok)?;
         let listener = self.listen_for_proxy()?;
         let proxy_port = listener.local_addr()?.port();
         let swaps_on_loopback = !self.means.namespaces && self.network.swaps_on_loopback();
@@ -56,7 +75,7 @@ impl Sandbox {
             means: self.means,
         };
         self.warden.lock().announce(&cell)?;
-        Ok((cell, listener))
+        Ok((supervisor, cell, listener))
     }
 
     /// The workspace's layout, with what only commands need.
@@ -96,4 +115,15 @@ impl Sandbox {
             }
         }
     }
+}
+
+fn launch(warden: &mut Warden) -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    warden.launch(theirs.into())?;
+    Ok(ours)
+}
+
+/// It says nothing before it has an order, so anything to read is its end.
+fn is_waiting(supervisor: &UnixStream) -> bool {
+    net::recv(supervisor, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) == Err(Errno::AGAIN)
 }

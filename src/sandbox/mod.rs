@@ -27,6 +27,7 @@ mod tree;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -73,6 +74,7 @@ pub fn play_role(argument: &OsStr) -> Option<ExitCode> {
 pub struct Sandbox {
     pub network: Arc<Network>,
     warden: Mutex<Warden>,
+    early_supervisor: Mutex<Option<UnixStream>>,
     means: Means,
     workspace: Workspace,
     home: Home,
@@ -109,6 +111,7 @@ impl Sandbox {
         Self {
             network,
             warden: Mutex::new(warden),
+            early_supervisor: Mutex::default(),
             means,
             workspace,
             home,

@@ -137,7 +137,6 @@ impl Shell {
         pipe: io::PipeReader,
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Process> {
-        let (ours, theirs) = UnixStream::pair()?;
         let is_mounted = self.reach.mounts_worktree();
         let program = match (program, &self.rehoming) {
             (Program::Script(script), Some(rehoming)) if !is_mounted => {
@@ -149,8 +148,7 @@ impl Shell {
 
         match &self.reach {
             Reach::Confined { sandbox, read_only, pass } => {
-                let (mut cell, listener) =
-                    sandbox.admit(&order.program, *read_only, theirs.into()).await?;
+                let (ours, mut cell, listener) = sandbox.admit(&order.program, *read_only).await?;
                 if let Some(rehoming) = &self.rehoming {
                     let changes = rehoming.changes(cell.environment.clone(), is_mounted);
                     cell.environment.extend(changes);
@@ -165,6 +163,7 @@ impl Shell {
                 Ok(process)
             }
             Reach::Free { withheld, path } => {
+                let (ours, theirs) = UnixStream::pair()?;
                 self.launch_free(theirs.into(), withheld, path.as_deref(), variables)?;
                 Process::start(ours, &order, streams, pipe, self.capture()).await
             }

@@ -4,13 +4,15 @@
 //! back on it, and when it closes, for whatever reason, the whole process tree is ended. That ties
 //! a command's life to the engine's process, even through `kill -9`, and not to one of its threads.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::thread::{self, sleep};
 use std::time::Duration;
@@ -79,14 +81,19 @@ fn spawn(
     order: &Order,
     [input, output, errors]: &[OwnedFd; 3],
 ) -> io::Result<Pid> {
-    let run = |words: &[OsString]| {
-        let mut words = lead.iter().chain(words);
-        let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
+    let run_as = |program: &OsStr, name: &OsStr, arguments: &[&OsString]| {
+        let mut command = Command::new(program);
         if let Some(cell) = &order.cell {
             command.env_clear().envs(&cell.environment);
         }
         command.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(errors.try_clone()?);
-        command.args(words).current_dir(&order.folder).process_group(0).spawn()
+        command.arg0(name).args(arguments).current_dir(&order.folder).process_group(0).spawn()
+    };
+    let run = |words: &[OsString]| {
+        let words: Vec<_> = lead.iter().chain(words).collect();
+        let (name, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let found = locate(name, order).and_then(|it| run_as(it.as_ref(), name, arguments).ok());
+        found.map_or_else(|| run_as(name, name, arguments), Ok)
     };
     // Not a login shell: a profile would reset the PATH and drop the active virtual environment.
     let shell = |name: &str, script: &str| run(&[name, "-c", "--", script].map(OsString::from));
@@ -101,6 +108,13 @@ fn spawn(
         },
     };
     Ok(Pid::from_child(&child?))
+}
+
+/// Left to search another `PATH` than its own, the standard library would fork, which is slow.
+fn locate(name: &OsStr, order: &Order) -> Option<PathBuf> {
+    let path = order.cell.as_ref()?.environment.get("PATH")?;
+    let folders = std::env::split_paths(path).filter(|_| !name.as_bytes().contains(&b'/'));
+    folders.map(|folder| order.folder.join(folder).join(name)).find(|file| file.is_file())
 }
 
 fn reap(socket: &UnixStream, shell: Pid) {

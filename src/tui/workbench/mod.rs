@@ -19,7 +19,7 @@ use crate::protocol::{Event, Link, Problem, SessionInfo, Target, Upload};
 use crate::signals::Signals;
 
 /// Events are drawn at most this often. Keys are drawn at once.
-const FRAME: Duration = Duration::from_millis(33);
+const FRAME: Duration = Duration::from_millis(50);
 /// Between tries to reach another machine again: the first, and the longest.
 const REDIAL: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(8));
 /// An editor saves in several steps.
