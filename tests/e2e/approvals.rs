@@ -44,6 +44,19 @@ fn a_rejection_carries_its_reason_and_stops_the_calls_after_it() {
 }
 
 #[test]
+fn a_long_reason_stays_in_sight_with_what_it_is_about() {
+    let project = Project::new();
+    let terminal = project.open(&["--mode", "ask", "go"], [bash("touch the-subject")]);
+    terminal.expect("y run");
+    terminal.press("n");
+    terminal.expect("Why not?");
+    terminal.paste(&format!("first {}last", "word ".repeat(30)));
+    let screen = terminal.expect("word last");
+    assert_has(&screen, "› first word");
+    assert_eq!(screen.matches("touch the-subject").count(), 2, "{screen}");
+}
+
+#[test]
 fn typing_never_answers_a_question() {
     let project = Project::new();
     let gate = Gate::default();

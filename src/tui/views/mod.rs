@@ -14,12 +14,15 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
-use ratatui::widgets::{Block, BorderType, Padding};
+use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
 use super::input::editor::Editor;
 use super::text::Styled;
 use super::theme::Theme;
 use crate::protocol::{AgentId, Answer, Command, EntryId};
+
+/// Longer words scroll in their field.
+const MOST_FIELD_ROWS: usize = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum View {
@@ -126,7 +129,12 @@ pub fn draw_field(
         Fill(1),
         Length(if has_room { hints.width() as u16 } else { 0 }),
     ];
-    let [left, field, right] = Layout::horizontal(widths).areas(area);
+    let columns = Layout::horizontal(widths);
+    let [_, field, _] = columns.areas(area);
+    let above = (editor.height(field.width).clamp(1, MOST_FIELD_ROWS) as u16 - 1).min(area.y);
+    let area = Rect { y: area.y - above, height: area.height + above, ..area };
+    frame.render_widget(Clear, Rect { x: 0, width: frame.area().width, ..area });
+    let [left, field, right] = columns.areas(area);
     frame.render_widget(label.row(left.width.into()), left);
     frame.render_widget(hints.row(right.width.into()), right);
     editor.draw(frame, field, Style::new(), true);

@@ -11,7 +11,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::pager::Pager;
-use super::{Hints, hint_text, panel};
+use super::{Hints, MOST_FIELD_ROWS, hint_text, panel};
 use crate::protocol::{Answer, Ask, Question};
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
@@ -173,7 +173,20 @@ impl Card {
             self.layout = Some(((columns, theme.revision), self.rows(columns, theme)));
         }
         let rows = self.layout.as_ref().map_or(0, |(_, rows)| rows.len());
-        rows + usize::from(rows > 0) + 3
+        rows + usize::from(rows > 0) + self.key_rows(width) + 2
+    }
+
+    /// The keys take one row, and the field in their place as many as its words need.
+    fn key_rows(&self, width: u16) -> usize {
+        let room = width.saturating_sub(4 + self.field_label().width() as u16);
+        self.words.as_ref().map_or(1, |words| words.height(room).clamp(1, MOST_FIELD_ROWS))
+    }
+
+    fn field_label(&self) -> Span<'static> {
+        Span::raw(match self.ask.question {
+            Question::Choice { .. } => "Your answer › ",
+            _ => "Why not? (optional) › ",
+        })
     }
 
     /// `way_in` is the key that gives it the keys.
@@ -183,14 +196,18 @@ impl Card {
         let title = Styled::new(&asker.unwrap_or_default(), border)
             .with(&self.ask.question.title(), border.bold());
         let block = panel(&title, border, area.width);
-        let layout = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
-        let [body, keys] = layout.areas(block.inner(area));
-        frame.render_widget(block, area);
+        let inner = block.inner(area);
         let rows = self.layout.as_ref().map_or(&[][..], |(_, rows)| rows);
+        let least = rows.len().min(Pager::LEAST_HEIGHT);
+        // In a small card, the field leaves room for what is asked about.
+        let spare = usize::from(inner.height).saturating_sub(least).max(1);
+        let key_rows = self.key_rows(area.width).min(spare) as u16;
+        let [body, keys] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(key_rows)]).areas(inner);
+        frame.render_widget(block, area);
         let spacer = u16::from(usize::from(body.height) > rows.len().min(ROOMY));
         let body = Rect { height: body.height - spacer, ..body };
-        self.cramped = usize::from(body.height) < rows.len().min(Pager::LEAST_HEIGHT)
-            || body.width < NARROWEST;
+        self.cramped = usize::from(body.height) < least || body.width < NARROWEST;
         if self.cramped {
             let hint = Styled::new("Enlarge the terminal to see this", theme.warning);
             return frame.render_widget(
@@ -209,7 +226,7 @@ impl Card {
 
     /// The keys, or the field that the user is typing in.
     fn draw_keys(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
-        let hints = self.hints();
+        let (hints, label) = (self.hints(), self.field_label().style(theme.accent));
         let Some(words) = &mut self.words else {
             let brief: Hints = hints
                 .iter()
@@ -220,11 +237,6 @@ impl Card {
             let fitting = if whole.width() <= area.width.into() { whole } else { brief };
             return frame.render_widget(fitting.row(area.width.into()), area);
         };
-        let label = match self.ask.question {
-            Question::Choice { .. } => "Your answer › ",
-            _ => "Why not? (optional) › ",
-        };
-        let label = Span::styled(label, theme.accent);
         let [left, field] =
             Layout::horizontal([Constraint::Length(label.width() as u16), Constraint::Fill(1)])
                 .areas(area);
