@@ -1,6 +1,6 @@
 //! How the engine's events change what the workbench knows.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{App, Effect, SessionState};
 use crate::protocol::{Activity, ContextUse, Entry, Event, Mode, Record, Tally, TurnEnd};
@@ -139,6 +139,7 @@ impl App {
             Record::Snapshot { .. } | Record::Checkpoint { .. } | Record::CallStarted { .. } => {
                 session.changes.list_due = true
             }
+            Record::Waited { milliseconds, .. } => session.stop_clock_for(*milliseconds),
             Record::Queued { text } => session.queued.push_back(text.clone()),
             Record::Prompt { text, .. } => {
                 session.changes.list_due = true;
@@ -166,6 +167,15 @@ impl App {
             self.composer.set(texts.join("\n"));
         } else {
             unsent.iter().for_each(|text| self.warn(format!("Not delivered: {text}")));
+        }
+    }
+}
+
+impl SessionState {
+    /// The footer counts the agent's time, and not the user's.
+    fn stop_clock_for(&mut self, milliseconds: u64) {
+        if let Some(since) = &mut self.busy_since {
+            *since += Duration::from_millis(milliseconds).min(since.elapsed());
         }
     }
 }

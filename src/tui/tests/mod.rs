@@ -17,7 +17,7 @@ use super::theme::Theme;
 use super::views::View;
 use crate::protocol::{
     AgentId, Answer, Ask, AskId, ChangedFile, Command, Event, Kept, Node, ObjectId, Question,
-    Scope, TreeChange,
+    Record, Scope, TreeChange,
 };
 
 fn app(history: &tempfile::TempDir) -> App {
@@ -132,6 +132,17 @@ fn what_cannot_be_seen_cannot_be_approved() {
             "{height} rows"
         );
     }
+}
+
+#[test]
+fn the_footer_does_not_count_the_time_that_a_question_waited() {
+    let history = tempfile::tempdir().unwrap();
+    let (mut app, minute) = (app(&history), Duration::from_secs(60));
+    let began = Instant::now() - minute;
+    app.session.busy_since = Some(began);
+    let waited = Record::Waited { milliseconds: 45_000, is_answered: true };
+    app.on_event(Stage::new(0).recorded(AgentId::main(), waited));
+    assert_eq!(app.session.busy_since, Some(began + Duration::from_secs(45)));
 }
 
 #[test]

@@ -271,7 +271,7 @@ impl Stage {
         Event::Recorded(entry.unwrap())
     }
 
-    fn recorded(&mut self, agent: AgentId, record: Record) -> Event {
+    pub fn recorded(&mut self, agent: AgentId, record: Record) -> Event {
         let (id, at) = (EntryId(self.rng.u64(..20)), Timestamp::UNIX_EPOCH);
         Event::Recorded(Entry { id, parent: None, agent, at, record })
     }
