@@ -74,6 +74,28 @@ fn comments_go_back_with_what_they_are_on_and_the_revision_marks_what_differs() 
 }
 
 #[test]
+fn a_long_comment_stays_in_sight_and_the_response_to_it_stands_above_the_revision() {
+    let (project, plan) = web_feature();
+    let response = format!("A restart would forget them. {}", "More. ".repeat(80));
+    let revision = propose(&plan).starting_with(json!({"content": response}));
+    let terminal = asked(&project, &plan, [revision]);
+    terminal.click("Attempt");
+    terminal.press("c");
+    terminal.expect("On entity Attempt ›");
+    terminal.paste(&format!("why not {}in memory?", "just ".repeat(25)));
+    assert_has(terminal.expect("memory?"), "› why not just");
+    terminal.press(key::ENTER);
+    terminal.expect("Model: A restart would forget them.");
+    assert_has(terminal.expect("y approve"), "…");
+    terminal.press("n");
+    terminal.expect("Why not?");
+    terminal.press(key::ENTER);
+    terminal.expect("Done.");
+    terminal.click("Plan  ");
+    assert_has(terminal.expect("r review"), "Model: Done.");
+}
+
+#[test]
 fn a_mistake_in_the_editor_loses_nothing_and_the_edit_is_judged_anew() {
     let (mut project, plan) = web_feature();
     project.set("EDITOR", "sh ../edit");

@@ -10,12 +10,15 @@ use super::{Drawn, Page, PlanView, Purpose};
 use crate::diagram::{Area, Ink, Line, Point};
 use crate::plan::Plan;
 use crate::plan::sheet::{Overview, Picture};
+use crate::text;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 use crate::tui::views::{Hints, draw_field, panel};
 
 const NO_PLAN: &str = "There is no plan yet. Ask for one, or switch to plan mode with shift+tab.";
+const MISTAKE: &str = "✗ Your edit is kept, but not in use; e opens it again: ";
 const MISTAKE_ROWS: usize = 4;
+const RESPONSE_ROWS: usize = 2;
 
 impl PlanView {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
@@ -24,16 +27,9 @@ impl PlanView {
             let rows = Styled::new(NO_PLAN, theme.muted).wrap(padded.width.into());
             return frame.render_widget(Text::from([vec![Row::default()], rows].concat()), padded);
         }
-        let mut mistake = self.mistake.as_ref().map_or_else(Vec::new, |(_, why)| {
-            let text = Styled::new(
-                "✗ Your edit is kept, but not in use; e opens it again: ",
-                theme.bad.bold(),
-            );
-            text.with(why, theme.bad).wrap(padded.width.into())
-        });
-        mistake.truncate(MISTAKE_ROWS);
-        let [banner, area] = Layout::vertical([Length(mistake.len() as u16), Fill(1)]).areas(area);
-        frame.render_widget(Text::from(mistake), banner.inner(Margin::new(1, 0)));
+        let news = self.banner(padded.width.into(), theme);
+        let [banner, area] = Layout::vertical([Length(news.len() as u16), Fill(1)]).areas(area);
+        frame.render_widget(Text::from(news), banner.inner(Margin::new(1, 0)));
         if let Some(code) = &mut self.code {
             return code.draw(frame, area, theme);
         }
@@ -56,6 +52,24 @@ impl PlanView {
         self.settle_window();
         self.paint(frame, inner, theme);
         self.mark_what_is_out_of_sight(frame, area, theme);
+    }
+
+    /// Above the plan: why the user's edit is not in use, or else the model's response to their answer.
+    fn banner(&self, columns: usize, theme: &Theme) -> Vec<Row> {
+        if let Some((_, why)) = &self.mistake {
+            let mut rows =
+                Styled::new(MISTAKE, theme.bad.bold()).with(why, theme.bad).wrap(columns);
+            rows.truncate(MISTAKE_ROWS);
+            return rows;
+        }
+        if self.response.is_empty() || self.page != Page::Overview || self.code.is_some() {
+            return Vec::new();
+        }
+        // Wrapping wastes some of each row, and the mark of the cut must stay in sight.
+        let words = text::fit_whole(&self.response, (RESPONSE_ROWS * columns).saturating_sub(30));
+        let mut rows = Styled::new("Model: ", theme.accent).with(&words, theme.muted).wrap(columns);
+        rows.truncate(RESPONSE_ROWS);
+        rows
     }
 
     fn lay_out(&mut self, window: Area) {

@@ -12,7 +12,11 @@ use crate::diagram::{Area, Ink, Line, Point};
 use crate::plan::sheet::{Layer, Picture, Progress, Sheet, Standing};
 use crate::plan::{Amendments, Estimate, Item, Plan, Revision};
 use crate::protocol::{AgentId, Command, Delta, PlanAnswer, Record, Status};
+use crate::text;
 use crate::tui::input::editor::Editor;
+
+/// More than fits above a plan. The Session view has the rest.
+const LONGEST_RESPONSE: usize = 2_000;
 
 #[derive(Default)]
 pub struct PlanView {
@@ -30,6 +34,8 @@ pub struct PlanView {
     pub field: Option<(Purpose, Editor)>,
     /// The user's edit that is no plan yet, and why.
     mistake: Option<(String, String)>,
+    /// What the model has said since a plan went back to it, which may answer the user's comment.
+    response: String,
     /// The next plan is the user's own edit of this one.
     expects_edit: bool,
     /// All that approval allows or binds has been on the screen.
@@ -139,12 +145,16 @@ impl PlanView {
                 }
             }
             Record::PlanAnswered(answer) => self.answer(answer),
+            Record::Reply(reply) if self.is_sent_back() && !reply.text.trim().is_empty() => {
+                self.response = text::head(reply.text.trim(), LONGEST_RESPONSE).to_owned();
+            }
             Record::CallResult(result) => {
                 self.progress_due |= !result.diffs.is_empty() && self.progress().is_some();
                 self.drop_draft();
             }
             Record::Snapshot { .. } => self.progress_due |= self.progress().is_some(),
             Record::Prompt { .. } => {
+                self.response.clear();
                 if let Some(progress) = self.progress() {
                     (progress.ending, progress.is_over) = (None, false);
                 }
@@ -177,6 +187,10 @@ impl PlanView {
         if let Some(code) = self.code.as_mut().filter(|code| code.path == path) {
             code.fill(content);
         }
+    }
+
+    fn is_sent_back(&self) -> bool {
+        self.sheet.as_ref().is_some_and(|sheet| matches!(sheet.standing, Standing::Rejected))
     }
 
     /// Of work that is not over. Whoever asks for it is about to change it.
@@ -223,7 +237,8 @@ impl PlanView {
             standing: Standing::Proposed,
         };
         let estimate_due = sheet.amendments != Amendments::default();
-        *self = Self { sheet: Some(sheet), selected, estimate_due, ..Self::default() };
+        let response = std::mem::take(&mut self.response);
+        *self = Self { sheet: Some(sheet), selected, estimate_due, response, ..Self::default() };
     }
 
     fn answer(&mut self, answer: &PlanAnswer) {
@@ -238,6 +253,7 @@ impl PlanView {
             (sheet.amendments, self.progress_due) = (Amendments::default(), true);
         }
         (self.selected, self.field, self.mistake) = (None, None, None);
+        self.response.clear();
         self.turn_to(Page::Overview);
     }
 
