@@ -15,7 +15,10 @@ use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{ClientHandler, Peer, RoleClient};
+use tokio::io::AsyncRead;
 use tokio::sync::Notify;
+use tokio_util::io::InspectReader;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{Host, Server, Tool, login};
@@ -26,6 +29,8 @@ use crate::{provider, text};
 
 const MOST_PAGES: usize = 1_000;
 const MOST_TOOLS: usize = 5_000;
+/// The SDK skips a line that is too long, to fail only that call. This one is taken never to end.
+pub const ENDLESS_LINE: u64 = 100_000_000;
 /// For a server to notice that its input has closed, or that its session is over.
 const FAREWELL: Duration = Duration::from_millis(300);
 const NO_SSE: &str =
@@ -80,6 +85,8 @@ impl Client {
 pub struct Connection {
     service: Option<RunningService<RoleClient, Listener>>,
     process: Option<Process>,
+    /// It has written a line that is longer than [`ENDLESS_LINE`].
+    pub flooded: CancellationToken,
 }
 
 enum Refusal {
@@ -130,6 +137,7 @@ impl Connection {
             let (process, input, output) =
                 started.map_err(|error| format!("it cannot start: {error}"))?;
             self.process = Some(process);
+            let output = watch_lines(output, self.flooded.clone());
             return self.greet(server, (output, input), lifecycle).await;
         };
         let url = Url::parse(address).map_err(|error| format!("its `url` is none: {error}"))?;
@@ -209,6 +217,20 @@ impl Connection {
             .map(|it| format!("\n  {}", text::fit_whole(&it, 400)))
             .collect()
     }
+}
+
+fn watch_lines(
+    output: impl AsyncRead + Unpin,
+    flooded: CancellationToken,
+) -> impl AsyncRead + Unpin {
+    let mut length = 0;
+    InspectReader::new(output, move |bytes: &[u8]| {
+        // A line that ends in this read is not endless, and the next is too short to count yet.
+        length = if bytes.contains(&b'\n') { 0 } else { length + bytes.len() as u64 };
+        if length > ENDLESS_LINE {
+            flooded.cancel();
+        }
+    })
 }
 
 /// Its innermost cause, which is the one that says what happened.

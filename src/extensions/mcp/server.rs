@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Client, Connection, explain};
+use super::connection::{Client, Connection, ENDLESS_LINE, explain};
 use super::{Host, Output, Tool};
 use crate::config::{Environment, ServerConfig};
 use crate::policy::Place;
@@ -66,7 +66,15 @@ impl Server {
         let mut told = None;
         loop {
             let mut connection = Connection::default();
-            let ending = closing.run_until_cancelled(self.serve(&host, &mut connection)).await;
+            let flooded = connection.flooded.clone();
+            let ending = tokio::select! {
+                biased;
+                () = closing.cancelled() => None,
+                () = flooded.cancelled() => {
+                    Some(format!("it wrote a line of over {}", text::size(ENDLESS_LINE)))
+                }
+                why = self.serve(&host, &mut connection) => Some(why),
+            };
             let last_words = connection.close().await;
             let why = ending.map(|why| why + &last_words);
             self.state

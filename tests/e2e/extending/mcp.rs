@@ -168,6 +168,13 @@ fn a_slow_a_dead_and_a_noisy_server_cost_only_their_own_calls() {
 }
 
 #[test]
+fn a_server_whose_line_never_ends_is_ended() {
+    let project = Project::new();
+    project.configure("mcp.docs.command = ['cat', '/dev/zero']");
+    assert_has(project.reins(&["mcp"]).succeeded(), "is down: it wrote a line of over 100");
+}
+
+#[test]
 fn its_whole_tree_ends_with_a_crash_before_a_restart_and_with_reins() {
     let (project, mock) = (Project::new(), Mock::usual());
     project.configure(&format!(
