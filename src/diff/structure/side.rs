@@ -140,6 +140,12 @@ impl<'a> Side<'a> {
         token == 0 || token == self.tokens.len() || self.text[self.gap(token)].contains('\n')
     }
 
+    pub fn starts_paragraph(&self, token: usize) -> bool {
+        token == 0
+            || token == self.tokens.len()
+            || self.text[self.gap(token)].matches('\n').nth(1).is_some()
+    }
+
     /// The bytes in these tokens.
     pub fn weight(&self, tokens: Range<usize>) -> usize {
         self.tokens[tokens].iter().map(|token| (token.end - token.start) as usize).sum()

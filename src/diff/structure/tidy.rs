@@ -79,7 +79,7 @@ impl Aligner<'_> {
         }
     }
 
-    /// How well a run keeps brackets together, is whole lines, and is whole nodes.
+    /// How well a run keeps brackets together, is whole lines and paragraphs, and is whole nodes.
     fn fit(&self, side: usize, start: usize, end: usize) -> (usize, usize, u16) {
         let (this, tokens) = (self.sides[side], &self.sides[side].tokens);
         let near = (start..end.min(start + LONGEST_SLIDE))
@@ -90,7 +90,9 @@ impl Aligner<'_> {
                     && self.partner(side, twin as usize).is_some()
             })
         });
-        let lines = usize::from(this.starts_line(start)) + usize::from(this.starts_line(end));
+        let breaks =
+            [start, end].map(|token| [this.starts_line(token), this.starts_paragraph(token)]);
+        let lines = breaks.into_iter().flatten().filter(|is_break| *is_break).count();
         let nodes = [start, end].map(|token| {
             tokens
                 .get(token)
