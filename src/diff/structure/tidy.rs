@@ -56,7 +56,7 @@ impl Aligner<'_> {
                 .take_while(|by| can_pass(start + length + by, start + by))
                 .count();
             let fit = |first: &usize| {
-                let (brackets, lines, nodes) = self.fit(side, *first, first + length);
+                let (brackets, lines, paragraphs, nodes) = self.fit(side, *first, first + length);
                 let window = start - back..start + length + forth;
                 let partners = window
                     .clone()
@@ -66,7 +66,8 @@ impl Aligner<'_> {
                 let kin = places.zip(partners).filter(|(token, partner)| {
                     tokens[*token].parent == self.sides[1 - side].tokens[*partner].parent
                 });
-                (brackets, lines, kin.count(), nodes, std::cmp::Reverse(first.abs_diff(start)))
+                let nearness = std::cmp::Reverse(first.abs_diff(start));
+                (brackets, lines, kin.count(), paragraphs, nodes, nearness)
             };
             let goal = if back + forth == 0 {
                 start
@@ -80,7 +81,7 @@ impl Aligner<'_> {
     }
 
     /// How well a run keeps brackets together, is whole lines and paragraphs, and is whole nodes.
-    fn fit(&self, side: usize, start: usize, end: usize) -> (usize, usize, u16) {
+    fn fit(&self, side: usize, start: usize, end: usize) -> (usize, usize, usize, u16) {
         let (this, tokens) = (self.sides[side], &self.sides[side].tokens);
         let near = (start..end.min(start + LONGEST_SLIDE))
             .chain(end.saturating_sub(LONGEST_SLIDE).max(start + LONGEST_SLIDE)..end);
@@ -90,15 +91,15 @@ impl Aligner<'_> {
                     && self.partner(side, twin as usize).is_some()
             })
         });
-        let breaks =
-            [start, end].map(|token| [this.starts_line(token), this.starts_paragraph(token)]);
-        let lines = breaks.into_iter().flatten().filter(|is_break| *is_break).count();
+        let lines = usize::from(this.starts_line(start)) + usize::from(this.starts_line(end));
+        let paragraphs =
+            usize::from(this.starts_paragraph(start)) + usize::from(this.starts_paragraph(end));
         let nodes = [start, end].map(|token| {
             tokens
                 .get(token)
                 .map_or(u16::MAX / 2, |token| token.joint.up.saturating_add(token.joint.down) / 2)
         });
-        (usize::MAX - parted.count(), lines, nodes[0].saturating_add(nodes[1]))
+        (usize::MAX - parted.count(), lines, paragraphs, nodes[0].saturating_add(nodes[1]))
     }
 
     /// A bracket takes its twin along. Where it cannot, `is_strict` lets neither stay.
