@@ -42,7 +42,8 @@ fn each_page_for_users_is_in_the_binary_and_each_link_leads_to_a_heading() {
     let pages: Vec<_> = pages().collect();
     for (topic, text) in &pages {
         let is_listed = contents.lines().any(|line| line.starts_with(&format!("{topic} ")));
-        assert_eq!(is_listed, !["architecture", "performance"].contains(&&**topic), "{topic}");
+        let is_for_makers = ["architecture", "dependability", "performance"].contains(&&**topic);
+        assert_eq!(is_listed, !is_for_makers, "{topic}");
         for link in text
             .split("](")
             .skip(1)
