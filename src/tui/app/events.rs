@@ -73,11 +73,14 @@ impl App {
                 self.tell("Trusted. The settings take effect with /new, or at the next start.")
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
-            Event::Failed(problem) if matches!(session.view, View::Agents | View::Timeline) => {
+            Event::Failed(problem) => {
+                // It may have come in place of their echo.
+                session.pending_modes.clear();
                 session.transcript.push(Block::Error(problem.clone()));
-                self.tell(problem.message);
+                if matches!(session.view, View::Agents | View::Timeline) {
+                    self.tell(problem.message);
+                }
             }
-            Event::Failed(problem) => session.transcript.push(Block::Error(problem)),
             Event::FilesChanged => session.changes.list_due = true,
             Event::Changes { scope, files } => session.changes.set_files(scope, files),
             Event::CommitDraft { message, remark } => {
@@ -122,7 +125,9 @@ impl App {
             Record::Reply(reply) | Record::Summary(reply) => session.tally.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => session.tally.context = 0,
             Record::Mode { mode } => {
-                session.info.mode = *mode;
+                // The echo of an earlier press must not take a later one back.
+                session.pending_modes.pop_front_if(|pending| pending == mode);
+                session.info.mode = *session.pending_modes.back().unwrap_or(mode);
                 let plans =
                     session.cards.iter_mut().filter(|card| card.is_plan() && *mode != Mode::Auto);
                 plans.for_each(|card| card.ask.lapses_from = None);

@@ -36,7 +36,7 @@ use super::views::changes::ChangesView;
 use super::views::plan::PlanView;
 use super::views::question::Card;
 use super::views::timeline::TimelineView;
-use crate::protocol::{Activity, Command, EntryId, SessionInfo, Tally};
+use crate::protocol::{Activity, Command, EntryId, Mode, SessionInfo, Tally};
 
 const TOAST_TIME: Duration = Duration::from_secs(4);
 
@@ -46,6 +46,8 @@ pub struct SessionState {
     pub info: SessionInfo,
     /// With `/model`. A new session keeps it.
     pub chosen_model: Option<String>,
+    /// Asked for here and not yet recorded, oldest first.
+    pub pending_modes: VecDeque<Mode>,
     pub view: View,
     pub transcript: Transcript,
     pub plan: PlanView,

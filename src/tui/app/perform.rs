@@ -167,6 +167,7 @@ impl App {
     /// Shown at once, so that two quick presses go two steps.
     pub(super) fn set_mode(&mut self, mode: Mode) {
         self.session.info.mode = mode;
+        self.session.pending_modes.push_back(mode);
         self.send(Command::SetMode(mode));
     }
 }

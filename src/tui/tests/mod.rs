@@ -10,13 +10,14 @@ use crossterm::event::KeyCode;
 use ratatui::backend::TestBackend;
 
 use self::stage::Stage;
+use super::actions::Action;
 use super::app::{App, Effect};
 use super::input::composer::Composer;
 use super::input::keyboard::Input;
 use super::theme::Theme;
 use super::views::View;
 use crate::protocol::{
-    AgentId, Answer, Ask, AskId, ChangedFile, Command, Event, Kept, Node, ObjectId, Question,
+    AgentId, Answer, Ask, AskId, ChangedFile, Command, Event, Kept, Mode, Node, ObjectId, Question,
     Record, Scope, TreeChange,
 };
 
@@ -131,6 +132,21 @@ fn what_cannot_be_seen_cannot_be_approved() {
             (height >= 8, height >= 8),
             "{height} rows"
         );
+    }
+}
+
+#[test]
+fn the_echo_of_one_change_of_mode_does_not_take_the_next_back() {
+    let history = tempfile::tempdir().unwrap();
+    let (mut app, mut stage) = (app(&history), Stage::new(0));
+    app.session.info.mode = Mode::Ask;
+    app.perform(Action::NextMode);
+    app.perform(Action::NextMode);
+    for (mode, shown) in
+        [(Mode::Auto, Mode::Plan), (Mode::Plan, Mode::Plan), (Mode::Ask, Mode::Ask)]
+    {
+        app.on_event(stage.recorded(AgentId::main(), Record::Mode { mode }));
+        assert_eq!(app.session.info.mode, shown);
     }
 }
 
