@@ -109,8 +109,10 @@ impl Sheet {
 
     pub fn overview(&self, width: usize, height: usize) -> Overview {
         let (mut picture, has_all_warnings) = self.heading(width, Some(height));
-        let (decisions, has_all_decisions) = self.decisions(width, height / 3);
         let (commands, has_all_commands) = self.commands(width, (height / 7).clamp(2, 6));
+        // The parts' shares add up to more than all, so the last one leaves a row for each layer.
+        let left = height.saturating_sub(picture.height + commands.height + Layer::ALL.len());
+        let (decisions, has_all_decisions) = self.decisions(width, left.min(height / 3));
         let fixed = [&picture, &decisions, &commands];
         let room = arrange::Room {
             width,
