@@ -137,13 +137,18 @@ impl<'a> Side<'a> {
     }
 
     pub fn starts_line(&self, token: usize) -> bool {
-        token == 0 || token == self.tokens.len() || self.text[self.gap(token)].contains('\n')
+        self.follows_line_breaks(token, 1)
     }
 
     pub fn starts_paragraph(&self, token: usize) -> bool {
+        self.follows_line_breaks(token, 2)
+    }
+
+    /// Either end of the text counts as any number of them.
+    fn follows_line_breaks(&self, token: usize, least: usize) -> bool {
         token == 0
             || token == self.tokens.len()
-            || self.text[self.gap(token)].matches('\n').nth(1).is_some()
+            || self.text[self.gap(token)].matches('\n').take(least).count() == least
     }
 
     /// The bytes in these tokens.

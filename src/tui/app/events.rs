@@ -74,7 +74,7 @@ impl App {
             }
             Event::SettingsChanged => self.perform(Action::NewSession),
             Event::Failed(problem) => {
-                // It may have come in place of their echo.
+                // A change of mode that failed is never recorded.
                 session.pending_modes.clear();
                 session.transcript.push(Block::Error(problem.clone()));
                 if matches!(session.view, View::Agents | View::Timeline) {

@@ -110,7 +110,11 @@ pub fn hint_text(hints: &[(&str, &str)], key: Style, meaning: Style) -> Styled {
     })
 }
 
-/// One row to type in, whose hints give way to a long text.
+fn field_rows(editor: &Editor, width: u16) -> usize {
+    editor.height(width).clamp(1, MOST_FIELD_ROWS)
+}
+
+/// A row to type in. For a long text, its hints give way and it grows over the rows above.
 pub fn draw_field(
     frame: &mut Frame<'_>,
     area: Rect,
@@ -131,7 +135,7 @@ pub fn draw_field(
     ];
     let columns = Layout::horizontal(widths);
     let [_, field, _] = columns.areas(area);
-    let above = (editor.height(field.width).clamp(1, MOST_FIELD_ROWS) as u16 - 1).min(area.y);
+    let above = (field_rows(editor, field.width) as u16 - 1).min(area.y);
     let area = Rect { y: area.y - above, height: area.height + above, ..area };
     frame.render_widget(Clear, Rect { x: 0, width: frame.area().width, ..area });
     let [left, field, right] = columns.areas(area);

@@ -19,6 +19,8 @@ const NO_PLAN: &str = "There is no plan yet. Ask for one, or switch to plan mode
 const MISTAKE: &str = "✗ Your edit is kept, but not in use; e opens it again: ";
 const MISTAKE_ROWS: usize = 4;
 const RESPONSE_ROWS: usize = 2;
+/// Columns for its label and for what wrapping wastes, so that the mark of a cut stays in sight.
+const RESPONSE_SLACK: usize = 30;
 
 impl PlanView {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
@@ -65,8 +67,8 @@ impl PlanView {
         if self.response.is_empty() || self.page != Page::Overview || self.code.is_some() {
             return Vec::new();
         }
-        // Wrapping wastes some of each row, and the mark of the cut must stay in sight.
-        let words = text::fit_whole(&self.response, (RESPONSE_ROWS * columns).saturating_sub(30));
+        let room = (RESPONSE_ROWS * columns).saturating_sub(RESPONSE_SLACK);
+        let words = text::fit_whole(&self.response, room);
         let mut rows = Styled::new("Model: ", theme.accent).with(&words, theme.muted).wrap(columns);
         rows.truncate(RESPONSE_ROWS);
         rows

@@ -11,7 +11,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::pager::Pager;
-use super::{Hints, MOST_FIELD_ROWS, hint_text, panel};
+use super::{Hints, field_rows, hint_text, panel};
 use crate::protocol::{Answer, Ask, Question};
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
@@ -179,7 +179,7 @@ impl Card {
     /// The keys take one row, and the field in their place as many as its words need.
     fn key_rows(&self, width: u16) -> usize {
         let room = width.saturating_sub(4 + self.field_label().width() as u16);
-        self.words.as_ref().map_or(1, |words| words.height(room).clamp(1, MOST_FIELD_ROWS))
+        self.words.as_ref().map_or(1, |words| field_rows(words, room))
     }
 
     fn field_label(&self) -> Span<'static> {
