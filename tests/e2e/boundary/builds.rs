@@ -23,22 +23,35 @@ fn programs_get_socket_pairs_shared_memory_devices_and_sockets_of_their_own() {
         return;
     }
     let script = "
-import asyncio, multiprocessing, socket, tempfile, os
+import asyncio, multiprocessing
 if __name__ == '__main__':
     asyncio.run(asyncio.to_thread(print, 'asyncio'))
-    for method in ['fork', 'forkserver']:
-        print(multiprocessing.get_context(method).Pool(2).map(abs, [-1]))
+    print(multiprocessing.get_context('fork').Pool(2).map(abs, [-1]))
+    open('/dev/null', 'w').write(str(open('/dev/urandom', 'rb').read(1)))
+";
+    let named_sockets = "
+import multiprocessing, socket, tempfile
+if __name__ == '__main__':
+    print(multiprocessing.get_context('forkserver').Pool(2).map(abs, [-1]))
     server = socket.create_server(tempfile.mkdtemp() + '/s', family=socket.AF_UNIX)
     socket.socket(socket.AF_UNIX).connect(server.getsockname())
-    open('/dev/null', 'w').write(str(open('/dev/urandom', 'rb').read(1)))
 ";
     let own_server = "import socket; s = socket.create_server(('', 0)); socket.create_connection(('localhost', s.getsockname()[1]))";
     for kernel in SANDBOXED {
         let mut project = Project::with_system_path();
         project.write("program.py", script);
+        project.write("sockets.py", named_sockets);
         project.leave_root();
         project.kernel = kernel;
-        assert_eq!(project.confined(&[], "python3 program.py").succeeded(), "asyncio\n[1]\n[1]\n");
+        assert_eq!(project.confined(&[], "python3 program.py").succeeded(), "asyncio\n[1]\n");
+        let sockets = project.confined(&[], "python3 sockets.py");
+        if kernel != Kernel::Container || landlock_guards_sockets() {
+            assert_eq!(sockets.succeeded(), "[1]\n");
+        } else {
+            // Nothing could tell a command's own socket from one of the user's, so it gets none.
+            assert_has(sockets.stderr, "PermissionError");
+            assert_has(project.reins(&["sandbox"]).stdout, "cannot use named Unix sockets");
+        }
         assert_eq!(
             project.confined(&[], &format!("python3 -c \"{own_server}\"")).code == 0,
             kernel != Kernel::Container

@@ -50,6 +50,19 @@ impl Kernel {
     }
 }
 
+/// From Linux 7.1 on, Landlock says which Unix sockets may be connected to.
+#[cfg(target_os = "linux")]
+pub fn landlock_guards_sockets() -> bool {
+    use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    strict.handle_access(AccessFs::ResolveUnix).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn landlock_guards_sockets() -> bool {
+    false
+}
+
 /// `full`, `partial` or `none`: what this machine gives.
 pub fn level() -> &'static str {
     static LEVEL: OnceLock<String> = OnceLock::new();
