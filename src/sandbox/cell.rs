@@ -1,6 +1,7 @@
 //! Works out all that one command is held to, from the workspace as it is when the command starts.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,9 +10,10 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags};
 use tokio::net::TcpListener;
 
-use super::order::{Cell, Entry, Program};
+use super::order::{Cell, Entry, Program, Reporting};
+use super::saving::Saving;
 use super::system::Warden;
-use super::{Sandbox, environment, sockets, system};
+use super::{Pass, Sandbox, environment, sockets, system};
 use crate::policy::{Access, Layout};
 use crate::workspace::{TMP, Worktree, real};
 
@@ -73,9 +75,26 @@ impl Sandbox {
             ports,
             scratch: self.scratch.path().into(),
             means: self.means,
+            reporting: Reporting::Nothing,
         };
-        self.warden.lock().announce(&cell)?;
         Ok((supervisor, cell, listener))
+    }
+
+    /// Has the observer hear of the command's writes. Returns the supervisor's line for that.
+    pub(super) fn listen_to(
+        &self,
+        cell: &mut Cell,
+        read_only: bool,
+        pass: &Arc<Pass>,
+    ) -> io::Result<Option<OwnedFd>> {
+        let observer = self.observer.get().filter(|_| self.reports_writes() && !read_only);
+        cell.reporting = match observer {
+            Some(observer) if observer.wants_attributes() => Reporting::WritesAndAttributes,
+            Some(_) => Reporting::Writes,
+            None => Reporting::Nothing,
+        };
+        let saving = observer.map(|observer| Saving::new(observer.clone(), pass.clone()));
+        self.warden.lock().listen(cell, saving)
     }
 
     /// The workspace's layout, with what only commands need.

@@ -16,6 +16,7 @@ mod order;
 mod ports;
 mod process;
 mod proxy;
+mod saving;
 mod scratch;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
@@ -30,8 +31,8 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -59,7 +60,7 @@ use self::system::Warden;
 use crate::config::Home;
 use crate::policy::Access;
 use crate::text;
-use crate::workspace::{Workspace, real};
+use crate::workspace::{Workspace, WriteObserver, real};
 
 /// Plays the helper role that `argument` names, if it names one.
 pub fn play_role(argument: &OsStr) -> Option<ExitCode> {
@@ -77,6 +78,7 @@ pub struct Sandbox {
     early_supervisor: Mutex<Option<UnixStream>>,
     means: Means,
     workspace: Workspace,
+    observer: OnceLock<Arc<dyn WriteObserver>>,
     home: Home,
     variables: Variables,
     /// Set up for the first command, so that a session without one does not wait for it.
@@ -114,6 +116,7 @@ impl Sandbox {
             early_supervisor: Mutex::default(),
             means,
             workspace,
+            observer: OnceLock::new(),
             home,
             variables,
             furnishing: Mutex::default(),
@@ -130,6 +133,16 @@ impl Sandbox {
     /// Whether a worktree can be shown at the original's path.
     pub fn can_mount(&self) -> bool {
         self.means.namespaces
+    }
+
+    /// Whether an observer hears of every write of a command before it happens.
+    pub fn reports_writes(&self) -> bool {
+        self.means.notifications
+    }
+
+    /// For all commands that start from now on. A sandbox has one observer.
+    pub fn observe(&self, observer: Arc<dyn WriteObserver>) {
+        let _ = self.observer.set(observer);
     }
 
     /// Keeps `file` open until after the engine has ended, so that nobody waits for it to close.

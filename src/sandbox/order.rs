@@ -18,9 +18,10 @@ use super::Exit;
 use crate::policy::{Access, Layout};
 use crate::workspace::{Alias, Bounds, may_exist};
 
-const ROOM: usize = rustix::cmsg_space!(ScmRights(3));
+const ROOM: usize = rustix::cmsg_space!(ScmRights(4));
 
-/// One line of JSON, after one byte that carries the command's three standard streams.
+/// One line of JSON, after one byte that carries the command's three standard streams and,
+/// if its calls are to be stopped, a line to the engine's listener.
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub program: Program,
@@ -57,6 +58,16 @@ pub struct Cell {
     pub ports: Vec<u16>,
     pub scratch: PathBuf,
     pub means: Means,
+    pub reporting: Reporting,
+}
+
+/// Which of a command's changes to files the engine hears of beforehand.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub enum Reporting {
+    #[default]
+    Nothing,
+    Writes,
+    WritesAndAttributes,
 }
 
 /// What this kernel can hold a command with.
@@ -65,6 +76,8 @@ pub struct Means {
     pub namespaces: bool,
     /// Landlock's ABI, as far as it matters here; 0 for none.
     pub landlock: u8,
+    /// Seccomp can stop a call until the engine has read and answered it.
+    pub notifications: bool,
     /// Reins makes each connection on the command's behalf.
     pub broker: bool,
 }

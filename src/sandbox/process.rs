@@ -58,15 +58,16 @@ impl fmt::Display for Exit {
 }
 
 impl Process {
-    /// Gives `order` to the supervisor behind `socket`. What arrives on `pipe` goes to `output`.
+    /// Gives `order` and its `files` to the supervisor behind `socket`. What arrives on `pipe` goes to
+    /// `output`.
     pub(super) async fn start(
         socket: UnixStream,
         order: &Order,
-        streams: [OwnedFd; 3],
+        files: Vec<OwnedFd>,
         pipe: io::PipeReader,
         output: Capture,
     ) -> io::Result<Self> {
-        order::send(&socket, &[0], &streams.each_ref().map(AsFd::as_fd))?;
+        order::send(&socket, &[0], &Vec::from_iter(files.iter().map(AsFd::as_fd)))?;
         socket.set_nonblocking(true)?;
         let (reports, mut lifeline) = tokio::net::UnixStream::from_std(socket)?.into_split();
         lifeline.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;

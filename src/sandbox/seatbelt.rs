@@ -12,6 +12,7 @@ use std::process::{Command, ExitCode, Stdio};
 use rustix::process::Pid;
 
 use super::order::{Cell, Means};
+use super::saving::Saving;
 use super::scratch::TEMP;
 use super::{helper, supervisor};
 use crate::policy::Access;
@@ -71,8 +72,8 @@ impl Warden {
         Ok(())
     }
 
-    pub fn announce(&mut self, _cell: &Cell) -> io::Result<()> {
-        Ok(())
+    pub fn listen(&self, _cell: &Cell, _saving: Option<Saving>) -> io::Result<Option<OwnedFd>> {
+        Ok(None)
     }
 }
 
@@ -93,6 +94,7 @@ pub fn enforcement(_means: Means) -> Enforcement {
 pub fn confine(
     cell: &Cell,
     _streams: &[OwnedFd; 3],
+    _listener_line: Option<OwnedFd>,
     spawn: impl FnOnce(&[OsString]) -> io::Result<Pid> + Send,
 ) -> io::Result<Pid> {
     spawn(&arguments(cell))
@@ -147,6 +149,7 @@ mod tests {
         let (environment, scratch, means) = Default::default();
         let (borrowed, aliases) = Default::default();
         let words = arguments(&Cell {
+            reporting: Default::default(),
             environment,
             entries,
             borrowed,

@@ -155,9 +155,10 @@ impl Shell {
                     order.folder = sandbox.workspace.seen_root().to_owned();
                 }
                 cell.environment.extend(variables.clone());
+                let listener_line = sandbox.listen_to(&mut cell, *read_only, pass)?;
+                let files = streams.into_iter().chain(listener_line).collect();
                 order.cell = Some(cell);
-                let mut process =
-                    Process::start(ours, &order, streams, pipe, self.capture()).await?;
+                let mut process = Process::start(ours, &order, files, pipe, self.capture()).await?;
                 sandbox.accompany(listener, pass.clone(), process.state.subscribe());
                 process.pass = Some(pass.clone());
                 Ok(process)
@@ -165,7 +166,7 @@ impl Shell {
             Reach::Free { withheld, path } => {
                 let (ours, theirs) = UnixStream::pair()?;
                 self.launch_free(theirs.into(), withheld, path.as_deref(), variables)?;
-                Process::start(ours, &order, streams, pipe, self.capture()).await
+                Process::start(ours, &order, streams.into(), pipe, self.capture()).await
             }
         }
     }

@@ -35,10 +35,11 @@ const RAREST_LOOK: Duration = Duration::from_secs(2);
 pub fn main() -> ExitCode {
     let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
     let socket = UnixStream::from(socket);
-    let Ok((_, files)) = order::receive(&socket, &mut [0]) else { return ExitCode::FAILURE };
+    let Ok((_, mut files)) = order::receive(&socket, &mut [0]) else { return ExitCode::FAILURE };
+    let listener_line = (files.len() > 3).then(|| files.pop()).flatten();
     let Ok(streams) = <[OwnedFd; 3]>::try_from(files) else { return ExitCode::FAILURE };
     let errors = streams[2].try_clone().map(File::from);
-    match start(&socket, streams) {
+    match start(&socket, streams, listener_line) {
         Ok(shell) => {
             drop(errors);
             reap(&socket, shell);
@@ -56,7 +57,11 @@ pub fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn start(socket: &UnixStream, streams: [OwnedFd; 3]) -> io::Result<Pid> {
+fn start(
+    socket: &UnixStream,
+    streams: [OwnedFd; 3],
+    listener_line: Option<OwnedFd>,
+) -> io::Result<Pid> {
     // A new session has no controlling terminal, so `ssh` and `sudo` cannot open /dev/tty.
     process::setsid()?;
     tree::adopt_orphans();
@@ -65,7 +70,9 @@ fn start(socket: &UnixStream, streams: [OwnedFd; 3]) -> io::Result<Pid> {
     BufReader::new(socket).read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
     let shell = match &order.cell {
-        Some(cell) => system::confine(cell, &streams, |lead| spawn(lead, &order, &streams))?,
+        Some(cell) => {
+            system::confine(cell, &streams, listener_line, |lead| spawn(lead, &order, &streams))?
+        }
         None => spawn(&[], &order, &streams)?,
     };
     thread::Builder::new().spawn(move || {

@@ -4,7 +4,7 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::broker::Broker;
 use super::warden::{LONGEST_MESSAGE, Request};
-use super::{landlock, mounts, seccomp};
+use super::{caller, landlock, listener, mounts, seccomp};
 use crate::sandbox::order::{self, Means};
 use crate::sandbox::{helper, supervisor, tree};
 
@@ -100,7 +100,7 @@ fn raise_loopback() -> io::Result<()> {
 /// The warden.
 pub fn serve() -> ExitCode {
     let namespaces = std::env::args_os().nth(3).is_some_and(|word| word == INSIDE);
-    let (means, broker) = match set_up(namespaces, &scratch()) {
+    let means = match set_up(namespaces, &scratch()) {
         Ok(ready) => ready,
         Err(error) => {
             reply(&Err::<Means, _>(error.to_string()), None);
@@ -112,7 +112,7 @@ pub fn serve() -> ExitCode {
     let Ok(reaper) = reaper else { return ExitCode::FAILURE };
     reply(&Ok::<_, String>(means), None);
 
-    let held = obey_engine(broker.as_deref(), &launched);
+    let held = obey_engine(&launched);
     drop(launched);
     // The engine may not have closed its own yet.
     std::mem::forget(held);
@@ -129,7 +129,7 @@ pub fn serve() -> ExitCode {
 }
 
 /// Returns when the engine has gone, with the files that it asked to have kept open.
-fn obey_engine(broker: Option<&Broker>, launched: &mpsc::Sender<()>) -> Vec<OwnedFd> {
+fn obey_engine(launched: &mpsc::Sender<()>) -> Vec<OwnedFd> {
     let mut bytes = vec![0; LONGEST_MESSAGE];
     let mut layers = Vec::new();
     let mut held = Vec::new();
@@ -159,21 +159,14 @@ fn obey_engine(broker: Option<&Broker>, launched: &mpsc::Sender<()>) -> Vec<Owne
             }
             Request::Hold => held.append(&mut files),
             Request::RefreshLayers => layers.iter().for_each(|folder| mounts::refresh(folder)),
-            Request::Allow { ports, places } => {
-                if let Some(broker) = broker {
-                    broker.allow(ports, places);
-                }
-                reply(&(), None);
-            }
         }
     }
     held
 }
 
-fn set_up(namespaces: bool, scratch: &Path) -> io::Result<(Means, Option<Arc<Broker>>)> {
+fn set_up(namespaces: bool, scratch: &Path) -> io::Result<Means> {
     close_inherited_files();
     let landlock = landlock::version();
-    let mut broker = None;
     if namespaces {
         mounts::lay_base(scratch)?;
     } else if landlock < landlock::TRUNCATION {
@@ -183,14 +176,15 @@ fn set_up(namespaces: bool, scratch: &Path) -> io::Result<(Means, Option<Arc<Bro
     } else {
         process::setsid()?;
         tree::adopt_orphans();
-        broker = Broker::start().ok();
     }
-    let means = Means { namespaces, landlock, broker: broker.is_some() };
+    let notifications = listener::is_possible() && caller::is_readable(namespaces);
+    let broker = !namespaces && notifications && Broker::is_possible();
+    let means = Means { namespaces, landlock, notifications, broker };
     seccomp::install(means).map_err(|error| {
         io::Error::other(format!("the kernel refuses a seccomp filter: {error}"))
     })?;
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    Ok((means, broker))
+    Ok(means)
 }
 
 /// Whatever started Reins may have left it files open that no command should have.

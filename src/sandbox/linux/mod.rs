@@ -4,17 +4,22 @@
 //! engine
 //! └─ __keep          makes the namespaces, and cleans up after them
 //!    └─ __warden     process 1 in them; carries the seccomp filter
-//!       └─ __supervise    one for each command: its mounts and its Landlock rules
+//!       └─ __supervise    one for each command: its mounts, its Landlock rules, and the
+//!                         filter that has the engine hear of its writes
 //! ```
 //!
 //! Where namespaces are refused, the engine starts `__warden` itself.
 
 mod broker;
+mod caller;
 mod keeper;
 mod landlock;
+mod listener;
 mod mounts;
+mod notifications;
 mod seccomp;
 mod warden;
+mod writes;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -42,7 +47,7 @@ pub fn guards_sockets(means: Means) -> bool {
 }
 
 pub fn enforcement(means: Means) -> Enforcement {
-    let Means { namespaces, landlock, broker } = means;
+    let Means { namespaces, landlock, notifications, broker } = means;
     let gaps = [
         (
             namespaces && landlock == 0,
@@ -56,10 +61,18 @@ pub fn enforcement(means: Means) -> Enforcement {
             !namespaces,
             "They can list other processes, share /dev/shm with them, and change the modes and times of files outside.",
         ),
+        (
+            !notifications,
+            "The kernel does not report their writes, so an undo takes back only what is surely theirs, and no ignored file.",
+        ),
         (!namespaces && landlock < landlock::SCOPES, "They can signal your other processes."),
         (
             !namespaces && !broker && landlock >= landlock::TCP,
             "The network is closed by port number only, and a command cannot connect to a server that it has just started.",
+        ),
+        (
+            !namespaces && !broker && landlock < landlock::UNIX_SOCKETS,
+            "They cannot use named Unix sockets, which Python's fork server needs.",
         ),
         (
             !namespaces && !broker && landlock < landlock::TCP,
@@ -76,6 +89,7 @@ pub fn enforcement(means: Means) -> Enforcement {
 pub fn confine(
     cell: &Cell,
     streams: &[OwnedFd; 3],
+    listener_line: Option<OwnedFd>,
     spawn: impl FnOnce(&[OsString]) -> io::Result<Pid> + Send,
 ) -> io::Result<Pid> {
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -85,6 +99,7 @@ pub fn confine(
     let confined = || {
         landlock::restrict(cell, streams)?;
         drop_capabilities(cell.means)?;
+        listener_line.map_or(Ok(()), |line| listener::install(cell, &line))?;
         spawn(&[])
     };
     std::thread::scope(|scope| {

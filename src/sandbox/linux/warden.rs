@@ -2,18 +2,21 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Child;
+use std::sync::Arc;
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::keeper;
-use crate::policy::Access;
+use super::broker::Broker;
+use super::{keeper, listener};
 use crate::sandbox::helper;
 use crate::sandbox::order::{self, Cell, Means};
+use crate::sandbox::saving::Saving;
 
 pub const LONGEST_MESSAGE: usize = 64 * 1024;
 
@@ -33,11 +36,6 @@ pub enum Request {
     RefreshLayers,
     /// Comes with a file to keep open.
     Hold,
-    /// What the broker may connect commands to, besides their own servers.
-    Allow {
-        ports: Vec<u16>,
-        places: Vec<PathBuf>,
-    },
 }
 
 pub struct Warden {
@@ -45,6 +43,7 @@ pub struct Warden {
     process: Helper,
     scratch: PathBuf,
     pub means: Means,
+    broker: Arc<Broker>,
 }
 
 /// It ends once its line closes, which takes a moment, so a thread waits for that.
@@ -78,6 +77,7 @@ impl Warden {
             process: Helper(process),
             scratch: scratch.to_owned(),
             means: Means::default(),
+            broker: Arc::default(),
         };
         let greeting = warden.answer::<Result<Means, String>>();
         match greeting.and_then(|(means, _)| means.map_err(io::Error::other)) {
@@ -127,21 +127,17 @@ impl Warden {
         self.ask(&Request::RefreshLayers, &[])
     }
 
-    /// Tells the broker, where there is one, what the next command may connect to.
-    pub fn announce(&mut self, cell: &Cell) -> io::Result<()> {
-        if !self.means.broker {
-            return Ok(());
+    /// Gets ready to answer the calls that the next command's filter stops. Returns the line on
+    /// which its supervisor is to send the filter's queue, if there will be one.
+    pub fn listen(&self, cell: &Cell, saving: Option<Saving>) -> io::Result<Option<OwnedFd>> {
+        if self.means.broker {
+            self.broker.allow(cell);
+        } else if saving.is_none() {
+            return Ok(None);
         }
-        let open = cell.entries.iter().filter(|entry| entry.access == Access::Write);
-        let places = open
-            .map(|entry| entry.path())
-            .filter(|path| super::landlock::is_socket_place(path, cell));
-        let request = Request::Allow {
-            ports: cell.ports.clone(),
-            places: places.map(PathBuf::from).collect(),
-        };
-        self.ask(&request, &[])?;
-        self.answer().map(|((), _)| ())
+        let (ours, theirs) = UnixStream::pair()?;
+        listener::start(ours.into(), self.broker.clone(), saving)?;
+        Ok(Some(theirs.into()))
     }
 
     fn ask(&self, request: &Request, files: &[BorrowedFd<'_>]) -> io::Result<()> {

@@ -15,6 +15,7 @@ use super::tls::Authority;
 use crate::policy::{Destination, HostRule};
 use crate::sandbox::Settings;
 use crate::text;
+use crate::workspace::Unsaved;
 
 /// Of the things to tell the model about one command's connections.
 const MOST_NOTES: usize = 8;
@@ -29,6 +30,11 @@ pub trait Gate: Send + Sync {
         host: &'a HostRule,
         name: Option<&'a Destination>,
     ) -> BoxFuture<'a, Permit>;
+
+    /// Whether the command may destroy what cannot be saved: `Once` that file, `Session` any.
+    fn may_lose<'a>(&'a self, _unsaved: &'a Unsaved) -> BoxFuture<'a, Permit> {
+        Box::pin(async { Permit::Refused })
+    }
 
     /// A credential is about to be sent. `false` stops that: no use goes unrecorded.
     fn record_use(&self, _variable: &str, _to: &Destination) -> bool {
@@ -191,7 +197,7 @@ impl Pass {
         io::Error::other(note)
     }
 
-    pub(super) fn note(&self, note: String) {
+    pub fn note(&self, note: String) {
         let mut notes = self.notes.lock();
         if notes.len() < MOST_NOTES && !notes.contains(&note) {
             notes.push(note);

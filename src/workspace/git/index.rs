@@ -1,61 +1,110 @@
-//! Reads which files git tracks from its index, in versions 2 to 4.
+//! Git's index: which files it tracks, and with which content.
 //!
 //! Running git would run what the repository configures, such as a file-system monitor. What a
 //! split or sparse index keeps elsewhere counts as untracked, which hides more and never less.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use gix_hash::Kind;
+use gix_index::entry::Flags;
+use gix_index::{Entry, State, decode, write};
 
 use crate::protocol::ObjectId;
 
-/// Times, device, inode, mode, owner and size.
-const STAT_BYTES: usize = 40;
-const EXTENDED: u16 = 0x4000;
+/// A damaged index can claim any number of entries.
+const LARGEST_ALLOCATION: usize = 1_000_000_000;
 
-/// The content that git holds for each of `wanted` that it tracks. `None` if the index is damaged.
-pub fn look_up(
-    index: &[u8],
-    id_bytes: usize,
-    wanted: &[&[u8]],
-) -> Option<HashMap<Vec<u8>, ObjectId>> {
-    let mut rest = index.strip_prefix(b"DIRC")?;
-    let version = u32::from_be_bytes(take(&mut rest)?);
-    let count = u32::from_be_bytes(take(&mut rest)?);
-    let mut found = HashMap::new();
-    let mut path = Vec::new();
-    for _ in 0..count {
-        let start = rest.len();
-        let id = &rest.split_off(..STAT_BYTES + id_bytes)?[STAT_BYTES..];
-        if u16::from_be_bytes(take(&mut rest)?) & EXTENDED != 0 {
-            take::<2>(&mut rest)?;
+pub struct Index(State);
+
+impl Index {
+    /// `None` if it is damaged. Its checksum is not verified.
+    pub fn parse(bytes: &[u8], hash: Kind) -> Option<Self> {
+        let options = decode::Options {
+            thread_limit: Some(1),
+            alloc_limit_bytes: Some(LARGEST_ALLOCATION),
+            ..decode::Options::default()
+        };
+        let written = std::time::SystemTime::UNIX_EPOCH.into();
+        State::from_bytes(bytes, written, hash, options).ok().map(|(state, _)| Self(state))
+    }
+
+    pub fn empty(hash: Kind) -> Self {
+        Self(State::new(hash))
+    }
+
+    /// Relative to the top of the repository, in git's order.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.entries().iter().map(|entry| Path::new(OsStr::from_bytes(entry.path(&self.0))))
+    }
+
+    /// The content that git holds for this file, or for the first one below this folder.
+    pub fn find(&self, path: &Path) -> Option<ObjectId> {
+        let (name, entries) = (path.as_os_str().as_bytes(), self.0.entries());
+        let first_from = |start: &[u8]| {
+            let entry = entries.get(entries.partition_point(|it| **it.path(&self.0) < *start))?;
+            Some((entry, entry.path(&self.0)))
+        };
+        let folder = [name, b"/"].concat();
+        let file = first_from(name).filter(|(_, found)| **found == *name);
+        let below = || first_from(&folder).filter(|(_, found)| found.starts_with(&folder));
+        file.or_else(below).map(|(entry, _)| ObjectId(entry.id.to_string()))
+    }
+
+    /// Whether both stage the same content. Git rewrites its index whenever a file's times change.
+    pub fn stages_same(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.0.entries(), other.0.entries());
+        let is_same = |(a, b): (&Entry, &Entry)| {
+            a.path(&self.0) == b.path(&other.0) && staged(a) == staged(b)
+        };
+        self.is_whole() && ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+    }
+
+    /// This index with what `theirs` has changed since `base`, file by file. Where both have
+    /// changed a file, `theirs` wins.
+    pub fn merged(&self, base: &Self, theirs: &Self) -> Option<Vec<u8>> {
+        let sides = [self, base, theirs];
+        if !sides.iter().all(|side| side.is_whole()) {
+            return None;
         }
-        // Version 4 gives a path as an edit of the one before it, and pads nothing.
-        let dropped = if version == 4 { varint(&mut rest)? } else { path.len() };
-        path.truncate(path.len().checked_sub(dropped)?);
-        path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
-        let terminator = if version == 4 { 1 } else { 8 - (start - rest.len()) % 8 };
-        rest.split_off(..terminator)?;
-        let ends = path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at);
-        for name in ends.chain([path.len()]).map(|end| &path[..end]) {
-            if wanted.binary_search(&name).is_ok() {
-                found.insert(name.to_vec(), ObjectId(hex::encode(id)));
+        let [ours, base, theirs] = sides.map(Self::by_path);
+        let mut merged = State::new(self.0.object_hash());
+        for path in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
+            let [then, now] = [&base, &theirs].map(|side| {
+                Vec::from_iter(side.get(path).into_iter().flatten().map(|entry| staged(entry)))
+            });
+            let chosen = if then == now { &ours } else { &theirs };
+            for entry in chosen.get(path).into_iter().flatten() {
+                // Without its times, git reads the file again rather than trust a stale entry.
+                let stat = if then == now { Default::default() } else { entry.stat };
+                let (id, flags, mode) = (entry.id, entry.flags, entry.mode);
+                merged.dangerously_push_entry(stat, id, flags, mode, (*path).into());
             }
         }
+        let mut bytes = Vec::new();
+        let file = gix_index::File::from_state(merged, "");
+        file.write_to(&mut bytes, write::Options::default()).ok().map(|_| bytes)
     }
-    Some(found)
-}
 
-fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-    rest.split_off(..N)?.try_into().ok()
-}
+    fn is_whole(&self) -> bool {
+        self.0.link().is_none() && !self.0.is_sparse()
+    }
 
-fn varint(rest: &mut &[u8]) -> Option<usize> {
-    let mut value = 0_usize;
-    loop {
-        let [byte] = take(rest)?;
-        value = value.checked_add(usize::from(byte & 0x7f))?;
-        if byte & 0x80 == 0 {
-            return Some(value);
+    /// A file in conflict has several entries.
+    fn by_path(&self) -> BTreeMap<&[u8], Vec<&Entry>> {
+        let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for entry in self.0.entries() {
+            files.entry(&**entry.path(&self.0)).or_default().push(entry);
         }
-        value = value.checked_add(1)?.checked_mul(128)?;
+        files
     }
+}
+
+/// An entry without the times and sizes that only make git faster.
+fn staged(entry: &Entry) -> impl PartialEq + use<> {
+    let meaningful =
+        Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+    (entry.id, entry.mode, entry.flags & meaningful)
 }

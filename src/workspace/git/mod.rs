@@ -3,8 +3,9 @@
 mod index;
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+pub use index::Index;
 
 use super::{expand_home, nofollow, real};
 use crate::protocol::ObjectId;
@@ -146,20 +147,24 @@ impl Repository {
 
     /// The content that git holds for each of these files that it tracks, or for one in such a folder.
     pub fn tracked(&self, files: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
-        let relative = files.iter().filter_map(|file| file.strip_prefix(&self.top).ok());
-        let mut wanted: Vec<_> = relative.map(|path| path.as_os_str().as_bytes()).collect();
-        wanted.sort_unstable();
+        let index = self.index();
+        let content = |file: &PathBuf| index.find(file.strip_prefix(&self.top).ok()?);
+        files.iter().filter_map(|file| Some((file.clone(), content(file)?))).collect()
+    }
+
+    /// An empty one if there is none, or it is damaged.
+    pub fn index(&self) -> Index {
+        let bytes = nofollow::small_file(&self.own.join("index"), LARGEST_INDEX);
+        let hash = self.hash();
+        bytes.and_then(|bytes| Index::parse(&bytes, hash)).unwrap_or_else(|| Index::empty(hash))
+    }
+
+    /// What its objects are named by.
+    pub fn hash(&self) -> gix_hash::Kind {
         let config = read(&self.common.join("config"));
         let is_sha256 =
             settings(&config, "extensions", "objectformat").any(|name| name == "sha256");
-        let index =
-            nofollow::small_file(&self.own.join("index"), LARGEST_INDEX).unwrap_or_default();
-        let found =
-            index::look_up(&index, if is_sha256 { 32 } else { 20 }, &wanted).unwrap_or_default();
-        found
-            .into_iter()
-            .map(|(path, id)| (self.top.join(std::ffi::OsStr::from_bytes(&path)), id))
-            .collect()
+        if is_sha256 { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 }
     }
 }
 

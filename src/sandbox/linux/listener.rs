@@ -1,0 +1,184 @@
+//! Answers the system calls that one command's filter stops. It runs in the engine, so a command
+//! that outlives the engine can change no file.
+//!
+//! Until its call is taken from the queue, a signal can make a program's call fail. So one thread
+//! only takes calls and lets the harmless ones through, and whatever may block is handed on.
+
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use seccompiler::SeccompCmpOp;
+
+use super::broker::Broker;
+use super::caller::Caller;
+use super::notifications::{Notification, Queue, Response, check};
+use super::writes;
+use crate::sandbox::order::{self, Cell, Reporting};
+use crate::sandbox::saving::Saving;
+use crate::workspace::{Syscall, Write, nofollow};
+
+/// A thread that is still running this long after its call was let through has left the call.
+const LONGEST_CALL: Duration = Duration::from_secs(2);
+const F_SETSIG: i32 = 10;
+
+type Job = (Notification, Write, Arc<StoppedCall>);
+
+/// Whether this thread could have a filter with a queue.
+pub fn is_possible() -> bool {
+    let trial = || Queue::install(vec![(libc::SYS_acct, Vec::new())]).is_ok();
+    thread::Builder::new().spawn(trial).is_ok_and(|thread| thread.join().unwrap_or(false))
+}
+
+/// Puts the filter on the calling thread, and sends its queue to the engine over `line`.
+pub fn install(cell: &Cell, line: &OwnedFd) -> io::Result<()> {
+    let mut cases = match cell.reporting {
+        Reporting::Nothing => Vec::new(),
+        Reporting::Writes => writes::cases(false),
+        Reporting::WritesAndAttributes => writes::cases(true),
+    };
+    if cell.means.broker {
+        cases.extend([libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new())));
+    }
+    let hides_memory = [(0, libc::PR_SET_DUMPABLE as u64), (1, 0)];
+    cases.push((libc::SYS_prctl, hides_memory.map(|(at, is)| (at, SeccompCmpOp::Eq, is)).into()));
+    order::send(line, &[0], &[Queue::install(cases)?.0.as_fd()])
+}
+
+/// Serves the queue that arrives on `line`, for as long as any process of the command lives.
+pub fn start(line: OwnedFd, broker: Arc<Broker>, saving: Option<Saving>) -> io::Result<()> {
+    let serve = move || {
+        let queue = order::receive(&line, &mut [0]).ok().and_then(|(_, mut files)| files.pop());
+        drop(line);
+        if let Some(queue) = queue {
+            let (queue, saving) = (Arc::new(Queue(queue)), saving.map(Arc::new));
+            Listener { queue, broker, saving, root: None, worker: None, last: None }.serve();
+        }
+    };
+    thread::Builder::new().spawn(serve).map(drop)
+}
+
+struct Listener {
+    queue: Arc<Queue>,
+    broker: Arc<Broker>,
+    saving: Option<Arc<Saving>>,
+    root: Option<OwnedFd>,
+    worker: Option<mpsc::Sender<Job>>,
+    last: Option<Arc<StoppedCall>>,
+}
+
+impl Listener {
+    fn serve(mut self) {
+        while let Some(call) = self.queue.next() {
+            if let Some(last) = self.last.take_if(|last| last.thread == call.pid) {
+                last.has_returned.store(true, Ordering::Relaxed);
+            }
+            let response = match i64::from(call.data.nr) {
+                libc::SYS_connect | libc::SYS_listen => self.hand_to_broker(call),
+                // The process would hide its memory, and with it the paths of its calls.
+                libc::SYS_prctl => Ok(Some(Response::Return(Ok(())))),
+                _ => self.on_write(call),
+            };
+            // A call whose files are not known is never let through.
+            match response {
+                Ok(None) => {}
+                Ok(Some(response)) => self.queue.respond(&call, response),
+                Err(error) => self.queue.respond(&call, Response::Return(Err(error))),
+            }
+        }
+    }
+
+    fn hand_to_broker(&self, call: Notification) -> io::Result<Option<Response>> {
+        let (broker, queue) = (self.broker.clone(), self.queue.clone());
+        let answer = move || queue.respond(&call, Response::Return(broker.perform(&call, &queue)));
+        thread::Builder::new().spawn(answer).map(|_| None)
+    }
+
+    fn on_write(&mut self, call: Notification) -> io::Result<Option<Response>> {
+        let root = match &mut self.root {
+            Some(root) => root,
+            empty => empty.insert(Caller::open_root(call.pid)?),
+        };
+        let write = writes::decode(&call, &Caller { thread: call.pid, root })?;
+        let Some((write, saving)) = write.zip(self.saving.as_ref()).filter(|(it, by)| by.wants(it))
+        else {
+            return Ok(Some(Response::Continue));
+        };
+        let worker = match &mut self.worker {
+            Some(worker) => worker,
+            empty => empty.insert(start_worker(self.queue.clone(), saving.clone())?),
+        };
+        let stopped = self.last.insert(Arc::new(StoppedCall::new(&call, self.queue.clone())));
+        worker.send((call, write, stopped.clone())).map_err(|_| Errno::IO)?;
+        Ok(None)
+    }
+}
+
+fn start_worker(queue: Arc<Queue>, saving: Arc<Saving>) -> io::Result<mpsc::Sender<Job>> {
+    let (sender, jobs) = mpsc::channel::<Job>();
+    let work = move || {
+        for (call, write, stopped) in jobs {
+            let may_go_on = saving.before(&write, &(stopped.clone() as Arc<dyn Syscall>));
+            let refusal = || Response::Return(Err(Errno::PERM.into()));
+            queue.respond(&call, if may_go_on { Response::Continue } else { refusal() });
+            let _ = stopped.answered.set(Instant::now());
+        }
+    };
+    thread::Builder::new().spawn(work).map(|_| sender)
+}
+
+struct StoppedCall {
+    queue: Arc<Queue>,
+    thread: u32,
+    /// How `/proc` starts its account of the thread for as long as that waits in the call.
+    signature: String,
+    answered: std::sync::OnceLock<Instant>,
+    has_returned: AtomicBool,
+}
+
+impl StoppedCall {
+    fn new(call: &Notification, queue: Arc<Queue>) -> Self {
+        let [first, second, ..] = call.data.args;
+        let signature = format!("{} {first:#x} {second:#x} ", call.data.nr);
+        let (answered, has_returned) = Default::default();
+        Self { queue, thread: call.pid, signature, answered, has_returned }
+    }
+
+    fn has_returned(&self) -> bool {
+        let is_elsewhere =
+            |answered: &Instant| match fs::read_to_string(format!("/proc/{}/syscall", self.thread))
+            {
+                Ok(state) if state.starts_with("running") => answered.elapsed() > LONGEST_CALL,
+                Ok(state) => !state.starts_with(&self.signature),
+                Err(error) => error.kind() == io::ErrorKind::NotFound,
+            };
+        self.has_returned.load(Ordering::Relaxed) || self.answered.get().is_some_and(is_elsewhere)
+    }
+}
+
+impl Syscall for StoppedCall {
+    fn is_done_with(&self, path: &Path) -> bool {
+        self.queue.has_ended() || self.has_returned() && !may_have_writers(path)
+    }
+}
+
+/// The kernel grants a lease for reading only on a file that nobody has open, or mapped, for writing.
+fn may_have_writers(path: &Path) -> bool {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        return false;
+    }
+    let Ok(file) = nofollow::open(path, OFlags::RDONLY) else { return true };
+    // SAFETY: these requests take a number, and no crate that we use wraps them.
+    let set =
+        |request: i32, value: i32| check(unsafe { libc::fcntl(file.as_raw_fd(), request, value) });
+    // A writer that comes in the lease's instant raises a signal, which has to be a harmless one.
+    let leased = set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK));
+    leased.and_then(|_| set(libc::F_SETLEASE, libc::F_UNLCK)).is_err()
+}

@@ -1,0 +1,165 @@
+//! The system calls that change files: which ones a filter stops, and what each is about to do.
+//!
+//! A descriptor's writes need no entry, since opening it for writing has one. `io_uring`, which
+//! would go unreported, is refused to every command.
+
+use std::io;
+
+use seccompiler::SeccompCmpOp;
+
+use super::caller::{Caller, Target};
+use super::notifications::Notification;
+use super::seccomp::Case;
+use crate::workspace::Write;
+
+/// The same on every architecture, and missing from `libc` for some.
+const FCHMODAT2: i64 = 452;
+const SETXATTRAT: i64 = 463;
+const REMOVEXATTRAT: i64 = 466;
+const WRITING: [i32; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
+
+/// Which arguments name a file.
+#[derive(Clone, Copy)]
+enum Name {
+    Path(usize),
+    /// A folder's descriptor, and a path from there in the next argument.
+    At(usize),
+    Descriptor,
+}
+
+/// Whether a call follows a link at the end of its path.
+#[derive(Clone, Copy)]
+enum Follows {
+    Yes,
+    No,
+    /// Unless this argument has `AT_SYMLINK_NOFOLLOW`.
+    ByFlags(usize),
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    /// With the argument that holds its flags.
+    Open(Name, usize),
+    /// `openat2`, whose flags are in memory.
+    OpenHow,
+    Truncate,
+    Mode(Name, Follows),
+    Attributes(Name, Follows),
+    Create(Name),
+    Remove(Name),
+    Link(Name, Name),
+    Rename(Name, Name),
+}
+
+fn shapes() -> impl Iterator<Item = (i64, Shape)> {
+    use Follows::{ByFlags, No, Yes};
+    use Name::{At, Descriptor, Path};
+    use Shape::*;
+    const EVERYWHERE: &[(i64, Shape)] = &[
+        (libc::SYS_openat, Open(At(0), 2)),
+        (libc::SYS_openat2, OpenHow),
+        (libc::SYS_truncate, Truncate),
+        (libc::SYS_fchmod, Mode(Descriptor, Yes)),
+        (libc::SYS_fchmodat, Mode(At(0), Yes)),
+        (FCHMODAT2, Mode(At(0), ByFlags(3))),
+        (libc::SYS_mkdirat, Create(At(0))),
+        (libc::SYS_mknodat, Create(At(0))),
+        (libc::SYS_symlinkat, Create(At(1))),
+        (libc::SYS_unlinkat, Remove(At(0))),
+        (libc::SYS_linkat, Link(At(0), At(2))),
+        (libc::SYS_renameat2, Rename(At(0), At(2))),
+        #[cfg(not(target_arch = "riscv64"))]
+        (libc::SYS_renameat, Rename(At(0), At(2))),
+        (libc::SYS_utimensat, Attributes(At(0), ByFlags(3))),
+        (libc::SYS_fchownat, Attributes(At(0), ByFlags(4))),
+        (libc::SYS_fchown, Attributes(Descriptor, Yes)),
+        (libc::SYS_setxattr, Attributes(Path(0), Yes)),
+        (libc::SYS_lsetxattr, Attributes(Path(0), No)),
+        (libc::SYS_fsetxattr, Attributes(Descriptor, Yes)),
+        (SETXATTRAT, Attributes(At(0), ByFlags(2))),
+        (libc::SYS_removexattr, Attributes(Path(0), Yes)),
+        (libc::SYS_lremovexattr, Attributes(Path(0), No)),
+        (libc::SYS_fremovexattr, Attributes(Descriptor, Yes)),
+        (REMOVEXATTRAT, Attributes(At(0), ByFlags(2))),
+    ];
+    #[cfg(target_arch = "x86_64")]
+    const OLDER: &[(i64, Shape)] = &[
+        (libc::SYS_open, Open(Path(0), 1)),
+        (libc::SYS_creat, Truncate),
+        (libc::SYS_chmod, Mode(Path(0), Yes)),
+        (libc::SYS_mkdir, Create(Path(0))),
+        (libc::SYS_mknod, Create(Path(0))),
+        (libc::SYS_symlink, Create(Path(1))),
+        (libc::SYS_unlink, Remove(Path(0))),
+        (libc::SYS_rmdir, Remove(Path(0))),
+        (libc::SYS_link, Link(Path(0), Path(1))),
+        (libc::SYS_rename, Rename(Path(0), Path(1))),
+        (libc::SYS_utime, Attributes(Path(0), Yes)),
+        (libc::SYS_utimes, Attributes(Path(0), Yes)),
+        (libc::SYS_futimesat, Attributes(At(0), Yes)),
+        (libc::SYS_chown, Attributes(Path(0), Yes)),
+        (libc::SYS_lchown, Attributes(Path(0), No)),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    const OLDER: &[(i64, Shape)] = &[];
+    EVERYWHERE.iter().chain(OLDER).copied()
+}
+
+pub fn cases(with_attributes: bool) -> Vec<Case> {
+    let cases = shapes().flat_map(|(call, shape)| match shape {
+        Shape::Open(_, flags) => {
+            let has = |flag: i32| (flags as u8, SeccompCmpOp::MaskedEq(flag as u64), flag as u64);
+            WRITING.map(|flag| (call, vec![has(flag)])).into()
+        }
+        Shape::Attributes(..) if !with_attributes => Vec::new(),
+        _ => vec![(call, Vec::new())],
+    });
+    cases.collect()
+}
+
+/// `None` for a call that changes no named file.
+pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Write>> {
+    let (number, arguments) = (i64::from(call.data.nr), call.data.args);
+    let Some((_, shape)) = shapes().find(|(known, _)| *known == number) else { return Ok(None) };
+    let has = |argument: usize, flag: i32| arguments[argument] as i32 & flag != 0;
+    let path = |name: Name, follows: Follows| {
+        let target = match name {
+            Name::Path(at) => Target { folder: libc::AT_FDCWD, address: arguments[at] },
+            Name::At(at) => Target { folder: arguments[at] as i32, address: arguments[at + 1] },
+            Name::Descriptor => Target { folder: arguments[0] as i32, address: 0 },
+        };
+        let follows = match follows {
+            Follows::Yes => true,
+            Follows::No => false,
+            Follows::ByFlags(flags) => !has(flags, libc::AT_SYMLINK_NOFOLLOW),
+        };
+        caller.resolve(target, follows)
+    };
+    let open = |name: Name, flags: i32| {
+        let is_nameless = flags & libc::O_TMPFILE == libc::O_TMPFILE;
+        if is_nameless || WRITING.iter().all(|flag| flags & flag == 0) {
+            return Ok(None);
+        }
+        let stays = flags & libc::O_NOFOLLOW != 0 || flags & libc::O_EXCL != 0;
+        path(name, if stays { Follows::No } else { Follows::Yes }).map(Write::Content).map(Some)
+    };
+    Ok(Some(match shape {
+        Shape::Open(name, flags) => return open(name, arguments[flags] as i32),
+        Shape::OpenHow => return open(Name::At(0), caller.number(arguments[2])? as i32),
+        Shape::Truncate => Write::Content(path(Name::Path(0), Follows::Yes)?),
+        Shape::Mode(name, follows) => Write::Mode(path(name, follows)?),
+        Shape::Attributes(name, follows) => Write::Attributes(path(name, follows)?),
+        Shape::Create(name) => Write::Create(path(name, Follows::No)?),
+        Shape::Remove(name) => Write::Remove(path(name, Follows::No)?),
+        Shape::Link(from, to) => {
+            let follows = number == libc::SYS_linkat && has(4, libc::AT_SYMLINK_FOLLOW);
+            let from = path(from, if follows { Follows::Yes } else { Follows::No })?;
+            Write::Link { from, to: path(to, Follows::No)? }
+        }
+        Shape::Rename(from, to) => Write::Rename {
+            from: path(from, Follows::No)?,
+            to: path(to, Follows::No)?,
+            is_exchange: number == libc::SYS_renameat2 && has(4, libc::RENAME_EXCHANGE as i32),
+        },
+    }))
+}

@@ -1,0 +1,56 @@
+//! What the sandbox reports of a command's writes, each just before the kernel carries it out.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// One system call that is about to change files. Its paths are absolute, as the command sees them,
+/// with every link resolved that the call would follow. The call may still fail.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Write {
+    /// The file is opened for writing or truncated, and created if need be.
+    Content(PathBuf),
+    Mode(PathBuf),
+    /// Times, owner or extended attributes. Reported only to an observer that asks for them.
+    Attributes(PathBuf),
+    /// A new folder, symbolic link or special file.
+    Create(PathBuf),
+    Remove(PathBuf),
+    Link {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+        /// The two change places.
+        is_exchange: bool,
+    },
+}
+
+/// The system call behind a [`Write`].
+pub trait Syscall: Send + Sync {
+    /// True once the call has returned, and its command can no longer write to `path` unreported.
+    fn is_done_with(&self, path: &Path) -> bool;
+}
+
+/// Why a write has to wait for the user's word: what it would destroy could not be saved.
+#[derive(Debug, Clone)]
+pub struct Unsaved {
+    /// As the user knows it.
+    pub name: String,
+    pub reason: String,
+}
+
+pub trait WriteObserver: Send + Sync {
+    /// Whether [`Write::Attributes`] is worth stopping a command for.
+    fn wants_attributes(&self) -> bool {
+        false
+    }
+
+    /// Whether `write` needs [`Self::before`]. Every write of the command waits while this runs.
+    fn wants(&self, write: &Write) -> bool;
+
+    /// The call waits until this returns, and may block. With `may_lose` it must not fail.
+    fn before(&self, write: &Write, call: &Arc<dyn Syscall>, may_lose: bool)
+    -> Result<(), Unsaved>;
+}
