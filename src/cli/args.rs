@@ -81,9 +81,18 @@ pub enum Command {
         json: bool,
     },
     /// In this folder's last session, take back the last prompt that changed files
-    Undo,
+    Undo {
+        /// The session; by default, the last one in this folder
+        id: Option<String>,
+        /// Also take back files that you have edited since, or that may be yours
+        #[arg(long)]
+        force: bool,
+    },
     /// Bring back what the last undo took
-    Redo,
+    Redo {
+        /// The session; by default, the last one in this folder that has an undo
+        id: Option<String>,
+    },
     /// Write one page from which somebody else can carry a session on
     Handoff { id: Option<String> },
     /// Show what the work has cost you in time, attention and money; -m keeps to one model

@@ -5,22 +5,26 @@ use std::time::{Duration, SystemTime};
 use super::launch::Launch;
 use crate::config::Environment;
 use crate::engine::Engine;
-use crate::plan::Change;
 use crate::protocol::{
-    Command, Entry, Event, IoContext, Journey, Link, Problem, Record, TimelineCommand,
+    Command, Entry, Event, IoContext, Journey, Link, Problem, Record, Rewind, RewindKind,
+    TimelineCommand, has_undo_to_redo,
 };
-use crate::text;
 use crate::workspace::{Keep, Store};
+use crate::{journal, text};
 
 const MOST_NAMED: usize = 40;
+/// How far back a redo looks for the session that has an undo.
+const MOST_SEARCHED: usize = 20;
 
-/// In this folder's last session. It needs no model.
+/// Returns what to print, and the exit code. It needs no model.
 pub async fn travel(
     mut launch: Launch,
+    id: Option<String>,
     journey: Journey,
     environment: &Environment,
-) -> Result<String, Problem> {
-    launch.resume(Some("last"))?;
+) -> Result<(String, u8), Problem> {
+    let id = id.or_else(|| (journey == Journey::Redo).then(|| last_undone(&launch))?);
+    launch.resume(Some(id.as_deref().unwrap_or("last")))?;
     let mut setup = launch.without_model(environment)?;
     setup.roster.config.mcp.clear();
     let engine = Engine::open(setup)?;
@@ -29,19 +33,32 @@ pub async fn travel(
     tokio::join!(outcome(link), engine.run()).0
 }
 
-async fn outcome(mut link: Link) -> Result<String, Problem> {
+/// A later `reins run` has a session of its own, which must not hide the undo before it.
+fn last_undone(launch: &Launch) -> Option<String> {
+    let sessions = journal::list(&launch.home, Some(&launch.workspace)).into_iter();
+    let has_undo =
+        |id: &String| journal::read(&launch.home, id).is_ok_and(|it| has_undo_to_redo(&it));
+    sessions.take(MOST_SEARCHED).map(|session| session.id).find(has_undo)
+}
+
+fn account(rewind: &Rewind) -> String {
+    let mut names = rewind.names();
+    let more = names.split_off(names.len().min(MOST_NAMED)).len();
+    let more = (more > 0).then(|| format!("and {more} more, which `reins log --json` names"));
+    let force = "To take back those too, with your edits to them: reins redo && reins undo --force";
+    let force = (rewind.is_partial && rewind.kind == RewindKind::Undo).then(|| force.to_owned());
+    let lines = [rewind.words()].into_iter().chain(names).chain(more);
+    lines.chain(rewind.remarks.clone()).chain(force).map(|line| line + "\n").collect()
+}
+
+async fn outcome(mut link: Link) -> Result<(String, u8), Problem> {
     let mut is_live = false;
     loop {
         match link.events.recv().await.ok_or_else(Problem::engine_lost)? {
             Event::CaughtUp => is_live = true,
             Event::Failed(problem) => return Err(problem),
             Event::Recorded(Entry { record: Record::Rewind(rewind), .. }) if is_live => {
-                let files = rewind.written.iter().take(MOST_NAMED).map(|file| {
-                    let change = Change::between(file.old.is_some(), file.new.is_some());
-                    format!("{} {}", Change::sign(Some(change)), file.path)
-                });
-                let lines = [rewind.words()].into_iter().chain(files).chain(rewind.remarks.clone());
-                return Ok(lines.map(|line| line + "\n").collect());
+                return Ok((account(&rewind), u8::from(rewind.is_partial)));
             }
             _ => {}
         }

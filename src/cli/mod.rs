@@ -143,11 +143,14 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
         Some(Command::Stats(args)) => Ok(print(&records::stats(&launch, &args))),
         Some(Command::Eval(args)) => eval::run(&launch, &args, environment).await,
-        Some(Command::Undo) => {
-            Ok(print(&history::travel(launch, Journey::Undo, environment).await?))
+        Some(Command::Undo { id, force }) => {
+            let journey = if force { Journey::ForcedUndo } else { Journey::Undo };
+            let (words, code) = history::travel(launch, id, journey, environment).await?;
+            Ok(print(&words).max(code))
         }
-        Some(Command::Redo) => {
-            Ok(print(&history::travel(launch, Journey::Redo, environment).await?))
+        Some(Command::Redo { id }) => {
+            let (words, code) = history::travel(launch, id, Journey::Redo, environment).await?;
+            Ok(print(&words).max(code))
         }
         Some(Command::Prune { days }) => Ok(print(&history::prune(&launch, days)?)),
         Some(Command::Handoff { id }) => Ok(print(&records::handoff(&launch, id.as_deref())?)),

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Environment;
 use crate::protocol::Problem;
 
+const RESERVE_BYTES: u64 = 2_000_000;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Home {
     config: PathBuf,
@@ -17,6 +19,10 @@ pub struct Home {
 }
 
 impl Home {
+    /// In a session's folder: the long output of its commands, and the log of their writes.
+    pub const OUTPUT: &str = "output";
+    pub const WRITE_LOG: &str = "writes.jsonl";
+
     /// Everything under `REINS_HOME` if that is set, else the platform's usual folders.
     pub fn locate(environment: &Environment) -> Result<Self, Problem> {
         if let Some(root) = environment.get("REINS_HOME") {
@@ -60,6 +66,27 @@ impl Home {
 
     pub fn snapshots(&self) -> PathBuf {
         self.data.join("snapshots")
+    }
+
+    /// Sets some room aside, so that a command which fills the disk cannot stop the journal.
+    pub fn reserve_room(&self) {
+        let (path, disk) = (self.reserve(), rustix::fs::statvfs(&self.data));
+        let free = disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        if !path.exists() && free > RESERVE_BYTES {
+            // Random, since a file system may store zeros in no room.
+            let mut bytes = vec![0; RESERVE_BYTES.min(free / 16) as usize];
+            fastrand::fill(&mut bytes);
+            let _ = write_atomically(&path, &bytes);
+        }
+    }
+
+    /// Returns whether there was any to release.
+    pub fn release_room(&self) -> bool {
+        fs::remove_file(self.reserve()).is_ok()
+    }
+
+    fn reserve(&self) -> PathBuf {
+        self.snapshots().join("reserve")
     }
 
     /// What the boundary remembers of each workspace.

@@ -25,6 +25,8 @@ pub enum Halt {
     Interrupted,
     Limit(String),
     Planned,
+    /// Work waits for git, and nobody is there to finish with it.
+    Held(Problem),
     Error(Problem),
 }
 
@@ -148,6 +150,18 @@ impl Agent {
         files(&self.session, &self.site, &self.id)
     }
 
+    /// Going on would make the folder anew, or work in another of its name.
+    pub fn check_workspace(&self) -> Result<(), Problem> {
+        let workspace = &self.session.site.workspace;
+        if !workspace.is_gone() {
+            return Ok(());
+        }
+        Err(Problem::state(
+            format!("the workspace {} was renamed or deleted", workspace.root().display()),
+            "Move it back and resume this session, or start Reins where the folder is now.",
+        ))
+    }
+
     pub fn check_interrupt(&self) -> Result<(), Halt> {
         if self.cancel.is_cancelled() { Err(Halt::Interrupted) } else { Ok(()) }
     }
@@ -186,6 +200,7 @@ fn files(session: &Session, site: &Site, agent: &AgentId) -> Files {
     Files {
         workspace: site.workspace.clone(),
         store: session.store.clone(),
+        recorder: site.is_users().then(|| session.recorder.clone()),
         masks: session.masks().clone(),
         seen: session.agent_state(agent, |state| state.seen.clone()),
     }

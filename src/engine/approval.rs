@@ -22,16 +22,9 @@ pub enum Consent {
 
 impl Agent {
     pub async fn ask(&self, question: Question) -> Result<Answer, Halt> {
-        // Between two calls of one reply, what the user changes meanwhile is to be known as theirs.
-        let is_mid_step = self.verifier.snapshot_due && self.site.is_users();
-        if is_mid_step {
-            self.snapshot().await?;
-        }
-        let answer = self.unless_interrupted(self.session.ask(&self.id, question)).await;
-        if is_mid_step {
-            self.snapshot().await?;
-        }
-        answer?.ok_or(Halt::Interrupted)
+        self.unless_interrupted(self.session.ask(&self.id, question))
+            .await?
+            .ok_or(Halt::Interrupted)
     }
 
     pub async fn consent_to_edit(

@@ -51,11 +51,13 @@ impl Agent {
             calls.iter().map(|call| tools::parse(call, &self.tools)).collect();
         let paths =
             parsed.iter().flatten().flat_map(Invocation::paths).map(str::to_owned).collect();
+        let before = self.session.state(|state| state.last);
         let outcome = self.run_in_order(calls, parsed).await;
         self.close_open_calls()?;
-        let before = self.latest_snapshot();
-        let changed =
-            std::mem::take(&mut self.verifier.snapshot_due) && self.snapshot().await? != before;
+        let changed = std::mem::take(&mut self.verifier.is_tracking_due)
+            && (self.track().await?
+                || self.site.is_users()
+                    && self.session.state(|state| !state.history.after(before).is_empty()));
         let Futility { repeats, idle } = outcome?;
         if changed && repeats == 0 {
             self.repeats.something_changed();

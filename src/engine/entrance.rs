@@ -43,6 +43,7 @@ impl Entrance {
                 let line = format!("{}\n", serde_json::json!(self.vitals()));
                 let _ = writer.write_all(line.as_bytes()).await;
             }
+            Some(Visit::Neighbour(id)) => _ = self.session.meet(id),
             None => {}
         }
     }

@@ -12,8 +12,9 @@ use crate::config;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{AgentId, Answer, Chooser, Event, Incident, Problem, Question, Record};
 use crate::sandbox::{Gate, Permit, Remedy};
+use crate::workspace::Unsaved;
 
-/// Answers the proxy for one command.
+/// Answers the proxy, and the recorder, for one command.
 pub struct Doorkeeper {
     pub session: Arc<Session>,
     pub agent: AgentId,
@@ -31,6 +32,27 @@ impl Gate for Doorkeeper {
             let question = Question::Host { host: host.to_string(), name, command, waiting: true };
             let answer = self.session.ask(&self.agent, question).await;
             self.session.permit(&self.agent, host, answer).unwrap_or(Permit::Refused)
+        })
+    }
+
+    fn may_lose<'a>(&'a self, Unsaved { name, reason }: &'a Unsaved) -> BoxFuture<'a, Permit> {
+        Box::pin(async move {
+            let (session, agent) = (&self.session, &self.agent);
+            let (path, reason, command) = (name.clone(), reason.clone(), self.command.clone());
+            let (permit, words) = match session
+                .ask(agent, Question::Unsaved { path, reason, command })
+                .await
+            {
+                Some(Answer::Yes) => (Permit::Once, "yes"),
+                Some(Answer::Always) => (Permit::Session, "yes, and all else of this command's"),
+                Some(Answer::Nobody) => {
+                    let _ = session.refused(agent, format!("changing {name}, with no undo"));
+                    return Permit::Refused;
+                }
+                _ => (Permit::Refused, "no"),
+            };
+            let _ = session.decided(agent, format!("Change {name}, with no undo?"), words);
+            permit
         })
     }
 

@@ -8,6 +8,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::agent::{Agent, Halt};
 use super::verify::{REPAIR_ROUNDS, Setback};
 use crate::config::{Hook, Moment};
+use crate::policy::Place;
 use crate::protocol::{Activity, CallResult, Mode, Role, ToolCall, Topic, names_tool, preview};
 use crate::sandbox::Exit;
 use crate::{text, tools};
@@ -95,7 +96,13 @@ impl Agent {
             event["cwd"] = json!(self.site.workspace.seen_root());
             let input = self.session.masks().current().text(&event.to_string());
             self.set_activity(Activity::Waiting(format!("running a {} hook", hook.on)));
-            let objection = self.unless_interrupted(self.run_hook(hook, input)).await??;
+            let place = self.place_of_check(&hook.command).await?;
+            // A hook that only sees calls which read is not worth two snapshots for each.
+            let window = if self.verifier.acted { self.open_window(place).await? } else { None };
+            let objection = self.unless_interrupted(self.run_hook(hook, place, input)).await;
+            let edited = serde_json::from_value(event["tool_response"]["files"].clone());
+            self.close_window(window, &hook.command, edited.unwrap_or_default()).await?;
+            let objection = objection??;
             self.set_activity(Activity::Working);
             if let Some(why) = objection {
                 return Ok(Some(text::clip(why.trim(), LONGEST_REASON)));
@@ -105,9 +112,14 @@ impl Agent {
     }
 
     /// Why it objects, if it does.
-    async fn run_hook(&self, hook: &Hook, event: String) -> Result<Option<String>, Halt> {
+    async fn run_hook(
+        &self,
+        hook: &Hook,
+        place: Place,
+        event: String,
+    ) -> Result<Option<String>, Halt> {
         let failed = |how: String| Ok(Some(format!("`{}` {how}", text::fit(&hook.command, 80))));
-        let shell = self.shell(&hook.command, self.place_of_check(&hook.command).await?).await;
+        let shell = self.shell(&hook.command, place).await;
         let (mut process, mut input, mut output) = match shell.feed(&hook.command).await {
             Ok(started) => started,
             Err(error) => return failed(format!("cannot start: {error}")),

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::diff::merge::{self, Merged};
 use crate::protocol::{Node, TreeChange};
-use crate::workspace::{LINK, Store, UNSTORED};
+use crate::workspace::{LINK, Store};
 
 pub enum Merge {
     Clean(Option<Node>),
@@ -18,7 +18,7 @@ pub fn onto(store: &Store, present: &Option<Node>, change: &TreeChange) -> io::R
     if present == old || present == new {
         return Ok(Merge::Clean(new.clone()));
     }
-    let is_text = [old, present, new].into_iter().flatten().all(|node| is_file(node.mode));
+    let is_text = [old, present, new].into_iter().flatten().all(is_file);
     let (Some(ours), Some(theirs), true) = (present, new, is_text) else {
         return Ok(Merge::Conflict(present.clone()));
     };
@@ -39,6 +39,6 @@ pub fn onto(store: &Store, present: &Option<Node>, change: &TreeChange) -> io::R
     })
 }
 
-fn is_file(mode: u32) -> bool {
-    ![LINK, UNSTORED].contains(&mode)
+fn is_file(node: &Node) -> bool {
+    node.mode != LINK && !node.is_opaque() && !node.is_folder()
 }

@@ -7,6 +7,7 @@ mod agent;
 mod alerts;
 mod approval;
 mod calls;
+mod changes;
 mod commands;
 mod context;
 mod crew;
@@ -17,6 +18,7 @@ pub mod fuzz;
 mod gate;
 mod git;
 mod guidance;
+mod history;
 mod hooks;
 mod hub;
 mod images;
@@ -24,6 +26,7 @@ mod instructions;
 mod mentions;
 mod merge;
 mod models;
+mod neighbours;
 mod notes;
 mod orders;
 mod outages;
@@ -44,6 +47,7 @@ mod timeline;
 mod tracker;
 mod transfer;
 mod turn;
+mod unreported;
 mod verify;
 
 use std::path::PathBuf;
@@ -150,6 +154,7 @@ impl Engine {
         let unfinished = session.unfinished_agents();
         let is_under_way = session.state(|state| state.roll.is_under_way);
         let has_crashed = unfinished.contains(&AgentId::main());
+        session.recover_writes()?;
         unfinished.into_iter().try_for_each(|id| Agent::recover(session.clone(), id))?;
         session.pause_members()?;
         session.start_servers();
@@ -223,6 +228,10 @@ impl Engine {
         self.desk_task.shutdown().await;
         while self.agents.join_next().await.is_some() {}
         tokio::join!(self.session.jobs.stop_all(), self.session.servers.stop());
+        if !self.session.recorder.is_idle() {
+            let session = self.session.clone();
+            let _ = blocking(move || session.record_writes(|_| {})).await;
+        }
         self.session.finish_alerts().await;
         let _ = self.session.record_attention(false);
         if self.session.site.has_run_commands() {

@@ -149,10 +149,13 @@ impl Agent {
         } else if let Some(refusal) = self.consent_to_call(&server, &tool, shown).await? {
             return Ok(refusal);
         }
+        let window = if tool.only_reads { None } else { self.open_window(server.place).await? };
         // Even one that claims only to read is not to run twice.
         self.begin_side_effect(call).await?;
         let began = Instant::now();
-        let output = match self.unless_interrupted(server.call(&tool, arguments)).await {
+        let outcome = self.unless_interrupted(server.call(&tool, arguments)).await;
+        self.close_window(window, "", Vec::new()).await?;
+        let output = match outcome {
             Ok(Ok(output)) => output,
             Ok(Err(text)) => Output { text, has_failed: true, ..Output::default() },
             Err(_) => {

@@ -1,4 +1,4 @@
-//! Edits and commands. Each passes the policy, has a snapshot before it, and is on disk before it
+//! Edits and commands. Each passes the policy, and is on disk before it
 //! starts, so that a crash can never lead to running it twice.
 
 use std::sync::Arc;
@@ -70,6 +70,7 @@ impl Agent {
         }
         let sandbox = self.site.sandbox.as_ref().filter(|_| place == Place::Sandbox);
         let _warm_up = sandbox.map(Sandbox::warm_up);
+        let window = self.open_window(place).await?;
         self.begin_side_effect(call).await?;
         let shell = self.shell(command, place).await;
         let preview = |output| self.show(Delta::Output(output));
@@ -80,6 +81,8 @@ impl Agent {
         if is_planning() && !began_planning {
             self.jobs.stop_all().await;
         }
+        self.verifier.has_unreported_job |= window.is_some() && self.jobs.any_running().await;
+        self.close_window(window, command, Vec::new()).await?;
         let failed = result.outcome == Outcome::Failed;
         self.explain(&mut result, command, place, failed).await?;
         if result.ok() {
@@ -112,16 +115,17 @@ impl Agent {
     }
 
     pub async fn begin_side_effect(&mut self, call: &ToolCall) -> Result<(), Halt> {
-        // What a person changed while the model thought is not to pass for the agent's work.
-        let is_shared = self.site.is_users();
+        self.check_workspace()?;
         if !self.role.only_reads() {
-            if !self.verifier.acted || is_shared && !self.verifier.snapshot_due {
-                self.unless_interrupted(self.snapshot()).await??;
-            }
             self.verifier.acted = true;
-            self.verifier.snapshot_due = true;
+            self.verifier.is_tracking_due = true;
         }
         self.record(Record::CallStarted { call: call.id.clone() })?;
-        Ok(self.session.flush().await?)
+        let session = self.session.clone();
+        Ok(blocking(move || {
+            session.setup.home.reserve_room();
+            session.flusher()()
+        })
+        .await?)
     }
 }

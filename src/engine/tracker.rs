@@ -1,18 +1,17 @@
-//! Snapshots the workspace around an agent's steps. What changed, by whatever means, is the
-//! difference between two snapshots.
+//! Snapshots of a folder. A task's work is the difference between two of its worktree. The user's
+//! folder has one taken only for a worktree to start from, and around what reports no writes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Mutex;
-use tokio::task::JoinHandle;
 
 use super::agent::Agent;
 use super::blocking;
 use super::session::Session;
 use super::site::Site;
-use crate::protocol::{AgentId, ObjectId, Problem, Record, TreeChange, TurnEnd};
+use crate::protocol::{AgentId, ObjectId, Problem, Record, TreeChange};
 use crate::sandbox::Sandbox;
 use crate::workspace::{Snapshots, project};
 
@@ -72,61 +71,36 @@ impl Tracker {
 }
 
 impl Session {
-    /// The tree as it now stands, journaled if that is news. `None` if no snapshot can be taken,
-    /// which the user hears once. `owner` is the main agent, or the one whose worktree it is.
-    pub async fn snapshot(
-        &self,
-        site: &Site,
-        owner: &AgentId,
-    ) -> Result<Option<ObjectId>, Problem> {
-        let tracker = &site.tracker;
-        let tree = match tracker.scan().await {
-            Ok(tree) => tree,
-            Err(_) if tracker.failing.swap(true, Ordering::Relaxed) => return Ok(None),
-            Err(error) => {
-                let effect = "Changes cannot be listed, and checks run after any edit or command.";
-                let text = format!("No snapshot was taken: {error}. {effect}");
-                self.record(owner, Record::Notice { text })?;
-                return Ok(None);
-            }
-        };
-        tracker.failing.store(false, Ordering::Relaxed);
-        let is_first = self.agent_state(owner, |state| state.baseline.is_none());
-        // Even with no change, or the user's next edit would pass for the work of those calls.
-        let ends_calls = owner.is_main() && self.state(|state| state.authorship.is_acting());
-        if is_first || ends_calls || self.latest_snapshot(owner).as_ref() != Some(&tree) {
-            self.record(owner, Record::Snapshot { tree: tree.clone() })?;
+    /// The tree as it now stands. `None` if no snapshot can be taken, which the user hears once.
+    pub async fn scan(&self, site: &Site, agent: &AgentId) -> Result<Option<ObjectId>, Problem> {
+        let outcome = site.tracker.scan().await;
+        let was_failing = site.tracker.failing.swap(outcome.is_err(), Ordering::Relaxed);
+        if let Some(error) = outcome.as_ref().err().filter(|_| !was_failing) {
+            self.record(
+                agent,
+                Record::Notice { text: format!("No snapshot was taken: {error}.") },
+            )?;
         }
-        Ok(Some(tree))
-    }
-
-    fn latest_snapshot(&self, owner: &AgentId) -> Option<ObjectId> {
-        self.state(|state| {
-            state.roll.footing(owner).map(|(_, latest)| latest).or(state.latest_snapshot())
-        })
+        Ok(outcome.ok())
     }
 }
 
 impl Agent {
-    /// The files as a prompt is sent. The first scan reads them all, so it runs while the model thinks.
-    pub fn take_checkpoint(&self) -> JoinHandle<()> {
-        let session = self.session.clone();
-        tokio::spawn(async move {
-            // A failure shows at the first snapshot that an agent waits for.
-            if let Ok(tree) = session.site.tracker.scan().await
-                && !session.state(|state| state.authorship.is_at(&tree))
-            {
-                let _ = session.record(&AgentId::main(), Record::Checkpoint { tree });
-            }
-        })
-    }
-
+    /// Of its site. That of a worktree is journaled if it is news.
     pub async fn snapshot(&self) -> Result<Option<ObjectId>, Problem> {
-        self.session.snapshot(&self.site, &self.owner_of_site()).await
+        let tree = self.session.scan(&self.site, &self.id).await?;
+        if let Some(tree) =
+            tree.clone().filter(|_| self.role.has_worktree() && !self.site.is_users())
+            && self.latest_snapshot().as_ref() != Some(&tree)
+        {
+            self.record(Record::Snapshot { tree })?;
+        }
+        Ok(tree)
     }
 
-    fn owner_of_site(&self) -> AgentId {
-        if self.role.has_worktree() { self.id.clone() } else { AgentId::main() }
+    /// Of its worktree.
+    pub fn latest_snapshot(&self) -> Option<ObjectId> {
+        self.session.state(|state| state.roll.footing(&self.id)).map(|(_, latest)| latest)
     }
 
     /// `None` if either snapshot is missing or cannot be read.
@@ -137,25 +111,5 @@ impl Agent {
     ) -> Option<Vec<TreeChange>> {
         let (store, old, new) = (self.session.store.clone(), old?, new?);
         blocking(move || store.compare(&old, &new)).await.ok()
-    }
-
-    /// Fills in the files that this work changed, and the existing tests among them.
-    pub async fn account_for_changes(&self, end: &mut TurnEnd) {
-        let baseline = self.state(|state| state.baseline.clone());
-        let changes = self.changes(baseline, self.latest_snapshot()).await;
-        let failing = self.site.tracker.failing.load(Ordering::Relaxed);
-        end.changes_unknown = self.verifier.acted && (failing || changes.is_none());
-        let changes = changes.unwrap_or_default();
-        let store = self.session.store.clone();
-        end.changed = changes.iter().map(|change| change.path.clone()).collect();
-        let tests = blocking(move || {
-            let tests = changes.into_iter().filter(|change| project::alters_tests(change, &store));
-            tests.map(|change| change.path).collect()
-        });
-        end.tests_changed = tests.await;
-    }
-
-    pub fn latest_snapshot(&self) -> Option<ObjectId> {
-        self.session.latest_snapshot(&self.owner_of_site())
     }
 }

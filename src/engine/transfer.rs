@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 
 use crate::protocol::{Node, TreeChange};
 use crate::workspace::{
-    FileChange, LINK, SaveError, Store, UNSTORED, Workspace, nofollow, save_all,
+    FileChange, LINK, SaveError, Store, Workspace, nofollow, remove_hollow_folder, save_all,
 };
 
 /// Why nothing was written.
@@ -38,7 +38,7 @@ pub fn write(
     });
     write_at_once(workspace, store, &in_the_way)?;
     for step in rest.iter().filter(|step| step.old.is_none()) {
-        workspace.remove_hollow_folder(&step.path);
+        remove_hollow_folder(&workspace.root().join(&step.path));
     }
     write_at_once(workspace, store, &rest).inspect_err(|_| {
         let _ = write_at_once(workspace, store, &inverses(&in_the_way));
@@ -47,16 +47,12 @@ pub fn write(
 
 /// Whether a version of it was too large to store, or unreadable.
 pub fn is_unstored(step: &TreeChange) -> bool {
-    [&step.old, &step.new].into_iter().flatten().any(|node| node.mode == UNSTORED)
+    [&step.old, &step.new].into_iter().flatten().any(Node::is_opaque)
 }
 
 /// The steps that take these back.
 pub fn inverses(steps: &[TreeChange]) -> Vec<TreeChange> {
-    steps.iter().map(inverse).collect()
-}
-
-pub fn inverse(step: &TreeChange) -> TreeChange {
-    TreeChange { path: step.path.clone(), old: step.new.clone(), new: step.old.clone() }
+    steps.iter().map(TreeChange::inverse).collect()
 }
 
 fn write_at_once(
@@ -69,9 +65,7 @@ fn write_at_once(
     for TreeChange { path: name, old, new } in steps {
         let unfit = |why: &dyn std::fmt::Display| Obstacle::Unfit(format!("{name} {why}"));
         let content = |node: &Option<Node>| match node {
-            Some(Node { mode: UNSTORED, .. }) => {
-                Err(unfit(&"was too large to store, or unreadable"))
-            }
+            Some(node) if node.is_opaque() => Err(unfit(&"was too large to store, or unreadable")),
             Some(node) => store
                 .get(&node.id)
                 .map(Some)

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +19,6 @@ use crate::protocol::{
 use crate::sandbox::Reach;
 use crate::{text, tools};
 
-const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(20);
 const MOST_CUT_REPLIES: u32 = 3;
 const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
                          writing did not run. Go on, in smaller steps.";
@@ -83,6 +81,7 @@ impl Agent {
     /// The error is one that could not even be journaled.
     pub async fn turn(&mut self, prompt: String) -> Result<(), Problem> {
         self.close_open_calls()?;
+        self.begin_turn().await?;
         self.give_instructions().await?;
         if let Some(focus) = self.review_wanted_by(&prompt).await {
             self.record(Record::prompt(prompt))?;
@@ -90,18 +89,24 @@ impl Agent {
             return self.conclude_turn(outcome).await;
         }
         self.deliver(prompt).await?;
-        if self.quest.is_some() {
-            // No model thinks first, so the attempts' own snapshot would overtake it.
-            let _ = self.unless_interrupted(self.take_checkpoint()).await;
-        }
-        let checkpoint = self.take_checkpoint();
+        self.session.meet_neighbours().await?;
         if let Some(sandbox) = &self.site.sandbox {
             sandbox.refresh_caches();
         }
         let outcome = self.converse().await;
-        // A turn that only talked does not wait for the first scan of a large folder.
-        let _ = tokio::time::timeout(CHECKPOINT_PATIENCE, checkpoint).await;
         self.conclude_turn(outcome).await
+    }
+
+    /// What jobs have written since the last turn belongs to that one.
+    pub async fn begin_turn(&self) -> Result<(), Problem> {
+        self.track().await?;
+        let session = self.session.clone();
+        blocking(move || {
+            session.reserve_store();
+            session.recorder.begin_turn()
+        })
+        .await;
+        Ok(())
     }
 
     pub async fn conclude_turn(
@@ -113,7 +118,7 @@ impl Agent {
             Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
             Err(Halt::Limit(reason)) => (Status::Limit, reason),
             Err(Halt::Planned) => (Status::Planned, "nothing was changed".to_owned()),
-            Err(Halt::Error(problem)) => {
+            Err(Halt::Error(problem) | Halt::Held(problem)) => {
                 self.record(Record::Error(problem))?;
                 (Status::Error, "the turn stopped here".to_owned())
             }
@@ -122,8 +127,7 @@ impl Agent {
         if self.site.has_run_commands() {
             self.review_controls().await?;
         }
-        let mut end = TurnEnd::new(status, reason);
-        self.account_for_changes(&mut end).await;
+        let mut end = self.account_for_changes(TurnEnd::new(status, reason)).await;
         end.drift = self.drift(status).await;
         self.session.record_attention(true)?;
         if status != Status::Interrupted {
@@ -175,6 +179,7 @@ impl Agent {
 
     /// Tells the model what has happened since its last reply, and chooses one if a task begins.
     async fn prepare_step(&mut self) -> Result<(), Halt> {
+        self.check_workspace()?;
         while let Some(text) = self.next_steering() {
             self.deliver(text).await?;
         }
@@ -246,9 +251,6 @@ impl Agent {
         agent.close_open_calls()?;
         agent.end_turn(TurnEnd::new(Status::Interrupted, TurnEnd::CRASHED.to_owned()))?;
         agent.session.release(&agent.id);
-        if agent.id.is_main() && agent.state(|state| state.baseline.is_some()) {
-            tokio::spawn(async move { agent.snapshot().await });
-        }
         Ok(())
     }
 

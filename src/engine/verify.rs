@@ -3,12 +3,14 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 
 use super::agent::{Agent, Halt, cannot_start};
 use super::approval::Consent;
+use super::changes::Mark;
 use super::{blocking, excerpt};
 use crate::config;
 use crate::policy::{Place, Verdict};
@@ -19,7 +21,7 @@ use crate::protocol::{
 use crate::sandbox::Capture;
 use crate::text;
 use crate::tools::{self, Ending};
-use crate::workspace::project;
+use crate::workspace::{Stamps, project};
 
 /// How often a failure goes back to the agent.
 pub const REPAIR_ROUNDS: u32 = 3;
@@ -30,8 +32,10 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Verifier {
     /// An edit or a command has started.
     pub acted: bool,
-    pub snapshot_due: bool,
-    /// Files that an edit changed, including ignored ones, which snapshots miss.
+    pub is_tracking_due: bool,
+    /// A job may be writing that nothing reports.
+    pub has_unreported_job: bool,
+    /// Files that an edit changed, including those outside the workspace.
     pub edited: HashSet<String>,
     pub plan_approved: bool,
     repairs: u32,
@@ -86,6 +90,7 @@ impl Finding {
 impl Agent {
     /// The verdict and its reason, or `None` if a failure has gone back to the agent.
     pub async fn verify(&mut self) -> Result<Option<(Status, String)>, Halt> {
+        self.check_workspace()?;
         if let Some(setback) = self.before_stopping().await? {
             return Ok(setback.verdict());
         } else if self.role != Role::Main {
@@ -106,12 +111,11 @@ impl Agent {
     }
 
     async fn files_changed(&self) -> Result<bool, Halt> {
-        let baseline = self.state(|state| state.baseline.clone());
-        if baseline.is_none() {
-            return Ok(self.verifier.acted);
-        }
-        let now = self.unless_interrupted(self.snapshot()).await??;
-        Ok(now != baseline || !self.verifier.edited.is_empty())
+        let Some(baseline) = self.state(|state| state.baseline) else { return Ok(false) };
+        let changes = self.changes_since(Some(Mark::After(baseline))).await?;
+        Ok(changes.is_none_or(|changes| !changes.is_empty())
+            || !self.verifier.edited.is_empty()
+            || self.verifier.has_unreported_job)
     }
 
     /// The checks to run, and whether there are others that may not.
@@ -197,22 +201,49 @@ impl Agent {
             return Ok(Finding::Passed);
         }
         self.set_activity(Activity::Checking);
-        let mut before = self.unless_interrupted(self.snapshot()).await??;
         let mut unsettled = Vec::new();
         for _ in 0..2 {
+            let before = self.unless_interrupted(self.mark()).await??;
+            let others_edits = self.watch_others_edits();
             let jobs_ran = self.jobs.any_running().await;
             let failures = self.run_checks(checks).await?;
-            let after = self.snapshot().await?;
-            let changes = self.changes(before, after.clone()).await.unwrap_or_default();
+            self.check_workspace()?;
+            let changes = self.changes_since(before).await?.unwrap_or_default();
             unsettled = self.site.tracker.not_by_products(changes, jobs_ran);
+            if failures.is_empty() {
+                unsettled.extend(self.unless_interrupted(others_edits).await?);
+            }
             if !failures.is_empty() {
                 return Ok(Finding::Failed(failures));
             } else if unsettled.is_empty() {
                 return Ok(Finding::Passed);
             }
-            before = after;
         }
         Ok(Finding::Unsettled(unsettled))
+    }
+
+    /// The files that others change from now until the future is awaited. Where snapshots are
+    /// taken around the checks, those show them already.
+    fn watch_others_edits(&self) -> impl Future<Output = Vec<String>> + use<> {
+        let (session, start) = (self.session.clone(), SystemTime::now());
+        let before = (self.site.is_users() && self.hears(Place::Sandbox)).then(|| {
+            let session = session.clone();
+            session.recorder.take_touched();
+            tokio::task::spawn_blocking(move || Stamps::take(&session.site.workspace))
+        });
+        async move {
+            let Some(Ok(before)) = OptionFuture::from(before).await else { return Vec::new() };
+            blocking(move || {
+                let (workspace, own) = (&session.site.workspace, session.recorder.take_touched());
+                let now = Stamps::take(workspace);
+                let others = before.changed(start, &now).filter(|path| !own.contains(path));
+                others
+                    .map(|path| workspace.name(&path))
+                    .filter(|it| !project::is_output(it))
+                    .collect()
+            })
+            .await
+        }
     }
 
     /// Runs every check, and returns those that failed.
@@ -236,10 +267,13 @@ impl Agent {
         self.show(Delta::Started { command: command.to_owned(), check: true });
         let preview = |output| self.show(Delta::Output(output));
         let place = self.place_of_check(command).await?;
+        let window = self.open_window(place).await?;
         let shell = self.shell(command, place).await;
         let run = tools::run_command(&shell, command, Some(CHECK_TIMEOUT), &self.cancel, preview);
         let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
         finished.process.stop().await;
+        self.track_checks().await?;
+        self.close_window(window, command, Vec::new()).await?;
         if finished.ending == Ending::Interrupted {
             return Err(Halt::Interrupted);
         }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::{Plan, TaskState};
 use crate::protocol::{
-    Absence, AgentId, Chooser, CommandRun, Entry, Happening, Matter, ObjectId, PlanAnswer, Record,
-    RewindKind, SessionSummary, Status, Trial, TurnEnd, live_branch, on_live_branch,
+    Absence, AgentId, Chooser, CommandRun, Entry, FileWrite, Happening, Matter, ObjectId,
+    PlanAnswer, Record, RewindKind, SessionSummary, Status, Trial, TurnEnd, WriteKind, live_branch,
+    on_live_branch,
 };
 use crate::text;
 
@@ -131,6 +132,14 @@ impl Story {
                 self.adoptable.extend(trial.fault.is_none().then(|| trial.attempt.to_string()));
                 self.trials.push((**trial).clone());
             }
+            Record::Wrote(writes) => {
+                let is_work =
+                    |it: &FileWrite| matches!(it.kind, WriteKind::Work | WriteKind::Doubtful);
+                // An entry without files follows a merge.
+                if writes.files.is_empty() || writes.files.iter().any(is_work) {
+                    self.outdate_checks();
+                }
+            }
             Record::Snapshot { tree } | Record::Checkpoint { tree } => self.move_to(tree),
             Record::Verdict(verdict) if !verdict.written.is_empty() => {
                 self.decisions.push(format!("The user reverted {}", verdict.subject));
@@ -147,7 +156,10 @@ impl Story {
                 if let Some(notes) = &rewind.notes {
                     self.notes.clone_from(notes);
                 }
-                self.move_to(&rewind.span.1);
+                if !rewind.written.is_empty() {
+                    self.outdate_checks();
+                }
+                self.tree = None;
             }
             Record::TurnEnd(end) => {
                 self.changed.extend(end.changed.iter().cloned());

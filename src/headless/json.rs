@@ -28,6 +28,9 @@ pub fn result(end: &TurnEnd, tally: &Tally) -> Value {
         "changed": (!end.changes_unknown).then_some(&end.changed),
         "tests_changed": (!end.changes_unknown).then_some(&end.tests_changed),
     });
+    if !end.doubtful.is_empty() {
+        result["doubtful"] = json!(end.doubtful);
+    }
     if !end.drift.is_empty() {
         result["drift"] = json!(end.drift);
     }
@@ -122,6 +125,8 @@ pub fn of_entry(entry: &Entry) -> Vec<Value> {
         | Record::ByProducts { .. }
         | Record::Measure { .. }
         | Record::Checkpoint { .. }
+        | Record::Wrote(_)
+        | Record::MergeTarget(_)
         | Record::Pruned { .. }
         | Record::Note { .. }
         | Record::Notes { .. }

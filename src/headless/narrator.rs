@@ -99,6 +99,8 @@ impl Narrator {
             | Record::FilesAllowed { .. }
             | Record::ByProducts { .. }
             | Record::Checkpoint { .. }
+            | Record::Wrote(_)
+            | Record::MergeTarget(_)
             | Record::Pruned { .. }
             | Record::Note { .. }
             | Record::Notes { .. }

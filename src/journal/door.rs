@@ -20,6 +20,8 @@ use crate::token::Token;
 
 const WATCH: &str = "watch";
 const VITALS: &str = "vitals";
+/// With the id of the session that comes.
+const NEIGHBOUR: &str = "neighbour ";
 /// The kernel has room for a little over this.
 const LONGEST_PATH: usize = 100;
 /// An engine that has been stopped by a signal holds up no list.
@@ -36,6 +38,8 @@ pub struct Door {
 pub enum Visit {
     Watch(Socket),
     Vitals(Socket),
+    /// This session works in the same folder.
+    Neighbour(String),
 }
 
 impl Door {
@@ -69,7 +73,7 @@ impl Door {
             match purpose {
                 WATCH => Some(Visit::Watch(socket)),
                 VITALS => Some(Visit::Vitals(socket)),
-                _ => None,
+                _ => purpose.strip_prefix(NEIGHBOUR).map(|id| Visit::Neighbour(id.to_owned())),
             }
         }
     }
@@ -135,10 +139,19 @@ pub fn vitals(home: &Home, id: &str) -> Option<Vitals> {
     serde_json::from_str(&line).ok()
 }
 
-/// Each session that is running, by its id. Blocks.
-pub fn running(home: &Home) -> Vec<(String, Vitals)> {
+/// Tells the session `id` that `own` works in its folder. Blocks.
+pub fn introduce(home: &Home, id: &str, own: &str) {
+    let _ = knock(home, id, &format!("{NEIGHBOUR}{own}"));
+}
+
+/// Of the sessions that are running, and of some that were killed. Blocks.
+pub fn ids(home: &Home) -> impl Iterator<Item = String> + use<> {
     let names =
         home.doors().read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let ids = names.filter_map(|name| Some(name.to_str()?.strip_suffix(".sock")?.to_owned()));
-    ids.filter_map(|id| vitals(home, &id).map(|vitals| (id, vitals))).collect()
+    names.filter_map(|name| Some(name.to_str()?.strip_suffix(".sock")?.to_owned()))
+}
+
+/// Each session that is running, by its id. Blocks.
+pub fn running(home: &Home) -> Vec<(String, Vitals)> {
+    ids(home).filter_map(|id| vitals(home, &id).map(|vitals| (id, vitals))).collect()
 }

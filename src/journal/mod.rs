@@ -10,6 +10,7 @@ pub mod fuzz;
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions, TryLockError};
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Journal {
     id: String,
+    home: Home,
     path: PathBuf,
     /// `None` until there is something worth keeping, so that a mere look leaves no session.
     file: Option<Arc<File>>,
@@ -86,6 +88,7 @@ impl Journal {
     fn empty(home: &Home, id: &str) -> Self {
         Self {
             id: id.to_owned(),
+            home: home.clone(),
             path: path_of(home, id),
             file: None,
             unwritten: Vec::new(),
@@ -101,7 +104,11 @@ impl Journal {
 
     /// Where long command output is kept.
     pub fn output_folder(&self) -> PathBuf {
-        self.path.with_file_name("output")
+        self.path.with_file_name(Home::OUTPUT)
+    }
+
+    pub fn write_log(&self) -> PathBuf {
+        self.path.with_file_name(Home::WRITE_LOG)
     }
 
     /// The last entry of this agent's chain.
@@ -131,9 +138,12 @@ impl Journal {
             None => self.unwritten.extend(line),
             Some(mut file) => {
                 let bytes = [&self.unwritten[..], &line].concat();
-                if let Err(error) = file.write_all(&bytes) {
+                while let Err(error) = file.write_all(&bytes) {
                     let _ = file.set_len(self.length);
-                    return Err(error).doing("write", &self.path);
+                    let is_full = matches!(error.kind(), StorageFull | QuotaExceeded);
+                    if !is_full || !self.home.release_room() {
+                        return Err(error).doing("write", &self.path);
+                    }
                 }
                 self.length += bytes.len() as u64;
                 self.unwritten.clear();

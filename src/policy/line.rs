@@ -30,6 +30,8 @@ pub struct Line {
     pub parts: Vec<Vec<Word>>,
     /// What those go on to run, as far as that shows: behind `sudo`, or in `bash -c`.
     pub indirect: Vec<Vec<Word>>,
+    /// The files that output is redirected to, where their names are literal.
+    pub outputs: Vec<String>,
     /// It only chains its parts: no assignment, substitution, loop or redirection to a file.
     pub plain: bool,
 }
@@ -63,6 +65,7 @@ impl Line {
             if node.kind() == "command" {
                 line.parts.push(words(node, text));
             }
+            line.outputs.extend(output_of(node, text));
             pending.extend(node.named_children(&mut node.walk()));
         }
         line.parts.reverse();
@@ -132,6 +135,13 @@ fn literal(node: Node<'_>, text: &str) -> Word {
         }
         _ => None,
     }
+}
+
+fn output_of(node: Node<'_>, text: &str) -> Word {
+    let source = text.get(node.byte_range()).filter(|_| node.kind() == "file_redirect")?;
+    let operator = source.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&');
+    let writes = operator.starts_with('>') && !operator.starts_with(">&");
+    literal(node.child_by_field_name("destination").filter(|_| writes)?, text)
 }
 
 fn opens_a_file(node: Node<'_>, text: &str) -> bool {

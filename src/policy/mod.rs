@@ -8,6 +8,7 @@ mod line;
 mod masks;
 mod rules;
 pub mod secrets;
+mod targets;
 
 use std::collections::HashSet;
 
@@ -15,6 +16,7 @@ pub use hosts::{Destination, HostRule, Nearness, nearness};
 pub use layout::{Access, Grant, Layout};
 pub use masks::Masks;
 pub use rules::Rules;
+pub use targets::written_paths;
 
 use self::line::Line;
 use self::rules::Stance;

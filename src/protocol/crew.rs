@@ -82,6 +82,15 @@ pub struct Footing {
     pub contested: Vec<TreeChange>,
 }
 
+/// What the user's repository is in the middle of.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitState {
+    /// Or the start of a commit's id, where `HEAD` is detached.
+    pub branch: Option<String>,
+    /// Such as `rebase`.
+    pub operation: Option<String>,
+}
+
 /// All but `summary` and `findings` are facts that Reins fills in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

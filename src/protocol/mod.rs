@@ -24,6 +24,7 @@ mod sessions;
 mod timeline;
 mod toolset;
 mod turn;
+mod writes;
 
 use std::fmt;
 
@@ -34,7 +35,7 @@ pub use attempts::{Figures, MOST_ATTEMPTS, Measure, Quest, Trial, Way};
 pub use change::{
     DiffLine, FileDiff, FileStat, Fold, Hunk, HunkPlace, LineKind, SymbolChange, SymbolFate,
 };
-pub use crew::{Footing, Member, Report, Role};
+pub use crew::{Footing, GitState, Member, Report, Role};
 pub use enforcement::Enforcement;
 pub use link::{Link, Opening};
 pub use message::{
@@ -52,11 +53,12 @@ pub use seam::{
 };
 pub use sessions::{Lifetime, SessionState, SessionSummary, Target, Vitals};
 pub use timeline::{
-    Extent, Journey, Preview, Rewind, RewindKind, Sight, TimelineCommand, Waypoint, WaypointKind,
-    live_branch, on_live_branch,
+    Extent, FilesAt, Journey, Preview, Rewind, RewindKind, Sight, TimelineCommand, Waypoint,
+    WaypointKind, has_undo_to_redo, live_branch, on_live_branch,
 };
 pub use toolset::{Toolset, names_tool, our_names, plain_name};
 pub use turn::{Status, TurnEnd};
+pub use writes::{FileWrite, GitFile, WriteKind, Writes};
 
 /// Names one agent of a session. Each has its own chain of journal entries.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -48,6 +48,12 @@ pub enum Question {
         writable: bool,
         command: String,
     },
+    /// The command waits to overwrite or delete a file that cannot be saved for an undo.
+    Unsaved {
+        path: String,
+        reason: String,
+        command: String,
+    },
     /// One of an MCP server's, with its arguments as JSON.
     Tool {
         name: String,
@@ -96,6 +102,7 @@ impl Question {
             Self::Host { .. } => "Let the agent reach this host?".into(),
             Self::Grant { writable: true, .. } => "Let the agent write here?".into(),
             Self::Grant { .. } => "Let the agent read here?".into(),
+            Self::Unsaved { .. } => "Let the command change this, with no undo?".into(),
             Self::Trust { .. } => {
                 "Trust this? It can run commands and choose where your key goes".into()
             }
@@ -110,7 +117,11 @@ impl Question {
     pub fn takes_reason(&self) -> bool {
         !matches!(
             self,
-            Self::Check { .. } | Self::Host { .. } | Self::Grant { .. } | Self::Trust { .. }
+            Self::Check { .. }
+                | Self::Host { .. }
+                | Self::Grant { .. }
+                | Self::Unsaved { .. }
+                | Self::Trust { .. }
         )
     }
 
@@ -126,6 +137,7 @@ impl Question {
             }
             Self::Host { waiting: false, .. } => &[("This session", Always), ("Always", Forever)],
             Self::Grant { .. } => &[("Allow, this session", Yes)],
+            Self::Unsaved { .. } => &[("This file", Yes), ("All of this command's", Always)],
             Self::Trust { .. } => &[("Trust", Yes)],
             Self::Overrule { .. } => &[("Take this", Yes)],
             Self::Plan => &[("Approve", Yes)],
@@ -160,6 +172,13 @@ impl Question {
             Self::Grant { path, command, .. } => {
                 (path.clone(), vec![Some(format!("For: {command}"))])
             }
+            Self::Unsaved { path, reason, command } => (
+                path.clone(),
+                vec![
+                    Some(format!("It cannot be saved: {reason}")),
+                    Some(format!("For: {command}")),
+                ],
+            ),
             Self::Trust { files, planted } => {
                 let files: Vec<_> =
                     files.iter().map(|(name, text)| format!("{name}:\n{text}")).collect();
@@ -184,6 +203,7 @@ impl Question {
             Self::Tool { name, .. } => format!("call {name}?"),
             Self::Host { host, .. } => format!("reach {host}?"),
             Self::Grant { path, .. } => format!("open {path}?"),
+            Self::Unsaved { path, .. } => format!("change {path}, with no undo?"),
             Self::Trust { .. } => "trust this project's settings?".into(),
             Self::Plan => "a plan waits for your word".into(),
             Self::Choice { question, .. } => question.clone(),

@@ -6,13 +6,22 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, CallResult, CommandRun, Footing, Image, Incident, Measure, Member, Mode, ObjectId,
-    Problem, Reply, Report, Rewind, Route, ToolSpec, TreeChange, Trial, TurnEnd, Verdict,
+    AgentId, CallResult, CommandRun, Footing, GitState, Image, Incident, Measure, Member, Mode,
+    ObjectId, Problem, Reply, Report, Rewind, Route, ToolSpec, TreeChange, Trial, TurnEnd, Verdict,
+    Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct EntryId(pub u64);
+
+impl EntryId {
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -158,7 +167,9 @@ pub enum Record {
     ByProducts {
         paths: Vec<String>,
     },
-    /// Its work was written to the user's folder.
+    /// The plan's work may be merged while git is in this state.
+    MergeTarget(GitState),
+    /// Its work is written to the user's folder. If that fails, another such entry takes it back.
     Landed {
         changes: Vec<TreeChange>,
     },
@@ -182,11 +193,13 @@ pub enum Record {
         command: String,
         accepted: bool,
     },
-    /// Of the user's folder on the main agent's chain, and of its own worktree on any other.
+    /// What agents have written in the user's folder since the last such entry.
+    Wrote(Writes),
+    /// Of its worktree. The first release also took them of the user's folder, on the main agent's chain.
     Snapshot {
         tree: ObjectId,
     },
-    /// The user's folder as a prompt was sent, where that is news.
+    /// The user's folder as a prompt was sent. Only the first release wrote it.
     Checkpoint {
         tree: ObjectId,
     },
@@ -274,7 +287,7 @@ pub struct PlanAnswer {
     /// As it was approved: with the user's choices, and without the tasks that they dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Box<Plan>>,
-    /// The files at that moment.
+    /// The files at that moment. Only the first release wrote it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<ObjectId>,
     #[serde(skip_serializing_if = "Option::is_none")]

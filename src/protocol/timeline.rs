@@ -6,8 +6,9 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Entry, EntryId, FileDiff, Measure, ObjectId, Quest, Record, Status, TreeChange, Trial,
+    Entry, EntryId, FileDiff, GitFile, Measure, ObjectId, Quest, Record, Status, TreeChange, Trial,
 };
+use crate::plan::Change;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waypoint {
@@ -16,9 +17,23 @@ pub struct Waypoint {
     pub kind: WaypointKind,
     pub label: String,
     /// The files before what it stands for, and after.
-    pub span: Option<(ObjectId, ObjectId)>,
+    pub span: Option<(FilesAt, FilesAt)>,
     /// The session is at it, or has come by it.
     pub is_live: bool,
+}
+
+/// The agents' work in the user's folder at one point.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FilesAt {
+    pub after: EntryId,
+    /// For an attempt: the trees between which its changes lie, which come on top.
+    pub patch: Option<(ObjectId, ObjectId)>,
+}
+
+impl From<EntryId> for FilesAt {
+    fn from(after: EntryId) -> Self {
+        Self { after, patch: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +64,7 @@ pub enum Extent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Journey {
-    /// With `exact`, the user's later edits go too. Going to an attempt adopts it.
+    /// With `exact`, the user's later edits to the same files go too. Going to an attempt adopts it.
     To {
         waypoint: EntryId,
         extent: Extent,
@@ -57,6 +72,8 @@ pub enum Journey {
     },
     /// To before the last prompt that changed files.
     Undo,
+    /// The same, with `exact`.
+    ForcedUndo,
     Redo,
     /// To where the last rewind of any kind came from.
     Back,
@@ -84,7 +101,7 @@ pub enum TimelineCommand {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sight {
-    Between(ObjectId, ObjectId),
+    Between(FilesAt, FilesAt),
     /// What going there would do to the files.
     Rewind(EntryId),
 }
@@ -106,11 +123,15 @@ pub struct Rewind {
     pub to: String,
     /// The last entry of the conversation until now.
     pub left: Option<EntryId>,
-    /// The files until now, and from now on.
-    pub span: (ObjectId, ObjectId),
+    /// The files until now, and from now on. Only the first release wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<(ObjectId, ObjectId)>,
     pub written: Vec<TreeChange>,
     /// About files that were left as they are.
     pub remarks: Vec<String>,
+    /// Some of what it was to take back may stay.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
     /// Those that go with the files, if the conversation stays.
     pub notes: Option<Vec<String>>,
     /// The prompt that it went to before.
@@ -130,8 +151,24 @@ impl Rewind {
         self.extent != Extent::Files
     }
 
+    /// What it wrote, without folders and git's own files.
+    pub fn files(&self) -> impl Iterator<Item = &TreeChange> {
+        self.written.iter().filter(|change| change.is_users_file())
+    }
+
+    /// Each of those files, behind the sign of what became of it.
+    pub fn names(&self) -> Vec<String> {
+        let name = |file: &TreeChange| {
+            let change = Change::between(file.old.is_some(), file.new.is_some());
+            format!("{} {}", Change::sign(Some(change)), file.path)
+        };
+        self.files().map(name).collect()
+    }
+
     pub fn words(&self) -> String {
-        let files = format!("{} changed", crate::text::count(self.written.len(), "file"));
+        let has_git = self.written.iter().any(|change| GitFile::at(&change.path).is_some());
+        let git = if has_git { ", and git's state" } else { "" };
+        let files = format!("{} changed{git}", crate::text::count(self.files().count(), "file"));
         match (self.kind, self.extent) {
             (RewindKind::Adoption, _) => format!("Adopted {}: {files}.", self.to),
             (_, Extent::Both) => format!("Went to {}: {files}.", self.to),
@@ -139,6 +176,19 @@ impl Rewind {
             (_, Extent::Conversation) => format!("The conversation went to {}.", self.to),
         }
     }
+}
+
+/// Whether an undo stands that neither a redo nor an adoption has followed.
+pub fn has_undo_to_redo(entries: &[Entry]) -> bool {
+    let standing = entries.iter().fold(0_usize, |count, entry| match &entry.record {
+        Record::Rewind(rewind) => match rewind.kind {
+            RewindKind::Undo => count + 1,
+            RewindKind::Redo => count.saturating_sub(1),
+            RewindKind::Adoption => 0,
+        },
+        _ => count,
+    });
+    standing > 0
 }
 
 /// For each entry, whether it is part of the conversation as that now stands. A sub-agent's is if

@@ -14,7 +14,10 @@ pub struct TurnEnd {
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,
-    /// A snapshot failed, so `changed` and `tests_changed` may be incomplete.
+    /// These changed while a command ran outside the sandbox, and so count as the user's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubtful: Vec<String>,
+    /// Not every write was recorded, so `changed` and `tests_changed` may be incomplete.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changes_unknown: bool,
     /// Tests that existed before and were changed or deleted.
@@ -37,6 +40,7 @@ impl TurnEnd {
             status,
             reason,
             changed: Vec::new(),
+            doubtful: Vec::new(),
             changes_unknown: false,
             tests_changed: Vec::new(),
             drift: Drift::default(),
@@ -60,7 +64,12 @@ impl TurnEnd {
         let names = text::some_of(&self.tests_changed, 8);
         let tests =
             (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"));
-        tests.into_iter().chain(self.drift.warnings()).collect()
+        let doubtful = (!self.doubtful.is_empty()).then(|| {
+            let names = text::some_of(&self.doubtful, 8);
+            format!("Changed outside the sandbox, by a command or by you, so an undo leaves them: {names}")
+        });
+        let unknown = self.changes_unknown.then(|| "Not every change was recorded.".to_owned());
+        tests.into_iter().chain(doubtful).chain(unknown).chain(self.drift.warnings()).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::policy::{Access, Masks};
 use crate::protocol::{CallResult, FileDiff, ObjectId};
-use crate::workspace::{Document, Store, Workspace};
+use crate::workspace::{Document, Recorder, Store, Workspace};
 use crate::{diff, text};
 
 const LONGEST_DRIFT: usize = 16_000;
@@ -16,6 +16,8 @@ const LONGEST_DRIFT: usize = 16_000;
 pub struct Files {
     pub workspace: Workspace,
     pub store: Store,
+    /// `None` in a worktree.
+    pub recorder: Option<Arc<Recorder>>,
     pub masks: Masks,
     /// Each file's content when this agent last saw it, by absolute path.
     pub seen: Arc<BTreeMap<String, ObjectId>>,

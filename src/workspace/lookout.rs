@@ -1,4 +1,4 @@
-//! Hears that files may have changed. Which ones did is for a snapshot to say.
+//! Hears that files may have changed. It does not say which.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,7 +32,7 @@ impl Lookout {
             flag.fetch_or(event.map_or(true, widens), Ordering::Relaxed);
             bell.notify_one();
         };
-        // A snapshot reads files, which must not set off the next one.
+        // Listing the changes reads files, which must not set off the next list.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
         Self {
             workspace,

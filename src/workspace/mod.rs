@@ -1,7 +1,7 @@
 //! The user's files: where a path leads, who may touch it, how to change a file without harm, and
 //! what changed.
 //!
-//! Nothing here writes to the user's git repository, or runs git.
+//! Nothing here runs git. Only an undo writes to the user's repository, and only what an agent changed.
 
 mod boundary;
 mod document;
@@ -13,16 +13,21 @@ mod observer;
 mod paths;
 pub mod project;
 mod prune;
+mod recorder;
 mod save;
 mod snapshot;
 mod staged;
+mod stamps;
 mod store;
 mod temp;
 mod test_files;
+mod versions;
 mod walk;
 mod watch;
 mod worktree;
 
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,28 +35,35 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{Bounds, Secrecy, forget, may_exist, trust_planted};
 pub use document::Document;
+pub use git::Index;
 pub use lease::Lease;
 pub use lookout::Lookout;
 pub use observer::{Syscall, Unsaved, Write, WriteObserver};
-pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real};
+pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real, remove_hollow_folder};
 pub use prune::Keep;
+pub use recorder::Recorder;
 pub use save::{FileChange, SaveError, save_all};
 pub use snapshot::Snapshots;
+pub use stamps::Stamps;
 pub use store::{LINK, Store, UNSTORED};
 pub use temp::{TMP, Temp};
+pub use versions::{Restored, Versions};
 pub use worktree::{Alias, LaidOut, Rehoming, Worktree};
 
 use self::boundary::Boundary;
 use self::git::Repository;
 use crate::config::Home;
 use crate::policy::Grant;
+use crate::protocol::GitState;
 
-/// Files above this size are read in pieces, and are neither edited nor stored in snapshots.
+/// Files above this size are read in pieces, and are neither edited nor compared.
 pub const LARGEST_FILE: u64 = 16_000_000;
 
 #[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
+    /// The folder that was at `root` when the session began.
+    handle: Option<Arc<File>>,
     /// Reins' own files, which lie inside the workspace when that is the home folder.
     own: Vec<PathBuf>,
     /// `None` without a sandbox.
@@ -68,7 +80,8 @@ impl Workspace {
         let own = home.private_paths().into_iter().chain([home.config_file()]);
         let own = own.map(|path| real(&path)).collect();
         let boundary = Arc::new(Mutex::new(boundary));
-        Self { root, own, temp: temp.map(Arc::new), boundary, worktree: None }
+        let handle = File::open(&root).ok().map(Arc::new);
+        Self { root, handle, own, temp: temp.map(Arc::new), boundary, worktree: None }
     }
 
     /// A worktree of this one, with its grants and its secrets. The original is hidden from it. Blocks.
@@ -106,6 +119,31 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Whether the folder has been renamed or deleted since the session began.
+    pub fn is_gone(&self) -> bool {
+        let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
+        let then = self.handle.as_ref().and_then(|handle| handle.metadata().ok()).map(identity);
+        then.is_some() && self.root.metadata().ok().map(identity) != then
+    }
+
+    fn is_reins_own(&self, path: &Path) -> bool {
+        self.own.iter().any(|own| own == path)
+    }
+
+    /// Whether git, or Reins, runs what this file holds or names. Unlike a layout, it needs no survey.
+    pub fn controls(&self) -> impl Fn(&Path) -> bool + use<> {
+        let (root, named) = (self.root.clone(), Repository::at(self.project()).controls());
+        move |path| {
+            let inside = path.strip_prefix(&root).unwrap_or(path);
+            named.iter().any(|control| path.starts_with(control))
+                || git::is_named_like_control(inside)
+        }
+    }
+
+    pub fn git_state(&self) -> GitState {
+        Repository::at(self.project()).state()
     }
 
     pub fn temp(&self) -> Option<&Temp> {

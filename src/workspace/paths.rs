@@ -16,6 +16,11 @@ const MOST_LINKS: usize = 40;
 pub struct WritablePath(PathBuf);
 
 impl WritablePath {
+    /// For an undo: the journal shows that an agent was allowed to write there.
+    pub(super) fn written_before(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
     pub fn as_path(&self) -> &Path {
         &self.0
     }
@@ -91,39 +96,25 @@ impl Workspace {
     }
 
     /// The folders that removing this file has left with nothing in them: with `made_since`, only
-    /// those that are no older.
-    pub fn remove_empty_folders(&self, file: &str, made_since: Option<SystemTime>) {
+    /// those that are no older. It stops at one that `stays`.
+    pub fn remove_empty_folders(
+        &self,
+        file: &str,
+        made_since: Option<SystemTime>,
+        stays: impl Fn(&str) -> bool,
+    ) {
         let is_new = |folder: &PathBuf| {
             let made = folder.symlink_metadata().and_then(|found| found.created()).ok();
             made.zip(made_since).is_none_or(|(made, since)| made + CLOCK_TICK >= since)
         };
         let above =
             Path::new(file).ancestors().skip(1).take_while(|folder| folder.parent().is_some());
+        let above = above.take_while(|folder| !stays(&folder.to_string_lossy()));
         for folder in above.map(|folder| self.root.join(folder)) {
             if !is_new(&folder) || remove_if_empty(&folder).is_err() {
                 break;
             }
         }
-    }
-
-    /// Makes way for a file, if what is at its path holds nothing but folders.
-    pub fn remove_hollow_folder(&self, path: &str) {
-        let top = self.root.join(path);
-        if !top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            return;
-        }
-        let mut folders = vec![top];
-        let mut next = 0;
-        while let Some(folder) = folders.get(next).cloned() {
-            let entries = folder.read_dir().into_iter().flatten().flatten();
-            folders.extend(
-                entries
-                    .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
-                    .map(|it| it.path()),
-            );
-            next += 1;
-        }
-        let _ = folders.iter().rev().try_for_each(|folder| remove_if_empty(folder));
     }
 
     fn writable(&self, raw: &str, path: PathBuf, bounds: &Bounds) -> Result<WritablePath, Denial> {
@@ -170,6 +161,23 @@ impl Workspace {
         let is_grantable = matches!(access, Access::Read | Access::Closed);
         least_grant(path).filter(|_| is_grantable).map(|path| Grant { path, writable })
     }
+}
+
+/// Makes way for a file, if what is at its path holds nothing but folders.
+pub fn remove_hollow_folder(top: &Path) {
+    if !top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return;
+    }
+    let mut folders = vec![top.to_owned()];
+    let mut next = 0;
+    while let Some(folder) = folders.get(next).cloned() {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        folders.extend(
+            entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()),
+        );
+        next += 1;
+    }
+    let _ = folders.iter().rev().try_for_each(|folder| remove_if_empty(folder));
 }
 
 fn remove_if_empty(folder: &Path) -> io::Result<()> {

@@ -1,12 +1,16 @@
-//! Frees the store of what only older sessions need. Their conversations stay whole.
+//! Frees what only older sessions need: their checkpoints, and the long output of their commands.
+//! Their conversations stay whole.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::store::{FOLDER, Store, UNSTORED};
+use super::versions::OpaqueFiles;
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
@@ -33,10 +37,7 @@ impl Store {
     pub fn reserve(&self, home: &Home) -> io::Result<File> {
         let lock = self.lock_file()?;
         let is_due = lock.metadata()?.modified()?.elapsed().is_ok_and(|age| age > DAY);
-        if is_due
-            && lock.set_modified(SystemTime::now()).is_ok()
-            && self.objects().map(|(.., size)| size).sum::<u64>() > MOST_BYTES
-        {
+        if is_due && lock.set_modified(SystemTime::now()).is_ok() && self.bytes(home) > MOST_BYTES {
             let _ =
                 self.prune(home, &Keep { since: SystemTime::UNIX_EPOCH, bytes: MOST_BYTES / 2 });
         }
@@ -50,7 +51,7 @@ impl Store {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
-        let needed = self.needed(home, keep)?;
+        let (needed, spent) = self.needed(home, keep)?;
         // They name objects that are about to go.
         let _ = fs::remove_dir_all(self.root().join("indexes"));
         let mut pruned = Pruned { freed: 0, left: 0 };
@@ -61,11 +62,20 @@ impl Store {
                 pruned.left += size;
             }
         }
+        for (path, size) in spent.iter().flat_map(|session| extras(session)) {
+            pruned.freed += if fs::remove_file(path).is_ok() { size } else { 0 };
+        }
         Ok(Some(pruned))
     }
 
-    /// The objects of the sessions that `keep` covers, and the images of all.
-    fn needed(&self, home: &Home, keep: &Keep) -> io::Result<HashSet<ObjectId>> {
+    fn bytes(&self, home: &Home) -> u64 {
+        let of_sessions = entries(home.sessions()).flat_map(|session| extras(&session.path()));
+        self.objects().map(|(.., size)| size).chain(of_sessions.map(|(_, size)| size)).sum()
+    }
+
+    /// The objects of the sessions that `keep` covers, and the images of all. Then the folders of
+    /// the other sessions.
+    fn needed(&self, home: &Home, keep: &Keep) -> io::Result<(HashSet<ObjectId>, Vec<PathBuf>)> {
         let sessions = home.sessions().read_dir().into_iter().flatten().flatten();
         let journals = sessions.map(|session| session.path().join("journal.jsonl"));
         let mut journals: Vec<_> = journals
@@ -73,15 +83,22 @@ impl Store {
             .collect();
         journals.sort();
         let mut needed = HashSet::new();
-        let mut bytes = 0;
+        let (mut bytes, mut spent) = (0, Vec::new());
         for (used, path) in journals.into_iter().rev() {
-            let text = fs::read(path)?;
+            let (mut text, session) = (fs::read(&path)?, path.with_file_name(""));
             let is_kept = used >= keep.since && bytes < keep.bytes;
+            if is_kept {
+                // After a crash, only the log names what the last step has saved.
+                text.extend(fs::read(session.join(Home::WRITE_LOG)).unwrap_or_default());
+                bytes += extras(&session).map(|(_, size)| size).sum::<u64>();
+            } else {
+                spent.push(session);
+            }
             // An image is a part of the conversation.
             let lines = text.split(|byte| *byte == b'\n').filter(|line| is_kept || has_image(line));
             bytes += self.mark(lines.flat_map(ids_in).collect(), &mut needed);
         }
-        Ok(needed)
+        Ok((needed, spent))
     }
 
     /// Adds these and all that is in them. Returns the size of what that added.
@@ -92,8 +109,11 @@ impl Store {
             if !needed.insert(id.clone()) {
                 continue;
             }
-            let Ok(object) = self.path(&id).and_then(fs::metadata) else { continue };
-            bytes += object.len();
+            let opaque = |_| OpaqueFiles::of(self).folder().join(&id.0).metadata();
+            let Ok(object) = self.path(&id).and_then(fs::metadata).or_else(opaque) else {
+                continue;
+            };
+            bytes += size(&object);
             if may_be_folder && self.is_folder(&id) {
                 let nodes = self.tree(&id).unwrap_or_default().into_iter().map(|(_, node)| node);
                 let stored = nodes.filter(|node| node.mode != UNSTORED);
@@ -104,11 +124,13 @@ impl Store {
     }
 
     fn objects(&self) -> impl Iterator<Item = (ObjectId, PathBuf, u64)> {
-        let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
-        entries(self.root().join("objects")).flat_map(move |folder| {
-            entries(folder.path()).filter_map(move |file| {
-                let id = format!("{}{}", folder.file_name().to_str()?, file.file_name().to_str()?);
-                Some((ObjectId(id), file.path(), file.metadata().ok()?.len()))
+        let loose = entries(self.root().join("objects"));
+        let folders = loose.map(|folder| (folder.file_name(), folder.path()));
+        let opaque = (OsString::new(), OpaqueFiles::of(self).folder().to_owned());
+        folders.chain([opaque]).flat_map(|(prefix, folder)| {
+            entries(folder).filter_map(move |file| {
+                let id = format!("{}{}", prefix.to_str()?, file.file_name().to_str()?);
+                Some((ObjectId(id), file.path(), size(&file.metadata().ok()?)))
             })
         })
     }
@@ -117,6 +139,22 @@ impl Store {
         Home::create_private(self.root())?;
         File::options().create(true).append(true).open(self.root().join("lock"))
     }
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
+
+/// A session's files beside its journal, each with its size.
+fn extras(session: &Path) -> impl Iterator<Item = (PathBuf, u64)> + use<> {
+    let output = entries(session.join(Home::OUTPUT)).map(|file| file.path());
+    let files = output.chain([session.join(Home::WRITE_LOG)]);
+    files.filter_map(|path| path.symlink_metadata().ok().map(|found| (path, size(&found))))
+}
+
+/// Holes take no room.
+fn size(file: &fs::Metadata) -> u64 {
+    file.len().min(file.blocks() * 512)
 }
 
 fn has_image(line: &[u8]) -> bool {

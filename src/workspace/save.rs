@@ -1,15 +1,19 @@
 //! Changes files all together or not at all, and only if they are still as expected.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::staged::{self, Staged};
 use super::{Bounds, LARGEST_FILE, LINK, WritablePath, nofollow, real};
 use crate::text;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+const LOCK_INTERVAL: Duration = Duration::from_micros(200);
 
 /// One file's bytes before and after. `None` means that there is no such file.
 #[derive(Debug)]
@@ -68,7 +72,7 @@ pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveErro
         let mode = found.map(|found| if found.is_symlink() { LINK } else { found.mode() });
         folders.extend(path.ancestors().skip(1).take_while(|p| !p.exists()).map(PathBuf::from));
         if let Err(failure) = change.carry_out(bounds, mode) {
-            undo(&done, folders);
+            undo(&done, folders, bounds);
             return Err(change.failed(failure));
         }
         done.push((change, mode));
@@ -97,10 +101,13 @@ impl FileChange {
     /// file is looked at again just before it is replaced, and once more just after.
     fn carry_out(&self, bounds: &Bounds, old_mode: Option<u32>) -> Result<(), Failure> {
         let path = self.path.as_path();
+        let _lock = lock_folder_of(path);
         let old = bounds.open(path).ok();
         // A hard link to a file that was just written has the new content already.
+        let is_linked =
+            old.as_ref().is_some_and(|old| old.metadata().is_ok_and(|it| it.nlink() > 1));
         let last_look = || match bounds.load(path)? {
-            found if found == self.before || found == self.after => Ok(()),
+            found if found == self.before || found == self.after && is_linked => Ok(()),
             _ => Err(Failure::Stale),
         };
         put(path, self.after.as_deref(), self.mode, last_look)?;
@@ -123,15 +130,31 @@ impl FileChange {
     }
 }
 
+/// Keeps other sessions from saving there at the same moment. Any program can hold such a lock, so
+/// the wait for it has an end.
+fn lock_folder_of(path: &Path) -> Option<File> {
+    let (folder, _) = nofollow::parent(path, true).ok()?;
+    let folder = nofollow::open_in(&folder, ".".as_ref(), OFlags::RDONLY).ok()?;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    while let Err(TryLockError::WouldBlock) = folder.try_lock()
+        && Instant::now() < deadline
+    {
+        std::thread::sleep(LOCK_INTERVAL);
+    }
+    Some(folder)
+}
+
 fn read_whole(file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize);
     file.take(2 * LARGEST_FILE).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-fn undo(done: &[(&FileChange, Option<u32>)], mut new_folders: Vec<PathBuf>) {
+fn undo(done: &[(&FileChange, Option<u32>)], mut new_folders: Vec<PathBuf>, bounds: &Bounds) {
     for (change, mode) in done.iter().rev() {
-        let _ = put(change.path.as_path(), change.before.as_deref(), *mode, || Ok(()));
+        let (path, before, after) =
+            (change.path.clone(), change.after.clone(), change.before.clone());
+        let _ = FileChange { path, before, after, mode: *mode }.carry_out(bounds, change.mode);
     }
     new_folders.sort();
     new_folders.iter().rev().for_each(|folder| drop(remove(folder, AtFlags::REMOVEDIR)));

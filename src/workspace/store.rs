@@ -20,10 +20,10 @@ use super::snapshot::Stamp;
 use crate::config::Home;
 use crate::protocol::{Node, ObjectId, TreeChange};
 
-pub const FOLDER: u32 = 0o040_000;
+pub const FOLDER: u32 = Node::FOLDER;
 pub const LINK: u32 = 0o120_000;
-/// Git's mode for an id with no object behind it. Here it marks a file that was not stored.
-pub const UNSTORED: u32 = 0o160_000;
+/// A file that a snapshot only noted.
+pub const UNSTORED: u32 = Node::OPAQUE;
 const ID_BYTES: usize = 20;
 
 #[derive(Debug, Clone)]
@@ -166,6 +166,10 @@ impl Store {
         Ok(id)
     }
 
+    pub fn has(&self, id: &ObjectId) -> bool {
+        self.path(id).and_then(fs::metadata).is_ok_and(|stored| stored.len() > 0)
+    }
+
     pub fn get(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
         let mut object = Vec::new();
         ZlibDecoder::new(fs::File::open(self.path(id)?)?).read_to_end(&mut object)?;
@@ -174,9 +178,9 @@ impl Store {
         Ok(object)
     }
 
-    /// A file's bytes, or `None` if the snapshot only noted it.
+    /// A file's bytes, or `None` if it is opaque.
     pub fn content(&self, node: &Node) -> io::Result<Option<Vec<u8>>> {
-        (node.mode != UNSTORED).then(|| self.get(&node.id)).transpose()
+        (!node.is_opaque()).then(|| self.get(&node.id)).transpose()
     }
 
     /// The files that differ between two snapshots. Equal subtrees are never opened.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use ignore::{DirEntry, WalkBuilder};
+use ignore::{DirEntry, IncrementalIgnore, WalkBuilder};
 
 use super::{Bounds, Workspace};
 
@@ -85,6 +85,11 @@ impl Workspace {
         reaches(rules(&self.root, own_repository(&self.root).is_some()), path)
     }
 
+    /// For paths inside the workspace, one at a time.
+    pub(super) fn ignore_rules(&self) -> Option<IncrementalIgnore> {
+        rules(&self.root, own_repository(&self.root).is_some()).build_matchers().pop()
+    }
+
     pub fn project(&self) -> &Path {
         project(&self.root)
     }
@@ -129,7 +134,7 @@ fn is_left_out(entry: &DirEntry) -> bool {
 }
 
 /// The walker reads these to their end, even if one is a pipe or a link to `/dev/zero`.
-fn has_unfit_rules(folder: &Path) -> bool {
+pub(super) fn has_unfit_rules(folder: &Path) -> bool {
     let found = |name: &str| folder.join(name).metadata().ok();
     let is_unfit =
         |file: &Metadata| !file.is_dir() && (!file.is_file() || file.len() > LARGEST_RULES);

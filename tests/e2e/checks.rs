@@ -235,7 +235,7 @@ fn without_snapshots_the_checks_still_run_and_the_changes_are_unknown() {
     let project = Project::new();
     project.configure("checks = [\"true\"]");
     std::fs::write(project.home.join("snapshots"), "in the way").unwrap();
-    let run = project.run(&[], [bash("touch a")]);
+    let run = project.run(&["--no-sandbox"], [bash("touch a")]);
     run.assert_ends("verified", 0);
     assert_eq!(
         (run.notices().matches("No snapshot").count(), &run.result()["changed"]),

@@ -98,13 +98,21 @@ fn a_hunk_never_lands_in_another_function_than_it_names() {
 }
 
 #[test]
-fn a_file_that_no_snapshot_holds_is_not_deleted_unread() {
+fn an_ignored_file_that_a_patch_deletes_comes_back_with_an_undo() {
     let project = Project::new();
     project.write(".gitignore", "local\n");
     project.write("local", "A=1\n");
-    assert_has(
-        project.run(&[], [patch("*** Delete File: local")]).output(0, false),
-        "Read it first",
-    );
-    assert!(project.has("local"));
+    project.run(&[], [patch("*** Delete File: local")]).output(0, true);
+    assert!(!project.has("local"));
+    project.reins(&["undo"]).succeeded();
+    assert_eq!(project.text("local"), "A=1\n");
+}
+
+#[test]
+fn a_file_that_no_undo_reaches_is_not_deleted_unread() {
+    let project = Project::new();
+    let file = project.write("../granted/local", "A=1\n");
+    let run = project.run(&["--grant", "../granted:rw"], [patch("*** Delete File: ../granted/local")]);
+    assert_has(run.output(0, false), "Read it first");
+    assert!(file.exists());
 }

@@ -194,7 +194,7 @@ fn a_journal_of_format_1_opens_whole() {
 }
 
 #[test]
-fn what_changed_is_the_difference_between_two_snapshots_that_git_can_read() {
+fn what_changed_is_listed_and_stored_as_it_is_in_a_form_that_git_can_read() {
     let project = Project::new();
     project.write(".gitattributes", "* text eol=lf\n");
     project.write(".gitignore", "ignored\n");
@@ -211,9 +211,11 @@ fn what_changed_is_the_difference_between_two_snapshots_that_git_can_read() {
     let changed = ["a/b", "deleted", "edited", "huge", "link", "nested/new", "swap", "swap/in"];
     assert_eq!((&run.result()["changed"], repository()), (&json!(changed), before));
 
-    let tree = project.reins(&["log", "--json"]).events("snapshot").pop().unwrap()["tree"].clone();
+    let written = project.reins(&["log", "--json"]).events("wrote").pop().unwrap()["files"].clone();
+    let edited = written.as_array().unwrap().iter().find(|file| file["path"] == "edited").unwrap();
     let shown = project.shell(&format!(
-        "GIT_OBJECT_DIRECTORY=$HOME/snapshots/objects git cat-file -p {tree}:edited"
+        "GIT_OBJECT_DIRECTORY=$HOME/snapshots/objects git cat-file -p {}",
+        edited["new"]["id"]
     ));
     assert_eq!(shown, "y\r\n");
 }

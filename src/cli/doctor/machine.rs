@@ -37,6 +37,7 @@ pub async fn climb(
     let files = Files {
         workspace,
         store: Store::new(&launch.home),
+        recorder: None,
         masks: settings.secrecy.masks.clone(),
         seen: Default::default(),
     };

@@ -161,7 +161,7 @@ impl Agent {
         match self.summarise(self.limit().unwrap_or(self.size().saturating_mul(2)), false).await {
             Err(Halt::Error(problem)) => self.record(Record::Error(problem)),
             Err(Halt::Limit(reason)) => self.notify(reason),
-            Ok(()) | Err(Halt::Interrupted | Halt::Planned) => Ok(()),
+            Ok(()) | Err(Halt::Interrupted | Halt::Planned | Halt::Held(_)) => Ok(()),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Decides whether a member's work is taken: by its checks, its files and the linter, then by a
 //! reviewer, and last by whether it merges. The member's own word counts for nothing.
 
+use super::hold::MergeTarget;
 use super::landing::Landing;
 use super::work::Work;
 use crate::engine::agent::{Agent, Halt};
+use crate::engine::changes::Mark;
 use crate::engine::verify::{self, Finding, REPAIR_ROUNDS, Setback};
 use crate::plan::Task;
-use crate::protocol::{ObjectId, Report, Role, Status, Topic};
+use crate::protocol::{Report, Role, Status, Topic};
 use crate::text;
 
 const BACK_TO_BASE: &str = "HEAD no longer descends from refs/reins/base, which holds the user's uncommitted \
@@ -22,12 +24,13 @@ pub struct Rounds {
     conflicts: u32,
     pub(super) reviews: u32,
     pub(super) open_findings: Option<String>,
-    /// What the linter finds without the member's work, and in which snapshot.
-    pub(super) lint_before: Option<(ObjectId, Vec<String>)>,
+    /// What the linter finds without the member's work, and from when.
+    pub(super) lint_before: Option<(Mark, Vec<String>)>,
     pub(super) landed: Vec<String>,
     pub(super) left_out: Vec<String>,
-    /// For work in the user's folder: its snapshot at the start.
-    pub(super) began_at: Option<ObjectId>,
+    /// For work in the user's folder: its start.
+    pub(super) began_at: Option<Mark>,
+    pub(super) merge_target: MergeTarget,
 }
 
 /// One reason not to accept the work.
@@ -55,8 +58,9 @@ impl Agent {
         self.wait_for_working_mode().await?;
         let task = self.task();
         let footing = self.session.state(|state| state.roll.footing(&self.id)).map(|(it, _)| it);
-        let mut objections =
-            Vec::from_iter(self.lint(footing.as_ref().map(|it| it.origin.clone())).await?);
+        let mut objections = Vec::from_iter(
+            self.lint(footing.as_ref().map(|it| Mark::Snapshot(it.origin.clone()))).await?,
+        );
         let (checks, withheld) = self.checks_of(&task).await?;
         if withheld {
             return Ok(Some((Status::Failed, "one of its checks was not allowed to run".into())));
@@ -115,7 +119,7 @@ impl Agent {
     pub async fn review_in_place(&mut self) -> Result<bool, Halt> {
         let Some(task) = self.task_in_place() else { return Ok(false) };
         let origin = self.state(|state| state.undertaking.began_at());
-        let changes = self.changes(origin, self.latest_snapshot()).await.unwrap_or_default();
+        let changes = self.changes_since(origin).await?.unwrap_or_default();
         if self.hears_second_opinion(&task, &changes).await? {
             return Ok(true);
         }

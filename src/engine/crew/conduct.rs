@@ -116,7 +116,6 @@ impl Agent {
         };
         let members = self.enlist([Member::new(Role::Repair, task)])?;
         self.drive(&members, &Mandate::default(), &mut Vec::new()).await?;
-        self.snapshot().await?;
         Ok(!self.session.those(&members, TaskState::Accepted).is_empty())
     }
 }

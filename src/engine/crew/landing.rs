@@ -53,17 +53,18 @@ impl Agent {
         self.set_activity(Activity::Waiting("merging".into()));
         let session = self.session.clone();
         let _turn = self.unless_interrupted(session.landing.lock()).await?;
+        self.wait_for_git(&self.rounds.merge_target).await?;
         if self.state(|state| !state.queue.is_empty()) {
             return Ok(Landing::Steered);
         }
         self.jobs.stop_all().await;
-        let merger = session.clone();
-        let (written, remarks) = match blocking(move || merge_all(&merger, &changes)).await? {
-            Outcome::Written(written, remarks) => (written, remarks),
-            Outcome::Conflict => return self.catch_up(footing).await,
-        };
+        let (merger, agent) = (session.clone(), self.id.clone());
+        let (written, remarks) =
+            match blocking(move || merge_all(&merger, &agent, &changes)).await? {
+                Outcome::Written(written, remarks) => (written, remarks),
+                Outcome::Conflict => return self.catch_up(footing).await,
+            };
         self.rounds.landed = written.iter().map(|change| change.path.clone()).collect();
-        self.record(Record::Landed { changes: written })?;
         remarks.into_iter().try_for_each(|remark| self.notify(remark))?;
         Ok(Landing::Done)
     }
@@ -71,7 +72,7 @@ impl Agent {
     /// Brings all that has changed in the user's folder into the worktree, conflicts included.
     async fn catch_up(&self, footing: &Footing) -> Result<Landing, Halt> {
         let (session, site, footing) = (self.session.clone(), self.site.clone(), footing.clone());
-        let origin = session.snapshot(&session.site, &AgentId::main()).await?;
+        let origin = session.scan(&session.site, &self.id).await?;
         let origin = origin.ok_or_else(|| unmerged("the workspace has no snapshot"))?;
         let (footing, conflicts) =
             blocking(move || catch_up(&session, &site, footing, origin)).await?;
@@ -118,8 +119,16 @@ impl Agent {
 }
 
 /// Blocks.
-fn merge_all(session: &Session, changes: &[TreeChange]) -> Result<Outcome, Problem> {
+fn merge_all(
+    session: &Session,
+    agent: &AgentId,
+    changes: &[TreeChange],
+) -> Result<Outcome, Problem> {
     let (workspace, store) = (&session.site.workspace, &session.store);
+    // The main agent's jobs may have written these files, and the history has to keep the order.
+    if !session.recorder.is_idle() {
+        session.record_writes(|_| {})?;
+    }
     let mut stale = String::new();
     for _ in 0..MOST_TRIES {
         let bounds = workspace.bounds();
@@ -134,10 +143,17 @@ fn merge_all(session: &Session, changes: &[TreeChange]) -> Result<Outcome, Probl
                 steps.push(TreeChange { path: change.path.clone(), old, new });
             }
         }
-        match transfer::write(workspace, store, &steps) {
+        // The entry comes first, so that an undo knows of the files even if Reins is killed now.
+        session.record(agent, Record::Landed { changes: steps.clone() })?;
+        session.flusher()()?;
+        let outcome = transfer::write(workspace, store, &steps);
+        if outcome.is_err() {
+            session.record(agent, Record::Landed { changes: transfer::inverses(&steps) })?;
+        }
+        match outcome {
             Ok(remarks) => {
                 for step in steps.iter().filter(|step| step.new.is_none()) {
-                    workspace.remove_empty_folders(&step.path, None);
+                    workspace.remove_empty_folders(&step.path, None, |_| false);
                 }
                 return Ok(Outcome::Written(steps, remarks));
             }

@@ -10,7 +10,8 @@ use grep_regex::RegexMatcher;
 use super::acceptors::Objection;
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
-use crate::protocol::{CommandRun, ObjectId, Record};
+use crate::engine::changes::Mark;
+use crate::protocol::{CommandRun, Record};
 use crate::text;
 
 const LONGEST_OUTPUT: u64 = 20_000_000;
@@ -22,18 +23,15 @@ static PLACE: LazyLock<Option<RegexMatcher>> =
 
 impl Agent {
     /// `origin` is the user's folder before the work.
-    pub(super) async fn lint(
-        &mut self,
-        origin: Option<ObjectId>,
-    ) -> Result<Option<Objection>, Halt> {
+    pub(super) async fn lint(&mut self, origin: Option<Mark>) -> Result<Option<Objection>, Halt> {
         let session = self.session.clone();
         let Some((command, origin)) = session.setup.roster.config.lint.as_ref().zip(origin) else {
             return Ok(None);
         };
-        let before = self.unless_interrupted(self.snapshot()).await??;
+        let before = self.unless_interrupted(self.mark()).await??;
         let (run, mut found) = self.findings(command).await?;
         // Its caches are no work of the task's.
-        let written = self.changes(before, self.snapshot().await?).await.unwrap_or_default();
+        let written = self.changes_since(before).await?.unwrap_or_default();
         self.site.tracker.not_by_products(written, false);
         if !found.is_empty() {
             found = without(found, &self.findings_before(command, origin).await?);
@@ -56,15 +54,12 @@ impl Agent {
     }
 
     /// In a second worktree, which a linter that finds nothing never costs.
-    async fn findings_before(
-        &mut self,
-        command: &str,
-        origin: ObjectId,
-    ) -> Result<Vec<String>, Halt> {
+    async fn findings_before(&mut self, command: &str, origin: Mark) -> Result<Vec<String>, Halt> {
         if let Some((_, found)) = self.rounds.lint_before.as_ref().filter(|(of, _)| *of == origin) {
             return Ok(found.clone());
         }
-        let (site, _) = self.prepare(format!("{} before", self.id), origin.clone()).await?;
+        let Some(tree) = self.tree_at(origin.clone()).await? else { return Ok(Vec::new()) };
+        let (site, _) = self.prepare(format!("{} before", self.id), tree).await?;
         let own = std::mem::replace(&mut self.site, site);
         let found = self.findings(command).await;
         self.session.discard(std::mem::replace(&mut self.site, own)).await;

@@ -6,6 +6,7 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::hold::MergeTarget;
 use super::{Mandate, briefs};
 use crate::engine::agent::{Agent, Halt};
 use crate::engine::blocking;
@@ -23,11 +24,13 @@ const LONGEST_SUMMARY: usize = 8_000;
 const GO_ON: &str =
     "Your task is still open, and your work so far is in your files. Go on with it.";
 
+#[derive(Default)]
 pub struct Assignment {
     pub member: Member,
     /// The user's folder, for a worktree to be made from.
     pub origin: Option<ObjectId>,
     pub mandate: Mandate,
+    pub merge_target: MergeTarget,
 }
 
 /// The error is one that concerns more than this member. Boxed, since an agent's calls lead here.
@@ -46,6 +49,9 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
                 (Status::Interrupted, String::new(), Some(Halt::Interrupted))
             }
             Err(Halt::Limit(reason)) => (Status::Limit, reason, agent.check_cost().err()),
+            Err(Halt::Held(problem)) => {
+                (Status::Interrupted, problem.message.clone(), Some(Halt::Held(problem)))
+            }
             Err(Halt::Error(problem)) => {
                 let is_noted = agent.record(Record::Error(problem.clone())).is_ok();
                 let concerns_all = !is_noted || problem.layer.is_providers();
@@ -58,7 +64,9 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
         };
         let state = match &halt {
             _ if status.settles_work() => TaskState::Accepted,
-            Some(Halt::Interrupted | Halt::Limit(_)) if agent.role == Role::Task => {
+            Some(Halt::Interrupted | Halt::Limit(_) | Halt::Held(_))
+                if agent.role == Role::Task =>
+            {
                 TaskState::Paused
             }
             Some(_) | None => TaskState::Failed,
@@ -78,7 +86,8 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
 
 impl Agent {
     async fn work(&mut self, assignment: &Assignment) -> Result<(Status, String), Halt> {
-        let Assignment { member, origin, mandate } = assignment;
+        let Assignment { member, origin, mandate, merge_target } = assignment;
+        self.rounds.merge_target = merge_target.clone();
         let named = member.model.as_deref().map(|name| self.session.setup.roster.open(Some(name)));
         let named = named.transpose()?.map(Arc::new);
         self.has_named_model = named.is_some();
@@ -88,7 +97,7 @@ impl Agent {
         if self.role.has_worktree() {
             self.move_in(member.origin.clone().or(origin.clone())).await?;
         } else {
-            self.rounds.began_at = self.latest_snapshot();
+            self.rounds.began_at = if self.role.only_reads() { None } else { self.mark().await? };
         }
         self.close_open_calls()?;
         self.give_instructions().await?;
@@ -187,8 +196,7 @@ impl Agent {
             .filter(|_| self.role.has_worktree() && self.role != Role::Attempt && has_more);
         report.files = match (self.role, footing) {
             (Role::Repair | Role::Round, _) => {
-                let now = self.snapshot().await?;
-                paths(self.changes(self.rounds.began_at.clone(), now).await)
+                paths(self.changes_since(self.rounds.began_at.clone()).await?)
             }
             (Role::Attempt, Some((footing, _))) if self.site.workspace.worktree().is_some() => {
                 let changes = self.work_so_far(&footing).await?.changes;

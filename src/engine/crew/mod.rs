@@ -8,6 +8,7 @@ mod acceptors;
 mod briefs;
 mod conduct;
 mod explore;
+mod hold;
 mod landing;
 mod lint;
 mod member;

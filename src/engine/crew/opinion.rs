@@ -1,7 +1,6 @@
 //! A second model reads a hard task, a large diff or what `/review` is about, in a fresh context that
 //! can only read.
 
-use super::Mandate;
 use super::member::{self, Assignment};
 use super::roll::Standing;
 use crate::diff;
@@ -134,9 +133,7 @@ impl Agent {
         self.set_activity(Activity::Waiting("being reviewed".into()));
         self.session.set_task(&member, TaskState::Running)?;
         let agent = member.agent.clone();
-        let outcome =
-            member::run(self, Assignment { member, origin: None, mandate: Mandate::default() })
-                .await;
+        let outcome = member::run(self, Assignment { member, ..Assignment::default() }).await;
         if let Err(halt @ (Halt::Interrupted | Halt::Limit(_))) = outcome {
             return Err(halt);
         }

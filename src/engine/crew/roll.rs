@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::engine::verify;
 use crate::plan::{Estimate, Plan, Task, TaskState};
 use crate::protocol::{
-    AgentId, Entry, Footing, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally, TreeChange,
+    AgentId, Entry, Footing, GitState, Member, ObjectId, PlanAnswer, Record, Report, Role, Tally,
+    TreeChange,
 };
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Roll {
     pub is_latest: bool,
     /// The same, and their run has no verdict.
     pub is_under_way: bool,
+    /// The states of git in which its work may be merged.
+    pub git_states: Vec<GitState>,
     /// What members wrote to each file of the user's, in order.
     pub landed: HashMap<String, Vec<TreeChange>>,
 }
@@ -69,9 +72,11 @@ impl Roll {
                 self.decisions = None;
                 self.crew.clear();
                 self.landed.clear();
+                self.git_states.clear();
                 self.is_under_way = false;
             }
             Record::Crew { members } => members.iter().for_each(|member| self.enlist(member)),
+            Record::MergeTarget(state) => self.git_states.push(state.clone()),
             Record::Landed { changes } => {
                 for change in changes {
                     self.landed.entry(change.path.clone()).or_default().push(change.clone());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
+use super::hold::MergeTarget;
 use super::member::{self, Assignment};
 use super::roll::Standing;
 use super::{Fault, Mandate};
@@ -22,6 +23,7 @@ struct Shift<'a> {
     lead: &'a Agent,
     members: &'a [Member],
     mandate: &'a Mandate,
+    merge_target: MergeTarget,
     schedule: Schedule,
     running: JoinSet<(AgentId, Result<(), Halt>)>,
     /// Removing a build folder takes seconds, for which no task has to wait.
@@ -36,6 +38,7 @@ impl Agent {
         mandate: &Mandate,
         faults: &mut Vec<Fault>,
     ) -> Result<(), Halt> {
+        let merge_target = self.merge_target(members)?;
         // After a power cut, no worktree is to be left that the journal knows nothing of.
         self.session.flush().await?;
         let tasks: Vec<_> = members.iter().map(|member| member.task.clone()).collect();
@@ -43,6 +46,7 @@ impl Agent {
             lead: self,
             members,
             mandate,
+            merge_target,
             schedule: blocking(move || Schedule::new(&tasks)).await,
             running: JoinSet::new(),
             clean_ups: JoinSet::new(),
@@ -84,7 +88,7 @@ impl Shift<'_> {
             lead.session.tell_outlook(self.members, &self.schedule);
             if self.running.is_empty() && !is_held_up {
                 self.clean_up();
-                lead.snapshot().await?;
+                lead.track().await?;
                 return halt.map_or(Ok(()), Err);
             }
             tokio::select! {
@@ -137,8 +141,10 @@ impl Shift<'_> {
                     if member.role.has_worktree()
                         && origin.as_ref().is_none_or(|(seen, _)| *seen != accepted(&states)) =>
                 {
+                    self.lead.wait_for_git(&self.merge_target).await?;
                     let between_landings = async {
                         let _turn = session.landing.lock().await;
+                        self.lead.track().await?;
                         self.lead.snapshot().await
                     };
                     origin = Some((
@@ -160,8 +166,8 @@ impl Shift<'_> {
         lease: Lease,
     ) -> Result<(), Problem> {
         self.lead.session.set_task(member, TaskState::Running)?;
-        let assignment =
-            Assignment { member: member.clone(), origin, mandate: self.mandate.clone() };
+        let (mandate, merge_target) = (self.mandate.clone(), self.merge_target.clone());
+        let assignment = Assignment { member: member.clone(), origin, mandate, merge_target };
         let (agent, work) = (member.agent.clone(), member::run(self.lead, assignment));
         self.running.spawn(async move {
             let outcome = work.await;

@@ -75,7 +75,7 @@ impl Agent {
                     "nothing was changed".into(),
                 )));
             }
-            Err(Halt::Error(problem)) => return Err(problem),
+            Err(Halt::Error(problem) | Halt::Held(problem)) => return Err(problem),
         };
         if !word.is_approved {
             self.session.set_mode(Mode::Plan)?;
@@ -174,14 +174,14 @@ impl Agent {
         for commands in [&mut checks.allowed, &mut checks.withheld] {
             commands.retain(|check| after.contains(check) || !before.contains(check));
         }
-        let tree = self.snapshot().await?;
+        self.track().await?;
         let estimate = self.session.estimate(&plan).await;
         self.record(Record::PlanAnswered(PlanAnswer {
             approved: true,
             checks: checks.allowed,
             withheld: checks.withheld,
             plan: Some(plan.clone().into()),
-            tree,
+            tree: None,
             estimate: Some(estimate),
         }))?;
         let decide = |question: String, answer: &str| {

@@ -1,27 +1,25 @@
 //! Follows the work on an approved plan, by the files that change.
 
-use std::collections::BTreeSet;
-
 use crate::engine::agent::Agent;
 use crate::engine::blocking;
+use crate::engine::changes::Mark;
+use crate::engine::history::{NetChanges, OthersEdits};
 use crate::engine::session::Session;
 use crate::plan::{Drift, Plan, Task};
-use crate::protocol::{AgentId, ObjectId, PlanAnswer, Record, Status};
+use crate::protocol::{AgentId, EntryId, PlanAnswer, Record, Status, WriteKind};
 
 /// A fold over the journal, from the approval to the end of the work.
 #[derive(Clone, Default)]
 pub struct Undertaking {
     plan: Plan,
-    /// The files at the approval, and since.
-    span: Option<(ObjectId, ObjectId)>,
-    /// Planned files that an edit tool changed, since snapshots miss those that git ignores.
-    edited: BTreeSet<String>,
+    approved: Option<EntryId>,
+    ended: Option<EntryId>,
     is_open: bool,
 }
 
 impl Undertaking {
-    pub fn began_at(&self) -> Option<ObjectId> {
-        self.span.as_ref().map(|(first, _)| first.clone())
+    pub fn began_at(&self) -> Option<Mark> {
+        self.approved.map(Mark::After)
     }
 
     /// The plan's goal, if these files are just the ones that it names.
@@ -31,44 +29,32 @@ impl Undertaking {
         is_its_work.then(|| self.plan.goal.clone())
     }
 
-    pub fn apply(&mut self, record: &Record) {
+    pub fn apply(&mut self, id: EntryId, record: &Record) {
         match record {
-            Record::PlanAnswered(PlanAnswer { approved: true, plan, tree, .. }) => {
-                let (plan, span) =
-                    (plan.as_deref().cloned().unwrap_or_default(), tree.clone().zip(tree.clone()));
-                *self = Self { plan, span, edited: BTreeSet::new(), is_open: true };
+            Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
+                let plan = plan.as_deref().cloned().unwrap_or_default();
+                *self = Self { plan, approved: Some(id), ended: None, is_open: true };
             }
-            _ if !self.is_open => {}
-            Record::Rewind(rewind) => self.move_to(&rewind.span.1),
-            Record::Snapshot { tree } | Record::Checkpoint { tree } => self.move_to(tree),
-            Record::CallResult(result) if result.ok() => {
-                let paths = result.diffs.iter().map(|diff| &diff.stat.path);
-                self.edited.extend(
-                    paths
-                        .filter(|path| self.plan.files().any(|(_, file)| file.path == **path))
-                        .cloned(),
-                );
+            Record::TurnEnd(end) if self.is_open && end.status.settles_work() => {
+                (self.is_open, self.ended) = (false, Some(id))
             }
-            Record::TurnEnd(end) => self.is_open = !end.status.settles_work(),
             _ => {}
-        }
-    }
-
-    fn move_to(&mut self, tree: &ObjectId) {
-        if let Some((_, latest)) = &mut self.span {
-            latest.clone_from(tree);
         }
     }
 }
 
 /// The files that have changed since the approval, if that can be told. Blocks.
 pub fn changed(session: &Session, agent: &AgentId) -> Option<Vec<String>> {
-    let (span, edited) = session.agent_state(agent, |state| {
-        (state.undertaking.span.clone(), state.undertaking.edited.clone())
-    });
-    let changes = span.and_then(|(first, last)| session.store.compare(&first, &last).ok())?;
-    let paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).chain(edited).collect();
-    Some(paths.into_iter().collect())
+    Some(kinds(session, agent)?.into_iter().map(|(path, _)| path).collect())
+}
+
+fn kinds(session: &Session, agent: &AgentId) -> Option<Vec<(String, WriteKind)>> {
+    let (approved, ended) =
+        session.agent_state(agent, |state| (state.undertaking.approved, state.undertaking.ended));
+    let last = ended.unwrap_or(EntryId(u64::MAX));
+    let steps = session.state(|state| Some(state.history.between(approved?, last)))?;
+    let net = NetChanges::of(session.versions(), OthersEdits::Shown, &steps).ok()?.listed();
+    Some(net.changes().map(|(change, file)| (change.path, file.kind)).collect())
 }
 
 impl Agent {
@@ -88,8 +74,13 @@ impl Agent {
         });
         let Some(plan) = plan else { return Drift::default() };
         let (session, id) = (self.session.clone(), self.id.clone());
-        blocking(move || changed(&session, &id).map(|changed| Drift::of(&plan, &changed)))
-            .await
-            .unwrap_or_default()
+        let files = blocking(move || kinds(&session, &id)).await;
+        let Some(files) = files else { return Drift::default() };
+        let of = |is_wanted: fn(WriteKind) -> bool| {
+            let wanted = files.iter().filter(|(_, kind)| is_wanted(*kind));
+            Drift::of(&plan, &Vec::from_iter(wanted.map(|(path, _)| path.clone())))
+        };
+        // Only what is surely the agent's work can stray from the plan.
+        Drift { unplanned: of(|kind| kind == WriteKind::Work).unplanned, ..of(|_| true) }
     }
 }

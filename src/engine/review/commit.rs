@@ -62,6 +62,7 @@ impl Desk {
                 ));
             }
             // No command in the sandbox can reach this folder.
+            writer.reserve_store();
             let folder = tempfile::tempdir_in(writer.setup.home.snapshots()).map_err(unreadable)?;
             prepare(folder.path(), &writer.store, &steps, &message).map_err(unreadable)?;
             Ok((folder, writer.site.sandbox.as_ref().and_then(|sandbox| sandbox.trusted_path())))
@@ -89,7 +90,6 @@ impl Desk {
 
     /// From HEAD to what was kept, and words about what that leaves out.
     pub async fn due_for_commit(&mut self) -> Result<(Vec<TreeChange>, String), Refusal> {
-        self.scan().await;
         let in_session = self.list(&Scope::Session, false).await?;
         let mut steps = Vec::new();
         let mut has_unkept = false;

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::protocol::{Node, ObjectId, Record, Topic, TreeChange, Verdict};
+use crate::engine::merge::{self, Merge};
+use crate::protocol::{Entry, EntryId, Node, Record, Topic, TreeChange, Verdict};
+use crate::workspace::Store;
 
 /// One file at one time. `None` means that there is no such file.
 pub type Version = Option<Node>;
@@ -14,20 +16,16 @@ pub struct Ledger {
     /// All that the model has to hear, and how much of it has been told.
     pub news: Vec<String>,
     pub told: usize,
-    /// The files before the latest turn first acted.
-    pub turn_start: Option<ObjectId>,
+    /// The prompt that began the latest turn.
+    pub turn_start: EntryId,
     is_in_turn: bool,
-    has_acted: bool,
 }
 
 impl Ledger {
-    pub fn apply(&mut self, record: &Record, latest_snapshot: Option<&ObjectId>) {
-        match record {
+    pub fn apply(&mut self, entry: &Entry) {
+        match &entry.record {
             Record::Prompt { .. } if !self.is_in_turn => {
-                (self.turn_start, self.is_in_turn, self.has_acted) = (None, true, false)
-            }
-            Record::CallStarted { .. } | Record::Task { .. } if !self.has_acted => {
-                (self.turn_start, self.has_acted) = (latest_snapshot.cloned(), true)
+                (self.turn_start, self.is_in_turn) = (entry.id, true)
             }
             Record::TurnEnd(_) => self.is_in_turn = false,
             Record::Verdict(verdict @ Verdict { subject, written, account, .. }) => {
@@ -93,4 +91,19 @@ pub fn kept_since(base: &Version, steps: &[Step]) -> Option<Version> {
         });
     }
     kept
+}
+
+/// The same, for a file that others have edited too. Their edits have moved its base, so
+/// each step is merged. Blocks.
+pub fn kept_despite_edits(store: &Store, base: &Version, steps: &[Step]) -> Option<Version> {
+    let mut kept = None;
+    for Step { change, is_revert } in steps {
+        if (!*is_revert || kept.is_some())
+            && let Ok(Merge::Clean(merged)) =
+                merge::onto(store, kept.as_ref().unwrap_or(base), change)
+        {
+            kept = Some(merged);
+        }
+    }
+    kept.filter(|kept| kept != base)
 }

@@ -1,15 +1,17 @@
 //! Which files differ in a scope, and how much of each the user has kept.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 
-use super::ledger::{Version, kept_since};
+use super::ledger::{Version, kept_despite_edits, kept_since};
 use super::versions::{compare, kind, leave_out_hidden, unreadable};
-use super::{Desk, Refusal, authorship};
+use super::{Desk, Refusal};
 use crate::diff::renames::{self, Print};
 use crate::engine::blocking;
-use crate::engine::state::State;
+use crate::engine::history::{NetChanges, OthersEdits, Step};
+use crate::engine::session::Session;
 use crate::plan::{Change, TaskState};
-use crate::protocol::{ChangedFile, FileDiff, Kept, ObjectId, Scope, TreeChange};
+use crate::protocol::{AgentId, ChangedFile, FileDiff, Kept, ObjectId, Scope, TreeChange};
 use crate::workspace::Store;
 
 /// Later files are listed without counts, and are not paired as renames.
@@ -34,6 +36,30 @@ impl Item {
         let base = || self.origin.as_ref().unwrap_or(&self.change).old.clone();
         let old = self.kept.clone().filter(|_| !self.is_kept()).unwrap_or_else(base);
         TreeChange { old, ..self.change.clone() }
+    }
+}
+
+/// Where a scope's changes come from.
+enum Source {
+    Changes(Vec<TreeChange>),
+    Snapshots(ObjectId, ObjectId),
+    Steps(Vec<Step>),
+}
+
+impl Source {
+    /// The changes, and the files among them that somebody else has edited too. Blocks.
+    fn read(self, session: &Session) -> io::Result<(Vec<TreeChange>, HashSet<String>)> {
+        Ok(match self {
+            Self::Changes(changes) => (changes, HashSet::new()),
+            Self::Snapshots(old, new) => (session.store.compare(&old, &new)?, HashSet::new()),
+            Self::Steps(steps) => {
+                let net = NetChanges::of(session.versions(), OthersEdits::Shown, &steps)?;
+                let net = net.listed().until_now();
+                let moved = net.changes().filter(|(change, file)| change.old != file.first);
+                let edited_too = moved.map(|(change, _)| change.path).collect();
+                (net.into_changes(), edited_too)
+            }
+        })
     }
 }
 
@@ -71,31 +97,39 @@ impl Desk {
 
     pub async fn items(&mut self, scope: &Scope) -> Result<Vec<Item>, Refusal> {
         let session = self.session.clone();
-        let store = session.store.clone();
-        let since = async |start: Option<ObjectId>, now: ObjectId| {
-            let store = store.clone();
-            blocking(move || store.compare(start.as_ref().unwrap_or(&now), &now)).await
+        let under_way = async |mut steps: Vec<Step>| {
+            let session = session.clone();
+            blocking(move || {
+                steps.push(Step::under_way(session.recorder.peek()));
+                steps
+            })
+            .await
         };
-        let mut changes = match (scope, self.present()) {
-            (Scope::Head, _) => Ok(self.since_head().await?),
-            (_, None) => return Ok(Vec::new()),
-            (Scope::Session, Some(now)) => since(session.state(State::first_snapshot), now).await,
-            (Scope::Turn, Some(now)) => {
-                since(session.state(|state| state.review.turn_start.clone()), now).await
+        let source = match scope {
+            Scope::Head => Source::Changes(self.since_head().await?),
+            Scope::Agent(_) if let Some((base, latest)) = self.unmerged(scope) => {
+                Source::Snapshots(base, latest)
             }
-            (Scope::Agent(_), _) if let Some((base, latest)) = self.unmerged(scope) => {
-                since(Some(base), latest).await
+            Scope::Agent(agent) if !agent.is_main() => {
+                Source::Steps(session.state(|state| state.history.of(agent)))
             }
-            (Scope::Agent(agent), Some(now)) => {
-                let deeds = session.state(|state| state.authorship.deeds_of(agent));
-                blocking(move || authorship::changes(&store, deeds, &now)).await
+            Scope::Session | Scope::Agent(_) => {
+                Source::Steps(under_way(session.state(|it| it.history.of(&AgentId::main()))).await)
             }
-        }
-        .map_err(unreadable)?;
-        Ok(blocking(move || {
+            Scope::Turn => Source::Steps(
+                under_way(session.state(|it| it.history.after(it.review.turn_start))).await,
+            ),
+        };
+        blocking(move || {
+            let (mut changes, edited_too) = source.read(&session).map_err(unreadable)?;
             leave_out_hidden(&session.site.workspace, &mut changes);
             let steps = session.state(|state| state.review.steps());
-            let kept = |change: &TreeChange| kept_since(&change.old, steps.get(&change.path)?);
+            let kept = |change: &TreeChange| match steps.get(&change.path)? {
+                steps if edited_too.contains(&change.path) => {
+                    kept_despite_edits(&session.store, &change.old, steps)
+                }
+                steps => kept_since(&change.old, steps),
+            };
             // Keeping a copy is not keeping the removal of the original.
             let pairs = renames(&session.store, &changes)
                 .into_iter()
@@ -108,9 +142,9 @@ impl Desk {
                 kept: kept(&change),
                 change,
             };
-            changes.into_iter().filter(|change| !renamed.contains(&change.path)).map(item).collect()
+            Ok(changes.into_iter().filter(|it| !renamed.contains(&it.path)).map(item).collect())
         })
-        .await)
+        .await
     }
 
     /// The two snapshots of work that is only in an agent's worktree.

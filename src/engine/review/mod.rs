@@ -2,7 +2,6 @@
 //!
 //! One task serves all of it in order, so a verdict never overtakes the one before it.
 
-pub mod authorship;
 mod commit;
 mod counts;
 mod draft;
@@ -26,7 +25,6 @@ use super::agent::Agent;
 use super::blocking;
 use super::hub::WatcherId;
 use super::session::Session;
-use super::state::State;
 use crate::protocol::{
     Event, Node, ObjectId, Problem, ReviewCommand, Scope, Topic, TreeChange, Verdict,
 };
@@ -34,7 +32,7 @@ use crate::workspace::Lookout;
 
 /// An editor saves in several steps, which this joins into one.
 const SETTLING: Duration = Duration::from_millis(40);
-/// After a scan, this many times its length passes before the next.
+/// After a list is made, this many times as long passes before a change is announced.
 const REST: u32 = 4;
 
 /// Words for the user about why something was not done.
@@ -44,9 +42,7 @@ pub struct Desk {
     session: Arc<Session>,
     followers: HashSet<WatcherId>,
     lookout: Option<Lookout>,
-    /// The files as they were last found, and the journal's latest snapshot at that time.
-    scanned: Option<(ObjectId, Option<ObjectId>)>,
-    next_scan: Instant,
+    next_look: Instant,
     counts: Counts,
     /// An undo of these has been refused.
     passed_over: Vec<Verdict>,
@@ -61,8 +57,7 @@ impl Desk {
             session,
             followers: HashSet::new(),
             lookout: None,
-            scanned: None,
-            next_scan: Instant::now(),
+            next_look: Instant::now(),
             passed_over: Vec::new(),
             checked_out: HashMap::new(),
         }
@@ -71,7 +66,6 @@ impl Desk {
     /// What differs from HEAD or, where git cannot say, from the session's start.
     pub async fn present_changes(session: Arc<Session>) -> Vec<TreeChange> {
         let mut desk = Self::new(session);
-        desk.scan().await;
         let items = match desk.items(&Scope::Head).await {
             Ok(items) => items,
             Err(_) => desk.items(&Scope::Session).await.unwrap_or_default(),
@@ -84,10 +78,10 @@ impl Desk {
         mut requests: UnboundedReceiver<(WatcherId, ReviewCommand)>,
     ) {
         let mut desk = Self::new(session);
-        let mut scan_due = None;
+        let mut look_due = None;
         loop {
             let stirred = async {
-                match (scan_due, &desk.lookout) {
+                match (look_due, &desk.lookout) {
                     (Some(due), _) => tokio::time::sleep_until(due).await,
                     (None, Some(lookout)) => lookout.stirred().await,
                     (None, None) => std::future::pending().await,
@@ -101,9 +95,12 @@ impl Desk {
                         desk.session.hub().send(watcher, event);
                     }
                 }
-                () = stirred => match scan_due.take() {
-                    Some(_) => if desk.scan().await { desk.announce() },
-                    None => scan_due = Some(desk.next_scan.max(Instant::now() + SETTLING)),
+                () = stirred => match look_due.take() {
+                    Some(_) => {
+                        desk.widen_lookout().await;
+                        desk.announce();
+                    }
+                    None => look_due = Some(desk.next_look.max(Instant::now() + SETTLING)),
                 },
             }
         }
@@ -119,7 +116,7 @@ impl Desk {
                 self.followers.insert(watcher);
                 self.lookout
                     .get_or_insert_with(|| Lookout::new(self.session.site.workspace.clone()));
-                self.scan().await;
+                self.widen_lookout().await;
                 return Ok(None);
             }
             ReviewCommand::Follow(false) => {
@@ -130,7 +127,9 @@ impl Desk {
                 return Ok(None);
             }
             ReviewCommand::List(scope) => {
+                let began = Instant::now();
                 let files = self.list(&scope, self.followers.contains(&watcher)).await;
+                self.next_look = Instant::now() + began.elapsed() * REST;
                 return Ok(Some(Event::Changes { scope, files }));
             }
             ReviewCommand::Show { shown, context } => {
@@ -155,29 +154,13 @@ impl Desk {
         self.session.hub().broadcast(&Event::FilesChanged);
     }
 
-    /// Returns whether anything changed. The journal gets no snapshot: those mark an agent's steps.
-    async fn scan(&mut self) -> bool {
-        let (began, before) = (Instant::now(), self.present());
+    async fn widen_lookout(&mut self) {
         if let Some(mut lookout) = self.lookout.take() {
             let widened = blocking(move || {
                 lookout.cover_new_folders();
                 lookout
             });
             self.lookout = Some(widened.await);
-        }
-        let journaled = self.session.state(State::latest_snapshot);
-        if let Ok(tree) = self.session.site.tracker.scan().await {
-            self.scanned = Some((tree, journaled));
-        }
-        self.next_scan = Instant::now() + began.elapsed() * REST;
-        self.present() != before
-    }
-
-    /// The newest snapshot, whoever took it.
-    fn present(&self) -> Option<ObjectId> {
-        match (&self.scanned, self.session.state(State::latest_snapshot)) {
-            (Some((tree, then)), now) if *then == now => Some(tree.clone()),
-            (_, now) => now,
         }
     }
 }

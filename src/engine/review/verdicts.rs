@@ -8,9 +8,10 @@ use super::{Desk, Refusal};
 use crate::diff::{self, CONTEXT_LINES};
 use crate::engine::blocking;
 use crate::engine::session::Session;
-use crate::engine::transfer::{self, Obstacle, inverse, inverses};
+use crate::engine::transfer::{self, Obstacle, inverses};
 use crate::protocol::{AgentId, Event, HunkPlace, Node, Record, Scope, TreeChange, Verdict};
 use crate::text;
+use crate::workspace::Restored;
 
 /// Of a revert, for the model.
 const MOST_LINES_TOLD: usize = 60;
@@ -57,7 +58,7 @@ impl Desk {
             verdict.written = match &item.origin {
                 Some(origin) if hunk.is_none() && (item.kept.is_none() || item.is_kept()) => {
                     verdict.account = format!("It is {} again.\n", origin.path);
-                    vec![inverse(origin), inverse(&item.change)]
+                    vec![origin.inverse(), item.change.inverse()]
                 }
                 _ => vec![step.clone()],
             };
@@ -68,8 +69,23 @@ impl Desk {
                 None => "The file is gone.\n".to_owned(),
             };
         }
+        self.spare_users_files(&verdict.written).await?;
         let told = Event::Told(format!("Reverted {}. u undoes it.", verdict.subject));
         self.write(verdict.written.clone(), Record::Verdict(verdict)).await.map(|()| told)
+    }
+
+    /// A revert deletes only a file that an agent of this session has created.
+    async fn spare_users_files(&mut self, steps: &[TreeChange]) -> Result<(), Refusal> {
+        let Some(removal) = steps.iter().find(|step| step.new.is_none()) else { return Ok(()) };
+        let is_its_creation =
+            |item: &Item| item.change.path == removal.path && item.change.old.is_none();
+        if self.items(&Scope::Session).await?.iter().any(is_its_creation) {
+            return Ok(());
+        }
+        Err(format!(
+            "Nothing was done: {} is not the agent's, so only you delete it.",
+            removal.path
+        ))
     }
 
     /// One that cannot be undone does not stand in the way of those before it.
@@ -147,9 +163,7 @@ impl Desk {
                 let _ = apply(&session, &inverses(&steps));
             })
         });
-        let outcome = written.await;
-        self.scan().await;
-        outcome
+        written.await
     }
 
     pub fn record(&self, record: Record) -> Result<(), Refusal> {
@@ -159,6 +173,13 @@ impl Desk {
 
 /// All of the steps or none, and only if each file is still as its step found it. Blocks.
 fn apply(session: &Session, steps: &[TreeChange]) -> Result<(), Refusal> {
+    session.reserve_store();
+    if steps.iter().any(transfer::is_unstored) {
+        let Restored { written, failures } = session.versions().restore(steps.to_vec());
+        let Some((path, why)) = failures.first() else { return Ok(()) };
+        session.versions().restore(inverses(&written));
+        return Err(format!("Nothing was written: {path} cannot go back, since {why}."));
+    }
     let remarks = transfer::write(&session.site.workspace, &session.store, steps);
     let remarks = remarks.map_err(|obstacle| match obstacle {
         Obstacle::Stale(path) => stale(&path),

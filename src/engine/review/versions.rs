@@ -5,7 +5,7 @@ use crate::diff::{self, CONTEXT_LINES};
 use crate::plan::Change;
 use crate::protocol::{FileDiff, Node, TreeChange};
 use crate::text;
-use crate::workspace::{LARGEST_FILE, Store, UNSTORED, Workspace};
+use crate::workspace::{LARGEST_FILE, Store, Workspace};
 
 /// Of those that can be compared.
 pub fn diffs(store: &Store, changes: &[TreeChange]) -> impl Iterator<Item = FileDiff> {
@@ -18,12 +18,15 @@ pub fn compare(store: &Store, change: &TreeChange, context: usize) -> Result<Fil
             diff::report(&change.path, old.as_deref(), new.as_deref(), context).diff
         }
         None => FileDiff {
-            notes: vec![format!("not stored: unreadable, or over {}", text::size(LARGEST_FILE))],
+            notes: vec![format!(
+                "not compared: a secret, one of very many, or over {}",
+                text::size(LARGEST_FILE)
+            )],
             ..FileDiff::without_hunks(&change.path, kind(change))
         },
     };
     let stored =
-        |node: &Option<Node>| node.as_ref().map(|node| node.mode).filter(|mode| *mode != UNSTORED);
+        |node: &Option<Node>| node.as_ref().filter(|node| !node.is_opaque()).map(|node| node.mode);
     if let Some((old, new)) = stored(&change.old).zip(stored(&change.new)) {
         diff.note_modes(old, new);
     }
@@ -49,7 +52,7 @@ pub fn contents(
     Ok((!both.contains(&Some(None))).then(|| both.map(Option::flatten)))
 }
 
-/// An earlier snapshot can hold a file that has since become a secret.
+/// The history can hold a file that has since become a secret.
 pub fn leave_out_hidden(workspace: &Workspace, changes: &mut Vec<TreeChange>) {
     let layout = workspace.bounds().layout;
     changes.retain(|change| !layout.access(&workspace.root().join(&change.path)).is_hidden());

@@ -2,10 +2,11 @@
 
 mod open;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -33,7 +34,7 @@ use crate::protocol::{
 };
 use crate::sandbox::{Network, Reach, Remedy, Shell};
 use crate::tools::{self, Jobs};
-use crate::workspace::Store;
+use crate::workspace::{Recorder, Store};
 
 /// Of the skills, commands and agents that cannot be read, so many are named.
 const MOST_LEFT_OUT: usize = 5;
@@ -43,6 +44,12 @@ pub struct Session {
     /// The user's own folder.
     pub site: Arc<Site>,
     pub store: Store,
+    /// Of what agents write in the user's folder.
+    pub recorder: Arc<Recorder>,
+    /// The other sessions in that folder, of which the user has heard.
+    pub neighbours: Mutex<HashSet<String>>,
+    /// Keeps the store from being pruned.
+    reservation: OnceLock<Option<File>>,
     enforcement: Enforcement,
     output_folder: PathBuf,
     /// What the user has refused to grant.
@@ -112,6 +119,11 @@ impl Session {
             shared.hub.retell();
         }
         Ok(())
+    }
+
+    /// Before anything is put into the store, or taken from it. Blocks the first time.
+    pub fn reserve_store(&self) {
+        self.reservation.get_or_init(|| self.store.reserve(&self.setup.home).ok());
     }
 
     pub fn masks(&self) -> &Masks {

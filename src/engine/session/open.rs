@@ -24,7 +24,7 @@ use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{AgentId, Enforcement, Lifetime, Problem, Record};
 use crate::provider::Provider;
 use crate::sandbox::{Enclosure, Network};
-use crate::workspace::{Store, real};
+use crate::workspace::{Recorder, Store, real};
 
 impl Session {
     pub fn open(mut setup: Setup) -> Result<Self, Problem> {
@@ -66,7 +66,12 @@ impl Session {
         setup.warnings.extend(servers.warning());
 
         let store = Store::new(&setup.home);
+        let recorder = Recorder::new(workspace.clone(), store.clone(), journal.write_log());
+        sandbox.iter().for_each(|sandbox| sandbox.observe(recorder.clone()));
         let session = Self {
+            recorder,
+            neighbours: Mutex::default(),
+            reservation: Default::default(),
             servers,
             network,
             site: Site::users(workspace, sandbox, store.clone(), &setup.home).into(),

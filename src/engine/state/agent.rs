@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use crate::engine::context::{CLEARED, Essentials, budget};
 use crate::engine::plan::progress::Undertaking;
 use crate::protocol::{
-    Attachment, CallResult, CommandRun, Extent, Image, Message, ObjectId, PlanAnswer, Record,
-    Reply, Rewind, Status, ToolSpec, Topic, TurnEnd,
+    Attachment, CallResult, CommandRun, Entry, EntryId, Extent, Image, Message, ObjectId,
+    PlanAnswer, Record, Reply, Rewind, RewindKind, Status, ToolSpec, Topic, TurnEnd,
 };
 use crate::provider::Memo;
 use crate::text;
@@ -50,9 +50,9 @@ pub struct AgentState {
     pub plan_checks: Vec<String>,
     /// Its other checks, which nobody has allowed to run.
     pub withheld_checks: Vec<String>,
-    /// The files before the work that is not settled yet. It outlasts an interrupt, a crash and a
-    /// failure, so that such work is checked again.
-    pub baseline: Option<ObjectId>,
+    /// The last entry before the work that is not settled yet. It outlasts an interrupt, a crash
+    /// and a failure, so that such work is checked again.
+    pub baseline: Option<EntryId>,
 }
 
 /// A call that has no result yet.
@@ -80,9 +80,15 @@ impl AgentState {
         messages
     }
 
-    pub(super) fn apply(&mut self, record: &Record, at: Timestamp) {
+    pub(super) fn apply(&mut self, Entry { id, record, at, .. }: &Entry) {
         self.essentials.apply(record);
-        self.undertaking.apply(record);
+        self.undertaking.apply(*id, record);
+        let is_adoption = matches!(record, Record::Rewind(it) if it.kind == RewindKind::Adoption);
+        if is_adoption
+            || matches!(record, Record::Prompt { .. } | Record::Wrote(_) | Record::Crew { .. })
+        {
+            self.baseline.get_or_insert(id.previous());
+        }
         match record {
             Record::System { text, sources, tools } => {
                 self.listed_tools.clone_from(tools);
@@ -102,7 +108,7 @@ impl AgentState {
                 self.say(Message::User(format!("<reins>\n{text}\n</reins>")));
             }
             Record::Reply(reply) => {
-                self.cached_by = Some((reply.model.clone(), at));
+                self.cached_by = Some((reply.model.clone(), *at));
                 self.open(reply)
             }
             Record::Route(route) => {
@@ -136,9 +142,6 @@ impl AgentState {
                 let text = format!("<reins>\nThe user ran:\n$ {command}\n{output}\n</reins>");
                 self.say(Message::User(text));
             }
-            Record::Snapshot { tree } => {
-                self.baseline.get_or_insert_with(|| tree.clone());
-            }
             Record::TurnEnd(end) => self.end_turn(end),
             Record::Rewind(rewind) => self.rewind(rewind),
             // Most sub-agents are never asked again.
@@ -155,6 +158,9 @@ impl AgentState {
             | Record::ByProducts { .. }
             | Record::Measure { .. }
             | Record::Trial(_)
+            | Record::Wrote(_)
+            | Record::MergeTarget(_)
+            | Record::Snapshot { .. }
             | Record::Checkpoint { .. }
             | Record::Pruned { .. }
             | Record::Note { .. }
@@ -192,7 +198,7 @@ impl AgentState {
             self.in_turn = false;
             self.queue.clear();
         }
-        let paths: Vec<_> = rewind.written.iter().map(|change| change.path.clone()).collect();
+        let paths: Vec<_> = rewind.files().map(|change| change.path.clone()).collect();
         let news = match rewind.extent {
             Extent::Both => return,
             Extent::Files => format!("{} Read these again before you rely on them: {}", rewind.words(), text::some_of(&paths, 30)),

@@ -8,11 +8,11 @@ use std::collections::HashMap;
 pub use agent::AgentState;
 
 use super::crew::roll::Roll;
-use super::review::authorship::Authorship;
+use super::history::History;
 use super::review::ledger::Ledger;
 use crate::plan::{Dial, TaskState};
 use crate::protocol::{
-    AgentId, Entry, Measure, Mode, ObjectId, Record, Role, Tally, on_live_branch,
+    AgentId, Entry, EntryId, Measure, Mode, Record, Role, Tally, on_live_branch,
 };
 use crate::stats::Logbook;
 
@@ -25,8 +25,8 @@ pub struct State {
     pub dial: Option<Dial>,
     pub is_away: bool,
     pub logbook: Logbook,
-    /// The session's first and latest snapshots.
-    pub span: Option<(ObjectId, ObjectId)>,
+    /// Of any agent.
+    pub last: EntryId,
     pub required_checks: Vec<String>,
     pub check_offered: bool,
     pub accepted_check: Option<String>,
@@ -36,20 +36,12 @@ pub struct State {
     pub roles: HashMap<AgentId, Role>,
     pub roll: Roll,
     pub review: Ledger,
-    pub authorship: Authorship,
+    pub history: History,
     /// Of all agents.
     pub tally: Tally,
 }
 
 impl State {
-    pub fn first_snapshot(&self) -> Option<ObjectId> {
-        self.span.as_ref().map(|(first, _)| first.clone())
-    }
-
-    pub fn latest_snapshot(&self) -> Option<ObjectId> {
-        self.span.as_ref().map(|(_, latest)| latest.clone())
-    }
-
     pub fn of(entries: &[Entry]) -> Self {
         let mut state = Self::default();
         for (entry, is_live) in entries.iter().zip(on_live_branch(entries)) {
@@ -82,27 +74,22 @@ impl State {
             main.withheld_checks.clone_from(&roll.withheld_checks);
             roll.decisions.get_or_insert_with(|| main.essentials.decisions.clone());
         }
-        self.agents.entry(entry.agent.clone()).or_default().apply(&entry.record, entry.at);
+        self.agents.entry(entry.agent.clone()).or_default().apply(entry);
     }
 
     /// What no rewind takes back: money that is spent, the user's settings, the folder's history.
     fn apply_to_session(&mut self, entry: &Entry) {
-        if entry.agent.is_main() || matches!(entry.record, Record::Task { .. }) {
-            self.review.apply(&entry.record, self.span.as_ref().map(|(_, latest)| latest));
+        self.last = entry.id;
+        if entry.agent.is_main() {
+            self.review.apply(entry);
         }
         self.logbook.apply(entry);
-        self.authorship.apply(entry, self.role(&entry.agent).works_in_place());
+        self.history.apply(entry, self.role(&entry.agent).works_in_place());
         match &entry.record {
             Record::Crew { members } => {
                 self.roles.extend(members.iter().map(|it| (it.agent.clone(), it.role)))
             }
             Record::Measure { measure } => self.measure.clone_from(measure),
-            Record::Checkpoint { tree } => {
-                if let Some((_, latest)) = &mut self.span {
-                    latest.clone_from(tree);
-                }
-            }
-            Record::Rewind(rewind) => self.extend_span(&rewind.span.0, &rewind.span.1),
             Record::Pin { text } => self.pins.push(text.clone()),
             Record::Reply(reply) | Record::Summary(reply) => self.tally.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
@@ -113,18 +100,11 @@ impl State {
             }
             Record::Away { on, .. } => self.is_away = *on,
             Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
-            Record::Snapshot { tree } if entry.agent.is_main() => self.extend_span(tree, tree),
             Record::CheckOffered { command, accepted } => {
                 self.check_offered = true;
                 self.accepted_check = accepted.then(|| command.clone());
             }
             _ => {}
         }
-    }
-
-    /// `first` counts only if there has been no snapshot yet.
-    fn extend_span(&mut self, first: &ObjectId, latest: &ObjectId) {
-        let first = self.first_snapshot().unwrap_or_else(|| first.clone());
-        self.span = Some((first, latest.clone()));
     }
 }

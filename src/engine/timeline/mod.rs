@@ -5,6 +5,7 @@
 
 mod lesson;
 mod restore;
+mod rewind;
 mod waypoints;
 
 use std::sync::Arc;
@@ -12,22 +13,23 @@ use std::time::SystemTime;
 
 pub use waypoints::{Target, Waypoints};
 
-use self::restore::Restoration;
+use self::rewind::{Request, no_checkpoint};
 use super::agent::{Agent, Halt};
+use super::history::{NetChanges, OthersEdits};
 use super::session::Session;
-use super::transfer::{self, Obstacle};
 use super::{blocking, notes, review};
 use crate::protocol::{
-    AgentId, EntryId, Event, Extent, Journey, Layer, ObjectId, Preview, Problem, Record, Rewind,
-    RewindKind, Sight, Status, Topic, WaypointKind,
+    AgentId, EntryId, Event, Extent, FilesAt, Journey, Layer, Preview, Problem, Record, RewindKind,
+    Sight, Status, Topic, TreeChange, WaypointKind,
 };
-use crate::text;
 
 const MOST_PREVIEWED: usize = 30;
 const PREVIEW_LINES: usize = 300;
 
 impl Agent {
     pub async fn travel(&mut self, journey: Journey) -> Result<(), Problem> {
+        self.check_workspace()?;
+        self.begin_turn().await?;
         let all = self.session.waypoints();
         let nothing = |to: &str| {
             Problem::new(
@@ -37,7 +39,7 @@ impl Agent {
             )
         };
         let target = match journey {
-            Journey::Undo => all.undo().ok_or_else(|| nothing("undo"))?,
+            Journey::Undo | Journey::ForcedUndo => all.undo().ok_or_else(|| nothing("undo"))?,
             Journey::Redo => all.redo().ok_or_else(|| nothing("redo"))?,
             Journey::Back => all.back().ok_or_else(|| nothing("undo"))?,
             Journey::To { waypoint, exact, .. } => {
@@ -52,10 +54,13 @@ impl Agent {
         };
         let (kind, extent, exact) = match journey {
             Journey::Undo | Journey::Back => (RewindKind::Undo, Extent::Both, false),
+            Journey::ForcedUndo => (RewindKind::Undo, Extent::Both, true),
+            // The conversation has gone on since the undo, and so it stays.
+            Journey::Redo if target.until.is_some() => (RewindKind::Redo, Extent::Files, false),
             Journey::Redo => (RewindKind::Redo, Extent::Both, false),
             Journey::To { extent, exact, .. } => (RewindKind::Undo, extent, exact),
         };
-        self.rewind(target, kind, extent, exact).await?;
+        self.rewind(Request { target, kind, extent, exact }).await?;
         // A point can lie between a call and its result.
         self.close_open_calls()
     }
@@ -69,9 +74,9 @@ impl Agent {
     pub async fn adopt_attempt(&mut self, mut target: Target, exact: bool) -> Result<(), Problem> {
         let notes = target.notes.iter().cloned().chain(self.session.notes_from_elsewhere());
         target.notes = notes::within_budget(notes.collect()).into();
-        self.snapshot().await?;
         self.verifier.acted = true;
-        self.rewind(target, RewindKind::Adoption, Extent::Files, exact).await
+        self.rewind(Request { target, kind: RewindKind::Adoption, extent: Extent::Files, exact })
+            .await
     }
 
     /// The checks' verdict on the user's folder, with nobody to mend a failure.
@@ -80,62 +85,21 @@ impl Agent {
         Ok(self.examine(&checks).await?.verdict(&checks, withheld, true))
     }
 
-    async fn rewind(
-        &self,
-        target: Target,
-        kind: RewindKind,
-        extent: Extent,
-        exact: bool,
-    ) -> Result<(), Problem> {
-        let present = self.site.tracker.scan().await.map_err(no_checkpoint)?;
+    async fn rewind(&self, request: Request) -> Result<(), Problem> {
+        self.track().await?;
+        // A job would go on writing to a file that is no longer there, or undo the undo.
+        let stops_jobs =
+            request.extent != Extent::Conversation && self.session.recorder.has_open_files();
+        if stops_jobs {
+            self.jobs.stop_all().await;
+            self.track().await?;
+        }
         let session = self.session.clone();
-        // The files and the entry go together, so no interrupt comes between them.
-        blocking(move || {
-            let files = target.files.as_ref().filter(|_| extent != Extent::Conversation);
-            let plan = files
-                .map(|(tree, since)| Restoration::plan(&session, &present, tree, *since, exact));
-            let plan = plan.transpose().map_err(no_checkpoint)?.unwrap_or_default();
-            if kind == RewindKind::Adoption && !plan.conflicts.is_empty() {
-                let message = format!(
-                    "{} conflicts with your edits to {}",
-                    target.name,
-                    text::some_of(&plan.conflicts, 5)
-                );
-                return Err(Problem::state(
-                    message,
-                    "Nothing was changed. Its preview in the Timeline view can adopt it over them.",
-                ));
-            }
-            let (workspace, store) = (&session.site.workspace, &session.store);
-            let after = store.amend(&present, &plan.steps).map_err(no_checkpoint)?;
-            let mut remarks = transfer::write(workspace, store, &plan.steps).map_err(unwritten)?;
-            remarks.extend(plan.remarks());
-            let left = session.head();
-            let (parent, notes, prompt) = match extent {
-                Extent::Files => (left, Some(target.notes.to_vec()), None),
-                Extent::Both | Extent::Conversation => (target.head, None, target.prompt.clone()),
-            };
-            let rewind = Rewind {
-                kind,
-                extent,
-                to: target.name.clone(),
-                left,
-                span: (present, after),
-                written: plan.steps.clone(),
-                remarks,
-                notes,
-                prompt,
-            };
-            session.record_rewind(parent, rewind).inspect_err(|_| {
-                let _ = transfer::write(workspace, store, &transfer::inverses(&plan.steps));
-            })?;
-            let made_since = files.and_then(|(_, since)| session.time_of(*since));
-            for step in plan.steps.iter().filter(|step| step.new.is_none()) {
-                workspace.remove_empty_folders(&step.path, made_since);
-            }
-            session.pause_members()
-        })
-        .await
+        blocking(move || rewind::carry_out(&session, request)).await?;
+        if stops_jobs {
+            self.notify("The background jobs were stopped, since one of them was writing.")?;
+        }
+        Ok(())
     }
 }
 
@@ -158,10 +122,8 @@ impl Session {
     }
 
     pub async fn preview(self: Arc<Self>, sight: Sight) -> Event {
-        let present =
-            if let Sight::Rewind(_) = sight { self.site.tracker.scan().await.ok() } else { None };
         blocking(move || {
-            let preview = self.look(&sight, present).unwrap_or_else(|error| Preview {
+            let preview = self.look(&sight).unwrap_or_else(|error| Preview {
                 remarks: vec![no_checkpoint(error).message],
                 ..Preview::default()
             });
@@ -171,17 +133,21 @@ impl Session {
     }
 
     /// Blocks.
-    fn look(&self, sight: &Sight, present: Option<ObjectId>) -> std::io::Result<Preview> {
+    fn look(&self, sight: &Sight) -> std::io::Result<Preview> {
         let (mut changes, remarks) = match sight {
-            Sight::Between(old, new) => (self.store.compare(old, new)?, Vec::new()),
+            Sight::Between(old, new) => (self.changes_between(old, new)?, Vec::new()),
             Sight::Rewind(id) => {
-                let files = self.waypoints().get(*id).and_then(|point| point.target.files.clone());
-                let Some(((tree, since), present)) = files.zip(present) else {
+                let Some(target) = self.waypoints().get(*id).map(|it| it.target.clone()) else {
                     return Ok(Preview::default());
                 };
-                let plan = Restoration::plan(self, &present, &tree, since, false)?;
-                let remarks = plan.remarks();
-                (plan.steps, remarks)
+                let plan = rewind::plan(self, &target, false)?;
+                let mut remarks = plan.remarks();
+                let (files, others): (Vec<_>, Vec<_>) =
+                    plan.steps.into_iter().partition(TreeChange::is_users_file);
+                if others.iter().any(|step| !step.is_folder()) {
+                    remarks.push("Git's branches, index and stash go back too.".into());
+                }
+                (files, remarks)
             }
         };
         review::leave_out_hidden(&self.site.workspace, &mut changes);
@@ -193,6 +159,22 @@ impl Session {
         })
     }
 
+    /// Blocks.
+    fn changes_between(&self, old: &FilesAt, new: &FilesAt) -> std::io::Result<Vec<TreeChange>> {
+        let patch = |at: &FilesAt| {
+            at.patch.as_ref().map_or(Ok(Vec::new()), |(base, tree)| self.store.compare(base, tree))
+        };
+        let (first, last) = (old.after.min(new.after), old.after.max(new.after));
+        let steps = self.state(|state| state.history.between(first, last));
+        let written = NetChanges::of(self.versions(), OthersEdits::Shown, &steps)?.listed();
+        let written = written.into_changes().into_iter();
+        let mut net = NetChanges::new(self.versions(), OthersEdits::Shown);
+        net.add(patch(old)?.iter().map(TreeChange::inverse));
+        net.add(written.map(|change| if old.after == first { change } else { change.inverse() }));
+        net.add(patch(new)?);
+        Ok(net.into_changes())
+    }
+
     pub fn prune(&self, waypoint: EntryId) -> Result<Event, Problem> {
         if self.waypoints().get(waypoint).is_none_or(|point| point.shown.is_live) {
             return Ok(Event::Told("The session has come this way, so it stays.".into()));
@@ -200,19 +182,4 @@ impl Session {
         self.record(&AgentId::main(), Record::Pruned { waypoint })?;
         Ok(Event::Told("Pruned.".into()))
     }
-}
-
-fn no_checkpoint(error: std::io::Error) -> Problem {
-    Problem::state(
-        format!("the checkpoint cannot be used: {error}"),
-        "Nothing was changed. `reins prune` may have removed it; the conversation alone can still go back.",
-    )
-}
-
-fn unwritten(obstacle: Obstacle) -> Problem {
-    let why = match obstacle {
-        Obstacle::Stale(path) => format!("{path} is changing"),
-        Obstacle::Unfit(why) => why,
-    };
-    Problem::state(why, "Nothing was changed. Mend that, and try again.")
 }

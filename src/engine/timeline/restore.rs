@@ -1,191 +1,144 @@
-//! Works out what takes the user's folder to a checkpoint, with their own later edits kept.
-//!
-//! The whole list is fixed before anything is written, and holds no file that a checkpoint lacks.
+//! Works out what takes the agents' work in the user's folder back to an earlier point, with
+//! everybody else's edits kept. The whole list is fixed before anything is written.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::time::{Duration, SystemTime};
 
-use ignore::gitignore::GitignoreBuilder;
-
+use crate::engine::history::{self, NetChanges, OthersEdits, Step};
 use crate::engine::merge::{self, Merge};
-use crate::engine::review::authorship::{self, Move};
 use crate::engine::session::Session;
-use crate::engine::transfer;
-use crate::policy::Access;
-use crate::protocol::{EntryId, Node, ObjectId, TreeChange};
+use crate::protocol::{GitFile, ObjectId, TreeChange};
 use crate::text;
-use crate::workspace::{Bounds, Store, in_real_folder};
 
-/// A file's times lag the clock by up to this.
-const CLOCK_LAG: Duration = Duration::from_millis(50);
+const MOST_NAMED: usize = 8;
 
 #[derive(Default)]
 pub struct Restoration {
     pub steps: Vec<TreeChange>,
-    /// The user has edited them where the rewind would. They stay as they are.
+    /// Somebody has edited them where the rewind would.
     pub conflicts: Vec<String>,
-    /// Ignored, secret, protected or too large at one end. They stay too.
-    uncovered: Vec<String>,
-    kept: Vec<String>,
+    /// Each folder that the agents' steps have recorded, and so need not be guessed at.
+    pub known_folders: HashSet<String>,
+    doubtful: Vec<String>,
+    unsaved: Vec<String>,
+    protected: Vec<String>,
+    merged: Vec<String>,
+    is_incomplete: bool,
 }
 
 impl Restoration {
-    /// Unless it is `exact`, the user's edits after the entry `since` are kept. Blocks.
+    /// Takes `steps` back, and then makes the changes between the two trees of `patch`. With
+    /// `exact`, the files concerned lose other people's edits too. Blocks.
     pub fn plan(
         session: &Session,
-        present: &ObjectId,
-        target: &ObjectId,
-        since: EntryId,
+        steps: &[Step],
+        patch: Option<&(ObjectId, ObjectId)>,
         exact: bool,
     ) -> io::Result<Self> {
-        let (store, workspace) = (&session.store, &session.site.workspace);
-        let moves = session.state(|state| state.authorship.since(since));
-        let snapshot = match moves.first().map(|it| &it.step) {
-            Some(Move::To(tree)) => tree.clone(),
-            Some(Move::Written(_)) | None => target.clone(),
-        };
-        let edits =
-            if exact { Vec::new() } else { authorship::users_edits(store, moves, present)? };
-        let (goal, contested) = with_edits(store, target, edits)?;
-        let edited = store.compare(target, &goal)?.into_iter().map(|change| change.path);
-        let mut plan = Self {
-            kept: edited.filter(|path| !contested.contains(path)).collect(),
-            ..Self::default()
-        };
+        let (versions, others) =
+            (session.versions(), if exact { OthersEdits::Overwritten } else { OthersEdits::Kept });
+        let mut net = NetChanges::of(versions, others, steps)?.until_now();
+        let mut plan = Self { is_incomplete: net.is_incomplete, ..Self::default() };
+        if let Some((base, tree)) = patch {
+            plan.apply(session, &mut net, session.store.compare(base, tree)?, exact)?;
+        }
+        let mut steps: Vec<_> = net.changes().map(|(change, _)| change.inverse()).collect();
+        plan.conflicts = history::spare_users_history(&net, &mut steps);
+        for (path, file) in &net.files {
+            let list = match &file.without {
+                _ if path.ends_with('/') => {
+                    plan.known_folders.insert(path.clone());
+                    continue;
+                }
+                _ if GitFile::at(path).is_some() => continue,
+                it if it.has_doubtful_write && it.version != file.first => &mut plan.doubtful,
+                it if it.has_conflict => &mut plan.conflicts,
+                it if it.has_others_edits && it.version != file.latest => &mut plan.merged,
+                _ => continue,
+            };
+            list.push(path.clone());
+        }
+        plan.admit(session, steps)?;
+        Ok(plan)
+    }
 
-        let changes = store.compare(present, &goal)?;
-        let checkpoint = Checkpoint {
-            store,
-            target,
-            snapshot,
-            time: session.time_of(since),
-            restored: changes.iter().filter_map(|it| Some(it.new.clone()?.id)).collect(),
-            has_other_rules: changes.iter().any(|change| change.path.ends_with(".gitignore")),
-        };
-        let bounds = workspace.bounds();
+    /// An attempt's changes come from a worktree, so they are held to the user's layout here.
+    fn apply(
+        &mut self,
+        session: &Session,
+        net: &mut NetChanges<'_>,
+        changes: Vec<TreeChange>,
+        exact: bool,
+    ) -> io::Result<()> {
+        let (workspace, bounds) = (&session.site.workspace, session.site.workspace.bounds());
         for change in changes {
             let place = workspace.root().join(&change.path);
-            if contested.contains(&change.path) {
-                plan.conflicts.push(change.path);
-            } else if change.old.is_none() && is_file_at(&place) {
-                // It is there, but in no snapshot, so writing over it could not be undone.
-                if store.take_in(&place, &bounds)? != change.new {
-                    plan.uncovered.push(change.path);
-                }
-            } else if !can_be_written(&change, &place, &bounds)
-                || change.new.is_none() && checkpoint.may_have_missed(&change, &place)?
+            if bounds.layout.access(&place) != crate::policy::Access::Write
+                || change.path.split('/').any(|part| part == ".reins")
             {
-                plan.uncovered.push(change.path);
-            } else {
-                plan.steps.push(change);
+                self.protected.push(change.path);
+                continue;
+            }
+            let without = &mut net.file(&change.path)?.without;
+            match merge::onto(&session.store, &without.version, &change)? {
+                _ if exact => without.version = change.new,
+                Merge::Clean(merged) => without.version = merged,
+                Merge::Conflict(_) => without.has_conflict = true,
             }
         }
-        Ok(plan)
+        Ok(())
+    }
+
+    /// Keeps those of `steps` that can be written, and may.
+    fn admit(&mut self, session: &Session, steps: Vec<TreeChange>) -> io::Result<()> {
+        let (versions, is_control) = (session.versions(), session.site.workspace.controls());
+        for step in steps {
+            let only_mode_differs =
+                |id: &ObjectId| step.old.as_ref().is_some_and(|old| old.id == *id);
+            match &step.new {
+                Some(new) if !versions.has(new) && !only_mode_differs(&new.id) => {
+                    if !new.is_opaque() {
+                        return Err(io::Error::other(format!("{} is not in the store", step.path)));
+                    }
+                    self.unsaved.push(step.path)
+                }
+                // A hook of the agent's is never put back where git would run it.
+                Some(new)
+                    if !new.is_folder()
+                        && is_control(&versions.path(&step.path))
+                        && session
+                            .state(|state| state.history.is_agents_version(&step.path, new)) =>
+                {
+                    self.protected.push(step.path)
+                }
+                Some(_) | None => self.steps.push(step),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether some of the agents' work may stay.
+    pub fn is_partial(&self) -> bool {
+        let lists = [&self.conflicts, &self.doubtful, &self.unsaved, &self.protected];
+        self.is_incomplete || lists.iter().any(|paths| !paths.is_empty())
     }
 
     pub fn remarks(&self) -> Vec<String> {
         let lists = [
             ("Left as they are, since your own edits conflict", &self.conflicts),
-            ("Left as they are, since no checkpoint covers them", &self.uncovered),
-            ("Your own edits are kept", &self.kept),
+            (
+                "Left as they are, since a command outside the sandbox or you may have changed them",
+                &self.doubtful,
+            ),
+            ("Left as they are, since that version was not saved", &self.unsaved),
+            ("Left as they are, since they are protected", &self.protected),
+            ("Your own edits are kept", &self.merged),
         ];
         let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
-        lists.map(|(why, paths)| format!("{why}: {}", text::some_of(paths, 8))).collect()
+        let unknown = "Not every change was recorded, so more may be left.";
+        lists
+            .map(|(why, paths)| format!("{why}: {}", text::some_of(paths, MOST_NAMED)))
+            .chain(self.is_incomplete.then(|| unknown.to_owned()))
+            .collect()
     }
-}
-
-/// Tells a file that is newer than a checkpoint, and has to go, from one that it only did not see.
-struct Checkpoint<'a> {
-    store: &'a Store,
-    target: &'a ObjectId,
-    /// The user's folder at its time. For an attempt, that is not the target.
-    snapshot: ObjectId,
-    time: Option<SystemTime>,
-    /// The contents that the rewind writes.
-    restored: HashSet<ObjectId>,
-    /// A `.gitignore` has changed since.
-    has_other_rules: bool,
-}
-
-impl Checkpoint<'_> {
-    /// It takes both signs. A file's age says nothing once it has been written again, and a
-    /// `.gitignore` is only one of the ways to be left out of a snapshot.
-    fn may_have_missed(&self, removal: &TreeChange, place: &Path) -> io::Result<bool> {
-        // A file that has moved with its folder keeps its age.
-        let is_moved = removal.old.as_ref().is_some_and(|node| self.restored.contains(&node.id));
-        let is_older = !is_moved && self.time.is_some_and(|time| is_untouched_since(place, time));
-        Ok(is_older && self.store.find(&self.snapshot, &removal.path)?.is_none()
-            || self.has_other_rules && is_ignored_in(self.store, self.target, &removal.path)?)
-    }
-}
-
-/// Below a link that is about to go, nothing is there yet.
-fn is_file_at(place: &Path) -> bool {
-    in_real_folder(place) == place && place.symlink_metadata().is_ok_and(|found| !found.is_dir())
-}
-
-fn can_be_written(change: &TreeChange, place: &Path, bounds: &Bounds) -> bool {
-    !transfer::is_unstored(change)
-        && bounds.layout.access(place) == Access::Write
-        && !change.path.contains(char::REPLACEMENT_CHARACTER)
-        && change.path.split('/').all(|part| part != ".reins")
-}
-
-/// `tree` with each of `edits` made to it, and the files to which they cannot be.
-fn with_edits(
-    store: &Store,
-    tree: &ObjectId,
-    edits: Vec<TreeChange>,
-) -> io::Result<(ObjectId, BTreeSet<String>)> {
-    let (mut files, mut contested) = (BTreeMap::<String, Option<Node>>::new(), BTreeSet::new());
-    for edit in edits {
-        let so_far =
-            files.get(&edit.path).cloned().map_or_else(|| store.find(tree, &edit.path), Ok)?;
-        match merge::onto(store, &so_far, &edit)? {
-            Merge::Clean(merged) => {
-                files.insert(edit.path, merged);
-            }
-            Merge::Conflict(_) => {
-                contested.insert(edit.path);
-            }
-        }
-    }
-    let changes: Vec<_> =
-        files.into_iter().map(|(path, new)| TreeChange { path, old: None, new }).collect();
-    Ok((store.amend(tree, &changes)?, contested))
-}
-
-fn is_untouched_since(place: &Path, time: SystemTime) -> bool {
-    let changed = place.symlink_metadata().ok().and_then(|found| {
-        let age =
-            Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec().try_into().ok()?);
-        SystemTime::UNIX_EPOCH.checked_add(age + CLOCK_LAG)
-    });
-    changed.is_some_and(|changed| changed < time)
-}
-
-/// Then it may well have been there at that time, unseen.
-fn is_ignored_in(store: &Store, tree: &ObjectId, path: &str) -> io::Result<bool> {
-    for folder in Path::new(path).ancestors().skip(1) {
-        let list = store.find(tree, &folder.join(".gitignore").to_string_lossy())?;
-        let Some(bytes) = list.map(|node| store.content(&node)).transpose()?.flatten() else {
-            continue;
-        };
-        let mut rules = GitignoreBuilder::new("");
-        for line in text::decode_lossy(&bytes).lines() {
-            // Git too passes over a line that is no pattern.
-            let _ = rules.add_line(None, line);
-        }
-        let inside = Path::new(path).strip_prefix(folder).unwrap_or(Path::new(path));
-        if rules
-            .build()
-            .is_ok_and(|rules| rules.matched_path_or_any_parents(inside, false).is_ignore())
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

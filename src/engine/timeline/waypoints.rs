@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::plan::TaskState;
 use crate::protocol::{
-    AgentId, Chooser, Entry, EntryId, Extent, ObjectId, Record, Rewind, RewindKind, Tally,
+    AgentId, Chooser, Entry, EntryId, Extent, FilesAt, ObjectId, Record, Rewind, RewindKind, Tally,
     ToolCall, Trial, TurnEnd, Waypoint, WaypointKind, preview,
 };
 use crate::text;
@@ -19,8 +19,9 @@ pub struct Target {
     pub name: String,
     /// The last entry of the conversation there.
     pub head: Option<EntryId>,
-    /// With the entry from which on the user's edits are not in those files.
-    pub files: Option<(ObjectId, EntryId)>,
+    pub files: FilesAt,
+    /// Where only a part of what was written since goes back: the last entry of that part.
+    pub until: Option<EntryId>,
     pub notes: Arc<Vec<String>>,
     pub prompt: Option<String>,
 }
@@ -30,6 +31,8 @@ pub struct Point {
     pub target: Target,
     /// A prompt that began a turn, and did not only steer one.
     begins_turn: bool,
+    /// For a rewind that changed files: where it came from.
+    departure: Option<Target>,
 }
 
 /// What holds at one entry of the main agent's.
@@ -48,12 +51,17 @@ pub struct Waypoints {
     /// Where each rewind came from, in order.
     departures: Vec<Target>,
     /// Those of them that a redo can go back to.
-    redoable: Vec<usize>,
+    redoable: Vec<Target>,
     pub here: Option<EntryId>,
     carries: HashMap<EntryId, Carry>,
     pruned: HashSet<EntryId>,
-    files: Option<(ObjectId, EntryId)>,
-    /// What agents have done since the last snapshot, and the calls of the last reply.
+    /// The entry at hand.
+    now: EntryId,
+    /// The last entry before merges that no step stands for yet.
+    merged_after: Option<EntryId>,
+    /// For a journal of the first release.
+    last_snapshot: Option<ObjectId>,
+    /// What agents have done since the last step, and the calls of the last reply.
     deeds: Vec<String>,
     calls: Vec<ToolCall>,
     spent: Tally,
@@ -104,15 +112,7 @@ impl Waypoints {
         let mut has_changed = false;
         self.ancestry(self.here).find_map(|point| match point.shown.kind {
             WaypointKind::Prompt if has_changed && point.begins_turn => Some(point.target.clone()),
-            WaypointKind::Rewind
-                if !has_changed
-                    && point.shown.span.as_ref().is_some_and(|(old, new)| old != new) =>
-            {
-                let is_it = |left: &&Target| {
-                    left.files.as_ref().is_some_and(|(_, at)| *at == point.shown.id)
-                };
-                self.departures.iter().find(is_it).cloned()
-            }
+            WaypointKind::Rewind if !has_changed => point.departure.clone(),
             ref kind => {
                 has_changed |= *kind == WaypointKind::Step;
                 None
@@ -122,7 +122,7 @@ impl Waypoints {
 
     /// Where the last undo that still stands came from.
     pub fn redo(&self) -> Option<Target> {
-        self.departures.get(*self.redoable.last()?).cloned()
+        self.redoable.last().cloned()
     }
 
     /// Where the last rewind of any kind came from.
@@ -131,6 +131,10 @@ impl Waypoints {
     }
 
     fn apply(&mut self, entry: &Entry) {
+        self.now = entry.id;
+        if matches!(&entry.record, Record::Landed { changes } if !changes.is_empty()) {
+            self.merged_after.get_or_insert(entry.id.previous());
+        }
         if let Some(reply) = entry.record.reply() {
             self.spent.add(reply);
         }
@@ -184,7 +188,8 @@ impl Waypoints {
         Target {
             name: String::new(),
             head: self.head,
-            files: self.files.clone(),
+            files: self.now.into(),
+            until: None,
             notes: self.carry(self.head).notes,
             prompt: None,
         }
@@ -218,8 +223,13 @@ impl Waypoints {
                 }
             }
             Record::Prompt { text, .. } => self.prompt(entry, text, carry),
+            Record::Wrote(_) => self.step(entry, carry),
             Record::Snapshot { tree } | Record::Checkpoint { tree } => {
-                self.snapshot(entry, tree, carry)
+                let before = self.last_snapshot.replace(tree.clone());
+                if before.is_some_and(|before| before != *tree) && !self.deeds.is_empty() {
+                    self.step(entry, carry);
+                }
+                self.deeds.clear();
             }
             Record::TurnEnd(end) => self.verdict(entry, end, carry),
             Record::Trial(trial) => self.attempt(entry, trial, carry),
@@ -232,7 +242,10 @@ impl Waypoints {
         let begins_turn = *carry.turn.get_or_insert(entry.id) == entry.id;
         if begins_turn {
             self.spent = Tally::default();
-            self.redoable.clear();
+            // From here on a redo brings back only what its undo took, and leaves later work.
+            self.redoable
+                .iter_mut()
+                .for_each(|it| it.until = Some(EntryId(it.files.after.0.saturating_add(1))));
             self.deeds.clear();
         }
         let point = self.add(entry, carry, WaypointKind::Prompt, text, None);
@@ -242,34 +255,17 @@ impl Waypoints {
         point.begins_turn = begins_turn;
     }
 
-    fn snapshot(&mut self, entry: &Entry, tree: &ObjectId, carry: &mut Carry) {
-        let files = (tree.clone(), entry.id);
+    fn step(&mut self, entry: &Entry, carry: &mut Carry) {
+        let before = self.merged_after.take().unwrap_or(entry.id.previous());
         let deeds = std::mem::take(&mut self.deeds).join(", ");
-        let Some((before, _)) = self.files.replace(files.clone()) else {
-            // The first snapshot stands for the files of all that came before it.
-            let targets = self.points.iter_mut().map(|point| &mut point.target);
-            for target in targets.chain(self.outsets.values_mut()) {
-                target.files = Some(files.clone());
-            }
-            return;
-        };
-        if before != *tree && !deeds.is_empty() {
-            self.add(entry, carry, WaypointKind::Step, &deeds, Some(before));
-        } else if matches!(entry.record, Record::Checkpoint { .. })
-            && let Some(point) = carry.point.and_then(|id| self.get_mut(id))
-            && point.shown.kind == WaypointKind::Prompt
-        {
-            // Nothing has acted since, so these are the files that the prompt was sent on.
-            point.target.files = Some(files);
-        }
+        let label = if deeds.is_empty() { "a check or a job" } else { &deeds };
+        self.add(entry, carry, WaypointKind::Step, label, Some(before));
     }
 
     fn verdict(&mut self, entry: &Entry, end: &TurnEnd, carry: &mut Carry) {
         let turn = carry.turn.take();
-        let began = turn.and_then(|id| self.get(id)?.target.files.clone()).map(|(tree, _)| tree);
         let kind = WaypointKind::Verdict(end.status, turn.and(self.spent.cost()));
-        let point =
-            self.add(entry, carry, kind, &format!("{}{}", end.status, end.details()), began);
+        let point = self.add(entry, carry, kind, &format!("{}{}", end.status, end.details()), turn);
         point.target.name = format!("the end of a turn that was {}", end.status);
         let span = point.shown.span.clone();
         if let Some(prompt) = turn.and_then(|id| self.get_mut(id)) {
@@ -285,32 +281,36 @@ impl Waypoints {
             turn: None,
         };
         let name = trial.attempt.to_string();
+        // One that starts from another holds that one's changes too.
+        let earlier = trial.from.and_then(|id| self.get(id)?.target.files.patch.clone());
+        let base = earlier.as_ref().map_or(&trial.span.0, |(base, _)| base).clone();
+        let files = FilesAt { after: trial.since, patch: Some((base, trial.span.1.clone())) };
         let point =
             self.add(entry, &mut aside, WaypointKind::Attempt(trial.clone().into()), &name, None);
-        point.shown.span = Some(trial.span.clone());
-        point.target.files = Some((trial.span.1.clone(), trial.since));
+        point.shown.span = Some((FilesAt { after: trial.since, patch: earlier }, files.clone()));
+        point.target.files = files;
         point.target.name = name;
     }
 
     fn rewind(&mut self, entry: &Entry, rewind: &Rewind, carry: &mut Carry) {
-        match rewind.kind {
-            RewindKind::Undo => self.redoable.push(self.departures.len()),
-            RewindKind::Redo => {
-                self.redoable.pop();
-            }
-            RewindKind::Adoption => self.redoable.clear(),
-        }
-        self.departures.push(Target {
+        let departure = Target {
             name: format!(
                 "before {}",
                 if rewind.kind == RewindKind::Adoption { "the adoption" } else { "the rewind" }
             ),
             head: rewind.left,
-            files: Some((rewind.span.0.clone(), entry.id)),
+            files: entry.id.previous().into(),
+            until: None,
             notes: self.carry(rewind.left).notes,
             prompt: None,
-        });
-        self.files = Some((rewind.span.1.clone(), entry.id));
+        };
+        match rewind.kind {
+            RewindKind::Undo => self.redoable.push(departure.clone()),
+            RewindKind::Redo => _ = self.redoable.pop(),
+            RewindKind::Adoption => self.redoable.clear(),
+        }
+        self.departures.push(departure.clone());
+        self.last_snapshot = rewind.span.clone().map(|(_, tree)| tree);
         self.deeds.clear();
         if let Some(notes) = &rewind.notes {
             carry.notes = notes.clone().into();
@@ -320,13 +320,9 @@ impl Waypoints {
         }
         // With both, the session is simply at a point that it has been at.
         if rewind.extent != Extent::Both {
-            self.add(
-                entry,
-                carry,
-                WaypointKind::Rewind,
-                rewind.words().trim_end_matches('.'),
-                Some(rewind.span.0.clone()),
-            );
+            let (words, before) = (rewind.words(), Some(entry.id.previous()));
+            self.add(entry, carry, WaypointKind::Rewind, words.trim_end_matches('.'), before)
+                .departure = Some(departure).filter(|_| !rewind.written.is_empty());
         }
     }
 
@@ -336,15 +332,16 @@ impl Waypoints {
         carry: &mut Carry,
         kind: WaypointKind,
         label: &str,
-        before: Option<ObjectId>,
+        before: Option<EntryId>,
     ) -> &mut Point {
         let label = text::fit(label, LABEL_COLUMNS);
-        let span = before.zip(self.files.clone().map(|(tree, _)| tree));
+        let span = before.map(|before| (before.into(), entry.id.into()));
         let name = format!("after “{}”", text::fit(&label, 40));
         let target = Target {
             name,
             head: Some(entry.id),
-            files: self.files.clone(),
+            files: entry.id.into(),
+            until: None,
             notes: carry.notes.clone(),
             prompt: None,
         };
@@ -356,6 +353,6 @@ impl Waypoints {
             span,
             is_live: false,
         };
-        self.points.push_mut(Point { shown, target, begins_turn: false })
+        self.points.push_mut(Point { shown, target, begins_turn: false, departure: None })
     }
 }

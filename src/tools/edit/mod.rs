@@ -191,7 +191,12 @@ impl Proposal {
     /// Blocks.
     pub fn save(self, files: &Files) -> CallResult {
         let changes: Vec<_> = self.files.iter().map(|file| &file.change).collect();
-        match workspace::save_all(&changes, &files.workspace.bounds()) {
+        let bounds = files.workspace.bounds();
+        let saved = match &files.recorder {
+            Some(recorder) => recorder.save_all(&changes, &bounds),
+            None => workspace::save_all(&changes, &bounds),
+        };
+        match saved {
             Ok(()) => self.report(files),
             Err(SaveError::Io(path, error)) => {
                 let name = files.workspace.name(path.as_path());

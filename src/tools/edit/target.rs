@@ -78,8 +78,10 @@ impl<'a> Target<'a> {
         match (&self.bytes, &self.knowledge) {
             (None, _) => Err(format!("There is no file {}.", self.name).into()),
             (Some(_), Knowledge::Stale { .. }) => Err(self.refuse_as_stale()),
-            (Some(_), Knowledge::Unread) if !self.files.workspace.covers(self.path.as_path()) => {
-                Err(format!("{} is ignored, so no snapshot holds it. Read it first.", self.name)
+            (Some(_), Knowledge::Unread)
+                if !self.path.as_path().starts_with(self.files.workspace.root()) =>
+            {
+                Err(format!("No undo reaches {}, outside the workspace. Read it first.", self.name)
                     .into())
             }
             (Some(_), Knowledge::Unread | Knowledge::Current) => self.becomes(None, false),

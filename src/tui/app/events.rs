@@ -141,7 +141,7 @@ impl App {
             Record::Dial { dial } if session.caught_up => {
                 (session.chosen_model, session.info.dial) = (None, Some(*dial))
             }
-            Record::Snapshot { .. } | Record::Checkpoint { .. } | Record::CallStarted { .. } => {
+            Record::Wrote(_) | Record::Snapshot { .. } | Record::CallStarted { .. } => {
                 session.changes.list_due = true
             }
             Record::Waited { milliseconds, .. } => session.stop_clock_for(*milliseconds),

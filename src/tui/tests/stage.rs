@@ -344,7 +344,7 @@ impl Stage {
                 parent: id.checked_sub(self.rng.u64(1..4)).map(EntryId),
                 kind: self.rng.choice(kinds).unwrap(),
                 label: self.text(),
-                span: Some((ObjectId(id.to_string()), ObjectId(format!("{id}+")))),
+                span: Some((EntryId(id).previous().into(), EntryId(id).into())),
                 is_live: self.rng.bool(),
             }
         };

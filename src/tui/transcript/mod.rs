@@ -15,6 +15,9 @@ use crate::protocol::{
     Chooser, Delta, Record, Reply, RewindKind, Status, Stop, ToolCall, Topic, TurnEnd,
 };
 
+/// Of the files that a rewind has changed.
+const MOST_REWOUND_NAMED: usize = 8;
+
 #[derive(Default)]
 pub struct Transcript {
     items: Vec<Item>,
@@ -153,6 +156,10 @@ impl Transcript {
                 let way_back =
                     if rewind.kind == RewindKind::Undo { " /redo goes back." } else { "" };
                 self.push(Block::Aside(rewind.words() + way_back));
+                let names = rewind.names();
+                if !names.is_empty() {
+                    self.push(Block::Aside(crate::text::some_of(&names, MOST_REWOUND_NAMED)));
+                }
                 return rewind.remarks.into_iter().for_each(|text| self.push(Block::Warning(text)));
             }
             Record::Notice { text } => Block::Warning(text),
@@ -169,6 +176,8 @@ impl Transcript {
             | Record::FilesAllowed { .. }
             | Record::ByProducts { .. }
             | Record::Checkpoint { .. }
+            | Record::Wrote(_)
+            | Record::MergeTarget(_)
             | Record::Pruned { .. }
             | Record::Note { .. }
             | Record::Notes { .. }

@@ -77,9 +77,7 @@ impl Index {
             });
             let chosen = if then == now { &ours } else { &theirs };
             for entry in chosen.get(path).into_iter().flatten() {
-                // Without its times, git reads the file again rather than trust a stale entry.
-                let stat = if then == now { Default::default() } else { entry.stat };
-                let (id, flags, mode) = (entry.id, entry.flags, entry.mode);
+                let (stat, id, flags, mode) = (entry.stat, entry.id, entry.flags, entry.mode);
                 merged.dangerously_push_entry(stat, id, flags, mode, (*path).into());
             }
         }

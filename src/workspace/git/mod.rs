@@ -8,11 +8,21 @@ use std::path::{Path, PathBuf};
 pub use index::Index;
 
 use super::{expand_home, nofollow, real};
-use crate::protocol::ObjectId;
+use crate::protocol::{GitState, ObjectId};
 use crate::text;
 
 /// The files of a git folder that say what git runs, or where else it looks for that.
 const CONTROLS: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
+/// What is in a git folder while an operation waits for the user.
+const OPERATIONS: [(&str, &str); 7] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("sequencer", "cherry-pick"),
+    ("BISECT_START", "bisect"),
+];
 const LARGEST_CONFIG: u64 = 4_000_000;
 const LARGEST_INDEX: u64 = 500_000_000;
 /// A command can write settings that include each other, or submodules without end.
@@ -63,6 +73,11 @@ impl Repository {
     pub fn branch(&self) -> Option<String> {
         let head = read(&self.own.join("HEAD"));
         head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7)).map(str::to_owned)
+    }
+
+    pub fn state(&self) -> GitState {
+        let operation = OPERATIONS.iter().find(|(sign, _)| self.own.join(sign).exists());
+        GitState { branch: self.branch(), operation: operation.map(|(_, name)| (*name).to_owned()) }
     }
 
     /// The folder that git writes to for this tree. One that lies elsewhere counts only if it
@@ -166,6 +181,14 @@ impl Repository {
             settings(&config, "extensions", "objectformat").any(|name| name == "sha256");
         if is_sha256 { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 }
     }
+}
+
+/// Whether `path` is Reins' settings, or the hooks or settings of some git folder.
+pub fn is_named_like_control(path: &Path) -> bool {
+    let in_git = path.iter().skip_while(|part| *part != ".git");
+    let mut in_git = in_git.take_while(|part| !["refs", "logs"].iter().any(|area| part == area));
+    path.iter().any(|part| part == ".reins")
+        || in_git.any(|part| CONTROLS.iter().any(|control| part == *control))
 }
 
 /// A settings file without what editors and `git push -u` keep writing, none of which runs anything.

@@ -57,7 +57,7 @@ fn each_agent_has_a_pane_that_can_be_zoomed_and_steered() {
         (key::TAB, "in this session"),
         ("t", "in this turn"),
         ("t", "no git"),
-        ("t", "by the agent"),
+        ("t", "in this session"),
     ] {
         terminal.press(key);
         terminal.expect(sign);

@@ -33,7 +33,8 @@ fn secrets_stay_out_of_every_file_tool_mention_snapshot_and_diff() {
         grep(".."),
         write(".env", "x"),
         edit(".env", "hush", "x"),
-        write("a", "x"),
+        // Without a sandbox, a snapshot is taken around a command.
+        bash("echo x > a"),
         calls(&reads),
     ];
     project.model.play(steps.into_iter().chain([say("Done.")]));

@@ -116,8 +116,10 @@ fn a_version_that_is_only_staged_is_not_lost() {
 fn keeping_a_copy_does_not_commit_the_removal_of_its_original() {
     let project = repository();
     let terminal = keep_all(&project, "cp a.py b.py");
-    project.shell("rm a.py");
+    project.model.play([bash("rm a.py"), say("Removed.")]);
+    terminal.send("Remove it");
     terminal.expect("2 files");
+    eventually("the turn's end", || crate::timeline::recorded(&project, "turn_end") == 2);
     terminal.send("/commit Copy");
     terminal.expect("create mode");
     assert_eq!(project.shell("git status --short"), " D a.py\n");

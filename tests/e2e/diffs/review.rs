@@ -144,17 +144,30 @@ fn a_file_that_changes_after_it_was_kept_shows_only_what_is_new() {
 }
 
 #[test]
-fn it_follows_an_editor_and_new_folders_and_keeps_the_readers_place() {
+fn it_follows_an_editor_and_keeps_the_readers_place() {
     let (project, terminal) = three_hunks();
     terminal.press("]]");
-    terminal.expect("def third · 3 of 3");
+    assert_has(terminal.expect("def third · 3 of 3"), "▸32 -");
     project.write("a.py", format!("import os\n{}", code([7; 3])));
-    terminal.expect("def third · 4 of 4");
+    assert_has(terminal.expect("▸33 -"), "def third · 3 of 3");
+}
+
+#[test]
+fn since_head_it_follows_new_folders() {
+    let project = Project::new();
+    project.write("a.py", code([0; 3]));
+    project.commit_all();
+    let terminal = after(&project, THREE_EDITS);
+    for (sign, key) in [("in this session", "t"), ("in this turn", "t"), ("since HEAD", "]]")] {
+        terminal.expect(sign);
+        terminal.press(key);
+    }
+    terminal.expect("def third · 3 of 3");
     project.shell("mkdir -p 0/new");
     project.write("0/new/b.txt", "one\n");
     terminal.expect("2 files");
     project.write("0/new/b.txt", "one\ntwo\n");
-    assert_has(terminal.expect("+6 -3"), "a.py · def third");
+    assert_has(terminal.expect("+5 -3"), "a.py · def third");
 }
 
 #[test]
@@ -235,7 +248,7 @@ fn the_editor_opens_at_the_line() {
     terminal.press("]");
     terminal.expect("2 of 3");
     terminal.press("o");
-    terminal.expect("2 files");
+    eventually("the editor", || project.has("opened") && project.text("opened").contains("a.py"));
     let opened = project.text("opened");
     assert!(opened.starts_with("+21\n/") && opened.ends_with("/a.py\n"), "{opened}");
 }
@@ -264,7 +277,7 @@ fn a_revert_before_any_prompt_can_be_undone_after_a_restart() {
 }
 
 #[test]
-fn the_agents_own_scope_leaves_the_users_edits_out_and_a_revert_spares_them() {
+fn the_users_edits_are_left_out_and_a_revert_spares_them() {
     let project = Project::new();
     project.write("a.py", code([0; 3]));
     let root = project.root.clone();
@@ -280,15 +293,10 @@ fn the_agents_own_scope_leaves_the_users_edits_out_and_a_revert_spares_them() {
     terminal.send("Change it");
     terminal.expect("unverified");
     terminal.send("/changes");
-    terminal.expect("mine.txt");
-    for scope in ["in this turn", "no git repository", "by the agent"] {
-        terminal.press("t");
-        terminal.expect(scope);
-    }
-    terminal.expect_gone("mine.txt");
-    assert_lacks(terminal.expect("def first · 1 of 2"), "~ def second");
+    let screen = terminal.expect("def first · 1 of 2");
+    ["mine.txt", "~ def second"].iter().for_each(|users| assert_lacks(&screen, users));
     terminal.press("N");
-    terminal.expect("No files have changed by the agent");
+    terminal.expect("No files have changed in this session");
     assert_eq!(
         (project.text("a.py"), project.text("mine.txt")),
         (code([0, 5, 0]), "mine\n".into())

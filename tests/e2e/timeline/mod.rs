@@ -27,7 +27,7 @@ fn handed_off(project: &Project, title: &str) -> String {
     section.unwrap_or_else(|| panic!("no {title}: {page}")).trim().to_owned()
 }
 
-fn recorded(project: &Project, kind: &str) -> usize {
+pub fn recorded(project: &Project, kind: &str) -> usize {
     let journal = std::fs::read_to_string(project.journal()).unwrap();
     journal.matches(&format!(r#""type":"{kind}""#)).count()
 }

@@ -109,7 +109,6 @@ fn a_conflicting_edit_is_shown_and_kept_unless_the_user_overrules_it() {
     project.write("a.txt", "user\n");
     preview_rewind(&project, &terminal, "change");
     terminal.expect("your own edits conflict: a.txt");
-    terminal.expect("Ignored files, secrets");
     terminal.press("y");
     terminal.expect("└─› change");
     assert_eq!((project.text("a.txt"), project.has("b.txt")), ("user\n".into(), false));
@@ -123,7 +122,7 @@ fn a_conflicting_edit_is_shown_and_kept_unless_the_user_overrules_it() {
 }
 
 #[test]
-fn what_no_checkpoint_covers_is_left_alone() {
+fn an_ignored_file_that_the_agent_did_not_write_is_left_alone() {
     let project = Project::new();
     project.write(".gitignore", "cache/\nlocal.db\n");
     project.write("local.db", "precious\n");
@@ -133,10 +132,10 @@ fn what_no_checkpoint_covers_is_left_alone() {
         &[],
         [bash("mkdir cache; echo built > cache/out; echo cache/ > .gitignore; echo a > a.txt")],
     );
-    assert_has(project.reins(&["undo"]).succeeded(), "no checkpoint covers them: local.db");
-    let left = ["local.db", ".env", "cache/out", ".gitignore"].map(|path| project.text(path));
-    assert_eq!(left, ["precious\n", "TOKEN=precious-too\n", "built\n", "cache/\nlocal.db\n"]);
-    assert!(!project.has("a.txt"));
+    project.reins(&["undo"]).succeeded();
+    let left = ["local.db", ".env", ".gitignore"].map(|path| project.text(path));
+    assert_eq!(left, ["precious\n", "TOKEN=precious-too\n", "cache/\nlocal.db\n"]);
+    assert!(!project.has("a.txt") && !project.has("cache"));
 }
 
 #[test]
@@ -238,18 +237,20 @@ fn pruning_frees_old_checkpoints_and_an_undo_then_changes_nothing() {
 
 #[test]
 fn files_that_a_step_only_uncovers_are_not_taken_for_its_own() {
-    let project = Project::new();
-    project.write("data/.gitignore", "*\n");
-    project.write("data/set.csv", "precious\n");
-    project.write("old/moved.txt", "moved\n");
-    let made = std::time::Instant::now();
-    eventually("the clock to move on", || made.elapsed().as_millis() > 100);
-    project.run(&[], [bash("rm data/.gitignore; mv old new")]);
-    assert_has(project.reins(&["undo"]).succeeded(), "no checkpoint covers them: data/set.csv");
-    assert_eq!(
-        ["data/set.csv", "old/moved.txt", "new/moved.txt"].map(|path| project.has(path)),
-        [true, true, false]
-    );
+    for flags in [&[][..], &["--no-sandbox"]] {
+        let project = Project::new();
+        project.write("data/.gitignore", "*\n");
+        project.write("data/set.csv", "precious\n");
+        project.write("old/moved.txt", "moved\n");
+        let made = std::time::Instant::now();
+        eventually("the clock to move on", || made.elapsed().as_millis() > 100);
+        project.run(flags, [bash("rm data/.gitignore; mv old new")]);
+        assert_lacks(project.reins(&["undo", "--force"]).succeeded(), "set.csv");
+        assert_eq!(
+            ["data/set.csv", "old/moved.txt", "new/moved.txt"].map(|path| project.has(path)),
+            [true, true, false]
+        );
+    }
 }
 
 #[test]
@@ -267,7 +268,7 @@ fn an_edit_made_while_a_question_waits_is_the_users_and_an_undo_keeps_the_mode()
     terminal.press("y");
     terminal.expect("unverified");
     terminal.quit();
-    assert_has(project.reins(&["undo"]).succeeded(), "Your own edits are kept: mine");
+    assert_lacks(project.reins(&["undo"]).succeeded(), "mine");
     assert_eq!(project.shell("ls").trim(), "mine");
     project.open(&["-c"], []).expect(" ask ");
 }

@@ -45,6 +45,7 @@ impl Agent {
         }
         let terms = self.terms().await?;
         self.verifier.acted = true;
+        self.rounds.merge_target = self.merge_target(&[])?;
         if quest.in_rounds {
             return self.work_in_rounds(&terms, quest.ways).await;
         }
@@ -100,6 +101,7 @@ impl Agent {
     }
 
     async fn start_of(&self, from: Option<EntryId>) -> Result<Start, Halt> {
+        self.track().await?;
         let tree = self.unless_interrupted(self.snapshot()).await??;
         let trial = from.and_then(|id| match &self.session.waypoints().get(id)?.shown.kind {
             WaypointKind::Attempt(trial) => Some(trial.clone()),
@@ -129,10 +131,11 @@ impl Agent {
         })?)
     }
 
-    async fn adopt_trial(&mut self, id: EntryId) -> Result<(), Problem> {
+    async fn adopt_trial(&mut self, id: EntryId) -> Result<(), Halt> {
+        self.wait_for_git(&self.rounds.merge_target).await?;
         match self.session.waypoints().get(id).map(|point| point.target.clone()) {
-            Some(target) => self.adopt_attempt(target, false).await,
-            None => Err(Problem::new(Layer::State, "the attempt was pruned", "Try again.")),
+            Some(target) => Ok(self.adopt_attempt(target, false).await?),
+            None => Err(Problem::new(Layer::State, "the attempt was pruned", "Try again.").into()),
         }
     }
 

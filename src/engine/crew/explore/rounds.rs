@@ -47,7 +47,7 @@ impl Agent {
         terms: &Terms,
         log: &mut Vec<String>,
     ) -> Result<(Status, String), Halt> {
-        let mut seen: HashSet<_> = self.snapshot().await?.into_iter().collect();
+        let (start, mut seen) = (self.mark().await?, HashSet::from([Vec::new()]));
         let (mut idle, mut alike, mut failure) = (0, 0, String::new());
         for round in 1..=self.session.setup.max_rounds {
             let brief = briefs::round(&terms.brief, round, &failure);
@@ -86,7 +86,8 @@ impl Agent {
                 let (status, reason) = Finding::Passed.verdict(&terms.checks, terms.withheld, true);
                 return Ok((status, format!("{reason} in round {round}")));
             }
-            let has_new_files = self.latest_snapshot().is_none_or(|tree| seen.insert(tree));
+            let has_new_files =
+                self.changes_since(start.clone()).await?.is_none_or(|changes| seen.insert(changes));
             let fails_alike = without_times(&standing.failures) == without_times(&failure);
             idle = if has_new_files { 0 } else { idle + 1 };
             alike = if fails_alike { alike + 1 } else { 1 };

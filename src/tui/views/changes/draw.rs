@@ -53,7 +53,6 @@ impl ChangesView {
             Scope::Turn => "in this turn".into(),
             Scope::Session => "in this session".into(),
             Scope::Head => "since HEAD".into(),
-            Scope::Agent(agent) if agent.is_main() => "by the agent".into(),
             Scope::Agent(agent) => format!("by agent {}", text::printable_line(&agent.to_string())),
         }
     }

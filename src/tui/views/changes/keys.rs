@@ -174,8 +174,7 @@ impl ChangesView {
         self.scope = match self.scope {
             Scope::Session => Scope::Turn,
             Scope::Turn => Scope::Head,
-            Scope::Head => Scope::Agent(AgentId::main()),
-            Scope::Agent(_) => Scope::Session,
+            Scope::Head | Scope::Agent(_) => Scope::Session,
         };
         self.list_due = true;
     }

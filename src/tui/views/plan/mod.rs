@@ -152,7 +152,9 @@ impl PlanView {
                 self.progress_due |= !result.diffs.is_empty() && self.progress().is_some();
                 self.drop_draft();
             }
-            Record::Snapshot { .. } => self.progress_due |= self.progress().is_some(),
+            Record::Wrote(_) | Record::Snapshot { .. } => {
+                self.progress_due |= self.progress().is_some()
+            }
             Record::Prompt { .. } => {
                 self.response.clear();
                 if let Some(progress) = self.progress() {

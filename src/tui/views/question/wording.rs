@@ -30,6 +30,9 @@ impl Card {
                 waiting.then_some(("y", "once")).into_iter().chain(lasting).collect()
             }
             Question::Grant { .. } => vec![("y", "allow, this session"), ("n", "refuse")],
+            Question::Unsaved { .. } => {
+                vec![("y", "this file"), ("a", "all of this command's"), ("n", "refuse")]
+            }
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
             Question::Overrule { .. } => vec![("y", "take this"), ("n", "keep mine, and say why")],
             Question::Plan => Vec::new(),
@@ -79,6 +82,10 @@ impl Card {
             }
             Question::Grant { path, command, .. } => {
                 [subject(path), vec![note("for: ", command)]].concat()
+            }
+            Question::Unsaved { path, reason, command } => {
+                let why = warning(&format!("It cannot be saved: {reason}"));
+                [subject(path), why, vec![note("for: ", command)]].concat()
             }
             Question::Trust { files, planted } => {
                 let written = planted.iter().flat_map(|path| {

@@ -15,7 +15,7 @@ use crate::tui::theme::Theme;
 use crate::tui::views::{first_in_sight, panel};
 
 const TREE_BESIDE_FROM: u16 = 130;
-const UNCOVERED: &str = " Ignored files, secrets and files over 16 MB stay as they are. ";
+const UNCOVERED: &str = " Your own edits, build output and packages stay as they are. ";
 
 impl TimelineView {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {

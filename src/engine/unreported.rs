@@ -1,0 +1,79 @@
+//! Follows what reports no writes: a command outside the sandbox, or one on a system that cannot.
+//!
+//! A snapshot on either side shows what changed meanwhile, but not who changed it. So a change is
+//! the agent's only where its call names the file as one to write, and otherwise doubtful.
+
+use std::collections::HashSet;
+use std::time::SystemTime;
+
+use super::agent::{Agent, Halt};
+use super::blocking;
+use super::history::snapshots;
+use crate::policy::{self, Place};
+use crate::protocol::{FileWrite, Mode, ObjectId, Problem, WriteKind};
+
+/// The user's folder before such a call. Without a snapshot, its changes are unknown.
+pub struct Window {
+    before: Option<ObjectId>,
+    began: SystemTime,
+}
+
+impl Agent {
+    /// Whether the recorder hears of all that a command at this place writes.
+    pub fn hears(&self, place: Place) -> bool {
+        let sandbox = self.site.sandbox.as_ref().filter(|_| place == Place::Sandbox);
+        sandbox.is_some_and(|sandbox| sandbox.reports_writes() || self.mode() == Mode::Plan)
+    }
+
+    /// Before anything runs at `place`. `None` if nothing more is needed afterwards.
+    pub async fn open_window(&self, place: Place) -> Result<Option<Window>, Halt> {
+        if !self.site.is_users() {
+            return Ok(None);
+        } else if self.hears(place) {
+            self.session.recorder.refresh_rules();
+            return Ok(None);
+        }
+        self.track().await?;
+        let began = SystemTime::now();
+        Ok(Some(Window { before: self.unless_interrupted(self.snapshot()).await??, began }))
+    }
+
+    /// `command` is what ran, and `edited` are the files that it was asked to work on.
+    pub async fn close_window(
+        &self,
+        window: Option<Window>,
+        command: &str,
+        edited: Vec<String>,
+    ) -> Result<(), Problem> {
+        let Some(Window { before, began }) = window else { return Ok(()) };
+        let (session, command) = (self.session.clone(), command.to_owned());
+        let trees = before.zip(self.snapshot().await?);
+        let found = blocking(move || {
+            let (before, after) = trees?;
+            let changes = snapshots::changes(session.versions(), &before, &after, began).ok()?;
+            let workspace = &session.site.workspace;
+            let named = policy::written_paths(&command).into_iter().chain(edited);
+            let named = named.filter_map(|path| workspace.locate(&path).ok());
+            let named: Vec<_> = named.filter(|path| !workspace.root().starts_with(path)).collect();
+            let write = |change: crate::protocol::TreeChange| {
+                let place = workspace.root().join(&change.path);
+                let is_named = named.iter().any(|path| place.starts_with(path));
+                FileWrite {
+                    change,
+                    kind: if is_named { WriteKind::Work } else { WriteKind::Doubtful },
+                }
+            };
+            Some(Vec::from_iter(changes.into_iter().map(write)))
+        })
+        .await;
+        let recorded = self.record_writes(move |writes| {
+            // A job in the sandbox has written these, and its account is the better one.
+            let heard: HashSet<_> = writes.files.iter().map(|it| it.change.path.clone()).collect();
+            writes.is_incomplete |= found.is_none();
+            writes
+                .files
+                .extend(found.into_iter().flatten().filter(|it| !heard.contains(&it.change.path)));
+        });
+        recorded.await.map(drop)
+    }
+}

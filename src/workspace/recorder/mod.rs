@@ -1,0 +1,249 @@
+//! Records what agents write in the user's folder, and saves each old version just before it is lost.
+//!
+//! File tools and the sandbox tell it of every write, so a change that it has not heard of is
+//! somebody else's. It never walks the folder, and all of it blocks.
+
+mod coverage;
+mod files;
+mod log;
+mod step;
+mod targets;
+
+use std::collections::HashSet;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use self::coverage::Coverage;
+use self::files::Files;
+use self::log::Log;
+use super::git::{Index, Repository};
+use super::versions::look;
+use super::{
+    Bounds, FileChange, SaveError, Store, Syscall, Unsaved, Versions, Workspace, Write,
+    WriteObserver, save_all,
+};
+use crate::policy::Layout;
+use crate::protocol::{FileWrite, GitFile, Node, ObjectId, TreeChange, WriteKind, Writes};
+
+/// How soon a written file is looked at. One that stays open is looked at ever more rarely.
+const FIRST_LOOK: Duration = Duration::from_millis(10);
+const RAREST_LOOK: Duration = Duration::from_secs(1);
+const NEW_FILE_MODE: u32 = 0o100_644;
+
+pub struct Recorder {
+    pub versions: Arc<Versions>,
+    workspace: Workspace,
+    coverage: Mutex<Coverage>,
+    has_stale_coverage: AtomicBool,
+    state: Mutex<State>,
+    has_stale_layout: AtomicBool,
+    /// Wakes the thread that settles open files.
+    opened: Condvar,
+    itself: Weak<Self>,
+}
+
+struct State {
+    files: Files,
+    /// Says which files are secrets. It is looked up once for a command.
+    layout: Layout,
+    /// Until the next look at the open files. `None` while no thread looks.
+    pause: Option<Duration>,
+}
+
+impl Recorder {
+    /// `log` is the file for the session's write log.
+    pub fn new(workspace: Workspace, store: Store, log: PathBuf) -> Arc<Self> {
+        let versions = Arc::new(Versions::new(workspace.root(), store));
+        let files = Files::new(versions.clone(), Log::at(log));
+        Arc::new_cyclic(|itself| Self {
+            coverage: Mutex::new(Coverage::new(workspace.clone())),
+            state: Mutex::new(State { files, layout: Layout::default(), pause: None }),
+            has_stale_coverage: AtomicBool::new(false),
+            has_stale_layout: AtomicBool::new(true),
+            opened: Condvar::new(),
+            itself: itself.clone(),
+            versions,
+            workspace,
+        })
+    }
+
+    /// Goes on from a journal that accounts for `logged` bytes of the log, and has these `opaque` versions.
+    pub fn resume(&self, logged: u64, opaque: impl Iterator<Item = ObjectId>) {
+        let files = &mut self.state.lock().files;
+        files.noted.extend(opaque);
+        files.recover(logged);
+    }
+
+    /// An undo can go back to here, so every version that is there now has to be saved before it is lost.
+    pub fn begin_turn(&self) {
+        let files = &mut self.state.lock().files;
+        files.own.clear();
+        files.touched.clear();
+    }
+
+    /// Before a command: the user may have changed what is ignored, tracked or secret. This does not block.
+    pub fn refresh_rules(&self) {
+        self.has_stale_coverage.store(true, Ordering::Relaxed);
+        self.has_stale_layout.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`Self::collect`] would surely find nothing. This does not block.
+    pub fn is_idle(&self) -> bool {
+        self.state.try_lock().is_some_and(|it| it.files.step.is_empty() && !it.files.has_open())
+    }
+
+    /// Whether a command still has a covered file open for writing.
+    pub fn has_open_files(&self) -> bool {
+        self.state.lock().files.has_open()
+    }
+
+    /// The paths that commands have opened for writing since the last call, changed or not.
+    pub fn take_touched(&self) -> HashSet<PathBuf> {
+        std::mem::take(&mut self.state.lock().files.touched)
+    }
+
+    /// The writes that the journal does not have yet.
+    pub fn peek(&self) -> Vec<FileWrite> {
+        let files = &mut self.state.lock().files;
+        files.settle(true);
+        files.step.writes().cloned().collect()
+    }
+
+    /// Hands those writes to `record`, and forgets them if it succeeds.
+    pub fn collect<T, E>(&self, record: impl FnOnce(Writes) -> Result<T, E>) -> Result<T, E> {
+        let files = &mut self.state.lock().files;
+        files.settle(true);
+        let writes = files.step.writes().filter(|write| !self.only_refreshes_index(&write.change));
+        let outcome = record(Writes {
+            files: writes.cloned().collect(),
+            by: None,
+            logged: Some(files.log.length()),
+            is_incomplete: files.step.is_incomplete,
+        })?;
+        files.start_step();
+        Ok(outcome)
+    }
+
+    /// As `git status` does.
+    fn only_refreshes_index(&self, change: &TreeChange) -> bool {
+        let index = |node: &Option<Node>| {
+            let bytes = self.versions.store.content(node.as_ref()?).ok()??;
+            Index::parse(&bytes, Repository::at(self.workspace.project()).hash())
+        };
+        GitFile::at(&change.path) == Some(GitFile::Index)
+            && index(&change.old).zip(index(&change.new)).is_some_and(|(a, b)| a.stages_same(&b))
+    }
+
+    /// Saves a file tool's changes as [`save_all`] does, and records those in the workspace.
+    pub fn save_all(&self, changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
+        let files = &mut self.state.lock().files;
+        files.settle(true);
+        let mut writes = Vec::new();
+        for change in
+            changes.iter().filter(|it| it.path.as_path().starts_with(self.workspace.root()))
+        {
+            let write = self.foresee(files, change);
+            writes.push(write.map_err(|error| SaveError::Io(change.path.clone(), error))?);
+        }
+        // The log has them first, in case Reins is killed while it saves.
+        let work = |change| FileWrite { change, kind: WriteKind::Work };
+        writes.iter().for_each(|write| files.add(work(write.clone())));
+        let outcome = save_all(changes, bounds);
+        for write in writes {
+            // Only now is the mode known that the umask gives a new file.
+            let found = look(&self.versions.path(&write.path)).ok().flatten();
+            let mode = found.as_ref().map(MetadataExt::mode);
+            let real = match (&outcome, write.new.clone()) {
+                (Err(_), _) => write.old.clone(),
+                (Ok(()), new) => new.map(|new| Node { mode: mode.unwrap_or(new.mode), ..new }),
+            };
+            if real != write.new {
+                files.add(work(TreeChange { old: write.new, new: real, path: write.path }));
+            }
+        }
+        outcome
+    }
+
+    /// Stores both versions.
+    fn foresee(&self, files: &mut Files, change: &FileChange) -> io::Result<TreeChange> {
+        let (path, store) = (change.path.as_path(), &self.versions.store);
+        let name = self.versions.name(path);
+        let found = look(path)?.filter(|_| change.before.is_some());
+        let old = found.as_ref().map(|found| files.version(path, &name, found, false));
+        let old = match (old, &change.before) {
+            (Some(old), _) if old.is_opaque() => {
+                self.versions.opaque.copy(path, &old).map(|()| Some(old))?
+            }
+            // The file may have changed since it was read, and then the save is refused.
+            (Some(old), Some(bytes)) => Some(Node { id: store.put_file(bytes)?, ..old }),
+            _ => None,
+        };
+        let mode = found.as_ref().map(MetadataExt::mode);
+        let mode = mode.or(change.mode).unwrap_or(NEW_FILE_MODE);
+        let new = change.after.as_deref().map(|bytes| store.put_file(bytes)).transpose()?;
+        Ok(TreeChange { path: name, old, new: new.map(|id| Node { mode, id }) })
+    }
+
+    fn look_soon(&self, state: &mut MutexGuard<'_, State>) {
+        match state.pause.replace(FIRST_LOOK) {
+            Some(FIRST_LOOK) => {}
+            Some(_) => _ = self.opened.notify_one(),
+            None => {
+                let recorder = self.itself.upgrade();
+                let look = move || recorder.map(|recorder| recorder.settle_until_closed());
+                // Without the thread, the files are settled at the end of the step.
+                state.pause = std::thread::Builder::new().spawn(look).ok().and(state.pause);
+            }
+        }
+    }
+
+    fn settle_until_closed(&self) {
+        let mut state = self.state.lock();
+        while let Some(pause) = state.pause {
+            if self.opened.wait_for(&mut state, pause).timed_out() {
+                state.files.settle(false);
+                let longer = state.pause.map(|pause| (2 * pause).min(RAREST_LOOK));
+                state.pause = longer.filter(|_| state.files.has_open());
+            }
+        }
+    }
+}
+
+impl WriteObserver for Recorder {
+    fn wants(&self, write: &Write) -> bool {
+        let mut coverage = self.coverage.lock();
+        if self.has_stale_coverage.swap(false, Ordering::Relaxed) {
+            coverage.refresh();
+        }
+        targets::announce(write, &mut coverage)
+    }
+
+    fn before(
+        &self,
+        write: &Write,
+        call: &Arc<dyn Syscall>,
+        may_lose: bool,
+    ) -> Result<(), Unsaved> {
+        let targets = targets::of(write, &mut self.coverage.lock());
+        let mut state = self.state.lock();
+        self.look_soon(&mut state);
+        let State { files, layout, .. } = &mut *state;
+        if self.has_stale_layout.swap(false, Ordering::Relaxed) {
+            *layout = self.workspace.bounds().layout;
+        }
+        for target in targets {
+            let (path, is_secret) = (target.path.clone(), layout.access(&target.path).is_hidden());
+            files.open(target, is_secret, call, may_lose).map_err(|error| Unsaved {
+                name: self.workspace.name(&path),
+                reason: error.to_string(),
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Single files of the user's folder as versions in the store: which one is there now, and the way
+//! back to another. Nothing here walks the folder, and all of it blocks.
+
+mod names;
+mod opaque;
+mod restore;
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use rustix::fs::OFlags;
+
+pub(super) use opaque::OpaqueFiles;
+pub use restore::Restored;
+
+use super::snapshot::Stamp;
+use super::{LARGEST_FILE, LINK, Store, in_real_folder, nofollow};
+use crate::protocol::{GitFile, Node, ObjectId};
+
+/// Git's index is merged by its entries, so it is read even where it is large.
+const LARGEST_INDEX: u64 = 500_000_000;
+/// A file written this recently can be written again without its times changing.
+const CLOCK_GRAIN_SECONDS: u64 = 2;
+
+pub struct Versions {
+    root: PathBuf,
+    pub store: Store,
+    pub(super) opaque: OpaqueFiles,
+    /// What each file held when it was last read.
+    known: Mutex<HashMap<String, (Stamp, Node)>>,
+}
+
+impl Versions {
+    pub fn new(root: &Path, store: Store) -> Self {
+        Self {
+            root: root.to_owned(),
+            opaque: OpaqueFiles::of(&store),
+            store,
+            known: Mutex::default(),
+        }
+    }
+
+    pub fn name(&self, path: &Path) -> String {
+        names::name(&self.root, path)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        names::path(&self.root, name)
+    }
+
+    /// The version that is there now, in a form that can be compared with `last`. Its content is
+    /// stored if the disk has room.
+    pub fn present(&self, name: &str, last: Option<&Node>) -> io::Result<Option<Node>> {
+        let path = self.path(name);
+        let Some(found) = look(&path)?.filter(|it| it.is_dir() == name.ends_with('/')) else {
+            return Ok(None);
+        };
+        if found.is_dir() {
+            return Ok(Some(folder_node(&found)));
+        } else if is_opaque(name, &found) || found.is_file() && last.is_some_and(Node::is_opaque) {
+            return Ok(Some(OpaqueFiles::node(name, &found)));
+        }
+        let stamp = settled_stamp(&found);
+        if let Some((_, node)) =
+            self.known.lock().get(name).filter(|(then, _)| Some(*then) == stamp)
+        {
+            return Ok(Some(node.clone()));
+        }
+        let (mode, bytes) = read(&path, &found)?;
+        let id = self.store.put_file(&bytes).unwrap_or_else(|_| Store::id_of(&bytes));
+        let node = Node { mode, id };
+        self.known.lock().extend(stamp.map(|stamp| (name.to_owned(), (stamp, node.clone()))));
+        Ok(Some(node))
+    }
+
+    /// Stores a file or a link that is not opaque.
+    pub(super) fn save(&self, path: &Path, found: &Metadata) -> io::Result<Node> {
+        let (mode, bytes) = read(path, found)?;
+        Ok(Node { mode, id: self.store.put_file(&bytes)? })
+    }
+
+    /// Whether the content of `node` is there to be restored.
+    pub fn has(&self, node: &Node) -> bool {
+        if node.is_opaque() {
+            self.opaque.has(node)
+        } else {
+            node.is_folder() || self.store.has(&node.id)
+        }
+    }
+}
+
+/// The file, folder or link at `path`. What only a link on the way leads to is not there.
+pub(super) fn look(path: &Path) -> io::Result<Option<Metadata>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match path.symlink_metadata() {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        _ if in_real_folder(path) != path => Ok(None),
+        found => Ok(Some(found?).filter(|it| it.is_file() || it.is_dir() || it.is_symlink())),
+    }
+}
+
+/// `None` for a file that could change again and keep its times.
+pub(super) fn settled_stamp(found: &Metadata) -> Option<Stamp> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
+    (found.ctime().unsigned_abs() + CLOCK_GRAIN_SECONDS < now).then(|| found.clone().into())
+}
+
+pub(super) fn folder_node(folder: &Metadata) -> Node {
+    Node { mode: folder.mode(), id: ObjectId(String::new()) }
+}
+
+/// Whether the file is opaque by its size or its place alone.
+pub(super) fn is_opaque(name: &str, found: &Metadata) -> bool {
+    found.is_file()
+        && match GitFile::at(name) {
+            Some(GitFile::Object) => true,
+            Some(GitFile::Index) => found.len() > LARGEST_INDEX,
+            _ => found.len() > LARGEST_FILE,
+        }
+}
+
+fn read(path: &Path, found: &Metadata) -> io::Result<(u32, Vec<u8>)> {
+    if found.is_symlink() {
+        return Ok((LINK, fs::read_link(path)?.into_os_string().into_encoded_bytes()));
+    }
+    let mut bytes = Vec::with_capacity(found.len() as usize);
+    nofollow::open(path, OFlags::RDONLY)?
+        .take(found.len() + LARGEST_FILE)
+        .read_to_end(&mut bytes)?;
+    Ok((found.mode(), bytes))
+}

@@ -1,0 +1,179 @@
+//! Takes files from one version to another, one at a time, so that a file which cannot go back
+//! holds up no other. Each is replaced whole, and only if it is still as its step found it.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::opaque::copy_data;
+use super::{Versions, look};
+use crate::protocol::{Node, TreeChange};
+use crate::workspace::paths::{WritablePath, remove_hollow_folder};
+use crate::workspace::staged::{self, Staged};
+use crate::workspace::{Bounds, FileChange, LINK, SaveError, nofollow, save_all};
+
+const OWNERS: u32 = 0o700;
+
+#[derive(Default)]
+pub struct Restored {
+    pub written: Vec<TreeChange>,
+    /// Each file that stays as it is, and why.
+    pub failures: Vec<(String, io::Error)>,
+}
+
+impl Versions {
+    /// `steps` must be in the order of their paths.
+    pub fn restore(&self, steps: Vec<TreeChange>) -> Restored {
+        let mut restored = Restored::default();
+        let (folders, files): (Vec<_>, Vec<_>) = steps.into_iter().partition(TreeChange::is_folder);
+        let (removed_folders, folders): (Vec<_>, Vec<_>) =
+            folders.into_iter().partition(|step| step.new.is_none());
+        let (removed_files, files): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|step| step.new.is_none());
+        for step in &folders {
+            let _ = set_mode(&self.path(&step.path), OWNERS);
+        }
+        // Removals come first: they make way where a file and a folder change places, and room.
+        for step in removed_files {
+            restored.note(self.restore_file(&step), step);
+        }
+        // A folder that has got somebody else's files stays.
+        for step in removed_folders.into_iter().rev() {
+            if remove(&self.path(&step.path), AtFlags::REMOVEDIR).is_ok() {
+                restored.written.push(step);
+            }
+        }
+        for step in &folders {
+            let _ = nofollow::folder(&self.path(&step.path), true);
+        }
+        for step in files {
+            restored.note(self.restore_file(&step), step);
+        }
+        for step in folders.into_iter().rev() {
+            let mode = step.new.as_ref().map_or(OWNERS, Node::permissions);
+            restored.note(set_mode(&self.path(&step.path), mode), step);
+        }
+        restored.written.sort_by(|a, b| a.path.cmp(&b.path));
+        restored
+    }
+
+    fn restore_file(&self, step: &TreeChange) -> io::Result<()> {
+        let TreeChange { path: name, old, new } = step;
+        let path = self.path(name);
+        if self.present(name, old.as_ref())? != *old {
+            return Err(changed_meanwhile());
+        }
+        match (old, new) {
+            (Some(old), Some(new)) if old.id == new.id && ![old.mode, new.mode].contains(&LINK) => {
+                return set_mode(&path, new.permissions());
+            }
+            (_, Some(new)) if !self.has(new) => return Err(io::Error::other("it was not saved")),
+            (Some(old), _) if old.is_opaque() => self.keep_for_redo(&path, old),
+            (Some(old), Some(new)) if !new.is_opaque() && step.is_users_file() && self.has(old) => {
+                return self.edit(&path, old, new);
+            }
+            _ => {}
+        }
+        if old.is_none() {
+            // A step that was found between two snapshots has not recorded its folders.
+            remove_hollow_folder(&path);
+        }
+        match new {
+            None => remove(&path, AtFlags::empty()),
+            Some(new) if new.is_opaque() => self.bring_back(&path, new),
+            Some(new) => self.replace(&path, new),
+        }
+    }
+
+    /// What has filled the disk is let go.
+    fn keep_for_redo(&self, path: &Path, old: &Node) {
+        if look(path).ok().flatten().is_some_and(|found| !self.opaque.is_burden(&found)) {
+            let _ = self.opaque.link(path, old);
+        }
+    }
+
+    /// As an edit is saved, which keeps the file's owner and its other names.
+    fn edit(&self, path: &Path, old: &Node, new: &Node) -> io::Result<()> {
+        let change = FileChange {
+            path: WritablePath::written_before(path),
+            before: Some(self.store.get(&old.id)?),
+            after: Some(self.store.get(&new.id)?),
+            mode: Some(new.mode),
+        };
+        save_all(&[&change], &Bounds::default()).map_err(|error| match error {
+            SaveError::Stale(_) => changed_meanwhile(),
+            SaveError::Io(_, error) => error,
+        })?;
+        if new.mode == LINK || new.mode == old.mode {
+            Ok(())
+        } else {
+            set_mode(path, new.permissions())
+        }
+    }
+
+    /// Without waiting for the disk, since the store has the content too.
+    fn replace(&self, path: &Path, new: &Node) -> io::Result<()> {
+        let (bytes, (folder, name)) = (self.store.get(&new.id)?, nofollow::parent(path, true)?);
+        if new.mode == LINK {
+            return staged::link(&folder, name, &bytes);
+        }
+        let mut staged = Staged::new(&folder, Mode::RUSR | Mode::WUSR)?;
+        staged.file.write_all(&bytes)?;
+        staged.file.set_permissions(Permissions::from_mode(new.permissions()))?;
+        staged.replace(name)
+    }
+
+    /// Moves the kept file into place, or copies it to another disk. It keeps its time, and so its id.
+    fn bring_back(&self, path: &Path, new: &Node) -> io::Result<()> {
+        let (kept, (folder, name)) = (self.opaque.path(new), nofollow::parent(path, true)?);
+        let original = File::open(&kept)?;
+        let permissions = Permissions::from_mode(new.permissions());
+        match rustix::fs::renameat(CWD, &kept, &folder, name) {
+            Err(Errno::XDEV) => {}
+            moved => {
+                return moved
+                    .map_err(io::Error::from)
+                    .and_then(|()| original.set_permissions(permissions));
+            }
+        }
+        let mut staged = Staged::new(&folder, Mode::RUSR | Mode::WUSR)?;
+        copy_data(&original, &mut staged.file)?;
+        staged.file.set_permissions(permissions)?;
+        staged.file.set_modified(original.metadata()?.modified()?)?;
+        staged.replace(name)
+    }
+}
+
+impl Restored {
+    fn note(&mut self, outcome: io::Result<()>, step: TreeChange) {
+        match outcome {
+            Ok(()) => self.written.push(step),
+            Err(error) => self.failures.push((step.path, error)),
+        }
+    }
+}
+
+fn changed_meanwhile() -> io::Error {
+    io::Error::other("it is changing")
+}
+
+fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
+    let (folder, name) = nofollow::parent(path, false)?;
+    Ok(rustix::fs::unlinkat(folder, name, flags)?)
+}
+
+/// A file that cannot be opened gets its mode by name, which is the way to unlock it.
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let permissions = Permissions::from_mode(mode);
+    match nofollow::open(path, OFlags::RDONLY) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            look(path)?.filter(|found| !found.is_symlink()).ok_or(error)?;
+            std::fs::set_permissions(path, permissions)
+        }
+        file => file?.set_permissions(permissions),
+    }
+}
