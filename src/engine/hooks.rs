@@ -97,6 +97,7 @@ impl Agent {
             let input = self.session.masks().current().text(&event.to_string());
             self.set_activity(Activity::Waiting(format!("running a {} hook", hook.on)));
             let place = self.place_of_check(&hook.command).await?;
+            self.expect_command(place).await?;
             // A hook that only sees calls which read is not worth two snapshots for each.
             let window = if self.verifier.acted { self.open_window(place).await? } else { None };
             let objection = self.unless_interrupted(self.run_hook(hook, place, input)).await;

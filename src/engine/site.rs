@@ -8,7 +8,7 @@ use super::tracker::Tracker;
 use crate::config::Home;
 use crate::protocol::ObjectId;
 use crate::sandbox::{Enclosure, Sandbox};
-use crate::workspace::{LaidOut, Rehoming, Snapshots, Store, Workspace, Worktree};
+use crate::workspace::{Contents, LaidOut, Rehoming, Snapshots, Store, Workspace, Worktree};
 
 pub struct Site {
     pub workspace: Workspace,
@@ -55,13 +55,14 @@ impl Session {
     pub fn lay_out(&self, name: &str, origin: &ObjectId) -> Result<(Site, Vec<String>), String> {
         let (mut tree, setup) = (self.worktree(name), &self.setup);
         let rehoming = Rehoming::find(&tree, &setup.roster.environment);
-        let wanted: Vec<_> =
-            setup.roster.config.worktree.copy.iter().map(|glob| glob.0.clone()).collect();
+        let wanted = setup.roster.config.worktree.copy.iter().map(|glob| glob.0.clone()).collect();
         // An earlier tree of this name, and what the boundary noted of it.
         tree.remove(&setup.home);
         let shared_build = rehoming.shared_build.as_deref();
-        let laid_out =
-            tree.lay_out(&self.site.workspace, &self.store, origin, &wanted, shared_build);
+        let laid_out = self.site.tracker.left_out().and_then(|left_out| {
+            let contents = Contents { snapshot: origin, left_out, wanted, shared_build };
+            self.worktrees.lock().lay_out(&mut tree, contents)
+        });
         let opened = laid_out.map_err(|error| error.to_string()).and_then(|mut laid_out| {
             let remarks = std::mem::take(&mut laid_out.remarks);
             Ok((self.enclose(&tree, rehoming, laid_out)?, remarks))
@@ -92,8 +93,8 @@ impl Session {
                 (self.site.workspace.branch_off(tree.clone(), home, None, &settings.secrecy), None)
             }
         };
-        let snapshots =
-            Snapshots::new(workspace.clone(), self.store.clone()).knowing(laid_out.known);
+        watch_over(&workspace, sandbox.as_deref()).map_err(|error| error.to_string())?;
+        let snapshots = Snapshots::new(workspace.clone(), self.store.clone()).knowing(laid_out);
         Ok(Site {
             workspace,
             sandbox,
@@ -102,4 +103,17 @@ impl Session {
             has_base_commit: false.into(),
         })
     }
+}
+
+/// Sees to it that no command writes to a file that the worktree shares.
+fn watch_over(workspace: &Workspace, sandbox: Option<&Sandbox>) -> std::io::Result<()> {
+    let Some(tree) = workspace.worktree() else { return Ok(()) };
+    let Some((sharing, sandbox)) =
+        tree.sharing.as_ref().zip(sandbox.filter(|it| it.reports_writes()))
+    else {
+        return tree.stop_sharing();
+    };
+    sandbox.observe(sharing.clone());
+    // A copy that took the place of a protected file would take the mount away that protects it.
+    workspace.bounds().layout.entries().try_for_each(|(path, _)| sharing.make_own(path))
 }

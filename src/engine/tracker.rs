@@ -2,6 +2,7 @@
 //! folder has one taken only for a worktree to start from, and around what reports no writes.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -62,6 +63,11 @@ impl Tracker {
         {
             sandbox.hold(queue);
         }
+    }
+
+    /// What a snapshot leaves out. Blocks.
+    pub fn left_out(&self) -> std::io::Result<Vec<PathBuf>> {
+        self.snapshots.blocking_lock().left_out()
     }
 
     pub async fn scan(&self) -> std::io::Result<ObjectId> {

@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 
 use crate::protocol::{Node, TreeChange};
 use crate::workspace::{
-    FileChange, LINK, SaveError, Store, Workspace, nofollow, remove_hollow_folder, save_all,
+    FileChange, LINK, SaveError, Store, Workspace, nofollow, remove_hollow_folder,
 };
 
 /// Why nothing was written.
@@ -82,13 +82,15 @@ fn write_at_once(
             mode,
         });
     }
-    save_all(&changes.iter().collect::<Vec<_>>(), &bounds).map_err(|error| match error {
-        SaveError::Stale(path) => Obstacle::Stale(workspace.name(path.as_path())),
-        SaveError::Io(path, error) => Obstacle::Unfit(format!(
-            "{} cannot be written: {error}",
-            workspace.name(path.as_path())
-        )),
-    })?;
+    workspace.save_all(&changes.iter().collect::<Vec<_>>(), &bounds).map_err(
+        |error| match error {
+            SaveError::Stale(path) => Obstacle::Stale(workspace.name(path.as_path())),
+            SaveError::Io(path, error) => Obstacle::Unfit(format!(
+                "{} cannot be written: {error}",
+                workspace.name(path.as_path())
+            )),
+        },
+    )?;
     let remark = |(step, change): (&TreeChange, FileChange)| {
         let (old, new) = step.old.as_ref().zip(step.new.as_ref())?;
         if old.mode == new.mode || new.mode == LINK {

@@ -10,7 +10,7 @@ use super::agent::{Agent, Halt};
 use super::blocking;
 use super::history::snapshots;
 use crate::policy::{self, Place};
-use crate::protocol::{FileWrite, Mode, ObjectId, Problem, WriteKind};
+use crate::protocol::{FileWrite, IoContext, Mode, ObjectId, Problem, WriteKind};
 
 /// The user's folder before such a call. Without a snapshot, its changes are unknown.
 pub struct Window {
@@ -25,10 +25,20 @@ impl Agent {
         sandbox.is_some_and(|sandbox| sandbox.reports_writes() || self.mode() == Mode::Plan)
     }
 
+    /// In a worktree, what reports no writes must find no file that another tree has too.
+    pub async fn expect_command(&self, place: Place) -> Result<(), Halt> {
+        let unheard = self.site.workspace.worktree().filter(|_| !self.hears(place));
+        let Some(tree) = unheard.filter(|tree| tree.sharing.is_some()).cloned() else {
+            return Ok(());
+        };
+        let root = tree.root.clone();
+        Ok(blocking(move || tree.stop_sharing()).await.doing("copy", &root)?)
+    }
+
     /// Before anything runs at `place`. `None` if nothing more is needed afterwards.
     pub async fn open_window(&self, place: Place) -> Result<Option<Window>, Halt> {
         if !self.site.is_users() {
-            return Ok(None);
+            return self.expect_command(place).await.map(|()| None);
         } else if self.hears(place) {
             self.session.recorder.refresh_rules();
             return Ok(None);

@@ -89,7 +89,7 @@ impl Sandbox {
     ) -> io::Result<Option<OwnedFd>> {
         let observer = self.observer.get().filter(|_| self.reports_writes() && !read_only);
         cell.reporting = match observer {
-            Some(observer) if observer.wants_attributes() => Reporting::WritesAndAttributes,
+            Some(observer) if observer.copies_on_write() => Reporting::WritesAndAttributes,
             Some(_) => Reporting::Writes,
             None => Reporting::Nothing,
         };

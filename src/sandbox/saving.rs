@@ -1,13 +1,14 @@
 //! Holds one command's writes until what they would destroy is saved, or the user lets it go.
 #![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports writes"))]
 
+use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{Pass, Permit};
-use crate::workspace::{Syscall, Unsaved, Write, WriteObserver};
+use crate::workspace::{Hindrance, Syscall, Unsaved, Write, WriteObserver};
 
 pub struct Saving {
     observer: Arc<dyn WriteObserver>,
@@ -22,22 +23,31 @@ impl Saving {
         Self { observer, pass, runtime: Handle::current(), standing: Mutex::default() }
     }
 
+    pub fn copies_on_write(&self) -> bool {
+        self.observer.copies_on_write()
+    }
+
     pub fn wants(&self, write: &Write) -> bool {
         self.observer.wants(write)
     }
 
-    /// Whether the write may go ahead. Blocks, for as long as a question is open.
-    pub fn before(&self, write: &Write, call: &Arc<dyn Syscall>) -> bool {
-        let Err(unsaved) = self.observer.before(write, call, false) else { return true };
+    /// An error is what the call fails with. Blocks, for as long as a question is open.
+    pub fn before(&self, write: &Write, call: &Arc<dyn Syscall>) -> io::Result<()> {
+        let refusal = || io::Error::from(rustix::io::Errno::PERM);
+        let unsaved = match self.observer.before(write, call, false) {
+            Ok(()) => return Ok(()),
+            Err(Hindrance::Failed(error)) => return Err(error),
+            Err(Hindrance::Unsaved(unsaved)) => unsaved,
+        };
         if self.may_lose(&unsaved) {
-            return self.observer.before(write, call, true).is_ok();
+            return self.observer.before(write, call, true).map_err(|_| refusal());
         }
         let Unsaved { name, reason } = unsaved;
         self.pass.note(format!(
             "{name} was not changed: Reins cannot save it for an undo, since {reason}. Only the \
              user can allow that. Don't look for another way."
         ));
-        false
+        Err(refusal())
     }
 
     fn may_lose(&self, unsaved: &Unsaved) -> bool {

@@ -3,6 +3,7 @@
 //!
 //! Nothing here runs git. Only an undo writes to the user's repository, and only what an agent changed.
 
+mod batch;
 mod boundary;
 mod document;
 mod git;
@@ -10,6 +11,8 @@ mod lease;
 mod lookout;
 pub mod nofollow;
 mod observer;
+mod pack;
+mod parallel;
 mod paths;
 pub mod project;
 mod prune;
@@ -38,20 +41,21 @@ pub use document::Document;
 pub use git::Index;
 pub use lease::Lease;
 pub use lookout::Lookout;
-pub use observer::{Syscall, Unsaved, Write, WriteObserver};
+pub use observer::{Hindrance, Syscall, Unsaved, Write, WriteObserver};
 pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real, remove_hollow_folder};
 pub use prune::Keep;
 pub use recorder::Recorder;
-pub use save::{FileChange, SaveError, save_all};
+pub use save::{FileChange, SaveError};
 pub use snapshot::Snapshots;
 pub use stamps::Stamps;
 pub use store::{LINK, Store, UNSTORED};
 pub use temp::{TMP, Temp};
 pub use versions::{Restored, Versions};
-pub use worktree::{Alias, LaidOut, Rehoming, Worktree};
+pub use worktree::{Alias, Contents, LaidOut, Rehoming, Worktree, Worktrees};
 
 use self::boundary::Boundary;
 use self::git::Repository;
+use self::save::save_all;
 use crate::config::Home;
 use crate::policy::Grant;
 use crate::protocol::GitState;
@@ -110,6 +114,12 @@ impl Workspace {
 
     pub fn worktree(&self) -> Option<&Worktree> {
         self.worktree.as_deref()
+    }
+
+    /// Call it before Reins itself changes a file in a worktree. Blocks.
+    pub fn expect_write(&self, path: &Path) -> std::io::Result<()> {
+        let sharing = self.worktree().and_then(|tree| tree.sharing.as_ref());
+        sharing.map_or(Ok(()), |sharing| sharing.expect_write(path))
     }
 
     /// The root, as commands in the sandbox see it.

@@ -10,7 +10,7 @@ pub enum Write {
     /// The file is opened for writing or truncated, and created if need be.
     Content(PathBuf),
     Mode(PathBuf),
-    /// Times, owner or extended attributes. Reported only to an observer that asks for them.
+    /// Times, owner or extended attributes.
     Attributes(PathBuf),
     /// A new folder, symbolic link or special file.
     Create(PathBuf),
@@ -41,16 +41,28 @@ pub struct Unsaved {
     pub reason: String,
 }
 
+/// Why a write cannot go ahead.
+pub enum Hindrance {
+    Unsaved(Unsaved),
+    /// The call fails with this error.
+    Failed(std::io::Error),
+}
+
 pub trait WriteObserver: Send + Sync {
-    /// Whether [`Write::Attributes`] is worth stopping a command for.
-    fn wants_attributes(&self) -> bool {
+    /// Whether it puts a copy in a file's place before the first write. Such an observer also
+    /// hears of attributes and of new sockets.
+    fn copies_on_write(&self) -> bool {
         false
     }
 
     /// Whether `write` needs [`Self::before`]. Every write of the command waits while this runs.
     fn wants(&self, write: &Write) -> bool;
 
-    /// The call waits until this returns, and may block. With `may_lose` it must not fail.
-    fn before(&self, write: &Write, call: &Arc<dyn Syscall>, may_lose: bool)
-    -> Result<(), Unsaved>;
+    /// The call waits until this returns, and may block. With `may_lose` nothing is [`Unsaved`].
+    fn before(
+        &self,
+        write: &Write,
+        call: &Arc<dyn Syscall>,
+        may_lose: bool,
+    ) -> Result<(), Hindrance>;
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use super::store::{FOLDER, Store, UNSTORED};
 use super::versions::OpaqueFiles;
+use super::worktree::{Pool, remove_folder};
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
@@ -37,9 +38,12 @@ impl Store {
     pub fn reserve(&self, home: &Home) -> io::Result<File> {
         let lock = self.lock_file()?;
         let is_due = lock.metadata()?.modified()?.elapsed().is_ok_and(|age| age > DAY);
-        if is_due && lock.set_modified(SystemTime::now()).is_ok() && self.bytes(home) > MOST_BYTES {
-            let _ =
-                self.prune(home, &Keep { since: SystemTime::UNIX_EPOCH, bytes: MOST_BYTES / 2 });
+        if is_due && lock.set_modified(SystemTime::now()).is_ok() {
+            Pool::remove_unused(self);
+            if self.bytes(home) > MOST_BYTES {
+                let since = SystemTime::UNIX_EPOCH;
+                let _ = self.prune(home, &Keep { since, bytes: MOST_BYTES / 2 });
+            }
         }
         lock.lock_shared()?;
         Ok(lock)
@@ -51,10 +55,13 @@ impl Store {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
+        self.packs().refresh();
         let (needed, spent) = self.needed(home, keep)?;
         // They name objects that are about to go.
-        let _ = fs::remove_dir_all(self.root().join("indexes"));
-        let mut pruned = Pruned { freed: 0, left: 0 };
+        let _ = fs::remove_dir_all(self.indexes());
+        let _ = remove_folder(&self.pools());
+        let (freed, left) = self.packs().retain(|id| needed.contains(id));
+        let mut pruned = Pruned { freed, left };
         for (id, path, size) in self.objects() {
             if !needed.contains(&id) && fs::remove_file(path).is_ok() {
                 pruned.freed += size;
@@ -70,7 +77,8 @@ impl Store {
 
     fn bytes(&self, home: &Home) -> u64 {
         let of_sessions = entries(home.sessions()).flat_map(|session| extras(&session.path()));
-        self.objects().map(|(.., size)| size).chain(of_sessions.map(|(_, size)| size)).sum()
+        let loose = self.objects().map(|(.., size)| size);
+        self.packs().bytes() + loose.chain(of_sessions.map(|(_, size)| size)).sum::<u64>()
     }
 
     /// The objects of the sessions that `keep` covers, and the images of all. Then the folders of
@@ -110,10 +118,10 @@ impl Store {
                 continue;
             }
             let opaque = |_| OpaqueFiles::of(self).folder().join(&id.0).metadata();
-            let Ok(object) = self.path(&id).and_then(fs::metadata).or_else(opaque) else {
-                continue;
-            };
-            bytes += size(&object);
+            let loose = || self.path(&id).and_then(fs::metadata).or_else(opaque).ok();
+            let packed = self.packs().find(&id).map(|(_, at)| at.bytes());
+            let Some(own) = packed.or_else(|| loose().as_ref().map(size)) else { continue };
+            bytes += own;
             if may_be_folder && self.is_folder(&id) {
                 let nodes = self.tree(&id).unwrap_or_default().into_iter().map(|(_, node)| node);
                 let stored = nodes.filter(|node| node.mode != UNSTORED);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::staged::{self, Staged};
-use super::{Bounds, LARGEST_FILE, LINK, WritablePath, nofollow, real};
+use super::{Bounds, LARGEST_FILE, LINK, Workspace, WritablePath, nofollow, real};
 use crate::text;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,7 +52,18 @@ impl Bounds {
     }
 }
 
-pub fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
+impl Workspace {
+    /// As [`save_all`], for files that may lie in a worktree.
+    pub fn save_all(&self, changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
+        for change in changes {
+            self.expect_write(change.path.as_path())
+                .map_err(|error| change.failed(error.into()))?;
+        }
+        save_all(changes, bounds)
+    }
+}
+
+pub(super) fn save_all(changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
     for change in changes {
         // An approval can take minutes, in which a folder on the way can become a link.
         let folder = change.path.as_path().parent().unwrap_or(change.path.as_path());

@@ -1,4 +1,4 @@
-//! A private store of files and trees in git's loose-object format.
+//! A private store of files and trees, in git's loose-object format or in packs.
 //!
 //! It holds exact bytes and full modes, whatever the user's git settings say, and borrows nothing
 //! from their repository.
@@ -9,6 +9,7 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
@@ -16,6 +17,7 @@ use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
 use super::Bounds;
+use super::pack::{Kind, Packs};
 use super::snapshot::Stamp;
 use crate::config::Home;
 use crate::protocol::{Node, ObjectId, TreeChange};
@@ -29,44 +31,63 @@ const ID_BYTES: usize = 20;
 #[derive(Debug, Clone)]
 pub struct Store {
     root: PathBuf,
+    packs: Arc<Packs>,
 }
 
 impl Store {
     pub fn new(home: &Home) -> Self {
-        Self { root: home.snapshots() }
+        let root = home.snapshots();
+        Self { packs: Packs::new(root.join("packs")).into(), root }
     }
 
     pub(super) fn root(&self) -> &Path {
         &self.root
     }
 
+    pub(super) fn packs(&self) -> &Packs {
+        &self.packs
+    }
+
+    /// Holds what spares a workspace's first snapshot from reading every file.
+    pub(super) fn indexes(&self) -> PathBuf {
+        self.root.join("indexes")
+    }
+
+    /// Holds the files that worktrees share.
+    pub(super) fn pools(&self) -> PathBuf {
+        self.root.join("pools")
+    }
+
     /// The id that these bytes have as a file, stored or not.
     pub fn id_of(bytes: &[u8]) -> ObjectId {
-        hash(&header("blob", bytes), bytes)
+        Self::id_as(Kind::Blob, bytes)
+    }
+
+    pub(super) fn id_as(kind: Kind, body: &[u8]) -> ObjectId {
+        let hash = Sha1::new().chain_update(header(kind, body)).chain_update(body);
+        ObjectId(hex::encode(hash.finalize()))
     }
 
     pub fn put_file(&self, bytes: &[u8]) -> io::Result<ObjectId> {
-        self.put("blob", bytes)
+        self.put(Kind::Blob, bytes)
     }
 
     /// Stores one file as it now stands, if there is one.
     pub fn take_in(&self, path: &Path, bounds: &Bounds) -> io::Result<Option<Node>> {
         let Ok(file) = fs::symlink_metadata(path) else { return Ok(None) };
-        self.put_found(path, &file.into(), bounds).map(Some)
+        Self::node_of(path, &file.into(), bounds, |bytes| self.put_file(&bytes)).map(Some)
     }
 
     /// A file that is too large or unreadable costs only its own content: a change still shows.
-    pub(super) fn put_found(
-        &self,
+    pub(super) fn node_of(
         path: &Path,
         stamp: &Stamp,
         bounds: &Bounds,
+        put: impl FnOnce(Vec<u8>) -> io::Result<ObjectId>,
     ) -> io::Result<Node> {
         Ok(match bounds.load(path) {
-            Ok(Some(bytes)) => Node { mode: stamp.mode, id: self.put_file(&bytes)? },
-            Ok(None) | Err(_) => {
-                Node { mode: UNSTORED, id: Self::id_of(format!("{stamp:?}").as_bytes()) }
-            }
+            Ok(Some(bytes)) => Node { mode: stamp.mode, id: put(bytes)? },
+            Ok(None) | Err(_) => Node { mode: UNSTORED, id: stamp.id() },
         })
     }
 
@@ -74,7 +95,11 @@ impl Store {
         Node { mode: FOLDER, id }
     }
 
-    pub(super) fn put_entries(&self, mut entries: Vec<(&OsStr, Node)>) -> io::Result<ObjectId> {
+    pub(super) fn put_entries(&self, entries: Vec<(&OsStr, Node)>) -> io::Result<ObjectId> {
+        self.put(Kind::Tree, &Self::tree_body(entries)?)
+    }
+
+    pub(super) fn tree_body(mut entries: Vec<(&OsStr, Node)>) -> io::Result<Vec<u8>> {
         // Git's order: by name, with a slash after a folder's.
         fn key<'a>((name, node): &'a (&OsStr, Node)) -> impl Iterator<Item = &'a u8> {
             name.as_bytes().iter().chain((node.mode == FOLDER).then_some(&b'/'))
@@ -87,7 +112,7 @@ impl Store {
             body.push(0);
             body.extend(hex::decode(&node.id.0).map_err(io::Error::other)?);
         }
-        self.put("tree", &body)
+        Ok(body)
     }
 
     /// The snapshot that `changes` make of `tree`.
@@ -151,26 +176,43 @@ impl Store {
         Ok(files)
     }
 
-    fn put(&self, kind: &str, body: &[u8]) -> io::Result<ObjectId> {
-        let header = header(kind, body);
-        let id = hash(&header, body);
-        let path = self.path(&id)?;
-        // A power cut can leave an object empty.
-        if fs::metadata(&path).is_ok_and(|stored| stored.len() > 0) {
-            return Ok(id);
+    fn put(&self, kind: Kind, body: &[u8]) -> io::Result<ObjectId> {
+        let id = Self::id_as(kind, body);
+        if !self.knows(&id) {
+            self.put_loose(&id, kind, body)?;
         }
-        let mut packer = ZlibEncoder::new(Vec::new(), Compression::fast());
-        packer.write_all(header.as_bytes())?;
-        packer.write_all(body)?;
-        crate::config::write_atomically(&path, &packer.finish()?)?;
         Ok(id)
     }
 
+    pub(super) fn put_loose(&self, id: &ObjectId, kind: Kind, body: &[u8]) -> io::Result<()> {
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(header(kind, body).as_bytes())?;
+        encoder.write_all(body)?;
+        crate::config::write_atomically(&self.path(id)?, &encoder.finish()?)
+    }
+
     pub fn has(&self, id: &ObjectId) -> bool {
-        self.path(id).and_then(fs::metadata).is_ok_and(|stored| stored.len() > 0)
+        self.knows(id) || self.packs.look_up(id).is_some()
+    }
+
+    /// Like [`Self::has`], but it may miss what is in a new pack.
+    pub(super) fn knows(&self, id: &ObjectId) -> bool {
+        // A power cut can leave an object empty.
+        self.packs.find(id).is_some()
+            || self.path(id).and_then(fs::metadata).is_ok_and(|stored| stored.len() > 0)
     }
 
     pub fn get(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
+        if let Some((pack, at)) = self.packs.find(id) {
+            return pack.read(at);
+        }
+        self.get_loose(id).or_else(|error| {
+            let (pack, at) = self.packs.look_up(id).ok_or(error)?;
+            pack.read(at)
+        })
+    }
+
+    fn get_loose(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
         let mut object = Vec::new();
         ZlibDecoder::new(fs::File::open(self.path(id)?)?).read_to_end(&mut object)?;
         let end = object.iter().position(|byte| *byte == 0).ok_or(io::ErrorKind::InvalidData)?;
@@ -227,6 +269,9 @@ impl Store {
     }
 
     pub(super) fn is_folder(&self, id: &ObjectId) -> bool {
+        if let Some((_, at)) = self.packs.find(id) {
+            return at.kind == Kind::Tree;
+        }
         let mut kind = [0; 4];
         let read = self
             .path(id)
@@ -263,10 +308,6 @@ fn take_entry(rest: &mut &[u8]) -> Option<(Vec<u8>, Node)> {
     Some((name[1..].to_vec(), Node { mode, id: ObjectId(hex::encode(id)) }))
 }
 
-fn header(kind: &str, body: &[u8]) -> String {
-    format!("{kind} {}\0", body.len())
-}
-
-fn hash(header: &str, body: &[u8]) -> ObjectId {
-    ObjectId(hex::encode(Sha1::new().chain_update(header).chain_update(body).finalize()))
+fn header(kind: Kind, body: &[u8]) -> String {
+    format!("{} {}\0", if kind == Kind::Blob { "blob" } else { "tree" }, body.len())
 }

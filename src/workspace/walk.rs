@@ -18,66 +18,35 @@ impl Workspace {
     /// The files and links at or below `start`, in order. Dotfiles count; what is ignored or
     /// secret does not.
     pub fn walk(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
-        self.entries(start, bounds, Box::new(|_| true)).filter(|entry| {
+        self.entries(start, bounds).filter(|entry| {
             entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
         })
     }
 
     /// Those that a walk of the whole workspace enters.
     pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let all = self.entries(&self.root, &self.bounds(), Box::new(|_| true));
+        let all = self.entries(&self.root, &self.bounds());
         all.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
             .map(DirEntry::into_path)
     }
 
-    /// What a walk of the whole workspace finds directly in `folders`, and anywhere in `trees`, with
-    /// the folders on the way there. All are paths inside it.
-    pub(super) fn parts(
-        &self,
-        bounds: &Bounds,
-        folders: &HashSet<PathBuf>,
-        trees: &HashSet<PathBuf>,
-    ) -> impl Iterator<Item = DirEntry> + use<> {
-        let on_the_way: HashSet<_> = folders
-            .iter()
-            .chain(trees)
-            .flat_map(|goal| goal.ancestors())
-            .map(PathBuf::from)
-            .collect();
-        let (root, folders, trees) = (self.root.clone(), folders.clone(), trees.clone());
-        self.entries(
-            &self.root,
-            bounds,
-            Box::new(move |path| {
-                let path = path.strip_prefix(&root).unwrap_or(path);
-                path.parent().is_some_and(|parent| folders.contains(parent))
-                    || on_the_way.contains(path)
-                    || path.ancestors().any(|top| trees.contains(top))
-            }),
-        )
-    }
-
-    fn entries(
-        &self,
-        start: &Path,
-        bounds: &Bounds,
-        is_wanted: Box<dyn Fn(&Path) -> bool + Send + Sync>,
-    ) -> impl Iterator<Item = DirEntry> + use<> {
-        let in_repository = own_repository(&self.root).is_some();
-        let hidden = bounds.layout.entries().filter(|(_, access)| access.is_hidden());
-        let hidden = hidden.map(|(path, _)| path).chain(self.own.iter().map(PathBuf::as_path));
-        let hidden: HashSet<OsString> =
-            hidden.chain([Path::new("/proc")]).map(OsString::from).collect();
+    fn entries(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
+        let (in_repository, hidden) = (own_repository(&self.root).is_some(), self.hidden(bounds));
         let entries = rules(start, in_repository)
             .parents(in_repository || start != self.root && repository(&self.root).is_none())
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
-                is_wanted(entry.path())
-                    && !is_left_out(entry)
-                    && !hidden.contains(entry.path().as_os_str())
+                !is_entry_left_out(entry) && !hidden.contains(entry.path().as_os_str())
             })
             .build();
         entries.flatten()
+    }
+
+    /// The paths that no walk comes to, whatever git's rules say.
+    pub(super) fn hidden(&self, bounds: &Bounds) -> HashSet<OsString> {
+        let hidden = bounds.layout.entries().filter(|(_, access)| access.is_hidden());
+        let hidden = hidden.map(|(path, _)| path).chain(self.own.iter().map(PathBuf::as_path));
+        hidden.chain([Path::new("/proc")]).map(OsString::from).collect()
     }
 
     /// Whether a walk of the workspace comes to this file or folder, secrets aside.
@@ -122,15 +91,19 @@ fn rules(start: &Path, in_repository: bool) -> WalkBuilder {
 
 fn reaches(mut rules: WalkBuilder, path: &Path) -> bool {
     let goal = path.to_owned();
-    rules.filter_entry(move |entry| goal.starts_with(entry.path()) && !is_left_out(entry));
+    rules.filter_entry(move |entry| goal.starts_with(entry.path()) && !is_entry_left_out(entry));
     rules.build().flatten().any(|entry| entry.path() == path)
 }
 
-fn is_left_out(entry: &DirEntry) -> bool {
-    let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-    SKIPPED.iter().any(|name| entry.file_name() == *name)
-        || is_folder && MARKERS.iter().any(|marker| entry.path().join(marker).exists())
-        || is_folder && has_unfit_rules(entry.path())
+fn is_entry_left_out(entry: &DirEntry) -> bool {
+    is_left_out(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+}
+
+/// Whatever git's rules say. A folder needs its whole path.
+pub(super) fn is_left_out(path: &Path, is_folder: bool) -> bool {
+    path.file_name().is_some_and(|own| SKIPPED.iter().any(|name| own == *name))
+        || is_folder && MARKERS.iter().any(|marker| path.join(marker).exists())
+        || is_folder && has_unfit_rules(path)
 }
 
 /// The walker reads these to their end, even if one is a pipe or a link to `/dev/zero`.

@@ -212,6 +212,13 @@ impl Agent {
             let replies = state.messages.iter().rev().filter_map(Message::reply);
             replies.map(|reply| reply.text.trim()).find(|text| !text.is_empty()).map(str::to_owned)
         });
+        // A paused task's tree goes on sharing files, which must not be edited by hand.
+        let tree = tree.filter(|tree| state != TaskState::Paused || tree.sharing.is_none());
+        if let Some(tree) = tree.cloned() {
+            // With a full disk the work still has to be found, and a pool notices an edit.
+            let _ = blocking(move || tree.stop_sharing()).await;
+        }
+        let is_spent = state == TaskState::Accepted && !has_more && self.role != Role::Attempt;
         let report = Report {
             summary: text::clip(&last_words.unwrap_or_default(), LONGEST_SUMMARY),
             left_out: self.rounds.left_out.clone(),
@@ -234,7 +241,14 @@ impl Agent {
             task: member.task.id.clone(),
             state,
             report: Some(report.into()),
-        })
+        })?;
+        let spent = self.site.workspace.worktree().filter(|_| is_spent && self.role.has_worktree());
+        if let Some((tree, session)) = spent.cloned().zip(Some(self.session.clone())) {
+            // If a power cut took the acceptance and not the tree, the task would start over.
+            session.flush().await?;
+            blocking(move || session.worktrees.lock().recycle(&tree)).await;
+        }
+        Ok(())
     }
 }
 

@@ -34,7 +34,7 @@ use crate::protocol::{
 };
 use crate::sandbox::{Network, Reach, Remedy, Shell};
 use crate::tools::{self, Jobs};
-use crate::workspace::{Recorder, Store};
+use crate::workspace::{Recorder, Store, Worktrees};
 
 /// Of the skills, commands and agents that cannot be read, so many are named.
 const MOST_LEFT_OUT: usize = 5;
@@ -46,6 +46,7 @@ pub struct Session {
     pub store: Store,
     /// Of what agents write in the user's folder.
     pub recorder: Arc<Recorder>,
+    pub worktrees: Mutex<Worktrees>,
     /// The other sessions in that folder, of which the user has heard.
     pub neighbours: Mutex<HashSet<String>>,
     /// Keeps the store from being pruned.

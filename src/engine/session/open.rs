@@ -24,7 +24,7 @@ use crate::policy::{Confinement, Grant, Policy};
 use crate::protocol::{AgentId, Enforcement, Lifetime, Problem, Record};
 use crate::provider::Provider;
 use crate::sandbox::{Enclosure, Network};
-use crate::workspace::{Recorder, Store, real};
+use crate::workspace::{Recorder, Store, Worktrees, real};
 
 impl Session {
     pub fn open(mut setup: Setup) -> Result<Self, Problem> {
@@ -68,8 +68,10 @@ impl Session {
         let store = Store::new(&setup.home);
         let recorder = Recorder::new(workspace.clone(), store.clone(), journal.write_log());
         sandbox.iter().for_each(|sandbox| sandbox.observe(recorder.clone()));
+        let has_reports = sandbox.as_ref().is_some_and(|sandbox| sandbox.reports_writes());
         let session = Self {
             recorder,
+            worktrees: Mutex::new(Worktrees::new(workspace.clone(), store.clone(), has_reports)),
             neighbours: Mutex::default(),
             reservation: Default::default(),
             servers,

@@ -96,7 +96,7 @@ impl Restoration {
             let only_mode_differs =
                 |id: &ObjectId| step.old.as_ref().is_some_and(|old| old.id == *id);
             match &step.new {
-                Some(new) if !versions.has(new) && !only_mode_differs(&new.id) => {
+                Some(new) if !versions.has(&step.path, new) && !only_mode_differs(&new.id) => {
                     if !new.is_opaque() {
                         return Err(io::Error::other(format!("{} is not in the store", step.path)));
                     }

@@ -6,6 +6,7 @@
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -21,6 +22,8 @@ pub struct Caller<'a> {
     pub thread: u32,
     /// The top of the command's own mounts.
     pub root: &'a OwnedFd,
+    /// Its files may be others' too, until a write to their path is heard of.
+    pub shares_files: bool,
 }
 
 pub struct Target {
@@ -37,14 +40,27 @@ impl Caller<'_> {
     }
 
     pub fn resolve(&self, target: Target, follows: bool) -> io::Result<PathBuf> {
-        let mut path =
-            if target.address == 0 { PathBuf::new() } else { self.path(target.address)? };
+        let path = if target.address == 0 { PathBuf::new() } else { self.path(target.address)? };
+        self.resolve_path(target.folder, path, follows)
+    }
+
+    /// The file that binding a socket to this `sockaddr` creates, if any.
+    pub fn socket(&self, address: u64, length: u64) -> io::Result<Option<PathBuf>> {
+        let mut bytes = vec![0; (length as u32 as usize).min(size_of::<libc::sockaddr_un>())];
+        self.read(address, &mut bytes)?;
+        let name = bytes.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes()).unwrap_or_default();
+        let name = name.split(|byte| *byte == 0).next().filter(|name| !name.is_empty());
+        let path = name.map(|name| OsString::from_vec(name.into()).into());
+        path.map(|path| self.resolve_path(libc::AT_FDCWD, path, false)).transpose()
+    }
+
+    fn resolve_path(&self, folder: i32, mut path: PathBuf, follows: bool) -> io::Result<PathBuf> {
         if path.is_relative() {
-            let link = match target.folder {
-                libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread),
-                number => format!("/proc/{}/fd/{number}", self.thread),
+            let link = match folder {
+                libc::AT_FDCWD => "cwd".to_owned(),
+                number => format!("fd/{number}"),
             };
-            path = fs::read_link(link)?.join(path);
+            path = self.own_link(link.as_ref())?.join(path);
         }
         let way = if follows { &path } else { path.parent().unwrap_or(&path) };
         let flags = OFlags::PATH | OFlags::CLOEXEC;
@@ -71,7 +87,7 @@ impl Caller<'_> {
                         let stays = !follows && parts.as_path().as_os_str().is_empty();
                         if !has_no_links
                             && !stays
-                            && let Some(goal) = self.link_at(&walked)
+                            && let Some(goal) = self.link_at(&walked)?
                         {
                             walked.pop();
                             break goal.join(parts.as_path());
@@ -84,14 +100,30 @@ impl Caller<'_> {
     }
 
     /// `/proc/self` means the caller, and not the process that reads it.
-    fn link_at(&self, path: &Path) -> Option<PathBuf> {
+    fn link_at(&self, path: &Path) -> io::Result<Option<PathBuf>> {
         let own =
             ["/proc/self", "/proc/thread-self"].iter().find_map(|it| path.strip_prefix(it).ok());
         if let Some(rest) = own {
-            return fs::read_link(Path::new(&format!("/proc/{}", self.thread)).join(rest)).ok();
+            return match self.own_link(rest) {
+                Err(error) if Errno::from_io_error(&error) == Some(Errno::STALE) => Err(error),
+                goal => Ok(goal.ok()),
+            };
         }
-        let goal = rustix::fs::readlinkat(self.root, path.strip_prefix("/").ok()?, Vec::new());
-        Some(OsString::from_vec(goal.ok()?.into_bytes()).into())
+        let inside = path.strip_prefix("/").unwrap_or(path);
+        let goal = rustix::fs::readlinkat(self.root, inside, Vec::new()).ok();
+        Ok(goal.map(|goal| OsString::from_vec(goal.into_bytes()).into()))
+    }
+
+    /// A link in the caller's folder of `/proc`. A file that it opened only to read, and that has
+    /// lost its name since, may live on as another worktree's: that one is stale.
+    fn own_link(&self, name: &Path) -> io::Result<PathBuf> {
+        let link = Path::new(&format!("/proc/{}", self.thread)).join(name);
+        let goal = fs::read_link(&link)?;
+        let is_stale = self.shares_files
+            && goal.as_os_str().as_encoded_bytes().ends_with(b" (deleted)")
+            && link.symlink_metadata()?.mode() & libc::S_IWUSR == 0
+            && link.metadata()?.nlink() > 0;
+        if is_stale { Err(Errno::STALE.into()) } else { Ok(goal) }
     }
 
     pub fn number(&self, address: u64) -> io::Result<u64> {
@@ -136,6 +168,7 @@ pub fn is_readable(has_namespaces: bool) -> bool {
     let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let is_forbidden = yama.starts_with('3') || yama.starts_with('2') && !has_namespaces;
     let (sample, thread) = (1_u64, std::process::id());
-    let reads_itself = |root| Caller { thread, root: &root }.number(&raw const sample as u64);
+    let reads_itself =
+        |root| Caller { thread, root: &root, shares_files: false }.number(&raw const sample as u64);
     !is_forbidden && Caller::open_root(thread).and_then(reads_itself).is_ok()
 }

@@ -5,15 +5,16 @@
 //! only takes calls and lets the harmless ones through, and whatever may block is handed on.
 
 use std::fs;
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::OFlags;
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 use seccompiler::SeccompCmpOp;
 
@@ -106,7 +107,8 @@ impl Listener {
             Some(root) => root,
             empty => empty.insert(Caller::open_root(call.pid)?),
         };
-        let write = writes::decode(&call, &Caller { thread: call.pid, root })?;
+        let shares_files = self.saving.as_ref().is_some_and(|saving| saving.copies_on_write());
+        let write = writes::decode(&call, &Caller { thread: call.pid, root, shares_files })?;
         let Some((write, saving)) = write.zip(self.saving.as_ref()).filter(|(it, by)| by.wants(it))
         else {
             return Ok(Some(Response::Continue));
@@ -125,13 +127,39 @@ fn start_worker(queue: Arc<Queue>, saving: Arc<Saving>) -> io::Result<mpsc::Send
     let (sender, jobs) = mpsc::channel::<Job>();
     let work = move || {
         for (call, write, stopped) in jobs {
-            let may_go_on = saving.before(&write, &(stopped.clone() as Arc<dyn Syscall>));
-            let refusal = || Response::Return(Err(Errno::PERM.into()));
-            queue.respond(&call, if may_go_on { Response::Continue } else { refusal() });
+            let mut outcome = saving.before(&write, &(stopped.clone() as Arc<dyn Syscall>));
+            if let (Write::Mode(path) | Write::Attributes(path), Some(number)) =
+                (&write, writes::descriptor(&call))
+                && saving.copies_on_write()
+            {
+                outcome = outcome.and_then(|()| follow_copy(&queue, &call, number, path));
+            }
+            let refusal = |error| Response::Return(Err(error));
+            queue.respond(&call, outcome.map_or_else(refusal, |()| Response::Continue));
             let _ = stopped.answered.set(Instant::now());
         }
     };
     thread::Builder::new().spawn(work).map(|_| sender)
+}
+
+/// Gives the caller's descriptor the copy that has taken its file's place at `path`.
+fn follow_copy(queue: &Queue, call: &Notification, number: i32, path: &Path) -> io::Result<()> {
+    let process = Path::new("/proc").join(call.pid.to_string());
+    let strictly = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let copy = openat2(Caller::open_root(call.pid)?, path, flags, Mode::empty(), strictly)?;
+    let mut copy = fs::File::from(copy);
+    if copy.metadata()?.ino() == process.join(format!("fd/{number}")).metadata()?.ino() {
+        return Ok(());
+    }
+    let account = fs::read_to_string(process.join(format!("fdinfo/{number}")))?;
+    let field = |name: &str, radix: u32| {
+        let value = account.lines().find_map(|line| line.strip_prefix(name));
+        value.and_then(|value| u64::from_str_radix(value.trim(), radix).ok()).ok_or(Errno::IO)
+    };
+    copy.seek(SeekFrom::Start(field("pos:", 10)?))?;
+    let closes_on_exec = field("flags:", 8)? & libc::O_CLOEXEC as u64 != 0;
+    queue.replace_descriptor(call, number, copy.as_fd(), closes_on_exec)
 }
 
 struct StoppedCall {

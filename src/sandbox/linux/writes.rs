@@ -46,6 +46,7 @@ enum Shape {
     Mode(Name, Follows),
     Attributes(Name, Follows),
     Create(Name),
+    Bind,
     Remove(Name),
     Link(Name, Name),
     Rename(Name, Name),
@@ -65,6 +66,7 @@ fn shapes() -> impl Iterator<Item = (i64, Shape)> {
         (libc::SYS_mkdirat, Create(At(0))),
         (libc::SYS_mknodat, Create(At(0))),
         (libc::SYS_symlinkat, Create(At(1))),
+        (libc::SYS_bind, Bind),
         (libc::SYS_unlinkat, Remove(At(0))),
         (libc::SYS_linkat, Link(At(0), At(2))),
         (libc::SYS_renameat2, Rename(At(0), At(2))),
@@ -111,10 +113,23 @@ pub fn cases(with_attributes: bool) -> Vec<Case> {
             let has = |flag: i32| (flags as u8, SeccompCmpOp::MaskedEq(flag as u64), flag as u64);
             WRITING.map(|flag| (call, vec![has(flag)])).into()
         }
-        Shape::Attributes(..) if !with_attributes => Vec::new(),
+        Shape::Attributes(..) | Shape::Bind if !with_attributes => Vec::new(),
         _ => vec![(call, Vec::new())],
     });
     cases.collect()
+}
+
+/// The descriptor by which a call names the file whose mode or attributes it changes.
+pub fn descriptor(call: &Notification) -> Option<i32> {
+    let (number, arguments) = (i64::from(call.data.nr), call.data.args);
+    match shapes().find(|(known, _)| *known == number)?.1 {
+        Shape::Mode(name, _) | Shape::Attributes(name, _) => match name {
+            Name::Descriptor => Some(arguments[0] as i32),
+            Name::At(at) if arguments[at + 1] == 0 => Some(arguments[at] as i32),
+            Name::At(_) | Name::Path(_) => None,
+        },
+        _ => None,
+    }
 }
 
 /// `None` for a call that changes no named file.
@@ -150,6 +165,7 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
         Shape::Mode(name, follows) => Write::Mode(path(name, follows)?),
         Shape::Attributes(name, follows) => Write::Attributes(path(name, follows)?),
         Shape::Create(name) => Write::Create(path(name, Follows::No)?),
+        Shape::Bind => return Ok(caller.socket(arguments[1], arguments[2])?.map(Write::Create)),
         Shape::Remove(name) => Write::Remove(path(name, Follows::No)?),
         Shape::Link(from, to) => {
             let follows = number == libc::SYS_linkat && has(4, libc::AT_SYMLINK_FOLLOW);

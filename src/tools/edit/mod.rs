@@ -16,7 +16,7 @@ use self::target::Target;
 use super::Files;
 use crate::plan::Change;
 use crate::protocol::{CallResult, FileDiff};
-use crate::workspace::{self, Denial, Document, FileChange, SaveError};
+use crate::workspace::{Denial, Document, FileChange, SaveError};
 use crate::{diff, text};
 
 /// How much of each diff the journal keeps for the transcript.
@@ -194,7 +194,7 @@ impl Proposal {
         let bounds = files.workspace.bounds();
         let saved = match &files.recorder {
             Some(recorder) => recorder.save_all(&changes, &bounds),
-            None => workspace::save_all(&changes, &bounds),
+            None => files.workspace.save_all(&changes, &bounds),
         };
         match saved {
             Ok(()) => self.report(files),

@@ -6,13 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gix_hash::Kind;
-use gix_index::entry::Flags;
+use gix_index::entry::{Flags, Stat};
 use gix_index::{Entry, State, decode, write};
 
 use crate::protocol::ObjectId;
+use crate::workspace::parallel;
 
 /// A damaged index can claim any number of entries.
 const LARGEST_ALLOCATION: usize = 1_000_000_000;
@@ -81,8 +82,30 @@ impl Index {
                 merged.dangerously_push_entry(stat, id, flags, mode, (*path).into());
             }
         }
+        Self(merged).into_bytes()
+    }
+
+    /// For a copy of the working tree. `copy_of` gives a file's copy if that has this content, so
+    /// that git need not read it to find it unchanged.
+    pub fn for_copy(
+        mut self,
+        copy_of: impl Fn(&Path, &ObjectId) -> Option<PathBuf> + Sync,
+    ) -> Option<Vec<u8>> {
+        let stat = |entry: &Entry| {
+            let path = Path::new(OsStr::from_bytes(entry.path(&self.0)));
+            let copy = copy_of(path, &ObjectId(entry.id.to_string()))?;
+            Stat::from_fs(&gix_index::fs::Metadata::from_path_no_follow(&copy).ok()?).ok()
+        };
+        let stats = parallel::map(self.0.entries(), parallel::FILES, |it| Ok(stat(it))).ok()?;
+        for (entry, stat) in self.0.entries_mut().iter_mut().zip(stats) {
+            entry.stat = stat.unwrap_or(entry.stat);
+        }
+        Some(self).filter(|it| it.is_whole() && !it.0.entries().is_empty())?.into_bytes()
+    }
+
+    fn into_bytes(self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        let file = gix_index::File::from_state(merged, "");
+        let file = gix_index::File::from_state(self.0, "");
         file.write_to(&mut bytes, write::Options::default()).ok().map(|_| bytes)
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 pub use index::Index;
 
+use super::snapshot::Stamp;
 use super::{expand_home, nofollow, real};
 use crate::protocol::{GitState, ObjectId};
 use crate::text;
@@ -172,6 +173,10 @@ impl Repository {
         let bytes = nofollow::small_file(&self.own.join("index"), LARGEST_INDEX);
         let hash = self.hash();
         bytes.and_then(|bytes| Index::parse(&bytes, hash)).unwrap_or_else(|| Index::empty(hash))
+    }
+
+    pub fn index_stamp(&self) -> Option<Stamp> {
+        self.own.join("index").metadata().ok().map(Stamp::from)
     }
 
     /// What its objects are named by.

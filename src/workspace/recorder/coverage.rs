@@ -2,6 +2,7 @@
 //! again. A file that git tracks is always covered.
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ignore::IncrementalIgnore;
@@ -51,6 +52,8 @@ pub struct Coverage {
     new_folders: HashSet<PathBuf>,
     /// Folders of the user's in which a command has put a cache's marker.
     falsely_marked: HashSet<PathBuf>,
+    /// The first names of the covered files that commands have linked to, by device and inode.
+    first_names: HashMap<(u64, u64), PathBuf>,
 }
 
 impl Coverage {
@@ -65,6 +68,7 @@ impl Coverage {
             indexes: HashMap::new(),
             new_folders: HashSet::new(),
             falsely_marked: HashSet::new(),
+            first_names: HashMap::new(),
         }
     }
 
@@ -72,7 +76,9 @@ impl Coverage {
     pub fn refresh(&mut self) {
         self.rules = None;
         self.folders.clear();
-        self.indexes.retain(|top, (stamp, _)| stamp.is_some() && *stamp == index_stamp(top));
+        self.indexes.retain(|top, (stamp, _)| {
+            stamp.is_some() && *stamp == Repository::at(top).index_stamp()
+        });
     }
 
     /// `None` for a path that no undo covers.
@@ -109,6 +115,23 @@ impl Coverage {
         } else if self.kind(folder, true).is_some() {
             self.falsely_marked.insert(folder.to_owned());
         }
+    }
+
+    /// From now on, the file at `path` can be written under another name.
+    pub fn expect_link(&mut self, path: &Path) {
+        // Git links each new object into place.
+        let is_gits = |kind| kind == WriteKind::Unlisted;
+        if self.kind(path, false).is_some_and(|kind| !is_gits(kind))
+            && let Ok(found) = path.symlink_metadata()
+        {
+            self.first_names.entry((found.dev(), found.ino())).or_insert_with(|| path.to_owned());
+        }
+    }
+
+    /// Of a file that is at `path` because a command has linked it there.
+    pub fn first_name(&self, path: &Path) -> Option<PathBuf> {
+        let found = (!self.first_names.is_empty()).then(|| path.symlink_metadata().ok())??;
+        self.first_names.get(&(found.dev(), found.ino())).filter(|first| *first != path).cloned()
     }
 
     pub fn expect_folder(&mut self, path: &Path) {
@@ -192,13 +215,10 @@ impl Coverage {
 
     fn is_tracked(&mut self, top: &Path, path: &Path) -> bool {
         if !self.indexes.contains_key(top) {
-            self.indexes.insert(top.to_owned(), (index_stamp(top), Repository::at(top).index()));
+            let repository = Repository::at(top);
+            self.indexes.insert(top.to_owned(), (repository.index_stamp(), repository.index()));
         }
         let found = self.indexes.get(top).zip(path.strip_prefix(top).ok());
         found.is_some_and(|((_, index), inside)| index.find(inside).is_some())
     }
-}
-
-fn index_stamp(top: &Path) -> Option<Stamp> {
-    Repository::at(top).own_folder().join("index").metadata().ok().map(Stamp::from)
 }

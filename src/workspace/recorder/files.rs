@@ -16,7 +16,7 @@ use super::step::{Step, writes_between};
 use super::targets::{Fate, Target};
 use crate::protocol::{FileWrite, Node, ObjectId, WriteKind};
 use crate::workspace::snapshot::Stamp;
-use crate::workspace::versions::{self, OpaqueFiles, folder_node, look, settled_stamp};
+use crate::workspace::versions::{self, OpaqueFiles, folder_node, look};
 use crate::workspace::{LARGEST_FILE, Syscall, Versions};
 
 /// A step that creates more is a runaway, and the rest of its new files go unnoted.
@@ -109,8 +109,8 @@ impl Files {
         self.touched.insert(path.to_owned());
         OpenFile {
             has_provisional_copy: is_secret
-                && old.as_ref().is_some_and(|it| !self.versions.has(it)),
-            stamp: found.and_then(settled_stamp),
+                && old.as_ref().is_some_and(|it| !self.versions.has(&name, it)),
+            stamp: found.and_then(Stamp::settled),
             inode: found.map(Metadata::ino),
             calls: Vec::new(),
             name,
@@ -142,6 +142,9 @@ impl Files {
         file: &mut OpenFile,
         fate: Fate,
     ) -> io::Result<()> {
+        if fate == Fate::Overwritten && found.is_file() && found.nlink() > 1 {
+            self.versions.opaque.detach(path)?;
+        }
         let is_still_old = |old: &&Node| OpaqueFiles::node(&file.name, found).id == old.id;
         let Some(old) = file.old.as_ref().filter(is_still_old) else { return Ok(()) };
         let (opaque, is_own) = (&self.versions.opaque, self.own.contains(&old.id));
@@ -207,7 +210,7 @@ impl Files {
             self.log.append(&Line::Opened { name: file.name.clone(), old: new, kind: file.kind });
             file.has_provisional_copy = false;
         }
-        file.stamp = found.as_ref().and_then(settled_stamp);
+        file.stamp = found.as_ref().and_then(Stamp::settled);
     }
 
     pub fn add(&mut self, write: FileWrite) {

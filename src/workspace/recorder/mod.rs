@@ -25,7 +25,7 @@ use self::log::Log;
 use super::git::{Index, Repository};
 use super::versions::look;
 use super::{
-    Bounds, FileChange, SaveError, Store, Syscall, Unsaved, Versions, Workspace, Write,
+    Bounds, FileChange, Hindrance, SaveError, Store, Syscall, Unsaved, Versions, Workspace, Write,
     WriteObserver, save_all,
 };
 use crate::policy::Layout;
@@ -175,6 +175,9 @@ impl Recorder {
         let (path, store) = (change.path.as_path(), &self.versions.store);
         let name = self.versions.name(path);
         let found = look(path)?.filter(|_| change.before.is_some());
+        if found.as_ref().is_some_and(|found| found.is_file() && found.nlink() > 1) {
+            self.versions.opaque.detach(path)?;
+        }
         let old = found.as_ref().map(|found| files.version(path, &name, found, false));
         let old = match (old, &change.before) {
             (Some(old), _) if old.is_opaque() => {
@@ -229,7 +232,7 @@ impl WriteObserver for Recorder {
         write: &Write,
         call: &Arc<dyn Syscall>,
         may_lose: bool,
-    ) -> Result<(), Unsaved> {
+    ) -> Result<(), Hindrance> {
         let targets = targets::of(write, &mut self.coverage.lock());
         let mut state = self.state.lock();
         self.look_soon(&mut state);
@@ -239,9 +242,9 @@ impl WriteObserver for Recorder {
         }
         for target in targets {
             let (path, is_secret) = (target.path.clone(), layout.access(&target.path).is_hidden());
-            files.open(target, is_secret, call, may_lose).map_err(|error| Unsaved {
-                name: self.workspace.name(&path),
-                reason: error.to_string(),
+            files.open(target, is_secret, call, may_lose).map_err(|error| {
+                let (name, reason) = (self.workspace.name(&path), error.to_string());
+                Hindrance::Unsaved(Unsaved { name, reason })
             })?;
         }
         Ok(())

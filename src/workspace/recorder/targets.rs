@@ -26,7 +26,15 @@ pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
     let exists = |path: &Path| path.symlink_metadata().is_ok();
     let (path, other) = match write {
         Write::Attributes(_) => return false,
-        Write::Content(path) | Write::Link { to: path, .. } => {
+        Write::Content(path) | Write::Mode(path) if coverage.first_name(path).is_some() => {
+            return true;
+        }
+        Write::Content(path) => {
+            coverage.expect_file(path);
+            (path, None)
+        }
+        Write::Link { from, to: path } => {
+            coverage.expect_link(from);
             coverage.expect_file(path);
             (path, None)
         }
@@ -53,11 +61,18 @@ pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
 
 pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
     let mut targets = Vec::new();
+    let first_name = match write {
+        Write::Content(path) | Write::Mode(path) => coverage.first_name(path),
+        _ => None,
+    };
     let mut add = |path: &Path, fate, is_folder| {
         let kind = coverage.kind(path, is_folder);
         targets.extend(kind.map(|kind| Target { path: path.to_owned(), fate, kind }));
         kind.is_some()
     };
+    if let Some(path) = first_name {
+        add(&path, Fate::Overwritten, false);
+    }
     match write {
         Write::Attributes(_) => {}
         Write::Content(path) => _ = add(path, Fate::Overwritten, false),

@@ -1,15 +1,19 @@
 //! The workspace as the last snapshot found it, and which parts of that may be out of date.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::Stamp;
 use crate::protocol::{Node, ObjectId};
 use crate::workspace::Store;
+use crate::workspace::batch::Batch;
+use crate::workspace::pack::Kind;
+use crate::workspace::store::FOLDER;
 use crate::workspace::walk::MARKERS;
-use crate::workspace::watch::{WatchId, Watcher};
+use crate::workspace::watch::{Changes, WatchId, Watcher};
 
 /// Each is named by its path in the workspace, so a folder comes straight before all that is in it.
 #[derive(Default)]
@@ -22,10 +26,13 @@ pub struct Folders {
 pub struct Folder {
     pub files: HashMap<OsString, File>,
     pub folders: BTreeSet<OsString>,
+    left_out: Vec<OsString>,
     watch: Option<WatchId>,
-    /// Its watch would tell of any change to it.
+    /// A watch or a report would tell of any change to it.
     is_trusted: bool,
     stored: Stored,
+    /// Its entries are only in the store so far.
+    is_unopened: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -40,7 +47,8 @@ enum Stored {
 
 #[derive(Clone)]
 pub struct File {
-    pub stamp: Stamp,
+    /// `None` in a worktree for as long as no write to the file has been reported.
+    pub stamp: Option<Stamp>,
     pub node: Node,
     /// Another write would change its stamp.
     pub is_settled: bool,
@@ -58,62 +66,153 @@ pub struct Doubts {
 }
 
 impl Folder {
-    pub fn listing(is_trusted: bool) -> Self {
-        Self { is_trusted, ..Self::default() }
+    pub fn listed(
+        files: HashMap<OsString, File>,
+        folders: Vec<OsString>,
+        left_out: Vec<OsString>,
+        is_trusted: bool,
+    ) -> Self {
+        Self {
+            files,
+            folders: BTreeSet::from_iter(folders),
+            left_out,
+            is_trusted,
+            ..Self::default()
+        }
+    }
+
+    fn unopened(tree: ObjectId) -> Self {
+        Self { stored: Stored::As(tree), is_trusted: true, is_unopened: true, ..Self::default() }
     }
 }
 
 impl Folders {
-    pub fn doubts(&mut self, watcher: Option<&Watcher>) -> Doubts {
-        let untrusted = self.all.iter().filter(|(_, folder)| !folder.is_trusted);
-        let mut doubts = Doubts {
-            // An unheard change to its rules, or a folder swapped for another, reaches all below.
-            trees: untrusted.map(|(path, _)| path.clone()).collect(),
-            ..Doubts::default()
+    /// For a new worktree of `tree`, to which every write is reported.
+    pub fn holding(tree: ObjectId) -> Self {
+        Self { all: [(PathBuf::new(), Folder::unopened(tree))].into(), ..Self::default() }
+    }
+
+    /// Reads a folder's entries from the store, if they are not here yet.
+    pub fn open(&mut self, path: &Path, store: &Store) -> io::Result<()> {
+        let Some(folder @ Folder { is_unopened: true, .. }) = self.all.get_mut(path) else {
+            return Ok(());
         };
-        let events = watcher.map_or(Some(Vec::new()), Watcher::changes);
-        if events.is_none() || self.all.is_empty() {
+        let Stored::As(tree) = &folder.stored else { return Ok(()) };
+        let mut inner = Vec::new();
+        for (name, node) in store.tree(tree)? {
+            let name = OsString::from_vec(name);
+            if node.mode == FOLDER {
+                inner.push((path.join(&name), Folder::unopened(node.id)));
+                folder.folders.insert(name);
+            } else {
+                folder.files.insert(name, File { stamp: None, node, is_settled: true });
+            }
+        }
+        folder.is_unopened = false;
+        self.all.extend(inner);
+        Ok(())
+    }
+
+    /// An unheard change to a folder's rules, or a folder swapped for another, reaches all below.
+    pub fn untrusted(&self) -> Doubts {
+        let untrusted = self.all.iter().filter(|(_, folder)| !folder.is_trusted);
+        let top = self.all.is_empty().then(PathBuf::new);
+        let trees = untrusted.map(|(path, _)| path.clone()).chain(top).collect();
+        Doubts { trees, ..Doubts::default() }
+    }
+
+    pub fn hear(&mut self, events: Changes, doubts: &mut Doubts) {
+        if events.is_none() {
             doubts.trees.insert(PathBuf::new());
         }
         for (id, name) in events.into_iter().flatten() {
-            let Some(path) = self.watched.get(&id) else { continue };
-            let Some(folder) = self.all.get_mut(path) else { continue };
-            if name == ".gitignore"
-                || name == ".git"
-                || MARKERS.iter().any(|marker| name == *marker)
-            {
-                doubts.trees.insert(path.clone());
-                doubts.folders.extend(path.parent().map(PathBuf::from));
-            }
-            if let Some(file) = folder.files.get_mut(&name) {
-                file.is_settled = false;
-                doubts.files.insert(path.join(name));
-            } else {
-                // Another folder may have taken the place of one that is known.
-                if folder.folders.contains(&name) {
-                    doubts.trees.insert(path.join(name));
-                }
-                doubts.folders.insert(path.clone());
+            if let Some(folder) = self.watched.get(&id).cloned() {
+                self.doubt(&folder, &name, doubts, |_| false);
             }
         }
-        doubts
     }
 
-    pub fn file(&self, path: &Path) -> Option<&File> {
-        self.all.get(path.parent()?)?.files.get(path.file_name()?)
+    /// A worktree's commands or tools have written to `path`, at any time, and may do so again.
+    pub fn hear_report(
+        &mut self,
+        path: &Path,
+        is_news: bool,
+        store: &Store,
+        doubts: &mut Doubts,
+    ) -> io::Result<()> {
+        let mut folder = PathBuf::new();
+        for name in path {
+            self.open(&folder, store)?;
+            let inner = folder.join(name);
+            if inner == *path {
+                self.doubt(&folder, name, doubts, |file| file.stamp.is_some());
+                // The files of a folder that has taken its place have no reports of their own.
+                if is_news && self.all.contains_key(&inner) {
+                    self.remove(&inner);
+                    self.touch(&folder);
+                }
+            } else if !self.all.contains_key(&inner) {
+                doubts.folders.insert(folder);
+                break;
+            }
+            folder = inner;
+        }
+        Ok(())
     }
 
-    /// Returns whether that folder had this very watch before.
-    pub fn watch(&mut self, watcher: &Watcher, root: &Path, path: &Path) -> Option<bool> {
+    fn doubt(
+        &mut self,
+        path: &Path,
+        name: &OsStr,
+        doubts: &mut Doubts,
+        goes_by_stamp: impl Fn(&File) -> bool,
+    ) {
+        let Some(folder) = self.all.get_mut(path) else { return };
+        if name == ".gitignore" || name == ".git" || MARKERS.iter().any(|marker| name == *marker) {
+            doubts.trees.insert(path.to_owned());
+            doubts.folders.extend(path.parent().map(PathBuf::from));
+        }
+        if let Some(file) = folder.files.get_mut(name) {
+            file.is_settled &= goes_by_stamp(file);
+            doubts.files.insert(path.join(name));
+        } else {
+            // Another folder may have taken the place of one that is known.
+            if folder.folders.contains(name) {
+                doubts.trees.insert(path.join(name));
+            }
+            doubts.folders.insert(path.to_owned());
+        }
+    }
+
+    pub fn file(&self, folder: &Path, name: &OsStr) -> Option<&File> {
+        self.all.get(folder)?.files.get(name)
+    }
+
+    /// What is directly in a stored folder or at the top, and is not stored itself.
+    pub fn left_out(&self) -> Vec<PathBuf> {
+        let is_empty = |path: &Path| path.parent().is_some() && self.stored_id(path).is_none();
+        let mut left_out = Vec::new();
+        for (path, folder) in &self.all {
+            if !is_empty(path) {
+                left_out.extend(folder.left_out.iter().map(|name| path.join(name)));
+            } else if !path.parent().is_some_and(is_empty) {
+                left_out.push(path.clone());
+            }
+        }
+        left_out
+    }
+
+    /// Returns whether the folder has a watch now.
+    pub fn watch(&mut self, watcher: &Watcher, root: &Path, path: &Path) -> bool {
         // The boundary's own watches take as many again.
         let has_room = self.watched.len() < watcher.capacity / 2
             || self.all.get(path).is_some_and(|it| it.watch.is_some());
-        if !has_room {
-            return None;
-        }
-        let id = watcher.watch(&root.join(path))?;
+        let Some(id) = has_room.then(|| watcher.watch(&root.join(path))).flatten() else {
+            return false;
+        };
         self.watched.insert(id, path.to_owned());
-        Some(self.all.entry(path.to_owned()).or_default().watch.replace(id) == Some(id))
+        self.all.entry(path.to_owned()).or_default().watch = Some(id);
+        true
     }
 
     /// Gives a folder what a new listing has found in it.
@@ -135,8 +234,7 @@ impl Folders {
         }
     }
 
-    pub fn replace(&mut self, path: &Path, file: File) {
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return };
+    pub fn replace(&mut self, folder: &Path, name: &OsStr, file: File) {
         if let Some(old) = self.all.get_mut(folder).and_then(|folder| folder.files.get_mut(name))
             && std::mem::replace(old, file).node != old.node
         {
@@ -170,6 +268,7 @@ impl Folders {
 
     /// Writes the folders that have changed, from the deepest up.
     pub fn store(&mut self, store: &Store) -> io::Result<ObjectId> {
+        let mut batch = Batch::new(store);
         let changed = self.all.iter().rev().filter(|(_, folder)| folder.stored == Stored::Outdated);
         for path in changed.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             let Some(folder) = self.all.get(&path) else { continue };
@@ -185,10 +284,11 @@ impl Folders {
             let stored = if entries.is_empty() {
                 Stored::Empty
             } else {
-                Stored::As(store.put_entries(entries)?)
+                Stored::As(batch.put(Kind::Tree, Store::tree_body(entries)?)?)
             };
             self.all.entry(path).or_default().stored = stored;
         }
+        batch.finish()?;
         self.stored_id(Path::new("")).map_or_else(|| store.put_entries(Vec::new()), Ok)
     }
 

@@ -1,54 +1,47 @@
-//! Takes snapshots of the workspace. In a large one the kernel says where to look, and elsewhere
-//! the files' metadata does. Only what has changed is read and stored.
+//! Takes snapshots of the workspace. In a large one the kernel says where to look, in a worktree
+//! the sandbox does, and elsewhere the files' metadata. Only what has changed is read and stored.
 
+mod coverage;
 mod folders;
+mod listing;
+mod stamp;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
-use std::fs::{self, Metadata};
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
+pub use stamp::Stamp;
 
+use self::coverage::{Coverage, Indexes, Tracking};
 use self::folders::{Doubts, File, Folder, Folders};
+use self::listing::{Found, Lister, Listing};
+use super::batch::Batch;
 use super::git::Repository;
-use super::store::{LINK, Store};
+use super::pack::Kind;
 use super::watch::Watcher;
-use super::{Bounds, LARGEST_FILE, Workspace};
+use super::worktree::{LaidOut, Sharing};
+use super::{Bounds, Store, UNSTORED, Workspace, parallel};
 use crate::config::{Home, write_atomically};
 use crate::protocol::{Node, ObjectId};
-use crate::text;
-
-/// Fewer are listed in no more time than it takes to end a watch.
-const LEAST_WATCHED: usize = 500;
-const MOST_FILES: usize = 250_000;
-const MOST_BYTES: u64 = 4_000_000_000;
-/// A file written this recently can be written again without its times changing.
-const CLOCK_GRAIN_SECONDS: i64 = 2;
 
 /// What each file held when it last had this metadata.
 pub type Known = HashMap<PathBuf, (Stamp, Node)>;
 
-/// What a walk has found. The files have not been read yet.
-#[derive(Default)]
-struct Listed {
-    folders: BTreeMap<PathBuf, Folder>,
-    files: Vec<(PathBuf, Metadata)>,
-}
-
-impl Listed {
-    /// The listing that `path` belongs in, and its name there.
-    fn place_of(&mut self, path: &Path) -> Option<(&mut Folder, OsString)> {
-        Some((self.folders.get_mut(path.parent()?)?, path.file_name()?.to_owned()))
-    }
+/// What tells of changes.
+enum Source {
+    Metadata,
+    /// Watches take over once a listing has found many files.
+    MetadataWhileSmall,
+    Watches(Watcher),
+    /// With the paths that have been heard of.
+    Reports(Arc<Sharing>, HashSet<PathBuf>),
 }
 
 /// What says from outside the watched folders which files count.
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 struct OutsideRules {
     hidden: Vec<PathBuf>,
     ignore_lists: Vec<Option<Stamp>>,
@@ -58,7 +51,6 @@ struct OutsideRules {
 struct Round<'a> {
     known: &'a Known,
     bounds: Bounds,
-    /// In seconds. What changed before then cannot change again without its times doing so.
     settled_before: i64,
 }
 
@@ -68,9 +60,11 @@ pub struct Snapshots {
     folders: Folders,
     /// What an earlier process has read, until the first snapshot has used it.
     known: Option<Known>,
-    may_watch: bool,
-    watcher: Option<Watcher>,
-    rules: OutsideRules,
+    /// A worktree's files that are too large to store, with the nodes that its origin has for them.
+    unstored: Known,
+    source: Source,
+    tracking: Tracking,
+    rules: Option<OutsideRules>,
     /// Files with a second name, through which they can change unheard.
     linked: HashSet<PathBuf>,
     /// Where the first snapshot is to take the reservation.
@@ -81,27 +75,6 @@ pub struct Snapshots {
     too_large: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    inode: u64,
-    size: u64,
-    pub(super) mode: u32,
-    modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl From<Metadata> for Stamp {
-    fn from(file: Metadata) -> Self {
-        Self {
-            inode: file.ino(),
-            size: file.len(),
-            mode: if file.is_symlink() { LINK } else { file.mode() },
-            modified: (file.mtime(), file.mtime_nsec()),
-            changed: (file.ctime(), file.ctime_nsec()),
-        }
-    }
-}
-
 impl Snapshots {
     pub fn new(workspace: Workspace, store: Store) -> Self {
         Self {
@@ -109,9 +82,10 @@ impl Snapshots {
             store,
             folders: Folders::default(),
             known: None,
-            may_watch: true,
-            watcher: None,
-            rules: OutsideRules::default(),
+            unstored: Known::new(),
+            source: Source::MetadataWhileSmall,
+            tracking: Tracking::Git(Indexes::default()),
+            rules: None,
             linked: HashSet::new(),
             reserve_in: None,
             reservation: None,
@@ -119,10 +93,22 @@ impl Snapshots {
         }
     }
 
-    /// For a worktree, whose files are known from writing them. It gets neither an index nor
+    /// For a worktree, whose files are known from laying them out. It gets neither an index nor
     /// watches, since there can be dozens.
-    pub fn knowing(self, known: Known) -> Self {
-        Self { known: Some(known), may_watch: false, ..self }
+    pub fn knowing(self, laid_out: LaidOut) -> Self {
+        let LaidOut { origin, known, .. } = laid_out;
+        let sharing = self.workspace.worktree().and_then(|tree| tree.sharing.clone());
+        let sharing = sharing.filter(|sharing| sharing.written().is_some());
+        let untouched = origin.clone().filter(|_| sharing.is_some());
+        let unstored = known.iter().filter(|(_, (_, node))| node.mode == UNSTORED);
+        Self {
+            folders: untouched.map(Folders::holding).unwrap_or_default(),
+            unstored: unstored.map(|(path, it)| (path.clone(), it.clone())).collect(),
+            known: Some(known),
+            source: sharing.map_or(Source::Metadata, |it| Source::Reports(it, HashSet::new())),
+            tracking: Tracking::Origin(origin),
+            ..self
+        }
     }
 
     pub fn reserving(self, home: Home) -> Self {
@@ -131,7 +117,7 @@ impl Snapshots {
 
     /// The last process to close this waits for the kernel.
     pub fn watch_queue(&self) -> Option<BorrowedFd<'_>> {
-        self.watcher.as_ref()?.queue()
+        if let Source::Watches(watcher) = &self.source { watcher.queue() } else { None }
     }
 
     /// Either every file is covered or there is no snapshot: a partial one would look like deletions.
@@ -153,134 +139,132 @@ impl Snapshots {
         Ok(tree)
     }
 
+    /// What a snapshot that is taken now leaves out: the topmost files and folders of that.
+    pub fn left_out(&mut self) -> io::Result<Vec<PathBuf>> {
+        self.take().map(|_| self.folders.left_out())
+    }
+
     fn update(&mut self, known: &Known) -> io::Result<()> {
-        let round = Round {
-            known,
-            bounds: self.workspace.bounds(),
-            settled_before: jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS,
-        };
-        // All of its files may lie in the first folder that was listed.
-        if self.may_watch {
-            self.start_watching(self.folders.all.values().map(|folder| folder.files.len()).sum());
-        }
-        let mut doubts = self.folders.doubts(self.watcher.as_ref());
-        let rules = self.outside_rules(&round.bounds);
-        if rules != self.rules {
-            self.rules = rules;
-            doubts.trees.insert(PathBuf::new());
-        }
+        let bounds = self.workspace.bounds();
+        let round = Round { known, bounds, settled_before: Stamp::settled_before() };
+        let mut doubts = self.doubts(&round.bounds)?;
         let mut touched = self.take_touched(&mut doubts);
-        let mut listed = self.list(doubts, &round)?;
-        for (path, found) in std::mem::take(&mut listed.files) {
-            let file = self.read(&path, found, &round)?;
-            if let Some((listing, name)) = listed.place_of(&path) {
-                listing.files.insert(name, file);
-            }
+        let listings = self.list(&doubts, &round.bounds)?;
+        let listed: HashSet<_> = listings.iter().map(|listing| &*listing.path).collect();
+        touched.retain(|(folder, _)| !listed.contains(&**folder));
+
+        let in_listings =
+            listings.iter().flat_map(|it| it.files.iter().map(|found| (&*it.path, found)));
+        let mut files = self.read_all(in_listings.collect(), &round)?.into_iter();
+        for Listing { path, files: found, folders, left_out, is_trusted } in listings {
+            let files = found.into_iter().map(|found| found.name).zip(files.by_ref()).collect();
+            self.folders.fill(&path, Folder::listed(files, folders, left_out, is_trusted));
         }
-        touched.retain(|(path, _)| {
-            path.parent().is_some_and(|folder| !listed.folders.contains_key(folder))
-        });
-        for (path, listing) in listed.folders {
-            self.folders.fill(&path, listing);
-        }
-        for (path, found) in touched {
-            // A listing above it may have shown that it no longer counts.
-            if self.folders.file(&path).is_some() {
-                let file = self.read(&path, found, &round)?;
-                self.folders.replace(&path, file);
-            }
+        // A listing above a file may have shown that it no longer counts.
+        touched.retain(|(folder, found)| self.folders.file(folder, &found.name).is_some());
+        let files = touched.iter().map(|(folder, found)| (&**folder, found)).collect();
+        for ((folder, found), file) in touched.iter().zip(self.read_all(files, &round)?) {
+            self.folders.replace(folder, &found.name, file);
         }
         Ok(())
     }
 
-    /// The known files that may have changed. One that is a file no more puts its folder in doubt.
-    fn take_touched(&mut self, doubts: &mut Doubts) -> Vec<(PathBuf, Metadata)> {
+    fn doubts(&mut self, bounds: &Bounds) -> io::Result<Doubts> {
+        let mut doubts = self.folders.untrusted();
+        match &mut self.source {
+            Source::Watches(watcher) => self.folders.hear(watcher.changes(), &mut doubts),
+            Source::Reports(sharing, heard) => match sharing.written() {
+                Some(paths) => paths.iter().try_for_each(|path| {
+                    let is_news = !heard.contains(path) && heard.insert(path.clone());
+                    self.folders.hear_report(path, is_news, &self.store, &mut doubts)
+                })?,
+                None => {
+                    (self.source, self.folders) = (Source::Metadata, Folders::default());
+                    doubts = self.folders.untrusted();
+                }
+            },
+            Source::Metadata | Source::MetadataWhileSmall => {}
+        }
+        let rules = self.outside_rules(bounds);
+        if self.rules.as_ref().is_some_and(|old| *old != rules) {
+            doubts.trees.insert(PathBuf::new());
+        }
+        self.rules = Some(rules);
+        if let Tracking::Git(indexes) = &mut self.tracking {
+            let inside = |top: PathBuf| top.strip_prefix(self.workspace.root()).map(PathBuf::from);
+            doubts
+                .trees
+                .extend(indexes.changed().into_iter().map(|it| inside(it).unwrap_or_default()));
+        }
+        Ok(doubts)
+    }
+
+    /// The known files that may have changed, each with its folder. One that is a file no more puts
+    /// its folder in doubt.
+    fn take_touched(&mut self, doubts: &mut Doubts) -> Vec<(PathBuf, Found)> {
         let mut touched = Vec::new();
         for path in doubts.files.drain().chain(self.linked.drain()) {
+            let Some((folder, name)) = path.parent().zip(path.file_name()) else { continue };
             match self.workspace.root().join(&path).symlink_metadata() {
-                Ok(found) if found.is_file() || found.is_symlink() => touched.push((path, found)),
-                Ok(_) | Err(_) => doubts.folders.extend(path.parent().map(PathBuf::from)),
+                Ok(found) if found.is_file() || found.is_symlink() => {
+                    touched.push((folder.to_owned(), Found::new(name.to_owned(), found)));
+                }
+                Ok(_) | Err(_) => _ = doubts.folders.insert(folder.to_owned()),
             }
         }
         touched
     }
 
-    /// Stores the file, unless its metadata says that it is as it was.
-    fn read(&mut self, path: &Path, found: Metadata, round: &Round<'_>) -> io::Result<File> {
-        if found.nlink() > 1 {
-            self.linked.insert(path.to_owned());
+    /// The limits are checked here, before anything is copied.
+    fn list(&mut self, doubts: &Doubts, bounds: &Bounds) -> io::Result<Vec<Listing>> {
+        if doubts.folders.is_empty() && doubts.trees.is_empty() {
+            return Ok(Vec::new());
         }
-        let stamp = Stamp::from(found);
-        let last = match self.folders.file(path) {
-            Some(file) if file.is_settled => Some((&file.stamp, &file.node)),
-            Some(_) | None => round.known.get(path).map(|(stamp, node)| (stamp, node)),
-        };
-        if let Some((then, node)) = last
-            && *then == stamp
-        {
-            return Ok(File { stamp, node: node.clone(), is_settled: true });
-        }
-        let node =
-            self.store.put_found(&self.workspace.root().join(path), &stamp, &round.bounds)?;
-        Ok(File { stamp, node, is_settled: stamp.changed.0 < round.settled_before })
-    }
-
-    /// The folders that are in doubt or new, and the files in them. The limits are checked before
-    /// anything is copied.
-    fn list(&mut self, mut doubts: Doubts, round: &Round<'_>) -> io::Result<Listed> {
-        let root = self.workspace.root().to_owned();
-        let mut listed = Listed::default();
-        let mut bytes = 0;
-        // A new folder shows only in its parent's listing, and is entered in the next pass.
-        while !doubts.folders.is_empty() || !doubts.trees.is_empty() {
-            let Doubts { folders, trees, .. } = std::mem::take(&mut doubts);
-            let is_due = |path: &Path| {
-                folders.contains(path) || path.ancestors().any(|top| trees.contains(top))
-            };
-            for entry in self.workspace.parts(&round.bounds, &folders, &trees) {
-                let (Ok(path), Ok(found)) = (entry.path().strip_prefix(&root), entry.metadata())
-                else {
-                    continue;
-                };
-                let is_parent_due = path.parent().is_some_and(is_due);
-                if found.is_dir() {
-                    if is_parent_due && let Some((listing, name)) = listed.place_of(path) {
-                        listing.folders.insert(name);
-                    }
-                    if is_due(path) {
-                        let is_trusted =
-                            self.watch(path, listed.files.len()).is_some_and(|was_watched| {
-                                // The walk has read it already, so a new watch may have come too late.
-                                was_watched || found.mtime() < round.settled_before
-                            });
-                        listed.folders.insert(path.to_owned(), Folder::listing(is_trusted));
-                    } else if !self.folders.all.contains_key(path) {
-                        doubts.trees.insert(path.to_owned());
-                    }
-                } else if is_parent_due && (found.is_file() || found.is_symlink()) {
-                    bytes += if found.len() > LARGEST_FILE { 0 } else { found.len() };
-                    listed.files.push((path.to_owned(), found));
-                }
-                if listed.files.len() > MOST_FILES || bytes > MOST_BYTES {
-                    let limits = format!("{MOST_FILES} files or {}", text::size(MOST_BYTES));
-                    let reason =
-                        format!("the workspace holds more than {limits} that git does not ignore");
-                    return Err(io::Error::other(self.too_large.insert(reason).clone()));
-                }
+        let Self { workspace, store, tracking, folders, source, .. } = self;
+        let coverage = Coverage::new(workspace, store, tracking, bounds);
+        let listings = Lister { workspace, store, coverage, folders, source }.list(doubts);
+        listings.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::QuotaExceeded {
+                self.too_large = Some(error.to_string());
             }
-        }
-        Ok(listed)
+        })
     }
 
-    fn start_watching(&mut self, files: usize) {
-        if files >= LEAST_WATCHED && std::mem::take(&mut self.may_watch) {
-            self.watcher = Watcher::of_writes();
-        }
+    /// Each file comes with its folder.
+    fn read_all(&mut self, all: Vec<(&Path, &Found)>, round: &Round<'_>) -> io::Result<Vec<File>> {
+        let is_watched = matches!(self.source, Source::Watches(_));
+        let linked = all.iter().filter(|(_, found)| is_watched && found.has_other_names);
+        self.linked.extend(linked.map(|(folder, found)| folder.join(&found.name)));
+        let mut batches: Vec<_> =
+            (0..parallel::threads()).map(|_| Batch::new(&self.store)).collect();
+        let files =
+            parallel::map_with(&all, parallel::FILES, &mut batches, |batch, (at, found)| {
+                self.read(at, found, round, batch)
+            })?;
+        batches.into_iter().try_for_each(Batch::finish).map(|()| files)
     }
 
-    fn watch(&mut self, folder: &Path, files_so_far: usize) -> Option<bool> {
-        self.start_watching(files_so_far);
-        self.folders.watch(self.watcher.as_ref()?, self.workspace.root(), folder)
+    /// Stores the file, unless it is known to be as it was.
+    fn read(
+        &self,
+        folder: &Path,
+        Found { name, stamp, .. }: &Found,
+        round: &Round<'_>,
+        batch: &mut Batch<'_>,
+    ) -> io::Result<File> {
+        let last = self.folders.file(folder, name).filter(|file| file.is_settled);
+        if let Some(file) = last.filter(|file| file.stamp.is_none_or(|then| then == *stamp)) {
+            return Ok(file.clone());
+        }
+        let path = folder.join(name);
+        let known = round.known.get(&path).filter(|(then, _)| then == stamp);
+        let unstored = || self.unstored.get(&path).filter(|(then, _)| then.is_like(stamp));
+        if let Some((_, node)) = known.or_else(unstored) {
+            return Ok(File { stamp: Some(*stamp), node: node.clone(), is_settled: true });
+        }
+        let path = self.workspace.root().join(path);
+        let node = Store::node_of(&path, stamp, &round.bounds, |it| batch.put(Kind::Blob, it))?;
+        Ok(File { stamp: Some(*stamp), node, is_settled: stamp.changed.0 < round.settled_before })
     }
 
     fn outside_rules(&self, bounds: &Bounds) -> OutsideRules {
@@ -302,11 +286,17 @@ impl Snapshots {
     /// The index only spares the next session from reading every file, so it may be lost.
     fn index_path(&self) -> PathBuf {
         let name = Store::id_of(self.workspace.root().as_os_str().as_bytes());
-        self.store.root().join("indexes").join(name.0)
+        self.store.indexes().join(name.0).with_extension("postcard")
     }
 
     fn load_index(&self) -> Known {
-        serde_json::from_slice(&fs::read(self.index_path()).unwrap_or_default()).unwrap_or_default()
+        if self.store.packs().remove_torn() {
+            // They name objects that are lost.
+            let _ = fs::remove_dir_all(self.store.indexes());
+        }
+        let bytes = fs::read(self.index_path()).unwrap_or_default();
+        let entries: Vec<(PathBuf, _)> = postcard::from_bytes(&bytes).unwrap_or_default();
+        entries.into_iter().collect()
     }
 
     /// Unless `known` is the same.
@@ -314,14 +304,14 @@ impl Snapshots {
         let files = self.folders.all.iter().flat_map(|(folder, it)| {
             it.files.iter().map(move |(name, file)| (folder.join(name), file))
         });
-        let settled: HashMap<_, _> = files
+        let settled: Vec<_> = files
             .filter(|(path, file)| file.is_settled && path.to_str().is_some())
-            .map(|(path, file)| (path, (&file.stamp, &file.node)))
+            .filter_map(|(path, file)| Some((path, (file.stamp?, &file.node))))
             .collect();
         let is_news = settled
             .iter()
-            .any(|(path, (stamp, _))| known.get(path).is_none_or(|(then, _)| then != *stamp));
-        if is_news && let Ok(bytes) = serde_json::to_vec(&settled) {
+            .any(|(path, (stamp, _))| known.get(path).is_none_or(|(then, _)| then != stamp));
+        if is_news && let Ok(bytes) = postcard::to_stdvec(&settled) {
             let _ = write_atomically(&self.index_path(), &bytes);
         }
     }

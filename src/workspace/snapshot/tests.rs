@@ -44,11 +44,11 @@ fn after_any_changes_a_watched_workspace_has_the_snapshot_that_a_fresh_look_give
             (Workspace::new(root.clone(), &home, None, &Secrecy::default()), Store::new(&home));
         let (mut watched, mut open) =
             (Snapshots::new(workspace.clone(), store.clone()), Vec::new());
-        watched.start_watching(LEAST_WATCHED);
+        watched.source = Watcher::of_writes().map_or(Source::Metadata, Source::Watches);
         for step in 0..100 {
             (0..rng.usize(1..5)).for_each(|_| drop(act(&mut rng, &root, &mut open)));
             let fresh = Snapshots::new(workspace.clone(), store.clone())
-                .knowing(Known::new())
+                .knowing(LaidOut::default())
                 .take()
                 .unwrap();
             let tree = watched.take().unwrap();

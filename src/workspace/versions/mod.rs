@@ -10,7 +10,6 @@ use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rustix::fs::OFlags;
@@ -24,8 +23,6 @@ use crate::protocol::{GitFile, Node, ObjectId};
 
 /// Git's index is merged by its entries, so it is read even where it is large.
 const LARGEST_INDEX: u64 = 500_000_000;
-/// A file written this recently can be written again without its times changing.
-const CLOCK_GRAIN_SECONDS: u64 = 2;
 
 pub struct Versions {
     root: PathBuf,
@@ -65,7 +62,7 @@ impl Versions {
         } else if is_opaque(name, &found) || found.is_file() && last.is_some_and(Node::is_opaque) {
             return Ok(Some(OpaqueFiles::node(name, &found)));
         }
-        let stamp = settled_stamp(&found);
+        let stamp = Stamp::settled(&found);
         if let Some((_, node)) =
             self.known.lock().get(name).filter(|(then, _)| Some(*then) == stamp)
         {
@@ -84,10 +81,10 @@ impl Versions {
         Ok(Node { mode, id: self.store.put_file(&bytes)? })
     }
 
-    /// Whether the content of `node` is there to be restored.
-    pub fn has(&self, node: &Node) -> bool {
+    /// Whether this version of the file is there to be restored.
+    pub fn has(&self, name: &str, node: &Node) -> bool {
         if node.is_opaque() {
-            self.opaque.has(node)
+            self.opaque.is_intact(name, node)
         } else {
             node.is_folder() || self.store.has(&node.id)
         }
@@ -102,12 +99,6 @@ pub(super) fn look(path: &Path) -> io::Result<Option<Metadata>> {
         _ if in_real_folder(path) != path => Ok(None),
         found => Ok(Some(found?).filter(|it| it.is_file() || it.is_dir() || it.is_symlink())),
     }
-}
-
-/// `None` for a file that could change again and keep its times.
-pub(super) fn settled_stamp(found: &Metadata) -> Option<Stamp> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
-    (found.ctime().unsigned_abs() + CLOCK_GRAIN_SECONDS < now).then(|| found.clone().into())
 }
 
 pub(super) fn folder_node(folder: &Metadata) -> Node {

@@ -35,7 +35,12 @@ impl OpaqueFiles {
         self.0.join(&node.id.0)
     }
 
-    pub fn has(&self, node: &Node) -> bool {
+    /// One that is kept by a link changes if somebody else writes to the file under its new name.
+    pub fn is_intact(&self, name: &str, node: &Node) -> bool {
+        self.path(node).metadata().is_ok_and(|kept| Self::node(name, &kept).id == node.id)
+    }
+
+    fn has(&self, node: &Node) -> bool {
         self.path(node).is_file()
     }
 
@@ -57,11 +62,19 @@ impl OpaqueFiles {
 
     /// For a file that is about to be written. Afterwards nothing here is a link to it.
     pub fn copy(&self, path: &Path, node: &Node) -> io::Result<()> {
+        self.detach_and_copy(path, Some(self.path(node)).filter(|_| !self.has(node)))
+    }
+
+    /// For a file that is about to be written, and may be kept under a name that it has lost.
+    pub fn detach(&self, path: &Path) -> io::Result<()> {
+        self.detach_and_copy(path, None)
+    }
+
+    fn detach_and_copy(&self, path: &Path, to: Option<PathBuf>) -> io::Result<()> {
         let original = nofollow::open(path, OFlags::RDONLY)?;
         let found = original.metadata()?;
-        let mut links = if found.nlink() > 1 { self.links_to(&found) } else { Vec::new() };
-        links.extend(Some(self.path(node)).filter(|_| !self.has(node)));
-        for kept in links {
+        let links = if found.nlink() > 1 { self.links_to(&found) } else { Vec::new() };
+        for kept in links.into_iter().chain(to) {
             Home::create_private(&self.0)?;
             let (size, free) = (found.len().min(found.blocks() * 512), self.free_bytes());
             let mut copy = tempfile::NamedTempFile::new_in(&self.0)?;

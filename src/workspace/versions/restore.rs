@@ -34,8 +34,10 @@ impl Versions {
             folders.into_iter().partition(|step| step.new.is_none());
         let (removed_files, files): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|step| step.new.is_none());
-        for step in &folders {
-            let _ = set_mode(&self.path(&step.path), OWNERS);
+        for folder in folders.iter().map(|step| self.path(&step.path)) {
+            if look(&folder).is_ok_and(|found| found.is_some_and(|it| it.is_dir())) {
+                let _ = set_mode(&folder, OWNERS);
+            }
         }
         // Removals come first: they make way where a file and a folder change places, and room.
         for step in removed_files {
@@ -71,9 +73,13 @@ impl Versions {
             (Some(old), Some(new)) if old.id == new.id && ![old.mode, new.mode].contains(&LINK) => {
                 return set_mode(&path, new.permissions());
             }
-            (_, Some(new)) if !self.has(new) => return Err(io::Error::other("it was not saved")),
+            (_, Some(new)) if !self.has(name, new) => {
+                return Err(io::Error::other("it was not saved"));
+            }
             (Some(old), _) if old.is_opaque() => self.keep_for_redo(&path, old),
-            (Some(old), Some(new)) if !new.is_opaque() && step.is_users_file() && self.has(old) => {
+            (Some(old), Some(new))
+                if !new.is_opaque() && step.is_users_file() && self.has(name, old) =>
+            {
                 return self.edit(&path, old, new);
             }
             _ => {}

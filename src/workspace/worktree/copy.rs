@@ -4,74 +4,59 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{Worktree, rehoming};
 use crate::workspace::Bounds;
 
-const MOST_THREADS: usize = 8;
-/// Fewer are not worth a thread.
-const LEAST_SHARE: usize = 200;
+/// Sources are dated back by this, so that a write at once changes a file's time on any file system.
+const BACKDATING: Duration = Duration::from_secs(3);
 const LARGEST_REWRITTEN: u64 = 1_000_000;
 
+/// Every file gets a time in whole seconds, by which a pool tells that it has not been edited.
 pub struct Copier<'a> {
     pub tree: &'a Worktree,
     /// The original's.
     pub bounds: &'a Bounds,
-    /// No copy is dated after this.
-    pub latest: SystemTime,
+    pub date_of_sources: SystemTime,
+    /// Build tools go by times, so nothing that was built may look newer than a source.
+    latest: SystemTime,
 }
 
-/// All that is in a folder, each as a path inside it. Folders come before their contents.
-#[derive(Default)]
-pub struct Listing {
-    folders: Vec<PathBuf>,
-    files: Vec<PathBuf>,
-    pub bytes: u64,
-}
+impl<'a> Copier<'a> {
+    /// No source that the tree gets was placed before `earliest`.
+    pub fn new(tree: &'a Worktree, bounds: &'a Bounds, earliest: SystemTime) -> Self {
+        let date_of_sources = in_seconds(SystemTime::now().max(earliest) - BACKDATING);
+        Self { tree, bounds, date_of_sources, latest: earliest - 2 * BACKDATING }
+    }
 
-impl Copier<'_> {
     pub fn is_hidden(&self, path: &Path) -> bool {
         self.bounds.layout.access(path).is_hidden()
     }
 
-    /// `is_wanted` is asked about each folder.
-    pub fn list(&self, source: &Path, is_wanted: impl Fn(&Path) -> bool) -> Listing {
-        let mut listing = Listing::default();
-        let mut pending = vec![PathBuf::new()];
-        while let Some(folder) = pending.pop() {
-            for entry in source.join(&folder).read_dir().into_iter().flatten().flatten() {
-                let path = folder.join(entry.file_name());
-                if self.is_hidden(&entry.path()) {
-                    continue;
-                }
-                match entry.metadata() {
-                    Ok(found) if found.is_dir() && is_wanted(&path) => pending.push(path),
-                    Ok(found) if found.is_file() || found.is_symlink() => {
-                        listing.bytes += found.len();
-                        listing.files.push(path);
-                    }
-                    Ok(_) | Err(_) => {}
-                }
+    /// Its folders and its regular files.
+    pub fn folder(&self, source: &Path, target: &Path) -> io::Result<()> {
+        fs::create_dir_all(target)?;
+        source.read_dir().into_iter().flatten().flatten().try_for_each(|entry| {
+            let (source, target) = (entry.path(), target.join(entry.file_name()));
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => self.folder(&source, &target),
+                Ok(_) | Err(_) => self.file(&source, &target).map(drop),
             }
-            listing.folders.push(folder);
-        }
-        listing
+        })
     }
 
-    pub fn folder(&self, source: &Path, target: &Path, listing: &Listing) -> io::Result<()> {
-        listing.folders.iter().try_for_each(|folder| fs::create_dir_all(target.join(folder)))?;
-        in_parallel(&listing.files, |path| self.entry(&source.join(path), &target.join(path)))
-            .map(drop)
+    /// A link that leads into the original by its whole path leads into the tree. Returns whether
+    /// it had to be changed for that.
+    pub fn link(&self, goal: PathBuf, target: &Path) -> io::Result<bool> {
+        let own =
+            if self.tree.is_mounted { goal.clone() } else { self.tree.counterpart(goal.clone()) };
+        symlink(&own, target).map(|()| own != goal)
     }
 
-    /// A link that leads into the original by its whole path leads into the tree.
-    pub fn entry(&self, source: &Path, target: &Path) -> io::Result<()> {
-        match fs::read_link(source) {
-            Ok(goal) if self.tree.is_mounted => symlink(goal, target),
-            Ok(goal) => symlink(self.tree.counterpart(goal), target),
-            Err(_) => self.file(source, target).map(drop),
-        }
+    /// Whether the copy of this file gets the tree's path in place of the original's.
+    pub fn rehomes(&self, source: &Path) -> bool {
+        !self.tree.is_mounted && rehoming::holds_paths(source)
     }
 
     /// `None` if it is gone or cannot be read. The kernel shares the blocks where it can.
@@ -83,10 +68,7 @@ impl Copier<'_> {
             return Ok(None);
         }
         let mut copy = File::create_new(target)?;
-        if !self.tree.is_mounted
-            && found.len() <= LARGEST_REWRITTEN
-            && rehoming::holds_paths(source)
-        {
+        if found.len() <= LARGEST_REWRITTEN && self.rehomes(source) {
             let mut bytes = Vec::new();
             original.read_to_end(&mut bytes)?;
             let is_program = bytes.contains(&0);
@@ -99,28 +81,15 @@ impl Copier<'_> {
             io::copy(&mut original, &mut copy)?;
         }
         copy.set_permissions(found.permissions())?;
-        copy.set_modified(found.modified()?.min(self.latest))?;
+        // Python compiles a package again if its time is another.
+        let is_installed = source.iter().any(|part| part == "site-packages");
+        let time = found.modified()?;
+        copy.set_modified(in_seconds(if is_installed { time } else { time.min(self.latest) }))?;
         Ok(Some(copy))
     }
 }
 
-/// Creating files is bound by the processor, not by the disk.
-pub fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    work: impl Fn(&T) -> io::Result<R> + Sync,
-) -> io::Result<Vec<R>> {
-    let all = |share: &[T]| share.iter().map(&work).collect::<io::Result<Vec<R>>>();
-    if items.len() <= LEAST_SHARE {
-        return all(items);
-    }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(threads));
-        let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || all(share));
-        let mut results = Vec::with_capacity(items.len());
-        for thread in shares.map(start).collect::<io::Result<Vec<_>>>()? {
-            results.extend(thread.join().map_err(|_| io::Error::other("a copy broke off"))??);
-        }
-        Ok(results)
-    })
+fn in_seconds(time: SystemTime) -> SystemTime {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    SystemTime::UNIX_EPOCH + Duration::from_secs(since.as_secs())
 }

@@ -4,32 +4,37 @@
 //! the sandbox has mounts, commands see it at the original's path, so every absolute path to the
 //! project leads to the copy. Elsewhere such paths are rewritten, as far as they can be found.
 
+mod checkout;
 mod copy;
+mod maker;
+mod pool;
 mod rehoming;
 mod repository;
 mod seeds;
+mod sharing;
+mod template;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+pub use maker::{Contents, Worktrees};
+pub(super) use pool::Pool;
 pub use rehoming::Rehoming;
+pub use sharing::Sharing;
 
-use self::copy::{Copier, in_parallel};
 use super::boundary::forget;
 use super::snapshot::Known;
-use super::{LINK, Store, UNSTORED, Workspace, real};
-use crate::config::{Home, write_atomically};
-use crate::protocol::{Node, ObjectId};
+use super::{Workspace, real};
+use crate::config::Home;
+use crate::protocol::ObjectId;
 
-/// Sources are dated back by this, so that a write at once changes a file's time on any file system.
-const BACKDATING: Duration = Duration::from_secs(3);
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Written last, so it also says that the tree is whole.
 const MANIFEST: &str = "manifest.json";
@@ -37,7 +42,7 @@ const MANIFEST: &str = "manifest.json";
 /// Something that commands see at a second path.
 pub type Alias = (PathBuf, PathBuf);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Worktree {
     folder: PathBuf,
     /// Stands for the top of the project.
@@ -48,18 +53,38 @@ pub struct Worktree {
     pub is_mounted: bool,
     /// The user's stores of git objects, which it reads.
     pub borrowed: Vec<Alias>,
+    /// `None` if every file is its own.
+    pub sharing: Option<Arc<Sharing>>,
 }
 
 /// What a later process needs to take a tree up.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Manifest {
     borrowed: Vec<Alias>,
     /// The copies of files that are too large to store. Only their metadata says that they are unchanged.
     unstored: Known,
+    /// The snapshot that it was made from.
+    origin: Option<ObjectId>,
+    template: Option<ObjectId>,
+    /// Where it is known to differ from its template, by the bytes of paths from its top.
+    own: BTreeSet<Vec<u8>>,
+}
+
+impl Manifest {
+    fn load(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()
+    }
+
+    fn save(&self, folder: &Path) -> io::Result<()> {
+        crate::config::write_atomically(&folder.join(MANIFEST), &serde_json::to_vec(self)?)
+    }
 }
 
 /// What laying a tree out has found.
+#[derive(Default)]
 pub struct LaidOut {
+    pub origin: Option<ObjectId>,
     pub known: Known,
     pub remarks: Vec<String>,
 }
@@ -78,60 +103,25 @@ impl Worktree {
             original_top: project.to_owned(),
             original: original.root().to_owned(),
             borrowed: Vec::new(),
+            sharing: None,
             folder,
             top,
         }
     }
 
-    /// Fills it with `snapshot`, and with the ignored things that a build needs. Blocks.
-    pub fn lay_out(
-        &mut self,
-        original: &Workspace,
-        store: &Store,
-        snapshot: &ObjectId,
-        wanted: &[String],
-        shared_build: Option<&Path>,
-    ) -> io::Result<LaidOut> {
-        remove_folder(&self.folder)?;
-        Home::create_private(&self.folder)?;
-        let files = store.files(snapshot)?;
-        let bounds = original.bounds();
-        let above = files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
-        let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
-        folders.iter().try_for_each(|folder| fs::create_dir_all(self.root.join(folder)))?;
-
-        // Build tools go by times, so nothing that was built may look newer than a source.
-        let born = SystemTime::now() - BACKDATING;
-        let copier = Copier { tree: self, bounds: &bounds, latest: born - BACKDATING };
-        let seeds = seeds::find(&copier, original, &folders, &files, wanted, shared_build);
-        let remarks = seeds.plant(&copier)?;
-        let borrowed = repository::imitate_all(&copier, &seeds.repositories)?;
-        let known = in_parallel(&files, |(path, node)| {
-            let written = check_out(&copier, store, path, node, born).map_err(|error| {
-                io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-            });
-            Ok(written?.map(|found| (path.clone(), (found.into(), node.clone()))))
-        })?;
-        let known: Known = known.into_iter().flatten().collect();
-        let unstored = known
-            .iter()
-            .filter(|(path, (_, node))| node.mode == UNSTORED && path.to_str().is_some());
-        let manifest = Manifest {
-            borrowed,
-            unstored: unstored.map(|(path, it)| (path.clone(), it.clone())).collect(),
-        };
-        write_atomically(&self.folder.join(MANIFEST), &serde_json::to_vec(&manifest)?)?;
-        self.borrowed = manifest.borrowed;
-        Ok(LaidOut { known, remarks })
-    }
-
     /// Takes up a tree that was laid out before, if it is still there. Blocks.
     pub fn reopen(&mut self) -> Option<LaidOut> {
-        let manifest = fs::read(self.folder.join(MANIFEST)).ok().filter(|_| self.root.is_dir())?;
-        let Manifest { borrowed, unstored } = serde_json::from_slice(&manifest).ok()?;
+        let Manifest { borrowed, unstored, origin, .. } =
+            Manifest::load(&self.folder).filter(|_| self.root.is_dir())?;
         let _ = File::open(&self.folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         self.borrowed = borrowed;
-        Some(LaidOut { known: unstored, remarks: Vec::new() })
+        self.sharing = Some(Sharing::of_used(self).into());
+        Some(LaidOut { origin, known: unstored, remarks: Vec::new() })
+    }
+
+    /// Makes every file its own, before anything works in it that reports no writes. Blocks.
+    pub fn stop_sharing(&self) -> io::Result<()> {
+        self.sharing.as_ref().map_or(Ok(()), |sharing| sharing.end())
     }
 
     /// What takes the original's place for commands, in the order of mounting.
@@ -154,6 +144,11 @@ impl Worktree {
         }
     }
 
+    /// The path of the root from the top.
+    fn inside(&self) -> &Path {
+        self.root.strip_prefix(&self.top).unwrap_or(Path::new(""))
+    }
+
     /// Blocks.
     pub fn remove(&self, home: &Home) {
         forget(home, &self.root);
@@ -171,37 +166,17 @@ impl Worktree {
     }
 }
 
-/// `None` if the snapshot only noted the file, and it cannot be read now either.
-fn check_out(
-    copier: &Copier<'_>,
-    store: &Store,
-    path: &Path,
-    node: &Node,
-    born: SystemTime,
-) -> io::Result<Option<fs::Metadata>> {
-    let target = copier.tree.root.join(path);
-    let file = match node.mode {
-        LINK => {
-            symlink(std::ffi::OsStr::from_bytes(&store.get(&node.id)?), &target)?;
-            return target.symlink_metadata().map(Some);
-        }
-        UNSTORED => match copier.file(&copier.tree.original.join(path), &target)? {
-            Some(file) => file,
-            None => return Ok(None),
-        },
-        mode => {
-            let mut file = File::create_new(&target)?;
-            file.write_all(&store.get(&node.id)?)?;
-            file.set_permissions(Permissions::from_mode(mode))?;
-            file
-        }
-    };
-    file.set_modified(born)?;
-    file.metadata().map(Some)
+/// A folder or anything else. It follows no link at the end of the path.
+fn remove_entry(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => remove_folder(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
 }
 
 /// It follows no link. Go, for one, leaves folders that have to be unlocked first.
-fn remove_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn remove_folder(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}

@@ -1,11 +1,16 @@
 //! Gives a worktree a repository of its own: the user's history, read-only, under its own index,
 //! branches and stash. Nothing in the user's repository says that it exists.
 
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::Duration;
 
 use super::Alias;
-use super::copy::Copier;
+use super::checkout::Checkout;
+use super::template::SEED;
+use crate::protocol::{Node, ObjectId};
 use crate::text;
 use crate::workspace::git::Repository;
 use crate::workspace::real;
@@ -17,28 +22,35 @@ const BORROWED: &str = "borrowed";
 const FOLDERS: [&str; 5] = ["objects/info", "objects/pack", "refs/heads", "info", "hooks"];
 const SHARED_FILES: [&str; 5] =
     ["config", "packed-refs", "shallow", "info/exclude", "info/attributes"];
+/// A file's `ctime` changes whenever another tree links to it.
+const FOR_SHARED_FILES: &str = "[core]\n\ttrustctime = false\n";
 
 /// `tops` are those of the original and of the tree. Returns the objects that are borrowed.
-pub fn imitate_all(copier: &Copier<'_>, tops: &[(PathBuf, PathBuf)]) -> io::Result<Vec<Alias>> {
+pub fn imitate_all(checkout: &Checkout<'_>, tops: &[(PathBuf, PathBuf)]) -> io::Result<Vec<Alias>> {
     let mut borrowed = Vec::new();
     for (original, top) in
         tops.iter().take(MOST_REPOSITORIES).filter(|(_, top)| top.to_str().is_some())
     {
         let git = top.join(".git");
         FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(git.join(folder)))?;
-        borrowed.extend(imitate(copier, &Repository::at(original), &git)?);
+        borrowed.extend(imitate(checkout, &Repository::at(original), &git)?);
         // Without one, git would look for a repository in the folders above.
         if !git.join("HEAD").exists() {
             fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
         }
         let settings = text::decode_lossy(&fs::read(git.join("config")).unwrap_or_default());
-        fs::write(git.join("config"), for_another_tree(&settings))?;
+        let more = if checkout.pool.is_some() { FOR_SHARED_FILES } else { "" };
+        fs::write(git.join("config"), for_another_tree(&settings) + more)?;
     }
     Ok(borrowed)
 }
 
-fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result<Option<Alias>> {
-    let own = original.own_folder();
+fn imitate(
+    checkout: &Checkout<'_>,
+    original: &Repository,
+    git: &Path,
+) -> io::Result<Option<Alias>> {
+    let (copier, own) = (checkout.copier, original.own_folder());
     let common = original.common_folder();
     let objects = real(&common.join("objects"));
     if !objects.is_dir() || copier.is_hidden(&objects) || objects.to_str().is_none() {
@@ -49,7 +61,10 @@ fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result
     };
     let names = own.read_dir().into_iter().flatten().flatten();
     let names = names.filter_map(|entry| entry.file_name().into_string().ok());
-    for name in names.filter(is_state) {
+    if original.top == copier.tree.original_top {
+        fit_index(checkout, original)?;
+    }
+    for name in names.filter(is_state).filter(|name| !git.join(name).exists()) {
         copier.file(&own.join(&name), &git.join(&name))?;
     }
     for name in SHARED_FILES {
@@ -58,7 +73,7 @@ fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result
     for name in ["refs", "reftable"] {
         let source = common.join(name);
         if real(&source) == source && source.is_dir() {
-            copier.folder(&source, &git.join(name), &copier.list(&source, |_| true))?;
+            copier.folder(&source, &git.join(name))?;
         }
     }
     let _ = fs::remove_file(git.join("refs/stash"));
@@ -72,6 +87,25 @@ fn imitate(copier: &Copier<'_>, original: &Repository, git: &Path) -> io::Result
         format!("../{BORROWED}\n{}\n", objects.display()),
     )?;
     Ok(Some((objects, git.join(BORROWED))))
+}
+
+/// Gives the tree the user's index with the metadata of its own files, or git would read them all.
+/// Trees that share files share this too: git reads only those that differ.
+fn fit_index(checkout: &Checkout<'_>, original: &Repository) -> io::Result<()> {
+    let (tree, Some(stamp)) = (checkout.copier.tree, original.index_stamp()) else { return Ok(()) };
+    checkout.share(Path::new(".git/index"), &Node { mode: SEED, id: stamp.id() }, |target| {
+        let files: HashMap<_, _> =
+            checkout.store.files(&checkout.template.snapshot)?.into_iter().collect();
+        let copy_of = |path: &Path, id: &ObjectId| {
+            let node = files.get(path.strip_prefix(tree.inside()).ok()?)?;
+            (node.id == *id).then(|| tree.top.join(path))
+        };
+        let Some(bytes) = original.index().for_copy(copy_of) else { return Ok(()) };
+        let mut index = File::create_new(target)?;
+        index.write_all(&bytes)?;
+        // Git does not trust what an index says of files that are no older than itself.
+        index.set_modified(checkout.copier.date_of_sources + Duration::from_secs(1))
+    })
 }
 
 /// Without the settings that would lead git back to the user's files.

@@ -2,8 +2,10 @@
 
 mod acceptors;
 mod builds;
+mod holding;
 mod merging;
 mod scheduling;
+mod sharing;
 mod spawning;
 mod view;
 mod worktrees;

@@ -1,0 +1,56 @@
+//! The metadata by which a file is known to be unchanged without reading it.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::ObjectId;
+use crate::workspace::{LINK, Store};
+
+/// A file written this recently can be written again without its times changing.
+const CLOCK_GRAIN_SECONDS: i64 = 2;
+
+/// Its times are in seconds and nanoseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    pub mode: u32,
+    pub modified: (i64, i64),
+    pub changed: (i64, i64),
+}
+
+impl From<Metadata> for Stamp {
+    fn from(file: Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            mode: if file.is_symlink() { LINK } else { file.mode() },
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+}
+
+impl Stamp {
+    /// In seconds. What changed before then cannot change again without its times doing so.
+    pub fn settled_before() -> i64 {
+        jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS
+    }
+
+    /// `None` for a file that could change again and keep its times.
+    pub fn settled(file: &Metadata) -> Option<Self> {
+        (file.ctime() < Self::settled_before()).then(|| file.clone().into())
+    }
+
+    /// Names this version of a file without its content.
+    pub fn id(&self) -> ObjectId {
+        Store::id_of(format!("{self:?}").as_bytes())
+    }
+
+    /// Compares only what a faithful copy, or a new hard link, leaves as it is.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.size, self.mode, self.modified) == (other.size, other.mode, other.modified)
+    }
+}

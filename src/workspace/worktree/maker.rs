@@ -1,0 +1,111 @@
+//! Makes the worktrees of one workspace, from spent ones where it can.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::checkout::Checkout;
+use super::copy::Copier;
+use super::pool::Pool;
+use super::template::{SeedTrees, Template};
+use super::{LaidOut, Manifest, Sharing, Worktree, remove_entry, remove_folder, repository, seeds};
+use crate::config::Home;
+use crate::protocol::ObjectId;
+use crate::workspace::{Store, UNSTORED, Workspace, in_real_folder};
+
+/// What a new tree is to hold.
+pub struct Contents<'a> {
+    pub snapshot: &'a ObjectId,
+    /// What is in the workspace besides: the topmost files and folders of that.
+    pub left_out: Vec<PathBuf>,
+    /// The user's patterns for which of those to copy.
+    pub wanted: Vec<String>,
+    /// Where Cargo builds, if not in the workspace.
+    pub shared_build: Option<&'a Path>,
+}
+
+pub struct Worktrees {
+    original: Workspace,
+    store: Store,
+    /// Without reports of writes, trees can share no file.
+    has_reports: bool,
+    pool: Option<Pool>,
+    seed_trees: SeedTrees,
+}
+
+impl Worktrees {
+    pub fn new(original: Workspace, store: Store, has_reports: bool) -> Self {
+        Self { original, store, has_reports, pool: None, seed_trees: SeedTrees::default() }
+    }
+
+    /// Fills `tree`, which must not exist. Blocks.
+    pub fn lay_out(&mut self, tree: &mut Worktree, contents: Contents<'_>) -> io::Result<LaidOut> {
+        if self.has_reports && !self.pool.as_ref().is_some_and(Pool::is_there) {
+            self.pool = Pool::open(&self.store, tree).ok();
+        }
+        Home::create_private(&tree.folder)?;
+        let (bounds, pool) = (self.original.bounds(), self.pool.as_ref());
+        let copier = Copier::new(tree, &bounds, pool.map_or_else(SystemTime::now, Pool::born));
+        let seeds = seeds::find(&copier, &contents);
+        let template = Template::new(&copier, &self.store, &mut self.seed_trees, &seeds, &contents);
+        let (template, remarks) = template?;
+
+        let checkout = Checkout { copier: &copier, store: &self.store, template: &template, pool };
+        let from_spare = pool.and_then(|pool| pool.take_spare(&tree.folder)).and_then(|spare| {
+            let written = spare.own.into_iter().map(|path| OsString::from_vec(path).into());
+            let placed = checkout.run(spare.template.as_ref(), &written.collect()).ok()?;
+            Some((placed, spare.unstored))
+        });
+        let (placed, mut known) = match from_spare {
+            Some(outcome) => outcome,
+            None => {
+                remove_folder(&tree.folder)?;
+                Home::create_private(tree.top.parent().unwrap_or(&tree.folder))?;
+                (checkout.run(None, &BTreeSet::new())?, Default::default())
+            }
+        };
+        known.extend(placed.known);
+        let borrowed = repository::imitate_all(&checkout, &seeds.repositories)?;
+
+        let git_folders = seeds.repositories.iter().map(|(_, top)| top.join(".git"));
+        let git_folders =
+            git_folders.filter_map(|it| Some(it.strip_prefix(&tree.top).ok()?.into()));
+        let is_unstored = |path: &Path, mode| mode == UNSTORED && path.to_str().is_some();
+        let unstored = known.iter().filter(|(path, (_, node))| is_unstored(path, node.mode));
+        let manifest = Manifest {
+            borrowed,
+            unstored: unstored.map(|(path, it)| (path.clone(), it.clone())).collect(),
+            origin: Some(contents.snapshot.clone()),
+            template: Some(template.tree.clone()),
+            own: placed.rehomed.into_iter().chain(git_folders).map(bytes).collect(),
+        };
+        manifest.save(&tree.folder)?;
+        tree.borrowed = manifest.borrowed;
+        tree.sharing = pool.map(|_| Sharing::of_new(tree).into());
+        Ok(LaidOut { origin: manifest.origin, known, remarks })
+    }
+
+    /// Keeps a tree whose task is done for a later task, if all that was written in it is known.
+    /// Otherwise it stays where it is. Blocks.
+    pub fn recycle(&self, tree: &Worktree) -> Option<()> {
+        let written = tree.sharing.as_ref()?.written_from_top()?;
+        let mut manifest = Manifest::load(&tree.folder)?;
+        manifest.own.extend(written.into_iter().map(bytes));
+        // What the task has built would take up room until the tree's next use.
+        for path in &manifest.own {
+            let path = tree.top.join(OsString::from_vec(path.clone()));
+            if in_real_folder(&path) == path {
+                remove_entry(&path).ok()?;
+            }
+        }
+        manifest.save(&tree.folder).ok()?;
+        self.pool.as_ref()?.add_spare(&tree.folder)
+    }
+}
+
+fn bytes(path: PathBuf) -> Vec<u8> {
+    path.into_os_string().into_vec()
+}

@@ -1,0 +1,117 @@
+//! What the worktrees of one workspace have in common, kept between runs: one copy of each file,
+//! to which they hold hard links, and the trees whose tasks are done.
+//!
+//! A file here never changes, so no process needs a lock. Any of it may be deleted at any time.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::{Manifest, Worktree, remove_folder};
+use crate::config::Home;
+use crate::protocol::Node;
+use crate::workspace::{Store, parallel};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const KEPT_FOR: Duration = DAY.saturating_mul(7);
+const MOST_SPARES: usize = 16;
+/// Files are spread over these folders, so that threads seldom wait for one.
+const SHARDS: &str = "0123456789abcdef";
+/// Nothing here is synced, so a pool does not outlast a power cut.
+const BOOT: &str = "/proc/sys/kernel/random/boot_id";
+
+pub struct Pool {
+    folder: PathBuf,
+    born: SystemTime,
+}
+
+impl Pool {
+    /// That of the workspace which `tree` copies. Blocks.
+    pub fn open(store: &Store, tree: &Worktree) -> io::Result<Self> {
+        let paths = [&tree.original_top, &tree.original].map(|path| path.as_os_str().as_bytes());
+        let key = [paths[0], paths[1], &[tree.is_mounted.into()]].join(&0);
+        let folder = store.pools().join(format!("{}-{}", boot()?, Store::id_of(&key).0));
+        if !sweep(&folder)? {
+            remove_folder(&folder)?;
+        }
+        let parts = SHARDS.chars().map(String::from).chain(["spares".to_owned()]);
+        parts.into_iter().try_for_each(|part| Home::create_private(&folder.join(part)))?;
+        File::open(&folder)?.set_modified(SystemTime::now())?;
+        let born = File::options().create(true).append(true).open(folder.join("born"))?;
+        Ok(Self { born: born.metadata()?.modified()?, folder })
+    }
+
+    /// Removes those of an earlier boot, and those that no run has used for a while. Blocks.
+    pub fn remove_unused(store: &Store) {
+        let boot = boot().unwrap_or_default();
+        for pool in entries(&store.pools()) {
+            let used = pool.metadata().and_then(|found| found.modified());
+            if !pool.file_name().as_bytes().starts_with(boot.as_bytes())
+                || used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > KEPT_FOR))
+            {
+                let _ = remove_folder(&pool.path());
+            }
+        }
+    }
+
+    /// Another process may have replaced it.
+    pub fn is_there(&self) -> bool {
+        let born = self.folder.join("born").metadata().and_then(|found| found.modified());
+        born.is_ok_and(|born| born == self.born)
+    }
+
+    /// None of its files is older.
+    pub fn born(&self) -> SystemTime {
+        self.born
+    }
+
+    /// Where this version of this path is, or would be. Equal files at two paths stay apart, since
+    /// programs treat two names of one file in their own way. Its time must be a whole second.
+    pub fn file(&self, path: &Path, node: &Node) -> PathBuf {
+        let key = [path.as_os_str().as_bytes(), &node.mode.to_le_bytes(), node.id.0.as_bytes()];
+        let name = Store::id_of(&key.concat()).0;
+        self.folder.join(&name[..1]).join(name)
+    }
+
+    /// Moves a spent tree to `folder`, which has to be empty.
+    pub(super) fn take_spare(&self, folder: &Path) -> Option<Manifest> {
+        entries(&self.folder.join("spares")).find(|it| fs::rename(it.path(), folder).is_ok())?;
+        let manifest = Manifest::load(folder);
+        // Until it is laid out anew, it is not whole.
+        fs::remove_file(folder.join(super::MANIFEST)).ok().and(manifest)
+    }
+
+    pub fn add_spare(&self, folder: &Path) -> Option<()> {
+        let spares = Some(self.folder.join("spares")).filter(|_| self.is_there());
+        let spares = spares.filter(|spares| entries(spares).count() < MOST_SPARES)?;
+        fs::rename(folder, spares.join(format!("{:016x}", fastrand::u64(..)))).ok()
+    }
+}
+
+/// Removes the files that no tree has had for a day. Returns false if somebody has edited one, as
+/// an editor would in a tree that is in use.
+fn sweep(pool: &Path) -> io::Result<bool> {
+    let unused_since = jiff::Timestamp::now().as_second() - DAY.as_secs() as i64;
+    let sweep_shard = |shard: &char| {
+        let is_unedited = |file: fs::DirEntry| {
+            let Ok(found) = file.metadata() else { return true };
+            if found.nlink() == 1 && found.ctime() < unused_since {
+                let _ = fs::remove_file(file.path());
+            }
+            found.mtime_nsec() == 0
+        };
+        Ok(entries(&pool.join(shard.to_string())).all(is_unedited))
+    };
+    Ok(!parallel::map(&Vec::from_iter(SHARDS.chars()), 1, sweep_shard)?.contains(&false))
+}
+
+fn boot() -> io::Result<String> {
+    fs::read_to_string(BOOT).map(|id| id.trim().to_owned())
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}

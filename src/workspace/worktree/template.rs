@@ -1,0 +1,205 @@
+//! All that a new worktree holds, as one tree of the store: a snapshot, with its seeds grafted on.
+//!
+//! So the way from one worktree to the next is the difference between two trees.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Contents;
+use super::copy::Copier;
+use super::seeds::Seeds;
+use crate::protocol::{Node, ObjectId};
+use crate::text;
+use crate::workspace::Store;
+use crate::workspace::batch::Batch;
+use crate::workspace::pack::Kind;
+use crate::workspace::snapshot::Stamp;
+use crate::workspace::watch::Watcher;
+
+/// The mode of a file or link that is copied from the user's folder, and named by its metadata.
+pub const SEED: u32 = 0o1;
+const LARGEST_FOLDER: u64 = 10_000_000_000;
+/// A folder with fewer files is listed again for each tree.
+const LEAST_WATCHED: usize = 2_000;
+
+pub struct Template {
+    /// Stands for the top of the project.
+    pub tree: ObjectId,
+    pub snapshot: ObjectId,
+    /// Where each seed comes from, by its path from the top.
+    sources: HashMap<PathBuf, PathBuf>,
+}
+
+impl Template {
+    /// Also returns remarks on what was too large.
+    pub fn new(
+        copier: &Copier<'_>,
+        store: &Store,
+        seed_trees: &mut SeedTrees,
+        seeds: &Seeds,
+        contents: &Contents<'_>,
+    ) -> io::Result<(Self, Vec<String>)> {
+        let (worktree, mut remarks) = (copier.tree, Vec::from_iter(seeds.remark()));
+        let disk = rustix::fs::statvfs(&worktree.folder)?;
+        let room = LARGEST_FOLDER.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
+        let (mut grafts, mut sources) = (Vec::new(), HashMap::new());
+        for (source, target) in &seeds.entries {
+            let Ok(path) = target.strip_prefix(&worktree.top) else { continue };
+            let found = source.symlink_metadata().ok().filter(|_| !copier.is_hidden(source));
+            let node = match found {
+                Some(found) if found.is_dir() => {
+                    let Listed { tree, bytes } = seed_trees.get(copier, store, source, path)?;
+                    if bytes > room {
+                        let ([size, room], name) =
+                            ([bytes, room].map(text::size), source.display());
+                        remarks.push(format!("This task has no copy of {name}: it holds {size}, and there is room for {room}."));
+                        continue;
+                    }
+                    Store::folder(tree)
+                }
+                Some(found) if found.is_file() || found.is_symlink() => seed(found),
+                Some(_) | None => continue,
+            };
+            sources.insert(path.to_owned(), source.clone());
+            grafts.push((path, node));
+        }
+        let snapshot = contents.snapshot.clone();
+        let top = match worktree.inside() {
+            inside if inside.as_os_str().is_empty() => snapshot.clone(),
+            inside => graft(store, None, vec![(inside, Store::folder(snapshot.clone()))])?,
+        };
+        Ok((Self { tree: graft(store, Some(top), grafts)?, snapshot, sources }, remarks))
+    }
+
+    /// In the user's folder, of a seed or of a file in one.
+    pub fn source(&self, path: &Path) -> Option<PathBuf> {
+        path.ancestors().find_map(|seed| {
+            Some(self.sources.get(seed)?.join(path.strip_prefix(seed).ok()?).components().collect())
+        })
+    }
+}
+
+/// `tree` with these nodes added, wherever it has nothing yet.
+fn graft(store: &Store, tree: Option<ObjectId>, nodes: Vec<(&Path, Node)>) -> io::Result<ObjectId> {
+    let mut entries: BTreeMap<_, _> =
+        tree.map(|id| store.tree(&id)).transpose()?.into_iter().flatten().collect();
+    let mut deeper: BTreeMap<&[u8], Vec<_>> = BTreeMap::new();
+    for (path, node) in nodes {
+        let mut parts = path.iter();
+        match (parts.next().map(OsStr::as_bytes), parts.as_path()) {
+            (Some(name), rest) if rest.as_os_str().is_empty() => {
+                entries.entry(name.to_vec()).or_insert(node);
+            }
+            (Some(name), rest) => deeper.entry(name).or_default().push((rest, node)),
+            (None, _) => {}
+        }
+    }
+    for (name, nodes) in deeper {
+        let present = entries.get(name).cloned();
+        if present.as_ref().is_none_or(Node::is_folder) {
+            let inner = graft(store, present.map(|node| node.id), nodes)?;
+            entries.insert(name.to_vec(), Store::folder(inner));
+        }
+    }
+    let named = entries.iter().map(|(name, node)| (OsStr::from_bytes(name), node.clone()));
+    store.put_entries(named.collect())
+}
+
+fn seed(found: fs::Metadata) -> Node {
+    Node { mode: SEED, id: Stamp::from(found).id() }
+}
+
+/// The large seed folders as they were last listed, for as long as the kernel tells of no change.
+#[derive(Default)]
+pub struct SeedTrees {
+    watcher: Option<Watcher>,
+    known: HashMap<PathBuf, Listed>,
+    /// The secrets at that time.
+    hidden: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Listed {
+    tree: ObjectId,
+    bytes: u64,
+}
+
+impl SeedTrees {
+    /// `path` is the folder's place in a worktree.
+    fn get(
+        &mut self,
+        copier: &Copier<'_>,
+        store: &Store,
+        source: &Path,
+        path: &Path,
+    ) -> io::Result<Listed> {
+        let hidden: Vec<_> = copier.bounds.hidden.iter().map(|it| it.path.clone()).collect();
+        let is_quiet = |watcher: &Watcher| watcher.changes().is_some_and(|all| all.is_empty());
+        if !self.watcher.as_ref().is_some_and(is_quiet) || self.hidden != hidden {
+            (self.known, self.hidden) = (HashMap::new(), hidden);
+        }
+        if let Some(listed) = self.known.get(source) {
+            return Ok(listed.clone());
+        }
+        let is_cargos = path.ends_with("target");
+        let list = |watcher| {
+            let batch = Batch::new(store);
+            let mut lister = Lister { copier, batch, watcher, is_cargos, watches: 0 };
+            let listed = lister.folder(source, 0)?;
+            lister.batch.finish().map(|()| (listed, lister.watcher.is_some()))
+        };
+        if super::seeds::has_at_most(source, LEAST_WATCHED, u64::MAX) {
+            return list(None).map(|(listed, _)| listed);
+        }
+        self.watcher = self.watcher.take().or_else(Watcher::of_writes);
+        // The folder around it tells if another takes its place.
+        let around =
+            |watcher: &&Watcher| source.parent().and_then(|it| watcher.watch(it)).is_some();
+        let (listed, is_watched) = list(self.watcher.as_ref().filter(around))?;
+        if is_watched {
+            self.known.insert(source.to_owned(), listed.clone());
+        }
+        Ok(listed)
+    }
+}
+
+struct Lister<'a> {
+    copier: &'a Copier<'a>,
+    batch: Batch<'a>,
+    /// `None` once a folder has gone without a watch.
+    watcher: Option<&'a Watcher>,
+    watches: usize,
+    is_cargos: bool,
+}
+
+impl Lister<'_> {
+    fn folder(&mut self, folder: &Path, depth: usize) -> io::Result<Listed> {
+        self.watches += 1;
+        // Snapshots and the boundary need watches too.
+        let has_room = |watcher: &&Watcher| self.watches < watcher.capacity / 4;
+        self.watcher = self.watcher.filter(has_room).filter(|it| it.watch(folder).is_some());
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            // Rust's incremental caches are the larger half, and serve only code that is built anew.
+            let is_incremental = self.is_cargos && depth < 3 && name == "incremental";
+            match entry.metadata().ok().filter(|_| !self.copier.is_hidden(&path)) {
+                Some(found) if found.is_dir() && !is_incremental => {
+                    let inner = self.folder(&path, depth + 1)?;
+                    bytes += inner.bytes;
+                    entries.push((name, Store::folder(inner.tree)));
+                }
+                Some(found) if found.is_file() || found.is_symlink() => {
+                    bytes += found.len();
+                    entries.push((name, seed(found)));
+                }
+                Some(_) | None => {}
+            }
+        }
+        let named = entries.iter().map(|(name, node)| (name.as_os_str(), node.clone()));
+        Ok(Listed { tree: self.batch.put(Kind::Tree, Store::tree_body(named.collect())?)?, bytes })
+    }
+}
