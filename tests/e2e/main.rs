@@ -39,5 +39,6 @@ mod soak;
 mod stats;
 mod timeline;
 mod turns;
+mod undo;
 mod whole_path;
 mod wires;

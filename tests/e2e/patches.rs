@@ -112,7 +112,8 @@ fn an_ignored_file_that_a_patch_deletes_comes_back_with_an_undo() {
 fn a_file_that_no_undo_reaches_is_not_deleted_unread() {
     let project = Project::new();
     let file = project.write("../granted/local", "A=1\n");
-    let run = project.run(&["--grant", "../granted:rw"], [patch("*** Delete File: ../granted/local")]);
+    let run =
+        project.run(&["--grant", "../granted:rw"], [patch("*** Delete File: ../granted/local")]);
     assert_has(run.output(0, false), "Read it first");
     assert!(file.exists());
 }

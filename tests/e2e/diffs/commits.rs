@@ -118,8 +118,10 @@ fn keeping_a_copy_does_not_commit_the_removal_of_its_original() {
     let terminal = keep_all(&project, "cp a.py b.py");
     project.model.play([bash("rm a.py"), say("Removed.")]);
     terminal.send("Remove it");
-    terminal.expect("2 files");
     eventually("the turn's end", || crate::timeline::recorded(&project, "turn_end") == 2);
+    terminal.expect("Removed.");
+    terminal.send("/changes");
+    terminal.expect("2 files");
     terminal.send("/commit Copy");
     terminal.expect("create mode");
     assert_eq!(project.shell("git status --short"), " D a.py\n");

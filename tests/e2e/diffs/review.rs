@@ -158,10 +158,14 @@ fn since_head_it_follows_new_folders() {
     project.write("a.py", code([0; 3]));
     project.commit_all();
     let terminal = after(&project, THREE_EDITS);
-    for (sign, key) in [("in this session", "t"), ("in this turn", "t"), ("since HEAD", "]]")] {
-        terminal.expect(sign);
-        terminal.press(key);
+    for scope in ["in this session", "in this turn"] {
+        terminal.expect(scope);
+        terminal.press("t");
     }
+    terminal.until("its diff", |it| {
+        ["since HEAD", "1 of 3"].iter().all(|part| it.contents().contains(part))
+    });
+    terminal.press("]]");
     terminal.expect("def third · 3 of 3");
     project.shell("mkdir -p 0/new");
     project.write("0/new/b.txt", "one\n");

@@ -4,15 +4,16 @@
 //! `REINS_SOAK=0..1000` names the seeds of a long run.
 
 mod audit;
-mod disk;
+pub mod disk;
 mod job;
 mod player;
+mod shared_folder;
 mod weather;
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,21 +35,24 @@ type Tally = BTreeMap<&'static str, usize>;
 
 #[test]
 fn under_random_faults_nothing_runs_twice_is_lost_or_is_left_behind() {
-    if lacks_linux() {
-        return;
+    if !lacks_linux() {
+        let can_fill_disk = !lacks_root();
+        for_each_seed(|seed| soak(seed, can_fill_disk));
     }
+}
+
+fn for_each_seed(soak: impl Fn(u64) -> Tally + Sync + RefUnwindSafe) {
     let seeds = std::env::var("REINS_SOAK").map_or(SHORT_RUN, |range| {
         let (first, end) = range.split_once("..").expect("a range of seeds, such as 0..1000");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    let can_fill_disk = !lacks_root();
     let (seeds, tally, failed) = (Mutex::new(seeds), Mutex::new(Tally::new()), Mutex::new(vec![]));
     let next_seed = || seeds.lock().unwrap().next();
     std::thread::scope(|scope| {
         for _ in 0..AT_ONCE {
             scope.spawn(|| {
                 while let Some(seed) = next_seed() {
-                    match catch_unwind(|| soak(seed, can_fill_disk)) {
+                    match catch_unwind(|| soak(seed)) {
                         Ok(faults) => faults.into_iter().for_each(|(fault, count)| {
                             *tally.lock().unwrap().entry(fault).or_default() += count;
                         }),
