@@ -1,4 +1,4 @@
-//! The scheduler, the worktrees and the Agents view, against a scripted model of fixed latency.
+//! The scheduler and the Agents view, against a scripted model of fixed latency.
 
 use std::time::Duration;
 
@@ -40,9 +40,6 @@ pub fn measure() {
         time.div_duration_f64(critical)
     );
     crowded_screen(&ids);
-    for (files, packaged) in [(1_000, 0), (50_000, 0), (1_000, 20_000)] {
-        preparation(files, packaged);
-    }
 }
 
 fn repository(files: usize) -> Project {
@@ -107,23 +104,4 @@ fn crowded_screen(ids: &[String]) {
     }
     let (count, slow) = (times.len(), percentile(times.clone(), 99));
     println!("64 agents, {count} keys: median {:.1?}, 99th percentile {slow:.1?}", median(times));
-}
-
-/// From a task's start until its worktree is ready, with its sandbox and its first snapshot.
-fn preparation(files: usize, packaged: usize) {
-    let project = repository(files);
-    for number in 0..packaged {
-        project.write(&format!("node_modules/{}/{number}.js", number / 20), "x".repeat(10_000));
-    }
-    let tasks = json!([{"id": "a", "title": "a"}, {"id": "b", "title": "b", "after": ["a"]}, {"id": "c", "title": "c", "after": ["b"]}]);
-    project.write("../plan.json", json!({"goal": "Nothing", "tasks": tasks}).to_string());
-    project.reins(&["run", "--plan", "../plan.json"]).succeeded();
-    let log = project.reins(&["log", "--json"]);
-    let at = |entry: Value| entry["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
-    let starts = log.events("task").into_iter().filter(|entry| entry["state"] == "running");
-    let times: Vec<_> = starts
-        .zip(log.events("worktree"))
-        .map(|(start, ready)| at(ready).duration_since(at(start)).unsigned_abs())
-        .collect();
-    println!("a worktree of {files} files, and {packaged} in node_modules: {times:.2?}");
 }

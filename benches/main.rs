@@ -3,9 +3,11 @@
 //! `cargo bench` takes them all, and `cargo bench -- NAME…` those of [`MEASURES`] that it names.
 
 mod agents;
+mod builds;
 mod diffs;
 mod extensions;
 mod pacer;
+mod repositories;
 mod sizes;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of their harness")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -14,14 +16,16 @@ mod targets;
 mod timing;
 mod usage;
 
-const MEASURES: [(&str, fn()); 15] = [
+const MEASURES: [(&str, fn()); 17] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
     ("turns", targets::turns),
     ("history", targets::long_history),
     ("files", targets::many_files),
-    ("checkpoints", sizes::checkpoints),
+    ("repository", repositories::generated),
+    ("linux", repositories::linux),
+    ("builds", builds::measure),
     ("plans", sizes::plans),
     ("workspaces", sizes::workspaces),
     ("inputs", sizes::large_inputs),

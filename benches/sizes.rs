@@ -8,10 +8,6 @@ use crate::timing::{median, timed};
 const RUNS: usize = 5;
 const LONG: &[&str] = &["--max-turns", "10000"];
 
-pub fn checkpoints() {
-    [1_000, 10_000, 100_000].into_iter().for_each(checkpoint);
-}
-
 pub fn plans() {
     [20, 200, 500].into_iter().for_each(large_plan);
 }
@@ -86,27 +82,12 @@ fn workspace_of(files: usize) -> Project {
     project
 }
 
-/// From the result of a call that changes one file to its checkpoint's entry, and a whole undo.
-fn checkpoint(files: usize) {
-    let project = workspace_of(files);
-    project.run(LONG, vec![bash("echo >> 0/0.txt"); 40]);
-    let entries = project.reins(&["log", "--json"]).lines();
-    let at = |entry: &Value| entry["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
-    let pairs = entries
-        .windows(2)
-        .filter(|pair| pair[0]["type"] == "call_result" && pair[1]["tree"].is_string());
-    let spans: Vec<_> =
-        pairs.map(|pair| at(&pair[1]).duration_since(at(&pair[0])).unsigned_abs()).collect();
-    let (count, slowest) = (spans.len(), *spans.iter().max().unwrap());
-    println!("checkpoint, {files} files: {:.1?}; slowest of {count} {slowest:.1?}", median(spans));
-    println!("reins undo, {files} files: {:.1?}", timed(|| project.reins(&["undo"]).succeeded()));
-}
-
 fn large_workspace(files: usize) {
     let project = workspace_of(files);
     let touch = || bash("echo >> 0/0.txt");
     let first = timed(|| project.run(LONG, [touch()]));
     println!("first run with a command, {files} files: {first:.1?}");
+    println!("its undo: {:.1?}", timed(|| project.reins(&["undo"]).succeeded()));
     report(&format!("later run with a command, {files} files"), || {
         timed(|| project.run(LONG, [touch()]))
     });
