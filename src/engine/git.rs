@@ -21,8 +21,8 @@ const GIT: &str = "git --no-optional-locks -c core.fsmonitor=false";
 const STATUS: &str =
     "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules -- .";
 const BASE: &str = "refs/reins/base";
-const COMMIT_BASE: &str = "-c user.name=Reins -c user.email=reins@localhost -c core.hooksPath=/dev/null \
-    -c gc.auto=0 -c maintenance.auto=false commit -q --no-gpg-sign -m 'Uncommitted work, before this task'";
+const COMMIT_BASE: &str = "-c user.name=Reins -c user.email=reins@localhost \
+    commit-tree --no-gpg-sign -m 'Uncommitted work, before this task'";
 const COMMIT_PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_ANSWER: u64 = 50_000_000;
@@ -39,10 +39,15 @@ impl Agent {
     /// Commits a new worktree as it stands, in its own repository. Then `git diff` shows the agent
     /// its own work, and no `git stash` or `git restore` can take the user's away.
     pub async fn commit_base(&self) {
-        // Without the refresh, git would store every file again.
+        // `git add` would store each file again whose times differ, and `git commit` look at all once more.
         let script = format!(
-            "{GIT} update-index -q --refresh; {GIT} add -A . && {{ {GIT} diff --cached --quiet \
-             || {{ {GIT} {COMMIT_BASE} && {GIT} update-ref {BASE} HEAD; }}; }}"
+            "set -eo pipefail; git() {{ command {GIT} -c core.hooksPath=/dev/null \"$@\"; }}
+             git ls-files -z --modified --others --exclude-standard \
+                 | git update-index --add --remove --replace -z --stdin
+             tree=$(git write-tree); head=$(git rev-parse -q --verify HEAD || true)
+             test $tree = $(git rev-parse -q --verify 'HEAD^{{tree}}' || git mktree </dev/null) && exit
+             base=$(git {COMMIT_BASE} ${{head:+-p $head}} $tree)
+             git update-ref HEAD $base; git update-ref {BASE} $base"
         );
         // The repositories inside it keep their uncommitted work.
         let is_alone = self.site.workspace.worktree().is_some_and(|tree| tree.borrowed.len() == 1);

@@ -243,10 +243,10 @@ impl Agent {
             report: Some(report.into()),
         })?;
         let spent = self.site.workspace.worktree().filter(|_| is_spent && self.role.has_worktree());
-        if let Some((tree, session)) = spent.cloned().zip(Some(self.session.clone())) {
+        if let Some(tree) = spent.cloned() {
             // If a power cut took the acceptance and not the tree, the task would start over.
-            session.flush().await?;
-            blocking(move || session.worktrees.lock().recycle(&tree)).await;
+            self.session.flush().await?;
+            blocking(move || tree.recycle()).await;
         }
         Ok(())
     }

@@ -29,6 +29,8 @@ struct Shift<'a> {
     /// Removing a build folder takes seconds, for which no task has to wait.
     clean_ups: JoinSet<()>,
     cleaned: HashSet<AgentId>,
+    /// Those in `running`. One that is accepted may still be handing its worktree on.
+    at_work: HashSet<AgentId>,
 }
 
 impl Agent {
@@ -51,6 +53,7 @@ impl Agent {
             running: JoinSet::new(),
             clean_ups: JoinSet::new(),
             cleaned: HashSet::new(),
+            at_work: HashSet::new(),
         };
         let home = self.session.setup.home.clone();
         shift.clean_ups.spawn_blocking(move || Worktree::prune(&home));
@@ -92,12 +95,15 @@ impl Shift<'_> {
                 return halt.map_or(Ok(()), Err);
             }
             tokio::select! {
-                Some(ended) = self.running.join_next() => match ended {
-                    Ok((_, Ok(()))) => {}
-                    Ok((agent, Err(Halt::Error(it)))) if it.layer.is_providers() => faults.push((agent, it)),
-                    Ok((_, Err(why))) => halt = halt.or(Some(why)),
-                    Err(error) => std::panic::resume_unwind(error.into_panic()),
-                },
+                Some(ended) = self.running.join_next() => {
+                    let (agent, outcome) = ended.unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()));
+                    self.at_work.remove(&agent);
+                    match outcome {
+                        Ok(()) => {}
+                        Err(Halt::Error(it)) if it.layer.is_providers() => faults.push((agent, it)),
+                        Err(why) => halt = halt.or(Some(why)),
+                    }
+                }
                 () = stirred => {}
                 () = tokio::time::sleep(LEASE_GLANCE), if is_held_up => {}
             }
@@ -169,6 +175,7 @@ impl Shift<'_> {
         let (mandate, merge_target) = (self.mandate.clone(), self.merge_target.clone());
         let assignment = Assignment { member: member.clone(), origin, mandate, merge_target };
         let (agent, work) = (member.agent.clone(), member::run(self.lead, assignment));
+        self.at_work.insert(agent.clone());
         self.running.spawn(async move {
             let outcome = work.await;
             drop(lease);
@@ -186,6 +193,7 @@ impl Shift<'_> {
         for Member { agent, role, .. } in self.members {
             if matches!(role, Role::Task | Role::Worker)
                 && session.state(|state| state.roll.members.get(agent).is_some_and(is_spent))
+                && !self.at_work.contains(agent)
                 && self.cleaned.insert(agent.clone())
             {
                 let (tree, home) =

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ignore::IncrementalIgnore;
 use parking_lot::Mutex;
@@ -65,7 +65,18 @@ pub struct Scope {
 enum Tracked {
     /// With the folder's path in that repository.
     InIndex(Arc<Index>, PathBuf),
-    Entries(Arc<HashMap<Vec<u8>, Node>>),
+    Entries(Arc<Entries>),
+}
+
+/// Of a tree in the store, which is read at their first use.
+struct Entries(Store, Option<ObjectId>, OnceLock<HashMap<Vec<u8>, Node>>);
+
+impl Entries {
+    fn get(&self, name: &OsStr) -> Option<&Node> {
+        let Self(store, tree, entries) = self;
+        let read = || tree.iter().flat_map(|id| store.tree(id)).flatten().collect();
+        entries.get_or_init(read).get(name.as_bytes())
+    }
 }
 
 /// Holds for the length of one snapshot. All paths are inside the workspace.
@@ -118,7 +129,7 @@ impl<'a> Coverage<'a> {
             }
             (Tracked::InIndex(index, path), _) => Tracked::InIndex(index.clone(), path.join(name)),
             (Tracked::Entries(entries), _) => {
-                let node = entries.get(name.as_bytes()).filter(|node| node.mode == FOLDER);
+                let node = entries.get(name).filter(|node| node.mode == FOLDER);
                 self.entries_of(node.map(|node| &node.id))
             }
         };
@@ -146,8 +157,7 @@ impl<'a> Coverage<'a> {
     }
 
     fn entries_of(&self, tree: Option<&ObjectId>) -> Tracked {
-        let entries = tree.and_then(|id| self.store.tree(id).ok()).into_iter().flatten();
-        Tracked::Entries(Arc::new(entries.collect()))
+        Tracked::Entries(Entries(self.store.clone(), tree.cloned(), OnceLock::new()).into())
     }
 }
 
@@ -158,7 +168,7 @@ impl Scope {
         name != ".git"
             && match &self.tracked {
                 Tracked::InIndex(index, folder) => index.find(&folder.join(name)).is_some(),
-                Tracked::Entries(entries) => entries.contains_key(name.as_bytes()),
+                Tracked::Entries(entries) => entries.get(name).is_some(),
             }
     }
 }

@@ -11,10 +11,10 @@ use super::checkout::Checkout;
 use super::copy::Copier;
 use super::pool::Pool;
 use super::template::{SeedTrees, Template};
-use super::{LaidOut, Manifest, Sharing, Worktree, remove_entry, remove_folder, repository, seeds};
+use super::{LaidOut, Manifest, Sharing, Worktree, remove_folder, repository, seeds};
 use crate::config::Home;
 use crate::protocol::ObjectId;
-use crate::workspace::{Store, UNSTORED, Workspace, in_real_folder};
+use crate::workspace::{Store, UNSTORED, Workspace};
 
 /// What a new tree is to hold.
 pub struct Contents<'a> {
@@ -80,32 +80,11 @@ impl Worktrees {
             unstored: unstored.map(|(path, it)| (path.clone(), it.clone())).collect(),
             origin: Some(contents.snapshot.clone()),
             template: Some(template.tree.clone()),
-            own: placed.rehomed.into_iter().chain(git_folders).map(bytes).collect(),
+            own: placed.rehomed.into_iter().chain(git_folders).map(Manifest::key).collect(),
         };
         manifest.save(&tree.folder)?;
         tree.borrowed = manifest.borrowed;
-        tree.sharing = pool.map(|_| Sharing::of_new(tree).into());
+        tree.sharing = pool.map(|pool| Sharing::of_new(tree, pool.clone()).into());
         Ok(LaidOut { origin: manifest.origin, known, remarks })
     }
-
-    /// Keeps a tree whose task is done for a later task, if all that was written in it is known.
-    /// Otherwise it stays where it is. Blocks.
-    pub fn recycle(&self, tree: &Worktree) -> Option<()> {
-        let written = tree.sharing.as_ref()?.written_from_top()?;
-        let mut manifest = Manifest::load(&tree.folder)?;
-        manifest.own.extend(written.into_iter().map(bytes));
-        // What the task has built would take up room until the tree's next use.
-        for path in &manifest.own {
-            let path = tree.top.join(OsString::from_vec(path.clone()));
-            if in_real_folder(&path) == path {
-                remove_entry(&path).ok()?;
-            }
-        }
-        manifest.save(&tree.folder).ok()?;
-        self.pool.as_ref()?.add_spare(&tree.folder)
-    }
-}
-
-fn bytes(path: PathBuf) -> Vec<u8> {
-    path.into_os_string().into_vec()
 }

@@ -17,6 +17,7 @@ mod template;
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,7 +32,7 @@ pub use sharing::Sharing;
 
 use super::boundary::forget;
 use super::snapshot::Known;
-use super::{Workspace, real};
+use super::{Workspace, in_real_folder, real};
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
@@ -72,6 +73,10 @@ struct Manifest {
 }
 
 impl Manifest {
+    fn key(path: PathBuf) -> Vec<u8> {
+        path.into_os_string().into_vec()
+    }
+
     fn load(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()
     }
@@ -117,6 +122,26 @@ impl Worktree {
         self.borrowed = borrowed;
         self.sharing = Some(Sharing::of_used(self).into());
         Some(LaidOut { origin, known: unstored, remarks: Vec::new() })
+    }
+
+    /// Keeps a tree whose task is done for a later task, if all that was written in it is known.
+    /// Otherwise it stays where it is. Blocks.
+    pub fn recycle(&self) -> Option<()> {
+        let (pool, mut written) = self.sharing.as_ref()?.take_account()?;
+        let mut manifest = Manifest::load(&self.folder)?;
+        let own = std::mem::take(&mut manifest.own);
+        written.extend(own.iter().map(|path| std::ffi::OsStr::from_bytes(path).into()));
+        let mut topmost = Vec::from_iter(written);
+        topmost.dedup_by(|path, above| path.starts_with(above));
+        // What the task has built would take up room until the tree's next use.
+        for place in topmost.iter().map(|path| self.top.join(path)) {
+            if in_real_folder(&place) == place {
+                remove_entry(&place).ok()?;
+            }
+        }
+        manifest.own = topmost.into_iter().map(Manifest::key).collect();
+        manifest.save(&self.folder).ok()?;
+        pool.add_spare(&self.folder)
     }
 
     /// Makes every file its own, before anything works in it that reports no writes. Blocks.

@@ -23,6 +23,7 @@ const SHARDS: &str = "0123456789abcdef";
 /// Nothing here is synced, so a pool does not outlast a power cut.
 const BOOT: &str = "/proc/sys/kernel/random/boot_id";
 
+#[derive(Clone)]
 pub struct Pool {
     folder: PathBuf,
     born: SystemTime,

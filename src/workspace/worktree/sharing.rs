@@ -12,7 +12,7 @@ use ignore::WalkBuilder;
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
-use super::{Alias, Worktree};
+use super::{Alias, Pool, Worktree};
 use crate::workspace::staged::Staged;
 use crate::workspace::{Hindrance, Syscall, Write, WriteObserver, nofollow, parallel};
 
@@ -22,6 +22,8 @@ const MOST_WRITTEN: usize = 200_000;
 pub struct Sharing {
     tree: Worktree,
     aliases: Vec<Alias>,
+    /// `None` for a tree that an earlier process has laid out.
+    pool: Option<Pool>,
     /// By paths from the top, each with all that is below it. `None` if any is unknown.
     written: Mutex<Option<BTreeSet<PathBuf>>>,
     /// The files that its own commands have given a second name.
@@ -31,8 +33,8 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    pub(super) fn of_new(tree: &Worktree) -> Self {
-        Self { written: Mutex::new(Some(BTreeSet::new())), ..Self::of_used(tree) }
+    pub(super) fn of_new(tree: &Worktree, pool: Pool) -> Self {
+        Self { pool: Some(pool), written: Mutex::new(Some(BTreeSet::new())), ..Self::of_used(tree) }
     }
 
     pub(super) fn of_used(tree: &Worktree) -> Self {
@@ -41,6 +43,7 @@ impl Sharing {
         Self {
             tree: Worktree { sharing: None, ..tree.clone() },
             aliases,
+            pool: None,
             written,
             linked,
             has_ended,
@@ -54,8 +57,9 @@ impl Sharing {
         Some(written.as_ref()?.iter().filter_map(inside).collect())
     }
 
-    pub(super) fn written_from_top(&self) -> Option<BTreeSet<PathBuf>> {
-        self.written.lock().clone()
+    /// Its pool, and where it has been written to, by paths from the top.
+    pub(super) fn take_account(&self) -> Option<(&Pool, BTreeSet<PathBuf>)> {
+        self.pool.as_ref().zip(self.written.lock().take())
     }
 
     /// Blocks.
@@ -159,14 +163,7 @@ impl WriteObserver for Sharing {
     }
 
     fn before(&self, write: &Write, _: &Arc<dyn Syscall>, _: bool) -> Result<(), Hindrance> {
-        let (Write::Content(path)
-        | Write::Mode(path)
-        | Write::Attributes(path)
-        | Write::Link { from: path, .. }) = write
-        else {
-            return Ok(());
-        };
-        let path = self.locate(path);
+        let Some(path) = write.changed_file().map(|path| self.locate(path)) else { return Ok(()) };
         self.make_own(&path).map_err(Hindrance::Failed)?;
         if let (Write::Link { .. }, Ok(found)) = (write, path.symlink_metadata()) {
             self.linked.lock().insert(found.ino());

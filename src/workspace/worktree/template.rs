@@ -2,8 +2,8 @@
 //!
 //! So the way from one worktree to the next is the difference between two trees.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,7 +17,7 @@ use crate::workspace::Store;
 use crate::workspace::batch::Batch;
 use crate::workspace::pack::Kind;
 use crate::workspace::snapshot::Stamp;
-use crate::workspace::watch::Watcher;
+use crate::workspace::watch::{WatchId, Watcher};
 
 /// The mode of a file or link that is copied from the user's folder, and named by its metadata.
 pub const SEED: u32 = 0o1;
@@ -117,6 +117,8 @@ fn seed(found: fs::Metadata) -> Node {
 pub struct SeedTrees {
     watcher: Option<Watcher>,
     known: HashMap<PathBuf, Listed>,
+    /// Of the folders around them, which tell if another takes the place of one.
+    around: HashSet<WatchId>,
     /// The secrets at that time.
     hidden: Vec<PathBuf>,
 }
@@ -137,7 +139,10 @@ impl SeedTrees {
         path: &Path,
     ) -> io::Result<Listed> {
         let hidden: Vec<_> = copier.bounds.hidden.iter().map(|it| it.path.clone()).collect();
-        let is_quiet = |watcher: &Watcher| watcher.changes().is_some_and(|all| all.is_empty());
+        let is_beside = |(folder, name): &(WatchId, OsString)| {
+            self.around.contains(folder) && !self.known.keys().any(|seed| seed.ends_with(name))
+        };
+        let is_quiet = |it: &Watcher| it.changes().is_some_and(|all| all.iter().all(is_beside));
         if !self.watcher.as_ref().is_some_and(is_quiet) || self.hidden != hidden {
             (self.known, self.hidden) = (HashMap::new(), hidden);
         }
@@ -155,10 +160,9 @@ impl SeedTrees {
             return list(None).map(|(listed, _)| listed);
         }
         self.watcher = self.watcher.take().or_else(Watcher::of_writes);
-        // The folder around it tells if another takes its place.
-        let around =
-            |watcher: &&Watcher| source.parent().and_then(|it| watcher.watch(it)).is_some();
-        let (listed, is_watched) = list(self.watcher.as_ref().filter(around))?;
+        let around = self.watcher.as_ref().zip(source.parent()).and_then(|(by, it)| by.watch(it));
+        self.around.extend(around);
+        let (listed, is_watched) = list(self.watcher.as_ref().filter(|_| around.is_some()))?;
         if is_watched {
             self.known.insert(source.to_owned(), listed.clone());
         }
