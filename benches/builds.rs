@@ -40,7 +40,8 @@ pub fn measure() {
         let mut project = Project::new();
         let home = std::env::var("HOME").unwrap();
         project.set("RUSTUP_HOME", &std::env::var("RUSTUP_HOME").unwrap_or(home + "/.rustup"));
-        let fetched = Command::new("sh").args(["-ec", fetch]).current_dir(&project.root).output().unwrap();
+        let fetched =
+            Command::new("sh").args(["-ec", fetch]).current_dir(&project.root).output().unwrap();
         assert!(fetched.status.success(), "{fetched:?}");
         project.commit_all();
         let mut times = [(); 3].map(|()| Vec::new());
@@ -55,7 +56,9 @@ pub fn measure() {
         }
         let [outside, full, partial] = times.map(median);
         let [full, partial] = [full, partial].map(|time| time.div_duration_f64(outside));
-        println!("{command}: {outside:.2?} outside, {full:.3} times that at full, {partial:.3} at partial");
+        println!(
+            "{command}: {outside:.2?} outside, {full:.3} times that at full, {partial:.3} at partial"
+        );
     }
 }
 

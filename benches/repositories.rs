@@ -13,7 +13,10 @@ pub fn generated() {
     project.write(".gitignore", "node_modules\n");
     for number in 0..40_000 {
         let folder = if number < 30_000 { "d" } else { "node_modules/p" };
-        project.write(&format!("{folder}{}/{number}.txt", number / 100), format!("{number}\n").repeat(40));
+        project.write(
+            &format!("{folder}{}/{number}.txt", number / 100),
+            format!("{number}\n").repeat(40),
+        );
     }
     measure(project);
 }
@@ -46,7 +49,9 @@ fn measure(project: Project) {
         println!("{name}: {time:.2?}, {:.2} times that", time.div_duration_f64(worktree));
     }
     let Round { first_megabytes, task_megabytes, .. } = rounds[0];
-    println!("on disk: {first_megabytes:.0} MB after the first plan, {task_megabytes:.2} MB for each further task");
+    println!(
+        "on disk: {first_megabytes:.0} MB after the first plan, {task_megabytes:.2} MB for each further task"
+    );
 }
 
 struct Round {
@@ -75,7 +80,10 @@ fn round(project: &Project, number: usize) -> Round {
     let plan = |name: &str, count: usize, is_chain: bool| {
         let id = |task: usize| format!("{name}{number}x{task}");
         let task = |at: usize| {
-            project.model.play_for(&format!("Your task is {}:", id(at)), [bash(&format!("echo x > {}", id(at)))]);
+            project.model.play_for(
+                &format!("Your task is {}:", id(at)),
+                [bash(&format!("echo x > {}", id(at)))],
+            );
             let after = Vec::from_iter(at.checked_sub(1).filter(|_| is_chain).map(id));
             json!({"id": id(at), "title": "Write", "files": [id(at)], "after": after})
         };
@@ -83,7 +91,8 @@ fn round(project: &Project, number: usize) -> Round {
         project.write("../plan.json", json!({"goal": "Write files", "tasks": tasks}).to_string());
         settled(&|| drop(project.reins(&["run", "--plan", "../plan.json"]).succeeded()))
     };
-    let worktree = settled(&|| drop(project.shell(&format!("git worktree add -q --detach ../copy{number}"))));
+    let worktree =
+        settled(&|| drop(project.shell(&format!("git worktree add -q --detach ../copy{number}"))));
     let edit = settled(&|| drop(project.run(&[], [bash("echo x > edited")]).succeeded()));
     let undo = settled(&|| drop(project.reins(&["undo"]).succeeded()));
     let (first_plan, first_megabytes) = (plan("first", 4, false), megabytes());

@@ -45,8 +45,8 @@ impl Session {
         if self.setup.resume.is_none() {
             return Ok(());
         }
-        let (logged, opaque) = self.state(|it| (it.history.logged, it.history.opaque_versions()));
-        self.recorder.resume(logged, opaque.into_iter());
+        let (logged, changes) = self.state(|it| (it.history.logged, it.history.all_changes()));
+        self.recorder.resume(logged, &changes);
         let was_acting = self.state(|state| {
             let main = state.agents.get(&AgentId::main());
             main.is_some_and(|it| it.in_turn && it.open_calls.iter().any(|call| call.has_started))

@@ -71,6 +71,11 @@ pub fn play_role(argument: &OsStr) -> Option<ExitCode> {
     }
 }
 
+/// Whether some program is known to have this file open for writing.
+pub fn has_writer(path: &std::path::Path) -> bool {
+    system::has_writer(path) == Some(true)
+}
+
 /// One agent's. Its commands share a loopback, a temporary folder and package caches.
 pub struct Sandbox {
     pub network: Arc<Network>,

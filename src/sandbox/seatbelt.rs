@@ -81,6 +81,10 @@ pub fn play_role(_argument: &OsStr) -> Option<ExitCode> {
     None
 }
 
+pub fn has_writer(_path: &Path) -> Option<bool> {
+    None
+}
+
 pub fn guards_sockets(_means: Means) -> bool {
     true
 }

@@ -43,7 +43,7 @@ mod system {
         ports
     }
 
-    fn descendants() -> Vec<Pid> {
+    pub fn descendants() -> Vec<Pid> {
         let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
         for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
             if let Some((pid, parent)) = parentage(&entry) {

@@ -27,10 +27,24 @@ pub enum Write {
     },
 }
 
+impl Write {
+    /// The file that changes under all of its names, or gets one more.
+    pub fn changed_file(&self) -> Option<&Path> {
+        match self {
+            Self::Content(path) | Self::Mode(path) | Self::Attributes(path) => Some(path),
+            Self::Link { from, .. } => Some(from),
+            Self::Create(_) | Self::Remove(_) | Self::Rename { .. } => None,
+        }
+    }
+}
+
 /// The system call behind a [`Write`].
 pub trait Syscall: Send + Sync {
     /// True once the call has returned, and its command can no longer write to `path` unreported.
     fn is_done_with(&self, path: &Path) -> bool;
+
+    /// Whether a program that is no agent's has the file open for writing.
+    fn meets_other_writer(&self, path: &Path) -> bool;
 }
 
 /// Why a write has to wait for the user's word: what it would destroy could not be saved.

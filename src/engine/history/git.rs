@@ -1,11 +1,10 @@
-//! What a rewind has to know of git's own files: how they merge, which belong together, and which
+//! What a rewind has to know of git's own files: how they merge, and which
 //! commits it takes off their branches. All of it blocks.
 
 use std::collections::{BTreeMap, HashSet};
 
 use gix_hash::Kind;
 
-use super::NetChanges;
 use crate::protocol::{GitFile, Node, TreeChange};
 use crate::text;
 use crate::workspace::{Index, Store};
@@ -46,72 +45,55 @@ fn stored(store: &Store, like: &TreeChange, bytes: &[u8]) -> Option<Version> {
     Some(Some(Node { mode: like.new.as_ref()?.mode, id: store.put_file(bytes).ok()? }))
 }
 
-/// Takes out of `steps` what would harm git's history, and returns the refs that stay for that.
-///
-/// Objects stay, since the user's commits may need them. Where the user has moved a ref on from the
-/// agent's, the repository stays as they have it, and only gets back what it lacks.
-pub fn spare_users_history(net: &NetChanges<'_>, steps: &mut Vec<TreeChange>) -> Vec<String> {
-    let is_contested = |(path, file): &(&String, &super::NetChange)| {
-        file.without.has_conflict
-            && matches!(GitFile::at(path), Some(GitFile::Ref | GitFile::Index))
-    };
-    let contested: Vec<_> = net.files.iter().filter(is_contested).map(|(path, _)| path).collect();
-    let refs = contested.iter().filter(|path| GitFile::at(path) == Some(GitFile::Ref));
-    let in_use: HashSet<_> = refs.filter_map(|path| GitFile::folder_of(path)).collect();
-    let removed_whole: HashSet<_> = steps
-        .iter()
-        .filter(|step| step.new.is_none() && GitFile::folder_of(&step.path) == Some(&step.path))
-        .map(|step| step.path.clone())
-        .collect();
-    steps.retain(|step| {
-        let Some(folder) = GitFile::folder_of(&step.path) else { return true };
-        let is_object = GitFile::at(&step.path) == Some(GitFile::Object);
-        match (&step.old, &step.new) {
-            (None, _) => true,
-            (_, Some(_)) => is_object || !in_use.contains(folder),
-            (_, None) => !in_use.contains(folder) && (!is_object || removed_whole.contains(folder)),
-        }
-    });
-    contested.into_iter().cloned().collect()
-}
-
 /// Words on the commits that `steps` take off their branches, if there are any.
 pub fn dropped_commits(store: &Store, steps: &[TreeChange]) -> Option<String> {
     let mut commits = BTreeMap::new();
     let text = |node: &Version| text::decode_lossy(&bytes(store, node).unwrap_or_default());
-    let of_kind = |kind| steps.iter().filter(move |step| GitFile::at(&step.path) == Some(kind));
-    for step in of_kind(GitFile::Reflog).filter(|step| !step.path.contains("/refs/remotes/")) {
+    let local = || steps.iter().filter(|step| !step.path.contains("/refs/remotes/"));
+    let of_kind = |kind| local().filter(move |step| GitFile::at(&step.path) == Some(kind));
+    for step in of_kind(GitFile::Reflog) {
         let (now, then) = (text(&step.old), text(&step.new));
         let stays: HashSet<_> = then.lines().collect();
         let made = now.lines().filter(|line| !stays.contains(line)).filter_map(commit_in);
         let made: Vec<_> = made.collect();
         let parents: HashSet<_> = made.iter().map(|(parent, _)| *parent).collect();
         let tips = made.iter().filter(|(_, commit)| !parents.contains(commit));
-        commits.extend(tips.map(|(_, commit)| ((*commit).to_owned(), String::new())));
+        commits.extend(tips.map(|(_, commit)| ((*commit).to_owned(), git_folder(&step.path))));
     }
-    for step in of_kind(GitFile::Ref).filter(|step| !step.path.contains("/refs/remotes/")) {
-        let (commit, name) = (text(&step.old).trim().to_owned(), ref_name(&step.path));
+    for step in of_kind(GitFile::Ref) {
+        let commit = text(&step.old).trim().to_owned();
         if commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            commits.insert(commit, format!(" ({name})"));
+            commits.insert(commit, git_folder(&step.path));
         }
     }
-    let short = |commit: &str| text::head(commit, SHORT_ID).to_owned();
-    let names: Vec<_> = commits.iter().map(|(commit, name)| short(commit) + name).collect();
-    let first = short(commits.keys().next()?);
-    Some(format!(
-        "Git's refs no longer point to {}. A redo brings that back, and so does `git branch saved {first}` \
-         in a repository that stays.",
-        text::some_of(&names, MOST_NAMED)
-    ))
+    let is_removed = |folder: &str| steps.iter().any(|it| it.path == folder && it.new.is_none());
+    let way_back = |(commit, folder): (&String, &&str)| {
+        let commit = text::head(commit, SHORT_ID);
+        let place = if *folder == ".git/" {
+            String::new()
+        } else {
+            format!(" --git-dir {}", text::shell_word(folder))
+        };
+        (!is_removed(folder)).then(|| format!("`git{place} branch saved-{commit} {commit}`"))
+    };
+    let commands: Vec<_> = commits.iter().filter_map(way_back).collect();
+    let has_reftable = of_kind(GitFile::Ref).any(|step| step.path.contains("/reftable/"));
+    let words = "Git's branches went back too. A redo brings the agent's commits back";
+    match &commands[..] {
+        [] => (!commits.is_empty() || has_reftable).then(|| format!("{words}.")),
+        all => Some(format!("{words}, and so does {}.", text::some_of(all, MOST_NAMED))),
+    }
+}
+
+/// Of a ref or a reflog. A submodule's lies inside that of its project.
+fn git_folder(path: &str) -> &str {
+    let own = GitFile::folder_of(path).map_or(0, str::len).saturating_sub(1);
+    let ends = ["/logs/", "/refs/", "/HEAD"].into_iter().filter_map(|area| path[own..].find(area));
+    ends.min().map_or(path, |end| &path[..=own + end])
 }
 
 /// A reflog's line reads `old new name <address> time zone`, a tab, and what was done.
 fn commit_in(line: &str) -> Option<(&str, &str)> {
     let (mut ids, action) = (line.split(' '), line.split_once('\t')?.1.split([' ', ':']).next()?);
     COMMITTING.contains(&action).then(|| ids.next().zip(ids.next()))?
-}
-
-fn ref_name(path: &str) -> &str {
-    let name = path.split_once("/refs/").map_or("HEAD", |(_, name)| name);
-    name.strip_prefix("heads/").unwrap_or(name)
 }

@@ -6,12 +6,14 @@
 mod git;
 mod net;
 pub mod snapshots;
+mod units;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use git::{dropped_commits, spare_users_history};
-pub use net::{NetChange, NetChanges, OthersEdits};
+pub use git::dropped_commits;
+pub use net::{NetChanges, OthersEdits};
+pub use units::Units;
 
 use crate::protocol::{
     AgentId, Entry, EntryId, FileWrite, Node, ObjectId, Record, TreeChange, WriteKind,
@@ -103,9 +105,8 @@ impl History {
         self.steps.iter().filter(is_its).cloned().collect()
     }
 
-    pub fn opaque_versions(&self) -> Vec<ObjectId> {
-        let versions = self.steps.iter().flat_map(Step::changes).flat_map(|it| [&it.old, &it.new]);
-        versions.flatten().filter(|node| node.is_opaque()).map(|node| node.id.clone()).collect()
+    pub fn all_changes(&self) -> Vec<TreeChange> {
+        self.steps.iter().flat_map(Step::changes).cloned().collect()
     }
 
     /// Whether an agent gave the file this version, which it did not have at first.

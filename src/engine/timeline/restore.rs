@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::io;
 
-use crate::engine::history::{self, NetChanges, OthersEdits, Step};
+use crate::engine::history::{NetChanges, OthersEdits, Step, Units};
 use crate::engine::merge::{self, Merge};
 use crate::engine::session::Session;
-use crate::protocol::{GitFile, ObjectId, TreeChange};
-use crate::text;
+use crate::protocol::{FilesAt, GitFile, ObjectId, TreeChange};
+use crate::{sandbox, text};
 
 const MOST_NAMED: usize = 8;
 
@@ -20,6 +20,7 @@ pub struct Restoration {
     /// Each folder that the agents' steps have recorded, and so need not be guessed at.
     pub known_folders: HashSet<String>,
     doubtful: Vec<String>,
+    in_use: Vec<String>,
     unsaved: Vec<String>,
     protected: Vec<String>,
     merged: Vec<String>,
@@ -27,23 +28,35 @@ pub struct Restoration {
 }
 
 impl Restoration {
-    /// Takes `steps` back, and then makes the changes between the two trees of `patch`. With
+    /// Takes `steps` back, and then makes the changes of the `goal`'s patch. With
     /// `exact`, the files concerned lose other people's edits too. Blocks.
     pub fn plan(
         session: &Session,
         steps: &[Step],
-        patch: Option<&(ObjectId, ObjectId)>,
+        goal: &FilesAt,
         exact: bool,
     ) -> io::Result<Self> {
         let (versions, others) =
             (session.versions(), if exact { OthersEdits::Overwritten } else { OthersEdits::Kept });
         let mut net = NetChanges::of(versions, others, steps)?.until_now();
         let mut plan = Self { is_incomplete: net.is_incomplete, ..Self::default() };
-        if let Some((base, tree)) = patch {
+        if let Some((base, tree)) = &goal.patch {
             plan.apply(session, &mut net, session.store.compare(base, tree)?, exact)?;
         }
         let mut steps: Vec<_> = net.changes().map(|(change, _)| change.inverse()).collect();
-        plan.conflicts = history::spare_users_history(&net, &mut steps);
+        let units =
+            Units { net: &net, versions, since: session.time_of(goal.after).filter(|_| !exact) };
+        plan.conflicts = units.spare_history(&mut steps);
+        if !exact {
+            // Such a program would go on writing to the file that has been replaced.
+            let is_in_use = |step: &mut TreeChange| {
+                step.new.is_some()
+                    && step.is_users_file()
+                    && sandbox::has_writer(&versions.path(&step.path))
+            };
+            plan.in_use = steps.extract_if(.., is_in_use).map(|step| step.path).collect();
+            plan.conflicts.extend(units.spare_databases(&mut steps, &plan.in_use));
+        }
         for (path, file) in &net.files {
             let list = match &file.without {
                 _ if path.ends_with('/') => {
@@ -58,6 +71,8 @@ impl Restoration {
             };
             list.push(path.clone());
         }
+        plan.conflicts.sort();
+        plan.conflicts.dedup();
         plan.admit(session, steps)?;
         Ok(plan)
     }
@@ -92,6 +107,7 @@ impl Restoration {
     /// Keeps those of `steps` that can be written, and may.
     fn admit(&mut self, session: &Session, steps: Vec<TreeChange>) -> io::Result<()> {
         let (versions, is_control) = (session.versions(), session.site.workspace.controls());
+        let mut lost = Vec::new();
         for step in steps {
             let only_mode_differs =
                 |id: &ObjectId| step.old.as_ref().is_some_and(|old| old.id == *id);
@@ -100,6 +116,7 @@ impl Restoration {
                     if !new.is_opaque() {
                         return Err(io::Error::other(format!("{} is not in the store", step.path)));
                     }
+                    lost.push(new.clone());
                     self.unsaved.push(step.path)
                 }
                 // A hook of the agent's is never put back where git would run it.
@@ -114,22 +131,28 @@ impl Restoration {
                 Some(_) | None => self.steps.push(step),
             }
         }
+        self.steps.retain(|step| !lost.iter().any(|node| versions.is_remnant(&step.path, node)));
         Ok(())
     }
 
     /// Whether some of the agents' work may stay.
     pub fn is_partial(&self) -> bool {
-        let lists = [&self.conflicts, &self.doubtful, &self.unsaved, &self.protected];
-        self.is_incomplete || lists.iter().any(|paths| !paths.is_empty())
+        self.can_be_forced()
+            || self.is_incomplete
+            || !self.unsaved.is_empty()
+            || !self.protected.is_empty()
+    }
+
+    /// Whether an exact rewind would take more back.
+    pub fn can_be_forced(&self) -> bool {
+        [&self.conflicts, &self.doubtful, &self.in_use].iter().any(|paths| !paths.is_empty())
     }
 
     pub fn remarks(&self) -> Vec<String> {
         let lists = [
             ("Left as they are, since your own edits conflict", &self.conflicts),
-            (
-                "Left as they are, since a command outside the sandbox or you may have changed them",
-                &self.doubtful,
-            ),
+            ("Left as they are, since the agent or you may have changed them", &self.doubtful),
+            ("Left as they are, since a program has them open for writing", &self.in_use),
             ("Left as they are, since that version was not saved", &self.unsaved),
             ("Left as they are, since they are protected", &self.protected),
             ("Your own edits are kept", &self.merged),

@@ -27,7 +27,7 @@ pub fn plan(session: &Session, target: &Target, exact: bool) -> io::Result<Resto
         Some(last) => state.history.between(after, last),
         None => state.history.after(after),
     });
-    Restoration::plan(session, &steps, target.files.patch.as_ref(), exact)
+    Restoration::plan(session, &steps, &target.files, exact)
 }
 
 pub fn carry_out(session: &Session, request: Request) -> Result<(), Problem> {
@@ -51,7 +51,9 @@ pub fn carry_out(session: &Session, request: Request) -> Result<(), Problem> {
         let files = text::some_of(&failed, MOST_FAILURES_NAMED);
         remarks.insert(0, format!("Left as they are, since they cannot be written: {files}"));
     }
-    remarks.extend(history::dropped_commits(&session.store, &written));
+    if kind != RewindKind::Redo {
+        remarks.extend(history::dropped_commits(&session.store, &written));
+    }
     let left = session.head();
     let (parent, notes, prompt) = match extent {
         Extent::Files if target.until.is_some() => (left, None, None),
@@ -67,6 +69,7 @@ pub fn carry_out(session: &Session, request: Request) -> Result<(), Problem> {
         written: written.clone(),
         remarks,
         is_partial: plan.is_partial() || !failed.is_empty(),
+        can_be_forced: plan.can_be_forced(),
         notes,
         prompt,
     };

@@ -3,6 +3,7 @@
 //! A program that changes a path in memory while its call waits gets the kernel's boundary as
 //! ever, but another file is reported than the one that it writes.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
@@ -19,11 +20,13 @@ const FIRST_READ: u64 = 256;
 const MOST_LINKS: usize = 40;
 
 pub struct Caller<'a> {
-    pub thread: u32,
+    thread: u32,
     /// The top of the command's own mounts.
-    pub root: &'a OwnedFd,
+    root: &'a OwnedFd,
     /// Its files may be others' too, until a write to their path is heard of.
-    pub shares_files: bool,
+    shares_files: bool,
+    /// The descriptor that a resolved path has stood for.
+    pub descriptor: Cell<Option<i32>>,
 }
 
 pub struct Target {
@@ -33,7 +36,11 @@ pub struct Target {
     pub address: u64,
 }
 
-impl Caller<'_> {
+impl<'a> Caller<'a> {
+    pub fn new(thread: u32, root: &'a OwnedFd, shares_files: bool) -> Self {
+        Self { thread, root, shares_files, descriptor: Cell::new(None) }
+    }
+
     pub fn open_root(thread: u32) -> io::Result<OwnedFd> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         Ok(rustix::fs::open(format!("/proc/{thread}/root"), flags, Mode::empty())?)
@@ -55,6 +62,9 @@ impl Caller<'_> {
     }
 
     fn resolve_path(&self, folder: i32, mut path: PathBuf, follows: bool) -> io::Result<PathBuf> {
+        if path.as_os_str().is_empty() && folder >= 0 {
+            self.descriptor.set(Some(folder));
+        }
         if path.is_relative() {
             let link = match folder {
                 libc::AT_FDCWD => "cwd".to_owned(),
@@ -89,6 +99,9 @@ impl Caller<'_> {
                             && !stays
                             && let Some(goal) = self.link_at(&walked)?
                         {
+                            if parts.as_path().as_os_str().is_empty() {
+                                self.note_descriptor(&walked)?;
+                            }
                             walked.pop();
                             break goal.join(parts.as_path());
                         }
@@ -97,6 +110,24 @@ impl Caller<'_> {
             };
         }
         Err(Errno::LOOP.into())
+    }
+
+    /// A link in `/proc` leads to an open file, whatever has taken its path since. Only the
+    /// caller's own descriptor can be made to follow a copy.
+    fn note_descriptor(&self, link: &Path) -> io::Result<()> {
+        let own = ["/proc/self/fd", "/proc/thread-self/fd"]
+            .iter()
+            .find_map(|it| link.strip_prefix(it).ok());
+        if let Some(number) = own.and_then(|number| number.to_str()?.parse().ok()) {
+            self.descriptor.set(Some(number));
+        } else if self.shares_files && link.starts_with("/proc") {
+            let seen = Path::new(&format!("/proc/{}/root", self.thread))
+                .join(link.strip_prefix("/").unwrap_or(link));
+            if seen.metadata().is_ok_and(|found| found.is_file() && found.nlink() > 1) {
+                return Err(Errno::STALE.into());
+            }
+        }
+        Ok(())
     }
 
     /// `/proc/self` means the caller, and not the process that reads it.
@@ -168,7 +199,6 @@ pub fn is_readable(has_namespaces: bool) -> bool {
     let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let is_forbidden = yama.starts_with('3') || yama.starts_with('2') && !has_namespaces;
     let (sample, thread) = (1_u64, std::process::id());
-    let reads_itself =
-        |root| Caller { thread, root: &root, shares_files: false }.number(&raw const sample as u64);
+    let reads_itself = |root| Caller::new(thread, &root, false).number(&raw const sample as u64);
     !is_forbidden && Caller::open_root(thread).and_then(reads_itself).is_ok()
 }

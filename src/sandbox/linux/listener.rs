@@ -6,10 +6,10 @@
 
 use std::fs;
 use std::io::{self, Seek, SeekFrom};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,17 +20,17 @@ use seccompiler::SeccompCmpOp;
 
 use super::broker::Broker;
 use super::caller::Caller;
-use super::notifications::{Notification, Queue, Response, check};
-use super::writes;
+use super::notifications::{Notification, Queue, Response};
+use super::{writers, writes};
 use crate::sandbox::order::{self, Cell, Reporting};
 use crate::sandbox::saving::Saving;
-use crate::workspace::{Syscall, Write, nofollow};
+use crate::workspace::{Syscall, Write};
 
 /// A thread that is still running this long after its call was let through has left the call.
 const LONGEST_CALL: Duration = Duration::from_secs(2);
-const F_SETSIG: i32 = 10;
 
-type Job = (Notification, Write, Arc<StoppedCall>);
+/// With the descriptor by which the call names its file.
+type Job = (Notification, Write, Option<i32>, Arc<StoppedCall>);
 
 /// Whether this thread could have a filter with a queue.
 pub fn is_possible() -> bool {
@@ -108,7 +108,9 @@ impl Listener {
             empty => empty.insert(Caller::open_root(call.pid)?),
         };
         let shares_files = self.saving.as_ref().is_some_and(|saving| saving.copies_on_write());
-        let write = writes::decode(&call, &Caller { thread: call.pid, root, shares_files })?;
+        let caller = Caller::new(call.pid, root, shares_files);
+        let write = writes::decode(&call, &caller)?;
+        let descriptor = caller.descriptor.get().filter(|_| shares_files);
         let Some((write, saving)) = write.zip(self.saving.as_ref()).filter(|(it, by)| by.wants(it))
         else {
             return Ok(Some(Response::Continue));
@@ -118,7 +120,7 @@ impl Listener {
             empty => empty.insert(start_worker(self.queue.clone(), saving.clone())?),
         };
         let stopped = self.last.insert(Arc::new(StoppedCall::new(&call, self.queue.clone())));
-        worker.send((call, write, stopped.clone())).map_err(|_| Errno::IO)?;
+        worker.send((call, write, descriptor, stopped.clone())).map_err(|_| Errno::IO)?;
         Ok(None)
     }
 }
@@ -126,12 +128,9 @@ impl Listener {
 fn start_worker(queue: Arc<Queue>, saving: Arc<Saving>) -> io::Result<mpsc::Sender<Job>> {
     let (sender, jobs) = mpsc::channel::<Job>();
     let work = move || {
-        for (call, write, stopped) in jobs {
+        for (call, write, descriptor, stopped) in jobs {
             let mut outcome = saving.before(&write, &(stopped.clone() as Arc<dyn Syscall>));
-            if let (Write::Mode(path) | Write::Attributes(path), Some(number)) =
-                (&write, writes::descriptor(&call))
-                && saving.copies_on_write()
-            {
+            if let Some((path, number)) = write.changed_file().zip(descriptor) {
                 outcome = outcome.and_then(|()| follow_copy(&queue, &call, number, path));
             }
             let refusal = |error| Response::Return(Err(error));
@@ -169,6 +168,8 @@ struct StoppedCall {
     signature: String,
     answered: std::sync::OnceLock<Instant>,
     has_returned: AtomicBool,
+    /// The process that was last seen to have the call's file open.
+    last_writer: AtomicU32,
 }
 
 impl StoppedCall {
@@ -176,7 +177,14 @@ impl StoppedCall {
         let [first, second, ..] = call.data.args;
         let signature = format!("{} {first:#x} {second:#x} ", call.data.nr);
         let (answered, has_returned) = Default::default();
-        Self { queue, thread: call.pid, signature, answered, has_returned }
+        Self {
+            queue,
+            thread: call.pid,
+            signature,
+            answered,
+            has_returned,
+            last_writer: call.pid.into(),
+        }
     }
 
     fn has_returned(&self) -> bool {
@@ -193,20 +201,14 @@ impl StoppedCall {
 
 impl Syscall for StoppedCall {
     fn is_done_with(&self, path: &Path) -> bool {
-        self.queue.has_ended() || self.has_returned() && !may_have_writers(path)
+        let is_open = || {
+            let writer = writers::own_writer(path, self.last_writer.load(Ordering::Relaxed));
+            writer.inspect(|writer| self.last_writer.store(*writer, Ordering::Relaxed)).is_some()
+        };
+        self.queue.has_ended() || self.has_returned() && !is_open()
     }
-}
 
-/// The kernel grants a lease for reading only on a file that nobody has open, or mapped, for writing.
-fn may_have_writers(path: &Path) -> bool {
-    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
-        return false;
+    fn meets_other_writer(&self, path: &Path) -> bool {
+        writers::has_writer(path) == Some(true) && writers::own_writer(path, self.thread).is_none()
     }
-    let Ok(file) = nofollow::open(path, OFlags::RDONLY) else { return true };
-    // SAFETY: these requests take a number, and no crate that we use wraps them.
-    let set =
-        |request: i32, value: i32| check(unsafe { libc::fcntl(file.as_raw_fd(), request, value) });
-    // A writer that comes in the lease's instant raises a signal, which has to be a harmless one.
-    let leased = set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK));
-    leased.and_then(|_| set(libc::F_SETLEASE, libc::F_UNLCK)).is_err()
 }

@@ -19,6 +19,7 @@ mod mounts;
 mod notifications;
 mod seccomp;
 mod warden;
+mod writers;
 mod writes;
 
 use std::ffi::{OsStr, OsString};
@@ -30,6 +31,7 @@ use rustix::process::{self, DumpableBehavior, Pid};
 use rustix::thread::{self, CapabilitySet};
 
 pub use warden::Warden;
+pub use writers::has_writer;
 
 use super::order::{Cell, Means};
 use crate::protocol::Enforcement;

@@ -119,19 +119,6 @@ pub fn cases(with_attributes: bool) -> Vec<Case> {
     cases.collect()
 }
 
-/// The descriptor by which a call names the file whose mode or attributes it changes.
-pub fn descriptor(call: &Notification) -> Option<i32> {
-    let (number, arguments) = (i64::from(call.data.nr), call.data.args);
-    match shapes().find(|(known, _)| *known == number)?.1 {
-        Shape::Mode(name, _) | Shape::Attributes(name, _) => match name {
-            Name::Descriptor => Some(arguments[0] as i32),
-            Name::At(at) if arguments[at + 1] == 0 => Some(arguments[at] as i32),
-            Name::At(_) | Name::Path(_) => None,
-        },
-        _ => None,
-    }
-}
-
 /// `None` for a call that changes no named file.
 pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Write>> {
     let (number, arguments) = (i64::from(call.data.nr), call.data.args);

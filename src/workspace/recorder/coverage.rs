@@ -1,37 +1,21 @@
 //! Which paths an undo covers: all of the workspace and its git folder, but for what can be made
 //! again. A file that git tracks is always covered.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::IncrementalIgnore;
 
+use super::exemptions::{
+    BUILD_FOLDERS, Exemptions, Marked, is_compiled, is_marked, is_rule, is_vacant,
+};
 use crate::protocol::WriteKind;
 use crate::workspace::git::{Index, Repository};
 use crate::workspace::snapshot::Stamp;
-use crate::workspace::walk::{MARKERS, has_unfit_rules};
+use crate::workspace::walk::has_unfit_rules;
 use crate::workspace::{Workspace, project};
-
-/// Installed packages and caches, wherever they are.
-#[rustfmt::skip]
-const REMADE_FOLDERS: [&str; 7] = [
-    "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox",
-];
-/// Build output, if git ignores it and one of [`BUILD_FILES`] lies beside it.
-#[rustfmt::skip]
-const BUILD_FOLDERS: [&str; 13] = [
-    "target", "build", "dist", "_build", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
-    ".parcel-cache", ".dart_tool", ".zig-cache", "Pods",
-];
-#[rustfmt::skip]
-const BUILD_FILES: [&str; 15] = [
-    "Cargo.toml", "package.json", "pyproject.toml", "setup.py", "pom.xml", "build.gradle",
-    "build.gradle.kts", "build.sbt", "CMakeLists.txt", "meson.build", "mix.exs", "dune-project",
-    "pubspec.yaml", "build.zig", "Podfile",
-];
-/// What compilers write, if git ignores it.
-const COMPILED: [&str; 5] = ["o", "pyc", "class", "rlib", "rmeta"];
 
 /// What holds for all that git does not track in a folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,10 +32,10 @@ pub struct Coverage {
     rules: Option<IncrementalIgnore>,
     /// Each folder's area, and the top of the repository that it is in.
     folders: HashMap<PathBuf, (Area, PathBuf)>,
-    indexes: HashMap<PathBuf, (Option<Stamp>, Index)>,
-    new_folders: HashSet<PathBuf>,
-    /// Folders of the user's in which a command has put a cache's marker.
-    falsely_marked: HashSet<PathBuf>,
+    indexes: HashMap<PathBuf, (Option<Stamp>, Arc<Index>)>,
+    /// As they were first read. A file stays covered once an agent has untracked it.
+    first_indexes: HashMap<PathBuf, Arc<Index>>,
+    pub exemptions: Exemptions,
     /// The first names of the covered files that commands have linked to, by device and inode.
     first_names: HashMap<(u64, u64), PathBuf>,
 }
@@ -66,8 +50,8 @@ impl Coverage {
             rules: None,
             folders: HashMap::new(),
             indexes: HashMap::new(),
-            new_folders: HashSet::new(),
-            falsely_marked: HashSet::new(),
+            first_indexes: HashMap::new(),
+            exemptions: Exemptions::default(),
             first_names: HashMap::new(),
         }
     }
@@ -93,9 +77,10 @@ impl Coverage {
         let kind = match area {
             Area::Git => return Some(WriteKind::Unlisted),
             Area::Source | Area::Ignored if is_folder => return Some(WriteKind::Unlisted),
-            Area::Source if !self.is_ignored(path, false) => return Some(WriteKind::Work),
             Area::Remade => None,
-            _ if path.extension().is_some_and(|it| COMPILED.iter().any(|end| it == *end)) => None,
+            _ if self.exemptions.is_part_of_environment(path) => None,
+            Area::Source if !self.is_ignored(path, false) => return Some(WriteKind::Work),
+            _ if is_compiled(path) => None,
             _ if project::is_output(&path.to_string_lossy()) => Some(WriteKind::Unlisted),
             Area::Source | Area::Ignored => Some(WriteKind::Ignored),
         };
@@ -105,15 +90,18 @@ impl Coverage {
 
     /// Call it before `path` is created or written, since that can change what is covered.
     pub fn expect_file(&mut self, path: &Path) {
-        let (Some(name), Some(folder)) = (path.file_name(), path.parent()) else { return };
-        if !MARKERS.iter().any(|marker| name == *marker) || path.exists() {
+        let Some(folder) = path.parent().filter(|_| is_rule(path)) else { return };
+        if !self.is_covered(folder) {
             return;
         }
-        let is_empty = || folder.read_dir().is_ok_and(|mut all| all.next().is_none());
-        if self.new_folders.contains(folder) || is_empty() {
-            self.set_remade(folder);
-        } else if self.kind(folder, true).is_some() {
-            self.falsely_marked.insert(folder.to_owned());
+        // These are judged by the rules as they still are.
+        for name in BUILD_FOLDERS.iter().filter(|name| folder.join(name).exists()) {
+            self.folder(&folder.join(name));
+        }
+        match self.exemptions.expect_rule(path) {
+            Some(Marked::Cache) => self.set_remade(folder),
+            Some(Marked::Environment) => self.folders.retain(|known, _| !known.starts_with(folder)),
+            None => {}
         }
     }
 
@@ -137,15 +125,14 @@ impl Coverage {
     pub fn expect_folder(&mut self, path: &Path) {
         self.folders.remove(path);
         if self.kind(path, true).is_some() {
-            self.new_folders.insert(path.to_owned());
+            self.exemptions.expect_folder(path);
         }
     }
 
     /// A cache stays one under another name, as when Cargo moves its new `target` into place.
     pub fn expect_move(&mut self, from: &Path, to: &Path) {
         self.folders.remove(to);
-        let is_top = |this: &mut Self| from.parent().is_some_and(|it| this.is_covered(it));
-        if self.kind(from, true).is_none() && is_top(self) {
+        if is_marked(from) && is_vacant(to) && self.kind(from, true).is_none() {
             self.set_remade(to);
         }
     }
@@ -189,15 +176,12 @@ impl Coverage {
 
     fn area_of(&mut self, folder: &Path, around: Area) -> Area {
         let is_named = |names: &[&str]| names.iter().any(|name| folder.ends_with(name));
-        let is_marked = MARKERS.iter().any(|marker| folder.join(marker).exists())
-            && !self.falsely_marked.contains(folder);
-        let is_built = || BUILD_FILES.iter().any(|name| folder.with_file_name(name).exists());
         if is_named(&[".git"]) {
             Area::Git
-        } else if is_named(&REMADE_FOLDERS) || is_marked || self.workspace.is_reins_own(folder) {
+        } else if self.exemptions.is_cache(folder) || self.workspace.is_reins_own(folder) {
             Area::Remade
         } else if around == Area::Ignored || self.is_ignored(folder, true) {
-            if is_named(&BUILD_FOLDERS) && is_built() { Area::Remade } else { Area::Ignored }
+            if self.exemptions.is_build_folder(folder) { Area::Remade } else { Area::Ignored }
         } else if is_named(&[".hg", ".jj"]) || has_unfit_rules(folder) {
             Area::Ignored
         } else {
@@ -216,9 +200,12 @@ impl Coverage {
     fn is_tracked(&mut self, top: &Path, path: &Path) -> bool {
         if !self.indexes.contains_key(top) {
             let repository = Repository::at(top);
-            self.indexes.insert(top.to_owned(), (repository.index_stamp(), repository.index()));
+            let (stamp, index) = (repository.index_stamp(), Arc::new(repository.index()));
+            self.first_indexes.entry(top.to_owned()).or_insert_with(|| index.clone());
+            self.indexes.insert(top.to_owned(), (stamp, index));
         }
-        let found = self.indexes.get(top).zip(path.strip_prefix(top).ok());
-        found.is_some_and(|((_, index), inside)| index.find(inside).is_some())
+        let indexes = [self.indexes.get(top).map(|(_, index)| index), self.first_indexes.get(top)];
+        let tracks = |inside| indexes.iter().flatten().any(|index| index.find(inside).is_some());
+        path.strip_prefix(top).is_ok_and(tracks)
     }
 }

@@ -35,6 +35,7 @@ struct OpenFile {
     /// The file that is being written in place.
     inode: Option<u64>,
     kind: WriteKind,
+    is_secret: bool,
     /// A secret's copy, which is kept only if the write happens.
     has_provisional_copy: bool,
     calls: Vec<Arc<dyn Syscall>>,
@@ -71,13 +72,19 @@ impl Files {
         call: &Arc<dyn Syscall>,
         may_lose: bool,
     ) -> io::Result<()> {
-        let Target { path, fate, kind } = target;
+        let Target { path, fate, kind, .. } = target;
         // What the engine cannot look at, a command cannot change.
         let Ok(found) = look(&path) else { return Ok(()) };
         let mut file = match self.open.remove(&path) {
             Some(file) => file,
             None if found.is_none() && !self.has_room_for_new_file() => return Ok(()),
-            None => self.first_sight(&path, found.as_ref(), kind, is_secret),
+            None => {
+                // As with a database that the user's server has open.
+                let is_shared =
+                    fate == Fate::Overwritten && found.is_some() && call.meets_other_writer(&path);
+                let kind = if is_shared { doubted(kind) } else { kind };
+                self.first_sight(&path, found.as_ref(), kind, is_secret)
+            }
         };
         let kept = found.as_ref().map_or(Ok(()), |found| self.keep(&path, found, &mut file, fate));
         if matches!(fate, Fate::Removed | Fate::Moved) {
@@ -113,6 +120,7 @@ impl Files {
             stamp: found.and_then(Stamp::settled),
             inode: found.map(Metadata::ino),
             calls: Vec::new(),
+            is_secret,
             name,
             old,
             kind,
@@ -142,9 +150,6 @@ impl Files {
         file: &mut OpenFile,
         fate: Fate,
     ) -> io::Result<()> {
-        if fate == Fate::Overwritten && found.is_file() && found.nlink() > 1 {
-            self.versions.opaque.detach(path)?;
-        }
         let is_still_old = |old: &&Node| OpaqueFiles::node(&file.name, found).id == old.id;
         let Some(old) = file.old.as_ref().filter(is_still_old) else { return Ok(()) };
         let (opaque, is_own) = (&self.versions.opaque, self.own.contains(&old.id));
@@ -194,17 +199,16 @@ impl Files {
             self.step.new_bytes += if is_extra { found.len() } else { 0 };
             let is_too_much =
                 is_extra && found.len() > SMALL && self.step.new_bytes > MOST_NEW_BYTES;
-            self.version(path, &file.name, found, is_too_much || file.has_provisional_copy)
+            self.version(path, &file.name, found, is_too_much || file.is_secret)
         });
         // An editor has put its own file in the place of the one that the command wrote.
         let is_replaced = file.inode.is_some() && file.inode != found.as_ref().map(Metadata::ino);
-        let kind = if is_replaced && file.kind == WriteKind::Work {
-            WriteKind::Doubtful
-        } else {
-            file.kind
-        };
+        let kind = if is_replaced { doubted(file.kind) } else { file.kind };
         if new != file.old {
-            self.own.extend(new.as_ref().filter(|it| it.is_opaque()).map(|it| it.id.clone()));
+            // With only another mode, the content is still the user's.
+            let is_rewritten = |new: &&Node| file.old.as_ref().is_none_or(|old| old.id != new.id);
+            let own = new.as_ref().filter(|new| new.is_opaque()).filter(is_rewritten);
+            self.own.extend(own.map(|new| new.id.clone()));
             let old = std::mem::replace(&mut file.old, new.clone());
             writes_between(&file.name, [old, new.clone()], kind).for_each(|write| self.add(write));
             self.log.append(&Line::Opened { name: file.name.clone(), old: new, kind: file.kind });
@@ -243,4 +247,8 @@ impl Files {
             self.log.append(&Line::Closed(name));
         }
     }
+}
+
+fn doubted(kind: WriteKind) -> WriteKind {
+    if kind == WriteKind::Unlisted { kind } else { WriteKind::Doubtful }
 }

@@ -4,6 +4,7 @@
 //! somebody else's. It never walks the folder, and all of it blocks.
 
 mod coverage;
+mod exemptions;
 mod files;
 mod log;
 mod step;
@@ -12,7 +13,7 @@ mod targets;
 use std::collections::HashSet;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -29,7 +30,7 @@ use super::{
     WriteObserver, save_all,
 };
 use crate::policy::Layout;
-use crate::protocol::{FileWrite, GitFile, Node, ObjectId, TreeChange, WriteKind, Writes};
+use crate::protocol::{FileWrite, GitFile, Node, TreeChange, WriteKind, Writes};
 
 /// How soon a written file is looked at. One that stays open is looked at ever more rarely.
 const FIRST_LOOK: Duration = Duration::from_millis(10);
@@ -73,10 +74,17 @@ impl Recorder {
         })
     }
 
-    /// Goes on from a journal that accounts for `logged` bytes of the log, and has these `opaque` versions.
-    pub fn resume(&self, logged: u64, opaque: impl Iterator<Item = ObjectId>) {
+    /// Goes on from a journal that has these changes, and accounts for `logged` bytes of the log.
+    pub fn resume(&self, logged: u64, changes: &[TreeChange]) {
+        for change in changes {
+            self.coverage
+                .lock()
+                .exemptions
+                .recall(&self.versions.path(&change.path), change.old.is_none());
+        }
         let files = &mut self.state.lock().files;
-        files.noted.extend(opaque);
+        let versions = changes.iter().flat_map(|change| [&change.old, &change.new]).flatten();
+        files.noted.extend(versions.filter(|node| node.is_opaque()).map(|node| node.id.clone()));
         files.recover(logged);
     }
 
@@ -142,6 +150,7 @@ impl Recorder {
 
     /// Saves a file tool's changes as [`save_all`] does, and records those in the workspace.
     pub fn save_all(&self, changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
+        changes.iter().for_each(|change| self.coverage.lock().expect_file(change.path.as_path()));
         let files = &mut self.state.lock().files;
         files.settle(true);
         let mut writes = Vec::new();
@@ -175,7 +184,7 @@ impl Recorder {
         let (path, store) = (change.path.as_path(), &self.versions.store);
         let name = self.versions.name(path);
         let found = look(path)?.filter(|_| change.before.is_some());
-        if found.as_ref().is_some_and(|found| found.is_file() && found.nlink() > 1) {
+        if has_other_names(path) {
             self.versions.opaque.detach(path)?;
         }
         let old = found.as_ref().map(|found| files.version(path, &name, found, false));
@@ -225,6 +234,7 @@ impl WriteObserver for Recorder {
             coverage.refresh();
         }
         targets::announce(write, &mut coverage)
+            || matches!(write, Write::Content(path) if has_other_names(path))
     }
 
     fn before(
@@ -240,13 +250,33 @@ impl WriteObserver for Recorder {
         if self.has_stale_layout.swap(false, Ordering::Relaxed) {
             *layout = self.workspace.bounds().layout;
         }
+        let unsaved = |path: &Path, error: io::Error| {
+            Hindrance::Unsaved(Unsaved {
+                name: self.workspace.name(path),
+                reason: error.to_string(),
+            })
+        };
+        match write {
+            Write::Content(path) if has_other_names(path) => {
+                let detached = self.versions.opaque.detach(path);
+                detached
+                    .or_else(|error| if may_lose { Ok(()) } else { Err(unsaved(path, error)) })?;
+            }
+            // What is in a folder that gets locked cannot be looked at afterwards.
+            Write::Mode(path) if path.is_dir() => files.settle(false),
+            _ => {}
+        }
         for target in targets {
-            let (path, is_secret) = (target.path.clone(), layout.access(&target.path).is_hidden());
-            files.open(target, is_secret, call, may_lose).map_err(|error| {
-                let (name, reason) = (self.workspace.name(&path), error.to_string());
-                Hindrance::Unsaved(Unsaved { name, reason })
-            })?;
+            let path = target.path.clone();
+            let is_secret =
+                [&path].into_iter().chain(&target.from).any(|it| layout.access(it).is_hidden());
+            files.open(target, is_secret, call, may_lose).map_err(|error| unsaved(&path, error))?;
         }
         Ok(())
     }
+}
+
+/// One of them may be in the store, for a version that has to stay as it is.
+fn has_other_names(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file() && found.nlink() > 1)
 }

@@ -36,10 +36,11 @@ impl Step {
         }
     }
 
-    /// Whether this step has left the file as `node`, so that no undo will need that version.
+    /// Whether this step has given the file the content of `node`, so that no undo will need that version.
     pub fn has_left(&self, name: &str, node: &Node) -> bool {
         let last = self.places.get(name).and_then(|at| self.writes.get(*at));
-        last.is_some_and(|last| last.change.new.as_ref() == Some(node))
+        let has_it = |side: &Option<Node>| side.as_ref().is_some_and(|it| it.id == node.id);
+        last.is_some_and(|last| has_it(&last.change.new) && !has_it(&last.change.old))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::coverage::Coverage;
+use super::exemptions::is_marked;
 use crate::protocol::WriteKind;
 use crate::workspace::Write;
 
@@ -19,6 +20,8 @@ pub struct Target {
     pub path: PathBuf,
     pub fate: Fate,
     pub kind: WriteKind,
+    /// Where the file that arrives there comes from.
+    pub from: Option<PathBuf>,
 }
 
 /// Tells `coverage` what is coming. Returns whether it concerns any covered file.
@@ -65,11 +68,12 @@ pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
         Write::Content(path) | Write::Mode(path) => coverage.first_name(path),
         _ => None,
     };
-    let mut add = |path: &Path, fate, is_folder| {
+    let mut add_from = |path: &Path, fate, is_folder, from: Option<PathBuf>| {
         let kind = coverage.kind(path, is_folder);
-        targets.extend(kind.map(|kind| Target { path: path.to_owned(), fate, kind }));
+        targets.extend(kind.map(|kind| Target { path: path.to_owned(), fate, kind, from }));
         kind.is_some()
     };
+    let mut add = |path: &Path, fate, is_folder| add_from(path, fate, is_folder, None);
     if let Some(path) = first_name {
         add(&path, Fate::Overwritten, false);
     }
@@ -85,10 +89,10 @@ pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
             let replaced = if *is_exchange { Fate::Moved } else { Fate::Removed };
             while let Some((from, to)) = moves.pop() {
                 let is_folder = is_folder(&from);
-                let leaves = add(&from, Fate::Moved, is_folder);
+                let leaves = add_from(&from, Fate::Moved, is_folder, None);
                 // A cache that moves with its folder is none of its new place's work.
-                let arrives =
-                    (leaves || !is_folder || !is_marked(&from)) && add(&to, replaced, is_folder);
+                let arrives = (leaves || !is_folder || !is_marked(&from))
+                    && add_from(&to, replaced, is_folder, Some(from.clone()));
                 if is_folder && (leaves || arrives) {
                     let names = from.read_dir().into_iter().flatten().flatten();
                     moves.extend(names.map(|it| (it.path(), to.join(it.file_name()))));
@@ -101,8 +105,4 @@ pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
-
-fn is_marked(folder: &Path) -> bool {
-    crate::workspace::walk::MARKERS.iter().any(|marker| folder.join(marker).exists())
 }

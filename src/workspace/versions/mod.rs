@@ -81,6 +81,12 @@ impl Versions {
         Ok(Node { mode, id: self.store.put_file(&bytes)? })
     }
 
+    /// Whether the file that is now at `name` is what is left of `lost`, under another name.
+    pub fn is_remnant(&self, name: &str, lost: &Node) -> bool {
+        let identity = |path: PathBuf| path.symlink_metadata().ok().map(|it| (it.dev(), it.ino()));
+        identity(self.opaque.path(lost)).is_some_and(|kept| identity(self.path(name)) == Some(kept))
+    }
+
     /// Whether this version of the file is there to be restored.
     pub fn has(&self, name: &str, node: &Node) -> bool {
         if node.is_opaque() {

@@ -1,10 +1,11 @@
 //! Takes files from one version to another, one at a time, so that a file which cannot go back
 //! holds up no other. Each is replaced whole, and only if it is still as its step found it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
@@ -29,16 +30,12 @@ impl Versions {
     /// `steps` must be in the order of their paths.
     pub fn restore(&self, steps: Vec<TreeChange>) -> Restored {
         let mut restored = Restored::default();
+        let unlocked = self.unlock_folders(&steps);
         let (folders, files): (Vec<_>, Vec<_>) = steps.into_iter().partition(TreeChange::is_folder);
         let (removed_folders, folders): (Vec<_>, Vec<_>) =
             folders.into_iter().partition(|step| step.new.is_none());
         let (removed_files, files): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|step| step.new.is_none());
-        for folder in folders.iter().map(|step| self.path(&step.path)) {
-            if look(&folder).is_ok_and(|found| found.is_some_and(|it| it.is_dir())) {
-                let _ = set_mode(&folder, OWNERS);
-            }
-        }
         // Removals come first: they make way where a file and a folder change places, and room.
         for step in removed_files {
             restored.note(self.restore_file(&step), step);
@@ -55,12 +52,36 @@ impl Versions {
         for step in files {
             restored.note(self.restore_file(&step), step);
         }
-        for step in folders.into_iter().rev() {
+        let mut modes: BTreeMap<_, _> =
+            unlocked.into_iter().map(|(it, mode)| (it, (mode, None))).collect();
+        for step in folders {
             let mode = step.new.as_ref().map_or(OWNERS, Node::permissions);
-            restored.note(set_mode(&self.path(&step.path), mode), step);
+            modes.insert(self.path(&step.path), (mode, Some(step)));
+        }
+        for (folder, (mode, step)) in modes.into_iter().rev() {
+            match step {
+                Some(step) => restored.note(set_mode(&folder, mode), step),
+                None if folder.is_dir() => _ = set_mode(&folder, mode),
+                None => {}
+            }
         }
         restored.written.sort_by(|a, b| a.path.cmp(&b.path));
         restored
+    }
+
+    /// Lets their owner write in the folders that `steps` lie in. Returns the modes that those had.
+    fn unlock_folders(&self, steps: &[TreeChange]) -> Vec<(PathBuf, u32)> {
+        let above = |step: &TreeChange| {
+            Vec::from_iter(step.path.match_indices('/').map(|(end, _)| step.path[..end].to_owned()))
+        };
+        let names: BTreeSet<_> =
+            steps.iter().flat_map(above).filter(|it| !it.ends_with("..")).collect();
+        let unlock = |folder: PathBuf| {
+            let mode = look(&folder).ok()?.filter(|found| found.is_dir())?.permissions().mode();
+            (mode & OWNERS != OWNERS && set_mode(&folder, mode | OWNERS).is_ok())
+                .then_some((folder, mode))
+        };
+        names.iter().map(|name| self.path(name)).filter_map(unlock).collect()
     }
 
     fn restore_file(&self, step: &TreeChange) -> io::Result<()> {

@@ -27,6 +27,11 @@ os.symlink('i', 'alias'); open('alias', 'w').write('X')
 unnamed = os.open('j', os.O_RDONLY); os.unlink('j')
 try: open('/proc/self/fd/%d' % unnamed, 'w').write('X')
 except OSError: pass
+open('/dev/fd/%d' % os.open('l', os.O_RDONLY), 'a').write('X')
+assert open('l').read() == 'l\\nX'
+os.chmod('/proc/self/fd/%d' % os.open('m', os.O_PATH), 0o700)
+try: open('/proc/%d/fd/%d' % (os.getpid(), os.open('n', os.O_RDONLY)), 'a').write('X')
+except OSError: pass
 os.mkdir('locked'); open('locked/k', 'w'); os.chmod('locked', 0o500)
 try: socket.socket(socket.AF_UNIX).bind('socket')
 except OSError: pass
@@ -35,7 +40,7 @@ print('damaged')";
 fn with_packages(project: &Project) {
     project.write(".gitignore", "node_modules\n");
     project.write("damage.py", DAMAGE);
-    project.shell("mkdir -p node_modules/folder; cd node_modules; for f in a b c d e f g folder/h i j; do echo $f > $f; done");
+    project.shell("mkdir -p node_modules/folder; cd node_modules; for f in a b c d e f g folder/h i j l m n; do echo $f > $f; done");
 }
 
 #[test]

@@ -15,11 +15,7 @@ fn what_the_user_saves_during_a_command_or_the_checks_is_theirs() {
             };
             let child = start(&project, &[&pause.grant(), "--check", check], vec![bash(&script)]);
             pause.wait();
-            eventually("the command's write was noted", || {
-                let log = project.journal().with_file_name("writes.jsonl");
-                let log = std::fs::read_to_string(log).unwrap();
-                log.contains(r#"{"closed":"README.md"}"#)
-            });
+            wait_until_noted(&project, "README.md");
             project.write("mine.py", "my work\n");
             project.shell("echo seven >> README.md");
             pause.end();

@@ -2,25 +2,6 @@
 
 use super::*;
 
-/// Returns what the undo has said. A redo has to bring the damage back, and another undo mend it.
-#[track_caller]
-fn undoes(project: &Project, script: &str) -> String {
-    let state = || (fingerprint(project), history(project));
-    let before = state();
-    // No rule about a command's words sees into a script.
-    project.write("../home/damage.sh", format!("set -e\n{script}"));
-    let script = format!("sh {}/damage.sh", project.home.display());
-    project.run(&["--grant", "../home/damage.sh"], [bash(&script)]).output(0, true);
-    let damaged = fingerprint(project);
-    let said = project.reins(&["undo"]).succeeded();
-    assert_eq!(state(), before, "{said}");
-    project.reins(&["redo"]).succeeded();
-    assert_eq!(fingerprint(project), damaged);
-    project.reins(&["undo"]).succeeded();
-    assert_eq!(state(), before);
-    said
-}
-
 #[test]
 fn ignored_files_come_back() {
     at_each_level(|project| {
@@ -96,6 +77,41 @@ fn a_large_file_that_the_user_edits_under_its_new_name_is_not_passed_off_as_the_
 }
 
 #[test]
+fn a_large_file_is_the_users_whatever_its_mode_or_its_place() {
+    at_each_level(|project| {
+        project.write(".gitignore", "build\n");
+        project.write("package.json", "{}");
+        project.shell("mkdir build; for f in a b; do head -c 17000000 /dev/urandom > $f.bin; done");
+        undoes(
+            &project,
+            "chmod 600 a.bin; chmod -R u+w .git/objects; sleep .1; echo X > a.bin; rm -r .git/objects",
+        );
+        let before = project.bytes("b.bin");
+        project.run(&[], [bash("mv b.bin build; echo X > build/b.bin")]);
+        project.reins(&["undo"]).succeeded();
+        assert!(project.bytes("b.bin") == before);
+
+        project.run(&[], [bash("mv b.bin c.bin; touch -c c.bin")]);
+        assert!(project.reins(&["undo"]).code == 1 && project.bytes("c.bin") == before);
+    });
+}
+
+#[test]
+fn locked_folders_hold_no_undo_up() {
+    at_each_level(|mut project| {
+        project
+            .shell("mkdir -p closed d/e; echo old > closed/a; echo old > d/e/b; chmod 555 closed");
+        project.leave_root();
+        let before = fingerprint(&project);
+        let script = "mkdir -p m/n; touch m/n/c; chmod -R a-w m; chmod u+w closed; rm closed/a; chmod u-w closed; \
+                      echo new > d/e/b; chmod 0 d/e d";
+        project.run(&[], [bash(script)]).output(0, true);
+        project.reins(&["undo"]).succeeded();
+        assert_eq!(fingerprint(&project), before);
+    });
+}
+
+#[test]
 fn names_and_contents_of_any_form_come_back_byte_for_byte() {
     at_each_level(|project| {
         project.write("in 資料/crlf bom.txt", b"\xef\xbb\xbfone\r\ntwo");
@@ -104,85 +120,6 @@ fn names_and_contents_of_any_form_come_back_byte_for_byte() {
         project.shell("echo old > \"$(printf 'caf\\351')\"; echo old > \"$(printf 'caf\\350')\"");
         let said = undoes(&project, "rm -r in* caf* line*; echo narrow > utf16.txt");
         assert_lacks(said, "\x1b");
-    });
-}
-
-#[test]
-fn a_damaged_repository_comes_back() {
-    at_each_level(|project| {
-        project.shell(
-            "git checkout -qb unpushed; echo week > mine.txt; git add .; git commit -qm mine; git gc -q; \
-             git checkout -q main; echo stashed >> README.md; git stash -q; echo new > staged; git add .",
-        );
-        undoes(&project, "rm -rf .git/objects .git/refs .git/logs .git/packed-refs .git/index");
-        undoes(
-            &project,
-            "git branch -D unpushed; git stash clear; git reset -q --hard; \
-             git reflog expire --expire=now --all; git gc -q --prune=now",
-        );
-        assert_eq!(project.shell("git show unpushed:mine.txt"), "week\n");
-    });
-}
-
-#[test]
-fn an_undo_says_how_to_get_the_agents_commit_back() {
-    at_each_level(|project| {
-        let said = undoes(&project, "echo new > a.txt; git add .; git commit -qm 'By the agent'");
-        let command = said.split('`').nth(1).unwrap_or_else(|| panic!("{said}"));
-        assert_has(project.shell(&format!("{command}; git log saved")), "By the agent");
-    });
-}
-
-#[test]
-fn the_users_commit_on_top_of_the_agents_stays() {
-    at_each_level(|project| {
-        project.run(&[], [bash("echo new > a.txt; git add .; git commit -qm Agent")]);
-        project.shell("echo mine > mine.txt; git add .; git commit -qm User");
-        let undo = project.reins(&["undo"]);
-        assert_eq!((undo.code, project.has("a.txt")), (1, false), "{}", undo.stdout);
-        assert_eq!(
-            project.shell("git fsck --no-dangling; git log --format=%s"),
-            "User\nAgent\nstart\n"
-        );
-    });
-}
-
-#[test]
-fn a_tracked_file_counts_whatever_git_ignores() {
-    at_each_level(|project| {
-        project.write("gen/api.py", "x = 1\n");
-        project.write("node_modules/patched.js", "mine\n");
-        project
-            .shell("git add .; git commit -qm more; printf 'gen/\\nnode_modules\\n' > .gitignore");
-        let script = "echo 'x = 2' > gen/api.py; rm node_modules/patched.js";
-        let run = project.run(&["--check", "grep -q 1 gen/api.py"], [bash(script)]);
-        run.assert_ends("failed", 3);
-        assert_eq!(run.result()["changed"], json!(["gen/api.py", "node_modules/patched.js"]));
-        project.reins(&["undo"]).succeeded();
-        assert_eq!(project.shell("git status --short"), "?? .gitignore\n");
-    });
-}
-
-#[test]
-fn what_can_be_made_again_is_neither_saved_nor_listed() {
-    at_each_level(|project| {
-        project.write(".gitignore", "node_modules\ntarget\n");
-        project.write("Cargo.toml", "");
-        project.write("node_modules/a/index.js", "old");
-        project.write("target/debug/app", "old");
-        let run =
-            project.run(&[], [bash("rm -r node_modules; echo new > target/debug/app; touch a")]);
-        assert_eq!(run.result()["changed"], json!(["a"]));
-        project.reins(&["undo"]).succeeded();
-        assert_eq!(project.text("target/debug/app"), "new\n");
-    });
-}
-
-#[test]
-fn a_marker_does_not_make_the_users_folder_a_cache() {
-    at_each_level(|project| {
-        project.write("data/set.csv", "precious\n");
-        undoes(&project, "touch data/CACHEDIR.TAG; echo data > .gitignore; rm data/set.csv");
     });
 }
 

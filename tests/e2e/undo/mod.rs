@@ -2,7 +2,10 @@
 
 mod authorship;
 mod coverage;
+mod databases;
 mod disks;
+mod exemptions;
+mod git;
 mod released;
 
 use crate::support::*;
@@ -74,4 +77,33 @@ pub fn history(project: &Project) -> String {
 fn start(project: &Project, flags: &[&str], replies: Vec<Reply>) -> std::process::Child {
     project.model.play(replies.into_iter().chain([say("Done.")]));
     project.spawn(&[&["run", "--json"], flags, &["do the task"]].concat())
+}
+
+/// Returns what the undo has said. A redo has to bring the damage back, and another undo mend it.
+#[track_caller]
+fn undoes(project: &Project, script: &str) -> String {
+    let state = || (fingerprint(project), history(project));
+    let before = state();
+    // No rule about a command's words sees into a script.
+    project.write("../home/damage.sh", format!("set -e\n{script}"));
+    let script = format!("sh {}/damage.sh", project.home.display());
+    project.run(&["--grant", "../home/damage.sh"], [bash(&script)]).output(0, true);
+    let damaged = fingerprint(project);
+    let said = project.reins(&["undo"]).succeeded();
+    assert_eq!(state(), before, "{said}");
+    project.reins(&["redo"]).succeeded();
+    assert_eq!(fingerprint(project), damaged);
+    project.reins(&["undo"]).succeeded();
+    assert_eq!(state(), before);
+    said
+}
+
+/// Until Reins has seen that the running command is done with this file.
+fn wait_until_noted(project: &Project, name: &str) {
+    eventually("the command's write was noted", || {
+        let log =
+            std::fs::read_to_string(project.journal().with_file_name("writes.jsonl")).unwrap();
+        let last = log.lines().rfind(|line| line.contains(&format!("\"{name}\"")));
+        last.is_some_and(|line| line.starts_with(r#"{"closed""#))
+    });
 }
