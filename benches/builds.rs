@@ -24,7 +24,7 @@ const BUILDS: [Build; 3] = [
     },
     Build {
         fetch: "echo {} > package.json; printf 'node_modules\\n.npm\\n' > .gitignore; \
-                npm install --silent --cache .npm eslint@9 jest@29 typescript@5 webpack@5; echo > .npm/CACHEDIR.TAG",
+                npm install --silent --cache .npm --no-omit-lockfile-registry-resolved eslint@9 jest@29 typescript@5 webpack@5; echo > .npm/CACHEDIR.TAG",
         clean: "node_modules",
         command: "npm ci --silent --offline --no-audit --ignore-scripts --cache .npm",
     },

@@ -68,8 +68,8 @@ pub fn open_in(folder: &OwnedFd, name: &OsStr, flags: OFlags) -> io::Result<File
 
 /// A regular file of at most `limit` bytes, or nothing.
 pub fn small_file(path: &Path, limit: u64) -> Option<Vec<u8>> {
-    path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= limit)?;
-    let mut bytes = Vec::new();
+    let found = path.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= limit)?;
+    let mut bytes = Vec::with_capacity(found.len() as usize + 1);
     open(path, OFlags::RDONLY).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use tempfile::NamedTempFile;
@@ -51,6 +51,8 @@ impl Extent {
 pub struct Pack {
     path: PathBuf,
     index: Vec<u8>,
+    /// Open from the first read on.
+    file: OnceLock<File>,
 }
 
 /// The packs in one folder, as far as this process has read their indexes.
@@ -132,7 +134,7 @@ impl Pack {
         let (start, length) = index_range(&file)?;
         let mut index = vec![0; length as usize];
         file.read_exact_at(&mut index, start)?;
-        Ok(Arc::new(Self { path, index }))
+        Ok(Arc::new(Self { path, index, file: OnceLock::new() }))
     }
 
     fn objects(&self) -> impl Iterator<Item = (ObjectId, Extent)> {
@@ -144,7 +146,11 @@ impl Pack {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(at.length as usize)?;
         bytes.resize(at.length as usize, 0);
-        File::open(&self.path)?.read_exact_at(&mut bytes, at.offset)?;
+        let file = match self.file.get() {
+            Some(file) => file,
+            None => File::open(&self.path).map(|file| self.file.get_or_init(|| file))?,
+        };
+        file.read_exact_at(&mut bytes, at.offset)?;
         Ok(bytes)
     }
 

@@ -106,7 +106,15 @@ impl Index {
     fn into_bytes(self) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         let file = gix_index::File::from_state(self.0, "");
-        file.write_to(&mut bytes, write::Options::default()).ok().map(|_| bytes)
+        // Without its cache of trees, git would store every folder again for the next commit.
+        let extensions = write::Extensions::Given {
+            tree_cache: true,
+            untracked_cache: false,
+            end_of_index_entry: true,
+        };
+        file.write_to(&mut bytes, write::Options { extensions, ..Default::default() })
+            .ok()
+            .map(|_| bytes)
     }
 
     fn is_whole(&self) -> bool {
