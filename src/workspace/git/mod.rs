@@ -4,6 +4,7 @@ mod index;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use index::Index;
 
@@ -28,6 +29,9 @@ const LARGEST_CONFIG: u64 = 4_000_000;
 const LARGEST_INDEX: u64 = 500_000_000;
 /// A command can write settings that include each other, or submodules without end.
 const MOST_PARTS: usize = 1_000;
+
+/// An index, with the metadata that its file had before it was read.
+pub type StampedIndex = (Option<Stamp>, Arc<Index>);
 
 pub struct Repository {
     /// The top of its working tree.
@@ -173,6 +177,10 @@ impl Repository {
         let bytes = nofollow::small_file(&self.own.join("index"), LARGEST_INDEX);
         let hash = self.hash();
         bytes.and_then(|bytes| Index::parse(&bytes, hash)).unwrap_or_else(|| Index::empty(hash))
+    }
+
+    pub fn stamped_index(&self) -> StampedIndex {
+        (self.index_stamp(), self.index().into())
     }
 
     pub fn index_stamp(&self) -> Option<Stamp> {

@@ -2,7 +2,6 @@
 //! again. A file that git tracks is always covered.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,9 +10,9 @@ use ignore::IncrementalIgnore;
 use super::exemptions::{
     BUILD_FOLDERS, Exemptions, Marked, is_compiled, is_marked, is_rule, is_vacant,
 };
+use super::links::Links;
 use crate::protocol::WriteKind;
-use crate::workspace::git::{Index, Repository};
-use crate::workspace::snapshot::Stamp;
+use crate::workspace::git::{Index, Repository, StampedIndex};
 use crate::workspace::walk::has_unfit_rules;
 use crate::workspace::{Workspace, project};
 
@@ -32,12 +31,11 @@ pub struct Coverage {
     rules: Option<IncrementalIgnore>,
     /// Each folder's area, and the top of the repository that it is in.
     folders: HashMap<PathBuf, (Area, PathBuf)>,
-    indexes: HashMap<PathBuf, (Option<Stamp>, Arc<Index>)>,
+    indexes: HashMap<PathBuf, StampedIndex>,
     /// As they were first read. A file stays covered once an agent has untracked it.
     first_indexes: HashMap<PathBuf, Arc<Index>>,
     pub exemptions: Exemptions,
-    /// The first names of the covered files that commands have linked to, by device and inode.
-    first_names: HashMap<(u64, u64), PathBuf>,
+    pub links: Links,
 }
 
 impl Coverage {
@@ -52,7 +50,7 @@ impl Coverage {
             indexes: HashMap::new(),
             first_indexes: HashMap::new(),
             exemptions: Exemptions::default(),
-            first_names: HashMap::new(),
+            links: Links::default(),
         }
     }
 
@@ -103,23 +101,6 @@ impl Coverage {
             Some(Marked::Environment) => self.folders.retain(|known, _| !known.starts_with(folder)),
             None => {}
         }
-    }
-
-    /// From now on, the file at `path` can be written under another name.
-    pub fn expect_link(&mut self, path: &Path) {
-        // Git links each new object into place.
-        let is_gits = |kind| kind == WriteKind::Unlisted;
-        if self.kind(path, false).is_some_and(|kind| !is_gits(kind))
-            && let Ok(found) = path.symlink_metadata()
-        {
-            self.first_names.entry((found.dev(), found.ino())).or_insert_with(|| path.to_owned());
-        }
-    }
-
-    /// Of a file that is at `path` because a command has linked it there.
-    pub fn first_name(&self, path: &Path) -> Option<PathBuf> {
-        let found = (!self.first_names.is_empty()).then(|| path.symlink_metadata().ok())??;
-        self.first_names.get(&(found.dev(), found.ino())).filter(|first| *first != path).cloned()
     }
 
     pub fn expect_folder(&mut self, path: &Path) {
@@ -199,8 +180,7 @@ impl Coverage {
 
     fn is_tracked(&mut self, top: &Path, path: &Path) -> bool {
         if !self.indexes.contains_key(top) {
-            let repository = Repository::at(top);
-            let (stamp, index) = (repository.index_stamp(), Arc::new(repository.index()));
+            let (stamp, index) = Repository::at(top).stamped_index();
             self.first_indexes.entry(top.to_owned()).or_insert_with(|| index.clone());
             self.indexes.insert(top.to_owned(), (stamp, index));
         }

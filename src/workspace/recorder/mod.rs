@@ -6,6 +6,7 @@
 mod coverage;
 mod exemptions;
 mod files;
+mod links;
 mod log;
 mod step;
 mod targets;

@@ -27,9 +27,14 @@ pub struct Target {
 /// Tells `coverage` what is coming. Returns whether it concerns any covered file.
 pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
     let exists = |path: &Path| path.symlink_metadata().is_ok();
+    if let Write::Rename { from, to, .. } = write {
+        coverage.links.expect_move(from, to);
+    }
     let (path, other) = match write {
         Write::Attributes(_) => return false,
-        Write::Content(path) | Write::Mode(path) if coverage.first_name(path).is_some() => {
+        Write::Content(path) | Write::Mode(path)
+            if !coverage.links.other_names(path).is_empty() =>
+        {
             return true;
         }
         Write::Content(path) => {
@@ -37,7 +42,10 @@ pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
             (path, None)
         }
         Write::Link { from, to: path } => {
-            coverage.expect_link(from);
+            // Git links each new object into place, and never writes to it.
+            if coverage.kind(from, false).is_some_and(|kind| kind != WriteKind::Unlisted) {
+                coverage.links.expect_link(from, path);
+            }
             coverage.expect_file(path);
             (path, None)
         }
@@ -64,9 +72,9 @@ pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
 
 pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
     let mut targets = Vec::new();
-    let first_name = match write {
-        Write::Content(path) | Write::Mode(path) => coverage.first_name(path),
-        _ => None,
+    let other_names = match write {
+        Write::Content(path) | Write::Mode(path) => coverage.links.other_names(path),
+        _ => Vec::new(),
     };
     let mut add_from = |path: &Path, fate, is_folder, from: Option<PathBuf>| {
         let kind = coverage.kind(path, is_folder);
@@ -74,7 +82,7 @@ pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
         kind.is_some()
     };
     let mut add = |path: &Path, fate, is_folder| add_from(path, fate, is_folder, None);
-    if let Some(path) = first_name {
+    for path in other_names {
         add(&path, Fate::Overwritten, false);
     }
     match write {

@@ -10,9 +10,8 @@ use std::sync::{Arc, OnceLock};
 use ignore::IncrementalIgnore;
 use parking_lot::Mutex;
 
-use super::Stamp;
 use crate::protocol::{Node, ObjectId};
-use crate::workspace::git::{Index, Repository};
+use crate::workspace::git::{Index, Repository, StampedIndex};
 use crate::workspace::store::FOLDER;
 use crate::workspace::walk::is_left_out;
 use crate::workspace::{Bounds, Store, Workspace};
@@ -26,7 +25,7 @@ pub enum Tracking {
 
 /// The indexes that have been read, by the top of their repository.
 #[derive(Default)]
-pub struct Indexes(Mutex<HashMap<PathBuf, (Option<Stamp>, Arc<Index>)>>);
+pub struct Indexes(Mutex<HashMap<PathBuf, StampedIndex>>);
 
 impl Indexes {
     /// The tops of the repositories that track other paths than they did.
@@ -34,7 +33,7 @@ impl Indexes {
         let mut changed = Vec::new();
         for (top, (stamp, index)) in self.0.get_mut() {
             if *stamp != Repository::at(top).index_stamp() {
-                let (new_stamp, new) = read_index(top);
+                let (new_stamp, new) = Repository::at(top).stamped_index();
                 if !new.paths().map(Path::as_os_str).eq(index.paths().map(Path::as_os_str)) {
                     changed.push(top.clone());
                 }
@@ -45,12 +44,13 @@ impl Indexes {
     }
 
     fn get(&self, top: &Path) -> Arc<Index> {
-        self.0.lock().entry(top.to_owned()).or_insert_with(|| read_index(top)).1.clone()
+        self.0
+            .lock()
+            .entry(top.to_owned())
+            .or_insert_with(|| Repository::at(top).stamped_index())
+            .1
+            .clone()
     }
-}
-
-fn read_index(top: &Path) -> (Option<Stamp>, Arc<Index>) {
-    (Repository::at(top).index_stamp(), Repository::at(top).index().into())
 }
 
 /// What holds for the entries of one covered folder.

@@ -23,7 +23,7 @@ const DAMAGE: [&str; 20] = [
     "rm -f app.db docs/* link",
     "printf N | dd of=app.db bs=1 seek=3 conv=notrunc",
     "echo N > src/a; echo N >> data/e",
-    ": > 'src/名 前'; truncate -s 1 data/raw/f",
+    "true > 'src/名 前'; truncate -s 1 data/raw/f",
     "sed -i s/3/N/ src/b docs/d",
     "mv src/deep docs/movedN",
     "mv data dataN; echo N > dataN/e",
@@ -104,7 +104,10 @@ fn soak(seed: u64) -> Tally {
 
     let kill_at = Some(rng.usize(..pauses.len())).filter(|_| rng.u8(..5) == 0);
     for (number, pause) in pauses.iter().enumerate() {
-        pause.wait();
+        eventually(&format!("it paused:\n{story}"), || {
+            pause.has_begun() || agent.try_wait().unwrap().is_some()
+        });
+        assert!(pause.has_begun(), "{story}{}", Run::of(agent).stdout);
         let (writer, script) = match rng.u8(..4) {
             0 if !agent_has_git => ("git", pick(&mut rng, &GIT)),
             1 => ("another session", pick(&mut rng, &EDITOR)),

@@ -120,6 +120,21 @@ fn a_revert_spares_a_file_that_git_has_only_stopped_ignoring() {
 }
 
 #[test]
+fn since_head_a_revert_does_not_delete_the_users_untracked_file() {
+    let project = Project::new();
+    project.commit_all();
+    project.write("draft.txt", "mine\n");
+    let terminal = project.open(&[], []);
+    terminal.send("/changes");
+    for (sign, key) in [("in this session", "t"), ("in this turn", "t"), ("+ mine", "N")] {
+        terminal.expect(sign);
+        terminal.press(key);
+    }
+    terminal.expect("draft.txt is not the agent's");
+    assert!(project.has("draft.txt"));
+}
+
+#[test]
 fn two_sessions_tell_of_each_other_and_each_undoes_only_its_own() {
     at_each_level(|project| {
         let pause = Pause::new();

@@ -40,6 +40,7 @@ os.write(os.open('/proc/self/fd/%d' % os.open('d', os.O_RDONLY), os.O_WRONLY), b
 os.unlink('e', dir_fd=os.open('folder', os.O_RDONLY))
 os.symlink('f', 'alias'); open('alias', 'w').write('X')
 os.link('g', 'twin'); time.sleep(0.1); open('twin', 'a').write('X')
+os.link('g', 'third'); os.rename('twin', 'moved'); time.sleep(0.1); open('third', 'a').write('X')
 assert ctypes.CDLL(None).renameat2(-100, b'h', -100, b'folder', 2) == 0
 os.chdir('h'); open('../i', 'w').write('X')";
     at_each_level(|project| {

@@ -34,8 +34,12 @@ impl Pause {
         path
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.0.path().join("in").exists()
+    }
+
     pub fn wait(&self) {
-        eventually("the command's pause", || self.0.path().join("in").exists());
+        eventually("the command's pause", || self.has_begun());
     }
 
     pub fn end(&self) {
