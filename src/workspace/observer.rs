@@ -63,8 +63,8 @@ pub enum Hindrance {
 }
 
 pub trait WriteObserver: Send + Sync {
-    /// Whether it puts a copy in a file's place before the first write. Such an observer also
-    /// hears of attributes and of new sockets.
+    /// Whether it puts a copy in a file's place before the first write. Such an observer hears
+    /// of all attributes and of new sockets, and any other only of times that are set by a path.
     fn copies_on_write(&self) -> bool {
         false
     }

@@ -102,8 +102,12 @@ fn is_entry_left_out(entry: &DirEntry) -> bool {
 /// Whatever git's rules say. A folder needs its whole path.
 pub(super) fn is_left_out(path: &Path, is_folder: bool) -> bool {
     path.file_name().is_some_and(|own| SKIPPED.iter().any(|name| own == *name))
-        || is_folder && MARKERS.iter().any(|marker| path.join(marker).exists())
+        || is_folder && is_marked(path)
         || is_folder && has_unfit_rules(path)
+}
+
+pub(super) fn is_marked(folder: &Path) -> bool {
+    MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
 /// The walker reads these to their end, even if one is a pipe or a link to `/dev/zero`.

@@ -44,6 +44,8 @@ enum Shape {
     OpenHow,
     Truncate,
     Mode(Name, Follows),
+    Times(Name, Follows),
+    /// Owner or extended attributes.
     Attributes(Name, Follows),
     Create(Name),
     Bind,
@@ -72,7 +74,7 @@ fn shapes() -> impl Iterator<Item = (i64, Shape)> {
         (libc::SYS_renameat2, Rename(At(0), At(2))),
         #[cfg(not(target_arch = "riscv64"))]
         (libc::SYS_renameat, Rename(At(0), At(2))),
-        (libc::SYS_utimensat, Attributes(At(0), ByFlags(3))),
+        (libc::SYS_utimensat, Times(At(0), ByFlags(3))),
         (libc::SYS_fchownat, Attributes(At(0), ByFlags(4))),
         (libc::SYS_fchown, Attributes(Descriptor, Yes)),
         (libc::SYS_setxattr, Attributes(Path(0), Yes)),
@@ -96,9 +98,9 @@ fn shapes() -> impl Iterator<Item = (i64, Shape)> {
         (libc::SYS_rmdir, Remove(Path(0))),
         (libc::SYS_link, Link(Path(0), Path(1))),
         (libc::SYS_rename, Rename(Path(0), Path(1))),
-        (libc::SYS_utime, Attributes(Path(0), Yes)),
-        (libc::SYS_utimes, Attributes(Path(0), Yes)),
-        (libc::SYS_futimesat, Attributes(At(0), Yes)),
+        (libc::SYS_utime, Times(Path(0), Yes)),
+        (libc::SYS_utimes, Times(Path(0), Yes)),
+        (libc::SYS_futimesat, Times(At(0), Yes)),
         (libc::SYS_chown, Attributes(Path(0), Yes)),
         (libc::SYS_lchown, Attributes(Path(0), No)),
     ];
@@ -112,6 +114,10 @@ pub fn cases(with_attributes: bool) -> Vec<Case> {
         Shape::Open(_, flags) => {
             let has = |flag: i32| (flags as u8, SeccompCmpOp::MaskedEq(flag as u64), flag as u64);
             WRITING.map(|flag| (call, vec![has(flag)])).into()
+        }
+        // An installer sets the time of each file that it has open for writing anyway.
+        Shape::Times(Name::At(at), _) if !with_attributes => {
+            vec![(call, vec![(at as u8 + 1, SeccompCmpOp::Ne, 0)])]
         }
         Shape::Attributes(..) | Shape::Bind if !with_attributes => Vec::new(),
         _ => vec![(call, Vec::new())],
@@ -150,7 +156,9 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
         Shape::OpenHow => return open(Name::At(0), caller.number(arguments[2])? as i32),
         Shape::Truncate => Write::Content(path(Name::Path(0), Follows::Yes)?),
         Shape::Mode(name, follows) => Write::Mode(path(name, follows)?),
-        Shape::Attributes(name, follows) => Write::Attributes(path(name, follows)?),
+        Shape::Times(name, follows) | Shape::Attributes(name, follows) => {
+            Write::Attributes(path(name, follows)?)
+        }
         Shape::Create(name) => Write::Create(path(name, Follows::No)?),
         Shape::Bind => return Ok(caller.socket(arguments[1], arguments[2])?.map(Write::Create)),
         Shape::Remove(name) => Write::Remove(path(name, Follows::No)?),

@@ -15,7 +15,7 @@ use ignore::gitignore::Gitignore;
 use crate::policy::secrets::{self, Suspicion};
 use crate::text;
 use crate::workspace::nofollow;
-use crate::workspace::walk::{MARKERS, SKIPPED};
+use crate::workspace::walk::{SKIPPED, is_marked};
 use crate::workspace::watch::{WatchId, Watcher};
 
 pub const MOST_FOLDERS: usize = 200_000;
@@ -176,10 +176,8 @@ impl Survey {
         } else if listing.is_ignore() && !self.roots.contains(&path) {
             self.findings.push((path, Finding::Listed));
         } else if kind.is_dir() {
-            let is_generated = || {
-                SKIPPED.iter().any(|skipped| name == *skipped)
-                    || MARKERS.iter().any(|marker| path.join(marker).exists())
-            };
+            let is_generated =
+                || SKIPPED.iter().any(|skipped| name == *skipped) || is_marked(&path);
             let is_new = !self.folders.contains_key(&path) && !self.excluded.contains(&path);
             if is_new && (self.roots.contains(&path) || !is_generated()) {
                 self.unlisted.push_back(path);

@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use ignore::IncrementalIgnore;
 
-use super::exemptions::{
-    BUILD_FOLDERS, Exemptions, Marked, is_compiled, is_marked, is_rule, is_vacant,
-};
+use super::exemptions::{Exemptions, Rule, is_compiled, is_named, is_named_like_build, is_vacant};
+use super::guarded::GuardedFolders;
 use super::links::Links;
 use crate::protocol::WriteKind;
 use crate::workspace::git::{Index, Repository, StampedIndex};
-use crate::workspace::walk::has_unfit_rules;
-use crate::workspace::{Workspace, project};
+use crate::workspace::walk::{has_unfit_rules, is_marked};
+use crate::workspace::{Store, Workspace, project};
 
 /// What holds for all that git does not track in a folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,22 +33,22 @@ pub struct Coverage {
     indexes: HashMap<PathBuf, StampedIndex>,
     /// As they were first read. A file stays covered once an agent has untracked it.
     first_indexes: HashMap<PathBuf, Arc<Index>>,
-    pub exemptions: Exemptions,
+    exemptions: Exemptions,
     pub links: Links,
 }
 
 impl Coverage {
-    pub fn new(workspace: Workspace) -> Self {
+    pub fn new(workspace: Workspace, store: &Store) -> Self {
         let repository = Repository::at(workspace.project());
         let git_folder = repository.writable_folder().map(PathBuf::from);
         Self {
             git_folder: git_folder.filter(|folder| !folder.starts_with(workspace.root())),
+            exemptions: Exemptions::new(GuardedFolders::of(workspace.root(), store)),
             workspace,
             rules: None,
             folders: HashMap::new(),
             indexes: HashMap::new(),
             first_indexes: HashMap::new(),
-            exemptions: Exemptions::default(),
             links: Links::default(),
         }
     }
@@ -58,6 +57,7 @@ impl Coverage {
     pub fn refresh(&mut self) {
         self.rules = None;
         self.folders.clear();
+        self.exemptions.guarded.refresh();
         self.indexes.retain(|top, (stamp, _)| {
             stamp.is_some() && *stamp == Repository::at(top).index_stamp()
         });
@@ -88,19 +88,51 @@ impl Coverage {
 
     /// Call it before `path` is created or written, since that can change what is covered.
     pub fn expect_file(&mut self, path: &Path) {
-        let Some(folder) = path.parent().filter(|_| is_rule(path)) else { return };
-        if !self.is_covered(folder) {
+        let Some((rule, folder)) = Rule::at(path).filter(|(_, it)| self.is_covered(it)) else {
             return;
+        };
+        let is_new = self.exemptions.is_new(folder);
+        let at_risk = match rule {
+            Rule::CacheMarker if is_new => return self.set_remade(folder),
+            Rule::EnvironmentMarker if is_new => {
+                self.exemptions.expect_environment(folder);
+                return self.folders.retain(|known, _| !known.starts_with(folder));
+            }
+            _ if is_new || rule != Rule::IgnoreList && path.exists() => return,
+            Rule::CacheMarker | Rule::EnvironmentMarker => vec![folder.to_owned()],
+            Rule::BuildFile | Rule::IgnoreList => self.named_like_builds(folder, rule),
+        };
+        for folder in at_risk {
+            if !self.exemptions.is_new(&folder) {
+                self.exemptions.guarded.add(&folder);
+            }
         }
-        // These are judged by the rules as they still are.
-        for name in BUILD_FOLDERS.iter().filter(|name| folder.join(name).exists()) {
-            self.folder(&folder.join(name));
+    }
+
+    /// Git replaces a file by removing it first, so folders are judged while their rule is there.
+    pub fn expect_removal(&mut self, path: &Path) {
+        if let Some((rule @ (Rule::BuildFile | Rule::IgnoreList), folder)) = Rule::at(path)
+            && self.is_covered(folder)
+        {
+            self.named_like_builds(folder, rule);
         }
-        match self.exemptions.expect_rule(path) {
-            Some(Marked::Cache) => self.set_remade(folder),
-            Some(Marked::Environment) => self.folders.retain(|known, _| !known.starts_with(folder)),
-            None => {}
+    }
+
+    /// The covered folders that `rule` in `top` could turn into build folders.
+    fn named_like_builds(&mut self, top: &Path, rule: Rule) -> Vec<PathBuf> {
+        let (mut pending, mut found) = (vec![top.to_owned()], Vec::new());
+        while let Some(folder) = pending.pop() {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            for inner in entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())) {
+                let inner = inner.path();
+                let (area, _) = self.folder(&inner);
+                if matches!(area, Area::Source | Area::Ignored) && is_named_like_build(&inner) {
+                    found.push(inner.clone());
+                }
+                pending.extend((rule == Rule::IgnoreList && area == Area::Source).then_some(inner));
+            }
         }
+        found
     }
 
     pub fn expect_folder(&mut self, path: &Path) {
@@ -156,14 +188,13 @@ impl Coverage {
     }
 
     fn area_of(&mut self, folder: &Path, around: Area) -> Area {
-        let is_named = |names: &[&str]| names.iter().any(|name| folder.ends_with(name));
-        if is_named(&[".git"]) {
+        if folder.ends_with(".git") {
             Area::Git
         } else if self.exemptions.is_cache(folder) || self.workspace.is_reins_own(folder) {
             Area::Remade
         } else if around == Area::Ignored || self.is_ignored(folder, true) {
             if self.exemptions.is_build_folder(folder) { Area::Remade } else { Area::Ignored }
-        } else if is_named(&[".hg", ".jj"]) || has_unfit_rules(folder) {
+        } else if is_named(folder, &[".hg", ".jj"]) || has_unfit_rules(folder) {
             Area::Ignored
         } else {
             Area::Source

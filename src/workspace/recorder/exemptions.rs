@@ -4,9 +4,11 @@
 //! the user's work pass for a cache that way.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::workspace::walk::MARKERS;
+use super::guarded::GuardedFolders;
+use crate::workspace::walk::{MARKERS, is_marked};
 
 /// Installed packages and caches, wherever they are.
 #[rustfmt::skip]
@@ -15,7 +17,7 @@ const REMADE_FOLDERS: [&str; 7] = [
 ];
 /// Build output, if git ignores it and one of [`BUILD_FILES`] lies beside it.
 #[rustfmt::skip]
-pub const BUILD_FOLDERS: [&str; 13] = [
+const BUILD_FOLDERS: [&str; 13] = [
     "target", "build", "dist", "_build", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
     ".parcel-cache", ".dart_tool", ".zig-cache", "Pods",
 ];
@@ -35,37 +37,54 @@ const IN_ENVIRONMENT: [&str; 10] = [
 ];
 const ENVIRONMENT: &str = "pyvenv.cfg";
 
-pub enum Marked {
-    Cache,
-    Environment,
+/// A file that has a say in what is exempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    CacheMarker,
+    EnvironmentMarker,
+    BuildFile,
+    IgnoreList,
 }
 
-#[derive(Default)]
+impl Rule {
+    /// With the folder that it speaks of.
+    pub fn at(path: &Path) -> Option<(Self, &Path)> {
+        let (rule, depth) = match path {
+            _ if path.ends_with(ENVIRONMENT) => (Self::EnvironmentMarker, 1),
+            _ if is_named(path, &MARKERS) => (Self::CacheMarker, 1),
+            _ if is_named(path, &BUILD_FILES) => (Self::BuildFile, 1),
+            _ if path.ends_with(".gitignore") => (Self::IgnoreList, 1),
+            _ if path.ends_with(".git/info/exclude") => (Self::IgnoreList, 3),
+            _ => return None,
+        };
+        Some((rule, path.ancestors().nth(depth)?))
+    }
+}
+
 pub struct Exemptions {
     /// Those that agents have made.
     new_folders: HashSet<PathBuf>,
     /// One stays an environment while it is being removed.
     environments: HashSet<PathBuf>,
-    /// The user's folders in which an agent has put a marker.
-    falsely_marked: HashSet<PathBuf>,
-    /// An agent has changed what git ignores, or has added a build file.
-    has_other_rules: bool,
-    /// The build folders that were known as such before that.
-    build_folders: HashSet<PathBuf>,
+    pub guarded: GuardedFolders,
 }
 
 impl Exemptions {
+    pub fn new(guarded: GuardedFolders) -> Self {
+        Self { new_folders: HashSet::new(), environments: HashSet::new(), guarded }
+    }
+
     pub fn is_cache(&mut self, folder: &Path) -> bool {
         let is_tagged = is_marked(folder) && !folder.join(ENVIRONMENT).exists();
         is_named(folder, &REMADE_FOLDERS)
-            || is_tagged && !self.falsely_marked.contains(folder)
+            || is_tagged && !self.guarded.contains(folder)
             || self.is_part_of_environment(folder)
     }
 
     pub fn is_part_of_environment(&mut self, path: &Path) -> bool {
         let is_usual = is_named(path, &IN_ENVIRONMENT) || is_named(path, &MARKERS);
         let Some(folder) = path.parent().filter(|_| is_usual) else { return false };
-        if folder.join(ENVIRONMENT).exists() && !self.falsely_marked.contains(folder) {
+        if folder.join(ENVIRONMENT).exists() && !self.guarded.contains(folder) {
             self.environments.insert(folder.to_owned());
         }
         // Python makes this link before its marker.
@@ -74,13 +93,10 @@ impl Exemptions {
     }
 
     /// Of a folder that git ignores.
-    pub fn is_build_folder(&mut self, folder: &Path) -> bool {
-        let looks_so = is_named(folder, &BUILD_FOLDERS)
-            && BUILD_FILES.iter().any(|name| folder.with_file_name(name).exists());
-        if looks_so && (!self.has_other_rules || self.is_new(folder)) {
-            self.build_folders.insert(folder.to_owned());
-        }
-        looks_so && self.build_folders.contains(folder)
+    pub fn is_build_folder(&self, folder: &Path) -> bool {
+        is_named_like_build(folder)
+            && BUILD_FILES.iter().any(|name| folder.with_file_name(name).exists())
+            && !self.guarded.contains(folder)
     }
 
     pub fn expect_folder(&mut self, path: &Path) {
@@ -88,35 +104,20 @@ impl Exemptions {
         self.new_folders.insert(path.to_owned());
     }
 
-    /// Call it before an agent writes a [rule](is_rule). Returns what that makes of a new folder.
-    pub fn expect_rule(&mut self, path: &Path) -> Option<Marked> {
-        let Some(folder) = path.parent().filter(|folder| self.is_new(folder)) else {
-            self.recall(path, !path.exists());
-            return None;
-        };
-        if path.ends_with(ENVIRONMENT) {
-            self.environments.insert(folder.to_owned());
-            return Some(Marked::Environment);
-        }
-        is_named(path, &MARKERS).then_some(Marked::Cache)
+    pub fn expect_environment(&mut self, folder: &Path) {
+        self.environments.insert(folder.to_owned());
     }
 
-    /// An agent has written this file, in a folder that may hold the user's work.
-    pub fn recall(&mut self, path: &Path, is_new: bool) {
-        self.has_other_rules |= is_ignore_list(path) || is_new && is_named(path, &BUILD_FILES);
-        if is_new && is_named(path, &MARKERS) {
-            self.falsely_marked.extend(path.parent().map(PathBuf::from));
-        }
-    }
-
-    fn is_new(&self, folder: &Path) -> bool {
-        self.new_folders.contains(folder) || is_vacant(folder)
+    /// Whether agents have made the folder, or all that is in it.
+    pub fn is_new(&self, folder: &Path) -> bool {
+        let is_new = |entry: fs::DirEntry| self.new_folders.contains(&entry.path());
+        self.new_folders.contains(folder)
+            || folder.read_dir().map_or_else(|_| !folder.exists(), |all| all.flatten().all(is_new))
     }
 }
 
-/// Whether this file has a say in what is exempt.
-pub fn is_rule(path: &Path) -> bool {
-    is_named(path, &MARKERS) || is_named(path, &BUILD_FILES) || is_ignore_list(path)
+pub fn is_named_like_build(folder: &Path) -> bool {
+    is_named(folder, &BUILD_FOLDERS)
 }
 
 /// Of a file that git ignores.
@@ -124,19 +125,11 @@ pub fn is_compiled(file: &Path) -> bool {
     file.extension().is_some_and(|own| COMPILED.iter().any(|end| own == *end))
 }
 
-pub fn is_marked(folder: &Path) -> bool {
-    MARKERS.iter().any(|marker| folder.join(marker).exists())
-}
-
 /// There is no folder, or an empty one.
 pub fn is_vacant(folder: &Path) -> bool {
     folder.read_dir().map_or_else(|_| !folder.exists(), |mut all| all.next().is_none())
 }
 
-fn is_ignore_list(path: &Path) -> bool {
-    is_named(path, &[".gitignore", "info/exclude"])
-}
-
-fn is_named(path: &Path, names: &[&str]) -> bool {
+pub fn is_named(path: &Path, names: &[&str]) -> bool {
     names.iter().any(|name| path.ends_with(name))
 }

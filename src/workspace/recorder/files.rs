@@ -162,7 +162,7 @@ impl Files {
                 Ok(())
             }
             Fate::Removed => opaque.link(path, old),
-            Fate::Moved if is_large => opaque.link(path, old),
+            Fate::Moved if is_large || file.is_secret => opaque.link(path, old),
             Fate::Moved | Fate::Overwritten => opaque.copy(path, old),
         };
         if is_own { Ok(()) } else { kept }

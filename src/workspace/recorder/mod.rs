@@ -6,11 +6,13 @@
 mod coverage;
 mod exemptions;
 mod files;
+mod guarded;
 mod links;
 mod log;
 mod step;
 mod targets;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -27,8 +29,8 @@ use self::log::Log;
 use super::git::{Index, Repository};
 use super::versions::look;
 use super::{
-    Bounds, FileChange, Hindrance, SaveError, Store, Syscall, Unsaved, Versions, Workspace, Write,
-    WriteObserver, save_all,
+    Bounds, FileChange, Hindrance, LARGEST_FILE, SaveError, Store, Syscall, Unsaved, Versions,
+    Workspace, Write, WriteObserver, save_all,
 };
 use crate::policy::Layout;
 use crate::protocol::{FileWrite, GitFile, Node, TreeChange, WriteKind, Writes};
@@ -61,12 +63,13 @@ struct State {
 impl Recorder {
     /// `log` is the file for the session's write log.
     pub fn new(workspace: Workspace, store: Store, log: PathBuf) -> Arc<Self> {
+        let coverage = Mutex::new(Coverage::new(workspace.clone(), &store));
         let versions = Arc::new(Versions::new(workspace.root(), store));
         let files = Files::new(versions.clone(), Log::at(log));
         Arc::new_cyclic(|itself| Self {
-            coverage: Mutex::new(Coverage::new(workspace.clone())),
+            coverage,
             state: Mutex::new(State { files, layout: Layout::default(), pause: None }),
-            has_stale_coverage: AtomicBool::new(false),
+            has_stale_coverage: AtomicBool::new(true),
             has_stale_layout: AtomicBool::new(true),
             opened: Condvar::new(),
             itself: itself.clone(),
@@ -77,12 +80,6 @@ impl Recorder {
 
     /// Goes on from a journal that has these changes, and accounts for `logged` bytes of the log.
     pub fn resume(&self, logged: u64, changes: &[TreeChange]) {
-        for change in changes {
-            self.coverage
-                .lock()
-                .exemptions
-                .recall(&self.versions.path(&change.path), change.old.is_none());
-        }
         let files = &mut self.state.lock().files;
         let versions = changes.iter().flat_map(|change| [&change.old, &change.new]).flatten();
         files.noted.extend(versions.filter(|node| node.is_opaque()).map(|node| node.id.clone()));
@@ -151,7 +148,7 @@ impl Recorder {
 
     /// Saves a file tool's changes as [`save_all`] does, and records those in the workspace.
     pub fn save_all(&self, changes: &[&FileChange], bounds: &Bounds) -> Result<(), SaveError> {
-        changes.iter().for_each(|change| self.coverage.lock().expect_file(change.path.as_path()));
+        changes.iter().for_each(|change| self.coverage().expect_file(change.path.as_path()));
         let files = &mut self.state.lock().files;
         files.settle(true);
         let mut writes = Vec::new();
@@ -203,6 +200,14 @@ impl Recorder {
         Ok(TreeChange { path: name, old, new: new.map(|id| Node { mode, id }) })
     }
 
+    fn coverage(&self) -> MutexGuard<'_, Coverage> {
+        let mut coverage = self.coverage.lock();
+        if self.has_stale_coverage.swap(false, Ordering::Relaxed) {
+            coverage.refresh();
+        }
+        coverage
+    }
+
     fn look_soon(&self, state: &mut MutexGuard<'_, State>) {
         match state.pause.replace(FIRST_LOOK) {
             Some(FIRST_LOOK) => {}
@@ -230,11 +235,8 @@ impl Recorder {
 
 impl WriteObserver for Recorder {
     fn wants(&self, write: &Write) -> bool {
-        let mut coverage = self.coverage.lock();
-        if self.has_stale_coverage.swap(false, Ordering::Relaxed) {
-            coverage.refresh();
-        }
-        targets::announce(write, &mut coverage)
+        let write = &*as_covered(write);
+        targets::announce(write, &mut self.coverage())
             || matches!(write, Write::Content(path) if has_other_names(path))
     }
 
@@ -244,6 +246,7 @@ impl WriteObserver for Recorder {
         call: &Arc<dyn Syscall>,
         may_lose: bool,
     ) -> Result<(), Hindrance> {
+        let write = &*as_covered(write);
         let targets = targets::of(write, &mut self.coverage.lock());
         let mut state = self.state.lock();
         self.look_soon(&mut state);
@@ -275,6 +278,22 @@ impl WriteObserver for Recorder {
         }
         Ok(())
     }
+}
+
+/// A large file is known by its time, so setting that makes it another version.
+fn as_covered(write: &Write) -> Cow<'_, Write> {
+    let is_large = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.len() > LARGEST_FILE);
+    match write {
+        Write::Attributes(path) if is_large(path) && !is_gits(path) => {
+            Cow::Owned(Write::Content(path.clone()))
+        }
+        _ => Cow::Borrowed(write),
+    }
+}
+
+/// Git sets the time of a pack whenever it needs an object in it.
+fn is_gits(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("objects/pack"))
 }
 
 /// One of them may be in the store, for a version that has to stay as it is.

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::coverage::Coverage;
-use super::exemptions::is_marked;
 use crate::protocol::WriteKind;
 use crate::workspace::Write;
+use crate::workspace::walk::is_marked;
 
 /// What happens to the content that is at a path now.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,15 +51,21 @@ pub fn announce(write: &Write, coverage: &mut Coverage) -> bool {
         }
         Write::Create(path) if exists(path) => return false,
         Write::Create(path) => {
+            coverage.expect_file(path);
             coverage.expect_folder(path);
             return coverage.kind(path, true).is_some();
         }
-        Write::Mode(path) | Write::Remove(path) => (path, None),
+        Write::Mode(path) => (path, None),
+        Write::Remove(path) => {
+            coverage.expect_removal(path);
+            (path, None)
+        }
         Write::Rename { from, to, .. } if is_folder(from) => {
             coverage.expect_move(from, to);
             return [from, to].iter().any(|path| coverage.kind(path, true).is_some());
         }
         Write::Rename { from, to, .. } => {
+            coverage.expect_removal(from);
             coverage.expect_file(to);
             (to, Some(from))
         }

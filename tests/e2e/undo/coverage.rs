@@ -92,8 +92,19 @@ fn a_large_file_is_the_users_whatever_its_mode_or_its_place() {
         project.reins(&["undo"]).succeeded();
         assert!(project.bytes("b.bin") == before);
 
-        project.run(&[], [bash("mv b.bin c.bin; touch -c c.bin")]);
-        assert!(project.reins(&["undo"]).code == 1 && project.bytes("c.bin") == before);
+        undoes(&project, "mv b.bin c.bin; sleep .1; touch -c c.bin a.bin");
+    });
+}
+
+#[test]
+fn a_hidden_file_that_moves_with_its_folder_is_not_copied() {
+    at_each_level(|project| {
+        project.write("api/.env", "TOKEN=zq81-never-stored\n");
+        project.run(&[], [bash("mv api server")]).output(0, true);
+        let copies = "find ~ -type f -links 1 -exec grep -l zq81-never {} + || true";
+        assert_eq!(project.shell(copies), "");
+        project.reins(&["undo"]).succeeded();
+        assert_eq!(project.shell("grep -rl zq81-never ."), "./api/.env\n");
     });
 }
 

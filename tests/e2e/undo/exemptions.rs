@@ -59,9 +59,12 @@ fn a_build_folder_that_moves_takes_no_other_out_of_sight() {
 }
 
 #[test]
-fn no_rule_of_the_agents_makes_the_users_work_a_build_or_a_cache_in_a_later_turn() {
+fn no_rule_of_the_agents_makes_the_users_work_a_build_or_a_cache_in_a_later_session() {
     for (rule, folder) in [
         ("echo build > .gitignore", "build"),
+        ("echo build >> .git/info/exclude", "build"),
+        ("echo build >> .gitignore", "kept/build"),
+        ("ln -s lib service/CACHEDIR.TAG", "service"),
         ("touch lib/package.json", "lib/dist"),
         ("git rm -rq --cached kept/target", "kept/target"),
         ("touch service/pyvenv.cfg", "service"),
@@ -79,13 +82,26 @@ fn no_rule_of_the_agents_makes_the_users_work_a_build_or_a_cache_in_a_later_turn
                 project.run(&[], [bash(rule), remove]);
             } else {
                 project.run(&[], [bash(rule)]);
-                project.run(&["--resume", "last"], [remove]);
+                project.run(&[], [remove]);
             }
             assert!(!project.has(&file), "{rule}");
             project.reins(&["undo"]).succeeded();
             assert!(project.has(&file), "{rule}");
         });
     }
+}
+
+#[test]
+fn a_build_folder_stays_exempt_when_git_replaces_its_rules() {
+    at_each_level(|project| {
+        for (path, content) in [(".gitignore", "dist\n"), ("package.json", "{}"), ("dist/a.js", "")]
+        {
+            project.write(path, content);
+        }
+        project.commit_all();
+        project.run(&[], [bash("echo x | tee -a .gitignore package.json; git checkout .")]);
+        assert_eq!(project.run(&[], [bash("rm -r dist")]).result()["changed"], json!([]));
+    });
 }
 
 #[test]
