@@ -50,6 +50,7 @@ mod turn;
 mod unreported;
 mod verify;
 
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -240,6 +241,7 @@ impl Engine {
         let site = &self.session.site;
         if let Some(sandbox) = &site.sandbox {
             site.tracker.hand_watches_to(sandbox);
+            self.session.recorder.watch_queue().inspect(|queue| sandbox.hold(queue.as_fd()));
         }
         self.session.hub().close();
     }

@@ -43,6 +43,9 @@ pub trait Syscall: Send + Sync {
     /// True once the call has returned, and its command can no longer write to `path` unreported.
     fn is_done_with(&self, path: &Path) -> bool;
 
+    /// Whether any program has the file open for writing.
+    fn has_writer(&self, path: &Path) -> bool;
+
     /// Whether a program that is no agent's has the file open for writing.
     fn meets_other_writer(&self, path: &Path) -> bool;
 }

@@ -208,7 +208,11 @@ impl Syscall for StoppedCall {
         self.queue.has_ended() || self.has_returned() && !is_open()
     }
 
+    fn has_writer(&self, path: &Path) -> bool {
+        writers::has_writer(path) != Some(false)
+    }
+
     fn meets_other_writer(&self, path: &Path) -> bool {
-        writers::has_writer(path) == Some(true) && writers::own_writer(path, self.thread).is_none()
+        writers::has_other_writer(path, self.last_writer.load(Ordering::Relaxed))
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
 
@@ -13,6 +14,8 @@ use crate::sandbox::tree;
 use crate::workspace::nofollow;
 
 const F_SETSIG: i32 = 10;
+/// While a file is being closed it has a writer, but is no process's any more.
+const LONGEST_CLOSE: Duration = Duration::from_millis(100);
 
 /// `None` if that cannot be told, as of another user's file. The kernel grants a lease for reading
 /// only on a file that nobody has open, or mapped, for writing.
@@ -37,6 +40,18 @@ pub fn own_writer(path: &Path, likely: u32) -> Option<u32> {
     let file = path.symlink_metadata().ok().filter(|_| has_writer(path) != Some(false))?;
     let all = || tree::descendants().into_iter().map(|pid| pid.as_raw_pid() as u32);
     Some(likely).filter(|pid| writes(*pid, &file)).or_else(|| all().find(|pid| writes(*pid, &file)))
+}
+
+/// Whether a process that is not below this one can write to the file.
+pub fn has_other_writer(path: &Path, likely_own: u32) -> bool {
+    let began = Instant::now();
+    while has_writer(path) == Some(true) && own_writer(path, likely_own).is_none() {
+        if began.elapsed() > LONGEST_CLOSE {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
 }
 
 fn writes(process: u32, file: &Metadata) -> bool {

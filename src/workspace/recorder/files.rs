@@ -2,21 +2,24 @@
 //!
 //! The old version is saved first, and the new one is noted as soon as the file is closed. So what
 //! somebody else writes there later, even while the command runs on, is not taken for its work.
+//! If they write there before that, the change is doubtful.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::log::{Line, Log};
 use super::step::{Step, writes_between};
+use super::tally::Tally;
 use super::targets::{Fate, Target};
 use crate::protocol::{FileWrite, Node, ObjectId, WriteKind};
 use crate::workspace::snapshot::Stamp;
 use crate::workspace::versions::{self, OpaqueFiles, folder_node, look};
+use crate::workspace::watch::Save;
 use crate::workspace::{LARGEST_FILE, Syscall, Versions};
 
 /// A step that creates more is a runaway, and the rest of its new files go unnoted.
@@ -44,6 +47,8 @@ struct OpenFile {
 pub struct Files {
     versions: Arc<Versions>,
     open: BTreeMap<PathBuf, OpenFile>,
+    /// Started for the first write.
+    tally: OnceLock<Option<Tally>>,
     pub step: Step,
     pub log: Log,
     /// Versions that were noted as opaque although they are small, and so have to stay opaque.
@@ -56,8 +61,8 @@ pub struct Files {
 
 impl Files {
     pub fn new(versions: Arc<Versions>, log: Log) -> Self {
-        let (open, step, noted, own, touched) = Default::default();
-        Self { versions, open, step, log, noted, own, touched }
+        let (open, tally, step, noted, own, touched) = Default::default();
+        Self { versions, open, tally, step, log, noted, own, touched }
     }
 
     pub fn has_open(&self) -> bool {
@@ -72,12 +77,16 @@ impl Files {
         call: &Arc<dyn Syscall>,
         may_lose: bool,
     ) -> io::Result<()> {
-        let Target { path, fate, kind, .. } = target;
         // What the engine cannot look at, a command cannot change.
-        let Ok(found) = look(&path) else { return Ok(()) };
+        let Ok(found) = look(&target.path) else { return Ok(()) };
+        if found.is_none() && !self.open.contains_key(&target.path) && !self.has_room_for_new_file()
+        {
+            return Ok(());
+        }
+        self.count_saves(&target, &**call);
+        let Target { path, fate, kind, .. } = target;
         let mut file = match self.open.remove(&path) {
             Some(file) => file,
-            None if found.is_none() && !self.has_room_for_new_file() => return Ok(()),
             None => {
                 // As with a database that the user's server has open.
                 let is_shared =
@@ -95,6 +104,25 @@ impl Files {
         file.calls.push(call.clone());
         self.open.insert(path, file);
         if may_lose { Ok(()) } else { kept }
+    }
+
+    fn count_saves(&self, Target { path, fate, kind, from }: &Target, call: &dyn Syscall) {
+        let tally = (*kind != WriteKind::Unlisted).then(|| self.tally.get_or_init(Tally::start));
+        let Some(Some(tally)) = tally else { return };
+        let is_unknown = tally.follow(path) && *fate != Fate::Removed || from.is_some();
+        // Nobody knows how often a file is open already.
+        if is_unknown && call.has_writer(from.as_ref().unwrap_or(path)) {
+            tally.announce(path, Save::Close, u32::MAX);
+        }
+        match (fate, from) {
+            (_, Some(_)) => tally.announce(path, Save::Rename, 1),
+            (Fate::Overwritten, None) => tally.announce(path, Save::Close, 1),
+            (Fate::Stays | Fate::Removed | Fate::Moved, None) => {}
+        }
+    }
+
+    pub fn tally(&self) -> Option<&Tally> {
+        self.tally.get()?.as_ref()
     }
 
     fn has_room_for_new_file(&mut self) -> bool {
@@ -182,6 +210,7 @@ impl Files {
             if let Some(old) = file.old.as_ref().filter(|_| file.has_provisional_copy) {
                 self.versions.opaque.remove(old);
             }
+            self.tally().inspect(|tally| tally.forget(&path));
             self.log.append(&Line::Closed(file.name));
         }
     }
@@ -201,10 +230,9 @@ impl Files {
                 is_extra && found.len() > SMALL && self.step.new_bytes > MOST_NEW_BYTES;
             self.version(path, &file.name, found, is_too_much || file.is_secret)
         });
-        // An editor has put its own file in the place of the one that the command wrote.
-        let is_replaced = file.inode.is_some() && file.inode != found.as_ref().map(Metadata::ino);
-        let kind = if is_replaced { doubted(file.kind) } else { file.kind };
         if new != file.old {
+            let is_doubtful = self.has_other_writer(path, file, found.as_ref());
+            let kind = if is_doubtful { doubted(file.kind) } else { file.kind };
             // With only another mode, the content is still the user's.
             let is_rewritten = |new: &&Node| file.old.as_ref().is_none_or(|old| old.id != new.id);
             let own = new.as_ref().filter(|new| new.is_opaque()).filter(is_rewritten);
@@ -215,6 +243,16 @@ impl Files {
             file.has_provisional_copy = false;
         }
         file.stamp = found.as_ref().and_then(Stamp::settled);
+    }
+
+    /// Call it once the file has been read. Whoever had a part in that is then either still
+    /// writing, or counted.
+    fn has_other_writer(&self, path: &Path, file: &OpenFile, found: Option<&Metadata>) -> bool {
+        let is_replaced = file.inode.is_some() && file.inode != found.map(Metadata::ino);
+        doubted(file.kind) != file.kind
+            && (is_replaced
+                || file.calls.last().is_some_and(|call| call.meets_other_writer(path))
+                || self.tally().is_some_and(|tally| tally.take_others_save(path)))
     }
 
     pub fn add(&mut self, write: FileWrite) {

@@ -10,11 +10,13 @@ mod guarded;
 mod links;
 mod log;
 mod step;
+mod tally;
 mod targets;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -107,6 +109,11 @@ impl Recorder {
     /// Whether a command still has a covered file open for writing.
     pub fn has_open_files(&self) -> bool {
         self.state.lock().files.has_open()
+    }
+
+    /// The last process to close this waits for the kernel.
+    pub fn watch_queue(&self) -> Option<OwnedFd> {
+        self.state.try_lock()?.files.tally()?.watch_queue()
     }
 
     /// The paths that commands have opened for writing since the last call, changed or not.

@@ -1,5 +1,8 @@
 //! Whose a change is: the agent's, or that of the user, of git or of another session.
 
+use std::fs::File;
+use std::io::Write;
+
 use super::*;
 
 #[test]
@@ -28,6 +31,42 @@ fn what_the_user_saves_during_a_command_or_the_checks_is_theirs() {
             assert!(project.text("README.md").starts_with("one\n"));
         });
     }
+}
+
+#[test]
+fn a_save_while_the_command_has_the_file_open_is_not_undone() {
+    at_each_level(|project| {
+        let pause = Pause::new();
+        let files = ["README.md", "new.txt", "replaced.txt", "still-open.txt", "own.txt"];
+        let open = (3..).zip(files).map(|(at, file)| format!("exec {at}>>{file}; echo a >&{at}; "));
+        let script = open.collect::<String>() + &pause.command();
+        let child = start(&project, &[&pause.grant()], vec![bash(&script)]);
+        pause.wait();
+        project.shell("echo mine | tee -a README.md new.txt; sed -i s/a/mine/ replaced.txt");
+        let mut mine = File::options().append(true).open(project.root.join(files[3])).unwrap();
+        mine.write_all(b"mine\n").unwrap();
+        pause.end();
+        let result = Run::of(child).result();
+        assert_eq!(
+            (&result["changed"], &result["doubtful"]),
+            (&json!(files[4..]), &json!(files[..4]))
+        );
+        drop(mine);
+        assert_eq!(project.reins(&["undo"]).code, 1);
+        assert_eq!(project.shell("grep -l mine * | wc -l; ls | wc -l"), "4\n4\n");
+    });
+}
+
+#[test]
+fn files_that_a_command_writes_in_many_ways_at_once_are_not_doubted() {
+    at_each_level(|project| {
+        undoes(
+            &project,
+            "for n in 1 2 3; do (for i in $(seq 200); do echo $i > same; echo $i >> README.md; done) & done
+             mkdir a; exec 3> a/f 4> g 5> gone; mv a b; mv g h; rm gone; sleep .05
+             echo 1 >> b/f; echo 1 >> h; echo 1 > gone; ln h i; echo 2 >> i; exec 3>&- 4>&- 5>&-; wait",
+        );
+    });
 }
 
 #[test]
