@@ -97,9 +97,9 @@ impl Agent {
             let input = self.session.masks().current().text(&event.to_string());
             self.set_activity(Activity::Waiting(format!("running a {} hook", hook.on)));
             let place = self.place_of_check(&hook.command).await?;
-            self.expect_command(place).await?;
             // A hook that only sees calls which read is not worth two snapshots for each.
-            let window = if self.verifier.acted { self.open_window(place).await? } else { None };
+            let needs_window = self.verifier.acted || !self.site.is_users();
+            let window = if needs_window { self.open_window(place).await? } else { None };
             let objection = self.unless_interrupted(self.run_hook(hook, place, input)).await;
             let edited = serde_json::from_value(event["tool_response"]["files"].clone());
             self.close_window(window, &hook.command, edited.unwrap_or_default()).await?;

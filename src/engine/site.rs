@@ -5,7 +5,6 @@ use std::sync::atomic::AtomicBool;
 
 use super::session::Session;
 use super::tracker::Tracker;
-use crate::config::Home;
 use crate::protocol::ObjectId;
 use crate::sandbox::{Enclosure, Sandbox};
 use crate::workspace::{Contents, LaidOut, Rehoming, Snapshots, Store, Workspace, Worktree};
@@ -20,14 +19,8 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn users(
-        workspace: Workspace,
-        sandbox: Option<Arc<Sandbox>>,
-        store: Store,
-        home: &Home,
-    ) -> Self {
-        let tracker =
-            Tracker::new(Snapshots::new(workspace.clone(), store).reserving(home.clone()));
+    pub fn users(workspace: Workspace, sandbox: Option<Arc<Sandbox>>, store: Store) -> Self {
+        let tracker = Tracker::new(Snapshots::new(workspace.clone(), store));
         Self { workspace, sandbox, tracker, rehoming: None, has_base_commit: false.into() }
     }
 

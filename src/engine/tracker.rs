@@ -70,6 +70,11 @@ impl Tracker {
         self.snapshots.blocking_lock().left_out()
     }
 
+    /// What the last snapshot has not stored. Blocks.
+    pub fn unstored(&self) -> Vec<PathBuf> {
+        self.snapshots.blocking_lock().unstored()
+    }
+
     pub async fn scan(&self) -> std::io::Result<ObjectId> {
         let mut snapshots = self.snapshots.clone().lock_owned().await;
         blocking(move || snapshots.take()).await
@@ -78,7 +83,13 @@ impl Tracker {
 
 impl Session {
     /// The tree as it now stands. `None` if no snapshot can be taken, which the user hears once.
-    pub async fn scan(&self, site: &Site, agent: &AgentId) -> Result<Option<ObjectId>, Problem> {
+    pub async fn scan(
+        self: &Arc<Self>,
+        site: &Site,
+        agent: &AgentId,
+    ) -> Result<Option<ObjectId>, Problem> {
+        let session = self.clone();
+        blocking(move || session.reserve_store()).await;
         let outcome = site.tracker.scan().await;
         let was_failing = site.tracker.failing.swap(outcome.is_err(), Ordering::Relaxed);
         if let Some(error) = outcome.as_ref().err().filter(|_| !was_failing) {

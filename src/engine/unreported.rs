@@ -1,7 +1,8 @@
 //! Follows what reports no writes: a command outside the sandbox, or one on a system that cannot.
 //!
-//! A snapshot on either side shows what changed meanwhile, but not who changed it. So a change is
-//! the agent's only where its call names the file as one to write, and otherwise doubtful.
+//! A snapshot on either side, with an inventory of the rest, shows what changed meanwhile, but not
+//! who changed it. So a change is the agent's only where its call names the file as one to write,
+//! and otherwise doubtful.
 
 use std::collections::HashSet;
 use std::time::SystemTime;
@@ -11,10 +12,11 @@ use super::blocking;
 use super::history::snapshots;
 use crate::policy::{self, Place};
 use crate::protocol::{FileWrite, IoContext, Mode, ObjectId, Problem, WriteKind};
+use crate::workspace::Inventory;
 
 /// The user's folder before such a call. Without a snapshot, its changes are unknown.
 pub struct Window {
-    before: Option<ObjectId>,
+    before: Option<(ObjectId, Inventory)>,
     began: SystemTime,
 }
 
@@ -26,7 +28,7 @@ impl Agent {
     }
 
     /// In a worktree, what reports no writes must find no file that another tree has too.
-    pub async fn expect_command(&self, place: Place) -> Result<(), Halt> {
+    async fn expect_command(&self, place: Place) -> Result<(), Halt> {
         let unheard = self.site.workspace.worktree().filter(|_| !self.hears(place));
         let Some(tree) = unheard.filter(|tree| tree.sharing.is_some()).cloned() else {
             return Ok(());
@@ -45,7 +47,12 @@ impl Agent {
         }
         self.track().await?;
         let began = SystemTime::now();
-        Ok(Some(Window { before: self.unless_interrupted(self.snapshot()).await??, began }))
+        let (tree, session) =
+            (self.unless_interrupted(self.snapshot()).await??, self.session.clone());
+        let before = blocking(move || {
+            Some((tree?, session.recorder.take_inventory(session.site.tracker.unstored())))
+        });
+        Ok(Some(Window { before: self.unless_interrupted(before).await?, began }))
     }
 
     /// `command` is what ran, and `edited` are the files that it was asked to work on.
@@ -57,29 +64,29 @@ impl Agent {
     ) -> Result<(), Problem> {
         let Some(Window { before, began }) = window else { return Ok(()) };
         let (session, command) = (self.session.clone(), command.to_owned());
-        let trees = before.zip(self.snapshot().await?);
+        let is_whole = before.as_ref().is_some_and(|(_, inventory)| !inventory.is_incomplete);
+        let sides = before.zip(self.snapshot().await?);
         let found = blocking(move || {
-            let (before, after) = trees?;
+            let ((before, inventory), after) = sides?;
             let changes = snapshots::changes(session.versions(), &before, &after, began).ok()?;
             let workspace = &session.site.workspace;
             let named = policy::written_paths(&command).into_iter().chain(edited);
             let named = named.filter_map(|path| workspace.locate(&path).ok());
             let named: Vec<_> = named.filter(|path| !workspace.root().starts_with(path)).collect();
-            let write = |change: crate::protocol::TreeChange| {
-                let place = workspace.root().join(&change.path);
-                let is_named = named.iter().any(|path| place.starts_with(path));
-                FileWrite {
-                    change,
-                    kind: if is_named { WriteKind::Work } else { WriteKind::Doubtful },
+            let mut writes = session.recorder.writes_since(&inventory, changes);
+            for FileWrite { change, kind } in &mut writes {
+                let place = session.versions().path(&change.path);
+                if !named.iter().any(|path| place.starts_with(path)) {
+                    *kind = WriteKind::Doubtful;
                 }
-            };
-            Some(Vec::from_iter(changes.into_iter().map(write)))
+            }
+            Some(writes)
         })
         .await;
         let recorded = self.record_writes(move |writes| {
             // A job in the sandbox has written these, and its account is the better one.
             let heard: HashSet<_> = writes.files.iter().map(|it| it.change.path.clone()).collect();
-            writes.is_incomplete |= found.is_none();
+            writes.is_incomplete |= found.is_none() || !is_whole;
             writes
                 .files
                 .extend(found.into_iter().flatten().filter(|it| !heard.contains(&it.change.path)));

@@ -43,7 +43,7 @@ pub enum WriteKind {
     Ignored,
     /// A folder, a file of git's, a log, or an ignored file that a check wrote.
     Unlisted,
-    /// The file changed while a command ran whose writes are not reported. It counts as the user's.
+    /// The agent or somebody else may have changed the file. It counts as the user's.
     Doubtful,
 }
 

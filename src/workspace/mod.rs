@@ -44,7 +44,7 @@ pub use lookout::Lookout;
 pub use observer::{Hindrance, Syscall, Unsaved, Write, WriteObserver};
 pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real, remove_hollow_folder};
 pub use prune::Keep;
-pub use recorder::Recorder;
+pub use recorder::{Inventory, Recorder};
 pub use save::{FileChange, SaveError};
 pub use snapshot::Snapshots;
 pub use stamps::Stamps;

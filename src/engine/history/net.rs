@@ -99,8 +99,9 @@ impl<'a> NetChanges<'a> {
 
     /// Drops what the user is not shown: git's files, folders, and what builds leave in ignored places.
     pub fn listed(mut self) -> Self {
-        self.files.retain(|_, file| match file.kind {
-            WriteKind::Work | WriteKind::Doubtful => true,
+        self.files.retain(|path, file| match file.kind {
+            WriteKind::Work => true,
+            WriteKind::Doubtful => !path.ends_with('/') && GitFile::at(path).is_none(),
             WriteKind::Ignored => file.first.is_some(),
             WriteKind::Unlisted => false,
         });

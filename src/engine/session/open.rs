@@ -76,7 +76,7 @@ impl Session {
             reservation: Default::default(),
             servers,
             network,
-            site: Site::users(workspace, sandbox, store.clone(), &setup.home).into(),
+            site: Site::users(workspace, sandbox, store.clone()).into(),
             enforcement,
             output_folder,
             declined: Mutex::default(),

@@ -39,7 +39,10 @@ impl Agent {
             )
         };
         let target = match journey {
-            Journey::Undo | Journey::ForcedUndo => all.undo().ok_or_else(|| nothing("undo"))?,
+            Journey::Undo => all.undo().ok_or_else(|| nothing("undo"))?,
+            Journey::ForcedUndo => {
+                all.unfinished.clone().or_else(|| all.undo()).ok_or_else(|| nothing("undo"))?
+            }
             Journey::Redo => all.redo().ok_or_else(|| nothing("redo"))?,
             Journey::Back => all.back().ok_or_else(|| nothing("undo"))?,
             Journey::To { waypoint, exact, .. } => {

@@ -63,14 +63,18 @@ impl Restoration {
                     plan.known_folders.insert(path.clone());
                     continue;
                 }
+                it if it.has_doubtful_write && it.version != file.first => {
+                    plan.doubtful.push(GitFile::folder_of(path).unwrap_or(path).to_owned());
+                    continue;
+                }
                 _ if GitFile::at(path).is_some() => continue,
-                it if it.has_doubtful_write && it.version != file.first => &mut plan.doubtful,
                 it if it.has_conflict => &mut plan.conflicts,
                 it if it.has_others_edits && it.version != file.latest => &mut plan.merged,
                 _ => continue,
             };
             list.push(path.clone());
         }
+        plan.doubtful.dedup();
         plan.conflicts.sort();
         plan.conflicts.dedup();
         plan.admit(session, steps)?;

@@ -52,6 +52,8 @@ pub struct Waypoints {
     departures: Vec<Target>,
     /// Those of them that a redo can go back to.
     redoable: Vec<Target>,
+    /// The goal of an undo that has just left files, which force would take back.
+    pub unfinished: Option<Target>,
     pub here: Option<EntryId>,
     carries: HashMap<EntryId, Carry>,
     pruned: HashSet<EntryId>,
@@ -239,6 +241,7 @@ impl Waypoints {
     }
 
     fn prompt(&mut self, entry: &Entry, text: &str, carry: &mut Carry) {
+        self.unfinished = None;
         let begins_turn = *carry.turn.get_or_insert(entry.id) == entry.id;
         if begins_turn {
             self.spent = Tally::default();
@@ -293,6 +296,9 @@ impl Waypoints {
     }
 
     fn rewind(&mut self, entry: &Entry, rewind: &Rewind, carry: &mut Carry) {
+        let goal = (rewind.kind == RewindKind::Undo && rewind.can_be_forced).then(|| self.undo());
+        self.unfinished =
+            goal.flatten().filter(|goal| goal.name == rewind.to && goal.head == entry.parent);
         let departure = Target {
             name: format!(
                 "before {}",

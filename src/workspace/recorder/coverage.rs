@@ -26,7 +26,8 @@ enum Area {
 
 pub struct Coverage {
     workspace: Workspace,
-    git_folder: Option<PathBuf>,
+    /// If it lies outside the workspace.
+    pub git_folder: Option<PathBuf>,
     rules: Option<IncrementalIgnore>,
     /// Each folder's area, and the top of the repository that it is in.
     folders: HashMap<PathBuf, (Area, PathBuf)>,

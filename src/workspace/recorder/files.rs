@@ -45,7 +45,7 @@ struct OpenFile {
 }
 
 pub struct Files {
-    versions: Arc<Versions>,
+    pub versions: Arc<Versions>,
     open: BTreeMap<PathBuf, OpenFile>,
     /// Started for the first write.
     tally: OnceLock<Option<Tally>>,

@@ -1,12 +1,14 @@
 //! Records what agents write in the user's folder, and saves each old version just before it is lost.
 //!
 //! File tools and the sandbox tell it of every write, so a change that it has not heard of is
-//! somebody else's. It never walks the folder, and all of it blocks.
+//! somebody else's. Only what reports no writes needs an inventory, and all of it blocks.
 
+mod backups;
 mod coverage;
 mod exemptions;
 mod files;
 mod guarded;
+mod inventory;
 mod links;
 mod log;
 mod step;
@@ -25,6 +27,9 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+pub use inventory::Inventory;
+
+use self::backups::Backups;
 use self::coverage::Coverage;
 use self::files::Files;
 use self::log::Log;
@@ -47,6 +52,7 @@ pub struct Recorder {
     workspace: Workspace,
     coverage: Mutex<Coverage>,
     has_stale_coverage: AtomicBool,
+    backups: Mutex<Backups>,
     state: Mutex<State>,
     has_stale_layout: AtomicBool,
     /// Wakes the thread that settles open files.
@@ -70,6 +76,7 @@ impl Recorder {
         let files = Files::new(versions.clone(), Log::at(log));
         Arc::new_cyclic(|itself| Self {
             coverage,
+            backups: Mutex::new(Backups::new(versions.clone())),
             state: Mutex::new(State { files, layout: Layout::default(), pause: None }),
             has_stale_coverage: AtomicBool::new(true),
             has_stale_layout: AtomicBool::new(true),
@@ -141,6 +148,27 @@ impl Recorder {
         })?;
         files.start_step();
         Ok(outcome)
+    }
+
+    /// Before a command that reports no writes. `unstored` is what a snapshot has just left out.
+    pub fn take_inventory(&self, unstored: Vec<PathBuf>) -> Inventory {
+        self.refresh_rules();
+        let (layout, mut coverage) = (self.workspace.bounds().layout, self.coverage());
+        let tops = unstored.into_iter().map(|path| self.workspace.root().join(path));
+        let tops = tops.chain(coverage.git_folder.clone()).collect();
+        let mut inventory = Inventory::list(tops, &mut coverage, &layout);
+        drop(coverage);
+        inventory.back_up(&mut self.backups.lock());
+        inventory
+    }
+
+    /// All that has changed since, given the `changes` between the snapshots on either side.
+    pub fn writes_since(&self, inventory: &Inventory, changes: Vec<TreeChange>) -> Vec<FileWrite> {
+        let tops = inventory.ref_folders(&self.versions);
+        let refs = Inventory::list(tops, &mut self.coverage(), &Layout::default());
+        let mut writes = inventory.writes(refs, changes, &mut self.state.lock().files);
+        writes.retain(|write| !self.only_refreshes_index(&write.change));
+        writes
     }
 
     /// As `git status` does.

@@ -24,7 +24,7 @@ use super::pack::Kind;
 use super::watch::Watcher;
 use super::worktree::{LaidOut, Sharing};
 use super::{Bounds, Store, UNSTORED, Workspace, parallel};
-use crate::config::{Home, write_atomically};
+use crate::config::write_atomically;
 use crate::protocol::{Node, ObjectId};
 
 /// What each file held when it last had this metadata.
@@ -67,10 +67,6 @@ pub struct Snapshots {
     rules: Option<OutsideRules>,
     /// Files with a second name, through which they can change unheard.
     linked: HashSet<PathBuf>,
-    /// Where the first snapshot is to take the reservation.
-    reserve_in: Option<Home>,
-    /// Keeps the store from being pruned.
-    reservation: Option<fs::File>,
     /// Remembered so that a huge folder is not counted again at every step.
     too_large: Option<String>,
 }
@@ -87,8 +83,6 @@ impl Snapshots {
             tracking: Tracking::Git(Indexes::default()),
             rules: None,
             linked: HashSet::new(),
-            reserve_in: None,
-            reservation: None,
             too_large: None,
         }
     }
@@ -111,10 +105,6 @@ impl Snapshots {
         }
     }
 
-    pub fn reserving(self, home: Home) -> Self {
-        Self { reserve_in: Some(home), ..self }
-    }
-
     /// The last process to close this waits for the kernel.
     pub fn watch_queue(&self) -> Option<BorrowedFd<'_>> {
         if let Source::Watches(watcher) = &self.source { watcher.queue() } else { None }
@@ -124,9 +114,6 @@ impl Snapshots {
     pub fn take(&mut self) -> io::Result<ObjectId> {
         if let Some(reason) = &self.too_large {
             return Err(io::Error::other(reason.clone()));
-        }
-        if let Some(home) = self.reserve_in.take() {
-            self.reservation = self.store.reserve(&home).ok();
         }
         let wants_index = self.known.is_none();
         let known = self.known.replace(Known::new()).unwrap_or_else(|| self.load_index());
@@ -142,6 +129,15 @@ impl Snapshots {
     /// What a snapshot that is taken now leaves out: the topmost files and folders of that.
     pub fn left_out(&mut self) -> io::Result<Vec<PathBuf>> {
         self.take().map(|_| self.folders.left_out())
+    }
+
+    /// What the last snapshot has left out, or has only noted.
+    pub fn unstored(&self) -> Vec<PathBuf> {
+        let noted = self.folders.all.iter().flat_map(|(folder, it)| {
+            let files = it.files.iter().filter(|(_, file)| file.node.mode == UNSTORED);
+            files.map(|(name, _)| folder.join(name))
+        });
+        self.folders.left_out().into_iter().chain(noted).collect()
     }
 
     fn update(&mut self, known: &Known) -> io::Result<()> {

@@ -121,7 +121,7 @@ pub(super) fn is_opaque(name: &str, found: &Metadata) -> bool {
         }
 }
 
-fn read(path: &Path, found: &Metadata) -> io::Result<(u32, Vec<u8>)> {
+pub(super) fn read(path: &Path, found: &Metadata) -> io::Result<(u32, Vec<u8>)> {
     if found.is_symlink() {
         return Ok((LINK, fs::read_link(path)?.into_os_string().into_encoded_bytes()));
     }

@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, OFlags};
+use tempfile::NamedTempFile;
 
 use crate::config::Home;
 use crate::protocol::Node;
@@ -74,22 +75,40 @@ impl OpaqueFiles {
         let original = nofollow::open(path, OFlags::RDONLY)?;
         let found = original.metadata()?;
         let links = if found.nlink() > 1 { self.links_to(&found) } else { Vec::new() };
-        for kept in links.into_iter().chain(to) {
-            Home::create_private(&self.0)?;
-            let (size, free) = (found.len().min(found.blocks() * 512), self.free_bytes());
-            let mut copy = tempfile::NamedTempFile::new_in(&self.0)?;
-            if !clone(&original, copy.as_file()) {
-                if size > free / 2 {
-                    let [size, free] = [size, free].map(text::size);
-                    let why = format!("it takes {size}, and the disk has {free} left");
-                    return Err(io::Error::other(why));
-                }
-                copy_data(&original, copy.as_file_mut())?;
-            }
-            copy.as_file().set_modified(found.modified()?)?;
-            copy.persist(kept)?;
+        links.into_iter().chain(to).try_for_each(|kept| self.copy_to(&original, &kept))
+    }
+
+    /// For a file that may have no name any more.
+    pub fn keep(&self, file: &File, node: &Node) -> io::Result<()> {
+        if self.has(node) { Ok(()) } else { self.copy_to(file, &self.path(node)) }
+    }
+
+    /// A clone of the file that has no name, or else the file itself.
+    pub fn hold(&self, file: File) -> File {
+        self.clone_of(&file).map_or(file, NamedTempFile::into_file)
+    }
+
+    fn copy_to(&self, original: &File, kept: &Path) -> io::Result<()> {
+        let copy = self.clone_of(original).or_else(|_| self.copy_of(original))?;
+        Ok(copy.persist(kept).map(drop)?)
+    }
+
+    fn clone_of(&self, original: &File) -> io::Result<NamedTempFile> {
+        Home::create_private(&self.0)?;
+        let copy = clone(original, &self.0)?;
+        copy.as_file().set_modified(original.metadata()?.modified()?).map(|()| copy)
+    }
+
+    fn copy_of(&self, original: &File) -> io::Result<NamedTempFile> {
+        let found = original.metadata()?;
+        let (size, free) = (found.len().min(found.blocks() * 512), self.free_bytes());
+        if size > free / 2 {
+            let [size, free] = [size, free].map(text::size);
+            return Err(io::Error::other(format!("it takes {size}, and the disk has {free} left")));
         }
-        Ok(())
+        let mut copy = NamedTempFile::new_in(&self.0)?;
+        copy_data(original, copy.as_file_mut())?;
+        copy.as_file().set_modified(found.modified()?).map(|()| copy)
     }
 
     pub fn remove(&self, node: &Node) {
@@ -101,7 +120,7 @@ impl OpaqueFiles {
         file.blocks() * 512 > self.free_bytes() / 2
     }
 
-    fn free_bytes(&self) -> u64 {
+    pub fn free_bytes(&self) -> u64 {
         let disk = self.0.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
         disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
     }
@@ -116,15 +135,25 @@ impl OpaqueFiles {
     }
 }
 
-/// Shares the blocks, on a file system that can.
+/// A file in `folder` that shares the original's blocks, on a file system that can.
 #[cfg(target_os = "linux")]
-fn clone(original: &File, copy: &File) -> bool {
-    rustix::fs::ioctl_ficlone(copy, original).is_ok()
+fn clone(original: &File, folder: &Path) -> io::Result<NamedTempFile> {
+    let copy = NamedTempFile::new_in(folder)?;
+    Ok(rustix::fs::ioctl_ficlone(&copy, original).map(|()| copy)?)
 }
 
-#[cfg(not(target_os = "linux"))]
-fn clone(_original: &File, _copy: &File) -> bool {
-    false
+#[cfg(target_os = "macos")]
+fn clone(original: &File, folder: &Path) -> io::Result<NamedTempFile> {
+    let clone_to = |path: &Path| {
+        rustix::fs::fclonefileat(original, CWD, path, rustix::fs::CloneFlags::empty())?;
+        File::open(path)
+    };
+    tempfile::Builder::new().make_in(folder, clone_to)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+fn clone(_original: &File, _folder: &Path) -> io::Result<NamedTempFile> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Holes stay holes, as in a disk image.

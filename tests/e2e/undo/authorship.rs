@@ -112,7 +112,9 @@ fn what_a_background_job_writes_between_calls_is_the_agents() {
 fn an_undo_that_leaves_a_file_says_so_and_exits_with_1() {
     let project = Project::new();
     project.write("a.txt", "one\n");
-    project.run(&[], [read("a.txt"), write("a.txt", "two\n"), write("b.txt", "b\n")]);
+    project.run(&[], [write("0.txt", "earlier\n")]);
+    let edits = [read("a.txt"), write("a.txt", "two\n"), write("b.txt", "b\n")];
+    project.run(&["--resume", "last"], edits);
     project.write("a.txt", "three\n");
     let undo = project.reins(&["undo"]);
     assert_eq!(
@@ -120,25 +122,16 @@ fn an_undo_that_leaves_a_file_says_so_and_exits_with_1() {
         (1, "three\n".into(), false)
     );
     assert_has(&undo.stdout, "- b.txt\nLeft as they are, since your own edits conflict: a.txt");
-    project.reins(&["redo"]).succeeded();
-    project.reins(&["undo", "--force"]).succeeded();
-    assert_eq!(project.shell("cat *"), "one\n");
-}
-
-#[test]
-fn without_a_sandbox_a_doubtful_change_is_the_users() {
-    let (project, pause) = (Project::new(), Pause::new());
-    let script = format!("echo a > named.txt; {}", pause.command());
-    let child = start(&project, &["--no-sandbox"], vec![write("tool.txt", "a"), bash(&script)]);
-    pause.wait();
-    project.write("mine.py", "my work\n");
-    pause.end();
-    let result = Run::of(child).result();
-    assert_eq!(result["changed"], json!(["named.txt", "tool.txt"]));
-    assert_eq!(result["doubtful"], json!(["mine.py"]));
-    let undo = project.reins(&["undo"]);
-    assert_has(&undo.stdout, "or you may have changed them: mine.py");
-    assert_eq!((undo.code, project.shell("ls")), (1, "mine.py\n".into()));
+    for (steps, files) in [
+        (&["undo --force"][..], "earlier\none\n"),
+        (&["redo"], "earlier\nthree\n"),
+        (&["redo", "undo --force"], "earlier\none\n"),
+    ] {
+        for step in steps {
+            project.reins(&Vec::from_iter(step.split(' '))).succeeded();
+        }
+        assert_eq!(project.shell("cat *"), files, "after {steps:?}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod disks;
 mod exemptions;
 mod git;
 mod released;
+mod unreported;
 
 use crate::support::*;
 

@@ -1,0 +1,114 @@
+//! Commands that report no writes: those outside the sandbox, and all where there is none.
+
+use super::*;
+
+const LARGE: &str = "head -c 17000000 /dev/urandom >";
+
+/// Runs `command` once in each way, in a repository with ignored, hidden and large files.
+fn unreported(command: &str, then: impl Fn(&Project, &Run, (String, String))) {
+    for has_sandbox in [false, true].into_iter().filter(|it| !it || !lacks_full_sandbox()) {
+        let project = Project::with_system_path();
+        project.write(".gitignore", "data\n*.log\n.env\n");
+        project.commit_all();
+        project.shell(&format!(
+            "git gc -q; echo a > a.txt; git add a.txt; mkdir -p data/empty; echo 1 > data/set.csv
+             ln -s set.csv data/latest; {LARGE} data/raw.bin; {LARGE} film.bin; echo 1 > dev.log
+             echo TOKEN=zq81-never-stored > .env"
+        ));
+        let before = (fingerprint(&project), history(&project));
+        let arguments = json!({"command": command, "outside": "It needs the machine."});
+        project.configure("commands.outside = ['rm', 'mv', 'cp', 'sh']");
+        let flags = if has_sandbox { &[][..] } else { &["--no-sandbox"] };
+        let run = project.run(flags, [call("bash", arguments)]);
+        run.output(0, true);
+        then(&project, &run, before);
+    }
+}
+
+/// No rule about a command's words sees into a script.
+fn in_a_script(script: &str, then: impl Fn(&Project, &Run, (String, String))) {
+    let folder = Pause::new();
+    unreported(&format!("sh {}", folder.keep(script).display()), then)
+}
+
+#[test]
+fn a_doubtful_change_is_the_users() {
+    let (project, pause) = (Project::new(), Pause::new());
+    let script = format!("echo a > named.txt; {}", pause.command());
+    let child = start(&project, &["--no-sandbox"], vec![write("tool.txt", "a"), bash(&script)]);
+    pause.wait();
+    project.write("mine.py", "my work\n");
+    pause.end();
+    let result = Run::of(child).result();
+    assert_eq!(result["changed"], json!(["named.txt", "tool.txt"]));
+    assert_eq!(result["doubtful"], json!(["mine.py"]));
+    let undo = project.reins(&["undo"]);
+    assert_has(&undo.stdout, "or you may have changed them: mine.py");
+    assert_eq!((undo.code, project.shell("ls")), (1, "mine.py\n".into()));
+}
+
+#[test]
+fn what_a_command_plainly_destroys_comes_back() {
+    for command in
+        ["rm -rf data .git .env film.bin", "mv film.bin cut.bin", "cp a.txt data/set.csv"]
+    {
+        unreported(command, |project, _, before| {
+            let damaged = fingerprint(project);
+            for (way, goal) in [("undo", &before.0), ("redo", &damaged), ("undo", &before.0)] {
+                project.reins(&[way]).succeeded();
+                assert_eq!(fingerprint(project), *goal, "{way} of {command}");
+            }
+            assert_eq!(history(project), before.1);
+        });
+    }
+}
+
+#[test]
+fn what_a_script_destroys_is_named_and_comes_back_by_force() {
+    in_a_script("rm -rf data .git", |project, run, before| {
+        assert_eq!(
+            run.result()["doubtful"],
+            json!(["data/latest", "data/raw.bin", "data/set.csv"])
+        );
+        let undo = project.reins(&["undo"]);
+        assert_has(&undo.stdout, "may have changed them: .git/, data/latest");
+        assert_eq!((undo.code, project.has("data"), project.has(".git")), (1, false, false));
+        project.reins(&["undo", "--force"]).succeeded();
+        assert_eq!((fingerprint(project), history(project)), before);
+    });
+}
+
+#[test]
+fn a_commit_on_a_new_branch_is_doubtful() {
+    let script =
+        "git checkout -qb new && git -c user.name=T -c user.email=t@example.com commit -qm A";
+    in_a_script(script, |project, _, before| {
+        assert_has(project.reins(&["undo"]).stdout, "may have changed them: .git/");
+        assert_has(project.reins(&["undo", "--force"]).succeeded(), "git branch saved-");
+        assert_eq!(history(project), before.1);
+    });
+}
+
+#[test]
+fn a_large_file_that_is_overwritten_comes_back_or_is_named() {
+    unreported("cp a.txt data/raw.bin", |project, run, before| {
+        assert_eq!(run.result()["changed"], json!(["data/raw.bin"]));
+        let undo = project.reins(&["undo"]);
+        // A file system that clones has kept it.
+        if fingerprint(project) != before.0 {
+            assert_has(&undo.stdout, "that version was not saved: data/raw.bin");
+            assert_eq!(undo.code, 1);
+        }
+    });
+}
+
+#[test]
+fn routine_writes_are_passed_over_and_the_backups_leave_no_trace() {
+    let script = "touch a.txt && git status && git fetch -q . main:refs/remotes/o/main \
+                  && echo 2 >> dev.log && find . -type f -links +1";
+    in_a_script(script, |project, run, _| {
+        assert_lacks(run.output(0, true), "./");
+        assert_has(project.reins(&["undo"]).stderr, "nothing to undo");
+        assert_eq!(project.shell("grep -rl zq81-never ~ || true"), "");
+    });
+}
