@@ -1,12 +1,7 @@
 //! Writes stored versions of files into a workspace.
 
 use std::collections::HashSet;
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-
-use rustix::fs::OFlags;
 
 use crate::protocol::{Node, TreeChange};
 use crate::workspace::{
@@ -96,12 +91,8 @@ fn write_at_once(
         if old.mode == new.mode || new.mode == LINK {
             return None;
         }
-        let error = set_mode(change.path.as_path(), new.mode).err()?;
+        let error = nofollow::set_mode(change.path.as_path(), new.mode).err()?;
         Some(format!("The mode of {} stays as it is: {error}.", step.path))
     };
     Ok(steps.iter().zip(changes).filter_map(remark).collect())
-}
-
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    nofollow::open(path, OFlags::RDONLY)?.set_permissions(Permissions::from_mode(mode))
 }

@@ -105,7 +105,10 @@ impl Workspace {
             shown.chain([&*tree.top]).map(|path| Grant { path: path.into(), writable: false });
         let granted = self.boundary().grants().to_vec().into_iter();
         let granted = granted.map(|grant| Grant { path: tree.counterpart(grant.path), ..grant });
+        let found = self.boundary().findings().into_iter().filter(|it| it.starts_with(&self.root));
+        let known: Vec<_> = found.map(|path| tree.counterpart(path)).collect();
         let mut boundary = branch.boundary();
+        tree.sharing.iter().for_each(|sharing| boundary.go_by(sharing.clone(), &known));
         boundary.hide(outside.chain([self.root.clone()]));
         shown.chain(granted).for_each(|grant| boundary.grant(grant));
         drop(boundary);

@@ -4,9 +4,10 @@
 //! out of that, and never another file.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rustix::fs::{self, Mode, OFlags};
@@ -64,6 +65,19 @@ pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
 
 pub fn open_in(folder: &OwnedFd, name: &OsStr, flags: OFlags) -> io::Result<File> {
     Ok(fs::openat(folder, name, flags | CAREFULLY, Mode::from_raw_mode(0o600))?.into())
+}
+
+/// A file that cannot be opened gets its mode by name, which is the way to unlock it.
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let permissions = Permissions::from_mode(mode);
+    match open(path, OFlags::RDONLY) {
+        Err(error)
+            if error.kind() == io::ErrorKind::PermissionDenied && super::real(path) == path =>
+        {
+            std::fs::set_permissions(path, permissions)
+        }
+        file => file?.set_permissions(permissions),
+    }
 }
 
 /// A regular file of at most `limit` bytes, or nothing.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 /// One system call that is about to change files. Its paths are absolute, as the command sees them,
 /// with every link resolved that the call would follow. The call may still fail.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports writes"))]
 pub enum Write {
     /// The file is opened for writing or truncated, and created if need be.
     Content(PathBuf),

@@ -11,11 +11,12 @@ use std::time::{Duration, SystemTime};
 
 use super::store::{FOLDER, Store, UNSTORED};
 use super::versions::OpaqueFiles;
+use super::walk::entries;
 use super::worktree::{Pool, remove_folder};
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Past this, the store is cut to half of it by itself.
 const MOST_BYTES: u64 = 10_000_000_000;
 const ID_DIGITS: usize = 40;
@@ -147,10 +148,6 @@ impl Store {
         Home::create_private(self.root())?;
         File::options().create(true).append(true).open(self.root().join("lock"))
     }
-}
-
-fn entries(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
-    folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// A session's files beside its journal, each with its size.

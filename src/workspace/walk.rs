@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::Metadata;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, IncrementalIgnore, WalkBuilder};
@@ -104,6 +104,11 @@ pub(super) fn is_left_out(path: &Path, is_folder: bool) -> bool {
     path.file_name().is_some_and(|own| SKIPPED.iter().any(|name| own == *name))
         || is_folder && is_marked(path)
         || is_folder && has_unfit_rules(path)
+}
+
+/// None of a folder that cannot be listed.
+pub(super) fn entries<P: AsRef<Path>>(folder: P) -> impl Iterator<Item = fs::DirEntry> + use<P> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 pub(super) fn is_marked(folder: &Path) -> bool {

@@ -32,6 +32,10 @@ impl Controls {
         self.read_at = None;
     }
 
+    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.keys()
+    }
+
     /// `is_spare` picks the repositories and worktrees that commands made, and may delete again.
     pub fn protect(&mut self, layout: &mut Layout, is_spare: impl Fn(&Path) -> bool) {
         if self.read_at.is_none_or(|then| then.elapsed() > READING_LIFE) {

@@ -13,6 +13,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
@@ -27,6 +28,7 @@ use self::stores::Stores;
 use self::survey::{Finding, MOST_FOLDERS, Survey};
 use super::git::Repository;
 use super::temp::Temp;
+use super::worktree::Sharing;
 use super::{nofollow, real};
 use crate::config::{Environment, Home};
 use crate::policy::{Access, Grant, Layout, Masks};
@@ -139,6 +141,17 @@ impl Boundary {
             self.survey.add_root(&grant.path);
         }
         self.grants.push(grant);
+    }
+
+    /// Where the surveys have found something.
+    pub fn findings(&self) -> Vec<PathBuf> {
+        let secrets = self.hidden.paths().into_iter().chain(self.survey.locked.iter().cloned());
+        secrets.chain(self.controls.roots().cloned()).collect()
+    }
+
+    /// For a new worktree, with the counterparts of its original's [findings](Self::findings).
+    pub fn go_by(&mut self, reports: Arc<Sharing>, known: &[PathBuf]) {
+        self.survey.go_by(reports, known);
     }
 
     pub fn hide(&mut self, paths: impl Iterator<Item = PathBuf>) {

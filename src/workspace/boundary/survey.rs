@@ -1,13 +1,15 @@
 //! Finds what needs hiding or protecting in the writable folders, ignored files included.
 //!
 //! It lists everything once, and from then on only what changed, so that the size of a workspace
-//! adds nothing to the start of a command.
+//! adds nothing to the start of a command. A worktree holds a snapshot of what has been surveyed, so
+//! there it starts with nothing, and looks only where writes are reported.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fs::{FileType, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use ignore::Match;
 use ignore::gitignore::Gitignore;
@@ -15,14 +17,14 @@ use ignore::gitignore::Gitignore;
 use crate::policy::secrets::{self, Suspicion};
 use crate::text;
 use crate::workspace::nofollow;
+use crate::workspace::snapshot::CLOCK_GRAIN;
 use crate::workspace::walk::{SKIPPED, is_marked};
 use crate::workspace::watch::{WatchId, Watcher};
+use crate::workspace::worktree::Sharing;
 
 pub const MOST_FOLDERS: usize = 200_000;
 const BARE_PARTS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 const LARGEST_KEY: u64 = 32_000;
-/// A folder changed this recently can change again without its time doing so.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finding {
@@ -40,6 +42,8 @@ pub struct Survey {
     /// Not to be searched: Reins' own folders.
     excluded: Vec<PathBuf>,
     pub watcher: Option<Watcher>,
+    /// Of the worktree that is the first root.
+    reports: Option<Arc<Sharing>>,
     folders: BTreeMap<PathBuf, Option<WatchId>>,
     watched: HashMap<WatchId, PathBuf>,
     /// The folders that have no watch, each with the time that it had when it was listed.
@@ -61,6 +65,7 @@ impl Survey {
             globs,
             excluded,
             watcher: Watcher::new(),
+            reports: None,
             folders: BTreeMap::new(),
             watched: HashMap::new(),
             polled: HashMap::new(),
@@ -77,6 +82,13 @@ impl Survey {
         self.look_at(root);
     }
 
+    /// Before the first survey of a worktree. `known` are the counterparts of its original's findings.
+    pub fn go_by(&mut self, reports: Arc<Sharing>, known: &[PathBuf]) {
+        self.unlisted.retain(|folder| self.roots.first() != Some(folder));
+        self.reports = Some(reports);
+        known.iter().for_each(|path| self.look_at(path));
+    }
+
     /// Only the files in `folder` itself, and only as they are now.
     pub fn glance_at(&mut self, folder: &Path) {
         let entries = folder.read_dir().into_iter().flatten().flatten();
@@ -88,7 +100,8 @@ impl Survey {
 
     /// What has appeared or been written since the last call.
     pub fn news(&mut self) -> Vec<(PathBuf, Finding)> {
-        let changed = self.changed_paths();
+        let mut changed = self.reported_paths();
+        changed.extend(self.changed_paths());
         changed.iter().for_each(|path| self.forget(path));
         changed.iter().for_each(|path| self.look_at(path));
         std::mem::take(&mut self.unfilled).iter().for_each(|path| self.look_at(path));
@@ -102,6 +115,33 @@ impl Survey {
             self.list(&folder);
         }
         std::mem::take(&mut self.findings)
+    }
+
+    /// A report comes before its write, so the folder around each gets a watch.
+    fn reported_paths(&mut self) -> BTreeSet<PathBuf> {
+        let Some((reports, root)) = self.reports.clone().zip(self.roots.first().cloned()) else {
+            return BTreeSet::new();
+        };
+        let Some(reported) = reports.take_unsurveyed() else {
+            self.reports = None;
+            return [root].into();
+        };
+        let (mut paths, mut passed_over) = (BTreeSet::new(), None::<PathBuf>);
+        for path in reported.into_iter().filter(|path| path.starts_with(&root)) {
+            let Some(folder) = path.parent() else { continue };
+            if passed_over.as_ref().is_some_and(|above| path.starts_with(above)) {
+                continue;
+            } else if !self.folders.contains_key(folder) {
+                let mut way = folder.ancestors().take_while(|above| *above != root);
+                passed_over = way.find(|above| is_generated(above)).map(PathBuf::from);
+                if passed_over.is_some() {
+                    continue;
+                }
+                self.watch(folder);
+            }
+            paths.insert(path);
+        }
+        paths
     }
 
     /// What the watches have heard of, or all the roots if they missed some of it.
@@ -135,16 +175,7 @@ impl Survey {
             self.overflowed = true;
             return;
         }
-        let watcher = self.watcher.as_ref().filter(|watcher| self.watched.len() < watcher.capacity);
-        let id = watcher.and_then(|watcher| watcher.watch(folder));
-        self.folders.insert(folder.to_owned(), id);
-        if let Some(id) = id {
-            self.watched.insert(id, folder.to_owned());
-            self.polled.remove(folder);
-        } else {
-            let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
-            self.polled.insert(folder.to_owned(), modified(folder).filter(is_settled));
-        }
+        self.watch(folder);
         let Ok(entries) = folder.join(".").read_dir() else {
             self.forget(folder);
             let is_ours = |found: Metadata| {
@@ -162,6 +193,20 @@ impl Survey {
         }
     }
 
+    /// A folder that gets no watch is polled.
+    fn watch(&mut self, folder: &Path) {
+        let watcher = self.watcher.as_ref().filter(|watcher| self.watched.len() < watcher.capacity);
+        let id = watcher.and_then(|watcher| watcher.watch(folder));
+        self.folders.insert(folder.to_owned(), id);
+        if let Some(id) = id {
+            self.watched.insert(id, folder.to_owned());
+            self.polled.remove(folder);
+        } else {
+            let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
+            self.polled.insert(folder.to_owned(), modified(folder).filter(is_settled));
+        }
+    }
+
     fn examine(&mut self, path: PathBuf, kind: FileType) {
         let name = path.file_name().unwrap_or_default();
         let in_workspace =
@@ -176,10 +221,8 @@ impl Survey {
         } else if listing.is_ignore() && !self.roots.contains(&path) {
             self.findings.push((path, Finding::Listed));
         } else if kind.is_dir() {
-            let is_generated =
-                || SKIPPED.iter().any(|skipped| name == *skipped) || is_marked(&path);
             let is_new = !self.folders.contains_key(&path) && !self.excluded.contains(&path);
-            if is_new && (self.roots.contains(&path) || !is_generated()) {
+            if is_new && (self.roots.contains(&path) || !is_generated(&path)) {
                 self.unlisted.push_back(path);
             }
         } else if !listing.is_whitelist() && is_suspect(&path) {
@@ -188,6 +231,10 @@ impl Survey {
             self.unfilled.insert(path);
         }
     }
+}
+
+fn is_generated(folder: &Path) -> bool {
+    SKIPPED.iter().any(|name| folder.ends_with(name)) || is_marked(folder)
 }
 
 /// Whether git would take the folder around `part` for a repository.

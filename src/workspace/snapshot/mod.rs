@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use stamp::Stamp;
+pub use stamp::{CLOCK_GRAIN, Stamp};
 
 use self::coverage::{Coverage, Indexes, Tracking};
 use self::folders::{Doubts, File, Folder, Folders};

@@ -2,6 +2,7 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use crate::protocol::ObjectId;
 use crate::workspace::{LINK, Store};
 
 /// A file written this recently can be written again without its times changing.
-const CLOCK_GRAIN_SECONDS: i64 = 2;
+pub const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
 /// Its times are in seconds and nanoseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ impl From<Metadata> for Stamp {
 impl Stamp {
     /// In seconds. What changed before then cannot change again without its times doing so.
     pub fn settled_before() -> i64 {
-        jiff::Timestamp::now().as_second() - CLOCK_GRAIN_SECONDS
+        jiff::Timestamp::now().as_second() - CLOCK_GRAIN.as_secs() as i64
     }
 
     /// `None` for a file that could change again and keep its times.

@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, Mode};
 use rustix::io::Errno;
 
 use super::opaque::copy_data;
 use super::{Versions, look};
 use crate::protocol::{Node, TreeChange};
+use crate::workspace::nofollow::set_mode;
 use crate::workspace::paths::{WritablePath, remove_hollow_folder};
 use crate::workspace::staged::{self, Staged};
 use crate::workspace::{Bounds, FileChange, LINK, SaveError, nofollow, save_all};
@@ -191,16 +192,4 @@ fn changed_meanwhile() -> io::Error {
 fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
     let (folder, name) = nofollow::parent(path, false)?;
     Ok(rustix::fs::unlinkat(folder, name, flags)?)
-}
-
-/// A file that cannot be opened gets its mode by name, which is the way to unlock it.
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    let permissions = Permissions::from_mode(mode);
-    match nofollow::open(path, OFlags::RDONLY) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            look(path)?.filter(|found| !found.is_symlink()).ok_or(error)?;
-            std::fs::set_permissions(path, permissions)
-        }
-        file => file?.set_permissions(permissions),
-    }
 }

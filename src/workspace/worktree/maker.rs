@@ -84,7 +84,8 @@ impl Worktrees {
         };
         manifest.save(&tree.folder)?;
         tree.borrowed = manifest.borrowed;
-        tree.sharing = pool.map(|pool| Sharing::of_new(tree, pool.clone()).into());
+        let seeds = seeds.entries.into_iter().map(|(_, target)| target).collect();
+        tree.sharing = pool.map(|pool| Sharing::of_new(tree, pool.clone(), seeds).into());
         Ok(LaidOut { origin: manifest.origin, known, remarks })
     }
 }

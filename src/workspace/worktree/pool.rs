@@ -13,9 +13,10 @@ use std::time::{Duration, SystemTime};
 use super::{Manifest, Worktree, remove_folder};
 use crate::config::Home;
 use crate::protocol::Node;
+use crate::workspace::prune::DAY;
+use crate::workspace::walk::entries;
 use crate::workspace::{Store, parallel};
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const KEPT_FOR: Duration = DAY.saturating_mul(7);
 const MOST_SPARES: usize = 16;
 /// Files are spread over these folders, so that threads seldom wait for one.
@@ -48,7 +49,7 @@ impl Pool {
     /// Removes those of an earlier boot, and those that no run has used for a while. Blocks.
     pub fn remove_unused(store: &Store) {
         let boot = boot().unwrap_or_default();
-        for pool in entries(&store.pools()) {
+        for pool in entries(store.pools()) {
             let used = pool.metadata().and_then(|found| found.modified());
             if !pool.file_name().as_bytes().starts_with(boot.as_bytes())
                 || used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > KEPT_FOR))
@@ -79,7 +80,7 @@ impl Pool {
 
     /// Moves a spent tree to `folder`, which has to be empty.
     pub(super) fn take_spare(&self, folder: &Path) -> Option<Manifest> {
-        entries(&self.folder.join("spares")).find(|it| fs::rename(it.path(), folder).is_ok())?;
+        entries(self.folder.join("spares")).find(|it| fs::rename(it.path(), folder).is_ok())?;
         let manifest = Manifest::load(folder);
         // Until it is laid out anew, it is not whole.
         fs::remove_file(folder.join(super::MANIFEST)).ok().and(manifest)
@@ -104,15 +105,11 @@ fn sweep(pool: &Path) -> io::Result<bool> {
             }
             found.mtime_nsec() == 0
         };
-        Ok(entries(&pool.join(shard.to_string())).all(is_unedited))
+        Ok(entries(pool.join(shard.to_string())).all(is_unedited))
     };
     Ok(!parallel::map(&Vec::from_iter(SHARDS.chars()), 1, sweep_shard)?.contains(&false))
 }
 
 fn boot() -> io::Result<String> {
     fs::read_to_string(BOOT).map(|id| id.trim().to_owned())
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    folder.read_dir().into_iter().flatten().flatten()
 }

@@ -26,6 +26,8 @@ pub struct Sharing {
     pool: Option<Pool>,
     /// By paths from the top, each with all that is below it. `None` if any is unknown.
     written: Mutex<Option<BTreeSet<PathBuf>>>,
+    /// The seeds, and the paths written, that no survey has taken yet.
+    unsurveyed: Mutex<Vec<PathBuf>>,
     /// The files that its own commands have given a second name.
     linked: Mutex<HashSet<u64>>,
     /// Held while files are copied. True once none is shared.
@@ -33,18 +35,20 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    pub(super) fn of_new(tree: &Worktree, pool: Pool) -> Self {
-        Self { pool: Some(pool), written: Mutex::new(Some(BTreeSet::new())), ..Self::of_used(tree) }
+    pub(super) fn of_new(tree: &Worktree, pool: Pool, seeds: Vec<PathBuf>) -> Self {
+        let (written, unsurveyed) = (Mutex::new(Some(BTreeSet::new())), Mutex::new(seeds));
+        Self { pool: Some(pool), written, unsurveyed, ..Self::of_used(tree) }
     }
 
     pub(super) fn of_used(tree: &Worktree) -> Self {
-        let (written, linked, has_ended) = Default::default();
+        let (written, unsurveyed, linked, has_ended) = Default::default();
         let aliases = if tree.is_mounted { tree.aliases() } else { Vec::new() };
         Self {
             tree: Worktree { sharing: None, ..tree.clone() },
             aliases,
             pool: None,
             written,
+            unsurveyed,
             linked,
             has_ended,
         }
@@ -55,6 +59,12 @@ impl Sharing {
         let written = self.written.lock();
         let inside = |path: &PathBuf| path.strip_prefix(self.tree.inside()).ok().map(PathBuf::from);
         Some(written.as_ref()?.iter().filter_map(inside).collect())
+    }
+
+    /// Where the tree has come to differ from its snapshot since the last call, or is about to.
+    /// `None` if that is unknown.
+    pub fn take_unsurveyed(&self) -> Option<Vec<PathBuf>> {
+        self.written.lock().as_ref().map(|_| std::mem::take(&mut *self.unsurveyed.lock()))
     }
 
     /// Its pool, and where it has been written to, by paths from the top.
@@ -98,7 +108,9 @@ impl Sharing {
     fn note(&self, path: &Path) {
         let mut written = self.written.lock();
         if let Some((paths, path)) = written.as_mut().zip(path.strip_prefix(&self.tree.top).ok()) {
-            paths.insert(path.to_owned());
+            if paths.insert(path.to_owned()) {
+                self.unsurveyed.lock().push(self.tree.top.join(path));
+            }
             // The root has no folder around it, whose listing would show a change to it.
             let is_root = self.tree.inside().starts_with(path);
             written.take_if(|paths| is_root || paths.len() > MOST_WRITTEN);

@@ -143,6 +143,31 @@ fn an_edit_by_hand_to_a_shared_file_reaches_no_later_run() {
 }
 
 #[test]
+fn secrets_and_hooks_are_guarded_wherever_they_turn_up_in_a_tree() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = busy_repository();
+    project.write(".gitignore", "vendor\n");
+    project.write("old/deep/a.txt", "a");
+    project.write("../shared/.env", "KEY=seeded\n");
+    project.shell("ln -s ../shared vendor; git init -q inner; touch inner/a");
+    let places = "old/deep/.env new/deep/.env moved/.env";
+    let make = "mkdir -p new/deep node_modules; echo KEY=made | tee old/deep/.env new/deep/.env \
+                node_modules/.env >/dev/null; mv node_modules moved";
+    let again = "rm -r old/deep/a.txt; mkdir old/deep/a.txt; echo KEY=late > old/deep/a.txt/.env";
+    let probe = format!(
+        "cat {places} old/deep/a.txt/.env vendor/.env; for top in . inner; do \
+         echo > $top/.git/hooks/pre-commit && echo planted; done; ls {places} vendor/.env | wc -l"
+    );
+    project.model.play_for(&sign("it"), [make, again, &probe].map(bash));
+    carry_out(&project, &[], &["it", "idle"].map(|id| task(id, &[], json!({}))), &[]);
+    let said = &outputs(&project, "it")[2];
+    ["KEY=", "planted\n"].iter().for_each(|it| assert_lacks(said, it));
+    assert_has(said, "\n4\n");
+}
+
+#[test]
 fn a_tracked_file_that_git_ignores_is_a_tasks_work() {
     on_each_kernel(|project, flags| {
         project.write("gen/api.py", "x = 1\n");
