@@ -46,7 +46,8 @@ fn account(rewind: &Rewind) -> String {
     let more = names.split_off(names.len().min(MOST_NAMED)).len();
     let more = (more > 0).then(|| format!("and {more} more, which `reins log --json` names"));
     let force = "To take back those too, with your edits to them: reins undo --force";
-    let force = (rewind.can_be_forced && rewind.kind == RewindKind::Undo).then(|| force.to_owned());
+    let force =
+        (!rewind.spared.is_empty() && rewind.kind == RewindKind::Undo).then(|| force.to_owned());
     let lines = [rewind.words()].into_iter().chain(names).chain(more);
     lines.chain(rewind.remarks.clone()).chain(force).map(|line| line + "\n").collect()
 }

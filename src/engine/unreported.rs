@@ -68,14 +68,16 @@ impl Agent {
         let sides = before.zip(self.snapshot().await?);
         let found = blocking(move || {
             let ((before, inventory), after) = sides?;
-            let changes = snapshots::changes(session.versions(), &before, &after, began).ok()?;
+            let (versions, was_there) = (session.versions(), inventory.recognizer());
+            let changes = snapshots::changes(versions, &before, &after, began, was_there).ok()?;
             let workspace = &session.site.workspace;
             let named = policy::written_paths(&command).into_iter().chain(edited);
             let named = named.filter_map(|path| workspace.locate(&path).ok());
             let named: Vec<_> = named.filter(|path| !workspace.root().starts_with(path)).collect();
-            let mut writes = session.recorder.writes_since(&inventory, changes);
+            let mut writes =
+                session.recorder.writes_since(&inventory, session.site.tracker.unstored(), changes);
             for FileWrite { change, kind } in &mut writes {
-                let place = session.versions().path(&change.path);
+                let place = versions.path(&change.path);
                 if !named.iter().any(|path| place.starts_with(path)) {
                     *kind = WriteKind::Doubtful;
                 }

@@ -132,9 +132,9 @@ pub struct Rewind {
     /// Some of what it was to take back may stay.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_partial: bool,
-    /// Some of that stays only for the sake of other people's edits.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub can_be_forced: bool,
+    /// The files of that which stay only for the sake of other people's edits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<String>,
     /// Those that go with the files, if the conversation stays.
     pub notes: Option<Vec<String>>,
     /// The prompt that it went to before.

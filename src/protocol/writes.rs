@@ -97,6 +97,10 @@ impl TreeChange {
         !self.is_folder() && GitFile::at(&self.path).is_none()
     }
 
+    pub fn is_users_folder(&self) -> bool {
+        self.is_folder() && GitFile::at(&self.path).is_none()
+    }
+
     pub fn inverse(&self) -> Self {
         Self { path: self.path.clone(), old: self.new.clone(), new: self.old.clone() }
     }

@@ -44,6 +44,9 @@ pub trait Syscall: Send + Sync {
     /// True once the call has returned, and its command can no longer write to `path` unreported.
     fn is_done_with(&self, path: &Path) -> bool;
 
+    /// Whether the call is going to open `path`, or to move a file there, as far as that can be told.
+    fn begins_save(&self, path: &Path) -> bool;
+
     /// Whether any program has the file open for writing.
     fn has_writer(&self, path: &Path) -> bool;
 

@@ -50,6 +50,11 @@ pub fn is_output(path: &str) -> bool {
         .any(|end| path.ends_with(end))
 }
 
+/// The SQLite database that this file would be a log of, or else the file itself.
+pub fn database(path: &str) -> &str {
+    ["-wal", "-shm", "-journal"].iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path)
+}
+
 pub fn is_migration(path: &str) -> bool {
     const FOLDERS: [&str; 6] =
         ["migrations", "migration", "migrate", "alembic", "flyway", "liquibase"];

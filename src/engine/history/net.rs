@@ -65,7 +65,7 @@ impl<'a> NetChanges<'a> {
                     writes.iter().for_each(|write| net.add_write(write, step.by.is_none()))
                 }
                 Content::Snapshots(before, after, began) => {
-                    net.add(snapshots::changes(versions, before, after, *began)?)
+                    net.add(snapshots::changes(versions, before, after, *began, |_| false)?)
                 }
             }
         }

@@ -18,12 +18,14 @@ use crate::workspace::{Store, Versions};
 /// A file's times lag the clock by up to this.
 const CLOCK_LAG: Duration = Duration::from_millis(50);
 
-/// `began` is the time of the snapshot `before`. Blocks.
+/// `began` is the time of the snapshot `before`. `was_left_out` knows the files that it has left
+/// out, wherever they are now. Blocks.
 pub fn changes(
     versions: &Versions,
     before: &ObjectId,
     after: &ObjectId,
     began: SystemTime,
+    was_left_out: impl Fn(&Path) -> bool,
 ) -> io::Result<Vec<TreeChange>> {
     let all = versions.store.compare(before, after)?;
     let has_other_rules = all.iter().any(|change| change.path.ends_with(".gitignore"));
@@ -34,7 +36,9 @@ pub fn changes(
         let place = versions.path(&change.path);
         let is_real = match (&change.old, &change.new) {
             (None, Some(new)) => {
-                (moved.contains(&new.id) || !is_untouched_since(&place, began))
+                (moved.contains(&new.id)
+                    || was_left_out(&place)
+                    || !is_untouched_since(&place, began))
                     && !(has_other_rules && is_ignored_in(&versions.store, before, &change.path)?)
             }
             // It has only come to be ignored, or secret.

@@ -9,10 +9,9 @@ use ignore::WalkBuilder;
 use super::NetChanges;
 use crate::protocol::{GitFile, TreeChange};
 use crate::text;
+use crate::workspace::project::database;
 use crate::workspace::{Versions, nofollow};
 
-/// What SQLite keeps beside a database.
-const DATABASE_LOGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 const LARGEST_REFS: u64 = 500_000_000;
 
 pub struct Units<'a> {
@@ -138,9 +137,4 @@ impl Units<'_> {
             &nofollow::small_file(&self.versions.path(name), LARGEST_REFS).unwrap_or_default(),
         )
     }
-}
-
-/// The one that this file would belong to.
-fn database(path: &str) -> &str {
-    DATABASE_LOGS.iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path)
 }

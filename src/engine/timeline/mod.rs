@@ -38,10 +38,11 @@ impl Agent {
                 "Each session has its own history: `reins resume` lists them, and /timeline shows one.",
             )
         };
+        let (goal, only) =
+            all.unfinished.clone().filter(|_| journey == Journey::ForcedUndo).unzip();
         let target = match journey {
-            Journey::Undo => all.undo().ok_or_else(|| nothing("undo"))?,
-            Journey::ForcedUndo => {
-                all.unfinished.clone().or_else(|| all.undo()).ok_or_else(|| nothing("undo"))?
+            Journey::Undo | Journey::ForcedUndo => {
+                goal.or_else(|| all.undo()).ok_or_else(|| nothing("undo"))?
             }
             Journey::Redo => all.redo().ok_or_else(|| nothing("redo"))?,
             Journey::Back => all.back().ok_or_else(|| nothing("undo"))?,
@@ -63,7 +64,7 @@ impl Agent {
             Journey::Redo => (RewindKind::Redo, Extent::Both, false),
             Journey::To { extent, exact, .. } => (RewindKind::Undo, extent, exact),
         };
-        self.rewind(Request { target, kind, extent, exact }).await?;
+        self.rewind(Request { target, kind, extent, exact, only }).await?;
         // A point can lie between a call and its result.
         self.close_open_calls()
     }
@@ -78,8 +79,14 @@ impl Agent {
         let notes = target.notes.iter().cloned().chain(self.session.notes_from_elsewhere());
         target.notes = notes::within_budget(notes.collect()).into();
         self.verifier.acted = true;
-        self.rewind(Request { target, kind: RewindKind::Adoption, extent: Extent::Files, exact })
-            .await
+        self.rewind(Request {
+            target,
+            kind: RewindKind::Adoption,
+            extent: Extent::Files,
+            exact,
+            only: None,
+        })
+        .await
     }
 
     /// The checks' verdict on the user's folder, with nobody to mend a failure.

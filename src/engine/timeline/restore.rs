@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::io;
 
+use super::waypoints::Spared;
 use crate::engine::history::{NetChanges, OthersEdits, Step, Units};
 use crate::engine::merge::{self, Merge};
 use crate::engine::session::Session;
@@ -141,15 +142,33 @@ impl Restoration {
 
     /// Whether some of the agents' work may stay.
     pub fn is_partial(&self) -> bool {
-        self.can_be_forced()
+        !self.spared().is_empty()
             || self.is_incomplete
             || !self.unsaved.is_empty()
             || !self.protected.is_empty()
     }
 
-    /// Whether an exact rewind would take more back.
-    pub fn can_be_forced(&self) -> bool {
-        [&self.conflicts, &self.doubtful, &self.in_use].iter().any(|paths| !paths.is_empty())
+    /// What an exact rewind would take back too.
+    pub fn spared(&self) -> Vec<String> {
+        [&self.conflicts[..], &self.doubtful, &self.in_use].concat()
+    }
+
+    /// Keeps only the steps for what an undo has `spared`. A repository counts as one file, and
+    /// stays if the user has moved a ref there since.
+    pub fn narrow_to(&mut self, session: &Session, spared: &Spared) {
+        let unit = |path: &str| GitFile::folder_of(path).unwrap_or(path).to_owned();
+        let mut units: HashSet<_> = spared.paths.iter().map(|path| unit(path)).collect();
+        let since = session.time_of(spared.by);
+        for TreeChange { path, .. } in &self.steps {
+            let written = || session.versions().path(path).symlink_metadata().ok()?.modified().ok();
+            if matches!(GitFile::at(path), Some(GitFile::Ref | GitFile::Reflog))
+                && written() > since
+                && units.remove(&unit(path))
+            {
+                self.conflicts.push(unit(path));
+            }
+        }
+        self.steps.retain(|step| units.contains(&unit(&step.path)) || step.is_users_folder());
     }
 
     pub fn remarks(&self) -> Vec<String> {

@@ -5,6 +5,7 @@ use std::io;
 
 use super::Target;
 use super::restore::Restoration;
+use super::waypoints::Spared;
 use crate::engine::history;
 use crate::engine::session::Session;
 use crate::protocol::{Extent, Problem, Rewind, RewindKind, TreeChange};
@@ -19,6 +20,8 @@ pub struct Request {
     pub extent: Extent,
     /// The files concerned lose other people's edits too.
     pub exact: bool,
+    /// It finishes an undo, and touches no other file.
+    pub only: Option<Spared>,
 }
 
 pub fn plan(session: &Session, target: &Target, exact: bool) -> io::Result<Restoration> {
@@ -31,11 +34,12 @@ pub fn plan(session: &Session, target: &Target, exact: bool) -> io::Result<Resto
 }
 
 pub fn carry_out(session: &Session, request: Request) -> Result<(), Problem> {
-    let Request { target, kind, extent, exact } = request;
+    let Request { target, kind, extent, exact, only } = request;
     let mut plan = match extent {
         Extent::Conversation => Restoration::default(),
         Extent::Both | Extent::Files => plan(session, &target, exact).map_err(no_checkpoint)?,
     };
+    only.inspect(|spared| plan.narrow_to(session, spared));
     if kind == RewindKind::Adoption && !plan.conflicts.is_empty() {
         let files = text::some_of(&plan.conflicts, 5);
         return Err(Problem::state(
@@ -69,7 +73,7 @@ pub fn carry_out(session: &Session, request: Request) -> Result<(), Problem> {
         written: written.clone(),
         remarks,
         is_partial: plan.is_partial() || !failed.is_empty(),
-        can_be_forced: plan.can_be_forced(),
+        spared: plan.spared(),
         notes,
         prompt,
     };

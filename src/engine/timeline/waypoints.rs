@@ -26,6 +26,13 @@ pub struct Target {
     pub prompt: Option<String>,
 }
 
+/// What an undo has left for the sake of other people's edits.
+#[derive(Clone)]
+pub struct Spared {
+    pub paths: Vec<String>,
+    pub by: EntryId,
+}
+
 pub struct Point {
     pub shown: Waypoint,
     pub target: Target,
@@ -52,8 +59,8 @@ pub struct Waypoints {
     departures: Vec<Target>,
     /// Those of them that a redo can go back to.
     redoable: Vec<Target>,
-    /// The goal of an undo that has just left files, which force would take back.
-    pub unfinished: Option<Target>,
+    /// The goal of the last undo, if that has spared files and nothing has followed it.
+    pub unfinished: Option<(Target, Spared)>,
     pub here: Option<EntryId>,
     carries: HashMap<EntryId, Carry>,
     pruned: HashSet<EntryId>,
@@ -296,9 +303,10 @@ impl Waypoints {
     }
 
     fn rewind(&mut self, entry: &Entry, rewind: &Rewind, carry: &mut Carry) {
-        let goal = (rewind.kind == RewindKind::Undo && rewind.can_be_forced).then(|| self.undo());
-        self.unfinished =
-            goal.flatten().filter(|goal| goal.name == rewind.to && goal.head == entry.parent);
+        let is_unfinished = rewind.kind == RewindKind::Undo && !rewind.spared.is_empty();
+        let goal = is_unfinished.then(|| self.undo()).flatten();
+        let goal = goal.filter(|goal| goal.name == rewind.to && goal.head == entry.parent);
+        self.unfinished = goal.zip(Some(Spared { paths: rewind.spared.clone(), by: entry.id }));
         let departure = Target {
             name: format!(
                 "before {}",

@@ -21,7 +21,8 @@ use seccompiler::SeccompCmpOp;
 use super::broker::Broker;
 use super::caller::Caller;
 use super::notifications::{Notification, Queue, Response};
-use super::{writers, writes};
+use super::writers;
+use super::writes::{self, Saves};
 use crate::sandbox::order::{self, Cell, Reporting};
 use crate::sandbox::saving::Saving;
 use crate::workspace::{Syscall, Write};
@@ -164,6 +165,7 @@ fn follow_copy(queue: &Queue, call: &Notification, number: i32, path: &Path) -> 
 struct StoppedCall {
     queue: Arc<Queue>,
     thread: u32,
+    saves: Saves,
     /// How `/proc` starts its account of the thread for as long as that waits in the call.
     signature: String,
     answered: std::sync::OnceLock<Instant>,
@@ -180,6 +182,7 @@ impl StoppedCall {
         Self {
             queue,
             thread: call.pid,
+            saves: writes::saves(call),
             signature,
             answered,
             has_returned,
@@ -206,6 +209,10 @@ impl Syscall for StoppedCall {
             writer.inspect(|writer| self.last_writer.store(*writer, Ordering::Relaxed)).is_some()
         };
         self.queue.has_ended() || self.has_returned() && !is_open()
+    }
+
+    fn begins_save(&self, path: &Path) -> bool {
+        self.saves == Saves::Always || self.saves == Saves::IfNew && !path.exists()
     }
 
     fn has_writer(&self, path: &Path) -> bool {

@@ -42,6 +42,9 @@ enum Shape {
     Open(Name, usize),
     /// `openat2`, whose flags are in memory.
     OpenHow,
+    /// `creat`, which has none.
+    #[cfg(target_arch = "x86_64")]
+    OpenAnew,
     Truncate,
     Mode(Name, Follows),
     Times(Name, Follows),
@@ -89,7 +92,7 @@ fn shapes() -> impl Iterator<Item = (i64, Shape)> {
     #[cfg(target_arch = "x86_64")]
     const OLDER: &[(i64, Shape)] = &[
         (libc::SYS_open, Open(Path(0), 1)),
-        (libc::SYS_creat, Truncate),
+        (libc::SYS_creat, OpenAnew),
         (libc::SYS_chmod, Mode(Path(0), Yes)),
         (libc::SYS_mkdir, Create(Path(0))),
         (libc::SYS_mknod, Create(Path(0))),
@@ -125,6 +128,28 @@ pub fn cases(with_attributes: bool) -> Vec<Case> {
     cases.collect()
 }
 
+/// Whether a call opens a file, or moves one into its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Saves {
+    Never,
+    /// It fails if the file exists, as the first try of `mv` does.
+    IfNew,
+    Always,
+}
+
+pub fn saves(call: &Notification) -> Saves {
+    let number = i64::from(call.data.nr);
+    let has = |argument: usize, flag: u32| call.data.args[argument] as u32 & flag != 0;
+    match shapes().find(|(known, _)| *known == number).map(|(_, shape)| shape) {
+        Some(Shape::Open(_, flags)) if has(flags, libc::O_EXCL as u32) => Saves::IfNew,
+        _ if number == libc::SYS_renameat2 && has(4, libc::RENAME_NOREPLACE) => Saves::IfNew,
+        Some(Shape::Open(..) | Shape::OpenHow | Shape::Rename(..)) => Saves::Always,
+        #[cfg(target_arch = "x86_64")]
+        Some(Shape::OpenAnew) => Saves::Always,
+        _ => Saves::Never,
+    }
+}
+
 /// `None` for a call that changes no named file.
 pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Write>> {
     let (number, arguments) = (i64::from(call.data.nr), call.data.args);
@@ -154,6 +179,8 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
     Ok(Some(match shape {
         Shape::Open(name, flags) => return open(name, arguments[flags] as i32),
         Shape::OpenHow => return open(Name::At(0), caller.number(arguments[2])? as i32),
+        #[cfg(target_arch = "x86_64")]
+        Shape::OpenAnew => return open(Name::Path(0), libc::O_WRONLY),
         Shape::Truncate => Write::Content(path(Name::Path(0), Follows::Yes)?),
         Shape::Mode(name, follows) => Write::Mode(path(name, follows)?),
         Shape::Times(name, follows) | Shape::Attributes(name, follows) => {

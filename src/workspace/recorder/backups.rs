@@ -5,9 +5,8 @@
 //! but not a write in place.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ use rustix::fs::OFlags;
 
 use super::files::Files;
 use super::inventory::Entry;
-use crate::protocol::{Node, TreeChange};
+use crate::protocol::Node;
 use crate::workspace::batch::Batch;
 use crate::workspace::pack::Kind;
 use crate::workspace::snapshot::Stamp;
@@ -23,13 +22,18 @@ use crate::workspace::versions::{self, OpaqueFiles, folder_node, look};
 use crate::workspace::{LARGEST_FILE, Versions, nofollow, project};
 
 const MOST_COPIED_BYTES: u64 = 250_000_000;
+/// A log that grows would be copied anew for each command.
+const LARGEST_LOG: u64 = 1_000_000;
 /// macOS lets a process have 256 files open.
 const MOST_HELD: usize = 100;
 
 pub enum Backup {
     None,
-    /// With whether another write would change the file's stamp.
-    Stored(Node, bool),
+    Stored {
+        node: Node,
+        /// Another write would change the file's stamp.
+        is_settled: bool,
+    },
     /// A secret reaches the store only once it is lost.
     InMemory(Vec<u8>),
     Held(File),
@@ -37,7 +41,61 @@ pub enum Backup {
 
 impl Backup {
     pub fn is_settled(&self) -> bool {
-        !matches!(self, Self::Stored(_, false))
+        !matches!(self, Self::Stored { is_settled: false, .. })
+    }
+
+    /// The version that the file had when it was `found`, in the store if that can be done. An
+    /// undo says so if not. `place` is where the file is now, if it is anywhere.
+    pub fn to_version(
+        &self,
+        name: &str,
+        found: &Metadata,
+        place: &Path,
+        files: &mut Files,
+    ) -> Node {
+        let node = OpaqueFiles::node(name, found);
+        match self {
+            _ if found.is_dir() => return folder_node(found),
+            Self::Stored { node: stored, .. }
+                if !versions::is_opaque(name, found) && !files.noted.contains(&node.id) =>
+            {
+                return stored.clone();
+            }
+            _ => _ = self.keep_opaque(name, found, place, &files.versions),
+        }
+        files.noted.insert(node.id.clone());
+        node
+    }
+
+    fn keep_opaque(
+        &self,
+        name: &str,
+        found: &Metadata,
+        place: &Path,
+        into: &Versions,
+    ) -> io::Result<()> {
+        let (node, opaque) = (OpaqueFiles::node(name, found), &into.opaque);
+        let is_same = |now: &Metadata| OpaqueFiles::node(name, now).id == node.id;
+        let keep_bytes = |bytes: &[u8]| {
+            let mut file = tempfile::tempfile_in(into.store.root())?;
+            file.write_all(bytes)?;
+            file.set_modified(found.modified()?)?;
+            opaque.keep(&file, &node)
+        };
+        let (now, has_moved) = (look(place)?, place != into.path(name));
+        match self {
+            _ if !has_moved && now.as_ref().is_some_and(is_same) => Ok(()),
+            Self::Stored { node: stored, .. } => keep_bytes(&into.store.get(&stored.id)?),
+            Self::InMemory(bytes) => keep_bytes(bytes),
+            Self::Held(file)
+                if !now.as_ref().is_some_and(is_same) && is_same(&file.metadata()?) =>
+            {
+                opaque.keep(file, &node)
+            }
+            // Even if it has changed: by that link an undo knows that it is all that is left.
+            Self::Held(_) | Self::None if has_moved => opaque.link(place, &node),
+            Self::Held(_) | Self::None => Ok(()),
+        }
     }
 }
 
@@ -61,8 +119,8 @@ impl Backups {
         let mut room = MOST_COPIED_BYTES.min(versions.opaque.free_bytes() / 4);
         for (path, entry) in entries {
             let (size, name) = (entry.found.len(), path.to_string_lossy());
-            let is_large = size > LARGEST_FILE && !name.ends_with("/.git/index");
-            let fits = !is_large && size <= room && !project::is_output(&name);
+            let largest = if project::is_output(&name) { LARGEST_LOG } else { LARGEST_FILE };
+            let fits = size <= room && (size <= largest || name.ends_with("/.git/index"));
             match fits.then(|| self.copy(path, entry, &mut batch)) {
                 Some(Ok(backup)) => {
                     room -= size;
@@ -85,7 +143,7 @@ impl Backups {
     fn copy(&mut self, path: &Path, entry: &Entry, batch: &mut Batch<'_>) -> io::Result<Backup> {
         let stamp = Stamp::settled(&entry.found);
         if let Some((_, node)) = self.known.get(path).filter(|(then, _)| Some(*then) == stamp) {
-            return Ok(Backup::Stored(node.clone(), true));
+            return Ok(Backup::Stored { node: node.clone(), is_settled: true });
         }
         let (mode, bytes) = versions::read(path, &entry.found)?;
         if entry.is_secret && entry.found.is_file() {
@@ -93,42 +151,6 @@ impl Backups {
         }
         let node = Node { mode, id: batch.put(Kind::Blob, bytes)? };
         self.known.extend(stamp.map(|stamp| (path.to_owned(), (stamp, node.clone()))));
-        Ok(Backup::Stored(node, stamp.is_some()))
-    }
-
-    /// The version that the entry had, in the store if its backup allows. The file may have moved
-    /// to one of the paths in `others`.
-    pub fn restorable(name: &str, entry: &Entry, others: &[TreeChange], files: &mut Files) -> Node {
-        let (versions, found) = (files.versions.clone(), &entry.found);
-        let node = OpaqueFiles::node(name, found);
-        let is_opaque = versions::is_opaque(name, found) || files.noted.contains(&node.id);
-        let keep_bytes = |bytes: &[u8]| {
-            let mut file = tempfile::tempfile_in(versions.store.root())?;
-            file.write_all(bytes)?;
-            file.set_modified(found.modified()?)?;
-            versions.opaque.keep(&file, &node)
-        };
-        let is_same = |now: &std::fs::Metadata| OpaqueFiles::node(name, now).id == node.id;
-        let is_at = |path: &PathBuf| {
-            look(path).ok().flatten().is_some_and(|now| now.ino() == found.ino() && is_same(&now))
-        };
-        let large = others.iter().filter(|it| it.new.as_ref().is_some_and(Node::is_opaque));
-        // An undo says so if this has failed.
-        let _ = match &entry.backup {
-            _ if found.is_dir() => return folder_node(found),
-            Backup::Stored(stored, _) if !is_opaque => return stored.clone(),
-            _ if is_at(&versions.path(name)) => Ok(()),
-            Backup::Stored(it, _) => versions.store.get(&it.id).and_then(|it| keep_bytes(&it)),
-            Backup::InMemory(bytes) => keep_bytes(bytes),
-            backup => match (large.map(|it| versions.path(&it.path)).find(is_at), backup) {
-                (Some(moved), _) => versions.opaque.link(&moved, &node),
-                (None, Backup::Held(file)) if file.metadata().is_ok_and(|now| is_same(&now)) => {
-                    versions.opaque.keep(file, &node)
-                }
-                (None, _) => Ok(()),
-            },
-        };
-        files.noted.insert(node.id.clone());
-        node
+        Ok(Backup::Stored { node, is_settled: stamp.is_some() })
     }
 }

@@ -12,7 +12,7 @@ use super::guarded::GuardedFolders;
 use super::links::Links;
 use crate::protocol::WriteKind;
 use crate::workspace::git::{Index, Repository, StampedIndex};
-use crate::workspace::walk::{has_unfit_rules, is_marked};
+use crate::workspace::walk::{entries, has_unfit_rules, is_marked};
 use crate::workspace::{Store, Workspace, project};
 
 /// What holds for all that git does not track in a folder.
@@ -44,7 +44,7 @@ impl Coverage {
         let git_folder = repository.writable_folder().map(PathBuf::from);
         Self {
             git_folder: git_folder.filter(|folder| !folder.starts_with(workspace.root())),
-            exemptions: Exemptions::new(GuardedFolders::of(workspace.root(), store)),
+            exemptions: Exemptions::new(GuardedFolders::of(store)),
             workspace,
             rules: None,
             folders: HashMap::new(),
@@ -123,8 +123,8 @@ impl Coverage {
     fn named_like_builds(&mut self, top: &Path, rule: Rule) -> Vec<PathBuf> {
         let (mut pending, mut found) = (vec![top.to_owned()], Vec::new());
         while let Some(folder) = pending.pop() {
-            let entries = folder.read_dir().into_iter().flatten().flatten();
-            for inner in entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())) {
+            for inner in entries(folder).filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
+            {
                 let inner = inner.path();
                 let (area, _) = self.folder(&inner);
                 if matches!(area, Area::Source | Area::Ignored) && is_named_like_build(&inner) {

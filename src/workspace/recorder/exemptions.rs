@@ -93,7 +93,7 @@ impl Exemptions {
     }
 
     /// Of a folder that git ignores.
-    pub fn is_build_folder(&self, folder: &Path) -> bool {
+    pub fn is_build_folder(&mut self, folder: &Path) -> bool {
         is_named_like_build(folder)
             && BUILD_FILES.iter().any(|name| folder.with_file_name(name).exists())
             && !self.guarded.contains(folder)

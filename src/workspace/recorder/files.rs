@@ -109,15 +109,31 @@ impl Files {
     fn count_saves(&self, Target { path, fate, kind, from }: &Target, call: &dyn Syscall) {
         let tally = (*kind != WriteKind::Unlisted).then(|| self.tally.get_or_init(Tally::start));
         let Some(Some(tally)) = tally else { return };
-        let is_unknown = tally.follow(path) && *fate != Fate::Removed || from.is_some();
-        // Nobody knows how often a file is open already.
-        if is_unknown && call.has_writer(from.as_ref().unwrap_or(path)) {
-            tally.announce(path, Save::Close, u32::MAX);
+        // A file that is open already is closed under the name that it has then.
+        let expect_closes_of = |source: &Path| {
+            if call.has_writer(source) {
+                tally.announce(path, Save::Close, tally.closes_due(source).max(1));
+            }
+        };
+        if tally.follow(path) && *fate != Fate::Removed {
+            expect_closes_of(path);
         }
-        match (fate, from) {
-            (_, Some(_)) => tally.announce(path, Save::Rename, 1),
-            (Fate::Overwritten, None) => tally.announce(path, Save::Close, 1),
-            (Fate::Stays | Fate::Removed | Fate::Moved, None) => {}
+        match from {
+            _ if !call.begins_save(path) => {}
+            Some(from) => {
+                expect_closes_of(from);
+                tally.announce(path, Save::Rename, 1);
+            }
+            None if *fate == Fate::Overwritten => tally.announce(path, Save::Close, 1),
+            None => {}
+        }
+    }
+
+    /// A file tool has made `version` of a file that a command may have open.
+    pub fn take_in(&mut self, path: &Path, version: Option<Node>) {
+        if let Some(file) = self.open.get_mut(path) {
+            (file.old, file.stamp, file.inode) = (version, None, None);
+            self.tally().map(|tally| tally.take_others_save(path));
         }
     }
 

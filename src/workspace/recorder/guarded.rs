@@ -1,47 +1,59 @@
 //! The user's folders that a rule of an agent's could pass off as a cache or as build output.
 //!
-//! The rule outlasts its session, so the list does too. Sessions only append to it.
+//! The rule outlasts its session, so the list does too, for all workspaces. Sessions only append to it.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::Home;
 use crate::workspace::Store;
 
 pub struct GuardedFolders {
-    /// Holds their paths, each ended by a zero byte.
+    /// Holds the keys, each ended by a zero byte.
     list: PathBuf,
-    folders: HashSet<PathBuf>,
+    keys: HashSet<Vec<u8>>,
 }
 
 impl GuardedFolders {
-    /// Those of the workspace at `root`. It is empty until [`Self::refresh`].
-    pub fn of(root: &Path, store: &Store) -> Self {
-        let name = Store::id_of(root.as_os_str().as_bytes()).0;
-        Self { list: store.root().join("guarded").join(name), folders: HashSet::new() }
+    /// It is empty until [`Self::refresh`].
+    pub fn of(store: &Store) -> Self {
+        Self { list: store.root().join("guarded"), keys: HashSet::new() }
     }
 
     /// Takes in what other sessions have added.
     pub fn refresh(&mut self) {
         let bytes = fs::read(&self.list).unwrap_or_default();
-        self.folders.extend(bytes.split(|byte| *byte == 0).map(|it| OsStr::from_bytes(it).into()));
+        self.keys.extend(bytes.split(|byte| *byte == 0).map(Vec::from));
     }
 
-    pub fn contains(&self, folder: &Path) -> bool {
-        self.folders.contains(folder)
+    /// One that is known by only one of its keys gets the other too.
+    pub fn contains(&mut self, folder: &Path) -> bool {
+        let is_known = keys(folder).any(|key| self.keys.contains(&key));
+        if is_known {
+            self.add(folder);
+        }
+        is_known
     }
 
     /// On a full disk, only this session knows of it.
     pub fn add(&mut self, folder: &Path) {
-        if self.folders.insert(folder.to_owned()) {
+        for key in keys(folder).filter(|key| self.keys.insert(key.clone())) {
             let _ = self.list.parent().map(Home::create_private);
             let list = File::options().create(true).append(true).open(&self.list);
-            let entry = [folder.as_os_str().as_bytes(), &[0]].concat();
-            let _ = list.and_then(|mut list| list.write_all(&entry));
+            let _ = list.and_then(|mut list| list.write_all(&[key, vec![0]].concat()));
         }
     }
+}
+
+/// Its path outlasts an undo that makes it anew, and its inode outlasts a move.
+fn keys(folder: &Path) -> impl Iterator<Item = Vec<u8>> + use<> {
+    let inode = |found: fs::Metadata| {
+        let born = found.created().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
+        format!("{} {}", found.ino(), born.unwrap_or_default()).into_bytes()
+    };
+    [folder.as_os_str().as_bytes().to_vec()].into_iter().chain(folder.metadata().map(inode))
 }

@@ -1,11 +1,14 @@
 //! What an undo covers and a snapshot does not hold: ignored, hidden and large files, and git's own.
 //!
 //! Before a command that reports no writes, they are listed and backed up. Afterwards the list says
-//! which it may have destroyed. What it has added to them does no harm, and is not looked for.
+//! which it may have destroyed. A new file counts only where it changes the meaning of old ones: in
+//! git's folder, and beside a database.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::backups::{Backup, Backups};
 use super::coverage::Coverage;
@@ -14,7 +17,8 @@ use super::step::writes_between;
 use crate::policy::Layout;
 use crate::protocol::{FileWrite, GitFile, TreeChange, WriteKind};
 use crate::workspace::snapshot::Stamp;
-use crate::workspace::versions::look;
+use crate::workspace::versions::{folder_node, look};
+use crate::workspace::walk::entries;
 use crate::workspace::{Versions, parallel, project};
 
 const MOST_ENTRIES: usize = 100_000;
@@ -42,8 +46,8 @@ impl Inventory {
         {
             let is_folder = is_folder && !path.is_symlink();
             let Some(kind) = coverage.kind(&path, is_folder) else { continue };
-            let inner = is_folder.then(|| path.read_dir().ok()).flatten().into_iter().flatten();
-            let inner = inner.flatten().take(MOST_ENTRIES.saturating_sub(pending.len()) + 1);
+            let inner = is_folder.then(|| entries(path.clone())).into_iter().flatten();
+            let inner = inner.take(MOST_ENTRIES.saturating_sub(pending.len()) + 1);
             pending.extend(inner.map(|it| (it.file_type().is_ok_and(|it| it.is_dir()), it.path())));
             covered.push((path, kind));
         }
@@ -64,38 +68,46 @@ impl Inventory {
         backups.make(self.entries.iter_mut().map(|(path, it)| (path.as_path(), it)).collect());
     }
 
-    /// Where git keeps refs and reflogs. A new one matters, since it hides or follows an old one.
-    pub fn ref_folders(&self, versions: &Versions) -> Vec<PathBuf> {
-        let is_gits = |path: &&PathBuf| {
-            ["refs", "logs", "reftable"].iter().any(|name| path.ends_with(name))
-                && GitFile::at(&versions.name(path)).is_some()
-        };
-        self.entries.keys().filter(is_gits).cloned().collect()
+    /// Tells whether the file that is now at a path is one of these, under whatever name.
+    pub fn recognizer(&self) -> impl Fn(&Path) -> bool + use<> {
+        let known: HashSet<_> = self.entries.values().map(|it| identity(&it.found)).collect();
+        move |path| path.symlink_metadata().is_ok_and(|found| known.contains(&identity(&found)))
     }
 
-    /// The writes since. `refs` is a new listing of [`Self::ref_folders`], and `others` is what has
-    /// changed between the snapshots.
-    pub fn writes(&self, refs: Self, others: Vec<TreeChange>, files: &mut Files) -> Vec<FileWrite> {
+    /// The writes between this listing and the one `after`. `others` is what has changed between
+    /// the snapshots.
+    pub fn writes(
+        &self,
+        after: &Self,
+        others: Vec<TreeChange>,
+        files: &mut Files,
+    ) -> Vec<FileWrite> {
         let versions = files.versions.clone();
-        let all: Vec<_> = self.entries.iter().collect();
-        let differs = |(path, entry): &(&PathBuf, &Entry)| Ok(entry.differs(path, &versions));
-        let differing = parallel::map(&all, parallel::FILES, differs).unwrap_or_default();
+        let arrived = others.iter().filter(|it| it.new.is_some()).map(|it| versions.path(&it.path));
+        let added = after.entries.iter().filter(|(path, _)| !self.entries.contains_key(*path));
+        let new_places: HashMap<_, _> = (arrived.chain(added.clone().map(|(it, _)| it.clone())))
+            .filter_map(|path| Some((identity(&path.symlink_metadata().ok()?), path)))
+            .collect();
         let mut writes = Vec::new();
-        for ((path, entry), _) in all.into_iter().zip(differing).filter(|(_, differs)| *differs) {
-            let name = versions.name(path);
-            let old = Backups::restorable(&name, entry, &others, files);
+        for (path, entry) in &self.entries {
+            // It may only have left the list, by another rule.
+            let listed = after.entries.get(path).map(|it| it.found.clone());
+            let now = listed.or_else(|| look(path).ok().flatten());
+            let Some(name) = entry.name_if_changed(path, now.as_ref(), &versions) else { continue };
+            let place = new_places.get(&identity(&entry.found)).unwrap_or(path);
+            let old = entry.backup.to_version(&name, &entry.found, place, files);
             let only_notes = entry.is_secret || old.is_opaque();
-            let new =
-                look(path).ok().flatten().map(|it| files.version(path, &name, &it, only_notes));
+            let new = now.map(|now| files.version(path, &name, &now, only_notes));
             writes.extend(writes_between(&name, [Some(old), new], entry.kind));
         }
-        for (path, entry) in refs.entries.iter().filter(|(it, _)| !self.entries.contains_key(*it)) {
+        for (path, entry) in added.filter(|_| !self.is_incomplete) {
             let name = versions.name(path);
-            if entry.found.is_file() && !is_routine(&name) && !self.is_incomplete {
-                let new = files.version(path, &name, &entry.found, false);
+            if self.is_altered_by(&name, &versions) {
+                let new = files.version(path, &name, &entry.found, entry.is_secret);
                 writes.extend(writes_between(&name, [None, Some(new)], entry.kind));
             }
         }
+        writes.extend(self.moved_folders(new_places.values(), &versions));
         for mut change in others {
             if !self.entries.contains_key(&versions.path(&change.path)) {
                 // A snapshot names a large file in its own way.
@@ -107,31 +119,71 @@ impl Inventory {
         }
         writes
     }
+
+    /// The new names of its folders, of those at or above `places`.
+    fn moved_folders<'a>(
+        &self,
+        places: impl Iterator<Item = &'a PathBuf>,
+        versions: &Versions,
+    ) -> Vec<FileWrite> {
+        let (was_there, folders) =
+            (self.recognizer(), BTreeSet::from_iter(places.flat_map(|it| it.ancestors())));
+        let moved =
+            folders.into_iter().filter(|it| !self.entries.contains_key(*it) && was_there(it));
+        let write = |path: &Path| {
+            let node = look(path).ok()?.filter(Metadata::is_dir).map(|it| folder_node(&it));
+            writes_between(&versions.name(path), [None, node], WriteKind::Unlisted).next()
+        };
+        moved.filter_map(write).collect()
+    }
+
+    /// Whether a new file of this name changes what the old ones mean.
+    fn is_altered_by(&self, name: &str, versions: &Versions) -> bool {
+        match GitFile::folder_of(name) {
+            Some(git) => {
+                self.entries.contains_key(&versions.path(git))
+                    && GitFile::at(name) != Some(GitFile::Object)
+                    && !is_gits_routine(name)
+            }
+            None => project::database(name) != name,
+        }
+    }
 }
 
 impl Entry {
-    fn differs(&self, path: &Path, versions: &Versions) -> bool {
-        let Ok(now) = path.symlink_metadata() else {
-            return path.extension().is_none_or(|end| end != "lock")
-                || GitFile::at(&versions.name(path)).is_none();
+    fn name_if_changed(
+        &self,
+        path: &Path,
+        now: Option<&Metadata>,
+        of: &Versions,
+    ) -> Option<String> {
+        let then = &self.found;
+        let is_untouched = |now: &Metadata| {
+            then.is_dir() && now.is_dir()
+                || Stamp::from(then.clone()) == now.clone().into() && self.backup.is_settled()
         };
-        let [then, stamp] = [&self.found, &now].map(|found| Stamp::from(found.clone()));
-        if self.found.is_dir() || then == stamp && self.backup.is_settled() {
-            return self.found.is_dir() != now.is_dir();
-        }
-        let name = versions.name(path);
-        match GitFile::at(&name) {
+        let name = (!now.is_some_and(is_untouched)).then(|| of.name(path))?;
+        let is_routine = match (GitFile::at(&name), now) {
             // Git sets an object's time whenever it needs that again.
-            Some(GitFile::Object) => then.size != stamp.size,
-            _ => !is_routine(&name),
-        }
+            (Some(GitFile::Object), Some(now)) => then.len() == now.len(),
+            (Some(_), Some(_)) => is_gits_routine(&name),
+            (Some(_), None) => name.ends_with(".lock"),
+            // A server adds to its log all the time.
+            (None, Some(now)) => {
+                project::is_output(&name) && then.ino() == now.ino() && then.len() <= now.len()
+            }
+            (None, None) => false,
+        };
+        (!is_routine).then_some(name)
     }
 }
 
-/// Servers write their logs all the time, and editors fetch.
-fn is_routine(name: &str) -> bool {
-    match GitFile::at(name) {
-        Some(_) => name.contains("/refs/remotes/") || name.ends_with("/FETCH_HEAD"),
-        None => project::is_output(name),
-    }
+/// An editor fetches, and takes locks, all by itself.
+fn is_gits_routine(name: &str) -> bool {
+    name.contains("/refs/remotes") || ["/FETCH_HEAD", ".lock"].iter().any(|end| name.ends_with(end))
+}
+
+/// The inode of a file that is removed soon serves another.
+fn identity(file: &Metadata) -> (u64, u64, Option<SystemTime>) {
+    (file.dev(), file.ino(), file.created().ok())
 }

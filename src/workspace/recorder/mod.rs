@@ -153,22 +153,29 @@ impl Recorder {
     /// Before a command that reports no writes. `unstored` is what a snapshot has just left out.
     pub fn take_inventory(&self, unstored: Vec<PathBuf>) -> Inventory {
         self.refresh_rules();
-        let (layout, mut coverage) = (self.workspace.bounds().layout, self.coverage());
-        let tops = unstored.into_iter().map(|path| self.workspace.root().join(path));
-        let tops = tops.chain(coverage.git_folder.clone()).collect();
-        let mut inventory = Inventory::list(tops, &mut coverage, &layout);
-        drop(coverage);
+        let mut inventory = self.list(unstored);
         inventory.back_up(&mut self.backups.lock());
         inventory
     }
 
     /// All that has changed since, given the `changes` between the snapshots on either side.
-    pub fn writes_since(&self, inventory: &Inventory, changes: Vec<TreeChange>) -> Vec<FileWrite> {
-        let tops = inventory.ref_folders(&self.versions);
-        let refs = Inventory::list(tops, &mut self.coverage(), &Layout::default());
-        let mut writes = inventory.writes(refs, changes, &mut self.state.lock().files);
+    pub fn writes_since(
+        &self,
+        before: &Inventory,
+        unstored: Vec<PathBuf>,
+        changes: Vec<TreeChange>,
+    ) -> Vec<FileWrite> {
+        let after = self.list(unstored);
+        let mut writes = before.writes(&after, changes, &mut self.state.lock().files);
         writes.retain(|write| !self.only_refreshes_index(&write.change));
         writes
+    }
+
+    fn list(&self, unstored: Vec<PathBuf>) -> Inventory {
+        let (layout, mut coverage) = (self.workspace.bounds().layout, self.coverage());
+        let tops = unstored.into_iter().map(|path| self.workspace.root().join(path));
+        let tops = tops.chain(coverage.git_folder.clone()).collect();
+        Inventory::list(tops, &mut coverage, &layout)
     }
 
     /// As `git status` does.
@@ -199,12 +206,14 @@ impl Recorder {
         let outcome = save_all(changes, bounds);
         for write in writes {
             // Only now is the mode known that the umask gives a new file.
-            let found = look(&self.versions.path(&write.path)).ok().flatten();
+            let path = self.versions.path(&write.path);
+            let found = look(&path).ok().flatten();
             let mode = found.as_ref().map(MetadataExt::mode);
             let real = match (&outcome, write.new.clone()) {
                 (Err(_), _) => write.old.clone(),
                 (Ok(()), new) => new.map(|new| Node { mode: mode.unwrap_or(new.mode), ..new }),
             };
+            files.take_in(&path, real.clone());
             if real != write.new {
                 files.add(work(TreeChange { old: write.new, new: real, path: write.path }));
             }
@@ -282,7 +291,7 @@ impl WriteObserver for Recorder {
         may_lose: bool,
     ) -> Result<(), Hindrance> {
         let write = &*as_covered(write);
-        let targets = targets::of(write, &mut self.coverage.lock());
+        let targets = targets::of(write, &mut self.coverage());
         let mut state = self.state.lock();
         self.look_soon(&mut state);
         let State { files, layout, .. } = &mut *state;
@@ -319,7 +328,7 @@ impl WriteObserver for Recorder {
 fn as_covered(write: &Write) -> Cow<'_, Write> {
     let is_large = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.len() > LARGEST_FILE);
     match write {
-        Write::Attributes(path) if is_large(path) && !is_gits(path) => {
+        Write::Attributes(path) if is_large(path) && !is_pack(path) => {
             Cow::Owned(Write::Content(path.clone()))
         }
         _ => Cow::Borrowed(write),
@@ -327,7 +336,7 @@ fn as_covered(write: &Write) -> Cow<'_, Write> {
 }
 
 /// Git sets the time of a pack whenever it needs an object in it.
-fn is_gits(path: &Path) -> bool {
+fn is_pack(path: &Path) -> bool {
     path.parent().is_some_and(|folder| folder.ends_with("objects/pack"))
 }
 

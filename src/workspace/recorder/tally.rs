@@ -35,9 +35,19 @@ struct Counts {
 
 struct Account {
     watch: WatchId,
-    /// How many of each [`Save`] have been announced, and have not happened yet.
-    due: [u32; 2],
+    /// Announced, and not yet heard of.
+    closes_due: u32,
+    renames_due: u32,
     has_others_save: bool,
+}
+
+impl Account {
+    fn due(&mut self, save: Save) -> &mut u32 {
+        match save {
+            Save::Close => &mut self.closes_due,
+            Save::Rename => &mut self.renames_due,
+        }
+    }
 }
 
 impl Tally {
@@ -66,17 +76,23 @@ impl Tally {
         // A folder that has moved keeps its watch.
         let followed = counts.folders.get(&watch).map_or(0, |(_, followed)| *followed);
         counts.folders.insert(watch, (folder.to_owned(), followed + 1));
-        counts
-            .files
-            .insert(path.to_owned(), Account { watch, due: [0; 2], has_others_save: false });
+        counts.files.insert(
+            path.to_owned(),
+            Account { watch, closes_due: 0, renames_due: 0, has_others_save: false },
+        );
         true
     }
 
     /// A command is about to begin `count` such saves.
     pub fn announce(&self, path: &Path, save: Save, count: u32) {
-        if let Some(Account { due, .. }) = self.counter.counts.lock().files.get_mut(path) {
-            due[save as usize] = due[save as usize].saturating_add(count);
+        if let Some(account) = self.counter.counts.lock().files.get_mut(path) {
+            *account.due(save) = account.due(save).saturating_add(count);
         }
+    }
+
+    /// How often commands have the file open, as far as that is known.
+    pub fn closes_due(&self, path: &Path) -> u32 {
+        self.counter.current().files.get(path).map_or(0, |account| account.closes_due)
     }
 
     /// Whether there has been one since the last call.
@@ -117,9 +133,9 @@ impl Counter {
         }
         for (watch, name, save) in saves.into_iter().flatten() {
             let account = folders.get(&watch).and_then(|(at, _)| files.get_mut(&at.join(name)));
-            if let Some(Account { due, has_others_save, .. }) = account {
-                *has_others_save |= due[save as usize] == 0;
-                due[save as usize] = due[save as usize].saturating_sub(1);
+            if let Some(account) = account {
+                account.has_others_save |= *account.due(save) == 0;
+                *account.due(save) = account.due(save).saturating_sub(1);
             }
         }
         counts

@@ -39,7 +39,9 @@ fn a_save_while_the_command_has_the_file_open_is_not_undone() {
         let pause = Pause::new();
         let files = ["README.md", "new.txt", "replaced.txt", "still-open.txt", "own.txt"];
         let open = (3..).zip(files).map(|(at, file)| format!("exec {at}>>{file}; echo a >&{at}; "));
-        let script = open.collect::<String>() + &pause.command();
+        let script =
+            open.collect::<String>() + "python3 -c \"open('new.txt', 'x')\"; " + &pause.command();
+        let script = script.replace("exec 3>>README.md;", "exec 3>>draft; mv draft README.md;");
         let child = start(&project, &[&pause.grant()], vec![bash(&script)]);
         pause.wait();
         project.shell("echo mine | tee -a README.md new.txt; sed -i s/a/mine/ replaced.txt");
@@ -66,6 +68,18 @@ fn files_that_a_command_writes_in_many_ways_at_once_are_not_doubted() {
              mkdir a; exec 3> a/f 4> g 5> gone; mv a b; mv g h; rm gone; sleep .05
              echo 1 >> b/f; echo 1 >> h; echo 1 > gone; ln h i; echo 2 >> i; exec 3>&- 4>&- 5>&-; wait",
         );
+    });
+}
+
+#[test]
+fn a_file_tool_is_no_other_writer_to_a_job() {
+    at_each_level(|project| {
+        let job = call("bash", json!({"command": "exec 3>>n.txt; sleep 600", "background": true}));
+        let opened = bash("until test -f n.txt; do sleep .01; done");
+        let replies = [job, opened, read("n.txt"), write("n.txt", "a\n"), bash("echo b >> n.txt")];
+        assert_eq!(project.run(&[], replies).result()["changed"], json!(["n.txt"]));
+        project.reins(&["undo"]).succeeded();
+        assert!(!project.has("n.txt"));
     });
 }
 
@@ -122,11 +136,12 @@ fn an_undo_that_leaves_a_file_says_so_and_exits_with_1() {
         (1, "three\n".into(), false)
     );
     assert_has(&undo.stdout, "- b.txt\nLeft as they are, since your own edits conflict: a.txt");
-    for (steps, files) in [
-        (&["undo --force"][..], "earlier\none\n"),
-        (&["redo"], "earlier\nthree\n"),
-        (&["redo", "undo --force"], "earlier\none\n"),
-    ] {
+    project.write("b.txt", "mine\n");
+    project.reins(&["undo", "--force"]).succeeded();
+    assert_eq!(project.shell("cat *; rm b.txt"), "earlier\none\nmine\n");
+    for (steps, files) in
+        [(&["redo"][..], "earlier\nthree\n"), (&["redo", "undo --force"], "earlier\none\n")]
+    {
         for step in steps {
             project.reins(&Vec::from_iter(step.split(' '))).succeeded();
         }

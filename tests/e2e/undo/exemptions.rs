@@ -92,6 +92,17 @@ fn no_rule_of_the_agents_makes_the_users_work_a_build_or_a_cache_in_a_later_sess
 }
 
 #[test]
+fn a_falsely_marked_folder_stays_covered_when_it_moves() {
+    at_each_level(|project| {
+        project.write("old/data/set.csv", "precious\n");
+        project.run(&[], [bash("touch old/data/CACHEDIR.TAG")]);
+        project.shell("mv old new");
+        undoes(&project, "rm -r new");
+        undoes(&project, "rm new/data/set.csv");
+    });
+}
+
+#[test]
 fn a_build_folder_stays_exempt_when_git_replaces_its_rules() {
     at_each_level(|project| {
         for (path, content) in [(".gitignore", "dist\n"), ("package.json", "{}"), ("dist/a.js", "")]

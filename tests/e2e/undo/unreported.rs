@@ -49,9 +49,13 @@ fn a_doubtful_change_is_the_users() {
 
 #[test]
 fn what_a_command_plainly_destroys_comes_back() {
-    for command in
-        ["rm -rf data .git .env film.bin", "mv film.bin cut.bin", "cp a.txt data/set.csv"]
-    {
+    for command in [
+        "rm -rf data .git .env film.bin",
+        "mv film.bin cut.bin",
+        "mv data photos",
+        "rm dev.log",
+        "cp a.txt data/set.csv",
+    ] {
         unreported(command, |project, _, before| {
             let damaged = fingerprint(project);
             for (way, goal) in [("undo", &before.0), ("redo", &damaged), ("undo", &before.0)] {
@@ -86,6 +90,47 @@ fn a_commit_on_a_new_branch_is_doubtful() {
         assert_has(project.reins(&["undo"]).stdout, "may have changed them: .git/");
         assert_has(project.reins(&["undo", "--force"]).succeeded(), "git branch saved-");
         assert_eq!(history(project), before.1);
+    });
+}
+
+#[test]
+fn force_leaves_no_trace_of_a_link_a_merge_a_repack_or_a_databases_log() {
+    let git = "git -c user.name=T -c user.email=t@example.com";
+    for script in [
+        "mv data sets; ln -s sets data".to_owned(),
+        "sed -i s/1/2/ dev.log; echo rows > data/set.csv-wal".to_owned(),
+        format!(
+            "git checkout -qb new; {git} commit -qm A; git checkout -q -; {git} merge --no-ff --no-commit new"
+        ),
+        "git tag agents; git gc -q".to_owned(),
+    ] {
+        in_a_script(&script, |project, _, before| {
+            project.reins(&["undo", "--force"]).succeeded();
+            assert_eq!((fingerprint(project), history(project)), before, "{script}");
+            assert!(!project.has(".git/MERGE_HEAD"));
+        });
+    }
+}
+
+#[test]
+fn an_undo_does_not_remove_all_that_is_left_of_a_file() {
+    in_a_script("mv film.bin cut.bin; echo 1 >> cut.bin", |project, _, _| {
+        project.reins(&["undo", "--force"]);
+        assert_eq!(project.shell("ls *.bin | wc -l").trim(), "1");
+    });
+}
+
+#[test]
+fn force_spares_a_commit_that_the_user_has_made_since_the_undo() {
+    in_a_script("git -c user.name=T -c user.email=t@example.com commit -qm A", |project, _, _| {
+        assert_eq!(project.reins(&["undo"]).code, 1);
+        eventually("the file system's clock has moved on", || {
+            let newer = format!("touch ../now; find ../now -newer {}", project.journal().display());
+            !project.shell(&newer).is_empty()
+        });
+        project.shell("git commit -q --allow-empty -m Mine");
+        let mine = history(project);
+        assert_eq!((project.reins(&["undo", "--force"]).code, history(project)), (1, mine));
     });
 }
 
