@@ -112,15 +112,19 @@ impl Files {
         // A file that is open already is closed under the name that it has then.
         let expect_closes_of = |source: &Path| {
             if call.has_writer(source) {
-                tally.announce(path, Save::Close, tally.closes_due(source).max(1));
+                tally.announce(path, Save::Close, tally.take_closes_due(source).max(1));
             }
         };
         if tally.follow(path) && *fate != Fate::Removed {
             expect_closes_of(path);
         }
         match from {
+            None if *fate == Fate::Removed => _ = tally.take_closes_due(path),
             _ if !call.begins_save(path) => {}
             Some(from) => {
+                if *fate == Fate::Removed {
+                    tally.take_closes_due(path);
+                }
                 expect_closes_of(from);
                 tally.announce(path, Save::Rename, 1);
             }

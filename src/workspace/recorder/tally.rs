@@ -90,9 +90,10 @@ impl Tally {
         }
     }
 
-    /// How often commands have the file open, as far as that is known.
-    pub fn closes_due(&self, path: &Path) -> u32 {
-        self.counter.current().files.get(path).map_or(0, |account| account.closes_due)
+    /// For a file that is about to lose this name: how often commands have it open.
+    pub fn take_closes_due(&self, path: &Path) -> u32 {
+        let mut counts = self.counter.current();
+        counts.files.get_mut(path).map_or(0, |account| std::mem::take(&mut account.closes_due))
     }
 
     /// Whether there has been one since the last call.

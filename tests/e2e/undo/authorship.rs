@@ -41,7 +41,8 @@ fn a_save_while_the_command_has_the_file_open_is_not_undone() {
         let open = (3..).zip(files).map(|(at, file)| format!("exec {at}>>{file}; echo a >&{at}; "));
         let script =
             open.collect::<String>() + "python3 -c \"open('new.txt', 'x')\"; " + &pause.command();
-        let script = script.replace("exec 3>>README.md;", "exec 3>>draft; mv draft README.md;");
+        let script =
+            script.replace("exec 3>>README.md;", "exec 9>>README.md 3>>draft; mv draft README.md;");
         let child = start(&project, &[&pause.grant()], vec![bash(&script)]);
         pause.wait();
         project.shell("echo mine | tee -a README.md new.txt; sed -i s/a/mine/ replaced.txt");
