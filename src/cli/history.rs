@@ -6,8 +6,8 @@ use super::launch::Launch;
 use crate::config::Environment;
 use crate::engine::Engine;
 use crate::protocol::{
-    Command, Entry, Event, IoContext, Journey, Link, Problem, Record, Rewind, RewindKind,
-    TimelineCommand, has_undo_to_redo,
+    Command, Entry, Event, IoContext, Journey, Link, Problem, Record, Rewind, TimelineCommand,
+    has_undo_to_redo,
 };
 use crate::workspace::{Keep, Store};
 use crate::{journal, text};
@@ -46,8 +46,7 @@ fn account(rewind: &Rewind) -> String {
     let more = names.split_off(names.len().min(MOST_NAMED)).len();
     let more = (more > 0).then(|| format!("and {more} more, which `reins log --json` names"));
     let force = "To take back those too, with your edits to them: reins undo --force";
-    let force =
-        (!rewind.spared.is_empty() && rewind.kind == RewindKind::Undo).then(|| force.to_owned());
+    let force = rewind.can_be_finished().then(|| force.to_owned());
     let lines = [rewind.words()].into_iter().chain(names).chain(more);
     lines.chain(rewind.remarks.clone()).chain(force).map(|line| line + "\n").collect()
 }

@@ -150,6 +150,11 @@ pub enum RewindKind {
 }
 
 impl Rewind {
+    /// Whether a forced undo that follows would take back what this one has spared.
+    pub fn can_be_finished(&self) -> bool {
+        self.kind == RewindKind::Undo && self.extent == Extent::Both && !self.spared.is_empty()
+    }
+
     pub fn moves_conversation(&self) -> bool {
         self.extent != Extent::Files
     }

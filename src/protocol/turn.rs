@@ -66,7 +66,9 @@ impl TurnEnd {
             (!names.is_empty()).then(|| format!("Existing tests were changed or deleted: {names}"));
         let doubtful = (!self.doubtful.is_empty()).then(|| {
             let names = text::some_of(&self.doubtful, 8);
-            format!("Changed outside the sandbox, by a command or by you, so an undo leaves them: {names}")
+            format!(
+                "Changed by a command or by you, so only a forced undo takes them back: {names}"
+            )
         });
         let unknown = self.changes_unknown.then(|| "Not every change was recorded.".to_owned());
         tests.into_iter().chain(doubtful).chain(unknown).chain(self.drift.warnings()).collect()

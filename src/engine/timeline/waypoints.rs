@@ -303,10 +303,17 @@ impl Waypoints {
     }
 
     fn rewind(&mut self, entry: &Entry, rewind: &Rewind, carry: &mut Carry) {
-        let is_unfinished = rewind.kind == RewindKind::Undo && !rewind.spared.is_empty();
-        let goal = is_unfinished.then(|| self.undo()).flatten();
-        let goal = goal.filter(|goal| goal.name == rewind.to && goal.head == entry.parent);
-        self.unfinished = goal.zip(Some(Spared { paths: rewind.spared.clone(), by: entry.id }));
+        let is_goal = |it: &Target| it.name == rewind.to && it.head == entry.parent;
+        let goal = || {
+            let known =
+                self.unfinished.clone().map(|(goal, _)| goal).into_iter().chain(self.undo());
+            known.chain(self.points.iter().rev().map(|point| point.target.clone())).find(is_goal)
+        };
+        let goal = rewind.can_be_finished().then(goal).flatten();
+        // What the user has done since the first try stays theirs at every later one.
+        let first = self.unfinished.as_ref().filter(|(goal, _)| is_goal(goal));
+        let by = first.map_or(entry.id, |(_, spared)| spared.by);
+        self.unfinished = goal.zip(Some(Spared { paths: rewind.spared.clone(), by }));
         let departure = Target {
             name: format!(
                 "before {}",

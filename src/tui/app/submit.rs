@@ -5,7 +5,8 @@ use clap::ValueEnum;
 use super::{App, Effect};
 use crate::plan::Dial;
 use crate::protocol::{
-    AgentId, Command, Event, LONGEST_PROMPT, Mode, Problem, ReviewCommand, Target,
+    AgentId, Command, Event, Journey, LONGEST_PROMPT, Mode, Problem, ReviewCommand, Target,
+    TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -55,6 +56,10 @@ impl App {
                 return self.perform(action);
             }
             (Some(Action::Pin), text) => self.send(Command::Pin { text: text.to_owned() }),
+            (Some(Action::Undo), "--force") => {
+                self.send(Command::Timeline(TimelineCommand::Go(Journey::ForcedUndo)))
+            }
+            (Some(Action::Undo), _) => return self.tell("/undo takes only --force after it."),
             (Some(Action::Try), argument) => {
                 if let Err(why) = self.try_ways(argument) {
                     return self.tell(why);

@@ -160,7 +160,10 @@ impl Transcript {
                 if !names.is_empty() {
                     self.push(Block::Aside(crate::text::some_of(&names, MOST_REWOUND_NAMED)));
                 }
-                return rewind.remarks.into_iter().for_each(|text| self.push(Block::Warning(text)));
+                let can_force = rewind.can_be_finished();
+                let force = "To take back those too, with your edits to them: /undo --force";
+                let remarks = rewind.remarks.into_iter().chain(can_force.then(|| force.to_owned()));
+                return remarks.for_each(|text| self.push(Block::Warning(text)));
             }
             Record::Notice { text } => Block::Warning(text),
             Record::Error(problem) => Block::Error(problem),

@@ -48,6 +48,22 @@ fn a_doubtful_change_is_the_users() {
 }
 
 #[test]
+fn the_workbench_offers_force_for_what_an_undo_has_left() {
+    let project = Project::new();
+    project.write(".gitignore", "data\n");
+    project.write("data/set.csv", "precious\n");
+    project.write("clean.sh", "rm -r data");
+    let terminal = project.open(&["--no-sandbox"], [bash("sh clean.sh")]);
+    terminal.send("Tidy up");
+    terminal.expect("unverified");
+    terminal.send("/undo");
+    terminal.expect("/undo --force");
+    terminal.send("/undo --force");
+    terminal.expect("+ data/set.csv");
+    assert_eq!(project.text("data/set.csv"), "precious\n");
+}
+
+#[test]
 fn what_a_command_plainly_destroys_comes_back() {
     for command in [
         "rm -rf data .git .env film.bin",
@@ -130,7 +146,11 @@ fn force_spares_a_commit_that_the_user_has_made_since_the_undo() {
         });
         project.shell("git commit -q --allow-empty -m Mine");
         let mine = history(project);
-        assert_eq!((project.reins(&["undo", "--force"]).code, history(project)), (1, mine));
+        for _ in 0..2 {
+            let undo = project.reins(&["undo", "--force"]);
+            assert_has(&undo.stdout, "your own edits conflict: .git/");
+            assert_eq!((undo.code, &history(project)), (1, &mine));
+        }
     });
 }
 
