@@ -14,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::RwLock;
 use tempfile::NamedTempFile;
 
+use super::walk::entries;
 use crate::config::Home;
 use crate::protocol::ObjectId;
 
@@ -123,7 +124,7 @@ impl Packs {
     }
 
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let all = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let all = entries(&self.folder).map(|entry| entry.path());
         all.filter(|path| path.extension().is_some_and(|end| end == EXTENSION))
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fmt, fs, io};
 
+use super::walk::entries;
 use super::{Bounds, Workspace, nofollow};
 use crate::policy::{Access, Grant};
 
@@ -171,9 +172,10 @@ pub fn remove_hollow_folder(top: &Path) {
     let mut folders = vec![top.to_owned()];
     let mut next = 0;
     while let Some(folder) = folders.get(next).cloned() {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
         folders.extend(
-            entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()),
+            entries(folder)
+                .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|it| it.path()),
         );
         next += 1;
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 pub use super::test_files::{alters_tests, is_test_path};
+use super::walk::entries;
 use super::{LARGEST_FILE, nofollow, real};
 use crate::text;
 
@@ -39,7 +40,7 @@ pub fn usual_check(root: &Path) -> Option<&'static str> {
 }
 
 fn has_python_tests(folder: &Path) -> bool {
-    let mut names = folder.read_dir().into_iter().flatten().flatten().map(|file| file.file_name());
+    let mut names = entries(folder).map(|file| file.file_name());
     names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".py") && is_test_path(name)))
 }
 

@@ -85,7 +85,7 @@ impl Store {
     /// The objects of the sessions that `keep` covers, and the images of all. Then the folders of
     /// the other sessions.
     fn needed(&self, home: &Home, keep: &Keep) -> io::Result<(HashSet<ObjectId>, Vec<PathBuf>)> {
-        let sessions = home.sessions().read_dir().into_iter().flatten().flatten();
+        let sessions = entries(home.sessions());
         let journals = sessions.map(|session| session.path().join("journal.jsonl"));
         let mut journals: Vec<_> = journals
             .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))

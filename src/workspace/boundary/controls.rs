@@ -11,6 +11,7 @@ use super::{anchor, may_exist};
 use crate::policy::Layout;
 use crate::workspace::git::{self, Repository};
 use crate::workspace::real;
+use crate::workspace::walk::entries;
 
 /// Reading every repository's settings is slow where there are hundreds. Each command has them
 /// read anew; file tools make do with a recent reading.
@@ -109,7 +110,7 @@ fn controls(root: &Path) -> Vec<PathBuf> {
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = entries(folder).map(|entry| entry.path());
     files.filter(|file| file.extension().is_none_or(|end| end != "sample")).collect()
 }
 

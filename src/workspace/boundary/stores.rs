@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::config::{Environment, Home};
 use crate::policy::{Masks, secrets};
 use crate::text;
+use crate::workspace::walk::entries;
 use crate::workspace::{nofollow, real};
 
 const LARGEST_PROFILE: u64 = 1_000_000;
@@ -55,8 +56,8 @@ fn with_link_targets(store: &Path) -> Vec<PathBuf> {
     if !store.exists() {
         return vec![store.to_owned()];
     }
-    let entries = store.read_dir().into_iter().flatten().flatten();
-    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let links =
+        entries(store).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
     links
         .map(|link| real(&link.path()))
         .filter(|target| target.is_file())

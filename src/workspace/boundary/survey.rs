@@ -18,7 +18,7 @@ use crate::policy::secrets::{self, Suspicion};
 use crate::text;
 use crate::workspace::nofollow;
 use crate::workspace::snapshot::CLOCK_GRAIN;
-use crate::workspace::walk::{SKIPPED, is_marked};
+use crate::workspace::walk::{SKIPPED, entries, is_marked};
 use crate::workspace::watch::{WatchId, Watcher};
 use crate::workspace::worktree::Sharing;
 
@@ -91,8 +91,7 @@ impl Survey {
 
     /// Only the files in `folder` itself, and only as they are now.
     pub fn glance_at(&mut self, folder: &Path) {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        entries
+        entries(folder)
             .map(|entry| entry.path())
             .filter(|path| path.is_file())
             .for_each(|file| self.look_at(&file));

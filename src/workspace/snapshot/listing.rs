@@ -11,6 +11,7 @@ use super::coverage::{Coverage, Scope};
 use super::folders::{Doubts, Folders};
 use super::{Source, Stamp};
 use crate::text;
+use crate::workspace::walk::entries;
 use crate::workspace::watch::Watcher;
 use crate::workspace::{LARGEST_FILE, Store, Workspace, parallel};
 
@@ -128,7 +129,7 @@ impl Lister<'_> {
         let mut listing =
             Listing { path: folder.clone(), is_trusted: *is_trusted, ..Listing::default() };
         let mut inner = Vec::new();
-        for entry in self.workspace.root().join(folder).read_dir().into_iter().flatten().flatten() {
+        for entry in entries(self.workspace.root().join(folder)) {
             let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
             let path = folder.join(&name);
             if kind.is_dir()

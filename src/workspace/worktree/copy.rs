@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{Worktree, rehoming};
 use crate::workspace::Bounds;
+use crate::workspace::walk::entries;
 
 /// Sources are dated back by this, so that a write at once changes a file's time on any file system.
 const BACKDATING: Duration = Duration::from_secs(3);
@@ -37,7 +38,7 @@ impl<'a> Copier<'a> {
     /// Its folders and its regular files.
     pub fn folder(&self, source: &Path, target: &Path) -> io::Result<()> {
         fs::create_dir_all(target)?;
-        source.read_dir().into_iter().flatten().flatten().try_for_each(|entry| {
+        entries(source).try_for_each(|entry| {
             let (source, target) = (entry.path(), target.join(entry.file_name()));
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() => self.folder(&source, &target),

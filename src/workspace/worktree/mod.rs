@@ -35,6 +35,7 @@ use super::snapshot::Known;
 use super::{Workspace, in_real_folder, real};
 use crate::config::Home;
 use crate::protocol::ObjectId;
+use crate::workspace::walk::entries;
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Written last, so it also says that the tree is whole.
@@ -182,7 +183,7 @@ impl Worktree {
 
     /// Removes the trees of any session that nobody has come back to. Blocks.
     pub fn prune(home: &Home) {
-        for tree in home.worktrees().read_dir().into_iter().flatten().flatten() {
+        for tree in entries(home.worktrees()) {
             let age = tree.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
             if age.is_ok_and(|age| age.is_ok_and(|age| age > KEPT_FOR)) {
                 let _ = remove_folder(&tree.path());

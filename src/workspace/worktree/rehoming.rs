@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Worktree;
 use crate::config::Environment;
 use crate::text::{self, Replacer};
+use crate::workspace::walk::entries;
 use crate::workspace::{expand_home, nofollow, real};
 
 const LARGEST_SETTINGS: u64 = 1_000_000;
@@ -143,7 +144,6 @@ fn editable_installs(project: &Path, environment: &Environment) -> Vec<String> {
         .chain(active.map(PathBuf::from))
         .chain([expand_home("~/.local"), project.join(".venv"), project.join("venv")])
         .collect();
-    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
     let hooks = prefixes
         .iter()
         .flat_map(|prefix| entries(prefix.join("lib")))

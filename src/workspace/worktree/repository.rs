@@ -14,6 +14,7 @@ use crate::protocol::{Node, ObjectId};
 use crate::text;
 use crate::workspace::git::Repository;
 use crate::workspace::real;
+use crate::workspace::walk::entries;
 
 /// Each costs every command a few mounts.
 const MOST_REPOSITORIES: usize = 50;
@@ -59,7 +60,7 @@ fn imitate(
     let is_state = |name: &String| {
         ["HEAD", "index"].contains(&name.as_str()) || name.starts_with("sharedindex.")
     };
-    let names = own.read_dir().into_iter().flatten().flatten();
+    let names = entries(&own);
     let names = names.filter_map(|entry| entry.file_name().into_string().ok());
     if original.top == copier.tree.original_top {
         fit_index(checkout, original)?;

@@ -17,6 +17,7 @@ use crate::workspace::Store;
 use crate::workspace::batch::Batch;
 use crate::workspace::pack::Kind;
 use crate::workspace::snapshot::Stamp;
+use crate::workspace::walk;
 use crate::workspace::watch::{WatchId, Watcher};
 
 /// The mode of a file or link that is copied from the user's folder, and named by its metadata.
@@ -186,7 +187,7 @@ impl Lister<'_> {
         let has_room = |watcher: &&Watcher| self.watches < watcher.capacity / 4;
         self.watcher = self.watcher.filter(has_room).filter(|it| it.watch(folder).is_some());
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
+        for entry in walk::entries(folder) {
             let (name, path) = (entry.file_name(), entry.path());
             // Rust's incremental caches are the larger half, and serve only code that is built anew.
             let is_incremental = self.is_cargos && depth < 3 && name == "incremental";
