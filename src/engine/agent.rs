@@ -12,6 +12,7 @@ use super::repeats::Repeats;
 use super::session::Session;
 use super::site::Site;
 use super::state::AgentState;
+use super::unreported::Window;
 use super::verify::Verifier;
 use crate::protocol::{
     Activity, AgentId, Delta, Event, Layer, Member, Mode, Problem, Quest, Record, Role, ToolSpec,
@@ -43,6 +44,8 @@ pub struct Agent {
     pub role: Role,
     pub site: Arc<Site>,
     pub jobs: Arc<Jobs>,
+    /// Open between its commands, while a job runs that reports no writes.
+    pub jobs_window: Mutex<Option<Window>>,
     /// In place of the session's.
     pub own_seat: Option<Mutex<Seat>>,
     /// The user has said which model it is to use.
@@ -102,6 +105,7 @@ impl Agent {
             role,
             site,
             jobs,
+            jobs_window: Mutex::default(),
             own_seat: None,
             has_named_model: false,
             is_route_due: true,

@@ -145,7 +145,7 @@ impl Agent {
 
     /// Fills in the files that this work changed, and the existing tests among them.
     pub async fn account_for_changes(&self, end: TurnEnd) -> TurnEnd {
-        let is_tracked = self.track().await.is_ok();
+        let is_tracked = self.close_jobs_window().await.is_ok() && self.track().await.is_ok();
         let Some(baseline) = self.state(|state| state.baseline) else { return end };
         let session = self.session.clone();
         blocking(move || {

@@ -89,6 +89,7 @@ impl Agent {
             return self.conclude_turn(outcome).await;
         }
         self.deliver(prompt).await?;
+        self.open_jobs_window().await?;
         self.session.meet_neighbours().await?;
         if let Some(sandbox) = &self.site.sandbox {
             sandbox.refresh_caches();

@@ -104,6 +104,7 @@ impl Sandbox {
         if read_only {
             layout = layout.frozen(&self.scratch.temp());
         }
+        self.spared.lock().iter().for_each(|path| layout.protect(path));
         for folder in caches {
             layout.set(folder, Access::Write);
         }

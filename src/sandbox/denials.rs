@@ -61,6 +61,11 @@ impl Sandbox {
             self.on_newly_hidden(&bounds).or_else(|| self.on_hidden(command, output, &bounds));
         if read_only && (says(&READ_ONLY) || says(&NOT_PERMITTED)) {
             diagnosis.remarks.push("In plan mode commands can write only to $TMPDIR.".into());
+        } else if let Some(path) = self.refused_paths(output).find(|path| self.is_spared(path)) {
+            let name = self.workspace.name(&path);
+            diagnosis.remarks.push(format!(
+                "{name} is read-only, since Reins cannot save it for an undo. {OUTSIDE}"
+            ));
         } else if let Some((path, access)) = self.unwritable(output, &bounds) {
             let grant = self.workspace.remedy(&path, access, true);
             diagnosis.remarks.push(on_unwritable(
@@ -135,21 +140,30 @@ impl Sandbox {
         })
     }
 
+    fn is_spared(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.spared.lock().contains(above))
+    }
+
     /// The path that an error message names, if the layout is why it could not be written.
     fn unwritable(&self, output: &str, bounds: &Bounds) -> Option<(PathBuf, Access)> {
+        self.refused_paths(output).find_map(|path| {
+            let access = bounds.layout.access(&path);
+            (access != Access::Write).then_some((path, access))
+        })
+    }
+
+    /// Those that the first complaint about a write may mean.
+    fn refused_paths(&self, output: &str) -> impl Iterator<Item = PathBuf> {
         let lines: Vec<&str> = output.lines().collect();
         let is_refusal = |line: &&str| {
             let line = line.to_lowercase();
             let says = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
             says(&READ_ONLY) || !self.means.namespaces && says(&NOT_PERMITTED)
         };
-        let at = lines.iter().position(is_refusal)?;
-        let nearby = lines[at.saturating_sub(LINES_BEFORE)..=at].iter().rev();
-        let paths = nearby.flat_map(|line| paths_in(line)).take(MOST_WORDS);
-        paths.flat_map(|raw| self.workspace.locate(raw)).find_map(|path| {
-            let access = bounds.layout.access(&path);
-            (access != Access::Write).then_some((path, access))
-        })
+        let at = lines.iter().position(is_refusal);
+        let nearby = at.map_or(&[][..], |at| &lines[at.saturating_sub(LINES_BEFORE)..=at]);
+        let paths: Vec<_> = nearby.iter().rev().flat_map(|line| paths_in(line)).collect();
+        paths.into_iter().take(MOST_WORDS).flat_map(|raw| self.workspace.locate(raw))
     }
 
     /// The user's secrets are never one key away, but one that a command made is.

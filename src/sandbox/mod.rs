@@ -25,7 +25,7 @@ mod sockets;
 mod supervisor;
 mod tree;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
@@ -91,6 +91,8 @@ pub struct Sandbox {
     caches_stale: AtomicBool,
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
+    /// What no undo could bring back, where writes are not reported.
+    spared: Mutex<BTreeSet<PathBuf>>,
     /// The machine's ports that lead into its network.
     forwarded: Mutex<HashSet<u16>>,
     /// Their listeners would keep its network alive after it.
@@ -127,6 +129,7 @@ impl Sandbox {
             furnishing: Mutex::default(),
             caches_stale: AtomicBool::new(false),
             disclosed: Mutex::default(),
+            spared: Mutex::default(),
             forwarded: Mutex::default(),
             forwards: Mutex::default(),
             published: Mutex::default(),
@@ -148,6 +151,16 @@ impl Sandbox {
     /// For all commands that start from now on. A sandbox has one observer.
     pub fn observe(&self, observer: Arc<dyn WriteObserver>) {
         let _ = self.observer.set(observer);
+    }
+
+    /// Makes `paths` read-only for the commands that start from now on, in place of the last ones.
+    pub fn spare(&self, mut paths: BTreeSet<PathBuf>) {
+        let boundary = self.workspace.boundary();
+        let granted = boundary.grants().iter().filter(|grant| grant.writable);
+        let granted: Vec<_> =
+            granted.filter(|it| it.path.starts_with(self.workspace.root())).collect();
+        paths.retain(|path| !granted.iter().any(|grant| path.starts_with(&grant.path)));
+        *self.spared.lock() = paths;
     }
 
     /// Keeps `file` open until after the engine has ended, so that nobody waits for it to close.

@@ -156,7 +156,11 @@ impl Jobs {
     }
 
     pub async fn any_running(&self) -> bool {
-        self.0.lock().await.values().any(|process| !process.state().gone)
+        self.any_running_where(|_| true).await
+    }
+
+    pub async fn any_running_where(&self, counts: impl Fn(&Process) -> bool) -> bool {
+        self.0.lock().await.values().any(|process| !process.state().gone && counts(process))
     }
 
     pub async fn stop_all(&self) {

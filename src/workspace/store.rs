@@ -259,13 +259,21 @@ impl Store {
 
     /// The file at `path` in a snapshot.
     pub fn find(&self, tree: &ObjectId, path: &str) -> io::Result<Option<Node>> {
+        Ok(self.entry(tree, path)?.filter(|node| node.mode != FOLDER))
+    }
+
+    pub fn has_folder(&self, tree: &ObjectId, path: &str) -> bool {
+        matches!(self.entry(tree, path), Ok(Some(Node { mode: FOLDER, .. })))
+    }
+
+    fn entry(&self, tree: &ObjectId, path: &str) -> io::Result<Option<Node>> {
         let mut node = Some(Node { mode: FOLDER, id: tree.clone() });
         for part in path.split('/') {
             let Some(Node { mode: FOLDER, id }) = node else { return Ok(None) };
             let is_it = |(name, _): &(Vec<u8>, Node)| String::from_utf8_lossy(name) == part;
             node = self.tree(&id)?.into_iter().find(is_it).map(|(_, node)| node);
         }
-        Ok(node.filter(|node| node.mode != FOLDER))
+        Ok(node)
     }
 
     pub(super) fn is_folder(&self, id: &ObjectId) -> bool {

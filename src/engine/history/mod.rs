@@ -8,6 +8,7 @@ mod net;
 pub mod snapshots;
 mod units;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -90,6 +91,10 @@ impl History {
 
     pub fn after(&self, entry: EntryId) -> Vec<Step> {
         self.steps[self.steps.partition_point(|step| step.entry <= entry)..].to_vec()
+    }
+
+    pub fn paths_after(&self, entry: EntryId) -> HashSet<String> {
+        self.after(entry).iter().flat_map(Step::changes).map(|it| it.path.clone()).collect()
     }
 
     /// Those after `first`, up to and with `last`.

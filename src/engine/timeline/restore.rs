@@ -168,7 +168,14 @@ impl Restoration {
                 self.conflicts.push(unit(path));
             }
         }
-        self.steps.retain(|step| units.contains(&unit(&step.path)) || step.is_users_folder());
+        // A folder that the user has made since, under the name of one of the agent's.
+        let is_newer = |step: &TreeChange| {
+            let found = session.versions().path(&step.path).symlink_metadata();
+            found.and_then(|found| found.created()).ok() > since
+        };
+        self.steps.retain(|step| {
+            units.contains(&unit(&step.path)) || step.is_users_folder() && !is_newer(step)
+        });
     }
 
     pub fn remarks(&self) -> Vec<String> {

@@ -65,7 +65,7 @@ pub fn enforcement(means: Means) -> Enforcement {
         ),
         (
             !notifications,
-            "The kernel does not report their writes, so an undo takes back only what is surely theirs, and no ignored file.",
+            "The kernel does not report their writes, so an undo takes back only what is surely theirs.",
         ),
         (!namespaces && landlock < landlock::SCOPES, "They can signal your other processes."),
         (

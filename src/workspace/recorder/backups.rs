@@ -1,29 +1,32 @@
 //! Backs an inventory's files up without a trace on them: a hard link would change their times,
 //! and programs such as gzip refuse a file that has one.
 //!
-//! Small files are copied. Larger ones are cloned, or else held open, which outlasts their removal
-//! but not a write in place.
+//! Small files go into the store. Larger ones get a copy without a name, or else are held open,
+//! which outlasts their removal but not a write in place.
 
 use std::collections::HashMap;
 use std::fs::{File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 
 use super::files::Files;
 use super::inventory::Entry;
-use crate::protocol::Node;
+use crate::protocol::{GitFile, Node};
 use crate::workspace::batch::Batch;
 use crate::workspace::pack::Kind;
 use crate::workspace::snapshot::Stamp;
 use crate::workspace::versions::{self, OpaqueFiles, folder_node, look};
 use crate::workspace::{LARGEST_FILE, Versions, nofollow, project};
 
-const MOST_COPIED_BYTES: u64 = 250_000_000;
+const MOST_STORED_BYTES: u64 = 250_000_000;
+const MOST_COPIED_BYTES: u64 = 2_000_000_000;
 /// A log that grows would be copied anew for each command.
-const LARGEST_LOG: u64 = 1_000_000;
+const LARGEST_LIVE_LOG: u64 = 1_000_000;
+const LOGS_LIFE: Duration = Duration::from_secs(60);
 /// macOS lets a process have 256 files open.
 const MOST_HELD: usize = 100;
 
@@ -36,12 +39,29 @@ pub enum Backup {
     },
     /// A secret reaches the store only once it is lost.
     InMemory(Vec<u8>),
+    Copied(Arc<File>),
     Held(File),
 }
 
 impl Backup {
     pub fn is_settled(&self) -> bool {
         !matches!(self, Self::Stored { is_settled: false, .. })
+    }
+
+    /// Whether it outlasts whatever a command does to the file.
+    pub fn is_durable(&self) -> bool {
+        !matches!(self, Self::None | Self::Held(_))
+    }
+
+    /// Whether the file at `path` has at most been added to, as far as that can be told.
+    pub fn is_start_of(&self, path: &Path, versions: &Versions) -> bool {
+        let Self::Stored { node, .. } = self else { return true };
+        let compare = || {
+            let then = versions.store.get(&node.id)?;
+            let mut now = vec![0; then.len()];
+            nofollow::open(path, OFlags::RDONLY)?.read_exact(&mut now).map(|()| now == then)
+        };
+        compare().unwrap_or(false)
     }
 
     /// The version that the file had when it was `found`, in the store if that can be done. An
@@ -87,6 +107,7 @@ impl Backup {
             _ if !has_moved && now.as_ref().is_some_and(is_same) => Ok(()),
             Self::Stored { node: stored, .. } => keep_bytes(&into.store.get(&stored.id)?),
             Self::InMemory(bytes) => keep_bytes(bytes),
+            Self::Copied(file) => opaque.keep(file, &node),
             Self::Held(file)
                 if !now.as_ref().is_some_and(is_same) && is_same(&file.metadata()?) =>
             {
@@ -103,11 +124,13 @@ pub struct Backups {
     versions: Arc<Versions>,
     /// What each file held when it was last stored.
     known: HashMap<PathBuf, (Stamp, Node)>,
+    /// The last inventory's, for the files that stay as they are.
+    copies: HashMap<PathBuf, (Stamp, Arc<File>)>,
 }
 
 impl Backups {
     pub fn new(versions: Arc<Versions>) -> Self {
-        Self { versions, known: HashMap::new() }
+        Self { versions, known: HashMap::new(), copies: HashMap::new() }
     }
 
     /// A file that cannot be backed up goes without.
@@ -115,32 +138,48 @@ impl Backups {
         entries.retain(|(_, entry)| !entry.found.is_dir());
         entries.sort_by_key(|(_, entry)| entry.found.len());
         let (versions, mut rest) = (self.versions.clone(), Vec::new());
-        let (mut batch, mut copied) = (Batch::new(&versions.store), Vec::new());
-        let mut room = MOST_COPIED_BYTES.min(versions.opaque.free_bytes() / 4);
+        let (mut batch, mut stored) = (Batch::new(&versions.store), Vec::new());
+        let mut room = MOST_STORED_BYTES.min(versions.opaque.free_bytes() / 4);
         for (path, entry) in entries {
             let (size, name) = (entry.found.len(), path.to_string_lossy());
-            let largest = if project::is_output(&name) { LARGEST_LOG } else { LARGEST_FILE };
+            let largest =
+                if is_live_log(path, &entry.found) { LARGEST_LIVE_LOG } else { LARGEST_FILE };
             let fits = size <= room && (size <= largest || name.ends_with("/.git/index"));
-            match fits.then(|| self.copy(path, entry, &mut batch)) {
+            match fits.then(|| self.store(path, entry, &mut batch)) {
                 Some(Ok(backup)) => {
                     room -= size;
-                    copied.push((entry, backup));
+                    stored.push((entry, backup));
                 }
                 Some(Err(_)) | None => rest.push((path, entry)),
             }
         }
         if batch.finish().is_ok() {
-            copied.into_iter().for_each(|(entry, backup)| entry.backup = backup);
+            stored.into_iter().for_each(|(entry, backup)| entry.backup = backup);
         } else {
             self.known.clear();
         }
-        for (path, entry) in rest.into_iter().rev().take(MOST_HELD) {
-            let held = nofollow::open(path, OFlags::RDONLY).map(|it| versions.opaque.hold(it));
-            entry.backup = held.map_or(Backup::None, Backup::Held);
+        let largest = rest.len().saturating_sub(MOST_HELD);
+        self.copy_or_hold(rest.split_off(largest));
+    }
+
+    /// `entries` has the smallest first.
+    fn copy_or_hold(&mut self, entries: Vec<(&Path, &mut Entry)>) {
+        let (opaque, mut earlier) = (&self.versions.opaque, std::mem::take(&mut self.copies));
+        let mut room = MOST_COPIED_BYTES.min(opaque.free_bytes() / 8);
+        for (path, entry) in entries {
+            let Ok(file) = nofollow::open(path, OFlags::RDONLY) else { continue };
+            let stamp = Stamp::settled(&entry.found);
+            let fits = entry.found.len() <= room && !needs_no_copy(path, entry);
+            let known = earlier.remove(path).filter(|(then, _)| Some(*then) == stamp);
+            let copy = known.map(|(_, copy)| copy);
+            let copy = copy.or_else(|| opaque.nameless_copy(&file, fits).ok().map(Arc::new));
+            room -= if fits { entry.found.len() } else { 0 };
+            self.copies.extend(stamp.zip(copy.clone()).map(|known| (path.to_owned(), known)));
+            entry.backup = copy.map_or(Backup::Held(file), Backup::Copied);
         }
     }
 
-    fn copy(&mut self, path: &Path, entry: &Entry, batch: &mut Batch<'_>) -> io::Result<Backup> {
+    fn store(&mut self, path: &Path, entry: &Entry, batch: &mut Batch<'_>) -> io::Result<Backup> {
         let stamp = Stamp::settled(&entry.found);
         if let Some((_, node)) = self.known.get(path).filter(|(then, _)| Some(*then) == stamp) {
             return Ok(Backup::Stored { node: node.clone(), is_settled: true });
@@ -153,4 +192,14 @@ impl Backups {
         self.known.extend(stamp.map(|stamp| (path.to_owned(), (stamp, node.clone()))));
         Ok(Backup::Stored { node, is_settled: stamp.is_some() })
     }
+}
+
+/// Git never writes to an object in place, and a server has to go on with its log.
+pub fn needs_no_copy(path: &Path, entry: &Entry) -> bool {
+    GitFile::at(&path.to_string_lossy()) == Some(GitFile::Object) || is_live_log(path, &entry.found)
+}
+
+fn is_live_log(path: &Path, found: &Metadata) -> bool {
+    let age = found.modified().ok().and_then(|time| time.elapsed().ok());
+    project::is_output(&path.to_string_lossy()) && age.is_none_or(|age| age < LOGS_LIFE)
 }

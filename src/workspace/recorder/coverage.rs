@@ -94,7 +94,11 @@ impl Coverage {
         };
         let is_new = self.exemptions.is_new(folder);
         let at_risk = match rule {
-            Rule::CacheMarker if is_new => return self.set_remade(folder),
+            Rule::CacheMarker if self.exemptions.is_agents(folder) => {
+                return self.set_remade(folder);
+            }
+            // An undo may fill the user's folder again, and has to take the marker away then.
+            Rule::CacheMarker if !path.exists() => return self.exemptions.guarded.add(folder),
             Rule::EnvironmentMarker if is_new => {
                 self.exemptions.expect_environment(folder);
                 return self.folders.retain(|known, _| !known.starts_with(folder));
@@ -108,6 +112,13 @@ impl Coverage {
                 self.exemptions.guarded.add(&folder);
             }
         }
+    }
+
+    /// For a folder that held the user's files before a command that reports no writes, and so may
+    /// have got a rule unheard.
+    pub fn keep_covered(&mut self, folder: &Path) {
+        self.exemptions.guarded.add(folder);
+        self.folders.retain(|known, _| !known.starts_with(folder));
     }
 
     /// Git replaces a file by removing it first, so folders are judged while their rule is there.

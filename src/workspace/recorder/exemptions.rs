@@ -108,11 +108,15 @@ impl Exemptions {
         self.environments.insert(folder.to_owned());
     }
 
+    /// Whether agents have made the folder, or are about to.
+    pub fn is_agents(&self, folder: &Path) -> bool {
+        self.new_folders.contains(folder) || !folder.exists()
+    }
+
     /// Whether agents have made the folder, or all that is in it.
     pub fn is_new(&self, folder: &Path) -> bool {
         let is_new = |entry: fs::DirEntry| self.new_folders.contains(&entry.path());
-        self.new_folders.contains(folder)
-            || folder.read_dir().map_or_else(|_| !folder.exists(), |all| all.flatten().all(is_new))
+        self.is_agents(folder) || folder.read_dir().is_ok_and(|all| all.flatten().all(is_new))
     }
 }
 

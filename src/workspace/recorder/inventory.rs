@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::backups::{Backup, Backups};
+use super::backups::{Backup, Backups, needs_no_copy};
 use super::coverage::Coverage;
 use super::files::Files;
 use super::step::writes_between;
@@ -22,6 +22,8 @@ use crate::workspace::walk::entries;
 use crate::workspace::{Versions, parallel, project};
 
 const MOST_ENTRIES: usize = 100_000;
+/// Each is a rule for the kernel.
+const MOST_UNSAVED: usize = 200;
 
 pub struct Inventory {
     entries: BTreeMap<PathBuf, Entry>,
@@ -66,6 +68,30 @@ impl Inventory {
 
     pub fn back_up(&mut self, backups: &mut Backups) {
         backups.make(self.entries.iter_mut().map(|(path, it)| (path.as_path(), it)).collect());
+    }
+
+    /// The files that a command could destroy for good or, if those are many, their folders below `root`.
+    pub fn unsaved(&self, root: &Path) -> BTreeSet<PathBuf> {
+        let is_unsaved = |(path, it): &(&PathBuf, &Entry)| {
+            !(it.found.is_dir()
+                || it.is_secret
+                || it.backup.is_durable()
+                || needs_no_copy(path, it))
+        };
+        let files = self.entries.iter().filter(is_unsaved).map(|(path, _)| path.as_path());
+        let mut paths = BTreeSet::from_iter(files);
+        let deepest = paths.iter().map(|path| path.iter().count()).max().unwrap_or_default();
+        for depth in (root.iter().count() + 1..deepest).rev() {
+            if paths.len() > MOST_UNSAVED {
+                let above = |path: &&Path| path.iter().count() <= depth;
+                paths = paths.into_iter().filter_map(|it| it.ancestors().find(above)).collect();
+            }
+        }
+        paths.into_iter().map(PathBuf::from).collect()
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.entries.iter().filter(|(_, it)| it.found.is_dir()).map(|(path, _)| path.as_path())
     }
 
     /// Tells whether the file that is now at a path is one of these, under whatever name.
@@ -170,7 +196,10 @@ impl Entry {
             (Some(_), None) => name.ends_with(".lock"),
             // A server adds to its log all the time.
             (None, Some(now)) => {
-                project::is_output(&name) && then.ino() == now.ino() && then.len() <= now.len()
+                project::is_output(&name)
+                    && then.ino() == now.ino()
+                    && then.len() <= now.len()
+                    && self.backup.is_start_of(path, of)
             }
             (None, None) => false,
         };

@@ -158,6 +158,20 @@ impl Recorder {
         inventory
     }
 
+    /// After such a command, whose markers and ignore rules must not exempt the user's folders:
+    /// those of the inventory from `before`, and those that snapshots have `dropped` since.
+    pub fn keep_covered(&self, before: &Inventory, dropped: impl Iterator<Item = PathBuf>) {
+        self.refresh_rules();
+        let mut coverage = self.coverage();
+        dropped.for_each(|folder| coverage.keep_covered(&self.workspace.root().join(folder)));
+        for folder in before.folders() {
+            if coverage.kind(folder, true).is_none() {
+                // The marker of a virtual environment speaks for the folders beside it.
+                folder.ancestors().take(2).for_each(|folder| coverage.keep_covered(folder));
+            }
+        }
+    }
+
     /// All that has changed since, given the `changes` between the snapshots on either side.
     pub fn writes_since(
         &self,

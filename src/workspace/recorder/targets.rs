@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::coverage::Coverage;
 use crate::protocol::WriteKind;
 use crate::workspace::Write;
+use crate::workspace::walk::entries;
 use crate::workspace::walk::is_marked;
 
 /// What happens to the content that is at a path now.
@@ -108,7 +109,7 @@ pub fn of(write: &Write, coverage: &mut Coverage) -> Vec<Target> {
                 let arrives = (leaves || !is_folder || !is_marked(&from))
                     && add_from(&to, replaced, is_folder, Some(from.clone()));
                 if is_folder && (leaves || arrives) {
-                    let names = from.read_dir().into_iter().flatten().flatten();
+                    let names = entries(from);
                     moves.extend(names.map(|it| (it.path(), to.join(it.file_name()))));
                 }
             }

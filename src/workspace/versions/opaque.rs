@@ -14,6 +14,7 @@ use tempfile::NamedTempFile;
 use crate::config::Home;
 use crate::protocol::Node;
 use crate::text;
+use crate::workspace::walk::entries;
 use crate::workspace::{Store, nofollow};
 
 pub struct OpaqueFiles(PathBuf);
@@ -83,9 +84,10 @@ impl OpaqueFiles {
         if self.has(node) { Ok(()) } else { self.copy_to(file, &self.path(node)) }
     }
 
-    /// A clone of the file that has no name, or else the file itself.
-    pub fn hold(&self, file: File) -> File {
-        self.clone_of(&file).map_or(file, NamedTempFile::into_file)
+    /// A clone, which takes no room, or else a copy if one `may_take_room`.
+    pub fn nameless_copy(&self, file: &File, may_take_room: bool) -> io::Result<File> {
+        let or_copy = |error| if may_take_room { self.copy_of(file) } else { Err(error) };
+        self.clone_of(file).or_else(or_copy).map(NamedTempFile::into_file)
     }
 
     fn copy_to(&self, original: &File, kept: &Path) -> io::Result<()> {
@@ -127,11 +129,10 @@ impl OpaqueFiles {
 
     /// Those that a rename has left as other names of a live file.
     fn links_to(&self, file: &Metadata) -> Vec<PathBuf> {
-        let kept = self.0.read_dir().into_iter().flatten().flatten();
         let is_it = |kept: &fs::DirEntry| {
             kept.ino() == file.ino() && kept.metadata().is_ok_and(|it| it.dev() == file.dev())
         };
-        kept.filter(is_it).map(|kept| kept.path()).collect()
+        entries(&self.0).filter(is_it).map(|kept| kept.path()).collect()
     }
 }
 

@@ -269,7 +269,7 @@ fn try_all(setting: Setting) {
         return;
     }
     let applies = |needs| match setting.kernel {
-        Kernel::AsItIs => needs != Landlock || setting.folder != "/tmp",
+        Kernel::AsItIs | Kernel::NoReports => needs != Landlock || setting.folder != "/tmp",
         Kernel::NoLandlock => needs != Landlock,
         Kernel::NoNamespaces => needs != Namespaces,
         Kernel::Container | Kernel::Bare => matches!(needs, Anything | Landlock),

@@ -14,6 +14,8 @@ pub enum Kernel {
     /// Docker's default profile, which also keeps a process from borrowing another's socket.
     Container,
     NoLandlock,
+    /// Yama's strictest setting, under which no call's paths can be read.
+    NoReports,
     Bare,
 }
 
@@ -28,6 +30,7 @@ impl Kernel {
             Self::NoNamespaces => &[SYS_unshare],
             Self::Container => &[SYS_unshare, SYS_pidfd_getfd],
             Self::NoLandlock => &[SYS_landlock_create_ruleset],
+            Self::NoReports => &[libc::SYS_process_vm_readv],
             Self::Bare => &[SYS_unshare, SYS_landlock_create_ruleset],
         };
         let rules = refused.iter().map(|call| (*call, Vec::new())).collect();

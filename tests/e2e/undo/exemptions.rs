@@ -42,6 +42,15 @@ fn a_marker_does_not_make_the_users_folder_a_cache() {
 }
 
 #[test]
+fn nor_does_one_in_a_folder_that_was_emptied_for_it() {
+    at_each_level(|project| {
+        project.write("data/set.csv", "precious\n");
+        undoes(&project, "rm data/set.csv; touch data/CACHEDIR.TAG");
+        undoes(&project, "rm -r data");
+    });
+}
+
+#[test]
 fn a_build_folder_that_moves_takes_no_other_out_of_sight() {
     at_each_level(|project| {
         project.write(".gitignore", "dist\n");

@@ -155,16 +155,75 @@ fn force_spares_a_commit_that_the_user_has_made_since_the_undo() {
 }
 
 #[test]
-fn a_large_file_that_is_overwritten_comes_back_or_is_named() {
-    unreported("cp a.txt data/raw.bin", |project, run, before| {
-        assert_eq!(run.result()["changed"], json!(["data/raw.bin"]));
-        let undo = project.reins(&["undo"]);
-        // A file system that clones has kept it.
-        if fingerprint(project) != before.0 {
-            assert_has(&undo.stdout, "that version was not saved: data/raw.bin");
-            assert_eq!(undo.code, 1);
+fn a_file_that_is_overwritten_in_place_comes_back() {
+    for file in ["data/raw.bin", "dev.log"] {
+        unreported(&format!("cp .gitignore {file}"), |project, _, before| {
+            project.reins(&["undo"]).succeeded();
+            assert_eq!(fingerprint(project), before.0, "{file}");
+        });
+    }
+}
+
+#[test]
+fn what_cannot_be_backed_up_is_read_only_in_the_sandbox() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let mut project = Project::with_system_path();
+    project.kernel = Kernel::NoReports;
+    project.write(".gitignore", "data\n");
+    project.shell("mkdir data; echo 1 > data/small; truncate -s 3G data/disk.img");
+    let damage = [bash("echo 2 > data/small; echo 2 > data/disk.img"), bash("rm -r data")];
+    let run = project.run(&[], damage);
+    // A file system that clones can save it.
+    if project.has("data") {
+        assert_has(run.output(0, false), "data/disk.img is read-only, since Reins cannot save it");
+        assert_has(run.output(1, false), "cannot save it");
+    }
+    project.reins(&["undo"]).succeeded();
+    assert_eq!(project.text("data/small"), "1\n");
+    assert_eq!(project.shell("stat -c %s data/disk.img"), "3221225472\n");
+}
+
+#[test]
+fn what_a_job_destroys_between_commands_comes_back_by_force() {
+    let (project, pause) = (Project::new(), Pause::new());
+    project.write(".gitignore", "data\n");
+    project.write("data/set.csv", "precious\n");
+    let script = pause.keep(&format!("{}; rm -r data", pause.command()));
+    let job = json!({"command": format!("sh {}", script.display()), "background": true});
+    let gate = Gate::default();
+    let reply = write("tool.txt", "a").held_by(&gate);
+    let child = start(&project, &["--no-sandbox"], vec![call("bash", job), reply]);
+    eventually("the second request", || project.model.requests().len() == 2);
+    pause.end();
+    eventually("the job's work", || !project.has("data"));
+    gate.open();
+    let result = Run::of(child).result();
+    assert_eq!(result["changed"], json!(["tool.txt"]));
+    assert_eq!(result["doubtful"], json!(["data/set.csv"]));
+    project.reins(&["undo", "--force"]).succeeded();
+    assert_eq!(project.shell("ls; cat data/*"), "data\nprecious\n");
+}
+
+#[test]
+fn no_rule_that_is_written_unheard_exempts_the_users_folder() {
+    for (rule, folder) in [
+        ("touch data/CACHEDIR.TAG", "data"),
+        ("touch data/pyvenv.cfg", "data"),
+        ("touch service/CACHEDIR.TAG", "service"),
+        ("touch service/pyvenv.cfg", "service"),
+        ("echo build >> .gitignore", "build"),
+    ] {
+        let (project, file) = (Project::new(), format!("{folder}/lib/mine.txt"));
+        for (path, content) in [(".gitignore", "data\n"), ("package.json", ""), (&file, "mine")] {
+            project.write(path, content);
         }
-    });
+        project.run(&["--no-sandbox"], [bash(rule)]);
+        project.run(&["--no-sandbox"], [bash(&format!("rm -r {folder}"))]).output(0, true);
+        project.reins(&["undo"]).succeeded();
+        assert!(project.has(&file), "{rule}");
+    }
 }
 
 #[test]
