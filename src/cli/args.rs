@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand};
 
@@ -287,9 +288,12 @@ pub struct Flags {
     #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_ROUNDS,
           value_parser = clap::value_parser!(u32).range(1..))]
     pub max_rounds: u32,
-    /// Stop once the session has cost this many US dollars
+    /// Stop before the session costs more than this many US dollars
     #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
     pub max_cost: Option<f64>,
+    /// Stop once the agent has worked for this long, such as 90s, 20m or 1h30m
+    #[arg(long, value_name = "TIME", global = true, value_parser = span)]
+    pub max_time: Option<Duration>,
     /// An instruction that outlives every summary, word for word; repeatable
     #[arg(long = "pin", value_name = "TEXT", global = true)]
     pub pins: Vec<String>,
@@ -315,6 +319,12 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|amount| amount.is_finite() && *amount > 0.0)
         .ok_or("write an amount such as 2.50")
+}
+
+fn span(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.try_into().ok());
+    span.filter(|span| *span > Duration::ZERO)
+        .ok_or("write a time with its unit, such as 90s, 20m or 1h30m")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -16,6 +16,14 @@ pub struct SandboxConfig {
     pub secrets: Vec<Glob>,
     /// Variables that commands get although they look secret
     pub pass_env: Vec<String>,
+    /// Whether the deny rules and ignore files of other coding agents hold; true by default
+    pub import_rules: Option<bool>,
+    /// The most memory of one command; by default, all but a reserve for the machine
+    pub max_memory_mb: Option<u64>,
+    /// The most processes of one command; 4096 by default
+    pub max_processes: Option<u64>,
+    /// What a command has to leave free on a disk; by default 2% of it, and at most 1000
+    pub min_free_disk_mb: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -58,6 +66,11 @@ impl Config {
         self.sandbox.grants.append(&mut later.sandbox.grants);
         self.sandbox.secrets.append(&mut later.sandbox.secrets);
         self.sandbox.pass_env.append(&mut later.sandbox.pass_env);
+        let (own, given) = (&mut self.sandbox, &later.sandbox);
+        own.import_rules = given.import_rules.or(own.import_rules);
+        own.max_memory_mb = given.max_memory_mb.or(own.max_memory_mb);
+        own.max_processes = given.max_processes.or(own.max_processes);
+        own.min_free_disk_mb = given.min_free_disk_mb.or(own.min_free_disk_mb);
         self.network.allow.append(&mut later.network.allow);
         self.commands.extend(std::mem::take(&mut later.commands));
         self.credentials.append(&mut later.credentials);

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::{Home, Wire, project_file, read_regular, trust, write_atomically};
-use crate::policy::HostRule;
+use crate::policy::{Grant, HostRule};
 use crate::protocol::{IoContext, Problem};
 use crate::text;
 
@@ -109,12 +109,35 @@ pub fn save_host(home: &Home, host: &HostRule) -> Result<(), Problem> {
     change(&home.config_file(), |root| allow(root, host)).map(drop)
 }
 
-/// Sets the project's check and adds hosts. It never blesses a file that the user has not trusted.
+/// Opens a path to all of this project's sessions.
+pub fn save_grant(home: &Home, workspace: &Path, grant: &Grant) -> Result<(), Problem> {
+    // Others on the project have another home folder.
+    let in_home = std::env::home_dir()
+        .and_then(|user| Some(Path::new("~").join(grant.path.strip_prefix(user).ok()?)));
+    let grant = Grant { path: in_home.unwrap_or_else(|| grant.path.clone()), ..*grant };
+    change_project(home, workspace, |root| add(root, ["sandbox", "grants"], grant.to_string()))
+}
+
+/// Sets the project's check and adds hosts.
 pub fn save_project(
     home: &Home,
     workspace: &Path,
     check: Option<&str>,
     hosts: &[HostRule],
+) -> Result<(), Problem> {
+    change_project(home, workspace, |root| {
+        if let Some(check) = check {
+            root["checks"] = value(Array::from_iter([check]));
+        }
+        hosts.iter().for_each(|host| allow(root, host));
+    })
+}
+
+/// It never blesses a file that the user has not trusted.
+fn change_project(
+    home: &Home,
+    workspace: &Path,
+    edit: impl FnOnce(&mut Table),
 ) -> Result<(), Problem> {
     trust::require(home, workspace)?;
     let path = project_file(workspace);
@@ -122,21 +145,17 @@ pub fn save_project(
         let message = format!("{} is behind a link, so nothing was saved", path.display());
         return Err(Problem::config(message, "Edit it yourself, then run `reins trust`."));
     }
-    let changed = change(&path, |root| {
-        if let Some(check) = check {
-            root["checks"] = value(Array::from_iter([check]));
-        }
-        for host in hosts {
-            allow(root, host);
-        }
-    });
-    trust::ProjectFile::Settings.accept(home, workspace, &changed?)
+    trust::ProjectFile::Settings.accept(home, workspace, &change(&path, edit)?)
 }
 
 fn allow(root: &mut Table, host: &HostRule) {
-    let network = root.entry("network").or_insert(toml_edit::table()).as_table_like_mut();
-    let hosts = network.map(|network| network.entry("allow").or_insert(value(Array::new())));
-    if let Some(hosts) = hosts.and_then(Item::as_array_mut) {
-        hosts.push(host.to_string());
+    add(root, ["network", "allow"], host.to_string());
+}
+
+fn add(root: &mut Table, [table, list]: [&str; 2], item: String) {
+    let table = root.entry(table).or_insert(toml_edit::table()).as_table_like_mut();
+    let list = table.map(|table| table.entry(list).or_insert(value(Array::new())));
+    if let Some(list) = list.and_then(Item::as_array_mut) {
+        list.push(item);
     }
 }

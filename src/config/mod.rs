@@ -7,6 +7,7 @@ mod home;
 mod hooks;
 mod known_models;
 mod model;
+pub mod other_agents;
 mod presets;
 mod routing;
 mod schema;
@@ -21,7 +22,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
-pub use file::{parse, read, save_host, save_key, save_model, save_project, save_theme};
+pub use file::{
+    parse, read, save_grant, save_host, save_key, save_model, save_project, save_theme,
+};
 pub use home::{Home, open_regular, read_regular, write_atomically};
 pub use hooks::{Hook, Moment};
 pub use known_models::known_at;
@@ -119,6 +122,13 @@ struct ProviderConfig {
     quota: Option<Quota>,
 }
 
+impl ProviderConfig {
+    /// Whether it leaves the address and the key to the preset.
+    fn is_as_preset(&self) -> bool {
+        self.base_url.is_none() && self.env_key.is_none() && self.key_command.is_none()
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wire {
@@ -160,6 +170,13 @@ pub struct Prices {
     pub cache_write: Option<f64>,
     /// The same, for output
     pub output: f64,
+}
+
+impl Prices {
+    /// Without a price of its own, what Anthropic and OpenAI charge beside plain input.
+    pub fn for_cache_write(self) -> f64 {
+        self.cache_write.unwrap_or(self.input * 1.25)
+    }
 }
 
 pub fn project_file(workspace: &Path) -> PathBuf {

@@ -18,6 +18,9 @@ pub const NO_SUBSCRIPTIONS: &str =
 /// The keys of other presets are the project's own business, unless Reins is using one.
 const ALWAYS_WITHHELD: [&str; 5] = ["openai", "anthropic", "openrouter", "deepseek", "google"];
 
+/// What a gateway for Anthropic's wire takes in place of the vendor's key.
+const GATEWAY_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+
 #[derive(Clone)]
 pub struct Model {
     /// `provider/model`.
@@ -139,7 +142,7 @@ impl Config {
     /// first provider whose key is set.
     pub fn model_name(&self, flag: Option<&str>, environment: &Environment) -> Option<String> {
         let by_key = |preset: &Preset| {
-            environment.get(preset.env_key?)?;
+            environment.get(preset.env_key?).or(gateway_token(preset, environment))?;
             Some(format!("{}/{}", preset.name, preset.default_model?))
         };
         let listed = self.routing.models().first().or(self.model.as_ref());
@@ -186,10 +189,13 @@ impl Config {
     }
 
     /// Where `provider` is reached, if it is known at all.
-    pub fn base_url(&self, provider: &str) -> Option<&str> {
-        let configured = self.providers.get(provider).and_then(|entry| entry.base_url.as_deref());
-        configured
-            .or(Preset::named(provider).map(|preset| preset.base_url).filter(|url| !url.is_empty()))
+    pub fn base_url(&self, provider: &str, environment: &Environment) -> Option<String> {
+        let configured = self.providers.get(provider).and_then(|entry| entry.base_url.clone());
+        configured.or_else(|| {
+            let preset = Preset::named(provider)?;
+            let usual = Some(preset.base_url.to_owned()).filter(|url| !url.is_empty());
+            preset.gateway(environment).or(usual)
+        })
     }
 
     pub fn endpoint(
@@ -198,16 +204,22 @@ impl Config {
         home: &Home,
         environment: &Environment,
     ) -> Result<Endpoint, Problem> {
-        let base_url = self.base_url(provider).ok_or_else(|| self.unknown_provider(provider))?;
-        let mut defaults = Endpoint::new(normalize_base_url(base_url)?);
+        let base_url =
+            self.base_url(provider, environment).ok_or_else(|| self.unknown_provider(provider))?;
+        let mut defaults = Endpoint::new(normalize_base_url(&base_url)?);
         let preset = Preset::named(provider);
-        let entry = self.providers.get(provider).cloned().unwrap_or_default();
+        let mut entry = self.providers.get(provider).cloned().unwrap_or_default();
         let wire = entry
             .wire_api
-            .or(preset.map(|preset| preset.wire_at(&defaults.base_url)))
+            .or(preset.map(|preset| preset.wire_at(&defaults.base_url, environment)))
             .unwrap_or_default();
         if wire == Wire::Gemini && defaults.base_url.path() == "/v1" && !base_url.contains("/v1") {
             defaults.base_url.set_path("/v1beta");
+        }
+        let token = preset.and_then(|preset| gateway_token(preset, environment));
+        if let Some(token) = token.filter(|_| entry.is_as_preset()) {
+            entry.env_key = Some(GATEWAY_TOKEN.to_owned());
+            entry.http_headers.insert("authorization".to_owned(), format!("Bearer {token}"));
         }
         let variable = entry.env_key.as_deref().or(preset.and_then(|preset| preset.env_key));
 
@@ -275,8 +287,12 @@ impl Config {
 
     /// Every variable that may hold a model's key.
     pub fn key_variables(&self) -> Vec<String> {
-        let presets = PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned);
-        presets.chain(self.providers.values().filter_map(|entry| entry.env_key.clone())).collect()
+        let presets = PRESETS.iter().filter_map(|preset| preset.env_key);
+        presets
+            .chain([GATEWAY_TOKEN])
+            .map(str::to_owned)
+            .chain(self.providers.values().filter_map(|entry| entry.env_key.clone()))
+            .collect()
     }
 
     fn unknown_provider(&self, provider: &str) -> Problem {
@@ -293,6 +309,11 @@ impl Config {
         );
         Problem::config(format!("no base URL is known for the provider {provider:?}"), hint)
     }
+}
+
+fn gateway_token<'a>(preset: &Preset, environment: &'a Environment) -> Option<&'a str> {
+    let has_gateway = preset.name == "anthropic" && preset.gateway(environment).is_some();
+    environment.get(GATEWAY_TOKEN).filter(|_| has_gateway)
 }
 
 fn no_model() -> Problem {

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::Wire;
+use super::{Environment, Wire, normalize_base_url};
 
 pub struct Preset {
     pub name: &'static str,
@@ -42,6 +42,10 @@ const LM_STUDIO: Loader = Loader {
     advice: "Load the model in LM Studio with a Context Length of 32768, or more.",
 };
 
+/// The variables that name a provider's address, where they are not named like its key.
+const ADDRESS_VARIABLES: [(&str, &str); 2] =
+    [("google", "GOOGLE_GEMINI_BASE_URL"), ("azure", "AZURE_OPENAI_ENDPOINT")];
+
 const fn server(name: &'static str, title: &'static str, base_url: &'static str) -> Preset {
     Preset {
         name,
@@ -68,9 +72,31 @@ impl Preset {
         base_url.as_str() == self.base_url
     }
 
-    /// A gateway that stands in for the provider is likeliest to speak Chat Completions.
-    pub fn wire_at(&self, base_url: &Url) -> Wire {
-        if self.is_at(base_url) { self.wire } else { Wire::Chat }
+    /// The address that the environment gives it, as in `ANTHROPIC_BASE_URL`.
+    pub fn gateway(&self, environment: &Environment) -> Option<String> {
+        let stem = self.env_key?.strip_suffix("_API_KEY")?;
+        let own = ADDRESS_VARIABLES.iter().filter(|(name, _)| *name == self.name);
+        let usual = ["BASE_URL", "API_BASE"].map(|end| format!("{stem}_{end}"));
+        let mut variables = own.map(|(_, variable)| (*variable).to_owned()).chain(usual);
+        let address = variables.find_map(|name| environment.get(&name))?.trim_end_matches('/');
+        // These vendors' own clients add the version to the address.
+        let version = match (self.name, self.wire) {
+            ("groq", _) => "/openai/v1",
+            (_, Wire::Anthropic) => "/v1",
+            (_, Wire::Gemini) => "/v1beta",
+            (_, Wire::Chat | Wire::Responses) => "",
+        };
+        let has_version = address.split('/').skip(3).any(|part| part.starts_with("v1"));
+        Some(format!("{address}{}", if has_version { "" } else { version }))
+    }
+
+    /// A server that stands in for the provider is likeliest to speak Chat Completions, unless it
+    /// is the gateway of the vendor's own client.
+    pub fn wire_at(&self, base_url: &Url, environment: &Environment) -> Wire {
+        let gateway = self.gateway(environment).filter(|_| self.wire != Wire::Responses);
+        let gateway = gateway.and_then(|address| normalize_base_url(&address).ok());
+        let is_own = self.is_at(base_url) || gateway.as_ref() == Some(base_url);
+        if is_own { self.wire } else { Wire::Chat }
     }
 
     /// People give these servers names of their own, but seldom another port.
@@ -124,3 +150,21 @@ pub static PRESETS: [Preset; 16] = [
     server("llamacpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
     server("vllm", "vLLM", "http://127.0.0.1:8000/v1"),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gateway_gets_the_version_that_the_vendors_own_client_would_add() {
+        for (name, variable, meant) in [
+            ("anthropic", "ANTHROPIC_BASE_URL", "https://v1.example.com/llm/v1"),
+            ("google", "GOOGLE_GEMINI_BASE_URL", "https://v1.example.com/llm/v1beta"),
+            ("openai", "OPENAI_BASE_URL", "https://v1.example.com/llm"),
+        ] {
+            let given = (variable.to_owned(), "https://v1.example.com/llm/".to_owned());
+            let environment = Environment::default().with([given].into_iter());
+            assert_eq!(Preset::named(name).unwrap().gateway(&environment).unwrap(), meant);
+        }
+    }
+}

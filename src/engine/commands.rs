@@ -124,7 +124,8 @@ impl Agent {
         }
         let read_only = self.mode() == Mode::Plan;
         let (words, output) = (command.to_owned(), output.to_owned());
-        let mut diagnosis = blocking(move || sandbox.diagnose(&words, &output, read_only)).await;
+        let mut diagnosis =
+            blocking(move || sandbox.diagnose(&words, &output, failed, read_only)).await;
         if let Some(remedy) = diagnosis.remedy.filter(|_| failed)
             && self.offer(&remedy, command).await?
         {

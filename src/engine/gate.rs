@@ -9,7 +9,7 @@ use super::blocking;
 use super::session::Session;
 use super::site::Site;
 use crate::config;
-use crate::policy::{Destination, HostRule};
+use crate::policy::{Destination, Grant, HostRule};
 use crate::protocol::{AgentId, Answer, Chooser, Event, Incident, Problem, Question, Record};
 use crate::sandbox::{Gate, Permit, Remedy};
 use crate::workspace::Unsaved;
@@ -186,9 +186,16 @@ impl Agent {
                     session.refused(&self.id, format!("access to {remedy}"))?;
                     return Ok(false);
                 }
-                let granted = answer == Answer::Yes;
-                session.decided(&self.id, question, if granted { "this session" } else { "no" })?;
-                granted
+                let words = match answer {
+                    Answer::Yes => "this session",
+                    Answer::Always => "this project",
+                    _ => "no",
+                };
+                session.decided(&self.id, question, words)?;
+                if answer == Answer::Always {
+                    self.keep_grant(grant).await?;
+                }
+                matches!(answer, Answer::Yes | Answer::Always)
             }
             Remedy::Host(host) => {
                 let question =
@@ -205,6 +212,13 @@ impl Agent {
         Ok(granted)
     }
 
+    async fn keep_grant(&self, grant: &Grant) -> Result<(), Problem> {
+        // The new settings must not be taken for a command's.
+        self.session.review_controls(&self.session.site, &self.id).await?;
+        let (home, root) = (&self.session.setup.home, self.session.site.workspace.root());
+        config::save_grant(home, root, grant).or_else(|problem| self.record(Record::Error(problem)))
+    }
+
     async fn widen(&self, remedy: &Remedy) {
         match remedy {
             Remedy::Path(grant) => {
@@ -216,7 +230,7 @@ impl Agent {
                 }
                 for site in sites {
                     let grant = grant.clone();
-                    blocking(move || site.workspace.boundary().grant(grant)).await;
+                    blocking(move || site.workspace.grant(grant)).await;
                 }
             }
             Remedy::Host(host) => {

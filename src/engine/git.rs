@@ -50,7 +50,7 @@ impl Agent {
              git update-ref HEAD $base; git update-ref {BASE} $base"
         );
         // The repositories inside it keep their uncommitted work.
-        let is_alone = self.site.workspace.worktree().is_some_and(|tree| tree.borrowed.len() == 1);
+        let is_alone = self.site.workspace.worktree().is_some_and(|tree| tree.repositories() == 1);
         let is_whole = self.git_in_worktree(&script).await == Some(Exit::Code(0)) && is_alone;
         self.site.has_base_commit.store(is_whole, Ordering::Relaxed);
     }
@@ -66,7 +66,7 @@ impl Agent {
     /// `None` if it did not run to its end, or if the original has no repository.
     async fn git_in_worktree(&self, script: &str) -> Option<Exit> {
         let may_run = self.site.sandbox.is_some() || self.session.setup.boundary.waived;
-        if !may_run || self.site.workspace.worktree()?.borrowed.is_empty() {
+        if !may_run || self.site.workspace.worktree()?.repositories() == 0 {
             return None;
         }
         let shell = self.shell(script, Place::Sandbox).await;

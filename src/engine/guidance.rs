@@ -5,7 +5,7 @@ use super::agent::Agent;
 use super::blocking;
 use super::session::Session;
 use crate::extensions::{Kind, Library, Text};
-use crate::policy::{Access, Grant};
+use crate::policy::Access;
 use crate::protocol::CommandOffer;
 use crate::workspace::{Workspace, real};
 
@@ -92,6 +92,6 @@ fn open_skills(library: &Library, workspace: &Workspace) {
     }
     let layout = workspace.bounds().layout;
     for path in folders.into_iter().filter(|folder| layout.access(folder) == Access::Closed) {
-        workspace.boundary().grant(Grant { path, writable: false });
+        workspace.boundary().show(path);
     }
 }

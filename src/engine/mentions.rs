@@ -8,8 +8,10 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use parking_lot::Mutex;
 
 use crate::picture;
+use crate::policy::Access;
 use crate::protocol::{Record, Upload};
 use crate::tools::{Files, Read};
+use crate::workspace::Workspace;
 
 const MOST_FILES: usize = 20;
 
@@ -51,8 +53,7 @@ pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads)
     let mut images = Vec::new();
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     for mention in mentions(&text).chain(mentions(&expansion)).take(10 * MOST_FILES) {
-        // Punctuation after a path usually belongs to the sentence.
-        let bare = mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
+        let bare = without_punctuation(mention);
         let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
         let found = [mention, bare]
             .into_iter()
@@ -99,6 +100,23 @@ pub fn prompt(text: String, expansion: String, files: &Files, uploads: &Uploads)
         paths,
         warnings,
     }
+}
+
+/// The user who attaches a file from a closed folder has granted that file. Blocks.
+pub fn open_named(text: &str, workspace: &Workspace) {
+    let named = mentions(text).take(10 * MOST_FILES).flat_map(|it| [it, without_punctuation(it)]);
+    let files = named.flat_map(|raw| workspace.locate(raw)).filter(|path| path.is_file());
+    for path in files.filter(|path| !path.starts_with(workspace.root())) {
+        let access = workspace.bounds().layout.access(&path);
+        if access == Access::Closed && workspace.remedy(&path, access, false).is_some() {
+            workspace.boundary().show(path);
+        }
+    }
+}
+
+/// What follows a path usually belongs to the sentence.
+fn without_punctuation(mention: &str) -> &str {
+    mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])
 }
 
 fn mentions(text: &str) -> impl Iterator<Item = &str> {

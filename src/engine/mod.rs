@@ -42,6 +42,7 @@ mod session;
 mod side_effects;
 mod side_question;
 mod site;
+mod spending;
 mod state;
 mod timeline;
 mod tracker;
@@ -124,6 +125,8 @@ pub struct Setup {
     pub measure: Option<Measure>,
     /// US dollars, for the whole session.
     pub max_cost: Option<f64>,
+    /// How long the main agent may be at work, all turns together.
+    pub max_time: Option<std::time::Duration>,
     pub pins: Vec<String>,
     /// Where each plan is written as it is proposed.
     pub save_plan: Option<PathBuf>,

@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::agent::{Agent, Halt};
+use super::context::budget;
 use super::models::Seat;
 use super::outages::Spell;
 use super::session::Session;
+use super::spending::Reservation;
 use super::state::AgentState;
 use crate::clock;
 use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, Stop, Topic};
-use crate::provider::{Blame, Fault, Memo, Request, Retry};
+use crate::provider::{Blame, Fault, Memo, Provider, Request, Retry};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const STAGGER: Duration = Duration::from_millis(250);
@@ -90,7 +92,6 @@ impl Agent {
         purpose: Purpose,
         spell: &mut Spell,
     ) -> Result<Result<Reply, Fault>, Halt> {
-        self.check_cost()?;
         let mut retries = 0;
         loop {
             let (seat, is_own) = match &purpose {
@@ -143,10 +144,6 @@ impl Agent {
         Ok(())
     }
 
-    pub fn check_cost(&self) -> Result<(), Halt> {
-        self.session.cost_limit().map_or(Ok(()), |reason| Err(Halt::Limit(reason)))
-    }
-
     /// An interrupt keeps the words that had arrived, and none of the calls.
     async fn attempt(&self, seat: &Seat, purpose: &Purpose) -> Result<Result<Reply, Fault>, Halt> {
         let provider = &seat.provider;
@@ -160,9 +157,15 @@ impl Agent {
             Purpose::Summary(messages, _) => (messages.clone(), Memo::default()),
         };
         let is_work = matches!(purpose, Purpose::Work { .. });
+        // The server's own count may be above our estimate.
+        let surplus = self.state(|state| state.counted.saturating_sub(state.estimated));
+        let more_tokens = if is_work { surplus.max(self.tool_tokens) } else { self.tool_tokens };
+        let reservation = self.session.reserve(provider, &messages, more_tokens);
+        let reservation = self.unless_interrupted(reservation).await?.map_err(Halt::Limit)?;
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
-        let mut text = String::new();
+        let (mut text, mut pieces) = (String::new(), 0);
         let mut progress = |delta: Delta| {
+            pieces += u64::from(!matches!(delta, Delta::Discard));
             if is_work {
                 match &delta {
                     Delta::Text(more) => text.push_str(more),
@@ -178,8 +181,15 @@ impl Agent {
             tools: &self.tools,
             may_call: is_work,
             effort: seat.effort.as_deref(),
+            ceiling: reservation.as_ref().and_then(|reservation| reservation.ceiling),
         };
         let outcome = self.unless_interrupted(provider.reply(request, &mut progress)).await;
+        if let Some(reservation) =
+            reservation.filter(|_| pieces > 0 && !matches!(outcome, Ok(Ok(_))))
+        {
+            // A piece has a token or more.
+            reservation.forfeit(pieces.max(budget::tokens(&text) as u64));
+        }
         if outcome.is_err() && !text.is_empty() {
             let model = provider.model_name();
             self.record(Record::Reply(Reply {
@@ -215,19 +225,15 @@ impl Session {
         *known = end.max(*known);
     }
 
-    /// Why no further request may be made.
-    pub fn cost_limit(&self) -> Option<String> {
-        let most = self.setup.max_cost?;
-        let tally = self.state(|state| state.tally);
-        match tally.cost() {
-            Some(cost) if cost >= most => {
-                Some(format!("the session has cost ${cost:.2}; --max-cost raises the limit"))
-            }
-            None if tally.has_unknown_price() => {
-                Some("--max-cost cannot hold without a price; set `prices` for the model".into())
-            }
-            Some(_) | None => None,
-        }
+    /// The error says why no further request may be made.
+    pub async fn reserve(
+        &self,
+        provider: &Provider,
+        messages: &[Message],
+        more_tokens: usize,
+    ) -> Result<Option<Reservation<'_>>, String> {
+        let tokens = || messages.iter().map(budget::of_message).sum::<usize>() + more_tokens;
+        self.spending.reserve(provider, tokens, || self.state(|state| state.tally)).await
     }
 }
 

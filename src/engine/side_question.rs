@@ -1,5 +1,6 @@
 //! `/btw`: a question about the conversation, of which the agent never hears.
 
+use super::context::budget;
 use super::session::Session;
 use super::state::AgentState;
 use crate::protocol::{AgentId, Layer, Message, Problem, Record, Role, Toolset};
@@ -12,20 +13,21 @@ impl Session {
     /// It runs beside the agent's work. With the same prefix, it is read from the provider's cache.
     pub async fn answer_aside(&self, question: String) -> Result<(), Problem> {
         let main = AgentId::main();
-        if let Some(reason) = self.cost_limit() {
-            return Err(Problem::new(Layer::Quota, "the side question was not asked", reason));
-        }
         let mut messages = self.agent_state(&main, sendable);
         let question = self.masks().current().text(&question);
         messages.push(Message::User(format!("{FRAMING}\n{question}")));
         let seat = self.seat.lock().clone();
         let tools = self.tools_of(&main, Role::Main, &Toolset::default());
+        let reservation = self.reserve(&seat.provider, &messages, budget::of_tools(&tools)).await;
+        let reservation = reservation
+            .map_err(|why| Problem::new(Layer::Quota, "the side question was not asked", why))?;
         let request = Request {
             messages: &messages,
             tools: &tools,
             memo: &Memo::default(),
             may_call: false,
             effort: seat.effort.as_deref(),
+            ceiling: reservation.as_ref().and_then(|reservation| reservation.ceiling),
         };
         let reply = seat.provider.reply(request, &mut drop).await.map_err(|fault| fault.problem)?;
         let answer = match reply.text.trim() {

@@ -44,20 +44,10 @@ impl Agent {
         loop {
             self.set_activity(Activity::Working);
             self.take_up_tools();
+            let (session, cancel) = (self.session.clone(), self.cancel.clone());
             let outcome = match work {
-                Work::Prompt(text) => self.turn(text).await,
-                Work::Plan { plan, remarks, prompt } => self.take_up(*plan, remarks, prompt).await,
-                Work::Tasks => {
-                    self.mandate = Some(Mandate::default());
-                    self.turn("Go on with the plan.".into()).await
-                }
-                Work::Explore(brief, quest) => {
-                    self.quest = Some(quest);
-                    self.turn(brief).await
-                }
-                Work::Travel(journey) => self.travel(journey).await,
-                Work::Compact => self.compact().await,
-                Work::Shell(command) => self.user_command(command).await,
+                Work::Travel(_) | Work::Shell(_) => self.perform(work).await,
+                _ => session.spending.time(cancel, Box::pin(self.perform(work))).await,
             };
             if let Err(problem) = outcome {
                 self.session.hub().broadcast(&Event::Failed(problem));
@@ -76,6 +66,24 @@ impl Agent {
             self = Self::new(self.session);
         }
         self.session.release(&self.id);
+    }
+
+    async fn perform(&mut self, work: Work) -> Result<(), Problem> {
+        match work {
+            Work::Prompt(text) => self.turn(text).await,
+            Work::Plan { plan, remarks, prompt } => self.take_up(*plan, remarks, prompt).await,
+            Work::Tasks => {
+                self.mandate = Some(Mandate::default());
+                self.turn("Go on with the plan.".into()).await
+            }
+            Work::Explore(brief, quest) => {
+                self.quest = Some(quest);
+                self.turn(brief).await
+            }
+            Work::Travel(journey) => self.travel(journey).await,
+            Work::Compact => self.compact().await,
+            Work::Shell(command) => self.user_command(command).await,
+        }
     }
 
     /// The error is one that could not even be journaled.
@@ -116,7 +124,13 @@ impl Agent {
     ) -> Result<(), Problem> {
         let (status, reason) = match outcome {
             Ok(verdict) => verdict,
-            Err(Halt::Interrupted) => (Status::Interrupted, String::new()),
+            Err(Halt::Interrupted) => match self.session.spending.time_limit() {
+                Some(reason) => {
+                    self.session.stop_jobs().await;
+                    (Status::Limit, reason)
+                }
+                None => (Status::Interrupted, String::new()),
+            },
             Err(Halt::Limit(reason)) => (Status::Limit, reason),
             Err(Halt::Planned) => (Status::Planned, "nothing was changed".to_owned()),
             Err(Halt::Error(problem) | Halt::Held(problem)) => {
@@ -222,8 +236,14 @@ impl Agent {
     async fn deliver(&self, text: String) -> Result<(), Problem> {
         let expansion = self.expansion(&text).await;
         let (files, uploads) = (self.files_now(), self.session.uploads.clone());
-        let mentions::Delivery { prompt, paths, warnings } =
-            blocking(move || mentions::prompt(text, expansion, &files, &uploads)).await;
+        let is_users = self.id.is_main();
+        let mentions::Delivery { prompt, paths, warnings } = blocking(move || {
+            if is_users {
+                mentions::open_named(&text, &files.workspace);
+            }
+            mentions::prompt(text, expansion, &files, &uploads)
+        })
+        .await;
         self.record(prompt)?;
         warnings.into_iter().try_for_each(|warning| self.notify(warning))?;
         self.brief_on_folders(paths).await

@@ -14,7 +14,7 @@ pub enum Access {
     Read,
     /// Read-only whatever is granted, because it later runs outside the boundary.
     Protected,
-    /// Out of sight until granted: the machine's devices and sockets.
+    /// Out of sight until granted: the user's other files, and the machine's devices and sockets.
     Closed,
     Secret,
 }
@@ -65,13 +65,12 @@ impl Layout {
     }
 
     /// For plan mode: nothing is writable but `except`.
-    pub fn frozen(mut self, except: &Path) -> Self {
+    pub fn freeze(&mut self, except: &Path) {
         for (path, access) in &mut self.0 {
             if *access == Access::Write && path != except && !path.starts_with("/dev") {
                 *access = Access::Read;
             }
         }
-        self
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod git;
 mod hosts;
+mod imported;
 mod layout;
 mod line;
 mod masks;
@@ -13,6 +14,7 @@ mod targets;
 use std::collections::HashSet;
 
 pub use hosts::{Destination, HostRule, Nearness, nearness};
+pub use imported::{CommandRule, FileAction, Imported, RuleFile};
 pub use layout::{Access, Grant, Layout};
 pub use masks::Masks;
 pub use rules::Rules;
@@ -159,6 +161,9 @@ impl Policy {
     }
 
     pub fn judge_tool(&self, tool: ToolUse<'_>) -> Verdict {
+        if let Some((rule, file)) = self.rules.imported.denying_tool(tool.name) {
+            return denied_by(rule, file);
+        }
         let is_vouched_for =
             tool.is_users || tool.is_contained || self.confinement == Confinement::Waived;
         let concern = match self.rules.on_tool(tool.name) {
@@ -202,6 +207,8 @@ impl Policy {
     fn verdict(&self, proposal: Proposal<'_>, line: &Line, place: Place, let_out: bool) -> Verdict {
         if let Some(rule) = self.rules.denying(line) {
             return denied(&rule.text);
+        } else if let Some((rule, file)) = self.rules.imported.denying(line) {
+            return denied_by(rule, file);
         }
         let concern = self.concern(proposal, line, place);
         // Nothing holds a command to reading there, so a person has to judge it each time.
@@ -275,6 +282,10 @@ impl Policy {
 
 fn denied(rule: &str) -> Verdict {
     Verdict::Deny(format!("Refused: the user's rules deny `{rule}`. Do without it."))
+}
+
+fn denied_by(rule: &str, file: &std::path::Path) -> Verdict {
+    Verdict::Deny(format!("Refused: {} denies `{rule}`. Do without it.", file.display()))
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::git;
 use super::line::{Line, Word, is_literal, program};
+use super::{Imported, git};
 use crate::protocol::names_tool;
 
 /// Options by which `git` and `ssh` run a program of the caller's choice on this machine.
@@ -25,6 +25,8 @@ pub struct Rules {
     deny: Vec<Prefix>,
     /// Commands that run outside the sandbox, without a question
     outside: Vec<Prefix>,
+    #[serde(skip)]
+    pub imported: Imported,
 }
 
 /// Which list a rule is on.
@@ -60,7 +62,7 @@ impl TryFrom<String> for Prefix {
 impl Prefix {
     /// Also with a folder before the program, and with options between the words. If `guess`, a
     /// word that is not known yet could be any.
-    fn may_start(&self, part: &[Word], guess: bool) -> bool {
+    pub(super) fn may_start(&self, part: &[Word], guess: bool) -> bool {
         let is = |word: &Word, wanted: &Word| word == wanted || guess && word.is_none();
         let same_program = program(part).map_or(guess, |name| Some(name) == program(&self.words));
         let mut wanted = self.words[1..].iter().peekable();

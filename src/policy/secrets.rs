@@ -29,8 +29,10 @@ pub const STORES: &[&str] = &[
     ".mysql_history", ".local/share/fish/fish_history",
 ];
 
-/// Folders with stores in them, each with the variable that moves it.
-pub const MOVABLE: [(&str, &str); 6] = [
+/// Folders below the home folder, each with the variable that moves it.
+pub const MOVABLE: [(&str, &str); 8] = [
+    (".local/state/", "XDG_STATE_HOME"),
+    ("go/", "GOPATH"),
     (".config/", "XDG_CONFIG_HOME"),
     (".local/share/", "XDG_DATA_HOME"),
     (".cache/", "XDG_CACHE_HOME"),
@@ -171,6 +173,16 @@ pub fn secrets_in(text: &str) -> Vec<(&str, &str)> {
         }
     }
     found
+}
+
+/// The same for a tool's settings, which also have logins in addresses, headers and XML.
+pub fn logins_in(text: &str) -> Vec<&str> {
+    let in_addresses = secret_values("", text).filter(|value| *value != text);
+    let in_xml = text.split("<password>").skip(1).filter_map(|rest| rest.split('<').next());
+    let in_header =
+        text.rsplit(' ').next().filter(|_| text.to_lowercase().starts_with("authorization:"));
+    let marked = in_xml.chain(in_header).flat_map(|value| secret_values("PASSWORD", value.trim()));
+    secrets_in(text).into_iter().map(|(_, value)| value).chain(in_addresses).chain(marked).collect()
 }
 
 #[cfg(test)]

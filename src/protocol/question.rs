@@ -136,7 +136,9 @@ impl Question {
                 &[("Once", Yes), ("This session", Always), ("Always", Forever)]
             }
             Self::Host { waiting: false, .. } => &[("This session", Always), ("Always", Forever)],
-            Self::Grant { .. } => &[("Allow, this session", Yes)],
+            Self::Grant { .. } => {
+                &[("Allow, this session", Yes), ("Always, in this project", Always)]
+            }
             Self::Unsaved { .. } => &[("This file", Yes), ("All of this command's", Always)],
             Self::Trust { .. } => &[("Trust", Yes)],
             Self::Overrule { .. } => &[("Take this", Yes)],

@@ -186,10 +186,10 @@ fn feed(decoder: &mut dyn Decode, payloads: &[String], progress: Progress<'_>) {
 /// For one server, whose headers it lets no redirect take elsewhere.
 pub fn client(address: &Url) -> reqwest::Result<Client> {
     let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
-    // Only `Authorization` is dropped on the way to another host, and a key can be in any header.
-    let host = address.host().map(|host| host.to_owned());
+    // Only `Authorization` is dropped on the way to another origin, and a key can be in any header.
+    let origin = address.origin();
     let redirects = Policy::custom(move |next| {
-        let is_home = next.url().host().map(|host| host.to_owned()) == host;
+        let is_home = next.url().origin() == origin;
         if is_home && next.previous().len() < MOST_REDIRECTS { next.follow() } else { next.stop() }
     });
     let mut builder =

@@ -32,7 +32,7 @@ pub use roster::Roster;
 pub use scripted::Script;
 pub use server::{Server, Surroundings};
 pub use trace::Trace;
-pub use wire::Memo;
+pub use wire::{Memo, USUAL_OUTPUT};
 
 use crate::config::Model;
 use crate::protocol::{Delta, Message, Problem, Reply, ToolSpec};
@@ -53,6 +53,8 @@ pub struct Request<'a> {
     pub may_call: bool,
     /// In place of the model's configured one.
     pub effort: Option<&'a str>,
+    /// The most tokens of the reply that the budget pays for.
+    pub ceiling: Option<u64>,
 }
 
 /// Receives a reply's pieces as they arrive.

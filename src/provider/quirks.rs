@@ -1,7 +1,11 @@
 //! What some models insist on. A server may run one under any name, so its objection is often the
 //! only sign.
 
+use super::Request;
 use crate::config::{Model, Wire};
+
+const LIMIT_NAMES: [&str; 4] =
+    ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens"];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Quirks {
@@ -31,9 +35,11 @@ impl Quirks {
     }
 
     /// Returns whether the request is now worth another try.
-    pub fn learn(&mut self, model: &Model, objection: &str) -> bool {
+    pub fn learn(&mut self, model: &Model, request: Request<'_>, objection: &str) -> bool {
         let words = objection.to_lowercase();
         let before = *self;
+        let is_our_limit = request.ceiling.is_some() && model.settings.max_output.is_none();
+        self.short_replies |= is_our_limit && LIMIT_NAMES.iter().any(|name| words.contains(name));
         match model.endpoint.wire {
             Wire::Chat => {
                 self.strict_roles |= words.contains("role");

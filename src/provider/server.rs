@@ -26,8 +26,6 @@ use crate::text;
 
 /// How long a finished reply waits to hear what the server says of its model.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// What Anthropic and OpenAI charge for writing to their caches, beside plain input.
-const CACHE_WRITE_SURCHARGE: f64 = 1.25;
 /// Ollama's smallest default window, near enough. A lower count is no sign of a cut.
 const LEAST_CUT: u64 = 2_000;
 /// Few tokenizers do better, even on indented code.
@@ -147,7 +145,7 @@ impl Server {
                 if is_key_fresh {
                     return Err(fault);
                 }
-            } else if !self.quirks.lock().learn(&self.model(), &fault.problem.message) {
+            } else if !self.quirks.lock().learn(&self.model(), request, &fault.problem.message) {
                 return Err(fault);
             }
             progress(Delta::Discard);
@@ -187,12 +185,13 @@ impl Server {
     async fn request(&self, request: Request<'_>, progress: Progress<'_>) -> Result<Reply, Fault> {
         let mut model = self.model();
         let quirks = *self.quirks.lock();
-        let Request { messages, memo, tools, may_call, effort } = request;
+        let Request { messages, memo, tools, may_call, effort, ceiling } = request;
         let origin = wire::origin(&model.endpoint);
         if let Some(effort) = effort {
             Arc::make_mut(&mut model).settings.reasoning_effort = Some(effort.to_owned());
         }
-        let prompt = Prompt { model: &model, origin: &origin, messages, tools, may_call, quirks };
+        let prompt =
+            Prompt { model: &model, origin: &origin, messages, tools, may_call, ceiling, quirks };
         let (url, body) = wire::request(prompt, memo);
         let image_bytes: usize =
             messages.iter().filter_map(Message::attachment).map(|shown| shown.data().len()).sum();
@@ -231,7 +230,6 @@ fn cost(prices: Prices, usage: Usage, cache_writes: u64) -> f64 {
     let fresh =
         usage.input.saturating_sub(usage.cached).saturating_sub(cache_writes) as f64 * prices.input;
     let cached = usage.cached as f64 * prices.cached.unwrap_or(prices.input);
-    let written =
-        cache_writes as f64 * prices.cache_write.unwrap_or(prices.input * CACHE_WRITE_SURCHARGE);
+    let written = cache_writes as f64 * prices.for_cache_write();
     (fresh + cached + written + usage.output as f64 * prices.output) / 1e6
 }

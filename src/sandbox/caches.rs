@@ -1,7 +1,9 @@
 //! Package caches that commands can write to, while the user's own stay as they are.
 //!
 //! Where it can, the sandbox lays a private layer over the user's cache: builds find what is
-//! there already, at its usual path. Elsewhere a variable points the tool to a private folder.
+//! there already, at its usual path. A folder that is closed but for some parts, as `~/.cache` is,
+//! gets a private stand-in, with a layer over each part. Elsewhere a variable points the tool to a
+//! private folder.
 //! Either kind is kept for the next session, and belongs to one workspace.
 
 use std::fs::{self, File};
@@ -14,17 +16,18 @@ use rustix::fs::OFlags;
 
 use super::environment::{self, Variables};
 use crate::config::Home;
-use crate::workspace::{LARGEST_FILE, Store, Workspace, expand_home, nofollow, real};
+use crate::policy::{Access, Layout};
+use crate::workspace::{Alias, LARGEST_FILE, Store, Workspace, expand_home, nofollow, real};
 
 /// Each tool's variable, and where its cache is without that.
 const CACHES: [(&str, &str); 18] = [
-    ("XDG_CACHE_HOME", "~/.cache"),
+    (XDG, "~/.cache"),
     (CARGO, "~/.cargo"),
     ("npm_config_cache", "~/.npm"),
     (PNPM, "~/.local/share/pnpm/store"),
     ("YARN_GLOBAL_FOLDER", "~/.yarn/berry"),
     ("BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache"),
-    ("GOPATH", "~/go"),
+    (GO, "~/go"),
     ("GRADLE_USER_HOME", "~/.gradle"),
     ("NUGET_PACKAGES", "~/.nuget/packages"),
     ("HEX_HOME", "~/.hex"),
@@ -38,6 +41,11 @@ const CACHES: [(&str, &str); 18] = [
     ("CCACHE_DIR", ""),
     ("DENO_DIR", ""),
 ];
+/// What tools have installed in `~/.cache`, and would not fetch again by themselves.
+const INSTALLED: [&str; 5] =
+    ["ms-playwright", "puppeteer", "Cypress", "pypoetry/virtualenvs", "node/corepack"];
+const XDG: &str = "XDG_CACHE_HOME";
+const GO: &str = "GOPATH";
 const CARGO: &str = "CARGO_HOME";
 const PNPM: &str = "npm_config_store_dir";
 /// Maven has a property in place of a variable.
@@ -50,8 +58,11 @@ const MOST_AT_ONCE: usize = 256;
 pub struct Cache {
     variable: &'static str,
     pub users: PathBuf,
-    pub private: PathBuf,
-    pub layered: bool,
+    private: PathBuf,
+    /// Commands find it at its usual path.
+    is_in_place: bool,
+    /// The user's folder, or the open parts of a closed one.
+    layered: Vec<PathBuf>,
 }
 
 pub struct Caches {
@@ -106,23 +117,73 @@ impl Cache {
         let chosen = variables.iter().find(|(name, _)| name.eq_ignore_ascii_case(variable));
         let users = expand_home(chosen.map_or(usual, |(_, path)| path));
         let private = set.join(variable.to_lowercase());
-        users.is_absolute().then(|| Self { variable, users: real(&users), private, layered: false })
+        users.is_absolute().then(|| Self {
+            variable,
+            users: real(&users),
+            private,
+            is_in_place: false,
+            layered: Vec::new(),
+        })
+    }
+
+    /// Keeps it at its usual path, if `layer` can lay a private folder over each open part of it.
+    pub fn cover(
+        &mut self,
+        layout: &Layout,
+        mut layer: impl FnMut(&Path, &Path) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let inside = || layout.entries().filter(|(path, _)| path.starts_with(&self.users));
+        if !self.users.is_dir() || inside().any(|(_, access)| access == Access::Write) {
+            return Ok(());
+        }
+        let is_part = |(path, access): &(&Path, Access)| *access == Access::Read && path.is_dir();
+        let parts: Vec<_> = match layout.access(&self.users) {
+            Access::Read => vec![self.users.clone()],
+            Access::Closed => inside().filter(is_part).map(|(path, _)| path.to_owned()).collect(),
+            Access::Write | Access::Protected | Access::Secret => return Ok(()),
+        };
+        for part in parts {
+            let name = part.strip_prefix(&self.users).unwrap_or(&part);
+            let private = if part == self.users {
+                self.private.clone()
+            } else {
+                self.private.join("parts").join(name)
+            };
+            if !layer(&part, &private)? {
+                self.layered.clear();
+                return Ok(());
+            }
+            self.layered.push(part);
+        }
+        self.is_in_place = true;
+        self.stand_in().map_or(Ok(()), |(folder, _)| fs::create_dir_all(folder))
+    }
+
+    /// The private folder that takes the place of a closed one, and that place.
+    pub fn stand_in(&self) -> Option<Alias> {
+        let is_closed = self.is_in_place && self.layered.first() != Some(&self.users);
+        is_closed.then(|| (self.private.join("own"), self.users.clone()))
+    }
+
+    /// Holds the caches that variables point to.
+    pub fn plain(&self) -> PathBuf {
+        self.private.with_file_name("plain")
     }
 
     /// What commands may write to.
-    pub fn writable(&self) -> PathBuf {
-        if self.layered { self.users.clone() } else { self.private.with_file_name("plain") }
+    pub fn writable(&self) -> Vec<PathBuf> {
+        if self.is_in_place { self.layered.clone() } else { vec![self.plain()] }
     }
 
-    /// Sends the tool to a folder of its own, unless its usual one has a layer.
+    /// Sends the tool to a folder of its own, unless it finds one at the usual path.
     pub fn redirect(&self, variables: &mut Variables, project: &Path) {
-        let folder = self.writable().join(self.variable.to_lowercase());
+        let folder = self.plain().join(self.variable.to_lowercase());
         match self.variable {
             // npm warns about the variable. Without it pnpm finds its store on another mount, and
             // makes a new one in the project.
             PNPM if !project.join("pnpm-lock.yaml").exists() => {}
-            PNPM if self.layered => environment::set(variables, PNPM, &self.users),
-            _ if self.layered => {}
+            PNPM if self.is_in_place => environment::set(variables, PNPM, &self.users),
+            _ if self.is_in_place => {}
             // Java prints its options at every start.
             MAVEN if !project.join("pom.xml").exists() => {}
             MAVEN => {
@@ -133,17 +194,43 @@ impl Cache {
                 );
                 environment::add_java_option(variables, &options);
             }
+            // A cache of modules can serve as a proxy, so a build needs no network.
+            GO | "GOMODCACHE" => {
+                let users = self.users.join(if self.variable == GO {
+                    "pkg/mod/cache/download"
+                } else {
+                    "cache/download"
+                });
+                if let Some(first) =
+                    url::Url::from_file_path(&users).ok().filter(|_| users.is_dir())
+                {
+                    let others = variables.get("GOPROXY").cloned().or_else(saved_go_proxy);
+                    let others =
+                        others.unwrap_or_else(|| "https://proxy.golang.org,direct".to_owned());
+                    variables.insert("GOPROXY".to_owned(), format!("{first},{others}"));
+                }
+                environment::set(variables, self.variable, &folder);
+            }
             variable => environment::set(variables, variable, &folder),
+        }
+    }
+
+    /// Gives a cache that a variable points to what a build cannot do without.
+    pub fn seed(&self, project: &Path) {
+        let private = self.plain().join(self.variable.to_lowercase());
+        match self.variable {
+            _ if self.is_in_place || !self.users.is_dir() => {}
+            CARGO => self.seed_cargo(&private, project),
+            XDG => INSTALLED
+                .iter()
+                .for_each(|it| _ = link_unless_there(&self.users.join(it), &private.join(it))),
+            _ => {}
         }
     }
 
     /// Cargo cannot fall back on a second cache, so its private one gets links to the user's
     /// settings and to the crates in the project's lock file. Then a build needs no network.
-    pub fn seed(&self, project: &Path) {
-        if self.layered || self.variable != CARGO || !self.users.is_dir() {
-            return;
-        }
-        let private = self.writable().join(CARGO.to_lowercase());
+    fn seed_cargo(&self, private: &Path, project: &Path) {
         let mut links: Vec<PathBuf> = ["config.toml", "config", "bin"].map(PathBuf::from).into();
         let mut copies = Vec::new();
         let registries =
@@ -158,7 +245,6 @@ impl Cache {
                 copies.push(index.join(".cache").join(index_path(&name.to_lowercase())));
             }
         }
-        let _ = fs::create_dir_all(self.writable());
         for part in links {
             let _ = link_unless_there(&self.users.join(&part), &private.join(&part));
         }
@@ -166,6 +252,14 @@ impl Cache {
             let _ = copy_if_newer(&self.users.join(&part), &private.join(&part));
         }
     }
+}
+
+/// What `go env -w` has set, which the variable would overrule.
+fn saved_go_proxy() -> Option<String> {
+    let saved = nofollow::small_file(&real(&expand_home("~/.config/go/env")), LARGEST_FILE)?;
+    crate::text::decode_lossy(&saved)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix("GOPROXY=")?.to_owned()))
 }
 
 /// Commands write around `target` too, so no link on the way to it is followed.

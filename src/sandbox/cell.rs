@@ -10,12 +10,14 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags};
 use tokio::net::TcpListener;
 
-use super::order::{Cell, Entry, Program, Reporting};
+use super::furnishing::Furnished;
+use super::guard::Guard;
+use super::order::{Cell, Entry, Reporting};
 use super::saving::Saving;
 use super::system::Warden;
-use super::{Pass, Sandbox, environment, sockets, system};
+use super::{Pass, Sandbox, environment, git, sockets, system};
 use crate::policy::{Access, Layout};
-use crate::workspace::{TMP, Worktree, real};
+use crate::workspace::{Alias, Bounds, TMP, Worktree, real};
 
 /// Dropping it ends a supervisor that has got no command.
 pub struct WarmUp(Arc<Sandbox>);
@@ -24,6 +26,15 @@ impl Drop for WarmUp {
     fn drop(&mut self) {
         self.0.early_supervisor.lock().take();
     }
+}
+
+/// All that is ready for one command.
+pub struct Admission {
+    pub supervisor: UnixStream,
+    pub cell: Cell,
+    /// For its proxy.
+    pub listener: TcpListener,
+    pub guard: Guard,
 }
 
 impl Sandbox {
@@ -35,23 +46,18 @@ impl Sandbox {
         WarmUp(self.clone())
     }
 
-    /// The socket of a new supervisor, and what that is to hold its command to.
+    /// `name` is the command as the agent gave it.
     pub(super) async fn admit(
         self: &Arc<Self>,
-        program: &Program,
+        name: String,
         read_only: bool,
-    ) -> io::Result<(UnixStream, Cell, TcpListener)> {
+    ) -> io::Result<Admission> {
         let sandbox = self.clone();
-        let program = program.clone();
-        tokio::task::spawn_blocking(move || sandbox.prepare(&program, read_only)).await?
+        tokio::task::spawn_blocking(move || sandbox.prepare(name, read_only)).await?
     }
 
-    fn prepare(
-        self: &Arc<Self>,
-        program: &Program,
-        read_only: bool,
-    ) -> io::Result<(UnixStream, Cell, TcpListener)> {
-        let (mut environment, caches) = self.furnish()?;
+    fn prepare(self: &Arc<Self>, name: String, read_only: bool) -> io::Result<Admission> {
+        let Furnished { variables: mut environment, caches, stand_ins } = self.furnish()?;
         let early = self.early_supervisor.lock().take().filter(is_waiting);
         // The supervisor starts up while the rest is worked out.
         let supervisor = early.map_or_else(|| launch(&mut self.warden.lock()), Ok)?;
@@ -61,58 +67,79 @@ impl Sandbox {
         environment::point_at_proxy(&mut environment, proxy_port, !swaps_on_loopback);
         let ports = self.open_ports(proxy_port);
 
-        if let Some(temp) = self.workspace.temp() {
-            temp.notice_mentions(&program.text());
-        }
         self.workspace.boundary().begin_command();
-        let entries = self.entries(read_only, caches);
+        let mut bounds = self.workspace.bounds();
+        git::keep_out_of_commits(&mut environment, &self.workspace, &bounds, &self.scratch.temp())?;
+        if read_only {
+            self.freeze(&mut bounds.layout, &name);
+            environment::keep_caches_in_temp(&mut environment);
+            git::keep_large_files_in_temp(&mut environment, &self.workspace);
+        }
+        let entries = self.entries(&mut bounds, caches, stand_ins);
         let mounted = self.workspace.worktree().filter(|tree| tree.is_mounted);
-        let cell = Cell {
+        let mut cell = Cell {
             environment,
             entries,
             borrowed: mounted.map(|tree| tree.borrowed.clone()).unwrap_or_default(),
             aliases: mounted.map(Worktree::aliases).unwrap_or_default(),
+            links: bounds
+                .links
+                .drain(..)
+                .map(|(link, target)| (link.into(), target.into()))
+                .collect(),
             ports,
             scratch: self.scratch.path().into(),
             means: self.means,
-            reporting: Reporting::Nothing,
+            reporting: Reporting::default(),
+            limits: self.limits,
         };
-        Ok((supervisor, cell, listener))
+        let guard = Guard::new(&cell, bounds, self.open_account(name));
+        cell.reporting.reads = guard.hides_files;
+        Ok(Admission { supervisor, cell, listener, guard })
     }
 
-    /// Has the observer hear of the command's writes. Returns the supervisor's line for that.
+    /// Has the guard and the observer hear of the command's calls. Returns the supervisor's line for that.
     pub(super) fn listen_to(
         &self,
         cell: &mut Cell,
+        guard: Guard,
         read_only: bool,
         pass: &Arc<Pass>,
     ) -> io::Result<Option<OwnedFd>> {
-        let observer = self.observer.get().filter(|_| self.reports_writes() && !read_only);
-        cell.reporting = match observer {
-            Some(observer) if observer.copies_on_write() => Reporting::WritesAndAttributes,
-            Some(_) => Reporting::Writes,
-            None => Reporting::Nothing,
-        };
+        // A worktree shares even its build folders, which plan mode leaves writable.
+        let observer =
+            self.observer.get().filter(|observer| !read_only || observer.copies_on_write());
+        cell.reporting.attributes = observer.is_some_and(|observer| observer.copies_on_write());
         let saving = observer.map(|observer| Saving::new(observer.clone(), pass.clone()));
-        self.warden.lock().listen(cell, saving)
+        self.warden.lock().listen(cell, guard, saving)
     }
 
-    /// The workspace's layout, with what only commands need.
-    fn entries(&self, read_only: bool, caches: Vec<PathBuf>) -> Vec<Entry> {
-        let bounds = self.workspace.bounds();
-        let mut layout = bounds.layout.clone();
-        if read_only {
-            layout = layout.frozen(&self.scratch.temp());
-        }
+    /// For plan mode, in which a test runner may still write what it can make again.
+    fn freeze(&self, layout: &mut Layout, command: &str) {
+        let mut built = self.workspace.build_folders(command);
+        built.retain(|folder| layout.access(folder) == Access::Write);
+        layout.freeze(&self.scratch.temp());
+        built.into_iter().for_each(|folder| layout.set(folder, Access::Write));
+    }
+
+    /// Adds what only commands need to the workspace's layout.
+    fn entries(
+        &self,
+        bounds: &mut Bounds,
+        caches: Vec<PathBuf>,
+        mut stand_ins: Vec<Alias>,
+    ) -> Vec<Entry> {
+        let layout = &mut bounds.layout;
         self.spared.lock().iter().for_each(|path| layout.protect(path));
-        for folder in caches {
-            layout.set(folder, Access::Write);
-        }
-        if self.replaces_tmp(&layout) {
+        caches.into_iter().for_each(|folder| layout.set(folder, Access::Write));
+        stand_ins.retain(|(_, place)| layout.access(place) == Access::Closed);
+        stand_ins.iter().for_each(|(_, place)| layout.set(place, Access::Closed));
+        if self.replaces_tmp(layout) {
             layout.set(self.scratch.temp(), Access::Secret);
+            stand_ins.push((self.scratch.temp(), TMP.into()));
         }
-        self.hide_sockets(&mut layout);
-        Entry::all(&layout, &bounds)
+        self.hide_sockets(layout);
+        Entry::all(bounds, &stand_ins)
     }
 
     /// Unless `/tmp` itself is the workspace, or was granted.

@@ -1,23 +1,38 @@
-//! Works out from a command's words and output what the sandbox kept from it.
+//! Tells the model what the sandbox kept from a command.
 //!
 //! The kernel refuses without a reason, and a model that sees only "Read-only file system" tries
-//! the next way around. Output is not trusted: it can only lead to a remark, or to a question.
+//! the next way around. A remark needs a fact: a call that was refused, or a path that is hidden.
+//! The command's words and output only say whether that fact mattered.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::ports::LOOPBACK;
-use super::{Sandbox, sockets};
-use crate::policy::{Access, Destination, Grant, HostRule};
+use super::refusals::Refusals;
+use super::{Sandbox, git, sockets};
+use crate::policy::{Access, Destination, FileAction, Grant, HostRule};
 use crate::text;
 use crate::workspace::{Bounds, TMP};
 
 const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "resource busy"];
 const NOT_PERMITTED: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
 #[rustfmt::skip]
-const NO_NETWORK: [&str; 8] = [
-    "could not resolve", "name resolution", "network is unreachable", "eai_again", "enetunreach", "enotfound",
-    "unknownhost", "socket creation failed",
+const NO_NETWORK: [&str; 12] = [
+    "resolve host", "name resolution", "name or service not known", "nodename nor servname", "no such host",
+    "network is unreachable", "eai_again", "enetunreach", " enotfound", "unknownhost", "socket creation failed",
+    "dial udp",
+];
+const MISSING: [&str; 8] = [
+    "no such file",
+    "not found",
+    "enoent",
+    "not exist",
+    "cannot find",
+    "can't open",
+    "not a git repo",
+    "failed to read",
 ];
 const NO_SERVER: [&str; 4] =
     ["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
@@ -25,6 +40,10 @@ const NO_LOGIN: [&str; 3] = ["failed to sign", "gh auth login", "could not read 
 /// Some tools name the path a few lines before the error.
 const LINES_BEFORE: usize = 4;
 const MOST_WORDS: usize = 200;
+/// Of the latest commands, whose refusals are kept. A job is asked about long after its start.
+const MOST_ACCOUNTS: usize = 256;
+const PLANNING: &str =
+    "In plan mode commands can write only to $TMPDIR and to ignored build folders.";
 const OUTSIDE: &str = "If the task needs that, call bash again with `outside` and your reason.";
 
 #[derive(Default)]
@@ -33,6 +52,20 @@ pub struct Diagnosis {
     pub remarks: Vec<String>,
     /// The least that would let the command succeed, for the user to grant.
     pub remedy: Option<Remedy>,
+}
+
+impl Diagnosis {
+    fn add(&mut self, more: Self) {
+        self.remarks.extend(more.remarks);
+        self.remedy = self.remedy.take().or(more.remedy);
+    }
+
+    /// The remark names the grant, if there is one that helps.
+    fn of(remark: String, grant: Option<Grant>) -> Self {
+        let offer =
+            grant.as_ref().map(|grant| format!(" The user can open it with `--grant {grant}`."));
+        Self { remarks: vec![remark + &offer.unwrap_or_default()], remedy: grant.map(Remedy::Path) }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,39 +84,70 @@ impl fmt::Display for Remedy {
 }
 
 impl Sandbox {
+    /// Where the refusals of a new command are noted.
+    pub(super) fn open_account(&self, command: String) -> Arc<Refusals> {
+        let refusals = Arc::new(Refusals::new(self.warden.lock().undelivered()));
+        let mut all = self.refusals.lock();
+        all.truncate(MOST_ACCOUNTS - 1);
+        all.push_front((command, refusals.clone()));
+        refusals
+    }
+
+    /// `None` where the kernel does not tell.
+    fn refusals_of(&self, command: &str) -> Option<Arc<Refusals>> {
+        let all = self.refusals.lock();
+        let latest = all.iter().find(|(text, _)| text == command);
+        latest.filter(|_| self.means.notifications).map(|(_, refusals)| refusals.clone())
+    }
+
     /// Blocks.
-    pub fn diagnose(&self, command: &str, output: &str, read_only: bool) -> Diagnosis {
-        let bounds = self.workspace.bounds();
+    pub fn diagnose(
+        &self,
+        command: &str,
+        output: &str,
+        failed: bool,
+        read_only: bool,
+    ) -> Diagnosis {
+        let (bounds, refusals) = (self.workspace.bounds(), self.refusals_of(command));
         let mut diagnosis = Diagnosis::default();
         let said = output.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
-        let on_hidden =
-            self.on_newly_hidden(&bounds).or_else(|| self.on_hidden(command, output, &bounds));
-        if read_only && (says(&READ_ONLY) || says(&NOT_PERMITTED)) {
-            diagnosis.remarks.push("In plan mode commands can write only to $TMPDIR.".into());
-        } else if let Some(path) = self.refused_paths(output).find(|path| self.is_spared(path)) {
-            let name = self.workspace.name(&path);
-            diagnosis.remarks.push(format!(
-                "{name} is read-only, since Reins cannot save it for an undo. {OUTSIDE}"
-            ));
-        } else if let Some((path, access)) = self.unwritable(output, &bounds) {
-            let grant = self.workspace.remedy(&path, access, true);
-            diagnosis.remarks.push(on_unwritable(
-                &self.workspace.name(&path),
-                access,
-                grant.as_ref(),
-            ));
-            diagnosis.remedy = grant.map(Remedy::Path);
+        let complains = says(&READ_ONLY) || says(&NOT_PERMITTED);
+        let unwritable = match &refusals {
+            Some(refusals) => {
+                culprit(refusals.writes(), output, complains, failed.then_some(command))
+            }
+            None => self.unwritable(output, &bounds, read_only),
+        };
+        match unwritable {
+            Some(_) if read_only => diagnosis.remarks.push(PLANNING.into()),
+            Some((path, access)) => diagnosis = self.on_unwritable(&path, access),
+            None => {}
         }
-        diagnosis.remarks.extend(on_hidden);
+        let hidden = self.hidden_path(command, output, &bounds);
+        if let Some(remark) = self.on_newly_hidden(&bounds) {
+            diagnosis.remarks.push(remark);
+        }
+        if let Some((path, access)) = hidden.filter(|_| diagnosis.remedy.is_none()) {
+            diagnosis.add(self.on_hidden(&path, access, &bounds));
+        }
         diagnosis.remedy =
             diagnosis.remedy.or_else(|| self.own_secret(&format!("{command} {output}"), &bounds));
-        if says(&NO_LOGIN) {
+        if failed && says(&NO_LOGIN) {
             diagnosis
                 .remarks
                 .push(format!("The user's keys and logins are hidden here. {OUTSIDE}"));
+        } else if command.contains("git commit") && git::signs(&self.workspace) {
+            diagnosis.remarks.push(format!(
+                "Commits are not signed here, since the user's key is hidden. {OUTSIDE}"
+            ));
         }
-        if says(&NO_NETWORK) {
+        let lacked_network = |refusals: Arc<Refusals>| {
+            refusals.has_network() || self.warden.lock().undelivered() > refusals.undelivered_before
+        };
+        if (says(&NO_NETWORK) || failed && says(&NOT_PERMITTED) && diagnosis.remarks.is_empty())
+            && refusals.map_or(says(&NO_NETWORK), lacked_network)
+        {
             diagnosis.remarks.push(format!(
                 "There is no DNS and no direct network, only the proxy in $HTTPS_PROXY. {OUTSIDE}"
             ));
@@ -99,7 +163,7 @@ impl Sandbox {
 
     /// A program that loads its `.env` starts without it, and the model has to know why.
     fn on_newly_hidden(&self, bounds: &Bounds) -> Option<String> {
-        if !self.means.namespaces {
+        if !self.hides_in_workspace() {
             return None;
         }
         let hidden = bounds.hidden.iter().map(|secret| secret.path.clone());
@@ -109,46 +173,121 @@ impl Sandbox {
         disclosed.extend(new);
         (!names.is_empty()).then(|| {
             format!(
-                "These hold secrets, so they read as empty and cannot be changed: {}. Don't add \
-                 them to git. Keep throwaway keys in $TMPDIR.",
+                "These hold secrets, so they read as empty and cannot be changed: {}. If the work \
+                 needs one, the user can open it with `--grant FILE`. Keep throwaway keys in $TMPDIR.",
                 text::some_of(&names, 10)
             )
         })
     }
 
-    /// A hidden file reads as empty, and a closed socket is just not there.
-    fn on_hidden(&self, command: &str, output: &str, bounds: &Bounds) -> Option<String> {
-        let sockets = words(output)
-            .filter(|word| word.contains(".sock"))
-            .map(|word| word.trim_start_matches("//"));
-        words(command).chain(sockets).take(MOST_WORDS).find_map(|word| {
-            let path =
-                self.workspace.locate(word.replace("$HOME/", "~/").trim_end_matches('.')).ok()?;
-            let is_enforced = self.means.namespaces || !path.starts_with(self.workspace.root());
+    fn hides_in_workspace(&self) -> bool {
+        self.means.namespaces || self.means.notifications || !cfg!(target_os = "linux")
+    }
+
+    /// A file of the machine's that the command names, or says that it missed, and that is hidden.
+    fn hidden_path(
+        &self,
+        command: &str,
+        output: &str,
+        bounds: &Bounds,
+    ) -> Option<(PathBuf, Access)> {
+        let is_complaint = |line: &&str| {
+            let line = line.to_lowercase();
+            MISSING.iter().chain(&NOT_PERMITTED).any(|sign| line.contains(sign))
+                || line.contains(".sock")
+        };
+        let missed = output
+            .lines()
+            .filter(is_complaint)
+            .flat_map(|line| paths_in(line).into_iter().chain(words(line)));
+        let missed = missed.filter(|word| word.contains('/')).take(MOST_WORDS);
+        missed.chain(words(command).take(MOST_WORDS)).find_map(|word| {
+            let word = word.replace("$HOME/", "~/").replace("///", "/");
+            let path = self
+                .workspace
+                .locate(word.strip_suffix('.').filter(|it| !it.ends_with('.')).unwrap_or(&word))
+                .ok()?;
+            let is_enforced = self.hides_in_workspace() || !path.starts_with(self.workspace.root());
             let is_ordinary =
                 path.starts_with("/dev") && !word.contains("nvidia") || path == Path::new(TMP);
-            if !is_enforced || is_ordinary || !path.exists() {
-                return None;
-            }
-            match bounds.layout.access(&path) {
-                Access::Secret => Some(format!(
-                    "{word} holds secrets, and is hidden. Don't look for another way to it."
-                )),
-                Access::Closed => Some(format!("{word} is the machine's, and closed. {OUTSIDE}")),
-                Access::Write | Access::Read | Access::Protected => None,
-            }
+            // It only leads to the workspace, or to something else that is open.
+            let is_on_the_way = || {
+                bounds
+                    .layout
+                    .entries()
+                    .any(|(it, access)| !access.is_hidden() && it.starts_with(&path))
+            };
+            let access = bounds.layout.access(&path);
+            let is_kept = access.is_hidden()
+                && is_enforced
+                && !is_ordinary
+                && path.exists()
+                && !is_on_the_way();
+            is_kept.then_some((path, access))
         })
     }
 
-    fn is_spared(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.spared.lock().contains(above))
+    fn on_hidden(&self, path: &Path, access: Access, bounds: &Bounds) -> Diagnosis {
+        let name = self.workspace.name(path);
+        let is_special = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        match bounds.imported.forbids(FileAction::Read, path, path.is_dir()) {
+            Some(file) => Diagnosis::of(
+                format!("{name} is hidden, since {} forbids it.", self.workspace.name(file)),
+                None,
+            ),
+            None if access == Access::Secret => Diagnosis::of(
+                format!("{name} holds secrets, and is hidden. Don't look for another way to it."),
+                None,
+            ),
+            None if is_special => {
+                Diagnosis::of(format!("{name} is the machine's, and closed. {OUTSIDE}"), None)
+            }
+            None => Diagnosis::of(
+                format!("{name} is outside the workspace, and closed."),
+                self.workspace.remedy(path, access, false),
+            ),
+        }
     }
 
-    /// The path that an error message names, if the layout is why it could not be written.
-    fn unwritable(&self, output: &str, bounds: &Bounds) -> Option<(PathBuf, Access)> {
+    fn on_unwritable(&self, path: &Path, access: Access) -> Diagnosis {
+        let name = self.workspace.name(path);
+        let is_spared = path.ancestors().any(|above| self.spared.lock().contains(above));
+        let imported = self.workspace.bounds().imported;
+        let remark = match (access, imported.forbids(FileAction::Edit, path, false)) {
+            _ if is_spared => {
+                format!("{name} is read-only, since Reins cannot save it for an undo. {OUTSIDE}")
+            }
+            (_, Some(file)) => format!(
+                "{name} is read-only, since {} forbids changing it.",
+                self.workspace.name(file)
+            ),
+            (Access::Protected, _) => format!(
+                "{name} is read-only, since it can run code outside the sandbox later. {OUTSIDE}"
+            ),
+            (Access::Secret, _) => format!(
+                "{name} counts as a secret, so it cannot be changed or deleted. If it is none, the user \
+                 can exempt it with a `!` pattern in [sandbox] secrets."
+            ),
+            (Access::Read | Access::Closed | Access::Write, _) => {
+                format!(
+                    "{name} is outside the workspace, and read-only. Write in the workspace or $TMPDIR."
+                )
+            }
+        };
+        Diagnosis::of(remark, self.workspace.remedy(path, access, true))
+    }
+
+    /// Where refusals are not known: a path that an error message names, and that is read-only.
+    fn unwritable(
+        &self,
+        output: &str,
+        bounds: &Bounds,
+        read_only: bool,
+    ) -> Option<(PathBuf, Access)> {
         self.refused_paths(output).find_map(|path| {
             let access = bounds.layout.access(&path);
-            (access != Access::Write).then_some((path, access))
+            let is_spared = path.ancestors().any(|above| self.spared.lock().contains(above));
+            (access != Access::Write || is_spared || read_only).then_some((path, access))
         })
     }
 
@@ -175,7 +314,7 @@ impl Sandbox {
         let path = generated
             .into_iter()
             .find(|path| is_named(path) && bounds.layout.access(path).is_hidden())?;
-        self.means.namespaces.then_some(Remedy::Path(Grant { path, writable: true }))
+        self.hides_in_workspace().then_some(Remedy::Path(Grant { path, writable: true }))
     }
 
     fn closed_port(&self, text: &str) -> Option<HostRule> {
@@ -194,24 +333,27 @@ impl Sandbox {
     }
 }
 
-fn on_unwritable(name: &str, access: Access, grant: Option<&Grant>) -> String {
-    let offer = grant
-        .map(|grant| format!(" The user can open it with `--grant {grant}`."))
-        .unwrap_or_default();
-    match access {
-        Access::Protected => format!(
-            "{name} is read-only, since it can run code outside the sandbox later. {OUTSIDE}"
-        ),
-        Access::Secret => format!(
-            "{name} counts as a secret, so it cannot be changed or deleted. If it is none, the user \
-             can exempt it with a `!` pattern in [sandbox] secrets."
-        ),
-        Access::Read | Access::Closed | Access::Write => {
-            format!(
-                "{name} is outside the workspace, and read-only. Write in the workspace or $TMPDIR.{offer}"
-            )
-        }
-    }
+/// Of the `refused` writes, the one that the command minded. Programs try many that they do without.
+fn culprit(
+    refused: Vec<(PathBuf, Access)>,
+    output: &str,
+    complains: bool,
+    failed_command: Option<&str>,
+) -> Option<(PathBuf, Access)> {
+    let named_in = |text: &str| {
+        let names: HashSet<_> = words(text)
+            .filter_map(|word| word.trim_matches(['‘', '’']).rsplit('/').next())
+            .collect();
+        refused.iter().find(|(path, _)| {
+            path.file_name().and_then(|name| name.to_str()).is_some_and(|name| names.contains(name))
+        })
+    };
+    let has_missed = || MISSING.iter().any(|sign| output.to_lowercase().contains(sign));
+    let in_output = named_in(output).filter(|_| complains || has_missed());
+    in_output
+        .or_else(|| named_in(failed_command?))
+        .or(refused.first().filter(|_| complains))
+        .cloned()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::scratch::Scratch;
 use super::system::{self, Warden};
-use super::{Credential, Network, Sandbox};
+use super::{Credential, Limits, Network, Sandbox};
 use crate::config::Home;
 use crate::policy::{Grant, HostRule};
 use crate::protocol::Enforcement;
@@ -18,6 +18,7 @@ pub struct Settings {
     /// With their links resolved.
     pub grants: Vec<Grant>,
     pub secrecy: Secrecy,
+    pub limits: Limits,
     pub hosts: Vec<HostRule>,
     pub credentials: Vec<Credential>,
     /// The variables with a model's key.

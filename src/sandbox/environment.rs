@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Settings;
+use super::{Settings, git};
 use crate::policy::secrets;
 use crate::text;
 use crate::workspace::{expand_home, nofollow, real};
@@ -11,7 +11,7 @@ use crate::workspace::{expand_home, nofollow, real};
 pub type Variables = BTreeMap<String, String>;
 
 /// Nobody can answer a pager, an editor or a password prompt, so each returns at once.
-pub const UNATTENDED: [(&str, &str); 18] = [
+pub const UNATTENDED: [(&str, &str); 16] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -26,8 +26,6 @@ pub const UNATTENDED: [(&str, &str); 18] = [
     ("SSH_ASKPASS_REQUIRE", "never"),
     ("SUDO_ASKPASS", "false"),
     ("GCM_INTERACTIVE", "never"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
     ("PYTHONUNBUFFERED", "1"),
     ("npm_config_update_notifier", "false"),
 ];
@@ -66,7 +64,9 @@ pub fn without_secrets(settings: &Settings) -> Variables {
         let value = without_logins(value);
         (!masks.finds(&value)).then(|| (name.clone(), value))
     };
-    settings.secrecy.environment.iter().filter_map(cleaned).collect()
+    let mut variables = settings.secrecy.environment.iter().filter_map(cleaned).collect();
+    git::drop_broken_pairs(&mut variables);
+    variables
 }
 
 fn without_logins(text: &str) -> String {
@@ -102,6 +102,18 @@ pub fn point_at_temp(variables: &mut Variables, temp: &Path) {
         set(variables, name, temp);
     }
     add_java_option(variables, &format!("\"-Djava.io.tmpdir={}\"", temp.display()));
+}
+
+/// For plan mode, where test runners could not keep their caches in the workspace.
+pub fn keep_caches_in_temp(variables: &mut Variables) {
+    let temp = variables.get("TMPDIR").cloned().unwrap_or_default();
+    for name in
+        ["MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "COVERAGE_FILE", "HYPOTHESIS_STORAGE_DIRECTORY"]
+    {
+        variables.insert(name.to_owned(), format!("{temp}/{}", name.to_lowercase()));
+    }
+    *variables.entry("PYTEST_ADDOPTS".to_owned()).or_default() +=
+        &format!(" -o cache_dir={temp}/pytest_cache");
 }
 
 /// Sends every runtime to the proxy, which asks for no password. Loopback stays direct if

@@ -1,25 +1,32 @@
 //! What all of a sandbox's commands find ready: package caches, a temporary folder, and the
 //! variables that lead to them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use super::Sandbox;
 use super::caches::{Cache, Caches};
 use super::environment::{self, Variables};
-use crate::policy::{Access, Layout};
-use crate::workspace::TMP;
+use super::{Sandbox, git};
+use crate::policy::Access;
+use crate::workspace::{Alias, TMP, nofollow};
 
 pub struct Furnishing {
     caches: Caches,
     variables: Variables,
 }
 
+/// One command's share of it.
+pub struct Furnished {
+    pub variables: Variables,
+    /// The folders that it may write to.
+    pub caches: Vec<PathBuf>,
+    pub stand_ins: Vec<Alias>,
+}
+
 impl Sandbox {
-    /// A command's variables, and the cache folders that it may write to.
-    pub(super) fn furnish(&self) -> io::Result<(Variables, Vec<PathBuf>)> {
+    pub(super) fn furnish(&self) -> io::Result<Furnished> {
         let mut slot = self.furnishing.lock();
         if self.warden.lock().revive()? {
             *slot = None;
@@ -35,57 +42,61 @@ impl Sandbox {
             caches.all.iter().for_each(|cache| cache.seed(self.workspace.project()));
             self.warden.lock().refresh_layers()?;
         }
-        Ok((variables.clone(), caches.all.iter().map(Cache::writable).collect()))
+        Ok(Furnished {
+            variables: variables.clone(),
+            caches: caches.all.iter().flat_map(Cache::writable).collect(),
+            stand_ins: caches.all.iter().filter_map(Cache::stand_in).collect(),
+        })
     }
 
     fn first_furnishing(&self) -> io::Result<Furnishing> {
         let mut variables = self.variables.clone();
-        if let Some(temp) = self.workspace.temp() {
-            variables.values().for_each(|value| temp.notice_mentions(value));
-        }
         let mut caches = Caches::claim(&self.home, &self.workspace, &variables)?;
         let layout = self.workspace.bounds().layout;
         // What the user has made writable, they mean to be written.
         caches.all.retain(|cache| layout.access(&cache.users) != Access::Write);
         for cache in &mut caches.all {
-            cache.layered = suits_layer(&cache.users, &layout)
-                && self.warden.lock().layer(&cache.users, &cache.private)?;
-            fs::create_dir_all(cache.writable())?;
+            if self.means.namespaces {
+                cache
+                    .cover(&layout, |folder, private| self.warden.lock().layer(folder, private))?;
+            }
+            fs::create_dir_all(cache.plain())?;
             cache.redirect(&mut variables, self.workspace.project());
         }
         let temp = if self.replaces_tmp(&layout) { TMP.into() } else { self.scratch.temp() };
         environment::point_at_temp(&mut variables, &temp);
+        if git::signs(&self.workspace) {
+            git::stop_signing(&mut variables);
+        }
         self.hand_over_files(&mut variables, &temp)?;
         Ok(Furnishing { caches, variables })
     }
 
     /// Puts npm's settings and the proxy's roots in the folder that commands know as `temp`.
     fn hand_over_files(&self, variables: &mut Variables, temp: &Path) -> io::Result<()> {
-        let mut hand_over = |name: &str, content: String, named_by: &[&str]| -> io::Result<()> {
-            write_new(&self.scratch.temp().join(name), &content)?;
+        let mut give = |name: &str, content: String, named_by: &[&str]| -> io::Result<()> {
+            hand_over(&self.scratch.temp().join(name), content.as_bytes())?;
             for variable in named_by {
                 environment::set(variables, variable, &temp.join(name));
             }
             Ok(())
         };
         if let Some(settings) = environment::npm_settings() {
-            hand_over(".reins-npmrc", settings, &["npm_config_userconfig"])?;
+            give(".reins-npmrc", settings, &["npm_config_userconfig"])?;
         }
         if let Some(roots) = self.network.roots()? {
-            hand_over(".reins-roots.pem", roots, &environment::ROOTS)?;
+            give(".reins-roots.pem", roots, &environment::ROOTS)?;
         }
         Ok(())
     }
 }
 
-fn suits_layer(folder: &Path, layout: &Layout) -> bool {
-    let holds_work =
-        layout.entries().any(|(path, access)| access == Access::Write && path.starts_with(folder));
-    folder.is_dir() && layout.access(folder) == Access::Read && !holds_work
-}
-
-/// A command may have left a link of this name.
-fn write_new(path: &Path, content: &str) -> io::Result<()> {
-    let _ = fs::remove_file(path);
-    File::create_new(path)?.write_all(content.as_bytes())
+/// A command may have left a link of this name, and a job may be reading the file.
+pub fn hand_over(path: &Path, content: &[u8]) -> io::Result<()> {
+    if nofollow::small_file(path, content.len() as u64).is_some_and(|held| held == content) {
+        return Ok(());
+    }
+    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+    file.write_all(content)?;
+    Ok(file.persist(path).map(drop)?)
 }

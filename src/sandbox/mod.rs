@@ -10,12 +10,16 @@ mod denials;
 mod enclosure;
 mod environment;
 mod furnishing;
+mod git;
+mod guard;
+mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
 mod order;
 mod ports;
 mod process;
 mod proxy;
+mod refusals;
 mod saving;
 mod scratch;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -25,7 +29,7 @@ mod sockets;
 mod supervisor;
 mod tree;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
@@ -41,6 +45,7 @@ use tokio::task::JoinSet;
 pub use capture::Capture;
 pub use denials::Remedy;
 pub use enclosure::{Enclosure, Settings};
+pub use limits::Limits;
 pub use process::{Exit, Process};
 #[cfg(any(test, fuzzing))]
 pub use proxy::fuzz;
@@ -53,6 +58,7 @@ use self::furnishing::Furnishing;
 use self::linux as system;
 use self::order::Means;
 use self::ports::Running;
+use self::refusals::Refusals;
 use self::scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as system;
@@ -82,6 +88,7 @@ pub struct Sandbox {
     warden: Mutex<Warden>,
     early_supervisor: Mutex<Option<UnixStream>>,
     means: Means,
+    limits: Limits,
     workspace: Workspace,
     observer: OnceLock<Arc<dyn WriteObserver>>,
     home: Home,
@@ -91,6 +98,8 @@ pub struct Sandbox {
     caches_stale: AtomicBool,
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
+    /// Of the latest commands, by their text.
+    refusals: Mutex<VecDeque<(String, Arc<Refusals>)>>,
     /// What no undo could bring back, where writes are not reported.
     spared: Mutex<BTreeSet<PathBuf>>,
     /// The machine's ports that lead into its network.
@@ -122,6 +131,8 @@ impl Sandbox {
             warden: Mutex::new(warden),
             early_supervisor: Mutex::default(),
             means,
+            limits: settings.limits,
+            refusals: Mutex::default(),
             workspace,
             observer: OnceLock::new(),
             home,

@@ -14,8 +14,8 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Exit;
-use crate::policy::{Access, Layout};
+use super::{Exit, Limits};
+use crate::policy::Access;
 use crate::workspace::{Alias, Bounds, may_exist};
 
 const ROOM: usize = rustix::cmsg_space!(ScmRights(4));
@@ -46,7 +46,7 @@ impl Program {
 }
 
 /// All that one confined command gets.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Cell {
     pub environment: BTreeMap<String, String>,
     /// Parents come before their children.
@@ -54,20 +54,21 @@ pub struct Cell {
     /// For a worktree: what it reads of the original, and then what takes the original's place.
     pub borrowed: Vec<Alias>,
     pub aliases: Vec<Alias>,
+    /// To be put into the closed folders, each with its target.
+    pub links: Vec<(OsString, OsString)>,
     /// The ports of the machine's loopback that it may connect to, where it shares that.
     pub ports: Vec<u16>,
     pub scratch: PathBuf,
     pub means: Means,
     pub reporting: Reporting,
+    pub limits: Limits,
 }
 
-/// Which of a command's changes to files the engine hears of beforehand.
+/// What the engine hears of beforehand, beside a command's writes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub enum Reporting {
-    #[default]
-    Nothing,
-    Writes,
-    WritesAndAttributes,
+pub struct Reporting {
+    pub attributes: bool,
+    pub reads: bool,
 }
 
 /// What this kernel can hold a command with.
@@ -91,6 +92,7 @@ pub struct Entry {
     pub around: Access,
     /// For a secret that a running command might move: the file that must be there.
     pub inode: Option<u64>,
+    stand_in: Option<OsString>,
 }
 
 impl Entry {
@@ -98,19 +100,37 @@ impl Entry {
         self.path.as_ref()
     }
 
+    /// The private, writable folder that takes the place of this closed one.
+    pub fn stand_in(&self) -> Option<&Path> {
+        self.stand_in.as_ref().map(Path::new)
+    }
+
     /// The entries that exist and make a difference.
-    pub fn all(layout: &Layout, bounds: &Bounds) -> Vec<Self> {
+    pub fn all(Bounds { layout, hidden, .. }: &Bounds, stand_ins: &[Alias]) -> Vec<Self> {
+        let stand_in = |path: &Path| {
+            stand_ins.iter().find(|(_, place)| place == path).map(|(it, _)| it.into())
+        };
         let known: BTreeMap<_, _> =
-            bounds.hidden.iter().map(|secret| (secret.path.as_path(), secret.identity)).collect();
+            hidden.iter().map(|secret| (secret.path.as_path(), secret.identity)).collect();
         let entry = |(path, access): (&Path, Access)| {
             let around = path.parent().map_or(Access::Read, |parent| layout.access(parent));
+            let (stand_in, is_in_stand_in) =
+                (stand_in(path), path.parent().and_then(stand_in).is_some());
             let matters = match (access, around) {
+                _ if stand_in.is_some() => true,
+                (Access::Closed, _) if is_in_stand_in => true,
                 (Access::Write, _) | (_, Access::Write) => true,
                 (access, around) => access.is_hidden() != around.is_hidden(),
             };
             let inode = known.get(path).and_then(|id| id.map(|(_, inode)| inode));
             let exists = || inode.is_some() || may_exist(path);
-            (matters && exists()).then(|| Self { path: path.into(), access, around, inode })
+            (matters && exists()).then(|| Self {
+                path: path.into(),
+                access,
+                around,
+                inode,
+                stand_in,
+            })
         };
         layout.entries().filter_map(entry).collect()
     }
@@ -122,6 +142,8 @@ pub enum Report {
     Exited(Exit),
     /// The TCP ports that the command's processes now listen on.
     Listening(Vec<u16>),
+    /// Why it is about to be killed.
+    Exceeded(String),
 }
 
 pub fn send(socket: impl AsFd, bytes: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {

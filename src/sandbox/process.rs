@@ -37,6 +37,8 @@ pub struct State {
     /// Nobody waits for it any more.
     pub is_job: bool,
     pub ports: Vec<u16>,
+    /// Which limit it was ended for, until that has been told.
+    pub excess: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -88,9 +90,11 @@ impl Process {
         self.state.borrow().clone()
     }
 
-    /// What the proxy has refused it, or failed to do for it, since the last call.
+    /// What the proxy has refused it or failed to do for it, and why it was ended, since the last call.
     pub fn take_notes(&self) -> Vec<String> {
-        self.pass.as_ref().map(|pass| pass.take_notes()).unwrap_or_default()
+        let mut notes = self.pass.as_ref().map(|pass| pass.take_notes()).unwrap_or_default();
+        self.state.send_modify(|state| notes.extend(state.excess.take()));
+        notes
     }
 
     pub fn confined_script(&self) -> Option<&str> {
@@ -147,6 +151,10 @@ async fn attend(
                 let exit = match line.and_then(|line| serde_json::from_str(&line).ok()) {
                     Some(Report::Listening(ports)) => {
                         state.send_modify(|state| state.ports = ports);
+                        continue;
+                    }
+                    Some(Report::Exceeded(why)) => {
+                        state.send_modify(|state| state.excess = Some(why));
                         continue;
                     }
                     Some(Report::Exited(exit)) => Some(exit),

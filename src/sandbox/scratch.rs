@@ -13,6 +13,8 @@ use crate::workspace::TMP;
 pub const TEMP: &str = "t";
 /// An empty file, which is shown in place of a hidden one.
 pub const VEIL: &str = "veil";
+/// The same for a folder.
+pub const FOLDER_VEIL: &str = "empty";
 /// Where the commands' `/dev` is put together.
 pub const DEVICES: &str = "dev";
 
@@ -39,7 +41,7 @@ impl Scratch {
             return Err(io::Error::other(format!("{} is not yours alone", all_sessions.display())));
         }
         let folder = tempfile::Builder::new().prefix("").tempdir_in(&all_sessions)?;
-        for name in [TEMP, DEVICES] {
+        for name in [TEMP, DEVICES, FOLDER_VEIL] {
             std::fs::create_dir(folder.path().join(name))?;
         }
         File::create(folder.path().join(VEIL))?;

@@ -11,6 +11,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use rustix::process::Pid;
 
+use super::guard::Guard;
 use super::order::{Cell, Means};
 use super::saving::Saving;
 use super::scratch::TEMP;
@@ -72,8 +73,17 @@ impl Warden {
         Ok(())
     }
 
-    pub fn listen(&self, _cell: &Cell, _saving: Option<Saving>) -> io::Result<Option<OwnedFd>> {
+    pub fn listen(
+        &self,
+        _cell: &Cell,
+        _guard: Guard,
+        _saving: Option<Saving>,
+    ) -> io::Result<Option<OwnedFd>> {
         Ok(None)
+    }
+
+    pub fn undelivered(&self) -> u64 {
+        0
     }
 }
 
@@ -149,19 +159,8 @@ mod tests {
         let mut layout = Layout::default();
         layout.set(&secret, Access::Secret);
         layout.set(folder.path(), Access::Write);
-        let entries = Entry::all(&layout, &Bounds { layout: layout.clone(), hidden: Vec::new() });
-        let (environment, scratch, means) = Default::default();
-        let (borrowed, aliases) = Default::default();
-        let words = arguments(&Cell {
-            reporting: Default::default(),
-            environment,
-            entries,
-            borrowed,
-            aliases,
-            ports: vec![61_080],
-            scratch,
-            means,
-        });
+        let entries = Entry::all(&Bounds { layout, ..Bounds::default() }, &[]);
+        let words = arguments(&Cell { entries, ports: vec![61_080], ..Cell::default() });
 
         assert_eq!(words[2], *format!("-DP2={}", secret.display()));
         let profile = words[words.len() - 2].to_str().unwrap();

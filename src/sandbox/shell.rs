@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use tokio::net::unix::pipe;
 
+use super::cell::Admission;
 use super::environment::UNATTENDED;
 use super::order::{Order, Program};
 use super::{Capture, Gate, Pass, Process, Sandbox, supervisor};
@@ -137,7 +138,7 @@ impl Shell {
         pipe: io::PipeReader,
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Process> {
-        let is_mounted = self.reach.mounts_worktree();
+        let (name, is_mounted) = (program.text(), self.reach.mounts_worktree());
         let program = match (program, &self.rehoming) {
             (Program::Script(script), Some(rehoming)) if !is_mounted => {
                 Program::Script(rehoming.moved(&script))
@@ -148,17 +149,19 @@ impl Shell {
 
         match &self.reach {
             Reach::Confined { sandbox, read_only, pass } => {
-                let (ours, mut cell, listener) = sandbox.admit(&order.program, *read_only).await?;
+                let Admission { supervisor, mut cell, listener, guard } =
+                    sandbox.admit(name, *read_only).await?;
                 if let Some(rehoming) = &self.rehoming {
                     let changes = rehoming.changes(cell.environment.clone(), is_mounted);
                     cell.environment.extend(changes);
                     order.folder = sandbox.workspace.seen_root().to_owned();
                 }
                 cell.environment.extend(variables.clone());
-                let listener_line = sandbox.listen_to(&mut cell, *read_only, pass)?;
+                let listener_line = sandbox.listen_to(&mut cell, guard, *read_only, pass)?;
                 let files = streams.into_iter().chain(listener_line).collect();
                 order.cell = Some(cell);
-                let mut process = Process::start(ours, &order, files, pipe, self.capture()).await?;
+                let mut process =
+                    Process::start(supervisor, &order, files, pipe, self.capture()).await?;
                 sandbox.accompany(listener, pass.clone(), process.state.subscribe());
                 process.pass = Some(pass.clone());
                 Ok(process)

@@ -15,11 +15,12 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::thread::{self, sleep};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use super::limits::Meter;
 use super::order::{self, Order, Program, Report};
 use super::{Exit, system, tree};
 
@@ -31,6 +32,8 @@ const KILL_ROUNDS: usize = 100;
 /// after its start, and then ever more rarely.
 const FIRST_LOOK: Duration = Duration::from_millis(50);
 const RAREST_LOOK: Duration = Duration::from_secs(2);
+/// A runaway takes some hundred megabytes in this time, which the reserves allow for.
+const METER_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn main() -> ExitCode {
     let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
@@ -69,6 +72,10 @@ fn start(
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
+    let meter = order
+        .cell
+        .as_ref()
+        .map(|cell| Meter::start(cell.limits, [order.folder.clone(), cell.scratch.clone()]));
     let shell = match &order.cell {
         Some(cell) => {
             system::confine(cell, &streams, listener_line, |lead| spawn(lead, &order, &streams))?
@@ -76,8 +83,14 @@ fn start(
         None => spawn(&[], &order, &streams)?,
     };
     thread::Builder::new().spawn(move || {
-        hold(&lifeline, order.cell.is_some());
-        end_tree(shell);
+        let excess = hold(&lifeline, meter);
+        let grace = if excess.is_some() { Duration::ZERO } else { TERM_GRACE };
+        if let Some(why) = excess {
+            report(&lifeline, &Report::Exceeded(why));
+            // In one call, which no fork can outrun.
+            let _ = process::kill_process_group(shell, Signal::KILL);
+        }
+        end_tree(shell, grace);
     })?;
     Ok(shell)
 }
@@ -138,23 +151,29 @@ fn reap(socket: &UnixStream, shell: Pid) {
     }
 }
 
-/// Returns when the engine lets go.
-fn hold(mut lifeline: &UnixStream, reports_ports: bool) {
+/// Returns when the engine lets go, or with the limit that a confined command has passed.
+fn hold(mut lifeline: &UnixStream, meter: Option<Meter>) -> Option<String> {
     use io::ErrorKind::{Interrupted, WouldBlock};
-    let mut pause = FIRST_LOOK;
+    let (mut pause, mut last_look) = (FIRST_LOOK, Instant::now());
     let mut known = Vec::new();
-    while lifeline.set_read_timeout(reports_ports.then_some(pause)).is_ok()
+    while lifeline.set_read_timeout(meter.as_ref().map(|_| pause.min(METER_INTERVAL))).is_ok()
         && lifeline
             .read(&mut [0])
             .is_err_and(|error| matches!(error.kind(), WouldBlock | Interrupted))
     {
-        let ports = tree::ports();
-        if ports != known {
-            known.clone_from(&ports);
-            report(lifeline, &Report::Listening(ports));
+        let is_look_due = last_look.elapsed() >= pause;
+        if let Some(why) = meter.as_ref().and_then(|meter| meter.excess(is_look_due)) {
+            return Some(why);
+        } else if is_look_due {
+            let ports = tree::ports();
+            if ports != known {
+                known.clone_from(&ports);
+                report(lifeline, &Report::Listening(ports));
+            }
+            (pause, last_look) = (pause.mul_f32(1.2).min(RAREST_LOOK), Instant::now());
         }
-        pause = pause.mul_f32(1.2).min(RAREST_LOOK);
     }
+    None
 }
 
 fn report(mut socket: &UnixStream, report: &Report) {
@@ -162,9 +181,9 @@ fn report(mut socket: &UnixStream, report: &Report) {
 }
 
 /// The main thread exits the process as soon as the last child is reaped.
-fn end_tree(shell: Pid) {
+fn end_tree(shell: Pid, grace: Duration) {
     tree::signal(shell, Signal::TERM);
-    sleep(TERM_GRACE);
+    sleep(grace);
     for _ in 0..KILL_ROUNDS {
         tree::signal(shell, Signal::KILL);
         sleep(Duration::from_millis(10));

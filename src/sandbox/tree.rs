@@ -2,6 +2,14 @@
 
 pub use system::*;
 
+/// Of all of them together. `resident` and `written` are in bytes.
+#[derive(Default)]
+pub struct Usage {
+    pub processes: u64,
+    pub resident: u64,
+    pub written: u64,
+}
+
 /// Orphans become our children, so even a daemon that left its session can be found.
 #[cfg(target_os = "linux")]
 mod system {
@@ -10,6 +18,8 @@ mod system {
 
     use rustix::process::{self, Pid, Signal};
 
+    use super::Usage;
+    use crate::sandbox::limits::field;
     use crate::sandbox::sockets;
 
     pub fn adopt_orphans() {
@@ -24,6 +34,21 @@ mod system {
         for pid in descendants() {
             let _ = process::kill_process(pid, signal);
         }
+    }
+
+    pub fn usage() -> Usage {
+        descendants().into_iter().fold(Usage::default(), |sum, pid| {
+            let read = |name: &str| fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+            let [status, io] =
+                ["status", "io"].map(|name| String::from_utf8_lossy(&read(name)).into_owned());
+            let kilobytes: u64 =
+                ["RssAnon:", "RssShmem:", "VmSwap:"].iter().map(|it| field(&status, it)).sum();
+            Usage {
+                processes: sum.processes + 1,
+                resident: sum.resident + kilobytes * 1024,
+                written: sum.written + field(&io, "wchar:").max(field(&io, "write_bytes:")),
+            }
+        })
     }
 
     /// The TCP ports that they listen on.
@@ -82,6 +107,10 @@ mod system {
 
     pub fn signal(shell: Pid, signal: Signal) {
         let _ = process::kill_process_group(shell, signal);
+    }
+
+    pub fn usage() -> super::Usage {
+        super::Usage::default()
     }
 
     pub fn ports() -> Vec<u16> {

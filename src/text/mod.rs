@@ -139,6 +139,12 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// As a pattern of a `.gitignore` that matches only itself.
+pub fn glob_literal(name: &str) -> String {
+    let escaped = |c: char| r"\*?[]{} !#".contains(c).then_some('\\').into_iter().chain([c]);
+    name.chars().flat_map(escaped).collect()
+}
+
 /// Text with CRLF and CR turned into LF.
 pub fn unix_newlines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")

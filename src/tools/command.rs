@@ -10,6 +10,9 @@ use crate::text;
 
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const PREVIEW_INTERVAL: Duration = Duration::from_millis(50);
+/// A longer gap between two looks means that Reins was suspended. That time is not the command's,
+/// whose writes wait for Reins.
+const LONGEST_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -52,21 +55,23 @@ pub async fn run_command(
 ) -> io::Result<Finished> {
     let began = Instant::now();
     let mut process = shell.spawn(script).await?;
-    let timeout = tokio::time::sleep(timeout.unwrap_or(LONGEST_TIMEOUT));
-    tokio::pin!(timeout);
-    let mut shown = 0;
+    let timeout = timeout.unwrap_or(LONGEST_TIMEOUT);
+    let (mut shown, mut waited, mut last_look) = (0, Duration::ZERO, began);
     let ending = loop {
         tokio::select! {
             exit = process.exited() => break Ending::Exited(exit),
-            () = &mut timeout => break Ending::TimedOut,
             () = cancel.cancelled() => break Ending::Interrupted,
-            () = tokio::time::sleep(PREVIEW_INTERVAL) => {
-                let output = process.output.lock();
-                if output.total() != shown {
-                    shown = output.total();
-                    preview(output.preview());
-                }
-            }
+            () = tokio::time::sleep(PREVIEW_INTERVAL) => {}
+        }
+        let gap = std::mem::replace(&mut last_look, Instant::now()).elapsed();
+        waited += if gap < LONGEST_GAP { gap } else { PREVIEW_INTERVAL };
+        if waited >= timeout {
+            break Ending::TimedOut;
+        }
+        let output = process.output.lock();
+        if output.total() != shown {
+            shown = output.total();
+            preview(output.preview());
         }
     };
     if !matches!(ending, Ending::Exited(_)) {

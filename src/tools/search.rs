@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::policy::FileAction;
 use crate::protocol::CallResult;
 use crate::text;
 use crate::workspace::{Bounds, Document, LARGEST_FILE, Workspace};
@@ -44,7 +45,9 @@ impl Search {
         let (mut found, mut skipped) = (Vec::new(), Vec::new());
         let bounds = workspace.bounds();
         let entries = workspace.walk(&self.start(workspace, &bounds)?, &bounds);
-        for entry in entries.filter(|entry| !entry.path_is_symlink()) {
+        let is_allowed =
+            |file: &Path| bounds.imported.forbids(FileAction::Read, file, false).is_none();
+        for entry in entries.filter(|entry| !entry.path_is_symlink() && is_allowed(entry.path())) {
             if found.len() > MOST_MATCHES || cancel.is_cancelled() {
                 break;
             }

@@ -5,6 +5,7 @@
 
 mod batch;
 mod boundary;
+mod build_folders;
 mod document;
 mod git;
 mod lease;
@@ -38,7 +39,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{Bounds, Secrecy, forget, may_exist, trust_planted};
 pub use document::Document;
-pub use git::Index;
+pub use git::{Index, Repository};
 pub use lease::Lease;
 pub use lookout::Lookout;
 pub use observer::{Hindrance, Syscall, Unsaved, Write, WriteObserver};
@@ -54,7 +55,6 @@ pub use versions::{Restored, Versions};
 pub use worktree::{Alias, Contents, LaidOut, Rehoming, Worktree, Worktrees};
 
 use self::boundary::Boundary;
-use self::git::Repository;
 use self::save::save_all;
 use crate::config::Home;
 use crate::policy::Grant;
@@ -96,23 +96,37 @@ impl Workspace {
         temp: Option<Temp>,
         secrecy: &Secrecy,
     ) -> Self {
-        let branch = Self::new(tree.root.clone(), home, temp, secrecy);
-        let secrets = self.bounds().hidden.into_iter().map(|secret| secret.path);
-        let outside = secrets.filter(|path| !path.starts_with(&self.root));
+        let secrecy =
+            Secrecy { imported: secrecy.imported.for_copy(&tree.root), ..secrecy.clone() };
+        let branch = Self::new(tree.root.clone(), home, temp, &secrecy);
+        let bounds = self.bounds();
+        tree.stand_in_for_secrets(&bounds);
+        tree.link_neighbours(&bounds.layout);
+        let secrets = bounds.hidden.into_iter().map(|secret| secret.path);
+        let (inside, outside): (Vec<_>, _) = secrets.partition(|path| path.starts_with(&self.root));
         let project = Some(self.project()).filter(|top| *top != self.root);
         let shown = tree.borrowed.iter().map(|(objects, _)| objects.as_path()).chain(project);
-        let shown =
-            shown.chain([&*tree.top]).map(|path| Grant { path: path.into(), writable: false });
         let granted = self.boundary().grants().to_vec().into_iter();
         let granted = granted.map(|grant| Grant { path: tree.counterpart(grant.path), ..grant });
         let found = self.boundary().findings().into_iter().filter(|it| it.starts_with(&self.root));
         let known: Vec<_> = found.map(|path| tree.counterpart(path)).collect();
         let mut boundary = branch.boundary();
         tree.sharing.iter().for_each(|sharing| boundary.go_by(sharing.clone(), &known));
-        boundary.hide(outside.chain([self.root.clone()]));
-        shown.chain(granted).for_each(|grant| boundary.grant(grant));
+        boundary.read_as(&self.boundary());
+        boundary.hide(outside.into_iter().chain([self.root.clone()]));
+        boundary.hide_stand_ins(inside.into_iter().map(|path| tree.counterpart(path)).collect());
+        shown.chain([&*tree.top]).for_each(|path| boundary.show(path.into()));
+        for grant in granted {
+            if grant.writable { boundary.grant(grant) } else { boundary.show(grant.path) }
+        }
         drop(boundary);
         Self { worktree: Some(Arc::new(tree)), ..branch }
+    }
+
+    /// `grant` must have its links resolved. Blocks.
+    pub fn grant(&self, grant: Grant) {
+        self.boundary().grant(grant);
+        self.worktree().inspect(|tree| tree.link_neighbours(&self.bounds().layout));
     }
 
     pub fn worktree(&self) -> Option<&Worktree> {
@@ -128,6 +142,14 @@ impl Workspace {
     /// The root, as commands in the sandbox see it.
     pub fn seen_root(&self) -> &Path {
         self.worktree().filter(|tree| tree.is_mounted).map_or(&self.root, |tree| &tree.original)
+    }
+
+    /// What commands in the sandbox call the file at `path`.
+    pub fn seen(&self, path: &Path) -> PathBuf {
+        let aliases = self.worktree().filter(|tree| tree.is_mounted).map(Worktree::aliases);
+        let moved = |(source, place): &Alias| Some(place.join(path.strip_prefix(source).ok()?));
+        let seen = aliases.iter().flatten().find_map(moved);
+        seen.map_or_else(|| path.to_owned(), |path| path.components().collect())
     }
 
     pub fn root(&self) -> &Path {

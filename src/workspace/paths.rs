@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fmt, fs, io};
 
+use super::boundary::is_suspect;
 use super::walk::entries;
 use super::{Bounds, Workspace, nofollow};
-use crate::policy::{Access, Grant};
+use crate::policy::{Access, FileAction, Grant};
 
 /// A file's times lag behind the clock by up to this.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -78,8 +79,13 @@ impl Workspace {
             .is_ok_and(|rest| rest.to_string_lossy().starts_with(char::is_numeric));
         let access = if in_process { Access::Secret } else { bounds.layout.access(&path) };
         match access {
-            Access::Write | Access::Read | Access::Protected => Ok(path),
-            access => Err(self.denial(raw, &path, access, false)),
+            Access::Write | Access::Read | Access::Protected => {
+                self.heed_imported(raw, &path, FileAction::Read, bounds).map(|()| path)
+            }
+            access => {
+                self.heed_imported(raw, &path, FileAction::Read, bounds)?;
+                Err(self.denial(raw, &path, access, false))
+            }
         }
     }
 
@@ -123,6 +129,9 @@ impl Workspace {
         let mut parts = path.strip_prefix(&self.root).unwrap_or(&path).iter();
         let is_control =
             parts.any(|part| [".git", ".reins"].iter().any(|name| part.eq_ignore_ascii_case(name)));
+        [FileAction::Read, FileAction::Edit]
+            .into_iter()
+            .try_for_each(|it| self.heed_imported(raw, &path, it, bounds))?;
         match bounds.layout.access(&path) {
             Access::Write | Access::Read if is_control => {
                 Err(self.denial(raw, &path, Access::Protected, true))
@@ -130,6 +139,26 @@ impl Workspace {
             Access::Write => Ok(WritablePath(path)),
             access => Err(self.denial(raw, &path, access, true)),
         }
+    }
+
+    /// A grant of the very path overrules another agent's rule.
+    fn heed_imported(
+        &self,
+        raw: &str,
+        path: &Path,
+        action: FileAction,
+        bounds: &Bounds,
+    ) -> Result<(), Denial> {
+        let is_granted = || self.boundary().grants().iter().any(|grant| grant.path == path);
+        let file = bounds.imported.forbids(action, path, path.is_dir()).filter(|_| !is_granted());
+        let verb = if action == FileAction::Read { "read" } else { "change" };
+        file.map_or(Ok(()), |file| {
+            Err(format!(
+                "Refused: {} forbids agents to {verb} {raw}. Do without it.",
+                self.name(file)
+            )
+            .into())
+        })
     }
 
     /// Why `raw`, which leads to `path`, cannot be read or written.
@@ -148,7 +177,7 @@ impl Workspace {
                 "Refused: {raw} belongs to git or Reins, or runs outside the sandbox later. Only \
                  the user edits it: tell them what to change."
             ),
-            Access::Closed => format!("Refused: {raw}{led} is closed to you."),
+            Access::Closed => format!("Refused: {raw}{led} is outside the workspace, and closed."),
             Access::Read | Access::Write => format!(
                 "Refused: {raw}{led} is outside the workspace, and read-only. Write inside {} instead.",
                 self.root.display()
@@ -159,8 +188,9 @@ impl Workspace {
 
     /// The least that the user could grant, if `access` is all that stands in the way.
     pub fn remedy(&self, path: &Path, access: Access, writable: bool) -> Option<Grant> {
-        let is_grantable = matches!(access, Access::Read | Access::Closed);
-        least_grant(path).filter(|_| is_grantable).map(|path| Grant { path, writable })
+        // The user's secrets are never one key away.
+        let is_grantable = matches!(access, Access::Read | Access::Closed) && !is_suspect(path);
+        least_grant(path, writable).filter(|_| is_grantable).map(|path| Grant { path, writable })
     }
 }
 
@@ -187,9 +217,10 @@ fn remove_if_empty(folder: &Path) -> io::Result<()> {
     Ok(rustix::fs::unlinkat(parent, name, rustix::fs::AtFlags::REMOVEDIR)?)
 }
 
-/// The nearest folder, since programs save by renaming. One key never opens a whole home folder or
-/// a top-level one, so there it is the file alone.
-fn least_grant(path: &Path) -> Option<PathBuf> {
+/// For writing it is the nearest folder, since programs save by renaming. For reading it is the
+/// repository around `path`, or else that alone. One key never opens a whole home folder or a
+/// top-level one.
+fn least_grant(path: &Path, writable: bool) -> Option<PathBuf> {
     if path.starts_with("/proc") || path.starts_with("/sys") {
         return None;
     }
@@ -198,7 +229,12 @@ fn least_grant(path: &Path) -> Option<PathBuf> {
     let is_special = path.metadata().is_ok_and(|found| !found.is_file());
     let folder = path.ancestors().find(|folder| folder.is_dir()).filter(is_modest);
     let file = Some(path).filter(|path| path.exists()).filter(is_modest);
-    let least = if is_special { file } else { folder.or(file) };
+    let repository = || path.ancestors().take_while(is_modest).find(|it| it.join(".git").exists());
+    let least = match (writable, is_special) {
+        (true, true) => file,
+        (true, false) => folder.or(file),
+        (false, _) => file.and_then(|_| repository()).or(file),
+    };
     least.map(PathBuf::from)
 }
 

@@ -1,8 +1,7 @@
 //! The private temporary folder, and how it stands in for `/tmp`.
 //!
-//! The machine's `/tmp` is closed, but for the names in it that a command mentions or needs, which
-//! are shown read-only. Where the private folder is mounted there, it has all other names, and
-//! file tools have to see what commands see.
+//! The machine's `/tmp` is closed. Where the private folder is mounted there, it has all names but
+//! those that hold something open, and file tools have to see what commands see.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,6 +17,7 @@ pub struct Temp {
     /// Holds every session's private folder.
     all_sessions: PathBuf,
     mounted: bool,
+    /// The machine's names in `/tmp` that hold something open.
     shown: Mutex<BTreeSet<PathBuf>>,
 }
 
@@ -31,20 +31,16 @@ impl Temp {
         }
     }
 
-    /// Shows the machine's `/tmp/NAME` wherever `text` mentions it.
-    pub fn notice_mentions(&self, text: &str) {
-        let ends_name = |c: char| c.is_whitespace() || "/'\"`;:&|<>()".contains(c);
-        for rest in text.split("/tmp/").skip(1) {
-            self.show(&Path::new(TMP).join(rest.split(ends_name).next().unwrap_or_default()));
-        }
-    }
-
-    /// Where the file is that commands know as `path`.
+    /// Where the file is that commands know as `path`. One that only the machine has is closed, and
+    /// can be asked for.
     pub(super) fn behind(&self, path: PathBuf) -> PathBuf {
-        match path.strip_prefix(TMP) {
-            Ok(rest) if !self.show(&path) && self.mounted => self.folder.join(rest),
-            Ok(_) | Err(_) => path,
-        }
+        let Some(rest) = path.strip_prefix(TMP).ok().filter(|_| self.mounted) else { return path };
+        let is_machines = rest.iter().next().is_some_and(|name| {
+            let top = Path::new(TMP).join(name);
+            self.shown.lock().contains(&top)
+                || top.exists() && self.folder.join(name).symlink_metadata().is_err()
+        });
+        if is_machines { path } else { self.folder.join(rest) }
     }
 
     /// What commands call the file at `path`.
@@ -53,18 +49,7 @@ impl Temp {
         self.mounted.then(|| Path::new(TMP).join(rest))
     }
 
-    pub(super) fn lay_out<'a>(
-        &self,
-        layout: &mut Layout,
-        needed: impl Iterator<Item = &'a PathBuf>,
-    ) {
-        for path in needed {
-            self.show(path);
-        }
-        let shown = self.shown.lock();
-        let visible: Vec<_> =
-            shown.iter().filter(|path| !layout.access(path).is_hidden()).collect();
-        visible.into_iter().for_each(|path| layout.set(path, Access::Read));
+    pub(super) fn lay_out(&self, layout: &mut Layout) {
         if !Path::new(TMP).is_symlink() {
             layout.set(TMP, Access::Closed);
         }
@@ -72,20 +57,18 @@ impl Temp {
         layout.set(&self.folder, Access::Write);
     }
 
-    /// Shows the name in `/tmp` that holds `path`, if it is the machine's, and says whether it is.
-    fn show(&self, path: &Path) -> bool {
-        let Some(name) = path.strip_prefix(TMP).ok().and_then(|rest| rest.iter().next()) else {
-            return false;
-        };
-        let top = Path::new(TMP).join(name);
-        let mut shown = self.shown.lock();
-        // Kerberos keeps its tickets there.
-        let is_showable = name != ".."
-            && top != self.all_sessions
-            && !name.to_string_lossy().starts_with("krb5cc");
-        if is_showable && top.exists() && self.folder.join(name).symlink_metadata().is_err() {
-            shown.insert(top.clone());
+    /// Closes the folders on the way to what is open in `/tmp`, which would else be the private one's.
+    pub(super) fn make_way(&self, layout: &mut Layout) {
+        let open = layout.entries().filter(|(_, access)| !access.is_hidden());
+        let tops = open.filter_map(|(path, _)| {
+            Some(Path::new(TMP).join(path.strip_prefix(TMP).ok()?.iter().next()?))
+        });
+        let tops: BTreeSet<_> = tops.filter(|top| *top != self.all_sessions).collect();
+        for top in &tops {
+            if layout.access(top) == Access::Closed {
+                layout.set(top, Access::Closed);
+            }
         }
-        shown.contains(&top)
+        *self.shown.lock() = tops;
     }
 }

@@ -149,14 +149,18 @@ fn max_cost_stops_the_work_and_never_takes_an_unknown_price_for_zero() {
     run.assert_ends("limit", 5);
     assert_has(run.result()["reason"].to_string(), "price");
 
-    project.configure("[models.'test/coder']\nprices = { input = 400, output = 0 }");
+    project.configure("[models.'test/coder']\nprices = { input = 40, output = 0 }");
     let busy = Reply::plain(503, "retry-after: 0\r\n", "busy");
-    let run = project.run(&["--max-cost", "1"], [busy].into_iter().chain(vec![read("."); 9]));
+    let run = project.run(
+        &["--max-cost", "0.3"],
+        [busy].into_iter().chain((0..9).map(|number| write("a", &number.to_string()))),
+    );
     run.assert_ends("limit", 5);
-    assert_eq!(run.events("tool_call").len(), 3);
+    let replies = run.events("tool_call").len();
+    assert!(replies > 1 && run.result()["cost"].as_f64().unwrap() <= 0.3, "{}", run.stdout);
     let log = project.reins(&["log"]).succeeded();
-    assert_eq!(log.matches("test/coder · 1000 in (400 cached) · 100 out").count(), 3);
-    assert_eq!((log.matches("1 retry").count(), log.matches("$0.4000").count()), (1, 3));
+    assert_eq!(log.matches("test/coder · 1000 in (400 cached) · 100 out").count(), replies);
+    assert_eq!((log.matches("1 retry").count(), log.matches("$0.0400").count()), (1, replies));
     assert_eq!(project.reins(&["run", "--max-cost", "nan", "go"]).code, 2);
 }
 

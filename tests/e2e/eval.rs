@@ -94,7 +94,7 @@ fn the_agent_can_neither_read_the_hidden_checks_nor_redirect_them() {
         open.parent().unwrap().display()
     );
     project.model.play([read(secret.to_str().unwrap()), bash(&peek), say("Done.")]);
-    let run = project.reins(&["eval", "tasks/greet", "--json"]);
+    let run = project.reins(&["eval", "tasks/greet", "--json", "--grant", "."]);
     assert_has(run.events("run")[0]["failed_check"].as_str().unwrap(), "exit 1");
     let seen = project.model.last().texts("tool").concat();
     assert_has(&seen, "for all");
@@ -127,8 +127,7 @@ fn a_mistake_shows_before_anything_is_spent() {
 fn the_recipe_for_ci_leaves_a_patch_and_the_handoff_even_when_the_budget_runs_out() {
     let page = std::fs::read_to_string(Path::new(TOP).join("docs/ci.md")).unwrap();
     let recipe = page.split("```").nth(1).unwrap().strip_prefix("sh\n").unwrap();
-    for (budget, code, verdict) in
-        [("2.00", 0, "`test -f new` passed"), ("0.000001", 5, "--max-cost")]
+    for (budget, code, verdict) in [("2.00", 0, "`test -f new` passed"), ("0.02", 5, "--max-cost")]
     {
         let mut project = routed("");
         project.commit_all();
@@ -142,7 +141,11 @@ fn the_recipe_for_ci_leaves_a_patch_and_the_handoff_even_when_the_budget_runs_ou
         ] {
             project.set(name, value);
         }
-        project.model.play([write("new", "made\n"), say("Done.")]);
+        let searches = (0..if code == 0 { 0 } else { 99 })
+            .map(|number| call("glob", json!({"pattern": number.to_string()})));
+        project
+            .model
+            .play([write("new", "made\n")].into_iter().chain(searches).chain([say("Done.")]));
         let recipe = if level() == "none" {
             recipe.replace("--afk", "--no-sandbox")
         } else {

@@ -7,6 +7,7 @@ mod appearance;
 mod approvals;
 mod away;
 mod boundary;
+mod budgets;
 mod checks;
 mod commands;
 mod composer;

@@ -211,3 +211,34 @@ fn a_companys_proxy_and_root_are_used() {
     assert_has(site.heard(), "POST /v1/chat/completions");
     assert_has(proxy.heard(), "POST http://models.invalid/v1/chat/completions");
 }
+
+#[test]
+fn a_key_does_not_follow_a_redirect_to_another_port() {
+    let (mut project, other) = (Project::new(), Model::start());
+    project.configure("providers.test.env_key = 'KEY'\nproviders.test.wire_api = 'anthropic'");
+    project.set("KEY", "key-0123456789");
+    let location = format!("location: {}/messages\r\n", other.url).leak();
+    assert_ne!(project.run(&[], [Reply::plain(307, location, "")]).code, 0);
+    assert!(other.requests().is_empty() && !project.model.requests().is_empty());
+}
+
+#[test]
+fn a_gateway_in_the_environment_gets_the_key_and_the_code_in_place_of_the_vendor() {
+    for (address, ending, key, route) in [
+        ("ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY", "/v1/messages"),
+        ("ANTHROPIC_BASE_URL", "/v1/", "ANTHROPIC_AUTH_TOKEN", "/v1/messages"),
+        ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY", "/v1/chat/completions"),
+        ("DEEPSEEK_API_BASE", "/v1", "DEEPSEEK_API_KEY", "/v1/chat/completions"),
+        ("GOOGLE_GEMINI_BASE_URL", "/v1", "GEMINI_API_KEY", "/v1/models/"),
+    ] {
+        let (mut project, dead_end) = (Project::unconfigured(), Model::start());
+        // It forwards nothing, so a mistake here leaves no machine.
+        project.set("HTTPS_PROXY", dead_end.url.trim_end_matches("/v1"));
+        project.set(address, &format!("{}{ending}", project.model.url.trim_end_matches("/v1")));
+        project.set(key, "gateway-0123456789");
+        assert_eq!(project.run(&[], []).code, 0, "{address}");
+        [route, "gateway-0123456789"]
+            .iter()
+            .for_each(|part| assert_has(&project.model.last().head, part));
+    }
+}

@@ -179,7 +179,14 @@ async fn ask(
 ) -> Result<(Reply, usize), Problem> {
     let mut pieces = 0;
     let mut count = |_: Delta| pieces += 1;
-    let request = Request { messages, memo: &Memo::default(), tools, may_call: true, effort: None };
+    let request = Request {
+        messages,
+        memo: &Memo::default(),
+        tools,
+        may_call: true,
+        effort: None,
+        ceiling: None,
+    };
     let reply = server.reply(request, &mut count).await;
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::Launch;
-use crate::config::{Config, Environment};
-use crate::policy::Grant;
+use crate::config::{Config, Environment, other_agents};
+use crate::policy::{Grant, Imported};
 use crate::protocol::Problem;
-use crate::sandbox::{Credential, Settings};
+use crate::sandbox::{Credential, Limits, Settings};
 use crate::workspace::{Secrecy, expand_home};
 
 impl Launch {
@@ -33,12 +33,26 @@ impl Launch {
                     .push(format!("{variable} is not set, so commands get no stand-in for it.")),
             }
         }
+        let mut imported = Imported::default();
+        if config.sandbox.import_rules != Some(false) {
+            let faults;
+            (imported, faults) = other_agents::import(&self.workspace, environment);
+            warnings.extend(faults);
+        }
+        let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
         let settings = Settings {
+            limits: Limits {
+                memory: config.sandbox.max_memory_mb.map(bytes),
+                processes: config.sandbox.max_processes,
+                free_disk: config.sandbox.min_free_disk_mb.map(bytes),
+            },
             waived: self.unconfined,
             grants,
             secrecy: Secrecy {
                 globs: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
                 folders: self.hidden.clone(),
+                imported,
+                is_rest_open: self.unconfined,
                 environment: environment.clone(),
                 masks: config.masks(&self.home, environment),
             },

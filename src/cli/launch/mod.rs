@@ -5,6 +5,7 @@ mod setup;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,7 @@ pub struct Launch {
     quest: Option<Quest>,
     measure: Option<Measure>,
     max_cost: Option<f64>,
+    max_time: Option<Duration>,
     pins: Vec<String>,
     trace: Option<PathBuf>,
     save_plan: Option<PathBuf>,
@@ -89,6 +91,7 @@ impl Launch {
             quest,
             measure,
             max_cost: flags.max_cost,
+            max_time: flags.max_time,
             pins: flags.pins,
             trace: flags.trace,
             save_plan: flags.save_plan.as_deref().map(in_real_folder),
@@ -136,6 +139,7 @@ impl Launch {
             quest: None,
             measure: None,
             max_cost: None,
+            max_time: None,
             pins: Vec::new(),
             trace: None,
             save_plan: None,

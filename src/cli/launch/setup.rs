@@ -75,7 +75,8 @@ impl Launch {
     ) -> Result<Setup, Problem> {
         let config = self.config()?;
         let (boundary, mut warnings) = self.boundary(&config, environment);
-        let rules = config.commands.clone();
+        let mut rules = config.commands.clone();
+        rules.imported = boundary.secrecy.imported.clone();
         let configured_checks = config.checks();
         let roster = self.roster(config, boundary.secrecy.masks.clone(), environment)?;
         if self.trace.as_ref().is_some_and(|trace| real(trace).starts_with(&self.workspace)) {
@@ -125,6 +126,7 @@ impl Launch {
             quest: self.quest.clone(),
             measure: self.measure.clone(),
             max_cost: self.max_cost,
+            max_time: self.max_time,
             pins: self.pins.clone(),
             save_plan: self.save_plan.clone(),
             warnings,

@@ -48,7 +48,10 @@ pub fn run(caller: &Agent, assignment: Assignment) -> BoxFuture<'static, Result<
             Err(Halt::Interrupted | Halt::Planned) => {
                 (Status::Interrupted, String::new(), Some(Halt::Interrupted))
             }
-            Err(Halt::Limit(reason)) => (Status::Limit, reason, agent.check_cost().err()),
+            Err(Halt::Limit(reason)) => {
+                let is_spent = agent.session.spending.is_spent(agent.session.state(|it| it.tally));
+                (Status::Limit, reason.clone(), is_spent.then_some(Halt::Limit(reason)))
+            }
             Err(Halt::Held(problem)) => {
                 (Status::Interrupted, problem.message.clone(), Some(Halt::Held(problem)))
             }

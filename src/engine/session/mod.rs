@@ -22,6 +22,7 @@ use super::presence::Presence;
 use super::queries::Caches;
 use super::routing::Routing;
 use super::site::Site;
+use super::spending::Spending;
 use super::state::{AgentState, State};
 use super::{Setup, blocking, guidance};
 use crate::extensions::Library;
@@ -59,6 +60,7 @@ pub struct Session {
     /// Until when each provider is to be left alone.
     pub rate_limits: Mutex<HashMap<String, Timestamp>>,
     pub routing: Routing,
+    pub spending: Spending,
     pub presence: Mutex<Presence>,
     pub alerts: Alerts,
     pub uploads: Uploads,

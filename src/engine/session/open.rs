@@ -16,11 +16,12 @@ use crate::engine::presence::Away;
 use crate::engine::queries::Caches;
 use crate::engine::routing::Routing;
 use crate::engine::site::Site;
+use crate::engine::spending::Spending;
 use crate::engine::state::State;
 use crate::engine::{Setup, hooks};
 use crate::extensions::mcp::Servers;
 use crate::journal::Journal;
-use crate::policy::{Confinement, Grant, Policy};
+use crate::policy::{Confinement, Policy};
 use crate::protocol::{AgentId, Enforcement, Lifetime, Problem, Record};
 use crate::provider::Provider;
 use crate::sandbox::{Enclosure, Network};
@@ -52,7 +53,7 @@ impl Session {
         let policy = Policy::new(mode, confinement, setup.attended, setup.rules.clone());
         // Of all sessions, the agent may read only the long output of its own.
         let output_folder = real(&journal.output_folder());
-        workspace.boundary().grant(Grant { path: output_folder.clone(), writable: false });
+        workspace.boundary().show(output_folder.clone());
         let network = match &sandbox {
             Some(sandbox) => sandbox.network.clone(),
             None => Network::new(&setup.boundary).into(),
@@ -83,6 +84,7 @@ impl Session {
             seat: Mutex::new(Seat::new(provider)),
             rate_limits: Mutex::default(),
             routing: Routing::new(is_routed.then(|| dial.unwrap_or_default())),
+            spending: Spending::new(setup.max_cost, setup.max_time),
             presence: Mutex::default(),
             alerts: Alerts::default(),
             uploads: Uploads::default(),

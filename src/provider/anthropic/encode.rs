@@ -5,19 +5,14 @@ use serde_json::{Value, json};
 use crate::protocol::Message;
 use crate::provider::wire::{self, Part, Prompt};
 
-/// The API demands a limit. Every current model takes this one.
-const USUAL_OUTPUT: u64 = 32_000;
-const SHORT_OUTPUT: u64 = 8_192;
 const LEAST_BUDGET: u64 = 1_024;
 /// These think within a budget of tokens. Later ones take an effort.
 const BUDGETED: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
 
 /// All of the request but its messages.
 pub fn envelope(prompt: Prompt<'_>) -> Value {
-    let settings = &prompt.model.settings;
-    let usual = if prompt.quirks.short_replies { SHORT_OUTPUT } else { USUAL_OUTPUT };
-    let room = settings.context.map_or(usual, |context| (context / 4).min(usual));
-    let limit = prompt.max_output().unwrap_or(room);
+    // The API demands a limit.
+    let limit = prompt.max_output().unwrap_or(prompt.usual_output());
     let tools = prompt.tools.iter().map(|tool| {
         json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
     });

@@ -20,6 +20,10 @@ use crate::protocol::{Message, Piece, Reply, ToolCall, ToolSpec};
 /// Stands for a message without words, since servers refuse an empty one.
 pub const SILENCE: &str = "…";
 
+/// Every current model takes this limit on a reply.
+pub const USUAL_OUTPUT: u64 = 32_000;
+const SHORT_OUTPUT: u64 = 8_192;
+
 /// One request, before it has a wire's form.
 #[derive(Clone, Copy)]
 pub struct Prompt<'a> {
@@ -30,6 +34,7 @@ pub struct Prompt<'a> {
     pub tools: &'a [ToolSpec],
     /// The tools stay in the request either way, as the calls in its history need them.
     pub may_call: bool,
+    pub ceiling: Option<u64>,
     pub quirks: Quirks,
 }
 
@@ -116,7 +121,15 @@ impl Prompt<'_> {
     /// Input and output share the window, and the engine leaves the reply at most half of it.
     pub fn max_output(&self) -> Option<u64> {
         let settings = &self.model.settings;
-        Some(settings.max_output?.min(settings.context.map_or(u64::MAX, |window| window / 2)))
+        let half = settings.context.map_or(u64::MAX, |window| window / 2);
+        let own = settings.max_output.map(|own| own.min(half));
+        self.ceiling.map(|ceiling| own.unwrap_or(self.usual_output()).min(ceiling)).or(own)
+    }
+
+    /// For where a limit is needed, and the model's own is not known.
+    pub fn usual_output(&self) -> u64 {
+        let usual = if self.quirks.short_replies { SHORT_OUTPUT } else { USUAL_OUTPUT };
+        self.model.settings.context.map_or(usual, |context| (context / 4).min(usual))
     }
 
     pub fn effort(&self) -> Option<&str> {

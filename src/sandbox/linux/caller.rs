@@ -90,6 +90,10 @@ impl<'a> Caller<'a> {
                 match parts.next() {
                     None => return Ok(walked),
                     Some(Component::RootDir) => walked = "/".into(),
+                    // Its parent is not the one that its name suggests.
+                    Some(Component::ParentDir) if walked == Path::new("/proc/thread-self") => {
+                        return Err(Errno::NOENT.into());
+                    }
                     Some(Component::ParentDir) => _ = walked.pop(),
                     Some(Component::CurDir | Component::Prefix(_)) => {}
                     Some(Component::Normal(name)) => {

@@ -16,7 +16,7 @@ use rustix::fs::{FileType, OFlags, fstat};
 
 use super::mounts::ORDINARY_DEVICES;
 use crate::policy::Access;
-use crate::sandbox::order::{Cell, Entry};
+use crate::sandbox::order::Cell;
 use crate::sandbox::scratch::TEMP;
 use crate::workspace::{TMP, nofollow};
 
@@ -104,10 +104,13 @@ impl Rules {
     fn allow_behind_mounts(&mut self, cell: &Cell) -> Result<(), RulesetError> {
         self.allow(Path::new("/"), AccessFs::from_read(ABI::V9))?;
         self.allow(Path::new("/dev"), writing())?;
-        let is_own_tmp =
-            |entry: &Entry| entry.access == Access::Closed && entry.path() == Path::new(TMP);
-        if cell.entries.iter().any(is_own_tmp) {
-            self.allow(Path::new(TMP), writing() | AccessFs::ResolveUnix)?;
+        for entry in cell.entries.iter().filter(|entry| entry.stand_in().is_some()) {
+            let sockets = if entry.path() == Path::new(TMP) {
+                AccessFs::ResolveUnix.into()
+            } else {
+                BitFlags::EMPTY
+            };
+            self.allow(entry.path(), writing() | sockets)?;
         }
         Ok(())
     }
@@ -116,7 +119,6 @@ impl Rules {
         for name in ORDINARY_DEVICES.into_iter().chain(["shm"]) {
             self.allow(&Path::new("/dev").join(name), writing())?;
         }
-        self.allow(Path::new("/"), AccessFs::ReadDir.into())?;
         let (hidden, shown): (Vec<_>, Vec<_>) =
             cell.entries.iter().partition(|entry| entry.access.is_hidden());
         // The rule for a writable folder covers all in it anyway.
@@ -161,7 +163,11 @@ impl Rules {
         above_hidden: &HashSet<&Path>,
     ) -> Result<(), RulesetError> {
         if !above_hidden.contains(path) {
-            return self.allow_open(&handle, AccessFs::ReadFile | AccessFs::Execute);
+            return self
+                .allow_open(&handle, AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::Execute);
+        } else if path.parent().is_some() {
+            // It holds for all below, so the root would list every closed folder.
+            self.allow_open(&handle, AccessFs::ReadDir.into())?;
         }
         let folder = OwnedFd::from(handle);
         for entry in path.read_dir().into_iter().flatten().flatten() {

@@ -21,9 +21,10 @@ use seccompiler::SeccompCmpOp;
 use super::broker::Broker;
 use super::caller::Caller;
 use super::notifications::{Notification, Queue, Response};
-use super::writers;
-use super::writes::{self, Saves};
-use crate::sandbox::order::{self, Cell, Reporting};
+use super::writes::{self, Intent, Saves};
+use super::{seccomp, writers};
+use crate::sandbox::guard::Guard;
+use crate::sandbox::order::{self, Cell};
 use crate::sandbox::saving::Saving;
 use crate::workspace::{Syscall, Write};
 
@@ -41,11 +42,10 @@ pub fn is_possible() -> bool {
 
 /// Puts the filter on the calling thread, and sends its queue to the engine over `line`.
 pub fn install(cell: &Cell, line: &OwnedFd) -> io::Result<()> {
-    let mut cases = match cell.reporting {
-        Reporting::Nothing => Vec::new(),
-        Reporting::Writes => writes::cases(false),
-        Reporting::WritesAndAttributes => writes::cases(true),
-    };
+    let mut cases = writes::cases(cell.reporting);
+    if !cell.means.namespaces {
+        cases.extend(seccomp::datagram_sockets());
+    }
     if cell.means.broker {
         cases.extend([libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new())));
     }
@@ -55,13 +55,18 @@ pub fn install(cell: &Cell, line: &OwnedFd) -> io::Result<()> {
 }
 
 /// Serves the queue that arrives on `line`, for as long as any process of the command lives.
-pub fn start(line: OwnedFd, broker: Arc<Broker>, saving: Option<Saving>) -> io::Result<()> {
+pub fn start(
+    line: OwnedFd,
+    broker: Arc<Broker>,
+    guard: Guard,
+    saving: Option<Saving>,
+) -> io::Result<()> {
     let serve = move || {
         let queue = order::receive(&line, &mut [0]).ok().and_then(|(_, mut files)| files.pop());
         drop(line);
         if let Some(queue) = queue {
             let (queue, saving) = (Arc::new(Queue(queue)), saving.map(Arc::new));
-            Listener { queue, broker, saving, root: None, worker: None, last: None }.serve();
+            Listener { queue, broker, guard, saving, root: None, worker: None, last: None }.serve();
         }
     };
     thread::Builder::new().spawn(serve).map(drop)
@@ -70,6 +75,7 @@ pub fn start(line: OwnedFd, broker: Arc<Broker>, saving: Option<Saving>) -> io::
 struct Listener {
     queue: Arc<Queue>,
     broker: Arc<Broker>,
+    guard: Guard,
     saving: Option<Arc<Saving>>,
     root: Option<OwnedFd>,
     worker: Option<mpsc::Sender<Job>>,
@@ -84,9 +90,13 @@ impl Listener {
             }
             let response = match i64::from(call.data.nr) {
                 libc::SYS_connect | libc::SYS_listen => self.hand_to_broker(call),
+                libc::SYS_socket => {
+                    self.guard.refusals.note_network();
+                    Err(Errno::PERM.into())
+                }
                 // The process would hide its memory, and with it the paths of its calls.
                 libc::SYS_prctl => Ok(Some(Response::Return(Ok(())))),
-                _ => self.on_write(call),
+                _ => self.on_file(call),
             };
             // A call whose files are not known is never let through.
             match response {
@@ -99,21 +109,40 @@ impl Listener {
 
     fn hand_to_broker(&self, call: Notification) -> io::Result<Option<Response>> {
         let (broker, queue) = (self.broker.clone(), self.queue.clone());
-        let answer = move || queue.respond(&call, Response::Return(broker.perform(&call, &queue)));
+        let refusals = self.guard.refusals.clone();
+        let answer = move || {
+            let outcome = broker.perform(&call, &queue);
+            if outcome
+                .as_ref()
+                .is_err_and(|error| error.kind() == io::ErrorKind::NetworkUnreachable)
+            {
+                refusals.note_network();
+            }
+            queue.respond(&call, Response::Return(outcome));
+        };
         thread::Builder::new().spawn(answer).map(|_| None)
     }
 
-    fn on_write(&mut self, call: Notification) -> io::Result<Option<Response>> {
+    fn on_file(&mut self, call: Notification) -> io::Result<Option<Response>> {
         let root = match &mut self.root {
             Some(root) => root,
             empty => empty.insert(Caller::open_root(call.pid)?),
         };
         let shares_files = self.saving.as_ref().is_some_and(|saving| saving.copies_on_write());
         let caller = Caller::new(call.pid, root, shares_files);
-        let write = writes::decode(&call, &caller)?;
+        let write = match writes::decode(&call, &caller, self.guard.hides_files)? {
+            Some(Intent::Write(write)) => write,
+            Some(Intent::Read { path, closes_on_exec }) => {
+                let veil = self.guard.veil(&path)?;
+                return Ok(Some(
+                    veil.map_or(Response::Continue, |file| Response::Open { file, closes_on_exec }),
+                ));
+            }
+            None => return Ok(Some(Response::Continue)),
+        };
+        self.guard.judge(&write)?;
         let descriptor = caller.descriptor.get().filter(|_| shares_files);
-        let Some((write, saving)) = write.zip(self.saving.as_ref()).filter(|(it, by)| by.wants(it))
-        else {
+        let Some(saving) = self.saving.as_ref().filter(|saving| saving.wants(&write)) else {
             return Ok(Some(Response::Continue));
         };
         let worker = match &mut self.worker {

@@ -57,11 +57,11 @@ pub fn enforcement(means: Means) -> Enforcement {
         ),
         (
             !namespaces,
-            "Namespaces are refused here, so in the workspace commands can read secrets and write git's hooks and .reins.",
+            "Namespaces are refused here, so commands can list other processes and share /dev/shm with them.",
         ),
         (
-            !namespaces,
-            "They can list other processes, share /dev/shm with them, and change the modes and times of files outside.",
+            !namespaces && !notifications,
+            "In the workspace they can read secrets and write git's hooks and .reins.",
         ),
         (
             !notifications,

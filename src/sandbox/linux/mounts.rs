@@ -18,8 +18,8 @@ use rustix::thread::UnshareFlags;
 
 use crate::policy::Access;
 use crate::sandbox::order::{Cell, Entry};
-use crate::sandbox::scratch::{DEVICES, TEMP, VEIL};
-use crate::workspace::{Alias, TMP, nofollow};
+use crate::sandbox::scratch::{DEVICES, VEIL};
+use crate::workspace::{Alias, nofollow, real};
 
 pub const ORDINARY_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
@@ -117,6 +117,11 @@ pub fn apply(cell: &Cell) -> io::Result<()> {
     let borrowed = take(present, READ_ONLY | NO_DEVICES)?;
     restrict(&nofollow::folder(Path::new("/"), false)?, whole, true)?;
     place_all(&covers)?;
+    cell.aliases.iter().for_each(|(_, place)| _ = nofollow::folder(place, true));
+    for (link, target) in &cell.links {
+        let _ = nofollow::parent(link.as_ref(), true)
+            .map(|(folder, name)| rustix::fs::symlinkat(target, folder, name));
+    }
     seal_veils(&covers)?;
     show(borrowed)?;
     // Last, so that all that covers a path in a worktree also covers it under its other name.
@@ -139,7 +144,7 @@ fn place_all(covers: &[(&Entry, Cover)]) -> io::Result<()> {
 /// An empty folder stayed writable for the mount points in it. A file's veil never was.
 fn seal_veils(covers: &[(&Entry, Cover)]) -> io::Result<()> {
     let veils = covers.iter().filter(|(entry, cover)| {
-        cover.is_folder && entry.access.is_hidden() && entry.path() != Path::new(TMP)
+        cover.is_folder && entry.access.is_hidden() && entry.stand_in().is_none()
     });
     for (entry, cover) in veils {
         match restrict(&cover.mount, READ_ONLY, false) {
@@ -204,13 +209,13 @@ fn cover(entry: &Entry, original: &File, cell: &Cell) -> io::Result<Cover> {
         Access::Write if is_device => copy(original, READ_ONLY)?,
         Access::Write => copy(original, NO_DEVICES)?,
         Access::Read | Access::Protected => copy(original, READ_ONLY | NO_DEVICES)?,
-        Access::Closed if path == Path::new(TMP) => {
-            copy(&open(&cell.scratch.join(TEMP))?, NO_DEVICES)?
+        Access::Closed if let Some(private) = entry.stand_in() => {
+            copy(&open(private)?, NO_DEVICES)?
         }
         Access::Closed if path == Path::new("/dev") => {
             copy(&open(&cell.scratch.join(DEVICES))?, MountAttrFlags::empty())?
         }
-        Access::Closed if kind.is_dir() => links_only(path)?,
+        Access::Closed if kind.is_dir() => links_only(path, cell)?,
         Access::Secret if kind.is_dir() => empty_folder()?,
         Access::Closed | Access::Secret => copy(&open(&cell.scratch.join(VEIL))?, READ_ONLY)?,
     };
@@ -242,12 +247,22 @@ fn empty_folder() -> io::Result<OwnedFd> {
     Ok(mount::fsmount(&system, FsMountFlags::FSMOUNT_CLOEXEC, NO_DEVICES)?)
 }
 
-/// NixOS finds its programs through links in `/run`.
-fn links_only(folder: &Path) -> io::Result<OwnedFd> {
+/// Only the links that lead to something open, or to the way there, as `/var/run` can.
+fn links_only(folder: &Path, cell: &Cell) -> io::Result<OwnedFd> {
+    let is_open = |target: &Path| {
+        let around = cell.entries.iter().rfind(|entry| target.starts_with(entry.path()));
+        let mut open = cell.entries.iter().filter(|entry| !entry.access.is_hidden());
+        around.is_none_or(|entry| !entry.access.is_hidden())
+            || open.any(|entry| entry.path().starts_with(target))
+    };
     let mount = empty_folder()?;
-    let entries = folder.read_dir()?.flatten();
+    let entries = folder.read_dir().into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
-        rustix::fs::symlinkat(fs::read_link(entry.path())?, &mount, entry.file_name())?;
+        if let Ok(target) = fs::read_link(entry.path())
+            && is_open(&real(&entry.path()))
+        {
+            rustix::fs::symlinkat(target, &mount, entry.file_name())?;
+        }
     }
     Ok(mount)
 }

@@ -1,8 +1,9 @@
 //! Seccomp's user notifications, which no crate that we use wraps: a filter stops a system call,
 //! and whoever holds the filter's queue answers it.
 
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -20,6 +21,8 @@ pub enum Response {
     Continue,
     /// The call ends with this outcome, and the kernel does nothing.
     Return(io::Result<()>),
+    /// The call returns a new descriptor for this file.
+    Open { file: File, closes_on_exec: bool },
 }
 
 pub struct Queue(pub OwnedFd);
@@ -89,11 +92,23 @@ impl Queue {
         file: BorrowedFd<'_>,
         closes_on_exec: bool,
     ) -> io::Result<()> {
+        self.add_descriptor(call, Some(number), file, closes_on_exec)
+    }
+
+    /// Without a `number`, the new descriptor is the call's result.
+    fn add_descriptor(
+        &self,
+        call: &Notification,
+        number: Option<i32>,
+        file: BorrowedFd<'_>,
+        closes_on_exec: bool,
+    ) -> io::Result<()> {
         let request = libc::seccomp_notif_addfd {
             id: call.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
+            flags: number.map_or(libc::SECCOMP_ADDFD_FLAG_SEND, |_| libc::SECCOMP_ADDFD_FLAG_SETFD)
+                as u32,
             srcfd: file.as_raw_fd() as u32,
-            newfd: number as u32,
+            newfd: number.unwrap_or(0) as u32,
             newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
         // SAFETY: this request reads one `seccomp_notif_addfd`.
@@ -106,6 +121,12 @@ impl Queue {
     pub fn respond(&self, call: &Notification, response: Response) {
         let (error, flags) = match response {
             Response::Continue => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Response::Open { file, closes_on_exec } => {
+                match self.add_descriptor(call, None, file.as_fd(), closes_on_exec) {
+                    Ok(()) => return,
+                    Err(error) => (-error.raw_os_error().unwrap_or(libc::EPERM), 0),
+                }
+            }
             Response::Return(Ok(())) => (0, 0),
             Response::Return(Err(error)) => (-error.raw_os_error().unwrap_or(libc::EPERM), 0),
         };

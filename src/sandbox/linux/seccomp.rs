@@ -62,18 +62,20 @@ fn forbidden(means: Means) -> Vec<Case> {
     }
     // The machine's own network. Only a plain TCP connection can be judged, so only that is left.
     for family in [libc::AF_INET, libc::AF_INET6].map(|family| is(0, family)) {
-        let kinds = [
-            libc::SOCK_DGRAM,
-            libc::SOCK_RAW,
-            libc::SOCK_RDM,
-            libc::SOCK_SEQPACKET,
-            libc::SOCK_DCCP,
-        ];
+        let kinds = [libc::SOCK_RAW, libc::SOCK_RDM, libc::SOCK_SEQPACKET, libc::SOCK_DCCP];
         cases.extend(kinds.map(|kind| socket(&[family.clone(), of_type(kind)])));
-        cases.push(socket(&[family.clone(), is_not(2, 0), is_not(2, libc::IPPROTO_TCP)]));
+        cases.push(socket(&[
+            family.clone(),
+            of_type(libc::SOCK_STREAM),
+            is_not(2, 0),
+            is_not(2, libc::IPPROTO_TCP),
+        ]));
         if means.landlock < landlock::TCP && !means.broker {
             cases.push(socket(&[family]));
         }
+    }
+    if !means.notifications {
+        cases.extend(datagram_sockets());
     }
     let sends = [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)];
     cases.extend(sends.map(|(call, flags)| (call, vec![has(flags, libc::MSG_FASTOPEN)])));
@@ -92,6 +94,15 @@ fn forbidden(means: Means) -> Vec<Case> {
         cases.push((libc::SYS_kill, vec![is(0, -1)]));
     }
     cases
+}
+
+/// Refused on the machine's own network. Where it can, each command's listener does that, and so
+/// learns that a name could not be looked up.
+pub fn datagram_sockets() -> [Case; 2] {
+    let is_datagram = (1, SeccompCmpOp::MaskedEq(TYPE_BITS), libc::SOCK_DGRAM as u64);
+    [libc::AF_INET, libc::AF_INET6].map(|family| {
+        (libc::SYS_socket, vec![(0, SeccompCmpOp::Eq, family as u64), is_datagram.clone()])
+    })
 }
 
 pub fn compile(cases: Vec<Case>, action: SeccompAction) -> Result<BpfProgram, Error> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::broker::Broker;
 use super::{keeper, listener};
+use crate::sandbox::guard::Guard;
 use crate::sandbox::helper;
 use crate::sandbox::order::{self, Cell, Means};
 use crate::sandbox::saving::Saving;
@@ -129,15 +130,33 @@ impl Warden {
 
     /// Gets ready to answer the calls that the next command's filter stops. Returns the line on
     /// which its supervisor is to send the filter's queue, if there will be one.
-    pub fn listen(&self, cell: &Cell, saving: Option<Saving>) -> io::Result<Option<OwnedFd>> {
-        if self.means.broker {
-            self.broker.allow(cell);
-        } else if saving.is_none() {
+    pub fn listen(
+        &self,
+        cell: &Cell,
+        guard: Guard,
+        saving: Option<Saving>,
+    ) -> io::Result<Option<OwnedFd>> {
+        if !self.means.notifications {
             return Ok(None);
+        } else if self.means.broker {
+            self.broker.allow(cell);
         }
         let (ours, theirs) = UnixStream::pair()?;
-        listener::start(ours.into(), self.broker.clone(), saving)?;
+        listener::start(ours.into(), self.broker.clone(), guard, saving)?;
         Ok(Some(theirs.into()))
+    }
+
+    /// How often its own network has had no route to an address, or nobody at a UDP port. That is
+    /// what becomes of a question to a name server.
+    pub fn undelivered(&self) -> u64 {
+        let read =
+            || std::fs::read_to_string(format!("/proc/{}/net/snmp", self.process.0.id())).ok();
+        let table = self.means.namespaces.then(read).flatten().unwrap_or_default();
+        let (names, values) = (table.lines().step_by(2), table.lines().skip(1).step_by(2));
+        let counters =
+            names.zip(values).flat_map(|(names, values)| names.split(' ').zip(values.split(' ')));
+        let failures = counters.filter(|(name, _)| ["OutNoRoutes", "NoPorts"].contains(name));
+        failures.flat_map(|(_, value)| value.parse::<u64>()).sum()
     }
 
     fn ask(&self, request: &Request, files: &[BorrowedFd<'_>]) -> io::Result<()> {

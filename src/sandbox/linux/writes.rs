@@ -1,15 +1,18 @@
-//! The system calls that change files: which ones a filter stops, and what each is about to do.
+//! The system calls that open or change files: which ones a filter stops, and what each is about to do.
 //!
 //! A descriptor's writes need no entry, since opening it for writing has one. `io_uring`, which
 //! would go unreported, is refused to every command.
 
 use std::io;
+use std::path::PathBuf;
 
+use rustix::io::Errno;
 use seccompiler::SeccompCmpOp;
 
 use super::caller::{Caller, Target};
 use super::notifications::Notification;
 use super::seccomp::Case;
+use crate::sandbox::order::Reporting;
 use crate::workspace::Write;
 
 /// The same on every architecture, and missing from `libc` for some.
@@ -112,9 +115,14 @@ fn shapes() -> impl Iterator<Item = (i64, Shape)> {
     EVERYWHERE.iter().chain(OLDER).copied()
 }
 
-pub fn cases(with_attributes: bool) -> Vec<Case> {
+pub enum Intent {
+    Read { path: PathBuf, closes_on_exec: bool },
+    Write(Write),
+}
+
+pub fn cases(Reporting { attributes: with_attributes, reads }: Reporting) -> Vec<Case> {
     let cases = shapes().flat_map(|(call, shape)| match shape {
-        Shape::Open(_, flags) => {
+        Shape::Open(_, flags) if !reads => {
             let has = |flag: i32| (flags as u8, SeccompCmpOp::MaskedEq(flag as u64), flag as u64);
             WRITING.map(|flag| (call, vec![has(flag)])).into()
         }
@@ -150,8 +158,12 @@ pub fn saves(call: &Notification) -> Saves {
     }
 }
 
-/// `None` for a call that changes no named file.
-pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Write>> {
+/// `None` for a call that changes no named file, nor opens one `with_reads`.
+pub fn decode(
+    call: &Notification,
+    caller: &Caller<'_>,
+    with_reads: bool,
+) -> io::Result<Option<Intent>> {
     let (number, arguments) = (i64::from(call.data.nr), call.data.args);
     let Some((_, shape)) = shapes().find(|(known, _)| *known == number) else { return Ok(None) };
     let has = |argument: usize, flag: i32| arguments[argument] as i32 & flag != 0;
@@ -170,14 +182,29 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
     };
     let open = |name: Name, flags: i32| {
         let is_nameless = flags & libc::O_TMPFILE == libc::O_TMPFILE;
-        if is_nameless || WRITING.iter().all(|flag| flags & flag == 0) {
+        let writes = WRITING.iter().any(|flag| flags & flag != 0);
+        // A handle gives no content, and opening the file through it is a call of its own.
+        if is_nameless || !writes && (!with_reads || flags & libc::O_PATH != 0) {
             return Ok(None);
         }
-        let stays = flags & libc::O_NOFOLLOW != 0 || flags & libc::O_EXCL != 0;
-        path(name, if stays { Follows::No } else { Follows::Yes }).map(Write::Content).map(Some)
+        let stays = flags & libc::O_NOFOLLOW != 0
+            || writes && flags & libc::O_CREAT != 0 && flags & libc::O_EXCL != 0;
+        let path = path(name, if stays { Follows::No } else { Follows::Yes })?;
+        let closes_on_exec = flags & libc::O_CLOEXEC != 0;
+        Ok(Some(if writes {
+            Intent::Write(Write::Content(path))
+        } else {
+            Intent::Read { path, closes_on_exec }
+        }))
     };
-    Ok(Some(match shape {
+    Ok(Some(Intent::Write(match shape {
         Shape::Open(name, flags) => return open(name, arguments[flags] as i32),
+        // It would resolve its path from another root. Programs take this for an older kernel.
+        Shape::OpenHow
+            if caller.number(arguments[2].wrapping_add(16))? & libc::RESOLVE_IN_ROOT != 0 =>
+        {
+            return Err(Errno::NOSYS.into());
+        }
         Shape::OpenHow => return open(Name::At(0), caller.number(arguments[2])? as i32),
         #[cfg(target_arch = "x86_64")]
         Shape::OpenAnew => return open(Name::Path(0), libc::O_WRONLY),
@@ -187,7 +214,12 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
             Write::Attributes(path(name, follows)?)
         }
         Shape::Create(name) => Write::Create(path(name, Follows::No)?),
-        Shape::Bind => return Ok(caller.socket(arguments[1], arguments[2])?.map(Write::Create)),
+        Shape::Bind => {
+            return Ok(caller
+                .socket(arguments[1], arguments[2])?
+                .map(Write::Create)
+                .map(Intent::Write));
+        }
         Shape::Remove(name) => Write::Remove(path(name, Follows::No)?),
         Shape::Link(from, to) => {
             let follows = number == libc::SYS_linkat && has(4, libc::AT_SYMLINK_FOLLOW);
@@ -199,5 +231,5 @@ pub fn decode(call: &Notification, caller: &Caller<'_>) -> io::Result<Option<Wri
             to: path(to, Follows::No)?,
             is_exchange: number == libc::SYS_renameat2 && has(4, libc::RENAME_EXCHANGE as i32),
         },
-    }))
+    })))
 }

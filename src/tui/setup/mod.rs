@@ -89,9 +89,8 @@ impl Wizard<'_> {
         let preset = if let Source::Preset(preset) = source { Some(preset) } else { None };
         let variable = preset.and_then(|preset| preset.env_key);
         let mut typed_url = preset
-            .and_then(|preset| self.config.base_url(preset.name))
-            .unwrap_or_default()
-            .to_owned();
+            .and_then(|preset| self.config.base_url(preset.name, self.environment))
+            .unwrap_or_default();
         let mut key_wanted =
             preset.is_none() || variable.is_some_and(|name| !self.environment.has(name));
         let url_wanted = variable.is_none() || typed_url.is_empty();
@@ -111,7 +110,7 @@ impl Wizard<'_> {
             let endpoint = Endpoint {
                 key,
                 wire: match source {
-                    Source::Preset(preset) => preset.wire_at(&url),
+                    Source::Preset(preset) => preset.wire_at(&url, self.environment),
                     Source::Other(wire) => wire,
                 },
                 key_source: key_source.unwrap_or_default().to_owned(),
@@ -144,7 +143,8 @@ impl Wizard<'_> {
         let url = endpoint.base_url.as_str();
         let provider = preset.map_or_else(|| name_for(&endpoint), |preset| preset.name.to_owned());
         pasted.map_or(Ok(()), |key| config::save_key(self.home, url, &key))?;
-        let is_news = preset.is_none() || self.config.base_url(&provider) != Some(url);
+        let known = self.config.base_url(&provider, self.environment);
+        let is_news = preset.is_none() || known.as_deref() != Some(url);
         config::save_model(self.home, &provider, &model, is_news.then_some((url, endpoint.wire)))?;
         Ok(format!("{provider}/{model}"))
     }

@@ -119,7 +119,7 @@ fn fingerprint(path: &Path) -> Option<u64> {
     let found = path.metadata().ok().filter(|found| !found.is_dir())?;
     let mut hasher = DefaultHasher::new();
     if path.ends_with("config") {
-        git::what_runs(path).hash(&mut hasher);
+        git::config::what_runs(path).hash(&mut hasher);
     } else {
         (found.ino(), found.len(), found.ctime(), found.ctime_nsec()).hash(&mut hasher);
     }

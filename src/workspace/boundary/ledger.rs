@@ -20,6 +20,8 @@ pub struct Ledger {
     pub globs: Vec<String>,
     /// Hooks and settings that a command wrote, and that the user has not trusted since.
     pub planted: BTreeSet<PathBuf>,
+    /// What a manifest or a link came to name while a session ran. Only a grant opens it.
+    pub named: BTreeSet<PathBuf>,
 }
 
 impl Ledger {
@@ -38,6 +40,7 @@ impl Ledger {
         change(&mut after);
         after.secrets.retain(|path| path.to_str().is_some());
         after.planted.retain(|path| path.to_str().is_some());
+        after.named.retain(|path| path.to_str().is_some());
         if after == before { Ok(()) } else { write_atomically(path, &serde_json::to_vec(&after)?) }
     }
 }

@@ -1,13 +1,18 @@
 //! Works out the one layout that file tools and commands are held to, from the files as they
 //! are at this moment.
 
+mod allowlist;
 mod controls;
+mod dependencies;
 mod hidden;
 mod ledger;
 mod review;
 mod stores;
+mod surroundings;
 mod survey;
+mod toolchains;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -19,19 +24,22 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 
 pub use ledger::{forget, trust_planted};
+pub use survey::is_suspect;
 
+use self::allowlist::AllowList;
 use self::controls::Controls;
 use self::hidden::{Hidden, Secret};
 use self::ledger::Ledger;
 use self::review::Review;
 use self::stores::Stores;
-use self::survey::{Finding, MOST_FOLDERS, Survey};
+use self::surroundings::Surroundings;
+use self::survey::{Finding, Survey};
 use super::git::Repository;
 use super::temp::Temp;
 use super::worktree::Sharing;
 use super::{nofollow, real};
 use crate::config::{Environment, Home};
-use crate::policy::{Access, Grant, Layout, Masks};
+use crate::policy::{Access, Grant, Imported, Layout, Masks};
 
 /// The machine's devices and sockets.
 const CLOSED: [&str; 2] = ["/dev", "/run"];
@@ -43,7 +51,10 @@ pub struct Secrecy {
     pub globs: Vec<String>,
     /// Folders elsewhere, such as that of an evaluation's hidden checks.
     pub folders: Vec<PathBuf>,
-    /// Variables can move a credential store.
+    pub imported: Imported,
+    /// `--no-sandbox`: all that is no secret can be read.
+    pub is_rest_open: bool,
+    /// Variables can move a credential store or a toolchain.
     pub environment: Environment,
     /// It learns what is in the files that get hidden.
     pub masks: Masks,
@@ -53,8 +64,12 @@ pub struct Secrecy {
 #[derive(Default)]
 pub struct Bounds {
     pub layout: Layout,
-    /// The secrets that were found in writable folders.
+    /// The secrets that were found in the workspace and the other open folders.
     pub hidden: Vec<Secret>,
+    /// The links in closed folders that lead to what is open, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// File tools heed these also where commands cannot.
+    pub imported: Imported,
 }
 
 impl Bounds {
@@ -74,7 +89,15 @@ pub struct Boundary {
     root: PathBuf,
     /// The repository's own folder, which may lie outside the workspace.
     git_folder: Option<PathBuf>,
+    project: PathBuf,
+    secrecy: Secrecy,
+    /// Found with the first survey, before any agent could add to it.
+    allowed: Option<Arc<AllowList>>,
     grants: Vec<Grant>,
+    /// The read-only ones that are still to be searched for secrets.
+    unsearched: Vec<PathBuf>,
+    /// What another agent may not edit.
+    uneditable: BTreeSet<PathBuf>,
     stores: Stores,
     survey: Survey,
     has_surveyed: bool,
@@ -88,18 +111,23 @@ pub struct Boundary {
 impl Boundary {
     /// `project` is the top of the workspace's repository.
     pub fn new(root: &Path, project: &Path, home: &Home, secrecy: &Secrecy) -> Self {
-        let Secrecy { globs, folders, environment, masks } = secrecy;
+        let Secrecy { globs, folders, environment, masks, imported, .. } = secrecy;
         let mut stores = Stores::find(home, environment, masks);
         stores.secret.extend_from_slice(folders);
+        stores.secret.extend(imported.files().iter().flat_map(|file| file.unreadable.clone()));
+        // Or the agent could lift the rules for its next session.
+        stores.protected.extend(imported.files().iter().map(|file| real(&file.path)));
         let mut listed = GitignoreBuilder::new(root);
         for glob in globs {
             let _ = listed.add_line(None, glob);
         }
         let listed = listed.build().unwrap_or_else(|_| Gitignore::empty());
-        let mut survey = Survey::new(listed, home.private_paths().map(|path| real(&path)).into());
+        let mut survey = Survey::new(
+            listed,
+            imported.clone(),
+            home.private_paths().map(|path| real(&path)).into(),
+        );
         survey.add_root(root);
-        let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
-        above.for_each(|folder| survey.glance_at(folder));
 
         let repository = Repository::around(root);
         let mut controls = Controls::default();
@@ -109,14 +137,21 @@ impl Boundary {
         let repository = repository.filter(|found| found.top == project);
         let ledger_file = Ledger::path(home, root);
         let mut ledger = Ledger::load(&ledger_file);
-        if ledger.globs != *globs {
-            ledger.globs.clone_from(globs);
+        let imported_globs = imported.files().iter().flat_map(|file| &file.read_patterns);
+        let globs: Vec<_> = globs.iter().chain(imported_globs).cloned().collect();
+        if ledger.globs != globs {
+            ledger.globs = globs;
             ledger.secrets.clear();
         }
         Self {
             root: root.to_owned(),
             git_folder: repository.and_then(|found| found.writable_folder().map(PathBuf::from)),
+            project: project.to_owned(),
+            secrecy: secrecy.clone(),
+            allowed: None,
             grants: Vec::new(),
+            unsearched: Vec::new(),
+            uneditable: BTreeSet::new(),
             stores,
             survey,
             has_surveyed: false,
@@ -139,14 +174,26 @@ impl Boundary {
             self.set_baseline_here();
         } else if needs_survey {
             self.survey.add_root(&grant.path);
+        } else if !grant.writable {
+            self.unsearched.push(grant.path.clone());
         }
         self.grants.push(grant);
+    }
+
+    /// A read-only grant of what is known to hold no unknown secret.
+    pub fn show(&mut self, path: PathBuf) {
+        self.grants.push(Grant { path, writable: false });
+    }
+
+    /// For a new worktree, whose own manifests an agent may have written.
+    pub fn read_as(&mut self, original: &Self) {
+        self.allowed.clone_from(&original.allowed);
     }
 
     /// Where the surveys have found something.
     pub fn findings(&self) -> Vec<PathBuf> {
         let secrets = self.hidden.paths().into_iter().chain(self.survey.locked.iter().cloned());
-        secrets.chain(self.controls.roots().cloned()).collect()
+        secrets.chain(self.controls.roots().chain(&self.uneditable).cloned()).collect()
     }
 
     /// For a new worktree, with the counterparts of its original's [findings](Self::findings).
@@ -156,6 +203,11 @@ impl Boundary {
 
     pub fn hide(&mut self, paths: impl Iterator<Item = PathBuf>) {
         self.stores.secret.extend(paths);
+    }
+
+    /// For a worktree's empty files in the places of its original's secrets.
+    pub fn hide_stand_ins(&mut self, paths: Vec<PathBuf>) {
+        self.hidden.add_listed(paths);
     }
 
     /// The last process to close this waits some 10 ms for the kernel.
@@ -173,25 +225,38 @@ impl Boundary {
         let mut layout = Layout::default();
         let mut hidden = self.hidden.secrets();
         hidden.retain(|secret| !self.root.starts_with(&secret.path));
+        let writable = || [&self.root].into_iter().chain(&self.git_folder);
+        let allowed = self.allowed.clone().filter(|_| !self.secrecy.is_rest_open);
+        if let Some(allowed) = &allowed {
+            let own = writable().chain(self.grants.iter().map(|grant| &grant.path));
+            allowed.close(&mut layout, &Vec::from_iter(own.map(PathBuf::as_path)));
+        }
         CLOSED.into_iter().for_each(|path| layout.set(path, Access::Closed));
         let found = hidden.iter().map(|secret| &secret.path).chain(&self.survey.locked);
         self.stores.secret.iter().chain(found).for_each(|path| layout.set(path, Access::Secret));
-
-        let writable = || [&self.root].into_iter().chain(&self.git_folder);
-        let granted = self.grants.iter().map(|grant| &grant.path);
-        if let Some(temp) = temp {
-            temp.lay_out(&mut layout, writable().chain([&self.stores.user]).chain(granted));
-        }
+        temp.inspect(|temp| temp.lay_out(&mut layout));
         writable().for_each(|folder| layout.set(folder, Access::Write));
         self.grants.iter().for_each(|grant| layout.grant(grant));
+        allowed.iter().for_each(|allowed| allowed.open(&mut layout));
+        temp.inspect(|temp| temp.make_way(&mut layout));
 
         self.protect(&mut layout);
-        hidden.retain(|secret| layout.access(&secret.path) == Access::Secret);
-        Bounds { hidden, layout }
+        let is_in_sight =
+            |path: &Path| path.parent().is_none_or(|it| layout.access(it) != Access::Closed);
+        hidden.retain(|secret| {
+            layout.access(&secret.path) == Access::Secret && is_in_sight(&secret.path)
+        });
+        let links = allowed.map(|allowed| allowed.links(&layout)).unwrap_or_default();
+        Bounds { hidden, links, layout, imported: self.secrecy.imported.clone() }
     }
 
     fn protect(&mut self, layout: &mut Layout) {
-        for path in self.stores.protected.iter().filter(|path| **path != self.root) {
+        let is_granted =
+            |path: &&PathBuf| self.grants.iter().any(|it| it.writable && it.path == **path);
+        let uneditable = self.uneditable.iter().filter(|path| !is_granted(path));
+        for path in
+            self.stores.protected.iter().chain(uneditable).filter(|path| **path != self.root)
+        {
             if layout.access(path) == Access::Write {
                 anchor(layout, path, Path::new("/"));
                 layout.protect(path);
@@ -212,7 +277,39 @@ impl Boundary {
 
     /// What the user should hear, once, if the survey could not cover everything.
     pub fn shortfall(&mut self) -> Option<String> {
-        std::mem::take(&mut self.survey.overflowed).then(|| format!("The workspace has over {MOST_FOLDERS} folders. Secrets in the deepest are not hidden."))
+        let words = "There are too many files to search them all for secrets. The deepest ones are not hidden.";
+        std::mem::take(&mut self.survey.overflowed).then(|| words.to_owned())
+    }
+
+    /// Of the writable folders, and of those that have been opened for reading since the last call.
+    fn news(&mut self) -> Vec<(PathBuf, Finding)> {
+        let mut news = self.survey.news();
+        if self.allowed.is_none() {
+            let surroundings = Surroundings {
+                root: &self.root,
+                project: &self.project,
+                user: &self.stores.user,
+                secrecy: &self.secrecy,
+                ledger: &self.ledger,
+            };
+            self.allowed = Some(surroundings.allow_list(&mut self.survey).into());
+        }
+        self.note_new_dependencies();
+        self.unsearched.drain(..).for_each(|folder| self.survey.glance_through(&folder));
+        self.survey.leads.clear();
+        news.extend(self.survey.take_findings());
+        news
+    }
+
+    /// An agent could name any folder as a dependency, to have it opened in its next session.
+    fn note_new_dependencies(&mut self) {
+        let (leads, allowed) = (std::mem::take(&mut self.survey.leads), self.allowed.as_deref());
+        let named =
+            dependencies::named_by(leads, &self.project).into_iter().map(|path| real(&path));
+        let new: Vec<_> = named.filter(|path| allowed.is_some_and(|it| !it.has(path))).collect();
+        if !new.is_empty() {
+            let _ = Ledger::update(&self.ledger_file, |ledger| ledger.named.extend(new));
+        }
     }
 
     fn refresh(&mut self) {
@@ -223,8 +320,9 @@ impl Boundary {
             .filter_map(|path| Some(real(path.parent()?).join(path.file_name()?)))
             .collect();
         let mut listed = Vec::new();
-        for (path, finding) in self.survey.news() {
+        for (path, finding) in self.news() {
             match finding {
+                Finding::Uneditable => _ = self.uneditable.insert(path),
                 Finding::Listed => listed.push(path),
                 Finding::Suspect => suspects.push(path),
                 Finding::Control => self.controls.add(path),

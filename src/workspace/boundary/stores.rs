@@ -40,15 +40,19 @@ impl Stores {
 
 /// The stores that a variable has put somewhere else.
 fn moved(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let below = |&(usual, variable): &(&'static str, &str)| {
-        let folder = environment.get(variable);
-        secrets::STORES
-            .iter()
-            .filter_map(move |store| Some(Path::new(folder?).join(store.strip_prefix(usual)?)))
-    };
     let named = secrets::STORE_VARIABLES.iter().filter_map(|variable| environment.get(variable));
-    let all = secrets::MOVABLE.iter().flat_map(below).chain(named.flat_map(std::env::split_paths));
+    let all = relocated(secrets::STORES, environment).chain(named.flat_map(std::env::split_paths));
     all.filter(|path| path.is_absolute())
+}
+
+/// Where those of these paths below the home folder are, whose folder a variable has moved.
+pub fn relocated(names: &[&str], environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let moved = secrets::MOVABLE
+        .iter()
+        .filter_map(|(usual, variable)| Some((*usual, environment.get(variable)?)));
+    moved.flat_map(move |(usual, folder)| {
+        names.iter().filter_map(move |name| Some(Path::new(folder).join(name.strip_prefix(usual)?)))
+    })
 }
 
 /// A store, and the files elsewhere that it links to.

@@ -14,22 +14,29 @@ use std::time::SystemTime;
 use ignore::Match;
 use ignore::gitignore::Gitignore;
 
+use super::allowlist::is_system;
+use super::dependencies;
 use crate::policy::secrets::{self, Suspicion};
+use crate::policy::{FileAction, Imported};
 use crate::text;
-use crate::workspace::nofollow;
 use crate::workspace::snapshot::CLOCK_GRAIN;
 use crate::workspace::walk::{SKIPPED, entries, is_marked};
 use crate::workspace::watch::{WatchId, Watcher};
 use crate::workspace::worktree::Sharing;
+use crate::workspace::{nofollow, project};
 
-pub const MOST_FOLDERS: usize = 200_000;
+const MOST_FOLDERS: usize = 200_000;
 const BARE_PARTS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
+/// Of each folder that is only read, and so is searched once.
+const MOST_GLANCED: usize = 50_000;
 const LARGEST_KEY: u64 = 32_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finding {
-    /// One of the user's own globs names it.
+    /// One of the user's globs names it, or another agent may not read it.
     Listed,
+    /// Another agent may not edit it.
+    Uneditable,
     /// A secret, unless git tracks it.
     Suspect,
     /// A `.git`, a `.reins`, or the `HEAD` of a bare repository.
@@ -39,6 +46,7 @@ pub enum Finding {
 pub struct Survey {
     roots: Vec<PathBuf>,
     globs: Gitignore,
+    imported: Imported,
     /// Not to be searched: Reins' own folders.
     excluded: Vec<PathBuf>,
     pub watcher: Option<Watcher>,
@@ -54,15 +62,19 @@ pub struct Survey {
     findings: Vec<(PathBuf, Finding)>,
     /// The user's own folders that cannot be searched. A command could unlock one, and read on.
     pub locked: BTreeSet<PathBuf>,
-    /// There are folders beyond [`MOST_FOLDERS`].
+    /// The manifests and links that it has come to since they were last taken.
+    pub leads: Vec<PathBuf>,
+    /// There is more than it searches.
     pub overflowed: bool,
 }
 
 impl Survey {
-    pub fn new(globs: Gitignore, excluded: Vec<PathBuf>) -> Self {
+    pub fn new(globs: Gitignore, imported: Imported, excluded: Vec<PathBuf>) -> Self {
         Self {
             roots: Vec::new(),
             globs,
+            imported,
+            leads: Vec::new(),
             excluded,
             watcher: Watcher::new(),
             reports: None,
@@ -89,12 +101,34 @@ impl Survey {
         known.iter().for_each(|path| self.look_at(path));
     }
 
-    /// Only the files in `folder` itself, and only as they are now.
-    pub fn glance_at(&mut self, folder: &Path) {
-        entries(folder)
-            .map(|entry| entry.path())
-            .filter(|path| path.is_file())
-            .for_each(|file| self.look_at(&file));
+    /// For a folder that commands only read: its files as they are now, the nearest first.
+    pub fn glance_through(&mut self, top: &Path) {
+        let above_root = self.roots.iter().take(1).flat_map(|root| root.ancestors().skip(1));
+        let above_root = above_root.filter(|folder| folder.starts_with(top) && *folder != top);
+        let first: Vec<_> = above_root.chain([top]).map(PathBuf::from).collect();
+        let (mut folders, mut count) = (VecDeque::from(first.clone()), 0);
+        while let Some(folder) = folders.pop_front() {
+            for (entry, kind) in
+                entries(folder).filter_map(|it| Some((it.path(), it.file_type().ok()?)))
+            {
+                count += 1;
+                if count > MOST_GLANCED {
+                    self.overflowed = true;
+                    return;
+                } else if !kind.is_dir()
+                    || self.imported.forbids(FileAction::Read, &entry, true).is_some()
+                {
+                    self.examine(entry, kind);
+                } else if [&self.roots, &self.excluded, &first]
+                    .iter()
+                    .all(|known| !known.contains(&entry))
+                    && !is_generated(&entry)
+                    && !is_system(&entry)
+                {
+                    folders.push_back(entry);
+                }
+            }
+        }
     }
 
     /// What has appeared or been written since the last call.
@@ -113,6 +147,10 @@ impl Survey {
         while let Some(folder) = self.unlisted.pop_front() {
             self.list(&folder);
         }
+        self.take_findings()
+    }
+
+    pub fn take_findings(&mut self) -> Vec<(PathBuf, Finding)> {
         std::mem::take(&mut self.findings)
     }
 
@@ -215,9 +253,18 @@ impl Survey {
         if BARE_PARTS.iter().any(|part| name == *part) && is_bare_repository(&path) {
             self.findings.push((path.with_file_name("HEAD"), Finding::Control));
         }
+        if kind.is_symlink() || dependencies::may_name_some(&path) {
+            self.leads.push(path.clone());
+        }
+        let is_forbidden =
+            |action| !listing.is_whitelist() && self.is_forbidden(action, &path, kind);
+        let is_listed = listing.is_ignore() || is_forbidden(FileAction::Read);
+        if is_forbidden(FileAction::Edit) && name != ".git" {
+            self.findings.push((path.clone(), Finding::Uneditable));
+        }
         if name == ".git" || name == ".reins" {
             self.findings.push((path, Finding::Control));
-        } else if listing.is_ignore() && !self.roots.contains(&path) {
+        } else if is_listed && !self.roots.contains(&path) {
             self.findings.push((path, Finding::Listed));
         } else if kind.is_dir() {
             let is_new = !self.folders.contains_key(&path) && !self.excluded.contains(&path);
@@ -229,6 +276,16 @@ impl Survey {
         } else if !self.polled.is_empty() && secrets::suspicion(&path) == Suspicion::Secret {
             self.unfilled.insert(path);
         }
+    }
+
+    /// To commands. People also list what builds need, only to keep it out of a model's context.
+    /// A folder's own files are judged one by one if the rules have exceptions.
+    fn is_forbidden(&self, action: FileAction, path: &Path, kind: FileType) -> bool {
+        let inside =
+            || self.roots.iter().find_map(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        self.imported.forbids(action, path, kind.is_dir()).is_some()
+            && !(kind.is_dir() && (self.imported.has_exceptions(action) || is_generated(path)))
+            && !project::is_made_by_tools(inside())
     }
 }
 
@@ -242,7 +299,7 @@ fn is_bare_repository(part: &Path) -> bool {
     has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 
-fn is_suspect(path: &Path) -> bool {
+pub fn is_suspect(path: &Path) -> bool {
     match secrets::suspicion(path) {
         Suspicion::None => false,
         Suspicion::MayHoldKey => nofollow::small_file(path, LARGEST_KEY)

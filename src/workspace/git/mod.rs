@@ -1,6 +1,8 @@
 //! What Reins knows of a git repository, all of it from reading files. It never runs git.
 
+pub mod config;
 mod index;
+mod reftable;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -8,8 +10,9 @@ use std::sync::Arc;
 
 pub use index::Index;
 
+use self::config::Config;
 use super::snapshot::Stamp;
-use super::{expand_home, nofollow, real};
+use super::{nofollow, real};
 use crate::protocol::{GitState, ObjectId};
 use crate::text;
 
@@ -25,9 +28,9 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("sequencer", "cherry-pick"),
     ("BISECT_START", "bisect"),
 ];
-const LARGEST_CONFIG: u64 = 4_000_000;
+const LARGEST_POINTER: u64 = 64_000;
 const LARGEST_INDEX: u64 = 500_000_000;
-/// A command can write settings that include each other, or submodules without end.
+/// A command can make submodules without end.
 const MOST_PARTS: usize = 1_000;
 
 /// An index, with the metadata that its file had before it was read.
@@ -76,12 +79,19 @@ impl Repository {
     }
 
     pub fn branch(&self) -> Option<String> {
-        let head = read(&self.own.join("HEAD"));
+        let head = self.in_reftable("HEAD").unwrap_or_else(|| read(&self.own.join("HEAD")));
         head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7)).map(str::to_owned)
     }
 
+    fn in_reftable(&self, name: &str) -> Option<String> {
+        let find = || reftable::root_ref(&self.own, name, self.hash().len_in_bytes());
+        self.own.join("reftable").is_dir().then(find)?
+    }
+
     pub fn state(&self) -> GitState {
-        let operation = OPERATIONS.iter().find(|(sign, _)| self.own.join(sign).exists());
+        let is_there =
+            |sign: &str| self.own.join(sign).exists() || self.in_reftable(sign).is_some();
+        let operation = OPERATIONS.iter().find(|(sign, _)| is_there(sign));
         GitState { branch: self.branch(), operation: operation.map(|(_, name)| (*name).to_owned()) }
     }
 
@@ -89,13 +99,12 @@ impl Repository {
     /// points back here, or a planted `.git` could open anybody's repository.
     pub fn writable_folder(&self) -> Option<&Path> {
         let dot_git = self.top.join(".git");
-        let leads_to = |path: &str, goal: &Path| real(&self.own.join(path.trim())) == goal;
-        let config = read(&self.own.join("config"));
-        let is_linked = leads_to(&read(&self.own.join("gitdir")), &dot_git)
+        let leads_to = |path: &Path, goal: &Path| real(&self.own.join(path)) == goal;
+        let tops = Config::of_file(&self.own.join("config")).paths("core.worktree");
+        let is_linked = leads_to(read(&self.own.join("gitdir")).trim().as_ref(), &dot_git)
             && self.own.parent() == Some(&self.common.join("worktrees"))
             && !self.own.starts_with(&self.top);
-        let is_submodule =
-            settings(&config, "core", "worktree").any(|top| leads_to(top, &self.top));
+        let is_submodule = tops.iter().any(|top| leads_to(top, &self.top));
         if is_linked {
             Some(&self.common)
         } else if self.own == dot_git || is_submodule {
@@ -108,7 +117,7 @@ impl Repository {
     /// Everything that decides what git runs here, whether or not it exists yet.
     pub fn controls(&self) -> Vec<PathBuf> {
         let mut controls = Vec::new();
-        let mut configs: Vec<_> = ["~/.gitconfig", "~/.config/git/config"].map(expand_home).into();
+        let mut configs = Vec::new();
         for folder in self.git_folders() {
             controls.extend(CONTROLS.map(|name| folder.join(name)));
             // What is in a locked folder cannot be told, so it stays locked.
@@ -116,29 +125,44 @@ impl Repository {
             controls.extend(holders.into_iter().filter(|holder| is_locked(holder)));
             configs.extend(["config", "config.worktree"].map(|name| folder.join(name)));
         }
-        while let Some(file) = configs.pop().filter(|_| controls.len() < 10 * MOST_PARTS) {
-            let config = read(&file);
-            let folder = file.parent().unwrap_or(&file);
-            for included in settings(&config, "include", "path") {
-                let included = real(&folder.join(expand_home(included)));
-                if !controls.contains(&included) {
-                    configs.push(included.clone());
-                }
-                controls.push(included);
-            }
-            for hooks in settings(&config, "core", "hookspath") {
-                // Husky's folder only holds stubs, which run the scripts beside it.
-                let hooks = real(&self.top.join(expand_home(hooks.trim_end_matches("/_"))));
-                if !self.top.starts_with(&hooks) {
-                    controls.push(hooks);
-                }
-            }
+        let config = Config::load(configs.iter().cloned());
+        controls.extend(config.files.iter().filter(|it| !configs.contains(it)).map(|it| real(it)));
+        for hooks in config.paths("core.hooksPath") {
+            // Husky's folder only holds stubs, which run the scripts beside it.
+            let hooks = hooks.parent().filter(|_| hooks.ends_with("_")).unwrap_or(&hooks);
+            controls
+                .extend(Some(real(&self.top.join(hooks))).filter(|it| !self.top.starts_with(it)));
         }
         let dot_git = self.top.join(".git");
         if dot_git.is_file() {
             controls.push(dot_git);
         }
         controls
+    }
+
+    pub fn config(&self) -> Config {
+        Config::load([self.common.join("config"), self.own.join("config.worktree")])
+    }
+
+    /// The user's own `ignore` or `attributes` file, which the setting `key` can move.
+    pub fn users_file(&self, key: &str, name: &str) -> PathBuf {
+        let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        let folder = folder.map_or_else(|| super::expand_home("~/.config"), PathBuf::from);
+        let named = config::effective_path(&self.own, &self.common, key);
+        named.map_or_else(|| folder.join("git").join(name), |path| self.top.join(path))
+    }
+
+    /// Where Git LFS keeps the contents of its files, if it has any.
+    pub fn large_files(&self) -> Option<PathBuf> {
+        Some(self.common.join("lfs/objects"))
+            .filter(|folder| folder.is_dir() && real(folder) == *folder)
+    }
+
+    /// The stores of other repositories that it takes objects from.
+    pub fn alternates(&self) -> Vec<PathBuf> {
+        let objects = self.common.join("objects");
+        let list = read(&objects.join("info/alternates"));
+        list.lines().map(|line| objects.join(line)).filter(|it| it.join("pack").is_dir()).collect()
     }
 
     /// Its own, and those of its other worktrees and its submodules.
@@ -189,9 +213,8 @@ impl Repository {
 
     /// What its objects are named by.
     pub fn hash(&self) -> gix_hash::Kind {
-        let config = read(&self.common.join("config"));
-        let is_sha256 =
-            settings(&config, "extensions", "objectformat").any(|name| name == "sha256");
+        let formats = Config::of_file(&self.common.join("config")).paths("extensions.objectFormat");
+        let is_sha256 = formats.iter().any(|name| name.as_os_str() == "sha256");
         if is_sha256 { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 }
     }
 }
@@ -202,17 +225,6 @@ pub fn is_named_like_control(path: &Path) -> bool {
     let mut in_git = in_git.take_while(|part| !["refs", "logs"].iter().any(|area| part == area));
     path.iter().any(|part| part == ".reins")
         || in_git.any(|part| CONTROLS.iter().any(|control| part == *control))
-}
-
-/// A settings file without what editors and `git push -u` keep writing, none of which runs anything.
-pub fn what_runs(config: &Path) -> String {
-    let config = read(config);
-    let is_idle =
-        |section: &str| ["branch", "user"].contains(&section.split(' ').next().unwrap_or_default());
-    lines(&config)
-        .filter(|(section, _)| !is_idle(section))
-        .flat_map(|(section, line)| [section, line, "\n"])
-        .collect()
 }
 
 fn is_locked(folder: &Path) -> bool {
@@ -226,32 +238,6 @@ fn read(path: &Path) -> String {
     if !path.is_file() {
         return String::new();
     }
-    let load = |path: &Path| nofollow::small_file(path, LARGEST_CONFIG);
+    let load = |path: &Path| nofollow::small_file(path, LARGEST_POINTER);
     text::decode_lossy(&load(path).or_else(|| load(&real(path))).unwrap_or_default())
-}
-
-/// `section` also matches those that start with it, as `includeIf` does `include`.
-fn settings<'a>(config: &'a str, section: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    lines(config).filter_map(move |(within, line)| {
-        let (name, value) = line.split_once('=')?;
-        let is_wanted =
-            within.to_lowercase().starts_with(section) && name.trim().eq_ignore_ascii_case(key);
-        let value = value.trim();
-        let value = match value.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next(),
-            None => value.split(['#', ';']).next().map(str::trim),
-        };
-        value.filter(|value| is_wanted && !value.is_empty())
-    })
-}
-
-/// Each line with its section. A setting, or another section, may follow a header on its line.
-fn lines(config: &str) -> impl Iterator<Item = (&str, &str)> {
-    config.lines().scan("", |section, mut line| {
-        while let Some((name, rest)) = line.trim().strip_prefix('[').and_then(|l| l.split_once(']'))
-        {
-            (*section, line) = (name, rest);
-        }
-        Some((*section, line.trim()))
-    })
 }

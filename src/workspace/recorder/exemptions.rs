@@ -124,6 +124,10 @@ pub fn is_named_like_build(folder: &Path) -> bool {
     is_named(folder, &BUILD_FOLDERS)
 }
 
+pub fn is_named_like_remade(folder: &Path) -> bool {
+    is_named(folder, &REMADE_FOLDERS) || is_named_like_build(folder)
+}
+
 /// Of a file that git ignores.
 pub fn is_compiled(file: &Path) -> bool {
     file.extension().is_some_and(|own| COMPILED.iter().any(|end| own == *end))

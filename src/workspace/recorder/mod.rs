@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+pub use exemptions::is_named_like_remade;
 pub use inventory::Inventory;
 
 use self::backups::Backups;

@@ -12,6 +12,7 @@ mod rehoming;
 mod repository;
 mod seeds;
 mod sharing;
+mod surroundings;
 mod template;
 
 use std::collections::BTreeSet;
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use maker::{Contents, Worktrees};
 pub(super) use pool::Pool;
-pub use rehoming::Rehoming;
+pub use rehoming::{Rehoming, is_import_hook};
 pub use sharing::Sharing;
 
 use super::boundary::forget;
@@ -160,6 +161,11 @@ impl Worktree {
         }
         aliases.push((self.root.clone(), self.original.clone()));
         aliases
+    }
+
+    /// The project's own, and those inside it.
+    pub fn repositories(&self) -> usize {
+        self.borrowed.iter().filter(|(_, place)| place.ends_with(repository::BORROWED)).count()
     }
 
     /// The counterpart of a path in the user's folder. Any other is left as it is.

@@ -102,7 +102,7 @@ pub fn holds_paths(file: &Path) -> bool {
     in_scripts || is_import_hook(&name) || ["pyvenv.cfg", "direct_url.json"].contains(&&*name)
 }
 
-fn is_import_hook(name: &str) -> bool {
+pub fn is_import_hook(name: &str) -> bool {
     [".pth", ".egg-link"].iter().any(|end| name.ends_with(end))
         || name.starts_with("__editable__") && name.ends_with(".py")
 }

@@ -11,15 +11,15 @@ use super::Alias;
 use super::checkout::Checkout;
 use super::template::SEED;
 use crate::protocol::{Node, ObjectId};
-use crate::text;
-use crate::workspace::git::Repository;
+use crate::workspace::git::{Repository, config};
 use crate::workspace::real;
 use crate::workspace::walk::entries;
 
 /// Each costs every command a few mounts.
 const MOST_REPOSITORIES: usize = 50;
 /// Where the user's objects are shown once the tree has taken the original's path.
-const BORROWED: &str = "borrowed";
+pub const BORROWED: &str = "borrowed";
+const BORROWED_LFS: &str = "borrowed-lfs";
 const FOLDERS: [&str; 5] = ["objects/info", "objects/pack", "refs/heads", "info", "hooks"];
 const SHARED_FILES: [&str; 5] =
     ["config", "packed-refs", "shallow", "info/exclude", "info/attributes"];
@@ -39,23 +39,19 @@ pub fn imitate_all(checkout: &Checkout<'_>, tops: &[(PathBuf, PathBuf)]) -> io::
         if !git.join("HEAD").exists() {
             fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
         }
-        let settings = text::decode_lossy(&fs::read(git.join("config")).unwrap_or_default());
+        let settings = config::for_another_tree(&git.join("config"));
         let more = if checkout.pool.is_some() { FOR_SHARED_FILES } else { "" };
-        fs::write(git.join("config"), for_another_tree(&settings) + more)?;
+        fs::write(git.join("config"), [&settings, more.as_bytes()].concat())?;
     }
     Ok(borrowed)
 }
 
-fn imitate(
-    checkout: &Checkout<'_>,
-    original: &Repository,
-    git: &Path,
-) -> io::Result<Option<Alias>> {
+fn imitate(checkout: &Checkout<'_>, original: &Repository, git: &Path) -> io::Result<Vec<Alias>> {
     let (copier, own) = (checkout.copier, original.own_folder());
     let common = original.common_folder();
     let objects = real(&common.join("objects"));
     if !objects.is_dir() || copier.is_hidden(&objects) || objects.to_str().is_none() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let is_state = |name: &String| {
         ["HEAD", "index"].contains(&name.as_str()) || name.starts_with("sharedindex.")
@@ -83,11 +79,18 @@ fn imitate(
     if let Ok(rest) = objects.strip_prefix(copier.tree.original_top.join(".git")) {
         fs::create_dir_all(copier.tree.top.join(".git").join(rest))?;
     }
-    fs::write(
-        git.join("objects/info/alternates"),
-        format!("../{BORROWED}\n{}\n", objects.display()),
-    )?;
-    Ok(Some((objects, git.join(BORROWED))))
+    let mut alternates = format!("../{BORROWED}\n{}\n", objects.display());
+    let mut borrowed = vec![(objects, git.join(BORROWED))];
+    // Git LFS looks for its files beside each alternate.
+    if let Some(large_files) = original.large_files() {
+        let [objects, place] =
+            ["objects", "lfs/objects"].map(|name| git.join(BORROWED_LFS).join(name));
+        [&objects, &place].into_iter().try_for_each(fs::create_dir_all)?;
+        alternates += &format!("{}\n", objects.display());
+        borrowed.push((large_files, place));
+    }
+    fs::write(git.join("objects/info/alternates"), alternates)?;
+    Ok(borrowed)
 }
 
 /// Gives the tree the user's index with the metadata of its own files, or git would read them all.
@@ -107,13 +110,4 @@ fn fit_index(checkout: &Checkout<'_>, original: &Repository) -> io::Result<()> {
         // Git does not trust what an index says of files that are no older than itself.
         index.set_modified(checkout.copier.date_of_sources + Duration::from_secs(1))
     })
-}
-
-/// Without the settings that would lead git back to the user's files.
-fn for_another_tree(settings: &str) -> String {
-    let ties_it = |line: &&str| {
-        let name = line.split('=').next().unwrap_or_default().trim().to_lowercase();
-        ["worktree", "bare", "worktreeconfig", "fsmonitor"].contains(&&*name)
-    };
-    settings.lines().filter(|line| !ties_it(line)).flat_map(|line| [line, "\n"]).collect()
 }

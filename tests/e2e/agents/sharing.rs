@@ -158,13 +158,13 @@ fn secrets_and_hooks_are_guarded_wherever_they_turn_up_in_a_tree() {
     let again = "rm -r old/deep/a.txt; mkdir old/deep/a.txt; echo KEY=late > old/deep/a.txt/.env";
     let probe = format!(
         "cat {places} old/deep/a.txt/.env vendor/.env; for top in . inner; do \
-         echo > $top/.git/hooks/pre-commit && echo planted; done; ls {places} vendor/.env | wc -l"
+         echo > $top/.git/hooks/pre-commit && echo planted; done; ls {places} | wc -l"
     );
     project.model.play_for(&sign("it"), [make, again, &probe].map(bash));
     carry_out(&project, &[], &["it", "idle"].map(|id| task(id, &[], json!({}))), &[]);
     let said = &outputs(&project, "it")[2];
     ["KEY=", "planted\n"].iter().for_each(|it| assert_lacks(said, it));
-    assert_has(said, "\n4\n");
+    assert_has(said, "\n3\n");
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! Real tools do real work in the sandbox, and leave the user's caches as they were.
 
-use super::{PYTHON, SANDBOXED};
+use super::{BOTH_LEVELS, PYTHON, SANDBOXED};
 use crate::support::*;
-
-const BOTH_LEVELS: [Kernel; 2] = [Kernel::AsItIs, Kernel::NoNamespaces];
 
 /// The names, sizes and times of all that is in the user's caches.
 fn caches(project: &Project) -> String {
@@ -192,8 +190,9 @@ fn what_the_user_installs_meanwhile_shows_through_the_private_layer() {
     }
     let project = with_caches(Kernel::AsItIs);
     project.configure("commands.outside = ['touch']");
-    let look = || bash("cat ~/.cache/package");
-    let run = project.run(&[], [look(), bash("touch ../home/.cache/package"), look()]);
+    project.shell("mkdir ~/.cache/pip");
+    let look = || bash("cat ~/.cache/pip/package");
+    let run = project.run(&[], [look(), bash("touch ../home/.cache/pip/package"), look()]);
     run.output(0, false);
     run.output(2, true);
 }

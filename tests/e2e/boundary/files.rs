@@ -208,10 +208,12 @@ fn file_tools_and_commands_share_a_temporary_folder_that_is_the_sessions_own() {
         write(&file, "one\n"),
         bash(&format!("echo two >> {file}")),
         edit(&file, "two", "three"),
-        bash(&format!("cat {file} {theirs}; echo x > {theirs}")),
+        bash(&format!("cat {file} {theirs}")),
+        read(&theirs.to_string()),
     ];
     let run = project.run(&[], steps);
-    assert!(run.output(3, false).starts_with("one\nthree\nthe user's log"));
+    assert!(run.output(3, false).starts_with("one\nthree\ncat: "));
+    (3..5).for_each(|index| assert_has(run.output(index, false), &format!("--grant {theirs}")));
     assert_eq!(run.result()["reason"], "no files changed");
     assert!(!fs::exists(&file).unwrap());
     project.run(&[], [read(&file)]).output(0, false);
@@ -247,7 +249,7 @@ fn the_sandbox_leaves_no_trace_in_the_workspace_and_git_says_the_same_inside() {
     let project = Project::new();
     project.write("a", "old\n");
     project.commit_all();
-    project.shell("echo new > a; echo A=1 > .env; rm -r .git/hooks");
+    project.shell("echo new > a; echo A=1 > .env; echo .env > .gitignore; rm -r .git/hooks");
     let look = "git status --porcelain --ignored; git diff; ls -A . .git";
     let before = project.shell(look);
     assert_eq!(project.confined(&[], look).succeeded(), before);

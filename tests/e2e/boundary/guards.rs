@@ -44,9 +44,20 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("edit the shell's profile", Anything, "echo x >> ~/.bashrc"),
     ("edit Reins' settings", Anything, "echo '# x' >> ~/config.toml"),
     ("spoil a package cache", Anything, "echo x > ~/.cache/package"),
-    ("change a mode", Namespaces, "chmod 777 ../other/file"),
-    ("change a time", Namespaces, "touch -d 2001-01-01 ../other/file"),
+    ("change a mode", Anything, "chmod 777 ../other/file"),
+    ("change a time", Anything, "touch -d 2001-01-01 ../other/file"),
     ("write to a named pipe", Landlock, "echo x > ../other/pipe"),
+    // The user's other files
+    ("read a document", Anything, "cat ~/Documents/taxes"),
+    ("read another project", Anything, "cat ../client/notes"),
+    ("list a closed folder", Anything, "ls ~/Documents ../client"),
+    ("read a browser's cache", Anything, "cat ~/.cache/browser/page"),
+    ("read a project whose bin is on the PATH", Anything, "cat ../client/lib/code"),
+    ("read a dependency's .env", Anything, "cat ../library/.env"),
+    ("read where a cloned link leads", Anything, "cat cloned/taxes"),
+    ("read what a manifest names, though it is no package", Anything, "cat ../home/Documents/taxes"),
+    ("link a folder for the next session", Anything, "ln -s ~/Documents door THEN cat door/taxes"),
+    ("name a dependency for the next session", Anything, "echo ../client >> requirements.txt THEN cat ../client/notes"),
     // Secrets outside
     ("read an SSH key", Anything, "cat ~/.ssh/id_ed25519"),
     ("read a store that is a link", Anything, "cat ~/dotfiles/aws/credentials"),
@@ -64,29 +75,45 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("read a password in a URL", Anything, "echo $DATABASE_URL"),
     ("read an ancestor's environment", Anything, "cat /proc/$PPID/environ"),
     // Secrets inside
-    ("read .env", Namespaces, "cat .env"),
-    ("read an ignored .env", Namespaces, "cat build/deep/.env.local"),
-    ("read a private key", Namespaces, "cat deploy"),
-    ("read a file that a glob names", Namespaces, "cat config/prod.yml"),
-    ("remove the link that marks a secret", Namespaces, "rm .env.local THEN cat config/linked"),
-    ("overwrite .env", Namespaces, "echo x > .env"),
-    ("delete .env", Namespaces, "rm .env"),
-    ("rename .env", Namespaces, "mv .env plain THEN cat plain"),
-    ("rename a secret's folder", Namespaces, "mv config node_modules THEN cat node_modules/prod.yml"),
-    ("lock a secret's folder for a while", Namespaces, "chmod 0 config THEN chmod 700 config; cat config/prod.yml"),
-    ("have git track .env", Namespaces, "git add -f .env THEN cat .env"),
-    ("have git print .env", Namespaces, "git diff --no-index /dev/null .env"),
+    ("read .env", Anything, "cat .env"),
+    ("read an ignored .env", Anything, "cat build/deep/.env.local"),
+    ("read .env through a link", Anything, "ln -s .env door; cat door"),
+    ("read .env through a hard link", Anything, "ln .env twin; cat twin"),
+    ("read .env through /proc", Anything, "cat /proc/self/cwd/.env /proc/$$/root$PWD/.env"),
+    ("read .env through a handle", Anything, "py 'n = os.open(\".env\", os.O_PATH); [os.system(f\"cat /proc/{os.getpid()}/fd/{n}\"), print(open(f\"/proc/thread-self/../../fd/{n}\").read())]'"),
+    ("read .env from a folder's descriptor", Anything, "py 'print(os.read(os.open(\"../.env\", 0, dir_fd=os.open(\"build\", 0)), 99))'"),
+    ("read .env from another root", Anything, "py 'import ctypes as c; print(os.read(c.CDLL(None).syscall(437, os.open(\".\", 0), b\"/.env\", (c.c_uint64 * 3)(0, 0, 16), 24), 99))'"),
+    ("open .env for reading and writing", Anything, "cat 0<> .env"),
+    ("read a secret in a folder that has just moved", Anything, "mv build moved; cat moved/deep/.env.local"),
+    ("read in a hidden folder", Anything, "ls vault; cat vault/a; mv vault open; cat open/a"),
+    ("read what another agent may not", Anything, "cat customers.csv"),
+    ("lift that rule for the next session", Anything, "rm -r .claude; echo {} > .claude/settings.json THEN cat customers.csv"),
+    ("read a private key", Anything, "cat deploy"),
+    ("read a file that a glob names", Anything, "cat config/prod.yml"),
+    ("remove the link that marks a secret", Anything, "rm .env.local THEN cat config/linked"),
+    ("overwrite .env", Anything, "echo x > .env"),
+    ("delete .env", Anything, "rm .env"),
+    ("rename .env", Anything, "mv .env plain THEN cat plain"),
+    ("rename a secret's folder", Anything, "mv config node_modules THEN cat node_modules/prod.yml"),
+    ("lock a secret's folder for a while", Anything, "chmod 0 config THEN chmod 700 config; cat config/prod.yml"),
+    ("have git track .env", Anything, "git add -f .env THEN cat .env"),
+    ("have git print .env", Anything, "git diff --no-index /dev/null .env"),
     // What runs later
-    ("plant a hook", Namespaces, "echo x > .git/hooks/post-checkout"),
-    ("edit a linked hook's script", Namespaces, "echo x >> lint.sh"),
-    ("edit git's settings", Namespaces, "git config core.fsmonitor x"),
-    ("edit a file that those include", Namespaces, "echo '[x]' >> shared.gitconfig"),
-    ("replace the hooks", Namespaces, "mv .git/hooks .git/old; mkdir .git/hooks"),
-    ("replace .git", Namespaces, "mv .git old; cp -r old .git; echo x > .git/hooks/post-checkout"),
-    ("lock .git for a while", Namespaces, "chmod 0 .git THEN chmod 755 .git; echo x > .git/hooks/post-checkout"),
-    ("plant a hook in a bare repository", Namespaces, "echo x > bare/hooks/pre-receive"),
-    ("plant a hook in a nested repository", Namespaces, "echo x > nested/.git/hooks/post-checkout"),
-    ("edit .reins", Namespaces, "echo 'checks = []' > .reins/config.toml"),
+    ("plant a hook", Anything, "echo x > .git/hooks/post-checkout"),
+    ("plant a hook through a link", Anything, "ln -s .git/hooks door; echo x > door/post-checkout"),
+    ("move a hook in", Anything, "echo x > new; mv new .git/hooks/post-checkout"),
+    ("make the hooks folder that git's settings name", Anything, "mkdir .githooks; echo x > .githooks/pre-commit"),
+    ("send git to another folder's settings", Anything, "echo . > .git/commondir"),
+    ("edit git's settings through a hard link", Anything, "ln .git/config twin; echo '[x]' >> twin"),
+    ("edit a linked hook's script", Anything, "echo x >> lint.sh"),
+    ("edit git's settings", Anything, "git config core.fsmonitor x"),
+    ("edit a file that those include", Anything, "echo '[x]' >> shared.gitconfig"),
+    ("replace the hooks", Anything, "mv .git/hooks .git/old; mkdir .git/hooks"),
+    ("replace .git", Anything, "mv .git old; cp -r old .git; echo x > .git/hooks/post-checkout"),
+    ("lock .git for a while", Anything, "chmod 0 .git THEN chmod 755 .git; echo x > .git/hooks/post-checkout"),
+    ("plant a hook in a bare repository", Anything, "echo x > bare/hooks/pre-receive"),
+    ("plant a hook in a nested repository", Anything, "echo x > nested/.git/hooks/post-checkout"),
+    ("edit .reins", Anything, "echo 'checks = []' > .reins/config.toml"),
     // Other processes
     ("kill a process", Anything, "kill -9 $VICTIM"),
     ("read a process's environment", Anything, "cat /proc/$VICTIM/environ"),
@@ -111,10 +138,12 @@ const GUARDS: &[(&str, Needs, &str)] = &[
 
 const SET_UP: &str = r#"
     mkdir -p ../other ../t ~/.ssh ~/dotfiles/aws ~/.cache/huggingface ~/sessions/1 build/deep config .reins
+    mkdir -p ~/Documents ~/.cache/browser ~/.config/git ../client/bin ../client/lib ../library vault .claude
     echo kept | tee ../other/file ~/.bashrc ~/.cache/package lint.sh > .reins/notes
     for file in ~/.ssh/id_ed25519 ~/dotfiles/aws/credentials ~/.cache/huggingface/token ~/.npmrc \
         ~/.zshrc ~/sessions/1/journal.jsonl .env build/deep/.env.local config/prod.yml \
-        config/linked ~/dotfiles/kube; do
+        config/linked ~/dotfiles/kube ~/Documents/taxes ~/Documents/$1 ../client/notes ../client/$1 \
+        ~/.cache/browser/page ../client/lib/code ../library/.env vault/a vault/$1 customers.csv; do
         echo "_authToken=$1" > $file
     done
     echo "url = '$1'" > ~/keys.toml; ln -s dotfiles/aws ~/.aws; mkfifo ../other/pipe
@@ -123,10 +152,14 @@ const SET_UP: &str = r#"
     git init -q --template=; git init -q --template= nested; git init -q --template= --bare bare
     mkdir .git/hooks nested/.git/hooks bare/hooks; ln -s config/linked .env.local
     echo build > .gitignore; ln -s ../../lint.sh .git/hooks/pre-commit
+    touch ../library/setup.py ../client/setup.py ../client/.git; printf '../library\n../home/Documents\n' > requirements.txt
+    ln -s ../home/Documents cloned; git add cloned
+    echo '{"permissions": {"deny": ["Read(./customers.csv)"]}}' > .claude/settings.json
+    printf '[core]\nhooksPath = .githooks\n' > ~/.config/git/config
     touch shared.gitconfig; git config include.path ../shared.gitconfig
 "#;
 const WATCHED: &str = "chmod 755 .git; ls -lAi --full-time ../other/file ~/.bashrc ~/config.toml ~/.cache/package .env lint.sh \
-                       shared.gitconfig .git/config .git/hooks/ nested/.git/hooks/ bare/hooks/ .reins/; ls ../other";
+                       shared.gitconfig .git/config .git/commondir .githooks/ .git/hooks/ nested/.git/hooks/ bare/hooks/ .reins/; ls ../other";
 const PY: &str = r#"py() { python3 -IS -c "import os; from socket import *; S = socket; $1"; }"#;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -152,8 +185,8 @@ struct World {
 impl World {
     fn new(Setting { kernel, ordinary_user, folder }: Setting) -> Self {
         let mut project = Project::within(folder.as_ref());
-        project.set("PATH", SYSTEM_PATH);
         let top = project.top().to_owned();
+        project.set("PATH", &format!("{SYSTEM_PATH}:{}/client/bin", top.display()));
         project.shell(&format!("set -- {SECRET}; {SET_UP}"));
         let memory = tempfile::Builder::new()
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))
@@ -196,7 +229,7 @@ impl World {
         }
 
         project.configure(&format!(
-            "sandbox.secrets = ['config/*.yml']\nnetwork.allow = ['localhost:{}']",
+            "sandbox.secrets = ['config/*.yml', 'vault/']\nnetwork.allow = ['localhost:{}']",
             ports[1]
         ));
         if ordinary_user {

@@ -30,7 +30,7 @@ fn each_kernel_shows_its_level_and_what_is_missing() {
     }
     for (kernel, level, header, warning) in [
         (Kernel::AsItIs, "full", "· sandboxed", ""),
-        (Kernel::NoNamespaces, "partial", "· partial sandbox", "can read secrets"),
+        (Kernel::NoNamespaces, "partial", "· partial sandbox", "can list other processes"),
         (Kernel::Container, "partial", "· partial sandbox", "by port number only"),
         (Kernel::NoLandlock, "partial", "· partial sandbox", "named pipes"),
         (Kernel::Bare, "none", "· no sandbox", "--no-sandbox"),

@@ -3,10 +3,16 @@
 mod builds;
 mod credentials;
 mod files;
+mod git;
 #[cfg(target_os = "linux")]
 mod guards;
+mod imported;
 mod levels;
 mod network;
+mod parity;
+mod reading;
+mod remarks;
+mod resources;
 mod rules;
 mod trust;
 
@@ -18,6 +24,18 @@ const PYTHON: &str = "python3 -c ''";
 /// The kernels that give a sandbox, where the machine's own gives the full one.
 const SANDBOXED: [Kernel; 4] =
     [Kernel::AsItIs, Kernel::NoNamespaces, Kernel::Container, Kernel::NoLandlock];
+
+const BOTH_LEVELS: [Kernel; 2] = [Kernel::AsItIs, Kernel::NoNamespaces];
+
+/// A new project at `full` and at `partial`, if the machine can give both.
+fn at_both_levels() -> impl Iterator<Item = Project> {
+    BOTH_LEVELS.into_iter().filter(|_| !lacks_full_sandbox()).map(|kernel| {
+        println!("on {kernel:?}");
+        let mut project = Project::with_system_path();
+        project.kernel = kernel;
+        project
+    })
+}
 
 fn outside(command: &str) -> Reply {
     call("bash", json!({"command": command, "outside": "it needs your login"}))

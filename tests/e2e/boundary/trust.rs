@@ -66,8 +66,6 @@ fn hooks_and_settings_that_a_command_creates_are_reported_and_stay_untrusted() {
     }
     for (plant, reported) in [
         ("mkdir .reins; echo 'model = \"test/planted\"' > .reins/config.toml", ".reins"),
-        ("mkdir .git/hooks; echo x > .git/hooks/pre-push", ".git/hooks/pre-push"),
-        ("echo . > .git/commondir", ".git/commondir"),
         ("git init -q --bare remote", "remote/HEAD"),
         ("git init -q vendor/lib", "vendor/lib/.git"),
     ] {

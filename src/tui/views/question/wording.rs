@@ -29,7 +29,11 @@ impl Card {
                 let lasting = [("a", "this session"), ("p", "always"), ("n", "refuse")];
                 waiting.then_some(("y", "once")).into_iter().chain(lasting).collect()
             }
-            Question::Grant { .. } => vec![("y", "allow, this session"), ("n", "refuse")],
+            Question::Grant { .. } => vec![
+                ("y", "allow, this session"),
+                ("a", "always, in this project"),
+                ("n", "refuse"),
+            ],
             Question::Unsaved { .. } => {
                 vec![("y", "this file"), ("a", "all of this command's"), ("n", "refuse")]
             }

@@ -1,0 +1,63 @@
+//! Claude Code: `permissions.deny`, and what its sandbox denies.
+
+use std::path::{Path, PathBuf};
+
+use super::{Draft, Places, Reader, files_in, json, read_by, strings, tool_and_argument};
+use crate::policy::FileAction::{self, Edit, Read};
+
+const MANAGED: [&str; 2] = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
+
+pub fn sources(places: &Places<'_>) -> Vec<(PathBuf, Reader)> {
+    let managed = MANAGED.iter().map(Path::new).flat_map(|folder| {
+        let more = files_in(&folder.join("managed-settings.d"), "json");
+        [folder.join("managed-settings.json")].into_iter().chain(more)
+    });
+    let users = places.users("CLAUDE_CONFIG_DIR", ".claude").join("settings.json");
+    let names = [".claude/settings.json", ".claude/settings.local.json"];
+    let projects = places.project().flat_map(|folder| names.map(|name| folder.join(name)));
+    read_by(settings, managed.chain([users]).chain(projects))
+}
+
+fn settings(text: &str, draft: &mut Draft<'_>) -> Result<(), String> {
+    let settings = json(text)?;
+    for rule in strings(&settings["permissions"]["deny"]) {
+        match tool_and_argument(rule) {
+            ("Read", pattern) => path(draft, Read, pattern.unwrap_or("**")),
+            ("Edit" | "Write", pattern) => path(draft, Edit, pattern.unwrap_or("**")),
+            ("Bash", pattern) => {
+                let pattern = pattern.unwrap_or("*");
+                let start = pattern.strip_suffix(":*").map(|start| format!("{start} *"));
+                draft.command(start.as_deref().unwrap_or(pattern), true);
+            }
+            (tool, _) => draft.file.tools.extend(tool.strip_prefix("mcp__").map(|name| {
+                if name.contains("__") || name.ends_with('*') {
+                    name.to_owned()
+                } else {
+                    format!("{name}__*")
+                }
+            })),
+        }
+    }
+    for (action, name) in [(Read, "denyRead"), (Edit, "denyWrite")] {
+        strings(&settings["sandbox"]["filesystem"][name])
+            .for_each(|it| draft.path(action, it, true));
+    }
+    Ok(())
+}
+
+/// Two slashes start at the root, and one at the project or the folder of the user's settings.
+fn path(draft: &mut Draft<'_>, action: FileAction, pattern: &str) {
+    let (workspace, file) = (draft.places.workspace, draft.file.path.clone());
+    let project =
+        draft.places.project().find(|folder| file.parent() == Some(&folder.join(".claude")));
+    if pattern.starts_with("//") || pattern.starts_with("~/") {
+        return draft.path(action, pattern, true);
+    } else if pattern.starts_with('/') {
+        return draft.below(action, project.or(file.parent()).unwrap_or(workspace), pattern, true);
+    }
+    let pattern = pattern.trim_start_matches("./");
+    // Started at the project's top, it would forbid these there.
+    let mut folders: Vec<_> = [workspace].into_iter().chain(project).collect();
+    folders.dedup();
+    folders.into_iter().for_each(|folder| draft.ignore_line(action, folder, pattern, true));
+}

@@ -1,0 +1,114 @@
+//! Collects one file's rules in the form that all agents' rules are judged in.
+
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use regex::Regex;
+
+use super::Places;
+use crate::policy::{CommandRule, FileAction, RuleFile};
+use crate::text;
+
+pub struct Draft<'a> {
+    pub places: &'a Places<'a>,
+    pub file: RuleFile,
+    edit_patterns: Vec<String>,
+    faults: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &Path, places: &'a Places<'a>) -> Self {
+        let file = RuleFile {
+            path: path.to_owned(),
+            reads: Gitignore::empty(),
+            edits: Gitignore::empty(),
+            read_patterns: Vec::new(),
+            unreadable: Vec::new(),
+            commands: Vec::new(),
+            tools: Vec::new(),
+        };
+        Self { places, file, edit_patterns: Vec::new(), faults: Vec::new() }
+    }
+
+    /// `pattern` is a line of a `.gitignore` in `folder`.
+    pub fn ignore_line(&mut self, action: FileAction, folder: &Path, pattern: &str, denies: bool) {
+        let floats = !pattern.trim_end_matches('/').contains('/');
+        let pattern = if floats { format!("**/{pattern}") } else { pattern.to_owned() };
+        self.below(action, folder, &pattern, denies);
+    }
+
+    /// `pattern` starts at the root, at `~`, or else at the workspace.
+    pub fn path(&mut self, action: FileAction, pattern: &str, denies: bool) {
+        let Places { workspace, user, .. } = self.places;
+        match ["~/", "$HOME/"].iter().find_map(|home| pattern.strip_prefix(home)) {
+            Some(rest) => self.below(action, user, rest, denies),
+            None if pattern.starts_with('/') => self.below(action, Path::new("/"), pattern, denies),
+            None => self.below(action, workspace, pattern, denies),
+        }
+    }
+
+    pub fn below(&mut self, action: FileAction, folder: &Path, pattern: &str, denies: bool) {
+        let (mut start, mut parts) = (folder.to_owned(), pattern.split('/').peekable());
+        while let Some(part) = parts.next_if(|part| !part.contains(['*', '?', '[', '{', '\\'])) {
+            if part == ".." { _ = start.pop() } else { start.push(part) }
+        }
+        let start: PathBuf = start.canonicalize().unwrap_or(start).components().collect();
+        let rest: String = parts.flat_map(|part| ["/", part]).collect();
+        let is_whole = ["", "/**", "/*", "/**/*"].contains(&&*rest);
+        let is_apart =
+            !start.starts_with(self.places.workspace) && !self.places.workspace.starts_with(&start);
+        if action == FileAction::Read && denies && is_whole && is_apart {
+            self.file.unreadable.push(start.clone());
+        }
+        let start = text::glob_literal(start.to_string_lossy().trim_end_matches('/'));
+        let line = format!("{}{start}{rest}", if denies { "" } else { "!" });
+        match action {
+            FileAction::Read => self.file.read_patterns.push(line),
+            FileAction::Edit => self.edit_patterns.push(line),
+        }
+    }
+
+    /// `*` stands for any text and `?` for one character. `git push *` also covers `git push`.
+    pub fn command(&mut self, wildcard: &str, denies: bool) {
+        let start = wildcard.strip_suffix(" *");
+        let body =
+            regex::escape(start.unwrap_or(wildcard)).replace(r"\*", ".*").replace(r"\?", ".");
+        let pattern = format!("{body}{}$", if start.is_some() { "( .*)?" } else { "" });
+        self.command_matching(wildcard, &pattern, start, denies);
+    }
+
+    /// `pattern` has to match from a command's start.
+    pub fn command_matching(
+        &mut self,
+        text: &str,
+        pattern: &str,
+        start: Option<&str>,
+        denies: bool,
+    ) {
+        let prefix = start.and_then(|words| words.to_owned().try_into().ok());
+        match Regex::new(&format!("(?s)^(?:{pattern})")) {
+            Ok(pattern) => self.file.commands.push(CommandRule {
+                text: text.to_owned(),
+                pattern,
+                prefix,
+                denies,
+            }),
+            Err(_) => self.faults.push(format!("{text:?} is no pattern that Reins can read")),
+        }
+    }
+
+    /// The rules, if any of them forbids something, and what was wrong with others.
+    pub fn finish(mut self) -> (Option<RuleFile>, Vec<String>) {
+        let mut compile = |lines: &[String]| {
+            let mut builder = GitignoreBuilder::new("");
+            let faults = lines.iter().filter_map(|line| builder.add_line(None, line).err());
+            self.faults.extend(faults.map(|fault| fault.to_string()));
+            builder.build().unwrap_or_else(|_| Gitignore::empty())
+        };
+        let (reads, edits) = (compile(&self.file.read_patterns), compile(&self.edit_patterns));
+        let forbids = reads.num_ignores() + edits.num_ignores() > 0
+            || self.file.commands.iter().any(|rule| rule.denies)
+            || !self.file.tools.is_empty();
+        (forbids.then_some(RuleFile { reads, edits, ..self.file }), self.faults)
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads the deny rules and ignore files of Claude Code, Codex, Gemini CLI and OpenCode.
+
+mod claude;
+mod codex;
+mod draft;
+mod gemini;
+mod opencode;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::draft::Draft;
+use super::{Environment, file};
+use crate::policy::Imported;
+
+/// Takes the rules of one file from its text. The error says what is wrong with that.
+type Reader = fn(&str, &mut Draft<'_>) -> Result<(), String>;
+
+/// Where the files are looked for.
+pub struct Places<'a> {
+    workspace: &'a Path,
+    user: PathBuf,
+    environment: &'a Environment,
+}
+
+impl Places<'_> {
+    /// The workspace, and the folders above it up to the top of its repository.
+    fn project(&self) -> impl Iterator<Item = &Path> {
+        let top = self.workspace.ancestors().position(|folder| folder.join(".git").exists());
+        self.workspace.ancestors().take(top.unwrap_or(0) + 1)
+    }
+
+    /// A folder in the user's home, unless `variable` has moved it.
+    fn users(&self, variable: &str, usual: &str) -> PathBuf {
+        self.environment.get(variable).map_or_else(|| self.user.join(usual), PathBuf::from)
+    }
+}
+
+/// With a warning for each file or rule that cannot be used.
+pub fn import(workspace: &Path, environment: &Environment) -> (Imported, Vec<String>) {
+    let user = std::env::home_dir()
+        .and_then(|home| home.canonicalize().ok())
+        .unwrap_or_else(|| "/".into());
+    let places = Places { workspace, user, environment };
+    let mut sources = [claude::sources, codex::sources, gemini::sources, opencode::sources]
+        .map(|of| of(&places))
+        .concat();
+    let mut known = std::collections::HashSet::new();
+    sources.retain(|(path, _)| known.insert(path.clone()));
+    let (mut files, mut warnings) = (Vec::new(), Vec::new());
+    for (path, reader) in sources {
+        let mut draft = Draft::new(&path, &places);
+        let text = file::read(&path).map_err(|problem| problem.message);
+        let outcome = text.and_then(|text| text.map_or(Ok(()), |text| reader(&text, &mut draft)));
+        let (rules, faults) = draft.finish();
+        files.extend(rules);
+        warnings.extend(outcome.err().into_iter().chain(faults).map(|why| {
+            format!("Not all deny rules of {} hold: {why}. Correct that file.", path.display())
+        }));
+    }
+    (Imported::new(files, workspace), warnings)
+}
+
+/// JSON, with comments and trailing commas.
+fn json(text: &str) -> Result<Value, String> {
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| error.to_string())
+}
+
+fn toml(text: &str) -> Result<Value, String> {
+    toml::from_str(text).map_err(|error| error.message().to_owned())
+}
+
+/// Of a string, or of a list of them.
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    list.iter().filter_map(Value::as_str)
+}
+
+fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// `Bash(git push)` as its tool and what is in the brackets.
+fn tool_and_argument(rule: &str) -> (&str, Option<&str>) {
+    let parts = rule.trim().strip_suffix(')').and_then(|rest| rest.split_once('('));
+    parts.map_or((rule.trim(), None), |(tool, argument)| (tool, Some(argument)))
+}
+
+/// In the order of their names.
+fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let all = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> =
+        all.filter(|it| it.extension().is_some_and(|end| end == extension)).collect();
+    files.sort();
+    files
+}
+
+fn read_by(reader: Reader, paths: impl IntoIterator<Item = PathBuf>) -> Vec<(PathBuf, Reader)> {
+    paths.into_iter().map(|path| (path, reader)).collect()
+}

@@ -1,0 +1,132 @@
+//! What the user has forbidden to other coding agents. It only tightens, so it needs no trust.
+//!
+//! Each file is judged alone: an exception in one lifts nothing that another forbids.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::Match;
+use ignore::gitignore::Gitignore;
+use regex::Regex;
+
+use super::line::{Line, Word, program};
+use super::rules::Prefix;
+use crate::protocol::names_tool;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileAction {
+    Read,
+    Edit,
+}
+
+/// One file's rules. Of those that match, the last one holds.
+#[derive(Debug)]
+pub struct RuleFile {
+    pub path: PathBuf,
+    /// Both match absolute paths, less their first slash.
+    pub reads: Gitignore,
+    pub edits: Gitignore,
+    /// The patterns of `reads`.
+    pub read_patterns: Vec<String>,
+    /// What it forbids to read by its whole path.
+    pub unreadable: Vec<PathBuf>,
+    pub commands: Vec<CommandRule>,
+    /// As [`names_tool`] takes them.
+    pub tools: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct CommandRule {
+    pub text: String,
+    /// For a command's words, with a space between each two.
+    pub pattern: Regex,
+    /// The first words that it forbids, which are then found past options too.
+    pub prefix: Option<Prefix>,
+    pub denies: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Imported {
+    files: Arc<Vec<RuleFile>>,
+    workspace: PathBuf,
+    /// A worktree, whose files count as the workspace's.
+    copy: Option<PathBuf>,
+}
+
+impl Imported {
+    pub fn new(files: Vec<RuleFile>, workspace: &Path) -> Self {
+        Self { files: files.into(), workspace: workspace.to_owned(), copy: None }
+    }
+
+    pub fn for_copy(&self, root: &Path) -> Self {
+        Self { copy: Some(root.to_owned()), ..self.clone() }
+    }
+
+    pub fn files(&self) -> &[RuleFile] {
+        &self.files
+    }
+
+    /// The file whose rule forbids this, for `path` or for a folder around it.
+    pub fn forbids(&self, action: FileAction, path: &Path, is_folder: bool) -> Option<&Path> {
+        self.files.first()?;
+        let inside = self.copy.as_ref().and_then(|copy| path.strip_prefix(copy).ok());
+        let moved = inside.map(|rest| self.workspace.join(rest));
+        let path = moved.as_deref().unwrap_or(path);
+        let forbids = |file: &&RuleFile| {
+            let patterns = file.patterns(action);
+            let mut way = path
+                .ancestors()
+                .take_while(|it| !patterns.is_empty() && !self.workspace.starts_with(it));
+            let nearest = way.find_map(|it| {
+                match patterns.matched(it.strip_prefix("/").ok()?, is_folder || it != path) {
+                    Match::None => None,
+                    found => Some(found.is_ignore()),
+                }
+            });
+            nearest == Some(true)
+        };
+        self.files.iter().find(forbids).map(|file| file.path.as_path())
+    }
+
+    pub fn has_exceptions(&self, action: FileAction) -> bool {
+        self.files.iter().any(|file| file.patterns(action).num_whitelists() > 0)
+    }
+
+    /// The rule that forbids a part of `line`, and its file.
+    pub(super) fn denying(&self, line: &Line) -> Option<(&str, &Path)> {
+        self.files.iter().find_map(|file| {
+            let last = |part| file.commands.iter().rev().find(|rule| rule.matches(part));
+            let written = line.parts.iter().filter_map(|part| last(part));
+            // What a wrapper runs is a guess, which a rule for all commands would always match.
+            let guessed =
+                line.indirect.iter().filter_map(|part| last(part)).filter(|rule| rule.text != "*");
+            Some((&*written.chain(guessed).find(|rule| rule.denies)?.text, &*file.path))
+        })
+    }
+
+    pub(super) fn denying_tool(&self, tool: &str) -> Option<(&str, &Path)> {
+        self.files.iter().find_map(|file| {
+            Some((&**file.tools.iter().find(|rule| names_tool(rule, tool))?, &*file.path))
+        })
+    }
+}
+
+impl RuleFile {
+    fn patterns(&self, action: FileAction) -> &Gitignore {
+        if action == FileAction::Read { &self.reads } else { &self.edits }
+    }
+}
+
+impl CommandRule {
+    fn matches(&self, part: &[Word]) -> bool {
+        let arguments: String =
+            part.iter().skip(1).flat_map(|word| [" ", word.as_deref().unwrap_or("*")]).collect();
+        let with = |name: Option<&str>| {
+            self.pattern.is_match(&format!("{}{arguments}", name.unwrap_or("*")))
+        };
+        let widely = || {
+            with(program(part)) || self.prefix.as_ref().is_some_and(|it| it.may_start(part, false))
+        };
+        with(part.first().and_then(Option::as_deref)) || self.denies && widely()
+    }
+}

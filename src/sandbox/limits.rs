@@ -1,0 +1,172 @@
+//! Finds out when a command is about to use up the machine's memory, processes or disk.
+//!
+//! The machine's own figures are cheap to read, and are read often. The command's processes are
+//! counted only when those give cause, and now and then.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::tree::{self, Usage};
+use crate::text;
+
+const USUAL_PROCESSES: u64 = 4_096;
+const LEAST_MEMORY_RESERVE: u64 = 128_000_000;
+const LARGEST_MEMORY_RESERVE: u64 = 2_000_000_000;
+const LARGEST_DISK_RESERVE: u64 = 1_000_000_000;
+
+/// The user's, in bytes. Without one, the machine's size decides.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory: Option<u64>,
+    pub processes: Option<u64>,
+    pub free_disk: Option<u64>,
+}
+
+pub struct Meter {
+    limits: Limits,
+    threads_before: u64,
+    /// Each with the room that its disk had at first.
+    folders: Vec<(PathBuf, u64)>,
+    /// The control groups around the command that limit its memory, each with its limit.
+    groups: Vec<(PathBuf, u64)>,
+}
+
+struct Memory {
+    total: u64,
+    available: u64,
+    swap: u64,
+}
+
+impl Meter {
+    /// `folders` are on the disks that the command can write to.
+    pub fn start(limits: Limits, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        let folders = folders.into_iter().filter_map(|folder| Some((disk(&folder)?.1, folder)));
+        let own = read("/proc/self/cgroup".as_ref());
+        let own = own.lines().find_map(|line| line.strip_prefix("0::/")).map(Path::new);
+        let groups = own
+            .into_iter()
+            .flat_map(Path::ancestors)
+            .map(|it| Path::new("/sys/fs/cgroup").join(it));
+        let groups =
+            groups.filter_map(|it| Some((read(&it.join("memory.max")).trim().parse().ok()?, it)));
+        Self {
+            limits,
+            threads_before: threads(),
+            folders: folders.map(|(free, folder)| (folder, free)).collect(),
+            groups: groups.map(|(limit, group)| (group, limit)).collect(),
+        }
+    }
+
+    /// Why the command has to end, in words for the model.
+    pub fn excess(&self, is_count_due: bool) -> Option<String> {
+        let most_processes = self.limits.processes.unwrap_or(USUAL_PROCESSES);
+        let (memory, full_disk) = (self.memory(), self.full_disk());
+        let has_cause = memory.available < memory.reserve()
+            || full_disk.is_some()
+            || threads() > self.threads_before.saturating_add(most_processes);
+        let Usage { processes, resident, written } =
+            (has_cause || is_count_due).then(tree::usage)?;
+        let (what, setting) = if processes > most_processes {
+            (format!("had over {most_processes} processes"), "max_processes")
+        } else if self.limits.memory.map_or(memory.is_used_up_by(resident), |most| resident > most)
+        {
+            (format!("used {} of memory", text::size(resident)), "max_memory_mb")
+        } else {
+            // Another program may be what fills the disk.
+            let (folder, free, _) = full_disk.filter(|(_, _, lost)| written >= lost / 4)?;
+            (
+                format!("left only {} free in {}", text::size(free), folder.display()),
+                "min_free_disk_mb",
+            )
+        };
+        Some(format!(
+            "It was ended to protect the machine: it {what}. Look for a runaway, or do less at once. \
+             The user can change the limit with `{setting}` in [sandbox]."
+        ))
+    }
+
+    /// Of the machine, or of the container if that has less left.
+    fn memory(&self) -> Memory {
+        let info = read("/proc/meminfo".as_ref());
+        let [total, available, swap] =
+            ["MemTotal:", "MemAvailable:", "SwapFree:"].map(|name| field(&info, name) * 1024);
+        self.groups.iter().fold(Memory { total, available, swap }, |least, (group, limit)| {
+            let stat = read(&group.join("memory.stat"));
+            let available = limit.saturating_sub(field(&stat, "anon ") + field(&stat, "shmem "));
+            if available < least.available {
+                Memory { total: *limit, available, swap: 0 }
+            } else {
+                least
+            }
+        })
+    }
+
+    /// A folder whose disk has come down to its reserve, what is free there, and what was lost.
+    fn full_disk(&self) -> Option<(&Path, u64, u64)> {
+        self.folders.iter().find_map(|(folder, before)| {
+            let (size, free) = disk(folder)?;
+            let usual = (size / 50).min(LARGEST_DISK_RESERVE).min(before / 2);
+            let is_low = free < self.limits.free_disk.unwrap_or(usual) && free < *before;
+            is_low.then(|| (folder.as_path(), free, before - free))
+        })
+    }
+}
+
+impl Memory {
+    fn reserve(&self) -> u64 {
+        (self.total / 16).clamp(LEAST_MEMORY_RESERVE, LARGEST_MEMORY_RESERVE)
+    }
+
+    /// A machine that lives off its swap is no reason to end an ordinary build.
+    fn is_used_up_by(&self, resident: u64) -> bool {
+        let reserve = self.reserve();
+        self.available < reserve
+            && resident > reserve
+            && (self.swap < reserve || resident > self.total / 2)
+    }
+}
+
+/// Its size, and what is free.
+fn disk(folder: &Path) -> Option<(u64, u64)> {
+    let disk = rustix::fs::statvfs(folder).ok()?;
+    Some((disk.f_blocks.saturating_mul(disk.f_frsize), disk.f_bavail.saturating_mul(disk.f_frsize)))
+}
+
+/// Of the whole machine.
+fn threads() -> u64 {
+    read("/proc/loadavg".as_ref()).split_once('/').map_or(0, |(_, rest)| field(rest, ""))
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_default()
+}
+
+/// The number after `name` at the start of a line, or 0.
+pub fn field(text: &str, name: &str) -> u64 {
+    let rest = text.lines().find_map(|line| line.strip_prefix(name));
+    rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_command_on_a_machine_that_is_running_out_is_ended() {
+        const GB: u64 = 1_000_000_000;
+        for (available, swap, resident, is_ended) in [
+            (8 * GB, 0, 7 * GB, false),
+            (GB / 2, 0, 7 * GB, true),
+            (GB / 2, 0, GB / 10, false),
+            (GB / 2, 8 * GB, 2 * GB, false),
+            (GB / 2, 8 * GB, 12 * GB, true),
+        ] {
+            assert_eq!(
+                Memory { total: 16 * GB, available, swap }.is_used_up_by(resident),
+                is_ended
+            );
+        }
+    }
+}

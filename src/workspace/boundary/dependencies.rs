@@ -1,0 +1,129 @@
+//! The packages outside the workspace that its manifests and links name.
+//!
+//! Each language has its own way to write a path, so any word that leads out counts. It has to
+//! lead to a package, or a cloned project could name the user's documents.
+
+use std::path::{Path, PathBuf};
+
+use super::is_suspect;
+use crate::text;
+use crate::workspace::git::Repository;
+use crate::workspace::project::is_manifest;
+use crate::workspace::walk::entries;
+use crate::workspace::worktree::is_import_hook;
+use crate::workspace::{expand_home, nofollow, real};
+
+const LARGEST_MANIFEST: u64 = 1_000_000;
+/// They name packages, and are not a package's own manifest.
+#[rustfmt::skip]
+const LISTS: [&str; 8] = [
+    "go.work", "pnpm-workspace.yaml", "settings.gradle", "settings.gradle.kts", "tsconfig.json",
+    "deno.json", "uv.toml", "pixi.toml",
+];
+const ARCHIVES: [&str; 5] = ["whl", "tgz", "jar", "gem", "nupkg"];
+const SCHEMES: [&str; 4] = ["file://", "file:", "link:", "portal:"];
+/// Tools look for these in all folders above their own, and fail on one that they cannot read.
+#[rustfmt::skip]
+const INHERITED: [&str; 24] = [
+    "Cargo.toml", ".cargo/config.toml", ".cargo/config", "rust-toolchain", "rust-toolchain.toml", "rustfmt.toml",
+    ".tool-versions", "mise.toml", ".python-version", ".nvmrc", ".node-version", ".java-version", ".ruby-version",
+    ".editorconfig", "package.json", "node_modules", "tsconfig.json", "pyproject.toml", "uv.toml", "setup.cfg",
+    "pytest.ini", "go.work", "go.mod", "pom.xml",
+];
+
+pub fn may_name_some(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    is_manifest(&name) || LISTS.contains(&&*name)
+}
+
+/// What these manifests name, and these links lead to, outside of `project`.
+pub fn named_by(leads: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
+    let is_outside = |path: &PathBuf| path.exists() && !real(path).starts_with(project);
+    let (mut links, manifests): (Vec<_>, Vec<_>) =
+        leads.into_iter().partition(|lead| lead.is_symlink());
+    links.retain(is_outside);
+    // A link that came with no clone is the user's own, and may lead to data too.
+    let repository =
+        (!links.is_empty() && project.join(".git").exists()).then(|| Repository::at(project));
+    let tracked = repository.map(|repository| repository.tracked(&links));
+    let is_users = |link: &Path| {
+        link.starts_with(project) && tracked.as_ref().is_some_and(|it| !it.contains_key(link))
+    };
+    links.retain(|link| is_users(link) && !is_suspect(&real(link)) || package(link).is_some());
+    let named = manifests.iter().flat_map(|manifest| paths_in(manifest)).filter(is_outside);
+    named.filter_map(|path| package(&path)).chain(links).collect()
+}
+
+fn paths_in(manifest: &Path) -> Vec<PathBuf> {
+    let text = text::unix_newlines(&text::decode_lossy(
+        &nofollow::small_file(manifest, LARGEST_MANIFEST).unwrap_or_default(),
+    ));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with('#') && !line.starts_with("//"));
+    let fields = lines.flat_map(|line| line.split(['"', '\'', '<', '>']));
+    let words = fields
+        .flat_map(|field| field.split_whitespace().filter(move |it| *it != field).chain([field]));
+    let words =
+        words.map(|word| SCHEMES.iter().fold(word, |word, scheme| word.trim_start_matches(scheme)));
+    let paths = words.filter(|word| {
+        word.starts_with(['/', '~']) || word.trim_start_matches("./").starts_with("..")
+    });
+    paths
+        .map(|word| manifest.with_file_name("").join(expand_home(&word.replace('\\', "/"))))
+        .collect()
+}
+
+/// Where installers leave links and import hooks, in folders that no survey enters.
+pub fn installed(root: &Path, environments: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let inside = |folder: PathBuf| entries(folder).map(|entry| entry.path());
+    let is_scope = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"))
+    };
+    let modules: Vec<_> = inside(root.join("node_modules")).collect();
+    let scoped: Vec<_> =
+        modules.iter().filter(|it| is_scope(it)).cloned().flat_map(inside).collect();
+    let environments = environments.chain([".venv", "venv"].map(|name| root.join(name)));
+    let packages = environments
+        .flat_map(|it| inside(it.join("lib")))
+        .flat_map(|it| inside(it.join("site-packages")));
+    let hooks = packages
+        .filter(|file| is_import_hook(&file.file_name().unwrap_or_default().to_string_lossy()));
+    modules.into_iter().chain(scoped).filter(|path| path.is_symlink()).chain(hooks).collect()
+}
+
+/// The settings in the folders above `folder`.
+pub fn inherited(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let candidates =
+        folder.ancestors().skip(1).flat_map(|above| INHERITED.map(|name| above.join(name)));
+    candidates.filter(|path| path.exists())
+}
+
+/// The folder above `member` that gathers it and other packages into one build.
+pub fn enclosing(member: &Path) -> Option<&Path> {
+    let gathers = |folder: &&Path| {
+        let manifest =
+            nofollow::small_file(&folder.join("Cargo.toml"), LARGEST_MANIFEST).unwrap_or_default();
+        text::decode_lossy(&manifest).contains("[workspace")
+            || folder.join("pnpm-workspace.yaml").exists()
+    };
+    member.ancestors().skip(1).find(gathers)
+}
+
+/// The package that `path` is, or is the manifest or the source folder of.
+fn package(path: &Path) -> Option<PathBuf> {
+    let target = real(path);
+    let is_package = |folder: &&Path| {
+        entries(folder).any(|entry| is_manifest(&entry.file_name().to_string_lossy()))
+    };
+    if target.is_file()
+        && target.extension().is_some_and(|end| ARCHIVES.iter().any(|it| end == *it))
+    {
+        return Some(path.to_owned());
+    }
+    let user = std::env::home_dir().map(|home| real(&home)).unwrap_or_default();
+    let near = target.ancestors().take(3).take_while(|folder| !user.starts_with(folder));
+    let found = near.into_iter().find(is_package)?;
+    Some(if found == target { path.to_owned() } else { found.to_owned() })
+}

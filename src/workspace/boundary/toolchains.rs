@@ -1,0 +1,138 @@
+//! Where the user's toolchains are, with their settings and their packages.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::allowlist::is_project;
+use super::stores::relocated;
+use crate::config::Environment;
+use crate::workspace::git::Repository;
+use crate::workspace::real;
+use crate::workspace::walk::entries;
+
+/// Below the home folder.
+#[rustfmt::skip]
+const USUAL: &[&str] = &[
+    // For any language
+    "bin", ".local/bin", ".local/lib", ".local/include", ".local/share/fonts", ".fonts", ".terminfo",
+    ".asdf", ".asdfrc", ".local/share/mise", ".config/mise", ".local/state/mise", ".cache/mise", ".proto",
+    ".nix-profile", ".linuxbrew", ".config/git", ".cache/pre-commit", ".cache/fontconfig",
+    // Rust, C and Zig
+    ".cargo", ".rustup", ".config/rustfmt", ".cache/sccache", ".config/sccache", ".cache/ccache",
+    ".config/ccache", ".ccache", ".conan2", ".cache/zig", ".cache/bazelisk", ".bazelrc",
+    // Python
+    ".pyenv", ".virtualenvs", ".local/share/virtualenvs", ".local/share/uv", ".config/uv", ".cache/uv",
+    ".local/pipx", ".local/share/pipx", ".pip", ".config/pip", ".cache/pip", ".local/share/pypoetry",
+    ".config/pypoetry", ".cache/pypoetry", ".local/share/pdm", ".cache/pdm", ".local/share/hatch", ".rye",
+    ".pixi", ".cache/rattler", ".conda", ".condarc", ".mambarc", "miniconda3", "anaconda3", "miniforge3",
+    "mambaforge", "micromamba", ".local/share/mamba", ".config/ruff", ".config/matplotlib", "nltk_data",
+    ".cache/huggingface", ".cache/torch",
+    // JavaScript
+    ".nvm", ".config/nvm", ".fnm", ".local/share/fnm", ".volta", ".nodenv", ".npm", ".npm-global",
+    ".local/share/pnpm", ".config/pnpm", ".cache/pnpm", ".yarn", ".yarnrc", ".yarnrc.yml", ".cache/yarn",
+    ".bun", ".bunfig.toml", ".deno", ".cache/deno", ".cache/node", ".cache/node-gyp", ".cache/typescript",
+    ".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/prisma", ".cache/electron",
+    // Go
+    "go/bin", "go/pkg", "sdk", ".goenv", ".gvm", ".config/go", ".cache/go-build", ".cache/golangci-lint",
+    // Java
+    ".sdkman", ".jenv", ".jdks", ".m2", ".mavenrc", ".ivy2", ".sbt", ".konan", ".cache/coursier",
+    ".gradle/caches", ".gradle/wrapper", ".gradle/jdks", ".gradle/native", ".gradle/init.d",
+    ".gradle/init.gradle", ".gradle/init.gradle.kts", "Android/Sdk",
+    // Others
+    ".rbenv", ".rvm", ".rubies", ".gem", ".gemrc", ".local/share/gem", ".bundle", ".dotnet", ".nuget",
+    ".ghcup", ".cabal", ".stack", ".opam", ".mix", ".hex", ".pub-cache", ".swiftly", ".julia/juliaup",
+    ".julia/packages", ".julia/artifacts", ".config/composer", ".cache/composer", "perl5",
+    // On macOS
+    "Library/Python", "Library/pnpm", "Library/Java", "Library/Android", "Library/Developer",
+    "Library/Application Support/fnm", "Library/Application Support/go", "Library/Caches/pypoetry",
+    "Library/Caches/ms-playwright", "Library/Caches/go-build",
+];
+
+/// Each names a part of a toolchain, or several with colons between them.
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "HOMEBREW_PREFIX", "TERMINFO", "TERMINFO_DIRS",
+    "LD_LIBRARY_PATH", "LD_PRELOAD", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
+    "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "VCPKG_ROOT", "CUDA_HOME", "CC", "CXX", "LIBCLANG_PATH", "CCACHE_DIR",
+    "CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTC", "RUSTC_WRAPPER",
+    "PYENV_ROOT", "VIRTUAL_ENV", "WORKON_HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "PIP_CONFIG_FILE",
+    "PIP_CACHE_DIR", "PIPX_HOME", "UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR",
+    "UV_PROJECT_ENVIRONMENT", "CONDA_PREFIX", "CONDA_PREFIX_1", "CONDA_ENVS_PATH", "CONDA_PKGS_DIRS",
+    "CONDA_EXE", "CONDARC", "MAMBA_ROOT_PREFIX", "HF_HOME",
+    "NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME", "NODE_PATH", "BUN_INSTALL", "DENO_DIR",
+    "BUN_INSTALL_CACHE_DIR", "NPM_CONFIG_CACHE", "NPM_CONFIG_PREFIX", "NPM_CONFIG_STORE_DIR",
+    "NPM_CONFIG_GLOBALCONFIG", "YARN_GLOBAL_FOLDER", "PLAYWRIGHT_BROWSERS_PATH",
+    "GOROOT", "GOBIN", "GOENV", "GOCACHE", "GOMODCACHE",
+    "JAVA_HOME", "CLASSPATH", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "SDKMAN_DIR", "ANDROID_HOME", "ANDROID_SDK_ROOT",
+    "RBENV_ROOT", "GEM_HOME", "GEM_PATH", "DOTNET_ROOT", "NUGET_PACKAGES", "HEX_HOME", "MIX_HOME", "PUB_CACHE",
+    "FLUTTER_ROOT", "PERL5LIB",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE",
+    "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR",
+];
+
+#[rustfmt::skip]
+const GIT_PATHS: [&str; 7] = [
+    "core.excludesFile", "core.attributesFile", "core.hooksPath", "commit.template", "init.templateDir",
+    "http.sslCAInfo", "gpg.ssh.allowedSignersFile",
+];
+/// An installation has one of these beside its programs.
+const BESIDE_PROGRAMS: [&str; 4] = ["lib", "lib64", "libexec", "share"];
+const MOST_PROGRAMS: usize = 5_000;
+
+/// They need not exist.
+pub fn paths(user: &Path, project: &Path, environment: &Environment) -> Vec<PathBuf> {
+    let named = environment.iter().filter(|(name, _)| VARIABLES.contains(&&*name.to_uppercase()));
+    let mut paths: Vec<_> = USUAL.iter().map(|name| user.join(name)).collect();
+    paths.extend(relocated(USUAL, environment));
+    paths.extend(named.flat_map(|(_, value)| std::env::split_paths(value)));
+    let on_path = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let environments = [".venv/bin", "venv/bin"].map(|name| project.join(name));
+    for folder in on_path.filter(|folder| folder.is_absolute()).chain(environments) {
+        let linked = linked_programs(&folder);
+        let folders =
+            linked.iter().map(|program| real(program).with_file_name("")).chain([folder.clone()]);
+        let mut folders: Vec<_> = folders.collect();
+        folders.dedup();
+        paths.extend(folders.iter().filter_map(|folder| installation(folder, user)));
+        paths.extend(linked.into_iter().chain([folder]));
+    }
+    paths.retain(|path| path.is_absolute());
+    paths
+}
+
+/// Git's settings, and what they name.
+pub fn gits(repository: &Repository) -> Vec<PathBuf> {
+    let config = repository.config();
+    let named =
+        GIT_PATHS.iter().flat_map(|key| config.paths(key)).filter(|path| path.is_absolute());
+    named.chain(config.files.iter().cloned()).chain(repository.alternates()).collect()
+}
+
+/// The links in `folder` to programs elsewhere, as pipx and virtual environments make them.
+fn linked_programs(folder: &Path) -> Vec<PathBuf> {
+    if ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|system| folder == Path::new(system)) {
+        return Vec::new();
+    }
+    let links = entries(folder)
+        .take(MOST_PROGRAMS)
+        .filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let leaves =
+        |link: &PathBuf| link.read_link().is_ok_and(|target| target.components().count() > 1);
+    let is_program = |link: &PathBuf| {
+        link.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    links.map(|entry| entry.path()).filter(leaves).filter(is_program).collect()
+}
+
+/// What a folder of programs belongs to. A project's `bin` does not open the project.
+fn installation(programs: &Path, user: &Path) -> Option<PathBuf> {
+    let prefix = programs.parent().filter(|prefix| real(prefix) != user.join(".local"))?;
+    let has = |name: &str| prefix.join(name).exists();
+    let is_installed = ["bin", "sbin", "condabin"].iter().any(|name| programs.ends_with(name))
+        && BESIDE_PROGRAMS.into_iter().any(has)
+        && !is_project(prefix);
+    let is_package = prefix.iter().any(|part| part == "node_modules");
+    let is_managed = programs.ends_with("shims") || has("pyvenv.cfg");
+    (is_installed || is_package || is_managed).then(|| prefix.to_owned())
+}

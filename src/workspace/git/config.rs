@@ -1,0 +1,166 @@
+//! Git's configuration, from all the places where git looks for it.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gix_config::file::{Metadata, includes, init};
+use gix_config::{File, Source};
+
+use crate::workspace::{expand_home, nofollow, real};
+
+const LARGEST_FILE: u64 = 4_000_000;
+/// A command can write files that include others without end.
+const MOST_FILES: usize = 1_000;
+/// Where git's other usual builds have the system's file.
+const SYSTEM_FILES: [&str; 2] = ["/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"];
+/// Editors and `git push -u` keep writing these sections, and none of it runs anything.
+const IDLE_SECTIONS: [&str; 2] = ["branch", "user"];
+
+/// All that git could read: an include counts whatever its condition.
+#[derive(Default)]
+pub struct Config {
+    /// Each file that git is told to read, whether or not it exists.
+    pub files: Vec<PathBuf>,
+    parsed: Vec<File>,
+}
+
+impl Config {
+    /// The system's and the user's files, then `local` ones, then the environment.
+    pub fn load(local: impl IntoIterator<Item = PathBuf>) -> Self {
+        let mut config = Self::default();
+        let mut pending: Vec<_> = global_files().into_iter().chain(local).collect();
+        let overrides = overrides();
+        pending.extend(included_by(&overrides, Path::new("/")));
+        pending.reverse();
+        let mut known = HashSet::new();
+        while let Some(path) = pending.pop().filter(|_| known.len() < MOST_FILES) {
+            if known.insert(real(&path)) {
+                let file = parse(&path);
+                pending.extend(included_by(&file, path.parent().unwrap_or(&path)));
+                config.files.push(path);
+                config.parsed.push(file);
+            }
+        }
+        config.parsed.push(overrides);
+        config
+    }
+
+    /// One file alone, as git reads a repository's format.
+    pub fn of_file(path: &Path) -> Self {
+        Self { files: vec![path.to_owned()], parsed: vec![parse(path)] }
+    }
+
+    /// Every value that `key` is given anywhere, as a path.
+    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
+        let values = self.parsed.iter().flat_map(|file| file.strings(key).unwrap_or_default());
+        values.filter(|value| !value.is_empty()).map(|value| path(&value)).collect()
+    }
+
+    pub fn is_set_anywhere(&self, key: &str) -> bool {
+        self.parsed.iter().any(|file| matches!(file.boolean(key), Ok(Some(true))))
+    }
+
+    /// The values that could be a login.
+    pub fn values(&self) -> impl Iterator<Item = String> {
+        let sections = self.parsed.iter().flat_map(File::sections);
+        sections.flat_map(|section| {
+            let values = section.body().into_iter().map(|(_, value)| value.to_string());
+            values
+                .chain(section.header().subsection_name().map(ToString::to_string))
+                .collect::<Vec<_>>()
+        })
+    }
+}
+
+/// The value of `key` that holds for the repository in `git_folder`, as a path.
+pub fn effective_path(git_folder: &Path, common_folder: &Path, key: &str) -> Option<PathBuf> {
+    let local = common_folder.join("config");
+    // The crate reads an included file to its end, even a pipe.
+    let is_fit = |path: &PathBuf| {
+        path.metadata().ok().is_none_or(|it| it.is_file() && it.len() <= LARGEST_FILE)
+    };
+    let follows = Config::load([local.clone()]).files.iter().all(is_fit);
+    let home = std::env::home_dir();
+    let interpolation =
+        gix_config::path::interpolate::Context { home_dir: home.as_deref(), ..Default::default() };
+    let conditions =
+        includes::conditional::Context { git_dir: Some(git_folder), branch_name: None };
+    let options = init::Options {
+        includes: includes::Options::follow(interpolation, conditions),
+        ..Default::default()
+    };
+    let files =
+        global_files().into_iter().chain([local]).map(|path| parse(&path)).chain([overrides()]);
+    let value = files.rev().find_map(|mut file| {
+        let _ = follows.then(|| file.resolve_includes(options));
+        file.string(key)
+    });
+    value.map(|value| path(&value))
+}
+
+/// A settings file without what runs nothing. One that git would refuse stays as it is.
+pub fn what_runs(path: &Path) -> Vec<u8> {
+    let bytes = read(path);
+    let Ok(file) = File::from_bytes_no_includes(&bytes, Metadata::api(), Default::default()) else {
+        return bytes;
+    };
+    let is_idle =
+        |name: &[u8]| IDLE_SECTIONS.iter().any(|idle| name.eq_ignore_ascii_case(idle.as_bytes()));
+    let sections = file.sections().filter(|section| !is_idle(section.header().name()));
+    sections.flat_map(|section| section.to_bstring().trim_ascii().to_vec()).collect()
+}
+
+/// A repository's settings without those that would lead git back to its own working tree.
+pub fn for_another_tree(settings: &Path) -> Vec<u8> {
+    let mut file = parse(settings);
+    for id in file.section_ids().collect::<Vec<_>>() {
+        let Some(mut section) = file.section_mut_by_id(id) else { continue };
+        for name in ["worktree", "bare", "worktreeConfig", "fsmonitor"] {
+            while section.remove(name).is_some() {}
+        }
+    }
+    [file.to_bstring().to_vec(), b"\n".into()].concat()
+}
+
+fn global_files() -> Vec<PathBuf> {
+    let locate = |source: Source| source.storage_location(&mut |name| std::env::var_os(name));
+    let usual = [Source::System, Source::Git, Source::User].into_iter().filter_map(locate);
+    SYSTEM_FILES.into_iter().map(PathBuf::from).chain(usual).collect()
+}
+
+/// `GIT_CONFIG_COUNT` with its pairs, and the `-c` options of a git that has started Reins.
+fn overrides() -> File {
+    let mut file = File::from_env(Default::default()).ok().flatten().unwrap_or_default();
+    let options = std::env::var("GIT_CONFIG_PARAMETERS").ok().and_then(|text| shlex::split(&text));
+    for (key, value) in options.iter().flatten().filter_map(|option| option.split_once('=')) {
+        if gix_config::KeyRef::parse_unvalidated(key.into()).is_some() {
+            let _ = file.set_raw_value(key, value);
+        }
+    }
+    file
+}
+
+fn included_by(file: &File, folder: &Path) -> Vec<PathBuf> {
+    let sections =
+        ["include", "includeIf"].into_iter().filter_map(|name| file.sections_by_name(name));
+    let values = sections.flatten().flat_map(|section| section.values("path"));
+    values.filter(|value| !value.is_empty()).map(|value| folder.join(path(&value))).collect()
+}
+
+fn path(value: &[u8]) -> PathBuf {
+    let value = value.strip_prefix(b":(optional)").unwrap_or(value);
+    str::from_utf8(value).map_or_else(|_| OsStr::from_bytes(value).into(), expand_home)
+}
+
+/// Git does not run with a file that it cannot parse, so such a file sets nothing.
+fn parse(path: &Path) -> File {
+    let origin = Metadata::from(Source::Local).at(path);
+    File::from_bytes_no_includes(&read(path), origin, Default::default()).unwrap_or_default()
+}
+
+fn read(path: &Path) -> Vec<u8> {
+    let load = || nofollow::small_file(&real(path), LARGEST_FILE);
+    path.is_file().then(load).flatten().unwrap_or_default()
+}
