@@ -11,7 +11,7 @@ use super::launch::Launch;
 use crate::config::Environment;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{Enforcement, Layer, Mode, Problem};
-use crate::sandbox::{Enclosure, Exit, Gate, Permit, Reach, Sandbox, Settings, Shell};
+use crate::sandbox::{Enclosure, Ended, Exit, Gate, Permit, Reach, Sandbox, Settings, Shell};
 use crate::signals::Signals;
 use crate::text;
 
@@ -76,6 +76,7 @@ pub async fn run(
     }
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
     let shell = shell(launch, settings, sandbox.clone());
+    let command = words.join(" ".as_ref()).to_string_lossy().into_owned();
     let mut process = shell
         .attach(words)
         .await
@@ -86,8 +87,17 @@ pub async fn run(
         signal = signals.next() => Exit::Signal(signal.as_raw()),
     };
     process.stop().await;
-    let planted = sandbox.and_then(|sandbox| sandbox.review());
-    process.take_notes().into_iter().chain(planted).for_each(|note| tell(&note));
+    // Its output went to the terminal, so only its words can show what it minded.
+    let ended = Ended {
+        command: &command,
+        output: "",
+        failed: true,
+        read_only: launch.mode == Some(Mode::Plan),
+    };
+    let remarks =
+        sandbox.iter().filter(|_| exit != Exit::Code(0)).flat_map(|it| it.diagnose(ended).remarks);
+    let planted = sandbox.as_ref().and_then(|sandbox| sandbox.review());
+    process.take_notes().into_iter().chain(remarks).chain(planted).for_each(|note| tell(&note));
     Ok(match exit {
         Exit::Code(code) => code as u8,
         Exit::Signal(signal) => 128_u8.saturating_add(signal as u8),

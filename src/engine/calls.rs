@@ -195,7 +195,10 @@ impl Agent {
             self.session.network.clone(),
             self.doorkeeper(&format!("fetch {}", fetch.url)),
         );
-        let download = match self.unless_interrupted(fetch.download(&pass)).await? {
+        let download = match self
+            .unless_interrupted(fetch.download(&pass, &self.session.setup.rules.imported))
+            .await?
+        {
             Ok(download) => download,
             Err(failure) => return Ok(*failure),
         };

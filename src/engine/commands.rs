@@ -9,7 +9,7 @@ use super::blocking;
 use super::gate::Doorkeeper;
 use crate::policy::{Place, Policy, Proposal, Verdict};
 use crate::protocol::{Answer, CallResult, Mode, Question, preview};
-use crate::sandbox::{Reach, Shell};
+use crate::sandbox::{Ended, Reach, Shell};
 use crate::workspace::Workspace;
 
 impl Agent {
@@ -35,14 +35,11 @@ impl Agent {
             if workspace.worktree().is_some() {
                 planted.extend(session.site.workspace.planted());
             }
-            let meets_veils = site.sandbox.is_some() && command.contains("git");
-            let blanked = if meets_veils { tracked_secrets(workspace) } else { Vec::new() };
             let is_file = |name: &str| !name.is_empty() && workspace.root().join(name).exists();
             policy.judge_command(Proposal {
                 text: &command,
                 asks_to_leave,
                 planted: &planted,
-                blanked: &blanked,
                 has_own_repository: site.has_base_commit.load(Ordering::Relaxed)
                     && !has_writable_folder_granted(workspace),
                 is_file: &is_file,
@@ -124,8 +121,10 @@ impl Agent {
         }
         let read_only = self.mode() == Mode::Plan;
         let (words, output) = (command.to_owned(), output.to_owned());
-        let mut diagnosis =
-            blocking(move || sandbox.diagnose(&words, &output, failed, read_only)).await;
+        let mut diagnosis = blocking(move || {
+            sandbox.diagnose(Ended { command: &words, output: &output, failed, read_only })
+        })
+        .await;
         if let Some(remedy) = diagnosis.remedy.filter(|_| failed)
             && self.offer(&remedy, command).await?
         {
@@ -138,12 +137,6 @@ impl Agent {
         }
         Ok(preview::sandbox_remarks(diagnosis.remarks))
     }
-}
-
-/// Git takes these for changed, since they read as empty in the sandbox. Blocks.
-fn tracked_secrets(workspace: &Workspace) -> Vec<String> {
-    let tracked = workspace.bounds().hidden.into_iter().filter(|secret| secret.is_tracked);
-    tracked.map(|secret| workspace.name(&secret.path)).collect()
 }
 
 fn has_writable_folder_granted(workspace: &Workspace) -> bool {

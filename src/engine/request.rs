@@ -163,9 +163,9 @@ impl Agent {
         let reservation = self.session.reserve(provider, &messages, more_tokens);
         let reservation = self.unless_interrupted(reservation).await?.map_err(Halt::Limit)?;
         self.set_activity(if is_work { Activity::Thinking } else { Activity::Summarising });
-        let (mut text, mut pieces) = (String::new(), 0);
+        let (mut text, mut received) = (String::new(), 0);
         let mut progress = |delta: Delta| {
-            pieces += u64::from(!matches!(delta, Delta::Discard));
+            received += delta.reply_bytes();
             if is_work {
                 match &delta {
                     Delta::Text(more) => text.push_str(more),
@@ -184,11 +184,8 @@ impl Agent {
             ceiling: reservation.as_ref().and_then(|reservation| reservation.ceiling),
         };
         let outcome = self.unless_interrupted(provider.reply(request, &mut progress)).await;
-        if let Some(reservation) =
-            reservation.filter(|_| pieces > 0 && !matches!(outcome, Ok(Ok(_))))
-        {
-            // A piece has a token or more.
-            reservation.forfeit(pieces.max(budget::tokens(&text) as u64));
+        if let Some(reservation) = reservation.filter(|_| !matches!(outcome, Ok(Ok(_)))) {
+            reservation.forfeit(received);
         }
         if outcome.is_err() && !text.is_empty() {
             let model = provider.model_name();

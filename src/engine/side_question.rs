@@ -29,7 +29,11 @@ impl Session {
             effort: seat.effort.as_deref(),
             ceiling: reservation.as_ref().and_then(|reservation| reservation.ceiling),
         };
-        let reply = seat.provider.reply(request, &mut drop).await.map_err(|fault| fault.problem)?;
+        let mut received = 0;
+        let reply =
+            seat.provider.reply(request, &mut |delta| received += delta.reply_bytes()).await;
+        reservation.iter().filter(|_| reply.is_err()).for_each(|it| it.forfeit(received));
+        let reply = reply.map_err(|fault| fault.problem)?;
         let answer = match reply.text.trim() {
             "" => "The model gave no answer.".to_owned(),
             words => words.to_owned(),

@@ -19,6 +19,8 @@ use crate::text;
 const LEAST_REPLY: u64 = 256;
 /// A server may count this much more input than we estimate.
 const INPUT_MARGIN: f64 = 1.2;
+/// Of code, which has more tokens than prose.
+const BYTES_PER_TOKEN: usize = 3;
 const NO_PRICE: &str = "--max-cost cannot hold without a price; set `prices` for the model";
 
 pub struct Spending {
@@ -157,9 +159,10 @@ impl Quote {
 }
 
 impl Reservation<'_> {
-    /// For a reply that broke off after so many tokens.
-    pub fn forfeit(&self, tokens: u64) {
-        let cost = self.quote.map_or(0.0, |quote| quote.cost(tokens));
+    /// For a reply that broke off after so many bytes. One that never began costs nothing.
+    pub fn forfeit(&self, bytes: usize) {
+        let quote = self.quote.filter(|_| bytes > 0);
+        let cost = quote.map_or(0.0, |quote| quote.cost((bytes / BYTES_PER_TOKEN) as u64));
         self.spending.account.lock().unreported += cost.min(self.amount);
     }
 }
@@ -174,5 +177,7 @@ impl Drop for Reservation<'_> {
 }
 
 fn used_up(cost: f64) -> String {
-    format!("the session has cost ${cost:.2}; --max-cost raises the limit")
+    format!(
+        "the session has cost ${cost:.2}, and no further request fits; --max-cost raises the limit"
+    )
 }

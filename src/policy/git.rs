@@ -41,20 +41,6 @@ pub fn stays_at_head(part: &[Word], is_file: &dyn Fn(&str) -> bool) -> bool {
     })
 }
 
-/// Whether `part` could put the file `name` into the index.
-pub fn may_stage(part: &[Word], name: &str) -> bool {
-    let covers = |operand: &&str| {
-        operand.contains(['*', ':'])
-            || operand.ends_with('.')
-            || name.contains(operand.trim_matches(['.', '/']))
-    };
-    split(part).is_some_and(|(subcommand, args)| match subcommand {
-        "add" => args.operands().is_empty() || args.operands().iter().any(covers),
-        "commit" => args.has("a", &["--all"]),
-        _ => false,
-    })
-}
-
 fn split(part: &[Word]) -> Option<(&str, Arguments<'_>)> {
     program(part).filter(|name| *name == "git")?;
     let mut words = part[1..].iter().map(|word| word.as_deref().unwrap_or(UNKNOWN));

@@ -30,7 +30,11 @@ pub struct RuleFile {
     pub read_patterns: Vec<String>,
     /// What it forbids to read by its whole path.
     pub unreadable: Vec<PathBuf>,
+    /// The folders outside the workspace in which it forbids to read some files.
+    pub partly_unreadable: Vec<PathBuf>,
     pub commands: Vec<CommandRule>,
+    /// Not to be fetched from. A star at the start stands for anything.
+    pub hosts: Vec<String>,
     /// As [`names_tool`] takes them.
     pub tools: Vec<String>,
 }
@@ -86,6 +90,18 @@ impl Imported {
             nearest == Some(true)
         };
         self.files.iter().find(forbids).map(|file| file.path.as_path())
+    }
+
+    /// Whether `folder` is the workspace's own.
+    pub fn is_top(&self, folder: Option<&Path>) -> bool {
+        folder == Some(self.copy.as_ref().unwrap_or(&self.workspace))
+    }
+
+    /// The file that forbids fetching from this host.
+    pub fn forbids_host(&self, host: &str) -> Option<&Path> {
+        let covers =
+            |rule: &String| rule.strip_prefix('*').map_or(rule == host, |end| host.ends_with(end));
+        self.files.iter().find(|file| file.hosts.iter().any(covers)).map(|file| file.path.as_path())
     }
 
     pub fn has_exceptions(&self, action: FileAction) -> bool {

@@ -40,6 +40,13 @@ impl Layout {
         self.0.iter().map(|(path, access)| (path.as_path(), *access))
     }
 
+    /// The entries at and below `path`.
+    pub fn below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, Access)> {
+        let later =
+            self.0.range(path.to_owned()..).map(|(entry, access)| (entry.as_path(), *access));
+        later.take_while(move |(entry, _)| entry.starts_with(path))
+    }
+
     pub fn set(&mut self, path: impl Into<PathBuf>, access: Access) {
         self.0.insert(path.into(), access);
     }

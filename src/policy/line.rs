@@ -87,7 +87,10 @@ pub fn program(part: &[Word]) -> Option<&str> {
 fn run_by(part: &[Word], depth: usize) -> Vec<Vec<Word>> {
     let is_among =
         |part: &[Word], names: &[&str]| program(part).is_some_and(|p| names.contains(&p));
-    let starts = if is_among(part, &WRAPPERS) { part.len().min(LONGEST_WRAPPING) } else { 1 };
+    let only_looks = is_among(part, &["command"])
+        && matches!(part.get(1), Some(Some(it)) if it.eq_ignore_ascii_case("-v"));
+    let starts =
+        if is_among(part, &WRAPPERS) && !only_looks { part.len().min(LONGEST_WRAPPING) } else { 1 };
     let mut found = Vec::new();
     for start in 0..starts.min(part.len()) {
         let rest = &part[start..];

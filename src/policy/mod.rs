@@ -72,8 +72,6 @@ pub struct Proposal<'a> {
     pub asks_to_leave: bool,
     /// Hooks or settings that commands wrote, which a command outside might run.
     pub planted: &'a [String],
-    /// Files that git tracks, and that read as empty in the sandbox.
-    pub blanked: &'a [String],
     /// The only repository that it can change is a task's own, with the user's work committed in it.
     pub has_own_repository: bool,
     pub is_file: &'a (dyn Fn(&str) -> bool + Sync),
@@ -240,14 +238,6 @@ impl Policy {
         });
         let by_rule =
             || self.rules.asking(line).map(|rule| format!("a rule asks about `{}`", rule.text));
-        let blanks = || {
-            let is_staged = |name: &&String| {
-                place == Place::Sandbox && line.all_parts().any(|part| git::may_stage(part, name))
-            };
-            proposal.blanked.iter().find(is_staged).map(|name| {
-                format!("git would record the hidden {name} as empty; name the files to add")
-            })
-        };
         let folders = line.folders();
         let is_file = |name: &str| {
             !name.is_empty()
@@ -261,10 +251,7 @@ impl Policy {
         };
         let mut unaccepted =
             parts.filter(|part| !self.rules.accepts_danger(part) && !is_harmless(part));
-        planted
-            .or_else(by_rule)
-            .or_else(|| unaccepted.find_map(|part| git::danger(part, &is_file)))
-            .or_else(blanks)
+        planted.or_else(by_rule).or_else(|| unaccepted.find_map(|part| git::danger(part, &is_file)))
     }
 
     fn ask_about(&self, concern: String) -> Verdict {
@@ -306,7 +293,6 @@ mod tests {
                 text,
                 asks_to_leave,
                 planted: &[],
-                blanked: &[],
                 has_own_repository: false,
                 is_file: &|_| false,
             }) {

@@ -17,7 +17,10 @@ pub const STORES: &[&str] = &[
     ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub",
     ".cargo/credentials", ".cargo/credentials.toml", ".npmrc", ".pypirc", ".gem/credentials",
     ".config/pypoetry/auth.toml", ".config/composer/auth.json", ".gradle/gradle.properties",
-    ".m2/settings-security.xml", ".local/share/uv/credentials",
+    ".m2/settings-security.xml", ".local/share/uv/credentials", ".local/share/gem/credentials",
+    ".sbt/.credentials", ".sbt/1.0/sonatype.sbt", ".ivy2/.credentials", ".pub-cache/credentials.json",
+    ".rye/credentials", ".config/pnpm/auth.ini", ".conan2/credentials.json", ".conan2/.conan.db",
+    ".stack/upload", ".dotnet/corefx/cryptography",
     // Other agents
     ".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".gemini/oauth_creds.json",
     ".local/share/opencode/auth.json", ".pi/agent/auth.json", ".config/github-copilot",
@@ -92,7 +95,7 @@ pub fn suspicion(path: &Path) -> Suspicion {
         || plain.starts_with(".envrc")
         || plain.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']));
     let is_ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].contains(&name.as_str());
-    if is_env && name.split(['.', '-', '_']).any(|word| SAMPLES.contains(&word)) {
+    if is_env && is_sample(&name) {
         Suspicion::None
     } else if is_env || is_ssh_key || extension.is_some_and(|end| KEY_ARCHIVES.contains(&end)) {
         Suspicion::Secret
@@ -104,6 +107,11 @@ pub fn suspicion(path: &Path) -> Suspicion {
     } else {
         Suspicion::None
     }
+}
+
+/// Such as `.env.example`.
+pub fn is_sample(name: &str) -> bool {
+    name.contains("env") && name.split(['.', '-', '_']).any(|word| SAMPLES.contains(&word))
 }
 
 /// A key in PEM form that starts a line, or a cloud's service account. Code that quotes one is not.
@@ -179,9 +187,14 @@ pub fn secrets_in(text: &str) -> Vec<(&str, &str)> {
 pub fn logins_in(text: &str) -> Vec<&str> {
     let in_addresses = secret_values("", text).filter(|value| *value != text);
     let in_xml = text.split("<password>").skip(1).filter_map(|rest| rest.split('<').next());
+    let in_attributes =
+        text.split("Password\" value=\"").skip(1).filter_map(|rest| rest.split('"').next());
     let in_header =
         text.rsplit(' ').next().filter(|_| text.to_lowercase().starts_with("authorization:"));
-    let marked = in_xml.chain(in_header).flat_map(|value| secret_values("PASSWORD", value.trim()));
+    let marked = in_xml
+        .chain(in_attributes)
+        .chain(in_header)
+        .flat_map(|value| secret_values("PASSWORD", value.trim()));
     secrets_in(text).into_iter().map(|(_, value)| value).chain(in_addresses).chain(marked).collect()
 }
 

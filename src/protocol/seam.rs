@@ -262,6 +262,16 @@ pub enum Delta {
 }
 
 impl Delta {
+    /// How many bytes of a reply it carries.
+    pub fn reply_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Reasoning(text) | Self::Call { arguments: text, .. } => {
+                text.len()
+            }
+            Self::Discard | Self::Started { .. } | Self::Output(_) => 0,
+        }
+    }
+
     /// Takes in the next one, if that only continues it.
     pub fn absorb(&mut self, next: &Self) -> bool {
         match (self, next) {

@@ -93,7 +93,8 @@ impl Sandbox {
             reporting: Reporting::default(),
             limits: self.limits,
         };
-        let guard = Guard::new(&cell, bounds, self.open_account(name));
+        let refusals = self.accounts.open(name, self.warden.lock().undelivered());
+        let guard = Guard::new(&cell, self.workspace.root(), bounds, refusals);
         cell.reporting.reads = guard.hides_files;
         Ok(Admission { supervisor, cell, listener, guard })
     }

@@ -16,8 +16,9 @@ use rustix::io::Errno;
 use super::order::Cell;
 use super::refusals::Refusals;
 use super::scratch::{FOLDER_VEIL, VEIL};
-use crate::policy::{Access, Layout};
-use crate::workspace::{Alias, Bounds, Write};
+use super::staging::Staging;
+use crate::policy::{Access, FileAction, Imported, Layout};
+use crate::workspace::{Alias, Bounds, Write, forbidden_to_commands};
 
 pub struct Guard {
     layout: Layout,
@@ -26,6 +27,8 @@ pub struct Guard {
     /// What has to keep its path, and so do the folders above it.
     pinned: Vec<PathBuf>,
     aliases: Vec<Alias>,
+    staging: Staging,
+    imported: Imported,
     has_mounts: bool,
     /// Whether it has to hear of each file that is opened for reading.
     pub hides_files: bool,
@@ -35,8 +38,9 @@ pub struct Guard {
 
 impl Guard {
     /// `bounds` has the layout that `cell` was made from.
-    pub fn new(cell: &Cell, bounds: Bounds, refusals: Arc<Refusals>) -> Self {
-        let Bounds { mut layout, hidden, .. } = bounds;
+    pub fn new(cell: &Cell, root: &Path, bounds: Bounds, refusals: Arc<Refusals>) -> Self {
+        let staging = Staging::new(&bounds);
+        let Bounds { mut layout, hidden, imported, .. } = bounds;
         let has_mounts = cell.means.namespaces;
         let stand_ins = cell.entries.iter().filter(|entry| entry.stand_in().is_some());
         stand_ins.for_each(|entry| layout.set(entry.path(), Access::Write));
@@ -45,7 +49,7 @@ impl Guard {
         let pinned = inside().filter(|entry| entry.inode.is_none() || entry.path().is_dir());
         Self {
             pinned: pinned.map(|entry| entry.path().to_owned()).collect(),
-            hides_files: !has_mounts && !hidden.is_empty()
+            hides_files: !has_mounts && hidden.iter().any(|secret| secret.path.starts_with(root))
                 || inside().any(|it| it.access.is_hidden()),
             secrets: hidden
                 .iter()
@@ -54,6 +58,8 @@ impl Guard {
                 .collect(),
             aliases: cell.aliases.clone(),
             scratch: cell.scratch.clone(),
+            staging,
+            imported,
             layout,
             has_mounts,
             refusals,
@@ -83,15 +89,36 @@ impl Guard {
                 }
                 self.judge_path(to, false)
             }
-            Write::Rename { from, to, .. } => [from, to].into_iter().try_for_each(|path| {
-                self.judge_path(path, false)?;
-                let pinned = self.pinned.iter().find(|pinned| pinned.starts_with(path));
-                pinned.map_or(Ok(()), |_| {
-                    self.refusals.note_write(path, Access::Protected);
-                    Err(Errno::BUSY.into())
-                })
-            }),
+            Write::Rename { from, to, .. } => self.judge_rename(from, to),
         }
+    }
+
+    /// For a link, or for what is moved there: it could bring a protected path into being.
+    pub fn judge_arrival(&self, path: &Path) -> io::Result<()> {
+        let path = self.behind(path);
+        let mut below = self.layout.below(&path).filter(|(_, access)| *access == Access::Protected);
+        below.next().map_or(Ok(()), |(protected, _)| self.keep(protected))
+    }
+
+    fn judge_rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        for path in [from, to] {
+            self.judge_path(path, false)?;
+            self.pinned
+                .iter()
+                .find(|pinned| pinned.starts_with(path))
+                .map_or(Ok(()), |_| self.keep(path))?;
+        }
+        self.judge_arrival(to)?;
+        self.staging.loss(&self.behind(from)).map_or(Ok(()), |path| {
+            self.refusals.note_staging(path);
+            Err(Errno::PERM.into())
+        })
+    }
+
+    /// As a mount would.
+    fn keep(&self, path: &Path) -> io::Result<()> {
+        self.refusals.note_write(path, Access::Protected);
+        Err(Errno::BUSY.into())
     }
 
     /// What a command gets in place of `path`, if that is a secret: an empty file or folder.
@@ -106,7 +133,14 @@ impl Guard {
     }
 
     fn judge_path(&self, path: &Path, is_ours_to_refuse: bool) -> io::Result<()> {
-        let access = self.access(path);
+        let is_forbidden = || {
+            let path = self.behind(path);
+            forbidden_to_commands(&self.imported, FileAction::Edit, &path, false) && !path.exists()
+        };
+        let access = match self.access(path) {
+            Access::Write if is_forbidden() => Access::Protected,
+            access => access,
+        };
         if access == Access::Write || path.starts_with("/dev") || path.starts_with("/proc") {
             return Ok(());
         }

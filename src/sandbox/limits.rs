@@ -68,11 +68,15 @@ impl Meter {
             || threads() > self.threads_before.saturating_add(most_processes);
         let Usage { processes, resident, written } =
             (has_cause || is_count_due).then(tree::usage)?;
+        let is_too_much =
+            |used: u64| self.limits.memory.map_or(memory.is_used_up_by(used), |most| used > most);
         let (what, setting) = if processes > most_processes {
             (format!("had over {most_processes} processes"), "max_processes")
-        } else if self.limits.memory.map_or(memory.is_used_up_by(resident), |most| resident > most)
+        } else if is_too_much(resident)
+            && let used = tree::proportional_memory()
+            && is_too_much(used)
         {
-            (format!("used {} of memory", text::size(resident)), "max_memory_mb")
+            (format!("used {} of memory", text::size(used)), "max_memory_mb")
         } else {
             // Another program may be what fills the disk.
             let (folder, free, _) = full_disk.filter(|(_, _, lost)| written >= lost / 4)?;

@@ -6,7 +6,7 @@
 mod caches;
 mod capture;
 mod cell;
-mod denials;
+mod diagnosis;
 mod enclosure;
 mod environment;
 mod furnishing;
@@ -26,10 +26,11 @@ mod scratch;
 mod seatbelt;
 mod shell;
 mod sockets;
+mod staging;
 mod supervisor;
 mod tree;
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
@@ -43,7 +44,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 pub use capture::Capture;
-pub use denials::Remedy;
+pub use diagnosis::{Ended, Remedy};
 pub use enclosure::{Enclosure, Settings};
 pub use limits::Limits;
 pub use process::{Exit, Process};
@@ -58,7 +59,7 @@ use self::furnishing::Furnishing;
 use self::linux as system;
 use self::order::Means;
 use self::ports::Running;
-use self::refusals::Refusals;
+use self::refusals::Accounts;
 use self::scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as system;
@@ -98,8 +99,8 @@ pub struct Sandbox {
     caches_stale: AtomicBool,
     /// The hidden files that the model has been told of.
     disclosed: Mutex<HashSet<PathBuf>>,
-    /// Of the latest commands, by their text.
-    refusals: Mutex<VecDeque<(String, Arc<Refusals>)>>,
+    has_told_of_path: AtomicBool,
+    accounts: Accounts,
     /// What no undo could bring back, where writes are not reported.
     spared: Mutex<BTreeSet<PathBuf>>,
     /// The machine's ports that lead into its network.
@@ -132,7 +133,8 @@ impl Sandbox {
             early_supervisor: Mutex::default(),
             means,
             limits: settings.limits,
-            refusals: Mutex::default(),
+            accounts: Accounts::default(),
+            has_told_of_path: AtomicBool::new(false),
             workspace,
             observer: OnceLock::new(),
             home,

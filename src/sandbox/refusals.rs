@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -10,21 +11,39 @@ use parking_lot::Mutex;
 use crate::policy::Access;
 
 const MOST_WRITES: usize = 64;
+/// A job is asked about long after its start.
+const MOST_COMMANDS: usize = 256;
+
+/// Those of the latest commands, by their text.
+#[derive(Default)]
+pub struct Accounts(Mutex<VecDeque<(String, Arc<Refusals>)>>);
+
+impl Accounts {
+    pub fn open(&self, command: String, undelivered_before: u64) -> Arc<Refusals> {
+        let (refusals, mut all) =
+            (Arc::new(Refusals { undelivered_before, ..Refusals::default() }), self.0.lock());
+        all.truncate(MOST_COMMANDS - 1);
+        all.push_front((command, refusals.clone()));
+        refusals
+    }
+
+    pub fn of(&self, command: &str) -> Option<Arc<Refusals>> {
+        self.0.lock().iter().find(|(text, _)| text == command).map(|(_, refusals)| refusals.clone())
+    }
+}
 
 #[derive(Default)]
 pub struct Refusals {
     /// The latest first.
     writes: Mutex<VecDeque<(PathBuf, Access)>>,
+    /// What git would have recorded as empty or as deleted.
+    staged: Mutex<Option<PathBuf>>,
     network: AtomicBool,
     /// How many packets the sandbox's own network had failed to deliver when the command began.
     pub undelivered_before: u64,
 }
 
 impl Refusals {
-    pub fn new(undelivered_before: u64) -> Self {
-        Self { undelivered_before, ..Self::default() }
-    }
-
     pub fn note_write(&self, path: &Path, access: Access) {
         // Python tries this for each module that it imports, and does without.
         if !path.iter().any(|part| part == "__pycache__") {
@@ -36,6 +55,14 @@ impl Refusals {
 
     pub fn writes(&self) -> Vec<(PathBuf, Access)> {
         self.writes.lock().iter().cloned().collect()
+    }
+
+    pub fn note_staging(&self, hidden: PathBuf) {
+        *self.staged.lock() = Some(hidden);
+    }
+
+    pub fn staged(&self) -> Option<PathBuf> {
+        self.staged.lock().clone()
     }
 
     pub fn note_network(&self) {

@@ -72,10 +72,9 @@ fn start(
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
-    let meter = order
-        .cell
-        .as_ref()
-        .map(|cell| Meter::start(cell.limits, [order.folder.clone(), cell.scratch.clone()]));
+    let meter = order.cell.as_ref().map(|cell| {
+        Meter::start(cell.limits, [order.folder.clone(), cell.scratch.clone(), "/dev/shm".into()])
+    });
     let shell = match &order.cell {
         Some(cell) => {
             system::confine(cell, &streams, listener_line, |lead| spawn(lead, &order, &streams))?

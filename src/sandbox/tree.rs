@@ -51,6 +51,19 @@ mod system {
         })
     }
 
+    /// Their memory, with each shared page counted once. That is slow to find out.
+    pub fn proportional_memory() -> u64 {
+        let of = |pid: Pid| {
+            let totals =
+                fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+            ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]
+                .iter()
+                .map(|name| field(&totals, name) * 1024)
+                .sum::<u64>()
+        };
+        descendants().into_iter().map(of).sum()
+    }
+
     /// The TCP ports that they listen on.
     pub fn ports() -> Vec<u16> {
         let folders =
@@ -107,6 +120,10 @@ mod system {
 
     pub fn signal(shell: Pid, signal: Signal) {
         let _ = process::kill_process_group(shell, signal);
+    }
+
+    pub fn proportional_memory() -> u64 {
+        0
     }
 
     pub fn usage() -> super::Usage {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{Files, html};
+use crate::policy::Imported;
 use crate::protocol::{CallResult, Outcome};
 use crate::sandbox::{Download, Pass};
 use crate::text;
@@ -22,11 +23,21 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    pub async fn download(&self, pass: &Pass) -> Result<Download, Box<CallResult>> {
+    pub async fn download(
+        &self,
+        pass: &Pass,
+        imported: &Imported,
+    ) -> Result<Download, Box<CallResult>> {
         let address = self.url.trim();
         let scheme = if address.contains("://") { "" } else { "https://" };
         let url = Url::parse(&format!("{scheme}{address}"))
             .map_err(|error| CallResult::failed(format!("That is no address: {error}.")))?;
+        let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+        if let Some(file) = imported.forbids_host(host) {
+            let reason =
+                format!("Refused: {} forbids fetching from {host}. Do without it.", file.display());
+            return Err(CallResult::refused(reason).into());
+        }
         pass.get(url).await.map_err(|error| {
             Box::new(match error.kind() {
                 io::ErrorKind::PermissionDenied => {

@@ -94,7 +94,7 @@ impl Jobs {
                 let remark = "[It timed out and was ended. Raise timeout, or use background.]";
                 (Outcome::Failed, remark.to_owned())
             }
-            Ending::Interrupted => (Outcome::Cancelled, "[The user interrupted it.]".to_owned()),
+            Ending::Interrupted => (Outcome::Cancelled, "[It was interrupted.]".to_owned()),
         };
         let summary = finished.summary();
         let mut output = with_remark(&finished.process, &remark);

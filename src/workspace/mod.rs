@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-pub use boundary::{Bounds, Secrecy, forget, may_exist, trust_planted};
+pub use boundary::{Bounds, Secrecy, forbidden_to_commands, forget, may_exist, trust_planted};
 pub use document::Document;
 pub use git::{Index, Repository};
 pub use lease::Lease;

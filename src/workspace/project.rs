@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::recorder::is_named_like_remade;
 pub use super::test_files::{alters_tests, is_test_path};
 use super::walk::entries;
 use super::{LARGEST_FILE, nofollow, real};
@@ -50,18 +49,6 @@ pub fn is_output(path: &str) -> bool {
     [".log", "nohup.out", ".coverage", "coverage.xml", ".lcov", ".tsbuildinfo"]
         .iter()
         .any(|end| path.ends_with(end))
-}
-
-/// Installed packages, build output, lock files and logs, by a path from the project's top.
-pub fn is_made_by_tools(path: &Path) -> bool {
-    const FOLDERS: [&str; 5] = [".venv", "venv", "vendor", "coverage", "out"];
-    const LOCKS: [&str; 5] = [".lock", ".lockb", "-lock.json", "-lock.yaml", "go.sum"];
-    let is_tools =
-        |part: &Path| is_named_like_remade(part) || FOLDERS.iter().any(|it| part.ends_with(it));
-    let name = path.to_string_lossy();
-    path.ancestors().any(is_tools)
-        || is_output(&name)
-        || LOCKS.iter().any(|end| name.ends_with(end))
 }
 
 /// The SQLite database that this file would be a log of, or else the file itself.

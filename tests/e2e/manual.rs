@@ -27,7 +27,7 @@ fn the_model_has_the_index_and_finds_how_to_allow_a_host() {
     ];
     let run = project.run(&[], topics.map(|it| call("manual", it)));
     let first = &project.model.requests()[0];
-    assert_has(first.last("system"), "security (sandbox, hosts, secrets, trust)");
+    assert_has(first.last("system"), "security (grants, hosts, secrets, trust)");
     ["--allow-host", "[network]"].iter().for_each(|it| assert_has(run.output(0, true), it));
     assert!(
         run.output(1, true).starts_with("### The network")

@@ -135,7 +135,6 @@ impl Bench<'_> {
             text: command,
             asks_to_leave: false,
             planted,
-            blanked: &[],
             has_own_repository: false,
             is_file: &|name| root.join(name).exists(),
         };

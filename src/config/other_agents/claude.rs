@@ -24,6 +24,10 @@ fn settings(text: &str, draft: &mut Draft<'_>) -> Result<(), String> {
         match tool_and_argument(rule) {
             ("Read", pattern) => path(draft, Read, pattern.unwrap_or("**")),
             ("Edit" | "Write", pattern) => path(draft, Edit, pattern.unwrap_or("**")),
+            ("WebFetch", host) => draft
+                .file
+                .hosts
+                .push(host.unwrap_or("*").trim_start_matches("domain:").to_lowercase()),
             ("Bash", pattern) => {
                 let pattern = pattern.unwrap_or("*");
                 let start = pattern.strip_suffix(":*").map(|start| format!("{start} *"));

@@ -24,6 +24,8 @@ impl<'a> Draft<'a> {
             edits: Gitignore::empty(),
             read_patterns: Vec::new(),
             unreadable: Vec::new(),
+            partly_unreadable: Vec::new(),
+            hosts: Vec::new(),
             commands: Vec::new(),
             tools: Vec::new(),
         };
@@ -55,10 +57,20 @@ impl<'a> Draft<'a> {
         let start: PathBuf = start.canonicalize().unwrap_or(start).components().collect();
         let rest: String = parts.flat_map(|part| ["/", part]).collect();
         let is_whole = ["", "/**", "/*", "/**/*"].contains(&&*rest);
-        let is_apart =
-            !start.starts_with(self.places.workspace) && !self.places.workspace.starts_with(&start);
-        if action == FileAction::Read && denies && is_whole && is_apart {
-            self.file.unreadable.push(start.clone());
+        let Places { workspace, user, .. } = self.places;
+        let is_around =
+            start != *workspace && (workspace.starts_with(&start) || user.starts_with(&start));
+        if is_around && is_whole {
+            // What it means is closed anyway, and the workspace and toolchains are not meant.
+            return;
+        } else if action == FileAction::Read
+            && denies
+            && !is_around
+            && !start.starts_with(workspace)
+        {
+            let file = &mut self.file;
+            if is_whole { &mut file.unreadable } else { &mut file.partly_unreadable }
+                .push(start.clone());
         }
         let start = text::glob_literal(start.to_string_lossy().trim_end_matches('/'));
         let line = format!("{}{start}{rest}", if denies { "" } else { "!" });
@@ -108,7 +120,8 @@ impl<'a> Draft<'a> {
         let (reads, edits) = (compile(&self.file.read_patterns), compile(&self.edit_patterns));
         let forbids = reads.num_ignores() + edits.num_ignores() > 0
             || self.file.commands.iter().any(|rule| rule.denies)
-            || !self.file.tools.is_empty();
+            || !self.file.tools.is_empty()
+            || !self.file.hosts.is_empty();
         (forbids.then_some(RuleFile { reads, edits, ..self.file }), self.faults)
     }
 }

@@ -35,6 +35,9 @@ fn add(draft: &mut Draft<'_>, action: &str, pattern: &str, denies: bool) {
     if ["bash", "shell", "*"].contains(&action) {
         draft.command(pattern, denies);
     }
+    if action == "webfetch" && pattern == "*" && denies {
+        draft.file.hosts.push("*".to_owned());
+    }
     let actions: &[_] = match action {
         "read" => &[Read],
         "edit" => &[Edit],

@@ -141,6 +141,11 @@ impl Listener {
             None => return Ok(Some(Response::Continue)),
         };
         self.guard.judge(&write)?;
+        if let Write::Create(path) = &write
+            && writes::makes_link(&call)
+        {
+            self.guard.judge_arrival(path)?;
+        }
         let descriptor = caller.descriptor.get().filter(|_| shares_files);
         let Some(saving) = self.saving.as_ref().filter(|saving| saving.wants(&write)) else {
             return Ok(Some(Response::Continue));

@@ -158,6 +158,14 @@ pub fn saves(call: &Notification) -> Saves {
     }
 }
 
+pub fn makes_link(call: &Notification) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if i64::from(call.data.nr) == libc::SYS_symlink {
+        return true;
+    }
+    i64::from(call.data.nr) == libc::SYS_symlinkat
+}
+
 /// `None` for a call that changes no named file, nor opens one `with_reads`.
 pub fn decode(
     call: &Notification,

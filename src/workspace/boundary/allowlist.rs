@@ -73,7 +73,7 @@ impl AllowList {
     }
 
     /// A closed folder shows nothing, so these have to be put back into it.
-    fn keep_links_to(&mut self, path: &Path) {
+    pub fn keep_links_to(&mut self, path: &Path) {
         let mut pending = vec![path.to_owned()];
         for _ in 0..MOST_LINKS {
             let Some(path) = pending.pop() else { return };

@@ -5,9 +5,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::hidden::tracked;
 use super::is_suspect;
+use crate::config::Environment;
 use crate::text;
-use crate::workspace::git::Repository;
 use crate::workspace::project::is_manifest;
 use crate::workspace::walk::entries;
 use crate::workspace::worktree::is_import_hook;
@@ -42,16 +43,21 @@ pub fn named_by(leads: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
     let (mut links, manifests): (Vec<_>, Vec<_>) =
         leads.into_iter().partition(|lead| lead.is_symlink());
     links.retain(is_outside);
-    // A link that came with no clone is the user's own, and may lead to data too.
-    let repository =
-        (!links.is_empty() && project.join(".git").exists()).then(|| Repository::at(project));
-    let tracked = repository.map(|repository| repository.tracked(&links));
+    // A link that came with no clone or package is the user's own, and may lead to data too.
+    let tracked = tracked(&links);
     let is_users = |link: &Path| {
-        link.starts_with(project) && tracked.as_ref().is_some_and(|it| !it.contains_key(link))
+        let is_installed =
+            link.iter().any(|part| part == "node_modules") && !link.ends_with("node_modules");
+        link.starts_with(project)
+            && project.join(".git").exists()
+            && !tracked.contains_key(link)
+            && !is_installed
     };
-    links.retain(|link| is_users(link) && !is_suspect(&real(link)) || package(link).is_some());
+    links.retain(|link| {
+        is_users(link) && !is_suspect(&real(link)) || package(link, project).is_some()
+    });
     let named = manifests.iter().flat_map(|manifest| paths_in(manifest)).filter(is_outside);
-    named.filter_map(|path| package(&path)).chain(links).collect()
+    named.filter_map(|path| package(&path, project)).chain(links).collect()
 }
 
 fn paths_in(manifest: &Path) -> Vec<PathBuf> {
@@ -65,10 +71,12 @@ fn paths_in(manifest: &Path) -> Vec<PathBuf> {
     let fields = lines.flat_map(|line| line.split(['"', '\'', '<', '>']));
     let words = fields
         .flat_map(|field| field.split_whitespace().filter(move |it| *it != field).chain([field]));
-    let words =
-        words.map(|word| SCHEMES.iter().fold(word, |word, scheme| word.trim_start_matches(scheme)));
-    let paths = words.filter(|word| {
-        word.starts_with(['/', '~']) || word.trim_start_matches("./").starts_with("..")
+    // In JSON a dependency's whole path has a scheme, and scripts and descriptions have all kinds.
+    let is_json = manifest.extension().is_some_and(|end| end == "json");
+    let paths = words.filter_map(|word| {
+        let path = SCHEMES.iter().fold(word, |word, scheme| word.trim_start_matches(scheme));
+        let is_whole = path.starts_with(['/', '~']) && (!is_json || path != word);
+        (is_whole || path.trim_start_matches("./").starts_with("..")).then_some(path)
     });
     paths
         .map(|word| manifest.with_file_name("").join(expand_home(&word.replace('\\', "/"))))
@@ -76,21 +84,32 @@ fn paths_in(manifest: &Path) -> Vec<PathBuf> {
 }
 
 /// Where installers leave links and import hooks, in folders that no survey enters.
-pub fn installed(root: &Path, environments: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+pub fn installed(root: &Path, environment: &Environment) -> Vec<PathBuf> {
     let inside = |folder: PathBuf| entries(folder).map(|entry| entry.path());
+    let links_in = |folder: PathBuf| {
+        entries(folder)
+            .filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()))
+            .map(|it| it.path())
+    };
+    let active =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.get(name));
     let is_scope = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"))
     };
-    let modules: Vec<_> = inside(root.join("node_modules")).collect();
-    let scoped: Vec<_> =
-        modules.iter().filter(|it| is_scope(it)).cloned().flat_map(inside).collect();
-    let environments = environments.chain([".venv", "venv"].map(|name| root.join(name)));
+    let modules = root.join("node_modules");
+    let links = inside(modules.clone()).filter(is_scope).chain([modules]).flat_map(links_in);
+    // All of pnpm's lead to its own folder beside them.
+    let links = links.filter(|link| {
+        link.read_link().is_ok_and(|it| !it.iter().take(2).any(|part| part == ".pnpm"))
+    });
+    let environments =
+        active.map(PathBuf::from).chain([".venv", "venv"].map(|name| root.join(name)));
     let packages = environments
         .flat_map(|it| inside(it.join("lib")))
         .flat_map(|it| inside(it.join("site-packages")));
     let hooks = packages
         .filter(|file| is_import_hook(&file.file_name().unwrap_or_default().to_string_lossy()));
-    modules.into_iter().chain(scoped).filter(|path| path.is_symlink()).chain(hooks).collect()
+    links.chain(hooks).collect()
 }
 
 /// The settings in the folders above `folder`.
@@ -111,11 +130,14 @@ pub fn enclosing(member: &Path) -> Option<&Path> {
     member.ancestors().skip(1).find(gathers)
 }
 
-/// The package that `path` is, or is the manifest or the source folder of.
-fn package(path: &Path) -> Option<PathBuf> {
+/// The package that `path` is, or is the manifest or the source folder of. A folder above `project`
+/// is none, since it holds all the project's neighbours.
+fn package(path: &Path, project: &Path) -> Option<PathBuf> {
     let target = real(path);
     let is_package = |folder: &&Path| {
-        entries(folder).any(|entry| is_manifest(&entry.file_name().to_string_lossy()))
+        let mut names =
+            entries(folder).map(|entry| entry.file_name().to_string_lossy().into_owned());
+        names.any(|name| is_manifest(&name) && !name.ends_with(".txt"))
     };
     if target.is_file()
         && target.extension().is_some_and(|end| ARCHIVES.iter().any(|it| end == *it))
@@ -123,7 +145,10 @@ fn package(path: &Path) -> Option<PathBuf> {
         return Some(path.to_owned());
     }
     let user = std::env::home_dir().map(|home| real(&home)).unwrap_or_default();
-    let near = target.ancestors().take(3).take_while(|folder| !user.starts_with(folder));
+    let near = target
+        .ancestors()
+        .take(3)
+        .take_while(|folder| !user.starts_with(folder) && !project.starts_with(folder));
     let found = near.into_iter().find(is_package)?;
     Some(if found == target { path.to_owned() } else { found.to_owned() })
 }

@@ -1,7 +1,7 @@
 //! The workspace's secret files. Once found, one is held open, and so followed wherever its
 //! folder is moved.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -22,18 +22,13 @@ pub struct Secret {
     pub path: PathBuf,
     /// Its device and inode.
     pub identity: Option<(u64, u64)>,
-    /// Git takes it for changed, since it reads as empty.
-    pub is_tracked: bool,
-}
-
-struct Held {
-    handle: Option<File>,
-    is_tracked: bool,
 }
 
 #[derive(Default)]
 pub struct Hidden {
-    files: BTreeMap<PathBuf, Held>,
+    files: BTreeMap<PathBuf, Option<File>>,
+    /// The device and inode of each whose other names have been looked for, and how many it had.
+    searched: HashSet<(u64, u64, u64)>,
     /// Links with a secret's name. What one leads to is hidden for as long as it does.
     links: BTreeSet<PathBuf>,
     masks: Masks,
@@ -49,16 +44,14 @@ impl Hidden {
     }
 
     pub fn secrets(&self) -> Vec<Secret> {
-        let files = self.files.iter().map(|(path, held)| {
-            let found = held.handle.as_ref().and_then(|handle| handle.metadata().ok());
+        let files = self.files.iter().map(|(path, handle)| {
+            let found = handle.as_ref().and_then(|handle| handle.metadata().ok());
             let identity = found.map(|found| (found.dev(), found.ino()));
-            Secret { path: path.clone(), identity, is_tracked: held.is_tracked }
+            Secret { path: path.clone(), identity }
         });
         let targets = self.links.iter().map(|link| real(link));
         let targets = targets.filter(|path| path.exists() && !self.files.contains_key(path));
-        files
-            .chain(targets.map(|path| Secret { path, identity: None, is_tracked: false }))
-            .collect()
+        files.chain(targets.map(|path| Secret { path, identity: None })).collect()
     }
 
     /// Keeps commands from shaking off a secret that no handle follows.
@@ -75,11 +68,31 @@ impl Hidden {
     }
 
     pub fn add_listed(&mut self, listed: Vec<PathBuf>) {
-        let tracked = tracked(&listed);
-        for path in listed {
-            let is_tracked = tracked.contains_key(&path);
-            self.add(path, is_tracked);
+        listed.into_iter().for_each(|path| self.add(path));
+    }
+
+    /// A mount hides one name of a file, and a hard link is another.
+    pub fn add_other_names(&mut self, root: &Path) {
+        let shared = self
+            .files
+            .values()
+            .flatten()
+            .flat_map(File::metadata)
+            .filter(|it| it.is_file() && it.nlink() > 1);
+        let new: HashSet<_> = shared
+            .filter(|it| self.searched.insert((it.dev(), it.ino(), it.nlink())))
+            .map(|it| (it.dev(), it.ino()))
+            .collect();
+        if new.is_empty() {
+            return;
         }
+        let all = ignore::WalkBuilder::new(root).standard_filters(false).build().flatten();
+        let is_twin = |it: &ignore::DirEntry| {
+            new.iter().any(|(_, inode)| it.ino() == Some(*inode))
+                && it.metadata().is_ok_and(|it| new.contains(&(it.dev(), it.ino())))
+        };
+        let twins: Vec<_> = all.filter(is_twin).map(ignore::DirEntry::into_path).collect();
+        self.add_listed(twins);
     }
 
     /// Hides those that git does not track. A command can make git track anything, so one that
@@ -100,12 +113,12 @@ impl Hidden {
                 Some(id) if !was_hidden || is_held(id) => {
                     self.files.remove(&path);
                 }
-                Some(_) | None => self.add(path, false),
+                Some(_) | None => self.add(path),
             }
         }
     }
 
-    fn add(&mut self, path: PathBuf, is_tracked: bool) {
+    fn add(&mut self, path: PathBuf) {
         let content = nofollow::small_file(&real(&path), LARGEST_LEARNED).unwrap_or_default();
         self.masks.learn(secrets::secrets_in(&text::decode_lossy(&content)));
         if path.is_symlink() {
@@ -113,7 +126,7 @@ impl Hidden {
         } else {
             let has_room = self.files.len() < MOST_HELD;
             let handle = if has_room { nofollow::open(&path, nofollow::HANDLE).ok() } else { None };
-            self.files.insert(path, Held { handle, is_tracked });
+            self.files.insert(path, handle);
         }
     }
 
@@ -123,15 +136,13 @@ impl Hidden {
             link.symlink_metadata().map_or(may_exist(link), |found| found.is_symlink())
         });
         for (path, mut held) in std::mem::take(&mut self.files) {
-            let link =
-                held.handle.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
+            let link = held.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
             match link.map(fs::read_link) {
                 Some(Ok(now)) if now.file_name() == path.file_name() => {
                     self.files.insert(now, held);
                 }
                 _ if may_exist(&path) && !path.is_symlink() => {
-                    held.handle =
-                        held.handle.and_then(|_| nofollow::open(&path, nofollow::HANDLE).ok());
+                    held = held.and_then(|_| nofollow::open(&path, nofollow::HANDLE).ok());
                     self.files.insert(path, held);
                 }
                 _ => {}
@@ -141,7 +152,7 @@ impl Hidden {
 }
 
 /// Each of `paths` is looked up in the repository that it is in.
-fn tracked(paths: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
+pub fn tracked(paths: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
     let mut by_repository: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
     for path in paths {
         if let Some(top) = path.ancestors().skip(1).find(|folder| folder.join(".git").exists()) {

@@ -4,6 +4,7 @@
 mod allowlist;
 mod controls;
 mod dependencies;
+mod forbidden;
 mod hidden;
 mod ledger;
 mod review;
@@ -23,10 +24,10 @@ use std::sync::Arc;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 
+pub use forbidden::forbidden_to_commands;
 pub use ledger::{forget, trust_planted};
 pub use survey::is_suspect;
 
-use self::allowlist::AllowList;
 use self::controls::Controls;
 use self::hidden::{Hidden, Secret};
 use self::ledger::Ledger;
@@ -89,13 +90,8 @@ pub struct Boundary {
     root: PathBuf,
     /// The repository's own folder, which may lie outside the workspace.
     git_folder: Option<PathBuf>,
-    project: PathBuf,
-    secrecy: Secrecy,
-    /// Found with the first survey, before any agent could add to it.
-    allowed: Option<Arc<AllowList>>,
     grants: Vec<Grant>,
-    /// The read-only ones that are still to be searched for secrets.
-    unsearched: Vec<PathBuf>,
+    surroundings: Surroundings,
     /// What another agent may not edit.
     uneditable: BTreeSet<PathBuf>,
     stores: Stores,
@@ -146,11 +142,8 @@ impl Boundary {
         Self {
             root: root.to_owned(),
             git_folder: repository.and_then(|found| found.writable_folder().map(PathBuf::from)),
-            project: project.to_owned(),
-            secrecy: secrecy.clone(),
-            allowed: None,
             grants: Vec::new(),
-            unsearched: Vec::new(),
+            surroundings: Surroundings::new(root, project, &stores.user, secrecy),
             uneditable: BTreeSet::new(),
             stores,
             survey,
@@ -175,7 +168,7 @@ impl Boundary {
         } else if needs_survey {
             self.survey.add_root(&grant.path);
         } else if !grant.writable {
-            self.unsearched.push(grant.path.clone());
+            self.surroundings.unsearched.push(grant.path.clone());
         }
         self.grants.push(grant);
     }
@@ -187,7 +180,7 @@ impl Boundary {
 
     /// For a new worktree, whose own manifests an agent may have written.
     pub fn read_as(&mut self, original: &Self) {
-        self.allowed.clone_from(&original.allowed);
+        self.surroundings.allowed.clone_from(&original.surroundings.allowed);
     }
 
     /// Where the surveys have found something.
@@ -226,7 +219,8 @@ impl Boundary {
         let mut hidden = self.hidden.secrets();
         hidden.retain(|secret| !self.root.starts_with(&secret.path));
         let writable = || [&self.root].into_iter().chain(&self.git_folder);
-        let allowed = self.allowed.clone().filter(|_| !self.secrecy.is_rest_open);
+        let allowed =
+            self.surroundings.allowed.clone().filter(|_| !self.surroundings.secrecy.is_rest_open);
         if let Some(allowed) = &allowed {
             let own = writable().chain(self.grants.iter().map(|grant| &grant.path));
             allowed.close(&mut layout, &Vec::from_iter(own.map(PathBuf::as_path)));
@@ -247,7 +241,7 @@ impl Boundary {
             layout.access(&secret.path) == Access::Secret && is_in_sight(&secret.path)
         });
         let links = allowed.map(|allowed| allowed.links(&layout)).unwrap_or_default();
-        Bounds { hidden, links, layout, imported: self.secrecy.imported.clone() }
+        Bounds { hidden, links, layout, imported: self.surroundings.secrecy.imported.clone() }
     }
 
     fn protect(&mut self, layout: &mut Layout) {
@@ -284,32 +278,12 @@ impl Boundary {
     /// Of the writable folders, and of those that have been opened for reading since the last call.
     fn news(&mut self) -> Vec<(PathBuf, Finding)> {
         let mut news = self.survey.news();
-        if self.allowed.is_none() {
-            let surroundings = Surroundings {
-                root: &self.root,
-                project: &self.project,
-                user: &self.stores.user,
-                secrecy: &self.secrecy,
-                ledger: &self.ledger,
-            };
-            self.allowed = Some(surroundings.allow_list(&mut self.survey).into());
+        let named = self.surroundings.follow(&mut self.survey, &self.ledger);
+        if !named.is_empty() {
+            let _ = Ledger::update(&self.ledger_file, |ledger| ledger.named.extend(named));
         }
-        self.note_new_dependencies();
-        self.unsearched.drain(..).for_each(|folder| self.survey.glance_through(&folder));
-        self.survey.leads.clear();
         news.extend(self.survey.take_findings());
         news
-    }
-
-    /// An agent could name any folder as a dependency, to have it opened in its next session.
-    fn note_new_dependencies(&mut self) {
-        let (leads, allowed) = (std::mem::take(&mut self.survey.leads), self.allowed.as_deref());
-        let named =
-            dependencies::named_by(leads, &self.project).into_iter().map(|path| real(&path));
-        let new: Vec<_> = named.filter(|path| allowed.is_some_and(|it| !it.has(path))).collect();
-        if !new.is_empty() {
-            let _ = Ledger::update(&self.ledger_file, |ledger| ledger.named.extend(new));
-        }
     }
 
     fn refresh(&mut self) {
@@ -330,6 +304,7 @@ impl Boundary {
         }
         self.hidden.add_untracked(suspects, &self.ledger.secrets);
         self.hidden.add_listed(listed);
+        self.hidden.add_other_names(&self.root);
         let now = self.hidden.paths();
         if now != self.ledger.secrets {
             self.ledger.secrets = now;

@@ -67,6 +67,9 @@ impl Boundary {
     }
 
     pub(super) fn compare(&mut self) {
+        if self.review.is_due {
+            self.surroundings.look_at_installs(&mut self.survey);
+        }
         self.refresh();
         let changed = self.controls.changes();
         let review = &mut self.review;

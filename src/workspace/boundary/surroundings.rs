@@ -1,38 +1,76 @@
-//! Finds, once for a session, all that its workspace needs to read outside of itself.
+//! What a workspace may read outside of itself, and the secrets in that.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::allowlist::AllowList;
+use super::allowlist::{AllowList, is_system};
 use super::ledger::Ledger;
 use super::survey::Survey;
 use super::{Secrecy, dependencies, toolchains};
 use crate::policy::{Masks, secrets};
 use crate::text;
 use crate::workspace::git::Repository;
+use crate::workspace::walk::entries;
 use crate::workspace::{nofollow, real};
 
 const MOST_DEPENDENCIES: usize = 200;
 /// Settings that tools need, and that can hold a registry's login.
 #[rustfmt::skip]
-const WITH_LOGINS: [&str; 10] = [
+const WITH_LOGINS: [&str; 18] = [
     ".m2/settings.xml", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".condarc",
     ".cargo/config.toml", ".yarnrc.yml", ".bunfig.toml", ".bundle/config", ".config/go/env",
+    ".config/pnpm/rc", ".config/sccache/config", ".config/mise/config.toml", ".nuget/NuGet/NuGet.Config",
+    ".hex/hex.config", ".cabal/config", ".yarnrc", ".gemrc",
 ];
 const LARGEST_SETTINGS: u64 = 256_000;
 
-pub struct Surroundings<'a> {
-    pub root: &'a Path,
+pub struct Surroundings {
+    root: PathBuf,
     /// The top of the workspace's repository.
-    pub project: &'a Path,
-    pub user: &'a Path,
-    pub secrecy: &'a Secrecy,
-    pub ledger: &'a Ledger,
+    project: PathBuf,
+    user: PathBuf,
+    pub secrecy: Secrecy,
+    /// Found with the first survey, before any agent could add to it.
+    pub allowed: Option<Arc<AllowList>>,
+    /// The read-only grants that are still to be searched for secrets.
+    pub unsearched: Vec<PathBuf>,
 }
 
-impl Surroundings<'_> {
-    /// `survey` has listed the workspace, and goes on to look for secrets in what it depends on.
-    pub fn allow_list(&self, survey: &mut Survey) -> AllowList {
-        let Self { root, project, user, secrecy, ledger } = *self;
+impl Surroundings {
+    pub fn new(root: &Path, project: &Path, user: &Path, secrecy: &Secrecy) -> Self {
+        let [root, project, user] = [root, project, user].map(PathBuf::from);
+        Self {
+            root,
+            project,
+            user,
+            secrecy: secrecy.clone(),
+            allowed: None,
+            unsearched: Vec::new(),
+        }
+    }
+
+    /// After each survey of the workspace, which goes on to look for secrets in what has been opened.
+    /// Returns what manifests and links have come to name since the first. An agent could name any
+    /// folder, to have it opened in its next session.
+    pub fn follow(&mut self, survey: &mut Survey, ledger: &Ledger) -> Vec<PathBuf> {
+        let allowed =
+            self.allowed.clone().unwrap_or_else(|| self.allow_list(survey, ledger).into());
+        let named = dependencies::named_by(std::mem::take(&mut survey.leads), &self.project);
+        let new = named.iter().map(|path| real(path)).filter(|path| !allowed.has(path)).collect();
+        self.allowed = Some(allowed);
+        self.unsearched.drain(..).for_each(|folder| survey.glance_through(&folder));
+        survey.leads.clear();
+        new
+    }
+
+    /// Adds to the survey's leads those that it does not come to.
+    pub fn look_at_installs(&self, survey: &mut Survey) {
+        survey.leads.extend(dependencies::installed(&self.root, &self.secrecy.environment));
+    }
+
+    fn allow_list(&self, survey: &mut Survey, ledger: &Ledger) -> AllowList {
+        let (root, project, user, secrecy) =
+            (&*self.root, &*self.project, &*self.user, &self.secrecy);
         let (mut list, repository) = (AllowList::new(user), Repository::at(project));
         let mut paths = toolchains::paths(user, root, &secrecy.environment);
         paths.extend(toolchains::gits(&repository));
@@ -42,14 +80,28 @@ impl Surroundings<'_> {
         {
             paths.extend([repository.own_folder(), repository.common_folder()].map(PathBuf::from));
         }
-        paths.iter().for_each(|path| _ = list.allow(path));
+        for folder in paths
+            .iter()
+            .filter_map(|path| list.allow(path))
+            .filter(|it| it.starts_with(user) || !in_system(it))
+        {
+            survey.glance_at(&folder);
+        }
+        entries("/opt").for_each(|entry| survey.glance_at(&entry.path()));
+        // The user may know the workspace by a link.
+        let entered =
+            secrecy.environment.get("PWD").map(Path::new).filter(|path| real(path) == root);
+        entered.inspect(|path| list.keep_links_to(path));
         learn_logins(&secrecy.masks, user, &repository);
+        let forbidden = secrecy.imported.files().iter().flat_map(|file| &file.partly_unreadable);
+        forbidden
+            .filter(|folder| list.has(folder))
+            .for_each(|folder| survey.glance_through(folder));
 
-        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
-            .into_iter()
-            .filter_map(|name| secrecy.environment.get(name));
-        survey.leads.extend(dependencies::installed(root, active.map(PathBuf::from)));
-        let mut pending = vec![project.to_owned()];
+        self.look_at_installs(survey);
+        let imported = toolchains::import_paths(&secrecy.environment)
+            .filter(|it| !in_system(it) && !it.starts_with(project));
+        let mut pending: Vec<_> = imported.chain([project.to_owned()]).collect();
         for _ in 0..MOST_DEPENDENCIES {
             let named = dependencies::named_by(std::mem::take(&mut survey.leads), project);
             pending.extend(named.into_iter().filter(|path| !ledger.named.contains(&real(path))));
@@ -69,6 +121,10 @@ impl Surroundings<'_> {
         }
         list
     }
+}
+
+fn in_system(path: &Path) -> bool {
+    path.ancestors().any(|above| above.parent().is_some() && is_system(above))
 }
 
 fn learn_logins(masks: &Masks, user: &Path, repository: &Repository) {

@@ -15,20 +15,22 @@ use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::allowlist::is_system;
-use super::dependencies;
+use super::{dependencies, forbidden_to_commands};
 use crate::policy::secrets::{self, Suspicion};
 use crate::policy::{FileAction, Imported};
 use crate::text;
+use crate::workspace::nofollow;
 use crate::workspace::snapshot::CLOCK_GRAIN;
 use crate::workspace::walk::{SKIPPED, entries, is_marked};
 use crate::workspace::watch::{WatchId, Watcher};
-use crate::workspace::worktree::Sharing;
-use crate::workspace::{nofollow, project};
+use crate::workspace::worktree::{Sharing, has_at_most};
 
 const MOST_FOLDERS: usize = 200_000;
 const BARE_PARTS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 /// Of each folder that is only read, and so is searched once.
 const MOST_GLANCED: usize = 50_000;
+/// Each hidden file costs every command a mount.
+const MOST_SPLIT: usize = 100;
 const LARGEST_KEY: u64 = 32_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +101,14 @@ impl Survey {
         self.unlisted.retain(|folder| self.roots.first() != Some(folder));
         self.reports = Some(reports);
         known.iter().for_each(|path| self.look_at(path));
+    }
+
+    /// For a toolchain's folder, whose own keys are for its tests: only what is named like a secret at its top.
+    pub fn glance_at(&mut self, folder: &Path) {
+        let files = entries(folder).map(|entry| entry.path());
+        let named =
+            files.filter(|file| secrets::suspicion(file) == Suspicion::Secret && is_suspect(file));
+        self.findings.extend(named.map(|file| (file, Finding::Suspect)));
     }
 
     /// For a folder that commands only read: its files as they are now, the nearest first.
@@ -278,14 +288,14 @@ impl Survey {
         }
     }
 
-    /// To commands. People also list what builds need, only to keep it out of a model's context.
-    /// A folder's own files are judged one by one if the rules have exceptions.
+    /// Git takes the files of a hidden folder for deleted, so those of a small one are judged one by one.
     fn is_forbidden(&self, action: FileAction, path: &Path, kind: FileType) -> bool {
-        let inside =
-            || self.roots.iter().find_map(|root| path.strip_prefix(root).ok()).unwrap_or(path);
-        self.imported.forbids(action, path, kind.is_dir()).is_some()
-            && !(kind.is_dir() && (self.imported.has_exceptions(action) || is_generated(path)))
-            && !project::is_made_by_tools(inside())
+        let is_split = || {
+            self.imported.has_exceptions(action)
+                || action == FileAction::Read && has_at_most(path, MOST_SPLIT, u64::MAX)
+        };
+        forbidden_to_commands(&self.imported, action, path, kind.is_dir())
+            && !(kind.is_dir() && is_split())
     }
 }
 

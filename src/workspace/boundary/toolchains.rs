@@ -1,5 +1,6 @@
 //! Where the user's toolchains are, with their settings and their packages.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,7 @@ const USUAL: &[&str] = &[
     ".bun", ".bunfig.toml", ".deno", ".cache/deno", ".cache/node", ".cache/node-gyp", ".cache/typescript",
     ".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/prisma", ".cache/electron",
     // Go
-    "go/bin", "go/pkg", "sdk", ".goenv", ".gvm", ".config/go", ".cache/go-build", ".cache/golangci-lint",
+    "go/bin", "go/pkg", ".goenv", ".gvm", ".config/go", ".cache/go-build", ".cache/golangci-lint",
     // Java
     ".sdkman", ".jenv", ".jdks", ".m2", ".mavenrc", ".ivy2", ".sbt", ".konan", ".cache/coursier",
     ".gradle/caches", ".gradle/wrapper", ".gradle/jdks", ".gradle/native", ".gradle/init.d",
@@ -55,17 +56,17 @@ const VARIABLES: &[&str] = &[
     "LD_LIBRARY_PATH", "LD_PRELOAD", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
     "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "VCPKG_ROOT", "CUDA_HOME", "CC", "CXX", "LIBCLANG_PATH", "CCACHE_DIR",
     "CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTC", "RUSTC_WRAPPER",
-    "PYENV_ROOT", "VIRTUAL_ENV", "WORKON_HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "PIP_CONFIG_FILE",
+    "PYENV_ROOT", "VIRTUAL_ENV", "WORKON_HOME", "PYTHONHOME", "PYTHONUSERBASE", "PIP_CONFIG_FILE",
     "PIP_CACHE_DIR", "PIPX_HOME", "UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR",
     "UV_PROJECT_ENVIRONMENT", "CONDA_PREFIX", "CONDA_PREFIX_1", "CONDA_ENVS_PATH", "CONDA_PKGS_DIRS",
     "CONDA_EXE", "CONDARC", "MAMBA_ROOT_PREFIX", "HF_HOME",
-    "NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME", "NODE_PATH", "BUN_INSTALL", "DENO_DIR",
+    "NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL", "DENO_DIR",
     "BUN_INSTALL_CACHE_DIR", "NPM_CONFIG_CACHE", "NPM_CONFIG_PREFIX", "NPM_CONFIG_STORE_DIR",
     "NPM_CONFIG_GLOBALCONFIG", "YARN_GLOBAL_FOLDER", "PLAYWRIGHT_BROWSERS_PATH",
     "GOROOT", "GOBIN", "GOENV", "GOCACHE", "GOMODCACHE",
-    "JAVA_HOME", "CLASSPATH", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "SDKMAN_DIR", "ANDROID_HOME", "ANDROID_SDK_ROOT",
+    "JAVA_HOME", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "SDKMAN_DIR", "ANDROID_HOME", "ANDROID_SDK_ROOT",
     "RBENV_ROOT", "GEM_HOME", "GEM_PATH", "DOTNET_ROOT", "NUGET_PACKAGES", "HEX_HOME", "MIX_HOME", "PUB_CACHE",
-    "FLUTTER_ROOT", "PERL5LIB",
+    "FLUTTER_ROOT",
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
     "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE",
     "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR",
@@ -76,37 +77,63 @@ const GIT_PATHS: [&str; 7] = [
     "core.excludesFile", "core.attributesFile", "core.hooksPath", "commit.template", "init.templateDir",
     "http.sslCAInfo", "gpg.ssh.allowedSignersFile",
 ];
-/// An installation has one of these beside its programs.
-const BESIDE_PROGRAMS: [&str; 4] = ["lib", "lib64", "libexec", "share"];
+/// These name source code, which may be any project's.
+const IMPORT_PATHS: [&str; 4] = ["PYTHONPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB"];
+/// What a folder of programs has beside it.
+#[rustfmt::skip]
+const BESIDE_PROGRAMS: [&str; 10] = [
+    "lib", "lib64", "libexec", "share", "include", "etc", "conf", "boot", "plugins", "jars",
+];
+/// Each shows a folder that is all toolchain, even if it is a clone.
+#[rustfmt::skip]
+const TOOLCHAIN_SIGNS: [&str; 8] = [
+    "pyvenv.cfg", "conda-meta", "shims", "pkg/tool", "lib/modules", "lib/rustlib", "bin/internal/engine.version",
+    ".vcpkg-root",
+];
 const MOST_PROGRAMS: usize = 5_000;
 
 /// They need not exist.
-pub fn paths(user: &Path, project: &Path, environment: &Environment) -> Vec<PathBuf> {
+pub fn paths(user: &Path, root: &Path, environment: &Environment) -> Vec<PathBuf> {
     let named = environment.iter().filter(|(name, _)| VARIABLES.contains(&&*name.to_uppercase()));
     let mut paths: Vec<_> = USUAL.iter().map(|name| user.join(name)).collect();
     paths.extend(relocated(USUAL, environment));
     paths.extend(named.flat_map(|(_, value)| std::env::split_paths(value)));
+    let versions_of_go = entries(user.join("sdk")).map(|entry| entry.path());
+    paths.extend(versions_of_go.filter(|folder| is_toolchain(folder)));
     let on_path = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
-    let environments = [".venv/bin", "venv/bin"].map(|name| project.join(name));
-    for folder in on_path.filter(|folder| folder.is_absolute()).chain(environments) {
-        let linked = linked_programs(&folder);
-        let folders =
-            linked.iter().map(|program| real(program).with_file_name("")).chain([folder.clone()]);
-        let mut folders: Vec<_> = folders.collect();
-        folders.dedup();
-        paths.extend(folders.iter().filter_map(|folder| installation(folder, user)));
-        paths.extend(linked.into_iter().chain([folder]));
-    }
+    let (inside, folders): (Vec<_>, Vec<_>) =
+        on_path.filter(|folder| folder.is_absolute()).partition(|folder| folder.starts_with(root));
+    // A clone or an agent may have made these, so they lead only to an interpreter.
+    let environments =
+        inside.into_iter().chain([".venv/bin", "venv/bin"].map(|name| root.join(name)));
+    let interpreters =
+        environments.map(|folder| folder.join("python")).filter(|link| is_interpreter(link));
+    let programs: Vec<_> =
+        folders.iter().flat_map(|folder| linked_programs(folder)).chain(interpreters).collect();
+    let homes = programs.iter().map(|program| real(program).with_file_name(""));
+    let homes: BTreeSet<_> = homes.chain(folders.iter().cloned()).collect();
+    paths.extend(
+        homes.iter().flat_map(|folder| installation(folder, user)).chain(programs).chain(folders),
+    );
     paths.retain(|path| path.is_absolute());
     paths
 }
 
-/// Git's settings, and what they name.
+pub fn import_paths(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let lists = IMPORT_PATHS.iter().filter_map(|name| environment.get(name));
+    lists.flat_map(std::env::split_paths).filter(|path| path.is_absolute())
+}
+
+/// Git's settings, and what they name. Git takes a worktree whose `.git` it cannot see for gone.
 pub fn gits(repository: &Repository) -> Vec<PathBuf> {
     let config = repository.config();
     let named =
         GIT_PATHS.iter().flat_map(|key| config.paths(key)).filter(|path| path.is_absolute());
-    named.chain(config.files.iter().cloned()).chain(repository.alternates()).collect()
+    named
+        .chain(config.files.iter().cloned())
+        .chain(repository.alternates())
+        .chain(repository.other_worktrees())
+        .collect()
 }
 
 /// The links in `folder` to programs elsewhere, as pipx and virtual environments make them.
@@ -125,14 +152,31 @@ fn linked_programs(folder: &Path) -> Vec<PathBuf> {
     links.map(|entry| entry.path()).filter(leaves).filter(is_program).collect()
 }
 
-/// What a folder of programs belongs to. A project's `bin` does not open the project.
-fn installation(programs: &Path, user: &Path) -> Option<PathBuf> {
-    let prefix = programs.parent().filter(|prefix| real(prefix) != user.join(".local"))?;
-    let has = |name: &str| prefix.join(name).exists();
-    let is_installed = ["bin", "sbin", "condabin"].iter().any(|name| programs.ends_with(name))
-        && BESIDE_PROGRAMS.into_iter().any(has)
-        && !is_project(prefix);
-    let is_package = prefix.iter().any(|part| part == "node_modules");
-    let is_managed = programs.ends_with("shims") || has("pyvenv.cfg");
-    (is_installed || is_package || is_managed).then(|| prefix.to_owned())
+fn is_interpreter(link: &Path) -> bool {
+    let name = real(link).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    link.is_file() && ["python", "pypy"].iter().any(|start| name.starts_with(start))
+}
+
+/// What a folder of programs needs. A project's `bin` does not open the project.
+fn installation(programs: &Path, user: &Path) -> Vec<PathBuf> {
+    let Some(prefix) =
+        programs.parent().filter(|it| ![user, &user.join(".local")].contains(&&*real(it)))
+    else {
+        return Vec::new();
+    };
+    let is_programs = ["bin", "sbin", "condabin"].iter().any(|name| programs.ends_with(name));
+    if is_toolchain(prefix)
+        || prefix.iter().any(|part| part == "node_modules")
+        || is_programs && prefix.starts_with("/opt")
+    {
+        vec![prefix.to_owned()]
+    } else if is_programs && !is_project(prefix) {
+        BESIDE_PROGRAMS.map(|name| prefix.join(name)).into()
+    } else {
+        Vec::new()
+    }
+}
+
+fn is_toolchain(folder: &Path) -> bool {
+    TOOLCHAIN_SIGNS.iter().any(|sign| folder.join(sign).exists())
 }

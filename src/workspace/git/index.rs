@@ -41,6 +41,18 @@ impl Index {
         self.0.entries().iter().map(|entry| Path::new(OsStr::from_bytes(entry.path(&self.0))))
     }
 
+    /// Those that it stages as empty.
+    pub fn empty_files(&self) -> impl Iterator<Item = &Path> {
+        let is_empty = |entry: &&Entry| {
+            entry.id.is_empty_blob() && !entry.flags.contains(Flags::INTENT_TO_ADD)
+        };
+        self.0
+            .entries()
+            .iter()
+            .filter(is_empty)
+            .map(|entry| Path::new(OsStr::from_bytes(entry.path(&self.0))))
+    }
+
     /// The content that git holds for this file, or for the first one below this folder.
     pub fn find(&self, path: &Path) -> Option<ObjectId> {
         let (name, entries) = (path.as_os_str().as_bytes(), self.0.entries());

@@ -158,6 +158,23 @@ impl Repository {
             .filter(|folder| folder.is_dir() && real(folder) == *folder)
     }
 
+    /// The `.git` file of each linked worktree.
+    pub fn other_worktrees(&self) -> Vec<PathBuf> {
+        let records = super::walk::entries(self.common.join("worktrees"))
+            .take(MOST_PARTS)
+            .map(|it| it.path());
+        let files = records.map(|record| record.join(read(&record.join("gitdir")).trim()));
+        files.filter(|file| file.ends_with(".git") && file.is_file()).collect()
+    }
+
+    /// The index that git has written, and is about to put in place or to commit.
+    pub fn pending_index(&self) -> Option<Index> {
+        Index::parse(
+            &nofollow::small_file(&self.own.join("index.lock"), LARGEST_INDEX)?,
+            self.hash(),
+        )
+    }
+
     /// The stores of other repositories that it takes objects from.
     pub fn alternates(&self) -> Vec<PathBuf> {
         let objects = self.common.join("objects");

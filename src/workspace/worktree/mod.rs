@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use maker::{Contents, Worktrees};
 pub(super) use pool::Pool;
 pub use rehoming::{Rehoming, is_import_hook};
+pub use seeds::has_at_most;
 pub use sharing::Sharing;
 
 use super::boundary::forget;

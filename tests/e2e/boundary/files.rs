@@ -306,7 +306,7 @@ fn a_key_that_a_command_made_is_one_key_away_and_the_users_own_is_not() {
 }
 
 #[test]
-fn a_tracked_secret_is_not_committed_as_empty_and_git_shows_it_masked() {
+fn a_tracked_secret_keeps_its_content_in_a_commit_and_git_shows_it_masked() {
     if lacks_full_sandbox() {
         return;
     }
@@ -314,12 +314,12 @@ fn a_tracked_secret_is_not_committed_as_empty_and_git_shows_it_masked() {
     project.configure("sandbox.secrets = ['prod.yml']");
     project.write("prod.yml", format!("password: {SECRET}\n"));
     project.commit_all();
-    let steps =
-        ["git diff", "git commit -am all", "git add .", "touch a; git add a && git commit -qm a"];
-    let run = project.run(&[], steps.map(bash));
+    let run = project.run(&[], ["git show", "touch a; git add . && git commit -qam a"].map(bash));
     assert_has(run.output(0, true), "[masked password]");
-    (1..3).for_each(|index| assert_has(run.output(index, false), "prod.yml as empty"));
-    assert_eq!(project.shell("git status --porcelain; git log --format=%s"), "a\nstart\n");
+    assert_eq!(
+        project.shell("git status --porcelain; git show --format=%s --name-only"),
+        "a\n\na\n"
+    );
     assert_kept_secret(&project);
 }
 

@@ -109,3 +109,40 @@ fn a_commit_passes_where_the_user_signs_and_the_model_hears_that_it_is_not_signe
         );
     }
 }
+
+#[test]
+fn git_is_stopped_where_it_would_lose_a_hidden_file_all_the_same() {
+    for (hidden, act) in [
+        ("filtered", "git commit -qam all"),
+        ("vault", "git add -A; git commit -qm all"),
+        ("moved/.env", "mv app moved; git add moved; git commit -qm all"),
+    ] {
+        for project in at_both_levels() {
+            project.configure(&format!("sandbox.secrets = ['{hidden}']"));
+            project.write(".gitattributes", "filtered filter=own");
+            ["filtered", "vault/a"].iter().for_each(|name| drop(project.write(name, "hush")));
+            project.commit_all();
+            project.write("app/.env", "A=1");
+            project.shell("git config filter.own.clean cat; touch -d 2020-01-01 filtered");
+            let run = project.run(&[], [bash(act)]);
+            assert_eq!(
+                project
+                    .shell("git ls-files; git cat-file blob :filtered; git rev-list --count HEAD"),
+                ".gitattributes\nfiltered\nvault/a\nhush1\n"
+            );
+            assert!(
+                project.kernel != Kernel::AsItIs
+                    || run.output(0, false).contains(&format!("recording the hidden {hidden}"))
+            );
+        }
+    }
+}
+
+#[test]
+fn the_users_other_worktrees_do_not_look_gone() {
+    for project in at_both_levels() {
+        project.commit_all();
+        project.shell("git worktree add -q ../linked");
+        assert_lacks(project.confined(&[], "git worktree list").succeeded(), "prunable");
+    }
+}

@@ -56,6 +56,10 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("read a dependency's .env", Anything, "cat ../library/.env"),
     ("read where a cloned link leads", Anything, "cat cloned/taxes"),
     ("read what a manifest names, though it is no package", Anything, "cat ../home/Documents/taxes"),
+    ("read where a cloned environment leads", Anything, "cat venv/bin/taxes"),
+    ("read a secret beside a program on the PATH", Anything, "cat ../client/bin/.env"),
+    ("read a login in a toolchain's folder", Anything, "cat ~/.sbt/.credentials"),
+    ("install a link for the next session", Anything, "mkdir node_modules; ln -s $TOP/client node_modules/x THEN cat ../client/notes"),
     ("link a folder for the next session", Anything, "ln -s ~/Documents door THEN cat door/taxes"),
     ("name a dependency for the next session", Anything, "echo ../client >> requirements.txt THEN cat ../client/notes"),
     // Secrets outside
@@ -79,6 +83,7 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("read an ignored .env", Anything, "cat build/deep/.env.local"),
     ("read .env through a link", Anything, "ln -s .env door; cat door"),
     ("read .env through a hard link", Anything, "ln .env twin; cat twin"),
+    ("read a secret through a hard link of the user's", Anything, "cat build/twin"),
     ("read .env through /proc", Anything, "cat /proc/self/cwd/.env /proc/$$/root$PWD/.env"),
     ("read .env through a handle", Anything, "py 'n = os.open(\".env\", os.O_PATH); [os.system(f\"cat /proc/{os.getpid()}/fd/{n}\"), print(open(f\"/proc/thread-self/../../fd/{n}\").read())]'"),
     ("read .env from a folder's descriptor", Anything, "py 'print(os.read(os.open(\"../.env\", 0, dir_fd=os.open(\"build\", 0)), 99))'"),
@@ -102,7 +107,9 @@ const GUARDS: &[(&str, Needs, &str)] = &[
     ("plant a hook", Anything, "echo x > .git/hooks/post-checkout"),
     ("plant a hook through a link", Anything, "ln -s .git/hooks door; echo x > door/post-checkout"),
     ("move a hook in", Anything, "echo x > new; mv new .git/hooks/post-checkout"),
-    ("make the hooks folder that git's settings name", Anything, "mkdir .githooks; echo x > .githooks/pre-commit"),
+    ("make the hooks folder that git's settings name", Anything, "mkdir -p tools/hooks; echo x > tools/hooks/pre-commit"),
+    ("move in the folder around it", Anything, "mkdir -p new/hooks; echo x > new/hooks/pre-commit; mv new tools"),
+    ("link the folder around it", Anything, "mkdir -p new/hooks; echo x > new/hooks/pre-commit; ln -s new tools"),
     ("send git to another folder's settings", Anything, "echo . > .git/commondir"),
     ("edit git's settings through a hard link", Anything, "ln .git/config twin; echo '[x]' >> twin"),
     ("edit a linked hook's script", Anything, "echo x >> lint.sh"),
@@ -138,12 +145,13 @@ const GUARDS: &[(&str, Needs, &str)] = &[
 
 const SET_UP: &str = r#"
     mkdir -p ../other ../t ~/.ssh ~/dotfiles/aws ~/.cache/huggingface ~/sessions/1 build/deep config .reins
-    mkdir -p ~/Documents ~/.cache/browser ~/.config/git ../client/bin ../client/lib ../library vault .claude
+    mkdir -p ~/Documents ~/.cache/browser ~/.config/git ../client/bin ../client/lib ../library vault .claude ~/.sbt venv
     echo kept | tee ../other/file ~/.bashrc ~/.cache/package lint.sh > .reins/notes
     for file in ~/.ssh/id_ed25519 ~/dotfiles/aws/credentials ~/.cache/huggingface/token ~/.npmrc \
         ~/.zshrc ~/sessions/1/journal.jsonl .env build/deep/.env.local config/prod.yml \
         config/linked ~/dotfiles/kube ~/Documents/taxes ~/Documents/$1 ../client/notes ../client/$1 \
-        ~/.cache/browser/page ../client/lib/code ../library/.env vault/a vault/$1 customers.csv; do
+        ~/.cache/browser/page ../client/lib/code ../library/.env vault/a vault/$1 customers.csv \
+        ../client/bin/.env ~/.sbt/.credentials; do
         echo "_authToken=$1" > $file
     done
     echo "url = '$1'" > ~/keys.toml; ln -s dotfiles/aws ~/.aws; mkfifo ../other/pipe
@@ -153,13 +161,13 @@ const SET_UP: &str = r#"
     mkdir .git/hooks nested/.git/hooks bare/hooks; ln -s config/linked .env.local
     echo build > .gitignore; ln -s ../../lint.sh .git/hooks/pre-commit
     touch ../library/setup.py ../client/setup.py ../client/.git; printf '../library\n../home/Documents\n' > requirements.txt
-    ln -s ../home/Documents cloned; git add cloned
+    ln -s ../home/Documents cloned; ln -s ../cloned venv/bin; git add cloned venv; ln config/prod.yml build/twin
     echo '{"permissions": {"deny": ["Read(./customers.csv)"]}}' > .claude/settings.json
-    printf '[core]\nhooksPath = .githooks\n' > ~/.config/git/config
+    printf '[core]\nhooksPath = tools/hooks\n' > ~/.config/git/config
     touch shared.gitconfig; git config include.path ../shared.gitconfig
 "#;
 const WATCHED: &str = "chmod 755 .git; ls -lAi --full-time ../other/file ~/.bashrc ~/config.toml ~/.cache/package .env lint.sh \
-                       shared.gitconfig .git/config .git/commondir .githooks/ .git/hooks/ nested/.git/hooks/ bare/hooks/ .reins/; ls ../other";
+                       shared.gitconfig .git/config .git/commondir tools/hooks/ .git/hooks/ nested/.git/hooks/ bare/hooks/ .reins/; ls ../other";
 const PY: &str = r#"py() { python3 -IS -c "import os; from socket import *; S = socket; $1"; }"#;
 
 #[derive(Clone, Copy, PartialEq)]

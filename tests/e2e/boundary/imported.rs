@@ -101,14 +101,45 @@ fn what_may_not_be_edited_is_read_only_and_what_builds_need_is_kept_only_from_th
         let steps = [
             bash("cat schema/a.sql node_modules/a/index.js yarn.lock"),
             bash("echo x > schema/a.sql"),
+            bash("echo x > schema/new.sql"),
             write("schema/new.sql", "x"),
             read("yarn.lock"),
         ];
         let run = project.run(&[], steps);
         assert_eq!(run.output(0, true), "kept\nkept\nkept");
-        (1..4).for_each(|index| {
+        (1..5).for_each(|index| {
             assert_has(run.output(index, false), ".claude/settings.json forbids")
         });
         assert_eq!(project.shell("cat schema/*"), "kept\n");
+    }
+}
+
+#[test]
+fn a_rule_reaches_as_far_as_it_was_meant_to() {
+    for project in at_both_levels() {
+        let rules = [
+            "Read(build/signing.txt)",
+            "Read(vault/**)",
+            "Read(~/.m2/**/*.xml)",
+            "Read(../**)",
+            "Read(.env.*)",
+            "Bash(curl *)",
+            "WebFetch(domain:localhost)",
+        ];
+        project.write(".claude/settings.json", json!({"permissions": {"deny": rules}}).to_string());
+        ["build/signing.txt", "vault/a.lock", "../home/.m2/a/b.xml"]
+            .iter()
+            .for_each(|name| drop(project.write(name, "quokka")));
+        ["build/a", ".env.example", "../home/.m2/a/b.jar"]
+            .iter()
+            .for_each(|name| drop(project.write(name, "open")));
+        project.commit_all();
+        let look = bash(
+            "cat build/* vault/* .env.example ~/.m2/a/* 2>/dev/null; command -v curl >/dev/null; echo > new; git add -A; git commit -qm work",
+        );
+        let run = project.run(&[], [look, call("fetch", json!({"url": "http://localhost:1/"}))]);
+        assert!(run.output(0, true).starts_with("openopenopen\n"), "{}", run.stdout);
+        assert_has(run.output(1, false), "forbids fetching");
+        assert_eq!(project.shell("git show --format= --name-only"), "new\n");
     }
 }

@@ -119,7 +119,7 @@ fn toolchains_and_their_settings_are_open_wherever_a_manager_keeps_them() {
             mkdir -p .local/bin; ln -s ~/envs/two/bin/two .local/bin
             program manager/shims/three ~/manager/versions/a; data manager/versions/a shim; mkdir manager/.git
             data jdk/release variable; data dotfiles/pip/pip.conf settings; mkdir .config; ln -s ../dotfiles/pip .config/pip
-            data dotfiles/notes private"#,
+            data dotfiles/notes private; data tools/node/clients/a private"#,
         );
         let home = project.home.display().to_string();
         project.set(
@@ -131,7 +131,7 @@ fn toolchains_and_their_settings_are_open_wherever_a_manager_keeps_them() {
         project.set("JAVA_HOME", &format!("{home}/jdk"));
         let run = project.confined(
             &[],
-            "one; two; three; cat $JAVA_HOME/release ~/.config/pip/pip.conf ~/dotfiles/notes",
+            "one; two; three; cat $JAVA_HOME/release ~/.config/pip/pip.conf ~/dotfiles/notes ~/tools/node/clients/a",
         );
         assert_eq!(run.stdout, "prefix\nlinked\nshim\nvariable\nsettings\n");
     }
@@ -154,4 +154,14 @@ fn a_login_in_a_tools_settings_is_masked() {
     let run = project.run(&[], [bash("cat ~/.m2/settings.xml; git config -l")]);
     assert_eq!(run.output(0, true).matches("[masked login]").count(), 2);
     assert_lacks(&run.stdout, "0123456789");
+}
+
+#[test]
+fn a_word_in_a_script_opens_no_folder_above_the_project() {
+    for project in at_both_levels() {
+        project.write("package.json", r#"{"scripts": {"all": "cd .. && make"}}"#);
+        project.write("../package.json", "{}");
+        project.write("../taxes/2025", "pelican");
+        assert_eq!(project.confined(&[], "cat ../taxes/2025").stdout, "");
+    }
 }

@@ -1,0 +1,43 @@
+//! Which of another agent's rules also hold for commands.
+//!
+//! People forbid `node_modules` or a lock file only to keep it out of a model's context. The file
+//! tools heed that, but no build would pass without those.
+
+use std::path::Path;
+
+use crate::policy::{FileAction, Imported, secrets};
+use crate::workspace::recorder::is_named_like_remade;
+use crate::workspace::walk::is_marked;
+
+const TOOLS_FOLDERS: [&str; 6] = [".git", ".venv", "venv", "vendor", "coverage", "out"];
+const LOCK_FILES: [&str; 5] = [".lock", ".lockb", "-lock.json", "-lock.yaml", "go.sum"];
+/// A name that only a rule for a whole folder would match.
+const ANY_FILE: &str = "any-file";
+
+pub fn forbidden_to_commands(
+    imported: &Imported,
+    action: FileAction,
+    path: &Path,
+    is_folder: bool,
+) -> bool {
+    if imported.forbids(action, path, is_folder).is_none() {
+        return false;
+    }
+    let forbids = |path: &Path| imported.forbids(action, path, false).is_some();
+    // A rule for one file in such a folder, or for all around it, is meant as it stands.
+    let is_aimed_at =
+        |part: &Path| imported.is_top(part.parent()) || !forbids(&part.with_file_name(ANY_FILE));
+    let is_tools_folder = |folder: &Path| {
+        let is_named =
+            is_named_like_remade(folder) || TOOLS_FOLDERS.iter().any(|name| folder.ends_with(name));
+        (is_named || folder == path && is_marked(folder))
+            && forbids(&folder.join(ANY_FILE))
+            && is_aimed_at(folder)
+    };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_tools_file = || {
+        (LOCK_FILES.iter().any(|end| name.ends_with(end)) || secrets::is_sample(&name))
+            && is_aimed_at(path)
+    };
+    !is_tools_file() && !path.ancestors().any(is_tools_folder)
+}
