@@ -110,13 +110,13 @@ fn boundary(size: &str, mut project: Project) {
             spans.map(|(reply, result)| result.duration_since(reply).unsigned_abs()).collect();
         (median(spans[1..].to_vec()), spans[1..].iter().copied().max().unwrap())
     };
-    let (bare, _) = time(Kernel::AsItIs, &["--no-sandbox"]);
-    for (level, kernel) in [("full", Kernel::AsItIs), ("partial", Kernel::NoNamespaces)] {
-        let (usual, slowest) = time(kernel, &[]);
-        println!(
-            "{level} sandbox, {size}: adds {:.1?} to {bare:.1?}; slowest {slowest:.1?}",
-            usual.saturating_sub(bare)
-        );
+    for (level, kernel, flags) in [
+        ("no", Kernel::AsItIs, &["--no-sandbox"][..]),
+        ("full", Kernel::AsItIs, &[]),
+        ("partial", Kernel::NoNamespaces, &[]),
+    ] {
+        let (usual, slowest) = time(kernel, flags);
+        println!("{level} sandbox, {size}: {usual:.1?}; slowest {slowest:.1?}");
     }
 }
 

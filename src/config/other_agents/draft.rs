@@ -1,9 +1,11 @@
 //! Collects one file's rules in the form that all agents' rules are judged in.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Places;
 use crate::policy::{CommandRule, FileAction, RuleFile};
@@ -74,9 +76,11 @@ impl<'a> Draft<'a> {
         }
         let start = text::glob_literal(start.to_string_lossy().trim_end_matches('/'));
         let line = format!("{}{start}{rest}", if denies { "" } else { "!" });
+        // A Mac may write an accent apart from its letter, in the rule or in the file's name.
+        let forms = BTreeSet::from([line.nfc().collect(), line.nfd().collect(), line]);
         match action {
-            FileAction::Read => self.file.read_patterns.push(line),
-            FileAction::Edit => self.edit_patterns.push(line),
+            FileAction::Read => self.file.read_patterns.extend(forms),
+            FileAction::Edit => self.edit_patterns.extend(forms),
         }
     }
 

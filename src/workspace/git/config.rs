@@ -162,5 +162,12 @@ fn parse(path: &Path) -> File {
 
 fn read(path: &Path) -> Vec<u8> {
     let load = || nofollow::small_file(&real(path), LARGEST_FILE);
-    path.is_file().then(load).flatten().unwrap_or_default()
+    let mut bytes = path.is_file().then(load).flatten().unwrap_or_default();
+    // Git takes a carriage return that ends no line for a space, and the crate refuses it.
+    for at in 0..bytes.len() {
+        if bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n') {
+            bytes[at] = b' ';
+        }
+    }
+    bytes
 }

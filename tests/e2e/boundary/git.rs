@@ -5,7 +5,7 @@ use crate::support::*;
 
 #[test]
 fn a_hooks_folder_is_protected_wherever_git_is_told_of_it() {
-    const SETTING: &str = "\u{feff}[CORE] ; mine\r\n\thooksPath = \"my\\\r\n hooks\" # there\r\n";
+    const SETTING: &str = "\u{feff}[CORE] ; mine\r\n\r\thooksPath = \"my\\\r\n hooks\" # there\r\n";
     let ways: [(&str, &[(&str, &str)]); 7] = [
         ("xdg/git/config", &[("XDG_CONFIG_HOME", "~/xdg")]),
         ("global", &[("GIT_CONFIG_GLOBAL", "~/global")]),

@@ -120,6 +120,7 @@ fn a_rule_reaches_as_far_as_it_was_meant_to() {
         let rules = [
             "Read(build/signing.txt)",
             "Read(vault/**)",
+            "Read(build/cafe\u{301})",
             "Read(~/.m2/**/*.xml)",
             "Read(../**)",
             "Read(.env.*)",
@@ -127,7 +128,7 @@ fn a_rule_reaches_as_far_as_it_was_meant_to() {
             "WebFetch(domain:localhost)",
         ];
         project.write(".claude/settings.json", json!({"permissions": {"deny": rules}}).to_string());
-        ["build/signing.txt", "vault/a.lock", "../home/.m2/a/b.xml"]
+        ["build/signing.txt", "build/caf\u{e9}", "vault/a.lock", "../home/.m2/a/b.xml"]
             .iter()
             .for_each(|name| drop(project.write(name, "quokka")));
         ["build/a", ".env.example", "../home/.m2/a/b.jar"]
