@@ -12,9 +12,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::OFlags;
-
 use super::environment::{self, Variables};
+use super::seeding;
 use crate::config::Home;
 use crate::policy::{Access, Layout};
 use crate::workspace::{Alias, LARGEST_FILE, Store, Workspace, expand_home, nofollow, real};
@@ -41,9 +40,6 @@ const CACHES: [(&str, &str); 18] = [
     ("CCACHE_DIR", ""),
     ("DENO_DIR", ""),
 ];
-/// What tools have installed in `~/.cache`, and would not fetch again by themselves.
-const INSTALLED: [&str; 5] =
-    ["ms-playwright", "puppeteer", "Cypress", "pypoetry/virtualenvs", "node/corepack"];
 const XDG: &str = "XDG_CACHE_HOME";
 const GO: &str = "GOPATH";
 const CARGO: &str = "CARGO_HOME";
@@ -216,40 +212,17 @@ impl Cache {
     }
 
     /// Gives a cache that a variable points to what a build cannot do without.
-    pub fn seed(&self, project: &Path) {
+    pub fn seed(&self, project: &Path, is_first: bool) {
         let private = self.plain().join(self.variable.to_lowercase());
         match self.variable {
             _ if self.is_in_place || !self.users.is_dir() => {}
-            CARGO => self.seed_cargo(&private, project),
-            XDG => INSTALLED
-                .iter()
-                .for_each(|it| _ = link_unless_there(&self.users.join(it), &private.join(it))),
-            _ => {}
-        }
-    }
-
-    /// Cargo cannot fall back on a second cache, so its private one gets links to the user's
-    /// settings and to the crates in the project's lock file. Then a build needs no network.
-    fn seed_cargo(&self, private: &Path, project: &Path) {
-        let mut links: Vec<PathBuf> = ["config.toml", "config", "bin"].map(PathBuf::from).into();
-        let mut copies = Vec::new();
-        let registries =
-            self.users.join("registry/index").read_dir().into_iter().flatten().flatten();
-        let crates = locked_crates(project);
-        for registry in registries.map(|entry| entry.file_name()).filter(|_| !crates.is_empty()) {
-            let [index, cache] =
-                ["registry/index", "registry/cache"].map(|part| Path::new(part).join(&registry));
-            copies.push(index.join("config.json"));
-            for (name, version) in &crates {
-                links.push(cache.join(format!("{name}-{version}.crate")));
-                copies.push(index.join(".cache").join(index_path(&name.to_lowercase())));
+            CARGO => seeding::cargo(&self.users, &private, project),
+            XDG => seeding::installed(&self.users, &private),
+            // It takes a look at each file.
+            MAVEN if is_first && project.join("pom.xml").exists() => {
+                seeding::maven(&self.users, &private)
             }
-        }
-        for part in links {
-            let _ = link_unless_there(&self.users.join(&part), &private.join(&part));
-        }
-        for part in copies {
-            let _ = copy_if_newer(&self.users.join(&part), &private.join(&part));
+            _ => {}
         }
     }
 }
@@ -260,50 +233,4 @@ fn saved_go_proxy() -> Option<String> {
     crate::text::decode_lossy(&saved)
         .lines()
         .find_map(|line| Some(line.strip_prefix("GOPROXY=")?.to_owned()))
-}
-
-/// Commands write around `target` too, so no link on the way to it is followed.
-fn link_unless_there(source: &Path, target: &Path) -> io::Result<()> {
-    if !source.exists() || target.symlink_metadata().is_ok() {
-        return Ok(());
-    }
-    let (folder, name) = nofollow::parent(target, true)?;
-    Ok(rustix::fs::symlinkat(source, folder, name)?)
-}
-
-/// It follows no link to `target` either.
-fn copy_if_newer(source: &Path, target: &Path) -> io::Result<()> {
-    let changed = source.metadata()?.modified().ok();
-    if target.symlink_metadata().is_ok_and(|held| held.modified().ok() >= changed) {
-        return Ok(());
-    }
-    let (folder, name) = nofollow::parent(target, true)?;
-    let mut copy =
-        nofollow::open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
-    io::copy(&mut File::open(source)?, &mut copy).map(drop)
-}
-
-/// Each package's name and version. The project's file is not trusted to hold no path.
-fn locked_crates(project: &Path) -> Vec<(String, String)> {
-    let lock = nofollow::small_file(&project.join("Cargo.lock"), LARGEST_FILE).unwrap_or_default();
-    let lock = crate::text::decode_lossy(&lock);
-    let field = |package: &str, name: &str| {
-        let value = package.split_once(&format!("{name} = \""))?.1.split('"').next()?;
-        let is_plain = |c: char| {
-            c.is_ascii_alphanumeric() || "-_+".contains(c) || c == '.' && name == "version"
-        };
-        value.chars().all(is_plain).then(|| value.to_owned())
-    };
-    lock.split("[[package]]")
-        .filter_map(|package| field(package, "name").zip(field(package, "version")))
-        .collect()
-}
-
-/// Where a registry's index keeps a crate, whose name is ASCII.
-fn index_path(name: &str) -> String {
-    match name.len() {
-        length @ 0..=2 => format!("{length}/{name}"),
-        3 => format!("3/{}/{name}", &name[..1]),
-        _ => format!("{}/{}/{name}", &name[..2], &name[2..4]),
-    }
 }

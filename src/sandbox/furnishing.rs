@@ -33,13 +33,14 @@ impl Sandbox {
             self.forwarded.lock().clear();
             self.forwards.lock().abort_all();
         }
-        let is_stale = self.caches_stale.swap(false, Ordering::Relaxed) || slot.is_none();
+        let is_first = slot.is_none();
+        let is_stale = self.caches_stale.swap(false, Ordering::Relaxed) || is_first;
         let Furnishing { caches, variables } = match &mut *slot {
             Some(furnishing) => furnishing,
             empty => empty.insert(self.first_furnishing()?),
         };
         if is_stale {
-            caches.all.iter().for_each(|cache| cache.seed(self.workspace.project()));
+            caches.all.iter().for_each(|cache| cache.seed(self.workspace.project(), is_first));
             self.warden.lock().refresh_layers()?;
         }
         Ok(Furnished {

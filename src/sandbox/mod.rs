@@ -24,6 +24,7 @@ mod saving;
 mod scratch;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod seeding;
 mod shell;
 mod sockets;
 mod staging;

@@ -11,6 +11,10 @@ use crate::workspace::walk::entries;
 use crate::workspace::{expand_home, nofollow, real};
 
 const LARGEST_SETTINGS: u64 = 1_000_000;
+/// Folders of Python environments: those of pyenv, asdf, mise and conda, and those in the home folder.
+const MANAGED: [&str; 3] = ["versions", "installs/python", "envs"];
+const COLLECTED: [&str; 3] =
+    ["~/.virtualenvs", "~/.local/share/virtualenvs", "~/.cache/pypoetry/virtualenvs"];
 const CARGO_VARIABLES: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
 
@@ -137,10 +141,15 @@ fn shared_build(tree: &Worktree, environment: &Environment) -> Option<PathBuf> {
 /// The folders of `project` that the user's Python environments import from.
 fn editable_installs(project: &Path, environment: &Environment) -> Vec<String> {
     let programs = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let on_path: Vec<_> =
+        programs.filter_map(|folder| folder.parent().map(PathBuf::from)).collect();
+    // A version manager's shims lead to any of its environments.
+    let managers = on_path.iter().flat_map(|prefix| MANAGED.map(|name| prefix.join(name)));
+    let managed = managers.chain(COLLECTED.map(expand_home)).flat_map(entries).map(|it| it.path());
     let active =
         ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.get(name));
-    let prefixes: BTreeSet<PathBuf> = programs
-        .filter_map(|folder| folder.parent().map(PathBuf::from))
+    let prefixes: BTreeSet<PathBuf> = managed
+        .chain(on_path.iter().cloned())
         .chain(active.map(PathBuf::from))
         .chain([expand_home("~/.local"), project.join(".venv"), project.join("venv")])
         .collect();

@@ -55,6 +55,33 @@ fn a_task_finds_a_hidden_file_empty_and_a_granted_one_whole() {
 }
 
 #[test]
+fn a_task_imports_its_own_code_through_an_install_behind_a_version_managers_shims() {
+    for mut project in at_both_levels() {
+        let root = project.root.display().to_string();
+        project.write(
+            "../home/.pyenv/versions/3/lib/python3/site-packages/shop.pth",
+            format!("{root}/src"),
+        );
+        project.write("src/shop.py", "own");
+        project.set("PATH", &format!("{}/.pyenv/shims:{SYSTEM_PATH}", project.home.display()));
+        let script = "cat ${PYTHONPATH:-$(cat ~/.pyenv/versions/3/lib/python3/site-packages/shop.pth)}/shop.py";
+        assert_eq!(in_a_task(&project, &[], script), "own");
+    }
+}
+
+#[test]
+fn maven_and_go_are_led_to_the_users_packages_without_namespaces() {
+    for project in at_both_levels().skip(1) {
+        project.write("pom.xml", "");
+        project.write("../home/.m2/repository/a/1/a-1.jar", "jar ");
+        project.write("../home/go/pkg/mod/cache/download/a/@v/list", "module");
+        let script = r#"maven=${JAVA_TOOL_OPTIONS#*repo.local=}; go=${GOPROXY#file://}
+            cat "${maven%%\"*}/a/1/a-1.jar" "${go%%,*}/a/@v/list""#;
+        assert_eq!(project.confined(&[], script).succeeded(), "jar module");
+    }
+}
+
+#[test]
 fn test_runners_pass_in_plan_mode_and_change_no_source() {
     if lacks_program("python3 -m pytest --version") {
         return;
