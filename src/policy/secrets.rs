@@ -95,7 +95,8 @@ pub fn suspicion(path: &Path) -> Suspicion {
         || plain.starts_with(".envrc")
         || plain.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']));
     let is_ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].contains(&name.as_str());
-    if is_env && is_sample(&name) {
+    // Go keeps its default settings in `go.env`.
+    if is_env && is_sample(&name) || name == "go.env" {
         Suspicion::None
     } else if is_env || is_ssh_key || extension.is_some_and(|end| KEY_ARCHIVES.contains(&end)) {
         Suspicion::Secret
@@ -209,7 +210,7 @@ mod tests {
         {
             assert_eq!(suspicion(Path::new(name)), Suspicion::Secret, "{name}");
         }
-        for name in [".env.example", "sample.env", "env.rs", ".environment.md"] {
+        for name in [".env.example", "sample.env", "env.rs", "go.env", ".environment.md"] {
             assert_eq!(suspicion(Path::new(name)), Suspicion::None, "{name}");
         }
         for name in ["GH_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "npm_config__authToken"] {

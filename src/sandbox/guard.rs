@@ -141,7 +141,10 @@ impl Guard {
             Access::Write if is_forbidden() => Access::Protected,
             access => access,
         };
-        if access == Access::Write || path.starts_with("/dev") || path.starts_with("/proc") {
+        // The kernel opens more of these than the layout says, such as `/dev/null`.
+        let is_kernels = matches!(access, Access::Read | Access::Closed)
+            && (path.starts_with("/dev") || path.starts_with("/proc"));
+        if access == Access::Write || is_kernels {
             return Ok(());
         }
         self.refusals.note_write(&self.behind(path), access);

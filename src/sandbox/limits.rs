@@ -6,12 +6,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use super::tree::{self, Usage};
 use crate::text;
 
 const USUAL_PROCESSES: u64 = 4_096;
+/// One JVM or browser has hundreds.
+const LEAST_THREADS: u64 = 8_192;
 const LEAST_MEMORY_RESERVE: u64 = 128_000_000;
 const LARGEST_MEMORY_RESERVE: u64 = 2_000_000_000;
 const LARGEST_DISK_RESERVE: u64 = 1_000_000_000;
@@ -59,23 +62,52 @@ impl Meter {
         }
     }
 
-    /// Why the command has to end, in words for the model.
-    pub fn excess(&self, is_count_due: bool) -> Option<String> {
-        let most_processes = self.limits.processes.unwrap_or(USUAL_PROCESSES);
-        let (memory, full_disk) = (self.memory(), self.full_disk());
-        let has_cause = memory.available < memory.reserve()
-            || full_disk.is_some()
-            || threads() > self.threads_before.saturating_add(most_processes);
-        let Usage { processes, resident, written } =
+    /// Has the kernel refuse what a fork bomb makes before the next look. Root is exempt from that.
+    pub fn cap_threads(&self) {
+        let limit = getrlimit(Resource::Nproc);
+        let most = self
+            .threads_before
+            .saturating_add(self.most_processes().saturating_mul(2).max(LEAST_THREADS));
+        if cfg!(target_os = "linux") && limit.current.is_none_or(|current| current > most) {
+            let _ = setrlimit(Resource::Nproc, Rlimit { current: Some(most), ..limit });
+        }
+    }
+
+    /// Why the command of `shell` has to end, in words for the model.
+    pub fn look(&mut self, shell: Pid, is_count_due: bool) -> Option<String> {
+        let threads = threads();
+        if threads <= self.threads_before.saturating_add(self.most_processes()) {
+            return self.excess(is_count_due);
+        }
+        // Among thousands of running processes, counting them would take many seconds.
+        self.threads_before = threads.saturating_sub(self.most_processes() / 2);
+        let _ = kill_process_group(shell, Signal::STOP);
+        let excess = self.excess(true);
+        if excess.is_none() {
+            let _ = kill_process_group(shell, Signal::CONT);
+        }
+        excess
+    }
+
+    fn most_processes(&self) -> u64 {
+        self.limits.processes.unwrap_or(USUAL_PROCESSES)
+    }
+
+    fn excess(&self, is_count_due: bool) -> Option<String> {
+        let (most_processes, memory, full_disk) =
+            (self.most_processes(), self.memory(), self.full_disk());
+        let has_cause = memory.available < memory.reserve() || full_disk.is_some();
+        let Usage { processes, resident, largest_resident, written } =
             (has_cause || is_count_due).then(tree::usage)?;
-        let is_too_much =
-            |used: u64| self.limits.memory.map_or(memory.is_used_up_by(used), |most| used > most);
+        let is_too_much = |used: &u64| {
+            self.limits.memory.map_or(memory.is_used_up_by(*used), |most| *used > most)
+        };
+        // Processes that share pages are each counted with all of them.
+        let together =
+            || is_too_much(&resident).then(tree::proportional_memory).filter(is_too_much);
         let (what, setting) = if processes > most_processes {
             (format!("had over {most_processes} processes"), "max_processes")
-        } else if is_too_much(resident)
-            && let used = tree::proportional_memory()
-            && is_too_much(used)
-        {
+        } else if let Some(used) = Some(largest_resident).filter(is_too_much).or_else(together) {
             (format!("used {} of memory", text::size(used)), "max_memory_mb")
         } else {
             // Another program may be what fills the disk.

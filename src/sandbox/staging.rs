@@ -1,6 +1,5 @@
 //! Keeps git from recording a hidden file as empty, or a hidden folder as deleted, where the
 //! settings in `git` are not enough: a repository's own filter outranks them, and a folder can move.
-#![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux stops calls"))]
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;

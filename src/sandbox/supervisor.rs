@@ -75,6 +75,7 @@ fn start(
     let meter = order.cell.as_ref().map(|cell| {
         Meter::start(cell.limits, [order.folder.clone(), cell.scratch.clone(), "/dev/shm".into()])
     });
+    meter.iter().for_each(Meter::cap_threads);
     let shell = match &order.cell {
         Some(cell) => {
             system::confine(cell, &streams, listener_line, |lead| spawn(lead, &order, &streams))?
@@ -82,7 +83,7 @@ fn start(
         None => spawn(&[], &order, &streams)?,
     };
     thread::Builder::new().spawn(move || {
-        let excess = hold(&lifeline, meter);
+        let excess = hold(&lifeline, shell, meter);
         let grace = if excess.is_some() { Duration::ZERO } else { TERM_GRACE };
         if let Some(why) = excess {
             report(&lifeline, &Report::Exceeded(why));
@@ -151,7 +152,7 @@ fn reap(socket: &UnixStream, shell: Pid) {
 }
 
 /// Returns when the engine lets go, or with the limit that a confined command has passed.
-fn hold(mut lifeline: &UnixStream, meter: Option<Meter>) -> Option<String> {
+fn hold(mut lifeline: &UnixStream, shell: Pid, mut meter: Option<Meter>) -> Option<String> {
     use io::ErrorKind::{Interrupted, WouldBlock};
     let (mut pause, mut last_look) = (FIRST_LOOK, Instant::now());
     let mut known = Vec::new();
@@ -161,7 +162,7 @@ fn hold(mut lifeline: &UnixStream, meter: Option<Meter>) -> Option<String> {
             .is_err_and(|error| matches!(error.kind(), WouldBlock | Interrupted))
     {
         let is_look_due = last_look.elapsed() >= pause;
-        if let Some(why) = meter.as_ref().and_then(|meter| meter.excess(is_look_due)) {
+        if let Some(why) = meter.as_mut().and_then(|meter| meter.look(shell, is_look_due)) {
             return Some(why);
         } else if is_look_due {
             let ports = tree::ports();

@@ -2,11 +2,13 @@
 
 pub use system::*;
 
-/// Of all of them together. `resident` and `written` are in bytes.
+/// Of all of them together. Sizes are in bytes.
 #[derive(Default)]
 pub struct Usage {
     pub processes: u64,
     pub resident: u64,
+    /// Of the one that has the most.
+    pub largest_resident: u64,
     pub written: u64,
 }
 
@@ -46,6 +48,7 @@ mod system {
             Usage {
                 processes: sum.processes + 1,
                 resident: sum.resident + kilobytes * 1024,
+                largest_resident: sum.largest_resident.max(kilobytes * 1024),
                 written: sum.written + field(&io, "wchar:").max(field(&io, "write_bytes:")),
             }
         })
