@@ -26,6 +26,8 @@ pub struct RuleFile {
     /// Both match absolute paths, less their first slash.
     pub reads: Gitignore,
     pub edits: Gitignore,
+    /// An exception holds even inside a forbidden folder, which it does not in a `.gitignore`.
+    pub reopens: bool,
     /// The patterns of `reads`.
     pub read_patterns: Vec<String>,
     /// What it forbids to read by its whole path.
@@ -78,16 +80,16 @@ impl Imported {
         let path = moved.as_deref().unwrap_or(path);
         let forbids = |file: &&RuleFile| {
             let patterns = file.patterns(action);
-            let mut way = path
+            let way = path
                 .ancestors()
                 .take_while(|it| !patterns.is_empty() && !self.workspace.starts_with(it));
-            let nearest = way.find_map(|it| {
+            let mut verdicts = way.filter_map(|it| {
                 match patterns.matched(it.strip_prefix("/").ok()?, is_folder || it != path) {
                     Match::None => None,
                     found => Some(found.is_ignore()),
                 }
             });
-            nearest == Some(true)
+            if file.reopens { verdicts.next() == Some(true) } else { verdicts.any(|denies| denies) }
         };
         self.files.iter().find(forbids).map(|file| file.path.as_path())
     }
@@ -105,7 +107,7 @@ impl Imported {
     }
 
     pub fn has_exceptions(&self, action: FileAction) -> bool {
-        self.files.iter().any(|file| file.patterns(action).num_whitelists() > 0)
+        self.files.iter().any(|file| file.reopens && file.patterns(action).num_whitelists() > 0)
     }
 
     /// The rule that forbids a part of `line`, and its file.

@@ -94,7 +94,7 @@ impl Sandbox {
             limits: self.limits,
         };
         let refusals = self.accounts.open(name, self.warden.lock().undelivered());
-        let guard = Guard::new(&cell, self.workspace.root(), bounds, refusals);
+        let guard = Guard::new(&cell, &self.workspace, bounds, refusals);
         cell.reporting.reads = guard.hides_files;
         Ok(Admission { supervisor, cell, listener, guard })
     }

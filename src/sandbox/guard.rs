@@ -18,7 +18,7 @@ use super::refusals::Refusals;
 use super::scratch::{FOLDER_VEIL, VEIL};
 use super::staging::Staging;
 use crate::policy::{Access, FileAction, Imported, Layout};
-use crate::workspace::{Alias, Bounds, Write, forbidden_to_commands};
+use crate::workspace::{Alias, Bounds, Workspace, Write, forbidden_to_commands};
 
 pub struct Guard {
     layout: Layout,
@@ -29,6 +29,8 @@ pub struct Guard {
     aliases: Vec<Alias>,
     staging: Staging,
     imported: Imported,
+    /// What the user has granted for writing, which overrules those.
+    granted: Vec<PathBuf>,
     has_mounts: bool,
     /// Whether it has to hear of each file that is opened for reading.
     pub hides_files: bool,
@@ -38,9 +40,15 @@ pub struct Guard {
 
 impl Guard {
     /// `bounds` has the layout that `cell` was made from.
-    pub fn new(cell: &Cell, root: &Path, bounds: Bounds, refusals: Arc<Refusals>) -> Self {
+    pub fn new(
+        cell: &Cell,
+        workspace: &Workspace,
+        bounds: Bounds,
+        refusals: Arc<Refusals>,
+    ) -> Self {
         let staging = Staging::new(&bounds);
         let Bounds { mut layout, hidden, imported, .. } = bounds;
+        let grants = workspace.boundary().grants().to_vec().into_iter();
         let has_mounts = cell.means.namespaces;
         let stand_ins = cell.entries.iter().filter(|entry| entry.stand_in().is_some());
         stand_ins.for_each(|entry| layout.set(entry.path(), Access::Write));
@@ -49,7 +57,8 @@ impl Guard {
         let pinned = inside().filter(|entry| entry.inode.is_none() || entry.path().is_dir());
         Self {
             pinned: pinned.map(|entry| entry.path().to_owned()).collect(),
-            hides_files: !has_mounts && hidden.iter().any(|secret| secret.path.starts_with(root))
+            hides_files: !has_mounts
+                && hidden.iter().any(|secret| secret.path.starts_with(workspace.project()))
                 || inside().any(|it| it.access.is_hidden()),
             secrets: hidden
                 .iter()
@@ -60,6 +69,7 @@ impl Guard {
             scratch: cell.scratch.clone(),
             staging,
             imported,
+            granted: grants.filter(|grant| grant.writable).map(|grant| grant.path).collect(),
             layout,
             has_mounts,
             refusals,
@@ -91,6 +101,32 @@ impl Guard {
             }
             Write::Rename { from, to, .. } => self.judge_rename(from, to),
         }
+    }
+
+    /// By the rules of other agents. Git is exempt: a checkout that it could only half do would be
+    /// undone by the next commit.
+    pub fn judge_edit(&self, write: &Write, is_git: impl Fn() -> bool) -> io::Result<()> {
+        let paths = match write {
+            Write::Content(it) | Write::Mode(it) | Write::Remove(it) => [it, it],
+            Write::Create(it) if !self.behind(it).exists() => [it, it],
+            Write::Link { from, to } | Write::Rename { from, to, .. } => [from, to],
+            Write::Create(_) | Write::Attributes(_) => return Ok(()),
+        };
+        let is_forbidden = |path: &PathBuf| {
+            let forbids =
+                |path: &Path| forbidden_to_commands(&self.imported, FileAction::Edit, path, false);
+            let moves_folder =
+                matches!(write, Write::Rename { .. }) && forbids(&path.join("*")) && path.is_dir();
+            (forbids(path) || moves_folder) && !self.granted.contains(path)
+        };
+        let mut paths = paths
+            .into_iter()
+            .filter(|_| !self.imported.files().is_empty())
+            .map(|path| self.behind(path));
+        paths.find(is_forbidden).filter(|_| !is_git()).map_or(Ok(()), |path| {
+            self.refusals.note_write(&path, Access::Protected);
+            Err(Errno::ROFS.into())
+        })
     }
 
     /// For a link, or for what is moved there: it could bring a protected path into being.
@@ -133,14 +169,7 @@ impl Guard {
     }
 
     fn judge_path(&self, path: &Path, is_ours_to_refuse: bool) -> io::Result<()> {
-        let is_forbidden = || {
-            let path = self.behind(path);
-            forbidden_to_commands(&self.imported, FileAction::Edit, &path, false) && !path.exists()
-        };
-        let access = match self.access(path) {
-            Access::Write if is_forbidden() => Access::Protected,
-            access => access,
-        };
+        let access = self.access(path);
         // The kernel opens more of these than the layout says, such as `/dev/null`.
         let is_kernels = matches!(access, Access::Read | Access::Closed)
             && (path.starts_with("/dev") || path.starts_with("/proc"));

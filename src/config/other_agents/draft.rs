@@ -24,6 +24,7 @@ impl<'a> Draft<'a> {
             path: path.to_owned(),
             reads: Gitignore::empty(),
             edits: Gitignore::empty(),
+            reopens: false,
             read_patterns: Vec::new(),
             unreadable: Vec::new(),
             partly_unreadable: Vec::new(),
@@ -68,7 +69,7 @@ impl<'a> Draft<'a> {
         } else if action == FileAction::Read
             && denies
             && !is_around
-            && !start.starts_with(workspace)
+            && !self.places.project().any(|it| start.starts_with(it))
         {
             let file = &mut self.file;
             if is_whole { &mut file.unreadable } else { &mut file.partly_unreadable }

@@ -17,6 +17,7 @@ pub fn sources(places: &Places<'_>) -> Vec<(PathBuf, Reader)> {
 
 fn settings(text: &str, draft: &mut Draft<'_>) -> Result<(), String> {
     let settings = json(text)?;
+    draft.file.reopens = true;
     for (action, given) in fields(&settings["permission"]) {
         let patterns = fields(given).map(|(pattern, effect)| (&**pattern, effect));
         for (pattern, effect) in patterns.chain(given.is_string().then_some(("*", given))) {
@@ -45,7 +46,11 @@ fn add(draft: &mut Draft<'_>, action: &str, pattern: &str, denies: bool) {
         "*" => &[Read, Edit],
         _ => &[],
     };
-    actions.iter().for_each(|action| draft.path(*action, &across_folders(pattern), denies));
+    let whole = across_folders(pattern);
+    let inner = pattern.ends_with('*').then(|| format!("{whole}/**"));
+    for pattern in [whole].into_iter().chain(inner.filter(|_| !pattern.ends_with("**"))) {
+        actions.iter().for_each(|action| draft.path(*action, &pattern, denies));
+    }
 }
 
 /// Its `*` also stands for slashes.

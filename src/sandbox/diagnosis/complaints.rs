@@ -17,6 +17,7 @@ pub const NO_SERVER: &[&str] =
     &["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
 pub const NO_LOGIN: &[&str] =
     &["failed to sign the data", "gh auth login", "could not read username"];
+pub const DIRTY_TREE: &[&str] = &["you have unstaged changes", "your local changes"];
 /// Some tools name the path a few lines before the error.
 const LINES_BEFORE: usize = 4;
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::complaints::{self, MISSING, NOT_PERMITTED, READ_ONLY, says, words};
+use super::complaints::{self, DIRTY_TREE, MISSING, NOT_PERMITTED, READ_ONLY, says, words};
 use super::{Diagnosis, Ended, OUTSIDE, Remedy};
 use crate::policy::{Access, FileAction, Grant};
-use crate::workspace::{Bounds, TMP, Workspace};
+use crate::workspace::{Bounds, Repository, TMP, Workspace};
 
 const MOST_WORDS: usize = 200;
 const PLANNING: &str =
@@ -147,6 +147,19 @@ impl Files<'_> {
         let path =
             generated.find(|path| is_named(path) && self.bounds.layout.access(path).is_hidden())?;
         self.hides_in_workspace.then_some(Remedy::Path(Grant { path, writable: true }))
+    }
+
+    /// Git takes a hidden file that it tracks for changed, and then will not rebase or switch.
+    pub fn on_tracked_secret(&self) -> Option<String> {
+        if !self.ended.failed || !says(self.ended.output, DIRTY_TREE) {
+            return None;
+        }
+        let hidden: Vec<_> = self.bounds.hidden.iter().map(|secret| secret.path.clone()).collect();
+        let path = Repository::at(self.workspace.project()).tracked(&hidden).into_keys().min()?;
+        let name = self.workspace.name(&path);
+        Some(format!(
+            "{name} is hidden, so git may take it for changed, and cannot replace it. {OUTSIDE}"
+        ))
     }
 
     /// Without mounts, a task works at another path than the user's. Web servers and test runners

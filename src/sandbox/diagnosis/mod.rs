@@ -88,6 +88,7 @@ impl Sandbox {
                 workspace.name(&path)
             )
         }));
+        diagnosis.remarks.extend(files.on_tracked_secret());
         let is_explained = !diagnosis.remarks.is_empty();
         diagnosis.remedy = diagnosis.remedy.or_else(|| files.own_secret());
         diagnosis

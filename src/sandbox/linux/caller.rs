@@ -161,6 +161,10 @@ impl<'a> Caller<'a> {
         if is_stale { Err(Errno::STALE.into()) } else { Ok(goal) }
     }
 
+    pub fn is_git(&self) -> bool {
+        self.own_link("exe".as_ref()).is_ok_and(|program| program.ends_with("git"))
+    }
+
     pub fn number(&self, address: u64) -> io::Result<u64> {
         let mut bytes = [0; 8];
         self.read(address, &mut bytes)?;

@@ -141,6 +141,7 @@ impl Listener {
             None => return Ok(Some(Response::Continue)),
         };
         self.guard.judge(&write)?;
+        self.guard.judge_edit(&write, || caller.is_git())?;
         if let Write::Create(path) = &write
             && writes::makes_link(&call)
         {

@@ -13,7 +13,6 @@ mod surroundings;
 mod survey;
 mod toolchains;
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -92,8 +91,6 @@ pub struct Boundary {
     git_folder: Option<PathBuf>,
     grants: Vec<Grant>,
     surroundings: Surroundings,
-    /// What another agent may not edit.
-    uneditable: BTreeSet<PathBuf>,
     stores: Stores,
     survey: Survey,
     has_surveyed: bool,
@@ -144,7 +141,6 @@ impl Boundary {
             git_folder: repository.and_then(|found| found.writable_folder().map(PathBuf::from)),
             grants: Vec::new(),
             surroundings: Surroundings::new(root, project, &stores.user, secrecy),
-            uneditable: BTreeSet::new(),
             stores,
             survey,
             has_surveyed: false,
@@ -186,7 +182,7 @@ impl Boundary {
     /// Where the surveys have found something.
     pub fn findings(&self) -> Vec<PathBuf> {
         let secrets = self.hidden.paths().into_iter().chain(self.survey.locked.iter().cloned());
-        secrets.chain(self.controls.roots().chain(&self.uneditable).cloned()).collect()
+        secrets.chain(self.controls.roots().cloned()).collect()
     }
 
     /// For a new worktree, with the counterparts of its original's [findings](Self::findings).
@@ -245,12 +241,7 @@ impl Boundary {
     }
 
     fn protect(&mut self, layout: &mut Layout) {
-        let is_granted =
-            |path: &&PathBuf| self.grants.iter().any(|it| it.writable && it.path == **path);
-        let uneditable = self.uneditable.iter().filter(|path| !is_granted(path));
-        for path in
-            self.stores.protected.iter().chain(uneditable).filter(|path| **path != self.root)
-        {
+        for path in self.stores.protected.iter().filter(|path| **path != self.root) {
             if layout.access(path) == Access::Write {
                 anchor(layout, path, Path::new("/"));
                 layout.protect(path);
@@ -296,7 +287,6 @@ impl Boundary {
         let mut listed = Vec::new();
         for (path, finding) in self.news() {
             match finding {
-                Finding::Uneditable => _ = self.uneditable.insert(path),
                 Finding::Listed => listed.push(path),
                 Finding::Suspect => suspects.push(path),
                 Finding::Control => self.controls.add(path),

@@ -37,8 +37,6 @@ const LARGEST_KEY: u64 = 32_000;
 pub enum Finding {
     /// One of the user's globs names it, or another agent may not read it.
     Listed,
-    /// Another agent may not edit it.
-    Uneditable,
     /// A secret, unless git tracks it.
     Suspect,
     /// A `.git`, a `.reins`, or the `HEAD` of a bare repository.
@@ -125,9 +123,7 @@ impl Survey {
                 if count > MOST_GLANCED {
                     self.overflowed = true;
                     return;
-                } else if !kind.is_dir()
-                    || self.imported.forbids(FileAction::Read, &entry, true).is_some()
-                {
+                } else if !kind.is_dir() || self.is_forbidden(&entry, kind) {
                     self.examine(entry, kind);
                 } else if [&self.roots, &self.excluded, &first]
                     .iter()
@@ -266,12 +262,8 @@ impl Survey {
         if kind.is_symlink() || dependencies::may_name_some(&path) {
             self.leads.push(path.clone());
         }
-        let is_forbidden =
-            |action| !listing.is_whitelist() && self.is_forbidden(action, &path, kind);
-        let is_listed = listing.is_ignore() || is_forbidden(FileAction::Read);
-        if is_forbidden(FileAction::Edit) && name != ".git" {
-            self.findings.push((path.clone(), Finding::Uneditable));
-        }
+        let is_listed =
+            listing.is_ignore() || !listing.is_whitelist() && self.is_forbidden(&path, kind);
         if name == ".git" || name == ".reins" {
             self.findings.push((path, Finding::Control));
         } else if is_listed && !self.roots.contains(&path) {
@@ -289,12 +281,12 @@ impl Survey {
     }
 
     /// Git takes the files of a hidden folder for deleted, so those of a small one are judged one by one.
-    fn is_forbidden(&self, action: FileAction, path: &Path, kind: FileType) -> bool {
+    fn is_forbidden(&self, path: &Path, kind: FileType) -> bool {
         let is_split = || {
-            self.imported.has_exceptions(action)
-                || action == FileAction::Read && has_at_most(path, MOST_SPLIT, u64::MAX)
+            self.imported.has_exceptions(FileAction::Read)
+                || has_at_most(path, MOST_SPLIT, u64::MAX)
         };
-        forbidden_to_commands(&self.imported, action, path, kind.is_dir())
+        forbidden_to_commands(&self.imported, FileAction::Read, path, kind.is_dir())
             && !(kind.is_dir() && is_split())
     }
 }

@@ -98,9 +98,11 @@ impl Index {
     }
 
     /// For a copy of the working tree. `copy_of` gives a file's copy if that has this content, so
-    /// that git need not read it to find it unchanged.
+    /// that git need not read it to find it unchanged. Git leaves alone what is not `within`
+    /// that folder, of which there is no copy.
     pub fn for_copy(
         mut self,
+        within: &Path,
         copy_of: impl Fn(&Path, &ObjectId) -> Option<PathBuf> + Sync,
     ) -> Option<Vec<u8>> {
         let stat = |entry: &Entry| {
@@ -111,6 +113,11 @@ impl Index {
         let stats = parallel::map(self.0.entries(), parallel::FILES, |it| Ok(stat(it))).ok()?;
         for (entry, stat) in self.0.entries_mut().iter_mut().zip(stats) {
             entry.stat = stat.unwrap_or(entry.stat);
+        }
+        for (entry, path) in self.0.entries_mut_with_paths() {
+            if !Path::new(OsStr::from_bytes(path)).starts_with(within) {
+                entry.flags |= Flags::SKIP_WORKTREE | Flags::EXTENDED;
+            }
         }
         Some(self).filter(|it| it.is_whole() && !it.0.entries().is_empty())?.into_bytes()
     }

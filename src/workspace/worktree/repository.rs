@@ -11,6 +11,7 @@ use super::Alias;
 use super::checkout::Checkout;
 use super::template::SEED;
 use crate::protocol::{Node, ObjectId};
+use crate::text;
 use crate::workspace::git::{Repository, config};
 use crate::workspace::real;
 use crate::workspace::walk::entries;
@@ -67,6 +68,9 @@ fn imitate(checkout: &Checkout<'_>, original: &Repository, git: &Path) -> io::Re
     for name in SHARED_FILES {
         copier.file(&common.join(name), &git.join(name))?;
     }
+    if original.top == copier.tree.original_top {
+        exclude_all_but(copier.tree.inside(), &git.join("info/exclude"))?;
+    }
     for name in ["refs", "reftable"] {
         let source = common.join(name);
         if real(&source) == source && source.is_dir() {
@@ -93,6 +97,17 @@ fn imitate(checkout: &Checkout<'_>, original: &Repository, git: &Path) -> io::Re
     Ok(borrowed)
 }
 
+/// Around a workspace that is a subfolder lie the user's own files, or links to them.
+fn exclude_all_but(inside: &Path, list: &Path) -> io::Result<()> {
+    let mut lines = fs::read(list).unwrap_or_default();
+    for (folder, around) in inside.ancestors().zip(inside.ancestors().skip(1)) {
+        let [folder, around] = [folder, around]
+            .map(|it| text::glob_literal(&Path::new("/").join(it).to_string_lossy()));
+        lines.extend(format!("\n{}/*\n!{folder}\n", around.trim_end_matches('/')).bytes());
+    }
+    if inside.as_os_str().is_empty() { Ok(()) } else { fs::write(list, lines) }
+}
+
 /// Gives the tree the user's index with the metadata of its own files, or git would read them all.
 /// Trees that share files share this too: git reads only those that differ.
 fn fit_index(checkout: &Checkout<'_>, original: &Repository) -> io::Result<()> {
@@ -104,7 +119,7 @@ fn fit_index(checkout: &Checkout<'_>, original: &Repository) -> io::Result<()> {
             let node = files.get(path.strip_prefix(tree.inside()).ok()?)?;
             (node.id == *id).then(|| tree.top.join(path))
         };
-        let Some(bytes) = original.index().for_copy(copy_of) else { return Ok(()) };
+        let Some(bytes) = original.index().for_copy(tree.inside(), copy_of) else { return Ok(()) };
         let mut index = File::create_new(target)?;
         index.write_all(&bytes)?;
         // Git does not trust what an index says of files that are no older than itself.

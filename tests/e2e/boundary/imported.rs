@@ -8,7 +8,9 @@ const CLAUDE: &str =
 
 /// Each forbids to read `data/customers.csv`, to run `git push`, or both.
 #[rustfmt::skip]
-const FILES: [(&str, &str, bool, bool); 12] = [
+const FILES: [(&str, &str, bool, bool); 14] = [
+    ("opencode.jsonc", r#"{"permission": {"read": {"*": "allow", "dat*": "deny"}}}"#, true, false),
+    (".geminiignore", "data/\n!*.csv", true, false),
     (".claude/settings.json", CLAUDE, true, true),
     (".claude/settings.local.json", r#"{"permissions": {"deny": ["Read(/data/*.csv)", "Bash(git * origin)"]}}"#, true, true),
     ("../home/.claude/settings.json", r#"{"sandbox": {"filesystem": {"denyRead": ["~/../shop/data"]}}}"#, true, false),
@@ -142,5 +144,39 @@ fn a_rule_reaches_as_far_as_it_was_meant_to() {
         assert!(run.output(0, true).starts_with("openopenopen\n"), "{}", run.stdout);
         assert_has(run.output(1, false), "forbids fetching");
         assert_eq!(project.shell("git show --format= --name-only"), "new\n");
+    }
+}
+
+#[test]
+fn git_may_change_what_may_not_be_edited_so_that_no_checkout_is_half_done() {
+    for project in at_both_levels() {
+        project.write(
+            ".claude/settings.json",
+            r#"{"permissions": {"deny": ["Edit(migrations/**)"]}}"#,
+        );
+        project.write("migrations/1", "one");
+        project.commit_all();
+        project.shell("git switch -qc next; echo two > migrations/2; git add .; git commit -qm two; git switch -q main");
+        assert_eq!(project.confined(&[], "git switch -q next && git status -s").succeeded(), "");
+        for act in [
+            "rm migrations/1",
+            "mv migrations elsewhere",
+            "sed -i s/o/x/ migrations/1",
+            "ln migrations/1 twin",
+        ] {
+            assert_ne!(project.confined(&[], act).code, 0, "{act}");
+        }
+    }
+}
+
+#[test]
+fn from_a_subfolder_a_commit_keeps_what_is_hidden_in_the_rest_of_the_repository() {
+    for project in at_both_levels() {
+        project.write(".claude/settings.json", CLAUDE);
+        ["data/a", "app/a"].iter().for_each(|name| drop(project.write(name, "quokka")));
+        project.commit_all();
+        let script = "cat ../data/a; echo more >> a; git add -A && git commit -qam more";
+        assert_eq!(project.confined(&["-C", "app"], script).succeeded(), "");
+        assert_eq!(project.shell("git show --format= --name-only"), "app/a\n");
     }
 }

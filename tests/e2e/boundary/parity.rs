@@ -32,7 +32,11 @@ fn a_task_finds_granted_neighbours_dependencies_and_the_rest_of_its_repository()
         let granted = project.top().join("granted");
         let flags = ["-C", "app", "--grant", granted.to_str().unwrap()];
         assert_eq!(
-            in_a_task(&project, &flags, "cat ../../granted/a ../../library/setup.py ../common/a"),
+            in_a_task(
+                &project,
+                &flags,
+                "git status -s -- .. ':!it'; cat ../../granted/a ../../library/setup.py ../common/a"
+            ),
             "granted named common"
         );
     }
