@@ -12,7 +12,7 @@ use crate::workspace::{expand_home, nofollow, real};
 
 const LARGEST_FILE: u64 = 4_000_000;
 /// A command can write files that include others without end.
-const MOST_FILES: usize = 1_000;
+const MOST_INCLUDES: usize = 1_000;
 /// Where git's other usual builds have the system's file.
 const SYSTEM_FILES: [&str; 2] = ["/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"];
 /// Editors and `git push -u` keep writing these sections, and none of it runs anything.
@@ -31,11 +31,12 @@ impl Config {
     pub fn load(local: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut config = Self::default();
         let mut pending: Vec<_> = global_files().into_iter().chain(local).collect();
+        let most = pending.len() + MOST_INCLUDES;
         let overrides = overrides();
         pending.extend(included_by(&overrides, Path::new("/")));
         pending.reverse();
         let mut known = HashSet::new();
-        while let Some(path) = pending.pop().filter(|_| known.len() < MOST_FILES) {
+        while let Some(path) = pending.pop().filter(|_| known.len() < most) {
             if known.insert(real(&path)) {
                 let file = parse(&path);
                 pending.extend(included_by(&file, path.parent().unwrap_or(&path)));

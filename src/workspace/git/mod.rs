@@ -28,7 +28,8 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("sequencer", "cherry-pick"),
     ("BISECT_START", "bisect"),
 ];
-const LARGEST_POINTER: u64 = 64_000;
+/// Git accepts a pointer that is padded, and one that is not read would hide where it leads.
+const LARGEST_POINTER: u64 = 4_000_000;
 const LARGEST_INDEX: u64 = 500_000_000;
 /// A command can make submodules without end.
 const MOST_PARTS: usize = 1_000;
@@ -257,4 +258,34 @@ fn read(path: &Path) -> String {
     }
     let load = |path: &Path| nofollow::small_file(path, LARGEST_POINTER);
     text::decode_lossy(&load(path).or_else(|| load(&real(path))).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_hooks_of_each_of_many_submodules_are_controls() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = real(folder.path());
+        for number in 0..600 {
+            let module = top.join(format!(".git/modules/{number}"));
+            fs::create_dir_all(&module).unwrap();
+            fs::write(module.join("HEAD"), "ref: refs/heads/main\n").unwrap();
+            fs::write(module.join("config"), format!("[core]\nhooksPath = ours/{number}\n"))
+                .unwrap();
+        }
+        let controls = Repository::at(&top).controls();
+        assert_eq!(controls.iter().filter(|it| it.starts_with(top.join("ours"))).count(), 600);
+    }
+
+    #[test]
+    fn a_padded_pointer_is_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = real(folder.path());
+        fs::write(top.join(".git"), format!("gitdir: elsewhere{}", "\n".repeat(100_000))).unwrap();
+        assert!(Repository::at(&top).controls().contains(&top.join("elsewhere/hooks")));
+    }
 }
