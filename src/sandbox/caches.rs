@@ -128,7 +128,7 @@ impl Cache {
         layout: &Layout,
         mut layer: impl FnMut(&Path, &Path) -> io::Result<bool>,
     ) -> io::Result<()> {
-        let inside = || layout.entries().filter(|(path, _)| path.starts_with(&self.users));
+        let inside = || layout.below(&self.users);
         if !self.users.is_dir() || inside().any(|(_, access)| access == Access::Write) {
             return Ok(());
         }

@@ -87,8 +87,8 @@ pub fn keep_out_of_commits(
             ("excludesFile", "ignore", patterns.join("\n")),
             ("attributesFile", "attributes", patterns.iter().map(attribute).collect()),
         ];
-        for (key, kind, lines) in lists {
-            let users = real(&repository.users_file(&format!("core.{key}"), kind));
+        for ((key, kind, lines), users) in lists.into_iter().zip(repository.users_files()) {
+            let users = real(&users);
             let is_open = !bounds.layout.access(&users).is_hidden();
             let users =
                 nofollow::small_file(&users, LARGEST_LIST).filter(|_| is_open).unwrap_or_default();
@@ -113,11 +113,7 @@ fn hidden_by_repository<'a>(
     let mut repositories: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for path in bounds.hidden.iter().map(|secret| &secret.path) {
         // The command may be about to make one.
-        let top = path
-            .ancestors()
-            .skip(1)
-            .find(|folder| folder.join(".git").exists())
-            .unwrap_or(workspace.root());
+        let top = path.parent().and_then(Repository::top_around).unwrap_or(workspace.root());
         if let Some(name) = path
             .strip_prefix(top)
             .ok()

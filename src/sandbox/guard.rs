@@ -106,10 +106,13 @@ impl Guard {
     /// By the rules of other agents. Git is exempt: a checkout that it could only half do would be
     /// undone by the next commit.
     pub fn judge_edit(&self, write: &Write, is_git: impl Fn() -> bool) -> io::Result<()> {
+        if self.imported.files().is_empty() {
+            return Ok(());
+        }
         let paths = match write {
-            Write::Content(it) | Write::Mode(it) | Write::Remove(it) => [it, it],
-            Write::Create(it) if !self.behind(it).exists() => [it, it],
-            Write::Link { from, to } | Write::Rename { from, to, .. } => [from, to],
+            Write::Content(it) | Write::Mode(it) | Write::Remove(it) => vec![it],
+            Write::Create(it) if !self.behind(it).exists() => vec![it],
+            Write::Link { from, to } | Write::Rename { from, to, .. } => vec![from, to],
             Write::Create(_) | Write::Attributes(_) => return Ok(()),
         };
         let is_forbidden = |path: &PathBuf| {
@@ -119,10 +122,7 @@ impl Guard {
                 matches!(write, Write::Rename { .. }) && forbids(&path.join("*")) && path.is_dir();
             (forbids(path) || moves_folder) && !self.granted.contains(path)
         };
-        let mut paths = paths
-            .into_iter()
-            .filter(|_| !self.imported.files().is_empty())
-            .map(|path| self.behind(path));
+        let mut paths = paths.into_iter().map(|path| self.behind(path));
         paths.find(is_forbidden).filter(|_| !is_git()).map_or(Ok(()), |path| {
             self.refusals.note_write(&path, Access::Protected);
             Err(Errno::ROFS.into())

@@ -36,7 +36,7 @@ pub enum Program {
 }
 
 impl Program {
-    /// To search for what it mentions, and never to run.
+    /// To name it by, and never to run.
     pub fn text(&self) -> String {
         match self {
             Self::Script(script) => script.clone(),

@@ -25,10 +25,7 @@ impl Staging {
     /// branch while the index of the new commit is still locked.
     pub fn loss(&self, lock: &Path) -> Option<PathBuf> {
         lock.extension().filter(|end| *end == "lock")?;
-        let tops = self
-            .hidden
-            .iter()
-            .filter_map(|path| path.ancestors().skip(1).find(|it| it.join(".git").exists()));
+        let tops = self.hidden.iter().filter_map(|path| Repository::top_around(path.parent()?));
         let repositories = tops.collect::<HashSet<_>>().into_iter().map(Repository::at);
         repositories
             .filter(|it| lock.starts_with(it.common_folder()))

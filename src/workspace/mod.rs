@@ -43,7 +43,9 @@ pub use git::{Index, Repository};
 pub use lease::Lease;
 pub use lookout::Lookout;
 pub use observer::{Hindrance, Syscall, Unsaved, Write, WriteObserver};
-pub use paths::{Denial, WritablePath, expand_home, in_real_folder, real, remove_hollow_folder};
+pub use paths::{
+    Denial, MOST_LINKS, WritablePath, expand_home, in_real_folder, real, remove_hollow_folder,
+};
 pub use prune::Keep;
 pub use recorder::{Inventory, Recorder};
 pub use save::{FileChange, SaveError};

@@ -11,7 +11,8 @@ use crate::policy::{Access, FileAction, Grant};
 
 /// A file's times lag behind the clock by up to this.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-const MOST_LINKS: usize = 40;
+/// As many as the kernel follows in one path.
+pub const MOST_LINKS: usize = 40;
 
 /// A path with every link resolved, proven to be one that file tools may change.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,14 +79,10 @@ impl Workspace {
             .strip_prefix("/proc")
             .is_ok_and(|rest| rest.to_string_lossy().starts_with(char::is_numeric));
         let access = if in_process { Access::Secret } else { bounds.layout.access(&path) };
+        self.heed_imported(raw, &path, FileAction::Read, bounds)?;
         match access {
-            Access::Write | Access::Read | Access::Protected => {
-                self.heed_imported(raw, &path, FileAction::Read, bounds).map(|()| path)
-            }
-            access => {
-                self.heed_imported(raw, &path, FileAction::Read, bounds)?;
-                Err(self.denial(raw, &path, access, false))
-            }
+            Access::Write | Access::Read | Access::Protected => Ok(path),
+            access => Err(self.denial(raw, &path, access, false)),
         }
     }
 

@@ -54,6 +54,9 @@ impl Files<'_> {
 
     /// The one that the command minded. Programs try many writes that they do without.
     fn minded<'a>(&self, refused: &'a [(PathBuf, Access)]) -> Option<&'a (PathBuf, Access)> {
+        if refused.is_empty() {
+            return None;
+        }
         let Ended { command, output, failed, .. } = self.ended;
         let named_in = |text: &str| {
             let names: HashSet<_> = words(text)
@@ -131,8 +134,7 @@ impl Files<'_> {
         let is_enforced = self.hides_in_workspace || !path.starts_with(self.workspace.root());
         let is_ordinary =
             path.starts_with("/dev") && !word.contains("nvidia") || path == Path::new(TMP);
-        let leads_to_open =
-            || layout.entries().any(|(it, access)| !access.is_hidden() && it.starts_with(&path));
+        let leads_to_open = || layout.below(&path).any(|(_, access)| !access.is_hidden());
         let is_kept = layout.access(&path).is_hidden() && is_enforced && !is_ordinary;
         (is_kept && path.exists() && !leads_to_open()).then_some(path)
     }

@@ -14,10 +14,11 @@ use std::{fs, io};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use crate::workspace::MOST_LINKS;
+
 const PAGE: u64 = 4096;
 /// Most paths are shorter, and reading less is faster.
 const FIRST_READ: u64 = 256;
-const MOST_LINKS: usize = 40;
 
 pub struct Caller<'a> {
     thread: u32,

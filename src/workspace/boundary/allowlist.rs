@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::policy::{Access, Layout};
 use crate::workspace::walk::entries;
-use crate::workspace::{in_real_folder, real};
+use crate::workspace::{MOST_LINKS, in_real_folder, real};
 
 /// The folders at the top that are the system's, on Linux and on macOS.
 #[rustfmt::skip]
@@ -27,7 +27,6 @@ const SYSTEM_DATA: [&str; 18] = [
 ];
 /// Folders of the system's in which people also keep projects.
 const SHARED: [&str; 3] = ["/opt", "/usr/src", "/usr/local/src"];
-const MOST_LINKS: usize = 40;
 
 pub struct AllowList {
     user: PathBuf,

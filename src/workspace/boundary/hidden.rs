@@ -155,7 +155,7 @@ impl Hidden {
 pub fn tracked(paths: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
     let mut by_repository: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
     for path in paths {
-        if let Some(top) = path.ancestors().skip(1).find(|folder| folder.join(".git").exists()) {
+        if let Some(top) = path.parent().and_then(Repository::top_around) {
             by_repository.entry(top).or_default().push(path.clone());
         }
     }

@@ -75,8 +75,12 @@ impl Config {
     }
 }
 
-/// The value of `key` that holds for the repository in `git_folder`, as a path.
-pub fn effective_path(git_folder: &Path, common_folder: &Path, key: &str) -> Option<PathBuf> {
+/// The value of each key that holds for the repository in `git_folder`, as a path.
+pub fn effective_paths<const N: usize>(
+    git_folder: &Path,
+    common_folder: &Path,
+    keys: [&str; N],
+) -> [Option<PathBuf>; N] {
     let local = common_folder.join("config");
     // The crate reads an included file to its end, even a pipe.
     let is_fit = |path: &PathBuf| {
@@ -94,11 +98,13 @@ pub fn effective_path(git_folder: &Path, common_folder: &Path, key: &str) -> Opt
     };
     let files =
         global_files().into_iter().chain([local]).map(|path| parse(&path)).chain([overrides()]);
-    let value = files.rev().find_map(|mut file| {
-        let _ = follows.then(|| file.resolve_includes(options));
-        file.string(key)
-    });
-    value.map(|value| path(&value))
+    let mut files: Vec<_> = files.collect();
+    if follows {
+        for file in &mut files {
+            let _ = file.resolve_includes(options);
+        }
+    }
+    keys.map(|key| files.iter().rev().find_map(|file| file.string(key)).map(|value| path(&value)))
 }
 
 /// A settings file without what runs nothing. One that git would refuse stays as it is.

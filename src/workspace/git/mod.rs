@@ -49,7 +49,12 @@ pub struct Repository {
 impl Repository {
     /// The repository that `path` is in.
     pub fn around(path: &Path) -> Option<Self> {
-        path.ancestors().find(|folder| folder.join(".git").exists()).map(Self::at)
+        Self::top_around(path).map(Self::at)
+    }
+
+    /// The top of that repository, without reading any of its files.
+    pub fn top_around(path: &Path) -> Option<&Path> {
+        path.ancestors().find(|folder| folder.join(".git").exists())
     }
 
     /// `top` must have its links resolved.
@@ -145,12 +150,14 @@ impl Repository {
         Config::load([self.common.join("config"), self.own.join("config.worktree")])
     }
 
-    /// The user's own `ignore` or `attributes` file, which the setting `key` can move.
-    pub fn users_file(&self, key: &str, name: &str) -> PathBuf {
+    /// The user's own `ignore` and `attributes` files, which settings can move.
+    pub fn users_files(&self) -> [PathBuf; 2] {
         let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
         let folder = folder.map_or_else(|| super::expand_home("~/.config"), PathBuf::from);
-        let named = config::effective_path(&self.own, &self.common, key);
-        named.map_or_else(|| folder.join("git").join(name), |path| self.top.join(path))
+        let keys = ["core.excludesFile", "core.attributesFile"];
+        let [ignore, attributes] = config::effective_paths(&self.own, &self.common, keys);
+        [(ignore, "git/ignore"), (attributes, "git/attributes")]
+            .map(|(named, usual)| named.map_or_else(|| folder.join(usual), |it| self.top.join(it)))
     }
 
     /// Where Git LFS keeps the contents of its files, if it has any.
