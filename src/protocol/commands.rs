@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Enforcement, Entry, EntryId, FileDiff, Lifetime,
-    Mode, PendingQuestion, Preview, PreviewRequest, Problem, QuestionId, RestorePoint, Scope,
-    SessionSummary, TimelineCommand, TreeChange,
+    Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveReport, QuestionId, RestorePoint,
+    Scope, SessionSummary, TimelineCommand, TreeChange,
 };
 use crate::plan::{Dial, Estimate, Plan};
 
@@ -79,6 +79,8 @@ pub enum Command {
     Compact {
         agent: AgentId,
     },
+    /// Asks the main agent to write tests for the functions that `Event::Proved` calls untested.
+    AskForTests,
     /// Asks the user about the settings and hooks that are not trusted yet.
     ReviewTrust,
     #[serde(rename = "review")]
@@ -215,6 +217,9 @@ pub enum Event {
     SettingsChanged,
     /// A failure that is not in the journal: the session cannot open, or a query failed.
     Failed(Problem),
+    /// Which changed functions a check holds, in place of the report before. A client that joins
+    /// gets the latest.
+    Proved(ProveReport),
     /// Lists of changes are out of date.
     FilesChanged,
     Changes {

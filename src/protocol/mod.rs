@@ -9,6 +9,7 @@ mod change;
 mod commands;
 mod decisions;
 mod enforcement;
+mod evidence;
 pub mod lines;
 mod link;
 mod message;
@@ -41,6 +42,7 @@ pub use commands::{
 };
 pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
 pub use enforcement::Enforcement;
+pub use evidence::{ChangedFunction, Evidence, Mutation, ProveReport};
 pub use link::{InitialInput, Link};
 pub use message::{
     Attachment, Image, Message, Reply, ReplyPart, StopReason, ToolCall, ToolSpec, Usage, UsageTotal,

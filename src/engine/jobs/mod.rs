@@ -5,6 +5,7 @@ mod briefs;
 mod graph;
 mod launcher;
 pub mod plan;
+pub mod prove;
 mod report;
 pub mod rewind;
 mod roles;

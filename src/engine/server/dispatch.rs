@@ -11,7 +11,7 @@ use super::open::OpenRun;
 use super::queries::Queries;
 use super::{changes, timeline, trust};
 use crate::config;
-use crate::engine::jobs::{Goal, Job, Services, tasks};
+use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
@@ -144,6 +144,9 @@ impl Dispatcher {
             }
             Command::Upload(upload) => services.uploads.add(upload),
             Command::Pin { text } => log.pin(text)?,
+            Command::AskForTests => {
+                self.prompt(&AgentId::main(), prove::request_for_tests(&log.bus().proved())?)?
+            }
             Command::ReviewTrust => self.review_trust(),
             Command::Changes(command) => _ = self.changes.send((client, command)),
             Command::Timeline(command) => self.handle_timeline(client, command)?,

@@ -11,7 +11,8 @@ use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::outbox::Outbox;
 use crate::protocol::{
-    Activity, AgentId, Entry, Event, Link, PendingQuestion, Record, SessionInfo, live_branch,
+    Activity, AgentId, Entry, Event, Link, PendingQuestion, ProveReport, Record, SessionInfo,
+    live_branch,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +30,7 @@ struct Inner {
     last_input: Option<Timestamp>,
     /// When the plan's tasks are likely to be done.
     eta: Option<Timestamp>,
+    proved: Option<ProveReport>,
     is_closed: bool,
 }
 
@@ -52,6 +54,7 @@ impl EventBus {
             .chain(activities.map(|(agent, activity)| Event::Activity { agent, activity }))
             .chain(inner.last_input.map(Event::LastInput))
             .chain(inner.eta.map(|eta| Event::Eta(Some(eta))))
+            .chain(inner.proved.clone().map(Event::Proved))
             .chain(questions.map(Event::Asked));
         present.for_each(|event| outbox.push(entries, &event));
         if inner.is_closed {
@@ -129,6 +132,10 @@ impl EventBus {
     /// Notes the time of the user's last key, for clients that join later.
     pub(super) fn set_last_input(&self, at: Timestamp) {
         self.0.lock().last_input = Some(at);
+    }
+
+    pub fn proved(&self) -> ProveReport {
+        self.0.lock().proved.clone().unwrap_or_default()
     }
 
     pub fn set_eta(&self, eta: Option<Timestamp>) {

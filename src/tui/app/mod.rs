@@ -268,6 +268,7 @@ impl App {
             | Event::Activity { .. }
             | Event::LastInput(_)
             | Event::Eta(_)
+            | Event::Proved(_)
             | Event::Model { .. } => {}
         }
     }
