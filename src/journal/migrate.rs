@@ -2,7 +2,7 @@
 //!
 //! The words here are those of that release, and stay as they are when today's messages change.
 
-use crate::protocol::{EndCause, ProblemKind, Record, Status};
+use crate::protocol::{CallOutcome, EndCause, NotRun, ProblemKind, Record, Status};
 
 pub fn add_causes(record: &mut Record) {
     match record {
@@ -25,6 +25,15 @@ pub fn add_causes(record: &mut Record) {
                 ["too long", "larger `context`"].iter().any(|it| problem.hint.contains(it));
             problem.kind = is_overflow.then_some(ProblemKind::ContextOverflow);
         }
+        Record::CallResult(result)
+            if result.outcome == CallOutcome::Failed && result.not_run.is_none() =>
+        {
+            result.not_run = match &*result.summary {
+                "refused" => Some(NotRun::Refused),
+                "invalid" => Some(NotRun::Invalid),
+                _ => None,
+            }
+        }
         Record::Check(run) if !run.ok => {
             let starts = ["exit 126", "exit 127", "timed out"];
             run.could_not_run |= starts.iter().any(|it| run.summary.starts_with(it));
@@ -45,7 +54,12 @@ mod tests {
         let check = |summary| json!({"type": "check", "command": "x", "ok": false, "summary": summary, "output": ""});
         let error =
             |hint| json!({"type": "error", "layer": "protocol", "message": "m", "hint": hint});
+        let result = |outcome, summary| json!({"type": "call_result", "outcome": outcome, "summary": summary});
         let cases = [
+            (result("failed", "refused"), "not_run", json!("refused")),
+            (result("failed", "invalid"), "not_run", json!("invalid")),
+            (result("failed", "exit 1"), "not_run", Value::Null),
+            (result("done", "refused"), "not_run", Value::Null),
             (
                 end("interrupted", "Reins stopped in the middle of this turn"),
                 "cause",

@@ -47,7 +47,7 @@ pub use link::{InitialInput, Link};
 pub use message::{
     Attachment, Image, Message, Reply, ReplyPart, StopReason, ToolCall, ToolSpec, Usage, UsageTotal,
 };
-pub use outcome::{CallOutcome, CallResult, CommandRun};
+pub use outcome::{CallOutcome, CallResult, CommandRun, NotRun};
 pub use problem::{IoContext, Layer, Problem, ProblemKind};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileDiff, Image, ObjectId};
 
-const REFUSED: &str = "refused";
-const INVALID: &str = "invalid";
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallResult {
     pub call: String,
     pub outcome: CallOutcome,
+    /// Why a failed call never reached its tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_run: Option<NotRun>,
     /// What the model reads.
     pub output: String,
     /// A few words for the folded line, such as `18 lines`.
@@ -54,22 +54,21 @@ impl CallResult {
 
     /// A call that the policy or the sandbox has refused, as opposed to the user.
     pub fn refused(output: impl Into<String>) -> Self {
-        Self::new(CallOutcome::Failed, REFUSED, output)
+        Self { not_run: Some(NotRun::Refused), ..Self::new(CallOutcome::Failed, "refused", output) }
     }
 
     /// A call with wrong arguments, or to a tool that does not exist.
     pub fn invalid(output: impl Into<String>) -> Self {
-        Self::new(CallOutcome::Failed, INVALID, output)
+        Self { not_run: Some(NotRun::Invalid), ..Self::new(CallOutcome::Failed, "invalid", output) }
     }
 
     /// True if the tool ran to its end, whether or not it succeeded.
     pub fn has_run(&self) -> bool {
-        matches!(self.outcome, CallOutcome::Done | CallOutcome::Failed)
-            && ![REFUSED, INVALID].contains(&&*self.summary)
+        matches!(self.outcome, CallOutcome::Done | CallOutcome::Failed) && self.not_run.is_none()
     }
 
     pub fn is_refusal(&self) -> bool {
-        self.summary == REFUSED
+        self.not_run == Some(NotRun::Refused)
     }
 
     pub fn ok(&self) -> bool {
@@ -81,6 +80,13 @@ impl CallResult {
         let paths = self.diffs.iter().filter(|_| self.ok()).map(|diff| diff.stat.path.clone());
         paths.filter(|path| !path.starts_with('/'))
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NotRun {
+    Refused,
+    Invalid,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
