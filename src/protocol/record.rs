@@ -139,6 +139,9 @@ pub enum Record {
     Plan {
         plan: Plan,
         warnings: Vec<String>,
+        /// The planned paths that the warnings are about.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warned_paths: Vec<String>,
         /// The user's own checks, which run beside the plan's.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         own_checks: Vec<String>,

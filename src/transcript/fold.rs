@@ -111,8 +111,14 @@ impl Step<'_> {
             Record::Check(run) => self.finish_command(Call::CHECK, run),
             Record::Setup(run) => self.finish_command(Call::SETUP, run),
             Record::Committed(run) => self.add(Item::Call(Call::finished(Call::USER, run))),
-            Record::Plan { plan, warnings, own_checks, estimate } => {
-                let sheet = PlanLayout::of(&plan, &warnings, &own_checks, estimate.as_deref());
+            Record::Plan { plan, warnings, warned_paths, own_checks, estimate } => {
+                let sheet = PlanLayout::of(
+                    &plan,
+                    &warnings,
+                    &warned_paths,
+                    &own_checks,
+                    estimate.as_deref(),
+                );
                 self.add(Item::Plan(sheet.into()));
             }
             Record::Decision { question, answer, by } => {

@@ -133,8 +133,7 @@ impl<'a> FilesLayer<'a> {
 
     fn entry(&self, task: &Task, file: &PlannedFile, line: Line) -> ListEntry {
         let item = item(task, file);
-        let is_warned = self.drift.is_none()
-            && self.layout.warnings.iter().any(|warning| warning.contains(&file.path));
+        let is_warned = self.drift.is_none() && self.layout.warned_paths.contains(&file.path);
         let is_rare = matches!(file.change, Some(Change::Added | Change::Removed));
         let urgency = 4 * usize::from(self.layout.marks().is_revised(&item))
             + 2 * usize::from(is_warned)

@@ -41,6 +41,8 @@ const MAX_PRINTED_COLUMNS: usize = 200;
 pub struct PlanLayout {
     pub plan: Plan,
     pub warnings: Vec<String>,
+    /// The planned paths that the warnings are about. A short list shows them first.
+    pub warned_paths: Vec<String>,
     /// The user's own checks, which run beside the plan's.
     pub own_checks: Vec<String>,
     pub estimate: Option<Estimate>,
@@ -97,6 +99,7 @@ impl PlanLayout {
     pub fn of(
         plan: &Plan,
         warnings: &[String],
+        warned_paths: &[String],
         own_checks: &[String],
         estimate: Option<&Estimate>,
     ) -> Self {
@@ -104,6 +107,7 @@ impl PlanLayout {
         Self {
             plan: plan.clone(),
             warnings,
+            warned_paths: warned_paths.to_vec(),
             own_checks,
             estimate: estimate.cloned(),
             ..Self::default()

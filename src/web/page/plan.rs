@@ -23,8 +23,9 @@ pub struct PlanPane {
 impl PlanPane {
     pub fn record(&mut self, record: &Record) {
         match record {
-            Record::Plan { plan, warnings, own_checks, estimate } => {
-                let sheet = PlanLayout::of(plan, warnings, own_checks, estimate.as_deref());
+            Record::Plan { plan, warnings, warned_paths, own_checks, estimate } => {
+                let sheet =
+                    PlanLayout::of(plan, warnings, warned_paths, own_checks, estimate.as_deref());
                 *self = Self { sheet: Some(sheet), is_stale: true, ..Self::default() };
             }
             Record::PlanAnswered(PlanAnswer { approved, plan, .. }) => {

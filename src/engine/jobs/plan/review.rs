@@ -156,14 +156,15 @@ impl PlanReview<'_> {
             (self.exec.setup(), self.exec.log(), self.exec.tracker().user_dir());
         let own_checks = users_checks(setup, log.session());
         let repository = Repository::new(user_dir, self.exec.approver().permissions());
-        warnings.extend(
-            warnings::of(plan, user_dir.workspace(), &repository, !own_checks.is_empty()).await,
-        );
+        let found =
+            warnings::of(plan, user_dir.workspace(), &repository, !own_checks.is_empty()).await;
+        warnings.extend(found.texts);
         let estimate =
             self.exec.interrupt().race(estimate(setup, log.session(), self.models, plan)).await?;
         log.record(Record::Plan {
             plan: plan.clone(),
             warnings,
+            warned_paths: found.paths,
             own_checks,
             estimate: Some(estimate),
         })?;

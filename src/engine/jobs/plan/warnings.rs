@@ -45,12 +45,18 @@ impl Concern {
     }
 }
 
+pub struct Warnings {
+    pub texts: Vec<String>,
+    /// The planned paths that `texts` are about.
+    pub paths: Vec<String>,
+}
+
 pub async fn of(
     plan: &Plan,
     workspace: &Workspace,
     repository: &Repository,
     has_own_checks: bool,
-) -> Vec<String> {
+) -> Warnings {
     let (workspace, owned) = (workspace.clone(), plan.clone());
     let uncommitted = match plan.files().next() {
         Some(_) => {
@@ -58,7 +64,7 @@ pub async fn of(
         }
         None => Vec::new(),
     };
-    let mut found = blocking(move || of_files(&owned, &workspace, &uncommitted)).await;
+    let (mut found, paths) = blocking(move || of_files(&owned, &workspace, &uncommitted)).await;
     for entity in &plan.data_model.entities {
         let fields = entity.fields.iter().filter(|field| field.change == Some(Change::Removed));
         match entity.change {
@@ -83,13 +89,18 @@ pub async fn of(
             names.push(name);
         }
     }
-    grouped
+    let texts = grouped
         .iter()
-        .map(|(concern, names)| format!("{}: {}", concern.words(), text::some_of(names, NAMES)))
-        .collect()
+        .map(|(concern, names)| format!("{}: {}", concern.words(), text::some_of(names, NAMES)));
+    Warnings { texts: texts.collect(), paths }
 }
 
-fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(Concern, String)> {
+/// Each concern with the file that it names, and the planned paths that gave rise to them.
+fn of_files(
+    plan: &Plan,
+    workspace: &Workspace,
+    uncommitted: &[String],
+) -> (Vec<(Concern, String)>, Vec<String>) {
     let bounds = workspace.bounds();
     let listing = std::cell::LazyCell::new(|| {
         let all = workspace.walk(workspace.root(), &bounds).take(MAX_FILES);
@@ -103,8 +114,9 @@ fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(
     };
     let (added, removed): (Vec<_>, Vec<_>) =
         (by_plan(Change::Added).collect(), by_plan(Change::Removed).collect());
-    let mut found = Vec::new();
+    let (mut found, mut paths) = (Vec::new(), Vec::new());
     for (_, PlannedFile { path, change, .. }) in plan.files() {
+        let found_before = found.len();
         let (pattern, place) = (Pattern::new(path), workspace.locate(path).unwrap_or_default());
         let matches: Vec<&str> = if pattern.is_glob() || place.is_dir() {
             listing.iter().map(String::as_str).filter(|name| pattern.covers(name)).collect()
@@ -139,8 +151,9 @@ fn of_files(plan: &Plan, workspace: &Workspace, uncommitted: &[String]) -> Vec<(
                 matches.into_iter().filter_map(|name| Some((kind(name)?, name.to_owned()))),
             ),
         }
+        paths.extend((found.len() > found_before).then(|| path.clone()));
     }
-    found
+    (found, paths)
 }
 
 fn restriction(path: &str, workspace: &Workspace, bounds: &Bounds) -> Option<Concern> {

@@ -206,7 +206,13 @@ impl FakeEngine {
         let mut events = vec![Event::Live { agent: AgentId::main(), delta }];
         if self.rng.u8(..8) > 0 {
             let (plan, warnings) = (self.plan.clone(), vec![self.text()]);
-            let record = Record::Plan { plan, warnings, own_checks: Vec::new(), estimate: None };
+            let record = Record::Plan {
+                plan,
+                warnings,
+                warned_paths: Vec::new(),
+                own_checks: Vec::new(),
+                estimate: None,
+            };
             events.push(self.recorded(AgentId::main(), record));
             events.push(self.ask(AgentId::main(), Question::Plan));
         }

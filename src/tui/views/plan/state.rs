@@ -136,8 +136,8 @@ impl PlanState {
 
     pub fn record(&mut self, record: &Record) {
         match record {
-            Record::Plan { plan, warnings, own_checks, estimate } => {
-                self.propose(plan, warnings, own_checks);
+            Record::Plan { plan, warnings, warned_paths, own_checks, estimate } => {
+                self.propose(PlanLayout::of(plan, warnings, warned_paths, own_checks, None));
                 if let Some(estimate) = estimate.as_deref() {
                     self.set_estimate(plan, estimate.clone());
                 }
@@ -198,7 +198,7 @@ impl PlanState {
     }
 
     /// A revised plan keeps the user's choices and dropped tasks, and their unsent comments.
-    fn propose(&mut self, plan: &Plan, warnings: &[String], own_checks: &[String]) {
+    fn propose(&mut self, proposed: PlanLayout) {
         let earlier = self.sheet.take().filter(|_| !self.is_finished);
         let before = earlier.as_ref().map(|earlier| earlier.amendments.apply(&earlier.plan));
         let is_unanswered = earlier
@@ -209,18 +209,11 @@ impl PlanState {
         if self.expects_edit {
             kept = Amendments { comments: kept.comments, ..Amendments::default() };
         }
-        let revision = before.and_then(|before| Revision::between(&before, &kept.apply(plan)));
+        let revision =
+            before.and_then(|before| Revision::between(&before, &kept.apply(&proposed.plan)));
         let amendments =
             if revision.is_some() || self.expects_edit { kept } else { Amendments::default() };
-        let sheet = PlanLayout {
-            plan: plan.clone(),
-            warnings: warnings.to_vec(),
-            own_checks: own_checks.to_vec(),
-            estimate: None,
-            revision,
-            amendments,
-            standing: PlanStatus::Proposed,
-        };
+        let sheet = PlanLayout { revision, amendments, ..proposed };
         *self = Self {
             needs_estimate: sheet.amendments != Amendments::default(),
             sheet: Some(sheet),
