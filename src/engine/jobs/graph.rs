@@ -38,8 +38,6 @@ pub async fn run(
             break outcome;
         }
     };
-    // This run has served every retry so far.
-    services.running.take_queued_retry();
     exec.log().brief(Topic::Reports, log.state(|state| briefs::reports(&state.tasks)))?;
     // A provider's fault says nothing against a task's work, so the task can be resumed.
     for spec in log.in_state(&specs, TaskState::Failed) {

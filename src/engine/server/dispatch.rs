@@ -255,7 +255,7 @@ impl Dispatcher {
                     "The plan resumes once the main agent is done.".into(),
                 ));
             }
-            self.services.running.queue_retry();
+            self.main_agent.queue_resume();
         } else if log.state(|state| !state.tasks.plan_tasks().is_empty()) {
             self.start_job(resume_plan());
         }

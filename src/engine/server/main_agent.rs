@@ -7,18 +7,20 @@ use tokio::task::JoinSet;
 use crate::engine::halt::Interrupt;
 use crate::engine::jobs::{self, Goal, Job, Services};
 use crate::engine::state::QueuedMessage;
-use crate::protocol::{Activity, Event, Problem, SubagentSpec};
+use crate::protocol::{Activity, EntryId, Event, Problem, SubagentSpec};
 
 pub struct MainAgent {
     services: Arc<Services>,
     /// At most one job.
     job: JoinSet<Result<(), Problem>>,
     interrupt: Interrupt,
+    /// The journal's last entry when the user asked, during the job, for the plan to resume.
+    queued_resume: Option<EntryId>,
 }
 
 impl MainAgent {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, job: JoinSet::new(), interrupt: Interrupt::default() }
+        Self { services, job: JoinSet::new(), interrupt: Interrupt::default(), queued_resume: None }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -39,6 +41,12 @@ impl MainAgent {
         self.job.spawn(jobs::run(services.clone(), exec, job));
     }
 
+    /// Has the plan's open tasks run: at once if their scheduler is at work, or else after the job.
+    pub fn queue_resume(&mut self) {
+        self.queued_resume = Some(self.services.log.state(|state| state.last));
+        self.services.running.retried().notify_waiters();
+    }
+
     /// Waits for the job's end, and then starts what was queued too late to steer it.
     /// Returns false if the job has panicked. Safe to cancel.
     pub async fn job_end(&mut self) -> bool {
@@ -51,14 +59,17 @@ impl MainAgent {
         true
     }
 
-    fn next_job(&self) -> Option<Job> {
+    fn next_job(&mut self) -> Option<Job> {
         match self.services.log.main().state(|state| state.queue.front().cloned()) {
             Some(QueuedMessage { text, review: Some(focus) }) => Some(Job::Review { text, focus }),
             Some(QueuedMessage { text, review: None }) => {
                 Some(Job::Turn { prompt: text, goal: Goal::Converse(None) })
             }
-            None => (self.services.running.take_queued_retry() && !self.interrupt.is_triggered())
-                .then(resume_plan),
+            None => {
+                let asked_at = self.queued_resume.take()?;
+                let is_due = self.services.log.state(|it| it.tasks.is_idle_since(asked_at));
+                (is_due && !self.interrupt.is_triggered()).then(resume_plan)
+            }
         }
     }
 

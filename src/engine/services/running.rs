@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -17,16 +16,13 @@ pub struct Running {
     agents: Mutex<HashMap<AgentId, (Interrupt, Arc<Jobs>)>>,
     /// The main agent's background jobs, which outlast its turns.
     main_jobs: Arc<Jobs>,
-    /// True if the user retried a task while the main agent was busy. The task graph resumes when
-    /// the turn ends.
-    is_retry_queued: AtomicBool,
     retried: Notify,
 }
 
 impl Running {
     pub fn new(bus: Arc<EventBus>) -> Self {
-        let (agents, main_jobs, is_retry_queued, retried) = Default::default();
-        Self { bus, agents, main_jobs, is_retry_queued, retried }
+        let (agents, main_jobs, retried) = Default::default();
+        Self { bus, agents, main_jobs, retried }
     }
 
     /// Marks the agent as busy, and returns its background jobs.
@@ -66,16 +62,7 @@ impl Running {
         futures_util::future::join_all(all.iter().map(|jobs| jobs.stop_all())).await;
     }
 
-    /// Wakes a running scheduler, or else has the task graph resume after the main agent's turn.
-    pub fn queue_retry(&self) {
-        self.is_retry_queued.store(true, Ordering::Relaxed);
-        self.retried.notify_waiters();
-    }
-
-    pub fn take_queued_retry(&self) -> bool {
-        self.is_retry_queued.swap(false, Ordering::Relaxed)
-    }
-
+    /// Wakes a running scheduler when the user has queued a task again.
     pub fn retried(&self) -> &Notify {
         &self.retried
     }

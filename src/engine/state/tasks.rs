@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::plan::{Estimate, Plan, Task, TaskState};
 use crate::protocol::{
-    AgentId, Entry, GitState, MergeBase, ObjectId, PlanAnswer, Record, Role, SubagentSpec,
+    AgentId, Entry, EntryId, GitState, MergeBase, ObjectId, PlanAnswer, Record, Role, SubagentSpec,
     TaskReport, TreeChange, UsageTotal,
 };
 
@@ -26,6 +26,8 @@ pub struct TaskTable {
     pub is_latest: bool,
     /// True if `is_latest`, and the tasks' run has no verdict yet.
     pub is_running: bool,
+    /// The entry with which one of the plan's tasks last started.
+    started_at: EntryId,
     /// The states of git in which the plan's work may be merged.
     pub git_states: Vec<GitState>,
     /// What sub-agents have merged into each of the user's files, in order.
@@ -56,7 +58,7 @@ pub struct TaskStatus {
 }
 
 impl TaskTable {
-    pub fn apply(&mut self, Entry { agent, record, at, .. }: &Entry) {
+    pub fn apply(&mut self, Entry { id, agent, record, at, .. }: &Entry) {
         match record {
             Record::PlanAnswered(PlanAnswer {
                 approved: true,
@@ -83,8 +85,8 @@ impl TaskTable {
                     self.merged.entry(change.path.clone()).or_default().push(change.clone());
                 }
             }
-            Record::Task { state: TaskState::Running, .. } => {
-                self.is_running |= self.plan_agents.contains(agent)
+            Record::Task { state: TaskState::Running, .. } if self.plan_agents.contains(agent) => {
+                (self.is_running, self.started_at) = (true, *id)
             }
             Record::Reply(_) if agent.is_main() => {
                 (self.is_latest, self.is_running) = (false, false)
@@ -117,6 +119,12 @@ impl TaskTable {
 
     pub fn has_running_task(&self) -> bool {
         self.of_plan().any(|status| status.state == TaskState::Running)
+    }
+
+    /// True if a task is left to run, and none has started since `entry`.
+    pub fn is_idle_since(&self, entry: EntryId) -> bool {
+        let is_open = |it: &TaskStatus| matches!(it.state, TaskState::Waiting | TaskState::Paused);
+        self.started_at <= entry && self.of_plan().any(is_open)
     }
 
     /// The plan's own tasks.
