@@ -76,7 +76,7 @@ pub struct Config {
     pub sandbox: SandboxConfig,
     #[merge(strategy = Merge::merge)]
     pub network: NetworkConfig,
-    #[merge(strategy = Rules::extend)]
+    #[merge(strategy = Merge::merge)]
     pub commands: Rules,
     #[merge(strategy = vec::append)]
     pub credentials: Vec<CredentialConfig>,

@@ -1,5 +1,6 @@
 //! The user's `[commands]` rules. Deny rules match broadly, and allow rules narrowly.
 
+use conflate::{Merge, vec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,8 +15,10 @@ const EXEC_OPTIONS: [&str; 9] = [
     "knownhostscommand", "pkcs11provider", "--config",
 ];
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+// Lists add up, so that a project's file cannot take away what the user's forbids.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema, Merge)]
 #[serde(default, deny_unknown_fields)]
+#[merge(strategy = vec::append)]
 pub struct Rules {
     /// Prefixes of commands, and MCP tools, that need no approval
     allow: Vec<Prefix>,
@@ -26,6 +29,7 @@ pub struct Rules {
     /// Commands that run outside the sandbox, without a question
     outside: Vec<Prefix>,
     #[serde(skip)]
+    #[merge(skip)]
     pub imported: ImportedRules,
 }
 
@@ -83,14 +87,6 @@ impl Prefix {
 }
 
 impl Rules {
-    /// Lists add up, so that a project's file cannot take away what the user's forbids.
-    pub fn extend(&mut self, more: Self) {
-        self.allow.extend(more.allow);
-        self.ask.extend(more.ask);
-        self.deny.extend(more.deny);
-        self.outside.extend(more.outside);
-    }
-
     pub(super) fn denying(&self, line: &ShellLine) -> Option<&Prefix> {
         self.deny.iter().find(|rule| line.all_parts().any(|part| rule.may_start(part, false)))
     }
