@@ -53,7 +53,7 @@ pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use routing::{Incident, IncidentKind, Route, short_name};
 pub use sessions::{Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget};
-pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport};
+pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
 pub use timeline::{
     FilesAt, Preview, PreviewRequest, RestorePoint, RestorePointKind, Rewind, RewindKind,
     RewindScope, RewindTarget, TimelineCommand, has_undo_to_redo, live_branch, on_live_branch,

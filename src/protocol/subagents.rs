@@ -109,6 +109,10 @@ pub struct TaskReport {
     pub kept: Option<String>,
 }
 
+pub fn open_findings_warning(findings: &str) -> String {
+    format!("Still open from the review: {findings}")
+}
+
 impl TaskReport {
     pub fn cost_and_time(&self) -> String {
         let cost = self.cost.map(|cost| format!("${cost:.2} · ")).unwrap_or_default();
@@ -117,8 +121,7 @@ impl TaskReport {
 
     /// What the user should not miss.
     pub fn warnings(&self) -> Vec<String> {
-        let findings =
-            self.findings.iter().map(|words| format!("Still open from the review: {words}"));
+        let findings = self.findings.as_deref().map(open_findings_warning).into_iter();
         findings
             .chain(
                 self.unmerged().map(|names| format!("Not merged, as ignored or secret: {names}")),

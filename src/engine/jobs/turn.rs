@@ -17,8 +17,8 @@ use crate::engine::services::{ChangeList, Executor, MergeTarget};
 use crate::engine::task::{End, Gates, Verdict, until_accepted};
 use crate::plan::{Plan, Task};
 use crate::protocol::{
-    BestOfN, CallResult, Layer, Mode, Problem, Record, Role, Status, SubagentSpec, TaskReport,
-    ToolCall, Topic,
+    BestOfN, CallResult, Layer, Mode, Problem, Record, Role, Status, SubagentSpec, ToolCall, Topic,
+    open_findings_warning,
 };
 use crate::text;
 use crate::tools::Spawn;
@@ -156,10 +156,10 @@ async fn work_on(
         Goal::BestOfN(request) => attempts::run(services, exec, request).await,
     };
     // A turn that was cut short may have rewritten the code that the reviewer read.
-    if outcome.as_ref().is_ok_and(|verdict| verdict.status.settles_work()) {
-        let findings = gates.into_evidence().open_findings;
-        let report = TaskReport { findings, ..TaskReport::default() };
-        report.warnings().into_iter().try_for_each(|warning| exec.log().notify(warning))?;
+    if outcome.as_ref().is_ok_and(|verdict| verdict.status.settles_work())
+        && let Some(findings) = gates.into_evidence().open_findings
+    {
+        exec.log().notify(open_findings_warning(&findings))?;
     }
     turn_end::finish(exec, &services.models, &services.running, outcome).await
 }
