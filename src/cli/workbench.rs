@@ -31,6 +31,7 @@ pub async fn open(
     options.warning = (is_running && !launch.joins)
         .then(|| "This session was still running, so it keeps its own flags and settings.".into());
     let ended = tui::run(options, |target| engine_process::open(&launch, target)).await?;
+    mention_kept_comments(&ended);
     match ended {
         _ if launch.demo => {
             print("The demo is over. Next, run `reins` in a project of your own.\n")
@@ -57,11 +58,18 @@ pub async fn open_remote(
     let mut options = options(launch, &launch.config()?, Start::Blank, opening, environment);
     options.host = Some(remote.host.clone());
     let ended = tui::run(options, |target| remote.open(target, environment)).await?;
+    mention_kept_comments(&ended);
     if ended.is_still_running || ended.has_begun {
         let lead = if ended.is_still_running { "It goes on. Join it" } else { "Continue" };
         print(&format!("{lead} with: reins attach --ssh {} {}\n", remote.host, ended.session));
     }
     Ok(ended.code)
+}
+
+fn mention_kept_comments(ended: &Ended) {
+    if ended.has_kept_comments {
+        print("Your unsent comments are kept. At the next start, ↑ brings them back.\n");
+    }
 }
 
 fn options(

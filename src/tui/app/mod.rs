@@ -185,7 +185,17 @@ impl App {
         self.composer.is_empty() && self.focus.overlay().is_none()
     }
 
+    /// Moves unsent comments to the history before their views close. Returns whether there were any.
+    pub fn keep_comments(&mut self) -> bool {
+        let unsent = [self.views.plan.unsent_comments(), self.views.changes.take_comments()];
+        unsent.iter().flatten().for_each(|message| self.composer.remember(message));
+        unsent.iter().any(Option::is_some)
+    }
+
     pub fn on_event(&mut self, event: Event) {
+        if matches!(event, Event::Opened(_)) && self.keep_comments() {
+            self.toast("↑ brings back the comments that you had not sent.");
+        }
         self.session.apply(&event);
         let views = &mut self.views;
         match event {

@@ -96,6 +96,11 @@ impl Composer {
         self.set(String::new());
     }
 
+    /// Puts text that was never sent into the history, so that ↑ brings it back.
+    pub fn remember(&mut self, text: &str) {
+        self.history.add(text);
+    }
+
     pub fn take_query(&mut self) -> Option<Command> {
         self.query.take()
     }

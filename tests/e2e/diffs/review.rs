@@ -256,6 +256,36 @@ fn comments_stand_under_their_lines_and_go_as_one_message() {
 }
 
 #[test]
+fn unsent_comments_outlast_a_quit_and_a_new_session() {
+    for leave in ["/quit", "/new"] {
+        let (project, mut terminal) = three_hunks();
+        terminal.press("c");
+        terminal.expect("On line 10");
+        terminal.send("why not zero?");
+        terminal.expect("you: why not zero?");
+        terminal.send(leave);
+        if leave == "/quit" {
+            assert_eq!(terminal.exit_code(), 0);
+            terminal.expect("Your unsent comments are kept");
+            terminal = project.open(&["resume", "last"], []);
+            terminal.expect("Changed it.");
+        } else {
+            terminal.expect("↑ brings back the comments");
+        }
+        terminal.press(key::UP);
+        terminal.expect("why not zero?");
+        project.model.ignore_prefix();
+        project.model.play([say("Will do.")]);
+        terminal.press(key::ENTER);
+        terminal.expect("Will do.");
+        assert_eq!(
+            project.model.last().last("user"),
+            "My comments on the changes:\n\na.py:10 (a removed line)\n> return 0\nwhy not zero?"
+        );
+    }
+}
+
+#[test]
 fn the_editor_opens_at_the_line() {
     let mut project = Project::new();
     project.set("EDITOR", "printf '%s\\n' > opened");

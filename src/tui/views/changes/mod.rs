@@ -76,6 +76,14 @@ enum FieldKind {
 }
 
 impl ChangesView {
+    /// The unsent comments as one message, with the one that is being typed.
+    pub fn take_comments(&mut self) -> Option<String> {
+        if let Some((FieldKind::Comment, editor)) = self.field.take() {
+            self.comments.finish(editor.text());
+        }
+        self.comments.take_message()
+    }
+
     pub fn file_count(&self) -> usize {
         self.list.len()
     }

@@ -16,6 +16,7 @@ use self::code::FileViewer;
 use self::state::PlanState;
 use self::viewport::{Page, Viewport};
 use super::FooterField;
+use crate::plan::layout::PlanStatus;
 use crate::plan::{Amendments, Estimate, Item, Plan};
 use crate::protocol::{Command, Delta, Record};
 use crate::text;
@@ -60,6 +61,14 @@ impl PlanView {
     pub fn is_half_answered(&self) -> bool {
         self.field.is_some()
             || self.state.sheet().is_some_and(|sheet| sheet.amendments != Amendments::default())
+    }
+
+    /// The comments on a plan that has no answer yet, as one message.
+    pub fn unsent_comments(&self) -> Option<String> {
+        let sheet = self.state.sheet().filter(|it| matches!(it.standing, PlanStatus::Proposed))?;
+        let comments = sheet.amendments.comments.iter();
+        let lines: String = comments.map(|(item, words)| format!("\nOn {item}: {words}")).collect();
+        (!lines.is_empty()).then(|| format!("My comments on the plan:{lines}"))
     }
 
     pub fn take_queries(&mut self) -> Vec<Command> {
