@@ -116,7 +116,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Find this project's check and package hosts, and offer to save them
+    /// Find this project's check and package hosts, try the check, and offer to save them
     Init {
         /// Take all that is offered
         #[arg(short, long)]

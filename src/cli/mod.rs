@@ -1,6 +1,7 @@
 //! Reads the arguments and the environment, and wires a front end to an engine.
 
 mod args;
+mod command_runner;
 mod demo;
 mod detached;
 mod diff;

@@ -26,6 +26,7 @@ mod stamps;
 mod store;
 mod temp;
 mod test_files;
+mod usual_check;
 mod versions;
 mod walk;
 mod watch;

@@ -1,47 +1,7 @@
 //! Conventions of projects: how they are usually tested, and what their files are for.
 
-use std::path::Path;
-
 pub use super::test_files::{alters_tests, is_test_path};
-use super::walk::entries;
-use super::{MAX_FILE_BYTES, nofollow, real};
-use crate::text;
-
-/// The command that a project of this kind is usually tested with.
-pub fn usual_check(root: &Path) -> Option<&'static str> {
-    let has = |name: &str| root.join(name).exists();
-    let read = |name: &str| {
-        text::unix_newlines(&nofollow::small_text(&real(&root.join(name)), MAX_FILE_BYTES))
-    };
-    let node_tests = || {
-        let package: serde_json::Value = serde_json::from_str(&read("package.json")).ok()?;
-        Some(!package["scripts"]["test"].as_str()?.contains("no test specified"))
-    };
-    let node = node_tests().unwrap_or(false);
-    let python = ["pytest.ini", "conftest.py", "pyproject.toml", "setup.py"].into_iter().any(has)
-        || [root.to_owned(), root.join("tests")].iter().any(|folder| has_python_tests(folder));
-    let candidates = [
-        (has("Cargo.toml"), "cargo test"),
-        (has("go.mod"), "go test ./..."),
-        (node && has("pnpm-lock.yaml"), "pnpm test"),
-        (node && has("yarn.lock"), "yarn test"),
-        (node && has("bun.lock"), "bun run test"),
-        (node, "npm test"),
-        (read("Makefile").lines().any(|line| line.starts_with("test:")), "make test"),
-        (python && has("uv.lock"), "uv run pytest"),
-        (python, "pytest"),
-        (has("gradlew"), "./gradlew test"),
-        (has("pom.xml"), "mvn test"),
-        (has("mix.exs"), "mix test"),
-        (has(".rspec"), "bundle exec rspec"),
-    ];
-    candidates.into_iter().find_map(|(applies, command)| applies.then_some(command))
-}
-
-fn has_python_tests(folder: &Path) -> bool {
-    let mut names = entries(folder).map(|file| file.file_name());
-    names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".py") && is_test_path(name)))
-}
+pub use super::usual_check::{usual_check, usual_checks};
 
 /// Files that programs write and nobody's code depends on.
 pub fn is_output(path: &str) -> bool {

@@ -27,6 +27,7 @@ mod eval;
 mod extending;
 mod first_run;
 mod images;
+mod init;
 mod layering;
 mod limits;
 mod logging;

@@ -1,13 +1,17 @@
-//! `reins init`: finds a project's check and the hosts that it installs from, and offers them.
+//! `reins init`: finds a project's check and the hosts that it installs from, tries the check, and
+//! offers them.
 
 mod managers;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 
+use self::trial::Outcome;
+use super::command_runner::CommandRunner;
 use super::launch::Launch;
 use super::print;
-use crate::config::{self, Environment};
+use crate::config::{self, Config, Environment};
 use crate::policy::HostRule;
 use crate::protocol::Problem;
 use crate::sandbox::{SandboxSettings, SandboxedWorkspace};
@@ -64,7 +68,21 @@ pub async fn run(launch: &Launch, accept: bool, environment: &Environment) -> Re
         offers += 1;
         confirmation.confirm(&offer)
     };
-    let check = project::usual_check(root).filter(|_| config.checks().is_empty());
+    let candidates =
+        if config.checks().is_empty() { project::usual_checks(root) } else { Vec::new() };
+    let (runner, is_confined) = check_runner(launch, &config, environment)?;
+    // A check runs the project's code, which without a sandbox needs the user's yes first.
+    let tried = if is_confined { trial::best_of(&runner, &candidates).await } else { None };
+    drop(runner);
+    let outcome = tried.as_ref().map(|(_, outcome)| *outcome);
+    let check = match tried {
+        Some((_, Outcome::Missing)) => {
+            print("Install what the check needs, and run `reins init` again.\n");
+            None
+        }
+        Some((command, _)) => Some(command),
+        None => candidates.into_iter().next(),
+    };
     let check = check.filter(|check| agrees(format!("Verify the agent's work with `{check}`")));
     let mut seen: BTreeSet<String> = config.network.allow.iter().map(HostRule::to_string).collect();
     let mut allowed = Vec::new();
@@ -72,13 +90,32 @@ pub async fn run(launch: &Launch, accept: bool, environment: &Environment) -> Re
         let new = hosts.into_iter().filter(|host| seen.insert(host.to_string()));
         allowed.extend(new.filter(|host| agrees(format!("Let commands reach {host}, for {name}"))));
     }
-    Ok(print(match (offers, check.is_some() || !allowed.is_empty()) {
-        (0, _) => "There is no check or host to add.\n",
-        (_, false) if confirmation == Confirmation::Asked => "Nothing was saved.\n",
-        (_, false) => "Nothing was saved. `reins init --yes` takes all of these.\n",
-        (_, true) => {
-            config::save_project(&launch.home, root, check, &allowed)?;
-            "Saved in .reins/config.toml, and trusted.\n"
-        }
-    }))
+    if check.is_none() && allowed.is_empty() {
+        return Ok(print(match confirmation {
+            _ if offers == 0 => "There is no check or host to add.\n",
+            Confirmation::Asked => "Nothing was saved.\n",
+            Confirmation::Given | Confirmation::Lacking => {
+                "Nothing was saved. `reins init --yes` takes all of these.\n"
+            }
+        }));
+    }
+    config::save_project(&launch.home, root, check.as_deref(), &allowed)?;
+    let code = print("Saved in .reins/config.toml, and trusted.\n");
+    // The check may have failed only for want of a package from the new hosts.
+    if outcome.is_none() || outcome == Some(Outcome::Failed) && !allowed.is_empty() {
+        let (runner, _) = check_runner(launch, &launch.config()?, environment)?;
+        trial::best_of(&runner, check.as_slice()).await;
+    }
+    Ok(code)
+}
+
+/// A runner with the boundary that a session's checks have, and whether that is a sandbox.
+fn check_runner(
+    launch: &Launch,
+    config: &Config,
+    environment: &Environment,
+) -> Result<(CommandRunner, bool), Problem> {
+    let (settings, _) = launch.boundary(config, environment);
+    let opened = SandboxedWorkspace::open(launch.workspace.clone(), &launch.home, &settings);
+    Ok((CommandRunner::new(&opened, settings, config)?, opened.sandbox.is_some()))
 }

@@ -80,7 +80,7 @@ pub fn users_checks(setup: &Setup, log: &Log) -> Vec<String> {
 /// Offers the check that such a project usually has, such as `cargo test`.
 async fn offer_usual_check(exec: &Executor) -> Result<(), Halt> {
     let (setup, log) = (exec.setup(), exec.log());
-    let Some(command) = project::usual_check(&setup.workspace) else { return Ok(()) };
+    let Some(command) = &project::usual_check(&setup.workspace) else { return Ok(()) };
     if !setup.attended {
         return Ok(
             log.notify(format!("No check is set. To verify the work, add --check '{command}'."))?
