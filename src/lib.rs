@@ -28,6 +28,7 @@ mod sandbox;
 mod signals;
 mod stats;
 mod syntax;
+mod test_report;
 mod text;
 mod token;
 mod tools;

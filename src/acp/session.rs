@@ -232,9 +232,12 @@ impl Session {
                 Status::Error => return,
                 Status::Interrupted => StopReason::Cancelled,
                 Status::Limit => StopReason::MaxTurnRequests,
-                Status::Verified | Status::Unverified | Status::Planned | Status::Failed => {
-                    StopReason::EndTurn
-                }
+                Status::Verified
+                | Status::Unchanged
+                | Status::Unverified
+                | Status::Blocked
+                | Status::Planned
+                | Status::Failed => StopReason::EndTurn,
             }),
             _ => return,
         };

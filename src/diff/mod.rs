@@ -26,7 +26,7 @@ use self::changes::TextChanges;
 use self::hunks::Hunks;
 use self::lines::Lines;
 use self::structure::{Language, SyntaxDiff};
-use self::worker::DiffRequest;
+use self::worker::{DiffRequest, Request};
 use crate::plan::Change;
 use crate::protocol::{DiffLine, FileDiff, FoldReason, Hunk, LineKind};
 use crate::text;
@@ -111,7 +111,7 @@ impl FileComparison {
             format!("it is over {}", text::size(structure::MAX_TEXT_BYTES as u64))
         } else {
             let job = DiffRequest { diff: diff.clone(), texts: texts.map(Cow::from), context };
-            if let Some(report) = worker::run(&job) {
+            if let Some(report) = worker::run(&Request::Diff(job)) {
                 return report;
             }
             "parsing it failed, or took too much time or memory".to_owned()

@@ -34,24 +34,46 @@ pub struct DiffRequest<'a> {
     pub context: usize,
 }
 
+/// A job for the grammars. Its answer is JSON, of the type that the variant names.
+#[derive(Serialize, Deserialize)]
+pub enum Request<'a> {
+    /// Gives a [`FileComparison`].
+    Diff(DiffRequest<'a>),
+}
+
+impl Request<'_> {
+    fn answer(&self, to: &mut impl Write) -> io::Result<()> {
+        match self {
+            Self::Diff(job) => send(to, &FileComparison::by_structure(job)),
+        }
+    }
+
+    fn longest_text(&self) -> usize {
+        match self {
+            Self::Diff(job) => job.texts[0].len().max(job.texts[1].len()),
+        }
+    }
+}
+
 struct Worker {
     process: Child,
     socket: BufReader<UnixStream>,
 }
 
 /// `None` if the parser gave up or died.
-pub fn run(job: &DiffRequest<'_>) -> Option<FileComparison> {
+pub fn run<T: DeserializeOwned>(job: &Request<'_>) -> Option<T> {
     // Unit tests have no binary to start.
     if cfg!(any(test, fuzzing)) {
-        return FileComparison::by_structure(job);
+        let mut answer = Vec::new();
+        job.answer(&mut answer).ok()?;
+        return receive(&mut &answer[..]).ok()?;
     }
     let kept = IDLE.lock().take();
     let start =
         || Worker::start().inspect_err(|error| warn!(%error, "cannot start the diff worker")).ok();
     // The idle worker may have been killed meanwhile.
-    let (worker, report) =
-        kept.and_then(|worker| worker.compare(job)).or_else(|| start()?.compare(job))?;
-    if job.texts.iter().all(|text| text.len() <= MAX_TEXT_BYTES_FOR_REUSE) {
+    let (worker, report) = kept.and_then(|worker| worker.ask(job)).or_else(|| start()?.ask(job))?;
+    if job.longest_text() <= MAX_TEXT_BYTES_FOR_REUSE {
         let _spare = IDLE.lock().replace(worker);
     }
     report
@@ -65,7 +87,7 @@ impl Worker {
     }
 
     /// `None` if the worker died.
-    fn compare(mut self, job: &DiffRequest<'_>) -> Option<(Self, Option<FileComparison>)> {
+    fn ask<T: DeserializeOwned>(mut self, job: &Request<'_>) -> Option<(Self, Option<T>)> {
         let report = send(self.socket.get_mut(), job).and_then(|()| receive(&mut self.socket));
         let report = report.inspect_err(|error| warn!(%error, "the diff worker died")).ok()?;
         Some((self, report))
@@ -89,13 +111,13 @@ pub fn main() -> io::Result<()> {
 
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut socket = BufReader::new(socket);
-    while let Ok(job) = receive(&mut socket) {
-        send(socket.get_mut(), &FileComparison::by_structure(&job))?;
+    while let Ok(job) = receive::<Request<'_>>(&mut socket) {
+        job.answer(socket.get_mut())?;
     }
     Ok(())
 }
 
-fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+fn send(socket: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     socket.write_all(&line)

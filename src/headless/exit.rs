@@ -1,6 +1,6 @@
 //! The exit codes. Scripts rely on them: change none.
 
-use crate::protocol::{Layer, Status};
+use crate::protocol::{Layer, Status, TurnEnd};
 
 pub const FINISHED: u8 = 0;
 const OTHER: u8 = 1;
@@ -8,6 +8,7 @@ const USAGE: u8 = 2;
 const WORK_FAILED: u8 = 3;
 const PROVIDER: u8 = 4;
 const LIMIT: u8 = 5;
+const NOT_ESTABLISHED: u8 = 6;
 pub const INTERRUPTED: u8 = 130;
 
 /// The code for a layer that fails when `reins doctor` tests it alone.
@@ -27,9 +28,13 @@ pub fn of_abort(layer: Layer) -> u8 {
 
 /// `error_layer` is the layer of the turn's last error. Settings are validated before a turn, so a
 /// configuration error within one, such as an unknown model, counts as the provider's.
-pub fn of_turn(status: Status, error_layer: Option<Layer>) -> u8 {
-    match (status, error_layer) {
-        (Status::Verified | Status::Unverified | Status::Planned, _) => FINISHED,
+pub fn of_turn(end: &TurnEnd, error_layer: Option<Layer>) -> u8 {
+    match (end.status, error_layer) {
+        (Status::Blocked, _) => NOT_ESTABLISHED,
+        (Status::Unverified, _) if end.is_unproven() => NOT_ESTABLISHED,
+        (Status::Verified | Status::Unchanged | Status::Unverified | Status::Planned, _) => {
+            FINISHED
+        }
         (Status::Failed, _) => WORK_FAILED,
         (Status::Limit, _) => LIMIT,
         (Status::Interrupted, _) => INTERRUPTED,

@@ -263,16 +263,16 @@ impl Summary {
                 "The last request was cut short. Look at the files, and finish it".to_owned()
             }
             Some((Status::Failed, reason)) => format!("Fix this: {reason}"),
-            Some((Status::Limit | Status::Error, reason)) => {
+            Some((Status::Blocked | Status::Limit | Status::Error, reason)) => {
                 format!("The last request is not finished: {reason}")
             }
             Some((Status::Planned, _)) => "A plan waits for its answer".to_owned(),
-            Some((Status::Verified | Status::Unverified, _))
+            Some((Status::Verified | Status::Unchanged | Status::Unverified, _))
                 if is_current || self.changed.is_empty() =>
             {
                 "No request is open".to_owned()
             }
-            Some((Status::Verified | Status::Unverified, _)) => {
+            Some((Status::Verified | Status::Unchanged | Status::Unverified, _)) => {
                 "No check has passed on the files as they are. Run one".to_owned()
             }
         };

@@ -104,7 +104,7 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
             ]
         }
         Record::ReasoningDropped { .. }
-        | Record::Briefing { topic: Topic::Rejection { .. }, .. }
+        | Record::Briefing { topic: Topic::Rejection { .. } | Topic::ShortCut { .. }, .. }
         | Record::ImagesDropped { .. }
         | Record::Model { .. }
         | Record::Cleared { .. }

@@ -115,7 +115,7 @@ impl Reporter {
         }
         self.progress(verdict);
         self.json(|| vec![result]);
-        exit::of_turn(end.status, self.failed_layer)
+        exit::of_turn(end, self.failed_layer)
     }
 
     fn notice(&mut self, text: &str) {

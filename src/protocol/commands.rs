@@ -81,6 +81,12 @@ pub enum Command {
     },
     /// Asks the main agent to write tests for the functions that `Event::Proved` calls untested.
     AskForTests,
+    /// `/check`: judges the files as they are now. A `command` first takes the place of the checks.
+    Check {
+        command: Option<String>,
+    },
+    /// Accepts the changed tests that the last verdict lists, and judges the work again.
+    AcceptTests,
     /// Asks the user about the settings and hooks that are not trusted yet.
     ReviewTrust,
     #[serde(rename = "review")]

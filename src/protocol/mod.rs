@@ -16,6 +16,7 @@ mod message;
 mod outcome;
 pub mod preview;
 mod problem;
+mod proof;
 mod question;
 mod record;
 mod routing;
@@ -49,6 +50,7 @@ pub use message::{
 };
 pub use outcome::{CallOutcome, CallResult, CommandRun, NotRun};
 pub use problem::{IoContext, Layer, Problem, ProblemKind};
+pub use proof::{ChangedTest, CheckEvidence, Proof};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use routing::{Incident, IncidentKind, Route, short_name};

@@ -188,6 +188,10 @@ pub enum Record {
     RequiredChecks {
         commands: Vec<String>,
     },
+    /// The user lets the work that is not settled yet change these tests and check files.
+    TestsAccepted {
+        paths: Vec<String>,
+    },
     Decision {
         question: String,
         answer: String,
@@ -338,6 +342,10 @@ pub enum Topic {
     #[serde(rename = "refusal")]
     Rejection {
         #[serde(rename = "gist")]
+        summary: String,
+    },
+    /// The checks pass, but an experiment has shown that they no longer judge the work.
+    ShortCut {
         summary: String,
     },
     /// The model takes the work over from a weaker one.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Proof;
 use crate::plan::Drift;
 use crate::text;
 
@@ -26,6 +27,8 @@ pub struct TurnEnd {
     /// Tests that existed before and were changed or deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests_changed: Vec<String>,
+    #[serde(default, skip_serializing_if = "Proof::is_empty")]
+    pub proof: Proof,
     /// How the changed files differ from the approved plan.
     #[serde(default, skip_serializing_if = "Drift::is_empty")]
     pub drift: Drift,
@@ -44,6 +47,16 @@ pub enum EndCause {
     Conflict,
     /// One of the task's checks was not allowed to run.
     CheckWithheld,
+    /// The checks pass only with changed tests or check files, which the user may accept.
+    ChangedTests,
+    /// A check no longer runs the tests that it ran, or can no longer fail.
+    Weakened,
+    /// A check failed in the same way before the work.
+    FailedBefore,
+    /// A check has both failed and passed on the same files.
+    Flaky,
+    /// The checks passed, but no test ran, files kept changing, or an experiment could not be made.
+    Inconclusive,
 }
 
 impl TurnEnd {
@@ -56,9 +69,15 @@ impl TurnEnd {
             doubtful: Vec::new(),
             changes_unknown: false,
             tests_changed: Vec::new(),
+            proof: Proof::default(),
             drift: Drift::default(),
             unsent: Vec::new(),
         }
+    }
+
+    /// Whether checks are set, and neither establish the work nor fail it.
+    pub fn is_unproven(&self) -> bool {
+        self.status == Status::Unverified && self.cause.is_some()
     }
 
     /// What follows the status, such as ` · 2 checks passed · 3 files changed`.
@@ -92,7 +111,11 @@ impl TurnEnd {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Verified,
+    /// The checks pass, and the session has changed nothing.
+    Unchanged,
     Unverified,
+    /// The agent says that it cannot finish.
+    Blocked,
     Planned,
     Failed,
     Limit,
@@ -103,7 +126,7 @@ pub enum Status {
 impl Status {
     /// Whether the work is over. If not, the next turn takes it up again.
     pub fn settles_work(self) -> bool {
-        matches!(self, Self::Verified | Self::Unverified)
+        matches!(self, Self::Verified | Self::Unchanged | Self::Unverified)
     }
 
     /// Whether the work came to its end, and was judged.
@@ -114,7 +137,8 @@ impl Status {
     pub fn glyph(self) -> char {
         match self {
             Self::Verified => '✓',
-            Self::Unverified | Self::Planned => '○',
+            Self::Unchanged | Self::Unverified | Self::Planned => '○',
+            Self::Blocked => '!',
             Self::Failed | Self::Error => '✗',
             Self::Limit | Self::Interrupted => '■',
         }

@@ -1,7 +1,7 @@
 //! A command's output in constant memory: its head and tail here, the rest in a file.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::text::{self, Replacer, StreamReplacer};
 const HEAD_BYTES: usize = 6_000;
 const TAIL_BYTES: usize = 10_000;
 const PREVIEW_BYTES: usize = 2_000;
+const MAX_READ_BACK_BYTES: u64 = 20_000_000;
 const MAX_SPOOL_BYTES: u64 = 100_000_000;
 
 pub struct Capture {
@@ -89,6 +90,22 @@ impl Capture {
                 self.location_note(),
                 text::plain_output(&tail)
             ),
+        }
+    }
+
+    /// All the output as plain text, whether taken or not. Of a very long one, only its end.
+    pub fn whole(&self) -> String {
+        let read_back = || -> io::Result<Vec<u8>> {
+            let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
+            let start = file.metadata()?.len().saturating_sub(MAX_READ_BACK_BYTES);
+            file.seek(io::SeekFrom::Start(start))?;
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        match &self.spool {
+            Spool::Memory(bytes) => text::plain_output(bytes),
+            Spool::File(_) | Spool::Failed(_) => {
+                text::plain_output(&read_back().unwrap_or_default())
+            }
         }
     }
 

@@ -125,7 +125,12 @@ impl Facts {
         let layer = error.map(|problem| problem.layer);
         Some(match end.status {
             _ if end.cause == Some(EndCause::Crash) => Cause::Crash,
-            Status::Verified | Status::Unverified | Status::Planned | Status::Interrupted => {
+            Status::Verified
+            | Status::Unchanged
+            | Status::Unverified
+            | Status::Blocked
+            | Status::Planned
+            | Status::Interrupted => {
                 return None;
             }
             _ if self.has_unknown_outcome => Cause::Crash,

@@ -132,8 +132,11 @@ impl Step<'_> {
                 Topic::SecondOpinion => self.add(Item::Answer(text)),
                 Topic::Reports => self.add(Item::TaskReports(text)),
                 Topic::FailedChecks => self.add(Item::Note(Note::ChecksFailed)),
-                // `note_text` words the first three topics. The others are only for the model.
-                Topic::Instructions { .. } | Topic::Correction | Topic::Rejection { .. } => {}
+                // `note_text` words the first four topics. The others are only for the model.
+                Topic::Instructions { .. }
+                | Topic::Correction
+                | Topic::Rejection { .. }
+                | Topic::ShortCut { .. } => {}
                 Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Reverts { .. } => {}
                 Topic::Handover | Topic::Notes | Topic::Rewind => {}
             },
@@ -153,6 +156,7 @@ impl Step<'_> {
             Record::Restarted | Record::Away { .. } | Record::Cleared { .. } => {}
             Record::Compacted { .. } | Record::Credential { .. } | Record::Dial { .. } => {}
             Record::ImagesDropped { .. } | Record::Measure { .. } | Record::Model { .. } => {}
+            Record::TestsAccepted { .. } => {}
             Record::Pin { .. } | Record::Serving { .. } | Record::Task { .. } => {}
             Record::Attempt(_) | Record::ReasoningDropped { .. } | Record::ChangeDecided(_) => {}
             // Bookkeeping is in no transcript.

@@ -44,8 +44,13 @@ pub fn note_text(record: &Record) -> Option<String> {
         Record::ChangeDecided(ChangeDecision { subject, written, .. }) if !written.is_empty() => {
             format!("You reverted {subject}.")
         }
+        Record::TestsAccepted { paths } => {
+            format!("You accepted the changes to {}.", paths.join(", "))
+        }
         Record::Briefing { topic, text } => match topic {
-            Topic::Rejection { summary } => format!("Sent back to the agent: {summary}."),
+            Topic::Rejection { summary } | Topic::ShortCut { summary } => {
+                format!("Sent back to the agent: {summary}.")
+            }
             Topic::Instructions { path, .. } => format!("The agent was given {path}."),
             Topic::Correction => format!("To the agent: {text}"),
             _ => return None,

@@ -18,6 +18,7 @@ const ROWS: [&[&str]; 6] = [
         "policy",
         "config",
         "syntax",
+        "test_report",
         "text",
         "picture",
         "diagram",

@@ -1,6 +1,13 @@
 //! The languages that are compared by structure. Each is one row.
 
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{ParseOptions, Parser, Tree};
 use tree_sitter_language::LanguageFn;
+
+/// A parser's error recovery can take very long, and counts no steps, so time bounds it.
+const PARSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Language {
     pub name: &'static str,
@@ -79,6 +86,23 @@ impl Language {
         LANGUAGES.iter().find(|language| {
             !is_bare && language.names.split(' ').any(|known| known.eq_ignore_ascii_case(key))
         })
+    }
+
+    /// `None` if the parser gave up. Call this only in the [worker](crate::diff::worker).
+    pub fn parse(&self, text: &str) -> Option<Tree> {
+        let mut parser = Parser::new();
+        parser.set_language(&self.grammar.into()).ok()?;
+        let deadline = Instant::now() + PARSE_TIMEOUT;
+        let mut on_time = |_: &_| {
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        let options = ParseOptions::new().progress_callback(&mut on_time);
+        let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
+        parser.parse_with_options(&mut read, None, Some(options))
     }
 
     pub fn symbol(&self, kind: &str) -> Option<&'static str> {

@@ -2,18 +2,15 @@
 //! belongs to a token, whether or not the grammar's leaves cover it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::{ControlFlow, Range};
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
-use tree_sitter::{Node, ParseOptions, Parser, Tree};
+use tree_sitter::{Node, Tree};
 
 use super::kinds::{self, NodeClass, NodeKind};
 use super::{Language, symbols::Symbol};
 use crate::diff::words;
 use crate::syntax::TokenKind as Colour;
 
-/// A parser's error recovery can take very long, and counts no steps, so time bounds it.
-const PARSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A smaller subtree says too little to be an anchor.
 const MIN_SUBTREE_TOKENS: usize = 4;
 const PRIME: u64 = 0x100_0000_01b3;
@@ -95,19 +92,7 @@ struct TreeWalk<'a> {
 impl<'a> Side<'a> {
     /// `None` if the parser gave up.
     pub fn parse(text: &'a str, language: &Language) -> Option<Self> {
-        let (mut parser, grammar) = (Parser::new(), language.grammar.into());
-        parser.set_language(&grammar).ok()?;
-        let deadline = Instant::now() + PARSE_TIMEOUT;
-        let mut on_time = |_: &_| {
-            if Instant::now() < deadline {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        };
-        let options = ParseOptions::new().progress_callback(&mut on_time);
-        let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
-        let tree = parser.parse_with_options(&mut read, None, Some(options))?;
+        let (tree, grammar) = (language.parse(text)?, language.grammar.into());
         let (side, kinds) = (Self { text, ..Self::default() }, kinds::of(language, &grammar));
         let (path, sums) = (vec![OpenNode::default()], vec![(0, 1)]);
         let walk = TreeWalk { side, kinds, path, sums, ..TreeWalk::default() };

@@ -1,7 +1,7 @@
 //! Rejects a task's work if the user's linter finds something in it that it did not find before.
 
 use std::collections::HashMap;
-use std::io::Read;
+
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
@@ -10,14 +10,13 @@ use grep_regex::RegexMatcher;
 
 use super::subject::task_and_origin;
 use crate::engine::agent::Submission;
-use crate::engine::blocking::blocking;
+
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Mark, Worktrees};
 use crate::engine::task::{Evidence, Gate, Rejection, RejectionKind, Ruling};
 use crate::protocol::{CommandRun, Record};
 use crate::text;
 
-const MAX_OUTPUT_BYTES: u64 = 20_000_000;
 const MAX_QUOTED_BYTES: usize = 6_000;
 
 /// Matches a source location, such as `cart.py:8`, `8:30`, `cart.ts(8,30)` or `line 8`.
@@ -91,14 +90,7 @@ impl Lint {
 /// The output's lines that name a location. If a failure names none, all of its lines count.
 async fn findings(exec: &Executor, command: &str) -> Result<(CommandRun, Vec<String>), Halt> {
     let (run, capture) = exec.run_check(command).await?;
-    let whole = blocking(move || {
-        let (log, mut bytes) = (capture.lock().long_output()?.0, Vec::new());
-        log.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).ok().map(|_| text::plain_output(&bytes))
-    });
-    let output = whole.await.unwrap_or_else(|| run.output.clone());
-    let roots = [exec.dir().workspace().root(), exec.dir().workspace().sandbox_root()];
-    let output =
-        roots.iter().fold(output, |text, root| text.replace(&*root.to_string_lossy(), "."));
+    let output = exec.whole_output(capture).await;
     let has_location =
         |line: &&str| LOCATION.as_ref().is_some_and(|it| it.is_match(line.as_bytes()) == Ok(true));
     let mut found: Vec<_> = output.lines().filter(has_location).map(str::to_owned).collect();

@@ -6,6 +6,7 @@ mod graph;
 mod launcher;
 pub mod plan;
 pub mod prove;
+mod recheck;
 mod report;
 pub mod rewind;
 mod roles;

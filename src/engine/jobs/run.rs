@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use super::services::Services;
 use super::turn::{self, Goal};
-use super::{rewind, shell};
+use super::{recheck, rewind, shell};
 use crate::engine::services::Executor;
 use crate::plan::Plan;
 use crate::protocol::{Problem, RewindTarget};
@@ -27,6 +27,9 @@ pub enum Job {
         text: String,
         focus: String,
     },
+    /// Judges the files now, with this check in place of the earlier ones.
+    Check(Option<String>),
+    AcceptTests,
     Compact,
     Rewind(RewindTarget),
     /// A `!command` of the user's.
@@ -39,6 +42,8 @@ pub async fn run(services: Arc<Services>, exec: Executor, job: Job) -> Result<()
         Job::Rewind(target) => {
             return rewind::run(&exec, &services.models, &services.running, target).await;
         }
+        Job::Check(command) => return recheck::run(&services, &exec, command).await,
+        Job::AcceptTests => return recheck::accept_tests(&services, &exec).await,
         Job::Shell(command) => return shell::run(&exec, command).await,
         Job::Turn { prompt, goal } => Box::pin(turn::run(&services, &exec, prompt, goal)),
         Job::Plan { plan, remarks, prompt } => {

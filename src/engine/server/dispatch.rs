@@ -111,6 +111,10 @@ impl Dispatcher {
             Command::Retry { agent, from_start } => self.retry(&agent, None, from_start)?,
             Command::Shell { agent, command } => self.start_if_idle(&agent, Job::Shell(command))?,
             Command::Compact { agent } => self.start_if_idle(&agent, Job::Compact)?,
+            Command::Check { command } => {
+                self.start_if_idle(&AgentId::main(), Job::Check(command))?
+            }
+            Command::AcceptTests => self.start_if_idle(&AgentId::main(), Job::AcceptTests)?,
             Command::ReviewPlan { agent, plan, remarks, prompt } => {
                 self.start_if_idle(&agent, Job::Plan { plan, remarks, prompt })?
             }

@@ -22,7 +22,7 @@ use crate::sandbox::{Capture, DiagnosisInput, Exit, Isolation, Shell};
 use crate::text;
 use crate::tools::{self, CommandEnd, Jobs};
 
-const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+pub const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone)]
 pub struct Executor {
@@ -229,6 +229,24 @@ impl Executor {
             ),
         };
         Ok((run, finished.process.output.clone()))
+    }
+
+    /// All that a command has printed, as plain text in which this folder's path is `.`.
+    pub async fn whole_output(&self, capture: Arc<Mutex<Capture>>) -> String {
+        let workspace = self.dir().workspace().clone();
+        blocking(move || {
+            let roots = [workspace.root(), workspace.sandbox_root()];
+            let output = capture.lock().whole();
+            roots.iter().fold(output, |text, root| text.replace(&*root.to_string_lossy(), "."))
+        })
+        .await
+    }
+
+    /// Whether a rule lets this check out of the sandbox. It may then touch what no worktree
+    /// copies, so it is never run as an experiment.
+    pub async fn has_effects(&self, command: &str) -> Result<bool, Halt> {
+        Ok(self.dir().sandbox().is_some()
+            && self.place_of_check(command).await? != Location::Sandbox)
     }
 
     /// A check or a hook runs outside the sandbox only where a rule lets it out without a question.

@@ -86,7 +86,11 @@ impl Worktrees {
     }
 
     /// Returns the new worktree, and remarks on what it lacks. Blocks.
-    fn check_out(&self, name: &str, origin: &ObjectId) -> Result<(Workdir, Vec<String>), String> {
+    pub(super) fn check_out(
+        &self,
+        name: &str,
+        origin: &ObjectId,
+    ) -> Result<(Workdir, Vec<String>), String> {
         let (mut tree, setup) = (self.locate(name), &self.setup);
         let remap = PathRemap::find(&tree, &setup.registry.environment);
         let wanted = setup.config().worktree.copy.iter().map(|glob| glob.0.clone()).collect();

@@ -58,6 +58,10 @@ pub struct AgentState {
     /// The last entry before the work that is not settled yet. It outlasts an interrupt, a crash
     /// and a failure, so that such work is checked again.
     pub baseline: Option<EntryId>,
+    /// The tests and check files that the last verdict has asked the user to accept.
+    pub unaccepted_tests: Vec<String>,
+    /// The files that the user lets the unsettled work change, though they judge it.
+    pub accepted_tests: Vec<String>,
 }
 
 /// A message that was typed while the agent was busy.
@@ -176,6 +180,7 @@ impl AgentState {
                 self.say(Message::User(text));
             }
             Record::TurnEnd(end) => self.end_turn(end),
+            Record::TestsAccepted { paths } => self.accepted_tests.extend_from_slice(paths),
             Record::Rewind(rewind) => self.rewind(rewind),
             // Most sub-agents are never asked again, so their cached prefix is freed.
             Record::Task { .. } => self.prefix_cache = EncodedPrefixCache::default(),
@@ -310,6 +315,7 @@ impl AgentState {
             | Topic::Pin
             | Topic::Plan
             | Topic::Rejection { .. }
+            | Topic::ShortCut { .. }
             | Topic::Handover
             | Topic::Reports
             | Topic::Notes
@@ -358,18 +364,27 @@ impl AgentState {
             self.failed_models.push(model);
         }
         match end.status {
-            Status::Verified => {
+            Status::Verified | Status::Unchanged => {
                 self.baseline = None;
                 self.plan_checks.clear();
                 self.withheld_checks.clear();
             }
-            Status::Unverified if !self.told_plan_mode => self.baseline = None,
+            // Unproven work is judged again, or the next turn would take its tests as given.
+            Status::Unverified if !self.told_plan_mode && !end.is_unproven() => {
+                self.baseline = None
+            }
             Status::Unverified
+            | Status::Blocked
             | Status::Planned
             | Status::Failed
             | Status::Limit
             | Status::Interrupted
             | Status::Error => {}
+        }
+        self.unaccepted_tests = end.proof.changed_tests.iter().map(|it| it.path.clone()).collect();
+        self.unaccepted_tests.dedup();
+        if self.baseline.is_none() {
+            self.accepted_tests.clear();
         }
     }
 }

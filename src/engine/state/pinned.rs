@@ -44,6 +44,7 @@ impl PinnedContext {
                 | Topic::Plan
                 | Topic::Reverts { .. }
                 | Topic::Rejection { .. }
+                | Topic::ShortCut { .. }
                 | Topic::Handover
                 | Topic::Reports
                 | Topic::SecondOpinion
@@ -71,7 +72,7 @@ impl PinnedContext {
             Record::Compacted { summary, .. } => self.summary = Some(summary.clone()),
             Record::TurnEnd(end) => {
                 self.unfinished.append(&mut self.open);
-                if matches!(end.status, Status::Verified | Status::Unverified | Status::Planned) {
+                if end.status.settles_work() || end.status == Status::Planned {
                     self.earlier.append(&mut self.unfinished);
                 }
                 // A finished plan is dropped, or the model would carry it out again.

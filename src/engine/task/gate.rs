@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use crate::engine::agent::Submission;
 use crate::engine::halt::Halt;
-use crate::protocol::{EndCause, Status, TreeChange, TurnEnd};
+use crate::protocol::{EndCause, Proof, Status, TreeChange, TurnEnd};
 use crate::text;
 
 /// One condition that work must meet. `jobs/roles.rs` lists the gates of each kind of agent.
@@ -83,11 +83,12 @@ pub struct Verdict {
     pub status: Status,
     pub reason: String,
     pub cause: Option<EndCause>,
+    pub proof: Proof,
 }
 
 impl Verdict {
     pub fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), cause: None }
+        Self { status, reason: reason.into(), cause: None, proof: Proof::default() }
     }
 
     pub fn unverified(reason: impl Into<String>) -> Self {
@@ -125,7 +126,7 @@ pub struct Evidence {
 }
 
 impl From<Verdict> for TurnEnd {
-    fn from(Verdict { status, reason, cause }: Verdict) -> Self {
-        Self { cause, ..Self::new(status, reason) }
+    fn from(Verdict { status, reason, cause, proof }: Verdict) -> Self {
+        Self { cause, proof, ..Self::new(status, reason) }
     }
 }

@@ -144,9 +144,12 @@ impl Theme {
         match status {
             Status::Verified => self.good,
             Status::Failed | Status::Error => self.bad,
-            Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => {
-                self.warning
-            }
+            Status::Unchanged
+            | Status::Unverified
+            | Status::Blocked
+            | Status::Planned
+            | Status::Limit
+            | Status::Interrupted => self.warning,
         }
     }
 }

@@ -114,7 +114,9 @@ impl Block {
             }
             Self::Verdict(end) => {
                 // A turn that changed nothing is always unverified, which needs no emphasis.
-                let quiet = end.changed.is_empty() && end.status == Status::Unverified;
+                let quiet = end.changed.is_empty()
+                    && end.status == Status::Unverified
+                    && !end.is_unproven();
                 let style = if quiet { theme.muted } else { theme.status(end.status).bold() };
                 let text =
                     Styled::new(&end.status.to_string(), style).with(&end.details(), theme.muted);

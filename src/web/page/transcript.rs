@@ -131,8 +131,13 @@ fn verdict_element(end: &TurnEnd) -> Element {
     let colour = match end.status {
         Status::Verified => "good",
         Status::Failed | Status::Error => "bad",
-        Status::Unverified if end.changed.is_empty() => "muted",
-        Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => "warning",
+        Status::Unchanged => "muted",
+        Status::Unverified if end.changed.is_empty() && !end.is_unproven() => "muted",
+        Status::Unverified
+        | Status::Blocked
+        | Status::Planned
+        | Status::Limit
+        | Status::Interrupted => "warning",
     };
     el("p", "")
         .with(el("b", colour).with(format!("{} {}", end.status.glyph(), end.status)))

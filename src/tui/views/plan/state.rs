@@ -244,7 +244,12 @@ fn ending(status: Status) -> Line {
     let ink = match status {
         Status::Verified => Ink::Good,
         Status::Failed | Status::Error => Ink::Bad,
-        Status::Unverified | Status::Planned | Status::Limit | Status::Interrupted => Ink::Warning,
+        Status::Unchanged
+        | Status::Unverified
+        | Status::Blocked
+        | Status::Planned
+        | Status::Limit
+        | Status::Interrupted => Ink::Warning,
     };
     Line::new(&format!("{} {status}", status.glyph()), ink)
 }

@@ -1,0 +1,89 @@
+//! A throwaway worktree, in which a check can be tried on files that are not the user's. Nothing
+//! that happens there is shown or journaled.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::executor::{CHECK_TIMEOUT, Executor, cannot_start};
+use super::worktrees::{Worktrees, no_worktree};
+use crate::engine::blocking::blocking;
+use crate::engine::halt::Halt;
+use crate::protocol::ObjectId;
+use crate::test_report::TestReport;
+use crate::text;
+use crate::tools::{self, CommandEnd};
+
+static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+
+pub struct Scratch {
+    exec: Executor,
+}
+
+/// How a check ended in a scratch worktree.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    pub ok: bool,
+    pub has_timed_out: bool,
+    /// The whole output, in which the worktree's path is `.`.
+    pub output: String,
+    pub report: TestReport,
+}
+
+impl Scratch {
+    /// Checks `tree` out, and runs the user's set-up command in it.
+    pub async fn new(
+        worktrees: &Arc<Worktrees>,
+        exec: &Executor,
+        tree: ObjectId,
+    ) -> Result<Self, Halt> {
+        let name = format!("scratch {}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
+        let (worktrees, parent) = (worktrees.clone(), exec.clone());
+        // If the caller is cancelled meanwhile, the result is dropped, and that removes the tree.
+        let scratch = blocking(move || {
+            let (dir, _) = worktrees.check_out(&name, &tree).map_err(no_worktree)?;
+            Ok::<_, Halt>(Self { exec: parent.in_dir(dir.into()) })
+        })
+        .await?;
+        if let Some(command) = &exec.setup().config().worktree.setup
+            && !scratch.run(command, CHECK_TIMEOUT).await?.ok
+        {
+            return Err(no_worktree(format!("`{}` failed", text::fit(command, 60))).into());
+        }
+        Ok(scratch)
+    }
+
+    /// The agent's executor, moved to this worktree.
+    pub fn exec(&self) -> &Executor {
+        &self.exec
+    }
+
+    /// Never call this for a check that [has effects](Executor::has_effects).
+    pub async fn run(&self, command: &str, timeout: Duration) -> Result<Trial, Halt> {
+        let exec = &self.exec;
+        let place = exec.place_of_check(command).await?;
+        exec.unreported().before_command(place).await?;
+        let shell = exec.shell(command, place).await;
+        let run =
+            tools::run_command(&shell, command, Some(timeout), exec.interrupt().token(), drop);
+        let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
+        finished.process.stop().await;
+        exec.interrupt().check()?;
+        let output = exec.whole_output(finished.process.output.clone()).await;
+        let (report, output) = blocking(move || (TestReport::parse(&output), output)).await;
+        let has_timed_out = finished.ending == CommandEnd::TimedOut;
+        Ok(Trial { ok: finished.ok(), has_timed_out, output, report })
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let exec = self.exec.clone();
+        tokio::task::spawn_blocking(move || {
+            if let Some(tree) = exec.dir().worktree() {
+                // A tree that cannot be reused is removed.
+                tree.recycle().unwrap_or_else(|| tree.remove(&exec.setup().home));
+            }
+        });
+    }
+}
