@@ -55,7 +55,7 @@ pub struct ModelRun {
     /// Set only if the run was a complete attempt at the task, not planning or a part of one.
     pub seconds: Option<f64>,
     pub passed: Option<bool>,
-    /// How often the model stopped and was checked, and how often a check then failed.
+    /// How often the model stopped and was checked, and how often its work was then at fault.
     pub claims: u32,
     pub false_claims: u32,
     pub was_escalated: bool,

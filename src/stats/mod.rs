@@ -4,6 +4,7 @@
 //! estimates learn from the same fold.
 
 mod causes;
+mod claims;
 mod figures;
 mod history;
 mod job;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::causes::Facts;
+use super::claims::Claims;
 use super::job::{JobStats, ModelRun};
 use crate::clock;
 use crate::plan::{Difficulty, Estimate, TaskState};
@@ -28,6 +29,7 @@ pub struct UsageLog {
     /// The index of each agent's latest job.
     latest: HashMap<AgentId, usize>,
     turn: TurnStats,
+    claims: Claims,
 }
 
 #[derive(Default)]
@@ -42,17 +44,6 @@ struct OpenJob {
     effort: Option<String>,
     /// True if the run's time says nothing about the task: it began earlier, or a provider stalled.
     is_fragment: bool,
-    claim: Claim,
-}
-
-/// An agent that stops claims to be done, and the checks then judge that.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Claim {
-    #[default]
-    Unmade,
-    Unchecked,
-    Upheld,
-    Refuted,
 }
 
 /// What all agents have done during the main agent's turn.
@@ -90,8 +81,12 @@ impl UsageLog {
             return;
         };
         add_counts(job, record);
-        let Some(open) = self.open.get_mut(agent) else { return };
-        open.apply(job, *at, record);
+        let open = self.open.get_mut(agent);
+        let run = open.and_then(|open| {
+            open.apply(job, *at, record);
+            Some((open.index, open.run?))
+        });
+        self.claims.apply(agent, record, run, &mut self.jobs);
         if let Record::TurnEnd(end) = record {
             self.end(agent, *at, end);
         }
@@ -134,7 +129,10 @@ impl UsageLog {
     fn begin(&mut self, agent: &AgentId, at: Timestamp) {
         let difficulty = self.subagents.get(agent).and_then(|(_, difficulty)| *difficulty);
         let index = self.jobs.len();
-        self.turn_starts.extend(agent.is_main().then_some(index));
+        if agent.is_main() {
+            self.turn_starts.push(index);
+            self.claims.begin_turn();
+        }
         let earlier = self.latest.insert(agent.clone(), index).and_then(|at| self.jobs.get(at));
         let is_fragment = earlier.is_some_and(|job| {
             !agent.is_main()
@@ -146,7 +144,11 @@ impl UsageLog {
     }
 
     fn end(&mut self, agent: &AgentId, at: Timestamp, end: &TurnEnd) {
-        let Some(OpenJob { index, signs, .. }) = self.open.remove(agent) else { return };
+        let Some(mut open) = self.open.remove(agent) else { return };
+        let has_failed = end.status == Status::Failed && self.claims.is_refuted(agent);
+        let passed = (has_failed || end.status == Status::Verified).then_some(!has_failed);
+        open.end_run(&mut self.jobs[open.index], at, end.status.is_verdict(), passed);
+        let OpenJob { index, signs, .. } = open;
         let role = self.subagents.get(agent).map_or(Role::Main, |(role, _)| *role);
         let (job, turn) = (&mut self.jobs[index], &mut self.turn);
         let led_tasks = role == Role::Main && !turn.tasks.is_empty();
@@ -194,9 +196,6 @@ impl OpenJob {
             Record::Reply(reply) => self.add_reply(job, at, reply),
             Record::Check(run) => {
                 job.detection_rate = job.detection_rate.max(chance_to_catch([&run.command]));
-                if matches!(self.claim, Claim::Unchecked | Claim::Upheld) {
-                    self.claim = if run.ok { Claim::Upheld } else { Claim::Refuted };
-                }
             }
             Record::Waited { milliseconds, .. } => self.waited += *milliseconds as f64 / 1e3,
             Record::Incident(incident) => {
@@ -219,11 +218,6 @@ impl OpenJob {
                 }
                 self.effort.clone_from(&route.effort);
             }
-            Record::TurnEnd(end) => {
-                let has_failed = end.status == Status::Failed && self.claim == Claim::Refuted;
-                let passed = (has_failed || end.status == Status::Verified).then_some(!has_failed);
-                self.end_run(job, at, end.status.is_verdict(), passed)
-            }
             _ => {}
         }
     }
@@ -233,7 +227,6 @@ impl OpenJob {
     }
 
     fn add_reply(&mut self, job: &mut JobStats, at: Timestamp, reply: &Reply) {
-        self.count_claim(job);
         if self.run(job).is_some_and(|run| run.model != reply.model) {
             self.end_run(job, at, false, None);
             self.is_fragment = true;
@@ -249,22 +242,10 @@ impl OpenJob {
         if let Some(run) = self.run(job) {
             run.add(reply);
         }
-        self.claim = if reply.calls.is_empty() { Claim::Unchecked } else { Claim::Unmade };
-    }
-
-    fn count_claim(&mut self, job: &mut JobStats) {
-        let claim = std::mem::take(&mut self.claim);
-        if matches!(claim, Claim::Upheld | Claim::Refuted)
-            && let Some(run) = self.run(job)
-        {
-            run.claims += 1;
-            run.false_claims += u32::from(claim == Claim::Refuted);
-        }
     }
 
     /// Ends the current run. `is_whole` is true if it was a complete attempt at the task.
     fn end_run(&mut self, job: &mut JobStats, at: Timestamp, is_whole: bool, passed: Option<bool>) {
-        self.count_claim(job);
         let seconds = clock::between(self.since, at).as_secs_f64() - self.waited;
         if let Some(run) = self.run(job) {
             run.seconds = (is_whole && !self.is_fragment).then_some(seconds);

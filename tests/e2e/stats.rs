@@ -46,6 +46,31 @@ fn the_figures_add_up_by_project_model_and_period() {
 }
 
 #[test]
+fn a_failure_that_is_not_the_works_is_no_false_claim() {
+    type Scene<'a> = &'a dyn Fn(&Project);
+    let cases: [(&str, Scene); 3] = [
+        ("could not run", &|it| drop(it.run(&["--check", "no-such-program"], [write("a", "a")]))),
+        ("flaky", &|it| {
+            let state = it.write("../state/runs", "");
+            let grant = format!("{}:rw", state.parent().unwrap().display());
+            let check = format!("echo >> {0}; test $(wc -l < {0}) -ge 3", state.display());
+            it.run(&["--grant", &grant, "--check", &check], [write("a", "a")]);
+        }),
+        ("the user's edit", &|it| {
+            it.run(&["--check", "test -s a"], [write("a", "a")]).assert_ends("verified", 0);
+            it.write("a", "");
+            let run = it.run(&["--resume", "last"], [say("It is one letter.")]);
+            assert_eq!(run.events("check")[0]["ok"], false);
+        }),
+    ];
+    for (name, happen) in cases {
+        let project = Project::new();
+        happen(&project);
+        assert_eq!(stats(&project, &[])["false_claims"], 0, "{name}");
+    }
+}
+
+#[test]
 fn the_users_time_and_the_time_saved_are_counted() {
     let project = Project::new();
     let mut terminal = project.open(&[], [branch_question(), write("a", "a")]);

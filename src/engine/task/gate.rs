@@ -51,7 +51,7 @@ pub struct Rejection {
 pub enum RejectionKind {
     /// The work is wrong. That counts toward a stronger model.
     Flaw,
-    /// A flaw that the main agent's checks have found, which statistics count as a false claim.
+    /// A flaw that the main agent's checks have found.
     FailedChecks,
     /// A hook or a reviewer objects, which says nothing about the model's strength.
     Objection,
