@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileDiff};
+use super::{AgentId, FileDiff, Status};
 use crate::plan::{Amendments, Change, Plan};
 use crate::text;
 
@@ -82,6 +82,11 @@ pub enum Question {
     Check {
         command: String,
     },
+    /// `/commit` would commit work that has this verdict.
+    Commit {
+        status: Status,
+        reason: String,
+    },
 }
 
 impl Question {
@@ -112,6 +117,7 @@ impl Question {
             Self::Plan => "A plan is ready".into(),
             Self::Choice { .. } => "A question for you".into(),
             Self::Check { .. } => "No check is set. Verify the work with this one?".into(),
+            Self::Commit { .. } => "This work is not verified. Commit it anyway?".into(),
         }
     }
 
@@ -120,6 +126,7 @@ impl Question {
         !matches!(
             self,
             Self::Check { .. }
+                | Self::Commit { .. }
                 | Self::Host { .. }
                 | Self::Grant { .. }
                 | Self::Unsaved { .. }
@@ -145,6 +152,7 @@ impl Question {
             Self::Trust { .. } => &[("Trust", Yes)],
             Self::Overrule { .. } => &[("Take this", Yes)],
             Self::Plan => &[("Approve", Yes)],
+            Self::Commit { .. } => &[("Commit anyway", Yes)],
             Self::Check { .. } => {
                 &[("Yes, this session", Yes), ("Always, in this project", Always)]
             }
@@ -195,6 +203,7 @@ impl Question {
                 )
             }
             Self::Check { command } => (command.clone(), Vec::new()),
+            Self::Commit { status, reason } => (status.with_reason(reason), Vec::new()),
         };
         (Some(subject), remarks.into_iter().flatten().collect())
     }
@@ -209,6 +218,7 @@ impl Question {
             Self::Grant { path, .. } => format!("open {path}?"),
             Self::Unsaved { path, .. } => format!("change {path}, with no undo?"),
             Self::Trust { .. } => "trust this project's settings?".into(),
+            Self::Commit { .. } => "commit work that is not verified?".into(),
             Self::Plan => "a plan needs your approval".into(),
             Self::Choice { question, .. } => question.clone(),
         }

@@ -134,6 +134,11 @@ impl Status {
         self.settles_work() || self == Self::Failed
     }
 
+    /// Such as `✗ failed · 2 checks did not pass`.
+    pub fn with_reason(self, reason: &str) -> String {
+        format!("{} {self}{}{reason}", self.glyph(), if reason.is_empty() { "" } else { " · " })
+    }
+
     pub fn glyph(self) -> char {
         match self {
             Self::Verified => '✓',

@@ -148,11 +148,11 @@ impl Prompts {
         answer
     }
 
-    /// Whether the question may time out while the user is away. Trust never does. Nor does a plan
-    /// in a mode that asks before work, since no work could go on without the user.
+    /// Whether the question may time out while the user is away. Trust and a commit never do. Nor
+    /// does a plan in a mode that asks before work, since no work could go on without the user.
     fn can_time_out(&self, question: &Question) -> bool {
         match question {
-            Question::Trust { .. } => false,
+            Question::Trust { .. } | Question::Commit { .. } => false,
             Question::Plan => self.log.state(|state| state.mode.unwrap_or_default()) == Mode::Auto,
             _ => true,
         }

@@ -58,6 +58,8 @@ pub struct AgentState {
     /// The last entry before the work that is not settled yet. It outlasts an interrupt, a crash
     /// and a failure, so that such work is checked again.
     pub baseline: Option<EntryId>,
+    /// How the last turn ended that changed or judged the files.
+    pub verdict: Option<TurnEnd>,
     /// The tests and check files that the last verdict has asked the user to accept.
     pub unaccepted_tests: Vec<String>,
     /// The files that the user lets the unsettled work change, though they judge it.
@@ -353,6 +355,12 @@ impl AgentState {
         self.queue.drain(..end.unsent.len().min(self.queue.len()));
         if std::mem::take(&mut self.has_only_read) {
             return;
+        }
+        let is_about_files = !end.changed.is_empty()
+            || end.is_unproven()
+            || matches!(end.status, Status::Verified | Status::Unchanged | Status::Failed);
+        if is_about_files && !self.told_plan_mode && end.status != Status::Planned {
+            self.verdict = Some(end.clone());
         }
         let routed_to = self.routed_to.take();
         if end.status.settles_work() {

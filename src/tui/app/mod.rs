@@ -32,7 +32,7 @@ use super::theme::Theme;
 use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
-    ContextUse, DecidedBy, Entry, Event, Mode, QuestionId, Record, Role, UsageTotal,
+    ContextUse, DecidedBy, Entry, Event, Mode, Question, QuestionId, Record, Role, UsageTotal,
 };
 
 pub struct App {
@@ -216,7 +216,13 @@ impl App {
                 self.follow_plan(was_streaming);
             }
             Event::Live { agent, delta } => views.agents.stream(&agent, delta),
-            Event::Asked(ask) => views.questions.push(ask),
+            Event::Asked(ask) => {
+                // "Committing…" is no longer true.
+                if matches!(ask.question, Question::Commit { .. }) {
+                    self.toast = Toast::default();
+                }
+                views.questions.push(ask)
+            }
             Event::Answered(id) => {
                 // Text for a plan that no longer waits would have nowhere to go.
                 if views.questions.is_plan(id) {

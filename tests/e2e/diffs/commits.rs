@@ -121,7 +121,7 @@ fn keeping_a_copy_does_not_commit_the_removal_of_its_original() {
     eventually("the turn's end", || crate::timeline::recorded(&project, "turn_end") == 2);
     terminal.expect("Removed.");
     terminal.send("/changes");
-    terminal.expect("2 files");
+    terminal.expect("1 of 1");
     terminal.send("/commit Copy");
     terminal.expect("create mode");
     assert_eq!(project.shell("git status --short"), " D a.py\n");
@@ -163,4 +163,51 @@ fn the_work_of_a_plan_is_drafted_under_its_goal() {
     terminal.expect("/commit what is kept");
     terminal.send("/commit");
     terminal.expect("› /commit Greet the newcomer");
+}
+
+#[test]
+fn work_that_failed_is_committed_only_after_a_yes() {
+    let project = repository();
+    project.configure("checks = ['test -f mended']");
+    project.write("mended", "");
+    project.shell("git add mended; git commit -qm mended");
+    let terminal = project.open(&["go"], [bash("rm mended; echo 1 > b")]);
+    terminal.expect("✗ failed");
+    terminal.send("/changes");
+    terminal.expect("2 files");
+    terminal.press("A");
+    terminal.expect("2 kept");
+    terminal.send("/commit My own words");
+    assert_has(terminal.expect("y commit anyway"), "✗ failed · `test -f mended` did not pass");
+    terminal.press("n");
+    assert_has(terminal.expect("Nothing was committed"), "› /commit My own words");
+    assert_eq!(project.shell("git rev-list --count HEAD"), "2\n");
+
+    terminal.press(key::ENTER);
+    terminal.expect("y commit anyway");
+    terminal.press("y");
+    terminal.expect("Committed.");
+    assert_eq!(project.shell("git log -1 --format=%s"), "My own words\n");
+}
+
+#[test]
+fn work_that_was_cut_short_needs_a_yes_until_its_checks_have_passed() {
+    let project = repository();
+    project.configure("checks = ['test -f b']");
+    project.run(&["--max-turns", "1"], [write("b", "x")]).assert_ends("limit", 5);
+    let terminal = project.open(&["-c"], []);
+    terminal.send("/changes");
+    terminal.expect("1 of 1");
+    terminal.press("A");
+    terminal.expect("1 kept");
+    terminal.send("/commit Add b");
+    terminal.expect("y commit anyway");
+    terminal.press(key::ESC);
+    terminal.expect("Nothing was committed");
+    terminal.press(key::ctrl('c'));
+    terminal.send("Finish it");
+    terminal.expect("✓ verified");
+    terminal.expect("shift+tab mode");
+    terminal.send("/commit Add b");
+    terminal.expect("Committed.");
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::counts::Counts;
@@ -13,7 +14,8 @@ use crate::engine::blocking::blocking;
 use crate::engine::files::compare::kind;
 use crate::engine::services::{ChangeList, ClientId, Item, Permissions, Running, UserDir};
 use crate::protocol::{
-    AgentId, ChangeDecision, ChangedFile, ChangesCommand, Event, FileDiff, Kept, Scope,
+    AgentId, Answer, ChangeDecision, ChangedFile, ChangesCommand, Event, FileDiff, Kept, Question,
+    Scope,
 };
 use crate::workspace::FsWatcher;
 
@@ -34,6 +36,16 @@ struct ChangesService {
     next_announcement: Instant,
     /// The decisions whose undo has been refused.
     skipped: Vec<ChangeDecision>,
+    permissions: Arc<Permissions>,
+    /// The open question about a commit. The view is served meanwhile, so the user can look first.
+    asking: JoinSet<AnsweredCommit>,
+}
+
+struct AnsweredCommit {
+    client: ClientId,
+    message: String,
+    /// The question, if the answer was yes.
+    confirmed: Option<Question>,
 }
 
 pub async fn serve(
@@ -50,6 +62,8 @@ pub async fn serve(
         watcher: None,
         next_announcement: Instant::now(),
         skipped: Vec::new(),
+        permissions,
+        asking: JoinSet::new(),
     };
     let mut announcement_due = None;
     loop {
@@ -67,6 +81,14 @@ pub async fn serve(
                 if let Some(event) = answer.unwrap_or_else(|why| Some(Event::Info(why))) {
                     user_dir.log().bus().send(client, &event);
                 }
+            }
+            Some(Ok(AnsweredCommit { client, message, confirmed })) = service.asking.join_next() => {
+                let event = match confirmed {
+                    Some(_) => service.commit(client, message, confirmed).await,
+                    None => Some(Event::CommitDraft { message, remark: "Nothing was committed.".into() }),
+                };
+                service.announce_change();
+                event.inspect(|event| user_dir.log().bus().send(client, event));
             }
             () = change => match announcement_due.take() {
                 Some(_) => {
@@ -111,17 +133,7 @@ impl ChangesService {
                 return Ok(Some(Event::Diff { shown, diff }));
             }
             ChangesCommand::Commit(None) => return draft::commit_message(list).await.map(Some),
-            ChangesCommand::Commit(Some(message)) => {
-                let outcome = if self.running.is_busy(&AgentId::main()) {
-                    Err("The agent is working. Wait, or interrupt it with esc.".into())
-                } else {
-                    commit::run(list, self.running.main_jobs(), &message).await
-                };
-                Ok(Some(outcome.map_or_else(
-                    |remark| Event::CommitDraft { message, remark },
-                    |()| Event::Info("Committed.".into()),
-                )))
-            }
+            ChangesCommand::Commit(Some(message)) => Ok(self.commit(client, message, None).await),
             ChangesCommand::Keep { scope, shown, hunk } => {
                 decisions::keep(list, &scope, &shown, hunk).await.map(|()| None)
             }
@@ -134,6 +146,37 @@ impl ChangesService {
         };
         self.announce_change();
         outcome
+    }
+
+    /// `None` while the user is asked. A yes holds only for the verdict that the question named.
+    async fn commit(
+        &mut self,
+        client: ClientId,
+        message: String,
+        confirmed: Option<Question>,
+    ) -> Option<Event> {
+        self.asking.abort_all();
+        let question =
+            commit::question(self.permissions.setup(), &self.list.user_dir().log().main());
+        let outcome = if self.running.is_busy(&AgentId::main()) {
+            Err("The agent is working. Wait, or interrupt it with esc.".into())
+        } else if let Some(question) = question.filter(|it| confirmed.as_ref() != Some(it))
+            && commit::kept_since_head(&mut self.list).await.is_ok()
+        {
+            let prompts = self.permissions.prompts().clone();
+            self.asking.spawn(async move {
+                let answer = prompts.ask(&AgentId::main(), question.clone()).await;
+                let confirmed = (answer == Some(Answer::Yes)).then_some(question);
+                AnsweredCommit { client, message, confirmed }
+            });
+            return None;
+        } else {
+            commit::run(&mut self.list, self.running.main_jobs(), &message).await
+        };
+        Some(outcome.map_or_else(
+            |remark| Event::CommitDraft { message, remark },
+            |()| Event::Info("Committed.".into()),
+        ))
     }
 
     /// Counting lines takes a diff of each file, which a tab's label can do without.

@@ -38,6 +38,7 @@ impl Card {
                 vec![("y", "this file"), ("a", "all of this command's"), ("n", "refuse")]
             }
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
+            Question::Commit { .. } => vec![("y", "commit anyway"), ("n", "not yet")],
             Question::Overrule { .. } => vec![("y", "take this"), ("n", "keep mine, and say why")],
             Question::Plan => Vec::new(),
             Question::Choice { .. } => {
@@ -77,6 +78,9 @@ impl Card {
                 .chain(code("json", arguments, columns, theme))
                 .collect(),
             Question::Check { command } => code("sh", command, columns, theme),
+            Question::Commit { status, reason } => {
+                Styled::new(&status.with_reason(reason), theme.status(*status)).wrap(columns)
+            }
             Question::Host { host, name, command, .. } => {
                 let redirect = name.iter().flat_map(|name| {
                     Styled::new(&format!("! {name} leads to this private address"), theme.warning)
