@@ -52,9 +52,10 @@ impl PlanProgress {
             TaskState::Running => (PlanEntryStatus::InProgress, String::new()),
             TaskState::Accepted => (PlanEntryStatus::Completed, String::new()),
             TaskState::Waiting => (PlanEntryStatus::Pending, String::new()),
-            state @ (TaskState::Failed | TaskState::Skipped | TaskState::Paused) => {
-                (PlanEntryStatus::Pending, format!(" ({state})"))
-            }
+            state @ (TaskState::Failed
+            | TaskState::Skipped
+            | TaskState::Paused
+            | TaskState::Blocked) => (PlanEntryStatus::Pending, format!(" ({state})")),
         };
         PlanEntry::new(format!("{}{suffix}", task.title), PlanEntryPriority::Medium, status)
     }

@@ -226,7 +226,9 @@ impl Summary {
         let checks = self.failed_checks().map(|run| format!("`{}` ({})", run.command, run.summary));
         let tasks = self.plan.iter().flat_map(|plan| &plan.tasks).filter_map(|task| {
             match self.tasks.get(&task.id)? {
-                (TaskState::Failed, reason) => Some(format!("Task {}: {reason}", task.id)),
+                (TaskState::Failed | TaskState::Blocked, reason) => {
+                    Some(format!("Task {}: {reason}", task.id))
+                }
                 _ => None,
             }
         });

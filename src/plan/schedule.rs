@@ -17,6 +17,8 @@ pub enum TaskState {
     Running,
     /// The whole run was interrupted. The task can resume where it was.
     Paused,
+    /// The agent cannot finish without the user's answer. The tasks that depend on it wait.
+    Blocked,
     Accepted,
     Failed,
     /// The task depends on one that failed.
@@ -29,6 +31,7 @@ impl TaskState {
             Self::Waiting => '○',
             Self::Running => '●',
             Self::Paused => '■',
+            Self::Blocked => '!',
             Self::Accepted => '✓',
             Self::Failed => '✗',
             Self::Skipped => '-',
@@ -132,9 +135,9 @@ impl Schedule {
         use TaskState::{Failed, Skipped, Waiting};
         let mut changed = self.order.clone();
         changed.retain(|&task| {
-            let is_blocked =
+            let needs_failed =
                 self.after[task].iter().any(|at| matches!(states[*at], Failed | Skipped));
-            let due = if is_blocked { Skipped } else { Waiting };
+            let due = if needs_failed { Skipped } else { Waiting };
             matches!(states[task], Waiting | Skipped)
                 && std::mem::replace(&mut states[task], due) != due
         });

@@ -36,7 +36,7 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         "ask_user" => field("question"),
         "propose_plan" => field("goal"),
         "spawn_agent" => field("brief"),
-        "request_files" => field("reason"),
+        "request_files" | "blocked" => field("reason"),
         "note" => field("text"),
         "fetch" => field("url"),
         "manual" => field("topic"),

@@ -8,6 +8,8 @@ use super::{Bash, Edit, Fetch, FileContext, FindTools, JobCall, Read, ServerCall
 use crate::plan::Plan;
 use crate::protocol::CallResult;
 
+const MAX_REASON_BYTES: usize = 4_000;
+
 /// A call whose arguments fit its tool's schema, grouped by what it can affect.
 pub enum Invocation {
     ReadOnly(ReadOnlyCall),
@@ -19,6 +21,7 @@ pub enum Invocation {
     Note(Note),
     Spawn(Spawn),
     RequestFiles(RequestFiles),
+    Conclude(Conclusion),
     Fetch(Fetch),
     Manual(ManualQuery),
     FindTools(FindTools),
@@ -40,6 +43,7 @@ impl Invocation {
             | Self::AskUser(_)
             | Self::ProposePlan(_)
             | Self::Note(_)
+            | Self::Conclude(_)
             | Self::Spawn(_)
             | Self::Fetch(_)
             | Self::Manual(_)
@@ -47,6 +51,31 @@ impl Invocation {
             | Self::Server(_)
             | Self::RequestFiles(_) => Vec::new(),
         }
+    }
+}
+
+/// What an agent declares with the call that ends its work.
+pub enum Conclusion {
+    /// The agent cannot finish, for this reason.
+    Blocked(String),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Blocked {
+    reason: String,
+}
+
+impl Blocked {
+    /// The reason becomes part of a verdict, which is one line.
+    pub fn conclude(self) -> Result<Invocation, String> {
+        let words = self.reason.split_whitespace().collect::<Vec<_>>().join(" ");
+        if words.is_empty() {
+            return Err("the reason is empty".into());
+        } else if words.len() > MAX_REASON_BYTES {
+            return Err(format!("the reason is over {MAX_REASON_BYTES} bytes"));
+        }
+        Ok(Invocation::Conclude(Conclusion::Blocked(words)))
     }
 }
 

@@ -23,12 +23,12 @@ pub use edit::Edit;
 pub use edit::fuzz;
 pub use fetch::Fetch;
 pub use gateway::{FindTools, MCP_GATEWAY_TOOLS, ServerCall};
-pub use invocation::{AskUser, Invocation, Note, RequestFiles, Spawn};
+pub use invocation::{AskUser, Conclusion, Invocation, Note, RequestFiles, Spawn};
 pub use read::Read;
 pub use read_state::FileContext;
 pub use shell::{Bash, JobCall, Jobs};
 
-use self::invocation::{ManualQuery, ReadOnlyCall};
+use self::invocation::{Blocked, ManualQuery, ReadOnlyCall};
 use crate::plan::Plan;
 use crate::protocol::{Role, ToolCall, ToolSpec};
 use crate::text;
@@ -41,7 +41,7 @@ struct ToolDefinition {
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [ToolDefinition; 17] = [
+const TOOLS: [ToolDefinition; 18] = [
     ToolDefinition {
         name: "read",
         is_for: |_| true,
@@ -77,8 +77,7 @@ const TOOLS: [ToolDefinition; 17] = [
     ToolDefinition {
         name: "bash",
         is_for: |_| true,
-        description: "Run a command in a fresh shell at the workspace's root, with no stdin. \
-                      Long output is cut to its head and tail, and saved to a file.",
+        description: "Run a command in a fresh shell at the workspace's root, with no stdin.",
         schema: schema::of::<Bash>,
         parse: |json| Ok(Invocation::Bash(typed(json)?)),
     },
@@ -109,6 +108,13 @@ const TOOLS: [ToolDefinition; 17] = [
         description: "Ask for a choice that only the user can make.",
         schema: schema::of::<AskUser>,
         parse: |json| Ok(Invocation::AskUser(typed(json)?)),
+    },
+    ToolDefinition {
+        name: "blocked",
+        is_for: |role| !role.only_reads(),
+        description: "Stop as not done, with your reason or question.",
+        schema: schema::of::<Blocked>,
+        parse: |json| typed::<Blocked>(json)?.conclude(),
     },
     ToolDefinition {
         name: "propose_plan",

@@ -152,7 +152,7 @@ fn the_first_request_is_small_and_offers_every_tool() {
         .collect();
     assert_eq!(
         names.join(" "),
-        "read write edit apply_patch bash job grep glob ask_user propose_plan spawn_agent note fetch manual"
+        "read write edit apply_patch bash job grep glob ask_user blocked propose_plan spawn_agent note fetch manual"
     );
     assert!(body.to_string().len() < 9_500, "{}", body.to_string().len());
     ["$ref", "anyOf", "oneOf", "null"]

@@ -4,11 +4,12 @@ use futures_util::future::{BoxFuture, OptionFuture};
 
 use super::context::{Context, ContextWindow, next_reply};
 use super::model::ModelClient;
-use super::tools::{PlanOutcome, STOP_AT, ToolRunner, WARN_AT};
+use super::tools::{Ending, PlanOutcome, STOP_AT, ToolRunner, WARN_AT};
 use crate::engine::halt::Halt;
 use crate::engine::services::{AgentLog, Executor};
 use crate::protocol::{Problem, StopReason, Topic};
 use crate::text;
+use crate::tools::Conclusion;
 
 const MAX_CUT_REPLIES: u32 = 3;
 const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
@@ -19,6 +20,8 @@ pub enum Stop {
     Finished(Submission),
     /// The worker proposed a plan, and what happens next is up to its caller.
     Plan(PlanOutcome),
+    /// The worker says that it cannot finish, for this reason.
+    Blocked(String),
 }
 
 /// What a worker says and knows of its work when it stops. None of it proves anything.
@@ -122,8 +125,12 @@ impl Agent {
             let reply = tokio::join!(next_reply(&self.context, &self.model), preparation).0?;
             let calls = self.tools.run(&reply.calls, &ContextWindow::new(&self.model)).await?;
             self.context.add_instructions_for(calls.paths).await?;
-            if let Some(plan) = calls.plan {
-                return Ok(Stop::Plan(plan));
+            match calls.ending {
+                Some(Ending::Plan(plan)) => return Ok(Stop::Plan(plan)),
+                // A message that the user has typed meanwhile may be the answer.
+                Some(Ending::Concluded(Conclusion::Blocked(_))) if self.context.has_steering() => {}
+                Some(Ending::Concluded(Conclusion::Blocked(why))) => return Ok(Stop::Blocked(why)),
+                None => {}
             }
             self.break_loop(calls.repeats)?;
 

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::services::Services;
 use super::{briefs, launcher, scheduler, tasks};
+use crate::engine::blocking::blocking;
 use crate::engine::gates::{CheckList, CheckResult, describe_failures, run_checks};
 use crate::engine::halt::Halt;
-use crate::engine::services::Executor;
+use crate::engine::services::{Executor, Log};
+use crate::engine::state::TaskStatus;
 use crate::engine::task::Verdict;
-use crate::plan::{Task, TaskState};
-use crate::protocol::{AgentId, Layer, Problem, Role, SubagentSpec, Topic};
+use crate::plan::{Schedule, Task, TaskState};
+use crate::protocol::{AgentId, Layer, Problem, Role, Status, SubagentSpec, Topic};
 use crate::text;
 
 /// A provider's fault, and the task that it has ended.
@@ -25,6 +27,7 @@ pub async fn run(
     let log = &services.log;
     let (specs, mut faults) = (log.state(|state| state.tasks.plan_tasks()), Vec::new());
     log.move_tasks(&specs, TaskState::Paused, TaskState::Waiting)?;
+    log.move_tasks(&repairs(log), TaskState::Blocked, TaskState::Waiting)?;
     let outcome = loop {
         let outcome = async {
             let mut end = launcher::run_all(services, exec, &specs, note.as_deref()).await?;
@@ -34,10 +37,12 @@ pub async fn run(
         };
         let outcome = outcome.await;
         // The user may have retried a task while the checks ran.
-        if outcome.is_err() || log.in_state(&specs, TaskState::Waiting).is_empty() {
+        if outcome.is_err() || !can_start_any(log, &specs).await {
             break outcome;
         }
     };
+    // The checks may have come to pass without a repair that was blocked.
+    log.move_tasks(&repairs(log), TaskState::Waiting, TaskState::Skipped)?;
     exec.log().brief(Topic::Reports, log.state(|state| briefs::reports(&state.tasks)))?;
     // A provider's fault says nothing against a task's work, so the task can be resumed.
     for spec in log.in_state(&specs, TaskState::Failed) {
@@ -45,7 +50,13 @@ pub async fn run(
             log.set_task_state(spec, TaskState::Paused)?;
         }
     }
-    if !log.in_state(&specs, TaskState::Paused).is_empty() {
+    if log.state(|state| state.tasks.blocked().next().is_some()) {
+        exec.log().notify(if services.setup.attended {
+            "Your next message answers what is blocked. x in the Agents view gives a task up."
+        } else {
+            "`reins run --resume last \"ANSWER\"` answers what is blocked."
+        })?;
+    } else if !log.in_state(&specs, TaskState::Paused).is_empty() {
         let how = if services.setup.attended {
             "\"continue\", or r in the Agents view,"
         } else {
@@ -56,6 +67,35 @@ pub async fn run(
     outcome
 }
 
+/// A task that waits for a blocked one cannot start.
+async fn can_start_any(log: &Log, specs: &[SubagentSpec]) -> bool {
+    if log.in_state(specs, TaskState::Waiting).is_empty() {
+        return false;
+    }
+    let tasks: Vec<_> = specs.iter().map(|spec| spec.task.clone()).collect();
+    let schedule = blocking(move || Schedule::new(&tasks)).await;
+    let states: Vec<_> =
+        log.state(|it| specs.iter().map(|spec| it.tasks.state(&spec.agent)).collect());
+    !schedule.ready(&states, 1).is_empty()
+}
+
+fn repairs(log: &Log) -> Vec<SubagentSpec> {
+    log.state(|state| {
+        let specs = state.tasks.of_plan().map(|status| &status.spec);
+        specs.filter(|spec| spec.role == Role::Repair).cloned().collect()
+    })
+}
+
+/// The verdict on a run in which a task has failed or an agent is blocked. `count` opens its reason.
+fn shortfall(log: &Log, count: &str, failed: &[&SubagentSpec]) -> Option<Verdict> {
+    let ids: Vec<_> = failed.iter().map(|spec| spec.task.id.clone()).collect();
+    let mut reasons =
+        Vec::from_iter((!ids.is_empty()).then(|| format!("{} failed", text::some_of(&ids, 3))));
+    log.state(|state| reasons.extend(state.tasks.of_plan().filter_map(TaskStatus::blocker)));
+    let status = if failed.is_empty() { Status::Blocked } else { Status::Failed };
+    (!reasons.is_empty()).then(|| Verdict::new(status, reasons.join("; ")).after(count))
+}
+
 async fn judge_together(
     services: &Arc<Services>,
     exec: &Executor,
@@ -64,14 +104,14 @@ async fn judge_together(
 ) -> Result<Verdict, Halt> {
     let [accepted, failed] =
         [TaskState::Accepted, TaskState::Failed].map(|it| services.log.in_state(specs, it));
-    let failed_ids: Vec<_> = failed.iter().map(|spec| spec.task.id.clone()).collect();
     let count = format!("{} of {} accepted", accepted.len(), text::count(specs.len(), "task"));
-    let shortfall =
-        (!failed.is_empty()).then(|| format!("{count}; {} failed", text::some_of(&failed_ids, 3)));
+    let is_whole = accepted.len() == specs.len();
     if let Some(problem) = fatal_fault(faults, &accepted, &failed) {
         return Err(problem.clone().into());
     } else if accepted.is_empty() {
-        return Ok(Verdict::failed(shortfall.unwrap_or(count)));
+        return Ok(
+            shortfall(&services.log, &count, &failed).unwrap_or_else(|| Verdict::failed(count))
+        );
     }
 
     let resources = accepted.iter().flat_map(|spec| spec.task.resources.clone()).collect();
@@ -87,8 +127,7 @@ async fn judge_together(
 
     if let CheckResult::Failed(failures) = &result {
         // While a task is missing, the plan's other checks fail for lack of it. A repair would do its work.
-        let due =
-            checks.commands.iter().filter(|check| shortfall.is_none() || is_of_accepted(check));
+        let due = checks.commands.iter().filter(|check| is_whole || is_of_accepted(check));
         let task = Task { checks: due.cloned().collect(), ..whole };
         let broken: Vec<_> =
             failures.iter().filter(|run| task.checks.contains(&run.command)).cloned().collect();
@@ -96,7 +135,8 @@ async fn judge_together(
             result = CheckResult::Passed;
         }
     }
-    Ok(shortfall.map_or_else(|| result.verdict(&checks).after(&count), Verdict::failed))
+    Ok(shortfall(&services.log, &count, &failed)
+        .unwrap_or_else(|| result.verdict(&checks).after(&count)))
 }
 
 /// Returns whether the checks of `task` pass now. A repair works in the user's folder, since what
@@ -109,7 +149,16 @@ async fn repair(
 ) -> Result<bool, Halt> {
     let (id, title) = ("repair".into(), "Make the checks pass on the combined work".into());
     let task = Task { id, title, brief: briefs::repair(failures), ..task };
-    let specs = tasks::register(exec.log(), [SubagentSpec::new(Role::Repair, task)])?;
+    // A repair that was blocked goes on with its context, once the user has answered it.
+    let mut specs = repairs(&services.log);
+    services.log.state(|it| {
+        specs.retain(|spec| {
+            matches!(it.tasks.state(&spec.agent), TaskState::Waiting | TaskState::Blocked)
+        })
+    });
+    if specs.is_empty() {
+        specs = tasks::register(exec.log(), [SubagentSpec::new(Role::Repair, task)])?;
+    }
     launcher::run_all(services, exec, &specs, None).await?.check()?;
     Ok(!services.log.in_state(&specs, TaskState::Accepted).is_empty())
 }

@@ -64,8 +64,9 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
         kept: kept.map(|tree| tree.root.display().to_string()),
     };
     // A task that can be resumed still gets the messages that were queued for it.
-    let unsent =
-        if state == TaskState::Paused { Vec::new() } else { log.state(|it| it.queued_texts()) };
+    let can_resume = state == TaskState::Paused
+        || state == TaskState::Blocked && roles::of(spec.role).is_plan_task;
+    let unsent = if can_resume { Vec::new() } else { log.state(|it| it.queued_texts()) };
     tracing::debug!(agent = %log.id(), %state, reason = verdict.reason, "task ended");
     log.record(Record::TurnEnd(TurnEnd { changed: files, unsent, ..verdict.into() }))?;
     log.record(Record::Task { task: spec.task.id.clone(), state, report: Some(report.into()) })?;

@@ -63,6 +63,7 @@ pub fn run(
         let can_resume = roles::of(spec.role).is_plan_task;
         let state = match &halt {
             _ if verdict.status.settles_work() => TaskState::Accepted,
+            _ if verdict.status == Status::Blocked => TaskState::Blocked,
             Some(Halt::Interrupted | Halt::Limit(_) | Halt::Held(_)) if can_resume => {
                 TaskState::Paused
             }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::roles;
 use crate::engine::services::{AgentLog, Log};
+use crate::engine::state::TaskStatus;
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Layer, Problem, Record, SubagentSpec};
 
@@ -36,14 +37,36 @@ pub fn stop_orphans(log: &Log) -> Result<(), Problem> {
     })
 }
 
-/// If the last thing that happened is a plan's run that left tasks open, queues its failed tasks again
-/// and returns true.
+/// If the last thing that happened is a plan's run that left tasks open, queues its failed and blocked
+/// tasks again and returns true.
 pub fn requeue_last_run(log: &Log) -> Result<bool, Problem> {
     let (specs, is_latest) = log.state(|state| (state.tasks.plan_tasks(), state.tasks.is_latest));
-    if !is_latest || log.in_state(&specs, TaskState::Accepted).len() == specs.len() {
+    let blocked = awaiting_answer(log);
+    let is_done = log.in_state(&specs, TaskState::Accepted).len() == specs.len();
+    if !is_latest || is_done && blocked.is_empty() {
         return Ok(false);
     }
+    log.move_tasks(&blocked, TaskState::Blocked, TaskState::Waiting)?;
     log.move_tasks(&specs, TaskState::Failed, TaskState::Waiting).map(|()| true)
+}
+
+/// The blocked agents that the user's next message answers. There are none once the conversation
+/// with the main agent has moved on.
+pub fn awaiting_answer(log: &Log) -> Vec<SubagentSpec> {
+    log.state(|state| {
+        let blocked = state.tasks.blocked().filter(|_| state.tasks.is_latest);
+        blocked.map(|status| status.spec.clone()).collect()
+    })
+}
+
+/// Fails the agent's task if it is blocked, so that nothing waits for an answer any more.
+pub fn give_up(log: &Log, agent: &AgentId) -> Result<(), Problem> {
+    let TaskStatus { spec, state, report, .. } = log.state(|state| state.tasks.status(agent));
+    if state != TaskState::Blocked {
+        return Ok(());
+    }
+    let (task, report) = (spec.task.id, report.map(Box::new));
+    log.record(agent, Record::Task { task, state: TaskState::Failed, report })
 }
 
 /// Queues one of the plan's tasks again, with a `message` of the user's or else from the start.
@@ -53,7 +76,10 @@ pub fn retry(
     message: Option<String>,
     from_start: bool,
 ) -> Result<(), Problem> {
-    let (specs, state) = log.state(|state| (state.tasks.plan_tasks(), state.tasks.state(agent)));
+    let (mut specs, state) =
+        log.state(|state| (state.tasks.plan_tasks(), state.tasks.state(agent)));
+    // A repair can be resumed only while it is blocked.
+    log.state(|state| specs.extend(state.tasks.blocked().map(|it| it.spec.clone())));
     let refuse = |why: &str| {
         Err(Problem::new(
             Layer::Command,
@@ -64,7 +90,7 @@ pub fn retry(
     let Some(spec) = specs.iter().find(|spec| spec.agent == *agent) else {
         return refuse("is not a task of the current plan");
     };
-    let has_stopped = matches!(state, TaskState::Failed | TaskState::Paused);
+    let has_stopped = matches!(state, TaskState::Failed | TaskState::Paused | TaskState::Blocked);
     match message {
         _ if state == TaskState::Accepted => return refuse("is accepted already"),
         Some(text) => log.record(agent, Record::Queued { text, review: None })?,

@@ -15,7 +15,7 @@ use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
-    Problem, Record, TimelineCommand,
+    Problem, Record, SubagentSpec, TimelineCommand,
 };
 
 pub struct Dispatcher {
@@ -120,7 +120,11 @@ impl Dispatcher {
             }
             Command::Interrupt { agent } if running.is_busy(&agent) => running.interrupt(&agent),
             // A background job can ask a question while its agent is idle.
-            Command::Interrupt { agent } => prompts.dismiss(&agent),
+            Command::Interrupt { agent } => {
+                prompts.dismiss(&agent);
+                tasks::give_up(log, &agent)?;
+                running.retried().notify_waiters()
+            }
 
             Command::Answer { id, answer } => {
                 // Whoever answers is back, and can be asked what follows too.
@@ -177,13 +181,18 @@ impl Dispatcher {
         intent: Intent,
     ) -> Result<(), Problem> {
         let (log, is_busy) = (&self.services.log, self.main_agent.is_busy());
-        let may_resume = !is_busy
-            && self.services.permissions.mode() != Mode::Plan
+        let may_run_tasks = self.services.permissions.mode() != Mode::Plan
             && !matches!(self.first_prompt, Some(FirstPrompt::BestOfN(_)));
+        let blocked = tasks::awaiting_answer(log);
         match intent {
-            Intent::Continue if may_resume && tasks::requeue_last_run(log)? => {
+            Intent::Continue if may_run_tasks && !is_busy && tasks::requeue_last_run(log)? => {
                 self.first_prompt = None;
                 self.start_job(Job::Turn { prompt: text, goal: Goal::RunTasks { note: None } });
+            }
+            Intent::Work | Intent::Continue
+                if may_run_tasks && agent.is_main() && !blocked.is_empty() =>
+            {
+                self.answer_blocked(&blocked, text)?
             }
             Intent::Work | Intent::Continue => self.prompt(agent, text)?,
             Intent::SecondOpinion { focus } if is_busy => {
@@ -223,6 +232,23 @@ impl Dispatcher {
             TimelineCommand::SetNotes(notes) => timeline::set_notes(&log, notes)?,
         };
         log.session().bus().send(client, &answer);
+        Ok(())
+    }
+
+    /// Gives `text` to each of the `blocked` agents, and resumes the plan.
+    fn answer_blocked(&mut self, blocked: &[SubagentSpec], text: String) -> Result<(), Problem> {
+        let log = &self.services.log;
+        blocked
+            .iter()
+            .try_for_each(|it| tasks::retry(log, &it.agent, Some(text.clone()), false))?;
+        self.first_prompt = None;
+        if self.main_agent.is_busy() {
+            let names: Vec<_> = blocked.iter().map(|spec| spec.task.id.clone()).collect();
+            log.main().notify(format!("Your answer goes to {}.", names.join(", ")))?;
+            self.main_agent.queue_resume();
+        } else {
+            self.start_job(Job::Turn { prompt: text, goal: Goal::RunTasks { note: None } });
+        }
         Ok(())
     }
 

@@ -21,7 +21,7 @@ pub struct PinnedContext {
     earlier: Vec<String>,
     /// The user's messages of the turns that have stopped short, since the last one that didn't.
     unfinished: Vec<String>,
-    /// The user's messages of the turn under way.
+    /// The user's messages of the turn under way, and of the blocked turns just before it.
     pub open: Vec<String>,
     pub notes: Vec<String>,
     /// True if the notes differ from what the model has written or been told.
@@ -70,6 +70,11 @@ impl PinnedContext {
                 }
             }
             Record::Compacted { summary, .. } => self.summary = Some(summary.clone()),
+            // The request stays open, since an answer means nothing without it.
+            Record::TurnEnd(end) if end.status == Status::Blocked => self.open.push(format!(
+                "[The work was blocked: {} The next message may answer that, or ask for something else.]",
+                end.reason
+            )),
             Record::TurnEnd(end) => {
                 self.unfinished.append(&mut self.open);
                 if end.status.settles_work() || end.status == Status::Planned {

@@ -121,6 +121,11 @@ impl TaskTable {
         self.of_plan().any(|status| status.state == TaskState::Running)
     }
 
+    /// The plan's tasks and repairs that wait for the user's answer.
+    pub fn blocked(&self) -> impl Iterator<Item = &TaskStatus> {
+        self.of_plan().filter(|status| status.state == TaskState::Blocked)
+    }
+
     /// True if a task is left to run, and none has started since `entry`.
     pub fn is_idle_since(&self, entry: EntryId) -> bool {
         let is_open = |it: &TaskStatus| matches!(it.state, TaskState::Waiting | TaskState::Paused);
@@ -192,6 +197,12 @@ impl TaskStatus {
             }
             _ => {}
         }
+    }
+
+    /// The agent's name with its reason or question, if it is blocked.
+    pub fn blocker(&self) -> Option<String> {
+        let report = self.report.as_ref().filter(|_| self.state == TaskState::Blocked)?;
+        Some(format!("{}: {}", self.spec.task.id, report.reason))
     }
 
     pub fn report_text(&self) -> String {

@@ -4,7 +4,7 @@ use super::gate::{Evidence, Gate, Rejection, RejectionKind, Ruling, Verdict};
 use super::worker::Worker;
 use crate::engine::agent::{PlanOutcome, Stop, Submission};
 use crate::engine::halt::Halt;
-use crate::protocol::EndCause;
+use crate::protocol::{EndCause, Status};
 
 /// How often one gate sends the work back before the work fails.
 const MAX_ROUNDS: u32 = 3;
@@ -22,6 +22,7 @@ pub async fn until_accepted(worker: &mut dyn Worker, gates: &mut Gates) -> Resul
         let work = match worker.work().await? {
             Stop::Finished(work) => work,
             Stop::Plan(plan) => return Ok(End::Plan(plan)),
+            Stop::Blocked(why) => return Ok(End::Verdict(Verdict::new(Status::Blocked, why))),
         };
         if let Some(verdict) = gates.judge(&work, worker).await? {
             return Ok(if work.is_stalled { End::Stalled(verdict) } else { End::Verdict(verdict) });
@@ -103,7 +104,6 @@ impl Rounds {
 mod tests {
     use super::super::testing::{FakeWorker, Scripted, reject, run};
     use super::*;
-    use crate::protocol::Status;
     use RejectionKind::{Conflict, Flaw, Objection};
 
     fn verified() -> Verdict {

@@ -9,7 +9,7 @@ use crate::protocol::Topic;
 
 #[async_trait]
 pub trait Worker: Send {
-    /// Works until it believes that it is done, or has a plan.
+    /// Works until it believes that it is done, has a plan, or is blocked.
     async fn work(&mut self) -> Result<Stop, Halt>;
 
     /// Counts a flaw against the worker. Returns whether a stronger one has taken over.

@@ -80,7 +80,7 @@ impl Transcript {
         for update in self.fold.record(agent, record) {
             // A spawned agent's report is already shown as the result of its call.
             if let Edit::Add(Item::Task { state, report: Some(report), .. }) = &update.edit
-                && matches!(state, TaskState::Accepted | TaskState::Failed)
+                && matches!(state, TaskState::Accepted | TaskState::Failed | TaskState::Blocked)
                 && matches!(role, Role::Task | Role::Repair | Role::Attempt | Role::Round)
             {
                 self.push(Block::task(task, *state, report));

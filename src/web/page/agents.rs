@@ -47,6 +47,7 @@ fn show(
         TaskState::Running => "accent",
         TaskState::Accepted => "good",
         TaskState::Failed => "bad",
+        TaskState::Blocked => "warning",
         TaskState::Waiting | TaskState::Skipped | TaskState::Paused => "muted",
     };
     let figures = report.map_or(state.to_string(), TaskReport::cost_and_time);
@@ -59,14 +60,17 @@ fn show(
         &format!("title {agent}"),
         el("div", "").with(line).with(el("div", "").with(&task.title)).with_all(reason),
     );
-    let steer =
-        form("Steer it", "", "Send", Action::Send { agent: agent.clone(), text: String::new() });
+    let label = if state == TaskState::Blocked { "Answer it" } else { "Steer it" };
+    let steer = form(label, "", "Send", Action::Send { agent: agent.clone(), text: String::new() });
     let controls = match state {
         TaskState::Running => {
             vec![steer, button("danger", "Stop it", Action::Interrupt { agent: agent.clone() })]
         }
         TaskState::Failed | TaskState::Paused if *role == Role::Task => {
             vec![steer, button("", "Try again", Action::Retry { agent: agent.clone() })]
+        }
+        TaskState::Blocked if matches!(role, Role::Task | Role::Repair) => {
+            vec![steer, button("danger", "Give it up", Action::Interrupt { agent: agent.clone() })]
         }
         _ => Vec::new(),
     };

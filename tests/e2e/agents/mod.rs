@@ -1,5 +1,6 @@
 //! Sub-agents: a plan's tasks, and those that are spawned.
 
+mod blocked;
 mod builds;
 mod gates;
 mod holding;

@@ -15,4 +15,4 @@ pub use effects::SideEffects;
 pub use loop_detector::{STOP_AT, WARN_AT};
 pub use mcp::McpTools;
 pub use mcp_host::McpHost;
-pub use runner::ToolRunner;
+pub use runner::{Ending, ToolRunner};

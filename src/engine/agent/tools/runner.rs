@@ -18,12 +18,13 @@ use crate::engine::services::{Executor, grants};
 use crate::policy::PolicyDecision;
 use crate::protocol::{Activity, CallOutcome, CallResult, Record, ToolCall, ToolSpec};
 use crate::sandbox::Network;
-use crate::tools::{self, FileContext, Invocation};
+use crate::tools::{self, Conclusion, FileContext, Invocation};
 
 const MAX_PARALLEL_READS: usize = 16;
 const AFTER_REJECTION: &str = "This call did not run, because the user rejected an earlier one.";
 const AFTER_PLAN: &str =
     "This call did not run, because it was written before the plan was answered.";
+const AFTER_CONCLUSION: &str = "This call did not run, because an earlier one ended your work.";
 const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do not write it again. If the task is \
                           finished, tell the user so in plain words.";
 
@@ -43,11 +44,17 @@ pub struct ToolRunner {
 pub struct CallsOutcome {
     /// The paths that the calls named.
     pub paths: Vec<String>,
-    pub plan: Option<PlanOutcome>,
+    pub ending: Option<Ending>,
     /// The most times that one of the calls has now failed with nothing changed in between.
     pub repeats: u32,
     /// True if the agent's edits no longer change anything. Small models do that instead of stopping.
     pub is_stalled: bool,
+}
+
+/// Why no later call of a reply runs, and the agent stops.
+pub enum Ending {
+    Plan(PlanOutcome),
+    Concluded(Conclusion),
 }
 
 /// What one call came to.
@@ -55,7 +62,7 @@ enum Ran {
     Result(CallResult),
     /// An edit that had nothing left to change.
     NoOp,
-    Plan(CallResult, PlanOutcome),
+    Last(CallResult, Ending),
 }
 
 /// A call, and what it asks for or else why it is invalid.
@@ -111,7 +118,7 @@ impl ToolRunner {
         let paths = invocations.flat_map(Invocation::paths).map(str::to_owned).collect();
         let before = log.session().state(|state| state.last);
 
-        let plan = self.run_in_order(parsed, window).await;
+        let ending = self.run_in_order(parsed, window).await;
         log.close_open_calls()?;
         // A merge or a command outside the sandbox has journaled its own changes.
         let has_changed = self.effects.record_changes().await?
@@ -120,7 +127,7 @@ impl ToolRunner {
         let (repeats, is_stalled) = self.loops.end_reply(has_changed);
         Ok(CallsOutcome {
             paths,
-            plan: plan?,
+            ending: ending?,
             repeats,
             is_stalled: is_stalled && self.effects.has_acted(),
         })
@@ -130,11 +137,11 @@ impl ToolRunner {
         &mut self,
         calls: Vec<Parsed<'_>>,
         window: &ContextWindow<'_>,
-    ) -> Result<Option<PlanOutcome>, Halt> {
+    ) -> Result<Option<Ending>, Halt> {
         // The files as the model knew them when it wrote this reply. A result in this reply has not
         // reached the model yet, so the later calls must not count on it.
         let mut files = self.exec.tracker().files();
-        let (mut pending, mut plan, mut why_skipped) = (calls.into_iter().peekable(), None, None);
+        let (mut pending, mut ending, mut why_skipped) = (calls.into_iter().peekable(), None, None);
         while let Some(first) = pending.next() {
             self.exec.interrupt().check()?;
             let mut batch = vec![first];
@@ -153,8 +160,10 @@ impl ToolRunner {
                 let mut result = match ran {
                     Ran::Result(result) => result,
                     Ran::NoOp => CallResult::done("no change", ALREADY_SO),
-                    Ran::Plan(result, outcome) => {
-                        (plan, why_skipped) = (Some(outcome), Some(AFTER_PLAN));
+                    Ran::Last(result, why) => {
+                        let is_plan = matches!(why, Ending::Plan(_));
+                        why_skipped = Some(if is_plan { AFTER_PLAN } else { AFTER_CONCLUSION });
+                        ending = Some(why);
                         result
                     }
                 };
@@ -172,7 +181,7 @@ impl ToolRunner {
                 }))?;
             }
         }
-        Ok(plan)
+        Ok(ending)
     }
 
     fn hooks(&self) -> Hooks<'_> {
@@ -221,7 +230,9 @@ impl ToolRunner {
                 }
                 (Ok(Invocation::ProposePlan(plan)), Some(delegate)) => {
                     match delegate.propose_plan(*plan).await? {
-                        (result, Some(outcome)) => return Ok(vec![Ran::Plan(result, outcome)]),
+                        (result, Some(outcome)) => {
+                            return Ok(vec![Ran::Last(result, Ending::Plan(outcome))]);
+                        }
                         (result, None) => result,
                     }
                 }
@@ -247,6 +258,10 @@ impl ToolRunner {
                 (Ok(Invocation::Job(job)), _) => self.effects.job(&job).await?,
                 (Ok(Invocation::RequestFiles(request)), _) => {
                     request_files::run(&exec, request).await?
+                }
+                (Ok(Invocation::Conclude(conclusion)), _) => {
+                    let result = CallResult::done("reported", "Reported.");
+                    return Ok(vec![Ran::Last(result, Ending::Concluded(conclusion))]);
                 }
                 (Ok(Invocation::Note(note)), _) => simple::note(exec.log(), note)?,
                 (Ok(Invocation::AskUser(question)), _) => {

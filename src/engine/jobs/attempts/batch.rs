@@ -14,10 +14,11 @@ use crate::engine::jobs::services::Services;
 use crate::engine::jobs::{briefs, launcher, rewind, tasks};
 use crate::engine::services::{Executor, MergeTarget, notes};
 use crate::engine::state::TaskStatus;
+use crate::engine::task::Verdict;
 use crate::plan::{Task, TaskState};
 use crate::protocol::{
     Approach, AttemptResult, EntryId, Measure, ObjectId, Problem, Record, RestorePointKind, Role,
-    Samples, SubagentSpec,
+    Samples, Status, SubagentSpec,
 };
 use crate::text;
 
@@ -91,6 +92,15 @@ impl<'a> Attempts<'a> {
             )
         })?;
         Ok(Start { tree, since, from: None, notes: notes::of(self.exec.log()), samples: None })
+    }
+
+    /// The verdict if every attempt is blocked.
+    pub fn blocked(&self, results: &[(EntryId, AttemptResult)]) -> Option<Verdict> {
+        let blocker = |(_, it): &(_, AttemptResult)| {
+            self.services.log.state(|state| state.tasks.agents.get(&it.attempt)?.blocker())
+        };
+        let reasons = results.iter().map(blocker).collect::<Option<Vec<_>>>()?;
+        (!reasons.is_empty()).then(|| Verdict::new(Status::Blocked, reasons.join("; ")))
     }
 
     /// Writes the work of the attempt that is journaled as `id` to the user's folder.
@@ -214,6 +224,7 @@ impl<'a> Attempts<'a> {
         let fault = match state {
             TaskState::Accepted if tree == start.tree => Some("it changed nothing".to_owned()),
             TaskState::Accepted => None,
+            TaskState::Blocked => Some(format!("it is blocked: {}", report.reason)),
             _ if report.reason.is_empty() => Some("it was interrupted".to_owned()),
             _ => Some(report.reason),
         };

@@ -36,7 +36,7 @@ pub async fn run(
         None if passed > 0 => {
             Ok(Verdict::failed(format!("{count}, but only by changing what judges them")))
         }
-        None => Ok(Verdict::failed(count)),
+        None => Ok(attempts.blocked(&results).unwrap_or_else(|| Verdict::failed(count))),
         Some((id, best)) => {
             if services.setup.attended {
                 let (question, answer) = ("Adopt which attempt?".into(), best.attempt.to_string());

@@ -13,7 +13,7 @@ use crate::engine::state::TaskStatus;
 use crate::engine::task::Verdict;
 use crate::plan::{Task, TaskState};
 use crate::protocol::{
-    Approach, AttemptResult, Measure, Problem, Role, Samples, SubagentSpec, Topic,
+    Approach, AttemptResult, Measure, Problem, Role, Samples, Status, SubagentSpec, Topic,
 };
 use crate::text;
 
@@ -75,6 +75,8 @@ async fn until_checks_pass(
         end.check()?;
         if let Some((_, problem)) = end.faults.pop() {
             return Err(problem.into());
+        } else if state == TaskState::Blocked {
+            return Ok(Verdict::new(Status::Blocked, report.reason));
         } else if state == TaskState::Accepted {
             let verdict = CheckResult::Passed.verdict(checks);
             return Ok(Verdict {
@@ -135,6 +137,9 @@ async fn improve(
             results.iter().filter(|(id, _)| winner.is_none_or(|(winner, _)| winner != id))
         {
             lines.push(note_lesson(exec.log(), round, loser)?);
+        }
+        if let Some(verdict) = attempts.blocked(&results) {
+            return Ok(verdict);
         }
         idle = if winner.is_some() { 0 } else { idle + 1 };
         if idle == MAX_IDLE_ROUNDS {

@@ -18,8 +18,8 @@ pub const KEYS: [(&str, &str); 12] = [
     ("← →", "Previous or next task, also one that is waiting or done"),
     ("↑ ↓", "Scroll the pane; PgUp, PgDn, Home and End go further"),
     ("z", "Zoom in, or out"),
-    ("i", "Send the agent a message. A failed agent resumes with it"),
-    ("x, X", "Stop the agent, or interrupt them all"),
+    ("i", "Send the agent a message. A failed or blocked one resumes with it"),
+    ("x, X", "Stop the agent or give it up, or interrupt them all"),
     ("r", "Retry a failed task from its work, or go on after an interrupt"),
     ("R", "Throw a failed task's work away, and start it over"),
     ("d", "Show the agent's changes"),
@@ -128,13 +128,16 @@ impl AgentsView {
         let retry = retry_target(selected, agents)
             .map(|agent| ("r", if agent.is_main() { "go on" } else { "retry" }));
         let is_running = selected.is_some_and(|agent| agent.state == TaskState::Running);
+        let is_blocked = selected.is_some_and(|it| it.state == TaskState::Blocked && can_steer(it));
         let hints = [
             has_questions.then_some(("!", "next that needs you")),
+            is_blocked.then_some(("i", "answer")),
+            is_blocked.then_some(("x", "give up")),
             retry,
             Some(("tab", if is_over { "next view" } else { "next pane" })),
             is_over.then_some(("←→", "task")),
             Some(("z", if self.is_zoomed { "all panes" } else { "zoom" })),
-            selected.is_some_and(can_steer).then_some(("i", "steer")),
+            (selected.is_some_and(can_steer) && !is_blocked).then_some(("i", "steer")),
             is_running.then_some(("x", "stop")),
             Some(("esc", "back")),
             Some(("d", "changes")),
@@ -150,12 +153,14 @@ fn command(letter: char, selected: &Subagent, agents: &Subagents) -> Option<Reac
     let (agent, state) = (selected.spec.agent.clone(), selected.state);
     Some(match letter {
         'i' if can_steer(selected) => Reaction::Steer(agent),
-        'x' if state == TaskState::Running => Reaction::Send(Command::Interrupt { agent }),
+        'x' if matches!(state, TaskState::Running | TaskState::Blocked) => {
+            Reaction::Send(Command::Interrupt { agent })
+        }
         'X' => Reaction::Send(Command::Interrupt { agent: AgentId::main() }),
         'r' if let Some(agent) = retry_target(Some(selected), agents) => {
             Reaction::Send(Command::Retry { agent, from_start: false })
         }
-        'R' if matches!(state, TaskState::Failed | TaskState::Paused) => {
+        'R' if matches!(state, TaskState::Failed | TaskState::Paused | TaskState::Blocked) => {
             Reaction::Send(Command::Retry { agent, from_start: true })
         }
         'i' | 'x' | 'r' | 'R' => Reaction::Toast(format!("{agent} is {state}.")),
@@ -171,16 +176,16 @@ fn select_neighbour(among: &[&Subagent], selected: &AgentId, step: isize) -> Rea
 }
 
 fn can_steer(agent: &Subagent) -> bool {
-    match agent.spec.role {
-        Role::Task => agent.state != TaskState::Accepted,
-        _ => agent.state == TaskState::Running,
-    }
+    agent.state == TaskState::Running || super::pane::is_resumable(agent)
 }
 
-/// The selected task if it has failed, or else the main agent if the run has stopped early.
+/// The selected task if it has failed or is blocked, or else the main agent if the run has stopped early.
 fn retry_target(selected: Option<&Subagent>, agents: &Subagents) -> Option<AgentId> {
     let is_task = |agent: &Subagent| agent.spec.role == Role::Task;
-    let failed = selected.filter(|agent| is_task(agent) && agent.state == TaskState::Failed);
+    let failed = selected.filter(|agent| {
+        super::pane::is_resumable(agent)
+            && matches!(agent.state, TaskState::Failed | TaskState::Blocked)
+    });
     let is_unfinished = agents.verdict().is_some_and(|status| !status.settles_work())
         && agents.all().iter().any(is_task);
     failed.map(|agent| agent.spec.agent.clone()).or(is_unfinished.then(AgentId::main))

@@ -97,12 +97,12 @@ impl AgentsView {
         }
     }
 
-    /// The agents that get a pane: the running, failed and paused, and at the end all that ran.
+    /// The agents that get a pane: the running, failed, paused and blocked, and at the end all that ran.
     fn shown<'a>(&self, agents: &'a Subagents) -> Vec<&'a Subagent> {
         let is_over = agents.running() == 0 && agents.verdict().is_some();
         let is_shown = |agent: &&Subagent| match agent.state {
             _ if self.pinned.as_ref() == Some(&agent.spec.agent) => true,
-            TaskState::Running | TaskState::Failed | TaskState::Paused => true,
+            TaskState::Running | TaskState::Failed | TaskState::Paused | TaskState::Blocked => true,
             TaskState::Accepted => is_over && agent.spec.role != Role::Reviewer,
             TaskState::Waiting | TaskState::Skipped => false,
         };

@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::Text;
 
 use crate::plan::TaskState;
-use crate::protocol::{Activity, Record, TaskReport};
+use crate::protocol::{Activity, Record, Role, TaskReport};
 use crate::text;
 use crate::tui::session::Subagent;
 use crate::tui::text::Styled;
@@ -106,12 +106,21 @@ impl Pane {
             (_, TaskState::Waiting) if !agent.spec.task.after.is_empty() => {
                 format!("after {}", text::some_of(&agent.spec.task.after, 3))
             }
+            (_, TaskState::Blocked) if is_resumable(agent) => "blocked · i answers".to_owned(),
             (_, state) => state.to_string(),
         };
         let queued = (agent.queued > 0)
             .then(|| format!(" · {} queued", text::count(agent.queued, "message")));
         let below = if self.transcript.is_following() { "" } else { " · ↓ more below" };
         format!("{doing}{}{below}", queued.unwrap_or_default())
+    }
+}
+
+/// Whether a message starts the agent again after it has stopped.
+pub fn is_resumable(agent: &Subagent) -> bool {
+    match agent.spec.role {
+        Role::Task => agent.state != TaskState::Accepted,
+        role => role == Role::Repair && agent.state == TaskState::Blocked,
     }
 }
 
@@ -125,7 +134,7 @@ pub fn label(agent: &Subagent, is_asking: bool, theme: &Theme) -> Styled {
         TaskState::Running => (theme.accent, Style::new()),
         TaskState::Accepted => (theme.good, Style::new()),
         TaskState::Failed => (theme.bad, Style::new()),
-        TaskState::Paused => (theme.warning, Style::new()),
+        TaskState::Paused | TaskState::Blocked => (theme.warning, Style::new()),
         TaskState::Waiting | TaskState::Skipped => (theme.muted, theme.muted),
     };
     let (glyph, glyph_style) =
