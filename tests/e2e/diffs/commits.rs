@@ -121,7 +121,7 @@ fn keeping_a_copy_does_not_commit_the_removal_of_its_original() {
     eventually("the turn's end", || crate::timeline::recorded(&project, "turn_end") == 2);
     terminal.expect("Removed.");
     terminal.send("/changes");
-    terminal.expect("1 of 1");
+    terminal.expect("2 files");
     terminal.send("/commit Copy");
     terminal.expect("create mode");
     assert_eq!(project.shell("git status --short"), " D a.py\n");
@@ -174,7 +174,7 @@ fn work_that_failed_is_committed_only_after_a_yes() {
     let terminal = project.open(&["go"], [bash("rm mended; echo 1 > b")]);
     terminal.expect("✗ failed");
     terminal.send("/changes");
-    terminal.expect("2 files");
+    terminal.expect("1 of 1");
     terminal.press("A");
     terminal.expect("2 kept");
     terminal.send("/commit My own words");
