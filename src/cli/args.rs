@@ -94,6 +94,19 @@ pub enum Command {
         /// The session; by default, the last one in this folder that has an undo
         id: Option<String>,
     },
+    /// Find out which changed functions a check holds; it needs no model, and changes nothing
+    #[command(
+        after_help = "It tries each --check, or the checks of your settings, for at most --max-time.\n\
+        Exit codes: 0 finished; 2 usage or configuration; 3 a check fails as it is; 5 the time ran out."
+    )]
+    Prove {
+        /// Take all that has changed since HEAD left this commit or branch, not only what is uncommitted
+        #[arg(long, value_name = "REF")]
+        base: Option<String>,
+        /// One JSON object for each function
+        #[arg(long)]
+        json: bool,
+    },
     /// Write one page from which somebody else can carry a session on
     Handoff { id: Option<String> },
     /// Show what the work has cost you in time, attention and money; -m limits it to one model

@@ -25,6 +25,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("guide", ""),
     written!("workbench", "modes, images"),
     written!("checks", ""),
+    written!("prove", ""),
     written!("plans", ""),
     written!("agents", ""),
     written!("worktrees", ""),

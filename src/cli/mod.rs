@@ -16,6 +16,7 @@ mod logging;
 mod manual;
 mod mcp;
 mod opening;
+mod prove;
 mod records;
 mod remote;
 mod sandbox;
@@ -176,6 +177,7 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
                 history::undo_or_redo(launch, id, RewindTarget::Redo, environment).await?;
             Ok(print(&words).max(code))
         }
+        Some(Command::Prove { base, json }) => prove::run(&launch, base, json, environment).await,
         Some(Command::Prune { days }) => Ok(print(&history::prune(&launch, days)?)),
         Some(Command::Handoff { id }) => Ok(print(&records::handoff(&launch, id.as_deref())?)),
         Some(Command::Diff(args)) => diff::run(&args, || launch.themes(environment), environment),

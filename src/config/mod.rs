@@ -11,6 +11,7 @@ mod known_models;
 mod model;
 pub mod other_agents;
 mod presets;
+mod prove;
 mod routing;
 mod schema;
 mod servers;
@@ -38,6 +39,7 @@ pub use schema::{reference, schema};
 pub use servers::ServerConfig;
 
 use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
+use self::prove::ProveConfig;
 use self::routing::{AwayConfig, RoutingConfig};
 use self::trust::ProjectFile;
 use crate::policy::{Masks, Rules};
@@ -64,6 +66,8 @@ pub struct Config {
     pub keys: BTreeMap<String, Keys>,
     #[merge(strategy = Merge::merge)]
     pub worktree: WorktreeConfig,
+    #[merge(strategy = Merge::merge)]
+    pub prove: ProveConfig,
     #[merge(strategy = Merge::merge)]
     pub routing: RoutingConfig,
     #[merge(strategy = Merge::merge)]

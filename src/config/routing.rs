@@ -81,7 +81,7 @@ pub struct AwayConfig {
 impl AwayConfig {
     /// How long a question waits while the user presses no key. `None` is for ever.
     pub fn question_timeout(&self) -> Option<Duration> {
-        let given = self.after_minutes.map(|minutes| Duration::from_secs_f64(minutes.0 * 60.0));
+        let given = self.after_minutes.map(Amount::minutes);
         Some(given.unwrap_or(DEFAULT_QUESTION_TIMEOUT)).filter(|timeout| !timeout.is_zero())
     }
 }
@@ -89,6 +89,12 @@ impl AwayConfig {
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Amount(f64);
+
+impl Amount {
+    pub(super) fn minutes(self) -> Duration {
+        Duration::from_secs_f64(self.0 * 60.0)
+    }
+}
 
 impl TryFrom<f64> for Amount {
     type Error = String;

@@ -9,6 +9,7 @@ pub mod fuzz;
 mod hunks;
 mod lines;
 pub mod merge;
+pub mod mutation;
 pub mod renames;
 mod storage;
 mod structure;

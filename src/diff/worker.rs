@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::FileComparison;
+use super::mutation::MutationRequest;
 use crate::protocol::FileDiff;
 use crate::sandbox::helper;
 
@@ -39,18 +40,22 @@ pub struct DiffRequest<'a> {
 pub enum Request<'a> {
     /// Gives a [`FileComparison`].
     Diff(DiffRequest<'a>),
+    /// Gives a [`FileMutants`](super::mutation::FileMutants).
+    Mutants(MutationRequest<'a>),
 }
 
 impl Request<'_> {
     fn answer(&self, to: &mut impl Write) -> io::Result<()> {
         match self {
             Self::Diff(job) => send(to, &FileComparison::by_structure(job)),
+            Self::Mutants(job) => send(to, &job.answer()),
         }
     }
 
     fn longest_text(&self) -> usize {
         match self {
             Self::Diff(job) => job.texts[0].len().max(job.texts[1].len()),
+            Self::Mutants(job) => job.texts[0].len().max(job.texts[1].len()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The exit codes. Scripts rely on them: change none.
 
-use crate::protocol::{Layer, Status, TurnEnd};
+use crate::protocol::{Layer, ProveStop, Status, TurnEnd};
 
 pub const FINISHED: u8 = 0;
 const OTHER: u8 = 1;
@@ -18,6 +18,13 @@ pub fn of_failed_layer(layer: Layer) -> u8 {
         Layer::Verification => WORK_FAILED,
         Layer::Auth | Layer::Protocol | Layer::Network | Layer::Quota => PROVIDER,
         Layer::Tool | Layer::Command | Layer::Sandbox | Layer::State => OTHER,
+    }
+}
+
+pub fn of_prove(stop: &ProveStop) -> u8 {
+    match stop {
+        ProveStop::CheckFails { .. } => WORK_FAILED,
+        ProveStop::OutOfTime => LIMIT,
     }
 }
 

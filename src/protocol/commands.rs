@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Enforcement, Entry, EntryId, FileDiff, Lifetime,
-    Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveReport, QuestionId, RestorePoint,
-    Scope, SessionSummary, TimelineCommand, TreeChange,
+    Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase, ProveReport, QuestionId,
+    RestorePoint, Scope, SessionSummary, TimelineCommand, TreeChange,
 };
 use crate::plan::{Dial, Estimate, Plan};
 
@@ -78,6 +78,12 @@ pub enum Command {
     },
     Compact {
         agent: AgentId,
+    },
+    /// Finds out which changed functions a check holds. The answer is a series of `Event::Proved`,
+    /// up to one in which no function is pending.
+    Prove {
+        base: ProveBase,
+        max_time: Option<Duration>,
     },
     /// Asks the main agent to write tests for the functions that `Event::Proved` calls untested.
     AskForTests,

@@ -1,6 +1,7 @@
 //! Which changed functions a check holds: what `reins prove` finds.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,30 @@ pub struct ProveReport {
     pub versions: BTreeMap<String, ObjectId>,
     /// How many times the checks have run.
     pub runs: usize,
+    /// Why the search has ended before every function was tried.
+    pub stop: Option<ProveStop>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProveStop {
+    /// A check fails on the change as it is. `output` is the end of what it printed.
+    CheckFails {
+        command: String,
+        output: String,
+    },
+    OutOfTime,
+}
+
+/// What the files are compared with.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProveBase {
+    /// The files before this session's work.
+    #[default]
+    Session,
+    /// The commit at which HEAD left this revision, or else HEAD.
+    Git(Option<String>),
 }
 
 /// Its JSON is a line of `reins prove --json`.
@@ -94,5 +119,34 @@ impl ProveReport {
         let rest = [(total - held - untested - pending, "unknown"), (pending, "still being tried")];
         let rest = rest.into_iter().filter(|(count, _)| *count > 0);
         Some(rest.fold(lead, |text, (count, state)| format!("{text} · {count} {state}")))
+    }
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pending => f.write_str("still being tried"),
+            Self::Held { by, mutation: Mutation::OldBody } => {
+                write!(f, "held by `{}`", text::fit(by, 60))
+            }
+            Self::Held { by, .. } => write!(f, "held by `{}`, which calls it", text::fit(by, 60)),
+            Self::Untested => f.write_str("untested"),
+            Self::Unknown { reason } => write!(f, "unknown: {reason}"),
+        }
+    }
+}
+
+/// A row for each function, and then the summary.
+impl fmt::Display for ProveReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = |ChangedFunction { path, symbol, line, evidence }: &ChangedFunction| {
+            let place = format!("{} {}:{line}", evidence.glyph(), text::printable_line(path));
+            vec![place, symbol.clone(), evidence.to_string()]
+        };
+        let rows = text::table(&self.functions.iter().map(row).collect::<Vec<_>>());
+        rows.iter().try_for_each(|row| writeln!(f, "{row}"))?;
+        f.write_str(
+            self.summary().as_deref().unwrap_or("no function outside the tests has changed"),
+        )
     }
 }

@@ -43,7 +43,7 @@ pub use commands::{
 };
 pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
 pub use enforcement::Enforcement;
-pub use evidence::{ChangedFunction, Evidence, Mutation, ProveReport};
+pub use evidence::{ChangedFunction, Evidence, Mutation, ProveBase, ProveReport, ProveStop};
 pub use link::{InitialInput, Link};
 pub use message::{
     Attachment, Image, Message, Reply, ReplyPart, StopReason, ToolCall, ToolSpec, Usage, UsageTotal,

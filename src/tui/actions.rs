@@ -26,6 +26,7 @@ pub enum Action {
     EditNotes,
     CarryLesson,
     Commit,
+    Prove,
     NextMode,
     Palette,
     Help,
@@ -82,7 +83,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 48] = [
+pub const BINDINGS: [Binding; 49] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -94,6 +95,7 @@ pub const BINDINGS: [Binding; 48] = [
     bind(Action::ShowAgents, &[], "agents", "Watch the sub-agents"),
     bind(Action::ShowChanges, &[], "changes", "Review what changed"),
     bind(Action::Commit, &[], "commit", "Commit the changes that you kept"),
+    bind(Action::Prove, &[], "prove", "Find the changed functions that no check holds"),
     bind(Action::ShowTimeline, &[], "timeline", "Rewind to any point, or compare attempts"),
     bind(Action::Undo, &[], "undo", "Take back the last prompt that changed files"),
     bind(Action::Redo, &[], "redo", "Redo the last undo"),

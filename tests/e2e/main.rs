@@ -36,6 +36,7 @@ mod models;
 mod outside;
 mod patches;
 mod plans;
+mod prove;
 mod provider;
 mod reading;
 mod real_model;

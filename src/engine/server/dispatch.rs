@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use super::clients::Clients;
 use super::main_agent::{MainAgent, resume_plan};
 use super::open::OpenRun;
+use super::prover::Prover;
 use super::queries::Queries;
 use super::{changes, timeline, trust};
 use crate::config;
@@ -22,6 +23,7 @@ pub struct Dispatcher {
     services: Arc<Services>,
     clients: Arc<Clients>,
     main_agent: MainAgent,
+    prover: Prover,
     queries: Queries,
     changes: UnboundedSender<(ClientId, ChangesCommand)>,
     changes_task: JoinSet<()>,
@@ -54,6 +56,7 @@ impl Dispatcher {
         );
         let mut dispatcher = Self {
             main_agent: MainAgent::new(services.clone()),
+            prover: Prover::new(services.clone()),
             queries: Queries::new(services.clone()),
             changes,
             changes_task: JoinSet::from_iter([serve_changes]),
@@ -73,13 +76,18 @@ impl Dispatcher {
         dispatcher
     }
 
-    pub fn main_agent(&mut self) -> &mut MainAgent {
-        &mut self.main_agent
+    /// Waits for the end of the main agent's job. Returns false if it has panicked. Safe to cancel.
+    pub async fn job_end(&mut self) -> bool {
+        let is_sound = self.main_agent.job_end().await;
+        if is_sound && !self.main_agent.is_busy() {
+            self.prover.on_idle();
+        }
+        is_sound
     }
 
     pub async fn shut_down(mut self) {
         self.changes_task.abort_all();
-        self.main_agent.shut_down().await;
+        tokio::join!(self.main_agent.shut_down(), self.prover.shut_down());
         self.changes_task.shutdown().await;
     }
 
@@ -146,12 +154,17 @@ impl Dispatcher {
                 permissions.set_mode(mode)?;
                 // A background job could go on writing, and plan mode promises that nothing does.
                 if mode == Mode::Plan {
+                    if !self.main_agent.is_busy() {
+                        self.prover.on_idle();
+                    }
                     let running = running.clone();
                     tokio::spawn(async move { running.stop_jobs().await });
                 }
             }
             Command::Upload(upload) => services.uploads.add(upload),
             Command::Pin { text } => log.pin(text)?,
+            Command::Prove { .. } if self.main_agent.is_busy() => return Err(agent_is_working()),
+            Command::Prove { base, max_time } => self.prover.on_request(base, max_time),
             Command::AskForTests => {
                 self.prompt(&AgentId::main(), prove::request_for_tests(&log.bus().proved())?)?
             }
@@ -294,8 +307,7 @@ impl Dispatcher {
 
     fn start_if_idle(&mut self, agent: &AgentId, job: Job) -> Result<(), Problem> {
         if !agent.is_main() || self.main_agent.is_busy() {
-            let hint = "Wait for it, or interrupt it, then run the command again.";
-            return Err(Problem::new(Layer::Command, "the agent is working", hint));
+            return Err(agent_is_working());
         }
         self.start_job(job);
         Ok(())
@@ -303,6 +315,7 @@ impl Dispatcher {
 
     fn start_job(&mut self, job: Job) {
         self.trust_review.abort_all();
+        self.prover.stop();
         self.main_agent.start(job);
     }
 
@@ -315,4 +328,9 @@ impl Dispatcher {
             }
         });
     }
+}
+
+fn agent_is_working() -> Problem {
+    let hint = "Wait for it, or interrupt it, then run the command again.";
+    Problem::new(Layer::Command, "the agent is working", hint)
 }

@@ -63,7 +63,7 @@ impl Engine {
                 // A job's end comes first, so that no command finds the agent busy after its turn.
                 biased;
                 // An agent that panicked would leave its clients waiting for ever.
-                is_sound = self.dispatcher.main_agent().job_end() => if !is_sound { break },
+                is_sound = self.dispatcher.job_end() => if !is_sound { break },
                 Some((client, command)) = self.incoming.recv() => self.dispatcher.receive(client, command),
                 Some(connection) = async { Some(self.listener.as_ref()?.next().await) } => {
                     connections.spawn(self.clients.clone().serve(connection));

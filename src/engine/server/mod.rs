@@ -6,6 +6,7 @@ mod dispatch;
 mod engine;
 mod main_agent;
 mod open;
+mod prover;
 mod queries;
 mod timeline;
 mod trust;

@@ -138,6 +138,12 @@ impl EventBus {
         self.0.lock().proved.clone().unwrap_or_default()
     }
 
+    pub fn set_proved(&self, report: ProveReport) {
+        let mut inner = self.0.lock();
+        inner.broadcast(&Event::Proved(report.clone()));
+        inner.proved = Some(report);
+    }
+
     pub fn set_eta(&self, eta: Option<Timestamp>) {
         let mut inner = self.0.lock();
         if std::mem::replace(&mut inner.eta, eta) != eta {

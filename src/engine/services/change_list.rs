@@ -14,7 +14,7 @@ use crate::engine::files::compare::{self, kind, leave_out_hidden, unreadable};
 use crate::engine::files::kept::{self, Version};
 use crate::engine::state::Step;
 use crate::plan::{Change, TaskState};
-use crate::protocol::{AgentId, FileDiff, ObjectId, Scope, TreeChange};
+use crate::protocol::{AgentId, FileDiff, ObjectId, ProveBase, Scope, TreeChange};
 use crate::workspace::Store;
 
 /// Files after this many are not paired as renames, which takes reading each.
@@ -90,11 +90,23 @@ impl ChangeList {
         items.into_iter().map(|item| Item { kept: None, ..item }.shown()).collect()
     }
 
+    /// All that differs from `base`. A renamed file has the old version of its origin.
+    pub async fn since(&mut self, base: &ProveBase) -> Result<Vec<TreeChange>, String> {
+        let items = match base {
+            ProveBase::Session => self.items(&Scope::Session).await?,
+            ProveBase::Git(base) => {
+                let changes = self.head.list(base.as_deref()).await?;
+                self.items_of(Source::Changes(changes)).await?
+            }
+        };
+        Ok(items.into_iter().map(|item| Item { kept: None, ..item }.shown()).collect())
+    }
+
     /// The error is text for the user.
     pub async fn items(&mut self, scope: &Scope) -> Result<Vec<Item>, String> {
-        let (user_dir, log) = (self.user_dir.clone(), self.user_dir.log().clone());
+        let log = self.user_dir.log().clone();
         let source = match scope {
-            Scope::Head => Source::Changes(self.head.list().await?),
+            Scope::Head => Source::Changes(self.head.list(None).await?),
             Scope::Agent(_) if let Some((base, latest)) = self.unmerged(scope) => {
                 Source::Snapshots(base, latest)
             }
@@ -109,6 +121,11 @@ impl ChangeList {
                     .await
             }
         };
+        self.items_of(source).await
+    }
+
+    async fn items_of(&self, source: Source) -> Result<Vec<Item>, String> {
+        let (user_dir, log) = (self.user_dir.clone(), self.user_dir.log().clone());
         blocking(move || {
             let (mut changes, edited_too) = source.read(&user_dir).map_err(unreadable)?;
             leave_out_hidden(user_dir.workspace(), &mut changes);

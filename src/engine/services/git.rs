@@ -85,7 +85,6 @@ impl Repository {
     }
 
     pub async fn uncommitted(&self) -> Result<Vec<Uncommitted>, String> {
-        let workspace = self.user_dir.workspace();
         let parse = |line: &str| {
             // The fields with the mode, the id and the path. In a conflict, "ours" is the last commit.
             let (mode, id, path) = match line.chars().next()? {
@@ -94,14 +93,37 @@ impl Repository {
                 _ => (0, 0, 1),
             };
             let fields: Vec<_> = line.splitn(path + 1, ' ').collect();
-            let path = workspace.project().join(fields.get(path)?);
-            let path = path.strip_prefix(workspace.root()).ok()?.to_str()?.to_owned();
-            let mode = u32::from_str_radix(fields[mode], 8).ok().filter(|mode| *mode != 0);
-            let committed = mode.map(|mode| Node { mode, id: ObjectId(fields[id].to_owned()) });
-            (!line.starts_with('#')).then_some(Uncommitted { path, committed })
+            let path = fields.get(path).filter(|_| !line.starts_with('#'))?;
+            self.listed(path, fields[mode], fields[id])
         };
         let status = self.query(STATUS).await?;
         Ok(String::from_utf8_lossy(&status).split('\0').filter_map(parse).collect())
+    }
+
+    /// The files that commits have changed since HEAD left `base`, with their versions at that point.
+    pub async fn committed_since(&self, base: &str) -> Result<Vec<Uncommitted>, String> {
+        let fork = format!("merge-base --end-of-options {} HEAD", text::shell_word(base));
+        let fork = text::shell_word(String::from_utf8_lossy(&self.query(&fork).await?).trim());
+        let raw = self.query(&format!("diff-tree -r -z --no-renames {fork} HEAD -- .")).await?;
+        let raw = String::from_utf8_lossy(&raw);
+        // Each file is `:mode mode id id status`, and then its path.
+        let parse = |[facts, path]: &[&str; 2]| {
+            let facts: Vec<_> = facts.trim_start_matches(':').split(' ').collect();
+            self.listed(path, facts.first()?, facts.get(2)?)
+        };
+        Ok(raw.split('\0').collect::<Vec<_>>().as_chunks().0.iter().filter_map(parse).collect())
+    }
+
+    /// A file as git lists it, from the repository's top. `None` if it is outside the workspace.
+    fn listed(&self, path: &str, mode: &str, id: &str) -> Option<Uncommitted> {
+        let workspace = self.user_dir.workspace();
+        let path = workspace.project().join(path);
+        let path = path.strip_prefix(workspace.root()).ok()?.to_str()?.to_owned();
+        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0);
+        Some(Uncommitted {
+            path,
+            committed: mode.map(|mode| Node { mode, id: ObjectId(id.to_owned()) }),
+        })
     }
 
     /// A committed file as git would check it out, with its line endings and its filters.

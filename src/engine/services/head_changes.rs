@@ -25,8 +25,13 @@ impl HeadChanges {
         Self { user_dir, repository, checked_out: HashMap::new() }
     }
 
-    pub async fn list(&mut self) -> Result<Vec<TreeChange>, String> {
+    /// With a `base`, also what was committed since HEAD left that revision.
+    pub async fn list(&mut self, base: Option<&str>) -> Result<Vec<TreeChange>, String> {
         let mut files = BTreeMap::new();
+        if let Some(base) = base {
+            let committed = self.repository.committed_since(base).await?;
+            files.extend(committed.into_iter().map(|file| (file.path, file.committed)));
+        }
         // A file that left the index is listed twice, first with what was committed.
         for file in self.repository.uncommitted().await? {
             files.entry(file.path).or_insert(file.committed);

@@ -74,16 +74,24 @@ impl Scratch {
         let has_timed_out = finished.ending == CommandEnd::TimedOut;
         Ok(Trial { ok: finished.ok(), has_timed_out, output, report })
     }
+
+    /// Like dropping it, but waits until the tree is gone, for a caller that is about to exit.
+    pub async fn remove(self) {
+        let exec = self.exec.clone();
+        blocking(move || release(&exec)).await
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
         let exec = self.exec.clone();
-        tokio::task::spawn_blocking(move || {
-            if let Some(tree) = exec.dir().worktree() {
-                // A tree that cannot be reused is removed.
-                tree.recycle().unwrap_or_else(|| tree.remove(&exec.setup().home));
-            }
-        });
+        tokio::task::spawn_blocking(move || release(&exec));
+    }
+}
+
+/// A tree that cannot be reused is removed. Blocks.
+fn release(exec: &Executor) {
+    if let Some(tree) = exec.dir().worktree() {
+        tree.recycle().unwrap_or_else(|| tree.remove(&exec.setup().home));
     }
 }

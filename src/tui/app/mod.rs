@@ -198,6 +198,8 @@ impl App {
         }
         self.session.apply(&event);
         let views = &mut self.views;
+        // A turn ends the search that `/prove` has started.
+        views.is_prove_asked &= !self.session.is_busy();
         match event {
             Event::Opened(mut info) => {
                 self.composer.set_engine_commands(std::mem::take(&mut info.commands));
@@ -234,6 +236,7 @@ impl App {
                 if matches!(self.focus.view(), View::Agents | View::Timeline) {
                     self.toast.show(&problem.message);
                 }
+                views.is_prove_asked = false;
                 views.transcript.push(Block::Error(problem));
             }
             Event::Alert(text) => self.outbox.push(Effect::Alert(text)),
@@ -255,6 +258,12 @@ impl App {
             Event::Estimate { plan, estimate } => views.plan.set_estimate(&plan, *estimate),
             Event::File { path, content } => views.plan.set_file(&path, content),
             Event::Progress(changed) => views.plan.set_changed_files(changed),
+            Event::Proved(report) => {
+                if report.pending() == 0 && std::mem::take(&mut views.is_prove_asked) {
+                    views.transcript.push(Block::Note(report.to_string()));
+                }
+                views.changes.set_proved(report)
+            }
             Event::FilesChanged => views.changes.invalidate(),
             Event::Changes { scope, files } => views.changes.set_files(&scope, files),
             Event::Diff { shown, diff } => views.changes.set_diff(shown, *diff),
@@ -284,7 +293,6 @@ impl App {
             | Event::Activity { .. }
             | Event::LastInput(_)
             | Event::Eta(_)
-            | Event::Proved(_)
             | Event::Model { .. } => {}
         }
     }

@@ -5,7 +5,8 @@ use super::submit::TRY_USAGE;
 use super::toast::Toast;
 use super::{EditTarget, Effect, pickers};
 use crate::protocol::{
-    AgentId, ChangesCommand, Command, Lifetime, Mode, RewindTarget, SessionTarget, TimelineCommand,
+    AgentId, ChangesCommand, Command, Lifetime, Mode, ProveBase, RewindTarget, SessionTarget,
+    TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::Action;
@@ -74,6 +75,7 @@ impl ActionRunner<'_> {
             Action::Maximize => self.ask_for_argument("/maximize ", MEASURE_USAGE),
             Action::Pin => self.ask_for_argument("/pin ", "Type the instruction after /pin."),
             Action::Commit => self.outbox.send(Command::Changes(ChangesCommand::Commit(None))),
+            Action::Prove => self.prove(ProveBase::Session),
             Action::NextMode => self.set_mode(self.session.info().mode.next()),
             Action::Palette => self.focus.open(pickers::commands(self.composer)),
             Action::Help => self.focus.open(pickers::keys(self.focus.view())),

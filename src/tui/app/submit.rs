@@ -6,7 +6,7 @@ use super::perform::ActionRunner;
 use crate::plan::Dial;
 use crate::protocol::{
     AgentId, Approach, BestOfN, ChangesCommand, Command, MAX_ATTEMPTS, MAX_PROMPT_BYTES, Measure,
-    Mode, Problem, RewindTarget, TimelineCommand,
+    Mode, Problem, ProveBase, RewindTarget, TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -43,6 +43,15 @@ impl ActionRunner<'_> {
         self.outbox.send(command);
     }
 
+    pub(super) fn prove(&mut self, base: ProveBase) {
+        if self.session.is_busy() {
+            return self.toast.show(BUSY);
+        }
+        self.views.is_prove_asked = true;
+        self.outbox.send(Command::Prove { base, max_time: None });
+        self.toast.show("Trying the changed functions…");
+    }
+
     /// An error says what is wrong with the command, and leaves the draft to be corrected.
     fn run_slash_command(&mut self, draft: &str) -> Result<(), String> {
         let (name, argument) = split_first_word(draft);
@@ -74,6 +83,7 @@ impl ActionRunner<'_> {
                 self.outbox.send(Command::Changes(ChangesCommand::Commit(Some(text))));
                 self.toast.show("Committing…");
             }
+            Action::Prove => self.prove(ProveBase::Git(Some(text))),
             Action::ChooseModel => self.choose(PickerAction::SetModel(text)),
             Action::ChooseTheme => self.choose(PickerAction::SetTheme(text)),
             Action::Resume => self.choose(PickerAction::Resume(text)),

@@ -43,6 +43,8 @@ pub struct Views {
     pub away: AwayView,
     /// The prompt that a rewind took back. The composer gets it when the user leaves the Timeline.
     pub rewound_prompt: Option<String>,
+    /// True from `/prove` until its result has been shown.
+    pub is_prove_asked: bool,
     /// Notes that the engine refused. The next `/notes` opens them, to be corrected.
     pub rejected_notes: Option<Vec<String>>,
 }

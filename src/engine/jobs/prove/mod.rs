@@ -1,5 +1,148 @@
-//! Finds out which changed functions a check holds.
+//! Finds out which changed functions a check holds, by taking each change away in a scratch worktree.
+//!
+//! Nothing here asks a model, writes in the user's folder or enters the journal. The result is a
+//! series of `Event::Proved`.
 
+mod checks;
+mod outcome;
+mod progress;
 mod request;
+mod runner;
+mod search;
+mod subjects;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 pub use request::request_for_tests;
+
+use self::checks::Checks;
+use self::progress::Progress;
+use self::runner::{Baseline, Runner};
+use self::search::Search;
+use self::subjects::Subjects;
+use super::services::Services;
+use crate::engine::halt::Halt;
+use crate::engine::services::{Executor, Scratch, no_worktree};
+use crate::protocol::{Mode, ObjectId, Problem, ProveBase, ProveReport, ProveStop};
+use crate::text;
+use crate::workspace::project;
+
+/// How much of a failing check's output the user is shown.
+const MAX_OUTPUT_BYTES: usize = 2_000;
+
+pub struct ProveJob {
+    pub base: ProveBase,
+    pub max_time: Duration,
+    pub trigger: Trigger,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trigger {
+    /// The user has asked, and is told why if nothing can be tried.
+    User,
+    /// The main agent has become idle after a verdict in its favour.
+    Verdict,
+    /// The main agent has become idle otherwise. Nothing is run, and stale evidence is withdrawn.
+    Idle,
+}
+
+/// All that the latest report depends on. While that stays the same, no function is tried twice.
+#[derive(Clone, PartialEq)]
+pub struct Inputs {
+    tree: ObjectId,
+    base: ProveBase,
+    checks: Checks,
+}
+
+pub async fn run(
+    services: &Services,
+    exec: &Executor,
+    job: ProveJob,
+    last: Arc<Mutex<Option<Inputs>>>,
+) -> Result<(), Halt> {
+    let (interrupt, bus) = (exec.interrupt(), services.log.bus());
+    let checks = interrupt.race(Checks::find(exec)).await??;
+    let obstacle = obstacle(exec, &checks);
+    let may_run = job.trigger != Trigger::Idle && obstacle.is_none();
+    if let Some(problem) = obstacle.filter(|_| job.trigger == Trigger::User) {
+        return Err(problem.into());
+    } else if !may_run && last.lock().is_none() {
+        return Ok(());
+    }
+    let subjects = interrupt.race(Subjects::find(services, &job.base)).await??;
+    if subjects.all.is_empty() {
+        *last.lock() = None;
+        bus.set_proved(ProveReport::default());
+        return Ok(());
+    }
+    let tree = interrupt.race(exec.dir().try_snapshot()).await?;
+    let tree = tree.map_err(|error| no_worktree(error.to_string()))?;
+    let inputs = Inputs { tree: tree.clone(), base: job.base, checks: checks.clone() };
+    let is_same = last.lock().replace(inputs.clone()) == Some(inputs);
+    let earlier = (is_same && job.trigger != Trigger::User).then(|| bus.proved());
+    if !may_run {
+        bus.set_proved(earlier.filter(|it| it.pending() == 0).unwrap_or_default());
+        return Ok(());
+    }
+
+    let mut progress = Progress::new(exec, &subjects, earlier, checks.doubt());
+    let (mut scratch, mut ending) = (None, Ok(None));
+    if !progress.open().is_empty() && !checks.safe.is_empty() {
+        progress.publish();
+        let work = async {
+            let scratch = scratch.insert(Scratch::new(&services.worktrees, exec, tree).await?);
+            try_all(scratch, &checks.safe, &subjects, &mut progress).await
+        };
+        let in_time = interrupt.race(tokio::time::timeout(job.max_time, work)).await;
+        ending = in_time.and_then(|it| it.unwrap_or(Ok(Some(ProveStop::OutOfTime))));
+    }
+    if let Some(scratch) = scratch {
+        scratch.remove().await;
+    }
+    interrupt.check()?;
+    progress.finish(ending?);
+    Ok(())
+}
+
+/// Why no check can be tried, if that is so.
+fn obstacle(exec: &Executor, checks: &Checks) -> Option<Problem> {
+    if exec.approver().mode() == Mode::Plan {
+        return Some(Problem::config("no check runs in plan mode", "Switch to auto or ask."));
+    }
+    checks.is_empty().then(|| {
+        let usual = project::usual_check(&exec.setup().workspace).unwrap_or("CMD".into());
+        let hint = format!("Name the project's tests, as in --check {}.", text::shell_word(&usual));
+        Problem::config("no check is set", hint)
+    })
+}
+
+async fn try_all(
+    scratch: &Scratch,
+    checks: &[String],
+    subjects: &Subjects,
+    progress: &mut Progress,
+) -> Result<Option<ProveStop>, Halt> {
+    let (runner, mut baselines) = (Runner::new(scratch, subjects), Vec::new());
+    for command in checks {
+        progress.count_run();
+        match runner.baseline(command).await? {
+            Ok(baseline) => baselines.push(baseline),
+            Err(output) => {
+                let output = text::tail(output.trim_end(), MAX_OUTPUT_BYTES).to_owned();
+                return Ok(Some(ProveStop::CheckFails { command: command.clone(), output }));
+            }
+        }
+    }
+    // Tests go first: what they hold need not be tried with a linter.
+    baselines.sort_by_key(|baseline| !baseline.has_tests());
+    let (has_tests, count) = (baselines.iter().any(Baseline::has_tests), baselines.len());
+    for (index, baseline) in baselines.into_iter().enumerate() {
+        progress.begin_check(index + 1 == count);
+        let may_be_linter = has_tests && !baseline.has_tests();
+        Search::new(&runner, baseline, may_be_linter, subjects, progress).run().await?;
+    }
+    Ok(None)
+}

@@ -11,7 +11,7 @@ use crate::tui::input::keyboard::typed;
 use crate::tui::keymap;
 use crate::tui::views::{FooterField, Hints, Reaction};
 
-pub const KEYS: [(&str, &str); 15] = [
+pub const KEYS: [(&str, &str); 17] = [
     ("j, k", "Next or previous file"),
     ("], [", "Next or previous hunk"),
     ("↑ ↓", "Move by a line; PgUp, PgDn, Home and End go further"),
@@ -19,6 +19,8 @@ pub const KEYS: [(&str, &str); 15] = [
     ("A", "Keep all files"),
     ("n, N", "Revert the hunk, or the file"),
     ("u", "Undo the last keep or revert"),
+    ("g", "Go to the next function that no check holds"),
+    ("T", "Ask the agent for the missing tests"),
     ("c", "Comment on the line"),
     ("enter", "Send all comments as one message"),
     ("o", "Open the line in $EDITOR"),
@@ -28,6 +30,7 @@ pub const KEYS: [(&str, &str); 15] = [
     ("z", "Unfold lock files, generated files and changes of layout"),
     ("ctrl+f", "Search all the diffs"),
 ];
+const NONE_UNTESTED: &str = "No function is known to be untested. /prove tries them.";
 const MAX_CONTEXT_LINES: usize = 20_000;
 
 impl ChangesView {
@@ -46,6 +49,18 @@ impl ChangesView {
             (Some('k'), _) | (_, KeyCode::Left) => self.step_file(-1),
             (Some(']'), _) => self.step_hunk(1),
             (Some('['), _) => self.step_hunk(-1),
+            (Some('g'), _) => {
+                let words = |name| format!("No check fails without the change to {name}.");
+                return Reaction::Toast(self.next_untested().map_or(NONE_UNTESTED.into(), words));
+            }
+            // "The tests…" must start no turn.
+            (Some('T'), _) => {
+                let reaction = match self.marks.fresh().untested().next() {
+                    Some(_) => Reaction::Send(Command::AskForTests),
+                    None => Reaction::Toast(NONE_UNTESTED.into()),
+                };
+                return Reaction::Hold('T', reaction.into());
+            }
             (Some('c'), _) => return self.comment(),
             (Some('o'), _) => return Reaction::Hold('o', self.open_file().into()),
             (Some(letter @ ('t' | 's' | 'z' | '+' | '=' | '-')), _) => self.change_option(letter),
@@ -228,6 +243,9 @@ impl ChangesView {
         let send = (self.comments.len() > 0).then_some(("enter", "send comments"));
         let is_all_kept = self.list.files().iter().all(|file| file.kept == Kept::All);
         let commit = is_all_kept.then_some(("/commit", "what is kept"));
+        let has_untested = self.marks.fresh().untested().next().is_some();
+        let untested =
+            [("g", "untested"), ("T", "ask for tests")].into_iter().filter(|_| has_untested);
         let own = [
             ("y", "keep"),
             ("n", "revert"),
@@ -243,7 +261,7 @@ impl ChangesView {
         if self.list.files().is_empty() {
             send.into_iter().chain([("t", "scope"), ("u", "undo"), ("esc", "back")]).collect()
         } else {
-            send.into_iter().chain(commit).chain(own).collect()
+            send.into_iter().chain(commit).chain(untested).chain(own).collect()
         }
     }
 }

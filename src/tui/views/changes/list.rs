@@ -5,6 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Text;
 
+use super::marks::{Marks, mark};
 use crate::protocol::{ChangedFile, FileStat, Kept, Scope, SymbolChange};
 use crate::text;
 use crate::tui::text::{Row, Styled, diff, spread};
@@ -65,6 +66,7 @@ impl FileList {
         area: Rect,
         scope: &Scope,
         symbols: &[SymbolChange],
+        marks: &Marks,
         theme: &Theme,
     ) {
         let (added, removed) = self
@@ -85,15 +87,20 @@ impl FileList {
         let shown = if symbols.len() > room { room.saturating_sub(1) } else { symbols.len() };
         let rest = (shown < symbols.len() && room > 0)
             .then(|| Styled::new(&format!("… {} more", symbols.len() - shown), theme.muted));
-        let outline = symbols[..shown].iter().map(|symbol| diff::symbol(symbol, theme)).chain(rest);
-        let outline: Vec<_> =
-            outline.map(|text| Styled::new("    ", Style::new()).then(text).row(columns)).collect();
+        let path = self.selected().map_or("", |file| &file.shown.path);
+        let outline =
+            symbols[..shown].iter().map(|it| (marks.of_symbol(path, it), diff::symbol(it, theme)));
+        let row = |(evidence, text): (Option<_>, Styled)| {
+            let indent = Styled::new(if evidence.is_some() { " " } else { "   " }, Style::new());
+            indent.then(mark(evidence, theme)).with(" ", Style::new()).then(text).row(columns)
+        };
+        let outline: Vec<_> = outline.chain(rest.map(|text| (None, text))).map(row).collect();
 
         let room = height - outline.len();
         let first = first_visible(self.selected, self.len(), room);
         let (mut rows, mut row_files) = (Vec::new(), Vec::new());
         for (index, file) in self.files.iter().enumerate().skip(first).take(room) {
-            rows.push(file_row(file, index == self.selected, columns, theme));
+            rows.push(file_row(file, index == self.selected, marks, columns, theme));
             rows.extend(outline.iter().filter(|_| index == self.selected).cloned());
             row_files.resize(rows.len(), index);
         }
@@ -112,8 +119,14 @@ pub fn scope_label(scope: &Scope) -> String {
     }
 }
 
-fn file_row(file: &ChangedFile, is_selected: bool, columns: usize, theme: &Theme) -> Row {
-    let counts = diff::counts(&file.stat, theme);
+fn file_row(
+    file: &ChangedFile,
+    is_selected: bool,
+    marks: &Marks,
+    columns: usize,
+    theme: &Theme,
+) -> Row {
+    let counts = mark(marks.worst(&file.shown.path), theme).then(diff::counts(&file.stat, theme));
     let path = shorten_path(&file.stat.path, columns.saturating_sub(counts.width() + 6));
     let name = match &file.stat.from {
         Some(_) => Styled::new("→ ", theme.accent).with(&path, Style::new()),

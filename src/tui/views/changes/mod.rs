@@ -3,6 +3,7 @@
 mod comments;
 mod keys;
 mod list;
+mod marks;
 mod reader;
 
 use ratatui::Frame;
@@ -15,11 +16,13 @@ pub use keys::KEYS;
 
 use self::comments::Comments;
 use self::list::{FileList, scope_label, shorten_path};
+use self::marks::Marks;
 use self::reader::Reader;
 use super::panel;
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
-    AgentId, ChangedFile, ChangesCommand, Command, Entry, FileDiff, Kept, Record, Scope, TreeChange,
+    AgentId, ChangedFile, ChangesCommand, Command, Entry, Evidence, FileDiff, Kept, ProveReport,
+    Record, Scope, TreeChange,
 };
 use crate::text;
 use crate::tui::input::editor::Editor;
@@ -40,6 +43,11 @@ pub struct ChangesView {
     error: Option<String>,
     reader: Option<Reader>,
     comments: Comments,
+    marks: Marks,
+    /// The path and the line of the untested function that the user last went to.
+    visited: Option<(String, usize)>,
+    /// True until the cursor is on that function, whose diff has yet to come.
+    is_visit_due: bool,
     field: Option<(FieldKind, Editor)>,
     query: String,
     /// How many more files the running search may open.
@@ -138,6 +146,32 @@ impl ChangesView {
             {
                 self.select(self.list.selected_index());
             }
+            self.marks.set_files(self.list.files());
+        }
+    }
+
+    pub fn set_proved(&mut self, report: ProveReport) {
+        self.marks.set_report(report, self.list.files());
+    }
+
+    /// Goes to the next untested function, and returns its name.
+    pub fn next_untested(&mut self) -> Option<String> {
+        let function = self.marks.next_untested(self.visited.as_ref())?.clone();
+        let index = self.list.files().iter().position(|file| file.shown.path == function.path)?;
+        if index != self.list.selected_index() {
+            self.select(index);
+        }
+        (self.visited, self.is_visit_due) = (Some((function.path, function.line)), true);
+        self.visit();
+        Some(function.symbol)
+    }
+
+    fn visit(&mut self) {
+        if let Some((reader, (path, line))) = self.reader.as_mut().zip(self.visited.as_ref())
+            && std::mem::take(&mut self.is_visit_due)
+            && reader.change().path == *path
+        {
+            reader.go_to_line(*line);
         }
     }
 
@@ -150,6 +184,7 @@ impl ChangesView {
                 Some(earlier) => reader.with_cursor_of(&earlier),
                 None => reader,
             });
+            self.visit();
             if self.files_to_search > 0 {
                 self.find_next(true);
             }
@@ -226,6 +261,7 @@ impl ChangesView {
             let area = area.inner(Margin::new(1, 0));
             return frame.render_widget(Text::from(message.wrap(area.width.into())), area);
         }
+        let area = self.draw_summary(frame, area, theme);
         let min_width = match style.is_side_by_side {
             true => MIN_WIDTH_FOR_SIDEBAR_AND_SPLIT_DIFF,
             false => MIN_WIDTH_FOR_SIDEBAR,
@@ -239,8 +275,24 @@ impl ChangesView {
             Layout::vertical([Length(height), Fill(1)]).areas(area)
         };
         let symbols = self.reader.as_ref().map_or(&[][..], |reader| &reader.diff().symbols);
-        self.list.draw(frame, list, scope, symbols, theme);
+        self.list.draw(frame, list, scope, symbols, &self.marks, theme);
         self.draw_diff(frame, diff, theme);
+    }
+
+    /// Puts what `prove` has found in the last row. Returns the rest of `area`.
+    fn draw_summary(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) -> Rect {
+        let report = self.marks.fresh();
+        let Some(summary) = report.summary() else { return area };
+        let [rest, row] = Layout::vertical([Fill(1), Length(1)]).areas(area);
+        let reason = report.functions.iter().find_map(|it| match &it.evidence {
+            Evidence::Unknown { reason } => Some(format!(" · {}: {reason}", it.symbol)),
+            _ => None,
+        });
+        let style = if report.untested().next().is_some() { theme.warning } else { theme.muted };
+        let text = Styled::new(&format!(" {summary}"), style)
+            .with(&reason.unwrap_or_default(), theme.muted);
+        frame.render_widget(text.row(row.width.into()), row);
+        rest
     }
 
     fn draw_diff(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {

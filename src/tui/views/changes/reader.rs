@@ -134,6 +134,14 @@ impl Reader {
         found.inspect(|part| self.jump(*part)).is_some()
     }
 
+    /// Goes to this line of the file as it is now, or to the first after it that is shown.
+    pub fn go_to_line(&mut self, number: usize) {
+        let is_reached = |part: &usize| {
+            self.lines_of(*part).any(|line| line.kind != LineKind::Removed && line.number >= number)
+        };
+        self.jump((0..self.painter.parts().len()).find(is_reached).unwrap_or(usize::MAX));
+    }
+
     /// Goes to the next line that contains `query`, ignoring case. Returns whether there is one.
     pub fn find(&mut self, query: &str, from_top: bool) -> bool {
         let (query, first) = (query.to_lowercase(), if from_top { 0 } else { self.cursor.0 + 1 });

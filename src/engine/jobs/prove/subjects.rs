@@ -1,0 +1,104 @@
+//! The changed functions of all files outside the tests.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diff::mutation::{self, Edit, Novelty, Target};
+use crate::engine::blocking::blocking;
+use crate::engine::jobs::services::Services;
+use crate::engine::services::{ChangeList, UserDir};
+use crate::protocol::{Node, ObjectId, Problem, ProveBase, TreeChange};
+use crate::workspace::{Document, LINK, project};
+
+#[derive(Default)]
+pub struct Subjects {
+    /// In the order of their paths and lines.
+    pub all: Vec<Subject>,
+    /// Each changed source file, with its version.
+    pub files: BTreeMap<String, (ObjectId, Arc<Document>)>,
+    /// The edits that each take a file's whole change away.
+    reverts: Vec<(String, Edit)>,
+    /// The functions that are gone or have a new signature, so that an old body cannot call them.
+    pub uncallable: HashSet<String>,
+}
+
+pub struct Subject {
+    pub path: String,
+    /// `None` stands for all functions of a file that cannot be parsed.
+    pub target: Option<Target>,
+}
+
+impl Subjects {
+    pub async fn find(services: &Services, base: &ProveBase) -> Result<Self, Problem> {
+        let user_dir = services.user_dir.clone();
+        let mut list = ChangeList::new(&user_dir, &services.permissions);
+        let reserving = user_dir.clone();
+        blocking(move || reserving.reserve_store()).await;
+        let changes = list.since(base).await.map_err(|why| {
+            let message = format!("cannot list the changes: {}", why.trim_end_matches('.'));
+            Problem::config(
+                message,
+                "Run it in a git repository, with a commit or a branch as its base.",
+            )
+        })?;
+        Ok(blocking(move || Self::of(&user_dir, &changes)).await)
+    }
+
+    /// The edits that take away the whole change to all files of the same type as `path`.
+    pub fn reverts_like(&self, path: &str) -> Vec<(&str, &Edit)> {
+        let is_alike =
+            |file: &&(String, _)| Path::new(&file.0).extension() == Path::new(path).extension();
+        let alike = self.reverts.iter().filter(is_alike);
+        alike.map(|(path, edit)| (&**path, edit)).collect()
+    }
+
+    fn of(user_dir: &UserDir, changes: &[TreeChange]) -> Self {
+        let (store, workspace) = (user_dir.store(), user_dir.workspace());
+        let bounds = workspace.bounds();
+        let read = |node: &Option<Node>| match node {
+            Some(node) if node.mode != LINK => Document::decode(&store.content(node).ok()??),
+            _ => Document::decode(b""),
+        };
+        let (mut subjects, mut removed) = (Self::default(), HashSet::new());
+        for TreeChange { path, old, new: node } in changes {
+            let (false, Some(old), Some(new)) =
+                (project::is_test_path(path), read(old), read(node))
+            else {
+                continue;
+            };
+            let (mut targets, revert) = match mutation::find(path, [old.text(), new.text()]) {
+                Some(found) => {
+                    removed.extend(found.removed);
+                    (found.changed.into_iter().map(Some).collect(), found.revert)
+                }
+                None => (vec![None], None),
+            };
+            let Some(node) = node.as_ref().filter(|_| !targets.is_empty() || revert.is_some())
+            else {
+                continue;
+            };
+            if workspace.resolve_writable(&format!("./{path}"), &bounds).is_err() {
+                targets
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|it| (it.old_body, it.failing_body) = (None, None));
+            } else if !old.text().is_empty() {
+                subjects.reverts.extend(revert.map(|edit| (path.clone(), edit)));
+            }
+            subjects.files.insert(path.clone(), (node.id.clone(), new.into()));
+            subjects
+                .all
+                .extend(targets.into_iter().map(|target| Subject { path: path.clone(), target }));
+        }
+        let has_only_moved = |it: &Target| {
+            it.novelty == Novelty::Function && removed.contains(&(it.name.clone(), it.fingerprint))
+        };
+        subjects.all.retain(|subject| !subject.target.as_ref().is_some_and(has_only_moved));
+        let targets = subjects.all.iter().flat_map(|subject| &subject.target);
+        let resigned =
+            targets.filter(|it| it.novelty == Novelty::Signature).map(|it| it.name.clone());
+        subjects.uncallable = resigned.chain(removed.into_iter().map(|(name, _)| name)).collect();
+        subjects
+    }
+}
