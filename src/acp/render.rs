@@ -10,7 +10,9 @@ use agent_client_protocol::v1::schema::{
 use super::plan::PlanProgress;
 use super::updates::{self, agent_text, code_block, notice};
 use crate::plan::layout::PlanLayout;
-use crate::protocol::{AgentId, Delta, Entry, FileDiff, Record, SessionInfo, UsageTotal, preview};
+use crate::protocol::{
+    AgentId, Delta, Entry, FileDiff, ProveReport, Record, SessionInfo, UsageTotal, preview,
+};
 use crate::text;
 use crate::transcript::{Call, Edit, Fold, Item, ItemId, Update};
 
@@ -60,10 +62,19 @@ impl Renderer {
 
     pub fn record(&mut self, entry: &Entry) -> Vec<SessionUpdate> {
         let mut sent = Vec::from_iter(self.progress.record(entry));
-        let updates = self.fold.record(&entry.agent, entry.record.clone());
+        let updates = self.fold.entry(entry.clone());
         sent.extend(updates.into_iter().filter_map(|update| self.render(update)));
         sent.extend(self.usage_or_mode(entry).filter(|_| entry.agent.is_main()));
         sent
+    }
+
+    /// An editor can only append, so what `prove` finds is sent once it is complete.
+    pub fn proved(&mut self, proved: ProveReport) -> Option<SessionUpdate> {
+        let is_news = proved.pending() == 0 && !self.fold.proved(proved).is_empty();
+        let (_, report) = self.fold.report().filter(|_| is_news)?;
+        let files = report.untested().into_iter();
+        let files = files.map(|(path, names)| format!("\n○ {path}: {}", names.join(", ")));
+        Some(notice(&(report.proved.summary()? + &files.collect::<String>())))
     }
 
     fn usage_or_mode(&mut self, entry: &Entry) -> Option<SessionUpdate> {
@@ -113,7 +124,7 @@ impl Renderer {
                 .is_some_and(|(draft, _)| *draft == id)
                 .then(|| notice("That reply was cut off. Retrying.")),
             Edit::Draft(_) | Edit::Extend(_) | Edit::Settle { .. } => None,
-            Edit::Progress(_) | Edit::Remove => None,
+            Edit::Progress(_) | Edit::Revise(_) | Edit::Remove => None,
         }
     }
 
@@ -142,11 +153,13 @@ impl Renderer {
             }
             Item::Note(note) => note.to_string(),
             Item::Error(problem) => problem.to_string(),
-            Item::TurnEnd(end) if agent.is_main() => {
-                format!("{} {}{}", end.status.glyph(), end.status, end.details())
+            Item::Report(report) if agent.is_main() && report.is_brief() => report.to_text(),
+            Item::Report(report) if agent.is_main() => {
+                let block = updates::fenced(report.to_text().trim_start_matches('\n'));
+                return Some(agent_text(format!("\n\n{block}\n\n")));
             }
             // The plan has a sub-agent's brief, and its `Task` item has its verdict.
-            Item::Brief(_) | Item::TurnEnd(_) | Item::TaskReports(_) => return None,
+            Item::Brief(_) | Item::Report(_) | Item::TaskReports(_) => return None,
             // A queued message is shown when it is delivered, and an editor has no undo.
             Item::Queued(_) | Item::PartialUndo => return None,
         };

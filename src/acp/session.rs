@@ -181,6 +181,10 @@ impl Session {
                     request.abort();
                 }
             }
+            Event::Proved(proved) => {
+                let update = self.renderer.proved(proved);
+                self.notify(update);
+            }
             Event::Failed(problem) => self.fail(problem),
             Event::Model { context, .. } => self.renderer.set_context_window(context),
             _ => {}

@@ -39,11 +39,15 @@ pub fn notice(text: &str) -> SessionUpdate {
     agent_text(format!("\n\n> {}\n\n", text::printable(text).replace('\n', "\n> ")))
 }
 
-/// Editors read a call's content as Markdown, so the fence is longer than any in the text.
 pub fn code_block(text: &str) -> ToolCallContent {
+    fenced(text).into()
+}
+
+/// Editors read text as Markdown, so the fence is longer than any in the text.
+pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text::printable(text.trim_end())).into()
+    format!("{fence}\n{}\n{fence}", text::printable(text.trim_end()))
 }
 
 fn old_text(hunk: &Hunk) -> String {

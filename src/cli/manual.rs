@@ -26,6 +26,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("workbench", "modes, images"),
     written!("checks", ""),
     written!("prove", ""),
+    written!("report", ""),
     written!("plans", ""),
     written!("agents", ""),
     written!("worktrees", ""),

@@ -65,7 +65,7 @@ impl Line {
         &self.spans
     }
 
-    pub(super) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         self.spans.iter().map(|(text, _)| &**text).collect()
     }
 

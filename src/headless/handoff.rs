@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Narrator;
 use crate::plan::{Plan, TaskState};
 use crate::protocol::{
     AgentId, AttemptResult, AwayEvent, AwayEventKind, AwaySummary, CommandRun, DecidedBy, Entry,
@@ -9,6 +10,7 @@ use crate::protocol::{
     WriteKind, live_branch, on_live_branch,
 };
 use crate::text;
+use crate::transcript::Report;
 
 /// Lists are cut so that the handoff fits on a page.
 const MAX_LIST_ITEMS: usize = 8;
@@ -46,7 +48,14 @@ struct Check {
 
 pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
     let mut summary = Summary::default();
-    live_branch(entries).for_each(|entry| summary.apply(entry));
+    let (mut narrator, mut report) = (Narrator::default(), None);
+    for entry in live_branch(entries) {
+        summary.apply(entry);
+        narrator.skip(entry);
+        if matches!(entry.record, Record::TurnEnd(_)) && entry.agent.is_main() {
+            report = narrator.report().filter(|it| it.is_about_work()).cloned().or(report);
+        }
+    }
     // Pins hold for the whole session, and an undone prompt tells the reader what was tried.
     let (mut pins, mut undone_prompts) = (Vec::new(), Vec::new());
     for (entry, is_live) in entries.iter().zip(on_live_branch(entries)) {
@@ -64,6 +73,7 @@ pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
     );
     let sections = [
         ("Goal", list(summary.goal())),
+        ("The last report", report.as_ref().map(indented).unwrap_or_default()),
         ("Decisions", list([pins, summary.decisions.clone()].concat())),
         ("What changed", paragraphs([changed, summary.quoted_reply()]).trim().to_owned()),
         ("What is verified", list(summary.verified())),
@@ -288,6 +298,13 @@ impl Summary {
         ]
         .concat()
     }
+}
+
+/// The report as a block of code, which no text in it can end.
+fn indented(report: &Report) -> String {
+    let text = report.to_text();
+    let line = |line: &str| format!("    {line}").trim_end().to_owned();
+    text.trim_start_matches('\n').lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::plan::TaskState;
 use crate::protocol::{Entry, Problem, Record, Route, SessionInfo, Topic, TurnEnd, UsageTotal};
 use crate::text::is_unprintable;
-use crate::transcript::note_text;
+use crate::transcript::{Report, note_text};
 
 pub fn session(info: &SessionInfo) -> Value {
     json!({"type": "session", "id": info.id, "sandbox": info.sandbox.level(), "model": info.model})
@@ -36,6 +36,14 @@ pub fn result(end: &TurnEnd, usage_total: &UsageTotal) -> Value {
         result["drift"] = json!(end.drift);
     }
     result
+}
+
+pub fn report(report: &Report) -> Value {
+    let proof = &report.end.proof;
+    json!({
+        "tasks": report.tasks, "checks": proof.checks, "changed_tests": proof.changed_tests,
+        "milliseconds": report.elapsed.as_millis() as u64, "text": report.to_text(),
+    })
 }
 
 pub fn entry_events(entry: &Entry) -> Vec<Value> {

@@ -1,7 +1,7 @@
 //! Renders a transcript as plain text, for `run`, `log` and the demo without a terminal.
 
-use crate::protocol::{AgentId, DecidedBy, Entry};
-use crate::transcript::{Call, Edit, Fold, Item, Note, Update};
+use crate::protocol::{AgentId, DecidedBy, Entry, Record};
+use crate::transcript::{Call, Edit, Fold, Item, Note, Report, Update};
 use crate::{diff, text};
 
 const SUBJECT_COLUMNS: usize = 120;
@@ -15,13 +15,26 @@ pub struct Narrator {
 
 impl Narrator {
     /// Returns whole lines, or nothing. The text is not yet safe for a terminal.
-    pub fn tell(&mut self, Entry { agent, record, .. }: &Entry) -> String {
+    pub fn tell(&mut self, entry: &Entry) -> String {
         let render = |Update { agent, edit, .. }| match edit {
             Edit::Add(item) | Edit::Settle { item, .. } => item_text(&agent, item),
             Edit::Progress(call) => item_text(&agent, Item::Call(call)),
+            Edit::Revise(_) => String::new(),
             Edit::Draft(_) | Edit::Extend(_) | Edit::Remove | Edit::Discard => String::new(),
         };
-        self.fold.record(agent, record.clone()).into_iter().map(render).collect()
+        self.fold.entry(entry.clone()).into_iter().map(render).collect()
+    }
+
+    /// Passes over an entry from before this run, whose tasks the report may still list.
+    pub fn skip(&mut self, entry: &Entry) {
+        match &entry.record {
+            Record::TurnEnd(_) => drop(self.tell(entry)),
+            _ => self.fold.count(entry),
+        }
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.fold.report().map(|(_, report)| report)
     }
 }
 
@@ -50,11 +63,9 @@ fn item_text(agent: &AgentId, item: Item) -> String {
         Item::Note(note) => format!("· {note}\n"),
         Item::Warning(text) | Item::Undelivered(text) => format!("! {text}\n"),
         Item::Error(problem) => format!("✗ {problem}\n"),
-        Item::TurnEnd(end) if agent.is_main() => {
-            format!("{} {}{}\n", end.status.glyph(), end.status, end.details())
-        }
+        Item::Report(report) if agent.is_main() => report.to_text() + "\n",
         // The plan has a sub-agent's brief, and its `Task` item has its verdict.
-        Item::Brief(_) | Item::TurnEnd(_) => String::new(),
+        Item::Brief(_) | Item::Report(_) => String::new(),
         // Text can neither be folded away nor taken back, and it takes no `/command`.
         Item::Reasoning(_) | Item::Queued(_) | Item::PartialUndo => String::new(),
     };

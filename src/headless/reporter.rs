@@ -44,6 +44,7 @@ impl Reporter {
             }
             Event::CaughtUp => self.is_caught_up = true,
             Event::Recorded(entry) if self.is_caught_up => return self.on_entry(&entry),
+            Event::Recorded(entry) => self.narrator.skip(&entry),
             Event::Activity { activity: Activity::Retrying { reason, .. }, .. } => {
                 self.notice(&format!("{reason}. Trying again."));
             }
@@ -109,6 +110,7 @@ impl Reporter {
         let events = &self.absence.events;
         let mut result = json::result(end, &self.usage_total);
         result["unattended"] = json!(events);
+        result["report"] = json!(self.narrator.report().map(json::report));
         let listed: String = events.iter().map(|it| format!("  {}\n", it.words())).collect();
         if !listed.is_empty() {
             self.progress(format!("While unattended:\n{listed}"));

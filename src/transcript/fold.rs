@@ -4,11 +4,13 @@
 use std::collections::HashMap;
 use std::mem::take;
 
-use super::{Call, Edit, Item, ItemId, Note, Update, note_text};
+use super::report::Tally;
+use super::{Call, Edit, Item, ItemId, Note, Report, Update, note_text};
+use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
 use crate::protocol::{
-    AgentId, CallResult, CommandRun, Delta, Record, Reply, Rewind, RewindKind, Status, StopReason,
-    ToolCall, Topic, TurnEnd,
+    AgentId, CallResult, CommandRun, Delta, Entry, ProveReport, Record, Reply, Rewind, RewindKind,
+    Status, StopReason, ToolCall, Topic, TurnEnd,
 };
 use crate::text;
 
@@ -31,6 +33,10 @@ struct AgentState {
     /// The latest item's text, if that item is a plain note.
     last_note: Option<String>,
     has_brief: bool,
+    /// Only the main agent's is fed.
+    tally: Tally,
+    /// The latest report, until other work begins.
+    report: Option<(ItemId, Box<Report>)>,
 }
 
 #[derive(PartialEq)]
@@ -50,11 +56,44 @@ struct Step<'a> {
 }
 
 impl Fold {
+    pub fn entry(&mut self, entry: Entry) -> Vec<Update> {
+        self.count(&entry);
+        self.record(&entry.agent, entry.record)
+    }
+
+    /// Counts an entry toward the next report, and shows nothing of it.
+    pub fn count(&mut self, entry: &Entry) {
+        self.agents.entry(AgentId::main()).or_default().tally.apply(entry);
+    }
+
+    /// The main agent's latest report, until other work begins.
+    pub fn report(&self) -> Option<(ItemId, &Report)> {
+        self.agents.get(&AgentId::main())?.report.as_ref().map(|(id, report)| (*id, &**report))
+    }
+
+    /// Adds what `prove` has found to the latest report, unless its turn only answered a question.
+    pub fn proved(&mut self, proved: ProveReport) -> Vec<Update> {
+        self.step(&AgentId::main(), |step| {
+            if let Some((id, report)) = &mut step.state.report
+                && report.is_about_work()
+                && report.proved != proved
+            {
+                report.proved = proved;
+                let (id, report) = (*id, report.clone());
+                step.edit(id, Edit::Revise(report));
+            }
+        })
+    }
+
+    /// Shows a record without counting it.
     pub fn record(&mut self, agent: &AgentId, record: Record) -> Vec<Update> {
         if let Record::Task { state, report, .. } = record {
             // The user may never open a sub-agent's transcript, so its outcome goes to the main one.
             let warnings: Vec<_> = report.iter().flat_map(|report| report.warnings()).collect();
             return self.step(&AgentId::main(), |step| {
+                if state == TaskState::Running {
+                    step.close_report();
+                }
                 step.add(Item::Task { agent: agent.clone(), state, report });
                 step.warn(warnings.iter().map(|text| format!("{agent}: {text}")));
             });
@@ -86,6 +125,7 @@ impl Step<'_> {
             Record::Model { .. } | Record::Dial { .. } => self.state.route = None,
             Record::Restarted => self.state.has_brief = false,
             Record::Attempt(_) => self.remove_drafts(),
+            Record::Prompt { .. } | Record::Rewind(_) | Record::TurnEnd(_) => self.close_report(),
             _ => {}
         }
         if let Some(text) = note_text(&record) {
@@ -270,7 +310,22 @@ impl Step<'_> {
             self.dequeue(text);
             self.add(Item::Undelivered(format!("Not delivered: {text}")));
         }
-        self.add(Item::TurnEnd(end));
+        let report = Box::new(self.state.tally.finish(end));
+        let id = self.append(Edit::Add(Item::Report(report.clone())));
+        self.state.report = self.agent.is_main().then_some((id, report));
+    }
+
+    /// Withdraws the latest report's next steps, and what `prove` had yet to try.
+    fn close_report(&mut self) {
+        if let Some((id, mut report)) = self.state.report.take()
+            && (!report.next_steps().is_empty() || report.proved.pending() > 0)
+        {
+            if report.proved.pending() > 0 {
+                report.proved = ProveReport::default();
+            }
+            report.is_open = false;
+            self.edit(id, Edit::Revise(report));
+        }
     }
 
     fn dequeue(&mut self, text: &str) {

@@ -5,6 +5,7 @@
 
 mod fold;
 mod note;
+mod report;
 #[cfg(test)]
 mod tests;
 
@@ -12,12 +13,11 @@ use std::sync::Arc;
 
 pub use fold::Fold;
 pub use note::{Note, note_text};
+pub use report::{NextStep, Report, TaskRow, check_result, test_title};
 
 use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
-use crate::protocol::{
-    AgentId, CallResult, CommandRun, Problem, TaskReport, ToolCall, TurnEnd, preview,
-};
+use crate::protocol::{AgentId, CallResult, CommandRun, Problem, TaskReport, ToolCall, preview};
 
 /// Names an item. Ids are unique across agents, and a later item has a higher one.
 pub type ItemId = usize;
@@ -40,6 +40,8 @@ pub enum Edit {
     Settle { draft: ItemId, item: Item },
     /// Replaces a call in place, because it has started, printed something or ended.
     Progress(Call),
+    /// Replaces a report in place, because `prove` has news or other work has begun.
+    Revise(Box<Report>),
     /// Removes a draft or a queued message.
     Remove,
     /// Removes a draft whose reply broke off and will be requested again.
@@ -72,7 +74,8 @@ pub enum Item {
     /// An undo has spared files that the user edited, which a forced undo would take back.
     PartialUndo,
     Error(Problem),
-    TurnEnd(TurnEnd),
+    /// The verdict that ends a turn, with what it rests on.
+    Report(Box<Report>),
 }
 
 /// A tool call, or a command that Reins or the user ran.

@@ -16,6 +16,7 @@ fn check(agent: &str, inputs: &[Value], expected: &[&str]) {
         Edit::Extend(item) => format!("{id} more {}", describe(item)),
         Edit::Settle { draft, item } => format!("{id} settles {draft} {}", describe(item)),
         Edit::Progress(call) => format!("{id} now {}", describe(Item::Call(call))),
+        Edit::Revise(report) => format!("{id} now {}", describe(Item::Report(report))),
         Edit::Remove => format!("{id} removed"),
         Edit::Discard => format!("{id} discarded"),
     };
@@ -29,7 +30,7 @@ fn describe(item: Item) -> String {
         Item::Warning(text) | Item::Undelivered(text) => format!("! {text}"),
         Item::Note(note) => note.to_string(),
         Item::Task { agent, state, .. } => format!("{agent} {state}"),
-        Item::TurnEnd(end) => end.status.to_string(),
+        Item::Report(report) => report.end.status.to_string(),
         Item::Call(Call { request, live_output, result, .. }) => {
             format!("{}({})", request.name, result.map_or(live_output, |it| it.output))
         }

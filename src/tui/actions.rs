@@ -167,7 +167,8 @@ pub fn key_reference() -> String {
             view.keys().iter().map(|(key, help)| format!("| {key} | {help} |\n")).collect();
         format!("\n## In the {view:?} view\n\n| Key | Does |\n|---|---|\n{rows}")
     };
-    let views = [View::Plan, View::Agents, View::Changes, View::Timeline, View::Away];
+    let views =
+        [View::Session, View::Plan, View::Agents, View::Changes, View::Timeline, View::Away];
     format!(
         "# Keys and slash commands\n\nThese are the usual keys. `[keys]` in the settings gives an action others, as in \
          `search = \"ctrl+s\"`.\n\n| Action | Keys | Command | Does |\n|---|---|---|---|\n{}{}",

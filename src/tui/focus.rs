@@ -1,8 +1,11 @@
 //! Which view is on the screen and what gets the keys, as one value.
 
+use super::input::composer::Composer;
 use super::overlay::Overlay;
+use super::session::Session;
 use super::views::{View, Views};
 use crate::protocol::{AgentId, QuestionId};
+use crate::transcript::NextStep;
 
 pub enum Focus {
     /// The view has the keys. In the Session view, that means the composer.
@@ -38,6 +41,30 @@ impl Focus {
 
     pub fn is_composer(&self) -> bool {
         matches!(self, Self::View(View::Session))
+    }
+
+    /// The steps of the latest report that have a key now. With a draft, every key is the composer's.
+    pub fn next_steps(
+        &self,
+        views: &Views,
+        session: &Session,
+        composer: &Composer,
+    ) -> Vec<(NextStep, String)> {
+        let has_keys = match self {
+            _ if session.is_busy() || !views.questions.is_empty() => false,
+            Self::View(View::Session) => composer.is_empty() && !composer.is_in_normal_mode(),
+            Self::View(View::Agents) => {
+                views.agents.shows_whole_report() && !views.agents.has_field()
+            }
+            Self::View(_) | Self::Question(..) | Self::Overlay(..) => false,
+        };
+        let report = views.transcript.report().filter(|_| has_keys);
+        let mut steps = report.map(|(_, report)| report.next_steps()).unwrap_or_default();
+        // A message goes to the agent that the user has selected.
+        if self.view() == View::Agents && views.agents.is_pinned() {
+            steps.retain(|(step, _)| !matches!(step, NextStep::Answer(_)));
+        }
+        steps
     }
 
     pub fn overlay(&self) -> Option<&Overlay> {

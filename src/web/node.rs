@@ -42,6 +42,9 @@ pub enum Action {
     Mode {
         mode: Mode,
     },
+    AcceptTests,
+    AskForTests,
+    ReadUntested,
     /// Tells whether the Changes tab is open.
     Follow {
         on: bool,

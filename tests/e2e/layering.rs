@@ -103,8 +103,9 @@ fn engine_imports() -> BTreeMap<String, BTreeSet<String>> {
 }
 
 fn imports(name: &str, source: &str) -> BTreeSet<String> {
-    let first_word =
-        |path: &str| path.trim().split(|c: char| !c.is_alphanumeric()).next().unwrap().to_owned();
+    let first_word = |path: &str| {
+        path.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned()
+    };
     let paths = source.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
         Some(group) => group.split('}').next().unwrap().split(',').collect(),
         None => vec![rest],

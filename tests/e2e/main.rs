@@ -41,6 +41,7 @@ mod provider;
 mod reading;
 mod real_model;
 mod remote;
+mod report;
 mod routing;
 mod screen;
 mod screenshots;

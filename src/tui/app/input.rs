@@ -1,4 +1,4 @@
-//! Decides who gets a key: an overlay, then the view, then the focused question, then the table of
+//! Decides who gets a key: an overlay, then a report, the view, the focused question and the table of
 //! actions. Any other key is typing, and typing always reaches the composer.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -7,6 +7,7 @@ use super::perform::ActionRunner;
 use super::toast::Toast;
 use super::{App, EditTarget, Effect, notes};
 use crate::protocol::{Answer, Command, PlanDecision, QuestionId, TimelineCommand, Upload};
+use crate::transcript::NextStep;
 use crate::tui::actions::Action;
 use crate::tui::input::dropped;
 use crate::tui::input::editor::Editor;
@@ -14,7 +15,7 @@ use crate::tui::input::keyboard::{Input, typed};
 use crate::tui::input::typing::{HeldAction, HeldKey, Resolution};
 use crate::tui::keymap;
 use crate::tui::views::question::Card;
-use crate::tui::views::{Reaction, View};
+use crate::tui::views::{Reaction, View, report};
 
 impl App {
     pub fn on_input(&mut self, input: Input) {
@@ -124,7 +125,11 @@ impl App {
                 self.focus.close_overlay();
                 self.actions().choose(choice);
             }
-        } else if !(self.hold_answer(key) || self.guarded_view_key(key) || self.question_key(key)) {
+        } else if !(self.hold_answer(key)
+            || self.report_key(key)
+            || self.guarded_view_key(key)
+            || self.question_key(key))
+        {
             self.global_key(key);
         }
     }
@@ -143,6 +148,54 @@ impl App {
         is_answer
     }
 
+    /// Returns whether the key is one of the latest report's.
+    fn report_key(&mut self, key: KeyEvent) -> bool {
+        let steps = self.focus.next_steps(&self.views, &self.session, &self.composer);
+        let found = steps.into_iter().find(|(step, _)| report::is_key_of(step, key));
+        let found = found.filter(|_| !self.typing.is_typing(key));
+        let Some(((step, label), (id, _))) = found.zip(self.views.transcript.report()) else {
+            return false;
+        };
+        match typed(key) {
+            Some(letter) => {
+                self.toast(format!("{letter}: {label}… Type on for a message."));
+                self.typing.hold(letter, HeldAction::Step(id, step));
+            }
+            None => self.take_step(step),
+        }
+        true
+    }
+
+    fn take_step(&mut self, step: NextStep) {
+        self.toast = Toast::default();
+        match step {
+            _ if self.outbox.outage().is_some() => self.toast("There is no connection."),
+            // Nothing is accepted unseen.
+            NextStep::AcceptTests if self.views.transcript.unfold_tests() => {
+                self.focus.go_to_composer();
+                self.toast("Read them all, then press y again.");
+            }
+            NextStep::AcceptTests => {
+                self.views.transcript.follow();
+                self.outbox.send(Command::AcceptTests);
+            }
+            NextStep::AskForTests => {
+                self.focus.go_to_composer();
+                self.views.transcript.follow();
+                self.outbox.send(Command::AskForTests);
+            }
+            NextStep::ReadUntested => {
+                self.focus.show(View::Changes, &mut self.views);
+                self.views.changes.next_untested();
+            }
+            NextStep::Answer(agent) => {
+                self.focus.show(View::Agents, &mut self.views);
+                self.views.agents.select_for_question(agent.clone());
+                self.views.agents.open_field(agent);
+            }
+        }
+    }
+
     pub(super) fn run_held_key(&mut self, HeldKey { letter, action }: HeldKey) {
         match action {
             HeldAction::React(reaction) => {
@@ -155,7 +208,12 @@ impl App {
                     self.question_key(key);
                 }
             }
-            HeldAction::Answer(_) => {}
+            HeldAction::Step(id, step)
+                if self.views.transcript.report().is_some_and(|it| it.0 == id) =>
+            {
+                self.take_step(step)
+            }
+            HeldAction::Answer(_) | HeldAction::Step(..) => {}
         }
     }
 
@@ -211,6 +269,11 @@ impl App {
             return;
         }
         let action = if is_composing { keymap::in_composer(key) } else { keymap::for_key(key) };
+        match action {
+            Some(Action::Send) => self.typing.note_send(),
+            Some(Action::Cancel) | None if !self.composer.is_empty() => self.typing.note_edit(),
+            _ => {}
+        }
         match (action, typed(key)) {
             (Some(Action::Send), _) if !is_composing => {}
             (Some(action), _) => self.actions().perform(action),

@@ -262,6 +262,7 @@ impl App {
                 if report.pending() == 0 && std::mem::take(&mut views.is_prove_asked) {
                     views.transcript.push(Block::Note(report.to_string()));
                 }
+                views.transcript.set_proved(report.clone());
                 views.changes.set_proved(report)
             }
             Event::FilesChanged => views.changes.invalidate(),
@@ -315,6 +316,7 @@ impl App {
     fn on_entry(&mut self, entry: Entry) {
         self.outbox.confirm(&entry);
         self.session.record(&entry);
+        self.views.transcript.count(&entry);
         self.views.agents.record(&entry, self.session.subagents());
         self.views.changes.record(&entry);
         self.views.away.record(&entry.record);

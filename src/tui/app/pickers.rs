@@ -34,7 +34,11 @@ pub fn keys(view: View) -> Picker<PickerAction> {
         let key = keymap::key_of(binding.action)?;
         Some(Choice::new(key, binding.help, PickerAction::Perform(binding.action)))
     });
-    Picker::new("Keys", own.chain(global))
+    // The Session view's own keys work only after a verdict.
+    match view {
+        View::Session => Picker::new("Keys", global.chain(own)),
+        _ => Picker::new("Keys", own.chain(global)),
+    }
 }
 
 pub fn themes(names: &[String]) -> Picker<PickerAction> {

@@ -12,7 +12,7 @@ use crate::tui::actions::Action;
 use crate::tui::keymap::hint;
 use crate::tui::overlay::Overlay;
 use crate::tui::text::{Styled, spread};
-use crate::tui::views::{Hints, View, away, hint_text};
+use crate::tui::views::{Hints, View, away, hint_text, report};
 
 pub const SPINNER_INTERVAL: Duration = Duration::from_millis(250);
 const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
@@ -29,9 +29,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, scene: &mut Scene<'_>) {
     if let Some(field) = field {
         return field.draw(frame, area, theme);
     }
-    let (status, mut hints) = (status(scene), hints(scene));
-    hints.retain(|(key, _)| !key.is_empty());
-    let hint_row = |hints: &Hints| hint_text(hints, theme.accent, theme.muted);
+    let steps = scene.focus.next_steps(scene.views, scene.session, scene.composer);
+    let of_steps: Vec<_> =
+        steps.iter().map(|(step, label)| (report::key_name(step), &**label)).collect();
+    let is_free =
+        |(key, _): &(&str, &str)| !key.is_empty() && of_steps.iter().all(|it| it.0 != *key);
+    let others: Vec<_> = hints(scene).into_iter().filter(is_free).collect();
+    let (status, mut hints) = (status(scene), [of_steps, others].concat());
+    let hint_row = |hints: &[(&str, &str)]| hint_text(hints, theme.accent, theme.muted);
     // The status keeps its room, and the last hints are dropped first.
     while !hints.is_empty() && status.width() + hint_row(&hints).width() + 2 > columns {
         hints.pop();

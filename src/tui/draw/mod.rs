@@ -43,7 +43,9 @@ pub fn draw(frame: &mut Frame<'_>, scene: &mut Scene<'_>) -> ClickTargets {
         View::Session => transcript = session::draw(frame, spaced, scene),
         View::Plan => scene.views.plan.draw(frame, body, theme),
         View::Agents => {
-            let Views { agents, questions, .. } = scene.views;
+            let Views { agents, questions, transcript, .. } = scene.views;
+            let report = transcript.report().map(|(_, report)| report);
+            agents.set_report(report.filter(|_| !scene.session.is_busy()), body.width, theme);
             agents.draw(
                 frame,
                 body,

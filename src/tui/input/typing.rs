@@ -5,6 +5,8 @@
 //!
 //! - a letter that cannot be undone, such as an answer or a revert, is held back;
 //! - a letter that only changes the view acts, and is undone if a word follows, as in "show me";
+//! - a report's keys share the empty composer with the first letter of a message, so they are held
+//!   longer, and are text while the user is editing;
 //! - nothing takes the keys or the screen by itself, until the keyboard has been quiet.
 //!
 //! A paste is always text. `keyboard` also reports keys that arrive in a burst as a paste.
@@ -15,6 +17,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::keyboard::{Input, typed};
 use crate::protocol::QuestionId;
+use crate::transcript::{ItemId, NextStep};
 use crate::tui::actions::Action;
 use crate::tui::keymap;
 use crate::tui::views::Reaction;
@@ -22,6 +25,8 @@ use crate::tui::views::changes::DiffOptions;
 
 /// How long after a letter the next one still continues a word.
 const WORD_TIMEOUT: Duration = Duration::from_millis(300);
+/// How long a report's key is held. A slow typist's "the" must not start a turn.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(1);
 const MIN_QUIET_TIME: Duration = Duration::from_millis(600);
 /// `c` opens a comment field. These start a message instead: no comment begins "an you".
 #[rustfmt::skip]
@@ -31,6 +36,9 @@ const MESSAGE_STARTS: [&str; 9] =
 #[derive(Default)]
 pub struct TypingGuard {
     last_key: Option<Instant>,
+    /// When the user last changed the draft, and last sent one.
+    last_edit: Option<Instant>,
+    last_send: Option<Instant>,
     prefix: Option<Prefix>,
     held: Option<HeldKey>,
     /// When `prefix` and `held` stop being the possible start of a word.
@@ -56,6 +64,8 @@ pub enum HeldAction {
     Answer(QuestionId),
     /// A view's reaction, fixed when the key was pressed so that it is about what the user saw.
     React(Reaction),
+    /// A next step of this report, and of no later one.
+    Step(ItemId, NextStep),
 }
 
 /// What an input shows a held key to be.
@@ -73,8 +83,27 @@ pub enum Resolution {
 
 impl TypingGuard {
     pub fn hold(&mut self, letter: char, action: HeldAction) {
+        let timeout =
+            if matches!(action, HeldAction::Step(..)) { REPORT_TIMEOUT } else { WORD_TIMEOUT };
         self.held = Some(HeldKey { letter, action });
-        self.deadline = Some(Instant::now() + WORD_TIMEOUT);
+        self.deadline = Some(Instant::now() + timeout);
+    }
+
+    /// Notes a key that changes a draft.
+    pub fn note_edit(&mut self) {
+        self.last_edit = Some(Instant::now());
+    }
+
+    pub fn note_send(&mut self) {
+        (self.last_edit, self.last_send) = (None, Some(Instant::now()));
+    }
+
+    /// Whether this key, in an empty composer, goes on with typing: the user has just deleted their
+    /// draft, or has pressed Enter twice.
+    pub fn is_typing(&self, key: KeyEvent) -> bool {
+        let is_within = |time: Option<Instant>, limit| time.is_some_and(|it| it.elapsed() < limit);
+        is_within(self.last_edit, REPORT_TIMEOUT)
+            || key.code == KeyCode::Enter && is_within(self.last_send, WORD_TIMEOUT)
     }
 
     /// Every input comes here before anything acts on it.
@@ -94,8 +123,16 @@ impl TypingGuard {
         let Some(held) = self.held.take() else { return Resolution::Nothing };
         let Some(key) = key else { return Resolution::Text(held.letter) };
         // An answer uses up its repeat and its Enter, which must not reach the next question.
-        let is_answer = matches!(held.action, HeldAction::Answer(_));
+        let is_answer = matches!(held.action, HeldAction::Answer(_) | HeldAction::Step(..));
         let consumes_input = match (typed(key), keymap::for_key(key)) {
+            // The user takes back the first letter of a message.
+            (None, _)
+                if matches!(held.action, HeldAction::Step(..))
+                    && key.code == KeyCode::Backspace =>
+            {
+                self.last_edit = Some(now);
+                return Resolution::Nothing;
+            }
             (Some(letter), _) if letter == held.letter && is_answer => {
                 self.held = Some(held);
                 return Resolution::Repeat;

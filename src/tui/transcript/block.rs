@@ -5,12 +5,13 @@ use ratatui::text::Span;
 
 use super::call::call_rows;
 use crate::plan::{Task, TaskState};
-use crate::protocol::{CommandRun, Problem, Status, TaskReport, TurnEnd};
+use crate::protocol::{CommandRun, Problem, TaskReport};
 use crate::text;
-use crate::transcript::{Call, Item, Note};
+use crate::transcript::{Call, Item, Note, Report};
 use crate::tui::text::markdown::Markdown;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
+use crate::tui::views::report;
 
 const FOLDED_PROMPT_ROWS: usize = 12;
 const FORCE_UNDO_HINT: &str = "To undo those files too, and lose your edits to them: /undo --force";
@@ -24,7 +25,7 @@ pub enum Block {
     Note(String),
     Warning(String),
     Error(Problem),
-    Verdict(TurnEnd),
+    Report(Box<Report>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -47,7 +48,7 @@ impl Block {
             Item::Warning(text) => Self::Warning(text),
             Item::PartialUndo => Self::Warning(FORCE_UNDO_HINT.into()),
             Item::Error(problem) => Self::Error(problem),
-            Item::TurnEnd(end) => Self::Verdict(end),
+            Item::Report(report) => Self::Report(report),
             // The composer shows queued messages, and takes back those that were not delivered.
             Item::Queued(_) | Item::Undelivered(_) => return None,
             // The Plan view shows the plan, and `Block::task` a task's report.
@@ -112,16 +113,7 @@ impl Block {
                     .with(message, theme.bad);
                 marked('✗', theme.bad, text.with("\n", Style::new()).with(hint, Style::new()))
             }
-            Self::Verdict(end) => {
-                // A turn that changed nothing is always unverified, which needs no emphasis.
-                let quiet = end.changed.is_empty()
-                    && end.status == Status::Unverified
-                    && !end.is_unproven();
-                let style = if quiet { theme.muted } else { theme.status(end.status).bold() };
-                let text =
-                    Styled::new(&end.status.to_string(), style).with(&end.details(), theme.muted);
-                marked(end.status.glyph(), style, text)
-            }
+            Self::Report(it) => report::rows(it, layout.columns, layout.expanded, theme),
         };
     }
 
@@ -139,7 +131,7 @@ impl Block {
                     || call.result.as_ref().is_some_and(|result| contains(&result.output))
             }
             Self::Error(problem) => contains(&problem.to_string()),
-            Self::Verdict(end) => contains(&format!("{}{}", end.status, end.details())),
+            Self::Report(report) => contains(&report.to_text()),
         }
     }
 
@@ -150,7 +142,7 @@ impl Block {
             (Self::Call(_) | Self::Note(_), Self::Call(_) | Self::Note(_))
                 | (Self::Prompt(_), Self::Note(_))
                 | (Self::Reasoning(_), Self::Answer(_) | Self::Call(_))
-                | (Self::Warning(_) | Self::Error(_), Self::Verdict(_))
+                | (Self::Warning(_) | Self::Error(_), Self::Report(_))
         )
     }
 }

@@ -13,8 +13,8 @@ use self::block::LayoutKey;
 use self::scroll::Position;
 use super::text::Row;
 use crate::plan::TaskState;
-use crate::protocol::{AgentId, Delta, Record, Role, SubagentSpec};
-use crate::transcript::{Edit, Fold, Item, ItemId, Update};
+use crate::protocol::{AgentId, Delta, Entry, ProveReport, Record, Role, SubagentSpec};
+use crate::transcript::{Edit, Fold, Item, ItemId, Report, Update};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -89,6 +89,32 @@ impl Transcript {
         }
     }
 
+    /// Counts any agent's entry toward the next report.
+    pub fn count(&mut self, entry: &Entry) {
+        self.fold.count(entry);
+    }
+
+    pub fn set_proved(&mut self, proved: ProveReport) {
+        self.fold.proved(proved).into_iter().for_each(|it| self.apply(it));
+    }
+
+    /// The latest report, until other work begins.
+    pub fn report(&self) -> Option<(ItemId, &Report)> {
+        self.fold.report()
+    }
+
+    /// Unfolds the latest report if it hides lines of a changed test. Returns whether it did.
+    pub fn unfold_tests(&mut self) -> bool {
+        let folded = self.report().filter(|(_, report)| report.folds_tests());
+        let Some(at) = folded.and_then(|(id, _)| self.index_of(id)) else { return false };
+        let unfolded = !self.all_expanded;
+        let was_folded = std::mem::replace(&mut self.cells[at].toggled, unfolded) != unfolded;
+        if was_folded {
+            self.anchor = Some(Position::start_of(at));
+        }
+        was_folded
+    }
+
     pub fn stream(&mut self, delta: Delta) {
         self.fold.stream(&AgentId::main(), delta).into_iter().for_each(|it| self.apply(it));
     }
@@ -117,6 +143,11 @@ impl Transcript {
             Edit::Progress(call) => {
                 if let Some(block) = self.block_mut(id) {
                     *block = Block::Call(call);
+                }
+            }
+            Edit::Revise(report) => {
+                if let Some(block) = self.block_mut(id) {
+                    *block = Block::Report(report);
                 }
             }
             Edit::Remove | Edit::Discard => drop(self.remove(id)),

@@ -13,6 +13,12 @@ pub struct Position {
     row: usize,
 }
 
+impl Position {
+    pub(super) fn start_of(cell: usize) -> Self {
+        Self { cell, row: 0 }
+    }
+}
+
 impl Transcript {
     pub fn is_following(&self) -> bool {
         self.anchor.is_none()

@@ -8,6 +8,7 @@ mod pager;
 pub mod picker;
 pub mod plan;
 pub mod question;
+pub mod report;
 pub mod timeline;
 
 use ratatui::Frame;
@@ -64,7 +65,7 @@ impl View {
     /// The view's own keys, each with what it does.
     pub fn keys(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Self::Session => &[],
+            Self::Session => &report::KEYS,
             Self::Plan => &plan::KEYS,
             Self::Agents => &agents::KEYS,
             Self::Changes => &changes::KEYS,

@@ -5,6 +5,7 @@ mod changes;
 mod markdown;
 mod plan;
 mod questions;
+mod report;
 mod sessions;
 mod transcript;
 
@@ -115,6 +116,11 @@ impl Page {
                 questions::hide(&ask, &mut self.patches);
             }
             Event::Model { name, .. } => self.info.model = name,
+            Event::Proved(proved) => {
+                for update in self.fold.proved(proved) {
+                    self.transcript.apply(update, &mut self.patches);
+                }
+            }
             Event::FilesChanged => self.changes.mark_stale(),
             Event::Changes { files, .. } => self.changes.list(files, &mut self.patches),
             Event::Diff { shown, diff } => {
@@ -149,7 +155,7 @@ impl Page {
         if entry.agent.is_main() {
             self.plan.record(&entry.record);
         }
-        let updates = self.fold.record(&entry.agent, entry.record);
+        let updates = self.fold.entry(entry);
         if is_shown {
             updates.into_iter().for_each(|it| self.transcript.apply(it, &mut self.patches));
         }
@@ -198,6 +204,12 @@ impl Page {
             Action::Interrupt { agent } => Some(Command::Interrupt { agent }),
             Action::Retry { agent } => Some(Command::Retry { agent, from_start: false }),
             Action::Mode { mode } => Some(Command::SetMode(mode)),
+            Action::AcceptTests => Some(Command::AcceptTests),
+            Action::AskForTests => Some(Command::AskForTests),
+            Action::ReadUntested => {
+                self.patches.push(Patch::Tab { name: "changes" });
+                None
+            }
             Action::Reopen => None,
         };
         self.commands.extend([Command::UserActive].into_iter().chain(command));

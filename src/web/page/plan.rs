@@ -1,7 +1,7 @@
 //! The latest plan in its four layers, one below the other.
 
 use super::changes::change_sign;
-use crate::diagram::Ink;
+use super::report::colour;
 use crate::plan::layout::{Layer, PlanLayout};
 use crate::plan::{Amendments, Decision, Entity, Task};
 use crate::protocol::{PlanAnswer, Record};
@@ -146,18 +146,10 @@ fn decision(Decision { question, options, recommended }: &Decision, is_asked: bo
 
 /// The flow diagram, as the workbench draws it.
 fn flow(sheet: &PlanLayout) -> Element {
-    let colour = |ink: &Ink| match ink {
-        Ink::Plain | Ink::Strong | Ink::Highlight => "",
-        Ink::Muted | Ink::Border | Ink::Struck => "muted",
-        Ink::Accent => "accent",
-        Ink::Good => "good",
-        Ink::Warning => "warning",
-        Ink::Bad => "bad",
-    };
     let rows = sheet.bounded_layer(Layer::Flow, COLUMNS).lines();
     let rows = rows.iter().take(MAX_FLOW_ROWS).map(|row| {
         el("div", "")
-            .with_all(row.spans().iter().map(|(text, ink)| span(colour(ink), text)))
+            .with_all(row.spans().iter().map(|(text, ink)| span(colour(*ink), text)))
             .with("\n")
     });
     el("pre", "diagram").with_all(rows)

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{changes, markdown};
-use crate::protocol::{AgentId, CallOutcome, Problem, Status, TurnEnd, preview};
+use super::{changes, markdown, report};
+use crate::protocol::{AgentId, CallOutcome, Problem, preview};
 use crate::text;
 use crate::transcript::{Call, Edit, Item, ItemId, Update};
 use crate::web::node::{Element, Patch, Patches, el, span};
@@ -56,6 +56,7 @@ impl TranscriptPane {
                 let tail = text::tail(call.live_output.trim_end(), MAX_LIVE_OUTPUT_BYTES);
                 return patches.put(&slot, &output_key(), el("pre", "muted").with(tail));
             }
+            Edit::Revise(it) => Some(report::render(&it)),
             Edit::Remove | Edit::Discard => return patches.drop(&slot, &key),
         };
         if let Some(element) = element {
@@ -86,7 +87,7 @@ fn render(item: Item) -> Option<Element> {
         Item::Note(note) => el("p", "aside").with(note.to_string()),
         Item::Warning(text) | Item::Undelivered(text) => el("p", "warning").with(text),
         Item::Error(problem) => error_element(&problem),
-        Item::TurnEnd(end) => verdict_element(&end),
+        Item::Report(it) => report::render(&it),
         // The plan and the agents have their own tabs, and the page has no undo.
         Item::Plan(_) | Item::TaskReports(_) | Item::PartialUndo => return None,
     })
@@ -125,21 +126,4 @@ fn text_block(text: &str) -> Element {
 
 fn error_element(Problem { layer, message, hint, .. }: &Problem) -> Element {
     el("p", "words").with(span("bad", &format!("✗ {layer} error: {message}\n"))).with(hint)
-}
-
-fn verdict_element(end: &TurnEnd) -> Element {
-    let colour = match end.status {
-        Status::Verified => "good",
-        Status::Failed | Status::Error => "bad",
-        Status::Unchanged => "muted",
-        Status::Unverified if end.changed.is_empty() && !end.is_unproven() => "muted",
-        Status::Unverified
-        | Status::Blocked
-        | Status::Planned
-        | Status::Limit
-        | Status::Interrupted => "warning",
-    };
-    el("p", "")
-        .with(el("b", colour).with(format!("{} {}", end.status.glyph(), end.status)))
-        .with(span("muted", &end.details()))
 }

@@ -149,3 +149,17 @@ fn a_loaded_session_says_that_it_waits_and_a_dismissed_dialog_is_a_no() {
     );
     assert_eq!(editor.response()["result"]["stopReason"], "cancelled");
 }
+
+#[test]
+fn an_editor_gets_the_report_on_a_plans_tasks() {
+    let project = Project::new();
+    let plan = crate::report::plan_with_a_question(&project);
+    project.reins(&["run", "--json", "--plan", &plan]).assert_ends("blocked", 6);
+    let mut editor = Editor::start(&project);
+    let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].clone();
+    editor.begin("session/load", json!({"cwd": project.root, "sessionId": id, "mcpServers": []}));
+    let report = editor.agent.line_with("1 question for you");
+    ["```\\n✓ parse  parse_size", "docs   waits for lists"]
+        .iter()
+        .for_each(|it| assert_has(&report, it));
+}

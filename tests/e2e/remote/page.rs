@@ -227,3 +227,16 @@ fn a_closed_session_is_shown_without_being_locked_and_a_message_wakes_it() {
     assert_has(project.reins(&["log"]).succeeded(), "After both have left.");
     Page::open(&link, "..%2F..").expect("there is no session");
 }
+
+#[test]
+fn the_page_lists_a_plans_tasks_and_takes_the_answer_to_a_blocked_one() {
+    let project = Project::new();
+    let plan = crate::report::plan_with_a_question(&project);
+    let run = project.reins(&["run", "--json", "--plan", &plan]);
+    let (_server, link) = serve(&project, &[]);
+    let mut page = Page::open(&link, run.events("session")[0]["id"].as_str().unwrap());
+    ["1 question for you", "waits for lists", "Your answer"].iter().for_each(|it| page.expect(it));
+    assert_eq!(page.act(json!({"do": "send", "agent": "lists", "text": "One unit"}), ""), 204);
+    page.expect("3 of 3 tasks accepted");
+    end_engines(&project);
+}

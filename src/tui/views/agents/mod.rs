@@ -18,10 +18,12 @@ use self::pane::Pane;
 use super::question::Questions;
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Delta, Entry, QuestionId, Record, Role};
+use crate::transcript::Report;
 use crate::tui::input::editor::Editor;
 use crate::tui::session::{Subagent, Subagents};
 use crate::tui::text::Row;
 use crate::tui::theme::Theme;
+use crate::tui::views::report;
 use crate::{clock, text};
 
 const MIN_PANE_COLUMNS: usize = 48;
@@ -42,6 +44,9 @@ pub struct AgentsView {
     graph: Option<Graph>,
     /// Where the last frame put each pane, and each node of the graph.
     targets: Vec<(Rect, AgentId)>,
+    /// The rows of the report on the tasks, once their run is over.
+    report: Vec<Row>,
+    shows_whole_report: bool,
 }
 
 impl AgentsView {
@@ -51,6 +56,40 @@ impl AgentsView {
 
     pub fn pin(&mut self, agent: AgentId) {
         self.pinned = Some(agent);
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned.is_some()
+    }
+
+    pub fn shows_whole_report(&self) -> bool {
+        self.shows_whole_report
+    }
+
+    /// Takes the report for the next frame, which is `width` columns wide.
+    pub fn set_report(&mut self, report: Option<&Report>, width: u16, theme: &Theme) {
+        let rows = |it| report::rows(it, width.saturating_sub(2).into(), false, theme);
+        self.report = report.filter(|it| !it.tasks.is_empty()).map(rows).unwrap_or_default();
+    }
+
+    /// Draws the report above the panes, and returns the room that is left for them. Where both do
+    /// not fit, the report gives way only to a pane that the user has selected.
+    fn draw_report(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) -> Rect {
+        let (rows, height) = (self.report.len(), usize::from(area.height));
+        let has_room = rows + 1 + MIN_PANE_ROWS <= height;
+        let is_shown = rows > 0 && !self.is_zoomed && (has_room || self.pinned.is_none());
+        self.shows_whole_report = is_shown && rows <= height;
+        if !is_shown {
+            return area;
+        }
+        let mut shown = self.report.clone();
+        if rows > height {
+            shown.truncate(height.saturating_sub(1));
+            shown.push(Row::styled("… esc shows the whole report", theme.warning));
+        }
+        let [top, rest] = Layout::vertical([Length(shown.len() as u16 + 1), Fill(1)]).areas(area);
+        frame.render_widget(Text::from(shown), top.inner(Margin::new(1, 0)));
+        if has_room { rest } else { Rect::default() }
     }
 
     /// Lets the selection move on to the next agent that has a question.
@@ -139,6 +178,10 @@ impl AgentsView {
         let [_, body] = Layout::vertical([Length(top.height), Fill(1)]).areas(area);
         self.targets = graph.draw(frame, top, agents, self.current.as_ref(), questions, theme);
 
+        let body = self.draw_report(frame, body, theme);
+        if body.is_empty() {
+            return draw_progress(frame, top, agents, String::new(), theme);
+        }
         let (mut first, mut tiles) = tile(body, shown.len(), selected);
         // A focused question that does not fit its pane gets the whole view.
         let inner = tiles.get(selected - first).map(|tile| tile.inner(Margin::new(2, 1)));

@@ -1,0 +1,102 @@
+//! The report that ends a turn, with a button for each next step.
+
+use crate::diagram::Ink;
+use crate::protocol::{ChangedTest, CheckEvidence};
+use crate::text;
+use crate::transcript::{NextStep, Report, TaskRow, check_result, test_title};
+use crate::web::node::{Action, Element, button, el, form, span};
+
+const MAX_ROWS: usize = 500;
+const MAX_TEXT_BYTES: usize = 2_000;
+
+pub fn render(report: &Report) -> Element {
+    let (status, ink) = report.status();
+    let verdict =
+        el("p", "").with(el("b", colour(ink)).with(status)).with(span("muted", &report.details()));
+    if report.is_brief() {
+        let remarks = report.remarks().into_iter().map(|(text, _)| el("p", "aside").with(text));
+        return el("div", "").with(verdict).with_all(remarks).with_all(buttons(report));
+    }
+    let proof = &report.end.proof;
+    let files = report.untested().into_iter().map(|(path, names)| {
+        el("p", "").with(span("path muted", &format!("○ {path} "))).with(names.join(", "))
+    });
+    let summary = report.proved.summary().map(|summary| el("p", "").with(summary));
+    let has_untested = report.proved.untested().next().is_some();
+    el("div", "card")
+        .with(verdict.with(span("muted", &format!(" · {}", report.spent()))))
+        .with_all(report.tasks.iter().take(MAX_ROWS).map(|it| task(report, it)))
+        .with_all(section("Checks", proof.checks.iter().map(check)))
+        .with_all(section(
+            if has_untested { "Read first" } else { "Functions" },
+            summary.into_iter().chain(files),
+        ))
+        .with_all(section("To accept", proof.changed_tests.iter().map(changed_test)))
+        .with_all(buttons(report))
+}
+
+pub fn colour(ink: Ink) -> &'static str {
+    match ink {
+        Ink::Plain | Ink::Strong | Ink::Highlight => "",
+        Ink::Muted | Ink::Border | Ink::Struck => "muted",
+        Ink::Accent => "accent",
+        Ink::Good => "good",
+        Ink::Warning => "warning",
+        Ink::Bad => "bad",
+    }
+}
+
+fn section(title: &str, rows: impl Iterator<Item = Element>) -> Option<Element> {
+    let rows: Vec<_> = rows.take(MAX_ROWS).collect();
+    (!rows.is_empty()).then(|| el("div", "layer").with(el("h3", "").with(title)).with_all(rows))
+}
+
+fn task(report: &Report, task: &TaskRow) -> Element {
+    let line = el("p", "")
+        .with(span(colour(task.ink()), &format!("{} ", task.state.glyph())))
+        .with(el("b", "").with(&task.id))
+        .with(format!(" {} ", text::clip(&task.account(), MAX_TEXT_BYTES)))
+        .with(span("aside", &report.evidence(task)));
+    let is_asking = report.is_open && report.blocked().any(|it| it.agent == task.agent);
+    let send = Action::Send { agent: task.agent.clone(), text: String::new() };
+    el("div", "")
+        .with(line)
+        .with_all(is_asking.then(|| form("Your answer", "primary", "Answer", send)))
+}
+
+fn check(check: &CheckEvidence) -> Element {
+    let glyph = if check.ok { span("good", "✓ ") } else { span("bad", "✗ ") };
+    el("p", "")
+        .with(glyph)
+        .with(el("code", "").with(text::fit(&check.command, 200)))
+        .with(span("muted", &format!(" {}", check_result(check))))
+}
+
+fn changed_test(test: &ChangedTest) -> Element {
+    let side = |class, sign: &str, lines: &[String]| {
+        let line = |line: &String| {
+            el("div", "line")
+                .with(el("code", "").with(format!("{sign} {}", text::clip(line, MAX_TEXT_BYTES))))
+        };
+        el("div", class).with_all(lines.iter().map(line))
+    };
+    let sides = el("div", "diff sides")
+        .with(side("removed", "-", &test.old))
+        .with(side("added", "+", &test.new));
+    el("div", "").with(el("p", "path").with(test_title(test))).with(sides)
+}
+
+fn buttons(report: &Report) -> Option<Element> {
+    let of_step = |(step, mut label): (NextStep, String)| {
+        label.get_mut(..1)?.make_ascii_uppercase();
+        match step {
+            NextStep::AcceptTests => Some(button("primary", &label, Action::AcceptTests)),
+            NextStep::ReadUntested => Some(button("", &label, Action::ReadUntested)),
+            NextStep::AskForTests => Some(button("", &label, Action::AskForTests)),
+            // Each blocked task has a field of its own.
+            NextStep::Answer(_) => None,
+        }
+    };
+    let buttons: Vec<_> = report.next_steps().into_iter().filter_map(of_step).collect();
+    (!buttons.is_empty()).then(|| el("div", "buttons").with_all(buttons))
+}

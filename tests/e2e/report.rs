@@ -1,0 +1,108 @@
+//! The report that ends a run, in the workbench, `run` and the handoff. `remote` has the page and ACP.
+
+use crate::agents::{save, sign, task};
+use crate::support::*;
+
+pub const CHECK: &str = "python3 -B -m unittest -q";
+const TEST: &str = "import unittest\nfrom price import total\n\nclass T(unittest.TestCase):\n    def test_total(self):\n        self.assertEqual(total(1), 2)\n";
+
+/// `parse` is accepted, `lists` is blocked until it is answered, and `docs` waits for it.
+pub fn plan_with_a_question(project: &Project) -> String {
+    let words = "## Summary\n\n**parse_size** reads 3kB \x1b[2J too.\nMore follows.";
+    project.model.play_for(&sign("parse"), [write("parse", "x"), say(words)]);
+    let blocked = call("blocked", json!({"reason": "Should a list share one unit?"}));
+    project.model.play_for(&sign("lists"), [blocked, write("lists", "x").optional()]);
+    project.model.play_for(&sign("docs"), [write("docs", "x").optional()]);
+    let tasks = [
+        task("parse", &["parse"], json!({"checks": ["test -f parse"]})),
+        task("lists", &["lists"], json!({"checks": ["test -f lists"]})),
+        task("docs", &["docs"], json!({"after": ["lists"]})),
+    ];
+    save(project, &tasks, &[])
+}
+
+/// A project with one passing test. `None` on a machine that cannot run it.
+pub fn priced() -> Option<Project> {
+    let project = (!lacks_program("python3 -V")).then(Project::with_system_path)?;
+    project.write("price.py", "def total(n):\n    return n * 2\n");
+    project.write("test_price.py", TEST);
+    project.commit_all();
+    Some(project)
+}
+
+/// Changes the behaviour, and the test's expectation with it.
+pub fn new_price() -> Reply {
+    bash("sed -i.old 's/2/3/' price.py test_price.py; rm *.old")
+}
+
+#[test]
+fn run_and_the_handoff_list_each_task_also_after_a_resume() {
+    let project = Project::new();
+    let run = project.reins(&["run", "--plan", &plan_with_a_question(&project)]);
+    let handoff = project.reins(&["handoff"]).succeeded();
+    for text in [&run.stderr, &handoff] {
+        let rows = [
+            "✓ parse  parse_size reads 3kB ",
+            "1 check passed\n",
+            "! lists  blocked: Should a list share one unit?\n",
+            "○ docs   waits for lists\n",
+        ];
+        rows.iter().for_each(|row| assert_has(text, row));
+        assert_lacks(text, "\x1b");
+    }
+    let verdict = run.stderr.lines().last().unwrap();
+    assert_has(verdict, "! blocked · 1 of 3 tasks accepted · 1 question for you");
+
+    let run = project.reins(&["run", "--json", "--resume", "last", "Yes"]);
+    run.assert_ends("verified", 0);
+    let tasks = &run.result()["report"]["tasks"];
+    assert_eq!([0, 1, 2].map(|at| &tasks[at]["state"]), [&json!("accepted"); 3]);
+    assert_has(tasks[0]["words"].as_str().unwrap(), "parse_size reads 3kB");
+
+    let run = project.run(&["--resume", "last"], [say("Only an answer.")]);
+    assert_eq!(run.result()["report"]["tasks"], json!([]));
+    assert_has(project.reins(&["handoff"]).succeeded(), "✓ docs   Do docs");
+}
+
+#[test]
+fn a_plan_ends_on_its_report_and_one_key_answers_the_blocked_task() {
+    let project = Project::new();
+    let terminal = project.open(&["--plan", &plan_with_a_question(&project)], []);
+    terminal.expect("y approve");
+    terminal.press("y");
+    terminal.expect("i answer lists");
+    let screen = terminal.redrawn_at(80, 24, "i answer lists");
+    for part in ["[Agents", "1 question for you", "✓ parse  parse_size", "waits for lists"] {
+        assert_has(&screen, part);
+    }
+    terminal.press(key::ESC);
+    assert_has(terminal.expect("[Session]"), "blocked: Should a list share one unit?");
+
+    terminal.press("i");
+    terminal.expect("Type on for a message");
+    terminal.press("t");
+    assert_lacks(terminal.expect("› it"), "i answer lists");
+    terminal.press(key::ctrl('c'));
+    terminal.expect("Cleared");
+    terminal.expect_gone("Cleared");
+    terminal.press("i");
+    terminal.expect("To lists ›");
+    terminal.send("One unit");
+    assert_has(terminal.expect("✓ verified · 3 of 3 tasks accepted"), "✓ docs   Do docs");
+}
+
+#[test]
+fn the_untested_functions_arrive_later_with_a_key_to_read_them_and_one_for_tests() {
+    let Some(project) = priced() else { return };
+    let refund = bash("printf '\\ndef refund(n):\\n    return -n\\n' >> price.py");
+    let terminal = project.open(&["--check", CHECK, "go"], [refund]);
+    assert_has(terminal.expect("enter read 1 untested"), "held by no check (refund)");
+    terminal.press(key::ENTER);
+    terminal.expect("def refund");
+    terminal.press(key::ESC);
+    terminal.expect("t ask for tests");
+    project.model.play([say("I will write them.")]);
+    terminal.press("t");
+    terminal.expect("I will write them.");
+    assert_has(project.model.last().last("user"), "refund");
+}
