@@ -149,6 +149,17 @@ fn a_failure_that_is_caught_or_that_comes_of_a_lost_name_holds_nothing() {
 }
 
 #[test]
+fn an_old_signature_that_needs_a_lost_import_holds_nothing() {
+    if lacks_python() {
+        return;
+    }
+    let code = "«from typing import List|»\ndef total(n: «List|list»):\n    return 3\n";
+    let tests = python_tests(&["assert total([]) == 3"]);
+    let project = changed(&[("price.py", code), ("test_price.py", &tests)]);
+    assert_finds(&prove(&project, &["--check", UNITTEST]), "total untested");
+}
+
+#[test]
 fn a_check_that_objects_to_the_text_holds_nothing() {
     if lacks_python() {
         return;

@@ -57,7 +57,7 @@ pub struct Target {
     pub failing_body: Option<Mutant>,
     /// The message with which the failing body fails.
     pub marker: String,
-    /// The names that the old body uses, and that the file no longer has.
+    /// The names that the old function uses, and that the file no longer has.
     pub lost_names: Vec<String>,
 }
 

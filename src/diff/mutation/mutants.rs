@@ -140,7 +140,7 @@ impl Pair<'_> {
         let is_lost = |word: &&str| {
             had.iter().zip(&has).any(|it| it.0.contains(word) && !it.1.contains(word))
         };
-        let used = words(self.old.at(was.body.doc.end..was.body.end));
+        let used = words(self.old.at(was.range.clone())).filter(|word| *word != was.name);
         used.filter(is_lost).collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
     }
 }
