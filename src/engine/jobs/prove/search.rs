@@ -81,7 +81,15 @@ impl<'a> Search<'a> {
             for member in open.iter().filter(is_due).filter_map(|it| self.member(*it, mutation)) {
                 by_depth.entry(member.target.depth).or_default().push(member);
             }
-            let mut batches: Vec<_> = by_depth.into_values().collect();
+            // Where the change brings tests, one of a few old bodies is all but sure to fail the batch.
+            let is_likely_held = mutation == Mutation::OldBody && self.subjects.has_changed_tests;
+            let mut batches = Vec::new();
+            for batch in by_depth.into_values() {
+                let is_few = is_likely_held && batch.len() <= MAX_UNHALVED;
+                batches.extend(
+                    batch.chunks(if is_few { 1 } else { batch.len() }).rev().map(<[_]>::to_vec),
+                );
+            }
             while let Some(mut batch) = batches.pop() {
                 batch.retain(|member| !self.cleared.contains(&member.index));
                 if !batch.is_empty() {

@@ -21,6 +21,7 @@ pub struct Subjects {
     reverts: Vec<(String, Edit)>,
     /// The functions that are gone or have a new signature, so that an old body cannot call them.
     pub uncallable: HashSet<String>,
+    pub has_changed_tests: bool,
 }
 
 pub struct Subject {
@@ -70,6 +71,7 @@ impl Subjects {
             let (mut targets, revert) = match mutation::find(path, [old.text(), new.text()]) {
                 Some(found) => {
                     removed.extend(found.removed);
+                    subjects.has_changed_tests |= found.has_changed_tests;
                     (found.changed.into_iter().map(Some).collect(), found.revert)
                 }
                 None => (vec![None], None),
@@ -91,6 +93,7 @@ impl Subjects {
                 .all
                 .extend(targets.into_iter().map(|target| Subject { path: path.clone(), target }));
         }
+        subjects.has_changed_tests |= changes.iter().any(|it| project::is_test_path(&it.path));
         let has_only_moved = |it: &Target| {
             it.novelty == Novelty::Function && removed.contains(&(it.name.clone(), it.fingerprint))
         };
