@@ -87,7 +87,7 @@ pub struct GitState {
     pub operation: Option<String>,
 }
 
-/// How a task ended. All but `summary` and `findings` are facts that Reins fills in.
+/// How a task ended. All but `summary`, `findings` and `review` are facts that Reins fills in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TaskReport {
@@ -105,6 +105,9 @@ pub struct TaskReport {
     pub milliseconds: u64,
     /// What the reviewer still objected to.
     pub findings: Option<String>,
+    /// In a reviewer's own report: the findings of its verdict, if it gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Vec<String>>,
     /// Where work that was not merged is kept.
     pub kept: Option<String>,
 }

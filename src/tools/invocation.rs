@@ -21,7 +21,10 @@ pub enum Invocation {
     Note(Note),
     Spawn(Spawn),
     RequestFiles(RequestFiles),
-    Conclude(Conclusion),
+    /// Why the agent cannot finish.
+    Blocked(String),
+    /// A reviewer's findings. With none, it approves.
+    Verdict(Vec<String>),
     Fetch(Fetch),
     Manual(ManualQuery),
     FindTools(FindTools),
@@ -43,7 +46,8 @@ impl Invocation {
             | Self::AskUser(_)
             | Self::ProposePlan(_)
             | Self::Note(_)
-            | Self::Conclude(_)
+            | Self::Blocked(_)
+            | Self::Verdict(_)
             | Self::Spawn(_)
             | Self::Fetch(_)
             | Self::Manual(_)
@@ -54,10 +58,18 @@ impl Invocation {
     }
 }
 
-/// What an agent declares with the call that ends its work.
-pub enum Conclusion {
-    /// The agent cannot finish, for this reason.
-    Blocked(String),
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewVerdict {
+    /// Each with its file and line; an empty list approves
+    findings: Vec<String>,
+}
+
+impl ReviewVerdict {
+    pub fn into_invocation(mut self) -> Invocation {
+        self.findings.retain(|finding| !finding.trim().is_empty());
+        Invocation::Verdict(self.findings)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,14 +80,14 @@ pub struct Blocked {
 
 impl Blocked {
     /// The reason becomes part of a verdict, which is one line.
-    pub fn conclude(self) -> Result<Invocation, String> {
+    pub fn into_invocation(self) -> Result<Invocation, String> {
         let words = self.reason.split_whitespace().collect::<Vec<_>>().join(" ");
         if words.is_empty() {
             return Err("the reason is empty".into());
         } else if words.len() > MAX_REASON_BYTES {
             return Err(format!("the reason is over {MAX_REASON_BYTES} bytes"));
         }
-        Ok(Invocation::Conclude(Conclusion::Blocked(words)))
+        Ok(Invocation::Blocked(words))
     }
 }
 

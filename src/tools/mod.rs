@@ -23,12 +23,12 @@ pub use edit::Edit;
 pub use edit::fuzz;
 pub use fetch::Fetch;
 pub use gateway::{FindTools, MCP_GATEWAY_TOOLS, ServerCall};
-pub use invocation::{AskUser, Conclusion, Invocation, Note, RequestFiles, Spawn};
+pub use invocation::{AskUser, Invocation, Note, RequestFiles, Spawn};
 pub use read::Read;
 pub use read_state::FileContext;
 pub use shell::{Bash, JobCall, Jobs};
 
-use self::invocation::{Blocked, ManualQuery, ReadOnlyCall};
+use self::invocation::{Blocked, ManualQuery, ReadOnlyCall, ReviewVerdict};
 use crate::plan::Plan;
 use crate::protocol::{Role, ToolCall, ToolSpec};
 use crate::text;
@@ -41,7 +41,7 @@ struct ToolDefinition {
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [ToolDefinition; 18] = [
+const TOOLS: [ToolDefinition; 19] = [
     ToolDefinition {
         name: "read",
         is_for: |_| true,
@@ -114,7 +114,14 @@ const TOOLS: [ToolDefinition; 18] = [
         is_for: |role| !role.only_reads(),
         description: "Stop as not done, with your reason or question.",
         schema: schema::of::<Blocked>,
-        parse: |json| typed::<Blocked>(json)?.conclude(),
+        parse: |json| typed::<Blocked>(json)?.into_invocation(),
+    },
+    ToolDefinition {
+        name: "verdict",
+        is_for: |role| role == Role::Reviewer,
+        description: "End your review, with all of its findings.",
+        schema: schema::of::<ReviewVerdict>,
+        parse: |json| Ok(typed::<ReviewVerdict>(json)?.into_invocation()),
     },
     ToolDefinition {
         name: "propose_plan",

@@ -9,7 +9,6 @@ use crate::engine::halt::Halt;
 use crate::engine::services::{AgentLog, Executor};
 use crate::protocol::{Problem, StopReason, Topic};
 use crate::text;
-use crate::tools::Conclusion;
 
 const MAX_CUT_REPLIES: u32 = 3;
 const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
@@ -34,6 +33,8 @@ pub struct Submission {
     pub may_have_unlisted_changes: bool,
     /// True if the worker did not stop by itself, but its edits no longer change anything.
     pub is_stalled: bool,
+    /// A reviewer's findings, if it has given its verdict.
+    pub findings: Option<Vec<String>>,
 }
 
 /// One agent, for the length of one job. What must outlast the job is in the journal.
@@ -128,18 +129,20 @@ impl Agent {
             match calls.ending {
                 Some(Ending::Plan(plan)) => return Ok(Stop::Plan(plan)),
                 // A message that the user has typed meanwhile may be the answer.
-                Some(Ending::Concluded(Conclusion::Blocked(_))) if self.context.has_steering() => {}
-                Some(Ending::Concluded(Conclusion::Blocked(why))) => return Ok(Stop::Blocked(why)),
+                Some(Ending::Blocked(_)) if self.context.has_steering() => {}
+                Some(Ending::Blocked(why)) => return Ok(Stop::Blocked(why)),
                 None => {}
             }
             self.break_loop(calls.repeats)?;
 
             cut_replies = if reply.stop == StopReason::Length { cut_replies + 1 } else { 0 };
+            let is_done =
+                reply.calls.is_empty() || calls.is_stalled || self.tools.findings().is_some();
             if cut_replies > MAX_CUT_REPLIES {
                 return Err(Halt::Limit("the model keeps running into its output limit".into()));
             } else if cut_replies > 0 {
                 self.log().brief(Topic::Correction, CUT_SHORT)?;
-            } else if (reply.calls.is_empty() || calls.is_stalled) && !self.context.has_steering() {
+            } else if is_done && !self.context.has_steering() {
                 self.exec.tracker().user_dir().check_exists()?;
                 return Ok(Stop::Finished(self.submission(calls.is_stalled)));
             }
@@ -170,6 +173,7 @@ impl Agent {
             has_acted: self.tools.effects().has_acted(),
             may_have_unlisted_changes: self.tools.effects().may_be_unlisted(),
             is_stalled,
+            findings: self.tools.findings().map(<[_]>::to_vec),
         }
     }
 }

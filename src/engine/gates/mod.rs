@@ -21,6 +21,6 @@ pub use checks::{TaskChecks, TurnChecks};
 pub use lint::Lint;
 pub use merge::Merge;
 pub use mode::{NoChecksInPlanMode, ReadOnly, WaitForWorkingMode};
-pub use review::{Review, Reviewer, readable_diffs, review_brief};
+pub use review::{Opinion, Review, Reviewer, readable_diffs, review_brief};
 pub use scope::{Scope, changed_in_worktree, classify_changes};
 pub use stop_hook::StopHook;

@@ -13,7 +13,8 @@ pub struct ReadOnly;
 
 #[async_trait]
 impl Gate for ReadOnly {
-    async fn judge(&mut self, _: &Submission, _: &mut Evidence) -> Result<Ruling, Halt> {
+    async fn judge(&mut self, work: &Submission, evidence: &mut Evidence) -> Result<Ruling, Halt> {
+        evidence.review.clone_from(&work.findings);
         Ok(Ruling::Final(Verdict::unverified("it only read")))
     }
 }

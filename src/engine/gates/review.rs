@@ -20,12 +20,32 @@ const MAX_REVIEWS: u32 = 3;
 /// This many added or removed lines call for a review. Lock files and generated ones do not count.
 const LARGE_DIFF_LINES: usize = 200;
 const MAX_DIFF_BYTES: usize = 100_000;
-const ALL_CLEAR: &str = "NO FINDINGS";
 
 #[async_trait]
 pub trait Reviewer: Send + Sync {
-    /// Runs `task` on the user's reviewing model. Gives its last words, or else why there are none.
-    async fn review(&self, task: Task) -> Result<Result<String, String>, Halt>;
+    /// Runs `task` on the user's reviewing model. The inner error is why it gave no opinion.
+    async fn review(&self, task: Task) -> Result<Result<Opinion, String>, Halt>;
+}
+
+pub struct Opinion {
+    /// What the reviewer gave to its `verdict` tool. `None` if it only wrote prose.
+    pub findings: Option<Vec<String>>,
+    /// The reviewer's last prose.
+    pub words: String,
+}
+
+impl Opinion {
+    /// Only the tool approves. No wording does, since "no findings" may follow a finding.
+    fn approves(&self) -> bool {
+        self.findings.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn text(&self) -> String {
+        let findings = self.findings.iter().flatten().map(|finding| format!("- {finding}"));
+        let approval = self.approves().then(|| "No findings.".to_owned());
+        let words = (!self.words.is_empty()).then(|| self.words.clone());
+        words.into_iter().chain(findings).chain(approval).collect::<Vec<_>>().join("\n")
+    }
 }
 
 pub struct Review {
@@ -72,7 +92,7 @@ impl Gate for Review {
             .review(Task { id, title, brief: review_brief(&lead, &diffs), ..Task::default() })
             .await?
         {
-            Ok(words) => evidence.open_findings = Some(words).filter(|words| !is_all_clear(words)),
+            Ok(opinion) => evidence.open_findings = (!opinion.approves()).then(|| opinion.text()),
             Err(why) => {
                 let earlier = evidence.open_findings.take().map(|words| format!("\n{words}"));
                 evidence.open_findings =
@@ -101,16 +121,8 @@ pub fn review_brief(lead: &str, diffs: &[FileDiff]) -> String {
     let diff: String =
         diffs.iter().map(|it| format!("--- {}\n{}", it.stat.path, diff::unified(it))).collect();
     format!(
-        "{lead}\n\n# The changes\n{}\n\nList what would make this work wrong or unsafe, each with its file \
-         and line. Leave out matters of taste. If there is nothing, end with the line {ALL_CLEAR}.",
+        "{lead}\n\n# The changes\n{}\n\nFind what would make this work wrong or unsafe. Leave out matters of \
+         taste. End by calling the verdict tool, with an empty list if there is nothing. Only that approves.",
         text::clip(&diff, MAX_DIFF_BYTES)
     )
-}
-
-/// Any other ending counts as findings, so a reviewer that strays from the form approves nothing.
-fn is_all_clear(words: &str) -> bool {
-    let mut parts =
-        words.rsplit(['\n', '.', ':']).map(|it| it.trim_matches(|c: char| !c.is_alphabetic()));
-    let last = parts.find(|part| !part.is_empty());
-    last.is_some_and(|last| [ALL_CLEAR, "LGTM"].iter().any(|sign| last.eq_ignore_ascii_case(sign)))
 }

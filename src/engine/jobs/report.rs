@@ -61,6 +61,7 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
         cost: status.usage_total.cost(),
         milliseconds: elapsed.as_millis() as u64,
         findings: evidence.open_findings,
+        review: evidence.review,
         kept: kept.map(|tree| tree.root.display().to_string()),
     };
     // A task that can be resumed still gets the messages that were queued for it.

@@ -10,7 +10,7 @@ use super::report::{self, Ending};
 use super::roles::{self, GateParts, Output};
 use super::services::Services;
 use super::tasks;
-use crate::engine::gates::Reviewer;
+use crate::engine::gates::{Opinion, Reviewer};
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Mark, MergeTarget, git, no_worktree};
 use crate::engine::state::TaskStatus;
@@ -192,7 +192,7 @@ impl ReviewerAgent {
 
 #[async_trait]
 impl Reviewer for ReviewerAgent {
-    async fn review(&self, task: Task) -> Result<Result<String, String>, Halt> {
+    async fn review(&self, task: Task) -> Result<Result<Opinion, String>, Halt> {
         let (log, model) =
             (self.caller.log(), self.services.setup.config().routing.reviewer.clone());
         let spec = SubagentSpec { model, ..SubagentSpec::new(Role::Reviewer, task) };
@@ -209,10 +209,10 @@ impl Reviewer for ReviewerAgent {
             log.session().state(|state| state.tasks.status(&agent));
         let report = report.unwrap_or_default();
         Ok(match state {
-            TaskState::Accepted if report.summary.is_empty() => {
+            TaskState::Accepted if report.summary.is_empty() && report.review.is_none() => {
                 Err("the reviewer said nothing".into())
             }
-            TaskState::Accepted => Ok(report.summary),
+            TaskState::Accepted => Ok(Opinion { findings: report.review, words: report.summary }),
             _ => Err(report.reason),
         })
     }

@@ -216,13 +216,15 @@ async fn second_opinion(
     let lead = format!("Review the uncommitted changes in this project. You can only read.{focus}");
     let (id, title) = ("review".into(), "Review of the present changes".into());
     let task = Task { id, title, brief: review_brief(&lead, &diffs), ..Task::default() };
-    let findings = ReviewerAgent::new(services, exec).review(task).await?.map_err(|why| {
+    let opinion = ReviewerAgent::new(services, exec).review(task).await?.map_err(|why| {
         let hint = "Try again, or set `reviewer` under [routing].";
         Problem::new(Layer::Tool, format!("there is no review: {why}"), hint)
     })?;
     let files = text::count(diffs.len(), "changed file");
-    exec.log()
-        .brief(Topic::SecondOpinion, format!("A second opinion on {files}:\n\n{findings}"))?;
+    exec.log().brief(
+        Topic::SecondOpinion,
+        format!("A second opinion on {files}:\n\n{}", opinion.text()),
+    )?;
     Ok(Verdict::unverified("a review changes nothing"))
 }
 

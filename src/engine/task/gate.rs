@@ -121,6 +121,8 @@ pub struct Evidence {
     pub left_out: Vec<String>,
     /// What the reviewer still objects to.
     pub open_findings: Option<String>,
+    /// The verdict of a worker that is a reviewer.
+    pub review: Option<Vec<String>>,
     /// The files that were merged into the user's folder.
     pub merged: Vec<String>,
 }

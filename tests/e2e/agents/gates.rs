@@ -80,6 +80,26 @@ fn the_linter_objects_only_to_what_is_new() {
     assert_eq!((project.text("a.txt"), worktrees(&project)), ("fine\nTODO old\n".into(), 0));
 }
 
+fn verdict(findings: &[&str]) -> (&'static str, Value) {
+    ("verdict", json!({"findings": findings}))
+}
+
+#[test]
+fn a_reviewers_prose_approves_nothing_and_reaches_the_author() {
+    let project = Project::new();
+    project.configure("routing.reviewer = 'test/judge'");
+    let prose = "Correctness: it:1 panics on empty input.\nSecurity: NO FINDINGS";
+    let replies = [say(prose), call("verdict", json!({})), calls(&[verdict(&[])])];
+    project.model.play_for("Review another agent's work", replies);
+    let run = with_another(
+        &project,
+        task("it", &["it"], json!({"difficulty": "hard"})),
+        [write("it", "x")],
+    );
+    assert_has(last_told(&project, "it"), prose);
+    assert_eq!(report(&run, "it")["findings"], Value::Null);
+}
+
 #[test]
 fn a_hard_task_is_read_by_the_reviewer_for_three_rounds_at_most() {
     let project = Project::new();
@@ -93,8 +113,8 @@ fn a_hard_task_is_read_by_the_reviewer_for_three_rounds_at_most() {
         [
             bash("cat it; echo spoiled > it"),
             write("it", "x"),
-            say("it:1 is off by one."),
-            say("All good.\n\n**NO FINDINGS**"),
+            calls(&[verdict(&["it:1 is off by one."]), verdict(&[])]),
+            calls(&[verdict(&[])]),
         ],
     );
     let run = with_another(

@@ -14,7 +14,10 @@ fn a_review_reads_the_uncommitted_changes_afresh_and_changes_nothing() {
     project.write("cart.py", "total = 2\n");
     project.model.play_for(
         "Review the uncommitted",
-        [write("cart.py", "x"), say("cart.py:1 doubles the total.")],
+        [
+            write("cart.py", "x"),
+            call("verdict", json!({"findings": ["cart.py:1 doubles the total."]})),
+        ],
     );
     let terminal = project.open(&["/review mind the sums"], []);
     terminal.expect("cart.py:1 doubles the total.");
@@ -35,7 +38,7 @@ fn work_that_failed_is_still_checked_after_a_review() {
     let project = Project::new();
     project.configure("checks = ['test -f right']");
     project.run(&[], [write("wrong", "x")]).assert_ends("failed", 3);
-    project.model.play_for("Review the uncommitted", [say("NO FINDINGS")]);
+    project.model.play_for("Review the uncommitted", [call("verdict", json!({"findings": []}))]);
     assert_has(
         project.reins(&["run", "--resume", "last", "/review"]).succeeded(),
         "1 changed file",

@@ -18,13 +18,14 @@ use crate::engine::services::{Executor, grants};
 use crate::policy::PolicyDecision;
 use crate::protocol::{Activity, CallOutcome, CallResult, Record, ToolCall, ToolSpec};
 use crate::sandbox::Network;
-use crate::tools::{self, Conclusion, FileContext, Invocation};
+use crate::text;
+use crate::tools::{self, FileContext, Invocation};
 
 const MAX_PARALLEL_READS: usize = 16;
 const AFTER_REJECTION: &str = "This call did not run, because the user rejected an earlier one.";
 const AFTER_PLAN: &str =
     "This call did not run, because it was written before the plan was answered.";
-const AFTER_CONCLUSION: &str = "This call did not run, because an earlier one ended your work.";
+const AFTER_BLOCKED: &str = "This call did not run, because an earlier one ended your work.";
 const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do not write it again. If the task is \
                           finished, tell the user so in plain words.";
 
@@ -37,6 +38,7 @@ pub struct ToolRunner {
     delegate: Option<Box<dyn Delegate>>,
     effects: SideEffects,
     loops: LoopDetector,
+    findings: Option<Vec<String>>,
 }
 
 /// What the calls of one reply came to.
@@ -54,7 +56,7 @@ pub struct CallsOutcome {
 /// Why no later call of a reply runs, and the agent stops.
 pub enum Ending {
     Plan(PlanOutcome),
-    Concluded(Conclusion),
+    Blocked(String),
 }
 
 /// What one call came to.
@@ -77,7 +79,7 @@ impl ToolRunner {
         delegate: Option<Box<dyn Delegate>>,
     ) -> Self {
         let (effects, loops) = (SideEffects::new(exec.clone()), LoopDetector::default());
-        Self { exec, built_in, mcp, network, delegate, effects, loops }
+        Self { exec, built_in, mcp, network, delegate, effects, loops, findings: None }
     }
 
     /// The tools to list in a request. They never change within one context.
@@ -91,6 +93,11 @@ impl ToolRunner {
 
     pub fn effects(&self) -> &SideEffects {
         &self.effects
+    }
+
+    /// A reviewer's findings from all of its `verdict` calls. `None` until it has made one.
+    pub fn findings(&self) -> Option<&[String]> {
+        self.findings.as_deref()
     }
 
     pub fn may_edit(&self) -> bool {
@@ -162,7 +169,7 @@ impl ToolRunner {
                     Ran::NoOp => CallResult::done("no change", ALREADY_SO),
                     Ran::Last(result, why) => {
                         let is_plan = matches!(why, Ending::Plan(_));
-                        why_skipped = Some(if is_plan { AFTER_PLAN } else { AFTER_CONCLUSION });
+                        why_skipped = Some(if is_plan { AFTER_PLAN } else { AFTER_BLOCKED });
                         ending = Some(why);
                         result
                     }
@@ -259,9 +266,14 @@ impl ToolRunner {
                 (Ok(Invocation::RequestFiles(request)), _) => {
                     request_files::run(&exec, request).await?
                 }
-                (Ok(Invocation::Conclude(conclusion)), _) => {
-                    let result = CallResult::done("reported", "Reported.");
-                    return Ok(vec![Ran::Last(result, Ending::Concluded(conclusion))]);
+                (Ok(Invocation::Blocked(why)), _) => {
+                    let result = CallResult::done("not done", "Reported.");
+                    return Ok(vec![Ran::Last(result, Ending::Blocked(why))]);
+                }
+                (Ok(Invocation::Verdict(findings)), _) => {
+                    let summary = text::count(findings.len(), "finding");
+                    self.findings.get_or_insert_default().extend(findings);
+                    CallResult::done(summary, "Reported.")
                 }
                 (Ok(Invocation::Note(note)), _) => simple::note(exec.log(), note)?,
                 (Ok(Invocation::AskUser(question)), _) => {
