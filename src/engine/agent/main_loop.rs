@@ -33,6 +33,8 @@ pub struct Submission {
     pub may_have_unlisted_changes: bool,
     /// True if the worker did not stop by itself, but its edits no longer change anything.
     pub is_stalled: bool,
+    /// True if the worker was stopped for repeating a call. It cannot be sent back.
+    pub is_looping: bool,
     /// A reviewer's findings, if it has given its verdict.
     pub findings: Option<Vec<String>>,
 }
@@ -133,7 +135,12 @@ impl Agent {
                 Some(Ending::Blocked(why)) => return Ok(Stop::Blocked(why)),
                 None => {}
             }
-            self.break_loop(calls.repeats)?;
+            if self.break_loop(calls.repeats)? {
+                return Ok(Stop::Finished(Submission {
+                    is_looping: true,
+                    ..self.submission(false)
+                }));
+            }
 
             cut_replies = if reply.stop == StopReason::Length { cut_replies + 1 } else { 0 };
             let is_done =
@@ -151,18 +158,17 @@ impl Agent {
         Err(Halt::Limit(format!("stopped after {turns}; --max-turns raises the limit")))
     }
 
-    /// Warns a model that has made the same failing call `repeats` times, and in the end stops it.
-    fn break_loop(&mut self, repeats: u32) -> Result<(), Halt> {
+    /// Warns a model that has made the same failing call `repeats` times. Returns whether to stop it.
+    fn break_loop(&mut self, repeats: u32) -> Result<bool, Halt> {
         if repeats >= STOP_AT && !self.escalate("it kept making the same failing call")? {
-            let why = format!("the agent made the same call {repeats} times, to no effect");
-            return Err(Halt::Limit(why));
+            return Ok(true);
         } else if repeats >= WARN_AT {
             let warning = format!(
                 "The same call has come to nothing {repeats} times. Try another way, or stop and explain."
             );
             self.log().brief(Topic::Correction, warning)?;
         }
-        Ok(())
+        Ok(false)
     }
 
     fn submission(&self, is_stalled: bool) -> Submission {
@@ -173,6 +179,7 @@ impl Agent {
             has_acted: self.tools.effects().has_acted(),
             may_have_unlisted_changes: self.tools.effects().may_be_unlisted(),
             is_stalled,
+            is_looping: false,
             findings: self.tools.findings().map(<[_]>::to_vec),
         }
     }

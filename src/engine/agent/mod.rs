@@ -10,4 +10,4 @@ mod tools;
 pub use context::{Context, Uploads, compaction, library};
 pub use main_loop::{Agent, Stop, Submission};
 pub use model::{ModelClient, ModelSelector, Purpose, Query, Workload};
-pub use tools::{Delegate, McpHost, McpTools, PlanOutcome, SideEffects, ToolRunner};
+pub use tools::{Delegate, McpHost, McpTools, PlanOutcome, STOP_AT, SideEffects, ToolRunner};

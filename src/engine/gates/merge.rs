@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 
 use super::rebase::{self, unmerged};
+use super::subject::is_cut_short;
 use crate::engine::agent::Submission;
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::{self, CheckoutError};
@@ -33,7 +34,10 @@ pub struct Merge {
 
 #[async_trait]
 impl Gate for Merge {
-    async fn judge(&mut self, _: &Submission, evidence: &mut Evidence) -> Result<Ruling, Halt> {
+    async fn judge(&mut self, work: &Submission, evidence: &mut Evidence) -> Result<Ruling, Halt> {
+        if is_cut_short(work, evidence) {
+            return Ok(Ruling::Pass);
+        }
         let (exec, log) = (&self.exec, self.exec.log());
         let base = log.session().state(|state| state.tasks.merge_base(log.id()));
         let (base, changes) = base

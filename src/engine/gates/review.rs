@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::subject::task_and_origin;
+use super::subject::{is_cut_short, task_and_origin};
 use crate::diff;
 use crate::engine::agent::Submission;
 use crate::engine::blocking::blocking;
@@ -75,7 +75,11 @@ impl Gate for Review {
         let diffs = readable_diffs(self.tracker.store(), changes).await;
         let lines: usize = diffs.iter().map(|diff| diff.stat.added + diff.stat.removed).sum();
         let is_due = task.is_hard() || lines >= LARGE_DIFF_LINES || self.reviews > 0;
-        if !is_due || diffs.is_empty() || self.reviews == MAX_REVIEWS {
+        if !is_due
+            || diffs.is_empty()
+            || self.reviews == MAX_REVIEWS
+            || is_cut_short(work, evidence)
+        {
             return Ok(Ruling::Pass);
         }
         self.reviews += 1;
@@ -100,7 +104,10 @@ impl Gate for Review {
                 return Ok(Ruling::Pass);
             }
         }
-        let findings = evidence.open_findings.as_ref().filter(|_| self.reviews < MAX_REVIEWS);
+        let findings = evidence
+            .open_findings
+            .as_ref()
+            .filter(|_| self.reviews < MAX_REVIEWS && !work.is_looping);
         Ok(Ruling::pass_unless(findings.map(|findings| {
             let advice = format!(
                 "A reviewer has read your work. Fix what is right in these findings, and say why you leave the rest:\n\n{findings}"

@@ -2,8 +2,9 @@
 
 use crate::engine::agent::Submission;
 use crate::engine::services::{Mark, Tracker};
+use crate::engine::task::Evidence;
 use crate::plan::Task;
-use crate::protocol::Problem;
+use crate::protocol::{Problem, Status};
 
 /// Whether the main agent's unsettled work has changed any file. True if that is unknown.
 pub async fn has_changed_files(tracker: &Tracker, work: &Submission) -> Result<bool, Problem> {
@@ -27,4 +28,9 @@ pub async fn task_and_origin(
     let planned =
         log.state(|state| state.plan.lone_task().zip(state.plan.approved_at().map(Mark::After)));
     Ok(if planned.is_some() && has_changed_files(tracker, work).await? { planned } else { None })
+}
+
+/// Whether the worker was stopped for looping, and no check shows that its work is done anyway.
+pub fn is_cut_short(work: &Submission, evidence: &Evidence) -> bool {
+    work.is_looping && evidence.verdict.as_ref().is_none_or(|it| it.status != Status::Verified)
 }

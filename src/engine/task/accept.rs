@@ -2,7 +2,7 @@
 
 use super::gate::{Evidence, Gate, Rejection, RejectionKind, Ruling, Verdict};
 use super::worker::Worker;
-use crate::engine::agent::{PlanOutcome, Stop, Submission};
+use crate::engine::agent::{PlanOutcome, STOP_AT, Stop, Submission};
 use crate::engine::halt::Halt;
 use crate::protocol::{EndCause, Status};
 
@@ -25,8 +25,19 @@ pub async fn until_accepted(worker: &mut dyn Worker, gates: &mut Gates) -> Resul
             Stop::Blocked(why) => return Ok(End::Verdict(Verdict::new(Status::Blocked, why))),
         };
         if let Some(verdict) = gates.judge(&work, worker).await? {
+            let verdict = if work.is_looping { on_looping(verdict) } else { verdict };
             return Ok(if work.is_stalled { End::Stalled(verdict) } else { End::Verdict(verdict) });
         }
+    }
+}
+
+/// A looping worker never said that it was done, so only a proof settles its work.
+fn on_looping(verdict: Verdict) -> Verdict {
+    let lead = format!("the agent made the same call {STOP_AT} times, to no effect");
+    match verdict.status {
+        Status::Verified | Status::Failed => verdict.after(&lead),
+        _ if verdict.cause.is_none() => Verdict::new(Status::Limit, lead),
+        _ => Verdict { status: Status::Limit, ..verdict.after(&lead) },
     }
 }
 
@@ -71,6 +82,9 @@ impl Gates {
         // An earlier round says nothing about the files as they are now.
         (self.evidence.verdict, self.evidence.changes) = (None, None);
         for (gate, rounds) in &mut self.gates {
+            if work.is_looping {
+                rounds.limit = rounds.used;
+            }
             match gate.judge(work, &mut self.evidence).await? {
                 Ruling::Pass => {}
                 Ruling::Reject(why) => return rounds.spend(why, worker),

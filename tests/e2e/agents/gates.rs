@@ -143,6 +143,30 @@ fn a_hard_task_is_read_by_the_reviewer_for_three_rounds_at_most() {
 }
 
 #[test]
+fn the_work_of_an_agent_that_repeats_itself_is_checked_and_merged_only_if_it_passes() {
+    let looping = || [write("it", "right")].into_iter().chain(vec![read("absent"); 5]);
+    for (check, status, code) in [("grep right it", "verified", 0), ("grep other it", "failed", 3)]
+    {
+        let project = Project::new();
+        let run = project.run(&["--check", check], looping());
+        run.assert_ends(status, code);
+        assert_has(run.result()["reason"].to_string(), "the same call 5 times");
+        assert_eq!(project.model.requests().len(), 6);
+    }
+    for (checks, is_merged) in
+        [(json!(["grep right it"]), true), (json!(["grep other it"]), false), (json!([]), false)]
+    {
+        let project = Project::new();
+        let run = with_another(&project, task("it", &["it"], json!({"checks": checks})), looping());
+        assert_has(story(&run), if is_merged { "it accepted" } else { "it failed" });
+        assert_eq!(
+            (project.has("it"), project.model.requests_of(&sign("it")).len()),
+            (is_merged, 6)
+        );
+    }
+}
+
+#[test]
 fn a_protected_file_does_not_land() {
     let project = busy_repository();
     project.write(".husky/pre-commit", "true\n");
