@@ -45,6 +45,9 @@ pub enum Record {
         /// The MCP servers' tools that are in each request.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         tools: Vec<ToolSpec>,
+        /// The user's checks that `text` names.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        checks: Vec<String>,
     },
     /// A message typed during a turn. A later `Prompt` delivers it.
     Queued {
@@ -326,6 +329,10 @@ pub enum Topic {
     },
     PlanMode {
         on: bool,
+    },
+    /// The user's checks have changed to these.
+    Checks {
+        commands: Vec<String>,
     },
     /// A plan that the user brought.
     Plan,

@@ -178,7 +178,7 @@ impl Step<'_> {
                 | Topic::Rejection { .. }
                 | Topic::ShortCut { .. } => {}
                 Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Reverts { .. } => {}
-                Topic::Handover | Topic::Notes | Topic::Rewind => {}
+                Topic::Handover | Topic::Checks { .. } | Topic::Notes | Topic::Rewind => {}
             },
             Record::Route(route) => {
                 // Every prompt records its route, which is usually the same as the last one.

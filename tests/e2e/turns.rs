@@ -261,3 +261,20 @@ fn a_repository_of_dotfiles_above_the_project_is_no_part_of_it() {
         .iter()
         .for_each(|word| assert_lacks(project.model.last().body.to_string(), word));
 }
+
+#[test]
+fn the_model_is_told_the_checks_at_the_start_and_once_more_when_they_change() {
+    let project = Project::new();
+    project.configure("checks = ['test -d .']");
+    project.run(&["--check", "test 1"], []);
+    assert_has(project.model.last().last("system"), "these checks:\n- `test 1`\n- `test -d .`");
+    let changes =
+        || project.model.last().texts("user").concat().matches("checks have changed").count();
+    project.run(&["--resume", "last"], []);
+    assert_eq!(changes(), 0);
+    for _ in 0..2 {
+        project.run(&["--resume", "last", "--check", "test 2"], []);
+        assert_eq!(changes(), 1);
+    }
+    assert_has(project.model.last().texts("user").concat(), "- `test 2`\n- `test -d .`");
+}

@@ -82,13 +82,15 @@ impl Agent {
         self.preparation = Some(Box::pin(work));
     }
 
-    /// Gives the model its system prompt or, if it has one, the instruction files that have changed.
-    pub async fn instruct(&mut self) -> Result<(), Problem> {
+    /// Gives the model its system prompt or, if it has one, the instruction files and `checks` that
+    /// have changed.
+    pub async fn instruct(&mut self, checks: Vec<String>) -> Result<(), Problem> {
         if self.log().state(|state| state.has_system_prompt()) {
+            self.context.refresh_checks(checks)?;
             return self.context.refresh_instructions().await;
         }
         let (mcp_tools, about_mcp) = self.tools.mcp().first_listing(self.model.tools()).await;
-        self.context.write_system_prompt(self.model.tools(), mcp_tools, &about_mcp).await?;
+        self.context.write_system_prompt(self.model.tools(), mcp_tools, &about_mcp, checks).await?;
         self.model.set_tools(self.tools.specs());
         Ok(())
     }

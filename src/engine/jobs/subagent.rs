@@ -102,7 +102,8 @@ impl Run {
             agent.prepare_beside_next_request(git::commit_base(exec.clone()));
         }
         log.close_open_calls()?;
-        agent.instruct().await?;
+        // A sub-agent's checks are in its brief.
+        agent.instruct(Vec::new()).await?;
         let (is_new, has_message) =
             log.state(|state| (state.messages.len() < 2, !state.queue.is_empty()));
         let note: String = note.iter().map(|note| format!("\n\nThe user adds: {note}")).collect();

@@ -11,7 +11,7 @@ use super::subagent::{ReviewerAgent, STALLED};
 use super::{attempts, graph, scheduler, spawn, turn_end};
 use crate::engine::agent::{Agent, Delegate, PlanOutcome, SideEffects, compaction};
 use crate::engine::blocking::blocking;
-use crate::engine::gates::{Reviewer, readable_diffs, review_brief};
+use crate::engine::gates::{Reviewer, readable_diffs, review_brief, users_checks};
 use crate::engine::halt::Halt;
 use crate::engine::services::{ChangeList, Executor, MergeTarget};
 use crate::engine::task::{End, Gates, Verdict, until_accepted};
@@ -131,7 +131,7 @@ async fn begin(services: &Arc<Services>, exec: &Executor) -> Result<Agent, Probl
     exec.log().close_open_calls()?;
     exec.tracker().begin_turn().await?;
     let mut agent = main_agent(services, exec)?;
-    agent.instruct().await?;
+    agent.instruct(users_checks(&services.setup, &services.log)).await?;
     Ok(agent)
 }
 

@@ -47,6 +47,7 @@ pub struct AgentState {
     pub instructions: BTreeMap<String, ObjectId>,
     pub listed_tools: Vec<ToolSpec>,
     pub told_plan_mode: bool,
+    pub told_checks: Vec<String>,
     /// True if this turn was a review, which settles no work.
     has_only_read: bool,
     /// What the model has yet to hear of rewinds.
@@ -123,7 +124,8 @@ impl AgentState {
             self.baseline.get_or_insert(id.previous());
         }
         match record {
-            Record::System { text, sources, tools } => {
+            Record::System { text, sources, tools, checks } => {
+                self.told_checks.clone_from(checks);
                 self.listed_tools.clone_from(tools);
                 self.instructions.clone_from(sources);
                 self.say(Message::System(text.clone()));
@@ -310,6 +312,7 @@ impl AgentState {
                 self.instructions.insert(path.clone(), content.clone());
             }
             Topic::SecondOpinion => self.has_only_read = true,
+            Topic::Checks { commands } => self.told_checks.clone_from(commands),
             Topic::Rewind => self.untold.clear(),
             Topic::PlanMode { on } => self.told_plan_mode = *on,
             Topic::FailedChecks

@@ -13,6 +13,8 @@ pub struct PinnedContext {
     /// Instruction files that came after the system prompt, by path.
     instructions: BTreeMap<String, String>,
     plan_mode: Option<String>,
+    /// The checks, if they have changed since the system prompt.
+    checks: Option<String>,
     proposed_plan: Option<String>,
     approved_plan: Option<String>,
     pub decisions: Vec<String>,
@@ -38,6 +40,7 @@ impl PinnedContext {
                 Topic::Instructions { path, .. } => {
                     self.instructions.insert(path.clone(), text.clone());
                 }
+                Topic::Checks { .. } => self.checks = Some(text.clone()),
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
                 Topic::FailedChecks
                 | Topic::Correction
@@ -124,7 +127,12 @@ impl PinnedContext {
             Some(format!("{lead} Read a file again before you change it.")),
             section(
                 "Standing instructions",
-                all(self.pins.iter().chain(self.instructions.values()).chain(&self.plan_mode)),
+                all(self
+                    .pins
+                    .iter()
+                    .chain(self.instructions.values())
+                    .chain(&self.checks)
+                    .chain(&self.plan_mode)),
             ),
             section(
                 "The user's past messages. They were answered: don't do them again, but keep to any rule in them",

@@ -42,6 +42,7 @@ impl Context {
         tools: &[ToolSpec],
         mcp_tools: Vec<ToolSpec>,
         about_mcp: &str,
+        checks: Vec<String>,
     ) -> Result<(), Problem> {
         let (workspace, setup) = (self.tracker.dir().workspace(), self.approver.setup());
         let has_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
@@ -54,6 +55,9 @@ impl Context {
             let index = setup.manual.index();
             text += &format!("\nAnswer questions about Reins itself from its manual: {index}.");
         }
+        if !checks.is_empty() {
+            text += &format!("\n{}", describe_checks(&checks));
+        }
         text += about_mcp;
         text += &library::describe(&self.library().await, workspace, has_tool);
         let mut sources = BTreeMap::new();
@@ -63,7 +67,18 @@ impl Context {
             text.extend(["\n\n", &found.text]);
             sources.insert(found.path, found.content);
         }
-        self.log().record(Record::System { text, sources, tools: mcp_tools })
+        self.log().record(Record::System { text, sources, tools: mcp_tools, checks })
+    }
+
+    /// Tells the model of the user's checks, if they are not the ones that it knows.
+    pub fn refresh_checks(&self, commands: Vec<String>) -> Result<(), Problem> {
+        // The journal's copy is masked.
+        let commands = self.log().session().masks().apply(commands).unwrap_or_default();
+        if self.log().state(|state| state.told_checks == commands) {
+            return Ok(());
+        }
+        let text = format!("The checks have changed. {}", describe_checks(&commands));
+        self.log().brief(Topic::Checks { commands }, text)
     }
 
     /// Tells the model of the user's and the project's instruction files that have changed.
@@ -231,4 +246,12 @@ impl Context {
                 .record(Record::ImagesDropped { reason: format!("the copy of {name} is gone.") })
         })
     }
+}
+
+fn describe_checks(commands: &[String]) -> String {
+    if commands.is_empty() {
+        return "The user now has none.".to_owned();
+    }
+    let list: String = commands.iter().map(|command| format!("\n- `{command}`")).collect();
+    format!("When you stop, Reins judges your work by these checks:{list}")
 }
