@@ -16,11 +16,11 @@ use std::collections::HashSet;
 pub use hosts::{AddressScope, Destination, HostRule, address_scope};
 pub use imported::{CommandRule, FileAction, ImportedRules, RuleFile};
 pub use layout::{Access, Grant, Layout};
+pub use line::ShellLine;
 pub use masks::Masks;
 pub use rules::Rules;
 pub use targets::written_paths;
 
-use self::line::ShellLine;
 use self::rules::RuleKind;
 use crate::protocol::Mode;
 

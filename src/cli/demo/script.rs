@@ -156,7 +156,7 @@ fn plan() -> Value {
             {"id": "docs", "title": "Describe the codes", "checks": ["test -s README.md"], "files": [
                 {"path": "README.md", "change": "added", "why": "usage"}]},
             {"id": "checkout", "title": "Take the discount off", "after": ["total", "codes"],
-             "checks": ["sh test.sh"], "files": [
+             "checks": ["sh test.sh checkout"], "files": [
                 {"path": "cart.sh", "change": "modified", "why": "the discount"},
                 {"path": "tests/checkout.sh", "change": "added", "why": "a whole order"}]}],
         "checks": ["sh test.sh"]

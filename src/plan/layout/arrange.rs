@@ -16,7 +16,7 @@ const BORDERS: usize = 3;
 const ROW_LOSS: f64 = 0.05;
 const UNBOXED_LOSS: f64 = 8.0;
 /// The highest loss for one word. More would trade a whole diagram for a few words.
-const MAX_WORD_LOSS: f64 = 0.8;
+const MAX_WORD_LOSS: f64 = 1.2;
 const BISECTION_STEPS: usize = 6;
 /// A panel's title, and its count of what is left out.
 const FRAME_WORDS: usize = 2;

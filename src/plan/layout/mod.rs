@@ -32,7 +32,7 @@ pub type Picture = Canvas<Item>;
 /// About what can be read in half a minute.
 const MAX_WORDS: usize = 150;
 /// The layers get at least this many words, however many the decisions and warnings take.
-const MIN_LAYER_WORDS: usize = 90;
+const MIN_LAYER_WORDS: usize = 80;
 const PRINTED_COLUMNS: usize = 100;
 /// A wider diagram would wrap in any terminal, so it is printed as a list.
 const MAX_PRINTED_COLUMNS: usize = 200;

@@ -54,6 +54,7 @@ fn each_warning_comes_from_the_workspace_and_not_from_the_model() {
             "may add dependencies: web/package.json",
             "changes CI: .github/workflows/ci.yml",
             "no check for task: b",
+            "checks cannot tell if done: a",
         ]
     );
     assert_eq!(project.bytes(".git/index"), index);
@@ -69,7 +70,7 @@ fn uncommitted_edits_are_found_in_one_folder_of_a_repository() {
     project.write("part/a", "x");
     project.commit_all();
     project.write("part/a", "y");
-    let plan = json!({"goal": "g", "checks": ["true"], "tasks": [{"id": "a", "title": "t", "files": ["a"]}]});
+    let plan = json!({"goal": "g", "checks": ["make"], "tasks": [{"id": "a", "title": "t", "files": ["a"]}]});
     let run = project.run(&["-C", "part", "--mode", "plan"], [propose(&plan)]);
     assert_eq!(run.events("plan")[0]["warnings"], json!(["has uncommitted edits: a"]));
 }
@@ -143,4 +144,33 @@ fn harmless_slips_give_the_same_plan() {
         .map(|plan| Project::new().run(&["--mode", "plan"], [propose(&plan)]).events("plan"));
     assert_eq!(clean, sloppy);
     assert_eq!(clean[0]["plan"]["tasks"][0]["resources"], json!(["db"]));
+}
+
+#[test]
+fn a_task_whose_checks_pass_without_it_is_warned_of() {
+    let cases = [
+        (&["true"][..], true),
+        (&["echo ok && exit 0"], true),
+        (&["test -f README.md", "test -s README.md"], true),
+        (&["make test"], true),
+        (&["make all"], true),
+        (&["test -f cart.py"], false),
+        (&["test -s empty"], false),
+        (&["test ! -f README.md"], false),
+        (&["! test -f README.md"], false),
+        (&["cd . && make cart"], false),
+        (&["make test", "grep -q Cart README.md"], false),
+        (&["pytest cart.py"], false),
+    ];
+    for (checks, is_blind) in cases {
+        let project = Project::new();
+        project.write("README.md", "x");
+        project.write("empty", "");
+        let plan = json!({"goal": "g", "checks": ["make all", "pytest cart.py"], "tasks": [
+            {"id": "a", "title": "t", "files": ["cart.py"], "checks": checks},
+            {"id": "b", "title": "t", "files": ["tests/test_b.py"], "checks": ["make test"]},
+        ]});
+        let expected = Vec::from_iter(is_blind.then_some("checks cannot tell if done: a"));
+        assert_eq!(warnings(&project, &plan), expected, "{checks:?}");
+    }
 }

@@ -1,5 +1,6 @@
 //! A plan before its work starts: its warnings, its estimate, and the user's answer.
 
+mod blind_checks;
 mod checks;
 mod estimate;
 pub mod files;

@@ -156,8 +156,7 @@ impl PlanReview<'_> {
             (self.exec.setup(), self.exec.log(), self.exec.tracker().user_dir());
         let own_checks = users_checks(setup, log.session());
         let repository = Repository::new(user_dir, self.exec.approver().permissions());
-        let found =
-            warnings::of(plan, user_dir.workspace(), &repository, !own_checks.is_empty()).await;
+        let found = warnings::of(plan, user_dir.workspace(), &repository, &own_checks).await;
         warnings.extend(found.texts);
         let estimate =
             self.exec.interrupt().race(estimate(setup, log.session(), self.models, plan)).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::blind_checks;
 use crate::engine::blocking::blocking;
 use crate::engine::services::git::Repository;
 use crate::plan::{Change, Pattern, Plan, PlannedFile};
@@ -25,6 +26,7 @@ enum Concern {
     Dependencies,
     Ci,
     Unchecked,
+    BlindChecks,
 }
 
 impl Concern {
@@ -41,6 +43,7 @@ impl Concern {
             Self::Dependencies => "may add dependencies",
             Self::Ci => "changes CI",
             Self::Unchecked => "no check for task",
+            Self::BlindChecks => "checks cannot tell if done",
         }
     }
 }
@@ -55,7 +58,7 @@ pub async fn of(
     plan: &Plan,
     workspace: &Workspace,
     repository: &Repository,
-    has_own_checks: bool,
+    own_checks: &[String],
 ) -> Warnings {
     let (workspace, owned) = (workspace.clone(), plan.clone());
     let uncommitted = match plan.files().next() {
@@ -64,7 +67,15 @@ pub async fn of(
         }
         None => Vec::new(),
     };
-    let (mut found, paths) = blocking(move || of_files(&owned, &workspace, &uncommitted)).await;
+    let (has_own_checks, own_checks) = (!own_checks.is_empty(), own_checks.to_vec());
+    let ((mut found, paths), blind) = blocking(move || {
+        (
+            of_files(&owned, &workspace, &uncommitted),
+            blind_checks::tasks(&owned, &own_checks, &workspace),
+        )
+    })
+    .await;
+    found.extend(blind.into_iter().map(|id| (Concern::BlindChecks, id)));
     for entity in &plan.data_model.entities {
         let fields = entity.fields.iter().filter(|field| field.change == Some(Change::Removed));
         match entity.change {
