@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::briefs;
 use crate::engine::agent::Workload;
 use crate::engine::gates::{
-    AllOf, Lint, Merge, NoChecksInPlanMode, ReadOnly, Review, Reviewer, Scope, StopHook,
+    AllOf, Lint, Merge, NoChecksInPlanMode, NoWork, ReadOnly, Review, Reviewer, Scope, StopHook,
     TaskChecks, TurnChecks, WaitForWorkingMode, users_checks,
 };
 use crate::engine::services::{Approver, Executor, MergeTarget, Worktrees};
@@ -89,8 +89,9 @@ fn turn_gates(GateParts { exec, worktrees, reviewer, .. }: GateParts) -> Gates {
 }
 
 fn task_gates(parts: GateParts) -> Gates {
+    let no_work = NoWork::new(parts.exec);
     let merge = Merge::new(parts.exec, parts.merge_target.clone());
-    worktree_gates(TaskChecks::of_plan(parts.exec), parts).then(merge)
+    worktree_gates(TaskChecks::of_plan(parts.exec), parts).then(no_work).then(merge)
 }
 
 fn attempt_gates(parts: GateParts) -> Gates {

@@ -5,6 +5,7 @@ mod builds;
 mod gates;
 mod holding;
 mod merging;
+mod no_work;
 mod scheduling;
 mod sharing;
 mod spawning;
@@ -26,6 +27,8 @@ pub fn task(id: &str, files: &[&str], more: Value) -> Value {
 
 /// A task that writes a file of its own name.
 pub fn simple(project: &Project, id: &str, more: Value) -> Value {
+    // A task that finds its file as it should be has no work to be accepted for.
+    let _ = std::fs::remove_file(project.root.join(id));
     project.model.play_for(&sign(id), [write(id, id)]);
     task(id, &[id], more)
 }

@@ -218,6 +218,7 @@ fn the_cost_limit_and_a_refused_key_leave_a_run_that_can_go_on() {
     assert!(report(&run, "a")["cost"].as_f64().unwrap() > 0.01);
 
     project.model.require_key("another");
+    let tasks = ["a", "b"].map(|id| simple(&project, id, json!({})));
     carry_out(&project, &[], &tasks, &[]).assert_ends("error", 4);
     speak(&mut project, "chat", "another", "");
     let run = project.reins(&["run", "--json", "--resume", "last", "--jobs", "1"]);

@@ -28,7 +28,7 @@ fn waiting(project: &Project, id: &str, latch: &Latch, more: Value) -> Value {
 fn each_agent_has_a_pane_that_can_be_zoomed_and_steered() {
     let (project, latch) = (Project::new(), Latch::default());
     let tasks = [
-        waiting(&project, "store", &latch, json!({})),
+        waiting(&project, "store", &latch, json!({"files": []})),
         waiting(&project, "form", &latch, json!({})),
         simple(&project, "docs", json!({"after": ["store"]})),
     ];

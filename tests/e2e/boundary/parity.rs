@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// What `script` prints in a task, where it has to pass as its check too.
 fn in_a_task(project: &Project, flags: &[&str], script: &str) -> String {
-    project.model.play_for(&sign("it"), [bash(script), write("it", "x")]);
+    project.model.play_for(&sign("it"), [bash(script), bash("echo x >> it")]);
     let tasks = [task("it", &["it"], json!({"checks": [script]})), task("idle", &[], json!({}))];
     let run = carry_out(project, flags, &tasks, &[]);
     assert_eq!(run.code, 0, "{}", run.stdout);

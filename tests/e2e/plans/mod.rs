@@ -35,12 +35,16 @@ pub fn propose(plan: &Value) -> Reply {
     call("propose_plan", plan.clone())
 }
 
-/// The web feature, with checks that pass anywhere.
+/// The web feature, with checks that pass anywhere, and tasks that each touch their first file.
 fn web_feature() -> (Project, Value) {
     let (project, mut plan) = sample("web-feature");
     plan["checks"] = json!(["true"]);
     for task in plan["tasks"].as_array_mut().unwrap() {
-        task["checks"] = json!([format!("echo {}", task["id"].as_str().unwrap())]);
+        let id = task["id"].as_str().unwrap();
+        let path = &task["files"][0]["path"];
+        let work = bash(&format!("mkdir -p $(dirname {path}); echo >> {path}"));
+        project.model.play_for(&format!("Your task is {id}:"), [work.optional()]);
+        task["checks"] = json!([format!("echo {id}")]);
     }
     project.write("../plan.json", plan.to_string());
     (project, plan)
