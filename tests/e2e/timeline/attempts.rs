@@ -147,9 +147,18 @@ fn an_attempt_is_not_adopted_over_the_users_edit() {
 }
 
 #[test]
-fn a_script_is_warned_if_the_best_is_worse_than_before() {
-    let project = slow_program();
-    rewriting(&project, "dawdle", &format!("{SLOW}true\n"));
-    let run = project.run(&[&CHECK[..], &MEASURE, &["--way", "dawdle"]].concat(), []);
-    assert_has(run.notices(), "no clear improvement");
+fn an_attempt_that_is_no_better_is_adopted_only_over_code_that_fails() {
+    let (slower, equal) = (format!("{SLOW}true\n"), format!("{SLOW}# the same\n"));
+    for (before, attempt, status, after) in [
+        (SLOW, &*slower, "unchanged", SLOW),
+        (SLOW, &equal, "unchanged", SLOW),
+        ("echo 0\n", &slower, "verified", &slower),
+    ] {
+        let project = slow_program();
+        project.write("sum.sh", before);
+        rewriting(&project, "dawdle", attempt);
+        let run = project.run(&[&CHECK[..], &MEASURE, &["--way", "dawdle"]].concat(), []);
+        run.assert_ends(status, 0);
+        assert_eq!(project.text("sum.sh"), after);
+    }
 }

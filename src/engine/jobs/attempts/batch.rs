@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{measure, tampering};
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare;
-use crate::engine::gates::CheckList;
+use crate::engine::gates::{CheckList, CheckResult, run_checks};
 use crate::engine::halt::Halt;
 use crate::engine::jobs::scheduler::RunEnd;
 use crate::engine::jobs::services::Services;
@@ -92,6 +92,11 @@ impl<'a> Attempts<'a> {
             )
         })?;
         Ok(Start { tree, since, from: None, notes: notes::of(self.exec.log()), samples: None })
+    }
+
+    /// Whether the user's folder passes the checks. The figure of code that fails them is not one to beat.
+    pub async fn checks_pass_now(&self) -> Result<bool, Halt> {
+        Ok(matches!(run_checks(self.exec, &self.checks.commands).await?, CheckResult::Passed))
     }
 
     /// The verdict if every attempt is blocked.

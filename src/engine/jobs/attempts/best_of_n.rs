@@ -1,4 +1,5 @@
-//! Best of N: makes one batch of attempts and, if nobody is there to choose, adopts the best.
+//! Best of N: makes one batch of attempts and, if nobody is there to choose, adopts the best if it
+//! beats the code before.
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use crate::engine::halt::Halt;
 use crate::engine::jobs::services::Services;
 use crate::engine::services::Executor;
 use crate::engine::task::Verdict;
-use crate::protocol::{AttemptResult, BestOfN, DecidedBy, EntryId, Mode, Record, Topic};
+use crate::protocol::{AttemptResult, BestOfN, DecidedBy, EntryId, Mode, Record, Status, Topic};
 use crate::text;
 
 pub async fn run(
@@ -38,14 +39,21 @@ pub async fn run(
         }
         None => Ok(attempts.blocked(&results).unwrap_or_else(|| Verdict::failed(count))),
         Some((id, best)) => {
+            if attempts.measure.as_ref().is_some_and(|it| !measure::is_improvement(best, it))
+                && attempts.checks_pass_now().await?
+            {
+                let reason = format!("{count}; none is adopted, since none is better than before");
+                let has_checks = !attempts.checks.commands.is_empty();
+                return Ok(Verdict::new(
+                    if has_checks { Status::Unchanged } else { Status::Unverified },
+                    reason,
+                ));
+            }
             if services.setup.attended {
                 let (question, answer) = ("Adopt which attempt?".into(), best.attempt.to_string());
                 exec.log().record(Record::Decision { question, answer, by: DecidedBy::Default })?;
             }
             attempts.adopt(*id).await?;
-            if attempts.measure.as_ref().is_some_and(|it| !measure::is_improvement(best, it)) {
-                exec.log().notify("The best attempt's figure is no clear improvement. `reins undo` takes it back.")?;
-            }
             Ok(verify_user_dir(exec).await?.after(&format!("{} adopted", best.attempt)))
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::batch::Attempts;
 use super::measure;
-use crate::engine::gates::{CheckResult, run_checks, verify_user_dir};
+use crate::engine::gates::{CheckResult, verify_user_dir};
 use crate::engine::halt::Halt;
 use crate::engine::jobs::{briefs, launcher, tasks};
 use crate::engine::services::notes::{self, MAX_NOTE_BYTES};
@@ -108,8 +108,7 @@ async fn improve(
 ) -> Result<Verdict, Halt> {
     let exec = attempts.exec;
     let approaches = if approaches.is_empty() { vec![Approach::default()] } else { approaches };
-    // The figure of code that fails its checks is not one to beat.
-    let passes = matches!(run_checks(exec, &attempts.checks.commands).await?, CheckResult::Passed);
+    let passes = attempts.checks_pass_now().await?;
     let (mut to_beat, mut idle, mut kept) = ((!passes).then(Samples::default), 0, 0);
     for round in 1..=exec.setup().max_rounds {
         let mut start = attempts.start(None).await?;
