@@ -130,6 +130,14 @@ impl TestReport {
         !self.failures.is_empty() || self.counts.is_some_and(|counts| counts.failed > 0)
     }
 
+    /// The failed tests, without their files and suites.
+    pub fn failed_names(&self) -> impl Iterator<Item = &str> {
+        self.failures
+            .iter()
+            .filter_map(|failure| failure.rsplit([':', '>', '›']).next())
+            .map(str::trim)
+    }
+
     /// Whether a failed test has this name. A runner puts the test's file or suite before it.
     pub fn has_failed(&self, name: &str) -> bool {
         self.failures.iter().filter_map(|failure| failure.strip_suffix(name)).any(|before| {

@@ -268,6 +268,9 @@ pub struct Flags {
     /// A command that must pass for the work to be done; repeatable
     #[arg(long = "check", value_name = "CMD", global = true)]
     pub checks: Vec<String>,
+    /// Tests or check files that the work may change without your accepting it; repeatable
+    #[arg(long, value_name = "GLOB", global = true)]
+    pub may_change: Vec<String>,
     /// Most replies of the model to one prompt
     #[arg(long, value_name = "N", global = true, default_value_t = DEFAULT_MAX_TURNS,
           value_parser = clap::value_parser!(u32).range(1..))]

@@ -27,6 +27,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("checks", ""),
     written!("prove", ""),
     written!("report", ""),
+    written!("verified", ""),
     written!("plans", ""),
     written!("agents", ""),
     written!("worktrees", ""),

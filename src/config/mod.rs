@@ -55,6 +55,8 @@ pub struct Config {
     model: Option<String>,
     /// Commands that must pass once files have changed
     checks: Option<Vec<String>>,
+    /// Tests and check files that the work may change without your accepting it, as globs
+    pub may_change: Option<Vec<String>>,
     /// A task is rejected if this command reports something new in its work
     pub lint: Option<String>,
     /// A built-in theme, or one in your `themes` folder; by default "dark" or "light", as the terminal is

@@ -13,6 +13,7 @@ pub mod mutation;
 pub mod renames;
 mod storage;
 mod structure;
+pub mod test_code;
 mod words;
 pub mod worker;
 

@@ -15,6 +15,7 @@ use tracing::warn;
 
 use super::FileComparison;
 use super::mutation::MutationRequest;
+use super::test_code::TestCodeRequest;
 use crate::protocol::FileDiff;
 use crate::sandbox::helper;
 
@@ -42,11 +43,14 @@ pub enum Request<'a> {
     Diff(DiffRequest<'a>),
     /// Gives a [`FileMutants`](super::mutation::FileMutants).
     Mutants(MutationRequest<'a>),
+    /// Gives a [`TestCode`](super::test_code::TestCode).
+    TestCode(TestCodeRequest<'a>),
 }
 
 impl Request<'_> {
     fn answer(&self, to: &mut impl Write) -> io::Result<()> {
         match self {
+            Self::TestCode(job) => send(to, &job.answer()),
             Self::Diff(job) => send(to, &FileComparison::by_structure(job)),
             Self::Mutants(job) => send(to, &job.answer()),
         }
@@ -54,6 +58,7 @@ impl Request<'_> {
 
     fn longest_text(&self) -> usize {
         match self {
+            Self::TestCode(job) => job.text.len(),
             Self::Diff(job) => job.texts[0].len().max(job.texts[1].len()),
             Self::Mutants(job) => job.texts[0].len().max(job.texts[1].len()),
         }

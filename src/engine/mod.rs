@@ -15,6 +15,9 @@ mod gates;
 // `Worker`, `Gate`, and the one loop that joins them.
 mod task;
 
+// Runs checks, and tries by experiment what their result is worth.
+mod checks;
+
 // Our own worker: a model, its context and its tools.
 mod agent;
 

@@ -42,6 +42,8 @@ pub struct Setup {
     pub required_checks: Vec<String>,
     /// Checks that run if files changed.
     pub configured_checks: Vec<String>,
+    /// Globs of the tests and check files that the work may change.
+    pub may_change: Vec<String>,
     pub max_turns: u32,
     /// How many sub-agents may work at once.
     pub jobs: usize,

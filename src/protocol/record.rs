@@ -191,6 +191,10 @@ pub enum Record {
     RequiredChecks {
         commands: Vec<String>,
     },
+    /// `/check` has put this in the place of all the user's checks, until `--check` gives others.
+    CheckSet {
+        command: String,
+    },
     /// The user lets the work that is not settled yet change these tests and check files.
     TestsAccepted {
         paths: Vec<String>,
@@ -308,6 +312,9 @@ pub struct PlanAnswer {
     pub checks: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
+    /// The files that a person has approved changes to, even if they are tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub may_change: Vec<String>,
     /// The plan as it was approved: with the user's choices, and without the tasks that they
     /// dropped.
     #[serde(skip_serializing_if = "Option::is_none")]

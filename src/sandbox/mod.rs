@@ -162,6 +162,11 @@ impl Sandbox {
         self.features.namespaces
     }
 
+    /// Whether commands may reach a server of the user's, whose state two runs of a check would share.
+    pub fn reaches_own_hosts(&self) -> bool {
+        self.network.rules().iter().any(|rule| rule.is_loopback() || !rule.is_name())
+    }
+
     /// Whether an observer is told of every write before it happens.
     pub fn reports_writes(&self) -> bool {
         self.features.notifications

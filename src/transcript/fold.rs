@@ -196,7 +196,7 @@ impl Step<'_> {
             Record::Restarted | Record::Away { .. } | Record::Cleared { .. } => {}
             Record::Compacted { .. } | Record::Credential { .. } | Record::Dial { .. } => {}
             Record::ImagesDropped { .. } | Record::Measure { .. } | Record::Model { .. } => {}
-            Record::TestsAccepted { .. } => {}
+            Record::CheckSet { .. } | Record::TestsAccepted { .. } => {}
             Record::Pin { .. } | Record::Serving { .. } | Record::Task { .. } => {}
             Record::Attempt(_) | Record::ReasoningDropped { .. } | Record::ChangeDecided(_) => {}
             // Bookkeeping is in no transcript.

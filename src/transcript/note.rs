@@ -44,6 +44,7 @@ pub fn note_text(record: &Record) -> Option<String> {
         Record::ChangeDecided(ChangeDecision { subject, written, .. }) if !written.is_empty() => {
             format!("You reverted {subject}.")
         }
+        Record::CheckSet { command } => format!("The check is now `{command}`."),
         Record::TestsAccepted { paths } => {
             format!("You accepted the changes to {}.", paths.join(", "))
         }

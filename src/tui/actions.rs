@@ -48,6 +48,8 @@ pub enum Action {
     PasteImage,
     Trust,
     Pin,
+    Check,
+    AcceptTests,
     Compact,
     ShowContext,
     Redraw,
@@ -83,7 +85,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 49] = [
+pub const BINDINGS: [Binding; 51] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -107,6 +109,8 @@ pub const BINDINGS: [Binding; 49] = [
     bind(Action::ShowAway, &[], "away", "Show what happened while you were away"),
     bind(Action::PasteImage, &["ctrl+v"], "image", "Attach the image on the clipboard"),
     bind(Action::Pin, &[], "pin", "Give an instruction that outlives every summary"),
+    bind(Action::Check, &[], "check", "Run the checks now, or set another"),
+    bind(Action::AcceptTests, &[], "accept", "Accept the changed tests of the last verdict"),
     bind(Action::Try, &[], "try", "Try a task several ways at once"),
     bind(Action::Minimize, &[], "minimize", "Rank attempts by a command's number, lowest first"),
     bind(Action::Maximize, &[], "maximize", "Rank attempts by a command's number, highest first"),

@@ -6,6 +6,8 @@
 mod batch;
 mod boundary;
 mod build_folders;
+pub mod check_command;
+pub mod check_files;
 mod document;
 mod fs_watcher;
 mod git;

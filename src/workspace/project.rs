@@ -1,7 +1,27 @@
 //! Conventions of projects: how they are usually tested, and what their files are for.
 
-pub use super::test_files::{alters_tests, is_test_path};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+pub use super::test_files::{alters_tests, is_code, is_expected_output, is_test_path};
 pub use super::usual_check::{usual_check, usual_checks};
+
+use super::walk::entries;
+
+/// A number that changes when a package is installed in the project, or removed from it. Blocks.
+pub fn packages_stamp(root: &Path) -> u64 {
+    let pythons = [".venv/lib", "venv/lib"].into_iter().flat_map(|lib| entries(root.join(lib)));
+    let folders = pythons.map(|python| python.path().join("site-packages"));
+    let mut hasher = DefaultHasher::new();
+    for folder in folders.chain(["node_modules", "vendor"].map(|name| root.join(name))) {
+        let mut names: Vec<_> = entries(folder).map(|entry| entry.file_name()).collect();
+        // Hidden entries are the caches of tools.
+        names.retain(|name| name != "__pycache__" && !name.as_encoded_bytes().starts_with(b"."));
+        names.sort();
+        names.hash(&mut hasher);
+    }
+    hasher.finish()
+}
 
 /// Files that programs write and nobody's code depends on.
 pub fn is_output(path: &str) -> bool {

@@ -26,11 +26,14 @@ impl Stamps {
         Self { files: files.collect(), taken: SystemTime::now() }
     }
 
-    /// The files that differ in `now`, or that were written between `start` and this listing.
+    /// The files that differ or are new in `now`, or that were written between `start` and this listing.
     pub fn changed(self, start: SystemTime, now: &Self) -> impl Iterator<Item = PathBuf> {
-        self.files.into_iter().filter_map(move |(path, stamp)| {
+        let added: Vec<_> =
+            now.files.keys().filter(|it| !self.files.contains_key(*it)).cloned().collect();
+        let differing = self.files.into_iter().filter_map(move |(path, stamp)| {
             let came_early = stamp.3.is_some_and(|written| start < written && written < self.taken);
             (came_early || now.files.get(&path) != Some(&stamp)).then_some(path)
-        })
+        });
+        differing.chain(added)
     }
 }

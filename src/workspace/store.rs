@@ -258,6 +258,12 @@ impl Store {
         Ok(changes)
     }
 
+    /// All files of a snapshot, by path.
+    pub fn list(&self, tree: &ObjectId) -> io::Result<BTreeMap<String, Node>> {
+        let added = self.compare(&self.put_entries(Vec::new())?, tree)?;
+        Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
+    }
+
     /// The file at `path` in a snapshot.
     pub fn find(&self, tree: &ObjectId, path: &str) -> io::Result<Option<Node>> {
         Ok(self.entry(tree, path)?.filter(|node| node.mode != FOLDER))

@@ -37,14 +37,15 @@ pub fn alters_tests(change: &TreeChange, store: &Store) -> bool {
     match (tests_in(&change.old), tests_in(&change.new)) {
         (None, _) => is_test_file,
         (Some(_), None) => true,
-        (Some(old), Some(new)) if is_source(&change.path) => !only_adds_tests(&old, &new),
+        (Some(old), Some(new)) if is_code(&change.path) => !only_adds_tests(&old, &new),
         (Some(_), Some(_)) => true,
     }
 }
 
 /// Whether `path` is code, not data such as a test's expected output.
-fn is_source(path: &str) -> bool {
-    const ENDINGS: &str = "rs py js mjs cjs jsx ts mts tsx go java kt cs rb";
+pub fn is_code(path: &str) -> bool {
+    const ENDINGS: &str =
+        "rs py js mjs cjs jsx ts mts tsx go java kt cs rb php c h cc cpp hpp swift ex exs";
     path.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.split(' ').any(|it| it == ending))
 }
 
@@ -110,13 +111,28 @@ fn starts_with_any(line: &str, starts: &[&str]) -> bool {
 
 pub fn is_test_path(path: &str) -> bool {
     const WORDS: [&str; 5] = ["test", "tests", "spec", "conftest", "snap"];
-    const FOLDERS: [&str; 6] = ["test", "tests", "spec", "__tests__", "__snapshots__", "testdata"];
+    #[rustfmt::skip]
+    const FOLDERS: [&str; 18] = [
+        "test", "tests", "spec", "__tests__", "__snapshots__", "__mocks__", "__fixtures__", "fixtures",
+        "testdata", "test_data", "test-data", "testutil", "testutils", "testing", "test_utils",
+        "test-utils", "test_helpers", "test-helpers",
+    ];
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = name.split('.').next().unwrap_or_default();
     folders.split('/').any(|folder| FOLDERS.contains(&&*folder.to_lowercase()))
         || !name.ends_with(".md") && name.split(['.', '_', '-']).any(|word| WORDS.contains(&word))
         || stem.ends_with("Test")
         || stem.ends_with("Tests")
+        || is_expected_output(path)
+}
+
+/// Whether `path` is a golden file, with which a test compares what the program prints.
+pub fn is_expected_output(path: &str) -> bool {
+    const WORDS: [&str; 4] = ["expected", "golden", "goldens", "want"];
+    let is_case = path.contains("test") || path.contains("cases/");
+    let is_text = !is_code(path) && !path.ends_with(".md") && !path.ends_with(".sh");
+    is_text && path.split(['/', '.', '_', '-']).any(|word| WORDS.contains(&word))
+        || is_case && [".out", ".stdout", ".stderr"].iter().any(|ending| path.ends_with(ending))
 }
 
 #[cfg(test)]

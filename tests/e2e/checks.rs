@@ -21,7 +21,7 @@ fn the_rounds_are_bounded_and_every_check_runs() {
     let project = Project::new();
     let run = project.run(&["--check", "false", "--check", "true"], []);
     run.assert_ends("failed", 3);
-    assert_eq!(outcomes(&run), [false, true].repeat(4));
+    assert_eq!(outcomes(&run), [false, true].repeat(3));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_pass_does_not_count_for_files_that_changed_after_it() {
 
     project
         .run(&["--check", "echo more >> restless"], [write("restless", "x")])
-        .assert_ends("unverified", 0);
+        .assert_ends("unverified", 6);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_plans_checks_are_commands_and_need_permission_too() {
     let mut project = Project::new();
     project.kernel = Kernel::Bare;
     let run = project.run(&[], [plan("touch ran")]);
-    run.assert_ends("unverified", 0);
+    run.assert_ends("unverified", 6);
     assert_has(run.events("plan")[0]["warnings"].to_string(), "--no-sandbox");
     assert!(!project.has("ran"));
 
@@ -171,7 +171,7 @@ fn the_usual_check_is_offered_and_can_be_kept() {
 #[test]
 fn work_that_a_limit_cut_short_is_still_checked_after_a_resume() {
     let project = Project::new();
-    project.configure("checks = [\"test -f b\"]");
+    project.configure("checks = [\"test ! -f a\"]");
     project.run(&["--max-turns", "1"], [write("a", "x")]).assert_ends("limit", 5);
     project.run(&["--resume", "last"], []).assert_ends("failed", 3);
 }
@@ -182,7 +182,7 @@ fn a_file_that_may_be_somebodys_work_is_never_taken_for_a_report() {
     project.write("users", "");
     project
         .run(&["--check", "echo saved >> users"], [write("a", "x")])
-        .assert_ends("unverified", 0);
+        .assert_ends("unverified", 6);
 
     let overwrites = "grep -q good made; found=$?; echo bad > made; exit $found";
     let run =
@@ -219,12 +219,12 @@ fn a_resume_forgets_no_check_and_no_failure() {
     project
         .run(&["--max-turns", "2"], [plan("touch ran"), write("b", "x")])
         .assert_ends("limit", 5);
-    project.run(RESUME, []).assert_ends("unverified", 0);
+    project.run(RESUME, []).assert_ends("unverified", 6);
     project.configure("checks = [\"true\"]");
     project.run(RESUME, [write("c", "x")]).assert_ends("verified", 0);
     assert!(project.has("ran"));
 
-    project.configure("checks = [\"false\"]");
+    project.configure("checks = [\"test ! -f d\"]");
     project.run(&[], [write("d", "x")]).assert_ends("failed", 3);
     project.run(&["--resume", "last", "--mode", "plan"], []).assert_ends("unverified", 0);
     project.run(RESUME, []).assert_ends("failed", 3);
@@ -236,7 +236,7 @@ fn without_snapshots_the_checks_still_run_and_the_changes_are_unknown() {
     project.configure("checks = [\"true\"]");
     std::fs::write(project.home.join("snapshots"), "in the way").unwrap();
     let run = project.run(&["--no-sandbox"], [bash("touch a")]);
-    run.assert_ends("verified", 0);
+    run.assert_ends("unverified", 6);
     assert_eq!(
         (run.notices().matches("No snapshot").count(), &run.result()["changed"]),
         (1, &Value::Null)

@@ -36,7 +36,7 @@ fn no_command_can_reach_the_terminal() {
     });
 
     let terminal = project.open(&["--check", &format!("! {{ {probe}; }}"), "go"], [bash(probe)]);
-    terminal.expect("✓ verified");
+    terminal.expect("○ unchanged");
     terminal.send(&format!("!{probe}"));
     terminal.expect("✗ you");
     assert!(!project.has("reached"));

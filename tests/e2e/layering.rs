@@ -30,9 +30,9 @@ const ROWS: [&[&str]; 6] = [
 ];
 
 /// The engine's layers, from the top. A layer may import only from itself and from those below.
-const ENGINE_LAYERS: [&str; 11] = [
-    "server", "jobs", "gates", "task", "agent", "services", "files", "state", "setup", "halt",
-    "blocking",
+const ENGINE_LAYERS: [&str; 12] = [
+    "server", "jobs", "gates", "task", "checks", "agent", "services", "files", "state", "setup",
+    "halt", "blocking",
 ];
 
 /// Each file's source, by its module's path, such as `engine::jobs::turn`.

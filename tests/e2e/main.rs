@@ -53,6 +53,7 @@ mod timeline;
 mod transcript;
 mod turns;
 mod undo;
+mod verdict;
 mod whole_path;
 mod wires;
 

@@ -109,7 +109,13 @@ fn every_prefix_of_a_journal_resumes() {
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(&copy, &whole[..cut]).unwrap();
         let id = copy.parent().unwrap().file_name().unwrap().to_str().unwrap();
-        resumed.run(&["--resume", id], []).assert_ends("verified", 0);
+        let run = resumed.run(&["--resume", id], []);
+        assert!(
+            run.code == 0
+                && ["verified", "unchanged"].map(Value::from).contains(&run.result()["status"]),
+            "{}",
+            run.stdout
+        );
 
         let kept = ends.iter().rfind(|end| **end <= cut + 1).unwrap();
         assert!(

@@ -152,7 +152,7 @@ fn a_crash_is_a_failure_of_state_and_a_damaged_record_costs_only_itself() {
 
     std::fs::write(journal.with_file_name("digest.json"), "{").unwrap();
     assert_eq!(stats(&project, &[]), figures);
-    project.run(&["--check", "true"], []);
+    project.run(&["--check", "true"], [write("more", "x")]);
     std::fs::write(journal, "nonsense\n").unwrap();
     assert_eq!(stats(&project, &[])["verified"], 1);
     assert_has(project.reins(&["stats"]).succeeded(), "A session is left out");

@@ -23,7 +23,7 @@ fn the_events_of_run_json_are_as_documented() {
     {"type":"tool_result","id":"call_0","ok":true,"output":"The user is away. Go on with your recommendation: blue","agent":"main"}
     {"type":"text","text":"Done.","agent":"main"}
     {"type":"check","command":"true","ok":true,"output":"","agent":"main"}
-    {"type":"result","status":"verified","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}]}
+    {"type":"result","status":"unchanged","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}]}
     "#);
     assert_eq!((run.code, &*run.stderr), (0, ""));
 }

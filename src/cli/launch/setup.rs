@@ -75,6 +75,8 @@ pub fn build(
     let mut rules = config.commands.clone();
     rules.imported = boundary.secret_settings.imported.clone();
     let configured_checks = config.checks();
+    let may_change = launch.may_change.iter().chain(config.may_change.iter().flatten());
+    let may_change = may_change.map(|glob| glob.trim_start_matches("./").to_owned()).collect();
     let registry =
         provider_registry(launch, config, boundary.secret_settings.masks.clone(), environment)?;
     if launch.trace.as_ref().is_some_and(|trace| real(trace).starts_with(&launch.workspace)) {
@@ -120,6 +122,7 @@ pub fn build(
         evaluation: None,
         required_checks: launch.checks.clone(),
         configured_checks,
+        may_change,
         max_turns: launch.max_turns,
         jobs: launch.jobs.into(),
         keeps_mode: attended || !needs_model,

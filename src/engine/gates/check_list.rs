@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use crate::config;
+use crate::engine::checks::{CheckRunner, Checked};
 use crate::engine::halt::Halt;
 use crate::engine::services::{Consent, Executor, Log};
 use crate::engine::setup::Setup;
+use crate::engine::state::State;
 use crate::policy::PolicyDecision;
 use crate::protocol::{Answer, DecidedBy, Question, Record};
 use crate::workspace::project;
@@ -15,9 +17,23 @@ pub struct CheckList {
     pub commands: Vec<String>,
     /// True if there is another check, which was not allowed to run.
     pub has_withheld: bool,
+    /// The checks that the work has to keep passing, but was not asked to make pass.
+    pub standing: Vec<String>,
 }
 
 impl CheckList {
+    /// Whether the work is meant to make this check pass, even if it failed before.
+    pub fn is_goal(&self, command: &str) -> bool {
+        !self.standing.iter().any(|check| check == command)
+    }
+
+    /// Runs the checks, and finds out which of those that fail did so before the work.
+    pub async fn run(&self, runner: &mut CheckRunner) -> Result<Checked, Halt> {
+        let mut checked = runner.run(&self.commands).await?;
+        runner.compare_failures(&mut checked, |command| self.is_goal(command)).await?;
+        Ok(checked)
+    }
+
     /// The checks on work in the user's folder that has changed files.
     pub async fn after_changes(exec: &Executor) -> Result<Self, Halt> {
         Self::for_turn(exec, true, true).await
@@ -31,21 +47,27 @@ impl CheckList {
         has_new_plan: bool,
     ) -> Result<Self, Halt> {
         let (setup, log) = (exec.setup(), exec.log());
-        let mut list = Self { commands: setup.required_checks.clone(), has_withheld: false };
+        let (required, set) =
+            log.session().state(|it| (it.required_checks.clone(), it.set_check.clone()));
         // The journal's copy serves only a resumed session, since it may have a secret masked.
-        if list.commands.is_empty() {
-            list.commands = log.session().state(|state| state.required_checks.clone());
-        }
+        let is_from_flags = set.is_none() && !setup.required_checks.is_empty();
+        let commands = if is_from_flags { setup.required_checks.clone() } else { required };
+        let mut list = Self { commands, ..Self::default() };
         if has_changed || has_new_plan {
             list.commands.extend(log.state(|state| state.plan_checks.clone()));
             list.add_with_consent(exec, log.state(|state| state.withheld_checks.clone())).await?;
         }
         if has_changed {
-            list.commands.extend(setup.configured_checks.iter().cloned());
-            if list.commands.is_empty() && !log.session().state(|state| state.check_offered) {
+            let standing = || log.session().state(|state| standing_checks(setup, state));
+            if list.commands.is_empty()
+                && standing().is_empty()
+                && !log.session().state(|state| state.check_offered)
+            {
                 offer_usual_check(exec).await?;
             }
-            list.commands.extend(log.session().state(|state| state.accepted_check.clone()));
+            list.standing =
+                standing().into_iter().filter(|it| !list.commands.contains(it)).collect();
+            list.commands.extend_from_slice(&list.standing);
         }
         let mut seen = HashSet::new();
         list.commands.retain(|check| !check.trim().is_empty() && seen.insert(check.clone()));
@@ -70,11 +92,19 @@ impl CheckList {
 
 /// The user's own checks, which run beside a plan's.
 pub fn users_checks(setup: &Setup, log: &Log) -> Vec<String> {
-    let mut checks =
-        log.state(|it| [&it.required_checks[..], it.accepted_check.as_slice()].concat());
-    let configured = setup.configured_checks.iter().filter(|check| !checks.contains(check));
-    checks.extend(configured.cloned().collect::<Vec<_>>());
+    let (mut checks, mut standing) =
+        log.state(|it| (it.required_checks.clone(), standing_checks(setup, it)));
+    standing.retain(|check| !checks.contains(check));
+    checks.append(&mut standing);
     checks
+}
+
+/// The user's checks that run once files have changed.
+fn standing_checks(setup: &Setup, state: &State) -> Vec<String> {
+    match &state.set_check {
+        Some(check) => vec![check.clone()],
+        None => [&setup.configured_checks, state.accepted_check.as_slice()].concat(),
+    }
 }
 
 /// Offers the check that such a project usually has, such as `cargo test`.

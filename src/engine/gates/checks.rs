@@ -1,25 +1,32 @@
 //! The gates that run checks: the session's on the main agent's turn, and a task's own on a sub-agent.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::check_list::CheckList;
-use super::check_run::{CheckResult, describe_failures, run_checks};
 use super::subject::has_changed_files;
+use super::verdict::{self, describe_failures, own_failures};
 use crate::engine::agent::Submission;
+use crate::engine::checks::{CheckRun, CheckRunner, Checked, Trials};
 use crate::engine::halt::Halt;
 use crate::engine::services::Executor;
 use crate::engine::task::{Evidence, Gate, Rejection, RejectionKind, Ruling, Verdict};
-use crate::protocol::{CommandRun, EndCause, EntryId};
+use crate::plan::Task;
+use crate::protocol::{EndCause, EntryId, Status};
+use crate::workspace::{check_files, project};
 
 pub struct TurnChecks {
     exec: Executor,
+    runner: CheckRunner,
     /// The last entry before this turn.
     began_after: EntryId,
 }
 
 impl TurnChecks {
-    pub fn new(exec: &Executor) -> Self {
-        Self { exec: exec.clone(), began_after: exec.log().session().state(|state| state.last) }
+    pub fn new(exec: &Executor, trials: &Arc<Trials>) -> Self {
+        let began_after = exec.log().session().state(|state| state.last);
+        Self { exec: exec.clone(), runner: CheckRunner::new(exec, trials), began_after }
     }
 }
 
@@ -30,42 +37,36 @@ impl Gate for TurnChecks {
         let has_changed = has_changed_files(exec.tracker(), work).await?;
         let has_new_plan = log.state(|state| state.plan.approved_at() > Some(self.began_after));
         let checks = CheckList::for_turn(exec, has_changed, has_new_plan).await?;
-        let result = run_checks(exec, &checks.commands).await?;
-        let verdict = result.verdict(&checks);
-        if let CheckResult::Failed(failures) = &result {
-            // A user who only asks a question about unfinished work has not asked for repairs.
-            let is_required = log.session().state(|state| !state.required_checks.is_empty());
-            let wants_repair =
-                !exec.setup().attended || work.has_acted || has_new_plan || is_required;
-            let rejection = rejection(RejectionKind::FailedChecks, &verdict, failures);
-            return Ok(if wants_repair {
-                Ruling::Reject(rejection)
-            } else {
-                Ruling::Final(verdict)
-            });
+        if !has_changed && !checks.has_withheld && checks.commands.is_empty() {
+            evidence.verdict = Some(Verdict::unverified("no files changed"));
+            return Ok(Ruling::Pass);
         }
-        let is_idle = !has_changed && !checks.has_withheld && checks.commands.is_empty();
-        evidence.verdict =
-            Some(if is_idle { Verdict::unverified("no files changed") } else { verdict });
-        Ok(Ruling::Pass)
+        let checked = checks.run(&mut self.runner).await?;
+        // A user who only asks a question about unfinished work has not asked for repairs.
+        let is_required = log.session().state(|state| !state.required_checks.is_empty());
+        let wants_repair = !exec.setup().attended || work.has_acted || has_new_plan || is_required;
+        if !wants_repair && !checked.has_passed() {
+            return Ok(Ruling::Final(verdict::of(&checked, &checks)));
+        }
+        Ok(rule(RejectionKind::FailedChecks, checked, &checks, evidence))
     }
 }
 
 pub struct TaskChecks {
     exec: Executor,
-
+    runner: CheckRunner,
     needs_consent: bool,
 }
 
 impl TaskChecks {
     /// A plan's approval may not have covered all of a task's checks. The others need consent first.
-    pub fn of_plan(exec: &Executor) -> Self {
-        Self { exec: exec.clone(), needs_consent: true }
+    pub fn of_plan(exec: &Executor, trials: &Arc<Trials>) -> Self {
+        Self { needs_consent: true, ..Self::approved(exec, trials) }
     }
 
     /// For checks that have run before, with whatever consent they needed.
-    pub fn approved(exec: &Executor) -> Self {
-        Self { exec: exec.clone(), needs_consent: false }
+    pub fn approved(exec: &Executor, trials: &Arc<Trials>) -> Self {
+        Self { exec: exec.clone(), runner: CheckRunner::new(exec, trials), needs_consent: false }
     }
 }
 
@@ -75,42 +76,64 @@ impl Gate for TaskChecks {
         let log = self.exec.log();
         let (task, withheld) =
             log.session().state(|it| (it.tasks.task(log.id()), it.tasks.withheld_checks.clone()));
-        let all = task.checks.into_iter().filter(|check| !check.trim().is_empty());
+        let all = task.checks.iter().filter(|check| !check.trim().is_empty()).cloned();
         let (unapproved, commands) =
             all.partition(|it| self.needs_consent && withheld.contains(it));
-        let mut checks = CheckList { commands, has_withheld: false };
+        let mut checks = CheckList { commands, ..CheckList::default() };
         checks.add_with_consent(&self.exec, unapproved).await?;
         if checks.has_withheld {
             let verdict = Verdict::failed("one of its checks was not allowed to run");
             return Ok(Ruling::Final(verdict.caused_by(EndCause::CheckWithheld)));
+        } else if checks.commands.is_empty() {
+            return Ok(Ruling::Pass);
         }
-        let result = run_checks(&self.exec, &checks.commands).await?;
-        let verdict = result.verdict(&checks);
-        Ok(match result {
-            CheckResult::Passed => {
-                evidence.verdict = (!checks.commands.is_empty()).then_some(verdict);
-                Ruling::Pass
+        let checked = checks.run(&mut self.runner).await?;
+        for check in checked.failures().filter(|check| check.failed_alike_before()) {
+            if !may_mend(&task, &checked, check).await {
+                checks.standing.push(check.run.command.clone());
             }
-            CheckResult::Failed(failures) => {
-                Ruling::Reject(rejection(RejectionKind::Flaw, &verdict, &failures))
-            }
-            CheckResult::Unsettled(paths) => {
-                let advice = "These kept changing while the checks ran. Stop whatever writes them";
-                Ruling::pass_unless(Rejection::of_paths(
-                    RejectionKind::Flaw,
-                    &paths,
-                    "still changing",
-                    advice,
-                ))
-            }
-        })
+        }
+        let advice = "These kept changing while the checks ran. Stop whatever writes them";
+        match Rejection::of_paths(RejectionKind::Flaw, &checked.unsettled, "still changing", advice)
+        {
+            Some(why) if checked.has_passed() => Ok(Ruling::Reject(why)),
+            _ => Ok(rule(RejectionKind::Flaw, checked, &checks, evidence)),
+        }
     }
 }
 
-fn rejection(kind: RejectionKind, verdict: &Verdict, failures: &[CommandRun]) -> Rejection {
+/// Whether the task's files could have to do with the check's failure. Code always could.
+async fn may_mend(task: &Task, checked: &Checked, check: &CheckRun) -> bool {
+    let paths = || task.files.iter().map(|file| &*file.path);
+    let may_be_code = |path: &str| {
+        path.contains('*')
+            || project::is_code(path)
+            || project::is_test_path(path)
+            || check_files::is_shell_script(path)
+            || check_files::is_setting(path)
+    };
+    let names = paths().filter_map(|path| path.rsplit('/').next()).map(str::to_owned).collect();
+    task.files.is_empty() || paths().any(may_be_code) || checked.mentions(check, names).await
+}
+
+/// Rejects the work for its own failures, or else hands the runs on to the experiments.
+fn rule(
+    kind: RejectionKind,
+    checked: Checked,
+    checks: &CheckList,
+    evidence: &mut Evidence,
+) -> Ruling {
+    let verdict = evidence.verdict.insert(verdict::of(&checked, checks));
+    if verdict.status != Status::Failed {
+        evidence.checked = Some(checked);
+        return Ruling::Pass;
+    }
     let advice = format!(
         "These checks failed:\n{}\nFix the cause; do not weaken the checks or the tests.",
-        describe_failures(failures)
+        describe_failures(&own_failures(&checked, checks))
     );
-    Rejection::new(kind, &verdict.reason, advice)
+    Ruling::Reject(Rejection {
+        is_repeat: checked.is_repeat,
+        ..Rejection::new(kind, &verdict.reason, advice)
+    })
 }

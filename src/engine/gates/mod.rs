@@ -3,8 +3,8 @@
 
 mod all_of;
 mod check_list;
-mod check_run;
 mod checks;
+mod experiments;
 mod lint;
 mod merge;
 mod mode;
@@ -14,11 +14,12 @@ mod review;
 mod scope;
 mod stop_hook;
 mod subject;
+pub mod verdict;
 
 pub use all_of::AllOf;
 pub use check_list::{CheckList, users_checks};
-pub use check_run::{CheckResult, describe_failures, run_checks, verify_user_dir};
 pub use checks::{TaskChecks, TurnChecks};
+pub use experiments::Experiments;
 pub use lint::Lint;
 pub use merge::Merge;
 pub use mode::{NoChecksInPlanMode, ReadOnly, WaitForWorkingMode};
@@ -26,3 +27,4 @@ pub use no_work::NoWork;
 pub use review::{Opinion, Review, Reviewer, readable_diffs, review_brief};
 pub use scope::{Scope, changed_in_worktree, classify_changes};
 pub use stop_hook::StopHook;
+pub use verdict::verify_user_dir;

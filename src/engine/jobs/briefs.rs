@@ -150,3 +150,8 @@ pub fn reports(table: &TaskTable) -> String {
         reports.join("\n\n")
     )
 }
+
+/// For a repair of combined work whose checks pass, but do not establish it.
+pub fn short_cut(advice: &str) -> String {
+    format!("Other agents have carried out a plan, and their work is in your files.\n\n{advice}")
+}

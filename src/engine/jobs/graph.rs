@@ -3,16 +3,17 @@
 
 use std::sync::Arc;
 
+use super::combined::{self, repairs};
 use super::services::Services;
-use super::{briefs, launcher, scheduler, tasks};
+use super::{briefs, launcher};
 use crate::engine::blocking::blocking;
-use crate::engine::gates::{CheckList, CheckResult, describe_failures, run_checks};
+
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Log};
 use crate::engine::state::TaskStatus;
 use crate::engine::task::Verdict;
-use crate::plan::{Schedule, Task, TaskState};
-use crate::protocol::{AgentId, Layer, Problem, Role, Status, SubagentSpec, Topic};
+use crate::plan::{Schedule, TaskState};
+use crate::protocol::{AgentId, Layer, Problem, Status, SubagentSpec, Topic};
 use crate::text;
 
 /// A provider's fault, and the task that it has ended.
@@ -79,13 +80,6 @@ async fn can_start_any(log: &Log, specs: &[SubagentSpec]) -> bool {
     !schedule.ready(&states, 1).is_empty()
 }
 
-fn repairs(log: &Log) -> Vec<SubagentSpec> {
-    log.state(|state| {
-        let specs = state.tasks.of_plan().map(|status| &status.spec);
-        specs.filter(|spec| spec.role == Role::Repair).cloned().collect()
-    })
-}
-
 /// The verdict on a run in which a task has failed or an agent is blocked. `count` opens its reason.
 fn shortfall(log: &Log, count: &str, failed: &[&SubagentSpec]) -> Option<Verdict> {
     let ids: Vec<_> = failed.iter().map(|spec| spec.task.id.clone()).collect();
@@ -105,7 +99,7 @@ async fn judge_together(
     let [accepted, failed] =
         [TaskState::Accepted, TaskState::Failed].map(|it| services.log.in_state(specs, it));
     let count = format!("{} of {} accepted", accepted.len(), text::count(specs.len(), "task"));
-    let is_whole = accepted.len() == specs.len();
+
     if let Some(problem) = fatal_fault(faults, &accepted, &failed) {
         return Err(problem.clone().into());
     } else if accepted.is_empty() {
@@ -114,53 +108,11 @@ async fn judge_together(
         );
     }
 
-    let resources = accepted.iter().flat_map(|spec| spec.task.resources.clone()).collect();
-    let whole = Task { resources, ..Task::default() };
-    let lease = scheduler::wait_for_lease(exec, &whole).await?;
-    let is_of_accepted =
-        |check: &String| accepted.iter().any(|spec| spec.task.checks.contains(check));
-    let is_of_task = |check: &String| specs.iter().any(|spec| spec.task.checks.contains(check));
-    let mut checks = CheckList::after_changes(exec).await?;
-    checks.commands.retain(|check| is_of_accepted(check) || !is_of_task(check));
-    let mut result = run_checks(exec, &checks.commands).await?;
-    drop(lease);
-
-    if let CheckResult::Failed(failures) = &result {
-        // While a task is missing, the plan's other checks fail for lack of it. A repair would do its work.
-        let due = checks.commands.iter().filter(|check| is_whole || is_of_accepted(check));
-        let task = Task { checks: due.cloned().collect(), ..whole };
-        let broken: Vec<_> =
-            failures.iter().filter(|run| task.checks.contains(&run.command)).cloned().collect();
-        if !broken.is_empty() && repair(services, exec, task, &describe_failures(&broken)).await? {
-            result = CheckResult::Passed;
-        }
-    }
-    Ok(shortfall(&services.log, &count, &failed)
-        .unwrap_or_else(|| result.verdict(&checks).after(&count)))
-}
-
-/// Returns whether the checks of `task` pass now. A repair works in the user's folder, since what
-/// fails may be a part that no worktree has, such as its installed packages.
-async fn repair(
-    services: &Arc<Services>,
-    exec: &Executor,
-    task: Task,
-    failures: &str,
-) -> Result<bool, Halt> {
-    let (id, title) = ("repair".into(), "Make the checks pass on the combined work".into());
-    let task = Task { id, title, brief: briefs::repair(failures), ..task };
-    // A repair that was blocked goes on with its context, once the user has answered it.
-    let mut specs = repairs(&services.log);
-    services.log.state(|it| {
-        specs.retain(|spec| {
-            matches!(it.tasks.state(&spec.agent), TaskState::Waiting | TaskState::Blocked)
-        })
-    });
-    if specs.is_empty() {
-        specs = tasks::register(exec.log(), [SubagentSpec::new(Role::Repair, task)])?;
-    }
-    launcher::run_all(services, exec, &specs, None).await?.check()?;
-    Ok(!services.log.in_state(&specs, TaskState::Accepted).is_empty())
+    let verdict = combined::judge(services, exec, specs, &accepted).await?;
+    Ok(match shortfall(&services.log, &count, &failed) {
+        Some(shortfall) => Verdict { proof: verdict.proof, ..shortfall },
+        None => verdict.after(&count),
+    })
 }
 
 /// The fault that ends the whole run: one that no retry would get past, or the only reason why no

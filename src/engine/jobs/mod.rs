@@ -2,6 +2,7 @@
 
 mod attempts;
 mod briefs;
+mod combined;
 mod graph;
 mod launcher;
 pub mod plan;

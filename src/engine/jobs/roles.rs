@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::briefs;
 use crate::engine::agent::Workload;
+use crate::engine::checks::Trials;
 use crate::engine::gates::{
-    AllOf, Lint, Merge, NoChecksInPlanMode, NoWork, ReadOnly, Review, Reviewer, Scope, StopHook,
-    TaskChecks, TurnChecks, WaitForWorkingMode, users_checks,
+    AllOf, Experiments, Lint, Merge, NoChecksInPlanMode, NoWork, ReadOnly, Review, Reviewer, Scope,
+    StopHook, TaskChecks, TurnChecks, WaitForWorkingMode, users_checks,
 };
 use crate::engine::services::{Approver, Executor, MergeTarget, Worktrees};
 use crate::engine::state::TaskTable;
@@ -42,6 +43,7 @@ pub enum Output {
 pub struct GateParts<'a> {
     pub exec: &'a Executor,
     pub worktrees: &'a Arc<Worktrees>,
+    pub trials: &'a Arc<Trials>,
     pub reviewer: Option<Box<dyn Reviewer>>,
     pub merge_target: MergeTarget,
 }
@@ -79,41 +81,47 @@ impl RoleSpec {
     }
 }
 
-fn turn_gates(GateParts { exec, worktrees, reviewer, .. }: GateParts) -> Gates {
+fn turn_gates(GateParts { exec, worktrees, trials, reviewer, .. }: GateParts) -> Gates {
     Gates::default()
         .then(StopHook::new(exec))
         .then(NoChecksInPlanMode(exec.approver().clone()))
         .then(Lint::new(exec, worktrees))
-        .then(TurnChecks::new(exec))
+        .then(TurnChecks::new(exec, trials))
+        .then(Experiments::new(exec, trials))
         .then(Review::new(exec.tracker(), reviewer))
 }
 
 fn task_gates(parts: GateParts) -> Gates {
     let no_work = NoWork::new(parts.exec);
     let merge = Merge::new(parts.exec, parts.merge_target.clone());
-    worktree_gates(TaskChecks::of_plan(parts.exec), parts).then(no_work).then(merge)
+    worktree_gates(TaskChecks::of_plan(parts.exec, parts.trials), parts).then(no_work).then(merge)
 }
 
 fn attempt_gates(parts: GateParts) -> Gates {
-    worktree_gates(TaskChecks::approved(parts.exec), parts)
+    worktree_gates(TaskChecks::approved(parts.exec, parts.trials), parts)
 }
 
 fn worktree_gates(
     checks: TaskChecks,
-    GateParts { exec, worktrees, reviewer, .. }: GateParts,
+    GateParts { exec, worktrees, trials, reviewer, .. }: GateParts,
 ) -> Gates {
     subagent_gates(exec)
         .then(AllOf::default().and(Lint::new(exec, worktrees)).and(checks).and(Scope(exec.clone())))
+        .then(Experiments::new(exec, trials))
         .then(Review::new(exec.tracker(), reviewer))
 }
 
-fn repair_gates(GateParts { exec, .. }: GateParts) -> Gates {
-    subagent_gates(exec).then(TaskChecks::approved(exec))
+fn repair_gates(GateParts { exec, trials, .. }: GateParts) -> Gates {
+    subagent_gates(exec)
+        .then(TaskChecks::approved(exec, trials))
+        .then(Experiments::new(exec, trials))
 }
 
 /// A loop gives a failure to the next round's fresh context, not back to this one.
-fn round_gates(GateParts { exec, .. }: GateParts) -> Gates {
-    subagent_gates(exec).then_without_retry(TaskChecks::approved(exec))
+fn round_gates(GateParts { exec, trials, .. }: GateParts) -> Gates {
+    subagent_gates(exec)
+        .then_without_retry(TaskChecks::approved(exec, trials))
+        .then(Experiments::new(exec, trials))
 }
 
 fn reader_gates(_: GateParts) -> Gates {

@@ -40,7 +40,14 @@ pub enum Job {
 pub async fn run(services: Arc<Services>, exec: Executor, job: Job) -> Result<(), Problem> {
     let with_model: BoxFuture<_> = match job {
         Job::Rewind(target) => {
-            return rewind::run(&exec, &services.models, &services.running, target).await;
+            return rewind::run(
+                &exec,
+                &services.models,
+                &services.running,
+                &services.trials,
+                target,
+            )
+            .await;
         }
         Job::Check(command) => return recheck::run(&services, &exec, command).await,
         Job::AcceptTests => return recheck::accept_tests(&services, &exec).await,

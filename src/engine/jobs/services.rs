@@ -6,6 +6,7 @@ use super::roles;
 use crate::engine::agent::{
     Agent, Context, Delegate, McpTools, ModelClient, ModelSelector, ToolRunner, Uploads,
 };
+use crate::engine::checks::Trials;
 use crate::engine::halt::Interrupt;
 use crate::engine::services::{
     Approver, Executor, Log, ModelPool, Neighbours, Permissions, Prompts, Running, Tracker,
@@ -25,6 +26,7 @@ pub struct Services {
     pub models: Arc<ModelPool>,
     pub user_dir: Arc<UserDir>,
     pub worktrees: Arc<Worktrees>,
+    pub trials: Arc<Trials>,
     pub running: Arc<Running>,
     pub neighbours: Arc<Neighbours>,
     pub mcp: Arc<Servers>,

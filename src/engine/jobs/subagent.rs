@@ -120,6 +120,7 @@ impl Run {
         let mut gates = (role.gates)(GateParts {
             exec,
             worktrees,
+            trials: &self.services.trials,
             reviewer,
             merge_target: merge_target.clone(),
         });

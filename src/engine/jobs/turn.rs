@@ -122,6 +122,7 @@ fn gates(services: &Arc<Services>, exec: &Executor) -> Gates {
     (roles::of(Role::Main).gates)(GateParts {
         exec,
         worktrees,
+        trials: &services.trials,
         reviewer,
         merge_target: MergeTarget::default(),
     })

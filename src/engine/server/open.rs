@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use crate::engine::agent::{McpHost, Uploads};
+use crate::engine::checks::Trials;
 use crate::engine::jobs::{Services, tasks, turn_end};
 use crate::engine::services::{
     Alerts, Away, CommandOutput, Log, ModelPool, Neighbours, Permissions, Prompts, Running,
@@ -72,6 +73,7 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
     let models = Arc::new(ModelPool::new(setup.clone(), log.clone(), provider, dial));
     let alerts = Alerts::new(setup.clone(), log.main(), models.clone());
     let prompts = Arc::new(Prompts::new(&setup, log.clone(), alerts));
+    let worktrees = Arc::new(Worktrees::new(setup.clone(), user_dir.clone()));
     let services = Services {
         permissions: Permissions::new(
             setup.clone(),
@@ -81,7 +83,8 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
             policy,
         )
         .into(),
-        worktrees: Worktrees::new(setup.clone(), user_dir.clone()).into(),
+        trials: Trials::new(worktrees.clone()).into(),
+        worktrees,
         running: Running::new(log.bus().clone()).into(),
         neighbours: Neighbours::new(setup.clone(), log.main()).into(),
         uploads: Uploads::default(),

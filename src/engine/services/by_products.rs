@@ -30,6 +30,11 @@ impl ByProducts {
         work
     }
 
+    /// Whether checks write this file, whatever it holds now.
+    pub fn has_path(&self, path: &str) -> bool {
+        project::is_output(path) || self.0.lock().contains_key(path)
+    }
+
     pub fn contains(&self, TreeChange { path, old, new }: &TreeChange) -> bool {
         let content = new.as_ref().map(|node| node.id.clone());
         old.is_none() && (project::is_output(path) || self.0.lock().get(path) == Some(&content))

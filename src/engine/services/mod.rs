@@ -45,7 +45,7 @@ pub use bus::ClientId;
 pub use change_list::{ChangeList, Item};
 pub use command_approver::CommandApprover;
 pub use cooldowns::Cooldowns;
-pub use executor::{Executor, cannot_start};
+pub use executor::{CHECK_TIMEOUT, Executor, cannot_start};
 pub use log::{AgentLog, Log};
 pub use merge_target::MergeTarget;
 pub use models::{ModelChoice, ModelPool};

@@ -1,6 +1,6 @@
 //! What one agent's live branch adds up to: its model's context, and the work that is not settled.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -61,9 +61,11 @@ pub struct AgentState {
     pub baseline: Option<EntryId>,
     /// How the last turn ended that changed or judged the files.
     pub verdict: Option<TurnEnd>,
-    /// The tests and check files that the last verdict has asked the user to accept.
-    pub unaccepted_tests: Vec<String>,
-    /// The files that the user lets the unsettled work change, though they judge it.
+    /// The last entry before the work that no check has established yet. Unlike the baseline, it also
+    /// outlasts a turn without checks.
+    pub unproven_after: Option<EntryId>,
+
+    /// The paths and globs that the user lets the unproven work change, though they judge it.
     pub accepted_tests: Vec<String>,
 }
 
@@ -102,6 +104,12 @@ impl AgentState {
         replies.map(|reply| reply.text.trim()).find(|text| !text.is_empty())
     }
 
+    /// The tests and check files that the last verdict has asked the user to accept.
+    pub fn unaccepted_tests(&self) -> Vec<String> {
+        let tests = self.verdict.iter().flat_map(|end| &end.proof.changed_tests);
+        BTreeSet::from_iter(tests.map(|test| test.path.clone())).into_iter().collect()
+    }
+
     pub fn queued_texts(&self) -> Vec<String> {
         self.queue.iter().map(|message| message.text.clone()).collect()
     }
@@ -122,6 +130,7 @@ impl AgentState {
             || matches!(record, Record::Prompt { .. } | Record::Wrote(_) | Record::Subagents { .. })
         {
             self.baseline.get_or_insert(id.previous());
+            self.unproven_after.get_or_insert(id.previous());
         }
         match record {
             Record::System { text, sources, tools, checks } => {
@@ -173,7 +182,14 @@ impl AgentState {
                 }
             }
             Record::CallResult(result) => self.close(result),
-            Record::PlanAnswered(PlanAnswer { approved: true, checks, withheld, .. }) => {
+            Record::PlanAnswered(PlanAnswer {
+                approved: true,
+                checks,
+                withheld,
+                may_change,
+                ..
+            }) => {
+                self.accepted_tests.extend_from_slice(may_change);
                 // The call's result tells the model that it may now work.
                 self.told_plan_mode = false;
                 self.plan_checks.clone_from(checks);
@@ -221,6 +237,7 @@ impl AgentState {
             | Record::Check(_)
             | Record::CheckOffered { .. }
             | Record::RequiredChecks { .. }
+            | Record::CheckSet { .. }
             | Record::Pin { .. }
             | Record::Summary(_)
             | Record::SideAnswer { .. }
@@ -376,11 +393,12 @@ impl AgentState {
         }
         match end.status {
             Status::Verified | Status::Unchanged => {
-                self.baseline = None;
+                (self.baseline, self.unproven_after) = (None, None);
+                self.accepted_tests.clear();
                 self.plan_checks.clear();
                 self.withheld_checks.clear();
             }
-            // Unproven work is judged again, or the next turn would take its tests as given.
+            // Work that the checks have not established is checked again after the next turn.
             Status::Unverified if !self.told_plan_mode && !end.is_unproven() => {
                 self.baseline = None
             }
@@ -391,11 +409,6 @@ impl AgentState {
             | Status::Limit
             | Status::Interrupted
             | Status::Error => {}
-        }
-        self.unaccepted_tests = end.proof.changed_tests.iter().map(|it| it.path.clone()).collect();
-        self.unaccepted_tests.dedup();
-        if self.baseline.is_none() {
-            self.accepted_tests.clear();
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct History {
     steps: Vec<Step>,
     /// How much of the write log the journal accounts for.
     pub logged: u64,
+    /// How often agents have written a file that git ignores. What checks write does not count.
+    pub ignored_writes: usize,
     /// True if work has been merged that no entry of the main agent's follows yet.
     pub has_unmarked_merge: bool,
     /// For a journal of the first release: the last snapshot, and whose calls have started since.
@@ -50,6 +52,8 @@ impl History {
             Record::Wrote(writes) => {
                 let by = writes.by.clone().unwrap_or_else(AgentId::main);
                 add(Some(by), Content::Writes(writes.files[..].into()), writes.is_incomplete);
+                self.ignored_writes +=
+                    writes.files.iter().filter(|it| it.kind == WriteKind::Ignored).count();
                 self.logged = writes.logged.unwrap_or(self.logged);
                 self.has_unmarked_merge = false;
             }

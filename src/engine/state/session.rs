@@ -24,6 +24,8 @@ pub struct State {
     /// The last entry of any agent.
     pub last: EntryId,
     pub required_checks: Vec<String>,
+    /// The check from `/check`, which takes the place of all the user's others.
+    pub set_check: Option<String>,
     pub check_offered: bool,
     pub accepted_check: Option<String>,
     pub pins: Vec<String>,
@@ -103,7 +105,12 @@ impl State {
                 self.model = None;
             }
             Record::Away { on, .. } => self.is_away = *on,
-            Record::RequiredChecks { commands } => self.required_checks.clone_from(commands),
+            Record::RequiredChecks { commands } => {
+                (self.required_checks, self.set_check) = (commands.clone(), None)
+            }
+            Record::CheckSet { command } => {
+                (self.required_checks, self.set_check) = (Vec::new(), Some(command.clone()))
+            }
             Record::CheckOffered { command, accepted } => {
                 self.check_offered = true;
                 self.accepted_check = accepted.then(|| command.clone());

@@ -8,6 +8,8 @@ use crate::protocol::{EndCause, Status};
 
 /// How often one gate sends the work back before the work fails.
 const MAX_ROUNDS: u32 = 3;
+/// How often a worker that changes nothing is sent the same failure again.
+const MAX_REPEATS: u32 = 1;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum End {
@@ -52,6 +54,7 @@ pub struct Gates {
 struct Rounds {
     used: u32,
     limit: u32,
+    repeats: u32,
 }
 
 impl Gates {
@@ -65,7 +68,7 @@ impl Gates {
     }
 
     fn add(mut self, gate: impl Gate + 'static, limit: u32) -> Self {
-        self.gates.push((Box::new(gate), Rounds { used: 0, limit }));
+        self.gates.push((Box::new(gate), Rounds { used: 0, limit, repeats: 0 }));
         self
     }
 
@@ -80,14 +83,19 @@ impl Gates {
         worker: &mut dyn Worker,
     ) -> Result<Option<Verdict>, Halt> {
         // An earlier round says nothing about the files as they are now.
-        (self.evidence.verdict, self.evidence.changes) = (None, None);
+        (self.evidence.verdict, self.evidence.checked, self.evidence.changes) = (None, None, None);
         for (gate, rounds) in &mut self.gates {
             if work.is_looping {
                 rounds.limit = rounds.used;
             }
             match gate.judge(work, &mut self.evidence).await? {
                 Ruling::Pass => {}
-                Ruling::Reject(why) => return rounds.spend(why, worker),
+                Ruling::Reject(why) => {
+                    let proof = self.evidence.verdict.take().map(|it| it.proof).unwrap_or_default();
+                    return Ok(rounds
+                        .spend(why, worker)?
+                        .map(|failed| Verdict { proof, ..failed }));
+                }
                 Ruling::Resume => return Ok(None),
                 Ruling::Final(verdict) => return Ok(Some(verdict)),
             }
@@ -101,11 +109,12 @@ impl Rounds {
     fn spend(&mut self, why: Rejection, worker: &mut dyn Worker) -> Result<Option<Verdict>, Halt> {
         tracing::debug!(kind = ?why.kind, why = why.summary, rounds_used = self.used, "work rejected");
         let is_flaw = matches!(why.kind, RejectionKind::Flaw | RejectionKind::FailedChecks);
+        self.repeats = if why.is_repeat { self.repeats + 1 } else { 0 };
         // A stronger model gets rounds of its own.
         if is_flaw && worker.escalate(&why)? {
-            self.used = 0;
+            (self.used, self.repeats) = (0, 0);
         }
-        if self.used == self.limit {
+        if self.used == self.limit || self.repeats > MAX_REPEATS {
             let cause = (why.kind == RejectionKind::Conflict).then_some(EndCause::Conflict);
             return Ok(Some(Verdict { cause, ..Verdict::failed(why.summary) }));
         }

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 
 use crate::engine::agent::Submission;
+use crate::engine::checks::Checked;
 use crate::engine::halt::Halt;
 use crate::protocol::{EndCause, Proof, Status, TreeChange, TurnEnd};
 use crate::text;
@@ -31,6 +32,7 @@ impl Ruling {
     pub fn pass_unless(reasons: impl IntoIterator<Item = Rejection>) -> Self {
         let joined = reasons.into_iter().reduce(|all, next| Rejection {
             kind: all.kind,
+            is_repeat: all.is_repeat && next.is_repeat,
             summary: format!("{}; {}", all.summary, next.summary),
             advice: format!("{}\n\n{}", all.advice, next.advice),
         });
@@ -45,6 +47,8 @@ pub struct Rejection {
     pub summary: String,
     /// What the worker is told to do.
     pub advice: String,
+    /// True if the worker has been sent this very failure, and has changed nothing since.
+    pub is_repeat: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +57,8 @@ pub enum RejectionKind {
     Flaw,
     /// A flaw that the main agent's checks have found.
     FailedChecks,
+    /// The checks pass, but an experiment shows that they do not establish the work.
+    ShortCut,
     /// A hook or a reviewer objects, which says nothing about the model's strength.
     Objection,
     /// The work conflicts with edits that were made meanwhile, through no fault of the worker's.
@@ -61,7 +67,7 @@ pub enum RejectionKind {
 
 impl Rejection {
     pub fn new(kind: RejectionKind, summary: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { kind, summary: summary.into(), advice: advice.into() }
+        Self { kind, summary: summary.into(), advice: advice.into(), is_repeat: false }
     }
 
     /// A rejection that names `paths` after both texts. `None` if there are no paths.
@@ -73,7 +79,7 @@ impl Rejection {
     ) -> Option<Self> {
         let summary = format!("{summary}: {}", text::some_of(paths, 3));
         let advice = format!("{advice}: {}.", text::some_of(paths, 20));
-        (!paths.is_empty()).then_some(Self { kind, summary, advice })
+        (!paths.is_empty()).then_some(Self::new(kind, summary, advice))
     }
 }
 
@@ -114,6 +120,8 @@ impl Verdict {
 pub struct Evidence {
     /// The verdict of the checks. Work that no check has judged is never `verified`.
     pub verdict: Option<Verdict>,
+    /// The checks' runs, until `Experiments` takes them.
+    pub checked: Option<Checked>,
     /// The changed files. `Scope` sets them and `Merge` takes them, so they are `None` before
     /// `Scope` and outside a worktree.
     pub changes: Option<Vec<TreeChange>>,
@@ -125,6 +133,12 @@ pub struct Evidence {
     pub review: Option<Vec<String>>,
     /// The files that were merged into the user's folder.
     pub merged: Vec<String>,
+}
+
+impl From<TurnEnd> for Verdict {
+    fn from(TurnEnd { status, reason, cause, proof, .. }: TurnEnd) -> Self {
+        Self { status, reason, cause, proof }
+    }
 }
 
 impl From<Verdict> for TurnEnd {

@@ -32,14 +32,16 @@ impl Worker for Agent {
     fn send_back(&mut self, why: &Rejection, round: u32, rounds: u32) -> Result<(), Halt> {
         let topic = match why.kind {
             RejectionKind::FailedChecks => Topic::FailedChecks,
+            RejectionKind::ShortCut => Topic::ShortCut { summary: why.summary.clone() },
             RejectionKind::Flaw | RejectionKind::Objection | RejectionKind::Conflict => {
                 Topic::Rejection { summary: why.summary.clone() }
             }
         };
         let advice = &why.advice;
-        let text = format!(
-            "Your work is not accepted yet.\n\n{advice}\n\nThis is round {round} of {rounds}."
-        );
+        let mut text = format!("Your work is not accepted yet.\n\n{advice}");
+        if why.kind != RejectionKind::ShortCut {
+            text += &format!("\n\nThis is round {round} of {rounds}.");
+        }
         Ok(self.log().brief(topic, text)?)
     }
 }

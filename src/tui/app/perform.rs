@@ -126,6 +126,8 @@ impl ActionRunner<'_> {
             }
             Action::Resume => self.outbox.send(Command::ListSessions),
             Action::ToggleAway => self.outbox.send(Command::SetAway(!self.session.is_away())),
+            Action::Check => self.outbox.send(Command::Check { command: None }),
+            Action::AcceptTests => self.outbox.send(Command::AcceptTests),
             Action::Compact => self.outbox.send(Command::Compact { agent }),
             Action::ShowContext => self.outbox.send(Command::ShowContext { agent }),
             Action::Trust => self.outbox.send(Command::ReviewTrust),

@@ -64,6 +64,8 @@ impl ActionRunner<'_> {
                 self.perform(action);
                 return Ok(());
             }
+            Action::Check if self.session.is_busy() => return Err(BUSY.into()),
+            Action::Check => self.outbox.send(Command::Check { command: Some(text) }),
             Action::Pin => self.outbox.send(Command::Pin { text }),
             Action::Undo if argument == "--force" => {
                 self.send_timeline(TimelineCommand::Go(RewindTarget::ForcedUndo))

@@ -16,7 +16,7 @@ fn a_false_claim_goes_back_with_the_failure_for_a_bounded_number_of_rounds() {
     };
     let run = with_another(&project, checked(), [write("it", "wrong"), say("All tests pass.")]);
     run.assert_ends("failed", 3);
-    assert_eq!((project.model.requests_of(&sign("it")).len(), project.has("it")), (5, false));
+    assert_eq!((project.model.requests_of(&sign("it")).len(), project.has("it")), (4, false));
     assert_has(last_told(&project, "it"), "wrong-word");
 
     with_another(&project, checked(), [say("All tests pass."), write("it", "right")])

@@ -10,7 +10,7 @@ mod scheduling;
 mod sharing;
 mod spawning;
 mod view;
-mod worktrees;
+pub mod worktrees;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! What passes in the user's shell passes in the sandbox, and in a task.
 
 use super::at_both_levels;
-use crate::agents::{carry_out, outputs, sign, task};
+use crate::agents::{carry_out, outputs, sign, story, task};
 use crate::support::*;
 
 /// What `script` prints in a task, where it has to pass as its check too.
@@ -9,7 +9,7 @@ fn in_a_task(project: &Project, flags: &[&str], script: &str) -> String {
     project.model.play_for(&sign("it"), [bash(script), bash("echo x >> it")]);
     let tasks = [task("it", &["it"], json!({"checks": [script]})), task("idle", &[], json!({}))];
     let run = carry_out(project, flags, &tasks, &[]);
-    assert_eq!(run.code, 0, "{}", run.stdout);
+    assert!(story(&run).contains("it accepted"), "{}", run.stdout);
     outputs(project, "it").remove(0)
 }
 

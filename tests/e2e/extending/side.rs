@@ -36,7 +36,7 @@ fn a_review_reads_the_uncommitted_changes_afresh_and_changes_nothing() {
 #[test]
 fn work_that_failed_is_still_checked_after_a_review() {
     let project = Project::new();
-    project.configure("checks = ['test -f right']");
+    project.configure("checks = ['test ! -f wrong']");
     project.run(&[], [write("wrong", "x")]).assert_ends("failed", 3);
     project.model.play_for("Review the uncommitted", [call("verdict", json!({"findings": []}))]);
     assert_has(

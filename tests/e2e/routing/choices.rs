@@ -81,7 +81,7 @@ fn a_prompt_escalates_too_and_ends_on_the_strongest_with_its_usual_rounds() {
     let project = routed("");
     let run = project.run(&["--dial", "cost", "--check", "test -f never"], []);
     run.assert_ends("failed", 3);
-    assert_eq!(asked(&project.model.requests()), "small small mid mid large large large");
+    assert_eq!(asked(&project.model.requests()), "small small mid mid large large");
     // What failed is not started from the bottom again.
     project.run(&["--resume", "last", "--max-turns", "1"], []);
     assert_eq!(project.model.last().body["model"], "large");
@@ -91,7 +91,7 @@ fn a_prompt_escalates_too_and_ends_on_the_strongest_with_its_usual_rounds() {
 fn a_model_that_goes_in_circles_is_relieved() {
     let project = routed("");
     let run = project.run(&["--dial", "cost", "--check", "test -d ."], vec![read("missing"); 5]);
-    run.assert_ends("verified", 0);
+    run.assert_ends("unchanged", 0);
     assert_eq!(asked(&project.model.requests()), "small small small small small mid");
 }
 
@@ -101,7 +101,7 @@ fn a_named_model_is_never_routed_and_a_planner_cannot_turn_the_dial() {
     let run = project.run(&["-m", "test/small", "--check", "false"], []);
     assert_eq!(
         (&*asked(&project.model.requests()), run.events("route").len()),
-        ("small small small small", 0)
+        ("small small small", 0)
     );
 
     let greedy = |id| rated(&project, id, json!("easy"), json!({"dial": "correct"}));
@@ -233,12 +233,12 @@ fn mistakes_in_the_list_are_named() {
 fn work_that_may_not_begin_does_not_escalate_and_a_budget_passes_over_a_model_without_a_price() {
     let project = routed("");
     project.run(&["--dial", "cost", "--mode", "ask", "--check", "test -f it"], [write("it", "x")]);
-    assert_eq!(asked(&project.model.requests()), ["small"; 5].join(" "));
+    assert_eq!(asked(&project.model.requests()), ["small"; 4].join(" "));
 
     project.configure(&format!("routing.models = ['test/unpriced', 'test/small']{MODELS}"));
     project
         .run(&["--dial", "cost", "--max-cost", "1", "--check", "true"], [read(".")])
-        .assert_ends("verified", 0);
+        .assert_ends("unchanged", 0);
     assert_eq!(project.model.last().body["model"], "small");
 
     project.write("../one.toml", "model = 'test/large'");

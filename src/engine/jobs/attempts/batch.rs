@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::{measure, tampering};
 use crate::engine::blocking::blocking;
+use crate::engine::checks::{CheckRunner, may_change};
 use crate::engine::files::compare;
-use crate::engine::gates::{CheckList, CheckResult, run_checks};
+use crate::engine::gates::CheckList;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::scheduler::RunEnd;
 use crate::engine::jobs::services::Services;
@@ -15,7 +16,8 @@ use crate::engine::jobs::{briefs, launcher, rewind, tasks};
 use crate::engine::services::{Executor, MergeTarget, notes};
 use crate::engine::state::TaskStatus;
 use crate::engine::task::Verdict;
-use crate::plan::{Task, TaskState};
+
+use crate::plan::{Pattern, Task, TaskState};
 use crate::protocol::{
     Approach, AttemptResult, EntryId, Measure, ObjectId, Problem, Record, RestorePointKind, Role,
     Samples, Status, SubagentSpec,
@@ -96,7 +98,8 @@ impl<'a> Attempts<'a> {
 
     /// Whether the user's folder passes the checks. The figure of code that fails them is not one to beat.
     pub async fn checks_pass_now(&self) -> Result<bool, Halt> {
-        Ok(matches!(run_checks(self.exec, &self.checks.commands).await?, CheckResult::Passed))
+        let mut runner = CheckRunner::new(self.exec, &self.services.trials);
+        Ok(runner.run(&self.checks.commands).await?.has_passed())
     }
 
     /// The verdict if every attempt is blocked.
@@ -213,7 +216,7 @@ impl<'a> Attempts<'a> {
             (self.services.user_dir.store().clone(), start.tree.clone(), self.brief.clone());
         let mut commands = self.checks.commands.clone();
         commands.extend(self.measure.as_ref().map(|it| it.command.clone()));
-        let (tree, lines, flagged) = blocking(move || {
+        let (tree, lines, mut flagged) = blocking(move || {
             let lines = compare::diffs(&store, &changes)
                 .fold((0, 0), |sum, it| (sum.0 + it.stat.added, sum.1 + it.stat.removed));
             (
@@ -223,6 +226,11 @@ impl<'a> Attempts<'a> {
             )
         })
         .await;
+        let allowed: Vec<_> = may_change(self.exec).iter().map(|glob| Pattern::new(glob)).collect();
+        let unaccepted = log.state(|state| state.unaccepted_tests());
+        flagged
+            .retain(|path| !unaccepted.contains(path) && !allowed.iter().any(|it| it.covers(path)));
+        flagged.extend(unaccepted);
         let tree = tree.map_err(|error| {
             Problem::state(format!("an attempt cannot be stored: {error}"), "Free some disk space.")
         })?;

@@ -54,7 +54,9 @@ pub async fn run(
                 exec.log().record(Record::Decision { question, answer, by: DecidedBy::Default })?;
             }
             attempts.adopt(*id).await?;
-            Ok(verify_user_dir(exec).await?.after(&format!("{} adopted", best.attempt)))
+            Ok(verify_user_dir(exec, &services.trials)
+                .await?
+                .after(&format!("{} adopted", best.attempt)))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::batch::Attempts;
 use super::measure;
-use crate::engine::gates::{CheckResult, verify_user_dir};
+use crate::engine::gates::verify_user_dir;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::{briefs, launcher, tasks};
 use crate::engine::services::notes::{self, MAX_NOTE_BYTES};
@@ -77,8 +77,14 @@ async fn until_checks_pass(
             return Err(problem.into());
         } else if state == TaskState::Blocked {
             return Ok(Verdict::new(Status::Blocked, report.reason));
-        } else if state == TaskState::Accepted {
-            let verdict = CheckResult::Passed.verdict(checks);
+        } else if let Some(end) =
+            log.state(|it| it.verdict.clone()).filter(|_| state == TaskState::Accepted)
+        {
+            let verdict = if checks.has_withheld {
+                verify_user_dir(exec, &services.trials).await?
+            } else {
+                end.into()
+            };
             return Ok(Verdict {
                 reason: format!("{} in round {round}", verdict.reason),
                 ..verdict
@@ -106,7 +112,7 @@ async fn improve(
     approaches: Vec<Approach>,
     lines: &mut Vec<String>,
 ) -> Result<Verdict, Halt> {
-    let exec = attempts.exec;
+    let (exec, trials) = (attempts.exec, &attempts.services.trials);
     let approaches = if approaches.is_empty() { vec![Approach::default()] } else { approaches };
     let passes = attempts.checks_pass_now().await?;
     let (mut to_beat, mut idle, mut kept) = ((!passes).then(Samples::default), 0, 0);
@@ -147,7 +153,7 @@ async fn improve(
                 .map(|figure| format!(", at {figure}"))
                 .unwrap_or_default();
             let lead = format!("{kept} of {} kept{figure}", text::count(round as usize, "round"));
-            return Ok(verify_user_dir(exec).await?.after(&lead));
+            return Ok(verify_user_dir(exec, trials).await?.after(&lead));
         }
     }
     Err(out_of_rounds(exec))

@@ -190,6 +190,12 @@ impl PlanReview<'_> {
             approved: true,
             checks: checks.allowed,
             withheld: checks.withheld,
+            may_change: plan
+                .paths()
+                .into_iter()
+                .filter(|_| by == DecidedBy::User)
+                .map(str::to_owned)
+                .collect(),
             plan: Some(plan.clone().into()),
             tree: None,
             estimate: Some(estimate),

@@ -1,7 +1,10 @@
 //! Finds the point that an undo, a redo or the Timeline view asks for, and goes there.
 
+use std::sync::Arc;
+
 use super::apply::{self, Request};
 use crate::engine::blocking::blocking;
+use crate::engine::checks::Trials;
 use crate::engine::gates::verify_user_dir;
 use crate::engine::jobs::turn_end;
 use crate::engine::services::{Executor, ModelPool, Running, notes};
@@ -12,6 +15,7 @@ pub async fn run(
     exec: &Executor,
     models: &ModelPool,
     running: &Running,
+    trials: &Arc<Trials>,
     target: RewindTarget,
 ) -> Result<(), Problem> {
     exec.tracker().user_dir().check_exists()?;
@@ -44,7 +48,8 @@ pub async fn run(
             let undo = request(point.map(|it| it.target.clone()), "go to")?;
             if point.is_some_and(|it| matches!(it.shown.kind, RestorePointKind::Attempt(_))) {
                 adopt(exec, undo.target, exact).await?;
-                return turn_end::finish(exec, models, running, verify_user_dir(exec).await).await;
+                let verdict = verify_user_dir(exec, trials).await;
+                return turn_end::finish(exec, models, running, verdict).await;
             }
             Request { extent, exact, ..undo }
         }

@@ -1,0 +1,83 @@
+//! Compares failures: with the one before the work, and with earlier ones on the same files.
+
+use crate::engine::blocking::blocking;
+use crate::engine::services::{Executor, Trial};
+use crate::protocol::{ObjectId, Problem};
+use crate::workspace::project;
+
+/// Whether `now` fails for no reason that `before` did not have.
+pub fn is_same(now: &Trial, before: &Trial) -> bool {
+    let failed = |trial: &Trial| trial.report.counts.map(|counts| counts.failed);
+    if before.ok || before.has_timed_out {
+        false
+    } else if now.report.failures.is_empty() {
+        without_noise(&now.output).eq(without_noise(&before.output))
+    } else {
+        now.report.failures.is_subset(&before.report.failures) && failed(now) <= failed(before)
+    }
+}
+
+/// Drops times and addresses, which differ from run to run, and keeps counts.
+pub fn without_noise(output: &str) -> impl Iterator<Item = &str> {
+    let is_noise = |word: &&str| {
+        word.contains(|c: char| c.is_ascii_digit())
+            && ["0x", ".", "ms"].iter().any(|it| word.contains(it))
+    };
+    output.split_whitespace().filter(move |word| !is_noise(word))
+}
+
+/// The checks that have failed during one job, each with the files that it failed on.
+#[derive(Default)]
+pub struct FailureLog(Vec<(Files, String)>);
+
+/// What the agent can change about a check's outcome.
+#[derive(Clone)]
+pub struct Files {
+    tree: ObjectId,
+    packages: u64,
+    /// How many ignored files the agent has written, and how many grants it has been given.
+    surroundings: (usize, usize),
+}
+
+impl Files {
+    /// `None` if no snapshot can be taken.
+    pub async fn now(exec: &Executor) -> Result<Option<Self>, Problem> {
+        let Some(tree) = exec.tracker().snapshot().await? else { return Ok(None) };
+        let workspace = exec.dir().workspace().clone();
+        let ignored = exec.log().session().state(|state| state.history.ignored_writes);
+        let surroundings = (ignored, workspace.boundary().grants().len());
+        let packages = blocking(move || project::packages_stamp(workspace.root())).await;
+        Ok(Some(Self { tree, packages, surroundings }))
+    }
+}
+
+impl FailureLog {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, files: &Files, command: &str) {
+        self.0.push((files.clone(), command.to_owned()));
+    }
+
+    /// The checks that have failed on `files`, but for what checks leave behind.
+    pub async fn failed_on(&self, exec: &Executor, files: &Files) -> Vec<String> {
+        let (mut earlier, now, tracker) = (self.0.clone(), files.clone(), exec.tracker().clone());
+        earlier
+            .retain(|(it, _)| (it.packages, it.surroundings) == (now.packages, now.surroundings));
+        blocking(move || {
+            let is_same = |files: &Files| {
+                let changes = tracker.store().compare(&files.tree, &now.tree);
+                changes.is_ok_and(|all| {
+                    all.iter().all(|it| tracker.dir().by_products().has_path(&it.path))
+                })
+            };
+            earlier
+                .into_iter()
+                .filter(|(files, _)| is_same(files))
+                .map(|(_, command)| command)
+                .collect()
+        })
+        .await
+    }
+}
