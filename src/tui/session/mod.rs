@@ -11,8 +11,7 @@ use jiff::Timestamp;
 
 pub use self::subagents::{Subagent, Subagents};
 use crate::protocol::{
-    Activity, AwaySummary, Entry, EntryId, Event, Mode, ProveReport, Record, SessionInfo,
-    UsageTotal,
+    Activity, AwaySummary, Entry, EntryId, Event, Mode, Record, SessionInfo, UsageTotal,
 };
 
 #[derive(Default)]
@@ -34,7 +33,6 @@ pub struct Session {
     activity: Activity,
     busy_since: Option<Instant>,
     usage_total: UsageTotal,
-    proved: ProveReport,
     has_begun: bool,
     is_caught_up: bool,
 }
@@ -54,7 +52,6 @@ impl Session {
                 self.activity = activity.clone();
             }
             Event::LastInput(at) => self.last_seen = Some(*at),
-            Event::Proved(report) => self.proved = report.clone(),
             // A change of mode that failed is never recorded.
             Event::Failed(_) => self.pending_modes.clear(),
             Event::Model { name, context } => {
@@ -195,11 +192,6 @@ impl Session {
 
     pub fn is_busy(&self) -> bool {
         self.busy_since.is_some()
-    }
-
-    /// Which changed functions a check holds, as far as that is known.
-    pub fn proved(&self) -> &ProveReport {
-        &self.proved
     }
 
     pub fn usage_total(&self) -> &UsageTotal {

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Text;
 
 use super::marks::{Marks, mark};
-use crate::protocol::{ChangedFile, FileStat, Kept, Scope, SymbolChange};
+use crate::protocol::{ChangedFile, Evidence, FileStat, Kept, Scope, SymbolChange};
 use crate::text;
 use crate::tui::text::{Row, Styled, diff, spread};
 use crate::tui::theme::Theme;
@@ -88,8 +88,11 @@ impl FileList {
         let rest = (shown < symbols.len() && room > 0)
             .then(|| Styled::new(&format!("… {} more", symbols.len() - shown), theme.muted));
         let path = self.selected().map_or("", |file| &file.shown.path);
-        let outline =
-            symbols[..shown].iter().map(|it| (marks.of_symbol(path, it), diff::symbol(it, theme)));
+        let mut outline: Vec<_> =
+            symbols.iter().map(|it| (marks.of_symbol(path, it), it)).collect();
+        // Where not all symbols fit, the untested ones come first.
+        outline.sort_by_key(|it| shown < symbols.len() && it.0 != Some(&Evidence::Untested));
+        let outline = outline.into_iter().take(shown).map(|it| (it.0, diff::symbol(it.1, theme)));
         let row = |(evidence, text): (Option<_>, Styled)| {
             let indent = Styled::new(if evidence.is_some() { " " } else { "   " }, Style::new());
             indent.then(mark(evidence, theme)).with(" ", Style::new()).then(text).row(columns)
