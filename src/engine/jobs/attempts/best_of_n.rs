@@ -10,7 +10,9 @@ use crate::engine::halt::Halt;
 use crate::engine::jobs::services::Services;
 use crate::engine::services::Executor;
 use crate::engine::task::Verdict;
-use crate::protocol::{AttemptResult, BestOfN, DecidedBy, EntryId, Mode, Record, Status, Topic};
+use crate::protocol::{
+    AttemptResult, BestOfN, DecidedBy, EndCause, EntryId, Mode, Record, Status, Topic,
+};
 use crate::text;
 
 pub async fn run(
@@ -39,15 +41,12 @@ pub async fn run(
         }
         None => Ok(attempts.blocked(&results).unwrap_or_else(|| Verdict::failed(count))),
         Some((id, best)) => {
-            if attempts.measure.as_ref().is_some_and(|it| !measure::is_improvement(best, it))
-                && attempts.checks_pass_now().await?
-            {
-                let reason = format!("{count}; none is adopted, since none is better than before");
-                let has_checks = !attempts.checks.commands.is_empty();
-                return Ok(Verdict::new(
-                    if has_checks { Status::Unchanged } else { Status::Unverified },
-                    reason,
-                ));
+            if attempts.measure.as_ref().is_some_and(|it| !measure::is_improvement(best, it)) {
+                let before = verify_user_dir(exec, &services.trials).await?;
+                // The figure of code that fails its checks is not one to beat.
+                if before.status != Status::Failed && before.cause != Some(EndCause::FailedBefore) {
+                    return Ok(before.after("no attempt is better than before, so none is adopted"));
+                }
             }
             if services.setup.attended {
                 let (question, answer) = ("Adopt which attempt?".into(), best.attempt.to_string());
