@@ -81,7 +81,8 @@ async fn can_start_any(log: &Log, specs: &[SubagentSpec]) -> bool {
 }
 
 /// The verdict on a run in which a task has failed or an agent is blocked. `count` opens its reason.
-fn shortfall(log: &Log, count: &str, failed: &[&SubagentSpec]) -> Option<Verdict> {
+fn shortfall(log: &Log, count: &str, specs: &[SubagentSpec]) -> Option<Verdict> {
+    let failed = log.in_state(specs, TaskState::Failed);
     let ids: Vec<_> = failed.iter().map(|spec| spec.task.id.clone()).collect();
     let mut reasons =
         Vec::from_iter((!ids.is_empty()).then(|| format!("{} failed", text::some_of(&ids, 3))));
@@ -104,12 +105,12 @@ async fn judge_together(
         return Err(problem.clone().into());
     } else if accepted.is_empty() {
         return Ok(
-            shortfall(&services.log, &count, &failed).unwrap_or_else(|| Verdict::failed(count))
+            shortfall(&services.log, &count, specs).unwrap_or_else(|| Verdict::failed(count))
         );
     }
 
     let verdict = combined::judge(services, exec, specs, &accepted).await?;
-    Ok(match shortfall(&services.log, &count, &failed) {
+    Ok(match shortfall(&services.log, &count, specs) {
         Some(shortfall) => Verdict { proof: verdict.proof, ..shortfall },
         None => verdict.after(&count),
     })

@@ -108,6 +108,27 @@ fn once_a_task_is_given_up_messages_go_to_the_main_agent() {
 }
 
 #[test]
+fn a_task_that_is_given_up_during_the_last_checks_fails_the_run() {
+    let project = Project::new();
+    project.model.play_for(&sign("it"), [blocked("Which price?")]);
+    let tasks = [task("it", &["it"], json!({})), simple(&project, "other", json!({}))];
+    let check = "touch checking.log; until test -f on.log; do sleep 0.01; done";
+    let terminal = project.open(&["--plan", &save(&project, &tasks, &[check])], []);
+    terminal.expect("y approve");
+    terminal.press("y");
+    eventually("the plan's check runs", || project.has("checking.log"));
+    terminal.click("Which price?");
+    terminal.expect("x give up");
+    terminal.press("x");
+    terminal.expect("✗ it");
+    project.write("on.log", "");
+    eventually("the verdict", || {
+        let journal = std::fs::read_to_string(project.journal()).unwrap();
+        journal.contains(r#""status":"failed","reason":"1 of 2 tasks accepted; it failed""#)
+    });
+}
+
+#[test]
 fn a_failure_outranks_a_blocked_task_and_continue_retries_both() {
     let project = Project::new();
     project.model.play_for(&sign("it"), [blocked("No network."), write("it", "")]);
