@@ -235,7 +235,9 @@ fn the_page_lists_a_plans_tasks_and_takes_the_answer_to_a_blocked_one() {
     let run = project.reins(&["run", "--json", "--plan", &plan]);
     let (_server, link) = serve(&project, &[]);
     let mut page = Page::open(&link, run.events("session")[0]["id"].as_str().unwrap());
-    ["1 question for you", "waits for lists", "Your answer"].iter().for_each(|it| page.expect(it));
+    ["1 question for you", "waits for lists", "Your answer", "Give it up"]
+        .iter()
+        .for_each(|it| page.expect(it));
     assert_eq!(page.act(json!({"do": "send", "agent": "lists", "text": "One unit"}), ""), 204);
     page.expect("3 of 3 tasks accepted");
     end_engines(&project);
