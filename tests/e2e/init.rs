@@ -25,7 +25,7 @@ fn a_unittest_project_gets_unittest_and_hears_whether_it_passes() {
     assert!(!project.has(".reins"));
 
     project.write("price.py", "def total():\n    return 1 + 2\n");
-    assert_has(project.reins(&["init", "--yes"]).succeeded(), "✓ It passes");
+    assert_has(project.reins(&["init", "--yes"]).succeeded(), "✓ It passes (1 of 1 test passed");
     let saved = "checks = [\"python3 -m unittest discover -s tests\"]\n";
     assert_eq!(project.text(".reins/config.toml"), saved);
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::cli::command_runner::{CommandRunner, Ran};
 use crate::cli::print;
 use crate::sandbox::Exit;
+use crate::test_report::{Counts, TestReport};
 use crate::text;
 use crate::tools::CommandEnd;
 
@@ -16,7 +17,11 @@ const MAX_OUTPUT_LINES: usize = 6;
 pub enum Outcome {
     /// The program or the test runner is not installed.
     Missing,
+    /// The check failed, and is not known to have reached its tests.
     Failed,
+    /// The check ran no test, so it would verify nothing.
+    Empty,
+    TestsFailed,
     TimedOut,
     Passed,
 }
@@ -29,7 +34,7 @@ pub async fn best_of(runner: &CommandRunner, commands: &[String]) -> Option<(Str
         if best.as_ref().is_none_or(|(_, known)| outcome > *known) {
             best = Some((command.clone(), outcome));
         }
-        if outcome > Outcome::Failed {
+        if outcome > Outcome::Empty {
             break;
         }
     }
@@ -45,24 +50,36 @@ async fn try_one(runner: &CommandRunner, command: &str) -> Outcome {
             return Outcome::Missing;
         }
     };
-    let (outcome, summary) = (outcome(&ran), &ran.summary);
+    let counts = TestReport::parse(&ran.output).counts;
+    let totals = counts
+        .filter(|it| it.ran() > 0)
+        .map(|it| format!("{} of {} passed · ", it.passed, text::count(it.ran() as usize, "test")));
+    let (outcome, summary) = (outcome(&ran, counts), totals.unwrap_or_default() + &ran.summary);
     print(&match outcome {
         Outcome::Passed => format!("✓ It passes ({summary})\n"),
         Outcome::TimedOut => format!("○ It was stopped before it had a result ({summary})\n"),
-        Outcome::Failed => format!("✗ It fails before any work ({summary})\n{}", last_lines(&ran)),
+        Outcome::Empty => {
+            format!("○ It finds no test, so it verifies nothing until there is one ({summary})\n")
+        }
+        Outcome::Failed | Outcome::TestsFailed => {
+            format!("✗ It fails before any work ({summary})\n{}", last_lines(&ran))
+        }
         Outcome::Missing => format!("✗ It cannot run ({summary})\n{}", last_lines(&ran)),
     });
     outcome
 }
 
-fn outcome(ran: &Ran) -> Outcome {
-    match ran.ending {
+fn outcome(ran: &Ran, counts: Option<Counts>) -> Outcome {
+    match (ran.ending, counts) {
+        (CommandEnd::TimedOut, _) => Outcome::TimedOut,
+        (_, Some(counts)) if ran.ok && counts.ran() == 0 => Outcome::Empty,
         _ if ran.ok => Outcome::Passed,
-        CommandEnd::TimedOut => Outcome::TimedOut,
         // A shell exits with 126 or 127 if it cannot execute or find the program.
-        CommandEnd::Exited(Exit::Code(126 | 127)) => Outcome::Missing,
+        (CommandEnd::Exited(Exit::Code(126 | 127)), _) => Outcome::Missing,
         _ if ran.output.contains(": No module named pytest") => Outcome::Missing,
-        CommandEnd::Exited(_) | CommandEnd::Interrupted => Outcome::Failed,
+        // A runner counts a test file that it cannot import as a failed test.
+        (_, Some(counts)) if counts.passed > 0 => Outcome::TestsFailed,
+        _ => Outcome::Failed,
     }
 }
 

@@ -10,6 +10,7 @@ pub fn coverage(app: &App, screen: &str) -> Vec<(&'static str, bool)> {
     let layer = |title: &str| shows(Plan, title) && has("esc back");
     vec![
         ("a transcript", shows(Session, "✓ ")),
+        ("a report", shows(Session, "Read first")),
         ("a scrolled transcript", shows(Session, "↓ more below")),
         ("live reasoning", has("▸ thinking")),
         ("a queued message", shows(Session, "↳ ")),

@@ -106,7 +106,7 @@ impl FakeEngine {
     /// Events that no command has asked for.
     pub fn random_events(&mut self) -> Vec<Event> {
         let (agent, text) = (self.agent(), self.text());
-        let event = match self.rng.u8(..20) {
+        let event = match self.rng.u8(..21) {
             0..3 => self.next_entry(),
             3..7 => Event::Live { agent, delta: self.delta() },
             7..12 => {
@@ -130,6 +130,7 @@ impl FakeEngine {
             18 => Event::Rewound(
                 self.past_entries[..self.rng.usize(..=self.past_entries.len())].to_vec(),
             ),
+            19 => return self.verdict(),
             _ => {
                 let failed = Event::Failed(Problem::state(&text, &text));
                 self.rng.choice([failed, Event::Info(text.clone()), Event::Servers(text)]).unwrap()
@@ -196,6 +197,25 @@ impl FakeEngine {
             _ => return Vec::new(),
         };
         vec![event]
+    }
+
+    /// Ends the turn with a blocked task, changed tests and an untested function.
+    fn verdict(&mut self) -> Vec<Event> {
+        let (agent, text) = (self.agent(), self.text());
+        let test = json!({"path": text, "name": text, "old": self.texts(), "new": self.texts()});
+        let check = json!({"command": text, "passed": 3, "failed_before": true});
+        let proof = json!({"checks": [check], "changed_tests": [test]});
+        let report = json!({"reason": text, "summary": text});
+        let task = json!({"type": "task", "task": text, "state": "blocked", "report": report});
+        let end = json!({"type": "turn_end", "status": "blocked", "reason": text, "proof": proof});
+        let function = json!({"path": text, "symbol": text, "line": 1, "evidence": "untested"});
+        let proved = json!({"functions": [function], "versions": {}, "runs": 1});
+        vec![
+            self.recorded(agent, serde_json::from_value(task).unwrap()),
+            self.recorded(AgentId::main(), serde_json::from_value(end).unwrap()),
+            Event::Activity { agent: AgentId::main(), activity: Activity::Idle },
+            Event::Proved(serde_json::from_value(proved).unwrap()),
+        ]
     }
 
     /// Streams part of a plan, and usually then proposes it.

@@ -200,3 +200,39 @@ fn a_journal_is_neither_drawn_nor_asked_about_until_it_is_whole() {
     assert_eq!(after(events), (false, false));
     assert_eq!(after(vec![caught_up]), (true, true));
 }
+
+#[test]
+fn a_reports_key_acts_only_alone_and_not_while_the_user_is_editing() {
+    let history = tempfile::tempdir().unwrap();
+    let later = Instant::now() + Duration::from_secs(3600);
+    // `<` is Backspace.
+    let cases = [
+        ("y", "", 1),
+        ("y\r", "", 1),
+        ("yes", "yes", 0),
+        ("yk", "yk", 0),
+        ("y<", "", 0),
+        ("y<y", "y", 0),
+        ("a<y", "y", 0),
+        ("t", "t", 0),
+    ];
+    for (typed, draft, accepted) in cases {
+        let mut app = app(&history);
+        let end = serde_json::json!({
+            "id": 1, "agent": "main", "at": "2026-01-01T00:00:00Z", "type": "turn_end",
+            "status": "unverified", "reason": "", "proof": {"changed_tests": [{"path": "t.py"}]},
+        });
+        app.on_event(Event::Recorded(serde_json::from_value(end).unwrap()));
+        for letter in typed.chars() {
+            app.on_input(key(match letter {
+                '<' => KeyCode::Backspace,
+                '\r' => KeyCode::Enter,
+                letter => KeyCode::Char(letter),
+            }));
+        }
+        app.tick(later);
+        let sent =
+            effects(&mut app).into_iter().filter(|it| *it == Effect::Send(Command::AcceptTests));
+        assert_eq!((app.composer.text(), sent.count()), (draft, accepted), "{typed:?}");
+    }
+}
