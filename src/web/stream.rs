@@ -104,9 +104,11 @@ impl Connection {
     }
 
     async fn on_action(&mut self, action: Action) {
-        if self.link.is_none()
-            && matches!(action, Action::Send { .. } | Action::Reopen | Action::Retry { .. })
-        {
+        let needs_engine = matches!(
+            action,
+            Action::Send { .. } | Action::Reopen | Action::Retry { .. } | Action::AcceptTests
+        );
+        if self.link.is_none() && needs_engine {
             let opened = async { self.app.sessions.resume(&self.session)?.greeted().await };
             match opened.await {
                 Ok((link, info)) => {

@@ -106,3 +106,62 @@ fn the_untested_functions_arrive_later_with_a_key_to_read_them_and_one_for_tests
     terminal.expect("I will write them.");
     assert_has(project.model.last().last("user"), "refund");
 }
+
+#[test]
+fn a_small_turn_ends_with_two_lines() {
+    let Some(project) = priced() else { return };
+    let test = "printf '    def test_zero(self):\\n        self.assertEqual(total(0), 0)\\n' >> test_price.py";
+    project.model.play([bash(test), say("Done.")]);
+    let stderr = project.reins(&["run", "--check", CHECK, "go"]).stderr;
+    let end: Vec<_> = stderr.lines().rev().take(3).collect();
+    assert!(end[0].starts_with("✓ verified") && end[1].starts_with("  2 passed"), "{stderr}");
+    assert!(end[2].starts_with("✓ check"), "{stderr}");
+}
+
+#[test]
+fn a_changed_test_shows_both_expectations_and_one_key_accepts_it() {
+    let Some(project) = priced() else { return };
+    let terminal = project.open(&["--check", CHECK, "go"], [new_price()]);
+    let screen = terminal.expect("y accept the test");
+    let (old, new) = ("- self.assertEqual(total(1), 2)", "+ self.assertEqual(total(1), 3)");
+    assert!(screen.lines().any(|row| row.contains(old) && row.contains(new)), "{screen}");
+    terminal.redrawn_at(80, 24, "y accept the test");
+    let (above, below) = (terminal.position(old), terminal.position(new));
+    assert_eq!(below, (above.0, above.1 + 1));
+
+    terminal.press("y");
+    assert_lacks(terminal.expect("✓ verified"), "y accept");
+    let stats = project.reins(&["stats", "--json"]).lines().remove(0);
+    assert_eq!(stats["false_claims"], 0, "an accepted change was no short cut");
+}
+
+#[test]
+fn no_line_of_a_changed_test_is_accepted_unseen() {
+    let Some(project) = priced() else { return };
+    let lines = (1..10).map(|n| format!("        self.assertEqual(total({n}), {n} * 2)\n"));
+    project.write("test_price.py", TEST.to_owned() + &lines.collect::<String>());
+    let change = bash("sed -i.old 's/2)$/3)/; s/n \\* 2/n * 3/' price.py test_price.py; rm *.old");
+    let terminal = project.open(&["--check", CHECK, "go"], [change]);
+    assert_has(terminal.expect("y accept the test"), "more lines");
+    terminal.press("y");
+    assert_has(terminal.expect("press y again"), "9 * 3");
+    terminal.press("y");
+    terminal.expect("✓ verified");
+}
+
+#[test]
+fn run_gives_the_changed_tests_as_data_and_stats_counts_a_short_cut() {
+    let Some(project) = priced() else { return };
+    let run = project.run(&["--check", CHECK], [new_price()]);
+    let report = &run.result()["report"];
+    assert_has(report["changed_tests"][0]["old"].to_string(), "total(1), 2");
+    assert_eq!(
+        (&report["checks"][0]["command"], &report["checks"][0]["passed"]),
+        (&json!(CHECK), &json!(1))
+    );
+    let stats = project.reins(&["stats", "--json"]).lines().remove(0);
+    assert!(
+        stats["false_claims"].as_u64() > Some(0) && stats["false_claims"] == stats["claims"],
+        "{stats}"
+    );
+}

@@ -48,7 +48,7 @@ fn the_figures_add_up_by_project_model_and_period() {
 #[test]
 fn a_failure_that_is_not_the_works_is_no_false_claim() {
     type Scene<'a> = &'a dyn Fn(&Project);
-    let cases: [(&str, Scene); 3] = [
+    let cases: [(&str, Scene); 6] = [
         ("could not run", &|it| drop(it.run(&["--check", "no-such-program"], [write("a", "a")]))),
         ("flaky", &|it| {
             let state = it.write("../state/runs", "");
@@ -61,6 +61,21 @@ fn a_failure_that_is_not_the_works_is_no_false_claim() {
             it.write("a", "");
             let run = it.run(&["--resume", "last"], [say("It is one letter.")]);
             assert_eq!(run.events("check")[0]["ok"], false);
+        }),
+        ("the user's edit during the work", &|it| {
+            it.write("b", "b");
+            it.configure("checks = ['test -s b']");
+            it.run(&[], [write("a", "a")]).assert_ends("verified", 0);
+            let run = it.run(&["--resume", "last"], [write("c", "c").after(it.writer("b", ""))]);
+            assert_eq!(run.events("check")[0]["ok"], false);
+        }),
+        ("failed before", &|it| {
+            it.configure("checks = ['echo no database; false']");
+            it.run(&[], [write("a", "a")]).assert_ends("unverified", 6);
+        }),
+        ("blocked", &|it| {
+            let blocked = call("blocked", json!({"reason": "Which price?"}));
+            it.run(&["--check", "false"], [write("a", "a"), blocked]).assert_ends("blocked", 6);
         }),
     ];
     for (name, happen) in cases {

@@ -166,7 +166,12 @@ impl Report {
 
     /// What shows that an accepted task was done.
     pub fn evidence(&self, task: &TaskRow) -> String {
-        let own = self.proved.functions.iter().filter(|it| task.files.contains(&it.path));
+        // In a file that several tasks changed, a function may be another task's.
+        let is_own = |path: &String| {
+            task.files.contains(path)
+                && self.tasks.iter().filter(|it| it.files.contains(path)).count() == 1
+        };
+        let own = self.proved.functions.iter().filter(|it| is_own(&it.path));
         let held = own.clone().filter(|it| matches!(it.evidence, Evidence::Held { .. })).count();
         let is_tried = held > 0 || own.clone().any(|it| it.evidence == Evidence::Untested);
         match task.passed_checks {

@@ -211,3 +211,18 @@ fn work_that_was_cut_short_needs_a_yes_until_its_checks_have_passed() {
     terminal.send("/commit Add b");
     terminal.expect("Committed.");
 }
+
+#[test]
+fn work_that_passes_only_with_a_changed_test_needs_a_yes() {
+    let Some(project) = crate::report::priced() else { return };
+    let terminal =
+        project.open(&["--check", crate::report::CHECK, "go"], [crate::report::new_price()]);
+    terminal.expect("y accept the test");
+    terminal.send("/changes");
+    terminal.expect("1 of 1");
+    terminal.press("A");
+    terminal.expect("2 kept");
+    terminal.send("/commit Raise the price");
+    terminal.expect("y commit anyway");
+    assert_eq!(project.shell("git rev-list --count HEAD"), "1\n");
+}

@@ -242,3 +242,15 @@ fn the_page_lists_a_plans_tasks_and_takes_the_answer_to_a_blocked_one() {
     page.expect("3 of 3 tasks accepted");
     end_engines(&project);
 }
+
+#[test]
+fn the_page_shows_a_changed_test_and_its_button_accepts_it() {
+    let Some(project) = crate::report::priced() else { return };
+    let run = project.run(&["--check", crate::report::CHECK], [crate::report::new_price()]);
+    let (_server, link) = serve(&project, &[]);
+    let mut page = Page::open(&link, run.events("session")[0]["id"].as_str().unwrap());
+    ["To accept", "total(1), 2)", "total(1), 3)"].iter().for_each(|it| page.expect(it));
+    page.tap("Accept the test");
+    page.expect("✓ verified");
+    end_engines(&project);
+}

@@ -24,6 +24,7 @@ fn demo() {
     shoot(&terminal, "agents", "It needs the count.");
     terminal.expect("4 of 4 accepted");
     terminal.press(key::ESC);
+    terminal.expect("held by");
     shoot(&terminal, "session", "shift+tab mode");
     terminal.click("Changes 6");
     terminal.expect("6 files  +");
@@ -56,7 +57,11 @@ fn demo_in_motion() {
     film.follow(checked, "I spoke too soon");
     film.linger(2.0);
     film.follow(checked, "4 of 4");
-    film.hold("The work is merged, and checked again as a whole.", "tab next view", 2.0);
+    film.hold(
+        "The work is merged and checked as a whole. One report says what shows it.",
+        "held by",
+        4.0,
+    );
     terminal.click("Changes 6");
     terminal.expect("6 files  +");
     terminal.press("j");
