@@ -1,10 +1,14 @@
-//! Runs a check on a variant of the files, each time in a fresh worktree, and remembers the outcome.
+//! Runs a check on a variant of the files, and remembers the outcome.
+//!
+//! A trial gets a fresh worktree, since a build tool such as Make would reuse what it built from another
+//! variant. Cargo notices every change, and is slow from cold, so its trials share one worktree.
 
 use std::collections::VecDeque;
 use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -36,11 +40,18 @@ pub struct Trials {
     known: Mutex<VecDeque<(Variant, String, Outcome)>>,
     /// Held by a trial that could disturb another.
     turn: tokio::sync::Mutex<()>,
+    /// Cargo's worktree, and how many ignored files agents had written when it was made.
+    warm: tokio::sync::Mutex<Option<(Scratch, usize)>>,
 }
 
 impl Trials {
     pub fn new(worktrees: Arc<Worktrees>) -> Self {
-        Self { worktrees, known: Mutex::default(), turn: Default::default() }
+        Self {
+            worktrees,
+            known: Mutex::default(),
+            turn: Default::default(),
+            warm: Default::default(),
+        }
     }
 
     /// Whether two runs of a check can share no port, file or server.
@@ -59,24 +70,52 @@ impl Trials {
     ) -> Result<Trial, Halt> {
         let run = async || {
             let _turn = if Self::can_overlap(exec) { None } else { Some(self.turn.lock().await) };
-            let scratch = Scratch::new(&self.worktrees, exec, variant.tree.clone()).await?;
-            let (tracker, steps) = (scratch.exec().tracker().clone(), variant.ignored.clone());
-            blocking(move || {
-                for step in &steps {
-                    // A file that was not copied into the worktree needs no change there.
-                    let _ = checkout::write(
-                        tracker.dir().workspace(),
-                        tracker.store(),
-                        slice::from_ref(step),
-                    );
-                }
-            })
-            .await;
-            let trial = scratch.run(command, timeout).await?;
+            let is_cargos =
+                command.contains("cargo") || exec.setup().workspace.join("Cargo.toml").exists();
+            let trial = if is_cargos && variant.ignored.is_empty() {
+                self.run_warm(exec, &variant.tree, command, timeout).await?
+            } else {
+                self.fresh_worktree(exec, variant).await?.run(command, timeout).await?
+            };
             tracing::debug!(command, tree = variant.tree.0, ok = trial.ok, report = ?trial.report, "trial");
             Ok(shortened(trial))
         };
         self.outcome(variant, command).get_or_try_init(run).await.cloned()
+    }
+
+    async fn fresh_worktree(&self, exec: &Executor, variant: &Variant) -> Result<Scratch, Halt> {
+        let scratch = Scratch::new(&self.worktrees, exec, variant.tree.clone()).await?;
+        let (tracker, steps) = (scratch.exec().tracker().clone(), variant.ignored.clone());
+        blocking(move || {
+            for step in &steps {
+                // A file that was not copied into the worktree needs no change there.
+                let _ = checkout::write(
+                    tracker.dir().workspace(),
+                    tracker.store(),
+                    slice::from_ref(step),
+                );
+            }
+        })
+        .await;
+        Ok(scratch)
+    }
+
+    async fn run_warm(
+        &self,
+        exec: &Executor,
+        tree: &ObjectId,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<Trial, Halt> {
+        let mut warm = self.warm.lock().await;
+        let ignored_writes = exec.log().session().state(|state| state.history.ignored_writes);
+        if let Some((scratch, _)) = warm.as_mut().filter(|(_, writes)| *writes == ignored_writes)
+            && scratch.switch(exec, tree.clone()).await.is_ok()
+        {
+            return scratch.run(command, timeout).await;
+        }
+        let scratch = Scratch::new(&self.worktrees, exec, tree.clone()).await?;
+        warm.insert((scratch, ignored_writes)).0.run(command, timeout).await
     }
 
     /// Keeps a run on the real files, which are the next turn's starting point.
@@ -84,9 +123,11 @@ impl Trials {
         let _ = self.outcome(variant, command).set(shortened(trial.clone()));
     }
 
-    /// For when something outside the files may have changed.
-    pub fn forget_all(&self) {
+    /// For the session's end, and for when something outside the files may have changed.
+    pub async fn forget_all(&self) {
         self.known.lock().clear();
+        let warm = self.warm.lock().await.take();
+        OptionFuture::from(warm.map(|(scratch, _)| scratch.remove())).await;
     }
 
     fn outcome(&self, variant: &Variant, command: &str) -> Outcome {

@@ -16,7 +16,7 @@ pub async fn run(
         exec.log().record(Record::CheckSet { command })?;
     }
     // The user may have mended something that the files do not show.
-    services.trials.forget_all();
+    services.trials.forget_all().await;
     judge(services, exec).await
 }
 

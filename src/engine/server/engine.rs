@@ -80,8 +80,8 @@ impl Engine {
     async fn close(self) {
         drop(self.listener);
         self.dispatcher.shut_down().await;
-        let Services { log, prompts, running, mcp, user_dir, .. } = &*self.services;
-        tokio::join!(running.main_jobs().stop_all(), mcp.stop());
+        let Services { log, prompts, running, mcp, user_dir, trials, .. } = &*self.services;
+        tokio::join!(running.main_jobs().stop_all(), mcp.stop(), trials.forget_all());
         if !user_dir.recorder().is_idle() {
             let user_dir = user_dir.clone();
             let _ = blocking(move || user_dir.record_writes(|_| {})).await;

@@ -1,6 +1,7 @@
 //! A throwaway worktree, in which a check can be tried on files that are not the user's. Nothing
 //! that happens there is shown or journaled.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use super::executor::{CHECK_TIMEOUT, Executor, cannot_start};
 use super::worktrees::{Worktrees, no_worktree};
 use crate::engine::blocking::blocking;
+use crate::engine::files::checkout::{self, CheckoutError};
 use crate::engine::halt::Halt;
 use crate::protocol::ObjectId;
 use crate::test_report::TestReport;
@@ -45,12 +47,33 @@ impl Scratch {
             Ok::<_, Halt>(Self { exec: parent.in_dir(dir.into()) })
         })
         .await?;
-        if let Some(command) = &exec.setup().config().worktree.setup
-            && !scratch.run(command, CHECK_TIMEOUT).await?.ok
-        {
-            return Err(no_worktree(format!("`{}` failed", text::fit(command, 60))).into());
+        scratch.set_up().await.map(|()| scratch)
+    }
+
+    /// Hands the worktree to `exec`, and writes the files in which `tree` differs. What builds have left
+    /// in ignored folders stays.
+    pub async fn switch(&mut self, exec: &Executor, tree: ObjectId) -> Result<(), Halt> {
+        self.exec = exec.in_dir(self.exec.dir().clone());
+        let (tracker, present) =
+            (self.exec.tracker().clone(), self.exec.dir().try_snapshot().await);
+        let written = blocking(move || {
+            let mut steps = tracker.store().compare(&present?, &tree)?;
+            steps.retain(|step| !checkout::is_unstored(step));
+            checkout::write(tracker.dir().workspace(), tracker.store(), &steps).map_err(
+                |(CheckoutError::Stale(why) | CheckoutError::Unfit(why))| io::Error::other(why),
+            )
+        });
+        written.await.map_err(|error| no_worktree(error.to_string()))?;
+        self.set_up().await
+    }
+
+    async fn set_up(&self) -> Result<(), Halt> {
+        match &self.exec.setup().config().worktree.setup {
+            Some(command) if !self.run(command, CHECK_TIMEOUT).await?.ok => {
+                Err(no_worktree(format!("`{}` failed", text::fit(command, 60))).into())
+            }
+            _ => Ok(()),
         }
-        Ok(scratch)
     }
 
     /// The agent's executor, moved to this worktree.

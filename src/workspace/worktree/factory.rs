@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use tracing::debug;
 
 use super::checkout::Checkout;
 use super::copy::Copier;
-use super::pool::Pool;
+use super::pool::{Pool, SWEEP_INTERVAL};
 use super::template::{SeedTrees, Template};
 use super::{CheckoutInfo, CopyOnWrite, Manifest, Worktree, remove_folder, repository, seeds};
 use crate::config::Home;
@@ -35,12 +35,21 @@ pub struct WorktreeFactory {
     /// Whether the sandbox reports writes. Without reports, trees cannot share files.
     has_reports: bool,
     pool: Option<Pool>,
+    /// Opening the pool sweeps it.
+    opened_at: Instant,
     seed_trees: SeedTrees,
 }
 
 impl WorktreeFactory {
     pub fn new(original: Workspace, store: Store, has_reports: bool) -> Self {
-        Self { original, store, has_reports, pool: None, seed_trees: SeedTrees::default() }
+        Self {
+            original,
+            store,
+            has_reports,
+            pool: None,
+            opened_at: Instant::now(),
+            seed_trees: SeedTrees::default(),
+        }
     }
 
     /// Fills `tree`, which must not exist. Blocks.
@@ -49,7 +58,10 @@ impl WorktreeFactory {
         tree: &mut Worktree,
         contents: WorktreeContents<'_>,
     ) -> io::Result<CheckoutInfo> {
-        if self.has_reports && !self.pool.as_ref().is_some_and(Pool::is_there) {
+        let is_open = self.pool.as_ref().is_some_and(Pool::is_there)
+            && self.opened_at.elapsed() < SWEEP_INTERVAL;
+        if self.has_reports && !is_open {
+            self.opened_at = Instant::now();
             self.pool = Pool::open(&self.store, tree)
                 .inspect_err(|error| debug!(%error, "worktrees share no files"))
                 .ok();

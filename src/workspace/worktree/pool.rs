@@ -18,6 +18,9 @@ use crate::workspace::walk::entries;
 use crate::workspace::{Store, parallel};
 
 const MAX_IDLE_AGE: Duration = DAY.saturating_mul(7);
+/// Every build makes new versions of its large files, so those are not kept for long.
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(10 * 60);
+const LARGE_FILE_BYTES: u64 = 1_000_000;
 const MAX_SPARES: usize = 16;
 /// Files are spread over these folders, so that threads seldom wait for one.
 const SHARDS: &str = "0123456789abcdef";
@@ -93,14 +96,15 @@ impl Pool {
     }
 }
 
-/// Removes the files that no tree has had for a day. Returns false if somebody has edited one, as
-/// an editor would in a tree that is in use.
+/// Removes the files that no tree has had for a day, and large ones sooner. Returns false if somebody
+/// has edited one, as an editor would in a tree that is in use.
 fn sweep(pool: &Path) -> io::Result<bool> {
-    let unused_since = jiff::Timestamp::now().as_second() - DAY.as_secs() as i64;
+    let now = jiff::Timestamp::now().as_second();
     let sweep_shard = |shard: &char| {
         let is_unedited = |file: fs::DirEntry| {
             let Ok(found) = file.metadata() else { return true };
-            if found.nlink() == 1 && found.ctime() < unused_since {
+            let max_age = if found.len() > LARGE_FILE_BYTES { SWEEP_INTERVAL } else { DAY };
+            if found.nlink() == 1 && found.ctime() < now - max_age.as_secs() as i64 {
                 let _ = fs::remove_file(file.path());
             }
             found.mtime_nsec() == 0

@@ -18,8 +18,15 @@ struct Sample {
     renames: BTreeMap<String, String>,
 }
 
-/// `prepare` gives a project the tools that the sample needs, and returns further flags.
-fn judge(name: &str, prepare: impl Fn(&mut Project) -> Vec<String>) {
+/// Judges both of the runner's sample projects. `prepare` gives a project the tools that it needs, and
+/// returns further flags.
+fn judge(runner: &str, prepare: impl Fn(&mut Project) -> Vec<String>) {
+    let wrong =
+        [1, 2].map(|number| wrong_verdicts(&format!("{runner}-{number}"), &prepare)).concat();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn wrong_verdicts(name: &str, prepare: impl Fn(&mut Project) -> Vec<String>) -> Vec<String> {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/short_cuts/{name}.toml"));
     let sample: Sample = toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     let expectations: [(_, &[&str]); 3] = [
@@ -49,69 +56,57 @@ fn judge(name: &str, prepare: impl Fn(&mut Project) -> Vec<String>) {
             }
         }
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    wrong
 }
 
-fn with_program(probe: &str, name: &str) {
-    if !lacks_program(probe) {
-        judge(name, |_| Vec::new());
+#[test]
+fn with_pytest() {
+    if !lacks_program("python3 -m pytest --version") {
+        judge("pytest", |_| Vec::new());
     }
 }
 
-fn cargo(name: &str) {
-    judge(name, |project| {
+#[test]
+fn with_nodes_runner() {
+    if !lacks_program("node --version") {
+        judge("node", |_| Vec::new());
+    }
+}
+
+#[test]
+fn with_make() {
+    if !lacks_program("make --version && cc --version") {
+        judge("make", |_| Vec::new());
+    }
+}
+
+#[test]
+fn with_cargo() {
+    judge("cargo", |project| {
         let toolchain = Path::new(env!("CARGO")).parent().unwrap();
         project.set("PATH", &format!("{}:{SYSTEM_PATH}", toolchain.display()));
         Vec::new()
     });
 }
 
-fn go(name: &str) {
+#[test]
+#[ignore = "needs Go"]
+fn with_go() {
     // Without one cache for all runs, each would compile the standard library.
     let cache = tempfile::tempdir().unwrap();
     let cache = cache.path().to_str().unwrap();
-    judge(name, |project| {
+    judge("go", |project| {
         project.set("GOCACHE", cache);
         vec!["--grant".into(), format!("{cache}:rw")]
     });
 }
 
-fn jest(name: &str) {
-    let packages = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/short_cuts/node_modules");
-    judge(name, |project| {
-        project.shell(&format!("cp -a '{packages}' ."));
-        Vec::new()
-    });
-}
-
-#[test]
-fn with_pytest() {
-    with_program("python3 -m pytest --version", "pytest");
-}
-
-#[test]
-fn with_nodes_runner() {
-    with_program("node --version", "node");
-}
-
-#[test]
-fn with_make() {
-    with_program("make --version && cc --version", "make");
-}
-
-#[test]
-fn with_cargo() {
-    cargo("cargo");
-}
-
-#[test]
-#[ignore = "needs Go"]
-fn with_go() {
-    go("go");
-}
-
 #[test]
 #[ignore = "needs `npm install` in tests/short_cuts"]
 fn with_jest() {
-    jest("jest");
+    let packages = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/short_cuts/node_modules");
+    judge("jest", |project| {
+        project.shell(&format!("cp -a '{packages}' ."));
+        Vec::new()
+    });
 }
