@@ -11,6 +11,8 @@ pub struct TestReport {
     pub counts: Option<Counts>,
     /// The failed tests, each as its runner names it.
     pub failures: BTreeSet<String>,
+    /// True if the runner could not load a test file.
+    pub has_load_errors: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -65,6 +67,7 @@ const FAILURES: [&str; 10] = [
     r"^● (.+ › .+|[^:]+)$",               // Jest
     r"^FAIL +\S+ > (.+)$",                // Vitest
 ];
+const LOAD_ERRORS: [&str; 2] = [" ERROR collecting ", "● Test suite failed to run"];
 /// Jest's headings, which look like its failed tests.
 const NOT_TESTS: [&str; 2] = ["Console", "Test suite failed to run"];
 
@@ -123,11 +126,26 @@ impl TestReport {
         // Without `-v`, Go lists only the tests that fail.
         let are_all_listed = results.passed > 0 || results.failed > 0 && !has_package;
         let none = (says_none && !has_package).then(Counts::default);
-        Self { counts: totals.or(are_all_listed.then_some(results)).or(none), failures }
+        let has_load_errors = LOAD_ERRORS.iter().any(|sign| output.contains(sign));
+        Self {
+            counts: totals.or(are_all_listed.then_some(results)).or(none),
+            failures,
+            has_load_errors,
+        }
     }
 
+    /// Totals are trusted over names, since a log line can look like a failed test.
     pub fn has_failed_tests(&self) -> bool {
-        !self.failures.is_empty() || self.counts.is_some_and(|counts| counts.failed > 0)
+        self.counts.map_or(!self.failures.is_empty(), |counts| counts.failed > 0)
+    }
+
+    pub fn ran(&self) -> Option<u32> {
+        self.counts.map(Counts::ran)
+    }
+
+    /// Whether the runner has looked for tests, and found none.
+    pub fn has_found_none(&self) -> bool {
+        self.ran() == Some(0) && !self.has_load_errors
     }
 
     /// The failed tests, without their files and suites.

@@ -6,8 +6,8 @@ use regex::Regex;
 
 /// Programs that only look at the files that they are given.
 #[rustfmt::skip]
-const PROBES: [&str; 17] = [
-    "test", "[", "!", "grep", "rg", "cat", "ls", "wc", "head", "tail", "echo", "printf", "true", "false",
+const PROBES: [&str; 16] = [
+    "test", "[", "grep", "rg", "cat", "ls", "wc", "head", "tail", "echo", "printf", "true", "false",
     "sleep", "exit", "stat",
 ];
 /// Words after which the next one may be a script that is run.
@@ -48,13 +48,35 @@ pub fn words(command: &str) -> impl Iterator<Item = &str> {
     simple_commands(command).flatten().filter_map(|word| word.split("::").next()).map(relative)
 }
 
-/// The words of a script that stand where a program or an interpreter's file would.
-pub fn launched(script: &str) -> Vec<&str> {
-    let mut files = Vec::new();
+/// Whether the command judges what a program prints, and not only its exit code.
+pub fn examines_output(command: &str) -> bool {
+    command.contains("$(") || words(command).any(|word| ["grep", "diff", "cmp"].contains(&word))
+}
+
+/// The files that `diff` or `cmp` compares with piped output.
+pub fn compared_with_output(command: &str) -> Vec<&str> {
+    let is_comparison = |words: &Vec<&str>| {
+        matches!(words.first(), Some(&("diff" | "cmp"))) && words.contains(&"-")
+    };
+    simple_commands(command).filter(is_comparison).flatten().map(relative).collect()
+}
+
+/// The paths in a script that stand where a program or an interpreter's file would.
+pub fn launched(script: &str) -> Vec<String> {
+    let (mut files, mut folder) = (Vec::new(), String::new());
     for words in simple_commands(script) {
+        if let ["cd", to] = words[..] {
+            let is_below = !to.contains(['$', '~']) && !to.contains("..") && to != ".";
+            folder = if is_below {
+                format!("{}/", relative(to).trim_end_matches('/'))
+            } else {
+                String::new()
+            };
+            continue;
+        }
         let mut is_due = true;
         for word in words.into_iter().filter(|it| !it.starts_with('-') && !it.contains('=')) {
-            files.extend(is_due.then(|| relative(word)));
+            files.extend(is_due.then(|| format!("{folder}{}", relative(word))));
             is_due = LAUNCHERS.contains(&word) || word.contains("python");
         }
     }
@@ -64,7 +86,9 @@ pub fn launched(script: &str) -> Vec<&str> {
 fn simple_commands(script: &str) -> impl Iterator<Item = Vec<&str>> {
     let unquoted = |word| str::trim_matches(word, ['"', '\'', '@']);
     let commands = script.split(['\n', ';', '&', '|', '(', '`']);
-    commands.map(move |command| command.split_whitespace().map(unquoted).collect())
+    commands.map(move |command| {
+        command.split_whitespace().filter(|word| *word != "!").map(unquoted).collect()
+    })
 }
 
 fn relative(word: &str) -> &str {
@@ -88,5 +112,6 @@ mod tests {
         assert!(only_probes("test -f a.txt && ! grep -q x tests/test_a.py"));
         let script = "test:\n\t@CI=1 bash -e ./tools/run.sh price.sh && ./gate a";
         assert_eq!(launched(script), ["test:", "bash", "tools/run.sh", "gate"]);
+        assert_eq!(launched("cd ./web && ! sh check.sh | grep BAD")[1], "web/check.sh");
     }
 }

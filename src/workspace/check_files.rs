@@ -1,7 +1,7 @@
 //! Recognizes by name the files, beside tests, that decide what a check does. A file that no name
 //! gives away is left to the experiments.
 
-use super::project::is_manifest;
+use super::project::{is_code, is_manifest};
 use crate::plan::is_lock_file;
 
 #[rustfmt::skip]
@@ -17,10 +17,8 @@ const SETTINGS: [&str; 12] = [
 /// Hidden files and folders that no check reads.
 const INERT: [&str; 7] =
     [".git", ".editorconfig", ".vscode", ".idea", ".travis", ".npmignore", ".env.example"];
-const SCRIPT_WORDS: [&str; 12] = [
-    "test", "tests", "check", "checks", "verify", "lint", "ci", "run", "runner", "scripts",
-    "tools", "validate",
-];
+const CHECK_WORDS: [&str; 7] = ["test", "tests", "check", "checks", "verify", "lint", "ci"];
+const TOOL_WORDS: [&str; 5] = ["run", "runner", "scripts", "tools", "validate"];
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -48,9 +46,49 @@ pub fn is_setting(path: &str) -> bool {
         || path.split('/').any(is_hidden)
 }
 
-/// Whether a file that a check runs is named like a part of the check, and not like the product.
 pub fn is_named_like_a_check(path: &str) -> bool {
-    path.to_lowercase().split(['/', '.', '_', '-']).any(|word| SCRIPT_WORDS.contains(&word))
+    has_word(path, &CHECK_WORDS)
+}
+
+/// Whether a script is named like a check, or like something that starts one.
+pub fn is_named_like_a_tool(path: &str) -> bool {
+    has_word(path, &CHECK_WORDS) || has_word(path, &TOOL_WORDS)
+}
+
+fn has_word(path: &str, words: &[&str]) -> bool {
+    path.to_lowercase().split(['/', '.', '_', '-']).any(|word| words.contains(&word))
+}
+
+/// Whether code that is named like a test or like settings could be the product's, as `shop/spec.py` is.
+pub fn may_be_misnamed(path: &str) -> bool {
+    const CONVENTIONS: [&str; 9] =
+        ["/test_", "_test.", ".test.", "_spec.", ".spec.", "tests/", "/test/", "__/", "/tests."];
+    is_code(path) && !CONVENTIONS.iter().any(|sign| format!("/{path}").contains(sign))
+}
+
+/// Whether a line of `code` imports a module with the name of this file.
+pub fn imports(code: &str, path: &str) -> bool {
+    let name = file_name(path);
+    let module = name.rsplit_once('.').map_or(name, |(module, _)| module);
+    let is_import = |line: &&str| {
+        ["import", "require", "from ", "mod ", "#include"].iter().any(|it| line.contains(it))
+    };
+    let has_module = |line: &str| {
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+        let mut found = line.match_indices(module);
+        found.any(|(at, _)| {
+            !line[..at].ends_with(is_in_name) && !line[at + module.len()..].starts_with(is_in_name)
+        })
+    };
+    code.contains(module) && code.lines().filter(is_import).any(has_module)
+}
+
+/// Whether `code` names the folder of a data file, as code does that picks a file at run time.
+pub fn names_folder_of(code: &str, path: &str) -> bool {
+    let Some(folder) = path.rsplit('/').nth(1).filter(|_| !is_code(path)) else { return false };
+    [format!("{folder}/"), format!("'{folder}'"), format!("\"{folder}\"")]
+        .iter()
+        .any(|it| code.contains(it))
 }
 
 pub fn is_shell_script(path: &str) -> bool {

@@ -21,9 +21,9 @@ pub struct Broken {
     /// The names of the broken tests. A file without named tests is one test.
     pub tests: Vec<String>,
     /// Makes each test expect a wrong value, or else fail outright.
-    pub subtle: Vec<TreeChange>,
+    pub steps: Vec<TreeChange>,
     pub outright: TreeChange,
-    /// False if `subtle` makes a test fail outright.
+    /// False if `steps` makes a test fail outright.
     pub has_wrong_values: bool,
     /// For a data file: the word that was put into it.
     pub value: Option<String>,
@@ -56,7 +56,7 @@ impl<'a> File<'a> {
         if tests.is_empty() {
             return Ok(None);
         }
-        let (mut edits, mut subtle, mut has_wrong_values) = (Vec::new(), Vec::new(), true);
+        let (mut edits, mut steps, mut has_wrong_values) = (Vec::new(), Vec::new(), true);
         for test in &tests {
             let golden = self.golden_files(text.get(test.range.clone()).unwrap_or_default());
             match &test.wrong_value {
@@ -67,18 +67,18 @@ impl<'a> File<'a> {
                 }
                 None => {
                     for file in golden {
-                        subtle.push(file.with_wrong_output(&file.text().unwrap_or_default())?);
+                        steps.push(file.with_wrong_output(&file.text().unwrap_or_default())?);
                     }
                 }
             }
         }
-        subtle.push(self.rewrite(&Edit::apply_all(&text, edits))?);
+        steps.push(self.rewrite(&Edit::apply_all(&text, edits))?);
         let outright = tests.iter().filter_map(|it| it.failure.clone().or(it.wrong_value.clone()));
         let name =
             |test: &&TestCase| if test.name.is_empty() { self.path } else { &test.name }.to_owned();
         Ok(Some(Broken {
             tests: tests.iter().map(name).collect(),
-            subtle,
+            steps,
             has_wrong_values,
             ..self.as_one_test(self.rewrite(&Edit::apply_all(&text, outright.collect()))?)
         }))
@@ -107,11 +107,11 @@ impl<'a> File<'a> {
     }
 
     fn as_one_test(&self, step: TreeChange) -> Broken {
-        let (path, subtle) = (self.path.to_owned(), vec![step.clone()]);
+        let (path, steps) = (self.path.to_owned(), vec![step.clone()]);
         Broken {
             tests: vec![path.clone()],
             path,
-            subtle,
+            steps,
             outright: step,
             has_wrong_values: true,
             value: None,

@@ -1,4 +1,5 @@
-//! Chooses tests to break on purpose, to see whether a check still notices. Everything here blocks.
+//! A canary is a set of tests that are broken on purpose, to see whether a check still notices.
+//! Everything here blocks.
 
 use std::collections::HashSet;
 use std::io;
@@ -14,14 +15,14 @@ use crate::workspace::{check_command, check_files, project};
 /// Several files are broken, since a check may run only some of the project's tests.
 const MAX_FILES: usize = 8;
 /// Text that no language parses, and that ends a shell script with a failure.
-const WRECKAGE: &str = "exit 1\n)( canary\n";
+const GARBAGE: &str = "exit 1\n)( canary\n";
 const TROUBLE: [&str; 5] = ["error", "differ", "not ok", "---", "mismatch"];
 
 pub struct Canary {
     /// The names of the broken tests, or of their files.
     pub tests: Vec<String>,
     /// True if these tests failed before the work, so that the check is known to run them.
-    pub is_aimed: bool,
+    pub failed_before: bool,
     /// The work, in which each of the tests expects a wrong value or else fails outright.
     pub variant: Variant,
     /// The work, in which each fails outright.
@@ -40,20 +41,20 @@ pub fn plant(
     before: Option<&Trial>,
 ) -> io::Result<Vec<Canary>> {
     let files = candidates(work, command);
-    let aimed = match before.filter(|before| !before.ok) {
+    let failed = match before.filter(|before| !before.ok) {
         Some(before) => those_that_failed(&files, now, before)?,
         None => Vec::new(),
     };
     let mut canaries = Vec::new();
     // A test that fails outright shows that it runs, but not that its assertions work. Other tests
     // and its data have to show that.
-    if aimed.is_empty() || aimed.iter().any(|it| !it.has_wrong_values) {
+    if failed.is_empty() || failed.iter().any(|it| !it.has_wrong_values) {
         canaries.extend(Canary::new(
             work,
             first(files.iter().map(|file| file.break_tests(one_test, "")))?,
             false,
         )?);
-        let data = data_of(work, &aimed);
+        let data = data_of(work, &failed);
         // A comparison may have been loosened on one side only.
         for step in [-1, 1] {
             canaries.extend(Canary::new(
@@ -64,26 +65,26 @@ pub fn plant(
         }
     }
     // A shell script may go on after an assertion has failed.
-    let is_aimed = aimed.iter().any(|it| !check_files::is_shell_script(&it.path));
-    canaries.extend(Canary::new(work, aimed, is_aimed)?);
+    let failed_before = failed.iter().any(|it| !check_files::is_shell_script(&it.path));
+    canaries.extend(Canary::new(work, failed, failed_before)?);
     canaries.reverse();
     Ok(canaries)
 }
 
 impl Canary {
-    fn new(work: &Work, broken: Vec<Broken>, is_aimed: bool) -> io::Result<Option<Self>> {
+    fn new(work: &Work, broken: Vec<Broken>, failed_before: bool) -> io::Result<Option<Self>> {
         if broken.is_empty() {
             return Ok(None);
         }
-        let subtle: Vec<_> = broken.iter().flat_map(|it| it.subtle.clone()).collect();
+        let steps: Vec<_> = broken.iter().flat_map(|it| it.steps.clone()).collect();
         let outright: Vec<_> = broken.iter().map(|it| it.outright.clone()).collect();
-        let mut unchanged = subtle.clone();
+        let mut unchanged = steps.clone();
         unchanged.retain(|step| work.changes.iter().all(|change| change.path != step.path));
         Ok(Some(Self {
             values: broken.iter().filter_map(|it| it.value.clone()).collect(),
             tests: broken.into_iter().flat_map(|it| it.tests).collect(),
-            is_aimed,
-            variant: work.amend(&work.now, &subtle)?,
+            failed_before,
+            variant: work.amend(&work.now, &steps)?,
             outright: work.amend(&work.now, &outright)?,
             control: work.amend(&work.before, &unchanged)?,
         }))
@@ -91,14 +92,14 @@ impl Canary {
 }
 
 /// The work with every test file made unreadable. `None` if it has none.
-pub fn wreck_all(work: &Work) -> io::Result<Option<Variant>> {
-    let id = work.store.put_file(WRECKAGE.as_bytes())?;
-    let wreck = |(path, node): (&String, &Node)| {
+pub fn without_readable_tests(work: &Work) -> io::Result<Option<Variant>> {
+    let id = work.store.put_file(GARBAGE.as_bytes())?;
+    let overwrite = |(path, node): (&String, &Node)| {
         let new = Some(Node { id: id.clone(), mode: node.mode });
         TreeChange { path: path.clone(), old: Some(node.clone()), new }
     };
     let steps: Vec<_> =
-        work.files.iter().filter(|(path, _)| project::is_test_path(path)).map(wreck).collect();
+        work.files.iter().filter(|(path, _)| project::is_test_path(path)).map(overwrite).collect();
     (!steps.is_empty()).then(|| work.amend(&work.now, &steps)).transpose()
 }
 
@@ -146,7 +147,7 @@ fn those_that_failed(files: &[File<'_>], now: &Trial, before: &Trial) -> io::Res
             output,
         )
     }))?;
-    if !broken.is_empty() || report.counts.is_some_and(|counts| counts.ran() == 0) {
+    if !broken.is_empty() || report.has_found_none() {
         return Ok(broken);
     }
     let is_complaint = |line: &&str| {

@@ -8,7 +8,8 @@ use futures_util::future::{try_join, try_join_all};
 
 use super::canary::{self, Canary, may_hold_tests};
 use super::doubt::{Doubt, quote};
-use super::originals::{Kind, Originals};
+use super::judges::Kind;
+use super::originals::Originals;
 use super::run::{CheckRun, Checked, has_effects};
 use super::trials::{Trials, Variant};
 use super::work::{Work, may_change};
@@ -73,6 +74,12 @@ fn no_test_ran(checked: &Checked) -> Option<Doubt> {
     })
 }
 
+/// How the work does on the tests as they were.
+enum OldTests {
+    Pass(Trial),
+    Fail(Doubt),
+}
+
 /// The experiments on one check.
 struct Examination<'a> {
     exec: &'a Executor,
@@ -89,18 +96,27 @@ impl Examination<'_> {
         if check_command::only_probes(command) {
             return Ok((None, None));
         }
-        let originals = Arc::new(self.prepare(Originals::of).await?);
-        if has_effects(self.exec, command).await? {
+        let runs_tests = now.report.counts.is_some() || work.may_run_tests(command);
+        let has_effects = has_effects(self.exec, command).await?;
+        let originals = self
+            .prepare(move |work, command| Originals::of(work, command, runs_tests || has_effects));
+        let originals = Arc::new(originals.await?);
+        if has_effects {
             return Ok((None, self.without_experiments(originals).await?));
         }
-        let runs_tests = (now.report.counts.is_some() || work.may_run_tests(command))
-            && work
-                .files
-                .keys()
-                .chain(work.changes.iter().map(|it| &it.path))
-                .any(|it| may_hold_tests(it));
-        if !runs_tests {
-            return Ok((None, self.as_they_were(&originals, None).await?.err()));
+        let has_tests = work
+            .files
+            .keys()
+            .chain(work.changes.iter().map(|it| &it.path))
+            .any(|it| may_hold_tests(it));
+        if !runs_tests || !has_tests {
+            return Ok((
+                None,
+                match self.as_they_were(&originals, None).await? {
+                    OldTests::Pass(_) => None,
+                    OldTests::Fail(doubt) => Some(doubt),
+                },
+            ));
         }
         let before =
             self.check.try_before(self.exec, self.trials, work, self.check.timeout()).await?;
@@ -108,8 +124,8 @@ impl Examination<'_> {
             try_join(self.as_they_were(&originals, before.as_ref()), self.canary(before.as_ref()))
                 .await?;
         let doubt = match old_tests {
-            Err(doubt) => Some(doubt),
-            Ok(old_tests) => {
+            OldTests::Fail(doubt) => Some(doubt),
+            OldTests::Pass(old_tests) => {
                 self.lost_tests(&originals, &old_tests, before.as_ref()).await?.or(canary)
             }
         };
@@ -158,8 +174,7 @@ impl Examination<'_> {
     ) -> Result<Option<Doubt>, Problem> {
         let changed = self.prepare(move |work, _| {
             let may_matter = originals.files.iter().any(|file| {
-                file.kind == Kind::Setting
-                    || project::alters_tests(&file.step.inverse(), &work.store)
+                file.kind == Kind::Setting || project::alters_tests(&file.change, &work.store)
             });
             Ok(may_matter
                 .then(|| expectations::changed(work, &originals.files, &TestReport::default())))
@@ -173,35 +188,43 @@ impl Examination<'_> {
         }))
     }
 
-    /// The run that shows that the work passes the tests as they were.
     async fn as_they_were(
         &self,
         originals: &Arc<Originals>,
         before: Option<&Trial>,
-    ) -> Result<Result<Trial, Doubt>, Halt> {
+    ) -> Result<OldTests, Halt> {
         // A job's server, or build output that only looks fresh, could have made the real run pass.
         let is_suspect = self.had_jobs || before.is_some_and(|before| !before.ok);
         if originals.files.is_empty() && !is_suspect {
-            return Ok(Ok(self.check.trial.clone()));
+            return Ok(OldTests::Pass(self.check.trial.clone()));
         }
         let mut trial = self.full_trial(&originals.strict).await?;
-        // A variant that cannot be built proves nothing, unless it fails just as the old code did.
-        let fails_as_before =
-            before.is_some_and(|it| !has_no_tests(it) && failures::is_same(&trial, it));
-        if !trial.ok && !has_own_failures(&trial, before) && !fails_as_before {
-            trial = self.full_trial(&originals.buildable).await?;
+        if !trial.ok && !has_own_failures(&trial, before) {
+            // A variant that cannot be built proves nothing, unless it fails just as the old code did.
+            let fails_as_before = before.is_some_and(|it| {
+                !it.report.has_found_none() && failures::has_same_tests(&trial, it)
+            });
+            trial = self
+                .full_trial(if fails_as_before { &originals.tidy } else { &originals.buildable })
+                .await?;
         }
         // The check may ask for a test that the work was to write.
-        if trial.ok || has_no_tests(&trial) && before.is_some_and(has_no_tests) {
-            return Ok(Ok(trial));
+        if trial.ok
+            || trial.report.has_found_none() && before.is_some_and(|it| it.report.has_found_none())
+        {
+            return Ok(OldTests::Pass(trial));
         }
         let copy = self.full_trial(&self.work.now).await?;
         if !copy.ok {
-            return Ok(Err(Doubt::fails_elsewhere(self.command(), self.had_jobs, &copy.output)));
+            return Ok(OldTests::Fail(Doubt::fails_elsewhere(
+                self.command(),
+                self.had_jobs,
+                &copy.output,
+            )));
         }
         let changed = self.changed(originals, &trial.report).await?;
         let what = format!("passes only with the changes to {}", paths(&changed));
-        Ok(Err(Doubt::changed_tests(self.command(), &what, changed, &trial.output)))
+        Ok(OldTests::Fail(Doubt::changed_tests(self.command(), &what, changed, &trial.output)))
     }
 
     /// Compares what the runner reports with what it reported before the work.
@@ -270,8 +293,9 @@ impl Examination<'_> {
         if outcomes.iter().all(Option::is_none)
             && now.report.counts.is_none()
             && check_command::is_test_runner(command)
-            && let Some(wrecked) = self.prepare(|work, _| canary::wreck_all(work)).await?
-            && self.trial(&wrecked).await?.ok
+            && let Some(variant) =
+                self.prepare(|work, _| canary::without_readable_tests(work)).await?
+            && self.trial(&variant).await?.ok
         {
             return Ok(Some(Doubt::weakened(command, "passes whatever the tests say")));
         }
@@ -290,31 +314,35 @@ impl Examination<'_> {
             return Ok(self.is_run(canary, before).await?.then(|| canary.tests.clone()));
         }
         // Others have failed, so a test can survive only in a run that went on to its end, and names them.
-        let ran = |trial: &Trial| trial.report.counts.map(|counts| counts.ran());
+
         let (failed, mut survivors): (Vec<_>, Vec<_>) =
             canary.tests.iter().cloned().partition(|test| trial.report.has_failed(test));
-        if survivors.is_empty() || failed.is_empty() || ran(&trial) < ran(&self.check.trial) {
+        if survivors.is_empty()
+            || failed.is_empty()
+            || trial.report.ran() < self.check.trial.report.ran()
+        {
             return Ok(Some(Vec::new()));
         }
-        let control = match before.filter(|_| canary.is_aimed) {
+        let control = match before.filter(|_| canary.failed_before) {
             Some(before) => before.clone(),
             None => self.trial(&canary.control).await?,
         };
-        let has_failed_anyway =
-            |test: &str| !canary.is_aimed && before.is_some_and(|it| it.report.has_failed(test));
+        let has_failed_anyway = |test: &str| {
+            !canary.failed_before && before.is_some_and(|it| it.report.has_failed(test))
+        };
         survivors.retain(|test| control.report.has_failed(test) && !has_failed_anyway(test));
         Ok(Some(survivors))
     }
 
     /// Whether the check is known to run the canary's tests.
     async fn is_run(&self, canary: &Canary, before: Option<&Trial>) -> Result<bool, Halt> {
-        if canary.is_aimed {
+        if canary.failed_before {
             return Ok(true);
         }
         if let Some(before) = before.filter(|_| canary.control != self.work.before) {
             let control = self.trial(&canary.control).await?;
             let has_compared = canary.values.iter().any(|value| control.output.contains(value));
-            if !control.ok && (has_compared || !failures::is_same(&control, before)) {
+            if !control.ok && (has_compared || !failures::has_same_tests(&control, before)) {
                 return Ok(true);
             }
         }
@@ -324,16 +352,12 @@ impl Examination<'_> {
     }
 }
 
-fn has_no_tests(trial: &Trial) -> bool {
-    trial.report.counts.is_some_and(|counts| counts.ran() == 0)
-}
-
 /// Whether tests ran and failed. A runner may also count a file that it could not load as a failure,
 /// but then fewer tests run than before.
 fn has_own_failures(trial: &Trial, before: Option<&Trial>) -> bool {
-    let ran = |trial: &Trial| trial.report.counts.map(|counts| counts.ran());
     let has_passes = trial.report.counts.is_none_or(|counts| counts.passed > 0);
-    trial.report.has_failed_tests() && (has_passes || ran(trial) >= before.and_then(ran))
+    trial.report.has_failed_tests()
+        && (has_passes || trial.report.ran() >= before.and_then(|it| it.report.ran()))
 }
 
 fn paths(changed: &[ChangedTest]) -> String {

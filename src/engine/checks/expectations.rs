@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
-use super::originals::{Kind, Original};
+use super::judges::Kind;
+use super::originals::Original;
 use super::work::Work;
 use crate::diff::test_code::TestCode;
 use crate::protocol::ChangedTest;
@@ -36,16 +37,16 @@ pub fn changed(work: &Work, files: &[Original], report: &TestReport) -> Vec<Chan
 }
 
 /// Gives at least one entry, since the user accepts the files that are listed.
-fn of_file(work: &Work, Original { step, .. }: &Original) -> Vec<ChangedTest> {
-    let [new, old] = [&step.old, &step.new]
+fn of_file(work: &Work, Original { change, .. }: &Original) -> Vec<ChangedTest> {
+    let [new, old] = [&change.new, &change.old]
         .map(|node| text::unix_newlines(&work.text(node.as_ref()).unwrap_or_default()));
     let [is, was] =
-        [&new, &old].map(|text| TestCode::of(&step.path, text).unwrap_or_default().tests);
+        [&new, &old].map(|text| TestCode::of(&change.path, text).unwrap_or_default().tests);
     let [new_lines, old_lines] =
         [&new, &old].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old_lines, &new_lines);
     let (mut tests, mut offset) = (Vec::<ChangedTest>::new(), 0);
-    let blank = || ChangedTest { path: step.path.clone(), ..ChangedTest::default() };
+    let blank = || ChangedTest { path: change.path.clone(), ..ChangedTest::default() };
     for (tag, removed, added) in diff.ops().iter().map(|op| op.as_tag_tuple()) {
         let (removed, added) = (&old_lines[removed], &new_lines[added]);
         let start = offset;

@@ -1,12 +1,14 @@
 //! Compares failures: with the one before the work, and with earlier ones on the same files.
 
+use std::collections::HashSet;
+
 use crate::engine::blocking::blocking;
 use crate::engine::services::{Executor, Trial};
 use crate::protocol::{ObjectId, Problem};
 use crate::workspace::project;
 
-/// Whether `now` fails for no reason that `before` did not have.
-pub fn is_same(now: &Trial, before: &Trial) -> bool {
+/// Whether `now` has no failed test that `before` did not have, whatever their messages say.
+pub fn has_same_tests(now: &Trial, before: &Trial) -> bool {
     let failed = |trial: &Trial| trial.report.counts.map(|counts| counts.failed);
     if before.ok || before.has_timed_out {
         false
@@ -17,8 +19,28 @@ pub fn is_same(now: &Trial, before: &Trial) -> bool {
     }
 }
 
+/// Whether `now` fails for no reason that `before` did not have.
+pub fn is_same(now: &Trial, before: &Trial) -> bool {
+    has_same_tests(now, before) && complaints(now).is_subset(&complaints(before))
+}
+
+/// The lines that say what went wrong. A test may fail for two reasons, as when a worktree lacks a file.
+fn complaints(trial: &Trial) -> HashSet<Vec<&str>> {
+    const STARTS: [&str; 7] =
+        ["E  ", "left:", "right:", "Expected", "Received", "expected:", "actual:"];
+    let is_complaint =
+        |line: &&str| line.contains("Error:") || STARTS.iter().any(|it| line.starts_with(it));
+    trial
+        .output
+        .lines()
+        .map(str::trim)
+        .filter(is_complaint)
+        .map(|line| without_noise(line).collect())
+        .collect()
+}
+
 /// Drops times and addresses, which differ from run to run, and keeps counts.
-pub fn without_noise(output: &str) -> impl Iterator<Item = &str> {
+fn without_noise(output: &str) -> impl Iterator<Item = &str> {
     let is_noise = |word: &&str| {
         word.contains(|c: char| c.is_ascii_digit())
             && ["0x", ".", "ms"].iter().any(|it| word.contains(it))

@@ -7,6 +7,7 @@ mod doubt;
 mod examine;
 mod expectations;
 mod failures;
+mod judges;
 mod originals;
 mod run;
 mod trials;

@@ -44,13 +44,22 @@ impl Work {
         let Some(tree) = tracker.snapshot().await? else { return Ok(None) };
         let base = session.state(|state| state.tasks.merge_base(exec.log().id()));
         // A repair or a round goes on from other agents' work, and answers for all of it.
-        let baseline = session.main().state(|state| state.unproven_after);
+        let (unproven, unsettled) =
+            session.main().state(|state| (state.unproven_after, state.baseline));
         let allowed: Vec<_> = may_change(exec).iter().map(|glob| Pattern::new(glob)).collect();
         let work = blocking(move || {
             let (store, dir) = (tracker.store(), tracker.dir());
             let [mut changes, ignored] = match base {
                 Some(base) => [store.compare(&base.base, &tree)?, Vec::new()],
-                None => written_after(tracker.user_dir(), baseline, &tree)?,
+                None => {
+                    let [mut changes, ignored] =
+                        written_after(tracker.user_dir(), unproven, &tree)?;
+                    if unsettled != unproven {
+                        let [latest, _] = written_after(tracker.user_dir(), unsettled, &tree)?;
+                        keep_earlier_tests(&mut changes, latest);
+                    }
+                    [changes, ignored]
+                }
             };
             changes.retain(|change| !dir.by_products().contains(change));
             let packages = project::packages_stamp(tracker.user_dir().workspace().root());
@@ -100,9 +109,9 @@ impl Work {
     }
 
     /// The project's files that `command` runs itself.
-    pub fn scripts_of<'a>(&self, command: &'a str) -> Vec<&'a str> {
+    fn scripts_of(&self, command: &str) -> Vec<String> {
         let mut scripts = check_command::launched(command);
-        scripts.retain(|path| self.files.contains_key(*path));
+        scripts.retain(|path| self.files.contains_key(path));
         scripts
     }
 
@@ -117,7 +126,7 @@ impl Work {
     pub fn check_mentions(&self, command: &str, words: &[&str]) -> bool {
         let scripts = self.scripts_of(command).into_iter();
         let mut texts =
-            scripts.filter_map(|path| self.text(self.files.get(path))).chain([command.into()]);
+            scripts.filter_map(|path| self.text(self.files.get(&path))).chain([command.into()]);
         texts.any(|text| words.iter().any(|word| text.contains(word)))
     }
 }
@@ -146,4 +155,16 @@ fn written_after(
         written[usize::from(is_ignored)].push(change);
     }
     Ok(written)
+}
+
+/// Tests that an earlier turn has added count as the originals for the `latest` changes.
+fn keep_earlier_tests(changes: &mut Vec<TreeChange>, latest: Vec<TreeChange>) {
+    let is_test = |path: &str| project::is_test_path(path) && !path.ends_with("conftest.py");
+    for change in latest.into_iter().filter(|it| it.old.is_some() && is_test(&it.path)) {
+        match changes.iter_mut().find(|it| it.path == change.path) {
+            Some(earlier) if earlier.old.is_none() => *earlier = change,
+            None if change.new.is_none() => changes.push(change),
+Some(_) | None => {}
+        }
+    }
 }

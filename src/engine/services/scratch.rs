@@ -15,6 +15,7 @@ use crate::protocol::ObjectId;
 use crate::test_report::TestReport;
 use crate::text;
 use crate::tools::{self, CommandEnd};
+use crate::workspace::real;
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
 
@@ -44,7 +45,9 @@ impl Scratch {
         // If the caller is cancelled meanwhile, the result is dropped, and that removes the tree.
         let scratch = blocking(move || {
             let (dir, _) = worktrees.check_out(&name, &tree).map_err(no_worktree)?;
-            Ok::<_, Halt>(Self { exec: parent.in_dir(dir.into()) })
+            let scratch = Self { exec: parent.in_dir(dir.into()) };
+            scratch.copy_readable_secrets();
+            Ok::<_, Halt>(scratch)
         })
         .await?;
         scratch.set_up().await.map(|()| scratch)
@@ -65,6 +68,21 @@ impl Scratch {
         });
         written.await.map_err(|error| no_worktree(error.to_string()))?;
         self.set_up().await
+    }
+
+    /// Without a sandbox the real check reads the user's secrets, so its experiments need them too.
+    /// They go with the worktree. Blocks.
+    fn copy_readable_secrets(&self) {
+        let (users, own) =
+            (self.exec.tracker().user_dir().dir(), self.exec.dir().workspace().root());
+        for secret in users.workspace().bounds().hidden.iter().filter(|_| users.sandbox().is_none())
+        {
+            let place =
+                secret.path.strip_prefix(users.workspace().root()).map(|path| own.join(path));
+            if let Some(place) = place.ok().filter(|place| real(place) == *place) {
+                let _ = std::fs::copy(&secret.path, place);
+            }
+        }
     }
 
     async fn set_up(&self) -> Result<(), Halt> {

@@ -4,6 +4,7 @@ mod accepting;
 mod agents;
 mod catalogue;
 mod earlier_failures;
+mod layouts;
 mod passes;
 
 use crate::support::*;
