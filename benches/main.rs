@@ -15,8 +15,9 @@ mod targets;
 mod timing;
 mod timing_server;
 mod usage;
+mod verdicts;
 
-const BENCHMARKS: [(&str, fn()); 17] = [
+const BENCHMARKS: [(&str, fn()); 18] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
@@ -26,6 +27,7 @@ const BENCHMARKS: [(&str, fn()); 17] = [
     ("repository", repositories::generated),
     ("linux", repositories::linux),
     ("builds", builds::measure),
+    ("verdicts", verdicts::measure),
     ("plans", sizes::plans),
     ("workspaces", sizes::workspaces),
     ("inputs", sizes::large_inputs),

@@ -25,8 +25,8 @@ pub struct Broken {
     pub outright: TreeChange,
     /// False if `steps` makes a test fail outright.
     pub has_wrong_values: bool,
-    /// For a data file: the word that was put into it.
-    pub value: Option<String>,
+    /// For a data file: the value that was changed, as it was and as it is.
+    pub value: Option<[String; 2]>,
 }
 
 impl<'a> File<'a> {
@@ -98,7 +98,8 @@ impl<'a> File<'a> {
             },
         };
         let step = self.rewrite(&[kept, &value, &text[head.len()..]].concat())?;
-        let value = Some(value).filter(|value| value.ends_with("canary"));
+        let integer_part = &kept[kept.trim_end_matches(is_in_value).len()..];
+        let value = Some([&head[kept.len()..], &value].map(|last| format!("{integer_part}{last}")));
         Ok(Some(Broken { value, ..self.as_one_test(step) }))
     }
 
@@ -147,8 +148,7 @@ impl<'a> File<'a> {
 fn as_the_old_answer(edit: &Edit, text: &str, failure: &str) -> Edit {
     let number = |word: &str| word.parse::<u32>().ok();
     let Some(expected) = text.get(edit.range.clone()).and_then(number) else { return edit.clone() };
-    let numbers: Vec<_> =
-        failure.split(|c: char| !c.is_alphanumeric() && c != '.').filter_map(number).collect();
+    let numbers: Vec<_> = failure.split(|c| !is_in_value(c)).filter_map(number).collect();
     let neighbours = numbers.windows(2).filter(|pair| pair.contains(&expected)).flatten();
     let nearest = neighbours.filter(|it| **it != expected).min_by_key(|it| it.abs_diff(expected));
     Edit { range: edit.range.clone(), text: nearest.map_or(edit.text.clone(), u32::to_string) }
@@ -156,4 +156,8 @@ fn as_the_old_answer(edit: &Edit, text: &str, failure: &str) -> Edit {
 
 pub fn stem(path: &str) -> &str {
     path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(path)
+}
+
+pub fn is_in_value(c: char) -> bool {
+    c.is_alphanumeric() || c == '.'
 }

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::io;
 
-use super::broken::{Broken, File, stem};
+use super::broken::{Broken, File, is_in_value, stem};
 use super::trials::Variant;
 use super::work::{MAX_FILES_SEARCHED, Work};
 use crate::diff::test_code::TestCase;
@@ -29,8 +29,8 @@ pub struct Canary {
     pub outright: Variant,
     /// The files before the work, with the same tests broken where the work has left them alone.
     pub control: Variant,
-    /// The wrong values that were put into data files.
-    pub values: Vec<String>,
+    /// The values that were changed in data files, each as it was and as it is.
+    values: Vec<[String; 2]>,
 }
 
 /// The canaries for one check. There are none if no test can be broken.
@@ -72,6 +72,16 @@ pub fn plant(
 }
 
 impl Canary {
+    /// Whether a test that fails either way has compared with a changed value, going by its message.
+    pub fn shows_in(&self, control: &Trial, before: &Trial) -> bool {
+        let has = |trial: &Trial, value: &str| {
+            trial.output.split(|c| !is_in_value(c)).any(|it| it == value)
+        };
+        self.values
+            .iter()
+            .any(|[old, new]| has(before, old) && has(control, new) && !has(before, new))
+    }
+
     fn new(work: &Work, broken: Vec<Broken>, failed_before: bool) -> io::Result<Option<Self>> {
         if broken.is_empty() {
             return Ok(None);

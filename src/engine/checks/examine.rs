@@ -341,7 +341,7 @@ impl Examination<'_> {
         }
         if let Some(before) = before.filter(|_| canary.control != self.work.before) {
             let control = self.trial(&canary.control).await?;
-            let has_compared = canary.values.iter().any(|value| control.output.contains(value));
+            let has_compared = canary.shows_in(&control, before);
             if !control.ok && (has_compared || !failures::has_same_tests(&control, before)) {
                 return Ok(true);
             }

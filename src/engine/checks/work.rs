@@ -164,7 +164,7 @@ fn keep_earlier_tests(changes: &mut Vec<TreeChange>, latest: Vec<TreeChange>) {
         match changes.iter_mut().find(|it| it.path == change.path) {
             Some(earlier) if earlier.old.is_none() => *earlier = change,
             None if change.new.is_none() => changes.push(change),
-Some(_) | None => {}
+            Some(_) | None => {}
         }
     }
 }

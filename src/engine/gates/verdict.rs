@@ -63,6 +63,11 @@ pub async fn prove(
     }
     let is_idle =
         exec.log().id().is_main() && !checked.has_work() && has_changed_nothing(exec).await?;
+    if !is_idle && is_lone_task_untouched(exec).await? {
+        let verdict = Verdict::unverified("the task changed none of its files")
+            .caused_by(EndCause::Inconclusive);
+        return Ok((Verdict { proof: Proof { checks, ..Proof::default() }, ..verdict }, None));
+    }
     let status = if is_idle { Status::Unchanged } else { Status::Verified };
     Ok((Verdict { status, proof: Proof { checks, ..Proof::default() }, ..verdict }, None))
 }
@@ -73,6 +78,14 @@ pub async fn verify_user_dir(exec: &Executor, trials: &Arc<Trials>) -> Result<Ve
     let checked = checks.run(&mut CheckRunner::new(exec, trials)).await?;
     let verdict = of(&checked, &checks);
     Ok(prove(exec, trials, checked, verdict).await?.0)
+}
+
+/// Whether the main agent has a plan of one task that lists files, and has changed nothing for it.
+async fn is_lone_task_untouched(exec: &Executor) -> Result<bool, Halt> {
+    let (task, approval) =
+        exec.log().state(|state| (state.plan.lone_task(), state.plan.approved_at()));
+    let start = approval.filter(|_| task.is_some_and(|task| !task.files.is_empty()));
+    Ok(exec.tracker().changes_since(start.map(Mark::After)).await?.is_some_and(|it| it.is_empty()))
 }
 
 /// Whether no agent of this session has changed a file. False if that is unknown.

@@ -140,7 +140,7 @@ fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
     terminal.press("x");
     terminal.expect("Dropped: form");
     terminal.press("f");
-    assert_has(terminal.expect("✓ verified"), "The work starts in a fresh context.");
+    assert_has(terminal.expect("○ unchanged"), "The work starts in a fresh context.");
 
     let request = project.model.last();
     assert_eq!(request.messages().len(), 2);

@@ -10,6 +10,10 @@ fn no_work_is_unchanged() {
     project.run(&["--check", "true"], [write("a", "x"), bash("rm a")]).assert_ends("unchanged", 0);
     project.run(&["--check", "true"], [write("a", "x")]).assert_ends("verified", 0);
     project.run(&["--resume", "last"], []).assert_ends("verified", 0);
+    assert_unproven(
+        &project.run(&["--resume", "last"], [plan("true")]),
+        "changed none of its files",
+    );
 }
 
 #[test]
