@@ -77,9 +77,11 @@ impl Pair<'_> {
         let unit = own.strip_prefix(outer).filter(|unit| !unit.is_empty()).unwrap_or("    ");
         let line_break = format!("\n{outer}{unit}");
         let mut text = fill(dialect.failure).replace('\t', unit).replace('\n', &line_break);
-        let dead = dead.filter(|it| matches!(it.body.entry, Entry::Statement { .. }));
-        if let Some((template, dead)) = dialect.dead_code.zip(dead) {
-            let code = self.old.at(dead.body.doc.end..dead.body.end);
+        if let Some((template, dead)) = dialect.dead_code.zip(dead)
+            && let Entry::Statement { after, .. } = dead.body.entry
+        {
+            // A call of `super` cannot stand in a branch, so the block starts after it.
+            let code = &format!("{{{}", self.old.at(after..dead.body.end));
             text += &format!("{line_break}{}", fill(template).replace("CODE", code));
         }
         text += &line_break;

@@ -32,24 +32,31 @@ const SAMPLES: [(&str, &str, &str); 13] = [
 
 #[test]
 fn in_every_language_each_mutant_parses_and_changes_only_its_function() {
-    for (path, functions, old) in SAMPLES {
-        let (new, language) = (old.replace("41", "42"), Language::of(path, "").unwrap());
-        assert_eq!(names(path, old, &new).join(" "), functions, "{path}");
-        for target in changed(path, old, &new) {
-            let [old_body, failing] =
-                [&target.old_body, &target.failing_body].map(|it| it.as_ref().unwrap());
-            for edit in [&old_body.edit, &old_body.control, &failing.edit, &failing.control] {
-                let text = applied(&new, edit);
-                assert!(!language.parse(&text).unwrap().root_node().has_error(), "{text}");
-                assert_eq!(names(path, &new, &text), [&*target.name], "{text}");
-            }
-            let still_changed = names(path, old, &applied(&new, &old_body.edit));
-            assert!(!still_changed.contains(&target.name), "{path} {}", target.name);
-            let failure = &failing.edit.text;
-            assert!(failure.contains(&target.marker) || failure.contains("trap"), "{failure}");
-            let line = new.lines().nth(target.lines.start - 1).unwrap();
-            assert!(line.contains(target.name.trim_end_matches(')')), "{line}");
+    // Each language has a thread, so that one's failure hides no other's.
+    std::thread::scope(|scope| {
+        for sample in SAMPLES {
+            scope.spawn(move || check_mutants(sample));
         }
+    });
+}
+
+fn check_mutants((path, functions, old): (&str, &str, &str)) {
+    let (new, language) = (old.replace("41", "42"), Language::of(path, "").unwrap());
+    assert_eq!(names(path, old, &new).join(" "), functions, "{path}");
+    for target in changed(path, old, &new) {
+        let [old_body, failing] =
+            [&target.old_body, &target.failing_body].map(|it| it.as_ref().unwrap());
+        for edit in [&old_body.edit, &old_body.control, &failing.edit, &failing.control] {
+            let text = applied(&new, edit);
+            assert!(!language.parse(&text).unwrap().root_node().has_error(), "{text}");
+            assert_eq!(names(path, &new, &text), [&*target.name], "{text}");
+        }
+        let still_changed = names(path, old, &applied(&new, &old_body.edit));
+        assert!(!still_changed.contains(&target.name), "{path} {}", target.name);
+        let failure = &failing.edit.text;
+        assert!(failure.contains(&target.marker) || failure.contains("trap"), "{failure}");
+        let line = new.lines().nth(target.lines.start - 1).unwrap();
+        assert!(line.contains(target.name.trim_end_matches(')')), "{line}");
     }
 }
 
