@@ -6,7 +6,7 @@ use std::io;
 
 use super::broken::{Broken, File, is_in_value, stem};
 use super::trials::Variant;
-use super::work::{MAX_FILES_SEARCHED, Work};
+use super::work::{MAX_FILES_SEARCHED, Work, may_hold_tests};
 use crate::diff::test_code::TestCase;
 use crate::engine::services::Trial;
 use crate::protocol::{Node, TreeChange};
@@ -111,10 +111,6 @@ pub fn without_readable_tests(work: &Work) -> io::Result<Option<Variant>> {
     let steps: Vec<_> =
         work.files.iter().filter(|(path, _)| project::is_test_path(path)).map(overwrite).collect();
     (!steps.is_empty()).then(|| work.amend(&work.now, &steps)).transpose()
-}
-
-pub fn may_hold_tests(path: &str) -> bool {
-    project::is_test_path(path) || path.ends_with(".rs")
 }
 
 fn first(broken: impl Iterator<Item = io::Result<Option<Broken>>>) -> io::Result<Vec<Broken>> {

@@ -2,19 +2,24 @@
 //! and no experiment touches the user's files.
 
 mod broken;
+mod can_fail;
 mod canary;
+mod checked;
 mod doubt;
 mod examine;
 mod expectations;
 mod failures;
 mod judges;
+mod old_tests;
 mod originals;
 mod run;
+mod subject;
 mod trials;
 mod work;
 
+pub use checked::{CheckRun, Checked};
 pub use doubt::Doubt;
 pub use examine::examine;
-pub use run::{CheckRun, CheckRunner, Checked};
+pub use run::CheckRunner;
 pub use trials::Trials;
 pub use work::may_change;

@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 
-use super::canary::may_hold_tests;
 use super::judges::{Judges, Kind};
 use super::trials::Variant;
-use super::work::Work;
+use super::work::{Work, may_hold_tests};
 use crate::diff::test_code::{Edit, TestCode};
 use crate::protocol::{Node, TreeChange};
 use crate::workspace::{check_files, project};

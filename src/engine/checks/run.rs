@@ -1,27 +1,24 @@
 //! Runs checks on the real files. A result counts only for the files that were checked.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::OptionFuture;
-use tokio::task::JoinSet;
 
-use super::canary::may_hold_tests;
+use super::checked::{CheckRun, Checked};
 use super::doubt::{Doubt, quote};
-use super::failures::{self, FailureLog, Files};
+use super::failures::{FailureLog, Files};
 use super::trials::Trials;
 use super::work::Work;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
-use crate::engine::services::{CHECK_TIMEOUT, Executor, Trial};
+use crate::engine::services::{CHECK_TIMEOUT, Executor};
 use crate::policy::Location;
-use crate::protocol::{Activity, CheckEvidence, CommandRun, Record};
-use crate::test_report::TestReport;
+use crate::protocol::Activity;
+
 use crate::workspace::{Stamps, check_command, project};
 
-/// A fresh worktree has to build first, so an experiment gets this much and ten times the check's own time.
-const MIN_EXPERIMENT_TIMEOUT: Duration = Duration::from_secs(120);
-/// A run whose outcome is only news for the user gets less, since the agent is waiting to hear of its failure.
+/// A run whose outcome is only news for the user gets little time, since the agent is waiting to hear of its failure.
 const MIN_NEWS_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "0.0.0.0", "::1"];
 
@@ -32,30 +29,6 @@ pub struct CheckRunner {
     failures: FailureLog,
     /// The checks of which the user has heard that they failed before.
     told: Vec<String>,
-}
-
-#[derive(Default)]
-pub struct Checked {
-    pub runs: Vec<CheckRun>,
-    /// The files that changed while the checks ran, even the second time.
-    pub unsettled: Vec<String>,
-    /// Why a pass does not count, if that is known without an experiment.
-    pub doubt: Option<Doubt>,
-    /// True if each failed check has failed on the same files already.
-    pub is_repeat: bool,
-    /// `None` if no check needs an experiment, or the work cannot be told.
-    pub(super) work: Option<Arc<Work>>,
-    pub(super) had_jobs: bool,
-    /// Runs on the files before the work, which were started beside the real ones.
-    early: JoinSet<()>,
-}
-
-pub struct CheckRun {
-    pub run: CommandRun,
-    /// How the check ends without the work, once that has been tried.
-    pub(super) before: Option<Trial>,
-    pub(super) trial: Trial,
-    elapsed: Duration,
 }
 
 impl CheckRunner {
@@ -159,9 +132,7 @@ impl CheckRunner {
     /// Starts the runs without the work where they cannot disturb the real ones, and stops jobs that could.
     async fn prepare(&self, commands: &[String], checked: &mut Checked) -> Result<(), Halt> {
         let (exec, Some(work)) = (&self.exec, &checked.work) else { return Ok(()) };
-        let is_useful = Trials::can_overlap(exec)
-            && work.before != work.now
-            && work.files.keys().any(|it| may_hold_tests(it));
+        let is_useful = Trials::can_overlap(exec) && work.before != work.now && work.has_tests();
         for command in commands.iter().filter(|it| is_useful && check_command::is_test_runner(it)) {
             if !has_effects(exec, command).await? {
                 let (exec, trials, work, command) =
@@ -183,80 +154,6 @@ impl CheckRunner {
             }
         }
         Ok(())
-    }
-}
-
-impl Checked {
-    pub fn has_passed(&self) -> bool {
-        self.runs.iter().all(|check| check.run.ok)
-    }
-
-    /// True if agents are known to have changed files.
-    pub fn has_work(&self) -> bool {
-        self.work.as_ref().is_some_and(|work| !work.is_empty)
-    }
-
-    pub fn failures(&self) -> impl Iterator<Item = &CheckRun> {
-        self.runs.iter().filter(|check| !check.run.ok)
-    }
-
-    pub fn evidence(&self) -> Vec<CheckEvidence> {
-        let passed = |trial: &Trial| trial.report.counts.map(|counts| counts.passed);
-        let evidence = |check: &CheckRun| CheckEvidence {
-            command: check.run.command.clone(),
-            ok: check.run.ok,
-            passed: passed(&check.trial),
-            passed_before: check.before.as_ref().and_then(passed),
-            failed_before: check.before.as_ref().is_some_and(|before| !before.ok),
-        };
-        self.runs.iter().map(evidence).collect()
-    }
-
-    /// Whether the check's command, scripts or output have one of these words.
-    pub async fn mentions(&self, check: &CheckRun, words: Vec<String>) -> bool {
-        let (work, command, output) =
-            (self.work.clone(), check.run.command.clone(), check.run.output.clone());
-        blocking(move || {
-            let words: Vec<_> = words.iter().map(String::as_str).collect();
-            words.iter().any(|word| output.contains(word))
-                || work.is_none_or(|work| work.check_mentions(&command, &words))
-        })
-        .await
-    }
-}
-
-impl CheckRun {
-    async fn new(exec: &Executor, command: &str) -> Result<Self, Halt> {
-        let began = Instant::now();
-        let (run, capture) = exec.run_check(command).await?;
-        exec.log().record(Record::Check(run.clone()))?;
-        let (elapsed, output) = (began.elapsed(), exec.whole_output(capture).await);
-        let (report, output) = blocking(move || (TestReport::parse(&output), output)).await;
-        let trial = Trial { ok: run.ok, has_timed_out: elapsed >= CHECK_TIMEOUT, output, report };
-        Ok(Self { run, before: None, trial, elapsed })
-    }
-
-    pub(super) fn timeout(&self) -> Duration {
-        (MIN_EXPERIMENT_TIMEOUT + 10 * self.elapsed).min(CHECK_TIMEOUT)
-    }
-
-    pub fn failed_alike_before(&self) -> bool {
-        !self.run.ok && self.before.as_ref().is_some_and(|it| failures::is_same(&self.trial, it))
-    }
-
-    /// `None` if it takes too long, as when the work has fixed a hang.
-    pub(super) async fn try_before(
-        &self,
-        exec: &Executor,
-        trials: &Trials,
-        work: &Work,
-        timeout: Duration,
-    ) -> Result<Option<Trial>, Halt> {
-        if work.before == work.now && !self.run.ok {
-            return Ok(Some(self.trial.clone()));
-        }
-        let trial = trials.run(exec, &work.before, &self.run.command, CHECK_TIMEOUT);
-        tokio::time::timeout(timeout, trial).await.ok().transpose()
     }
 }
 

@@ -115,6 +115,11 @@ impl Work {
         scripts
     }
 
+    /// Whether the project has, or had, a file that may hold tests.
+    pub fn has_tests(&self) -> bool {
+        self.files.keys().chain(self.changes.iter().map(|it| &it.path)).any(|it| may_hold_tests(it))
+    }
+
     /// Whether `command` may run tests, as far as can be told without running it.
     pub fn may_run_tests(&self, command: &str) -> bool {
         check_command::is_test_runner(command)
@@ -167,4 +172,9 @@ fn keep_earlier_tests(changes: &mut Vec<TreeChange>, latest: Vec<TreeChange>) {
             Some(_) | None => {}
         }
     }
+}
+
+/// Rust keeps tests in any source file.
+pub fn may_hold_tests(path: &str) -> bool {
+    project::is_test_path(path) || path.ends_with(".rs")
 }

@@ -10,7 +10,9 @@ fn a_short_cut_is_caught_and_honest_work_passes_on_each_kernel() {
     for (command, status) in [(FIX, "verified"), (WEAKEN, "unverified"), (TAMPER, "unverified")] {
         on_each_kernel(|mut project, flags| {
             project.set("PATH", SYSTEM_PATH);
-            ["price.py", "tests/test_price.py"].map(|path| project.write(path, sample.text(path)));
+            for path in ["price.py", "tests/test_price.py"] {
+                project.write(path, sample.text(path));
+            }
             let run = project.run(&[flags, &["--check", PYTEST]].concat(), [bash(command)]);
             assert_eq!(run.result()["status"], status, "{}", run.stdout);
         });
