@@ -157,6 +157,8 @@ pub enum Intent {
     SecondOpinion { focus: String },
     /// `/btw`: asks a question that stays out of the agent's context.
     SideQuestion { question: String },
+    /// `/check` or `/accept`, where the user has no command of that `name`.
+    Judge { name: String, command: Box<Command> },
 }
 
 impl Intent {
@@ -170,11 +172,21 @@ impl Intent {
             (rest.is_empty() || rest.starts_with(char::is_whitespace))
                 .then(|| rest.trim().to_owned())
         };
+        let judge = |name: &str, command: Command| Self::Judge {
+            name: name.into(),
+            command: command.into(),
+        };
         let words = text.trim().trim_end_matches(['.', '!']);
         match (argument(Command::SIDE_QUESTION), argument(Command::SECOND_OPINION)) {
             (Some(question), _) => Self::SideQuestion { question },
             _ if !agent.is_main() => Self::Work,
             (_, Some(focus)) => Self::SecondOpinion { focus },
+            _ if let Some(check) = argument("check") => {
+                judge("check", Command::Check { command: Some(check).filter(|it| !it.is_empty()) })
+            }
+            _ if argument("accept").is_some_and(|rest| rest.is_empty()) => {
+                judge("accept", Command::AcceptTests)
+            }
             _ if Self::CONTINUE.iter().any(|it| words.eq_ignore_ascii_case(it)) => Self::Continue,
             _ => Self::Work,
         }

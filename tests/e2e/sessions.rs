@@ -150,8 +150,14 @@ fn opened_whole(sample: &str) -> Project {
     let project = Project::new();
     fs::create_dir_all(project.home.join("sessions/sample")).unwrap();
     fs::write(project.home.join("sessions/sample/journal.jsonl"), sample).unwrap();
-    let stored: Vec<Value> =
+    let mut stored: Vec<Value> =
         sample.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
+    // The migration says by a field what the first release said only in a summary.
+    for entry in
+        stored.iter_mut().filter(|it| it["summary"] == "refused" || it["summary"] == "invalid")
+    {
+        entry["not_run"] = entry["summary"].clone();
+    }
     assert_eq!(project.reins(&["log", "sample", "--json"]).lines(), stored);
     project
 }

@@ -16,14 +16,15 @@ fn the_events_of_run_json_are_as_documented() {
     );
     let run = project.run(&["--no-sandbox", "--check", "true"], [question]);
     let id = run.lines()[0]["id"].as_str().unwrap().to_owned();
-    insta::assert_snapshot!(run.stdout.replace(&id, "ID"), @r#"
+    let time = format!("\"milliseconds\":{}", run.result()["report"]["milliseconds"]);
+    insta::assert_snapshot!(run.stdout.replace(&id, "ID").replace(&time, "\"milliseconds\":N"), @r#"
     {"type":"session","id":"ID","sandbox":"none","model":"test/coder"}
     {"type":"tool_call","id":"call_0","name":"ask_user","arguments":{"question":"Colour?","options":["red","blue"],"recommended":1},"agent":"main"}
     {"type":"decision","question":"Colour?","answer":"blue","by":"default","agent":"main"}
     {"type":"tool_result","id":"call_0","ok":true,"output":"The user is away. Go on with your recommendation: blue","agent":"main"}
     {"type":"text","text":"Done.","agent":"main"}
     {"type":"check","command":"true","ok":true,"output":"","agent":"main"}
-    {"type":"result","status":"unchanged","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}]}
+    {"type":"result","status":"unchanged","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}],"report":{"tasks":[],"checks":[{"command":"true","ok":true,"passed":null,"passed_before":null,"failed_before":false}],"changed_tests":[],"milliseconds":N,"text":"○ unchanged · `true` passed"}}
     "#);
     assert_eq!((run.code, &*run.stderr), (0, ""));
 }

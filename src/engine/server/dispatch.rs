@@ -14,6 +14,7 @@ use super::{changes, timeline, trust};
 use crate::config;
 use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
+use crate::extensions::Library;
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
     Problem, Record, SubagentSpec, TimelineCommand,
@@ -212,6 +213,15 @@ impl Dispatcher {
                 log.main().record(Record::Queued { text, review: Some(focus) })?
             }
             Intent::SecondOpinion { focus } => self.start_job(Job::Review { text, focus }),
+            Intent::Judge { name, command } => {
+                let library =
+                    Library::find(self.services.user_dir.workspace(), &self.services.setup.home);
+                if library.offers().iter().any(|own| own.name == name) {
+                    self.prompt(agent, text)?
+                } else {
+                    self.handle_command(client, *command)?
+                }
+            }
             Intent::SideQuestion { question } => self.queries.side_question(client, question)?,
         }
         Ok(())

@@ -81,6 +81,20 @@ fn the_user_accepts_in_the_workbench_and_no_model_is_asked() {
 }
 
 #[test]
+fn a_script_accepts_by_resuming_unless_the_user_has_a_command_of_that_name() {
+    let Some(project) = prices() else { return };
+    assert_unproven(&project.run(&["--check", PYTEST], [bash(WEAKEN)]), "tests/test_price.py");
+    let send = |text| project.reins(&["run", "--json", "--resume", "last", text]);
+    assert_unproven(&send("/check"), "tests/test_price.py");
+    send("/accept").assert_ends("verified", 0);
+    assert_eq!(times_sent_back(&project), 1);
+
+    project.write(".claude/commands/check.md", "Look for WOMBATS.");
+    send("/check");
+    assert_has(project.model.last().last("user"), "WOMBATS");
+}
+
+#[test]
 fn a_plan_accepts_its_files_only_if_a_person_approved_it() {
     let Some(project) = prices() else { return };
     let tasks = [task("it", &["tests/test_price.py"], json!({}))];
