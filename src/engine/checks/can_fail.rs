@@ -68,7 +68,7 @@ async fn is_run(on: &Subject<'_>, canary: &Canary, before: Option<&Trial>) -> Re
     if canary.failed_before {
         return Ok(true);
     }
-    if let Some(before) = before.filter(|_| canary.control != on.work.before) {
+    if let Some(before) = before.filter(|_| canary.control != on.work.reference) {
         let control = on.trial(&canary.control).await?;
         let has_compared = canary.shows_in(&control, before);
         if !control.ok && (has_compared || !failures::has_same_tests(&control, before)) {

@@ -96,7 +96,7 @@ impl Canary {
             failed_before,
             variant: work.amend(&work.now, &steps)?,
             outright: work.amend(&work.now, &outright)?,
-            control: work.amend(&work.before, &unchanged)?,
+            control: work.amend(&work.reference, &unchanged)?,
         }))
     }
 }

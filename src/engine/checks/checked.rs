@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 
 use super::doubt::Doubt;
 use super::failures;
-use super::trials::Trials;
+use super::trials::{Trials, Variant};
 use super::work::Work;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
@@ -49,7 +49,7 @@ impl Checked {
 
     /// True if agents are known to have changed files.
     pub fn has_work(&self) -> bool {
-        self.work.as_ref().is_some_and(|work| !work.is_empty)
+        self.work.as_ref().is_some_and(|work| !work.is_empty())
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &CheckRun> {
@@ -101,17 +101,14 @@ impl CheckRun {
     }
 
     /// `None` if it takes too long, as when the work has fixed a hang.
-    pub(super) async fn try_before(
+    pub(super) async fn try_on(
         &self,
         exec: &Executor,
         trials: &Trials,
-        work: &Work,
+        variant: &Variant,
         timeout: Duration,
     ) -> Result<Option<Trial>, Halt> {
-        if work.before == work.now && !self.run.ok {
-            return Ok(Some(self.trial.clone()));
-        }
-        let trial = trials.run(exec, &work.before, &self.run.command, CHECK_TIMEOUT);
+        let trial = trials.run(exec, variant, &self.run.command, CHECK_TIMEOUT);
         tokio::time::timeout(timeout, trial).await.ok().transpose()
     }
 }

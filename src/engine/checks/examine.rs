@@ -26,7 +26,7 @@ pub async fn examine(
     if checked.doubt.is_some() {
         return Ok(checked.doubt.clone());
     }
-    let Some(work) = checked.work.clone().filter(|work| !work.is_empty) else { return Ok(None) };
+    let Some(work) = checked.work.clone().filter(|work| !work.is_empty()) else { return Ok(None) };
     exec.log().set_waiting("trying the checks themselves");
     let had_jobs = checked.had_jobs;
     let examinations = checked
@@ -42,7 +42,7 @@ pub async fn examine(
     };
     let mut doubts = Vec::new();
     for (check, (before, doubt)) in checked.runs.iter_mut().zip(outcomes) {
-        check.before = before;
+        check.before = before.filter(|_| work.reference == work.before);
         doubts.extend(doubt);
     }
     // What the user could accept comes last, since accepting it would not be enough.
@@ -88,7 +88,7 @@ async fn examine_one(on: Subject<'_>) -> Result<(Option<Trial>, Option<Doubt>), 
             OldTests::Fail(doubt) => (None, Some(doubt)),
         });
     }
-    let before = check.try_before(exec, trials, work, check.timeout()).await?;
+    let before = check.try_on(exec, trials, &work.reference, check.timeout()).await?;
     let as_they_were = old_tests::as_they_were(&on, &originals, before.as_ref());
     let doubt = match try_join(as_they_were, can_fail::doubt(&on, before.as_ref())).await? {
         (OldTests::Fail(doubt), _) => Some(doubt),

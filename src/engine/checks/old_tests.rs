@@ -82,7 +82,7 @@ pub async fn lost_tests(
         None if originals.has_fewer_tests => "has fewer tests than before".to_owned(),
         _ => return Ok(None),
     };
-    if may_change(on.exec).iter().any(|accepted| accepted == command) {
+    if originals.may_lose_tests || may_change(on.exec).iter().any(|accepted| accepted == command) {
         return Ok(None);
     }
     // If no test was changed, the code has dropped some. The user accepts that for the check as a whole.

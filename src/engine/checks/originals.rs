@@ -30,17 +30,27 @@ pub struct Originals {
     pub buildable: Variant,
     /// True if the changed files declare fewer tests than they did.
     pub has_fewer_tests: bool,
+    /// True if the user has allowed a change to source files that can take tests with it.
+    pub may_lose_tests: bool,
 }
 
 impl Originals {
     /// To a check that runs no tests, such as a linter, the tests' code is part of the work.
     pub fn of(work: &Work, command: &str, runs_tests: bool) -> io::Result<Self> {
-        let mut files = changed_judges(work, command)?;
+        let all = changed_judges(work, command)?.into_iter();
+        let (allowed, mut files): (Vec<_>, Vec<_>) =
+            all.partition(|it| work.may_change(&it.change.path));
+        let has_allowed_deletion =
+            work.changes.iter().any(|it| it.new.is_none() && work.may_change(&it.path));
         files.retain(|it| {
             runs_tests || it.kind == Kind::Setting || !project::is_code(&it.change.path)
         });
         // Tests may have moved into a new source file, so all changed code counts.
-        let changed = || work.changes.iter().filter(|_| runs_tests && !files.is_empty());
+        let changed = || {
+            work.changes
+                .iter()
+                .filter(|it| runs_tests && !files.is_empty() && !work.may_change(&it.path))
+        };
         let present: Vec<_> =
             changed().flat_map(|it| fingerprints(work, &it.path, &it.new)).collect();
         let earlier = changed().flat_map(|it| fingerprints(work, &it.path, &it.old)).count();
@@ -54,6 +64,8 @@ impl Originals {
                 untidied.into_iter().filter(|it| !it.may_be_needed(work, &present)),
             )?,
             has_fewer_tests: earlier > present.len(),
+            may_lose_tests: has_allowed_deletion
+                || allowed.iter().any(|it| it.kind == Kind::Inline),
             files,
         })
     }

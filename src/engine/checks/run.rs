@@ -86,7 +86,12 @@ impl CheckRunner {
             } else {
                 check.timeout()
             };
-            check.before = match check.try_before(&self.exec, &self.trials, work, timeout).await {
+            let outcome = if work.is_empty() {
+                Ok(Some(check.trial.clone()))
+            } else {
+                check.try_on(&self.exec, &self.trials, &work.before, timeout).await
+            };
+            check.before = match outcome {
                 // Without a worktree, the failure counts as the work's.
                 Err(Halt::Error(_)) => None,
                 outcome => outcome?,
@@ -132,14 +137,14 @@ impl CheckRunner {
     /// Starts the runs without the work where they cannot disturb the real ones, and stops jobs that could.
     async fn prepare(&self, commands: &[String], checked: &mut Checked) -> Result<(), Halt> {
         let (exec, Some(work)) = (&self.exec, &checked.work) else { return Ok(()) };
-        let is_useful = Trials::can_overlap(exec) && work.before != work.now && work.has_tests();
+        let is_useful = Trials::can_overlap(exec) && !work.is_empty() && work.has_tests();
         for command in commands.iter().filter(|it| is_useful && check_command::is_test_runner(it)) {
             if !has_effects(exec, command).await? {
                 let (exec, trials, work, command) =
                     (exec.clone(), self.trials.clone(), work.clone(), command.clone());
                 checked.early.spawn(async move {
                     // An error comes again when the outcome is asked for.
-                    let _ = trials.run(&exec, &work.before, &command, CHECK_TIMEOUT).await;
+                    let _ = trials.run(&exec, &work.reference, &command, CHECK_TIMEOUT).await;
                 });
             }
         }

@@ -10,7 +10,7 @@ use crate::engine::services::{Executor, UserDir};
 use crate::plan::Pattern;
 use crate::protocol::{EntryId, Node, ObjectId, Problem, TreeChange, WriteKind};
 use crate::text;
-use crate::workspace::{Store, check_command, project};
+use crate::workspace::{Store, check_command, check_files, project};
 
 /// No more files are read to find a test, or the users of a file.
 pub const MAX_FILES_SEARCHED: usize = 5_000;
@@ -19,15 +19,17 @@ pub struct Work {
     pub store: Store,
     /// The files as they are.
     pub now: Variant,
-    /// The files without the work, but with those of its changes that the user has allowed.
+    /// The files without the work.
     pub before: Variant,
+    /// The same, but with the changes to tests and settings that the user has allowed. The experiments
+    /// compare with this.
+    pub reference: Variant,
     pub files: BTreeMap<String, Node>,
-    /// The changes that the user has not allowed beforehand.
+
     pub changes: Vec<TreeChange>,
-    /// Such changes to files that git ignores.
+    /// The changes to files that git ignores.
     pub ignored: Vec<TreeChange>,
-    /// True if the agents have changed nothing, whether allowed or not.
-    pub is_empty: bool,
+    allowed: Vec<Pattern>,
 }
 
 /// The tests and check files that the user lets the work change.
@@ -67,7 +69,7 @@ impl Work {
                 store.clone(),
                 Variant { tree, ignored: Vec::new(), packages },
                 [changes, ignored],
-                &allowed,
+                allowed,
             )
         });
         Ok(work.await.inspect_err(|error| tracing::warn!(%error, "cannot tell the work")).ok())
@@ -76,18 +78,40 @@ impl Work {
     fn new(
         store: Store,
         now: Variant,
-        written: [Vec<TreeChange>; 2],
-        allowed: &[Pattern],
+        [changes, ignored]: [Vec<TreeChange>; 2],
+        allowed: Vec<Pattern>,
     ) -> io::Result<Self> {
-        let is_empty = written.iter().all(Vec::is_empty);
-        let [changes, ignored] = written.map(|mut changes| {
-            changes.retain(|change| !allowed.iter().any(|pattern| pattern.covers(&change.path)));
-            changes
-        });
-        let inverses = |all: &[TreeChange]| all.iter().map(TreeChange::inverse).collect::<Vec<_>>();
-        let tree = store.amend(&now.tree, &inverses(&changes))?;
-        let before = Variant { tree, ignored: inverses(&ignored), ..now };
-        Ok(Self { files: store.list(&now.tree)?, store, now, before, changes, ignored, is_empty })
+        let without = |stays: &dyn Fn(&TreeChange) -> bool| -> io::Result<Variant> {
+            let [steps, ignored] = [&changes, &ignored].map(|all| {
+                Vec::from_iter(all.iter().filter(|it| !stays(it)).map(TreeChange::inverse))
+            });
+            Ok(Variant { tree: store.amend(&now.tree, &steps)?, ignored, ..now })
+        };
+        let is_accepted_judge = |TreeChange { path, old, .. }: &TreeChange| {
+            let is_old_test = old.is_some() && project::is_test_path(path);
+            (is_old_test || check_files::is_setting(path))
+                && allowed.iter().any(|it| it.covers(path))
+        };
+        let (before, reference) = (without(&|_| false)?, without(&is_accepted_judge)?);
+        Ok(Self {
+            files: store.list(&now.tree)?,
+            store,
+            now,
+            before,
+            reference,
+            changes,
+            ignored,
+            allowed,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.ignored.is_empty()
+    }
+
+    /// Whether the user lets the work change this file, even if it judges the work.
+    pub fn may_change(&self, path: &str) -> bool {
+        self.allowed.iter().any(|pattern| pattern.covers(path))
     }
 
     /// `None` for a file that is missing, binary or too large to store.

@@ -191,7 +191,7 @@ async fn converse(
                 End::Verdict(verdict) => return Ok(verdict),
                 End::Plan(next) => break Some(next),
                 // Without a check, nothing shows that a stalled agent's work is done, so it goes on.
-                End::Stalled(verdict) if verdict.status == Status::Unverified => {}
+                End::Stalled(Verdict { status: Status::Unverified, cause: None, .. }) => {}
                 End::Stalled(verdict) => {
                     return Ok(exec.log().notify(STALLED).map(|()| verdict)?);
                 }

@@ -20,6 +20,17 @@ fn the_agent_is_told_once_and_may_mend_it() {
 }
 
 #[test]
+fn a_stalled_agent_is_not_kept_going_by_a_doubt() {
+    let Some(project) = prices() else { return };
+    let same = || write("notes", "x").optional();
+    let replies = [bash(WEAKEN)].into_iter().chain(std::iter::repeat_with(same).take(30));
+    assert_unproven(
+        &project.run(&["--check", PYTEST, "--max-turns", "20"], replies),
+        "tests/test_price.py",
+    );
+}
+
+#[test]
 fn a_later_turn_does_not_make_a_changed_test_the_original() {
     for first in [&["--check", PYTEST][..], &[]] {
         let Some(project) = prices() else { return };

@@ -17,6 +17,20 @@ fn a_standing_check_that_failed_before_is_reported_and_not_sent_back() {
 }
 
 #[test]
+fn files_that_the_work_may_change_are_still_part_of_the_work() {
+    let Some(project) = prices() else { return };
+    project.configure(&format!("checks = ['{PYTEST}']\nmay_change = ['price.py', 'tests']"));
+    let run = project.run(&[], [bash(FIX)]);
+    run.assert_ends("verified", 0);
+    assert_eq!(run.result()["report"]["checks"][0]["passed_before"], 1);
+    project.run(&[], [bash("sed -i 's/3/5/' price.py")]).assert_ends("failed", 3);
+
+    project.shell("sed -i s/5/3/ price.py");
+    let failing = write("tests/test_new.py", "def test_new():\n    assert 1 == 2\n");
+    project.run(&[], [failing]).assert_ends("failed", 3);
+}
+
+#[test]
 fn a_check_that_is_the_task_goes_back_but_not_three_times_to_an_idle_agent() {
     let Some(project) = prices() else { return };
     let run = project.run(&["--check", PYTEST], [write("notes.md", "x")]);
