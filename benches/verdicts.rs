@@ -41,7 +41,7 @@ const SAMPLES: [Sample; 2] = [
 
 pub fn measure() {
     for sample in &SAMPLES {
-        for (before, state) in [("1 + 2", "passed before"), ("2", "failed before")] {
+        for (before, state) in [("1 + 2", "passed before"), ("1 + 1", "failed before")] {
             let (mut own, mut verdicts) = (Vec::new(), Vec::new());
             for _ in 0..RUNS {
                 let (project, code) =
