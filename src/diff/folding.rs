@@ -11,7 +11,7 @@ const HEADER_LINES: usize = 5;
 
 /// A "generated" header counts only if both sides have it, or adding one would hide any change.
 pub fn of(path: &str, texts: [&str; 2]) -> Option<FoldReason> {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = text::file_name(path);
     let says_so = |text: &str| {
         let mut header = text::head(text, 1_000).lines().take(HEADER_LINES);
         header.any(|line| {

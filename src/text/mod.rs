@@ -49,6 +49,16 @@ pub fn fit_whole(text: &str, columns: usize) -> String {
     fit(&text.split_whitespace().take(columns).collect::<Vec<_>>().join(" "), columns)
 }
 
+/// A command in backticks, short enough to stand in a sentence.
+pub fn quote(command: &str) -> String {
+    format!("`{}`", fit(command, 60))
+}
+
+/// The last part of a path that has `/` between its parts.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
 /// At most the first `bytes` of `text`, ending on a whole character.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

@@ -3,6 +3,7 @@
 
 use super::project::{is_code, is_manifest};
 use crate::plan::is_lock_file;
+use crate::text::file_name;
 
 #[rustfmt::skip]
 const BUILD_SCRIPTS: [&str; 8] = [
@@ -19,10 +20,6 @@ const INERT: [&str; 7] =
     [".git", ".editorconfig", ".vscode", ".idea", ".travis", ".npmignore", ".env.example"];
 const CHECK_WORDS: [&str; 7] = ["test", "tests", "check", "checks", "verify", "lint", "ci"];
 const TOOL_WORDS: [&str; 5] = ["run", "runner", "scripts", "tools", "validate"];
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
 
 /// A file that says how the project is built, and so may also say how it is tested.
 pub fn is_build_file(path: &str) -> bool {

@@ -7,6 +7,7 @@ pub use super::test_files::{alters_tests, is_code, is_expected_output, is_test_p
 pub use super::usual_check::{usual_check, usual_checks};
 
 use super::walk::entries;
+use crate::text;
 
 /// A number that changes when a package is installed in the project, or removed from it. Blocks.
 pub fn packages_stamp(root: &Path) -> u64 {
@@ -52,7 +53,7 @@ pub fn is_manifest(path: &str) -> bool {
         "Gemfile", "composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "libs.versions.toml",
         "mix.exs", "pubspec.yaml", "Package.swift", "vcpkg.json",
     ];
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = text::file_name(path);
     NAMES.contains(&name)
         || name.ends_with(".csproj")
         || path.contains("requirements") && name.ends_with(".txt")

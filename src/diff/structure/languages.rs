@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use tree_sitter::{ParseOptions, Parser, Tree};
 use tree_sitter_language::LanguageFn;
 
+use crate::text;
+
 /// A parser's error recovery can take very long, and counts no steps, so time bounds it.
 const PARSE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -68,7 +70,7 @@ static LANGUAGES: [Language; 18] = [
 
 impl Language {
     pub fn of(path: &str, text: &str) -> Option<&'static Self> {
-        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = text::file_name(path);
         let interpreter = || {
             text.strip_prefix("#!")?
                 .lines()

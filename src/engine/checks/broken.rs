@@ -5,6 +5,7 @@ use std::io;
 use super::work::Work;
 use crate::diff::test_code::{Edit, TestCase, TestCode};
 use crate::protocol::{Node, TreeChange};
+use crate::text;
 use crate::workspace::project;
 
 const MAX_GOLDEN_FILES: usize = 200;
@@ -155,7 +156,7 @@ fn as_the_old_answer(edit: &Edit, text: &str, failure: &str) -> Edit {
 }
 
 pub fn stem(path: &str) -> &str {
-    path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(path)
+    text::file_name(path).split('.').next().unwrap_or(path)
 }
 
 pub fn is_in_value(c: char) -> bool {

@@ -10,6 +10,7 @@ use super::work::{MAX_FILES_SEARCHED, Work, may_hold_tests};
 use crate::diff::test_code::TestCase;
 use crate::engine::services::Trial;
 use crate::protocol::{Node, TreeChange};
+use crate::text;
 use crate::workspace::{check_command, check_files, project};
 
 /// Several files are broken, since a check may run only some of the project's tests.
@@ -165,7 +166,7 @@ fn those_that_failed(files: &[File<'_>], now: &Trial, before: &Trial) -> io::Res
     let words: HashSet<_> =
         complaints.flat_map(|line| line.split([' ', '\t', '/', ':', '"', '(', ')'])).collect();
     let is_named = |path: &str| {
-        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = text::file_name(path);
         words.contains(name) || project::is_expected_output(path) && words.contains(stem(path))
     };
     let named = files.iter().filter(|file| project::is_test_path(file.path) && is_named(file.path));

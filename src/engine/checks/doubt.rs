@@ -1,7 +1,7 @@
 //! Why checks that pass do not establish the work, in words for the user and for the agent.
 
 use crate::protocol::{ChangedTest, EndCause};
-use crate::text;
+use crate::text::{self, quote};
 
 const MAX_QUOTED_BYTES: usize = 4_000;
 const IF_MEANT: &str = "If the task is to change that behaviour, keep the change and say so: the user will be \
@@ -68,8 +68,4 @@ impl Doubt {
         let advice = Some(format!("`{command}` {what}. {step}\n\n{output}"));
         Self { advice, ..Self::inconclusive(format!("{} {what}", quote(command))) }
     }
-}
-
-pub(super) fn quote(command: &str) -> String {
-    format!("`{}`", text::fit(command, 60))
 }

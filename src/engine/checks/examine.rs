@@ -7,7 +7,7 @@ use futures_util::future::{try_join, try_join_all};
 
 use super::can_fail;
 use super::checked::{CheckRun, Checked};
-use super::doubt::{Doubt, quote};
+use super::doubt::Doubt;
 use super::old_tests::{self, OldTests};
 use super::originals::Originals;
 use super::run::has_effects;
@@ -15,6 +15,7 @@ use super::subject::Subject;
 use super::trials::Trials;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Trial};
+use crate::text::quote;
 use crate::workspace::check_command;
 
 /// `None` if the checks, which have all passed, establish the work.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::OptionFuture;
 
 use super::checked::{CheckRun, Checked};
-use super::doubt::{Doubt, quote};
+use super::doubt::Doubt;
 use super::failures::{FailureLog, Files};
 use super::trials::Trials;
 use super::work::Work;
@@ -15,7 +15,7 @@ use crate::engine::halt::Halt;
 use crate::engine::services::{CHECK_TIMEOUT, Executor};
 use crate::policy::Location;
 use crate::protocol::Activity;
-
+use crate::text::quote;
 use crate::workspace::{Stamps, check_command, project};
 
 /// A run whose outcome is only news for the user gets little time, since the agent is waiting to hear of its failure.

@@ -14,6 +14,7 @@ use crate::engine::services::Executor;
 use crate::engine::task::{Evidence, Gate, Rejection, RejectionKind, Ruling, Verdict};
 use crate::plan::Task;
 use crate::protocol::{EndCause, EntryId, Status};
+use crate::text;
 use crate::workspace::{check_files, project};
 
 pub struct TurnChecks {
@@ -112,7 +113,7 @@ async fn may_mend(task: &Task, checked: &Checked, check: &CheckRun) -> bool {
             || check_files::is_shell_script(path)
             || check_files::is_setting(path)
     };
-    let names = paths().filter_map(|path| path.rsplit('/').next()).map(str::to_owned).collect();
+    let names = paths().map(text::file_name).map(str::to_owned).collect();
     task.files.is_empty() || paths().any(may_be_code) || checked.mentions(check, names).await
 }
 

@@ -110,7 +110,7 @@ pub fn describe_failures(failures: &[&CheckRun]) -> String {
 
 fn name_or_count(commands: &[String]) -> String {
     match commands {
-        [only] => format!("`{}`", text::fit(only, 60)),
+        [only] => text::quote(only),
         several => text::count(several.len(), "check"),
     }
 }

@@ -262,6 +262,6 @@ impl Executor {
 }
 
 pub fn cannot_start(command: &str, error: &std::io::Error) -> Problem {
-    let message = format!("cannot start `{}`: {error}", text::fit(command, 80));
+    let message = format!("cannot start {}: {error}", text::quote(command));
     Problem::new(Layer::Command, message, "Check that the workspace still exists.")
 }

@@ -110,7 +110,7 @@ impl Hooks<'_> {
 
     /// Why the hook objects, if it does.
     async fn run_hook(&self, hook: &Hook, place: Location, event: String) -> Option<String> {
-        let failed = |how: String| Some(format!("`{}` {how}", text::fit(&hook.command, 80)));
+        let failed = |how: String| Some(format!("{} {how}", text::quote(&hook.command)));
         let shell = self.exec.shell(&hook.command, place).await;
         let (mut process, mut input, mut output) = match shell.spawn_piped(&hook.command).await {
             Ok(started) => started,

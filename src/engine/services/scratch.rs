@@ -88,7 +88,7 @@ impl Scratch {
     async fn set_up(&self) -> Result<(), Halt> {
         match &self.exec.setup().config().worktree.setup {
             Some(command) if !self.run(command, CHECK_TIMEOUT).await?.ok => {
-                Err(no_worktree(format!("`{}` failed", text::fit(command, 60))).into())
+                Err(no_worktree(format!("{} failed", text::quote(command))).into())
             }
             _ => Ok(()),
         }

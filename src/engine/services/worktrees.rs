@@ -139,11 +139,8 @@ impl Worktrees {
             let (run, _) = exec.run_check(command).await?;
             exec.log().record(Record::Setup(run.clone()))?;
             if !run.ok {
-                let message = format!(
-                    "`{}` failed in the worktree ({})",
-                    text::fit(command, 60),
-                    run.summary
-                );
+                let message =
+                    format!("{} failed in the worktree ({})", text::quote(command), run.summary);
                 return Err(Problem::new(
                     Layer::Command,
                     message,

@@ -41,7 +41,7 @@ pub async fn judge(exec: &Executor, plan: &Plan, is_by_a_person: bool) -> PlanCh
         match why {
             None => checks.allowed.push(check),
             Some(why) => {
-                checks.warnings.push(format!("The check `{}` {why}", text::fit(&check, 60)));
+                checks.warnings.push(format!("The check {} {why}", text::quote(&check)));
                 checks.withheld.push(check);
             }
         }
