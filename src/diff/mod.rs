@@ -3,13 +3,16 @@
 //! Hunks ignore encoding and line endings; a change to those is named in a note, never hidden.
 
 mod changes;
+mod edit;
 mod folding;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod hunks;
+mod inline_tests;
 mod lines;
 pub mod merge;
 pub mod mutation;
+mod nodes;
 pub mod renames;
 mod storage;
 mod structure;
@@ -22,6 +25,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
+pub use edit::Edit;
 pub use hunks::CONTEXT_LINES;
 
 use self::changes::TextChanges;

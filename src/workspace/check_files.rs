@@ -77,7 +77,11 @@ pub fn imports(code: &str, path: &str) -> bool {
             !line[..at].ends_with(is_in_name) && !line[at + module.len()..].starts_with(is_in_name)
         })
     };
-    code.contains(module) && code.lines().filter(is_import).any(has_module)
+    // Rust declares its test modules beside the others.
+    let is_for_tests = |line: &str| line.trim_start().starts_with("#[cfg(test)]");
+    let lines = code.lines().zip(std::iter::once("").chain(code.lines()));
+    let lines = lines.filter(|(line, above)| !is_for_tests(line) && above.trim() != "#[cfg(test)]");
+    code.contains(module) && lines.map(|(line, _)| line).filter(is_import).any(has_module)
 }
 
 /// Whether `code` names the folder of a data file, as code does that picks a file at run time.

@@ -406,3 +406,21 @@ fn a_plans_check_that_needs_a_resource_is_never_run_on_a_guess() {
     terminal.expect("? + function total");
     terminal.expect("1 unknown · total: `. ./a.sh");
 }
+
+#[test]
+fn a_product_file_that_is_named_like_a_test_is_tried() {
+    if lacks_python() {
+        return;
+    }
+    let function = |name: &str| format!("def {name}():\n    return «1|2»\n");
+    let project = changed(&[
+        ("price.py", "from spec import size\nfrom test_mode import mode\n"),
+        ("spec.py", &function("size")),
+        ("test_mode.py", &function("mode")),
+        ("test_helper.py", &function("helper")),
+        ("test_price.py", &python_tests(&["import test_helper; assert size() == 2"])),
+        ("lib.rs", "#[cfg(test)]\nmod test_utils;\n"),
+        ("test_utils.rs", "fn helper() { «1|2»; }\n"),
+    ]);
+    assert_finds(&prove(&project, &["--check", UNITTEST]), "size held, mode untested");
+}

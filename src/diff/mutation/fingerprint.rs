@@ -4,13 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tree_sitter::Node;
 
-use super::functions::children;
+use crate::diff::nodes::{children, is_comment};
 
 const LITERALS: [&str; 5] = ["string", "heredoc", "nowdoc", "regex", "char"];
-
-pub fn is_comment(node: Node<'_>) -> bool {
-    node.kind().contains("comment") || node.kind() == "line_continuation"
-}
 
 /// The hash of `node`, without the nodes inside it that are `left_out`.
 pub fn of(node: Node<'_>, text: &str, left_out: &dyn Fn(Node<'_>) -> bool) -> u64 {

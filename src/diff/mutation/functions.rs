@@ -5,8 +5,9 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::dialects::{Dialect, Syntax};
-use super::fingerprint::{self, is_comment};
-use super::inline_tests::{attributes, is_test};
+use super::fingerprint;
+use crate::diff::inline_tests;
+use crate::diff::nodes::{children, is_comment};
 use crate::diff::structure::Language;
 use crate::text;
 
@@ -70,7 +71,7 @@ impl<'a> Source<'a> {
         let (tree, source) =
             (language.parse(text)?, Self { text, functions: Vec::new(), tests: Vec::new() });
         let mut walk = Walk { source, language, syntax: dialect.syntax };
-        walk.visit(tree.root_node(), "", None);
+        walk.visit(tree.root_node(), &[], "", None);
         Some(walk.source)
     }
 
@@ -87,10 +88,16 @@ impl<'a> Source<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn visit(&mut self, node: Node<'_>, scope: &str, mut parent: Option<usize>) {
-        if is_test(node, self.source.text) {
-            let first = attributes(node).filter(|it| !is_comment(*it)).last().unwrap_or(node);
-            return self.source.tests.push(first.start_byte()..node.end_byte());
+    /// `earlier` are the siblings before `node`.
+    fn visit(
+        &mut self,
+        node: Node<'_>,
+        earlier: &[Node<'_>],
+        scope: &str,
+        mut parent: Option<usize>,
+    ) {
+        if let Some(test) = inline_tests::range(node, earlier, self.source.text) {
+            return self.source.tests.push(test);
         }
         let mut inner = None;
         if let Some(function) = self.function(node, scope, parent) {
@@ -100,8 +107,9 @@ impl<'a> Walk<'a> {
         } else if self.language.symbol(node.kind()).is_some() {
             inner = Some(format!("{scope}/{}", self.fields(node, &["trait", "type", "name"])));
         }
-        for child in children(node).into_iter().filter(Node::is_named) {
-            self.visit(child, inner.as_deref().unwrap_or(scope), parent);
+        let named: Vec<_> = node.named_children(&mut node.walk()).collect();
+        for (at, child) in named.iter().enumerate() {
+            self.visit(*child, &named[..at], inner.as_deref().unwrap_or(scope), parent);
         }
     }
 
@@ -216,10 +224,6 @@ impl<'a> Walk<'a> {
         let fields = names.iter().filter_map(|name| node.child_by_field_name(name));
         fields.flat_map(|it| self.text(it).split_whitespace()).collect()
     }
-}
-
-pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.children(&mut node.walk()).collect()
 }
 
 /// The children of `node` that are neither punctuation nor comments.

@@ -5,7 +5,6 @@
 mod dialects;
 mod fingerprint;
 mod functions;
-mod inline_tests;
 mod mutants;
 mod revert;
 
@@ -20,9 +19,9 @@ pub use self::mutants::words;
 use self::dialects::Dialect;
 use self::functions::Source;
 use self::mutants::Pair;
-use super::folding;
 use super::structure::{Language, MAX_TEXT_BYTES};
 use super::worker::{self, Request};
+use super::{Edit, folding};
 
 #[derive(Serialize, Deserialize)]
 pub struct MutationRequest<'a> {
@@ -71,16 +70,10 @@ pub enum Novelty {
 
 #[derive(Serialize, Deserialize)]
 pub struct Mutant {
+    /// Applies to the new text.
     pub edit: Edit,
     /// Like `edit`, but its code is never reached. A check that fails on this objects to the text.
     pub control: Edit,
-}
-
-/// Replaces bytes of the new text.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Edit {
-    pub range: Range<usize>,
-    pub text: String,
 }
 
 /// `None` if the file has functions, but cannot be parsed. Blocks.

@@ -98,6 +98,8 @@ fn inline_tests_are_left_out() {
         ("a.rs", "#[cfg(not(test))]\nfn a() {}\n#[cfg(all(unix, test))]\n// why\nmod tests { fn helper() {} }\n#[tokio::test]\nasync fn b() {}"),
         ("a.py", "def a(): pass\ndef test_b():\n  assert a()\nclass C(unittest.TestCase):\n  def setUp(self): pass\n"),
         ("a.ts", "function a() {}\nif (import.meta.vitest) { it('works', () => { a() }) }"),
+        ("a.rs", "#[cfg(all(unix, any(feature = \"a\", test)))]\nfn a() {}\n#[cfg(all(not(miri), test))]\nfn b() {}"),
+        ("a.js", "it.map(function a() {})"),
         ("A.java", "class A { void a() {} @Test public void b() {} }"),
         ("A.cs", "class A { void a() {} [Fact] public void B() {} }"),
         ("a.cpp", "void a() {}\nTEST(Suite, b) { a(); }"),

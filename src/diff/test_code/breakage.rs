@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::Edit;
+use crate::diff::Edit;
 
 /// Assertions that two of their first arguments are equal, or that the first equals their subject.
 #[rustfmt::skip]

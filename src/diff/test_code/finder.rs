@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::breakage::{self, tokens};
 use super::{Doc, TestCase, TestCode};
+use crate::diff::inline_tests;
 
 /// Tests lie near the top of a tree, and the walk recurses.
 const MAX_DEPTH: usize = 60;
@@ -57,12 +58,11 @@ impl<'a> Finder<'a> {
             let (name, marks) = (self.name(node), self.marks(node, &lead));
             let owner = name.map_or(owner.to_owned(), |name| format!("{owner}{name}/"));
             let is_in_tests = self.code.inline.last().is_some_and(|it| it.end > node.start_byte());
-            if self.language == "Rust" && !is_in_tests && is_test_only(&marks) {
-                let is_own = |it: &&Node<'_>| {
-                    ["#", "///"].iter().any(|sign| self.source(**it).starts_with(sign))
-                };
-                let first = lead.iter().find(is_own).unwrap_or(&node);
-                self.code.inline.push(first.start_byte()..node.end_byte());
+            if self.language == "Rust"
+                && !is_in_tests
+                && let Some(range) = inline_tests::range(node, &lead, self.text)
+            {
+                self.code.inline.push(range);
             } else if name.is_some() && !is_in_tests {
                 self.add_doc(node, &lead, &owner);
             }
@@ -181,13 +181,4 @@ fn body_of(function: Node<'_>) -> Option<Node<'_>> {
 fn is_test_attribute(mark: &[&str]) -> bool {
     let path = mark.split(|word| *word == "(").next().unwrap_or_default();
     path.iter().any(|word| TEST_ATTRIBUTES.contains(word))
-}
-
-/// Whether a Rust item with these attributes is compiled only for tests.
-fn is_test_only(marks: &[Vec<&str>]) -> bool {
-    let is_cfg = |mark: &[&str]| {
-        ["cfg", "test"].iter().all(|word| mark.contains(word))
-            && !["not", "any"].iter().any(|word| mark.contains(word))
-    };
-    marks.iter().any(|mark| mark.first() == Some(&"#") && (is_cfg(mark) || is_test_attribute(mark)))
 }

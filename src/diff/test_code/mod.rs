@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Edit;
 use super::structure::{Language, MAX_TEXT_BYTES};
 use super::worker::{self, Request};
 
@@ -42,12 +43,6 @@ pub struct Doc {
     pub has_example: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Edit {
-    pub range: Range<usize>,
-    pub text: String,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct TestCodeRequest<'a> {
     path: Cow<'a, str>,
@@ -66,21 +61,6 @@ impl TestCodeRequest<'_> {
     pub(super) fn answer(&self) -> Option<TestCode> {
         let language = Language::of(&self.path, &self.text)?;
         Some(finder::find(language.parse(&self.text)?.root_node(), &self.text, language.name))
-    }
-}
-
-impl Edit {
-    /// An edit that overlaps an earlier one is left out.
-    pub fn apply_all(text: &str, mut edits: Vec<Self>) -> String {
-        edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-        let (mut result, mut at) = (String::new(), 0);
-        for edit in edits {
-            if let Some(kept) = text.get(at..edit.range.start) {
-                result.extend([kept, &edit.text]);
-                at = edit.range.end;
-            }
-        }
-        result + text.get(at..).unwrap_or_default()
     }
 }
 

@@ -3,7 +3,8 @@
 use std::io;
 
 use super::work::Work;
-use crate::diff::test_code::{Edit, TestCase, TestCode};
+use crate::diff::Edit;
+use crate::diff::test_code::{TestCase, TestCode};
 use crate::protocol::{Node, TreeChange};
 use crate::text;
 use crate::workspace::project;

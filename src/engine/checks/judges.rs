@@ -1,10 +1,10 @@
 //! Tells the changed files that judge the work from those that are the work. Everything here blocks.
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::broken::stem;
-use super::work::{MAX_FILES_SEARCHED, Work};
+use super::sources::Sources;
+use super::work::Work;
 use crate::protocol::TreeChange;
 use crate::workspace::{check_command, check_files, project};
 
@@ -18,30 +18,18 @@ pub enum Kind {
     Setting,
 }
 
-/// The project's code before the work, by path.
-type Sources = Vec<(String, String)>;
-
 pub struct Judges<'a> {
     work: &'a Work,
     command: &'a str,
     scripts: HashSet<String>,
-    /// Read only if a file's name leaves a doubt.
-    sources: LazyCell<Sources, Box<dyn FnOnce() -> Sources + 'a>>,
+    /// The project's code before the work.
+    sources: Sources<'a>,
 }
 
 impl<'a> Judges<'a> {
     pub fn of(work: &'a Work, command: &'a str) -> Self {
-        let read = move || {
-            let files = work.store.list(&work.before.tree).unwrap_or_default().into_iter();
-            let code = files.filter(|(path, _)| project::is_code(path)).take(MAX_FILES_SEARCHED);
-            code.filter_map(|(path, node)| Some((path, work.text(Some(&node))?))).collect()
-        };
-        Self {
-            work,
-            command,
-            scripts: scripts(work, command),
-            sources: LazyCell::new(Box::new(read)),
-        }
+        let sources = Sources::of(&work.store, &work.before.tree);
+        Self { work, command, scripts: scripts(work, command), sources }
     }
 
     /// `None` for a file that is part of the work, though it may have inline tests.
@@ -55,7 +43,10 @@ impl<'a> Judges<'a> {
         match by_name {
             _ if change.old.is_none() && self.is_asked_for(path) => None,
             _ if self.scripts.contains(path) => Some(Kind::Setting),
-            Some(_) if check_files::may_be_misnamed(path) && self.is_imported_by_product(path) => {
+            Some(_)
+                if check_files::may_be_misnamed(path)
+                    && self.sources.is_imported_by_product(path) =>
+            {
                 None
             }
             Some(kind) => Some(kind),
@@ -74,22 +65,10 @@ impl<'a> Judges<'a> {
             || check_command::launched(self.command).iter().any(|it| it == path)
     }
 
-    fn code(&self, are_tests: bool, other_than: &str) -> impl Iterator<Item = &str> {
-        let wanted = self.sources.iter().filter(move |(path, _)| {
-            project::is_test_path(path) == are_tests
-                && !check_files::is_setting(path)
-                && path != other_than
-        });
-        wanted.map(|(_, text)| &**text)
-    }
-
-    fn is_imported_by_product(&self, path: &str) -> bool {
-        self.code(false, path).any(|code| check_files::imports(code, path))
-    }
-
     /// Whether the file is data or a helper that the tests use, and no other code does.
     fn serves_only_tests(&self, TreeChange { path, old, .. }: &TreeChange) -> bool {
-        let is_named_by_tests = || self.code(true, path).any(|code| check_files::names(code, path));
+        let is_named_by_tests =
+            || self.sources.code(true, path).any(|code| check_files::names(code, path));
         let is_used = match old {
             // An import without an extension may now find this file in place of the data.
             None => {
@@ -114,7 +93,7 @@ impl<'a> Judges<'a> {
         };
         let is_used_by =
             |code: &str| check_files::names(code, path) || check_files::names_folder_of(code, path);
-        is_used && !self.code(false, path).any(is_used_by)
+        is_used && !self.sources.code(false, path).any(is_used_by)
     }
 }
 

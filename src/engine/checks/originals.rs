@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::judges::{Judges, Kind};
 use super::trials::Variant;
 use super::work::{Work, may_hold_tests};
-use crate::diff::test_code::{Edit, TestCode};
+use crate::diff::Edit;
+use crate::diff::test_code::TestCode;
 use crate::protocol::{Node, TreeChange};
 use crate::workspace::{check_files, project};
 

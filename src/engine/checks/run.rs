@@ -14,8 +14,9 @@ use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::{CHECK_TIMEOUT, Executor};
 use crate::policy::Location;
-use crate::protocol::Activity;
+use crate::protocol::{Activity, Entry, PlanAnswer, Record, live_branch};
 use crate::text::quote;
+
 use crate::workspace::{Stamps, check_command, project};
 
 /// A run whose outcome is only news for the user gets little time, since the agent is waiting to hear of its failure.
@@ -169,15 +170,19 @@ fn unknown_work() -> Doubt {
 }
 
 /// Whether the check may change something outside the files, so that it must not run as an experiment.
-pub(super) async fn has_effects(exec: &Executor, command: &str) -> Result<bool, Halt> {
-    let session = exec.log().session();
-    let mut tasks: Vec<_> =
-        session.state(|it| it.tasks.plan_tasks()).into_iter().map(|it| it.task).collect();
-    tasks.extend(session.main().state(|state| state.plan.lone_task()));
-    tasks.push(session.state(|state| state.tasks.task(exec.log().id())));
-    let uses_resource = tasks
-        .iter()
-        .any(|it| !it.resources.is_empty() && it.checks.iter().any(|check| check == command));
+pub async fn has_effects(exec: &Executor, command: &str) -> Result<bool, Halt> {
+    // A plan's own checks cover all of its tasks, and so need the resources of each.
+    let needs_resource = |entry: &Entry| match &entry.record {
+        Record::PlanAnswered(PlanAnswer { approved: true, plan: Some(plan), .. }) => {
+            let with_resources = plan.tasks.iter().filter(|it| !it.resource_names().is_empty());
+            with_resources
+                .flat_map(|it| it.checks.iter().chain(&plan.checks))
+                .any(|it| it == command)
+        }
+        _ => false,
+    };
+    let uses_resource =
+        exec.log().session().bus().history(|all| live_branch(all).any(needs_resource));
     Ok(uses_resource || exec.has_effects(command).await?)
 }
 

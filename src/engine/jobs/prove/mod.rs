@@ -25,7 +25,7 @@ use self::search::Search;
 use self::subjects::Subjects;
 use super::services::Services;
 use crate::engine::halt::Halt;
-use crate::engine::services::{Executor, Scratch, no_worktree};
+use crate::engine::services::{Executor, Scratch};
 use crate::protocol::{Mode, ObjectId, Problem, ProveBase, ProveReport, ProveStop};
 use crate::text;
 use crate::workspace::project;
@@ -73,13 +73,11 @@ pub async fn run(
         return Ok(());
     }
     let subjects = interrupt.race(Subjects::find(services, &job.base)).await??;
-    if subjects.all.is_empty() {
+    let Some(tree) = subjects.tree.clone().filter(|_| !subjects.all.is_empty()) else {
         *last.lock() = None;
         bus.set_proved(ProveReport::default());
         return Ok(());
-    }
-    let tree = interrupt.race(exec.dir().try_snapshot()).await?;
-    let tree = tree.map_err(|error| no_worktree(error.to_string()))?;
+    };
     let inputs = Inputs { tree: tree.clone(), base: job.base, checks: checks.clone() };
     let is_same = last.lock().replace(inputs.clone()) == Some(inputs);
     let earlier = (is_same && job.trigger != Trigger::User).then(|| bus.proved());

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::outcome::Signs;
 use super::subjects::Subjects;
-use crate::diff::mutation::Edit;
+use crate::diff::Edit;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Scratch, Trial};

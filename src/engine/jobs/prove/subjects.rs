@@ -4,15 +4,19 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diff::mutation::{self, Edit, Novelty, Target};
+use crate::diff::Edit;
+use crate::diff::mutation::{self, Novelty, Target};
 use crate::engine::blocking::blocking;
+use crate::engine::checks::Sources;
 use crate::engine::jobs::services::Services;
-use crate::engine::services::{ChangeList, UserDir};
+use crate::engine::services::{ChangeList, UserDir, no_worktree};
 use crate::protocol::{Node, ObjectId, Problem, ProveBase, TreeChange};
-use crate::workspace::{Document, LINK, project};
+use crate::workspace::{Document, LINK, check_files, project};
 
 #[derive(Default)]
 pub struct Subjects {
+    /// The snapshot of the changed files. `None` if nothing has changed.
+    pub tree: Option<ObjectId>,
     /// In the order of their paths and lines.
     pub all: Vec<Subject>,
     /// Each changed source file, with its version.
@@ -43,7 +47,12 @@ impl Subjects {
                 "Run it in a git repository, with a commit or a branch as its base.",
             )
         })?;
-        Ok(blocking(move || Self::of(&user_dir, &changes)).await)
+        if changes.is_empty() {
+            return Ok(Self::default());
+        }
+        let tree = user_dir.dir().try_snapshot().await;
+        let tree = tree.map_err(|error| no_worktree(error.to_string()))?;
+        Ok(blocking(move || Self::of(&user_dir, &changes, tree)).await)
     }
 
     /// The edits that take away the whole change to all files of the same type as `path`.
@@ -54,7 +63,7 @@ impl Subjects {
         alike.map(|(path, edit)| (&**path, edit)).collect()
     }
 
-    fn of(user_dir: &UserDir, changes: &[TreeChange]) -> Self {
+    fn of(user_dir: &UserDir, changes: &[TreeChange], tree: ObjectId) -> Self {
         let (store, workspace) = (user_dir.store(), user_dir.workspace());
         let bounds = workspace.bounds();
         let read = |node: &Option<Node>| match node {
@@ -62,12 +71,13 @@ impl Subjects {
             _ => Document::decode(b""),
         };
         let (mut subjects, mut removed) = (Self::default(), HashSet::new());
+        let sources = Sources::of(store, &tree);
         for TreeChange { path, old, new: node } in changes {
-            let (false, Some(old), Some(new)) =
-                (project::is_test_path(path), read(old), read(node))
-            else {
+            if is_test(path, &sources) {
+                subjects.has_changed_tests = true;
                 continue;
-            };
+            }
+            let (Some(old), Some(new)) = (read(old), read(node)) else { continue };
             let (mut targets, revert) = match mutation::find(path, [old.text(), new.text()]) {
                 Some(found) => {
                     removed.extend(found.removed);
@@ -93,7 +103,6 @@ impl Subjects {
                 .all
                 .extend(targets.into_iter().map(|target| Subject { path: path.clone(), target }));
         }
-        subjects.has_changed_tests |= changes.iter().any(|it| project::is_test_path(&it.path));
         let has_only_moved = |it: &Target| {
             it.novelty == Novelty::Function && removed.contains(&(it.name.clone(), it.fingerprint))
         };
@@ -102,6 +111,13 @@ impl Subjects {
         let resigned =
             targets.filter(|it| it.novelty == Novelty::Signature).map(|it| it.name.clone());
         subjects.uncallable = resigned.chain(removed.into_iter().map(|(name, _)| name)).collect();
-        subjects
+        Self { tree: Some(tree), ..subjects }
     }
+}
+
+/// A file that the product imports is no test, as `shop/spec.py` or `src/test_report.rs` may be.
+fn is_test(path: &str, sources: &Sources<'_>) -> bool {
+    // Any tests that a file with this prefix does hold are left out as inline tests.
+    let may_be_misnamed = check_files::may_be_misnamed(&format!("/{path}").replace("/test_", "/"));
+    project::is_test_path(path) && !(may_be_misnamed && sources.is_imported_by_product(path))
 }
