@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::{Action, BINDINGS};
+use super::input::layouts;
 use crate::config::Keys;
 use crate::protocol::Problem;
 use crate::text;
@@ -131,5 +132,5 @@ fn parse(written: &str) -> Option<String> {
     let code = KEY_NAMES.iter().find(|(_, name)| *name == rest).map(|(code, _)| *code);
     let key =
         KeyEvent::new(code.or_else(function).or(rest.parse().ok().map(KeyCode::Char))?, modifiers);
-    name(key).filter(|_| super::input::keyboard::typed(key).is_none())
+    name(layouts::with_latin_shortcut(key)).filter(|_| super::input::keyboard::typed(key).is_none())
 }

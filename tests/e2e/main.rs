@@ -28,6 +28,7 @@ mod extending;
 mod first_run;
 mod images;
 mod init;
+mod keyboard_layouts;
 mod layering;
 mod limits;
 mod logging;

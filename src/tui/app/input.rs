@@ -12,6 +12,7 @@ use crate::tui::actions::Action;
 use crate::tui::input::dropped;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::{Input, typed};
+use crate::tui::input::layouts::{as_command, latin, may_be_yes_or_no};
 use crate::tui::input::typing::{HeldAction, HeldKey, Resolution};
 use crate::tui::keymap;
 use crate::tui::views::question::Card;
@@ -139,8 +140,8 @@ impl App {
         let card = self.focus.question().and_then(|id| self.views.questions.get(id));
         let Some((card, letter)) = card.zip(typed(key)) else { return false };
         let is_answer = match card.is_plan() {
-            true => self.views.plan.is_answer_key(letter),
-            false => card.is_answer_key(letter),
+            true => self.views.plan.is_answer_key(latin(letter)),
+            false => card.is_answer_key(latin(letter)),
         };
         if is_answer {
             self.typing.hold(letter, HeldAction::Answer(card.ask().id));
@@ -151,7 +152,7 @@ impl App {
     /// Returns whether the key is one of the latest report's.
     fn report_key(&mut self, key: KeyEvent) -> bool {
         let steps = self.focus.next_steps(&self.views, &self.session, &self.composer);
-        let found = steps.into_iter().find(|(step, _)| report::is_key_of(step, key));
+        let found = steps.into_iter().find(|(step, _)| report::is_key_of(step, as_command(key)));
         let found = found.filter(|_| !self.typing.is_typing(key));
         let Some(((step, label), (id, _))) = found.zip(self.views.transcript.report()) else {
             return false;
@@ -202,8 +203,11 @@ impl App {
                 self.views.changes.note_reaction(&reaction);
                 self.react(reaction);
             }
+            HeldAction::Answer(id) if may_be_yes_or_no(letter) && !self.typing.is_confirmed(id) => {
+                self.toast(format!("Is {letter} on your y key? Press it again for yes."))
+            }
             HeldAction::Answer(id) if self.focus.question() == Some(id) => {
-                let key = KeyCode::Char(letter).into();
+                let key = KeyCode::Char(latin(letter)).into();
                 if !(self.focus.view() == View::Plan && self.view_key(key)) {
                     self.question_key(key);
                 }
@@ -221,8 +225,9 @@ impl App {
     fn guarded_view_key(&mut self, key: KeyEvent) -> bool {
         if self.open_field().is_none() {
             let options = self.views.changes.options();
-            let is_handled = self.view_key(key);
+            let is_handled = self.view_key(as_command(key));
             if is_handled {
+                typed(key).into_iter().for_each(|letter| self.typing.hold_as(letter));
                 self.typing.note_view_key(key, options);
             }
             is_handled
@@ -259,7 +264,9 @@ impl App {
     }
 
     fn question_key(&mut self, key: KeyEvent) -> bool {
-        let reaction = self.focused_card().map_or(Reaction::Ignored, |card| card.key(key));
+        let reaction = self.focused_card().map_or(Reaction::Ignored, |card| {
+            card.key(if card.has_field() { key } else { as_command(key) })
+        });
         self.react(reaction)
     }
 

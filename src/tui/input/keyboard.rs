@@ -13,6 +13,7 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
+use super::layouts;
 use crate::text;
 
 /// Keys closer together than this were not typed.
@@ -157,6 +158,10 @@ fn is_light(reply: &str) -> Option<bool> {
 fn interpret(burst: Vec<Event>, reply: &mut OscReply) -> Vec<Input> {
     let (mut inputs, mut run) = (Vec::new(), Vec::new());
     for event in burst {
+        let event = match event {
+            Event::Key(key) => Event::Key(layouts::with_latin_shortcut(key)),
+            other => other,
+        };
         let input = match event {
             Event::Key(key)
                 if key.kind == KeyEventKind::Release || reply.feed(key, &mut inputs) =>

@@ -5,6 +5,7 @@ pub mod dropped;
 pub mod editor;
 pub mod history;
 pub mod keyboard;
+pub mod layouts;
 mod motion;
 pub mod mouse;
 pub mod typing;

@@ -41,6 +41,7 @@ pub struct TypingGuard {
     last_send: Option<Instant>,
     prefix: Option<Prefix>,
     held: Option<HeldKey>,
+    unconfirmed: Option<QuestionId>,
     /// When `prefix` and `held` stop being the possible start of a word.
     deadline: Option<Instant>,
 }
@@ -87,6 +88,16 @@ impl TypingGuard {
             if matches!(action, HeldAction::Step(..)) { REPORT_TIMEOUT } else { WORD_TIMEOUT };
         self.held = Some(HeldKey { letter, action });
         self.deadline = Some(Instant::now() + timeout);
+    }
+
+    /// A view holds the Latin letter of a key. If that turns out to be text, it is this `letter`.
+    pub fn hold_as(&mut self, letter: char) {
+        self.held.iter_mut().for_each(|held| held.letter = letter);
+    }
+
+    /// Whether this question has had the same doubtful answer before.
+    pub fn is_confirmed(&mut self, id: QuestionId) -> bool {
+        self.unconfirmed.replace(id) == Some(id)
     }
 
     /// Notes a key that changes a draft.
@@ -195,7 +206,7 @@ impl TypingGuard {
     pub fn note_field_key(&mut self, key: KeyEvent) -> bool {
         let (Some(prefix), Some(letter)) = (&mut self.prefix, typed(key)) else { return false };
         let letters = format!("{}{letter}", prefix.letters);
-        let is_message = MESSAGE_STARTS.contains(&&*letters);
+        let is_message = !prefix.letters.is_ascii() || MESSAGE_STARTS.contains(&&*letters);
         if !is_message {
             (prefix.letters, self.deadline) = (letters, Some(Instant::now() + WORD_TIMEOUT));
         }

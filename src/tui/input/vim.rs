@@ -7,6 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::editor::Editor;
 use super::keyboard::typed;
+use super::layouts::latin;
 use super::motion::{self, MotionKind};
 
 const MAX_UNDOS: usize = 100;
@@ -56,7 +57,14 @@ impl Vim {
                 restore(&mut self.redos, &mut self.undos, editor);
                 return VimResult::Handled;
             }
-            (true, _) if let Some(letter) = typed(key) => letter,
+            // These commands take a letter of the text.
+            (true, _) if let Some(letter) = typed(key) => {
+                if self.pending.ends_with(['f', 'F', 't', 'T', 'r']) {
+                    letter
+                } else {
+                    latin(letter)
+                }
+            }
             _ => return VimResult::Ignored,
         };
         self.pending.push(letter);

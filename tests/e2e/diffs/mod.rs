@@ -3,4 +3,4 @@
 mod catalogue;
 mod command;
 mod commits;
-mod review;
+pub mod review;
