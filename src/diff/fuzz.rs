@@ -12,10 +12,10 @@ pub fn diff(input: &[u8]) {
     let Some((old, new)) = split(files, b"--\n") else { return };
     let path = String::from_utf8_lossy(path);
     check_merges(old, new);
-    let (Some(before), Some(after)) = (Document::decode(old), Document::decode(new)) else {
+    let Some([before, after]) = Document::decode_pair([old, new], None) else {
         return;
     };
-    let report = report(&path, Some(old), Some(new), input.len() % 9);
+    let report = report(&path, Some(old), Some(new), input.len() % 9, None);
     let (hunks, lines) = (&report.diff.hunks, [before.text(), after.text()].map(Lines::new));
     assert_eq!(old == new, hunks.is_empty() && report.diff.notes.is_empty(), "a change is hidden");
     hunks.iter().for_each(check_marks);
@@ -35,7 +35,9 @@ pub fn diff(input: &[u8]) {
     // As in a review, the diff is recomputed after each hunk.
     let (mut now, mut next) = (new.to_vec(), hunks.first().cloned());
     for _ in 0..3 {
-        let Some(bytes) = next.and_then(|hunk| apply_hunk(&hunk, old, &now, true)) else { break };
+        let Some(bytes) = next.and_then(|hunk| apply_hunk(&hunk, old, &now, true, None)) else {
+            break;
+        };
         assert!(hunks.len() > 1 || bytes == old, "the last hunk restores the bytes");
         next =
             (bytes != old).then(|| compare(&path, Some(old), Some(&bytes)).hunks.pop()).flatten();

@@ -15,7 +15,8 @@ pub enum Merged {
 /// `None` for a binary file, or where the result has no encoding that both sides agree on.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Merged> {
     let sides = [base, ours, theirs];
-    let mut charsets = sides.iter().filter(|side| !side.is_empty()).map(|s| Charset::guess(s));
+    let mut charsets =
+        sides.iter().filter(|side| !side.is_empty()).map(|s| Charset::of_file(s, None));
     let is_wide = charsets.try_fold(false, |is_wide, found| Some(is_wide || found?.is_utf16()))?;
     let (bytes, is_clean) = if is_wide {
         let [base, ours, theirs] = sides.map(text::decode);

@@ -35,7 +35,7 @@ use self::structure::{Language, SyntaxDiff};
 use self::worker::{DiffRequest, Request};
 use crate::plan::Change;
 use crate::protocol::{DiffLine, FileDiff, FoldReason, Hunk, LineKind};
-use crate::text;
+use crate::text::{self, Charset};
 use crate::workspace::Document;
 
 /// Everything known about one file's change. Front ends get only `diff`.
@@ -60,7 +60,7 @@ pub struct ChangedSpan {
 
 /// `None` stands for a file that does not exist on that side.
 pub fn compare(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> FileDiff {
-    report(path, old, new, CONTEXT_LINES).diff
+    report(path, old, new, CONTEXT_LINES, None).diff
 }
 
 /// Compares with `context` lines around each hunk, and at least [`CONTEXT_LINES`].
@@ -69,6 +69,7 @@ pub fn report(
     old: Option<&[u8]>,
     new: Option<&[u8]>,
     context: usize,
+    declared: Option<Charset>,
 ) -> FileComparison {
     let diff = FileDiff::without_hunks(path, Change::between(old.is_some(), new.is_some()));
     let mut report = FileComparison::of(diff);
@@ -77,7 +78,7 @@ pub fn report(
         report.diff.language = Language::of(path, "").map(|language| language.name.to_owned());
         return report;
     }
-    let (Some(before), Some(after)) = (Document::decode(old), Document::decode(new)) else {
+    let Some([before, after]) = Document::decode_pair([old, new], declared) else {
         let sizes = [old, new].map(|bytes| text::size(bytes.len() as u64));
         report.diff.stat.fold = Some(FoldReason::Binary);
         report.diff.notes.push(format!("binary file: {} → {}", sizes[0], sizes[1]));
@@ -204,10 +205,15 @@ pub fn unified(diff: &FileDiff) -> String {
 
 /// Copies one hunk's lines from `source` into `target`, the other side of the diff. `None` if the
 /// target's encoding cannot hold them.
-pub fn apply_hunk(hunk: &Hunk, source: &[u8], target: &[u8], is_revert: bool) -> Option<Vec<u8>> {
+pub fn apply_hunk(
+    hunk: &Hunk,
+    source: &[u8],
+    target: &[u8],
+    is_revert: bool,
+    declared: Option<Charset>,
+) -> Option<Vec<u8>> {
     let (from, to) = if is_revert { (&hunk.old, &hunk.new) } else { (&hunk.new, &hunk.old) };
-    let [donor, base] = [source, target].map(Document::decode);
-    let (donor, base) = (donor?, base?);
+    let [donor, base] = Document::decode_pair([source, target], declared)?;
     let (given, place) =
         (Lines::new(donor.text()).bytes(from.clone()), Lines::new(base.text()).bytes(to.clone()));
     let text =

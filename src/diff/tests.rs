@@ -46,8 +46,8 @@ fn reverting_all_hunks_in_any_order_restores_the_old_bytes_and_keeping_them_give
             let Some(hunk) = rng.choice(&diff.hunks) else { break };
             assert!(step < 20, "{:#?}", first.map(String::from_utf8));
             match is_revert {
-                true => new = apply_hunk(hunk, &old, &new, true).unwrap(),
-                false => old = apply_hunk(hunk, &new, &old, false).unwrap(),
+                true => new = apply_hunk(hunk, &old, &new, true, None).unwrap(),
+                false => old = apply_hunk(hunk, &new, &old, false, None).unwrap(),
             }
         }
         let has_only_notes = [&old, &new] == first.each_ref()

@@ -14,7 +14,7 @@ use super::FileContext;
 use crate::picture::{self, PreparedImage};
 use crate::protocol::{CallResult, Image};
 use crate::text::{self, Charset};
-use crate::workspace::{Bounds, Document, MAX_FILE_BYTES, nofollow};
+use crate::workspace::{Bounds, Document, MAX_FILE_BYTES, declared_charset, nofollow};
 
 const MAX_LINES: usize = 2_000;
 const MAX_OUTPUT_BYTES: usize = 50_000;
@@ -56,13 +56,14 @@ impl Read {
             return shown.map_err(io::Error::other);
         }
         if metadata.len() > MAX_FILE_BYTES {
-            let charset = Charset::guess(file.fill_buf()?).ok_or_else(binary)?;
+            let charset =
+                Charset::of_start(file.fill_buf()?, declared_charset(path)).ok_or_else(binary)?;
             let decoded =
                 DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
             return Ok(self.numbered(BufReader::new(decoded), &text::size(metadata.len()))?.0);
         }
         let bytes = bounds.load(path)?.ok_or(io::ErrorKind::NotFound)?;
-        let document = Document::decode(&bytes).ok_or_else(binary)?;
+        let document = Document::of_file(path, &bytes).ok_or_else(binary)?;
         let extent = text::count(document.text().lines().count(), "line");
         let (mut result, whole) = self.numbered(document.text().as_bytes(), &extent)?;
         // A partial read marks the file as seen, so report changes outside the part shown.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::policy::{Access, Masks};
 use crate::protocol::{CallResult, FileDiff, ObjectId};
-use crate::workspace::{Document, Recorder, Store, Workspace};
+use crate::workspace::{Document, Recorder, Store, Workspace, declared_charset};
 use crate::{diff, text};
 
 const MAX_DRIFT_BYTES: usize = 16_000;
@@ -40,8 +40,9 @@ impl FileContext {
             Some(id) => {
                 // Without the old copy, every line counts as somebody else's.
                 let then = self.store.get(id).unwrap_or_default();
-                let seen = Document::decode(&then).map(|old| old.text().to_owned());
-                let drift = diff::compare(&self.workspace.name(path), Some(&then), Some(now));
+                let seen = Document::of_file(path, &then).map(|old| old.text().to_owned());
+                let (name, declared) = (self.workspace.name(path), declared_charset(path));
+                let drift = diff::report(&name, Some(&then), Some(now), 0, declared).diff;
                 ReadState::Stale { seen: seen.unwrap_or_default(), drift: drift.into() }
             }
         }

@@ -115,7 +115,7 @@ fn search_file(
     if str::from_utf8(&bytes).is_ok_and(|text| !text.contains(['\0', '\r'])) {
         return searcher.search_slice(matcher, &bytes, sink);
     }
-    let document = Document::decode(&bytes);
+    let document = Document::of_file(path, &bytes);
     searcher.search_slice(matcher, document.as_ref().map_or("", Document::text).as_bytes(), sink)
 }
 

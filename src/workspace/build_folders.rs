@@ -39,7 +39,9 @@ pub fn build_folders(workspace: &Workspace, command: &str) -> Vec<PathBuf> {
             modules.take(MAX_MODULES).flat_map(|it| written.iter().map(move |name| it.join(name))),
         );
     }
-    let Some(mut rules) = workspace.walker().ignore_rules().filter(|_| !folders.is_empty()) else {
+    let Some(mut rules) =
+        workspace.walker().with_global_rules().ignore_rules().filter(|_| !folders.is_empty())
+    else {
         return Vec::new();
     };
     let tracked = Repository::at(workspace.project()).tracked(&folders);

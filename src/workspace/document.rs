@@ -2,11 +2,12 @@
 //! its exact bytes.
 
 use std::ops::Range;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-use crate::text::{self, Charset};
+use crate::text::Charset;
 
 /// After this, lines in a file with mixed endings get their neighbour's ending instead of their own.
 const ALIGNMENT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -23,7 +24,24 @@ pub struct Document {
 impl Document {
     /// `None` for a binary file.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (raw, charset) = text::decode(bytes)?;
+        Self::decode_as(bytes, None)
+    }
+
+    /// Decodes the file at `path` for reading, which needs no declaration if it is UTF-8. Blocks.
+    pub fn of_file(path: &Path, bytes: &[u8]) -> Option<Self> {
+        let is_utf8 = str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0'));
+        Self::decode_as(bytes, if is_utf8 { None } else { super::declared_charset(path) })
+    }
+
+    /// Decodes two versions of a file. One guess serves both, so that lines can move between them.
+    pub fn decode_pair(sides: [&[u8]; 2], declared: Option<Charset>) -> Option<[Self; 2]> {
+        let guess = |side: &[u8]| Charset::of_file(side, None).filter(|it| it.is_guessed());
+        let declared = declared.or_else(|| sides.into_iter().find_map(guess));
+        Some([Self::decode_as(sides[0], declared)?, Self::decode_as(sides[1], declared)?])
+    }
+
+    pub fn decode_as(bytes: &[u8], declared: Option<Charset>) -> Option<Self> {
+        let (raw, charset) = Charset::of_file(bytes, declared)?.decode(bytes);
         // A lone CR ends a line only in a file that has no line feeds.
         let terminator = if raw.contains('\n') { '\n' } else { '\r' };
         let mut text = String::with_capacity(raw.len() + 1);

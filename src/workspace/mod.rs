@@ -8,6 +8,7 @@ mod boundary;
 mod build_folders;
 pub mod check_command;
 pub mod check_files;
+mod declared_charset;
 mod document;
 mod fs_watcher;
 mod git;
@@ -45,6 +46,7 @@ pub use boundary::{
     Bounds, SecretSettings, forbidden_to_commands, forget, may_exist, trust_planted,
 };
 pub use build_folders::build_folders;
+pub use declared_charset::declared_charset;
 pub use document::Document;
 pub use fs_watcher::FsWatcher;
 pub use git::{Index, Repository};
@@ -69,6 +71,7 @@ use self::walk::Walker;
 use crate::config::Home;
 use crate::policy::Grant;
 use crate::protocol::GitState;
+use crate::text::Charset;
 
 /// Files above this size are read in pieces, and are neither edited nor compared.
 pub const MAX_FILE_BYTES: u64 = 16_000_000;
@@ -191,12 +194,22 @@ impl Workspace {
         start: &Path,
         bounds: &Bounds,
     ) -> impl Iterator<Item = ignore::DirEntry> + use<> {
-        self.walker().files(start, bounds)
+        self.walker().with_global_rules().files(start, bounds)
     }
 
     /// Whether a walk of the workspace reaches this file or folder, secrets aside.
+    pub fn lists(&self, path: &Path) -> bool {
+        self.walker().with_global_rules().covers(path)
+    }
+
+    /// Whether snapshots cover this file or folder even if git does not track it, secrets aside.
     pub fn covers(&self, path: &Path) -> bool {
         self.walker().covers(path)
+    }
+
+    /// The encoding that the project declares for the file of this name. Blocks.
+    pub fn charset_of(&self, name: &str) -> Option<Charset> {
+        declared_charset(&self.root.join(name))
     }
 
     fn walker(&self) -> Walker<'_> {

@@ -1,4 +1,7 @@
 //! The one rule for which files belong to a project, shared by search, completion and snapshots.
+//!
+//! The user's global ignore file keeps a file out of searches and lists. It never takes a file's
+//! cover, so snapshots and undo go by the project's rules alone.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -7,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, IncrementalIgnore, WalkBuilder};
 
-use super::Bounds;
+use super::{Bounds, Repository};
 
 pub(super) const SKIPPED: [&str; 5] = [".git", ".hg", ".jj", "node_modules", "__pycache__"];
 /// Build tools and virtual environments mark their folders with one of these.
@@ -18,11 +21,34 @@ pub(super) struct Walker<'a> {
     root: &'a Path,
     /// Reins' own files, which no walk enters.
     own: &'a [PathBuf],
+    /// Git's global ignore file, with the top of the repository that its patterns start from.
+    global: Option<(PathBuf, &'a Path)>,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(root: &'a Path, own: &'a [PathBuf]) -> Self {
-        Self { root, own }
+        Self { root, own, global: None }
+    }
+
+    /// Also goes by git's global ignore file, unless that would leave out the whole workspace.
+    pub fn with_global_rules(self) -> Self {
+        let global = own_repository(self.root).and_then(|top| {
+            let [file, _] = Repository::at(top).users_files();
+            file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_RULES_BYTES)?;
+            Some((file, top))
+        });
+        let with = Self { global, ..self };
+        let keeps_root = |top: &Path| top == self.root || reaches(with.rules(top, true), self.root);
+        if with.global.as_ref().is_some_and(|(_, top)| keeps_root(top)) { with } else { self }
+    }
+
+    fn rules(&self, start: &Path, in_repository: bool) -> WalkBuilder {
+        let mut builder = rules(start, in_repository);
+        if let Some((file, top)) = &self.global {
+            // Git too skips a line that is not a valid pattern.
+            let _ = builder.current_dir(*top).add_ignore(file);
+        }
+        builder
     }
 
     pub fn files(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
@@ -40,7 +66,8 @@ impl<'a> Walker<'a> {
 
     fn entries(&self, start: &Path, bounds: &Bounds) -> impl Iterator<Item = DirEntry> + use<> {
         let (in_repository, hidden) = (own_repository(self.root).is_some(), self.hidden(bounds));
-        let entries = rules(start, in_repository)
+        let entries = self
+            .rules(start, in_repository)
             .parents(in_repository || start != self.root && repository(self.root).is_none())
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| {
@@ -58,12 +85,12 @@ impl<'a> Walker<'a> {
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        reaches(rules(self.root, own_repository(self.root).is_some()), path)
+        reaches(self.rules(self.root, own_repository(self.root).is_some()), path)
     }
 
     /// A matcher for single paths inside the workspace.
     pub fn ignore_rules(&self) -> Option<IncrementalIgnore> {
-        rules(self.root, own_repository(self.root).is_some()).build_matchers().pop()
+        self.rules(self.root, own_repository(self.root).is_some()).build_matchers().pop()
     }
 }
 

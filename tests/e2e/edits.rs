@@ -24,11 +24,18 @@ pub fn saved_forms(word: &str) -> Vec<(&'static str, Vec<u8>)> {
     ]
 }
 
+/// UTF-16 without its mark is text only where the project says so.
+pub fn write_saved_forms(project: &Project, word: &str) -> Vec<(&'static str, Vec<u8>)> {
+    project.write(".editorconfig", "[*unmarked.txt]\ncharset = utf-16le\n");
+    let forms = saved_forms(word);
+    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    forms
+}
+
 #[test]
 fn an_edit_keeps_every_way_of_saving_a_file() {
     let project = Project::new();
-    let forms = saved_forms("old");
-    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    let forms = write_saved_forms(&project, "old");
     project.run(
         &[],
         forms.iter().map(|(name, _)| edit(name, "crème\n\told\nfin\n", "crème\n\tnéw\nfin\n")),

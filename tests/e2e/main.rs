@@ -4,6 +4,7 @@
 #[macro_use]
 extern crate reins_test_attribute;
 
+mod global_ignore;
 mod harness;
 mod support;
 
@@ -21,6 +22,7 @@ mod context;
 mod diffs;
 mod doctor;
 mod edits;
+mod encodings;
 mod engine;
 mod escapes;
 mod eval;

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::edits::saved_forms;
+use crate::edits::{saved_forms, write_saved_forms};
 use crate::support::*;
 
 fn patch(body: &str) -> Reply {
@@ -32,8 +32,7 @@ fn one_patch_adds_updates_moves_and_deletes() {
 #[test]
 fn a_patch_keeps_every_way_of_saving_a_file() {
     let project = Project::new();
-    let forms = saved_forms("old");
-    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    let forms = write_saved_forms(&project, "old");
     let hunk = |name| {
         format!(
             "*** Update File: {name}\n@@\n un café crème\n-\told\n+\tnew\n fin\n*** End of File"

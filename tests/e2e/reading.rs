@@ -1,6 +1,6 @@
 //! The `read`, `grep` and `glob` tools.
 
-use crate::edits::saved_forms;
+use crate::edits::write_saved_forms;
 use crate::support::*;
 
 fn search(tool: &str, pattern: &str) -> Reply {
@@ -10,8 +10,7 @@ fn search(tool: &str, pattern: &str) -> Reply {
 #[test]
 fn every_way_of_saving_a_file_reads_and_searches_the_same() {
     let project = Project::new();
-    let forms = saved_forms("word");
-    forms.iter().for_each(|(name, bytes)| drop(project.write(name, bytes)));
+    let forms = write_saved_forms(&project, "word");
     let run = project.run(
         &[],
         [search("grep", "^un café crème$")]

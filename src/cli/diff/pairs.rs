@@ -15,7 +15,7 @@ use crate::diff::{self, CONTEXT_LINES, FileComparison};
 use crate::plan::Change;
 use crate::protocol::{FileDiff, Problem};
 use crate::text;
-use crate::workspace::LINK;
+use crate::workspace::{LINK, declared_charset, real};
 
 const MAX_FILE_BYTES: u64 = 200_000_000;
 const DEV_NULL: &str = "/dev/null";
@@ -159,7 +159,13 @@ impl Pair {
         });
         let (old, new) = (old?, new?);
         let [before, after] = [&old, &new].map(|side| side.as_ref().map(|(bytes, _)| &bytes[..]));
-        let mut report = diff::report(&self.name, before, after, context.max(CONTEXT_LINES));
+        // Git's temporary copies lie outside the project, but it names them from the project's top.
+        let places = self.paths.iter().rev().flatten().map(PathBuf::as_path);
+        let declared = places
+            .chain([Path::new(&self.name)])
+            .find_map(|path| declared_charset(&real(&std::path::absolute(path).ok()?)));
+        let mut report =
+            diff::report(&self.name, before, after, context.max(CONTEXT_LINES), declared);
         let found = old
             .as_ref()
             .zip(new.as_ref())
@@ -175,7 +181,7 @@ impl Pair {
 
 /// Returns the file's bytes and its git mode, which is 0 for a pipe.
 fn read(path: &Path, keeps_links: bool) -> io::Result<(Vec<u8>, u32)> {
-    if keeps_links && path.is_symlink() {
+    if keeps_links && path.is_symlink() && !is_in_difftool_folder(path) {
         return Ok((fs::read_link(path)?.into_os_string().into_encoded_bytes(), LINK));
     }
     let file = File::open(path)?;
@@ -189,4 +195,10 @@ fn read(path: &Path, keeps_links: bool) -> io::Result<(Vec<u8>, u32)> {
     }
     let mode = if metadata.mode() & 0o100 == 0 { 0o100_644 } else { 0o100_755 };
     Ok((bytes, if metadata.is_file() { mode } else { 0 }))
+}
+
+/// In the folders of `git difftool -d`, a link stands for a file of the working tree. Git writes the
+/// repository's own links there as plain files.
+fn is_in_difftool_folder(path: &Path) -> bool {
+    path.iter().any(|part| part.as_encoded_bytes().starts_with(b"git-difftool."))
 }

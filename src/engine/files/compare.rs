@@ -3,18 +3,23 @@
 use crate::diff::{self, CONTEXT_LINES};
 use crate::plan::Change;
 use crate::protocol::{FileDiff, Node, TreeChange};
-use crate::text;
+use crate::text::{self, Charset};
 use crate::workspace::{MAX_FILE_BYTES, Store, Workspace};
 
 /// The diffs of those `changes` that can be compared.
 pub fn diffs(store: &Store, changes: &[TreeChange]) -> impl Iterator<Item = FileDiff> {
-    changes.iter().filter_map(|change| diff(store, change, CONTEXT_LINES).ok())
+    changes.iter().filter_map(|change| diff(store, change, CONTEXT_LINES, None).ok())
 }
 
-pub fn diff(store: &Store, change: &TreeChange, context: usize) -> Result<FileDiff, String> {
+pub fn diff(
+    store: &Store,
+    change: &TreeChange,
+    context: usize,
+    declared: Option<Charset>,
+) -> Result<FileDiff, String> {
     let mut diff = match contents(store, change)? {
         Some([old, new]) => {
-            diff::report(&change.path, old.as_deref(), new.as_deref(), context).diff
+            diff::report(&change.path, old.as_deref(), new.as_deref(), context, declared).diff
         }
         None => FileDiff {
             notes: vec![format!(

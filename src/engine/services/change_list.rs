@@ -154,8 +154,12 @@ impl ChangeList {
     }
 
     pub async fn diff(&self, change: &TreeChange, context: usize) -> Result<FileDiff, String> {
-        let (store, change) = (self.user_dir.store().clone(), change.clone());
-        blocking(move || compare::diff(&store, &change, context)).await
+        let (user_dir, change) = (self.user_dir.clone(), change.clone());
+        blocking(move || {
+            let declared = user_dir.workspace().charset_of(&change.path);
+            compare::diff(user_dir.store(), &change, context, declared)
+        })
+        .await
     }
 
     /// Adds the writes that are not in the journal yet.

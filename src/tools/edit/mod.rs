@@ -16,7 +16,7 @@ use self::target::EditTarget;
 use super::FileContext;
 use crate::plan::Change;
 use crate::protocol::{CallResult, FileDiff};
-use crate::workspace::{Denial, Document, FileChange, SaveError};
+use crate::workspace::{Denial, Document, FileChange, SaveError, declared_charset};
 use crate::{diff, text};
 
 /// How much of each diff the journal keeps for the transcript.
@@ -141,7 +141,13 @@ impl ProposedEdit {
     fn new(proposed: Vec<ProposedFile>, files: &FileContext) -> Self {
         let diffs = proposed.iter().map(|ProposedFile { change, .. }| {
             let name = files.workspace.name(change.path.as_path());
-            let report = diff::report(&name, change.before.as_deref(), change.after.as_deref(), 0);
+            let report = diff::report(
+                &name,
+                change.before.as_deref(),
+                change.after.as_deref(),
+                0,
+                declared_charset(change.path.as_path()),
+            );
             let error = report.new_error.map(|(line, code)| {
                 let code = text::clip(code.trim(), 200);
                 format!(
@@ -167,7 +173,7 @@ impl ProposedEdit {
     pub fn draft(&self) -> Option<String> {
         let [only] = &self.files[..] else { return None };
         let bytes = only.change.after.as_deref().filter(|bytes| bytes.len() <= MAX_DRAFT_BYTES)?;
-        let document = Document::decode(bytes)?;
+        let document = Document::of_file(only.change.path.as_path(), bytes)?;
         let added_newline = usize::from(document.is_unterminated());
         Some(document.text()[..document.text().len() - added_newline].to_owned())
     }
@@ -176,9 +182,11 @@ impl ProposedEdit {
     pub fn amended(mut self, draft: &str, files: &FileContext) -> Result<Self, EditRefusal> {
         if let [only] = &mut self.files[..]
             && let Some(proposed) = only.change.after.take()
-            && let Some(document) = Document::decode(&proposed)
+            && let Some(document) =
+                Document::decode_as(&proposed, declared_charset(only.change.path.as_path()))
         {
-            let amended = document.rewrite(draft).map_err(|c| target::unencodable(c, &document))?;
+            let amended =
+                document.rewrite(draft).map_err(|c| target::unencodable(c, document.charset()))?;
             let difference = diff::compare("", Some(&proposed), Some(&amended));
             let difference = diff::unified(&difference.shortened(RECORDED_LINES));
             only.remark +=

@@ -9,10 +9,13 @@ use std::os::unix::fs::MetadataExt;
 
 use super::{EditRefusal, ProposedFile};
 use crate::protocol::{CallResult, LineKind};
-use crate::text;
+use crate::text::{self, Charset};
 use crate::tools::masked;
 use crate::tools::read_state::{FileContext, ReadState};
-use crate::workspace::{Bounds, Document, FileChange, WritablePath};
+use crate::workspace::{Bounds, Document, FileChange, WritablePath, declared_charset};
+
+const GUESSED: &str = "That encoding is a guess. If it is wrong, name the right one in .gitattributes, \
+                       as in `*.txt encoding=windows-1252`.";
 
 pub struct EditTarget<'a> {
     files: &'a FileContext,
@@ -20,6 +23,7 @@ pub struct EditTarget<'a> {
     name: String,
     bytes: Option<Vec<u8>>,
     read_state: ReadState,
+    declared: Option<Charset>,
 }
 
 impl<'a> EditTarget<'a> {
@@ -38,18 +42,26 @@ impl<'a> EditTarget<'a> {
             bounds.load(path.as_path()).map_err(|e| format!("Cannot change {name}: {e}."))?;
         let known = bytes.as_ref().map(|now| files.read_state(path.as_path(), now));
         let read_state = known.unwrap_or(ReadState::Current);
-        Ok(Self { files, path, name, bytes, read_state })
+        let declared = declared_charset(path.as_path());
+        Ok(Self { files, path, name, bytes, read_state, declared })
     }
 
     pub fn document(&self) -> Result<Document, EditRefusal> {
         let name = &self.name;
         let bytes = self.bytes.as_deref().ok_or_else(|| format!("There is no file {name}."))?;
-        Ok(Document::decode(bytes).ok_or_else(|| format!("{name} is a binary file."))?)
+        Ok(Document::decode_as(bytes, self.declared)
+            .ok_or_else(|| format!("{name} is a binary file."))?)
     }
 
     pub fn overwritten(self, content: &str) -> Result<ProposedFile, EditRefusal> {
         if self.bytes.as_ref().is_none_or(Vec::is_empty) {
-            return self.change_to(Some(content.into()), true);
+            let bytes = match self.declared {
+                Some(charset) => charset
+                    .encode(content.trim_start_matches('\u{feff}'))
+                    .map_err(|c| unencodable(c, charset))?,
+                None => content.into(),
+            };
+            return self.change_to(Some(bytes), true);
         }
         let document = self.document()?;
         match self.read_state {
@@ -58,7 +70,8 @@ impl<'a> EditTarget<'a> {
             }
             ReadState::Stale { .. } => Err(self.refuse_as_stale()),
             ReadState::Current => {
-                let bytes = document.rewrite(content).map_err(|c| unencodable(c, &document))?;
+                let bytes =
+                    document.rewrite(content).map_err(|c| unencodable(c, document.charset()))?;
                 self.change_to(Some(bytes), true)
             }
         }
@@ -72,9 +85,15 @@ impl<'a> EditTarget<'a> {
         if self.overlaps_newer_change(document.text(), edits) {
             return Err(self.refuse_as_stale());
         }
-        let bytes = document.splice(edits).map_err(|c| unencodable(c, document))?;
-        let (remark, shown_whole) = self.read_state.describe_changes();
+        let bytes = document.splice(edits).map_err(|c| unencodable(c, document.charset()))?;
+        let (mut remark, shown_whole) = self.read_state.describe_changes();
         let known = shown_whole || matches!(self.read_state, ReadState::Current);
+        let is_unsure = |(old, new): &(Range<usize>, &str)| {
+            new.chars().any(|c| !c.is_ascii() && !document.text()[old.clone()].contains(c))
+        };
+        if document.charset().is_guessed() && edits.iter().any(is_unsure) {
+            remark += &format!(" It is saved as {}. {GUESSED}", document.charset().name());
+        }
         Ok(ProposedFile { remark, ..self.change_to(Some(bytes), known)? })
     }
 
@@ -150,8 +169,11 @@ impl<'a> EditTarget<'a> {
                 format!("{} is read-only. Ask the user whether it may change.", self.name).into()
             );
         }
-        let [old, new] = [&self.bytes, &after]
-            .map(|bytes| text::decode_lossy(bytes.as_deref().unwrap_or_default()));
+        let [old, new] = [&self.bytes, &after].map(|bytes| {
+            let bytes = bytes.as_deref().unwrap_or_default();
+            let charset = Charset::of_file(bytes, self.declared);
+            charset.map_or_else(|| text::decode_lossy(bytes), |it| it.decode(bytes).0)
+        });
         if let Some(mask) = self.files.masks.added(&old, &new) {
             return Err(masked(&mask).into());
         }
@@ -160,10 +182,10 @@ impl<'a> EditTarget<'a> {
     }
 }
 
-pub fn unencodable(character: char, document: &Document) -> String {
+pub fn unencodable(character: char, charset: Charset) -> String {
+    let (name, code) = (charset.name(), u32::from(character));
+    let doubt = if charset.is_guessed() { format!(" {GUESSED}") } else { String::new() };
     format!(
-        "The file is saved as {}, which has no {character:?} (U+{:04X}). Use an escape or another character.",
-        document.charset().name(),
-        u32::from(character)
+        "The file is saved as {name}, which has no {character:?} (U+{code:04X}). Use an escape or another character.{doubt}"
     )
 }

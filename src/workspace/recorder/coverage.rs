@@ -31,6 +31,8 @@ pub struct UndoCoverage {
     /// The git folder, if it lies outside the workspace.
     pub git_folder: Option<PathBuf>,
     rules: Option<IncrementalIgnore>,
+    /// The rules with the user's global ones, which decide only how a write is listed.
+    global_rules: Option<IncrementalIgnore>,
     /// Each folder's area, and the top of the repository that it is in.
     folders: HashMap<PathBuf, (Area, PathBuf)>,
     indexes: HashMap<PathBuf, StampedIndex>,
@@ -49,6 +51,7 @@ impl UndoCoverage {
             exemptions: Exemptions::new(GuardedFolders::of(store)),
             workspace,
             rules: None,
+            global_rules: None,
             folders: HashMap::new(),
             indexes: HashMap::new(),
             first_indexes: HashMap::new(),
@@ -58,7 +61,7 @@ impl UndoCoverage {
 
     /// Forgets cached rules, since anybody may have changed what git ignores or tracks.
     pub fn refresh(&mut self) {
-        self.rules = None;
+        (self.rules, self.global_rules) = (None, None);
         self.folders.clear();
         self.exemptions.guarded.refresh();
         self.indexes.retain(|top, (stamp, _)| {
@@ -80,8 +83,10 @@ impl UndoCoverage {
             Area::Source | Area::Ignored if is_folder => return Some(WriteKind::Unlisted),
             Area::Regenerable => None,
             _ if self.exemptions.is_part_of_environment(path) => None,
-            Area::Source if !self.is_ignored(path, false) => return Some(WriteKind::Work),
-            _ if is_compiled(path) => None,
+            Area::Source if !self.is_ignored_globally(path) => return Some(WriteKind::Work),
+            _ if is_compiled(path) && (area == Area::Ignored || self.is_ignored(path, false)) => {
+                None
+            }
             _ if project::is_output(&path.to_string_lossy()) => Some(WriteKind::Unlisted),
             Area::Source | Area::Ignored => Some(WriteKind::Ignored),
         };
@@ -227,6 +232,14 @@ impl UndoCoverage {
         }
         let inside = path.strip_prefix(self.workspace.root()).unwrap_or(path);
         self.rules.as_mut().is_some_and(|rules| rules.matched(inside, is_folder).is_ignore())
+    }
+
+    fn is_ignored_globally(&mut self, file: &Path) -> bool {
+        if self.global_rules.is_none() {
+            self.global_rules = self.workspace.walker().with_global_rules().ignore_rules();
+        }
+        let inside = file.strip_prefix(self.workspace.root()).unwrap_or(file);
+        self.global_rules.as_mut().is_some_and(|rules| rules.matched(inside, false).is_ignore())
     }
 
     fn is_tracked(&mut self, top: &Path, path: &Path) -> bool {

@@ -120,6 +120,19 @@ fn git_can_use_it_for_changes_renames_and_modes() {
 }
 
 #[test]
+fn as_gits_folder_tool_it_reads_the_working_files_and_keeps_real_links() {
+    let project = Project::unconfigured();
+    project.shell("echo one > a.txt; ln -s a.txt link");
+    project.commit_all();
+    project.shell("echo marmot > a.txt; ln -sfn elsewhere link");
+    let output = project.shell(&format!(
+        "git -c difftool.r.cmd='{REINS} diff \"$LOCAL\" \"$REMOTE\"' difftool -t r -d"
+    ));
+    ["+ marmot", "+ elsewhere"].iter().for_each(|part| assert_has(&output, part));
+    assert_lacks(output, "mode:");
+}
+
+#[test]
 fn colours_can_be_forced_and_a_closed_pipe_is_no_error() {
     let project = Project::unconfigured();
     project.shell("seq 9000 > a; seq -f 'line number %g' 9000 > b");

@@ -47,7 +47,7 @@ pub fn read(folder: &Path, workspace: &Workspace, home: &Path) -> Option<Instruc
         .map(|name| folder.join(name))
         .find(|file| file.exists() && !file.is_dir())?;
     // A dependency's instructions are not the user's.
-    if !is_users && folder.starts_with(workspace.root()) && !workspace.covers(folder) {
+    if !is_users && folder.starts_with(workspace.root()) && !workspace.lists(folder) {
         return None;
     }
     let loaded = if is_users {

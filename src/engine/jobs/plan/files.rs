@@ -95,6 +95,6 @@ fn code(file: io::Result<File>, path: &Path) -> Result<String, String> {
     read.map_err(|error| format!("It cannot be read: {error}."))?;
     let size = text::size(path.metadata().map_or(0, |found| found.len()));
     let document =
-        Document::decode(&bytes).ok_or_else(|| format!("It is a binary file of {size}."))?;
+        Document::of_file(path, &bytes).ok_or_else(|| format!("It is a binary file of {size}."))?;
     Ok(text::clip(document.text(), MAX_SHOWN_BYTES as usize))
 }

@@ -72,8 +72,14 @@ async fn count(
         while began.elapsed() < time
             && let Some(file) = files.next()
         {
-            let stat =
-                compare::diff(user_dir.store(), &file, CONTEXT_LINES).ok().map(|diff| diff.stat);
+            let stat = compare::diff(
+                user_dir.store(),
+                &file,
+                CONTEXT_LINES,
+                user_dir.workspace().charset_of(&file.path),
+            )
+            .ok()
+            .map(|diff| diff.stat);
             known.lock().insert(file, stat);
         }
         files.collect()

@@ -10,7 +10,7 @@ use crate::engine::files::compare::{contents, unreadable};
 use crate::engine::services::{ChangeList, Item, UserDir};
 use crate::protocol::{ChangeDecision, Event, HunkRange, Node, Record, Scope, TreeChange};
 use crate::text;
-use crate::workspace::{Restored, Store};
+use crate::workspace::Restored;
 
 /// The model is shown at most this many lines of a revert.
 const MAX_LINES_TOLD: usize = 60;
@@ -30,7 +30,7 @@ pub async fn keep(
     let mut decision =
         ChangeDecision { subject: subject(shown, hunk), ..ChangeDecision::default() };
     for item in still_shown(list, scope, shown).await?.into_iter().filter(|item| !item.is_kept()) {
-        let new = after_decision(list.user_dir().store(), item.shown(), hunk, Action::Keep).await?;
+        let new = after_decision(list.user_dir(), item.shown(), hunk, Action::Keep).await?;
         decision.kept.extend(item.origin);
         decision.kept.push(TreeChange {
             old: item.kept.unwrap_or(item.change.old),
@@ -59,8 +59,7 @@ pub async fn revert(
     let mut decision =
         ChangeDecision { subject: subject(files, hunk), ..ChangeDecision::default() };
     for item in still_shown(list, scope, files).await? {
-        let restored =
-            after_decision(list.user_dir().store(), shown.clone(), hunk, Action::Revert).await?;
+        let restored = after_decision(list.user_dir(), shown.clone(), hunk, Action::Revert).await?;
         let step = TreeChange { path: shown.path.clone(), old: shown.new.clone(), new: restored };
         decision.written = match &item.origin {
             Some(origin) if hunk.is_none() && (item.kept.is_none() || item.is_kept()) => {
@@ -131,7 +130,7 @@ async fn still_shown(
 
 /// For a revert, the new version without the hunk. For a keep, the old version with it.
 async fn after_decision(
-    store: &Store,
+    user_dir: &UserDir,
     shown: TreeChange,
     hunk: Option<HunkRange>,
     action: Action,
@@ -145,17 +144,18 @@ async fn after_decision(
     let (Some(hunk), Some(target), true) = (hunk, target, source.is_some()) else {
         return Ok(source);
     };
-    let store = store.clone();
+    let (store, workspace) = (user_dir.store().clone(), user_dir.workspace().clone());
     blocking(move || {
         let Some([Some(old), Some(new)]) = contents(&store, &shown)? else { return Ok(source) };
-        let diff = diff::compare(&shown.path, Some(&old), Some(&new));
+        let declared = workspace.charset_of(&shown.path);
+        let diff = diff::report(&shown.path, Some(&old), Some(&new), CONTEXT_LINES, declared).diff;
         let hunk = diff
             .hunks
             .iter()
             .find(|found| found.place() == hunk)
             .ok_or_else(|| stale(&shown.path))?;
         let (giver, taker) = if is_revert { (old, new) } else { (new, old) };
-        let bytes = diff::apply_hunk(hunk, &giver, &taker, is_revert)
+        let bytes = diff::apply_hunk(hunk, &giver, &taker, is_revert, declared)
             .ok_or("The two versions have other encodings, so only the whole file can be taken.")?;
         Ok(Some(Node { id: store.put_file(&bytes).map_err(unreadable)?, ..target }))
     })
