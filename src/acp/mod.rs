@@ -3,6 +3,7 @@
 //! Each of the editor's sessions is an engine like any other, which `attach` and the page can join.
 //! The agent works on the files on disk, in Reins' sandbox, and not through the editor.
 
+mod form;
 mod permission;
 mod plan;
 mod prompt;
@@ -14,13 +15,15 @@ mod updates;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse,
-    ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, McpCapabilities, McpServer,
-    NewSessionRequest, PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities,
-    SessionId, SessionInfo, SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
+    AgentCapabilities, AuthMethod, AuthMethodAgent, AuthenticateRequest, AuthenticateResponse,
+    CancelNotification, Implementation, InitializeRequest, InitializeResponse, ListSessionsRequest,
+    ListSessionsResponse, LoadSessionRequest, McpCapabilities, McpServer, NewSessionRequest,
+    PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities, SessionId, SessionInfo,
+    SessionListCapabilities, SetSessionModeRequest, SetSessionModeResponse,
 };
 use agent_client_protocol::{
     Agent, Client, Error, on_receive_notification, on_receive_request, v1,
@@ -32,7 +35,7 @@ use tokio::task::JoinSet;
 
 use self::session::{OpenResponder, Session, SessionCommand};
 use crate::config::ServerConfig;
-use crate::protocol::{Layer, Link, Mode, Problem, SessionSummary};
+use crate::protocol::{Layer, Link, Mode, Problem, ProblemKind, SessionSummary};
 
 const MAX_SESSIONS_LISTED: usize = 200;
 
@@ -56,6 +59,8 @@ struct Sessions {
     engines: Box<dyn Engines>,
     commands: Mutex<HashMap<SessionId, UnboundedSender<SessionCommand>>>,
     tasks: Mutex<JoinSet<()>>,
+    /// True if the editor can show a form.
+    has_forms: AtomicBool,
 }
 
 /// Serves the editor until it closes the connection.
@@ -64,13 +69,28 @@ pub async fn run(engines: impl Engines) -> Result<u8, Problem> {
         engines: Box::new(engines),
         commands: Mutex::default(),
         tasks: Mutex::default(),
+        has_forms: AtomicBool::new(false),
     });
-    let [new, load, listing, prompt, mode, cancel] = std::array::from_fn(|_| sessions.clone());
+    let [first, new, load, listing, prompt, mode, cancel] =
+        std::array::from_fn(|_| sessions.clone());
     let served = Agent
         .v1()
         .name("reins")
         .on_receive_request(
-            async move |_: InitializeRequest, responder, _| responder.respond(capabilities()),
+            async move |request: InitializeRequest, responder, _| {
+                let forms = request.client_capabilities.elicitation;
+                first
+                    .has_forms
+                    .store(forms.is_some_and(|it| it.supports_form()), Ordering::Relaxed);
+                responder.respond(capabilities())
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            // The user signs in outside the editor, and the next session reads the settings anew.
+            async move |_: AuthenticateRequest, responder, _| {
+                responder.respond(AuthenticateResponse::new())
+            },
             on_receive_request!(),
         )
         .on_receive_request(
@@ -147,7 +167,8 @@ impl Sessions {
                 Ok((link, info)) => {
                     let (sender, commands) = mpsc::unbounded_channel();
                     sessions.commands.lock().insert(SessionId::new(info.id.clone()), sender);
-                    Session::new(link, info, editor, responder).run(commands).await;
+                    let has_forms = sessions.has_forms.load(Ordering::Relaxed);
+                    Session::new(link, info, editor, has_forms, responder).run(commands).await;
                 }
                 Err(problem) => responder.refuse(rpc_error(problem)),
             }
@@ -196,7 +217,12 @@ fn capabilities() -> InitializeResponse {
         .mcp_capabilities(McpCapabilities::new().http(true))
         .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
     let name = Implementation::new("reins", env!("CARGO_PKG_VERSION")).title("Reins");
-    InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(name)
+    let setup = AuthMethodAgent::new("setup", "Continue after `reins setup`".to_owned())
+        .description("Run `reins setup` in a terminal, to choose a model and give its key.");
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_capabilities(capabilities)
+        .auth_methods(vec![AuthMethod::Agent(setup)])
+        .agent_info(name)
 }
 
 fn list(engines: &dyn Engines, folder: Option<PathBuf>) -> ListSessionsResponse {
@@ -231,9 +257,12 @@ fn servers(offered: Vec<McpServer>) -> BTreeMap<String, ServerConfig> {
 }
 
 /// Editors show only the message, so the hint is appended to it.
-fn rpc_error(Problem { layer, message, hint, .. }: Problem) -> Error {
-    let mut error =
-        if layer == Layer::Config { Error::invalid_params() } else { Error::internal_error() };
+fn rpc_error(Problem { layer, message, hint, kind }: Problem) -> Error {
+    let mut error = match (layer, kind) {
+        (Layer::Auth, _) | (_, Some(ProblemKind::NoLogin)) => Error::auth_required(),
+        (Layer::Config, _) => Error::invalid_params(),
+        _ => Error::internal_error(),
+    };
     error.message = format!("{layer} error: {message}. {hint}");
     error
 }

@@ -24,6 +24,12 @@ pub fn ask(
     let content = match question {
         Question::Edit { diffs, .. } | Question::Overrule { diffs } => renderer.diffs(diffs),
         Question::Plan => vec![code_block(&renderer.plan_text())],
+        Question::Server { words, is_typed: true, .. } => {
+            vec![
+                code_block(words),
+                "To type an answer, run `reins attach` in a terminal.".to_owned().into(),
+            ]
+        }
         _ => subject
             .iter()
             .map(|text| code_block(text))

@@ -12,10 +12,10 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::render::Renderer;
-use super::{Editor, permission, prompt, rpc_error, updates};
+use super::{Editor, form, permission, prompt, rpc_error, updates};
 use crate::protocol::{
-    Activity, AgentId, Answer, Command, Entry, Event, Intent, Link, Mode, PendingQuestion, Problem,
-    Question, QuestionId, Record, SessionInfo, Status, live_branch,
+    self, Activity, AgentId, Answer, Command, Entry, Event, Intent, Link, Mode, PendingQuestion,
+    Problem, ProblemKind, Question, QuestionId, Record, SessionInfo, Status, live_branch,
 };
 
 pub enum SessionCommand {
@@ -63,10 +63,13 @@ pub struct Session {
     link: Link,
     info: SessionInfo,
     editor: Editor,
+    has_forms: bool,
     opening: Option<(OpenResponder, Vec<Entry>)>,
     renderer: Renderer,
     turns: Vec<Turn>,
     is_busy: bool,
+    /// True if the main agent's last reply ran into the output limit.
+    was_cut_short: bool,
     /// An editor shows a request only within a turn, so questions between turns wait here.
     waiting_questions: Vec<PendingQuestion>,
     open_questions: HashMap<QuestionId, AbortHandle>,
@@ -74,12 +77,20 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(link: Link, info: SessionInfo, editor: Editor, responder: OpenResponder) -> Self {
+    pub fn new(
+        link: Link,
+        info: SessionInfo,
+        editor: Editor,
+        has_forms: bool,
+        responder: OpenResponder,
+    ) -> Self {
         Self {
             renderer: Renderer::new(&info),
             link,
             info,
             editor,
+            has_forms,
+            was_cut_short: false,
             opening: Some((responder, Vec::new())),
             turns: Vec::new(),
             is_busy: false,
@@ -185,6 +196,8 @@ impl Session {
                 let update = self.renderer.proved(proved);
                 self.notify(update);
             }
+            Event::Commands(commands) if self.opening.is_some() => self.info.commands = commands,
+            Event::Commands(commands) => self.notify([updates::commands(&commands)]),
             Event::Failed(problem) => self.fail(problem),
             Event::Model { context, .. } => self.renderer.set_context_window(context),
             _ => {}
@@ -231,10 +244,19 @@ impl Session {
                 }
                 return;
             }
+            Record::Reply(reply) => {
+                self.was_cut_short = reply.stop == protocol::StopReason::Length;
+                return;
+            }
+            // The editor has been shown the error's words.
+            Record::Error(Problem { kind: Some(ProblemKind::ContextOverflow), .. }) => {
+                Ok(StopReason::MaxTokens)
+            }
             Record::Error(problem) => Err(problem),
             Record::TurnEnd(end) => Ok(match end.status {
                 Status::Error => return,
                 Status::Interrupted => StopReason::Cancelled,
+                Status::Limit if self.was_cut_short => StopReason::MaxTokens,
                 Status::Limit => StopReason::MaxTurnRequests,
                 Status::Verified
                 | Status::Unchanged
@@ -267,6 +289,12 @@ impl Session {
             return;
         }
         for ask in std::mem::take(&mut self.waiting_questions) {
+            let form = self.has_forms.then(|| form::ask(&self.editor, self.id(), &ask.question));
+            if let Some(answer) = form.flatten() {
+                let answered = async move { (ask.id, answer.await) };
+                self.open_questions.insert(ask.id, self.answers.spawn(answered));
+                continue;
+            }
             let (call, answer) = permission::ask(&self.editor, self.id(), &ask, &self.renderer);
             let (editor, session) = (self.editor.clone(), self.id());
             let answered = async move {

@@ -22,11 +22,13 @@ pub fn modes(current: Mode) -> SessionModeState {
 }
 
 pub fn commands(offers: &[SlashCommand]) -> SessionUpdate {
-    let input =
-        || AvailableCommandInput::Unstructured(UnstructuredCommandInput::new("optional arguments"));
-    let commands = offers
-        .iter()
-        .map(|it| AvailableCommand::new(it.name.clone(), it.description.clone()).input(input()));
+    let input = |usage: &str| {
+        let hint = if usage.is_empty() { "optional arguments" } else { usage };
+        AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint))
+    };
+    let commands = offers.iter().map(|it| {
+        AvailableCommand::new(it.name.clone(), it.description.clone()).input(input(&it.usage))
+    });
     SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands.collect()))
 }
 

@@ -9,7 +9,7 @@ use super::{
     Config, Environment, Home, ModelConfig, PRESETS, Preset, Prices, Quota, WindowProbe, Wire,
     file, known_models,
 };
-use crate::protocol::{Layer, Problem};
+use crate::protocol::{Layer, Problem, ProblemKind};
 use crate::text;
 
 pub const NO_SUBSCRIPTIONS: &str =
@@ -246,7 +246,7 @@ impl Config {
             let message = format!("there is no key for {provider}: {variable} is not set");
             let hint =
                 format!("Set {variable}, or paste a key into `reins setup`. {NO_SUBSCRIPTIONS}");
-            return Err(Problem::new(Layer::Config, message, hint));
+            return Err(Problem::new(Layer::Config, message, hint).of_kind(ProblemKind::NoLogin));
         }
         Ok(Endpoint {
             key,
@@ -321,7 +321,7 @@ fn no_model() -> Problem {
         PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned).collect();
     let some = text::some_of(&variables, 5);
     let hint = format!("Run `reins setup`, or set one of {some}. {NO_SUBSCRIPTIONS}");
-    Problem::config("no model is set up", hint)
+    Problem::config("no model is set up", hint).of_kind(ProblemKind::NoLogin)
 }
 
 #[cfg(test)]

@@ -433,9 +433,13 @@ pub struct SessionInfo {
 }
 
 /// A `/command` that the engine carries out, and that the user types as a message.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SlashCommand {
     /// The name, without its slash.
     pub name: String,
     pub description: String,
+    /// The arguments that the command declares, such as `<issue> [note]`.
+    pub usage: String,
+    pub needs_arguments: bool,
 }

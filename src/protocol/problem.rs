@@ -50,6 +50,8 @@ pub struct Problem {
 pub enum ProblemKind {
     /// The request does not fit the model's window.
     ContextOverflow,
+    /// No model is set up, or its key is missing.
+    NoLogin,
     /// The server gave no answer at all.
     Unreachable,
     /// The server answered with an error.

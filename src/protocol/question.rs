@@ -78,6 +78,16 @@ pub enum Question {
         options: Vec<String>,
         recommended: usize,
     },
+    /// One step of an MCP server's request for input. Enter takes the `marked` option, and a no
+    /// declines the whole request.
+    Server {
+        server: String,
+        words: String,
+        options: Vec<String>,
+        marked: Option<usize>,
+        /// True if the answer is typed, and the options only keep a value or leave it out.
+        is_typed: bool,
+    },
     /// Files changed and no check is set: should this usual one run?
     Check {
         command: String,
@@ -116,6 +126,7 @@ impl Question {
             Self::Overrule { .. } => "A conflict: let the task change your edit?".into(),
             Self::Plan => "A plan is ready".into(),
             Self::Choice { .. } => "A question for you".into(),
+            Self::Server { server, .. } => format!("The MCP server {server} asks"),
             Self::Check { .. } => "No check is set. Verify the work with this one?".into(),
             Self::Commit { .. } => "This work is not verified. Commit it anyway?".into(),
         }
@@ -131,6 +142,7 @@ impl Question {
                 | Self::Grant { .. }
                 | Self::Unsaved { .. }
                 | Self::Trust { .. }
+                | Self::Server { .. }
         )
     }
 
@@ -155,6 +167,9 @@ impl Question {
             Self::Commit { .. } => &[("Commit anyway", Yes)],
             Self::Check { .. } => {
                 &[("Yes, this session", Yes), ("Always, in this project", Always)]
+            }
+            Self::Server { options, .. } => {
+                return options.iter().cloned().zip((0..).map(Answer::Choose)).collect();
             }
             Self::Choice { options, recommended, .. } => {
                 let way = |(index, option): (usize, &String)| {
@@ -202,6 +217,7 @@ impl Question {
                         .collect(),
                 )
             }
+            Self::Server { words, .. } => (words.clone(), Vec::new()),
             Self::Check { command } => (command.clone(), Vec::new()),
             Self::Commit { status, reason } => (status.with_reason(reason), Vec::new()),
         };
@@ -219,6 +235,7 @@ impl Question {
             Self::Unsaved { path, .. } => format!("change {path}, with no undo?"),
             Self::Trust { .. } => "trust this project's settings?".into(),
             Self::Commit { .. } => "commit work that is not verified?".into(),
+            Self::Server { server, .. } => format!("the MCP server {server} asks for input"),
             Self::Plan => "a plan needs your approval".into(),
             Self::Choice { question, .. } => question.clone(),
         }

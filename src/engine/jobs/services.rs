@@ -68,8 +68,12 @@ impl Services {
             move || workload(&approver),
         );
         let model = ModelClient::new(selector, self.prompts.clone(), exec.interrupt().clone());
-        let context =
-            Context::new(exec.approver().clone(), exec.tracker().clone(), self.uploads.clone());
+        let context = Context::new(
+            exec.approver().clone(),
+            exec.tracker().clone(),
+            self.uploads.clone(),
+            self.mcp.clone(),
+        );
         let mcp = McpTools::new(exec.clone(), self.mcp.clone(), spec.tools.clone());
         let tools = ToolRunner::new(
             exec.clone(),

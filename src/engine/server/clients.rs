@@ -168,7 +168,7 @@ impl Clients {
                 .chain(self.enforcement.warning())
                 .chain(unreadable.cloned())
                 .collect(),
-            commands: slash_commands(library),
+            commands: slash_commands(library, &self.services.mcp),
             is_detached: self.connected.lock().lifetime.is_detached(),
         }
     }

@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
+use crate::engine::blocking::blocking;
 use crate::engine::halt::Interrupt;
 use crate::engine::jobs::{Services, plan, rewind, side_question};
 use crate::engine::services::ClientId;
 use crate::engine::state::tokens;
 use crate::extensions::Library;
+use crate::extensions::mcp::Servers;
 use crate::plan::Plan;
 use crate::protocol::{
     AgentId, Command, ContextUse, Event, Message, PreviewRequest, Problem, Role, SlashCommand,
@@ -31,11 +34,13 @@ type Listing = Option<(Instant, Vec<String>)>;
 pub struct Queries {
     services: Arc<Services>,
     listing: Arc<Mutex<Listing>>,
+    _announcer: JoinSet<()>,
 }
 
 impl Queries {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, listing: Arc::default() }
+        let _announcer = JoinSet::from_iter([announce_commands(services.clone())]);
+        Self { services, listing: Arc::default(), _announcer }
     }
 
     /// Works an answer out on the blocking pool.
@@ -67,9 +72,7 @@ impl Queries {
     }
 
     pub fn commands(&self, client: ClientId) {
-        self.answer(client, |it| {
-            Event::Commands(slash_commands(&Library::find(it.user_dir.workspace(), &it.setup.home)))
-        });
+        self.answer(client, commands);
     }
 
     pub fn sessions(&self, client: ClientId) {
@@ -103,8 +106,11 @@ impl Queries {
             });
             let pattern =
                 Pattern::new(&query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
-            let mut ranked =
-                pattern.match_list(files.iter(), &mut Matcher::new(Config::DEFAULT.match_paths()));
+            let resources = it.mcp.mentions();
+            let mut ranked = pattern.match_list(
+                files.iter().chain(&resources),
+                &mut Matcher::new(Config::DEFAULT.match_paths()),
+            );
             ranked.sort_by_key(|(path, score)| (std::cmp::Reverse(*score), path.len()));
             let paths =
                 ranked.into_iter().take(MAX_COMPLETIONS).map(|(path, _)| path.clone()).collect();
@@ -143,7 +149,7 @@ impl Queries {
         mcp.all().iter().for_each(|server| server.restart());
         tokio::spawn(async move {
             let timeout = if waits_for_all { Duration::MAX } else { SERVERS_TIMEOUT };
-            let _ = tokio::time::timeout(timeout, mcp.settled()).await;
+            let _ = tokio::time::timeout(timeout, mcp.listed()).await;
             log.bus().send(client, &Event::Servers(log.masks().current().text(&mcp.report())));
         });
     }
@@ -171,9 +177,25 @@ impl Queries {
     }
 }
 
-/// The engine's commands, then the user's. One of the user's takes the place of `/review`, but not of `/btw`.
-pub fn slash_commands(library: &Library) -> Vec<SlashCommand> {
-    let mut commands = library.offers();
+fn commands(Services { user_dir, setup, mcp, .. }: &Services) -> Event {
+    Event::Commands(slash_commands(&Library::find(user_dir.workspace(), &setup.home), mcp))
+}
+
+/// Tells all clients of the servers' prompts, which come after a session has opened.
+async fn announce_commands(services: Arc<Services>) {
+    loop {
+        services.mcp.commands_changed().await;
+        let shared = services.clone();
+        services.log.bus().broadcast(&blocking(move || commands(&shared)).await);
+    }
+}
+
+/// The engine's commands, the user's, then the servers'. One of the user's takes the place of
+/// `/review` or a server's, but not of `/btw`.
+pub fn slash_commands(library: &Library, servers: &Servers) -> Vec<SlashCommand> {
+    let (mut commands, mut prompts) = (library.offers(), servers.commands());
+    prompts.retain(|prompt| commands.iter().all(|own| own.name != prompt.name));
+    commands.extend(prompts);
     commands.retain(|command| command.name != Command::SIDE_QUESTION);
     let own = [
         (Command::SIDE_QUESTION, "Ask a side question, which stays out of the context"),
@@ -181,7 +203,14 @@ pub fn slash_commands(library: &Library) -> Vec<SlashCommand> {
     ];
     for (name, description) in own {
         if commands.iter().all(|command| command.name != name) {
-            commands.insert(0, SlashCommand { name: name.into(), description: description.into() });
+            commands.insert(
+                0,
+                SlashCommand {
+                    name: name.into(),
+                    description: description.into(),
+                    ..SlashCommand::default()
+                },
+            );
         }
     }
     commands

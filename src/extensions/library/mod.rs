@@ -153,6 +153,7 @@ impl Library {
         let offer = |definition: &Definition| SlashCommand {
             name: definition.name.clone(),
             description: text::fit_whole(&definition.description, 200),
+            ..SlashCommand::default()
         };
         let reachable = |definition: &&Definition| {
             self.command(&definition.name).is_some_and(|it| it.kind == definition.kind)

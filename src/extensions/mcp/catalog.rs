@@ -21,7 +21,8 @@ const MAX_NAMED: usize = 200;
 
 pub struct McpTool {
     pub server: String,
-    pub own_name: String,
+    /// `None` for the tool that Reins adds to read the server's resources.
+    pub own_name: Option<String>,
     pub spec: ToolSpec,
     /// True if the server declares the tool read-only.
     pub only_reads: bool,
@@ -45,7 +46,11 @@ fn unique_name(name: &str, source: &str, max_bytes: usize, is_ambiguous: bool) -
 }
 
 impl McpTool {
-    pub fn all(server: &str, listed: Vec<rmcp::model::Tool>) -> Vec<Arc<Self>> {
+    pub fn all(
+        server: &str,
+        listed: Vec<rmcp::model::Tool>,
+        has_resources: bool,
+    ) -> Vec<Arc<Self>> {
         let mut taken = HashSet::new();
         let tool = |tool: rmcp::model::Tool| {
             let name = prefix(server) + &plain_name(&tool.name);
@@ -59,13 +64,28 @@ impl McpTool {
             taken.insert(name.clone()).then(|| {
                 Arc::new(Self {
                     server: server.to_owned(),
-                    own_name: tool.name.into_owned(),
+                    own_name: Some(tool.name.into_owned()),
                     spec: ToolSpec { name, description, parameters: parameters.into() },
                     only_reads: tool.annotations.and_then(|it| it.read_only_hint) == Some(true),
                 })
             })
         };
-        listed.into_iter().filter_map(tool).collect()
+        let mut all: Vec<_> = listed.into_iter().filter_map(tool).collect();
+        all.extend(has_resources.then(|| Self::reader(server, &taken).into()));
+        all
+    }
+
+    /// Resources are read through a tool, so that the rules, hooks and toolsets for tools cover them.
+    fn reader(server: &str, taken: &HashSet<String>) -> Self {
+        let name = prefix(server) + "read_resource";
+        let spec = ToolSpec {
+            name: unique_name(&name, "", MAX_NAME_BYTES, taken.contains(&name)),
+            description:
+                "Read one of this server's resources. With no uri, list them and their templates."
+                    .into(),
+            parameters: json!({"type": "object", "properties": {"uri": {"type": "string"}}}),
+        };
+        Self { server: server.to_owned(), own_name: None, spec, only_reads: true }
     }
 
     /// A provider refuses the whole request if it rejects one tool's schema.
@@ -130,8 +150,9 @@ pub fn listing(tools: &[Arc<McpTool>]) -> (Vec<ToolSpec>, Vec<String>) {
     (listed, others)
 }
 
-/// Describes the best few matches in full, and names the other matches.
-pub fn search(tools: &[Arc<McpTool>], query: &str) -> String {
+/// Describes the best few matches in full, and names the other matches. Also returns the servers of
+/// those that it describes.
+pub fn search(tools: &[Arc<McpTool>], query: &str) -> (String, Vec<String>) {
     let query = query.to_lowercase();
     let words: Vec<_> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).take(16).collect();
@@ -149,7 +170,10 @@ pub fn search(tools: &[Arc<McpTool>], query: &str) -> String {
     };
     if found.is_empty() {
         let count = text::count(tools.len(), "tool");
-        return format!("Nothing matches. There are {count}: {}", names(tools.iter().collect()));
+        return (
+            format!("Nothing matches. There are {count}: {}", names(tools.iter().collect())),
+            Vec::new(),
+        );
     }
     let rest: Vec<_> =
         found.split_off(MAX_DESCRIBED.min(found.len())).into_iter().map(|(_, tool)| tool).collect();
@@ -158,5 +182,6 @@ pub fn search(tools: &[Arc<McpTool>], query: &str) -> String {
         format!("{name}: {description}\nArguments: {parameters}")
     });
     let rest = (!rest.is_empty()).then(|| format!("These match too: {}", names(rest)));
-    described.chain(rest).collect::<Vec<_>>().join("\n\n")
+    let servers = found.iter().map(|(_, tool)| tool.server.clone()).collect();
+    (described.chain(rest).collect::<Vec<_>>().join("\n\n"), servers)
 }

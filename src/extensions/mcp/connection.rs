@@ -6,29 +6,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-    RunningService,
-};
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
-use rmcp::{ClientHandler, Peer, RoleClient};
 use tokio::io::AsyncRead;
-use tokio::sync::Notify;
+use tokio::sync::RwLock;
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Host, McpServer, McpTool, login};
+use super::client::{Handler, McpClient, Service};
+use super::elicitation::Elicitor;
+use super::{Host, McpServer, login, root_cause};
 use crate::config::ServerConfig;
 use crate::sandbox::{Exit, Process};
 use crate::workspace::expand_home;
 use crate::{provider, text};
 
-const MAX_PAGES: usize = 1_000;
-const MAX_TOOLS: usize = 5_000;
 /// The SDK skips an overlong line, failing only that call. A line this long ends the connection.
 pub const MAX_LINE_BYTES: u64 = 100_000_000;
 /// How long a server gets to notice that its input has closed, or that its session is over.
@@ -36,53 +33,9 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(300);
 const NO_SSE: &str =
     "Reins does not speak the older SSE transport. Try its address with /mcp in place of /sse.";
 
-#[derive(Clone, Default)]
-struct ToolListWatcher(Arc<Notify>);
-
-impl ClientHandler for ToolListWatcher {
-    fn get_info(&self) -> ClientConfig {
-        let reins = Implementation::new("reins", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), reins)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
-    }
-}
-
-#[derive(Clone)]
-pub struct McpClient {
-    pub peer: Peer<RoleClient>,
-    watcher: ToolListWatcher,
-}
-
-impl McpClient {
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.watcher.0, &other.watcher.0)
-    }
-
-    pub async fn tools_changed(&self) {
-        self.watcher.0.notified().await;
-    }
-
-    pub async fn tools(&self, server: &str) -> Result<Vec<Arc<McpTool>>, String> {
-        if self.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
-            return Ok(Vec::new());
-        }
-        let listed = self.peer.list_all_tools_with_max_pages(MAX_PAGES).await;
-        let listed = listed
-            .map_err(|error| format!("it gave no list of tools: {}", root_cause(&error)))?
-            .items;
-        if listed.len() > MAX_TOOLS {
-            return Err(format!("it has over {MAX_TOOLS} tools"));
-        }
-        Ok(McpTool::all(server, listed))
-    }
-}
-
 #[derive(Default)]
 pub struct McpConnection {
-    service: Option<RunningService<RoleClient, ToolListWatcher>>,
+    service: Option<Service>,
     process: Option<Process>,
     /// Cancelled when the server writes a line longer than [`MAX_LINE_BYTES`].
     pub line_too_long: CancellationToken,
@@ -126,6 +79,8 @@ impl McpConnection {
         host: &Arc<dyn Host>,
         lifecycle: ClientLifecycleMode,
     ) -> Result<McpClient, ConnectError> {
+        let elicitor = Arc::new(Elicitor::new(&server.name, host.clone()));
+        let handler = Handler { elicitor, changes: Arc::default() };
         let Some(address) = &config.url else {
             let (host, owned) = (host.clone(), server.clone());
             let mut shell = tokio::task::spawn_blocking(move || host.shell(&owned))
@@ -137,7 +92,7 @@ impl McpConnection {
                 started.map_err(|error| format!("it cannot start: {error}"))?;
             self.process = Some(process);
             let output = watch_lines(output, self.line_too_long.clone());
-            return self.handshake(server, (output, input), lifecycle).await;
+            return self.handshake(server, handler, (output, input), lifecycle).await;
         };
         let url =
             Url::parse(address).map_err(|error| format!("its `url` is not valid: {error}"))?;
@@ -153,11 +108,11 @@ impl McpConnection {
             Some(manager) => {
                 let client = AuthClient::new(client, manager);
                 let transport = StreamableHttpClientTransport::with_client(client, settings);
-                self.handshake(server, transport, lifecycle).await
+                self.handshake(server, handler, transport, lifecycle).await
             }
             None => {
                 let transport = StreamableHttpClientTransport::with_client(client, settings);
-                self.handshake(server, transport, lifecycle).await
+                self.handshake(server, handler, transport, lifecycle).await
             }
         }
     }
@@ -165,13 +120,14 @@ impl McpConnection {
     async fn handshake<E: Error + Send + Sync + 'static, A>(
         &mut self,
         server: &McpServer,
+        handler: Handler,
         transport: impl IntoTransport<RoleClient, E, A>,
         lifecycle: ClientLifecycleMode,
     ) -> Result<McpClient, ConnectError> {
-        let watcher = ToolListWatcher::default();
-        match watcher.clone().serve_with_lifecycle(transport, lifecycle).await {
+        match handler.clone().serve_with_lifecycle(transport, lifecycle).await {
             Ok(service) => {
-                Ok(McpClient { peer: self.service.insert(service).peer().clone(), watcher })
+                let (peer, service) = (service.peer().clone(), Arc::new(RwLock::new(service)));
+                Ok(McpClient { peer, service: self.service.insert(service).clone(), handler })
             }
             Err(error) if error.is_authorization_required() => Err(format!(
                 "it wants a login. Run `reins mcp login {}`, or check its `headers`.",
@@ -203,8 +159,11 @@ impl McpConnection {
 
     /// Returns the end of the server's stderr, formatted to follow an error message.
     pub async fn close(&mut self) -> String {
-        if let Some(mut service) = self.service.take() {
-            let _ = service.close_with_timeout(SHUTDOWN_TIMEOUT).await;
+        if let Some(service) = self.service.take() {
+            // This ends the requests that hold the service.
+            service.read().await.cancellation_token().cancel();
+            let close = async { service.write().await.close().await };
+            let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, close).await;
         }
         let Some(mut process) = self.process.take() else { return String::new() };
         process.stop().await;
@@ -230,16 +189,4 @@ fn watch_lines(
             line_too_long.cancel();
         }
     })
-}
-
-/// The error's innermost cause, which says what really happened.
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let error = match error.downcast_ref() {
-        Some(ClientInitializeError::TransportError { error, .. }) => {
-            &*error.error as &(dyn Error + 'static)
-        }
-        _ => error,
-    };
-    let causes = std::iter::successors(Some(error), |error| (*error).source());
-    text::fit_whole(&causes.last().unwrap_or(error).to_string(), 300)
 }

@@ -10,7 +10,7 @@ use rmcp::transport::auth::{
     CredentialRefreshGuard, CredentialStore, StoredCredentials,
 };
 
-use super::connection::root_cause;
+use super::root_cause;
 use crate::config::{Home, write_atomically};
 use crate::workspace::Store;
 

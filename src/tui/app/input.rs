@@ -416,6 +416,9 @@ impl App {
         if self.outbox.outage().is_some() {
             return self.toast("There is no connection, so the question still waits.");
         }
+        if self.views.questions.get(id).is_some_and(Card::is_servers) {
+            self.typing.note_form_step();
+        }
         self.remove_question(id);
         if self.focus.view() != View::Agents {
             self.focus.set_view(View::Session);

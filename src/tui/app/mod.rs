@@ -223,7 +223,13 @@ impl App {
                 if matches!(ask.question, Question::Commit { .. }) {
                     self.toast = Toast::default();
                 }
-                views.questions.push(ask)
+                views.questions.push(ask);
+                if self.typing.is_filling_form()
+                    && views.questions.first().is_some_and(|card| card.is_servers())
+                    && self.is_user_idle()
+                {
+                    self.focus.go_to_question(&mut self.views);
+                }
             }
             Event::Answered(id) => {
                 // Text for a plan that no longer waits would have nowhere to go.

@@ -120,6 +120,17 @@ impl Composer {
         self.engine_commands.iter().map(|offer| (format!("/{}", offer.name), &*offer.description))
     }
 
+    fn engine_command(&self, word: &str) -> Option<&SlashCommand> {
+        self.engine_commands.iter().find(|it| word.strip_prefix('/') == Some(&it.name))
+    }
+
+    /// A row that shows a command's arguments while they are typed.
+    fn usage(&self) -> Option<Choice<String>> {
+        let (name, _) = self.text().split_once(' ')?;
+        let command = self.engine_command(name).filter(|it| !it.usage.is_empty())?;
+        Some(Choice::new(&format!("{name} {}", command.usage), &command.description, String::new()))
+    }
+
     pub fn is_in_normal_mode(&self) -> bool {
         self.vim.as_ref().is_some_and(Vim::is_normal)
     }
@@ -154,13 +165,16 @@ impl Composer {
         }
     }
 
-    /// Returns whether the completion menu used the key. Enter on a command, or on a word that is
-    /// already complete, goes on to send the draft.
+    /// Returns whether the completion menu used the key. Enter on a command that needs no arguments,
+    /// or on a word that is already complete, goes on to send the draft.
     pub fn menu_key(&mut self, key: KeyEvent) -> bool {
         let (Some(word), Some(choice)) = (&self.word, self.menu.chosen().cloned()) else {
             return false;
         };
-        let sends = key.code == KeyCode::Enter && (*word == choice || word.starts_with('/'));
+        let is_unfinished = self.engine_command(&choice).is_some_and(|it| it.needs_arguments);
+        let sends = key.code == KeyCode::Enter
+            && !is_unfinished
+            && (*word == choice || word.starts_with('/'));
         match key.code {
             KeyCode::Tab | KeyCode::Enter if key.modifiers == KeyModifiers::NONE => {
                 let caret = self.editor.before_caret().len();
@@ -201,10 +215,14 @@ impl Composer {
 
     fn complete(&mut self) {
         let word = self.current_word();
-        if std::mem::replace(&mut self.word, word.clone()) == word {
+        let is_same = std::mem::replace(&mut self.word, word.clone()) == word;
+        let Some(word) = word else {
+            (self.query, self.menu) = (None, Menu::new(self.usage()));
+            return;
+        };
+        if is_same {
             return;
         }
-        let word = word.unwrap_or_default();
         match word.strip_prefix('@') {
             // The old matches stay until the new ones come, so that the list does not flicker.
             Some(query) => self.query = Some(Command::FindFiles { query: query.to_owned() }),
@@ -213,7 +231,7 @@ impl Composer {
                 let own = actions::commands().map(|(name, binding)| (name, binding.help));
                 let mut commands: Vec<_> = own
                     .chain(self.engine_commands())
-                    .filter(|(name, _)| !word.is_empty() && name.starts_with(&word))
+                    .filter(|(name, _)| name.starts_with(&word))
                     .collect();
                 commands.sort_by_key(|(name, _)| *name != word);
                 self.menu = Menu::new(

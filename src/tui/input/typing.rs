@@ -39,6 +39,8 @@ pub struct TypingGuard {
     /// When the user last changed the draft, and last sent one.
     last_edit: Option<Instant>,
     last_send: Option<Instant>,
+    /// When the user last answered a step of an MCP server's form.
+    last_form_step: Option<Instant>,
     prefix: Option<Prefix>,
     held: Option<HeldKey>,
     unconfirmed: Option<QuestionId>,
@@ -103,6 +105,15 @@ impl TypingGuard {
     /// Notes a key that changes a draft.
     pub fn note_edit(&mut self) {
         self.last_edit = Some(Instant::now());
+    }
+
+    pub fn note_form_step(&mut self) {
+        self.last_form_step = Some(Instant::now());
+    }
+
+    /// Whether the user waits for a form's next step, which then takes the keys at once.
+    pub fn is_filling_form(&self) -> bool {
+        self.last_form_step.is_some_and(|it| it.elapsed() < MIN_QUIET_TIME)
     }
 
     pub fn note_send(&mut self) {

@@ -193,6 +193,15 @@ impl Page {
             Action::Reply { id, text } if !text.trim().is_empty() => {
                 Some(Command::Answer { id, answer: Answer::Text(text) })
             }
+            // An empty field must not decline a server's whole form.
+            Action::Reply { id, .. }
+                if self
+                    .questions
+                    .get(&id)
+                    .is_some_and(|it| matches!(it.question, Question::Server { .. })) =>
+            {
+                None
+            }
             Action::Reject { id, text } | Action::Reply { id, text } => {
                 Some(Command::Answer { id, answer: Answer::No { reason: text } })
             }

@@ -38,17 +38,27 @@ fn subject(question: &Question) -> Vec<Element> {
 
 fn answers(PendingQuestion { id, question, .. }: &PendingQuestion) -> Element {
     let (id, text) = (*id, String::new());
-    let recommended =
-        if let Question::Choice { recommended, .. } = question { *recommended } else { 0 };
+    let recommended = match question {
+        Question::Choice { recommended, .. } => Some(*recommended),
+        Question::Server { marked, .. } => *marked,
+        _ => Some(0),
+    };
     let approval = |(index, (label, answer)): (usize, (String, _))| {
         button(
-            if index == recommended { "primary" } else { "" },
+            if Some(index) == recommended { "primary" } else { "" },
             &label,
             Action::Answer { id, answer },
         )
     };
     let refusal = match question {
         Question::Choice { .. } => form("Another answer", "", "Answer", Action::Reply { id, text }),
+        Question::Server { is_typed, .. } => {
+            let reply = Action::Reply { id, text: String::new() };
+            let decline = button("danger", "Decline", Action::Reject { id, text });
+            el("div", "")
+                .with_all(is_typed.then(|| form("Your answer", "", "Answer", reply)))
+                .with(el("div", "buttons").with(decline))
+        }
         _ if question.takes_reason() => {
             form("Why not? (optional)", "danger", "Reject", Action::Reject { id, text })
         }

@@ -3,6 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 
 use super::outside;
+use crate::extending::elicitation::answer;
 use crate::support::*;
 
 const EVERYTHING: &str = "node_modules/.bin/mcp-server-everything";
@@ -17,6 +18,10 @@ fn try_everything(project: &Project) {
             tool("trigger-long-running-operation", json!({"duration": 60, "steps": 60})),
             tool("get-sum", json!({"a": "two"})),
             tool("get-structured-content", json!({"location": "Chicago"})),
+            tool("read_resource", json!({})),
+            tool("read_resource", json!({"uri": "demo://resource/dynamic/text/7"})),
+            tool("get-resource-links", json!({"count": 1})),
+            tool("trigger-elicitation-request", json!({})),
         ],
     );
     assert_has(run.output(0, true), "42");
@@ -24,6 +29,42 @@ fn try_everything(project: &Project) {
     assert_has(run.output(2, false), "cancelled after");
     assert_has(run.output(3, false), "number");
     assert_has(run.output(4, true), "temperature");
+    assert_has(run.output(5, true), "demo://resource/dynamic/text/{resourceId}");
+    assert_has(run.output(6, true), "Resource 7");
+    assert_has(run.output(7, true), "which all__read_resource reads");
+    assert_has(run.output(8, true), "declined");
+    assert_has(project.model.last().last("system"), "<mcp_instructions server=\"all\"");
+
+    project.model.play([say("Done.")]);
+    let message = "/all:args-prompt Oslo @all:demo://resource/dynamic/blob/8";
+    project.reins(&["run", message]).succeeded();
+    ["weather in Oslo", "Resource 8"]
+        .iter()
+        .for_each(|it| assert_has(project.model.last().last("user"), it));
+}
+
+#[test]
+#[ignore = "needs the reference servers"]
+fn the_everything_server_takes_a_filled_form_and_a_visit() {
+    let project = Project::new();
+    project.configure(&format!("mcp.all.command = [{:?}]", outside(EVERYTHING)));
+    let visit = json!({"url": "https://app.example/in", "errorPath": true});
+    let terminal = project.open(
+        &["go"],
+        [
+            call("all__trigger-elicitation-request", json!({})),
+            call("all__trigger-url-elicitation", visit),
+        ],
+    );
+    answer(&terminal, "(1 of 13)", "Ann\r");
+    (2..=13).for_each(|step| answer(&terminal, &format!("({step} of 13)"), "\r"));
+    answer(&terminal, "Send these answers", "1");
+    answer(&terminal, "If you trust modelcontextprotocol.io", "1");
+    answer(&terminal, "If you trust app.example", "1");
+    terminal.expect("Done.");
+    let results = project.model.last().texts("tool");
+    ["Name: Ann", "hero-1", "3.14"].iter().for_each(|it| assert_has(&results[0], it));
+    assert_has(&results[1], "accept");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! `reins acp`, message by message. `outside::editor` has a client on the protocol's own SDK.
 
 use super::*;
+use crate::extending::elicitation::{name_form, with_asking_server};
+
+const AUTH_REQUIRED: i32 = -32000;
 
 struct Editor {
     agent: Dialogue,
@@ -76,7 +79,9 @@ fn mistakes_are_answered_with_their_next_step_and_end_nothing() {
     }
     project.model.play([Reply::plain(401, "", "wrong key"), say("Done.")]);
     editor.prompt("go");
-    assert_has(editor.response()["error"]["message"].as_str().unwrap(), "auth error");
+    let error = &editor.response()["error"];
+    assert_has(error["message"].as_str().unwrap(), "auth error");
+    assert_eq!(error["code"], AUTH_REQUIRED);
     editor.prompt("again");
     assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
     assert!(editor.agent.ends_well());
@@ -162,4 +167,52 @@ fn an_editor_gets_the_report_on_a_plans_tasks() {
     ["```\\n✓ parse  parse_size", "docs   waits for lists"]
         .iter()
         .for_each(|it| assert_has(&report, it));
+}
+
+#[test]
+fn a_missing_model_or_key_asks_for_a_login() {
+    let project = Project::unconfigured();
+    let mut editor = Editor::start(&project);
+    let new = json!({"cwd": project.root, "mcpServers": []});
+    assert_eq!(editor.request("session/new", new.clone())["error"]["code"], AUTH_REQUIRED);
+    let settings =
+        "model = 'mine/m'\n[providers.mine]\nbase_url = 'http://127.0.0.1:9'\nenv_key = 'MY_KEY'";
+    std::fs::write(project.home.join("config.toml"), settings).unwrap();
+    assert_eq!(editor.request("authenticate", json!({"methodId": "setup"}))["result"], json!({}));
+    let error = &editor.request("session/new", new)["error"];
+    assert_has(error["message"].as_str().unwrap(), "MY_KEY is not set");
+    assert_eq!(error["code"], AUTH_REQUIRED);
+}
+
+#[test]
+fn a_turn_that_ends_at_the_output_limit_says_so() {
+    let project = Project::new();
+    let mut editor = Editor::in_new_session(&project);
+    project.model.play((0..8).map(|_| say("and").finishing("length").optional()));
+    editor.prompt("go");
+    assert_eq!(editor.response()["result"]["stopReason"], "max_tokens");
+}
+
+#[test]
+fn a_servers_prompts_are_commands_and_its_form_is_the_editors() {
+    let project = Project::new();
+    let _mock = with_asking_server(&project);
+    project.model.play([name_form(), say("Done.")]);
+    let mut editor = Editor::start(&project);
+    let forms = json!({"elicitation": {"form": {}}});
+    editor.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": forms}));
+    let opened = editor.request("session/new", json!({"cwd": project.root, "mcpServers": []}));
+    editor.session = opened["result"]["sessionId"].clone();
+    assert_has(editor.agent.line_with("crm:fix_bug"), "<issue> [note]");
+    editor.prompt("go");
+    let asked = editor.agent.json_with("elicitation/create");
+    assert_has(asked["params"]["message"].as_str().unwrap(), "The MCP server crm asks");
+    let result = json!({"action": "accept", "content": {"answer": "Ann"}});
+    editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}));
+    let asked = editor.agent.json_with("session/request_permission");
+    assert_has(asked.to_string(), "name: Ann");
+    let result = json!({"outcome": {"outcome": "selected", "optionId": "0"}});
+    editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}));
+    assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+    assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
 }

@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use url::{Position, Url};
 
 use super::*;
+use crate::extending::elicitation::{name_form, with_asking_server};
 
 pub fn serve(project: &Project, flags: &[&str]) -> (Dialogue, String) {
     let waiver = (level() == "none").then_some("--no-sandbox");
@@ -253,4 +254,23 @@ fn the_page_shows_a_changed_test_and_its_button_accepts_it() {
     page.tap("Accept the test");
     page.expect("✓ verified");
     end_engines(&project);
+}
+
+#[test]
+fn a_servers_form_is_filled_in_on_the_page() {
+    let project = Project::new();
+    let _mock = with_asking_server(&project);
+    let run = Detached::start(&project, &[], [name_form(), say("Done.")]);
+    let (_server, link) = serve(&project, &[]);
+    let mut page = Page::open(&link, &run.id);
+    page.expect("The MCP server crm asks");
+    let mut reply = page.button("Decline");
+    reply["do"] = "reply".into();
+    for text in ["", "Ann"] {
+        reply["text"] = text.into();
+        assert_eq!(page.act(reply.clone(), ""), 204);
+    }
+    page.tap("Send these answers");
+    page.expect("Done.");
+    assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
 }

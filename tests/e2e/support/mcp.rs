@@ -7,7 +7,7 @@ use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
-use super::{Value, json, picture};
+use super::{Value, json, mcp_offers, picture};
 
 const TOOLS_PER_PAGE: usize = 3;
 
@@ -15,6 +15,8 @@ const TOOLS_PER_PAGE: usize = 3;
 pub struct Mock {
     port: u16,
     tools: Arc<Mutex<Vec<Value>>>,
+    /// Set for a server that also has resources and prompts.
+    instructions: Arc<Mutex<Option<String>>>,
     heard: Arc<Mutex<Vec<Value>>>,
     /// The server sends no answer while a test holds this lock.
     pub silence: Arc<Mutex<()>>,
@@ -22,12 +24,20 @@ pub struct Mock {
 
 pub fn tool(name: &str) -> Value {
     let schema = json!({"type": "object", "properties": {"text": {"type": "string"}}});
-    json!({"name": name, "description": format!("The {name} tool."), "inputSchema": schema, "annotations": {"readOnlyHint": name == "echo"}})
+    json!({"name": name, "description": format!("The {name} tool."), "inputSchema": schema, "annotations": {"readOnlyHint": name == "echo" || name == "give"}})
 }
 
 impl Mock {
     pub fn with_sample_tools() -> Self {
         Self::with(["echo", "store", "picture", "flood", "fail", "hang", "crash", "grow"].map(tool))
+    }
+
+    /// `give` returns its arguments as its result. The others ask for the input that their arguments
+    /// describe, each in one of the protocol's ways, and return the answer.
+    pub fn in_full(instructions: &str) -> Self {
+        let mock = Self::with(["give", "ask", "ask_by_result", "ask_by_error"].map(tool));
+        *mock.instructions.lock().unwrap() = Some(instructions.into());
+        mock
     }
 
     pub fn with(tools: impl IntoIterator<Item = Value>) -> Self {
@@ -113,8 +123,23 @@ impl Mock {
         self.heard.lock().unwrap().push(message.clone());
         let (asked, mut tools) = (&message["params"], self.tools.lock().unwrap());
         let words = |text: &str| json!({"content": [{"type": "text", "text": text}]});
-        let result = match (message["method"].as_str()?, asked["name"].as_str().unwrap_or_default())
-        {
+        let respond = |id: &Value, outcome: Result<Value, Value>| {
+            Some(match outcome {
+                Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+                Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
+            })
+        };
+        let Some(method) = message["method"].as_str() else {
+            // Our request for input had the id of its call.
+            return respond(&message["id"], Ok(words(&message["result"].to_string())));
+        };
+        if let Some(outcome) = mcp_offers::answer(method, asked) {
+            return respond(&message["id"], outcome);
+        }
+        let result = match (method, asked["name"].as_str().unwrap_or_default()) {
+            ("initialize", _) if let Some(instructions) = &*self.instructions.lock().unwrap() => {
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}, "resources": {}, "prompts": {}}, "serverInfo": {"name": "mock", "version": "1"}, "instructions": instructions})
+            }
             ("initialize", _) => {
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {"listChanged": true}}, "serverInfo": {"name": "mock", "version": "1"}})
             }
@@ -123,6 +148,26 @@ impl Mock {
                 let next = (start + TOOLS_PER_PAGE < tools.len())
                     .then(|| (start + TOOLS_PER_PAGE).to_string());
                 json!({"tools": tools[start..tools.len().min(start + TOOLS_PER_PAGE)], "nextCursor": next})
+            }
+            ("tools/call", "give") => asked["arguments"].clone(),
+            ("tools/call", "ask") => {
+                return Some(
+                    json!({"jsonrpc": "2.0", "id": message["id"], "method": "elicitation/create", "params": asked["arguments"]}),
+                );
+            }
+            ("tools/call", "ask_by_result") if asked["inputResponses"].is_null() => {
+                json!({"resultType": "input_required", "inputRequests": {"one": {"method": "elicitation/create", "params": asked["arguments"]}}})
+            }
+            ("tools/call", "ask_by_result") => words(&asked["inputResponses"]["one"].to_string()),
+            ("tools/call", "ask_by_error")
+                if self.heard(method).iter().filter(|it| it["name"] == asked["name"]).count()
+                    == 1 =>
+            {
+                let data = json!({"elicitations": [asked["arguments"]]});
+                return respond(
+                    &message["id"],
+                    Err(json!({"code": -32042, "message": "sign in first", "data": data})),
+                );
             }
             ("tools/call", "hang") => return None,
             ("tools/call", "flood") => words(&"\x1b[31ma line\n".repeat(100_000)),
@@ -139,6 +184,6 @@ impl Mock {
             }
             _ => return None,
         };
-        Some(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+        respond(&message["id"], Ok(result))
     }
 }

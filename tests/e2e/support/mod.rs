@@ -4,6 +4,7 @@
 mod dialogue;
 mod kernel;
 pub mod mcp;
+mod mcp_offers;
 mod model;
 pub mod prefix;
 pub mod process;

@@ -48,13 +48,20 @@ pub struct Delivery {
 }
 
 /// Builds the prompt's record. `expansion` is the text of the user's command that it names, which
-/// may mention files too. Blocks.
-pub fn prompt(text: String, expansion: String, files: &FileContext, uploads: &Uploads) -> Delivery {
+/// may mention files too. The mentions in `resources` name no file. Blocks.
+pub fn prompt(
+    text: String,
+    expansion: String,
+    files: &FileContext,
+    uploads: &Uploads,
+    resources: &[String],
+) -> Delivery {
     let mut attached = expansion.clone();
     let mut seen = BTreeMap::new();
     let mut images = Vec::new();
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
-    for mention in mentions(&text).chain(mentions(&expansion)).take(10 * MAX_FILES) {
+    let all = mentions(&text).chain(mentions(&expansion)).take(10 * MAX_FILES);
+    for mention in all.filter(|it| resources.iter().all(|resource| resource != it)) {
         let bare = without_punctuation(mention);
         let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
         let found = [mention, bare]
@@ -117,11 +124,11 @@ pub fn open_named(text: &str, workspace: &Workspace) {
 }
 
 /// What follows a path usually belongs to the sentence.
-fn without_punctuation(mention: &str) -> &str {
+pub fn without_punctuation(mention: &str) -> &str {
     mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])
 }
 
-fn mentions(text: &str) -> impl Iterator<Item = &str> {
+pub fn mentions(text: &str) -> impl Iterator<Item = &str> {
     let starts_word =
         |at: usize| text[..at].chars().next_back().is_none_or(|c| !c.is_ascii_alphanumeric());
     text.match_indices('@').filter(move |(at, _)| starts_word(*at)).filter_map(|(at, _)| {

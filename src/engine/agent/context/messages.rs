@@ -5,15 +5,18 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::instructions::{self, Instructions};
 use super::library;
+use super::mcp::McpAttachments;
 use super::mentions::{self, Delivery, Uploads};
 use crate::engine::blocking::blocking;
 use crate::engine::services::{AgentLog, Approver, Tracker, notes};
 use crate::extensions::Library;
+use crate::extensions::mcp::Servers;
 use crate::protocol::{Attachment, Message, Mode, Problem, Record, ToolSpec, Topic};
 
 const SYSTEM_PROMPT: &str = include_str!("system_prompt.md");
@@ -25,11 +28,17 @@ pub struct Context {
     approver: Approver,
     tracker: Tracker,
     uploads: Uploads,
+    servers: Arc<Servers>,
 }
 
 impl Context {
-    pub fn new(approver: Approver, tracker: Tracker, uploads: Uploads) -> Self {
-        Self { approver, tracker, uploads }
+    pub fn new(
+        approver: Approver,
+        tracker: Tracker,
+        uploads: Uploads,
+        servers: Arc<Servers>,
+    ) -> Self {
+        Self { approver, tracker, uploads, servers }
     }
 
     fn log(&self) -> &AgentLog {
@@ -139,11 +148,23 @@ impl Context {
         let expansion = self.expand_command(&text).await;
         let (files, uploads, is_main) =
             (self.tracker.files(), self.uploads.clone(), self.log().id().is_main());
+        // A sub-agent's messages may be a model's, which must not get around the rules for tools.
+        let mut from_servers = match is_main {
+            true => McpAttachments::fetch(&self.servers, &self.approver, &text, &expansion).await,
+            false => McpAttachments::default(),
+        };
+        // A message that was queued has to be delivered, and must not end the turn that it steers.
+        if let Some(problem) = from_servers.failure.take_if(|_| !self.has_steering()) {
+            return Err(problem);
+        }
         let Delivery { prompt, paths, warnings } = blocking(move || {
             if is_main {
                 mentions::open_named(&text, &files.workspace);
             }
-            mentions::prompt(text, expansion, &files, &uploads)
+            let mut delivery =
+                mentions::prompt(text, expansion, &files, &uploads, &from_servers.mentions);
+            from_servers.add_to(&mut delivery, &files);
+            delivery
         })
         .await;
         self.log().record(prompt)?;

@@ -3,6 +3,7 @@
 pub mod compaction;
 mod instructions;
 pub mod library;
+mod mcp;
 mod mentions;
 mod messages;
 mod request;

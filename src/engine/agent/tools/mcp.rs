@@ -7,10 +7,10 @@ use super::effects::SideEffects;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Consent, Executor};
-use crate::extensions::mcp::{self, McpServer, McpTool, Servers, ToolOutput};
+use crate::extensions::mcp::{self, McpServer, McpTool, Requests, ServerOutput, Servers};
 use crate::policy::{Location, ToolUse};
 use crate::protocol::{
-    Activity, CallOutcome, CallResult, Mode, Question, ToolCall, ToolSpec, Toolset,
+    Activity, CallOutcome, CallResult, Message, Mode, Question, ToolCall, ToolSpec, Toolset,
 };
 use crate::sandbox::Isolation;
 use crate::text;
@@ -19,6 +19,8 @@ use crate::tools::{self, ServerCall};
 /// How long a search or a call waits for a server that is starting.
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_IMAGES: usize = 8;
+/// Instructions that do not fit the system prompt come with the first use of their server.
+const MAX_FIRST_INSTRUCTIONS_BYTES: usize = 12_000;
 
 /// The MCP tools that one agent may call.
 pub struct McpTools {
@@ -51,7 +53,8 @@ impl McpTools {
         built_in.iter().filter(is_offered).cloned().chain(listed).collect()
     }
 
-    /// The MCP tools to list in each request, and the system prompt's line on the others.
+    /// The MCP tools to list in each request, and what the system prompt says of the others and
+    /// of their servers.
     pub async fn first_listing(&self, offered: &[ToolSpec]) -> (Vec<ToolSpec>, String) {
         if offered.iter().all(|tool| tool.name != tools::MCP_GATEWAY_TOOLS[0]) {
             return Default::default();
@@ -59,13 +62,34 @@ impl McpTools {
         self.exec.log().set_waiting("waiting for the MCP servers");
         let tools = self.exec.interrupt().race(self.servers.first_tools()).await;
         self.exec.log().set_activity(Activity::Working);
-        let (listed, mut others) =
-            mcp::listing(&self.allowed(tools.unwrap_or_else(|_| self.servers.tools())));
+        let tools = self.allowed(tools.unwrap_or_else(|_| self.servers.tools()));
+        let (listed, mut others) = mcp::listing(&tools);
         let late = self.servers.all().iter().filter(|server| server.why_unavailable().is_some());
         others.extend(late.map(|server| format!("those of {}", server.name)));
         let line = (!others.is_empty())
             .then(|| format!("\nfind_tools has more tools: {}.", text::some_of(&others, 40)));
-        (listed, line.unwrap_or_default())
+        let mut about = line.unwrap_or_default();
+        let usable = |server: &&Arc<McpServer>| tools.iter().any(|it| it.server == server.name);
+        for words in self.servers.all().iter().filter(usable).filter_map(|it| it.instructions()) {
+            if about.len() + words.len() <= MAX_FIRST_INSTRUCTIONS_BYTES {
+                about += &words;
+            }
+        }
+        (listed, about)
+    }
+
+    /// The server's instructions, unless the context has them. The system prompt never changes, so
+    /// those of a late server come with a result.
+    fn untold_instructions(&self, server: &McpServer) -> String {
+        let (log, Some(words)) = (self.exec.log(), server.instructions()) else {
+            return String::new();
+        };
+        let masked = log.session().masks().current().text(&words);
+        let has_them = |message: &Message| match message {
+            Message::System(text) | Message::Tool { output: text, .. } => text.contains(&masked),
+            Message::User(_) | Message::Assistant(_) | Message::Image(_) => false,
+        };
+        if log.state(|state| state.messages.iter().any(has_them)) { String::new() } else { words }
     }
 
     fn allowed(&self, mut tools: Vec<Arc<McpTool>>) -> Vec<Arc<McpTool>> {
@@ -87,9 +111,11 @@ impl McpTools {
             .all()
             .iter()
             .filter_map(|it| Some(format!("\n[The server {} {}]", it.name, it.why_unavailable()?)));
-        let found =
-            mcp::search(&self.allowed(servers.tools()), query) + &absent.collect::<String>();
-        Ok(CallResult::done("searched", self.truncate(&found)))
+        let (found, owners) = mcp::search(&self.allowed(servers.tools()), query);
+        let mut output = self.truncate(&(found + &absent.collect::<String>()));
+        let owners = servers.all().iter().filter(|server| owners.contains(&server.name));
+        output.extend(owners.map(|server| self.untold_instructions(server)));
+        Ok(CallResult::done("searched", output))
     }
 
     async fn wait_for(&self, server: &McpServer) -> Result<(), Halt> {
@@ -142,20 +168,21 @@ impl McpTools {
         // Even a tool that claims only to read must not run twice.
         effects.begin(call).await?;
         let began = Instant::now();
-        let outcome = self.exec.interrupt().race(server.call(&tool, arguments)).await;
+        let requests = Requests { server: &server, agent: self.exec.log().id() };
+        let outcome = self.exec.interrupt().race(requests.call(&tool, arguments)).await;
         unreported.after_command(baseline, "", Vec::new()).await?;
         let output = match outcome {
             Ok(Ok(output)) => output,
-            Ok(Err(text)) => ToolOutput { text, has_failed: true, ..ToolOutput::default() },
+            Ok(Err(text)) => ServerOutput { text, has_failed: true, ..ServerOutput::default() },
             Err(_) => {
                 let output = "The user interrupted it. It may or may not have taken effect.";
                 return Ok(CallResult::new(CallOutcome::Cancelled, "interrupted", output));
             }
         };
-        Ok(CallResult {
-            summary: text::duration(began.elapsed()),
-            ..self.result_of(&name, output).await
-        })
+        let summary = text::duration(began.elapsed());
+        let mut result = CallResult { summary, ..self.result_of(&name, output).await };
+        result.output += &self.untold_instructions(&server);
+        Ok(result)
     }
 
     async fn consent(
@@ -183,7 +210,7 @@ impl McpTools {
     async fn result_of(
         &self,
         tool: &str,
-        ToolOutput { text, images, has_failed }: ToolOutput,
+        ServerOutput { text, images, has_failed }: ServerOutput,
     ) -> CallResult {
         let outcome = if has_failed { CallOutcome::Failed } else { CallOutcome::Done };
         let mut result = CallResult::new(outcome, "", self.truncate(&text));

@@ -1,11 +1,14 @@
-//! Gives MCP servers their shell, and passes their messages on to the user.
+//! Gives MCP servers their shell, and passes their messages and questions on to the user.
 
 use std::sync::Arc;
+
+use async_trait::async_trait;
 
 use crate::config::Home;
 use crate::engine::services::{CommandApprover, Permissions, UserDir};
 use crate::extensions::mcp::{Host, McpServer};
 use crate::policy::Location;
+use crate::protocol::{AgentId, Answer, Question};
 use crate::sandbox::{Isolation, Shell};
 
 pub struct McpHost {
@@ -13,6 +16,7 @@ pub struct McpHost {
     pub permissions: Arc<Permissions>,
 }
 
+#[async_trait]
 impl Host for McpHost {
     fn shell(&self, server: &McpServer) -> Shell {
         let dir = self.user_dir.dir();
@@ -37,6 +41,10 @@ impl Host for McpHost {
 
     fn tell(&self, text: String) {
         let _ = self.user_dir.log().main().notify(text);
+    }
+
+    async fn ask(&self, agent: &AgentId, question: Question) -> Option<Answer> {
+        self.permissions.prompts().ask(agent, question).await
     }
 
     fn home(&self) -> &Home {

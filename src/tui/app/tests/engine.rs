@@ -95,7 +95,12 @@ impl FakeEngine {
             context: self.rng.choice([0, 1, 20_000]),
             question_timeout: Some(std::time::Duration::from_secs(600)),
             warnings: vec![self.text()],
-            commands: vec![SlashCommand { name: self.text(), description: self.text() }],
+            commands: vec![SlashCommand {
+                name: self.text(),
+                description: self.text(),
+                usage: self.text(),
+                needs_arguments: false,
+            }],
             ..SessionInfo::default()
         };
         let past = self.future.len() - self.rng.usize(..6);

@@ -40,7 +40,13 @@ impl Card {
     fn new(ask: PendingQuestion) -> Self {
         let selected =
             if let Question::Choice { recommended, .. } = ask.question { recommended } else { 0 };
-        let (field, pager, layout) = Default::default();
+        let (pager, layout) = Default::default();
+        let (selected, field) = match &ask.question {
+            Question::Server { options, marked, is_typed, .. } => {
+                (marked.unwrap_or(options.len()), is_typed.then(Editor::default))
+            }
+            _ => (selected, None),
+        };
         Self { ask, is_deferred: false, field, pager, is_too_small: false, selected, layout }
     }
 
@@ -50,6 +56,10 @@ impl Card {
 
     pub fn is_plan(&self) -> bool {
         self.ask.question == Question::Plan
+    }
+
+    pub fn is_servers(&self) -> bool {
+        matches!(self.ask.question, Question::Server { .. })
     }
 
     pub fn is_deferred(&self) -> bool {
@@ -80,7 +90,8 @@ impl Card {
     pub fn is_answer_key(&self, letter: char) -> bool {
         let listed = self.hints().iter().any(|(key, _)| key.len() == 1 && key.starts_with(letter));
         let numbered =
-            matches!(self.ask.question, Question::Choice { .. }) && letter.is_ascii_digit();
+            matches!(self.ask.question, Question::Choice { .. } | Question::Server { .. })
+                && letter.is_ascii_digit();
         // `n` only opens the field for a reason, which is typed straight after it.
         let opens_field = letter == 'n' && self.ask.question.takes_reason();
         self.field.is_none() && !opens_field && (listed || numbered)
@@ -109,7 +120,13 @@ impl Card {
                 self.field = Some(Editor::default());
                 return Reaction::Handled;
             }
-            (Question::Choice { options, .. }, _) => return self.choice_key(key, options.len()),
+            (Question::Server { is_typed: true, .. }, Some('t')) => {
+                self.field = Some(Editor::default());
+                return Reaction::Handled;
+            }
+            (Question::Choice { options, .. } | Question::Server { options, .. }, _) => {
+                return self.choice_key(key, options.len());
+            }
             (_, Some(letter @ ('y' | 'a' | 'p'))) if self.is_answer_key(letter) => match letter {
                 _ if self.is_too_small => return Reaction::Handled,
                 // The last line of a long text can be as dangerous as the first.
@@ -141,6 +158,8 @@ impl Card {
             typed(key).and_then(|c| c.to_digit(10)?.checked_sub(1)).map(|index| index as usize);
         match (key.code, digit) {
             (_, Some(index)) if index < options => return Reaction::Answer(Answer::Choose(index)),
+            (KeyCode::Enter, _) if self.selected >= options => {}
+            (KeyCode::Down, _) if self.selected >= options => self.selected = 0,
             (KeyCode::Enter, _) => return Reaction::Answer(Answer::Choose(self.selected)),
             (KeyCode::Up, _) => self.selected = self.selected.saturating_sub(1),
             (KeyCode::Down, _) => {
@@ -157,8 +176,13 @@ impl Card {
         let field = self.field.get_or_insert_default();
         let text = field.text().trim().to_owned();
         match (key.code, &self.ask.question) {
-            (KeyCode::Enter, Question::Choice { .. }) if !text.is_empty() => {
+            (KeyCode::Enter, Question::Choice { .. } | Question::Server { .. })
+                if !text.is_empty() =>
+            {
                 return Reaction::Answer(Answer::Text(text));
+            }
+            (KeyCode::Enter, Question::Server { options, .. }) => {
+                return self.choice_key(key, options.len());
             }
             (KeyCode::Enter, _) => return Reaction::Answer(Answer::No { reason: text }),
             (KeyCode::Esc, _) => self.field = None,
@@ -190,7 +214,7 @@ impl Card {
 
     fn field_label(&self) -> Span<'static> {
         Span::raw(match self.ask.question {
-            Question::Choice { .. } => "Your answer › ",
+            Question::Choice { .. } | Question::Server { .. } => "Your answer › ",
             _ => "Why not? (optional) › ",
         })
     }

@@ -44,6 +44,14 @@ impl Card {
             Question::Choice { .. } => {
                 vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
             }
+            Question::Server { options, marked, is_typed, .. } => {
+                let keys = [
+                    is_typed.then_some(("t", "type an answer")),
+                    (!options.is_empty()).then_some(("1-9", "choose")),
+                    marked.map(|_| ("enter", "take the marked one")),
+                ];
+                keys.into_iter().flatten().chain([("n", "decline")]).collect()
+            }
             Question::Check { .. } => {
                 vec![
                     ("y", "yes, this session"),
@@ -109,21 +117,32 @@ impl Card {
             }
             Question::Plan => Vec::new(),
             Question::Choice { question, options, recommended } => {
-                let mut rows = Styled::new(question, Style::new().bold()).wrap(columns);
-                for (index, option) in options.iter().enumerate() {
-                    let mark = if index == self.selected { '•' } else { ' ' };
-                    let prefix = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
-                    let note = if index == *recommended { "  recommended" } else { "" };
-                    let option = Styled::new(option, Style::new()).with(note, theme.muted);
-                    rows.extend(option.hang(
-                        &prefix,
-                        &Span::raw(" ".repeat(prefix.width())),
-                        columns,
-                    ));
-                }
-                rows
+                [subject(question), self.option_rows(options, Some(*recommended), columns, theme)]
+                    .concat()
+            }
+            Question::Server { words, options, .. } => {
+                let words =
+                    words.lines().flat_map(|line| Styled::new(line, Style::new()).wrap(columns));
+                words.chain(self.option_rows(options, None, columns, theme)).collect()
             }
         }
+    }
+
+    fn option_rows(
+        &self,
+        options: &[String],
+        recommended: Option<usize>,
+        columns: usize,
+        theme: &Theme,
+    ) -> Vec<Row> {
+        let rows = options.iter().enumerate().flat_map(|(index, option)| {
+            let mark = if index == self.selected { '•' } else { ' ' };
+            let prefix = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
+            let note = if Some(index) == recommended { "  recommended" } else { "" };
+            let option = Styled::new(option, Style::new()).with(note, theme.muted);
+            option.hang(&prefix, &Span::raw(" ".repeat(prefix.width())), columns)
+        });
+        rows.collect()
     }
 }
 
