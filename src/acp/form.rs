@@ -17,10 +17,13 @@ pub fn ask(
     session: SessionId,
     question: &Question,
 ) -> Option<impl Future<Output = Answer> + use<>> {
-    let Question::Server { words, options, marked, is_typed: true, .. } = question else {
-        return None;
+    let (words, if_empty) = match question {
+        Question::Server { words, options, marked, is_typed: true, .. } => {
+            (words, marked.and_then(|index| Some((index, options.get(index)?))))
+        }
+        Question::Choice { question: words, .. } if question.is_open() => (words, None),
+        _ => return None,
     };
-    let if_empty = marked.and_then(|index| Some((index, options.get(index)?)));
     let note = if_empty.map(|(_, option)| format!("\nWith no answer: {option}"));
     let message = format!("{}: {words}{}", question.title(), note.unwrap_or_default());
     let schema = ElicitationSchema::new().string(FIELD, if_empty.is_none());

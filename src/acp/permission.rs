@@ -11,14 +11,14 @@ use super::updates::code_block;
 use crate::protocol::{Answer, PendingQuestion, Question};
 use crate::text;
 
-/// Returns the update to send once the question is answered, and the future answer. Dropping the
-/// future withdraws the request.
+/// Returns the update to send once the question is answered, and the future answer, which is `None`
+/// if the user wants to type one. Dropping the future withdraws the request.
 pub fn ask(
     editor: &Editor,
     session: SessionId,
     ask: &PendingQuestion,
     renderer: &Renderer,
-) -> (SessionUpdate, impl Future<Output = Answer> + use<>) {
+) -> (SessionUpdate, impl Future<Output = Option<Answer>> + use<>) {
     let PendingQuestion { id, agent, question, .. } = ask;
     let (subject, remarks) = question.details();
     let content = match question {
@@ -44,12 +44,17 @@ pub fn ask(
         .title(title)
         .status(call.is_none().then_some(ToolCallStatus::Completed));
 
-    let mut choices = question.approvals();
-    choices.push(("Reject".into(), Answer::No { reason: String::new() }));
-    let option = |(index, (text, answer)): (usize, &(String, Answer))| {
+    let no = Some(Answer::No { reason: String::new() });
+    let approvals = question.approvals().into_iter().map(|(text, answer)| (text, Some(answer)));
+    let mut choices = Vec::from_iter(approvals);
+    if let Question::Choice { .. } = question {
+        choices.push(("Answer in my own words".into(), None));
+    }
+    choices.push(("Reject".into(), no.clone()));
+    let option = |(index, (text, answer)): (usize, &(String, Option<Answer>))| {
         let kind = match answer {
-            Answer::Always | Answer::Forever => PermissionOptionKind::AllowAlways,
-            Answer::No { .. } => PermissionOptionKind::RejectOnce,
+            Some(Answer::Always | Answer::Forever) => PermissionOptionKind::AllowAlways,
+            Some(Answer::No { .. }) => PermissionOptionKind::RejectOnce,
             _ => PermissionOptionKind::AllowOnce,
         };
         PermissionOption::new(index.to_string(), text.clone(), kind)
@@ -68,7 +73,7 @@ pub fn ask(
             _ => None,
         };
         // Anything but one of the options, such as a dismissed dialog, is a no.
-        chosen.map_or(Answer::No { reason: String::new() }, |(_, answer)| answer.clone())
+        chosen.map_or(no, |(_, answer)| answer.clone())
     };
     (SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id, settled)), answer)
 }

@@ -73,7 +73,10 @@ pub struct Session {
     /// An editor shows a request only within a turn, so questions between turns wait here.
     waiting_questions: Vec<PendingQuestion>,
     open_questions: HashMap<QuestionId, AbortHandle>,
-    answers: JoinSet<(QuestionId, Answer)>,
+    /// A question comes back without an answer if the user wants to type one.
+    answers: JoinSet<(PendingQuestion, Option<Answer>)>,
+    /// The question that the next message answers, in an editor without forms.
+    awaits_words: Option<QuestionId>,
 }
 
 impl Session {
@@ -97,6 +100,7 @@ impl Session {
             waiting_questions: Vec::new(),
             open_questions: HashMap::new(),
             answers: JoinSet::new(),
+            awaits_words: None,
         }
     }
 
@@ -111,9 +115,8 @@ impl Session {
                     Some(command) => self.on_command(command),
                     None => break,
                 },
-                Some(answered) = self.answers.join_next() => if let Ok((id, answer)) = answered {
-                    self.link.send(Command::UserActive);
-                    self.link.send(Command::Answer { id, answer });
+                Some(answered) = self.answers.join_next() => if let Ok((ask, answer)) = answered {
+                    self.on_answer(ask, answer);
                 },
             }
         }
@@ -124,6 +127,19 @@ impl Session {
         self.link.leave().await;
     }
 
+    fn on_answer(&mut self, mut ask: PendingQuestion, answer: Option<Answer>) {
+        self.link.send(Command::UserActive);
+        if let Some(answer) = answer {
+            self.link.send(Command::Answer { id: ask.id, answer });
+        } else if let Question::Choice { options, .. } = &mut ask.question
+            && self.open_questions.remove(&ask.id).is_some()
+        {
+            options.clear();
+            self.waiting_questions.push(ask);
+            self.ask_waiting();
+        }
+    }
+
     fn on_command(&mut self, command: SessionCommand) {
         match command {
             SessionCommand::Prompt(blocks, responder) => {
@@ -132,8 +148,13 @@ impl Session {
                 for warning in std::mem::take(&mut self.info.warnings) {
                     self.notify([updates::notice(&warning)]);
                 }
-                self.renderer.skip_own_prompt(&text);
-                let command = Command::from_message(AgentId::main(), text);
+                let command = match self.awaits_words.take() {
+                    Some(id) => Command::Answer { id, answer: Answer::Text(text) },
+                    None => {
+                        self.renderer.skip_own_prompt(&text);
+                        Command::from_message(AgentId::main(), text)
+                    }
+                };
                 let is_side_question =
                     matches!(command, Command::Prompt { intent: Intent::SideQuestion { .. }, .. });
                 self.link.send(command);
@@ -188,6 +209,7 @@ impl Session {
             }
             Event::Answered(id) => {
                 self.waiting_questions.retain(|ask| ask.id != id);
+                self.awaits_words.take_if(|awaited| *awaited == id);
                 if let Some(request) = self.open_questions.remove(&id) {
                     request.abort();
                 }
@@ -285,25 +307,35 @@ impl Session {
     }
 
     fn ask_waiting(&mut self) {
-        if self.turns.is_empty() {
-            return;
-        }
-        for ask in std::mem::take(&mut self.waiting_questions) {
+        while !self.turns.is_empty() && !self.waiting_questions.is_empty() {
+            let ask = self.waiting_questions.remove(0);
+            let id = ask.id;
             let form = self.has_forms.then(|| form::ask(&self.editor, self.id(), &ask.question));
             if let Some(answer) = form.flatten() {
-                let answered = async move { (ask.id, answer.await) };
-                self.open_questions.insert(ask.id, self.answers.spawn(answered));
+                let answered = async move { (ask, Some(answer.await)) };
+                self.open_questions.insert(id, self.answers.spawn(answered));
                 continue;
+            } else if ask.question.is_open() {
+                return self.ask_for_next_message(&ask);
             }
             let (call, answer) = permission::ask(&self.editor, self.id(), &ask, &self.renderer);
             let (editor, session) = (self.editor.clone(), self.id());
             let answered = async move {
                 let answer = answer.await;
                 let _ = editor.send_notification(SessionNotification::new(session, call));
-                (ask.id, answer)
+                (ask, answer)
             };
-            self.open_questions.insert(ask.id, self.answers.spawn(answered));
+            self.open_questions.insert(id, self.answers.spawn(answered));
         }
+    }
+
+    /// Ends the editor's turn, since it lets the user type only between turns. The agent waits.
+    fn ask_for_next_message(&mut self, ask: &PendingQuestion) {
+        let text = format!("{} Your next message is the answer.", ask.question.summary());
+        self.notify([updates::notice(&text)]);
+        self.link.send(Command::StopTimeout(ask.id));
+        self.awaits_words = Some(ask.id);
+        self.end_turns(Some(Ok(StopReason::EndTurn)));
     }
 
     fn notify(&self, updates: impl IntoIterator<Item = SessionUpdate>) {

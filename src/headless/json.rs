@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::plan::TaskState;
-use crate::protocol::{Entry, Problem, Record, Route, SessionInfo, Topic, TurnEnd, UsageTotal};
+use crate::protocol::{
+    Entry, Problem, Record, Route, SessionInfo, ToolCall, Topic, TurnEnd, UsageTotal,
+};
 use crate::text::is_unprintable;
 use crate::transcript::{Report, note_text};
 
@@ -51,7 +53,7 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
         Record::Reply(reply) => {
             let text =
                 (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
-            let calls = reply.calls.iter().map(|call| {
+            let calls = reply.calls.iter().cloned().map(ToolCall::into_normal).map(|call| {
                 let arguments = call.parsed_arguments().unwrap_or_else(|_| json!(call.arguments));
                 json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments})
             });

@@ -7,7 +7,7 @@ const WRAPPERS: [&str; 17] = [
     "builtin", "command", "doas", "env", "exec", "find", "flock", "ionice", "nice", "nohup",
     "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
 ];
-const SHELLS: [&str; 5] = ["bash", "sh", "dash", "zsh", "eval"];
+pub const SHELLS: [&str; 5] = ["bash", "sh", "dash", "zsh", "eval"];
 /// The syntax nodes that a line may contain and still match an allow rule.
 #[rustfmt::skip]
 const PLAIN: [&str; 17] = [

@@ -4,6 +4,7 @@
 mod git;
 mod hosts;
 mod imported;
+mod input;
 mod layout;
 mod line;
 mod masks;
@@ -15,6 +16,7 @@ use std::collections::HashSet;
 
 pub use hosts::{AddressScope, Destination, HostRule, address_scope};
 pub use imported::{CommandRule, FileAction, ImportedRules, RuleFile};
+pub use input::{END_OF_INPUT, INTERRUPT, InputRequest, Typing};
 pub use layout::{Access, Grant, Layout};
 pub use line::ShellLine;
 pub use masks::Masks;

@@ -139,9 +139,39 @@ pub struct ToolCall {
     pub arguments: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Value>,
+    /// The call in our own names and units, if the model wrote it otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub normal: Option<Box<NormalForm>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NormalForm {
+    name: String,
+    arguments: String,
+    /// What the model is told about how its call was read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    remarks: Vec<String>,
+}
+
+impl NormalForm {
+    pub fn new(name: &str, arguments: String, remarks: Vec<String>) -> Self {
+        Self { name: name.to_owned(), arguments, remarks }
+    }
 }
 
 impl ToolCall {
+    /// The call as it is judged, run and shown. Only a provider gets the model's own words.
+    pub fn into_normal(mut self) -> Self {
+        if let Some(normal) = &self.normal {
+            (self.name, self.arguments) = (normal.name.clone(), normal.arguments.clone());
+        }
+        self
+    }
+
+    pub fn remarks(&self) -> &[String] {
+        self.normal.as_ref().map_or(&[], |normal| &normal.remarks)
+    }
+
     /// The arguments as JSON. Models send nothing at all for "no arguments".
     pub fn parsed_arguments(&self) -> serde_json::Result<Value> {
         serde_json::from_str(if self.arguments.trim().is_empty() { "{}" } else { &self.arguments })

@@ -20,6 +20,7 @@ mod proof;
 mod question;
 mod record;
 mod routing;
+mod seen;
 mod sessions;
 mod subagents;
 mod timeline;
@@ -46,7 +47,8 @@ pub use enforcement::Enforcement;
 pub use evidence::{ChangedFunction, Evidence, Mutation, ProveBase, ProveReport, ProveStop};
 pub use link::{InitialInput, Link};
 pub use message::{
-    Attachment, Image, Message, Reply, ReplyPart, StopReason, ToolCall, ToolSpec, Usage, UsageTotal,
+    Attachment, Image, Message, NormalForm, Reply, ReplyPart, StopReason, ToolCall, ToolSpec,
+    Usage, UsageTotal,
 };
 pub use outcome::{CallOutcome, CallResult, CommandRun, NotRun};
 pub use problem::{IoContext, Layer, Problem, ProblemKind};
@@ -54,6 +56,7 @@ pub use proof::{ChangedTest, CheckEvidence, Proof};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use routing::{Incident, IncidentKind, Route, short_name};
+pub use seen::{LineSet, SeenFiles};
 pub use sessions::{Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget};
 pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
 pub use timeline::{

@@ -1,10 +1,8 @@
 //! What came of a call or a command. Their JSON is a stored format.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::{FileDiff, Image, ObjectId};
+use super::{FileDiff, Image, SeenFiles};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,9 +18,9 @@ pub struct CallResult {
     pub summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diffs: Vec<FileDiff>,
-    /// The files whose content the agent now knows, by absolute path.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub seen: BTreeMap<String, ObjectId>,
+    /// The files whose content the agent now knows.
+    #[serde(flatten)]
+    pub seen: SeenFiles,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     /// What the user said when they rejected the call. Empty for a plain no.

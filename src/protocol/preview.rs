@@ -43,7 +43,12 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         "find_tools" => field("query"),
         "use_tool" => format!("{} {}", field("name"), inner_call(tool, arguments).1),
         _ if tool.contains("__") => arguments.to_owned(),
-        "job" => arguments.chars().filter(char::is_ascii_digit).collect(),
+        "job" => {
+            let call: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+            let id = call["id"].as_u64().map(|id| id.to_string()).unwrap_or_default();
+            let input = call["input"].as_str().map(|input| format!(" ← {}", input.trim_end()));
+            id + &input.unwrap_or_default()
+        }
         "apply_patch" => {
             let patch = field("patch");
             let headers =
@@ -56,6 +61,7 @@ pub fn subject(tool: &str, arguments: &str) -> String {
 
 /// Describes a call as, for example, `bash cargo test`.
 pub fn name_and_subject(call: &ToolCall) -> String {
+    let call = call.clone().into_normal();
     format!("{} {}", call.name, subject(&call.name, &call.arguments))
 }
 

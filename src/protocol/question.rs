@@ -73,10 +73,11 @@ pub enum Question {
     },
     /// Asks for approval of the plan that this agent journaled last.
     Plan,
+    /// The user may always answer in their own words. An open question has no `options`.
     Choice {
         question: String,
         options: Vec<String>,
-        recommended: usize,
+        recommended: Option<usize>,
     },
     /// One step of an MCP server's request for input. Enter takes the `marked` option, and a no
     /// declines the whole request.
@@ -132,6 +133,11 @@ impl Question {
         }
     }
 
+    /// Whether the only way to answer is in words.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Choice { options, .. } if options.is_empty())
+    }
+
     /// Whether a refusal can have a reason, which the agent is told.
     pub fn takes_reason(&self) -> bool {
         !matches!(
@@ -173,7 +179,7 @@ impl Question {
             }
             Self::Choice { options, recommended, .. } => {
                 let way = |(index, option): (usize, &String)| {
-                    let note = if index == *recommended { " (recommended)" } else { "" };
+                    let note = if Some(index) == *recommended { " (recommended)" } else { "" };
                     (format!("{option}{note}"), Answer::Choose(index))
                 };
                 return options.iter().enumerate().map(way).collect();

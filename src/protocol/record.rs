@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, GitState, Image, Incident,
-    Measure, MergeBase, Mode, ObjectId, Problem, Reply, Rewind, Route, SubagentSpec, TaskReport,
-    ToolSpec, TreeChange, TurnEnd, Writes,
+    Measure, MergeBase, Mode, ObjectId, Problem, Reply, Rewind, Route, SeenFiles, SubagentSpec,
+    TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -63,8 +63,8 @@ pub enum Record {
         attached: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         files: Vec<String>,
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        seen: BTreeMap<String, ObjectId>,
+        #[serde(flatten)]
+        seen: SeenFiles,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         images: Vec<Image>,
     },
@@ -287,7 +287,7 @@ impl Record {
             text,
             attached: String::new(),
             files: Vec::new(),
-            seen: BTreeMap::new(),
+            seen: SeenFiles::default(),
             images: Vec::new(),
         }
     }
@@ -370,6 +370,8 @@ pub enum Topic {
     #[serde(rename = "opinion")]
     SecondOpinion,
     Notes,
+    /// Background jobs have ended.
+    Jobs,
     /// A rewind has left the files different from what the conversation says.
     Rewind,
 }

@@ -66,6 +66,10 @@ impl Capture {
         self.total
     }
 
+    pub fn has_unread(&self) -> bool {
+        self.unread > 0
+    }
+
     /// The last few lines, for the screen.
     pub fn preview(&self) -> String {
         let ends = [&self.head[..], &self.tail].concat();

@@ -27,6 +27,8 @@ pub struct SpawnRequest {
     pub program: Program,
     pub folder: PathBuf,
     pub spec: Option<SandboxSpec>,
+    /// True if the command gets a pseudo-terminal, which is connected to the streams.
+    pub has_terminal: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -62,6 +64,9 @@ pub struct SandboxSpec {
     pub features: KernelFeatures,
     pub intercepts: Intercepts,
     pub limits: Limits,
+    /// The command's own terminal, once the supervisor has opened it.
+    #[serde(skip)]
+    pub terminal: Option<PathBuf>,
 }
 
 /// Which system calls are intercepted besides writes.

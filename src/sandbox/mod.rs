@@ -29,6 +29,7 @@ mod shell;
 mod sockets;
 mod staging;
 mod supervisor;
+mod terminal;
 mod tree;
 mod write_saver;
 

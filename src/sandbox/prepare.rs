@@ -77,6 +77,7 @@ impl Sandbox {
         let entries = self.entries(&mut bounds, caches, stand_ins);
         let mounted = self.workspace.worktree().filter(|tree| tree.is_mounted);
         let mut spec = SandboxSpec {
+            terminal: None,
             environment,
             entries,
             borrowed: mounted.map(|tree| tree.borrowed.clone()).unwrap_or_default(),

@@ -111,6 +111,10 @@ impl Process {
         notes
     }
 
+    pub fn command(&self) -> String {
+        self.program.text()
+    }
+
     pub fn confined_script(&self) -> Option<&str> {
         match (&self.program, &self.proxy) {
             (Program::Script(script), Some(_)) => Some(script),

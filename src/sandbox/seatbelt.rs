@@ -104,6 +104,10 @@ pub fn enforcement(_means: KernelFeatures) -> Enforcement {
     Enforcement::Partial(missing.to_owned())
 }
 
+pub fn enter(_spec: &SandboxSpec) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn confine(
     spec: &SandboxSpec,
     _streams: &[OwnedFd; 3],
@@ -133,6 +137,9 @@ fn arguments(spec: &SandboxSpec) -> Vec<OsString> {
             &format!("(allow {allowed} (subpath {path}))\n(deny {denied} (subpath {path}))\n");
         // Keep the folder from being renamed, as a mount would.
         profile += &format!("(deny file-write-unlink (literal {path}))\n");
+    }
+    if let Some(terminal) = spec.terminal.as_deref().map(&mut parameter) {
+        profile += &format!("(allow file-read* file-write-data file-ioctl (literal {terminal}))\n");
     }
     let temp = parameter(&spec.scratch.join(TEMP));
     profile += &format!("{DEVICES}(allow network-bind network-outbound (subpath {temp}))\n");

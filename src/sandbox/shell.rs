@@ -78,11 +78,31 @@ impl Isolation {
 impl Shell {
     /// Runs `script` with no input, and captures its output.
     pub async fn spawn(&self, script: &str) -> io::Result<Process> {
+        self.spawn_reading(script, File::open("/dev/null")?.into(), false).await
+    }
+
+    /// Like [`Self::spawn`], with a pipe to the script's input or to its terminal.
+    pub async fn spawn_with_input(
+        &self,
+        script: &str,
+        has_terminal: bool,
+    ) -> io::Result<(Process, pipe::Sender)> {
+        let (input, to_input) = io::pipe()?;
+        let process = self.spawn_reading(script, input.into(), has_terminal).await?;
+        Ok((process, pipe::Sender::from_owned_fd(to_input.into())?))
+    }
+
+    async fn spawn_reading(
+        &self,
+        script: &str,
+        input: OwnedFd,
+        has_terminal: bool,
+    ) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
-        let streams = [File::open("/dev/null")?.into(), writer.try_clone()?.into(), writer.into()];
-        let process =
-            self.start(Program::Script(script.to_owned()), streams, reader, &NO_VARIABLES).await?;
-        // Only `spawn` logs its script. That of a key command or a hook can hold a secret that has
+        let streams = [input, writer.try_clone()?.into(), writer.into()];
+        let request = SpawnRequest { has_terminal, ..self.request(Program::Script(script.into())) };
+        let process = self.start(request, streams, reader, &NO_VARIABLES).await?;
+        // Only these scripts are logged. That of a key command or a hook can hold a secret that has
         // no mask yet.
         debug!(id = process.id, script, "command text");
         Ok(process)
@@ -96,9 +116,8 @@ impl Shell {
         let (answer, output) = io::pipe()?;
         let (reader, errors) = io::pipe()?;
         let streams = [File::open("/dev/null")?.into(), output.into(), errors.into()];
-        let process =
-            self.start(Program::Script(script.to_owned()), streams, reader, &NO_VARIABLES).await?;
-        Ok((process, answer))
+        let request = self.request(Program::Script(script.to_owned()));
+        Ok((self.start(request, streams, reader, &NO_VARIABLES).await?, answer))
     }
 
     /// Runs `script` with pipes for its input and output.
@@ -124,7 +143,7 @@ impl Shell {
         let (from_output, output) = io::pipe()?;
         let (reader, errors) = io::pipe()?;
         let streams = [input.into(), output.into(), errors.into()];
-        let process = self.start(program, streams, reader, variables).await?;
+        let process = self.start(self.request(program), streams, reader, variables).await?;
         Ok((
             process,
             pipe::Sender::from_owned_fd(to_input.into())?,
@@ -143,25 +162,32 @@ impl Shell {
         let [input, output, errors] =
             [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()]
                 .map(|stream| stream.try_clone_to_owned());
-        self.start(Program::Words(words), [input?, output?, errors?], io::pipe()?.0, &NO_VARIABLES)
-            .await
+        self.start(
+            self.request(Program::Words(words)),
+            [input?, output?, errors?],
+            io::pipe()?.0,
+            &NO_VARIABLES,
+        )
+        .await
+    }
+
+    fn request(&self, program: Program) -> SpawnRequest {
+        SpawnRequest { program, folder: self.folder.clone(), spec: None, has_terminal: false }
     }
 
     async fn start(
         &self,
-        program: Program,
+        mut request: SpawnRequest,
         streams: [OwnedFd; 3],
         pipe: io::PipeReader,
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Process> {
-        let (name, is_mounted) = (program.text(), self.isolation.mounts_worktree());
-        let program = match (program, &self.path_remap) {
-            (Program::Script(script), Some(remap)) if !is_mounted => {
-                Program::Script(remap.apply(&script))
-            }
-            (program, _) => program,
-        };
-        let mut request = SpawnRequest { program, folder: self.folder.clone(), spec: None };
+        let (name, is_mounted) = (request.program.text(), self.isolation.mounts_worktree());
+        if let (Program::Script(script), Some(remap)) = (&mut request.program, &self.path_remap)
+            && !is_mounted
+        {
+            *script = remap.apply(script);
+        }
 
         match &self.isolation {
             Isolation::Confined { sandbox, read_only, proxy } => {

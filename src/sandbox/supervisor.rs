@@ -14,6 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,7 @@ use tracing::warn;
 
 use super::ipc::{self, Program, SpawnRequest, SupervisorEvent};
 use super::limits::ResourceMonitor;
+use super::terminal::{self, Terminal};
 use super::{Exit, system, tree};
 
 pub const ARGUMENT: &str = "__supervise";
@@ -43,9 +45,9 @@ pub fn main() -> io::Result<()> {
     let Ok(streams) = <[OwnedFd; 3]>::try_from(files) else { return Ok(()) };
     let errors = streams[2].try_clone().map(File::from);
     match start(&socket, streams, handler_socket) {
-        Ok(shell) => {
+        Ok((shell, terminal)) => {
             drop(errors);
-            reap(&socket, shell);
+            reap(&socket, shell, terminal.as_deref());
         }
         Err(error) => {
             warn!(%error, "cannot start the command");
@@ -63,16 +65,16 @@ pub fn main() -> io::Result<()> {
 
 fn start(
     socket: &UnixStream,
-    streams: [OwnedFd; 3],
+    mut streams: [OwnedFd; 3],
     handler_socket: Option<OwnedFd>,
-) -> io::Result<Pid> {
+) -> io::Result<(Pid, Option<Arc<Terminal>>)> {
     // A new session has no controlling terminal, so `ssh` and `sudo` cannot open /dev/tty.
     process::setsid()?;
     tree::adopt_orphans();
     let lifeline = socket.try_clone()?;
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
-    let request: SpawnRequest = serde_json::from_str(&line)?;
+    let mut request: SpawnRequest = serde_json::from_str(&line)?;
     let monitor = request.spec.as_ref().map(|spec| {
         ResourceMonitor::start(
             spec.limits,
@@ -80,6 +82,11 @@ fn start(
         )
     });
     monitor.iter().for_each(ResourceMonitor::cap_threads);
+    request.spec.iter().try_for_each(system::enter)?;
+    let terminal = request.has_terminal.then(|| Terminal::open(&mut streams)).transpose()?;
+    if let Some(spec) = &mut request.spec {
+        spec.terminal = terminal.as_ref().map(|it| it.path.clone());
+    }
     let shell = match &request.spec {
         Some(spec) => system::confine(spec, &streams, handler_socket, |wrapper| {
             spawn(wrapper, &request, &streams)
@@ -96,7 +103,7 @@ fn start(
         }
         end_tree(shell, grace);
     })?;
-    Ok(shell)
+    Ok((shell, terminal))
 }
 
 /// Starts the command, behind `wrapper` if that is not empty.
@@ -111,7 +118,12 @@ fn spawn(
             command.env_clear().envs(&spec.environment);
         }
         command.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(errors.try_clone()?);
-        command.arg0(name).args(arguments).current_dir(&request.folder).process_group(0).spawn()
+        if request.has_terminal {
+            terminal::take_control(&mut command);
+        } else {
+            command.process_group(0);
+        }
+        command.arg0(name).args(arguments).current_dir(&request.folder).spawn()
     };
     let run = |words: &[OsString]| {
         let words: Vec<_> = wrapper.iter().chain(words).collect();
@@ -141,9 +153,12 @@ fn locate(name: &OsStr, request: &SpawnRequest) -> Option<PathBuf> {
     folders.map(|folder| request.folder.join(folder).join(name)).find(|file| file.is_file())
 }
 
-fn reap(socket: &UnixStream, shell: Pid) {
+fn reap(socket: &UnixStream, shell: Pid, terminal: Option<&Terminal>) {
     loop {
-        match process::wait(WaitOptions::empty()) {
+        let ended = process::wait(WaitOptions::empty());
+        // The engine takes the output as complete when it hears of the end.
+        terminal.map(Terminal::flush);
+        match ended {
             Ok(Some((pid, status))) if pid == shell => {
                 let signal = status.terminating_signal().map_or(Exit::Unknown, Exit::Signal);
                 report(

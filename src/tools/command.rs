@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::protocol::preview::sandbox_remarks;
 use crate::sandbox::{Exit, Process, Shell};
 use crate::text;
 
@@ -78,4 +79,21 @@ pub async fn run_command(
         process.stop().await;
     }
     Ok(FinishedCommand { process, ending, elapsed: began.elapsed() })
+}
+
+/// A time that a model has given. Zero means that it gave none.
+pub(super) fn seconds(given: Option<f64>) -> Option<Duration> {
+    let given = given.filter(|seconds| *seconds > 0.0)?;
+    Some(Duration::try_from_secs_f64(given).map_or(MAX_TIMEOUT, |time| time.min(MAX_TIMEOUT)))
+}
+
+/// The process's new output, followed by `remark`.
+pub(super) fn with_remark(process: &Process, remark: &str) -> String {
+    let output = process.output.lock().take();
+    let output = output.trim_end().to_owned() + &sandbox_remarks(process.take_notes());
+    match (&*output, remark) {
+        ("", "") => "[no output]".to_owned(),
+        (only, "") | ("", only) => only.to_owned(),
+        (output, remark) => format!("{output}\n{remark}"),
+    }
 }

@@ -19,6 +19,7 @@ const PART_BYTES: usize = 30_000;
 #[serde(deny_unknown_fields)]
 pub struct Fetch {
     pub url: String,
+    /// In bytes
     offset: Option<usize>,
 }
 
@@ -64,6 +65,9 @@ impl Fetch {
         let whole = if content_type.contains("html") { html::to_text(&source) } else { source };
         // Mask first, since a cut through a secret would hide it from the masks.
         let whole = files.masks.current().text(&text::plain_output(whole.as_bytes()));
+        if let Some(offset) = self.offset.filter(|it| *it > 0 && *it >= whole.len()) {
+            return Err(format!("Offset {offset} is past the page's end, at {}.", whole.len()));
+        }
         let start = whole.floor_char_boundary(self.offset.unwrap_or(0));
         let part = text::head(&whole[start..], PART_BYTES);
         let end = start + part.len();

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::schema::unlisted;
 use super::{Bash, Edit, Fetch, FileContext, FindTools, JobCall, Read, ServerCall, search};
 use crate::plan::Plan;
 use crate::protocol::CallResult;
@@ -93,15 +94,16 @@ impl Blocked {
 
 pub enum ReadOnlyCall {
     Read(Read),
-    Grep(search::Search),
-    Glob(search::Search),
+    Grep(search::Grep),
+    Glob(search::Glob),
 }
 
 impl ReadOnlyCall {
     pub fn path(&self) -> Option<&str> {
         match self {
             Self::Read(read) => Some(&read.path),
-            Self::Grep(search) | Self::Glob(search) => search.path.as_deref(),
+            Self::Grep(grep) => grep.path.as_deref(),
+            Self::Glob(glob) => glob.path.as_deref(),
         }
     }
 
@@ -109,8 +111,8 @@ impl ReadOnlyCall {
     pub fn run(&self, files: &FileContext, cancel: &CancellationToken) -> CallResult {
         let result = match self {
             Self::Read(read) => read.run(files),
-            Self::Grep(search) => search.grep(&files.workspace, cancel),
-            Self::Glob(search) => search.glob(&files.workspace, cancel),
+            Self::Grep(grep) => grep.run(files, cancel),
+            Self::Glob(glob) => glob.run(&files.workspace, cancel),
         };
         result.unwrap_or_else(CallResult::failed)
     }
@@ -120,9 +122,21 @@ impl ReadOnlyCall {
 #[serde(deny_unknown_fields)]
 pub struct AskUser {
     pub question: String,
+    /// Leave out for an open question
+    #[serde(default)]
     pub options: Vec<String>,
-    /// Index into options; taken if the user is away
-    pub recommended: usize,
+    /// Index into options, from 0; taken if the user is away
+    pub recommended: Option<usize>,
+    /// Further questions, which are asked in turn.
+    #[serde(default)]
+    #[schemars(with = "Vec<serde_json::Value>", transform = unlisted)]
+    pub more: Vec<AskUser>,
+}
+
+impl AskUser {
+    pub fn choice(question: String, options: Vec<String>, recommended: usize) -> Self {
+        Self { question, options, recommended: Some(recommended), more: Vec::new() }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,6 +8,8 @@ mod fetch;
 mod gateway;
 mod html;
 mod invocation;
+mod jobs;
+mod normalize;
 mod read;
 mod read_state;
 mod schema;
@@ -24,9 +26,11 @@ pub use edit::fuzz;
 pub use fetch::Fetch;
 pub use gateway::{FindTools, MCP_GATEWAY_TOOLS, ServerCall};
 pub use invocation::{AskUser, Invocation, Note, RequestFiles, Spawn};
+pub use jobs::{JobCall, JobOrigin, Jobs};
+pub use normalize::normalize;
 pub use read::Read;
 pub use read_state::FileContext;
-pub use shell::{Bash, JobCall, Jobs};
+pub use shell::Bash;
 
 use self::invocation::{Blocked, ManualQuery, ReadOnlyCall, ReviewVerdict};
 use crate::plan::Plan;
@@ -52,7 +56,7 @@ const TOOLS: [ToolDefinition; 19] = [
     ToolDefinition {
         name: "write",
         is_for: |role| !role.only_reads(),
-        description: "Create a file, or replace all of one that you have read.",
+        description: "Create a file and its folders, or replace one that you have read in full.",
         schema: schema::of::<edit::Write>,
         parse: |json| Ok(Invocation::Edit(Edit::Write(typed(json)?))),
     },
@@ -60,9 +64,9 @@ const TOOLS: [ToolDefinition; 19] = [
         name: "edit",
         is_for: |role| !role.only_reads(),
         description: "Replace exact text in a file. old_string must occur once, unless replace_all. \
-                      Encoding and line endings are kept for you.",
+                      Leave out read's line numbers. Encoding and line endings are kept for you.",
         schema: schema::of::<edit::Replace>,
-        parse: |json| Ok(Invocation::Edit(Edit::Replace(typed(json)?))),
+        parse: |json| Ok(Invocation::Edit(Edit::Replace(typed::<edit::Replace>(json)?.checked()?))),
     },
     ToolDefinition {
         name: "apply_patch",
@@ -77,35 +81,38 @@ const TOOLS: [ToolDefinition; 19] = [
     ToolDefinition {
         name: "bash",
         is_for: |_| true,
-        description: "Run a command in a fresh shell at the workspace's root, with no stdin.",
+        description: "Run a command in a fresh shell at the workspace's root: cd and variables do \
+                      not last. Only a job has stdin.",
         schema: schema::of::<Bash>,
         parse: |json| Ok(Invocation::Bash(typed(json)?)),
     },
     ToolDefinition {
         name: "job",
         is_for: |_| true,
-        description: "Get the new output of a background command, or stop it.",
+        description: "Get a job's new output, wait for it, type into it or stop it. You are told \
+                      when one has ended.",
         schema: schema::of::<JobCall>,
         parse: |json| Ok(Invocation::Job(typed(json)?)),
     },
     ToolDefinition {
         name: "grep",
         is_for: |_| true,
-        description: "Search file contents for a regular expression. Skips what git ignores.",
-        schema: schema::of::<search::Search>,
+        description: "Search file contents for a regular expression, as ripgrep does. Skips .git, \
+                      and what git ignores unless you name it.",
+        schema: schema::of::<search::Grep>,
         parse: |json| Ok(Invocation::ReadOnly(ReadOnlyCall::Grep(typed(json)?))),
     },
     ToolDefinition {
         name: "glob",
         is_for: |_| true,
-        description: "List files matching a pattern such as *.rs or src/**/*.ts.",
-        schema: schema::of::<search::Search>,
+        description: "List files matching a pattern such as src/**/*.ts, or *.rs at any depth.",
+        schema: schema::of::<search::Glob>,
         parse: |json| Ok(Invocation::ReadOnly(ReadOnlyCall::Glob(typed(json)?))),
     },
     ToolDefinition {
         name: "ask_user",
         is_for: |role| !role.only_reads(),
-        description: "Ask for a choice that only the user can make.",
+        description: "Ask what only the user can tell you. They may answer in their own words.",
         schema: schema::of::<AskUser>,
         parse: |json| Ok(Invocation::AskUser(typed(json)?)),
     },
@@ -162,7 +169,7 @@ const TOOLS: [ToolDefinition; 19] = [
     ToolDefinition {
         name: "fetch",
         is_for: |_| true,
-        description: "Get a web page as text.",
+        description: "Get a web page as text, or an image.",
         schema: schema::of::<Fetch>,
         parse: |json| Ok(Invocation::Fetch(typed(json)?)),
     },
@@ -193,7 +200,7 @@ pub fn specs(role: Role) -> Vec<ToolSpec> {
     let spec = |tool: &ToolDefinition| ToolSpec {
         name: tool.name.into(),
         description: tool.description.into(),
-        parameters: (tool.schema)(),
+        parameters: schema::listed((tool.schema)()),
     };
     TOOLS.iter().filter(|tool| (tool.is_for)(role)).map(spec).collect()
 }
@@ -224,7 +231,7 @@ pub fn parse(call: &ToolCall, offered: &[ToolSpec]) -> Result<Invocation, String
     parsed.map_err(|why| {
         let name = tool.name;
         let why = text::clip(&why, 400);
-        let expected = schema::signature(&(tool.schema)());
+        let expected = schema::signature(&schema::listed((tool.schema)()));
         format!("Invalid arguments for {name}: {why}. Nothing ran. Call it again with {expected}.")
     })
 }
@@ -242,7 +249,11 @@ fn without_nulls(json: Value) -> Value {
 }
 
 fn typed<T: DeserializeOwned>(json: Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        // The list of fields would name the unlisted ones, and the error ends with the signature.
+        let error = error.to_string();
+        error.split(", expected one of `").next().unwrap_or_default().to_owned()
+    })
 }
 
 pub fn masked(mask: &str) -> String {

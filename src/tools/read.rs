@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::FileContext;
 use crate::picture::{self, PreparedImage};
-use crate::protocol::{CallResult, Image};
+use crate::protocol::{CallResult, Image, LineSet};
 use crate::text::{self, Charset};
 use crate::workspace::{Bounds, Document, MAX_FILE_BYTES, declared_charset, nofollow};
 
@@ -48,7 +48,7 @@ impl Read {
         let binary =
             || io::Error::other(format!("it is a binary file of {}", text::size(metadata.len())));
         if metadata.is_dir() {
-            return list(path);
+            return self.list(path);
         }
         let mut file = BufReader::new(bounds.open(path)?);
         if picture::is_image(path, file.fill_buf()?) {
@@ -64,20 +64,47 @@ impl Read {
         }
         let bytes = bounds.load(path)?.ok_or(io::ErrorKind::NotFound)?;
         let document = Document::of_file(path, &bytes).ok_or_else(binary)?;
-        let extent = text::count(document.text().lines().count(), "line");
-        let (mut result, whole) = self.numbered(document.text().as_bytes(), &extent)?;
+        let lines = document.text().lines().count();
+        let (mut result, shown) =
+            self.numbered(document.text().as_bytes(), &text::count(lines, "line"))?;
+        let mut unread: LineSet = (0..lines).filter(|line| !shown.contains(*line)).collect();
         // A partial read marks the file as seen, so report changes outside the part shown.
-        if !whole {
-            result.output += &files.read_state(path, &bytes).describe_changes().0;
+        if !unread.ranges().is_empty() {
+            let (changes, is_complete) = files.read_state(path, &bytes).describe_changes();
+            result.output += &changes;
+            unread = unread.intersection(&files.unread_lines(path, &bytes, is_complete));
         }
-        files.remember(&mut result, path, &bytes);
+        files.remember(&mut result, path, &bytes, unread);
         Ok(result)
     }
 
-    /// Shows the requested lines with numbers, and says whether that was all of `source`.
-    fn numbered(&self, mut source: impl BufRead, extent: &str) -> io::Result<(CallResult, bool)> {
-        let first = self.offset.unwrap_or(1).max(1);
-        let limit = self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES);
+    /// The first line or name to show, counted from 1, and how many.
+    fn range(&self, most: usize) -> (usize, usize) {
+        let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(most);
+        (self.offset.unwrap_or(1).max(1), limit.min(most))
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<CallResult> {
+        let mut names = names_in(folder)?;
+        names.sort();
+        let (summary, (first, limit)) = (text::count(names.len(), "name"), self.range(MAX_ENTRIES));
+        let shown: Vec<_> = names.iter().skip(first - 1).take(limit).map(String::as_str).collect();
+        let mut output =
+            format!("[A folder with {summary}; {} shown.]\n{}", shown.len(), shown.join("\n"));
+        if first - 1 + shown.len() < names.len() {
+            let _ = write!(output, "\n[Go on with offset {}.]", first + shown.len());
+        }
+        Ok(CallResult::done(summary, output))
+    }
+
+    /// Shows the requested lines with numbers. Also returns those that are shown in full.
+    fn numbered(
+        &self,
+        mut source: impl BufRead,
+        extent: &str,
+    ) -> io::Result<(CallResult, LineSet)> {
+        let (first, limit) = self.range(MAX_LINES);
+        let most_of_line = if limit == 1 { MAX_OUTPUT_BYTES } else { MAX_LINE_BYTES };
         for _ in 1..first {
             if source.skip_until(b'\n')? == 0 {
                 break;
@@ -85,24 +112,23 @@ impl Read {
         }
         let mut output = String::new();
         let mut shown = 0;
-        let mut whole = first == 1;
+        let mut in_full = Vec::new();
         while shown < limit
             && output.len() < MAX_OUTPUT_BYTES
-            && let Some(line) = next_line(&mut source)?
+            && let Some((line, is_whole)) = next_line(&mut source, most_of_line)?
         {
             let _ = writeln!(output, "{}\t{line}", first + shown);
+            in_full.extend(is_whole.then_some(first - 1 + shown));
             shown += 1;
-            whole &= line.len() < MAX_LINE_BYTES;
         }
         if shown == 0 && first > 1 {
             return Err(io::Error::other(format!("line {first} is past its end ({extent})")));
         } else if shown == 0 {
             output.push_str("[The file is empty.]");
         } else if !source.fill_buf()?.is_empty() {
-            whole = false;
             let _ = write!(output, "[The file has {extent}. Go on with offset {}.]", first + shown);
         }
-        Ok((CallResult::done(text::count(shown, "line"), output), whole))
+        Ok((CallResult::done(text::count(shown, "line"), output), in_full.into_iter().collect()))
     }
 }
 
@@ -124,18 +150,18 @@ impl FileContext {
     }
 }
 
-/// Reads one line, never holding more of it than is shown.
-fn next_line(source: &mut impl BufRead) -> io::Result<Option<String>> {
+/// Reads one line, never holding more of it than is shown. Says whether that is all of it.
+fn next_line(source: &mut impl BufRead, most: usize) -> io::Result<Option<(String, bool)>> {
     let mut bytes = Vec::new();
-    if source.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes)? == 0 {
+    if source.take(most as u64).read_until(b'\n', &mut bytes)? == 0 {
         return Ok(None);
     }
     let rest = if bytes.ends_with(b"\n") { 0 } else { source.skip_until(b'\n')? };
     let line = String::from_utf8_lossy(&bytes);
     let line = line.trim_end_matches(['\n', '\r']);
     Ok(Some(match rest {
-        0 | 1 => line.to_owned(),
-        _ => format!("{line}… [{} more on this line]", text::size(rest as u64)),
+        0 | 1 => (line.to_owned(), true),
+        _ => (format!("{line}… [{} more on this line]", text::size(rest as u64)), false),
     }))
 }
 
@@ -145,15 +171,6 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
         entries.map_while(Result::ok).map(|entry| entry.file_name().to_string_lossy().into_owned());
     let marked = |name: String| if folder.join(&name).is_dir() { name + "/" } else { name };
     Ok(names.filter(|name| name != "." && name != "..").map(marked).collect())
-}
-
-fn list(folder: &Path) -> io::Result<CallResult> {
-    let mut names = names_in(folder)?;
-    names.sort();
-    let summary = text::count(names.len(), "name");
-    names.truncate(MAX_ENTRIES);
-    let output = format!("[A folder with {summary}; {} shown.]\n{}", names.len(), names.join("\n"));
-    Ok(CallResult::done(summary, output))
 }
 
 fn similar_name(missing: &Path) -> String {

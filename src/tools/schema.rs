@@ -5,6 +5,21 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
+const UNLISTED: &str = "x-unlisted";
+
+/// Marks an argument that works, and costs no tokens: models that use it know it from other agents.
+pub fn unlisted(schema: &mut Schema) {
+    schema.insert(UNLISTED.to_owned(), true.into());
+}
+
+/// The part of a schema that the model is shown.
+pub fn listed(mut schema: Value) -> Value {
+    if let Some(properties) = schema["properties"].as_object_mut() {
+        properties.retain(|_, property| property.get(UNLISTED).is_none());
+    }
+    schema
+}
+
 pub fn of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {
         settings.inline_subschemas = true;

@@ -172,9 +172,10 @@ impl Step<'_> {
                 Topic::SecondOpinion => self.add(Item::Answer(text)),
                 Topic::Reports => self.add(Item::TaskReports(text)),
                 Topic::FailedChecks => self.add(Item::Note(Note::ChecksFailed)),
-                // `note_text` words the first four topics. The others are only for the model.
+                // `note_text` words the first five topics. The others are only for the model.
                 Topic::Instructions { .. }
                 | Topic::Correction
+                | Topic::Jobs
                 | Topic::Rejection { .. }
                 | Topic::ShortCut { .. } => {}
                 Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Reverts { .. } => {}

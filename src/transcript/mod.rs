@@ -97,7 +97,7 @@ impl Call {
     pub const USER: &str = "you";
 
     fn requested(request: ToolCall) -> Self {
-        Self { request: request.into(), ..Self::default() }
+        Self { request: request.into_normal().into(), ..Self::default() }
     }
 
     fn running(label: &str, command: String) -> Self {

@@ -53,7 +53,7 @@ pub fn note_text(record: &Record) -> Option<String> {
                 format!("Sent back to the agent: {summary}.")
             }
             Topic::Instructions { path, .. } => format!("The agent was given {path}."),
-            Topic::Correction => format!("To the agent: {text}"),
+            Topic::Correction | Topic::Jobs => format!("To the agent: {text}"),
             _ => return None,
         },
         Record::Measure { measure: Some(Measure { command, maximize }) } => {

@@ -88,21 +88,25 @@ fn searches_skip_what_is_ignored_with_or_without_a_repository() {
                 search("grep", "("),
             ],
         );
-        assert_eq!(run.output(0, true), ".github/b.rs\nsrc/deep/a.rs");
+        let rest = "[Left out as ignored, unless you name one as path: build/, node_modules/]";
+        assert_eq!(run.output(0, true), format!(".github/b.rs\nsrc/deep/a.rs\n{rest}"));
         assert_eq!(run.output(1, true), "Nothing matches.");
-        assert_eq!(run.output(2, true), ".github/b.rs:1:needle\nsrc/deep/a.rs:1:needle");
+        assert_eq!(
+            run.output(2, true),
+            format!(".github/b.rs:1:needle\nsrc/deep/a.rs:1:needle\n{rest}")
+        );
         assert_has(run.output(3, false), "Invalid regular expression");
         project.commit_all();
     }
 }
 
 #[test]
-fn many_calls_in_one_reply_keep_their_order_around_a_write() {
+fn many_calls_in_one_reply_keep_their_order_around_an_edit() {
     let project = Project::new();
     (0..40).for_each(|n| drop(project.write(&n.to_string(), format!("file {n}"))));
     let mut batch: Vec<_> = (0..40).map(|n| ("read", json!({"path": n.to_string()}))).collect();
     batch.extend([
-        ("write", json!({"path": "0", "content": "changed"})),
+        ("edit", json!({"path": "0", "old_string": "file 0", "new_string": "changed"})),
         ("read", json!({"path": "0"})),
     ]);
     let run = project.run(&[], [calls(&batch)]);

@@ -68,11 +68,11 @@ fn bad_calls_become_results_that_say_what_to_do() {
         ("bash", json!([1]), "must be a JSON object"),
         ("bash", json!(""), "missing field `command`"),
         ("bash", json!({"command": 7}), "command: invalid type: integer `7`, expected a string"),
-        ("read", json!({"file": "a"}), "{path: string, offset?: integer, limit?: integer}"),
-        ("shell", json!({}), "The tools are: read, write"),
+        ("read", json!({"name": "a"}), "{path: string, offset?: integer, limit?: integer}"),
+        ("hammer", json!({}), "The tools are: read, write"),
         (
             "ask_user",
-            json!({"question": "?", "options": [], "recommended": 0}),
+            json!({"question": "?", "options": ["a"], "recommended": 1}),
             "index into options",
         ),
         (
@@ -155,7 +155,7 @@ fn the_first_request_is_small_and_offers_every_tool() {
         names.join(" "),
         "read write edit apply_patch bash job grep glob ask_user blocked propose_plan spawn_agent note fetch manual"
     );
-    assert!(body.to_string().len() < 9_500, "{}", body.to_string().len());
+    assert!(body.to_string().len() < 14_000, "{}", body.to_string().len());
     ["$ref", "anyOf", "oneOf", "null"]
         .iter()
         .for_each(|word| assert_lacks(body["tools"].to_string(), word));

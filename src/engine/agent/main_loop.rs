@@ -123,6 +123,7 @@ impl Agent {
             self.steps += 1;
             self.exec.approver().wait_for_working_mode().await?;
             self.exec.tracker().user_dir().check_exists()?;
+            self.tools.effects().announce_ended_jobs().await?;
             self.context.catch_up().await?;
             self.model.selector_mut().route_if_due(self.exec.interrupt()).await?;
 

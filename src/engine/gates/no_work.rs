@@ -81,8 +81,7 @@ impl NoWork {
         let finding = "changed none of its files, though an earlier task did";
         let question = format!("Task {} {finding}. It says: {words}", task.id);
         let options = [LEAVE, ACCEPT].map(str::to_owned).into();
-        let answer =
-            self.exec.approver().choose(AskUser { question, options, recommended: 0 }).await?;
+        let answer = self.exec.approver().choose(AskUser::choice(question, options, 0)).await?;
         Ok(match answer.as_ref().map(|(answer, _)| &**answer) {
             Ok(ACCEPT) => accept("you accepted that an earlier task did its work", evidence),
             Ok(LEAVE) | Err(_) => {

@@ -15,7 +15,7 @@ pub async fn run(exec: &Executor, command: String) -> Result<(), Problem> {
     let finished =
         tools::run_command(&shell, &command, None, exec.interrupt().token(), preview).await;
     let result =
-        exec.jobs().conclude(finished.map_err(|error| cannot_start(&command, &error))?).await;
+        finished.map_err(|error| cannot_start(&command, &error))?.conclude(exec.jobs()).await;
     dir.report_tampering(log).await?;
     blocking(move || dir.workspace().boundary().note_user_command()).await;
     log.record(Record::Shell(CommandRun::of(command, result)))

@@ -110,32 +110,36 @@ impl Approver {
         })
     }
 
-    /// Has the user choose an option. The inner error is what the model is told if they will not.
+    /// Has the user choose an option or answer in their own words. The answer is empty if they are away
+    /// and nothing is recommended. The inner error is what the model is told if they will not answer.
     pub async fn choose(
         &self,
         call: AskUser,
     ) -> Result<Result<(String, DecidedBy), CallResult>, Halt> {
-        let AskUser { question, options, recommended } = call;
-        let Some(default) = options.get(recommended).cloned() else {
+        let AskUser { question, options, recommended, .. } = call;
+        let recommended = recommended.filter(|_| !options.is_empty());
+        if recommended.is_some_and(|index| index >= options.len()) {
             return Ok(Err(CallResult::failed(
                 "recommended must be an index into options, from 0.",
             )));
-        };
+        }
         let choice =
             Question::Choice { question: question.clone(), options: options.clone(), recommended };
-        let (answer, by) = match self.ask(choice).await? {
-            Answer::Choose(index) => {
-                (options.get(index).cloned().unwrap_or(default), DecidedBy::User)
-            }
-            Answer::Yes | Answer::Always | Answer::Forever => (default, DecidedBy::User),
-            Answer::Text(words) => (words, DecidedBy::User),
-            Answer::Nobody => (default, DecidedBy::Default),
+        let option = |index: Option<usize>| options.get(index?).cloned();
+        let given = match self.ask(choice).await? {
+            Answer::Choose(index) => option(Some(index)),
+            Answer::Yes | Answer::Always | Answer::Forever => option(recommended),
+            Answer::Text(words) => Some(words).filter(|it| !it.trim().is_empty()),
+            Answer::Nobody => None,
             no @ (Answer::No { .. } | Answer::Plan { .. }) => {
                 return Ok(Err(rejected("question", &no)));
             }
         };
-        self.log.record(Record::Decision { question, answer: answer.clone(), by })?;
-        Ok(Ok((answer, by)))
+        let by = if given.is_some() { DecidedBy::User } else { DecidedBy::Default };
+        let answer = given.or_else(|| option(recommended));
+        let recorded = answer.clone().unwrap_or_else(|| "left to the agent".to_owned());
+        self.log.record(Record::Decision { question, answer: recorded, by })?;
+        Ok(Ok((answer.unwrap_or_default(), by)))
     }
 }
 

@@ -66,6 +66,9 @@ impl Hooks<'_> {
         if let Some(path) = input["path"].as_str().filter(|_| !name.contains("__")) {
             input["file_path"] = json!(self.exec.dir().workspace().sandbox_root().join(path));
         }
+        if !name.contains("__") {
+            add_usual_fields(&mut input);
+        }
         let mut event = json!({"tool_name": name, "tool_input": input});
         if let Some(result) = result {
             let files = Vec::from_iter(result.edited());
@@ -141,6 +144,19 @@ impl Hooks<'_> {
             (Exit::Code(0), None) => None,
             (exit, None) if words.trim().is_empty() => failed(format!("failed ({exit})")),
             (_, None) => Some(words),
+        }
+    }
+}
+
+/// Repeats a job's input, and the texts of several edits, where a hook for commands or edits looks.
+fn add_usual_fields(input: &mut Value) {
+    if let Some(typed) = input.get("input").cloned() {
+        input["command"] = typed;
+    }
+    if let Some(edits) = input.get("edits").and_then(Value::as_array).cloned() {
+        for name in ["old_string", "new_string"] {
+            let texts = edits.iter().chain([&*input]).filter_map(|edit| edit[name].as_str());
+            input[name] = texts.collect::<Vec<_>>().join("\n").into();
         }
     }
 }

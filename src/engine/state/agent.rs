@@ -10,7 +10,7 @@ use super::pinned::PinnedContext;
 use super::tokens;
 use crate::protocol::{
     Attachment, CallResult, CommandRun, Entry, EntryId, Image, Message, ObjectId, PlanAnswer,
-    Record, Reply, Rewind, RewindKind, RewindScope, Status, ToolSpec, Topic, TurnEnd,
+    Record, Reply, Rewind, RewindKind, RewindScope, SeenFiles, Status, ToolSpec, Topic, TurnEnd,
 };
 use crate::provider::EncodedPrefixCache;
 use crate::text;
@@ -42,7 +42,7 @@ pub struct AgentState {
     /// result.
     due_images: Vec<Image>,
     pub call_ids: HashSet<String>,
-    pub seen: Arc<BTreeMap<String, ObjectId>>,
+    pub seen: Arc<SeenFiles>,
     /// The instruction files that the model has been given.
     pub instructions: BTreeMap<String, ObjectId>,
     pub listed_tools: Vec<ToolSpec>,
@@ -317,9 +317,9 @@ impl AgentState {
         });
     }
 
-    fn learn(&mut self, seen: &BTreeMap<String, ObjectId>) {
+    fn learn(&mut self, seen: &SeenFiles) {
         if !seen.is_empty() {
-            Arc::make_mut(&mut self.seen).extend(seen.clone());
+            Arc::make_mut(&mut self.seen).extend(seen);
         }
     }
 
@@ -341,6 +341,7 @@ impl AgentState {
             | Topic::Handover
             | Topic::Reports
             | Topic::Notes
+            | Topic::Jobs
             | Topic::Reverts { .. } => {}
         }
     }

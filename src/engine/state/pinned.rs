@@ -51,6 +51,7 @@ impl PinnedContext {
                 | Topic::Handover
                 | Topic::Reports
                 | Topic::SecondOpinion
+                | Topic::Jobs
                 | Topic::Rewind => {}
             },
             Record::Plan { plan, .. } => self.proposed_plan = serde_json::to_string(plan).ok(),

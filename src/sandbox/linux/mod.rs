@@ -85,6 +85,12 @@ pub fn enforcement(features: KernelFeatures) -> Enforcement {
     if missing.is_empty() { Enforcement::Full } else { Enforcement::Partial(missing.join(" ")) }
 }
 
+/// Gives the supervisor the command's view of the files. Call this before [`confine`].
+pub fn enter(spec: &SandboxSpec) -> io::Result<()> {
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    if spec.features.namespaces { mounts::apply(spec) } else { Ok(()) }
+}
+
 /// Calls `spawn` on a new, confined thread. Landlock and capabilities apply to one thread, so the
 /// supervisor itself stays beyond the command's reach.
 pub fn confine(
@@ -93,10 +99,6 @@ pub fn confine(
     handler_socket: Option<OwnedFd>,
     spawn: impl FnOnce(&[OsString]) -> io::Result<Pid> + Send,
 ) -> io::Result<Pid> {
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    if spec.features.namespaces {
-        mounts::apply(spec)?;
-    }
     let confined = || {
         landlock::restrict(spec, streams)?;
         drop_capabilities(spec.features)?;

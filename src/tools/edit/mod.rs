@@ -5,6 +5,7 @@
 
 mod nearest;
 mod patch;
+mod replace;
 mod target;
 
 use schemars::JsonSchema;
@@ -12,10 +13,11 @@ use serde::Deserialize;
 
 #[cfg(any(test, fuzzing))]
 pub use self::patch::fuzz;
+pub use self::replace::{Replace, Replacement};
 use self::target::EditTarget;
 use super::FileContext;
 use crate::plan::Change;
-use crate::protocol::{CallResult, FileDiff};
+use crate::protocol::{CallResult, FileDiff, LineSet};
 use crate::workspace::{Denial, Document, FileChange, SaveError, declared_charset};
 use crate::{diff, text};
 
@@ -34,15 +36,6 @@ pub enum Edit {
 pub struct Write {
     path: String,
     content: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Replace {
-    path: String,
-    old_string: String,
-    new_string: String,
-    replace_all: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,8 +69,10 @@ struct ProposedFile {
     change: FileChange,
     /// A note for the model once the file is saved.
     remark: String,
-    /// Whether the agent will know the whole file afterwards, and so may overwrite it.
-    known: bool,
+    /// The parts of the call that had been made already.
+    already: Vec<String>,
+    /// The lines that the agent will still not have seen. `None` if it does not know this version.
+    unread: Option<LineSet>,
 }
 
 impl Edit {
@@ -98,42 +93,6 @@ impl Edit {
             Self::Patch(call) => patch::propose(&call.patch, files)?,
         };
         Ok(ProposedEdit::new(proposed, files))
-    }
-}
-
-impl Replace {
-    fn propose(&self, files: &FileContext) -> Result<ProposedFile, EditRefusal> {
-        let old = self.old_string.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        if old.is_empty() {
-            return Err("old_string is empty. To create a file, use write.".to_owned().into());
-        }
-        let target = EditTarget::open(files, &self.path)?;
-        let document = target.document()?;
-        let text = document.text();
-        let mut starts: Vec<usize> = text.match_indices(&old).map(|(start, _)| start).collect();
-        let all = self.replace_all == Some(true);
-        // `match_indices` skips a match that overlaps the first, which is as ambiguous as any.
-        if let ([only], false) = (&starts[..], all) {
-            let next = text.ceil_char_boundary(only + 1);
-            starts.extend(text[next..].find(&old).map(|start| next + start));
-        }
-        if starts.is_empty() {
-            if let Some(mask) = files.masks.added("", &old) {
-                return Err(target.refuse(super::masked(&mask)));
-            }
-            let nearest = nearest::most_similar(text, &old);
-            return Err(target.refuse(format!("old_string is not in {}. {nearest}", self.path)));
-        }
-        if starts.len() > 1 && !all {
-            return Err(target.refuse(format!(
-                "old_string occurs {} times in {}. Add nearby lines to single one out, or set replace_all.\n{}",
-                starts.len(),
-                self.path,
-                nearest::around(text, &starts)
-            )));
-        }
-        let edits = starts.into_iter().map(|start| (start..start + old.len(), &*self.new_string));
-        target.spliced(&document, &edits.collect::<Vec<_>>())
     }
 }
 
@@ -164,6 +123,15 @@ impl ProposedEdit {
         self.files.iter().all(|file| file.change.before == file.change.after)
     }
 
+    /// Why an edit that changes nothing does so, for the model.
+    pub fn why_unchanged(&self) -> String {
+        let already: Vec<_> = self.files.iter().flat_map(|file| file.already.clone()).collect();
+        match &already[..] {
+            [] => "the file already has this content.".to_owned(),
+            parts => parts.join("\n"),
+        }
+    }
+
     /// Whether no file has changed since the agent read it, so that the outcome is as it expects.
     pub fn has_no_outside_changes(&self) -> bool {
         self.files.iter().all(|file| file.remark.is_empty())
@@ -192,6 +160,10 @@ impl ProposedEdit {
             only.remark +=
                 &format!("\nThe user amended your version before saving it:\n{difference}");
             only.change.after = Some(amended);
+            // The user's change has moved the lines.
+            if let Some(unread) = only.unread.as_mut().filter(|it| !it.ranges().is_empty()) {
+                *unread = LineSet::all();
+            }
             return Ok(Self::new(self.files, files));
         }
         Err("Only a change to one text file can be amended.".to_owned().into())
@@ -199,7 +171,8 @@ impl ProposedEdit {
 
     /// Writes all the files, or none. Blocks.
     pub fn save(self, files: &FileContext) -> CallResult {
-        let changes: Vec<_> = self.files.iter().map(|file| &file.change).collect();
+        let changes: Vec<_> =
+            self.files.iter().map(|file| &file.change).filter(|it| it.before != it.after).collect();
         let bounds = files.workspace.bounds();
         let saved = match &files.recorder {
             Some(recorder) => recorder.save_all(&changes, &bounds),
@@ -232,13 +205,17 @@ impl ProposedEdit {
                 Change::Modified => "Changed",
                 Change::Removed => "Deleted",
             };
+            result.output.extend(file.already.iter().map(|part| format!("Skipped: {part}\n")));
+            if file.change.before == file.change.after {
+                continue;
+            }
             result.output += &format!(
                 "{verb} {} (+{} -{}).{}{error}\n",
                 stat.path, stat.added, stat.removed, file.remark
             );
             (added, removed) = (added + stat.added, removed + stat.removed);
-            if let (Some(bytes), true) = (&file.change.after, file.known) {
-                files.remember(&mut result, file.change.path.as_path(), bytes);
+            if let (Some(bytes), Some(unread)) = (&file.change.after, file.unread.clone()) {
+                files.remember(&mut result, file.change.path.as_path(), bytes, unread);
             }
             result.diffs.push(diff.shortened(RECORDED_LINES));
         }

@@ -13,29 +13,35 @@ const MAX_LINE_BYTES: usize = 300;
 /// The part of `text` that is most like `wanted`, for when `wanted` does not occur in it.
 pub fn most_similar(text: &str, wanted: &str) -> String {
     let lines: Vec<&str> = text.lines().collect();
+    match most_similar_lines(&lines, wanted) {
+        Some(range) => format!("The nearest lines:\n{}", numbered(&lines, range)),
+        None => "The file is empty.".to_owned(),
+    }
+}
+
+/// The bytes of the lines that [`most_similar`] shows as the match.
+pub fn most_similar_range(text: &str, wanted: &str) -> Option<Range<usize>> {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let offset = |line: usize| lines.iter().take(line).map(|it| it.len()).sum();
+    most_similar_lines(&lines, wanted).map(|range| offset(range.start)..offset(range.end))
+}
+
+fn most_similar_lines(lines: &[&str], wanted: &str) -> Option<Range<usize>> {
     let wanted: Vec<&str> = wanted.lines().take(MAX_LINES).collect();
     let similarity = |a: &str, b: &str| {
         let [a, b] = [a, b].map(|line| text::head(line.trim(), MAX_LINE_BYTES));
         strsim::sorensen_dice(a, b)
     };
     // The longest line is the most distinctive. Its best matches are then compared in full.
-    let Some((offset, anchor)) =
-        wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())
-    else {
-        return String::new();
-    };
+    let (offset, anchor) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
     let mut scored: Vec<_> = lines.iter().map(|line| similarity(line, anchor)).zip(0..).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let starts = scored.iter().take(20).map(|(_, line)| usize::saturating_sub(*line, offset));
     let whole = |start: usize| {
         lines[start..].iter().zip(&wanted).map(|(a, b)| similarity(a, b)).sum::<f64>()
     };
-    match starts.min_by(|a, b| whole(*b).total_cmp(&whole(*a))) {
-        Some(start) => {
-            format!("The nearest lines:\n{}", numbered(&lines, start..start + wanted.len()))
-        }
-        None => "The file is empty.".to_owned(),
-    }
+    let start = starts.min_by(|a, b| whole(*b).total_cmp(&whole(*a)))?;
+    Some(start..start + wanted.len())
 }
 
 /// The numbered lines around the first few byte `offsets`.

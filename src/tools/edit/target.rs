@@ -3,12 +3,12 @@
 //! Somebody else's change in between is never overwritten. The refusal shows that change and marks
 //! it as seen, so one retry is enough.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use super::{EditRefusal, ProposedFile};
-use crate::protocol::{CallResult, LineKind};
+use crate::protocol::{CallResult, LineKind, LineSet};
 use crate::text::{self, Charset};
 use crate::tools::masked;
 use crate::tools::read_state::{FileContext, ReadState};
@@ -46,6 +46,10 @@ impl<'a> EditTarget<'a> {
         Ok(Self { files, path, name, bytes, read_state, declared })
     }
 
+    pub fn exists(&self) -> bool {
+        self.bytes.is_some()
+    }
+
     pub fn document(&self) -> Result<Document, EditRefusal> {
         let name = &self.name;
         let bytes = self.bytes.as_deref().ok_or_else(|| format!("There is no file {name}."))?;
@@ -61,18 +65,22 @@ impl<'a> EditTarget<'a> {
                     .map_err(|c| unencodable(c, charset))?,
                 None => content.into(),
             };
-            return self.change_to(Some(bytes), true);
+            return self.change_to(Some(bytes), Some(LineSet::default()));
         }
         let document = self.document()?;
         match self.read_state {
-            ReadState::Unread => {
-                Err(format!("{} exists and you have not read it. Read it first.", self.name).into())
-            }
+            _ if document.rewrite(content).ok() == self.bytes => Ok(self.unchanged()),
+            ReadState::Unread => Err(format!(
+                "{} exists and you have not read it, or no longer have it in view. Read it first.",
+                self.name
+            )
+            .into()),
             ReadState::Stale { .. } => Err(self.refuse_as_stale()),
             ReadState::Current => {
                 let bytes =
                     document.rewrite(content).map_err(|c| unencodable(c, document.charset()))?;
-                self.change_to(Some(bytes), true)
+                self.check_nothing_unread_is_dropped(document.text(), content)?;
+                self.change_to(Some(bytes), Some(LineSet::default()))
             }
         }
     }
@@ -82,7 +90,9 @@ impl<'a> EditTarget<'a> {
         document: &Document,
         edits: &[(Range<usize>, &str)],
     ) -> Result<ProposedFile, EditRefusal> {
-        if self.overlaps_newer_change(document.text(), edits) {
+        if edits.is_empty() {
+            return Ok(self.unchanged());
+        } else if self.overlaps_newer_change(document.text(), edits) {
             return Err(self.refuse_as_stale());
         }
         let bytes = document.splice(edits).map_err(|c| unencodable(c, document.charset()))?;
@@ -94,12 +104,55 @@ impl<'a> EditTarget<'a> {
         if document.charset().is_guessed() && edits.iter().any(is_unsure) {
             remark += &format!(" It is saved as {}. {GUESSED}", document.charset().name());
         }
-        Ok(ProposedFile { remark, ..self.change_to(Some(bytes), known)? })
+        let unread = known.then(|| self.files.unread_lines(self.path.as_path(), &bytes, true));
+        Ok(ProposedFile { remark, ..self.change_to(Some(bytes), unread)? })
+    }
+
+    fn unchanged(self) -> ProposedFile {
+        let (before, after) = (self.bytes.clone(), self.bytes);
+        let change = FileChange { path: self.path, before, after, mode: None };
+        ProposedFile { change, remark: String::new(), already: Vec::new(), unread: None }
+    }
+
+    /// A line that the agent was never shown must still be in `content`. The lines that it has seen
+    /// are matched first, so that a copy of one of those does not pass for it.
+    fn check_nothing_unread_is_dropped(&self, text: &str, content: &str) -> Result<(), String> {
+        let bytes = self.bytes.as_deref().unwrap_or_default();
+        let unread = self.files.unread_lines(self.path.as_path(), bytes, true);
+        if unread.ranges().is_empty() {
+            return Ok(());
+        }
+        let mut kept = HashMap::<&str, usize>::new();
+        content.lines().for_each(|line| *kept.entry(line.trim_end()).or_default() += 1);
+        let mut is_kept = |line: &str| {
+            kept.get_mut(line.trim_end()).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        };
+        let (unseen, seen): (Vec<_>, Vec<_>) =
+            text.lines().enumerate().partition(|(number, _)| unread.contains(*number));
+        seen.iter().for_each(|(_, line)| _ = is_kept(line));
+        if unseen.iter().all(|(_, line)| line.trim().is_empty() || is_kept(line)) {
+            return Ok(());
+        }
+        let ranges: LineSet = unseen.iter().map(|(number, _)| *number).collect();
+        let ranges = ranges.ranges().iter().map(|it| match it.len() {
+            1 => it.end.to_string(),
+            _ => format!("{}-{}", it.start + 1, it.end),
+        });
+        Err(format!(
+            "Nothing was written: that would drop lines of {} that you have not seen in full: {}. \
+             Use edit, or read them first. A long line needs a read of its own, with limit 1.",
+            self.name,
+            text::some_of(&ranges.collect::<Vec<_>>(), 8)
+        ))
     }
 
     pub fn deleted(self) -> Result<ProposedFile, EditRefusal> {
         match (&self.bytes, &self.read_state) {
-            (None, _) => Err(format!("There is no file {}.", self.name).into()),
+            (None, _) => Err(format!(
+                "No file was changed. There is no file {}: if you have deleted it already, that is done.",
+                self.name
+            )
+            .into()),
             (Some(_), ReadState::Stale { .. }) => Err(self.refuse_as_stale()),
             (Some(_), ReadState::Unread)
                 if !self.path.as_path().starts_with(self.files.workspace.root()) =>
@@ -110,7 +163,7 @@ impl<'a> EditTarget<'a> {
                 )
                 .into())
             }
-            (Some(_), ReadState::Unread | ReadState::Current) => self.change_to(None, false),
+            (Some(_), ReadState::Unread | ReadState::Current) => self.change_to(None, None),
         }
     }
 
@@ -119,7 +172,7 @@ impl<'a> EditTarget<'a> {
         if self.bytes.is_some() {
             return Err(format!("Cannot move to {}: it exists.", self.name).into());
         }
-        let mut arrival = self.change_to(source.change.after.take(), source.known)?;
+        let mut arrival = self.change_to(source.change.after.take(), source.unread.take())?;
         arrival.change.mode = source.change.path.as_path().metadata().ok().map(|old| old.mode());
         Ok([source, arrival])
     }
@@ -129,7 +182,8 @@ impl<'a> EditTarget<'a> {
         let (drift, shown_whole) = self.read_state.describe_changes();
         let mut result = CallResult::failed(reason + &drift);
         if let (Some(bytes), true) = (&self.bytes, shown_whole) {
-            self.files.remember(&mut result, self.path.as_path(), bytes);
+            let unread = self.files.unread_lines(self.path.as_path(), bytes, true);
+            self.files.remember(&mut result, self.path.as_path(), bytes, unread);
         }
         EditRefusal(Box::new(result))
     }
@@ -163,7 +217,11 @@ impl<'a> EditTarget<'a> {
         replaced.into_iter().any(|old| seen.contains(old))
     }
 
-    fn change_to(self, after: Option<Vec<u8>>, known: bool) -> Result<ProposedFile, EditRefusal> {
+    fn change_to(
+        self,
+        after: Option<Vec<u8>>,
+        unread: Option<LineSet>,
+    ) -> Result<ProposedFile, EditRefusal> {
         if self.path.as_path().symlink_metadata().is_ok_and(|file| file.permissions().readonly()) {
             return Err(
                 format!("{} is read-only. Ask the user whether it may change.", self.name).into()
@@ -178,7 +236,7 @@ impl<'a> EditTarget<'a> {
             return Err(masked(&mask).into());
         }
         let change = FileChange { path: self.path, before: self.bytes, after, mode: None };
-        Ok(ProposedFile { change, remark: String::new(), known })
+        Ok(ProposedFile { change, remark: String::new(), already: Vec::new(), unread })
     }
 }
 

@@ -39,7 +39,7 @@ fn subject(question: &Question) -> Vec<Element> {
 fn answers(PendingQuestion { id, question, .. }: &PendingQuestion) -> Element {
     let (id, text) = (*id, String::new());
     let recommended = match question {
-        Question::Choice { recommended, .. } => Some(*recommended),
+        Question::Choice { recommended, .. } => *recommended,
         Question::Server { marked, .. } => *marked,
         _ => Some(0),
     };
@@ -51,6 +51,9 @@ fn answers(PendingQuestion { id, question, .. }: &PendingQuestion) -> Element {
         )
     };
     let refusal = match question {
+        Question::Choice { .. } if question.is_open() => {
+            return form("Your answer", "primary", "Answer", Action::Reply { id, text });
+        }
         Question::Choice { .. } => form("Another answer", "", "Answer", Action::Reply { id, text }),
         Question::Server { is_typed, .. } => {
             let reply = Action::Reply { id, text: String::new() };

@@ -69,7 +69,7 @@ fn what_git_tracks_is_no_secret_whatever_form_its_index_has() {
         let run = project.run(&[], [call("glob", json!({"pattern": "*"}))]);
         assert_eq!(
             run.output(0, true),
-            ".env\nfixtures/a.pem\nfixtures/b.pem\nlater.pem",
+            ".env\nfixtures/a.pem\nfixtures/b.pem\nlater.pem\n[Left out as secret or closed to you: 1 path]",
             "{init} {version}"
         );
     }

@@ -216,3 +216,36 @@ fn a_servers_prompts_are_commands_and_its_form_is_the_editors() {
     assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
     assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
 }
+
+#[test]
+fn the_agents_question_is_answered_in_words_by_a_form_or_by_the_next_message() {
+    for has_forms in [true, false] {
+        let project = Project::new();
+        let choice = call("ask_user", json!({"question": "Hue?", "options": ["red"]}));
+        project.model.play([choice, call("ask_user", json!({"question": "Name?"})), say("Done.")]);
+        let mut editor = Editor::start(&project);
+        let able = json!({"elicitation": has_forms.then(|| json!({"form": {}}))});
+        editor.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": able}));
+        let opened = editor.request("session/new", json!({"cwd": project.root, "mcpServers": []}));
+        editor.session = opened["result"]["sessionId"].clone();
+        editor.prompt("go");
+        let asked = editor.agent.json_with("session/request_permission");
+        assert_eq!(asked["params"]["options"][1]["name"], "Answer in my own words");
+        let result = json!({"outcome": {"outcome": "selected", "optionId": "1"}});
+        editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}));
+        for words in ["green", "Shop"] {
+            if has_forms {
+                let asked = editor.agent.json_with("elicitation/create");
+                let result = json!({"action": "accept", "content": {"answer": words}});
+                editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}));
+            } else {
+                editor.agent.line_with("Your next message is the answer.");
+                assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+                editor.prompt(words);
+            }
+        }
+        assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+        let told = project.model.last().texts("tool");
+        assert_eq!(told, ["The user answered: green", "The user answered: Shop"]);
+    }
+}

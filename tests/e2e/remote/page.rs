@@ -193,6 +193,20 @@ fn a_plan_is_read_decided_and_approved_and_its_changes_are_shown() {
 }
 
 #[test]
+fn an_open_question_is_answered_in_a_field() {
+    let project = Project::new();
+    let replies = [call("ask_user", json!({"question": "Its name?"})), say("Named.")];
+    let run = Detached::start(&project, &[], replies);
+    let (_server, link) = serve(&project, &[]);
+    run.reaches("needs_you");
+    let mut page = Page::open(&link, &run.id);
+    page.expect("Your answer");
+    page.act(json!({"do": "reply", "id": 1, "text": "Shop"}), "");
+    page.expect("Named.");
+    assert_eq!(project.model.last().last("tool"), "The user answered: Shop");
+}
+
+#[test]
 fn a_closed_session_is_shown_without_being_locked_and_a_message_wakes_it() {
     let project = Project::new();
     let id = project.run(&[], [say("The first answer.")]).events("session")[0]["id"]

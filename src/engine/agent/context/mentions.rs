@@ -1,6 +1,6 @@
 //! Attaches the files that a message mentions as `@path` or `@"path with spaces"`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::picture;
 use crate::policy::Access;
-use crate::protocol::{Record, Upload};
+use crate::protocol::{Record, SeenFiles, Upload};
 use crate::tools::{FileContext, Read};
 use crate::workspace::Workspace;
 
@@ -57,7 +57,7 @@ pub fn prompt(
     resources: &[String],
 ) -> Delivery {
     let mut attached = expansion.clone();
-    let mut seen = BTreeMap::new();
+    let mut seen = SeenFiles::default();
     let mut images = Vec::new();
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     let all = mentions(&text).chain(mentions(&expansion)).take(10 * MAX_FILES);
@@ -90,7 +90,7 @@ pub fn prompt(
         };
         let content = match result {
             Ok(result) => {
-                seen.extend(result.seen);
+                seen.extend(&result.seen);
                 images.extend(result.images);
                 result.output
             }

@@ -45,6 +45,11 @@ impl Context {
         self.tracker.log()
     }
 
+    /// The workspace's root, as the model knows it.
+    pub(super) fn root(&self) -> &std::path::Path {
+        self.tracker.dir().workspace().sandbox_root()
+    }
+
     /// `mcp_tools` are listed in every request from now on, and `about_mcp` tells of the others.
     pub async fn write_system_prompt(
         &self,

@@ -10,6 +10,7 @@ use crate::engine::halt::Halt;
 use crate::engine::state::AgentState;
 use crate::protocol::{Message, Record, Reply, Topic};
 use crate::provider::FaultCause;
+use crate::tools;
 
 const MAX_CORRECTIONS: usize = 3;
 const MALFORMED: &str = "Your last call was malformed, and nothing ran. Make it again with valid \
@@ -62,6 +63,9 @@ pub async fn next_reply(context: &Context, model: &ModelClient) -> Result<Reply,
         log.record(Record::ImagesDropped { reason })?;
     }
     log.state(|state| make_ids_unique(&mut reply, state));
+    for call in &mut reply.calls {
+        call.normal = tools::normalize(call, context.root()).map(Box::new);
+    }
     // A mask would break the signature, so signed reasoning that holds a secret is left out whole.
     let sealed = serde_json::json!([reply.layout, reply.reasoning_blocks]);
     if log.session().masks().current().finds(sealed.to_string()) {

@@ -3,15 +3,16 @@
 
 use std::sync::Arc;
 
+use super::typing;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Consent, Executor, grants};
 use crate::policy::{Location, Policy, PolicyDecision};
 use crate::protocol::{
-    Answer, CallOutcome, CallResult, Delta, Mode, Problem, Question, Record, ToolCall,
+    Answer, CallOutcome, CallResult, Delta, Mode, Problem, Question, Record, ToolCall, Topic,
 };
 use crate::sandbox::Sandbox;
-use crate::tools::{self, Bash, Edit, FileContext, JobCall};
+use crate::tools::{self, Bash, Edit, FileContext, JobCall, JobOrigin};
 
 pub struct SideEffects {
     exec: Executor,
@@ -19,6 +20,18 @@ pub struct SideEffects {
     /// True if a call has started whose changes are not journaled yet.
     has_unrecorded: bool,
     may_be_unlisted: bool,
+}
+
+pub enum Edited {
+    Result(Box<CallResult>),
+    /// The files already are as the edit would leave them. Holds the model's explanation.
+    AlreadySo(String),
+}
+
+impl From<CallResult> for Edited {
+    fn from(result: CallResult) -> Self {
+        Self::Result(result.into())
+    }
 }
 
 impl SideEffects {
@@ -60,15 +73,14 @@ impl SideEffects {
         self.exec.approver().permissions().policy(|policy| policy.judge_edit())
     }
 
-    /// `None` if the files already have the content that the edit would give them.
     pub async fn edit(
         &mut self,
         call: &ToolCall,
         edit: Edit,
         files: &mut FileContext,
-    ) -> Result<Option<CallResult>, Halt> {
+    ) -> Result<Edited, Halt> {
         if let PolicyDecision::Deny(reason) = self.judge_edit() {
-            return Ok(Some(CallResult::refused(reason)));
+            return Ok(CallResult::refused(reason).into());
         }
         let (approver, paths) = (self.exec.approver(), edit.paths().into_iter().map(str::to_owned));
         grants::offer_paths(approver, self.exec.tracker(), &call.name, paths.collect(), true)
@@ -76,9 +88,11 @@ impl SideEffects {
         let known = files.clone();
         let proposal =
             match approver.interrupt().race(blocking(move || edit.propose(&known))).await? {
-                Ok(proposal) if proposal.changes_nothing() => return Ok(None),
+                Ok(proposal) if proposal.changes_nothing() => {
+                    return Ok(Edited::AlreadySo(proposal.why_unchanged()));
+                }
                 Ok(proposal) => proposal,
-                Err(refusal) => return Ok(Some(*refusal.0)),
+                Err(refusal) => return Ok(Edited::Result(refusal.0)),
             };
         let question =
             |_| Question::Edit { diffs: proposal.diffs.clone(), draft: proposal.draft() };
@@ -94,7 +108,7 @@ impl SideEffects {
                 None
             }
             Consent::Amended(draft) => Some(draft),
-            Consent::Withheld(result) => return Ok(Some(result)),
+            Consent::Withheld(result) => return Ok(result.into()),
         };
         self.begin(call).await?;
         let (has_no_outside_changes, known) =
@@ -107,10 +121,10 @@ impl SideEffects {
         })
         .await;
         if result.ok() && has_no_outside_changes {
-            Arc::make_mut(&mut files.seen).extend(result.seen.clone());
+            Arc::make_mut(&mut files.seen).extend(&result.seen);
         }
         self.may_be_unlisted |= result.edited().next().is_some();
-        Ok(Some(result))
+        Ok(result.into())
     }
 
     pub async fn bash(&mut self, call: &ToolCall, bash: &Bash) -> Result<CallResult, Halt> {
@@ -131,7 +145,10 @@ impl SideEffects {
         let is_planning = || exec.approver().mode() == Mode::Plan;
         let was_planning = is_planning();
         let preview = |output| exec.log().stream(Delta::Output(output));
-        let mut result = exec.jobs().bash(bash, &shell, exec.interrupt().token(), preview).await;
+        let is_read_only = was_planning && place == Location::Sandbox;
+        let origin = JobOrigin { command: command.clone(), place, is_read_only };
+        let mut result =
+            bash.run(&shell, (exec.jobs(), origin), exec.interrupt().token(), preview).await;
         // Plan mode began meanwhile, and what this command left running could go on writing.
         if is_planning() && !was_planning {
             exec.jobs().stop_all().await;
@@ -143,12 +160,29 @@ impl SideEffects {
         Ok(result)
     }
 
-    pub async fn job(&self, call: &JobCall) -> Result<CallResult, Problem> {
-        let (mut result, sandboxed) = self.exec.jobs().job(call).await;
+    pub async fn job(&mut self, call: &ToolCall, job: &JobCall) -> Result<CallResult, Halt> {
+        let exec = self.exec.clone();
+        let mut baseline = None;
+        if let Some(input) = &job.input {
+            let place = match typing::consent(&exec, job.id, input).await? {
+                Ok(place) => place,
+                Err(refusal) => return Ok(refusal),
+            };
+            baseline = exec.unreported().before_command(place).await?;
+            self.begin(call).await?;
+        }
+        let (mut result, sandboxed) = exec.jobs().job(job, exec.interrupt().token()).await;
+        exec.unreported().after_command(baseline, "", Vec::new()).await?;
         if let Some(job) = sandboxed {
             self.add_diagnosis(&mut result, &job.command, Location::Sandbox, job.failed).await?;
         }
         Ok(result)
+    }
+
+    /// Tells the model of the jobs that have ended since it last heard of them.
+    pub async fn announce_ended_jobs(&self) -> Result<(), Problem> {
+        let news = self.exec.jobs().take_endings().await.join("\n");
+        if news.is_empty() { Ok(()) } else { self.exec.log().brief(Topic::Jobs, news) }
     }
 
     /// The command has run, so its result stands even if the user interrupts a question about it.

@@ -9,6 +9,7 @@ mod mcp_host;
 mod request_files;
 mod runner;
 mod simple;
+mod typing;
 
 pub use delegate::{Delegate, PlanOutcome};
 pub use effects::SideEffects;

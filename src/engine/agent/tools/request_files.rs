@@ -53,7 +53,7 @@ pub async fn run(
     // Reins recommends refusing if another task has a claim.
     let recommended = usize::from(owner.is_some());
     let (answer, by) =
-        match exec.approver().choose(AskUser { question, options, recommended }).await? {
+        match exec.approver().choose(AskUser::choice(question, options, recommended)).await? {
             Ok(chosen) => chosen,
             Err(result) => return Ok(result),
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::delegate::{Delegate, PlanOutcome};
-use super::effects::SideEffects;
+use super::effects::{Edited, SideEffects};
 use super::loop_detector::LoopDetector;
 use super::mcp::McpTools;
 use super::{request_files, simple};
@@ -26,8 +26,8 @@ const AFTER_REJECTION: &str = "This call did not run, because the user rejected 
 const AFTER_PLAN: &str =
     "This call did not run, because it was written before the plan was answered.";
 const AFTER_BLOCKED: &str = "This call did not run, because an earlier one ended your work.";
-const ALREADY_SO: &str = "Nothing changed: the file already has this content. Do not write it again. If the task is \
-                          finished, tell the user so in plain words.";
+const DO_NOT_REPEAT: &str =
+    "Do not write it again. If the task is finished, tell the user so in plain words.";
 
 pub struct ToolRunner {
     exec: Executor,
@@ -62,8 +62,8 @@ pub enum Ending {
 /// What one call came to.
 enum Ran {
     Result(CallResult),
-    /// An edit that had nothing left to change.
-    NoOp,
+    /// An edit that had nothing left to change, and why.
+    NoOp(String),
     Last(CallResult, Ending),
 }
 
@@ -119,6 +119,7 @@ impl ToolRunner {
         let log = self.exec.log().clone();
         log.set_activity(Activity::Working);
         self.loops.begin_reply();
+        let calls: Vec<_> = calls.iter().cloned().map(ToolCall::into_normal).collect();
         let parsed: Vec<Parsed> =
             calls.iter().map(|it| (it, tools::parse(it, window.tools()))).collect();
         let invocations = parsed.iter().flat_map(|(_, invocation)| invocation);
@@ -163,10 +164,13 @@ impl ToolRunner {
                 None => self.run_unless_hook_objects(batch, &mut files).await?,
             };
             for (call, ran) in calls.into_iter().zip(results) {
-                let is_no_op = matches!(ran, Ran::NoOp);
+                let is_no_op = matches!(ran, Ran::NoOp(_));
                 let mut result = match ran {
                     Ran::Result(result) => result,
-                    Ran::NoOp => CallResult::done("no change", ALREADY_SO),
+                    Ran::NoOp(why) => {
+                        let output = format!("Nothing changed: {why} {DO_NOT_REPEAT}");
+                        CallResult::done("no change", output)
+                    }
                     Ran::Last(result, why) => {
                         let is_plan = matches!(why, Ending::Plan(_));
                         why_skipped = Some(if is_plan { AFTER_PLAN } else { AFTER_BLOCKED });
@@ -174,13 +178,19 @@ impl ToolRunner {
                         result
                     }
                 };
+                if result.has_run() {
+                    result.output.extend(call.remarks().iter().map(|it| format!("\n[{it}]")));
+                }
                 self.hooks().after_tool(call, &mut result).await;
                 if result.outcome == CallOutcome::Rejected {
                     why_skipped = Some(AFTER_REJECTION);
                 }
                 self.loops.note_call(call, result.outcome == CallOutcome::Failed, is_no_op);
                 tracing::debug!(agent = %self.exec.log().id(), tool = call.name, outcome = ?result.outcome, "call");
-                let (call, output) = (call.id.clone(), window.fit_output(result.output));
+                let (call, output) = (call.id.clone(), window.fit_output(result.output.clone()));
+                if output != result.output {
+                    result.seen.forget_lines();
+                }
                 self.exec.log().record(Record::CallResult(CallResult {
                     call,
                     output,
@@ -247,8 +257,9 @@ impl ToolRunner {
                     CallResult::invalid("Only the main agent has this tool.")
                 }
                 (Ok(Invocation::Edit(edit)), _) => {
-                    let Some(result) = self.effects.edit(call, edit, files).await? else {
-                        return Ok(vec![Ran::NoOp]);
+                    let result = match self.effects.edit(call, edit, files).await? {
+                        Edited::Result(result) => *result,
+                        Edited::AlreadySo(why) => return Ok(vec![Ran::NoOp(why)]),
                     };
                     if result.ok() {
                         self.loops.note_change();
@@ -262,7 +273,7 @@ impl ToolRunner {
                     }
                     result
                 }
-                (Ok(Invocation::Job(job)), _) => self.effects.job(&job).await?,
+                (Ok(Invocation::Job(job)), _) => self.effects.job(call, &job).await?,
                 (Ok(Invocation::RequestFiles(request)), _) => {
                     request_files::run(&exec, request).await?
                 }
@@ -299,8 +310,8 @@ impl ToolRunner {
             }
             _ => {
                 let results = exec.interrupt().race(join_all(reads)).await?;
-                for (path, content) in results.iter().flat_map(|result| result.seen.clone()) {
-                    Arc::make_mut(&mut files.seen).entry(path).or_insert(content);
+                for result in &results {
+                    Arc::make_mut(&mut files.seen).note_versions(&result.seen);
                 }
                 // A search that was interrupted returns early, with only part of what there is.
                 exec.interrupt().check()?;

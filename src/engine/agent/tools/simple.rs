@@ -12,15 +12,27 @@ use crate::sandbox::{Network, ProxySession};
 use crate::text;
 use crate::tools::{AskUser, Fetch, FileContext, Note};
 
-pub async fn ask_user(approver: &Approver, call: AskUser) -> Result<CallResult, Halt> {
-    let output = match approver.choose(call).await? {
-        Ok((answer, DecidedBy::User)) => format!("The user answered: {answer}"),
-        Ok((answer, DecidedBy::Default)) => {
-            format!("The user is away. Go on with your recommendation: {answer}")
+const NO_ANSWER: &str = "The user is away, and has not answered. Go on with your best guess and say \
+                         what you assumed. If a wrong guess would do harm, stop with your question.";
+
+/// Asks each question of the call in turn, until the user rejects one.
+pub async fn ask_user(approver: &Approver, mut call: AskUser) -> Result<CallResult, Halt> {
+    let more = std::mem::take(&mut call.more);
+    let (is_alone, mut output) = (more.is_empty(), String::new());
+    for question in [call].into_iter().chain(more) {
+        if !is_alone {
+            output += &format!("{}\n", question.question);
         }
-        Err(result) => return Ok(result),
-    };
-    Ok(CallResult::done("answered", output))
+        output += &match approver.choose(question).await? {
+            Ok((answer, DecidedBy::User)) => format!("The user answered: {answer}\n"),
+            Ok((answer, DecidedBy::Default)) if answer.is_empty() => format!("{NO_ANSWER}\n"),
+            Ok((answer, DecidedBy::Default)) => {
+                format!("The user is away. Go on with your recommendation: {answer}\n")
+            }
+            Err(result) => return Ok(CallResult { output: output + &result.output, ..result }),
+        };
+    }
+    Ok(CallResult::done("answered", output.trim_end()))
 }
 
 pub fn note(log: &AgentLog, Note { text, replace }: Note) -> Result<CallResult, Problem> {

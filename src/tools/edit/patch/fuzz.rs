@@ -1,7 +1,7 @@
 //! Any patch is refused, or changes just the lines that it names.
 
 use super::parse::{HunkLine, Operation, PatchHunk, parse};
-use super::place::replacements;
+use super::place::{Placed, replacements};
 use crate::workspace::Document;
 
 const BEGIN: &[u8] = b"*** Begin Patch";
@@ -22,7 +22,7 @@ pub fn patches(input: &[u8]) {
 
 fn check_update(document: &Document, hunks: &[PatchHunk<'_>]) {
     let text = document.text();
-    let Ok(edits) = replacements(text, hunks) else { return };
+    let Ok(Placed { edits, already }) = replacements(text, hunks) else { return };
     let (mut removed, mut inserted, mut reached) = (Vec::new(), Vec::new(), 0);
     for (range, new) in &edits {
         assert!(reached <= range.start, "{edits:?}");
@@ -32,7 +32,8 @@ fn check_update(document: &Document, hunks: &[PatchHunk<'_>]) {
         reached = range.end;
     }
     let (mut to_remove, mut to_insert) = (Vec::new(), Vec::new());
-    for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
+    let applied = (1..).zip(hunks).filter(|(number, _)| !already.contains(number));
+    for line in applied.flat_map(|(_, hunk)| &hunk.lines) {
         match line {
             HunkLine::Keep(_) => {}
             HunkLine::Remove(old) => to_remove.push(old.trim()),

@@ -36,6 +36,14 @@ impl<'a> HunkLine<'a> {
             Self::Insert(_) => None,
         }
     }
+
+    /// The line that the file has afterwards, if any.
+    pub fn kept_or_new(self) -> Option<&'a str> {
+        match self {
+            Self::Keep(new) | Self::Insert(new) => Some(new),
+            Self::Remove(_) => None,
+        }
+    }
 }
 
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {

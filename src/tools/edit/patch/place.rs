@@ -11,13 +11,24 @@ const COMPARISONS: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::tri
 /// A byte range of whole lines, and the text that replaces it.
 pub type Replacement = (Range<usize>, String);
 
-/// The hunks' replacements, in order and disjoint. The error names the hunk that does not fit.
-pub fn replacements(text: &str, hunks: &[PatchHunk<'_>]) -> Result<Vec<Replacement>, String> {
-    let (mut cursor, mut all) = (Cursor::new(text), Vec::new());
+#[derive(Default)]
+pub struct Placed {
+    /// In order, and disjoint.
+    pub edits: Vec<Replacement>,
+    /// The numbers of the hunks whose outcome the text has already.
+    pub already: Vec<usize>,
+}
+
+/// The error names the hunk that does not fit.
+pub fn replacements(text: &str, hunks: &[PatchHunk<'_>]) -> Result<Placed, String> {
+    let (mut cursor, mut placed) = (Cursor::new(text), Placed::default());
     for (number, hunk) in (1..).zip(hunks) {
-        all.extend(cursor.place(hunk).map_err(|why| format!("hunk {number} {why}"))?);
+        match cursor.place(hunk).map_err(|why| format!("hunk {number} {why}"))? {
+            Some(edits) => placed.edits.extend(edits),
+            None => placed.already.push(number),
+        }
     }
-    Ok(all)
+    Ok(placed)
 }
 
 struct Cursor<'a> {
@@ -36,18 +47,24 @@ impl<'a> Cursor<'a> {
         Self { text, lines: text.split_terminator('\n').collect(), starts, line: 0, anchor: None }
     }
 
-    fn place(&mut self, hunk: &PatchHunk<'_>) -> Result<Vec<Replacement>, String> {
+    /// `None` if the hunk has been applied already.
+    fn place(&mut self, hunk: &PatchHunk<'_>) -> Result<Option<Vec<Replacement>>, String> {
         // A blank line between hunks looks like context, and is safe to ignore.
         let blanks =
             hunk.lines.iter().rev().take_while(|line| matches!(line, HunkLine::Keep(""))).count();
         let lines = &hunk.lines[..hunk.lines.len() - blanks];
         if lines.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let anchor = self.find_anchor(&hunk.anchors)?;
         let start = self
             .locate(&hunk.lines, anchor, hunk.at_end)
-            .or_else(|_| self.locate(lines, anchor, hunk.at_end))?;
+            .or_else(|_| self.locate(lines, anchor, hunk.at_end));
+        let start = match start {
+            Ok(start) if self.has_additions(lines, start) => return Ok(None),
+            Err(_) if self.has_outcome(lines, anchor) => return Ok(None),
+            start => start?,
+        };
         if start < self.line {
             return Err("lies before the hunk above it. Put hunks in the file's order.".to_owned());
         }
@@ -67,7 +84,38 @@ impl<'a> Cursor<'a> {
                 edits.push((start..self.starts[self.line], new));
             }
         }
-        Ok(edits)
+        Ok(Some(edits))
+    }
+
+    /// Whether a hunk that only adds lines has added them at `start`, where it would match again.
+    fn has_additions(&self, lines: &[HunkLine<'_>], start: usize) -> bool {
+        let is_new = |line: &&HunkLine<'_>| matches!(line, HunkLine::Insert(_));
+        let ahead = lines.iter().take_while(is_new).count();
+        let is_at = |line: usize| self.has_at(line, &outcome(lines));
+        !lines.iter().any(|line| matches!(line, HunkLine::Remove(_)))
+            && adds_words(lines)
+            && (start.checked_sub(ahead).is_some_and(is_at) || ahead == lines.len() && is_at(start))
+    }
+
+    /// Whether the hunk's old lines are gone, and what it would leave plainly stands in their place.
+    fn has_outcome(&self, lines: &[HunkLine<'_>], anchor: Option<usize>) -> bool {
+        let (old, new) = (Vec::from_iter(lines.iter().filter_map(|it| it.old())), outcome(lines));
+        let from = anchor.unwrap_or(self.line);
+        // What is left after a deletion proves it only if it lies on both sides.
+        let mut ends = [lines.first(), lines.last()].into_iter().flatten();
+        let is_enclosed = ends.all(|line| matches!(line, HunkLine::Keep(_)));
+        let is_telling = adds_words(lines) || is_enclosed && new.iter().any(|it| has_words(it));
+        if !is_telling || !self.matches(&old, from).is_empty() {
+            return false;
+        }
+        let likely = nearest::most_similar_range(self.text, &old.join("\n")).unwrap_or_default();
+        let mut found = (from..self.lines.len()).filter(|line| self.has_at(*line, &new));
+        found.any(|at| self.starts[at] < likely.end && likely.start < self.starts[at + new.len()])
+    }
+
+    fn has_at(&self, line: usize, wanted: &[&str]) -> bool {
+        let here = self.lines.get(line..line + wanted.len());
+        here.is_some_and(|here| here.iter().zip(wanted).all(|(a, b)| a.trim_end() == b.trim_end()))
     }
 
     /// The line that the innermost `@@` names, which may be before the cursor.
@@ -123,4 +171,18 @@ impl<'a> Cursor<'a> {
         };
         COMPARISONS.into_iter().map(under).find(|found| !found.is_empty()).unwrap_or_default()
     }
+}
+
+/// The lines that a hunk leaves.
+fn outcome<'a>(lines: &[HunkLine<'a>]) -> Vec<&'a str> {
+    lines.iter().filter_map(|line| line.kept_or_new()).collect()
+}
+
+fn adds_words(lines: &[HunkLine<'_>]) -> bool {
+    lines.iter().any(|line| matches!(line, HunkLine::Insert(new) if has_words(new)))
+}
+
+/// A blank line or a brace could be anywhere, and so shows nothing.
+fn has_words(line: &str) -> bool {
+    line.contains(char::is_alphanumeric)
 }

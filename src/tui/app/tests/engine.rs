@@ -275,7 +275,7 @@ impl FakeEngine {
             4 => Question::Grant { path: a, writable: true, command: b },
             5 => Question::Tool { name: b, arguments: a, concern: some },
             6 => Question::Trust { files: vec![(b, a)], planted: self.texts() },
-            7 => Question::Choice { question: a, options: self.texts(), recommended: 1 },
+            7 => Question::Choice { question: a, options: self.texts(), recommended: Some(1) },
             _ => Question::Check { command: a },
         };
         self.ask(agent, question)

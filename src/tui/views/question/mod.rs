@@ -38,14 +38,15 @@ pub struct Card {
 
 impl Card {
     fn new(ask: PendingQuestion) -> Self {
-        let selected =
-            if let Question::Choice { recommended, .. } = ask.question { recommended } else { 0 };
         let (pager, layout) = Default::default();
         let (selected, field) = match &ask.question {
             Question::Server { options, marked, is_typed, .. } => {
                 (marked.unwrap_or(options.len()), is_typed.then(Editor::default))
             }
-            _ => (selected, None),
+            Question::Choice { options, recommended, .. } => {
+                (recommended.unwrap_or(options.len()), options.is_empty().then(Editor::default))
+            }
+            _ => (0, None),
         };
         Self { ask, is_deferred: false, field, pager, is_too_small: false, selected, layout }
     }
@@ -184,7 +185,10 @@ impl Card {
             (KeyCode::Enter, Question::Server { options, .. }) => {
                 return self.choice_key(key, options.len());
             }
+            // An Enter that was meant for the composer must not reject the question.
+            (KeyCode::Enter, open) if open.is_open() => {}
             (KeyCode::Enter, _) => return Reaction::Answer(Answer::No { reason: text }),
+            (KeyCode::Esc, open) if open.is_open() => return Reaction::Ignored,
             (KeyCode::Esc, _) => self.field = None,
             _ if field.key(key) => {}
             _ => return Reaction::Ignored,

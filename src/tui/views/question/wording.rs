@@ -15,6 +15,7 @@ impl Card {
     pub fn hints(&self) -> Hints {
         let reject = ("n", "reject and say why");
         match &self.ask.question {
+            open if open.is_open() => vec![("enter", "send"), ("esc", "interrupt")],
             _ if self.field.is_some() => vec![("enter", "send"), ("esc", "back")],
             Question::Edit { draft, .. } => {
                 let amend = draft.as_ref().map(|_| ("e", "edit first"));
@@ -117,7 +118,7 @@ impl Card {
             }
             Question::Plan => Vec::new(),
             Question::Choice { question, options, recommended } => {
-                [subject(question), self.option_rows(options, Some(*recommended), columns, theme)]
+                [subject(question), self.option_rows(options, *recommended, columns, theme)]
                     .concat()
             }
             Question::Server { words, options, .. } => {

@@ -1,0 +1,124 @@
+//! Waiting for jobs, and typing into them.
+
+use crate::support::*;
+
+const SHELL: &str = "PS1='ready> ' bash --norc";
+
+fn start(command: &str, how: &str) -> Reply {
+    call("bash", json!({"command": command, how: true}))
+}
+
+fn typing(input: &str) -> Reply {
+    call("job", json!({"id": 1, "input": input, "wait": 60}))
+}
+
+#[test]
+fn a_job_is_waited_for_and_an_end_that_nobody_saw_is_announced_once() {
+    let project = Project::new();
+    let held = |file| format!("until [ -f {file} ]; do sleep 0.01; done; echo over; exit 3");
+    let run = project.run(
+        &[],
+        [
+            start(&held("one"), "background"),
+            start(&held("two"), "background"),
+            call("job", json!({"id": 1, "wait": 0.05})),
+            calls(&[
+                ("bash", json!({"command": "touch one two"})),
+                ("job", json!({"id": 1, "wait": 60})),
+                ("bash", json!({"command": "while pgrep -f 'f tw[o] ]' >/dev/null; do sleep 0.01; done; sleep 0.3"})),
+            ]),
+            call("job", json!({"id": 2})),
+        ],
+    );
+    assert_eq!(run.output(2, true), "[running]");
+    assert_eq!([run.output(4, true), run.output(6, true)], ["over\n[ended: exit 3]"; 2]);
+    let told = project.model.last().texts("user").concat();
+    assert_eq!(told.matches("is over (ended: exit 3). Read its output with job.").count(), 1);
+    assert_has(told, "Job 2 (`until");
+}
+
+#[test]
+fn a_background_job_reads_what_is_typed_until_its_input_ends() {
+    let project = Project::new();
+    let steps = [start("sort", "background"), typing("b\na\n\u{4}"), typing("c\n")];
+    let run = project.run(&[], steps);
+    assert_eq!(run.output(1, true), "a\nb\n[ended: exit 0]");
+    assert_has(run.output(2, false), "Nothing was typed: job 1 is over");
+}
+
+#[test]
+fn a_terminal_is_a_real_one_inside_the_sandbox_and_ends_with_the_session() {
+    let project = Project::new();
+    let run = project.run(
+        &[],
+        [
+            start(SHELL, "terminal"),
+            typing(
+                "tty; stty size; echo $((6 * 7)) > /dev/tty; touch ../escaped; echo made > made\n",
+            ),
+            call("job", json!({"id": 1, "input": "sleep 600\n", "wait": 0.3})),
+            typing("\u{3}"),
+            start("test -t 0 && test -t 1 && seq 3000", "terminal"),
+        ],
+    );
+    assert_eq!(run.output(0, true), "ready> \n[Running as job 1.]");
+    let typed = run.output(1, true);
+    assert!(typed.contains("\n/dev/") && typed.contains("\n50 200\n42\n"), "{typed}");
+    assert_has(run.output(3, true), "ready>\n[running]");
+    assert!(run.output(4, true).ends_with("\n2999\n3000"));
+    assert_eq!(project.has("../escaped"), level() == "none");
+    assert!(run.result()["changed"].as_array().unwrap().contains(&json!("made")));
+    assert_eq!(project.processes(), [0; 0]);
+}
+
+#[test]
+fn rules_and_hooks_judge_what_is_typed() {
+    let project = Project::new();
+    project.configure(
+        r#"commands.deny = ['touch']
+        hooks = [{on = 'before_tool', tools = ['bash'], command = """! grep -q '"command":"mkdir'"""}]"#,
+    );
+    let run = project.run(
+        &[],
+        [
+            start(SHELL, "terminal"),
+            typing("touch made\n"),
+            typing("os.system('touch made')\n"),
+            typing("mkdir made\n"),
+            typing("\u{1b}[A\n"),
+            call("job", json!({"id": 1, "input": "tou", "wait": 0.01})),
+            typing("ch made\n"),
+        ],
+    );
+    [1, 2, 6].iter().for_each(|it| assert_has(run.output(*it, false), "rules deny `touch`"));
+    assert_has(run.output(3, false), "the user's hook");
+    assert_has(run.output(4, false), "no rule can judge it");
+    assert_has(run.output(5, true), "you typed no Enter");
+    assert!(!project.has("made"));
+}
+
+#[test]
+fn approving_a_job_approves_nothing_that_is_typed_into_it() {
+    let project = Project::new();
+    project.configure("commands.allow = ['sh', 'touch']");
+    let steps = [start("sh", "background"), typing("touch made; exit\n")];
+    let terminal = project.open(&["--mode", "ask", "go"], steps);
+    assert_has(terminal.expect("this is typed into job 1, `sh`"), "touch made; exit");
+    assert!(!project.has("made"));
+    terminal.expect("y run");
+    terminal.press("y");
+    terminal.expect("Done.");
+    assert!(project.has("made"));
+}
+
+#[test]
+fn a_rule_that_lets_a_job_out_of_the_sandbox_does_not_cover_its_input() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.configure("commands.outside = ['sh', 'touch']");
+    let run = project.run(&[], [start("sh", "background"), typing("touch made\n")]);
+    assert_has(run.output(1, false), "this job runs outside the sandbox");
+    assert!(!project.has("made"));
+}
