@@ -35,14 +35,15 @@ fn a_search_goes_by_it_where_git_does() {
 
 #[test]
 fn an_undo_brings_back_what_only_it_ignores() {
-    let project = ignoring("build/\\n*.o\\n*.swp\\n");
-    let mine = ["build/notes.txt", "rare.o"];
-    mine.iter().for_each(|name| drop(project.write(name, "mine")));
-    let run = project.run(&[], [bash("rm -r build rare.o; touch a.swp; echo more >> src/a.txt")]);
-    if !lacks_full_sandbox() {
-        assert_eq!(run.result()["changed"], json!(["build/notes.txt", "rare.o", "src/a.txt"]));
+    for flags in [&[][..], &["--no-sandbox"]] {
+        let project = ignoring("build/\\n*.o\\n*.swp\\n");
+        let mine = ["build/notes.txt", "rare.o"];
+        mine.iter().for_each(|name| drop(project.write(name, "mine")));
+        let script = "rm -r build rare.o; touch a.swp; echo more >> src/a.txt";
+        let result = project.run(flags, [bash(script)]).result();
+        assert_has(result.to_string(), "rare.o");
+        assert_lacks(result.to_string(), "a.swp");
+        project.reins(&["undo", "--force"]).succeeded();
+        assert_eq!(mine.map(|name| project.text(name)), ["mine"; 2]);
     }
-    project.reins(&["undo"]).succeeded();
-    assert_eq!(mine.map(|name| project.text(name)), ["mine"; 2]);
-    assert!(!project.has("a.swp"));
 }

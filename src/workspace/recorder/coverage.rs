@@ -94,6 +94,12 @@ impl UndoCoverage {
         if self.is_tracked(&top, path) { Some(tracked) } else { kind }
     }
 
+    /// Snapshots also hold the files that only the global rules ignore, which are no work.
+    pub fn kind_in_snapshot(&mut self, file: &Path) -> WriteKind {
+        let is_users_choice = self.is_ignored_globally(file) && !self.is_ignored(file, false);
+        is_users_choice.then(|| self.kind(file, false)).flatten().unwrap_or(WriteKind::Work)
+    }
+
     /// Call before `path` is created or written, since that can change what is covered.
     pub fn expect_file(&mut self, path: &Path) {
         let Some((rule, folder)) = MarkerKind::at(path).filter(|(_, it)| self.is_covered(it))

@@ -187,6 +187,10 @@ impl Recorder {
         let after = self.list(unstored);
         let mut writes = before.writes(&after, changes, &mut self.state.lock().files);
         writes.retain(|write| !self.only_refreshes_index(&write.change));
+        let mut coverage = self.coverage();
+        for write in writes.iter_mut().filter(|write| write.kind == WriteKind::Work) {
+            write.kind = coverage.kind_in_snapshot(&self.versions.path(&write.change.path));
+        }
         writes
     }
 
