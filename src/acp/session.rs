@@ -232,6 +232,10 @@ impl Session {
             turn.end(Some(Err(problem)));
         } else if self.is_busy || self.turns.is_empty() {
             self.notify([updates::notice(&problem.to_string())]);
+            // A job that fails before its turn has begun journals no end.
+            for turn in &mut self.turns {
+                turn.outcome.get_or_insert(Err(problem.clone()));
+            }
         } else {
             self.end_turns(Some(Err(problem)));
         }

@@ -204,6 +204,8 @@ fn a_servers_prompts_are_commands_and_its_form_is_the_editors() {
     let opened = editor.request("session/new", json!({"cwd": project.root, "mcpServers": []}));
     editor.session = opened["result"]["sessionId"].clone();
     assert_has(editor.agent.line_with("crm:fix_bug"), "<issue> [note]");
+    editor.prompt("/crm:fix_bug");
+    assert_has(editor.response()["error"]["message"].as_str().unwrap(), "needs its issue");
     editor.prompt("go");
     let asked = editor.agent.json_with("elicitation/create");
     assert_has(asked["params"]["message"].as_str().unwrap(), "The MCP server crm asks");

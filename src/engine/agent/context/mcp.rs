@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::mentions::{Delivery, mentions, without_punctuation};
 use crate::engine::services::Approver;
 use crate::extensions::mcp::{McpServer, Requests, ServerOutput, Servers, quote};
+use crate::policy::Masks;
 use crate::protocol::{Activity, Layer, Problem, Record};
 use crate::text;
 use crate::tools::FileContext;
@@ -17,6 +18,7 @@ const MAX_IMAGES: usize = 8;
 
 #[derive(Default)]
 pub struct McpAttachments {
+    masks: Masks,
     text: String,
     images: Vec<(String, Vec<u8>)>,
     warnings: Vec<String>,
@@ -35,7 +37,7 @@ impl McpAttachments {
         message: &str,
         expansion: &str,
     ) -> Self {
-        let mut found = Self::default();
+        let mut found = Self { masks: approver.log().session().masks().clone(), ..Self::default() };
         let fetch = async {
             let command = message.strip_prefix('/').filter(|_| expansion.is_empty());
             let (name, typed) = command
@@ -97,6 +99,8 @@ impl McpAttachments {
         mut output: ServerOutput,
         limit: usize,
     ) {
+        // Half a secret would not be recognised.
+        output.text = self.masks.current().text(&output.text);
         if output.text.len() > limit {
             let [shown, whole] = [limit, output.text.len()].map(|it| text::size(it as u64));
             let note = format!("Only the first {shown} of the {whole} of {name} are attached.");
