@@ -13,8 +13,10 @@ const BINARY_PROBE_BYTES: usize = 8 * 1024;
 /// Guessing is slow, and learns little from more text.
 const MAX_GUESSED_BYTES: usize = 128 * 1024;
 const MAX_CHARACTER_BYTES: usize = 4;
-/// Names that iconv knows, and so git, but the Encoding Standard does not.
-const ALIASES: [(&str, &str); 7] = [
+/// Names that iconv knows, and so git, but that the Encoding Standard lacks or reads otherwise.
+const ALIASES: [(&str, &str); 9] = [
+    ("ascii", "x-user-defined"),
+    ("us-ascii", "x-user-defined"),
     ("cp874", "windows-874"),
     ("cp932", "shift_jis"),
     ("cp936", "gbk"),
@@ -101,12 +103,16 @@ impl Charset {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE
     }
 
+    pub fn is_known(self) -> bool {
+        self.encoding != X_USER_DEFINED
+    }
+
     pub fn is_guessed(self) -> bool {
         self.is_guessed
     }
 
     pub fn name(self) -> String {
-        if self.encoding == X_USER_DEFINED {
+        if !self.is_known() {
             return "an encoding that Reins knows only as ASCII".into();
         }
         format!("{}{}", self.encoding.name(), if self.bom { " with BOM" } else { "" })

@@ -12,6 +12,8 @@ use super::{Repository, nofollow, real};
 use crate::text::{self, Charset};
 
 const MAX_FILE_BYTES: u64 = 500_000;
+/// `ec4rs` recurses on nested braces, and would overflow the stack on a huge pattern.
+const MAX_SECTION_BYTES: usize = 1_024;
 /// Git converts by the first, and its viewers show by the second.
 const ATTRIBUTES: [&str; 2] = ["working-tree-encoding", "encoding"];
 
@@ -58,20 +60,23 @@ fn by_editorconfig(path: &Path) -> Option<Charset> {
     for folder in path.ancestors().skip(1) {
         let (lines, inside) =
             (read(&folder.join(".editorconfig")), path.strip_prefix(folder).ok()?);
+        if lines.lines().any(|it| it.len() > MAX_SECTION_BYTES && it.trim_start().starts_with('['))
+        {
+            continue;
+        }
         let Ok(parser) = ConfigParser::new(lines.as_bytes()) else { continue };
         let is_root = parser.is_root;
         let sections = parser.map_while(Result::ok).filter(|section| section.applies_to(inside));
         let names = sections
             .filter_map(|it| Some(it.props().get_raw_for_key("charset").into_option()?.to_owned()));
-        match names.last() {
-            Some(name) if name.eq_ignore_ascii_case("unset") => break,
-            // Editors save UTF-16 with its mark.
-            Some(name) if Charset::named(&name).is_utf16() => {
-                return Some(Charset::named(&name).with_bom());
-            }
-            Some(name) => return Some(Charset::named(&name)),
-            None if is_root => break,
-            None => {}
+        if let Some(value) = names.last() {
+            // The format has no quotes and no comments after a value, but people write both.
+            let name = value.split([' ', '"', '\'', ';', '#']).find(|word| !word.is_empty())?;
+            // Editors ignore a name that they do not know, and save UTF-16 with its mark.
+            let charset = Some(Charset::named(name)).filter(|it| it.is_known())?;
+            return Some(if charset.is_utf16() { charset.with_bom() } else { charset });
+        } else if is_root {
+            break;
         }
     }
     None

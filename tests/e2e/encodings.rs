@@ -12,7 +12,7 @@ fn saved(encoding: &'static Encoding, text: &str) -> Vec<u8> {
 #[test]
 fn new_words_are_saved_in_the_declared_encoding_or_else_the_guessed_one() {
     let project = Project::new();
-    project.write(".editorconfig", "\u{feff}root = true\r\n[*.{ini,cfg}]\r\ncharset = latin1\r\n");
+    project.write(".editorconfig", "\u{feff}root = true\r\n[*.{ini,cfg}]\r\nindent_size =\r\ncharset = \"latin1\"\r\n");
     project.write("deep/.editorconfig", "[free.ini]\ncharset = unset\n");
     project.write(".gitattributes", "*.jp encoding=cp932\n/ru.ini working-tree-encoding=CP1251\n");
     let files = [
@@ -41,15 +41,17 @@ fn new_words_are_saved_in_the_declared_encoding_or_else_the_guessed_one() {
 fn bytes_that_do_not_decode_or_have_a_twin_are_kept_and_a_missing_character_is_named() {
     let project = Project::new();
     project.write(".gitattributes", "a encoding=Shift_JIS\nb encoding=utf-8\nc encoding=cp437\n");
+    project.write(".editorconfig", format!("[{}a{}]\n", "{a,".repeat(50_000), "}".repeat(50_000)));
     // Shift_JIS has two codes for this sign, and its encoder would choose the other.
     project.write("a", b"\x87\x9a \xff \x90\xdd old\n");
     project.write("b", b"\xe6\xbc\xa2 \xe9 old\n");
     project.write("c", b"\x82 old\n");
     let edits = ["a", "b", "c"].map(|name| edit(name, "old", "値"));
-    let run = project.run(&[], edits.into_iter().chain([edit("a", "設", "한")]));
+    let run = project.run(&[], edits.into_iter().chain([edit("a", "設", "한"), write("d", "é")]));
     assert_eq!(project.bytes("a"), b"\x87\x9a \xff \x90\xdd \x92\x6c\n");
     assert_eq!(project.bytes("b"), b"\xe6\xbc\xa2 \xe9 \xe5\x80\xa4\n");
     assert_eq!(project.bytes("c"), b"\x82 old\n");
+    assert_eq!(project.text("d"), "é");
     assert_has(run.output(2, false), "knows only as ASCII, which has no '値'");
     assert_has(run.output(3, false), "Shift_JIS, which has no '한'");
 }
