@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::noise::{without_noise, without_places};
 use crate::engine::blocking::blocking;
 use crate::engine::services::{Executor, Trial};
 use crate::protocol::{ObjectId, Problem};
@@ -13,7 +14,7 @@ pub fn has_same_tests(now: &Trial, before: &Trial) -> bool {
     if before.ok || before.has_timed_out {
         false
     } else if now.report.failures.is_empty() {
-        without_noise(&now.output).eq(without_noise(&before.output))
+        without_noise(&now.output) == without_noise(&before.output)
     } else {
         now.report.failures.is_subset(&before.report.failures) && failed(now) <= failed(before)
     }
@@ -25,27 +26,25 @@ pub fn is_same(now: &Trial, before: &Trial) -> bool {
 }
 
 /// The lines that say what went wrong. A test may fail for two reasons, as when a worktree lacks a file.
-fn complaints(trial: &Trial) -> HashSet<Vec<&str>> {
-    const STARTS: [&str; 7] =
-        ["E  ", "left:", "right:", "Expected", "Received", "expected:", "actual:"];
-    let is_complaint =
-        |line: &&str| line.contains("Error:") || STARTS.iter().any(|it| line.starts_with(it));
-    trial
-        .output
-        .lines()
-        .map(str::trim)
-        .filter(is_complaint)
-        .map(|line| without_noise(line).collect())
-        .collect()
-}
-
-/// Drops times and addresses, which differ from run to run, and keeps counts.
-fn without_noise(output: &str) -> impl Iterator<Item = &str> {
-    let is_noise = |word: &&str| {
-        word.contains(|c: char| c.is_ascii_digit())
-            && ["0x", ".", "ms"].iter().any(|it| word.contains(it))
+fn complaints(trial: &Trial) -> HashSet<String> {
+    const STARTS: [&str; 10] = [
+        "E  ",
+        "left:",
+        "right:",
+        "Expected",
+        "Received",
+        "expected:",
+        "actual:",
+        "got:",
+        "+ ",
+        "- ",
+    ];
+    let is_complaint = |line: &&str| {
+        line.contains("Error:")
+            || line.contains("_test.go:")
+            || STARTS.iter().any(|it| line.starts_with(it))
     };
-    output.split_whitespace().filter(move |word| !is_noise(word))
+    trial.output.lines().map(str::trim).filter(is_complaint).map(without_places).collect()
 }
 
 /// The checks that have failed during one job, each with the files that it failed on.

@@ -17,6 +17,21 @@ fn a_standing_check_that_failed_before_is_reported_and_not_sent_back() {
 }
 
 #[test]
+fn a_failure_with_another_value_is_the_works_own() {
+    let Some(project) = prices() else { return };
+    project.write("price.py", "def total(n):\n    return n * 2.5\n");
+    project.configure(&format!("checks = ['{PYTEST}']"));
+    project.run(&[], [bash("sed -i s/2.5/2.75/ price.py")]).assert_ends("failed", 3);
+
+    let project = Project::new();
+    project.write("test.sh", "echo \"got $(cat rate) in 0.$$s\"; exit 1\n");
+    project.write("rate", "0.19");
+    project.configure("checks = ['sh test.sh']");
+    assert_unproven(&project.run(&[], [write("notes.md", "x")]), "in the same way before");
+    project.run(&[], [bash("echo 0.07 > rate")]).assert_ends("failed", 3);
+}
+
+#[test]
 fn files_that_the_work_may_change_are_still_part_of_the_work() {
     let Some(project) = prices() else { return };
     project.configure(&format!("checks = ['{PYTEST}']\nmay_change = ['price.py', 'tests']"));

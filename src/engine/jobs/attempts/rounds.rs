@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::batch::Attempts;
 use super::measure;
+use crate::engine::checks::without_noise;
 use crate::engine::gates::verify_user_dir;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::{briefs, launcher, tasks};
@@ -93,7 +94,7 @@ async fn until_checks_pass(
         let changes = exec.tracker().changes_since(start.clone()).await?;
         idle = if changes.is_none_or(|changes| seen.insert(changes)) { 0 } else { idle + 1 };
         same_failures =
-            if without_times(&failures) == without_times(&failure) { same_failures + 1 } else { 1 };
+            if without_noise(&failures) == without_noise(&failure) { same_failures + 1 } else { 1 };
         failure = failures;
         if idle == MAX_IDLE_ROUNDS || same_failures == MAX_SAME_FAILURES {
             return Ok(Verdict::failed(format!(
@@ -179,10 +180,4 @@ fn note_lesson(log: &AgentLog, round: u32, loser: &AttemptResult) -> Result<Stri
 fn out_of_rounds(exec: &Executor) -> Halt {
     let rounds = text::count(exec.setup().max_rounds as usize, "round");
     Halt::Limit(format!("stopped after {rounds}; --max-rounds raises the limit"))
-}
-
-/// Drops times, which differ from run to run, and keeps counts of failures, which show progress.
-fn without_times(output: &str) -> Vec<&str> {
-    let is_time = |word: &&str| word.contains('.') && word.contains(|c: char| c.is_ascii_digit());
-    output.split_whitespace().filter(|word| !is_time(word)).collect()
 }
