@@ -94,7 +94,7 @@ fn a_plans_checks_are_commands_and_need_permission_too() {
     }
     let mut project = Project::new();
     project.kernel = Kernel::Bare;
-    let run = project.run(&[], [plan("touch ran")]);
+    let run = project.run(&[], [plan("touch ran"), write("greeting.txt", "Hello")]);
     run.assert_ends("unverified", 6);
     assert_has(run.events("plan")[0]["warnings"].to_string(), "--no-sandbox");
     assert!(!project.has("ran"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::check_list::CheckList;
-use super::subject::has_changed_files;
+use super::subject::{has_changed_files, is_asked_to_work};
 use super::verdict::{self, describe_failures, own_failures};
 use crate::engine::agent::Submission;
 use crate::engine::checks::{CheckRun, CheckRunner, Checked, Trials};
@@ -43,9 +43,9 @@ impl Gate for TurnChecks {
             return Ok(Ruling::Pass);
         }
         let checked = checks.run(&mut self.runner).await?;
-        // A user who only asks a question about unfinished work has not asked for repairs.
+
         let is_required = log.session().state(|state| !state.required_checks.is_empty());
-        let wants_repair = !exec.setup().attended || work.has_acted || has_new_plan || is_required;
+        let wants_repair = is_required || is_asked_to_work(exec, work, self.began_after);
         if !wants_repair && !checked.has_passed() {
             return Ok(Ruling::Final(verdict::of(&checked, &checks)));
         }

@@ -23,7 +23,7 @@ pub use experiments::Experiments;
 pub use lint::Lint;
 pub use merge::Merge;
 pub use mode::{NoChecksInPlanMode, ReadOnly, WaitForWorkingMode};
-pub use no_work::NoWork;
+pub use no_work::{NoWork, NoWorkInTurn};
 pub use review::{Opinion, Review, Reviewer, readable_diffs, review_brief};
 pub use scope::{Scope, changed_in_worktree, classify_changes};
 pub use stop_hook::StopHook;

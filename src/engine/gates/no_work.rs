@@ -2,13 +2,15 @@
 
 use async_trait::async_trait;
 
+use super::subject::is_asked_to_work;
+use super::verdict::is_lone_task_untouched;
 use crate::engine::agent::Submission;
 use crate::engine::halt::Halt;
 use crate::engine::services::Executor;
 use crate::engine::state::TaskStatus;
 use crate::engine::task::{Evidence, Gate, Rejection, RejectionKind, Ruling, Verdict};
 use crate::plan::{Pattern, Task};
-use crate::protocol::Status;
+use crate::protocol::{EntryId, Status};
 use crate::text;
 use crate::tools::AskUser;
 
@@ -93,5 +95,37 @@ impl NoWork {
                 Ruling::Reject(Rejection::new(RejectionKind::Objection, NO_WORK, advice))
             }
         })
+    }
+}
+
+/// The same for a plan of one task, which the main agent does itself.
+pub struct NoWorkInTurn {
+    exec: Executor,
+    /// The last entry before this turn, and how many ignored files agents had written by then.
+    start: (EntryId, usize),
+    has_objected: bool,
+}
+
+impl NoWorkInTurn {
+    pub fn new(exec: &Executor) -> Self {
+        let start = exec.log().session().state(|state| (state.last, state.history.ignored_writes));
+        Self { exec: exec.clone(), start, has_objected: false }
+    }
+}
+
+#[async_trait]
+impl Gate for NoWorkInTurn {
+    async fn judge(&mut self, work: &Submission, _: &mut Evidence) -> Result<Ruling, Halt> {
+        let (exec, (began_after, ignored_writes)) = (&self.exec, self.start);
+        if !is_asked_to_work(exec, work, began_after) || !is_lone_task_untouched(exec).await? {
+            return Ok(Ruling::Pass);
+        } else if !std::mem::replace(&mut self.has_objected, true) {
+            return Ok(Ruling::Reject(Rejection::new(RejectionKind::Flaw, NO_WORK, ADVICE)));
+        }
+        // The task's files may be ignored ones, which no snapshot shows.
+        let may_have_worked =
+            exec.log().session().state(|it| it.history.ignored_writes > ignored_writes);
+        let failed = Verdict::failed("the task changed none of its files");
+        Ok(if may_have_worked { Ruling::Pass } else { Ruling::Final(failed) })
     }
 }

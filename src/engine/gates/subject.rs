@@ -1,10 +1,10 @@
 //! What is being judged: whether files have changed, for which task, and since when.
 
 use crate::engine::agent::Submission;
-use crate::engine::services::{Mark, Tracker};
+use crate::engine::services::{Executor, Mark, Tracker};
 use crate::engine::task::Evidence;
 use crate::plan::Task;
-use crate::protocol::{Problem, Status};
+use crate::protocol::{EntryId, Problem, Status};
 
 /// Whether the main agent's unsettled work has changed any file. True if that is unknown.
 pub async fn has_changed_files(tracker: &Tracker, work: &Submission) -> Result<bool, Problem> {
@@ -33,4 +33,10 @@ pub async fn task_and_origin(
 /// Whether the worker was stopped for looping, and no check shows that its work is done anyway.
 pub fn is_cut_short(work: &Submission, evidence: &Evidence) -> bool {
     work.is_looping && evidence.verdict.as_ref().is_none_or(|it| it.status != Status::Verified)
+}
+
+/// False if the user has only asked a question about unfinished work, in the turn after `began_after`.
+pub(super) fn is_asked_to_work(exec: &Executor, work: &Submission, began_after: EntryId) -> bool {
+    let has_new_plan = exec.log().state(|state| state.plan.approved_at() > Some(began_after));
+    !exec.setup().attended || work.has_acted || has_new_plan
 }

@@ -81,7 +81,7 @@ pub async fn verify_user_dir(exec: &Executor, trials: &Arc<Trials>) -> Result<Ve
 }
 
 /// Whether the main agent has a plan of one task that lists files, and has changed nothing for it.
-async fn is_lone_task_untouched(exec: &Executor) -> Result<bool, Halt> {
+pub(super) async fn is_lone_task_untouched(exec: &Executor) -> Result<bool, Halt> {
     let (task, approval) =
         exec.log().state(|state| (state.plan.lone_task(), state.plan.approved_at()));
     let start = approval.filter(|_| task.is_some_and(|task| !task.files.is_empty()));

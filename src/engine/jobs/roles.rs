@@ -7,8 +7,8 @@ use super::briefs;
 use crate::engine::agent::Workload;
 use crate::engine::checks::Trials;
 use crate::engine::gates::{
-    AllOf, Experiments, Lint, Merge, NoChecksInPlanMode, NoWork, ReadOnly, Review, Reviewer, Scope,
-    StopHook, TaskChecks, TurnChecks, WaitForWorkingMode, users_checks,
+    AllOf, Experiments, Lint, Merge, NoChecksInPlanMode, NoWork, NoWorkInTurn, ReadOnly, Review,
+    Reviewer, Scope, StopHook, TaskChecks, TurnChecks, WaitForWorkingMode, users_checks,
 };
 use crate::engine::services::{Approver, Executor, MergeTarget, Worktrees};
 use crate::engine::state::TaskTable;
@@ -87,6 +87,7 @@ fn turn_gates(GateParts { exec, worktrees, trials, reviewer, .. }: GateParts) ->
         .then(NoChecksInPlanMode(exec.approver().clone()))
         .then(Lint::new(exec, worktrees))
         .then(TurnChecks::new(exec, trials))
+        .then(NoWorkInTurn::new(exec))
         .then(Experiments::new(exec, trials))
         .then(Review::new(exec.tracker(), reviewer))
 }

@@ -131,7 +131,7 @@ fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
     project.write("notes", "a long detour");
     let terminal = project.open(
         &["--mode", "plan", "--pin", "Use tabs.", "Protect the links"],
-        [read("notes"), propose(&plan)],
+        [read("notes"), propose(&plan), write("src/link.rs", "")],
     );
     terminal.expect("y approve");
     terminal.press(" ");
@@ -140,9 +140,9 @@ fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
     terminal.press("x");
     terminal.expect("Dropped: form");
     terminal.press("f");
-    assert_has(terminal.expect("○ unchanged"), "The work starts in a fresh context.");
+    assert_has(terminal.expect("✓ verified"), "The work starts in a fresh context.");
 
-    let request = project.model.last();
+    let request = &project.model.requests()[2];
     assert_eq!(request.messages().len(), 2);
     let context = request.last("user");
     [
