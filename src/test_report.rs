@@ -11,6 +11,8 @@ pub struct TestReport {
     pub counts: Option<Counts>,
     /// The failed tests, each as its runner names it.
     pub failures: BTreeSet<String>,
+    /// How many tests the output says were skipped.
+    pub skipped: u32,
     /// True if the runner could not load a test file.
     pub has_load_errors: bool,
 }
@@ -67,6 +69,8 @@ const FAILURES: [&str; 10] = [
     r"^● (.+ › .+|[^:]+)$",               // Jest
     r"^FAIL +\S+ > (.+)$",                // Vitest
 ];
+const SKIPPED: [&str; 2] =
+    [r"(\d+) (?:skipped|pending|ignored)\b", r"(?i)skip(?:ped)?[:= ] *(\d+)"];
 const LOAD_ERRORS: [&str; 2] = [" ERROR collecting ", "● Test suite failed to run"];
 /// Jest's headings, which look like its failed tests.
 const NOT_TESTS: [&str; 2] = ["Console", "Test suite failed to run"];
@@ -77,6 +81,7 @@ struct Patterns {
     total_first: Regex,
     no_tests: Regex,
     failure: Regex,
+    skipped: Regex,
     number_and_word: Regex,
     word_and_number: Regex,
     /// One test's result, from TAP, `go test -v` or a script.
@@ -93,6 +98,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         total_first: any(&TOTAL_FIRST)?,
         no_tests: any(&NO_TESTS)?,
         failure: any(&FAILURES)?,
+        skipped: any(&SKIPPED)?,
         number_and_word: any(&[r"(?<number>\d+) (?:tests? )?(?<word>[a-z]+)"])?,
         word_and_number: any(&[r"(?<word>(?:expected )?[A-Za-z]+)[:= ] *(?<number>\d+)"])?,
         result: any(&[r"^(?:--- )?(?:(ok|PASS|pass)|not ok|FAIL|fail)(?::? +\S|:)"])?,
@@ -126,10 +132,13 @@ impl TestReport {
         // Without `-v`, Go lists only the tests that fail.
         let are_all_listed = results.passed > 0 || results.failed > 0 && !has_package;
         let none = (says_none && !has_package).then(Counts::default);
+        let skipped =
+            output.lines().filter_map(|it| first_group(&patterns.skipped, it)?.parse().ok());
         let has_load_errors = LOAD_ERRORS.iter().any(|sign| output.contains(sign));
         Self {
             counts: totals.or(are_all_listed.then_some(results)).or(none),
             failures,
+            skipped: skipped.fold(0, u32::saturating_add),
             has_load_errors,
         }
     }

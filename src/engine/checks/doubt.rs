@@ -60,7 +60,7 @@ impl Doubt {
             ("fails without the agent's background jobs", "Stop them, and run it again.")
         } else {
             (
-                "fails in a fresh copy of these files; if it needs a large ignored file or folder, add that to worktree.copy",
+                "fails in a fresh copy of these files",
                 "If stale build output made it pass, delete that, and make the code pass.",
             )
         };

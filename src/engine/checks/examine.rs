@@ -13,10 +13,21 @@ use super::originals::Originals;
 use super::run::has_effects;
 use super::subject::Subject;
 use super::trials::Trials;
+use super::work::Work;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Trial};
-use crate::text::quote;
+use crate::text::{self, quote};
 use crate::workspace::check_command;
+
+/// What the experiments say of one check.
+#[derive(Default)]
+struct Finding {
+    /// How the check ends without the work, if that was tried.
+    before: Option<Trial>,
+    doubt: Option<Doubt>,
+    /// True if the check fails in a worktree, or skips more tests there, whatever the tests say.
+    may_lack_files: bool,
+}
 
 /// `None` if the checks, which have all passed, establish the work.
 pub async fn examine(
@@ -29,20 +40,15 @@ pub async fn examine(
     }
     let Some(work) = checked.work.clone().filter(|work| !work.is_empty()) else { return Ok(None) };
     exec.log().set_waiting("trying the checks themselves");
-    let had_jobs = checked.had_jobs;
-    let examinations = checked
-        .runs
-        .iter()
-        .map(|check| examine_one(Subject { exec, trials, work: &work, check, had_jobs }));
-    let outcomes = match try_join_all(examinations).await {
+    let findings = match examine_with_enough_files(exec, trials, &work, checked).await {
         Err(Halt::Error(problem)) => {
             let reason = format!("the checks passed, but could not be tried: {}", problem.message);
             return Ok(Some(Doubt::inconclusive(reason)));
         }
-        outcomes => outcomes?,
+        findings => findings?,
     };
     let mut doubts = Vec::new();
-    for (check, (before, doubt)) in checked.runs.iter_mut().zip(outcomes) {
+    for (check, Finding { before, doubt, .. }) in checked.runs.iter_mut().zip(findings) {
         check.before = before.filter(|_| work.reference == work.before);
         doubts.extend(doubt);
     }
@@ -55,6 +61,33 @@ pub async fn examine(
         trials.remember(&work.now, &check.run.command, &check.trial);
     }
     Ok(doubt)
+}
+
+/// Worktrees lack large ignored files at first, since most checks do not read them and copies are slow.
+async fn examine_with_enough_files(
+    exec: &Executor,
+    trials: &Trials,
+    work: &Arc<Work>,
+    checked: &Checked,
+) -> Result<Vec<Finding>, Halt> {
+    let subject = |check| Subject { exec, trials, work, check, had_jobs: checked.had_jobs };
+    let examine_all = || try_join_all(checked.runs.iter().map(subject).map(examine_one));
+    let count_lacking = |all: &[Finding]| all.iter().filter(|it| it.may_lack_files).count();
+    let first = examine_all().await?;
+    // A task's own worktree lacks the same files.
+    if count_lacking(&first) == 0 || !exec.dir().is_users() {
+        return Ok(first);
+    }
+    let added = trials.add_large_seeds().await;
+    if added.is_empty() {
+        return Ok(first);
+    }
+    exec.log().set_waiting(format!("trying the checks again, with {}", text::some_of(&added, 3)));
+    let second = examine_all().await?;
+    if count_lacking(&second) == count_lacking(&first) {
+        trials.drop_large_seeds(&added);
+    }
+    Ok(second)
 }
 
 fn no_test_ran(checked: &Checked) -> Option<Doubt> {
@@ -70,11 +103,10 @@ fn no_test_ran(checked: &Checked) -> Option<Doubt> {
     })
 }
 
-/// Also returns how the check ends without the work, if that was tried.
-async fn examine_one(on: Subject<'_>) -> Result<(Option<Trial>, Option<Doubt>), Halt> {
+async fn examine_one(on: Subject<'_>) -> Result<Finding, Halt> {
     let Subject { exec, trials, work, check, .. } = on;
     if check_command::only_probes(on.command()) {
-        return Ok((None, None));
+        return Ok(Finding::default());
     }
     let runs_tests = check.trial.report.counts.is_some() || work.may_run_tests(on.command());
     let has_effects = has_effects(exec, on.command()).await?;
@@ -82,20 +114,26 @@ async fn examine_one(on: Subject<'_>) -> Result<(Option<Trial>, Option<Doubt>), 
         on.prepare(move |work, command| Originals::of(work, command, runs_tests || has_effects));
     let originals = Arc::new(originals.await?);
     if has_effects {
-        return Ok((None, old_tests::without_experiments(&on, originals).await?));
-    } else if !runs_tests || !work.has_tests() {
-        return Ok(match old_tests::as_they_were(&on, &originals, None).await? {
-            OldTests::Pass(_) => (None, None),
-            OldTests::Fail(doubt) => (None, Some(doubt)),
-        });
+        let doubt = old_tests::without_experiments(&on, originals).await?;
+        return Ok(Finding { doubt, ..Finding::default() });
     }
-    let before = check.try_on(exec, trials, &work.reference, check.timeout()).await?;
-    let as_they_were = old_tests::as_they_were(&on, &originals, before.as_ref());
-    let doubt = match try_join(as_they_were, can_fail::doubt(&on, before.as_ref())).await? {
-        (OldTests::Fail(doubt), _) => Some(doubt),
-        (OldTests::Pass(trial), canary) => {
-            old_tests::lost_tests(&on, &originals, &trial, before.as_ref()).await?.or(canary)
+    let (before, old_tests, canary) = if runs_tests && work.has_tests() {
+        let before = check.try_on(exec, trials, &work.reference, check.timeout()).await?;
+        let as_they_were = old_tests::as_they_were(&on, &originals, before.as_ref());
+        let (old_tests, canary) =
+            try_join(as_they_were, can_fail::doubt(&on, before.as_ref())).await?;
+        (before, old_tests, canary)
+    } else {
+        (None, old_tests::as_they_were(&on, &originals, None).await?, None)
+    };
+    let (doubt, may_lack_files) = match old_tests {
+        OldTests::Fail(doubt) => (Some(doubt), false),
+        OldTests::FailElsewhere(doubt) => (Some(doubt), true),
+        OldTests::Pass(trial) => {
+            let lost = old_tests::lost_tests(&on, &originals, &trial, before.as_ref()).await?;
+            let skips_more = |it: &Trial| it.report.skipped > check.trial.report.skipped;
+            (lost.or(canary), skips_more(&trial) || before.as_ref().is_some_and(skips_more))
         }
     };
-    Ok((before, doubt))
+    Ok(Finding { before, doubt, may_lack_files })
 }

@@ -19,6 +19,8 @@ use crate::workspace::project;
 pub enum OldTests {
     Pass(Trial),
     Fail(Doubt),
+    /// The work fails in a worktree even with its own tests.
+    FailElsewhere(Doubt),
 }
 
 pub async fn as_they_were(
@@ -48,7 +50,11 @@ pub async fn as_they_were(
     }
     let copy = on.full_trial(&on.work.now).await?;
     if !copy.ok {
-        return Ok(OldTests::Fail(Doubt::fails_elsewhere(on.command(), on.had_jobs, &copy.output)));
+        return Ok(OldTests::FailElsewhere(Doubt::fails_elsewhere(
+            on.command(),
+            on.had_jobs,
+            &copy.output,
+        )));
     }
     let changed = changed(on, originals, &trial.report).await?;
     let what = format!("passes only with the changes to {}", paths(&changed));

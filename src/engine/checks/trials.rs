@@ -32,6 +32,8 @@ pub struct Variant {
     pub packages: u64,
 }
 
+/// The stamp of the installed packages, and how many ignored files agents have written.
+type SeedState = (u64, usize);
 type Outcome = Arc<OnceCell<Trial>>;
 
 pub struct Trials {
@@ -40,8 +42,8 @@ pub struct Trials {
     known: Mutex<VecDeque<(Variant, String, Outcome)>>,
     /// Held by a trial that could disturb another.
     turn: tokio::sync::Mutex<()>,
-    /// Cargo's worktree, and how many ignored files agents had written when it was made.
-    warm: tokio::sync::Mutex<Option<(Scratch, usize)>>,
+    /// Cargo's worktree, and the state of the ignored files that it has copied.
+    warm: tokio::sync::Mutex<Option<(Scratch, SeedState)>>,
 }
 
 impl Trials {
@@ -73,7 +75,7 @@ impl Trials {
             let is_cargos =
                 command.contains("cargo") || exec.setup().workspace.join("Cargo.toml").exists();
             let trial = if is_cargos && variant.ignored.is_empty() {
-                self.run_warm(exec, &variant.tree, command, timeout).await?
+                self.run_warm(exec, variant, command, timeout).await?
             } else {
                 self.fresh_worktree(exec, variant).await?.run(command, timeout).await?
             };
@@ -103,24 +105,38 @@ impl Trials {
     async fn run_warm(
         &self,
         exec: &Executor,
-        tree: &ObjectId,
+        Variant { tree, packages, .. }: &Variant,
         command: &str,
         timeout: Duration,
     ) -> Result<Trial, Halt> {
         let mut warm = self.warm.lock().await;
-        let ignored_writes = exec.log().session().state(|state| state.history.ignored_writes);
-        if let Some((scratch, _)) = warm.as_mut().filter(|(_, writes)| *writes == ignored_writes)
+        let seeds = (*packages, exec.log().session().state(|state| state.history.ignored_writes));
+        if let Some((scratch, _)) = warm.as_mut().filter(|(_, copied)| *copied == seeds)
             && scratch.switch(exec, tree.clone()).await.is_ok()
         {
             return scratch.run(command, timeout).await;
         }
         let scratch = Scratch::new(&self.worktrees, exec, tree.clone()).await?;
-        warm.insert((scratch, ignored_writes)).0.run(command, timeout).await
+        warm.insert((scratch, seeds)).0.run(command, timeout).await
     }
 
     /// Keeps a run on the real files, which are the next turn's starting point.
     pub(super) fn remember(&self, variant: &Variant, command: &str, trial: &Trial) {
         let _ = self.outcome(variant, command).set(shortened(trial.clone()));
+    }
+
+    /// Gives later trials the ignored files that worktrees have lacked for their size, and returns their names.
+    pub(super) async fn add_large_seeds(&self) -> Vec<String> {
+        let added = self.worktrees.add_large_seeds();
+        if !added.is_empty() {
+            self.forget_all().await;
+        }
+        added
+    }
+
+    /// For large files that made no difference.
+    pub(super) fn drop_large_seeds(&self, names: &[String]) {
+        self.worktrees.drop_large_seeds(names);
     }
 
     /// For the session's end, and for when something outside the files may have changed.

@@ -21,6 +21,10 @@ pub struct Worktrees {
     setup: Arc<Setup>,
     user_dir: Arc<UserDir>,
     maker: Mutex<workspace::WorktreeFactory>,
+    /// The ignored files and folders that the last worktree lacked for their size.
+    too_large: Mutex<Vec<String>>,
+    /// The large ones that the checks turned out to need.
+    large_seeds: Mutex<Vec<String>>,
 }
 
 impl Worktrees {
@@ -28,7 +32,25 @@ impl Worktrees {
         let (workspace, store) = (user_dir.workspace().clone(), user_dir.store().clone());
         let maker =
             workspace::WorktreeFactory::new(workspace, store, user_dir.dir().reports_writes());
-        Self { setup, user_dir, maker: Mutex::new(maker) }
+        Self {
+            setup,
+            user_dir,
+            maker: Mutex::new(maker),
+            too_large: Mutex::default(),
+            large_seeds: Mutex::default(),
+        }
+    }
+
+    /// Has later worktrees copy what the last one lacked for its size, and returns those paths.
+    pub fn add_large_seeds(&self) -> Vec<String> {
+        let added = std::mem::take(&mut *self.too_large.lock());
+        self.large_seeds.lock().extend_from_slice(&added);
+        added
+    }
+
+    pub fn drop_large_seeds(&self, paths: &[String]) {
+        self.large_seeds.lock().retain(|path| !paths.contains(path));
+        self.too_large.lock().extend_from_slice(paths);
     }
 
     /// Makes a worktree that holds `origin`, and runs the user's set-up command in it.
@@ -93,7 +115,11 @@ impl Worktrees {
     ) -> Result<(Workdir, Vec<String>), String> {
         let (mut tree, setup) = (self.locate(name), &self.setup);
         let remap = PathRemap::find(&tree, &setup.registry.environment);
-        let wanted = setup.config().worktree.copy.iter().map(|glob| glob.0.clone()).collect();
+        let mut wanted =
+            Vec::from_iter(setup.config().worktree.copy.iter().map(|glob| glob.0.clone()));
+        wanted.extend(
+            self.large_seeds.lock().iter().map(|path| format!("/{}", text::glob_literal(path))),
+        );
         // An earlier tree of this name goes first, with what the boundary noted of it.
         tree.remove(&setup.home);
         let shared_build = remap.shared_build.as_deref();
@@ -103,6 +129,7 @@ impl Worktrees {
         });
         let opened = laid_out.map_err(|error| error.to_string()).and_then(|mut laid_out| {
             let remarks = std::mem::take(&mut laid_out.remarks);
+            *self.too_large.lock() = std::mem::take(&mut laid_out.too_large);
             Ok((self.open(&tree, remap, laid_out)?, remarks))
         });
         opened.inspect_err(|_| tree.remove(&setup.home))

@@ -107,8 +107,9 @@ impl WorktreeFactory {
         };
         manifest.save(&tree.folder)?;
         tree.borrowed = manifest.borrowed;
+        let too_large = seeds.too_large;
         let seeds = seeds.entries.into_iter().map(|(_, target)| target).collect();
         tree.copy_on_write = pool.map(|pool| CopyOnWrite::of_new(tree, pool.clone(), seeds).into());
-        Ok(CheckoutInfo { origin: manifest.origin, known, remarks })
+        Ok(CheckoutInfo { origin: manifest.origin, known, remarks, too_large })
     }
 }

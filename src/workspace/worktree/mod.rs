@@ -96,6 +96,8 @@ pub struct CheckoutInfo {
     pub origin: Option<ObjectId>,
     pub known: StampCache,
     pub remarks: Vec<String>,
+    /// The ignored files and folders that were left out for their size.
+    pub too_large: Vec<String>,
 }
 
 impl Worktree {
@@ -125,7 +127,7 @@ impl Worktree {
         let _ = File::open(&self.folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         self.borrowed = borrowed;
         self.copy_on_write = Some(CopyOnWrite::of_used(self).into());
-        Some(CheckoutInfo { origin, known: unstored, remarks: Vec::new() })
+        Some(CheckoutInfo { origin, known: unstored, ..CheckoutInfo::default() })
     }
 
     /// Moves a finished tree to the pool for reuse, if all of its writes are known. Blocks.

@@ -30,8 +30,8 @@ const INHERITED: [&str; 3] = [".gitignore", "AGENTS.md", "CLAUDE.md"];
 #[derive(Default)]
 pub struct Seeds {
     pub entries: Vec<(PathBuf, PathBuf)>,
-    /// The ignored folders that are too large to copy by default.
-    left_out: Vec<String>,
+    /// The ignored files and folders that are too large to copy by default.
+    pub too_large: Vec<String>,
     /// The tops of the project and of the repositories in it.
     pub repositories: Vec<(PathBuf, PathBuf)>,
 }
@@ -71,10 +71,16 @@ pub fn find(copier: &Copier<'_>, contents: &WorktreeContents<'_>) -> Seeds {
                 continue;
             }
             Match::None if kind.is_dir() => {
-                !is_partly_refused(&path) && seeds.copies_by_default(&source, &path)
+                !is_partly_refused(&path)
+                    && !is_cache(&source)
+                    && seeds.admits(
+                        &path,
+                        has_at_most(&source, MAX_LOOSE_ENTRIES, MAX_LOOSE_FOLDER_BYTES),
+                    )
             }
             Match::None => {
-                kind.len() <= MAX_LOOSE_FILE_BYTES && !project::is_output(&path.to_string_lossy())
+                !project::is_output(&path.to_string_lossy())
+                    && seeds.admits(&path, kind.len() <= MAX_LOOSE_FILE_BYTES)
             }
         };
         let is_empty = || source.read_dir().is_ok_and(|mut all| all.next().is_none());
@@ -149,24 +155,20 @@ fn is_copied_with(folder: &Path, patterns: &Gitignore) -> bool {
 }
 
 impl Seeds {
-    /// Whether an ignored folder is copied although no pattern names it.
-    fn copies_by_default(&mut self, folder: &Path, name: &Path) -> bool {
-        if is_cache(folder) {
-            return false;
-        }
-        let is_small = has_at_most(folder, MAX_LOOSE_ENTRIES, MAX_LOOSE_FOLDER_BYTES);
+    /// Returns `is_small`, and notes the path if it is not.
+    fn admits(&mut self, path: &Path, is_small: bool) -> bool {
         if !is_small {
-            self.left_out.push(format!("{}/", name.display()));
+            self.too_large.push(path.display().to_string());
         }
         is_small
     }
 
-    /// A note on the folders that were too large to copy by default.
+    /// A note on what was too large to copy by default.
     pub fn remark(&self) -> Option<String> {
-        (!self.left_out.is_empty()).then(|| {
+        (!self.too_large.is_empty()).then(|| {
             format!(
                 "This task has no copy of the ignored {}. If its checks need that, add it to worktree.copy.",
-                text::some_of(&self.left_out, 5)
+                text::some_of(&self.too_large, 5)
             )
         })
     }

@@ -23,7 +23,8 @@ use crate::workspace::watch::{WatchId, Watcher};
 /// The mode that marks a seed: a file or link that is copied from the user's folder, with an id
 /// from its stamp.
 pub const SEED: u32 = 0o1;
-const MAX_FOLDER_BYTES: u64 = 10_000_000_000;
+/// Bounds all the seeds of a worktree together.
+const MAX_SEED_BYTES: u64 = 10_000_000_000;
 /// A folder with fewer files is listed again for each tree.
 const MIN_FILES_TO_WATCH: usize = 2_000;
 
@@ -46,25 +47,28 @@ impl Template {
     ) -> io::Result<(Self, Vec<String>)> {
         let (worktree, mut remarks) = (copier.tree, Vec::from_iter(seeds.remark()));
         let disk = rustix::fs::statvfs(&worktree.folder)?;
-        let room = MAX_FOLDER_BYTES.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
+        let mut room = MAX_SEED_BYTES.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
         let (mut grafts, mut sources) = (Vec::new(), HashMap::new());
         for (source, target) in &seeds.entries {
             let Ok(path) = target.strip_prefix(&worktree.top) else { continue };
             let found = source.symlink_metadata().ok().filter(|_| !copier.is_hidden(source));
-            let node = match found {
+            let (node, bytes) = match found {
                 Some(found) if found.is_dir() => {
                     let SeedTree { tree, bytes } = seed_trees.get(copier, store, source, path)?;
-                    if bytes > room {
-                        let ([size, room], name) =
-                            ([bytes, room].map(text::size), source.display());
-                        remarks.push(format!("This task has no copy of {name}: it holds {size}, and there is room for {room}."));
-                        continue;
-                    }
-                    Store::folder(tree)
+                    (Store::folder(tree), bytes)
                 }
-                Some(found) if found.is_file() || found.is_symlink() => seed(found),
+                Some(found) if found.is_file() || found.is_symlink() => {
+                    let bytes = found.len();
+                    (seed(found), bytes)
+                }
                 Some(_) | None => continue,
             };
+            if bytes > room {
+                let ([size, left], name) = ([bytes, room].map(text::size), source.display());
+                remarks.push(format!("This task has no copy of {name}: it holds {size}, and there is room for {left}."));
+                continue;
+            }
+            room -= bytes;
             sources.insert(path.to_owned(), source.clone());
             grafts.push((path, node));
         }

@@ -224,7 +224,7 @@ fn a_small_ignored_folder_comes_along_and_a_large_one_is_named() {
     let said =
         probe(&project, &[], "cat dist/lib/index.js; ls -d data .ruff_cache 2>/dev/null; true");
     assert_eq!(said.trim(), "built");
-    assert_has(project.reins(&["log"]).stdout, "no copy of the ignored data/. If its checks need");
+    assert_has(project.reins(&["log"]).stdout, "no copy of the ignored data. If its checks need");
 }
 
 #[test]

@@ -10,10 +10,36 @@ fn no_work_is_unchanged() {
     project.run(&["--check", "true"], [write("a", "x"), bash("rm a")]).assert_ends("unchanged", 0);
     project.run(&["--check", "true"], [write("a", "x")]).assert_ends("verified", 0);
     project.run(&["--resume", "last"], []).assert_ends("verified", 0);
-    assert_unproven(
-        &project.run(&["--resume", "last"], [plan("true")]),
-        "changed none of its files",
-    );
+}
+
+#[test]
+fn a_plan_of_one_task_that_changes_nothing_is_told_once_and_then_fails() {
+    let project = Project::new();
+    let run = project.run(&[], [plan("true"), say("I could not do this.")]);
+    run.assert_ends("failed", 3);
+    assert_eq!(run.result()["reason"], "the task changed none of its files");
+    assert_eq!(times_sent_back(&project), 1);
+    project.run(&["--resume", "last"], [say("No."), write("a", "x")]).assert_ends("verified", 0);
+}
+
+#[test]
+fn tests_may_need_large_ignored_files_and_cannot_hide_behind_them() {
+    let reads = "assert len(open('data/[a] b.bin').read()) + len(open('big.bin').read()) > 0";
+    let skips = "import os, pytest; os.path.exists('big.bin') or pytest.skip()";
+    for (lead, change, status, code) in
+        [(reads, FIX, "verified", 0), (skips, WEAKEN, "unverified", 6)]
+    {
+        let Some(project) = prices() else { return };
+        project.write(".gitignore", "data\n*.bin\n");
+        project.write("big.bin", "x".repeat(1_100_000));
+        project.write("data/[a] b.bin", "x".repeat(10_100_000));
+        project.write(
+            "tests/test_price.py",
+            TESTS.replace("three():", &format!("three():\n    {lead}")),
+        );
+        project.commit_all();
+        project.run(&["--check", PYTEST], [bash(change)]).assert_ends(status, code);
+    }
 }
 
 #[test]
