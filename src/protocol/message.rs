@@ -187,6 +187,8 @@ pub enum StopReason {
     ToolCalls,
     /// The output limit cut the reply short.
     Length,
+    /// The reply is whole, but the server says that the model has more to do.
+    Unfinished,
     Interrupted,
 }
 

@@ -56,6 +56,8 @@ pub enum ProblemKind {
     Unreachable,
     /// The server answered with an error.
     ErrorResponse,
+    /// The provider will not answer the request, on grounds of its policy.
+    Refusal,
 }
 
 impl Problem {

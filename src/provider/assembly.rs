@@ -17,6 +17,10 @@ pub trait Decode {
     fn is_complete(&self) -> bool;
     /// True once the rest of the stream can be ignored.
     fn is_done(&self) -> bool;
+    /// The item that the server has announced as reasoning, until it ends.
+    fn thinking(&self) -> Option<u64> {
+        None
+    }
     fn finish(self: Box<Self>, on_delta: DeltaSink<'_>) -> Result<Reply, StreamError>;
 }
 
@@ -26,7 +30,9 @@ pub enum StreamError {
     Garbled(String),
     Reported(Value),
     /// The provider withheld the reply, and would do so again.
-    Withheld(String),
+    Refused(String),
+    /// The provider could not make a call of what the model wrote.
+    MalformedCall(String),
     /// A stop reason that is not known to mean success.
     Stopped(String),
 }
@@ -53,18 +59,23 @@ pub fn as_text(arguments: &Value) -> String {
 }
 
 /// Sets the reply's stop reason. Drops a call that the output limit cut short, so it never runs.
-pub fn set_stop_reason(mut reply: Reply, hit_limit: bool) -> Reply {
-    reply.calls.retain(|call| !hit_limit || serde_json::from_str::<Value>(&call.arguments).is_ok());
-    reply.stop = match (hit_limit, reply.calls.is_empty()) {
-        (true, _) => StopReason::Length,
-        (false, true) => StopReason::End,
-        (false, false) => StopReason::ToolCalls,
+pub fn set_stop_reason(mut reply: Reply, reason: FinishReason) -> Reply {
+    let is_whole = |call: &ToolCall| serde_json::from_str::<Value>(&call.arguments).is_ok();
+    reply.calls.retain(|call| reason == FinishReason::Finished || is_whole(call));
+    reply.stop = match reason {
+        FinishReason::Limit => StopReason::Length,
+        _ if !reply.calls.is_empty() => StopReason::ToolCalls,
+        FinishReason::Unfinished => StopReason::Unfinished,
+        FinishReason::Finished => StopReason::End,
     };
     reply
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FinishReason {
     Finished,
+    /// The server expects another request, in which the model goes on.
+    Unfinished,
     Limit,
 }
 
@@ -75,6 +86,8 @@ pub struct ReplyAssembler {
     pub ending: Option<Result<FinishReason, StreamError>>,
     /// True once the stream has announced its end.
     pub closed: bool,
+    /// See [`Decode::thinking`].
+    pub thinking: Option<u64>,
     pieces: BTreeMap<u64, ReplyPart>,
     /// Maps a call's item number to its index in the reply.
     calls: BTreeMap<u64, usize>,
@@ -88,6 +101,7 @@ impl ReplyAssembler {
             reply: Reply::default(),
             ending: None,
             closed: false,
+            thinking: None,
             pieces: BTreeMap::new(),
             calls: BTreeMap::new(),
             names: HashMap::new(),
@@ -176,6 +190,10 @@ impl Decode for ReplyAssembler {
         self.closed || matches!(self.ending, Some(Err(_)))
     }
 
+    fn thinking(&self) -> Option<u64> {
+        self.thinking
+    }
+
     fn finish(self: Box<Self>, _on_delta: DeltaSink<'_>) -> Result<Reply, StreamError> {
         let ending = self.ending.unwrap_or(Err(StreamError::Cut))?;
         let mut reply = self.reply;
@@ -189,6 +207,6 @@ impl Decode for ReplyAssembler {
         if !is_plain {
             reply.layout = self.pieces.into_values().collect();
         }
-        Ok(set_stop_reason(reply, matches!(ending, FinishReason::Limit)))
+        Ok(set_stop_reason(reply, ending))
     }
 }

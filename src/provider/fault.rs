@@ -8,17 +8,16 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::assembly::StreamError;
+use super::error_kind::{self, ErrorKind};
+use super::retry_after;
 use crate::config::{Endpoint, NO_SUBSCRIPTIONS};
 use crate::protocol::{Layer, Problem, ProblemKind};
 use crate::text;
 
 const MAX_MESSAGE_BYTES: usize = 600;
-#[rustfmt::skip]
-const TOO_LONG: [&str; 11] = [
-    "context length", "context_length", "context size", "context window", "context limit",
-    "prompt is too long", "input is too long", "maximum number of tokens", "token limit",
-    "maximum prompt length", "reduce the length",
-];
+const REWORD: &str = "Asking again would not help. Reword the request, go back with /rewind, or choose another model.";
+const CHECK_MODEL: &str =
+    "Check the model's name, base_url and wire_api; `reins setup` lists the models.";
 const TRY_LATER: &str = "Try again in a moment; the session can go on.";
 
 #[derive(Debug)]
@@ -53,7 +52,8 @@ impl Fault {
         let words = self.problem.message.to_lowercase();
         let is_named = words.contains("image") || words.contains("multimodal");
         match (self.status, self.cause) {
-            (Some(413), _) | (Some(400 | 415 | 422), None) => {}
+            (Some(413), _) => {}
+            (Some(400 | 415 | 422), None) if self.problem.layer == Layer::Protocol => {}
             (Some(400 | 404 | 500), None | Some(FaultCause::SignedReasoning)) if is_named => {}
             _ => return self,
         }
@@ -70,6 +70,8 @@ pub enum FaultCause {
     Images,
     /// The call that the model was writing.
     MalformedCall,
+    /// The request itself, on grounds of policy. No other model is asked in this one's place.
+    Refusal,
     /// By Reins' own count, a flat-rate plan is used up until then.
     QuotaUsedUp(Timestamp),
 }
@@ -80,6 +82,14 @@ pub struct Retry {
     pub limit: u32,
     /// How long the server asked us to wait.
     pub after: Option<Duration>,
+    /// True if the server may only have been busy with our other requests.
+    pub may_be_busy: bool,
+}
+
+impl Retry {
+    pub fn up_to(limit: u32) -> Self {
+        Self { limit, after: None, may_be_busy: false }
+    }
 }
 
 /// Builds the faults of one request.
@@ -106,30 +116,42 @@ impl FaultBuilder<'_> {
             return self.fault(Layer::Network, &what, hint, None).of_kind(ProblemKind::Unreachable);
         }
         let hint = "Check that the server is running, and base_url, the network and any proxy.";
-        let retry = Retry { limit: self.endpoint.request_retries, after: None };
+        let retry = Retry::up_to(self.endpoint.request_retries);
         self.fault(Layer::Network, &what, hint, Some(retry)).of_kind(ProblemKind::Unreachable)
     }
 
     /// The reply began, then broke off or stalled.
     pub fn cut(&self, how: &str) -> Fault {
-        let retry = Retry { limit: self.endpoint.stream_retries, after: None };
-        self.fault(Layer::Network, how, TRY_LATER, Some(retry))
+        self.fault(Layer::Network, how, TRY_LATER, Some(Retry::up_to(self.endpoint.stream_retries)))
+    }
+
+    /// No part of the reply came in time, as when a server keeps requests in a queue of its own.
+    pub fn unanswered(&self, how: &str) -> Fault {
+        let fault = self.cut(how);
+        Fault { retry: fault.retry.map(|retry| Retry { may_be_busy: true, ..retry }), ..fault }
+    }
+
+    fn refusal(&self, reason: &str) -> Fault {
+        let fault =
+            self.fault(Layer::Protocol, &format!("refused the request: {reason}"), REWORD, None);
+        Fault { cause: Some(FaultCause::Refusal), ..fault }.of_kind(ProblemKind::Refusal)
     }
 
     pub fn broken(&self, broken: StreamError) -> Fault {
         match broken {
             StreamError::Cut => self.cut("broke off in the middle of a reply"),
             StreamError::Garbled(chunk) => self.cut(&format!("sent a broken event: {chunk}")),
-            StreamError::Reported(error) => self.reported(&error),
-            StreamError::Withheld(reason) => {
-                let hint = "Reword the request, or choose another model.";
-                self.fault(Layer::Protocol, &format!("withheld the reply ({reason})"), hint, None)
-            }
-            StreamError::Stopped(reason) => {
-                let cause =
-                    reason.contains("malformed_function_call").then_some(FaultCause::MalformedCall);
-                Fault { cause, ..self.cut(&format!("gave up on the reply ({reason})")) }
-            }
+            StreamError::Reported(error) => self.error_response(
+                error_kind::status_of(&error),
+                &HeaderMap::new(),
+                &error.to_string(),
+            ),
+            StreamError::Refused(reason) => self.refusal(&reason),
+            StreamError::MalformedCall(reason) => Fault {
+                cause: Some(FaultCause::MalformedCall),
+                ..self.broken(StreamError::Stopped(reason))
+            },
+            StreamError::Stopped(reason) => self.cut(&format!("gave up on the reply ({reason})")),
         }
     }
 
@@ -141,77 +163,60 @@ impl FaultBuilder<'_> {
         self.fault(Layer::Protocol, what, &hint, None)
     }
 
-    /// An error that arrived inside a successful response.
-    fn reported(&self, error: &Value) -> Fault {
-        let code = ["status_code", "code"].iter().find_map(|key| error[key].as_u64());
-        let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
-        let kinds = [
-            ("invalid_request", 400),
-            ("invalid_prompt", 400),
-            ("authentication", 401),
-            ("permission", 403),
-            ("rate_limit", 429),
-        ];
-        let kind = format!("{} {}", error["type"], error["code"]);
-        let status = status
-            .or(kinds.iter().find(|(name, _)| kind.contains(name)).map(|(_, status)| *status));
-        self.refused(status.unwrap_or(500), &HeaderMap::new(), &error.to_string())
-    }
-
-    pub fn refused(&self, status: u16, headers: &HeaderMap, body: &str) -> Fault {
-        let mentions = |signs: &[&str]| signs.iter().any(|sign| body.to_lowercase().contains(sign));
-        let retry =
-            Some(Retry { limit: self.endpoint.request_retries, after: retry_after(headers) });
-        let key_hint = self.key_hint();
-        let is_too_long = status == 413 || status != 429 && mentions(&TOO_LONG);
-        let (layer, hint, retry) = match status {
-            401 | 403 => (Layer::Auth, &*key_hint, None),
-            400 if mentions(&["api key not valid", "valid api key"]) => {
-                (Layer::Auth, &*key_hint, None)
+    pub fn error_response(&self, status: u16, headers: &HeaderMap, body: &str) -> Fault {
+        let id = request_id(headers).map(|id| format!(" (request {id})")).unwrap_or_default();
+        let (kind, key_hint) = (ErrorKind::of(status, body), self.key_hint());
+        let mut what = format!("answered {status}");
+        let (layer, hint, cause) = match kind {
+            ErrorKind::Refusal => return self.refusal(&(own_words(body) + &id)),
+            ErrorKind::SpendLimit => {
+                what = "says that the credit or a spend limit is used up".to_owned();
+                let hint =
+                    "Add credit or raise the limit, or choose another model with /model or -m.";
+                (Layer::Quota, hint, None)
             }
-            _ if status == 402 || mentions(&["insufficient_quota", "credit balance"]) => (
-                Layer::Quota,
-                "Add credit to the account, or choose another model with /model or -m.",
-                None,
-            ),
-            429 => {
-                (Layer::Quota, "Wait for the rate limit to reset; the session can go on.", retry)
+            ErrorKind::Auth => (Layer::Auth, &*key_hint, None),
+            ErrorKind::RateLimit => {
+                (Layer::Quota, "Wait for the rate limit to reset; the session can go on.", None)
             }
-            _ if is_too_long => (
+            ErrorKind::MalformedCall => {
+                (Layer::Protocol, TRY_LATER, Some(FaultCause::MalformedCall))
+            }
+            ErrorKind::TooLong => (
                 Layer::Protocol,
                 "The conversation is too long for this model. Start a new one with /new, or choose a larger model with /model.",
-                None,
+                Some(FaultCause::TooLong),
             ),
-            404 => (
-                Layer::Config,
-                "Check the model's name, base_url and wire_api; `reins setup` lists the models.",
-                None,
-            ),
-            300..400 => (
+            ErrorKind::SignedReasoning => {
+                (Layer::Protocol, CHECK_MODEL, Some(FaultCause::SignedReasoning))
+            }
+            ErrorKind::NotFound => (Layer::Config, CHECK_MODEL, None),
+            ErrorKind::Redirect => (
                 Layer::Config,
                 "It points to another host. If that one may have your key, make it the base_url.",
                 None,
             ),
-            408 | 409 | 500.. => (Layer::Network, TRY_LATER, retry),
-            _ => (
+            ErrorKind::Transient => (Layer::Network, TRY_LATER, None),
+            ErrorKind::BadRequest => (
                 Layer::Protocol,
                 "Check that this model exists and can call tools; `reins setup` lists the models.",
                 None,
             ),
         };
-        let id = request_id(headers).map(|id| format!(" (request {id})")).unwrap_or_default();
-        let fault =
-            self.fault(layer, &format!("answered {status}: {}{id}", own_words(body)), hint, retry);
-        let blames_seals = matches!(status, 400 | 404)
-            && mentions(&["signature", "encrypted", "thinking", "'reasoning'", "'rs_"]);
-        let cause = if is_too_long {
-            Some(FaultCause::TooLong)
-        } else {
-            blames_seals.then_some(FaultCause::SignedReasoning)
+        let is_retried = match headers.get("x-should-retry") {
+            Some(advice) if kind != ErrorKind::SpendLimit => advice == "true",
+            _ => matches!(kind, ErrorKind::RateLimit | ErrorKind::Transient),
         };
-        let kind =
-            if is_too_long { ProblemKind::ContextOverflow } else { ProblemKind::ErrorResponse };
-        Fault { cause, status: Some(status), ..fault }.of_kind(kind)
+        let retry = is_retried.then(|| Retry {
+            limit: self.endpoint.request_retries,
+            after: retry_after::find(headers, body),
+            may_be_busy: matches!(status, 429 | 503),
+        });
+        let fault = self.fault(layer, &format!("{what}: {}{id}", own_words(body)), hint, retry);
+        Fault { cause, status: Some(status), ..fault }.of_kind(match kind {
+            ErrorKind::TooLong => ProblemKind::ContextOverflow,
+            _ => ProblemKind::ErrorResponse,
+        })
     }
 
     fn key_hint(&self) -> String {
@@ -247,13 +252,4 @@ fn own_words(body: &str) -> String {
 
 fn request_id(headers: &HeaderMap) -> Option<&str> {
     ["x-request-id", "request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok())
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get("retry-after")?.to_str().ok()?.trim();
-    if let Ok(seconds) = value.parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
-    date.duration_since(crate::clock::now()).try_into().ok()
 }

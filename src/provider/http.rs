@@ -13,6 +13,7 @@ use url::{Host, Url};
 
 use super::assembly::Decode;
 use super::fault::{Fault, FaultBuilder};
+use super::stall::StallTimer;
 use super::trace::{ResponseRecorder, Trace};
 use super::{DeltaSink, sse, wire};
 use crate::protocol::{Delta, Layer, Reply};
@@ -46,17 +47,19 @@ impl HttpClient {
 
     /// Returns `Null` if the response is not JSON.
     pub async fn get(&self, site: &FaultBuilder<'_>) -> Result<Value, Fault> {
-        let body = self.send(site, None).await?.rest().await?;
+        let body = self.send(site, None, false).await?.rest().await?;
         Ok(serde_json::from_str(&body).unwrap_or_default())
     }
 
+    /// `may_think_unseen` is as for [`StallTimer::start`].
     pub async fn stream(
         &self,
         site: &FaultBuilder<'_>,
         body: Vec<u8>,
+        may_think_unseen: bool,
         on_delta: DeltaSink<'_>,
     ) -> Result<Reply, Fault> {
-        let mut incoming = self.send(site, Some(body)).await?;
+        let mut incoming = self.send(site, Some(body), may_think_unseen).await?;
         let mut decoder = wire::decoder(site.endpoint.wire);
         // The body is kept until the first event, in case the response is not a stream.
         let mut plain = Some(Vec::new());
@@ -81,7 +84,12 @@ impl HttpClient {
             } else if let Some(plain) = &mut plain {
                 plain.extend(&bytes);
             }
-            feed(&mut *decoder, &payloads, on_delta);
+            let mut has_output = false;
+            feed(&mut *decoder, &payloads, &mut |delta| {
+                has_output |= delta.reply_bytes() > 0;
+                on_delta(delta)
+            });
+            incoming.timer.note(has_output, decoder.thinking());
             if is_trickling && !decoder.is_complete() {
                 tokio::time::sleep(BATCH_INTERVAL).await;
             }
@@ -101,6 +109,7 @@ impl HttpClient {
         &self,
         site: &'a FaultBuilder<'a>,
         body: Option<Vec<u8>>,
+        may_think_unseen: bool,
     ) -> Result<Incoming<'a>, Fault> {
         let (endpoint, url) = (site.endpoint, site.url.clone());
         let client = self.client.get_or_init(|| client(&endpoint.base_url));
@@ -122,19 +131,19 @@ impl HttpClient {
             .fold(request, |request, (name, value)| request.header(name, value));
         let request = request.build().map_err(|error| site.unreachable(&error))?;
         let mut recorder = self.trace.clone().map(|trace| trace.request(&request, endpoint));
-        let sent = timeout(endpoint.idle_timeout, client.execute(request))
-            .await
-            .map_err(|_| idle_fault(site))?;
+        let mut timer = StallTimer::start(endpoint.idle_timeout, may_think_unseen);
+        let sent = timer.bound(site, client.execute(request)).await?;
+        timer.note(false, None);
         let response = sent.map_err(|error| site.unreachable(&error))?;
         if let Some(recorder) = &mut recorder {
             recorder.response(&response);
         }
-        let mut incoming = Incoming { site, response, recorder };
+        let mut incoming = Incoming { site, response, recorder, timer };
         if incoming.response.status().is_success() {
             return Ok(incoming);
         }
         let (body, response) = (incoming.rest().await.unwrap_or_default(), &incoming.response);
-        Err(site.refused(response.status().as_u16(), response.headers(), &body))
+        Err(site.error_response(response.status().as_u16(), response.headers(), &body))
     }
 }
 
@@ -142,14 +151,13 @@ struct Incoming<'a> {
     site: &'a FaultBuilder<'a>,
     response: Response,
     recorder: Option<ResponseRecorder>,
+    timer: StallTimer,
 }
 
 impl Incoming<'_> {
     async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
         let site = self.site;
-        let chunk = timeout(site.endpoint.idle_timeout, self.response.chunk())
-            .await
-            .map_err(|_| idle_fault(site))?;
+        let chunk = self.timer.bound(site, self.response.chunk()).await?;
         let chunk = chunk.map_err(|_| site.cut("dropped the connection"))?;
         if let (Some(recorder), Some(bytes)) = (&mut self.recorder, &chunk) {
             recorder.body.extend(bytes);
@@ -209,10 +217,6 @@ pub fn client(address: &Url) -> reqwest::Result<Client> {
         }
     }
     builder.build()
-}
-
-fn idle_fault(site: &FaultBuilder<'_>) -> Fault {
-    site.cut(&format!("was silent for {}", text::duration(site.endpoint.idle_timeout)))
 }
 
 fn size_fault(site: &FaultBuilder<'_>, limit: usize) -> Fault {

@@ -6,6 +6,7 @@ mod anthropic;
 mod assembly;
 mod catalog;
 mod chat;
+mod error_kind;
 mod fault;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -16,9 +17,11 @@ mod quirks;
 mod quota_counter;
 mod registry;
 mod responses;
+mod retry_after;
 mod scripted;
 mod server;
 mod sse;
+mod stall;
 mod trace;
 mod wire;
 

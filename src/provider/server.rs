@@ -18,7 +18,7 @@ use super::quota_counter::QuotaCounter;
 use super::trace::Trace;
 use super::wire::{self, WirePrompt};
 use super::{DeltaSink, Request, catalog};
-use crate::config::{Model, ModelMetadata, Prices};
+use crate::config::{Model, ModelMetadata, Prices, Wire};
 use crate::policy::Masks;
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, Usage};
 use crate::sandbox::{Isolation, Shell};
@@ -202,7 +202,10 @@ impl ModelServer {
             messages.iter().filter_map(Message::attachment).map(|shown| shown.data().len()).sum();
         let text_bytes = body.len().saturating_sub(image_bytes);
         let site = FaultBuilder { endpoint: &model.endpoint, url: &url };
-        let outcome = self.http.stream(&site, body, on_delta).await;
+        // The other wires announce thinking as it starts.
+        let may_think_unseen =
+            matches!(model.endpoint.wire, Wire::Chat | Wire::Gemini) && prompt.effort().is_some();
+        let outcome = self.http.stream(&site, body, may_think_unseen, on_delta).await;
         let reply = outcome
             .map_err(|fault| if image_bytes > 0 { fault.suspecting_images() } else { fault })?;
         self.check_truncation(&site, text_bytes as u64, reply.usage.unwrap_or_default().input)

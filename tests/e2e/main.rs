@@ -25,6 +25,7 @@ mod diffs;
 mod doctor;
 mod edits;
 mod encodings;
+mod endings;
 mod engine;
 mod escapes;
 mod eval;

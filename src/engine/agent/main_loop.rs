@@ -5,14 +5,11 @@ use futures_util::future::{BoxFuture, OptionFuture};
 use super::context::{Context, ContextWindow, next_reply};
 use super::model::ModelClient;
 use super::tools::{Ending, PlanOutcome, STOP_AT, ToolRunner, WARN_AT};
+use super::unfinished::UnfinishedReplies;
 use crate::engine::halt::Halt;
 use crate::engine::services::{AgentLog, Executor};
-use crate::protocol::{Problem, StopReason, Topic};
+use crate::protocol::{Problem, Topic};
 use crate::text;
-
-const MAX_CUT_REPLIES: u32 = 3;
-const CUT_SHORT: &str = "The output limit cut your reply short, and any call that you were \
-                         writing did not run. Go on, in smaller steps.";
 
 /// Why a worker has stopped.
 pub enum Stop {
@@ -118,7 +115,8 @@ impl Agent {
 
     /// Takes steps until the model stops, with no message of the user's left to steer it.
     pub async fn run(&mut self) -> Result<Stop, Halt> {
-        let (max_steps, mut cut_replies) = (self.exec.setup().max_turns, 0);
+        let (max_steps, mut unfinished) =
+            (self.exec.setup().max_turns, UnfinishedReplies::default());
         while self.steps < max_steps {
             self.steps += 1;
             self.exec.approver().wait_for_working_mode().await?;
@@ -145,13 +143,10 @@ impl Agent {
                 }));
             }
 
-            cut_replies = if reply.stop == StopReason::Length { cut_replies + 1 } else { 0 };
             let is_done =
                 reply.calls.is_empty() || calls.is_stalled || self.tools.findings().is_some();
-            if cut_replies > MAX_CUT_REPLIES {
-                return Err(Halt::Limit("the model keeps running into its output limit".into()));
-            } else if cut_replies > 0 {
-                self.log().brief(Topic::Correction, CUT_SHORT)?;
+            if let Some(nudge) = unfinished.nudge_after(&reply)? {
+                self.log().brief(Topic::Correction, nudge)?;
             } else if is_done && !self.context.has_steering() {
                 self.exec.tracker().user_dir().check_exists()?;
                 return Ok(Stop::Finished(self.submission(calls.is_stalled)));

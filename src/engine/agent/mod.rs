@@ -6,6 +6,7 @@ mod context;
 mod main_loop;
 mod model;
 mod tools;
+mod unfinished;
 
 pub use context::{Context, Uploads, compaction, library};
 pub use main_loop::{Agent, Stop, Submission};

@@ -31,6 +31,7 @@ mod outbox;
 mod permissions;
 mod presence;
 mod prompts;
+mod request_queue;
 mod running;
 mod scratch;
 mod tracker;

@@ -1,5 +1,6 @@
 //! The models that a session can use: which is current, what is known of each, and the budget.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -8,6 +9,7 @@ use tokio::sync::OnceCell;
 use super::budget::Budget;
 use super::cooldowns::Cooldowns;
 use super::log::{AgentLog, Log};
+use super::request_queue::RequestQueue;
 use crate::engine::blocking::blocking;
 use crate::engine::setup::Setup;
 use crate::plan::{Dial, Task};
@@ -51,6 +53,8 @@ pub struct ModelPool {
     /// `None` while the model is fixed.
     dial: Mutex<Option<Dial>>,
     cooldowns: Cooldowns,
+    /// One for each provider.
+    queues: Mutex<HashMap<String, Arc<RequestQueue>>>,
     budget: Budget,
     /// The jobs of earlier sessions, from which the router learns.
     past_jobs: OnceCell<Vec<JobStats>>,
@@ -62,6 +66,7 @@ impl ModelPool {
             current: Mutex::new(ModelChoice::new(first)),
             dial: Mutex::new(dial),
             cooldowns: Cooldowns::default(),
+            queues: Mutex::default(),
             budget: Budget::new(setup.max_cost, setup.max_time),
             past_jobs: OnceCell::new(),
             setup,
@@ -89,6 +94,10 @@ impl ModelPool {
 
     pub fn cooldowns(&self) -> &Cooldowns {
         &self.cooldowns
+    }
+
+    pub fn queue(&self, provider: &str) -> Arc<RequestQueue> {
+        self.queues.lock().entry(provider.to_owned()).or_default().clone()
     }
 
     pub fn budget(&self) -> &Budget {

@@ -14,6 +14,7 @@ pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'
         "message_start" => read_usage(assembler, &event["message"]["usage"]),
         "content_block_start" => start_block(assembler, item, &event["content_block"], on_delta),
         "content_block_delta" => extend(assembler, item, &event["delta"], on_delta),
+        "content_block_stop" => assembler.thinking = None,
         "message_delta" => {
             read_usage(assembler, &event["usage"]);
             read_stop_reason(assembler, &event["delta"]);
@@ -32,6 +33,7 @@ pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'
 }
 
 fn start_block(assembler: &mut ReplyAssembler, item: u64, block: &Value, on_delta: DeltaSink<'_>) {
+    assembler.thinking = (block["type"] == "thinking").then_some(item);
     match block["type"].as_str().unwrap_or_default() {
         "text" => assembler.add_text(item, &block["text"], on_delta),
         "thinking" => {
@@ -71,7 +73,13 @@ fn read_stop_reason(assembler: &mut ReplyAssembler, message: &Value) {
     assembler.ending = Some(match reason {
         "end_turn" | "tool_use" | "stop_sequence" => Ok(FinishReason::Finished),
         "max_tokens" | "model_context_window_exceeded" => Ok(FinishReason::Limit),
-        "refusal" => Err(StreamError::Withheld(reason.to_owned())),
+        "pause_turn" => Ok(FinishReason::Unfinished),
+        "schema_enforcement_failed" => Err(StreamError::MalformedCall(reason.to_owned())),
+        "refusal" => {
+            let details = &message["stop_details"];
+            let why = non_empty(&details["explanation"]).or(non_empty(&details["category"]));
+            Err(StreamError::Refused(why.unwrap_or("it gave no reason").to_owned()))
+        }
         other => Err(StreamError::Stopped(other.to_owned())),
     });
 }

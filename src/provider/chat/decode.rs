@@ -6,7 +6,8 @@ use super::think::ThinkTags;
 use crate::protocol::{Delta, Reply, ToolCall, Usage};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
-    Decode, MAX_CALLS, StreamError, as_text, items, non_empty, number, set_stop_reason,
+    Decode, FinishReason, MAX_CALLS, StreamError, as_text, items, non_empty, number,
+    set_stop_reason,
 };
 use crate::text;
 
@@ -66,12 +67,18 @@ impl Decode for Decoder {
             return Err(self.broken.unwrap_or(StreamError::Cut));
         }
         match &*self.finish_reason.as_deref().unwrap_or("stop").to_lowercase() {
-            "length" | "max_tokens" | "model_length" => Ok(set_stop_reason(self.reply, true)),
-            "stop" | "eos" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use" => {
-                Ok(set_stop_reason(self.reply, false))
+            "length" | "max_tokens" | "model_length" => {
+                Ok(set_stop_reason(self.reply, FinishReason::Limit))
             }
-            reason @ ("content_filter" | "sensitive") => {
-                Err(StreamError::Withheld(reason.to_owned()))
+            "stop" | "eos" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use" => {
+                Ok(set_stop_reason(self.reply, FinishReason::Finished))
+            }
+            "pause_turn" => Ok(set_stop_reason(self.reply, FinishReason::Unfinished)),
+            reason @ "malformed_function_call" => {
+                Err(StreamError::MalformedCall(reason.to_owned()))
+            }
+            reason @ ("content_filter" | "sensitive" | "refusal") => {
+                Err(StreamError::Refused(reason.to_owned()))
             }
             other => Err(StreamError::Stopped(other.to_owned())),
         }

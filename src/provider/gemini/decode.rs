@@ -8,8 +8,12 @@ use crate::provider::assembly::{
     FinishReason, ReplyAssembler, StreamError, as_text, items, non_empty, number,
 };
 
-const WITHHELD: [&str; 6] =
-    ["SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"];
+#[rustfmt::skip]
+const REFUSALS: [&str; 8] = [
+    "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "LANGUAGE", "ESCALATION",
+];
+const MALFORMED: [&str; 3] =
+    ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"];
 
 pub fn read(assembler: &mut ReplyAssembler, chunk: &Value, on_delta: DeltaSink<'_>) {
     // A server that does not stream sends all the chunks as one list.
@@ -30,12 +34,15 @@ pub fn read(assembler: &mut ReplyAssembler, chunk: &Value, on_delta: DeltaSink<'
     }
     let blocked = non_empty(&chunk["promptFeedback"]["blockReason"]);
     let ending = match (blocked, non_empty(&candidate["finishReason"])) {
-        (Some(reason), _) => Err(StreamError::Withheld(reason.to_lowercase())),
+        (Some(reason), _) => Err(StreamError::Refused(reason.to_lowercase())),
         (None, None) => return,
         (None, Some("STOP")) => Ok(FinishReason::Finished),
         (None, Some("MAX_TOKENS")) => Ok(FinishReason::Limit),
-        (None, Some(reason)) if WITHHELD.contains(&reason) => {
-            Err(StreamError::Withheld(reason.to_lowercase()))
+        (None, Some(reason)) if REFUSALS.contains(&reason) => {
+            Err(StreamError::Refused(reason.to_lowercase()))
+        }
+        (None, Some(reason)) if MALFORMED.contains(&reason) => {
+            Err(StreamError::MalformedCall(reason.to_lowercase()))
         }
         (None, Some(reason)) => Err(StreamError::Stopped(reason.to_lowercase())),
     };

@@ -11,6 +11,10 @@ use crate::provider::assembly::{
 pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'_>) {
     let kind = event["type"].as_str().unwrap_or_default();
     let item = item_number(assembler, event);
+    if kind.starts_with("response.output_item.") {
+        let is_thinking = kind.ends_with("added") && event["item"]["type"] == "reasoning";
+        assembler.thinking = is_thinking.then_some(item);
+    }
     match kind.trim_start_matches("response.") {
         "output_item.added" if event["item"]["type"] == "function_call" => {
             assembler.begin_call(item, &event["item"]["call_id"], &event["item"]["name"]);
@@ -91,12 +95,21 @@ fn end(assembler: &mut ReplyAssembler, response: &Value, event: &str, on_delta: 
     assembler.reply.cache_writes = number(usage, "/input_tokens_details/cache_write_tokens");
     assembler.reply.reasoning_tokens = number(usage, "/output_tokens_details/reasoning_tokens");
     assembler.reply.cost = usage["cost"].as_f64();
+    let last = assembler.last_item().and_then(|item| assembler.piece(item));
+    let is_commentary =
+        matches!(last, Some(ReplyPart::Text { label: Some(phase), .. }) if phase == "commentary");
     let status = non_empty(&response["status"]).unwrap_or(event.trim_start_matches("response."));
     assembler.ending = Some(match (status, non_empty(&response["incomplete_details"]["reason"])) {
         _ if response["error"].is_object() => Err(StreamError::Reported(response["error"].clone())),
-        ("completed", _) => Ok(FinishReason::Finished),
+        ("completed", _) if response["end_turn"].as_bool().unwrap_or(!is_commentary) => {
+            Ok(FinishReason::Finished)
+        }
+        ("completed", _)
+        | (_, Some("max_messages" | "interrupted" | "reasoning_deadline_exceeded")) => {
+            Ok(FinishReason::Unfinished)
+        }
         (_, Some("max_output_tokens")) => Ok(FinishReason::Limit),
-        (_, Some(reason @ "content_filter")) => Err(StreamError::Withheld(reason.to_owned())),
+        (_, Some(reason @ "content_filter")) => Err(StreamError::Refused(reason.to_owned())),
         (status, reason) => Err(StreamError::Stopped(reason.unwrap_or(status).to_owned())),
     });
     assembler.closed = true;

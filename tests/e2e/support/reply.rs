@@ -20,6 +20,8 @@ pub struct Reply {
     before: Option<Arc<dyn Fn() + Send + Sync>>,
     chooser: Option<Arc<Chooser>>,
     is_optional: bool,
+    /// Sent again and again after the content, in place of the end.
+    keep_alive: Option<&'static str>,
 }
 
 type Chooser = dyn Fn(&Request) -> Reply + Send + Sync;
@@ -102,6 +104,11 @@ impl Reply {
         Self { cut: Some(share), ..self }
     }
 
+    /// Never ends, but sends `line` until Reins hangs up.
+    pub fn kept_alive_by(self, line: &'static str) -> Self {
+        Self { keep_alive: Some(line), ..self }
+    }
+
     /// A reply that `chooser` makes from the request.
     pub fn chosen_by(chooser: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
         Self { chooser: Some(Arc::new(chooser)), ..Self::default() }
@@ -165,6 +172,10 @@ impl Reply {
         let words = &words.as_bytes()[..(words.len() as f64 * self.cut.unwrap_or(1.0)) as usize];
         stream.write_all(&[b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n", words].concat())?;
         self.latch.iter().for_each(Latch::wait);
+        for line in self.keep_alive.iter().cycle() {
+            write!(stream, "{line}\n\n")?;
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
         let end = end + if caller.wire == "chat" { "data: [DONE]\n\n" } else { "" };
         stream.write_all(if self.cut.is_some() { b"" } else { end.as_bytes() })
     }

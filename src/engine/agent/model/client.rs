@@ -100,11 +100,17 @@ impl ModelClient {
     ) -> Result<Result<Reply, Fault>, Halt> {
         let (cooldowns, is_step) =
             (self.selector.pool().cooldowns(), query.purpose == Purpose::Step);
-        let mut retries = 0;
+        // A try that met our own other requests does not count against the limit.
+        let (mut retries, mut failures) = (0_u32, 0);
         loop {
             let choice = query.model.clone().unwrap_or_else(|| self.selector.current());
             let model = choice.provider.model_name();
             let provider = model.split('/').next().unwrap_or_default();
+            let queue = self.selector.pool().queue(provider);
+            if queue.is_full() {
+                self.show(&query, Activity::Waiting(format!("waiting for its turn at {provider}")));
+            }
+            let slot = self.interrupt.race(queue.enter()).await?;
             while let Some(end) = cooldowns.end_of_rate_limit(provider) {
                 self.show(&query, Activity::Waiting("waiting out a rate limit".into()));
                 let end = clock::after(end, MAX_JITTER.mul_f64(fastrand::f64()));
@@ -113,6 +119,7 @@ impl ModelClient {
             let began = Instant::now();
             let fault = match self.send(&choice, &query).await? {
                 Ok(reply) => {
+                    slot.served();
                     cooldowns.clear(&model);
                     let milliseconds = began.elapsed().as_millis() as u64;
                     tracing::debug!(agent = %self.log().id(), model, milliseconds, retries, "reply");
@@ -127,7 +134,10 @@ impl ModelClient {
             // The same request would most likely get the same broken call.
             let needs_correction = is_step && fault.cause == Some(FaultCause::MalformedCall);
             let retry = fault.retry.filter(|_| query.model.is_none() && !needs_correction);
-            let delay = retry.and_then(|retry| delay(retry, retries));
+            let is_queued = slot.failed(retry.is_some_and(|it| it.may_be_busy));
+            let retry =
+                retry.map(|it| if is_queued { Retry { limit: u32::MAX, ..it } } else { it });
+            let delay = retry.and_then(|retry| delay(retry, failures));
             let Some(delay) =
                 delay.filter(|it| *it <= MAX_BACKOFF || !failover.has_alternative(&model))
             else {
@@ -141,6 +151,7 @@ impl ModelClient {
             self.show(&query, Activity::Retrying { reason: fault.problem.message, at });
             self.interrupt.race(clock::sleep_until(at)).await?;
             retries += 1;
+            failures += u32::from(!is_queued);
         }
     }
 
@@ -217,7 +228,7 @@ mod tests {
 
     #[test]
     fn the_backoff_doubles_up_to_its_cap_and_ends_with_the_limit() {
-        let retry = Retry { limit: 40, after: None };
+        let retry = Retry::up_to(40);
         for (retries, seconds) in [(0, 0.5), (1, 1.0), (3, 4.0), (7, 30.0), (39, 30.0)] {
             let ratio = delay(retry, retries).unwrap().as_secs_f64() / seconds;
             assert!((0.75..=1.25).contains(&ratio), "retry {retries}: {ratio}");
@@ -227,7 +238,8 @@ mod tests {
 
     #[test]
     fn a_servers_delay_is_kept_exactly_unless_it_is_too_long_to_wait_for() {
-        let after = |seconds| Retry { limit: 1, after: Some(Duration::from_secs(seconds)) };
+        let after =
+            |seconds| Retry { after: Some(Duration::from_secs(seconds)), ..Retry::up_to(1) };
         assert_eq!(delay(after(600), 0), Some(Duration::from_secs(600)));
         assert_eq!(delay(after(601), 0), None);
     }
