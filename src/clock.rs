@@ -47,3 +47,8 @@ pub async fn sleep_until(time: Timestamp) {
 pub fn time_of_day(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%H:%M").to_string()
 }
+
+/// Such as `Friday, 2027-01-08`, in the user's time zone.
+pub fn date(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%A, %F").to_string()
+}

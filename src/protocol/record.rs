@@ -48,6 +48,9 @@ pub enum Record {
         /// The user's checks that `text` names.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         checks: Vec<String>,
+        /// The stamp of the date, branch and commit that `text` names.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        situation: Option<ObjectId>,
     },
     /// A message typed during a turn. A later `Prompt` delivers it.
     Queued {
@@ -333,6 +336,13 @@ pub enum Topic {
     Instructions {
         path: String,
         content: ObjectId,
+    },
+    InstructionsRemoved {
+        path: String,
+    },
+    /// The date, the state of git, and the files that others have changed.
+    Situation {
+        stamp: ObjectId,
     },
     PlanMode {
         on: bool,

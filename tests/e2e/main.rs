@@ -54,6 +54,7 @@ mod screen;
 mod screenshots;
 mod searching;
 mod sessions;
+mod situation;
 mod soak;
 mod stats;
 mod support_tests;

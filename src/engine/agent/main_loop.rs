@@ -79,10 +79,11 @@ impl Agent {
         self.preparation = Some(Box::pin(work));
     }
 
-    /// Gives the model its system prompt or, if it has one, the instruction files and `checks` that
-    /// have changed.
+    /// Gives the model its system prompt or, if it has one, what has changed about its situation,
+    /// its `checks` and its instruction files.
     pub async fn instruct(&mut self, checks: Vec<String>) -> Result<(), Problem> {
         if self.log().state(|state| state.has_system_prompt()) {
+            self.context.refresh_situation().await?;
             self.context.refresh_checks(checks)?;
             return self.context.refresh_instructions().await;
         }

@@ -100,6 +100,14 @@ impl Repository {
         Ok(String::from_utf8_lossy(&status).split('\0').filter_map(parse).collect())
     }
 
+    /// Each as its short id and its subject, the latest first.
+    pub async fn latest_commits(&self, count: usize) -> Result<Vec<String>, String> {
+        let log = self
+            .query(&format!("log -{count} --no-show-signature --encoding=UTF-8 --format='%h %s'"))
+            .await?;
+        Ok(String::from_utf8_lossy(&log).lines().map(str::to_owned).collect())
+    }
+
     /// The files that commits have changed since HEAD left `base`, with their versions at that point.
     pub async fn committed_since(&self, base: &str) -> Result<Vec<Uncommitted>, String> {
         let fork = format!("merge-base --end-of-options {} HEAD", text::shell_word(base));

@@ -48,6 +48,9 @@ pub struct AgentState {
     pub listed_tools: Vec<ToolSpec>,
     pub told_plan_mode: bool,
     pub told_checks: Vec<String>,
+    pub told_situation: Option<ObjectId>,
+    /// When the last turn ended, or the files were last rewound.
+    pub idle_since: Option<Timestamp>,
     /// True if this turn was a review, which settles no work.
     has_only_read: bool,
     /// What the model has yet to hear of rewinds.
@@ -132,8 +135,12 @@ impl AgentState {
             self.baseline.get_or_insert(id.previous());
             self.unproven_after.get_or_insert(id.previous());
         }
+        if matches!(record, Record::TurnEnd(_) | Record::Rewind(_)) {
+            self.idle_since = Some(*at);
+        }
         match record {
-            Record::System { text, sources, tools, checks } => {
+            Record::System { text, sources, tools, checks, situation } => {
+                self.told_situation.clone_from(situation);
                 self.told_checks.clone_from(checks);
                 self.listed_tools.clone_from(tools);
                 self.instructions.clone_from(sources);
@@ -328,6 +335,8 @@ impl AgentState {
             Topic::Instructions { path, content } => {
                 self.instructions.insert(path.clone(), content.clone());
             }
+            Topic::InstructionsRemoved { path } => drop(self.instructions.remove(path)),
+            Topic::Situation { stamp } => self.told_situation = Some(stamp.clone()),
             Topic::SecondOpinion => self.has_only_read = true,
             Topic::Checks { commands } => self.told_checks.clone_from(commands),
             Topic::Rewind => self.untold.clear(),

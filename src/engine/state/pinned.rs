@@ -15,6 +15,8 @@ pub struct PinnedContext {
     plan_mode: Option<String>,
     /// The checks, if they have changed since the system prompt.
     checks: Option<String>,
+    /// The date and the state of git, likewise.
+    situation: Option<String>,
     proposed_plan: Option<String>,
     approved_plan: Option<String>,
     pub decisions: Vec<String>,
@@ -37,7 +39,8 @@ impl PinnedContext {
             Record::Briefing { topic, text } => match topic {
                 Topic::Notes => self.are_notes_news = false,
                 Topic::Pin => self.pins.push(text.clone()),
-                Topic::Instructions { path, .. } => {
+                Topic::Situation { .. } => self.situation = Some(text.clone()),
+Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
                     self.instructions.insert(path.clone(), text.clone());
                 }
                 Topic::Checks { .. } => self.checks = Some(text.clone()),
@@ -143,6 +146,7 @@ impl PinnedContext {
                 "Requests whose work stopped short. Take one up only if the user asks you to go on",
                 unfinished.iter().map(AsRef::as_ref).collect(),
             ),
+            section("Where you stood at the last update", all(&self.situation)),
             section("The approved plan", all(&self.approved_plan)),
             section("Decisions, which are binding", all(&self.decisions)),
             section("Your notes", all(&self.notes)),

@@ -10,16 +10,16 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::instructions::{self, Instructions};
-use super::library;
 use super::mcp::McpAttachments;
 use super::mentions::{self, Delivery, Uploads};
+use super::situation::Situation;
+use super::{library, system_prompt};
 use crate::engine::blocking::blocking;
 use crate::engine::services::{AgentLog, Approver, Tracker, notes};
 use crate::extensions::Library;
 use crate::extensions::mcp::Servers;
 use crate::protocol::{Attachment, Message, Mode, Problem, Record, ToolSpec, Topic};
 
-const SYSTEM_PROMPT: &str = include_str!("system_prompt.md");
 const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore, and if the request \
                             needs changes, call propose_plan.";
 const PLAN_MODE_OFF: &str = "Plan mode is off: you may change files.";
@@ -60,9 +60,8 @@ impl Context {
     ) -> Result<(), Problem> {
         let (workspace, setup) = (self.tracker.dir().workspace(), self.approver.setup());
         let has_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
-        let lines = SYSTEM_PROMPT.lines();
-        let lines = lines.filter(|line| has_tool("propose_plan") || !line.contains("propose_plan"));
-        let mut text: String = lines.flat_map(|line| [line, "\n"]).collect();
+        let is_sandboxed = self.tracker.dir().sandbox().is_some();
+        let mut text = system_prompt::rules(tools, self.approver.is_read_only(), is_sandboxed);
         let (root, system) = (workspace.sandbox_root().display(), std::env::consts::OS);
         text += &format!("\nThe workspace is {root}, on {system}.");
         if has_tool("manual") {
@@ -81,7 +80,25 @@ impl Context {
             text.extend(["\n\n", &found.text]);
             sources.insert(found.path, found.content);
         }
-        self.log().record(Record::System { text, sources, tools: mcp_tools, checks })
+        // This comes last, so that sessions share as long a prefix as they can.
+        let situation = Situation::now(&self.approver, &self.tracker).await;
+        text += &format!("\n\nWhen this conversation began:{}", situation.describe());
+        let situation = Some(situation.stamp());
+        self.log().record(Record::System { text, sources, tools: mcp_tools, checks, situation })
+    }
+
+    /// Tells the model where it stands, if the day, git or its files have changed since its last turn.
+    pub async fn refresh_situation(&self) -> Result<(), Problem> {
+        let situation = Situation::now(&self.approver, &self.tracker).await;
+        let stamp = situation.stamp();
+        let is_known = self.log().state(|state| state.told_situation.as_ref() == Some(&stamp));
+        if is_known && !situation.has_changed_files() {
+            return Ok(());
+        }
+        self.log().brief(
+            Topic::Situation { stamp },
+            format!("As of this message:{}", situation.describe()),
+        )
     }
 
     /// Tells the model of the user's checks, if they are not the ones that it knows.
@@ -95,10 +112,20 @@ impl Context {
         self.log().brief(Topic::Checks { commands }, text)
     }
 
-    /// Tells the model of the user's and the project's instruction files that have changed.
+    /// Tells the model of the instruction files that have changed, or are gone.
     pub async fn refresh_instructions(&self) -> Result<(), Problem> {
         let (workspace, home) = (self.tracker.dir().workspace(), &self.approver.setup().home);
-        self.brief_on_instructions(instructions::top_folders(workspace, home)).await
+        let known = self.log().state(|state| Vec::from_iter(state.instructions.keys().cloned()));
+        let (present, gone): (Vec<_>, _) = known
+            .into_iter()
+            .partition(|path| workspace.locate(path).is_ok_and(|file| file.exists()));
+        for path in gone {
+            let text = format!("{path} is gone. Its instructions no longer apply.");
+            self.log().brief(Topic::InstructionsRemoved { path }, text)?;
+        }
+        self.brief_on_instructions(instructions::top_folders(workspace, home)).await?;
+        let folders = present.iter().filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
+        self.add_instructions_for(folders.collect()).await
     }
 
     /// Gives the model the instruction files of the folders that lead to `paths`.
@@ -109,7 +136,9 @@ impl Context {
 
     async fn brief_on_instructions(&self, folders: Vec<PathBuf>) -> Result<(), Problem> {
         for Instructions { path, content, text, .. } in self.read_new_instructions(folders).await? {
-            self.log().brief(Topic::Instructions { path, content }, text)?;
+            let is_known = self.log().state(|state| state.instructions.contains_key(&path));
+            let lead = if is_known { "This replaces the earlier version. " } else { "" };
+            self.log().brief(Topic::Instructions { path, content }, format!("{lead}{text}"))?;
         }
         Ok(())
     }

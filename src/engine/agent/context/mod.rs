@@ -7,6 +7,8 @@ mod mcp;
 mod mentions;
 mod messages;
 mod request;
+mod situation;
+mod system_prompt;
 mod window;
 
 pub use mentions::Uploads;
