@@ -57,8 +57,9 @@ fn pins_instructions_the_plan_and_past_messages_survive_on_every_wire() {
         project.write("web/AGENTS.md", "Use tabs on the web.");
         project.model.play([say("Noted.")]);
         project.reins(&["run", "--pin", RULE, "We write British English."]).succeeded();
-        let steps = [plan("true"), read("web")].into_iter().chain(chatty_reads(30));
-        project.run(&["--resume", "last"], steps).assert_ends("unchanged", 0);
+        let steps =
+            [plan("true"), write("docs/a", ""), read("web")].into_iter().chain(chatty_reads(30));
+        project.run(&["--resume", "last"], steps).assert_ends("verified", 0);
 
         let kept = project.model.last().texts("user").remove(0);
         let order = [

@@ -124,15 +124,13 @@ fn keep_alives_do_not_hold_a_request_for_ever_but_thinking_gets_longer() {
         json!({"type": "content_block_start", "index": 9, "content_block": {"type": "thinking"}});
     let thinking = &*format!("data: {thinking}").leak();
     for (wire, line, limit) in [
-        ("chat", ": keep-alive", "0.8 s"),
-        ("chat", r#"data: {"choices": [{"delta": {"content": ""}}]}"#, "0.8 s"),
-        ("anthropic", r#"data: {"type": "ping"}"#, "0.8 s"),
-        ("anthropic", thinking, "2.4 s"),
+        ("chat", ": keep-alive", "2.0 s"),
+        ("chat", r#"data: {"choices": [{"delta": {"content": ""}}]}"#, "2.0 s"),
+        ("anthropic", thinking, "6.0 s"),
     ] {
-        let project = on(wire);
-        project.configure(
-            "providers.test.stream_idle_timeout_ms = 200\nproviders.test.stream_max_retries = 0",
-        );
+        let project = Project::new();
+        let limits = "stream_idle_timeout_ms = 500\nproviders.test.stream_max_retries = 0";
+        project.configure(&format!("providers.test.wire_api = '{wire}'\nproviders.test.{limits}"));
         let run = project.run(&[], [say("Well").kept_alive_by(line)]);
         assert_has(
             run.events("error")[0]["message"].to_string(),

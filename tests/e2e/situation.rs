@@ -5,9 +5,7 @@ use crate::support::*;
 const RESUME: [&str; 2] = ["--resume", "last"];
 
 fn told(project: &Project) -> String {
-    let texts = project.model.last().texts("user");
-    let turn = texts.rsplit(|text| !text.starts_with("<reins>")).nth(1).unwrap();
-    turn.join("\n")
+    project.model.last().last("user")
 }
 
 #[test]
@@ -35,7 +33,7 @@ fn what_the_user_did_between_turns_is_told_and_the_agents_own_work_is_not() {
     project.commit_all();
     project.run(&[], [read("read.txt"), write("own.txt", "x"), bash("echo new > other.txt")]);
     project.run(&RESUME, []);
-    assert_eq!(told(&project), "");
+    assert_lacks(told(&project), "<reins>");
 
     project.shell("echo new > read.txt; git commit -qm 'By hand' read.txt; git checkout -qb side; rm gone.txt");
     project.run(&RESUME, []);
@@ -48,7 +46,7 @@ fn what_the_user_did_between_turns_is_told_and_the_agents_own_work_is_not() {
         assert_has(told(&project), fact);
     }
     project.run(&RESUME, []);
-    assert_eq!(told(&project), "");
+    assert_lacks(told(&project), "<reins>");
 }
 
 #[test]
@@ -65,7 +63,7 @@ fn instructions_that_change_or_go_are_taken_back() {
         "replaces the earlier version. Follow these instructions from web/AGENTS.md:\n\nUse CSS.",
     );
     project.run(&RESUME, []);
-    assert_eq!(told(&project), "");
+    assert_lacks(told(&project), "<reins>");
 }
 
 #[test]

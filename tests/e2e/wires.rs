@@ -50,7 +50,7 @@ fn a_refusal_or_a_bad_request_in_the_stream_fails_at_once_and_the_session_goes_o
     on_each_wire("", |project, _| {
         let error = r#"data: {"type": "error", "error": {"type": "invalid_request_error", "message": "no good"}}"#;
         for (reply, words) in [
-            (bash("touch ran").finishing("content_filter"), "withheld"),
+            (bash("touch ran").finishing("content_filter"), "refused the request"),
             (Reply::plain(200, "", error), "no good"),
         ] {
             let run = project.run(&[], [reply]);

@@ -131,7 +131,7 @@ fn a_fresh_context_has_the_plan_and_the_request_and_none_of_the_exploring() {
     project.write("notes", "a long detour");
     let terminal = project.open(
         &["--mode", "plan", "--pin", "Use tabs.", "Protect the links"],
-        [read("notes"), propose(&plan), write("src/link.rs", "")],
+        [read("notes"), propose(&plan), write("migrations/007.sql", "")],
     );
     terminal.expect("y approve");
     terminal.press(" ");

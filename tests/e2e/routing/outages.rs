@@ -24,7 +24,7 @@ fn when_a_provider_fails_the_next_goes_on_where_it_was() {
             1,
             "Rate limit: test/first answered 429",
         ),
-        (Reply::plain(402, "", "no credit"), 1, "Out of quota: test/first answered 402"),
+        (Reply::plain(402, "", "no credit"), 1, "Out of quota: test/first says that the credit"),
         (Reply::plain(401, "", "who?"), 1, "No access: test/first answered 401"),
     ] {
         let (project, other) = two_providers("");
