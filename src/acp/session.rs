@@ -278,6 +278,9 @@ impl Session {
             Record::Error(Problem { kind: Some(ProblemKind::ContextOverflow), .. }) => {
                 Ok(StopReason::MaxTokens)
             }
+            Record::Error(Problem { kind: Some(ProblemKind::Refusal), .. }) => {
+                Ok(StopReason::Refusal)
+            }
             Record::Error(problem) => Err(problem),
             Record::TurnEnd(end) => Ok(match end.status {
                 Status::Error => return,

@@ -185,12 +185,16 @@ fn a_missing_model_or_key_asks_for_a_login() {
 }
 
 #[test]
-fn a_turn_that_ends_at_the_output_limit_says_so() {
+fn a_turn_that_ends_at_the_output_limit_or_in_a_refusal_says_so() {
     let project = Project::new();
     let mut editor = Editor::in_new_session(&project);
     project.model.play((0..8).map(|_| say("and").finishing("length").optional()));
     editor.prompt("go");
     assert_eq!(editor.response()["result"]["stopReason"], "max_tokens");
+
+    project.model.play([say("I").finishing("content_filter")]);
+    editor.prompt("go");
+    assert_eq!(editor.response()["result"]["stopReason"], "refusal");
 }
 
 #[test]
