@@ -23,6 +23,10 @@ impl SeenFiles {
         self.seen.is_empty()
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.seen.keys()
+    }
+
     /// The file's content as the agent saw it, and the lines that it did not see.
     pub fn get(&self, path: &str) -> Option<(&ObjectId, LineSet)> {
         Some((self.seen.get(path)?, self.unread.get(path).cloned().unwrap_or_default()))

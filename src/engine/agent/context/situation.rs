@@ -57,7 +57,7 @@ impl Situation {
                 )
             });
             let mut changed: BTreeSet<_> = seen
-                .keys()
+                .paths()
                 .map(PathBuf::from)
                 .chain(uncommitted.iter().flatten().cloned())
                 .collect();
