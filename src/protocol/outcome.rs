@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FileDiff, Image, SeenFiles};
+use crate::plan::TaskState;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -97,8 +98,21 @@ pub enum CallOutcome {
     Rejected,
     /// The call never started, or an interrupt ended it.
     Cancelled,
+    /// The sub-agent that the call ran waits for an answer.
+    Blocked,
     /// Reins stopped while the call ran.
     Unknown,
+}
+
+impl From<TaskState> for CallOutcome {
+    fn from(state: TaskState) -> Self {
+        match state {
+            TaskState::Accepted => Self::Done,
+            TaskState::Blocked => Self::Blocked,
+            TaskState::Failed | TaskState::Skipped | TaskState::Paused => Self::Failed,
+            TaskState::Waiting | TaskState::Running => Self::Failed,
+        }
+    }
 }
 
 impl CallOutcome {
@@ -107,6 +121,7 @@ impl CallOutcome {
             Self::Done => '✓',
             Self::Failed | Self::Rejected => '✗',
             Self::Cancelled => '■',
+            Self::Blocked => '!',
             Self::Unknown => '?',
         }
     }

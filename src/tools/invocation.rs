@@ -155,6 +155,8 @@ pub struct Spawn {
     read_only: Option<bool>,
     /// One of the user's, if any are listed
     pub agent: Option<String>,
+    /// A blocked worker, which gets `brief` as its answer
+    pub resume: Option<String>,
 }
 
 impl Spawn {

@@ -100,7 +100,7 @@ impl Call {
         Self { request: request.into_normal().into(), ..Self::default() }
     }
 
-    fn running(label: &str, command: String) -> Self {
+    pub fn running(label: &str, command: String) -> Self {
         let request = ToolCall { name: label.into(), ..ToolCall::default() };
         Self { command: Some(command), started: true, ..Self::requested(request) }
     }

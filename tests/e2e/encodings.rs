@@ -12,7 +12,10 @@ fn saved(encoding: &'static Encoding, text: &str) -> Vec<u8> {
 #[test]
 fn new_words_are_saved_in_the_declared_encoding_or_else_the_guessed_one() {
     let project = Project::new();
-    project.write(".editorconfig", "\u{feff}root = true\r\n[*.{ini,cfg}]\r\nindent_size =\r\ncharset = \"latin1\"\r\n");
+    project.write(
+        ".editorconfig",
+        "\u{feff}root = true\r\n[*.{ini,cfg}]\r\nindent_size =\r\ncharset = \"latin1\"\r\n",
+    );
     project.write("deep/.editorconfig", "[free.ini]\ncharset = unset\n");
     project.write(".gitattributes", "*.jp encoding=cp932\n/ru.ini working-tree-encoding=CP1251\n");
     let files = [

@@ -65,8 +65,8 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
         kept: kept.map(|tree| tree.root.display().to_string()),
     };
     // A task that can be resumed still gets the messages that were queued for it.
-    let can_resume = state == TaskState::Paused
-        || state == TaskState::Blocked && roles::of(spec.role).is_plan_task;
+    let can_resume =
+        state == TaskState::Paused || state == TaskState::Blocked && output == Output::Merged;
     let unsent = if can_resume { Vec::new() } else { log.state(|it| it.queued_texts()) };
     tracing::debug!(agent = %log.id(), %state, reason = verdict.reason, "task ended");
     log.record(Record::TurnEnd(TurnEnd { changed: files, unsent, ..verdict.into() }))?;

@@ -10,7 +10,7 @@ use crate::engine::services::Executor;
 use crate::engine::state::TaskStatus;
 use crate::extensions::{AgentProfile, Definition, DefinitionKind, Library};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{CallOutcome, CallResult, Mode, Role, SubagentSpec, ToolCall};
+use crate::protocol::{CallResult, Mode, Problem, Role, SubagentSpec, ToolCall, Topic};
 use crate::text;
 use crate::tools::Spawn;
 
@@ -29,29 +29,89 @@ pub async fn run(
     } else {
         Library::default()
     };
-    let (mut refusals, mut specs) = (Vec::new(), Vec::new());
+    // For each call, its refusal or the worker that it resumes. The others get the `new` in order.
+    let (mut known, mut new, mut specs) = (Vec::new(), Vec::new(), Vec::new());
     for (call, spawn) in calls {
-        match spec_of(services, spawn, &library) {
-            Ok(spec) => {
-                if !roles::of(spec.role).is_read_only() {
-                    effects.begin(call).await?;
-                }
-                specs.push(spec);
-                refusals.push(None);
-            }
-            Err(refusal) => refusals.push(Some(*refusal)),
+        let resumed = spawn.resume.clone().filter(|name| !name.is_empty());
+        let answer = resumed.as_ref().map(|_| spawn.brief.clone());
+        let spec = match resumed {
+            Some(name) => resumable(services, &name, &spawn.brief),
+            None => spec_of(services, spawn, &library),
+        };
+        if spec.as_ref().is_ok_and(|spec| !roles::of(spec.role).is_read_only()) {
+            effects.begin(call).await?;
         }
+        known.push(match (spec, answer) {
+            (Err(refusal), _) => Some(Err(*refusal)),
+            (Ok(spec), Some(answer)) => {
+                tasks::retry(&services.log, &spec.agent, Some(answer), false)?;
+                specs.extend((!specs.contains(&spec)).then(|| spec.clone()));
+                Some(Ok(spec))
+            }
+            (Ok(spec), None) => {
+                new.push(spec);
+                None
+            }
+        });
     }
-    if !specs.is_empty() {
-        specs = tasks::register(exec.log(), specs)?;
+    if !new.is_empty() {
+        new = tasks::register(exec.log(), new)?;
     }
+    specs.extend_from_slice(&new);
+    run_agents(services, exec, &specs).await?;
+    let mut new = new.into_iter().map(Ok);
+    let result =
+        |spec: SubagentSpec| result_of(&services.log.state(|it| it.tasks.status(&spec.agent)));
+    let all = known.into_iter().filter_map(|it| it.or_else(|| new.next()));
+    Ok(all.map(|it| it.map_or_else(|refusal| refusal, result)).collect())
+}
+
+/// Runs the workers that the user has answered, and gives the main agent their reports.
+pub async fn resume_answered(services: &Arc<Services>, exec: &Executor) -> Result<(), Halt> {
+    let specs = tasks::answered_workers(&services.log);
+    run_agents(services, exec, &specs).await?;
+    let report = |spec: &SubagentSpec| {
+        result_of(&services.log.state(|it| it.tasks.status(&spec.agent))).output
+    };
+    let reports: Vec<_> = specs.iter().map(report).collect();
+    let text = format!("The user has answered, and the work went on.\n\n{}", reports.join("\n\n"));
+    exec.log().brief(Topic::Reports, text)?;
+    exec.interrupt().check()
+}
+
+async fn run_agents(
+    services: &Arc<Services>,
+    exec: &Executor,
+    specs: &[SubagentSpec],
+) -> Result<(), Problem> {
     // Merged work must be reported even after an interrupt or a limit. The next step meets that again.
-    if let Some(Halt::Error(problem)) = launcher::run_once(services, exec, &specs).await?.halt {
-        return Err(problem.into());
+    match launcher::run_once(services, exec, specs).await?.halt {
+        Some(Halt::Error(problem)) => Err(problem),
+        _ => Ok(()),
     }
-    let mut reports =
-        specs.iter().map(|spec| result_of(&services.log.state(|it| it.tasks.status(&spec.agent))));
-    Ok(refusals.into_iter().filter_map(|refusal| refusal.or_else(|| reports.next())).collect())
+}
+
+/// The worker of this name, if `answer` can resume it.
+fn resumable(
+    services: &Services,
+    name: &str,
+    answer: &str,
+) -> Result<SubagentSpec, Box<CallResult>> {
+    let workers = services.log.state(|state| state.tasks.resumable_workers());
+    let Some(spec) = workers.iter().find(|spec| spec.task.id == name) else {
+        let names: Vec<_> = workers.iter().map(|spec| spec.task.id.clone()).collect();
+        let (name, names) = (text::fit(name, 80), text::some_of(&names, 40));
+        let text =
+            format!("No worker {name:?} is blocked. Leave `resume` out, or name one of: [{names}]");
+        return Err(CallResult::failed(text).into());
+    };
+    if answer.trim().is_empty() {
+        Err(CallResult::failed("The brief is empty. It is the worker's answer.").into())
+    } else if services.permissions.mode() == Mode::Plan {
+        Err(CallResult::refused("Refused: plan mode is read-only, and a worker writes.").into())
+    } else {
+        Ok(spec.clone())
+    }
 }
 
 /// The name of the user's agent that the call asks for.
@@ -128,8 +188,14 @@ fn model_for(services: &Services, agent: &Definition, wanted: &str) -> Option<St
 }
 
 fn result_of(status: &TaskStatus) -> CallResult {
-    let outcome =
-        if status.state == TaskState::Accepted { CallOutcome::Done } else { CallOutcome::Failed };
     let summary = status.report.as_ref().map_or(status.state.to_string(), |it| it.cost_and_time());
-    CallResult::new(outcome, summary, status.report_text())
+    let next_step = (status.state == TaskState::Blocked).then(|| {
+        let name = &status.spec.task.id;
+        format!("\nIt goes on from its work so far if you call spawn_agent with resume: {name:?}, and the answer as the brief.")
+    });
+    CallResult::new(
+        status.state.into(),
+        summary,
+        status.report_text() + &next_step.unwrap_or_default(),
+    )
 }

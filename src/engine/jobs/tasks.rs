@@ -59,6 +59,12 @@ pub fn awaiting_answer(log: &Log) -> Vec<SubagentSpec> {
     })
 }
 
+/// The spawned workers that have their answer, and have not run since.
+pub fn answered_workers(log: &Log) -> Vec<SubagentSpec> {
+    let workers = log.state(|state| state.tasks.resumable_workers());
+    log.in_state(&workers, TaskState::Waiting).into_iter().cloned().collect()
+}
+
 /// Fails the agent's task if it is blocked, so that nothing waits for an answer any more.
 pub fn give_up(log: &Log, agent: &AgentId) -> Result<(), Problem> {
     let TaskStatus { spec, state, report, .. } = log.state(|state| state.tasks.status(agent));
@@ -69,7 +75,7 @@ pub fn give_up(log: &Log, agent: &AgentId) -> Result<(), Problem> {
     log.record(agent, Record::Task { task, state: TaskState::Failed, report })
 }
 
-/// Queues one of the plan's tasks again, with a `message` of the user's or else from the start.
+/// Queues one of the plan's tasks or a blocked worker again, with a `message` of the user's or else from the start.
 pub fn retry(
     log: &Log,
     agent: &AgentId,
@@ -80,6 +86,7 @@ pub fn retry(
         log.state(|state| (state.tasks.plan_tasks(), state.tasks.state(agent)));
     // A repair can be resumed only while it is blocked.
     log.state(|state| specs.extend(state.tasks.blocked().map(|it| it.spec.clone())));
+    specs.extend(log.state(|it| it.tasks.resumable_workers()).into_iter().filter(|_| !from_start));
     let refuse = |why: &str| {
         Err(Problem::new(
             Layer::Command,

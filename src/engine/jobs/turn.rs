@@ -31,6 +31,8 @@ pub enum Goal {
     RunTasks {
         note: Option<String>,
     },
+    /// The spawned workers that the user has answered go on, and then the main agent does.
+    ResumeWorkers,
     BestOfN(BestOfN),
 }
 
@@ -154,6 +156,10 @@ async fn work_on(
     let outcome = match goal {
         Goal::Converse(plan) => converse(services, exec, agent, &mut gates, plan).await,
         Goal::RunTasks { note } => graph::run(services, exec, note).await,
+        Goal::ResumeWorkers => match spawn::resume_answered(services, exec).await {
+            Ok(()) => converse(services, exec, agent, &mut gates, None).await,
+            Err(halt) => Err(halt),
+        },
         Goal::BestOfN(request) => attempts::run(services, exec, request).await,
     };
     // A turn that was cut short may have rewritten the code that the reviewer read.

@@ -6,7 +6,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
 use super::clients::Clients;
-use super::main_agent::{MainAgent, resume_plan};
+use super::main_agent::{MainAgent, resume_plan, resume_workers};
 use super::open::OpenRun;
 use super::prover::Prover;
 use super::queries::Queries;
@@ -17,7 +17,7 @@ use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
-    Problem, Record, SubagentSpec, TimelineCommand,
+    Problem, Record, Role, SubagentSpec, TimelineCommand,
 };
 
 pub struct Dispatcher {
@@ -302,13 +302,18 @@ impl Dispatcher {
         if !agent.is_main() {
             tasks::retry(log, agent, message, from_start)?;
         }
+        let is_worker = log.state(|state| state.tasks.status(agent).spec.role == Role::Worker);
+        let workers = resume_workers(&self.services).filter(|_| is_worker);
         if self.main_agent.is_busy() {
-            if !log.state(|state| state.tasks.has_running_task()) {
-                log.bus().broadcast(&Event::Info(
-                    "The plan resumes once the main agent is done.".into(),
-                ));
+            if workers.is_some() || !log.state(|state| state.tasks.has_running_task()) {
+                let what = if workers.is_some() { "The worker" } else { "The plan" };
+                log.bus().broadcast(&Event::Info(format!(
+                    "{what} resumes once the main agent is done."
+                )));
             }
             self.main_agent.queue_resume();
+        } else if let Some(job) = workers {
+            self.start_job(job);
         } else if log.state(|state| !state.tasks.plan_tasks().is_empty()) {
             self.start_job(resume_plan());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::engine::halt::Interrupt;
-use crate::engine::jobs::{self, Goal, Job, Services};
+use crate::engine::jobs::{self, Goal, Job, Services, tasks};
 use crate::engine::state::QueuedMessage;
 use crate::protocol::{Activity, EntryId, Event, Problem, SubagentSpec};
 
@@ -67,6 +67,11 @@ impl MainAgent {
             }
             None => {
                 let asked_at = self.queued_resume.take()?;
+                if let Some(job) = resume_workers(&self.services) {
+                    // The plan's turn, if it is due too, comes after theirs.
+                    self.queued_resume = (!self.interrupt.is_triggered()).then_some(asked_at);
+                    return self.queued_resume.map(|_| job);
+                }
                 let is_due = self.services.log.state(|it| it.tasks.is_idle_since(asked_at));
                 (is_due && !self.interrupt.is_triggered()).then(resume_plan)
             }
@@ -93,4 +98,12 @@ impl MainAgent {
 /// The job that runs the approved plan's open tasks.
 pub fn resume_plan() -> Job {
     Job::Turn { prompt: "Go on with the plan.".into(), goal: Goal::RunTasks { note: None } }
+}
+
+/// The job that runs the spawned workers that the user has answered, if there are any.
+pub fn resume_workers(services: &Services) -> Option<Job> {
+    let workers = tasks::answered_workers(&services.log);
+    let names: Vec<_> = workers.into_iter().map(|spec| spec.task.id).collect();
+    let prompt = format!("Go on with {}.", names.join(", "));
+    (!names.is_empty()).then_some(Job::Turn { prompt, goal: Goal::ResumeWorkers })
 }

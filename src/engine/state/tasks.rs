@@ -126,6 +126,19 @@ impl TaskTable {
         self.of_plan().filter(|status| status.state == TaskState::Blocked)
     }
 
+    /// The spawned workers that are blocked, or have their answer and have not run since. In the order
+    /// of their names.
+    pub fn resumable_workers(&self) -> Vec<SubagentSpec> {
+        let is_resumable = |it: &&TaskStatus| {
+            let is_answered = it.state == TaskState::Waiting && it.merge_base.is_some();
+            it.spec.role == Role::Worker && (it.state == TaskState::Blocked || is_answered)
+        };
+        let mut specs: Vec<_> =
+            self.agents.values().filter(is_resumable).map(|it| it.spec.clone()).collect();
+        specs.sort_by(|a, b| a.task.id.cmp(&b.task.id));
+        specs
+    }
+
     /// True if a task is left to run, and none has started since `entry`.
     pub fn is_idle_since(&self, entry: EntryId) -> bool {
         let is_open = |it: &TaskStatus| matches!(it.state, TaskState::Waiting | TaskState::Paused);

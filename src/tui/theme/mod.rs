@@ -136,7 +136,7 @@ impl Theme {
         match outcome {
             CallOutcome::Done => self.good,
             CallOutcome::Failed | CallOutcome::Rejected => self.bad,
-            CallOutcome::Cancelled | CallOutcome::Unknown => self.warning,
+            CallOutcome::Cancelled | CallOutcome::Blocked | CallOutcome::Unknown => self.warning,
         }
     }
 

@@ -5,7 +5,7 @@ use ratatui::text::Span;
 
 use super::call::call_rows;
 use crate::plan::{Task, TaskState};
-use crate::protocol::{CommandRun, Problem, TaskReport};
+use crate::protocol::{CallResult, Problem, TaskReport};
 use crate::text;
 use crate::transcript::{Call, Item, Note, Report};
 use crate::tui::text::markdown::Markdown;
@@ -60,14 +60,12 @@ impl Block {
     pub(super) fn task(task: &Task, state: TaskState, report: &TaskReport) -> Self {
         let ok = state == TaskState::Accepted;
         let files = ok.then(|| format!("{} · ", text::count(report.files.len(), "file")));
-        let run = CommandRun {
-            could_not_run: false,
-            command: format!("{}: {}", task.id, task.title),
-            ok,
-            summary: files.unwrap_or_default() + &report.cost_and_time(),
-            output: report.to_text(task, state).split_once('\n').unwrap_or_default().1.to_owned(),
-        };
-        Self::Call(Call::finished("task", run))
+        let summary = files.unwrap_or_default() + &report.cost_and_time();
+        let text = report.to_text(task, state);
+        let result =
+            CallResult::new(state.into(), summary, text.split_once('\n').unwrap_or_default().1);
+        let call = Call::running("task", format!("{}: {}", task.id, task.title));
+        Self::Call(Call { result: Some(result.into()), ..call })
     }
 
     /// Replaces `rows`, which hold this block's last layout.

@@ -85,8 +85,12 @@ fn result_rows(
             let reason = format!("You: {}", if feedback.is_empty() { "no" } else { feedback });
             first_rows(Styled::new(&reason, theme.muted).wrap(columns), FOLDED_LINES, theme)
         }
-        (_, CallOutcome::Failed | CallOutcome::Rejected | CallOutcome::Unknown) => {
-            first_rows(whole(), FOLDED_LINES, theme)
-        }
+        (
+            _,
+            CallOutcome::Failed
+            | CallOutcome::Rejected
+            | CallOutcome::Blocked
+            | CallOutcome::Unknown,
+        ) => first_rows(whole(), FOLDED_LINES, theme),
     }
 }

@@ -69,7 +69,7 @@ fn show(
         TaskState::Failed | TaskState::Paused if *role == Role::Task => {
             vec![steer, button("", "Try again", Action::Retry { agent: agent.clone() })]
         }
-        TaskState::Blocked if matches!(role, Role::Task | Role::Repair) => {
+        TaskState::Blocked if matches!(role, Role::Task | Role::Repair | Role::Worker) => {
             vec![steer, button("danger", "Give it up", Action::Interrupt { agent: agent.clone() })]
         }
         _ => Vec::new(),

@@ -100,7 +100,7 @@ fn call_element(call: &Call) -> Element {
         None => ('●', "accent"),
         Some(outcome @ CallOutcome::Done) => (outcome.glyph(), "good"),
         Some(outcome @ (CallOutcome::Failed | CallOutcome::Rejected)) => (outcome.glyph(), "bad"),
-        Some(outcome @ (CallOutcome::Cancelled | CallOutcome::Unknown)) => {
+        Some(outcome @ (CallOutcome::Cancelled | CallOutcome::Blocked | CallOutcome::Unknown)) => {
             (outcome.glyph(), "warning")
         }
     };

@@ -168,6 +168,54 @@ fn a_blocked_worker_merges_nothing_and_its_caller_hears_why() {
 }
 
 #[test]
+fn the_main_agent_resumes_a_blocked_worker_with_an_answer_even_in_a_later_run() {
+    let project = Project::new();
+    let work = [write("half", "a\n"), blocked("Which price?"), bash("echo 42 >> half")];
+    project.model.play_for("Price it.", work);
+    project.run(&[], [call("spawn_agent", json!({"brief": "Price it."})), say("It asks.")]);
+    assert_has(project.model.last().last("tool"), "resume: \"worker\"");
+
+    let resume = |name| call("spawn_agent", json!({"resume": name, "brief": "It is 42."}));
+    project.model.play([resume("other"), resume("worker"), resume("worker"), say("Priced.")]);
+    let run = answer(&project, &[], "42");
+    assert_has(run.output(0, false), "name one of: [worker]");
+    assert_has(project.model.last().texts("tool").concat(), "Outcome: accepted");
+    assert_has(project.model.last().last("tool"), "No worker \"worker\" is blocked");
+    assert_has(project.model.requests_of("Price it.").pop().unwrap().last("user"), "It is 42.");
+    assert_eq!(project.text("half"), "a\n42\n");
+}
+
+#[test]
+fn the_user_resumes_a_blocked_worker_whether_the_main_agent_is_idle_or_not() {
+    for is_idle in [true, false] {
+        let (project, latch) = (Project::new(), Latch::default());
+        let work = [write("half", "a\n"), blocked("Which price?"), bash("echo 42 >> half")];
+        project.model.play_for("Price it.", work);
+        let spawn = call("spawn_agent", json!({"brief": "Price it."}));
+        let terminal =
+            project.open(&["go"], [spawn, say("It asks.").held_by(&latch), say("Priced.")]);
+        assert_lacks(terminal.expect("! agent Price it."), "✗");
+        if is_idle {
+            latch.open();
+            terminal.expect("unverified");
+        }
+        terminal.send("/agents");
+        terminal.expect("i answer");
+        terminal.press("i");
+        terminal.expect("To worker ›");
+        terminal.send("It is 42.");
+        if !is_idle {
+            terminal.expect("The worker resumes once");
+            latch.open();
+        }
+        eventually("the main agent has the report", || {
+            project.model.last().texts("user").concat().contains("Outcome: accepted")
+        });
+        assert_eq!(project.text("half"), "a\n42\n");
+    }
+}
+
+#[test]
 fn attempts_and_loops_end_as_blocked_and_get_the_task_again_with_the_answer() {
     for flags in [&["--attempts", "2"][..], &["--loop"], &["--loop", "--minimize", "echo 1"]] {
         let project = Project::new();

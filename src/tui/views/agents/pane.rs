@@ -120,7 +120,7 @@ impl Pane {
 pub fn is_resumable(agent: &Subagent) -> bool {
     match agent.spec.role {
         Role::Task => agent.state != TaskState::Accepted,
-        role => role == Role::Repair && agent.state == TaskState::Blocked,
+        role => matches!(role, Role::Repair | Role::Worker) && agent.state == TaskState::Blocked,
     }
 }
 
