@@ -10,9 +10,7 @@ use agent_client_protocol::v1::schema::{
 use super::plan::PlanProgress;
 use super::updates::{self, agent_text, code_block, notice};
 use crate::plan::layout::PlanLayout;
-use crate::protocol::{
-    AgentId, Delta, Entry, FileDiff, ProveReport, Record, SessionInfo, UsageTotal, preview,
-};
+use crate::protocol::{AgentId, Delta, Entry, FileDiff, Record, SessionInfo, UsageTotal, preview};
 use crate::text;
 use crate::transcript::{Call, Edit, Fold, Item, ItemId, Update};
 
@@ -63,15 +61,17 @@ impl Renderer {
     pub fn record(&mut self, entry: &Entry) -> Vec<SessionUpdate> {
         let mut sent = Vec::from_iter(self.progress.record(entry));
         let updates = self.fold.entry(entry.clone());
+        if matches!(entry.record, Record::Proved(_)) && !updates.is_empty() {
+            sent.extend(self.untested());
+        }
         sent.extend(updates.into_iter().filter_map(|update| self.render(update)));
         sent.extend(self.usage_or_mode(entry).filter(|_| entry.agent.is_main()));
         sent
     }
 
-    /// An editor can only append, so what `prove` finds is sent once it is complete.
-    pub fn proved(&mut self, proved: ProveReport) -> Option<SessionUpdate> {
-        let is_news = proved.pending() == 0 && !self.fold.proved(proved).is_empty();
-        let (_, report) = self.fold.report().filter(|_| is_news)?;
+    /// An editor can only append, so what `prove` has found is a message of its own.
+    fn untested(&self) -> Option<SessionUpdate> {
+        let (_, report) = self.fold.report()?;
         let files = report.untested().into_iter();
         let files = files.map(|(path, names)| format!("\n○ {path}: {}", names.join(", ")));
         Some(notice(&(report.proved.summary()? + &files.collect::<String>())))

@@ -214,10 +214,6 @@ impl Session {
                     request.abort();
                 }
             }
-            Event::Proved(proved) => {
-                let update = self.renderer.proved(proved);
-                self.notify(update);
-            }
             Event::Commands(commands) if self.opening.is_some() => self.info.commands = commands,
             Event::Commands(commands) => self.notify([updates::commands(&commands)]),
             Event::Failed(problem) => self.fail(problem),

@@ -49,6 +49,9 @@ pub enum Command {
         /// Print the session's id, and let it run in the background; its questions wait for you, unless --afk
         #[arg(long)]
         detach: bool,
+        /// After the verdict, find the changed functions that no check holds; this runs the checks many times
+        #[arg(long, conflicts_with = "detach")]
+        prove: bool,
     },
     /// Join a session that is running; by default the one that needs you most
     Attach {

@@ -33,6 +33,7 @@ use self::args::{Cli, Command};
 use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::diff::worker;
+use crate::engine::leftovers;
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{InitialInput, Problem, RewindTarget};
@@ -47,6 +48,7 @@ pub fn main() -> ExitCode {
     let helper_main: Option<fn() -> _> = match role {
         worker::ARGUMENT => Some(worker::main),
         clipboard_owner::ARGUMENT => Some(clipboard_owner::main),
+        leftovers::ARGUMENT => Some(leftovers::main),
         _ => crate::sandbox::helper_main(role),
     };
     if let Some(helper_main) = helper_main {
@@ -81,6 +83,8 @@ pub fn main() -> ExitCode {
         error!(layer = ?problem.layer, "{}", problem.message);
         headless::abort(&problem, format)
     });
+    let _ =
+        leftovers::hand_over().inspect_err(|error| error!(%error, "scratch worktrees are left"));
     logging::flush();
     debug!(code, "process ended");
     ExitCode::from(code)
@@ -132,7 +136,7 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
             )
             .await
         }
-        Some(Command::Run { prompt, resume, detach, .. }) => {
+        Some(Command::Run { prompt, resume, detach, prove, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
             let setup = launch.setup(environment, detach)?;
             let prompt = match words(prompt) {
@@ -141,7 +145,7 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
             };
             match (InitialInput { prompt, ..opening }, detach) {
                 (opening, true) => detached::start(&launch, opening, format).await,
-                (opening, false) => run_headless(setup, opening, format).await,
+                (opening, false) => run_headless(setup, opening, format, prove).await,
             }
         }
         Some(Command::Attach { id, ssh: None }) => {
@@ -214,10 +218,15 @@ fn trust(launch: &Launch) -> Result<u8, Problem> {
     }
 }
 
-async fn run_headless(setup: Setup, opening: InitialInput, format: Format) -> Result<u8, Problem> {
+async fn run_headless(
+    setup: Setup,
+    opening: InitialInput,
+    format: Format,
+    proves: bool,
+) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
     let link = engine.connect();
-    Ok(tokio::join!(headless::run(link, opening, format), engine.run()).0)
+    Ok(tokio::join!(headless::run(link, opening, format, proves), engine.run()).0)
 }
 
 fn has_terminal() -> bool {

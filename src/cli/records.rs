@@ -9,7 +9,7 @@ use super::args::StatsArgs;
 use super::launch::Launch;
 use crate::headless::{self, Narrator, json_line};
 use crate::journal;
-use crate::protocol::{Problem, Reply, SessionSummary};
+use crate::protocol::{Entry, Problem, ProveReport, Record, Reply, SessionSummary};
 use crate::stats::{JobHistory, StatsReport};
 use crate::{clock, text};
 
@@ -47,7 +47,11 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
     let mut narrator = Narrator::default();
     let transcript: String = entries
         .iter()
-        .map(|entry| {
+        .enumerate()
+        .map(|(at, entry)| {
+            if let Some(proved) = proved_after(entry, &entries[at + 1..]) {
+                return narrator.tell_with(entry, proved.clone());
+            }
             let owner =
                 if entry.agent.is_main() { String::new() } else { format!("[{}] ", entry.agent) };
             narrator.tell(entry)
@@ -55,6 +59,16 @@ pub fn log(launch: &Launch, id: Option<&str>, json: bool) -> Result<String, Prob
         })
         .collect();
     Ok(format!("Session {} in {}\n{transcript}", session.id, session.workspace.display()))
+}
+
+/// What `prove` has found of the turn that `end` ends, if that is the end of one.
+fn proved_after<'a>(end: &Entry, later: &'a [Entry]) -> Option<&'a ProveReport> {
+    let is_end = matches!(end.record, Record::TurnEnd(_)) && end.agent.is_main();
+    let is_idle = |it: &&Record| {
+        is_end && !matches!(it, Record::Prompt { .. } | Record::Rewind(_) | Record::TurnEnd(_))
+    };
+    let idle = later.iter().map(|entry| &entry.record).take_while(is_idle);
+    idle.filter_map(|it| if let Record::Proved(proved) = it { Some(proved) } else { None }).last()
 }
 
 pub fn handoff(launch: &Launch, id: Option<&str>) -> Result<String, Problem> {

@@ -37,4 +37,5 @@ mod halt;
 mod setup;
 
 pub use server::Engine;
+pub use services::leftovers;
 pub use setup::Setup;

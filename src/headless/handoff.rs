@@ -48,12 +48,14 @@ struct Check {
 
 pub fn handoff(session: &SessionSummary, entries: &[Entry]) -> String {
     let mut summary = Summary::default();
-    let (mut narrator, mut report) = (Narrator::default(), None);
+    let (mut narrator, mut report) = (Narrator::default(), None::<Report>);
     for entry in live_branch(entries) {
         summary.apply(entry);
         narrator.skip(entry);
         if matches!(entry.record, Record::TurnEnd(_)) && entry.agent.is_main() {
             report = narrator.report().filter(|it| it.is_about_work()).cloned().or(report);
+        } else if let (Record::Proved(proved), Some(report)) = (&entry.record, &mut report) {
+            report.proved = proved.clone();
         }
     }
     // Pins hold for the whole session, and an undone prompt tells the reader what was tried.

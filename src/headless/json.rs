@@ -44,6 +44,7 @@ pub fn report(report: &Report) -> Value {
     let proof = &report.end.proof;
     json!({
         "tasks": report.tasks, "checks": proof.checks, "changed_tests": proof.changed_tests,
+        "functions": report.proved.functions,
         "milliseconds": report.elapsed.as_millis() as u64, "text": report.to_text(),
     })
 }

@@ -17,7 +17,9 @@ pub use narrator::Narrator;
 
 use self::output::{Output, Stream};
 use self::reporter::Reporter;
-use crate::protocol::{AgentId, Command, Event, InitialInput, Link, Problem, SessionInfo};
+use crate::protocol::{
+    AgentId, Command, Event, InitialInput, Link, Problem, ProveReport, SessionInfo,
+};
 use crate::signals::Signals;
 
 /// After a signal, how long a slow reader gets to take the last lines.
@@ -33,9 +35,9 @@ pub enum Format {
     Json,
 }
 
-/// Runs one turn, and returns the exit code.
-pub async fn run(mut link: Link, opening: InitialInput, format: Format) -> u8 {
-    let mut reporter = Reporter::new(format);
+/// Runs one turn, and returns the exit code. If `proves`, the report has the untested functions.
+pub async fn run(mut link: Link, opening: InitialInput, format: Format, proves: bool) -> u8 {
+    let mut reporter = Reporter::new(format).proving(proves);
     let output = Output::start();
     // Listening for SIGHUP would defeat `nohup`.
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
@@ -49,15 +51,19 @@ pub async fn run(mut link: Link, opening: InitialInput, format: Format) -> u8 {
             }
             link.events.recv().await
         };
-        let event = tokio::select! {
-            event = next_event => event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())),
+        let code = tokio::select! {
+            event = next_event => {
+                reporter.on_event(event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())))
+            }
             _ = output.closed.run_until_cancelled(signals.next()), if !stopping => {
                 stopping = true;
                 link.send(Command::Interrupt { agent: AgentId::main() });
-                continue;
+                None
             }
         };
-        let code = reporter.on_event(event);
+        // A signal ends the search for untested functions, and leaves the verdict as it is.
+        let code = code.or_else(|| stopping.then(|| reporter.release(ProveReport::default()))?);
+        reporter.take_commands().into_iter().for_each(|command| link.send(command));
         reporter.take_output().into_iter().for_each(|(stream, text)| output.push(stream, text));
         if let Some(code) = code {
             break code;

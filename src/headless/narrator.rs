@@ -1,6 +1,6 @@
 //! Renders a transcript as plain text, for `run`, `log` and the demo without a terminal.
 
-use crate::protocol::{AgentId, DecidedBy, Entry, Record};
+use crate::protocol::{AgentId, DecidedBy, Entry, ProveReport, Record};
 use crate::transcript::{Call, Edit, Fold, Item, Note, Report, Update};
 use crate::{diff, text};
 
@@ -16,13 +16,21 @@ pub struct Narrator {
 impl Narrator {
     /// Returns whole lines, or nothing. The text is not yet safe for a terminal.
     pub fn tell(&mut self, entry: &Entry) -> String {
-        let render = |Update { agent, edit, .. }| match edit {
-            Edit::Add(item) | Edit::Settle { item, .. } => item_text(&agent, item),
-            Edit::Progress(call) => item_text(&agent, Item::Call(call)),
-            Edit::Revise(_) => String::new(),
-            Edit::Draft(_) | Edit::Extend(_) | Edit::Remove | Edit::Discard => String::new(),
-        };
-        self.fold.entry(entry.clone()).into_iter().map(render).collect()
+        self.fold.entry(entry.clone()).into_iter().map(update_text).collect()
+    }
+
+    /// Like [`Self::tell`], for the end of a turn whose functions have been tried since. Text cannot
+    /// be revised, so the report has them from the start.
+    pub fn tell_with(&mut self, entry: &Entry, proved: ProveReport) -> String {
+        let mut updates = self.fold.entry(entry.clone());
+        self.fold.proved(proved);
+        for update in &mut updates {
+            if let (Edit::Add(Item::Report(told)), Some(report)) = (&mut update.edit, self.report())
+            {
+                **told = report.clone();
+            }
+        }
+        updates.into_iter().map(update_text).collect()
     }
 
     /// Passes over an entry from before this run, whose tasks the report may still list.
@@ -35,6 +43,15 @@ impl Narrator {
 
     pub fn report(&self) -> Option<&Report> {
         self.fold.report().map(|(_, report)| report)
+    }
+}
+
+fn update_text(Update { agent, edit, .. }: Update) -> String {
+    match edit {
+        Edit::Add(item) | Edit::Settle { item, .. } => item_text(&agent, item),
+        Edit::Progress(call) => item_text(&agent, Item::Call(call)),
+        Edit::Revise(_) => String::new(),
+        Edit::Draft(_) | Edit::Extend(_) | Edit::Remove | Edit::Discard => String::new(),
     }
 }
 

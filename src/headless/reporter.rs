@@ -6,8 +6,8 @@ use super::json::{self, json_line};
 use super::output::Stream;
 use super::{Format, Narrator, exit};
 use crate::protocol::{
-    Activity, AwaySummary, Entry, Event, Layer, Problem, Record, Status, StopReason, Topic,
-    TurnEnd, UsageTotal,
+    Activity, AwaySummary, Command, Entry, Event, Layer, Problem, ProveBase, ProveReport, Record,
+    Status, StopReason, Topic, TurnEnd, UsageTotal,
 };
 
 #[derive(Default)]
@@ -24,11 +24,33 @@ pub struct Reporter {
     /// The output limit cut `answer` short, so the next reply continues it.
     is_answer_truncated: bool,
     failed_layer: Option<Layer>,
+    /// True for `--prove`.
+    proves: bool,
+    /// The turn's end, which is held back while its functions are tried.
+    held_end: Option<Entry>,
+    commands: Vec<Command>,
 }
 
 impl Reporter {
     pub fn new(format: Format) -> Self {
         Self { format, ..Self::default() }
+    }
+
+    /// Has the changed functions tried before the verdict is printed, if `proves`.
+    pub fn proving(self, proves: bool) -> Self {
+        Self { proves, ..self }
+    }
+
+    pub fn take_commands(&mut self) -> Vec<Command> {
+        std::mem::take(&mut self.commands)
+    }
+
+    /// Ends the run with the verdict that was held back, if there is one.
+    pub fn release(&mut self, proved: ProveReport) -> Option<u8> {
+        let entry = self.held_end.take()?;
+        let Record::TurnEnd(end) = &entry.record else { return None };
+        let text = self.narrator.tell_with(&entry, proved);
+        Some(self.finish(end, text))
     }
 
     pub fn take_output(&mut self) -> Vec<(Stream, String)> {
@@ -48,6 +70,21 @@ impl Reporter {
             Event::Activity { activity: Activity::Retrying { reason, .. }, .. } => {
                 self.notice(&format!("{reason}. Trying again."));
             }
+            // The engine takes the command only once the turn's job has ended.
+            Event::Activity { agent, activity: Activity::Idle }
+                if agent.is_main() && self.held_end.is_some() =>
+            {
+                self.progress("· Trying the changed functions\n".into());
+                self.commands.push(Command::Prove { base: ProveBase::Session, max_time: None });
+            }
+            Event::Proved(proved) if proved.pending() == 0 => return self.release(proved),
+            Event::Failed(problem) if self.held_end.is_some() => {
+                self.notice(&format!(
+                    "No function was tried: {}. {}",
+                    problem.message, problem.hint
+                ));
+                return self.release(ProveReport::default());
+            }
             Event::Failed(problem) => return Some(self.abort(&problem)),
             _ => {}
         }
@@ -64,6 +101,14 @@ impl Reporter {
     fn on_entry(&mut self, entry: &Entry) -> Option<u8> {
         self.json(|| json::entry_events(entry));
         self.absence.apply(entry);
+        if let Record::TurnEnd(end) = &entry.record
+            && self.proves
+            && entry.agent.is_main()
+            && end.status.settles_work()
+        {
+            self.held_end = Some(entry.clone());
+            return None;
+        }
         let text = self.narrator.tell(entry);
         if let Some(reply) = entry.record.reply() {
             self.usage_total.add(reply);

@@ -15,6 +15,9 @@ pub struct ProveReport {
     pub functions: Vec<ChangedFunction>,
     /// The version of each file that was tried. The evidence holds for no other.
     pub versions: BTreeMap<String, ObjectId>,
+    /// The snapshot of all files that were tried.
+    #[serde(default)]
+    pub tree: Option<ObjectId>,
     /// How many times the checks have run.
     pub runs: usize,
     /// Why the search has ended before every function was tried.
@@ -127,9 +130,9 @@ impl fmt::Display for Evidence {
         match self {
             Self::Pending => f.write_str("still being tried"),
             Self::Held { by, mutation: Mutation::OldBody } => {
-                write!(f, "held by `{}`", text::fit(by, 60))
+                write!(f, "held by {}", text::quote(by))
             }
-            Self::Held { by, .. } => write!(f, "held by `{}`, which calls it", text::fit(by, 60)),
+            Self::Held { by, .. } => write!(f, "held by {}, which calls it", text::quote(by)),
             Self::Untested => f.write_str("untested"),
             Self::Unknown { reason } => write!(f, "unknown: {reason}"),
         }

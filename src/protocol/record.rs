@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, GitState, Image, Incident,
-    Measure, MergeBase, Mode, ObjectId, Problem, Reply, Rewind, Route, SeenFiles, SubagentSpec,
-    TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
+    Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route, SeenFiles,
+    SubagentSpec, TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -279,6 +279,8 @@ pub enum Record {
     Notice {
         text: String,
     },
+    /// What `prove` has found of the files since the last verdict.
+    Proved(ProveReport),
     Error(Problem),
     TurnEnd(TurnEnd),
 }

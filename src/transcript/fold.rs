@@ -73,16 +73,7 @@ impl Fold {
 
     /// Adds what `prove` has found to the latest report, unless its turn only answered a question.
     pub fn proved(&mut self, proved: ProveReport) -> Vec<Update> {
-        self.step(&AgentId::main(), |step| {
-            if let Some((id, report)) = &mut step.state.report
-                && report.is_about_work()
-                && report.proved != proved
-            {
-                report.proved = proved;
-                let (id, report) = (*id, report.clone());
-                step.edit(id, Edit::Revise(report));
-            }
-        })
+        self.step(&AgentId::main(), |step| step.add_proved(proved))
     }
 
     /// Shows a record without counting it.
@@ -194,6 +185,7 @@ impl Step<'_> {
             Record::Notice { text } => self.warn([text]),
             Record::Error(problem) => self.add(Item::Error(problem)),
             Record::TurnEnd(end) => self.end_turn(end),
+            Record::Proved(proved) => self.add_proved(proved),
             // Handled by `note_text` or by `Fold::record`.
             Record::Restarted | Record::Away { .. } | Record::Cleared { .. } => {}
             Record::Compacted { .. } | Record::Credential { .. } | Record::Dial { .. } => {}
@@ -315,6 +307,17 @@ impl Step<'_> {
         let report = Box::new(self.state.tally.finish(end));
         let id = self.append(Edit::Add(Item::Report(report.clone())));
         self.state.report = self.agent.is_main().then_some((id, report));
+    }
+
+    fn add_proved(&mut self, proved: ProveReport) {
+        if let Some((id, report)) = &mut self.state.report
+            && report.is_about_work()
+            && report.proved != proved
+        {
+            report.proved = proved;
+            let (id, report) = (*id, report.clone());
+            self.edit(id, Edit::Revise(report));
+        }
     }
 
     /// Withdraws the latest report's next steps, and what `prove` had yet to try.

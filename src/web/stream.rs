@@ -106,7 +106,11 @@ impl Connection {
     async fn on_action(&mut self, action: Action) {
         let needs_engine = matches!(
             action,
-            Action::Send { .. } | Action::Reopen | Action::Retry { .. } | Action::AcceptTests
+            Action::Send { .. }
+                | Action::Reopen
+                | Action::Retry { .. }
+                | Action::AcceptTests
+                | Action::AskForTests
         );
         if self.link.is_none() && needs_engine {
             let opened = async { self.app.sessions.resume(&self.session)?.greeted().await };

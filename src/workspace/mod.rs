@@ -65,7 +65,9 @@ pub use store::{LINK, OPAQUE, Store};
 pub use survey::{Survey, SurveyEntry, Visibility};
 pub use temp::{TMP, TempFolder};
 pub use versions::{Restored, Versions};
-pub use worktree::{Alias, CheckoutInfo, PathRemap, Worktree, WorktreeContents, WorktreeFactory};
+pub use worktree::{
+    Alias, CheckoutInfo, PathRemap, Worktree, WorktreeContents, WorktreeFactory, remove_folder,
+};
 
 use self::boundary::Boundary;
 use self::save::save_all;

@@ -117,7 +117,7 @@ fn the_checks_must_be_set_and_must_pass_first() {
 }
 
 #[test]
-fn a_batch_is_cleared_by_one_run_or_split_by_what_its_failure_names() {
+fn a_batch_is_cleared_in_a_few_runs_or_split_by_what_its_failure_names() {
     if lacks_python() {
         return;
     }
@@ -130,8 +130,65 @@ fn a_batch_is_cleared_by_one_run_or_split_by_what_its_failure_names() {
     ]);
     let run = prove(&project, &["--check", UNITTEST]);
     let held = run.lines().iter().filter(|row| row["evidence"] == "held").count();
-    // The baseline, the old bodies, the new functions, and those of them that no test has named.
-    assert_eq!((run.lines().len(), held, runs(&run)), (20, 6, 4), "{}", run.stdout);
+    // The baseline, the old bodies and five halves of them, the new functions, and those of them that
+    // no test has named.
+    assert_eq!((run.lines().len(), held, runs(&run)), (20, 6, 9), "{}", run.stdout);
+}
+
+const FORMAT: &str = "def write(n):\n    return n * «2|3»\ndef read(n):\n    return n // «2|3»\n";
+
+#[test]
+fn changes_that_pass_together_but_fail_apart_are_held() {
+    if lacks_python() {
+        return;
+    }
+    let tests = python_tests(&["assert read(write(6)) == 6"]);
+    for others in [0, 6] {
+        let spare = (0..others).map(|n| format!("def spare{n}():\n    return «0|1»\n"));
+        let code = FORMAT.to_owned() + &spare.collect::<String>();
+        let project = changed(&[("price.py", &code), ("test_price.py", &tests)]);
+        let untested: String = (0..others).map(|n| format!(", spare{n} untested")).collect();
+        assert_finds(
+            &prove(&project, &["--check", UNITTEST]),
+            &format!("write held, read held{untested}"),
+        );
+    }
+}
+
+#[test]
+fn a_refactoring_hides_no_change_that_fails_alone() {
+    let Some(sysroot) = rust_sysroot() else { return };
+    let code = "pub struct Cart { «items|count»: u32 }
+pub fn size(cart: Cart) -> u32 { cart.«items|count» }
+pub fn write(n: u32) -> u32 { n * «2|3» }
+pub fn read(n: u32) -> u32 { n / «2|3» }
+#[test]\nfn one() { assert_eq!(read(write(6)), 6) }";
+    let mut project = changed(&[("lib.rs", code)]);
+    project.run_timeout *= 3;
+    let check = format!("{sysroot}/bin/rustc --test lib.rs -o tests && ./tests");
+    let run = prove(&project, &["--grant", &sysroot, "--check", &check]);
+    assert_finds(&run, "size untested, write held, read held");
+}
+
+#[test]
+fn a_flaky_check_holds_only_what_it_keeps_failing_on() {
+    // The check counts its runs, of which the first is the baseline, and fails some whatever the code is.
+    for (failing, expected) in [
+        ("2", "label unknown, total held"),
+        ("*[02468]", "label unknown, total held"),
+        ("[2-3]|6", "label unknown, total held"),
+        ("[2-9]|??", "label unknown, total unknown"),
+    ] {
+        let project = changed(&[("a.sh", "label() { echo «a|b»; }\ntotal() { echo «2|3»; }\n")]);
+        project.write("tests/total.sh", ". ./a.sh; label; test $(total) = 3");
+        let check = format!(
+            "echo >> runs; case $(grep -c '' runs) in {failing}) false;; *) sh tests/total.sh;; esac \
+             || {{ echo '--- FAIL: TestAll (0.00s)'; false; }}"
+        );
+        let run = prove(&project, &["--check", &check]);
+        assert_finds(&run, expected);
+        assert_has(&run.stdout, "is flaky");
+    }
 }
 
 #[test]
@@ -254,7 +311,8 @@ pub fn size(cart: Cart) -> u32 { cart.«items|count» }
     let check = format!("{sysroot}/bin/rustc --test lib.rs -o tests && ./tests");
     let run = prove(&project, &["--grant", &sysroot, "--check", &check]);
     assert_finds(&run, "new untested, size untested");
-    assert_eq!(runs(&run), 3);
+    // The baseline, each old body, and the whole file.
+    assert_eq!(runs(&run), 4);
 }
 
 fn rust_sysroot() -> Option<String> {
@@ -376,6 +434,40 @@ fn the_search_gives_way_to_the_next_turn_and_to_quitting() {
     eventually("the search goes on", || sleepers() == "1\n");
     terminal.quit();
     eventually("the search has ended", || sleepers() == "0\n");
+}
+
+#[test]
+fn the_report_loses_its_marks_with_an_edit_and_keeps_them_through_a_resume() {
+    let project = Project::new();
+    let mut terminal = after_a_turn(&project, SHELL_CHECK);
+    terminal.expect("enter read 3 untested");
+    project.write("b.sh", version(SHELL, 1) + "# by the user\n");
+    assert_has(terminal.expect("enter read 1 untested"), "2 unknown");
+    terminal.quit();
+
+    let terminal = project.open(&["-c"], []);
+    terminal.expect("enter read 1 untested");
+    project.write("b.sh", version(SHELL, 1));
+    terminal.expect("enter read 3 untested");
+    project.write("tests/total.sh", "true");
+    assert_lacks(terminal.expect("4 unknown"), "untested");
+}
+
+#[test]
+fn quitting_while_the_worktree_is_made_leaves_no_part_of_it() {
+    let project = Project::new();
+    project.write(".gitignore", "node_modules\n");
+    project.write("a.sh", version(SHELL, 0));
+    project.commit_all();
+    project.write("a.sh", version(SHELL, 1));
+    (0..4_000)
+        .for_each(|n| drop(project.write(&format!("node_modules/{}/{n}", n % 50), n.to_string())));
+    let mut terminal = project.open(&["--check", "sleep 600"], []);
+    let has_tree = || project.home.join("worktrees").read_dir().is_ok_and(|it| it.count() > 0);
+    terminal.send("/prove HEAD");
+    eventually("the copy has begun", has_tree);
+    terminal.quit();
+    eventually("the copy is gone", || !has_tree());
 }
 
 #[test]

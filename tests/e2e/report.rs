@@ -77,6 +77,7 @@ fn a_plan_ends_on_its_report_and_one_key_answers_the_blocked_task() {
     }
     terminal.press(key::ESC);
     assert_has(terminal.expect("[Session]"), "blocked: Should a list share one unit?");
+    assert_has(terminal.redrawn_at(100, 50, "i answer lists"), "! task  lists");
 
     terminal.press("i");
     terminal.expect("Type on for a message");
@@ -94,8 +95,7 @@ fn a_plan_ends_on_its_report_and_one_key_answers_the_blocked_task() {
 #[test]
 fn the_untested_functions_arrive_later_with_a_key_to_read_them_and_one_for_tests() {
     let Some(project) = priced() else { return };
-    let refund = bash("printf '\\ndef refund(n):\\n    return -n\\n' >> price.py");
-    let terminal = project.open(&["--check", CHECK, "go"], [refund]);
+    let terminal = project.open(&["--check", CHECK, "go"], [refund()]);
     assert_has(terminal.expect("enter read 1 untested"), "held by no check (refund)");
     terminal.press(key::ENTER);
     terminal.expect("def refund");
@@ -105,6 +105,45 @@ fn the_untested_functions_arrive_later_with_a_key_to_read_them_and_one_for_tests
     terminal.press("t");
     terminal.expect("I will write them.");
     assert_has(project.model.last().last("user"), "refund");
+}
+
+/// Adds a function that no test calls.
+pub fn refund() -> Reply {
+    bash("printf '\\ndef refund(n):\\n    return -n\\n' >> price.py")
+}
+
+#[test]
+fn run_tries_the_functions_only_if_asked_and_the_log_and_the_handoff_keep_them() {
+    let Some(project) = priced() else { return };
+    let run = project.run(&["--check", CHECK], [refund()]);
+    assert_eq!(run.result()["report"]["functions"], json!([]));
+
+    project
+        .model
+        .play([bash("printf 'def %s():\\n    pass\\n' a b c d >> price.py"), say("Done.")]);
+    let run = project.reins(&["run", "--prove", "--resume", "last", "More"]);
+    assert_eq!(run.code, 0, "{}", run.stderr);
+    let [log, handoff] = ["log", "handoff"].map(|it| project.reins(&[it]).succeeded());
+    for text in [&run.stderr, &log, &handoff] {
+        assert_has(text, "5 of 5 changed functions are held by no check");
+        assert_has(text, "○ price.py  refund, a, b, c, d\n");
+    }
+    for text in [&run.stderr, &log] {
+        assert_has(text.lines().last().unwrap(), "✓ verified");
+    }
+
+    let run = project.run(&["--prove", "--resume", "last"], [bash("echo >> price.py")]);
+    let function =
+        json!({"path": "price.py", "symbol": "refund", "line": 4, "evidence": "untested"});
+    assert_eq!(run.result()["report"]["functions"][0], function);
+}
+
+#[test]
+fn a_run_keeps_its_verdict_if_no_function_can_be_tried() {
+    let project = Project::new();
+    let run = project.run(&["--prove"], [write("a.sh", "a() { true; }\n")]);
+    run.assert_ends("unverified", 0);
+    assert_has(&run.stdout, "No function was tried: no check is set");
 }
 
 #[test]

@@ -16,7 +16,6 @@ use crate::engine::services::{CHECK_TIMEOUT, Executor};
 use crate::policy::Location;
 use crate::protocol::{Activity, Entry, PlanAnswer, Record, live_branch};
 use crate::text::quote;
-
 use crate::workspace::{Stamps, check_command, project};
 
 /// A run whose outcome is only news for the user gets little time, since the agent is waiting to hear of its failure.

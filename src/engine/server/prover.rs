@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::jobs::Services;
-use crate::engine::jobs::prove::{self, Inputs, ProveJob, Trigger};
+use crate::engine::jobs::prove::{self, Findings, ProveJob, Trigger};
 use crate::protocol::{Entry, Event, ProveBase, ProveReport, Record, SubagentSpec, live_branch};
 
 /// How long the engine's end waits for the scratch worktree's removal: for a person, and for a script.
@@ -19,15 +18,22 @@ pub struct Prover {
     /// The current search, and interrupted ones that are still cleaning up.
     searches: JoinSet<()>,
     interrupt: Interrupt,
-    last: Arc<Mutex<Option<Inputs>>>,
+    findings: Arc<Findings>,
     /// The base that the user has last asked for.
     base: ProveBase,
 }
 
 impl Prover {
     pub fn new(services: Arc<Services>) -> Self {
-        let (searches, interrupt, last, base) = Default::default();
-        Self { services, searches, interrupt, last, base }
+        let findings = Arc::new(Findings::new(services.user_dir.clone()));
+        let (mut searches, interrupt) = (JoinSet::new(), Interrupt::default());
+        // The files of a resumed session may have changed since its report.
+        if services.setup.attended && !findings.is_empty() {
+            findings.show();
+            let (following, interrupt) = (findings.clone().follow_edits(), interrupt.clone());
+            searches.spawn(async move { drop(interrupt.race(following).await) });
+        }
+        Self { services, searches, interrupt, findings, base: ProveBase::default() }
     }
 
     pub fn on_request(&mut self, base: ProveBase, max_time: Option<Duration>) {
@@ -64,13 +70,13 @@ impl Prover {
     fn start(&mut self, trigger: Trigger, max_time: Option<Duration>) {
         std::mem::take(&mut self.interrupt).trigger();
         while self.searches.try_join_next().is_some() {}
-        let (services, last) = (self.services.clone(), self.last.clone());
+        let (services, findings) = (self.services.clone(), self.findings.clone());
         let max_time = max_time.unwrap_or(services.setup.config().prove.max_time());
         let job = ProveJob { base: self.base.clone(), max_time, trigger };
         let (dir, interrupt) = (services.user_dir.dir().clone(), self.interrupt.clone());
         let exec = services.executor(&SubagentSpec::default(), dir, interrupt, Arc::default());
         self.searches.spawn(async move {
-            if let Err(Halt::Error(problem)) = prove::run(&services, &exec, job, last).await
+            if let Err(Halt::Error(problem)) = prove::run(&services, &exec, job, &findings).await
                 && !exec.interrupt().is_triggered()
             {
                 let bus = services.log.bus();
@@ -78,7 +84,7 @@ impl Prover {
                     Trigger::User => Event::Failed(problem),
                     _ => Event::Info(format!("No function was tried: {}.", problem.message)),
                 });
-                bus.set_proved(ProveReport::default());
+                findings.set(ProveReport::default());
             }
         });
     }

@@ -22,6 +22,7 @@ pub mod git;
 pub mod grants;
 mod head_changes;
 pub mod hooks;
+pub mod leftovers;
 mod log;
 mod merge_target;
 mod models;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::executor::{CHECK_TIMEOUT, Executor, cannot_start};
+use super::leftovers;
 use super::worktrees::{Worktrees, no_worktree};
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::{self, CheckoutError};
@@ -40,7 +41,10 @@ impl Scratch {
         exec: &Executor,
         tree: ObjectId,
     ) -> Result<Self, Halt> {
-        let name = format!("scratch {}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
+        // The last process of this session may have left a tree that is still being removed.
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let name = format!("scratch {number} {}", std::process::id());
+        leftovers::add(worktrees.locate(&name).folder());
         let (worktrees, parent) = (worktrees.clone(), exec.clone());
         // If the caller is cancelled meanwhile, the result is dropped, and that removes the tree.
         let scratch = blocking(move || {
@@ -134,5 +138,6 @@ impl Drop for Scratch {
 fn release(exec: &Executor) {
     if let Some(tree) = exec.dir().worktree() {
         tree.recycle().unwrap_or_else(|| tree.remove(&exec.setup().home));
+        leftovers::forget(tree.folder());
     }
 }

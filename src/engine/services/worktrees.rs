@@ -98,7 +98,7 @@ impl Worktrees {
     }
 
     /// Where the worktree of this name is, or would be.
-    fn locate(&self, name: &str) -> Worktree {
+    pub(super) fn locate(&self, name: &str) -> Worktree {
         // A model chose the name, so only a few plain letters of it reach the path.
         let letters: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         let (session, hash) = (self.user_dir.log().session_id(), Store::id_of(name.as_bytes()));

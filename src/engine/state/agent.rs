@@ -240,6 +240,7 @@ impl AgentState {
             | Record::Away { .. }
             | Record::Waited { .. }
             | Record::Attended { .. }
+            | Record::Proved(_)
             | Record::Evaluation { .. }
             | Record::Check(_)
             | Record::CheckOffered { .. }

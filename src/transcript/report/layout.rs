@@ -1,6 +1,6 @@
 //! Lays a report out in rows, for the workbench and for text. Whatever is left out is counted.
 
-use super::{Report, TaskRow, check_result, test_title};
+use super::{MAX_NAMED_IN_REMARK, Report, TaskRow, check_result, test_title};
 use crate::diagram::{Ink, Line};
 use crate::plan::TaskState;
 use crate::protocol::ChangedTest;
@@ -23,13 +23,22 @@ struct Limits {
     tasks: usize,
     question_rows: usize,
     files: usize,
+    /// The untested functions of one file.
+    functions: usize,
     tests: usize,
     test_lines: usize,
 }
 
-const FOLDED: Limits = Limits { tasks: 8, question_rows: 4, files: 3, tests: 2, test_lines: 3 };
-const UNFOLDED: Limits =
-    Limits { tasks: 500, question_rows: 100, files: 500, tests: 500, test_lines: 500 };
+const FOLDED: Limits =
+    Limits { tasks: 8, question_rows: 4, files: 3, functions: 4, tests: 2, test_lines: 3 };
+const UNFOLDED: Limits = Limits {
+    tasks: 500,
+    question_rows: 100,
+    files: 500,
+    functions: 500,
+    tests: 500,
+    test_lines: 500,
+};
 
 impl Report {
     /// The verdict, and below it the rest.
@@ -55,6 +64,11 @@ impl Report {
     pub fn to_text(&self) -> String {
         let verdict = self.status().0 + &self.details();
         let (rows, verdict) = match self.is_brief() {
+            true if self.proved.untested().count() > MAX_NAMED_IN_REMARK => {
+                let files = self.untested_rows(TEXT_COLUMNS, UNFOLDED);
+                let files = hang(Line::new("  ", Ink::Plain), files);
+                ([self.remark_rows(TEXT_COLUMNS), files].concat(), verdict)
+            }
             true => (self.remark_rows(TEXT_COLUMNS), verdict),
             false => (self.body(TEXT_COLUMNS, UNFOLDED), format!("\n{verdict} · {}", self.spent())),
         };
@@ -155,15 +169,20 @@ impl Report {
 
     fn function_rows(&self, columns: usize, limits: Limits) -> Vec<Line> {
         let Some(summary) = self.proved.summary() else { return Vec::new() };
-        let files = self.untested();
+        let files = self.untested_rows(columns, limits);
         let ink = if files.is_empty() { Ink::Muted } else { Ink::Warning };
-        let row = |(path, names): &(&str, Vec<String>)| {
-            Line::new(&format!("○ {path}  "), Ink::Muted)
-                .with(&names.join(", "), Ink::Plain)
-                .cut(columns)
-        };
-        let files = first(files.iter().map(row).collect(), limits.files, "file");
         [Line::new(&summary, ink).wrap(columns), files].concat()
+    }
+
+    fn untested_rows(&self, columns: usize, limits: Limits) -> Vec<Line> {
+        let rows = |(path, names): &(&str, Vec<String>)| {
+            let names = text::some_of(names, limits.functions);
+            let line = Line::new(&format!("{path}  "), Ink::Muted).with(&names, Ink::Plain);
+            hang(Line::new("○ ", Ink::Muted), wrap(&line, columns, 2))
+        };
+        let files = self.untested();
+        let shown = files.iter().take(limits.files).flat_map(rows);
+        shown.chain(more(files.len(), limits.files, "file")).collect()
     }
 
     fn test_rows(&self, columns: usize, is_side_by_side: bool, limits: Limits) -> Vec<Line> {

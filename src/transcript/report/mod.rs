@@ -16,6 +16,9 @@ use crate::protocol::{
 };
 use crate::text;
 
+/// A brief report names no more untested functions.
+const MAX_NAMED_IN_REMARK: usize = 3;
+
 #[derive(Clone)]
 pub struct Report {
     pub end: TurnEnd,
@@ -147,7 +150,10 @@ impl Report {
         let names: Vec<_> = self.proved.untested().map(|it| it.symbol.clone()).collect();
         let functions = self.proved.summary().map(|summary| match names.is_empty() {
             true => (summary, Ink::Muted),
-            false => (format!("{summary} ({})", text::some_of(&names, 3)), Ink::Warning),
+            false => (
+                format!("{summary} ({})", text::some_of(&names, MAX_NAMED_IN_REMARK)),
+                Ink::Warning,
+            ),
         });
         telling.map(check).chain(functions).collect()
     }

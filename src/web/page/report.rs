@@ -25,7 +25,7 @@ pub fn render(report: &Report) -> Element {
     let has_untested = report.proved.untested().next().is_some();
     el("div", "card")
         .with(verdict.with(span("muted", &format!(" · {}", report.spent()))))
-        .with_all(report.tasks.iter().take(MAX_ROWS).map(|it| task(report, it)))
+        .with_all(first(report.tasks.iter().map(|it| task(report, it))))
         .with_all(section("Checks", proof.checks.iter().map(check)))
         .with_all(section(
             if has_untested { "Read first" } else { "Functions" },
@@ -47,8 +47,16 @@ pub fn colour(ink: Ink) -> &'static str {
 }
 
 fn section(title: &str, rows: impl Iterator<Item = Element>) -> Option<Element> {
-    let rows: Vec<_> = rows.take(MAX_ROWS).collect();
+    let rows = first(rows);
     (!rows.is_empty()).then(|| el("div", "layer").with(el("h3", "").with(title)).with_all(rows))
+}
+
+/// The rows that are shown, and one that counts the rest.
+fn first(mut rows: impl Iterator<Item = Element>) -> Vec<Element> {
+    let mut shown: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
+    let hidden = rows.count();
+    shown.extend((hidden > 0).then(|| el("p", "muted").with(format!("… {hidden} more"))));
+    shown
 }
 
 fn task(report: &Report, task: &TaskRow) -> Element {
@@ -78,11 +86,14 @@ fn changed_test(test: &ChangedTest) -> Element {
             el("div", "line")
                 .with(el("code", "").with(format!("{sign} {}", text::clip(line, MAX_TEXT_BYTES))))
         };
-        el("div", class).with_all(lines.iter().map(line))
+        el("div", class).with_all(first(lines.iter().map(line)))
     };
-    let sides = el("div", "diff sides")
-        .with(side("removed", "-", &test.old))
-        .with(side("added", "+", &test.new));
+    let sides = match test.old.is_empty() && test.new.is_empty() {
+        true => el("p", "muted").with("The Changes tab shows how it changed."),
+        false => el("div", "diff sides")
+            .with(side("removed", "-", &test.old))
+            .with(side("added", "+", &test.new)),
+    };
     el("div", "").with(el("p", "path").with(test_title(test))).with(sides)
 }
 

@@ -120,6 +120,11 @@ impl Worktree {
         }
     }
 
+    /// The folder that holds the tree and all that belongs to it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Reopens an existing tree, if it is still there. Blocks.
     pub fn reopen(&mut self) -> Option<CheckoutInfo> {
         let Manifest { borrowed, unstored, origin, .. } =
@@ -212,7 +217,7 @@ fn remove_entry(path: &Path) -> io::Result<()> {
 }
 
 /// Removes a folder without following links. Unlocks read-only subfolders, such as Go leaves.
-pub(super) fn remove_folder(folder: &Path) -> io::Result<()> {
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}

@@ -5,6 +5,7 @@ use crate::agents::{sign, task};
 use crate::plans::{propose, sample};
 use crate::remote::page::serve;
 use crate::remote::{Detached, long_step};
+use crate::report;
 use crate::support::*;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> <script>alert(2)</script> [a link](javascript:alert(3)) ![far](http://127.0.0.2:9/a.png)";
@@ -166,4 +167,20 @@ fn the_page_steers_rejects_and_catches_up_after_a_lost_connection() {
         ]),
         "nothing"
     );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_report_fits_the_phone_and_its_button_asks_for_tests() {
+    let Some(project) = report::priced() else { return };
+    let flags = ["--prove", "--check", report::CHECK];
+    let run = project.run(&flags, [report::new_price(), report::refund()]);
+    let (_server, link) = serve(&project, &[]);
+    let id = run.events("session")[0]["id"].as_str().unwrap().to_owned();
+    let mut phone = Phone::at(&project, &format!("{link}#{id}"));
+    phone.shows(&["Read first", "1 of 2 changed functions is held by no check", "To accept"]);
+    project.model.play([say("I will write them.")]);
+    phone.step(&["press", "Ask for tests"]);
+    phone.shows(&["I will write them."]);
+    assert_has(project.model.last().last("user"), "- refund (price.py:4)");
 }

@@ -255,3 +255,13 @@ fn the_agents_question_is_answered_in_words_by_a_form_or_by_the_next_message() {
         assert_eq!(told, ["The user answered: green", "The user answered: Shop"]);
     }
 }
+
+#[test]
+fn an_editor_gets_the_untested_functions_of_an_earlier_process() {
+    let Some(project) = crate::report::priced() else { return };
+    project.run(&["--prove", "--check", crate::report::CHECK], [crate::report::refund()]);
+    let mut editor = Editor::start(&project);
+    let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].clone();
+    editor.begin("session/load", json!({"cwd": project.root, "sessionId": id, "mcpServers": []}));
+    assert_has(editor.agent.line_with("held by no check"), "price.py: refund");
+}

@@ -288,3 +288,12 @@ fn a_servers_form_is_filled_in_on_the_page() {
     page.expect("Done.");
     assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
 }
+
+#[test]
+fn the_page_has_the_untested_functions_of_a_session_that_has_ended() {
+    let Some(project) = crate::report::priced() else { return };
+    project.run(&["--prove", "--check", crate::report::CHECK], [crate::report::refund()]);
+    let (_server, link) = serve(&project, &[]);
+    let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].clone();
+    Page::open(&link, id.as_str().unwrap()).expect("held by no check (refund)");
+}

@@ -37,7 +37,7 @@ impl Checks {
 
     /// Why a function that no safe check holds may be held all the same.
     pub fn doubt(&self) -> Option<String> {
-        let command = text::fit(self.with_effects.first()?, 60);
-        Some(format!("`{command}` has effects outside a worktree, so it was not run"))
+        let command = text::quote(self.with_effects.first()?);
+        Some(format!("{command} has effects outside a worktree, so it was not run"))
     }
 }

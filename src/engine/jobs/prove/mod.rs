@@ -1,9 +1,10 @@
 //! Finds out which changed functions a check holds, by taking each change away in a scratch worktree.
 //!
-//! Nothing here asks a model, writes in the user's folder or enters the journal. The result is a
-//! series of `Event::Proved`.
+//! Nothing here asks a model or writes in the user's folder. The result is a series of
+//! `Event::Proved`, of which the last is journaled.
 
 mod checks;
+mod findings;
 mod outcome;
 mod progress;
 mod request;
@@ -14,8 +15,9 @@ mod subjects;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
+pub use findings::Findings;
 pub use request::request_for_tests;
 
 use self::checks::Checks;
@@ -26,7 +28,7 @@ use self::subjects::Subjects;
 use super::services::Services;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Scratch};
-use crate::protocol::{Mode, ObjectId, Problem, ProveBase, ProveReport, ProveStop};
+use crate::protocol::{Mode, Problem, ProveBase, ProveReport, ProveStop};
 use crate::text;
 use crate::workspace::project;
 
@@ -49,44 +51,39 @@ pub enum Trigger {
     Idle,
 }
 
-/// All that the latest report depends on. While that stays the same, no function is tried twice.
-#[derive(Clone, PartialEq)]
-pub struct Inputs {
-    tree: ObjectId,
-    base: ProveBase,
-    checks: Checks,
-}
-
+/// With a person present, this goes on to follow their edits, and ends only with an interrupt.
 pub async fn run(
     services: &Services,
     exec: &Executor,
     job: ProveJob,
-    last: Arc<Mutex<Option<Inputs>>>,
+    findings: &Arc<Findings>,
 ) -> Result<(), Halt> {
-    let (interrupt, bus) = (exec.interrupt(), services.log.bus());
+    let interrupt = exec.interrupt();
     let checks = interrupt.race(Checks::find(exec)).await??;
     let obstacle = obstacle(exec, &checks);
     let may_run = job.trigger != Trigger::Idle && obstacle.is_none();
     if let Some(problem) = obstacle.filter(|_| job.trigger == Trigger::User) {
         return Err(problem.into());
-    } else if !may_run && last.lock().is_none() {
+    } else if !may_run && findings.is_empty() {
         return Ok(());
     }
     let subjects = interrupt.race(Subjects::find(services, &job.base)).await??;
     let Some(tree) = subjects.tree.clone().filter(|_| !subjects.all.is_empty()) else {
-        *last.lock() = None;
-        bus.set_proved(ProveReport::default());
+        findings.set(ProveReport::default());
         return Ok(());
     };
-    let inputs = Inputs { tree: tree.clone(), base: job.base, checks: checks.clone() };
-    let is_same = last.lock().replace(inputs.clone()) == Some(inputs);
-    let earlier = (is_same && job.trigger != Trigger::User).then(|| bus.proved());
+    // While the files and the inputs stay the same, no function is tried twice.
+    let has_same_inputs = findings.begin((job.base, checks.clone()));
+    let earlier = Some(findings.report()).filter(|it| it.tree == subjects.tree);
     if !may_run {
-        bus.set_proved(earlier.filter(|it| it.pending() == 0).unwrap_or_default());
-        return Ok(());
+        findings.set(earlier.filter(|it| it.pending() == 0).unwrap_or_default());
+        return interrupt.race(follow_edits(exec, findings).join_all()).await.map(drop);
     }
 
-    let mut progress = Progress::new(exec, &subjects, earlier, checks.doubt());
+    let earlier = earlier.filter(|_| has_same_inputs && job.trigger != Trigger::User);
+    let mut progress = Progress::new(findings, interrupt, &subjects, earlier, checks.doubt());
+    // The task starts at the next wait, by which time this search has published its first report.
+    let following = follow_edits(exec, findings);
     let (mut scratch, mut ending) = (None, Ok(None));
     if !progress.open().is_empty() && !checks.safe.is_empty() {
         progress.publish();
@@ -102,7 +99,12 @@ pub async fn run(
     }
     interrupt.check()?;
     progress.finish(ending?);
-    Ok(())
+    interrupt.race(following.join_all()).await.map(drop)
+}
+
+/// Dropping the result ends the task.
+fn follow_edits(exec: &Executor, findings: &Arc<Findings>) -> JoinSet<()> {
+    exec.setup().attended.then(|| findings.clone().follow_edits()).into_iter().collect()
 }
 
 /// Why no check can be tried, if that is so.

@@ -1,12 +1,16 @@
 //! Adds up what each check has shown of each function, and tells the clients.
 
+use std::sync::Arc;
+
+use super::findings::Findings;
 use super::subjects::{Subject, Subjects};
-use crate::engine::services::Executor;
+use crate::engine::halt::Interrupt;
 use crate::protocol::{ChangedFunction, Evidence, ProveReport, ProveStop};
 use crate::text;
 
 pub struct Progress {
-    exec: Executor,
+    findings: Arc<Findings>,
+    interrupt: Interrupt,
     /// Its functions have the indexes of their subjects.
     report: ProveReport,
     /// For each function, why it cannot be called untested.
@@ -17,7 +21,8 @@ pub struct Progress {
 impl Progress {
     /// `earlier` is a report on the same inputs, to go on with. `doubt` applies to every function.
     pub fn new(
-        exec: &Executor,
+        findings: &Arc<Findings>,
+        interrupt: &Interrupt,
         subjects: &Subjects,
         earlier: Option<ProveReport>,
         doubt: Option<String>,
@@ -40,10 +45,12 @@ impl Progress {
                 .iter()
                 .map(|(path, it)| (path.clone(), it.0.clone()))
                 .collect(),
+            tree: subjects.tree.clone(),
             ..ProveReport::default()
         });
         let doubts = vec![doubt; subjects.all.len()];
-        Self { exec: exec.clone(), report, doubts, is_last_check: false }
+        let (findings, interrupt) = (findings.clone(), interrupt.clone());
+        Self { findings, interrupt, report, doubts, is_last_check: false }
     }
 
     /// The functions that are still to be tried.
@@ -56,16 +63,19 @@ impl Progress {
         self.is_last_check = is_last;
     }
 
-    /// Notes what the current check has shown of a function.
+    pub fn is_held(&self, index: usize) -> bool {
+        matches!(self.report.functions[index].evidence, Evidence::Held { .. })
+    }
+
+    /// Notes what the current check has shown of a function, in place of any earlier `held`.
     pub fn settle(&mut self, index: usize, evidence: Evidence) {
         match evidence {
             Evidence::Held { .. } => return self.report.functions[index].evidence = evidence,
             Evidence::Unknown { reason } => _ = self.doubts[index].get_or_insert(reason),
             Evidence::Untested | Evidence::Pending => {}
         }
-        if self.is_last_check {
-            self.report.functions[index].evidence = unheld(self.doubts[index].take());
-        }
+        self.report.functions[index].evidence =
+            if self.is_last_check { unheld(self.doubts[index].clone()) } else { Evidence::Pending };
     }
 
     pub fn count_run(&mut self) {
@@ -75,8 +85,17 @@ impl Progress {
 
     /// An interrupted search stays silent, since the next one may have begun.
     pub fn publish(&self) {
-        if !self.exec.interrupt().is_triggered() {
-            self.exec.log().session().bus().set_proved(self.report.clone());
+        let mut report = self.report.clone();
+        // A report with nothing pending is the last, but a `held` may yet be withdrawn.
+        if report.pending() == 0 {
+            let held = report
+                .functions
+                .iter_mut()
+                .rfind(|it| matches!(it.evidence, Evidence::Held { .. }));
+            held.into_iter().for_each(|it| it.evidence = Evidence::Pending);
+        }
+        if !self.interrupt.is_triggered() && report.pending() > 0 {
+            self.findings.set(report);
         }
     }
 
@@ -85,7 +104,7 @@ impl Progress {
         let reason = stop.as_ref().map(|stop| match stop {
             ProveStop::OutOfTime => "the time ran out".to_owned(),
             ProveStop::CheckFails { command, .. } => {
-                format!("`{}` fails in a worktree with nothing taken away", text::fit(command, 60))
+                format!("{} fails in a worktree with nothing taken away", text::quote(command))
             }
         });
         for index in self.open() {
@@ -93,7 +112,7 @@ impl Progress {
                 unheld(reason.clone().or(self.doubts[index].take()));
         }
         self.report.stop = stop.or(self.report.stop.take());
-        self.publish();
+        self.findings.conclude(self.report);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The changed functions of all files outside the tests.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -61,6 +62,22 @@ impl Subjects {
             |file: &&(String, _)| Path::new(&file.0).extension() == Path::new(path).extension();
         let alike = self.reverts.iter().filter(is_alike);
         alike.map(|(path, edit)| (&**path, edit)).collect()
+    }
+
+    /// The lines that the text of `edit` has once all `edits` are made, from 1.
+    pub fn lines_after(
+        &self,
+        path: &str,
+        edit: &Edit,
+        edits: &[(&str, &Edit)],
+    ) -> RangeInclusive<usize> {
+        let text = self.files.get(path).and_then(|(_, it)| it.text().get(..edit.range.start));
+        let above =
+            edits.iter().filter(|(file, it)| *file == path && it.range.start < edit.range.start);
+        let above =
+            Edit::apply_all(text.unwrap_or_default(), above.map(|it| it.1.clone()).collect());
+        let first = above.matches('\n').count() + 1;
+        first..=first + edit.text.matches('\n').count()
     }
 
     fn of(user_dir: &UserDir, changes: &[TreeChange], tree: ObjectId) -> Self {

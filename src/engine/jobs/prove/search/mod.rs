@@ -1,24 +1,31 @@
 //! Finds the functions that one check holds, in as few runs as it can.
 //!
 //! Old bodies are tried first, and then failing bodies. The two are never mixed, since an old body
-//! would hide the new functions that it does not call. A batch that passes clears all its functions
-//! at once. One that fails is split by what its output names, or else in halves. If old bodies do not
-//! build, their whole files are put back, which clears a refactoring in one run.
+//! would hide the new functions that it does not call. A batch that fails is split by what its output
+//! names, or else in halves. Failing bodies that pass together are cleared at once. Old bodies are
+//! not, since an old writer passes with its old reader. If old bodies do not build, their whole files
+//! are put back, which clears a refactoring in one run.
+
+mod batches;
+mod repeats;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use self::batches::{MAX_UNHALVED, separating_halves, split};
+use self::repeats::Repeats;
 use super::outcome::{self, Outcome};
 use super::progress::Progress;
 use super::runner::{Baseline, Runner};
 use super::subjects::{Subject, Subjects};
+use crate::diff::Edit;
 use crate::diff::mutation::{Mutant, Novelty, Target};
 use crate::engine::halt::Halt;
 use crate::engine::services::Trial;
 use crate::protocol::{Evidence, Mutation};
 use crate::text;
 
-/// Halving a batch this small saves no run, unless most of it passes.
-const MAX_UNHALVED: usize = 4;
+/// Old bodies that pass together are tried one by one, unless halves save more than two runs.
+const MAX_TRIED_ALONE: usize = 7;
 
 #[derive(Clone, Copy)]
 struct Member<'a> {
@@ -41,8 +48,9 @@ pub struct Search<'a> {
     controlled: HashSet<(usize, Mutation)>,
     /// The files that have been put back as a whole.
     reverted: HashSet<&'a str>,
-    /// The functions that this has shown to be untested.
-    cleared: HashSet<usize>,
+    /// The functions whose old bodies have passed together with others.
+    passed_together: HashSet<usize>,
+    repeats: Repeats<'a>,
 }
 
 impl<'a> Search<'a> {
@@ -53,7 +61,7 @@ impl<'a> Search<'a> {
         subjects: &'a Subjects,
         progress: &'a mut Progress,
     ) -> Self {
-        let (if_called, controlled, reverted, cleared) = Default::default();
+        let (if_called, controlled, reverted, passed_together, repeats) = Default::default();
         Self {
             runner,
             baseline,
@@ -63,7 +71,8 @@ impl<'a> Search<'a> {
             if_called,
             controlled,
             reverted,
-            cleared,
+            passed_together,
+            repeats,
         }
     }
 
@@ -90,14 +99,13 @@ impl<'a> Search<'a> {
                     batch.chunks(if is_few { 1 } else { batch.len() }).rev().map(<[_]>::to_vec),
                 );
             }
-            while let Some(mut batch) = batches.pop() {
-                batch.retain(|member| !self.cleared.contains(&member.index));
+            while let Some(batch) = batches.pop() {
                 if !batch.is_empty() {
                     batches.extend(self.try_batch(batch, mutation).await?.into_iter().rev());
                 }
             }
         }
-        Ok(())
+        self.rule_out_chance().await
     }
 
     /// Returns the batches that are left to try of this one.
@@ -109,6 +117,12 @@ impl<'a> Search<'a> {
         let (timeout, trial) = (self.baseline.timeout, self.run_check(&batch, true).await?);
         let outcome = Outcome::of(&trial, &self.baseline.signs);
         if outcome == Outcome::Passed {
+            if mutation == Mutation::OldBody
+                && batch.len() > 1
+                && !self.passes_apart(&batch).await?
+            {
+                return Ok(batch.into_iter().map(|member| vec![member]).collect());
+            }
             batch.iter().for_each(|it| self.progress.settle(it.index, Evidence::Untested));
             return Ok(Vec::new());
         }
@@ -122,8 +136,27 @@ impl<'a> Search<'a> {
         }
         let has_built =
             outcome != Outcome::NotCompiled && !batch.iter().any(|it| self.misses_name(it, &trial));
-        if mutation == Mutation::OldBody && !has_built && self.try_revert(&batch).await? {
-            return Ok(vec![batch]);
+        if mutation == Mutation::OldBody && !has_built {
+            self.try_revert(&batch).await?;
+            let (refactored, rest): (Vec<_>, Vec<_>) = batch.iter().partition(|it| {
+                self.passed_together.contains(&it.index) && self.breaks_build(it, &batch, &trial)
+            });
+            if !refactored.is_empty() {
+                refactored
+                    .iter()
+                    .for_each(|it: &Member<'_>| self.progress.settle(it.index, Evidence::Untested));
+                return Ok(vec![rest]);
+            }
+        }
+        let may_hold = match mutation {
+            Mutation::OldBody => has_built && outcome != Outcome::Linted,
+            Mutation::FailingBody => outcome != Outcome::NotCompiled,
+        };
+        if let [member] = batch[..]
+            && may_hold
+            && !self.fails_again(member, &trial).await?
+        {
+            return Ok(Vec::new());
         }
         // A test that fails on a failing body without its marker may be one that reads the source.
         let needs_control = match (outcome, mutation) {
@@ -144,6 +177,30 @@ impl<'a> Search<'a> {
             _ => return Ok(split(batch, &trial)),
         }
         Ok(Vec::new())
+    }
+
+    /// Whether a large batch of old bodies that has passed also passes in parts.
+    async fn passes_apart(&mut self, batch: &[Member<'a>]) -> Result<bool, Halt> {
+        self.passed_together.extend(batch.iter().map(|member| member.index));
+        if batch.len() <= MAX_TRIED_ALONE {
+            return Ok(false);
+        }
+        for half in separating_halves(batch) {
+            if !self.run_check(&half, true).await?.ok {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether this old body is sure to be one of those for which `batch` has not built.
+    fn breaks_build(&self, member: &Member<'a>, batch: &[Member<'a>], trial: &Trial) -> bool {
+        let lines =
+            self.subjects.lines_after(member.path, &member.mutant.edit, &edits(batch, true));
+        let is_lost = |name: &str| member.target.lost_names.iter().any(|lost| lost == name);
+        batch.len() == 1
+            || outcome::misses_name(&trial.output, is_lost)
+            || outcome::has_error_in(&trial.output, member.path, &lines)
     }
 
     fn judge_old_body(
@@ -179,30 +236,31 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Returns whether the same tests pass with whole files as they were. If so, the check holds no
-    /// change to a function that those files had.
-    async fn try_revert(&mut self, batch: &[Member<'a>]) -> Result<bool, Halt> {
+    /// Puts whole files back. If the same tests pass, an old body that does not build alone is part of
+    /// a refactoring.
+    async fn try_revert(&mut self, batch: &[Member<'a>]) -> Result<(), Halt> {
         let subjects = self.subjects;
         let edits = batch.first().map(|it| subjects.reverts_like(it.path)).unwrap_or_default();
         let is_reverted = |path: &str| edits.iter().any(|(file, _)| *file == path);
-        if !batch.iter().any(|it| is_reverted(it.path) && !self.reverted.contains(it.path)) {
-            return Ok(false);
+        let is_untried = |it: &Member<'_>| {
+            !self.reverted.contains(it.path) && !self.passed_together.contains(&it.index)
+        };
+        if !batch.iter().any(|it| is_reverted(it.path) && is_untried(it)) {
+            return Ok(());
         }
         self.reverted.extend(edits.iter().map(|(path, _)| *path));
-        self.progress.count_run();
-        let trial = self.runner.run(&mut self.baseline, &edits, true).await?;
+        let trial = self.run_with(&edits, true).await?;
         let passes = trial.ok && trial.report.counts == self.baseline.counts;
         for index in self.progress.open().into_iter().filter(|_| passes) {
-            let Subject { path, target } = &subjects.all[index];
-            if is_reverted(path)
-                && target.as_ref().is_some_and(|it| it.novelty != Novelty::Function)
-            {
-                self.if_called.remove(&index);
-                self.cleared.insert(index);
-                self.progress.settle(index, Evidence::Untested);
+            let Subject { path, target: Some(target) } = &subjects.all[index] else { continue };
+            if is_reverted(path) && target.novelty != Novelty::Function {
+                self.passed_together.insert(index);
+                if target.old_body.is_none() && self.if_called.remove(&index).is_some() {
+                    self.progress.settle(index, Evidence::Untested);
+                }
             }
         }
-        Ok(passes)
+        Ok(())
     }
 
     fn judge_failing_body(&mut self, member: &Member<'_>, outcome: Outcome, is_sound: bool) {
@@ -243,11 +301,16 @@ impl<'a> Search<'a> {
     }
 
     async fn run_check(&mut self, batch: &[Member<'a>], is_live: bool) -> Result<Trial, Halt> {
-        let edit =
-            |it: &Member<'a>| (it.path, if is_live { &it.mutant.edit } else { &it.mutant.control });
-        let edits: Vec<_> = batch.iter().map(edit).collect();
+        self.run_with(&edits(batch, is_live), is_live).await
+    }
+
+    async fn run_with(&mut self, edits: &[(&str, &Edit)], may_hang: bool) -> Result<Trial, Halt> {
         self.progress.count_run();
-        self.runner.run(&mut self.baseline, &edits, is_live).await
+        let trial = self.runner.run(&mut self.baseline, edits, may_hang).await?;
+        if trial.ok {
+            self.repeats.note_pass();
+        }
+        Ok(trial)
     }
 
     fn member(&self, index: usize, mutation: Mutation) -> Option<Member<'a>> {
@@ -265,25 +328,12 @@ impl<'a> Search<'a> {
     }
 
     fn name(&self) -> String {
-        format!("`{}`", text::fit(&self.baseline.command, 60))
+        text::quote(&self.baseline.command)
     }
 }
 
-/// Each function that the failure names is likely to fail alone, and the others to pass together.
-fn split<'a>(batch: Vec<Member<'a>>, trial: &Trial) -> Vec<Vec<Member<'a>>> {
-    let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "");
-    let failures: Vec<_> = trial.report.failures.iter().map(|name| plain(name)).collect();
-    let is_named = |Member { target, .. }: &Member<'_>| {
-        let name = plain(&target.name);
-        trial.output.contains(&target.marker) || failures.iter().any(|it| it.contains(&name))
-    };
-    let (named, rest): (Vec<_>, Vec<_>) = batch.into_iter().partition(is_named);
-    let size = match rest.len() {
-        count if !named.is_empty() => count.max(1),
-        count if count <= MAX_UNHALVED => 1,
-        count => count.div_ceil(2),
-    };
-    let mut batches: Vec<_> = named.into_iter().map(|member| vec![member]).collect();
-    batches.extend(rest.chunks(size).map(<[_]>::to_vec));
-    batches
+/// The mutants themselves if `is_live`, or else their controls.
+fn edits<'a>(batch: &[Member<'a>], is_live: bool) -> Vec<(&'a str, &'a Edit)> {
+    let edit = |it: &'a Mutant| if is_live { &it.edit } else { &it.control };
+    batch.iter().map(|it| (it.path, edit(it.mutant))).collect()
 }
