@@ -72,8 +72,8 @@ const TOOLS: [ToolDefinition; 19] = [
         name: "apply_patch",
         is_for: |role| !role.only_reads(),
         description: "Change several places or files at once; all of it applies or none.\n\
-                      *** Begin Patch\n*** Update File: a.py\n*** Move to: b.py (optional)\n\
-                      @@ def total():\n context\n-old\n+new\n*** Add File: c.py\n+line\n\
+                      *** Begin Patch\n*** Update File: a.py\n@@ def total():\n context\n-old\n+new\n\
+                      *** Update File: old.py\n*** Move to: new.py\n*** Add File: c.py\n+line\n\
                       *** Delete File: d.py\n*** End Patch",
         schema: schema::of::<edit::Patch>,
         parse: |json| Ok(Invocation::Edit(Edit::Patch(typed(json)?))),
@@ -252,7 +252,8 @@ fn typed<T: DeserializeOwned>(json: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(json).map_err(|error| {
         // The list of fields would name the unlisted ones, and the error ends with the signature.
         let error = error.to_string();
-        error.split(", expected one of `").next().unwrap_or_default().to_owned()
+        let error = error.split(", expected one of `").next().unwrap_or_default();
+        error.replace("expected usize", "expected a whole number, not negative")
     })
 }
 

@@ -173,7 +173,7 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     Ok(names.filter(|name| name != "." && name != "..").map(marked).collect())
 }
 
-fn similar_name(missing: &Path) -> String {
+pub(super) fn similar_name(missing: &Path) -> String {
     let names = missing.parent().and_then(|folder| names_in(folder).ok()).unwrap_or_default();
     let wanted = missing.file_name().unwrap_or_default().to_string_lossy();
     match text::nearest(&wanted, names.iter().map(String::as_str)) {

@@ -72,6 +72,18 @@ fn a_terminal_is_a_real_one_inside_the_sandbox_and_ends_with_the_session() {
 }
 
 #[test]
+fn a_terminal_works_without_namespaces_too() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    let steps =
+        [start("printf 'Name? '; read n < /dev/tty; echo hi $n", "terminal"), typing("Al\n")];
+    let run = Kernel::NoNamespaces.starting(|| project.run(&[], steps));
+    assert_eq!(run.output(1, true), "Al\nhi Al\n[ended: exit 0]");
+}
+
+#[test]
 fn rules_and_hooks_judge_what_is_typed() {
     let project = Project::new();
     project.configure(
@@ -88,10 +100,13 @@ fn rules_and_hooks_judge_what_is_typed() {
             typing("\u{1b}[A\n"),
             call("job", json!({"id": 1, "input": "tou", "wait": 0.01})),
             typing("ch made\n"),
+            typing("\u{3}"),
+            call("job", json!({"id": 1, "input": "mk", "wait": 0.01})),
+            typing("dir made\n"),
         ],
     );
     [1, 2, 6].iter().for_each(|it| assert_has(run.output(*it, false), "rules deny `touch`"));
-    assert_has(run.output(3, false), "the user's hook");
+    [3, 9].iter().for_each(|it| assert_has(run.output(*it, false), "the user's hook"));
     assert_has(run.output(4, false), "no rule can judge it");
     assert_has(run.output(5, true), "you typed no Enter");
     assert!(!project.has("made"));

@@ -63,8 +63,13 @@ fn a_search_says_why_it_found_nothing() {
     assert_has(either, "With | for \\| it matches");
     assert_has(filter, "No file passes the filter *.rs");
     assert_has(invalid, "src/a.py:1:total(cart)\n[That is no valid regular expression");
-    let [missing, folder] =
-        outputs(&project, "glob", [json!({"pattern": "lib/*.py"}), json!({"pattern": "src"})]);
+    let in_file = json!({"pattern": "*.rs", "path": "src/a.py"});
+    let [missing, folder, file] = outputs(
+        &project,
+        "glob",
+        [json!({"pattern": "lib/*.py"}), json!({"pattern": "src"}), in_file],
+    );
+    assert_has(file, "src/a.py is a file, so no glob was applied.");
     assert_has(missing, "There is no file or folder lib.");
     assert_has(folder, "These folders match: src/");
 }

@@ -66,8 +66,10 @@ impl Hooks<'_> {
         if let Some(path) = input["path"].as_str().filter(|_| !name.contains("__")) {
             input["file_path"] = json!(self.exec.dir().workspace().sandbox_root().join(path));
         }
-        if !name.contains("__") {
-            add_usual_fields(&mut input);
+        if name == "edit" {
+            join_edits(&mut input);
+        } else if let ("job", Some(typed)) = (&*name, input["input"].as_str()) {
+            input["command"] = self.typed_line(input["id"].as_u64(), typed, moment).await.into();
         }
         let mut event = json!({"tool_name": name, "tool_input": input});
         if let Some(result) = result {
@@ -77,6 +79,14 @@ impl Hooks<'_> {
         }
         self.first_objection(self.at(moment).filter(|hook| hook.is_for(&name)).collect(), event)
             .await
+    }
+
+    /// What a hook for commands judges of a job's input: that, with the unfinished line before it.
+    async fn typed_line(&self, job: Option<u64>, typed: &str, moment: HookEvent) -> String {
+        let checked = self.exec.jobs().check_input(job.unwrap_or(0) as usize, typed).await.ok();
+        let before = checked.filter(|_| moment == HookEvent::BeforeTool);
+        let line = before.and_then(|(_, typing)| typing.commands().into_iter().next());
+        line.unwrap_or_else(|| typed.to_owned())
     }
 
     fn at(&self, moment: HookEvent) -> impl Iterator<Item = &Hook> {
@@ -148,11 +158,8 @@ impl Hooks<'_> {
     }
 }
 
-/// Repeats a job's input, and the texts of several edits, where a hook for commands or edits looks.
-fn add_usual_fields(input: &mut Value) {
-    if let Some(typed) = input.get("input").cloned() {
-        input["command"] = typed;
-    }
+/// Repeats the texts of several edits where a hook for a single edit looks.
+fn join_edits(input: &mut Value) {
     if let Some(edits) = input.get("edits").and_then(Value::as_array).cloned() {
         for name in ["old_string", "new_string"] {
             let texts = edits.iter().chain([&*input]).filter_map(|edit| edit[name].as_str());

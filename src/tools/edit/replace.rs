@@ -66,7 +66,9 @@ impl Replace {
         for (number, edit) in (1..).zip(&self.edits) {
             let label =
                 if self.edits.len() > 1 { format!("Edit {number}: ") } else { String::new() };
-            if let Some(at) = edit.made_at(text).filter(|_| !edit.is_in(&splices)) {
+            if edit.old_string == edit.new_string && text.contains(&edit.old_string) {
+                already.push(format!("{label}old_string and new_string are the same."));
+            } else if let Some(at) = edit.made_at(text).filter(|_| !edit.is_in(&splices)) {
                 let lines = nearest::around(text, &[at]);
                 already.push(format!(
                     "{label}this edit has been made already in {}:\n{lines}",
@@ -75,7 +77,11 @@ impl Replace {
             } else if let Err(why) = edit.place(text, &self.path, &mut splices) {
                 let mask = files.masks.added(text, &edit.old_string);
                 let why = mask.map_or(why, |mask| masked(&mask));
-                let none = if label.is_empty() { "" } else { "No edit was made. " };
+                let none = if label.is_empty() {
+                    ""
+                } else {
+                    "No edit was made, and the file is as it was. "
+                };
                 return Err(target.refuse(format!("{none}{label}{why}")));
             }
         }

@@ -11,6 +11,7 @@ use super::{EditRefusal, ProposedFile};
 use crate::protocol::{CallResult, LineKind, LineSet};
 use crate::text::{self, Charset};
 use crate::tools::masked;
+use crate::tools::read::similar_name;
 use crate::tools::read_state::{FileContext, ReadState};
 use crate::workspace::{Bounds, Document, FileChange, WritablePath, declared_charset};
 
@@ -52,7 +53,9 @@ impl<'a> EditTarget<'a> {
 
     pub fn document(&self) -> Result<Document, EditRefusal> {
         let name = &self.name;
-        let bytes = self.bytes.as_deref().ok_or_else(|| format!("There is no file {name}."))?;
+        let bytes = self.bytes.as_deref().ok_or_else(|| {
+            format!("There is no file {name}.{}", similar_name(self.path.as_path()))
+        })?;
         Ok(Document::decode_as(bytes, self.declared)
             .ok_or_else(|| format!("{name} is a binary file."))?)
     }

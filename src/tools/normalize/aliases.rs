@@ -79,6 +79,8 @@ pub const ARGUMENTS: &[(&[&str], &[&str], Meaning)] = &[
     (&["grep", "glob"], &["case_sensitive"], Opposite("ignore_case")),
     (&["grep", "glob"], &["respect_git_ignore"], Opposite("no_ignore")),
     (&["grep", "glob"], &["head_limit", "total_max_matches", "max_results"], Same("limit")),
+    (&["note"], &["content"], Same("text")),
+    (&["manual"], &["query"], Same("topic")),
     (&["spawn_agent"], &["prompt", "message"], Same("brief")),
     (&["spawn_agent"], &["subagent_type", "agent_type"], Same("agent")),
     (&["spawn_agent"], &["name", "task_name"], Comment),

@@ -32,6 +32,7 @@ impl Draft {
     pub(super) fn rewrite(&mut self, root: &Path) {
         match self.tool {
             "read" => self.line_range(),
+            "write" => self.json_content(),
             "edit" => self.edits(),
             "bash" => self.command(root),
             "job" => {
@@ -103,12 +104,31 @@ impl Draft {
     }
 
     fn line_range(&mut self) {
+        let pair = |it: &Value| <[Value; 2]>::try_from(it.as_array()?.clone()).ok();
+        if !self.fields.contains_key("offset")
+            && let Some([first, last]) = self.take(&["view_range"], pair)
+        {
+            self.set("offset", first);
+            // -1 is the file's end.
+            self.fields.extend((last != -1).then(|| ("end_line".to_owned(), last)));
+        }
         let first = self.fields.get("offset").and_then(number).unwrap_or(1.0).max(1.0);
         let lines = |last: &Value| Some(number(last)? - first + 1.0).filter(|it| *it >= 1.0);
         if !self.fields.contains_key("limit")
             && let Some(lines) = self.take(&["end_line"], lines)
         {
             self.set("limit", lines as u64);
+        }
+    }
+
+    /// Some servers parse an argument that looks like JSON, so a JSON file arrives as a value.
+    fn json_content(&mut self) {
+        let is_json =
+            self.fields.get("path").and_then(string).is_some_and(|it| it.ends_with(".json"));
+        if let Some(content @ (Value::Object(_) | Value::Array(_))) = self.fields.get("content")
+            && is_json
+        {
+            self.set("content", format!("{content:#}\n"));
         }
     }
 

@@ -82,6 +82,15 @@ fn the_calls_of_gemini_cli_opencode_and_pi() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn values_of_another_type_that_plainly_stand_for_ours() {
+    check("read", json!({"path": "a", "view_range": [3, 5]}), "read", json!({"path": "a", "offset": 3, "limit": 3}));
+    check("read", json!(r#""{\"path\": \"a\", \"limit\": 2.0}""#), "read", json!({"path": "a", "limit": 2}));
+    check("write", json!({"path": "a.json", "content": [1]}), "write", json!({"path": "a.json", "content": "[\n  1\n]\n"}));
+    check("job", json!({"id": "1", "stop": "True"}), "job", json!({"id": 1, "stop": true}));
+}
+
+#[test]
 fn a_timeout_is_in_seconds_unless_it_cannot_be_meant_so() {
     for (given, seconds) in [(600, 600), (3_000, 3_000), (36_000, 36_000), (30_000, 30)] {
         let call = normal("bash", &json!({"command": "make", "timeout": given}));

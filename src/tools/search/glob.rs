@@ -54,9 +54,9 @@ impl Glob {
         })?;
         // A pattern such as `src/*` reaches no file inside the folders that it matches.
         let folders = &selection.omitted.matching_folders;
-        let is_recursive = !self.pattern.contains('/') || self.pattern.contains("**");
+        let is_listing = self.pattern.ends_with("/*") && !self.pattern.ends_with("**/*");
         let folders = listed("Only files are listed. These folders match", folders)
-            .filter(|_| !page.has_matched() || !is_recursive && self.pattern.contains('*'));
+            .filter(|_| !page.has_matched() || is_listing);
         let remarks = folders.into_iter().chain(selection.omitted.into_remarks());
         Ok(page.into_result(remarks.collect()))
     }

@@ -11,6 +11,7 @@ use crate::text;
 use crate::workspace::{Bounds, Survey, SurveyEntry, Visibility, Workspace};
 
 const MAX_NAMES_SHOWN: usize = 6;
+const SEVERAL_PATHS: &str = " path takes one. For several, use a glob such as {src,tests}/**.";
 
 /// What a call says about the files to look at.
 pub struct Scope<'a> {
@@ -45,6 +46,8 @@ pub struct Omissions {
     pub matching_folders: Vec<String>,
     /// The folder that a pattern starts with, if it does not exist.
     missing: Option<String>,
+    /// The file that `path` names, to which no pattern is applied.
+    unfiltered: Option<String>,
 }
 
 impl<'a> Selection<'a> {
@@ -57,8 +60,10 @@ impl<'a> Selection<'a> {
         if !start.exists() && included.is_empty() && patterns::has_wildcard(raw) {
             (folder, start, included) = (".", workspace.root().to_owned(), vec![raw.to_owned()]);
         } else if !start.exists() {
-            return Err(format!("There is no file or folder {raw}."));
+            let hint = if raw.contains([' ', ',']) { SEVERAL_PATHS } else { "" };
+            return Err(format!("There is no file or folder {raw}.{hint}"));
         }
+        let is_file = !start.is_dir();
         // Models repeat `path` at the start of a pattern.
         let repeated = format!("{}/", workspace.name(&start));
         let relative = |pattern: &str| {
@@ -69,9 +74,12 @@ impl<'a> Selection<'a> {
         let mut included: Vec<_> = included.iter().map(|it| relative(it)).collect();
         let mut excluded: Vec<_> = excluded.iter().map(|it| relative(&it[1..])).collect();
         let mut omitted = Omissions::default();
+        if is_file && !included.is_empty() {
+            omitted.unfiltered = Some(workspace.name(&start));
+        }
         match &mut included[..] {
             [] => included.push("**".to_owned()),
-            [only] if start.is_dir() && excluded.is_empty() => {
+            [only] if !is_file && excluded.is_empty() => {
                 (start, *only) = descend(folder.into(), only, workspace, bounds)?;
                 omitted.missing = (!start.exists()).then(|| workspace.name(&start));
             }
@@ -158,6 +166,7 @@ impl Omissions {
         let hidden = text::count(self.hidden, "path");
         let remarks = [
             self.missing.map(|name| format!("There is no file or folder {name}.")),
+            self.unfiltered.map(|name| format!("{name} is a file, so no glob was applied.")),
             listed("Left out as ignored, unless you name one as path", &self.ignored),
             listed("Links that are not followed, unless you name one as path", &self.links),
             listed("Not searched, being unreadable or one huge line", &self.unreadable),

@@ -49,7 +49,10 @@ impl<'a> HunkLine<'a> {
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {
     let mut lines =
         (1..).zip(patch.lines()).skip_while(|(_, line)| line.trim() != "*** Begin Patch");
-    lines.next().ok_or("The patch must start with the line `*** Begin Patch`.")?;
+    lines.next().ok_or(
+        "The patch must start with the line `*** Begin Patch`. It is no unified diff: each file \
+         starts with a line such as `*** Update File: a.py`.",
+    )?;
     let mut sections: Vec<Section<'_>> = Vec::new();
     for (number, line) in lines {
         if line.trim_end() == "*** End Patch" {
