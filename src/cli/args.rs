@@ -9,7 +9,7 @@ use clap::{Args, ColorChoice, Parser, Subcommand};
 
 use crate::plan::Dial;
 use crate::policy::{Grant, HostRule};
-use crate::protocol::{Approach, MAX_ATTEMPTS, Mode};
+use crate::protocol::{Approach, Effort, MAX_ATTEMPTS, Mode};
 use crate::stats::Period;
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
@@ -126,6 +126,8 @@ pub enum Command {
     Diff(DiffArgs),
     /// Choose a provider, a key and a model
     Setup,
+    /// List the hosted models that Reins knows, with their windows, efforts and prices
+    Models(ModelsArgs),
     /// Test each step from the configuration to the checks, and stop at the first that fails
     Doctor {
         /// One JSON object for each step
@@ -187,6 +189,21 @@ pub struct ManualArgs {
     /// Print the JSON Schema of the settings
     #[arg(long, conflicts_with = "topic")]
     pub schema: bool,
+}
+
+#[derive(Args)]
+pub struct ModelsArgs {
+    /// Only the models whose names have all these words
+    pub words: Vec<String>,
+    /// One JSON object for each model
+    #[arg(long)]
+    pub json: bool,
+    /// Download the latest facts from LiteLLM's public catalog
+    #[arg(long, conflicts_with_all = ["words", "json"])]
+    pub update: bool,
+    /// Update from this copy of the catalog
+    #[arg(long, value_name = "URL|FILE", requires = "update")]
+    pub from: Option<String>,
 }
 
 #[derive(Args)]
@@ -253,6 +270,9 @@ pub struct Flags {
     /// Use this model, with no routing
     #[arg(short, long, value_name = "PROVIDER/MODEL", global = true)]
     pub model: Option<String>,
+    /// How hard the models think; each gets the nearest level that it has
+    #[arg(long, value_name = "LEVEL", global = true, ignore_case = true)]
+    pub effort: Option<Effort>,
     /// What to favour in choosing among `routing.models` [default: balanced]
     #[arg(long, global = true, conflicts_with = "model")]
     pub dial: Option<Dial>,

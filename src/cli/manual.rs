@@ -37,6 +37,8 @@ pub const MANUAL: Manual = Manual(&[
     written!("timeline", ""),
     written!("attempts", ""),
     written!("providers", ""),
+    written!("models", "effort, prices"),
+    written!("requests", ""),
     written!("configuration", ""),
     written!("appearance", "themes, vim"),
     written!("security", "grants, trust"),

@@ -15,6 +15,7 @@ mod launch;
 mod logging;
 mod manual;
 mod mcp;
+mod models;
 mod opening;
 mod prove;
 mod records;
@@ -165,6 +166,7 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         Some(Command::Serve(args)) => front_ends::serve(launch, args).await,
         Some(Command::Acp) => acp::run(launch).await,
         Some(Command::Mcp { command }) => mcp::run(&launch, command, environment).await,
+        Some(Command::Models(args)) => Ok(print(&models::run(&launch.home, &args).await?)),
         Some(Command::Manual(args)) => Ok(print(&manual::show(&args)?)),
         Some(Command::Completions { shell }) => Ok(print(&manual::completions(shell))),
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),

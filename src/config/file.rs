@@ -69,7 +69,7 @@ pub fn save_model(
     home: &Home,
     provider: &str,
     model: &str,
-    server: Option<(&str, Wire)>,
+    server: Option<(&str, Option<Wire>)>,
 ) -> Result<(), Problem> {
     let saved = edit_file(&home.config_file(), |root| {
         root["model"] = value(format!("{provider}/{model}"));
@@ -81,7 +81,10 @@ pub fn save_model(
         let entry = entry.map(|entry| entry.or_insert(toml_edit::table()));
         if let Some(entry) = entry.and_then(Item::as_table_like_mut) {
             entry.insert("base_url", value(base_url));
-            entry.insert("wire_api", value(wire.to_string()));
+            match wire {
+                Some(wire) => entry.insert("wire_api", value(wire.to_string())),
+                None => entry.remove("wire_api"),
+            };
         }
     });
     saved.map(drop)

@@ -112,6 +112,11 @@ impl Home {
         self.data.join("quotas")
     }
 
+    /// The table that `reins models --update` saves.
+    pub fn models_file(&self) -> PathBuf {
+        self.data.join("models.json")
+    }
+
     pub fn themes(&self) -> PathBuf {
         self.config.join("themes")
     }

@@ -7,7 +7,7 @@ mod environment;
 mod file;
 mod home;
 mod hooks;
-mod known_models;
+pub mod known_models;
 mod model;
 pub mod other_agents;
 mod presets;
@@ -15,6 +15,7 @@ mod prove;
 mod routing;
 mod schema;
 mod servers;
+mod terms;
 pub mod trust;
 
 use std::collections::BTreeMap;
@@ -31,14 +32,16 @@ pub use file::{
 };
 pub use home::{Home, open_regular, read_regular, write_atomically};
 pub use hooks::{Hook, HookEvent};
-pub use known_models::known_models_at;
+pub use known_models::{Facts, Feature, Thinking};
 pub use model::{Endpoint, Model, ModelMetadata, NO_SUBSCRIPTIONS, normalize_base_url};
-pub use presets::{PRESETS, Preset, WindowProbe};
+pub use presets::{Dialect, PRESETS, Preset, WindowProbe};
 pub use routing::Quota;
 pub use schema::{reference, schema};
 pub use servers::ServerConfig;
+pub use terms::DEFAULT_MAX_OUTPUT;
 
 use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
+use self::known_models::KnownModels;
 use self::prove::ProveConfig;
 use self::routing::{AwayConfig, RoutingConfig};
 use self::trust::ProjectFile;
@@ -93,6 +96,9 @@ pub struct Config {
     #[serde(skip)]
     #[merge(strategy = vec::append)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    #[merge(skip)]
+    pub known_models: KnownModels,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -128,7 +134,7 @@ pub struct WorktreeConfig {
 struct ProviderConfig {
     /// The server's address, ending with the version, such as /v1
     base_url: Option<String>,
-    /// The protocol that the server speaks
+    /// The protocol that the server speaks; by default, the best for each model that it answers on
     wire_api: Option<Wire>,
     /// The variable that holds the key
     env_key: Option<String>,
@@ -176,25 +182,38 @@ impl fmt::Display for Wire {
 #[serde(deny_unknown_fields)]
 #[merge(strategy = option::overwrite_with_some)]
 pub struct ModelConfig {
+    /// The model behind a deployment's or an alias's name, such as "gpt-6.2-sol"
+    pub base_model: Option<String>,
     /// The context window, in tokens
     pub context: Option<u64>,
     /// The most tokens of one reply
     pub max_output: Option<u64>,
     pub prices: Option<Prices>,
-    /// The reasoning effort, such as "low" or "high"
+    pub price_tiers: Option<Vec<PriceTier>>,
+    /// The reasoning effort, such as "low" or "high", unless --effort or /effort gives one
     pub reasoning_effort: Option<String>,
     /// The reasoning efforts that the router may choose from, lowest first
     pub efforts: Option<Vec<String>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PriceTier {
+    /// A request with more input tokens than this has the tier's prices for all its tokens
+    pub above: u64,
+    pub prices: Prices,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     /// US dollars per million input tokens
     pub input: f64,
     /// US dollars per million input tokens read from the cache
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cached: Option<f64>,
     /// US dollars per million input tokens written to the cache
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
     /// US dollars per million output tokens
     pub output: f64,
@@ -213,7 +232,8 @@ pub fn project_file(workspace: &Path) -> PathBuf {
 
 impl Config {
     pub fn load(home: &Home, workspace: &Path, extra: &[PathBuf]) -> Result<Self, Problem> {
-        let mut config = Self::default();
+        let known_models = KnownModels::with_saved(home.models_file());
+        let mut config = Self { known_models, ..Self::default() };
         let [settings, servers] = [ProjectFile::Settings, ProjectFile::Servers].map(|file| {
             file.trusted_text(home, workspace).unwrap_or_else(|warning| {
                 config.warnings.push(warning);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use url::Url;
 
 use super::{
-    Config, Environment, Home, ModelConfig, PRESETS, Preset, Prices, Quota, WindowProbe, Wire,
-    file, known_models,
+    Config, Dialect, Environment, Facts, Home, ModelConfig, PRESETS, Preset, Prices, Quota,
+    Thinking, WindowProbe, Wire, file, presets,
 };
 use crate::protocol::{Layer, Problem, ProblemKind};
 use crate::text;
@@ -21,6 +21,9 @@ const ALWAYS_WITHHELD: [&str; 5] = ["openai", "anthropic", "openrouter", "deepse
 /// The variable that an Anthropic gateway uses in place of the vendor's key.
 const GATEWAY_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 
+/// Lets a Claude that takes a thinking budget think between its calls, as later ones do unasked.
+const INTERLEAVED_THINKING: (&str, &str) = ("anthropic-beta", "interleaved-thinking-2025-05-14");
+
 #[derive(Clone)]
 pub struct Model {
     /// `provider/model`.
@@ -31,6 +34,7 @@ pub struct Model {
     pub settings: ModelConfig,
     /// The configured window and prices, which the server's own figures do not replace.
     pub overrides: ModelMetadata,
+    pub facts: Facts,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -61,6 +65,9 @@ impl Model {
 pub struct Endpoint {
     pub base_url: Url,
     pub wire: Wire,
+    /// False while the wire is a guess: no setting or preset gives it, and no reply has come on it.
+    pub is_wire_settled: bool,
+    pub dialect: Dialect,
     pub key: Option<String>,
     /// A command that prints the key. `key` is `None` until it has run.
     pub key_command: Option<String>,
@@ -68,7 +75,6 @@ pub struct Endpoint {
     pub key_source: String,
     pub headers: BTreeMap<String, String>,
     pub query: BTreeMap<String, String>,
-    pub reasoning_filler: Option<&'static str>,
     pub window_probe: Option<WindowProbe>,
     pub request_retries: u32,
     pub stream_retries: u32,
@@ -82,17 +88,22 @@ impl Endpoint {
             window_probe: Preset::window_probe_at(&base_url),
             base_url,
             wire: Wire::default(),
+            is_wire_settled: true,
+            dialect: Dialect::default(),
             key: None,
             key_command: None,
             key_source: String::new(),
             headers: BTreeMap::new(),
             query: BTreeMap::new(),
-            reasoning_filler: None,
             request_retries: 4,
             stream_retries: 5,
             idle_timeout: Duration::from_secs(300),
             quota: None,
         }
+    }
+
+    pub fn settle_wire(&mut self, wire: Wire) {
+        (self.wire, self.is_wire_settled) = (wire, true);
     }
 
     /// The URL of a route below the base URL, with the configured query.
@@ -101,6 +112,10 @@ impl Endpoint {
         let base = self.base_url.path().trim_end_matches('/');
         // Google's keys are stored under its Chat Completions URL, which is below the Gemini one.
         let base = if self.wire == Wire::Gemini { base.trim_end_matches("/openai") } else { base };
+        // Azure serves Claude beside its OpenAI routes.
+        let is_azure_claude = (self.dialect, self.wire) == (Dialect::Azure, Wire::Anthropic);
+        let base =
+            if is_azure_claude { &base.replace("/openai/v1", "/anthropic/v1") } else { base };
         url.set_path(&format!("{base}/{route}"));
         for (name, value) in &self.query {
             url.query_pairs_mut().append_pair(name, value);
@@ -131,8 +146,7 @@ pub fn normalize_base_url(typed: &str) -> Result<Url, Problem> {
         .iter()
         .fold(url.path().trim_end_matches('/'), |path, route| path.trim_end_matches(route))
         .to_owned();
-    let is_azure = url.domain().is_some_and(|host| host.ends_with(".azure.com"));
-    let default_path = if is_azure { "/openai/v1" } else { "/v1" };
+    let default_path = if presets::is_azure(&url) { "/openai/v1" } else { "/v1" };
     url.set_path(if path.is_empty() { default_path } else { &path });
     Ok(url)
 }
@@ -158,27 +172,48 @@ impl Config {
         let name = self.model_name(flag, environment).ok_or_else(no_model)?;
         let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
             let message = format!("the model {name:?} is not of the form PROVIDER/MODEL");
-            return Err(Problem::config(message, "Write it like openai/gpt-5.5 or ollama/qwen3."));
+            return Err(Problem::config(
+                message,
+                "Write it like openai/gpt-6.2-sol or ollama/qwen3.",
+            ));
         };
         Ok(self.model_at(provider, id, self.endpoint(provider, home, environment)?))
     }
 
-    pub fn model_at(&self, provider: &str, id: &str, endpoint: Endpoint) -> Model {
+    pub fn model_at(&self, provider: &str, id: &str, mut endpoint: Endpoint) -> Model {
         let name = format!("{provider}/{id}");
-        let mut settings = self.models.get(&name).cloned().unwrap_or_default();
-        let known =
-            known_models::known_models_at(provider, &endpoint.base_url).find(|row| row.0 == id);
-        if known.is_some() && settings.efforts.is_none() {
-            settings.efforts = Some(known_models::efforts(endpoint.wire));
+        let settings = self.models.get(&name).cloned().unwrap_or_default();
+        let facts = self.facts(provider, settings.base_model.as_deref().unwrap_or(id), &endpoint);
+        // OpenRouter's Chat Completions has all that Claude needs, and states each reply's cost.
+        let is_served_well =
+            (endpoint.dialect, facts.wire) == (Dialect::OpenRouter, Some(Wire::Anthropic));
+        if !endpoint.is_wire_settled && !is_served_well {
+            endpoint.wire = facts.wire.unwrap_or(endpoint.wire);
         }
-        let known = known.map(|(_, metadata)| metadata).unwrap_or_default();
-        // Cap a tiered model's window, since the known prices are too low beyond it.
-        let cap = known.context.filter(|_| known_models::is_tiered(&name));
-        let overrides =
-            ModelMetadata { context: settings.context.or(cap), prices: settings.prices };
-        let mut model = Model { id: id.to_owned(), endpoint, settings, name, overrides };
+        let (header, beta) = INTERLEAVED_THINKING;
+        if (endpoint.wire, facts.thinking) == (Wire::Anthropic, Some(Thinking::Budget))
+            && !endpoint.headers.keys().any(|own| own.eq_ignore_ascii_case(header))
+        {
+            endpoint.headers.insert(header.to_owned(), beta.to_owned());
+        }
+        let overrides = ModelMetadata { context: settings.context, prices: settings.prices };
+        let known = ModelMetadata { context: facts.context, prices: facts.prices };
+        let mut model = Model { id: id.to_owned(), endpoint, settings, name, overrides, facts };
         model.learn(known);
         model
+    }
+
+    /// What a model needs follows it to any host. Its prices do not.
+    fn facts(&self, provider: &str, id: &str, endpoint: &Endpoint) -> Facts {
+        let preset = Preset::hosting(&endpoint.base_url).or(Preset::named(provider));
+        // A local server runs a model with a window and a template of its own.
+        if endpoint.window_probe.is_some() || preset.is_some_and(|preset| preset.env_key.is_none())
+        {
+            return Facts::default();
+        }
+        let facts = self.known_models.facts(preset.map_or("", |preset| preset.name), id);
+        let has_prices = preset.is_some_and(|preset| preset.has_list_prices_at(&endpoint.base_url));
+        if has_prices { facts } else { facts.without_prices() }
     }
 
     /// The configured providers, and the presets that need only a key.
@@ -253,10 +288,14 @@ impl Config {
             key_command: entry.key_command,
             key_source,
             wire,
+            is_wire_settled: entry.wire_api.is_some() || wire != Wire::Chat,
+            dialect: Preset::hosting(&defaults.base_url)
+                .or(preset)
+                .map(|it| it.dialect)
+                .unwrap_or_default(),
             quota: entry.quota,
             headers: entry.http_headers,
             query: entry.query_params,
-            reasoning_filler: preset.and_then(|preset| preset.reasoning_filler),
             window_probe: preset.and_then(|preset| preset.window_probe).or(defaults.window_probe),
             request_retries: entry.request_max_retries.unwrap_or(defaults.request_retries),
             stream_retries: entry.stream_max_retries.unwrap_or(defaults.stream_retries),
@@ -343,7 +382,7 @@ mod tests {
     }
 
     #[test]
-    fn a_preset_has_its_wire_and_prices_only_at_its_own_address() {
+    fn a_model_has_its_wire_and_window_anywhere_and_its_prices_only_at_its_presets_address() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path());
         for url in [Preset::named("anthropic").unwrap().base_url, "http://127.0.0.1:1/v1"] {
@@ -363,7 +402,29 @@ mod tests {
         );
         assert_eq!(
             resolve("providers.anthropic.base_url = 'http://127.0.0.1:1/v1'"),
-            (Wire::Chat, None, false)
+            (Wire::Anthropic, Some(1_000_000), false)
         );
+    }
+
+    #[test]
+    fn a_vendors_host_has_its_tiers_and_routes_under_any_providers_name() {
+        let model = |url: &str, id: &str, settings: &str| {
+            let folder = tempfile::tempdir().unwrap();
+            let config =
+                format!("providers.work.base_url = '{url}'\n[models.'work/{id}']\n{settings}");
+            let config: Config = toml::from_str(&config).unwrap();
+            let (name, home) = (format!("work/{id}"), Home::at(folder.path()));
+            config.resolve_model(Some(&name), &home, &Environment::default()).ok().unwrap()
+        };
+        let prices = |model: Model| [272_000, 272_001].map(|it| model.prices_at(it).unwrap().input);
+        let (openai, azure) = ("https://api.openai.com/v1", "shop.openai.azure.com");
+        assert_eq!(prices(model(openai, "gpt-6.2-sol", "")), [2.0, 4.0]);
+        assert_eq!(prices(model(azure, "prod", "base_model = 'gpt-6.2-sol'")), [2.0, 4.0]);
+        assert_eq!(
+            prices(model(openai, "gpt-6.2-sol", "prices = { input = 1, output = 1 }")),
+            [1.0; 2]
+        );
+        let route = model(azure, "claude-sonnet-5-6", "").endpoint.url("messages");
+        assert_eq!(route.as_str(), "https://shop.openai.azure.com/anthropic/v1/messages");
     }
 }

@@ -14,9 +14,23 @@ pub struct Preset {
     pub env_key: Option<&'static str>,
     /// Used when the key is in the environment and no model is chosen.
     pub default_model: Option<&'static str>,
-    /// If the server requires `reasoning_content` on every reply, the text for an empty one.
-    pub reasoning_filler: Option<&'static str>,
+    pub dialect: Dialect,
     pub window_probe: Option<WindowProbe>,
+}
+
+/// Whose additions to OpenAI's protocols a server understands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Dialect {
+    #[default]
+    Plain,
+    OpenAi,
+    Azure,
+    OpenRouter,
+    DeepSeek,
+    Moonshot,
+    Zai,
+    Qwen,
+    Mistral,
 }
 
 /// How to ask a local server for a loaded model's window, which may be below the model's maximum.
@@ -54,7 +68,7 @@ const fn server(name: &'static str, title: &'static str, base_url: &'static str)
         wire: Wire::Chat,
         env_key: None,
         default_model: None,
-        reasoning_filler: None,
+        dialect: Dialect::Plain,
         window_probe: None,
     }
 }
@@ -68,8 +82,26 @@ impl Preset {
         Self { wire, ..self }
     }
 
+    const fn with_dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
     pub fn is_at(&self, base_url: &Url) -> bool {
         base_url.as_str() == self.base_url
+    }
+
+    /// Whether the preset's list prices are what this address charges.
+    pub fn has_list_prices_at(&self, base_url: &Url) -> bool {
+        self.is_at(base_url) || self.dialect == Dialect::Azure && is_azure(base_url)
+    }
+
+    /// The preset whose vendor runs this server, whatever the user has named it.
+    pub fn hosting(base_url: &Url) -> Option<&'static Self> {
+        if is_azure(base_url) {
+            return Self::named("azure");
+        }
+        let start = format!("https://{}/", base_url.domain()?);
+        PRESETS.iter().find(|preset| preset.base_url.starts_with(&start))
     }
 
     /// The base URL from the environment, such as `ANTHROPIC_BASE_URL`.
@@ -91,7 +123,7 @@ impl Preset {
     }
 
     /// The preset's wire at its own URL or the vendor client's gateway. Any other server most
-    /// likely speaks Chat Completions.
+    /// likely speaks Chat Completions, and may speak the wire of a model too.
     pub fn wire_at(&self, base_url: &Url, environment: &Environment) -> Wire {
         let gateway = self.gateway(environment).filter(|_| self.wire != Wire::Responses);
         let gateway = gateway.and_then(|address| normalize_base_url(&address).ok());
@@ -110,38 +142,45 @@ impl Preset {
     }
 }
 
+pub fn is_azure(url: &Url) -> bool {
+    url.domain().is_some_and(|host| host.ends_with(".azure.com"))
+}
+
 /// If several presets have a key in the environment, the first one wins.
 pub static PRESETS: [Preset; 16] = [
     server("openai", "OpenAI", "https://api.openai.com/v1")
-        .hosted("OPENAI_API_KEY", "gpt-5.5")
-        .with_wire(Wire::Responses),
+        .hosted("OPENAI_API_KEY", "gpt-6.2-sol")
+        .with_wire(Wire::Responses)
+        .with_dialect(Dialect::OpenAi),
     server("anthropic", "Anthropic", "https://api.anthropic.com/v1")
-        .hosted("ANTHROPIC_API_KEY", "claude-sonnet-4-6")
+        .hosted("ANTHROPIC_API_KEY", "claude-sonnet-5-6")
         .with_wire(Wire::Anthropic),
     server("openrouter", "OpenRouter", "https://openrouter.ai/api/v1")
-        .hosted("OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
-    Preset {
-        reasoning_filler: Some(""),
-        ..server("deepseek", "DeepSeek", "https://api.deepseek.com/v1")
-            .hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro")
-    },
+        .hosted("OPENROUTER_API_KEY", "anthropic/claude-sonnet-5.6")
+        .with_dialect(Dialect::OpenRouter),
+    server("deepseek", "DeepSeek", "https://api.deepseek.com/v1")
+        .hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro")
+        .with_dialect(Dialect::DeepSeek),
     server("google", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai")
         .hosted("GEMINI_API_KEY", "gemini-flash-latest")
         .with_wire(Wire::Gemini),
-    Preset {
-        reasoning_filler: Some("."),
-        ..server("moonshot", "Moonshot", "https://api.moonshot.ai/v1")
-            .hosted("MOONSHOT_API_KEY", "kimi-k2.6")
-    },
-    server("zai", "Z.ai", "https://api.z.ai/api/paas/v4").hosted("ZAI_API_KEY", "glm-5.3"),
+    server("moonshot", "Moonshot", "https://api.moonshot.ai/v1")
+        .hosted("MOONSHOT_API_KEY", "kimi-k3.1-pro")
+        .with_dialect(Dialect::Moonshot),
+    server("zai", "Z.ai", "https://api.z.ai/api/paas/v4")
+        .hosted("ZAI_API_KEY", "glm-5.4")
+        .with_dialect(Dialect::Zai),
     server("qwen", "Qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1")
-        .hosted("DASHSCOPE_API_KEY", "qwen3.8-max"),
+        .hosted("DASHSCOPE_API_KEY", "qwen4-max")
+        .with_dialect(Dialect::Qwen),
     server("groq", "Groq", "https://api.groq.com/openai/v1")
         .hosted("GROQ_API_KEY", "openai/gpt-oss-120b"),
     server("mistral", "Mistral", "https://api.mistral.ai/v1")
-        .hosted("MISTRAL_API_KEY", "devstral-latest"),
+        .hosted("MISTRAL_API_KEY", "mistral-large-4")
+        .with_dialect(Dialect::Mistral),
     server("xai", "xAI", "https://api.x.ai/v1").hosted("XAI_API_KEY", "grok-4.7"),
-    Preset { env_key: Some("AZURE_OPENAI_API_KEY"), ..server("azure", "Azure OpenAI", "") },
+    Preset { env_key: Some("AZURE_OPENAI_API_KEY"), ..server("azure", "Azure OpenAI", "") }
+        .with_dialect(Dialect::Azure),
     Preset {
         window_probe: Some(OLLAMA),
         ..server("ollama", "Ollama", "http://127.0.0.1:11434/v1")

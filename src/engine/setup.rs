@@ -8,7 +8,7 @@ use crate::config::{Config, Home};
 use crate::manual::Manual;
 use crate::plan::Dial;
 use crate::policy::Rules;
-use crate::protocol::{BestOfN, Measure, Mode};
+use crate::protocol::{BestOfN, Effort, Measure, Mode};
 use crate::provider::{Provider, ProviderRegistry};
 use crate::sandbox;
 
@@ -23,6 +23,8 @@ pub struct Setup {
     pub listed: Vec<Arc<Provider>>,
     /// Overrides both the session's dial and the configured one.
     pub dial: Option<Dial>,
+    /// Overrides the session's effort.
+    pub effort: Option<Effort>,
     pub registry: ProviderRegistry,
     /// The id of the session to resume.
     pub resume: Option<String>,

@@ -118,6 +118,7 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
         | Record::Briefing { topic: Topic::Rejection { .. } | Topic::ShortCut { .. }, .. }
         | Record::ImagesDropped { .. }
         | Record::Model { .. }
+        | Record::Effort { .. }
         | Record::Cleared { .. }
         | Record::Compacted { .. } => {
             note_text(&entry.record).iter().map(|text| notice(text)).collect()

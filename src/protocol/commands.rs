@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, Answer, ChangedFile, ChangesCommand, Enforcement, Entry, EntryId, FileDiff, Lifetime,
-    Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase, ProveReport, QuestionId,
-    RestorePoint, Scope, SessionSummary, TimelineCommand, TreeChange,
+    AgentId, Answer, ChangedFile, ChangesCommand, Effort, Enforcement, Entry, EntryId, FileDiff,
+    Lifetime, Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase, ProveReport,
+    QuestionId, RestorePoint, Scope, SessionSummary, TimelineCommand, TreeChange,
 };
 use crate::plan::{Dial, Estimate, Plan};
 
@@ -69,6 +69,8 @@ pub enum Command {
     SetAway(bool),
     SetMode(Mode),
     SetDial(Dial),
+    /// Changes the reasoning effort of all agents. `None` leaves it to the settings and the router.
+    SetEffort(Option<Effort>),
     /// Changes the model, from the next request on.
     SetModel {
         name: String,
@@ -232,10 +234,11 @@ pub enum Event {
         plan: Box<Plan>,
         estimate: Box<Estimate>,
     },
-    /// Another model was chosen, or its server has told its window.
+    /// Another model or effort was chosen, or the model's server has told its window.
     Model {
         name: String,
         context: Option<u64>,
+        effort: Option<String>,
     },
     /// The settings are not the ones that this session opened with.
     SettingsChanged,
@@ -414,6 +417,8 @@ pub struct SessionInfo {
     pub model: String,
     /// The model's window in tokens, where it is known.
     pub context: Option<u64>,
+    /// The reasoning effort that the main agent's requests ask for, if any.
+    pub effort: Option<String>,
     /// `None` if the model is fixed.
     pub dial: Option<Dial>,
     /// The session's budget, in US dollars.

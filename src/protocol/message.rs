@@ -67,6 +67,9 @@ pub struct Reply {
     pub text: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
+    /// Where a Chat Completions server put `reasoning`, which is where it gets it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_field: Option<ReasoningField>,
     /// Reasoning in the provider's own, often signed, form.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasoning_blocks: Vec<Value>,
@@ -97,6 +100,17 @@ pub struct Reply {
 
 fn is_zero(count: &u64) -> bool {
     *count == 0
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningField {
+    ReasoningContent,
+    Reasoning,
+    /// A part of the content, as Mistral sends it.
+    ThinkingPart,
+    /// The start of the content, between `<think>` tags.
+    ThinkTags,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod away;
 mod change;
 mod commands;
 mod decisions;
+mod effort;
 mod enforcement;
 mod evidence;
 pub mod lines;
@@ -43,12 +44,13 @@ pub use commands::{
     SlashCommand, Upload, mention,
 };
 pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
+pub use effort::Effort;
 pub use enforcement::Enforcement;
 pub use evidence::{ChangedFunction, Evidence, Mutation, ProveBase, ProveReport, ProveStop};
 pub use link::{InitialInput, Link};
 pub use message::{
-    Attachment, Image, Message, NormalForm, Reply, ReplyPart, StopReason, ToolCall, ToolSpec,
-    Usage, UsageTotal,
+    Attachment, Image, Message, NormalForm, ReasoningField, Reply, ReplyPart, StopReason, ToolCall,
+    ToolSpec, Usage, UsageTotal,
 };
 pub use outcome::{CallOutcome, CallResult, CommandRun, NotRun};
 pub use problem::{IoContext, Layer, Problem, ProblemKind};

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, GitState, Image, Incident,
-    Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route, SeenFiles,
-    SubagentSpec, TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
+    AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
+    Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route,
+    SeenFiles, SubagentSpec, TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -93,6 +93,10 @@ pub enum Record {
     /// The user turned the dial, and so left the choice of models to Reins.
     Dial {
         dial: Dial,
+    },
+    /// The user chose a reasoning effort for all agents, or with `None` took that back.
+    Effort {
+        effort: Option<Effort>,
     },
     /// This agent's requests go to that model from here on.
     Route(Route),

@@ -4,7 +4,6 @@
 
 mod anthropic;
 mod assembly;
-mod catalog;
 mod chat;
 mod error_kind;
 mod fault;
@@ -13,6 +12,7 @@ pub mod fuzz;
 mod gemini;
 mod http;
 mod key;
+mod listing;
 mod quirks;
 mod quota_counter;
 mod registry;
@@ -24,6 +24,7 @@ mod sse;
 mod stall;
 mod trace;
 mod wire;
+mod wire_choice;
 
 use std::sync::Arc;
 
@@ -35,7 +36,7 @@ pub use registry::ProviderRegistry;
 pub use scripted::Script;
 pub use server::{ModelServer, ProviderContext};
 pub use trace::Trace;
-pub use wire::{DEFAULT_MAX_OUTPUT, EncodedPrefixCache};
+pub use wire::EncodedPrefixCache;
 
 use crate::config::Model;
 use crate::protocol::{Delta, Message, Problem, Reply, ToolSpec};
@@ -54,6 +55,9 @@ pub struct Request<'a> {
     pub prefix_cache: &'a EncodedPrefixCache,
     pub tools: &'a [ToolSpec],
     pub may_call: bool,
+    /// Tells this conversation from others, so that its requests reach the same cache.
+    pub conversation: &'a str,
+    /// The session's or the router's effort, which the model may not have.
     pub effort: Option<&'a str>,
     /// The most output tokens that the cost budget allows.
     pub budget_max_output: Option<u64>,
@@ -82,7 +86,12 @@ impl Provider {
     }
 
     pub fn max_output(&self) -> Option<u64> {
-        self.model()?.settings.max_output
+        self.model()?.max_output()
+    }
+
+    /// The effort that a request asks for, where `chosen` is the session's or the router's.
+    pub fn effort(&self, chosen: Option<&str>) -> Option<String> {
+        if let Self::Http(server) = self { server.effort(chosen) } else { None }
     }
 
     /// When the flat-rate plan allows the next request, if its quota is used up.

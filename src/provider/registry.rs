@@ -1,7 +1,9 @@
 //! All the models that the user's settings and keys can reach.
 
+use std::collections::BTreeSet;
+
 use super::{ModelServer, Provider, ProviderContext};
-use crate::config::{self, Config, Environment, Home, Model, ModelMetadata, Preset};
+use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset};
 use crate::protocol::{ModelInfo, Problem};
 
 pub struct ProviderRegistry {
@@ -52,12 +54,12 @@ impl ProviderRegistry {
                 (listed.iter().map(|(id, reported)| offer(id, *reported)).collect(), None)
             }
             Err(problem) => {
-                let known = config::known_models_at(provider, &endpoint.base_url).map(|(id, _)| id);
-                let default = Preset::named(provider).and_then(|preset| preset.default_model);
-                (
-                    known.chain(default).map(|id| offer(id, ModelMetadata::default())).collect(),
-                    Some(problem),
-                )
+                let preset = Preset::named(provider);
+                let is_own = preset.is_some_and(|preset| preset.is_at(&endpoint.base_url));
+                let known = self.config.known_models.served_by(provider).filter(|_| is_own);
+                let ids: BTreeSet<_> =
+                    known.chain(preset.and_then(|it| it.default_model)).collect();
+                (ids.iter().map(|id| offer(id, ModelMetadata::default())).collect(), Some(problem))
             }
         }
     }

@@ -17,7 +17,8 @@ use super::quirks::Quirks;
 use super::quota_counter::QuotaCounter;
 use super::trace::Trace;
 use super::wire::{self, WirePrompt};
-use super::{DeltaSink, Request, catalog};
+use super::wire_choice::WireChoice;
+use super::{DeltaSink, Request, listing};
 use crate::config::{Model, ModelMetadata, Prices, Wire};
 use crate::policy::Masks;
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, Usage};
@@ -85,6 +86,10 @@ impl ModelServer {
         self.model.lock().clone()
     }
 
+    pub fn effort(&self, chosen: Option<&str>) -> Option<String> {
+        self.quirks.lock().effort(&self.model(), chosen)
+    }
+
     pub fn quota_reset(&self) -> Option<Timestamp> {
         self.quota_counter.as_ref()?.reset_time()
     }
@@ -121,7 +126,7 @@ impl ModelServer {
     /// All the models of this server, sorted by name.
     pub async fn list_models(&self) -> Result<Vec<(String, ModelMetadata)>, Problem> {
         self.fetch_key().await?;
-        catalog::list(&self.http, &self.model().endpoint).await.map_err(|fault| fault.problem)
+        listing::list(&self.http, &self.model().endpoint).await.map_err(|fault| fault.problem)
     }
 
     pub async fn reply(
@@ -129,29 +134,38 @@ impl ModelServer {
         request: Request<'_>,
         on_delta: DeltaSink<'_>,
     ) -> Result<Reply, Fault> {
-        let mut is_key_fresh = false;
+        let (mut is_key_fresh, mut wires) = (false, WireChoice::default());
         let mut reply = loop {
             self.count_request()?;
             is_key_fresh |= self.fetch_key().await?;
-            let fault = match self.with_metadata_fetch(self.request(request, on_delta)).await {
-                Ok(reply) => break reply,
+            let (model, quirks) = (wires.apply(self.model()), *self.quirks.lock());
+            let sent = self.request(&model, quirks, request, on_delta);
+            let fault = match self.with_metadata_fetch(sent).await {
+                Ok(reply) => {
+                    self.change(|it| it.endpoint.settle_wire(model.endpoint.wire));
+                    break reply;
+                }
                 Err(fault) => fault,
             };
-            if let (Layer::Auth, Some(command)) = (fault.problem.layer, &self.key_command) {
-                command.forget_key();
-                if is_key_fresh {
-                    return Err(fault);
-                }
-            } else if !self.quirks.lock().learn(&self.model(), request, fault.what_happened()) {
-                return Err(fault);
+            let key_command =
+                self.key_command.as_ref().filter(|_| fault.problem.layer == Layer::Auth);
+            key_command.inspect(|command| command.forget_key());
+            if key_command.is_none() || is_key_fresh {
+                wires.recover(fault, &model.endpoint, |fault| {
+                    // Another agent's request may have met the same refusal first.
+                    let mut known = self.quirks.lock();
+                    known.learn(quirks, &model, request, fault);
+                    *known != quirks
+                })?;
             }
             on_delta(Delta::Discard);
         };
         let model = self.model();
-        let at = |prices: Option<Prices>| Some(cost(prices?, reply.usage?, reply.cache_writes));
+        let priced = reply
+            .usage
+            .and_then(|usage| Some(cost(model.prices_at(usage.input)?, usage, reply.cache_writes)));
         let flat_rate = model.endpoint.quota.map(|_| 0.0);
-        reply.cost =
-            flat_rate.or(at(model.overrides.prices)).or(reply.cost).or(at(model.settings.prices));
+        reply.cost = flat_rate.or(model.overrides.prices.and(priced)).or(reply.cost).or(priced);
         Ok(reply)
     }
 
@@ -165,7 +179,7 @@ impl ModelServer {
         }
         let fetch = async {
             if let Ok(offers) = self.list_models().await {
-                self.change(|model| model.learn(catalog::metadata_of(&model.id, &offers)));
+                self.change(|model| model.learn(listing::metadata_of(&model.id, &offers)));
             }
         };
         let outcome = match select(Box::pin(request), Box::pin(fetch)).await {
@@ -179,21 +193,32 @@ impl ModelServer {
         outcome
     }
 
-    async fn request(&self, request: Request<'_>, on_delta: DeltaSink<'_>) -> Result<Reply, Fault> {
-        let mut model = self.model();
-        let quirks = *self.quirks.lock();
-        let Request { messages, prefix_cache, tools, may_call, effort, budget_max_output } =
-            request;
-        let origin = wire::origin(&model.endpoint);
-        if let Some(effort) = effort {
-            Arc::make_mut(&mut model).settings.reasoning_effort = Some(effort.to_owned());
-        }
+    async fn request(
+        &self,
+        model: &Model,
+        quirks: Quirks,
+        request: Request<'_>,
+        on_delta: DeltaSink<'_>,
+    ) -> Result<Reply, Fault> {
+        let Request {
+            messages,
+            prefix_cache,
+            tools,
+            may_call,
+            conversation,
+            budget_max_output,
+            ..
+        } = request;
+        let (origin, effort) =
+            (wire::origin(&model.endpoint), quirks.effort(model, request.effort));
         let prompt = WirePrompt {
-            model: &model,
+            model,
             origin: &origin,
             messages,
             tools,
             may_call,
+            conversation,
+            effort: effort.as_deref(),
             budget_max_output,
             quirks,
         };
@@ -204,7 +229,7 @@ impl ModelServer {
         let site = FaultBuilder { endpoint: &model.endpoint, url: &url };
         // The other wires announce thinking as it starts.
         let may_think_unseen =
-            matches!(model.endpoint.wire, Wire::Chat | Wire::Gemini) && prompt.effort().is_some();
+            matches!(model.endpoint.wire, Wire::Chat | Wire::Gemini) && prompt.thinks();
         let outcome = self.http.stream(&site, body, may_think_unseen, on_delta).await;
         let reply = outcome
             .map_err(|fault| if image_bytes > 0 { fault.suspecting_images() } else { fault })?;
@@ -224,7 +249,7 @@ impl ModelServer {
         let Some(window_probe) = site.endpoint.window_probe else { return Ok(()) };
         let model = self.model();
         let served =
-            timeout(METADATA_TIMEOUT, catalog::loaded_window(&self.http, &model, window_probe));
+            timeout(METADATA_TIMEOUT, listing::loaded_window(&self.http, &model, window_probe));
         let served = served.await.ok().flatten();
         let is_short = sent / MAX_BYTES_PER_TOKEN > counted;
         let is_truncated = served.map_or(is_short && counted >= MIN_TRUNCATED_TOKENS, |window| {

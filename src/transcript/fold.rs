@@ -190,7 +190,7 @@ impl Step<'_> {
             Record::Restarted | Record::Away { .. } | Record::Cleared { .. } => {}
             Record::Compacted { .. } | Record::Credential { .. } | Record::Dial { .. } => {}
             Record::ImagesDropped { .. } | Record::Measure { .. } | Record::Model { .. } => {}
-            Record::CheckSet { .. } | Record::TestsAccepted { .. } => {}
+            Record::CheckSet { .. } | Record::TestsAccepted { .. } | Record::Effort { .. } => {}
             Record::Pin { .. } | Record::Serving { .. } | Record::Task { .. } => {}
             Record::Attempt(_) | Record::ReasoningDropped { .. } | Record::ChangeDecided(_) => {}
             // Bookkeeping is in no transcript.

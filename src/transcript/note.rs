@@ -73,6 +73,8 @@ pub fn note_text(record: &Record) -> Option<String> {
         }
         Record::Compacted { .. } => "The conversation so far was summarised.".into(),
         Record::Model { name } => format!("The model is now {name}."),
+        Record::Effort { effort: Some(effort) } => format!("The effort is now {effort}."),
+        Record::Effort { effort: None } => "The effort is now each model's default.".into(),
         Record::Dial { dial } => format!("Reins chooses the models, with the dial at {dial}."),
         Record::Away { on: true, .. } => AWAY.into(),
         Record::Away { on: false, .. } => "You are back.".into(),

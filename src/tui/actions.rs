@@ -42,6 +42,7 @@ pub enum Action {
     NewSession,
     Resume,
     ChooseModel,
+    ChooseEffort,
     TurnDial,
     ToggleAway,
     ShowAway,
@@ -85,7 +86,7 @@ const fn bind(
     Binding { action, keys, command, help }
 }
 
-pub const BINDINGS: [Binding; 51] = [
+pub const BINDINGS: [Binding; 52] = [
     bind(Action::Send, &["enter"], "", "Send, or steer the running turn"),
     bind(Action::Newline, &["ctrl+j", "shift+enter", "alt+enter"], "", "New line"),
     bind(Action::Interrupt, &["esc"], "", "Interrupt the agent"),
@@ -104,6 +105,7 @@ pub const BINDINGS: [Binding; 51] = [
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Resume, &[], "resume", "Go to another session"),
     bind(Action::ChooseModel, &[], "model", "Switch to another model"),
+    bind(Action::ChooseEffort, &[], "effort", "Choose how hard the model thinks"),
     bind(Action::TurnDial, &[], "dial", "Choose models for cost, speed, balance or correctness"),
     bind(Action::ToggleAway, &[], "afk", "Leave, and let the work go on without you; or come back"),
     bind(Action::ShowAway, &[], "away", "Show what happened while you were away"),

@@ -9,6 +9,7 @@ use super::theme::Theme;
 use super::transcript::Transcript;
 use super::views::picker::Picker;
 use crate::plan::Dial;
+use crate::protocol::Effort;
 
 pub enum Overlay {
     Picker(Picker<PickerAction>),
@@ -27,6 +28,7 @@ pub enum PickerAction {
     Resume(String),
     SetModel(String),
     SetDial(Dial),
+    SetEffort(Option<Effort>),
     SetTheme(String),
     /// Starts a draft with this text.
     Compose(String),

@@ -97,8 +97,11 @@ fn reasoning_goes_back_in_the_form_that_the_provider_needs() {
         (&json!("ab"), &piece("ab", "signed")["reasoning_details"])
     );
 
-    project.run(&[], [read(".").starting_with(json!({"reasoning_content": "private"}))]);
-    assert_lacks(project.model.last().body.to_string(), "private");
+    // Only a server that demands the field gets it for a reply without reasoning.
+    for (model, filler) in [("deepseek/pro", json!("")), ("test/coder", Value::Null)] {
+        project.run(&["-m", model], [read(".")]);
+        assert_eq!(project.model.last().messages()[2]["reasoning_content"], filler);
+    }
 }
 
 #[test]
@@ -227,7 +230,7 @@ fn a_gateway_in_the_environment_gets_the_key_and_the_code_in_place_of_the_vendor
     for (address, ending, key, route) in [
         ("ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY", "/v1/messages"),
         ("ANTHROPIC_BASE_URL", "/v1/", "ANTHROPIC_AUTH_TOKEN", "/v1/messages"),
-        ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY", "/v1/chat/completions"),
+        ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY", "/v1/responses"),
         ("DEEPSEEK_API_BASE", "/v1", "DEEPSEEK_API_KEY", "/v1/chat/completions"),
         ("GOOGLE_GEMINI_BASE_URL", "/v1", "GEMINI_API_KEY", "/v1/models/"),
     ] {

@@ -262,7 +262,7 @@ fn claude_is_asked_to_think_only_in_ways_that_it_accepts() {
         thinking("claude-opus-4-6", "reasoning_effort = 'minimal'", &[]),
         json!([null, "low"])
     );
-    assert_eq!(thinking("claude-opus-4-5", high, &[]), json!([24_000, null]));
+    assert_eq!(thinking("claude-opus-4-5", high, &[]), json!([37_500, null]));
     assert_eq!(thinking("claude-opus-4-5", &format!("{high}\nmax_output = 1024"), &[]), none);
     // Another model began these calls, so they hold no thinking.
     assert_eq!(thinking("claude-opus-4-5", high, &["--resume", "last"]), none);

@@ -61,7 +61,7 @@ async fn examine(
     })?;
     // A password manager should ask for its password once, not for each fix that is tried.
     model.endpoint.key_command = None;
-    if model.settings.reasoning_effort.is_none() {
+    if model.effort(None).is_none() && !model.facts.thinks() {
         model.settings.max_output.get_or_insert(MAX_REPLY_TOKENS);
     }
     let server = ModelServer::new(model, &registry.context);
@@ -98,8 +98,8 @@ async fn greet(
         }
         answered => answered,
     };
-    let (_, pieces) =
-        steps.take("request", first, |_| format!("answered over {}", model.endpoint.wire))?;
+    let (_, pieces) = steps
+        .take("request", first, |_| format!("answered over {}", server.model().endpoint.wire))?;
     let streaming = if pieces > 1 {
         format!("in {pieces} pieces")
     } else {
@@ -191,6 +191,7 @@ async fn ask(
         prefix_cache: &EncodedPrefixCache::default(),
         tools,
         may_call: true,
+        conversation: "doctor",
         effort: None,
         budget_max_output: None,
     };
@@ -220,7 +221,7 @@ async fn with_remedy(
         let changes: Vec<_> = changes.into_iter().flatten().collect();
         let mut guess = model.clone();
         guess.endpoint.base_url = base_url;
-        guess.endpoint.wire = wire;
+        guess.endpoint.settle_wire(wire);
         guess.endpoint.idle_timeout = FIX_TIMEOUT;
         let guess = ModelServer::new(guess, context);
         if !changes.is_empty() && ask(&guess, &[counting()], &[]).await.is_ok() {

@@ -15,7 +15,9 @@ use crate::engine::Setup;
 use crate::journal;
 use crate::plan::Dial;
 use crate::policy::{Grant, HostRule, Masks};
-use crate::protocol::{Approach, BestOfN, MAX_ATTEMPTS, Measure, Mode, Problem, SessionTarget};
+use crate::protocol::{
+    Approach, BestOfN, Effort, MAX_ATTEMPTS, Measure, Mode, Problem, SessionTarget,
+};
 use crate::provider::ProviderRegistry;
 use crate::sandbox::SandboxSettings;
 use crate::tui::Themes;
@@ -27,6 +29,7 @@ pub struct Launch {
     pub workspace: PathBuf,
     pub model: Option<String>,
     pub dial: Option<Dial>,
+    effort: Option<Effort>,
     afk: bool,
     pub resume: Option<String>,
     /// True to join the resumed session if it is running, even if another client has it open.
@@ -99,6 +102,7 @@ impl Launch {
             folder_named: flags.folder.is_some(),
             model: flags.model,
             dial: flags.dial,
+            effort: flags.effort,
             afk: flags.afk,
             configs: Vec::from_iter(flags.config),
             mode: flags.mode,

@@ -109,6 +109,7 @@ pub fn build(
         provider,
         listed,
         dial: launch.dial,
+        effort: launch.effort,
         model_named: launch.model.is_some(),
         registry,
         resume: launch.resume.clone(),

@@ -156,6 +156,7 @@ impl Clients {
             branch: user_dir.workspace().branch(),
             model: provider.model_name(),
             context: provider.context_window(),
+            effort: models.current_effort(),
             dial: models.dial(),
             max_cost: setup.max_cost,
             question_timeout: setup.config().away.question_timeout(),

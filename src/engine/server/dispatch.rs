@@ -150,6 +150,7 @@ impl Dispatcher {
             Command::Release => self.clients.release(),
 
             Command::SetDial(dial) => models.set_dial(dial)?,
+            Command::SetEffort(effort) => models.set_effort(effort)?,
             Command::SetModel { name } => models.set_model(&name)?,
             Command::SetMode(mode) => {
                 permissions.set_mode(mode)?;

@@ -124,7 +124,7 @@ pub fn recover(services: &Services) -> Result<Option<OpenRun>, Problem> {
 
 /// Journals the flags that differ from what the journal last said.
 fn record_flags(
-    Services { setup, log, prompts, permissions, .. }: &Services,
+    Services { setup, log, prompts, permissions, models, .. }: &Services,
 ) -> Result<(), Problem> {
     if let Some(task) = setup.evaluation.clone() {
         log.main().record(Record::Evaluation { task })?;
@@ -138,6 +138,9 @@ fn record_flags(
     let (mode, commands) = (permissions.mode(), &setup.required_checks);
     if log.state(|state| state.mode.unwrap_or_default() != mode) {
         permissions.set_mode(mode)?;
+    }
+    if setup.effort.is_some() && log.state(|state| state.effort != setup.effort) {
+        models.set_effort(setup.effort)?;
     }
     if !commands.is_empty() && log.state(|state| state.required_checks != *commands) {
         log.main().record(Record::RequiredChecks { commands: commands.clone() })?;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::config::{Model, Prices};
+use crate::config::{DEFAULT_MAX_OUTPUT, Model, Prices};
 use crate::engine::halt::Interrupt;
 use crate::protocol::UsageTotal;
-use crate::provider::{DEFAULT_MAX_OUTPUT, Provider};
+use crate::provider::Provider;
 use crate::text;
 
 /// A request that can pay for fewer tokens of reply than this is not made.
@@ -21,6 +21,8 @@ const MIN_REPLY_TOKENS: u64 = 256;
 const INPUT_MARGIN: f64 = 1.2;
 /// The figure for code, which has more tokens than prose.
 const BYTES_PER_TOKEN: usize = 3;
+/// How many replies with room to think at length a budget is shared among.
+const LONG_REPLIES_AT_ONCE: f64 = 4.0;
 const NO_PRICE: &str = "--max-cost cannot hold without a price; set `prices` for the model";
 
 pub struct Budget {
@@ -86,8 +88,13 @@ impl Budget {
         let mut account = self.account.lock();
         let (free, is_alone) =
             (left - account.unreported - account.reserved, account.in_flight == 0);
-        let wanted = model.settings.max_output.unwrap_or(DEFAULT_MAX_OUTPUT);
-        let quote = model.settings.prices.map(|prices| Quote::new(prices, tokens));
+        let prices = model.prices_at((tokens as f64 * INPUT_MARGIN) as u64);
+        let quote = prices.map(|prices| Quote::new(prices, tokens));
+        // Room beyond the usual takes only a share of what is free, so that other agents can work.
+        let share = quote.map_or(0, |quote| quote.tokens_for(free / LONG_REPLIES_AT_ONCE));
+        let longest = model.max_output().unwrap_or(DEFAULT_MAX_OUTPUT);
+        let wanted =
+            model.settings.max_output.unwrap_or(longest.min(share.max(DEFAULT_MAX_OUTPUT)));
         let budget_max_output = quote.map(|quote| quote.tokens_for(free).min(wanted));
         let is_covered = budget_max_output == Some(wanted)
             || is_alone && budget_max_output.is_none_or(|it| it >= MIN_REPLY_TOKENS);

@@ -13,7 +13,7 @@ use super::request_queue::RequestQueue;
 use crate::engine::blocking::blocking;
 use crate::engine::setup::Setup;
 use crate::plan::{Dial, Task};
-use crate::protocol::{AgentId, Event, Problem, Record};
+use crate::protocol::{AgentId, Effort, Event, Problem, Record};
 use crate::provider::Provider;
 use crate::router::{self, Candidate, Predictor, RouteChoice, RouteRequest};
 use crate::stats::{self, JobStats};
@@ -29,14 +29,11 @@ pub struct ModelChoice {
     pub effort: Option<String>,
     /// The window that was learned from a server that called a request too long.
     pub served_window: Option<usize>,
-    /// The window that the clients have been told.
-    announced_window: Option<u64>,
 }
 
 impl ModelChoice {
     pub fn new(provider: Arc<Provider>) -> Self {
-        let announced_window = provider.context_window();
-        Self { provider, effort: None, served_window: None, announced_window }
+        Self { provider, effort: None, served_window: None }
     }
 
     /// The configured window, unless the server has shown that it serves less.
@@ -50,6 +47,8 @@ pub struct ModelPool {
     setup: Arc<Setup>,
     log: Arc<Log>,
     current: Mutex<ModelChoice>,
+    /// The window and the effort that the clients have been told.
+    announced: Mutex<(Option<u64>, Option<String>)>,
     /// `None` while the model is fixed.
     dial: Mutex<Option<Dial>>,
     cooldowns: Cooldowns,
@@ -62,7 +61,9 @@ pub struct ModelPool {
 
 impl ModelPool {
     pub fn new(setup: Arc<Setup>, log: Arc<Log>, first: Arc<Provider>, dial: Option<Dial>) -> Self {
+        let chosen = log.state(|state| state.effort).map(|effort| effort.to_string());
         Self {
+            announced: Mutex::new((first.context_window(), first.effort(chosen.as_deref()))),
             current: Mutex::new(ModelChoice::new(first)),
             dial: Mutex::new(dial),
             cooldowns: Cooldowns::default(),
@@ -107,12 +108,48 @@ impl ModelPool {
     /// Fixes the model. A request that is under way finishes on the model that it went to.
     pub fn set_model(&self, name: &str) -> Result<(), Problem> {
         let provider = self.setup.registry.open(Some(name))?;
-        let (name, context) = (provider.model_name(), provider.context_window());
-        self.log.record(&AgentId::main(), Record::Model { name: name.clone() })?;
+        self.log.record(&AgentId::main(), Record::Model { name: provider.model_name() })?;
         *self.dial.lock() = None;
-        *self.current() = ModelChoice::new(provider.into());
-        self.log.bus().broadcast(&Event::Model { name, context });
+        self.switch_to(ModelChoice::new(provider.into()));
         Ok(())
+    }
+
+    /// Puts the main agent on another model, and tells the clients.
+    pub fn switch_to(&self, choice: ModelChoice) {
+        *self.current() = choice;
+        self.announce();
+    }
+
+    /// Sets the effort of every agent, from its next request on.
+    pub fn set_effort(&self, effort: Option<Effort>) -> Result<(), Problem> {
+        self.log.record(&AgentId::main(), Record::Effort { effort })?;
+        self.announce();
+        let (Some(asked), Some(model)) = (effort, self.provider().model()) else { return Ok(()) };
+        let (name, log) = (&model.name, self.log.main());
+        match self.current_effort() {
+            Some(sent) if sent == asked.to_string() => Ok(()),
+            Some(sent) => log.notify(format!("{name} lacks the effort {asked}, and gets {sent}.")),
+            None => log.notify(format!("{name} takes no effort.")),
+        }
+    }
+
+    /// The user's effort for the session, else the router's for this choice.
+    pub fn chosen_effort(&self, choice: &ModelChoice) -> Option<String> {
+        let users = self.log.state(|state| state.effort);
+        users.map(|effort| effort.to_string()).or_else(|| choice.effort.clone())
+    }
+
+    /// The effort that the main agent's requests ask for.
+    pub fn current_effort(&self) -> Option<String> {
+        let choice = self.current().clone();
+        choice.provider.effort(self.chosen_effort(&choice).as_deref())
+    }
+
+    fn announce(&self) {
+        let (provider, effort) = (self.provider(), self.current_effort());
+        let (name, context) = (provider.model_name(), provider.context_window());
+        *self.announced.lock() = (context, effort.clone());
+        self.log.bus().broadcast(&Event::Model { name, context, effort });
     }
 
     /// Leaves the choice of models to the router.
@@ -127,15 +164,18 @@ impl ModelPool {
         Ok(())
     }
 
-    /// Tells the clients if the server has reported another window since the last call.
-    pub fn announce_window(&self, log: &AgentLog) -> Result<(), Problem> {
+    /// Tells the clients if the server has reported another window, or refused the effort.
+    pub fn announce_changes(&self, log: &AgentLog) -> Result<(), Problem> {
         let Some(model) = self.provider().model() else { return Ok(()) };
-        let context = model.settings.context;
-        if std::mem::replace(&mut self.current().announced_window, context) == context {
-            return Ok(());
+        let (context, effort) = (model.settings.context, self.current_effort());
+        let (old_context, old_effort) = self.announced.lock().clone();
+        if (context, &effort) != (old_context, &old_effort) {
+            self.announce();
         }
-        self.log.bus().broadcast(&Event::Model { name: model.name.clone(), context });
-        match context.zip(model.endpoint.window_probe) {
+        if let Some(refused) = old_effort.filter(|old| Some(old) != effort.as_ref()) {
+            log.notify(format!("{} refused the effort {refused}, so it is left out.", model.name))?;
+        }
+        match context.filter(|_| context != old_context).zip(model.endpoint.window_probe) {
             Some((window @ ..MIN_USEFUL_WINDOW, window_probe)) => log.notify(format!(
                 "{} is served with only {window} tokens. {}",
                 model.name, window_probe.advice
@@ -183,7 +223,9 @@ impl ModelPool {
             return Candidate { name, ..Candidate::default() };
         };
         let (settings, is_routed) = (&model.settings, self.dial().is_some());
-        let may_choose_effort = is_routed && settings.reasoning_effort.is_none();
+        let may_choose_effort = is_routed
+            && settings.reasoning_effort.is_none()
+            && self.log.state(|state| state.effort.is_none());
         let has_price =
             |it: &Arc<Provider>| it.model().is_some_and(|it| it.settings.prices.is_some());
         // Under --max-cost, one reply of unknown cost would end the work.
@@ -196,7 +238,7 @@ impl ModelPool {
             name,
             prices: settings.prices,
             is_flat_rate: model.endpoint.quota.is_some(),
-            efforts: settings.efforts.clone().filter(|_| may_choose_effort).unwrap_or_default(),
+            efforts: if may_choose_effort { model.routed_efforts() } else { Vec::new() },
             window: settings.context,
             is_unavailable: self.cooldowns.of(provider).is_some() || breaks_budget,
         }

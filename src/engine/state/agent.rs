@@ -236,6 +236,7 @@ impl AgentState {
             | Record::Decision { .. }
             | Record::Mode { .. }
             | Record::Model { .. }
+            | Record::Effort { .. }
             | Record::Incident(_)
             | Record::Away { .. }
             | Record::Waited { .. }

@@ -8,7 +8,7 @@ use super::history::History;
 use super::tasks::TaskTable;
 use crate::plan::{Dial, TaskState};
 use crate::protocol::{
-    AgentId, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, on_live_branch,
+    AgentId, Effort, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, on_live_branch,
 };
 use crate::stats::UsageLog;
 
@@ -19,6 +19,7 @@ pub struct State {
     /// The model that the user last chose in this session.
     pub model: Option<String>,
     pub dial: Option<Dial>,
+    pub effort: Option<Effort>,
     pub is_away: bool,
     pub logbook: UsageLog,
     /// The last entry of any agent.
@@ -100,6 +101,7 @@ impl State {
             Record::Reply(reply) | Record::Summary(reply) => self.usage_total.add(reply),
             Record::Mode { mode } => self.mode = Some(*mode),
             Record::Model { name } => self.model = Some(name.clone()),
+            Record::Effort { effort } => self.effort = *effort,
             Record::Dial { dial } => {
                 self.dial = Some(*dial);
                 self.model = None;

@@ -2,19 +2,24 @@
 
 use serde_json::{Value, json};
 
+use crate::config::{DEFAULT_MAX_OUTPUT, Thinking};
 use crate::protocol::Message;
+use crate::provider::quirks::Extra;
 use crate::provider::wire::{self, PartRef, WirePrompt};
 
 const MIN_THINKING_BUDGET: u64 = 1_024;
-/// Model versions that take a thinking budget in tokens. Later ones take an effort.
-const BUDGET_MODELS: [&str; 4] = ["-3-7", "-4-1", "-4-2025", "-4-5"];
 
 /// The request without its messages.
 pub fn envelope(prompt: WirePrompt<'_>) -> Value {
-    // The API demands a limit.
-    let limit = prompt.max_output().unwrap_or(prompt.default_max_output());
+    let limit = prompt.max_output().unwrap_or(DEFAULT_MAX_OUTPUT);
     let tools = prompt.tools.iter().map(|tool| {
-        json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+        let mut tool =
+            json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+        // Otherwise the server holds each argument back until it is whole.
+        if prompt.quirks.allows(Extra::EagerArguments) {
+            tool["eager_input_streaming"] = json!(true);
+        }
+        tool
     });
     let mut request = json!({
         "model": prompt.model.id,
@@ -24,35 +29,55 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
     });
     if let Some(system) = prompt.system() {
         request["system"] = json!([text(system)]);
-        add_cache_marker(&mut request["system"][0]);
-    }
-    match prompt.effort().filter(|effort| *effort != "none") {
-        None => {}
-        Some(effort) if BUDGET_MODELS.iter().any(|version| prompt.model.id.contains(version)) => {
-            let quarters =
-                ["minimal", "low", "medium"].iter().position(|level| *level == effort).unwrap_or(3);
-            let budget = (limit / 4 * quarters as u64).max(MIN_THINKING_BUDGET);
-            if budget < limit && !has_calls_without_thinking(prompt) {
-                request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
-            }
-        }
-        Some(effort) => {
-            request["thinking"] = json!({"type": "adaptive", "display": "summarized"});
-            let effort = if effort == "minimal" { "low" } else { effort };
-            request["output_config"] = json!({"effort": effort});
+        if prompt.quirks.allows(Extra::CacheMarkers) {
+            wire::add_cache_marker(&mut request["system"][0]);
         }
     }
+    add_thinking(&mut request, prompt, limit);
     if !prompt.may_call {
         request["tool_choice"] = json!({"type": "none"});
     }
     request
 }
 
+fn add_thinking(request: &mut Value, prompt: WirePrompt<'_>, limit: u64) {
+    match prompt.effort {
+        None => {}
+        Some("none") => request["thinking"] = json!({"type": "disabled"}),
+        Some(effort) if prompt.model.facts.thinking == Some(Thinking::Budget) => {
+            let quarters =
+                ["minimal", "low", "medium"].iter().position(|level| *level == effort).unwrap_or(3);
+            // Another budget loses the cache, so one that --max-cost squeezes shrinks only by halves.
+            let usual =
+                WirePrompt { budget_max_output: None, ..prompt }.max_output().unwrap_or(limit);
+            let mut budget = usual / 4 * quarters as u64;
+            while budget > limit / 4 * 3 {
+                budget /= 2;
+            }
+            let budget = budget.max(MIN_THINKING_BUDGET);
+            if budget < limit && !has_calls_without_thinking(prompt) {
+                request["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            }
+        }
+        Some(effort) => {
+            request["thinking"] = json!({"type": "adaptive"});
+            if prompt.quirks.allows(Extra::Summaries) {
+                request["thinking"]["display"] = json!("summarized");
+            }
+            let effort = if effort == "minimal" { "low" } else { effort };
+            request["output_config"] = json!({"effort": effort});
+        }
+    }
+}
+
 /// Marks the last two user turns. The last marker writes the cache. The one before it finds the
 /// previous request's entry, since the server searches only a few blocks back.
-pub fn mark_for_cache(turns: &mut [Value]) {
-    let users = turns.iter_mut().rev().filter(|turn| turn["role"] == "user").take(2);
-    users.filter_map(|turn| turn["content"].as_array_mut()?.last_mut()).for_each(add_cache_marker);
+pub fn mark_for_cache(prompt: WirePrompt<'_>, turns: &mut [Value]) {
+    if prompt.quirks.allows(Extra::CacheMarkers) {
+        let users = turns.iter_mut().rev().filter(|turn| turn["role"] == "user").take(2);
+        let last_blocks = users.filter_map(|turn| turn["content"].as_array_mut()?.last_mut());
+        last_blocks.for_each(wire::add_cache_marker);
+    }
 }
 
 /// With a budget, a run of calls must include the thinking that began it, which a summary drops.
@@ -104,8 +129,4 @@ fn block(part: PartRef<'_>) -> Value {
 
 fn text(words: &str) -> Value {
     json!({"type": "text", "text": wire::or_placeholder(words)})
-}
-
-fn add_cache_marker(block: &mut Value) {
-    block["cache_control"] = json!({"type": "ephemeral"});
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::think::ThinkTags;
-use crate::protocol::{Delta, Reply, ToolCall, Usage};
+use crate::protocol::{Delta, ReasoningField, Reply, ToolCall, Usage};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
     Decode, FinishReason, MAX_CALLS, StreamError, as_text, items, non_empty, number,
@@ -46,6 +46,9 @@ impl Decode for Decoder {
             self.reply.usage = Some(usage(&chunk["usage"]));
             self.reply.reasoning_tokens =
                 number(&chunk["usage"], "/completion_tokens_details/reasoning_tokens");
+            self.reply.cache_writes =
+                number(&chunk["usage"], "/prompt_tokens_details/cache_write_tokens")
+                    .max(number(&chunk["usage"], "/cache_creation_input_tokens"));
             self.reply.cost = chunk["usage"]["cost"].as_f64();
         }
         let choice = &chunk["choices"][0];
@@ -87,16 +90,20 @@ impl Decode for Decoder {
 
 impl Decoder {
     fn push_delta(&mut self, delta: &Value, on_delta: DeltaSink<'_>) {
-        if let Some(thought) =
-            non_empty(&delta["reasoning_content"]).or(non_empty(&delta["reasoning"]))
-        {
+        let fields = [
+            ("reasoning_content", ReasoningField::ReasoningContent),
+            ("reasoning", ReasoningField::Reasoning),
+        ];
+        let given = |(name, field)| Some((non_empty(&delta[name])?, field));
+        let parts = items(&delta["content"]).flat_map(|part| items(&part["thinking"]));
+        let parts =
+            parts.filter_map(|it| Some((non_empty(&it["text"])?, ReasoningField::ThinkingPart)));
+        for (thought, field) in fields.into_iter().find_map(given).into_iter().chain(parts) {
+            self.reply.reasoning_field.get_or_insert(field);
             self.emit(Delta::Reasoning(thought.to_owned()), on_delta);
         }
-        items(&delta["reasoning_details"]).for_each(|block| self.push_reasoning_block(block));
-        for thought in items(&delta["content"]).flat_map(|part| items(&part["thinking"])) {
-            let thought = non_empty(&thought["text"]).unwrap_or_default();
-            self.emit(Delta::Reasoning(thought.to_owned()), on_delta);
-        }
+        let blocks = items(&delta["reasoning_details"]).chain(items(&delta["thinking_blocks"]));
+        blocks.for_each(|block| self.push_reasoning_block(block));
         let parts = items(&delta["content"]).map(|part| &part["text"]);
         for words in parts.chain([&delta["content"], &delta["refusal"]]).filter_map(non_empty) {
             self.think.push(words).into_iter().for_each(|delta| self.emit(delta, on_delta));
@@ -107,13 +114,16 @@ impl Decoder {
     fn emit(&mut self, delta: Delta, on_delta: DeltaSink<'_>) {
         match &delta {
             Delta::Text(more) if !more.is_empty() => self.reply.text.push_str(more),
-            Delta::Reasoning(more) if !more.is_empty() => self.reply.reasoning.push_str(more),
+            Delta::Reasoning(more) if !more.is_empty() => {
+                self.reply.reasoning_field.get_or_insert(ReasoningField::ThinkTags);
+                self.reply.reasoning.push_str(more);
+            }
             _ => return,
         }
         on_delta(delta);
     }
 
-    /// OpenRouter streams each block in pieces, and wants it back whole with its signature.
+    /// OpenRouter and LiteLLM stream each block in pieces, and want it back whole with its signature.
     fn push_reasoning_block(&mut self, piece: &Value) {
         let continued = self.reply.reasoning_blocks.last_mut().filter(|block| {
             piece["data"].is_null() && ["type", "index"].iter().all(|key| block[key] == piece[key])
@@ -124,7 +134,7 @@ impl Decoder {
         for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
             match (&**key, block.get_mut(key), value) {
                 (
-                    "text" | "summary" | "signature",
+                    "text" | "thinking" | "summary" | "signature",
                     Some(Value::String(all)),
                     Value::String(more),
                 ) => {
@@ -189,7 +199,8 @@ fn usage(json: &Value) -> Usage {
     Usage {
         input,
         cached: number("/prompt_tokens_details/cached_tokens")
-            .max(number("/prompt_cache_hit_tokens")),
+            .max(number("/prompt_cache_hit_tokens"))
+            .max(number("/cached_tokens")),
         // xAI counts reasoning in the total only.
         output: number("/completion_tokens").max(number("/total_tokens").saturating_sub(input)),
     }

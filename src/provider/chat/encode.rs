@@ -5,8 +5,11 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::protocol::{Attachment, Message, Reply, ToolCall};
+use super::{dialect, think};
+use crate::config::Wire;
+use crate::protocol::{Attachment, Message, ReasoningField, Reply, ToolCall};
 use crate::provider::gemini;
+use crate::provider::quirks::Extra;
 use crate::provider::wire::{self, EMPTY_TEXT, WirePrompt};
 
 /// The request without its messages.
@@ -14,13 +17,12 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
     let model = prompt.model;
     let mut request =
         json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
-    if let Some(effort) = prompt.effort() {
-        request["reasoning_effort"] = json!(effort);
-    }
+    dialect::add_fields(&mut request, prompt);
     if let Some(limit) = prompt.max_output() {
         // OpenAI has its own name for the limit, which not every compatible server knows.
         let is_openai =
-            model.endpoint.base_url.domain().is_some_and(|host| host.contains("openai."));
+            model.endpoint.base_url.domain().is_some_and(|host| host.contains("openai."))
+                || model.facts.wire == Some(Wire::Responses);
         request[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = json!(limit);
     }
     if !prompt.may_call {
@@ -36,7 +38,13 @@ pub fn items(prompt: WirePrompt<'_>, messages: &[Message]) -> Vec<Value> {
     // Some chat templates refuse two user messages in a row.
     for run in messages.chunk_by(|a, b| is_from_user(a) && is_from_user(b)) {
         match &run[0] {
-            Message::System(text) => items.push(json!({"role": "system", "content": text})),
+            Message::System(text) => {
+                let mut system = json!({"role": "system", "content": text});
+                if dialect::needs_cache_markers(prompt) {
+                    dialect::add_cache_marker(&mut system);
+                }
+                items.push(system);
+            }
             Message::User(_) | Message::Image(_) => {
                 let follows_result = items.last().is_some_and(|last| last["role"] == "tool");
                 if prompt.quirks.strict_roles && follows_result {
@@ -86,7 +94,13 @@ fn assistant(prompt: WirePrompt<'_>, reply: &Reply) -> Value {
     let is_own = prompt.is_source_of(reply);
     let has_details = is_own && !reply.reasoning_blocks.is_empty();
     if has_details {
-        message["reasoning_details"] = json!(reply.reasoning_blocks);
+        // LiteLLM passes Claude's own blocks on, where OpenRouter has a form of its own.
+        let kind = reply.reasoning_blocks[0]["type"].as_str().unwrap_or_default();
+        let field =
+            if kind.ends_with("thinking") { "thinking_blocks" } else { "reasoning_details" };
+        message[field] = json!(reply.reasoning_blocks);
+    } else if is_own && prompt.quirks.allows(Extra::PlainReasoning) {
+        add_plain_reasoning(&mut message, reply);
     }
     let needs_signature = !has_details && prompt.model.id.contains("gemini");
     let calls = reply.calls.iter().enumerate().map(|(index, call)| {
@@ -97,6 +111,27 @@ fn assistant(prompt: WirePrompt<'_>, reply: &Reply) -> Value {
         message["tool_calls"] = calls.collect();
     }
     message
+}
+
+/// Puts the reasoning back where the server had it.
+fn add_plain_reasoning(message: &mut Value, reply: &Reply) {
+    let Reply { reasoning, text, .. } = reply;
+    match reply.reasoning_field.filter(|_| !reasoning.trim().is_empty()) {
+        Some(ReasoningField::ReasoningContent) => message["reasoning_content"] = json!(reasoning),
+        Some(ReasoningField::Reasoning) => message["reasoning"] = json!(reasoning),
+        Some(ReasoningField::ThinkingPart) => {
+            let part = |text: &str| json!({"type": "text", "text": text});
+            let thought = json!({"type": "thinking", "thinking": [part(reasoning)]});
+            let words = (!text.trim().is_empty()).then(|| part(text));
+            message["content"] = [thought].into_iter().chain(words).collect();
+        }
+        // Models that use tags are trained to see only the reasoning that led to their calls.
+        Some(ReasoningField::ThinkTags) if !reply.calls.is_empty() => {
+            message["content"] =
+                json!([think::OPEN, reasoning, think::CLOSE, "\n\n", text].concat());
+        }
+        Some(ReasoningField::ThinkTags) | None => {}
+    }
 }
 
 fn tool_call(prompt: WirePrompt<'_>, call: &ToolCall, signature: Option<Value>) -> Value {

@@ -2,8 +2,8 @@
 
 use crate::protocol::Delta;
 
-const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
+pub const OPEN: &str = "<think>";
+pub const CLOSE: &str = "</think>";
 
 #[derive(Default)]
 pub struct ThinkTags {

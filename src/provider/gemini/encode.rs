@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::mem::discriminant;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::UNSIGNED;
+use super::{UNSIGNED, schema};
+use crate::config::Thinking;
 use crate::protocol::{Message, Reply};
 use crate::provider::wire::{self, PartRef, WirePrompt};
 
@@ -15,7 +16,7 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
         let mut declared = json!({"name": tool.name, "description": tool.description});
         // Gemini refuses an object without properties.
         if tool.parameters["properties"].as_object().is_some_and(|fields| !fields.is_empty()) {
-            declared["parameters"] = subset(&tool.parameters);
+            declared["parameters"] = schema::subset(&tool.parameters);
         }
         declared
     });
@@ -23,8 +24,8 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
     if let Some(system) = prompt.system() {
         request["systemInstruction"] = json!({"parts": [{"text": system}]});
     }
-    if let Some(effort) = prompt.effort() {
-        request["generationConfig"]["thinkingConfig"] = thinking(&prompt.model.id, effort);
+    if prompt.effort.is_some() || prompt.thinks() {
+        request["generationConfig"]["thinkingConfig"] = thinking(prompt);
     }
     if let Some(limit) = prompt.max_output() {
         request["generationConfig"]["maxOutputTokens"] = json!(limit);
@@ -99,9 +100,10 @@ fn parts(prompt: WirePrompt<'_>, reply: &Reply) -> Vec<Value> {
     prompt.parts(reply).into_iter().map(part).collect()
 }
 
-/// Gemini 2 takes a thinking budget in tokens. Later versions take a level.
-fn thinking(model: &str, effort: &str) -> Value {
-    if model.contains("gemini-2") {
+fn thinking(prompt: WirePrompt<'_>) -> Value {
+    let facts = &prompt.model.facts;
+    let Some(effort) = prompt.effort else { return json!({"includeThoughts": true}) };
+    if facts.thinking == Some(Thinking::Budget) {
         let budget = match effort {
             "none" => 0,
             "minimal" => 512,
@@ -109,39 +111,13 @@ fn thinking(model: &str, effort: &str) -> Value {
             "medium" => 8_192,
             _ => 24_576,
         };
-        json!({"includeThoughts": budget > 0, "thinkingBudget": budget})
-    } else {
-        let level = match effort {
-            "none" => "minimal",
-            "xhigh" | "max" => "high",
-            level => level,
-        };
-        json!({"includeThoughts": true, "thinkingLevel": level.to_uppercase()})
+        return json!({"includeThoughts": budget > 0, "thinkingBudget": budget});
     }
-}
-
-/// Gemini refuses the whole request for one keyword that it does not know, or a missing type.
-fn subset(schema: &Value) -> Value {
-    let mut kept = Map::new();
-    for (keyword, value) in schema.as_object().into_iter().flatten() {
-        let (keyword, value) = match (keyword.as_str(), value) {
-            ("type" | "description" | "required" | "enum", _) => (&**keyword, value.clone()),
-            ("const", _) => ("enum", json!([value])),
-            ("items", _) => ("items", subset(value)),
-            ("properties", Value::Object(all)) => (
-                "properties",
-                all.iter().map(|(name, field)| (name.clone(), subset(field))).collect(),
-            ),
-            ("anyOf" | "oneOf", Value::Array(options)) => (
-                "anyOf",
-                options.iter().filter(|option| option["type"] != "null").map(subset).collect(),
-            ),
-            _ => continue,
-        };
-        kept.insert(keyword.to_owned(), value);
-    }
-    if !kept.contains_key("anyOf") {
-        kept.entry("type").or_insert("string".into());
-    }
-    kept.into()
+    let level = match effort {
+        "none" => "minimal",
+        // Few models have a level above `high`.
+        "xhigh" | "max" if facts.efforts.is_empty() => "high",
+        level => level,
+    };
+    json!({"includeThoughts": true, "thinkingLevel": level.to_uppercase()})
 }

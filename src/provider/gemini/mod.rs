@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod schema;
 
 use serde_json::{Value, json};
 use url::Url;

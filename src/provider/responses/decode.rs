@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::patch;
 use crate::protocol::{ReplyPart, Usage};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
@@ -18,6 +19,13 @@ pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'
     match kind.trim_start_matches("response.") {
         "output_item.added" if event["item"]["type"] == "function_call" => {
             assembler.begin_call(item, &event["item"]["call_id"], &event["item"]["name"]);
+        }
+        "output_item.added" if event["item"]["type"] == "custom_tool_call" => {
+            assembler.begin_call(item, &event["item"]["call_id"], &event["item"]["name"]);
+            assembler.add_arguments(item, patch::OPENING.to_owned(), on_delta);
+        }
+        "custom_tool_call_input.delta" => {
+            assembler.add_arguments(item, patch::escape(&as_text(&event["delta"])), on_delta)
         }
         "output_text.delta" | "refusal.delta" => {
             assembler.add_text(item, &event["delta"], on_delta)
@@ -65,15 +73,21 @@ fn finish_item(assembler: &mut ReplyAssembler, item: u64, whole: &Value, on_delt
                 *label = non_empty(&whole["phase"]).map(str::to_owned);
             }
         }
-        "function_call" => {
+        kind @ ("function_call" | "custom_tool_call") => {
             let id = non_empty(&whole["call_id"]);
             let is_known = assembler.call(item).is_some()
                 || assembler.reply.calls.iter().any(|call| Some(&*call.id) == id);
             if !is_known {
                 assembler.begin_call(item, &whole["call_id"], &whole["name"]);
             }
-            if let Some(call) = assembler.call(item).filter(|_| !whole["arguments"].is_null()) {
-                call.arguments = as_text(&whole["arguments"]);
+            let arguments = match (kind, whole["input"].as_str()) {
+                ("custom_tool_call", text) => {
+                    text.map(|text| patch::arguments(text, whole["status"] != "incomplete"))
+                }
+                _ => (!whole["arguments"].is_null()).then(|| as_text(&whole["arguments"])),
+            };
+            if let Some((call, arguments)) = assembler.call(item).zip(arguments) {
+                call.arguments = arguments;
             }
         }
         _ => {}

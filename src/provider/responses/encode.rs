@@ -1,9 +1,14 @@
 //! Builds a request that holds the whole conversation. Only reasoning items have ids, since the
 //! server would look an id up among the responses that it was told not to store.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
+use super::patch;
+use crate::config::{Feature, Thinking};
 use crate::protocol::Message;
+use crate::provider::quirks::Extra;
 use crate::provider::wire::{self, PartRef, WirePrompt};
 
 /// The Responses API refuses a lower `max_output_tokens`.
@@ -11,8 +16,11 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 
 /// The request without its messages.
 pub fn envelope(prompt: WirePrompt<'_>) -> Value {
-    // Strict schemas, which are the default, have no optional arguments.
     let tools = prompt.tools.iter().map(|tool| {
+        if is_free_form(prompt, &tool.name) {
+            return patch::definition(tool);
+        }
+        // Strict schemas, which are the default, have no optional arguments.
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
     });
     let mut request = json!({
@@ -22,15 +30,23 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
         "instructions": prompt.system(),
         "tools": tools.collect::<Value>(),
     });
-    if !prompt.quirks.no_reasoning {
+    let (facts, quirks) = (&prompt.model.facts, prompt.quirks);
+    if quirks.allows(Extra::EncryptedReasoning) && facts.thinking != Some(Thinking::Never) {
         request["include"] = json!(["reasoning.encrypted_content"]);
     }
-    if let Some(effort) = prompt.effort() {
-        request["reasoning"] = json!({"effort": effort});
-        if !prompt.quirks.no_summaries {
-            request["reasoning"]["summary"] = json!("auto");
-        }
+    if let Some(effort) = prompt.effort {
+        request["reasoning"]["effort"] = json!(effort);
     }
+    if prompt.thinks() && quirks.allows(Extra::Summaries) {
+        request["reasoning"]["summary"] = json!("auto");
+    }
+    if facts.has(Feature::AllTurns) && quirks.allows(Extra::AllTurns) {
+        request["reasoning"]["context"] = json!("all_turns");
+    }
+    if facts.has(Feature::Verbosity) && quirks.allows(Extra::Verbosity) {
+        request["text"] = json!({"verbosity": "low"});
+    }
+    wire::add_cache_key(&mut request, prompt);
     if let Some(limit) = prompt.max_output() {
         request["max_output_tokens"] = json!(limit.max(MIN_OUTPUT_TOKENS));
     }
@@ -40,8 +56,15 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
     request
 }
 
+fn is_free_form(prompt: WirePrompt<'_>, tool: &str) -> bool {
+    tool == patch::TOOL
+        && prompt.model.facts.has(Feature::FreeFormPatch)
+        && prompt.quirks.allows(Extra::FreeFormPatch)
+}
+
 pub fn items(prompt: WirePrompt<'_>, messages: &[Message]) -> Vec<Value> {
     let mut input: Vec<Value> = Vec::new();
+    let mut free_form_calls = HashSet::new();
     for message in messages {
         match message {
             Message::System(_) => {}
@@ -55,9 +78,17 @@ pub fn items(prompt: WirePrompt<'_>, messages: &[Message]) -> Vec<Value> {
                     content.push(image);
                 }
             }
-            Message::Assistant(reply) => input.extend(prompt.parts(reply).into_iter().map(item)),
+            Message::Assistant(reply) => {
+                let free_form = reply.calls.iter().filter(|call| is_free_form(prompt, &call.name));
+                free_form_calls.extend(free_form.map(|call| &call.id));
+                input.extend(prompt.parts(reply).into_iter().map(|part| item(prompt, part)));
+            }
             Message::Tool { call, output } => {
-                input.push(json!({"type": "function_call_output", "call_id": wire::plain_id(call), "output": output}));
+                let is_free_form = free_form_calls.contains(call);
+                let kind =
+                    if is_free_form { "custom_tool_call_output" } else { "function_call_output" };
+                input
+                    .push(json!({"type": kind, "call_id": wire::plain_id(call), "output": output}));
             }
         }
     }
@@ -68,7 +99,7 @@ fn text_message(role: &str, kind: &str, words: &str) -> Value {
     json!({"type": "message", "role": role, "content": [{"type": kind, "text": words}]})
 }
 
-fn item(part: PartRef<'_>) -> Value {
+fn item(prompt: WirePrompt<'_>, part: PartRef<'_>) -> Value {
     match part {
         PartRef::Sealed(reasoning) => reasoning.clone(),
         PartRef::Text(words, phase) => {
@@ -77,6 +108,10 @@ fn item(part: PartRef<'_>) -> Value {
                 message["phase"] = json!(phase);
             }
             message
+        }
+        PartRef::Call(call) if is_free_form(prompt, &call.name) => {
+            let (id, input) = (wire::plain_id(&call.id), patch::text(call));
+            json!({"type": "custom_tool_call", "call_id": id, "name": call.name, "input": input})
         }
         PartRef::Call(call) => {
             let id = wire::plain_id(&call.id);

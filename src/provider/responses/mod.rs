@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod patch;
 
 pub use decode::read;
 pub use encode::{envelope, items};

@@ -4,25 +4,21 @@ mod prefix_cache;
 
 use std::borrow::Cow;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha1::{Digest, Sha1};
 use url::Url;
 
 pub use prefix_cache::EncodedPrefixCache;
 
-use self::prefix_cache::Encode;
+use self::prefix_cache::{Encode, Finish};
 use super::assembly::{Decode, ReplyAssembler};
-use super::quirks::Quirks;
+use super::quirks::{Extra, Quirks};
 use super::{anthropic, chat, gemini, responses};
-use crate::config::{Endpoint, Model, Wire};
+use crate::config::{DEFAULT_MAX_OUTPUT, Dialect, Endpoint, Model, Wire};
 use crate::protocol::{Message, Reply, ReplyPart, ToolCall, ToolSpec};
 
 /// Replaces an empty message, which servers refuse.
 pub const EMPTY_TEXT: &str = "…";
-
-/// An output limit that every current model accepts.
-pub const DEFAULT_MAX_OUTPUT: u64 = 32_000;
-const SHORT_MAX_OUTPUT: u64 = 8_192;
 
 /// One request, before it is encoded for a wire.
 #[derive(Clone, Copy)]
@@ -34,6 +30,9 @@ pub struct WirePrompt<'a> {
     pub tools: &'a [ToolSpec],
     /// If false, the tools are still sent, since the calls in the history need them.
     pub may_call: bool,
+    pub conversation: &'a str,
+    /// A level that the model has, as far as that is known.
+    pub effort: Option<&'a str>,
     pub budget_max_output: Option<u64>,
     pub quirks: Quirks,
 }
@@ -54,9 +53,10 @@ pub fn request(prompt: WirePrompt<'_>, prefix_cache: &EncodedPrefixCache) -> (Ur
             (gemini::url(prompt.model), gemini::envelope(prompt), "contents", gemini::items)
         }
     };
-    let finish: fn(&mut [Value]) = match endpoint.wire {
+    let finish: Finish = match endpoint.wire {
         Wire::Anthropic => anthropic::mark_for_cache,
-        Wire::Chat | Wire::Responses | Wire::Gemini => |_| {},
+        Wire::Chat => chat::mark_for_cache,
+        Wire::Responses | Wire::Gemini => |_, _| {},
     };
     if let Some(fields) = envelope.as_object_mut().filter(|_| prompt.tools.is_empty()) {
         fields.shift_remove("tools");
@@ -117,24 +117,22 @@ impl WirePrompt<'_> {
         })
     }
 
-    /// The output limit. Input and output share the window, and a reply gets at most half of it.
+    /// The output limit, if one is to be sent. Input and output share the window, and a reply gets
+    /// at most half of it.
     pub fn max_output(&self) -> Option<u64> {
-        let settings = &self.model.settings;
+        let Model { settings, .. } = self.model;
         let half = settings.context.map_or(u64::MAX, |window| window / 2);
-        let own = settings.max_output.map(|own| own.min(half));
-        self.budget_max_output
-            .map(|most| own.unwrap_or(self.default_max_output()).min(most))
-            .or(own)
+        let quarter = settings.context.map_or(u64::MAX, |window| window / 4);
+        let limit = self.model.max_output().unwrap_or(DEFAULT_MAX_OUTPUT.min(quarter)).min(half);
+        let is_due = settings.max_output.or(self.budget_max_output).is_some()
+            || self.model.needs_output_limit();
+        let caps = self.quirks.max_output.into_iter().chain(self.budget_max_output);
+        is_due.then(|| caps.fold(limit, u64::min))
     }
 
-    /// The output limit to send if one is required and the model's own is unknown.
-    pub fn default_max_output(&self) -> u64 {
-        let limit = if self.quirks.short_replies { SHORT_MAX_OUTPUT } else { DEFAULT_MAX_OUTPUT };
-        self.model.settings.context.map_or(limit, |context| (context / 4).min(limit))
-    }
-
-    pub fn effort(&self) -> Option<&str> {
-        self.model.settings.reasoning_effort.as_deref()
+    /// Whether the model is to think, so that its thoughts can be asked for.
+    pub fn thinks(&self) -> bool {
+        self.effort.map_or(self.model.facts.thinks(), |effort| effort != "none")
     }
 
     /// Whether this model and origin made `reply`. An empty origin means old Chat Completions.
@@ -166,6 +164,22 @@ impl WirePrompt<'_> {
         }
         parts
     }
+}
+
+/// Adds the key by which a server sends a conversation's requests to the same cache.
+pub fn add_cache_key(request: &mut Value, prompt: WirePrompt<'_>) {
+    if prompt.quirks.allows(Extra::CacheKey) {
+        let key = hex::encode(&Sha1::digest(prompt.conversation)[..16]);
+        request["prompt_cache_key"] = json!(key);
+        if prompt.model.endpoint.dialect == Dialect::OpenRouter {
+            request["session_id"] = json!(key);
+        }
+    }
+}
+
+/// Has Claude cache the request up to the end of this block.
+pub fn add_cache_marker(block: &mut Value) {
+    block["cache_control"] = json!({"type": "ephemeral"});
 }
 
 /// Returns `id` if the wire accepts it, else a stable replacement of nine letters and digits.

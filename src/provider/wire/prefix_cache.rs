@@ -16,6 +16,9 @@ const OPEN_EXCHANGES: usize = 2;
 /// Encodes whole exchanges as a wire's items. No item may depend on another exchange.
 pub type Encode = fn(WirePrompt<'_>, &[Message]) -> Vec<Value>;
 
+/// Changes the last items of a request, which are not cached here.
+pub type Finish = fn(WirePrompt<'_>, &mut [Value]);
+
 /// Valid for one conversation, as long as messages are only appended. Clones share the cache.
 #[derive(Clone, Default)]
 pub struct EncodedPrefixCache(Arc<Mutex<Encoded>>);
@@ -38,13 +41,13 @@ struct CacheKey {
 }
 
 impl EncodedPrefixCache {
-    /// Appends the conversation to `body`, as a JSON array. `finish` may change its last items.
+    /// Appends the conversation to `body`, as a JSON array.
     pub(super) fn write(
         &self,
         body: &mut Vec<u8>,
         prompt: WirePrompt<'_>,
         encode: Encode,
-        finish: fn(&mut [Value]),
+        finish: Finish,
     ) {
         let WirePrompt { model, origin, quirks, messages, .. } = prompt;
         let key = CacheKey { model: model.name.clone(), origin: origin.to_owned(), quirks };
@@ -58,7 +61,7 @@ impl EncodedPrefixCache {
         cached.count = stable_count;
 
         let mut open = encode(prompt, &messages[stable_count..]);
-        finish(&mut open);
+        finish(prompt, &mut open);
         let mut rest = Vec::new();
         append(&mut rest, &open);
         // Reserve room for the brackets too, so that the body is copied only once.

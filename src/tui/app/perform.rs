@@ -79,6 +79,9 @@ impl ActionRunner<'_> {
             Action::NextMode => self.set_mode(self.session.info().mode.next()),
             Action::Palette => self.focus.open(pickers::commands(self.composer)),
             Action::Help => self.focus.open(pickers::keys(self.focus.view())),
+            Action::ChooseEffort => {
+                self.focus.open(pickers::efforts(self.session.info().effort.as_deref()))
+            }
             Action::TurnDial => {
                 self.focus.open(pickers::dial(self.session.info().dial.unwrap_or_default()))
             }
@@ -150,6 +153,7 @@ impl ActionRunner<'_> {
             PickerAction::Perform(action) => self.perform(action),
             PickerAction::Resume(id) => self.open_session(SessionTarget::Earlier(id)),
             PickerAction::SetModel(name) => self.outbox.send(Command::SetModel { name }),
+            PickerAction::SetEffort(effort) => self.outbox.send(Command::SetEffort(effort)),
             PickerAction::SetDial(dial) => self.outbox.send(Command::SetDial(dial)),
             PickerAction::SetTheme(name) => self.outbox.push(Effect::SetTheme(name)),
             PickerAction::Compose(draft) => self.compose(draft),

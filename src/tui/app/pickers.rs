@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use crate::plan::Dial;
-use crate::protocol::{ModelInfo, SessionInfo, SessionState, SessionSummary};
+use crate::protocol::{Effort, ModelInfo, SessionInfo, SessionState, SessionSummary};
 use crate::text;
 use crate::tui::actions::{self, BINDINGS};
 use crate::tui::input::composer::Composer;
@@ -14,6 +14,7 @@ use crate::tui::views::View;
 use crate::tui::views::menu::Choice;
 use crate::tui::views::picker::Picker;
 
+pub const DEFAULT_EFFORT: &str = "default";
 pub const MODELS_TITLE: &str = "Model";
 
 pub fn commands(composer: &Composer) -> Picker<PickerAction> {
@@ -44,6 +45,20 @@ pub fn keys(view: View) -> Picker<PickerAction> {
 pub fn themes(names: &[String]) -> Picker<PickerAction> {
     let choice = |name: &String| Choice::new(name, "", PickerAction::SetTheme(name.clone()));
     Picker::new("Themes", names.iter().map(choice))
+}
+
+pub fn efforts(current: Option<&str>) -> Picker<PickerAction> {
+    let choice = |effort: &Effort| {
+        let name = effort.to_string();
+        let detail = if current == Some(&name) { "in use" } else { "" };
+        Choice::new(&name, detail, PickerAction::SetEffort(Some(*effort)))
+    };
+    let detail = "as your settings, the router or the model has it";
+    let default = Choice::new(DEFAULT_EFFORT, detail, PickerAction::SetEffort(None));
+    let levels = Effort::value_variants().iter().map(choice);
+    let mut picker = Picker::new("Reasoning effort", [default].into_iter().chain(levels));
+    picker.select(current.unwrap_or(DEFAULT_EFFORT));
+    picker
 }
 
 pub fn dial(current: Dial) -> Picker<PickerAction> {

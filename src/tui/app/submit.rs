@@ -3,10 +3,11 @@
 use clap::ValueEnum;
 
 use super::perform::ActionRunner;
+use super::pickers;
 use crate::plan::Dial;
 use crate::protocol::{
-    AgentId, Approach, BestOfN, ChangesCommand, Command, MAX_ATTEMPTS, MAX_PROMPT_BYTES, Measure,
-    Mode, Problem, ProveBase, RewindTarget, TimelineCommand,
+    AgentId, Approach, BestOfN, ChangesCommand, Command, Effort, MAX_ATTEMPTS, MAX_PROMPT_BYTES,
+    Measure, Mode, Problem, ProveBase, RewindTarget, TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -89,6 +90,13 @@ impl ActionRunner<'_> {
             Action::ChooseModel => self.choose(PickerAction::SetModel(text)),
             Action::ChooseTheme => self.choose(PickerAction::SetTheme(text)),
             Action::Resume => self.choose(PickerAction::Resume(text)),
+            Action::ChooseEffort => match Effort::named(argument) {
+                None if !argument.eq_ignore_ascii_case(pickers::DEFAULT_EFFORT) => {
+                    let levels = "none, minimal, low, medium, high, xhigh, max and default";
+                    return Err(format!("The efforts are {levels}."));
+                }
+                effort => self.choose(PickerAction::SetEffort(effort)),
+            },
             Action::TurnDial => match Dial::from_str(argument, true) {
                 Ok(dial) => self.choose(PickerAction::SetDial(dial)),
                 Err(_) => {

@@ -52,8 +52,12 @@ pub fn draw(
         Enforcement::Waived => ("unconfined", theme.bad),
     };
     let dial = info.dial.map(|dial| format!(" ({dial})")).unwrap_or_default();
+    let effort = info.effort.as_ref().map(|effort| format!(" {}", crate::text::fit(effort, 8)));
     let mut facts = [
-        (crate::text::fit(short_name(&info.model), 28) + &dial, theme.muted),
+        (
+            crate::text::fit(short_name(&info.model), 28) + &dial + &effort.unwrap_or_default(),
+            theme.muted,
+        ),
         (info.mode.to_string(), mode.bold()),
         (sandbox.to_owned(), sandbox_style),
         (context, theme.muted),

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 pub use self::subagents::{Subagent, Subagents};
 use crate::protocol::{
-    Activity, AwaySummary, Entry, EntryId, Event, Mode, Record, SessionInfo, UsageTotal,
+    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Record, SessionInfo, UsageTotal,
 };
 
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Session {
     info: SessionInfo,
     /// The model chosen with `/model`, which a new session keeps.
     chosen_model: Option<String>,
+    chosen_effort: Option<Effort>,
     /// Changes of mode that were requested but are not yet recorded, oldest first.
     pending_modes: VecDeque<Mode>,
     subagents: Subagents,
@@ -54,8 +55,9 @@ impl Session {
             Event::LastInput(at) => self.last_seen = Some(*at),
             // A change of mode that failed is never recorded.
             Event::Failed(_) => self.pending_modes.clear(),
-            Event::Model { name, context } => {
-                (self.info.model, self.info.context) = (name.clone(), *context)
+            Event::Model { name, context, effort } => {
+                (self.info.model, self.info.context) = (name.clone(), *context);
+                self.info.effort.clone_from(effort);
             }
             _ => self.subagents.apply(event),
         }
@@ -99,6 +101,7 @@ impl Session {
             {
                 (self.chosen_model, self.info.dial) = (Some(name.clone()), None)
             }
+            Record::Effort { effort } => self.chosen_effort = *effort,
             Record::Dial { dial } if self.is_caught_up => {
                 (self.chosen_model, self.info.dial) = (None, Some(*dial))
             }
@@ -146,6 +149,10 @@ impl Session {
 
     pub fn info(&self) -> &SessionInfo {
         &self.info
+    }
+
+    pub fn chosen_effort(&self) -> Option<Effort> {
+        self.chosen_effort
     }
 
     pub fn chosen_model(&self) -> Option<&str> {

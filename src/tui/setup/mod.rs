@@ -150,12 +150,9 @@ impl Wizard<'_> {
         pasted.map_or(Ok(()), |key| config::save_key(self.home, url, &key))?;
         let known = self.config.base_url(&provider, self.environment);
         let is_new_url = preset.is_none() || known.as_deref() != Some(url);
-        config::save_model(
-            self.home,
-            &provider,
-            &model,
-            is_new_url.then_some((url, endpoint.wire)),
-        )?;
+        // At a preset's other address, the wire is left to follow the model.
+        let wire = Some(endpoint.wire).filter(|wire| preset.is_none() || *wire != Wire::Chat);
+        config::save_model(self.home, &provider, &model, is_new_url.then_some((url, wire)))?;
         Ok(format!("{provider}/{model}"))
     }
 

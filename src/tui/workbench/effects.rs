@@ -56,6 +56,11 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
         if let (Ok(link), Some(name)) = (&link, model) {
             link.send(Command::SetModel { name });
         }
+        if let (Ok(link), Some(effort)) =
+            (&link, self.app.session().chosen_effort().filter(|_| is_new))
+        {
+            link.send(Command::SetEffort(Some(effort)));
+        }
         self.jobs.spawn(greet(link).map(JobResult::Opened));
     }
 

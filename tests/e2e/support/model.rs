@@ -203,7 +203,8 @@ impl State {
             self.overlong_requests += 1;
             return Ok(error(400, json!({"code": "context_length_exceeded"})));
         }
-        if caller.wire == "responses" && request.sent["include"][0].is_null() && !self.has_refused {
+        let reasons = caller.wire == "responses" && !request.model().starts_with("gpt-4");
+        if reasons && request.sent["include"][0].is_null() && !self.has_refused {
             self.faults.push("the request does not ask for its reasoning back".to_owned());
         }
         if !self.ignores_prefix

@@ -92,6 +92,24 @@ fn missing_headers_are_refused() {
 }
 
 #[test]
+fn a_model_refuses_what_only_other_models_take() {
+    let named = |request: Value, model: &str| changed(&request, "/model", &format!("{model:?}"));
+    let cases = [
+        ("/thinking", r#"{"type": "disabled"}"#, "disabled thinking"),
+        ("/max_tokens", "128001", "so long a reply"),
+    ];
+    let claude = changed(&anthropic_request(), "/thinking", r#"{"type": "adaptive"}"#);
+    assert_refuses("anthropic", &named(claude.clone(), "claude-sonnet-5-6"), &cases);
+    assert_refuses("anthropic", &claude, &[("/model", r#""claude-haiku-4-5""#, "adaptive")]);
+    let cases = [
+        ("/reasoning_effort", r#""medium""#, "the effort medium"),
+        ("/enable_thinking", "true", "unknown field"),
+        ("/model", r#""gpt-6.2-sol""#, "`max_tokens`"),
+    ];
+    assert_refuses("chat", &named(chat_request(), "glm-5.4"), &cases);
+}
+
+#[test]
 fn chat_refuses_wrong_fields() {
     let long_id = format!("\"{}\"", "a".repeat(41));
     let tool = |number| json!({"type": "function", "function": {"name": format!("t{number}")}});

@@ -33,7 +33,7 @@ pub async fn next_reply(context: &Context, model: &ModelClient) -> Result<Reply,
             Some(_) => Query::new(Purpose::Step, state.without_images()),
         });
         let outcome = model.complete(query, &mut failover).await?;
-        model.selector().pool().announce_window(log)?;
+        model.selector().pool().announce_changes(log)?;
         let fault = match outcome {
             Ok(reply) => break reply,
             Err(fault) => fault,

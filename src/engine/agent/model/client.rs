@@ -187,12 +187,14 @@ impl ModelClient {
                 log.stream(delta);
             }
         };
+        let effort = self.selector.pool().chosen_effort(choice);
         let request = Request {
             messages: &query.messages,
             prefix_cache: &query.prefix,
             tools: &self.tools,
             may_call: is_step,
-            effort: choice.effort.as_deref(),
+            conversation: &format!("{} {}", log.session().session_id(), log.id()),
+            effort: effort.as_deref(),
             budget_max_output: reservation
                 .as_ref()
                 .and_then(|reservation| reservation.budget_max_output),

@@ -10,7 +10,7 @@ use crate::clock;
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::services::{AgentLog, ModelChoice, ModelPool};
 use crate::plan::Task;
-use crate::protocol::{Event, Problem, Record, Route, Topic};
+use crate::protocol::{Problem, Record, Route, Topic};
 use crate::provider::Provider;
 use crate::router::{self, RouteChoice, RouteRequest};
 
@@ -159,16 +159,14 @@ impl ModelSelector {
     /// Only the main agent's switch changes the session's model.
     pub fn switch_to(&self, choice: &RouteChoice, mut route: Route) -> Result<(), Problem> {
         let Some(mut next) = self.pool.resolve(choice) else { return Ok(()) };
-        let (name, context) = (choice.model.clone(), next.provider.context_window());
         // A change of effort alone would lose the cached prefix too.
-        if self.cached_by().as_ref() == Some(&name) && self.model_name() == name {
+        if self.cached_by().as_ref() == Some(&choice.model) && self.model_name() == choice.model {
             next = self.current();
             route.effort.clone_from(&next.effort);
         }
         self.log.record(Record::Route(route))?;
         if self.log.id().is_main() {
-            *self.pool.current() = next;
-            self.log.session().bus().broadcast(&Event::Model { name, context });
+            self.pool.switch_to(next);
         } else {
             *self.own.lock() = Some(next);
         }

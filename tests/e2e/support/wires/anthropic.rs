@@ -10,7 +10,7 @@ use super::{items, text, tools};
 
 const MAX_CACHE_MARKERS: usize = 4;
 const MIN_THINKING_BUDGET: i64 = 1_024;
-const CACHE_MARKER: (&str, Type) = ("cache_control?", Object);
+pub const CACHE_MARKER: (&str, Type) = ("cache_control?", Object);
 
 pub fn read(head: &str, body: &Value, conversation: &mut Conversation<'_>) -> Validity {
     require(head.contains("anthropic-version: 2023-06-01"), "no known `anthropic-version`")?;
@@ -49,8 +49,13 @@ pub fn read(head: &str, body: &Value, conversation: &mut Conversation<'_>) -> Va
 
 fn check_tools(body: &Value) -> Validity {
     for tool in items(&body["tools"]) {
-        let expected =
-            [("name", Text), ("description?", Text), ("input_schema", Object), CACHE_MARKER];
+        let expected = [
+            ("name", Text),
+            ("description?", Text),
+            ("input_schema", Object),
+            ("eager_input_streaming?", Bool),
+            CACHE_MARKER,
+        ];
         fields("a tool", tool, &expected)?;
         tools::check_parameters(&tool["input_schema"])?;
         let properties = tool["input_schema"]["properties"].as_object();
@@ -63,8 +68,10 @@ fn check_tools(body: &Value) -> Validity {
 
 fn check_thinking(body: &Value) -> Validity {
     let display = ("display?", OneOf(&["summarized", "omitted"]));
-    if body["thinking"]["type"] != "enabled" {
-        return nested(body, "thinking", &[("type", OneOf(&["adaptive", "disabled"])), display]);
+    match text(&body["thinking"]["type"]) {
+        "enabled" => {}
+        "disabled" => return nested(body, "thinking", &[("type", Text)]),
+        _ => return nested(body, "thinking", &[("type", OneOf(&["adaptive"])), display]),
     }
     let budget = ("budget_tokens", AtLeast(MIN_THINKING_BUDGET));
     nested(body, "thinking", &[("type", Text), budget, display])?;
@@ -80,7 +87,7 @@ fn check_thinking(body: &Value) -> Validity {
     require(open_turn.is_empty() || has_thinking, "thinking is turned on in the middle of a turn")
 }
 
-fn check_cache_markers(body: &Value) -> Validity {
+pub fn check_cache_markers(body: &Value) -> Validity {
     let blocks = items(&body["messages"]).iter().flat_map(|message| items(&message["content"]));
     let all = blocks.chain(items(&body["system"])).chain(items(&body["tools"]));
     let marked: Vec<_> = all.filter(|block| block.get("cache_control").is_some()).collect();

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::anthropic::{CACHE_MARKER, check_cache_markers};
 use super::conversation::Conversation;
 use super::shape::Type::{self, *};
 use super::shape::{Validity, fields, nested, require};
@@ -13,6 +14,16 @@ pub const IMAGE_DETAIL: Type = OneOf(&["auto", "low", "high", "original"]);
 
 const MAX_TOOLS: usize = 128;
 const MAX_ID_LENGTH: usize = 40;
+const MAX_CACHE_KEY_LENGTH: usize = 64;
+
+/// Fields that only some vendors take, by parts of their models' names. OpenRouter's have a slash.
+const VENDOR_FIELDS: [(&[&str], (&str, Type)); 5] = [
+    (&["glm", "deepseek", "kimi"], ("thinking?", Object)),
+    (&["glm"], ("tool_stream?", Bool)),
+    (&["qwen"], ("enable_thinking?", Bool)),
+    (&["qwen"], ("preserve_thinking?", Bool)),
+    (&["/"], ("session_id?", NonBlank)),
+];
 
 pub fn read(body: &Value, conversation: &mut Conversation<'_>) -> Validity {
     let expected = [
@@ -26,14 +37,33 @@ pub fn read(body: &Value, conversation: &mut Conversation<'_>) -> Validity {
         ("temperature?", Number),
         ("tools?", NonEmptyList),
         ("tool_choice?", TOOL_CHOICE),
+        ("prompt_cache_key?", NonBlank),
     ];
+    let model = text(&body["model"]);
+    let own =
+        VENDOR_FIELDS.iter().filter(|(parts, _)| parts.iter().any(|part| model.contains(part)));
+    let expected: Vec<_> = expected.into_iter().chain(own.map(|(_, field)| *field)).collect();
     fields("the request", body, &expected)?;
+    nested(
+        body,
+        "thinking",
+        &[("type", OneOf(&["enabled", "disabled"])), ("clear_thinking?", Bool)],
+    )?;
+    check_cache_key(body)?;
+    check_cache_markers(body)?;
     nested(body, "stream_options", &[("include_usage?", Bool)])?;
     let has = |field: &str| body.get(field).is_some();
     require(body["stream"] == true || !has("stream_options"), "`stream_options` without `stream`")?;
     require(!(has("max_tokens") && has("max_completion_tokens")), "two limits on the reply")?;
     check_tools(body)?;
     items(&body["messages"]).iter().try_for_each(|message| read_message(message, conversation))
+}
+
+pub fn check_cache_key(body: &Value) -> Validity {
+    require(
+        text(&body["prompt_cache_key"]).len() <= MAX_CACHE_KEY_LENGTH,
+        "the cache key is too long",
+    )
 }
 
 fn check_tools(body: &Value) -> Validity {
@@ -51,7 +81,7 @@ fn check_tools(body: &Value) -> Validity {
 }
 
 fn read_message(message: &Value, conversation: &mut Conversation<'_>) -> Validity {
-    let role = ("role", Text);
+    let (role, message) = (("role", Text), &with_plain_content(message)?);
     match text(&message["role"]) {
         "system" => fields("a system message", message, &[role, ("content", NonBlank)])?,
         "user" => {
@@ -74,6 +104,32 @@ fn read_message(message: &Value, conversation: &mut Conversation<'_>) -> Validit
     Ok(())
 }
 
+/// Turns parts that only carry a cache marker, or Mistral's thinking, back into plain text.
+fn with_plain_content(message: &Value) -> Result<Value, String> {
+    let mut plain = message.clone();
+    match (text(&message["role"]), items(&message["content"])) {
+        ("assistant", [thought, words @ ..]) if words.len() < 2 => {
+            fields(
+                "thinking",
+                thought,
+                &[("type", OneOf(&["thinking"])), ("thinking", NonEmptyList)],
+            )?;
+            words.iter().try_for_each(check_text)?;
+            plain["content"] = words.first().map_or("", |part| text(&part["text"])).into();
+        }
+        (_, [marked]) if marked.get("cache_control").is_some() => {
+            check_text(marked)?;
+            plain["content"] = marked["text"].clone();
+        }
+        _ => {}
+    }
+    Ok(plain)
+}
+
+fn check_text(part: &Value) -> Validity {
+    fields("a part", part, &[("type", OneOf(&["text"])), ("text", NonBlank), CACHE_MARKER])
+}
+
 fn check_reply(message: &Value) -> Validity {
     let has_calls = message.get("tool_calls").is_some();
     let expected = [
@@ -82,6 +138,10 @@ fn check_reply(message: &Value) -> Validity {
         ("tool_calls?", NonEmptyList),
         // DeepSeek and Moonshot.
         ("reasoning_content?", Text),
+        // Groq, Ollama and vLLM.
+        ("reasoning?", Text),
+        // LiteLLM.
+        ("thinking_blocks?", NonEmptyList),
         // OpenRouter.
         ("reasoning_details?", List),
     ];
@@ -102,10 +162,10 @@ fn check_reply(message: &Value) -> Validity {
 
 fn read_part(part: &Value, conversation: &mut Conversation<'_>) -> Validity {
     if part["type"] == "image_url" {
-        fields("an image", part, &[("type", Text), ("image_url", Object)])?;
+        fields("an image", part, &[("type", Text), ("image_url", Object), CACHE_MARKER])?;
         nested(part, "image_url", &[("url", Text), ("detail?", IMAGE_DETAIL)])?;
         return conversation.image_url(&part["image_url"]["url"]);
     }
-    fields("a part", part, &[("type", OneOf(&["text"])), ("text", NonBlank)])?;
+    check_text(part)?;
     conversation.text("user", &part["text"])
 }

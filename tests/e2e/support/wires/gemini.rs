@@ -51,7 +51,7 @@ fn check_generation_config(body: &Value) -> Validity {
     let expected = [
         ("includeThoughts?", Bool),
         ("thinkingBudget?", AtLeast(-1)),
-        ("thinkingLevel?", OneOf(&["MINIMAL", "LOW", "MEDIUM", "HIGH"])),
+        ("thinkingLevel?", OneOf(&["MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"])),
     ];
     nested(&body["generationConfig"], "thinkingConfig", &expected)?;
     let has = |field: &str| body["generationConfig"]["thinkingConfig"].get(field).is_some();

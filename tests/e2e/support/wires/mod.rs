@@ -8,6 +8,7 @@ mod anthropic;
 mod chat;
 mod conversation;
 mod gemini;
+mod models;
 mod responses;
 mod shape;
 mod streams;
@@ -70,6 +71,7 @@ pub fn validate(caller: &Caller, head: &str, body: &Value) -> Result<Value, Stri
         "gemini" => gemini::read(head, body, &mut conversation)?,
         _ => chat::read(body, &mut conversation)?,
     }
+    models::check(caller.wire, head, body)?;
     let messages = conversation.finish()?;
     let mut converted = body.clone();
     converted["images"] = messages.iter().flat_map(|it| items(&it["images"])).cloned().collect();

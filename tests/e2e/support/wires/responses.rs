@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::chat::{EFFORT, IMAGE_DETAIL, TOOL_CHOICE};
+use super::chat::{EFFORT, IMAGE_DETAIL, TOOL_CHOICE, check_cache_key};
 use super::conversation::Conversation;
 use super::shape::Type::*;
 use super::shape::{Validity, fields, nested, require};
@@ -22,13 +22,21 @@ pub fn read(body: &Value, conversation: &mut Conversation<'_>) -> Validity {
         ("include?", List),
         ("max_output_tokens?", AtLeast(16)),
         ("reasoning?", Object),
+        ("text?", Object),
+        ("prompt_cache_key?", NonBlank),
+        // OpenRouter.
+        ("session_id?", NonBlank),
         ("temperature?", Number),
         ("tools?", NonEmptyList),
         ("tool_choice?", TOOL_CHOICE),
     ];
     fields("the request", body, &expected)?;
     let summary = OneOf(&["auto", "concise", "detailed"]);
-    nested(body, "reasoning", &[("effort?", EFFORT), ("summary?", summary)])?;
+    let context = ("context?", OneOf(&["auto", "current_turn", "all_turns"]));
+    nested(body, "reasoning", &[("effort?", EFFORT), ("summary?", summary), context])?;
+    nested(body, "text", &[("verbosity", OneOf(&["low", "medium", "high"]))])?;
+    check_cache_key(body)?;
+    check_result_kinds(items(&body["input"]))?;
     require(body["store"] == false, "the server would store the conversation")?;
     let is_known = items(&body["include"]).iter().all(|it| it == ENCRYPTED_REASONING);
     require(is_known, "`include` has an unknown value")?;
@@ -47,8 +55,30 @@ pub fn read(body: &Value, conversation: &mut Conversation<'_>) -> Validity {
     })
 }
 
+/// A function's call and a custom tool's each have their own kind of result.
+fn check_result_kinds(input: &[Value]) -> Validity {
+    input.iter().try_for_each(|result| {
+        let Some(kind) = text(&result["type"]).strip_suffix("_output") else { return Ok(()) };
+        let call = input.iter().find(|item| item["call_id"] == result["call_id"]);
+        let is_other = call.is_some_and(|call| call != result && call["type"] != kind);
+        require(!is_other, "a result is not of its call's kind")
+    })
+}
+
 fn check_tools(body: &Value) -> Validity {
     for tool in items(&body["tools"]) {
+        if tool["type"] == "custom" {
+            let expected =
+                [("type", Text), ("name", Text), ("description?", Text), ("format?", Object)];
+            fields("a custom tool", tool, &expected)?;
+            let syntax = ("syntax", OneOf(&["lark", "regex"]));
+            nested(
+                tool,
+                "format",
+                &[("type", OneOf(&["grammar"])), syntax, ("definition", NonBlank)],
+            )?;
+            continue;
+        }
         let expected = [
             ("type", OneOf(&["function"])),
             ("name", Text),
@@ -85,7 +115,15 @@ fn read_item(item: &Value, conversation: &mut Conversation<'_>) -> Validity {
             )?;
             conversation.call(&item["call_id"], &item["name"], text(&item["arguments"]).to_owned())
         }
-        "function_call_output" => {
+        "custom_tool_call" => {
+            fields("a call", item, &[kind, ("call_id", Text), ("name", Text), ("input", Text)])?;
+            conversation.call(
+                &item["call_id"],
+                &item["name"],
+                json!({"input": item["input"]}).to_string(),
+            )
+        }
+        "function_call_output" | "custom_tool_call_output" => {
             fields("a result", item, &[kind, ("call_id", Text), ("output", Text)])?;
             conversation.result(&item["call_id"], &item["output"]);
             Ok(())

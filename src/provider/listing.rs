@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::assembly::items;
 use super::fault::{Fault, FaultBuilder};
 use super::http::HttpClient;
+use crate::config::known_models::{MAX_PRICE, MIN_WINDOW};
 use crate::config::{Endpoint, Model, ModelMetadata, Prices, WindowProbe, Wire};
 
 /// Where vLLM, llama.cpp, OpenRouter, Groq, Mistral, Anthropic and Gemini report the window.
@@ -17,10 +18,6 @@ const WINDOW_FIELDS: [&str; 7] = [
     "/max_input_tokens",
     "/inputTokenLimit",
 ];
-/// A smaller window is a placeholder.
-const MIN_WINDOW: u64 = 512;
-/// US dollars per million tokens. A higher price must be in some other unit.
-const MAX_PRICE: f64 = 2_000.0;
 
 pub async fn list(
     http: &HttpClient,

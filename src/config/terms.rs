@@ -1,0 +1,69 @@
+//! The terms of a request to a model: its effort, its room for a reply, and its prices. The user's
+//! settings come first, then what is known of the model.
+
+use super::{Dialect, Model, Prices, Thinking, Wire};
+use crate::protocol::Effort;
+
+/// An output limit that every current model accepts.
+pub const DEFAULT_MAX_OUTPUT: u64 = 32_000;
+/// Room for the longest thinking. Some models' own limit is their whole window.
+const LONG_MAX_OUTPUT: u64 = 128_000;
+
+impl Model {
+    /// The effort to send: the `chosen` one, else the configured one, else the model's default,
+    /// as the nearest level that the model has. A word that Reins does not know is sent as it is.
+    pub fn effort(&self, chosen: Option<&str>) -> Option<String> {
+        let chosen = chosen.filter(|_| self.takes_effort());
+        let Some(wanted) = chosen.or(self.settings.reasoning_effort.as_deref()) else {
+            return self.facts.default_effort.map(|effort| effort.to_string());
+        };
+        let levels = if chosen.is_some() || !self.facts.efforts.is_empty() {
+            self.efforts()
+        } else {
+            Vec::new()
+        };
+        let level = Effort::named(wanted).and_then(|effort| effort.nearest(&levels));
+        Some(level.map_or_else(|| wanted.to_owned(), |level| level.to_string()))
+    }
+
+    fn takes_effort(&self) -> bool {
+        self.facts.thinking != Some(Thinking::Never) || self.settings.efforts.is_some()
+    }
+
+    /// The known levels, and any that the user lists.
+    fn efforts(&self) -> Vec<Effort> {
+        let listed = self.settings.efforts.iter().flatten().filter_map(|name| Effort::named(name));
+        listed.chain(self.facts.efforts.iter().copied()).collect()
+    }
+
+    /// The efforts that the router chooses from, lowest first.
+    pub fn routed_efforts(&self) -> Vec<String> {
+        let usual =
+            self.facts.efforts.iter().filter(|it| (Effort::Low..=Effort::High).contains(it));
+        self.settings.efforts.clone().unwrap_or_else(|| usual.map(Effort::to_string).collect())
+    }
+
+    /// The most tokens of a reply, if that is known. Unasked, a reply gets a quarter of the window.
+    pub fn max_output(&self) -> Option<u64> {
+        let quarter = self.settings.context.map_or(u64::MAX, |window| window / 4);
+        let known = self.facts.max_output.map(|most| most.min(quarter).min(LONG_MAX_OUTPUT));
+        self.settings.max_output.or(known)
+    }
+
+    /// Whether a request must give an output limit: the server demands one, or its own leaves too
+    /// little room to think.
+    pub fn needs_output_limit(&self) -> bool {
+        use Dialect::{DeepSeek, Moonshot, Qwen, Zai};
+        let has_low_default = matches!(self.endpoint.dialect, DeepSeek | Moonshot | Qwen | Zai);
+        [Some(self.endpoint.wire), self.facts.wire].contains(&Some(Wire::Anthropic))
+            || has_low_default && self.facts.thinks()
+    }
+
+    /// The prices of a request with this many tokens of input.
+    pub fn prices_at(&self, input_tokens: u64) -> Option<Prices> {
+        let known = self.overrides.prices.is_none().then_some(&self.facts.price_tiers);
+        let tiers = self.settings.price_tiers.as_ref().or(known).into_iter().flatten();
+        let tier = tiers.filter(|tier| input_tokens > tier.above).max_by_key(|tier| tier.above);
+        tier.map(|tier| tier.prices).or(self.settings.prices)
+    }
+}
