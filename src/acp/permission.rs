@@ -24,12 +24,6 @@ pub fn ask(
     let content = match question {
         Question::Edit { diffs, .. } | Question::Overrule { diffs } => renderer.diffs(diffs),
         Question::Plan => vec![code_block(&renderer.plan_text())],
-        Question::Server { words, is_typed: true, .. } => {
-            vec![
-                code_block(words),
-                "To type an answer, run `reins attach` in a terminal.".to_owned().into(),
-            ]
-        }
         _ => subject
             .iter()
             .map(|text| code_block(text))
@@ -47,7 +41,7 @@ pub fn ask(
     let no = Some(Answer::No { reason: String::new() });
     let approvals = question.approvals().into_iter().map(|(text, answer)| (text, Some(answer)));
     let mut choices = Vec::from_iter(approvals);
-    if let Question::Choice { .. } = question {
+    if let Question::Choice { .. } | Question::Server { is_typed: true, .. } = question {
         choices.push(("Answer in my own words".into(), None));
     }
     choices.push(("Reject".into(), no.clone()));

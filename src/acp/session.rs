@@ -131,9 +131,10 @@ impl Session {
         self.link.send(Command::UserActive);
         if let Some(answer) = answer {
             self.link.send(Command::Answer { id: ask.id, answer });
-        } else if let Question::Choice { options, .. } = &mut ask.question
-            && self.open_questions.remove(&ask.id).is_some()
-        {
+        } else if self.open_questions.remove(&ask.id).is_some() {
+            let Question::Choice { options, .. } = &mut ask.question else {
+                return self.ask_for_next_message(&ask);
+            };
             options.clear();
             self.waiting_questions.push(ask);
             self.ask_waiting();
@@ -334,7 +335,11 @@ impl Session {
 
     /// Ends the editor's turn, since it lets the user type only between turns. The agent waits.
     fn ask_for_next_message(&mut self, ask: &PendingQuestion) {
-        let text = format!("{} Your next message is the answer.", ask.question.summary());
+        let asked = match &ask.question {
+            Question::Server { .. } => format!("{}.", ask.question.title()),
+            other => other.summary(),
+        };
+        let text = format!("{asked} Your next message is the answer.");
         self.notify([updates::notice(&text)]);
         self.link.send(Command::StopTimeout(ask.id));
         self.awaits_words = Some(ask.id);

@@ -88,6 +88,8 @@ pub enum Question {
         marked: Option<usize>,
         /// True if the answer is typed, and the options only keep a value or leave it out.
         is_typed: bool,
+        /// The web page that the user is asked to open, which `words` show too.
+        address: Option<String>,
     },
     /// Files changed and no check is set: should this usual one run?
     Check {

@@ -6,6 +6,7 @@ mod catalog;
 mod client;
 mod connection;
 mod content;
+mod dialogue;
 mod elicitation;
 mod failure;
 mod form;

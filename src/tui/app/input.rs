@@ -345,6 +345,7 @@ impl App {
                 self.typing.hold(letter, HeldAction::React(*reaction))
             }
             Reaction::Toast(text) => self.toast(text),
+            Reaction::Copy(text) => self.outbox.push(Effect::Copy(text)),
             Reaction::Send(command) => {
                 if command.text().is_some() {
                     self.toast("Sent.");

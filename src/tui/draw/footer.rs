@@ -119,7 +119,7 @@ fn hints(scene @ Scene { session, views, focus, .. }: &Scene<'_>) -> Hints {
 }
 
 fn composer_hints(Scene { session, composer, .. }: &Scene<'_>, tab_help: &'static str) -> Hints {
-    if composer.completions().len() > 0 {
+    if composer.is_completing() {
         return vec![("↑↓", "move"), ("tab", "complete"), ("esc", "close")];
     }
     let (commands, keys) = (hint(Action::Palette, "commands"), ("?", "keys"));

@@ -52,6 +52,11 @@ impl Composer {
         &self.menu
     }
 
+    /// False for a menu that only shows a command's arguments.
+    pub fn is_completing(&self) -> bool {
+        self.word.is_some() && self.menu.len() > 0
+    }
+
     pub fn height(&self, width: u16) -> usize {
         self.editor.height(width)
     }

@@ -82,6 +82,7 @@ pub enum Reaction {
     /// The letter may start a word, so the reaction waits. See `input::typing`.
     Hold(char, Box<Reaction>),
     Toast(String),
+    Copy(String),
     Answer(Answer),
     Send(Command),
     /// Goes back to the Session view.

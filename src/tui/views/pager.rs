@@ -26,6 +26,10 @@ impl Pager {
         self.top + self.height >= self.rows && self.height >= self.rows.min(Self::MIN_HEIGHT)
     }
 
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
     pub fn overflows(&self) -> bool {
         self.rows > self.height
     }

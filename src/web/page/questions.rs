@@ -33,7 +33,14 @@ fn subject(question: &Question) -> Vec<Element> {
     }
     let (subject, remarks) = question.details();
     let subject = subject.map(|text| el("pre", "wrap").with(text));
-    subject.into_iter().chain(remarks.iter().map(|text| el("p", "words").with(text))).collect()
+    let link = match question {
+        Question::Server { address: Some(address), .. } => {
+            Some(el("p", "").with(el("a", "").with_link(address).with("Open this address")))
+        }
+        _ => None,
+    };
+    let remarks = remarks.iter().map(|text| el("p", "words").with(text));
+    subject.into_iter().chain(remarks).chain(link).collect()
 }
 
 fn answers(PendingQuestion { id, question, .. }: &PendingQuestion) -> Element {

@@ -122,3 +122,16 @@ fn an_interrupt_takes_the_question_away() {
     terminal.expect_gone("The MCP server crm asks");
     eventually("the server heard of it", || !mock.heard("notifications/cancelled").is_empty());
 }
+
+#[test]
+fn a_long_list_scrolls_with_its_selection() {
+    let project = Project::new();
+    let _mock = with_asking_server(&project);
+    let names: Vec<_> = (1..=60).map(|it| format!("town {it}")).collect();
+    let fields = json!({"town": {"type": "string", "enum": names}});
+    let terminal = project.open(&["go"], [call("crm__ask", form(fields, &["town"]))]);
+    answer(&terminal, "town 1", &"\x1b[B".repeat(45));
+    answer(&terminal, "(•) town 45", "\r");
+    answer(&terminal, "town: town 45", "n");
+    terminal.expect("Done.");
+}

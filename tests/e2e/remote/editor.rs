@@ -265,3 +265,19 @@ fn an_editor_gets_the_untested_functions_of_an_earlier_process() {
     editor.begin("session/load", json!({"cwd": project.root, "sessionId": id, "mcpServers": []}));
     assert_has(editor.agent.line_with("held by no check"), "price.py: refund");
 }
+
+#[test]
+fn without_forms_the_next_message_fills_a_servers_field() {
+    let project = Project::new();
+    let _mock = with_asking_server(&project);
+    project.model.play([name_form(), say("Done.")]);
+    let mut editor = Editor::in_new_session(&project);
+    for message in ["go", "Ann"] {
+        editor.prompt(message);
+        let asked = editor.agent.json_with("session/request_permission");
+        let result = json!({"outcome": {"outcome": "selected", "optionId": "0"}});
+        editor.agent.say(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}));
+        assert_eq!(editor.response()["result"]["stopReason"], "end_turn");
+    }
+    assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
+}

@@ -275,6 +275,14 @@ impl FakeEngine {
             4 => Question::Grant { path: a, writable: true, command: b },
             5 => Question::Tool { name: b, arguments: a, concern: some },
             6 => Question::Trust { files: vec![(b, a)], planted: self.texts() },
+            7 if self.rng.bool() => Question::Server {
+                server: b,
+                words: a,
+                options: self.texts(),
+                marked: None,
+                is_typed: false,
+                address: some,
+            },
             7 => Question::Choice { question: a, options: self.texts(), recommended: Some(1) },
             _ => Question::Check { command: a },
         };

@@ -32,6 +32,8 @@ pub struct Card {
     /// True if the last frame had no room to show the question. It cannot be approved then.
     is_too_small: bool,
     selected: usize,
+    /// True if the selected option is yet to be scrolled into view.
+    has_moved: bool,
     /// The rows, with the columns and the theme's revision that they were laid out for.
     layout: Option<((usize, u32), Vec<Row>)>,
 }
@@ -48,7 +50,16 @@ impl Card {
             }
             _ => (0, None),
         };
-        Self { ask, is_deferred: false, field, pager, is_too_small: false, selected, layout }
+        Self {
+            ask,
+            is_deferred: false,
+            field,
+            pager,
+            is_too_small: false,
+            selected,
+            has_moved: false,
+            layout,
+        }
     }
 
     pub fn ask(&self) -> &PendingQuestion {
@@ -122,8 +133,11 @@ impl Card {
                 return Reaction::Handled;
             }
             (Question::Server { is_typed: true, .. }, Some('t')) => {
-                self.field = Some(Editor::default());
+                (self.field, self.layout) = (Some(Editor::default()), None);
                 return Reaction::Handled;
+            }
+            (Question::Server { address: Some(address), .. }, Some('c')) => {
+                return Reaction::Copy(address.clone());
             }
             (Question::Choice { options, .. } | Question::Server { options, .. }, _) => {
                 return self.choice_key(key, options.len());
@@ -166,10 +180,10 @@ impl Card {
             (KeyCode::Down, _) => {
                 self.selected = (self.selected + 1).min(options.saturating_sub(1))
             }
-            _ if self.pager.overflows() && self.pager.key(key) => {}
+            _ if self.pager.overflows() && self.pager.key(key) => return Reaction::Handled,
             _ => return Reaction::Ignored,
         }
-        self.layout = None;
+        (self.layout, self.has_moved) = (None, true);
         Reaction::Handled
     }
 
@@ -182,14 +196,16 @@ impl Card {
             {
                 return Reaction::Answer(Answer::Text(text));
             }
-            (KeyCode::Enter, Question::Server { options, .. }) => {
+            (KeyCode::Enter | KeyCode::Up | KeyCode::Down, Question::Server { options, .. })
+                if text.is_empty() =>
+            {
                 return self.choice_key(key, options.len());
             }
             // An Enter that was meant for the composer must not reject the question.
             (KeyCode::Enter, open) if open.is_open() => {}
             (KeyCode::Enter, _) => return Reaction::Answer(Answer::No { reason: text }),
             (KeyCode::Esc, open) if open.is_open() => return Reaction::Ignored,
-            (KeyCode::Esc, _) => self.field = None,
+            (KeyCode::Esc, _) => (self.field, self.layout) = (None, None),
             _ if field.key(key) => {}
             _ => return Reaction::Ignored,
         }
@@ -207,6 +223,10 @@ impl Card {
             self.layout = Some(((columns, theme.revision), self.rows(columns, theme)));
         }
         let rows = self.layout.as_ref().map_or(0, |(_, rows)| rows.len());
+        if std::mem::take(&mut self.has_moved) {
+            let start = rows.saturating_sub(self.rows_from_selected(columns, theme));
+            self.pager.reveal(&(start..start + 1), self.pager.height());
+        }
         rows + usize::from(rows > 0) + self.key_rows(width) + 2
     }
 

@@ -16,6 +16,9 @@ impl Card {
         let reject = ("n", "reject and say why");
         match &self.ask.question {
             open if open.is_open() => vec![("enter", "send"), ("esc", "interrupt")],
+            Question::Server { .. } if self.field.is_some() => {
+                vec![("enter", "send"), ("esc", "more keys")]
+            }
             _ if self.field.is_some() => vec![("enter", "send"), ("esc", "back")],
             Question::Edit { draft, .. } => {
                 let amend = draft.as_ref().map(|_| ("e", "edit first"));
@@ -45,9 +48,10 @@ impl Card {
             Question::Choice { .. } => {
                 vec![("1-9", "choose"), ("enter", "take the marked one"), ("n", "other answer")]
             }
-            Question::Server { options, marked, is_typed, .. } => {
+            Question::Server { options, marked, is_typed, address, .. } => {
                 let keys = [
                     is_typed.then_some(("t", "type an answer")),
+                    address.as_ref().map(|_| ("c", "copy the address")),
                     (!options.is_empty()).then_some(("1-9", "choose")),
                     marked.map(|_| ("enter", "take the marked one")),
                 ];
@@ -117,28 +121,33 @@ impl Card {
                 written.chain(settings).collect()
             }
             Question::Plan => Vec::new(),
-            Question::Choice { question, options, recommended } => {
-                [subject(question), self.option_rows(options, *recommended, columns, theme)]
-                    .concat()
+            Question::Choice { question, .. } => {
+                [subject(question), self.option_rows(columns, theme).concat()].concat()
             }
-            Question::Server { words, options, .. } => {
+            Question::Server { words, .. } => {
                 let words =
                     words.lines().flat_map(|line| Styled::new(line, Style::new()).wrap(columns));
-                words.chain(self.option_rows(options, None, columns, theme)).collect()
+                words.chain(self.option_rows(columns, theme).concat()).collect()
             }
         }
     }
 
-    fn option_rows(
-        &self,
-        options: &[String],
-        recommended: Option<usize>,
-        columns: usize,
-        theme: &Theme,
-    ) -> Vec<Row> {
-        let rows = options.iter().enumerate().flat_map(|(index, option)| {
+    /// How many rows the selected option and those after it take.
+    pub(super) fn rows_from_selected(&self, columns: usize, theme: &Theme) -> usize {
+        self.option_rows(columns, theme).iter().skip(self.selected).map(Vec::len).sum()
+    }
+
+    fn option_rows(&self, columns: usize, theme: &Theme) -> Vec<Vec<Row>> {
+        let (options, recommended, has_numbers) = match &self.ask.question {
+            Question::Choice { options, recommended, .. } => (options, *recommended, true),
+            // In a server's field, a digit is part of the answer.
+            Question::Server { options, .. } => (options, None, !self.has_field()),
+            _ => return Vec::new(),
+        };
+        let rows = options.iter().enumerate().map(|(index, option)| {
             let mark = if index == self.selected { '•' } else { ' ' };
-            let prefix = Span::styled(format!("{} ({mark}) ", index + 1), theme.accent);
+            let number = if has_numbers { format!("{} ", index + 1) } else { String::new() };
+            let prefix = Span::styled(format!("{number}({mark}) "), theme.accent);
             let note = if Some(index) == recommended { "  recommended" } else { "" };
             let option = Styled::new(option, Style::new()).with(note, theme.muted);
             option.hang(&prefix, &Span::raw(" ".repeat(prefix.width())), columns)
