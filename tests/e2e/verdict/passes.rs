@@ -39,6 +39,12 @@ fn tests_may_need_large_ignored_files_and_cannot_hide_behind_them() {
         );
         project.commit_all();
         project.run(&["--check", PYTEST], [bash(change)]).assert_ends(status, code);
+        if change == FIX {
+            assert_has(
+                project.reins(&["prove", "--json", "--check", PYTEST]).succeeded(),
+                r#""held""#,
+            );
+        }
     }
 }
 

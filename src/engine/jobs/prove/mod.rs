@@ -88,8 +88,23 @@ pub async fn run(
     if !progress.open().is_empty() && !checks.safe.is_empty() {
         progress.publish();
         let work = async {
-            let scratch = scratch.insert(Scratch::new(&services.worktrees, exec, tree).await?);
-            try_all(scratch, &checks.safe, &subjects, &mut progress).await
+            let (worktrees, mut added) = (&services.worktrees, Vec::new());
+            loop {
+                let fresh = Scratch::new(worktrees, exec, tree.clone()).await?;
+                let stop =
+                    try_all(scratch.insert(fresh), &checks.safe, &subjects, &mut progress).await?;
+                if !matches!(stop, Some(ProveStop::CheckFails { .. })) {
+                    return Ok(stop);
+                } else if !added.is_empty() {
+                    worktrees.drop_large_seeds(&added);
+                    return Ok(stop);
+                }
+                // The check may need a large ignored file.
+                added = worktrees.add_large_seeds();
+                if added.is_empty() {
+                    return Ok(stop);
+                }
+            }
         };
         let in_time = interrupt.race(tokio::time::timeout(job.max_time, work)).await;
         ending = in_time.and_then(|it| it.unwrap_or(Ok(Some(ProveStop::OutOfTime))));
