@@ -77,3 +77,16 @@ fn no_agent_is_told_a_rule_that_is_false_of_it() {
     assert_has(project.model.last().last("system"), "what changed");
     assert_lacks(project.model.requests_of("LOOK")[0].last("system"), "what changed");
 }
+
+#[test]
+fn looking_at_git_runs_no_filter_that_the_user_has_not_allowed() {
+    let project = Project::new();
+    project.write("a.txt", "one\n");
+    project.commit_all();
+    project.shell("git config filter.x.clean 'touch ran; cat'; echo '* filter=x' > .git/info/attributes; echo two > a.txt");
+    for flags in [&[][..], &["--no-sandbox", "--mode", "plan"]] {
+        project.run(flags, []);
+        assert_has(project.model.last().last("system"), "Latest commits");
+        assert!(!project.has("ran"), "{flags:?}");
+    }
+}

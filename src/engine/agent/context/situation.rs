@@ -5,12 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
 use crate::engine::blocking::blocking;
 use crate::engine::services::{Approver, Tracker, git};
-use crate::protocol::{GitState, ObjectId};
+use crate::protocol::{GitState, Mode, ObjectId};
 use crate::workspace::{Repository, Store, Workspace};
 use crate::{clock, text};
 
@@ -39,9 +40,11 @@ impl Situation {
             return Self { date, ..Self::default() };
         }
         let repository = git::Repository::new(tracker.user_dir(), approver.permissions());
+        // Git may run a repository's filters to compare files, which the user has to have allowed.
+        let may_list = tracker.dir().sandbox().is_some() || approver.mode() == Mode::Auto;
         let (commits, uncommitted) = tokio::join!(
             timeout(GIT_TIMEOUT, repository.latest_commits(MAX_COMMITS)),
-            timeout(GIT_TIMEOUT, repository.uncommitted())
+            OptionFuture::from(may_list.then(|| timeout(GIT_TIMEOUT, repository.uncommitted())))
         );
         let commits = commits.ok().and_then(Result::ok).unwrap_or_default();
         let (seen, idle_since) =
@@ -51,7 +54,7 @@ impl Situation {
             let (workspace, bounds) = (dir.workspace(), dir.workspace().bounds());
             // To git in the sandbox, a secret looks emptied.
             let is_shown = |path: &PathBuf| !bounds.layout.access(path).is_hidden();
-            let uncommitted = uncommitted.ok().and_then(Result::ok).map(|files| {
+            let uncommitted = uncommitted.and_then(|it| it.ok()?.ok()).map(|files| {
                 BTreeSet::from_iter(
                     files.iter().map(|it| workspace.root().join(&it.path)).filter(is_shown),
                 )
