@@ -35,11 +35,7 @@ impl Draft {
             "write" => self.json_content(),
             "edit" => self.edits(),
             "bash" => self.command(root),
-            "job" => {
-                if self.take(&["block"], flag) == Some(false) {
-                    self.fields.shift_remove("wait");
-                }
-            }
+            "job" => self.blocking(),
             "grep" => self.search_options(),
             "fetch" => self.url_in_prompt(),
             "ask_user" => self.questions(),
@@ -101,6 +97,12 @@ impl Draft {
             line = format!("{} -c {}", quoted(&shell), quoted(&line));
         }
         self.set("command", folder.map_or(line.clone(), |folder| in_folder(&folder, &line)));
+    }
+
+    fn blocking(&mut self) {
+        if self.take(&["block"], flag) == Some(false) {
+            self.fields.shift_remove("wait");
+        }
     }
 
     fn line_range(&mut self) {

@@ -80,7 +80,7 @@ pub async fn run(list: &mut ChangeList, jobs: &Jobs, message: &str) -> Result<()
         tools::run_command(&shell, &command, Some(COMMIT_TIMEOUT), &CancellationToken::new(), drop)
             .await;
     let result =
-        finished.map_err(|error| format!("Cannot start git: {error}."))?.conclude(&jobs).await;
+        finished.map_err(|error| format!("Cannot start git: {error}."))?.conclude(jobs).await;
     let ok = result.ok();
     log.record(Record::Committed(CommandRun::of("git commit".into(), result)))
         .map_err(|it| it.message)?;
