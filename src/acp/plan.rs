@@ -1,4 +1,4 @@
-//! The latest plan's tasks and their states, as the protocol's list of steps.
+//! The latest plan's tasks and the main agent's to-do list, as the protocol's one list of steps.
 
 use std::collections::HashMap;
 
@@ -7,24 +7,35 @@ use agent_client_protocol::v1::schema::{
 };
 
 use crate::plan::{Task, TaskState};
-use crate::protocol::{Entry, PlanAnswer, Record};
+use crate::protocol::{Entry, PlanAnswer, Record, TodoItem, TodoList, TodoStatus};
 
 #[derive(Default)]
 pub struct PlanProgress {
     tasks: Vec<Task>,
     states: HashMap<String, TaskState>,
+    todo: TodoList,
 }
 
 impl PlanProgress {
     /// Returns the whole list, if the entry changes it.
     pub fn record(&mut self, Entry { agent, record, .. }: &Entry) -> Option<SessionUpdate> {
+        if agent.is_main() {
+            self.todo.apply(record);
+        }
         match record {
             Record::Task { task, state, .. } if self.tasks.iter().any(|it| it.id == *task) => {
                 self.states.insert(task.clone(), *state);
             }
             _ if !agent.is_main() => return None,
             Record::Plan { plan, .. } => {
-                *self = Self { tasks: plan.tasks.clone(), states: HashMap::new() }
+                (self.tasks, self.states) = (plan.tasks.clone(), HashMap::new())
+            }
+            // A finished plan makes way for the list.
+            Record::Todo(_) => {
+                if self.tasks.iter().all(|it| self.states.get(&it.id) == Some(&TaskState::Accepted))
+                {
+                    self.tasks.clear();
+                }
             }
             Record::PlanAnswered(PlanAnswer { approved, plan, .. }) => {
                 match plan {
@@ -43,7 +54,8 @@ impl PlanProgress {
             }
             _ => return None,
         }
-        let steps = self.tasks.iter().map(|task| self.step(task)).collect();
+        let tasks = self.tasks.iter().map(|task| self.step(task));
+        let steps = tasks.chain(self.todo.items.iter().map(todo_step)).collect();
         Some(SessionUpdate::Plan(schema::Plan::new(steps)))
     }
 
@@ -59,4 +71,14 @@ impl PlanProgress {
         };
         PlanEntry::new(format!("{}{suffix}", task.title), PlanEntryPriority::Medium, status)
     }
+}
+
+fn todo_step(TodoItem { text, status }: &TodoItem) -> PlanEntry {
+    let (status, suffix) = match status {
+        TodoStatus::Pending => (PlanEntryStatus::Pending, ""),
+        TodoStatus::InProgress => (PlanEntryStatus::InProgress, ""),
+        TodoStatus::Completed => (PlanEntryStatus::Completed, ""),
+        TodoStatus::Cancelled => (PlanEntryStatus::Completed, " (cancelled)"),
+    };
+    PlanEntry::new(format!("{text}{suffix}"), PlanEntryPriority::Medium, status)
 }

@@ -79,7 +79,7 @@ impl Renderer {
 
     fn usage_or_mode(&mut self, entry: &Entry) -> Option<SessionUpdate> {
         match &entry.record {
-            Record::Reply(reply) => {
+            Record::Reply(reply) | Record::Summary(reply) => {
                 self.usage_total.add(reply);
                 let usage = UsageUpdate::new(self.usage_total.context, self.context_window?);
                 let cost = self.usage_total.cost().map(|amount| Cost::new(amount, "USD"));
@@ -171,10 +171,10 @@ impl Renderer {
             _ if call.command.is_some() => ToolKind::Execute,
             "read" | "manual" => ToolKind::Read,
             "write" | "edit" | "apply_patch" => ToolKind::Edit,
-            "grep" | "glob" | "find_tools" => ToolKind::Search,
+            "grep" | "glob" | "find_tools" | "web_search" => ToolKind::Search,
             "bash" | "job" => ToolKind::Execute,
             "fetch" => ToolKind::Fetch,
-            "propose_plan" | "note" => ToolKind::Think,
+            "propose_plan" | "note" | "todo" => ToolKind::Think,
             _ => ToolKind::Other,
         };
         let id =

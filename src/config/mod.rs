@@ -14,6 +14,7 @@ mod presets;
 mod prove;
 mod routing;
 mod schema;
+mod search;
 mod servers;
 mod terms;
 pub mod trust;
@@ -37,6 +38,7 @@ pub use model::{Endpoint, Model, ModelMetadata, NO_SUBSCRIPTIONS, normalize_base
 pub use presets::{Dialect, PRESETS, Preset, WindowProbe};
 pub use routing::Quota;
 pub use schema::{reference, schema};
+pub use search::{SearchService, SearchSource, ServiceEndpoint};
 pub use servers::ServerConfig;
 pub use terms::DEFAULT_MAX_OUTPUT;
 
@@ -44,6 +46,7 @@ use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
 use self::known_models::KnownModels;
 use self::prove::ProveConfig;
 use self::routing::{AwayConfig, RoutingConfig};
+use self::search::SearchConfig;
 use self::trust::ProjectFile;
 use crate::policy::{Masks, Rules};
 use crate::protocol::Problem;
@@ -85,6 +88,8 @@ pub struct Config {
     pub sandbox: SandboxConfig,
     #[merge(strategy = Merge::merge)]
     pub network: NetworkConfig,
+    #[merge(strategy = Merge::merge)]
+    pub search: SearchConfig,
     #[merge(strategy = Merge::merge)]
     pub commands: Rules,
     #[merge(strategy = vec::append)]

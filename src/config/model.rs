@@ -325,11 +325,12 @@ impl Config {
             .collect()
     }
 
-    /// Every variable that may hold a model's key.
+    /// Every variable that may hold a model's key, or the search service's.
     pub fn key_variables(&self) -> Vec<String> {
         let presets = PRESETS.iter().filter_map(|preset| preset.env_key);
         presets
             .chain([GATEWAY_TOKEN])
+            .chain(self.search.key_variable())
             .map(str::to_owned)
             .chain(self.providers.values().filter_map(|entry| entry.env_key.clone()))
             .collect()

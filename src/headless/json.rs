@@ -34,6 +34,9 @@ pub fn result(end: &TurnEnd, usage_total: &UsageTotal) -> Value {
     if !end.doubtful.is_empty() {
         result["doubtful"] = json!(end.doubtful);
     }
+    if !end.open_todos.is_empty() {
+        result["open_todos"] = json!(end.open_todos);
+    }
     if !end.drift.is_empty() {
         result["drift"] = json!(end.drift);
     }
@@ -80,6 +83,7 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
         Record::Decision { question, answer, by } => {
             vec![json!({"type": "decision", "question": question, "answer": answer, "by": by})]
         }
+        Record::Todo(list) => vec![json!({"type": "todo", "items": list.items})],
         Record::Check(run) => {
             vec![
                 json!({"type": "check", "command": run.command, "ok": run.ok, "output": run.output}),

@@ -97,11 +97,16 @@ fn labelled(agent: &AgentId, text: String) -> String {
     }
 }
 
-/// A finished call's line, then the end of its output if it went wrong, then its diffs.
+/// A finished call's line, then the end of its output if it went wrong, then its diffs. A to-do
+/// list is shown whole.
 fn call_text(call: &Call) -> String {
     let Some(result) = &call.result else { return String::new() };
     let (name, subject) = (&call.request.name, text::fit(&call.subject(), SUBJECT_COLUMNS));
-    let shown = if result.ok() { 0 } else { MAX_OUTPUT_LINES };
+    let shown = match result.ok() {
+        true if name == "todo" => usize::MAX,
+        true => 0,
+        false => MAX_OUTPUT_LINES,
+    };
     let output = result.output.lines().skip(result.output.lines().count().saturating_sub(shown));
     let diffs: String = result
         .diffs

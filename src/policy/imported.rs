@@ -126,7 +126,7 @@ impl ImportedRules {
         })
     }
 
-    pub(super) fn denying_tool(&self, tool: &str) -> Option<(&str, &Path)> {
+    pub fn denying_tool(&self, tool: &str) -> Option<(&str, &Path)> {
         self.files.iter().find_map(|file| {
             Some((&**file.tools.iter().find(|rule| names_tool(rule, tool))?, &*file.path))
         })

@@ -91,6 +91,9 @@ pub struct Reply {
     /// The output tokens that were reasoning, if the server says.
     #[serde(skip_serializing_if = "is_zero")]
     pub reasoning_tokens: u64,
+    /// For the reply to a `web_search`: how many searches the provider has run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub searches: Option<u64>,
     /// How long the successful try took.
     #[serde(skip_serializing_if = "is_zero")]
     pub milliseconds: u64,
@@ -236,7 +239,10 @@ impl UsageTotal {
     pub fn add(&mut self, reply: &Reply) {
         if let Some(usage) = reply.usage {
             self.usage.add(usage);
-            self.context = usage.input.saturating_add(usage.output);
+            // A search's request holds none of the context.
+            if reply.searches.is_none() {
+                self.context = usage.input.saturating_add(usage.output);
+            }
         }
         match reply.cost {
             Some(cost) => *self.priced.get_or_insert(0.0) += cost,

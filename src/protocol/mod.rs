@@ -21,10 +21,12 @@ mod proof;
 mod question;
 mod record;
 mod routing;
+mod search;
 mod seen;
 mod sessions;
 mod subagents;
 mod timeline;
+mod todo;
 mod toolset;
 mod turn;
 mod writes;
@@ -58,6 +60,7 @@ pub use proof::{ChangedTest, CheckEvidence, Proof};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use routing::{Incident, IncidentKind, Route, short_name};
+pub use search::{SearchHit, SearchResults, WEB_SEARCH};
 pub use seen::{LineSet, SeenFiles};
 pub use sessions::{Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget};
 pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
@@ -65,6 +68,7 @@ pub use timeline::{
     FilesAt, Preview, PreviewRequest, RestorePoint, RestorePointKind, Rewind, RewindKind,
     RewindScope, RewindTarget, TimelineCommand, has_undo_to_redo, live_branch, on_live_branch,
 };
+pub use todo::{TodoItem, TodoList, TodoStatus};
 pub use toolset::{Toolset, names_tool, our_names, plain_name};
 pub use turn::{EndCause, Status, TurnEnd};
 pub use writes::{FileWrite, GitFile, WriteKind, Writes};

@@ -2,7 +2,7 @@
 
 use jiter::Jiter;
 
-use super::ToolCall;
+use super::{TodoList, ToolCall};
 
 /// Starts a line that the sandbox adds to a command's output, for the model.
 pub const SANDBOX_REMARK: &str = "[Sandbox: ";
@@ -20,6 +20,7 @@ pub fn short_tool_name(tool: &str) -> &str {
         "spawn_agent" => "agent",
         "find_tools" => "tools",
         "use_tool" => "mcp",
+        "web_search" => "web",
         other => other,
     }
 }
@@ -40,7 +41,11 @@ pub fn subject(tool: &str, arguments: &str) -> String {
         "note" => field("text"),
         "fetch" => field("url"),
         "manual" => field("topic"),
-        "find_tools" => field("query"),
+        "find_tools" | "web_search" => field("query"),
+        "todo" => {
+            let list: TodoList = serde_json::from_str(arguments).unwrap_or_default();
+            list.current().map(|item| item.text.clone()).unwrap_or_default()
+        }
         "use_tool" => format!("{} {}", field("name"), inner_call(tool, arguments).1),
         _ if tool.contains("__") => arguments.to_owned(),
         "job" => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
     Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route,
-    SeenFiles, SubagentSpec, TaskReport, ToolSpec, TreeChange, TurnEnd, Writes,
+    SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -42,7 +42,7 @@ pub enum Record {
     System {
         text: String,
         sources: BTreeMap<String, ObjectId>,
-        /// The MCP servers' tools that are in each request.
+        /// The tools in each request that depend on the settings: `web_search`, and MCP servers'.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         tools: Vec<ToolSpec>,
         /// The user's checks that `text` names.
@@ -127,7 +127,7 @@ pub enum Record {
     Cleared {
         before: usize,
     },
-    /// A reply to a request for a summary or a side question. It is not part of the context.
+    /// A reply to a request for a summary, a side question or a web search. It is not part of the context.
     Summary(Reply),
     /// The question and answer of a `/btw`. The agent sees neither.
     SideAnswer {
@@ -247,6 +247,8 @@ pub enum Record {
     Notes {
         notes: Vec<String>,
     },
+    /// The agent's whole to-do list.
+    Todo(TodoList),
     /// What attempts are ranked by from now on.
     Measure {
         measure: Option<Measure>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Other agents' names for our tools, in lower case. Whoever names one way to edit means the other too.
-const ALIASES: [(&str, &[&str]); 9] = [
+const ALIASES: [(&str, &[&str]); 11] = [
     ("bash", &["bash", "job"]),
     ("edit", &["edit", "apply_patch"]),
     ("multiedit", &["edit", "apply_patch"]),
@@ -12,6 +12,8 @@ const ALIASES: [(&str, &[&str]); 9] = [
     ("list", &["read"]),
     ("find", &["glob"]),
     ("webfetch", &["fetch"]),
+    ("websearch", &["web_search"]),
+    ("todowrite", &["todo"]),
     ("askuserquestion", &["ask_user"]),
 ];
 

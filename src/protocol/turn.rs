@@ -32,6 +32,9 @@ pub struct TurnEnd {
     /// How the changed files differ from the approved plan.
     #[serde(default, skip_serializing_if = "Drift::is_empty")]
     pub drift: Drift,
+    /// The items that the agent's to-do list still has open. They do not affect the status.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open_todos: Vec<String>,
     /// Queued messages that the turn ended too early to deliver.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsent: Vec<String>,
@@ -71,6 +74,7 @@ impl TurnEnd {
             tests_changed: Vec::new(),
             proof: Proof::default(),
             drift: Drift::default(),
+            open_todos: Vec::new(),
             unsent: Vec::new(),
         }
     }
@@ -103,7 +107,13 @@ impl TurnEnd {
             )
         });
         let unknown = self.changes_unknown.then(|| "Not every change was recorded.".to_owned());
-        tests.into_iter().chain(doubtful).chain(unknown).chain(self.drift.warnings()).collect()
+        let open = (!self.open_todos.is_empty()).then(|| {
+            let items = Vec::from_iter(self.open_todos.iter().map(|item| text::fit(item, 60)));
+            let count = text::count(items.len(), "to-do item");
+            format!("{count} left open: {}", text::some_of(&items, 3))
+        });
+        let about_files = tests.into_iter().chain(doubtful).chain(unknown);
+        about_files.chain(self.drift.warnings()).chain(open).collect()
     }
 }
 

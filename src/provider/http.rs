@@ -51,6 +51,12 @@ impl HttpClient {
         Ok(serde_json::from_str(&body).unwrap_or_default())
     }
 
+    /// Like [`Self::get`], for a request whose answer does not stream.
+    pub async fn post(&self, site: &FaultBuilder<'_>, body: &Value) -> Result<Value, Fault> {
+        let body = self.send(site, Some(body.to_string().into()), true).await?.rest().await?;
+        Ok(serde_json::from_str(&body).unwrap_or_default())
+    }
+
     /// `may_think_unseen` is as for [`StallTimer::start`].
     pub async fn stream(
         &self,

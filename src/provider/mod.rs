@@ -19,6 +19,7 @@ mod registry;
 mod responses;
 mod retry_after;
 mod scripted;
+mod search;
 mod server;
 mod sse;
 mod stall;
@@ -34,6 +35,7 @@ pub use fault::{Fault, FaultCause, Retry};
 pub use http::client;
 pub use registry::ProviderRegistry;
 pub use scripted::Script;
+pub use search::{MAX_SEARCHES, SearchApi, SearchRequest, SearchResponse};
 pub use server::{ModelServer, ProviderContext};
 pub use trace::Trace;
 pub use wire::EncodedPrefixCache;
@@ -97,6 +99,16 @@ impl Provider {
     /// When the flat-rate plan allows the next request, if its quota is used up.
     pub fn quota_reset(&self) -> Option<Timestamp> {
         if let Self::Http(server) = self { server.quota_reset() } else { None }
+    }
+
+    /// Makes one attempt at the provider's own web search.
+    pub async fn search(&self, request: SearchRequest<'_>) -> Result<SearchResponse, Problem> {
+        match self {
+            Self::Http(server) => server.search(request).await.map_err(|fault| fault.problem),
+            Self::Scripted(_) | Self::Absent(_) => {
+                Err(Problem::config("this model cannot search", "Set `service` under [search]."))
+            }
+        }
     }
 
     /// Makes one attempt. A fault says whether a retry can help.

@@ -15,6 +15,7 @@ use super::http::HttpClient;
 use super::key::{KeyCommand, Keyring};
 use super::quirks::Quirks;
 use super::quota_counter::QuotaCounter;
+use super::search::{self, SearchRequest, SearchResponse};
 use super::trace::Trace;
 use super::wire::{self, WirePrompt};
 use super::wire_choice::WireChoice;
@@ -160,13 +161,33 @@ impl ModelServer {
             }
             on_delta(Delta::Discard);
         };
-        let model = self.model();
-        let priced = reply
-            .usage
-            .and_then(|usage| Some(cost(model.prices_at(usage.input)?, usage, reply.cache_writes)));
-        let flat_rate = model.endpoint.quota.map(|_| 0.0);
-        reply.cost = flat_rate.or(model.overrides.prices.and(priced)).or(reply.cost).or(priced);
+        reply.cost = self.cost_of(&reply, 0.0);
         Ok(reply)
+    }
+
+    pub async fn search(&self, request: SearchRequest<'_>) -> Result<SearchResponse, Fault> {
+        self.count_request()?;
+        self.fetch_key().await?;
+        let mut model = Arc::unwrap_or_clone(self.model());
+        model.endpoint.settle_wire(request.api.wire());
+        let (url, body) = search::encode(&model, request);
+        let site = FaultBuilder { endpoint: &model.endpoint, url: &url };
+        let SearchResponse { reply, results } =
+            search::decode(request.api, &self.http.post(&site, &body).await?);
+        let fees = request.fee * reply.searches.unwrap_or(0) as f64;
+        // A stated cost has the real fees in it.
+        let cost = reply.cost.or(self.cost_of(&reply, fees));
+        Ok(SearchResponse { reply: Reply { model: model.name, cost, ..reply }, results })
+    }
+
+    /// `fees` are what the provider charges beside the tokens.
+    fn cost_of(&self, reply: &Reply, fees: f64) -> Option<f64> {
+        let model = self.model();
+        let priced = reply.usage.and_then(|usage| {
+            Some(fees + cost(model.prices_at(usage.input)?, usage, reply.cache_writes))
+        });
+        let flat_rate = model.endpoint.quota.map(|_| 0.0);
+        flat_rate.or(model.overrides.prices.and(priced)).or(reply.cost).or(priced)
     }
 
     /// Fetches the model's metadata alongside the first request, so that it delays no output.

@@ -5,9 +5,11 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::schema::unlisted;
-use super::{Bash, Edit, Fetch, FileContext, FindTools, JobCall, Read, ServerCall, search};
+use super::{
+    Bash, Edit, Fetch, FileContext, FindTools, JobCall, Read, ServerCall, WebSearch, search,
+};
 use crate::plan::Plan;
-use crate::protocol::CallResult;
+use crate::protocol::{CallResult, TodoList};
 
 const MAX_REASON_BYTES: usize = 4_000;
 
@@ -20,6 +22,7 @@ pub enum Invocation {
     AskUser(AskUser),
     ProposePlan(Box<Plan>),
     Note(Note),
+    Todo(TodoList),
     Spawn(Spawn),
     RequestFiles(RequestFiles),
     /// Why the agent cannot finish.
@@ -27,6 +30,7 @@ pub enum Invocation {
     /// A reviewer's findings. With none, it approves.
     Verdict(Vec<String>),
     Fetch(Fetch),
+    WebSearch(WebSearch),
     Manual(ManualQuery),
     FindTools(FindTools),
     Server(ServerCall),
@@ -47,10 +51,12 @@ impl Invocation {
             | Self::AskUser(_)
             | Self::ProposePlan(_)
             | Self::Note(_)
+            | Self::Todo(_)
             | Self::Blocked(_)
             | Self::Verdict(_)
             | Self::Spawn(_)
             | Self::Fetch(_)
+            | Self::WebSearch(_)
             | Self::Manual(_)
             | Self::FindTools(_)
             | Self::Server(_)

@@ -15,6 +15,8 @@ mod read_state;
 mod schema;
 mod search;
 mod shell;
+mod todo;
+mod web_search;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -31,10 +33,11 @@ pub use normalize::normalize;
 pub use read::Read;
 pub use read_state::FileContext;
 pub use shell::Bash;
+pub use web_search::{WebSearch, ask_service, present_search};
 
 use self::invocation::{Blocked, ManualQuery, ReadOnlyCall, ReviewVerdict};
 use crate::plan::Plan;
-use crate::protocol::{Role, ToolCall, ToolSpec};
+use crate::protocol::{Role, ToolCall, ToolSpec, WEB_SEARCH};
 use crate::text;
 
 struct ToolDefinition {
@@ -45,7 +48,7 @@ struct ToolDefinition {
     parse: fn(Value) -> Result<Invocation, String>,
 }
 
-const TOOLS: [ToolDefinition; 19] = [
+const TOOLS: [ToolDefinition; 21] = [
     ToolDefinition {
         name: "read",
         is_for: |_| true,
@@ -160,6 +163,14 @@ const TOOLS: [ToolDefinition; 19] = [
         parse: |json| Ok(Invocation::Note(typed(json)?)),
     },
     ToolDefinition {
+        name: "todo",
+        is_for: |role| !role.only_reads(),
+        description: "Replace your to-do list, which the user sees. Use it only for work of three \
+                      or more steps, and update it as you go, in the same reply as other calls.",
+        schema: schema::of::<todo::Todo>,
+        parse: |json| Ok(Invocation::Todo(typed::<todo::Todo>(json)?.into_list()?)),
+    },
+    ToolDefinition {
         name: "request_files",
         is_for: |role| role == Role::Task,
         description: "Ask to change files that your task did not list.",
@@ -172,6 +183,14 @@ const TOOLS: [ToolDefinition; 19] = [
         description: "Get a web page as text, or an image.",
         schema: schema::of::<Fetch>,
         parse: |json| Ok(Invocation::Fetch(typed(json)?)),
+    },
+    ToolDefinition {
+        name: WEB_SEARCH,
+        is_for: |_| true,
+        description: "Search the web, for titles, addresses and excerpts. The query leaves this \
+                      machine: put no private code or data in it.",
+        schema: schema::of::<WebSearch>,
+        parse: |json| Ok(Invocation::WebSearch(typed::<WebSearch>(json)?.checked()?)),
     },
     ToolDefinition {
         name: "manual",

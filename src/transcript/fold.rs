@@ -203,6 +203,8 @@ impl Step<'_> {
             Record::System { .. } | Record::ChangeDecisionUndone { .. } | Record::Waited { .. } => {
             }
             Record::Worktree(_) | Record::Wrote(_) => {}
+            // The call's result shows the list, and front ends keep the latest one in view.
+            Record::Todo(_) => {}
         }
     }
 

@@ -62,11 +62,13 @@ mod soak;
 mod stats;
 mod support_tests;
 mod timeline;
+mod todo;
 mod transcript;
 mod turns;
 mod undo;
 mod unseen;
 mod verdict;
+mod web_search;
 mod whole_path;
 mod wires;
 

@@ -74,6 +74,8 @@ pub fn build(
     let (boundary, mut warnings) = launch.boundary(&config, environment);
     let mut rules = config.commands.clone();
     rules.imported = boundary.secret_settings.imported.clone();
+    let lack = config.search.source(environment).err();
+    warnings.extend(lack.map(|advice| format!("The agent cannot search the web: {advice}.")));
     let configured_checks = config.checks();
     let may_change = launch.may_change.iter().chain(config.may_change.iter().flatten());
     let may_change = may_change.map(|glob| glob.trim_start_matches("./").to_owned()).collect();

@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::SearchPaths;
 use crate::policy::{CommandRule, FileAction, RuleFile};
+use crate::protocol::WEB_SEARCH;
 use crate::text;
 
 pub struct RuleBuilder<'a> {
@@ -113,6 +114,12 @@ impl<'a> RuleBuilder<'a> {
             }),
             Err(_) => self.errors.push(format!("{text:?} is not a pattern that Reins can read")),
         }
+    }
+
+    /// Forbids web searches, or lifts this file's earlier rule against them.
+    pub fn web_search(&mut self, denies: bool) {
+        self.file.tools.retain(|tool| tool != WEB_SEARCH);
+        self.file.tools.extend(denies.then(|| WEB_SEARCH.to_owned()));
     }
 
     /// Returns the rules, unless none forbids anything, and the errors in unusable ones.

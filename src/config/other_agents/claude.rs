@@ -30,6 +30,7 @@ fn settings(text: &str, builder: &mut RuleBuilder<'_>) -> Result<(), String> {
                 .file
                 .hosts
                 .push(host.unwrap_or("*").trim_start_matches("domain:").to_lowercase()),
+            ("WebSearch", _) => builder.web_search(true),
             ("Bash", pattern) => {
                 let pattern = pattern.unwrap_or("*");
                 let start = pattern.strip_suffix(":*").map(|start| format!("{start} *"));

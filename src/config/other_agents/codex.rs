@@ -24,6 +24,7 @@ pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
 
 fn settings(text: &str, builder: &mut RuleBuilder<'_>) -> Result<(), String> {
     let settings = toml(text)?;
+    builder.web_search(settings["web_search"] == "disabled");
     let profiles = &settings["permissions"];
     strings(&profiles["filesystem"]["deny_read"])
         .for_each(|pattern| builder.path(Read, pattern, true));

@@ -10,6 +10,7 @@ use crate::policy::FileAction::Read;
 
 const SYSTEM: [&str; 2] = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"];
 const SHELL_TOOLS: [&str; 2] = ["run_shell_command", "ShellTool"];
+const SEARCH_TOOLS: [&str; 2] = ["google_web_search", "WebSearchTool"];
 
 pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
     let user_folder = search.user_folder("GEMINI_CLI_HOME", "").join(".gemini");
@@ -39,9 +40,12 @@ fn ignore_list(text: &str, builder: &mut RuleBuilder<'_>) -> Result<(), String> 
 fn settings(text: &str, builder: &mut RuleBuilder<'_>) -> Result<(), String> {
     let settings = json(text)?;
     let excluded = strings(&settings["tools"]["exclude"]).chain(strings(&settings["excludeTools"]));
-    for (_, start) in excluded.map(tool_and_argument).filter(|(tool, _)| SHELL_TOOLS.contains(tool))
-    {
-        builder.command(&start.map_or("*".to_owned(), |start| format!("{start} *")), true);
+    for (tool, start) in excluded.map(tool_and_argument) {
+        if SHELL_TOOLS.contains(&tool) {
+            builder.command(&start.map_or("*".to_owned(), |start| format!("{start} *")), true);
+        } else if SEARCH_TOOLS.contains(&tool) {
+            builder.web_search(true);
+        }
     }
     Ok(())
 }
@@ -55,6 +59,11 @@ fn policy(text: &str, builder: &mut RuleBuilder<'_>) -> Result<(), String> {
     rules.sort_by_key(|rule| (rule["priority"].as_i64(), rule["decision"] == "deny"));
     for rule in rules {
         let (denies, mut tools) = (rule["decision"] == "deny", strings(&rule["toolName"]));
+        if rule["mcpName"].is_null()
+            && strings(&rule["toolName"]).any(|it| SEARCH_TOOLS.contains(&it))
+        {
+            builder.web_search(denies);
+        }
         if let Some(server) = rule["mcpName"].as_str() {
             let tools = tools.chain(rule["toolName"].is_null().then_some("*"));
             builder

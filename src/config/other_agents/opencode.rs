@@ -39,6 +39,9 @@ fn add(builder: &mut RuleBuilder<'_>, action: &str, pattern: &str, denies: bool)
     if action == "webfetch" && pattern == "*" && denies {
         builder.file.hosts.push("*".to_owned());
     }
+    if ["websearch", "*"].contains(&action) && pattern == "*" {
+        builder.web_search(denies);
+    }
     let actions: &[_] = match action {
         "read" => &[Read],
         "edit" => &[Edit],

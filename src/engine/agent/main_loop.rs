@@ -87,8 +87,10 @@ impl Agent {
             self.context.refresh_checks(checks)?;
             return self.context.refresh_instructions().await;
         }
-        let (mcp_tools, about_mcp) = self.tools.mcp().first_listing(self.model.tools()).await;
-        self.context.write_system_prompt(self.model.tools(), mcp_tools, &about_mcp, checks).await?;
+        let (more_tools, about_mcp) = self.tools.first_listing(&self.model).await;
+        self.context
+            .write_system_prompt(self.model.tools(), more_tools, &about_mcp, checks)
+            .await?;
         self.model.set_tools(self.tools.specs());
         Ok(())
     }

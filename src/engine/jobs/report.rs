@@ -69,7 +69,8 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
         state == TaskState::Paused || state == TaskState::Blocked && output == Output::Merged;
     let unsent = if can_resume { Vec::new() } else { log.state(|it| it.queued_texts()) };
     tracing::debug!(agent = %log.id(), %state, reason = verdict.reason, "task ended");
-    log.record(Record::TurnEnd(TurnEnd { changed: files, unsent, ..verdict.into() }))?;
+    let open_todos = log.state(|it| it.pinned.todo.open_texts());
+    log.record(Record::TurnEnd(TurnEnd { changed: files, unsent, open_todos, ..verdict.into() }))?;
     log.record(Record::Task { task: spec.task.id.clone(), state, report: Some(report.into()) })?;
 
     if let Some(tree) = own_tree.filter(|_| !has_unmerged_work) {

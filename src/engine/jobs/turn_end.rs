@@ -64,6 +64,7 @@ fn record(log: &AgentLog, mut end: TurnEnd) -> Result<(), Problem> {
     if matches!(end.status, Status::Interrupted | Status::Error | Status::Limit) {
         end.unsent = log.state(|state| state.queued_texts());
     }
+    end.open_todos = log.state(|state| state.pinned.todo.open_texts());
     tracing::debug!(agent = %log.id(), status = %end.status, reason = end.reason, "turn ended");
     log.record(Record::TurnEnd(end))
 }

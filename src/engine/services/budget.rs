@@ -59,12 +59,13 @@ impl Budget {
         Self { max_cost, max_time, account: Mutex::default(), settled: Notify::new() }
     }
 
-    /// Waits while other requests hold the money that this one needs. The error says why it cannot
-    /// be made.
+    /// Waits while other requests hold the money that this one needs. `fees` are what it may cost
+    /// beside its tokens. The error says why it cannot be made.
     pub async fn reserve(
         &self,
         provider: &Provider,
         input_tokens: impl Fn() -> usize,
+        fees: f64,
         usage_total: impl Fn() -> UsageTotal,
     ) -> Result<Option<Reservation<'_>>, String> {
         let Some(most) = self.max_cost else { return Ok(None) };
@@ -74,7 +75,7 @@ impl Budget {
             let model = provider.model().filter(|model| model.endpoint.quota.is_none());
             let Some(model) = model else { return Ok(None) };
             let spent = usage_total.cost().unwrap_or_default();
-            match self.try_reserve(most - spent, &model, input_tokens()) {
+            match self.try_reserve(most - spent, &model, input_tokens(), fees) {
                 Some(reservation) => return Ok(Some(reservation)),
                 None if self.account.lock().is_short => return Err(used_up(spent)),
                 None => settled.await,
@@ -84,12 +85,18 @@ impl Budget {
 
     /// A request that is alone in flight makes do with what is left. Beside others it waits for all
     /// that it could need, since they will most likely give some back.
-    fn try_reserve(&self, left: f64, model: &Model, tokens: usize) -> Option<Reservation<'_>> {
+    fn try_reserve(
+        &self,
+        left: f64,
+        model: &Model,
+        tokens: usize,
+        fees: f64,
+    ) -> Option<Reservation<'_>> {
         let mut account = self.account.lock();
         let (free, is_alone) =
             (left - account.unreported - account.reserved, account.in_flight == 0);
         let prices = model.prices_at((tokens as f64 * INPUT_MARGIN) as u64);
-        let quote = prices.map(|prices| Quote::new(prices, tokens));
+        let quote = prices.map(|prices| Quote::new(prices, tokens, fees));
         // Room beyond the usual takes only a share of what is free, so that other agents can work.
         let share = quote.map_or(0, |quote| quote.tokens_for(free / LONG_REPLIES_AT_ONCE));
         let longest = model.max_output().unwrap_or(DEFAULT_MAX_OUTPUT);
@@ -154,9 +161,9 @@ struct Quote {
 }
 
 impl Quote {
-    fn new(prices: Prices, input_tokens: usize) -> Self {
+    fn new(prices: Prices, input_tokens: usize, fees: f64) -> Self {
         let dearest = prices.input.max(prices.for_cache_write());
-        let input = input_tokens as f64 * INPUT_MARGIN * dearest / 1e6;
+        let input = fees + input_tokens as f64 * INPUT_MARGIN * dearest / 1e6;
         Self { input, per_output_token: prices.output / 1e6 }
     }
 

@@ -230,6 +230,7 @@ impl AgentState {
             | Record::Pruned { .. }
             | Record::Note { .. }
             | Record::Notes { .. }
+            | Record::Todo(_)
             | Record::AttemptChanges { .. }
             | Record::Merged { .. }
             | Record::Plan { .. }

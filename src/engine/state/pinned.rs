@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tokens;
-use crate::protocol::{PlanAnswer, Record, Status, Topic};
+use crate::protocol::{PlanAnswer, Record, Status, TodoList, Topic};
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -30,10 +30,12 @@ pub struct PinnedContext {
     pub notes: Vec<String>,
     /// True if the notes differ from what the model has written or been told.
     pub are_notes_news: bool,
+    pub todo: TodoList,
 }
 
 impl PinnedContext {
     pub fn apply(&mut self, record: &Record) {
+        self.todo.apply(record);
         match record {
             Record::Prompt { text, .. } => self.open.push(text.clone()),
             Record::Briefing { topic, text } => match topic {
@@ -127,6 +129,7 @@ Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
         let share = tokens::to_bytes(2 * room) / self.unfinished.len().max(1);
         let unfinished: Vec<_> =
             self.unfinished.iter().map(|request| text::clip(request, share)).collect();
+        let todo = self.todo.current().map(|_| self.todo.to_text());
         let sections = [
             Some(format!("{lead} Read a file again before you change it.")),
             section(
@@ -150,6 +153,7 @@ Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
             section("The approved plan", all(&self.approved_plan)),
             section("Decisions, which are binding", all(&self.decisions)),
             section("Your notes", all(&self.notes)),
+            section("Your to-do list", all(&todo)),
             section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),
             open.or_else(|| {
                 Some("No request is open. Wait for the user's next message.".to_owned())

@@ -21,6 +21,7 @@ use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use hyper::http::request::Builder;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, copy_bidirectional};
@@ -73,6 +74,26 @@ impl ProxySession {
     /// Downloads one page, under the rules for a command's connection.
     pub async fn get(&self, url: url::Url) -> io::Result<Download> {
         get::get(self, url).await
+    }
+
+    /// Like [`Self::get`], with the method and headers of `request`. No redirect is followed.
+    pub async fn send(
+        &self,
+        url: url::Url,
+        request: Builder,
+        body: String,
+    ) -> io::Result<Download> {
+        get::send(self, url, request, body).await
+    }
+
+    /// Asks about the host of `url`, unless the rules or `is_allowed` allow it. The host's name is
+    /// not resolved.
+    pub async fn admit_url(&self, url: &url::Url, is_allowed: bool) -> io::Result<()> {
+        let to = get::destination(url)?;
+        if is_allowed {
+            self.allow(to.rule());
+        }
+        self.admit(&to, None).await
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {

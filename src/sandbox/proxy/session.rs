@@ -163,7 +163,11 @@ impl ProxySession {
         self.network.approved.lock().iter().chain(&*self.allowed_once.lock()).cloned().collect()
     }
 
-    async fn admit(&self, to: &Destination, name: Option<&Destination>) -> io::Result<()> {
+    pub(super) async fn admit(
+        &self,
+        to: &Destination,
+        name: Option<&Destination>,
+    ) -> io::Result<()> {
         let is_allowed =
             || self.network.configured.iter().chain(&self.approved()).any(|rule| rule.covers(to));
         if is_allowed() {

@@ -22,6 +22,8 @@ pub const TOOLS: &[(&[&str], &str, &str)] = &[
     (&["grep_search", "search_file_content"], "grep", r#"{"ignore_case": true}"#),
     (&["find"], "glob", "{}"),
     (&["web_fetch"], "fetch", "{}"),
+    (&["google_web_search"], "web_search", "{}"),
+    (&["todo_write", "write_todos", "update_plan"], "todo", "{}"),
     (&["ask_user_question", "request_user_input", "question"], "ask_user", "{}"),
     (&["task", "agent"], "spawn_agent", "{}"),
 ];
@@ -45,7 +47,7 @@ pub enum Meaning {
 #[rustfmt::skip]
 pub const ARGUMENTS: &[(&[&str], &[&str], Meaning)] = &[
     (&["read", "write", "edit", "grep", "glob"], &["file_path", "absolute_path", "dir_path", "file", "directory"], Same("path")),
-    (&["read", "write", "edit", "apply_patch", "bash", "job", "grep", "glob", "fetch", "spawn_agent"], &["description", "explanation"], Comment),
+    (&["read", "write", "edit", "apply_patch", "bash", "job", "grep", "glob", "fetch", "web_search", "todo", "spawn_agent"], &["description", "explanation"], Comment),
     (&["read"], &["start_line"], Same("offset")),
     (&["write"], &["contents", "file_text"], Same("content")),
     (&["edit"], &["old_text", "old_str"], Same("old_string")),
@@ -81,6 +83,8 @@ pub const ARGUMENTS: &[(&[&str], &[&str], Meaning)] = &[
     (&["grep", "glob"], &["head_limit", "total_max_matches", "max_results"], Same("limit")),
     (&["note"], &["content"], Same("text")),
     (&["manual"], &["query"], Same("topic")),
+    (&["web_search"], &["q", "search_query", "search_term"], Same("query")),
+    (&["todo"], &["todos", "plan"], Same("items")),
     (&["spawn_agent"], &["prompt", "message"], Same("brief")),
     (&["spawn_agent"], &["subagent_type", "agent_type"], Same("agent")),
     (&["spawn_agent"], &["name", "task_name"], Comment),

@@ -8,6 +8,7 @@ mod aliases;
 mod rewrites;
 #[cfg(test)]
 mod tests;
+mod todo;
 
 use std::path::Path;
 
@@ -19,7 +20,7 @@ use super::{MCP_GATEWAY_TOOLS, TOOLS, ToolDefinition};
 use crate::protocol::{NormalForm, ToolCall};
 use crate::text;
 
-const ONLY_READ: [&str; 5] = ["read", "grep", "glob", "fetch", "manual"];
+const ONLY_READ: [&str; 6] = ["read", "grep", "glob", "fetch", "web_search", "manual"];
 
 /// A call on its way to the normal form.
 struct Draft {

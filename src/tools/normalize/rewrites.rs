@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Draft, coerce, flag, number, string, strings};
+use super::{Draft, coerce, flag, number, string, strings, todo};
 use crate::tools::command::MAX_TIMEOUT;
 use crate::tools::{edit, schema};
 
@@ -39,6 +39,7 @@ impl Draft {
             "grep" => self.search_options(),
             "fetch" => self.url_in_prompt(),
             "ask_user" => self.questions(),
+            "todo" => todo::rewrite_items(self.fields.get_mut("items")),
             _ => {}
         }
     }

@@ -12,10 +12,12 @@ use crate::tui::keymap;
 use crate::tui::overlay::Overlay;
 use crate::tui::selection::highlight_matches;
 use crate::tui::text::{Row, Styled};
+use crate::tui::views::todo;
 
 const MAX_DRAFT_ROWS: usize = 10;
 const MAX_COMPLETIONS: usize = 8;
 const MAX_QUEUED: usize = 3;
+const MAX_TODO_ROWS: usize = 9;
 const MODES: &str = "mode: auto acts freely, plan reads until you approve, ask confirms";
 const WELCOME: [(&str, &str); 3] =
     [("@", "mention a file"), ("/", "commands"), ("!", "run a shell command")];
@@ -45,9 +47,19 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, scene: &mut Scene<'_>) -> Rect {
     let card = scene.views.questions.first_mut();
     let card = card.map_or(0, |card| card.height(area.width, theme).min(room));
     let rule = usize::from(card == 0);
-    let heights = [card, rule, extras.len(), draft].map(|rows| Length(rows as u16));
-    let layout = Layout::vertical([Fill(1), heights[0], heights[1], heights[2], heights[3]]);
-    let [transcript, card, rule, extra, composer] = layout.areas(area);
+    // The to-do list is unfolded only while the agent works and nothing else needs the room.
+    let list_room = match scene.session.is_busy() && card == 0 && extras.is_empty() {
+        true => MAX_TODO_ROWS.min(height / 3),
+        false => usize::from(height > card + extras.len() + draft + 5),
+    };
+    let mut list = todo::rows(scene.session.todo(), columns, list_room, theme);
+    if list.len() > 1 {
+        list.insert(0, Row::default());
+    }
+    let heights = [list.len(), card, rule, extras.len(), draft].map(|rows| Length(rows as u16));
+    let layout = Layout::vertical([Fill(1)].into_iter().chain(heights));
+    let [transcript, list_area, card, rule, extra, composer] = layout.areas(area);
+    frame.render_widget(Text::from(list), padded(list_area));
 
     // Half a journal would be laid out only to scroll away.
     if scene.session.is_caught_up() {

@@ -11,7 +11,8 @@ use jiff::Timestamp;
 
 pub use self::subagents::{Subagent, Subagents};
 use crate::protocol::{
-    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Record, SessionInfo, UsageTotal,
+    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Record, SessionInfo, TodoList,
+    UsageTotal,
 };
 
 #[derive(Default)]
@@ -31,6 +32,7 @@ pub struct Session {
     /// The entry of each attempt, by the attempt's name.
     attempts: HashMap<String, EntryId>,
     queued: VecDeque<String>,
+    todo: TodoList,
     activity: Activity,
     busy_since: Option<Instant>,
     usage_total: UsageTotal,
@@ -88,6 +90,7 @@ impl Session {
 
     fn record_main(&mut self, Entry { id, record, .. }: &Entry) {
         self.has_begun |= record.begins_session();
+        self.todo.apply(record);
         match record {
             Record::Reply(reply) | Record::Summary(reply) => self.usage_total.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => self.usage_total.context = 0,
@@ -134,6 +137,7 @@ impl Session {
         let branch = std::mem::replace(self, before);
         (self.subagents, self.usage_total.context) = (branch.subagents, branch.usage_total.context);
         self.attempts.extend(branch.attempts);
+        self.todo = branch.todo;
         self.has_begun |= branch.has_begun;
     }
 
@@ -187,6 +191,10 @@ impl Session {
     /// The user's messages that wait for the agent's next step.
     pub fn queued(&self) -> &VecDeque<String> {
         &self.queued
+    }
+
+    pub fn todo(&self) -> &TodoList {
+        &self.todo
     }
 
     pub fn activity(&self) -> &Activity {

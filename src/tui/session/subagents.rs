@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::plan::TaskState;
 use crate::protocol::{
-    Activity, AgentId, Entry, Event, Record, Role, Status, SubagentSpec, UsageTotal, short_name,
+    Activity, AgentId, Entry, Event, Record, Role, Status, SubagentSpec, TodoList, UsageTotal,
+    short_name,
 };
 
 #[derive(Default)]
@@ -26,6 +27,7 @@ pub struct Subagent {
     pub queued: usize,
     pub model: String,
     pub usage_total: UsageTotal,
+    pub todo: TodoList,
     has_brief: bool,
     earlier_runs: SignedDuration,
     running_since: Option<Timestamp>,
@@ -117,6 +119,7 @@ impl Subagent {
     }
 
     fn record(&mut self, Entry { record, at, .. }: &Entry) {
+        self.todo.apply(record);
         match record {
             Record::Task { state, .. } => {
                 self.earlier_runs = self.run_time(*at);

@@ -10,6 +10,7 @@ pub mod plan;
 pub mod question;
 pub mod report;
 pub mod timeline;
+pub mod todo;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};

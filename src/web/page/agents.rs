@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::transcript;
+use super::{todo, transcript};
 use crate::plan::TaskState;
 use crate::protocol::{AgentId, Entry, Record, Role, SubagentSpec, TaskReport};
 use crate::web::node::{Action, Patches, button, el, form, span};
@@ -30,6 +30,7 @@ impl AgentsPane {
         let card = el("details", "card")
             .with(el("summary", "").with_slot(format!("title {agent}")))
             .with(el("div", "log").with_slot(transcript::slot(agent)))
+            .with(el("div", "").with_slot(todo::slot(agent)))
             .with(el("div", "").with_slot(format!("controls {agent}")));
         patches.put("agents", &agent.to_string(), card);
         show(spec, TaskState::Waiting, None, patches);

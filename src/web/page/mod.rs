@@ -7,6 +7,7 @@ mod plan;
 mod questions;
 mod report;
 mod sessions;
+mod todo;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ pub use sessions::session_list;
 use self::agents::AgentsPane;
 use self::changes::ChangesPane;
 use self::plan::PlanPane;
+use self::todo::TodoPane;
 use self::transcript::TranscriptPane;
 use super::node::{Action, Element, Patch, Patches, button, el, span};
 use crate::protocol::{
@@ -44,6 +46,7 @@ pub struct Page {
     plan: PlanPane,
     agents: AgentsPane,
     changes: ChangesPane,
+    todo: TodoPane,
     is_heading_stale: bool,
 }
 
@@ -136,6 +139,7 @@ impl Page {
         (self.fold, self.transcript) = Default::default();
         self.plan = PlanPane::default();
         self.agents = AgentsPane::default();
+        self.todo.clear(&mut self.patches);
         for slot in ["session", "plan", "agents"] {
             self.patches.clear(slot);
         }
@@ -152,6 +156,7 @@ impl Page {
 
     fn on_entry(&mut self, entry: Entry, is_shown: bool) {
         self.agents.record(&entry, &mut self.patches);
+        self.todo.record(&entry, &mut self.patches);
         if entry.agent.is_main() {
             self.plan.record(&entry.record);
         }

@@ -281,3 +281,17 @@ fn without_forms_the_next_message_fills_a_servers_field() {
     }
     assert_has(project.model.last().last("tool"), r#""content":{"name":"Ann"}"#);
 }
+
+#[test]
+fn the_to_do_list_is_the_editors_plan() {
+    let project = Project::new();
+    project.model.play([crate::todo::steps(1), say("Done.")]);
+    let mut editor = Editor::in_new_session(&project);
+    editor.prompt("go");
+    let entries =
+        &editor.agent.json_with(r#""sessionUpdate":"plan""#)["params"]["update"]["entries"];
+    let statuses = [0, 1, 2].map(|index| entries[index]["status"].as_str().unwrap());
+    assert_eq!(statuses, ["completed", "in_progress", "pending"]);
+    assert_eq!(entries[1]["content"], "Fix the total");
+    editor.agent.line_with("2 to-do items left open");
+}

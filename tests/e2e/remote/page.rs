@@ -297,3 +297,17 @@ fn the_page_has_the_untested_functions_of_a_session_that_has_ended() {
     let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].clone();
     Page::open(&link, id.as_str().unwrap()).expect("held by no check (refund)");
 }
+
+#[test]
+fn the_to_do_list_is_on_the_page_while_the_agent_works() {
+    let project = Project::new();
+    let run =
+        Detached::start(&project, &["--mode", "ask"], [crate::todo::steps(1), write("a", "x")]);
+    let (_server, link) = serve(&project, &[]);
+    assert_has(request("GET", &link, "", "").1, r#"data-slot="todo main""#);
+    let mut page = Page::open(&link, &run.id);
+    page.expect(r#""slot":"todo main""#);
+    assert_has(page.heard.split(r#""slot":"todo main""#).last().unwrap(), "1 of 3 done");
+    page.tap("Apply");
+    page.expect("2 to-do items left open");
+}

@@ -36,6 +36,8 @@ struct State {
     overlong_requests: usize,
     has_refused: bool,
     pages: HashMap<String, Value>,
+    search_response: Option<Value>,
+    searches: Vec<String>,
     is_closed: bool,
 }
 
@@ -108,6 +110,16 @@ impl Model {
         self.state().pages.insert(path.to_owned(), page);
     }
 
+    /// Answers each request for a web search, which alone does not stream, with `response`.
+    pub fn answer_searches(&self, response: Value) {
+        self.state().search_response = Some(response);
+    }
+
+    /// The head and body of each request for a web search.
+    pub fn searches(&self) -> Vec<String> {
+        self.state().searches.clone()
+    }
+
     pub fn require_key(&self, key: &str) {
         self.state().required_key = Some(key.to_owned());
     }
@@ -171,6 +183,11 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     reply.send(&mut stream, caller, serial)
 }
 
+fn is_unstreamed(head: &str, body: &[u8]) -> bool {
+    let sent = serde_json::from_slice::<Value>(body);
+    !head.contains(":streamGenerateContent") && sent.is_ok_and(|sent| sent["stream"] != true)
+}
+
 fn error(status: u16, error: Value) -> Reply {
     Reply::plain(status, "", &json!({"error": error}).to_string())
 }
@@ -185,6 +202,11 @@ impl State {
             Reply::plain(200, "", &page.to_string())
         } else if head.starts_with("GET /v1/models ") {
             Reply::plain(200, "", r#"{"data": [{"id": "tiny"}, {"id": "org/coder"}]}"#)
+        } else if let Some(response) =
+            self.search_response.as_ref().filter(|_| is_unstreamed(&head, body))
+        {
+            self.searches.push(head + &String::from_utf8_lossy(body));
+            Reply::plain(200, "", &response.to_string())
         } else if let Some(caller) = caller {
             self.answer(caller, head, body).unwrap_or_else(|reason| {
                 self.faults.push(format!("a real {} server would refuse: {reason}", caller.wire));

@@ -45,7 +45,7 @@ pub fn ask(project: &Project, terminal: &Terminal, prompt: &str, replies: Vec<Re
 }
 
 /// From any view but the Timeline.
-fn preview_rewind(project: &Project, terminal: &Terminal, prompt: &str) {
+pub fn preview_rewind(project: &Project, terminal: &Terminal, prompt: &str) {
     project.model.expect_rewind();
     terminal.send("/timeline");
     terminal.expect("Timeline · ");
@@ -56,7 +56,7 @@ fn preview_rewind(project: &Project, terminal: &Terminal, prompt: &str) {
 }
 
 /// Back to an empty composer, in which a rewind has left its prompt.
-fn clear_draft(terminal: &Terminal) {
+pub fn clear_draft(terminal: &Terminal) {
     terminal.press(key::ESC);
     terminal.expect("enter send");
     terminal.press(key::ctrl('c'));

@@ -50,11 +50,11 @@ impl Context {
         self.tracker.dir().workspace().sandbox_root()
     }
 
-    /// `mcp_tools` are listed in every request from now on, and `about_mcp` tells of the others.
+    /// `more_tools` are listed in every request from now on, and `about_mcp` tells of the others.
     pub async fn write_system_prompt(
         &self,
         tools: &[ToolSpec],
-        mcp_tools: Vec<ToolSpec>,
+        more_tools: Vec<ToolSpec>,
         about_mcp: &str,
         checks: Vec<String>,
     ) -> Result<(), Problem> {
@@ -84,7 +84,7 @@ impl Context {
         let situation = Situation::now(&self.approver, &self.tracker).await;
         text += &format!("\n\nWhen this conversation began:{}", situation.describe());
         let situation = Some(situation.stamp());
-        self.log().record(Record::System { text, sources, tools: mcp_tools, checks, situation })
+        self.log().record(Record::System { text, sources, tools: more_tools, checks, situation })
     }
 
     /// Tells the model where it stands, if the day, git or its files have changed since its last turn.

@@ -1,6 +1,6 @@
 //! How much of the model's window the context takes, and how much is left. Sizes are in tokens.
 
-use crate::engine::agent::model::ModelClient;
+use crate::engine::agent::model::{ModelClient, ModelSelector};
 use crate::engine::state::tokens;
 use crate::protocol::{Message, Problem, Record, ToolSpec};
 use crate::text;
@@ -22,6 +22,10 @@ impl<'a> ContextWindow<'a> {
 
     pub fn tools(&self) -> &[ToolSpec] {
         self.model.tools()
+    }
+
+    pub fn selector(&self) -> &ModelSelector {
+        self.model.selector()
     }
 
     /// The most that a request may take. `None` if the model's window is unknown.

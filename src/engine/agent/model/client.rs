@@ -171,7 +171,7 @@ impl ModelClient {
                 + surplus.max(self.tool_tokens)
         };
         let spent = || log.session().state(|state| state.usage_total);
-        let reservation = self.selector.pool().budget().reserve(provider, input_tokens, spent);
+        let reservation = self.selector.pool().budget().reserve(provider, input_tokens, 0.0, spent);
         let reservation = self.interrupt.race(reservation).await?.map_err(Halt::Limit)?;
         self.show(query, if is_step { Activity::Thinking } else { Activity::Summarising });
 

@@ -11,6 +11,7 @@ use crate::extensions::mcp::{self, McpServer, McpTool, Requests, ServerOutput, S
 use crate::policy::{Location, ToolUse};
 use crate::protocol::{
     Activity, CallOutcome, CallResult, Message, Mode, Question, ToolCall, ToolSpec, Toolset,
+    WEB_SEARCH,
 };
 use crate::sandbox::Isolation;
 use crate::text;
@@ -34,10 +35,11 @@ impl McpTools {
         Self { exec, servers, toolset }
     }
 
-    /// Those of `built_in` that the toolset allows, and the MCP tools that the context began with.
+    /// Those of `built_in` that the toolset allows, and the further tools that the context began with.
     pub fn offered_with(&self, built_in: &[ToolSpec]) -> Vec<ToolSpec> {
         let listed = self.exec.log().state(|state| state.listed_tools.clone());
-        let has_servers = !(self.servers.all().is_empty() && listed.is_empty())
+        let has_servers = !(self.servers.all().is_empty()
+            && listed.iter().all(|it| it.name == WEB_SEARCH))
             && self
                 .toolset
                 .only
@@ -47,10 +49,14 @@ impl McpTools {
             if tools::MCP_GATEWAY_TOOLS.contains(&&*spec.name) {
                 has_servers
             } else {
-                self.toolset.has(&spec.name)
+                spec.name != WEB_SEARCH && self.allows(&spec.name)
             }
         };
         built_in.iter().filter(is_offered).cloned().chain(listed).collect()
+    }
+
+    pub fn allows(&self, tool: &str) -> bool {
+        self.toolset.has(tool)
     }
 
     /// The MCP tools to list in each request, and what the system prompt says of the others and

@@ -10,6 +10,7 @@ mod request_files;
 mod runner;
 mod simple;
 mod typing;
+mod web_search;
 
 pub use delegate::{Delegate, PlanOutcome};
 pub use effects::SideEffects;

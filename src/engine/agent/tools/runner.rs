@@ -9,14 +9,16 @@ use super::delegate::{Delegate, PlanOutcome};
 use super::effects::{Edited, SideEffects};
 use super::loop_detector::LoopDetector;
 use super::mcp::McpTools;
+use super::web_search::Searcher;
 use super::{request_files, simple};
 use crate::engine::agent::context::ContextWindow;
+use crate::engine::agent::model::{ModelClient, ModelSelector};
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::hooks::Hooks;
 use crate::engine::services::{Executor, grants};
 use crate::policy::PolicyDecision;
-use crate::protocol::{Activity, CallOutcome, CallResult, Record, ToolCall, ToolSpec};
+use crate::protocol::{Activity, CallOutcome, CallResult, Record, ToolCall, ToolSpec, WEB_SEARCH};
 use crate::sandbox::Network;
 use crate::text;
 use crate::tools::{self, FileContext, Invocation};
@@ -87,8 +89,17 @@ impl ToolRunner {
         self.mcp.offered_with(&self.built_in)
     }
 
-    pub fn mcp(&self) -> &McpTools {
-        &self.mcp
+    /// The tools that a new context gets from the settings, and what its system prompt says of MCP.
+    pub async fn first_listing(&self, model: &ModelClient) -> (Vec<ToolSpec>, String) {
+        let (mcp_tools, about_mcp) = self.mcp.first_listing(model.tools()).await;
+        let can_search =
+            self.mcp.allows(WEB_SEARCH) && self.searcher(model.selector()).is_available();
+        let search = self.built_in.iter().filter(|it| can_search && it.name == WEB_SEARCH);
+        (search.cloned().chain(mcp_tools).collect(), about_mcp)
+    }
+
+    fn searcher<'a>(&'a self, selector: &'a ModelSelector) -> Searcher<'a> {
+        Searcher { approver: self.exec.approver(), selector, network: &self.network }
     }
 
     pub fn effects(&self) -> &SideEffects {
@@ -161,7 +172,7 @@ impl ToolRunner {
                 |why| Ran::Result(CallResult::new(CallOutcome::Cancelled, "not run", why));
             let results = match why_skipped {
                 Some(why) => calls.iter().map(|_| skipped(why)).collect(),
-                None => self.run_unless_hook_objects(batch, &mut files).await?,
+                None => self.run_unless_hook_objects(batch, &mut files, window.selector()).await?,
             };
             for (call, ran) in calls.into_iter().zip(results) {
                 let is_no_op = matches!(ran, Ran::NoOp(_));
@@ -209,6 +220,7 @@ impl ToolRunner {
         &mut self,
         batch: Vec<Parsed<'_>>,
         files: &mut FileContext,
+        selector: &ModelSelector,
     ) -> Result<Vec<Ran>, Halt> {
         let (mut objections, mut allowed) = (Vec::new(), Vec::new());
         for (call, invocation) in batch {
@@ -217,7 +229,7 @@ impl ToolRunner {
             allowed.extend(objection.is_none().then_some((call, invocation)));
             objections.push(objection.map(Ran::Result));
         }
-        let mut results = self.run_batch(allowed, files).await?.into_iter();
+        let mut results = self.run_batch(allowed, files, selector).await?.into_iter();
         Ok(objections
             .into_iter()
             .filter_map(|objection| objection.or_else(|| results.next()))
@@ -229,6 +241,7 @@ impl ToolRunner {
         &mut self,
         batch: Vec<Parsed<'_>>,
         files: &mut FileContext,
+        selector: &ModelSelector,
     ) -> Result<Vec<Ran>, Halt> {
         let exec = self.exec.clone();
         let (approver, mut reads, mut spawns) = (exec.approver(), Vec::new(), Vec::new());
@@ -287,11 +300,15 @@ impl ToolRunner {
                     CallResult::done(summary, "Reported.")
                 }
                 (Ok(Invocation::Note(note)), _) => simple::note(exec.log(), note)?,
+                (Ok(Invocation::Todo(list)), _) => simple::todo(exec.log(), list)?,
                 (Ok(Invocation::AskUser(question)), _) => {
                     simple::ask_user(approver, question).await?
                 }
                 (Ok(Invocation::Fetch(fetch)), _) => {
                     simple::fetch(approver, self.network.clone(), fetch, files.clone()).await?
+                }
+                (Ok(Invocation::WebSearch(search)), _) => {
+                    self.searcher(selector).run(search).await?
                 }
                 (Ok(Invocation::Manual(it)), _) => {
                     simple::manual(exec.setup().manual, it.topic.as_deref())

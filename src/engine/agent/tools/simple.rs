@@ -1,4 +1,4 @@
-//! The calls that change no file: `ask_user`, `note`, `fetch` and `manual`.
+//! The calls that change no file: `ask_user`, `note`, `todo`, `fetch` and `manual`.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::engine::halt::Halt;
 use crate::engine::services::notes::{self, Author, MAX_NOTE_BYTES, MAX_TOTAL_BYTES};
 use crate::engine::services::{AgentLog, Approver};
 use crate::manual::Manual;
-use crate::protocol::{CallResult, DecidedBy, Problem, Record};
+use crate::protocol::{CallResult, DecidedBy, Problem, Record, TodoList};
 use crate::sandbox::{Network, ProxySession};
 use crate::text;
 use crate::tools::{AskUser, Fetch, FileContext, Note};
@@ -50,6 +50,14 @@ pub fn note(log: &AgentLog, Note { text, replace }: Note) -> Result<CallResult, 
             .map_err(|why| why + " Write one that sums up all that still matters, with replace."),
     };
     Ok(added.map_or_else(CallResult::failed, |()| CallResult::done("noted", "Noted.")))
+}
+
+pub fn todo(log: &AgentLog, list: TodoList) -> Result<CallResult, Problem> {
+    let result = match list.items.is_empty() {
+        true => CallResult::done("cleared", "The list is empty."),
+        false => CallResult::done(list.progress(), list.to_text()),
+    };
+    log.record(Record::Todo(list)).map(|()| result)
 }
 
 pub async fn fetch(

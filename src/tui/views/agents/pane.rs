@@ -14,10 +14,11 @@ use crate::tui::session::Subagent;
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
 use crate::tui::transcript::{Block, Transcript};
-use crate::tui::views::panel;
 use crate::tui::views::question::Card;
+use crate::tui::views::{panel, todo};
 
 const MAX_NAME_COLUMNS: usize = 24;
+const MAX_TODO_ROWS: u16 = 7;
 
 #[derive(Default)]
 pub struct Pane {
@@ -88,6 +89,11 @@ impl Pane {
             }
             inner = rest;
         }
+        let most = if agent.state == TaskState::Running { MAX_TODO_ROWS } else { 1 };
+        let list =
+            todo::rows(&agent.todo, inner.width.into(), most.min(inner.height / 3).into(), theme);
+        let [inner, bottom] = Layout::vertical([Fill(1), Length(list.len() as u16)]).areas(inner);
+        frame.render_widget(Text::from(list), bottom);
         let mut rows = self.transcript.visible(inner.width.into(), inner.height.into(), theme);
         if self.transcript.is_empty() {
             rows.extend(Styled::new(&agent.spec.task.title, theme.muted).wrap(inner.width.into()));
