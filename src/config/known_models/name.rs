@@ -41,6 +41,12 @@ impl ModelName {
         if let ([both @ 20..100], Some(_)) = (&name.version[..], name.brand()) {
             name.version = vec![both / 10, both % 10];
         }
+        match name.version[..] {
+            [major, 0] => name.version = vec![major],
+            // Grok 4.20 came before 4.3.
+            [major, 20] => name.version = vec![major, 2],
+            _ => {}
+        }
         name
     }
 

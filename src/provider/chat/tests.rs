@@ -72,6 +72,6 @@ fn a_call_cut_by_the_output_limit_is_dropped() {
 
 #[test]
 fn an_unknown_stop_reason_is_not_success() {
-    let (reply, _) = decode(&stream(&[], "MALFORMED_FUNCTION_CALL"), 99);
-    assert_eq!(reply, Err(StreamError::Stopped("malformed_function_call".into())));
+    let (reply, _) = decode(&stream(&[], "OVERLOADED"), 99);
+    assert_eq!(reply, Err(StreamError::Stopped("overloaded".into())));
 }
