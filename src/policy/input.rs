@@ -1,15 +1,12 @@
 //! Judges what an agent types into a job. Any job may be a shell or an interpreter, so typed text is
 //! judged as a command too, together with the unfinished line before it.
 
-use super::line::{SHELLS, ShellLine, program};
+use super::line::{ShellLine, is_shell, program};
 use super::{Confinement, Location, NO_SANDBOX, NOBODY_TO_ASK, PLAN_FIRST, Policy, PolicyDecision};
 use crate::protocol::Mode;
 
 pub const INTERRUPT: &str = "\u{3}";
 pub const END_OF_INPUT: char = '\u{4}';
-/// Enter, and the keys for signals, after which a terminal starts a new line.
-const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{3}', '\u{1a}', '\u{1c}'];
-const OTHER_SHELLS: [&str; 4] = ["fish", "ksh", "tcsh", "nu"];
 /// How IPython, gdb, psql, SQLite, vi and Perl pass a line to a shell.
 const SHELL_ESCAPES: [&str; 7] = ["!", "\\!", ":!", ".shell ", ".system ", "shell ", "system "];
 const QUOTES: [char; 3] = ['\'', '"', '`'];
@@ -35,30 +32,35 @@ impl Typing {
         let is_complete = self.text.ends_with('\n')
             && !self.text.ends_with("\\\n")
             && shlex::split(&self.text).is_some();
-        let input = input.replace("\r\n", "\n").replace(LINE_ENDS, "\n");
-        let input = input.replace([END_OF_INPUT, '\0'], "");
-        let text = if is_complete { input } else { self.text.clone() + &input };
+        let mut text = if is_complete { String::new() } else { self.text.clone() };
+        for key in input.replace("\r\n", "\n").chars() {
+            match key {
+                END_OF_INPUT | '\0' => {}
+                '\r' => text.push('\n'),
+                '\u{3}' if self.is_terminal || input == INTERRUPT => text.push('\n'),
+                // After a key for a signal, a line editor may drop the line or go on with it.
+                '\u{3}' | '\u{1a}' | '\u{1c}' => {
+                    let is_in_line = !text.is_empty() && !text.ends_with('\n');
+                    text.extend(is_in_line.then_some(key).into_iter().chain(['\n']));
+                }
+                _ => text.push(key),
+            }
+        }
         Self { has_shell: self.has_shell || starts_shell(&text), text, ..*self }
     }
 
-    /// The commands that the job may take the text for: first the text as it is, then what an
-    /// interpreter might run for it.
+    /// The commands that the job may take the text for: first the text as it was typed, then with its
+    /// continued lines joined, and what an interpreter might run for either.
     pub fn commands(&self) -> Vec<String> {
-        let whole = self.text.replace("\\\n", "").trim().to_owned();
-        // An open quote may be only an apostrophe, which must not hide the lines after it.
-        let is_split = whole.contains('\n') && shlex::split(&whole).is_none();
-        let inner = whole.lines().flat_map(|line| {
-            let line = line.trim();
-            let escaped = SHELL_ESCAPES.iter().find_map(|it| line.strip_prefix(it));
-            let is_quoted = |it: &&str| it.trim_start_matches(['[', 'f', 'r']).starts_with(QUOTES);
-            let arguments = line.split('(').skip(1).filter(is_quoted);
-            let arguments =
-                arguments.filter_map(|it| it.trim_start_matches(['f', 'r']).split(')').next());
-            escaped.into_iter().chain(arguments).chain(is_split.then_some(line))
-        });
-        let inner = inner.map(|it| it.replace(QUOTES, "").replace(['[', ']', ','], " "));
-        let inner = inner.collect::<Vec<_>>().join("\n");
-        [whole, inner].into_iter().filter(|it| !it.is_empty()).collect()
+        let mut commands = Vec::new();
+        for whole in [self.text.clone(), self.text.replace("\\\n", "")] {
+            for command in [whole.trim().to_owned(), inner_commands(whole.trim())] {
+                if !command.is_empty() && !commands.contains(&command) {
+                    commands.push(command);
+                }
+            }
+        }
+        commands
     }
 
     /// Whether a line editor would run something other than the text: by completion, by the history,
@@ -68,21 +70,42 @@ impl Typing {
             let arrows = ["\u{1b}[A", "\u{1b}[B", "\u{1b}[C", "\u{1b}[D"];
             let words = arrows.iter().fold(line.to_owned(), |line, arrow| line.replace(arrow, ""));
             let has_words = words.contains(|c: char| !c.is_control() && c != ' ');
-            let has_keys = line.trim_start_matches(['\t', ' ']).contains(char::is_control);
+            // `bash -i` edits lines on a pipe too. To other programs on a pipe, a tab is data.
+            let is_key =
+                |c: char| c.is_control() && (c != '\t' || self.is_terminal || self.has_shell);
+            let has_keys = line.trim_start_matches(['\t', ' ']).contains(is_key);
             let recalls = |rest: &str| rest.starts_with(|c| !" \t=(\"'".contains(c));
             let has_history = line.starts_with('^') || line.split('!').skip(1).any(recalls);
             let has_history = has_history || line.contains("!!");
             has_keys && has_words || self.has_shell && (has_keys || has_history)
         };
-        self.is_terminal && self.text.lines().any(is_edited)
+        self.text.lines().any(is_edited)
     }
 }
 
+/// What an interpreter might pass to a shell for this text, a command a line.
+fn inner_commands(whole: &str) -> String {
+    // An open quote may be only an apostrophe, which must not hide the lines after it.
+    let is_split = whole.contains('\n') && shlex::split(whole).is_none();
+    let inner = whole.lines().flat_map(|line| {
+        let line = line.trim();
+        let escaped = SHELL_ESCAPES.iter().find_map(|it| line.strip_prefix(it));
+        let is_quoted = |it: &&str| it.trim_start_matches(['[', 'f', 'r']).starts_with(QUOTES);
+        let arguments = line.split('(').skip(1).filter(is_quoted);
+        let arguments =
+            arguments.filter_map(|it| it.trim_start_matches(['f', 'r']).split(')').next());
+        escaped.into_iter().chain(arguments).chain(is_split.then_some(line))
+    });
+    let inner = inner.map(|it| it.replace(QUOTES, "").replace(['[', ']', ','], " "));
+    inner.collect::<Vec<_>>().join("\n")
+}
+
 fn starts_shell(text: &str) -> bool {
-    let is_shell = |name: &str| SHELLS.contains(&name) || OTHER_SHELLS.contains(&name);
     // With a script as its argument, a shell does not take its commands from the terminal.
     let has_script = |part: &[Option<String>]| {
-        part[1..].iter().flatten().any(|word| word == "-c" || word.ends_with(".sh"))
+        let mut words = part[1..].iter().flatten();
+        words.clone().any(|word| word == "-c" || word.ends_with(".sh"))
+            && !words.any(|word| word == "-i" || word == "-s")
     };
     let line = ShellLine::parse(text);
     line.all_parts().any(|part| program(part).is_some_and(is_shell) && !has_script(part))
@@ -154,7 +177,7 @@ mod tests {
             &["npm \\\n", "publish\n"],
             &["npm pub\u{4}", "lish\n"],
         ] {
-            assert_eq!(typed("bash", inputs).commands(), ["npm publish"]);
+            assert_eq!(typed("bash", inputs).commands().last().unwrap(), "npm publish");
         }
         let after_apostrophe = typed("./ask", &["it's\n", "npm publish\n"]).commands();
         assert_eq!(after_apostrophe[1], "its\nnpm publish");
@@ -175,6 +198,9 @@ mod tests {
         for (command, inputs, is_edited) in [
             ("bash", &["npm x\u{7f}publish\n"][..], true),
             ("python3", &["os.sys\t", "\n"], true),
+            ("bash", &["npm pub", "\u{1a}"], true),
+            ("bash", &["sleep 9\n", "\u{1a}"], false),
+            ("bash --rcfile a.sh -i", &["!npm\n"], true),
             ("bash -i", &["\u{1b}[A\n"], true),
             ("./menu", &["zsh\n", "!npm\n"], true),
             ("bash", &["[ ! -f a ] && echo 'hi!'\n"], false),

@@ -7,7 +7,9 @@ const WRAPPERS: [&str; 17] = [
     "builtin", "command", "doas", "env", "exec", "find", "flock", "ionice", "nice", "nohup",
     "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
 ];
-pub const SHELLS: [&str; 5] = ["bash", "sh", "dash", "zsh", "eval"];
+/// The shells whose `-c` script the rules look into.
+const SHELLS: [&str; 12] =
+    ["bash", "sh", "rbash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu"];
 /// The syntax nodes that a line may contain and still match an allow rule.
 #[rustfmt::skip]
 const PLAIN: [&str; 17] = [
@@ -57,6 +59,18 @@ impl ShellLine {
     }
 
     fn nested(text: &str, depth: usize) -> Self {
+        let mut line = Self::as_written(text, depth);
+        // The grammar ends a word where a line is continued, and bash does not.
+        if text.contains("\\\n") && text.len() <= MAX_PARSED_BYTES {
+            let joined = Self::as_written(&join_continued_lines(text), depth);
+            let is_new = |part: &&[Word]| line.all_parts().all(|known| known != *part);
+            let new: Vec<_> = joined.all_parts().filter(is_new).map(<[Word]>::to_vec).collect();
+            line.indirect.extend(new);
+        }
+        line
+    }
+
+    fn as_written(text: &str, depth: usize) -> Self {
         let mut parser = Parser::new();
         let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
         let tree =
@@ -82,6 +96,43 @@ impl ShellLine {
     }
 }
 
+/// Whether a program's name or path is that of a shell.
+pub fn is_shell(program: &str) -> bool {
+    program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name))
+}
+
+/// Whether a script for this program can go straight to the bash that runs every command.
+pub fn is_default_shell(program: &str) -> bool {
+    let name = ["/bin/", "/usr/bin/"].iter().find_map(|folder| program.strip_prefix(folder));
+    matches!(name.unwrap_or(program), "bash" | "sh")
+}
+
+/// Removes each backslash and newline that bash removes: not those in a comment or in single quotes.
+fn join_continued_lines(text: &str) -> String {
+    let (mut joined, mut chars) = (String::new(), text.chars());
+    // The character that ends the quote or the comment that is open.
+    let mut closer = None;
+    while let Some(c) = chars.next() {
+        match (closer, c) {
+            (Some(end), _) if c == end => closer = None,
+            (None | Some('"'), '\\') => {
+                match chars.next() {
+                    Some('\n') => {}
+                    escaped => joined.extend([c].into_iter().chain(escaped)),
+                }
+                continue;
+            }
+            (None, '\'' | '"') => closer = Some(c),
+            (None, '#') if joined.chars().next_back().is_none_or(|it| " \t\n;&|(".contains(it)) => {
+                closer = Some('\n');
+            }
+            _ => {}
+        }
+        joined.push(c);
+    }
+    joined
+}
+
 /// A program's name without its folder.
 pub fn program(part: &[Word]) -> Option<&str> {
     part.first()?.as_deref()?.rsplit('/').next()
@@ -104,7 +155,7 @@ fn run_by(part: &[Word], depth: usize) -> Vec<Vec<Word>> {
         if start > 0 && rest[0].is_some() {
             found.push(rest.to_vec());
         }
-        if depth > 0 && is_among(rest, &SHELLS) {
+        if depth > 0 && program(rest).is_some_and(|it| it == "eval" || is_shell(it)) {
             let words = rest[1..].iter().map(|word| word.as_deref().unwrap_or("$_"));
             let is_flag = |word: &&str| {
                 word.starts_with('-') && !word.starts_with("--") && word.contains('c')

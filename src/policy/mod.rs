@@ -18,7 +18,7 @@ pub use hosts::{AddressScope, Destination, HostRule, address_scope};
 pub use imported::{CommandRule, FileAction, ImportedRules, RuleFile};
 pub use input::{END_OF_INPUT, INTERRUPT, InputRequest, Typing};
 pub use layout::{Access, Grant, Layout};
-pub use line::ShellLine;
+pub use line::{ShellLine, is_default_shell, is_shell};
 pub use masks::Masks;
 pub use rules::Rules;
 pub use targets::written_paths;

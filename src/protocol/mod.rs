@@ -69,7 +69,7 @@ pub use timeline::{
     RewindScope, RewindTarget, TimelineCommand, has_undo_to_redo, live_branch, on_live_branch,
 };
 pub use todo::{TodoItem, TodoList, TodoStatus};
-pub use toolset::{Toolset, names_tool, our_names, plain_name};
+pub use toolset::{Toolset, is_among, is_same_name, names_tool, our_names, plain_name, unalias};
 pub use turn::{EndCause, Status, TurnEnd};
 pub use writes::{FileWrite, GitFile, WriteKind, Writes};
 

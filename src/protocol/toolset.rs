@@ -1,20 +1,30 @@
-//! Patterns of tools' names, as rules, hooks and agents' files have them.
+//! Tools' names, as calls, rules, hooks and agents' files have them.
 
 use serde::{Deserialize, Serialize};
 
-/// Other agents' names for our tools, in lower case. Whoever names one way to edit means the other too.
-const ALIASES: [(&str, &[&str]); 11] = [
-    ("bash", &["bash", "job"]),
-    ("edit", &["edit", "apply_patch"]),
-    ("multiedit", &["edit", "apply_patch"]),
-    ("patch", &["apply_patch"]),
-    ("ls", &["read"]),
-    ("list", &["read"]),
-    ("find", &["glob"]),
-    ("webfetch", &["fetch"]),
-    ("websearch", &["web_search"]),
-    ("todowrite", &["todo"]),
-    ("askuserquestion", &["ask_user"]),
+/// The tools of Claude Code, Codex, Gemini CLI, OpenCode and pi, our tool that does their job, and
+/// the arguments that their names imply.
+#[rustfmt::skip]
+const ALIASES: &[(&[&str], &str, &str)] = &[
+    (&["read_file", "view_image"], "read", "{}"),
+    (&["ls", "list", "list_dir", "list_directory"], "read", r#"{"path": "."}"#),
+    (&["write_file"], "write", "{}"),
+    (&["multi_edit", "replace"], "edit", "{}"),
+    (&["patch"], "apply_patch", "{}"),
+    (&["shell", "shell_command", "local_shell", "container.exec", "run_shell_command"], "bash", "{}"),
+    (&["exec_command"], "bash", r#"{"wait": 10}"#),
+    (&["bash_output", "read_background_output"], "job", "{}"),
+    (&["task_output"], "job", r#"{"wait": 30}"#),
+    (&["write_stdin"], "job", r#"{"wait": 5}"#),
+    (&["kill_shell", "kill_bash", "task_stop"], "job", r#"{"stop": true}"#),
+    (&["grep_files"], "grep", r#"{"files_only": true}"#),
+    (&["grep_search", "search_file_content"], "grep", r#"{"ignore_case": true}"#),
+    (&["find"], "glob", "{}"),
+    (&["web_fetch"], "fetch", "{}"),
+    (&["web_search", "google_web_search"], "web_search", "{}"),
+    (&["todo_write", "write_todos", "update_plan"], "todo", "{}"),
+    (&["ask_user_question", "request_user_input", "question"], "ask_user", "{}"),
+    (&["task", "agent"], "spawn_agent", "{}"),
 ];
 
 /// Limits which of its role's tools a user-defined agent has.
@@ -56,11 +66,33 @@ pub fn plain_name(name: &str) -> String {
 /// as `Bash(git:*)`, matches none of our tools.
 pub fn our_names(name: &str) -> Vec<String> {
     let name = name.trim().trim_matches(['[', ']', '"', '\'']);
-    let lower = name.to_lowercase();
-    match (name.strip_prefix("mcp__"), ALIASES.iter().find(|(alias, _)| *alias == lower)) {
-        (Some(tool), _) if tool.contains("__") => vec![tool.replace(".*", "*")],
-        (Some(server), _) => vec![format!("{server}__*")],
-        (None, Some((_, tools))) => tools.iter().map(|tool| (*tool).to_owned()).collect(),
-        (None, None) => vec![if name.contains("__") { name.to_owned() } else { lower }],
+    match name.strip_prefix("mcp__") {
+        Some(tool) if tool.contains("__") => vec![tool.replace(".*", "*")],
+        Some(server) => vec![format!("{server}__*")],
+        None if name.contains("__") => vec![name.to_owned()],
+        None => match &*unalias(name).0.to_lowercase() {
+            // Whoever names one way to run or to edit means the other too.
+            "bash" => vec!["bash".into(), "job".into()],
+            "edit" => vec!["edit".into(), "apply_patch".into()],
+            tool => vec![tool.into()],
+        },
     }
+}
+
+/// Our name for another agent's tool, or else `name`, and the JSON of the arguments that it implies.
+pub fn unalias(name: &str) -> (&str, &'static str) {
+    let alias = ALIASES.iter().find(|(names, ..)| is_among(name, names));
+    alias.map_or((name, "{}"), |(_, ours, implied)| (*ours, *implied))
+}
+
+/// Whether two spellings are one name. In a flag, case counts: `-C` is not `-c`.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|it| *it != b'_').map(|it| it.to_ascii_lowercase())
+    }
+    if one.starts_with('-') { one == other } else { letters(one).eq(letters(other)) }
+}
+
+pub fn is_among(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|known| is_same_name(known, name))
 }

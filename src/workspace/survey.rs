@@ -7,12 +7,10 @@ use std::path::{Path, PathBuf};
 
 use ignore::IncrementalIgnore;
 
-use super::boundary::is_suspect;
 use super::walk::{self, Walker};
 use super::{Bounds, Workspace};
 use crate::policy::FileAction;
 
-/// Every repository has one of these, so leaving it out is no news.
 const VERSION_CONTROL: [&str; 3] = [".git", ".hg", ".jj"];
 /// Only a rule for all of a folder's contents, such as `dist/*`, ignores this name.
 const ANY_NAME: &str = "\u{1}";
@@ -22,6 +20,8 @@ pub enum Visibility {
     Shown,
     /// Left out by git's rules, or as dependencies or a cache.
     Ignored,
+    /// A repository's own folder. Every project has one, so leaving it out is seldom news.
+    VersionControl,
     /// A secret, a closed path, or one that another agent's rules forbid.
     Hidden,
 }
@@ -61,14 +61,13 @@ impl<'a> Survey<'a> {
     pub fn enter(&mut self, folder: &SurveyEntry) -> std::io::Result<()> {
         match folder.visibility {
             Visibility::Shown => self.list(&folder.path, folder.has_rules),
-            Visibility::Ignored => self.list(&folder.path, false),
+            Visibility::Ignored | Visibility::VersionControl => self.list(&folder.path, false),
             Visibility::Hidden => Ok(()),
         }
     }
 
     fn list(&mut self, folder: &Path, has_rules: bool) -> std::io::Result<()> {
         let entries = fs::read_dir(folder)?.flatten();
-        let entries = entries.filter(|it| VERSION_CONTROL.iter().all(|own| it.file_name() != *own));
         let start = self.pending.len();
         self.pending
             .extend(entries.filter_map(|it| Some((it.path(), it.file_type().ok()?, has_rules))));
@@ -92,10 +91,14 @@ impl Iterator for Survey<'_> {
         let is_forbidden =
             || !is_folder && self.bounds.imported.forbids(FileAction::Read, &path, false).is_some();
         // The scan for secrets does not enter every ignored folder.
-        let is_unscanned_secret = || !has_rules && kind.is_file() && is_suspect(&path);
+        let is_unscanned_secret = || {
+            !has_rules && !kind.is_symlink() && self.bounds.unscanned.would_hide(&path, is_folder)
+        };
         let visibility =
             if self.hidden.contains(path.as_os_str()) || is_forbidden() || is_unscanned_secret() {
                 Visibility::Hidden
+            } else if VERSION_CONTROL.iter().any(|name| path.ends_with(name)) {
+                Visibility::VersionControl
             } else if has_rules
                 && (walk::is_left_out(&path, is_folder) || self.has_rule_for(&path, is_folder))
             {

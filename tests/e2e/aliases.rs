@@ -59,3 +59,14 @@ fn an_approval_shows_the_command_that_will_run() {
     terminal.expect("Done.");
     assert!(project.has("new folder"));
 }
+
+#[test]
+fn the_shell_argument_hides_no_command_from_rules() {
+    let project = Project::new();
+    project.configure("commands.deny = ['touch']");
+    let with = |shell| ("exec_command", json!({"cmd": "touch made", "shell": shell}));
+    let run = project.run(&[], [calls(&["/bin/rbash", "ksh", "./other"].map(with))]);
+    (0..2).for_each(|index| assert_has(run.output(index, false), "rules deny `touch`"));
+    assert_has(run.output(2, false), "`shell`. Nothing ran.");
+    assert!(!project.has("made"));
+}

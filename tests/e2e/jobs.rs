@@ -113,6 +113,32 @@ fn rules_and_hooks_judge_what_is_typed() {
 }
 
 #[test]
+fn neither_a_backslash_nor_an_editing_key_on_a_pipe_hides_a_command() {
+    let project = Project::new();
+    project.configure(
+        r#"commands.deny = ['touch']
+        hooks = [{on = 'before_tool', tools = ['bash'], command = "! grep -q 'nmkdir'"}]"#,
+    );
+    let run = project.run(
+        &[],
+        [
+            start("bash --norc -i", "background"),
+            typing("# c \\\ntouch made\n"),
+            typing("echo a\\\\\ntouch made\n"),
+            typing("# c \\\ntou\\\nch made\n"),
+            bash("tou\\\nch made"),
+            typing("x\u{7f}touch made\n"),
+            typing("tou\u{1a}ch made\n"),
+            typing("# c \\\nmkdir made\n"),
+        ],
+    );
+    (1..5).for_each(|index| assert_has(run.output(index, false), "rules deny `touch`"));
+    (5..7).for_each(|index| assert_has(run.output(index, false), "no rule can judge it"));
+    assert_has(run.output(7, false), "the user's hook");
+    assert!(!project.has("made"));
+}
+
+#[test]
 fn approving_a_job_approves_nothing_that_is_typed_into_it() {
     let project = Project::new();
     project.configure("commands.allow = ['sh', 'touch']");

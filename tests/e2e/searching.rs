@@ -134,3 +134,57 @@ fn brackets_in_a_pattern_match_a_real_name_or_a_class() {
     let found = outputs(&project, "glob", patterns.map(|(it, _)| json!({"pattern": it})));
     assert_eq!(found, patterns.map(|(_, index)| files[index]));
 }
+
+#[test]
+fn secrets_among_dependencies_are_kept_from_the_file_tools() {
+    let project = Project::new();
+    project.configure("sandbox.secrets = ['*.cred', 'vault/', '!open.env']");
+    project.write(".venv/pyvenv.cfg", "");
+    let secrets = [".venv/a.cred", "node_modules/x/vault/k", "node_modules/x/.env"];
+    secrets.iter().for_each(|path| drop(project.write(path, "needle\n")));
+    project.write("node_modules/x/open.env", "needle\n");
+    let everywhere = json!({"pattern": "needle", "no_ignore": true, "files_only": true});
+    let [found] = outputs(&project, "grep", [everywhere]);
+    assert_has(&found, "node_modules/x/open.env\n");
+    assert_has(&found, "closed to you: 3 paths");
+    let uses = secrets.map(|path| {
+        [
+            ("grep", json!({"pattern": "needle", "glob": path})),
+            ("grep", json!({"pattern": "needle", "path": path})),
+            ("read", json!({"path": path})),
+            ("edit", json!({"path": path, "old_string": "x", "new_string": "y"})),
+        ]
+    });
+    let run = project.run(&[], [calls(&uses.concat())]);
+    (0..12).for_each(|index| assert_has(run.output(index, false), "holds secrets"));
+}
+
+#[test]
+fn filters_mean_what_they_do_in_a_gitignore_and_may_be_absolute() {
+    let project = Project::new();
+    let files = ["src/a.py", "src/gen/c.py", "tests/b.py"];
+    files.iter().for_each(|path| drop(project.write(path, "needle\n")));
+    project.commit_all();
+    let root = project.root.display();
+    let filters = [
+        ("gen/".to_owned(), "src/gen/c.py"),
+        ("!gen/".to_owned(), "src/a.py\ntests/b.py"),
+        ("src/gen,tests/".to_owned(), "src/gen/c.py\ntests/b.py"),
+        (format!("{root}/src/*.py,{root}/tests/b.py"), "src/a.py\ntests/b.py"),
+        (format!("*.py,!{root}/src"), "tests/b.py"),
+    ];
+    let grep = |glob: &str| json!({"pattern": "needle", "glob": glob, "files_only": true});
+    let found = outputs(&project, "grep", filters.each_ref().map(|(glob, _)| grep(glob)));
+    assert_eq!(found, filters.map(|(_, names)| names));
+
+    let patterns = ["**/config", "**/.git/config"].map(|it| json!({"pattern": it}));
+    let [unnamed, named] = outputs(&project, "glob", patterns);
+    assert_has(unnamed, "unless you name one as path: .git/");
+    assert_eq!(named, ".git/config");
+
+    let deep = "[a]/".repeat(6) + &"*/".repeat(400) + "a";
+    let refused = ["../*.py,*.py", &deep, &"*a".repeat(2_000)].map(|it| ("grep", grep(it)));
+    let run = project.run(&[], [calls(&refused)]);
+    assert_has(run.output(0, false), "leads out of the folder");
+    (1..3).for_each(|index| assert_has(run.output(index, false), "The glob is too large"));
+}

@@ -105,3 +105,50 @@ fn a_miss_is_not_taken_for_an_edit_that_has_been_made() {
     assert_has(run.output(2, false), "If you have removed that text already");
     assert_has(run.output(3, false), "does not match");
 }
+
+#[test]
+fn new_text_that_is_part_of_something_else_does_not_show_that_an_edit_has_been_made() {
+    let project = Project::new();
+    project.write("a.py", "import os\nimport requests\nimport sys\nimport xml.dom\n");
+    project.write(
+        "b.py",
+        "retries = 100\n# check(user)\nif a:\n  return 2\nreturn 3\n\n\n\nlast = 1\n",
+    );
+    let run = project.run(
+        &[],
+        [
+            edit("a.py", "import os", "import os\nimport re"),
+            edit("a.py", "import sys", "import sys\nimport xml"),
+            edit("b.py", "retries = 5", "retries = 10"),
+            edit("b.py", "# chek(user)", "check(user)"),
+            edit("b.py", "return 1", "return 2"),
+            edit("b.py", "retries = 7", "last = 1"),
+        ],
+    );
+    assert_eq!(
+        project.text("a.py"),
+        "import os\nimport re\nimport requests\nimport sys\nimport xml\nimport xml.dom\n"
+    );
+    assert_has(run.output(2, false), "old_string is not in b.py. The nearest lines");
+    (3..6).for_each(|index| assert_has(run.output(index, false), "if that is the place"));
+    assert_has(run.output(5, false), "9\tlast = 1");
+    assert_lacks(run.output(5, false), "retries");
+}
+
+#[test]
+fn a_hunk_counts_as_applied_only_at_its_own_place() {
+    let project = Project::new();
+    project.write("a.py", "class A:\n def a():\n  x()\n  log()\n def b():\n  x()\n");
+    project.write("b.py", "def b():\n  pass\ndef c():\n  return 2\n");
+    let hunk = "@@ class A:\n   x()\n+  log()";
+    let run = project.run(
+        &[],
+        [
+            patch(&format!("*** Update File: a.py\n{hunk}\n{hunk}")),
+            patch("*** Update File: b.py\n@@ def b():\n-  return 1\n+  return 2"),
+        ],
+    );
+    assert_has(run.output(0, true), "hunk 1 has been applied already");
+    assert_eq!(project.text("a.py").matches("  x()\n  log()\n").count(), 2);
+    assert_has(run.output(1, false), "does not match");
+}

@@ -14,19 +14,21 @@ const MAX_LINE_BYTES: usize = 300;
 pub fn most_similar(text: &str, wanted: &str) -> String {
     let lines: Vec<&str> = text.lines().collect();
     match most_similar_lines(&lines, wanted) {
-        Some(range) => format!("The nearest lines:\n{}", numbered(&lines, range)),
+        Some((range, _)) => format!("The nearest lines:\n{}", numbered(&lines, range)),
         None => "The file is empty.".to_owned(),
     }
 }
 
-/// The bytes of the lines that [`most_similar`] shows as the match.
+/// The bytes of the lines that [`most_similar`] shows as the match, unless others are as similar.
 pub fn most_similar_range(text: &str, wanted: &str) -> Option<Range<usize>> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let offset = |line: usize| lines.iter().take(line).map(|it| it.len()).sum();
-    most_similar_lines(&lines, wanted).map(|range| offset(range.start)..offset(range.end))
+    let (range, is_tied) = most_similar_lines(&lines, wanted)?;
+    (!is_tied).then(|| offset(range.start)..offset(range.end))
 }
 
-fn most_similar_lines(lines: &[&str], wanted: &str) -> Option<Range<usize>> {
+/// The best match, and whether another is as good.
+fn most_similar_lines(lines: &[&str], wanted: &str) -> Option<(Range<usize>, bool)> {
     let wanted: Vec<&str> = wanted.lines().take(MAX_LINES).collect();
     let similarity = |a: &str, b: &str| {
         let [a, b] = [a, b].map(|line| text::head(line.trim(), MAX_LINE_BYTES));
@@ -36,12 +38,13 @@ fn most_similar_lines(lines: &[&str], wanted: &str) -> Option<Range<usize>> {
     let (offset, anchor) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
     let mut scored: Vec<_> = lines.iter().map(|line| similarity(line, anchor)).zip(0..).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let starts = scored.iter().take(20).map(|(_, line)| usize::saturating_sub(*line, offset));
+    let mut starts = scored.iter().take(20).map(|(_, line)| usize::saturating_sub(*line, offset));
     let whole = |start: usize| {
         lines[start..].iter().zip(&wanted).map(|(a, b)| similarity(a, b)).sum::<f64>()
     };
-    let start = starts.min_by(|a, b| whole(*b).total_cmp(&whole(*a)))?;
-    Some(start..start + wanted.len())
+    let start = starts.clone().min_by(|a, b| whole(*b).total_cmp(&whole(*a)))?;
+    let is_tied = starts.any(|other| other != start && whole(other) >= whole(start));
+    Some((start..start + wanted.len(), is_tied))
 }
 
 /// The numbered lines around the first few byte `offsets`.

@@ -142,12 +142,22 @@ impl Replacement {
         if old.contains(new.trim()) {
             return None;
         }
-        let made: Vec<_> = text.match_indices(&new).map(|(at, _)| at..at + new.len()).collect();
+        let has_old = text.contains(old);
+        // Within a longer line, the new text may be part of something else, such as a comment.
+        let adds_lines = new.contains('\n');
+        let must_start_line = !has_old || adds_lines && !new.starts_with(old);
+        let must_end_line = !has_old || adds_lines && !new.ends_with(old);
+        let mut made = whole_word_matches(text, &new);
+        made.retain(|it| {
+            let before = text[..it.start].trim_end_matches([' ', '\t']);
+            let after = text[it.end..].trim_start_matches([' ', '\t']);
+            let starts_line = new.starts_with('\n') || before.is_empty() || before.ends_with('\n');
+            let ends_line = new.ends_with('\n') || after.is_empty() || after.starts_with('\n');
+            (starts_line || !must_start_line) && (ends_line || !must_end_line)
+        });
         let first = made.first()?.start;
-        if !text.contains(old) {
-            let likely = nearest::most_similar_range(text, old)?;
-            let in_place = made.iter().find(|it| it.start < likely.end && likely.start < it.end);
-            return in_place.map(|it| it.start);
+        if !has_old {
+            return in_place_of(old, text, &made);
         }
         // An edit that adds to the old text would match again, and add it twice.
         let is_inside = |(at, _): (usize, &str)| {
@@ -161,21 +171,35 @@ impl Replacement {
     fn describe_miss(&self, text: &str, name: &str) -> String {
         let (old, new) = (&*self.old_string, self.new_string.replace("\r\n", "\n"));
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-        let remark = match text.find(&new) {
-            _ if squeezed(text).contains(&squeezed(old)) => {
-                "It differs from the file only in whitespace. ".to_owned()
-            }
-            Some(_) if old.contains(new.trim()) => {
-                "If you have removed that text already, the edit is done. ".to_owned()
-            }
-            Some(at) => {
-                let line = text[..at].matches('\n').count() + 1;
-                format!(
-                    "new_string is there already, at line {line}: if that is the place, the edit is done. "
-                )
-            }
-            None => String::new(),
+        let made = whole_word_matches(text, &new);
+        let remark = if squeezed(text).contains(&squeezed(old)) {
+            "It differs from the file only in whitespace. "
+        } else if text.contains(&new) && old.contains(new.trim()) {
+            "If you have removed that text already, the edit is done. "
+        } else if let Some(first) = made.first().filter(|_| new.contains(char::is_alphanumeric)) {
+            let at = in_place_of(old, text, &made).unwrap_or(first.start);
+            let line = text[..at].matches('\n').count() + 1;
+            return format!(
+                "old_string is not in {name}. new_string is there already, at line {line}: if that is the place, the edit is done.\n{}",
+                nearest::around(text, &[at])
+            );
+        } else {
+            ""
         };
         format!("old_string is not in {name}. {remark}{}", nearest::most_similar(text, old))
     }
+}
+
+/// Where `wanted` occurs without starting or ending inside a word.
+fn whole_word_matches(text: &str, wanted: &str) -> Vec<Range<usize>> {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let splits = |at: usize| text[..at].ends_with(is_in_word) && text[at..].starts_with(is_in_word);
+    let all = text.match_indices(wanted).map(|(at, _)| at..at + wanted.len());
+    all.filter(|it| !splits(it.start) && !splits(it.end)).collect()
+}
+
+/// The start of the one among `places` that lies where `old` most likely stood.
+fn in_place_of(old: &str, text: &str, places: &[Range<usize>]) -> Option<usize> {
+    let likely = nearest::most_similar_range(text, old)?;
+    places.iter().find(|it| it.start < likely.end && likely.start < it.end).map(|it| it.start)
 }

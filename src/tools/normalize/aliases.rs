@@ -1,32 +1,8 @@
-//! The names that models know from Claude Code, Codex, Gemini CLI, OpenCode and pi.
+//! The arguments that models know from Claude Code, Codex, Gemini CLI, OpenCode and pi.
 //!
 //! Case and underscores do not count in a name, so `file_path` also stands for `filePath`.
 
 use Meaning::{Comment, Milliseconds, Opposite, Same, Unsupported};
-
-/// Another agent's tools, our tool that does their job, and the arguments that their names imply.
-#[rustfmt::skip]
-pub const TOOLS: &[(&[&str], &str, &str)] = &[
-    (&["read_file", "view_image"], "read", "{}"),
-    (&["ls", "list", "list_dir", "list_directory"], "read", r#"{"path": "."}"#),
-    (&["write_file"], "write", "{}"),
-    (&["multi_edit", "replace"], "edit", "{}"),
-    (&["patch"], "apply_patch", "{}"),
-    (&["shell", "shell_command", "local_shell", "container.exec", "run_shell_command"], "bash", "{}"),
-    (&["exec_command"], "bash", r#"{"wait": 10}"#),
-    (&["bash_output", "read_background_output"], "job", "{}"),
-    (&["task_output"], "job", r#"{"wait": 30}"#),
-    (&["write_stdin"], "job", r#"{"wait": 5}"#),
-    (&["kill_shell", "kill_bash", "task_stop"], "job", r#"{"stop": true}"#),
-    (&["grep_files"], "grep", r#"{"files_only": true}"#),
-    (&["grep_search", "search_file_content"], "grep", r#"{"ignore_case": true}"#),
-    (&["find"], "glob", "{}"),
-    (&["web_fetch"], "fetch", "{}"),
-    (&["google_web_search"], "web_search", "{}"),
-    (&["todo_write", "write_todos", "update_plan"], "todo", "{}"),
-    (&["ask_user_question", "request_user_input", "question"], "ask_user", "{}"),
-    (&["task", "agent"], "spawn_agent", "{}"),
-];
 
 /// What another agent's argument is to us.
 #[derive(Clone, Copy)]
@@ -90,15 +66,3 @@ pub const ARGUMENTS: &[(&[&str], &[&str], Meaning)] = &[
     (&["spawn_agent"], &["name", "task_name"], Comment),
     (&["spawn_agent"], &["model", "effort", "reasoning_effort", "run_in_background", "background", "isolation"], Unsupported),
 ];
-
-/// Whether two spellings are one name. In a flag, case counts: `-C` is not `-c`.
-pub fn is_same_name(one: &str, other: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = u8> {
-        name.bytes().filter(|it| *it != b'_').map(|it| it.to_ascii_lowercase())
-    }
-    if one.starts_with('-') { one == other } else { letters(one).eq(letters(other)) }
-}
-
-pub fn is_among(name: &str, names: &[&str]) -> bool {
-    names.iter().any(|known| is_same_name(known, name))
-}

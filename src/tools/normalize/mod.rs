@@ -15,9 +15,9 @@ use std::path::Path;
 use jiter::Jiter;
 use serde_json::{Map, Value, json};
 
-use self::aliases::{Meaning, is_among, is_same_name};
+use self::aliases::Meaning;
 use super::{MCP_GATEWAY_TOOLS, TOOLS, ToolDefinition};
-use crate::protocol::{NormalForm, ToolCall};
+use crate::protocol::{NormalForm, ToolCall, is_among, is_same_name, unalias};
 use crate::text;
 
 const ONLY_READ: [&str; 6] = ["read", "grep", "glob", "fetch", "web_search", "manual"];
@@ -68,8 +68,7 @@ pub fn normalize(call: &ToolCall, root: &Path) -> Option<NormalForm> {
 
 /// Our tool for `name`, and the arguments that the name implies.
 fn find_tool(name: &str) -> Option<(&'static ToolDefinition, Map<String, Value>)> {
-    let alias = aliases::TOOLS.iter().find(|(names, ..)| is_among(name, names));
-    let (name, implied) = alias.map_or((name, "{}"), |(_, ours, implied)| (*ours, *implied));
+    let (name, implied) = unalias(name);
     let tool = TOOLS.iter().find(|tool| is_same_name(tool.name, name))?;
     Some((tool, serde_json::from_str(implied).unwrap_or_default()))
 }

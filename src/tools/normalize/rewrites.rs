@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Draft, coerce, flag, number, string, strings, todo};
+use crate::policy::{is_default_shell, is_shell};
 use crate::tools::command::MAX_TIMEOUT;
 use crate::tools::{edit, schema};
 
@@ -51,8 +52,8 @@ impl Draft {
         let is_foreign = is_renamed || signs.iter().any(|it| self.fields.contains_key(*it));
         // Long times in seconds are whole hours, and times in milliseconds are whole seconds.
         let is_round = given % 500.0 == 0.0 && given % 3_600.0 != 0.0;
-        let least = if is_foreign { 1_000.0 } else { 5_000.0 };
-        if given > MAX_TIMEOUT.as_secs_f64() || is_round && given >= least {
+        // In doubt it is seconds, since a command that is killed too soon is the worse mistake.
+        if given > MAX_TIMEOUT.as_secs_f64() || is_foreign && is_round && given >= 1_000.0 {
             self.set("timeout", given / 1_000.0);
             self.remarks.push(format!("timeout is in seconds: {given} was read as milliseconds."));
         }
@@ -94,7 +95,9 @@ impl Draft {
             self.fields.clear();
             return self.set("patch", patch);
         }
-        if let Some(shell) = self.take(&["shell"], string).filter(|it| !is_our_shell(it)) {
+        // Rules could not see what another program runs, so that `shell` stays and the call is refused.
+        let shell = self.take(&["shell"], |it| string(it).filter(|it| is_shell(it)));
+        if let Some(shell) = shell.filter(|it| !is_default_shell(it)) {
             line = format!("{} -c {}", quoted(&shell), quoted(&line));
         }
         self.set("command", folder.map_or(line.clone(), |folder| in_folder(&folder, &line)));
@@ -254,14 +257,10 @@ impl Draft {
     }
 }
 
-fn is_our_shell(program: &str) -> bool {
-    ["bash", "/bin/bash", "/usr/bin/bash", "sh", "/bin/sh"].contains(&program)
-}
-
 /// The script of `["bash", "-lc", script]`. A single word with spaces is a script too.
 fn script(words: &[String]) -> Option<String> {
     match words {
-        [shell, flag, script] if is_our_shell(shell) && ["-c", "-lc"].contains(&&**flag) => {
+        [shell, flag, script] if is_default_shell(shell) && ["-c", "-lc"].contains(&&**flag) => {
             Some(script.clone())
         }
         [script] => Some(script.clone()),

@@ -92,7 +92,7 @@ fn values_of_another_type_that_plainly_stand_for_ours() {
 
 #[test]
 fn a_timeout_is_in_seconds_unless_it_cannot_be_meant_so() {
-    for (given, seconds) in [(600, 600), (3_000, 3_000), (36_000, 36_000), (30_000, 30)] {
+    for (given, seconds) in [(600, 600), (6_000, 6_000), (30_000, 30_000), (120_000, 120)] {
         let call = normal("bash", &json!({"command": "make", "timeout": given}));
         assert_eq!(call.parsed_arguments().unwrap()["timeout"].as_f64(), Some(seconds.into()));
         assert_eq!(call.remarks().is_empty(), given == seconds);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::aliases::is_among;
 use super::string;
+use crate::protocol::is_among;
 
 /// Claude Code and OpenCode write `content`, Codex `step`, and Gemini CLI `description`.
 const TEXTS: [&str; 6] = ["text", "content", "step", "title", "task", "description"];

@@ -9,6 +9,8 @@ use super::invalid;
 
 /// Each such part of a pattern doubles the ways to read it.
 const MAX_BRACKETED_PARTS: usize = 6;
+const MAX_BYTES: usize = 2_000;
+const MAX_DEPTH: usize = 32;
 
 /// Patterns over paths that are relative to the folder in which a search starts.
 pub struct Patterns {
@@ -25,6 +27,7 @@ impl Patterns {
         let glob = |text: &str| {
             GlobBuilder::new(text).literal_separator(true).case_insensitive(ignores_case).build()
         };
+        check_size(patterns)?;
         for pattern in patterns {
             let readings = readings(pattern);
             let valid: Vec<_> = readings.iter().filter_map(|it| glob(it).ok()).collect();
@@ -61,17 +64,32 @@ impl Patterns {
     }
 }
 
+/// Each reading of a pattern is compiled once for each of its levels, which takes time.
+fn check_size(patterns: &[String]) -> Result<(), String> {
+    let depth = |pattern: &String| pattern.split('/').count();
+    let work = |pattern: &String| readings(pattern).len() * depth(pattern) * pattern.len();
+    let fits = patterns.iter().map(String::len).sum::<usize>() <= MAX_BYTES
+        && patterns.iter().all(|it| depth(it) <= MAX_DEPTH)
+        && patterns.iter().map(work).sum::<usize>() <= 2 * MAX_BYTES * MAX_DEPTH;
+    fits.then_some(()).ok_or_else(|| {
+        format!(
+            "The glob is too large: the limit is {MAX_BYTES} bytes and {MAX_DEPTH} levels, and less \
+             with many brackets. Use ** or several calls."
+        )
+    })
+}
+
 pub fn has_wildcard(part: &str) -> bool {
     part.contains(['*', '?', '[', '{', '\\'])
 }
 
-/// As in a `.gitignore`, a pattern without a slash matches at any depth.
+/// As in a `.gitignore`, a pattern with no slash, or only a last one, matches at any depth.
 pub fn anchored(pattern: &str) -> String {
-    match pattern.trim_start_matches("./") {
-        folder if pattern.ends_with('/') => format!("{folder}**"),
-        path if pattern.contains('/') => path.to_owned(),
-        name => format!("**/{name}"),
-    }
+    let name = pattern.strip_suffix('/').unwrap_or(pattern);
+    let is_path = name.contains('/') || ["/", "./", "../", "~/"].contains(&pattern);
+    let above = if is_path { "" } else { "**/" };
+    let below = if pattern.ends_with('/') { "**" } else { "" };
+    format!("{above}{}{below}", pattern.trim_start_matches("./"))
 }
 
 /// Splits at the commas outside braces, and at spaces between patterns.

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use ignore::WalkBuilder;
 use ignore::types::{Types, TypesBuilder};
 use tokio_util::sync::CancellationToken;
 
@@ -67,7 +68,8 @@ impl<'a> Selection<'a> {
         // Models repeat `path` at the start of a pattern.
         let repeated = format!("{}/", workspace.name(&start));
         let relative = |pattern: &str| {
-            let pattern = patterns::anchored(pattern);
+            let is_repeated = pattern == repeated && !start.join(pattern).exists();
+            let pattern = if is_repeated { "**".to_owned() } else { patterns::anchored(pattern) };
             let rest = pattern.strip_prefix(&repeated).filter(|_| repeated != "/");
             rest.filter(|_| !start.join(&repeated).exists()).map(str::to_owned).unwrap_or(pattern)
         };
@@ -79,12 +81,22 @@ impl<'a> Selection<'a> {
         }
         match &mut included[..] {
             [] => included.push("**".to_owned()),
-            [only] if !is_file && excluded.is_empty() => {
-                (start, *only) = descend(folder.into(), only, workspace, bounds)?;
+            _ if is_file => {}
+            [only] if excluded.is_empty() => {
+                let resolve = |path: &str| Ok(workspace.resolve(path, bounds)?);
+                (start, *only) = descend(folder.into(), only, resolve)?;
                 omitted.missing = (!start.exists()).then(|| workspace.name(&start));
             }
-            _ => {}
+            several => {
+                for pattern in several {
+                    *pattern = below(&start, pattern, workspace).ok_or_else(|| {
+                        let pattern = text::clip(pattern, 200);
+                        format!("{pattern} leads out of the folder that is searched. Give its folder as path.")
+                    })?;
+                }
+            }
         }
+        excluded = excluded.iter().filter_map(|it| below(&start, it, workspace)).collect();
         excluded
             .extend(excluded.clone().iter().filter_map(|it| Some(it.strip_suffix("/**")?.into())));
         Ok(Self {
@@ -137,7 +149,10 @@ impl<'a> Selection<'a> {
         }
         let name = || self.workspace.name(&entry.path) + if is_folder { "/" } else { "" };
         let is_match = self.included.matches(inside);
-        if is_folder && is_match && entry.visibility != Visibility::Hidden {
+        if is_folder
+            && is_match
+            && matches!(entry.visibility, Visibility::Shown | Visibility::Ignored)
+        {
             self.omitted.matching_folders.push(name());
         }
         let is_in_language = |it: &Types| it.matched(inside, false).is_whitelist();
@@ -152,9 +167,25 @@ impl<'a> Selection<'a> {
             Visibility::Ignored if !self.includes_ignored && !is_named() => {
                 self.omitted.ignored.push(name())
             }
-            Visibility::Ignored | Visibility::Shown => return Some(name()),
+            Visibility::VersionControl if !is_named() => {
+                if self.includes_ignored || self.names_something_in(&entry.path) {
+                    self.omitted.ignored.push(name());
+                }
+            }
+            _ => return Some(name()),
         }
         None
+    }
+
+    /// Whether a pattern spells out and matches something near the top of `folder`, as `**/config` does in `.git`.
+    fn names_something_in(&self, folder: &Path) -> bool {
+        let near = WalkBuilder::new(folder).standard_filters(false).max_depth(Some(2)).build();
+        near.flatten().any(|entry| {
+            let [own, whole] =
+                [folder, self.start.as_path()].map(|top| entry.path().strip_prefix(top));
+            own.is_ok_and(|own| own.iter().any(|name| self.included.names(name)))
+                && whole.is_ok_and(|whole| self.included.matches(whole))
+        })
     }
 }
 
@@ -181,14 +212,26 @@ pub fn listed(what: &str, names: &[String]) -> Option<String> {
     (!names.is_empty()).then(|| format!("{what}: {}", text::some_of(names, MAX_NAMES_SHOWN)))
 }
 
+/// One of several patterns, made relative to `start`. `None` if it leads elsewhere.
+fn below(start: &Path, pattern: &str, workspace: &Workspace) -> Option<String> {
+    let starts_elsewhere = ["/", "~/", "../"].iter().any(|it| pattern.starts_with(it));
+    if !starts_elsewhere {
+        let is_folder = !patterns::has_wildcard(pattern) && start.join(pattern).is_dir();
+        return Some(format!("{pattern}{}", if is_folder { "/**" } else { "" }));
+    }
+    let (place, rest) = descend(start.to_owned(), pattern, |path| workspace.locate(path)).ok()?;
+    let way = globset::escape(&place.strip_prefix(start).ok()?.to_string_lossy());
+    let whole = if place.is_dir() { format!("{way}/{rest}") } else { way };
+    Some(whole.trim_start_matches('/').to_owned())
+}
+
 /// Follows the parts of `pattern` that name a path outright. Returns where they lead, and the rest.
 fn descend(
     mut start: PathBuf,
     pattern: &str,
-    workspace: &Workspace,
-    bounds: &Bounds,
+    resolve: impl Fn(&str) -> Result<PathBuf, String>,
 ) -> Result<(PathBuf, String), String> {
-    let resolve = |path: &Path| workspace.resolve(&path.to_string_lossy(), bounds);
+    let resolve = |path: &Path| resolve(&path.to_string_lossy());
     let mut parts = pattern.split_inclusive('/').peekable();
     if let Some(home) = parts.next_if(|part| *part == "~/") {
         start = home.into();

@@ -44,7 +44,7 @@ pub enum Finding {
 
 pub struct Scanner {
     roots: Vec<PathBuf>,
-    globs: Gitignore,
+    pub globs: Arc<Gitignore>,
     imported: ImportedRules,
     /// Reins' own folders, which are not scanned.
     excluded: Vec<PathBuf>,
@@ -68,7 +68,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(globs: Gitignore, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
+    pub fn new(globs: Arc<Gitignore>, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
         Self {
             roots: Vec::new(),
             globs,

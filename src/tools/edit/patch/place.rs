@@ -60,11 +60,16 @@ impl<'a> Cursor<'a> {
         let start = self
             .locate(&hunk.lines, anchor, hunk.at_end)
             .or_else(|_| self.locate(lines, anchor, hunk.at_end));
-        let start = match start {
-            Ok(start) if self.has_additions(lines, start) => return Ok(None),
-            Err(_) if self.has_outcome(lines, anchor) => return Ok(None),
-            start => start?,
+        let applied_at = match start {
+            Ok(start) => self.find_additions(lines, start),
+            Err(_) => self.find_outcome(lines, anchor),
         };
+        if let Some(at) = applied_at {
+            // The cursor moves on here too, or the next hunk could claim the same lines.
+            (self.line, self.anchor) = (at + outcome(lines).len(), anchor);
+            return Ok(None);
+        }
+        let start = start?;
         if start < self.line {
             return Err("lies before the hunk above it. Put hunks in the file's order.".to_owned());
         }
@@ -87,18 +92,21 @@ impl<'a> Cursor<'a> {
         Ok(Some(edits))
     }
 
-    /// Whether a hunk that only adds lines has added them at `start`, where it would match again.
-    fn has_additions(&self, lines: &[HunkLine<'_>], start: usize) -> bool {
-        let is_new = |line: &&HunkLine<'_>| matches!(line, HunkLine::Insert(_));
-        let ahead = lines.iter().take_while(is_new).count();
-        let is_at = |line: usize| self.has_at(line, &outcome(lines));
-        !lines.iter().any(|line| matches!(line, HunkLine::Remove(_)))
-            && adds_words(lines)
-            && (start.checked_sub(ahead).is_some_and(is_at) || ahead == lines.len() && is_at(start))
+    /// Where a hunk that only adds lines has added them, if that is at `start`, where it would match again.
+    fn find_additions(&self, lines: &[HunkLine<'_>], start: usize) -> Option<usize> {
+        if lines.iter().any(|line| matches!(line, HunkLine::Remove(_))) || !adds_words(lines) {
+            return None;
+        }
+        let ahead = lines.iter().take_while(|line| matches!(line, HunkLine::Insert(_))).count();
+        let places = [start.checked_sub(ahead), (ahead == lines.len()).then_some(start)];
+        places
+            .into_iter()
+            .flatten()
+            .find(|at| *at >= self.line && self.has_at(*at, &outcome(lines)))
     }
 
-    /// Whether the hunk's old lines are gone, and what it would leave plainly stands in their place.
-    fn has_outcome(&self, lines: &[HunkLine<'_>], anchor: Option<usize>) -> bool {
+    /// Where the hunk's outcome plainly stands in the place of its old lines, if those are gone.
+    fn find_outcome(&self, lines: &[HunkLine<'_>], anchor: Option<usize>) -> Option<usize> {
         let (old, new) = (Vec::from_iter(lines.iter().filter_map(|it| it.old())), outcome(lines));
         let from = anchor.unwrap_or(self.line);
         // What is left after a deletion proves it only if it lies on both sides.
@@ -106,11 +114,20 @@ impl<'a> Cursor<'a> {
         let is_enclosed = ends.all(|line| matches!(line, HunkLine::Keep(_)));
         let is_telling = adds_words(lines) || is_enclosed && new.iter().any(|it| has_words(it));
         if !is_telling || !self.matches(&old, from).is_empty() {
-            return false;
+            return None;
         }
-        let likely = nearest::most_similar_range(self.text, &old.join("\n")).unwrap_or_default();
-        let mut found = (from..self.lines.len()).filter(|line| self.has_at(*line, &new));
-        found.any(|at| self.starts[at] < likely.end && likely.start < self.starts[at + new.len()])
+        let likely = nearest::most_similar_range(self.text, &old.join("\n"))?;
+        let last = anchor.map_or(self.lines.len(), |line| self.end_of_block(line));
+        let mut found = (from.max(self.line)..last).filter(|line| self.has_at(*line, &new));
+        found.find(|at| self.starts[*at] < likely.end && likely.start < self.starts[at + new.len()])
+    }
+
+    /// The first line after `head` that is indented no further.
+    fn end_of_block(&self, head: usize) -> usize {
+        let indent = |line: usize| self.lines[line].len() - self.lines[line].trim_start().len();
+        let is_outside =
+            |line: &usize| has_words(self.lines[*line]) && indent(*line) <= indent(head);
+        (head + 1..self.lines.len()).find(is_outside).unwrap_or(self.lines.len())
     }
 
     fn has_at(&self, line: usize, wanted: &[&str]) -> bool {
