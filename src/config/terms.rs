@@ -10,20 +10,27 @@ pub const DEFAULT_MAX_OUTPUT: u64 = 32_000;
 const LONG_MAX_OUTPUT: u64 = 128_000;
 
 impl Model {
-    /// The effort to send: the `chosen` one, else the configured one, else the model's default,
-    /// as the nearest level that the model has. A word that Reins does not know is sent as it is.
+    /// The effort to send: the nearest level to the `chosen` one, else the configured one, else the
+    /// model's default.
     pub fn effort(&self, chosen: Option<&str>) -> Option<String> {
-        let chosen = chosen.filter(|_| self.takes_effort());
-        let Some(wanted) = chosen.or(self.settings.reasoning_effort.as_deref()) else {
-            return self.facts.default_effort.map(|effort| effort.to_string());
-        };
-        let levels = if chosen.is_some() || !self.facts.efforts.is_empty() {
-            self.efforts()
-        } else {
-            Vec::new()
-        };
-        let level = Effort::named(wanted).and_then(|effort| effort.nearest(&levels));
-        Some(level.map_or_else(|| wanted.to_owned(), |level| level.to_string()))
+        let chosen = chosen.filter(|_| self.takes_effort()).map(|it| self.nearest_effort(it));
+        let default = || self.facts.default_effort.map(|effort| effort.to_string());
+        chosen.or_else(|| self.configured_effort()).or_else(default)
+    }
+
+    /// The `reasoning_effort`, as it is unless the model is known to refuse it. The user may know
+    /// of a level that the catalog does not.
+    pub fn configured_effort(&self) -> Option<String> {
+        let wanted = self.settings.reasoning_effort.as_deref()?;
+        let is_missing =
+            Effort::named(wanted).is_some_and(|it| self.facts.missing_efforts.contains(&it));
+        Some(if is_missing { self.nearest_effort(wanted) } else { wanted.to_owned() })
+    }
+
+    /// A word that Reins does not know stays as it is.
+    fn nearest_effort(&self, wanted: &str) -> String {
+        let level = Effort::named(wanted).and_then(|effort| effort.nearest(&self.efforts()));
+        level.map_or_else(|| wanted.to_owned(), |level| level.to_string())
     }
 
     fn takes_effort(&self) -> bool {
@@ -31,7 +38,7 @@ impl Model {
     }
 
     /// The known levels, and any that the user lists.
-    fn efforts(&self) -> Vec<Effort> {
+    pub fn efforts(&self) -> Vec<Effort> {
         let listed = self.settings.efforts.iter().flatten().filter_map(|name| Effort::named(name));
         listed.chain(self.facts.efforts.iter().copied()).collect()
     }

@@ -242,12 +242,22 @@ impl FaultBuilder<'_> {
     }
 }
 
-/// The message in any of the shapes that servers wrap it in.
+/// The message in any of the shapes that servers wrap it in, with the field that it is about.
 fn own_words(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
     let words = places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body);
-    words.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    let error = json.get("error").unwrap_or(&json);
+    if let Some(field) = error["param"].as_str().filter(|field| !words.contains(field)) {
+        words = format!("{field}: {words}");
+    }
+    // OpenRouter's message says only that the model's host failed, and this is the host's error.
+    match &error["metadata"]["raw"] {
+        Value::Null => words,
+        Value::String(raw) => format!("{words}: {}", own_words(raw)),
+        raw => format!("{words}: {}", own_words(&raw.to_string())),
+    }
 }
 
 fn request_id(headers: &HeaderMap) -> Option<&str> {

@@ -3,6 +3,7 @@
 
 use super::{Fault, Request};
 use crate::config::{DEFAULT_MAX_OUTPUT, Dialect, Model, Wire};
+use crate::protocol::Effort;
 
 const SHORT_MAX_OUTPUT: u64 = 8_192;
 const LIMIT_NAMES: [&str; 4] =
@@ -33,7 +34,7 @@ pub enum Extra {
     ThinkingSwitch,
     /// The reasoning of earlier replies, as plain text.
     PlainReasoning,
-    /// An effort that is not from the model's own settings.
+    /// Any effort that is not from the model's own settings.
     Effort,
 }
 
@@ -69,6 +70,8 @@ pub struct Quirks {
     pub max_output: Option<u64>,
     /// One bit for each extra that the server has refused.
     refused: u16,
+    /// One bit for each level of effort that the server has refused.
+    refused_levels: u16,
 }
 
 impl Quirks {
@@ -97,10 +100,34 @@ impl Quirks {
 
     /// The effort to send, where `chosen` is the session's or the router's.
     pub fn effort(self, model: &Model, chosen: Option<&str>) -> Option<String> {
-        if self.allows(Extra::Effort) {
-            model.effort(chosen)
+        let configured = model.configured_effort();
+        if !self.allows(Extra::Effort) {
+            return configured;
+        }
+        let wanted = model.effort(chosen)?;
+        let is_allowed = |level| self.refused_levels & level_bit(level) == 0;
+        let level = Effort::named(&wanted);
+        if is_allowed(level) {
+            return Some(wanted);
+        }
+        let mut levels = model.efforts();
+        // Without an effort, Claude does not think at all.
+        if levels.is_empty() && model.endpoint.wire == Wire::Anthropic {
+            levels.push(Effort::High);
+        }
+        levels.retain(|level| is_allowed(Some(*level)));
+        level.and_then(|level| level.nearest(&levels)).map(|it| it.to_string()).or(configured)
+    }
+
+    /// Gives up the level that was sent, or all of them if the server does not know the field.
+    fn refuse_effort(&mut self, sent: &str, words: &str) {
+        let is_about_level = words
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| ["value", "level"].contains(&word) || Effort::named(word).is_some());
+        if !is_about_level && UNKNOWN_FIELD.iter().any(|sign| words.contains(sign)) {
+            self.refuse(Extra::Effort);
         } else {
-            model.settings.reasoning_effort.as_ref().and_then(|_| model.effort(None))
+            self.refused_levels |= level_bit(Effort::named(sent));
         }
     }
 
@@ -110,8 +137,12 @@ impl Quirks {
         let mentions = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
         // A conversation that has outgrown a known window needs a summary, not a shorter reply.
         let is_overlong = model.settings.context.is_some() && words.contains("context");
+        // OpenRouter wants credit for the longest reply, which is the model's if no limit is sent.
+        let is_too_dear = fault.status == Some(402);
         let is_our_limit = model.settings.max_output.is_none()
-            && (request.budget_max_output.is_some() || model.needs_output_limit() && !is_overlong);
+            && (is_too_dear
+                || request.budget_max_output.is_some()
+                || model.needs_output_limit() && !is_overlong);
         if is_our_limit && mentions(&LIMIT_NAMES) {
             let was_long = sent.max_output.or(model.max_output()) > Some(DEFAULT_MAX_OUTPUT);
             self.max_output = Some(if was_long { DEFAULT_MAX_OUTPUT } else { SHORT_MAX_OUTPUT });
@@ -130,12 +161,21 @@ impl Quirks {
         }
         let is_blamed = |(extra, signs): &&(Extra, &[&str])| sent.allows(*extra) && mentions(signs);
         match SIGNS.iter().find(is_blamed).filter(|_| matches!(fault.status, Some(400 | 422))) {
-            // The user is to hear that the model refuses an effort from its own settings.
-            Some((Extra::Effort, _)) if sent.effort(model, request.effort).is_none() => {}
-            Some((Extra::Effort, _))
-                if request.effort.is_none() && model.settings.reasoning_effort.is_some() => {}
+            Some((Extra::Effort, _)) => {
+                // The user is to hear that the model refuses an effort from its own settings.
+                let (effort, configured) =
+                    (sent.effort(model, request.effort), model.configured_effort());
+                if let Some(effort) = effort.filter(|it| Some(it) != configured.as_ref()) {
+                    self.refuse_effort(&effort, &words);
+                }
+            }
             Some((extra, _)) => self.refuse(*extra),
             None => {}
         }
     }
+}
+
+/// The words that Reins does not know as levels share one bit.
+fn level_bit(level: Option<Effort>) -> u16 {
+    level.map_or(1, |level| 2 << level as u16)
 }

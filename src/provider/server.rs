@@ -20,7 +20,7 @@ use super::trace::Trace;
 use super::wire::{self, WirePrompt};
 use super::wire_choice::WireChoice;
 use super::{DeltaSink, Request, listing};
-use crate::config::{Model, ModelMetadata, Prices, Wire};
+use crate::config::{Endpoint, Model, ModelMetadata, Prices, Wire};
 use crate::policy::Masks;
 use crate::protocol::{Delta, Layer, Message, Problem, Reply, Usage};
 use crate::sandbox::{Isolation, Shell};
@@ -141,7 +141,7 @@ impl ModelServer {
             is_key_fresh |= self.fetch_key().await?;
             let (model, quirks) = (wires.apply(self.model()), *self.quirks.lock());
             let sent = self.request(&model, quirks, request, on_delta);
-            let fault = match self.with_metadata_fetch(sent).await {
+            let fault = match self.with_metadata_fetch(&model.endpoint, sent).await {
                 Ok(reply) => {
                     self.change(|it| it.endpoint.settle_wire(model.endpoint.wire));
                     break reply;
@@ -191,15 +191,17 @@ impl ModelServer {
     }
 
     /// Fetches the model's metadata alongside the first request, so that it delays no output.
+    /// `endpoint` is the request's, since a server may take the key only as that wire sends it.
     async fn with_metadata_fetch(
         &self,
+        endpoint: &Endpoint,
         request: impl Future<Output = Result<Reply, Fault>>,
     ) -> Result<Reply, Fault> {
         if self.has_metadata.load(Ordering::Relaxed) {
             return request.await;
         }
         let fetch = async {
-            if let Ok(offers) = self.list_models().await {
+            if let Ok(offers) = listing::list(&self.http, endpoint).await {
                 self.change(|model| model.learn(listing::metadata_of(&model.id, &offers)));
             }
         };

@@ -32,14 +32,19 @@ impl WireChoice {
         endpoint: &Endpoint,
         adapt: impl FnOnce(&Fault) -> bool,
     ) -> Result<(), Fault> {
+        if fault.status == Some(402) {
+            // The credit may still cover a shorter reply.
+            return if adapt(&fault) { Ok(()) } else { Err(fault) };
+        }
         if fault.cause == Some(FaultCause::Refusal) || fault.problem.layer == Layer::Quota {
             return Err(fault);
         }
         let may_switch = !endpoint.is_wire_settled && self.second.is_none();
         let asks_for_responses =
             endpoint.wire == Wire::Chat && fault.what_happened().contains("/responses");
-        // The first wire was the right one, so its fault is the one that matters.
-        if let Some(first) = self.first_fault.take_if(|it| asks_for_responses && !lacks_route(it)) {
+        // If the first wire was the right one, its fault is the one that matters.
+        let is_wrong_wire = asks_for_responses || lacks_route(&fault) && !is_about_model(&fault);
+        if let Some(first) = self.first_fault.take_if(|it| is_wrong_wire && !lacks_route(it)) {
             return Err(first);
         }
         self.second = Some(if may_switch && asks_for_responses {
@@ -50,7 +55,10 @@ impl WireChoice {
         } else if may_switch && endpoint.wire != Wire::Chat && may_blame_wire(&fault) {
             Wire::Chat
         } else {
-            return Err(fault);
+            // If neither wire takes the request, the first may take it without its images.
+            let blames_images = |first: &mut Fault| first.cause == Some(FaultCause::Images);
+            let first = self.first_fault.take_if(|it| blames_images(it) && may_blame_wire(&fault));
+            return Err(first.unwrap_or(fault));
         });
         self.first_fault = Some(fault);
         Ok(())
@@ -61,6 +69,11 @@ fn lacks_route(fault: &Fault) -> bool {
     matches!(fault.status, Some(404 | 405 | 501))
 }
 
+/// A route that exists answers 404 too, for a model that it lacks.
+fn is_about_model(fault: &Fault) -> bool {
+    fault.cause.is_some() || fault.what_happened().to_lowercase().contains("model")
+}
+
 fn may_blame_wire(fault: &Fault) -> bool {
     let is_refused = match fault.status {
         // Each wire has its own header for the key.
@@ -68,5 +81,6 @@ fn may_blame_wire(fault: &Fault) -> bool {
         // Some gateways answer an unknown route with a web page.
         None => fault.problem.layer == Layer::Protocol,
     };
-    lacks_route(fault) || is_refused && fault.cause.is_none()
+    // Images are only suspected, of any bad request that has some.
+    lacks_route(fault) || is_refused && matches!(fault.cause, None | Some(FaultCause::Images))
 }

@@ -20,6 +20,9 @@ fn each_model_gets_the_nearest_level_that_it_has() {
         ("google/gemini-3.8-flash", "none", level, json!("LOW")),
         ("zai/glm-5.4", "medium", "/reasoning_effort", json!("high")),
         ("deepseek/deepseek-v4-pro", "none", "/thinking/type", json!("disabled")),
+        ("azure/gpt-5.2", "xhigh", "/reasoning/effort", json!("xhigh")),
+        ("gateway/deepseek-v3.1", "high", "/reasoning_effort", json!("high")),
+        ("gateway/claude-3-5-haiku", "high", "/thinking", json!(null)),
         ("local/coder", "minimal", "/reasoning_effort", json!("minimal")),
     ] {
         let provider = model.split('/').next().unwrap();
@@ -76,4 +79,37 @@ fn the_header_shows_the_effort_and_the_command_changes_it() {
     terminal.expect("claude-sonnet-4-6 high · auto");
     terminal.send("/effort lots");
     terminal.expect("The efforts are none,");
+}
+
+#[test]
+fn a_configured_effort_is_changed_only_if_the_model_is_known_to_refuse_it() {
+    for (model, configured, sent) in [
+        ("gpt-5.2", "xhigh", "xhigh"),
+        ("gpt-5.2-codex", "xhigh", "xhigh"),
+        ("gpt-5.2", "minimal", "low"),
+    ] {
+        let settings = format!("[models.'azure/{model}']\nreasoning_effort = '{configured}'");
+        let project = served_as("azure", &settings);
+        project.run(&["-m", &format!("azure/{model}")], []).assert_ends("unverified", 0);
+        assert_eq!(project.model.last().sent["reasoning"]["effort"], sent, "{model}");
+    }
+}
+
+#[test]
+fn a_refused_level_gives_way_to_the_nearest_and_the_others_can_still_be_chosen() {
+    let project = served_as("anthropic", "");
+    let objection = refusal(400, "output_config.effort: 'max' is not supported");
+    let terminal =
+        project.open(&[CLAUDE, ["--effort", "max"]].concat(), [objection, say("First.")]);
+    terminal.expect("claude-sonnet-4-6 max · auto");
+    terminal.send("hello");
+    terminal.expect("refused the effort max, and gets high.");
+    terminal.expect("○ unverified");
+    terminal.send("/effort low");
+    terminal.expect("claude-sonnet-4-6 low · auto");
+    project.model.play([say("Second.")]);
+    terminal.send("again");
+    terminal.expect("Second.");
+    let efforts: Value = project.model.requests().iter().map(effort).collect();
+    assert_eq!(efforts, json!(["max", "high", "low"]));
 }

@@ -72,6 +72,8 @@ fn a_model_thinks_visibly_and_with_room_wherever_it_is_served() {
             json!({"/thinking/clear_thinking": false, "/tool_stream": true, "/max_tokens": 128_000}),
         ),
         ("qwen/qwen4-max", "", json!({"/enable_thinking": true})),
+        ("gateway/claude-opus-4-1", "", json!({"/thinking/budget_tokens": 24_000})),
+        ("openai/gpt-5.2-codex", "", json!({"/text": null, "/reasoning/effort": "medium"})),
         ("mistral/mistral-large-4", "", json!({"/reasoning_effort": "high"})),
         ("vllm/glm-5.4", "", json!({"/thinking": null, "/max_tokens": null})),
     ] {
@@ -79,7 +81,7 @@ fn a_model_thinks_visibly_and_with_room_wherever_it_is_served() {
         project.run(&["-m", model], []).assert_ends("unverified", 0);
         assert_sent(&project.model.last(), &fields);
         let interleaves = project.model.last().head.contains("interleaved-thinking");
-        assert_eq!(interleaves, model.contains("haiku"), "{model}");
+        assert_eq!(interleaves, model.contains("haiku") || model.contains("4-1"), "{model}");
     }
 }
 
@@ -153,6 +155,72 @@ fn a_deployment_that_asks_for_responses_gets_it_and_a_real_error_there_is_report
 
     let run = project.run(&["-m", "azure/gpt-5.5"], [refusal(400, "The real cause."), wrong_wire]);
     assert_has(run.events("error")[0].to_string(), "The real cause.");
+}
+
+#[test]
+fn the_trial_of_wires_reports_the_fault_of_the_route_that_exists() {
+    for (second, reported) in
+        [("Not found", "invalid x-api-key"), ("No such model", "No such model")]
+    {
+        let project = served_as("gateway", "");
+        let replies = [refusal(401, "invalid x-api-key"), refusal(404, second)];
+        let run = project.run(&["-m", "gateway/claude-sonnet-5-6"], replies);
+        assert_has(run.events("error")[0].to_string(), reported);
+    }
+}
+
+#[test]
+fn a_gateways_prices_are_listed_on_the_wire_that_it_takes() {
+    let project = served_as("gateway", "");
+    project.model.require_key("a-key");
+    let model =
+        json!({"id": "claude-sonnet-5-6", "pricing": {"prompt": "0.001", "completion": "0"}});
+    project.model.publish("/v1/models", json!({"data": [model]}));
+    let run = project.run(&["-m", "gateway/claude-sonnet-5-6"], []);
+    assert_eq!(routes(&project), ["chat/completions"]);
+    assert!(run.result()["cost"].as_f64().unwrap() > 0.9);
+}
+
+#[test]
+fn an_image_is_dropped_only_once_both_wires_have_refused_it() {
+    let bad = refusal(400, "This is not enabled");
+    for (replies, last_route, has_image) in [
+        (vec![bad.clone()], "chat/completions", true),
+        (vec![bad.clone(), bad.clone()], "messages", false),
+        (vec![bad.clone(), refusal(401, "Wrong header")], "messages", false),
+    ] {
+        let project = served_as("gateway", "");
+        project.write("a.png", picture(4, 4, image::ImageFormat::Png));
+        let flags = ["-m", "gateway/claude-sonnet-5-6", "--image", "a.png"];
+        project.run(&flags, replies).assert_ends("unverified", 0);
+        assert_eq!(routes(&project).last().unwrap(), last_route);
+        assert_eq!(project.model.last().sent.to_string().contains("base64"), has_image);
+    }
+}
+
+#[test]
+fn a_refused_field_is_found_in_the_errors_param_and_in_a_wrapped_error() {
+    let error = json!({"message": "Unsupported value: 'low'.", "param": "text.verbosity"});
+    let wrap = |raw: Value| json!({"message": "Provider returned error", "metadata": {"raw": raw}});
+    let body = json!({"error": error});
+    for error in [error, wrap(body.to_string().into()), wrap(body)] {
+        let project = served_as("gateway", "wire_api = 'responses'");
+        let objection = Reply::plain(400, "", &json!({"error": error}).to_string());
+        project.run(&["-m", "gateway/gpt-5.5"], [objection]).assert_ends("unverified", 0);
+        assert_sent(&project.model.last(), &json!({"/text": null, "/reasoning/effort": "medium"}));
+    }
+}
+
+#[test]
+fn a_reply_that_the_credit_does_not_cover_is_shortened_unless_the_user_set_its_limit() {
+    let too_dear = refusal(402, "This request requires more credits, or fewer max_tokens.");
+    for model in ["openrouter/anthropic/claude-sonnet-5.6", "openrouter/z-ai/glm-5.3"] {
+        let project = served_as("openrouter", "");
+        project.run(&["-m", model], [too_dear.clone()]).assert_ends("unverified", 0);
+        assert_eq!(project.model.last().sent["max_tokens"], 32_000, "{model}");
+    }
+    let project = served_as("openrouter", "[models.'openrouter/org/coder']\nmax_output = 50000");
+    project.run(&["-m", "openrouter/org/coder"], [too_dear]).assert_ends("error", 4);
 }
 
 #[test]

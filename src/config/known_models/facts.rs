@@ -31,6 +31,9 @@ pub struct Facts {
     /// Lowest first. Empty if the levels are not known.
     #[serde(skip_serializing_if = "is_default")]
     pub efforts: Vec<Effort>,
+    /// The levels that the model is known to refuse. Of a level in neither list, nothing is known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing_efforts: Vec<Effort>,
     /// The effort to ask for if nobody has chosen one. `None` leaves that to the server.
     #[serde(skip_serializing_if = "is_default")]
     pub default_effort: Option<Effort>,

@@ -58,6 +58,7 @@ pub fn convert(catalog: &str, today: Date) -> Result<Table, String> {
     if models.len() > MAX_MODELS {
         return Err(format!("it has over {MAX_MODELS} models for Reins' presets"));
     }
+    give_azure_openais_efforts(&mut models);
     drop_snapshots(&mut models);
     for (name, like, effort) in NOT_YET_LISTED {
         if let Some(facts) = models.get(like).cloned() {
@@ -81,6 +82,20 @@ fn identify<'a>(key: &'a str, entry: &Value) -> Option<(&'static str, &'a str)> 
         && entry["supports_function_calling"] == true
         && !NOT_FOR_CODE.iter().any(|word| id.contains(word));
     (is_agent && !is_regional).then_some((preset, id))
+}
+
+/// Azure runs OpenAI's models, but its entries often leave out their levels.
+fn give_azure_openais_efforts(models: &mut BTreeMap<String, Facts>) {
+    let all = models.clone();
+    for (name, facts) in models.iter_mut().filter(|(_, facts)| facts.thinks()) {
+        let original = name.strip_prefix("azure/").and_then(|id| all.get(&format!("openai/{id}")));
+        let Some(original) = original.filter(|it| it.thinks()) else { continue };
+        let missing = [&facts.missing_efforts[..], &original.missing_efforts].concat();
+        facts.missing_efforts = all_efforts().filter(|it| missing.contains(it)).collect();
+        facts.efforts =
+            original.efforts.iter().copied().filter(|it| !missing.contains(it)).collect();
+        facts.default_effort = facts.default_effort.and_then(|it| it.nearest(&facts.efforts));
+    }
 }
 
 /// Drops a dated name whose window and prices the undated one has, since a lookup finds that one.
@@ -134,7 +149,11 @@ fn add_reasoning(facts: &mut Facts, preset: &str, id: &str, entry: &Value) {
         ("openai" | "azure", brand) => {
             facts.wire = Some(Wire::Responses);
             if brand == Some("gpt") {
-                facts.features.extend([Feature::FreeFormPatch, Feature::Verbosity]);
+                facts.features.push(Feature::FreeFormPatch);
+                // Most models of these two lines refuse any verbosity but their default.
+                if !id.contains("codex") && !id.contains("chat") {
+                    facts.features.push(Feature::Verbosity);
+                }
             }
             if items(&entry["reasoning_contexts"]).any(|context| context == "all_turns") {
                 facts.features.push(Feature::AllTurns);
@@ -158,6 +177,7 @@ fn add_reasoning(facts: &mut Facts, preset: &str, id: &str, entry: &Value) {
     };
     facts.thinking = Some(thinking);
     facts.efforts = efforts(entry, levels, can_stop);
+    facts.missing_efforts = missing_efforts(entry, preset, &facts.efforts);
     let stated = entry["default_reasoning_effort"].as_str().and_then(Effort::named);
     let default = stated.filter(|effort| *effort != Effort::None).or(default);
     facts.default_effort = default.and_then(|effort| effort.nearest(&facts.efforts));
@@ -177,7 +197,23 @@ fn efforts(entry: &Value, usual: &[Effort], can_stop: bool) -> Vec<Effort> {
             listed.contains(level)
         }
     };
-    <Effort as clap::ValueEnum>::value_variants().iter().copied().filter(has).collect()
+    all_efforts().filter(has).collect()
+}
+
+/// The levels outside `known` that the entry or the vendor's API rules out.
+fn missing_efforts(entry: &Value, preset: &str, known: &[Effort]) -> Vec<Effort> {
+    let is_list_complete = items(&entry["reasoning_effort_levels"]).next().is_some();
+    let is_ruled_out = |level: &Effort| match (preset, level) {
+        ("anthropic", Effort::None) | ("google", Effort::None | Effort::Xhigh | Effort::Max) => {
+            true
+        }
+        _ => is_list_complete || entry[format!("supports_{level}_reasoning_effort")] == false,
+    };
+    all_efforts().filter(|level| !known.contains(level) && is_ruled_out(level)).collect()
+}
+
+fn all_efforts() -> impl Iterator<Item = Effort> {
+    <Effort as clap::ValueEnum>::value_variants().iter().copied()
 }
 
 /// The catalog has tiers in two forms: a list of ranges, or fields that name their threshold.

@@ -21,6 +21,7 @@ pub use litellm::{CATALOG_URL, convert};
 
 use self::name::ModelName;
 use super::{Wire, read_regular};
+use crate::protocol::Effort;
 
 const BUILT_IN: &str = include_str!("models.json");
 const MAX_TABLE_BYTES: u64 = 4_000_000;
@@ -109,30 +110,63 @@ impl KnownModels {
         let wanted = ModelName::parse(id);
         let names =
             self.names.get_or_init(|| models.keys().map(|it| ModelName::parse(it)).collect());
-        let rows = models
-            .iter()
-            .zip(names)
-            .map(|((key, facts), name)| (key.split('/').next().unwrap_or_default(), name, facts));
-        if let Some((.., facts)) = rows.clone().find(|row| row.0 == provider && *row.1 == wanted) {
-            return facts.clone();
+        let rows = models.iter().zip(names).filter_map(|((key, facts), name)| {
+            let (host, id) = key.split_once('/')?;
+            Some(Row { host, id, name, facts })
+        });
+        let makers = rows.clone().filter(|row| !RESELLERS.contains(&row.host));
+        // Snapshots share a name, so the very id comes first. A maker's own entry lists the
+        // efforts, where another host's entry for the model may not.
+        let bare_id = name::bare_id(id);
+        let same = makers.clone().filter(|row| *row.name == wanted);
+        let same = same.min_by_key(|row| (row.id != bare_id, row.facts.efforts.is_empty()));
+        let is_exact = same.as_ref().is_some_and(|row| row.id == bare_id);
+        let own = rows
+            .filter(|row| row.host == provider && *row.name == wanted)
+            .filter(|row| !is_exact || bare_id.starts_with(row.id))
+            .min_by_key(|row| row.id != bare_id);
+        if let Some(row) = own {
+            return row.facts.clone();
         }
-        let makers = rows.filter(|(host, ..)| !RESELLERS.contains(host));
-        // A maker's own entry lists the efforts, where another host's entry for the model may not.
-        let same = makers.clone().filter(|(_, name, _)| **name == wanted);
-        let same = same.min_by_key(|(.., facts)| facts.efforts.is_empty()).map(|(.., facts)| facts);
-        let relatives = makers.filter_map(|(_, name, facts)| Some((wanted.likeness(name)?, facts)));
-        let relative = || relatives.max_by(|a, b| a.0.cmp(&b.0)).map(|(_, facts)| facts);
-        match same.or_else(relative) {
-            Some(facts) => facts.clone().without_prices(),
-            // Clouds go on serving a Claude that is older than any in the catalog.
-            None if wanted.brand() == Some("claude") => Facts {
-                wire: Some(Wire::Anthropic),
-                thinking: wanted.major().map(|_| Thinking::Budget),
-                features: vec![Feature::CacheMarkers],
-                ..Facts::default()
+        if let Some(row) = same {
+            return row.facts.clone().without_prices();
+        }
+        let relatives = makers.filter_map(|row| Some((wanted.likeness(row.name)?, row.facts)));
+        match relatives.max_by(|a, b| a.0.cmp(&b.0)) {
+            Some((_, facts)) => Facts {
+                // A later model may have learned to think.
+                thinking: facts.thinking.filter(|it| *it != Thinking::Never),
+                ..facts.clone().without_prices()
             },
+            None if wanted.brand() == Some("claude") => early_claude(wanted.version()),
             None => Facts::default(),
         }
+    }
+}
+
+struct Row<'a> {
+    host: &'a str,
+    id: &'a str,
+    name: &'a ModelName,
+    facts: &'a Facts,
+}
+
+/// Clouds go on serving a Claude that is older than any in the catalog. Thinking came with 3.7.
+fn early_claude(version: &[u8]) -> Facts {
+    let facts = Facts {
+        wire: Some(Wire::Anthropic),
+        features: vec![Feature::CacheMarkers],
+        ..Facts::default()
+    };
+    match version {
+        [] => facts,
+        _ if version < &[3, 7][..] => Facts { thinking: Some(Thinking::Never), ..facts },
+        _ => Facts {
+            thinking: Some(Thinking::Budget),
+            efforts: vec![Effort::None, Effort::Low, Effort::Medium, Effort::High],
+            default_effort: Some(Effort::High),
+            ..facts
+        },
     }
 }
 
@@ -156,6 +190,7 @@ mod tests {
             ("gemini-3.9-flash", "google/gemini-3.8-flash"),
             ("z-ai/glm-5.3", "zai/glm-5.3"),
             ("glm-9", "zai/glm-5.4"),
+            ("mistralai/mistral-small-2603:free", "mistral/mistral-small-2603"),
         ] {
             let expected = known.table().models[like].clone().without_prices();
             assert_eq!(known.facts("gateway", id), expected, "{id}");
@@ -164,6 +199,7 @@ mod tests {
             assert_eq!(known.facts("gateway", id), Facts::default(), "{id}");
         }
         assert!(known.facts("anthropic", "claude-haiku-4-5-20251001").prices.is_some());
+        assert_eq!(known.facts("azure", "mistral-large-2512").context, Some(262_144));
         assert!(known.facts("anthropic", "claude-haiku-9").prices.is_none());
     }
 

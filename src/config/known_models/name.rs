@@ -11,10 +11,15 @@ pub struct ModelName {
     version: Vec<u8>,
 }
 
+/// An id without a gateway's prefix and variant.
+pub fn bare_id(id: &str) -> String {
+    let id = id.rsplit('/').next().unwrap_or_default();
+    id.split([':', '@', '[']).next().unwrap_or_default().to_lowercase()
+}
+
 impl ModelName {
     pub fn parse(id: &str) -> Self {
-        let id = id.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let id = id.split([':', '@', '[']).next().unwrap_or_default();
+        let id = bare_id(id);
         let parts: Vec<_> = id.split(['-', '.', '_']).collect();
         let start = parts.iter().position(|part| BRANDS.contains(part)).unwrap_or(0);
         let is_date = |part: &str| part.len() >= 4 && part.bytes().all(|c| c.is_ascii_digit());
@@ -56,6 +61,10 @@ impl ModelName {
 
     pub fn major(&self) -> Option<u8> {
         self.version.first().copied()
+    }
+
+    pub fn version(&self) -> &[u8] {
+        &self.version
     }
 
     #[cfg(test)]

@@ -173,7 +173,9 @@ impl ModelPool {
             self.announce();
         }
         if let Some(refused) = old_effort.filter(|old| Some(old) != effort.as_ref()) {
-            log.notify(format!("{} refused the effort {refused}, so it is left out.", model.name))?;
+            let outcome =
+                effort.map_or("so it is left out".to_owned(), |it| format!("and gets {it}"));
+            log.notify(format!("{} refused the effort {refused}, {outcome}.", model.name))?;
         }
         match context.filter(|_| context != old_context).zip(model.endpoint.window_probe) {
             Some((window @ ..MIN_USEFUL_WINDOW, window_probe)) => log.notify(format!(

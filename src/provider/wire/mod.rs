@@ -124,8 +124,9 @@ impl WirePrompt<'_> {
         let half = settings.context.map_or(u64::MAX, |window| window / 2);
         let quarter = settings.context.map_or(u64::MAX, |window| window / 4);
         let limit = self.model.max_output().unwrap_or(DEFAULT_MAX_OUTPUT.min(quarter)).min(half);
-        let is_due = settings.max_output.or(self.budget_max_output).is_some()
-            || self.model.needs_output_limit();
+        let is_due =
+            settings.max_output.or(self.budget_max_output).or(self.quirks.max_output).is_some()
+                || self.model.needs_output_limit();
         let caps = self.quirks.max_output.into_iter().chain(self.budget_max_output);
         is_due.then(|| caps.fold(limit, u64::min))
     }
