@@ -152,3 +152,14 @@ fn a_hunk_counts_as_applied_only_at_its_own_place() {
     assert_eq!(project.text("a.py").matches("  x()\n  log()\n").count(), 2);
     assert_has(run.output(1, false), "does not match");
 }
+
+#[test]
+fn text_that_an_earlier_edit_removes_does_not_show_that_a_later_one_has_been_made() {
+    let project = Project::new();
+    project.write("a.py", "a = 1\nb = 2\n");
+    let edits = [("a = 1\nb = 2", "c = 3"), ("a = 0", "a = 1")]
+        .map(|(old, new)| json!({"old_string": old, "new_string": new}));
+    let run = project.run(&[], [call("edit", json!({"path": "a.py", "edits": edits}))]);
+    assert_has(run.output(0, false), "Edit 2: old_string is not in a.py");
+    assert_eq!(project.text("a.py"), "a = 1\nb = 2\n");
+}

@@ -66,9 +66,16 @@ impl Replace {
         for (number, edit) in (1..).zip(&self.edits) {
             let label =
                 if self.edits.len() > 1 { format!("Edit {number}: ") } else { String::new() };
+            // What an earlier edit of the call replaces will be gone, and so shows nothing.
+            let stays = |at: &usize| {
+                splices
+                    .iter()
+                    .all(|(it, _)| it.end <= *at || at + edit.new_string.len() <= it.start)
+            };
+            let made_at = edit.made_at(text).filter(stays).filter(|_| !edit.is_in(&splices));
             if edit.old_string == edit.new_string && text.contains(&edit.old_string) {
                 already.push(format!("{label}old_string and new_string are the same."));
-            } else if let Some(at) = edit.made_at(text).filter(|_| !edit.is_in(&splices)) {
+            } else if let Some(at) = made_at {
                 let lines = nearest::around(text, &[at]);
                 already.push(format!(
                     "{label}this edit has been made already in {}:\n{lines}",
