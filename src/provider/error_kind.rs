@@ -60,6 +60,8 @@ impl ErrorKind {
             // The body quotes the model's broken call, which may have any words in it.
             400 | 500 if mentions(&MALFORMED_CALL) => Self::MalformedCall,
             _ if mentions(&REFUSALS) => Self::Refusal,
+            // Qwen gives its limit on tokens per minute the code of an empty account.
+            429 if mentions(&["#token-limit", "allocated quota exceeded"]) => Self::RateLimit,
             _ if status == 402 || mentions(&SPENT) => Self::SpendLimit,
             401 | 403 => Self::Auth,
             400 if mentions(&BAD_KEY) => Self::Auth,

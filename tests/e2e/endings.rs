@@ -25,6 +25,7 @@ fn failed_response(code: &str, message: &str) -> Reply {
 fn refusals_and_spend_limits_are_final_and_named() {
     let (refused, spent) = ("refused the request", "a spend limit is used up");
     let details = json!({"stop_reason": "refusal", "stop_details": {"explanation": "Not that."}});
+    let message = json!({"type": "message", "content": [{"type": "refusal", "refusal": "No."}]});
     let capped = r#"{"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}}"#;
     for (wire, reply, words) in [
         ("responses", failed_response("cyber_policy", "Stopped."), refused),
@@ -42,6 +43,16 @@ fn refusals_and_spend_limits_are_final_and_named() {
             spent,
         ),
         ("gemini", say("x").finishing("PROHIBITED_CONTENT"), refused),
+        (
+            "chat",
+            say("").starting_with(json!({"refusal": "I cannot."})),
+            "refused the request: I cannot.",
+        ),
+        (
+            "responses",
+            events(&[json!({"status": "completed", "output": [message]})]),
+            "refused the request: No.",
+        ),
         ("chat", Reply::plain(400, "", r#"{"error": {"code": "content_filter"}}"#), refused),
         (
             "chat",
@@ -61,8 +72,13 @@ fn refusals_and_spend_limits_are_final_and_named() {
 #[test]
 fn a_delay_in_the_error_itself_is_waited_for() {
     let info = r#"{"error": {"code": 429, "details": [{"retryDelay": "499s"}]}}"#;
+    let qwen =
+        r#"{"error": {"code": "insufficient_quota", "message": "See error-code#token-limit"}}"#;
+    let throttled = Reply::plain(429, "retry-after: 499\r\n", qwen);
     let in_stream = failed_response("rate_limit_exceeded", "Please try again in 8m19s.");
-    for (wire, reply) in [("gemini", Reply::plain(429, "", info)), ("responses", in_stream)] {
+    for (wire, reply) in
+        [("gemini", Reply::plain(429, "", info)), ("responses", in_stream), ("chat", throttled)]
+    {
         let project = on(wire);
         project.open(&["go"], [reply]).expect("retry in 4");
     }

@@ -17,6 +17,7 @@ pub struct Decoder {
     /// The `index` that the server gave each call, if it gave one.
     indexes: Vec<Option<u64>>,
     think: ThinkTags,
+    refusal: String,
     finish_reason: Option<String>,
     done: bool,
     broken: Option<StreamError>,
@@ -68,6 +69,8 @@ impl Decode for Decoder {
         self.emit(held, on_delta);
         if !self.is_complete() || self.broken.is_some() {
             return Err(self.broken.unwrap_or(StreamError::Cut));
+        } else if !self.refusal.is_empty() {
+            return Err(StreamError::Refused(self.refusal));
         }
         match &*self.finish_reason.as_deref().unwrap_or("stop").to_lowercase() {
             "length" | "max_tokens" | "model_length" => {
@@ -104,8 +107,9 @@ impl Decoder {
         }
         let blocks = items(&delta["reasoning_details"]).chain(items(&delta["thinking_blocks"]));
         blocks.for_each(|block| self.push_reasoning_block(block));
+        self.refusal += non_empty(&delta["refusal"]).unwrap_or_default();
         let parts = items(&delta["content"]).map(|part| &part["text"]);
-        for words in parts.chain([&delta["content"], &delta["refusal"]]).filter_map(non_empty) {
+        for words in parts.chain([&delta["content"]]).filter_map(non_empty) {
             self.think.push(words).into_iter().for_each(|delta| self.emit(delta, on_delta));
         }
         items(&delta["tool_calls"]).for_each(|piece| self.push_call(piece, on_delta));

@@ -9,8 +9,9 @@ use crate::provider::assembly::{
 };
 
 #[rustfmt::skip]
-const REFUSALS: [&str; 8] = [
+const REFUSALS: [&str; 10] = [
     "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "LANGUAGE", "ESCALATION",
+    "IMAGE_SAFETY", "PUP_LIMITED_DISABLED",
 ];
 const MALFORMED: [&str; 3] =
     ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"];
@@ -37,7 +38,7 @@ pub fn read(assembler: &mut ReplyAssembler, chunk: &Value, on_delta: DeltaSink<'
         (Some(reason), _) => Err(StreamError::Refused(reason.to_lowercase())),
         (None, None) => return,
         (None, Some("STOP")) => Ok(FinishReason::Finished),
-        (None, Some("MAX_TOKENS")) => Ok(FinishReason::Limit),
+        (None, Some("MAX_TOKENS" | "CONTINUATION")) => Ok(FinishReason::Limit),
         (None, Some(reason)) if REFUSALS.contains(&reason) => {
             Err(StreamError::Refused(reason.to_lowercase()))
         }

@@ -27,9 +27,7 @@ pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'
         "custom_tool_call_input.delta" => {
             assembler.add_arguments(item, patch::escape(&as_text(&event["delta"])), on_delta)
         }
-        "output_text.delta" | "refusal.delta" => {
-            assembler.add_text(item, &event["delta"], on_delta)
-        }
+        "output_text.delta" => assembler.add_text(item, &event["delta"], on_delta),
         "reasoning_summary_text.delta" | "reasoning_text.delta" => {
             assembler.add_reasoning(&event["delta"], on_delta)
         }
@@ -64,9 +62,12 @@ fn finish_item(assembler: &mut ReplyAssembler, item: u64, whole: &Value, on_delt
             assembler.add_sealed_reasoning(item, json!({"type": "reasoning", "id": whole["id"], "summary": summary, "encrypted_content": whole["encrypted_content"]}));
         }
         "message" => {
+            if let Some(why) = items(&whole["content"]).find_map(|part| non_empty(&part["refusal"]))
+            {
+                assembler.ending = Some(Err(StreamError::Refused(why.to_owned())));
+            }
             if assembler.piece(item).is_none() {
-                let parts =
-                    items(&whole["content"]).flat_map(|part| [&part["text"], &part["refusal"]]);
+                let parts = items(&whole["content"]).map(|part| &part["text"]);
                 parts.for_each(|words| assembler.add_text(item, words, on_delta));
             }
             if let Some(ReplyPart::Text { label, .. }) = assembler.piece(item) {
@@ -99,6 +100,9 @@ fn end(assembler: &mut ReplyAssembler, response: &Value, event: &str, on_delta: 
         for (item, whole) in (0..).zip(items(&response["output"])) {
             finish_item(assembler, item, whole, on_delta);
         }
+    }
+    if assembler.ending.is_some() {
+        return;
     }
     let usage = &response["usage"];
     assembler.reply.usage = usage.is_object().then(|| Usage {
