@@ -27,7 +27,7 @@ fn the_first_request_has_the_date_the_branch_the_commits_and_what_is_uncommitted
 #[test]
 fn what_the_user_did_between_turns_is_told_and_the_agents_own_work_is_not() {
     let project = Project::new();
-    for name in ["read.txt", "gone.txt", "other.txt"] {
+    for name in ["read.txt", "gone.txt", "other.txt", "unread.txt"] {
         project.write(name, "old\n");
     }
     project.commit_all();
@@ -35,13 +35,13 @@ fn what_the_user_did_between_turns_is_told_and_the_agents_own_work_is_not() {
     project.run(&RESUME, []);
     assert_lacks(told(&project), "<reins>");
 
-    project.shell("echo new > read.txt; git commit -qm 'By hand' read.txt; git checkout -qb side; rm gone.txt");
+    project.shell("echo new | tee read.txt unread.txt; git commit -qm 'By hand' *read.txt; git checkout -qb side; rm gone.txt");
     project.run(&RESUME, []);
     for fact in [
         "HEAD: side\n",
         "By hand",
         "Uncommitted: gone.txt, other.txt, own.txt\n",
-        "them: gone.txt, read.txt\n",
+        "them: read.txt, gone.txt, unread.txt\n",
     ] {
         assert_has(told(&project), fact);
     }

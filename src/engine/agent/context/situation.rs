@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
 use jiff::Timestamp;
@@ -15,8 +15,8 @@ use crate::protocol::{GitState, Mode, ObjectId};
 use crate::workspace::{Repository, Store, Workspace};
 use crate::{clock, text};
 
-/// The request waits no longer than this for git.
-const GIT_TIMEOUT: Duration = Duration::from_secs(3);
+/// The request waits no longer than this for git, and then for a walk of the workspace.
+const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_COMMITS: usize = 5;
 const MAX_PATHS: usize = 20;
 const MAX_COLUMNS: usize = 100;
@@ -43,8 +43,8 @@ impl Situation {
         // Git may run a repository's filters to compare files, which the user has to have allowed.
         let may_list = tracker.dir().sandbox().is_some() || approver.mode() == Mode::Auto;
         let (commits, uncommitted) = tokio::join!(
-            timeout(GIT_TIMEOUT, repository.latest_commits(MAX_COMMITS)),
-            OptionFuture::from(may_list.then(|| timeout(GIT_TIMEOUT, repository.uncommitted())))
+            timeout(TIMEOUT, repository.latest_commits(MAX_COMMITS)),
+            OptionFuture::from(may_list.then(|| timeout(TIMEOUT, repository.uncommitted())))
         );
         let commits = commits.ok().and_then(Result::ok).unwrap_or_default();
         let (seen, idle_since) =
@@ -59,18 +59,15 @@ impl Situation {
                     files.iter().map(|it| workspace.root().join(&it.path)).filter(is_shown),
                 )
             });
-            let mut changed: BTreeSet<_> = seen
-                .paths()
-                .map(PathBuf::from)
-                .chain(uncommitted.iter().flatten().cloned())
-                .collect();
-            changed.retain(|path| idle_since.is_some_and(|since| has_changed(path, since)));
+            let seen = BTreeSet::from_iter(seen.paths().map(PathBuf::from));
+            let listed = uncommitted.iter().flatten().cloned();
+            let changed = idle_since.map(|since| changed_files(workspace, &seen, listed, since));
             Self {
                 date,
                 git: Repository::around(workspace.root()).map(|it| it.state()),
                 commits,
                 uncommitted: uncommitted.map(|paths| names(workspace, &paths)),
-                changed: names(workspace, &changed),
+                changed: names(workspace, changed.iter().flatten()),
             }
         })
         .await
@@ -112,8 +109,25 @@ impl Situation {
     }
 }
 
-fn names(workspace: &Workspace, paths: &BTreeSet<PathBuf>) -> Vec<String> {
-    paths.iter().map(|path| text::fit(&workspace.name(path), MAX_COLUMNS)).collect()
+/// Those that the agent has `seen` come first. Only `seen` and `uncommitted` can name a deleted file. Blocks.
+fn changed_files(
+    workspace: &Workspace,
+    seen: &BTreeSet<PathBuf>,
+    uncommitted: impl Iterator<Item = PathBuf>,
+    since: Timestamp,
+) -> Vec<PathBuf> {
+    let began = Instant::now();
+    let present = workspace.walk(workspace.root(), &workspace.bounds()).map(|it| it.into_path());
+    let present = present.take_while(|_| began.elapsed() < TIMEOUT);
+    let all = seen.iter().cloned().chain(uncommitted).chain(present);
+    let mut changed =
+        Vec::from_iter(BTreeSet::from_iter(all.filter(|path| has_changed(path, since))));
+    changed.sort_by_key(|path| !seen.contains(path));
+    changed
+}
+
+fn names<'a>(workspace: &Workspace, paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    paths.into_iter().map(|path| text::fit(&workspace.name(path), MAX_COLUMNS)).collect()
 }
 
 /// A file that is gone counts if its folder has changed. A rename keeps the time of modification, but
