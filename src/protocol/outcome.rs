@@ -24,6 +24,9 @@ pub struct CallResult {
     pub seen: SeenFiles,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The job that the call has left running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<usize>,
     /// What the user said when they rejected the call. Empty for a plain no.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feedback: Option<String>,

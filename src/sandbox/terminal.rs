@@ -97,9 +97,14 @@ pub fn take_control(command: &mut Command) {
     command.env("TERM", "dumb");
     let input = io::stdin();
     let start_session = move || {
+        // A script that starts Reins with `&` ignores these, and the command would inherit that.
+        for signal in [libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: the default action runs none of our code.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
         rustix::process::setsid()?;
         Ok(rustix::process::ioctl_tiocsctty(input.as_fd())?)
     };
-    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    // SAFETY: the closure only makes system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(start_session) };
 }

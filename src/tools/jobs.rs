@@ -72,14 +72,21 @@ pub struct ConfinedJob {
 
 /// One agent's jobs, whose ids count from 1. They end with the session.
 #[derive(Default)]
-pub struct Jobs(Mutex<Vec<Job>>);
+pub struct Jobs(Mutex<JobList>);
+
+#[derive(Default)]
+struct JobList {
+    /// How many jobs an earlier process has started for this agent. Their ids are not used again.
+    earlier: usize,
+    all: Vec<Job>,
+}
 
 impl Jobs {
     pub(super) async fn keep(&self, process: Process, keyboard: Option<Keyboard>) -> usize {
         process.become_job();
         let (command, is_leftover) = (process.command(), process.state().exit.is_some());
         let mut jobs = self.0.lock().await;
-        jobs.push(Job {
+        jobs.all.push(Job {
             command,
             process,
             keyboard,
@@ -87,7 +94,17 @@ impl Jobs {
             was_stopped: false,
             is_announced: false,
         });
-        jobs.len()
+        jobs.earlier + jobs.all.len()
+    }
+
+    /// `last_id` is the latest job that the model knows of. Returns whether that is news to this list.
+    pub async fn continue_after(&self, last_id: usize) -> bool {
+        let mut jobs = self.0.lock().await;
+        let is_news = jobs.all.is_empty() && jobs.earlier < last_id;
+        if is_news {
+            jobs.earlier = last_id;
+        }
+        is_news
     }
 
     /// How the job began, and what it would have been typed with `input`. The error is for the model.
@@ -180,7 +197,7 @@ impl Jobs {
         let began = Instant::now();
         let mut prompt = PromptWatch::default();
         while began.elapsed() < limit {
-            let is_due = find(&mut self.0.lock().await, id).map_or(true, |job| {
+            let is_due = find(&mut *self.0.lock().await, id).map_or(true, |job| {
                 let is_interactive = job.keyboard.as_ref().is_some_and(|it| it.is_terminal);
                 job.process.state().gone
                     || (has_typed || is_interactive) && prompt.is_shown(&job.process)
@@ -203,7 +220,7 @@ impl Jobs {
             let command = text::fit(&job.command, 80);
             Some(format!("Job {id} (`{command}`) is over ({ending}).{advice}"))
         };
-        (1..).zip(jobs.iter_mut()).filter_map(announce).collect()
+        (jobs.earlier + 1..).zip(jobs.all.iter_mut()).filter_map(announce).collect()
     }
 
     pub async fn any_running(&self) -> bool {
@@ -211,12 +228,12 @@ impl Jobs {
     }
 
     pub async fn any_running_where(&self, counts: impl Fn(&Process) -> bool) -> bool {
-        self.0.lock().await.iter().any(|job| !job.process.state().gone && counts(&job.process))
+        self.0.lock().await.all.iter().any(|job| !job.process.state().gone && counts(&job.process))
     }
 
     pub async fn stop_all(&self) {
         let mut jobs = self.0.lock().await;
-        futures_util::future::join_all(jobs.iter_mut().map(Job::stop)).await;
+        futures_util::future::join_all(jobs.all.iter_mut().map(Job::stop)).await;
     }
 }
 
@@ -238,13 +255,14 @@ impl Job {
     }
 }
 
-fn find(jobs: &mut [Job], id: usize) -> Result<&mut Job, String> {
-    let known = text::count(jobs.len(), "job");
-    jobs.get_mut(id.wrapping_sub(1)).ok_or_else(|| {
-        format!(
-            "There is no job {id}. {known} began since Reins started; earlier ones ended with it."
-        )
-    })
+fn find(jobs: &mut JobList, id: usize) -> Result<&mut Job, String> {
+    let Some(index) = id.checked_sub(jobs.earlier + 1) else {
+        return Err(format!("There is no job {id}: jobs end when Reins does."));
+    };
+    let known = text::count(jobs.all.len(), "job");
+    jobs.all
+        .get_mut(index)
+        .ok_or_else(|| format!("There is no job {id}. {known} began since Reins started."))
 }
 
 /// Notices when a program waits for input, by its output.

@@ -107,7 +107,7 @@ impl Bash {
         let remark =
             seconds(self.timeout).map_or("", |_| " A job has no timeout: stop it yourself.");
         let output = format!("{output}{gap}[Running as job {id}.{remark}]");
-        Ok(CallResult::done(format!("job {id}"), output))
+        Ok(CallResult { job: Some(id), ..CallResult::done(format!("job {id}"), output) })
     }
 }
 
@@ -126,10 +126,11 @@ impl FinishedCommand {
         };
         let summary = self.summary();
         let mut output = with_remark(&self.process, &remark);
+        let mut job = None;
         if has_background_processes {
-            let id = jobs.keep(self.process, None).await;
+            let id = *job.insert(jobs.keep(self.process, None).await);
             output += &format!("\n[It left processes running, as job {id}.]");
         }
-        CallResult::new(outcome, summary, output)
+        CallResult { job, ..CallResult::new(outcome, summary, output) }
     }
 }

@@ -163,3 +163,30 @@ fn a_rule_that_lets_a_job_out_of_the_sandbox_does_not_cover_its_input() {
     assert_has(run.output(1, false), "this job runs outside the sandbox");
     assert!(!project.has("made"));
 }
+
+#[test]
+fn a_resumed_agent_hears_that_its_jobs_are_gone_and_gets_new_ids() {
+    let project = Project::new();
+    project.run(&[], [start("sleep 600", "background")]);
+    let steps = [
+        start("sleep 0.2; echo second", "background"),
+        call("job", json!({"id": 1})),
+        call("job", json!({"id": 2, "wait": true})),
+    ];
+    let run = project.run(&["--resume", "last"], steps);
+    assert_has(project.model.last().texts("user").concat(), "None of your earlier jobs");
+    assert_has(run.output(0, true), "job 2");
+    assert_has(run.output(1, false), "jobs end when Reins does");
+    assert_has(run.output(2, true), "[ended: exit 0]");
+}
+
+#[test]
+fn ctrl_c_reaches_a_job_although_reins_was_started_to_ignore_it() {
+    let project = Project::new();
+    let interrupt = call("job", json!({"id": 1, "input": "\u{3}"}));
+    let wait = call("job", json!({"id": 1, "action": "wait"}));
+    project.model.play([start("printf '> '; exec sleep 600", "terminal"), interrupt, wait]);
+    let script = "trap '' INT; exec \"$0\" run --json go";
+    let run = Run::command(project.command("sh").args(["-c", script, env!("CARGO_BIN_EXE_reins")]));
+    assert_has(run.output(2, true), "[ended");
+}

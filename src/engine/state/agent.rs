@@ -42,6 +42,8 @@ pub struct AgentState {
     /// result.
     due_images: Vec<Image>,
     pub call_ids: HashSet<String>,
+    /// The id of the latest job that the model knows of, or 0.
+    pub last_job: usize,
     pub seen: Arc<SeenFiles>,
     /// The instruction files that the model has been given.
     pub instructions: BTreeMap<String, ObjectId>,
@@ -373,6 +375,7 @@ impl AgentState {
     }
 
     fn close(&mut self, result: &CallResult) {
+        self.last_job = result.job.unwrap_or(self.last_job);
         self.open_calls.retain(|open| open.id != result.call);
         self.learn(&result.seen);
         self.say(Message::Tool { call: result.call.clone(), output: result.output.clone() });

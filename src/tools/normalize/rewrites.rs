@@ -10,6 +10,7 @@ use crate::tools::command::MAX_TIMEOUT;
 use crate::tools::{edit, schema};
 
 pub const BEGIN_PATCH: &str = "*** Begin Patch";
+const UNTIMED_WAIT_SECONDS: u32 = 120;
 const NO_REASON: &str = "it gave no reason";
 /// The agents that Claude Code, Codex and OpenCode have built in.
 const GENERAL_AGENTS: [&str; 4] = ["general-purpose", "general", "default", "worker"];
@@ -36,7 +37,7 @@ impl Draft {
             "write" => self.json_content(),
             "edit" => self.edits(),
             "bash" => self.command(root),
-            "job" => self.blocking(),
+            "job" => self.job_action(),
             "grep" => self.search_options(),
             "fetch" => self.url_in_prompt(),
             "ask_user" => self.questions(),
@@ -103,9 +104,19 @@ impl Draft {
         self.set("command", folder.map_or(line.clone(), |folder| in_folder(&folder, &line)));
     }
 
-    fn blocking(&mut self) {
-        if self.take(&["block"], flag) == Some(false) {
+    /// A wish to wait that gives no time, and an `action` in place of the argument of that name.
+    fn job_action(&mut self) {
+        let known = |it: &Value| {
+            string(it).filter(|it| ["wait", "stop", "kill", "output", "status"].contains(&&**it))
+        };
+        let (action, blocks) = (self.take(&["action"], known), self.take(&["block"], flag));
+        let waits = self.take(&["wait"], Value::as_bool);
+        if matches!(action.as_deref(), Some("stop" | "kill")) {
+            self.set("stop", true);
+        } else if blocks == Some(false) {
             self.fields.shift_remove("wait");
+        } else if action.as_deref() == Some("wait") || [blocks, waits].contains(&Some(true)) {
+            self.fields.entry("wait").or_insert(UNTIMED_WAIT_SECONDS.into());
         }
     }
 

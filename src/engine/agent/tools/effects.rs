@@ -181,7 +181,11 @@ impl SideEffects {
 
     /// Tells the model of the jobs that have ended since it last heard of them.
     pub async fn announce_ended_jobs(&self) -> Result<(), Problem> {
-        let news = self.exec.jobs().take_endings().await.join("\n");
+        let (jobs, last_id) = (self.exec.jobs(), self.exec.log().state(|state| state.last_job));
+        let mut news = jobs.take_endings().await.join("\n");
+        if jobs.continue_after(last_id).await {
+            news += "None of your earlier jobs is running any more.";
+        }
         if news.is_empty() { Ok(()) } else { self.exec.log().brief(Topic::Jobs, news) }
     }
 
