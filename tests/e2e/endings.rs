@@ -159,13 +159,23 @@ fn keep_alives_do_not_hold_a_request_for_ever_but_thinking_gets_longer() {
 fn agents_queue_at_a_provider_that_serves_two_requests_at_once() {
     let project = Project::new();
     project.configure("providers.test.request_max_retries = 0");
-    let (arrivals, both_wait) = (Arc::new(AtomicUsize::new(0)), Latch::default());
+    let (arrivals, all_asked, both_wait) =
+        (Arc::new(AtomicUsize::new(0)), Latch::default(), Latch::default());
     let ids = ["a", "b", "c", "d"];
     for id in ids {
-        let (arrivals, latch) = (arrivals.clone(), both_wait.clone());
-        let first = Reply::chosen_by(move |_| match arrivals.fetch_add(1, SeqCst) {
-            0 | 1 => bash("true").held_by(&latch),
-            _ => Reply::plain(429, "retry-after: 0\r\n", "Too many concurrent requests"),
+        let (arrivals, all_asked, both_wait) =
+            (arrivals.clone(), all_asked.clone(), both_wait.clone());
+        let first = Reply::chosen_by(move |_| {
+            let (number, latch) = (arrivals.fetch_add(1, SeqCst), all_asked.clone());
+            if number == 3 {
+                latch.open();
+            }
+            let refusal = Reply::plain(429, "retry-after: 0\r\n", "Too many concurrent requests");
+            if number < 2 {
+                bash("true").held_by(&both_wait)
+            } else {
+                refusal.after(move || latch.wait())
+            }
         });
         project.model.play_for(&sign(id), [first, write(id, "")]);
     }

@@ -169,9 +169,9 @@ fn a_resumed_agent_hears_that_its_jobs_are_gone_and_gets_new_ids() {
     let project = Project::new();
     project.run(&[], [start("sleep 600", "background")]);
     let steps = [
-        start("sleep 0.2; echo second", "background"),
+        start("cat", "background"),
         call("job", json!({"id": 1})),
-        call("job", json!({"id": 2, "wait": true})),
+        call("job", json!({"id": 2, "input": "\u{4}", "wait": true})),
     ];
     let run = project.run(&["--resume", "last"], steps);
     assert_has(project.model.last().texts("user").concat(), "None of your earlier jobs");

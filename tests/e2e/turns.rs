@@ -24,7 +24,7 @@ fn the_events_of_run_json_are_as_documented() {
     {"type":"tool_result","id":"call_0","ok":true,"output":"The user is away. Go on with your recommendation: blue","agent":"main"}
     {"type":"text","text":"Done.","agent":"main"}
     {"type":"check","command":"true","ok":true,"output":"","agent":"main"}
-    {"type":"result","status":"unchanged","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}],"report":{"tasks":[],"checks":[{"command":"true","ok":true,"passed":null,"passed_before":null,"failed_before":false}],"changed_tests":[],"milliseconds":N,"text":"○ unchanged · `true` passed"}}
+    {"type":"result","status":"unchanged","reason":"`true` passed","cost":0.002,"usage":{"input":2000,"cached":800,"output":200},"changed":[],"tests_changed":[],"unattended":[{"agent":"main","kind":"decision","text":"Colour? → blue"}],"report":{"tasks":[],"checks":[{"command":"true","ok":true,"passed":null,"passed_before":null,"failed_before":false}],"changed_tests":[],"functions":[],"milliseconds":N,"text":"○ unchanged · `true` passed"}}
     "#);
     assert_eq!((run.code, &*run.stderr), (0, ""));
 }
