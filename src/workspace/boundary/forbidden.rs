@@ -30,9 +30,7 @@ pub fn forbidden_to_commands(
     let is_tools_folder = |folder: &Path| {
         let is_named = is_named_like_regenerable(folder)
             || TOOLS_FOLDERS.iter().any(|name| folder.ends_with(name));
-        (is_named || folder == path && is_marked(folder))
-            && forbids(&folder.join(ANY_FILE))
-            && is_aimed_at(folder)
+        (is_named || is_marked(folder)) && forbids(&folder.join(ANY_FILE)) && is_aimed_at(folder)
     };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_tools_file = || {

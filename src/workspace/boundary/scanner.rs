@@ -15,12 +15,13 @@ use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::allowlist::is_system;
+use super::zone::Zone;
 use super::{dependencies, forbidden_to_commands};
 use crate::policy::secrets::{self, Suspicion};
 use crate::policy::{FileAction, ImportedRules};
 use crate::workspace::nofollow;
 use crate::workspace::snapshot::MTIME_RESOLUTION;
-use crate::workspace::walk::{SKIPPED, entries, is_marked};
+use crate::workspace::walk::entries;
 use crate::workspace::watch::{WatchId, Watcher};
 use crate::workspace::worktree::{CopyOnWrite, has_at_most};
 
@@ -42,22 +43,43 @@ pub enum Finding {
     Control,
 }
 
+/// Folders to list. The project's own come first, so that no limit is spent on the others.
+#[derive(Default)]
+struct Queue {
+    project: VecDeque<PathBuf>,
+    others: VecDeque<(PathBuf, Zone)>,
+}
+
+impl Queue {
+    fn push(&mut self, folder: PathBuf, zone: Zone) {
+        match zone {
+            Zone::Project => self.project.push_back(folder),
+            _ => self.others.push_back((folder, zone)),
+        }
+    }
+
+    fn pop(&mut self) -> Option<(PathBuf, Zone)> {
+        let own = self.project.pop_front().map(|folder| (folder, Zone::Project));
+        own.or_else(|| self.others.pop_front())
+    }
+}
+
 pub struct Scanner {
     roots: Vec<PathBuf>,
-    pub globs: Arc<Gitignore>,
+    globs: Gitignore,
     imported: ImportedRules,
     /// Reins' own folders, which are not scanned.
     excluded: Vec<PathBuf>,
     pub watcher: Option<Watcher>,
     /// The write reports of the first root, if it is a worktree.
     reports: Option<Arc<CopyOnWrite>>,
-    folders: BTreeMap<PathBuf, Option<WatchId>>,
+    folders: BTreeMap<PathBuf, (Zone, Option<WatchId>)>,
     watched: HashMap<WatchId, PathBuf>,
     /// The folders without a watch, each with its modification time when it was listed.
     polled: HashMap<PathBuf, Option<SystemTime>>,
     /// Empty files with a secret's name. Filling one does not change its folder's time.
     empty_secrets: BTreeSet<PathBuf>,
-    unlisted: VecDeque<PathBuf>,
+    unlisted: Queue,
     findings: Vec<(PathBuf, Finding)>,
     /// The user's own folders that cannot be listed. They stay hidden, since a command could unlock one.
     pub locked: BTreeSet<PathBuf>,
@@ -68,7 +90,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(globs: Arc<Gitignore>, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
+    pub fn new(globs: Gitignore, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
         Self {
             roots: Vec::new(),
             globs,
@@ -81,7 +103,7 @@ impl Scanner {
             watched: HashMap::new(),
             polled: HashMap::new(),
             empty_secrets: BTreeSet::new(),
-            unlisted: VecDeque::new(),
+            unlisted: Queue::default(),
             findings: Vec::new(),
             locked: BTreeSet::new(),
             overflowed: false,
@@ -95,7 +117,7 @@ impl Scanner {
 
     /// Call before a worktree's first scan. `known` are its copies of the original's findings.
     pub fn use_write_reports(&mut self, reports: Arc<CopyOnWrite>, known: &[PathBuf]) {
-        self.unlisted.retain(|folder| self.roots.first() != Some(folder));
+        self.unlisted.project.retain(|folder| self.roots.first() != Some(folder));
         self.reports = Some(reports);
         known.iter().for_each(|path| self.look_at(path));
     }
@@ -113,24 +135,28 @@ impl Scanner {
         let above_root = self.roots.iter().take(1).flat_map(|root| root.ancestors().skip(1));
         let above_root = above_root.filter(|folder| folder.starts_with(top) && *folder != top);
         let first: Vec<_> = above_root.chain([top]).map(PathBuf::from).collect();
-        let (mut folders, mut count) = (VecDeque::from(first.clone()), 0);
-        while let Some(folder) = folders.pop_front() {
+        let mut folders = Queue { project: first.clone().into(), ..Queue::default() };
+        let (mut own_entries, mut folder_count) = (0, 0);
+        while let Some((folder, zone)) = folders.pop() {
+            folder_count += 1;
             for (entry, kind) in
                 entries(folder).filter_map(|it| Some((it.path(), it.file_type().ok()?)))
             {
-                count += 1;
-                if count > MAX_READ_ONLY_ENTRIES {
+                own_entries += usize::from(zone == Zone::Project);
+                if own_entries > MAX_READ_ONLY_ENTRIES || folder_count > MAX_FOLDERS {
                     self.overflowed = true;
                     return;
-                } else if !kind.is_dir() || self.is_forbidden(&entry, kind) {
-                    self.examine(entry, kind);
+                } else if !kind.is_dir() || self.is_forbidden(&entry, kind, zone) {
+                    self.examine(entry, kind, zone);
                 } else if [&self.roots, &self.excluded, &first]
                     .iter()
                     .all(|known| !known.contains(&entry))
-                    && !is_generated(&entry)
                     && !is_system(&entry)
                 {
-                    folders.push_back(entry);
+                    let inner = zone.enter(&entry);
+                    if inner != Zone::Opaque {
+                        folders.push(entry, inner);
+                    }
                 }
             }
         }
@@ -147,10 +173,14 @@ impl Scanner {
             .polled
             .iter()
             .filter(|(folder, then)| then.is_none() || modified(folder) != **then);
-        self.unlisted.extend(stale.map(|(folder, _)| folder.clone()));
-        self.unlisted.extend(std::mem::take(&mut self.locked));
-        while let Some(folder) = self.unlisted.pop_front() {
-            self.list(&folder);
+        let mut due: Vec<_> = stale.map(|(folder, _)| folder.clone()).collect();
+        due.extend(std::mem::take(&mut self.locked));
+        for folder in due {
+            let zone = self.zone_of(&folder);
+            self.unlisted.push(folder, zone);
+        }
+        while let Some((folder, zone)) = self.unlisted.pop() {
+            self.list(&folder, zone);
         }
         self.take_findings()
     }
@@ -174,12 +204,12 @@ impl Scanner {
             if skipped.as_ref().is_some_and(|above| path.starts_with(above)) {
                 continue;
             } else if !self.folders.contains_key(folder) {
-                let mut way = folder.ancestors().take_while(|above| *above != root);
-                skipped = way.find(|above| is_generated(above)).map(PathBuf::from);
-                if skipped.is_some() {
+                let zone = self.zone_of(folder);
+                if !self.is_scanned(zone) {
+                    skipped = Some(folder.to_owned());
                     continue;
                 }
-                self.watch(folder);
+                self.watch(folder, zone);
             }
             paths.insert(path);
         }
@@ -199,7 +229,7 @@ impl Scanner {
             below.take_while(|folder| folder.starts_with(path)).cloned().collect::<Vec<_>>()
         {
             self.polled.remove(&folder);
-            if let Some(Some(id)) = self.folders.remove(&folder) {
+            if let Some((_, Some(id))) = self.folders.remove(&folder) {
                 self.watched.remove(&id);
             }
         }
@@ -207,17 +237,36 @@ impl Scanner {
 
     fn look_at(&mut self, path: &Path) {
         if let Ok(found) = path.symlink_metadata() {
-            self.examine(path.to_owned(), found.file_type());
+            let zone = path.parent().map_or(Zone::Project, |folder| self.zone_of(folder));
+            self.examine(path.to_owned(), found.file_type(), zone);
         }
     }
 
+    fn zone_of(&self, folder: &Path) -> Zone {
+        let mut way = Vec::new();
+        for above in folder.ancestors() {
+            let is_root = self.roots.iter().any(|root| root == above);
+            let known = self.folders.get(above).map(|(zone, _)| *zone);
+            if let Some(zone) = known.or(is_root.then_some(Zone::Project)) {
+                return way.into_iter().rfold(zone, Zone::enter);
+            }
+            way.push(above);
+        }
+        Zone::Project
+    }
+
+    /// Packages have most of a project's folders, so only the user's patterns lead deep into them.
+    fn is_scanned(&self, zone: Zone) -> bool {
+        zone != Zone::Opaque || self.globs.num_ignores() > 0
+    }
+
     /// Lists a folder. The watch is added first, so that no file can arrive unseen in between.
-    fn list(&mut self, folder: &Path) {
+    fn list(&mut self, folder: &Path, zone: Zone) {
         if !self.folders.contains_key(folder) && self.folders.len() >= MAX_FOLDERS {
             self.overflowed = true;
             return;
         }
-        self.watch(folder);
+        self.watch(folder, zone);
         let Ok(entries) = folder.join(".").read_dir() else {
             self.forget(folder);
             let is_ours = |found: Metadata| {
@@ -230,16 +279,16 @@ impl Scanner {
         };
         for entry in entries.flatten() {
             if let Ok(kind) = entry.file_type() {
-                self.examine(folder.join(entry.file_name()), kind);
+                self.examine(folder.join(entry.file_name()), kind, zone);
             }
         }
     }
 
     /// A folder that gets no watch is polled.
-    fn watch(&mut self, folder: &Path) {
+    fn watch(&mut self, folder: &Path, zone: Zone) {
         let watcher = self.watcher.as_ref().filter(|watcher| self.watched.len() < watcher.capacity);
         let id = watcher.and_then(|watcher| watcher.watch(folder));
-        self.folders.insert(folder.to_owned(), id);
+        self.folders.insert(folder.to_owned(), (zone, id));
         if let Some(id) = id {
             self.watched.insert(id, folder.to_owned());
             self.polled.remove(folder);
@@ -250,30 +299,33 @@ impl Scanner {
         }
     }
 
-    fn examine(&mut self, path: PathBuf, kind: FileType) {
+    /// Judges one entry of a folder in `zone`.
+    fn examine(&mut self, path: PathBuf, kind: FileType, zone: Zone) {
+        let is_own = zone == Zone::Project;
         let name = path.file_name().unwrap_or_default();
         let in_workspace =
             path.strip_prefix(self.globs.path()).ok().filter(|_| !self.globs.is_empty());
         let listing =
             in_workspace.map_or(Match::None, |path| self.globs.matched(path, kind.is_dir()));
-        if BARE_PARTS.iter().any(|part| name == *part) && is_bare_repository(&path) {
+        if is_own && BARE_PARTS.iter().any(|part| name == *part) && is_bare_repository(&path) {
             self.findings.push((path.with_file_name("HEAD"), Finding::Control));
         }
-        if kind.is_symlink() || dependencies::may_name_dependencies(&path) {
+        if is_own && (kind.is_symlink() || dependencies::may_name_dependencies(&path)) {
             self.references.push(path.clone());
         }
         let is_listed =
-            listing.is_ignore() || !listing.is_whitelist() && self.is_forbidden(&path, kind);
+            listing.is_ignore() || !listing.is_whitelist() && self.is_forbidden(&path, kind, zone);
         if name == ".git" || name == ".reins" {
-            self.findings.push((path, Finding::Control));
+            self.findings.extend(is_own.then_some((path, Finding::Control)));
         } else if is_listed && !self.roots.contains(&path) {
             self.findings.push((path, Finding::Listed));
         } else if kind.is_dir() {
             let is_new = !self.folders.contains_key(&path) && !self.excluded.contains(&path);
-            if is_new && (self.roots.contains(&path) || !is_generated(&path)) {
-                self.unlisted.push_back(path);
+            let inner = if self.roots.contains(&path) { Zone::Project } else { zone.enter(&path) };
+            if is_new && self.is_scanned(inner) {
+                self.unlisted.push(path, inner);
             }
-        } else if !listing.is_whitelist() && is_suspect(&path) {
+        } else if !listing.is_whitelist() && is_suspect_in(&path, zone) {
             self.findings.push((path, Finding::Suspect));
         } else if !self.polled.is_empty() && secrets::suspicion(&path) == Suspicion::Secret {
             self.empty_secrets.insert(path);
@@ -282,18 +334,15 @@ impl Scanner {
 
     /// Whether imported rules hide `path`. A small folder is judged file by file, since git takes
     /// the files of a hidden folder for deleted.
-    fn is_forbidden(&self, path: &Path, kind: FileType) -> bool {
+    fn is_forbidden(&self, path: &Path, kind: FileType, zone: Zone) -> bool {
         let is_split = || {
             self.imported.has_exceptions(FileAction::Read)
                 || has_at_most(path, MAX_FILES_HIDDEN_SINGLY, u64::MAX)
         };
-        forbidden_to_commands(&self.imported, FileAction::Read, path, kind.is_dir())
+        !matches!(zone, Zone::Packages | Zone::Package | Zone::Opaque)
+            && forbidden_to_commands(&self.imported, FileAction::Read, path, kind.is_dir())
             && !(kind.is_dir() && is_split())
     }
-}
-
-fn is_generated(folder: &Path) -> bool {
-    SKIPPED.iter().any(|name| folder.ends_with(name)) || is_marked(folder)
 }
 
 /// Whether git would take the folder around `part` for a repository.
@@ -311,6 +360,18 @@ pub fn is_suspect(path: &Path) -> bool {
         // A build that copies a hidden file makes an empty one, and has to be able to remove it.
         Suspicion::Secret => path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0),
     }
+}
+
+/// A hidden file cannot be removed, and an install removes packages. So in a package, a name is not enough.
+fn is_suspect_in(path: &Path, zone: Zone) -> bool {
+    if !zone.is_published() {
+        return is_suspect(path);
+    }
+    let has_values = || {
+        let text = nofollow::small_text(path, MAX_KEY_BYTES);
+        !secrets::holds_private_key(&text) && !secrets::secrets_in(&text).is_empty()
+    };
+    secrets::suspicion(path) == Suspicion::Secret && has_values()
 }
 
 fn modified(folder: &Path) -> Option<SystemTime> {

@@ -11,6 +11,22 @@ pub fn probe(project: &Project, flags: &[&str], script: &str) -> String {
     outputs(project, "it").remove(0)
 }
 
+#[test]
+fn secrets_among_packages_and_build_output_reach_no_worktree() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = busy_repository();
+    project.write(".gitignore", "node_modules\ntarget\n");
+    project.write("node_modules/mine/.env", "KEY=installed123\n");
+    project.write("target/CACHEDIR.TAG", "");
+    project.write("target/debug/.env", "KEY=built\n");
+    let script = "cat node_modules/mine/.env target/debug/.env; ls target";
+    let seen = probe(&project, &[], script);
+    assert_lacks(&seen, "KEY=");
+    assert_has(seen, "CACHEDIR.TAG");
+}
+
 pub fn on_each_kernel(scenario: impl Fn(Project, &[&str])) {
     for (kernel, flags) in [
         (Kernel::AsItIs, &[][..]),
