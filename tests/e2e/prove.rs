@@ -117,7 +117,7 @@ fn the_checks_must_be_set_and_must_pass_first() {
 }
 
 #[test]
-fn a_batch_is_cleared_in_a_few_runs_or_split_by_what_its_failure_names() {
+fn new_functions_are_tried_together_and_told_apart_by_what_the_failure_names() {
     if lacks_python() {
         return;
     }
@@ -130,9 +130,8 @@ fn a_batch_is_cleared_in_a_few_runs_or_split_by_what_its_failure_names() {
     ]);
     let run = prove(&project, &["--check", UNITTEST]);
     let held = run.lines().iter().filter(|row| row["evidence"] == "held").count();
-    // The baseline, the old bodies and five halves of them, the new functions, and those of them that
-    // no test has named.
-    assert_eq!((run.lines().len(), held, runs(&run)), (20, 6, 9), "{}", run.stdout);
+    // The baseline, each old body, the new functions, and those of them that no test has named.
+    assert_eq!((run.lines().len(), held, runs(&run)), (20, 6, 13), "{}", run.stdout);
 }
 
 const FORMAT: &str = "def write(n):\n    return n * «2|3»\ndef read(n):\n    return n // «2|3»\n";
@@ -156,6 +155,17 @@ fn changes_that_pass_together_but_fail_apart_are_held() {
 }
 
 #[test]
+fn a_change_that_fails_only_beside_all_the_others_is_held() {
+    let function = |n| format!("f{n}() {{ echo «0|1»; }}\n");
+    let project = changed(&[("a.sh", &(0..8).map(function).collect::<String>())]);
+    let all = "$(f0)$(f1)$(f2)$(f3)$(f4)$(f5)$(f6)$(f7)";
+    let check =
+        format!(". ./a.sh; test {all} != 01111111 || {{ echo '--- FAIL: T (0.00s)'; false; }}");
+    let others: String = (1..8).map(|n| format!(", f{n} untested")).collect();
+    assert_finds(&prove(&project, &["--check", &check]), &format!("f0 held{others}"));
+}
+
+#[test]
 fn a_refactoring_hides_no_change_that_fails_alone() {
     let Some(sysroot) = rust_sysroot() else { return };
     let code = "pub struct Cart { «items|count»: u32 }
@@ -176,6 +186,7 @@ fn a_flaky_check_holds_only_what_it_keeps_failing_on() {
     for (failing, expected) in [
         ("2", "label unknown, total held"),
         ("*[02468]", "label unknown, total held"),
+        ("[2-3]", "label unknown, total held"),
         ("[2-3]|6", "label unknown, total held"),
         ("[2-9]|??", "label unknown, total unknown"),
     ] {

@@ -38,7 +38,6 @@ pub struct FileMutants {
     pub removed: Vec<(String, u64)>,
     /// The edit that takes the file's whole change away, if its inline tests can stay as they are.
     pub revert: Option<Edit>,
-    pub has_changed_tests: bool,
 }
 
 /// A changed function.
@@ -104,9 +103,7 @@ impl MutationRequest<'_> {
         let pair = Pair { path: &self.path, dialect, old: &old, new: &new, origins: &origins };
         let changed = (0..origins.len()).filter_map(|index| pair.target(index)).collect();
         let revert = revert::whole_file(&old, &new, language.name == "Rust");
-        let [old_tests, new_tests] = [&old, &new]
-            .map(|source| Vec::from_iter(source.tests.iter().map(|it| source.at(it.clone()))));
-        Some(FileMutants { changed, removed, revert, has_changed_tests: old_tests != new_tests })
+        Some(FileMutants { changed, removed, revert })
     }
 }
 

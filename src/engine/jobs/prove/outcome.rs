@@ -3,8 +3,6 @@
 //! Only the forms that compilers and test runners print are read. Any other failure is
 //! `Unexplained`, and is settled by experiment.
 
-use std::ops::RangeInclusive;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -108,15 +106,6 @@ fn findings(output: &str) -> impl Iterator<Item = &str> {
     let is_error = |it: &&str| !["warning", "note:"].iter().any(|word| it.contains(word));
     let all = PATTERNS.iter().flat_map(|patterns| patterns.finding.find_iter(output));
     all.map(|it| it.as_str()).filter(is_error)
-}
-
-/// Whether a compiler reports an error in these lines of a file.
-pub fn has_error_in(output: &str, path: &str, lines: &RangeInclusive<usize>) -> bool {
-    findings(output).any(|finding| {
-        let mut place = finding.rsplit("--> ").next().unwrap_or(finding).split(':');
-        place.next().is_some_and(|file| Path::new(path).ends_with(file.trim_start_matches("./")))
-            && place.next().and_then(|line| line.parse().ok()).is_some_and(|it| lines.contains(&it))
-    })
 }
 
 /// The markers of the failing bodies that have each ended a test.

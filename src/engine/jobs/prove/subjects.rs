@@ -1,7 +1,7 @@
 //! The changed functions of all files outside the tests.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::RangeInclusive;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,7 +26,6 @@ pub struct Subjects {
     reverts: Vec<(String, Edit)>,
     /// The functions that are gone or have a new signature, so that an old body cannot call them.
     pub uncallable: HashSet<String>,
-    pub has_changed_tests: bool,
 }
 
 pub struct Subject {
@@ -64,22 +63,6 @@ impl Subjects {
         alike.map(|(path, edit)| (&**path, edit)).collect()
     }
 
-    /// The lines that the text of `edit` has once all `edits` are made, from 1.
-    pub fn lines_after(
-        &self,
-        path: &str,
-        edit: &Edit,
-        edits: &[(&str, &Edit)],
-    ) -> RangeInclusive<usize> {
-        let text = self.files.get(path).and_then(|(_, it)| it.text().get(..edit.range.start));
-        let above =
-            edits.iter().filter(|(file, it)| *file == path && it.range.start < edit.range.start);
-        let above =
-            Edit::apply_all(text.unwrap_or_default(), above.map(|it| it.1.clone()).collect());
-        let first = above.matches('\n').count() + 1;
-        first..=first + edit.text.matches('\n').count()
-    }
-
     fn of(user_dir: &UserDir, changes: &[TreeChange], tree: ObjectId) -> Self {
         let (store, workspace) = (user_dir.store(), user_dir.workspace());
         let bounds = workspace.bounds();
@@ -91,14 +74,13 @@ impl Subjects {
         let sources = Sources::of(store, &tree);
         for TreeChange { path, old, new: node } in changes {
             if is_test(path, &sources) {
-                subjects.has_changed_tests = true;
                 continue;
             }
             let (Some(old), Some(new)) = (read(old), read(node)) else { continue };
             let (mut targets, revert) = match mutation::find(path, [old.text(), new.text()]) {
                 Some(found) => {
                     removed.extend(found.removed);
-                    subjects.has_changed_tests |= found.has_changed_tests;
+
                     (found.changed.into_iter().map(Some).collect(), found.revert)
                 }
                 None => (vec![None], None),

@@ -1,17 +1,16 @@
 //! Finds the functions that one check holds, in as few runs as it can.
 //!
-//! Old bodies are tried first, and then failing bodies. The two are never mixed, since an old body
-//! would hide the new functions that it does not call. A batch that fails is split by what its output
-//! names, or else in halves. Failing bodies that pass together are cleared at once. Old bodies are
-//! not, since an old writer passes with its old reader. If old bodies do not build, their whole files
-//! are put back, which clears a refactoring in one run.
+//! Old bodies are tried first, each alone, since an old writer passes with its old reader. If one does
+//! not build, the whole files are put back, which clears a refactoring in one run. Failing bodies
+//! follow, in batches, since each announces itself.
 
 mod batches;
 mod repeats;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
-use self::batches::{MAX_UNHALVED, separating_halves, split};
+use self::batches::split;
 use self::repeats::Repeats;
 use super::outcome::{self, Outcome};
 use super::progress::Progress;
@@ -23,9 +22,6 @@ use crate::engine::halt::Halt;
 use crate::engine::services::Trial;
 use crate::protocol::{Evidence, Mutation};
 use crate::text;
-
-/// Old bodies that pass together are tried one by one, unless halves save more than two runs.
-const MAX_TRIED_ALONE: usize = 7;
 
 #[derive(Clone, Copy)]
 struct Member<'a> {
@@ -48,8 +44,8 @@ pub struct Search<'a> {
     controlled: HashSet<(usize, Mutation)>,
     /// The files that have been put back as a whole.
     reverted: HashSet<&'a str>,
-    /// The functions whose old bodies have passed together with others.
-    passed_together: HashSet<usize>,
+    /// The functions of files that pass the same tests when put back.
+    refactored: HashSet<usize>,
     repeats: Repeats<'a>,
 }
 
@@ -61,7 +57,7 @@ impl<'a> Search<'a> {
         subjects: &'a Subjects,
         progress: &'a mut Progress,
     ) -> Self {
-        let (if_called, controlled, reverted, passed_together, repeats) = Default::default();
+        let (if_called, controlled, reverted, refactored, repeats) = Default::default();
         Self {
             runner,
             baseline,
@@ -71,7 +67,7 @@ impl<'a> Search<'a> {
             if_called,
             controlled,
             reverted,
-            passed_together,
+            refactored,
             repeats,
         }
     }
@@ -83,135 +79,46 @@ impl<'a> Search<'a> {
                 self.fall_back(*index, self.held(Mutation::FailingBody));
             }
         }
-        for mutation in [Mutation::OldBody, Mutation::FailingBody] {
-            let is_due =
-                |it: &&usize| mutation == Mutation::OldBody || self.if_called.contains_key(it);
-            let mut by_depth = BTreeMap::<_, Vec<_>>::new();
-            for member in open.iter().filter(is_due).filter_map(|it| self.member(*it, mutation)) {
-                by_depth.entry(member.target.depth).or_default().push(member);
+        for index in &open {
+            if let Some(member) = self.member(*index, Mutation::OldBody) {
+                self.try_old_body(member).await?;
             }
-            // Where the change brings tests, one of a few old bodies is all but sure to fail the batch.
-            let is_likely_held = mutation == Mutation::OldBody && self.subjects.has_changed_tests;
-            let mut batches = Vec::new();
-            for batch in by_depth.into_values() {
-                let is_few = is_likely_held && batch.len() <= MAX_UNHALVED;
-                batches.extend(
-                    batch.chunks(if is_few { 1 } else { batch.len() }).rev().map(<[_]>::to_vec),
-                );
-            }
-            while let Some(batch) = batches.pop() {
-                if !batch.is_empty() {
-                    batches.extend(self.try_batch(batch, mutation).await?.into_iter().rev());
-                }
+        }
+        // A function that fails at once never reaches those that are nested in it.
+        let mut by_depth = BTreeMap::<_, Vec<_>>::new();
+        let due = open.iter().filter(|it| self.if_called.contains_key(it));
+        for member in due.filter_map(|it| self.member(*it, Mutation::FailingBody)) {
+            by_depth.entry(member.target.depth).or_default().push(member);
+        }
+        let mut batches = Vec::from_iter(by_depth.into_values());
+        while let Some(batch) = batches.pop() {
+            if !batch.is_empty() {
+                batches.extend(self.try_failing_bodies(batch).await?.into_iter().rev());
             }
         }
         self.rule_out_chance().await
     }
 
-    /// Returns the batches that are left to try of this one.
-    async fn try_batch(
-        &mut self,
-        batch: Vec<Member<'a>>,
-        mutation: Mutation,
-    ) -> Result<Vec<Vec<Member<'a>>>, Halt> {
-        let (timeout, trial) = (self.baseline.timeout, self.run_check(&batch, true).await?);
-        let outcome = Outcome::of(&trial, &self.baseline.signs);
-        if outcome == Outcome::Passed {
-            if mutation == Mutation::OldBody
-                && batch.len() > 1
-                && !self.passes_apart(&batch).await?
-            {
-                return Ok(batch.into_iter().map(|member| vec![member]).collect());
+    async fn try_old_body(&mut self, member: Member<'a>) -> Result<(), Halt> {
+        let Member { index, target, .. } = member;
+        let (outcome, has_run) = loop {
+            let (timeout, trial) = (self.baseline.timeout, self.run_check(&[member], true).await?);
+            let outcome = Outcome::of(&trial, &self.baseline.signs);
+            let has_built = outcome != Outcome::NotCompiled && !self.misses_name(&member, &trial);
+            if outcome == Outcome::Passed || !has_built && self.is_refactored(member).await? {
+                self.progress.settle(index, Evidence::Untested);
+                return Ok(());
+            } else if !has_built || outcome == Outcome::Linted {
+                break (outcome, false);
+            } else if !self.fails_again(member, &trial).await? {
+                return Ok(());
             }
-            batch.iter().for_each(|it| self.progress.settle(it.index, Evidence::Untested));
-            return Ok(Vec::new());
-        }
-        let causes = outcome::causes(&trial.output);
-        let (called, rest): (Vec<_>, Vec<_>) = batch.iter().partition(|it| {
-            outcome != Outcome::NotCompiled && causes.contains(&&*it.target.marker)
-        });
-        if !called.is_empty() {
-            called.iter().for_each(|member: &Member<'_>| self.settle_called(member.index));
-            return Ok(vec![rest]);
-        }
-        let has_built =
-            outcome != Outcome::NotCompiled && !batch.iter().any(|it| self.misses_name(it, &trial));
-        if mutation == Mutation::OldBody && !has_built {
-            self.try_revert(&batch).await?;
-            let (refactored, rest): (Vec<_>, Vec<_>) = batch.iter().partition(|it| {
-                self.passed_together.contains(&it.index) && self.breaks_build(it, &batch, &trial)
-            });
-            if !refactored.is_empty() {
-                refactored
-                    .iter()
-                    .for_each(|it: &Member<'_>| self.progress.settle(it.index, Evidence::Untested));
-                return Ok(vec![rest]);
+            let is_sound = outcome == Outcome::TestsFailed
+                || self.control(&[member], Mutation::OldBody).await?;
+            if !self.was_cut_short(&trial, timeout) {
+                break (outcome, is_sound);
             }
-        }
-        let may_hold = match mutation {
-            Mutation::OldBody => has_built && outcome != Outcome::Linted,
-            Mutation::FailingBody => outcome != Outcome::NotCompiled,
         };
-        if let [member] = batch[..]
-            && may_hold
-            && !self.fails_again(member, &trial).await?
-        {
-            return Ok(Vec::new());
-        }
-        // A test that fails on a failing body without its marker may be one that reads the source.
-        let needs_control = match (outcome, mutation) {
-            (Outcome::NotCompiled, _) | (Outcome::Linted, Mutation::OldBody) => false,
-            (Outcome::TestsFailed, Mutation::OldBody) => false,
-            (Outcome::TestsFailed, _) => {
-                !batch.iter().any(|it| trial.output.contains(&it.target.marker))
-            }
-            _ => true,
-        };
-        let is_sound = !needs_control || self.control(&batch, mutation).await?;
-        if trial.has_timed_out && self.baseline.timeout > timeout * 2 {
-            return Ok(vec![batch]);
-        }
-        match (&batch[..], mutation) {
-            ([member], Mutation::OldBody) => self.judge_old_body(member, &trial, outcome, is_sound),
-            ([member], Mutation::FailingBody) => self.judge_failing_body(member, outcome, is_sound),
-            _ => return Ok(split(batch, &trial)),
-        }
-        Ok(Vec::new())
-    }
-
-    /// Whether a large batch of old bodies that has passed also passes in parts.
-    async fn passes_apart(&mut self, batch: &[Member<'a>]) -> Result<bool, Halt> {
-        self.passed_together.extend(batch.iter().map(|member| member.index));
-        if batch.len() <= MAX_TRIED_ALONE {
-            return Ok(false);
-        }
-        for half in separating_halves(batch) {
-            if !self.run_check(&half, true).await?.ok {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// Whether this old body is sure to be one of those for which `batch` has not built.
-    fn breaks_build(&self, member: &Member<'a>, batch: &[Member<'a>], trial: &Trial) -> bool {
-        let lines =
-            self.subjects.lines_after(member.path, &member.mutant.edit, &edits(batch, true));
-        let is_lost = |name: &str| member.target.lost_names.iter().any(|lost| lost == name);
-        batch.len() == 1
-            || outcome::misses_name(&trial.output, is_lost)
-            || outcome::has_error_in(&trial.output, member.path, &lines)
-    }
-
-    fn judge_old_body(
-        &mut self,
-        member: &Member<'_>,
-        trial: &Trial,
-        outcome: Outcome,
-        is_sound: bool,
-    ) {
-        let Member { index, target, .. } = *member;
-        let has_run = is_sound && !self.misses_name(member, trial);
         match outcome {
             Outcome::TestsFailed if has_run => {
                 self.progress.settle(index, self.held(Mutation::OldBody))
@@ -227,6 +134,49 @@ impl<'a> Search<'a> {
                 self.fall_back(index, Evidence::Unknown { reason })
             }
         }
+        Ok(())
+    }
+
+    /// Returns the batches that are left to try of this one.
+    async fn try_failing_bodies(
+        &mut self,
+        batch: Vec<Member<'a>>,
+    ) -> Result<Vec<Vec<Member<'a>>>, Halt> {
+        let (timeout, trial) = (self.baseline.timeout, self.run_check(&batch, true).await?);
+        let outcome = Outcome::of(&trial, &self.baseline.signs);
+        if outcome == Outcome::Passed {
+            batch.iter().for_each(|it| self.progress.settle(it.index, Evidence::Untested));
+            return Ok(Vec::new());
+        }
+        let (causes, has_built) = (outcome::causes(&trial.output), outcome != Outcome::NotCompiled);
+        let (called, rest): (Vec<_>, Vec<_>) =
+            batch.iter().partition(|it| has_built && causes.contains(&&*it.target.marker));
+        if !called.is_empty() {
+            called.iter().for_each(|member: &Member<'_>| self.settle_called(member.index));
+            return Ok(vec![rest]);
+        }
+        if let [member] = batch[..]
+            && has_built
+            && !self.fails_again(member, &trial).await?
+        {
+            return Ok(Vec::new());
+        }
+        // A test that fails without a marker may be one that reads the source.
+        let is_explained = outcome == Outcome::TestsFailed
+            && batch.iter().any(|it| trial.output.contains(&it.target.marker));
+        let is_sound =
+            !has_built || is_explained || self.control(&batch, Mutation::FailingBody).await?;
+        match &batch[..] {
+            _ if self.was_cut_short(&trial, timeout) => return Ok(vec![batch]),
+            [member] => self.judge_failing_body(member, outcome, is_sound),
+            _ => return Ok(split(batch, &trial)),
+        }
+        Ok(Vec::new())
+    }
+
+    /// Whether a later pass has shown that the trial's `timeout` was too short.
+    fn was_cut_short(&self, trial: &Trial, timeout: Duration) -> bool {
+        trial.has_timed_out && self.baseline.timeout > timeout * 2
     }
 
     fn misses_name(&self, Member { target, .. }: &Member<'_>, trial: &Trial) -> bool {
@@ -238,15 +188,12 @@ impl<'a> Search<'a> {
 
     /// Puts whole files back. If the same tests pass, an old body that does not build alone is part of
     /// a refactoring.
-    async fn try_revert(&mut self, batch: &[Member<'a>]) -> Result<(), Halt> {
+    async fn is_refactored(&mut self, member: Member<'a>) -> Result<bool, Halt> {
         let subjects = self.subjects;
-        let edits = batch.first().map(|it| subjects.reverts_like(it.path)).unwrap_or_default();
+        let edits = subjects.reverts_like(member.path);
         let is_reverted = |path: &str| edits.iter().any(|(file, _)| *file == path);
-        let is_untried = |it: &Member<'_>| {
-            !self.reverted.contains(it.path) && !self.passed_together.contains(&it.index)
-        };
-        if !batch.iter().any(|it| is_reverted(it.path) && is_untried(it)) {
-            return Ok(());
+        if !is_reverted(member.path) || self.reverted.contains(member.path) {
+            return Ok(self.refactored.contains(&member.index));
         }
         self.reverted.extend(edits.iter().map(|(path, _)| *path));
         let trial = self.run_with(&edits, true).await?;
@@ -254,13 +201,13 @@ impl<'a> Search<'a> {
         for index in self.progress.open().into_iter().filter(|_| passes) {
             let Subject { path, target: Some(target) } = &subjects.all[index] else { continue };
             if is_reverted(path) && target.novelty != Novelty::Function {
-                self.passed_together.insert(index);
+                self.refactored.insert(index);
                 if target.old_body.is_none() && self.if_called.remove(&index).is_some() {
                     self.progress.settle(index, Evidence::Untested);
                 }
             }
         }
-        Ok(())
+        Ok(self.refactored.contains(&member.index))
     }
 
     fn judge_failing_body(&mut self, member: &Member<'_>, outcome: Outcome, is_sound: bool) {

@@ -1,19 +1,21 @@
 //! Tells a failure that a mutant causes from one that a flaky check has anyway.
 //!
-//! A failure that names no mutant has to come again, and the check has to pass afterwards. The first
-//! repeat follows at once, so it needs no build.
+//! A failure that names no mutant has to come again, and the check has to pass afterwards. The
+//! repeats follow at once, so they need no build.
 
 use super::{Member, Search};
 use crate::engine::halt::Halt;
 use crate::engine::services::Trial;
 use crate::protocol::Evidence;
 
+/// How many more runs have to fail. A check that fails one run in ten then misleads once in a thousand.
+const REPEATS: usize = 2;
 /// How many more runs are made once a check has proved flaky.
 const FLAKY_REPEATS: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Repeats<'a> {
-    /// The mutants on which the check has failed twice, in order.
+    /// The mutants on which the check has kept failing, in order.
     failed: Vec<Member<'a>>,
     /// How many of those the check has passed after.
     followed_by_pass: usize,
@@ -54,7 +56,7 @@ impl<'a> Search<'a> {
         member: Member<'a>,
         first: &Trial,
     ) -> Result<bool, Halt> {
-        self.keeps_failing(member, 1, Some(first)).await
+        self.keeps_failing(member, REPEATS, Some(first)).await
     }
 
     /// Ends the search by withdrawing each `held` that the check's own failures may explain.
