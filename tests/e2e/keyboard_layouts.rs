@@ -22,6 +22,19 @@ fn control_and_alt_keys_go_by_their_place() {
 }
 
 #[test]
+fn the_locale_tells_one_cyrillic_layout_from_another() {
+    for (locale, on_key_of_c) in [("sr_RS.UTF-8", 'ц'), ("bg_BG.UTF-8", 'ъ')] {
+        let mut project = Project::new();
+        project.set("LANG", locale);
+        let terminal = project.open(&[], []);
+        terminal.paste("marmot one");
+        terminal.expect("marmot one");
+        terminal.press(format!("\x1b[{};5u", u32::from(on_key_of_c)));
+        terminal.expect_gone("marmot");
+    }
+}
+
+#[test]
 fn a_letter_is_a_command_in_a_view_and_text_in_a_word() {
     let project = Project::new();
     project.write("a.py", review::code([0; 3]));

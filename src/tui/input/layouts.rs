@@ -3,6 +3,8 @@
 //! A letter stands for the one on the same key of the US layout. A terminal can report that key, but
 //! only for some presses, and crossterm drops it. So each script's standard layout is a table here.
 
+use std::sync::LazyLock;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 /// Letters, and the keys that they are on.
@@ -17,6 +19,21 @@ const LAYOUTS: [(&str, &str); 7] = [
     ("ๆไำพะัีรนยบลฟหกดเ้่าสวงผปแอิืทมใฝ", "qwertyuiop[]asdfghjkl;'zxcvbnm,./"),
 ];
 
+/// Languages whose Cyrillic letters are on other keys than in Russian.
+const BY_LANGUAGE: [(&str, (&str, &str)); 3] = [
+    ("sr", ("љњертзуиопшђасдфгхјклчћжѕџцвбнм", "qwertyuiop[]asdfghjkl;'zzxcvbnm")),
+    ("mk", ("љњертѕуиопшѓасдфгхјклчќзџцвбнмж", "qwertyuiop[]asdfghjkl;'zxcvbnm\\")),
+    ("bg", ("уеишщксдзцьяаожгтнвмчюйъэфхпрлб", "wertyuiop[asdfghjkl;'zxcvbnm,./")),
+];
+
+/// The layout that the user's locale suggests, if it is one of [`BY_LANGUAGE`].
+static LOCAL: LazyLock<Option<(&str, &str)>> = LazyLock::new(|| {
+    let mut locales = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().flat_map(std::env::var);
+    let locale = locales.find(|it| !it.is_empty())?;
+    let language = locale.split(['_', '.']).next()?;
+    BY_LANGUAGE.into_iter().find(|(code, _)| *code == language).map(|(_, layout)| layout)
+});
+
 /// The Cyrillic letter that is on the key of Y in the standard layout, but of N in Serbian and
 /// phonetic ones.
 pub fn may_be_yes_or_no(letter: char) -> bool {
@@ -25,7 +42,8 @@ pub fn may_be_yes_or_no(letter: char) -> bool {
 
 pub fn latin(letter: char) -> char {
     let small = letter.to_lowercase().next().unwrap_or(letter);
-    let mut pairs = LAYOUTS.iter().flat_map(|(letters, keys)| letters.chars().zip(keys.chars()));
+    let mut pairs =
+        LOCAL.iter().chain(&LAYOUTS).flat_map(|(letters, keys)| letters.chars().zip(keys.chars()));
     match pairs.find(|(own, _)| *own == small) {
         Some((_, key)) if small == letter => key,
         Some((_, key)) => key.to_ascii_uppercase(),
@@ -54,6 +72,9 @@ mod tests {
     fn each_letter_has_one_key() {
         for (letters, keys) in LAYOUTS {
             assert_eq!(letters.chars().map(latin).collect::<String>(), keys);
+        }
+        for (_, (letters, keys)) in BY_LANGUAGE {
+            assert_eq!(letters.chars().count(), keys.len());
         }
         assert_eq!("сСψבؤㅊแcé".chars().map(latin).collect::<String>(), "cCccccccé");
     }
