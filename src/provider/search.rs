@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::assembly::{items, non_empty, number};
+use super::{anthropic, chat, gemini, responses};
 use crate::config::{Dialect, Endpoint, Model, Preset, Wire};
-use crate::protocol::{Effort, Reply, SearchHit, SearchResults, Usage};
+use crate::protocol::{Effort, Reply, SearchHit, SearchResults};
 
 /// The most searches that a provider may run for one query, where it can be told.
 pub const MAX_SEARCHES: u64 = 3;
@@ -125,7 +126,6 @@ pub struct SearchResponse {
 }
 
 struct Parts {
-    usage: Usage,
     searches: u64,
     summary: String,
     /// The sources that the summary cites come first.
@@ -134,7 +134,7 @@ struct Parts {
 }
 
 pub fn decode(api: SearchApi, response: &Value) -> SearchResponse {
-    let Parts { usage, searches, summary, hits, error } = match api {
+    let Parts { searches, summary, hits, error } = match api {
         SearchApi::Anthropic => anthropic(response),
         SearchApi::Responses => responses(response),
         SearchApi::Gemini => gemini(response),
@@ -147,19 +147,19 @@ pub fn decode(api: SearchApi, response: &Value) -> SearchResponse {
         _ if searches == 0 => Err("the provider ran no search. Try other words".to_owned()),
         _ => Ok(SearchResults { summary, hits }),
     };
-    let (usage, cost) = (Some(usage), response["usage"]["cost"].as_f64());
-    SearchResponse {
-        reply: Reply { usage, cost, searches: Some(searches), ..Reply::default() },
-        results,
+    let mut reply =
+        Reply { usage: Some(Default::default()), searches: Some(searches), ..Reply::default() };
+    match api {
+        SearchApi::Anthropic => anthropic::read_usage(&mut reply, &response["usage"]),
+        SearchApi::Responses => responses::read_usage(&mut reply, &response["usage"]),
+        SearchApi::Gemini => gemini::read_usage(&mut reply, &response["usageMetadata"]),
+        SearchApi::OpenRouter => chat::read_usage(&mut reply, &response["usage"]),
     }
+    SearchResponse { reply, results }
 }
 
 fn joined<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
     parts.filter_map(|part| part["text"].as_str()).collect()
-}
-
-fn usage(response: &Value, input: &str, output: &str) -> Usage {
-    Usage { input: number(response, input), cached: 0, output: number(response, output) }
 }
 
 fn anthropic(response: &Value) -> Parts {
@@ -169,7 +169,6 @@ fn anthropic(response: &Value) -> Parts {
     let cited = blocks().flat_map(|block| items(&block["citations"]));
     let hits = cited.chain(outcomes().flat_map(items));
     Parts {
-        usage: usage(response, "/usage/input_tokens", "/usage/output_tokens"),
         searches: number(response, "/usage/server_tool_use/web_search_requests"),
         // The text before the first result only announces the search.
         summary: joined(blocks().skip_while(|it| it["type"] != "web_search_tool_result")),
@@ -186,7 +185,6 @@ fn responses(response: &Value) -> Parts {
     let sources = of_type("web_search_call").flat_map(|call| items(&call["action"]["sources"]));
     let has_failed = of_type("web_search_call").any(|call| call["status"] == "failed");
     Parts {
-        usage: usage(response, "/usage/input_tokens", "/usage/output_tokens"),
         searches: of_type("web_search_call").count() as u64,
         summary: joined(texts()),
         hits: cited.chain(sources).map(|hit| SearchHit::of(hit, "url", "snippet")).collect(),
@@ -197,13 +195,8 @@ fn responses(response: &Value) -> Parts {
 fn gemini(response: &Value) -> Parts {
     let candidate = &response["candidates"][0];
     let grounding = &candidate["groundingMetadata"];
-    let mut usage =
-        usage(response, "/usageMetadata/promptTokenCount", "/usageMetadata/candidatesTokenCount");
-    usage.output =
-        usage.output.saturating_add(number(response, "/usageMetadata/thoughtsTokenCount"));
     let chunks = items(&grounding["groundingChunks"]);
     Parts {
-        usage,
         searches: items(&grounding["webSearchQueries"]).count() as u64,
         summary: joined(items(&candidate["content"]["parts"]).filter(|it| it["thought"] != true)),
         hits: chunks.map(|chunk| SearchHit::of(&chunk["web"], "uri", "text")).collect(),
@@ -215,7 +208,6 @@ fn openrouter(response: &Value) -> Parts {
     let message = &response["choices"][0]["message"];
     let cited = items(&message["annotations"]).map(|it| &it["url_citation"]);
     Parts {
-        usage: usage(response, "/usage/prompt_tokens", "/usage/completion_tokens"),
         searches: number(response, "/usage/server_tool_use/web_search_requests"),
         summary: message["content"].as_str().unwrap_or_default().to_owned(),
         hits: cited.map(|hit| SearchHit::of(hit, "url", "content")).collect(),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::ReplyPart;
+use crate::protocol::{Reply, ReplyPart};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
     FinishReason, ReplyAssembler, StreamError, as_text, items, non_empty, number,
@@ -11,12 +11,12 @@ use crate::provider::assembly::{
 pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'_>) {
     let item = number(event, "/index");
     match event["type"].as_str().unwrap_or_default() {
-        "message_start" => read_usage(assembler, &event["message"]["usage"]),
+        "message_start" => read_usage(&mut assembler.reply, &event["message"]["usage"]),
         "content_block_start" => start_block(assembler, item, &event["content_block"], on_delta),
         "content_block_delta" => extend(assembler, item, &event["delta"], on_delta),
         "content_block_stop" => assembler.thinking = None,
         "message_delta" => {
-            read_usage(assembler, &event["usage"]);
+            read_usage(&mut assembler.reply, &event["usage"]);
             read_stop_reason(assembler, &event["delta"]);
         }
         "message_stop" => assembler.closed = true,
@@ -25,7 +25,7 @@ pub fn read(assembler: &mut ReplyAssembler, event: &Value, on_delta: DeltaSink<'
             for (item, block) in (0..).zip(items(&event["content"])) {
                 start_block(assembler, item, block, on_delta);
             }
-            read_usage(assembler, &event["usage"]);
+            read_usage(&mut assembler.reply, &event["usage"]);
             read_stop_reason(assembler, event);
         }
         _ => {}
@@ -86,11 +86,10 @@ fn read_stop_reason(assembler: &mut ReplyAssembler, message: &Value) {
 
 /// Each figure is a running total, and a later event may omit some. `input_tokens` excludes the
 /// tokens that were read from the cache or written to it.
-fn read_usage(assembler: &mut ReplyAssembler, usage: &Value) {
+pub fn read_usage(reply: &mut Reply, usage: &Value) {
     if !usage.is_object() {
         return;
     }
-    let reply = &mut assembler.reply;
     let known = reply.usage.get_or_insert_default();
     let fresh = known.input.saturating_sub(known.cached).saturating_sub(reply.cache_writes);
     let figure = |name: &str, earlier: u64| usage[name].as_u64().unwrap_or(earlier);

@@ -3,7 +3,7 @@
 mod decode;
 mod encode;
 
-pub use decode::read;
+pub use decode::{read, read_usage};
 pub use encode::{envelope, items, mark_for_cache};
 
 pub const VERSION: &str = "2023-06-01";

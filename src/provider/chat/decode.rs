@@ -43,15 +43,7 @@ impl Decode for Decoder {
                 (!self.is_complete()).then(|| StreamError::Garbled(text::clip(payload, 200)));
             return;
         };
-        if chunk["usage"].is_object() {
-            self.reply.usage = Some(usage(&chunk["usage"]));
-            self.reply.reasoning_tokens =
-                number(&chunk["usage"], "/completion_tokens_details/reasoning_tokens");
-            self.reply.cache_writes =
-                number(&chunk["usage"], "/prompt_tokens_details/cache_write_tokens")
-                    .max(number(&chunk["usage"], "/cache_creation_input_tokens"));
-            self.reply.cost = chunk["usage"]["cost"].as_f64();
-        }
+        read_usage(&mut self.reply, &chunk["usage"]);
         let choice = &chunk["choices"][0];
         let whole = choice["message"].is_object() && !choice["delta"].is_object();
         self.push_delta(&choice[if whole { "message" } else { "delta" }], on_delta);
@@ -197,15 +189,22 @@ impl Decoder {
     }
 }
 
-fn usage(json: &Value) -> Usage {
+pub fn read_usage(reply: &mut Reply, json: &Value) {
+    if !json.is_object() {
+        return;
+    }
     let number = |pointer| number(json, pointer);
     let input = number("/prompt_tokens");
-    Usage {
+    reply.usage = Some(Usage {
         input,
         cached: number("/prompt_tokens_details/cached_tokens")
             .max(number("/prompt_cache_hit_tokens"))
             .max(number("/cached_tokens")),
         // xAI counts reasoning in the total only.
         output: number("/completion_tokens").max(number("/total_tokens").saturating_sub(input)),
-    }
+    });
+    reply.reasoning_tokens = number("/completion_tokens_details/reasoning_tokens");
+    reply.cache_writes = number("/prompt_tokens_details/cache_write_tokens")
+        .max(number("/cache_creation_input_tokens"));
+    reply.cost = json["cost"].as_f64();
 }

@@ -7,6 +7,6 @@ mod encode;
 mod tests;
 mod think;
 
-pub use decode::Decoder;
+pub use decode::{Decoder, read_usage};
 pub use dialect::mark_for_cache;
 pub use encode::{envelope, items};

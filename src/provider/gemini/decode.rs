@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::protocol::{ReplyPart, Usage};
+use crate::protocol::{Reply, ReplyPart, Usage};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
     FinishReason, ReplyAssembler, StreamError, as_text, items, non_empty, number,
@@ -23,16 +23,7 @@ pub fn read(assembler: &mut ReplyAssembler, chunk: &Value, on_delta: DeltaSink<'
         .for_each(|chunk| read(assembler, chunk, on_delta));
     let candidate = &chunk["candidates"][0];
     items(&candidate["content"]["parts"]).for_each(|part| add(assembler, part, on_delta));
-    let usage = &chunk["usageMetadata"];
-    if usage["promptTokenCount"].is_number() {
-        assembler.reply.reasoning_tokens = number(usage, "/thoughtsTokenCount");
-        assembler.reply.usage = Some(Usage {
-            input: number(usage, "/promptTokenCount"),
-            cached: number(usage, "/cachedContentTokenCount"),
-            output: number(usage, "/candidatesTokenCount")
-                .saturating_add(number(usage, "/thoughtsTokenCount")),
-        });
-    }
+    read_usage(&mut assembler.reply, &chunk["usageMetadata"]);
     let blocked = non_empty(&chunk["promptFeedback"]["blockReason"]);
     let ending = match (blocked, non_empty(&candidate["finishReason"])) {
         (Some(reason), _) => Err(StreamError::Refused(reason.to_lowercase())),
@@ -78,5 +69,17 @@ fn add(assembler: &mut ReplyAssembler, part: &Value, on_delta: DeltaSink<'_>) {
         if let Some(ReplyPart::Text { label, .. }) = assembler.piece(open.unwrap_or(next)) {
             *label = signature.map(str::to_owned);
         }
+    }
+}
+
+pub fn read_usage(reply: &mut Reply, usage: &Value) {
+    if usage["promptTokenCount"].is_number() {
+        reply.reasoning_tokens = number(usage, "/thoughtsTokenCount");
+        reply.usage = Some(Usage {
+            input: number(usage, "/promptTokenCount"),
+            cached: number(usage, "/cachedContentTokenCount"),
+            output: number(usage, "/candidatesTokenCount")
+                .saturating_add(number(usage, "/thoughtsTokenCount")),
+        });
     }
 }

@@ -7,7 +7,7 @@ mod schema;
 use serde_json::{Value, json};
 use url::Url;
 
-pub use decode::read;
+pub use decode::{read, read_usage};
 pub use encode::{envelope, items};
 
 use crate::config::Model;

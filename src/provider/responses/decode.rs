@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::patch;
-use crate::protocol::{ReplyPart, Usage};
+use crate::protocol::{Reply, ReplyPart, Usage};
 use crate::provider::DeltaSink;
 use crate::provider::assembly::{
     FinishReason, ReplyAssembler, StreamError, as_text, items, non_empty, number,
@@ -104,15 +104,7 @@ fn end(assembler: &mut ReplyAssembler, response: &Value, event: &str, on_delta: 
     if assembler.ending.is_some() {
         return;
     }
-    let usage = &response["usage"];
-    assembler.reply.usage = usage.is_object().then(|| Usage {
-        input: number(usage, "/input_tokens"),
-        cached: number(usage, "/input_tokens_details/cached_tokens"),
-        output: number(usage, "/output_tokens"),
-    });
-    assembler.reply.cache_writes = number(usage, "/input_tokens_details/cache_write_tokens");
-    assembler.reply.reasoning_tokens = number(usage, "/output_tokens_details/reasoning_tokens");
-    assembler.reply.cost = usage["cost"].as_f64();
+    read_usage(&mut assembler.reply, &response["usage"]);
     let last = assembler.last_item().and_then(|item| assembler.piece(item));
     let is_commentary =
         matches!(last, Some(ReplyPart::Text { label: Some(phase), .. }) if phase == "commentary");
@@ -131,4 +123,15 @@ fn end(assembler: &mut ReplyAssembler, response: &Value, event: &str, on_delta: 
         (status, reason) => Err(StreamError::Stopped(reason.unwrap_or(status).to_owned())),
     });
     assembler.closed = true;
+}
+
+pub fn read_usage(reply: &mut Reply, usage: &Value) {
+    reply.usage = usage.is_object().then(|| Usage {
+        input: number(usage, "/input_tokens"),
+        cached: number(usage, "/input_tokens_details/cached_tokens"),
+        output: number(usage, "/output_tokens"),
+    });
+    reply.cache_writes = number(usage, "/input_tokens_details/cache_write_tokens");
+    reply.reasoning_tokens = number(usage, "/output_tokens_details/reasoning_tokens");
+    reply.cost = usage["cost"].as_f64();
 }

@@ -4,5 +4,5 @@ mod decode;
 mod encode;
 mod patch;
 
-pub use decode::read;
+pub use decode::{read, read_usage};
 pub use encode::{envelope, items};

@@ -17,8 +17,9 @@ use crate::text;
 use crate::tools::{self, WebSearch};
 
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(120);
-/// What the budget sets aside for the pages that a provider's model reads.
-const EXPECTED_INPUT_TOKENS: usize = 30_000;
+/// What the budget sets aside for the pages that a provider's model reads. No request can limit
+/// them, and this is the most that OpenAI gives a search.
+const MAX_INPUT_TOKENS: usize = 128_000;
 const MAX_REASON_COLUMNS: usize = 600;
 
 /// Who answers a query.
@@ -119,7 +120,7 @@ impl Searcher<'_> {
         let fee = self.approver.setup().config().search.price.unwrap_or(api.list_price(model));
         let spent = || log.session().state(|state| state.usage_total);
         let (budget, fees) = (self.selector.pool().budget(), fee * MAX_SEARCHES as f64);
-        let reservation = budget.reserve(provider, || EXPECTED_INPUT_TOKENS, fees, spent);
+        let reservation = budget.reserve(provider, || MAX_INPUT_TOKENS, fees, spent);
         let Ok(reservation) = interrupt.race(reservation).await? else {
             let why = "what is left of --max-cost might not pay for a search. Do without it";
             return Ok(Err(io::Error::new(io::ErrorKind::PermissionDenied, why)));
