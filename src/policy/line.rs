@@ -2,6 +2,8 @@
 
 use tree_sitter::{Node, Parser};
 
+use crate::text;
+
 /// Programs that run the rest of their arguments.
 const WRAPPERS: [&str; 17] = [
     "builtin", "command", "doas", "env", "exec", "find", "flock", "ionice", "nice", "nohup",
@@ -98,7 +100,7 @@ impl ShellLine {
 
 /// Whether a program's name or path is that of a shell.
 pub fn is_shell(program: &str) -> bool {
-    program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name))
+    SHELLS.contains(&text::file_name(program))
 }
 
 /// Whether a script for this program can go straight to the bash that runs every command.

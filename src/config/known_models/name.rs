@@ -1,5 +1,7 @@
 //! Reads a model's name as a family and a version, however a cloud or a gateway spells it.
 
+use crate::text;
+
 /// Families in which a model of a new line is most like the newest of the other lines. Hosts put
 /// words of their own before these names.
 const BRANDS: [&str; 3] = ["claude", "gpt", "gemini"];
@@ -13,8 +15,7 @@ pub struct ModelName {
 
 /// An id without a gateway's prefix and variant.
 pub fn bare_id(id: &str) -> String {
-    let id = id.rsplit('/').next().unwrap_or_default();
-    id.split([':', '@', '[']).next().unwrap_or_default().to_lowercase()
+    text::file_name(id).split([':', '@', '[']).next().unwrap_or_default().to_lowercase()
 }
 
 impl ModelName {

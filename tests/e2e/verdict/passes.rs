@@ -100,6 +100,15 @@ fn a_pass_after_a_package_was_installed_is_not_flaky() {
 }
 
 #[test]
+fn the_worktree_that_cargos_experiments_share_gets_a_package_that_was_installed() {
+    let project = Project::new();
+    project.write("Cargo.toml", "");
+    project.write("test.sh", "test -d node_modules/left-pad -a -f a");
+    let replies = [write("a", "x"), say("Done."), bash("mkdir -p node_modules/left-pad")];
+    project.run(&["--check", "sh test.sh"], replies).assert_ends("verified", 0);
+}
+
+#[test]
 fn a_server_that_the_agent_left_running_verifies_nothing() {
     if lacks_program("python3 --version") {
         return;
