@@ -21,6 +21,11 @@ const MAX_OUTPUT_BYTES: usize = 50_000;
 const MAX_LINE_BYTES: usize = 2_000;
 const MAX_ENTRIES: usize = 500;
 
+pub(super) const GUESSED: &str = "That encoding is a guess, as the file is not valid UTF-8. If it is \
+    wrong, name the right one in .gitattributes, as in `*.txt encoding=utf-8`.";
+pub(super) const IF_UTF16: &str =
+    "If it is UTF-16 text, say so in .gitattributes, as in `*.rc encoding=utf-16le`.";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
@@ -45,8 +50,13 @@ impl Read {
 
     fn read(&self, path: &Path, files: &FileContext, bounds: &Bounds) -> io::Result<CallResult> {
         let metadata = fs::metadata(path)?;
-        let binary =
-            || io::Error::other(format!("it is a binary file of {}", text::size(metadata.len())));
+        let binary = || {
+            io::Error::other(format!(
+                "it is a binary file of {}. {}",
+                text::size(metadata.len()),
+                IF_UTF16.trim_end_matches('.')
+            ))
+        };
         if metadata.is_dir() {
             return self.list(path);
         }
@@ -67,6 +77,9 @@ impl Read {
         let lines = document.text().lines().count();
         let (mut result, shown) =
             self.numbered(document.text().as_bytes(), &text::count(lines, "line"))?;
+        if document.charset().is_guessed() {
+            let _ = write!(result.output, "\n[Read as {}. {GUESSED}]", document.charset().name());
+        }
         let mut unread: LineSet = (0..lines).filter(|line| !shown.contains(*line)).collect();
         // A partial read marks the file as seen, so report changes outside the part shown.
         if !unread.ranges().is_empty() {

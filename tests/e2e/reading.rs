@@ -19,7 +19,10 @@ fn every_way_of_saving_a_file_reads_and_searches_the_same() {
     );
     for (index, (name, _)) in forms.iter().enumerate() {
         assert_has(run.output(0, true), &format!("{name}:1:un café crème"));
-        assert_eq!(run.output(index + 1, true), "1\tun café crème\n2\t\tword\n3\tfin\n", "{name}");
+        let output = run.output(index + 1, true);
+        let (text, guess) = output.split_once("\n[Read as ").unwrap_or((output, ""));
+        assert_eq!(text, "1\tun café crème\n2\t\tword\n3\tfin\n", "{name}");
+        assert_eq!(guess.starts_with("windows-1252"), *name == "latin1.txt", "{name}");
     }
 }
 
@@ -131,4 +134,25 @@ fn a_repository_of_dotfiles_above_the_project_does_not_hide_it() {
     let run = project
         .run(&[], [search("glob", "*.py"), call("glob", json!({"pattern": "*", "path": "src"}))]);
     assert_eq!([run.output(0, true), run.output(1, true)], ["src/a.py", "src/a.py"]);
+}
+
+#[test]
+fn a_file_whose_encoding_is_in_doubt_is_read_with_the_cause_and_the_cure() {
+    let project = Project::new();
+    project.write("stray.txt", b"\xe6\xbc\xa2 \xe9\n");
+    project.write("wide.rc", b"h\0i\0");
+    let declares =
+        project.writer(".gitattributes", "*.txt encoding=utf-8\n*.rc encoding=utf-16le\n");
+    let run = project.run(
+        &[],
+        [read("stray.txt"), read("wide.rc"), read("stray.txt").after(declares), read("wide.rc")],
+    );
+    assert_has(
+        run.output(0, true),
+        "is a guess, as the file is not valid UTF-8",
+    );
+    assert_has(run.output(1, false), "If it is UTF-16 text, say so in .gitattributes");
+    assert_has(run.output(2, true), "漢");
+    assert_lacks(run.output(2, true), "guess");
+    assert_has(run.output(3, true), "hi");
 }

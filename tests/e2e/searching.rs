@@ -25,6 +25,8 @@ fn grep_has_context_filters_names_and_pages() {
             json!({"pattern": "needle", "type": "ts"}),
             json!({"pattern": "needle", "head_limit": 1, "offset": 1}),
             json!({"pattern": "4\\n5"}),
+            json!({"pattern": "4[^\\n]*\\n5"}),
+            json!({"pattern": "4[^x\\n]*"}),
             json!({"pattern": "needle", "path": "src/*.ts"}),
         ],
     );
@@ -38,6 +40,8 @@ fn grep_has_context_filters_names_and_pages() {
             "src/b.ts:1:needle",
             "a.py:7:needle\n[There are more. Narrow the pattern or the path, or go on with offset 2.]",
             "a.py:4:4\na.py:5:5",
+            "a.py:4:4\na.py:5:5",
+            "a.py:4:4",
             "src/b.ts:1:needle",
         ]
     );
@@ -141,7 +145,7 @@ fn secrets_among_dependencies_are_kept_from_the_file_tools() {
     project.configure("sandbox.secrets = ['*.cred', 'vault/', '!open.env']");
     project.write(".venv/pyvenv.cfg", "");
     let secrets = [".venv/a.cred", "node_modules/x/vault/k", "node_modules/x/.env"];
-    secrets.iter().for_each(|path| drop(project.write(path, "needle\n")));
+    secrets.iter().for_each(|path| drop(project.write(path, "TOKEN=needle12345\n")));
     project.write("node_modules/x/open.env", "needle\n");
     let everywhere = json!({"pattern": "needle", "no_ignore": true, "files_only": true});
     let [found] = outputs(&project, "grep", [everywhere]);

@@ -12,11 +12,9 @@ use crate::protocol::{CallResult, LineKind, LineSet};
 use crate::text::{self, Charset};
 use crate::tools::masked;
 use crate::tools::read::similar_name;
+use crate::tools::read::{GUESSED, IF_UTF16};
 use crate::tools::read_state::{FileContext, ReadState};
 use crate::workspace::{Bounds, Document, FileChange, WritablePath, declared_charset};
-
-const GUESSED: &str = "That encoding is a guess. If it is wrong, name the right one in .gitattributes, \
-                       as in `*.txt encoding=windows-1252`.";
 
 pub struct EditTarget<'a> {
     files: &'a FileContext,
@@ -57,7 +55,7 @@ impl<'a> EditTarget<'a> {
             format!("There is no file {name}.{}", similar_name(self.path.as_path()))
         })?;
         Ok(Document::decode_as(bytes, self.declared)
-            .ok_or_else(|| format!("{name} is a binary file."))?)
+            .ok_or_else(|| format!("{name} is a binary file. {IF_UTF16}"))?)
     }
 
     pub fn overwritten(self, content: &str) -> Result<ProposedFile, EditRefusal> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{
     BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
 };
@@ -148,10 +148,22 @@ impl Grep {
         Ok(search.page.into_result(remarks))
     }
 
+    /// In `[^\n]`, the escape keeps a match within its line.
     fn spans_lines(&self) -> bool {
-        let has_escape = self.literal != Some(true) && self.pattern.contains(r"\n");
-        let has_escape = has_escape && !self.pattern.contains("[^");
-        self.multiline == Some(true) || self.pattern.contains('\n') || has_escape
+        let needs_line_break = || {
+            let within_line = self.builder(false).line_terminator(Some(b'\n')).build(&self.pattern);
+            within_line.is_err_and(|error| matches!(error.kind(), ErrorKind::NotAllowed(_)))
+        };
+        self.multiline == Some(true)
+            || self.pattern.contains('\n')
+            || self.literal != Some(true) && needs_line_break()
+    }
+
+    fn builder(&self, is_literal: bool) -> RegexMatcherBuilder {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.multi_line(true).crlf(true).fixed_strings(is_literal);
+        builder.dot_matches_new_line(self.multiline == Some(true));
+        builder
     }
 
     fn matcher(
@@ -160,13 +172,8 @@ impl Grep {
         is_literal: bool,
         ignores_case: bool,
     ) -> Result<RegexMatcher, String> {
-        let mut builder = RegexMatcherBuilder::new();
-        builder
-            .multi_line(true)
-            .crlf(true)
-            .fixed_strings(is_literal)
-            .case_insensitive(ignores_case);
-        builder.dot_matches_new_line(self.multiline == Some(true));
+        let mut builder = self.builder(is_literal);
+        builder.case_insensitive(ignores_case);
         builder.line_terminator((!self.spans_lines()).then_some(b'\n'));
         builder.build(pattern).map_err(|error| invalid("regular expression", &error))
     }
