@@ -80,6 +80,8 @@ pub struct Endpoint {
     pub stream_retries: u32,
     pub idle_timeout: Duration,
     pub quota: Option<Quota>,
+    /// True if a subscription pays for the requests.
+    pub is_flat_rate: bool,
 }
 
 impl Endpoint {
@@ -99,6 +101,7 @@ impl Endpoint {
             stream_retries: 5,
             idle_timeout: Duration::from_secs(300),
             quota: None,
+            is_flat_rate: false,
         }
     }
 
@@ -294,6 +297,7 @@ impl Config {
                 .map(|it| it.dialect)
                 .unwrap_or_default(),
             quota: entry.quota,
+            is_flat_rate: entry.quota.is_some(),
             headers: entry.http_headers,
             query: entry.query_params,
             window_probe: preset.and_then(|preset| preset.window_probe).or(defaults.window_probe),

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ObjectId;
+use super::{ObjectId, QuotaLeft};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Message {
@@ -85,6 +85,9 @@ pub struct Reply {
     pub usage: Option<Usage>,
     /// The cost in US dollars, if the price is known.
     pub cost: Option<f64>,
+    /// What is left of a subscription after this reply, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<QuotaLeft>,
     /// The input tokens that were written to a cache, at a higher price.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_writes: u64,

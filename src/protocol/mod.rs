@@ -59,7 +59,7 @@ pub use problem::{IoContext, Layer, Problem, ProblemKind};
 pub use proof::{ChangedTest, CheckEvidence, Proof};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
-pub use routing::{Incident, IncidentKind, Route, short_name};
+pub use routing::{Incident, IncidentKind, QuotaLeft, Route, short_name};
 pub use search::{SearchHit, SearchResults, WEB_SEARCH};
 pub use seen::{LineSet, SeenFiles};
 pub use sessions::{Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget};

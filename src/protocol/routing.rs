@@ -1,5 +1,6 @@
 //! Which model was chosen, and the incidents that an agent met. Their JSON is a stored format.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,21 @@ impl Route {
 /// A model's name without its provider's.
 pub fn short_name(model: &str) -> &str {
     model.rsplit('/').next().unwrap_or_default()
+}
+
+/// What is left of a subscription. Of several limits, this is the one with the least left.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QuotaLeft {
+    pub percent: u8,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Timestamp>,
+}
+
+impl QuotaLeft {
+    /// `used` is a share of the whole, from 0 to 1.
+    pub fn after_using(used: f64, resets_at: Option<Timestamp>) -> Self {
+        Self { percent: ((1.0 - used).clamp(0.0, 1.0) * 100.0).round() as u8, resets_at }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

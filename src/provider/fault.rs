@@ -36,6 +36,12 @@ impl From<Problem> for Fault {
 }
 
 impl Fault {
+    /// `message` starts with one word for the provider, which [`Self::what_happened`] leaves out.
+    pub fn quota_used_up(message: String, hint: &str, resets_at: Option<Timestamp>) -> Self {
+        let problem = Problem::new(Layer::Quota, message, hint);
+        Self { cause: Some(FaultCause::QuotaUsedUp(resets_at)), ..problem.into() }
+    }
+
     /// The message without the server's address, which [`FaultBuilder::fault`] puts first.
     pub fn what_happened(&self) -> &str {
         let message = &self.problem.message;
@@ -72,8 +78,8 @@ pub enum FaultCause {
     MalformedCall,
     /// The request itself, on grounds of policy. No other model is asked in this one's place.
     Refusal,
-    /// By Reins' own count, a flat-rate plan is used up until then.
-    QuotaUsedUp(Timestamp),
+    /// A subscription is used up. The time is that of its reset, if that is known.
+    QuotaUsedUp(Option<Timestamp>),
 }
 
 #[derive(Debug, Clone, Copy)]

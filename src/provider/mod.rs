@@ -96,6 +96,11 @@ impl Provider {
         if let Self::Http(server) = self { server.effort(chosen) } else { None }
     }
 
+    /// Whether a subscription pays for the requests, so that they cost nothing more.
+    pub fn is_flat_rate(&self) -> bool {
+        self.model().is_some_and(|model| model.endpoint.is_flat_rate)
+    }
+
     /// When the flat-rate plan allows the next request, if its quota is used up.
     pub fn quota_reset(&self) -> Option<Timestamp> {
         if let Self::Http(server) = self { server.quota_reset() } else { None }

@@ -13,6 +13,7 @@ use sha1::{Digest, Sha1};
 
 use crate::clock;
 use crate::config::{Home, Quota};
+use crate::protocol::QuotaLeft;
 
 pub struct QuotaCounter {
     pub quota: Quota,
@@ -28,6 +29,13 @@ impl QuotaCounter {
     pub fn reset_time(&self) -> Option<Timestamp> {
         let (_file, times) = self.open().ok()?;
         self.full_until(&times)
+    }
+
+    pub fn left(&self) -> Option<QuotaLeft> {
+        let (_file, times) = self.open().ok()?;
+        let used = times.len() as f64 / f64::from(self.quota.requests.get());
+        let resets_at = times.last().map(|last| clock::after(*last, self.quota.window()));
+        Some(QuotaLeft::after_using(used, resets_at))
     }
 
     /// Counts one request. The error is the time at which the quota allows one again.

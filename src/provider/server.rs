@@ -103,9 +103,8 @@ impl ModelServer {
             let requests = text::count(quota.requests.get() as usize, "request");
             let window = text::roughly(quota.window().as_secs_f64());
             let message = format!("{name} has used its {requests} in {window}");
-            let problem =
-                Problem::new(Layer::Quota, message, "Wait for the reset, or choose another model.");
-            Fault { cause: Some(FaultCause::QuotaUsedUp(reset)), ..problem.into() }
+            let hint = "Wait for the reset, or choose another model.";
+            Fault::quota_used_up(message, hint, Some(reset))
         })
     }
 
@@ -162,6 +161,7 @@ impl ModelServer {
             on_delta(Delta::Discard);
         };
         reply.cost = self.cost_of(&reply, 0.0);
+        reply.quota = self.quota_counter.as_ref().and_then(QuotaCounter::left);
         Ok(reply)
     }
 
@@ -186,7 +186,7 @@ impl ModelServer {
         let priced = reply.usage.and_then(|usage| {
             Some(fees + cost(model.prices_at(usage.input)?, usage, reply.cache_writes))
         });
-        let flat_rate = model.endpoint.quota.map(|_| 0.0);
+        let flat_rate = model.endpoint.is_flat_rate.then_some(0.0);
         flat_rate.or(model.overrides.prices.and(priced)).or(reply.cost).or(priced)
     }
 

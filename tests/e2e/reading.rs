@@ -147,10 +147,7 @@ fn a_file_whose_encoding_is_in_doubt_is_read_with_the_cause_and_the_cure() {
         &[],
         [read("stray.txt"), read("wide.rc"), read("stray.txt").after(declares), read("wide.rc")],
     );
-    assert_has(
-        run.output(0, true),
-        "is a guess, as the file is not valid UTF-8",
-    );
+    assert_has(run.output(0, true), "is a guess, as the file is not valid UTF-8");
     assert_has(run.output(1, false), "If it is UTF-16 text, say so in .gitattributes");
     assert_has(run.output(2, true), "漢");
     assert_lacks(run.output(2, true), "guess");

@@ -72,7 +72,7 @@ impl Budget {
         loop {
             let (settled, usage_total) = (self.settled.notified(), usage_total());
             self.cost_limit(usage_total).map_or(Ok(()), Err)?;
-            let model = provider.model().filter(|model| model.endpoint.quota.is_none());
+            let model = provider.model().filter(|_| !provider.is_flat_rate());
             let Some(model) = model else { return Ok(None) };
             let spent = usage_total.cost().unwrap_or_default();
             match self.try_reserve(most - spent, &model, input_tokens(), fees) {

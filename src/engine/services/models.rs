@@ -222,7 +222,9 @@ impl ModelPool {
     fn candidate(&self, provider: &Provider) -> Candidate {
         let name = provider.model_name();
         let Some(model) = provider.model() else {
-            return Candidate { name, ..Candidate::default() };
+            let is_unavailable = self.cooldowns.of(provider).is_some();
+            let is_flat_rate = provider.is_flat_rate();
+            return Candidate { name, is_flat_rate, is_unavailable, ..Candidate::default() };
         };
         let (settings, is_routed) = (&model.settings, self.dial().is_some());
         let may_choose_effort = is_routed
@@ -234,12 +236,12 @@ impl ModelPool {
         let breaks_budget = self.setup.max_cost.is_some()
             && is_routed
             && settings.prices.is_none()
-            && model.endpoint.quota.is_none()
+            && !provider.is_flat_rate()
             && self.listed().iter().any(has_price);
         Candidate {
             name,
             prices: settings.prices,
-            is_flat_rate: model.endpoint.quota.is_some(),
+            is_flat_rate: provider.is_flat_rate(),
             efforts: if may_choose_effort { model.routed_efforts() } else { Vec::new() },
             window: settings.context,
             is_unavailable: self.cooldowns.of(provider).is_some() || breaks_budget,
