@@ -20,7 +20,7 @@ fn every_way_of_saving_a_file_reads_and_searches_the_same() {
     for (index, (name, _)) in forms.iter().enumerate() {
         assert_has(run.output(0, true), &format!("{name}:1:un café crème"));
         let output = run.output(index + 1, true);
-        let (text, guess) = output.split_once("\n[Read as ").unwrap_or((output, ""));
+        let (text, guess) = output.split_once("\n[Read as ").unwrap_or((&output, ""));
         assert_eq!(text, "1\tun café crème\n2\t\tword\n3\tfin\n", "{name}");
         assert_eq!(guess.starts_with("windows-1252"), *name == "latin1.txt", "{name}");
     }
