@@ -126,6 +126,19 @@ pub enum Command {
     Diff(DiffArgs),
     /// Choose a provider, a key and a model
     Setup,
+    /// Sign in with ChatGPT, to work on your plan in place of a key
+    Login {
+        /// `chatgpt`, or `chatgpt:NAME` for a further account
+        provider: String,
+    },
+    /// Sign out of ChatGPT, and have OpenAI revoke the login
+    Logout {
+        /// `chatgpt`, or `chatgpt:NAME`
+        provider: String,
+        /// Also forget which account this was, so that its name is free for another
+        #[arg(long)]
+        forget: bool,
+    },
     /// List the hosted models that Reins knows, with their windows, efforts and prices
     Models(ModelsArgs),
     /// Test each step from the configuration to the checks, and stop at the first that fails

@@ -37,6 +37,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("timeline", ""),
     written!("attempts", ""),
     written!("providers", ""),
+    written!("subscriptions", ""),
     written!("models", "effort, prices"),
     written!("requests", ""),
     written!("configuration", ""),

@@ -1,15 +1,7 @@
 //! `reins mcp`: shows the servers' state, and signs in to one.
 
-use std::net::Ipv4Addr;
-use std::process::Stdio;
-use std::time::Duration;
-
-use axum::http::Uri;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
-use tokio::sync::mpsc;
-
 use super::args::McpCommand;
+use super::browser::RedirectListener;
 use super::launch::Launch;
 use super::print;
 use crate::config::{Environment, ServerConfig};
@@ -18,7 +10,6 @@ use crate::extensions::mcp::login::{self, Login};
 use crate::protocol::{Command, Event, IoContext, Layer, Link, Problem};
 use crate::text;
 
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const CALLBACK: &str = "/callback";
 
 pub async fn run(
@@ -88,44 +79,8 @@ async fn sign_in(
     config: &ServerConfig,
     environment: &Environment,
 ) -> Result<(), String> {
-    let listener =
-        TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| error.to_string())?;
-    let origin = format!("http://{}", listener.local_addr().map_err(|error| error.to_string())?);
-    let redirect = format!("{origin}{CALLBACK}");
-    let login = Login::begin(&launch.home, url, config.client_id.as_deref(), &redirect).await?;
-    print(&format!(
-        "Sign in at this address:\n\n  {}\n\nIf your browser is on another machine, it ends on a page that does not load. Paste that page's address here.\n",
-        login.page()
-    ));
-    browse(login.page(), environment);
-    let (arrived, mut arrivals) = mpsc::unbounded_channel();
-    let callback = axum::routing::get(async move |uri: Uri| {
-        let _ = arrived.send(format!("{origin}{uri}"));
-        "You can close this page, and go back to Reins."
-    });
-    tokio::spawn(
-        axum::serve(listener, axum::Router::new().route(CALLBACK, callback)).into_future(),
-    );
-    let mut pasted = BufReader::new(tokio::io::stdin()).lines();
-    let redirect = tokio::select! {
-        Some(redirect) = arrivals.recv() => redirect,
-        Ok(Some(redirect)) = pasted.next_line() => redirect,
-        () = tokio::time::sleep(LOGIN_TIMEOUT) => return Err(format!("no answer came in {}", text::duration(LOGIN_TIMEOUT))),
-    };
-    login.finish(redirect.trim()).await
-}
-
-/// Opens the browser. A failure is ignored, since the address is printed too.
-fn browse(page: &str, environment: &Environment) {
-    let default_opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    if page.starts_with("https://") || page.starts_with("http://") {
-        let mut browser =
-            tokio::process::Command::new(environment.get("BROWSER").unwrap_or(default_opener));
-        let _ = browser
-            .arg(page)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
-    }
+    let listener = RedirectListener::bind(CALLBACK).await.map_err(|error| error.to_string())?;
+    let (client_id, redirect) = (config.client_id.as_deref(), listener.url.as_str());
+    let login = Login::begin(&launch.home, url, client_id, redirect).await?;
+    login.finish(&listener.visit(login.page(), environment).await?).await
 }

@@ -1,6 +1,7 @@
 //! Reads the arguments and the environment, and wires a front end to an engine.
 
 mod args;
+mod browser;
 mod command_runner;
 mod demo;
 mod detached;
@@ -13,6 +14,7 @@ mod history;
 mod init;
 mod launch;
 mod logging;
+mod login;
 mod manual;
 mod mcp;
 mod models;
@@ -38,7 +40,8 @@ use crate::engine::leftovers;
 use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{InitialInput, Problem, RewindTarget};
-use crate::tui::{self, Start, clipboard_owner};
+use crate::provider::chatgpt::refresh;
+use crate::tui::{Start, clipboard_owner};
 use crate::{acp, clock, text, workspace};
 
 /// Runs the `reins` program with this process's arguments.
@@ -50,6 +53,7 @@ pub fn main() -> ExitCode {
         worker::ARGUMENT => Some(worker::main),
         clipboard_owner::ARGUMENT => Some(clipboard_owner::main),
         leftovers::ARGUMENT => Some(leftovers::main),
+        refresh::ARGUMENT => Some(refresh::main),
         _ => crate::sandbox::helper_main(role),
     };
     if let Some(helper_main) = helper_main {
@@ -189,8 +193,12 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         Some(Command::Diff(args)) => diff::run(&args, || launch.themes(environment), environment),
         Some(Command::Setup) => {
             require_terminal()?;
-            let saved = tui::set_up(&launch.home, &launch.config()?, environment).await?;
+            let saved = login::set_up(&launch, &launch.config()?, environment).await?;
             Ok(saved.map_or(130, |model| print(&format!("Reins will use {model}.\n"))))
+        }
+        Some(Command::Login { provider }) => login::login(&launch, &provider, environment).await,
+        Some(Command::Logout { provider, forget }) => {
+            login::logout(&launch, &provider, forget).await
         }
         Some(Command::Doctor { json }) => Ok(doctor::run(&launch, json, environment).await),
         Some(Command::Init { yes }) => init::run(&launch, yes, environment).await,

@@ -2,7 +2,7 @@
 
 use super::launch::Launch;
 use super::remote::Remote;
-use super::{engine_process, print, require_terminal};
+use super::{engine_process, login, print, require_terminal};
 use crate::config::{Config, Environment};
 use crate::protocol::{InitialInput, Problem};
 use crate::tui::{self, Ended, Start, Themes};
@@ -23,7 +23,7 @@ pub async fn open(
         && !launch.has_plan
         && !is_running
         && config.model_name(launch.model.as_deref(), environment).is_none();
-    if needs_model && tui::set_up(&launch.home, &config, environment).await?.is_none() {
+    if needs_model && login::set_up(&launch, &config, environment).await?.is_none() {
         return Ok(130);
     }
     let mut options = options(&launch, &config, start, opening, environment);

@@ -79,6 +79,7 @@ pub fn masks(config: &Config, home: &Home, environment: &Environment) -> Masks {
     masks.learn(
         keys.filter(|(_, key)| key.len() >= 16 || key.contains(|c: char| c.is_ascii_digit())),
     );
+    super::chatgpt::signed_in(home).iter().for_each(|(_, tokens)| tokens.mask_in(&masks));
     let others = environment.iter().filter(|(name, _)| !config.sandbox.pass_env.contains(name));
     masks.learn(others.flat_map(|(name, value)| {
         secrets::secret_values(name, value.trim()).map(move |value| (&**name, value))

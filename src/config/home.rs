@@ -121,7 +121,7 @@ impl Home {
         self.config.join("themes")
     }
 
-    /// The tokens for MCP servers, and that of `reins serve`.
+    /// The tokens for ChatGPT and for MCP servers, and that of `reins serve`.
     pub fn logins(&self) -> PathBuf {
         self.data.join("logins")
     }
@@ -176,6 +176,33 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.persist(&path)?;
     Ok(())
+}
+
+/// An exclusive lock across processes, which ends when it is dropped or its process ends.
+pub struct FileLock(File);
+
+impl FileLock {
+    pub fn on(file: File) -> io::Result<Self> {
+        file.lock().map(|()| Self(file))
+    }
+
+    /// Locks on behalf of `path`, which cannot hold a lock itself if it is replaced atomically.
+    pub async fn beside(path: &Path) -> io::Result<Self> {
+        let path = path.with_extension("lock");
+        path.parent().map_or(Ok(()), Home::create_private)?;
+        tokio::task::spawn_blocking(|| Self::on(File::create(path)?)).await?
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+}
+
+/// Unlocks explicitly: closing does not, while a child being spawned has a copy of the file.
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 /// Opens a file of bounded size. Refuses a pipe or a device, whose read might never end.

@@ -3,6 +3,7 @@
 //! A later file's value wins, unless the field has a `#[merge]` strategy of its own.
 
 mod boundary;
+pub mod chatgpt;
 mod environment;
 mod file;
 mod home;
@@ -31,7 +32,7 @@ pub use environment::Environment;
 pub use file::{
     parse, read, save_grant, save_host, save_key, save_model, save_project, save_theme,
 };
-pub use home::{Home, open_regular, read_regular, write_atomically};
+pub use home::{FileLock, Home, open_regular, read_regular, write_atomically};
 pub use hooks::{Hook, HookEvent};
 pub use known_models::{Facts, Feature, Thinking};
 pub use model::{Endpoint, Model, ModelMetadata, NO_SUBSCRIPTIONS, normalize_base_url};

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::chatgpt::{self, AccountFile};
 use super::{
     Config, Dialect, Environment, Facts, Home, ModelConfig, PRESETS, Preset, Prices, Quota,
     Thinking, WindowProbe, Wire, file, presets,
 };
-use crate::protocol::{Layer, Problem, ProblemKind};
+use crate::protocol::{CHATGPT, Layer, Problem, ProblemKind};
 use crate::text;
 
 pub const NO_SUBSCRIPTIONS: &str =
-    "A chat subscription (ChatGPT Plus, Claude Pro and the like) is not an API key.";
+    "A subscription is not an API key: to use one, see `reins manual subscriptions`.";
 
 /// Presets whose keys commands never get. Other presets' keys are withheld only while in use.
 const ALWAYS_WITHHELD: [&str; 5] = ["openai", "anthropic", "openrouter", "deepseek", "google"];
@@ -73,6 +74,8 @@ pub struct Endpoint {
     pub key_command: Option<String>,
     /// Where the key came from: a variable's name or a file's.
     pub key_source: String,
+    /// The ChatGPT account whose access token is the key. `key` is `None` until that is read.
+    pub account: Option<AccountFile>,
     pub headers: BTreeMap<String, String>,
     pub query: BTreeMap<String, String>,
     pub window_probe: Option<WindowProbe>,
@@ -95,6 +98,7 @@ impl Endpoint {
             key: None,
             key_command: None,
             key_source: String::new(),
+            account: None,
             headers: BTreeMap::new(),
             query: BTreeMap::new(),
             request_retries: 4,
@@ -216,7 +220,7 @@ impl Config {
         }
         let facts = self.known_models.facts(preset.map_or("", |preset| preset.name), id);
         let has_prices = preset.is_some_and(|preset| preset.has_list_prices_at(&endpoint.base_url));
-        if has_prices { facts } else { facts.without_prices() }
+        if has_prices && endpoint.account.is_none() { facts } else { facts.without_prices() }
     }
 
     /// The configured providers, and the presets that need only a key.
@@ -243,6 +247,24 @@ impl Config {
         home: &Home,
         environment: &Environment,
     ) -> Result<Endpoint, Problem> {
+        // A server of the user's own may be named `chatgpt`, and have nothing to sign in to.
+        let account = AccountFile::of(provider, self, home)?.filter(|account| {
+            account.base_url.as_str() == chatgpt::BASE_URL || !matches!(account.read(), Ok(None))
+        });
+        if let Some(account) = account {
+            let own = Endpoint::new(account.base_url.clone());
+            return Ok(self.with_limits(
+                provider,
+                Endpoint {
+                    wire: Wire::Responses,
+                    dialect: Dialect::OpenAi,
+                    key_source: "your ChatGPT login".to_owned(),
+                    account: Some(account),
+                    is_flat_rate: true,
+                    ..own
+                },
+            ));
+        }
         let base_url =
             self.base_url(provider, environment).ok_or_else(|| self.unknown_provider(provider))?;
         let mut defaults = Endpoint::new(normalize_base_url(&base_url)?);
@@ -286,7 +308,7 @@ impl Config {
                 format!("Set {variable}, or paste a key into `reins setup`. {NO_SUBSCRIPTIONS}");
             return Err(Problem::new(Layer::Config, message, hint).of_kind(ProblemKind::NoLogin));
         }
-        Ok(Endpoint {
+        let endpoint = Endpoint {
             key,
             key_command: entry.key_command,
             key_source,
@@ -296,17 +318,26 @@ impl Config {
                 .or(preset)
                 .map(|it| it.dialect)
                 .unwrap_or_default(),
-            quota: entry.quota,
-            is_flat_rate: entry.quota.is_some(),
             headers: entry.http_headers,
             query: entry.query_params,
             window_probe: preset.and_then(|preset| preset.window_probe).or(defaults.window_probe),
+            ..defaults
+        };
+        Ok(self.with_limits(provider, endpoint))
+    }
+
+    /// Applies the provider's configured quota, retries and timeout.
+    fn with_limits(&self, provider: &str, defaults: Endpoint) -> Endpoint {
+        let Some(entry) = self.providers.get(provider) else { return defaults };
+        Endpoint {
+            quota: entry.quota,
+            is_flat_rate: defaults.is_flat_rate || entry.quota.is_some(),
             request_retries: entry.request_max_retries.unwrap_or(defaults.request_retries),
             stream_retries: entry.stream_max_retries.unwrap_or(defaults.stream_retries),
             idle_timeout: (entry.stream_idle_timeout_ms)
                 .map_or(defaults.idle_timeout, Duration::from_millis),
             ..defaults
-        })
+        }
     }
 
     /// The key variables that even a command outside the sandbox does not get.
@@ -345,6 +376,7 @@ impl Config {
         let known = PRESETS
             .iter()
             .map(|preset| preset.name)
+            .chain([CHATGPT])
             .chain(configured)
             .filter(|name| *name != provider);
         let guess = text::nearest(provider, known).map(|name| format!("Did you mean {name}? "));
@@ -364,7 +396,9 @@ fn no_model() -> Problem {
     let variables: Vec<_> =
         PRESETS.iter().filter_map(|preset| preset.env_key).map(str::to_owned).collect();
     let some = text::some_of(&variables, 5);
-    let hint = format!("Run `reins setup`, or set one of {some}. {NO_SUBSCRIPTIONS}");
+    let hint = format!(
+        "Run `reins setup` or `reins login chatgpt`, or set one of {some}. {NO_SUBSCRIPTIONS}"
+    );
     Problem::config("no model is set up", hint).of_kind(ProblemKind::NoLogin)
 }
 

@@ -1,6 +1,5 @@
 //! Which model was chosen, and the incidents that an agent met. Their JSON is a stored format.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,19 +36,16 @@ pub fn short_name(model: &str) -> &str {
     model.rsplit('/').next().unwrap_or_default()
 }
 
-/// What is left of a subscription. Of several limits, this is the one with the least left.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct QuotaLeft {
-    pub percent: u8,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<Timestamp>,
+pub fn provider_of(model: &str) -> &str {
+    model.split('/').next().unwrap_or_default()
 }
 
-impl QuotaLeft {
-    /// `used` is a share of the whole, from 0 to 1.
-    pub fn after_using(used: f64, resets_at: Option<Timestamp>) -> Self {
-        Self { percent: ((1.0 - used).clamp(0.0, 1.0) * 100.0).round() as u8, resets_at }
-    }
+/// The provider that runs on a ChatGPT plan.
+pub const CHATGPT: &str = "chatgpt";
+
+/// A provider's name without its account's: `chatgpt` for `chatgpt:work`.
+pub fn vendor_of(provider: &str) -> &str {
+    provider.split(':').next().unwrap_or_default()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

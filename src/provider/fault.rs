@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::assembly::StreamError;
+use super::chatgpt::explain;
 use super::error_kind::{self, ErrorKind};
 use super::retry_after;
 use crate::config::{Endpoint, NO_SUBSCRIPTIONS};
@@ -107,10 +108,7 @@ pub struct FaultBuilder<'a> {
 impl FaultBuilder<'_> {
     /// The request never got an answer.
     pub fn unreachable(&self, error: &reqwest::Error) -> Fault {
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
+        let cause = deepest_cause(error);
         if error.is_builder() {
             let hint = "Check the key for stray characters, and the system's certificate roots.";
             return self.fault(Layer::Config, &format!("cannot be asked: {cause}"), hint, None);
@@ -175,6 +173,10 @@ impl FaultBuilder<'_> {
         let mut what = format!("answered {status}");
         let (layer, hint, cause) = match kind {
             ErrorKind::Refusal => return self.refusal(&(own_words(body) + &id)),
+            ErrorKind::SpendLimit if self.endpoint.account.is_some() => {
+                what = "says that a usage limit is reached".to_owned();
+                (Layer::Quota, "Choose another model with /model or -m.", None)
+            }
             ErrorKind::SpendLimit => {
                 what = "says that the credit or a spend limit is used up".to_owned();
                 let hint =
@@ -219,10 +221,14 @@ impl FaultBuilder<'_> {
             may_be_busy: matches!(status, 429 | 503),
         });
         let fault = self.fault(layer, &format!("{what}: {}{id}", own_words(body)), hint, retry);
-        Fault { cause, status: Some(status), ..fault }.of_kind(match kind {
+        let fault = Fault { cause, status: Some(status), ..fault }.of_kind(match kind {
             ErrorKind::TooLong => ProblemKind::ContextOverflow,
             _ => ProblemKind::ErrorResponse,
-        })
+        });
+        match &self.endpoint.account {
+            Some(account) => explain(fault, body, &account.provider),
+            None => fault,
+        }
     }
 
     fn key_hint(&self) -> String {
@@ -248,8 +254,16 @@ impl FaultBuilder<'_> {
     }
 }
 
+pub(super) fn deepest_cause(error: &reqwest::Error) -> &dyn std::error::Error {
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    cause
+}
+
 /// The message in any of the shapes that servers wrap it in, with the field that it is about.
-fn own_words(body: &str) -> String {
+pub(super) fn own_words(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
     let words = places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body);
@@ -267,5 +281,7 @@ fn own_words(body: &str) -> String {
 }
 
 fn request_id(headers: &HeaderMap) -> Option<&str> {
-    ["x-request-id", "request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok())
+    ["x-request-id", "x-oai-request-id", "request-id"]
+        .iter()
+        .find_map(|name| headers.get(*name)?.to_str().ok())
 }

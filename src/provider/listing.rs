@@ -36,7 +36,10 @@ pub async fn list(
     let json = http.get(&site).await?;
     let models = models(&json).ok_or_else(|| site.nonsense("sent no list of models"))?;
     let mut offers: Vec<_> = models.map(|(id, model)| (id.to_owned(), metadata(model))).collect();
-    offers.sort_by(|a, b| a.0.cmp(&b.0));
+    // A ChatGPT plan's models come in the order in which they are to be offered.
+    if endpoint.account.is_none() {
+        offers.sort_by(|a, b| a.0.cmp(&b.0));
+    }
     Ok(offers)
 }
 
@@ -69,7 +72,11 @@ fn is_named(offered: &str, id: &str) -> bool {
 fn models(json: &Value) -> Option<impl Iterator<Item = (&str, &Value)>> {
     let list = [&json["data"], &json["models"], json].into_iter().find(|list| list.is_array())?;
     Some(items(list).filter_map(|model| {
-        let id = model["id"].as_str().or(model["name"].as_str())?;
+        // A ChatGPT plan's models have a `slug`, and not all of them are to be offered.
+        let id = match model["slug"].as_str().zip(model["visibility"].as_str()) {
+            Some((slug, visibility)) => Some(slug).filter(|_| visibility == "list")?,
+            None => model["id"].as_str().or(model["name"].as_str())?,
+        };
         Some((id.trim_start_matches("models/"), model))
     }))
 }

@@ -5,6 +5,7 @@
 mod anthropic;
 mod assembly;
 mod chat;
+pub mod chatgpt;
 mod error_kind;
 mod fault;
 #[cfg(any(test, fuzzing))]

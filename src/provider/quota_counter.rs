@@ -3,7 +3,7 @@
 //! A file holds the time of each recent request. An unusable file counts as empty, since the server
 //! enforces its quota anyway.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use sha1::{Digest, Sha1};
 
 use crate::clock;
-use crate::config::{Home, Quota};
+use crate::config::{FileLock, Home, Quota};
 use crate::protocol::QuotaLeft;
 
 pub struct QuotaCounter {
@@ -46,7 +46,7 @@ impl QuotaCounter {
         }
         times.push(clock::now());
         let lines: String = times.iter().map(|time| format!("{time}\n")).collect();
-        let file = &locked.0;
+        let file = locked.file();
         let _ =
             file.write_all_at(lines.as_bytes(), 0).and_then(|()| file.set_len(lines.len() as u64));
         Ok(())
@@ -58,27 +58,17 @@ impl QuotaCounter {
     }
 
     /// Locks the file, and reads the times of the requests that still count, oldest first.
-    fn open(&self) -> io::Result<(Locked, Vec<Timestamp>)> {
+    fn open(&self) -> io::Result<(FileLock, Vec<Timestamp>)> {
         if let Some(folder) = self.path.parent() {
             Home::create_private(folder)?;
         }
         let mut options = OpenOptions::new();
-        let mut file = Locked(options.read(true).write(true).create(true).open(&self.path)?);
-        file.0.lock()?;
+        let lock = FileLock::on(options.read(true).write(true).create(true).open(&self.path)?)?;
         let now = clock::now();
         let mut bytes = Vec::new();
-        file.0.read_to_end(&mut bytes)?;
+        lock.file().read_to_end(&mut bytes)?;
         let lines = String::from_utf8_lossy(&bytes);
         let times = lines.lines().filter_map(|line| line.parse().ok());
-        Ok((file, times.filter(|time| clock::after(*time, self.quota.window()) > now).collect()))
-    }
-}
-
-/// Unlocks explicitly: closing does not, while a child being spawned has a copy of the file.
-struct Locked(File);
-
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
+        Ok((lock, times.filter(|time| clock::after(*time, self.quota.window()) > now).collect()))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ModelServer, Provider, ProviderContext};
-use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset};
+use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset, chatgpt};
 use crate::protocol::{ModelInfo, Problem};
 
 pub struct ProviderRegistry {
@@ -27,7 +27,9 @@ impl ProviderRegistry {
         let default = self.config.model_name(None, &self.environment).unwrap_or_default();
         let used = [in_use, &default].map(|model| model.split('/').next().unwrap_or_default());
         let mut names: Vec<String> = Vec::new();
-        for name in used.into_iter().chain(self.config.provider_names()) {
+        let accounts = chatgpt::signed_in(&self.home);
+        let accounts = accounts.iter().map(|(name, _)| name.as_str());
+        for name in used.into_iter().chain(accounts).chain(self.config.provider_names()) {
             let is_ready = || self.config.endpoint(name, &self.home, &self.environment).is_ok();
             if !names.iter().any(|known| known == name) && is_ready() {
                 names.push(name.to_owned());

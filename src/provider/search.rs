@@ -40,6 +40,8 @@ impl SearchApi {
         let vendor = Preset::hosting(&endpoint.base_url);
         let is_known = vendor.is_some_and(|it| PRESETS_WITH_SEARCH.contains(&it.name));
         let api = match endpoint.wire {
+            // A ChatGPT plan refuses the limits that keep a search small.
+            _ if endpoint.account.is_some() => return None,
             _ if endpoint.dialect == Dialect::OpenRouter => Self::OpenRouter,
             Wire::Anthropic => Self::Anthropic,
             Wire::Responses => Self::Responses,

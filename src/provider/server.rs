@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::fault::{Fault, FaultBuilder, FaultCause};
+use super::chatgpt::Login;
+use super::fault::{Fault, FaultBuilder, FaultCause, Retry};
 use super::http::HttpClient;
 use super::key::{KeyCommand, Keyring};
 use super::quirks::Quirks;
@@ -62,6 +63,7 @@ pub struct ModelServer {
     model: Mutex<Arc<Model>>,
     http: HttpClient,
     key_command: Option<KeyCommand>,
+    login: Option<Login>,
     quota_counter: Option<QuotaCounter>,
     quirks: Mutex<Quirks>,
     has_metadata: AtomicBool,
@@ -76,6 +78,11 @@ impl ModelServer {
             quota_counter: plan.map(|(folder, quota)| QuotaCounter::new(folder, provider, quota)),
             http: HttpClient::new(context.trace.clone()),
             key_command: script.map(|script| KeyCommand::new(script, context)),
+            login: model
+                .endpoint
+                .account
+                .clone()
+                .map(|file| Login { file, masks: context.masks.clone() }),
             quirks: Mutex::new(Quirks::of(&model)),
             has_metadata: (model.overrides.context.is_some() && model.overrides.prices.is_some())
                 .into(),
@@ -112,8 +119,22 @@ impl ModelServer {
         change(Arc::make_mut(&mut self.model.lock()));
     }
 
-    /// Runs the `key_command`, unless its key is cached. Returns whether the command ran.
-    pub async fn fetch_key(&self) -> Result<bool, Problem> {
+    /// Reads the login's token, which is renewed if it is old or is the `refused` one.
+    async fn fetch_token(&self, login: &Login, refused: Option<&str>) -> Result<(), Fault> {
+        let token = login.access_token(refused).await.map_err(|problem| {
+            let retries = self.model().endpoint.request_retries;
+            let retry = (problem.layer == Layer::Network).then(|| Retry::up_to(retries));
+            Fault { retry, ..problem.into() }
+        })?;
+        self.change(|model| model.endpoint.key = Some(token));
+        Ok(())
+    }
+
+    /// Gets the key from the login, the cache or the `key_command`. Returns whether the command ran.
+    pub async fn fetch_key(&self) -> Result<bool, Fault> {
+        if let Some(login) = &self.login {
+            self.fetch_token(login, None).await?;
+        }
         let Some(command) = &self.key_command else { return Ok(false) };
         let (key, has_run) = match command.known_key() {
             Some(key) => (key, false),
@@ -123,10 +144,13 @@ impl ModelServer {
         Ok(has_run)
     }
 
-    /// All the models of this server, sorted by name.
+    /// All the models of this server.
     pub async fn list_models(&self) -> Result<Vec<(String, ModelMetadata)>, Problem> {
-        self.fetch_key().await?;
-        listing::list(&self.http, &self.model().endpoint).await.map_err(|fault| fault.problem)
+        let list = async {
+            self.fetch_key().await?;
+            listing::list(&self.http, &self.model().endpoint).await
+        };
+        list.await.map_err(|fault| fault.problem)
     }
 
     pub async fn reply(
@@ -150,7 +174,14 @@ impl ModelServer {
             let key_command =
                 self.key_command.as_ref().filter(|_| fault.problem.layer == Layer::Auth);
             key_command.inspect(|command| command.forget_key());
-            if key_command.is_none() || is_key_fresh {
+            if let Some(login) = &self.login
+                && fault.status == Some(401)
+                && !is_key_fresh
+            {
+                // Only a refresh tells a token that has expired early from a revoked login.
+                self.fetch_token(login, model.endpoint.key.as_deref()).await?;
+                is_key_fresh = true;
+            } else if key_command.is_none() || is_key_fresh {
                 wires.recover(fault, &model.endpoint, |fault| {
                     // Another agent's request may have met the same refusal first.
                     let mut known = self.quirks.lock();

@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 pub use actions::key_reference;
 pub use input::history::History;
 pub use print::Printer;
-pub use setup::set_up;
+pub use setup::{SetUp, set_up};
 pub use system::clipboard_owner;
 pub use theme::Themes;
 pub use workbench::run;

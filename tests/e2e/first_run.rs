@@ -21,7 +21,7 @@ fn set_up_takes_a_url_and_a_key_lists_the_models_and_saves_the_choice() {
     fs::write(project.home.join("config.toml"), "# my notes\ntheme = \"light\"\n").unwrap();
     project.model.require_key("sk-pasted-right");
     let mut terminal = Terminal::start(&project, BINARY, &["hello"]);
-    terminal.expect("is not an API key");
+    terminal.expect("a subscription, an API key, or a server");
     terminal.send("another");
     terminal.expect("base URL, such as");
     terminal.send(project.model.url.trim_end_matches("/v1"));

@@ -60,6 +60,7 @@ mod sessions;
 mod situation;
 mod soak;
 mod stats;
+mod subscriptions;
 mod support_tests;
 mod timeline;
 mod todo;

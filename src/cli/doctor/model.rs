@@ -52,7 +52,7 @@ async fn examine(
 ) -> Result<(), Problem> {
     let with_key = async {
         let server = ModelServer::new(registry.resolve(name)?, &registry.context);
-        server.fetch_key().await?;
+        server.fetch_key().await.map_err(|fault| fault.problem)?;
         Ok(Model::clone(&server.model()))
     };
     let mut model = steps.take("key", with_key.await, |model| match model.endpoint.key {
@@ -207,7 +207,8 @@ async fn with_remedy(
     context: &ProviderContext,
 ) -> Problem {
     let provider = model.name.split('/').next().unwrap_or_default();
-    if problem.layer == Layer::Quota {
+    // A ChatGPT login has one address and one wire.
+    if problem.layer == Layer::Quota || model.endpoint.account.is_some() {
         return problem;
     }
     for (base_url, wire) in base_urls(&model.endpoint.base_url)

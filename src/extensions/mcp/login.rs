@@ -1,6 +1,6 @@
 //! Signs in to a server with OAuth, and keeps the tokens where no agent can read them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use rmcp::transport::auth::{
 };
 
 use super::root_cause;
-use crate::config::{Home, write_atomically};
+use crate::config::{FileLock, Home, write_atomically};
 use crate::workspace::Store;
 
 /// Tokens are stored by server URL, so a change of settings cannot send them elsewhere.
@@ -44,11 +44,8 @@ impl CredentialStore for TokenStore {
 
     /// Locks, since a refresh token is often valid only once and several sessions share it.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let path = self.0.with_extension("lock");
-        let lock = move || File::create(path).and_then(|file| file.lock().map(|()| file));
-        let file =
-            tokio::task::spawn_blocking(lock).await.map_err(store_error)?.map_err(store_error)?;
-        Ok(Some(CredentialRefreshGuard::new(file)))
+        let lock = FileLock::beside(&self.0).await.map_err(store_error)?;
+        Ok(Some(CredentialRefreshGuard::new(lock)))
     }
 }
 

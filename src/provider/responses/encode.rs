@@ -13,6 +13,8 @@ use crate::provider::wire::{self, PartRef, WirePrompt};
 
 /// The Responses API refuses a lower `max_output_tokens`.
 const MIN_OUTPUT_TOKENS: u64 = 16;
+/// A ChatGPT plan takes tools only inside a namespace.
+const NAMESPACE: &str = "reins";
 
 /// The request without its messages.
 pub fn envelope(prompt: WirePrompt<'_>) -> Value {
@@ -23,12 +25,17 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
         // Strict schemas, which are the default, have no optional arguments.
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
     });
+    let mut tools = tools.collect::<Value>();
+    if is_chatgpt(prompt) {
+        let description = "The tools for working on the user's project.";
+        tools = json!([{"type": "namespace", "name": NAMESPACE, "description": description, "tools": tools}]);
+    }
     let mut request = json!({
         "model": prompt.model.id,
         "stream": true,
         "store": false,
         "instructions": prompt.system(),
-        "tools": tools.collect::<Value>(),
+        "tools": tools,
     });
     let (facts, quirks) = (&prompt.model.facts, prompt.quirks);
     if quirks.allows(Extra::EncryptedReasoning) && facts.thinking != Some(Thinking::Never) {
@@ -47,13 +54,17 @@ pub fn envelope(prompt: WirePrompt<'_>) -> Value {
         request["text"] = json!({"verbosity": "low"});
     }
     wire::add_cache_key(&mut request, prompt);
-    if let Some(limit) = prompt.max_output() {
+    if let Some(limit) = prompt.max_output().filter(|_| !is_chatgpt(prompt)) {
         request["max_output_tokens"] = json!(limit.max(MIN_OUTPUT_TOKENS));
     }
     if !prompt.may_call {
         request["tool_choice"] = json!("none");
     }
     request
+}
+
+fn is_chatgpt(prompt: WirePrompt<'_>) -> bool {
+    prompt.model.endpoint.account.is_some()
 }
 
 fn is_free_form(prompt: WirePrompt<'_>, tool: &str) -> bool {
@@ -100,7 +111,7 @@ fn text_message(role: &str, kind: &str, words: &str) -> Value {
 }
 
 fn item(prompt: WirePrompt<'_>, part: PartRef<'_>) -> Value {
-    match part {
+    let mut item = match part {
         PartRef::Sealed(reasoning) => reasoning.clone(),
         PartRef::Text(words, phase) => {
             let mut message = text_message("assistant", "output_text", words);
@@ -118,5 +129,9 @@ fn item(prompt: WirePrompt<'_>, part: PartRef<'_>) -> Value {
             let arguments = Value::from(wire::arguments(call)).to_string();
             json!({"type": "function_call", "call_id": id, "name": wire::call_name(call), "arguments": arguments})
         }
+    };
+    if is_chatgpt(prompt) && matches!(part, PartRef::Call(_)) {
+        item["namespace"] = json!(NAMESPACE);
     }
+    item
 }

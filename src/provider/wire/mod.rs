@@ -96,8 +96,9 @@ pub fn headers(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
 
 /// Identifies a server, wire and account. Signed or encrypted reasoning is valid only there.
 pub fn origin(endpoint: &Endpoint) -> String {
-    // A command's key may be new every hour, for the same account.
-    let key = endpoint.key_command.as_deref().or(endpoint.key.as_deref()).unwrap_or_default();
+    // A command's key or a login's token may be new every hour, for the same account.
+    let source = endpoint.account.as_ref().map(|it| &it.provider).or(endpoint.key_command.as_ref());
+    let key = source.or(endpoint.key.as_ref()).map_or("", String::as_str);
     let url = &endpoint.base_url;
     hex::encode(&Sha1::digest(format!("{} {url} {key}", endpoint.wire))[..4])
 }

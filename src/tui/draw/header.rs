@@ -36,7 +36,9 @@ pub fn draw(
         Some(window) => format!("{}% context", used.saturating_mul(100) / window),
         None => format!("{:.1}k tokens", used as f64 / 1e3),
     };
+    let subscription = session.subscription();
     let cost = match usage_total.cost() {
+        Some(0.0) if subscription.is_some() => String::new(),
         Some(cost) => format!(
             "${cost:.2}{}",
             info.max_cost.map(|limit| format!(" of ${limit:.2}")).unwrap_or_default()
@@ -62,6 +64,7 @@ pub fn draw(
         (sandbox.to_owned(), sandbox_style),
         (context, theme.muted),
         (cost, theme.muted),
+        (subscription.unwrap_or_default(), theme.muted),
     ];
     let joined = |facts: &[(String, Style)]| {
         let mut all = Styled::default();
@@ -71,8 +74,8 @@ pub fn draw(
         }
         all
     };
-    // On a narrow screen the context is dropped first, then the model, then the cost.
-    for least_needed in [3, 0, 4] {
+    // On a narrow screen the context is dropped first, then the model, then what pays.
+    for least_needed in [3, 0, 5, 4] {
         if joined(&facts).width() + project.width().min(MIN_PROJECT_COLUMNS) + 2 > columns {
             facts[least_needed].0.clear();
         }

@@ -11,8 +11,8 @@ use jiff::Timestamp;
 
 pub use self::subagents::{Subagent, Subagents};
 use crate::protocol::{
-    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Record, SessionInfo, TodoList,
-    UsageTotal,
+    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, SessionInfo,
+    TodoList, UsageTotal,
 };
 
 #[derive(Default)]
@@ -36,6 +36,7 @@ pub struct Session {
     activity: Activity,
     busy_since: Option<Instant>,
     usage_total: UsageTotal,
+    quotas: Quotas,
     has_begun: bool,
     is_caught_up: bool,
 }
@@ -67,6 +68,7 @@ impl Session {
 
     pub fn record(&mut self, entry: &Entry) {
         self.subagents.record(entry);
+        entry.record.reply().inspect(|reply| self.quotas.add(reply));
         match entry.record {
             Record::Away { on: true, .. } => {
                 self.absence.begin(entry.at);
@@ -207,6 +209,11 @@ impl Session {
 
     pub fn is_busy(&self) -> bool {
         self.busy_since.is_some()
+    }
+
+    /// What is known of the subscription that pays for the main agent's model.
+    pub fn subscription(&self) -> Option<String> {
+        self.quotas.words(&self.info.model, crate::clock::now())
     }
 
     pub fn usage_total(&self) -> &UsageTotal {

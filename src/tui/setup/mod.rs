@@ -26,6 +26,13 @@ enum Source {
     Other(Wire),
 }
 
+pub enum SetUp {
+    /// This model is now the user's.
+    Saved(String),
+    /// The user wants to sign in with ChatGPT, which is the caller's to do.
+    ChatGpt,
+}
+
 struct Wizard<'a> {
     screen: Screen,
     home: &'a Home,
@@ -33,24 +40,25 @@ struct Wizard<'a> {
     environment: &'a Environment,
 }
 
-/// Returns the model that was saved, or `None` if the user left.
+/// Returns `None` if the user left.
 pub async fn set_up(
     home: &Home,
     config: &Config,
     environment: &Environment,
-) -> Result<Option<String>, Problem> {
+) -> Result<Option<SetUp>, Problem> {
     let screen = Screen::open(
         Themes::new(config.theme.as_deref(), Some(home), environment).load_or_default().0,
     )?;
     let mut wizard = Wizard { screen, home, config, environment };
     loop {
         let result = match wizard.choose_provider().await {
-            Ok(source) => wizard.connect(source).await,
+            Ok(None) => return Ok(Some(SetUp::ChatGpt)),
+            Ok(Some(source)) => wizard.connect(source).await,
             Err(Exit::Back) => Err(Exit::Quit),
             Err(exit) => Err(exit),
         };
         match result {
-            Ok(model) => return Ok(Some(model)),
+            Ok(model) => return Ok(Some(SetUp::Saved(model))),
             Err(Exit::Back) => {}
             Err(Exit::Quit) => return Ok(None),
             Err(Exit::Failed(problem)) => return Err(problem),
@@ -59,7 +67,8 @@ pub async fn set_up(
 }
 
 impl Wizard<'_> {
-    async fn choose_provider(&mut self) -> Result<Source, Exit> {
+    /// Returns `None` for ChatGPT, which needs no address and no key.
+    async fn choose_provider(&mut self) -> Result<Option<Source>, Exit> {
         let presets = PRESETS.iter().map(|preset| {
             let detail = match preset.env_key {
                 Some(variable) if self.environment.has(variable) => {
@@ -68,16 +77,16 @@ impl Wizard<'_> {
                 Some(_) => "needs an API key".to_owned(),
                 None => "a local server".to_owned(),
             };
-            Choice::new(preset.title, &detail, Source::Preset(preset))
+            Choice::new(preset.title, &detail, Some(Source::Preset(preset)))
         });
         let others = OTHER_SERVERS
-            .map(|(title, detail, wire)| Choice::new(title, detail, Source::Other(wire)));
-        let mut picker = Picker::new("Provider", presets.chain(others));
-        let intro = format!(
-            "Reins needs a model: an API key, or a server of your own.\n{NO_SUBSCRIPTIONS}"
-        );
+            .map(|(title, detail, wire)| Choice::new(title, detail, Some(Source::Other(wire))));
+        let chatgpt = Choice::new("Continue with ChatGPT", "use your Plus or Pro plan", None);
+        let mut picker =
+            Picker::new("Provider", [chatgpt].into_iter().chain(presets).chain(others));
+        let intro = "Reins needs a model: a subscription, an API key, or a server of your own.";
         loop {
-            self.screen.pick(&intro, &mut picker).await?;
+            self.screen.pick(intro, &mut picker).await?;
             if let Some(source) = picker.chosen() {
                 return Ok(*source);
             }

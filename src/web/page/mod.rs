@@ -22,10 +22,10 @@ use self::transcript::TranscriptPane;
 use super::node::{Action, Element, Patch, Patches, button, el, span};
 use crate::protocol::{
     Activity, AgentId, Answer, Command, Entry, Event, Mode, PendingQuestion, PlanDecision, Problem,
-    Question, QuestionId, Record, SessionInfo, UsageTotal, live_branch, short_name,
+    Question, QuestionId, Quotas, Record, SessionInfo, UsageTotal, live_branch, short_name,
 };
-use crate::text;
 use crate::transcript::Fold;
+use crate::{clock, text};
 
 /// Only the end of a long session is sent, to spare a phone.
 const MAX_ENTRIES_SHOWN: usize = 1_500;
@@ -40,6 +40,7 @@ pub struct Page {
     is_closed: bool,
     activity: Activity,
     usage_total: UsageTotal,
+    quotas: Quotas,
     questions: BTreeMap<QuestionId, PendingQuestion>,
     fold: Fold,
     transcript: TranscriptPane,
@@ -90,6 +91,7 @@ impl Page {
                 let entries = self.backlog.take().unwrap_or_default();
                 for reply in entries.iter().filter_map(|entry| entry.record.reply()) {
                     self.usage_total.add(reply);
+                    self.quotas.add(reply);
                 }
                 self.replay(live_branch(&entries).cloned().collect());
             }
@@ -97,6 +99,7 @@ impl Page {
             Event::Recorded(entry) => {
                 if let Some(reply) = entry.record.reply() {
                     self.usage_total.add(reply);
+                    self.quotas.add(reply);
                 }
                 if let Record::Mode { mode } = entry.record {
                     self.info.mode = mode;
@@ -237,6 +240,7 @@ impl Page {
             Some(short_name(&self.info.model).to_owned()),
             sandbox,
             self.usage_total.cost().map(text::dollars),
+            self.quotas.words(&self.info.model, clock::now()),
         ];
         let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
         let mode = |mode: Mode| {

@@ -20,8 +20,12 @@ pub struct Model {
     state: Arc<Mutex<State>>,
 }
 
+/// Sees each request's head and body first. It answers, or else may change them.
+type Gateway = dyn Fn(&mut String, &mut Vec<u8>) -> Option<Reply> + Send + Sync;
+
 #[derive(Default)]
 struct State {
+    gateway: Option<Arc<Gateway>>,
     script: Script,
     /// Each script serves the agents whose first message contains its key.
     agent_scripts: Vec<(String, Script)>,
@@ -120,6 +124,13 @@ impl Model {
         self.state().searches.clone()
     }
 
+    pub fn put_behind(
+        &self,
+        gateway: impl Fn(&mut String, &mut Vec<u8>) -> Option<Reply> + Send + Sync + 'static,
+    ) {
+        self.state().gateway = Some(Arc::new(gateway));
+    }
+
     pub fn require_key(&self, key: &str) {
         self.state().required_key = Some(key.to_owned());
     }
@@ -175,6 +186,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
+    let gateway = state.lock().unwrap().gateway.clone();
+    if let Some(reply) = gateway.and_then(|gateway| gateway(&mut head, &mut body)) {
+        return reply.send(&mut stream, None, 0);
+    }
     let caller = Caller::of(&head);
     let mut state = state.lock().unwrap();
     let reply = state.route(caller.as_ref(), head, &body);
