@@ -66,6 +66,8 @@ pub const PROFILES: [&str; 7] = [
 pub const STARTUP: [&str; 5] =
     [".gitconfig", ".config/git", ".config/autostart", ".config/systemd", "Library/LaunchAgents"];
 
+/// The name under which a key's lines are masked.
+pub const PRIVATE_KEY: &str = "private key";
 const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
 const KEY_ARCHIVES: [&str; 5] = ["p12", "pfx", "jks", "keystore", "ppk"];
 const KEY_TEXTS: [&str; 6] = ["pem", "key", "p8", "asc", "priv", "json"];
@@ -171,7 +173,7 @@ pub fn secrets_in(text: &str) -> Vec<(&str, &str)> {
     let mut found = Vec::new();
     for line in text.split(['\n', '\r']).map(str::trim) {
         if is_key && line.len() >= 40 && !line.contains([' ', '"']) {
-            found.push(("private key", line));
+            found.push((PRIVATE_KEY, line));
         } else if let Some((name, value)) =
             line.split_once(": ").filter(|(name, _)| !name.contains('=')).or(line.split_once('='))
         {

@@ -78,7 +78,7 @@ impl Workspace {
         let in_process = path
             .strip_prefix("/proc")
             .is_ok_and(|rest| rest.to_string_lossy().starts_with(char::is_numeric));
-        let access = if in_process { Access::Secret } else { bounds.layout.access(&path) };
+        let access = if in_process { Access::Secret } else { bounds.access(&path) };
         self.check_imported_rules(raw, &path, FileAction::Read, bounds)?;
         match access {
             Access::Write | Access::Read | Access::Protected => Ok(path),
@@ -129,7 +129,7 @@ impl Workspace {
         [FileAction::Read, FileAction::Edit]
             .into_iter()
             .try_for_each(|it| self.check_imported_rules(raw, &path, it, bounds))?;
-        match bounds.layout.access(&path) {
+        match bounds.access(&path) {
             Access::Write | Access::Read if is_control => {
                 Err(self.denial(raw, &path, Access::Protected, true))
             }

@@ -90,17 +90,22 @@ impl Iterator for Survey<'_> {
         let is_folder = kind.is_dir();
         let is_forbidden =
             || !is_folder && self.bounds.imported.forbids(FileAction::Read, &path, false).is_some();
-        let visibility = if self.hidden.contains(path.as_os_str()) || is_forbidden() {
-            Visibility::Hidden
-        } else if VERSION_CONTROL.iter().any(|name| path.ends_with(name)) {
-            Visibility::VersionControl
-        } else if has_rules
-            && (walk::is_left_out(&path, is_folder) || self.has_rule_for(&path, is_folder))
-        {
-            Visibility::Ignored
-        } else {
-            Visibility::Shown
+        // The scan for secrets does not enter every ignored folder.
+        let is_unscanned_secret = || {
+            !has_rules && !kind.is_symlink() && self.bounds.unscanned.would_hide(&path, is_folder)
         };
+        let visibility =
+            if self.hidden.contains(path.as_os_str()) || is_forbidden() || is_unscanned_secret() {
+                Visibility::Hidden
+            } else if VERSION_CONTROL.iter().any(|name| path.ends_with(name)) {
+                Visibility::VersionControl
+            } else if has_rules
+                && (walk::is_left_out(&path, is_folder) || self.has_rule_for(&path, is_folder))
+            {
+                Visibility::Ignored
+            } else {
+                Visibility::Shown
+            };
         Some(SurveyEntry { path, kind, visibility, has_rules })
     }
 }

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::hidden::tracked;
+use super::hidden::Indexes;
 use super::is_suspect;
 use crate::config::Environment;
 use crate::text;
@@ -43,14 +43,14 @@ pub fn named_by(references: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
         references.into_iter().partition(|lead| lead.is_symlink());
     links.retain(is_outside);
     // A link that came from neither a clone nor a package is the user's own, and may lead to data too.
-    let tracked = tracked(&links);
-    let is_users = |link: &Path| {
+    let mut indexes = Indexes::default();
+    let mut is_users = |link: &Path| {
         let is_installed =
             link.iter().any(|part| part == "node_modules") && !link.ends_with("node_modules");
         link.starts_with(project)
             && project.join(".git").exists()
-            && !tracked.contains_key(link)
             && !is_installed
+            && indexes.find(link).is_none()
     };
     links.retain(|link| {
         is_users(link) && !is_suspect(&real(link)) || package(link, project).is_some()

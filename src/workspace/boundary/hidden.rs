@@ -11,7 +11,7 @@ use tracing::debug;
 use super::{anchor, may_exist};
 use crate::policy::{Access, Layout, Masks, secrets};
 use crate::protocol::ObjectId;
-use crate::workspace::git::Repository;
+use crate::workspace::git::{Index, Repository};
 use crate::workspace::{Store, nofollow, real};
 
 /// The limit on descriptors held for secrets. Further secrets are hidden by path alone.
@@ -96,25 +96,36 @@ impl HiddenFiles {
     }
 
     /// Hides the suspects that git does not track. A command can make git track anything, so a file
-    /// that was hidden is revealed only if git holds its exact content.
-    pub fn add_untracked(&mut self, suspects: Vec<PathBuf>, earlier: &BTreeSet<PathBuf>) {
-        let targets = suspects.iter().filter(|path| path.is_symlink()).map(|link| real(link));
-        let tracked = tracked(&targets.chain(suspects.clone()).collect::<Vec<_>>());
+    /// that was hidden is revealed only if git holds its exact content. So is a build's copy of a
+    /// tracked file, unless that is hidden or `listed`.
+    pub fn add_untracked(
+        &mut self,
+        suspects: Vec<PathBuf>,
+        earlier: &BTreeSet<PathBuf>,
+        listed: &[PathBuf],
+    ) {
+        let mut indexes = Indexes::default();
         for path in suspects {
             let was_hidden = earlier.contains(&path)
                 || self.files.contains_key(&path)
                 || self.links.contains(&path);
-            let content = || {
-                nofollow::small_file(&path, MAX_SECRET_FILE_BYTES).filter(|bytes| !bytes.is_empty())
+            let content = nofollow::small_file(&path, MAX_SECRET_FILE_BYTES);
+            let content = content.filter(|it| !it.is_empty()).map(|it| Store::id_of(&it));
+            let is_open = |original: &PathBuf| {
+                let mut hidden = listed.iter().chain(self.files.keys());
+                !hidden.any(|it| original.starts_with(it))
             };
-            let is_held =
-                |id: &ObjectId| content().is_some_and(|bytes| Store::id_of(&bytes) == *id);
             // A cloned link must not hide one of the user's tracked files.
-            match tracked.get(&path).or_else(|| tracked.get(&real(&path))) {
-                Some(id) if !was_hidden || is_held(id) => {
-                    self.files.remove(&path);
+            let is_public = match indexes.find(&path).or_else(|| indexes.find(&real(&path))) {
+                Some(id) => !was_hidden || content == Some(id),
+                None => {
+                    content.is_some_and(|id| indexes.paths_with(&path, &id).iter().any(is_open))
                 }
-                Some(_) | None => self.add(path),
+            };
+            if is_public {
+                self.files.remove(&path);
+            } else {
+                self.add(path);
             }
         }
     }
@@ -154,13 +165,25 @@ impl HiddenFiles {
     }
 }
 
-/// The staged id of each of `paths` that its own repository tracks.
-pub fn tracked(paths: &[PathBuf]) -> HashMap<PathBuf, ObjectId> {
-    let mut by_repository: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
-    for path in paths {
-        if let Some(top) = path.parent().and_then(Repository::top_around) {
-            by_repository.entry(top).or_default().push(path.clone());
-        }
+/// The indexes of the repositories around some paths, each read once.
+#[derive(Default)]
+pub struct Indexes(HashMap<PathBuf, Index>);
+
+impl Indexes {
+    /// The staged id of `path`, if its own repository tracks it.
+    pub fn find(&mut self, path: &Path) -> Option<ObjectId> {
+        let (top, index) = self.around(path)?;
+        index.find(path.strip_prefix(top).ok()?)
     }
-    by_repository.into_iter().flat_map(|(top, paths)| Repository::at(top).tracked(&paths)).collect()
+
+    /// The files with this content that the repository around `path` tracks.
+    fn paths_with(&mut self, path: &Path, content: &ObjectId) -> Vec<PathBuf> {
+        let Some((top, index)) = self.around(path) else { return Vec::new() };
+        index.paths_with(content).map(|it| top.join(it)).collect()
+    }
+
+    fn around<'a>(&mut self, path: &'a Path) -> Option<(&'a Path, &Index)> {
+        let top = Repository::top_around(path.parent()?)?;
+        Some((top, self.0.entry(top.to_owned()).or_insert_with(|| Repository::at(top).index())))
+    }
 }

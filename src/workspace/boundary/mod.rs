@@ -11,6 +11,7 @@ mod saved_state;
 mod scanner;
 mod tampering;
 mod toolchains;
+mod unscanned;
 mod zone;
 
 use std::fs::File;
@@ -34,7 +35,7 @@ use self::home_paths::HomePaths;
 use self::saved_state::SavedState;
 use self::scanner::{Finding, Scanner};
 use self::tampering::TamperCheck;
-
+use self::unscanned::UnscannedSecrets;
 use super::git::Repository;
 use super::temp::TempFolder;
 use super::worktree::CopyOnWrite;
@@ -67,7 +68,7 @@ pub struct Bounds {
     pub layout: Layout,
     /// The secrets that were found in the workspace and the other open folders.
     pub hidden: Vec<Secret>,
-
+    pub unscanned: UnscannedSecrets,
     /// The links in closed folders that lead to what is open, each with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// Other agents' rules. File tools obey them even where commands are exempt.
@@ -75,6 +76,14 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// What file tools may do at `path`, which must have its links resolved.
+    pub fn access(&self, path: &Path) -> Access {
+        match self.layout.access(path) {
+            access if !access.is_hidden() && self.unscanned.contains(path) => Access::Secret,
+            access => access,
+        }
+    }
+
     /// Opens a path that was judged readable. Fails if it is now a secret, or a hard link to one.
     pub fn open(&self, path: &Path) -> io::Result<File> {
         let file = nofollow::open(path, OFlags::RDONLY)?;
@@ -115,7 +124,7 @@ impl Boundary {
         for glob in globs {
             let _ = listed.add_line(None, glob);
         }
-        let listed = listed.build().unwrap_or_else(|_| Gitignore::empty());
+        let listed = Arc::new(listed.build().unwrap_or_else(|_| Gitignore::empty()));
         let mut scanner = Scanner::new(listed, imported.clone(), private_paths(home).collect());
         scanner.add_root(root);
 
@@ -238,8 +247,14 @@ impl Boundary {
             layout.access(&secret.path) == Access::Secret && is_in_sight(&secret.path)
         });
         let links = allowed.map(|allowed| allowed.links(&layout)).unwrap_or_default();
+        let granted = self.grants.iter().map(|grant| grant.path.clone()).collect();
+        let unscanned = UnscannedSecrets {
+            root: self.root.clone(),
+            globs: Some(self.scanner.globs.clone()),
+            granted,
+        };
         let imported = self.external.secret_settings.imported.clone();
-        Bounds { hidden, links, layout, imported }
+        Bounds { hidden, unscanned, links, layout, imported }
     }
 
     fn protect(&mut self, layout: &mut Layout) {
@@ -294,7 +309,7 @@ impl Boundary {
                 Finding::Control => self.controls.add(path),
             }
         }
-        self.hidden.add_untracked(suspects, &self.saved.secrets);
+        self.hidden.add_untracked(suspects, &self.saved.secrets, &listed);
         self.hidden.add_listed(listed);
         self.hidden.add_other_names(&self.root);
         let now = self.hidden.paths();

@@ -66,7 +66,7 @@ impl Queue {
 
 pub struct Scanner {
     roots: Vec<PathBuf>,
-    globs: Gitignore,
+    pub globs: Arc<Gitignore>,
     imported: ImportedRules,
     /// Reins' own folders, which are not scanned.
     excluded: Vec<PathBuf>,
@@ -90,7 +90,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(globs: Gitignore, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
+    pub fn new(globs: Arc<Gitignore>, imported: ImportedRules, excluded: Vec<PathBuf>) -> Self {
         Self {
             roots: Vec::new(),
             globs,
@@ -369,7 +369,7 @@ fn is_suspect_in(path: &Path, zone: Zone) -> bool {
     }
     let has_values = || {
         let text = nofollow::small_text(path, MAX_KEY_BYTES);
-        !secrets::holds_private_key(&text) && !secrets::secrets_in(&text).is_empty()
+        secrets::secrets_in(&text).iter().any(|(name, _)| *name != secrets::PRIVATE_KEY)
     };
     secrets::suspicion(path) == Suspicion::Secret && has_values()
 }

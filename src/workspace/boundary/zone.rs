@@ -14,7 +14,7 @@ pub enum Zone {
     Packages,
     /// The top of an installed package.
     Package,
-    /// The rest of a package, byte code, or a version control system's store.
+    /// The rest of a package, or what a compiler or a version control system keeps for itself.
     Opaque,
 }
 
@@ -23,8 +23,10 @@ impl Zone {
     pub fn enter(self, folder: &Path) -> Self {
         let name = folder.file_name().unwrap_or_default();
         match (self, name.as_bytes()) {
-            (Self::Package | Self::Opaque, _) => Self::Opaque,
+            (Self::Opaque, _) => Self::Opaque,
             (_, b"node_modules") | (Self::Generated, b"site-packages") => Self::Packages,
+            (Self::Package, _) | (Self::Project, b".mypy_cache") => Self::Opaque,
+            (Self::Generated, b".fingerprint" | b"incremental" | b"deps") => Self::Opaque,
             _ if SKIPPED.iter().any(|skipped| name == *skipped) => Self::Opaque,
             (Self::Packages, [b'@', ..]) => Self::Packages,
             (Self::Packages, [b'.', ..]) | (Self::Generated, _) => Self::Generated,

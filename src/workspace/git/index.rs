@@ -67,6 +67,13 @@ impl Index {
         file.or_else(below).map(|(entry, _)| ObjectId(entry.id.to_string()))
     }
 
+    /// The tracked files that have this content.
+    pub fn paths_with(&self, content: &ObjectId) -> impl Iterator<Item = &Path> {
+        let id = gix_hash::ObjectId::from_hex(content.0.as_bytes()).ok();
+        let entries = self.0.entries().iter().zip(self.paths());
+        entries.filter(move |(entry, _)| Some(entry.id) == id).map(|(_, path)| path)
+    }
+
     /// Whether both indexes stage the same content. Git rewrites its index whenever a file's times change.
     pub fn stages_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.0.entries(), other.0.entries());

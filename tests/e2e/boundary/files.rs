@@ -64,7 +64,7 @@ fn what_git_tracks_is_no_secret_whatever_form_its_index_has() {
         let project = Project::new();
         [".env", "fixtures/a.pem", "fixtures/b.pem", "later.pem", "untracked.pem"]
             .iter()
-            .for_each(|path| drop(project.write(path, KEY)));
+            .for_each(|path| drop(project.write(path, format!("{KEY}{path}"))));
         project.shell(&format!("git init -q {init}; git add .env fixtures; git add -N later.pem; git update-index --index-version {version}"));
         let run = project.run(&[], [call("glob", json!({"pattern": "*"}))]);
         assert_eq!(
@@ -116,6 +116,7 @@ fn commands_cannot_read_secrets_among_packages_and_build_output_but_can_replace_
         "node_modules/.env",
         "node_modules/.cache/a/.env",
         "node_modules/@my/lib/.env",
+        "node_modules/a/node_modules/b/.env",
         "backend/lib/python3/site-packages/mine/.env",
         "../lib/node_modules/mine/.env",
     ];
@@ -133,6 +134,21 @@ fn commands_cannot_read_secrets_among_packages_and_build_output_but_can_replace_
     project.configure("sandbox.secrets = ['*.cred']");
     project.write("node_modules/deep/er/still/a.cred", "hush");
     assert_eq!(project.confined(&[], "cat node_modules/deep/er/still/a.cred").succeeded(), "");
+}
+
+#[test]
+fn a_builds_copy_of_a_tracked_key_is_no_secret_unless_the_original_is() {
+    if lacks_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    project.configure("sandbox.secrets = ['vault/']");
+    project.write("tests/open.pem", KEY);
+    project.write("vault/closed.pem", format!("{KEY}hush"));
+    project.commit_all();
+    project.write("target/CACHEDIR.TAG", "");
+    project.shell("cp tests/open.pem vault/closed.pem target");
+    assert_eq!(project.confined(&[], "cat target/*.pem; rm target/open.pem").succeeded(), KEY);
 }
 
 #[test]
