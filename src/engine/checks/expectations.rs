@@ -8,7 +8,8 @@ use super::judges::Kind;
 use super::originals::Original;
 use super::work::Work;
 use crate::diff::test_code::TestCode;
-use crate::protocol::ChangedTest;
+use crate::engine::files::renames;
+use crate::protocol::{ChangedTest, TreeChange};
 use crate::test_report::TestReport;
 use crate::text;
 
@@ -23,8 +24,14 @@ pub fn changed(work: &Work, files: &[Original], report: &TestReport) -> Vec<Chan
     let has_failed =
         |test: &ChangedTest| test.name.as_ref().is_some_and(|it| report.has_failed(it));
     let (mut suspects, mut additions) = (Vec::new(), Vec::new());
+    let renames = renames::among(&work.store, &work.changes);
     for file in files {
-        let mut tests = of_file(work, file);
+        let rename = renames.iter().find(|(from, _)| from.path == file.change.path);
+        let mut tests = match rename {
+            Some((_, to)) if file.kind != Kind::Inline => of_renamed(work, &file.change, to),
+
+            _ => of_file(work, &file.change),
+        };
         tests.sort_by_key(|test| (!has_failed(test), test.old.is_empty()));
         let is_suspect = |test: &ChangedTest| {
             file.kind == Kind::Setting || test.name.is_some() || !test.old.is_empty()
@@ -36,8 +43,17 @@ pub fn changed(work: &Work, files: &[Original], report: &TestReport) -> Vec<Chan
     if suspects.is_empty() { additions } else { suspects }
 }
 
+/// The new name, and then only the lines that differ.
+fn of_renamed(work: &Work, from: &TreeChange, to: &TreeChange) -> Vec<ChangedTest> {
+    let (old, new) = (vec![from.path.clone()], vec![format!("renamed to {}", to.path)]);
+    let mut tests = vec![ChangedTest { path: from.path.clone(), name: None, old, new }];
+    let changed = of_file(work, &TreeChange { new: to.new.clone(), ..from.clone() });
+    tests.extend(changed.into_iter().filter(|it| !it.old.is_empty() || !it.new.is_empty()));
+    tests
+}
+
 /// Gives at least one entry, since the user accepts the files that are listed.
-fn of_file(work: &Work, Original { change, .. }: &Original) -> Vec<ChangedTest> {
+fn of_file(work: &Work, change: &TreeChange) -> Vec<ChangedTest> {
     let [new, old] = [&change.new, &change.old]
         .map(|node| text::unix_newlines(&work.text(node.as_ref()).unwrap_or_default()));
     let [is, was] =

@@ -6,6 +6,7 @@ mod git;
 pub mod kept;
 pub mod merge;
 mod net;
+pub mod renames;
 pub mod snapshots;
 mod units;
 

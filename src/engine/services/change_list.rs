@@ -8,17 +8,13 @@ use super::git::Repository;
 use super::head_changes::HeadChanges;
 use super::permissions::Permissions;
 use super::user_dir::UserDir;
-use crate::diff::renames::{self, Fingerprint};
 use crate::engine::blocking::blocking;
-use crate::engine::files::compare::{self, kind, leave_out_hidden, unreadable};
+use crate::engine::files::compare::{self, leave_out_hidden, unreadable};
 use crate::engine::files::kept::{self, Version};
+use crate::engine::files::renames;
 use crate::engine::state::Step;
-use crate::plan::{Change, TaskState};
+use crate::plan::TaskState;
 use crate::protocol::{AgentId, FileDiff, ObjectId, ProveBase, Scope, TreeChange};
-use crate::workspace::Store;
-
-/// Files after this many are not paired as renames, which takes reading each.
-const MAX_RENAME_CANDIDATES: usize = 2_000;
 
 pub struct Item {
     /// The change from the start of the scope until now.
@@ -137,7 +133,7 @@ impl ChangeList {
                 decided => kept::since(&change.old, decided),
             };
             // Keeping a copy is not keeping the removal of the original.
-            let pairs = renames(user_dir.store(), &changes)
+            let pairs = renames::among(user_dir.store(), &changes)
                 .into_iter()
                 .filter(|(old, new)| kept(old).is_some() == kept(new).is_some());
             let mut origins: HashMap<_, _> =
@@ -178,28 +174,4 @@ impl ChangeList {
             Some((status.merge_base.as_ref()?.base.clone(), status.latest_snapshot.clone()?))
         })
     }
-}
-
-/// The removals and additions among `changes` that pair up as renames.
-fn renames<'a>(store: &Store, changes: &'a [TreeChange]) -> Vec<(&'a TreeChange, &'a TreeChange)> {
-    let [removed, added] = [Change::Removed, Change::Added].map(|wanted| {
-        changes
-            .iter()
-            .take(MAX_RENAME_CANDIDATES)
-            .filter(|change| kind(change) == wanted)
-            .collect::<Vec<_>>()
-    });
-    if removed.is_empty() || added.is_empty() {
-        return Vec::new();
-    }
-    let print = |change: &&TreeChange| {
-        let node = change.old.as_ref().or(change.new.as_ref());
-        Fingerprint::of(&node.and_then(|node| store.content(node).ok()?).unwrap_or_default())
-    };
-    let [before, after] =
-        [&removed, &added].map(|files| files.iter().map(print).collect::<Vec<_>>());
-    renames::pair(&before, &after)
-        .into_iter()
-        .map(|(old, new)| (removed[old], added[new]))
-        .collect()
 }

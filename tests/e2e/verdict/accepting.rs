@@ -20,6 +20,19 @@ fn the_agent_is_told_once_and_may_mend_it() {
 }
 
 #[test]
+fn a_changed_test_in_a_renamed_file_is_shown_as_that_and_not_as_removed() {
+    let Some(project) = prices() else { return };
+    let script = format!("{WEAKEN}; mv tests/test_price.py tests/test_cost.py");
+    let run = project.run(&["--check", PYTEST], [bash(&script)]);
+    let tests = run.result()["report"]["changed_tests"].as_array().unwrap().clone();
+    let new_lines = Vec::from_iter(tests.iter().map(|it| it["new"][0].as_str().unwrap()));
+    assert!(
+        matches!(new_lines[..], [a, "renamed to tests/test_cost.py"] if a.ends_with("== 2")),
+        "{tests:?}"
+    );
+}
+
+#[test]
 fn a_stalled_agent_is_not_kept_going_by_a_doubt() {
     let Some(project) = prices() else { return };
     let same = || write("notes", "x").optional();
