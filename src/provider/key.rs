@@ -52,7 +52,7 @@ impl KeyCommand {
             Problem::new(Layer::Auth, format!("key_command {why}"), hint)
         };
         let started = self.shell.spawn_with_private_output(&self.script).await;
-        let (mut process, output) =
+        let (process, output) =
             started.map_err(|error| failed(format!("cannot start: {error}")))?;
         let exit = tokio::time::timeout(KEY_COMMAND_TIMEOUT, process.exited()).await;
         let exit =

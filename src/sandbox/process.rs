@@ -127,10 +127,12 @@ impl Process {
     }
 
     /// Waits for the shell alone, not for what it put in the background.
-    pub async fn exited(&mut self) -> Exit {
+    pub fn exited(&self) -> impl Future<Output = Exit> + use<> {
         let mut updates = self.state.subscribe();
-        let state = updates.wait_for(|state| state.exit.is_some()).await;
-        state.ok().and_then(|state| state.exit).unwrap_or(Exit::Unknown)
+        async move {
+            let state = updates.wait_for(|state| state.exit.is_some()).await;
+            state.ok().and_then(|state| state.exit).unwrap_or(Exit::Unknown)
+        }
     }
 
     /// Whether something that the command started is still running.

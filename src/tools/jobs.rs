@@ -1,5 +1,6 @@
 //! Commands that go on in the background, and the `job` tool.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -7,6 +8,7 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::command::{seconds, with_remark};
@@ -54,6 +56,8 @@ pub(super) struct Keyboard {
 }
 
 struct Job {
+    /// Announces a failure, unless it is dropped first.
+    watcher: JoinSet<()>,
     command: String,
     process: Process,
     keyboard: Option<Keyboard>,
@@ -72,7 +76,12 @@ pub struct ConfinedJob {
 
 /// One agent's jobs, whose ids count from 1. They end with the session.
 #[derive(Default)]
-pub struct Jobs(Mutex<JobList>);
+pub struct Jobs {
+    list: Mutex<JobList>,
+    on_failure: Option<Arc<Announcer>>,
+}
+
+type Announcer = dyn Fn(String) + Send + Sync;
 
 #[derive(Default)]
 struct JobList {
@@ -82,11 +91,27 @@ struct JobList {
 }
 
 impl Jobs {
+    /// `announce` gets a sentence as soon as a job fails by itself, since its agent may be idle.
+    pub fn announcing_failures(announce: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { on_failure: Some(Arc::new(announce)), ..Self::default() }
+    }
+
     pub(super) async fn keep(&self, process: Process, keyboard: Option<Keyboard>) -> usize {
         process.become_job();
         let (command, is_leftover) = (process.command(), process.state().exit.is_some());
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
+        let (id, mut watcher) = (jobs.earlier + jobs.all.len() + 1, JoinSet::new());
+        if let Some(announce) = self.on_failure.clone().filter(|_| !is_leftover) {
+            let (exited, command) = (process.exited(), text::fit(&command, 80));
+            watcher.spawn(async move {
+                let exit = exited.await;
+                if exit != Exit::Code(0) {
+                    announce(format!("Job {id} (`{command}`) has failed: {exit}."));
+                }
+            });
+        }
         jobs.all.push(Job {
+            watcher,
             command,
             process,
             keyboard,
@@ -94,12 +119,12 @@ impl Jobs {
             was_stopped: false,
             is_announced: false,
         });
-        jobs.earlier + jobs.all.len()
+        id
     }
 
     /// `last_id` is the latest job that the model knows of. Returns whether that is news to this list.
     pub async fn continue_after(&self, last_id: usize) -> bool {
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         let is_news = jobs.all.is_empty() && jobs.earlier < last_id;
         if is_news {
             jobs.earlier = last_id;
@@ -109,7 +134,7 @@ impl Jobs {
 
     /// How the job began, and what it would have been typed with `input`. The error is for the model.
     pub async fn check_input(&self, id: usize, input: &str) -> Result<(JobOrigin, Typing), String> {
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         let job = find(&mut jobs, id)?;
         if let Some(ending) = job.ending() {
             return Err(format!("Nothing was typed: job {id} is over ({ending})."));
@@ -147,7 +172,7 @@ impl Jobs {
         let is_cancelled =
             cancel.run_until_cancelled(self.wait(call.id, wait, has_typed)).await.is_none();
 
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         let job = match find(&mut jobs, call.id) {
             Ok(job) => job,
             Err(why) => return (CallResult::failed(why), None),
@@ -169,7 +194,7 @@ impl Jobs {
 
     /// Returns a remark for the model.
     async fn type_into(&self, id: usize, input: &str) -> Result<&'static str, String> {
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         let job = find(&mut jobs, id)?;
         let Some(mut keyboard) = job.keyboard.take() else { return Ok("") };
         keyboard.typing = keyboard.typing.followed_by(input);
@@ -197,7 +222,7 @@ impl Jobs {
         let began = Instant::now();
         let mut prompt = PromptWatch::default();
         while began.elapsed() < limit {
-            let is_due = find(&mut *self.0.lock().await, id).map_or(true, |job| {
+            let is_due = find(&mut *self.list.lock().await, id).map_or(true, |job| {
                 let is_interactive = job.keyboard.as_ref().is_some_and(|it| it.is_terminal);
                 job.process.state().gone
                     || (has_typed || is_interactive) && prompt.is_shown(&job.process)
@@ -211,7 +236,7 @@ impl Jobs {
 
     /// A sentence for each job whose end the model has yet to hear of.
     pub async fn take_endings(&self) -> Vec<String> {
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         let announce = |(id, job): (usize, &mut Job)| {
             let ending = job.ending().filter(|_| !job.is_announced)?;
             job.is_announced = true;
@@ -228,17 +253,23 @@ impl Jobs {
     }
 
     pub async fn any_running_where(&self, counts: impl Fn(&Process) -> bool) -> bool {
-        self.0.lock().await.all.iter().any(|job| !job.process.state().gone && counts(&job.process))
+        self.list
+            .lock()
+            .await
+            .all
+            .iter()
+            .any(|job| !job.process.state().gone && counts(&job.process))
     }
 
     pub async fn stop_all(&self) {
-        let mut jobs = self.0.lock().await;
+        let mut jobs = self.list.lock().await;
         futures_util::future::join_all(jobs.all.iter_mut().map(Job::stop)).await;
     }
 }
 
 impl Job {
     async fn stop(&mut self) {
+        self.watcher.abort_all();
         self.was_stopped |= !self.process.state().gone;
         self.process.stop().await;
     }

@@ -13,6 +13,22 @@ fn typing(input: &str) -> Reply {
 }
 
 #[test]
+fn the_user_hears_of_a_job_that_fails_while_the_agent_is_idle() {
+    let project = Project::new();
+    let server = start("until [ -f go ]; do sleep 0.01; done; exit 3", "background");
+    let stopped = [start("sleep 600", "background"), call("job", json!({"id": 1, "stop": true}))];
+    let terminal =
+        project.open(&["serve it"], stopped.into_iter().chain([server, say("Started.")]));
+    terminal.expect("Started.");
+    project.write("go", "");
+    terminal.expect("has failed: exit 3.");
+    assert_lacks(
+        std::fs::read_to_string(project.journal()).unwrap(),
+        "Job 1 (`sleep 600`) has failed",
+    );
+}
+
+#[test]
 fn a_job_is_waited_for_and_an_end_that_nobody_saw_is_announced_once() {
     let project = Project::new();
     let held = |file| format!("until [ -f {file} ]; do sleep 0.01; done; echo over; exit 3");

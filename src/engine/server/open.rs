@@ -7,8 +7,8 @@ use crate::engine::agent::{McpHost, Uploads};
 use crate::engine::checks::Trials;
 use crate::engine::jobs::{Services, tasks, turn_end};
 use crate::engine::services::{
-    Alerts, Away, CommandOutput, Log, ModelPool, Neighbours, Permissions, Prompts, Running,
-    UserDir, Workdir, Worktrees, hooks,
+    AgentLog, Alerts, Away, CommandOutput, Log, ModelPool, Neighbours, Permissions, Prompts,
+    Running, UserDir, Workdir, Worktrees, hooks,
 };
 use crate::engine::setup::Setup;
 
@@ -18,6 +18,7 @@ use crate::policy::{Confinement, Policy};
 use crate::protocol::{Enforcement, Mode, Problem, Record};
 use crate::provider::Provider;
 use crate::sandbox::{Network, SandboxedWorkspace};
+use crate::tools::Jobs;
 use crate::workspace::{Recorder, Snapshots, Store, real};
 
 /// How a plan's run that has tasks left came to stop.
@@ -85,7 +86,7 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
         .into(),
         trials: Trials::new(worktrees.clone()).into(),
         worktrees,
-        running: Running::new(log.bus().clone()).into(),
+        running: Running::new(log.bus().clone(), main_jobs(log.main(), setup.attended)).into(),
         neighbours: Neighbours::new(setup.clone(), log.main()).into(),
         uploads: Uploads::default(),
         setup,
@@ -162,4 +163,13 @@ fn first_model(setup: &mut Setup, last: Option<String>) -> Arc<Provider> {
         None => {}
     }
     setup.provider.clone()
+}
+
+/// A person hears at once of a job that fails, as a server may while the agent is idle.
+fn main_jobs(log: AgentLog, is_attended: bool) -> Jobs {
+    if is_attended {
+        Jobs::announcing_failures(move |it| drop(log.notify(it)))
+    } else {
+        Jobs::default()
+    }
 }

@@ -152,7 +152,7 @@ impl Repository {
         let command = format!("{GIT} {arguments}");
         let shell = self.user_dir.dir().shell(self.isolation(&command)?);
         let answer = async {
-            let (mut process, output) = shell
+            let (process, output) = shell
                 .spawn_with_private_output(&command)
                 .await
                 .map_err(|error| error.to_string())?;

@@ -20,9 +20,9 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn new(bus: Arc<EventBus>) -> Self {
-        let (agents, main_jobs, retried) = Default::default();
-        Self { bus, agents, main_jobs, retried }
+    pub fn new(bus: Arc<EventBus>, main_jobs: Jobs) -> Self {
+        let (agents, retried) = Default::default();
+        Self { bus, agents, main_jobs: main_jobs.into(), retried }
     }
 
     /// Marks the agent as busy, and returns its background jobs.
