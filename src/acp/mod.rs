@@ -257,13 +257,13 @@ fn servers(offered: Vec<McpServer>) -> BTreeMap<String, ServerConfig> {
 }
 
 /// Editors show only the message, so the hint is appended to it.
-fn rpc_error(Problem { layer, message, hint, kind }: Problem) -> Error {
-    let mut error = match (layer, kind) {
+fn rpc_error(problem: Problem) -> Error {
+    let mut error = match (problem.layer, problem.kind) {
         (Layer::Auth, _) | (_, Some(ProblemKind::NoLogin)) => Error::auth_required(),
         (Layer::Config, _) => Error::invalid_params(),
         _ => Error::internal_error(),
     };
-    error.message = format!("{layer} error: {message}. {hint}");
+    error.message = format!("{}: {}. {}", problem.label(), problem.message, problem.hint);
     error
 }
 

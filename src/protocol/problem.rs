@@ -65,6 +65,14 @@ impl Problem {
         Self { layer, message: message.into(), hint: hint.into(), kind: None }
     }
 
+    /// What goes before the message, such as `network error`.
+    pub fn label(&self) -> String {
+        match self.kind {
+            Some(ProblemKind::Refusal) => "refusal".to_owned(),
+            _ => format!("{} error", self.layer),
+        }
+    }
+
     pub fn of_kind(self, kind: ProblemKind) -> Self {
         Self { kind: Some(kind), ..self }
     }
@@ -97,7 +105,7 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} error: {}\n  {}", self.layer, self.message, self.hint)
+        write!(f, "{}: {}\n  {}", self.label(), self.message, self.hint)
     }
 }
 

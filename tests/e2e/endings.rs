@@ -22,6 +22,13 @@ fn failed_response(code: &str, message: &str) -> Reply {
 }
 
 #[test]
+fn a_refusal_is_shown_as_one_and_not_as_a_fault_of_the_protocol() {
+    let project = Project::new();
+    project.model.play([say("").starting_with(json!({"refusal": "I cannot."}))]);
+    assert_has(project.reins(&["run", "go"]).stderr, "refusal: ");
+}
+
+#[test]
 fn refusals_and_spend_limits_are_final_and_named() {
     let (refused, spent) = ("refused the request", "a spend limit is used up");
     let details = json!({"stop_reason": "refusal", "stop_details": {"explanation": "Not that."}});

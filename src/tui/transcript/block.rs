@@ -106,8 +106,9 @@ impl Block {
             Self::Warning(text) => {
                 marked('!', theme.warning.bold(), Styled::new(text, theme.warning))
             }
-            Self::Error(Problem { layer, message, hint, .. }) => {
-                let text = Styled::new(&format!("{layer} error: "), theme.bad.bold())
+            Self::Error(problem) => {
+                let Problem { message, hint, .. } = &*problem;
+                let text = Styled::new(&format!("{}: ", problem.label()), theme.bad.bold())
                     .with(message, theme.bad);
                 marked('✗', theme.bad, text.with("\n", Style::new()).with(hint, Style::new()))
             }

@@ -124,6 +124,6 @@ fn text_block(text: &str) -> Element {
     el("pre", "wrap").with(text::clip(text.trim_end(), MAX_OUTPUT_BYTES))
 }
 
-fn error_element(Problem { layer, message, hint, .. }: &Problem) -> Element {
-    el("p", "words").with(span("bad", &format!("✗ {layer} error: {message}\n"))).with(hint)
+fn error_element(problem @ Problem { message, hint, .. }: &Problem) -> Element {
+    el("p", "words").with(span("bad", &format!("✗ {}: {message}\n", problem.label()))).with(hint)
 }
