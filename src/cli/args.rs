@@ -36,7 +36,8 @@ pub struct Cli {
 pub enum Command {
     /// Work on one prompt without a screen
     #[command(after_help = "Exit codes: 0 finished, and no check fails; 1 other; 2 usage or \
-        configuration; 3 a check or a task fails; 4 provider; 5 a limit was reached; 130 interrupted.")]
+        configuration; 3 a check or a task fails; 4 provider; 5 a limit was reached; 6 the checks do not \
+        establish the work, or the agent is blocked; 130 interrupted.")]
     Run {
         /// What to do; `-`, or nothing, reads it from standard input
         prompt: Vec<String>,

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::args::ModelsArgs;
 use crate::config::known_models::{self, CATALOG_URL, Facts, KnownModels, Table};
-use crate::config::{self, Home, Prices};
+use crate::config::{self, Home, PRESETS, Prices};
 use crate::protocol::{Layer, Problem};
 use crate::{clock, provider, text};
 
@@ -25,7 +25,9 @@ pub async fn run(home: &Home, args: &ModelsArgs) -> Result<String, Problem> {
         super::sandbox::print_note(&note);
     }
     let Table { source, date, models } = known.table();
-    let is_wanted = |name: &str| args.words.iter().all(|word| name.contains(&word.to_lowercase()));
+    // Vendors and gateways write a version as 5.6 or as 5-6.
+    let plain = |name: &str| name.to_lowercase().replace('.', "-");
+    let is_wanted = |name: &str| args.words.iter().all(|word| plain(name).contains(&plain(word)));
     let listed = models.iter().filter(|(name, facts)| !facts.retired && is_wanted(name));
     if args.json {
         let line = |(name, facts)| {
@@ -35,13 +37,18 @@ pub async fn run(home: &Home, args: &ModelsArgs) -> Result<String, Problem> {
         };
         return Ok(listed.map(line).collect());
     }
-    let heading = ["Model", "Window", "Efforts", "$ a million in/out"].map(str::to_owned);
-    let rows: Vec<_> = [heading.into()].into_iter().chain(listed.map(row)).collect();
-    let lines = match rows.len() {
-        1 => "No known model matches. You can still name any model with -m.".to_owned(),
-        _ => text::table(&rows).join("\n"),
+    let listed = Vec::from_iter(listed);
+    let by_vendor = listed.chunk_by(|(a, _), (b, _)| a.split('/').next() == b.split('/').next());
+    let table = |models: &[(&String, &Facts)]| {
+        let heading = ["Model", "Window", "Efforts", "$ a million in/out"].map(str::to_owned);
+        let rows = [heading.into()].into_iter().chain(models.iter().copied().map(row));
+        text::table(&Vec::from_iter(rows)).join("\n")
     };
-    Ok(format!("{lines}\n\nFrom {source}, {date}.\n"))
+    let lines = match &Vec::from_iter(by_vendor.map(table))[..] {
+        [] => "No known model matches. You can still name any model with -m.".to_owned(),
+        tables => tables.join("\n\n"),
+    };
+    Ok(format!("{lines}\n\n* is the provider's default. From {source}, {date}.\n"))
 }
 
 fn row((name, facts): (&String, &Facts)) -> Vec<String> {
@@ -54,7 +61,15 @@ fn row((name, facts): (&String, &Facts)) -> Vec<String> {
         few => few.iter().map(ToString::to_string).collect(),
     };
     let prices = facts.prices.map(pair).into_iter().chain(tiers).collect::<Vec<_>>().join(", ");
-    vec![name.clone(), facts.context.map(thousands).unwrap_or_default(), efforts, prices]
+    let is_default = name.split_once('/').is_some_and(|(provider, id)| {
+        PRESETS.iter().any(|it| it.name == provider && it.default_model == Some(id))
+    });
+    vec![
+        format!("{name}{}", if is_default { " *" } else { "" }),
+        facts.context.map(thousands).unwrap_or_default(),
+        efforts,
+        prices,
+    ]
 }
 
 /// Nothing is written until the whole catalog has arrived and been converted.

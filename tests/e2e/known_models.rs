@@ -28,6 +28,9 @@ fn the_built_in_table_has_the_current_models_and_credits_its_source() {
         assert_has(&listed, part);
     }
     assert_lacks(listed, "azure");
+    let listed =
+        Project::unconfigured().reins(&["models", "anthropic/claude-sonnet-5.6"]).succeeded();
+    assert_has(listed, "anthropic/claude-sonnet-5-6 *");
 }
 
 #[test]
