@@ -31,7 +31,7 @@ pub(super) const IF_UTF16: &str =
 pub struct Read {
     pub path: String,
     /// First line, from 1
-    pub offset: Option<usize>,
+    pub offset: Option<isize>,
     /// Number of lines
     pub limit: Option<usize>,
 }
@@ -66,17 +66,22 @@ impl Read {
             return shown.map_err(io::Error::other);
         }
         if metadata.len() > MAX_FILE_BYTES {
+            if self.offset.is_some_and(isize::is_negative) {
+                return Err(io::Error::other(
+                    "it is too large to count back from its end. Use tail",
+                ));
+            }
             let charset =
                 Charset::of_start(file.fill_buf()?, declared_charset(path)).ok_or_else(binary)?;
             let decoded =
                 DecodeReaderBytesBuilder::new().encoding(Some(charset.encoding)).build(file);
-            return Ok(self.numbered(BufReader::new(decoded), &text::size(metadata.len()))?.0);
+            return Ok(self.numbered(BufReader::new(decoded), 0, &text::size(metadata.len()))?.0);
         }
         let bytes = bounds.load(path)?.ok_or(io::ErrorKind::NotFound)?;
         let document = Document::of_file(path, &bytes).ok_or_else(binary)?;
         let lines = document.text().lines().count();
         let (mut result, shown) =
-            self.numbered(document.text().as_bytes(), &text::count(lines, "line"))?;
+            self.numbered(document.text().as_bytes(), lines, &text::count(lines, "line"))?;
         if document.charset().is_guessed() {
             let _ = write!(result.output, "\n[Read as {}. {GUESSED}]", document.charset().name());
         }
@@ -91,16 +96,20 @@ impl Read {
         Ok(result)
     }
 
-    /// The first line or name to show, counted from 1, and how many.
-    fn range(&self, most: usize) -> (usize, usize) {
+    /// The first line or name to show, counted from 1, and how many. A negative offset counts back
+    /// from `total`.
+    fn range(&self, most: usize, total: usize) -> (usize, usize) {
         let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(most);
-        (self.offset.unwrap_or(1).max(1), limit.min(most))
+        let offset = self.offset.unwrap_or(1);
+        let first = usize::try_from(offset).unwrap_or((total + 1).saturating_add_signed(offset));
+        (first.max(1), limit.min(most))
     }
 
     fn list(&self, folder: &Path) -> io::Result<CallResult> {
         let mut names = names_in(folder)?;
         names.sort();
-        let (summary, (first, limit)) = (text::count(names.len(), "name"), self.range(MAX_ENTRIES));
+        let (summary, (first, limit)) =
+            (text::count(names.len(), "name"), self.range(MAX_ENTRIES, names.len()));
         let shown: Vec<_> = names.iter().skip(first - 1).take(limit).map(String::as_str).collect();
         let mut output =
             format!("[A folder with {summary}; {} shown.]\n{}", shown.len(), shown.join("\n"));
@@ -114,9 +123,10 @@ impl Read {
     fn numbered(
         &self,
         mut source: impl BufRead,
+        lines: usize,
         extent: &str,
     ) -> io::Result<(CallResult, LineSet)> {
-        let (first, limit) = self.range(MAX_LINES);
+        let (first, limit) = self.range(MAX_LINES, lines);
         let most_of_line = if limit == 1 { MAX_OUTPUT_BYTES } else { MAX_LINE_BYTES };
         for _ in 1..first {
             if source.skip_until(b'\n')? == 0 {

@@ -153,3 +153,13 @@ fn a_file_whose_encoding_is_in_doubt_is_read_with_the_cause_and_the_cure() {
     assert_lacks(run.output(2, true), "guess");
     assert_has(run.output(3, true), "hi");
 }
+
+#[test]
+fn a_negative_offset_counts_back_from_the_end() {
+    let project = Project::new();
+    project.write("a", "x\ny\nz\n");
+    let from = |offset| call("read", json!({"path": "a", "offset": offset}));
+    let run = project.run(&[], [from(-2), from(-9)]);
+    assert_eq!(run.output(0, true), "2\ty\n3\tz\n");
+    assert_eq!(run.output(1, true), "1\tx\n2\ty\n3\tz\n");
+}

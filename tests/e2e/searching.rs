@@ -26,7 +26,9 @@ fn grep_has_context_filters_names_and_pages() {
             json!({"pattern": "needle", "head_limit": 1, "offset": 1}),
             json!({"pattern": "4\\n5"}),
             json!({"pattern": "4[^\\n]*\\n5"}),
+            json!({"pattern": "4[\\r\\n]+5"}),
             json!({"pattern": "4[^x\\n]*"}),
+            json!({"pattern": "4\\s+5"}),
             json!({"pattern": "needle", "path": "src/*.ts"}),
         ],
     );
@@ -41,7 +43,9 @@ fn grep_has_context_filters_names_and_pages() {
             "a.py:7:needle\n[There are more. Narrow the pattern or the path, or go on with offset 2.]",
             "a.py:4:4\na.py:5:5",
             "a.py:4:4\na.py:5:5",
+            "a.py:4:4\na.py:5:5",
             "a.py:4:4",
+            "Nothing matches.\n[With multiline it matches, first in a.py.]",
             "src/b.ts:1:needle",
         ]
     );
@@ -145,7 +149,7 @@ fn secrets_among_dependencies_are_kept_from_the_file_tools() {
     project.configure("sandbox.secrets = ['*.cred', 'vault/', '!open.env']");
     project.write(".venv/pyvenv.cfg", "");
     let secrets = [".venv/a.cred", "node_modules/x/vault/k", "node_modules/x/.env"];
-    secrets.iter().for_each(|path| drop(project.write(path, "TOKEN=needle12345\n")));
+    secrets.iter().for_each(|path| drop(project.write(path, "needle\n")));
     project.write("node_modules/x/open.env", "needle\n");
     let everywhere = json!({"pattern": "needle", "no_ignore": true, "files_only": true});
     let [found] = outputs(&project, "grep", [everywhere]);

@@ -1,15 +1,17 @@
 //! The `grep` tool.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use grep_matcher::Matcher;
-use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{
     BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
 };
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +29,10 @@ const MAX_FILES: usize = 400;
 const MAX_CONTEXT: usize = 100;
 const MAX_LINES_OF_MATCH: usize = 100;
 const AROUND_MATCH: usize = 150;
+
+/// The parts of a pattern in which `\n` matches no line break: `\\n` and `[^\n]`.
+static NO_LINE_BREAKS: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\\\\|\[\^(\\.|[^\]])*\]").ok());
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -148,22 +154,12 @@ impl Grep {
         Ok(search.page.into_result(remarks))
     }
 
-    /// In `[^\n]`, the escape keeps a match within its line.
     fn spans_lines(&self) -> bool {
-        let needs_line_break = || {
-            let within_line = self.builder(false).line_terminator(Some(b'\n')).build(&self.pattern);
-            within_line.is_err_and(|error| matches!(error.kind(), ErrorKind::NotAllowed(_)))
-        };
+        let has_escape = |rest: Cow<'_, str>| rest.contains(r"\n");
+        let matches_break = NO_LINE_BREAKS.as_ref().map(|it| it.replace_all(&self.pattern, ""));
         self.multiline == Some(true)
             || self.pattern.contains('\n')
-            || self.literal != Some(true) && needs_line_break()
-    }
-
-    fn builder(&self, is_literal: bool) -> RegexMatcherBuilder {
-        let mut builder = RegexMatcherBuilder::new();
-        builder.multi_line(true).crlf(true).fixed_strings(is_literal);
-        builder.dot_matches_new_line(self.multiline == Some(true));
-        builder
+            || self.literal != Some(true) && matches_break.is_some_and(has_escape)
     }
 
     fn matcher(
@@ -172,10 +168,16 @@ impl Grep {
         is_literal: bool,
         ignores_case: bool,
     ) -> Result<RegexMatcher, String> {
-        let mut builder = self.builder(is_literal);
-        builder.case_insensitive(ignores_case);
+        let mut builder = self.builder(is_literal, ignores_case);
         builder.line_terminator((!self.spans_lines()).then_some(b'\n'));
         builder.build(pattern).map_err(|error| invalid("regular expression", &error))
+    }
+
+    fn builder(&self, is_literal: bool, ignores_case: bool) -> RegexMatcherBuilder {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.multi_line(true).crlf(true).dot_matches_new_line(self.multiline == Some(true));
+        builder.fixed_strings(is_literal).case_insensitive(ignores_case);
+        builder
     }
 
     fn other_readings(&self) -> Vec<Reading> {
@@ -192,7 +194,16 @@ impl Grep {
             let matcher = applies.then(|| self.matcher(pattern, is_literal, ignores_case))?.ok()?;
             Some(Reading { matcher, advice, found_in: None })
         };
-        readings.into_iter().filter_map(reading).collect()
+        let may_span = !self.spans_lines() && [r"\s", "(?s"].iter().any(|it| pattern.contains(it));
+        let spanning = may_span.then(|| {
+            self.builder(is_literal, ignores_case).line_terminator(None).build(pattern).ok()
+        });
+        let spanning = spanning.flatten().map(|matcher| Reading {
+            matcher,
+            advice: "With multiline",
+            found_in: None,
+        });
+        readings.into_iter().filter_map(reading).chain(spanning).collect()
     }
 
     fn prepare<'a>(
