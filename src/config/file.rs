@@ -94,6 +94,17 @@ pub fn save_theme(home: &Home, name: &str) -> Result<(), Problem> {
     edit_file(&home.config_file(), |root| root["theme"] = value(name)).map(drop)
 }
 
+pub fn save_paid_fallback(home: &Home) -> Result<(), Problem> {
+    let saved = edit_file(&home.config_file(), |root| {
+        if let Some(routing) =
+            root.entry("routing").or_insert(toml_edit::table()).as_table_like_mut()
+        {
+            routing.insert("paid_fallback", value(true));
+        }
+    });
+    saved.map(drop)
+}
+
 /// Keys are stored by base URL, so a change of settings cannot send one to another server.
 pub fn save_key(home: &Home, base_url: &str, key: &str) -> Result<(), Problem> {
     edit_file(&home.keys_file(), |root| root[base_url] = value(key)).map(drop)

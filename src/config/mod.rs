@@ -30,7 +30,8 @@ use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 pub use file::{
-    parse, read, save_grant, save_host, save_key, save_model, save_project, save_theme,
+    parse, read, save_grant, save_host, save_key, save_model, save_paid_fallback, save_project,
+    save_theme,
 };
 pub use home::{FileLock, Home, open_regular, read_regular, write_atomically};
 pub use hooks::{Hook, HookEvent};

@@ -1,5 +1,6 @@
 //! Settings for choosing models, and for working while the user is away.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -8,9 +9,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::plan::Dial;
+use crate::protocol::{CHATGPT, provider_of, vendor_of};
 
 /// The router compares every sequence of three models, so its work is cubic in this.
 const MAX_MODELS: usize = 32;
+/// The subscriptions whose limits are for one person. OpenAI's terms forbid rotating accounts.
+const ONE_ACCOUNT_AT_A_TIME: [&str; 4] = [CHATGPT, "claude-cli", "codex-cli", "gemini-cli"];
 const DEFAULT_QUESTION_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// A year, in hours.
 const MAX_AMOUNT: f64 = 8_784.0;
@@ -25,6 +29,8 @@ pub struct RoutingConfig {
     pub dial: Option<Dial>,
     /// The model that gives a second opinion
     pub reviewer: Option<String>,
+    /// Whether a model that costs money may take over from a subscription; by default Reins asks
+    pub paid_fallback: Option<bool>,
 }
 
 impl RoutingConfig {
@@ -43,6 +49,14 @@ impl TryFrom<Vec<String>> for ModelList {
     fn try_from(names: Vec<String>) -> Result<Self, String> {
         if names.len() > MAX_MODELS {
             return Err(format!("there are over {MAX_MODELS} models"));
+        }
+        let providers: BTreeSet<_> = names.iter().map(|name| provider_of(name)).collect();
+        for vendor in ONE_ACCOUNT_AT_A_TIME {
+            if providers.iter().filter(|provider| vendor_of(provider) == vendor).count() > 1 {
+                return Err(format!(
+                    "several accounts of {vendor} are listed, and Reins does not switch accounts to get around a limit; list one, and pick another with -m or /model"
+                ));
+            }
         }
         match (1..names.len()).find(|at| names[..*at].contains(&names[*at])) {
             Some(at) => Err(format!("{:?} is listed twice", names[at])),

@@ -95,6 +95,11 @@ pub enum Question {
     Check {
         command: String,
     },
+    /// A subscription is out, for this reason. May these models go on, for money?
+    Pay {
+        reason: String,
+        models: Vec<String>,
+    },
     /// `/commit` would commit work that has this verdict.
     Commit {
         status: Status,
@@ -131,6 +136,7 @@ impl Question {
             Self::Choice { .. } => "A question for you".into(),
             Self::Server { server, .. } => format!("The MCP server {server} asks"),
             Self::Check { .. } => "No check is set. Verify the work with this one?".into(),
+            Self::Pay { .. } => "Spend money in place of your subscription?".into(),
             Self::Commit { .. } => "This work is not verified. Commit it anyway?".into(),
         }
     }
@@ -146,6 +152,7 @@ impl Question {
             self,
             Self::Check { .. }
                 | Self::Commit { .. }
+                | Self::Pay { .. }
                 | Self::Host { .. }
                 | Self::Grant { .. }
                 | Self::Unsaved { .. }
@@ -172,6 +179,7 @@ impl Question {
             Self::Trust { .. } => &[("Trust", Yes)],
             Self::Overrule { .. } => &[("Take this", Yes)],
             Self::Plan => &[("Approve", Yes)],
+            Self::Pay { .. } => &[("Pay, this session", Yes), ("Always pay", Always)],
             Self::Commit { .. } => &[("Commit anyway", Yes)],
             Self::Check { .. } => {
                 &[("Yes, this session", Yes), ("Always, in this project", Always)]
@@ -227,6 +235,7 @@ impl Question {
             }
             Self::Server { words, .. } => (words.clone(), Vec::new()),
             Self::Check { command } => (command.clone(), Vec::new()),
+            Self::Pay { reason, models } => (models.join(", "), vec![Some(reason.clone())]),
             Self::Commit { status, reason } => (status.with_reason(reason), Vec::new()),
         };
         (Some(subject), remarks.into_iter().flatten().collect())
@@ -242,6 +251,7 @@ impl Question {
             Self::Grant { path, .. } => format!("open {path}?"),
             Self::Unsaved { path, .. } => format!("change {path}, with no undo?"),
             Self::Trust { .. } => "trust this project's settings?".into(),
+            Self::Pay { .. } => "spend money in place of your subscription?".into(),
             Self::Commit { .. } => "commit work that is not verified?".into(),
             Self::Server { server, .. } => format!("the MCP server {server} asks for input"),
             Self::Plan => "a plan needs your approval".into(),

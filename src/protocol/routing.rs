@@ -25,9 +25,14 @@ impl Route {
     }
 
     pub fn models(&self) -> String {
-        let names: Vec<_> =
-            self.from.iter().chain([&self.model]).map(|it| short_name(it)).collect();
-        names.join(" → ")
+        match self.from.as_deref().map(|from| (from, short_name(from))) {
+            None => short_name(&self.model).to_owned(),
+            // A subscription and a key may serve the same model.
+            Some((from, short)) if short == short_name(&self.model) => {
+                format!("{from} → {}", self.model)
+            }
+            Some((_, short)) => format!("{short} → {}", short_name(&self.model)),
+        }
     }
 }
 

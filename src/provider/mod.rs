@@ -102,6 +102,20 @@ impl Provider {
         self.model().is_some_and(|model| model.endpoint.is_flat_rate)
     }
 
+    /// Whether a request adds to a bill. With no price known, a server that takes a key does.
+    pub fn costs_money(&self) -> bool {
+        let is_free = |model: Arc<Model>| match model.settings.prices {
+            Some(prices) => prices.input == 0.0 && prices.output == 0.0,
+            None => {
+                let endpoint = &model.endpoint;
+                endpoint.key.is_none()
+                    && endpoint.key_command.is_none()
+                    && endpoint.headers.is_empty()
+            }
+        };
+        !self.is_flat_rate() && !matches!(self, Self::Http(server) if is_free(server.model()))
+    }
+
     /// When the flat-rate plan allows the next request, if its quota is used up.
     pub fn quota_reset(&self) -> Option<Timestamp> {
         if let Self::Http(server) = self { server.quota_reset() } else { None }

@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use super::budget::Budget;
 use super::cooldowns::Cooldowns;
 use super::log::{AgentLog, Log};
+use super::paid_fallback::PaidFallback;
 use super::request_queue::RequestQueue;
 use crate::engine::blocking::blocking;
 use crate::engine::setup::Setup;
@@ -52,6 +53,7 @@ pub struct ModelPool {
     /// `None` while the model is fixed.
     dial: Mutex<Option<Dial>>,
     cooldowns: Cooldowns,
+    paid_fallback: PaidFallback,
     /// One for each provider.
     queues: Mutex<HashMap<String, Arc<RequestQueue>>>,
     budget: Budget,
@@ -67,6 +69,7 @@ impl ModelPool {
             current: Mutex::new(ModelChoice::new(first)),
             dial: Mutex::new(dial),
             cooldowns: Cooldowns::default(),
+            paid_fallback: PaidFallback::new(setup.clone()),
             queues: Mutex::default(),
             budget: Budget::new(setup.max_cost, setup.max_time),
             past_jobs: OnceCell::new(),
@@ -95,6 +98,17 @@ impl ModelPool {
 
     pub fn cooldowns(&self) -> &Cooldowns {
         &self.cooldowns
+    }
+
+    pub fn paid_fallback(&self) -> &PaidFallback {
+        &self.paid_fallback
+    }
+
+    /// Whether the router may put an agent on `provider` now.
+    pub fn is_available(&self, provider: &Provider) -> bool {
+        let is_held_back =
+            self.dial().is_some() && self.paid_fallback.holds_back(provider, &self.cooldowns);
+        self.cooldowns.of(provider).is_none() && !is_held_back
     }
 
     pub fn queue(&self, provider: &str) -> Arc<RequestQueue> {
@@ -222,7 +236,7 @@ impl ModelPool {
     fn candidate(&self, provider: &Provider) -> Candidate {
         let name = provider.model_name();
         let Some(model) = provider.model() else {
-            let is_unavailable = self.cooldowns.of(provider).is_some();
+            let is_unavailable = !self.is_available(provider);
             let is_flat_rate = provider.is_flat_rate();
             return Candidate { name, is_flat_rate, is_unavailable, ..Candidate::default() };
         };
@@ -244,7 +258,7 @@ impl ModelPool {
             is_flat_rate: provider.is_flat_rate(),
             efforts: if may_choose_effort { model.routed_efforts() } else { Vec::new() },
             window: settings.context,
-            is_unavailable: self.cooldowns.of(provider).is_some() || breaks_budget,
+            is_unavailable: !self.is_available(provider) || breaks_budget,
         }
     }
 

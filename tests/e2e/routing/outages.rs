@@ -5,7 +5,7 @@ fn two_providers(settings: &str) -> (Project, Model) {
     let (mut project, other) = (Project::new(), Model::start());
     project.set("REINS_TEST_CLOCK", "1");
     project.configure(&format!(
-        "providers.other.base_url = {:?}\nrouting = {{ models = ['test/first', 'other/second'], dial = 'cost' }}\n\
+        "providers.other.base_url = {:?}\nrouting.models = ['test/first', 'other/second']\nrouting.dial = 'cost'\n\
          models.'test/first'.prices = {{ input = 1.0, output = 1.0 }}\n\
          models.'other/second'.prices = {{ input = 9.0, output = 9.0 }}\n{settings}",
         other.url
@@ -70,7 +70,9 @@ fn nobody_waits_for_a_wrong_key_or_for_more_than_a_night() {
 
 #[test]
 fn a_flat_rate_plan_is_free_until_all_sessions_together_have_used_it() {
-    let (project, other) = two_providers("providers.other.quota = { requests = 3, hours = 5 }");
+    let (project, other) = two_providers(
+        "routing.paid_fallback = true\nproviders.other.quota = { requests = 3, hours = 5 }",
+    );
     other.play([write("a", "a"), say("Done."), write("b", "b")]);
     let first = project.run(&CHECK, []);
     assert_eq!(

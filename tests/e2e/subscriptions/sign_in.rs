@@ -164,3 +164,20 @@ fn a_plans_errors_are_told_by_their_codes_and_only_passing_ones_are_retried() {
         }
     }
 }
+
+#[test]
+fn the_doctor_tries_the_plan_and_names_a_missing_login() {
+    let (project, _openai) = signed_in(0);
+    project.model.ignore_prefix();
+    project.model.play([
+        say("One, two, three."),
+        call("weather", json!({"city": "Oslo"})),
+        say("Snow."),
+    ]);
+    let report = project.reins(&["doctor"]).stdout;
+    ["from your ChatGPT login", "accepted", "272000 tokens"]
+        .iter()
+        .for_each(|it| assert_has(&report, it));
+    project.reins(&["logout", "chatgpt"]).succeeded();
+    assert_has(project.reins(&["doctor"]).stdout, "reins login chatgpt");
+}

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::ask_to_pay::ask_to_pay;
 use super::selector::ModelSelector;
 use crate::engine::halt::{Halt, Interrupt};
-use crate::engine::services::{Cooldowns, Prompts};
+use crate::engine::services::{CooldownCause, Cooldowns, Prompts};
 use crate::protocol::{
-    Activity, Incident, IncidentKind, Layer, Problem, ProblemKind, Record, Route, short_name,
+    Activity, Incident, IncidentKind, Layer, Problem, ProblemKind, Record, Route, provider_of,
+    short_name,
 };
 use crate::provider::{Fault, FaultCause, Provider};
 use crate::{clock, text};
@@ -39,54 +41,86 @@ impl<'a> Failover<'a> {
 
     /// Whether a model other than `model` can be asked now.
     pub fn has_alternative(&self, model: &str) -> bool {
-        let pool = self.selector.pool();
-        let mut others = pool.listed().iter().filter(|it| it.model_name() != model);
-        self.selector.is_routed() && others.any(|it| pool.cooldowns().of(it).is_none())
+        let (pool, is_flat_rate) =
+            (self.selector.pool(), self.selector.current().provider.is_flat_rate());
+        let others = pool.listed().iter().filter(|it| it.model_name() != model);
+        let mut allowed =
+            others.filter(|it| !is_flat_rate || !pool.paid_fallback().lacks_consent(it));
+        self.selector.is_routed() && allowed.any(|it| pool.is_available(it))
     }
 
     /// Returns once the request is worth making again, on whichever model the agent then has.
     pub async fn recover(&mut self, fault: Fault) -> Result<(), Halt> {
         let (pool, is_routed) = (self.selector.pool(), self.selector.is_routed());
-        let is_plan_used_up = matches!(fault.cause, Some(FaultCause::QuotaUsedUp(_)));
-        let may_wait = is_plan_used_up || self.prompts.is_abandoned();
-        let is_outage =
-            fault.problem.layer.is_provider() && (fault.cause.is_none() || is_plan_used_up);
-        if !is_outage || !may_wait && !is_routed {
+        let (is_used_up, may_wait) = match fault.cause {
+            Some(FaultCause::QuotaUsedUp(reset)) => {
+                (true, reset.is_some() || self.prompts.is_attended())
+            }
+            Some(_) => return Err(fault.problem.into()),
+            None => (false, false),
+        };
+        let may_wait = may_wait || self.prompts.is_abandoned();
+        if !fault.problem.layer.is_provider() || !may_wait && !is_routed {
             return Err(fault.problem.into());
         }
         let current = [self.selector.current().provider];
-        // A flat-rate plan that is used up has its own time of return.
-        if !is_plan_used_up {
-            self.start_cooldowns(&current[0], &fault);
-        }
+        self.start_cooldowns(&current[0], &fault);
         let models = if is_routed { pool.listed() } else { &current };
         self.switches += 1;
-        if (may_wait || self.switches < models.len()) && self.switch(&fault)? {
-            return Ok(());
+        if is_routed && (may_wait || self.switches < models.len()) {
+            if self.switch(&fault)? {
+                return Ok(());
+            }
+            self.interrupt.race(ask_to_pay(self.selector, self.prompts)).await??;
+            if self.resume(&fault)? {
+                return Ok(());
+            }
         }
-        let awaited = models.iter().filter(|it| may_wait || it.quota_reset().is_some());
-        let cooldowns = awaited.filter_map(|it| pool.cooldowns().of(it));
-        let soonest = cooldowns.filter(|it| it.is_transient).map(|it| it.until).min();
+        let cooldowns = models.iter().filter_map(|it| pool.cooldowns().of(it));
+        let awaited = cooldowns.filter(|it| match it.cause {
+            CooldownCause::QuotaUntilReset => true,
+            CooldownCause::Quota | CooldownCause::Outage => may_wait,
+            CooldownCause::Lasting => false,
+        });
+        let soonest = awaited.min_by_key(|it| it.until);
         let deadline = clock::after(*self.waits_since.get_or_insert_with(clock::now), MAX_WAIT);
-        let Some(at) = soonest.filter(|at| *at <= deadline) else {
-            return Err(give_up(fault, soonest).into());
+        let Some(cooldown) = soonest.filter(|it| it.until <= deadline) else {
+            return Err(give_up(fault, soonest.map(|it| it.until)).into());
         };
-        let until = if is_plan_used_up || Cooldowns::requested(fault.retry).is_some() {
-            format!("until {}", clock::time_of_day(at))
-        } else {
-            "for it to pass".to_owned()
+        let at = cooldown.until;
+        let is_time_known = cooldown.cause == CooldownCause::QuotaUntilReset
+            || Cooldowns::requested(fault.retry).is_some();
+        let until = match (is_time_known, is_used_up) {
+            (true, _) => format!("until {}", clock::time_of_day(at)),
+            (false, true) => "for the reset, and tries again now and then".to_owned(),
+            (false, false) => "for it to pass".to_owned(),
         };
         self.report(&fault, Some(format!("Reins waits {until}")))?;
         let reason = fault.problem.message.clone();
         self.selector.log().set_activity(Activity::Retrying { reason, at });
         self.interrupt.race(clock::sleep_until(at)).await?;
-        self.switch(&fault)?;
+        self.resume(&fault)?;
         Ok(())
+    }
+
+    /// Returns whether there is a model to ask, now that time has passed. A subscription that is
+    /// back keeps its agent, whom the router might otherwise move to a paid model.
+    fn resume(&mut self, fault: &Fault) -> Result<bool, Problem> {
+        let current = self.selector.current().provider;
+        let is_back = self.selector.pool().is_available(&current);
+        Ok(is_back && current.is_flat_rate() || self.switch(fault)? || is_back)
     }
 
     /// A server that gives no answer at all is down for each of its models.
     fn start_cooldowns(&self, failed: &Provider, fault: &Fault) {
         let (pool, name) = (self.selector.pool(), failed.model_name());
+        if let Some(FaultCause::QuotaUsedUp(reset)) = fault.cause {
+            // A quota that Reins counts itself needs no cooldown to remember it by.
+            if failed.quota_reset().is_none() {
+                pool.cooldowns().start_quota(&name, reset);
+            }
+            return;
+        }
         let address = |provider: &Provider| provider.model().map(|it| it.endpoint.base_url.clone());
         let is_server_down = fault.problem.kind == Some(ProblemKind::Unreachable);
         let siblings =
@@ -106,7 +140,9 @@ impl<'a> Failover<'a> {
         let state =
             if kind_of(fault) == IncidentKind::Outage { "is failing" } else { "is out of quota" };
         self.report(fault, Some(format!("Reins goes on with {}", choice.model)))?;
-        let reason = format!("{} {state}", short_name(&from));
+        let is_used_up = matches!(fault.cause, Some(FaultCause::QuotaUsedUp(_)));
+        let name = if is_used_up { provider_of(&from) } else { short_name(&from) };
+        let reason = format!("{name} {state}");
         self.selector
             .switch_to(&choice, Route { reason, from: Some(from), ..Route::from(&choice) })?;
         Ok(true)
@@ -123,8 +159,9 @@ impl<'a> Failover<'a> {
             format!("{} {}", self.selector.model_name(), text::fit(fault.what_happened(), 160));
         let lacks_access = fault.problem.layer == Layer::Auth;
         log.record(Record::Incident(Incident { kind, what, response, lacks_access }))?;
-        // This outage will not pass by itself, so the user has something to fix.
-        if fault.retry.is_none() && kind == IncidentKind::Outage {
+        // This trouble may not pass by itself, so the user has something to look into.
+        let has_no_reset = fault.cause == Some(FaultCause::QuotaUsedUp(None));
+        if has_no_reset || fault.retry.is_none() && kind == IncidentKind::Outage {
             log.notify(&*fault.problem.hint)?;
         }
         Ok(())

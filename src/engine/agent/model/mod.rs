@@ -1,5 +1,6 @@
 //! The one path to a model: which is asked, how often, and what happens when it is down.
 
+mod ask_to_pay;
 mod client;
 mod failover;
 mod selector;

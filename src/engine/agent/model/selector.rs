@@ -102,9 +102,25 @@ impl ModelSelector {
             interrupt.race(self.pool.load_past_jobs()).await?;
             if let Some(choice) = self.best_available() {
                 self.switch_to(&choice, Route::from(&choice))?;
+            } else {
+                self.leave_paid_model()?;
             }
         }
         Ok(())
+    }
+
+    /// With no model available an agent stays on its own, unless that would cost money unasked. The
+    /// subscription's refusal then leads to the question.
+    fn leave_paid_model(&self) -> Result<(), Problem> {
+        let (paid, cooldowns) = (self.pool.paid_fallback(), self.pool.cooldowns());
+        let is_held_back = paid.lacks_consent(&self.current().provider);
+        let Some((next, _)) = paid.subscription_that_is_out(cooldowns).filter(|_| is_held_back)
+        else {
+            return Ok(());
+        };
+        let reason = "the others cost money".to_owned();
+        let route = Route { model: next.model_name(), reason, ..Route::default() };
+        self.take(ModelChoice::new(next.clone()), route)
     }
 
     /// Counts a rejection. Returns whether it is time for a stronger model.
@@ -156,7 +172,6 @@ impl ModelSelector {
         self.pool.resolve(&choice).filter(|_| choice.model != self.model_name())
     }
 
-    /// Only the main agent's switch changes the session's model.
     pub fn switch_to(&self, choice: &RouteChoice, mut route: Route) -> Result<(), Problem> {
         let Some(mut next) = self.pool.resolve(choice) else { return Ok(()) };
         // A change of effort alone would lose the cached prefix too.
@@ -164,6 +179,11 @@ impl ModelSelector {
             next = self.current();
             route.effort.clone_from(&next.effort);
         }
+        self.take(next, route)
+    }
+
+    /// Only the main agent's switch changes the session's model.
+    fn take(&self, next: ModelChoice, route: Route) -> Result<(), Problem> {
         self.log.record(Record::Route(route))?;
         if self.log.id().is_main() {
             self.pool.switch_to(next);

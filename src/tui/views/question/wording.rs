@@ -43,6 +43,9 @@ impl Card {
             }
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
             Question::Commit { .. } => vec![("y", "commit anyway"), ("n", "not yet")],
+            Question::Pay { .. } => {
+                vec![("y", "pay, this session"), ("a", "always pay"), ("n", "do not pay")]
+            }
             Question::Overrule { .. } => vec![("y", "take this"), ("n", "keep mine, and say why")],
             Question::Plan => Vec::new(),
             Question::Choice { .. } => {
@@ -91,6 +94,9 @@ impl Card {
                 .chain(code("json", arguments, columns, theme))
                 .collect(),
             Question::Check { command } => code("sh", command, columns, theme),
+            Question::Pay { reason, models } => {
+                [warning(reason), subject(&format!("Go on with {}", models.join(" or ")))].concat()
+            }
             Question::Commit { status, reason } => {
                 Styled::new(&status.with_reason(reason), theme.status(*status)).wrap(columns)
             }
