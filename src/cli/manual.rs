@@ -38,6 +38,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("attempts", ""),
     written!("providers", ""),
     written!("subscriptions", ""),
+    written!("vendors-agents", ""),
     written!("models", "effort, prices"),
     written!("requests", ""),
     written!("configuration", ""),

@@ -41,6 +41,7 @@ use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
 use crate::protocol::{InitialInput, Problem, RewindTarget};
 use crate::provider::chatgpt::refresh;
+use crate::provider::mcp_relay;
 use crate::tui::{Start, clipboard_owner};
 use crate::{acp, clock, text, workspace};
 
@@ -52,6 +53,7 @@ pub fn main() -> ExitCode {
     let helper_main: Option<fn() -> _> = match role {
         worker::ARGUMENT => Some(worker::main),
         clipboard_owner::ARGUMENT => Some(clipboard_owner::main),
+        mcp_relay::ARGUMENT => Some(mcp_relay::main),
         leftovers::ARGUMENT => Some(leftovers::main),
         refresh::ARGUMENT => Some(refresh::main),
         _ => crate::sandbox::helper_main(role),

@@ -85,6 +85,7 @@ pub fn masks(config: &Config, home: &Home, environment: &Environment) -> Masks {
         secrets::secret_values(name, value.trim()).map(move |value| (&**name, value))
     }));
     let given = config.mcp.values().flat_map(|server| server.env.iter().chain(&server.headers));
+    let given = given.chain(config.providers.values().flat_map(|provider| &provider.env));
     masks.learn(given.flat_map(|(name, value)| {
         // A header's value may have a scheme before it, as in `Bearer …`.
         let value = value.rsplit(' ').next().unwrap_or_default();

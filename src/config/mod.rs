@@ -19,6 +19,7 @@ mod search;
 mod servers;
 mod terms;
 pub mod trust;
+mod vendors;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -43,6 +44,7 @@ pub use schema::{reference, schema};
 pub use search::{SearchService, SearchSource, ServiceEndpoint};
 pub use servers::ServerConfig;
 pub use terms::DEFAULT_MAX_OUTPUT;
+pub use vendors::{Program, VENDORS, VendorKind};
 
 use self::boundary::{CredentialConfig, Glob, NetworkConfig, SandboxConfig};
 use self::known_models::KnownModels;
@@ -50,7 +52,7 @@ use self::prove::ProveConfig;
 use self::routing::{AwayConfig, RoutingConfig};
 use self::search::SearchConfig;
 use self::trust::ProjectFile;
-use crate::policy::{Masks, Rules};
+use crate::policy::{HostRule, Masks, Rules};
 use crate::protocol::Problem;
 
 // The comments on these fields are the manual's reference and the JSON Schema.
@@ -142,7 +144,7 @@ struct ProviderConfig {
     /// The server's address, ending with the version, such as /v1
     base_url: Option<String>,
     /// The protocol that the server speaks; by default, the best for each model that it answers on
-    wire_api: Option<Wire>,
+    wire_api: Option<WireApi>,
     /// The variable that holds the key
     env_key: Option<String>,
     /// A command that prints the key
@@ -160,6 +162,18 @@ struct ProviderConfig {
     /// How long a reply may be silent; 300000 by default
     stream_idle_timeout_ms: Option<u64>,
     quota: Option<Quota>,
+    /// The program of a vendor's agent, and its first arguments
+    command: Option<Vec<String>>,
+    /// Variables for that program alone
+    #[merge(strategy = btreemap::append_or_overwrite)]
+    env: BTreeMap<String, String>,
+    /// Hosts that the program may reach beside its vendor's
+    #[schemars(with = "Vec<String>")]
+    #[merge(strategy = vec::append)]
+    hosts: Vec<HostRule>,
+    /// Folders and files with the program's login, which it may write and no command may read
+    #[merge(strategy = vec::append)]
+    login: Vec<String>,
 }
 
 impl ProviderConfig {
@@ -177,6 +191,29 @@ pub enum Wire {
     Responses,
     Anthropic,
     Gemini,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum WireApi {
+    Chat,
+    Responses,
+    Anthropic,
+    Gemini,
+    Acp,
+}
+
+impl WireApi {
+    /// `None` for a protocol that a program speaks, and no server.
+    fn wire(self) -> Option<Wire> {
+        match self {
+            Self::Chat => Some(Wire::Chat),
+            Self::Responses => Some(Wire::Responses),
+            Self::Anthropic => Some(Wire::Anthropic),
+            Self::Gemini => Some(Wire::Gemini),
+            Self::Acp => None,
+        }
+    }
 }
 
 impl fmt::Display for Wire {

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::chatgpt::{self, AccountFile};
 use super::{
-    Config, Dialect, Environment, Facts, Home, ModelConfig, PRESETS, Preset, Prices, Quota,
-    Thinking, WindowProbe, Wire, file, presets,
+    Config, Dialect, Environment, Facts, Home, ModelConfig, PRESETS, Preset, Prices, Program,
+    Quota, Thinking, VENDORS, WindowProbe, Wire, WireApi, file, presets, vendors,
 };
 use crate::protocol::{CHATGPT, Layer, Problem, ProblemKind};
 use crate::text;
@@ -85,6 +85,8 @@ pub struct Endpoint {
     pub quota: Option<Quota>,
     /// True if a subscription pays for the requests.
     pub is_flat_rate: bool,
+    /// The vendor's agent that answers in place of a server.
+    pub program: Option<Program>,
 }
 
 impl Endpoint {
@@ -106,6 +108,7 @@ impl Endpoint {
             idle_timeout: Duration::from_secs(300),
             quota: None,
             is_flat_rate: false,
+            program: None,
         }
     }
 
@@ -212,6 +215,10 @@ impl Config {
 
     /// What a model needs follows it to any host. Its prices do not.
     fn facts(&self, provider: &str, id: &str, endpoint: &Endpoint) -> Facts {
+        // A vendor's agent chooses the terms of its own requests.
+        if endpoint.program.is_some() {
+            return Facts::default();
+        }
         let preset = Preset::hosting(&endpoint.base_url).or(Preset::named(provider));
         // A local server runs a model with a window and a template of its own.
         if endpoint.window_probe.is_some() || preset.is_some_and(|preset| preset.env_key.is_none())
@@ -231,6 +238,12 @@ impl Config {
         self.providers.keys().map(String::as_str).chain(hosted).collect()
     }
 
+    /// The programs of the providers that have settings.
+    pub fn programs(&self) -> impl Iterator<Item = Program> {
+        let endpoints = self.providers.iter().map(|(name, it)| vendors::endpoint(name, Some(it)));
+        endpoints.filter_map(|endpoint| endpoint.ok()??.program)
+    }
+
     /// The provider's configured address, else its gateway, else its preset's address.
     pub fn base_url(&self, provider: &str, environment: &Environment) -> Option<String> {
         let configured = self.providers.get(provider).and_then(|entry| entry.base_url.clone());
@@ -247,6 +260,9 @@ impl Config {
         home: &Home,
         environment: &Environment,
     ) -> Result<Endpoint, Problem> {
+        if let Some(endpoint) = vendors::endpoint(provider, self.providers.get(provider))? {
+            return Ok(endpoint);
+        }
         // A server of the user's own may be named `chatgpt`, and have nothing to sign in to.
         let account = AccountFile::of(provider, self, home)?.filter(|account| {
             account.base_url.as_str() == chatgpt::BASE_URL || !matches!(account.read(), Ok(None))
@@ -272,6 +288,7 @@ impl Config {
         let mut entry = self.providers.get(provider).cloned().unwrap_or_default();
         let wire = entry
             .wire_api
+            .and_then(WireApi::wire)
             .or(preset.map(|preset| preset.wire_at(&defaults.base_url, environment)))
             .unwrap_or_default();
         if wire == Wire::Gemini && defaults.base_url.path() == "/v1" && !base_url.contains("/v1") {
@@ -377,6 +394,7 @@ impl Config {
             .iter()
             .map(|preset| preset.name)
             .chain([CHATGPT])
+            .chain(VENDORS.iter().map(|vendor| vendor.name))
             .chain(configured)
             .filter(|name| *name != provider);
         let guess = text::nearest(provider, known).map(|name| format!("Did you mean {name}? "));

@@ -24,6 +24,8 @@ pub const STORES: &[&str] = &[
     // Other agents
     ".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".gemini/oauth_creds.json",
     ".local/share/opencode/auth.json", ".pi/agent/auth.json", ".config/github-copilot",
+    ".claude/.claude.json", ".gemini/gemini-credentials.json", ".gemini/mcp-oauth-tokens.json",
+    ".gemini/.env", ".local/share/opencode/mcp-auth.json", ".local/share/opencode/opencode.db",
     // Browsers and histories
     ".mozilla", ".thunderbird", ".config/chromium", ".config/google-chrome",
     ".config/BraveSoftware", ".config/microsoft-edge", "snap/firefox", "snap/chromium",
@@ -33,7 +35,9 @@ pub const STORES: &[&str] = &[
 ];
 
 /// Folders below the home folder, each with the variable that moves it.
-pub const MOVABLE: [(&str, &str); 8] = [
+pub const MOVABLE: [(&str, &str); 10] = [
+    (".claude/", "CLAUDE_CONFIG_DIR"),
+    (".codex/", "CODEX_HOME"),
     (".local/state/", "XDG_STATE_HOME"),
     ("go/", "GOPATH"),
     (".config/", "XDG_CONFIG_HOME"),

@@ -81,6 +81,8 @@ pub enum FaultCause {
     Refusal,
     /// A subscription is used up. The time is that of its reset, if that is known.
     QuotaUsedUp(Option<Timestamp>),
+    /// A vendor's agent can have no sandbox here, and the user has not yet let it run without.
+    NoSandbox,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -25,6 +25,7 @@ mod server;
 mod sse;
 mod stall;
 mod trace;
+mod vendor;
 mod wire;
 mod wire_choice;
 
@@ -39,6 +40,7 @@ pub use scripted::Script;
 pub use search::{MAX_SEARCHES, SearchApi, SearchRequest, SearchResponse};
 pub use server::{ModelServer, ProviderContext};
 pub use trace::Trace;
+pub use vendor::{SessionClaim, VendorAgent, VendorHost, mcp_relay};
 pub use wire::EncodedPrefixCache;
 
 use crate::config::Model;
@@ -46,6 +48,8 @@ use crate::protocol::{Delta, Message, Problem, Reply, ToolSpec};
 
 pub enum Provider {
     Http(Box<ModelServer>),
+    /// The user's own agent from a vendor, which works with our tools.
+    Vendor(Box<VendorAgent>),
     Scripted(Script),
     /// No model is set up, for this reason. Some sessions can begin without one.
     Absent(Problem),
@@ -72,6 +76,7 @@ impl Provider {
     pub fn model(&self) -> Option<Arc<Model>> {
         match self {
             Self::Http(server) => Some(server.model()),
+            Self::Vendor(agent) => Some(agent.model()),
             Self::Scripted(_) | Self::Absent(_) => None,
         }
     }
@@ -79,6 +84,7 @@ impl Provider {
     pub fn model_name(&self) -> String {
         match self {
             Self::Http(server) => server.model().name.clone(),
+            Self::Vendor(agent) => agent.model().name.clone(),
             Self::Scripted(_) => "scripted model".to_owned(),
             Self::Absent(_) => "no model".to_owned(),
         }
@@ -94,7 +100,15 @@ impl Provider {
 
     /// The effort that a request asks for, where `chosen` is the session's or the router's.
     pub fn effort(&self, chosen: Option<&str>) -> Option<String> {
-        if let Self::Http(server) = self { server.effort(chosen) } else { None }
+        match self {
+            Self::Http(server) => server.effort(chosen),
+            Self::Vendor(agent) => agent.effort(chosen),
+            Self::Scripted(_) | Self::Absent(_) => None,
+        }
+    }
+
+    pub fn vendor(&self) -> Option<&VendorAgent> {
+        if let Self::Vendor(agent) = self { Some(agent) } else { None }
     }
 
     /// Whether a subscription pays for the requests, so that they cost nothing more.
@@ -125,7 +139,7 @@ impl Provider {
     pub async fn search(&self, request: SearchRequest<'_>) -> Result<SearchResponse, Problem> {
         match self {
             Self::Http(server) => server.search(request).await.map_err(|fault| fault.problem),
-            Self::Scripted(_) | Self::Absent(_) => {
+            Self::Vendor(_) | Self::Scripted(_) | Self::Absent(_) => {
                 Err(Problem::config("this model cannot search", "Set `service` under [search]."))
             }
         }
@@ -140,6 +154,7 @@ impl Provider {
         match self {
             Self::Absent(problem) => Err(problem.clone().into()),
             Self::Http(server) => server.reply(request, on_delta).await,
+            Self::Vendor(agent) => agent.reply(request, on_delta).await,
             Self::Scripted(script) => Ok(Reply {
                 model: self.model_name(),
                 ..script.reply(request.messages, on_delta).await

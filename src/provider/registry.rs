@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{ModelServer, Provider, ProviderContext};
-use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset, chatgpt};
+use super::vendor::DEFAULT_MODEL;
+use super::{ModelServer, Provider, ProviderContext, VendorAgent};
+use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset, VENDORS, chatgpt};
 use crate::protocol::{ModelInfo, Problem};
 
 pub struct ProviderRegistry {
@@ -19,7 +20,13 @@ impl ProviderRegistry {
     }
 
     pub fn open(&self, name: Option<&str>) -> Result<Provider, Problem> {
-        Ok(Provider::Http(ModelServer::new(self.resolve(name)?, &self.context).into()))
+        let model = self.resolve(name)?;
+        Ok(match model.endpoint.program.clone().zip(self.context.vendors.clone()) {
+            Some((program, host)) => {
+                Provider::Vendor(VendorAgent::new(model, program, host)?.into())
+            }
+            None => Provider::Http(ModelServer::new(model, &self.context).into()),
+        })
     }
 
     /// The providers that are set up. A local preset counts only once used, so no port is probed.
@@ -29,8 +36,11 @@ impl ProviderRegistry {
         let mut names: Vec<String> = Vec::new();
         let accounts = chatgpt::signed_in(&self.home);
         let accounts = accounts.iter().map(|(name, _)| name.as_str());
-        for name in used.into_iter().chain(accounts).chain(self.config.provider_names()) {
-            let is_ready = || self.config.endpoint(name, &self.home, &self.environment).is_ok();
+        let vendors = VENDORS.iter().map(|vendor| vendor.name);
+        for name in
+            used.into_iter().chain(accounts).chain(self.config.provider_names()).chain(vendors)
+        {
+            let is_ready = || self.open(Some(&format!("{name}/{DEFAULT_MODEL}"))).is_ok();
             if !names.iter().any(|known| known == name) && is_ready() {
                 names.push(name.to_owned());
             }
@@ -51,6 +61,9 @@ impl ProviderRegistry {
             let ModelMetadata { context, prices } = model.metadata();
             ModelInfo { name: model.name, context, prices: prices.map(|p| (p.input, p.output)) }
         };
+        if endpoint.program.is_some() {
+            return (vec![offer(DEFAULT_MODEL, ModelMetadata::default())], None);
+        }
         match ModelServer::new(model(""), &self.context).list_models().await {
             Ok(listed) => {
                 (listed.iter().map(|(id, reported)| offer(id, *reported)).collect(), None)

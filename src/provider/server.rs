@@ -18,6 +18,7 @@ use super::quirks::Quirks;
 use super::quota_counter::QuotaCounter;
 use super::search::{self, SearchRequest, SearchResponse};
 use super::trace::Trace;
+use super::vendor::VendorHost;
 use super::wire::{self, WirePrompt};
 use super::wire_choice::WireChoice;
 use super::{DeltaSink, Request, listing};
@@ -43,6 +44,8 @@ pub struct ProviderContext {
     pub keyring: Arc<Mutex<Keyring>>,
     /// The folder in which the requests of flat-rate plans are counted.
     pub quotas: Option<PathBuf>,
+    /// What runs vendors' agents. `None` where only servers are asked.
+    pub vendors: Option<Arc<VendorHost>>,
 }
 
 impl ProviderContext {

@@ -17,8 +17,8 @@ use super::ipc::SandboxSpec;
 use super::refusals::Refusals;
 use super::scratch::{EMPTY_FILE, EMPTY_FOLDER};
 use super::staging::StagingGuard;
-use crate::policy::{Access, FileAction, ImportedRules, Layout};
-use crate::workspace::{Alias, Bounds, Workspace, WriteCall, forbidden_to_commands};
+use crate::policy::{Access, FileAction, Grant, ImportedRules, Layout};
+use crate::workspace::{Alias, Bounds, WriteCall, forbidden_to_commands};
 
 pub struct Guard {
     layout: Layout,
@@ -42,13 +42,13 @@ impl Guard {
     /// `bounds` has the layout that `spec` was made from.
     pub fn new(
         spec: &SandboxSpec,
-        workspace: &Workspace,
+        project: &Path,
+        grants: Vec<Grant>,
         bounds: Bounds,
         refusals: Arc<Refusals>,
     ) -> Self {
         let staging = StagingGuard::new(&bounds);
         let Bounds { mut layout, hidden, imported, .. } = bounds;
-        let grants = workspace.boundary().grants().to_vec().into_iter();
         let has_mounts = spec.features.namespaces;
         let stand_ins = spec.entries.iter().filter(|entry| entry.stand_in().is_some());
         stand_ins.for_each(|entry| layout.set(entry.path(), Access::Write));
@@ -58,7 +58,7 @@ impl Guard {
         let writable = || spec.entries.iter().filter(|entry| entry.access == Access::Write);
         let is_exposed = |path: &Path| writable().any(|above| path.starts_with(above.path()));
         let mut hidden_entries = spec.entries.iter().filter(|entry| entry.access.is_hidden());
-        let hides_files = hidden.iter().any(|secret| secret.path.starts_with(workspace.project()))
+        let hides_files = hidden.iter().any(|secret| secret.path.starts_with(project))
             || hidden_entries
                 .any(|entry| entry.around == Access::Write || is_exposed(entry.path()));
         let pinned = inside().filter(|entry| entry.inode.is_none() || entry.path().is_dir());
@@ -70,7 +70,11 @@ impl Guard {
             scratch: spec.scratch.clone(),
             staging,
             imported,
-            granted: grants.filter(|grant| grant.writable).map(|grant| grant.path).collect(),
+            granted: grants
+                .into_iter()
+                .filter(|grant| grant.writable)
+                .map(|grant| grant.path)
+                .collect(),
             layout,
             has_mounts,
             refusals,

@@ -18,6 +18,7 @@ mod linux;
 mod ports;
 mod prepare;
 mod process;
+mod program;
 mod proxy;
 mod refusals;
 mod scratch;
@@ -49,11 +50,12 @@ pub use diagnosis::{DiagnosisInput, SuggestedGrant};
 pub use helper::{LOG_VARIABLE, helper, send_helper_logs_to};
 pub use limits::Limits;
 pub use process::{Exit, Process};
+pub use program::{ProgramSandbox, ProgramSettings};
 #[cfg(any(test, fuzzing))]
 pub use proxy::fuzz;
 pub use proxy::{Credential, Download, Network, Permit, ProxySession, SandboxApprover};
 pub use setup::{SandboxSettings, SandboxedWorkspace};
-pub use shell::{Isolation, Shell};
+pub use shell::{Isolation, Piped, Shell};
 
 use self::command_env::CommandEnv;
 use self::diagnosis::{Diagnoser, Diagnosis};

@@ -12,11 +12,11 @@ use tokio::net::TcpListener;
 
 use super::command_env::PreparedEnv;
 use super::guard::Guard;
-use super::ipc::{Intercepts, LayoutEntry, SandboxSpec};
+use super::ipc::{Intercepts, KernelFeatures, LayoutEntry, SandboxSpec};
 use super::system::SandboxInit;
 use super::write_saver::WriteSaver;
 use super::{ProxySession, Sandbox, environment, git, sockets, system};
-use crate::policy::{Access, Layout};
+use crate::policy::{Access, Grant, Layout};
 use crate::workspace::{Alias, Bounds, TMP, Worktree, build_folders, real};
 
 /// Ends the early supervisor when dropped, if no command has taken it.
@@ -94,7 +94,8 @@ impl Sandbox {
             limits: self.limits,
         };
         let refusals = self.diagnoser.track(name);
-        let guard = Guard::new(&spec, &self.workspace, bounds, refusals);
+        let grants = self.workspace.boundary().grants().to_vec();
+        let guard = Guard::new(&spec, self.workspace.project(), grants, bounds, refusals);
         spec.intercepts.reads = guard.hides_files;
         Ok(PreparedCommand { supervisor, spec, proxy_listener: listener, guard })
     }
@@ -140,28 +141,28 @@ impl Sandbox {
             layout.set(self.scratch.temp(), Access::Secret);
             stand_ins.push((self.scratch.temp(), TMP.into()));
         }
-        self.hide_sockets(layout);
+        let grants = self.workspace.boundary().grants().to_vec();
+        hide_sockets(layout, self.features, &grants);
         LayoutEntry::all(bounds, &stand_ins)
     }
+}
 
-    /// Hides the machine's Unix sockets, since a read-only mount does not stop a connection.
-    /// Landlock does from Linux 7.1, except below `/tmp`, where the commands' own sockets are.
-    fn hide_sockets(&self, layout: &mut Layout) {
-        if !self.features.namespaces {
-            return;
-        }
-        let granted: Vec<_> =
-            self.workspace.boundary().grants().iter().map(|grant| grant.path.clone()).collect();
-        for socket in sockets::named().iter().map(|socket| real(socket)) {
-            let is_guarded = system::guards_sockets(self.features) && !socket.starts_with(TMP);
-            if !is_guarded && !layout.access(&socket).is_hidden() && !granted.contains(&socket) {
-                layout.set(socket, Access::Closed);
-            }
+/// Hides the machine's Unix sockets, since a read-only mount does not stop a connection.
+/// Landlock does from Linux 7.1, except below `/tmp`, where the commands' own sockets are.
+pub fn hide_sockets(layout: &mut Layout, features: KernelFeatures, grants: &[Grant]) {
+    if !features.namespaces {
+        return;
+    }
+    for socket in sockets::named().iter().map(|socket| real(socket)) {
+        let is_guarded = system::guards_sockets(features) && !socket.starts_with(TMP);
+        let is_granted = grants.iter().any(|grant| grant.path == socket);
+        if !is_guarded && !layout.access(&socket).is_hidden() && !is_granted {
+            layout.set(socket, Access::Closed);
         }
     }
 }
 
-fn launch(init: &mut SandboxInit) -> io::Result<UnixStream> {
+pub fn launch(init: &mut SandboxInit) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     init.launch(theirs.into())?;
     Ok(ours)

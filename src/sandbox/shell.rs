@@ -25,6 +25,28 @@ static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
 /// A process whose standard error is captured, with pipes to its input and from its output.
 pub type Piped = (Process, pipe::Sender, pipe::Receiver);
 
+/// A process's standard `streams`, and the other end of each.
+pub struct Pipes {
+    pub streams: [OwnedFd; 3],
+    pub input: pipe::Sender,
+    pub output: pipe::Receiver,
+    pub errors: io::PipeReader,
+}
+
+impl Pipes {
+    pub fn open() -> io::Result<Self> {
+        let (input, to_input) = io::pipe()?;
+        let (from_output, output) = io::pipe()?;
+        let (from_errors, errors) = io::pipe()?;
+        Ok(Self {
+            streams: [input.into(), output.into(), errors.into()],
+            input: pipe::Sender::from_owned_fd(to_input.into())?,
+            output: pipe::Receiver::from_owned_fd(from_output.into())?,
+            errors: from_errors,
+        })
+    }
+}
+
 /// Where and how commands start.
 pub struct Shell {
     pub folder: PathBuf,
@@ -139,16 +161,8 @@ impl Shell {
         program: Program,
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Piped> {
-        let (input, to_input) = io::pipe()?;
-        let (from_output, output) = io::pipe()?;
-        let (reader, errors) = io::pipe()?;
-        let streams = [input.into(), output.into(), errors.into()];
-        let process = self.start(self.request(program), streams, reader, variables).await?;
-        Ok((
-            process,
-            pipe::Sender::from_owned_fd(to_input.into())?,
-            pipe::Receiver::from_owned_fd(from_output.into())?,
-        ))
+        let Pipes { streams, input, output, errors } = Pipes::open()?;
+        Ok((self.start(self.request(program), streams, errors, variables).await?, input, output))
     }
 
     /// A new output buffer, with the limits and masks of a command's.

@@ -44,7 +44,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use boundary::{
-    Bounds, SecretSettings, forbidden_to_commands, forget, may_exist, trust_planted,
+    Bounds, ProgramPaths, SecretSettings, forbidden_to_commands, forget, may_exist,
+    stores_moved_by, trust_planted,
 };
 pub use build_folders::build_folders;
 pub use declared_charset::declared_charset;

@@ -44,7 +44,7 @@ impl TempFolder {
     }
 
     /// `path`, as commands see it.
-    pub(super) fn name(&self, path: &Path) -> Option<PathBuf> {
+    pub fn name(&self, path: &Path) -> Option<PathBuf> {
         let rest = path.strip_prefix(&self.folder).ok()?;
         self.mounted.then(|| Path::new(TMP).join(rest))
     }

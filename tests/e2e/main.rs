@@ -68,6 +68,7 @@ mod transcript;
 mod turns;
 mod undo;
 mod unseen;
+mod vendors;
 mod verdict;
 mod web_search;
 mod whole_path;

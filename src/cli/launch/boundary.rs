@@ -1,13 +1,13 @@
 //! Builds the sandbox's settings from a launch's flags and the configuration.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Launch;
-use crate::config::{Config, Environment, other_agents};
-use crate::policy::{Grant, ImportedRules};
+use crate::config::{Config, Environment, Program, other_agents};
+use crate::policy::{Grant, ImportedRules, Masks};
 use crate::protocol::Problem;
-use crate::sandbox::{Credential, Limits, SandboxSettings};
-use crate::workspace::{SecretSettings, expand_home};
+use crate::sandbox::{Credential, Limits, ProgramSettings, SandboxSettings};
+use crate::workspace::{SecretSettings, expand_home, real, stores_moved_by};
 
 pub fn settings(
     launch: &Launch,
@@ -41,18 +41,13 @@ pub fn settings(
         (imported, errors) = other_agents::import(&launch.workspace, environment);
         warnings.extend(errors);
     }
-    let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
     let settings = SandboxSettings {
-        limits: Limits {
-            memory: config.sandbox.max_memory_mb.map(bytes),
-            processes: config.sandbox.max_processes,
-            free_disk: config.sandbox.min_free_disk_mb.map(bytes),
-        },
+        limits: limits(config),
         is_disabled: launch.unconfined,
         grants,
         secret_settings: SecretSettings {
             globs: config.sandbox.secrets.iter().map(|glob| glob.0.clone()).collect(),
-            folders: launch.hidden.clone(),
+            folders: config.programs().flat_map(logins).chain(launch.hidden.clone()).collect(),
             imported,
             is_rest_open: launch.unconfined,
             environment: environment.clone(),
@@ -64,6 +59,40 @@ pub fn settings(
         passed: config.sandbox.pass_env.clone(),
     };
     (settings, warnings)
+}
+
+/// The settings for the sandboxes of vendors' agents.
+pub fn for_programs(
+    launch: &Launch,
+    config: &Config,
+    masks: Masks,
+    environment: &Environment,
+) -> ProgramSettings {
+    ProgramSettings {
+        is_disabled: launch.unconfined,
+        home: launch.home.clone(),
+        workspace: launch.workspace.clone(),
+        hidden: launch.hidden.clone(),
+        hosts: [&config.network.allow[..], &launch.hosts].concat(),
+        limits: limits(config),
+        environment: environment.clone(),
+        masks,
+    }
+}
+
+fn limits(config: &Config) -> Limits {
+    let bytes = |megabytes: u64| megabytes.saturating_mul(1_000_000);
+    Limits {
+        memory: config.sandbox.max_memory_mb.map(bytes),
+        processes: config.sandbox.max_processes,
+        free_disk: config.sandbox.min_free_disk_mb.map(bytes),
+    }
+}
+
+/// Where a provider's settings put the login of its program.
+fn logins(program: Program) -> Vec<PathBuf> {
+    let named = program.login.iter().map(|path| real(&expand_home(path)));
+    named.chain(stores_moved_by(&Environment::default().with(program.env.into_iter()))).collect()
 }
 
 /// Makes a grant's path absolute, with its symlinks resolved.

@@ -4,14 +4,14 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Launch;
+use super::{Launch, boundary};
 use crate::cli::demo;
 use crate::cli::manual::MANUAL;
 use crate::config::{Config, Environment};
 use crate::engine::Setup;
 use crate::policy::Masks;
 use crate::protocol::{Mode, Problem};
-use crate::provider::{Provider, ProviderContext, ProviderRegistry, Trace};
+use crate::provider::{Provider, ProviderContext, ProviderRegistry, Trace, VendorHost};
 use crate::workspace::real;
 
 pub fn provider_registry(
@@ -26,7 +26,9 @@ pub fn provider_registry(
         |folder: &PathBuf| folder.is_absolute() && !real(folder).starts_with(&launch.workspace);
     let path = environment.get("PATH").map(|path| env::split_paths(path).filter(is_trusted));
     let path = path.and_then(|folders| env::join_paths(folders).ok());
+    let programs = boundary::for_programs(launch, &config, masks.clone(), environment);
     let context = ProviderContext {
+        vendors: Some(Arc::new(VendorHost::new(programs, path.clone()))),
         masks,
         trace: trace.transpose()?,
         path,
@@ -59,7 +61,7 @@ pub fn checked(
     }
     let ways = launch.best_of_n.iter().flat_map(|best_of_n| &best_of_n.approaches);
     for model in ways.filter_map(|way| way.model.as_deref()) {
-        setup.registry.resolve(Some(model))?;
+        setup.registry.open(Some(model))?;
     }
     Ok(setup)
 }
@@ -91,7 +93,7 @@ pub fn build(
     } else {
         routed_providers(&registry, &mut warnings)
     };
-    let provider = if launch.demo {
+    let provider: Arc<Provider> = if launch.demo {
         warnings.push(demo::notice(attended));
         demo::provider(attended).into()
     } else if let Some(weakest) = listed.first() {
@@ -105,6 +107,8 @@ pub fn build(
             opened => opened?.into(),
         }
     };
+    let in_use = if listed.is_empty() { std::slice::from_ref(&provider) } else { &listed };
+    warnings.extend(in_use.iter().filter_map(|provider| provider.vendor()?.warning()));
     Ok(Setup {
         home: launch.home.clone(),
         workspace: launch.workspace.clone(),

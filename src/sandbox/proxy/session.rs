@@ -13,6 +13,7 @@ use tracing::{debug, info, warn};
 use super::credentials::SwappedCredential;
 use super::dial::{Dialer, Route};
 use super::tls::Authority;
+use crate::config::Environment;
 use crate::policy::{Destination, HostRule};
 use crate::sandbox::SandboxSettings;
 use crate::text;
@@ -73,6 +74,13 @@ impl Network {
             dialer: Dialer::new(&settings.secret_settings.environment),
             authority: OnceLock::new(),
         }
+    }
+
+    /// A network of `hosts` alone, with no credentials.
+    pub fn to_hosts(hosts: Vec<HostRule>, environment: &Environment) -> Self {
+        let (approved, credentials, authority) = Default::default();
+        let dialer = Dialer::new(environment);
+        Self { configured: hosts, approved, credentials, dialer, authority }
     }
 
     pub fn rules(&self) -> Vec<HostRule> {

@@ -42,7 +42,20 @@ impl HomePaths {
 fn moved(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     let named = secrets::STORE_VARIABLES.iter().filter_map(|variable| environment.get(variable));
     let all = relocated(secrets::STORES, environment).chain(named.flat_map(std::env::split_paths));
+    // Gemini CLI's variable names the folder above its own.
+    let all = all.chain(environment.get("GEMINI_CLI_HOME").into_iter().flat_map(stores_below));
     all.filter(|path| path.is_absolute())
+}
+
+fn stores_below(home: &str) -> impl Iterator<Item = PathBuf> {
+    secrets::STORES.iter().map(move |name| Path::new(home).join(name))
+}
+
+/// The stores that are elsewhere for a program with these extra `variables`.
+pub fn stores_moved_by(variables: &Environment) -> Vec<PathBuf> {
+    let home = variables.get("HOME").filter(|home| home.starts_with('/'));
+    let stores = home.into_iter().flat_map(stores_below).chain(moved(variables));
+    stores.flat_map(|store| with_link_targets(&store)).collect()
 }
 
 /// The new locations of those `names`, relative to the home folder, that a variable has moved.

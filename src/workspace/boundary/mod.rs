@@ -7,6 +7,7 @@ mod external;
 mod forbidden;
 mod hidden;
 mod home_paths;
+mod program;
 mod saved_state;
 mod scanner;
 mod tampering;
@@ -25,6 +26,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 
 pub use forbidden::forbidden_to_commands;
+pub use home_paths::stores_moved_by;
+pub use program::ProgramPaths;
 pub use saved_state::{forget, trust_planted};
 pub use scanner::is_suspect;
 

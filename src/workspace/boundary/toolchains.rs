@@ -158,7 +158,7 @@ fn is_interpreter(link: &Path) -> bool {
 }
 
 /// The paths that a folder of programs needs. A project's `bin` does not open the project.
-fn installation(programs: &Path, user: &Path) -> Vec<PathBuf> {
+pub fn installation(programs: &Path, user: &Path) -> Vec<PathBuf> {
     let Some(prefix) =
         programs.parent().filter(|it| ![user, &user.join(".local")].contains(&&*real(it)))
     else {

@@ -1,6 +1,6 @@
 //! Sends a request within the budget, and retries it. A retry repeats a request, never a side effect.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::failover::Failover;
@@ -9,8 +9,12 @@ use crate::clock;
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::services::{AgentLog, ModelChoice, Prompts};
 use crate::engine::state::tokens;
-use crate::protocol::{Activity, Delta, Layer, Message, Record, Reply, StopReason, ToolSpec};
-use crate::provider::{EncodedPrefixCache, Fault, FaultCause, Request, Retry};
+use crate::protocol::{
+    Activity, Answer, Delta, Layer, Message, Question, Record, Reply, StopReason, ToolSpec,
+};
+use crate::provider::{
+    EncodedPrefixCache, Fault, FaultCause, Request, Retry, SessionClaim, VendorAgent,
+};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -55,11 +59,14 @@ pub struct ModelClient {
     /// Every request lists the same tools, so that its prefix can be cached.
     tools: Vec<ToolSpec>,
     tool_tokens: usize,
+    /// Ends this agent's session in a vendor's program with the job.
+    vendor_session: OnceLock<SessionClaim>,
 }
 
 impl ModelClient {
     pub fn new(selector: ModelSelector, prompts: Arc<Prompts>, interrupt: Interrupt) -> Self {
-        Self { selector, prompts, interrupt, tools: Vec::new(), tool_tokens: 0 }
+        let (tools, tool_tokens, vendor_session) = Default::default();
+        Self { selector, prompts, interrupt, tools, tool_tokens, vendor_session }
     }
 
     pub fn selector(&self) -> &ModelSelector {
@@ -127,6 +134,12 @@ impl ModelClient {
                 }
                 Err(fault) => fault,
             };
+            if let (Some(FaultCause::NoSandbox), Some(agent)) =
+                (fault.cause, choice.provider.vendor())
+                && self.may_run_unconfined(agent, &fault).await?
+            {
+                continue;
+            }
             tracing::warn!(agent = %self.log().id(), model, retries, fault = fault.problem.message, "request failed");
             if is_step {
                 self.log().stream(Delta::Discard);
@@ -153,6 +166,22 @@ impl ModelClient {
             retries += 1;
             failures += u32::from(!is_queued);
         }
+    }
+
+    /// Asks whether a vendor's agent may run without a sandbox. A yes holds for the session.
+    async fn may_run_unconfined(&self, agent: &VendorAgent, fault: &Fault) -> Result<bool, Halt> {
+        let question = Question::Command {
+            command: agent.command_line(),
+            sandboxed: false,
+            reason: None,
+            concern: Some(fault.problem.message.clone()),
+        };
+        let answer = self.interrupt.race(self.prompts.ask(self.log().id(), question)).await?;
+        let is_allowed = matches!(answer.ok_or(Halt::Interrupted)?, Answer::Yes | Answer::Always);
+        if is_allowed {
+            agent.allow_unconfined();
+        }
+        Ok(is_allowed)
     }
 
     /// One try. An interrupt keeps the words that have arrived, and none of the calls.
@@ -188,12 +217,16 @@ impl ModelClient {
             }
         };
         let effort = self.selector.pool().chosen_effort(choice);
+        let conversation = &format!("{} {}", log.session().session_id(), log.id());
+        if let Some(agent) = provider.vendor().filter(|_| is_step) {
+            self.vendor_session.get_or_init(|| agent.claim(conversation, log.id().is_main()));
+        }
         let request = Request {
             messages: &query.messages,
             prefix_cache: &query.prefix,
             tools: &self.tools,
             may_call: is_step,
-            conversation: &format!("{} {}", log.session().session_id(), log.id()),
+            conversation,
             effort: effort.as_deref(),
             budget_max_output: reservation
                 .as_ref()

@@ -1,0 +1,118 @@
+//! What a vendor's own process can reach, and what others can reach of it.
+
+use super::{configure, own_shell, with_agent};
+use crate::support::*;
+
+#[test]
+fn the_program_has_its_login_and_neither_the_workspace_nor_any_secret() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    for kernel in [Kernel::AsItIs, Kernel::NoNamespaces] {
+        let Some(mut project) = with_agent("login = ['~/.mine']\nenv.OWN = 'given'") else {
+            return;
+        };
+        project.kernel = kernel;
+        project.set("ANTHROPIC_API_KEY", "made-up-key-1");
+        project.set("CLAUDE_CODE_USE_BEDROCK", "1");
+        project.write("../home/.mine/login", "first-token");
+        let others = [".env", "code.txt", "../home/.ssh/id", "../home/.codex/auth.json"];
+        let others = others.map(|name| project.write(name, "PRIVATE=words").display().to_string());
+        let script = format!(
+            "cat ~/.mine/login; echo next-token > ~/.mine/new; mv ~/.mine/new ~/.mine/login; env; ls -A; \
+             cat {} ~/config.toml; echo x > {}; touch {}/planted",
+            others.join(" "),
+            others[1],
+            project.root.display()
+        );
+        let home = project.home.display().to_string();
+        let login = format!("{home}/.mine/login");
+        let replies = [own_shell(&script), bash(&format!("cat {login}")), read(&login)];
+        project.run(&["--grant", &home], replies).assert_ends("unverified", 0);
+
+        let outputs = project.model.last().texts("tool");
+        ["first-token", "OWN=given"].iter().for_each(|it| assert_has(&outputs[0], it));
+        for hidden in ["PRIVATE", "made-up-key", "BEDROCK", "wire_api"] {
+            assert_lacks(&outputs[0], hidden);
+        }
+        assert_lacks(outputs[1..].concat(), "next-token");
+        assert_eq!(project.text("../home/.mine/login"), "next-token\n");
+        assert!(project.text("code.txt") == "PRIVATE=words" && !project.has("planted"));
+    }
+}
+
+#[test]
+fn a_login_that_a_variable_has_moved_is_hidden_from_commands() {
+    if lacks_sandbox() {
+        return;
+    }
+    let mut project = Project::new();
+    let files = ["../more/one/auth.json", "../more/two/.credentials.json", "../more/open"];
+    files.iter().for_each(|file| _ = project.write(file, file));
+    let more = project.top().join("more");
+    project.set("CODEX_HOME", &more.join("one").display().to_string());
+    project.configure(&format!(
+        "providers.'gemini-cli:work'.env.CLAUDE_CONFIG_DIR = {:?}",
+        more.join("two")
+    ));
+    let run = project.confined(&["--grant", "../more"], &format!("cat {}", files.join(" ")));
+    assert_eq!(run.stdout, "../more/open");
+}
+
+#[test]
+fn the_program_reaches_only_its_hosts_and_a_failure_names_the_others() {
+    if lacks_full_sandbox() || lacks_program("curl --version") {
+        return;
+    }
+    let Some(project) = with_agent("") else { return };
+    let other = Model::start();
+    let host = other.url.split('/').nth(2).unwrap();
+    let fetch = own_shell(&format!("curl -s --noproxy '' {}/models", other.url));
+    let fail = call("own_error", json!({"code": -32603, "message": "no way"}));
+    let run = project.run(&[], [fetch.clone(), fail]);
+    assert_has(run.stdout, &format!("It was kept from {host}"));
+    assert_lacks(project.model.last().last("tool"), "org/coder");
+
+    configure(&project, &format!("hosts = ['{host}']"));
+    project.run(&[], [fetch]);
+    assert_has(project.model.last().last("tool"), "org/coder");
+}
+
+#[test]
+fn a_request_to_use_its_own_tools_is_refused() {
+    let Some(project) = with_agent("") else { return };
+    let asked =
+        [("execute", "cat reins.txt"), ("edit", "Write a.txt"), ("execute", "mcp__reins__bash")];
+    project.run(
+        &[],
+        asked.map(|(kind, title)| call("own_permission", json!({"kind": kind, "title": title}))),
+    );
+    let answers = project.model.last().texts("tool");
+    assert_eq!(
+        Vec::from_iter(answers.iter().map(|it| it.contains("allow_once"))),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn without_a_sandbox_the_program_starts_only_with_the_users_say() {
+    if lacks_linux() {
+        return;
+    }
+    let Some(mut project) = with_agent("") else { return };
+    project.kernel = Kernel::Bare;
+    project.set("OPENAI_API_KEY", "made-up-key-1");
+    let refused = project.run(&[], []);
+    assert_ne!(refused.code, 0);
+    ["mine would run with all your access", "--no-sandbox"]
+        .iter()
+        .for_each(|it| assert_has(&refused.stdout, it));
+    assert!(project.model.requests().is_empty());
+
+    let terminal = project.open(&["go"], [own_shell("env")]);
+    assert_has(terminal.expect("y run"), "agent.py");
+    terminal.press("y");
+    terminal.expect("Done.");
+    assert_lacks(project.model.last().last("tool"), "made-up-key");
+    assert_eq!(project.run(&["--no-sandbox"], []).code, 0);
+}

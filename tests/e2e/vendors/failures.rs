@@ -1,0 +1,94 @@
+//! A program that is missing, too old, signed out, silent or crashed.
+
+use super::{configure, openings, with_agent};
+use crate::support::*;
+
+#[track_caller]
+fn assert_fails(run: Run, words: &[&str]) {
+    assert_ne!(run.code, 0);
+    words.iter().for_each(|it| assert_has(format!("{}{}", run.stdout, run.stderr), it));
+}
+
+#[test]
+fn settings_that_name_no_usable_program_are_explained() {
+    let mut project = Project::new();
+    project.shell("printf '#!/bin/sh\ntouch ran' > gemini; chmod +x gemini");
+    project.set("PATH", &project.root.display().to_string());
+    for (model, settings, words) in [
+        ("gemini-cli", "", "needs the program gemini, which is not found"),
+        ("gemini-cli", "command = ['./gemini']", "give its full path"),
+        ("mine", "wire_api = 'acp'", "mine has no command"),
+        ("mine", "command = ['x']", "Set wire_api"),
+        ("opencode-cli", "login = ['here']", "relative path"),
+        ("gemini-cl", "", "Did you mean gemini-cli?"),
+    ] {
+        project.configure(&format!("[providers.{model}]\n{settings}"));
+        assert_fails(project.reins(&["run", "-m", &format!("{model}/default"), "go"]), &[words]);
+    }
+}
+
+#[test]
+fn a_program_that_cannot_work_says_why_and_is_not_tried_again() {
+    let Some(project) = with_agent("") else { return };
+    let error =
+        |code: i32, message: &str| [call("own_error", json!({"code": code, "message": message}))];
+    let signed_out = project.run(&[], error(-32000, "Log in first"));
+    assert_fails(signed_out, &["mine is not signed in: Log in first", "Sign in with the program"]);
+    assert_eq!(openings(&project).len(), 1);
+
+    configure(&project, "env.VERSION = '0'");
+    assert_fails(project.run(&[], []), &["unsupported ACP protocol version 0"]);
+    project.write("../agent.py", "raise SystemExit('unknown option')");
+    assert_fails(project.run(&[], []), &["mine ended as it started (exit 1): unknown option"]);
+    project.write("../agent.py", "import time; time.sleep(600)");
+    configure(&project, "stream_idle_timeout_ms = 200");
+    assert_fails(project.run(&[], []), &["mine was silent for"]);
+}
+
+#[test]
+fn after_a_crash_a_new_program_goes_on_and_nothing_runs_twice() {
+    let Some(project) = with_agent("stream_max_retries = 1") else { return };
+    let crash = || call("own_crash", json!({}));
+    let run = project.run(&[], [bash("echo once >> log"), crash()]);
+    assert_eq!((run.code, project.text("log").as_str()), (0, "once\n"));
+    assert_has(&openings(&project)[1], "echo once >> log");
+    let twice = project.run(&[], [crash(), crash()]);
+    assert_fails(twice, &["mine ended in mid-turn (exit 1): out of memory", "No work is lost"]);
+}
+
+#[test]
+fn a_program_that_stops_waiting_for_a_call_is_replaced_by_one_that_gets_the_result() {
+    let Some(project) = with_agent("login = ['~/.mine']") else { return };
+    project.write("../home/.mine/login", "");
+    let command =
+        "echo $$ > pid; until test -e go; do sleep 0.02; done; echo the-$((1+1))nd-result";
+    let impatient = json!({
+        "call": {"name": "bash", "arguments": {"command": command}},
+        "wait": "until test -e ~/.mine/late; do sleep 0.02; done",
+    });
+    let gave_up = say("It timed out.").after(project.writer("go", ""));
+    project.model.play([call("own_timeout", impatient), gave_up, say("Done.")]);
+    let child = project.spawn(&["run", "go"]);
+    project.pid("pid");
+    project.write("../home/.mine/late", "");
+    assert_eq!(Run::of(child).succeeded(), "Done.\n");
+    assert_has(&openings(&project)[1], "the-2nd-result");
+}
+
+#[test]
+fn the_next_model_of_the_list_takes_over_from_a_subscription_that_is_used_up() {
+    let settings = "quota = { requests = 9, hours = 1 }\n[routing]\nmodels = ['test/coder', 'mine/default']\ndial = 'correct'";
+    let Some(project) = with_agent(settings) else { return };
+    // Another subscription takes over without a question.
+    let file = "../home/config.toml";
+    project.write(
+        file,
+        format!("providers.test.quota = {{ requests = 9, hours = 1 }}\n{}", project.text(file)),
+    );
+    let used_up = call("own_error", json!({"code": 429, "message": "No quota left"}));
+    let run = project.run(&[], [bash("echo once >> log; echo logged"), used_up]);
+    assert_eq!((run.code, project.text("log").as_str()), (0, "once\n"), "{}", run.stdout);
+    let last = project.model.last();
+    assert_eq!(last.body["model"], "coder");
+    assert_has(last.last("tool"), "logged");
+}
