@@ -14,7 +14,7 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let mut schema = settings.into_generator().into_root_schema_for::<Plan>().to_value();
     let task = &mut schema["properties"]["tasks"]["items"]["properties"];
     (task["difficulty"], task["resources"]) = (json!({}), task["checks"].clone());
-    task["dial"] = json!({});
+    (task["dial"], task["model"]) = (json!({}), json!({}));
     schema
 });
 

@@ -245,3 +245,21 @@ fn work_that_may_not_begin_does_not_escalate_and_a_budget_passes_over_a_model_wi
     project.run(&["--config", "../one.toml"], []);
     assert_eq!(project.model.last().body["model"], "large");
 }
+
+#[test]
+fn only_the_users_own_plan_names_a_tasks_model() {
+    let project = Project::new();
+    let on = |id: &str, model: &str| task(id, &[id], json!({"model": model}));
+    for (tasks, cause) in [
+        (vec![on("a", "test/large")], "name the model with -m"),
+        (vec![on("a", "nowhere/large"), on("b", "test/large")], "task a cannot have its model"),
+    ] {
+        let refused = carry_out(&project, &[], &tasks, &[]);
+        assert_has(refused.stdout + &refused.stderr, cause);
+    }
+    let tasks = |ids: [&str; 2]| ids.map(|id| simple(&project, id, json!({"model": "test/large"})));
+    assert_has(carry_out(&project, &[], &tasks(["a", "b"]), &[]).stdout, "It runs a on test/large");
+    project.run(&[], [call("propose_plan", json!({"goal": "More", "tasks": tasks(["c", "d"])}))]);
+    let models = ["a", "c"].map(|id| asked(&project.model.requests_of(&sign(id))));
+    assert_eq!(models, ["large large", "coder coder"]);
+}

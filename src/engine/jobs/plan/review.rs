@@ -12,7 +12,7 @@ use crate::engine::jobs::tasks;
 use crate::engine::services::git::Repository;
 use crate::engine::services::{Executor, ModelPool};
 use crate::engine::task::Verdict;
-use crate::plan::{Amendments, Plan};
+use crate::plan::{Amendments, Plan, Task};
 use crate::protocol::{
     Answer, CallResult, DecidedBy, Mode, PlanAnswer, PlanDecision, Problem, Question, Record, Role,
     Status, SubagentSpec,
@@ -44,7 +44,7 @@ pub async fn review_models(
     mut plan: Plan,
 ) -> Result<(CallResult, Option<PlanOutcome>), Halt> {
     // What a task may cost is not the model's to say.
-    plan.tasks.iter_mut().for_each(|task| task.dial = None);
+    plan.tasks.iter_mut().for_each(|task| (task.dial, task.model) = (None, None));
     let faults = [plan.validation_errors(), plan.length_errors()].concat();
     if !faults.is_empty() {
         return Ok((
@@ -72,7 +72,7 @@ pub async fn review_users(
     remarks: Vec<String>,
     prompt: &Option<String>,
 ) -> Result<Option<Answered>, Problem> {
-    if let faults @ [_, ..] = &plan.validation_errors()[..] {
+    if let faults @ [_, ..] = &errors_in_users(exec, plan)[..] {
         return Err(Problem::config(
             format!("the plan cannot be used: {}", Plan::summarize_errors(faults)),
             "Correct it.",
@@ -93,6 +93,19 @@ pub async fn review_users(
     exec.log()
         .notify(format!("The plan {fate}. In the Plan view, r reopens it.{unsent}"))
         .map(|()| None)
+}
+
+/// The errors in a plan that the user wrote, which alone can name models.
+fn errors_in_users(exec: &Executor, plan: &Plan) -> Vec<String> {
+    let model_error = |task: &Task| {
+        let why = match exec.setup().registry.open(Some(task.model.as_ref()?)) {
+            Err(problem) => problem.message,
+            Ok(_) if plan.tasks.len() > 1 => return None,
+            Ok(_) => "the main agent does a plan of one task, so name the model with -m".into(),
+        };
+        Some(format!("task {} cannot have its model: {why}", task.id))
+    };
+    plan.validation_errors().into_iter().chain(plan.tasks.iter().filter_map(model_error)).collect()
 }
 
 struct PlanReview<'a> {
@@ -131,7 +144,7 @@ impl PlanReview<'_> {
             }
             let terms: String = lines.iter().map(|line| format!("\n- {line}")).collect();
             match decision {
-                PlanDecision::Edit(edited) => match &edited.validation_errors()[..] {
+                PlanDecision::Edit(edited) => match &errors_in_users(exec, &edited)[..] {
                     [] => (plan, is_edited) = (*edited, true),
                     faults => remarks.push(format!(
                         "Your edit was not taken: {}",
@@ -158,6 +171,10 @@ impl PlanReview<'_> {
         let repository = Repository::new(user_dir, self.exec.approver().permissions());
         let found = warnings::of(plan, user_dir.workspace(), &repository, &own_checks).await;
         warnings.extend(found.texts);
+        let named = |task: &Task| Some(format!("{} on {}", task.id, task.model.as_ref()?));
+        if let named @ [_, ..] = &Vec::from_iter(plan.tasks.iter().filter_map(named))[..] {
+            warnings.push(format!("It runs {}. The estimate ignores that.", named.join(", ")));
+        }
         let estimate =
             self.exec.interrupt().race(estimate(setup, log.session(), self.models, plan)).await?;
         log.record(Record::Plan {
@@ -234,7 +251,10 @@ impl PlanReview<'_> {
         let (outcome, text) = if plan.tasks.len() > 1 {
             tasks::register(
                 self.exec.log(),
-                plan.tasks.into_iter().map(|task| SubagentSpec::new(Role::Task, task)),
+                plan.tasks.into_iter().map(|task| SubagentSpec {
+                    model: task.model.clone(),
+                    ..SubagentSpec::new(Role::Task, task)
+                }),
             )?;
             (
                 PlanOutcome::RunTasks,
