@@ -76,7 +76,7 @@ impl Figures {
         if model.is_some() && model != job.model() {
             return;
         }
-        if job.is_task {
+        if job.is_task || (job.is_attempt && model.is_some()) {
             let cause = job.cause.or(job.proved_wrong.then_some(Cause::Missed));
             if let Some(cause) = cause {
                 *self.failures.entry(cause).or_default() += 1;

@@ -11,7 +11,7 @@ use crate::journal;
 use crate::protocol::Problem;
 
 /// Raise this when `UsageLog` changes, to rebuild every digest.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The router reads only this many sessions, so that a long history delays no choice.
 const RECENT_SESSIONS: usize = 300;
 const MAX_UNDIGESTED_BYTES: u64 = 50_000_000;

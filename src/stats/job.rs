@@ -15,6 +15,8 @@ pub struct JobStats {
     pub status: Option<Status>,
     /// True for a plan's task, or a prompt that was worked on without tasks.
     pub is_task: bool,
+    /// True for one of several attempts at a task. It counts as a task only for its own model.
+    pub is_attempt: bool,
     /// True if a single agent did the work, so that the router can learn from it.
     #[serde(rename = "teaches")]
     pub is_learnable: bool,

@@ -162,6 +162,7 @@ impl UsageLog {
             return std::mem::take(turn).finish(&mut self.jobs, index, at);
         }
         job.is_task = role == Role::Task && has_ended;
+        job.is_attempt = role == Role::Attempt && has_ended;
         job.is_learnable = !role.only_reads();
         turn.has_delegated |= job.is_learnable;
         turn.tasks.extend((role == Role::Task).then_some(index));

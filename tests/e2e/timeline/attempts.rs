@@ -90,6 +90,9 @@ fn attempts_can_differ_by_model_and_if_none_passes_nothing_changes() {
         project.run(&[&CHECK[..], &["--way", "@test/coder", "--way", "@test/other"]].concat(), []);
     assert_eq!((run.result()["status"].as_str(), files(&project)), (Some("failed"), before));
     assert_eq!(project.model.requests_of("attempt 2 of 2")[0].body["model"], "other");
+    let stats = project.reins(&["stats", "--json"]).lines().remove(0);
+    let of_other = &stats["by_model"]["test/other"];
+    assert_eq!(json!([stats["tasks"], of_other["tasks"], of_other["failed"]]), json!([1, 1, 1]));
     for (flags, cause) in
         [(&["--way", "@nowhere/model"], "nowhere"), (&MEASURE, "no attempts or rounds to rank")]
     {
