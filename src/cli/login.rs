@@ -51,7 +51,8 @@ pub async fn set_up(
     config: &Config,
     environment: &Environment,
 ) -> Result<Option<String>, Problem> {
-    match tui::set_up(&launch.home, config, environment).await? {
+    let masks = config.masks(&launch.home, environment);
+    match tui::set_up(&launch.registry(config.clone(), masks, environment)?).await? {
         None => return Ok(None),
         Some(SetUp::Saved(model)) => return Ok(Some(model)),
         // The sign-in has the plain screen, from which its long address can be copied.

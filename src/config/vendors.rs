@@ -17,6 +17,8 @@ const RETRIES: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum VendorKind {
+    Claude,
+    Codex,
     Gemini,
     OpenCode,
     /// Any other agent that speaks ACP.
@@ -32,6 +34,8 @@ pub struct Vendor {
 }
 
 pub static VENDORS: &[Vendor] = &[
+    Vendor { kind: VendorKind::Claude, name: "claude-cli", program: "claude" },
+    Vendor { kind: VendorKind::Codex, name: "codex-cli", program: "codex" },
     Vendor { kind: VendorKind::Gemini, name: "gemini-cli", program: "gemini" },
     Vendor { kind: VendorKind::OpenCode, name: "opencode-cli", program: "opencode" },
 ];

@@ -40,7 +40,7 @@ pub use scripted::Script;
 pub use search::{MAX_SEARCHES, SearchApi, SearchRequest, SearchResponse};
 pub use server::{ModelServer, ProviderContext};
 pub use trace::Trace;
-pub use vendor::{SessionClaim, VendorAgent, VendorHost, mcp_relay};
+pub use vendor::{DEFAULT_MODEL, SessionClaim, VendorAgent, VendorHost, mcp_relay};
 pub use wire::EncodedPrefixCache;
 
 use crate::config::Model;

@@ -29,6 +29,17 @@ impl ProviderRegistry {
         })
     }
 
+    /// The vendors' agents whose programs are found, and those that the user has configured.
+    pub fn installed_agents(&self) -> Vec<VendorAgent> {
+        let vendors = VENDORS.iter().map(|vendor| vendor.name);
+        let names: BTreeSet<_> = vendors.chain(self.config.provider_names()).collect();
+        let open = |name| match self.open(Some(&format!("{name}/{DEFAULT_MODEL}"))) {
+            Ok(Provider::Vendor(agent)) => Some(*agent),
+            Ok(_) | Err(_) => None,
+        };
+        names.into_iter().filter_map(open).collect()
+    }
+
     /// The providers that are set up. A local preset counts only once used, so no port is probed.
     pub fn providers(&self, in_use: &str) -> Vec<String> {
         let default = self.config.model_name(None, &self.environment).unwrap_or_default();

@@ -49,7 +49,9 @@ fn set_up_takes_a_url_and_a_key_lists_the_models_and_saves_the_choice() {
 
 #[test]
 fn leaving_set_up_saves_nothing() {
-    let project = Project::unconfigured();
+    let mut project = Project::unconfigured();
+    // A vendor's agent on this machine would be started, and would make its own folder.
+    project.set("PATH", "/nowhere");
     let mut terminal = Terminal::start(&project, BINARY, &[]);
     terminal.expect("Provider");
     terminal.press(key::ESC);

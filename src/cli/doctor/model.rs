@@ -10,7 +10,7 @@ use crate::cli::launch::Launch;
 use crate::config::{Config, Environment, Model, Wire};
 use crate::protocol::{Delta, Layer, Message, Problem, ProblemKind, Reply, ToolSpec};
 use crate::provider::{
-    EncodedPrefixCache, ModelServer, ProviderContext, ProviderRegistry, Request,
+    EncodedPrefixCache, ModelServer, Provider, ProviderContext, ProviderRegistry, Request,
 };
 use crate::text;
 
@@ -50,6 +50,9 @@ async fn examine(
     registry: &ProviderRegistry,
     name: Option<&str>,
 ) -> Result<(), Problem> {
+    if registry.resolve(name).is_ok_and(|model| model.endpoint.program.is_some()) {
+        return examine_agent(steps, registry.open(name)).await;
+    }
     let with_key = async {
         let server = ModelServer::new(registry.resolve(name)?, &registry.context);
         server.fetch_key().await.map_err(|fault| fault.problem)?;
@@ -66,17 +69,35 @@ async fn examine(
     }
     let server = ModelServer::new(model, &registry.context);
 
-    greet(steps, &server, &registry.context).await?;
-    call_a_tool(steps, &server).await?;
-    steps.step("window", window(&server).await)
+    let provider = greet(steps, server, &registry.context).await?;
+    call_a_tool(steps, &provider).await?;
+    steps.step("window", window(&provider).await)
+}
+
+/// Tests a vendor's agent, whose program and login take the place of a key and a connection.
+async fn examine_agent(
+    steps: &StepReporter,
+    opened: Result<Provider, Problem>,
+) -> Result<(), Problem> {
+    let provider = opened.map_err(|problem| steps.fail("program", problem))?;
+    if let Some(agent) = provider.vendor() {
+        steps
+            .step("program", Ok(format!("{}, for {}", agent.command_line(), agent.model().name)))?;
+        steps.step("login", agent.check_login().await.map(|login| format!("signed in {login}")))?;
+    }
+    let (_, pieces) =
+        steps.take("request", ask(&provider, &[counting()], &[]).await, |_| "answered".into())?;
+    steps.step("streaming", Ok(streaming(pieces)))?;
+    call_a_tool(steps, &provider).await?;
+    steps.step("window", window(&provider).await)
 }
 
 /// Tests the connection, a first request, and whether its reply streams.
 async fn greet(
     steps: &StepReporter,
-    server: &ModelServer,
+    server: ModelServer,
     context: &ProviderContext,
-) -> Result<(), Problem> {
+) -> Result<Provider, Problem> {
     let model = server.model();
     let offered = server.list_models().await;
     let connection = match &offered {
@@ -91,25 +112,31 @@ async fn greet(
     };
     steps.step("connection", connection)?;
 
-    let first = match ask(server, &[counting()], &[]).await {
+    let provider = Provider::Http(server.into());
+    let first = match ask(&provider, &[counting()], &[]).await {
         Err(problem) => {
             let offered: Vec<_> = offered.into_iter().flatten().map(|(id, _)| id).collect();
             Err(with_remedy(problem, &model, &offered, context).await)
         }
         answered => answered,
     };
-    let (_, pieces) = steps
-        .take("request", first, |_| format!("answered over {}", server.model().endpoint.wire))?;
-    let streaming = if pieces > 1 {
+    // The request may have settled on another wire.
+    let wire = provider.model().unwrap_or(model).endpoint.wire;
+    let (_, pieces) = steps.take("request", first, |_| format!("answered over {wire}"))?;
+    steps.step("streaming", Ok(streaming(pieces)))?;
+    Ok(provider)
+}
+
+fn streaming(pieces: usize) -> String {
+    if pieces > 1 {
         format!("in {pieces} pieces")
     } else {
         "the reply came whole, so text will not show as it is written".into()
-    };
-    steps.step("streaming", Ok(streaming))
+    }
 }
 
 /// Tests a tool call, and then its result.
-async fn call_a_tool(steps: &StepReporter, server: &ModelServer) -> Result<(), Problem> {
+async fn call_a_tool(steps: &StepReporter, provider: &Provider) -> Result<(), Problem> {
     let parameters =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
     let tools = [ToolSpec {
@@ -118,11 +145,11 @@ async fn call_a_tool(steps: &StepReporter, server: &ModelServer) -> Result<(), P
         parameters,
     }];
     let mut messages = vec![Message::User("Call the weather tool for Oslo.".into())];
-    let called = match ask(server, &messages, &tools).await {
+    let called = match ask(provider, &messages, &tools).await {
         Ok((reply, _)) if reply.calls.is_empty() => {
             let words = format!(
                 "{} answered in words: {}",
-                server.model().name,
+                provider.model_name(),
                 text::fit(&reply.text, 80)
             );
             Err(Problem::new(Layer::Protocol, words, NO_TOOLS))
@@ -147,18 +174,18 @@ async fn call_a_tool(steps: &StepReporter, server: &ModelServer) -> Result<(), P
         .collect();
     messages.push(Message::Assistant(reply));
     messages.extend(results);
-    steps.step("tool result", ask(server, &messages, &tools).await.map(|_| "accepted".into()))
+    steps.step("tool result", ask(provider, &messages, &tools).await.map(|_| "accepted".into()))
 }
 
-async fn window(server: &ModelServer) -> StepResult {
-    let window_probe = server.model().endpoint.window_probe;
+async fn window(provider: &Provider) -> StepResult {
+    let window_probe = provider.model().and_then(|model| model.endpoint.window_probe);
     // An older Ollama does not report its window, so it has to be caught cutting a prompt.
-    if window_probe.is_some() && server.model().settings.context.is_none() {
+    if window_probe.is_some() && provider.context_window().is_none() {
         let filler =
             "one two three four five six seven eight nine ten ".repeat(MIN_WINDOW as usize / 11);
-        ask(server, &[Message::User(format!("{filler}\nSay OK."))], &[]).await?;
+        ask(provider, &[Message::User(format!("{filler}\nSay OK."))], &[]).await?;
     }
-    match server.model().settings.context {
+    match provider.context_window() {
         Some(window @ ..MIN_WINDOW) => {
             let hint = window_probe.map_or(
                 "Serve the model with a larger context, and raise `context` if you have set it.",
@@ -180,7 +207,7 @@ fn counting() -> Message {
 
 /// Sends one request. Returns the reply, and how many pieces it came in.
 async fn ask(
-    server: &ModelServer,
+    provider: &Provider,
     messages: &[Message],
     tools: &[ToolSpec],
 ) -> Result<(Reply, usize), Problem> {
@@ -195,7 +222,7 @@ async fn ask(
         effort: None,
         budget_max_output: None,
     };
-    let reply = server.reply(request, &mut count).await;
+    let reply = provider.reply(request, &mut count).await;
     Ok((reply.map_err(|fault| fault.problem)?, pieces))
 }
 
@@ -224,7 +251,7 @@ async fn with_remedy(
         guess.endpoint.base_url = base_url;
         guess.endpoint.settle_wire(wire);
         guess.endpoint.idle_timeout = FIX_TIMEOUT;
-        let guess = ModelServer::new(guess, context);
+        let guess = Provider::Http(ModelServer::new(guess, context).into());
         if !changes.is_empty() && ask(&guess, &[counting()], &[]).await.is_ok() {
             return Problem::config(
                 problem.message,

@@ -1,8 +1,10 @@
-//! The first run: choose a provider, paste a key, pick one of that server's models.
+//! The first run: choose a subscription, or a server with its key and one of its models.
 
+mod agents;
 pub mod page;
 mod screen;
 
+use self::agents::InstalledAgents;
 use self::screen::{Exit, Screen};
 use super::theme::Themes;
 use super::views::menu::Choice;
@@ -11,7 +13,7 @@ use crate::config::{
     self, Config, Endpoint, Environment, Home, NO_SUBSCRIPTIONS, PRESETS, Preset, Wire,
 };
 use crate::protocol::{Layer, Problem};
-use crate::provider::{ModelServer, ProviderContext};
+use crate::provider::{DEFAULT_MODEL, ModelServer, ProviderContext, ProviderRegistry};
 
 const OTHER_SERVERS: [(&str, &str, Wire); 4] = [
     ("Another server", "OpenAI-compatible, at a custom URL", Wire::Chat),
@@ -19,6 +21,14 @@ const OTHER_SERVERS: [(&str, &str, Wire); 4] = [
     ("Messages gateway", "Anthropic's wire, at your own URL", Wire::Anthropic),
     ("Gemini gateway", "Google's wire, at your own URL", Wire::Gemini),
 ];
+
+#[derive(Clone, Copy)]
+enum Offer {
+    /// The index of an installed agent.
+    Agent(usize),
+    ChatGpt,
+    Server(Source),
+}
 
 #[derive(Clone, Copy)]
 enum Source {
@@ -35,25 +45,25 @@ pub enum SetUp {
 
 struct Wizard<'a> {
     screen: Screen,
+    agents: InstalledAgents,
     home: &'a Home,
     config: &'a Config,
     environment: &'a Environment,
 }
 
 /// Returns `None` if the user left.
-pub async fn set_up(
-    home: &Home,
-    config: &Config,
-    environment: &Environment,
-) -> Result<Option<SetUp>, Problem> {
+pub async fn set_up(registry: &ProviderRegistry) -> Result<Option<SetUp>, Problem> {
+    let ProviderRegistry { home, config, environment, .. } = registry;
     let screen = Screen::open(
         Themes::new(config.theme.as_deref(), Some(home), environment).load_or_default().0,
     )?;
-    let mut wizard = Wizard { screen, home, config, environment };
+    let agents = InstalledAgents::find(registry);
+    let mut wizard = Wizard { screen, agents, home, config, environment };
     loop {
         let result = match wizard.choose_provider().await {
-            Ok(None) => return Ok(Some(SetUp::ChatGpt)),
-            Ok(Some(source)) => wizard.connect(source).await,
+            Ok(Offer::Agent(index)) => wizard.use_agent(index).await,
+            Ok(Offer::ChatGpt) => return Ok(Some(SetUp::ChatGpt)),
+            Ok(Offer::Server(source)) => wizard.connect(source).await,
             Err(Exit::Back) => Err(Exit::Quit),
             Err(exit) => Err(exit),
         };
@@ -67,8 +77,7 @@ pub async fn set_up(
 }
 
 impl Wizard<'_> {
-    /// Returns `None` for ChatGPT, which needs no address and no key.
-    async fn choose_provider(&mut self) -> Result<Option<Source>, Exit> {
+    async fn choose_provider(&mut self) -> Result<Offer, Exit> {
         let presets = PRESETS.iter().map(|preset| {
             let detail = match preset.env_key {
                 Some(variable) if self.environment.has(variable) => {
@@ -77,20 +86,28 @@ impl Wizard<'_> {
                 Some(_) => "needs an API key".to_owned(),
                 None => "a local server".to_owned(),
             };
-            Choice::new(preset.title, &detail, Some(Source::Preset(preset)))
+            Choice::new(preset.title, &detail, Offer::Server(Source::Preset(preset)))
         });
-        let others = OTHER_SERVERS
-            .map(|(title, detail, wire)| Choice::new(title, detail, Some(Source::Other(wire))));
-        let chatgpt = Choice::new("Continue with ChatGPT", "use your Plus or Pro plan", None);
-        let mut picker =
-            Picker::new("Provider", [chatgpt].into_iter().chain(presets).chain(others));
+        let others = OTHER_SERVERS.map(|(title, detail, wire)| {
+            Choice::new(title, detail, Offer::Server(Source::Other(wire)))
+        });
+        let chatgpt =
+            Choice::new("Continue with ChatGPT", "use your Plus or Pro plan", Offer::ChatGpt);
+        let subscriptions = self.agents.choices(Offer::Agent).chain([chatgpt]);
+        let mut picker = Picker::new("Provider", subscriptions.chain(presets).chain(others));
         let intro = "Reins needs a model: a subscription, an API key, or a server of your own.";
         loop {
-            self.screen.pick(intro, &mut picker).await?;
-            if let Some(source) = picker.chosen() {
-                return Ok(*source);
+            self.agents.pick(&mut self.screen, intro, &mut picker).await?;
+            if let Some(offer) = picker.chosen() {
+                return Ok(*offer);
             }
         }
+    }
+
+    async fn use_agent(&mut self, index: usize) -> Result<String, Exit> {
+        let provider = self.agents.confirm(&mut self.screen, index).await?;
+        config::save_model(self.home, &provider, DEFAULT_MODEL, None)?;
+        Ok(format!("{provider}/{DEFAULT_MODEL}"))
     }
 
     /// Nothing is saved until the server has answered and a model is chosen.

@@ -83,6 +83,13 @@ impl<T: Clone> Picker<T> {
         }
     }
 
+    /// Changes what is shown beside a choice. The selection stays on its choice.
+    pub fn set_detail(&mut self, label: &str, detail: &str) {
+        let choices = self.all.iter_mut().filter(|choice| choice.label == label);
+        choices.for_each(|choice| choice.detail = detail.to_owned());
+        self.extend([], self.placeholder);
+    }
+
     pub fn key(&mut self, key: KeyEvent) {
         if !self.menu.key(key) && self.filter.key(key) {
             self.apply_filter();

@@ -2,6 +2,7 @@
 
 mod boundary;
 mod failures;
+mod first_minute;
 mod turns;
 
 use crate::support::*;
