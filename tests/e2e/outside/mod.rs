@@ -4,6 +4,8 @@ mod editor;
 pub mod phone;
 mod servers;
 mod ssh;
+#[cfg(target_os = "linux")]
+mod vendors;
 
 use std::path::PathBuf;
 

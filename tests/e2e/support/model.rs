@@ -182,7 +182,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     if !head.ends_with("\r\n\r\n") {
         return Ok(());
     }
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = head
+        .lines()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
@@ -234,6 +236,12 @@ impl State {
 
     fn answer(&mut self, caller: &Caller, head: String, bytes: &[u8]) -> Result<Reply, String> {
         let sent: Value = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+        if caller.is_vendor {
+            let request = Request { body: wires::vendors::read(caller.wire, &sent), head, sent };
+            let reply = self.next_reply(&request).for_request(&request);
+            self.requests.push(request);
+            return Ok(reply);
+        }
         let request = Request { body: wires::validate(caller, &head, &sent)?, head, sent };
         let tokens = bytes.len() / 4 + request.sent["max_tokens"].as_u64().unwrap_or(500) as usize;
         if self.window.is_some_and(|window| tokens > window) {

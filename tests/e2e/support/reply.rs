@@ -14,6 +14,8 @@ pub struct Reply {
     finish: &'static str,
     /// The status, headers and body of a response that is not a stream.
     plain: Option<(u16, &'static str, String)>,
+    /// More headers of a stream.
+    headers: &'static str,
     /// The share of the content that is sent before the connection drops.
     cut: Option<f64>,
     latch: Option<Latch>,
@@ -91,6 +93,10 @@ impl Reply {
         self
     }
 
+    pub fn with_headers(self, headers: &'static str) -> Self {
+        Self { headers, ..self }
+    }
+
     pub fn finishing(self, finish: &'static str) -> Self {
         Self { finish, ..self }
     }
@@ -165,12 +171,18 @@ impl Reply {
             );
         }
         let caller = caller.unwrap();
-        let events = wires::stream(&caller, serial, &self.deltas, self.finish);
-        let [words, end] = events.map(|events| {
-            events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>()
-        });
+        let mut events = wires::stream(&caller, serial, &self.deltas, self.finish);
+        if caller.is_vendor {
+            events = wires::vendors::complete(caller.wire, events);
+        }
+        let encode = |event: &Value| match event["type"].as_str().filter(|_| caller.is_vendor) {
+            Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
+        };
+        let [words, end] = events.map(|events| events.iter().map(encode).collect::<String>());
         let words = &words.as_bytes()[..(words.len() as f64 * self.cut.unwrap_or(1.0)) as usize];
-        stream.write_all(&[b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n", words].concat())?;
+        let head = format!("HTTP/1.1 200 OK\r\n{}connection: close\r\n\r\n", self.headers);
+        stream.write_all(&[head.as_bytes(), words].concat())?;
         self.latch.iter().for_each(Latch::wait);
         for line in self.keep_alive.iter().cycle() {
             write!(stream, "{line}\n\n")?;

@@ -13,7 +13,7 @@ const HEAD: &str =
 type Case<'a> = (&'a str, &'a str, &'a str);
 
 fn caller(wire: &'static str) -> Caller {
-    Caller { wire, key: "key".into() }
+    Caller { wire, key: "key".into(), is_vendor: false }
 }
 
 fn changed(request: &Value, pointer: &str, replacement: &str) -> Value {

@@ -13,6 +13,7 @@ mod responses;
 mod shape;
 mod streams;
 mod tools;
+pub mod vendors;
 
 use serde_json::Value;
 
@@ -28,23 +29,30 @@ pub const WIRES: [&str; 4] = ["chat", "responses", "anthropic", "gemini"];
 pub struct Caller {
     pub wire: &'static str,
     pub key: String,
+    /// Whether a vendor's own program sent it.
+    pub is_vendor: bool,
 }
 
 impl Caller {
     /// Returns `None` if the HTTP head is not that of a request for a reply.
     pub fn of(head: &str) -> Option<Self> {
         let path = head.strip_prefix("POST ")?.split([' ', '?']).next()?;
-        let (wire, key_header) = match path {
+        let is_vendor = path.starts_with(vendors::PATH);
+        let (wire, key_header) = match path.trim_start_matches(vendors::PATH) {
             "/v1/chat/completions" => ("chat", "authorization: Bearer "),
             "/v1/responses" => ("responses", "authorization: Bearer "),
             "/v1/messages" => ("anthropic", "x-api-key: "),
-            _ if path.starts_with("/v1/models/") && path.ends_with(":streamGenerateContent") => {
+            _ if (is_vendor || path.starts_with("/v1/models/"))
+                && path.ends_with(":streamGenerateContent") =>
+            {
                 ("gemini", "x-goog-api-key: ")
             }
             _ => return None,
         };
         let key = head.lines().find_map(|line| line.strip_prefix(key_header)).unwrap_or_default();
-        Some(Self { wire, key: key.to_owned() })
+        // Call ids have the key in them, and a vendor's login must not show in a conversation.
+        let key = if is_vendor { "" } else { key };
+        Some(Self { wire, key: key.to_owned(), is_vendor })
     }
 
     /// The start of the id of every signed call that the server sends to this caller.
