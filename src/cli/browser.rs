@@ -33,7 +33,7 @@ impl RedirectListener {
     /// Opens `page`, and returns the address that the browser asks for or that the user pastes.
     pub async fn visit(self, page: &str, environment: &Environment) -> Result<String, String> {
         print(&format!(
-            "Sign in at this address:\n\n  {page}\n\nIf your browser is on another machine, it ends on a page that does not load. Paste that page's address here.\n"
+            "Sign in at this address:\n\n  {page}\n\nIf your browser is on another machine, it ends on a page that does not load.\nPaste that page's address here.\n"
         ));
         browse(page, environment);
         let (origin, state) = (self.url.origin().ascii_serialization(), state_of(page));

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{ObjectId, QuotaLeft};
 
 #[derive(Debug, Clone, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "about every second message is a reply")]
 pub enum Message {
     System(String),
     User(String),

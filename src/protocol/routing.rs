@@ -36,9 +36,10 @@ impl Route {
     }
 }
 
-/// A model's name without its provider's.
+/// A model's name without its provider's. A vendor's `default` model goes by the provider's name.
 pub fn short_name(model: &str) -> &str {
-    model.rsplit('/').next().unwrap_or_default()
+    let name = model.strip_suffix("/default").unwrap_or(model);
+    name.rsplit('/').next().unwrap_or_default()
 }
 
 pub fn provider_of(model: &str) -> &str {

@@ -84,7 +84,7 @@ impl SignIn {
         };
         let (identity, tokens) =
             server.exchange(&client_id, &code, attempt).await.map_err(|why| {
-                failed(why, "Try again. OpenAI offers this to eligible Plus and Pro accounts only.")
+                failed(why, "Try again, and check that the account has a Plus or Pro plan.")
             })?;
         if account.subject.as_ref().is_some_and(|subject| *subject != identity.subject) {
             return Err(failed(format!("{} is another account", file.provider), &other_account));

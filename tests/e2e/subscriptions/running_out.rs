@@ -97,7 +97,7 @@ fn the_user_is_asked_once_and_always_is_saved() {
     let (project, other) = on_the_real_clock(with_paid(""));
     other.play([say("Paid once."), say("Paid twice."), say("Done.").optional()]);
     let mut terminal = project.open(&["go"], [used_up()]);
-    assert_has(terminal.expect(QUESTION), "chatgpt is used up");
+    assert_has(terminal.expect(QUESTION), "chatgpt is used up. Manage usage at");
     assert!(other.requests().is_empty());
     terminal.press("a");
     terminal.expect("Paid once.");

@@ -3,7 +3,8 @@
 use super::selector::ModelSelector;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Cooldown, CooldownCause, Prompts};
-use crate::protocol::{Answer, Question, Record, provider_of};
+use crate::protocol::{Answer, CHATGPT, Question, Record, provider_of, vendor_of};
+use crate::provider::chatgpt::USAGE_PAGE;
 use crate::{clock, text};
 
 /// Does nothing unless a model is held back and the user has not said yet. The question is withdrawn
@@ -43,6 +44,9 @@ fn reason(name: &str, cooldown: Cooldown) -> String {
         CooldownCause::QuotaUntilReset => {
             let left = clock::between(clock::now(), cooldown.until).as_secs_f64();
             format!("{name} is used up, and resets in {}.", text::roughly(left))
+        }
+        CooldownCause::Quota if vendor_of(name) == CHATGPT => {
+            format!("{name} is used up. Manage usage at {USAGE_PAGE}")
         }
         CooldownCause::Quota => format!("{name} is used up, and does not tell until when."),
         CooldownCause::Outage => format!("{name} is failing."),

@@ -103,12 +103,11 @@ impl<'a> Failover<'a> {
         Ok(())
     }
 
-    /// Returns whether there is a model to ask, now that time has passed. A subscription that is
-    /// back keeps its agent, whom the router might otherwise move to a paid model.
+    /// Returns whether there is a model to ask, now that time has passed. A model that is back
+    /// keeps its agent, whom the router might otherwise move from a subscription to a paid one.
     fn resume(&mut self, fault: &Fault) -> Result<bool, Problem> {
         let current = self.selector.current().provider;
-        let is_back = self.selector.pool().is_available(&current);
-        Ok(is_back && current.is_flat_rate() || self.switch(fault)? || is_back)
+        Ok(self.selector.pool().is_available(&current) || self.switch(fault)?)
     }
 
     /// A server that gives no answer at all is down for each of its models.
