@@ -54,14 +54,15 @@ pub fn checked(
         return Err(Problem::config(message, "Add --attempts or --loop."));
     }
     let is_only_read = launch.has_plan && (attended || launch.mode == Some(Mode::Plan));
-    let setup = build(launch, environment, attended, !is_only_read)?;
+    let mut setup = build(launch, environment, attended, !is_only_read)?;
     if launch.dial.is_some() && setup.listed.is_empty() {
         let hint = "List them under `models` in [routing], weakest first.";
         return Err(Problem::config("--dial has no models to choose from", hint));
     }
     let ways = launch.best_of_n.iter().flat_map(|best_of_n| &best_of_n.approaches);
     for model in ways.filter_map(|way| way.model.as_deref()) {
-        setup.registry.open(Some(model))?;
+        let warning = setup.registry.open(Some(model))?.vendor().and_then(|it| it.warning());
+        setup.warnings.extend(warning.filter(|it| !setup.warnings.contains(it)));
     }
     Ok(setup)
 }

@@ -37,7 +37,7 @@ fn a_program_that_cannot_work_says_why_and_is_not_tried_again() {
     assert_eq!(openings(&project).len(), 1);
 
     configure(&project, "env.VERSION = '0'");
-    assert_fails(project.run(&[], []), &["unsupported ACP protocol version 0"]);
+    assert_fails(project.run(&[], []), &["mine is too old"]);
     project.write("../agent.py", "raise SystemExit('unknown option')");
     assert_fails(project.run(&[], []), &["mine ended as it started (exit 1): unknown option"]);
     project.write("../agent.py", "import time; time.sleep(600)");
