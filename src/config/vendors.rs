@@ -57,7 +57,10 @@ impl Program {
     /// Whether the program is taken to run on the user's subscription. OpenCode and an unknown agent
     /// may have any login.
     fn is_flat_rate(&self) -> bool {
-        let is_key = |name: &String| name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN");
+        // Variables such as `GOOGLE_GENAI_USE_VERTEXAI` choose a cloud, which bills too.
+        let is_key = |name: &String| {
+            name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN") || name.contains("_USE_")
+        };
         !matches!(self.kind, VendorKind::OpenCode | VendorKind::Acp) && !self.env.keys().any(is_key)
     }
 }
