@@ -18,20 +18,35 @@ pub async fn login(
     environment: &Environment,
 ) -> Result<u8, Problem> {
     let config = launch.config()?;
-    sign_in(account(launch, &config, provider)?, environment).await?;
+    sign_in(launch, &config, provider, environment).await?;
     // A key in the environment is no choice of model, and must not be billed in the plan's place.
     let chosen = config.model_name(None, &Environment::default());
     let models = models(launch, config, provider, environment).await?;
     let names: Vec<_> = models.iter().map(|id| format!("{provider}/{id}")).collect();
-    let words = match chosen {
-        None => {
-            config::save_model(&launch.home, provider, &models[0], None)?;
-            format!("Reins will use {}.", names[0])
-        }
-        Some(chosen) if names.contains(&chosen) => format!("Reins will use {chosen}."),
-        Some(chosen) => format!("Your settings still choose {chosen}."),
-    };
+    if chosen.is_none() {
+        config::save_model(&launch.home, provider, &models[0], None)?;
+    }
+    let words = model_in_use(launch, &names)?;
     Ok(print(&format!("{words} With -m or /model, your plan has {}.\n", text::some_of(&names, 8))))
+}
+
+/// Says whether the settings, as they are now, choose one of the models that were just set up.
+pub fn model_in_use(launch: &Launch, set_up: &[String]) -> Result<String, Problem> {
+    let config = launch.config()?;
+    let chosen = config.model_name(None, &Environment::default()).unwrap_or_default();
+    let listed = config.routing.models();
+    let list = text::some_of(listed, 8);
+    Ok(match listed {
+        [] if set_up.contains(&chosen) => format!("Reins will use {chosen}."),
+        [] => format!("Your settings still choose {chosen}."),
+        _ if listed.iter().any(|it| set_up.contains(it)) => {
+            format!("Reins will choose from your routing list: {list}.")
+        }
+        _ => format!(
+            "Your settings still choose {list}. To change that, add {} to `models` under [routing].",
+            set_up.first().map_or("", String::as_str)
+        ),
+    })
 }
 
 pub async fn logout(launch: &Launch, provider: &str, forgets: bool) -> Result<u8, Problem> {
@@ -61,7 +76,7 @@ pub async fn set_up(
     // The set-up's screen has replaced the signals' default actions for good.
     let mut signals = Signals::listen(&signals::TERMINATING);
     let connect = async {
-        let is_first = sign_in(account(launch, config, CHATGPT)?, environment).await?;
+        let is_first = sign_in(launch, config, CHATGPT, environment).await?;
         let models = models(launch, config.clone(), CHATGPT, environment).await?;
         config::save_model(&launch.home, CHATGPT, &models[0], None)?;
         if is_first {
@@ -85,11 +100,23 @@ fn account(launch: &Launch, config: &Config, provider: &str) -> Result<AccountFi
 }
 
 /// Returns whether this is the account's first sign-in.
-async fn sign_in(file: AccountFile, environment: &Environment) -> Result<bool, Problem> {
+async fn sign_in(
+    launch: &Launch,
+    config: &Config,
+    provider: &str,
+    environment: &Environment,
+) -> Result<bool, Problem> {
+    let file = account(launch, config, provider)?;
+    if config.has_own_key(provider) {
+        let message =
+            format!("your settings give {provider} a key, which a login would not replace");
+        let hint =
+            "Rename that provider, or sign in under another name: `reins login chatgpt:plan`.";
+        return Err(Problem::config(message, hint));
+    }
     let listener = RedirectListener::bind(CALLBACK_PATH).await;
     let listener =
         listener.map_err(|error| Problem::resources("listen for the browser", &error))?;
-    let provider = file.provider.clone();
     let attempt = SignIn::begin(file, listener.url.clone()).await?;
     print("Continue with ChatGPT\n\n");
     let redirect = listener.visit(attempt.page(), environment).await.map_err(|why| {

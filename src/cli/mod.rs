@@ -196,7 +196,8 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         Some(Command::Setup) => {
             require_terminal()?;
             let saved = login::set_up(&launch, &launch.config()?, environment).await?;
-            Ok(saved.map_or(130, |model| print(&format!("Reins will use {model}.\n"))))
+            let Some(model) = saved else { return Ok(130) };
+            Ok(print(&(login::model_in_use(&launch, &[model])? + "\n")))
         }
         Some(Command::Login { provider }) => login::login(&launch, &provider, environment).await,
         Some(Command::Logout { provider, forget }) => {

@@ -81,6 +81,11 @@ impl AccountFile {
 
     /// An account of another server counts as none, so no setting can send its tokens elsewhere.
     pub fn read(&self) -> Result<Option<Account>, Problem> {
+        Ok(self.read_of_any_server()?.filter(|account| account.base_url == self.base_url))
+    }
+
+    /// For a sign-out, which sends the tokens only to the account's own server.
+    pub fn read_of_any_server(&self) -> Result<Option<Account>, Problem> {
         let Some(text) = file::read(&self.path)? else { return Ok(None) };
         // Serde's own message could quote a token.
         let account: Account = serde_json::from_str(&text).map_err(|_| {
@@ -88,7 +93,7 @@ impl AccountFile {
             let hint = format!("Run `reins logout {} --forget`, and sign in again.", self.provider);
             Problem::new(Layer::Auth, message, hint)
         })?;
-        Ok(Some(account).filter(|account| account.base_url == self.base_url))
+        Ok(Some(account))
     }
 
     /// Flushes the file to disk, since the refresh token that it replaces is spent.

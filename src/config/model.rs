@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::chatgpt::{self, AccountFile};
+use super::chatgpt::AccountFile;
+use super::routing::SUBSCRIPTIONS;
 use super::{
     Config, Dialect, Environment, Facts, Home, ModelConfig, PRESETS, Preset, Prices, Program,
     Quota, Thinking, VENDORS, WindowProbe, Wire, WireApi, file, presets, vendors,
 };
-use crate::protocol::{CHATGPT, Layer, Problem, ProblemKind};
+use crate::protocol::{CHATGPT, Layer, Problem, ProblemKind, vendor_of};
 use crate::text;
 
 pub const NO_SUBSCRIPTIONS: &str =
@@ -263,11 +264,7 @@ impl Config {
         if let Some(endpoint) = vendors::endpoint(provider, self.providers.get(provider))? {
             return Ok(endpoint);
         }
-        // A server of the user's own may be named `chatgpt`, and have nothing to sign in to.
-        let account = AccountFile::of(provider, self, home)?.filter(|account| {
-            account.base_url.as_str() == chatgpt::BASE_URL || !matches!(account.read(), Ok(None))
-        });
-        if let Some(account) = account {
+        if let Some(account) = self.chatgpt_account(provider, home)? {
             let own = Endpoint::new(account.base_url.clone());
             return Ok(self.with_limits(
                 provider,
@@ -341,6 +338,34 @@ impl Config {
             ..defaults
         };
         Ok(self.with_limits(provider, endpoint))
+    }
+
+    /// Whether the settings give `provider` an address and a key, which no login replaces.
+    pub fn has_own_key(&self, provider: &str) -> bool {
+        self.providers.get(provider).is_some_and(|entry| {
+            entry.base_url.is_some() && (entry.env_key.is_some() || entry.key_command.is_some())
+        })
+    }
+
+    /// A provider of the user's own may be named `chatgpt`. It has an address, and a key or no login.
+    fn chatgpt_account(&self, provider: &str, home: &Home) -> Result<Option<AccountFile>, Problem> {
+        if self.has_own_key(provider) {
+            return Ok(None);
+        }
+        let has_address = self.providers.get(provider).is_some_and(|it| it.base_url.is_some());
+        let account = AccountFile::of(provider, self, home)?;
+        Ok(account.filter(|account| !has_address || !matches!(account.read(), Ok(None))))
+    }
+
+    /// Whether `provider` is a subscription, even if its key is missing or its settings are wrong.
+    pub fn is_subscription(&self, provider: &str, home: &Home, environment: &Environment) -> bool {
+        match self.endpoint(provider, home, environment) {
+            Ok(endpoint) => endpoint.is_flat_rate,
+            Err(_) => {
+                self.providers.get(provider).is_some_and(|entry| entry.quota.is_some())
+                    || SUBSCRIPTIONS.contains(&vendor_of(provider)) && !self.has_own_key(provider)
+            }
+        }
     }
 
     /// Applies the provider's configured quota, retries and timeout.

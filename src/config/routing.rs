@@ -14,7 +14,7 @@ use crate::protocol::{CHATGPT, provider_of, vendor_of};
 /// The router compares every sequence of three models, so its work is cubic in this.
 const MAX_MODELS: usize = 32;
 /// The subscriptions whose limits are for one person. OpenAI's terms forbid rotating accounts.
-const ONE_ACCOUNT_AT_A_TIME: [&str; 4] = [CHATGPT, "claude-cli", "codex-cli", "gemini-cli"];
+pub(super) const SUBSCRIPTIONS: [&str; 4] = [CHATGPT, "claude-cli", "codex-cli", "gemini-cli"];
 const DEFAULT_QUESTION_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// A year, in hours.
 const MAX_AMOUNT: f64 = 8_784.0;
@@ -51,7 +51,7 @@ impl TryFrom<Vec<String>> for ModelList {
             return Err(format!("there are over {MAX_MODELS} models"));
         }
         let providers: BTreeSet<_> = names.iter().map(|name| provider_of(name)).collect();
-        for vendor in ONE_ACCOUNT_AT_A_TIME {
+        for vendor in SUBSCRIPTIONS {
             if providers.iter().filter(|provider| vendor_of(provider) == vendor).count() > 1 {
                 return Err(format!(
                     "several accounts of {vendor} are listed, and Reins does not switch accounts to get around a limit; list one, and pick another with -m or /model"

@@ -239,6 +239,9 @@ pub enum Event {
         name: String,
         context: Option<u64>,
         effort: Option<String>,
+        /// True if a ChatGPT plan pays for the model.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_on_chatgpt: bool,
     },
     /// The settings are not the ones that this session opened with.
     SettingsChanged,
@@ -419,6 +422,9 @@ pub struct SessionInfo {
     pub context: Option<u64>,
     /// The reasoning effort that the main agent's requests ask for, if any.
     pub effort: Option<String>,
+    /// True if a ChatGPT plan pays for the model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_on_chatgpt: bool,
     /// `None` if the model is fixed.
     pub dial: Option<Dial>,
     /// The session's budget, in US dollars.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CHATGPT, Reply, provider_of, vendor_of};
+use super::{Reply, SessionInfo, provider_of};
 use crate::text;
 
 /// What is left of a subscription. Of several limits, this is the one with the least left.
@@ -32,13 +32,13 @@ impl Quotas {
         self.0.extend(reply.quota.map(|left| (provider_of(&reply.model).to_owned(), left)));
     }
 
-    /// What a header says of the subscription that pays for `model`.
-    pub fn words(&self, model: &str, now: Timestamp) -> Option<String> {
-        let provider = provider_of(model);
+    /// What a header says of the subscription that pays for the session's model.
+    pub fn words(&self, session: &SessionInfo, now: Timestamp) -> Option<String> {
+        let provider = provider_of(&session.model);
         let left = self.0.get(provider).filter(|it| it.resets_at.is_none_or(|reset| reset > now));
         let words = match left {
             Some(left) => format!("{}% of quota left", left.percent),
-            None if vendor_of(provider) == CHATGPT => "Using ChatGPT plan".to_owned(),
+            None if session.is_on_chatgpt => "Using ChatGPT plan".to_owned(),
             None => return None,
         };
         let account = provider.split_once(':').map(|(_, it)| format!(" ({})", text::fit(it, 12)));

@@ -53,6 +53,11 @@ pub enum Provider {
     Scripted(Script),
     /// No model is set up, for this reason. Some sessions can begin without one.
     Absent(Problem),
+    /// A subscription that could not be opened. It keeps its place, so that no key takes it unasked.
+    Unopened {
+        name: String,
+        problem: Problem,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -73,11 +78,16 @@ pub struct Request<'a> {
 pub type DeltaSink<'a> = &'a mut (dyn FnMut(Delta) + Send);
 
 impl Provider {
+    pub fn unopened(name: &str, problem: Problem) -> Self {
+        let message = format!("{name} cannot be used: {}", problem.message);
+        Self::Unopened { name: name.to_owned(), problem: Problem { message, ..problem } }
+    }
+
     pub fn model(&self) -> Option<Arc<Model>> {
         match self {
             Self::Http(server) => Some(server.model()),
             Self::Vendor(agent) => Some(agent.model()),
-            Self::Scripted(_) | Self::Absent(_) => None,
+            Self::Scripted(_) | Self::Absent(_) | Self::Unopened { .. } => None,
         }
     }
 
@@ -87,6 +97,7 @@ impl Provider {
             Self::Vendor(agent) => agent.model().name.clone(),
             Self::Scripted(_) => "scripted model".to_owned(),
             Self::Absent(_) => "no model".to_owned(),
+            Self::Unopened { name, .. } => name.clone(),
         }
     }
 
@@ -103,7 +114,7 @@ impl Provider {
         match self {
             Self::Http(server) => server.effort(chosen),
             Self::Vendor(agent) => agent.effort(chosen),
-            Self::Scripted(_) | Self::Absent(_) => None,
+            Self::Scripted(_) | Self::Absent(_) | Self::Unopened { .. } => None,
         }
     }
 
@@ -113,7 +124,13 @@ impl Provider {
 
     /// Whether a subscription pays for the requests, so that they cost nothing more.
     pub fn is_flat_rate(&self) -> bool {
-        self.model().is_some_and(|model| model.endpoint.is_flat_rate)
+        matches!(self, Self::Unopened { .. })
+            || self.model().is_some_and(|model| model.endpoint.is_flat_rate)
+    }
+
+    /// Whether the requests go with a ChatGPT login. A provider's name does not tell that.
+    pub fn is_on_chatgpt(&self) -> bool {
+        self.model().is_some_and(|model| model.endpoint.account.is_some())
     }
 
     /// Whether a request adds to a bill. With no price known, a server that takes a key does.
@@ -139,7 +156,7 @@ impl Provider {
     pub async fn search(&self, request: SearchRequest<'_>) -> Result<SearchResponse, Problem> {
         match self {
             Self::Http(server) => server.search(request).await.map_err(|fault| fault.problem),
-            Self::Vendor(_) | Self::Scripted(_) | Self::Absent(_) => {
+            Self::Vendor(_) | Self::Scripted(_) | Self::Absent(_) | Self::Unopened { .. } => {
                 Err(Problem::config("this model cannot search", "Set `service` under [search]."))
             }
         }
@@ -152,7 +169,7 @@ impl Provider {
         on_delta: DeltaSink<'_>,
     ) -> Result<Reply, Fault> {
         match self {
-            Self::Absent(problem) => Err(problem.clone().into()),
+            Self::Absent(problem) | Self::Unopened { problem, .. } => Err(problem.clone().into()),
             Self::Http(server) => server.reply(request, on_delta).await,
             Self::Vendor(agent) => agent.reply(request, on_delta).await,
             Self::Scripted(script) => Ok(Reply {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::vendor::DEFAULT_MODEL;
 use super::{ModelServer, Provider, ProviderContext, VendorAgent};
 use crate::config::{Config, Environment, Home, Model, ModelMetadata, Preset, VENDORS, chatgpt};
-use crate::protocol::{ModelInfo, Problem};
+use crate::protocol::{ModelInfo, Problem, provider_of};
 
 pub struct ProviderRegistry {
     pub config: Config,
@@ -27,6 +27,11 @@ impl ProviderRegistry {
             }
             None => Provider::Http(ModelServer::new(model, &self.context).into()),
         })
+    }
+
+    /// Whether a subscription pays for `model`, or would if the model could be opened.
+    pub fn is_subscription(&self, model: &str) -> bool {
+        self.config.is_subscription(provider_of(model), &self.home, &self.environment)
     }
 
     /// The vendors' agents whose programs are found, and those that the user has configured.

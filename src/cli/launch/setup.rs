@@ -97,7 +97,7 @@ pub fn build(
     let provider: Arc<Provider> = if launch.demo {
         warnings.push(demo::notice(attended));
         demo::provider(attended).into()
-    } else if let Some(weakest) = listed.first() {
+    } else if let Some(weakest) = listed.iter().find(|it| it.model().is_some()) {
         weakest.clone()
     } else {
         match registry.open(launch.model.as_deref()) {
@@ -145,14 +145,23 @@ pub fn build(
     })
 }
 
-/// Opens the routing list's models. One that is not set up is skipped with a warning.
+/// Opens the routing list's models. One that is not set up is skipped with a warning, but a
+/// subscription keeps its place among the others.
 fn routed_providers(registry: &ProviderRegistry, warnings: &mut Vec<String>) -> Vec<Arc<Provider>> {
     let mut providers = Vec::new();
     for name in registry.config.routing.models() {
         match registry.open(Some(name)) {
             Ok(provider) => providers.push(Arc::new(provider)),
-            Err(problem) => warnings.push(format!("{name} is left out: {}.", problem.message)),
+            Err(problem) => {
+                warnings.push(format!("{name} is left out: {}.", problem.message));
+                if registry.is_subscription(name) {
+                    providers.push(Provider::unopened(name, problem).into());
+                }
+            }
         }
+    }
+    if providers.iter().all(|it| it.model().is_none()) {
+        providers.clear();
     }
     providers
 }

@@ -3,7 +3,7 @@
 use futures_util::future::{BoxFuture, OptionFuture};
 
 use super::context::{Context, ContextWindow, next_reply};
-use super::model::ModelClient;
+use super::model::{ModelClient, ask_to_escalate};
 use super::tools::{Ending, PlanOutcome, STOP_AT, ToolRunner, WARN_AT};
 use super::unfinished::UnfinishedReplies;
 use crate::engine::halt::Halt;
@@ -102,13 +102,15 @@ impl Agent {
     }
 
     /// Counts a rejection against the model. Returns whether a stronger one has taken over.
-    pub fn note_rejection(&mut self, why: &str) -> Result<bool, Problem> {
+    pub async fn note_rejection(&mut self, why: &str) -> Result<bool, Halt> {
         // No model does better at work that it is not allowed to begin.
         let is_due = self.tools.may_edit() && self.model.selector_mut().strike();
-        Ok(is_due && self.escalate(why)?)
+        Ok(is_due && self.escalate(why).await?)
     }
 
-    fn escalate(&mut self, why: &str) -> Result<bool, Problem> {
+    async fn escalate(&mut self, why: &str) -> Result<bool, Halt> {
+        let prompts = self.exec.approver().permissions().prompts();
+        self.exec.interrupt().race(ask_to_escalate(self.model.selector(), prompts)).await??;
         let has_escalated = self.model.selector_mut().escalate(why)?;
         if has_escalated {
             self.tools.forget_repeats();
@@ -139,7 +141,7 @@ impl Agent {
                 Some(Ending::Blocked(why)) => return Ok(Stop::Blocked(why)),
                 None => {}
             }
-            if self.break_loop(calls.repeats)? {
+            if self.break_loop(calls.repeats).await? {
                 return Ok(Stop::Finished(Submission {
                     is_looping: true,
                     ..self.submission(false)
@@ -160,8 +162,8 @@ impl Agent {
     }
 
     /// Warns a model that has made the same failing call `repeats` times. Returns whether to stop it.
-    fn break_loop(&mut self, repeats: u32) -> Result<bool, Halt> {
-        if repeats >= STOP_AT && !self.escalate("it kept making the same failing call")? {
+    async fn break_loop(&mut self, repeats: u32) -> Result<bool, Halt> {
+        if repeats >= STOP_AT && !self.escalate("it kept making the same failing call").await? {
             return Ok(true);
         } else if repeats >= WARN_AT {
             let warning = format!(

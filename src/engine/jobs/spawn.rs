@@ -177,14 +177,19 @@ fn model_for(services: &Services, agent: &Definition, wanted: &str) -> Option<St
             .chain([services.models.provider().model_name()])
             .find(|it| it.contains(wanted))
     };
-    let found = found.filter(|name| services.setup.registry.open(Some(name)).is_ok());
-    if found.is_none() {
-        let _ = services.log.main().notify(format!(
-            "The agent {} asks for {wanted}, which is none of your models, so it runs on the usual one.",
-            agent.name
-        ));
-    }
-    found
+    let is_users_word = !agent.is_from_project && wanted.contains('/');
+    let why = match found.and_then(|name| services.setup.registry.open(Some(&name)).ok()) {
+        None => "is none of your models",
+        Some(it) if !is_users_word && services.models.paid_fallback().holds_back(&it) => {
+            "would cost money in place of your subscription"
+        }
+        Some(it) => return Some(it.model_name()),
+    };
+    let _ = services.log.main().notify(format!(
+        "The agent {} asks for {wanted}, which {why}, so it runs on the usual one.",
+        agent.name
+    ));
+    None
 }
 
 fn result_of(status: &TaskStatus) -> CallResult {

@@ -155,12 +155,15 @@ fn record_flags(
 /// A person goes on with the model that they `last` chose in this session.
 fn first_model(setup: &mut Setup, last: Option<String>) -> Arc<Provider> {
     let keeps_model = setup.attended && !setup.model_named && setup.dial.is_none();
-    match last.filter(|_| keeps_model).map(|name| setup.registry.open(Some(&name))) {
-        Some(Ok(provider)) => return provider.into(),
-        Some(Err(Problem { message, .. })) => {
-            setup.warnings.push(format!("This session's own model cannot be used: {message}."))
-        }
-        None => {}
+    let Some(name) = last.filter(|_| keeps_model) else { return setup.provider.clone() };
+    let problem = match setup.registry.open(Some(&name)) {
+        Ok(provider) => return provider.into(),
+        Err(problem) => problem,
+    };
+    setup.warnings.push(format!("This session's own model cannot be used: {}.", problem.message));
+    // The usual model may cost money, so leaving a subscription is for the user to do.
+    if setup.registry.is_subscription(&name) {
+        return Provider::unopened(&name, problem).into();
     }
     setup.provider.clone()
 }

@@ -46,6 +46,10 @@ pub enum CooldownCause {
 impl Cooldowns {
     /// `None` if the model can be asked now.
     pub fn of(&self, provider: &Provider) -> Option<Cooldown> {
+        if let Provider::Unopened { .. } = provider {
+            let (until, cause) = (Timestamp::MAX, CooldownCause::Lasting);
+            return Some(Cooldown { until, cause, failures: 0 });
+        }
         let model = provider.model_name();
         let quota = self.quotas.lock().get(provider_of(&model)).copied();
         let known = [quota, self.by_model.lock().get(&model).copied()];

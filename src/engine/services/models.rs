@@ -106,9 +106,12 @@ impl ModelPool {
 
     /// Whether the router may put an agent on `provider` now.
     pub fn is_available(&self, provider: &Provider) -> bool {
-        let is_held_back =
-            self.dial().is_some() && self.paid_fallback.holds_back(provider, &self.cooldowns);
-        self.cooldowns.of(provider).is_none() && !is_held_back
+        self.cooldowns.of(provider).is_none() && !self.is_held_back(provider)
+    }
+
+    /// Without a dial the model is the user's own choice.
+    fn is_held_back(&self, provider: &Provider) -> bool {
+        self.dial().is_some() && self.paid_fallback.holds_back(provider)
     }
 
     pub fn queue(&self, provider: &str) -> Arc<RequestQueue> {
@@ -163,7 +166,8 @@ impl ModelPool {
         let (provider, effort) = (self.provider(), self.current_effort());
         let (name, context) = (provider.model_name(), provider.context_window());
         *self.announced.lock() = (context, effort.clone());
-        self.log.bus().broadcast(&Event::Model { name, context, effort });
+        let is_on_chatgpt = provider.is_on_chatgpt();
+        self.log.bus().broadcast(&Event::Model { name, context, effort, is_on_chatgpt });
     }
 
     /// Leaves the choice of models to the router.
@@ -225,18 +229,27 @@ impl ModelPool {
 
     /// What the router knows of the listed models, or else of the one fixed model.
     pub fn experience(&self) -> Predictor {
+        self.predictor(|it| self.is_available(it))
+    }
+
+    /// What [`Self::experience`] would be if the user agreed to pay.
+    pub fn experience_if_paid(&self) -> Predictor {
+        self.predictor(|it| self.cooldowns.of(it).is_none())
+    }
+
+    fn predictor(&self, is_available: impl Fn(&Provider) -> bool) -> Predictor {
         let fixed = [self.provider()];
         let providers = if self.dial().is_some() { self.listed() } else { &fixed };
-        let mut experience =
-            Predictor::new(providers.iter().map(|it| self.candidate(it)).collect());
+        let mut experience = Predictor::new(
+            providers.iter().map(|it| self.candidate(it, !is_available(it))).collect(),
+        );
         self.pick_from_jobs(JobStats::outcome).iter().for_each(|lesson| experience.learn(lesson));
         experience
     }
 
-    fn candidate(&self, provider: &Provider) -> Candidate {
+    fn candidate(&self, provider: &Provider, is_unavailable: bool) -> Candidate {
         let name = provider.model_name();
         let Some(model) = provider.model() else {
-            let is_unavailable = !self.is_available(provider);
             let is_flat_rate = provider.is_flat_rate();
             return Candidate { name, is_flat_rate, is_unavailable, ..Candidate::default() };
         };
@@ -258,7 +271,7 @@ impl ModelPool {
             is_flat_rate: provider.is_flat_rate(),
             efforts: if may_choose_effort { model.routed_efforts() } else { Vec::new() },
             window: settings.context,
-            is_unavailable: !self.is_available(provider) || breaks_budget,
+            is_unavailable: is_unavailable || breaks_budget,
         }
     }
 

@@ -1,4 +1,5 @@
-//! Keeps money from being spent in a subscription's place until the user has agreed to that.
+//! The one rule on money: once the routing list has a subscription, Reins picks no model that costs
+//! money until the user has agreed to that. A model that the user names is not Reins' pick.
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use crate::provider::Provider;
 
 pub struct PaidFallback {
     setup: Arc<Setup>,
+    has_subscription: bool,
     /// `None` until the settings or the user have said.
     is_allowed: Mutex<Option<bool>>,
     /// Agents that run out together share one question.
@@ -27,27 +29,29 @@ pub struct TurnToAsk {
 impl PaidFallback {
     pub fn new(setup: Arc<Setup>) -> Self {
         let is_allowed = Mutex::new(setup.config().routing.paid_fallback);
-        Self { setup, is_allowed, turn: Default::default() }
+        let mut listed = setup.config().routing.models().iter();
+        let has_subscription = listed.any(|name| setup.registry.is_subscription(name));
+        Self { setup, has_subscription, is_allowed, turn: Default::default() }
     }
 
-    /// Whether `provider` may not stand in for a subscription.
-    pub fn lacks_consent(&self, provider: &Provider) -> bool {
-        provider.costs_money() && *self.is_allowed.lock() != Some(true)
+    /// Whether Reins may not pick `provider`, for an agent, a summary or a search.
+    pub fn holds_back(&self, provider: &Provider) -> bool {
+        self.has_subscription && provider.costs_money() && *self.is_allowed.lock() != Some(true)
     }
 
-    /// Whether `provider` is kept from the router, since it would stand in for a subscription now.
-    pub fn holds_back(&self, provider: &Provider, cooldowns: &Cooldowns) -> bool {
-        self.lacks_consent(provider) && self.subscription_that_is_out(cooldowns).is_some()
+    pub fn is_refused(&self) -> bool {
+        *self.is_allowed.lock() == Some(false)
     }
 
-    /// Of the listed subscriptions that cannot be asked, the first to be back.
-    pub fn subscription_that_is_out(
+    /// The listed subscription that can be asked soonest, with what keeps it from being asked now.
+    pub fn next_subscription(
         &self,
         cooldowns: &Cooldowns,
-    ) -> Option<(&Arc<Provider>, Cooldown)> {
+    ) -> Option<(&Arc<Provider>, Option<Cooldown>)> {
         let subscriptions = self.setup.listed.iter().filter(|it| it.is_flat_rate());
-        let out = subscriptions.filter_map(|it| Some((it, cooldowns.of(it)?)));
-        out.min_by_key(|(_, cooldown)| cooldown.until)
+        subscriptions
+            .map(|it| (it, cooldowns.of(it)))
+            .min_by_key(|(_, cooldown)| cooldown.map(|it| it.until))
     }
 
     /// Waits for another agent's question to end. `None` if there is an answer by then.

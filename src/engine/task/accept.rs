@@ -93,7 +93,8 @@ impl Gates {
                 Ruling::Reject(why) => {
                     let proof = self.evidence.verdict.take().map(|it| it.proof).unwrap_or_default();
                     return Ok(rounds
-                        .spend(why, worker)?
+                        .spend(why, worker)
+                        .await?
                         .map(|failed| Verdict { proof, ..failed }));
                 }
                 Ruling::Resume => return Ok(None),
@@ -106,12 +107,16 @@ impl Gates {
 
 impl Rounds {
     /// Sends the work back, or gives the verdict `failed` if no round is left.
-    fn spend(&mut self, why: Rejection, worker: &mut dyn Worker) -> Result<Option<Verdict>, Halt> {
+    async fn spend(
+        &mut self,
+        why: Rejection,
+        worker: &mut dyn Worker,
+    ) -> Result<Option<Verdict>, Halt> {
         tracing::debug!(kind = ?why.kind, why = why.summary, rounds_used = self.used, "work rejected");
         let is_flaw = matches!(why.kind, RejectionKind::Flaw | RejectionKind::FailedChecks);
         self.repeats = if why.is_repeat { self.repeats + 1 } else { 0 };
         // A stronger model gets rounds of its own.
-        if is_flaw && worker.escalate(&why)? {
+        if is_flaw && worker.escalate(&why).await? {
             (self.used, self.repeats) = (0, 0);
         }
         if self.used == self.limit || self.repeats > MAX_REPEATS {

@@ -33,7 +33,7 @@ impl Worker for FakeWorker {
         Ok(self.stops.pop_front().unwrap_or_else(|| Stop::Finished(Submission::default())))
     }
 
-    fn escalate(&mut self, _: &Rejection) -> Result<bool, Halt> {
+    async fn escalate(&mut self, _: &Rejection) -> Result<bool, Halt> {
         self.flaws += 1;
         Ok(self.escalates_at == Some(self.flaws))
     }

@@ -13,7 +13,7 @@ pub trait Worker: Send {
     async fn work(&mut self) -> Result<Stop, Halt>;
 
     /// Counts a flaw against the worker. Returns whether a stronger one has taken over.
-    fn escalate(&mut self, why: &Rejection) -> Result<bool, Halt>;
+    async fn escalate(&mut self, why: &Rejection) -> Result<bool, Halt>;
 
     /// Tells the worker what to fix when it next works. This is round `round` of `rounds`.
     fn send_back(&mut self, why: &Rejection, round: u32, rounds: u32) -> Result<(), Halt>;
@@ -25,8 +25,8 @@ impl Worker for Agent {
         self.run().await
     }
 
-    fn escalate(&mut self, why: &Rejection) -> Result<bool, Halt> {
-        Ok(self.note_rejection(&format!("sent back twice: {}", why.summary))?)
+    async fn escalate(&mut self, why: &Rejection) -> Result<bool, Halt> {
+        self.note_rejection(&format!("sent back twice: {}", why.summary)).await
     }
 
     fn send_back(&mut self, why: &Rejection, round: u32, rounds: u32) -> Result<(), Halt> {

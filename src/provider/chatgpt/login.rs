@@ -64,7 +64,7 @@ pub async fn sign_out(file: &AccountFile, forgets: bool) -> Result<SignOut, Prob
         return Ok(SignOut::WasSignedOut);
     }
     let _lock = lock(file).await?;
-    let outcome = match file.read() {
+    let outcome = match file.read_of_any_server() {
         Ok(Some(account @ Account { tokens: Some(_), .. })) => {
             let outcome = revoke(&account).await;
             file.write(&Account { tokens: None, ..account })?;

@@ -58,7 +58,8 @@ impl Session {
             Event::LastInput(at) => self.last_seen = Some(*at),
             // A change of mode that failed is never recorded.
             Event::Failed(_) => self.pending_modes.clear(),
-            Event::Model { name, context, effort } => {
+            Event::Model { name, context, effort, is_on_chatgpt } => {
+                self.info.is_on_chatgpt = *is_on_chatgpt;
                 (self.info.model, self.info.context) = (name.clone(), *context);
                 self.info.effort.clone_from(effort);
             }
@@ -213,7 +214,7 @@ impl Session {
 
     /// What is known of the subscription that pays for the main agent's model.
     pub fn subscription(&self) -> Option<String> {
-        self.quotas.words(&self.info.model, crate::clock::now())
+        self.quotas.words(&self.info, crate::clock::now())
     }
 
     pub fn usage_total(&self) -> &UsageTotal {

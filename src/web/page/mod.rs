@@ -121,7 +121,9 @@ impl Page {
                 let Some(ask) = self.questions.remove(&id) else { return };
                 questions::hide(&ask, &mut self.patches);
             }
-            Event::Model { name, .. } => self.info.model = name,
+            Event::Model { name, is_on_chatgpt, .. } => {
+                (self.info.model, self.info.is_on_chatgpt) = (name, is_on_chatgpt)
+            }
             Event::Proved(proved) => {
                 for update in self.fold.proved(proved) {
                     self.transcript.apply(update, &mut self.patches);
@@ -240,7 +242,7 @@ impl Page {
             Some(short_name(&self.info.model).to_owned()),
             sandbox,
             self.usage_total.cost().map(text::dollars),
-            self.quotas.words(&self.info.model, clock::now()),
+            self.quotas.words(&self.info, clock::now()),
         ];
         let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
         let mode = |mode: Mode| {

@@ -1,6 +1,7 @@
 //! Work on a subscription: signing in with ChatGPT, its tokens, and what happens when it runs out.
 
 mod openai;
+mod paying;
 mod running_out;
 mod sign_in;
 mod tokens;

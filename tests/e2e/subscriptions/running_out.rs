@@ -4,9 +4,9 @@ use super::openai::error;
 use super::*;
 
 const CHECK: [&str; 2] = ["--check", "test -d ."];
-const QUESTION: &str = "Spend money in place of your subscription?";
+pub const QUESTION: &str = "Spend money in place of your subscription?";
 
-fn used_up() -> Reply {
+pub fn used_up() -> Reply {
     error(429, "subscription_sharing_usage_limit_exceeded")
 }
 
@@ -20,7 +20,7 @@ fn with_paid(settings: &str) -> (Project, Model) {
 }
 
 /// With the fake clock, a question would time out at once.
-fn on_the_real_clock((mut project, other): (Project, Model)) -> (Project, Model) {
+pub fn on_the_real_clock((mut project, other): (Project, Model)) -> (Project, Model) {
     project.variables.retain(|(name, _)| name != "REINS_TEST_CLOCK");
     (project, other)
 }

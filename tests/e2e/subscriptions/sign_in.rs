@@ -181,3 +181,46 @@ fn the_doctor_tries_the_plan_and_names_a_missing_login() {
     project.reins(&["logout", "chatgpt"]).succeeded();
     assert_has(project.reins(&["doctor"]).stdout, "reins login chatgpt");
 }
+
+#[test]
+fn set_up_does_not_promise_the_plan_where_a_routing_list_chooses() {
+    let (project, openai) = signed_in(3600);
+    configure(&project, "routing.models = ['other/paid']");
+    let terminal = Terminal::start(&project, BINARY, &["setup"]);
+    terminal.expect("Continue with ChatGPT");
+    terminal.press(key::ENTER);
+    terminal.expect("Paste that");
+    let raw = terminal.raw();
+    let page = raw.split_whitespace().find(|word| word.contains("/authorize")).unwrap();
+    crate::remote::page::request("GET", &openai.authorize(page), "", "");
+    assert_lacks(terminal.expect("still choose other/paid"), "Reins will use");
+}
+
+#[test]
+fn a_provider_with_a_key_may_be_named_chatgpt() {
+    let ((mut project, _openai), own) = (signed_in(3600), Model::start());
+    project.set("OWN_KEY", "made-up-key");
+    let settings = format!(
+        "model = 'chatgpt/x'\nproviders.chatgpt = {{ base_url = {:?}, env_key = 'OWN_KEY' }}",
+        own.url
+    );
+    let file = project.home.join("config.toml");
+    fs::write(&file, &settings).unwrap();
+    assert_lacks(project.open(&["go"], []).expect("○ unverified"), "ChatGPT plan");
+    assert_has(own.last().head, "Bearer made-up-key");
+    assert_has(project.reins(&["login", "chatgpt"]).stderr, "give chatgpt a key");
+
+    // At the address of a login too, the key is what counts.
+    let settings = settings.replace(&own.url, &project.model.url).replace("OWN_KEY", "UNSET");
+    fs::write(&file, settings).unwrap();
+    assert_has(project.reins(&["run", "hi"]).stderr, "UNSET is not set");
+}
+
+#[test]
+fn a_login_is_revoked_at_its_own_server_after_the_address_has_changed() {
+    let ((project, openai), other) = (signed_in(3600), Model::start());
+    let settings = format!("providers.chatgpt.base_url = {:?}", other.url);
+    fs::write(project.home.join("config.toml"), settings).unwrap();
+    let said = project.reins(&["logout", "chatgpt", "--forget"]).succeeded();
+    assert_eq!((said.as_str(), openai.logins()), ("You are signed out of chatgpt.\n", 0));
+}

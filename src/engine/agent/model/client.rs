@@ -110,6 +110,7 @@ impl ModelClient {
         // A try that met our own other requests does not count against the limit.
         let (mut retries, mut failures) = (0_u32, 0);
         loop {
+            self.selector.leave_paid_model()?;
             let choice = query.model.clone().unwrap_or_else(|| self.selector.current());
             let model = choice.provider.model_name();
             let provider = model.split('/').next().unwrap_or_default();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ask_to_pay::ask_to_pay;
+use super::ask_to_pay::ask_to_take_over;
 use super::selector::ModelSelector;
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::services::{CooldownCause, Cooldowns, Prompts};
@@ -41,12 +41,9 @@ impl<'a> Failover<'a> {
 
     /// Whether a model other than `model` can be asked now.
     pub fn has_alternative(&self, model: &str) -> bool {
-        let (pool, is_flat_rate) =
-            (self.selector.pool(), self.selector.current().provider.is_flat_rate());
-        let others = pool.listed().iter().filter(|it| it.model_name() != model);
-        let mut allowed =
-            others.filter(|it| !is_flat_rate || !pool.paid_fallback().lacks_consent(it));
-        self.selector.is_routed() && allowed.any(|it| pool.is_available(it))
+        let pool = self.selector.pool();
+        let mut others = pool.listed().iter().filter(|it| it.model_name() != model);
+        self.selector.is_routed() && others.any(|it| pool.is_available(it))
     }
 
     /// Returns once the request is worth making again, on whichever model the agent then has.
@@ -71,7 +68,7 @@ impl<'a> Failover<'a> {
             if self.switch(&fault)? {
                 return Ok(());
             }
-            self.interrupt.race(ask_to_pay(self.selector, self.prompts)).await??;
+            self.interrupt.race(ask_to_take_over(self.selector, self.prompts)).await??;
             if self.resume(&fault)? {
                 return Ok(());
             }

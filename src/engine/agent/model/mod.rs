@@ -5,5 +5,6 @@ mod client;
 mod failover;
 mod selector;
 
+pub use ask_to_pay::{ask_to_escalate, ask_to_pay};
 pub use client::{ModelClient, Purpose, Query};
 pub use selector::{ModelSelector, Workload};

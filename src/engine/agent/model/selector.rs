@@ -12,7 +12,7 @@ use crate::engine::services::{AgentLog, ModelChoice, ModelPool};
 use crate::plan::Task;
 use crate::protocol::{Problem, Record, Route, Topic};
 use crate::provider::Provider;
-use crate::router::{self, RouteChoice, RouteRequest};
+use crate::router::{self, Predictor, RouteChoice, RouteRequest};
 
 /// How long providers keep a cached prefix that nobody sends.
 const CACHE_LIFETIME: Duration = Duration::from_secs(5 * 60);
@@ -102,22 +102,22 @@ impl ModelSelector {
             interrupt.race(self.pool.load_past_jobs()).await?;
             if let Some(choice) = self.best_available() {
                 self.switch_to(&choice, Route::from(&choice))?;
-            } else {
-                self.leave_paid_model()?;
             }
         }
         Ok(())
     }
 
-    /// With no model available an agent stays on its own, unless that would cost money unasked. The
-    /// subscription's refusal then leads to the question.
-    fn leave_paid_model(&self) -> Result<(), Problem> {
-        let (paid, cooldowns) = (self.pool.paid_fallback(), self.pool.cooldowns());
-        let is_held_back = paid.lacks_consent(&self.current().provider);
-        let Some((next, _)) = paid.subscription_that_is_out(cooldowns).filter(|_| is_held_back)
-        else {
+    /// Moves an agent off a model that is held back, as the list's first may be. With no model
+    /// available it goes to a subscription, whose refusal then leads to the question.
+    pub fn leave_paid_model(&self) -> Result<(), Problem> {
+        let paid = self.pool.paid_fallback();
+        if !self.is_routed() || !paid.holds_back(&self.current().provider) {
             return Ok(());
-        };
+        }
+        if let Some(choice) = self.best_available() {
+            return self.switch_to(&choice, Route::from(&choice));
+        }
+        let Some((next, _)) = paid.next_subscription(self.pool.cooldowns()) else { return Ok(()) };
         let reason = "the others cost money".to_owned();
         let route = Route { model: next.model_name(), reason, ..Route::default() };
         self.take(ModelChoice::new(next.clone()), route)
@@ -134,10 +134,8 @@ impl ModelSelector {
         if !self.is_routed() {
             return Ok(false);
         }
-        let (from, mut need) = (self.model_name(), self.need(&(self.workload)()));
-        need.failed.push(from.clone());
-        let Some(choice) = router::choose(&self.pool.experience(), &need) else { return Ok(false) };
-        let (reason, from) = (why.to_owned(), Some(from));
+        let Some(choice) = self.stronger(&self.pool.experience()) else { return Ok(false) };
+        let (reason, from) = (why.to_owned(), Some(self.model_name()));
         self.switch_to(
             &choice,
             Route { reason, from, is_escalation: true, ..Route::from(&choice) },
@@ -145,6 +143,20 @@ impl ModelSelector {
         self.log.brief(Topic::Handover, HANDOVER)?;
         self.strikes = 0;
         Ok(true)
+    }
+
+    fn stronger(&self, experience: &Predictor) -> Option<RouteChoice> {
+        let mut need = self.need(&(self.workload)());
+        need.failed.push(self.model_name());
+        router::choose(experience, &need)
+    }
+
+    /// The model that an escalation would go to if the user agreed to pay, where it has no other.
+    pub fn stronger_if_paid(&self) -> Option<String> {
+        let is_stuck = self.is_routed() && self.stronger(&self.pool.experience()).is_none();
+        let choice = is_stuck.then(|| self.stronger(&self.pool.experience_if_paid()))??;
+        let provider = self.pool.resolve(&choice)?.provider;
+        self.pool.paid_fallback().holds_back(&provider).then_some(choice.model)
     }
 
     /// The router's choice: a model stronger than those that have failed, if one can be had.

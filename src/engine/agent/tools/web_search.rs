@@ -7,7 +7,7 @@ use std::time::Duration;
 use url::Url;
 
 use crate::config::{Model, SearchSource, ServiceEndpoint};
-use crate::engine::agent::model::ModelSelector;
+use crate::engine::agent::model::{ModelSelector, ask_to_pay};
 use crate::engine::halt::Halt;
 use crate::engine::services::Approver;
 use crate::protocol::{CallResult, Record, SearchResults, WEB_SEARCH};
@@ -21,6 +21,7 @@ const PROVIDER_TIMEOUT: Duration = Duration::from_secs(120);
 /// them, and this is the most that OpenAI gives a search.
 const MAX_INPUT_TOKENS: usize = 128_000;
 const MAX_REASON_COLUMNS: usize = 600;
+const NOT_PAID: &str = "a search costs money, and the user has not agreed to pay";
 
 /// Who answers a query.
 enum Backend {
@@ -50,14 +51,19 @@ impl Searcher<'_> {
             SearchSource::Provider { is_assured } => {
                 // The router may move the agent to a listed model that has no search.
                 let own = [self.selector.current().provider];
-                let able = own.iter().chain(self.selector.pool().listed()).find_map(|provider| {
+                let all = own.iter().chain(self.selector.pool().listed());
+                let able = all.filter_map(|provider| {
                     let model = provider.model()?;
                     let api = SearchApi::of(&model.endpoint, is_assured)?;
                     Some(Backend::Provider(provider.clone(), model, api))
                 });
-                able.ok_or("this model's provider has no search, and [search] names no service")?
+                let best = able.min_by_key(|it| self.held_back(it).is_some());
+                best.ok_or("this model's provider has no search, and [search] names no service")?
             }
         };
+        if self.held_back(&backend).is_some() && self.selector.pool().paid_fallback().is_refused() {
+            return Err(NOT_PAID.into());
+        }
         let (imported, host) =
             (&setup.rules.imported, backend.url().host_str().unwrap_or_default());
         let by_name = imported.denying_tool(WEB_SEARCH).map(|(_, file)| file);
@@ -65,6 +71,15 @@ impl Searcher<'_> {
             Some(file) => Err(format!("{} forbids it", file.display())),
             None => Ok(backend),
         }
+    }
+
+    /// The backend's model, if the user would have to agree to pay for it. They have named the
+    /// model of an agent that is not routed.
+    fn held_back(&self, backend: &Backend) -> Option<String> {
+        let Backend::Provider(provider, model, _) = backend else { return None };
+        let is_named = !self.selector.is_routed() && self.selector.model_name() == model.name;
+        let is_held_back = !is_named && self.selector.pool().paid_fallback().holds_back(provider);
+        is_held_back.then(|| model.name.clone())
     }
 
     pub async fn run(&self, WebSearch { query }: WebSearch) -> Result<CallResult, Halt> {
@@ -77,6 +92,15 @@ impl Searcher<'_> {
             Ok(backend) => backend,
             Err(why) => return Ok(CallResult::refused(format!("Refused: {why}. Do without it."))),
         };
+        if let Some(model) = self.held_back(&backend) {
+            let reason = "Your subscription cannot search the web.".to_owned();
+            let prompts = approver.permissions().prompts();
+            let asked = ask_to_pay(self.selector, prompts, reason, vec![model], None);
+            approver.interrupt().race(asked).await??;
+            if self.held_back(&backend).is_some() {
+                return Ok(CallResult::refused(format!("Refused: {NOT_PAID}. Do without it.")));
+            }
+        }
         let asker = approver.for_command(&format!("{WEB_SEARCH} {query}"));
         let pass = ProxySession::new(self.network.clone(), asker);
         let is_allowed = setup.config().search.allow == Some(true);
