@@ -51,9 +51,16 @@ pub struct Program {
     pub hosts: Vec<HostRule>,
     /// Paths that are absolute, or start with `~`.
     pub login: Vec<String>,
+    /// The user has said that whatever the program runs on is a subscription.
+    has_quota: bool,
 }
 
 impl Program {
+    /// Whether only its vendor's subscription may pay, since Reins would count anything else as free.
+    pub fn needs_subscription(&self) -> bool {
+        self.is_flat_rate() && !self.has_quota
+    }
+
     /// Whether the program is taken to run on the user's subscription. OpenCode and an unknown agent
     /// may have any login.
     fn is_flat_rate(&self) -> bool {
@@ -100,11 +107,12 @@ pub(super) fn endpoint(
     let named = entry.env.values().filter_map(|value| host_of(value));
     let hosts = named.chain(entry.hosts).collect();
     let (arguments, env, login) = (words.collect(), entry.env, entry.login);
-    let program = Program { kind, executable, arguments, env, hosts, login };
+    let has_quota = entry.quota.is_some();
+    let program = Program { kind, executable, arguments, env, hosts, login, has_quota };
     let address = Url::parse(&format!("program:{provider}"))
         .map_err(|_| invalid("is no name for a provider", "Use letters, digits and dashes."))?;
     Ok(Some(Endpoint {
-        is_flat_rate: program.is_flat_rate() || entry.quota.is_some(),
+        is_flat_rate: program.is_flat_rate() || has_quota,
         program: Some(program),
         stream_retries: entry.stream_max_retries.unwrap_or(RETRIES),
         idle_timeout: entry.stream_idle_timeout_ms.map_or(IDLE_TIMEOUT, Duration::from_millis),

@@ -26,6 +26,9 @@ pub const STORES: &[&str] = &[
     ".local/share/opencode/auth.json", ".pi/agent/auth.json", ".config/github-copilot",
     ".claude/.claude.json", ".gemini/gemini-credentials.json", ".gemini/mcp-oauth-tokens.json",
     ".gemini/.env", ".local/share/opencode/mcp-auth.json", ".local/share/opencode/opencode.db",
+    ".local/share/opencode/opencode.db-wal", ".local/share/opencode/opencode.db-journal",
+    ".claude.json.backup", ".claude/.claude.json.backup", ".claude/backups", ".codex/.env",
+    ".codex/.credentials.json", ".codex/secrets", ".gemini/a2a-oauth-tokens.json",
     // Browsers and histories
     ".mozilla", ".thunderbird", ".config/chromium", ".config/google-chrome",
     ".config/BraveSoftware", ".config/microsoft-edge", "snap/firefox", "snap/chromium",

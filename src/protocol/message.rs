@@ -103,6 +103,18 @@ pub struct Reply {
     pub milliseconds: u64,
     #[serde(skip_serializing_if = "is_zero")]
     pub retries: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub late_cost: Option<LateCost>,
+}
+
+/// A vendor's agent may tell a turn's cost only at its end, which a turn that fails never reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LateCost {
+    /// The cost of this reply, and of those after it, is still to come.
+    Owed,
+    /// This reply's cost includes what was owed.
+    Settled,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -141,6 +153,15 @@ impl Reply {
     /// An interrupted reply has no cost either, but that is not for lack of a price.
     pub fn has_unknown_price(&self) -> bool {
         self.cost.is_none() && self.stop != StopReason::Interrupted
+    }
+
+    /// How this reply changes the number of costs that are owed.
+    pub fn costs_owed(&self) -> i32 {
+        match self.late_cost {
+            Some(LateCost::Owed) => 1,
+            Some(LateCost::Settled) => -1,
+            None => 0,
+        }
     }
 
     pub fn unseal(&mut self) {
@@ -237,6 +258,7 @@ pub struct UsageTotal {
     pub context: u64,
     priced: Option<f64>,
     unpriced: bool,
+    costs_owed: i32,
 }
 
 impl UsageTotal {
@@ -248,6 +270,7 @@ impl UsageTotal {
                 self.context = usage.input.saturating_add(usage.output);
             }
         }
+        self.costs_owed += reply.costs_owed();
         match reply.cost {
             Some(cost) => *self.priced.get_or_insert(0.0) += cost,
             None => self.unpriced |= reply.has_unknown_price(),
@@ -261,6 +284,11 @@ impl UsageTotal {
     /// The cost in US dollars. One reply of unknown price makes the sum unknown, so it is never too
     /// low.
     pub fn cost(&self) -> Option<f64> {
+        self.cost_so_far().filter(|_| self.costs_owed <= 0)
+    }
+
+    /// Like [`Self::cost`], but without waiting for a [`LateCost`].
+    pub fn cost_so_far(&self) -> Option<f64> {
         self.priced.filter(|_| !self.unpriced)
     }
 }

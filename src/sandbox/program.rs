@@ -15,7 +15,7 @@ use super::ipc::{LayoutEntry, Program, SandboxSpec, SpawnRequest};
 use super::ports::Ports;
 use super::scratch::Scratch;
 use super::shell::Pipes;
-use super::system::SandboxInit;
+use super::system::{self, SandboxInit};
 use super::{
     Capture, Isolation, Limits, Network, Permit, Piped, Process, ProxySession, SandboxApprover,
     Shell, prepare,
@@ -71,9 +71,18 @@ impl ProgramSandbox {
         Ok(Self { settings, init: None, temp, refused: Arc::default(), scratch })
     }
 
-    /// The error says why there is no sandbox. Blocks.
-    pub fn confine(self) -> Result<Self, String> {
+    /// The error says why no sandbox can hold a program to `paths`. Blocks.
+    pub fn confine(self, paths: &ProgramPaths) -> Result<Self, String> {
+        if let Some(path) = paths.writable_in(&self.settings.workspace) {
+            return Err(format!("it has to write {}, which is in this project", path.display()));
+        }
         let init = SandboxInit::start(self.scratch.path())?;
+        let mounts_suffice =
+            init.features.namespaces && paths.protected.iter().all(|path| path.exists());
+        if !mounts_suffice && !system::guards_new_paths(init.features) {
+            let why = "Reins may not read its system calls here, so it could change its own settings and hooks";
+            return Err(why.to_owned());
+        }
         let (folder, all_sessions) = (self.scratch.temp(), self.scratch.all_sessions.clone());
         let temp = TempFolder::new(folder, all_sessions, init.features.namespaces);
         Ok(Self { init: Some(Arc::new(Mutex::new(init))), temp, ..self })

@@ -98,6 +98,10 @@ pub fn guards_sockets(_means: KernelFeatures) -> bool {
     true
 }
 
+pub fn guards_new_paths(_means: KernelFeatures) -> bool {
+    true
+}
+
 pub fn enforcement(_means: KernelFeatures) -> Enforcement {
     let missing = "On macOS it is untested. A command can connect to a server of its own only \
                    once that port is allowed, and a daemon can outlive Reins.";

@@ -98,7 +98,7 @@ impl Figures {
     fn add_run(&mut self, run: &ModelRun) {
         self.usage.add(run.usage);
         self.cost += run.cost;
-        self.has_unknown_price |= run.has_unknown_price;
+        self.has_unknown_price |= !run.is_cost_known();
         self.claims = self.claims.saturating_add(run.claims);
         self.false_claims = self.false_claims.saturating_add(run.false_claims);
         self.escalations += u32::from(run.was_escalated);

@@ -54,6 +54,8 @@ pub struct ModelRun {
     /// The cost in US dollars of the replies with a known price.
     pub cost: f64,
     pub has_unknown_price: bool,
+    #[serde(default)]
+    pub costs_owed: i32,
     /// Set only if the run was a complete attempt at the task, not planning or a part of one.
     pub seconds: Option<f64>,
     pub passed: Option<bool>,
@@ -68,6 +70,11 @@ impl ModelRun {
         self.usage.add(reply.usage.unwrap_or_default());
         self.cost += reply.cost.unwrap_or(0.0);
         self.has_unknown_price |= reply.has_unknown_price();
+        self.costs_owed += reply.costs_owed();
+    }
+
+    pub fn is_cost_known(&self) -> bool {
+        !self.has_unknown_price && self.costs_owed <= 0
     }
 }
 
@@ -82,7 +89,7 @@ impl JobStats {
             model: run.model.clone(),
             effort: run.effort.clone(),
             passed: run.passed,
-            cost: run.seconds.filter(|_| !run.has_unknown_price).map(|_| run.cost),
+            cost: run.seconds.filter(|_| run.is_cost_known()).map(|_| run.cost),
             seconds: run.seconds,
         };
         let (difficulty, detection_rate) = (self.difficulty, self.detection_rate);

@@ -2,6 +2,7 @@
 
 mod boundary;
 mod setup;
+mod trusted_path;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

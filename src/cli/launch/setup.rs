@@ -1,9 +1,8 @@
 //! Builds an engine's `Setup` from a launch. Mistakes are reported here, before any request.
 
-use std::env;
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::trusted_path::trusted_path;
 use super::{Launch, boundary};
 use crate::cli::demo;
 use crate::cli::manual::MANUAL;
@@ -21,11 +20,7 @@ pub fn provider_registry(
     environment: &Environment,
 ) -> Result<ProviderRegistry, Problem> {
     let trace = launch.trace.as_ref().map(|path| Trace::open(path, masks.clone()).map(Arc::new));
-    // Drop workspace folders from `PATH`: an active virtual environment puts one first.
-    let is_trusted =
-        |folder: &PathBuf| folder.is_absolute() && !real(folder).starts_with(&launch.workspace);
-    let path = environment.get("PATH").map(|path| env::split_paths(path).filter(is_trusted));
-    let path = path.and_then(|folders| env::join_paths(folders).ok());
+    let path = trusted_path(&launch.workspace, environment);
     let programs = boundary::for_programs(launch, &config, masks.clone(), environment);
     let context = ProviderContext {
         vendors: Some(Arc::new(VendorHost::new(programs, path.clone()))),
@@ -110,6 +105,9 @@ pub fn build(
     };
     let in_use = if listed.is_empty() { std::slice::from_ref(&provider) } else { &listed };
     warnings.extend(in_use.iter().filter_map(|provider| provider.vendor()?.warning()));
+    if launch.max_cost.is_some() {
+        warnings.extend(in_use.iter().filter_map(|provider| provider.vendor()?.budget_warning()));
+    }
     Ok(Setup {
         home: launch.home.clone(),
         workspace: launch.workspace.clone(),

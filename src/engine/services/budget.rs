@@ -74,7 +74,7 @@ impl Budget {
             self.cost_limit(usage_total).map_or(Ok(()), Err)?;
             let model = provider.model().filter(|_| !provider.is_flat_rate());
             let Some(model) = model else { return Ok(None) };
-            let spent = usage_total.cost().unwrap_or_default();
+            let spent = usage_total.cost_so_far().unwrap_or_default();
             match self.try_reserve(most - spent, &model, input_tokens(), fees) {
                 Some(reservation) => return Ok(Some(reservation)),
                 None if self.account.lock().is_short => return Err(used_up(spent)),
@@ -118,7 +118,7 @@ impl Budget {
     }
 
     fn cost_limit(&self, usage_total: UsageTotal) -> Option<String> {
-        match (usage_total.cost(), self.max_cost?) {
+        match (usage_total.cost_so_far(), self.max_cost?) {
             (Some(cost), most) if cost >= most => Some(used_up(cost)),
             (None, _) if usage_total.has_unknown_price() => Some(NO_PRICE.to_owned()),
             _ => None,

@@ -277,7 +277,7 @@ impl ModelPool {
 
     /// What a task asks of a model before it begins. The task may take `share` of the budget left.
     pub fn need(&self, task: &Task, checks: &[String], share: f64) -> RouteRequest {
-        let spent = self.log.state(|state| state.usage_total.cost()).unwrap_or(0.0);
+        let spent = self.log.state(|state| state.usage_total.cost_so_far()).unwrap_or(0.0);
         RouteRequest {
             difficulty: task.rating(),
             dial: task.dial.or(self.dial()).unwrap_or_default(),

@@ -47,6 +47,11 @@ pub fn guards_sockets(features: KernelFeatures) -> bool {
     features.landlock >= landlock::UNIX_SOCKETS
 }
 
+/// Whether a protected path is kept from being created. No mount can do that.
+pub fn guards_new_paths(features: KernelFeatures) -> bool {
+    features.notifications
+}
+
 pub fn enforcement(features: KernelFeatures) -> Enforcement {
     let KernelFeatures { namespaces, landlock, notifications, broker } = features;
     let gaps = [

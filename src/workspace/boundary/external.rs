@@ -126,13 +126,27 @@ impl ExternalPaths {
     }
 }
 
-fn in_system(path: &Path) -> bool {
+pub fn in_system(path: &Path) -> bool {
     path.ancestors().any(|above| above.parent().is_some() && is_system(above))
 }
 
+/// Each file of [`WITH_LOGINS`] that exists, with its text.
+fn tool_settings(user: &Path) -> impl Iterator<Item = (PathBuf, String)> {
+    WITH_LOGINS.map(|name| real(&user.join(name))).into_iter().filter_map(|file| {
+        let bytes = nofollow::small_file(&file, MAX_SETTINGS_BYTES)?;
+        Some((file, text::decode_lossy(&bytes)))
+    })
+}
+
+/// The tools' settings that do hold a login. They are hidden where no mask can cover them.
+pub fn settings_with_logins(user: &Path) -> impl Iterator<Item = PathBuf> {
+    tool_settings(user)
+        .filter(|(_, text)| !secrets::logins_in(text).is_empty())
+        .map(|(file, _)| file)
+}
+
 fn learn_logins(masks: &Masks, user: &Path, repository: &Repository) {
-    let read = |name: &&str| nofollow::small_file(&real(&user.join(name)), MAX_SETTINGS_BYTES);
-    let files = WITH_LOGINS.iter().filter_map(read).map(|bytes| text::decode_lossy(&bytes));
+    let files = tool_settings(user).map(|(_, text)| text);
     for text in files.chain(repository.config().values().collect::<Vec<_>>()) {
         masks.learn(secrets::logins_in(&text).into_iter().map(|login| ("login", login)));
     }

@@ -1,15 +1,17 @@
 //! The layout for a vendor's own program. It sees its installation and its login, and no project.
-//! Nothing is scanned for secrets, since a scan would read the login.
+//! Its own folders are not scanned for secrets, since a scan would read the login.
 
 use std::path::{Path, PathBuf};
 
 use super::allowlist::AllowList;
+use super::external::{in_system, settings_with_logins};
 use super::home_paths::HomePaths;
+use super::scanner::secrets_at_top;
 use super::{Bounds, CLOSED, toolchains};
 use crate::config::{Environment, Home};
 use crate::policy::{Access, Layout, Masks};
 use crate::workspace::temp::TempFolder;
-use crate::workspace::{in_real_folder, private_paths, real, walk};
+use crate::workspace::{expand_home, in_real_folder, private_paths, real, walk};
 
 #[derive(Default)]
 pub struct ProgramPaths {
@@ -23,6 +25,13 @@ pub struct ProgramPaths {
 }
 
 impl ProgramPaths {
+    /// A writable path that lies in the project of `workspace`, as when dotfiles are linked there.
+    pub fn writable_in(&self, workspace: &Path) -> Option<PathBuf> {
+        let user = real(&expand_home("~"));
+        let mut writable = self.writable.iter().map(|path| real(path));
+        writable.find(|path| projects(workspace, &user).any(|project| path.starts_with(project)))
+    }
+
     /// `users` is the user's environment, which tells where their stores are. `own` is the
     /// program's, which tells where its tools are.
     pub fn bounds(
@@ -37,9 +46,12 @@ impl ProgramPaths {
         let installed = self.programs.iter().flat_map(|program| installation(program, &user));
         // A dotfile manager may have linked a settings file to a folder that is closed.
         let installed = installed.chain(self.protected.clone());
-        for path in toolchains::paths(&user, &temp.folder, own).into_iter().chain(installed) {
-            allowed.allow(&path);
-        }
+        let opened = toolchains::paths(&user, &temp.folder, own).into_iter().chain(installed);
+        let opened: Vec<_> = opened.filter_map(|path| allowed.allow(&path)).collect();
+        let beside_tools = opened.iter().filter(|it| it.starts_with(&user) || !in_system(it));
+        let beside_tools = beside_tools.flat_map(|folder| secrets_at_top(folder));
+        let found: Vec<_> =
+            beside_tools.map(|it| real(&it)).chain(settings_with_logins(&user)).collect();
         self.programs.iter().chain(&self.writable).for_each(|path| allowed.keep_links_to(path));
 
         let mut layout = Layout::default();
@@ -47,12 +59,10 @@ impl ProgramPaths {
         CLOSED.into_iter().for_each(|path| layout.set(path, Access::Closed));
         let writable: Vec<_> = self.writable.iter().map(|path| real(path)).collect();
         let is_own_login = |path: &&PathBuf| writable.iter().any(|own| path.starts_with(own));
-        // A project that is the home folder is closed already, and holds the toolchains.
-        let projects = self.hidden.iter().flat_map(|folder| [folder, walk::project(folder)]);
-        let projects = projects.filter(|folder| !user.starts_with(folder)).map(PathBuf::from);
+        let projects = self.hidden.iter().flat_map(|it| projects(it, &user)).map(PathBuf::from);
         temp.lay_out(&mut layout);
         writable.iter().for_each(|path| layout.set(path, Access::Write));
-        let stores = secret.iter().filter(|path| !is_own_login(path)).cloned();
+        let stores = secret.iter().chain(&found).filter(|path| !is_own_login(path)).cloned();
         for path in stores.chain(projects).chain(private_paths(home)) {
             layout.set(path, Access::Secret);
         }
@@ -72,6 +82,11 @@ impl ProgramPaths {
         temp.close_ancestors(&mut layout);
         Bounds { links: allowed.links(&layout), layout, ..Bounds::default() }
     }
+}
+
+/// A folder and its repository. One that is the home folder is closed already, and holds the toolchains.
+fn projects<'a>(folder: &'a Path, user: &'a Path) -> impl Iterator<Item = &'a Path> {
+    [folder, walk::project(folder)].into_iter().filter(move |it| !user.starts_with(it))
 }
 
 /// What a program needs beside its own file. A Node package's dependencies may lie beside it.

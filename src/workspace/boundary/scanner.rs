@@ -124,10 +124,8 @@ impl Scanner {
 
     /// Scans only the top of a toolchain's folder, and only by name: the keys inside it are test data.
     pub fn scan_top(&mut self, folder: &Path) {
-        let files = entries(folder).map(|entry| entry.path());
-        let named =
-            files.filter(|file| secrets::suspicion(file) == Suspicion::Secret && is_suspect(file));
-        self.findings.extend(named.map(|file| (file, Finding::Suspect)));
+        self.findings
+            .extend(secrets_at_top(folder).into_iter().map(|file| (file, Finding::Suspect)));
     }
 
     /// Scans a read-only folder once, nearest files first.
@@ -349,6 +347,12 @@ impl Scanner {
 fn is_bare_repository(part: &Path) -> bool {
     let has = |name| part.with_file_name(name).exists();
     has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+}
+
+/// The files in `folder` itself that have a secret's name.
+pub fn secrets_at_top(folder: &Path) -> Vec<PathBuf> {
+    let files = entries(folder).map(|entry| entry.path());
+    files.filter(|file| secrets::suspicion(file) == Suspicion::Secret && is_suspect(file)).collect()
 }
 
 pub fn is_suspect(path: &Path) -> bool {

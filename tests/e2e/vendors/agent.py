@@ -53,7 +53,8 @@ class Session:
         self.server.call("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=about)
         self.server.send(method="notifications/initialized")
         self.tools = self.server.call("tools/list")["tools"]
-        self.model = "usual"
+        self.model = os.environ.get("USUAL_MODEL", "usual")
+        self.cost: Json | None = None
         self.messages: list[Json] = [{"role": "system", "content": "You are a stand-in."}]
 
     def update(self, kind: str, **fields: Any) -> None:
@@ -96,6 +97,9 @@ class Session:
             self.server.send(method="notifications/cancelled", params={"requestId": serial})
             self.server.call("ping")
             return "timed out"
+        if name == "own_cost":
+            self.cost = {"amount": arguments["total"], "currency": "USD"}
+            return "noted"
         if name == "own_error":
             raise Failure(arguments)
         sys.exit("out of memory")
@@ -108,7 +112,7 @@ class Session:
             for id, name, arguments in wanted:
                 output = as_text(self.server.finish(started[id])["content"]) if id in started else self.own_tool(name, arguments)
                 self.messages.append({"role": "tool", "tool_call_id": id, "content": output or "(nothing)"})
-        self.update("usage_update", used=1234, size=50000)
+        self.update("usage_update", used=1234, size=50000, cost=self.cost)
 
 
 def as_text(blocks: list[Json]) -> str:
@@ -128,7 +132,7 @@ def main() -> None:
                 result = {"protocolVersion": int(os.environ.get("VERSION", 1)), "agentCapabilities": capabilities}
             elif method == "session/new":
                 session = Session(client, params["mcpServers"][0])
-                option = {"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": "usual", "options": []}
+                option = {"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": session.model, "options": []}
                 result = {"sessionId": "s", "configOptions": [option]}
             elif method == "session/set_config_option":
                 session.model = params["value"]

@@ -1,6 +1,6 @@
 //! What a vendor's own process can reach, and what others can reach of it.
 
-use super::{configure, own_shell, with_agent};
+use super::{as_opencode, configure, move_home, own_shell, with_agent};
 use crate::support::*;
 
 #[test]
@@ -115,4 +115,67 @@ fn without_a_sandbox_the_program_starts_only_with_the_users_say() {
     terminal.expect("Done.");
     assert_lacks(project.model.last().last("tool"), "made-up-key");
     assert_eq!(project.run(&["--no-sandbox"], []).code, 0);
+}
+
+#[test]
+fn a_project_around_the_workspace_does_not_choose_the_program() {
+    for (sign, programs) in [(".git/HEAD", "tools"), ("package.json", "node_modules/.bin")] {
+        let mut project = Project::new();
+        project.write(&format!("../outer/{sign}"), "");
+        project.write("../outer/inner/.git/HEAD", "");
+        let program = project.write(&format!("../outer/{programs}/gemini"), "#!/bin/sh\n");
+        project.shell(&format!("chmod +x {}", program.display()));
+        project.set("PATH", &program.with_file_name("").display().to_string());
+        project.root = project.top().join("outer/inner");
+        let run = project.reins(&["doctor", "-m", "gemini-cli/default"]);
+        assert_has(run.stdout, "needs the program gemini, which is not found");
+    }
+}
+
+#[test]
+fn copies_of_a_login_are_hidden_from_commands() {
+    if lacks_sandbox() {
+        return;
+    }
+    let mut project = Project::new();
+    move_home(&mut project);
+    let files =
+        [".local/share/opencode/opencode.db-wal", ".claude/backups/a", ".codex/.env", "open"];
+    let files =
+        files.map(|name| project.write(&format!("../user/{name}"), name).display().to_string());
+    let run = project.confined(&["--grant", "../user"], &format!("cat {}", files.join(" ")));
+    assert_eq!(run.stdout, "open");
+}
+
+#[test]
+fn secrets_beside_the_toolchains_are_hidden_from_the_program() {
+    if lacks_sandbox() {
+        return;
+    }
+    let Some(mut project) = with_agent("") else { return };
+    move_home(&mut project);
+    project.write("../user/bin/tool", "a-tool");
+    project.write("../user/bin/.env", "PRIVATE=words");
+    project.write("../user/.yarnrc.yml", "npmAuthToken: PRIVATE0123456789");
+    project.run(&[], [own_shell("cat ~/bin/tool ~/bin/.env ~/.yarnrc.yml")]);
+    let output = project.model.last().last("tool");
+    assert_has(&output, "a-tool");
+    assert_lacks(&output, "PRIVATE");
+}
+
+#[test]
+fn a_program_that_could_write_the_workspace_or_its_settings_does_not_start() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let Some(mut project) = with_agent("login = ['~/.mine']") else { return };
+    move_home(&mut project);
+    project.write("dotfiles/script", "");
+    project.shell("ln -s \"$PWD/dotfiles\" ../user/.mine");
+    assert_has(project.run(&[], []).stdout, "dotfiles, which is in this project");
+
+    as_opencode(&project, "");
+    project.kernel = Kernel::StrictYama;
+    assert_has(project.run(&[], []).stdout, "could change its own settings and hooks");
+    assert!(project.model.requests().is_empty());
 }

@@ -92,3 +92,12 @@ fn the_next_model_of_the_list_takes_over_from_a_subscription_that_is_used_up() {
     assert_eq!(last.body["model"], "coder");
     assert_has(last.last("tool"), "logged");
 }
+
+#[test]
+fn a_rate_limit_is_tried_again() {
+    let Some(project) = with_agent("") else { return };
+    let limit = json!({"code": 429, "message": "Rate limit exceeded. Try again later."});
+    let run = project.run(&[], [call("own_error", limit)]);
+    assert_eq!((run.code, openings(&project).len()), (0, 2));
+    assert_lacks(run.stdout, "used up");
+}

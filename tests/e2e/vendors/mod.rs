@@ -1,5 +1,6 @@
 //! Vendors' agents, played by a small ACP agent that asks the scripted model.
 
+mod bills;
 mod boundary;
 mod failures;
 mod first_minute;
@@ -27,6 +28,19 @@ pub fn configure(project: &Project, settings: &str) {
          command = ['python3', {agent:?}]\nenv.MODEL_URL = '{url}'\n{settings}"
     );
     project.write("../home/config.toml", settings);
+}
+
+/// Makes the stand-in play OpenCode.
+pub fn as_opencode(project: &Project, settings: &str) {
+    configure(project, settings);
+    let file = "../home/config.toml";
+    project.write(file, project.text(file).replace("mine", "opencode-cli"));
+}
+
+/// Gives the program a home folder apart from Reins' own.
+pub fn move_home(project: &mut Project) {
+    project.write("../user/.keep", "");
+    project.set("HOME", &project.top().join("user").display().to_string());
 }
 
 /// The first prompt of each run of the program.

@@ -81,6 +81,16 @@ pub fn never_bills_a_key_from_its_dotenv(project: Project, vendor: Vendor) {
     assert_eq!(project.model.requests().len(), 0);
 }
 
+pub fn never_bills_a_provider_of_its_own(project: Project, _: Vendor) {
+    let settings = fs::read_to_string(in_home(&project, ".codex/config.toml")).unwrap();
+    save(&project, ".codex/.env", "OWN_KEY=made-up-key-that-bills\n");
+    for own in ["env_key = 'OWN_KEY'", "env_key = 'OWN_KEY', requires_openai_auth = true"] {
+        save(&project, ".codex/config.toml", settings.replace("requires_openai_auth = true", own));
+        assert_has(project.run(&[], []).stdout, "may be billed");
+    }
+    assert_eq!(project.model.requests().len(), 0);
+}
+
 pub fn tells_what_is_left_and_hands_over(project: Project, vendor: Vendor) {
     let (some_used, used_up) = match vendor {
         Vendor::Claude => (

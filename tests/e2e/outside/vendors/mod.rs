@@ -52,7 +52,8 @@ all_tests_of!(
     codex,
     Codex,
     accounts::never_bills_a_key,
+    accounts::never_bills_a_provider_of_its_own,
     accounts::tells_what_is_left_and_hands_over
 );
-all_tests_of!(gemini, Gemini, accounts::never_bills_a_key_from_its_dotenv);
+all_tests_of!(gemini, Gemini, accounts::never_bills_a_key_from_its_dotenv, turns::may_poll);
 all_tests_of!(opencode, OpenCode);

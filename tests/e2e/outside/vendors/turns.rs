@@ -186,3 +186,8 @@ pub fn resumes_after_kill_9(project: Project, _: Vendor) {
     ["do the long task", "outcome is unknown"].iter().for_each(|it| assert_has(&told, it));
     assert_eq!(project.text("count"), "ran\n");
 }
+
+pub fn may_poll(project: Project, _: Vendor) {
+    let run = project.run(&[], std::array::from_fn::<_, 7, _>(|_| bash("date +%N")));
+    assert_eq!((run.code, project.model.last().texts("tool").len()), (0, 7));
+}
