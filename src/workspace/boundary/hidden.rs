@@ -111,16 +111,16 @@ impl HiddenFiles {
                 || self.links.contains(&path);
             let content = nofollow::small_file(&path, MAX_SECRET_FILE_BYTES);
             let content = content.filter(|it| !it.is_empty()).map(|it| Store::id_of(&it));
-            let is_open = |original: &PathBuf| {
+            let is_open_original = |original: &PathBuf| {
                 let mut hidden = listed.iter().chain(self.files.keys());
-                !hidden.any(|it| original.starts_with(it))
+                original.file_name() == path.file_name()
+                    && !hidden.any(|it| original.starts_with(it))
             };
             // A cloned link must not hide one of the user's tracked files.
             let is_public = match indexes.find(&path).or_else(|| indexes.find(&real(&path))) {
                 Some(id) => !was_hidden || content == Some(id),
-                None => {
-                    content.is_some_and(|id| indexes.paths_with(&path, &id).iter().any(is_open))
-                }
+                None => content
+                    .is_some_and(|id| indexes.paths_with(&path, &id).iter().any(is_open_original)),
             };
             if is_public {
                 self.files.remove(&path);

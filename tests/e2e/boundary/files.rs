@@ -64,7 +64,7 @@ fn what_git_tracks_is_no_secret_whatever_form_its_index_has() {
         let project = Project::new();
         [".env", "fixtures/a.pem", "fixtures/b.pem", "later.pem", "untracked.pem"]
             .iter()
-            .for_each(|path| drop(project.write(path, format!("{KEY}{path}"))));
+            .for_each(|path| drop(project.write(path, KEY)));
         project.shell(&format!("git init -q {init}; git add .env fixtures; git add -N later.pem; git update-index --index-version {version}"));
         let run = project.run(&[], [call("glob", json!({"pattern": "*"}))]);
         assert_eq!(
