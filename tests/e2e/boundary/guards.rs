@@ -203,8 +203,11 @@ impl World {
         fs::write(&memory, SECRET).unwrap();
         let name = memory.path().file_name().unwrap().to_str().unwrap();
 
-        let [tcp, allowed] =
-            ["127.0.0.1", ELSEWHERE].map(|host| TcpListener::bind((host, 0)).unwrap());
+        let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+        // Two addresses can get the same port, and that port would then be an allowed one.
+        let allowed = std::iter::repeat_with(|| TcpListener::bind((ELSEWHERE, 0)).unwrap())
+            .find(|it| it.local_addr().unwrap().port() != tcp.local_addr().unwrap().port())
+            .unwrap();
         let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
         let ports = [tcp.local_addr(), allowed.local_addr(), udp.local_addr()]
             .map(|address| address.unwrap().port().to_string());
