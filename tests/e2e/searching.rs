@@ -196,3 +196,11 @@ fn filters_mean_what_they_do_in_a_gitignore_and_may_be_absolute() {
     assert_has(run.output(0, false), "leads out of the folder");
     (1..3).for_each(|index| assert_has(run.output(index, false), "The glob is too large"));
 }
+
+#[test]
+fn a_search_for_byte_code_says_that_its_folder_was_left_out() {
+    let project = Project::new();
+    project.write("__pycache__/a.pyc", "x");
+    let [found] = outputs(&project, "glob", [json!({"pattern": "**/*.pyc"})]);
+    assert_has(found, "__pycache__/");
+}

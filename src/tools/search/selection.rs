@@ -191,8 +191,6 @@ impl<'a> Selection<'a> {
 
 impl Omissions {
     pub fn into_remarks(mut self) -> Vec<String> {
-        // Byte code has nothing that its source lacks.
-        self.ignored.retain(|name| !name.ends_with("__pycache__/"));
         self.ignored.sort_by_key(|name| {
             (name.trim_end_matches('/').matches('/').count(), !name.ends_with('/'))
         });
