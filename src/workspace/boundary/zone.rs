@@ -22,11 +22,14 @@ impl Zone {
     /// The zone of `folder`, which lies directly in a folder of this zone.
     pub fn enter(self, folder: &Path) -> Self {
         let name = folder.file_name().unwrap_or_default();
+        let is_cargos = || folder.with_file_name(".fingerprint").exists();
         match (self, name.as_bytes()) {
             (Self::Opaque, _) => Self::Opaque,
             (_, b"node_modules") | (Self::Generated, b"site-packages") => Self::Packages,
             (Self::Package, _) | (Self::Project, b".mypy_cache") => Self::Opaque,
-            (Self::Generated, b".fingerprint" | b"incremental" | b"deps") => Self::Opaque,
+            (Self::Generated, b".fingerprint" | b"incremental" | b"deps") if is_cargos() => {
+                Self::Opaque
+            }
             _ if SKIPPED.iter().any(|skipped| name == *skipped) => Self::Opaque,
             (Self::Packages, [b'@', ..]) => Self::Packages,
             (Self::Packages, [b'.', ..]) | (Self::Generated, _) => Self::Generated,

@@ -112,6 +112,7 @@ fn commands_cannot_read_secrets_among_packages_and_build_output_but_can_replace_
     ["backend/pyvenv.cfg", "target/CACHEDIR.TAG"].iter().for_each(|it| drop(project.write(it, "")));
     let secrets = [
         "backend/app/.env",
+        "backend/deps/.env",
         "target/debug/.env",
         "node_modules/.env",
         "node_modules/.cache/a/.env",
