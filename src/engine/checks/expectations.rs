@@ -29,7 +29,6 @@ pub fn changed(work: &Work, files: &[Original], report: &TestReport) -> Vec<Chan
         let rename = renames.iter().find(|(from, _)| from.path == file.change.path);
         let mut tests = match rename {
             Some((_, to)) if file.kind != Kind::Inline => of_renamed(work, &file.change, to),
-
             _ => of_file(work, &file.change),
         };
         tests.sort_by_key(|test| (!has_failed(test), test.old.is_empty()));

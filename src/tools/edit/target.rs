@@ -11,8 +11,7 @@ use super::{EditRefusal, ProposedFile};
 use crate::protocol::{CallResult, LineKind, LineSet};
 use crate::text::{self, Charset};
 use crate::tools::masked;
-use crate::tools::read::similar_name;
-use crate::tools::read::{GUESSED, IF_UTF16};
+use crate::tools::read::{GUESSED, IF_UTF16, similar_name};
 use crate::tools::read_state::{FileContext, ReadState};
 use crate::workspace::{Bounds, Document, FileChange, WritablePath, declared_charset};
 
