@@ -13,6 +13,7 @@ mod diagram;
 mod diff;
 mod engine;
 mod extensions;
+mod forge;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod headless;

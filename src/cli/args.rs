@@ -53,7 +53,15 @@ pub enum Command {
         /// After the verdict, find the changed functions that no check holds; this runs the checks many times
         #[arg(long, conflicts_with = "detach")]
         prove: bool,
+        /// Then open a pull request: for verified work, as a draft for unverified work, and not for failed work
+        #[arg(long)]
+        pr: bool,
+        /// Then follow the pull request's CI and its review
+        #[arg(long, requires = "pr")]
+        watch: bool,
     },
+    /// Commit a session's work on a branch, push it, and open a pull request
+    Pr(PullRequestArgs),
     /// Join a session that is running; by default the one that needs you most
     Attach {
         id: Option<String>,
@@ -213,6 +221,30 @@ pub enum McpCommand {
     Login { name: String },
     /// Forget the login to a server
     Logout { name: String },
+}
+
+#[derive(Args)]
+pub struct PullRequestArgs {
+    /// The session; by default, the last one in this folder
+    pub id: Option<String>,
+    /// Then bring failing CI and review comments back as turns, until it is merged or closed
+    #[arg(long)]
+    pub watch: bool,
+    /// Open it as a draft, even if the work is verified
+    #[arg(long)]
+    pub draft: bool,
+    /// Make one commit, in place of one for each task of a plan
+    #[arg(long)]
+    pub squash: bool,
+    /// The branch to merge into, in place of the default one
+    #[arg(long, value_name = "BRANCH")]
+    pub base: Option<String>,
+    /// Say yes to what would be shown, with any warning
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print events, one JSON object a line
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

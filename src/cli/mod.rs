@@ -21,6 +21,7 @@ mod memory;
 mod models;
 mod opening;
 mod prove;
+mod pull_request;
 mod records;
 mod remote;
 mod sandbox;
@@ -65,7 +66,11 @@ pub fn main() -> ExitCode {
         return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let cli = (role != engine_process::ARGUMENT && role != remote::ARGUMENT).then(Cli::parse);
-    let json = matches!(cli, Some(Cli { command: Some(Command::Run { json: true, .. }), .. }));
+    let json = match cli.as_ref().and_then(|cli| cli.command.as_ref()) {
+        Some(Command::Run { json, .. }) => *json,
+        Some(Command::Pr(args)) => args.json,
+        _ => false,
+    };
     let format = if json { Format::Json } else { Format::Answer };
     allow_more_files();
     let environment = Environment::capture();
@@ -145,18 +150,27 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
             )
             .await
         }
-        Some(Command::Run { prompt, resume, detach, prove, .. }) => {
+        Some(Command::Run { prompt, resume, detach, prove, pr, watch, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
             let setup = launch.setup(environment, detach)?;
             let prompt = match words(prompt) {
                 None if launch.has_plan => None,
                 given => Some(opening::read_prompt(given, setup.resume.is_some())?),
             };
-            match (InitialInput { prompt, ..opening }, detach) {
+            let pull_request = pr.then(|| pull_request::after_turn(watch));
+            match (InitialInput { prompt, pull_request, ..opening }, detach) {
                 (opening, true) => detached::start(&launch, opening, format).await,
-                (opening, false) => run_headless(setup, opening, format, prove).await,
+                (opening, false) => {
+                    run_headless(
+                        setup,
+                        opening,
+                        headless::Options { format, proves: prove, confirms: false },
+                    )
+                    .await
+                }
             }
         }
+        Some(Command::Pr(args)) => pull_request::run(launch, args, format, environment).await,
         Some(Command::Attach { id, ssh: None }) => {
             let start = match detached::select_session(&mut launch, id.as_deref())? {
                 0 => Start::Blank,
@@ -246,12 +260,11 @@ fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
 async fn run_headless(
     setup: Setup,
     opening: InitialInput,
-    format: Format,
-    proves: bool,
+    options: headless::Options,
 ) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
     let link = engine.connect();
-    Ok(tokio::join!(headless::run(link, opening, format, proves), engine.run()).0)
+    Ok(tokio::join!(headless::run(link, opening, options), engine.run()).0)
 }
 
 fn has_terminal() -> bool {

@@ -12,6 +12,7 @@ use crate::{picture, text, workspace};
 pub fn from_flags(flags: &Flags) -> Result<InitialInput, Problem> {
     Ok(InitialInput {
         prompt: None,
+        pull_request: None,
         images: flags.images.iter().map(|path| upload(path)).collect::<Result<_, _>>()?,
         plan: flags.plan.as_deref().map(saved_plan).transpose()?,
     })

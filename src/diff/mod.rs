@@ -183,6 +183,11 @@ fn spans(changes: &TextChanges, side: usize, lines: &Lines<'_>) -> Vec<ChangedSp
     spans
 }
 
+/// Several diffs as plain text, each under its path.
+pub fn unified_all(diffs: &[FileDiff]) -> String {
+    diffs.iter().map(|it| format!("--- {}\n{}", it.stat.path, unified(it))).collect()
+}
+
 /// A diff as plain text, for a model or a log.
 pub fn unified(diff: &FileDiff) -> String {
     let mut text = String::new();

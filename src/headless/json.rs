@@ -130,6 +130,10 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
         Record::Briefing { topic: Topic::SecondOpinion, text } => {
             vec![json!({"type": "review", "text": text})]
         }
+        Record::PullRequest(it) => vec![json!({
+            "type": "pull_request", "url": it.url, "number": it.number, "state": it.state,
+            "branch": it.branch, "base": it.base, "ci": it.ci,
+        })],
         Record::Notice { text } => vec![notice(text)],
         Record::Error(problem) => vec![error(problem)],
         Record::TurnEnd(end) => end.warnings().iter().map(|text| notice(text)).collect(),

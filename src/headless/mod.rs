@@ -1,5 +1,6 @@
 //! The front end without a screen: one prompt in, text or JSON events out.
 
+mod confirm;
 pub mod exit;
 mod handoff;
 mod json;
@@ -10,6 +11,7 @@ mod reporter;
 use std::time::Duration;
 
 use rustix::process::Signal;
+use tokio::task::JoinSet;
 
 pub use handoff::handoff;
 pub use json::json_line;
@@ -18,7 +20,8 @@ pub use narrator::Narrator;
 use self::output::{Output, Stream};
 use self::reporter::Reporter;
 use crate::protocol::{
-    AgentId, Command, Event, InitialInput, Link, Problem, ProveReport, SessionInfo,
+    AgentId, Command, Event, InitialInput, Link, PendingQuestion, Problem, ProveReport, Question,
+    SessionInfo,
 };
 use crate::signals::Signals;
 
@@ -35,9 +38,22 @@ pub enum Format {
     Json,
 }
 
-/// Runs one turn, and returns the exit code. If `proves`, the report has the untested functions.
-pub async fn run(mut link: Link, opening: InitialInput, format: Format, proves: bool) -> u8 {
-    let mut reporter = Reporter::new(format).proving(proves);
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub format: Format,
+    /// True if the report is to have the untested functions.
+    pub proves: bool,
+    /// True if the user has said yes to a pull request in advance.
+    pub confirms: bool,
+}
+
+/// Runs one turn, a pull request, or one after the other. Returns the exit code.
+pub async fn run(mut link: Link, opening: InitialInput, options: Options) -> u8 {
+    let reporter = Reporter::new(options.format).proving(options.proves);
+    let has_pull_request = opening.pull_request.is_some();
+    let mut reporter = reporter.awaiting_pull_request(has_pull_request);
+    let (asks, mut answers) =
+        (opening.pull_request.as_ref().is_some_and(|it| !it.is_unseen), JoinSet::new());
     let output = Output::start();
     // Listening for SIGHUP would defeat `nohup`.
     let mut signals = Signals::listen(&[Signal::INT, Signal::TERM]);
@@ -52,8 +68,17 @@ pub async fn run(mut link: Link, opening: InitialInput, format: Format, proves: 
             link.events.recv().await
         };
         let code = tokio::select! {
-            event = next_event => {
-                reporter.on_event(event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())))
+            event = next_event => match event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())) {
+                Event::Asked(PendingQuestion { id, question: Question::PullRequest(draft), .. }) if asks => {
+                    output.push(Stream::Err, confirm::shown(&draft, options.confirms));
+                    answers.spawn_blocking(move || Command::Answer { id, answer: confirm::answer(options.confirms) });
+                    None
+                }
+                event => reporter.on_event(event),
+            },
+            Some(Ok(answer)) = answers.join_next() => {
+                link.send(answer);
+                None
             }
             _ = output.closed.run_until_cancelled(signals.next()), if !stopping => {
                 stopping = true;
@@ -62,7 +87,11 @@ pub async fn run(mut link: Link, opening: InitialInput, format: Format, proves: 
             }
         };
         // A signal ends the search for untested functions, and leaves the verdict as it is.
-        let code = code.or_else(|| stopping.then(|| reporter.release(ProveReport::default()))?);
+        let code = match code {
+            Some(exit::OTHER) if stopping && has_pull_request => Some(exit::INTERRUPTED),
+            None if stopping && !has_pull_request => reporter.release(ProveReport::default()),
+            code => code,
+        };
         reporter.take_commands().into_iter().for_each(|command| link.send(command));
         reporter.take_output().into_iter().for_each(|(stream, text)| output.push(stream, text));
         if let Some(code) = code {

@@ -26,7 +26,13 @@ pub struct Reporter {
     failed_layer: Option<Layer>,
     /// True for `--prove`.
     proves: bool,
-    /// The turn's end, which is held back while its functions are tried.
+    /// True if the run ends only with the work on a pull request.
+    awaits_pull_request: bool,
+    /// What `prove` has found for that pull request.
+    proved: ProveReport,
+    /// The address of a pull request that has been printed.
+    address: Option<String>,
+    /// The turn's end, which is held back while its functions are tried or its work is published.
     held_end: Option<Entry>,
     commands: Vec<Command>,
 }
@@ -39,6 +45,10 @@ impl Reporter {
     /// Has the changed functions tried before the verdict is printed, if `proves`.
     pub fn proving(self, proves: bool) -> Self {
         Self { proves, ..self }
+    }
+
+    pub fn awaiting_pull_request(self, awaits_pull_request: bool) -> Self {
+        Self { awaits_pull_request, proves: self.proves && !awaits_pull_request, ..self }
     }
 
     pub fn take_commands(&mut self) -> Vec<Command> {
@@ -70,9 +80,18 @@ impl Reporter {
             Event::Activity { activity: Activity::Retrying { reason, .. }, .. } => {
                 self.notice(&format!("{reason}. Trying again."));
             }
+            Event::PullRequestEnded { is_done } if self.awaits_pull_request => {
+                let proved = std::mem::take(&mut self.proved);
+                let code = self.release(proved).filter(|code| *code != exit::FINISHED);
+                return code.or(Some(if is_done { exit::FINISHED } else { exit::OTHER }));
+            }
+            Event::Proved(proved) if self.awaits_pull_request => self.proved = proved,
+            Event::Failed(problem) if self.awaits_pull_request => {
+                return Some(self.abort(&problem));
+            }
             // The engine takes the command only once the turn's job has ended.
             Event::Activity { agent, activity: Activity::Idle }
-                if agent.is_main() && self.held_end.is_some() =>
+                if agent.is_main() && self.proves && self.held_end.is_some() =>
             {
                 self.progress("· Trying the changed functions\n".into());
                 self.commands.push(Command::Prove { base: ProveBase::Session, max_time: None });
@@ -101,10 +120,17 @@ impl Reporter {
     fn on_entry(&mut self, entry: &Entry) -> Option<u8> {
         self.json(|| json::entry_events(entry));
         self.absence.apply(entry);
+        // Only the last turn of a watch is the run's result.
+        let begins_turn =
+            matches!(entry.record, Record::Prompt { .. } | Record::Check(_) | Record::TurnEnd(_));
+        if let Some(earlier) = self.held_end.take_if(|_| begins_turn && entry.agent.is_main()) {
+            self.demote_answer();
+            let text = self.narrator.tell(&earlier);
+            self.progress(text);
+        }
         if let Record::TurnEnd(end) = &entry.record
-            && self.proves
             && entry.agent.is_main()
-            && end.status.settles_work()
+            && (self.awaits_pull_request || self.proves && end.status.settles_work())
         {
             self.held_end = Some(entry.clone());
             return None;
@@ -133,6 +159,16 @@ impl Reporter {
                 self.answer = text
             }
             Record::Prompt { .. } if separates_answer => {}
+            Record::PullRequest(pull_request) if separates_answer => {
+                self.progress(text);
+                // A script gets the address, once.
+                if let Some(url) =
+                    pull_request.url.as_ref().filter(|it| self.address.as_ref() != Some(it))
+                {
+                    self.pending.push((Stream::Out, format!("{url}\n")));
+                    self.address = Some(url.clone());
+                }
+            }
             Record::PlanAnswered { .. } => self.demote_answer(),
             Record::Error(problem) => {
                 self.failed_layer = Some(problem.layer);

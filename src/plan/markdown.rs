@@ -17,14 +17,11 @@ struct MermaidNode {
 
 pub fn render(plan: &Plan) -> String {
     let checks = plan.all_checks().join("\n");
-    let sections = [
-        ("Data model", data_diagram(plan)),
-        ("UI", sketch_list(plan)),
-        ("Flow", flow_diagram(plan)),
-        ("Files", task_list(plan)),
+    let mut sections = layers(plan).to_vec();
+    sections.extend([
         ("Decisions", decision_list(plan)),
         ("Done when", if checks.is_empty() { checks } else { fenced("sh", &checks) }),
-    ];
+    ]);
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
     let sections: String =
         sections.map(|(title, body)| format!("\n## {title}\n\n{body}")).collect();
@@ -33,6 +30,16 @@ pub fn render(plan: &Plan) -> String {
         prose(&plan.goal),
         fenced("json", &plan.to_json_text())
     )
+}
+
+/// Each layer's title and body. A body may be empty.
+pub fn layers(plan: &Plan) -> [(&'static str, String); 4] {
+    [
+        ("Data model", data_diagram(plan)),
+        ("UI", sketch_list(plan)),
+        ("Flow", flow_diagram(plan)),
+        ("Files", task_list(plan)),
+    ]
 }
 
 fn data_diagram(plan: &Plan) -> String {
@@ -82,7 +89,7 @@ fn task_list(plan: &Plan) -> String {
     list
 }
 
-fn decision_list(plan: &Plan) -> String {
+pub fn decision_list(plan: &Plan) -> String {
     let lines = plan.decisions.iter().map(|decision| {
         let others: Vec<_> = decision
             .options
@@ -145,7 +152,7 @@ fn label(text: &str) -> String {
     printable_line(text).chars().map(escape).collect()
 }
 
-fn prose(text: &str) -> String {
+pub fn prose(text: &str) -> String {
     let escape = |c: char| "\\`*_[]<>|~&#@".contains(c).then_some('\\').into_iter().chain([c]);
     printable_line(text).chars().flat_map(escape).collect()
 }
@@ -155,12 +162,12 @@ fn ticks(text: &str, min: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(min))
 }
 
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let (ticks, space) = (ticks(text, 1), if text.contains('`') { " " } else { "" });
     format!("{ticks}{space}{}{space}{ticks}", printable_line(text))
 }
 
-fn fenced(language: &str, text: &str) -> String {
+pub fn fenced(language: &str, text: &str) -> String {
     let ticks = ticks(text, 3);
     format!("{ticks}{language}\n{}\n{ticks}\n", text.trim_end())
 }

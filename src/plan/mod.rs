@@ -9,7 +9,7 @@ pub mod fuzz;
 mod item;
 pub mod layout;
 mod length;
-mod markdown;
+pub mod markdown;
 mod rating;
 mod read;
 mod reworded;

@@ -11,7 +11,8 @@ use super::memory::{MemoryAnswer, MemoryCommand};
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Comment, Effort, Enforcement, Entry, EntryId,
     FileDiff, Lifetime, Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase,
-    ProveReport, QuestionId, RestorePoint, Scope, SessionSummary, TimelineCommand, TreeChange,
+    ProveReport, PullRequestOptions, QuestionId, RestorePoint, Scope, SessionSummary,
+    TimelineCommand, TreeChange,
 };
 use crate::plan::{Dial, Estimate, Plan};
 
@@ -96,6 +97,8 @@ pub enum Command {
     },
     /// Accepts the changed tests that the last verdict lists, and judges the work again.
     AcceptTests,
+    /// `/pr`. If the main agent is working, this follows its work.
+    PullRequest(PullRequestOptions),
     /// Asks the user about the settings and hooks that are not trusted yet.
     ReviewTrust,
     #[serde(rename = "review")]
@@ -169,7 +172,7 @@ pub enum Intent {
     Work,
     /// Resumes a plan's run that has just left tasks open. At any other time, it is `Work`.
     Continue,
-    /// `/review`: has a second model read the uncommitted changes.
+    /// `/review`: has a second model read the changes.
     SecondOpinion { focus: String },
     /// `/btw`: asks a question that stays out of the agent's context.
     SideQuestion { question: String },
@@ -266,6 +269,10 @@ pub enum Event {
     /// Which changed functions a check holds, in place of the report before. A client that joins
     /// gets the latest.
     Proved(ProveReport),
+    /// The last event for a `Command::PullRequest`. `is_done` is false if it failed or was called off.
+    PullRequestEnded {
+        is_done: bool,
+    },
     /// Lists of changes are out of date.
     FilesChanged,
     Changes {
@@ -447,6 +454,9 @@ pub struct SessionInfo {
     pub id: String,
     pub workspace: PathBuf,
     pub branch: Option<String>,
+    /// True if there is somewhere to open a pull request.
+    #[serde(default)]
+    pub has_remote: bool,
     pub model: String,
     /// The model's window in tokens, where it is known.
     pub context: Option<u64>,

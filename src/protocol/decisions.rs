@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileStat, HunkRange, ObjectId};
+use super::{AgentId, FileStat, HunkRange, ObjectId, PullRequestName};
 
 /// Which changes are shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +14,36 @@ pub enum Scope {
     Head,
     /// The changes of this agent alone, in this session.
     Agent(AgentId),
+    /// All since HEAD left this branch or commit, or else the base branch.
+    Base(Option<String>),
+    /// Anybody's pull request. It is not checked out, and can only be read.
+    PullRequest(PullRequestName),
+}
+
+impl Scope {
+    /// Reads the word after `/changes`.
+    pub fn named(word: &str) -> Self {
+        match PullRequestName::parse(word) {
+            Some(name) => Self::PullRequest(name),
+            None => Self::Base(Some(word.to_owned()).filter(|word| word != "base")),
+        }
+    }
+
+    /// Splits the words after `/review` into what is reviewed, if they say, and what to look at.
+    pub fn of_review(words: &str) -> (Option<Self>, &str) {
+        let split = |words| str::split_once(words, char::is_whitespace).unwrap_or((words, ""));
+        let (first, rest) = split(words);
+        // A number that other words follow may be the start of a sentence.
+        let is_name = rest.is_empty() || !first.starts_with(|it: char| it.is_ascii_digit());
+        match (first.strip_prefix("--base"), PullRequestName::parse(first).filter(|_| is_name)) {
+            (Some(""), _) => (Some(Self::Base(None)), rest.trim()),
+            (Some(named), _) if let Some(base) = named.strip_prefix('=') => {
+                (Some(Self::Base(Some(base.to_owned()))), rest.trim())
+            }
+            (_, Some(name)) => (Some(Self::PullRequest(name)), rest.trim()),
+            _ => (None, words),
+        }
+    }
 }
 
 /// A file or a folder in the store of snapshots.

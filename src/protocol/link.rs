@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedSender};
 
-use super::{AgentId, Command, Event, Problem, SessionInfo, Upload};
+use super::{AgentId, Command, Event, Problem, PullRequestOptions, SessionInfo, Upload};
 use crate::plan::Plan;
 
 /// How long the engine gets to end its commands.
@@ -62,7 +62,10 @@ impl Link {
 
     /// Sends the command line's input. With only images there is no prompt, and their mentions are
     /// returned.
-    pub fn open_with(&self, InitialInput { prompt, images, plan }: InitialInput) -> Option<String> {
+    pub fn open_with(
+        &self,
+        InitialInput { prompt, images, plan, pull_request }: InitialInput,
+    ) -> Option<String> {
         let has_prompt = prompt.is_some();
         let words: Vec<_> = prompt.into_iter().chain(images.iter().map(Upload::mention)).collect();
         let text = (!words.is_empty()).then(|| words.join(" "));
@@ -70,14 +73,16 @@ impl Link {
             self.send(Command::Upload(image));
         }
         let agent = AgentId::main();
+        let mut mentions = None;
         match (plan, text) {
             (Some((plan, remarks)), prompt) => {
                 self.send(Command::ReviewPlan { agent, plan: plan.into(), remarks, prompt })
             }
             (None, Some(text)) if has_prompt => self.send(Command::from_message(agent, text)),
-            (None, mentions) => return mentions,
+            (None, text) => mentions = text,
         }
-        None
+        pull_request.into_iter().for_each(|options| self.send(Command::PullRequest(options)));
+        mentions
     }
 }
 
@@ -88,4 +93,6 @@ pub struct InitialInput {
     pub images: Vec<Upload>,
     /// A plan, with remarks on the file that it came from.
     pub plan: Option<(Plan, Vec<String>)>,
+    /// What follows the work.
+    pub pull_request: Option<PullRequestOptions>,
 }

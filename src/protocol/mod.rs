@@ -20,6 +20,7 @@ mod outcome;
 pub mod preview;
 mod problem;
 mod proof;
+mod pull_request;
 mod question;
 mod quota;
 mod record;
@@ -62,6 +63,10 @@ pub use message::{
 pub use outcome::{CallOutcome, CallResult, CommandRun, NotRun};
 pub use problem::{IoContext, Layer, Problem, ProblemKind};
 pub use proof::{ChangedTest, CheckEvidence, Proof};
+pub use pull_request::{
+    Ci, PublishStep, PullRequest, PullRequestDraft, PullRequestName, PullRequestOptions,
+    PullRequestState, Wording,
+};
 pub use question::{Answer, PendingQuestion, PlanDecision, Question, QuestionId};
 pub use quota::{QuotaLeft, Quotas};
 pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};

@@ -73,6 +73,11 @@ impl Problem {
         }
     }
 
+    /// The message and the next step, for a place that has only one line.
+    pub fn sentence(&self) -> String {
+        format!("{}. {}", crate::text::capitalized(&self.message), self.hint)
+    }
+
     pub fn of_kind(self, kind: ProblemKind) -> Self {
         Self { kind: Some(kind), ..self }
     }

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileDiff, Status};
+use super::{AgentId, FileDiff, PullRequestDraft, Status};
 use crate::plan::{Amendments, Change, Plan};
 use crate::text;
 
@@ -105,6 +105,8 @@ pub enum Question {
         status: Status,
         reason: String,
     },
+    /// `Answer::Text` is the edited wording, after which the draft is shown again.
+    PullRequest(Box<PullRequestDraft>),
 }
 
 impl Question {
@@ -138,6 +140,7 @@ impl Question {
             Self::Check { .. } => "No check is set. Verify the work with this one?".into(),
             Self::Pay { .. } => "Spend money in place of your subscription?".into(),
             Self::Commit { .. } => "This work is not verified. Commit it anyway?".into(),
+            Self::PullRequest(draft) => draft.question(),
         }
     }
 
@@ -152,6 +155,7 @@ impl Question {
             self,
             Self::Check { .. }
                 | Self::Commit { .. }
+                | Self::PullRequest(_)
                 | Self::Pay { .. }
                 | Self::Host { .. }
                 | Self::Grant { .. }
@@ -181,6 +185,7 @@ impl Question {
             Self::Plan => &[("Approve", Yes)],
             Self::Pay { .. } => &[("Pay, this session", Yes), ("Always pay", Always)],
             Self::Commit { .. } => &[("Commit anyway", Yes)],
+            Self::PullRequest(_) => &[("Commit and push", Yes)],
             Self::Check { .. } => {
                 &[("Yes, this session", Yes), ("Always, in this project", Always)]
             }
@@ -237,6 +242,9 @@ impl Question {
             Self::Check { command } => (command.clone(), Vec::new()),
             Self::Pay { reason, models } => (models.join(", "), vec![Some(reason.clone())]),
             Self::Commit { status, reason } => (status.with_reason(reason), Vec::new()),
+            Self::PullRequest(draft) => {
+                (draft.to_text(), draft.warnings.iter().cloned().map(Some).collect())
+            }
         };
         (Some(subject), remarks.into_iter().flatten().collect())
     }
@@ -254,6 +262,7 @@ impl Question {
             Self::Pay { .. } => "spend money in place of your subscription?".into(),
             Self::Commit { .. } => "commit work that is not verified?".into(),
             Self::Server { server, .. } => format!("the MCP server {server} asks for input"),
+            Self::PullRequest(_) => "a pull request waits for your yes".into(),
             Self::Plan => "a plan needs your approval".into(),
             Self::Choice { question, .. } => question.clone(),
         }

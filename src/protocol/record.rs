@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
-    Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route,
-    SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, Writes,
+    Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, PullRequest, Reply, Rewind,
+    Route, SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, Wording,
+    Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -271,8 +272,23 @@ pub enum Record {
     ChangeDecisionUndone {
         index: usize,
     },
-    /// Git ran for `/commit`.
+    /// Git ran for `/commit` or `/pr`.
     Committed(CommandRun),
+    /// How the session's pull request stands.
+    PullRequest(PullRequest),
+    /// What a pull request is about to say. `evidence` is the part of it that code wrote.
+    PullRequestWording {
+        wording: Wording,
+        evidence: String,
+    },
+    /// These changes were committed for a pull request.
+    PullRequestCommit {
+        changes: Vec<TreeChange>,
+    },
+    /// These failures of CI and review comments need no further turn.
+    FeedbackHandled {
+        ids: Vec<String>,
+    },
     /// The proxy sent the real value of this variable, for this command.
     Credential {
         variable: String,
@@ -399,6 +415,10 @@ pub enum Topic {
     Notes,
     /// What a hook adds to a session's start, or to a message of the user's.
     Hook,
+    /// A pull request's failing CI and review comments.
+    Feedback,
+    /// How the agent is to deal with those.
+    FeedbackRules,
     /// Background jobs have ended.
     Jobs,
     /// A rewind has left the files different from what the conversation says.

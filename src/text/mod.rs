@@ -147,6 +147,15 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+pub fn shell_words(words: &[&str]) -> String {
+    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// Escapes `name` into a `.gitignore` pattern that matches only itself.
 pub fn glob_literal(name: &str) -> String {
     let escaped = |c: char| r"\*?[]{} !#".contains(c).then_some('\\').into_iter().chain([c]);

@@ -119,6 +119,12 @@ impl Step<'_> {
             Record::Prompt { .. } | Record::Rewind(_) | Record::TurnEnd(_) => self.close_report(),
             _ => {}
         }
+        if let (Record::PullRequest(_), Some((id, report))) = (&record, &mut self.state.report)
+            && !std::mem::replace(&mut report.is_published, true)
+        {
+            let (id, report) = (*id, report.clone());
+            self.edit(id, Edit::Revise(report));
+        }
         if let Some(text) = note_text(&record) {
             // One command can send a credential a thousand times.
             if self.state.last_note.as_ref() != Some(&text) {
@@ -163,7 +169,7 @@ impl Step<'_> {
                 Topic::SecondOpinion => self.add(Item::Answer(text)),
                 Topic::Reports => self.add(Item::TaskReports(text)),
                 Topic::FailedChecks => self.add(Item::Note(Note::ChecksFailed)),
-                // `note_text` words the first five topics. The others are only for the model.
+                // `note_text` words some of these topics. The others are only for the model.
                 Topic::Instructions { .. }
                 | Topic::Correction
                 | Topic::Jobs
@@ -172,6 +178,7 @@ impl Step<'_> {
                 Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Reverts { .. } => {}
                 Topic::InstructionsRemoved { .. } | Topic::Situation { .. } | Topic::Hook => {}
                 Topic::Handover | Topic::Checks { .. } | Topic::Notes | Topic::Rewind => {}
+                Topic::Feedback | Topic::FeedbackRules => {}
             },
             Record::Route(route) => {
                 // Every prompt records its route, which is usually the same as the last one.
@@ -193,6 +200,7 @@ impl Step<'_> {
             Record::CheckSet { .. } | Record::TestsAccepted { .. } | Record::Effort { .. } => {}
             Record::Pin { .. } | Record::Serving { .. } | Record::Task { .. } => {}
             Record::Attempt(_) | Record::ReasoningDropped { .. } | Record::ChangeDecided(_) => {}
+            Record::PullRequest(_) => {}
             // Bookkeeping is in no transcript.
             Record::Attended { .. } | Record::ByProducts { .. } | Record::CheckOffered { .. } => {}
             Record::Checkpoint { .. } | Record::Subagents { .. } | Record::Evaluation { .. } => {}
@@ -202,7 +210,8 @@ impl Step<'_> {
             Record::RequiredChecks { .. } | Record::Snapshot { .. } | Record::Summary(_) => {}
             Record::System { .. } | Record::ChangeDecisionUndone { .. } | Record::Waited { .. } => {
             }
-            Record::Worktree(_) | Record::Wrote(_) => {}
+            Record::Worktree(_) | Record::Wrote(_) | Record::FeedbackHandled { .. } => {}
+            Record::PullRequestWording { .. } | Record::PullRequestCommit { .. } => {}
             // The call's result shows the list, and front ends keep the latest one in view.
             Record::Todo(_) => {}
         }

@@ -44,6 +44,7 @@ pub fn note_text(record: &Record) -> Option<String> {
         Record::ChangeDecided(ChangeDecision { subject, written, .. }) if !written.is_empty() => {
             format!("You reverted {subject}.")
         }
+        Record::PullRequest(pull_request) => pull_request.note(),
         Record::CheckSet { command } => format!("The check is now `{command}`."),
         Record::TestsAccepted { paths } => {
             format!("You accepted the changes to {}.", paths.join(", "))
@@ -54,6 +55,7 @@ pub fn note_text(record: &Record) -> Option<String> {
             }
             Topic::Instructions { path, .. } => format!("The agent was given {path}."),
             Topic::Correction | Topic::Jobs => format!("To the agent: {text}"),
+            Topic::Feedback => text.clone(),
             _ => return None,
         },
         Record::Measure { measure: Some(Measure { command, maximize }) } => {

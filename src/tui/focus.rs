@@ -64,6 +64,7 @@ impl Focus {
         if self.view() == View::Agents && views.agents.is_pinned() {
             steps.retain(|(step, _)| !matches!(step, NextStep::Answer(_)));
         }
+        steps.retain(|(step, _)| *step != NextStep::PullRequest || session.info().has_remote);
         steps
     }
 

@@ -291,6 +291,10 @@ impl Workspace {
         Repository::around(&self.root)?.branch()
     }
 
+    pub fn has_remote(&self) -> bool {
+        Repository::around(&self.root).is_some_and(|repository| repository.config().has_remote())
+    }
+
     /// Loads a project file that is sent to the model automatically. Refuses a link to a secret or
     /// out of the project, which a clone could contain. The error is a clause.
     pub fn load_guidance(&self, file: &Path) -> Result<Option<Vec<u8>>, String> {

@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 6] = [
     &["cli", "fuzzing"],
     &["tui", "headless", "web", "acp"],
     &["engine"],
-    &["tools", "router", "stats", "extensions"],
+    &["tools", "router", "stats", "extensions", "forge"],
     &["provider", "journal", "workspace", "sandbox", "diff", "signals"],
     &[
         "protocol",

@@ -48,6 +48,7 @@ mod patches;
 mod plans;
 mod prove;
 mod provider;
+mod pull_requests;
 mod reading;
 mod real_model;
 mod remote;

@@ -125,8 +125,7 @@ pub async fn readable_diffs(store: &Store, changes: Vec<TreeChange>) -> Vec<File
 }
 
 pub fn review_brief(lead: &str, diffs: &[FileDiff]) -> String {
-    let diff: String =
-        diffs.iter().map(|it| format!("--- {}\n{}", it.stat.path, diff::unified(it))).collect();
+    let diff = diff::unified_all(diffs);
     format!(
         "{lead}\n\n# The changes\n{}\n\nFind what would make this work wrong or unsafe. Leave out matters of \
          taste. End by calling the verdict tool, with an empty list if there is nothing. Only that approves.",

@@ -32,7 +32,7 @@ pub async fn accept_tests(services: &Services, exec: &Executor) -> Result<(), Pr
     judge(services, exec).await
 }
 
-async fn judge(services: &Services, exec: &Executor) -> Result<(), Problem> {
+pub async fn judge(services: &Services, exec: &Executor) -> Result<(), Problem> {
     if exec.approver().mode() == Mode::Plan {
         return Err(Problem::state(
             "checks do not run in plan mode",

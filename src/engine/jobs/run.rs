@@ -6,10 +6,10 @@ use futures_util::future::BoxFuture;
 
 use super::services::Services;
 use super::turn::{self, Goal};
-use super::{recheck, rewind, shell};
+use super::{pull_request, recheck, rewind, shell};
 use crate::engine::services::Executor;
 use crate::plan::Plan;
-use crate::protocol::{Problem, RewindTarget};
+use crate::protocol::{Problem, PullRequestOptions, RewindTarget};
 
 pub enum Job {
     Turn {
@@ -22,7 +22,7 @@ pub enum Job {
         remarks: Vec<String>,
         prompt: Option<String>,
     },
-    /// A second opinion on the uncommitted changes. `text` is the command as it was typed.
+    /// A second opinion on changes. `text` is the command as it was typed.
     Review {
         text: String,
         focus: String,
@@ -30,6 +30,7 @@ pub enum Job {
     /// Judges the files now, with this check in place of the earlier ones.
     Check(Option<String>),
     AcceptTests,
+    PullRequest(PullRequestOptions),
     Compact,
     Rewind(RewindTarget),
     /// A `!command` of the user's.
@@ -48,6 +49,9 @@ pub async fn run(services: Arc<Services>, exec: Executor, job: Job) -> Result<()
                 target,
             )
             .await;
+        }
+        Job::PullRequest(options) => {
+            return Box::pin(pull_request::run(&services, &exec, options)).await;
         }
         Job::Check(command) => return recheck::run(&services, &exec, command).await,
         Job::AcceptTests => return recheck::accept_tests(&services, &exec).await,

@@ -8,19 +8,18 @@ use super::plan::{self, Answered};
 use super::roles::{self, GateParts};
 use super::services::Services;
 use super::subagent::{ReviewerAgent, STALLED};
-use super::{attempts, graph, prompt_hooks, scheduler, spawn, turn_end};
+use super::{attempts, graph, prompt_hooks, scheduler, second_opinion, spawn, turn_end};
 use crate::engine::agent::{Agent, Delegate, PlanOutcome, SideEffects, compaction};
 use crate::engine::blocking::blocking;
-use crate::engine::gates::{Reviewer, readable_diffs, review_brief, users_checks};
+use crate::engine::gates::users_checks;
 use crate::engine::halt::Halt;
-use crate::engine::services::{ChangeList, Executor, MergeTarget};
+use crate::engine::services::{Executor, MergeTarget};
 use crate::engine::task::{End, Gates, Verdict, until_accepted};
-use crate::plan::{Plan, Task};
+use crate::plan::Plan;
 use crate::protocol::{
-    BestOfN, CallResult, Layer, Mode, Problem, Record, Role, Status, SubagentSpec, ToolCall, Topic,
+    BestOfN, CallResult, Mode, Problem, Record, Role, Status, SubagentSpec, ToolCall, Topic,
     open_findings_warning,
 };
-use crate::text;
 use crate::tools::Spawn;
 
 /// How a prompt is worked on.
@@ -34,6 +33,11 @@ pub enum Goal {
     /// The spawned workers that the user has answered go on, and then the main agent does.
     ResumeWorkers,
     BestOfN(BestOfN),
+    /// The main agent deals with a pull request's failing CI and review comments.
+    Feedback {
+        quoted: String,
+        rules: String,
+    },
 }
 
 pub async fn run(
@@ -96,7 +100,7 @@ pub async fn review(
         return work_on(services, exec, &mut agent, gates, prompt, Goal::Converse(None)).await;
     }
     exec.log().record(Record::prompt(prompt))?;
-    let outcome = second_opinion(services, exec, &focus).await;
+    let outcome = second_opinion::run(services, exec, &focus).await;
     turn_end::finish(exec, &services.models, &services.running, outcome).await
 }
 
@@ -159,6 +163,11 @@ async fn work_on(
     }
     let outcome = match goal {
         Goal::Converse(plan) => converse(services, exec, agent, &mut gates, plan).await,
+        Goal::Feedback { quoted, rules } => {
+            exec.log().brief(Topic::Feedback, quoted)?;
+            exec.log().brief(Topic::FeedbackRules, rules)?;
+            converse(services, exec, agent, &mut gates, None).await
+        }
         Goal::RunTasks { note } => graph::run(services, exec, note).await,
         Goal::ResumeWorkers => match spawn::resume_answered(services, exec).await {
             Ok(()) => converse(services, exec, agent, &mut gates, None).await,
@@ -208,35 +217,6 @@ async fn converse(
             }
         };
     }
-}
-
-async fn second_opinion(
-    services: &Arc<Services>,
-    exec: &Executor,
-    focus: &str,
-) -> Result<Verdict, Halt> {
-    let mut list = ChangeList::new(&services.user_dir, &services.permissions);
-    let changes = exec.interrupt().race(list.uncommitted()).await?;
-    let diffs = readable_diffs(services.user_dir.store(), changes).await;
-    if diffs.is_empty() {
-        exec.log().brief(Topic::SecondOpinion, "There are no changes to review.")?;
-        return Ok(Verdict::answered("nothing was reviewed"));
-    }
-    let focus =
-        if focus.is_empty() { String::new() } else { format!("\n\n# The user asks\n{focus}") };
-    let lead = format!("Review the uncommitted changes in this project. You can only read.{focus}");
-    let (id, title) = ("review".into(), "Review of the present changes".into());
-    let task = Task { id, title, brief: review_brief(&lead, &diffs), ..Task::default() };
-    let opinion = ReviewerAgent::new(services, exec).review(task).await?.map_err(|why| {
-        let hint = "Try again, or set `reviewer` under [routing].";
-        Problem::new(Layer::Tool, format!("there is no review: {why}"), hint)
-    })?;
-    let files = text::count(diffs.len(), "changed file");
-    exec.log().brief(
-        Topic::SecondOpinion,
-        format!("A second opinion on {files}:\n\n{}", opinion.text()),
-    )?;
-    Ok(Verdict::answered("a review changes nothing"))
 }
 
 /// The tools that only the main agent has.

@@ -157,6 +157,7 @@ impl Clients {
             id: log.session_id().to_owned(),
             workspace: setup.workspace.clone(),
             branch: user_dir.workspace().branch(),
+            has_remote: user_dir.workspace().has_remote(),
             model: provider.model_name(),
             context: provider.context_window(),
             effort: models.current_effort(),

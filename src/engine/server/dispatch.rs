@@ -132,6 +132,17 @@ impl Dispatcher {
                 self.start_if_idle(&AgentId::main(), Job::Check(command))?
             }
             Command::AcceptTests => self.start_if_idle(&AgentId::main(), Job::AcceptTests)?,
+            Command::PullRequest(options) if self.main_agent.is_busy() => {
+                if self.main_agent.queue_pull_request(options) {
+                    log.bus().send(
+                        client,
+                        &Event::Info("The pull request follows once the agent is done.".into()),
+                    )
+                } else {
+                    return Err(agent_is_working());
+                }
+            }
+            Command::PullRequest(options) => self.start_job(Job::PullRequest(options)),
             Command::ReviewPlan { agent, plan, remarks, prompt } => {
                 self.start_if_idle(&agent, Job::Plan { plan, remarks, prompt })?
             }
@@ -230,7 +241,7 @@ impl Dispatcher {
             }
             Intent::Work | Intent::Continue => self.prompt(agent, text)?,
             Intent::SecondOpinion { focus } if is_busy => {
-                log.main().record(Record::Queued { text, review: Some(focus) })?
+                self.queue(agent, Record::Queued { text, review: Some(focus) })?
             }
             Intent::SecondOpinion { focus } => self.start_job(Job::Review { text, focus }),
             Intent::Judge { name, command } => {
@@ -298,7 +309,7 @@ impl Dispatcher {
     /// Steers a busy agent, retries an idle sub-agent, or starts a turn.
     fn prompt(&mut self, agent: &AgentId, text: String) -> Result<(), Problem> {
         if self.services.running.is_busy(agent) {
-            return self.services.log.record(agent, Record::Queued { text, review: None });
+            return self.queue(agent, Record::Queued { text, review: None });
         } else if !agent.is_main() {
             return self.retry(agent, Some(text), false);
         }
@@ -308,6 +319,12 @@ impl Dispatcher {
             None => Goal::Converse(None),
         };
         self.start_job(Job::Turn { prompt: text, goal });
+        Ok(())
+    }
+
+    fn queue(&self, agent: &AgentId, message: Record) -> Result<(), Problem> {
+        self.services.log.record(agent, message)?;
+        self.services.running.queued().notify_waiters();
         Ok(())
     }
 

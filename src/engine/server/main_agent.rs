@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use crate::engine::halt::Interrupt;
 use crate::engine::jobs::{self, Goal, Job, Services, tasks};
 use crate::engine::state::QueuedMessage;
-use crate::protocol::{Activity, EntryId, Event, Problem, SubagentSpec};
+use crate::protocol::{Activity, EntryId, Event, Problem, PullRequestOptions, SubagentSpec};
 
 pub struct MainAgent {
     services: Arc<Services>,
@@ -16,11 +16,21 @@ pub struct MainAgent {
     interrupt: Interrupt,
     /// The journal's last entry when the user asked, during the job, for the plan to resume.
     queued_resume: Option<EntryId>,
+    queued_pull_request: Option<PullRequestOptions>,
+    is_on_pull_request: bool,
 }
 
 impl MainAgent {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, job: JoinSet::new(), interrupt: Interrupt::default(), queued_resume: None }
+        let (job, interrupt, queued_resume, queued_pull_request) = Default::default();
+        Self {
+            services,
+            job,
+            interrupt,
+            queued_resume,
+            queued_pull_request,
+            is_on_pull_request: false,
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -30,6 +40,7 @@ impl MainAgent {
     pub fn start(&mut self, job: Job) {
         let (services, spec) = (&self.services, SubagentSpec::default());
         self.interrupt = Interrupt::default();
+        self.is_on_pull_request = matches!(job, Job::PullRequest(_));
         let background = services.running.start(&spec.agent, &self.interrupt);
         let exec = services.executor(
             &spec,
@@ -47,12 +58,20 @@ impl MainAgent {
         self.services.running.retried().notify_waiters();
     }
 
+    /// Has a pull request follow the work. Returns false if the work is on one already.
+    pub fn queue_pull_request(&mut self, options: PullRequestOptions) -> bool {
+        if !self.is_on_pull_request {
+            self.queued_pull_request = Some(options);
+        }
+        !self.is_on_pull_request
+    }
+
     /// Waits for the job's end, and then starts what was queued too late to steer it.
     /// Returns false if the job has panicked. Safe to cancel.
     pub async fn job_end(&mut self) -> bool {
         let Some(ended) = self.job.join_next().await else { return std::future::pending().await };
         let Ok(outcome) = ended else { return false };
-        match outcome.map(|()| self.next_job()) {
+        match outcome.map(|()| self.next_job().or_else(|| self.next_pull_request())) {
             Ok(Some(next)) => self.start(next),
             outcome => self.become_idle(outcome.err()),
         }
@@ -78,10 +97,17 @@ impl MainAgent {
         }
     }
 
-    fn become_idle(&self, failure: Option<Problem>) {
+    fn next_pull_request(&mut self) -> Option<Job> {
+        self.queued_pull_request.take_if(|_| !self.interrupt.is_triggered()).map(Job::PullRequest)
+    }
+
+    fn become_idle(&mut self, failure: Option<Problem>) {
         if let Some(problem) = failure {
             tracing::error!(error = problem.message, "job failed");
             self.services.log.bus().broadcast(&Event::Failed(problem));
+        }
+        if self.queued_pull_request.take().is_some() {
+            self.services.log.bus().broadcast(&Event::PullRequestEnded { is_done: false });
         }
         self.services.running.finish(self.services.log.main().id());
     }

@@ -234,7 +234,7 @@ pub fn slash_commands(library: &Library, servers: &Servers) -> Vec<SlashCommand>
     commands.retain(|command| command.name != Command::SIDE_QUESTION);
     let own = [
         (Command::SIDE_QUESTION, "Ask a side question, which stays out of the context"),
-        (Command::SECOND_OPINION, "Get a second opinion on the uncommitted changes"),
+        (Command::SECOND_OPINION, "Get a second opinion on the changes, or on a pull request"),
     ];
     for (name, description) in own {
         if commands.iter().all(|command| command.name != name) {

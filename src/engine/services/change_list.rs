@@ -7,14 +7,16 @@ use std::sync::Arc;
 use super::git::Repository;
 use super::head_changes::HeadChanges;
 use super::permissions::Permissions;
+use super::remotes::Remotes;
 use super::user_dir::UserDir;
+use super::user_git::UserGit;
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare::{self, leave_out_hidden, unreadable};
 use crate::engine::files::kept::{self, Version};
 use crate::engine::files::renames;
 use crate::engine::state::Step;
 use crate::plan::TaskState;
-use crate::protocol::{AgentId, FileDiff, ObjectId, ProveBase, Scope, TreeChange};
+use crate::protocol::{AgentId, FileDiff, ObjectId, ProveBase, PullRequestName, Scope, TreeChange};
 
 pub struct Item {
     /// The change from the start of the scope until now.
@@ -65,28 +67,65 @@ impl Source {
 pub struct ChangeList {
     user_dir: Arc<UserDir>,
     head: HeadChanges,
+    /// The pull request that was last fetched, with its latest commit and its changes.
+    fetched: Option<(PullRequestName, String, Vec<TreeChange>)>,
 }
 
 impl ChangeList {
     pub fn new(user_dir: &Arc<UserDir>, permissions: &Arc<Permissions>) -> Self {
         let head = HeadChanges::new(user_dir.clone(), Repository::new(user_dir, permissions));
-        Self { user_dir: user_dir.clone(), head }
+        Self { user_dir: user_dir.clone(), head, fetched: None }
     }
 
     pub fn user_dir(&self) -> &Arc<UserDir> {
         &self.user_dir
     }
 
-    /// All that differs from HEAD or, where git cannot say, from the session's start.
-    pub async fn uncommitted(&mut self) -> Vec<TreeChange> {
-        let items = match self.items(&Scope::Head).await {
-            Ok(items) => items,
-            Err(_) => self.items(&Scope::Session).await.unwrap_or_default(),
-        };
-        items.into_iter().map(|item| Item { kept: None, ..item }.shown()).collect()
+    /// All of the scope's changes, kept or not. A renamed file has the old version of its origin.
+    pub async fn whole(&mut self, scope: &Scope) -> Result<Vec<TreeChange>, String> {
+        Ok(whole(self.items(scope).await?))
     }
 
-    /// All that differs from `base`. A renamed file has the old version of its origin.
+    /// All that differs from HEAD or, where git cannot say, from the session's start.
+    pub async fn uncommitted(&mut self) -> Vec<TreeChange> {
+        match self.whole(&Scope::Head).await {
+            Ok(changes) => changes,
+            Err(_) => self.whole(&Scope::Session).await.unwrap_or_default(),
+        }
+    }
+
+    /// What differs from HEAD, path by path.
+    pub async fn since_head(&mut self) -> Result<Vec<TreeChange>, String> {
+        self.head.list(None).await
+    }
+
+    /// The latest commit of the pull request that was last listed.
+    pub fn fetched_commit(&self) -> Option<&str> {
+        self.fetched.as_ref().map(|(_, commit, _)| commit.as_str())
+    }
+
+    /// Has a pull request fetched again when it is next listed.
+    pub fn forget_fetched(&mut self) {
+        self.fetched = None;
+    }
+
+    async fn of_pull_request(&mut self, name: &PullRequestName) -> Result<Vec<TreeChange>, String> {
+        if let Some((.., changes)) = self.fetched.as_ref().filter(|it| it.0 == *name) {
+            return Ok(changes.clone());
+        }
+        let fetch = async {
+            Remotes::open(UserGit::open(&self.user_dir).await?)
+                .await?
+                .fetch_pull_request(name)
+                .await
+        };
+        let [base, head] = fetch.await.map_err(|problem| problem.sentence())?;
+        let changes = self.head.between(&base, &head).await?;
+        self.fetched = Some((name.clone(), head, changes.clone()));
+        Ok(changes)
+    }
+
+    /// All that differs from `base`, as [`Self::whole`] gives it.
     pub async fn since(&mut self, base: &ProveBase) -> Result<Vec<TreeChange>, String> {
         let items = match base {
             ProveBase::Session => self.items(&Scope::Session).await?,
@@ -95,7 +134,7 @@ impl ChangeList {
                 self.items_of(Source::Changes(changes)).await?
             }
         };
-        Ok(items.into_iter().map(|item| Item { kept: None, ..item }.shown()).collect())
+        Ok(whole(items))
     }
 
     /// The error is text for the user.
@@ -103,6 +142,16 @@ impl ChangeList {
         let log = self.user_dir.log().clone();
         let source = match scope {
             Scope::Head => Source::Changes(self.head.list(None).await?),
+            Scope::Base(Some(base)) => Source::Changes(self.head.list(Some(base)).await?),
+            Scope::Base(None) => {
+                let base = self.head.base_branch().await?;
+                Source::Changes(self.head.list(Some(&base)).await?)
+            }
+            Scope::PullRequest(name) => {
+                let source = Source::Changes(self.of_pull_request(name).await?);
+                let items = self.items_of(source).await?.into_iter();
+                return Ok(items.map(|item| Item { kept: None, ..item }).collect());
+            }
             Scope::Agent(_) if let Some((base, latest)) = self.unmerged(scope) => {
                 Source::Snapshots(base, latest)
             }
@@ -174,4 +223,8 @@ impl ChangeList {
             Some((status.merge_base.as_ref()?.base.clone(), status.latest_snapshot.clone()?))
         })
     }
+}
+
+fn whole(items: Vec<Item>) -> Vec<TreeChange> {
+    items.into_iter().map(|item| Item { kept: None, ..item }.shown()).collect()
 }

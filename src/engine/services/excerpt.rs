@@ -31,12 +31,21 @@ pub fn what_matters(capture: &mut Capture) -> String {
     let Some((log, whereabouts)) = capture.long_output() else { return ends.trim_end().to_owned() };
     match findings(BufReader::new(log)) {
         none if none.is_empty() => ends,
-        findings => {
-            let tail = text::tail(ends.trim_end(), TAIL_BUDGET);
-            let tail = tail.split_once('\n').map_or(tail, |(_, whole_lines)| whole_lines);
-            format!("{findings}[… {whereabouts}; it ends with: …]\n{tail}")
-        }
+        findings => format!("{findings}[… {whereabouts}; it ends with: …]\n{}", last_lines(&ends)),
     }
+}
+
+/// The same for a log from another machine.
+pub fn of_log(log: &str) -> String {
+    match log.len() <= FINDINGS_BUDGET {
+        true => log.to_owned(),
+        false => format!("{}[… it ends with: …]\n{}", findings(log.as_bytes()), last_lines(log)),
+    }
+}
+
+fn last_lines(output: &str) -> &str {
+    let tail = text::tail(output.trim_end(), TAIL_BUDGET);
+    tail.split_once('\n').map_or(tail, |(_, whole_lines)| whole_lines)
 }
 
 /// The first lines that look like trouble, with their surroundings.

@@ -111,15 +111,35 @@ impl Repository {
     /// The files that commits have changed since HEAD left `base`, with their versions at that point.
     pub async fn committed_since(&self, base: &str) -> Result<Vec<Uncommitted>, String> {
         let fork = format!("merge-base --end-of-options {} HEAD", text::shell_word(base));
-        let fork = text::shell_word(String::from_utf8_lossy(&self.query(&fork).await?).trim());
-        let raw = self.query(&format!("diff-tree -r -z --no-renames {fork} HEAD -- .")).await?;
+        let fork = String::from_utf8_lossy(&self.query(&fork).await?).trim().to_owned();
+        Ok(self.between(&fork, "HEAD").await?.into_iter().map(|[old, _]| old).collect())
+    }
+
+    /// Each file that differs between two commits, as each of them has it.
+    pub async fn between(&self, old: &str, new: &str) -> Result<Vec<[Uncommitted; 2]>, String> {
+        let commits = text::shell_words(&[old, new]);
+        let raw = self.query(&format!("diff-tree -r -z --no-renames {commits} -- .")).await?;
         let raw = String::from_utf8_lossy(&raw);
         // Each file is `:mode mode id id status`, and then its path.
         let parse = |[facts, path]: &[&str; 2]| {
             let facts: Vec<_> = facts.trim_start_matches(':').split(' ').collect();
-            self.listed(path, facts.first()?, facts.get(2)?)
+            let side = |side: usize| self.listed(path, facts.get(side)?, facts.get(side + 2)?);
+            Some([side(0)?, side(1)?])
         };
         Ok(raw.split('\0').collect::<Vec<_>>().as_chunks().0.iter().filter_map(parse).collect())
+    }
+
+    /// The branch that a pull request would be for, as far as this clone knows.
+    pub async fn base_branch(&self) -> Result<String, String> {
+        let chosen = self.user_dir.log().state(|state| state.published.base.clone());
+        let names = chosen.as_deref().into_iter().chain(["HEAD", "main", "master"]);
+        let places = ["refs/remotes/upstream", "refs/remotes/origin", "refs/heads"];
+        let wanted = Vec::from_iter(names.flat_map(|name| places.map(|it| format!("{it}/{name}"))));
+        let patterns = text::shell_words(&Vec::from_iter(wanted.iter().map(String::as_str)));
+        let found = self.query(&format!("for-each-ref --format='%(refname)' {patterns}")).await?;
+        let found = String::from_utf8_lossy(&found);
+        let base = wanted.into_iter().find(|name| found.lines().any(|it| it == name));
+        base.ok_or_else(|| "No base branch was found. Name one, as in /changes develop.".into())
     }
 
     /// A file as git lists it, from the repository's top. `None` if it is outside the workspace.

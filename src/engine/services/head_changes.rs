@@ -78,6 +78,27 @@ impl HeadChanges {
         Ok(changes)
     }
 
+    pub async fn base_branch(&self) -> Result<String, String> {
+        self.repository.base_branch().await
+    }
+
+    /// What differs between two commits.
+    pub async fn between(&mut self, old: &str, new: &str) -> Result<Vec<TreeChange>, String> {
+        let files = self.repository.between(old, new).await?;
+        if files.len() > MAX_FILES {
+            return Err(format!("Over {MAX_FILES} files differ, which is too many to show."));
+        }
+        let mut changes = Vec::new();
+        for [old, new] in files {
+            let mut change = TreeChange { path: old.path, old: old.committed, new: new.committed };
+            for node in change.old.iter_mut().chain(&mut change.new) {
+                *node = self.check_out(&change.path, node).await?;
+            }
+            changes.push(change);
+        }
+        Ok(changes)
+    }
+
     async fn check_out(&mut self, path: &str, committed: &Node) -> Result<Node, String> {
         let key = (path.to_owned(), committed.id.clone());
         if let Some(Node { mode, id }) = self.checked_out.get(&key) {

@@ -118,7 +118,9 @@ impl Prompts {
     /// Dropping the future withdraws the question.
     pub async fn ask(&self, agent: &AgentId, question: Question) -> Option<Answer> {
         let (since, can_time_out) = (clock::now(), self.can_time_out(&question));
-        if !self.has_screen || can_time_out && !self.is_attended() {
+        // `reins pr` asks in a terminal, without a screen.
+        let can_be_asked = self.has_screen || matches!(question, Question::PullRequest(_));
+        if !can_be_asked || can_time_out && !self.is_attended() {
             return Some(Answer::Nobody);
         }
         let summary = (!matches!(question, Question::Trust { .. })).then(|| question.summary());
@@ -148,11 +150,11 @@ impl Prompts {
         answer
     }
 
-    /// Whether the question may time out while the user is away. Trust and a commit never do. Nor
+    /// Whether the question may time out while the user is away. Trust, a commit and a push never do. Nor
     /// does a plan in a mode that asks before work, since no work could go on without the user.
     fn can_time_out(&self, question: &Question) -> bool {
         match question {
-            Question::Trust { .. } | Question::Commit { .. } => false,
+            Question::Trust { .. } | Question::Commit { .. } | Question::PullRequest(_) => false,
             Question::Plan => self.log.state(|state| state.mode.unwrap_or_default()) == Mode::Auto,
             _ => true,
         }

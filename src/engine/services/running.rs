@@ -17,12 +17,13 @@ pub struct Running {
     /// The main agent's background jobs, which outlast its turns.
     main_jobs: Arc<Jobs>,
     retried: Notify,
+    queued: Notify,
 }
 
 impl Running {
     pub fn new(bus: Arc<EventBus>, main_jobs: Jobs) -> Self {
-        let (agents, retried) = Default::default();
-        Self { bus, agents, main_jobs: main_jobs.into(), retried }
+        let (agents, retried, queued) = Default::default();
+        Self { bus, agents, main_jobs: main_jobs.into(), retried, queued }
     }
 
     /// Marks the agent as busy, and returns its background jobs.
@@ -65,5 +66,10 @@ impl Running {
     /// Wakes a running scheduler when the user has queued a task again.
     pub fn retried(&self) -> &Notify {
         &self.retried
+    }
+
+    /// Wakes a job that only waits, when the user has sent a message.
+    pub fn queued(&self) -> &Notify {
+        &self.queued
     }
 }

@@ -28,6 +28,11 @@ impl ActivePlan {
         self.approved_at
     }
 
+    /// The plan, if it was approved after `entry`.
+    pub fn approved_after(&self, entry: EntryId) -> Option<&Plan> {
+        (self.approved_at > Some(entry)).then_some(&self.plan)
+    }
+
     pub fn ended_at(&self) -> Option<EntryId> {
         self.ended_at
     }

@@ -256,6 +256,10 @@ impl AgentState {
             | Record::ChangeDecided(_)
             | Record::ChangeDecisionUndone { .. }
             | Record::Committed(_)
+            | Record::PullRequest(_)
+            | Record::PullRequestWording { .. }
+            | Record::PullRequestCommit { .. }
+            | Record::FeedbackHandled { .. }
             | Record::Credential { .. }
             | Record::Serving { .. }
             | Record::Notice { .. }
@@ -357,6 +361,8 @@ impl AgentState {
             | Topic::Notes
             | Topic::Jobs
             | Topic::Hook
+            | Topic::Feedback
+            | Topic::FeedbackRules
             | Topic::Reverts { .. } => {}
         }
     }

@@ -126,7 +126,18 @@ impl Step {
         Self { entry, by, content: Content::Writes(writes.into()), is_incomplete: false }
     }
 
-    fn changes(&self) -> impl Iterator<Item = &TreeChange> {
+    pub fn entry(&self) -> EntryId {
+        self.entry
+    }
+
+    /// The step without its writes to other paths.
+    pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let Content::Writes(writes) = &self.content else { return self.clone() };
+        let wanted = writes.iter().filter(|write| is_wanted(&write.change.path));
+        Self { content: Content::Writes(wanted.cloned().collect()), ..self.clone() }
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &TreeChange> {
         let writes = if let Content::Writes(writes) = &self.content { &writes[..] } else { &[] };
         writes.iter().map(|write| &write.change)
     }

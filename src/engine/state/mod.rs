@@ -6,6 +6,7 @@ mod decisions;
 mod history;
 mod lesson;
 mod pinned;
+mod published;
 mod restore_points;
 mod session;
 mod tasks;

@@ -28,6 +28,8 @@ pub struct PinnedContext {
     unfinished: Vec<String>,
     /// The user's messages of the turn under way, and of the blocked turns just before it.
     pub open: Vec<String>,
+    /// The failures of CI and the review comments that the turn under way is about.
+    feedback: Vec<String>,
     pub notes: Vec<String>,
     /// True if the notes differ from what the model has written or been told.
     pub are_notes_news: bool,
@@ -37,6 +39,9 @@ pub struct PinnedContext {
 impl PinnedContext {
     pub fn apply(&mut self, record: &Record, is_main: bool) {
         self.todo.apply(record);
+        if matches!(record, Record::TurnEnd(_)) {
+            self.feedback.clear();
+        }
         match record {
             Record::Prompt { text, .. } => self.open.push(text.clone()),
             Record::Briefing { topic, text } => match topic {
@@ -46,6 +51,7 @@ impl PinnedContext {
 Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
                     self.instructions.insert(path.clone(), text.clone());
                 }
+                Topic::Feedback | Topic::FeedbackRules => self.feedback.push(text.clone()),
                 Topic::Checks { .. } => self.checks = Some(text.clone()),
                 Topic::PlanMode { on } => self.plan_mode = on.then(|| text.clone()),
                 Topic::FailedChecks
@@ -135,6 +141,8 @@ Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
         let share = tokens::to_bytes(2 * room) / self.unfinished.len().max(1);
         let unfinished: Vec<_> =
             self.unfinished.iter().map(|request| text::clip(request, share)).collect();
+        let feedback: Vec<_> =
+            self.feedback.iter().map(|it| text::clip(it, tokens::to_bytes(room))).collect();
         let todo = self.todo.current().map(|_| self.todo.to_text());
         let sections = [
             Some(format!("{lead} Read a file again before you change it.")),
@@ -162,6 +170,7 @@ Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
                 all(&self.objections),
             ),
             section("Decisions, which are binding", all(&self.decisions)),
+            section("From the pull request", all(&feedback)),
             section("Your notes", all(&self.notes)),
             section("Your to-do list", all(&todo)),
             section("Summary", Vec::from_iter((!summary.is_empty()).then_some(summary))),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::agent::AgentState;
 use super::decisions::Decisions;
 use super::history::History;
+use super::published::Published;
 use super::tasks::TaskTable;
 use super::user_words::UserWords;
 use crate::plan::{Dial, TaskState};
@@ -38,6 +39,7 @@ pub struct State {
     pub decisions: Decisions,
     user_words: UserWords,
     pub history: History,
+    pub published: Published,
     /// The tokens and cost of all agents.
     pub usage_total: UsageTotal,
 }
@@ -105,6 +107,7 @@ impl State {
             self.decisions.apply(entry);
         }
         self.logbook.apply(entry);
+        self.published.apply(entry);
         self.history.apply(entry, self.role(&entry.agent).works_in_place());
         match &entry.record {
             Record::Subagents { members } => {

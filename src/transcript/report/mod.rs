@@ -32,6 +32,8 @@ pub struct Report {
     pub proved: ProveReport,
     /// False once other work has begun, or the user has gone to another point.
     pub is_open: bool,
+    /// True once the work is in a pull request.
+    pub is_published: bool,
 }
 
 /// Its JSON is one of the `tasks` in the result of `run --json`.
@@ -60,12 +62,13 @@ pub enum NextStep {
     ReadUntested,
     Answer(AgentId),
     AskForTests,
+    PullRequest,
 }
 
 impl Report {
     pub fn new(end: TurnEnd) -> Self {
         let (tasks, elapsed, cost, proved) = Default::default();
-        Self { end, tasks, elapsed, cost, proved, is_open: true }
+        Self { end, tasks, elapsed, cost, proved, is_open: true, is_published: false }
     }
 
     /// True if a line or two say it all.
@@ -94,9 +97,12 @@ impl Report {
         let answer = self.blocked().next().map(|task| {
             (NextStep::Answer(task.agent.clone()), format!("answer {}", text::fit(&task.id, 16)))
         });
+        let is_ready =
+            self.end.status.settles_work() && !self.end.changed.is_empty() && !self.is_published;
         let steps = [
             accept.map(|label| (NextStep::AcceptTests, label)),
             answer,
+            is_ready.then(|| (NextStep::PullRequest, "pull request".to_owned())),
             (untested > 0).then(|| (NextStep::ReadUntested, format!("read {untested} untested"))),
             (untested > 0).then(|| (NextStep::AskForTests, "ask for tests".to_owned())),
         ];

@@ -7,7 +7,7 @@ use super::perform::ActionRunner;
 use super::toast::Toast;
 use super::{App, EditTarget, Effect, notes};
 use crate::protocol::{
-    Answer, Command, MemoryCommand, PlanDecision, QuestionId, TimelineCommand, Upload,
+    Answer, Command, MemoryCommand, PlanDecision, QuestionId, Scope, TimelineCommand, Upload,
 };
 use crate::transcript::NextStep;
 use crate::tui::actions::Action;
@@ -195,6 +195,7 @@ impl App {
                 self.views.transcript.follow();
                 self.outbox.send(Command::AskForTests);
             }
+            NextStep::PullRequest => self.actions().perform(Action::PullRequest),
             NextStep::ReadUntested => {
                 self.focus.show(View::Changes, &mut self.views);
                 self.views.changes.next_untested();
@@ -389,7 +390,7 @@ impl App {
             Reaction::NextQuestion if self.views.questions.is_empty() => return false,
             Reaction::NextQuestion => self.focus.go_to_next_question(&mut self.views),
             Reaction::ShowChangesOf(agent) => {
-                self.views.changes.show_agent(agent);
+                self.views.changes.show(Scope::Agent(agent));
                 self.focus.show(View::Changes, &mut self.views);
             }
             Reaction::PreviewRewind(point) => {

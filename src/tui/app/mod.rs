@@ -300,6 +300,7 @@ impl App {
                 views.transcript.set_proved(report.clone());
                 views.changes.set_proved(report)
             }
+            Event::PullRequestEnded { .. } => {}
             Event::FilesChanged => views.changes.invalidate(),
             Event::Changes { scope, files } => views.changes.set_files(&scope, files),
             Event::Diff { shown, diff } => views.changes.set_diff(shown, *diff),

@@ -5,8 +5,8 @@ use super::submit::{BUSY, TRY_USAGE};
 use super::toast::Toast;
 use super::{EditTarget, Effect, pickers, status};
 use crate::protocol::{
-    AgentId, ChangesCommand, Command, Lifetime, MemoryCommand, Mode, ProveBase, RewindTarget,
-    SessionTarget, TimelineCommand,
+    AgentId, ChangesCommand, Command, Lifetime, MemoryCommand, Mode, ProveBase, PullRequestOptions,
+    RewindTarget, SessionTarget, TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::Action;
@@ -77,6 +77,9 @@ impl ActionRunner<'_> {
             Action::Maximize => self.ask_for_argument("/maximize ", MEASURE_USAGE),
             Action::Pin => self.ask_for_argument("/pin ", "Type the instruction after /pin."),
             Action::Commit => self.outbox.send(Command::Changes(ChangesCommand::Commit(None))),
+            Action::PullRequest => {
+                self.ask_for_note(Command::PullRequest(PullRequestOptions::default()))
+            }
             Action::Prove => self.prove(ProveBase::Session),
             Action::NextMode => self.set_mode(self.session.info().mode.next()),
             Action::Palette => self.focus.open(pickers::commands(self.composer)),

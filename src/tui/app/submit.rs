@@ -7,7 +7,8 @@ use super::pickers;
 use crate::plan::Dial;
 use crate::protocol::{
     AgentId, Approach, BestOfN, ChangesCommand, Command, Effort, MAX_ATTEMPTS, MAX_PROMPT_BYTES,
-    Measure, MemoryCommand, Mode, Problem, ProveBase, RewindTarget, TimelineCommand,
+    Measure, MemoryCommand, Mode, Problem, ProveBase, PullRequestOptions, RewindTarget, Scope,
+    TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -89,6 +90,13 @@ impl ActionRunner<'_> {
             Action::Commit => {
                 self.outbox.send(Command::Changes(ChangesCommand::Commit(Some(text))));
                 self.toast.show("Committing…");
+            }
+            Action::PullRequest => {
+                self.ask_for_note(Command::PullRequest(PullRequestOptions::parse(argument)?))
+            }
+            Action::ShowChanges => {
+                self.views.changes.show(Scope::named(argument));
+                self.perform(action)
             }
             Action::Export => self.ask_for_note(Command::Export { path: Some(text) }),
             Action::ShowPermissions if argument == "forget" => {

@@ -12,7 +12,6 @@ use tokio::sync::Notify;
 use super::{RoleStyles, Theme};
 use crate::config::{self, Environment, Home};
 use crate::protocol::Problem;
-use crate::text;
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../themes/", $name, ".toml")))),*] };
@@ -101,7 +100,7 @@ impl Themes {
         match self.load() {
             Ok(theme) => (theme, None),
             Err(problem) => {
-                (self.finish(&self.built_in(AUTO).unwrap_or_default()), Some(warning(&problem)))
+                (self.finish(&self.built_in(AUTO).unwrap_or_default()), Some(problem.sentence()))
             }
         }
     }
@@ -192,9 +191,4 @@ impl Themes {
     pub async fn saved(&self) {
         self.saved.notified().await;
     }
-}
-
-pub fn warning(Problem { message, hint, .. }: &Problem) -> String {
-    let (first, rest) = message.split_at(text::head(message, 1).len());
-    format!("{}{rest}. {hint}", first.to_uppercase())
 }

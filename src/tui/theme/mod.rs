@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
-pub use choice::{Themes, warning};
+pub use choice::Themes;
 
 use super::text::{Row, Styled};
 use crate::diagram::{Ink, Line};

@@ -7,11 +7,12 @@ use crate::tui::input::keyboard::typed;
 use crate::tui::text::Row;
 use crate::tui::theme::Theme;
 
-pub const KEYS: [(&str, &str); 4] = [
+pub const KEYS: [(&str, &str); 5] = [
     ("y", "After a verdict: accept the changed tests"),
     ("i", "After a verdict: answer a blocked task"),
     ("enter", "After a verdict: read the functions that no check holds"),
     ("t", "After a verdict: ask the agent for the missing tests"),
+    ("p", "After a verdict: open a pull request"),
 ];
 
 pub fn rows(report: &Report, columns: usize, is_unfolded: bool, theme: &Theme) -> Vec<Row> {
@@ -29,6 +30,7 @@ pub fn key_name(step: &NextStep) -> &'static str {
         NextStep::Answer(_) => "i",
         NextStep::ReadUntested => "enter",
         NextStep::AskForTests => "t",
+        NextStep::PullRequest => "p",
     }
 }
 

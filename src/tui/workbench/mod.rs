@@ -17,7 +17,7 @@ use super::input::keyboard::{Input, Keyboard, typed};
 use super::keymap;
 use super::system::clipboard::Clipboard;
 use super::system::terminal::{self, Terminal};
-use super::theme::{self, Theme, Themes};
+use super::theme::{Theme, Themes};
 use crate::config::Environment;
 use crate::protocol::{Event, Link, Problem, SessionInfo, SessionTarget, Upload};
 use crate::signals::Signals;
@@ -187,7 +187,7 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
     fn set_theme(&mut self, theme: Result<Theme, Problem>) {
         match theme {
             Ok(theme) => self.app.set_theme(theme),
-            Err(problem) => self.app.warn(theme::warning(&problem)),
+            Err(problem) => self.app.warn(problem.sentence()),
         }
     }
 

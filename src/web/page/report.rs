@@ -98,14 +98,14 @@ fn changed_test(test: &ChangedTest) -> Element {
 }
 
 fn buttons(report: &Report) -> Option<Element> {
-    let of_step = |(step, mut label): (NextStep, String)| {
-        label.get_mut(..1)?.make_ascii_uppercase();
+    let of_step = |(step, label): (NextStep, String)| {
+        let label = crate::text::capitalized(&label);
         match step {
             NextStep::AcceptTests => Some(button("primary", &label, Action::AcceptTests)),
             NextStep::ReadUntested => Some(button("", &label, Action::ReadUntested)),
             NextStep::AskForTests => Some(button("", &label, Action::AskForTests)),
             // Each blocked task has a field of its own.
-            NextStep::Answer(_) => None,
+            NextStep::Answer(_) | NextStep::PullRequest => None,
         }
     };
     let buttons: Vec<_> = report.next_steps().into_iter().filter_map(of_step).collect();

@@ -63,6 +63,12 @@ impl GitConfig {
         self.parsed.iter().any(|file| matches!(file.boolean(key), Ok(Some(true))))
     }
 
+    pub fn has_remote(&self) -> bool {
+        let mut remotes =
+            self.parsed.iter().filter_map(|it| it.sections_by_name("remote")).flatten();
+        remotes.any(|remote| remote.contains_value_name("url"))
+    }
+
     /// The values that could be a login.
     pub fn values(&self) -> impl Iterator<Item = String> {
         let sections = self.parsed.iter().flat_map(File::sections);

@@ -47,7 +47,7 @@ impl Findings {
     }
 
     /// The report as it was found, whatever has been edited since.
-    pub(super) fn report(&self) -> ProveReport {
+    pub fn report(&self) -> ProveReport {
         self.latest.lock().report.clone()
     }
 

@@ -49,6 +49,8 @@ pub enum Trigger {
     Verdict,
     /// The main agent has become idle otherwise. Nothing is run, and stale evidence is withdrawn.
     Idle,
+    /// A description waits for the result.
+    PullRequest,
 }
 
 /// With a person present, this goes on to follow their edits, and ends only with an interrupt.
@@ -77,13 +79,16 @@ pub async fn run(
     let earlier = Some(findings.report()).filter(|it| it.tree == subjects.tree);
     if !may_run {
         findings.set(earlier.filter(|it| it.pending() == 0).unwrap_or_default());
-        return interrupt.race(follow_edits(exec, findings).join_all()).await.map(drop);
+        return interrupt
+            .race(follow_edits(exec, job.trigger, findings).join_all())
+            .await
+            .map(drop);
     }
 
     let earlier = earlier.filter(|_| has_same_inputs && job.trigger != Trigger::User);
     let mut progress = Progress::new(findings, interrupt, &subjects, earlier, checks.doubt());
     // The task starts at the next wait, by which time this search has published its first report.
-    let following = follow_edits(exec, findings);
+    let following = follow_edits(exec, job.trigger, findings);
     let (mut scratch, mut ending) = (None, Ok(None));
     if !progress.open().is_empty() && !checks.safe.is_empty() {
         progress.publish();
@@ -118,8 +123,9 @@ pub async fn run(
 }
 
 /// Dropping the result ends the task.
-fn follow_edits(exec: &Executor, findings: &Arc<Findings>) -> JoinSet<()> {
-    exec.setup().attended.then(|| findings.clone().follow_edits()).into_iter().collect()
+fn follow_edits(exec: &Executor, trigger: Trigger, findings: &Arc<Findings>) -> JoinSet<()> {
+    let follows = exec.setup().attended && trigger != Trigger::PullRequest;
+    follows.then(|| findings.clone().follow_edits()).into_iter().collect()
 }
 
 /// Why no check can be tried, if that is so.

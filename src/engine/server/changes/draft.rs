@@ -50,10 +50,7 @@ fn subject(actions: &[String]) -> String {
             break;
         }
     }
-    if let Some(initial) = subject.get_mut(..1) {
-        initial.make_ascii_uppercase();
-    }
-    subject
+    text::capitalized(&subject)
 }
 
 fn verb(fate: SymbolChangeKind) -> &'static str {

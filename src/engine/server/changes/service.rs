@@ -118,6 +118,7 @@ impl ChangesService {
                 return Ok(None);
             }
             ChangesCommand::Follow(false) => {
+                list.forget_fetched();
                 self.followers.remove(&client);
                 self.watcher.take_if(|_| self.followers.is_empty());
                 return Ok(None);
@@ -134,6 +135,10 @@ impl ChangesService {
             }
             ChangesCommand::Commit(None) => return draft::commit_message(list).await.map(Some),
             ChangesCommand::Commit(Some(message)) => Ok(self.commit(client, message, None).await),
+            ChangesCommand::Keep { scope: Scope::PullRequest(_), .. }
+            | ChangesCommand::Revert { scope: Scope::PullRequest(_), .. } => {
+                Err("A pull request can only be read here. t goes back to your own changes.".into())
+            }
             ChangesCommand::Keep { scope, shown, hunk } => {
                 decisions::keep(list, &scope, &shown, hunk).await.map(|()| None)
             }

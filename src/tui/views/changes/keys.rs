@@ -62,6 +62,9 @@ impl ChangesView {
                 };
                 return Reaction::Hold('T', reaction.into());
             }
+            (Some('o' | 'c'), _) if matches!(self.options.scope, Scope::PullRequest(_)) => {
+                return Reaction::Toast("This pull request is not checked out.".into());
+            }
             (Some('c'), _) => return self.comment(),
             (Some('X'), _) if self.comments.has_gone() => {
                 return Reaction::Hold('X', Reaction::DiscardGoneComments.into());
@@ -170,7 +173,8 @@ impl ChangesView {
                 options.scope = match options.scope {
                     Scope::Session => Scope::Turn,
                     Scope::Turn => Scope::Head,
-                    Scope::Head | Scope::Agent(_) => Scope::Session,
+                    Scope::Head => Scope::Base(None),
+                    Scope::Base(_) | Scope::Agent(_) | Scope::PullRequest(_) => Scope::Session,
                 }
             }
             's' => options.style.is_side_by_side ^= true,

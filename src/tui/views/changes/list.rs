@@ -118,6 +118,9 @@ pub fn scope_label(scope: &Scope) -> String {
         Scope::Turn => "in this turn".into(),
         Scope::Session => "in this session".into(),
         Scope::Head => "since HEAD".into(),
+        Scope::Base(None) => "since the base branch".into(),
+        Scope::Base(Some(base)) => format!("since {}", text::printable_line(base)),
+        Scope::PullRequest(name) => format!("in pull request {}", name.number),
         Scope::Agent(agent) => format!("by agent {}", text::printable_line(&agent.to_string())),
     }
 }

@@ -23,8 +23,8 @@ use self::reader::Reader;
 use super::panel;
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
-    AgentId, ChangedFile, ChangesCommand, Command, Comment, Entry, Evidence, FileDiff, Kept,
-    ProveReport, Record, RewindScope, Scope, TreeChange,
+    ChangedFile, ChangesCommand, Command, Comment, Entry, Evidence, FileDiff, Kept, ProveReport,
+    Record, RewindScope, Scope, TreeChange,
 };
 use crate::text;
 use crate::tui::input::editor::Editor;
@@ -129,14 +129,21 @@ impl ChangesView {
         self.options = options;
     }
 
-    pub fn show_agent(&mut self, agent: AgentId) {
-        (self.options.scope, self.list) = (Scope::Agent(agent), FileList::default());
+    pub fn show(&mut self, scope: Scope) {
+        self.error =
+            matches!(scope, Scope::PullRequest(_)).then(|| "Fetching the pull request…".into());
+        (self.options.scope, self.list) = (scope, FileList::default());
         self.invalidate();
         self.select(0);
     }
 
     pub fn shows_subagent(&self) -> bool {
         matches!(&self.options.scope, Scope::Agent(agent) if !agent.is_main())
+    }
+
+    /// False for changes that are not in the user's folder, which no verdict or comment is about.
+    fn shows_own(&self) -> bool {
+        !self.shows_subagent() && !matches!(self.options.scope, Scope::PullRequest(_))
     }
 
     /// Makes the view ask for the list of files again.
@@ -174,7 +181,7 @@ impl ChangesView {
                 self.select(self.list.selected_index());
             }
             self.marks.set_files(self.list.files());
-            if self.error.is_none() && !self.shows_subagent() {
+            if self.error.is_none() && self.shows_own() {
                 self.comments.set_files(self.list.files());
             }
         }
@@ -224,8 +231,8 @@ impl ChangesView {
     /// Files are watched, and diffs made, only while the view `is_shown`.
     pub fn take_queries(&mut self, is_shown: bool) -> Vec<Command> {
         let has_toggled = std::mem::replace(&mut self.is_watching, is_shown) != is_shown;
-        // A sub-agent's changes are shown for one visit, or the tab would go on counting only them.
-        if has_toggled && !is_shown && self.shows_subagent() {
+        // Others' changes are shown for one visit, or the tab would go on counting only them.
+        if has_toggled && !is_shown && !self.shows_own() {
             (self.options.scope, self.is_list_stale) = (Scope::Session, true);
         }
         let needs_list = std::mem::take(&mut self.is_list_stale) || has_toggled && is_shown;
@@ -293,7 +300,7 @@ impl ChangesView {
         let (columns, height) =
             (usize::from(area.width.saturating_sub(2)), usize::from(area.height));
         let mut rows = Vec::new();
-        if !self.shows_subagent() {
+        if self.shows_own() {
             rows = outcome.rows(self.is_verdict_outdated, columns, height, theme);
             rows.extend(self.comments.gone_rows(columns, theme));
         }
@@ -327,7 +334,11 @@ impl ChangesView {
     /// Puts what `prove` has found in the last row. Returns the rest of `area`.
     fn draw_summary(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) -> Rect {
         let report = self.marks.fresh();
-        let Some(summary) = report.summary() else { return area };
+        let Some(summary) =
+            report.summary().filter(|_| !matches!(self.options.scope, Scope::PullRequest(_)))
+        else {
+            return area;
+        };
         let [rest, row] = Layout::vertical([Fill(1), Length(1)]).areas(area);
         let reason = report.functions.iter().find_map(|it| match &it.evidence {
             Evidence::Unknown { reason } => Some(format!(" · {}: {reason}", it.symbol)),

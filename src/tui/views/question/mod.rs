@@ -1,5 +1,6 @@
 //! A question from the engine, as a card above the composer.
 
+mod pull_request;
 mod queue;
 mod wording;
 
@@ -12,7 +13,7 @@ use ratatui::text::Span;
 pub use self::queue::Questions;
 use super::pager::Pager;
 use super::{Hints, Reaction, field_rows, hint_text, panel};
-use crate::protocol::{Answer, PendingQuestion, Question};
+use crate::protocol::{Answer, PendingQuestion, PullRequestDraft, Question};
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::text::{Row, Styled};
@@ -153,6 +154,19 @@ impl Card {
                 'a' => Answer::Always,
                 _ => Answer::Forever,
             },
+            (Question::PullRequest(draft), Some('e')) => {
+                let (path, text) = ("pull-request.md".into(), draft.to_editable());
+                return Reaction::EditAnswer { id: self.ask.id, path, text };
+            }
+            (Question::PullRequest(_), Some(letter @ ('d' | 's')))
+                if self.is_answer_key(letter) =>
+            {
+                Answer::Choose(if letter == 'd' {
+                    PullRequestDraft::TOGGLE_DRAFT
+                } else {
+                    PullRequestDraft::SQUASH
+                })
+            }
             (Question::Edit { diffs, draft: Some(draft) }, Some('e')) => {
                 let path = diffs.first().map(|diff| diff.stat.path.clone()).unwrap_or_default();
                 return Reaction::EditAnswer { id: self.ask.id, path, text: draft.clone() };

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::Card;
+use super::{Card, pull_request};
 use crate::protocol::Question;
 use crate::syntax::Highlighter;
 use crate::text;
@@ -47,6 +47,7 @@ impl Card {
             }
             Question::Trust { .. } => vec![("y", "trust"), ("n", "ignore for now")],
             Question::Commit { .. } => vec![("y", "commit anyway"), ("n", "not yet")],
+            Question::PullRequest(draft) => pull_request::hints(draft),
             Question::Pay { .. } => {
                 vec![("y", "pay, this session"), ("a", "always pay"), ("n", "do not pay")]
             }
@@ -101,6 +102,7 @@ impl Card {
             Question::Pay { reason, models } => {
                 [warning(reason), subject(&format!("Go on with {}", models.join(" or ")))].concat()
             }
+            Question::PullRequest(draft) => pull_request::rows(draft, columns, theme),
             Question::Commit { status, reason } => {
                 Styled::new(&status.with_reason(reason), theme.status(*status)).wrap(columns)
             }
@@ -166,7 +168,7 @@ impl Card {
     }
 }
 
-fn code(language: &str, source: &str, columns: usize, theme: &Theme) -> Vec<Row> {
+pub(super) fn code(language: &str, source: &str, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut highlighter = Highlighter::new(language);
     let lines = source.trim_end_matches('\n').split('\n');
     lines
