@@ -32,6 +32,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("agents", ""),
     written!("worktrees", ""),
     written!("changes", ""),
+    written!("pull-requests", ""),
     written!("diff", ""),
     written!("undo", ""),
     written!("timeline", ""),
