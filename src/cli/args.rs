@@ -239,7 +239,7 @@ pub struct PullRequestArgs {
     /// The branch to merge into, in place of the default one
     #[arg(long, value_name = "BRANCH")]
     pub base: Option<String>,
-    /// Say yes to what would be shown, with any warning
+    /// Push without asking, whatever the warnings; git's hooks then run in the sandbox
     #[arg(short, long)]
     pub yes: bool,
     /// Print events, one JSON object a line

@@ -160,14 +160,7 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
             let pull_request = pr.then(|| pull_request::after_turn(watch));
             match (InitialInput { prompt, pull_request, ..opening }, detach) {
                 (opening, true) => detached::start(&launch, opening, format).await,
-                (opening, false) => {
-                    run_headless(
-                        setup,
-                        opening,
-                        headless::Options { format, proves: prove, confirms: false },
-                    )
-                    .await
-                }
+                (opening, false) => run_headless(setup, opening, format, prove).await,
             }
         }
         Some(Command::Pr(args)) => pull_request::run(launch, args, format, environment).await,
@@ -260,11 +253,12 @@ fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
 async fn run_headless(
     setup: Setup,
     opening: InitialInput,
-    options: headless::Options,
+    format: Format,
+    proves: bool,
 ) -> Result<u8, Problem> {
     let engine = Engine::open(setup)?;
     let link = engine.connect();
-    Ok(tokio::join!(headless::run(link, opening, options), engine.run()).0)
+    Ok(tokio::join!(headless::run(link, opening, format, proves), engine.run()).0)
 }
 
 fn has_terminal() -> bool {

@@ -17,24 +17,31 @@ pub async fn run(
     environment: &Environment,
 ) -> Result<u8, Problem> {
     launch.resume(Some(id.as_deref().unwrap_or("last")))?;
-    let is_seen = yes || io::stdin().is_terminal() && io::stderr().is_terminal();
+    let is_seen = !yes && io::stdin().is_terminal() && io::stderr().is_terminal();
     let pull_request = PullRequestOptions {
         base,
         is_draft: draft,
         is_squashed: squash,
         watches: watch,
         is_unseen: !is_seen,
+        is_confirmed: yes,
         follows_turn: false,
     };
     let opening = InitialInput { pull_request: Some(pull_request), ..InitialInput::default() };
-    let options = headless::Options { format, proves: false, confirms: yes };
     if let Some(link) = launch.resume.as_ref().and_then(|id| control_socket::join(&launch.home, id))
     {
-        return Ok(headless::run(link, opening, options).await);
+        if launch.has_limits() {
+            let message = "that session is running, with the limits that it was started with";
+            return Err(Problem::config(
+                message,
+                "Leave out the --max flags, or quit the session first.",
+            ));
+        }
+        return Ok(headless::run(link, opening, format, false).await);
     }
     let setup =
         if watch { launch.setup(environment, false) } else { launch.without_model(environment) };
-    run_headless(setup?, opening, options).await
+    run_headless(setup?, opening, format, false).await
 }
 
 /// What `run --pr` asks for.

@@ -1,7 +1,6 @@
 //! Requests through `gh api` or `glab api`, which take the same flags.
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::runner::{Output, Runner};
 use crate::protocol::{Layer, Problem};
@@ -38,10 +37,10 @@ impl Api {
         self.parse(&self.text(path, &[]).await?)
     }
 
-    /// `None` if the server has no such thing.
+    /// `None` if the server has no such thing, or does not show it to this user.
     pub async fn look_up<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Problem> {
-        match self.send(path, &[], "").await? {
-            Response { status: Some(404), .. } => Ok(None),
+        match self.send(path, &[]).await? {
+            Response { status: Some(403 | 404), .. } => Ok(None),
             response => self.parse(&self.body_of(response)?).map(Some),
         }
     }
@@ -66,12 +65,18 @@ impl Api {
     }
 
     pub async fn text(&self, path: &str, flags: &[&str]) -> Result<String, Problem> {
-        self.body_of(self.send(path, flags, "").await?)
+        self.body_of(self.send(path, flags).await?)
     }
 
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T, Problem> {
-        let flags = ["-X", "POST", "-H", "Content-Type: application/json", "--input", "-"];
-        self.parse(&self.body_of(self.send(path, &flags, &body.to_string()).await?)?)
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        fields: &[(&str, &str)],
+    ) -> Result<T, Problem> {
+        let fields = Vec::from_iter(
+            fields.iter().map(|(name, value)| format!("--raw-field={name}={value}")),
+        );
+        self.parse(&self.text(path, &Vec::from_iter(fields.iter().map(String::as_str))).await?)
     }
 
     /// Runs another of the program's commands, and returns what it prints.
@@ -81,13 +86,13 @@ impl Api {
             return Ok(output.text());
         }
         // Only a request of our own shows a status, which tells a login's fault from any other.
-        let status = self.send("user", &[], "").await?.status;
+        let status = self.send("user", &[]).await?.status;
         Err(self.failure(status, &output))
     }
 
-    async fn send(&self, path: &str, flags: &[&str], input: &str) -> Result<Response, Problem> {
+    async fn send(&self, path: &str, flags: &[&str]) -> Result<Response, Problem> {
         let start = [self.program, "api", "--hostname", &self.host, "--include", path];
-        let output = self.runner.run(&[&start, flags].concat(), input).await?;
+        let output = self.runner.run(&[&start, flags].concat(), "").await?;
         let text = output.text();
         let (head, body) = text.split_once("\n\r\n").unwrap_or((&text, ""));
         let status = head.split_whitespace().nth(1).and_then(|code| code.parse().ok());

@@ -5,7 +5,6 @@ use std::convert::identity;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
 
 use super::api::Api;
 use super::{Author, CiJob, Forge, Found, NewPullRequest, ReviewComment, encoded, place};
@@ -179,6 +178,11 @@ impl Forge for GitHub {
     }
 
     async fn may_write(&self, author: &Author) -> Result<bool, Problem> {
+        // GitHub tells permissions only to those who may write themselves, which a fork's author may not.
+        if self.path.split('/').next().is_some_and(|owner| owner.eq_ignore_ascii_case(&author.name))
+        {
+            return Ok(true);
+        }
         let path = self.at(&format!("collaborators/{}/permission", encoded(&author.name)));
         let found: Option<Permission> = self.api.look_up(&path).await?;
         // The roles `maintain` and `triage` are given as `write` and `read`.
@@ -190,7 +194,7 @@ impl Forge for GitHub {
             Some(thread) => format!("pulls/{number}/comments/{thread}/replies"),
             None => format!("issues/{number}/comments"),
         };
-        self.api.post::<IgnoredAny>(&self.at(&path), json!({"body": body})).await.map(drop)
+        self.api.post::<IgnoredAny>(&self.at(&path), &[("body", body)]).await.map(drop)
     }
 }
 

@@ -5,7 +5,6 @@ use std::convert::identity;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
 
 use super::api::Api;
 use super::{Author, CiJob, Forge, Found, NewPullRequest, ReviewComment, encoded, place};
@@ -129,15 +128,16 @@ impl Forge for GitLab {
     }
 
     async fn open(&self, new: &NewPullRequest<'_>) -> Result<(u64, String), Problem> {
-        let body = json!({
-            "source_branch": new.branch,
-            "target_branch": new.base,
-            "target_project_id": self.id_of(&self.path).await?,
-            "title": format!("{}{}", if new.is_draft { "Draft: " } else { "" }, new.title),
-            "description": new.description,
-        });
+        let title = format!("{}{}", if new.is_draft { "Draft: " } else { "" }, new.title);
+        let fields = [
+            ("source_branch", new.branch),
+            ("target_branch", new.base),
+            ("target_project_id", &self.id_of(&self.path).await?.to_string()),
+            ("title", &title),
+            ("description", new.description),
+        ];
         let path = format!("{}/merge_requests", self.source);
-        let opened: MergeRequest = self.api.post(&path, body).await?;
+        let opened: MergeRequest = self.api.post(&path, &fields).await?;
         Ok((opened.iid, opened.web_url))
     }
 
@@ -202,7 +202,7 @@ impl Forge for GitLab {
     async fn comment(&self, number: u64, thread: Option<&str>, body: &str) -> Result<(), Problem> {
         let within = thread.map(|thread| format!("/discussions/{thread}")).unwrap_or_default();
         let path = format!("{}{within}/notes", self.merge_request(number));
-        self.api.post::<IgnoredAny>(&path, json!({"body": body})).await.map(drop)
+        self.api.post::<IgnoredAny>(&path, &[("body", body)]).await.map(drop)
     }
 }
 

@@ -45,6 +45,7 @@ pub struct CiJob {
     pub log: Option<u64>,
 }
 
+#[derive(Clone)]
 pub struct ReviewComment {
     /// Unique among all kinds of comments.
     pub id: String,

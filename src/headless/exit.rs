@@ -3,7 +3,7 @@
 use crate::protocol::{Layer, ProveStop, Status, TurnEnd};
 
 pub const FINISHED: u8 = 0;
-pub const OTHER: u8 = 1;
+const OTHER: u8 = 1;
 const USAGE: u8 = 2;
 const WORK_FAILED: u8 = 3;
 const PROVIDER: u8 = 4;

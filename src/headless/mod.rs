@@ -38,18 +38,10 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    pub format: Format,
-    /// True if the report is to have the untested functions.
-    pub proves: bool,
-    /// True if the user has said yes to a pull request in advance.
-    pub confirms: bool,
-}
-
-/// Runs one turn, a pull request, or one after the other. Returns the exit code.
-pub async fn run(mut link: Link, opening: InitialInput, options: Options) -> u8 {
-    let reporter = Reporter::new(options.format).proving(options.proves);
+/// Runs one turn, a pull request, or one after the other. Returns the exit code. If `proves`, the
+/// report has the untested functions.
+pub async fn run(mut link: Link, opening: InitialInput, format: Format, proves: bool) -> u8 {
+    let reporter = Reporter::new(format).proving(proves);
     let has_pull_request = opening.pull_request.is_some();
     let mut reporter = reporter.awaiting_pull_request(has_pull_request);
     let (asks, mut answers) =
@@ -70,8 +62,8 @@ pub async fn run(mut link: Link, opening: InitialInput, options: Options) -> u8 
         let code = tokio::select! {
             event = next_event => match event.unwrap_or_else(|| Event::Failed(Problem::engine_lost())) {
                 Event::Asked(PendingQuestion { id, question: Question::PullRequest(draft), .. }) if asks => {
-                    output.push(Stream::Err, confirm::shown(&draft, options.confirms));
-                    answers.spawn_blocking(move || Command::Answer { id, answer: confirm::answer(options.confirms) });
+                    output.push(Stream::Err, confirm::shown(&draft));
+                    answers.spawn_blocking(move || Command::Answer { id, answer: confirm::answer() });
                     None
                 }
                 event => reporter.on_event(event),
@@ -87,11 +79,8 @@ pub async fn run(mut link: Link, opening: InitialInput, options: Options) -> u8 
             }
         };
         // A signal ends the search for untested functions, and leaves the verdict as it is.
-        let code = match code {
-            Some(exit::OTHER) if stopping && has_pull_request => Some(exit::INTERRUPTED),
-            None if stopping && !has_pull_request => reporter.release(ProveReport::default()),
-            code => code,
-        };
+        let is_proving = stopping && !has_pull_request;
+        let code = code.or_else(|| is_proving.then(|| reporter.release(ProveReport::default()))?);
         reporter.take_commands().into_iter().for_each(|command| link.send(command));
         reporter.take_output().into_iter().for_each(|(stream, text)| output.push(stream, text));
         if let Some(code) = code {

@@ -80,10 +80,8 @@ impl Reporter {
             Event::Activity { activity: Activity::Retrying { reason, .. }, .. } => {
                 self.notice(&format!("{reason}. Trying again."));
             }
-            Event::PullRequestEnded { is_done } if self.awaits_pull_request => {
-                let proved = std::mem::take(&mut self.proved);
-                let code = self.release(proved).filter(|code| *code != exit::FINISHED);
-                return code.or(Some(if is_done { exit::FINISHED } else { exit::OTHER }));
+            Event::PullRequestEnded { stop } if self.awaits_pull_request => {
+                return Some(self.end_pull_request(stop));
             }
             Event::Proved(proved) if self.awaits_pull_request => self.proved = proved,
             Event::Failed(problem) if self.awaits_pull_request => {
@@ -108,6 +106,24 @@ impl Reporter {
             _ => {}
         }
         None
+    }
+
+    /// A turn that went wrong says more than the pull request that it held up.
+    fn end_pull_request(&mut self, stop: Option<Status>) -> u8 {
+        let proved = std::mem::take(&mut self.proved);
+        let of_turn = self.release(proved).unwrap_or_else(|| {
+            let verdict = self.narrator.report().map(|report| report.end.clone());
+            let end = verdict.filter(|_| stop.is_none());
+            let end =
+                end.unwrap_or(TurnEnd::new(stop.unwrap_or(Status::Unverified), String::new()));
+            let result = json::result(&end, &self.usage_total);
+            self.json(|| vec![result]);
+            exit::FINISHED
+        });
+        match stop.filter(|_| of_turn == exit::FINISHED) {
+            Some(stop) => exit::of_turn(&TurnEnd::new(stop, String::new()), None),
+            None => of_turn,
+        }
     }
 
     pub fn abort(&mut self, problem: &Problem) -> u8 {

@@ -11,7 +11,7 @@ use super::memory::{MemoryAnswer, MemoryCommand};
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Comment, Effort, Enforcement, Entry, EntryId,
     FileDiff, Lifetime, Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase,
-    ProveReport, PullRequestOptions, QuestionId, RestorePoint, Scope, SessionSummary,
+    ProveReport, PullRequestOptions, QuestionId, RestorePoint, Scope, SessionSummary, Status,
     TimelineCommand, TreeChange,
 };
 use crate::plan::{Dial, Estimate, Plan};
@@ -269,9 +269,9 @@ pub enum Event {
     /// Which changed functions a check holds, in place of the report before. A client that joins
     /// gets the latest.
     Proved(ProveReport),
-    /// The last event for a `Command::PullRequest`. `is_done` is false if it failed or was called off.
+    /// The last event for a `Command::PullRequest`. `stop` says why it was not carried out.
     PullRequestEnded {
-        is_done: bool,
+        stop: Option<Status>,
     },
     /// Lists of changes are out of date.
     FilesChanged,

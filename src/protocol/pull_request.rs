@@ -19,8 +19,10 @@ pub struct PullRequestOptions {
     pub is_squashed: bool,
     /// True to follow its CI and its review afterwards.
     pub watches: bool,
-    /// True if nobody reads the draft first. Whatever gives cause for doubt is then refused.
+    /// True if nobody reads the draft first. Whatever has a warning is then refused.
     pub is_unseen: bool,
+    /// True if the user has said yes to that in advance.
+    pub is_confirmed: bool,
     /// True for `run --pr`, to which a turn without work is no failure.
     pub follows_turn: bool,
 }

@@ -291,6 +291,12 @@ impl Workspace {
         Repository::around(&self.root)?.branch()
     }
 
+    /// A path in the workspace as git names it, from the repository's top.
+    pub fn path_in_project(&self, path: &str) -> String {
+        let folder = self.root.strip_prefix(self.project()).unwrap_or(Path::new(""));
+        folder.join(path).to_string_lossy().into_owned()
+    }
+
     pub fn has_remote(&self) -> bool {
         Repository::around(&self.root).is_some_and(|repository| repository.config().has_remote())
     }

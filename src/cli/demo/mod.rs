@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use super::launch::Launch;
 use crate::config::{Environment, Home};
-use crate::headless::{Format, Options};
+use crate::headless::Format;
 use crate::protocol::{InitialInput, IoContext, Problem};
 use crate::provider::{Provider, Script};
 use crate::tui::Start;
@@ -40,12 +40,8 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
         .await
     } else {
         let opening = InitialInput { prompt: Some(PROMPT.to_owned()), ..InitialInput::default() };
-        super::run_headless(
-            launch.setup(environment, false)?,
-            opening,
-            Options { format: Format::Transcript, ..Options::default() },
-        )
-        .await
+        super::run_headless(launch.setup(environment, false)?, opening, Format::Transcript, false)
+            .await
     }
 }
 

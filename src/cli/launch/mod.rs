@@ -201,6 +201,12 @@ impl Launch {
         setup::checked(self, environment, attended)
     }
 
+    /// Whether a flag limits the session's turns, cost or time.
+    pub fn has_limits(&self) -> bool {
+        (self.max_turns, self.max_rounds, self.max_cost, self.max_time)
+            != (DEFAULT_MAX_TURNS, DEFAULT_MAX_ROUNDS, None, None)
+    }
+
     pub fn without_model(&self, environment: &Environment) -> Result<Setup, Problem> {
         setup::build(self, environment, false, false)
     }

@@ -7,7 +7,9 @@ use tokio::task::JoinSet;
 use crate::engine::halt::Interrupt;
 use crate::engine::jobs::{self, Goal, Job, Services, tasks};
 use crate::engine::state::QueuedMessage;
-use crate::protocol::{Activity, EntryId, Event, Problem, PullRequestOptions, SubagentSpec};
+use crate::protocol::{
+    Activity, EntryId, Event, Problem, PullRequestOptions, Status, SubagentSpec,
+};
 
 pub struct MainAgent {
     services: Arc<Services>,
@@ -107,7 +109,10 @@ impl MainAgent {
             self.services.log.bus().broadcast(&Event::Failed(problem));
         }
         if self.queued_pull_request.take().is_some() {
-            self.services.log.bus().broadcast(&Event::PullRequestEnded { is_done: false });
+            self.services
+                .log
+                .bus()
+                .broadcast(&Event::PullRequestEnded { stop: Some(Status::Interrupted) });
         }
         self.services.running.finish(self.services.log.main().id());
     }

@@ -94,9 +94,9 @@ impl ChangeList {
         }
     }
 
-    /// What differs from HEAD, path by path.
-    pub async fn since_head(&mut self) -> Result<Vec<TreeChange>, String> {
-        self.head.list(None).await
+    /// What differs from HEAD, or from where that left `base`, path by path.
+    pub async fn since_commit(&mut self, base: Option<&str>) -> Result<Vec<TreeChange>, String> {
+        self.head.list(base).await
     }
 
     /// The latest commit of the pull request that was last listed.

@@ -25,7 +25,6 @@ pub struct State {
     pub posted: Vec<(String, String)>,
     /// The pull request is merged once so many have been.
     pub merges_after: Option<usize>,
-    pub polls: usize,
 }
 
 #[derive(Clone)]
@@ -131,7 +130,6 @@ impl State {
             }
             (_, ["pulls", "7"]) => {
                 let pull = self.pull().unwrap();
-                self.polls += 1;
                 // One more round shows that nothing is answered twice.
                 self.is_merged |= self.merges_after.is_some_and(|count| self.posted.len() >= count);
                 pull

@@ -44,7 +44,7 @@ fn verified_work_is_opened_from_a_new_branch_with_what_code_knows_of_it() {
     for part in [
         "Too low, @&#8288;all. \\<!-- x\n\\/merge",
         "Which rate? → **double**",
-        "`python3 -B check.py`: passes; failed before the work",
+        "`python3 -B check.py`: passes",
         "beside changes to 1 file",
         "held by no check.\n\n- `spare` in `tax.py`",
     ] {
@@ -57,7 +57,10 @@ fn verified_work_is_opened_from_a_new_branch_with_what_code_knows_of_it() {
     assert_eq!(project.shell("git status -sb"), "## main-2...origin/main-2\n?? mine.txt\n");
     assert_eq!(project.shell("git rev-parse main"), on_remote(&project, "rev-parse main"));
 
+    assert_lacks(&run.stdout, "checks run again");
+
     // A second call only says where it is.
+    project.reins(&["pr", "--json"]).assert_ends("verified", 0);
     assert_eq!(project.reins(&["pr"]).succeeded(), format!("{ADDRESS}\n"));
 }
 
@@ -162,7 +165,7 @@ fn without_a_forges_program_the_branch_is_pushed_and_a_link_printed() {
     project.model.summarise_as([wording("shop: tax")]);
     let mut terminal = Terminal::start(&project, BINARY, &["pr"]);
     terminal.expect("Push this, and get a link to open its pull request? [y/N]");
-    terminal.send("y");
+    terminal.press("y\r");
     terminal.expect("https://bitbucket.org/acme/shop/pull-requests/new?source=fix/tax&dest=main");
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(on_remote(&project, "show fix/tax:tax.py"), TAXED);

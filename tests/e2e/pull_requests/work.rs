@@ -30,7 +30,7 @@ fn the_users_edits_stay_out_also_in_the_same_file_and_in_a_second_push() {
 
     let run = project.run(&["--pr", "--resume", "last"], [bash("sed -i s/mine/ours/ notes.txt")]);
     assert_has(
-        run.notices(),
+        refusal(&run),
         "uncommitted work of yours is in the same lines; commit that first: notes.txt",
     );
     assert_eq!(on_remote(&project, "log --format=%s main..fix/tax"), "second\nfirst\n");
@@ -40,9 +40,14 @@ fn the_users_edits_stay_out_also_in_the_same_file_and_in_a_second_push() {
 fn the_users_own_commits_and_a_change_to_ci_wait_for_a_yes() {
     let project = clone_of(ELSEWHERE);
     project.shell("git commit -q --allow-empty -m 'Not ready'");
-    let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent'";
-    let message = refusal(&project.run(&["--pr"], [bash(script)]));
+    let message = refusal(&project.run(&["--pr"], [write("a.txt", "a")]));
     assert_has(&message, "would go along: `Not ready`.");
+
+    project.write("mine.txt", "private");
+    let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent' -m '[skip ci]'";
+    let message = refusal(&project.run(&["--pr"], [bash(script)]));
+    assert_has(&message, "hold changes that are not the agent's: a.txt, mine.txt.");
+    assert_has(&message, "would keep CI from running");
     assert_has(&message, "what CI runs, with the repository's secrets: .github/workflows/ci.yml");
     assert_eq!(on_remote(&project, "branch"), "* main\n");
 
@@ -60,6 +65,7 @@ fn hooks_judge_unseen_work_from_inside_the_sandbox() {
     }
     let project = clone_of(ELSEWHERE);
     project.shell("cd .git/hooks; printf '#!/bin/sh\\nsh lint.sh' | tee pre-commit > pre-push; chmod +x pre-*");
+    project.shell("cd .git/hooks; printf '#!/bin/sh\\necho >> $1; echo Signed >> $1' > commit-msg; chmod +x commit-msg");
     let outside = project.home.join("outside");
     let script = format!("touch {}; ! git diff --cached | grep '^+BAD'", outside.display());
     project.model.summarise_as([wording("first"), wording("second")]);
@@ -70,16 +76,18 @@ fn hooks_judge_unseen_work_from_inside_the_sandbox() {
         .run(&["--pr", "--resume", "last"], [write("a.txt", "good\n")])
         .assert_ends("unverified", 0);
     assert_eq!(on_remote(&project, "show fix/tax:a.txt"), "good\n");
+    assert_eq!(on_remote(&project, "log -1 --format=%B fix/tax"), "second\n\nSigned\n\n");
     assert!(!outside.exists());
 }
 
 #[test]
 fn work_that_changed_after_its_verdict_is_judged_again() {
     let project = clone_of(ELSEWHERE);
-    project.run(&["--check", "! grep -q broken tax.py"], [tax()]).assert_ends("verified", 0);
-    project.shell("echo broken >> tax.py");
+    project.run(&["--check", "test -f notes.txt"], [tax()]).assert_ends("verified", 0);
+    project.shell("rm notes.txt");
     let run = project.reins(&["pr", "--json"]);
-    run.assert_ends("failed", 3);
+    assert_eq!(run.events("check")[0]["ok"], false);
+    assert_ne!(run.result()["status"], "verified");
     assert_eq!(on_remote(&project, "branch"), "* main\n");
 }
 
@@ -113,4 +121,35 @@ fn each_task_of_a_plan_is_a_commit_and_the_description_has_its_diagram() {
     {
         assert_has(github.description(), part);
     }
+}
+
+#[test]
+fn the_agents_own_commit_is_pushed_but_a_turn_without_work_pushes_nothing() {
+    let project = clone_of(ELSEWHERE);
+    project.shell("git checkout -qb experiment; git commit -q --allow-empty -m Private");
+    assert_has(project.run(&["--pr"], []).notices(), "There is no work");
+    assert_eq!(on_remote(&project, "branch"), "* main\n");
+
+    project.shell("git checkout -q main");
+    let run =
+        project.run(&["--pr"], [bash("echo a > a.txt; git add a.txt; git commit -qm 'Add a'")]);
+    run.assert_ends("unverified", 0);
+    assert_eq!(on_remote(&project, "log --format=%s main..add-a"), "Add a\n");
+}
+
+#[test]
+fn a_hook_that_stages_the_users_edits_does_not_get_them_published() {
+    let project = clone_of(ELSEWHERE);
+    project.shell("echo mine >> notes.txt; cd .git/hooks; printf '#!/bin/sh\\ngit add -u' > pre-commit; chmod +x pre-*");
+    project.run(&[], [tax()]);
+    let mut terminal = Terminal::start(&project, BINARY, &["pr"]);
+    terminal.expect("[y/N]");
+    terminal.press("y\r");
+    terminal.expect("that you were not shown: notes.txt");
+    assert_eq!(terminal.exit_code(), 1);
+    assert_eq!(
+        project.shell("git status -s; git rev-list --count HEAD"),
+        " M notes.txt\n M tax.py\n1\n"
+    );
+    assert_eq!(on_remote(&project, "branch"), "* main\n");
 }

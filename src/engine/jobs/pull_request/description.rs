@@ -121,10 +121,10 @@ fn checks(end: &TurnEnd, work: &Work) -> String {
         .tests_changed
         .iter()
         .map(|path| format!("An existing test was changed or deleted in {}.", code(path)));
-    let beside = (work.other_files > 0 && !end.proof.checks.is_empty()).then(|| {
+    let beside = (!work.others.is_empty() && !end.proof.checks.is_empty()).then(|| {
         format!(
             "They ran beside changes to {} that are not included.",
-            text::count(work.other_files, "file")
+            text::count(work.others.len(), "file")
         )
     });
     list(runs.chain(tests).chain(changed).chain(beside).collect())

@@ -8,8 +8,9 @@ use crate::engine::services::excerpt;
 use crate::forge::{CiJob, ReviewComment};
 use crate::text;
 
-/// Starts each comment that Reins posts. It has the user's login, and must not answer itself.
-const OWN_MARK: &str = "<!-- reins -->";
+/// Starts each comment that Reins posts, and is followed by the ids of those that it answers. Reins has
+/// the user's login, and must not answer itself.
+const OWN_MARK: &str = "<!-- reins:";
 const REPLY_HEADING: &str = "=== Reply";
 const MAX_COMMENT_BYTES: usize = 6_000;
 const MAX_REPLY_BYTES: usize = 15_000;
@@ -22,22 +23,25 @@ pub struct Feedback {
     pub comments: Vec<ReviewComment>,
 }
 
-pub fn own(body: &str) -> String {
-    format!("{OWN_MARK}\n\n{body}")
+/// What is posted in one thread.
+#[derive(Default)]
+pub struct Reply {
+    pub answers: Vec<String>,
+    pub words: String,
 }
 
-pub fn is_own(comment: &ReviewComment) -> bool {
-    comment.body.starts_with(OWN_MARK)
+pub fn own(answers: &[String], body: &str) -> String {
+    format!("{OWN_MARK} {} -->\n\n{body}", answers.join(", "))
+}
+
+/// The ids that a comment of Reins' answers. `None` for anybody else's comment.
+pub fn answered_by(comment: &ReviewComment) -> Option<impl Iterator<Item = &str>> {
+    Some(comment.body.strip_prefix(OWN_MARK)?.split_once("-->")?.0.split(',').map(str::trim))
 }
 
 impl Feedback {
     pub fn is_empty(&self) -> bool {
         self.failures.is_empty() && self.comments.is_empty()
-    }
-
-    pub fn ids(&self) -> Vec<String> {
-        let failures = self.failures.iter().map(|(id, ..)| id.clone());
-        failures.chain(self.comments.iter().map(|it| it.id.clone())).collect()
     }
 
     /// The message in the user's place. It has no outside text, since a prompt can attach files and
@@ -91,30 +95,33 @@ impl Feedback {
         }
     }
 
-    /// The agent's `words` as the replies to post, by thread.
-    pub fn replies(&self, words: &str) -> BTreeMap<Option<String>, String> {
-        let mut replies = BTreeMap::<_, String>::new();
+    /// The agent's `words` as the replies to post, by thread. A comment that they pass over gets none.
+    pub fn replies(&self, words: &str) -> BTreeMap<Option<String>, Reply> {
+        let mut replies = BTreeMap::<_, Reply>::new();
         for section in words.split(REPLY_HEADING).skip(1) {
-            let (heading, reply) = section.split_once('\n').unwrap_or((section, ""));
+            let (heading, words) = section.split_once('\n').unwrap_or((section, ""));
             let number =
                 heading.trim_matches(|it: char| !it.is_ascii_digit()).parse::<usize>().ok();
             if let Some(comment) =
                 number.and_then(|number| self.comments.get(number.checked_sub(1)?))
             {
-                *replies.entry(comment.thread.clone()).or_default() += reply;
+                let reply = replies.entry(comment.thread.clone()).or_default();
+                reply.answers.push(comment.id.clone());
+                reply.words += words;
             }
         }
-        match &self.comments[..] {
-            [only] if replies.is_empty() => {
-                _ = replies.insert(only.thread.clone(), words.to_owned())
-            }
-            [_, _, ..] if replies.is_empty() => _ = replies.insert(None, words.to_owned()),
-            _ => {}
+        if let Some(first) = self.comments.first().filter(|_| replies.is_empty()) {
+            let thread = first
+                .thread
+                .clone()
+                .filter(|_| self.comments.iter().all(|it| it.thread == first.thread));
+            let answers = self.comments.iter().map(|it| it.id.clone()).collect();
+            replies.insert(thread, Reply { answers, words: words.to_owned() });
         }
-        let postable = |(thread, reply): (_, String)| {
-            (thread, inert::markdown(&text::clip(&reply, MAX_REPLY_BYTES)))
-        };
-        replies.into_iter().map(postable).collect()
+        for reply in replies.values_mut() {
+            reply.words = inert::markdown(&text::clip(&reply.words, MAX_REPLY_BYTES));
+        }
+        replies
     }
 }
 

@@ -12,17 +12,18 @@ use crate::{text, tools};
 const TIMEOUT: Duration = Duration::from_secs(600);
 const PREAMBLE: &str = r#"set -e
 cd "$(git rev-parse --show-toplevel)"
-hook() { file=$(git rev-parse --git-path "hooks/$1"); shift; [ ! -x "$file" ] || "$(realpath "$file")" "$@"; }
+hook() { file=$(git rev-parse --git-path "hooks/$1"); shift; [ ! -x "$file" ] || "$file" "$@"; }
 "#;
 
-/// The hooks see the commit's `tree` as what is staged.
+/// The hooks see the commit's `tree` as what is staged. The output ends with the id of the message as they leave it.
 pub async fn before_commit(exec: &Executor, tree: &str, message: &str) -> Result<CommandRun, Halt> {
     let [tree, message] = [tree, message].map(text::shell_word);
     let script = format!(
         r#"work=$(mktemp -d); export GIT_INDEX_FILE=$work/index
         git read-tree {tree}; printf '%s\n' {message} > "$work/message"
         hook pre-commit; hook commit-msg "$work/message"
-        [ "$(git write-tree)" = {tree} ] || {{ echo 'A hook has changed the files.'; exit 1; }}"#
+        [ "$(git write-tree)" = {tree} ] || {{ echo 'A hook has changed the files.'; exit 1; }}
+        echo; git stripspace < "$work/message" | git hash-object -w --stdin"#
     );
     run(exec, "git commit", &script).await
 }

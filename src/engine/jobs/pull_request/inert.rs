@@ -52,6 +52,10 @@ pub fn markdown(source: &str) -> String {
     }
 }
 
+pub fn skips_ci(message: &str) -> bool {
+    SKIPS_CI.as_ref().is_some_and(|words| words.is_match(message))
+}
+
 /// A commit's message or a title, without the words that would keep CI from running.
 pub fn message(source: &str) -> String {
     let source = text::printable(source);

@@ -1,7 +1,10 @@
 //! Makes sure that what a pull request says of the checks holds for the files that it gets.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -15,7 +18,7 @@ use crate::engine::services::Executor;
 use crate::protocol::{Entry, Mode, Problem, ProveBase, ProveReport, Record, TurnEnd, live_branch};
 
 /// Somebody who waits to read the draft is not kept for a whole search.
-const PROVE_TIME_WHILE_WAITED_FOR: std::time::Duration = std::time::Duration::from_secs(20);
+const PROVE_TIME_WHILE_WAITED_FOR: Duration = Duration::from_secs(20);
 
 pub fn last_turn_end(exec: &Executor) -> Option<TurnEnd> {
     last_end(exec, |_| true).map(|(end, _)| end)
@@ -45,13 +48,23 @@ pub async fn again_if_outdated(
         return Ok(false);
     }
     let judged = last_end(exec, |end| Some(end) == verdict.as_ref()).map(|(_, at)| at);
-    let root = services.user_dir.workspace().root();
-    let paths = Vec::from_iter(work.written.iter().map(|path| root.join(path)));
+    let workspace = services.user_dir.workspace().clone();
+    let written = Vec::from_iter(work.written.iter().map(|path| workspace.root().join(path)));
     let is_outdated = blocking(move || {
+        let files = workspace.walk(workspace.root(), &workspace.bounds()).map(|it| it.into_path());
+        let files = Vec::from_iter(files.chain(written));
+        // A folder tells of a file that has been deleted.
+        let folders =
+            HashSet::<&Path>::from_iter(files.iter().flat_map(|it| it.ancestors().skip(1)));
+        let folders = folders.into_iter().filter(|it| it.starts_with(workspace.root()));
+        let found = files
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(folders)
+            .filter_map(|it| it.symlink_metadata().ok());
         // Unlike the time of modification, this one cannot be set back.
-        let changed = paths.iter().filter_map(|path| path.symlink_metadata().ok());
         let changed =
-            changed.filter_map(|it| Timestamp::new(it.ctime(), it.ctime_nsec() as i32).ok());
+            found.filter_map(|it| Timestamp::new(it.ctime(), it.ctime_nsec() as i32).ok());
         judged.is_none() || changed.max() > judged
     });
     if !is_outdated.await {

@@ -1,24 +1,19 @@
-//! All that is about to be published. A person confirms it, and without one the rules here do.
+//! All that is about to be published. A person confirms it, or else it must have no warning.
 
 use super::description::Description;
 use super::route::Route;
 use super::work::Work;
-use super::{is_verified, judge, wording};
-use crate::engine::blocking::blocking;
-use crate::engine::checks::may_change;
+use super::{is_verified, judge, warnings, wording};
 use crate::engine::halt::Halt;
 use crate::engine::jobs::Services;
 use crate::engine::services::branch_name::{self, Subject};
 use crate::engine::services::{Executor, Remotes};
-use crate::plan::Pattern;
 use crate::protocol::{
     Answer, Problem, ProveReport, PublishStep, PullRequestDraft, PullRequestOptions, Question,
-    Record, Status, TurnEnd,
+    Record,
 };
 use crate::text;
-use crate::workspace::project;
 
-const MAX_NAMED: usize = 5;
 const SHORT_ID: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,15 +51,12 @@ impl Proposal {
             (Some(_), None) => PublishStep::Open,
             (None, _) => PublishStep::Link,
         };
-        let mut warnings = Vec::from_iter(verdict_warning(end.as_ref(), step));
-        warnings.extend(work.warnings.iter().cloned());
-        warnings.extend(commit_warnings(&route, &work, occasion));
-        warnings.extend(file_warnings(exec, &route, &work).await);
-        if occasion != Occasion::Seen && !warnings.is_empty() {
-            let message =
-                format!("nothing was pushed. {}", warnings.join(" ").trim_end_matches('.'));
-            let hint = format!("To read it and decide: reins pr {}", services.log.session_id());
-            return Err(Problem::state(message, hint).into());
+        let warnings =
+            warnings::find(services, exec, &remotes.git, (&route, &work, step), occasion).await?;
+        if options.is_confirmed {
+            warnings.iter().try_for_each(|warning| exec.log().notify(warning))?;
+        } else if occasion != Occasion::Seen {
+            warnings::refuse(exec, &warnings)?;
         }
 
         let is_described = occasion != Occasion::Review && step != PublishStep::Link;
@@ -155,67 +147,4 @@ impl Proposal {
             evidence: evidence.clone(),
         })
     }
-}
-
-/// Work that is only unverified may be a draft. An open pull request cannot be told apart so.
-fn verdict_warning(end: Option<&TurnEnd>, step: PublishStep) -> Option<String> {
-    let end = end?;
-    let is_in_doubt = match end.status {
-        Status::Unverified => end.is_unproven() && matches!(step, PublishStep::Comment(_)),
-        status => !is_verified(status),
-    };
-    is_in_doubt
-        .then(|| format!("The work is not verified: {}.", end.status.with_reason(&end.reason)))
-}
-
-fn commit_warnings(route: &Route, work: &Work, occasion: Occasion) -> Vec<String> {
-    let strays =
-        route.earlier.iter().filter(|it| it.is_from_shared_branch || occasion == Occasion::Review);
-    let strays = Vec::from_iter(
-        strays.filter(|it| !work.has_made(&it.id)).map(|it| text::quote(&it.subject)),
-    );
-    let strays = (!strays.is_empty()).then(|| {
-        format!(
-            "Commits of yours that are not pushed yet would go along: {}.",
-            text::some_of(&strays, MAX_NAMED)
-        )
-    });
-    let ended = route.found.as_ref().filter(|it| !it.state.is_open());
-    let ended = ended.filter(|found| route.earlier.iter().any(|it| it.id == found.head_commit));
-    let ended = ended.map(|it| {
-        format!("The commits of pull request {}, which is over, would go along again.", it.number)
-    });
-    strays.into_iter().chain(ended).collect()
-}
-
-async fn file_warnings(exec: &Executor, route: &Route, work: &Work) -> Vec<String> {
-    let (workspace, store) = (exec.dir().workspace(), exec.tracker().store().clone());
-    let folder = workspace.root().strip_prefix(workspace.project()).unwrap_or(workspace.root());
-    let allowed = Vec::from_iter(may_change(exec).iter().map(|glob| Pattern::new(glob)));
-    let changes = Vec::from_iter(work.parts.iter().flat_map(|part| part.changes.clone()));
-    let is_pushed = |path: &&String| {
-        let from_top = folder.join(path).to_string_lossy().into_owned();
-        let is_included =
-            route.earlier_paths.contains(&from_top) || changes.iter().any(|it| it.path == **path);
-        project::is_ci(&from_top) && is_included && !allowed.iter().any(|glob| glob.covers(path))
-    };
-    let mut of_ci = Vec::from_iter(
-        work.touched.iter().filter(|path| project::is_ci(path)).filter(is_pushed).cloned(),
-    );
-    of_ci.sort();
-    let masks = exec.log().session().masks().current();
-    let with_secrets = blocking(move || {
-        let has_secret = |node: &Option<_>| {
-            let content = node.as_ref().and_then(|node| store.content(node).ok()?);
-            content.is_some_and(|bytes| masks.bytes(&bytes) != bytes)
-        };
-        let leaking = changes.into_iter().filter(|it| has_secret(&it.new) && !has_secret(&it.old));
-        Vec::from_iter(leaking.map(|it| it.path))
-    });
-    let lists = [
-        ("The agent has changed what CI runs, with the repository's secrets", of_ci),
-        ("The value of one of your secrets is in", with_secrets.await),
-    ];
-    let lists = lists.iter().filter(|(_, paths)| !paths.is_empty());
-    lists.map(|(why, paths)| format!("{why}: {}.", text::some_of(paths, MAX_NAMED))).collect()
 }

@@ -1,7 +1,5 @@
 //! The branch that the work is pushed to, the one that it is for, and the commits that go along.
 
-use std::collections::BTreeSet;
-
 use crate::engine::services::{Remotes, UserGit};
 use crate::forge::Found;
 use crate::protocol::{Layer, Problem, PullRequest};
@@ -24,8 +22,6 @@ pub struct Route {
     pub taken: Vec<String>,
     /// The commits that the pull request gains besides the new ones, oldest first.
     pub earlier: Vec<Commit>,
-    /// The paths in those commits, from the repository's top.
-    pub earlier_paths: BTreeSet<String>,
     /// The remote's tip of the branch, if HEAD does not hold it.
     pub ahead: Option<String>,
 }
@@ -33,6 +29,8 @@ pub struct Route {
 pub struct Commit {
     pub id: String,
     pub subject: String,
+    /// True if the remote has it on the branch already.
+    pub is_pushed: bool,
     /// True if a shared branch has it here, and not on the remote.
     pub is_from_shared_branch: bool,
 }
@@ -74,26 +72,21 @@ impl Route {
         let base = base.or(bases.default.clone()).unwrap_or_default();
         let base_tip = bases.tips.get(&base).ok_or_else(|| target.lacks(&base))?;
         remotes.fetch(target, &format!("refs/heads/{base}"), base_tip).await?;
-        let (mut range, mut ahead) = (vec![head.as_str(), "--not", base_tip], None);
-        if let Some((branch, tip)) =
-            current.as_ref().filter(|_| !is_new_branch).and_then(|it| pushed.tips.get_key_value(it))
-        {
+        let tip = current.as_ref().filter(|_| !is_new_branch).and_then(|it| pushed.tips.get_key_value(it));
+        let mut ahead = None;
+        if let Some((branch, tip)) = tip {
             remotes.fetch(push, &format!("refs/heads/{branch}"), tip).await?;
             ahead = (!git.is_ancestor(tip, &head).await).then(|| tip.clone());
-            range.extend(open.map(|_| tip.as_str()));
         }
+        let shared = format!("refs/heads/{}", shared.as_ref().unwrap_or(&base));
+        let mut earlier = commits(git, &head, base_tip, tip.map(|it| it.1.as_str()), &shared).await?;
+        earlier.retain(|commit| open.is_none() || !commit.is_pushed);
 
         let local =
             git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]).await?;
         let taken = local.lines().chain(SHARED).map(str::to_owned);
         let taken = taken.chain(pushed.tips.keys().chain(bases.tips.keys()).cloned()).collect();
-        let earlier = commits(git, &range, shared.as_ref().unwrap_or(&base), base_tip).await?;
-        let paths =
-            ["log", "-z", "--format=", "--name-only", "--no-renames", "--no-relative", "-c"];
-        let paths = git.run(&[&paths[..], &range].concat()).await?;
-        let earlier_paths =
-            paths.split('\0').filter(|it| !it.is_empty()).map(str::to_owned).collect();
-        Ok(Self { current, head, is_new_branch, base, found, taken, earlier, earlier_paths, ahead })
+        Ok(Self { current, head, is_new_branch, base, found, taken, earlier, ahead })
     }
 
     /// Whether commits that exist already are a reason to push, or to open a pull request.
@@ -103,6 +96,10 @@ impl Route {
                 .found
                 .as_ref()
                 .is_none_or(|it| it.state.is_open() || it.head_commit != self.head)
+    }
+
+    pub fn unpushed(&self) -> impl Iterator<Item = &Commit> {
+        self.earlier.iter().filter(|commit| !commit.is_pushed)
     }
 
     /// The branch's pull request as it stands.
@@ -126,16 +123,26 @@ impl Route {
     }
 }
 
+/// The commits of `head` that `base` lacks. `pushed` is the remote's tip of their branch.
 async fn commits(
     git: &UserGit,
-    range: &[&str],
+    head: &str,
+    base: &str,
+    pushed: Option<&str>,
     shared: &str,
-    base_tip: &str,
 ) -> Result<Vec<Commit>, Problem> {
-    let of_shared = ["rev-list", &format!("refs/heads/{shared}"), "--not", base_tip];
-    let of_shared = git.answer(&of_shared).await.unwrap_or_default();
-    let log = ["log", "--reverse", "--no-show-signature", "--encoding=UTF-8", "--format=%H %s"];
-    let log = git.run(&[&log[..], range].concat()).await?;
+    let ids_of =
+        async |tip| git.answer(&["rev-list", tip, "--not", base]).await.unwrap_or_default();
+    let (of_shared, on_remote) = (ids_of(shared).await, ids_of(pushed.unwrap_or(base)).await);
+    let log = [
+        "log",
+        "--reverse",
+        "--topo-order",
+        "--no-show-signature",
+        "--encoding=UTF-8",
+        "--format=%H %s",
+    ];
+    let log = git.run(&[&log[..], &[head, "--not", base]].concat()).await?;
     if log.lines().count() > MAX_COMMITS {
         let message = format!("the pull request would have over {MAX_COMMITS} commits");
         return Err(Problem::config(
@@ -148,6 +155,7 @@ async fn commits(
         Commit {
             id: id.into(),
             subject: subject.into(),
+            is_pushed: on_remote.contains(id),
             is_from_shared_branch: of_shared.contains(id),
         }
     };

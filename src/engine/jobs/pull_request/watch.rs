@@ -1,11 +1,10 @@
 //! `--watch`: brings failing CI and review comments back as turns, until the pull request is over.
-//! Only somebody who may write to the repository starts work.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::feedback::{self, Feedback};
+use super::feedback::{self, Feedback, Reply};
+use super::inbox::Inbox;
 use super::proposal::Occasion;
 use super::route::Route;
 use super::{description, judge, publish};
@@ -13,7 +12,7 @@ use crate::clock;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::{Goal, Services, turn};
 use crate::engine::services::{Executor, Remotes, UserGit};
-use crate::forge::{Author, Forge};
+use crate::forge::Forge;
 use crate::protocol::{Ci, Layer, Mode, Problem, PullRequest, PullRequestOptions, Record};
 use crate::text;
 
@@ -22,9 +21,6 @@ const POLL_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_FAILED_POLLS: u32 = 120;
 /// How often the agent may try to mend CI before that passes again.
 const MAX_MENDS: u32 = 5;
-/// The rest wait for the next turn.
-const MAX_PER_TURN: usize = 20;
-const MAX_LOGS: usize = 3;
 const SHORT_ID: usize = 10;
 
 struct Watch<'a> {
@@ -32,8 +28,11 @@ struct Watch<'a> {
     exec: &'a Executor,
     remotes: &'a Remotes,
     forge: &'a dyn Forge,
+    inbox: Inbox<'a>,
     number: u64,
     pull_request: PullRequest,
+    /// Its latest commit at the last poll.
+    head_on_forge: String,
     /// The commit that the last push has replaced. A forge reports it for a moment longer.
     replaced: Option<String>,
 }
@@ -51,7 +50,18 @@ pub async fn run(
             Problem::config(message, "Install that program, sign in, and try again.").into()
         );
     };
-    let mut watch = Watch { services, exec, remotes, forge, number, pull_request, replaced: None };
+    let inbox = Inbox::new(forge, exec.log());
+    let mut watch = Watch {
+        services,
+        exec,
+        remotes,
+        forge,
+        inbox,
+        number,
+        pull_request,
+        head_on_forge: String::new(),
+        replaced: None,
+    };
     let (mut turns, mut mends, mut failed_polls) = (0, 0, 0);
     loop {
         exec.log().set_waiting(format!("following {}", watch.pull_request.words()));
@@ -61,12 +71,12 @@ pub async fn run(
             Ok(feedback) => {
                 (turns, mends) = (turns + 1, mends + u32::from(!feedback.failures.is_empty()));
                 if turns > services.setup.max_rounds {
-                    return Err(watch.stopped(&format!(
-                        "it has had {}, and --max-rounds allows no more",
-                        text::count(turns as usize - 1, "turn")
+                    let turns = text::count(turns as usize - 1, "turn");
+                    return Err(watch.at_limit(&format!(
+                        "it has had {turns}, and --max-rounds allows no more"
                     )));
                 } else if mends > MAX_MENDS {
-                    return Err(watch.stopped(&format!("CI still fails after {MAX_MENDS} tries")));
+                    return Err(watch.at_limit(&format!("CI still fails after {MAX_MENDS} tries")));
                 }
                 watch.work_on(&feedback).await?;
             }
@@ -115,6 +125,7 @@ impl Watch<'_> {
     /// Journals how the pull request stands, and returns what is new.
     async fn poll(&mut self) -> Result<Feedback, Problem> {
         let found = self.forge.get(self.number).await?;
+        self.head_on_forge.clone_from(&found.head_commit);
         let is_current =
             found.state.is_open() && self.replaced.as_ref() != Some(&found.head_commit);
         let jobs = if is_current { self.forge.ci_jobs(&found).await? } else { Vec::new() };
@@ -123,69 +134,16 @@ impl Watch<'_> {
         if std::mem::replace(&mut self.pull_request, now.clone()) != now {
             self.exec.log().record(Record::PullRequest(now))?;
         }
-        let mut feedback = Feedback::default();
-        if !found.state.is_open() {
-            return Ok(feedback);
+        match found.state.is_open() {
+            true => self.inbox.collect(&found, jobs).await,
+            false => Ok(Feedback::default()),
         }
-        for job in jobs.into_iter().filter(|job| job.outcome == Ci::Failed) {
-            let id = format!("ci {} {}", found.head_commit, job.name);
-            if !self.is_handled(&id) {
-                let log = match job.log.filter(|_| feedback.failures.len() < MAX_LOGS) {
-                    Some(log) => self
-                        .forge
-                        .log(log)
-                        .await
-                        .unwrap_or_else(|it| format!("No log: {}.", it.message)),
-                    None => String::new(),
-                };
-                feedback.failures.push((id, job, log));
-            }
-        }
-        feedback.failures.truncate(MAX_PER_TURN);
-        let (mut writers, mut strangers) = (HashMap::<Author, bool>::new(), Vec::new());
-        for comment in self.forge.comments(self.number).await? {
-            if self.is_handled(&comment.id)
-                || feedback::is_own(&comment)
-                || comment.body.trim().is_empty()
-            {
-                continue;
-            }
-            if !writers.contains_key(&comment.author) {
-                writers
-                    .insert(comment.author.clone(), self.forge.may_write(&comment.author).await?);
-            }
-            if writers.get(&comment.author) == Some(&true) {
-                &mut feedback.comments
-            } else {
-                &mut strangers
-            }
-            .push(comment);
-        }
-        feedback.comments.truncate(MAX_PER_TURN);
-        if !strangers.is_empty() {
-            let mut names =
-                Vec::from_iter(writers.into_iter().filter(|it| !it.1).map(|it| it.0.name));
-            names.sort();
-            let (count, names) =
-                (text::count(strangers.len(), "comment"), text::some_of(&names, 5));
-            self.exec.log().notify(format!(
-                "Left for you: {count} by {names}, who may not write to the repository."
-            ))?;
-            self.exec.log().record(Record::FeedbackHandled {
-                ids: strangers.into_iter().map(|it| it.id).collect(),
-            })?;
-        }
-        Ok(feedback)
-    }
-
-    fn is_handled(&self, id: &str) -> bool {
-        self.services.log.state(|state| state.published.handled.contains(id))
     }
 
     /// One turn, its push, and its replies. Feedback whose turn fails is left for the next watch.
     async fn work_on(&mut self, feedback: &Feedback) -> Result<(), Halt> {
         let Self { services, exec, remotes, .. } = *self;
-        let before = self.catch_up().await?;
+        self.catch_up().await?;
         let goal = Goal::Feedback { quoted: feedback.quoted(), rules: feedback.rules() };
         let turn = Box::pin(turn::run(services, exec, feedback.prompt(self.number), goal));
         services.models.budget().time(exec.interrupt(), turn).await?;
@@ -194,35 +152,40 @@ impl Watch<'_> {
         if let Some(end) = end.as_ref().filter(|end| !end.status.settles_work()) {
             return Err(self.stopped(&format!("the turn ended as {}", end.status)));
         }
-        let words = exec.log().state(|state| state.last_words().unwrap_or_default().to_owned());
+        let words = answer(exec, &feedback.prompt(self.number));
+        let words = words.ok_or_else(|| {
+            self.stopped("you have sent a message, so nothing was pushed or posted")
+        })?;
         let words = words.replace(&*services.setup.workspace.to_string_lossy(), ".");
         self.catch_up().await?;
-        publish(services, exec, remotes, &PullRequestOptions::default(), Occasion::Review).await?;
+        let (_, pushed) =
+            publish(services, exec, remotes, &PullRequestOptions::default(), Occasion::Review)
+                .await?;
+        let ids = feedback.failures.iter().map(|(id, ..)| id.clone()).collect();
+        exec.log().record(Record::FeedbackHandled { ids })?;
 
         // The model may claim anything, so each reply ends with what has happened.
-        let head = remotes.git.head().await.filter(|head| *head != before);
-        let outcome = match &head {
-            Some(head) => format!(
+        let mut outcome = "No file was changed.".to_owned();
+        if let Some(commit) = pushed {
+            outcome = format!(
                 "Pushed {} · {}",
-                text::head(head, SHORT_ID),
+                text::head(&commit, SHORT_ID),
                 description::verdict(end.as_ref())
-            ),
-            None => "No file was changed.".to_owned(),
-        };
-        if head.is_some() {
-            (self.replaced, self.pull_request.ci) = (Some(before), None);
+            );
+            (self.replaced, self.pull_request.ci) = (Some(self.head_on_forge.clone()), None);
         }
-        for (thread, reply) in feedback.replies(&words) {
-            let body = feedback::own(&format!(
-                "{reply}\n\n---\n\nWritten by an agent in Reins. {outcome}"
-            ));
-            self.forge.comment(self.number, thread.as_deref(), &body).await?;
+        for (thread, Reply { answers, words }) in feedback.replies(&words) {
+            let body = format!("{words}\n\n---\n\nWritten by an agent in Reins. {outcome}");
+            self.forge
+                .comment(self.number, thread.as_deref(), &feedback::own(&answers, &body))
+                .await?;
+            exec.log().record(Record::FeedbackHandled { ids: answers })?;
         }
-        Ok(exec.log().record(Record::FeedbackHandled { ids: feedback.ids() })?)
+        Ok(())
     }
 
-    /// Brings in what others have pushed to the branch, if that needs no merge. Returns HEAD.
-    async fn catch_up(&self) -> Result<String, Halt> {
+    /// Brings in what others have pushed to the branch, if that needs no merge.
+    async fn catch_up(&self) -> Result<(), Halt> {
         let (git, branch) =
             (UserGit::open(&self.services.user_dir).await?, &self.pull_request.branch);
         if self.exec.approver().mode() == Mode::Plan {
@@ -234,17 +197,43 @@ impl Watch<'_> {
         if route.is_new_branch {
             return Err(self.stopped("it is no longer open"));
         }
+        let merge = ["merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore"];
         match &route.ahead {
-            Some(tip) if git.holds(&["merge", "-q", "--ff-only", "--no-autostash", tip]).await => {
-                Ok(tip.clone())
-            }
-            _ => Ok(route.check_up_to_date(self.remotes).map(|()| route.head)?),
+            Some(tip) if git.holds(&[&merge[..], &[tip]].concat()).await => Ok(()),
+            _ => Ok(route.check_up_to_date(self.remotes)?),
         }
     }
 
-    fn stopped(&self, why: &str) -> Halt {
+    fn problem(&self, why: &str) -> Problem {
         let message = format!("pull request {} is no longer followed: {why}", self.number);
-        let hint = format!("To go on: reins pr {} --watch", self.services.log.session_id());
-        Problem::state(message, hint).into()
+        Problem::state(
+            message,
+            format!("To go on: reins pr {} --watch", self.services.log.session_id()),
+        )
     }
+
+    fn stopped(&self, why: &str) -> Halt {
+        self.problem(why).into()
+    }
+
+    fn at_limit(&self, why: &str) -> Halt {
+        Halt::Limit(self.problem(why).sentence())
+    }
+}
+
+/// The agent's last reply to `prompt`. `None` if the user has spoken since, to whom that reply is private.
+fn answer(exec: &Executor, prompt: &str) -> Option<String> {
+    exec.log().session().bus().history(|all| {
+        let mut words = None;
+        for entry in all.iter().rev().filter(|entry| entry.agent.is_main()) {
+            match &entry.record {
+                Record::Reply(reply) => _ = words.get_or_insert_with(|| reply.text.clone()),
+                Record::Prompt { text, .. } => {
+                    return (text == prompt).then(|| words.unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+        None
+    })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
+use super::warnings::about_files;
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare::unreadable;
 use crate::engine::files::kept::Version;
@@ -11,10 +12,7 @@ use crate::engine::halt::Halt;
 use crate::engine::jobs::Services;
 use crate::engine::services::{ChangeList, Executor, UserDir};
 use crate::engine::state::Step;
-use crate::protocol::{AgentId, EntryId, Node, Problem, Role, TreeChange, WriteKind};
-use crate::text;
-
-const MAX_NAMED: usize = 5;
+use crate::protocol::{AgentId, EntryId, GitFile, Node, Problem, Role, TreeChange, WriteKind};
 
 #[derive(Default)]
 pub struct Work {
@@ -24,8 +22,8 @@ pub struct Work {
     pub parts: Vec<Part>,
     /// What a person has to weigh before this is published.
     pub warnings: Vec<String>,
-    /// How many files have uncommitted changes that are not part of the work.
-    pub other_files: usize,
+    /// The files with changes that are not part of the work.
+    pub others: HashSet<String>,
     /// Every path that the session has written, those in `.git` too.
     pub touched: HashSet<String>,
     /// Those that are the project's files.
@@ -39,13 +37,18 @@ pub struct Part {
 }
 
 impl Work {
-    pub async fn find(services: &Services, exec: &Executor) -> Result<Self, Halt> {
+    /// With a `base`, the work starts from that commit in place of HEAD.
+    pub async fn find(
+        services: &Services,
+        exec: &Executor,
+        base: Option<&str>,
+    ) -> Result<Self, Halt> {
         exec.tracker().record_changes().await?;
         let failed = |why| {
             Problem::state(format!("cannot list the changes: {why}"), "Nothing was committed.")
         };
         let mut list = ChangeList::new(&services.user_dir, &services.permissions);
-        let uncommitted = exec.interrupt().race(list.since_head()).await?.map_err(failed)?;
+        let uncommitted = exec.interrupt().race(list.since_commit(base)).await?.map_err(failed)?;
         let user_dir = services.user_dir.clone();
         Ok(blocking(move || Self::among(&user_dir, uncommitted))
             .await
@@ -64,11 +67,10 @@ impl Work {
             .for_each(|part| *part = Part { task: None, changes: self.changes.clone() });
     }
 
-    /// Whether the session's agent made this commit, which it then wrote as a loose object.
-    pub fn has_made(&self, commit: &str) -> bool {
-        let Some((folder, name)) = commit.split_at_checked(2) else { return false };
-        let object = format!("/objects/{folder}/{name}");
-        self.touched.iter().any(|path| path.ends_with(&object))
+    /// Whether the agent has used git in a way that can make a commit.
+    pub fn has_moved_refs(&self) -> bool {
+        let mut local = self.touched.iter().filter(|path| !path.contains("/refs/remotes/"));
+        local.any(|path| matches!(GitFile::at(path), Some(GitFile::Ref | GitFile::Reflog)))
     }
 
     /// Blocks.
@@ -81,7 +83,7 @@ impl Work {
         for TreeChange { path, old: committed, new: on_disk } in uncommitted {
             let Some(file) = net.files.get(&path).filter(|it| it.without.version != it.latest)
             else {
-                work.other_files += 1;
+                work.others.insert(path);
                 continue;
             };
             let own =
@@ -89,9 +91,10 @@ impl Work {
             let new = if is_same(&own.old, &committed) {
                 own.new
             } else if let Merge::Clean(merged) = merge::onto(user_dir.store(), &committed, &own)? {
-                work.other_files += usize::from(!is_same(&merged, &own.new));
+                work.others.extend((!is_same(&merged, &own.new)).then(|| path.clone()));
                 merged
             } else {
+                work.others.insert(path.clone());
                 left_out.push(path);
                 continue;
             };
@@ -112,10 +115,7 @@ impl Work {
             ("With edits of yours that are in the same lines as the agent's", mixed),
             ("Changed by a command or by you", doubtful),
         ];
-        let lists = lists.iter().filter(|(_, paths)| !paths.is_empty());
-        work.warnings = lists
-            .map(|(why, paths)| format!("{why}: {}.", text::some_of(paths, MAX_NAMED)))
-            .collect();
+        work.warnings = about_files(&lists);
         work.warnings.extend(
             net.is_incomplete
                 .then(|| "Not every change was recorded, so some may be left out.".into()),
