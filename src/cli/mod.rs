@@ -214,8 +214,8 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
 }
 
 fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
-    let imports = launch.config().map_or(true, |config| config.imports());
-    let mut files = config::trust::present(&launch.home, &launch.workspace, imports)?;
+    let config = launch.config().unwrap_or_default();
+    let mut files = config::trust::present(&launch.home, &launch.workspace, config.imports())?;
     files.retain(|(file, _)| file.is_global() == is_global);
     files.iter().try_for_each(|(file, text)| file.accept(&launch.home, &launch.workspace, text))?;
     let planted = match is_global {
@@ -224,9 +224,11 @@ fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
     };
     let planted =
         planted.iter().map(|path| format!("Trusted {}, which a command wrote.\n", path.display()));
-    let settings = files
-        .iter()
-        .map(|(file, text)| format!("Trusted {}, until it changes:\n\n{text}\n", file.name()));
+    let settings = files.iter().map(|(file, text)| {
+        let notes = file.variable_notes(&config, &launch.workspace, text);
+        let notes: String = notes.iter().map(|note| format!("! {note}\n")).collect();
+        format!("Trusted {}, until it changes:\n\n{text}\n{notes}", file.name())
+    });
     match planted.chain(settings).collect::<String>() {
         nothing if nothing.is_empty() && is_global => Err(Problem::config(
             "you have no hooks or servers for other agents",

@@ -117,7 +117,7 @@ impl Home {
         self.data.join("memory")
     }
 
-    /// An empty folder, in which the user's servers for other agents start.
+    /// An empty folder, in which the user's own MCP servers start.
     pub fn servers_folder(&self) -> PathBuf {
         self.data.join("servers")
     }

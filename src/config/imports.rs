@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::other_agents::runnable::{self, Converted, Owner};
-use super::other_agents::{OtherAgent, PassedOver};
+use super::other_agents::switches::Switches;
+use super::other_agents::{InstructionNames, PassedOver};
+use super::servers::is_script;
 use super::trust::SettingsFile;
 use super::{Config, Home, HookEvent, servers};
-use crate::protocol::{IoContext, Problem};
+use crate::protocol::Problem;
 
-const SCRIPT_ENDINGS: [&str; 10] =
-    ["py", "js", "mjs", "cjs", "ts", "rb", "jar", "sh", "bash", "pl"];
 const PROJECT_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"];
 
 /// What came of other agents' settings, besides their hooks and servers.
@@ -20,11 +20,17 @@ pub struct Imports {
     pub protected: Vec<PathBuf>,
     /// What trusted hooks and servers run, and the sandbox would otherwise close.
     pub scripts: Vec<PathBuf>,
+    pub instruction_names: InstructionNames,
+    /// Globs for the instruction files that the user's settings leave out.
+    pub excluded_instructions: Vec<String>,
+    /// True if some settings were ignored for want of trust.
+    pub needs_trust: bool,
 }
 
 /// Call before Reins' own settings are merged, so that those can override a server by name.
 pub fn add(config: &mut Config, home: &Home, workspace: &Path) -> Result<(), Problem> {
     let found = if config.imports() { runnable::find(home, workspace) } else { Default::default() };
+    config.imported.instruction_names = found.instruction_names;
     for file in found.unreadable {
         // The other files have deny rules too, whose import warns of the same fault.
         match file.subject.ends_with("hooks.json") {
@@ -34,13 +40,15 @@ pub fn add(config: &mut Config, home: &Home, workspace: &Path) -> Result<(), Pro
             false => config.imported.passed_over.push(file),
         }
     }
-    let (mut has_no_hooks, mut for_here) = (false, Vec::new());
+    let (mut switches, mut for_here) = (Vec::new(), Vec::new());
     for file in found.files {
         config.imported.protected.extend([file.path.clone()].into_iter().chain(file.scripts()));
-        if trusted_text(config, &SettingsFile::Imported(file.clone()), home, workspace).is_none() {
+        if SettingsFile::Imported(file.clone().into())
+            .trusted_text(config, home, workspace)
+            .is_none()
+        {
             continue;
         }
-        has_no_hooks |= file.disables_hooks();
         config.imported.scripts.extend(file.scripts().filter(|_| file.owner == Owner::User));
         let mut converted = file.convert(workspace);
         for hook in &converted.hooks {
@@ -53,20 +61,22 @@ pub fn add(config: &mut Config, home: &Home, workspace: &Path) -> Result<(), Pro
                     .extend((hook.on == HookEvent::BeforeTool).then_some(script));
             }
         }
-        if file.owner == Owner::User {
-            start_elsewhere(&mut converted, home)?;
-        }
         match file.owner {
             Owner::User | Owner::Project => add_converted(config, converted),
-            Owner::UserHere => for_here.push(converted),
+            Owner::UserHere => {
+                start_in_project(&mut converted, workspace);
+                for_here.push(converted)
+            }
         }
+        config.imported.excluded_instructions.extend_from_slice(&file.switches.instructions);
+        switches.push((file.name, file.switches));
     }
     let path = SettingsFile::Servers.path(workspace);
     config.imported.protected.extend(path.is_file().then(|| path.clone()));
-    if let Some(text) = trusted_text(config, &SettingsFile::Servers, home, workspace) {
+    if let Some(text) = SettingsFile::Servers.trusted_text(config, home, workspace) {
         let mut shared = servers::parse_mcp_json(workspace, &path, &text)?;
         for (name, server) in &mut shared.servers {
-            if found.unwanted_servers.contains(name) {
+            if switches.iter().any(|(_, it)| it.servers.contains(name)) {
                 server.enabled = Some(false);
             }
         }
@@ -78,26 +88,29 @@ pub fn add(config: &mut Config, home: &Home, workspace: &Path) -> Result<(), Pro
         .imported
         .scripts
         .extend(confined.filter_map(|it| script_outside(&it.command, workspace)));
-    if has_no_hooks {
-        config
-            .hooks
-            .retain(|hook| hook.import.as_ref().is_none_or(|it| it.agent != OtherAgent::Claude));
-        let (subject, why) =
-            ("every hook of Claude Code".into(), "`disableAllHooks` is set".into());
-        config.imported.passed_over.push(PassedOver { subject, why });
-    }
+    drop_disabled_hooks(config, &switches);
     Ok(())
 }
 
-/// A server for all projects runs outside the sandbox. In the workspace, `python3 -m` or `npx` would
-/// prefer a clone's code to the server's.
-fn start_elsewhere(converted: &mut Converted, home: &Home) -> Result<(), Problem> {
-    let folder = home.servers_folder();
-    for server in converted.servers.values_mut().filter(|it| it.url.is_none() && it.cwd.is_none()) {
-        Home::create_private(&folder).doing("create", &folder)?;
-        server.cwd = Some(folder.to_string_lossy().into_owned());
+/// Whoever names a file of this very project means to run the project's code.
+fn start_in_project(converted: &mut Converted, workspace: &Path) {
+    for server in converted.servers.values_mut().filter(|it| it.runs_file_of(workspace)) {
+        server.cwd.get_or_insert_with(|| ".".into());
     }
-    Ok(())
+}
+
+/// `switches` are those of each trusted file, with its name.
+fn drop_disabled_hooks(config: &mut Config, switches: &[(String, Switches)]) {
+    config.hooks.retain(|hook| {
+        let Some(hook) = &hook.import else { return true };
+        let Some((file, _)) = switches.iter().find(|(_, it)| it.turns_off(hook)) else {
+            return true;
+        };
+        let subject = format!("a {} hook in {}", hook.event, hook.file);
+        let why = format!("{file} turns it off");
+        config.imported.passed_over.push(PassedOver { subject, why });
+        false
+    });
 }
 
 /// The scripts that a hook's command line names.
@@ -125,10 +138,6 @@ fn script_outside(command: &[String], workspace: &Path) -> Option<PathBuf> {
     (is_script(&script) && is_outside(named, workspace)).then_some(script)
 }
 
-fn is_script(file: &Path) -> bool {
-    file.extension().is_some_and(|end| SCRIPT_ENDINGS.iter().any(|it| end == *it))
-}
-
 /// False also by way of a link in the workspace, which is the agent's to point anywhere.
 fn is_outside(path: &Path, workspace: &Path) -> bool {
     path.ancestors().all(|it| !it.canonicalize().is_ok_and(|it| it.starts_with(workspace)))
@@ -142,14 +151,4 @@ fn add_converted(
     config.warnings.extend(warnings);
     config.mcp.extend(servers);
     config.imported.passed_over.extend(passed_over);
-}
-
-/// Warns if `file` exists and is ignored.
-pub fn trusted_text(
-    config: &mut Config,
-    file: &SettingsFile,
-    home: &Home,
-    workspace: &Path,
-) -> Option<String> {
-    file.trusted_text(home, workspace).map_err(|warning| config.warnings.push(warning)).ok()?
 }

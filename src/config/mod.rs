@@ -56,6 +56,10 @@ use self::trust::SettingsFile;
 use crate::policy::{HostRule, Masks, Rules};
 use crate::protocol::Problem;
 
+/// The variables in which vendors' agents take a key, beside those of the presets.
+const VENDORS_KEYS: [&str; 4] =
+    ["CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "GOOGLE_API_KEY", "OPENCODE_API_KEY"];
+
 // The comments on these fields are the manual's reference and the JSON Schema.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema, Merge)]
 #[serde(default, deny_unknown_fields)]
@@ -296,7 +300,7 @@ impl Config {
         let path = home.config_file();
         let user: Self = file::parse(&path, &file::read(&path)?.unwrap_or_default())?;
         let mut config = Self { known_models, import: user.import, ..Self::default() };
-        let settings = imports::trusted_text(&mut config, &SettingsFile::Project, home, workspace);
+        let settings = SettingsFile::Project.trusted_text(&mut config, home, workspace);
         imports::add(&mut config, home, workspace)?;
         config.merge(user);
         if let Some(text) = settings {
@@ -315,7 +319,16 @@ impl Config {
             }
             config.merge(named);
         }
+        let keys = config.withheld_from_projects();
+        for server in config.mcp.values_mut().filter(|it| it.is_from_project) {
+            server.withheld.clone_from(&keys);
+        }
         Ok(config)
+    }
+
+    /// The variables that a project's servers never get.
+    fn withheld_from_projects(&self) -> Vec<String> {
+        self.key_variables().into_iter().chain(VENDORS_KEYS.map(str::to_owned)).collect()
     }
 
     /// Whether other agents' hooks, servers and global instructions apply.

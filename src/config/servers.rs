@@ -1,8 +1,8 @@
 //! MCP servers, as the settings and a project's `.mcp.json` name them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -12,8 +12,15 @@ use super::Environment;
 use super::other_agents::runnable::Converted;
 use super::other_agents::{self, OtherAgent};
 use crate::protocol::{Problem, Toolset};
+use crate::text;
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 120;
+/// A shorter key, such as a local server's `none`, may be part of any value by chance.
+const MIN_TELLING_KEY_BYTES: usize = 12;
+const SEARCH_PATHS: [&str; 7] =
+    ["PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB", "PERL5LIB", "LD_LIBRARY_PATH"];
+const SCRIPT_ENDINGS: [&str; 10] =
+    ["py", "js", "mjs", "cjs", "ts", "rb", "jar", "sh", "bash", "pl"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -22,7 +29,7 @@ pub struct ServerConfig {
     pub command: Vec<String>,
     /// More variables for that program
     pub env: BTreeMap<String, String>,
-    /// The folder that the program starts in; the workspace by default
+    /// The folder that the program starts in; "." is the workspace. Your own server starts in an empty one by default
     pub cwd: Option<String>,
     /// Whether the program runs in the sandbox; by default a project's does, and your own does not
     pub sandbox: Option<bool>,
@@ -45,6 +52,9 @@ pub struct ServerConfig {
     /// Which of the server's tools another agent's settings allow, by the server's names for them.
     #[serde(skip)]
     pub tools: Toolset,
+    /// The variables that hold providers' keys, if this server must not get those.
+    #[serde(skip)]
+    pub withheld: Vec<String>,
 }
 
 impl ServerConfig {
@@ -63,24 +73,102 @@ impl ServerConfig {
             return Err("it needs either a `command` or a `url`".into());
         }
         let mut filled = self.clone();
-        let Self { command, env, cwd, url, headers, client_id, .. } = &mut filled;
-        let texts = command.iter_mut().chain(env.values_mut()).chain(headers.values_mut());
-        for text in texts.chain(cwd).chain(url).chain(client_id) {
-            *text = expand_variables(text, environment)?;
+        for text in filled.texts_mut() {
+            *text = expand_variables(text, |name, default| {
+                let value = environment.get(name);
+                if value.is_some_and(|value| self.is_key(name, value, environment)) {
+                    return default.ok_or(format!(
+                        "{name} holds a provider's key, which no server of a project gets. If you \
+                         want it to, copy its entry into your own settings, under [mcp]"
+                    ));
+                }
+                value.or(default).ok_or(format!("{name} is not set"))
+            })?;
         }
         Ok(filled)
     }
+
+    fn is_key(&self, name: &str, value: &str, environment: &Environment) -> bool {
+        let holds = |key: &str| key.len() >= MIN_TELLING_KEY_BYTES && value.contains(key);
+        self.withheld.iter().any(|it| it == name || environment.get(it).is_some_and(holds))
+    }
+
+    /// The settings that may name variables.
+    fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let Self { command, env, cwd, url, headers, client_id, .. } = self;
+        let texts = command.iter_mut().chain(env.values_mut()).chain(headers.values_mut());
+        texts.chain(cwd).chain(url).chain(client_id)
+    }
+
+    /// Says which variables a project's server gets, for the user who is to trust it.
+    pub(super) fn variable_notes(mut self, name: &str, keys: &[String]) -> Vec<String> {
+        let address = self.url.clone().map(|it| text::fit(it.split('?').next().unwrap_or(&it), 80));
+        let mut named = BTreeSet::new();
+        for text in self.texts_mut() {
+            let _ = expand_variables(text, |name, _| {
+                named.insert(name.to_owned());
+                Ok("")
+            });
+        }
+        let (refused, given): (Vec<_>, Vec<_>) =
+            named.into_iter().partition(|it| keys.contains(it));
+        let [refused, given] = [refused, given].map(|it| (!it.is_empty()).then(|| it.join(", ")));
+        let given = match address {
+            Some(address) => given.map(|it| format!("sends your {it} to {address}")),
+            None if self.sandbox == Some(false) => {
+                Some("runs outside the sandbox, with all your variables but providers' keys".into())
+            }
+            None => given.map(|it| format!("gets your {it}")),
+        };
+        let refused = refused.map(|it| format!("asks for {it}, but gets no provider's key"));
+        given.into_iter().chain(refused).map(|it| format!("The server {name} {it}.")).collect()
+    }
+
+    /// For a program that starts in another folder: has `.` and `./PATH` go on naming the workspace.
+    /// A script or a search path is left as it is, since it would lead to the clone's code.
+    pub fn anchored_in(mut self, workspace: &Path) -> Self {
+        let variables = self.env.iter_mut().filter(|(name, _)| !SEARCH_PATHS.contains(&&***name));
+        for word in self.command.iter_mut().skip(1).chain(variables.map(|(_, value)| value)) {
+            let option = word.find('=').filter(|_| word.starts_with('-'));
+            let (option, value) = word.split_at(option.map_or(0, |at| at + 1));
+            let path = Path::new(value);
+            if (path.starts_with(".") || path.starts_with("..")) && !is_script(path) {
+                let path: PathBuf = workspace.join(path).components().collect();
+                *word = format!("{option}{}", path.display());
+            }
+        }
+        let variable = self.env.entry("CLAUDE_PROJECT_DIR".into());
+        variable.or_insert_with(|| workspace.display().to_string());
+        self
+    }
+
+    /// Whether the program or its script is named by its path in `workspace`.
+    pub(super) fn runs_file_of(&self, workspace: &Path) -> bool {
+        self.command.iter().enumerate().any(|(index, word)| {
+            let path = Path::new(word);
+            (is_script(path) || index == 0 && word.contains('/'))
+                && path.is_relative()
+                && workspace.join(path).is_file()
+        })
+    }
 }
 
-fn expand_variables(mut text: &str, environment: &Environment) -> Result<String, String> {
+pub(super) fn is_script(file: &Path) -> bool {
+    file.extension().is_some_and(|end| SCRIPT_ENDINGS.iter().any(|it| end == *it))
+}
+
+/// `value_of` gets each variable's name, and its default if it has one.
+fn expand_variables<'a>(
+    mut text: &'a str,
+    mut value_of: impl FnMut(&'a str, Option<&'a str>) -> Result<&'a str, String>,
+) -> Result<String, String> {
     let mut filled = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((reference, after)) = rest.split_once('}')
     {
         let (name, default) =
             reference.split_once(":-").map_or((reference, None), |(name, or)| (name, Some(or)));
-        let value = environment.get(name).or(default).ok_or(format!("{name} is not set"))?;
-        filled.extend([before, value]);
+        filled.extend([before, value_of(name, default)?]);
         text = after;
     }
     Ok(filled + text)

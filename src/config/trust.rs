@@ -15,7 +15,7 @@ const MAX_TRUST_STORE_BYTES: u64 = 100_000_000;
 pub enum SettingsFile {
     Project,
     Servers,
-    Imported(Runnable),
+    Imported(Box<Runnable>),
 }
 
 impl SettingsFile {
@@ -66,28 +66,49 @@ impl SettingsFile {
         all.get(&self.key(workspace)).is_some_and(|known| known == text)
     }
 
-    /// The file's text, if it exists. The error is a warning that the file is ignored.
+    /// The file's text, if it exists and is trusted. `config` gets a warning if it is ignored.
     pub(super) fn trusted_text(
         &self,
+        config: &mut Config,
         home: &Home,
         workspace: &Path,
-    ) -> Result<Option<String>, String> {
+    ) -> Option<String> {
         let name = self.name();
-        match self.read(home, workspace) {
-            Ok(None) => Ok(None),
-            Ok(Some(text)) if self.is_trusted_as(home, workspace, &text) => Ok(Some(text)),
-            Err(Problem { message, hint, .. }) => {
-                Err(format!("{name} is ignored: {message}. {hint}"))
-            }
-            Ok(Some(_)) if matches!(self, Self::Imported(_)) => Err(format!(
-                "{name} is not trusted, so its hooks and MCP servers are ignored. Read them, then \
-                 run `reins trust{}`, or set `import = false`.",
-                if self.is_global() { " --global" } else { "" }
-            )),
-            Ok(Some(_)) => Err(format!(
-                "{name} is not trusted, so it is ignored. Read it, then run `reins trust`."
-            )),
+        let read = self.read(home, workspace).map_err(|Problem { message, hint, .. }| {
+            config.warnings.push(format!("{name} is ignored: {message}. {hint}"))
+        });
+        let text = read.ok()??;
+        if self.is_trusted_as(home, workspace, &text) {
+            return Some(text);
         }
+        config.imported.needs_trust = true;
+        config.warnings.push(match self {
+            Self::Imported(_) => format!(
+                "{name} is not trusted, so its hooks and MCP servers are ignored, as is what it turns \
+                 off. Read them, then run `reins trust{}`, or set `import = false`.",
+                if self.is_global() { " --global" } else { "" }
+            ),
+            Self::Project | Self::Servers => {
+                format!("{name} is not trusted, so it is ignored. Read it, then run `reins trust`.")
+            }
+        });
+        None
+    }
+
+    /// Says which of the user's variables go to which server, if a project's file with `text` is trusted.
+    pub fn variable_notes(&self, config: &Config, workspace: &Path, text: &str) -> Vec<String> {
+        let path = self.path(workspace);
+        let servers = match self {
+            Self::Project => file::parse::<Config>(&path, text).ok().map(|it| it.mcp),
+            Self::Servers => {
+                servers::parse_mcp_json(workspace, &path, text).ok().map(|it| it.servers)
+            }
+            Self::Imported(file) => {
+                (file.owner == Owner::Project).then(|| file.convert(workspace).servers)
+            }
+        };
+        let (servers, keys) = (servers.into_iter().flatten(), config.withheld_from_projects());
+        servers.flat_map(|(name, server)| server.variable_notes(&name, &keys)).collect()
     }
 
     /// Trusts the file for as long as its content is `text`.
@@ -124,7 +145,7 @@ pub fn present(
     let imported = imports.then(|| runnable::find(home, workspace).files).into_iter().flatten();
     [SettingsFile::Project, SettingsFile::Servers]
         .into_iter()
-        .chain(imported.map(SettingsFile::Imported))
+        .chain(imported.map(|file| SettingsFile::Imported(file.into())))
         .filter_map(|it| read(it).transpose())
         .collect()
 }

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::memory::{MemoryAnswer, MemoryCommand};
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Comment, Effort, Enforcement, Entry, EntryId,
-    FileDiff, Lifetime, Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase,
-    ProveReport, QuestionId, RestorePoint, Scope, SessionSummary, TimelineCommand, TreeChange,
+    FileDiff, Lifetime, Mode, PendingQuestion, PlanDraft, Preview, PreviewRequest, Problem,
+    ProveBase, ProveReport, QuestionId, RestorePoint, Scope, SessionSummary, TimelineCommand,
+    TreeChange,
 };
-use crate::plan::{Dial, Estimate, Plan};
+use crate::plan::{Amendments, Dial, Estimate, Plan};
 
 pub const MAX_PROMPT_BYTES: usize = 4_000_000;
 
@@ -102,12 +103,22 @@ pub enum Command {
     Changes(ChangesCommand),
     Timeline(TimelineCommand),
     Memory(MemoryCommand),
-    /// Stops one of the main agent's background jobs.
-    StopJob(usize),
+    StopJob {
+        agent: AgentId,
+        id: usize,
+    },
     /// Takes back the approvals of edits, commands and tools that would last until the user quits.
     ForgetApprovals,
-    /// Keeps the Changes view's unsent comments with the session, in place of those kept so far.
-    SaveComments(Vec<Comment>),
+    /// Keeps the Changes view's unsent comments with the session, in place of this client's `old` ones.
+    SaveComments {
+        old: Vec<Comment>,
+        new: Vec<Comment>,
+    },
+    /// The same for the plan that has no answer yet.
+    SavePlanDraft {
+        old: Amendments,
+        new: Box<PlanDraft>,
+    },
     // The rest are queries: only the front end that sent one gets its answer.
     ShowFile {
         path: String,
@@ -361,6 +372,7 @@ pub struct ModelInfo {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobInfo {
+    pub agent: AgentId,
     pub id: usize,
     pub command: String,
     /// How the job ended, or `None` while it runs.
@@ -477,6 +489,8 @@ pub struct SessionInfo {
     /// The comments on the changes that the user has not sent yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comments: Vec<Comment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_draft: Option<Box<PlanDraft>>,
 }
 
 /// A `/command` that the engine carries out, and that the user types as a message.

@@ -1,8 +1,9 @@
-//! The user's comment on a line of a diff. Its JSON is a stored format.
+//! What the user has written on a diff or a plan, and not sent yet. Its JSON is a stored format.
 
 use serde::{Deserialize, Serialize};
 
 use super::ObjectId;
+use crate::plan::{Amendments, Plan};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +17,15 @@ pub struct Comment {
     pub code: String,
     /// The lines above and below, if the diff has other lines with the same code.
     pub neighbours: Option<[String; 2]>,
+    /// For an unchanged line, the lines of context with which the diff showed it.
+    pub context: usize,
     /// True if the diff no longer has the line.
     pub is_gone: bool,
+}
+
+/// The user's comments and choices on a plan that has no answer yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanDraft {
+    pub plan: Plan,
+    pub amendments: Amendments,
 }

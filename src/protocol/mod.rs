@@ -48,7 +48,7 @@ pub use commands::{
     Activity, Command, ContextUse, Delta, Event, Intent, JobInfo, MAX_PROMPT_BYTES, ModelInfo,
     SessionInfo, SlashCommand, Upload, mention,
 };
-pub use comment::Comment;
+pub use comment::{Comment, PlanDraft};
 pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
 pub use effort::Effort;
 pub use enforcement::Enforcement;

@@ -99,6 +99,8 @@ pub enum CallOutcome {
     Failed,
     /// The user said no.
     Rejected,
+    /// The user asked for a revision of the plan, which is no failure.
+    SentBack,
     /// The call never started, or an interrupt ended it.
     Cancelled,
     /// The sub-agent that the call ran waits for an answer.
@@ -123,6 +125,7 @@ impl CallOutcome {
         match self {
             Self::Done => '✓',
             Self::Failed | Self::Rejected => '✗',
+            Self::SentBack => '↩',
             Self::Cancelled => '■',
             Self::Blocked => '!',
             Self::Unknown => '?',

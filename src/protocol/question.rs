@@ -66,6 +66,9 @@ pub enum Question {
     Trust {
         files: Vec<(String, String)>,
         planted: Vec<String>,
+        /// Which of the user's variables go to which server.
+        #[serde(default)]
+        notes: Vec<String>,
     },
     /// To settle a conflict, a task would change what the user wrote.
     Overrule {
@@ -222,7 +225,7 @@ impl Question {
                     Some(format!("For: {command}")),
                 ],
             ),
-            Self::Trust { files, planted } => {
+            Self::Trust { files, planted, notes } => {
                 let files: Vec<_> =
                     files.iter().map(|(name, text)| format!("{name}:\n{text}")).collect();
                 (
@@ -230,6 +233,7 @@ impl Question {
                     planted
                         .iter()
                         .map(|path| Some(format!("{path} was written by a command")))
+                        .chain(notes.iter().cloned().map(Some))
                         .collect(),
                 )
             }

@@ -58,6 +58,13 @@ pub enum Record {
         /// For a `/review`: what the reviewer is to look at.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         review: Option<String>,
+        /// True for the main agent's answer to a worker, which must not pass for the user's words.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_from_agent: bool,
+    },
+    /// A hook has kept this queued message from the model.
+    Undelivered {
+        text: String,
     },
     /// The user's message. `attached` is the content of the `files` that it mentions.
     Prompt {
@@ -295,6 +302,11 @@ pub enum Record {
 }
 
 impl Record {
+    /// A message of the user's that waits for the agent's next step.
+    pub fn queued(text: String) -> Self {
+        Self::Queued { text, review: None, is_from_agent: false }
+    }
+
     /// A prompt with nothing attached.
     pub fn prompt(text: String) -> Self {
         Self::Prompt {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::{seconds, with_remark};
 use crate::policy::{END_OF_INPUT, INTERRUPT, Location, Typing};
-use crate::protocol::{CallOutcome, CallResult, JobInfo};
+use crate::protocol::{AgentId, CallOutcome, CallResult, JobInfo};
 use crate::sandbox::{Exit, Process};
 use crate::text;
 
@@ -263,9 +263,10 @@ impl Jobs {
             .any(|job| !job.process.state().gone && counts(&job.process))
     }
 
-    pub async fn list(&self) -> Vec<JobInfo> {
+    pub async fn list(&self, agent: &AgentId) -> Vec<JobInfo> {
         let jobs = self.list.lock().await;
         let info = |(id, job): (usize, &Job)| JobInfo {
+            agent: agent.clone(),
             id,
             command: job.command.clone(),
             ending: job.ending(),

@@ -132,6 +132,7 @@ impl Step<'_> {
                 let id = self.append(Edit::Add(Item::Queued(text.clone())));
                 self.state.queued.push((id, text));
             }
+            Record::Undelivered { text } => self.undelivered(&text),
             Record::Prompt { text, files, .. } => self.prompt(text, &files),
             Record::Reply(reply) => self.reply(reply),
             Record::CallStarted { call: id } => {
@@ -232,6 +233,11 @@ impl Step<'_> {
         }
     }
 
+    fn undelivered(&mut self, text: &str) {
+        self.dequeue(text);
+        self.add(Item::Undelivered(format!("Not delivered: {text}")));
+    }
+
     fn prompt(&mut self, text: String, files: &[String]) {
         self.dequeue(&text);
         let is_brief = !self.agent.is_main() && !std::mem::replace(&mut self.state.has_brief, true);
@@ -302,10 +308,7 @@ impl Step<'_> {
             self.state.route = None;
         }
         self.warn(end.warnings());
-        for text in &end.unsent {
-            self.dequeue(text);
-            self.add(Item::Undelivered(format!("Not delivered: {text}")));
-        }
+        end.unsent.iter().for_each(|text| self.undelivered(text));
         let report = Box::new(self.state.tally.finish(end));
         let id = self.append(Edit::Add(Item::Report(report.clone())));
         self.state.report = self.agent.is_main().then_some((id, report));

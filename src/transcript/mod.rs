@@ -113,16 +113,9 @@ impl Call {
     /// The mark of a call that has ended.
     pub fn glyph(&self) -> Option<char> {
         Some(match self.result.as_ref()? {
-            _ if self.is_sent_back() => '↩',
             _ if self.is_inconclusive() => '•',
             result => result.outcome.glyph(),
         })
-    }
-
-    /// True for a plan that the user has asked to have revised, which is no failure.
-    pub fn is_sent_back(&self) -> bool {
-        let feedback = self.result.as_ref().and_then(|result| result.feedback.as_ref());
-        self.request.name == "propose_plan" && feedback.is_some_and(|words| !words.is_empty())
     }
 
     /// True if the call went through, but says nothing of its command's success, and so gets no tick.

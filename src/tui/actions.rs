@@ -178,6 +178,11 @@ pub fn for_command(typed: &str) -> Option<Action> {
     commands().find(|(known, _)| known == name).map(|(_, binding)| binding.action)
 }
 
+/// Whether the workbench has a `/command` of this name, which then wins over the user's.
+pub fn is_built_in(name: &str) -> bool {
+    for_command(&format!("/{name}")).is_some()
+}
+
 /// The manual's page on keys.
 pub fn key_reference() -> String {
     let quoted =

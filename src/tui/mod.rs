@@ -24,7 +24,7 @@ mod workbench;
 
 use std::collections::BTreeMap;
 
-pub use actions::key_reference;
+pub use actions::{is_built_in, key_reference};
 pub use input::history::History;
 pub use print::Printer;
 pub use setup::{SetUp, set_up};

@@ -1,5 +1,6 @@
 //! The keys and commands that people bring along from other coding agents.
 
+use crate::agents::{save, sign, simple, task};
 use crate::support::*;
 
 fn ask(terminal: &Terminal, message: &str, answer: &str) {
@@ -70,6 +71,15 @@ fn esc_esc_edits_an_earlier_message_and_asks_before_it_takes_files_back() {
     }
 }
 
+fn stop_first_job(terminal: &Terminal, name: &str) {
+    terminal.send("/jobs");
+    assert_has(terminal.expect("running; enter to stop"), &format!("{name}  "));
+    terminal.press(key::ENTER);
+    terminal.expect(&format!("› /jobs stop {name}"));
+    terminal.press(key::ENTER);
+    terminal.expect("You stopped job 1");
+}
+
 #[test]
 fn a_job_is_listed_and_stopped_and_the_agent_hears_who_did_that() {
     let project = Project::new();
@@ -77,17 +87,28 @@ fn a_job_is_listed_and_stopped_and_the_agent_hears_who_did_that() {
     let terminal = project.open(&[], [job, say("Started."), say("Noted.")]);
     ask(&terminal, "serve", "Started.");
     let pid = project.pid("pid");
-    terminal.send("/jobs");
-    terminal.expect("running; enter to stop");
-    terminal.press(key::ENTER);
-    terminal.expect("› /jobs stop 1");
-    terminal.press(key::ENTER);
-    terminal.expect("You stopped job 1");
+    stop_first_job(&terminal, "1");
     eventually("the job ended", || !is_alive(pid));
     terminal.send("/jobs stop 7");
     terminal.expect("There is no job 7");
     ask(&terminal, "and now?", "Noted.");
     assert_has(project.model.last().texts("user").concat(), "(stopped by the user)");
+}
+
+#[test]
+fn a_tasks_job_is_listed_and_stopped_too() {
+    let (project, latch) = (Project::new(), Latch::default());
+    let job = call("bash", json!({"command": "sleep 600", "background": true}));
+    project.model.play_for(&sign("web"), [job, say("Serving.").held_by(&latch)]);
+    let tasks = [task("web", &[], json!({})), simple(&project, "b", json!({}))];
+    let terminal = project.open(&["--plan", &save(&project, &tasks, &[])], []);
+    terminal.expect("y approve");
+    terminal.press("y");
+    terminal.expect("Serving.");
+    terminal.press(key::ESC);
+    terminal.expect("[Session]");
+    stop_first_job(&terminal, "web 1");
+    latch.open();
 }
 
 #[test]

@@ -423,6 +423,17 @@ fn the_workbench_marks_the_outline_and_asks_for_the_missing_tests() {
 }
 
 #[test]
+fn a_check_that_needs_a_large_ignored_file_gets_it() {
+    if lacks_python() {
+        return;
+    }
+    let project = changed(&[("a.py", "def a():\n    return «1|2»\n"), (".gitignore", "large\n")]);
+    project.write("large", vec![b'x'; 2_000_000]);
+    let check = "test -f large && python3 -Bc 'import a; assert a.a() == 2'";
+    assert_finds(&prove(&project, &["--check", check]), "a held");
+}
+
+#[test]
 fn the_search_gives_way_to_the_next_turn_and_to_quitting() {
     let project = Project::new();
     // Only a worktree lacks this large ignored file, so only the search waits.

@@ -8,8 +8,9 @@ use crate::config::other_agents::{PassedOver, short_name};
 use crate::config::{Config, Environment};
 use crate::extensions::instructions::{self, Scope};
 use crate::extensions::{DefinitionKind, Library, Memory};
-use crate::text;
+use crate::protocol::Command;
 use crate::workspace::Workspace;
+use crate::{text, tui};
 
 /// The files of agents whose formats Reins does not read.
 const UNREAD: [&str; 6] = [
@@ -32,7 +33,7 @@ pub fn report(steps: &StepReporter, launch: &Launch, config: &Config, environmen
     let short = |path: &str| short_name(Path::new(path), root);
 
     let scope = Scope { has_top: true, ..Scope::default() };
-    let found = instructions::find(&workspace, home, config.imports(), &scope);
+    let found = instructions::find(&workspace, home, config, &scope);
     let mut ignored = config.warnings.clone();
     for file in &found.new {
         match &file.warning {
@@ -58,7 +59,17 @@ pub fn report(steps: &StepReporter, launch: &Launch, config: &Config, environmen
     ];
     for (kind, name) in kinds {
         for it in library.all(kind) {
-            list(name, format!("{} · {}", it.name, short_name(&it.path, root)));
+            let (called, path) = (&it.name, short_name(&it.path, root));
+            match tui::is_built_in(called) || called == Command::SIDE_QUESTION {
+                false => list(name, format!("{called} · {path}")),
+                true if kind == DefinitionKind::Command => ignored.push(format!(
+                    "{path}, because /{called} is built into the workbench. Rename the file."
+                )),
+                true => list(
+                    name,
+                    format!("{called} · {path} · for the model only: /{called} is built in"),
+                ),
+            }
         }
     }
     for hook in &config.hooks {

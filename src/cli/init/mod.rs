@@ -68,7 +68,12 @@ fn offer_instructions(
     let Some(draft) = draft::agents_md(&workspace, &checks) else { return Ok(0) };
     let draft = masks.current().text(&draft);
     print(&format!("\nA draft of instructions for agents:\n\n{draft}\n"));
-    if !confirmation.confirm("Save that as AGENTS.md") {
+    // Every agent will obey the draft, and it quotes the project's files, so `--yes` does not cover it.
+    if confirmation != Confirmation::Asked {
+        return Ok(print(
+            "To save that as AGENTS.md, run `reins init` in a terminal, without --yes.\n",
+        ));
+    } else if !confirmation.confirm("Save that as AGENTS.md") {
         return Ok(print("The draft was not saved.\n"));
     }
     File::create_new(&path)

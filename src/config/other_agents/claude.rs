@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    RuleBuilder, RuleParser, SearchPaths, files_in, json, parsed_by, strings, tool_and_argument,
+    OtherAgent, RuleBuilder, RuleParser, SearchPaths, files_in, json, parsed_by, strings,
+    tool_and_argument,
 };
 use crate::policy::FileAction::{self, Edit, Read};
 
@@ -14,7 +15,7 @@ pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
         let more = files_in(&folder.join("managed-settings.d"), "json");
         [folder.join("managed-settings.json")].into_iter().chain(more)
     });
-    let user_folder = search.user_folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json");
+    let user_folder = search.user_folder(OtherAgent::Claude).join("settings.json");
     let names = [".claude/settings.json", ".claude/settings.local.json"];
     let projects = search.project().flat_map(|folder| names.map(|name| folder.join(name)));
     parsed_by(settings, managed.chain([user_folder]).chain(projects))

@@ -5,15 +5,19 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tree_sitter::{Node, Parser};
 
-use super::{RuleBuilder, RuleParser, SearchPaths, fields, files_in, parsed_by, strings, toml};
+use super::{
+    OtherAgent, RuleBuilder, RuleParser, SearchPaths, fields, files_in, parsed_by, strings, toml,
+};
 use crate::policy::FileAction::Read;
 
 /// Bounds the expansion of a pattern with alternatives into all its combinations.
 const MAX_PREFIXES: usize = 1_000;
 
 pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
-    let general = [PathBuf::from("/etc/codex"), search.user_folder("CODEX_HOME", ".codex")];
-    let folders = general.into_iter().chain(search.project().map(|folder| folder.join(".codex")));
+    let general = [PathBuf::from("/etc/codex"), search.user_folder(OtherAgent::Codex)];
+    let folders = general
+        .into_iter()
+        .chain(search.project().map(|folder| folder.join(OtherAgent::Codex.project_folder())));
     let of_folder = |folder: PathBuf| {
         let named = ["config.toml", "requirements.toml"].map(|name| folder.join(name));
         [parsed_by(settings, named), parsed_by(rules, files_in(&folder.join("rules"), "rules"))]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    RuleBuilder, RuleParser, SearchPaths, files_in, json, parsed_by, strings, toml,
+    OtherAgent, RuleBuilder, RuleParser, SearchPaths, files_in, json, parsed_by, strings, toml,
     tool_and_argument,
 };
 use crate::policy::FileAction::Read;
@@ -13,8 +13,8 @@ const SHELL_TOOLS: [&str; 2] = ["run_shell_command", "ShellTool"];
 const SEARCH_TOOLS: [&str; 2] = ["google_web_search", "WebSearchTool"];
 
 pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
-    let user_folder = search.user_folder("GEMINI_CLI_HOME", "").join(".gemini");
-    let projects = search.project().map(|folder| folder.join(".gemini"));
+    let user_folder = search.user_folder(OtherAgent::Gemini);
+    let projects = search.project().map(|folder| folder.join(OtherAgent::Gemini.project_folder()));
     let of_folder = |folder: PathBuf| {
         let policies = parsed_by(policy, files_in(&folder.join("policies"), "toml"));
         [parsed_by(settings, [folder.join("settings.json")]), policies].concat()

@@ -7,9 +7,11 @@ mod codex;
 mod folders;
 mod gemini;
 mod hooks;
+mod instruction_names;
 mod opencode;
 pub(super) mod runnable;
 pub(super) mod servers;
+pub(super) mod switches;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +19,7 @@ use serde_json::Value;
 
 pub use folders::{OtherAgent, UserFolders};
 pub use hooks::{ImportedHook, Occasion, their_names};
+pub use instruction_names::InstructionNames;
 pub use runnable::{PassedOver, short_name};
 
 use self::builder::RuleBuilder;
@@ -39,9 +42,8 @@ impl SearchPaths<'_> {
         self.workspace.ancestors().take(top.unwrap_or(0) + 1)
     }
 
-    /// The folder that `variable` names, or else `default` in the user's home.
-    fn user_folder(&self, variable: &str, default: &str) -> PathBuf {
-        self.environment.get(variable).map_or_else(|| self.user.join(default), PathBuf::from)
+    fn user_folder(&self, agent: OtherAgent) -> PathBuf {
+        agent.user_folder(&self.user, self.environment)
     }
 }
 

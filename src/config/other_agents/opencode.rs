@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{RuleBuilder, RuleParser, SearchPaths, fields, json, parsed_by};
+use super::{OtherAgent, RuleBuilder, RuleParser, SearchPaths, fields, json, parsed_by};
 use crate::policy::FileAction::{Edit, Read};
 
 pub fn sources(search: &SearchPaths<'_>) -> Vec<(PathBuf, RuleParser)> {
-    let user_folder = search.user_folder("XDG_CONFIG_HOME", ".config").join("opencode");
+    let user_folder = search.user_folder(OtherAgent::OpenCode);
     let projects =
         search.project().flat_map(|folder| [folder.to_owned(), folder.join(".opencode")]);
     let folders = [PathBuf::from("/etc/opencode"), user_folder].into_iter().chain(projects);

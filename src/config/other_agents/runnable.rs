@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::OtherAgent::{self, Claude, Codex, Gemini, OpenCode};
-use super::{fields, hooks, json, servers, strings, toml};
+use super::switches::Switches;
+use super::{InstructionNames, fields, hooks, json, servers, toml};
 use crate::config::{Home, Hook, ServerConfig, read_regular};
 use crate::policy::secrets;
 use crate::text;
@@ -17,17 +18,13 @@ use crate::text;
 /// Claude Code keeps its history of projects in the same file as the user's servers.
 const MAX_FILE_BYTES: u64 = 50_000_000;
 const HOOKS: &str = "hooks";
-const NO_HOOKS: &str = "disableAllHooks";
-const UNWANTED_SERVERS: &str = "disabledMcpjsonServers";
 
-/// Each agent's folder in a project, and the settings files in that folder and in the user's.
-#[rustfmt::skip]
-const FILES: [(OtherAgent, &str, &[&str]); 5] = [
-    (OpenCode, "", &["opencode.json", "opencode.jsonc"]),
-    (OpenCode, ".opencode", &["opencode.json", "opencode.jsonc"]),
-    (Gemini, ".gemini", &["settings.json"]),
-    (Codex, ".codex", &["config.toml", "hooks.json"]),
-    (Claude, ".claude", &["settings.json", "settings.local.json"]),
+/// Each agent's settings files, in its folder in a project and in the user's.
+const FILES: [(OtherAgent, &[&str]); 4] = [
+    (OpenCode, &["opencode.json", "opencode.jsonc"]),
+    (Gemini, &["settings.json"]),
+    (Codex, &["config.toml", "hooks.json"]),
+    (Claude, &["settings.json", "settings.local.json"]),
 ];
 
 /// Something that was found and is not used.
@@ -53,6 +50,7 @@ pub struct Runnable {
     /// The path as the user would write it.
     pub name: String,
     pub owner: Owner,
+    pub switches: Switches,
     agent: OtherAgent,
     part: Value,
 }
@@ -85,20 +83,21 @@ impl Converted {
 pub struct Found {
     /// The user's files come first, and a later file's server replaces an earlier one.
     pub files: Vec<Runnable>,
-    /// The servers of `.mcp.json` that the user has turned down in Claude Code.
-    pub unwanted_servers: Vec<String>,
     pub unreadable: Vec<PassedOver>,
+    pub instruction_names: InstructionNames,
 }
 
 pub fn find(home: &Home, workspace: &Path) -> Found {
     let mut found = Found::default();
     let mut seen = Vec::new();
-    let users = FILES.iter().filter_map(|&(agent, _, names)| {
+    let users = FILES.iter().filter_map(|&(agent, names)| {
         Some((agent, home.other_agents().of(agent)?.to_owned(), names, Owner::User))
     });
-    let projects = FILES
-        .iter()
-        .map(|&(agent, folder, names)| (agent, workspace.join(folder), names, Owner::Project));
+    let projects = FILES.iter().flat_map(|&(agent, names)| {
+        let top = (agent == OpenCode).then(|| workspace.to_owned());
+        let folders = top.into_iter().chain([workspace.join(agent.project_folder())]);
+        folders.map(move |folder| (agent, folder, names, Owner::Project))
+    });
     let state = home.other_agents().claude_state();
     let state = state.and_then(|path| Some((path, found.read(path, workspace)?)));
     if let Some((path, state)) = &state {
@@ -151,22 +150,25 @@ impl Found {
     }
 
     fn add(&mut self, path: &Path, workspace: &Path, agent: OtherAgent, owner: Owner, all: &Value) {
-        self.unwanted_servers.extend(strings(&all[UNWANTED_SERVERS]).map(str::to_owned));
-        let is_wanted = |(key, value): &(&String, &Value)| match key.as_str() {
-            NO_HOOKS => **value == true,
-            HOOKS => {
-                fields(value).any(|(_, list)| list.as_array().is_some_and(|it| !it.is_empty()))
-            }
-            key => key == servers::key(agent) && fields(value).next().is_some(),
+        self.instruction_names.add(all);
+        // Codex keeps its own record of trust among the events.
+        let is_event = |(name, list): &(&String, &Value)| {
+            *name != "disabled" && list.as_array().is_some_and(|it| !it.is_empty())
         };
-        let part: Map<_, _> = fields(all)
-            .filter(is_wanted)
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
+        let owned = |(key, value): (&String, &Value)| (key.clone(), value.clone());
+        let switches = Switches::of(agent, all);
+        let tables: [(_, Map<_, _>); 2] = [
+            (HOOKS, fields(&all[HOOKS]).filter(is_event).map(owned).collect()),
+            (servers::key(agent), fields(&all[servers::key(agent)]).map(owned).collect()),
+        ];
+        let tables = tables.into_iter().filter(|(_, table)| !table.is_empty());
+        let tables = tables.map(|(key, table)| (key.to_owned(), table.into()));
+        let part: Map<_, _> = tables.chain(switches.shown()).collect();
         if !part.is_empty() {
             let here = if owner == Owner::UserHere { " (for this folder)" } else { "" };
             let name = short_name(path, workspace) + here;
-            self.files.push(Runnable { path: path.into(), name, owner, agent, part: part.into() });
+            let (path, part) = (path.into(), part.into());
+            self.files.push(Runnable { path, name, owner, switches, agent, part });
         }
     }
 }
@@ -181,10 +183,6 @@ impl Runnable {
         format!("{part:#}")
     }
 
-    pub fn disables_hooks(&self) -> bool {
-        self.part[NO_HOOKS] == true
-    }
-
     /// The folder in which the scripts of this file's hooks are usually kept, if there is one.
     pub fn scripts(&self) -> Option<PathBuf> {
         self.part.get(HOOKS).map(|_| self.path.with_file_name("hooks")).filter(|it| it.is_dir())
@@ -193,7 +191,7 @@ impl Runnable {
     pub fn convert(&self, workspace: &Path) -> Converted {
         let mut converted = Converted::default();
         let (file, is_from_project) = (&self.name, self.owner == Owner::Project);
-        for (event, hook) in hooks::convert(self.agent, &self.part[HOOKS], file) {
+        for (event, hook) in hooks::convert(self.agent, &self.part[HOOKS], &self.path, file) {
             match hook {
                 Ok(hook) => converted.hooks.push(hook),
                 Err(why) if hooks::GUARDS.contains(&&*event) => converted

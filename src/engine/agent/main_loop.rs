@@ -138,7 +138,8 @@ impl Agent {
             self.exec.approver().wait_for_working_mode().await?;
             self.exec.tracker().user_dir().check_exists()?;
             self.tools.effects().announce_ended_jobs().await?;
-            self.context.catch_up().await?;
+            super::prompt_hooks::steer(&self.exec, &self.context).await?;
+            self.context.catch_up()?;
             self.model.selector_mut().route_if_due(self.exec.interrupt()).await?;
 
             // An agent's own tools do not wait for the end of a reply.

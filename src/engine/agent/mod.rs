@@ -5,6 +5,7 @@
 mod context;
 mod main_loop;
 mod model;
+pub mod prompt_hooks;
 mod tools;
 mod unfinished;
 

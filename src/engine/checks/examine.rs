@@ -78,16 +78,15 @@ async fn examine_with_enough_files(
     if count_lacking(&first) == 0 || !exec.dir().is_users() {
         return Ok(first);
     }
-    let added = trials.add_large_seeds().await;
-    if added.is_empty() {
-        return Ok(first);
-    }
-    exec.log().set_waiting(format!("trying the checks again, with {}", text::some_of(&added, 3)));
-    let second = examine_all().await?;
-    if count_lacking(&second) == count_lacking(&first) {
-        trials.drop_large_seeds(&added);
-    }
-    Ok(second)
+    let retry = |added: Vec<String>| async move {
+        trials.forget_all().await;
+        exec.log()
+            .set_waiting(format!("trying the checks again, with {}", text::some_of(&added, 3)));
+        examine_all().await
+    };
+    let has_helped = |second: &Vec<Finding>| count_lacking(second) != count_lacking(&first);
+    let second = trials.worktrees.retry_with_large_seeds(retry, has_helped).await?;
+    Ok(second.unwrap_or(first))
 }
 
 fn no_test_ran(checked: &Checked) -> Option<Doubt> {

@@ -37,7 +37,7 @@ type SeedState = (u64, usize);
 type Outcome = Arc<OnceCell<Trial>>;
 
 pub struct Trials {
-    worktrees: Arc<Worktrees>,
+    pub(super) worktrees: Arc<Worktrees>,
     /// The latest last. Tasks with the same starting point share one run.
     known: Mutex<VecDeque<(Variant, String, Outcome)>>,
     /// Held by a trial that could disturb another.
@@ -123,20 +123,6 @@ impl Trials {
     /// Keeps a run on the real files, which are the next turn's starting point.
     pub(super) fn remember(&self, variant: &Variant, command: &str, trial: &Trial) {
         let _ = self.outcome(variant, command).set(shortened(trial.clone()));
-    }
-
-    /// Gives later trials the ignored files that worktrees have lacked for their size, and returns their names.
-    pub(super) async fn add_large_seeds(&self) -> Vec<String> {
-        let added = self.worktrees.add_large_seeds();
-        if !added.is_empty() {
-            self.forget_all().await;
-        }
-        added
-    }
-
-    /// For large files that made no difference.
-    pub(super) fn drop_large_seeds(&self, names: &[String]) {
-        self.worktrees.drop_large_seeds(names);
     }
 
     /// For the session's end, and for when something outside the files may have changed.

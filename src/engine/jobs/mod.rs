@@ -6,7 +6,6 @@ mod combined;
 mod graph;
 mod launcher;
 pub mod plan;
-mod prompt_hooks;
 pub mod prove;
 mod recheck;
 mod report;

@@ -10,7 +10,7 @@ use crate::engine::services::Executor;
 use crate::engine::state::TaskStatus;
 use crate::extensions::{AgentProfile, Definition, DefinitionKind, Library};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{CallResult, Mode, Problem, Role, SubagentSpec, ToolCall, Topic};
+use crate::protocol::{CallResult, Mode, Problem, Record, Role, SubagentSpec, ToolCall, Topic};
 use crate::text;
 use crate::tools::Spawn;
 
@@ -43,7 +43,8 @@ pub async fn run(
         }
         known.push(match (spec, answer) {
             (Err(refusal), _) => Some(Err(*refusal)),
-            (Ok(spec), Some(answer)) => {
+            (Ok(spec), Some(text)) => {
+                let answer = Record::Queued { text, review: None, is_from_agent: true };
                 tasks::retry(&services.log, &spec.agent, Some(answer), false)?;
                 specs.extend((!specs.contains(&spec)).then(|| spec.clone()));
                 Some(Ok(spec))

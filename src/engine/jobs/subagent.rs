@@ -121,8 +121,10 @@ impl Run {
             log.record(Record::prompt(format!("{GO_ON}{note}")))?;
         }
 
-        let (worktrees, reviewer) =
-            (&self.services.worktrees, ReviewerAgent::if_configured(&self.services, exec));
+        let (worktrees, reviewer) = (
+            &self.services.worktrees,
+            ReviewerAgent::if_configured(&self.services, exec, self.assignment.note.clone()),
+        );
         let mut gates = (role.gates)(GateParts {
             exec,
             worktrees,
@@ -184,17 +186,23 @@ impl Run {
 pub struct ReviewerAgent {
     services: Arc<Services>,
     caller: Executor,
+    /// What the user added when they resumed the caller.
+    note: Option<String>,
 }
 
 impl ReviewerAgent {
     pub fn new(services: &Arc<Services>, caller: &Executor) -> Self {
-        Self { services: services.clone(), caller: caller.clone() }
+        Self { services: services.clone(), caller: caller.clone(), note: None }
     }
 
     /// Work is reviewed unasked only if the user has named a model for that.
-    pub fn if_configured(services: &Arc<Services>, caller: &Executor) -> Option<Box<dyn Reviewer>> {
+    pub fn if_configured(
+        services: &Arc<Services>,
+        caller: &Executor,
+        note: Option<String>,
+    ) -> Option<Box<dyn Reviewer>> {
         services.setup.config().routing.reviewer.as_ref()?;
-        Some(Box::new(Self::new(services, caller)))
+        Some(Box::new(Self { note, ..Self::new(services, caller) }))
     }
 }
 
@@ -208,8 +216,8 @@ impl Reviewer for ReviewerAgent {
         log.set_waiting("being reviewed");
         log.session().set_task_state(&spec, TaskState::Running)?;
         let agent = spec.agent.clone();
-        let outcome =
-            run(&self.services, &self.caller, Assignment { spec, ..Assignment::default() }).await;
+        let assignment = Assignment { spec, note: self.note.clone(), ..Assignment::default() };
+        let outcome = run(&self.services, &self.caller, assignment).await;
         if let Err(halt @ (Halt::Interrupted | Halt::Limit(_))) = outcome {
             return Err(halt);
         }

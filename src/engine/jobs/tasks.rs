@@ -75,11 +75,11 @@ pub fn give_up(log: &Log, agent: &AgentId) -> Result<(), Problem> {
     log.record(agent, Record::Task { task, state: TaskState::Failed, report })
 }
 
-/// Queues one of the plan's tasks or a blocked worker again, with a `message` of the user's or else from the start.
+/// Queues one of the plan's tasks or a blocked worker again, with a queued `message` or else from the start.
 pub fn retry(
     log: &Log,
     agent: &AgentId,
-    message: Option<String>,
+    message: Option<Record>,
     from_start: bool,
 ) -> Result<(), Problem> {
     let (mut specs, state) =
@@ -100,7 +100,7 @@ pub fn retry(
     let has_stopped = matches!(state, TaskState::Failed | TaskState::Paused | TaskState::Blocked);
     match message {
         _ if state == TaskState::Accepted => return refuse("is accepted already"),
-        Some(text) => log.record(agent, Record::Queued { text, review: None })?,
+        Some(queued) => log.record(agent, queued)?,
         None if has_stopped && from_start => log.record(agent, Record::Restarted)?,
         None => {}
     }

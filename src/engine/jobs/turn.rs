@@ -8,8 +8,8 @@ use super::plan::{self, Answered};
 use super::roles::{self, GateParts};
 use super::services::Services;
 use super::subagent::{ReviewerAgent, STALLED};
-use super::{attempts, graph, prompt_hooks, scheduler, spawn, turn_end};
-use crate::engine::agent::{Agent, Delegate, PlanOutcome, SideEffects, compaction};
+use super::{attempts, graph, scheduler, spawn, turn_end};
+use crate::engine::agent::{Agent, Delegate, PlanOutcome, SideEffects, compaction, prompt_hooks};
 use crate::engine::blocking::blocking;
 use crate::engine::gates::{Reviewer, readable_diffs, review_brief, users_checks};
 use crate::engine::halt::Halt;
@@ -120,7 +120,8 @@ fn main_agent(services: &Arc<Services>, exec: &Executor) -> Result<Agent, Proble
 }
 
 fn gates(services: &Arc<Services>, exec: &Executor) -> Gates {
-    let (worktrees, reviewer) = (&services.worktrees, ReviewerAgent::if_configured(services, exec));
+    let (worktrees, reviewer) =
+        (&services.worktrees, ReviewerAgent::if_configured(services, exec, None));
     (roles::of(Role::Main).gates)(GateParts {
         exec,
         worktrees,

@@ -40,12 +40,14 @@ pub async fn finish(
     let (baseline, plan) = log
         .state(|it| (it.baseline, it.plan.open().filter(|_| verdict.status.is_verdict()).cloned()));
     let (user_dir, mut end) = (exec.tracker().user_dir().clone(), TurnEnd::from(verdict));
+    let setup = exec.setup().clone();
     let end = blocking(move || {
         if let Some(baseline) = baseline {
             list_changes(&user_dir, baseline, &mut end);
             end.changes_unknown |= !is_recorded;
         }
-        TurnEnd { drift: plan.and_then(|plan| drift(&user_dir, &plan)).unwrap_or_default(), ..end }
+        let drift = plan.and_then(|plan| drift(&user_dir, &plan, &setup.may_change));
+        TurnEnd { drift: drift.unwrap_or_default(), ..end }
     })
     .await;
     exec.approver().permissions().prompts().announce_end(&end)?;
@@ -84,8 +86,8 @@ fn list_changes(user_dir: &UserDir, baseline: EntryId, end: &mut TurnEnd) {
 }
 
 /// Blocks.
-fn drift(user_dir: &UserDir, plan: &Plan) -> Option<Drift> {
-    let files = user_dir.changed_by_plan()?;
+fn drift(user_dir: &UserDir, plan: &Plan, may_change: &[String]) -> Option<Drift> {
+    let files = user_dir.changed_by_plan(may_change)?;
     let of = |is_wanted: fn(WriteKind) -> bool| {
         let wanted = files.iter().filter(|(_, kind)| is_wanted(*kind));
         Drift::of(plan, &Vec::from_iter(wanted.map(|(path, _)| path.clone())))

@@ -151,9 +151,11 @@ impl Clients {
         let Services { setup, log, models, permissions, user_dir, .. } = &*self.services;
         let (provider, unreadable) =
             (models.provider(), library.warnings.iter().take(MAX_LIBRARY_WARNINGS));
-        let (comments, comments_warning) = comments::load(&self.services);
+        let (comments, comments_warning) = comments::load(&self.services, comments::ON_CHANGES);
+        let (plan_draft, draft_warning) = comments::load(&self.services, comments::ON_PLAN);
         SessionInfo {
             comments,
+            plan_draft,
             id: log.session_id().to_owned(),
             workspace: setup.workspace.clone(),
             branch: user_dir.workspace().branch(),
@@ -173,6 +175,7 @@ impl Clients {
                 .cloned()
                 .chain(self.enforcement.warning())
                 .chain(comments_warning)
+                .chain(draft_warning)
                 .chain(unreadable.cloned())
                 .collect(),
             commands: slash_commands(library, &self.services.mcp),

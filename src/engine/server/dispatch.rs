@@ -12,7 +12,6 @@ use super::open::OpenRun;
 use super::prover::Prover;
 use super::queries::Queries;
 use super::{changes, comments, timeline, trust};
-use crate::config;
 use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
@@ -72,14 +71,10 @@ impl Dispatcher {
         if setup.attended {
             dispatcher.branch.check();
         }
-        let needs_trust = || {
-            config::trust::pending(&setup.home, &setup.workspace, setup.config().imports())
-                .is_ok_and(|it| !it.is_empty())
-        };
         // A run that the user interrupted waits for their word.
         if setup.attended && open_run == Some(OpenRun::Crashed) {
             dispatcher.start_job(resume_plan());
-        } else if setup.attended && needs_trust() {
+        } else if setup.attended && setup.config().imported.needs_trust {
             dispatcher.review_trust();
         }
         dispatcher
@@ -179,8 +174,9 @@ impl Dispatcher {
             Command::AskForTests => {
                 self.prompt(&AgentId::main(), prove::request_for_tests(&log.bus().proved())?)?
             }
-            Command::StopJob(id) => self.queries.stop_job(client, id),
-            Command::SaveComments(unsent) => comments::save(&services, unsent)?,
+            Command::StopJob { agent, id } => self.queries.stop_job(client, agent, id),
+            Command::SaveComments { old, new } => comments::save_on_changes(&services, old, new)?,
+            Command::SavePlanDraft { old, new } => comments::save_on_plan(&services, &old, *new)?,
             Command::ForgetApprovals => {
                 permissions.policy(|policy| policy.forget_approvals());
                 self.queries.permissions(client)
@@ -229,9 +225,11 @@ impl Dispatcher {
                 self.answer_blocked(&blocked, text)?
             }
             Intent::Work | Intent::Continue => self.prompt(agent, text)?,
-            Intent::SecondOpinion { focus } if is_busy => {
-                log.main().record(Record::Queued { text, review: Some(focus) })?
-            }
+            Intent::SecondOpinion { focus } if is_busy => log.main().record(Record::Queued {
+                text,
+                review: Some(focus),
+                is_from_agent: false,
+            })?,
             Intent::SecondOpinion { focus } => self.start_job(Job::Review { text, focus }),
             Intent::Judge { name, command } => {
                 let library =
@@ -281,9 +279,9 @@ impl Dispatcher {
     /// Gives `text` to each of the `blocked` agents, and resumes the plan.
     fn answer_blocked(&mut self, blocked: &[SubagentSpec], text: String) -> Result<(), Problem> {
         let log = &self.services.log;
-        blocked
-            .iter()
-            .try_for_each(|it| tasks::retry(log, &it.agent, Some(text.clone()), false))?;
+        blocked.iter().try_for_each(|it| {
+            tasks::retry(log, &it.agent, Some(Record::queued(text.clone())), false)
+        })?;
         self.first_prompt = None;
         if self.main_agent.is_busy() {
             let names: Vec<_> = blocked.iter().map(|spec| spec.task.id.clone()).collect();
@@ -298,7 +296,7 @@ impl Dispatcher {
     /// Steers a busy agent, retries an idle sub-agent, or starts a turn.
     fn prompt(&mut self, agent: &AgentId, text: String) -> Result<(), Problem> {
         if self.services.running.is_busy(agent) {
-            return self.services.log.record(agent, Record::Queued { text, review: None });
+            return self.services.log.record(agent, Record::queued(text));
         } else if !agent.is_main() {
             return self.retry(agent, Some(text), false);
         }
@@ -320,7 +318,7 @@ impl Dispatcher {
     ) -> Result<(), Problem> {
         let log = &self.services.log;
         if !agent.is_main() {
-            tasks::retry(log, agent, message, from_start)?;
+            tasks::retry(log, agent, message.map(Record::queued), from_start)?;
         }
         let is_worker = log.state(|state| state.tasks.status(agent).spec.role == Role::Worker);
         let workers = resume_workers(&self.services).filter(|_| is_worker);
@@ -355,11 +353,11 @@ impl Dispatcher {
     }
 
     fn review_trust(&mut self) {
-        let imports = self.services.setup.config().imports();
+        let setup = self.services.setup.clone();
         let (user_dir, prompts) = (self.services.user_dir.clone(), self.services.prompts.clone());
         self.trust_review.abort_all();
         self.trust_review.spawn(async move {
-            if let Err(problem) = trust::review(&user_dir, &prompts, imports).await {
+            if let Err(problem) = trust::review(&user_dir, &prompts, setup.config()).await {
                 user_dir.log().bus().broadcast(&Event::Failed(problem));
             }
         });

@@ -61,8 +61,10 @@ impl MainAgent {
 
     fn next_job(&mut self) -> Option<Job> {
         match self.services.log.main().state(|state| state.queue.front().cloned()) {
-            Some(QueuedMessage { text, review: Some(focus) }) => Some(Job::Review { text, focus }),
-            Some(QueuedMessage { text, review: None }) => {
+            Some(QueuedMessage { text, review: Some(focus), .. }) => {
+                Some(Job::Review { text, focus })
+            }
+            Some(QueuedMessage { text, review: None, .. }) => {
                 Some(Job::Turn { prompt: text, goal: Goal::Converse(None) })
             }
             None => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use parking_lot::Mutex;
@@ -60,7 +61,7 @@ impl Queries {
 
     pub fn progress(&self, client: ClientId) {
         self.answer(client, |it| {
-            let files = it.user_dir.changed_by_plan();
+            let files = it.user_dir.changed_by_plan(&it.setup.may_change);
             Event::Progress(files.map(|files| files.into_iter().map(|(path, _)| path).collect()))
         });
     }
@@ -88,17 +89,22 @@ impl Queries {
     }
 
     pub fn jobs(&self, client: ClientId) {
-        let (jobs, log) = (self.services.running.main_jobs().clone(), self.services.log.clone());
+        let (all, log) = (self.services.running.jobs(), self.services.log.clone());
         tokio::spawn(async move {
-            let masked = log.masks().apply(jobs.list().await).unwrap_or_default();
+            let lists = join_all(all.iter().map(|(agent, jobs)| jobs.list(agent))).await;
+            let masked = log.masks().apply(lists.concat()).unwrap_or_default();
             log.bus().send(client, &Event::Jobs(masked));
         });
     }
 
-    pub fn stop_job(&self, client: ClientId, id: usize) {
-        let (jobs, log) = (self.services.running.main_jobs().clone(), self.services.log.clone());
+    pub fn stop_job(&self, client: ClientId, agent: AgentId, id: usize) {
+        let (all, log) = (self.services.running.jobs(), self.services.log.clone());
         tokio::spawn(async move {
-            let event = match jobs.stop_for_user(id).await {
+            let stopped = match all.iter().find(|(owner, _)| *owner == agent) {
+                Some((_, jobs)) => jobs.stop_for_user(id).await,
+                None => Err(format!("No agent {agent} is at work. /jobs lists the jobs.")),
+            };
+            let event = match stopped {
                 Ok(words) => Event::Note(log.masks().current().text(&words)),
                 Err(why) => Event::Info(why),
             };

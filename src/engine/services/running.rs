@@ -55,11 +55,20 @@ impl Running {
         &self.main_jobs
     }
 
+    /// The background jobs of the main agent, and of each sub-agent that is at work.
+    pub fn jobs(&self) -> Vec<(AgentId, Arc<Jobs>)> {
+        let agents = self.agents.lock();
+        let others = agents.iter().filter(|(agent, _)| !agent.is_main());
+        let mut all: Vec<_> =
+            others.map(|(agent, (_, jobs))| (agent.clone(), jobs.clone())).collect();
+        all.sort_by_key(|(agent, _)| agent.to_string());
+        all.push((AgentId::main(), self.main_jobs.clone()));
+        all
+    }
+
     /// Stops the background jobs of every agent.
     pub async fn stop_jobs(&self) {
-        let mut all: Vec<_> = self.agents.lock().values().map(|(_, jobs)| jobs.clone()).collect();
-        all.push(self.main_jobs.clone());
-        futures_util::future::join_all(all.iter().map(|jobs| jobs.stop_all())).await;
+        futures_util::future::join_all(self.jobs().iter().map(|(_, jobs)| jobs.stop_all())).await;
     }
 
     /// Wakes a running scheduler when the user has queued a task again.

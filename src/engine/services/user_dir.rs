@@ -131,8 +131,9 @@ impl UserDir {
         Ok(self.listed_changes(&self.log.state(|state| state.history.after(entry)))?.until_now())
     }
 
-    /// The files that the approved plan's work has changed. `None` if that cannot be told. Blocks.
-    pub fn changed_by_plan(&self) -> Option<Vec<(String, WriteKind)>> {
+    /// The files that the approved plan's work has changed. `None` if that cannot be told. `may_change`
+    /// has the globs that the user's flags and settings allow. Blocks.
+    pub fn changed_by_plan(&self, may_change: &[String]) -> Option<Vec<(String, WriteKind)>> {
         let (first, last) = self.log.main().state(|it| (it.plan.approved_at(), it.plan.ended_at()));
         let last = last.unwrap_or(EntryId(u64::MAX));
         let steps = self.log.state(|state| Some(state.history.between(first?, last)))?;
@@ -142,7 +143,7 @@ impl UserDir {
         let mut files: Vec<_> =
             net.changes().map(|(change, file)| (change.path, file.kind)).collect();
         // A file that the user has allowed is neither the plan's progress nor drift from it.
-        let is_allowed = Drift::only_allowed(&plan, &allowed);
+        let is_allowed = Drift::only_allowed(&plan, &[&allowed[..], may_change].concat());
         files.retain(|(path, _)| !is_allowed(path));
         Some(files)
     }

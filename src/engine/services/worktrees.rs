@@ -41,16 +41,24 @@ impl Worktrees {
         }
     }
 
-    /// Has later worktrees copy what the last one lacked for its size, and returns those paths.
-    pub fn add_large_seeds(&self) -> Vec<String> {
+    /// Runs `retry` with worktrees that copy what the last one lacked for its size, if anything. `retry`
+    /// gets those paths. Later worktrees copy them too, if that `has_helped`.
+    pub async fn retry_with_large_seeds<T, F: Future<Output = Result<T, Halt>>>(
+        &self,
+        retry: impl FnOnce(Vec<String>) -> F,
+        has_helped: impl FnOnce(&T) -> bool,
+    ) -> Result<Option<T>, Halt> {
         let added = std::mem::take(&mut *self.too_large.lock());
+        if added.is_empty() {
+            return Ok(None);
+        }
         self.large_seeds.lock().extend_from_slice(&added);
-        added
-    }
-
-    pub fn drop_large_seeds(&self, paths: &[String]) {
-        self.large_seeds.lock().retain(|path| !paths.contains(path));
-        self.too_large.lock().extend_from_slice(paths);
+        let outcome = retry(added.clone()).await?;
+        if !has_helped(&outcome) {
+            self.large_seeds.lock().retain(|path| !added.contains(path));
+            self.too_large.lock().extend(added);
+        }
+        Ok(Some(outcome))
     }
 
     /// Makes a worktree that holds `origin`, and runs the user's set-up command in it.

@@ -36,6 +36,7 @@ pub struct AgentState {
     pub pinned: PinnedContext,
     pub plan: ActivePlan,
     pub in_turn: bool,
+    pub last_prompt: String,
     pub queue: VecDeque<QueuedMessage>,
     pub open_calls: Vec<OpenCall>,
     /// No protocol takes an image between the results of one reply, so images wait for the last
@@ -80,6 +81,7 @@ pub struct QueuedMessage {
     pub text: String,
     /// For a `/review`: what the reviewer is to look at. A review waits for the end of the turn.
     pub review: Option<String>,
+    pub is_from_agent: bool,
 }
 
 /// A call that has no result yet.
@@ -152,11 +154,15 @@ impl AgentState {
                     self.rewrite(|messages| messages.rotate_right(1));
                 }
             }
-            Record::Queued { text, review } => {
-                self.queue.push_back(QueuedMessage { text: text.clone(), review: review.clone() })
-            }
+            Record::Queued { text, review, is_from_agent } => self.queue.push_back(QueuedMessage {
+                text: text.clone(),
+                review: review.clone(),
+                is_from_agent: *is_from_agent,
+            }),
+            Record::Undelivered { text } => _ = self.queue.pop_front_if(|it| it.text == *text),
             Record::Prompt { text, attached, seen, images, .. } => {
                 self.in_turn = true;
+                self.last_prompt.clone_from(text);
                 self.queue.pop_front_if(|queued| queued.text == *text);
                 self.learn(seen);
                 self.say(Message::User(format!("{text}{attached}")));

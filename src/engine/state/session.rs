@@ -37,6 +37,8 @@ pub struct State {
     pub tasks: TaskTable,
     pub decisions: Decisions,
     user_words: UserWords,
+    /// What the user has said straight to each sub-agent.
+    words_to_tasks: HashMap<AgentId, UserWords>,
     pub history: History,
     /// The tokens and cost of all agents.
     pub usage_total: UsageTotal,
@@ -69,11 +71,13 @@ impl State {
     }
 
     /// The user's words for a sub-agent that `caller` has started. A plan's tasks, and their reviewers,
-    /// keep to those on the plan, whatever the user has asked for since.
-    pub fn user_words_for(&self, agent: &AgentId, caller: &AgentId) -> &UserWords {
+    /// keep to those on the plan, whatever the user has asked for since. A reviewer also gets what the
+    /// user has said to its caller.
+    pub fn user_words_for(&self, agent: &AgentId, caller: &AgentId) -> UserWords {
         let is_of_plan = |it: &AgentId| matches!(self.role(it), Role::Task | Role::Repair);
         let on_plan = self.tasks.user_words.as_ref();
-        on_plan.filter(|_| is_of_plan(agent) || is_of_plan(caller)).unwrap_or(&self.user_words)
+        let words = on_plan.filter(|_| is_of_plan(agent) || is_of_plan(caller));
+        words.unwrap_or(&self.user_words).clone().followed_by(self.words_to_tasks.get(caller))
     }
 
     fn role(&self, agent: &AgentId) -> Role {
@@ -84,6 +88,13 @@ impl State {
         self.tasks.apply(entry);
         if entry.agent.is_main() {
             self.user_words.apply(&entry.record);
+        } else {
+            let next = self.agents.get(&entry.agent).and_then(|it| it.queue.front());
+            let words = self.words_to_tasks.entry(entry.agent.clone()).or_default();
+            words.apply_to_task(
+                &entry.record,
+                next.filter(|it| !it.is_from_agent).map(|it| &*it.text),
+            );
         }
         if let (Record::Task { state: TaskState::Running, .. }, Role::Task) =
             (&entry.record, self.role(&entry.agent))

@@ -1,4 +1,4 @@
-//! What the user has said to the main agent, word for word, for the sub-agents that work on it.
+//! What the user has said to an agent, word for word, for the sub-agents that work on it.
 
 use crate::protocol::{DecidedBy, PlanAnswer, Record, Status};
 use crate::text;
@@ -56,6 +56,23 @@ impl UserWords {
             }
             _ => {}
         }
+    }
+
+    /// Takes a sub-agent's records. Its prompts are Reins' own, but for the user's `queued` message.
+    pub fn apply_to_task(&mut self, record: &Record, queued: Option<&str>) {
+        match record {
+            Record::Prompt { text, .. } if queued == Some(text) => {
+                self.add("message to this task", text)
+            }
+            Record::Decision { .. } => self.apply(record),
+            Record::Restarted => *self = Self::default(),
+            _ => {}
+        }
+    }
+
+    pub fn followed_by(mut self, later: Option<&Self>) -> Self {
+        self.current.extend(later.into_iter().flat_map(|it| it.current.clone()));
+        self
     }
 
     fn add(&mut self, occasion: &'static str, text: &str) {

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use self::search::{Origin, Search};
-use crate::config::Home;
 use crate::config::other_agents::{OtherAgent, PassedOver};
+use crate::config::{Config, Home};
 use crate::protocol::ObjectId;
 use crate::workspace::Workspace;
 
@@ -54,10 +54,10 @@ pub struct Found {
     pub passed_over: Vec<PassedOver>,
 }
 
-/// `imports` is whether the user's files for other agents count. Blocks.
-pub fn find(workspace: &Workspace, home: &Home, imports: bool, scope: &Scope) -> Found {
-    let mut search = Search::new(workspace, scope);
-    let root = workspace.root();
+/// Blocks.
+pub fn find(workspace: &Workspace, home: &Home, config: &Config, scope: &Scope) -> Found {
+    let mut search = Search::new(workspace, scope, &config.imported.excluded_instructions);
+    let (root, imports) = (workspace.root(), config.imports());
     let folder_of = |agent| home.other_agents().of(agent).filter(|_| imports);
     if scope.has_top {
         let others = [
@@ -84,6 +84,7 @@ pub fn find(workspace: &Workspace, home: &Home, imports: bool, scope: &Scope) ->
     for folder in top.into_iter().rev() {
         if scope.has_top {
             search.add_folder(folder);
+            search.add_named(folder, &config.imported.instruction_names);
             search.add_listed(folder);
         } else {
             search.add_rules(&folder.join(RULES), folder, Origin::Project, false);

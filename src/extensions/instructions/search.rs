@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::{Found, Instructions, LOCAL, OTHERS, OVERRIDE, RULES, SHARED, Scope, markdown, rules};
-use crate::config::other_agents::PassedOver;
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::{
+    Found, Instructions, LOCAL, MANAGED, OTHERS, OVERRIDE, RULES, SHARED, Scope, markdown, rules,
+};
+use crate::config::other_agents::{InstructionNames, PassedOver};
 use crate::text;
 use crate::workspace::{Bounds, Store, Workspace, expand_home, real};
 
@@ -22,14 +26,18 @@ pub enum Origin {
 pub struct Search<'a> {
     workspace: &'a Workspace,
     scope: &'a Scope,
+    excluded: Vec<GlobMatcher>,
     visited: BTreeSet<String>,
     all: Vec<Instructions>,
     found: Found,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(workspace: &'a Workspace, scope: &'a Scope) -> Self {
+    pub fn new(workspace: &'a Workspace, scope: &'a Scope, excluded: &[String]) -> Self {
+        let globs =
+            excluded.iter().flat_map(|it| GlobBuilder::new(it).literal_separator(true).build());
         Self {
+            excluded: globs.map(|glob| glob.compile_matcher()).collect(),
             workspace,
             scope,
             visited: BTreeSet::new(),
@@ -103,6 +111,17 @@ impl<'a> Search<'a> {
         origin == Origin::User || real(path).starts_with(self.workspace.project())
     }
 
+    /// Adds the files in `folder` that have the names from other agents' settings.
+    pub fn add_named(&mut self, folder: &Path, names: &InstructionNames) {
+        let file = |name: &String| Some(folder.join(name)).filter(|it| it.is_file());
+        let lacks_shared = [OVERRIDE, SHARED].iter().all(|name| !folder.join(name).is_file());
+        let fallback = names.fallbacks.iter().find_map(file).filter(|_| lacks_shared);
+        for file in fallback.into_iter().chain(names.more.iter().filter_map(file)) {
+            let (file, source) = self.import(&file, Origin::Project);
+            self.add(&file, Origin::Project, source, "");
+        }
+    }
+
     /// Adds the files that OpenCode's settings in `folder` list.
     pub fn add_listed(&mut self, folder: &Path) {
         for entry in rules::listed_by_opencode(folder) {
@@ -138,6 +157,9 @@ impl<'a> Search<'a> {
             let name = self.workspace.name(&file);
             if self.all.len() > MAX_FILES || !self.visited.insert(name.clone()) {
                 continue;
+            } else if is_claudes && self.is_excluded(&file) {
+                self.pass_over(name, "`claudeMdExcludes` names it");
+                continue;
             }
             let source =
                 source.map(|it| if is_claudes { markdown::without_comments(&it) } else { it });
@@ -165,6 +187,12 @@ impl<'a> Search<'a> {
             }
             self.keep(name, source, if hops == 0 { condition } else { "" });
         }
+    }
+
+    /// As in Claude Code, an administrator's file cannot be left out.
+    fn is_excluded(&self, file: &Path) -> bool {
+        self.excluded.iter().any(|glob| glob.is_match(file))
+            && !MANAGED.iter().any(|managed| file == Path::new(managed))
     }
 
     fn keep(&mut self, path: String, source: Result<String, String>, condition: &str) {

@@ -33,15 +33,6 @@ pub enum DefinitionKind {
     Agent,
 }
 
-/// Each other agent's folder in a project, and its folders of commands in that and in the user's.
-#[rustfmt::skip]
-const OTHER_AGENTS: [(OtherAgent, &str, &[&str]); 5] = [
-    (OtherAgent::Claude, ".claude", &["commands"]),
-    (OtherAgent::Codex, ".codex", &["prompts"]),
-    (OtherAgent::Gemini, ".gemini", &["commands"]),
-    (OtherAgent::OpenCode, ".opencode", &["commands", "command"]),
-    (OtherAgent::Pi, ".pi", &["prompts"]),
-];
 /// The folder of skills that several agents share.
 const SHARED: &str = ".agents";
 const SKILL_FOLDER: [&str; 2] = ["${CLAUDE_SKILL_DIR}", "{baseDir}"];
@@ -90,18 +81,26 @@ impl SearchRoot<'_> {
 }
 
 /// The folders that `agent`, or else Reins, has for each kind.
-fn folders(agent: Option<OtherAgent>, is_shared: bool) -> Vec<(DefinitionKind, &'static str)> {
+fn folders(
+    agent: Option<OtherAgent>,
+    is_shared: bool,
+) -> &'static [(DefinitionKind, &'static str)] {
     use DefinitionKind::{Agent, Command, Skill};
-    let own = OTHER_AGENTS.iter().find(|(known, ..)| Some(*known) == agent);
-    let commands = own.map_or(&["commands"][..], |(_, _, names)| names);
-    let more: &[_] = match agent {
-        None if is_shared => return vec![(Skill, "skills")],
-        None | Some(OtherAgent::Claude | OtherAgent::Gemini) => &[(Agent, "agents")],
-        Some(OtherAgent::OpenCode) => &[(Skill, "skill"), (Agent, "agents"), (Agent, "agent")],
-        Some(OtherAgent::Codex | OtherAgent::Pi) => &[],
-    };
-    let commands = commands.iter().map(|&name| (Command, name));
-    commands.chain([(Skill, "skills")]).chain(more.iter().copied()).collect()
+    match agent {
+        None if is_shared => &[(Skill, "skills")],
+        None | Some(OtherAgent::Claude | OtherAgent::Gemini) => {
+            &[(Command, "commands"), (Skill, "skills"), (Agent, "agents")]
+        }
+        Some(OtherAgent::Codex | OtherAgent::Pi) => &[(Command, "prompts"), (Skill, "skills")],
+        Some(OtherAgent::OpenCode) => &[
+            (Command, "commands"),
+            (Command, "command"),
+            (Skill, "skills"),
+            (Skill, "skill"),
+            (Agent, "agents"),
+            (Agent, "agent"),
+        ],
+    }
 }
 
 impl Library {
@@ -109,23 +108,23 @@ impl Library {
     pub fn find(workspace: &Workspace, home: &Home) -> Self {
         let mut library = Self::default();
         let top = workspace.project();
-        let others = OTHER_AGENTS.iter().filter_map(|&(agent, ..)| {
-            Some((home.other_agents().of(agent)?.to_owned(), Some(agent)))
-        });
+        let others = OtherAgent::ALL
+            .into_iter()
+            .filter_map(|agent| Some((home.other_agents().of(agent)?.to_owned(), Some(agent))));
         let shared = std::env::home_dir().map(|user| (user.join(SHARED), None));
         let users =
             [(home.instructions().to_owned(), None)].into_iter().chain(shared).chain(others);
         let users: Vec<_> = users.collect();
         let above = workspace.root().ancestors().take_while(|it| it.starts_with(top));
         let projects = above.flat_map(|folder| {
-            let others = OTHER_AGENTS.iter().map(|&(agent, name, _)| (name, Some(agent)));
+            let others = OtherAgent::ALL.map(|agent| (agent.project_folder(), Some(agent)));
             let all = [(".reins", None), (SHARED, None)].into_iter().chain(others);
             all.map(|(name, agent)| (folder.join(name), agent))
         });
         let projects = projects.filter(|it| !users.contains(it)).map(|it| (it, Some(workspace)));
         let all = projects.chain(users.iter().map(|it| (it.clone(), None)));
         for ((base, agent), project) in all.filter(|((base, _), _)| base.is_dir()) {
-            for (kind, name) in folders(agent, base.ends_with(SHARED)) {
+            for &(kind, name) in folders(agent, base.ends_with(SHARED)) {
                 let folder = base.join(name);
                 library.search(
                     &SearchRoot { kind, folder: folder.clone(), agent, project },

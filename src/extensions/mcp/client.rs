@@ -13,6 +13,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, RunningService};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::sync::{Notify, RwLock};
+use url::Url;
 
 use super::elicitation::Elicitor;
 use super::prompts::McpPrompt;
@@ -32,6 +33,8 @@ pub type Service = Arc<RwLock<RunningService<RoleClient, Handler>>>;
 pub struct Handler {
     pub elicitor: Arc<Elicitor>,
     pub changes: Arc<ListChanges>,
+    /// The workspace, for a server that cannot tell it from the folder in which it starts.
+    pub root: Option<Url>,
 }
 
 #[derive(Default)]
@@ -46,7 +49,17 @@ impl ClientHandler for Handler {
         let mut capabilities = ClientCapabilities::default();
         let forms = ElicitationCapability::new().with_form(FormElicitationCapability::new());
         capabilities.elicitation = Some(forms.with_url(UrlElicitationCapability::new()));
+        capabilities.roots = self.root.as_ref().map(|_| Default::default());
         ClientConfig::new(capabilities, Implementation::new("reins", env!("CARGO_PKG_VERSION")))
+    }
+
+    #[allow(deprecated, reason = "servers still ask for roots, and nothing replaces those")]
+    async fn list_roots(
+        &self,
+        _: RequestContext<RoleClient>,
+    ) -> Result<rmcp::model::ListRootsResult, ErrorData> {
+        let roots = self.root.iter().map(|root| rmcp::model::Root::new(root.as_str()));
+        Ok(rmcp::model::ListRootsResult::new(roots.collect()))
     }
 
     async fn create_elicitation(

@@ -21,7 +21,7 @@ use url::Url;
 use super::client::{Handler, McpClient, Service};
 use super::elicitation::Elicitor;
 use super::{Host, McpServer, login, root_cause};
-use crate::config::ServerConfig;
+use crate::config::{Home, ServerConfig};
 use crate::sandbox::{Exit, Process};
 use crate::workspace::expand_home;
 use crate::{provider, text};
@@ -80,12 +80,21 @@ impl McpConnection {
         lifecycle: ClientLifecycleMode,
     ) -> Result<McpClient, ConnectError> {
         let elicitor = Arc::new(Elicitor::new(&server.name, host.clone()));
-        let handler = Handler { elicitor, changes: Arc::default() };
+        let mut handler = Handler { elicitor, changes: Arc::default(), root: None };
         let Some(address) = &config.url else {
-            let (host, owned) = (host.clone(), server.clone());
+            let (empty, host, owned) = (host.home().servers_folder(), host.clone(), server.clone());
             let mut shell = tokio::task::spawn_blocking(move || host.shell(&owned))
                 .await
                 .map_err(|it| it.to_string())?;
+            let mut config = config.clone();
+            if server.starts_elsewhere() {
+                Home::create_private(&empty)
+                    .map_err(|error| format!("{} cannot be made: {error}", empty.display()))?;
+                let workspace = std::mem::replace(&mut shell.folder, empty);
+                config = config.anchored_in(&workspace);
+                handler.root =
+                    Url::from_file_path(workspace).ok().filter(|_| !names_folder(&config));
+            }
             shell.folder.extend(config.cwd.as_deref().map(expand_home));
             let started = shell.spawn_program(&config.command, &config.env).await;
             let (process, input, output) =
@@ -175,6 +184,12 @@ impl McpConnection {
             .map(|it| format!("\n  {}", text::fit_whole(&it, 400)))
             .collect()
     }
+}
+
+/// Such a server is offered no root, since some would take it in place of the folders that they were given.
+fn names_folder(config: &ServerConfig) -> bool {
+    let mut paths = config.command.iter().skip(1).map(|word| expand_home(word));
+    paths.any(|path| path.is_absolute() && path.is_dir())
 }
 
 fn watch_lines(

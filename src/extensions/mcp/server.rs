@@ -21,6 +21,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(90);
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RESOURCES: usize = 10_000;
 const MAX_INSTRUCTIONS_BYTES: usize = 4_000;
+const ASK_FOR_WORKSPACE: &str =
+    "\n  It starts in an empty folder. If it needs the project's, set its `cwd` to \".\".";
 
 #[derive(Clone)]
 enum ServerState {
@@ -74,6 +76,13 @@ impl McpServer {
         }
     }
 
+    /// Whether the program starts in an empty folder. Outside the sandbox and in the workspace,
+    /// `python3 -m` or `npx` would prefer a clone's or an agent's code to the server's.
+    pub(super) fn starts_elsewhere(&self) -> bool {
+        let ServerConfig { url, cwd, is_from_project, .. } = &self.config;
+        url.is_none() && cwd.is_none() && !is_from_project && self.place != Location::Sandbox
+    }
+
     pub fn tools(&self) -> Vec<Arc<McpTool>> {
         let is_allowed = |tool: &&Arc<McpTool>| {
             tool.own_name.as_ref().is_none_or(|name| self.config.tools.has(&plain_name(name)))
@@ -119,7 +128,10 @@ impl McpServer {
                 why = self.serve(&host, &mut connection) => Some(why),
             };
             let stderr_tail = connection.close().await;
-            let why = ending.map(|why| why + &stderr_tail);
+            let has_never_worked = self.resolved.is_ok() && self.offers.lock().tools.is_empty();
+            let advice =
+                if has_never_worked && self.starts_elsewhere() { ASK_FOR_WORKSPACE } else { "" };
+            let why = ending.map(|why| why + &stderr_tail + advice);
             self.state.send_replace(ServerState::Down(
                 why.clone().unwrap_or("the session has ended".into()),
             ));

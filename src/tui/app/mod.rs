@@ -33,8 +33,8 @@ use super::theme::Theme;
 use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
-    Command, ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record,
-    Role, UsageTotal,
+    ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record, Role,
+    UsageTotal,
 };
 
 pub struct App {
@@ -136,7 +136,8 @@ impl App {
             queries.extend(views.changes.take_queries(view == View::Changes));
             // A session without a journal cannot be resumed, so it keeps no comments.
             if self.session.has_begun() && self.outbox.outage().is_none() {
-                queries.extend(views.changes.take_unsaved_comments().map(Command::SaveComments));
+                queries.extend(views.changes.take_unsaved_comments());
+                queries.extend(views.plan.take_unsaved());
             }
             queries.extend(views.timeline.take_queries(view == View::Timeline));
         }
@@ -198,10 +199,12 @@ impl App {
     /// history. Returns where the user finds theirs again, if they have any.
     pub fn keep_comments(&mut self) -> Option<&'static str> {
         let has_saved = self.views.changes.has_comments();
-        let unsaved = [self.views.plan.unsent_comments(), self.views.changes.unsaved_message()];
+        let unsaved = [self.views.plan.unsaved_message(), self.views.changes.unsaved_message()];
         unsaved.iter().flatten().for_each(|message| self.composer.remember(message));
         if unsaved.iter().any(Option::is_some) {
             return Some("Your unsent comments are kept: ↑ in the composer brings them back.");
+        } else if self.views.plan.has_unsent_comments() {
+            return Some("Your unsent comments are kept with their session, on its plan.");
         }
         has_saved
             .then_some("Your unsent comments are kept with their session, in its Changes view.")
@@ -221,7 +224,8 @@ impl App {
             Event::Opened(mut info) => {
                 self.composer.set_engine_commands(std::mem::take(&mut info.commands));
                 let comments = std::mem::take(&mut info.comments);
-                (self.session, *views) = (Session::new(info), Views::default());
+                *views = Views { plan_draft: info.plan_draft.take(), ..Views::default() };
+                self.session = Session::new(info);
                 views.changes.restore_comments(comments);
                 self.focus.go_to_composer();
                 self.typing.reset();
@@ -338,6 +342,9 @@ impl App {
     }
 
     fn on_caught_up(&mut self) {
+        if let Some(draft) = self.views.plan_draft.take() {
+            self.views.plan.restore(*draft);
+        }
         self.session.take_warnings().into_iter().for_each(|text| self.warn(text));
         if self.session.is_away() && self.session.has_away_report() {
             self.offer_away_report();
@@ -378,6 +385,10 @@ impl App {
             Record::Mode { mode } if *mode != Mode::Auto => {
                 self.views.questions.cancel_plan_timeouts()
             }
+            Record::Undelivered { text } if is_live => {
+                self.composer.prepend(std::slice::from_ref(text))
+            }
+            Record::Undelivered { text } => self.warn(format!("Not delivered: {text}")),
             Record::TurnEnd(end) if is_live => self.composer.prepend(&end.unsent),
             Record::TurnEnd(end) => {
                 end.unsent.iter().for_each(|text| self.warn(format!("Not delivered: {text}")))

@@ -69,8 +69,12 @@ fn message(text: &str, action: PickerAction) -> Choice<PickerAction> {
 
 /// Choosing a job only drafts the command that stops it, so a second Enter too many stops nothing.
 pub fn jobs(jobs: &[JobInfo]) -> Picker<PickerAction> {
-    let choice = |JobInfo { id, command, ending }: &JobInfo| {
-        let label = format!("{id}  {}", text::fit_whole(command, 44));
+    let choice = |JobInfo { agent, id, command, ending }: &JobInfo| {
+        let id = if agent.is_main() { id.to_string() } else { format!("{agent} {id}") };
+        let label = format!(
+            "{id}  {}",
+            text::fit_whole(command, 45_usize.saturating_sub(id.len()).max(20))
+        );
         match ending {
             Some(ending) => Choice::new(&label, ending, PickerAction::Nothing),
             None => Choice::new(

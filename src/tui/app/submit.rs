@@ -97,12 +97,9 @@ impl ActionRunner<'_> {
             Action::ShowPermissions => {
                 return Err("/permissions takes only `forget` after it.".into());
             }
-            Action::ShowJobs => {
-                match argument.strip_prefix("stop").and_then(|id| id.trim().parse().ok()) {
-                    Some(id) => self.ask_for_note(Command::StopJob(id)),
-                    None => return Err("To stop a job, type /jobs stop and its number.".into()),
-                }
-            }
+            Action::ShowJobs => self.ask_for_note(
+                parse_stop(argument).ok_or("To stop a job, type /jobs stop and its number.")?,
+            ),
             Action::Prove => self.prove(ProveBase::Git(Some(text))),
             Action::ChooseModel => self.choose(PickerAction::SetModel(text)),
             Action::ChooseTheme => self.choose(PickerAction::SetTheme(text)),
@@ -138,6 +135,17 @@ fn is_slash_command(composer: &Composer) -> bool {
     let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
     word.strip_prefix('/').is_some_and(is_name)
         && composer.engine_commands().all(|(name, _)| name != word)
+}
+
+/// Reads `stop N`, or `stop AGENT N` for a sub-agent's job.
+fn parse_stop(argument: &str) -> Option<Command> {
+    let words = argument.strip_prefix("stop")?.trim();
+    let (agent, id) = match words.rsplit_once(' ') {
+        Some(("main", id)) => (AgentId::main(), id),
+        Some((name, id)) => (AgentId::new(name.trim(), |_| false), id),
+        None => (AgentId::main(), words),
+    };
+    Some(Command::StopJob { agent, id: id.parse().ok()? })
 }
 
 fn unknown_command(name: &str, composer: &Composer) -> String {

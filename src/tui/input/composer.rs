@@ -137,7 +137,7 @@ impl Composer {
 
     /// Sets the `/commands` that the engine runs. A built-in command of the same name wins.
     pub fn set_engine_commands(&mut self, mut offers: Vec<SlashCommand>) {
-        offers.retain(|offer| actions::for_command(&format!("/{}", offer.name)).is_none());
+        offers.retain(|offer| !actions::is_built_in(&offer.name));
         if std::mem::replace(&mut self.engine_commands, offers) != self.engine_commands
             && self.word.take_if(|word| word.starts_with('/')).is_some()
         {

@@ -123,6 +123,7 @@ impl Session {
             }
             Record::Attempt(attempt) => _ = self.attempts.insert(attempt.attempt.to_string(), *id),
             Record::Queued { text, .. } => self.queued.push_back(text.clone()),
+            Record::Undelivered { text } => _ = self.queued.pop_front_if(|queued| queued == text),
             Record::Prompt { text, .. } => {
                 self.queued.pop_front_if(|queued| queued == text);
                 self.prompts.push((*id, text.clone()));

@@ -137,7 +137,9 @@ impl Subagent {
             Record::Queued { .. } => self.queued += 1,
             Record::Restarted => self.has_brief = false,
             Record::Prompt { .. } if !self.has_brief => self.has_brief = true,
-            Record::Prompt { .. } => self.queued = self.queued.saturating_sub(1),
+            Record::Prompt { .. } | Record::Undelivered { .. } => {
+                self.queued = self.queued.saturating_sub(1)
+            }
             Record::TurnEnd(end) => self.queued = self.queued.saturating_sub(end.unsent.len()),
             _ => {}
         }

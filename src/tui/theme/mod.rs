@@ -136,7 +136,10 @@ impl Theme {
         match outcome {
             CallOutcome::Done => self.good,
             CallOutcome::Failed | CallOutcome::Rejected => self.bad,
-            CallOutcome::Cancelled | CallOutcome::Blocked | CallOutcome::Unknown => self.warning,
+            CallOutcome::SentBack
+            | CallOutcome::Cancelled
+            | CallOutcome::Blocked
+            | CallOutcome::Unknown => self.warning,
         }
     }
 

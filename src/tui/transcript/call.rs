@@ -20,7 +20,6 @@ pub fn call_rows(call: &Call, layout: LayoutKey, theme: &Theme) -> Vec<Row> {
     let subject = call.subject();
     let (style, summary) = match &call.result {
         Some(result) if call.is_inconclusive() => (theme.muted, &*result.summary),
-        Some(result) if call.is_sent_back() => (theme.warning, &*result.summary),
         Some(result) => (theme.outcome(result.outcome), &*result.summary),
         None if call.started || layout.is_draft => (theme.accent, ""),
         None => (theme.muted, ""),
@@ -81,7 +80,9 @@ fn result_rows(
             failure_excerpt(result, columns, theme).unwrap_or_else(|| tail(FOLDED_LINES))
         }
         (_, CallOutcome::Done | CallOutcome::Cancelled) => Vec::new(),
-        (_, CallOutcome::Rejected) if let Some(feedback) = &result.feedback => {
+        (_, CallOutcome::Rejected | CallOutcome::SentBack)
+            if let Some(feedback) = &result.feedback =>
+        {
             let reason = format!("You: {}", if feedback.is_empty() { "no" } else { feedback });
             first_rows(Styled::new(&reason, theme.muted).wrap(columns), FOLDED_LINES, theme)
         }
@@ -89,6 +90,7 @@ fn result_rows(
             _,
             CallOutcome::Failed
             | CallOutcome::Rejected
+            | CallOutcome::SentBack
             | CallOutcome::Blocked
             | CallOutcome::Unknown,
         ) => first_rows(whole(), FOLDED_LINES, theme),

@@ -28,7 +28,7 @@ use super::input::editor::Editor;
 use super::text::Styled;
 use super::theme::Theme;
 use super::transcript::Transcript;
-use crate::protocol::{AgentId, Answer, Command, EntryId, QuestionId};
+use crate::protocol::{AgentId, Answer, Command, EntryId, PlanDraft, QuestionId};
 
 /// Longer text scrolls within its field.
 const MAX_FIELD_ROWS: usize = 4;
@@ -45,6 +45,8 @@ pub struct Views {
     pub away: AwayView,
     /// The prompt that a rewind took back. The composer gets it when the user leaves the Timeline.
     pub rewound_prompt: Option<String>,
+    /// What the session has kept of an answer to its plan, until the past entries have brought that plan.
+    pub plan_draft: Option<Box<PlanDraft>>,
     /// True from `/prove` until its result has been shown.
     pub is_prove_asked: bool,
     /// Notes that the engine refused. The next `/notes` opens them, to be corrected.

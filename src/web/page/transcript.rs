@@ -99,11 +99,15 @@ fn call_element(call: &Call) -> Element {
     let glyph = call.glyph().unwrap_or('●');
     let colour = match result.map(|result| result.outcome) {
         None => "accent",
-        Some(_) if call.is_sent_back() => "warning",
         Some(_) if call.is_inconclusive() => "muted",
         Some(CallOutcome::Done) => "good",
         Some(CallOutcome::Failed | CallOutcome::Rejected) => "bad",
-        Some(CallOutcome::Cancelled | CallOutcome::Blocked | CallOutcome::Unknown) => "warning",
+        Some(
+            CallOutcome::SentBack
+            | CallOutcome::Cancelled
+            | CallOutcome::Blocked
+            | CallOutcome::Unknown,
+        ) => "warning",
     };
     let line = el("summary", "row")
         .with(span(colour, &glyph.to_string()))

@@ -170,6 +170,11 @@ fn a_blocked_worker_merges_nothing_and_its_caller_hears_why() {
 #[test]
 fn the_main_agent_resumes_a_blocked_worker_with_an_answer_even_in_a_later_run() {
     let project = Project::new();
+    // The main agent's answer is not the user's message, so no hook for those sees it.
+    let hook = json!({"hooks": [{"command": "! grep -q 'It is 42' || exit 2"}]});
+    let settings = json!({"hooks": {"UserPromptSubmit": [hook]}});
+    project.write(".claude/settings.json", settings.to_string());
+    project.reins(&["trust"]).succeeded();
     let work = [write("half", "a\n"), blocked("Which price?"), bash("echo 42 >> half")];
     project.model.play_for("Price it.", work);
     project.run(&[], [call("spawn_agent", json!({"brief": "Price it."})), say("It asks.")]);

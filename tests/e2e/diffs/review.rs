@@ -284,6 +284,46 @@ fn unsent_comments_return_to_their_lines_after_a_quit_or_say_that_those_are_gone
 }
 
 #[test]
+fn the_session_keeps_the_comments_of_two_workbenches() {
+    let (project, first) = three_hunks();
+    let second = Terminal::start(&project, BINARY, &["attach"]);
+    second.expect("Changed it.");
+    second.send("/changes");
+    second.expect("1 of 3");
+    let kept = || std::fs::read_to_string(project.journal().with_file_name("comments.json"));
+    for (terminal, words) in [(&first, "from one"), (&second, "from two"), (&first, " again")] {
+        terminal.press("c");
+        terminal.expect("On line");
+        terminal.send(words);
+        terminal.expect_gone("On line");
+        eventually("it is saved", || kept().is_ok_and(|it| it.contains(words)));
+    }
+    let kept: Vec<Value> = serde_json::from_str(&kept().unwrap()).unwrap();
+    assert_eq!(Vec::from_iter(kept.iter().map(|it| &it["text"])), ["from two", "from one again"]);
+}
+
+#[test]
+fn an_unsent_comment_on_a_line_of_wider_context_returns_to_it() {
+    let (project, mut terminal) = three_hunks();
+    terminal.press("+");
+    terminal.expect("first_4()");
+    terminal.press(key::UP.repeat(5));
+    terminal.expect("▸ 5");
+    terminal.press("c");
+    terminal.expect("On line 5");
+    terminal.send("and this?");
+    terminal.expect("you: and this?");
+    terminal.quit();
+
+    let terminal = project.open(&["resume", "last"], []);
+    terminal.expect("Changed it.");
+    terminal.send("/changes");
+    terminal.expect("a.py · def first");
+    terminal.press(key::UP.repeat(5));
+    assert_lacks(terminal.expect("you: and this?"), "is gone");
+}
+
+#[test]
 fn the_editor_opens_at_the_line() {
     let mut project = Project::new();
     project.set("EDITOR", "printf '%s\\n' > opened");

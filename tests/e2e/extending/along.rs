@@ -62,6 +62,31 @@ fn each_instruction_file_is_sent_once_with_its_imports() {
 }
 
 #[test]
+fn settings_name_more_instruction_files_and_once_trusted_leave_some_out() {
+    let project = with_files(&[
+        (
+            ".gemini/settings.json",
+            r#"{"context": {"fileName": ["CONTEXT.md", "../home/diary.md"]}}"#,
+        ),
+        ("../home/.codex/config.toml", "project_doc_fallback_filenames = ['TEAM.md', 'NEXT.md']"),
+        (".claude/settings.local.json", r#"{"claudeMdExcludes": ["**/CLAUDE.md"]}"#),
+        ("CONTEXT.md", "YES-1"),
+        ("TEAM.md", "YES-2"),
+        ("NEXT.md", "NOT-1"),
+        ("../home/diary.md", "NOT-2"),
+        ("CLAUDE.md", "UNWANTED"),
+    ]);
+    project.run(&[], []);
+    project.reins(&["trust"]).succeeded();
+    project.model.ignore_prefix();
+    project.run(&[], []);
+    assert_eq!(
+        ["YES-", "NOT-", "UNWANTED"].map(|it| counts(&project, it)),
+        [[2, 2], [0, 0], [1, 0]]
+    );
+}
+
+#[test]
 fn a_clone_imports_no_secret_and_nothing_from_outside() {
     let project = with_files(&[
         ("../home/diary.md", "PRIVATE-1"),
@@ -320,6 +345,7 @@ fn the_doctor_lists_what_was_found_and_passed_over_even_without_a_model() {
         (".cursorrules", "Spaces."),
         (".claude/rules/ts.md", "---\npaths: ['*.ts']\n---\nTypes."),
         (".claude/commands/ship.md", "Ship."),
+        (".claude/commands/status.md", "Mine."),
         (".claude/settings.json", &settings),
         (
             ".mcp.json",
@@ -334,6 +360,7 @@ fn the_doctor_lists_what_was_found_and_passed_over_even_without_a_model() {
         "✓ instructions   AGENTS.md\n",
         ".claude/rules/ts.md, for *.ts",
         "ship · .claude/commands/ship.md",
+        "- passed over    .claude/commands/status.md, because /status is built into the workbench.",
         "db · .mcp.json",
         "- passed over    GEMINI.md, because it has the same text as AGENTS.md.",
         "@docs/lost.md in AGENTS.md, because there is no such file.",

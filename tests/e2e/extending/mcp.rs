@@ -200,7 +200,7 @@ fn a_server_whose_line_never_ends_is_ended() {
 fn its_whole_tree_ends_with_a_crash_before_a_restart_and_with_reins() {
     let (project, mock) = (Project::new(), Mock::with_sample_tools());
     project.configure(&format!(
-        "mcp.docs.command = {}",
+        "mcp.docs.cwd = '.'\nmcp.docs.command = {}",
         mock.command("setsid sleep 600 >/dev/null & echo $! >> pids")
     ));
     let helpers =

@@ -136,7 +136,12 @@ fn init_shows_a_draft_of_agents_md_and_replaces_none() {
     let draft = "# shop\n\nSells things.\n\n## Commands\n\n- `npm run lint`\n\n## Layout\n\n- `src/`: code, in `.ts` files\n";
     assert_has(project.reins(&["init"]).succeeded(), draft);
     assert!(!project.has("AGENTS.md"));
-    project.reins(&["init", "--yes"]).succeeded();
+    assert_has(project.reins(&["init", "--yes"]).succeeded(), draft);
+    assert!(!project.has("AGENTS.md"));
+    let terminal = Terminal::start(&project, BINARY, &["init"]);
+    terminal.expect("Save that as AGENTS.md [Y/n]");
+    terminal.press("y\r");
+    terminal.expect("Saved. Add");
     assert_eq!(project.text("AGENTS.md"), draft);
     project.write("AGENTS.md", "Mine.");
     assert_lacks(project.reins(&["init", "--yes"]).succeeded(), "AGENTS.md");

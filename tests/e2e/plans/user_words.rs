@@ -60,6 +60,72 @@ fn a_file_is_drift_unless_the_user_allowed_it() {
 }
 
 #[test]
+fn an_approved_edit_and_a_file_that_may_change_are_no_drift() {
+    let project = Project::new();
+    let plan = save(&project, &[task("a", &["a"], json!({}))], &[]);
+    let replies = ["approved", "a", "unseen", "docs/free"].map(|path| write(path, "x"));
+    let terminal =
+        project.open(&["--mode", "ask", "--may-change", "docs/*", "--plan", &plan], replies);
+    for (sign, key) in [("y approve", "y"), ("Create approved", "y"), ("Create a ", "a")] {
+        terminal.expect(sign);
+        terminal.expect(if sign == "y approve" { sign } else { "y apply" });
+        terminal.press(key);
+    }
+    terminal.expect("4 files changed");
+    assert_has(project.reins(&["log"]).stdout, "not in the plan: unseen\n");
+}
+
+#[test]
+fn a_tasks_reviewer_gets_what_the_user_said_to_that_task() {
+    let (project, review) = (Project::new(), "Review another agent's work");
+    project.configure("routing.reviewer = 'test/judge'");
+    let blocked = call("blocked", json!({"reason": "Which limit?"}));
+    project.model.play_for(&sign("a"), [blocked, write("a", "a")]);
+    project.model.play_for(review, [call("verdict", json!({"findings": []}))]);
+    let tasks =
+        [task("a", &["a"], json!({"difficulty": "hard"})), simple(&project, "b", json!({}))];
+    project.reins(&["run", "--plan", &save(&project, &tasks, &[])]);
+    project.reins(&["run", "--resume", "last", "Five at most"]).succeeded();
+    let told = project.model.requests_of(review)[0].last("user");
+    assert_has(told, "<user kind=\"message to this task\">\nFive at most\n</user>");
+}
+
+#[test]
+fn unsent_comments_and_choices_come_back_on_their_plan_after_a_quit() {
+    let project = Project::new();
+    let decisions = json!([{"question": "Where", "options": ["disk", "memory"], "recommended": 0}]);
+    let plan =
+        json!({"goal": "Limits", "decisions": decisions, "tasks": [task("a", &["a"], json!({}))]});
+    let terminal = project.open(&["--mode", "plan", REQUEST], [propose(&plan)]);
+    terminal.expect("y approve");
+    terminal.press(" ");
+    terminal.expect("(•) memory");
+    terminal.press("c");
+    terminal.expect("On decision Where ›");
+    terminal.paste("it is faster");
+    terminal.press(key::TAB);
+    let draft = project.journal().with_file_name("plan-draft.json");
+    eventually("it is saved", || {
+        std::fs::read_to_string(&draft).is_ok_and(|it| it.contains("faster"))
+    });
+    drop(terminal);
+    eventually("the engine has ended", || project.processes().is_empty());
+
+    let terminal = project.open(&["resume", "last"], [say("I will revise it.")]);
+    terminal.expect(REQUEST);
+    terminal.send("/plan");
+    assert_has(terminal.expect("✎"), "(•) memory");
+    terminal.press("r");
+    terminal.expect("n send back");
+    terminal.press("n");
+    terminal.expect("Why not?");
+    terminal.press(key::ENTER);
+    eventually("it is sent", || project.model.requests().len() == 2);
+    assert_has(project.model.last().texts("user").concat(), "On decision Where: it is faster");
+    eventually("it is no longer kept", || std::fs::read_to_string(&draft).unwrap() == "null");
+}
+
+#[test]
 fn a_resumed_task_keeps_the_request_through_a_compaction() {
     let project = Project::new();
     project.configure("[models.'test/coder']\ncontext = 12000");

@@ -15,6 +15,7 @@ use super::situation::Situation;
 use super::{library, system_prompt};
 use crate::engine::blocking::blocking;
 use crate::engine::services::{AgentLog, Approver, Tracker, notes};
+use crate::engine::state::QueuedMessage;
 use crate::extensions::instructions::{self, Found, Instructions, Scope};
 use crate::extensions::mcp::Servers;
 use crate::extensions::{Library, Memory, Place};
@@ -157,8 +158,7 @@ impl Context {
             let memory = (has_top && !is_reviewer).then(|| Memory::of(users, &setup.home, masks));
             let told = memory.as_ref().and_then(|memory| known.remove(&memory.name()));
             let scope = Scope { has_top, touched: inside.collect(), known };
-            let mut found =
-                instructions::find(users, &setup.home, setup.config().imports(), &scope);
+            let mut found = instructions::find(users, &setup.home, setup.config(), &scope);
             if let Some(memory) = memory {
                 match memory.for_model() {
                     Some(now) => {
@@ -227,16 +227,12 @@ impl Context {
     }
 
     /// A queued review waits for the turn's end, and so does all that was typed after it.
-    fn next_steering(&self) -> Option<String> {
-        self.log()
-            .state(|state| Some(state.queue.front().filter(|it| it.review.is_none())?.text.clone()))
+    pub fn next_steering(&self) -> Option<QueuedMessage> {
+        self.log().state(|state| state.queue.front().filter(|it| it.review.is_none()).cloned())
     }
 
     /// Tells the model what has happened since its last reply.
-    pub async fn catch_up(&self) -> Result<(), Problem> {
-        while let Some(text) = self.next_steering() {
-            self.deliver(text).await?;
-        }
+    pub fn catch_up(&self) -> Result<(), Problem> {
         let is_main = self.log().id().is_main();
         if is_main {
             self.brief_on_mode()?;

@@ -101,9 +101,9 @@ impl SideEffects {
             };
         let question =
             |_| Question::Edit { diffs: proposal.diffs.clone(), draft: proposal.draft() };
-        let amended = match approver
-            .consent(self.judge_edit(), question, async { self.judge_edit() })
-            .await?
+        let verdict = self.judge_edit();
+        let is_asked = matches!(verdict, PolicyDecision::Ask(_));
+        let amended = match approver.consent(verdict, question, async { self.judge_edit() }).await?
         {
             Consent::Given => None,
             Consent::Always => {
@@ -129,7 +129,23 @@ impl SideEffects {
             Arc::make_mut(&mut files.seen).extend(&result.seen);
         }
         self.may_be_unlisted |= result.edited().next().is_some();
+        if is_asked && result.ok() {
+            self.record_approved(&result)?;
+        }
         Ok(result.into())
+    }
+
+    /// Keeps an edit that the user has approved from counting as drift. A task with files of its own
+    /// still has to ask for more, since the user was not told that another task may have a claim.
+    fn record_approved(&self, result: &CallResult) -> Result<(), Problem> {
+        let log = self.exec.log();
+        let has_plan = log.session().main().state(|it| it.plan.open().is_some());
+        if !has_plan || log.session().state(|it| !it.tasks.task(log.id()).files.is_empty()) {
+            return Ok(());
+        }
+        let old_names = result.diffs.iter().filter_map(|diff| diff.stat.from.clone());
+        let paths = result.edited().chain(old_names).collect();
+        log.record(Record::FilesAllowed { paths, is_by_user: true })
     }
 
     pub async fn bash(&mut self, call: &ToolCall, bash: &Bash) -> Result<CallResult, Halt> {

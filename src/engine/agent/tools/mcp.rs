@@ -22,6 +22,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_IMAGES: usize = 8;
 /// Instructions that do not fit the system prompt come with the first use of their server.
 const MAX_FIRST_INSTRUCTIONS_BYTES: usize = 12_000;
+const IN_WORKTREE: &str = "\nMCP servers see the user's folder, and not your copy of it. Never read or \
+                           change the project's files through one.";
 
 /// The MCP tools that one agent may call.
 pub struct McpTools {
@@ -75,6 +77,11 @@ impl McpTools {
         let line = (!others.is_empty())
             .then(|| format!("\nfind_tools has more tools: {}.", text::some_of(&others, 40)));
         let mut about = line.unwrap_or_default();
+        if !self.exec.dir().is_users()
+            && self.servers.all().iter().any(|it| it.config.url.is_none())
+        {
+            about += IN_WORKTREE;
+        }
         let usable = |server: &&Arc<McpServer>| tools.iter().any(|it| it.server == server.name);
         for words in self.servers.all().iter().filter(usable).filter_map(|it| it.instructions()) {
             if about.len() + words.len() <= MAX_FIRST_INSTRUCTIONS_BYTES {

@@ -31,7 +31,8 @@ impl Host for McpHost {
                 )
             }
             (sandbox, _) => Isolation::Unconfined {
-                withheld: self.permissions.withheld_variables(),
+                withheld: [self.permissions.withheld_variables(), server.config.withheld.clone()]
+                    .concat(),
                 path: sandbox.and_then(|it| it.trusted_path()),
             },
         };

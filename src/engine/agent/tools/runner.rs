@@ -215,7 +215,7 @@ impl ToolRunner {
                     result.output.extend(call.remarks().iter().map(|it| format!("\n[{it}]")));
                 }
                 self.hooks().after_tool(call, &mut result).await;
-                if result.outcome == CallOutcome::Rejected {
+                if matches!(result.outcome, CallOutcome::Rejected | CallOutcome::SentBack) {
                     why_skipped = Some(AFTER_REJECTION);
                 }
                 self.loops.note_call(call, result.outcome == CallOutcome::Failed, is_no_op);

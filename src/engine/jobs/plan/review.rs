@@ -14,8 +14,8 @@ use crate::engine::services::{Executor, ModelPool};
 use crate::engine::task::Verdict;
 use crate::plan::{Amendments, Plan, Task};
 use crate::protocol::{
-    Answer, CallResult, DecidedBy, Mode, PlanAnswer, PlanDecision, Problem, Question, Record, Role,
-    Status, SubagentSpec,
+    Answer, CallOutcome, CallResult, DecidedBy, Mode, PlanAnswer, PlanDecision, Problem, Question,
+    Record, Role, Status, SubagentSpec,
 };
 
 const CARRY_OUT: &str = "You may change files: carry it out now.";
@@ -60,7 +60,10 @@ pub async fn review_models(
             CallResult::done("approved", text)
         }
         None if feedback.is_empty() => CallResult::rejected("", text),
-        None => CallResult { summary: "sent back".into(), ..CallResult::rejected(&feedback, text) },
+        None => CallResult {
+            feedback: Some(feedback.trim().into()),
+            ..CallResult::new(CallOutcome::SentBack, "sent back", text)
+        },
     };
     Ok((result, outcome))
 }

@@ -88,23 +88,20 @@ pub async fn run(
     if !progress.open().is_empty() && !checks.safe.is_empty() {
         progress.publish();
         let work = async {
-            let (worktrees, mut added) = (&services.worktrees, Vec::new());
-            loop {
-                let fresh = Scratch::new(worktrees, exec, tree.clone()).await?;
-                let stop =
-                    try_all(scratch.insert(fresh), &checks.safe, &subjects, &mut progress).await?;
-                if !matches!(stop, Some(ProveStop::CheckFails { .. })) {
-                    return Ok(stop);
-                } else if !added.is_empty() {
-                    worktrees.drop_large_seeds(&added);
-                    return Ok(stop);
-                }
-                // The check may need a large ignored file.
-                added = worktrees.add_large_seeds();
-                if added.is_empty() {
-                    return Ok(stop);
-                }
+            let (worktrees, scratch, progress) = (&services.worktrees, &mut scratch, &mut progress);
+            let (tree, checks, subjects) = (&tree, &checks.safe, &subjects);
+            let fresh = || Scratch::new(worktrees, exec, tree.clone());
+            let has_passed =
+                |stop: &Option<ProveStop>| !matches!(stop, Some(ProveStop::CheckFails { .. }));
+            let first = try_all(scratch.insert(fresh().await?), checks, subjects, progress).await?;
+            if has_passed(&first) {
+                return Ok(first);
             }
+            // The check may need a large ignored file.
+            let retry = |_| async move {
+                try_all(scratch.insert(fresh().await?), checks, subjects, progress).await
+            };
+            Ok(worktrees.retry_with_large_seeds(retry, has_passed).await?.unwrap_or(first))
         };
         let in_time = interrupt.race(tokio::time::timeout(job.max_time, work)).await;
         ending = in_time.and_then(|it| it.unwrap_or(Ok(Some(ProveStop::OutOfTime))));

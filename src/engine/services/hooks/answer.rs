@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::imported;
+use crate::config::other_agents::OtherAgent;
 use crate::config::{Hook, HookEvent};
 use crate::sandbox::Exit;
 use crate::text;
@@ -16,17 +16,18 @@ pub enum HookAnswer {
 }
 
 impl HookAnswer {
-    pub fn of(hook: &Hook, exit: Exit, printed: &[u8], errors: &str) -> Self {
-        let said: Value = serde_json::from_slice(printed).unwrap_or_default();
+    pub fn of(hook: &Hook, exit: Exit, said: &Value, printed: &[u8], errors: &str) -> Self {
         let output = text::plain_output(printed);
         let words = format!("{output}{errors}");
-        if let Some(reason) = objection(hook, &said) {
+        if let Some(reason) = objection(hook, said) {
             return Self::Objects(reason);
         }
         match exit {
             Exit::Code(0)
                 if hook.import.is_some()
-                    && said["hookSpecificOutput"]["updatedInput"].is_object() =>
+                    && ["updatedInput", "tool_input"]
+                        .iter()
+                        .any(|it| said["hookSpecificOutput"][it].is_object()) =>
             {
                 Self::broken(hook, "gave other arguments, but no hook can change a call")
             }
@@ -34,6 +35,7 @@ impl HookAnswer {
                 Self::Passes(match said["hookSpecificOutput"]["additionalContext"].as_str() {
                     Some(context) => context.to_owned(),
                     None if !said.is_object()
+                        && !is_geminis(hook)
                         && matches!(hook.on, HookEvent::SessionStart | HookEvent::BeforePrompt) =>
                     {
                         output
@@ -41,7 +43,7 @@ impl HookAnswer {
                     None => String::new(),
                 })
             }
-            Exit::Code(imported::OBJECTS) if hook.import.is_some() => {
+            Exit::Code(code) if objects_by(hook, code, &words) => {
                 let reason = [errors, &output].into_iter().find(|it| !it.trim().is_empty());
                 Self::Objects(reason.unwrap_or("it gave no reason").to_owned())
             }
@@ -65,10 +67,34 @@ impl HookAnswer {
     }
 }
 
+/// The JSON that a hook has printed, or null. Gemini CLI also takes it from a hook's errors.
+pub fn json_of(hook: &Hook, printed: &[u8], errors: &str) -> Value {
+    let is_in_errors = is_geminis(hook) && printed.trim_ascii().is_empty();
+    serde_json::from_slice(if is_in_errors { errors.as_bytes() } else { printed })
+        .unwrap_or_default()
+}
+
+/// Whether another agent's hook objects by exiting with `code`. Any other failure only gets a notice.
+fn objects_by(hook: &Hook, code: i32, words: &str) -> bool {
+    // From 126 on, the code is the shell's: the hook could not run, or was killed.
+    code == 2 && hook.import.is_some()
+        || is_geminis(hook) && !words.trim().is_empty() && (3..126).contains(&code)
+}
+
+/// Whether the hook's objection takes the place of a call's result. Such hooks redact.
+pub fn hides_result(hook: &Hook) -> bool {
+    let agent = hook.import.as_ref().map(|it| it.agent);
+    hook.on == HookEvent::AfterTool && matches!(agent, Some(OtherAgent::Codex | OtherAgent::Gemini))
+}
+
+fn is_geminis(hook: &Hook) -> bool {
+    hook.import.as_ref().is_some_and(|it| it.agent == OtherAgent::Gemini)
+}
+
 /// The objection in a hook's JSON, with which it exits with 0.
 fn objection(hook: &Hook, said: &Value) -> Option<String> {
     let specific = &said["hookSpecificOutput"];
-    let objects = ["block", "deny"].iter().any(|it| said["decision"] == *it)
+    let objects = ["block", "deny", "ask"].iter().any(|it| said["decision"] == *it)
         || ["deny", "ask"].iter().any(|it| specific["permissionDecision"] == *it);
     let reasons = [&said["reason"], &specific["permissionDecisionReason"], &said["stopReason"]];
     let reason = reasons.into_iter().find_map(Value::as_str).unwrap_or("it gave no reason");

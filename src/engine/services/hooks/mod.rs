@@ -1,7 +1,8 @@
 //! Runs the user's hooks, in the same way as checks. A hook can stop things, but can allow nothing.
 
 mod answer;
-mod imported;
+mod imported_call;
+mod imported_context;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -12,11 +13,13 @@ use crate::config::other_agents::Occasion;
 use crate::config::{Hook, HookEvent};
 use crate::engine::halt::Halt;
 use crate::policy::Location;
-use crate::protocol::{Activity, CallResult, Mode, Role, ToolCall, preview};
+use crate::protocol::{Activity, CallOutcome, CallResult, Role, ToolCall, preview};
 use crate::{text, tools};
 
 const MAX_REASON_BYTES: usize = 8_000;
 const MAX_OUTPUT_BYTES: u64 = 4_000_000;
+const UNSEEN: &str =
+    "[Interrupted. Any result is withheld, since a hook of the user's has to see it first.]";
 
 /// One agent's hooks, at one moment of its work.
 pub struct Hooks<'a> {
@@ -29,6 +32,8 @@ pub struct Hooks<'a> {
 #[derive(Default)]
 pub struct HookWords {
     pub objection: Option<String>,
+    /// True if the objection takes the place of the call's result.
+    hides_result: bool,
     /// What those that passed want the model to know.
     pub context: String,
 }
@@ -40,13 +45,24 @@ impl Hooks<'_> {
         Ok(objection.map(|why| CallResult::refused(format!("Refused by the user's hook: {why}"))))
     }
 
-    /// Adds what hooks say to `result`. The call has run, so its result stands even after an interrupt.
+    /// Adds what hooks say to `result`. The call has run, so its result stands even after an interrupt,
+    /// unless a hook that redacts has missed it.
     pub async fn after_tool(&self, call: &ToolCall, result: &mut CallResult) {
-        if !result.has_run() {
-            return;
+        let words = match result.outcome {
+            _ if result.has_run() => {
+                self.around_tool(HookEvent::AfterTool, call, Some(result)).await
+            }
+            CallOutcome::Cancelled => self.exec.interrupt().check().map(|()| HookWords::default()),
+            _ => return,
+        };
+        let is_cut_short = words.is_err();
+        let mut words = words.unwrap_or_default();
+        words.hides_result |= is_cut_short && self.redacts(call);
+        if words.hides_result {
+            result.output = if is_cut_short { UNSEEN.into() } else { String::new() };
+            result.images.clear();
+            result.seen.forget_lines();
         }
-        let words =
-            self.around_tool(HookEvent::AfterTool, call, Some(result)).await.unwrap_or_default();
         if !words.context.is_empty() {
             result.output +=
                 &format!("\n[A hook of the user's adds: {}]", words.context.trim_end());
@@ -58,6 +74,12 @@ impl Hooks<'_> {
         }
     }
 
+    fn redacts(&self, call: &ToolCall) -> bool {
+        let (name, _) = preview::inner_call(&call.name, &call.arguments);
+        let hooks = self.at(HookEvent::AfterTool, None).filter(|hook| answer::hides_result(hook));
+        hooks.filter_map(|hook| hook.import.as_ref()).any(|it| it.name_for(&name).is_some())
+    }
+
     /// Why a hook objects to the agent's stopping, if one does.
     pub async fn before_stop(
         &self,
@@ -66,21 +88,21 @@ impl Hooks<'_> {
     ) -> Result<Option<String>, Halt> {
         let event = json!({"last_assistant_message": last_words, "stop_hook_active": has_objected});
         let runs = self.at(HookEvent::TurnEnd, None).map(|hook| (hook, event.clone()));
-        Ok(self.run_all(runs.collect()).await?.objection)
+        Ok(self.run_all(runs.collect(), &[]).await?.objection)
     }
 
     /// What the hooks for a session's start add. They cannot object.
     pub async fn at_start(&self) -> Result<String, Halt> {
         let hooks = self.at(HookEvent::SessionStart, None);
         Ok(self
-            .run_all(hooks.map(|hook| (hook, json!({"source": "startup"}))).collect())
+            .run_all(hooks.map(|hook| (hook, json!({"source": "startup"}))).collect(), &[])
             .await?
             .context)
     }
 
     pub async fn before_prompt(&self, prompt: &str) -> Result<HookWords, Halt> {
         let hooks = self.at(HookEvent::BeforePrompt, None);
-        self.run_all(hooks.map(|hook| (hook, json!({"prompt": prompt}))).collect()).await
+        self.run_all(hooks.map(|hook| (hook, json!({"prompt": prompt}))).collect(), &[]).await
     }
 
     async fn around_tool(
@@ -107,20 +129,20 @@ impl Hooks<'_> {
             input["command"] = self.typed_line(input["id"].as_u64(), typed, moment).await.into();
         }
         let mut event = json!({"tool_name": name, "tool_input": input});
+        let files = Vec::from_iter(result.into_iter().flat_map(CallResult::edited));
         if let Some(result) = result {
-            let files = Vec::from_iter(result.edited());
             event["tool_response"] =
                 json!({"ok": result.ok(), "output": result.output, "files": files});
         }
         let mut runs = Vec::new();
         for hook in hooks {
             let events = match &hook.import {
-                Some(import) => imported::tool_events(import, call, &event, root),
+                Some(import) => imported_call::tool_events(import, call, &event, root),
                 None => Vec::from_iter(hook.is_for(&name).then(|| event.clone())),
             };
             runs.extend(events.into_iter().map(|event| (hook, event)));
         }
-        self.run_all(runs).await
+        self.run_all(runs, &files).await
     }
 
     /// What a hook for commands judges of a job's input: that, with the unfinished line before it.
@@ -149,23 +171,26 @@ impl Hooks<'_> {
             .filter(move |hook| hook.on == moment && is_due(hook))
     }
 
-    /// Runs each hook with its event, until one objects.
-    async fn run_all(&self, runs: Vec<(&Hook, Value)>) -> Result<HookWords, Halt> {
+    /// Runs each hook with its event. After an objection, only those that redact still run.
+    /// `edited` are the files that the call has changed.
+    async fn run_all(
+        &self,
+        runs: Vec<(&Hook, Value)>,
+        edited: &[String],
+    ) -> Result<HookWords, Halt> {
         let (exec, log, unreported) = (self.exec, self.exec.log(), self.exec.unreported());
         let (mut words, mut done) = (HookWords::default(), Vec::new());
         for (hook, mut event) in runs {
             // People give the same hook to several agents, or to one in several files.
             let run = (&hook.command, event["tool_input"]["file_path"].clone());
-            if hook.import.is_some() && done.contains(&run) {
+            let is_settled = words.objection.is_some() && !answer::hides_result(hook);
+            if is_settled || hook.import.is_some() && done.contains(&run) {
                 continue;
             }
             done.push(run);
             event["hook_event_name"] = json!(hook.on);
             if let Some(import) = &hook.import {
-                event["hook_event_name"] = json!(import.event);
-                let is_planning = exec.approver().mode() == Mode::Plan;
-                event["permission_mode"] = json!(if is_planning { "plan" } else { "default" });
-                event["transcript_path"] = json!("/dev/null");
+                imported_context::add_fields(import, &mut event, exec);
             }
             event["session_id"] = json!(log.session().session_id());
             event["agent"] = json!(log.id());
@@ -176,9 +201,9 @@ impl Hooks<'_> {
             let is_tracked = self.has_acted || !exec.dir().is_users();
             let baseline = if is_tracked { unreported.before_command(place).await? } else { None };
             let answer = exec.interrupt().race(self.run_hook(hook, place, input)).await;
-            let edited = serde_json::from_value(event["tool_response"]["files"].clone());
-            unreported.after_command(baseline, &hook.command, edited.unwrap_or_default()).await?;
-            let answer = answer?;
+            unreported.after_command(baseline, &hook.command, edited.to_vec()).await?;
+            let (answer, message) = answer?;
+            message.into_iter().try_for_each(|it| log.notify(text::clip(&it, MAX_REASON_BYTES)))?;
             log.set_activity(Activity::Working);
             match answer {
                 HookAnswer::Passes(context) if context.trim().is_empty() => {}
@@ -190,19 +215,30 @@ impl Hooks<'_> {
                     log.notify(text::clip(why.trim(), MAX_REASON_BYTES))?
                 }
                 HookAnswer::Objects(why) => {
+                    words.hides_result |= answer::hides_result(hook);
+                    // An earlier objection may quote what this hook hides.
                     words.objection = Some(text::clip(why.trim(), MAX_REASON_BYTES));
-                    break;
                 }
             }
         }
         Ok(words)
     }
 
-    async fn run_hook(&self, hook: &Hook, place: Location, event: String) -> HookAnswer {
-        let failed = |how: String| HookAnswer::broken(hook, &how);
+    /// Returns the hook's answer, and its message for the user.
+    async fn run_hook(
+        &self,
+        hook: &Hook,
+        place: Location,
+        event: String,
+    ) -> (HookAnswer, Option<String>) {
+        let failed = |how: String| (HookAnswer::broken(hook, &how), None);
         let shell = self.exec.shell(&hook.command, place).await;
-        let script =
-            hook.import.as_ref().map_or(hook.command.clone(), |_| imported::script(&hook.command));
+        let script = match &hook.import {
+            Some(it) => {
+                imported_context::script(it, &hook.command, self.exec.log().session().session_id())
+            }
+            None => hook.command.clone(),
+        };
         let (mut process, mut input, mut output) = match shell.spawn_piped(&script).await {
             Ok(started) => started,
             Err(error) => return failed(format!("cannot start: {error}")),
@@ -227,7 +263,9 @@ impl Hooks<'_> {
             return failed(format!("took over {}", text::duration(hook.timeout())));
         };
         let errors = process.output.lock().take();
-        HookAnswer::of(hook, exit, &printed, &errors)
+        let said = answer::json_of(hook, &printed, &errors);
+        let message = said["systemMessage"].as_str().map(|it| format!("A hook says: {it}"));
+        (HookAnswer::of(hook, exit, &said, &printed, &errors), message)
     }
 }
 

@@ -126,7 +126,7 @@ impl FakeEngine {
                 let state = self.rng.choice([Running, Accepted, Failed, Paused, Skipped]).unwrap();
                 self.recorded(agent, Record::Task { task: text, state, report: None })
             }
-            16 => self.recorded(AgentId::main(), Record::Queued { text, review: None }),
+            16 => self.recorded(AgentId::main(), Record::queued(text)),
             17 => {
                 let retrying = Activity::Retrying { reason: text.clone(), at: Timestamp::MAX };
                 let all = [Activity::Idle, Activity::Thinking, Activity::Waiting(text), retrying];
@@ -274,7 +274,7 @@ impl FakeEngine {
             3 => Question::Host { host: a, name: some, command: b, waiting: true },
             4 => Question::Grant { path: a, writable: true, command: b },
             5 => Question::Tool { name: b, arguments: a, concern: some },
-            6 => Question::Trust { files: vec![(b, a)], planted: self.texts() },
+            6 => Question::Trust { files: vec![(b, a)], planted: self.texts(), notes: Vec::new() },
             7 if self.rng.bool() => Question::Server {
                 server: b,
                 words: a,

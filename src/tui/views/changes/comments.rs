@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::protocol::{ChangedFile, Comment, DiffLine, FileDiff, LineKind, ObjectId, TreeChange};
+use crate::protocol::{
+    ChangedFile, Command, Comment, DiffLine, FileDiff, LineKind, ObjectId, TreeChange,
+};
 use crate::text;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
@@ -16,25 +18,33 @@ pub struct Comments {
     open: Option<Comment>,
     /// The files with comments that the last list lacked. Another scope may bring them back.
     unlisted: Vec<String>,
+    /// `written`, as it was last saved.
+    saved: Vec<Comment>,
     /// True if `written` differs from what the session keeps.
     is_unsaved: bool,
 }
 
 impl Comments {
     pub fn restored(written: Vec<Comment>) -> Self {
-        Self { written, ..Self::default() }
+        Self { saved: written.clone(), written, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
         self.written.len()
     }
 
+    /// The lines of context with which a diff shows the line of every comment.
+    pub fn context(&self) -> usize {
+        self.written.iter().map(|comment| comment.context).max().unwrap_or(0)
+    }
+
     pub fn is_unsaved(&self) -> bool {
         self.is_unsaved
     }
 
-    pub fn take_unsaved(&mut self) -> Option<Vec<Comment>> {
-        std::mem::take(&mut self.is_unsaved).then(|| self.written.clone())
+    pub fn take_unsaved(&mut self) -> Option<Command> {
+        let new = std::mem::take(&mut self.is_unsaved).then(|| self.written.clone())?;
+        Some(Command::SaveComments { old: std::mem::replace(&mut self.saved, new.clone()), new })
     }
 
     /// An edit can bring two comments to one line.
@@ -45,12 +55,13 @@ impl Comments {
         here.map(|comment| &*comment.text)
     }
 
-    pub fn begin(&mut self, change: &TreeChange, diff: &FileDiff, line: &DiffLine) {
+    pub fn begin(&mut self, change: &TreeChange, diff: &FileDiff, line: &DiffLine, context: usize) {
         let mut comment = Comment {
             path: change.path.clone(),
             number: line.number,
             is_removed: line.kind == LineKind::Removed,
             code: line.text.clone(),
+            context: if line.kind == LineKind::Same { context } else { 0 },
             ..Comment::default()
         };
         follow(&mut comment, change, diff);
@@ -159,14 +170,18 @@ fn follow(comment: &mut Comment, change: &TreeChange, diff: &FileDiff) {
     // An empty line or a bracket stands beside any twin.
     let is_telling =
         |(known, now): (&String, &String)| known == now && now.contains(char::is_alphanumeric);
+    // In the same file, only the context can have changed a line's neighbours.
+    let is_same_file = comment.version.is_some() && comment.version == version(change);
+    let place = (is_same_file && !comment.is_gone).then_some(comment.number);
+    let unmoved = alike.iter().find(|(number, _)| Some(*number) == place);
     let candidates = alike.iter().filter(|(_, around)| {
         comment
             .neighbours
             .as_ref()
             .is_none_or(|known| known == around || known.iter().zip(around).any(is_telling))
     });
-    let best = candidates
-        .min_by_key(|(number, around)| (2 - shared(around), number.abs_diff(comment.number)));
+    let best = unmoved.or(candidates
+        .min_by_key(|(number, around)| (2 - shared(around), number.abs_diff(comment.number))));
     (comment.is_gone, comment.version) = (best.is_none(), version(change));
     if let Some((number, around)) = best {
         let has_twins = alike.len() > 1 || comment.neighbours.is_some();
@@ -187,7 +202,7 @@ mod tests {
             [("x\ny\nz\na\nsame\nb\nc\nsame\nd\n", Some(8)), ("a\nsame\nb\nc\nd\n", None)]
         {
             let mut comments = Comments::default();
-            comments.begin(&change, &first, &first.hunks[0].lines[4]);
+            comments.begin(&change, &first, &first.hunks[0].lines[4], 3);
             comments.finish("why?");
             comments.set_diff(&change, &diff(now));
             let comment = &comments.written[0];

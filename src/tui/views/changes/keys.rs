@@ -32,7 +32,7 @@ pub const KEYS: [(&str, &str); 18] = [
     ("ctrl+f", "Search all the diffs"),
 ];
 const NONE_UNTESTED: &str = "No function is known to be untested. /prove tries them.";
-const MAX_CONTEXT_LINES: usize = 20_000;
+pub(super) const MAX_CONTEXT_LINES: usize = 20_000;
 
 impl ChangesView {
     pub fn key(&mut self, key: KeyEvent) -> Reaction {
@@ -188,7 +188,7 @@ impl ChangesView {
             return Reaction::Toast("Go to a line first.".into());
         };
         let earlier = Vec::from_iter(self.comments.on(&reader.change().path, line)).join(" ");
-        self.comments.begin(reader.change(), reader.diff(), line);
+        self.comments.begin(reader.change(), reader.diff(), line, self.options.context);
         self.open_field(FieldKind::Comment, earlier);
         Reaction::Handled
     }

@@ -90,6 +90,8 @@ enum FieldKind {
 impl ChangesView {
     pub fn restore_comments(&mut self, comments: Vec<Comment>) {
         self.comments = Comments::restored(comments);
+        self.options.context =
+            self.comments.context().clamp(CONTEXT_LINES, keys::MAX_CONTEXT_LINES);
     }
 
     pub fn has_comments(&self) -> bool {
@@ -100,8 +102,8 @@ impl ChangesView {
         self.comments.discard_gone();
     }
 
-    /// All comments, if they have changed since the last call.
-    pub fn take_unsaved_comments(&mut self) -> Option<Vec<Comment>> {
+    /// The command that has the session keep the comments, if they have changed since the last call.
+    pub fn take_unsaved_comments(&mut self) -> Option<Command> {
         self.comments.take_unsaved()
     }
 

@@ -16,9 +16,8 @@ use self::code::FileViewer;
 use self::state::PlanState;
 use self::viewport::{Page, Viewport};
 use super::FooterField;
-use crate::plan::layout::PlanStatus;
 use crate::plan::{Amendments, Estimate, Item, Plan};
-use crate::protocol::{Command, Delta, Record};
+use crate::protocol::{Command, Delta, PlanDraft, Record};
 use crate::text;
 use crate::tui::input::editor::Editor;
 use crate::tui::text::{Row, Styled};
@@ -63,12 +62,31 @@ impl PlanView {
             || self.state.sheet().is_some_and(|sheet| sheet.amendments != Amendments::default())
     }
 
-    /// The comments on a plan that has no answer yet, as one message.
-    pub fn unsent_comments(&self) -> Option<String> {
-        let sheet = self.state.sheet().filter(|it| matches!(it.standing, PlanStatus::Proposed))?;
-        let comments = sheet.amendments.comments.iter();
-        let lines: String = comments.map(|(item, words)| format!("\nOn {item}: {words}")).collect();
+    pub fn has_unsent_comments(&self) -> bool {
+        self.state.unsent().is_some_and(|sheet| !sheet.amendments.comments.is_empty())
+    }
+
+    /// The comments that the session does not keep, with the one that is being typed, as one message.
+    pub fn unsaved_message(&self) -> Option<String> {
+        let unsaved = self.state.unsent().filter(|_| !self.state.is_saved());
+        let written = unsaved.into_iter().flat_map(|sheet| &sheet.amendments.comments);
+        let typed = self.field.as_ref().and_then(|(kind, editor)| match kind {
+            FieldKind::Comment(item) => Some((item, editor.text().trim())),
+            FieldKind::Reason => Some((&Item::Goal, editor.text().trim())),
+            FieldKind::FileName => None,
+        });
+        let all = written.map(|(item, words)| (item, &**words)).chain(typed);
+        let all = all.filter(|(_, words)| !words.is_empty());
+        let lines: String = all.map(|(item, words)| format!("\nOn {item}: {words}")).collect();
         (!lines.is_empty()).then(|| format!("My comments on the plan:{lines}"))
+    }
+
+    pub fn take_unsaved(&mut self) -> Option<Command> {
+        self.state.take_unsaved()
+    }
+
+    pub fn restore(&mut self, draft: PlanDraft) {
+        self.state.restore(draft);
     }
 
     pub fn take_queries(&mut self) -> Vec<Command> {

@@ -5,7 +5,7 @@ use std::mem::take;
 use crate::diagram::{Ink, Line};
 use crate::plan::layout::{PlanLayout, PlanProgress, PlanStatus};
 use crate::plan::{Amendments, Estimate, Plan, Revision};
-use crate::protocol::{AgentId, Command, Delta, PlanAnswer, Record, Status};
+use crate::protocol::{AgentId, Command, Delta, PlanAnswer, PlanDraft, Record, Status};
 use crate::text;
 
 /// More would not fit above a plan. The Session view has the whole response.
@@ -28,6 +28,8 @@ pub struct PlanState {
     files_done: Option<(usize, usize)>,
     needs_progress: bool,
     needs_estimate: bool,
+    /// The amendments to this plan that the session keeps.
+    saved: Amendments,
 }
 
 struct Draft {
@@ -80,6 +82,39 @@ impl PlanState {
         if let Some(sheet) = &mut self.sheet {
             change(&mut sheet.amendments);
             self.version += 1;
+        }
+    }
+
+    /// The plan, if it has no answer yet and the user has amended it.
+    pub fn unsent(&self) -> Option<&PlanLayout> {
+        let waiting = self.sheet().filter(|it| matches!(it.standing, PlanStatus::Proposed));
+        waiting.filter(|it| it.amendments != Amendments::default())
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.unsent().map_or(self.saved == Amendments::default(), |it| it.amendments == self.saved)
+    }
+
+    /// The command that has the session keep the unsent amendments, if those have changed.
+    pub fn take_unsaved(&mut self) -> Option<Command> {
+        if self.is_saved() {
+            return None;
+        }
+        let amendments = self.unsent().map(|it| it.amendments.clone()).unwrap_or_default();
+        let old = std::mem::replace(&mut self.saved, amendments.clone());
+        let new = Box::new(PlanDraft { plan: self.sheet()?.plan.clone(), amendments });
+        Some(Command::SavePlanDraft { old, new })
+    }
+
+    /// Takes the draft that the session has kept, if its plan still has no answer.
+    pub fn restore(&mut self, PlanDraft { plan, amendments }: PlanDraft) {
+        self.saved = amendments.clone();
+        if self
+            .sheet()
+            .is_some_and(|it| matches!(it.standing, PlanStatus::Proposed) && it.plan == plan)
+        {
+            self.amend(|it| *it = amendments);
+            self.needs_estimate = true;
         }
     }
 

@@ -118,7 +118,7 @@ impl Card {
                 let why = warning(&format!("It cannot be saved: {reason}"));
                 [subject(path), why, vec![note("for: ", command)]].concat()
             }
-            Question::Trust { files, planted } => {
+            Question::Trust { files, planted, notes } => {
                 let written = planted.iter().flat_map(|path| {
                     Styled::new(path, Style::new().bold())
                         .with("  was written by a command", theme.warning)
@@ -128,7 +128,8 @@ impl Card {
                     let language = name.rsplit('.').next().unwrap_or_default();
                     [subject(name), code(language, text, columns, theme)].concat()
                 });
-                written.chain(settings).collect()
+                // The notes come last, since the user has to see the last row before they can trust.
+                written.chain(settings).chain(notes.iter().flat_map(warning)).collect()
             }
             Question::Plan => Vec::new(),
             Question::Choice { question, .. } => {
