@@ -72,14 +72,18 @@ impl Route {
         let base = base.or(bases.default.clone()).unwrap_or_default();
         let base_tip = bases.tips.get(&base).ok_or_else(|| target.lacks(&base))?;
         remotes.fetch(target, &format!("refs/heads/{base}"), base_tip).await?;
-        let tip = current.as_ref().filter(|_| !is_new_branch).and_then(|it| pushed.tips.get_key_value(it));
+        let tip = current
+            .as_ref()
+            .filter(|_| !is_new_branch)
+            .and_then(|it| pushed.tips.get_key_value(it));
         let mut ahead = None;
         if let Some((branch, tip)) = tip {
             remotes.fetch(push, &format!("refs/heads/{branch}"), tip).await?;
             ahead = (!git.is_ancestor(tip, &head).await).then(|| tip.clone());
         }
         let shared = format!("refs/heads/{}", shared.as_ref().unwrap_or(&base));
-        let mut earlier = commits(git, &head, base_tip, tip.map(|it| it.1.as_str()), &shared).await?;
+        let mut earlier =
+            commits(git, &head, base_tip, tip.map(|it| it.1.as_str()), &shared).await?;
         earlier.retain(|commit| open.is_none() || !commit.is_pushed);
 
         let local =
