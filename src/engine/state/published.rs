@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::protocol::{Entry, EntryId, Node, PullRequestState, Record, Wording};
+use crate::protocol::{Entry, EntryId, Node, PullRequestState, Record, Wording, WriteKind};
 
 #[derive(Default)]
 pub struct Published {
@@ -35,6 +35,8 @@ impl Published {
                 self.committed.extend(versions)
             }
             Record::FeedbackHandled { ids } => self.handled.extend(ids.iter().cloned()),
+            Record::Wrote(writes)
+                if writes.files.iter().all(|it| it.kind == WriteKind::Unlisted) => {}
             Record::Wrote(_) | Record::Merged { .. } | Record::Rewind(_) => self.unpublished = None,
             _ => {}
         }

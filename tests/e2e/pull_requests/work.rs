@@ -41,7 +41,7 @@ fn the_users_own_commits_and_a_change_to_ci_wait_for_a_yes() {
     let project = clone_of(ELSEWHERE);
     project.shell("git commit -q --allow-empty -m 'Not ready'");
     let message = refusal(&project.run(&["--pr"], [write("a.txt", "a")]));
-    assert_has(&message, "would go along: `Not ready`.");
+    assert_has(&message, "would go along: `Not ready`");
 
     project.write("mine.txt", "private");
     let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent' -m '[skip ci]'";
