@@ -7,6 +7,7 @@ mod builds;
 mod diffs;
 mod extensions;
 mod repositories;
+mod sessions;
 mod sizes;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of it")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -17,12 +18,13 @@ mod timing_server;
 mod usage;
 mod verdicts;
 
-const BENCHMARKS: [(&str, fn()); 18] = [
+const BENCHMARKS: [(&str, fn()); 19] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
     ("turns", targets::turns),
     ("history", targets::long_history),
+    ("sessions", sessions::measure),
     ("files", targets::many_files),
     ("repository", repositories::generated),
     ("linux", repositories::linux),

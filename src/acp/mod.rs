@@ -231,8 +231,9 @@ fn list(engines: &dyn Engines, folder: Option<PathBuf>) -> ListSessionsResponse 
     ListSessionsResponse::new(
         sessions
             .map(|it| {
+                let title = it.label().to_owned();
                 SessionInfo::new(it.id, it.workspace)
-                    .title(it.title)
+                    .title(title)
                     .updated_at(it.updated.to_string())
             })
             .collect(),

@@ -78,6 +78,31 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Bring the work of a session's worktree into the folder, as uncommitted changes
+    #[command(
+        after_help = "Exit codes: 0 merged, or nothing to merge; 1 not merged, or not all of it; 2 usage."
+    )]
+    Merge {
+        /// The session's id or name; by default, the last one in this folder that has a worktree
+        id: Option<String>,
+        /// Merge even if the work is not verified, or the folder has left its branch
+        #[arg(long)]
+        force: bool,
+        /// Bring the folder's newer state into the worktree, and have the agent resolve the conflicts
+        #[arg(long, conflicts_with = "force")]
+        resolve: bool,
+        /// Take the last merge back
+        #[arg(long, conflicts_with_all = ["force", "resolve"])]
+        undo: bool,
+    },
+    /// Remove a session's worktree; its conversation stays, and so do its commits
+    Discard {
+        /// The session's id or name; by default, the last one in this folder that has a worktree
+        id: Option<String>,
+        /// Remove it even if it has work that the folder lacks
+        #[arg(long)]
+        force: bool,
+    },
     /// Print a session; by default the last one in this folder
     Log {
         id: Option<String>,
@@ -313,6 +338,12 @@ pub struct Flags {
     /// Work in this folder
     #[arg(short = 'C', value_name = "DIR", global = true)]
     pub folder: Option<PathBuf>,
+    /// Work in a new git worktree, on a branch of its own
+    #[arg(long, global = true)]
+    pub worktree: bool,
+    /// A name for the session, and for its worktree's branch
+    #[arg(long = "name", value_name = "NAME", global = true)]
+    pub session_name: Option<String>,
     /// One more configuration file
     #[arg(long, value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,

@@ -2,9 +2,12 @@
 
 use super::engine_process;
 use super::launch::Launch;
+use crate::config::SessionWorktree;
 use crate::headless::{self, Format};
 use crate::journal::{self, control_socket};
-use crate::protocol::{Command, Event, InitialInput, Lifetime, Problem, Record, SessionTarget};
+use crate::protocol::{
+    Command, Event, InitialInput, Lifetime, Problem, Record, SessionStatus, SessionTarget,
+};
 
 /// Returns once the session has its prompt, so that its id is good for any other command.
 pub async fn start(launch: &Launch, opening: InitialInput, format: Format) -> Result<u8, Problem> {
@@ -35,12 +38,14 @@ fn starts_work(record: &Record) -> bool {
 /// last one. Returns how many other sessions are running.
 pub fn select_session(launch: &mut Launch, name: Option<&str>) -> Result<usize, Problem> {
     let mut running = control_socket::running(&launch.home);
+    let is_here = |it: &SessionStatus| {
+        it.workspace == launch.workspace
+            || SessionWorktree::origin_of(&launch.home, &it.workspace) == launch.workspace
+    };
     running.retain(|(id, it)| {
-        name.map_or(!launch.folder_named || it.workspace == launch.workspace, |name| {
-            id.starts_with(name)
-        })
+        name.map_or(!launch.folder_named || is_here(it), |name| id.starts_with(name))
     });
-    running.sort_by_key(|(_, it)| (it.state, it.workspace != launch.workspace));
+    running.sort_by_key(|(_, it)| (it.state, !is_here(it)));
     launch.joins = true;
     match (&running[..], name) {
         ([(id, _)], _) | ([(id, _), ..], None) => launch.resume(Some(id))?,

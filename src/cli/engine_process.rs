@@ -13,7 +13,6 @@ use tracing::error;
 
 use super::launch::Launch;
 use crate::config::Environment;
-use crate::engine::Engine;
 use crate::journal::control_socket;
 use crate::protocol::{Link, Problem, SessionTarget, lines};
 use crate::sandbox::helper;
@@ -69,7 +68,7 @@ pub async fn main(environment: &Environment) -> Result<u8, Problem> {
     };
     let (launch, reader, writer) =
         greet.await.map_err(|e| Problem::resources("reach the workbench", &e))?;
-    match launch.setup(environment, true).and_then(Engine::open) {
+    match launch.open_engine(environment, true) {
         Ok(engine) => {
             _ = tokio::join!(lines::serve(engine.connect(), reader, writer), engine.run())
         }

@@ -52,6 +52,8 @@ impl Engines for Launch {
         let mut launch = self.clone();
         launch.workspace = Self::plain(self.home.clone(), workspace)?.workspace;
         launch.servers = servers;
+        // The editor shows the folder that it has named.
+        launch.wants_worktree = false;
         engine_process::open(
             &launch,
             session.map_or(SessionTarget::AsLaunched, SessionTarget::Earlier),

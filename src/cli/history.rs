@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use super::launch::Launch;
 use crate::config::Environment;
-use crate::engine::Engine;
 use crate::protocol::{
     Command, Entry, Event, IoContext, Link, Problem, Record, Rewind, RewindTarget, TimelineCommand,
     has_undo_to_redo,
@@ -25,9 +24,7 @@ pub async fn undo_or_redo(
 ) -> Result<(String, u8), Problem> {
     let id = id.or_else(|| (journey == RewindTarget::Redo).then(|| last_undone(&launch))?);
     launch.resume(Some(id.as_deref().unwrap_or("last")))?;
-    let mut setup = launch.without_model(environment)?;
-    setup.registry.config.mcp.clear();
-    let engine = Engine::open(setup)?;
+    let engine = launch.managed().open_engine(environment, false)?;
     let link = engine.connect();
     link.send(Command::Timeline(TimelineCommand::Go(journey)));
     tokio::join!(wait_for_rewind(link), engine.run()).0
@@ -52,13 +49,17 @@ fn describe_rewind(rewind: &Rewind) -> String {
 }
 
 async fn wait_for_rewind(mut link: Link) -> Result<(String, u8), Problem> {
-    let mut is_live = false;
+    let (mut is_live, mut place) = (false, String::new());
     loop {
         match link.events.recv().await.ok_or_else(Problem::engine_lost)? {
+            Event::Opened(info) if info.origin.is_some() => {
+                place = format!("In the worktree {}:\n", info.workspace.display())
+            }
             Event::CaughtUp => is_live = true,
+            Event::Managed(outcome) => return outcome.map(|it| (it.words + "\n", 0)),
             Event::Failed(problem) => return Err(problem),
             Event::Recorded(Entry { record: Record::Rewind(rewind), .. }) if is_live => {
-                return Ok((describe_rewind(&rewind), u8::from(rewind.is_partial)));
+                return Ok((place + &describe_rewind(&rewind), u8::from(rewind.is_partial)));
             }
             _ => {}
         }

@@ -24,6 +24,7 @@ macro_rules! written {
 pub const MANUAL: Manual = Manual(&[
     written!("guide", ""),
     written!("workbench", "modes, images"),
+    written!("sessions", "merge"),
     written!("checks", ""),
     written!("prove", ""),
     written!("report", ""),

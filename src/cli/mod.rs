@@ -25,6 +25,7 @@ mod records;
 mod remote;
 mod sandbox;
 mod workbench;
+mod worktrees;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -37,10 +38,10 @@ use self::args::{Cli, Command};
 use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::diff::worker;
+use crate::engine::Engine;
 use crate::engine::leftovers;
-use crate::engine::{Engine, Setup};
 use crate::headless::{self, Format};
-use crate::protocol::{InitialInput, Problem, RewindTarget};
+use crate::protocol::{InitialInput, Problem, RewindTarget, WorktreeCommand};
 use crate::provider::chatgpt::refresh;
 use crate::provider::{end_programs, mcp_relay};
 use crate::tui::{Start, clipboard_owner};
@@ -147,21 +148,30 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         }
         Some(Command::Run { prompt, resume, detach, prove, .. }) => {
             launch.resume(resume.as_deref().or(last))?;
-            let setup = launch.setup(environment, detach)?;
+            // A mistake in the settings is reported before standard input is read.
+            let setup = (!launch.lacks_worktree()).then(|| launch.setup(environment, detach));
+            let setup = setup.transpose()?;
             let prompt = match words(prompt) {
                 None if launch.has_plan => None,
-                given => Some(opening::read_prompt(given, setup.resume.is_some())?),
+                given => Some(opening::read_prompt(given, launch.resume.is_some())?),
             };
+            launch.set_subject(
+                prompt.as_deref().or(opening.plan.as_ref().map(|(plan, _)| &*plan.goal)),
+            );
             match (InitialInput { prompt, ..opening }, detach) {
                 (opening, true) => detached::start(&launch, opening, format).await,
-                (opening, false) => run_headless(setup, opening, format, prove).await,
+                (opening, false) => {
+                    let engine = setup
+                        .map_or_else(|| launch.open_engine(environment, false), Engine::open)?;
+                    Ok(run_headless(engine, opening, format, prove).await)
+                }
             }
         }
         Some(Command::Attach { id, ssh: None }) => {
             let start = match detached::select_session(&mut launch, id.as_deref())? {
                 0 => Start::Blank,
                 others => Start::Toast(format!(
-                    "/resume lists {} running.",
+                    "/sessions lists {} running.",
                     text::count(others, "more session")
                 )),
             };
@@ -179,6 +189,17 @@ async fn dispatch(mut cli: Cli, environment: &Environment, format: Format) -> Re
         Some(Command::Manual(args)) => Ok(print(&manual::show(&args)?)),
         Some(Command::Completions { shell }) => Ok(print(&manual::completions(shell))),
         Some(Command::Sessions { all, json }) => Ok(print(&records::sessions(&launch, all, json))),
+        Some(Command::Merge { id, force, resolve, undo }) => {
+            let command = match (resolve, undo) {
+                (true, _) => WorktreeCommand::Resolve,
+                (_, true) => WorktreeCommand::UndoMerge,
+                _ => WorktreeCommand::Merge { force },
+            };
+            worktrees::run(launch, id, command, environment).await
+        }
+        Some(Command::Discard { id, force }) => {
+            worktrees::run(launch, id, WorktreeCommand::Discard { force }, environment).await
+        }
         Some(Command::Log { id, json }) => Ok(print(&records::log(&launch, id.as_deref(), json)?)),
         Some(Command::Stats(args)) => Ok(print(&records::stats(&launch, &args))),
         Some(Command::Eval(args)) => eval::run(&launch, &args, environment).await,
@@ -235,7 +256,7 @@ fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
         nothing if nothing.is_empty() => {
             let message = format!(
                 "there is no {} to trust",
-                config::project_file(&launch.workspace).display()
+                config::project_file(&launch.home, &launch.workspace).display()
             );
             Err(Problem::config(message, "Run this in the project's folder."))
         }
@@ -243,15 +264,9 @@ fn trust(launch: &Launch, is_global: bool) -> Result<u8, Problem> {
     }
 }
 
-async fn run_headless(
-    setup: Setup,
-    opening: InitialInput,
-    format: Format,
-    proves: bool,
-) -> Result<u8, Problem> {
-    let engine = Engine::open(setup)?;
+async fn run_headless(engine: Engine, opening: InitialInput, format: Format, proves: bool) -> u8 {
     let link = engine.connect();
-    Ok(tokio::join!(headless::run(link, opening, format, proves), engine.run()).0)
+    tokio::join!(headless::run(link, opening, format, proves), engine.run()).0
 }
 
 fn has_terminal() -> bool {

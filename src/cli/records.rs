@@ -28,12 +28,22 @@ pub fn sessions(launch: &Launch, all: bool, json: bool) -> String {
             session.updated.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M");
         let state =
             if widest > 0 { text::pad(session.state.words(), widest + 2) } else { String::new() };
-        let is_elsewhere = all || session.workspace != launch.workspace;
+        let is_elsewhere = all || !session.belongs_to(&launch.workspace);
         let place =
-            if is_elsewhere { format!("{}  ", session.workspace.display()) } else { String::new() };
+            if is_elsewhere { format!("{}  ", session.folder().display()) } else { String::new() };
         let question = session.question.as_ref().map(|words| format!("            ! {words}\n"));
         let question = question.unwrap_or_default();
-        format!("{}  {updated}  {state}{place}{}\n{question}", session.id, session.title)
+        let name = session.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        let standing = Some(session.standing()).filter(|it| {
+            session.question.is_none() && !it.is_empty() && it != session.state.words()
+        });
+        let facts: Vec<_> = session.branch.clone().into_iter().chain(standing).collect();
+        let facts =
+            if facts.is_empty() { String::new() } else { format!("  [{}]", facts.join(" · ")) };
+        format!(
+            "{}  {updated}  {state}{place}{name}{}{facts}\n{question}",
+            session.id, session.title
+        )
     };
     sessions.iter().map(line).collect()
 }

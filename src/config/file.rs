@@ -152,7 +152,7 @@ fn edit_project_file(
     edit: impl FnOnce(&mut Table),
 ) -> Result<(), Problem> {
     trust::require(home, workspace)?;
-    let path = project_file(workspace);
+    let path = project_file(home, workspace);
     if path.is_symlink() || path.parent().is_some_and(Path::is_symlink) {
         let message =
             format!("{} is reached through a symlink, so nothing was saved", path.display());

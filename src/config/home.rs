@@ -126,6 +126,11 @@ impl Home {
         self.data.join("worktrees")
     }
 
+    /// The git worktrees of sessions. Each is a workspace, so the folder is not private.
+    pub fn session_worktrees(&self) -> PathBuf {
+        self.data.join("trees")
+    }
+
     pub fn leases(&self) -> PathBuf {
         self.data.join("leases")
     }

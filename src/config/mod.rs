@@ -18,6 +18,7 @@ mod routing;
 mod schema;
 mod search;
 mod servers;
+mod session_worktree;
 mod terms;
 pub mod trust;
 mod vendors;
@@ -44,6 +45,7 @@ pub use routing::Quota;
 pub use schema::{reference, schema};
 pub use search::{SearchService, SearchSource, ServiceEndpoint};
 pub use servers::ServerConfig;
+pub use session_worktree::{PastMerge, SessionWorktree};
 pub use terms::DEFAULT_MAX_OUTPUT;
 pub use vendors::{Program, VENDORS, VendorKind};
 
@@ -286,8 +288,10 @@ impl Prices {
     }
 }
 
-pub fn project_file(workspace: &Path) -> PathBuf {
-    SettingsFile::Project.path(workspace)
+/// A session's worktree has the settings of the folder that it came from, so that what the user
+/// saves in either holds for both.
+pub fn project_file(home: &Home, workspace: &Path) -> PathBuf {
+    SettingsFile::Project.path(&SessionWorktree::origin_of(home, workspace))
 }
 
 impl Config {
@@ -300,7 +304,7 @@ impl Config {
         imports::add(&mut config, home, workspace)?;
         config.merge(user);
         if let Some(text) = settings {
-            let mut project: Self = file::parse(&project_file(workspace), &text)?;
+            let mut project: Self = file::parse(&project_file(home, workspace), &text)?;
             project.mcp.values_mut().for_each(|server| server.is_from_project = true);
             project.providers.values_mut().for_each(|it| it.trusts_own_tools = it.own_tools);
             config.merge(project);

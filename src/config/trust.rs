@@ -6,7 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::other_agents::runnable::{self, Owner, Runnable};
-use super::{Config, Home, file, read_regular, servers, write_atomically};
+use super::{
+    Config, Home, SessionWorktree, file, project_file, read_regular, servers, write_atomically,
+};
 use crate::protocol::{IoContext, Problem};
 
 const MAX_TRUST_STORE_BYTES: u64 = 100_000_000;
@@ -51,19 +53,33 @@ impl SettingsFile {
         }
     }
 
+    /// The key of this file's original, if `workspace` is in a session's worktree.
+    fn origin_key(&self, home: &Home, workspace: &Path) -> Option<String> {
+        let tree = SessionWorktree::around(home, workspace)?;
+        let mut original = self.clone();
+        if let Self::Imported(file) = &mut original {
+            file.path = tree.in_origin(&file.path);
+        }
+        Some(original.key(&tree.in_origin(workspace)))
+    }
+
     /// `None` also for the user's own settings, which ~/.reins holds if REINS_HOME is there.
     fn read(&self, home: &Home, workspace: &Path) -> Result<Option<String>, Problem> {
         if let Self::Imported(file) = self {
             return Ok(Some(file.text()));
         }
-        let path = self.path(workspace);
+        let path = match self {
+            Self::Project => project_file(home, workspace),
+            Self::Servers | Self::Imported(_) => self.path(workspace),
+        };
         Ok(file::read(&path)?.filter(|_| path != home.config_file()))
     }
 
     fn is_trusted_as(&self, home: &Home, workspace: &Path, text: &str) -> bool {
         // A damaged trust store trusts nothing.
         let all = trusted(home).unwrap_or_default();
-        all.get(&self.key(workspace)).is_some_and(|known| known == text)
+        let mut keys = [self.key(workspace)].into_iter().chain(self.origin_key(home, workspace));
+        keys.any(|key| all.get(&key).is_some_and(|known| known == text))
     }
 
     /// The file's text, if it exists. The error is a warning that the file is ignored.
@@ -100,7 +116,9 @@ impl SettingsFile {
         }
         let path = home.trust_file();
         let mut all = trusted(home).doing("read", &path)?;
-        all.insert(self.key(workspace), text.to_owned());
+        // A worktree's own version of a file must not take the trust from the user's.
+        let shared = self.origin_key(home, workspace).filter(|_| matches!(self, Self::Project));
+        all.insert(shared.unwrap_or_else(|| self.key(workspace)), text.to_owned());
         write_atomically(&path, serde_json::json!(all).to_string().as_bytes()).doing("write", &path)
     }
 }

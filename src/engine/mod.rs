@@ -37,5 +37,5 @@ mod halt;
 mod setup;
 
 pub use server::Engine;
-pub use services::leftovers;
-pub use setup::Setup;
+pub use services::{leftovers, session_worktree};
+pub use setup::{Origin, Setup};

@@ -1,5 +1,6 @@
 //! A session's settings. The engine reads no configuration itself.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,11 +12,15 @@ use crate::policy::Rules;
 use crate::protocol::{BestOfN, Effort, Measure, Mode};
 use crate::provider::{Provider, ProviderRegistry};
 use crate::sandbox;
+use crate::workspace::Workspace;
 
 pub struct Setup {
     pub home: Home,
     /// The canonical path of the user's folder.
     pub workspace: PathBuf,
+    /// `Some` if the workspace is a session's own worktree.
+    pub origin: Option<Origin>,
+    pub name: Option<String>,
     /// The model to start with. A resumed session keeps its own model, unless `model_named`.
     pub provider: Arc<Provider>,
     pub model_named: bool,
@@ -68,5 +73,26 @@ pub struct Setup {
 impl Setup {
     pub(super) fn config(&self) -> &Config {
         &self.registry.config
+    }
+}
+
+/// The user's folder, as a session's worktree is made from it and merged into it.
+pub struct Origin {
+    pub home: Home,
+    pub root: PathBuf,
+    /// The settings that a session in the folder itself would have.
+    pub boundary: sandbox::SandboxSettings,
+    /// The user's patterns for the ignored files that a worktree gets.
+    pub wanted: Vec<String>,
+    /// The `PATH` on which git is looked for.
+    pub path: Option<OsString>,
+}
+
+impl Origin {
+    pub fn workspace(&self) -> Workspace {
+        let workspace =
+            Workspace::new(self.root.clone(), &self.home, None, &self.boundary.secret_settings);
+        self.boundary.grants.iter().for_each(|grant| workspace.boundary().grant(grant.clone()));
+        workspace
     }
 }

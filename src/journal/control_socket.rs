@@ -20,6 +20,7 @@ use crate::token::SecretToken;
 
 const WATCH: &str = "watch";
 const STATUS: &str = "vitals";
+const CHANGED: &str = "changed";
 /// This request is followed by the id of the session that sends it.
 const NEIGHBOUR: &str = "neighbour ";
 /// The kernel takes a socket's path of only a little more than this.
@@ -40,6 +41,8 @@ pub enum Connection {
     Status(Socket),
     /// The session of this id works in the same folder.
     Neighbour(String),
+    /// Another session has a new status, or has ended.
+    Changed,
 }
 
 impl Listener {
@@ -76,6 +79,7 @@ impl Listener {
             match purpose {
                 WATCH => Some(Connection::Watch(socket)),
                 STATUS => Some(Connection::Status(socket)),
+                CHANGED => Some(Connection::Changed),
                 _ => purpose.strip_prefix(NEIGHBOUR).map(|id| Connection::Neighbour(id.to_owned())),
             }
         }
@@ -146,6 +150,11 @@ pub fn status(home: &Home, id: &str) -> Option<SessionStatus> {
 /// Tells the session `id` that `own` works in its folder. Blocks.
 pub fn introduce(home: &Home, id: &str, own: &str) {
     let _ = request(home, id, &format!("{NEIGHBOUR}{own}"));
+}
+
+/// Tells all other sessions that the status of `own` has changed, so that none has to poll. Blocks.
+pub fn announce_change(home: &Home, own: &str) {
+    ids(home).filter(|id| id != own).for_each(|id| _ = request(home, &id, CHANGED));
 }
 
 /// The ids of the sessions that are running, and of some that were killed. Blocks.

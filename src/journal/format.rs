@@ -18,12 +18,16 @@ pub struct Header {
     pub version: u32,
     pub id: String,
     pub workspace: PathBuf,
+    /// The user's folder, if `workspace` is in a worktree that was made from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PathBuf>,
     pub at: Timestamp,
 }
 
 impl Header {
     pub fn new(id: &str, workspace: &Path) -> Self {
-        Self { version: VERSION, id: id.into(), workspace: workspace.into(), at: Timestamp::now() }
+        let (id, workspace) = (id.into(), workspace.into());
+        Self { version: VERSION, id, workspace, origin: None, at: Timestamp::now() }
     }
 
     pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
@@ -32,6 +36,7 @@ impl Header {
 }
 
 pub struct Contents {
+    /// The user's folder that the session belongs to.
     pub workspace: PathBuf,
     pub entries: Vec<Entry>,
     /// How many bytes come before a torn last line, or all of them.
@@ -53,8 +58,9 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Contents, Problem> {
     };
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
     let first = lines.next().unwrap_or_default();
-    let Header { version, workspace, .. } =
+    let Header { version, workspace, origin, .. } =
         Header::parse(first).map_err(|error| damaged(1, error))?;
+    let workspace = origin.unwrap_or(workspace);
     if version > VERSION {
         let message =
             format!("{} has format {version}; this Reins reads {VERSION}", path.display());

@@ -8,6 +8,7 @@ mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod migrate;
+mod summary;
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions, TryLockError};
@@ -19,9 +20,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use catalog::{find, list, overview, sizes};
+pub use summary::summarize;
 
 use crate::clock;
-use crate::config::{Home, read_regular};
+use crate::config::{Home, SessionWorktree, read_regular};
 use crate::protocol::{AgentId, Entry, EntryId, IoContext, Problem, Record};
 
 /// A journal is read whole. This size is about three million entries.
@@ -61,7 +63,8 @@ impl Journal {
     pub fn create(home: &Home, workspace: &Path) -> Result<Self, Problem> {
         let id = format!("{:010x}", fastrand::u64(..1 << 40));
         let mut journal = Self::empty(home, &id);
-        let header = format::Header::new(&id, workspace);
+        let origin = SessionWorktree::around(home, workspace).map(|it| it.in_origin(workspace));
+        let header = format::Header { origin, ..format::Header::new(&id, workspace) };
         journal.unwritten = format::line(&header).doing("begin", &journal.path)?;
         Ok(journal)
     }
@@ -101,6 +104,11 @@ impl Journal {
 
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Whether the session is on disk.
+    pub fn has_begun(&self) -> bool {
+        self.file.is_some()
     }
 
     /// Where long command output is kept.

@@ -1,13 +1,15 @@
 //! Commands in, events out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::manage::{SessionCommand, SessionOutcome};
 use super::memory::{MemoryAnswer, MemoryCommand};
+use super::sessions::SessionStatus;
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Comment, Effort, Enforcement, Entry, EntryId,
     FileDiff, Lifetime, Mode, PendingQuestion, Preview, PreviewRequest, Problem, ProveBase,
@@ -102,6 +104,7 @@ pub enum Command {
     Changes(ChangesCommand),
     Timeline(TimelineCommand),
     Memory(MemoryCommand),
+    Manage(SessionCommand),
     /// Stops one of the main agent's background jobs.
     StopJob(usize),
     /// Takes back the approvals of edits, commands and tools that would last until the user quits.
@@ -312,6 +315,9 @@ pub enum Event {
         paths: Vec<String>,
     },
     Sessions(Vec<SessionSummary>),
+    /// The other sessions that run, by id. It comes whenever the list of sessions is out of date.
+    OtherSessions(Vec<(String, SessionStatus)>),
+    Managed(Result<SessionOutcome, Problem>),
     Commands(Vec<SlashCommand>),
     /// A report on the MCP servers.
     Servers(String),
@@ -446,6 +452,9 @@ pub enum Activity {
 pub struct SessionInfo {
     pub id: String,
     pub workspace: PathBuf,
+    /// The folder that the session's worktree was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PathBuf>,
     pub branch: Option<String>,
     pub model: String,
     /// The model's window in tokens, where it is known.
@@ -471,12 +480,16 @@ pub struct SessionInfo {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub commands: Vec<SlashCommand>,
-    /// True if the session was running before this front end came, and goes on when it leaves.
-    #[serde(default)]
-    pub is_detached: bool,
     /// The comments on the changes that the user has not sent yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comments: Vec<Comment>,
+}
+
+impl SessionInfo {
+    /// The user's folder that the session belongs to.
+    pub fn folder(&self) -> &Path {
+        self.origin.as_deref().unwrap_or(&self.workspace)
+    }
 }
 
 /// A `/command` that the engine carries out, and that the user types as a message.

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedSender};
 
-use super::{AgentId, Command, Event, Problem, SessionInfo, Upload};
+use super::{
+    AgentId, Command, Event, Problem, SessionCommand, SessionInfo, SessionOutcome, Upload,
+};
 use crate::plan::Plan;
 
 /// How long the engine gets to end its commands.
@@ -42,6 +44,18 @@ impl Link {
     pub async fn greeted(mut self) -> Result<(Self, SessionInfo), Problem> {
         let info = self.greeting().await?;
         Ok((self, info))
+    }
+
+    /// Sends `command`, and waits for its answer. Call after the greeting.
+    pub async fn manage(&mut self, command: SessionCommand) -> Result<SessionOutcome, Problem> {
+        self.send(Command::Manage(command));
+        loop {
+            if let Event::Managed(outcome) =
+                self.events.recv().await.ok_or_else(Problem::engine_lost)?
+            {
+                return outcome;
+            }
+        }
     }
 
     /// Disconnects, and returns whether the session goes on without this front end.

@@ -14,6 +14,7 @@ mod enforcement;
 mod evidence;
 pub mod lines;
 mod link;
+mod manage;
 mod memory;
 mod message;
 mod outcome;
@@ -54,6 +55,7 @@ pub use effort::Effort;
 pub use enforcement::Enforcement;
 pub use evidence::{ChangedFunction, Evidence, Mutation, ProveBase, ProveReport, ProveStop};
 pub use link::{InitialInput, Link};
+pub use manage::{FollowUp, SessionCommand, SessionOutcome, WorktreeCommand, session_name};
 pub use memory::{MemoryAnswer, MemoryCommand};
 pub use message::{
     Attachment, Image, LateCost, Message, NormalForm, OWN_TOOL_PREFIX, OwnResult, ReasoningField,
@@ -68,7 +70,9 @@ pub use record::{DecidedBy, Entry, EntryId, PlanAnswer, Record, Topic};
 pub use routing::{CHATGPT, Incident, IncidentKind, Route, provider_of, short_name, vendor_of};
 pub use search::{SearchHit, SearchResults, WEB_SEARCH};
 pub use seen::{LineSet, SeenFiles};
-pub use sessions::{Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget};
+pub use sessions::{
+    Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget, WorktreeState,
+};
 pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
 pub use timeline::{
     FilesAt, Preview, PreviewRequest, RestorePoint, RestorePointKind, Rewind, RewindKind,

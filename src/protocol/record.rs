@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
     Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, Reply, Rewind, Route,
-    SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, Writes,
+    SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, WorktreeState,
+    Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -118,6 +119,19 @@ pub enum Record {
     /// The session runs a task of `reins eval`, so it is left out of the user's statistics.
     Evaluation {
         task: String,
+    },
+    /// The user named the session.
+    Named {
+        name: String,
+    },
+    /// The workspace was on this branch as a turn ended.
+    Branch {
+        name: String,
+    },
+    /// What has become of the session's own worktree, with the words that the user was told.
+    SessionWorktree {
+        state: WorktreeState,
+        text: String,
     },
     /// An instruction that every agent gets word for word.
     Pin {
@@ -308,7 +322,13 @@ impl Record {
 
     /// Whether this record makes a session worth saving.
     pub fn begins_session(&self) -> bool {
-        matches!(self, Self::Prompt { .. } | Self::Shell(_) | Self::ChangeDecided(_))
+        matches!(
+            self,
+            Self::Prompt { .. }
+                | Self::Shell(_)
+                | Self::ChangeDecided(_)
+                | Self::SessionWorktree { .. }
+        )
     }
 
     /// The reply to a request that was paid for.

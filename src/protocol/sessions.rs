@@ -1,11 +1,12 @@
 //! Sessions as seen from outside: which there are, the state of each, and how long it lives.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Mode;
+use super::{Mode, Status};
+use crate::text;
 
 /// Which session to open.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,9 +17,19 @@ pub enum SessionTarget {
     New {
         workspace: PathBuf,
         mode: Mode,
+        /// True to work in a new worktree of the workspace's repository.
+        #[serde(default)]
+        in_worktree: bool,
+        #[serde(default)]
+        name: Option<String>,
+        /// The first message, which the front end sends. It names the branch if nothing else does.
+        #[serde(default)]
+        prompt: Option<String>,
     },
     /// The session of this id, which is joined if it is running and otherwise resumed.
     Earlier(String),
+    /// Like `Earlier`, for one `SessionCommand`: a closed session opens without a model or servers.
+    Managed(String),
 }
 
 /// When an engine ends.
@@ -66,15 +77,42 @@ impl SessionState {
 }
 
 /// What a running engine says of itself.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SessionStatus {
     pub workspace: PathBuf,
     pub state: SessionState,
     pub question: Option<String>,
     pub lifetime: Lifetime,
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// How many background jobs run.
+    #[serde(default)]
+    pub jobs: usize,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl SessionStatus {
+    /// Whether the session is in the middle of work that can change files of `folder`.
+    pub fn is_busy_in(&self, folder: &Path) -> bool {
+        self.state < SessionState::Idle && self.shares(folder)
+    }
+
+    /// Whether the session can change files of `folder`.
+    pub fn shares(&self, folder: &Path) -> bool {
+        self.workspace.starts_with(folder) || folder.starts_with(&self.workspace)
+    }
+}
+
+/// What has become of a session's worktree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorktreeState {
+    Unmerged,
+    Merged,
+    Removed,
+}
+
+/// One row of the list of sessions. Its JSON is what `reins sessions --json` prints.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionSummary {
     pub id: String,
@@ -85,4 +123,63 @@ pub struct SessionSummary {
     pub state: SessionState,
     /// What the session needs the user for.
     pub question: Option<String>,
+    pub name: Option<String>,
+    pub branch: Option<String>,
+    /// The last verdict.
+    pub status: Option<Status>,
+    pub reason: String,
+    /// True if the session has only answered, so that `status` judges no work.
+    pub only_answered: bool,
+    /// The folder that the session's worktree was made from.
+    pub origin: Option<PathBuf>,
+    pub worktree: Option<WorktreeState>,
+    pub tasks: usize,
+    pub tasks_done: usize,
+    pub jobs: usize,
+    /// US dollars.
+    pub cost_today: f64,
+}
+
+impl SessionSummary {
+    /// What people call the session.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.title)
+    }
+
+    /// The user's folder that the session belongs to.
+    pub fn folder(&self) -> &Path {
+        self.origin.as_deref().unwrap_or(&self.workspace)
+    }
+
+    pub fn belongs_to(&self, folder: &Path) -> bool {
+        self.workspace == folder || self.folder() == folder
+    }
+
+    pub fn has_worktree(&self) -> bool {
+        self.worktree.is_some_and(|it| it != WorktreeState::Removed)
+    }
+
+    /// What the session needs, does or has come to, such as `verified · merged`.
+    pub fn standing(&self) -> String {
+        let verdict = match self.status {
+            _ if self.only_answered => Some("answered".to_owned()),
+            Some(status) if !status.settles_work() && !self.reason.is_empty() => {
+                Some(format!("{status}: {}", self.reason))
+            }
+            status => status.map(|status| status.to_string()),
+        };
+        let worktree = self.worktree.and_then(|state| match state {
+            WorktreeState::Unmerged => (!self.only_answered).then_some("not merged"),
+            WorktreeState::Merged => Some("merged"),
+            WorktreeState::Removed => Some("worktree removed"),
+        });
+        let tasks = format!("{} of {}", self.tasks_done, text::count(self.tasks, "task"));
+        let facts = match self.state {
+            SessionState::NeedsYou => [self.question.clone(), None],
+            SessionState::Working => [Some("working".into()), (self.tasks > 0).then_some(tasks)],
+            SessionState::Idle | SessionState::Closed => [verdict, worktree.map(str::to_owned)],
+        };
+        let jobs = (self.jobs > 0).then(|| text::count(self.jobs, "job"));
+        facts.into_iter().chain([jobs]).flatten().collect::<Vec<_>>().join(" · ")
+    }
 }

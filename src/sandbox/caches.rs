@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use super::environment::{self, Variables};
 use super::seeding;
-use crate::config::Home;
+use crate::config::{Home, SessionWorktree};
 use crate::policy::{Access, Layout};
 use crate::workspace::{Alias, MAX_FILE_BYTES, Store, Workspace, expand_home, nofollow, real};
 
@@ -73,6 +73,9 @@ impl Caches {
             Some(tree) => (tree.original.as_path(), 1),
             None => (workspace.root(), 0),
         };
+        // A session's worktree has the caches of its folder, which are warm and outlive it.
+        let origin = SessionWorktree::origin_of(home, owner);
+        let (first, owner) = (if origin == owner { first } else { 1 }, origin);
         let sets = real(&home.caches()).join(&Store::id_of(owner.as_os_str().as_bytes()).0[..12]);
         for number in first..MAX_CACHE_SETS {
             let set = sets.join(number.to_string());

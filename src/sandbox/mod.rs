@@ -69,7 +69,7 @@ use self::scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as system;
 use self::system::SandboxInit;
-use crate::config::Home;
+use crate::config::{Home, SessionWorktree};
 use crate::policy::Access;
 use crate::text;
 use crate::workspace::{Workspace, Worktree, WriteObserver, real};
@@ -226,8 +226,12 @@ impl Sandbox {
     /// The `PATH` for a command outside the sandbox, without the folders that sandboxed commands can write.
     pub fn trusted_path(&self) -> Option<OsString> {
         let layout = self.workspace.bounds().layout;
+        // Other sessions' commands write in the folder that this one's worktree came from.
+        let origin =
+            SessionWorktree::around(&self.home, self.workspace.root()).map(|it| it.origin_top);
         let is_trusted = |folder: &PathBuf| {
             folder.is_absolute()
+                && origin.as_ref().is_none_or(|origin| !real(folder).starts_with(origin))
                 && [folder.clone(), real(folder)]
                     .iter()
                     .all(|path| !matches!(layout.access(path), Access::Write | Access::Secret))

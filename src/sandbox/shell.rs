@@ -233,6 +233,7 @@ impl Shell {
         let (name, is_mounted) = (request.program.text(), self.isolation.mounts_worktree());
         if let (Program::Script(script), Some(remap)) = (&mut request.program, &self.path_remap)
             && !is_mounted
+            && !remap.is_for_session
         {
             *script = remap.apply(script);
         }

@@ -183,6 +183,7 @@ impl Step<'_> {
             Record::Incident(incident) => self.warn(incident.is_news().then(|| incident.words())),
             Record::Rewind(rewind) => self.rewind(*rewind),
             Record::Notice { text } => self.warn([text]),
+            Record::SessionWorktree { text, .. } => self.note(text),
             Record::Error(problem) => self.add(Item::Error(problem)),
             Record::TurnEnd(end) => self.end_turn(end),
             Record::Proved(proved) => self.add_proved(proved),
@@ -203,6 +204,7 @@ impl Step<'_> {
             Record::System { .. } | Record::ChangeDecisionUndone { .. } | Record::Waited { .. } => {
             }
             Record::Worktree(_) | Record::Wrote(_) => {}
+            Record::Named { .. } | Record::Branch { .. } => {}
             // The call's result shows the list, and front ends keep the latest one in view.
             Record::Todo(_) => {}
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::views::View;
+use super::views::{View, sessions};
 
 /// Users' settings hold the names of these variants, so none may be renamed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -46,7 +46,12 @@ pub enum Action {
     ToggleMouse,
     ExternalEditor,
     NewSession,
+    NewWorktree,
     Resume,
+    ShowSessions,
+    Rename,
+    Merge,
+    Discard,
     ChooseModel,
     ChooseEffort,
     TurnDial,
@@ -117,6 +122,11 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::NewSession, &[], "new", "Start a new session"),
     bind(Action::Clear, &[], "clear", "Start afresh, as /new does; /resume goes back"),
     bind(Action::Resume, &[], "resume", "Go to another session"),
+    bind(Action::ShowSessions, &["ctrl+s"], "sessions", "See all sessions, and start or merge one"),
+    bind(Action::NewWorktree, &[], "worktree", "Start a new session on a branch of its own"),
+    bind(Action::Rename, &[], "rename", "Name this session"),
+    bind(Action::Merge, &[], "merge", "Bring this worktree's work into your folder"),
+    bind(Action::Discard, &[], "discard", "Remove this session's worktree"),
     bind(Action::ChooseModel, &[], "model", "Switch to another model"),
     bind(Action::ChooseEffort, &[], "effort", "Choose how hard the model thinks"),
     bind(Action::TurnDial, &[], "dial", "Choose models for cost, speed, balance or correctness"),
@@ -170,7 +180,6 @@ pub fn for_command(typed: &str) -> Option<Action> {
     // Aliases for users who come from other coding agents.
     let name = match typed {
         "/exit" => "/quit",
-        "/sessions" => "/resume",
         "/diff" => "/changes",
         "/rewind" | "/tree" | "/fork" => "/timeline",
         other => other,
@@ -186,10 +195,9 @@ pub fn key_reference() -> String {
         let command = if command.is_empty() { String::new() } else { format!("`/{command}`") };
         format!("| `{}` | {} | {command} | {help} |\n", action.name(), quoted(keys))
     };
-    let table = |view: View| {
-        let rows: String =
-            view.keys().iter().map(|(key, help)| format!("| {key} | {help} |\n")).collect();
-        format!("\n## In the {view:?} view\n\n| Key | Does |\n|---|---|\n{rows}")
+    let table = |name: &str, keys: &[(&str, &str)]| {
+        let rows: String = keys.iter().map(|(key, help)| format!("| {key} | {help} |\n")).collect();
+        format!("\n## In {name}\n\n| Key | Does |\n|---|---|\n{rows}")
     };
     let views =
         [View::Session, View::Plan, View::Agents, View::Changes, View::Timeline, View::Away];
@@ -197,6 +205,7 @@ pub fn key_reference() -> String {
         "# Keys and slash commands\n\nThese are the usual keys. `[keys]` in the settings gives an action others, as in \
          `search = \"ctrl+s\"`.\n\n| Action | Keys | Command | Does |\n|---|---|---|---|\n{}{}",
         BINDINGS.iter().map(row).collect::<String>(),
-        views.map(table).concat()
+        views.map(|view| table(&format!("the {view:?} view"), view.keys())).concat()
+            + &table("the view of all sessions", &sessions::KEYS)
     )
 }

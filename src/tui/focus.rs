@@ -3,6 +3,7 @@
 use super::input::composer::Composer;
 use super::overlay::Overlay;
 use super::session::Session;
+use super::views::sessions::SessionsView;
 use super::views::{View, Views};
 use crate::protocol::{AgentId, QuestionId};
 use crate::transcript::NextStep;
@@ -73,6 +74,11 @@ impl Focus {
 
     pub fn overlay_mut(&mut self) -> Option<&mut Overlay> {
         if let Self::Overlay(overlay, _) = self { Some(overlay) } else { None }
+    }
+
+    /// The view of all sessions, if it is open.
+    pub fn sessions_mut(&mut self) -> Option<&mut SessionsView> {
+        if let Some(Overlay::Sessions(view)) = self.overlay_mut() { Some(view) } else { None }
     }
 
     pub fn open(&mut self, overlay: impl Into<Overlay>) {

@@ -55,7 +55,9 @@ pub enum Start {
     Blank,
     /// Text for the composer, not yet sent.
     Draft(String),
-    /// Opens the list of earlier sessions.
+    /// A prompt that waits until the user has said whether to work in a worktree.
+    Held(String),
+    /// Opens the view of all sessions.
     Sessions,
     /// A short message for the footer.
     Toast(String),
@@ -71,4 +73,13 @@ pub struct Ended {
     pub is_still_running: bool,
     /// Where the user finds the comments that they have not sent, if there are any.
     pub kept_comments: Option<&'static str>,
+    pub others: Vec<LeftSession>,
+}
+
+/// A session that had work or background jobs when the user went to another.
+pub struct LeftSession {
+    pub id: String,
+    pub is_still_running: bool,
+    /// How many background jobs it had as the workbench ended.
+    pub jobs: usize,
 }

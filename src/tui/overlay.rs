@@ -1,4 +1,4 @@
-//! A picker or the search. Each opens over a view, and takes all keys until it closes.
+//! A picker, the search, a confirmation or the list of sessions. Each opens over a view, and takes all keys until it closes.
 
 use crossterm::event::{KeyCode, KeyEvent};
 
@@ -7,12 +7,17 @@ use super::input::editor::Editor;
 use super::keymap;
 use super::theme::Theme;
 use super::transcript::Transcript;
+use super::views::confirm::Confirmation;
 use super::views::picker::Picker;
+use super::views::sessions::SessionsView;
 use crate::plan::Dial;
-use crate::protocol::{Effort, EntryId};
+use crate::protocol::{Effort, EntryId, SessionCommand};
 
 pub enum Overlay {
     Picker(Picker<PickerAction>),
+    Confirm(Confirmation),
+    /// The app gives this view its keys, since most of its requests leave it open.
+    Sessions(Box<SessionsView>),
     /// `failure` says why the last search found nothing.
     Search {
         query: Editor,
@@ -26,6 +31,11 @@ pub enum PickerAction {
     Nothing,
     Perform(Action),
     Resume(String),
+    /// Runs a command on the session of this id.
+    Manage(String, SessionCommand),
+    /// Sends the draft in a new worktree, or in the busy folder after all.
+    SendInWorktree,
+    SendHere,
     SetModel(String),
     SetDial(Dial),
     SetEffort(Option<Effort>),
@@ -52,6 +62,11 @@ impl Overlay {
     ) -> Option<PickerAction> {
         match (&mut *self, keymap::for_key(key)) {
             (_, Some(Action::Interrupt | Action::Cancel)) => return Some(PickerAction::Nothing),
+            (Self::Confirm(it), _) if it.is_yes(key) => {
+                return Some(PickerAction::Manage(it.session.clone(), it.command.clone()));
+            }
+            (Self::Confirm(_), _) => return Some(PickerAction::Nothing),
+            (Self::Sessions(_), _) => {}
             (Self::Picker(picker), Some(Action::Send)) => {
                 return Some(picker.chosen().cloned().unwrap_or(PickerAction::Nothing));
             }
@@ -73,6 +88,8 @@ impl Overlay {
     pub fn paste(&mut self, text: &str, transcript: &mut Transcript, theme: &Theme) {
         match self {
             Self::Picker(picker) => picker.paste(text),
+            Self::Sessions(view) => view.paste(text),
+            Self::Confirm(_) => {}
             Self::Search { query, .. } => {
                 query.insert(text.lines().next().unwrap_or_default());
                 self.search(true, true, transcript, theme);

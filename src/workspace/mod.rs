@@ -67,7 +67,8 @@ pub use survey::{Survey, SurveyEntry, Visibility};
 pub use temp::{TMP, TempFolder};
 pub use versions::{Restored, Versions};
 pub use worktree::{
-    Alias, CheckoutInfo, PathRemap, Worktree, WorktreeContents, WorktreeFactory, remove_folder,
+    Alias, CheckoutInfo, PathRemap, SeedSources, Worktree, WorktreeContents, WorktreeFactory,
+    add_untracked, remove_folder,
 };
 
 use self::boundary::Boundary;
@@ -110,7 +111,8 @@ impl Workspace {
         secret_settings: &SecretSettings,
     ) -> Self {
         let boundary = Boundary::new(&root, walk::project(&root), home, secret_settings);
-        let own = private_paths(home).chain([real(&home.config_file())]).collect();
+        let shown = [home.config_file(), home.session_worktrees()].map(|path| real(&path));
+        let own = private_paths(home).chain(shown).collect();
         let boundary = Arc::new(Mutex::new(boundary));
         let handle = File::open(&root).ok().map(Arc::new);
         Self { root, handle, own, temp: temp.map(Arc::new), boundary, worktree: None }

@@ -114,6 +114,10 @@ impl Store {
             let lines = text.split(|byte| *byte == b'\n').filter(|line| is_kept || has_image(line));
             bytes += self.mark(lines.flat_map(ids_in).collect(), &mut needed);
         }
+        // A session's worktree can be merged for as long as it is there.
+        for file in entries(home.session_worktrees()).filter(|it| it.path().is_file()) {
+            self.mark(ids_in(&fs::read(file.path())?).collect(), &mut needed);
+        }
         Ok((needed, spent))
     }
 

@@ -58,6 +58,7 @@ mod screen;
 mod screenshots;
 mod searching;
 mod sessions;
+mod side_by_side;
 mod situation;
 mod soak;
 mod stats;

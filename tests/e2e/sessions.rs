@@ -48,7 +48,7 @@ fn new_and_resume_switch_sessions_in_the_workbench() {
     );
 
     let terminal = project.open(&["resume"], []);
-    terminal.expect("▸ first topic");
+    terminal.expect("▸ ○ shop    first topic");
     terminal.press(key::ENTER);
     assert_has(terminal.expect("About the first."), "· plan ·");
 }

@@ -40,8 +40,8 @@ pub async fn run(environment: &Environment) -> Result<u8, Problem> {
         .await
     } else {
         let opening = InitialInput { prompt: Some(PROMPT.to_owned()), ..InitialInput::default() };
-        super::run_headless(launch.setup(environment, false)?, opening, Format::Transcript, false)
-            .await
+        let engine = launch.open_engine(environment, false)?;
+        Ok(super::run_headless(engine, opening, Format::Transcript, false).await)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Launch;
-use crate::config::{Config, Environment, Program, other_agents};
+use crate::config::{Config, Environment, Program, SessionWorktree, other_agents};
 use crate::policy::{Grant, ImportedRules, Masks};
 use crate::protocol::Problem;
 use crate::sandbox::{Credential, Limits, ProgramSettings, SandboxSettings};
@@ -16,11 +16,26 @@ pub fn settings(
 ) -> (SandboxSettings, Vec<String>) {
     let mut warnings = config.warnings.clone();
     let mut grants = launch.grants.clone();
+    let tree = SessionWorktree::around(&launch.home, &launch.workspace);
+    let origin =
+        tree.as_ref().map_or(launch.workspace.clone(), |it| it.in_origin(&launch.workspace));
     // Only warn: shared settings may name a folder that this machine lacks.
     for grant in &config.sandbox.grants {
-        match locate(grant, &launch.workspace) {
+        match locate(grant, &origin) {
             Ok(grant) => grants.push(grant),
             Err(problem) => warnings.push(problem.message),
+        }
+    }
+    // In a session's worktree, a grant for a file of the project opens the worktree's copy.
+    if let Some(tree) = &tree {
+        for grant in &mut grants {
+            let copy = tree.in_tree(&grant.path);
+            if copy.exists()
+                && real(&copy) == copy
+                && !grant.path.starts_with(tree.origin_top.join(".git"))
+            {
+                grant.path = copy;
+            }
         }
     }
     grants.extend(gpu_devices(&grants));

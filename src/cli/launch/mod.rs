@@ -3,6 +3,7 @@
 mod boundary;
 mod setup;
 mod trusted_path;
+mod worktree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,18 +12,22 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::args::{DEFAULT_JOBS, DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TURNS, Flags};
-use crate::config::{Config, Environment, Home, ServerConfig};
-use crate::engine::Setup;
+use crate::config::{Config, Environment, Home, ServerConfig, SessionWorktree};
+use crate::engine::{Engine, Setup};
 use crate::journal;
 use crate::plan::Dial;
 use crate::policy::{Grant, HostRule, Masks};
 use crate::protocol::{
-    Approach, BestOfN, Effort, MAX_ATTEMPTS, Measure, Mode, Problem, SessionTarget,
+    Approach, BestOfN, Effort, MAX_ATTEMPTS, Measure, Mode, Problem, SessionTarget, session_name,
 };
 use crate::provider::ProviderRegistry;
 use crate::sandbox::SandboxSettings;
+use crate::text;
 use crate::tui::Themes;
 use crate::workspace::{Workspace, in_real_folder};
+
+/// Enough for a secret in the first words to be masked whole.
+const MAX_SUBJECT_BYTES: usize = 10_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -31,8 +36,17 @@ pub struct Launch {
     pub model: Option<String>,
     pub dial: Option<Dial>,
     effort: Option<Effort>,
-    afk: bool,
+    pub afk: bool,
     pub resume: Option<String>,
+    pub name: Option<String>,
+    /// True if a worktree is still to be made for the session.
+    pub wants_worktree: bool,
+    /// The start of the first prompt, which names that worktree's branch if nothing else does.
+    subject: String,
+    /// True if the session opens only to be renamed, merged or the like.
+    is_managed: bool,
+    /// What the user is to be told as the session opens.
+    notes: Vec<String>,
     /// True to join the resumed session if it is running, even if another client has it open.
     pub joins: bool,
     /// MCP servers in addition to the configured ones.
@@ -126,6 +140,11 @@ impl Launch {
             workspace: workspace(flags.folder.as_deref().unwrap_or(Path::new(".")))?,
             home,
             resume: None,
+            name: flags.session_name.as_deref().map(session_name).transpose()?,
+            wants_worktree: flags.worktree,
+            subject: String::new(),
+            is_managed: false,
+            notes: Vec::new(),
             joins: false,
             servers: BTreeMap::new(),
             demo: false,
@@ -137,13 +156,28 @@ impl Launch {
     pub fn resume(&mut self, name: Option<&str>) -> Result<(), Problem> {
         let Some(name) = name else { return Ok(()) };
         let session = journal::find(&self.home, &self.workspace, name)?;
-        if session.workspace.is_dir() {
-            if self.folder_named && session.workspace != self.workspace {
+        if std::mem::take(&mut self.wants_worktree) && session.origin.is_none() {
+            let message =
+                format!("session {} works in its folder, so it cannot get a worktree", session.id);
+            return Err(Problem::config(message, "Leave out --worktree, or start a new session."));
+        }
+        // A worktree that the user has only deleted is made again.
+        let is_there = session.workspace.is_dir()
+            || SessionWorktree::around(&self.home, &session.workspace).is_some();
+        if is_there || session.folder().is_dir() {
+            if self.folder_named && !session.belongs_to(&self.workspace) {
                 let message =
-                    format!("session {} belongs to {}", session.id, session.workspace.display());
+                    format!("session {} belongs to {}", session.id, session.folder().display());
                 return Err(Problem::config(message, "Leave out -C to go on with it there."));
             }
-            self.workspace = session.workspace;
+            self.workspace =
+                if is_there { &session.workspace } else { session.folder() }.to_owned();
+            if !is_there {
+                let folder = self.workspace.display();
+                self.notes.push(format!(
+                    "This session's worktree was removed, so it goes on in {folder}."
+                ));
+            }
         }
         self.resume = Some(session.id);
         Ok(())
@@ -151,20 +185,71 @@ impl Launch {
 
     /// This launch's flags, applied to another session.
     pub fn for_target(&self, target: SessionTarget) -> Result<Self, Problem> {
-        let mut launch =
-            Self { afk: self.afk && target == SessionTarget::AsLaunched, ..self.clone() };
-        match target {
-            SessionTarget::AsLaunched => {}
-            SessionTarget::New { workspace, mode } => {
-                launch =
-                    Self { workspace, mode: Some(mode), resume: None, best_of_n: None, ..launch }
+        let other = Self {
+            afk: false,
+            best_of_n: None,
+            name: None,
+            wants_worktree: false,
+            notes: Vec::new(),
+            ..self.clone()
+        };
+        let (mut launch, id) = match target {
+            SessionTarget::AsLaunched => return Ok(self.clone()),
+            SessionTarget::New { workspace, mode, in_worktree, name, prompt } => {
+                let (name, mode) = (name.as_deref().map(session_name).transpose()?, Some(mode));
+                let mut launch = Self {
+                    workspace,
+                    mode,
+                    name,
+                    wants_worktree: in_worktree,
+                    resume: None,
+                    ..other
+                };
+                launch.set_subject(prompt.as_deref());
+                return Ok(launch);
             }
-            SessionTarget::Earlier(id) => {
-                launch = Self { best_of_n: None, joins: true, folder_named: false, ..launch };
-                launch.resume(Some(&id))?
+            SessionTarget::Earlier(id) => (other, id),
+            // The flags for work would be journaled as the session's own.
+            SessionTarget::Managed(id) => {
+                let Self { home, workspace, configs, hidden, unconfined, .. } = other;
+                let plain = Self::plain(home, "/".into())?;
+                (Self { workspace, configs, hidden, unconfined, is_managed: true, ..plain }, id)
             }
-        }
+        };
+        (launch.joins, launch.folder_named) = (true, false);
+        launch.resume(Some(&id))?;
         Ok(launch)
+    }
+
+    pub fn set_subject(&mut self, prompt: Option<&str>) {
+        self.subject = text::head(prompt.unwrap_or_default(), MAX_SUBJECT_BYTES).to_owned();
+    }
+
+    /// Whether the first prompt starts attempts or rounds, and no ordinary turn.
+    pub fn has_attempts(&self) -> bool {
+        self.best_of_n.is_some()
+    }
+
+    /// Whether the session's folder is a worktree that is not on disk yet.
+    pub fn lacks_worktree(&self) -> bool {
+        self.wants_worktree || !self.workspace.is_dir()
+    }
+
+    /// Opens the session's engine, after making its worktree if it needs one. Blocks.
+    pub fn open_engine(self, environment: &Environment, attended: bool) -> Result<Engine, Problem> {
+        worktree::open_in(self, environment, |launch| match launch.is_managed {
+            true => {
+                let mut setup = launch.without_model(environment)?;
+                setup.registry.config.mcp.clear();
+                Engine::open(setup)
+            }
+            false => Engine::open(launch.setup(environment, attended)?),
+        })
+    }
+
+    /// This launch for a command that needs neither a model nor the MCP servers.
+    pub fn managed(self) -> Self {
+        Self { is_managed: true, ..self }
     }
 
     pub fn config(&self) -> Result<Config, Problem> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::trusted_path::trusted_path;
-use super::{Launch, boundary};
+use super::{Launch, boundary, worktree};
 use crate::cli::demo;
 use crate::cli::manual::MANUAL;
-use crate::config::{Config, Environment};
+use crate::config::{Config, Environment, SessionWorktree};
 use crate::engine::Setup;
 use crate::policy::Masks;
 use crate::protocol::{Mode, Problem};
@@ -20,7 +20,7 @@ pub fn provider_registry(
     environment: &Environment,
 ) -> Result<ProviderRegistry, Problem> {
     let trace = launch.trace.as_ref().map(|path| Trace::open(path, masks.clone()).map(Arc::new));
-    let path = trusted_path(&launch.workspace, environment);
+    let path = trusted_path(&launch.home, &launch.workspace, environment);
     let programs = boundary::for_programs(launch, &config, masks.clone(), environment);
     let (known_models, has_budget) = (config.known_models.clone(), launch.max_cost.is_some());
     let context = ProviderContext {
@@ -106,7 +106,10 @@ pub fn build(
     };
     let in_use = if listed.is_empty() { std::slice::from_ref(&provider) } else { &listed };
     warnings.extend(in_use.iter().filter_map(|provider| provider.vendor()?.take_warning()));
+    let tree = SessionWorktree::around(&launch.home, &launch.workspace);
     Ok(Setup {
+        origin: tree.map(|_| worktree::origin(launch, environment)).transpose()?,
+        name: launch.name.clone(),
         home: launch.home.clone(),
         workspace: launch.workspace.clone(),
         provider,
@@ -137,7 +140,7 @@ pub fn build(
         max_time: launch.max_time,
         pins: launch.pins.clone(),
         save_plan: launch.save_plan.clone(),
-        warnings,
+        warnings: [launch.notes.clone(), warnings].concat(),
     })
 }
 

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::config::Environment;
+use crate::config::{Environment, Home, SessionWorktree};
 use crate::workspace::{expand_home, real};
 
 const REPOSITORY_SIGNS: [&str; 3] = [".git", ".hg", ".jj"];
@@ -12,10 +12,10 @@ const REPOSITORY_SIGNS: [&str; 3] = [".git", ".hg", ".jj"];
 const PROJECT_PROGRAMS: [&str; 3] = ["node_modules/.bin", ".venv/bin", "venv/bin"];
 
 /// The user's `PATH` without the folders of the workspace, or of a project around it. `npm run` and
-/// an active virtual environment put such a folder first.
-pub fn trusted_path(workspace: &Path, environment: &Environment) -> Option<OsString> {
-    let user = real(&expand_home("~"));
-    let mut untrusted = vec![workspace.to_owned()];
+/// an active virtual environment put such a folder first. No session's worktree is trusted either.
+pub fn trusted_path(home: &Home, workspace: &Path, environment: &Environment) -> Option<OsString> {
+    let (user, workspace) = (real(&expand_home("~")), SessionWorktree::origin_of(home, workspace));
+    let mut untrusted = vec![workspace.clone(), real(&home.session_worktrees())];
     // A repository in the home folder holds the user's own dotfiles.
     for folder in workspace.ancestors().take_while(|folder| !user.starts_with(folder)) {
         untrusted.extend(PROJECT_PROGRAMS.map(|name| folder.join(name)));

@@ -38,9 +38,11 @@ async fn open_session(greeting: &str, environment: &Environment) -> Result<Link,
             aimed?;
         }
     }
+    let is_kept = !matches!(target, SessionTarget::Managed(_));
     let (mut link, mut info) = engine_process::open(&launch, target)?.greeted().await?;
-    link.send(Command::KeepAlive(Lifetime::Kept));
-    info.is_detached = true;
+    if is_kept {
+        link.send(Command::KeepAlive(Lifetime::Kept));
+    }
     if version != VERSION {
         info.warnings.push(format!(
             "That machine has Reins {VERSION} and this one {version}, so some things may not show."

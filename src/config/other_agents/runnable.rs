@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::OtherAgent::{self, Claude, Codex, Gemini, OpenCode};
 use super::{fields, hooks, json, servers, strings, toml};
-use crate::config::{Home, Hook, ServerConfig, read_regular};
+use crate::config::{Home, Hook, ServerConfig, SessionWorktree, read_regular};
 use crate::policy::secrets;
 use crate::text;
 
@@ -116,8 +116,9 @@ pub fn find(home: &Home, workspace: &Path) -> Found {
         }
     }
     if let Some((path, state)) = &state {
-        let top = workspace.ancestors().position(|folder| folder.join(".git").exists());
-        let mut folders = workspace.ancestors().take(top.unwrap_or(0) + 1);
+        let origin = SessionWorktree::origin_of(home, workspace);
+        let top = origin.ancestors().position(|folder| folder.join(".git").exists());
+        let mut folders = origin.ancestors().take(top.unwrap_or(0) + 1);
         if let Some(entry) = folders.find_map(|it| state["projects"].get(it.to_str()?)) {
             found.add(path, workspace, Claude, Owner::UserHere, entry);
         }

@@ -4,6 +4,7 @@
 mod all_of;
 mod check_list;
 mod checks;
+mod doubt;
 mod experiments;
 mod lint;
 mod merge;
@@ -19,6 +20,7 @@ pub mod verdict;
 pub use all_of::AllOf;
 pub use check_list::{CheckList, users_checks};
 pub use checks::{TaskChecks, TurnChecks};
+pub use doubt::doubtful_verdict;
 pub use experiments::Experiments;
 pub use lint::Lint;
 pub use merge::Merge;

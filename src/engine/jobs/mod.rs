@@ -22,6 +22,7 @@ mod subagent;
 pub mod tasks;
 mod turn;
 pub mod turn_end;
+pub mod worktree;
 
 pub use run::{Job, run};
 pub use services::Services;

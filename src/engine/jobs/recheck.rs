@@ -1,7 +1,7 @@
 //! `/check` and `/accept`: a verdict on the files as they are, for which no model is asked.
 
 use super::services::Services;
-use super::turn_end;
+use super::{turn_end, worktree};
 use crate::engine::gates::verify_user_dir;
 use crate::engine::services::Executor;
 use crate::protocol::{Mode, Problem, Record};
@@ -39,6 +39,7 @@ async fn judge(services: &Services, exec: &Executor) -> Result<(), Problem> {
             "Switch to another mode first.",
         ));
     }
+    worktree::set_up(exec).await?;
     exec.tracker().begin_turn().await?;
     let verdict = verify_user_dir(exec, &services.trials).await;
     turn_end::finish(exec, &services.models, &services.running, verdict).await

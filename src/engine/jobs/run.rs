@@ -6,10 +6,10 @@ use futures_util::future::BoxFuture;
 
 use super::services::Services;
 use super::turn::{self, Goal};
-use super::{recheck, rewind, shell};
-use crate::engine::services::Executor;
+use super::{recheck, rewind, shell, worktree};
+use crate::engine::services::{ClientId, Executor};
 use crate::plan::Plan;
-use crate::protocol::{Problem, RewindTarget};
+use crate::protocol::{Problem, RewindTarget, WorktreeCommand};
 
 pub enum Job {
     Turn {
@@ -34,6 +34,8 @@ pub enum Job {
     Rewind(RewindTarget),
     /// A `!command` of the user's.
     Shell(String),
+    /// A command on the session's own worktree, and the client that waits for its answer.
+    Worktree(ClientId, WorktreeCommand),
 }
 
 /// The error is one that is not in the journal.
@@ -52,6 +54,10 @@ pub async fn run(services: Arc<Services>, exec: Executor, job: Job) -> Result<()
         Job::Check(command) => return recheck::run(&services, &exec, command).await,
         Job::AcceptTests => return recheck::accept_tests(&services, &exec).await,
         Job::Shell(command) => return shell::run(&exec, command).await,
+        Job::Worktree(client, command) => {
+            worktree::run(&services, &exec, client, command).await;
+            return Ok(());
+        }
         Job::Turn { prompt, goal } => Box::pin(turn::run(&services, &exec, prompt, goal)),
         Job::Plan { plan, remarks, prompt } => {
             Box::pin(turn::on_plan(&services, &exec, *plan, remarks, prompt))

@@ -8,7 +8,7 @@ use super::plan::{self, Answered};
 use super::roles::{self, GateParts};
 use super::services::Services;
 use super::subagent::{ReviewerAgent, STALLED};
-use super::{attempts, graph, prompt_hooks, scheduler, spawn, turn_end};
+use super::{attempts, graph, prompt_hooks, scheduler, spawn, turn_end, worktree};
 use crate::engine::agent::{Agent, Delegate, PlanOutcome, SideEffects, compaction};
 use crate::engine::blocking::blocking;
 use crate::engine::gates::{Reviewer, readable_diffs, review_brief, users_checks};
@@ -132,6 +132,7 @@ fn gates(services: &Arc<Services>, exec: &Executor) -> Gates {
 
 async fn begin(services: &Arc<Services>, exec: &Executor) -> Result<Agent, Problem> {
     exec.log().close_open_calls()?;
+    worktree::set_up(exec).await?;
     exec.tracker().begin_turn().await?;
     let mut agent = main_agent(services, exec)?;
     let is_first = !exec.log().state(|state| state.has_system_prompt());
@@ -172,6 +173,12 @@ async fn work_on(
     {
         exec.log().notify(open_findings_warning(&findings))?;
     }
+    let branch = services.user_dir.workspace().branch();
+    if let Some(name) =
+        branch.filter(|it| services.log.state(|state| state.branch.as_ref() != Some(it)))
+    {
+        exec.log().record(Record::Branch { name })?;
+    }
     turn_end::finish(exec, &services.models, &services.running, outcome).await
 }
 
@@ -184,6 +191,10 @@ async fn converse(
     mut plan: Option<PlanOutcome>,
 ) -> Result<Verdict, Halt> {
     loop {
+        // Plan mode has held the set-up back.
+        if plan.is_some() {
+            worktree::set_up(exec).await?;
+        }
         match plan {
             Some(PlanOutcome::Shown) => return Ok(plan::only_shown()),
             Some(PlanOutcome::RunTasks) => return graph::run(services, exec, None).await,

@@ -1,5 +1,6 @@
 //! Closes the main agent's turn: with its verdict, the files that it changed and its drift from the plan.
 
+use super::worktree;
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
 use crate::engine::services::{AgentLog, Executor, ModelPool, Running, UserDir};
@@ -48,6 +49,7 @@ pub async fn finish(
         TurnEnd { drift: plan.and_then(|plan| drift(&user_dir, &plan)).unwrap_or_default(), ..end }
     })
     .await;
+    worktree::note_verdict(exec, &end).await?;
     exec.approver().permissions().prompts().announce_end(&end)?;
     record(log, end)
 }

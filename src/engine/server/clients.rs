@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::comments;
+use super::other_sessions::OtherSessions;
 use super::queries::slash_commands;
 use crate::engine::blocking::blocking;
 use crate::engine::jobs::Services;
@@ -22,6 +24,8 @@ use crate::text;
 
 /// Of the skills, commands and agents that cannot be read, this many are named.
 const MAX_LIBRARY_WARNINGS: usize = 5;
+/// A job that is slow to stop must not hold up the answer on the session's status.
+const JOBS_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// A client's command, or `None` once the client has left.
 pub type Incoming = (ClientId, Option<Command>);
@@ -33,6 +37,7 @@ pub struct Clients {
     /// Why the session has no control socket, if it has none.
     socket_error: Option<String>,
     connected: Mutex<Connected>,
+    pub others: Arc<OtherSessions>,
 }
 
 struct Connected {
@@ -51,7 +56,7 @@ impl Clients {
     ) -> Self {
         let lifetime = if services.setup.attended { Lifetime::Watched } else { Lifetime::Scripted };
         let connected = Mutex::new(Connected { all: HashSet::new(), first: None, lifetime });
-        Self { services, enforcement, incoming, socket_error, connected }
+        Self { services, enforcement, incoming, socket_error, connected, others: Arc::default() }
     }
 
     /// The link starts with the session so far.
@@ -60,6 +65,7 @@ impl Clients {
         let mut connected = self.connected.lock();
         connected.all.insert(client);
         connected.first.get_or_insert(client);
+        self.others.note_client();
         let ((commands, mut received), incoming) =
             (mpsc::unbounded_channel(), self.incoming.clone());
         tokio::spawn(async move {
@@ -83,10 +89,11 @@ impl Clients {
                 lines::serve(self.connect(&library), reader, writer).await
             }
             Some(Connection::Status((_, mut writer))) => {
-                let line = format!("{}\n", serde_json::json!(self.status()));
+                let line = format!("{}\n", serde_json::json!(self.status().await));
                 let _ = writer.write_all(line.as_bytes()).await;
             }
             Some(Connection::Neighbour(id)) => _ = self.services.neighbours.add(id),
+            Some(Connection::Changed) => self.others.note_change(),
             None => {}
         }
     }
@@ -147,6 +154,12 @@ impl Clients {
         *lifetime = Lifetime::Working.min(*lifetime);
     }
 
+    /// Takes back what was asked of `extend_lifetime`.
+    pub fn end_with_last_client(&self) {
+        let lifetime = &mut self.connected.lock().lifetime;
+        *lifetime = Lifetime::Watched.min(*lifetime);
+    }
+
     fn session_info(&self, library: &Library) -> SessionInfo {
         let Services { setup, log, models, permissions, user_dir, .. } = &*self.services;
         let (provider, unreadable) =
@@ -156,6 +169,7 @@ impl Clients {
             comments,
             id: log.session_id().to_owned(),
             workspace: setup.workspace.clone(),
+            origin: setup.origin.as_ref().map(|origin| origin.root.clone()),
             branch: user_dir.workspace().branch(),
             model: provider.model_name(),
             context: provider.context_window(),
@@ -176,11 +190,12 @@ impl Clients {
                 .chain(unreadable.cloned())
                 .collect(),
             commands: slash_commands(library, &self.services.mcp),
-            is_detached: self.connected.lock().lifetime.is_detached(),
         }
     }
 
-    fn status(&self) -> SessionStatus {
+    async fn status(&self) -> SessionStatus {
+        let jobs = tokio::time::timeout(JOBS_TIMEOUT, self.services.running.count_jobs()).await;
+        let (jobs, branch) = (jobs.unwrap_or(1), self.services.user_dir.workspace().branch());
         let question =
             self.services.prompts.oldest_question().map(|it| text::fit_whole(&it.summary(), 200));
         let state = match (&question, self.is_working()) {
@@ -190,6 +205,6 @@ impl Clients {
         };
         let (workspace, lifetime) =
             (self.services.setup.workspace.clone(), self.connected.lock().lifetime);
-        SessionStatus { workspace, state, question, lifetime }
+        SessionStatus { workspace, state, question, lifetime, branch, jobs }
     }
 }

@@ -11,14 +11,15 @@ use super::main_agent::{MainAgent, resume_plan, resume_workers};
 use super::open::OpenRun;
 use super::prover::Prover;
 use super::queries::Queries;
-use super::{changes, comments, timeline, trust};
+use super::{changes, comments, manage, timeline, trust};
 use crate::config;
 use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
-    Problem, Record, Role, SubagentSpec, TimelineCommand,
+    Problem, Record, RewindTarget, Role, SessionCommand, SubagentSpec, TimelineCommand,
+    WorktreeCommand,
 };
 
 pub struct Dispatcher {
@@ -188,6 +189,7 @@ impl Dispatcher {
             Command::ReviewTrust => self.review_trust(),
             Command::Changes(command) => _ = self.changes.send((client, command)),
             Command::Timeline(command) => self.handle_timeline(client, command)?,
+            Command::Manage(command) => self.manage(client, command),
 
             Command::Estimate(plan) => self.queries.estimate(client, plan),
             Command::ListModels => self.queries.models(client),
@@ -254,6 +256,12 @@ impl Dispatcher {
     ) -> Result<(), Problem> {
         let log = self.services.log.main();
         let answer = match command {
+            TimelineCommand::Go(RewindTarget::Undo)
+                if log.session().state(|it| it.is_just_merged) =>
+            {
+                return self
+                    .start_if_idle(log.id(), Job::Worktree(client, WorktreeCommand::UndoMerge));
+            }
             TimelineCommand::Go(target) => {
                 return self.start_if_idle(log.id(), Job::Rewind(target));
             }
@@ -276,6 +284,20 @@ impl Dispatcher {
         };
         log.session().bus().send(client, &answer);
         Ok(())
+    }
+
+    fn manage(&mut self, client: ClientId, command: SessionCommand) {
+        let outcome = match command {
+            SessionCommand::Rename(name) => manage::rename(&self.services, &name),
+            SessionCommand::Stop => {
+                return manage::stop(self.services.clone(), &self.clients, client);
+            }
+            SessionCommand::Worktree(_) if self.main_agent.is_busy() => Err(agent_is_working()),
+            SessionCommand::Worktree(command) => {
+                return self.start_job(Job::Worktree(client, command));
+            }
+        };
+        self.services.log.bus().send(client, &Event::Managed(outcome));
     }
 
     /// Gives `text` to each of the `blocked` agents, and resumes the plan.

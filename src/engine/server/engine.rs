@@ -11,10 +11,11 @@ use super::clients::{Clients, Incoming};
 use super::dispatch::Dispatcher;
 use super::open;
 use crate::engine::blocking::blocking;
-use crate::engine::jobs::Services;
+use crate::engine::jobs::{Services, worktree};
 use crate::engine::setup::Setup;
 use crate::extensions::Library;
-use crate::journal::control_socket::Listener;
+use crate::journal;
+use crate::journal::control_socket::{self, Listener};
 use crate::protocol::{Link, Problem};
 
 /// How long a detached session is kept with neither work nor a client.
@@ -54,7 +55,15 @@ impl Engine {
     /// Serves the clients for as long as it is wanted. Then it interrupts the agents and ends their processes.
     pub async fn run(mut self) {
         let (mut connections, mut idle_since) = (JoinSet::new(), None);
+        let others = JoinSet::from_iter([self.clients.others.clone().run(self.services.clone())]);
         while self.clients.is_engine_wanted() {
+            // A session whose worktree is gone has nowhere to work.
+            if self.services.setup.origin.is_some()
+                && self.clients.is_idle()
+                && self.services.user_dir.workspace().is_gone()
+            {
+                break;
+            }
             // A request for the session's status is no sign of life, so it does not reset this.
             let is_idle = self.clients.is_idle();
             idle_since = is_idle.then(|| idle_since.unwrap_or_else(Instant::now));
@@ -72,6 +81,7 @@ impl Engine {
                 () = tokio::time::sleep_until(idle_end), if is_idle => if self.clients.is_idle() { break },
             }
         }
+        drop(others);
         self.close().await;
         let _ = tokio::time::timeout(FLUSH_TIMEOUT, connections.join_all()).await;
     }
@@ -91,6 +101,13 @@ impl Engine {
         if user_dir.dir().has_run_commands() {
             let _ = user_dir.dir().report_tampering(&log.main()).await;
         }
+        let _ = worktree::remove_if_unused(&self.services).await;
+        let (home, id) = (user_dir.home().clone(), log.session_id().to_owned());
+        let sign_off = blocking(move || {
+            journal::summarize(&home, &id);
+            control_socket::announce_change(&home, &id);
+        });
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, sign_off).await;
         user_dir.hand_over_watches();
         tracing::info!(session = log.session_id(), "session closed");
         log.bus().close();

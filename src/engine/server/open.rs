@@ -12,6 +12,7 @@ use crate::engine::services::{
 };
 use crate::engine::setup::Setup;
 
+use crate::config::SessionWorktree;
 use crate::extensions::mcp::{Host, Servers};
 use crate::journal::Journal;
 use crate::policy::{Confinement, Policy};
@@ -19,7 +20,7 @@ use crate::protocol::{Enforcement, Mode, Problem, Record};
 use crate::provider::Provider;
 use crate::sandbox::{Network, SandboxedWorkspace};
 use crate::tools::Jobs;
-use crate::workspace::{Recorder, Snapshots, Store, real};
+use crate::workspace::{PathRemap, Recorder, Snapshots, Store, real};
 
 /// How a plan's run that has tasks left came to stop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,12 +63,19 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
     let mcp = Arc::new(Servers::new(&config.mcp, environment, confined.as_ref()));
     setup.warnings.extend(hooks::warnings(&config.hooks).into_iter().chain(mcp.warning()));
 
+    let tree = SessionWorktree::around(&setup.home, &setup.workspace);
+    let remap = tree.map(|tree| PathRemap::for_session(&tree, environment));
+    if let Some(remap) = &remap {
+        let checks = setup.required_checks.iter_mut().chain(&mut setup.configured_checks);
+        checks.for_each(|check| *check = remap.apply(check));
+    }
+
     let (store, setup) = (Store::new(&setup.home), Arc::new(setup));
     let recorder = Recorder::new(workspace.clone(), store.clone(), write_log);
     sandbox.iter().for_each(|sandbox| sandbox.observe(recorder.clone()));
     let output = CommandOutput { folder: output_folder, masks: log.masks().clone() };
     let dir =
-        Workdir::new(workspace.clone(), sandbox, Snapshots::new(workspace, store), output, None);
+        Workdir::new(workspace.clone(), sandbox, Snapshots::new(workspace, store), output, remap);
     let user_dir = Arc::new(UserDir::new(dir, recorder, log.clone(), setup.home.clone()));
 
     let dial = is_routed.then(|| dial.unwrap_or_default());
@@ -129,6 +137,9 @@ fn record_flags(
 ) -> Result<(), Problem> {
     if let Some(task) = setup.evaluation.clone() {
         log.main().record(Record::Evaluation { task })?;
+    }
+    if let Some(name) = setup.name.clone().filter(|_| log.state(|it| it.name != setup.name)) {
+        log.main().record(Record::Named { name })?;
     }
     if setup.afk {
         prompts.set_away(Some(Away::Declared))?;

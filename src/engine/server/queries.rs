@@ -111,11 +111,7 @@ impl Queries {
     }
 
     pub fn sessions(&self, client: ClientId) {
-        self.answer(client, |it| {
-            let mut sessions = journal::overview(&it.setup.home, Some(&it.setup.workspace), true);
-            sessions.sort_by_key(|session| session.state);
-            Event::Sessions(sessions)
-        });
+        self.answer(client, |it| Event::Sessions(journal::overview(&it.setup.home, None, true)));
     }
 
     pub fn context(&self, client: ClientId, agent: AgentId) {

@@ -32,6 +32,7 @@ struct Inner {
     eta: Option<Timestamp>,
     proved: Option<ProveReport>,
     is_closed: bool,
+    status_changed: Arc<Notify>,
 }
 
 impl EventBus {
@@ -109,6 +110,9 @@ impl EventBus {
     pub(super) fn publish(&self, entry: Entry) {
         let mut inner = self.0.lock();
         let is_branch = starts_branch(&entry);
+        if is_listed(&entry.record) {
+            inner.status_changed.notify_one();
+        }
         inner.update(None, |outbox, _| outbox.note_entry(&entry));
         inner.history.push(entry);
         if is_branch {
@@ -124,9 +128,20 @@ impl EventBus {
 
     pub fn set_activity(&self, agent: &AgentId, activity: Activity) {
         let mut inner = self.0.lock();
-        if inner.activities.insert(agent.clone(), activity.clone()).as_ref() != Some(&activity) {
+        let before = inner.activities.insert(agent.clone(), activity.clone());
+        if before.as_ref() != Some(&activity) {
+            if agent.is_main()
+                && [&before.unwrap_or_default(), &activity].contains(&&Activity::Idle)
+            {
+                inner.status_changed.notify_one();
+            }
             inner.broadcast(&Event::Activity { agent: agent.clone(), activity });
         }
+    }
+
+    /// Is notified whenever the session's row in the list of sessions may have changed.
+    pub fn status_changed(&self) -> Arc<Notify> {
+        self.0.lock().status_changed.clone()
     }
 
     /// Notes the time of the user's last key, for clients that join later.
@@ -154,6 +169,9 @@ impl EventBus {
 
 impl Inner {
     fn broadcast(&mut self, event: &Event) {
+        if matches!(event, Event::Asked(_) | Event::Answered(_) | Event::Branch(_)) {
+            self.status_changed.notify_one();
+        }
         self.update(None, |outbox, entries| outbox.push(entries, event));
     }
 
@@ -178,4 +196,8 @@ impl Inner {
 
 fn starts_branch(entry: &Entry) -> bool {
     matches!(&entry.record, Record::Rewind(rewind) if rewind.moves_conversation())
+}
+
+fn is_listed(record: &Record) -> bool {
+    record.begins_session() || matches!(record, Record::Named { .. } | Record::Task { .. })
 }

@@ -47,6 +47,11 @@ impl Log {
         &self.session_id
     }
 
+    /// Whether the session is on disk.
+    pub fn has_begun(&self) -> bool {
+        self.folded.lock().0.has_begun()
+    }
+
     pub fn masks(&self) -> &Masks {
         &self.masks
     }

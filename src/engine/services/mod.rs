@@ -36,6 +36,7 @@ mod prompts;
 mod request_queue;
 mod running;
 mod scratch;
+pub mod session_worktree;
 mod tracker;
 mod unreported;
 mod user_dir;

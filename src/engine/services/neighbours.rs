@@ -29,8 +29,7 @@ impl Neighbours {
         for other in
             control_socket::ids(home).filter(|it| it != id && !self.known.lock().contains(it))
         {
-            let folder = control_socket::status(home, &other).map(|status| status.workspace);
-            if folder.is_some_and(|it| it.starts_with(own) || own.starts_with(it)) {
+            if control_socket::status(home, &other).is_some_and(|status| status.shares(own)) {
                 control_socket::introduce(home, &other, id);
                 self.add(other)?;
             }
@@ -40,7 +39,7 @@ impl Neighbours {
 
     pub fn add(&self, other: String) -> Result<(), Problem> {
         let text = format!(
-            "Another session, {other}, is open in this folder. Each sees the other's edits, and undoes only its own."
+            "Another session, {other}, is open in this folder. Each sees the other's edits, and undoes only its own. `--worktree` keeps sessions apart."
         );
         let is_new = self.known.lock().insert(other);
         if is_new { self.log.notify(text) } else { Ok(()) }

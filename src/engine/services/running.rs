@@ -55,6 +55,11 @@ impl Running {
         &self.main_jobs
     }
 
+    /// How many of the main agent's background jobs run.
+    pub async fn count_jobs(&self) -> usize {
+        self.main_jobs.list().await.iter().filter(|job| job.ending.is_none()).count()
+    }
+
     /// Stops the background jobs of every agent.
     pub async fn stop_jobs(&self) {
         let mut all: Vec<_> = self.agents.lock().values().map(|(_, jobs)| jobs.clone()).collect();

@@ -71,6 +71,10 @@ impl Workdir {
         self.worktree().is_none()
     }
 
+    pub fn path_remap(&self) -> Option<&PathRemap> {
+        self.path_remap.as_ref()
+    }
+
     pub fn output(&self) -> &CommandOutput {
         &self.output
     }

@@ -14,7 +14,8 @@ use crate::protocol::{Layer, ObjectId, Problem, Record};
 use crate::sandbox::{Sandbox, SandboxedWorkspace};
 use crate::text;
 use crate::workspace::{
-    self, CheckoutInfo, PathRemap, Snapshots, Store, Workspace, Worktree, WorktreeContents,
+    self, CheckoutInfo, PathRemap, SeedSources, Snapshots, Store, Workspace, Worktree,
+    WorktreeContents,
 };
 
 pub struct Worktrees {
@@ -124,7 +125,8 @@ impl Worktrees {
         tree.remove(&setup.home);
         let shared_build = remap.shared_build.as_deref();
         let laid_out = self.user_dir.dir().left_out().and_then(|left_out| {
-            let contents = WorktreeContents { snapshot: origin, left_out, wanted, shared_build };
+            let seeds = SeedSources { left_out, wanted, shared_build };
+            let contents = WorktreeContents { snapshot: origin, seeds };
             self.maker.lock().create(&mut tree, contents)
         });
         let opened = laid_out.map_err(|error| error.to_string()).and_then(|mut laid_out| {
@@ -157,6 +159,7 @@ impl Worktrees {
         protect_shared_files(&workspace, sandbox.as_deref()).map_err(|error| error.to_string())?;
         let snapshots = Snapshots::new(workspace.clone(), self.user_dir.store().clone())
             .with_checkout(laid_out);
+        let remap = remap.within(users.path_remap());
         Ok(Workdir::new(workspace, sandbox, snapshots, users.output().clone(), Some(remap)))
     }
 

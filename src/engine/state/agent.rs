@@ -251,6 +251,9 @@ impl AgentState {
             | Record::RequiredChecks { .. }
             | Record::CheckSet { .. }
             | Record::Pin { .. }
+            | Record::Named { .. }
+            | Record::Branch { .. }
+            | Record::SessionWorktree { .. }
             | Record::Summary(_)
             | Record::SideAnswer { .. }
             | Record::ChangeDecided(_)

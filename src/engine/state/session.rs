@@ -9,7 +9,8 @@ use super::tasks::TaskTable;
 use super::user_words::UserWords;
 use crate::plan::{Dial, TaskState};
 use crate::protocol::{
-    AgentId, Effort, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, on_live_branch,
+    AgentId, Effort, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, WorktreeState,
+    on_live_branch,
 };
 use crate::stats::UsageLog;
 
@@ -22,6 +23,11 @@ pub struct State {
     pub dial: Option<Dial>,
     pub effort: Option<Effort>,
     pub is_away: bool,
+    pub name: Option<String>,
+    /// The branch that the last turn ended on.
+    pub branch: Option<String>,
+    /// True if the session's worktree was merged, and no prompt or rewind has followed.
+    pub is_just_merged: bool,
     pub logbook: UsageLog,
     /// The last entry of any agent.
     pub last: EntryId,
@@ -121,6 +127,12 @@ impl State {
                 self.model = None;
             }
             Record::Away { on, .. } => self.is_away = *on,
+            Record::Named { name } => self.name = Some(name.clone()),
+            Record::Branch { name } => self.branch = Some(name.clone()),
+            Record::SessionWorktree { state, .. } => {
+                self.is_just_merged = *state == WorktreeState::Merged
+            }
+            Record::Prompt { .. } | Record::Rewind(_) => self.is_just_merged = false,
             Record::RequiredChecks { commands } => {
                 (self.required_checks, self.set_check) = (commands.clone(), None)
             }

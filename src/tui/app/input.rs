@@ -4,6 +4,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::perform::ActionRunner;
+use super::sessions::SessionControl;
 use super::toast::Toast;
 use super::{App, EditTarget, Effect, notes};
 use crate::protocol::{
@@ -17,6 +18,7 @@ use crate::tui::input::keyboard::{Input, typed};
 use crate::tui::input::layouts::{as_command, latin, non_latin_shortcut};
 use crate::tui::input::typing::{HeldAction, HeldKey, Resolution};
 use crate::tui::keymap;
+use crate::tui::overlay::Overlay;
 use crate::tui::views::question::Card;
 use crate::tui::views::{Reaction, View, report};
 
@@ -88,11 +90,16 @@ impl App {
     pub fn attach(&mut self, image: Upload) {
         self.focus.go_to_composer();
         self.composer.insert_word(&image.mention());
+        self.views.first_images.extend((!self.session.has_begun()).then(|| image.clone()));
         self.outbox.send(Command::Upload(image));
     }
 
     pub fn insert_text(&mut self, text: &str) {
         self.composer.paste(text);
+    }
+
+    pub fn sessions(&mut self) -> SessionControl<'_> {
+        self.actions().into_sessions()
     }
 
     pub(super) fn actions(&mut self) -> ActionRunner<'_> {
@@ -132,6 +139,8 @@ impl App {
         } else if let Some(overlay) = self.focus.overlay_mut() {
             if let Some(action @ (Action::Suspend | Action::Detach)) = action {
                 self.actions().perform(action);
+            } else if let Overlay::Sessions(view) = overlay {
+                view.key(key).into_iter().for_each(|request| self.sessions().on_request(request));
             } else if let Some(choice) = overlay.key(key, &mut self.views.transcript, &self.theme) {
                 self.focus.close_overlay();
                 self.actions().choose(choice);

@@ -8,6 +8,7 @@ mod notes;
 mod outbox;
 mod perform;
 mod pickers;
+mod sessions;
 mod status;
 mod submit;
 #[cfg(test)]
@@ -18,10 +19,9 @@ use std::time::Instant;
 
 use ratatui::Frame;
 
-pub use self::effect::{EditTarget, Effect};
+pub use self::effect::{EditTarget, Effect, Opening};
 use self::outbox::Outbox;
 use self::toast::Toast;
-use super::actions::Action;
 use super::draw::{self, SPINNER_INTERVAL, Scene};
 use super::focus::Focus;
 use super::input::composer::Composer;
@@ -34,7 +34,7 @@ use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
     Command, ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record,
-    Role, UsageTotal,
+    Role, UsageTotal, WorktreeState,
 };
 
 pub struct App {
@@ -130,6 +130,9 @@ impl App {
     pub fn take_effects(&mut self) -> Vec<Effect> {
         let (views, view) = (&mut self.views, self.focus.view());
         let mut queries = Vec::from_iter(self.composer.take_query());
+        if self.outbox.outage().is_none() {
+            queries.extend(self.focus.sessions_mut().and_then(|all| all.take_query()));
+        }
         // While past entries arrive, each would make the answers stale.
         if self.session.is_caught_up() {
             queries.extend(views.plan.take_queries());
@@ -221,6 +224,10 @@ impl App {
             Event::Opened(mut info) => {
                 self.composer.set_engine_commands(std::mem::take(&mut info.commands));
                 let comments = std::mem::take(&mut info.comments);
+                self.focus.sessions_mut().into_iter().for_each(|all| all.follow(&info));
+                if self.toast.text() == Some(sessions::MAKING_WORKTREE) {
+                    self.toast = Toast::default();
+                }
                 (self.session, *views) = (Session::new(info), Views::default());
                 views.changes.restore_comments(comments);
                 self.focus.go_to_composer();
@@ -269,7 +276,10 @@ impl App {
             Event::SettingsChanged if self.session.has_begun() => {
                 self.toast("Trusted. The settings take effect with /new, or at the next start.")
             }
-            Event::SettingsChanged => self.actions().perform(Action::NewSession),
+            Event::SettingsChanged => {
+                let name = self.session.name().map(str::to_owned);
+                self.sessions().new_session(false, name)
+            }
             Event::Commands(offers) => self.composer.set_engine_commands(offers),
             Event::Files { query, paths } => self.composer.set_file_matches(&query, paths),
             Event::CommitDraft { message, remark } => {
@@ -327,7 +337,18 @@ impl App {
                     problem.into_iter().for_each(|problem| self.toast.show(problem.message));
                 }
             }
-            Event::Sessions(all) => self.focus.open(pickers::sessions(&all, self.session.info())),
+            Event::Sessions(all) => {
+                if let Some(view) = self.focus.sessions_mut() {
+                    view.set_sessions(all)
+                }
+            }
+            Event::OtherSessions(_) => {
+                self.focus.sessions_mut().into_iter().for_each(|all| all.invalidate())
+            }
+            Event::Managed(outcome) => {
+                let id = self.session.info().id.clone();
+                self.sessions().on_managed(&id, outcome)
+            }
             Event::StillRunning
             | Event::Activity { .. }
             | Event::LastInput(_)
@@ -381,6 +402,11 @@ impl App {
             Record::TurnEnd(end) if is_live => self.composer.prepend(&end.unsent),
             Record::TurnEnd(end) => {
                 end.unsent.iter().for_each(|text| self.warn(format!("Not delivered: {text}")))
+            }
+            Record::SessionWorktree { state: WorktreeState::Removed, .. } if is_live => {
+                let opening =
+                    Opening::after(&self.session, self.session.info().folder(), false, None, None);
+                self.outbox.push(Effect::OpenSession(opening));
             }
             Record::Rewind(rewind) if is_live => {
                 let is_editing = self.views.timeline.is_editing();

@@ -1,12 +1,13 @@
 //! What each action does, whether it comes from a key, a `/command` or a picker.
 
 use super::outbox::Outbox;
+use super::sessions::SessionControl;
 use super::submit::{BUSY, TRY_USAGE};
 use super::toast::Toast;
-use super::{EditTarget, Effect, pickers, status};
+use super::{EditTarget, Effect, Opening, pickers, status};
 use crate::protocol::{
     AgentId, ChangesCommand, Command, Lifetime, MemoryCommand, Mode, ProveBase, RewindTarget,
-    SessionTarget, TimelineCommand,
+    SessionTarget, TimelineCommand, WorktreeCommand,
 };
 use crate::text;
 use crate::tui::actions::Action;
@@ -37,11 +38,21 @@ pub(super) struct ActionRunner<'a> {
     pub(super) is_edit_armed: &'a mut bool,
 }
 
-impl ActionRunner<'_> {
+impl<'a> ActionRunner<'a> {
+    pub(super) fn into_sessions(self) -> SessionControl<'a> {
+        let Self { session, views, focus, composer, toast, outbox, can_detach, .. } = self;
+        SessionControl { session, views, focus, composer, toast, outbox, can_detach }
+    }
+
+    pub(super) fn sessions(&mut self) -> SessionControl<'_> {
+        let Self { session, views, focus, composer, toast, outbox, can_detach, .. } = self;
+        SessionControl { session, views, focus, composer, toast, outbox, can_detach: *can_detach }
+    }
+
     pub fn perform(&mut self, action: Action) {
         let (transcript, agent) = (&mut self.views.transcript, AgentId::main());
         match action {
-            Action::Send => self.submit(),
+            Action::Send => self.submit(true),
             Action::Newline => {
                 self.focus.go_to_composer();
                 self.composer.insert("\n");
@@ -135,14 +146,14 @@ impl ActionRunner<'_> {
                 let (name, text) = ("message.md".into(), self.composer.unfolded());
                 self.outbox.push(Effect::Edit { name, text, target: EditTarget::Draft });
             }
-            Action::NewSession | Action::Clear => {
-                let info = self.session.info();
-                self.open_session(SessionTarget::New {
-                    workspace: info.workspace.clone(),
-                    mode: info.mode,
-                });
+            Action::NewSession | Action::Clear => self.sessions().new_session(false, None),
+            Action::NewWorktree => self.sessions().new_session(true, None),
+            Action::Resume | Action::ShowSessions => self.sessions().show_all(),
+            Action::Rename => self.ask_for_argument("/rename ", "Type the session's new name."),
+            Action::Merge => self.sessions().on_worktree(WorktreeCommand::Merge { force: false }),
+            Action::Discard => {
+                self.sessions().on_worktree(WorktreeCommand::Discard { force: false })
             }
-            Action::Resume => self.outbox.send(Command::ListSessions),
             Action::ToggleAway => self.outbox.send(Command::SetAway(!self.session.is_away())),
             Action::Check => self.outbox.send(Command::Check { command: None }),
             Action::AcceptTests => self.outbox.send(Command::AcceptTests),
@@ -155,11 +166,17 @@ impl ActionRunner<'_> {
             Action::Redraw => self.outbox.push(Effect::Redraw),
             Action::Suspend => self.outbox.push(Effect::Suspend),
             Action::ChooseTheme => self.outbox.push(Effect::ListThemes),
-            Action::Detach if self.can_detach => self.exit(Command::KeepAlive(Lifetime::Kept)),
+            Action::Detach if self.can_detach => {
+                self.outbox.send(Command::KeepAlive(Lifetime::Kept));
+                self.outbox.push(Effect::Detach);
+            }
             Action::Detach => {
                 self.toast.show("The demo cannot be detached: its folder is deleted when you quit.")
             }
-            Action::Quit => self.exit(Command::Release),
+            Action::Quit => {
+                self.outbox.send(Command::Release);
+                self.outbox.push(Effect::Exit);
+            }
         }
     }
 
@@ -167,7 +184,12 @@ impl ActionRunner<'_> {
         match choice {
             PickerAction::Nothing => {}
             PickerAction::Perform(action) => self.perform(action),
-            PickerAction::Resume(id) => self.open_session(SessionTarget::Earlier(id)),
+            PickerAction::Resume(id) => {
+                self.sessions().open_session(Opening::of(SessionTarget::Earlier(id)))
+            }
+            PickerAction::Manage(id, command) => self.sessions().manage(id, command),
+            PickerAction::SendInWorktree => self.sessions().send_in_worktree(),
+            PickerAction::SendHere => self.submit(false),
             PickerAction::SetModel(name) => self.outbox.send(Command::SetModel { name }),
             PickerAction::SetEffort(effort) => self.outbox.send(Command::SetEffort(effort)),
             PickerAction::SetDial(dial) => self.outbox.send(Command::SetDial(dial)),
@@ -270,18 +292,5 @@ impl ActionRunner<'_> {
             *self.is_quit_armed = true;
             self.toast.show("Press ctrl+c again to quit.");
         }
-    }
-
-    fn open_session(&mut self, target: SessionTarget) {
-        if self.session.is_busy() && !self.session.info().is_detached {
-            self.toast.show("The agent is working. Interrupt it with esc first, or /detach.");
-        } else {
-            self.outbox.push(Effect::OpenSession(target));
-        }
-    }
-
-    fn exit(&mut self, last_command: Command) {
-        self.outbox.send(last_command);
-        self.outbox.push(Effect::Exit);
     }
 }

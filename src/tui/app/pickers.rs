@@ -3,12 +3,9 @@
 use std::collections::HashSet;
 
 use clap::ValueEnum;
-use jiff::tz::TimeZone;
 
 use crate::plan::Dial;
-use crate::protocol::{
-    Effort, EntryId, JobInfo, ModelInfo, SessionInfo, SessionState, SessionSummary,
-};
+use crate::protocol::{Effort, EntryId, JobInfo, ModelInfo, SessionInfo};
 use crate::text;
 use crate::tui::actions::{self, BINDINGS};
 use crate::tui::input::composer::Composer;
@@ -115,23 +112,21 @@ pub fn dial(current: Dial) -> Picker<PickerAction> {
     picker
 }
 
-pub fn sessions(sessions: &[SessionSummary], current: &SessionInfo) -> Picker<PickerAction> {
-    let choice = |session: &SessionSummary| {
-        let when = session.updated.to_zoned_datetime(TimeZone::system()).strftime("%b %e %H:%M");
-        let (mark, state) = match session.state {
-            SessionState::NeedsYou => ("! ", session.state.words().to_owned()),
-            SessionState::Working | SessionState::Idle => ("● ", session.state.words().to_owned()),
-            SessionState::Closed => ("", when.to_string()),
-        };
-        let folder =
-            session.workspace.file_name().filter(|_| session.workspace != current.workspace);
-        let folder = folder.map(|name| format!("in {}  ", name.display())).unwrap_or_default();
-        let title = format!("{mark}{}", text::fit(&session.title, 44));
-        let detail = format!("{state}  {folder}{}", session.id);
-        Choice::new(&title, &detail, PickerAction::Resume(session.id.clone()))
-    };
-    let others = sessions.iter().filter(|session| session.id != current.id);
-    Picker::new("Resume a session", others.map(choice))
+/// Where a first message is worked on, while another session is at work in the folder.
+pub fn workplaces() -> Picker<PickerAction> {
+    let choices = [
+        Choice::new(
+            "In a worktree",
+            "on a new branch from the last commit; /merge brings it back",
+            PickerAction::SendInWorktree,
+        ),
+        Choice::new(
+            "In this folder",
+            "each session sees the other's edits",
+            PickerAction::SendHere,
+        ),
+    ];
+    Picker::new("Another session is at work in this folder", choices)
 }
 
 /// The model picker starts empty. [`add_models`] fills it as each provider answers.

@@ -21,7 +21,9 @@ pub fn report(session: &Session, verdict: Option<&Report>, host: Option<&str>) -
         cost.or(total.has_unknown_price().then(|| "unknown, since a model has no price".into()));
     let rows = [
         ("Session", Some(info.id.clone())),
+        ("Name", session.name().map(str::to_owned)),
         ("Folder", Some(format!("{host}{}", info.workspace.display()))),
+        ("Worktree of", info.origin.as_ref().map(|origin| origin.display().to_string())),
         ("Branch", info.branch.clone()),
         ("Model", Some(info.model.clone())),
         ("Effort", info.effort.clone()),

@@ -7,7 +7,8 @@ use super::pickers;
 use crate::plan::Dial;
 use crate::protocol::{
     AgentId, Approach, BestOfN, ChangesCommand, Command, Effort, MAX_ATTEMPTS, MAX_PROMPT_BYTES,
-    Measure, MemoryCommand, Mode, Problem, ProveBase, RewindTarget, TimelineCommand,
+    Measure, MemoryCommand, Mode, Problem, ProveBase, RewindTarget, SessionCommand,
+    TimelineCommand, WorktreeCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -21,7 +22,8 @@ const DEFAULT_ATTEMPTS: usize = 3;
 pub const BUSY: &str = "The agent is working. Wait, or interrupt it with esc.";
 
 impl ActionRunner<'_> {
-    pub(super) fn submit(&mut self) {
+    /// `may_ask` is false once the user has chosen to work in a busy folder.
+    pub(super) fn submit(&mut self, may_ask: bool) {
         let (whole, agent) = (self.composer.unfolded(), AgentId::main());
         let draft = whole.trim();
         // A folded paste is never a command, since the user cannot see how it starts.
@@ -40,6 +42,9 @@ impl ActionRunner<'_> {
             Some("") => return self.toast.show("Type a command after the !"),
             Some(_) if self.session.is_busy() => return self.toast.show(BUSY),
             Some(command) => Command::Shell { agent, command: command.to_owned() },
+            None if may_ask && self.session.should_offer_worktree() => {
+                return self.focus.open(pickers::workplaces());
+            }
             None => Command::from_message(agent, whole.trim_end().to_owned()),
         };
         self.composer.clear();
@@ -106,7 +111,22 @@ impl ActionRunner<'_> {
             Action::Prove => self.prove(ProveBase::Git(Some(text))),
             Action::ChooseModel => self.choose(PickerAction::SetModel(text)),
             Action::ChooseTheme => self.choose(PickerAction::SetTheme(text)),
-            Action::Resume => self.choose(PickerAction::Resume(text)),
+            Action::Resume | Action::ShowSessions => self.choose(PickerAction::Resume(text)),
+            Action::NewWorktree => self.sessions().new_session(true, Some(text)),
+            Action::Rename => self.outbox.send(Command::Manage(SessionCommand::Rename(text))),
+            Action::Merge => self.sessions().on_worktree(match argument {
+                "--force" => WorktreeCommand::Merge { force: true },
+                "--resolve" => WorktreeCommand::Resolve,
+                "--undo" => WorktreeCommand::UndoMerge,
+                _ => return Err(
+                    "/merge takes --force, --resolve or --undo. /sessions merges another session."
+                        .into(),
+                ),
+            }),
+            Action::Discard if argument == "--force" => {
+                self.sessions().on_worktree(WorktreeCommand::Discard { force: true })
+            }
+            Action::Discard => return Err("/discard takes only --force after it.".into()),
             Action::ChooseEffort => match Effort::named(argument) {
                 None if !argument.eq_ignore_ascii_case(pickers::DEFAULT_EFFORT) => {
                     let levels = "none, minimal, low, medium, high, xhigh, max and default";

@@ -98,7 +98,8 @@ fn hints(scene @ Scene { session, views, focus, .. }: &Scene<'_>) -> Hints {
         (Some(Overlay::Search { .. }), ..) => {
             vec![("enter", "earlier"), ("↓", "later"), ("esc", "close")]
         }
-        (Some(Overlay::Picker(_)), ..) => {
+        (Some(Overlay::Confirm(confirmation)), ..) => confirmation.hints(),
+        (Some(Overlay::Picker(_) | Overlay::Sessions(_)), ..) => {
             vec![("↑↓", "move"), ("enter", "choose"), ("esc", "close")]
         }
         (None, View::Plan, Some(_)) => views.plan.hints(true),
@@ -130,6 +131,9 @@ fn composer_hints(Scene { session, composer, .. }: &Scene<'_>, tab_help: &'stati
         (true, false) => {
             let send = if session.subagents().running() > 0 { "queue" } else { "steer" };
             vec![hint(Action::Send, send), newline, interrupt]
+        }
+        (false, true) if session.info().origin.is_some() && session.has_begun() => {
+            vec![hint(Action::Next, tab_help), ("/merge", "into your folder"), commands, keys]
         }
         (false, true) => {
             vec![hint(Action::Next, tab_help), hint(Action::NextMode, "mode"), commands, keys]

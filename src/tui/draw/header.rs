@@ -5,7 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::Scene;
-use crate::protocol::{Enforcement, Mode, short_name};
+use crate::protocol::{Enforcement, Mode, SessionState, short_name};
+use crate::tui::actions::Action;
+use crate::tui::keymap;
 use crate::tui::session::Session;
 use crate::tui::text::{Styled, spread};
 use crate::tui::theme::Theme;
@@ -25,10 +27,13 @@ pub fn draw(
         (session.info(), session.usage_total(), usize::from(area.width));
     let folder = info.workspace.file_name().unwrap_or_default().to_string_lossy();
     let branch = info.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
+    let is_own = |name: &&str| Some(*name) != info.branch.as_deref();
+    let name = session.name().filter(is_own).map(|name| format!("  {name}")).unwrap_or_default();
     let project = Styled::new("reins  ", theme.accent.bold())
         .with(&host.map(|host| format!("{host}:")).unwrap_or_default(), theme.warning)
         .with(&folder, Style::new())
-        .with(&branch, theme.muted);
+        .with(&branch, theme.muted)
+        .with(&name, Style::new());
 
     let used = usage_total.context;
     let context = match info.context.filter(|window| *window > 0) {
@@ -132,9 +137,22 @@ pub fn draw_tabs(frame: &mut Frame<'_>, area: Rect, scene: &Scene<'_>) -> Vec<(R
     }
     let presence = match views.questions.countdown(session) {
         _ if session.is_away() => Styled::new("away", theme.warning.bold()),
-        countdown => Styled::new(&countdown.unwrap_or_default().0, theme.muted),
+        Some((countdown, _)) => Styled::new(&countdown, theme.muted),
+        None => other_sessions(session, theme),
     };
     let rest = Rect { x, ..area }.intersection(area);
     frame.render_widget(presence.row(rest.width.into()).right_aligned(), rest);
     targets
+}
+
+/// What the other sessions need or do, with the key that shows them.
+fn other_sessions(session: &Session, theme: &Theme) -> Styled {
+    let count = |state| session.count_others(state);
+    let words = match (count(SessionState::NeedsYou), count(SessionState::Working)) {
+        (0, 0) => return Styled::default(),
+        (0, working) => Styled::new(&format!("● {working} more at work  "), theme.muted),
+        (1, _) => Styled::new("! 1 more needs you  ", theme.warning.bold()),
+        (waiting, _) => Styled::new(&format!("! {waiting} more need you  "), theme.warning.bold()),
+    };
+    words.with(keymap::key_of(Action::ShowSessions).unwrap_or("/sessions"), theme.accent)
 }

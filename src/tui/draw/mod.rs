@@ -34,6 +34,10 @@ pub struct Scene<'a> {
 }
 
 pub fn draw(frame: &mut Frame<'_>, scene: &mut Scene<'_>) -> ClickTargets {
+    if let Some(all) = scene.focus.sessions_mut() {
+        all.draw(frame, scene.toast.or(scene.outage), scene.theme);
+        return ClickTargets::default();
+    }
     let rows = Layout::vertical([Length(1), Length(1), Fill(1), Length(1)]);
     let [header, tabs, body, footer] = rows.areas(frame.area());
     header::draw(frame, padded(header), scene.session, scene.host, scene.theme);
@@ -70,8 +74,10 @@ pub fn draw(frame: &mut Frame<'_>, scene: &mut Scene<'_>) -> ClickTargets {
         View::Away => scene.views.away.draw(frame, spaced, scene.session.absence(), theme),
     }
     footer::draw(frame, padded(footer), scene);
-    if let Some(Overlay::Picker(picker)) = scene.focus.overlay_mut() {
-        picker.draw(frame, body, theme);
+    match scene.focus.overlay_mut() {
+        Some(Overlay::Picker(picker)) => picker.draw(frame, body, theme),
+        Some(Overlay::Confirm(confirmation)) => confirmation.draw(frame, body, theme),
+        Some(Overlay::Search { .. } | Overlay::Sessions(_)) | None => {}
     }
     ClickTargets { tabs, transcript }
 }

@@ -57,6 +57,10 @@ impl Mouse {
     ) {
         let (at, view) = (Position::new(event.column, event.row), focus.view());
         match (event.kind, &mut self.selection) {
+            (MouseEventKind::ScrollUp, _) if let Some(all) = focus.sessions_mut() => all.scroll(-1),
+            (MouseEventKind::ScrollDown, _) if let Some(all) = focus.sessions_mut() => {
+                all.scroll(1)
+            }
             (MouseEventKind::ScrollUp, _) => self.scroll(-WHEEL_ROWS, at, view, views, theme),
             (MouseEventKind::ScrollDown, _) => self.scroll(WHEEL_ROWS, at, view, views, theme),
             (MouseEventKind::Down(MouseButton::Left), _) => {
@@ -92,6 +96,7 @@ impl Mouse {
     fn click(&self, at: Position, focus: &mut Focus, views: &mut Views, theme: &Theme) {
         let ClickTargets { tabs, transcript } = &self.targets;
         match (tabs.iter().find(|(area, _)| area.contains(at)), focus.view()) {
+            _ if let Some(all) = focus.sessions_mut() => all.click(at),
             _ if focus.overlay().is_some() => {}
             (Some((_, view)), _) => focus.show(*view, views),
             (None, View::Session) if transcript.contains(at) => {

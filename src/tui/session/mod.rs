@@ -12,12 +12,15 @@ use jiff::Timestamp;
 pub use self::subagents::{Subagent, Subagents};
 use crate::protocol::{
     Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, SessionInfo,
-    TodoList, UsageTotal,
+    SessionState, SessionStatus, TodoList, UsageTotal,
 };
 
 #[derive(Default)]
 pub struct Session {
     info: SessionInfo,
+    name: Option<String>,
+    /// The other sessions that run.
+    others: Vec<SessionStatus>,
     /// The model chosen with `/model`, which a new session keeps.
     chosen_model: Option<String>,
     chosen_effort: Option<Effort>,
@@ -58,6 +61,9 @@ impl Session {
                 self.activity = activity.clone();
             }
             Event::Branch(branch) => self.info.branch.clone_from(branch),
+            Event::OtherSessions(others) => {
+                self.others = others.iter().map(|(_, it)| it.clone()).collect()
+            }
             Event::LastInput(at) => self.last_seen = Some(*at),
             // A change of mode that failed is never recorded.
             Event::Failed(_) => self.pending_modes.clear(),
@@ -111,6 +117,7 @@ impl Session {
             {
                 (self.chosen_model, self.info.dial) = (Some(name.clone()), None)
             }
+            Record::Named { name } => self.name = Some(name.clone()),
             Record::Effort { effort } => self.chosen_effort = *effort,
             Record::Dial { dial } if self.is_caught_up => {
                 (self.chosen_model, self.info.dial) = (None, Some(*dial))
@@ -163,6 +170,22 @@ impl Session {
 
     pub fn info(&self) -> &SessionInfo {
         &self.info
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    pub fn count_others(&self, state: SessionState) -> usize {
+        self.others.iter().filter(|it| it.state == state).count()
+    }
+
+    /// Whether the first message would start work beside another session's, in a repository.
+    pub fn should_offer_worktree(&self) -> bool {
+        !self.has_begun
+            && !self.is_busy()
+            && self.info.branch.is_some()
+            && self.others.iter().any(|it| it.is_busy_in(&self.info.workspace))
     }
 
     pub fn chosen_effort(&self) -> Option<Effort> {

@@ -3,12 +3,14 @@
 pub mod agents;
 pub mod away;
 pub mod changes;
+pub mod confirm;
 pub mod menu;
 mod pager;
 pub mod picker;
 pub mod plan;
 pub mod question;
 pub mod report;
+pub mod sessions;
 pub mod timeline;
 pub mod todo;
 
@@ -28,7 +30,7 @@ use super::input::editor::Editor;
 use super::text::Styled;
 use super::theme::Theme;
 use super::transcript::Transcript;
-use crate::protocol::{AgentId, Answer, Command, EntryId, QuestionId};
+use crate::protocol::{AgentId, Answer, Command, EntryId, QuestionId, Upload};
 
 /// Longer text scrolls within its field.
 const MAX_FIELD_ROWS: usize = 4;
@@ -49,6 +51,8 @@ pub struct Views {
     pub is_prove_asked: bool,
     /// Notes that the engine refused. The next `/notes` opens them, to be corrected.
     pub rejected_notes: Option<Vec<String>>,
+    /// The images for the first message, which go along if that is sent in a worktree.
+    pub first_images: Vec<Upload>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

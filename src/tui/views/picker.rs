@@ -1,4 +1,4 @@
-//! A menu that typing narrows down: the palette, the help, the sessions, the models.
+//! A menu that typing narrows down: the palette, the help, the models.
 
 use std::collections::HashSet;
 

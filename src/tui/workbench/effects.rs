@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use futures_util::FutureExt;
 use rustix::process::Signal;
 
+use super::background::Farewell;
 use super::{JobResult, Workbench, greet};
 use crate::picture;
-use crate::protocol::{Command, Link, Problem, SessionTarget, Upload};
-use crate::tui::app::{EditTarget, Effect};
+use crate::protocol::{
+    AgentId, Command, Lifetime, Link, Problem, SessionCommand, SessionTarget, Upload,
+};
+use crate::tui::app::{EditTarget, Effect, Opening};
 use crate::tui::system::{external_editor, terminal};
 
 impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
@@ -21,7 +24,8 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
                 Effect::OpenSession(_) if self.reconnect_delay.is_some() => {
                     self.app.toast("There is no connection.")
                 }
-                Effect::OpenSession(target) => self.open_session(target),
+                Effect::OpenSession(opening) => self.open_session(opening),
+                Effect::Manage(id, command) => self.manage(id, command),
                 Effect::Copy(text) => {
                     _ = self.jobs.spawn(self.clipboard.clone().copy(text).map(JobResult::Copied))
                 }
@@ -43,25 +47,47 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
                         terminal::ask_for_background()?;
                     }
                 }
+                Effect::Detach => {
+                    self.farewell = Farewell::Detach;
+                    return Ok(false);
+                }
                 Effect::Exit => return Ok(false),
             }
         }
         Ok(true)
     }
 
-    fn open_session(&mut self, target: SessionTarget) {
-        let is_new = matches!(target, SessionTarget::New { .. });
-        let model = self.app.session().chosen_model().map(str::to_owned).filter(|_| is_new);
+    pub(super) fn open_session(
+        &mut self,
+        Opening { target, commands, prompt, is_in_background }: Opening,
+    ) {
         let link = (self.open)(target);
-        if let (Ok(link), Some(name)) = (&link, model) {
-            link.send(Command::SetModel { name });
+        if let Ok(link) = &link {
+            let message = prompt.clone().map(|text| Command::from_message(AgentId::main(), text));
+            commands.into_iter().chain(message).for_each(|command| link.send(command));
+            // The work goes on even if the workbench ends before the session has opened.
+            if is_in_background {
+                link.send(Command::KeepAlive(Lifetime::Working));
+            }
         }
-        if let (Ok(link), Some(effort)) =
-            (&link, self.app.session().chosen_effort().filter(|_| is_new))
-        {
-            link.send(Command::SetEffort(Some(effort)));
-        }
-        self.jobs.spawn(greet(link).map(JobResult::Opened));
+        self.jobs.spawn(greet(link).map(move |greeted| match greeted {
+            Ok((link, info)) if is_in_background => JobResult::Started(link, info),
+            Ok((link, info)) => JobResult::Opened(link, info),
+            Err(problem) => JobResult::NotOpened(problem, prompt),
+        }));
+    }
+
+    /// The answer comes once the session is left, so that it can be opened again at once.
+    fn manage(&mut self, id: String, command: SessionCommand) {
+        let link = (self.open)(SessionTarget::Managed(id.clone()));
+        let is_stop = command == SessionCommand::Stop;
+        let outcome = async move {
+            let (mut link, _) = greet(link).await?;
+            let outcome = link.manage(command).await;
+            link.leave().await;
+            outcome
+        };
+        self.jobs.spawn(outcome.map(move |outcome| JobResult::Managed { id, is_stop, outcome }));
     }
 
     /// Reads the files at once, so that an Enter right after the paste sends the images too.

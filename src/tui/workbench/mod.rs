@@ -1,5 +1,6 @@
 //! The main loop takes whatever has happened, draws once, and sleeps until something else does.
 
+mod background;
 mod effects;
 mod start;
 
@@ -10,16 +11,17 @@ use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::task::JoinSet;
 
+use self::background::{Background, Farewell};
 pub use self::start::run;
 use super::actions::Action;
-use super::app::App;
+use super::app::{App, Opening};
 use super::input::keyboard::{Input, Keyboard, typed};
 use super::keymap;
 use super::system::clipboard::Clipboard;
 use super::system::terminal::{self, Terminal};
 use super::theme::{self, Theme, Themes};
 use crate::config::Environment;
-use crate::protocol::{Event, Link, Problem, SessionInfo, SessionTarget, Upload};
+use crate::protocol::{Event, Link, Problem, SessionInfo, SessionOutcome, SessionTarget, Upload};
 use crate::signals::Signals;
 
 /// The shortest time between frames for events. Keys are drawn at once.
@@ -32,6 +34,8 @@ const THEME_RELOAD_DELAY: Duration = Duration::from_millis(40);
 struct Workbench<Open> {
     app: App,
     link: Link,
+    background: Background,
+    farewell: Farewell,
     /// The wait before the next try to connect, while the link is down.
     reconnect_delay: Option<Duration>,
     themes: Themes,
@@ -48,7 +52,16 @@ struct Workbench<Open> {
 
 /// The result of work that the loop does not wait for.
 enum JobResult {
-    Opened(Result<(Link, Box<SessionInfo>), Problem>),
+    Opened(Link, Box<SessionInfo>),
+    /// A new session has opened in the background.
+    Started(Link, Box<SessionInfo>),
+    /// A session could not be opened, and so has not got this prompt.
+    NotOpened(Problem, Option<String>),
+    Managed {
+        id: String,
+        is_stop: bool,
+        outcome: Result<SessionOutcome, Problem>,
+    },
     Reconnect,
     ThemeSaved,
     Copied(&'static str),
@@ -131,6 +144,7 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
                     None => return Ok(Some(1)),
                 },
                 Some(Ok(result)) = self.jobs.join_next() => self.on_job_result(result),
+                Some(event) = self.background.news() => self.app.on_event(event),
                 () = sleep_until(wake) => {}
                 () = self.themes.saved() => {
                     self.jobs.spawn(tokio::time::sleep(THEME_RELOAD_DELAY).map(|()| JobResult::ThemeSaved));
@@ -206,17 +220,32 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
                 .attach(Upload::new(&format!("pasted-{:04x}.png", fastrand::u16(..)), &bytes)),
             JobResult::ThemeSaved => self.reload_theme(),
             JobResult::Reconnect => {
-                let link =
-                    (self.open)(SessionTarget::Earlier(self.app.session().info().id.clone()));
-                self.jobs.spawn(greet(link).map(JobResult::Opened));
+                let target = SessionTarget::Earlier(self.app.session().info().id.clone());
+                self.open_session(Opening::of(target));
             }
-            JobResult::Opened(Err(problem)) if self.reconnect_delay.is_some() => {
+            JobResult::NotOpened(problem, None) if self.reconnect_delay.is_some() => {
                 self.reconnect_later(problem)
             }
-            JobResult::Opened(Err(problem)) => self.app.on_event(Event::Failed(problem)),
-            JobResult::Opened(Ok((link, info))) => {
-                (self.link, self.reconnect_delay) = (link, None);
+            JobResult::NotOpened(problem, prompt) => {
+                self.app.sessions().on_open_failed(problem, prompt)
+            }
+            JobResult::Opened(link, info) => {
+                let (left, session) = (std::mem::replace(&mut self.link, link), self.app.session());
+                self.background.release(&info.id);
+                if self.reconnect_delay.take().is_none() && session.info().id != info.id {
+                    self.background.take_left(session.info().id.clone(), left, session.is_busy());
+                }
                 self.app.on_event(Event::Opened(*info));
+            }
+            JobResult::Started(link, info) => {
+                self.app.sessions().on_started(&info.warnings);
+                self.background.take_started(info.id, link);
+            }
+            JobResult::Managed { id, is_stop, outcome } => {
+                if is_stop && outcome.is_ok() {
+                    self.background.release(&id);
+                }
+                self.app.sessions().on_managed(&id, outcome);
             }
         }
     }
@@ -238,6 +267,7 @@ fn is_urgent(event: &Event) -> bool {
             | Event::Diff { .. }
             | Event::Changes { .. }
             | Event::FilesChanged
+            | Event::Sessions(_)
             | Event::Closed
     )
 }

@@ -5,7 +5,8 @@ use rustix::process::Signal;
 use tokio::task::JoinSet;
 
 use super::Workbench;
-use crate::protocol::{Command, Link, Problem, SessionTarget};
+use super::background::{Background, Farewell};
+use crate::protocol::{Link, Problem, SessionTarget};
 use crate::signals::{self, Signals};
 use crate::tui::app::App;
 use crate::tui::input::composer::Composer;
@@ -38,7 +39,8 @@ pub async fn run(
     match options.start {
         Start::Blank | Start::Draft(_) => {}
         Start::Toast(text) => app.toast(text),
-        Start::Sessions => link.send(Command::ListSessions),
+        Start::Held(prompt) => app.sessions().offer_worktree(prompt),
+        Start::Sessions => app.sessions().show_all(),
     }
     let signals = Signals::listen(&[&signals::TERMINATING[..], &[Signal::CONT]].concat());
     let terminal = Terminal::take(true).map_err(terminal::problem)?;
@@ -47,6 +49,8 @@ pub async fn run(
     let mut workbench = Workbench {
         app,
         link,
+        background: Background::default(),
+        farewell: Farewell::Quit,
         reconnect_delay: None,
         themes: options.themes,
         open,
@@ -60,12 +64,22 @@ pub async fn run(
     };
     let result = workbench.start(greeting, options.warning.into_iter().chain(theme_warning)).await;
 
-    let Workbench { mut app, link, terminal, mut keyboard, reconnect_delay, .. } = workbench;
+    let Workbench {
+        mut app,
+        link,
+        background,
+        farewell,
+        terminal,
+        mut keyboard,
+        reconnect_delay,
+        ..
+    } = workbench;
     let kept_comments = app.keep_comments();
     keyboard.pause().await;
     drop(terminal);
     let (session, has_begun) = (app.session().info().id.clone(), app.session().has_begun());
+    let (goes_on, others) = tokio::join!(link.leave(), background.close(farewell));
     // A session that never opened has no id to report.
-    let is_still_running = (link.leave().await || reconnect_delay.is_some()) && !session.is_empty();
-    Ok(Ended { code: result?, session, has_begun, is_still_running, kept_comments })
+    let is_still_running = (goes_on || reconnect_delay.is_some()) && !session.is_empty();
+    Ok(Ended { code: result?, session, has_begun, is_still_running, kept_comments, others })
 }

@@ -1,6 +1,7 @@
 //! Computes the layout that confines both file tools and commands, from the current state of the files.
 
 mod allowlist;
+mod checkouts;
 mod controls;
 mod dependencies;
 mod external;
@@ -35,6 +36,7 @@ pub use saved_state::{forget, trust_planted};
 pub use suspects::is_suspect;
 pub use zone::Zone;
 
+use self::checkouts::Checkouts;
 use self::controls::ControlFiles;
 use self::external::ExternalPaths;
 use self::hidden::HiddenFiles;
@@ -118,8 +120,11 @@ pub struct Boundary {
     has_scanned: bool,
     hidden: HiddenFiles,
     controls: ControlFiles,
+    checkouts: Checkouts,
     review: TamperCheck,
     state_file: PathBuf,
+    /// The file that keeps `planted` and `named`, which a folder shares with its sessions' worktrees.
+    shared_file: PathBuf,
     saved: SavedState,
 }
 
@@ -148,7 +153,12 @@ impl Boundary {
         }
         let repository = repository.filter(|found| found.top == project);
         let state_file = SavedState::path(home, root);
+        let shared_file = SavedState::shared_path(home, root);
         let mut saved = SavedState::load(&state_file);
+        if shared_file != state_file {
+            SavedState { planted: saved.planted, named: saved.named, .. } =
+                SavedState::load(&shared_file);
+        }
         let imported_globs = imported.files().iter().flat_map(|file| &file.read_patterns);
         let globs: Vec<_> = globs.iter().chain(imported_globs).cloned().collect();
         if saved.globs != globs {
@@ -165,8 +175,10 @@ impl Boundary {
             has_scanned: false,
             hidden: HiddenFiles::new(masks.clone()),
             controls,
+            checkouts: Checkouts { top: project.into(), trees: real(&home.session_worktrees()) },
             review: TamperCheck::default(),
             state_file,
+            shared_file,
             saved,
         }
     }
@@ -300,6 +312,7 @@ impl Boundary {
             folder => !folder.is_some_and(|folder| folder.ends_with(".git")),
         };
         self.controls.protect(layout, is_disposable);
+        self.git_folder.iter().for_each(|folder| self.checkouts.protect(layout, folder));
     }
 
     /// A warning for the user, given once, if the scan could not cover everything.
@@ -313,7 +326,7 @@ impl Boundary {
         let mut scan_changes = self.scanner.scan_changes(depth);
         let named = self.external.follow(&mut self.scanner, &self.saved);
         if !named.is_empty() {
-            let _ = SavedState::update(&self.state_file, |saved| saved.named.extend(named));
+            let _ = SavedState::update(&self.shared_file, |saved| saved.named.extend(named));
         }
         if depth == Depth::ForCommands {
             self.scanner.finish_read_only();

@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use crate::config::{Home, write_atomically};
+use crate::config::{Home, SessionWorktree, write_atomically};
 use crate::protocol::{IoContext, Problem};
 use crate::workspace::Store;
 
@@ -30,6 +30,12 @@ impl SavedState {
         home.sandbox_state()
             .join(Store::id_of(workspace.as_os_str().as_bytes()).0)
             .with_extension("json")
+    }
+
+    /// A folder and its sessions' worktrees have the same hooks, and their manifests are merged. So
+    /// what a command has planted or named in one counts in all.
+    pub fn shared_path(home: &Home, workspace: &Path) -> PathBuf {
+        Self::path(home, &SessionWorktree::origin_of(home, workspace))
     }
 
     pub fn load(path: &Path) -> Self {
@@ -55,7 +61,7 @@ impl SavedState {
 
 /// Marks the hooks and settings that commands wrote as trusted, and returns them.
 pub fn trust_planted(home: &Home, workspace: &Path) -> Result<BTreeSet<PathBuf>, Problem> {
-    let path = SavedState::path(home, workspace);
+    let path = SavedState::shared_path(home, workspace);
     let mut planted = BTreeSet::new();
     SavedState::update(&path, |saved| planted = std::mem::take(&mut saved.planted))
         .doing("write", &path)?;

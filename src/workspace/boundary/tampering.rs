@@ -47,8 +47,8 @@ impl Boundary {
 
     /// The control files that commands wrote in any session, and that the user has not trusted since.
     pub fn planted(&mut self) -> &BTreeSet<PathBuf> {
-        if self.state_file.exists() {
-            self.saved.planted = SavedState::load(&self.state_file).planted;
+        if self.shared_file.exists() {
+            self.saved.planted = SavedState::load(&self.shared_file).planted;
         }
         self.saved.planted.retain(|path| may_exist(path));
         &self.saved.planted
@@ -103,11 +103,12 @@ impl Boundary {
         }
     }
 
-    fn record_planted(&mut self, changed: Vec<PathBuf>) {
+    fn record_planted(&mut self, mut changed: Vec<PathBuf>) {
+        changed.retain(|file| !self.checkouts.links_other_tree(file));
         if !changed.is_empty() {
             info!(?changed, "a command changed hooks or settings");
             self.saved.planted.extend(changed.iter().cloned());
-            let _ = SavedState::update(&self.state_file, |saved| {
+            let _ = SavedState::update(&self.shared_file, |saved| {
                 saved.planted.extend(changed.iter().cloned())
             });
             self.review.unreported.extend(changed);

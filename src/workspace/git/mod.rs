@@ -189,6 +189,19 @@ impl Repository {
         files.filter(|file| file.ends_with(".git") && file.is_file()).collect()
     }
 
+    /// The repository's main working tree and each linked one, whether or not its files are there.
+    pub fn checkouts(&self) -> Vec<Self> {
+        let records = super::walk::entries(self.common.join("worktrees")).take(MAX_GIT_FOLDERS);
+        let linked = records.map(|record| Self::of_record(&record.path()));
+        [Self::bare(&self.common)].into_iter().chain(linked).collect()
+    }
+
+    /// The linked worktree that this folder in `.git/worktrees` says it is for.
+    pub fn of_record(record: &Path) -> Self {
+        let file = real(&record.join(read(&record.join("gitdir")).trim()));
+        Self { top: file.parent().unwrap_or(record).to_owned(), ..Self::bare(record) }
+    }
+
     /// The index that git has written, and is about to put in place or to commit.
     pub fn pending_index(&self) -> Option<Index> {
         Index::parse(

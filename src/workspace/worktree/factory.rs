@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use tracing::debug;
@@ -21,12 +21,7 @@ use crate::workspace::{OPAQUE, Store, Workspace};
 /// What a new tree is to hold.
 pub struct WorktreeContents<'a> {
     pub snapshot: &'a ObjectId,
-    /// The topmost paths in the workspace that the snapshot leaves out.
-    pub left_out: Vec<PathBuf>,
-    /// The user's patterns for which of the `left_out` paths to copy.
-    pub wanted: Vec<String>,
-    /// Where Cargo builds, if not in the workspace.
-    pub shared_build: Option<&'a Path>,
+    pub seeds: seeds::SeedSources<'a>,
 }
 
 pub struct WorktreeFactory {
@@ -70,7 +65,7 @@ impl WorktreeFactory {
         self.original.boundary().scan_packages();
         let (bounds, pool) = (self.original.bounds(), self.pool.as_ref());
         let copier = Copier::new(tree, &bounds, pool.map_or_else(SystemTime::now, Pool::created));
-        let seeds = seeds::find(&copier, &contents);
+        let seeds = seeds::find(&copier, &contents.seeds);
         let template = Template::new(&copier, &self.store, &mut self.seed_trees, &seeds, &contents);
         let (template, remarks) = template?;
 

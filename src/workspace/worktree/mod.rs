@@ -14,6 +14,7 @@ mod pool;
 mod repository;
 mod seeds;
 mod template;
+mod untracked;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
@@ -31,12 +32,13 @@ pub use copy_on_write::CopyOnWrite;
 pub use factory::{WorktreeContents, WorktreeFactory};
 pub use path_remap::PathRemap;
 pub(super) use pool::Pool;
-pub use seeds::has_at_most;
+pub use seeds::{SeedSources, has_at_most};
+pub use untracked::add_untracked;
 
 use super::boundary::forget;
 use super::snapshot::StampCache;
 use super::{Workspace, in_real_folder, real};
-use crate::config::Home;
+use crate::config::{Home, SessionWorktree};
 use crate::protocol::ObjectId;
 use crate::workspace::walk::entries;
 
@@ -117,6 +119,20 @@ impl Worktree {
             copy_on_write: None,
             folder,
             top,
+        }
+    }
+
+    /// The paths of a session's git worktree, which is never mounted and shares no file.
+    fn of_session(tree: &SessionWorktree) -> Self {
+        Self {
+            folder: tree.folder.clone(),
+            top: tree.top.clone(),
+            root: tree.root(),
+            original_top: tree.origin_top.clone(),
+            original: tree.origin(),
+            is_mounted: false,
+            borrowed: Vec::new(),
+            copy_on_write: None,
         }
     }
 

@@ -1,11 +1,11 @@
 //! Keeps the tools in a worktree from building or importing the user's copy of the code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Worktree;
-use crate::config::Environment;
+use crate::config::{Environment, SessionWorktree};
 use crate::text::Replacer;
 use crate::workspace::walk::entries;
 use crate::workspace::{expand_home, nofollow, python, real};
@@ -28,6 +28,10 @@ pub struct PathRemap {
     pub shared_build: Option<PathBuf>,
     /// The folders of the original that editable installs import from.
     imports: Vec<String>,
+    /// True for a session's own worktree, where the user and git name the original on purpose.
+    pub is_for_session: bool,
+    /// The remap of the session's worktree that this tree was copied from.
+    outer: Option<Box<Self>>,
 }
 
 impl PathRemap {
@@ -39,7 +43,18 @@ impl PathRemap {
             replacer: replacer(tree).into(),
             shared_build: shared_build(tree, environment),
             imports: editable_installs(&tree.original, environment),
+            is_for_session: false,
+            outer: None,
         }
+    }
+
+    pub fn for_session(tree: &SessionWorktree, environment: &Environment) -> Self {
+        Self { is_for_session: true, ..Self::find(&Worktree::of_session(tree), environment) }
+    }
+
+    /// This remap, applied after that of the folder which the tree was copied from.
+    pub fn within(self, outer: Option<&Self>) -> Self {
+        Self { outer: outer.cloned().map(Box::new), ..self }
     }
 
     /// `text`, with the original's path replaced by the tree's.
@@ -55,7 +70,14 @@ impl PathRemap {
         present: impl IntoIterator<Item = (String, String)>,
         is_mounted: bool,
     ) -> Vec<(String, String)> {
-        let mut changes = if is_mounted { Vec::new() } else { self.moved_variables(present) };
+        let mut present = BTreeMap::from_iter(present);
+        present.retain(|name, _| !self.is_for_session || !name.starts_with("GIT_"));
+        let outer = self.outer.as_ref().map(|outer| outer.changes(present.clone(), false));
+        let mut changes = outer.unwrap_or_default();
+        if !is_mounted {
+            present.extend(changes.clone());
+            changes.extend(self.moved_variables(present));
+        }
         if self.shared_build.is_some() {
             let own_build =
                 format!("{}/target", if is_mounted { &self.original } else { &self.root });

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{Match, WalkBuilder};
 
+use super::Worktree;
 use super::copy::Copier;
-use super::{Worktree, WorktreeContents};
 use crate::text;
 use crate::workspace::walk::SKIPPED;
 use crate::workspace::{project, real};
@@ -26,6 +26,16 @@ const MAX_LOOSE_ENTRIES: usize = 2_000;
 /// Files in the folders above the workspace that apply to it.
 const INHERITED: [&str; 3] = [".gitignore", "AGENTS.md", "CLAUDE.md"];
 
+/// What the seeds are chosen from.
+pub struct SeedSources<'a> {
+    /// The topmost paths in the workspace that a snapshot leaves out.
+    pub left_out: Vec<PathBuf>,
+    /// The user's patterns for which of the `left_out` paths to copy.
+    pub wanted: Vec<String>,
+    /// Where Cargo builds, if not in the workspace.
+    pub shared_build: Option<&'a Path>,
+}
+
 /// What to copy. Each pair is a source, and its path in the tree.
 #[derive(Default)]
 pub struct Seeds {
@@ -36,7 +46,7 @@ pub struct Seeds {
     pub repositories: Vec<(PathBuf, PathBuf)>,
 }
 
-pub fn find(copier: &Copier<'_>, contents: &WorktreeContents<'_>) -> Seeds {
+pub fn find(copier: &Copier<'_>, contents: &SeedSources<'_>) -> Seeds {
     let (tree, wanted, patterns) = (copier.tree, &contents.wanted, patterns(&contents.wanted));
     let mut found: BTreeSet<_> = contents.left_out.iter().cloned().collect();
     let mut parts = named_parts(&found, wanted, &patterns);

@@ -24,7 +24,7 @@ use crate::workspace::watch::{WatchId, Watcher};
 /// from its stamp.
 pub const SEED: u32 = 0o1;
 /// Bounds all the seeds of a worktree together.
-const MAX_SEED_BYTES: u64 = 10_000_000_000;
+pub const MAX_SEED_BYTES: u64 = 10_000_000_000;
 /// A folder with fewer files is listed again for each tree.
 const MIN_FILES_TO_WATCH: usize = 2_000;
 

@@ -96,14 +96,14 @@ fn of_several_the_one_that_needs_the_user_opens_and_a_list_has_the_others() {
     let asking = Detached::start(&project, &[], [branch_question()]);
     asking.reaches("needs_you");
     let terminal = attach(&project, &[]);
-    terminal.expect("/resume lists 1 more session running.");
+    terminal.expect("/sessions lists 1 more session running.");
     terminal.expect("Which branch?");
     terminal.send("/resume");
-    terminal.expect(&format!("working  {}", working.id));
+    assert_has(terminal.expect("▸ ● shop"), &working.id);
     terminal.press(key::ENTER);
     terminal.expect("● bash");
     terminal.send("/resume");
-    terminal.expect("! do the task  needs you");
+    assert_has(terminal.expect("▸ ! shop    do the task"), "Which branch?");
 }
 
 #[test]

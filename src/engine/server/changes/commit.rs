@@ -9,10 +9,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare::unreadable;
-use crate::engine::gates::users_checks;
+use crate::engine::gates::doubtful_verdict;
 use crate::engine::services::{AgentLog, ChangeList};
 use crate::engine::setup::Setup;
-use crate::protocol::{CommandRun, Question, Record, Scope, Status, TreeChange};
+use crate::protocol::{CommandRun, Question, Record, Scope, TreeChange};
 use crate::sandbox::Isolation;
 use crate::tools::Jobs;
 use crate::workspace::{LINK, Store};
@@ -41,17 +41,8 @@ if git rev-parse -q --verify HEAD > /dev/null; then aside read-tree HEAD; fi
 
 /// What the user has to be asked before a commit. Work in a project without checks needs no question.
 pub fn question(setup: &Setup, log: &AgentLog) -> Option<Question> {
-    let (end, has_plan_checks) = log.state(|it| (it.verdict.clone(), !it.plan_checks.is_empty()));
-    let end = end?;
-    let is_doubtful = match end.status {
-        Status::Verified | Status::Unchanged | Status::Planned => false,
-        Status::Unverified => end.is_unproven(),
-        Status::Failed | Status::Blocked => true,
-        Status::Limit | Status::Interrupted | Status::Error => {
-            has_plan_checks || !users_checks(setup, log.session()).is_empty()
-        }
-    };
-    is_doubtful.then_some(Question::Commit { status: end.status, reason: end.reason })
+    doubtful_verdict(setup, log)
+        .map(|end| Question::Commit { status: end.status, reason: end.reason })
 }
 
 /// Runs git as the user's own command: their hooks run, and their key signs. The error is for the user.

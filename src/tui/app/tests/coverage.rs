@@ -23,7 +23,7 @@ pub fn coverage(app: &App, screen: &str) -> Vec<(&'static str, bool)> {
         ("the models", has("╭ Model ") && has("price unknown")),
         ("the dial", has("╭ Dial ")),
         ("the themes", has("╭ Themes ")),
-        ("the sessions", has("╭ Resume a session ") && has("earlier")),
+        ("the sessions", has("n new task") && has("earlier")),
         ("a question on an edit", has("y apply")),
         ("a question on a conflict", has("y take this")),
         ("a question on a command", has("y run")),

@@ -177,6 +177,8 @@ impl FakeEngine {
                 let session = |title: String| SessionSummary {
                     id: "earlier".into(),
                     workspace: title.clone().into(),
+                    branch: Some(title.clone()),
+                    worktree: Some(crate::protocol::WorktreeState::Unmerged),
                     title,
                     ..SessionSummary::default()
                 };

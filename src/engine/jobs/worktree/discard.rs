@@ -1,0 +1,86 @@
+//! Removes a session's worktree. Work that the user's folder lacks goes only if the user says so.
+
+use std::sync::Arc;
+
+use super::sides::{self, Sides};
+use crate::engine::blocking::blocking;
+use crate::engine::jobs::services::Services;
+use crate::engine::services::session_worktree::Checkout;
+use crate::journal::{self, control_socket};
+use crate::protocol::{Problem, SessionOutcome, WorktreeCommand, WorktreeState};
+
+pub async fn run(sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
+    let (sides, losses) = blocking(move || {
+        if let Some(other) = other_session(&sides) {
+            let message = format!("session {other} is open in the same worktree");
+            return Err(Problem::state(message, "Stop or close it first."));
+        }
+        let losses = losses(&sides, &Checkout::new(sides.origin()?)?)?;
+        Ok((sides, losses))
+    })
+    .await?;
+    if !force && !losses.is_empty() {
+        let words =
+            format!("The worktree has work that your folder lacks: {}.", sides::some(&losses));
+        return Ok(SessionOutcome::held(words, Some(WorktreeCommand::Discard { force: true })));
+    }
+    sides.services.running.stop_jobs().await;
+    blocking(move || {
+        let branch = &sides.tree.branch;
+        let words = match Checkout::new(sides.origin()?)?.remove(&sides.tree)? {
+            true => format!("Removed the worktree and its branch {branch}."),
+            false => format!("Removed the worktree. The branch {branch} stays, with its commits."),
+        };
+        sides.conclude(WorktreeState::Removed, words)
+    })
+    .await
+}
+
+/// Call as the engine ends. A worktree in which no session has begun is removed, unless the user has
+/// worked in it by hand. Then this session is kept, so that the list leads to it.
+pub async fn remove_if_unused(services: &Arc<Services>) -> Result<(), Problem> {
+    if services.setup.origin.is_none() || services.log.has_begun() {
+        return Ok(());
+    }
+    let sides = Sides::open(services).await?;
+    blocking(move || {
+        let sessions = journal::list(&sides.services.setup.home, None);
+        let is_used = sessions.iter().any(|it| it.workspace.starts_with(&sides.tree.top));
+        if is_used || other_session(&sides).is_some() {
+            return Ok(());
+        }
+        let checkout = Checkout::new(sides.origin()?);
+        let is_untouched = |checkout: &Checkout<'_>| {
+            sides.work().is_ok_and(|work| work.changes.is_empty() && work.left_out.is_empty())
+                && !checkout.has_commits(&sides.tree)
+                && !checkout.has_changes_outside(&sides.tree)
+        };
+        match checkout.ok().filter(is_untouched) {
+            Some(checkout) => checkout.remove(&sides.tree).map(drop),
+            None => {
+                let words = format!("The worktree of {} was kept.", sides.tree.branch);
+                sides.conclude(WorktreeState::Unmerged, words).map(drop)
+            }
+        }
+    })
+    .await
+}
+
+/// The id of another running session in this worktree. Blocks.
+fn other_session(Sides { services, tree, .. }: &Sides) -> Option<String> {
+    let home = &services.setup.home;
+    control_socket::ids(home).filter(|id| id != services.log.session_id()).find(|id| {
+        control_socket::status(home, id).is_some_and(|it| it.workspace.starts_with(&tree.top))
+    })
+}
+
+/// The changed files that exist only in the worktree. Blocks.
+fn losses(sides: &Sides, checkout: &Checkout<'_>) -> Result<Vec<String>, Problem> {
+    let Ok(work) = sides.work() else { return Ok(vec!["any file may have changed".to_owned()]) };
+    let attempt = sides.attempt(&work.changes)?;
+    let unmerged = attempt.steps.into_iter().chain(attempt.conflicts).map(|change| change.path);
+    let outside = checkout
+        .has_changes_outside(&sides.tree)
+        .then(|| format!("files outside {}", sides.tree.inside.display()));
+    Ok(unmerged.chain(work.left_out).chain(outside).collect())
+}

@@ -1,0 +1,77 @@
+//! `reins merge`: nothing of either side is lost.
+
+use std::fs;
+
+use super::{LINES, listed, repository, tree_of, work};
+use crate::support::*;
+
+#[test]
+fn a_merge_keeps_the_users_edits_and_can_be_undone_and_repeated() {
+    let project = repository();
+    work(&project, "tax", &[], "sed -i.x s/one/ONE/ a.txt; rm a.txt.x; mkdir d; echo new > d/b");
+    project.write("a.txt", LINES.replace("five", "mine"));
+    project.shell("git add a.txt");
+    let index = project.shell("git ls-files -s");
+    assert_has(project.reins(&["merge", "tax"]).succeeded(), "Merged 2 files");
+    assert_eq!(project.text("a.txt"), "ONE\ntwo\nthree\nfour\nmine\n");
+    assert_eq!(project.shell("git ls-files -s"), index);
+    assert_eq!(listed(&project, "tax")["worktree"], "merged");
+    assert_has(project.reins(&["merge"]).succeeded(), "nothing to merge");
+
+    project.write("a.txt", "ONE\ntwo\nlater\nfour\nmine\n");
+    assert_has(project.reins(&["undo"]).succeeded(), "Took the merge of 2 files back");
+    assert_eq!(
+        (&*project.text("a.txt"), project.has("d")),
+        ("one\ntwo\nlater\nfour\nmine\n", false)
+    );
+    project.reins(&["merge"]).succeeded();
+
+    // What the user has done to merged work is not merged over.
+    fs::remove_file(project.root.join("d/b")).unwrap();
+    project.run(&["-c"], [bash("echo more > c")]);
+    assert_has(project.reins(&["merge"]).succeeded(), "Merged 1 file");
+    assert!(project.has("c") && !project.has("d/b"));
+}
+
+#[test]
+fn a_conflict_writes_nothing_and_the_agent_resolves_it_in_the_worktree() {
+    let project = repository();
+    work(&project, "tax", &[], "echo theirs > a.txt; echo new > b.txt");
+    project.write("a.txt", "mine\n");
+    let held = project.reins(&["merge"]);
+    assert_has(&held.stdout, "conflicting changes in a.txt");
+    assert_has(&held.stdout, "--resolve");
+    assert_eq!((held.code, project.reins(&["merge", "--force"]).code), (1, 1));
+    assert_eq!((&*project.text("a.txt"), project.has("b.txt")), ("mine\n", false));
+
+    project.model.play([say("I looked.")]);
+    project.reins(&["merge", "--resolve"]).succeeded();
+    assert_has(fs::read_to_string(tree_of(&project, "tax").join("a.txt")).unwrap(), "<<<<<<<");
+    assert_has(project.reins(&["merge", "--force"]).stdout, "markers are left in a.txt");
+    project.model.play([bash("echo both > a.txt"), say("Done.")]);
+    project.reins(&["merge", "--resolve"]).succeeded();
+    project.reins(&["merge"]).succeeded();
+    assert_eq!((&*project.text("a.txt"), project.has("b.txt")), ("both\n", true));
+}
+
+#[test]
+fn work_that_the_checks_have_not_passed_as_it_stands_needs_force() {
+    let project = repository();
+    let held = |name: &str, why: &str| {
+        let run = project.reins(&["merge", name]);
+        assert_has(&run.stdout, why);
+        assert_eq!((run.code, &*project.shell("git status -s")), (1, ""));
+    };
+    work(&project, "bad", &["--check", "false"], "echo x > bad").assert_ends("failed", 3);
+    held("bad", "not verified: failed");
+
+    work(&project, "good", &["--check", "test -f good"], "echo x > good")
+        .assert_ends("verified", 0);
+    project.shell("git switch -qc other");
+    held("good", "on other, and the work began on main");
+    project.shell("git switch -q main");
+    fs::write(tree_of(&project, "good").join("good"), "by hand").unwrap();
+    held("good", "files as they are now");
+    assert_has(project.reins(&["merge", "good", "--force"]).succeeded(), "No check has run");
+    assert_eq!(project.text("good"), "by hand");
+}
