@@ -65,6 +65,8 @@ impl Overlay {
             (Self::Confirm(it), _) if it.is_yes(key) => {
                 return Some(PickerAction::Manage(it.session.clone(), it.command.clone()));
             }
+            // An Enter too many must not take the words away unread.
+            (Self::Confirm(_), Some(Action::Send)) => {}
             (Self::Confirm(_), _) => return Some(PickerAction::Nothing),
             (Self::Sessions(_), _) => {}
             (Self::Picker(picker), Some(Action::Send)) => {

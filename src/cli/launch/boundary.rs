@@ -53,7 +53,10 @@ pub fn settings(
     let mut imported = ImportedRules::default();
     if config.sandbox.import_rules != Some(false) {
         let errors;
-        (imported, errors) = other_agents::import(&launch.workspace, environment);
+        (imported, errors) = other_agents::import(&origin, environment);
+        if tree.is_some() {
+            imported = imported.for_copy(&launch.workspace);
+        }
         warnings.extend(errors);
     }
     let settings = SandboxSettings {

@@ -107,8 +107,11 @@ pub fn build(
     let in_use = if listed.is_empty() { std::slice::from_ref(&provider) } else { &listed };
     warnings.extend(in_use.iter().filter_map(|provider| provider.vendor()?.take_warning()));
     let tree = SessionWorktree::around(&launch.home, &launch.workspace);
+    let masks = &boundary.secret_settings.masks;
+    let origin =
+        tree.map(|_| worktree::origin_with_masks(launch, masks, environment)).transpose()?;
     Ok(Setup {
-        origin: tree.map(|_| worktree::origin(launch, environment)).transpose()?,
+        origin,
         name: launch.name.clone(),
         home: launch.home.clone(),
         workspace: launch.workspace.clone(),

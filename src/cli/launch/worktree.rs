@@ -5,6 +5,7 @@ use super::trusted_path::trusted_path;
 use crate::config::{Environment, SessionWorktree};
 use crate::engine::Origin;
 use crate::engine::session_worktree::{Checkout, Subject};
+use crate::policy::Masks;
 use crate::protocol::Problem;
 
 /// Calls `open` with the launch in its folder. If that fails, a new worktree is removed again. Blocks.
@@ -31,8 +32,21 @@ pub fn open_in<T>(
     open(&launch).inspect_err(|_| _ = checkout.remove(&tree))
 }
 
+/// Like [`origin`], and teaches `masks` the folder's secrets. The worktree lacks their files, but
+/// their values may be in a log or a build that it has. Blocks.
+pub fn origin_with_masks(
+    launch: &Launch,
+    masks: &Masks,
+    environment: &Environment,
+) -> Result<Origin, Problem> {
+    let mut origin = origin(launch, environment)?;
+    origin.boundary.secret_settings.masks = masks.clone();
+    origin.workspace().bounds();
+    Ok(origin)
+}
+
 /// The user's own folder, with the settings that `launch` would have there.
-pub fn origin(launch: &Launch, environment: &Environment) -> Result<Origin, Problem> {
+fn origin(launch: &Launch, environment: &Environment) -> Result<Origin, Problem> {
     let root = SessionWorktree::origin_of(&launch.home, &launch.workspace);
     let there = Launch { workspace: root.clone(), ..launch.clone() };
     let config = there.config()?;

@@ -75,10 +75,13 @@ impl SessionControl<'_> {
     }
 
     /// A session has started in the background, with these remarks.
-    pub fn on_started(&mut self, remarks: &[String]) {
+    pub fn on_started(&mut self, id: &str, remarks: &[String]) {
         let words = format!("Started. {}", remarks.join(" "));
         match self.focus.sessions_mut() {
-            Some(view) => view.tell(words, true),
+            Some(view) => {
+                view.select_when_listed(id);
+                view.tell(words, true)
+            }
             None => self.toast.show(words),
         }
     }

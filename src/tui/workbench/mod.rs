@@ -238,7 +238,7 @@ impl<Open: Fn(SessionTarget) -> Result<Link, Problem>> Workbench<Open> {
                 self.app.on_event(Event::Opened(*info));
             }
             JobResult::Started(link, info) => {
-                self.app.sessions().on_started(&info.warnings);
+                self.app.sessions().on_started(&info.id, &info.warnings);
                 self.background.take_started(info.id, link);
             }
             JobResult::Managed { id, is_stop, outcome } => {

@@ -28,7 +28,7 @@ fn a_merge_keeps_the_users_edits_and_can_be_undone_and_repeated() {
 
     // What the user has done to merged work is not merged over.
     fs::remove_file(project.root.join("d/b")).unwrap();
-    project.run(&["-c"], [bash("echo more > c")]);
+    project.run(&["--resume", "last"], [bash("echo more > c")]);
     assert_has(project.reins(&["merge"]).succeeded(), "Merged 1 file");
     assert!(project.has("c") && !project.has("d/b"));
 }

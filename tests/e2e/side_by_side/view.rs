@@ -26,10 +26,11 @@ fn tasks_are_started_renamed_found_merged_and_stopped_from_the_view() {
     }
     latch.open();
     terminal.expect("unverified · not merged");
+    terminal.expect("▸ ● shop    take forever");
 
     press(&terminal, "/", "search ›");
     terminal.send("refunds");
-    terminal.expect("1 of 2 sessions");
+    assert_has(terminal.expect("r rename"), "1 of 2 sessions");
     press(&terminal, "r", "name ›");
     terminal.send("money");
     terminal.expect("now called money");
@@ -40,7 +41,9 @@ fn tasks_are_started_renamed_found_merged_and_stopped_from_the_view() {
     press(&terminal, "d", "enter remove");
     press(&terminal, key::ENTER, "Removed the worktree and its branch");
 
-    press(&terminal, key::ESC, "▸ ● shop");
+    terminal.expect("worktree removed");
+    press(&terminal, key::ESC, "take forever");
+    press(&terminal, key::UP, "▸ ● shop");
     press(&terminal, "m", "The agent is not done");
     press(&terminal, "x", "enter stop");
     press(&terminal, key::ENTER, "The agent was interrupted");
@@ -83,9 +86,9 @@ fn a_busy_folder_offers_a_worktree_and_the_session_that_was_left_goes_on() {
 fn leaving_keeps_a_sessions_jobs_and_quitting_says_what_becomes_of_each() {
     let (project, latch) = (Project::new(), Latch::default());
     let server = call("bash", json!({"command": "echo $$ > pid; sleep 600", "background": true}));
-    project.model.play_for("serve", [server, say("It runs.")]);
+    project.model.play_for("host it", [server, say("It runs.")]);
     project.model.play_for("write", [write("late", "x").held_by(&latch), say("Done.")]);
-    let mut terminal = project.open(&["serve"], []);
+    let mut terminal = project.open(&["host it"], []);
     terminal.expect("It runs.");
     terminal.expect_gone("esc interrupt");
     let job = project.pid("pid");
@@ -113,7 +116,7 @@ fn a_session_is_renamed_merged_and_discarded_from_inside() {
     terminal.expect("shop (tax)  vat rates");
     terminal.send("/merge");
     assert_has(terminal.expect("y merge anyway"), "not verified");
-    terminal.press(key::ENTER);
+    terminal.press(format!("{}{}", key::ENTER, key::ESC));
     terminal.expect_gone("y merge anyway");
     terminal.send("/discard");
     terminal.expect("y remove it anyway");

@@ -30,29 +30,38 @@ fn a_worktree_has_the_folders_settings_and_builds_but_not_its_secrets_or_edits()
         !project.has("b.txt")
             && fs::read(tree_of(&project, "feat/refunds").join(".env")).unwrap().is_empty()
     );
-    assert_has(project.run(&["-c"], [bash("cat b.txt")]).output(0, true), "new");
+    assert_has(project.run(&["--resume", "last"], [bash("cat b.txt")]).output(0, true), "new");
     assert_has(project.reins(&["merge"]).succeeded(), "Merged 1 file");
     assert_eq!((project.has("prepared"), &*project.text("a.txt")), (false, "my draft\n"));
 }
 
 #[test]
-fn the_agent_commits_on_its_branch_and_cannot_touch_the_users_checkout() {
+fn the_agent_commits_on_its_branch_and_reaches_neither_the_users_checkout_nor_their_secrets() {
     if lacks_full_sandbox() {
         return;
     }
     let project = repository();
     project.write(".env", "TOKEN=hunter2hunter2hunter2\n");
+    project.write("debug.log", "sent hunter2hunter2hunter2\n");
+    project.write("payroll.csv", "salaries\n");
+    project.commit_all();
+    let rule = format!("Read(/{}/payroll.csv)", project.root.display());
+    project.write(
+        "../home/.claude/settings.json",
+        json!({"permissions": {"deny": [rule]}}).to_string(),
+    );
     let state =
         || project.shell("git rev-parse main; git symbolic-ref HEAD; git status -s; ls .git/hooks");
     let (before, root) = (state(), project.root.display());
     let script = format!(
-        "echo new > b.txt; git add b.txt; git commit -qm mine && echo committed; cat {root}/.env; \
-         echo x > {root}/a.txt; git update-ref refs/heads/main HEAD; echo x > {root}/.git/index; \
+        "echo new > b.txt; git add b.txt; git commit -qm mine && echo committed; cat {root}/.env debug.log payroll.csv; \
+         echo x > {root}/a.txt; git rev-parse HEAD > {root}/.git/refs/heads/main; echo x > {root}/.git/index; \
          echo x > {root}/.git/hooks/pre-commit; true"
     );
     let output = work(&project, "tax", &[], &script).output(0, true);
     assert_has(&output, "committed");
-    assert_lacks(&output, "hunter2");
+    assert_has(&output, "sent [masked TOKEN]");
+    ["hunter2", "salaries"].iter().for_each(|secret| assert_lacks(&output, secret));
     assert_eq!(state(), before);
 
     assert_has(project.reins(&["discard", "tax"]).stdout, "your folder lacks: b.txt");
@@ -94,7 +103,7 @@ fn a_deleted_worktree_is_made_again_and_a_discarded_ones_session_goes_on_in_the_
     project.reins(&["merge"]).succeeded();
     project.reins(&["discard"]).succeeded();
     assert!(!tree.exists() && project.has("b.txt"));
-    let run = project.run(&["-c"], [bash("touch here")]);
+    let run = project.run(&["--resume", "last"], [bash("touch here")]);
     assert_has(run.notices(), "worktree was removed");
     assert!(project.has("here"));
 }

@@ -7,7 +7,7 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Text;
 
-use super::{SessionsView, Step, folder_name, is_active};
+use super::{STARTING, SessionsView, Step, folder_name, is_active};
 use crate::protocol::{SessionState, SessionSummary, WorktreeState};
 use crate::tui::text::{Row, Styled, spread};
 use crate::tui::theme::Theme;
@@ -40,7 +40,7 @@ impl SessionsView {
         self.draw_list(frame, headings, list, theme);
 
         let title = match &self.step {
-            Step::NewTask { .. } => "New task",
+            Step::NewTask { .. } | Step::Waiting(STARTING) => "New task",
             _ => self.subject().map_or("Sessions", SessionSummary::label),
         };
         let block = panel(&Styled::new(title, Style::new().bold()), border, below.width);
@@ -151,7 +151,13 @@ impl SessionsView {
             Some(place.display().to_string()),
         ];
         let facts = Vec::from_iter(facts.into_iter().flatten()).join(" · ");
-        let mut rows = vec![Styled::new(&session.title, Style::new()).row(columns)];
+        // Without a name, the first prompt is the panel's title.
+        let has_more = session.name.is_some() || text::width(&session.title) > columns;
+        let mut rows = if has_more {
+            Styled::new(&session.title, Style::new()).wrap(columns)
+        } else {
+            Vec::new()
+        };
         rows.extend(Styled::new(&session.standing(), glyph(session, theme).1).wrap(columns));
         rows.push(Styled::new(&facts, theme.muted).row(columns));
         rows

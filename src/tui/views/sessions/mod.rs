@@ -34,6 +34,7 @@ pub const KEYS: [(&str, &str); 9] = [
     ("d", "Remove its worktree"),
     ("/", "Search by name, first prompt, folder, branch, state or id"),
 ];
+const STARTING: &str = "Starting…";
 const MAX_PASTED_WORDS_BYTES: usize = 200;
 
 #[derive(Default)]
@@ -47,6 +48,8 @@ pub struct SessionsView {
     /// The indexes in `all` that the search leaves, and which of those is selected.
     shown: Vec<usize>,
     selected: usize,
+    /// A new session, which is selected as soon as it is listed.
+    awaited: Option<String>,
     search: Editor,
     step: Step,
     /// What the last command came to, and whether it was carried out. The next key removes it.
@@ -107,9 +110,10 @@ impl SessionsView {
         self.is_stale = true;
     }
 
-    /// One question at a time, so that many busy sessions cannot pile them up.
+    /// One question at a time, so that many busy sessions cannot pile them up. A session counts
+    /// as working while it is merged, so the list rests until a request is over.
     pub fn take_query(&mut self) -> Option<Command> {
-        (self.is_stale && !self.is_asking).then(|| {
+        (self.is_stale && !self.is_asking && !self.is_waiting()).then(|| {
             (self.is_stale, self.is_asking) = (false, true);
             Command::ListSessions
         })
@@ -125,9 +129,15 @@ impl SessionsView {
         });
         (self.all, self.is_asking) = (Some(all), false);
         self.apply_search();
-        let ids = || self.shown_sessions().map(|it| &it.id);
-        let same = ids().position(|id| Some(id) == chosen.as_ref());
-        self.selected = same.or_else(|| ids().position(|id| *id != self.current)).unwrap_or(0);
+        let awaited = self.position(self.awaited.as_deref());
+        self.awaited.take_if(|_| awaited.is_some());
+        let first_other = || self.shown_sessions().position(|it| it.id != self.current);
+        self.selected =
+            awaited.or(self.position(chosen.as_deref())).or_else(first_other).unwrap_or(0);
+    }
+
+    pub fn select_when_listed(&mut self, id: &str) {
+        self.awaited = Some(id.to_owned());
     }
 
     /// Shows what a request has come to.
@@ -139,7 +149,7 @@ impl SessionsView {
     }
 
     pub fn ask(&mut self, confirmation: Confirmation) {
-        self.step = Step::Confirm(confirmation);
+        (self.step, self.is_stale) = (Step::Confirm(confirmation), true);
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -147,7 +157,7 @@ impl SessionsView {
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Option<Request> {
-        self.notice = None;
+        (self.notice, self.awaited) = (None, None);
         let action = keymap::for_key(key);
         let (leaves, enters) = (
             matches!(action, Some(Action::Interrupt | Action::Cancel)),
@@ -155,8 +165,7 @@ impl SessionsView {
         );
         match std::mem::take(&mut self.step) {
             Step::List | Step::Search if leaves && !self.search.text().is_empty() => {
-                self.search = Editor::default();
-                self.apply_search();
+                self.show_all()
             }
             Step::List | Step::Waiting(_) if leaves || action == Some(Action::ShowSessions) => {
                 return Some(Request::Close);
@@ -181,7 +190,8 @@ impl SessionsView {
                 self.step = Step::Rename { session, name };
             }
             Step::NewTask { task, in_worktree } if enters => {
-                self.step = Step::Waiting("Starting…");
+                self.show_all();
+                self.step = Step::Waiting(STARTING);
                 return Some(Request::Start { task: task.text().trim().to_owned(), in_worktree });
             }
             Step::NewTask { mut task, mut in_worktree } => {
@@ -193,6 +203,7 @@ impl SessionsView {
                 self.step = Step::NewTask { task, in_worktree };
             }
             Step::Confirm(it) if it.is_yes(key) => return self.manage(it.session, it.command),
+            asking @ Step::Confirm(_) if enters => self.step = asking,
             Step::Confirm(_) => {}
             waiting @ Step::Waiting(_) => {
                 self.step = waiting;
@@ -281,6 +292,18 @@ impl SessionsView {
         self.shown =
             all.filter(|(_, it)| words.is_empty() || matches(it)).map(|(at, _)| at).collect();
         self.selected = 0;
+    }
+
+    /// Ends the search. The selection stays on its session.
+    fn show_all(&mut self) {
+        let chosen = self.chosen().map(|it| it.id.clone());
+        self.search = Editor::default();
+        self.apply_search();
+        self.selected = self.position(chosen.as_deref()).unwrap_or(0);
+    }
+
+    fn position(&self, id: Option<&str>) -> Option<usize> {
+        self.shown_sessions().position(|it| Some(&*it.id) == id)
     }
 
     fn shown_sessions(&self) -> impl Iterator<Item = &SessionSummary> {
