@@ -39,9 +39,8 @@ pub async fn run(
         }
         return Ok(headless::run(link, opening, format, false).await);
     }
-    let setup =
-        if watch { launch.setup(environment, false) } else { launch.without_model(environment) };
-    run_headless(setup?, opening, format, false).await
+    let launch = if watch { launch } else { launch.managed() };
+    Ok(run_headless(launch.open_engine(environment, false)?, opening, format, false).await)
 }
 
 /// What `run --pr` asks for.

@@ -1,13 +1,15 @@
 //! Commands in, events out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::manage::{SessionCommand, SessionOutcome};
 use super::memory::{MemoryAnswer, MemoryCommand};
+use super::sessions::SessionStatus;
 use super::{
     AgentId, Answer, ChangedFile, ChangesCommand, Comment, Effort, Enforcement, Entry, EntryId,
     FileDiff, Lifetime, Mode, PendingQuestion, PlanDraft, Preview, PreviewRequest, Problem,
@@ -105,6 +107,7 @@ pub enum Command {
     Changes(ChangesCommand),
     Timeline(TimelineCommand),
     Memory(MemoryCommand),
+    Manage(SessionCommand),
     StopJob {
         agent: AgentId,
         id: usize,
@@ -329,6 +332,9 @@ pub enum Event {
         paths: Vec<String>,
     },
     Sessions(Vec<SessionSummary>),
+    /// The other sessions that run, by id. It comes whenever the list of sessions is out of date.
+    OtherSessions(Vec<(String, SessionStatus)>),
+    Managed(Result<SessionOutcome, Problem>),
     Commands(Vec<SlashCommand>),
     /// A report on the MCP servers.
     Servers(String),
@@ -464,6 +470,9 @@ pub enum Activity {
 pub struct SessionInfo {
     pub id: String,
     pub workspace: PathBuf,
+    /// The folder that the session's worktree was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PathBuf>,
     pub branch: Option<String>,
     /// True if there is somewhere to open a pull request.
     #[serde(default)]
@@ -492,14 +501,18 @@ pub struct SessionInfo {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub commands: Vec<SlashCommand>,
-    /// True if the session was running before this front end came, and goes on when it leaves.
-    #[serde(default)]
-    pub is_detached: bool,
     /// The comments on the changes that the user has not sent yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comments: Vec<Comment>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_draft: Option<Box<PlanDraft>>,
+}
+
+impl SessionInfo {
+    /// The user's folder that the session belongs to.
+    pub fn folder(&self) -> &Path {
+        self.origin.as_deref().unwrap_or(&self.workspace)
+    }
 }
 
 /// A `/command` that the engine carries out, and that the user types as a message.

@@ -39,6 +39,7 @@ mod remotes;
 mod request_queue;
 mod running;
 mod scratch;
+pub mod session_worktree;
 mod tracker;
 mod unreported;
 mod user_dir;

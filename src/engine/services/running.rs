@@ -67,6 +67,11 @@ impl Running {
         all
     }
 
+    /// How many of the main agent's background jobs run.
+    pub async fn count_jobs(&self) -> usize {
+        self.main_jobs.list().await.iter().filter(|job| job.ending.is_none()).count()
+    }
+
     /// Stops the background jobs of every agent.
     pub async fn stop_jobs(&self) {
         futures_util::future::join_all(self.jobs().iter().map(|(_, jobs)| jobs.stop_all())).await;

@@ -8,6 +8,7 @@ mod notes;
 mod outbox;
 mod perform;
 mod pickers;
+mod sessions;
 mod status;
 mod submit;
 #[cfg(test)]
@@ -18,10 +19,9 @@ use std::time::Instant;
 
 use ratatui::Frame;
 
-pub use self::effect::{EditTarget, Effect};
+pub use self::effect::{EditTarget, Effect, Opening};
 use self::outbox::Outbox;
 use self::toast::Toast;
-use super::actions::Action;
 use super::draw::{self, SPINNER_INTERVAL, Scene};
 use super::focus::Focus;
 use super::input::composer::Composer;
@@ -33,8 +33,8 @@ use super::theme::Theme;
 use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
-    ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record, Role,
-    UsageTotal,
+    Command, ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record,
+    Role, UsageTotal, WorktreeState,
 };
 
 pub struct App {
@@ -130,6 +130,9 @@ impl App {
     pub fn take_effects(&mut self) -> Vec<Effect> {
         let (views, view) = (&mut self.views, self.focus.view());
         let mut queries = Vec::from_iter(self.composer.take_query());
+        if self.outbox.outage().is_none() {
+            queries.extend(self.focus.sessions_mut().and_then(|all| all.take_query()));
+        }
         // While past entries arrive, each would make the answers stale.
         if self.session.is_caught_up() {
             queries.extend(views.plan.take_queries());
@@ -224,6 +227,10 @@ impl App {
             Event::Opened(mut info) => {
                 self.composer.set_engine_commands(std::mem::take(&mut info.commands));
                 let comments = std::mem::take(&mut info.comments);
+                self.focus.sessions_mut().into_iter().for_each(|all| all.follow(&info));
+                if self.toast.text() == Some(sessions::MAKING_WORKTREE) {
+                    self.toast = Toast::default();
+                }
                 *views = Views { plan_draft: info.plan_draft.take(), ..Views::default() };
                 self.session = Session::new(info);
                 views.changes.restore_comments(comments);
@@ -273,7 +280,10 @@ impl App {
             Event::SettingsChanged if self.session.has_begun() => {
                 self.toast("Trusted. The settings take effect with /new, or at the next start.")
             }
-            Event::SettingsChanged => self.actions().perform(Action::NewSession),
+            Event::SettingsChanged => {
+                let name = self.session.name().map(str::to_owned);
+                self.sessions().new_session(false, name)
+            }
             Event::Commands(offers) => self.composer.set_engine_commands(offers),
             Event::Files { query, paths } => self.composer.set_file_matches(&query, paths),
             Event::CommitDraft { message, remark } => {
@@ -332,7 +342,18 @@ impl App {
                     problem.into_iter().for_each(|problem| self.toast.show(problem.message));
                 }
             }
-            Event::Sessions(all) => self.focus.open(pickers::sessions(&all, self.session.info())),
+            Event::Sessions(all) => {
+                if let Some(view) = self.focus.sessions_mut() {
+                    view.set_sessions(all)
+                }
+            }
+            Event::OtherSessions(_) => {
+                self.focus.sessions_mut().into_iter().for_each(|all| all.invalidate())
+            }
+            Event::Managed(outcome) => {
+                let id = self.session.info().id.clone();
+                self.sessions().on_managed(&id, outcome)
+            }
             Event::StillRunning
             | Event::Activity { .. }
             | Event::LastInput(_)
@@ -393,6 +414,11 @@ impl App {
             Record::TurnEnd(end) if is_live => self.composer.prepend(&end.unsent),
             Record::TurnEnd(end) => {
                 end.unsent.iter().for_each(|text| self.warn(format!("Not delivered: {text}")))
+            }
+            Record::SessionWorktree { state: WorktreeState::Removed, .. } if is_live => {
+                let opening =
+                    Opening::after(&self.session, self.session.info().folder(), false, None, None);
+                self.outbox.push(Effect::OpenSession(opening));
             }
             Record::Rewind(rewind) if is_live => {
                 let is_editing = self.views.timeline.is_editing();

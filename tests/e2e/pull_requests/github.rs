@@ -47,8 +47,10 @@ impl GitHub {
         let shared = github.clone();
         site.answer_with(move |head, body| {
             let (status, content) = shared.state().answer(head, body);
-            let content = content.as_str().map_or(content.to_string(), str::to_owned);
-            (format!("{status} X\r\ncontent-type: application/json"), content)
+            match content {
+                Value::String(log) => (format!("{status} X\r\ncontent-type: text/plain"), log),
+                json => (format!("{status} X\r\ncontent-type: application/json"), json.to_string()),
+            }
         });
         let variables =
             [("GH_TOKEN", "token"), ("GH_HOST", "github.localhost"), ("NO_PROXY", "127.0.0.1")];

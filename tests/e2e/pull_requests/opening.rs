@@ -170,3 +170,30 @@ fn without_a_forges_program_the_branch_is_pushed_and_a_link_printed() {
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(on_remote(&project, "show fix/tax:tax.py"), TAXED);
 }
+
+#[test]
+fn a_worktrees_session_is_opened_from_the_view_and_its_agents_commits_are_guarded() {
+    if lacks_gh() {
+        return;
+    }
+    let (github, project) = GitHub::with_clone();
+    let script = "echo a > a.txt; git add a.txt; git commit -qm '[skip ci] Add a'";
+    let run = project.run(&["--worktree", "--pr"], [bash(script)]);
+    assert_has(run.events("error")[0]["message"].as_str().unwrap(), "would keep CI from running");
+
+    project
+        .run(&["--worktree", "--name", "tax", CHECK[0], CHECK[1]], [tax()])
+        .assert_ends("verified", 0);
+    let terminal = project.open(&["resume"], []);
+    terminal.expect("p pull request");
+    terminal.press("p");
+    assert_has(terminal.expect("y open it"), "│ tax → origin/main");
+    terminal.press("y");
+    terminal.expect(ADDRESS);
+    terminal.press(key::ctrl('s'));
+    terminal.expect("verified · pull request 7");
+    assert_eq!(github.opened()["headRefName"], "tax");
+    assert_eq!(on_remote(&project, "show tax:tax.py"), TAXED);
+    assert_eq!(project.shell("git status -sb"), "## main\n");
+    assert_eq!(project.reins(&["pr", "tax"]).succeeded(), format!("{ADDRESS}\n"));
+}
