@@ -69,7 +69,12 @@ impl Running {
 
     /// How many of the main agent's background jobs run.
     pub async fn count_jobs(&self) -> usize {
-        self.main_jobs.list().await.iter().filter(|job| job.ending.is_none()).count()
+        self.main_jobs
+            .list(&AgentId::main())
+            .await
+            .iter()
+            .filter(|job| job.ending.is_none())
+            .count()
     }
 
     /// Stops the background jobs of every agent.

@@ -33,8 +33,8 @@ use super::theme::Theme;
 use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
-    Command, ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record,
-    Role, UsageTotal, WorktreeState,
+    ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record, Role,
+    UsageTotal, WorktreeState,
 };
 
 pub struct App {
