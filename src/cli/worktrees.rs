@@ -56,6 +56,16 @@ fn select(launch: &Launch, name: Option<&str>) -> Result<SessionSummary, Problem
     let (found, message) = match name {
         Some(name) => {
             let session = journal::find(home, workspace, name)?;
+            let namesake = journal::list(home, Some(session.folder()))
+                .into_iter()
+                .find(|it| it.is_called(name) && it.workspace != session.workspace && has_tree(it));
+            if let Some(other) = namesake.filter(|_| session.is_called(name)) {
+                let message = format!("more than one worktree's session is called {name}");
+                return Err(Problem::config(
+                    message,
+                    format!("Give its id, such as {} or {}.", session.id, other.id),
+                ));
+            }
             let message = format!("session {} has no worktree", session.id);
             (Some(session).filter(has_tree), message)
         }

@@ -69,11 +69,7 @@ pub fn find(home: &Home, workspace: &Path, name: &str) -> Result<SessionSummary,
     let matching: Vec<_> = ids(home).filter(|id| id.starts_with(name)).collect();
     if matching.iter().all(|id| id != name) {
         let here = list(home, Some(&SessionWorktree::origin_of(home, workspace)));
-        let is_called = |it: &SessionSummary| {
-            it.name.as_deref() == Some(name)
-                || it.origin.is_some() && it.branch.as_deref() == Some(name)
-        };
-        if let Some(session) = here.into_iter().find(is_called) {
+        if let Some(session) = here.into_iter().find(|it| it.is_called(name)) {
             return Ok(session);
         }
     }

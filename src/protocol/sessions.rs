@@ -151,6 +151,12 @@ impl SessionSummary {
         self.origin.as_deref().unwrap_or(&self.workspace)
     }
 
+    /// Whether `name` is the session's name, or the branch of its worktree.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.as_deref() == Some(name)
+            || self.origin.is_some() && self.branch.as_deref() == Some(name)
+    }
+
     pub fn belongs_to(&self, folder: &Path) -> bool {
         self.workspace == folder || self.folder() == folder
     }

@@ -34,6 +34,22 @@ fn a_merge_keeps_the_users_edits_and_can_be_undone_and_repeated() {
 }
 
 #[test]
+fn every_kind_of_change_is_merged_but_a_secret_and_settings_are_only_named() {
+    let project = repository();
+    ["d/f", "f", "x.sh"].iter().for_each(|name| drop(project.write(name, "1\n")));
+    project.commit_all();
+    let script = "rm -r d f; echo D > d; mkdir f .reins; echo F > f/in; chmod +x x.sh; ln -s x.sh l; \
+                  printf '\\0' > 'b é'; echo KEY=abcdefghijklmnop > .env; touch .reins/config.toml";
+    work(&project, "all", &[], script);
+    let run = project.reins(&["merge"]);
+    assert_has(&run.stdout, "protected: .env, .reins/config.toml.");
+    assert_eq!((run.code, project.has(".env"), project.has(".reins")), (1, false, false));
+    assert_eq!(project.shell("test -x l; cat d f/in 'b é'"), "D\nF\n\0");
+    project.reins(&["merge", "--undo"]).succeeded();
+    assert_eq!(project.shell("git status -s"), "");
+}
+
+#[test]
 fn a_conflict_writes_nothing_and_the_agent_resolves_it_in_the_worktree() {
     let project = repository();
     work(&project, "tax", &[], "echo theirs > a.txt; echo new > b.txt");
@@ -74,4 +90,7 @@ fn work_that_the_checks_have_not_passed_as_it_stands_needs_force() {
     held("good", "files as they are now");
     assert_has(project.reins(&["merge", "good", "--force"]).succeeded(), "No check has run");
     assert_eq!(project.text("good"), "by hand");
+
+    work(&project, "bad", &[], "echo x > worse");
+    assert_has(project.reins(&["discard", "bad", "--force"]).stderr, "Give its id");
 }

@@ -177,8 +177,13 @@ pub fn on_disk(
     store.put_path(&path, bounds).map_err(failed)
 }
 
+/// A path below a file cannot be resolved until that file has made way, so the file stands in for it.
+/// [`write`] judges the path itself. A name that is not UTF-8 would be written as another.
 pub fn is_writable(workspace: &Workspace, bounds: &Bounds, path: &str) -> bool {
-    workspace.resolve_removable(&format!("./{path}"), bounds).is_ok()
+    let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    let judged = folders.find(|it| workspace.root().join(it).is_file()).unwrap_or(path);
+    !path.contains(char::REPLACEMENT_CHARACTER)
+        && workspace.resolve_removable(&format!("./{judged}"), bounds).is_ok()
 }
 
 /// Like [`merge::onto`]. A checkout's modes often differ from the user's, which is no edit of theirs.
