@@ -158,6 +158,10 @@ impl Status {
         matches!(self, Self::Verified | Self::Unchanged | Self::Unverified)
     }
 
+    pub fn has_passed_checks(self) -> bool {
+        matches!(self, Self::Verified | Self::Unchanged)
+    }
+
     /// Whether the work came to its end, and was judged.
     pub fn is_verdict(self) -> bool {
         self.settles_work() || self == Self::Failed

@@ -13,7 +13,8 @@ use crate::engine::blocking::blocking;
 use crate::engine::gates::users_checks;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::prove::{self, Findings, ProveJob, Trigger};
-use crate::engine::jobs::{Services, recheck};
+use crate::engine::jobs::recheck;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::Executor;
 use crate::protocol::{Entry, Mode, Problem, ProveBase, ProveReport, Record, TurnEnd, live_branch};
 

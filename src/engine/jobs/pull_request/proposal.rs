@@ -1,11 +1,12 @@
 //! All that is about to be published. A person confirms it, or else it must have no warning.
 
 use super::description::Description;
+use super::occasion::Occasion;
 use super::route::Route;
 use super::work::Work;
-use super::{is_verified, judge, warnings, wording};
+use super::{judge, warnings, wording};
 use crate::engine::halt::Halt;
-use crate::engine::jobs::Services;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::branch_name::{self, Subject};
 use crate::engine::services::{Executor, Remotes};
 use crate::protocol::{
@@ -15,15 +16,6 @@ use crate::protocol::{
 use crate::text;
 
 const SHORT_ID: usize = 8;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Occasion {
-    /// The user reads the draft first.
-    Seen,
-    Unseen,
-    /// The work answers CI or a review. Nobody reads it first.
-    Review,
-}
 
 pub struct Proposal {
     pub occasion: Occasion,
@@ -94,7 +86,7 @@ impl Proposal {
             remote: remotes.target.name.clone(),
             base: route.base.clone(),
             is_new_branch: route.is_new_branch,
-            is_draft: options.is_draft || !end.is_some_and(|end| is_verified(end.status)),
+            is_draft: options.is_draft || !end.is_some_and(|end| end.status.has_passed_checks()),
             wording,
             files: Vec::new(),
             earlier_commits: earlier.collect(),

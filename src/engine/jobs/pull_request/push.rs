@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::proposal::{Occasion, Proposal};
+use super::occasion::Occasion;
+use super::proposal::Proposal;
 use super::work::Work;
 use super::{hooks, inert};
 use crate::engine::halt::Halt;

@@ -2,21 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::proposal::Occasion;
+use super::inert;
+use super::occasion::Occasion;
 use super::route::Route;
-use super::work::Work;
-use super::{inert, is_verified};
+use super::work::{Work, about_files};
 use crate::engine::blocking::blocking;
 use crate::engine::checks::may_change;
 use crate::engine::halt::Halt;
-use crate::engine::jobs::Services;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::{Executor, UserGit};
 use crate::plan::Pattern;
 use crate::protocol::{Problem, PublishStep, Status};
 use crate::text;
 use crate::workspace::project;
-
-const MAX_NAMED: usize = 5;
 
 pub async fn find(
     services: &Services,
@@ -75,18 +73,12 @@ pub fn refuse(exec: &Executor, warnings: &[String]) -> Result<(), Problem> {
     ))
 }
 
-/// A sentence for each list that has any paths.
-pub fn about_files(lists: &[(&str, Vec<String>)]) -> Vec<String> {
-    let lists = lists.iter().filter(|(_, paths)| !paths.is_empty());
-    lists.map(|(why, paths)| format!("{why}: {}.", text::some_of(paths, MAX_NAMED))).collect()
-}
-
 /// Work that is only unverified may be opened as a draft, but not slipped into an open pull request.
 fn about_verdict(exec: &Executor, step: PublishStep) -> Option<String> {
     let end = exec.log().state(|state| state.verdict.clone())?;
     let is_in_doubt = match end.status {
         Status::Unverified => end.is_unproven() && matches!(step, PublishStep::Comment(_)),
-        status => !is_verified(status),
+        status => !status.has_passed_checks(),
     };
     is_in_doubt
         .then(|| format!("The work is not verified: {}.", end.status.with_reason(&end.reason)))

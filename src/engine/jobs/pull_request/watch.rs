@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::feedback::{self, Feedback, Reply};
 use super::inbox::Inbox;
-use super::proposal::Occasion;
+use super::occasion::Occasion;
 use super::route::Route;
 use super::{description, judge, publish};
 use crate::clock;
 use crate::engine::halt::Halt;
-use crate::engine::jobs::{Goal, Services, turn};
+use crate::engine::jobs::services::Services;
+use crate::engine::jobs::turn::{self, Goal};
 use crate::engine::services::{Executor, Remotes, UserGit};
 use crate::forge::Forge;
 use crate::protocol::{Ci, Layer, Mode, Problem, PullRequest, PullRequestOptions, Record};
@@ -159,7 +160,7 @@ impl Watch<'_> {
         let words = words.replace(&*services.setup.workspace.to_string_lossy(), ".");
         self.catch_up().await?;
         let (_, pushed) =
-            publish(services, exec, remotes, &PullRequestOptions::default(), Occasion::Review)
+            publish::run(services, exec, remotes, &PullRequestOptions::default(), Occasion::Review)
                 .await?;
         let ids = feedback.failures.iter().map(|(id, ..)| id.clone()).collect();
         exec.log().record(Record::FeedbackHandled { ids })?;

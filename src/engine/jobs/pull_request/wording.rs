@@ -9,7 +9,7 @@ use crate::engine::agent::{Purpose, Query};
 use crate::engine::blocking::blocking;
 use crate::engine::gates::readable_diffs;
 use crate::engine::halt::Halt;
-use crate::engine::jobs::Services;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::{Executor, UserGit};
 use crate::protocol::{Entry, Message, PublishStep, Record, SubagentSpec, Wording, live_branch};
 use crate::text;

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
-use super::warnings::about_files;
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare::unreadable;
 use crate::engine::files::kept::Version;
 use crate::engine::files::merge::{self, Merge};
 use crate::engine::halt::Halt;
-use crate::engine::jobs::Services;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::{ChangeList, Executor, UserDir};
 use crate::engine::state::Step;
 use crate::protocol::{AgentId, EntryId, GitFile, Node, Problem, Role, TreeChange, WriteKind};
+use crate::text;
+
+const MAX_NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Work {
@@ -208,4 +210,10 @@ fn by_task(user_dir: &UserDir, steps: &[Step], changes: &[TreeChange]) -> Vec<Pa
 fn is_same(a: &Version, b: &Version) -> bool {
     let stored = |it: &Version| it.as_ref().map(|node| (node.id.clone(), node.mode & 0o170_100));
     stored(a) == stored(b)
+}
+
+/// A sentence for each list that has any paths.
+pub fn about_files(lists: &[(&str, Vec<String>)]) -> Vec<String> {
+    let lists = lists.iter().filter(|(_, paths)| !paths.is_empty());
+    lists.map(|(why, paths)| format!("{why}: {}.", text::some_of(paths, MAX_NAMED))).collect()
 }
