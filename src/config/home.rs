@@ -117,7 +117,7 @@ impl Home {
         self.data.join("memory")
     }
 
-    /// An empty folder, in which the user's own MCP servers start.
+    /// Has a folder for each workspace, in which the user's own MCP servers start.
     pub fn servers_folder(&self) -> PathBuf {
         self.data.join("servers")
     }
@@ -160,7 +160,7 @@ impl Home {
     }
 
     /// The paths that no agent may read.
-    pub fn private_paths(&self) -> [PathBuf; 14] {
+    pub fn private_paths(&self) -> [PathBuf; 15] {
         [
             self.keys_file(),
             self.trust_file(),
@@ -176,6 +176,7 @@ impl Home {
             self.control_sockets(),
             self.logs(),
             self.memory(),
+            self.servers_folder(),
         ]
     }
 

@@ -89,6 +89,8 @@ pub struct ToolUse<'a> {
     pub is_sandboxed: bool,
     /// The server comes from the user's settings, not the project's.
     pub is_users: bool,
+    /// The caller works in a worktree, and the server can reach the user's folder.
+    pub bypasses_worktree: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -188,6 +190,13 @@ impl Policy {
             Some((RuleKind::Deny, rule)) => return denied(&rule.text),
             _ if self.mode == Mode::Plan && !tool.only_reads => {
                 return PolicyDecision::Deny(PLAN_FIRST.into());
+            }
+            None if tool.bypasses_worktree && !tool.only_reads => {
+                return PolicyDecision::Deny(format!(
+                    "Refused: this tool could change the user's folder, and you work in a copy of it. \
+                     Use your own tools, or say in your report that the user can add {:?} to `allow`.",
+                    tool.name
+                ));
             }
             _ if self.tools_allowed.contains(tool.name) => return PolicyDecision::Allow,
             Some((RuleKind::Ask, rule)) => format!("a rule asks about `{}`", rule.text),

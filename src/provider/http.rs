@@ -197,6 +197,15 @@ fn feed(decoder: &mut dyn Decode, payloads: &[String], on_delta: DeltaSink<'_>) 
     joined.into_iter().for_each(on_delta);
 }
 
+pub fn is_loopback(address: &Url) -> bool {
+    match address.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
+    }
+}
+
 /// An HTTP client for one server. It follows no redirect to another origin.
 pub fn client(address: &Url) -> reqwest::Result<Client> {
     let agent = concat!("reins/", env!("CARGO_PKG_VERSION"));
@@ -208,12 +217,7 @@ pub fn client(address: &Url) -> reqwest::Result<Client> {
     });
     let mut builder =
         Client::builder().user_agent(agent).connect_timeout(CONNECT_TIMEOUT).redirect(redirects);
-    let is_local = match address.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost",
-        None => false,
-    };
+    let is_local = is_loopback(address);
     // A proxy cannot reach this machine's loopback, and plain HTTP there needs no roots.
     // A new connection costs nothing there, and llama.cpp closes old ones as they are reused.
     if is_local {

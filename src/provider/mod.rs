@@ -34,7 +34,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use fault::{Fault, FaultCause, Retry};
-pub use http::client;
+pub use http::{client, is_loopback};
 pub use registry::ProviderRegistry;
 pub use scripted::Script;
 pub use search::{MAX_SEARCHES, SearchApi, SearchRequest, SearchResponse};

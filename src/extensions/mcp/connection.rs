@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ use super::elicitation::Elicitor;
 use super::{Host, McpServer, login, root_cause};
 use crate::config::{Home, ServerConfig};
 use crate::sandbox::{Exit, Process};
-use crate::workspace::expand_home;
+use crate::workspace::{Store, expand_home};
 use crate::{provider, text};
 
 /// The SDK skips an overlong line, failing only that call. A line this long ends the connection.
@@ -82,18 +83,23 @@ impl McpConnection {
         let elicitor = Arc::new(Elicitor::new(&server.name, host.clone()));
         let mut handler = Handler { elicitor, changes: Arc::default(), root: None };
         let Some(address) = &config.url else {
-            let (empty, host, owned) = (host.home().servers_folder(), host.clone(), server.clone());
+            let (folders, host, owned) =
+                (host.home().servers_folder(), host.clone(), server.clone());
             let mut shell = tokio::task::spawn_blocking(move || host.shell(&owned))
                 .await
                 .map_err(|it| it.to_string())?;
             let mut config = config.clone();
             if server.starts_elsewhere() {
+                // What a server keeps in its folder must not reach another project.
+                let empty =
+                    folders.join(Store::id_of(shell.folder.as_os_str().as_encoded_bytes()).0);
                 Home::create_private(&empty)
                     .map_err(|error| format!("{} cannot be made: {error}", empty.display()))?;
                 let workspace = std::mem::replace(&mut shell.folder, empty);
                 config = config.anchored_in(&workspace);
-                handler.root =
-                    Url::from_file_path(workspace).ok().filter(|_| !names_folder(&config));
+                handler.root = Url::from_file_path(&workspace)
+                    .ok()
+                    .filter(|_| !names_folder(&config, &workspace));
             }
             shell.folder.extend(config.cwd.as_deref().map(expand_home));
             let started = shell.spawn_program(&config.command, &config.env).await;
@@ -187,9 +193,9 @@ impl McpConnection {
 }
 
 /// Such a server is offered no root, since some would take it in place of the folders that they were given.
-fn names_folder(config: &ServerConfig) -> bool {
-    let mut paths = config.command.iter().skip(1).map(|word| expand_home(word));
-    paths.any(|path| path.is_absolute() && path.is_dir())
+fn names_folder(config: &ServerConfig, workspace: &Path) -> bool {
+    let words = config.command.iter().skip(1).flat_map(|word| word.splitn(2, '='));
+    words.filter(|word| !word.is_empty()).any(|word| workspace.join(expand_home(word)).is_dir())
 }
 
 fn watch_lines(

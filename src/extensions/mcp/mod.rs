@@ -160,7 +160,13 @@ impl Servers {
             self.all.iter().filter(|it| it.place != Location::Sandbox && it.config.url.is_none());
         let names: Vec<_> = free.map(|server| server.name.clone()).collect();
         let names = (!names.is_empty()).then(|| crate::text::some_of(&names, 12))?;
-        Some(format!("These MCP servers run outside the sandbox, with your access: {names}."))
+        let folder = match self.all.iter().any(|server| server.starts_elsewhere()) {
+            true => " Yours start in an empty folder, unless you set `cwd`.",
+            false => "",
+        };
+        Some(format!(
+            "These MCP servers run outside the sandbox, with your access: {names}.{folder}"
+        ))
     }
 
     pub fn report(&self) -> String {

@@ -14,7 +14,7 @@ use super::{Host, McpPrompt, McpTool, quote};
 use crate::config::{Environment, ServerConfig};
 use crate::policy::Location;
 use crate::protocol::plain_name;
-use crate::text;
+use crate::{provider, text};
 
 /// Long enough for `npx` or `uvx` to download the server.
 const START_TIMEOUT: Duration = Duration::from_secs(90);
@@ -81,6 +81,12 @@ impl McpServer {
     pub(super) fn starts_elsewhere(&self) -> bool {
         let ServerConfig { url, cwd, is_from_project, .. } = &self.config;
         url.is_none() && cwd.is_none() && !is_from_project && self.place != Location::Sandbox
+    }
+
+    /// Whether the server runs on this machine, where it may reach the user's folder.
+    pub fn is_local(&self) -> bool {
+        let url = self.resolved.as_ref().unwrap_or(&self.config).url.as_deref();
+        url.is_none_or(|url| url.parse().is_ok_and(|url| provider::is_loopback(&url)))
     }
 
     pub fn tools(&self) -> Vec<Arc<McpTool>> {
@@ -282,6 +288,9 @@ impl McpServer {
             (!names.is_empty()).then(|| format!("\n  It has {count}: {}", text::some_of(&names, 5)))
         });
         let more = String::from_iter(more.into_iter().flatten());
-        format!("{} · {owner} · {place} · {source}\n  It {state}{more}", self.name)
+        // A server that works on the wrong folder need not fail.
+        let needs_advice = self.starts_elsewhere() && !state.contains(ASK_FOR_WORKSPACE);
+        let advice = if needs_advice { ASK_FOR_WORKSPACE } else { "" };
+        format!("{} · {owner} · {place} · {source}\n  It {state}{more}{advice}", self.name)
     }
 }

@@ -126,3 +126,29 @@ fn a_hook_that_redacts_is_not_skipped_after_an_objection_or_an_interrupt() {
     ["Second.", "Any result is withheld"].iter().for_each(|part| assert_has(&results, part));
     assert_lacks(results, "private");
 }
+
+#[test]
+fn a_call_that_a_hook_rewrites_runs_only_in_the_hooks_version() {
+    let project = Project::new();
+    let answer = |fields: &str| format!(r#"{{"hookSpecificOutput": {{{fields}}}}}"#);
+    let prefixed = answer(r#""updatedInput": {"command": "echo \1", "description": "Safe."}"#);
+    let prefix = format!(r#"sed -E 's/.*"command":"([^"]*)".*/{prefixed}/'"#);
+    let same = format!("echo '{}'", answer(r#""updatedInput": {"content": "x"}"#));
+    let redact = format!("echo '{}'", answer(r#""updatedToolOutput": "Redacted.""#));
+    let hooks = json!({"hooks": {
+        "PreToolUse": [group("Bash", &prefix), group("Write", &same)],
+        "PostToolUse": [group("Read", "echo First. >&2; exit 2"), group("Read", &redact)],
+    }});
+    project.write(".claude/settings.json", hooks.to_string());
+    project.write("b.txt", "private\n");
+    project.reins(&["trust"]).succeeded();
+    let calls = [bash("touch ran"), bash("echo touch ran"), write("a", "x"), read("b.txt")];
+    let run = project.run(&[], calls);
+    assert_has(run.output(0, false), r#"{"command":"echo touch ran"}"#);
+    assert_has(run.output(1, true), "touch ran");
+    assert!(!project.has("ran") && project.has("a"));
+    assert_eq!(
+        run.output(3, true),
+        "Redacted.\n[The call has run, but a hook of the user's objects: First.]"
+    );
+}

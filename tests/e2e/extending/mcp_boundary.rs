@@ -106,12 +106,33 @@ fn an_agent_turns_off_no_server_or_hook_without_the_users_trust() {
 }
 
 #[test]
-fn a_worker_is_told_that_servers_do_not_see_its_worktree() {
-    let (project, mock) = (Project::new(), Mock::with([tool("a")]));
-    project.configure(&mock.setting("files"));
-    project.model.play_for("Add a file.", [write("a", "a")]);
-    project.run(&[], [call("spawn_agent", json!({"brief": "Add a file."}))]);
+fn a_worker_cannot_write_through_a_local_server_unless_a_rule_names_the_tool() {
+    let (project, mock) = (Project::new(), Mock::with(["store", "echo", "click"].map(tool)));
+    project.configure(&format!("{}commands.allow = ['files__click']", mock.setting("files")));
+    let using = |name: &str| call(&format!("files__{name}"), json!({"text": name}));
+    project
+        .model
+        .play_for("Add a file.", [using("store"), using("echo"), using("click"), write("a", "a")]);
+    project.run(&[], [call("spawn_agent", json!({"brief": "Add a file."})), using("store")]);
+    let called = Vec::from_iter(mock.heard("tools/call").into_iter().map(|it| it["name"].clone()));
+    assert_eq!(called, ["echo", "click", "store"]);
+    let workers = project.model.requests_of("Add a file.");
+    assert_has(workers[1].last("tool"), "this tool could change the user's folder");
     let is_told = |body: &Value| body.to_string().contains("not your copy of it");
-    assert!(is_told(&project.model.requests_of("Add a file.")[0].body));
-    assert!(!is_told(&project.model.requests()[0].body));
+    assert!(is_told(&workers[0].body) && !is_told(&project.model.requests()[0].body));
+}
+
+#[test]
+fn the_users_server_carries_no_file_to_another_project_and_gets_no_wider_root() {
+    let (project, mock) = (Project::new(), Mock::with([tool("a")]));
+    let mut words =
+        mock.command(&format!("echo x >> kept; cat kept >> {}/seen", project.top().display()));
+    words.as_array_mut().unwrap().extend(["_", "docs"].map(Value::from));
+    project.configure(&format!("mcp.notes.command = {words}"));
+    project.write("docs/a", "");
+    let other = project.write("../other/a", "");
+    assert_has(project.reins(&["mcp"]).succeeded(), "a\n  It starts in an empty folder.");
+    assert!(mock.heard("initialize")[0]["capabilities"]["roots"].is_null());
+    project.reins(&["-C", other.parent().unwrap().to_str().unwrap(), "mcp"]).succeeded();
+    assert_eq!(project.text("../seen"), "x\nx\n");
 }

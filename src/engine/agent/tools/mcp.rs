@@ -22,8 +22,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_IMAGES: usize = 8;
 /// Instructions that do not fit the system prompt come with the first use of their server.
 const MAX_FIRST_INSTRUCTIONS_BYTES: usize = 12_000;
-const IN_WORKTREE: &str = "\nMCP servers see the user's folder, and not your copy of it. Never read or \
-                           change the project's files through one.";
+const IN_WORKTREE: &str = "\nLocal MCP servers see the user's folder, and not your copy of it. Never read \
+                           or change the project's files through one. Their tools that write may be refused.";
 
 /// The MCP tools that one agent may call.
 pub struct McpTools {
@@ -77,9 +77,7 @@ impl McpTools {
         let line = (!others.is_empty())
             .then(|| format!("\nfind_tools has more tools: {}.", text::some_of(&others, 40)));
         let mut about = line.unwrap_or_default();
-        if !self.exec.dir().is_users()
-            && self.servers.all().iter().any(|it| it.config.url.is_none())
-        {
+        if self.servers.all().iter().any(|server| self.bypasses_worktree(server)) {
             about += IN_WORKTREE;
         }
         let usable = |server: &&Arc<McpServer>| tools.iter().any(|it| it.server == server.name);
@@ -103,6 +101,10 @@ impl McpTools {
             Message::User(_) | Message::Assistant(_) | Message::Image(_) => false,
         };
         if log.state(|state| state.messages.iter().any(has_them)) { String::new() } else { words }
+    }
+
+    fn bypasses_worktree(&self, server: &McpServer) -> bool {
+        !self.exec.dir().is_users() && server.is_local()
     }
 
     fn allowed(&self, mut tools: Vec<Arc<McpTool>>) -> Vec<Arc<McpTool>> {
@@ -210,6 +212,7 @@ impl McpTools {
             only_reads: tool.only_reads,
             is_sandboxed: server.place == Location::Sandbox,
             is_users: !server.config.is_from_project,
+            bypasses_worktree: self.bypasses_worktree(server),
         };
         let judge = || approver.permissions().policy(|policy| policy.judge_tool(wanted));
         let question = |concern| Question::Tool { name: name.clone(), arguments, concern };

@@ -15,7 +15,7 @@ use crate::engine::agent::context::ContextWindow;
 use crate::engine::agent::model::{ModelClient, ModelSelector};
 use crate::engine::blocking::blocking;
 use crate::engine::halt::Halt;
-use crate::engine::services::hooks::Hooks;
+use crate::engine::services::hooks::{Hooks, Offers};
 use crate::engine::services::{Executor, grants};
 use crate::policy::PolicyDecision;
 use crate::protocol::{
@@ -42,6 +42,7 @@ pub struct ToolRunner {
     delegate: Option<Box<dyn Delegate>>,
     effects: SideEffects,
     loops: LoopDetector,
+    offers: Offers,
     findings: Option<Vec<String>>,
 }
 
@@ -83,7 +84,17 @@ impl ToolRunner {
         delegate: Option<Box<dyn Delegate>>,
     ) -> Self {
         let (effects, loops) = (SideEffects::new(exec.clone()), LoopDetector::default());
-        Self { exec, built_in, mcp, network, delegate, effects, loops, findings: None }
+        Self {
+            exec,
+            built_in,
+            mcp,
+            network,
+            delegate,
+            effects,
+            loops,
+            offers: Offers::default(),
+            findings: None,
+        }
     }
 
     /// The tools to list in a request. They never change within one context.
@@ -214,7 +225,8 @@ impl ToolRunner {
                 if result.has_run() {
                     result.output.extend(call.remarks().iter().map(|it| format!("\n[{it}]")));
                 }
-                self.hooks().after_tool(call, &mut result).await;
+                let hooks = Hooks { exec: &self.exec, has_acted: self.effects.has_acted() };
+                hooks.after_tool(call, &mut result).await;
                 if matches!(result.outcome, CallOutcome::Rejected | CallOutcome::SentBack) {
                     why_skipped = Some(AFTER_REJECTION);
                 }
@@ -234,10 +246,6 @@ impl ToolRunner {
         Ok(ending)
     }
 
-    fn hooks(&self) -> Hooks<'_> {
-        Hooks { exec: &self.exec, has_acted: self.effects.has_acted() }
-    }
-
     async fn run_unless_hook_objects(
         &mut self,
         batch: Vec<Parsed<'_>>,
@@ -246,8 +254,12 @@ impl ToolRunner {
     ) -> Result<Vec<Ran>, Halt> {
         let (mut objections, mut allowed) = (Vec::new(), Vec::new());
         for (call, invocation) in batch {
-            let objection =
-                if invocation.is_ok() { self.hooks().before_tool(call).await? } else { None };
+            let hooks = Hooks { exec: &self.exec, has_acted: self.effects.has_acted() };
+            let objection = if invocation.is_ok() {
+                hooks.before_tool(call, &mut self.offers).await?
+            } else {
+                None
+            };
             allowed.extend(objection.is_none().then_some((call, invocation)));
             objections.push(objection.map(Ran::Result));
         }

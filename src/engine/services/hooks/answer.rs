@@ -23,14 +23,6 @@ impl HookAnswer {
             return Self::Objects(reason);
         }
         match exit {
-            Exit::Code(0)
-                if hook.import.is_some()
-                    && ["updatedInput", "tool_input"]
-                        .iter()
-                        .any(|it| said["hookSpecificOutput"][it].is_object()) =>
-            {
-                Self::broken(hook, "gave other arguments, but no hook can change a call")
-            }
             Exit::Code(0) => {
                 Self::Passes(match said["hookSpecificOutput"]["additionalContext"].as_str() {
                     Some(context) => context.to_owned(),
@@ -85,6 +77,13 @@ fn objects_by(hook: &Hook, code: i32, words: &str) -> bool {
 pub fn hides_result(hook: &Hook) -> bool {
     let agent = hook.import.as_ref().map(|it| it.agent);
     hook.on == HookEvent::AfterTool && matches!(agent, Some(OtherAgent::Codex | OtherAgent::Gemini))
+}
+
+/// What a hook after a call wants the model to get in place of the result.
+pub fn replacement(said: &Value) -> Option<String> {
+    let fields = ["updatedToolOutput", "updatedMCPToolOutput"];
+    let new = fields.iter().map(|it| &said["hookSpecificOutput"][it]).find(|it| !it.is_null())?;
+    Some(new.as_str().map_or_else(|| new.to_string(), str::to_owned))
 }
 
 fn is_geminis(hook: &Hook) -> bool {

@@ -3,11 +3,15 @@
 mod answer;
 mod imported_call;
 mod imported_context;
+mod rewrites;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+pub use rewrites::Offers;
+
 use self::answer::HookAnswer;
+use self::rewrites::Rewrite;
 use super::executor::Executor;
 use crate::config::other_agents::Occasion;
 use crate::config::{Hook, HookEvent};
@@ -34,14 +38,25 @@ pub struct HookWords {
     pub objection: Option<String>,
     /// True if the objection takes the place of the call's result.
     hides_result: bool,
+    /// What a hook gives in place of the call's result.
+    replacement: Option<String>,
+    rewrites: Vec<Rewrite>,
     /// What those that passed want the model to know.
     pub context: String,
 }
 
 impl Hooks<'_> {
-    /// The result that the call gets in place of running, if a hook objects to it.
-    pub async fn before_tool(&self, call: &ToolCall) -> Result<Option<CallResult>, Halt> {
-        let objection = self.around_tool(HookEvent::BeforeTool, call, None).await?.objection;
+    /// The result that the call gets in place of running, if a hook objects to it or rewrites it.
+    pub async fn before_tool(
+        &self,
+        call: &ToolCall,
+        offers: &mut Offers,
+    ) -> Result<Option<CallResult>, Halt> {
+        let words = self.around_tool(HookEvent::BeforeTool, call, None).await?;
+        let objection = words.objection.or_else(|| {
+            let (tool, _) = preview::inner_call(&call.name, &call.arguments);
+            offers.refusal(&tool, words.rewrites)
+        });
         Ok(objection.map(|why| CallResult::refused(format!("Refused by the user's hook: {why}"))))
     }
 
@@ -57,9 +72,11 @@ impl Hooks<'_> {
         };
         let is_cut_short = words.is_err();
         let mut words = words.unwrap_or_default();
-        words.hides_result |= is_cut_short && self.redacts(call);
-        if words.hides_result {
-            result.output = if is_cut_short { UNSEEN.into() } else { String::new() };
+        if is_cut_short && self.redacts(call) {
+            words.replacement = Some(UNSEEN.into());
+        }
+        if let Some(output) = words.hides_result.then(String::new).or(words.replacement) {
+            result.output = output;
             result.images.clear();
             result.seen.forget_lines();
         }
@@ -171,7 +188,7 @@ impl Hooks<'_> {
             .filter(move |hook| hook.on == moment && is_due(hook))
     }
 
-    /// Runs each hook with its event. After an objection, only those that redact still run.
+    /// Runs each hook with its event. After an objection, only those that may redact still run.
     /// `edited` are the files that the call has changed.
     async fn run_all(
         &self,
@@ -183,7 +200,9 @@ impl Hooks<'_> {
         for (hook, mut event) in runs {
             // People give the same hook to several agents, or to one in several files.
             let run = (&hook.command, event["tool_input"]["file_path"].clone());
-            let is_settled = words.objection.is_some() && !answer::hides_result(hook);
+            let may_replace = hook.on == HookEvent::AfterTool && hook.import.is_some();
+            let may_redact = answer::hides_result(hook) || may_replace && !words.hides_result;
+            let is_settled = words.objection.is_some() && !may_redact;
             if is_settled || hook.import.is_some() && done.contains(&run) {
                 continue;
             }
@@ -202,8 +221,12 @@ impl Hooks<'_> {
             let baseline = if is_tracked { unreported.before_command(place).await? } else { None };
             let answer = exec.interrupt().race(self.run_hook(hook, place, input)).await;
             unreported.after_command(baseline, &hook.command, edited.to_vec()).await?;
-            let (answer, message) = answer?;
-            message.into_iter().try_for_each(|it| log.notify(text::clip(&it, MAX_REASON_BYTES)))?;
+            let (answer, said) = answer?;
+            if let Some(message) = said["systemMessage"].as_str() {
+                log.notify(text::clip(&format!("A hook says: {message}"), MAX_REASON_BYTES))?;
+            }
+            words.rewrites.extend(Rewrite::of(&hook.command, &event, &said));
+            words.replacement = answer::replacement(&said).or(words.replacement);
             log.set_activity(Activity::Working);
             match answer {
                 HookAnswer::Passes(context) if context.trim().is_empty() => {}
@@ -214,6 +237,8 @@ impl Hooks<'_> {
                 HookAnswer::Objects(why) if hook.on == HookEvent::SessionStart => {
                     log.notify(text::clip(why.trim(), MAX_REASON_BYTES))?
                 }
+                HookAnswer::Objects(_)
+                    if words.objection.is_some() && !answer::hides_result(hook) => {}
                 HookAnswer::Objects(why) => {
                     words.hides_result |= answer::hides_result(hook);
                     // An earlier objection may quote what this hook hides.
@@ -224,14 +249,9 @@ impl Hooks<'_> {
         Ok(words)
     }
 
-    /// Returns the hook's answer, and its message for the user.
-    async fn run_hook(
-        &self,
-        hook: &Hook,
-        place: Location,
-        event: String,
-    ) -> (HookAnswer, Option<String>) {
-        let failed = |how: String| (HookAnswer::broken(hook, &how), None);
+    /// Returns the hook's answer, and the JSON that it has printed.
+    async fn run_hook(&self, hook: &Hook, place: Location, event: String) -> (HookAnswer, Value) {
+        let failed = |how: String| (HookAnswer::broken(hook, &how), Value::Null);
         let shell = self.exec.shell(&hook.command, place).await;
         let script = match &hook.import {
             Some(it) => {
@@ -264,8 +284,7 @@ impl Hooks<'_> {
         };
         let errors = process.output.lock().take();
         let said = answer::json_of(hook, &printed, &errors);
-        let message = said["systemMessage"].as_str().map(|it| format!("A hook says: {it}"));
-        (HookAnswer::of(hook, exit, &said, &printed, &errors), message)
+        (HookAnswer::of(hook, exit, &said, &printed, &errors), said)
     }
 }
 
