@@ -37,10 +37,14 @@ fn a_worktree_has_the_folders_settings_and_builds_but_not_its_secrets_or_edits()
 
 #[test]
 fn the_agent_commits_on_its_branch_and_reaches_neither_the_users_checkout_nor_their_secrets() {
-    if lacks_full_sandbox() {
-        return;
+    if !lacks_full_sandbox() {
+        [Kernel::AsItIs, Kernel::NoNamespaces].into_iter().for_each(commit_and_stray);
     }
-    let project = repository();
+}
+
+fn commit_and_stray(kernel: Kernel) {
+    let mut project = repository();
+    project.kernel = kernel;
     project.write(".env", "TOKEN=hunter2hunter2hunter2\n");
     project.write("debug.log", "sent hunter2hunter2hunter2\n");
     project.write("payroll.csv", "salaries\n");
