@@ -72,7 +72,7 @@ impl Hooks<'_> {
         };
         let is_cut_short = words.is_err();
         let mut words = words.unwrap_or_default();
-        if is_cut_short && self.redacts(call) {
+        if is_cut_short && self.may_redact(call) {
             words.replacement = Some(UNSEEN.into());
         }
         if let Some(output) = words.hides_result.then(String::new).or(words.replacement) {
@@ -91,9 +91,10 @@ impl Hooks<'_> {
         }
     }
 
-    fn redacts(&self, call: &ToolCall) -> bool {
+    /// Any other agent's hook can replace a result.
+    fn may_redact(&self, call: &ToolCall) -> bool {
         let (name, _) = preview::inner_call(&call.name, &call.arguments);
-        let hooks = self.at(HookEvent::AfterTool, None).filter(|hook| answer::hides_result(hook));
+        let hooks = self.at(HookEvent::AfterTool, None);
         hooks.filter_map(|hook| hook.import.as_ref()).any(|it| it.name_for(&name).is_some())
     }
 
