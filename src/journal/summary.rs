@@ -182,6 +182,7 @@ impl Fold {
     }
 
     fn note_new_work(&mut self) {
+        self.summary.pull_request.take_if(|it| it.is_over());
         if self.summary.worktree == Some(WorktreeState::Merged) {
             self.summary.worktree = Some(WorktreeState::Unmerged);
         }

@@ -86,6 +86,10 @@ pub enum Ci {
 }
 
 impl PullRequest {
+    pub fn is_over(&self) -> bool {
+        matches!(self.state, PullRequestState::Merged | PullRequestState::Closed)
+    }
+
     /// Such as `pull request 212 · CI passed`.
     pub fn words(&self) -> String {
         let name = format!("pull request {}", self.number.unwrap_or_default());

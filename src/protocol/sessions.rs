@@ -182,7 +182,12 @@ impl SessionSummary {
         });
         let tasks = format!("{} of {}", self.tasks_done, text::count(self.tasks, "task"));
         let published = self.pull_request.as_ref().map(PullRequest::words);
+        let is_over = self.pull_request.as_ref().is_some_and(PullRequest::is_over);
+        // A turn under way leaves no verdict, so this is a watch that waits.
+        let is_watching = published.is_some() && self.status.is_some_and(Status::is_verdict);
         let facts = match self.state {
+            SessionState::Working if is_watching => [published, None],
+            SessionState::Idle | SessionState::Closed if is_over => [published, None],
             SessionState::NeedsYou => [self.question.clone(), None],
             SessionState::Working => {
                 [Some("working".into()), (self.tasks > 0).then_some(tasks).or(published)]

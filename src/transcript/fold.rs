@@ -148,7 +148,7 @@ impl Step<'_> {
             Record::Shell(run) => self.finish_command(Call::USER, run),
             Record::Check(run) => self.finish_command(Call::CHECK, run),
             Record::Setup(run) => self.finish_command(Call::SETUP, run),
-            Record::Committed(run) => self.add(Item::Call(Call::finished(Call::USER, run))),
+            Record::Committed(run) => self.add(Item::Call(Call::finished(Call::REINS, run))),
             Record::Plan { plan, warnings, warned_paths, own_checks, estimate } => {
                 let sheet = PlanLayout::of(
                     &plan,

@@ -93,6 +93,7 @@ pub struct Call {
 
 impl Call {
     pub const CHECK: &str = "check";
+    pub const REINS: &str = "reins";
     pub const SETUP: &str = "setup";
     pub const USER: &str = "you";
 

@@ -58,7 +58,10 @@ impl CheckList {
             list.add_with_consent(exec, log.state(|state| state.withheld_checks.clone())).await?;
         }
         if has_changed {
-            let standing = || log.session().state(|state| standing_checks(setup, state));
+            let named = log.state(|state| state.named_checks.in_force().to_vec());
+            let standing = || {
+                [log.session().state(|state| standing_checks(setup, state)), named.clone()].concat()
+            };
             if list.commands.is_empty()
                 && standing().is_empty()
                 && !log.session().state(|state| state.check_offered)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::active_plan::ActivePlan;
+use super::named_checks::NamedChecks;
 use super::pinned::PinnedContext;
 use super::tokens;
 use crate::protocol::{
@@ -62,6 +63,7 @@ pub struct AgentState {
     pub plan_checks: Vec<String>,
     /// The plan's other checks, which nobody has allowed to run.
     pub withheld_checks: Vec<String>,
+    pub named_checks: NamedChecks,
     /// The last entry before the work that is not settled yet. It outlasts an interrupt, a crash
     /// and a failure, so that such work is checked again.
     pub baseline: Option<EntryId>,
@@ -132,6 +134,7 @@ impl AgentState {
     pub(super) fn apply(&mut self, Entry { id, agent, record, at, .. }: &Entry) {
         self.pinned.apply(record, agent.is_main());
         self.plan.apply(*id, record);
+        self.named_checks.apply(record);
         let is_adoption = matches!(record, Record::Rewind(it) if it.kind == RewindKind::Adoption);
         if is_adoption
             || matches!(record, Record::Prompt { .. } | Record::Wrote(_) | Record::Subagents { .. })
@@ -427,7 +430,7 @@ impl AgentState {
             Status::Verified | Status::Unchanged => {
                 (self.baseline, self.unproven_after) = (None, None);
                 self.accepted_tests.clear();
-                self.plan_checks.clear();
+                self.named_checks.add(std::mem::take(&mut self.plan_checks));
                 self.withheld_checks.clear();
             }
             // Work that the checks have not established is checked again after the next turn.

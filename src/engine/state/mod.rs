@@ -5,6 +5,7 @@ mod agent;
 mod decisions;
 mod history;
 mod lesson;
+mod named_checks;
 mod pinned;
 mod published;
 mod restore_points;

@@ -69,7 +69,7 @@ fn result_rows(
     let tail = |count| output_tail(result, count, columns, theme);
     match (&*call.request.name, result.outcome) {
         _ if expanded => whole(),
-        (Call::USER, _) => tail(USER_COMMAND_LINES),
+        (Call::USER | Call::REINS, _) => tail(USER_COMMAND_LINES),
         ("bash", CallOutcome::Done) => tail(1),
         // A job's last line is often only its next prompt.
         ("job", CallOutcome::Done) => tail(LIVE_LINES),

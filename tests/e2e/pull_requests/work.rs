@@ -29,10 +29,7 @@ fn the_users_edits_stay_out_also_in_the_same_file_and_in_a_second_push() {
     assert_eq!(project.shell("git status -s"), " M notes.txt\nA  staged.txt\n");
 
     let run = project.run(&["--pr", "--resume", "last"], [bash("sed -i s/mine/ours/ notes.txt")]);
-    assert_has(
-        refusal(&run),
-        "uncommitted work of yours is in the same lines; commit that first: notes.txt",
-    );
+    assert_has(refusal(&run), "uncommitted work of yours is in the same lines: notes.txt");
     assert_eq!(on_remote(&project, "log --format=%s main..fix/tax"), "second\nfirst\n");
 }
 
@@ -121,6 +118,10 @@ fn each_task_of_a_plan_is_a_commit_and_the_description_has_its_diagram() {
     {
         assert_has(github.description(), part);
     }
+
+    // The description names the plan's check, so that holds for later work too.
+    let run = project.run(&["--pr", "--resume", "last"], [bash("sed -i s/2/3/ notes.txt")]);
+    run.assert_ends("failed", 3);
 }
 
 #[test]

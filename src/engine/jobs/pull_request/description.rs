@@ -145,7 +145,10 @@ fn untested(end: Option<&TurnEnd>, proved: &ProveReport) -> String {
             Evidence::Unknown { .. } | Evidence::Pending => Some(format!("{place} (unknown)")),
         }
     });
-    format!("{}.\n\n{}", text::capitalized(&summary), list(open.collect()))
+    match list(open.collect()) {
+        none if none.is_empty() => format!("Nothing: {summary}."),
+        open => format!("{summary}.\n\n{open}"),
+    }
 }
 
 fn list(mut lines: Vec<String>) -> String {

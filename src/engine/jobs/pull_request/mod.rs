@@ -40,9 +40,21 @@ pub async fn run(
         let git = UserGit::open(&services.user_dir).await?;
         let remotes = exec.interrupt().race(Remotes::open(git)).await??;
         let occasion = if options.is_unseen { Occasion::Unseen } else { Occasion::Seen };
-        let (published, _) = publish::run(services, exec, &remotes, &options, occasion).await?;
+        let (published, pushed) =
+            publish::run(services, exec, &remotes, &options, occasion).await?;
         if let Some(pull_request) = published.clone().filter(|_| options.watches) {
-            watch::run(services, exec, &remotes, pull_request).await?;
+            let ending = watch::run(services, exec, &remotes, pull_request).await;
+            if matches!(ending, Ok(true) | Err(Halt::Interrupted)) {
+                exec.log().notify(
+                    "The pull request is no longer followed. /pr --watch goes on with it.",
+                )?;
+            }
+            ending?;
+        } else if pushed.is_some() && remotes.forge.is_some() {
+            services
+                .log
+                .bus()
+                .broadcast(&Event::Info("/pr --watch follows its CI and its review.".into()));
         }
         Ok((published.is_none() && !options.follows_turn).then_some(Status::Error))
     };

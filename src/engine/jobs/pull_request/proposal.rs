@@ -47,8 +47,12 @@ impl Proposal {
             warnings::find(services, exec, &remotes.git, (&route, &work, step), occasion).await?;
         if options.is_confirmed {
             warnings.iter().try_for_each(|warning| exec.log().notify(warning))?;
-        } else if occasion != Occasion::Seen {
-            warnings::refuse(exec, &warnings)?;
+        } else if occasion != Occasion::Seen && !warnings.is_empty() {
+            let hint = format!(
+                "To decide for yourself, in a terminal: reins pr {}",
+                services.log.session_id()
+            );
+            return Err(warnings::refusal(&warnings, hint).into());
         }
 
         let is_described = occasion != Occasion::Review && step != PublishStep::Link;

@@ -26,7 +26,13 @@ pub async fn run(
     // A turn that has written nothing is no reason to publish what the branch had before.
     let has_news = route.has_news() && !(options.follows_turn && work.written.is_empty());
     if work.is_empty() && !has_news {
-        warnings::refuse(exec, &work.warnings)?;
+        if !work.warnings.is_empty() {
+            let hint = format!(
+                "To publish such a file, commit it yourself in {}, and try again.",
+                services.setup.workspace.display()
+            );
+            return Err(warnings::refusal(&work.warnings, hint).into());
+        }
         let standing = route.standing();
         match (&standing, occasion) {
             (_, Occasion::Review) => {}

@@ -137,7 +137,8 @@ async fn push(
     }
     // A refspec without `+` is never forced, and no setting adds another to it.
     let refspec = format!("{commit}:{reference}");
-    let words = UserGit::words(&["push", "--no-follow-tags", "--", remote, &refspec], is_seen);
+    let words =
+        UserGit::words(&["push", "--quiet", "--no-follow-tags", "--", remote, &refspec], is_seen);
     let name = format!("git push {remote} {branch}");
     let run = git.run_shown(&name, &words, exec.jobs(), exec.interrupt().token()).await?;
     exec.interrupt().check()?;

@@ -59,18 +59,11 @@ pub async fn find(
     Ok(warnings)
 }
 
-pub fn refuse(exec: &Executor, warnings: &[String]) -> Result<(), Problem> {
-    if warnings.is_empty() {
-        return Ok(());
-    }
-    let message = format!("nothing was pushed. {}", warnings.join(" ").trim_end_matches('.'));
-    Err(Problem::state(
-        message,
-        format!(
-            "To decide for yourself, in a terminal: reins pr {}",
-            exec.log().session().session_id()
-        ),
-    ))
+pub fn refusal(warnings: &[String], hint: String) -> Problem {
+    Problem::state(
+        format!("nothing was pushed. {}", warnings.join(" ").trim_end_matches('.')),
+        hint,
+    )
 }
 
 /// Work that is only unverified may be opened as a draft, but not slipped into an open pull request.

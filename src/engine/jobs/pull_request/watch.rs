@@ -38,12 +38,13 @@ struct Watch<'a> {
     replaced: Option<String>,
 }
 
+/// Returns true if it ends because the user has sent a message.
 pub async fn run(
     services: &Arc<Services>,
     exec: &Executor,
     remotes: &Remotes,
     pull_request: PullRequest,
-) -> Result<(), Halt> {
+) -> Result<bool, Halt> {
     let (Some(forge), Some(number)) = (remotes.forge.as_deref(), pull_request.number) else {
         let message =
             "a pull request can be followed only on GitHub with gh, or on GitLab with glab";
@@ -67,7 +68,7 @@ pub async fn run(
     loop {
         exec.log().set_waiting(format!("following {}", watch.pull_request.words()));
         match exec.interrupt().race(watch.poll()).await? {
-            Ok(_) if !watch.pull_request.state.is_open() => return Ok(()),
+            Ok(_) if !watch.pull_request.state.is_open() => return Ok(false),
             Ok(feedback) if feedback.is_empty() => failed_polls = 0,
             Ok(feedback) => {
                 (turns, mends) = (turns + 1, mends + u32::from(!feedback.failures.is_empty()));
@@ -102,10 +103,7 @@ pub async fn run(
         }
         exec.log().set_waiting(format!("following {}", watch.pull_request.words()));
         if exec.interrupt().race(watch.pause()).await? {
-            let words = format!(
-                "Pull request {number} is no longer followed. /pr --watch goes on with it."
-            );
-            return Ok(exec.log().notify(words)?);
+            return Ok(true);
         }
     }
 }

@@ -109,11 +109,8 @@ impl Work {
             }
         }
         let lists = [
-            (
-                "Left out, since uncommitted work of yours is in the same lines; commit that first",
-                left_out,
-            ),
-            ("Left out, as too large to store; commit it with git", unstored),
+            ("Left out, since uncommitted work of yours is in the same lines", left_out),
+            ("Left out, as too large to store", unstored),
             ("With edits of yours that are in the same lines as the agent's", mixed),
             ("Changed by a command or by you", doubtful),
         ];

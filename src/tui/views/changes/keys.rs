@@ -62,8 +62,11 @@ impl ChangesView {
                 };
                 return Reaction::Hold('T', reaction.into());
             }
-            (Some('o' | 'c'), _) if matches!(self.options.scope, Scope::PullRequest(_)) => {
-                return Reaction::Toast("This pull request is not checked out.".into());
+            (Some('o' | 'c'), _) if let Scope::PullRequest(name) = &self.options.scope => {
+                return Reaction::Toast(format!(
+                    "It is not checked out. /review #{} has a model read it.",
+                    name.number
+                ));
             }
             (Some('c'), _) => return self.comment(),
             (Some('X'), _) if self.comments.has_gone() => {
@@ -271,7 +274,9 @@ impl ChangesView {
             ("s", "side by side"),
             ("u", "undo"),
         ];
-        if self.list.files().is_empty() {
+        if matches!(self.options.scope, Scope::PullRequest(_)) {
+            own.into_iter().filter(|(key, _)| !["y", "n", "c", "u"].contains(key)).collect()
+        } else if self.list.files().is_empty() {
             send.chain([("t", "scope"), ("u", "undo"), ("esc", "back")]).collect()
         } else {
             send.chain(commit).chain(untested).chain(own).collect()

@@ -70,8 +70,9 @@ impl SessionsView {
         let visible: Vec<_> = self.shown_sessions().skip(self.first).take(height).collect();
         let cells: Vec<_> = visible.iter().map(|it| cells(it)).collect();
         let (widths, now) = (widths(&cells, columns), clock::now());
-        let cell = |words: &str, column: usize| {
-            text::pad(&text::fit(words, widths[column]), widths[column]) + GAP
+        let cell = |words: &str, column: usize| match widths[column] {
+            0 => String::new(),
+            width => text::pad(&text::fit(words, width), width) + GAP,
         };
         let names: String = HEADINGS.iter().enumerate().map(|(at, name)| cell(name, at)).collect();
         let names = Styled::new(&(" ".repeat(LEAD_COLUMNS) + &names), theme.muted);
@@ -84,6 +85,7 @@ impl SessionsView {
                 _ if at == self.selected => '▸',
                 0 if at > 0 => '↑',
                 _ if offset + 1 == height && at + 1 < self.shown.len() => '↓',
+                _ if session.id == self.current => '·',
                 _ => ' ',
             };
             let name = if session.id == self.current { Style::new().bold() } else { Style::new() };
@@ -238,8 +240,13 @@ fn widths(cells: &[[String; 4]], columns: usize) -> [usize; 4] {
     let [folder, name, branch, state] = std::array::from_fn(|at| {
         cells.iter().map(|it| text::width(&it[at])).fold(HEADINGS[at].len(), usize::max)
     });
-    let (folder, branch) = (folder.min(room / 7), branch.min(room / 4));
-    let rest = room - folder - branch;
+    let is_one_folder = cells.windows(2).all(|pair| pair[0][0] == pair[1][0]);
+    let (folder, spare) = match is_one_folder && folder + name + branch + state > room {
+        true => (0, GAP.len()),
+        false => (folder.min(room / 7), 0),
+    };
+    let branch = branch.min(room / 4);
+    let rest = room + spare - folder - branch;
     let name = name.min(rest.saturating_sub(state).max(rest * 2 / 5));
     [folder, name, branch, rest - name]
 }
