@@ -16,7 +16,20 @@ pub async fn run(
     command: WorktreeCommand,
     environment: &Environment,
 ) -> Result<u8, Problem> {
-    let SessionSummary { id, workspace, .. } = select(&launch, id.as_deref())?;
+    let session = select(&launch, id.as_deref());
+    if let WorktreeCommand::Discard { force } = command
+        && let Some(tree) = stranded(&launch, id.as_deref(), session.as_ref().ok())
+    {
+        if !force {
+            let message = format!(
+                "{} has lost its session or its folder, and may hold work",
+                tree.top.display()
+            );
+            return Err(Problem::state(message, "Copy what you need, then add --force."));
+        }
+        return Ok(print(&(launch.remove_worktree(&tree, environment)? + "\n")));
+    }
+    let SessionSummary { id, workspace, .. } = session?;
     let is_deleted = !workspace.exists();
     let is_running = journal::control_socket::status(&launch.home, &id).is_some();
     let target = SessionTarget::Managed(id.clone());
@@ -47,6 +60,29 @@ pub async fn run(
         }
     }
     Ok(code)
+}
+
+/// The worktree that is meant, if no engine can remove it: its folder is gone, or it never got a session.
+fn stranded(
+    launch: &Launch,
+    name: Option<&str>,
+    session: Option<&SessionSummary>,
+) -> Option<SessionWorktree> {
+    let Launch { home, workspace, .. } = launch;
+    let is_meant = |tree: &SessionWorktree| match session {
+        Some(session) => session.workspace.starts_with(&tree.top) && !tree.origin().is_dir(),
+        None if !tree.origin().is_dir() => name == Some(&*tree.branch),
+        None => {
+            workspace.starts_with(&tree.origin_top)
+                && name.is_none_or(|name| name == tree.branch)
+                && !journal::list(home, None).iter().any(|it| it.workspace.starts_with(&tree.top))
+        }
+    };
+    let is_open = |tree: &SessionWorktree| {
+        let mut running = journal::control_socket::running(home).into_iter();
+        running.any(|(_, status)| status.workspace.starts_with(&tree.top))
+    };
+    SessionWorktree::all(home).into_iter().find(|tree| is_meant(tree) && !is_open(tree))
 }
 
 /// The session `name`, or else this folder's last one with a worktree.

@@ -39,7 +39,7 @@ pub struct SessionWorktree {
     pub base: Option<ObjectId>,
     /// The snapshot on which the checks last passed.
     pub verified: Option<ObjectId>,
-    /// The uncommitted settings and instructions that came along, each with its committed content.
+    /// The user's files that came along without git, each with its committed content.
     pub copied: BTreeMap<String, Option<ObjectId>>,
     /// What `git status` first said of the files outside the workspace.
     pub outside: String,
@@ -63,8 +63,25 @@ impl SessionWorktree {
     pub fn around(home: &Home, path: &Path) -> Option<Self> {
         let all = home.session_worktrees().canonicalize().ok()?;
         let folder = all.join(path.strip_prefix(&all).ok()?.iter().next()?);
-        let bytes = read_regular(&folder.with_extension("json"), MAX_BYTES).ok()?;
-        serde_json::from_slice(&bytes).ok().filter(|it: &Self| path.starts_with(&it.top))
+        Self::load(&folder.with_extension("json")).filter(|it| path.starts_with(&it.top))
+    }
+
+    pub fn all(home: &Home) -> Vec<Self> {
+        let entries = home.session_worktrees().read_dir().into_iter().flatten().flatten();
+        let files =
+            entries.map(|it| it.path()).filter(|it| it.extension() == Some("json".as_ref()));
+        files.filter_map(|file| Self::load(&file)).collect()
+    }
+
+    fn load(file: &Path) -> Option<Self> {
+        serde_json::from_slice(&read_regular(file, MAX_BYTES).ok()?).ok()
+    }
+
+    /// The top of each repository in the user's folder and in the tree, the innermost first.
+    pub fn repositories(&self) -> Vec<(PathBuf, PathBuf)> {
+        let inner = self.submodules.iter().rev();
+        let inner = inner.map(|path| (self.origin_top.join(path), self.top.join(path)));
+        inner.chain([(self.origin_top.clone(), self.top.clone())]).collect()
     }
 
     /// The user's own folder that `workspace` stands for. Outside a worktree, that is itself.

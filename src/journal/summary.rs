@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::format::Header;
-use crate::config::{Home, open_regular, read_regular, write_atomically};
+use crate::config::{Home, SessionWorktree, open_regular, read_regular, write_atomically};
 use crate::plan::TaskState;
 use crate::protocol::{Entry, Record, Role, SessionSummary, Status, TurnEnd, WorktreeState};
 use crate::{clock, text};
@@ -85,7 +85,7 @@ pub fn summarize_in(
         fold.read_on(&journal)?;
         let _ = serde_json::to_vec(&fold).map(|bytes| write_atomically(&path, &bytes));
     }
-    Some(fold.finish(id))
+    Some(fold.finish(home, id))
 }
 
 impl Fold {
@@ -182,19 +182,22 @@ impl Fold {
     }
 
     fn note_new_work(&mut self) {
-        if self.summary.worktree == Some(WorktreeState::Merged) {
+        if self.summary.worktree.is_some_and(WorktreeState::follows_merge) {
             self.summary.worktree = Some(WorktreeState::Unmerged);
         }
     }
 
-    fn finish(self, id: &str) -> SessionSummary {
+    fn finish(self, home: &Home, id: &str) -> SessionSummary {
         let Self { mut summary, tasks, is_in_turn, .. } = self;
         if is_in_turn {
             (summary.status, summary.only_answered) = (Some(Status::Interrupted), false);
             summary.reason.clear();
         }
         // Another session of the same worktree may have removed it.
-        if summary.has_worktree() && !summary.workspace.exists() {
+        if summary.has_worktree()
+            && !summary.workspace.exists()
+            && SessionWorktree::around(home, &summary.workspace).is_none()
+        {
             summary.worktree = Some(WorktreeState::Removed);
         }
         let tasks_done = tasks.values().filter(|is_accepted| **is_accepted).count();

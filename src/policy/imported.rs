@@ -55,17 +55,29 @@ pub struct CommandRule {
 pub struct ImportedRules {
     files: Arc<Vec<RuleFile>>,
     workspace: PathBuf,
-    /// The root of a worktree, whose files count as the workspace's.
-    copy: Option<PathBuf>,
+    /// The folders of worktrees, each with the one that its files count as being in.
+    copies: Vec<(PathBuf, PathBuf)>,
 }
 
 impl ImportedRules {
     pub fn new(files: Vec<RuleFile>, workspace: &Path) -> Self {
-        Self { files: files.into(), workspace: workspace.to_owned(), copy: None }
+        Self { files: files.into(), workspace: workspace.to_owned(), copies: Vec::new() }
     }
 
     pub fn for_copy(&self, root: &Path) -> Self {
-        Self { copy: Some(root.to_owned()), ..self.clone() }
+        self.for_copy_of(&self.workspace, root)
+    }
+
+    /// The rules where `copy` mirrors `original`, which is the workspace or a folder above it.
+    pub fn for_copy_of(&self, original: &Path, copy: &Path) -> Self {
+        let mut rules = self.clone();
+        rules.copies.insert(0, (copy.to_owned(), original.to_owned()));
+        rules
+    }
+
+    fn original(&self, path: &Path) -> Option<PathBuf> {
+        let mut copies = self.copies.iter();
+        copies.find_map(|(copy, original)| Some(original.join(path.strip_prefix(copy).ok()?)))
     }
 
     pub fn files(&self) -> &[RuleFile] {
@@ -75,8 +87,7 @@ impl ImportedRules {
     /// The rule file that forbids `action` on `path`, or on a folder above it.
     pub fn forbids(&self, action: FileAction, path: &Path, is_folder: bool) -> Option<&Path> {
         self.files.first()?;
-        let inside = self.copy.as_ref().and_then(|copy| path.strip_prefix(copy).ok());
-        let moved = inside.map(|rest| self.workspace.join(rest));
+        let moved = self.original(path);
         let path = moved.as_deref().unwrap_or(path);
         let forbids = |file: &&RuleFile| {
             let patterns = file.patterns(action);
@@ -100,7 +111,7 @@ impl ImportedRules {
 
     /// Whether `folder` is the workspace's root.
     pub fn is_top(&self, folder: Option<&Path>) -> bool {
-        folder == Some(self.copy.as_ref().unwrap_or(&self.workspace))
+        folder.is_some_and(|it| self.original(it).as_deref().unwrap_or(it) == self.workspace)
     }
 
     /// The file that forbids fetching from this host.

@@ -108,7 +108,15 @@ impl SessionStatus {
 pub enum WorktreeState {
     Unmerged,
     Merged,
+    /// The merge left files out.
+    PartlyMerged,
     Removed,
+}
+
+impl WorktreeState {
+    pub fn follows_merge(self) -> bool {
+        matches!(self, Self::Merged | Self::PartlyMerged)
+    }
 }
 
 /// One row of the list of sessions. Its JSON is what `reins sessions --json` prints.
@@ -178,6 +186,7 @@ impl SessionSummary {
         let worktree = self.worktree.and_then(|state| match state {
             WorktreeState::Unmerged => (!self.only_answered).then_some("not merged"),
             WorktreeState::Merged => Some("merged"),
+            WorktreeState::PartlyMerged => Some("partly merged"),
             WorktreeState::Removed => Some("worktree removed"),
         });
         let tasks = format!("{} of {}", self.tasks_done, text::count(self.tasks, "task"));

@@ -45,6 +45,14 @@ pub fn stop_signing(variables: &mut Variables) {
     SIGNING.iter().for_each(|key| configure(variables, key, "false"));
 }
 
+/// `git gc` fails on the protected branches of other worktrees, so git must not start it by itself.
+pub fn stop_collecting(variables: &mut Variables, workspace: &Workspace) {
+    if Repository::at(workspace.project()).common_folder().join("worktrees").is_dir() {
+        configure(variables, "gc.auto", "0");
+        configure(variables, "maintenance.auto", "false");
+    }
+}
+
 /// Lets Git LFS work in a read-only repository. LFS stores each file that git compares, and also
 /// looks for files beside each alternate object store.
 pub fn keep_large_files_in_temp(variables: &mut Variables, workspace: &Workspace) {

@@ -84,6 +84,7 @@ impl Sandbox {
         self.workspace.boundary().begin_command();
         let mut bounds = self.workspace.bounds();
         git::exclude_hidden(&mut environment, &self.workspace, &bounds, &self.scratch.temp())?;
+        git::stop_collecting(&mut environment, &self.workspace);
         if read_only {
             // An agent's program is no build, whatever starts it.
             self.freeze(&mut bounds.layout, if program.is_some() { "" } else { &name });

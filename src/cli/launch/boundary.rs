@@ -54,8 +54,8 @@ pub fn settings(
     if config.sandbox.import_rules != Some(false) {
         let errors;
         (imported, errors) = other_agents::import(&origin, environment);
-        if tree.is_some() {
-            imported = imported.for_copy(&launch.workspace);
+        if let Some(tree) = &tree {
+            imported = imported.for_copy_of(&tree.origin_top, &tree.top);
         }
         warnings.extend(errors);
     }

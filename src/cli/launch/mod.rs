@@ -247,6 +247,15 @@ impl Launch {
         })
     }
 
+    /// Removes a worktree without its session. Returns what to tell the user. Blocks.
+    pub fn remove_worktree(
+        self,
+        tree: &SessionWorktree,
+        environment: &Environment,
+    ) -> Result<String, Problem> {
+        worktree::remove(&Self { workspace: tree.origin_top.clone(), ..self }, tree, environment)
+    }
+
     /// This launch for a command that needs neither a model nor the MCP servers.
     pub fn managed(self) -> Self {
         Self { is_managed: true, ..self }

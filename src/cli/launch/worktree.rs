@@ -4,7 +4,7 @@ use super::Launch;
 use super::trusted_path::trusted_path;
 use crate::config::{Environment, SessionWorktree};
 use crate::engine::Origin;
-use crate::engine::session_worktree::{Checkout, Subject};
+use crate::engine::session_worktree::{Checkout, Subject, remove_files};
 use crate::policy::Masks;
 use crate::protocol::Problem;
 
@@ -30,6 +30,23 @@ pub fn open_in<T>(
     let (tree, notes) = checkout.create(&subject)?;
     (launch.workspace, launch.notes) = (tree.root(), notes);
     open(&launch).inspect_err(|_| _ = checkout.remove(&tree))
+}
+
+/// `launch` is at the top of the tree's repository, which may be gone.
+pub fn remove(
+    launch: &Launch,
+    tree: &SessionWorktree,
+    environment: &Environment,
+) -> Result<String, Problem> {
+    if tree.origin_top.join(".git").exists() {
+        return Checkout::new(&origin(launch, environment)?)?.remove(tree);
+    }
+    remove_files(&launch.home, tree)?;
+    Ok(format!(
+        "Removed the worktree. If {} was only renamed, run this there: git worktree remove -ff {}",
+        tree.origin_top.display(),
+        crate::text::shell_word(&tree.top.to_string_lossy())
+    ))
 }
 
 /// Like [`origin`], and teaches `masks` the folder's secrets. The worktree lacks their files, but

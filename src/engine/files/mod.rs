@@ -4,6 +4,7 @@ pub mod checkout;
 pub mod compare;
 mod git;
 pub mod kept;
+pub mod line_endings;
 pub mod merge;
 mod net;
 pub mod renames;

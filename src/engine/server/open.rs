@@ -14,9 +14,9 @@ use crate::engine::setup::Setup;
 
 use crate::config::SessionWorktree;
 use crate::extensions::mcp::{Host, Servers};
-use crate::journal::Journal;
+use crate::journal::{self, Journal};
 use crate::policy::{Confinement, Policy};
-use crate::protocol::{Enforcement, Mode, Problem, Record};
+use crate::protocol::{Enforcement, Mode, Problem, Record, WorktreeState};
 use crate::provider::Provider;
 use crate::sandbox::{Network, SandboxedWorkspace};
 use crate::tools::Jobs;
@@ -117,6 +117,7 @@ pub fn recover(services: &Services) -> Result<Option<OpenRun>, Problem> {
         log.state(|state| (state.unfinished_agents(), state.tasks.is_running));
     if setup.resume.is_some() {
         user_dir.recover_writes()?;
+        note_removed_worktree(services)?;
     }
     let run = if unfinished.iter().any(|agent| agent.is_main()) {
         OpenRun::Crashed
@@ -129,6 +130,18 @@ pub fn recover(services: &Services) -> Result<Option<OpenRun>, Problem> {
         Arc::new(McpHost { user_dir: user_dir.clone(), permissions: permissions.clone() });
     mcp.start(&host);
     Ok((is_run_open && permissions.mode() != Mode::Plan).then_some(run))
+}
+
+/// Another session may have removed this one's worktree, and then this journal does not say so yet.
+fn note_removed_worktree(Services { setup, log, .. }: &Services) -> Result<(), Problem> {
+    let is_news = setup.origin.is_none()
+        && !log.state(|state| state.history.has_left_worktree)
+        && journal::summarize(&setup.home, log.session_id()).is_some_and(|it| it.origin.is_some());
+    if is_news {
+        let text = "The worktree was removed.".to_owned();
+        log.main().record(Record::SessionWorktree { state: WorktreeState::Removed, text })?;
+    }
+    Ok(())
 }
 
 /// Journals the flags that differ from what the journal last said.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::protocol::{
-    AgentId, Entry, EntryId, FileWrite, Node, ObjectId, Record, TreeChange, WriteKind,
+    AgentId, Entry, EntryId, FileWrite, Node, ObjectId, Record, TreeChange, WorktreeState,
+    WriteKind,
 };
 
 #[derive(Default)]
@@ -20,9 +21,13 @@ pub struct History {
     pub ignored_writes: usize,
     /// True if work has been merged that no entry of the main agent's follows yet.
     pub has_unmarked_merge: bool,
+    /// True once the journal says that the session's worktree was removed.
+    pub has_left_worktree: bool,
     /// For a journal of the first release: the last snapshot, and whose calls have started since.
     last_snapshot: Option<(ObjectId, SystemTime)>,
     acting: Option<AgentId>,
+    /// How many steps there were when the session's worktree was last merged whole.
+    merged_steps: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -76,6 +81,16 @@ impl History {
             }
             Record::CallStarted { .. } | Record::Check(_) if is_in_place => {
                 self.acting = Some(agent.clone())
+            }
+            // The session goes on in the user's folder, where unmerged steps never happened.
+            Record::SessionWorktree { state: WorktreeState::Removed, .. } => {
+                if self.merged_steps != Some(self.steps.len()) {
+                    self.steps.clear();
+                }
+                (self.last_snapshot, self.has_left_worktree) = (None, true);
+            }
+            Record::SessionWorktree { state, .. } => {
+                self.merged_steps = (*state == WorktreeState::Merged).then_some(self.steps.len())
             }
             // The agent's calls changed nothing, so no snapshot followed them.
             Record::Reply(_) | Record::TurnEnd(_) if self.acting.as_ref() == Some(agent) => {

@@ -10,8 +10,7 @@ use super::tasks::TaskTable;
 use super::user_words::UserWords;
 use crate::plan::{Dial, TaskState};
 use crate::protocol::{
-    AgentId, Effort, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, WorktreeState,
-    on_live_branch,
+    AgentId, Effort, Entry, EntryId, Measure, Mode, Record, Role, UsageTotal, on_live_branch,
 };
 use crate::stats::UsageLog;
 
@@ -143,9 +142,7 @@ impl State {
             Record::Away { on, .. } => self.is_away = *on,
             Record::Named { name } => self.name = Some(name.clone()),
             Record::Branch { name } => self.branch = Some(name.clone()),
-            Record::SessionWorktree { state, .. } => {
-                self.is_just_merged = *state == WorktreeState::Merged
-            }
+            Record::SessionWorktree { state, .. } => self.is_just_merged = state.follows_merge(),
             Record::Prompt { .. } | Record::Rewind(_) => self.is_just_merged = false,
             Record::RequiredChecks { commands } => {
                 (self.required_checks, self.set_check) = (commands.clone(), None)

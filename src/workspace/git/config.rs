@@ -17,6 +17,15 @@ const MAX_INCLUDES: usize = 1_000;
 const SYSTEM_FILES: [&str; 2] = ["/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"];
 /// Sections that run nothing, and that editors and `git push -u` keep writing.
 const INERT_SECTIONS: [&str; 2] = ["branch", "user"];
+const DRIVERS: [(&str, &str); 7] = [
+    ("filter", "clean"),
+    ("filter", "smudge"),
+    ("filter", "process"),
+    ("diff", "textconv"),
+    ("diff", "command"),
+    ("diff", "external"),
+    ("merge", "driver"),
+];
 
 /// All settings that git could read. Conditional includes always count.
 #[derive(Default)]
@@ -67,6 +76,19 @@ impl GitConfig {
         let mut remotes =
             self.parsed.iter().filter_map(|it| it.sections_by_name("remote")).flatten();
         remotes.any(|remote| remote.contains_value_name("url"))
+    }
+
+    /// The commands that git runs on files' contents, each with its section, such as `filter.lfs`.
+    pub fn drivers(&self) -> Vec<(String, String)> {
+        let mut drivers = Vec::new();
+        for (kind, key) in DRIVERS {
+            for section in self.parsed.iter().filter_map(|it| it.sections_by_name(kind)).flatten() {
+                let name = section.header().subsection_name().map(ToString::to_string);
+                let name = format!("{kind}.{}", name.unwrap_or_default());
+                drivers.extend(section.values(key).iter().map(|it| (name.clone(), it.to_string())));
+            }
+        }
+        drivers
     }
 
     /// The values that could be a login.

@@ -44,13 +44,16 @@ fn the_users_own_commits_and_a_change_to_ci_wait_for_a_yes() {
     assert_has(&message, "would go along: `Not ready`");
 
     project.write("mine.txt", "private");
-    let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent' -m '[skip ci]'";
+    project.shell("git config filter.t.clean 'sh ./filter.sh'");
+    let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent' -m '[skip ci]'; echo cat > filter.sh";
     let message = refusal(&project.run(&["--pr"], [bash(script)]));
     assert_has(&message, "hold changes that are not the agent's: a.txt, mine.txt.");
     assert_has(&message, "would keep CI from running");
+    assert_has(&message, "what git runs outside the sandbox: filter.sh");
     assert_has(&message, "what CI runs, with the repository's secrets: .github/workflows/ci.yml");
     assert_eq!(on_remote(&project, "branch"), "* main\n");
 
+    project.shell("rm filter.sh");
     project.reins(&["pr", "--yes"]).succeeded();
     assert_eq!(
         on_remote(&project, "log --format=%s main..by-the-agent"),

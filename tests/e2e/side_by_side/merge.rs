@@ -31,6 +31,22 @@ fn a_merge_keeps_the_users_edits_and_can_be_undone_and_repeated() {
     project.run(&["--resume", "last"], [bash("echo more > c")]);
     assert_has(project.reins(&["merge"]).succeeded(), "Merged 1 file");
     assert!(project.has("c") && !project.has("d/b"));
+
+    // The worktree has the only copy of merged work that the folder has lost.
+    project.shell("git reset -q --hard; git clean -qfd");
+    assert_has(project.reins(&["discard"]).stdout, "lacks: a.txt, c, d/b.");
+    assert_has(
+        project.reins(&["merge"]).stdout,
+        "no longer has what was merged into a.txt, c, d/b.",
+    );
+    assert_has(project.reins(&["merge", "--force"]).succeeded(), "Merged 3 files");
+
+    project.shell(&format!("cd {}; git stash -qu", tree_of(&project, "tax").display()));
+    assert_has(
+        project.reins(&["merge"]).stdout,
+        "back at its start in c (deleted), d/b (deleted), a.txt",
+    );
+    assert_eq!(project.shell("head -qn1 a.txt c d/b"), "ONE\nmore\nnew\n");
 }
 
 #[test]
@@ -45,8 +61,20 @@ fn every_kind_of_change_is_merged_but_a_secret_and_settings_are_only_named() {
     assert_has(&run.stdout, "protected: .env, .reins/config.toml.");
     assert_eq!((run.code, project.has(".env"), project.has(".reins")), (1, false, false));
     assert_eq!(project.shell("test -x l; cat d f/in 'b é'"), "D\nF\n\0");
-    project.reins(&["merge", "--undo"]).succeeded();
+    assert_eq!(listed(&project, "all")["worktree"], "partly_merged");
+    project.reins(&["undo"]).succeeded();
     assert_eq!(project.shell("git status -s"), "");
+}
+
+#[test]
+fn the_checkouts_line_endings_are_no_edit() {
+    let project = repository();
+    project.write(".gitattributes", "*.txt text eol=crlf\n");
+    project.commit_all();
+    let run = work(&project, "tax", &[], "sed -i.x s/one/ONE/ a.txt; rm a.txt.x");
+    assert_lacks(run.notices(), "uncommitted");
+    project.reins(&["merge"]).succeeded();
+    assert_eq!(project.text("a.txt"), LINES.replace("one", "ONE"));
 }
 
 #[test]
@@ -54,6 +82,7 @@ fn a_conflict_writes_nothing_and_the_agent_resolves_it_in_the_worktree() {
     let project = repository();
     work(&project, "tax", &[], "echo theirs > a.txt; echo new > b.txt");
     project.write("a.txt", "mine\n");
+    project.write("notes.txt", "my notes\n");
     let held = project.reins(&["merge"]);
     assert_has(&held.stdout, "conflicting changes in a.txt");
     assert_has(&held.stdout, "--resolve");
@@ -66,8 +95,10 @@ fn a_conflict_writes_nothing_and_the_agent_resolves_it_in_the_worktree() {
     assert_has(project.reins(&["merge", "--force"]).stdout, "markers are left in a.txt");
     project.model.play([bash("echo both > a.txt"), say("Done.")]);
     project.reins(&["merge", "--resolve"]).succeeded();
+    fs::remove_file(tree_of(&project, "tax").join("notes.txt")).unwrap();
     project.reins(&["merge"]).succeeded();
     assert_eq!((&*project.text("a.txt"), project.has("b.txt")), ("both\n", true));
+    assert!(project.has("notes.txt"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What a session's worktree has, what its agent can reach, and how it is removed.
 
 use std::fs;
+use std::path::PathBuf;
 
 use super::{LINES, listed, repository, tree_of, work};
 use crate::support::*;
@@ -87,6 +88,76 @@ fn a_subfolder_and_a_submodule_come_along() {
     project.reins(&["discard", "-C", "app"]).succeeded();
     let left = project.shell("git worktree list; git -C app/lib worktree list; git branch");
     assert_eq!(left.lines().count(), 3, "{left}");
+
+    let tree = untouched_tree(&project, "lib");
+    let commit = "git -c user.name=T -c user.email=t@example.com commit -qm kept --allow-empty";
+    project.shell(&format!("cd {}/lib; {commit}", tree.display()));
+    assert_has(
+        project.reins(&["discard", "-C", "app", "lib", "--force"]).succeeded(),
+        "now on lib-",
+    );
+    assert_has(project.shell("git -C app/lib log --branches --format=%s"), "kept");
+}
+
+/// The workspace of a new session in `app`, which has changed nothing.
+fn untouched_tree(project: &Project, name: &str) -> PathBuf {
+    work(project, name, &["-C", "app"], "true");
+    let all = project.reins(&["sessions", "-C", "app", "--json"]).lines();
+    all.iter().find(|it| it["name"] == name).unwrap()["workspace"].as_str().unwrap().into()
+}
+
+#[test]
+fn the_tops_deny_rules_hold_in_a_subfolder_and_no_changed_filter_runs_outside_the_sandbox() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = Project::new();
+    let rules = json!({"permissions": {"deny": ["Read(./ops/pay.csv)"]}});
+    project.write(".claude/settings.json", rules.to_string());
+    project.write("ops/pay.csv", "salaries\n");
+    project.write("ops/b.dat", "data\n");
+    project.write("app/filter.sh", "cat\n");
+    project.write(".gitattributes", "*.dat filter=t\n");
+    project.commit_all();
+    project.shell("for way in clean smudge; do git config filter.t.$way 'sh app/filter.sh'; done");
+    let tree = untouched_tree(&project, "tax");
+    let script = "cat ../ops/*; echo gc=$(git config gc.auto)";
+    let output = project.run(&["-C", "app", "--resume", "tax"], [bash(script)]).output(0, true);
+    ["data", "gc=0"].iter().for_each(|it| assert_has(&output, it));
+    assert_lacks(&output, "salaries");
+
+    let (tree, mark) = (tree.display(), project.root.join("ran"));
+    project.shell(&format!(
+        "cd {tree}; echo 'touch {}; cat' > filter.sh; echo new > new.dat; \
+         git -c filter.t.clean=cat add .; git -c filter.t.clean=cat commit -qm filter; cd ..; rm -r \"$PWD\"",
+        mark.display()
+    ));
+    assert_has(project.reins(&["discard", "-C", "app"]).stdout, "lacks: filter.sh, new.dat.");
+    project.shell(&format!("touch -t 200001010000 {tree}/../ops/b.dat"));
+    project.reins(&["discard", "-C", "app", "--force"]).succeeded();
+    assert!(!mark.exists());
+}
+
+#[test]
+fn dropped_work_is_not_undone_in_the_folder_and_a_stranded_worktree_can_be_removed() {
+    let project = repository();
+    work(&project, "tax", &[], "echo same > a.txt; echo new > b.txt");
+    project.reins(&["discard", "--force"]).succeeded();
+    project.write("a.txt", "same\n");
+    project.reins(&["undo"]);
+    assert_eq!(project.text("a.txt"), "same\n");
+
+    work(&project, "lost", &[], "true");
+    project.shell("rm -r ../home/sessions/*");
+    assert_has(project.reins(&["discard", "lost"]).stderr, "--force");
+    assert_has(project.reins(&["discard", "lost", "--force"]).succeeded(), "and its branch lost");
+
+    work(&project, "moved", &[], "true");
+    project.shell("mv ../shop ../renamed; mkdir ../other");
+    let mut discard = project.command(BINARY);
+    discard.current_dir(project.top().join("other")).args(["discard", "moved", "--force"]);
+    assert!(discard.status().unwrap().success());
+    assert_eq!(fs::read_dir(project.home.join("trees")).unwrap().count(), 0);
 }
 
 #[test]
@@ -95,6 +166,7 @@ fn a_deleted_worktree_is_made_again_and_a_discarded_ones_session_goes_on_in_the_
     work(&project, "tax", &[], "echo new > b.txt");
     let tree = tree_of(&project, "tax");
     project.shell(&format!("cd {}; git add .; git commit -qm b; rm -r \"$PWD\"", tree.display()));
+    assert_eq!(listed(&project, "tax")["worktree"], "unmerged");
     let run = project.run(&["--resume", "tax"], [bash("cat b.txt")]);
     assert_has(run.notices(), "made again from the branch tax");
     assert_has(run.output(0, true), "new");

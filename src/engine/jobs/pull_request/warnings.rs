@@ -14,7 +14,7 @@ use crate::engine::services::{Executor, UserGit};
 use crate::plan::Pattern;
 use crate::protocol::{Problem, PublishStep, Status};
 use crate::text;
-use crate::workspace::project;
+use crate::workspace::{Repository, project};
 
 pub async fn find(
     services: &Services,
@@ -54,9 +54,30 @@ pub async fn find(
         ("The agent has changed where Git LFS uploads to", of_lfs.cloned().collect()),
         ("The value of one of your secrets is in", with_secrets(exec, work).await),
     ]));
+    warnings.extend(about_drivers(exec).await);
     let mut known = BTreeSet::new();
     warnings.retain(|warning| known.insert(warning.clone()));
     Ok(warnings)
+}
+
+/// Git runs its filters and its drivers for diffs and merges as the user, and they may be scripts of the project.
+pub async fn about_drivers(exec: &Executor) -> Vec<String> {
+    let workspace = exec.dir().workspace();
+    let top = workspace.project().to_owned();
+    let drivers = blocking(move || Repository::at(&top).config().drivers()).await;
+    let is_run = |path: &String| {
+        let is_in_name = |it: char| it.is_alphanumeric() || "._-".contains(it);
+        drivers.iter().any(|(_, command)| {
+            command.match_indices(path.as_str()).any(|(at, _)| {
+                !command[..at].ends_with(is_in_name)
+                    && !command[at + path.len()..].starts_with(is_in_name)
+            })
+        })
+    };
+    let changes = exec.log().session().state(|state| state.history.all_changes());
+    let paths = BTreeSet::from_iter(changes.iter().map(|it| workspace.path_in_project(&it.path)));
+    let scripts = paths.into_iter().filter(is_run).collect();
+    about_files(&[("The agent has changed what git runs outside the sandbox", scripts)])
 }
 
 pub fn refuse(exec: &Executor, warnings: &[String]) -> Result<(), Problem> {

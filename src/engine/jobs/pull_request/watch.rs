@@ -7,7 +7,7 @@ use super::feedback::{self, Feedback, Reply};
 use super::inbox::Inbox;
 use super::occasion::Occasion;
 use super::route::Route;
-use super::{description, judge, publish};
+use super::{description, judge, publish, warnings};
 use crate::clock;
 use crate::engine::halt::Halt;
 use crate::engine::jobs::services::Services;
@@ -197,6 +197,9 @@ impl Watch<'_> {
         let route = self.exec.interrupt().race(Route::find(self.remotes, None)).await??;
         if route.is_new_branch {
             return Err(self.stopped("it is no longer open"));
+        }
+        if route.ahead.is_some() {
+            warnings::refuse(self.exec, &warnings::about_drivers(self.exec).await)?;
         }
         let merge = ["merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore"];
         match &route.ahead {

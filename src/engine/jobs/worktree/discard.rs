@@ -1,5 +1,6 @@
 //! Removes a session's worktree. Work that the user's folder lacks goes only if the user says so.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::sides::{self, Sides};
@@ -26,11 +27,11 @@ pub async fn run(sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
     }
     sides.services.running.stop_jobs().await;
     blocking(move || {
-        let branch = &sides.tree.branch;
-        let words = match Checkout::new(sides.origin()?)?.remove(&sides.tree)? {
-            true => format!("Removed the worktree and its branch {branch}."),
-            false => format!("Removed the worktree. The branch {branch} stays, with its commits."),
-        };
+        let words = Checkout::new(sides.origin()?)?.remove(&sides.tree)?;
+        if !losses.is_empty() {
+            let dropped = format!("Your folder lacks the work in {}.", sides::some(&losses));
+            sides.conclude(WorktreeState::Unmerged, dropped)?;
+        }
         sides.conclude(WorktreeState::Removed, words)
     })
     .await
@@ -78,7 +79,8 @@ fn other_session(Sides { services, tree, .. }: &Sides) -> Option<String> {
 fn losses(sides: &Sides, checkout: &Checkout<'_>) -> Result<Vec<String>, Problem> {
     let Ok(work) = sides.work() else { return Ok(vec!["any file may have changed".to_owned()]) };
     let attempt = sides.attempt(&work.changes)?;
-    let unmerged = attempt.steps.into_iter().chain(attempt.conflicts).map(|change| change.path);
+    let unmerged = [attempt.steps, attempt.conflicts, sides.lost_since_merge()?].concat();
+    let unmerged = BTreeSet::from_iter(unmerged.into_iter().map(|change| change.path)).into_iter();
     let outside = checkout
         .has_changes_outside(&sides.tree)
         .then(|| format!("files outside {}", sides.tree.inside.display()));

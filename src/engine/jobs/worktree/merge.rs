@@ -1,7 +1,7 @@
 //! Merges a worktree's work into the user's folder, and takes that back: all files or none. Only
 //! files are written, never a conflict, and nothing of git's. Everything here but `note_verdict` blocks.
 
-use super::sides::{self, Attempt, Sides, Work, failed, names};
+use super::sides::{self, Attempt, Sides, Work, failed, is_same_content, names};
 use crate::config::{PastMerge, SessionWorktree};
 use crate::diff::merge::adds_markers;
 use crate::engine::blocking::blocking;
@@ -21,7 +21,7 @@ pub fn run(mut sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
             format!("Nothing was merged: conflict markers are left in {}.", sides::some(&marked));
         return Ok(SessionOutcome::held(words, Some(WorktreeCommand::Resolve)));
     }
-    let Attempt { steps, conflicts } = sides.attempt(&changes)?;
+    let Attempt { mut steps, conflicts } = sides.attempt(&changes)?;
     if !conflicts.is_empty() {
         let words = format!(
             "Nothing was merged: your folder has conflicting changes in {}.",
@@ -29,7 +29,12 @@ pub fn run(mut sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
         );
         return Ok(SessionOutcome::held(words, Some(WorktreeCommand::Resolve)));
     }
-    let doubts = doubts(&sides);
+    let mut doubts = doubts(&sides);
+    doubts.extend(about_reverts(&sides, &changes, &steps));
+    if steps.is_empty() {
+        steps = sides.lost_since_merge()?;
+        doubts.push(format!("Your folder no longer has what was merged into {}.", names(&steps)));
+    }
     if !force && !steps.is_empty() && !doubts.is_empty() {
         let words = format!("Nothing was merged yet. {}", doubts.join(" "));
         return Ok(SessionOutcome::held(words, Some(WorktreeCommand::Merge { force: true })));
@@ -60,9 +65,11 @@ pub fn run(mut sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
             sides.tree.root().display()
         ));
     }
-    let outcome = match changes.is_empty() {
+    let state =
+        if left_out.is_empty() { WorktreeState::Merged } else { WorktreeState::PartlyMerged };
+    let outcome = match changes.is_empty() && steps.is_empty() {
         true => SessionOutcome::done(words.join(" ")),
-        false => sides.conclude(WorktreeState::Merged, words.join(" "))?,
+        false => sides.conclude(state, words.join(" "))?,
     };
     Ok(SessionOutcome { is_done: left_out.is_empty(), ..outcome })
 }
@@ -133,11 +140,41 @@ fn doubts(sides @ Sides { services, tree, folder, .. }: &Sides) -> Vec<String> {
     doubts.into_iter().flatten().collect()
 }
 
+/// `git stash` or `git clean` in the worktree looks like work that takes earlier changes back.
+fn about_reverts(sides: &Sides, changes: &[TreeChange], steps: &[TreeChange]) -> Option<String> {
+    let start = sides.tree.start.as_ref()?;
+    let reverts = changes.iter().filter(|it| {
+        !is_same_content(&it.old, &it.new)
+            && sides
+                .store()
+                .find(start, &it.path)
+                .is_ok_and(|first| is_same_content(&first, &it.new))
+            && steps.iter().any(|step| step.path == it.path)
+    });
+    let reverts = Vec::from_iter(reverts.cloned());
+    (!reverts.is_empty()).then(|| {
+        format!(
+            "The worktree is back at its start in {}, so your folder would lose changes.",
+            marking_deleted(&reverts)
+        )
+    })
+}
+
+fn marking_deleted(steps: &[TreeChange]) -> String {
+    let (deleted, written): (Vec<_>, Vec<_>) = steps.iter().partition(|it| it.new.is_none());
+    // Deletions come first, since a long list is cut.
+    let deleted = deleted.iter().map(|it| format!("{} (deleted)", it.path));
+    sides::some(&Vec::from_iter(deleted.chain(written.iter().map(|it| it.path.clone()))))
+}
+
 fn report(sides: &Sides, steps: &[TreeChange]) -> Vec<String> {
     let (count, folder) = (text::count(steps.len(), "file"), sides.folder.root().display());
     let checks = match sides.is_verified() {
         true => "The checks passed in the worktree, and have not run on the merged files.",
         false => "No check has run on the merged files.",
     };
-    vec![format!("Merged {count} into {folder}, uncommitted: {}.", names(steps)), checks.to_owned()]
+    vec![
+        format!("Merged {count} into {folder}, uncommitted: {}.", marking_deleted(steps)),
+        checks.to_owned(),
+    ]
 }

@@ -54,6 +54,12 @@ pub fn run(mut sides: Sides) -> Result<SessionOutcome, Problem> {
     let mut words = sides::write(workspace, &store, &steps)?;
     let tree = &mut sides.tree;
     (tree.base, tree.marked) = (Some(base), marked.clone());
+    let added = taken.iter().filter(|it| it.old.is_none());
+    for change in
+        added.filter(|it| steps.iter().any(|step| step.path == it.path && step.old.is_none()))
+    {
+        tree.copied.entry(change.path.clone()).or_insert(None);
+    }
     if !taken.is_empty() {
         // The earlier merges are part of the new base, and the dependencies may have changed.
         (tree.merges, tree.is_set_up) = (Vec::new(), false);

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use crate::config::SessionWorktree;
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::{self, CheckoutError};
+use crate::engine::files::line_endings;
 use crate::engine::files::merge::{self, Merge};
 use crate::engine::jobs::services::Services;
 use crate::engine::setup::Origin;
@@ -145,6 +146,28 @@ impl Sides {
         Ok(attempt)
     }
 
+    /// The steps that would bring back merged work which the folder has lost since. Lines that the user
+    /// has rewritten are not lost. Blocks.
+    pub fn lost_since_merge(&self) -> Result<Vec<TreeChange>, Problem> {
+        let Some(now) = &self.tree.base else { return Ok(Vec::new()) };
+        let mut changes = Vec::new();
+        for merge in &self.tree.merges {
+            for TreeChange { path, .. } in &merge.steps {
+                let find = |tree| self.store().find(tree, path).map_err(failed);
+                changes.push(TreeChange {
+                    path: path.clone(),
+                    old: find(&merge.base)?,
+                    new: find(now)?,
+                });
+            }
+        }
+        let mut steps = self.attempt(&changes)?.steps;
+        steps.retain(|step| !is_same_content(&step.old, &step.new));
+        steps.sort_by(|one, other| one.path.cmp(&other.path));
+        steps.dedup_by(|one, other| one.path == other.path);
+        Ok(steps)
+    }
+
     /// Journals what has become of the worktree.
     pub fn conclude(&self, state: WorktreeState, words: String) -> Result<SessionOutcome, Problem> {
         self.services.log.main().record(Record::SessionWorktree { state, text: words.clone() })?;
@@ -186,12 +209,13 @@ pub fn is_writable(workspace: &Workspace, bounds: &Bounds, path: &str) -> bool {
         && workspace.resolve_removable(&format!("./{judged}"), bounds).is_ok()
 }
 
-/// Like [`merge::onto`]. A checkout's modes often differ from the user's, which is no edit of theirs.
+/// Like [`merge::onto`]. A checkout's modes and line endings often differ from the user's, which is no edit of theirs.
 pub fn three_way(
     store: &Store,
     present: &Option<Node>,
     change: &TreeChange,
 ) -> Result<Merge, Problem> {
+    let change = &line_endings::like(store, present, change).map_err(failed)?;
     if change.new.is_none() && is_same_content(present, &change.old) {
         return Ok(Merge::Clean(None));
     }

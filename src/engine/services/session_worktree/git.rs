@@ -43,8 +43,30 @@ impl Git {
 
     /// Returns git's output without its last line break. Blocks.
     pub fn run(&self, folder: &Path, arguments: &[&str]) -> Result<String, Problem> {
+        self.run_with(&[], folder, arguments)
+    }
+
+    /// For files that an agent may have written: a filter can run any of them. Git LFS runs none.
+    pub fn run_unfiltered(&self, top: &Path, arguments: &[&str]) -> Result<String, Problem> {
+        let mut settings = Vec::new();
+        for (section, command) in Repository::at(top).config().drivers() {
+            if section.starts_with("filter.") && !command.starts_with("git-lfs ") {
+                let off = ["clean=", "smudge=", "process=", "required=false"];
+                settings.extend(off.map(|it| format!("{section}.{it}")));
+            }
+        }
+        self.run_with(&settings, top, arguments)
+    }
+
+    fn run_with(
+        &self,
+        settings: &[String],
+        folder: &Path,
+        arguments: &[&str],
+    ) -> Result<String, Problem> {
         let mut command = Command::new("git");
-        command.current_dir(folder).args(SETTINGS.iter().flat_map(|it| ["-c", it])).args(arguments);
+        let settings = SETTINGS.into_iter().chain(settings.iter().map(String::as_str));
+        command.current_dir(folder).args(settings.flat_map(|it| ["-c", it])).args(arguments);
         command.stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0");
         command.envs(self.path.iter().map(|path| ("PATH", path)));
         LOCATING.iter().for_each(|name| _ = command.env_remove(name));

@@ -13,6 +13,7 @@ use self::git::Git;
 use super::branch_name;
 pub use super::branch_name::Subject;
 use crate::config::{FileLock, Home, SessionWorktree};
+use crate::engine::files::line_endings;
 use crate::engine::setup::Origin;
 use crate::protocol::{IoContext, Problem, TreeChange};
 use crate::text;
@@ -20,9 +21,8 @@ use crate::workspace::{
     self, PathRemap, Repository, SecretSettings, SeedSources, Snapshots, Store, Workspace, real,
 };
 
-/// Git never prunes a locked worktree, as it would in a sandbox that hides the tree.
-const LOCK_REASON: &str = "a Reins session works here; `reins discard` removes it";
 const MAX_SUBMODULES: usize = 50;
+const SHORT_ID: usize = 8;
 
 /// Git in the user's repository, for one operation on a worktree.
 pub struct Checkout<'a> {
@@ -94,6 +94,7 @@ impl<'a> Checkout<'a> {
         let last = checkouts.iter().find(|it| it.top == tree.top).and_then(Repository::branch);
         let exists = |name: &String| self.commit_of(name).is_some();
         let branch = last.into_iter().chain([tree.branch.clone()]).find(exists);
+        let kept = self.keep_commits(tree)?;
         self.unregister(tree);
         let (own, commit, start) = (tree.branch.clone(), tree.commit.clone(), tree.start.clone());
         // Merged work that was never committed is gone from the tree, and must not look reverted.
@@ -107,39 +108,47 @@ impl<'a> Checkout<'a> {
             "This session's worktree was deleted, so it was made again from {}. What was not committed is gone.",
             branch.map_or("its first commit".to_owned(), |name| format!("the branch {name}"))
         );
-        Ok([vec![lead], filled?.1].concat())
+        Ok([vec![lead], kept, filled?.1].concat())
     }
 
-    /// Removes the tree, and its branch unless that has commits of its own. Returns whether the
-    /// branch is gone.
-    pub fn remove(&self, tree: &SessionWorktree) -> Result<bool, Problem> {
-        workspace::remove_folder(&tree.folder).doing("remove", &tree.folder)?;
+    /// Removes the tree, and its branch unless that has commits of its own. Returns what to tell the user.
+    pub fn remove(&self, tree: &SessionWorktree) -> Result<String, Problem> {
+        let kept = self.keep_commits(tree)?;
+        remove_files(&self.origin.home, tree)?;
         self.unregister(tree);
-        workspace::forget(&self.origin.home, &tree.root());
-        let _ = fs::remove_file(tree.file());
-        let Some(commit) = self.commit_of(&tree.branch) else { return Ok(true) };
-        let is_in_head = ["merge-base", "--is-ancestor", &commit, "HEAD"];
-        let is_spare = commit == tree.commit || self.git.run(&tree.origin_top, &is_in_head).is_ok();
-        Ok(is_spare
-            && self.git.run(&tree.origin_top, &["branch", "-D", "--", &tree.branch]).is_ok())
+        let git = |arguments: &[&str]| self.git.run(&tree.origin_top, arguments).is_ok();
+        let branch = &tree.branch;
+        let is_gone = self.commit_of(branch).is_none_or(|commit| {
+            (commit == tree.commit || git(&["merge-base", "--is-ancestor", &commit, "HEAD"]))
+                && git(&["branch", "-D", "--", branch])
+        });
+        let lead = match is_gone {
+            true => format!("Removed the worktree and its branch {branch}."),
+            false => format!("Removed the worktree. The branch {branch} stays, with its commits."),
+        };
+        Ok([vec![lead], kept].concat().join(" "))
     }
 
     /// Whether files of the tree that lie outside its workspace have uncommitted changes.
     pub fn has_changes_outside(&self, tree: &SessionWorktree) -> bool {
-        self.status_outside(tree).ok().as_ref() != Some(&tree.outside)
+        self.status_outside(tree, false).ok().as_ref() != Some(&tree.outside)
     }
 
     pub fn has_commits(&self, tree: &SessionWorktree) -> bool {
         self.git.run(&tree.top, &["rev-parse", "HEAD"]).ok().as_ref() != Some(&tree.commit)
     }
 
-    fn status_outside(&self, tree: &SessionWorktree) -> Result<String, Problem> {
+    fn status_outside(&self, tree: &SessionWorktree, is_new: bool) -> Result<String, Problem> {
         if tree.root() == tree.top {
             return Ok(String::new());
         }
         let inside = format!(":(exclude,literal){}", tree.inside.display());
-        self.git
-            .run(&tree.top, &["status", "--porcelain", "--ignore-submodules", "--", ".", &inside])
+        let run = if is_new { Git::run } else { Git::run_unfiltered };
+        run(
+            &self.git,
+            &tree.top,
+            &["status", "--porcelain", "--ignore-submodules", "--", ".", &inside],
+        )
     }
 
     /// Returns the folder of all trees. Git fails on a worktree that another git is half-way through adding.
@@ -166,24 +175,57 @@ impl<'a> Checkout<'a> {
         self.git.run(self.folder.project(), &["rev-parse", "--verify", "--quiet", &name]).ok()
     }
 
+    /// Filters run only on `trusted`, a commit of the user's, and not on what `start` has changed since.
     fn add(
         &self,
         repository: &Path,
         flags: &[&str],
         top: &Path,
-        start: &str,
+        (trusted, start): (Option<&str>, &str),
     ) -> Result<(), Problem> {
-        let add = ["worktree", "add", "--quiet", "--lock", "--reason", LOCK_REASON];
-        let top = top.to_string_lossy();
-        self.git.run(repository, &[&add, flags, &["--", &top, start]].concat()).map(drop)
+        // Git never prunes a locked worktree, as it would in a sandbox that hides the tree.
+        let (add, path) = (["worktree", "add", "--quiet", "--lock"], top.to_string_lossy());
+        let place = ["--", &path, start];
+        if trusted == Some(start) {
+            return self.git.run(repository, &[&add, flags, &place].concat()).map(drop);
+        }
+        self.git.run(repository, &[&add[..], &["--no-checkout"], flags, &place].concat())?;
+        if let Some(commit) = trusted {
+            self.git.run(top, &["read-tree", "-u", "--reset", commit])?;
+        }
+        self.git.run_unfiltered(top, &["reset", "--quiet", "--hard"]).map(drop)
+    }
+
+    /// Gives a branch to each commit that only a detached HEAD in the tree holds. Returns remarks.
+    fn keep_commits(&self, tree: &SessionWorktree) -> Result<Vec<String>, Problem> {
+        let mut remarks = Vec::new();
+        for (original, top) in tree.repositories() {
+            let git = |arguments: &[&str]| self.git.run(&original, arguments);
+            let checkouts = Repository::at(&original).checkouts();
+            let record = checkouts.iter().find(|it| it.top == top);
+            let head = record.and_then(|it| it.own_folder().file_name()).and_then(|name| {
+                git(&["rev-parse", "--verify", &format!("worktrees/{}/HEAD", name.display())]).ok()
+            });
+            let Some(head) = head else { continue };
+            if git(&["merge-base", "--is-ancestor", &head, "HEAD"]).is_err()
+                && git(&["for-each-ref", "--count=1", "--contains", &head])?.is_empty()
+            {
+                let branch = format!("{}-{}", tree.branch, text::head(&head, SHORT_ID));
+                git(&["branch", "--", &branch, &head])?;
+                let original = original.display();
+                remarks.push(format!(
+                    "Commits that were on no branch are now on {branch} in {original}."
+                ));
+            }
+        }
+        Ok(remarks)
     }
 
     /// Has git forget the tree, whose files are gone.
     fn unregister(&self, tree: &SessionWorktree) {
-        for path in tree.submodules.iter().rev().map(PathBuf::as_path).chain([Path::new("")]) {
-            let top: PathBuf = tree.top.join(path).components().collect();
+        for (original, top) in tree.repositories() {
             let remove = ["worktree", "remove", "--force", "--force", &top.to_string_lossy()];
-            let _ = self.git.run(&tree.origin_top.join(path), &remove);
+            let _ = self.git.run(&original, &remove);
         }
     }
 
@@ -198,8 +240,8 @@ impl<'a> Checkout<'a> {
         let (began, root, is_new) =
             (SystemTime::now(), tree.root(), tree.made == Timestamp::default());
         Home::create_private(&tree.folder).doing("create", &tree.folder)?;
-        self.add(&tree.origin_top, flags, &tree.top, start)?;
-        let mut remarks = self.add_submodules(tree)?;
+        self.add(&tree.origin_top, flags, &tree.top, (Some(&tree.commit), start))?;
+        let mut remarks = self.add_submodules(tree, start == tree.commit)?;
         drop(lock);
         if real(&root) != root {
             let message = format!("{} is a link in the last commit", tree.inside.display());
@@ -222,7 +264,7 @@ impl<'a> Checkout<'a> {
         let added = workspace::add_untracked(tree, &self.folder.bounds(), &sources, began);
         remarks.extend(added.doing("fill", &root)?);
 
-        let imported = boundary.secret_settings.imported.for_copy(&root);
+        let imported = boundary.secret_settings.imported.for_copy_of(&tree.origin_top, &tree.top);
         let settings = SecretSettings { imported, ..boundary.secret_settings.clone() };
         let ours =
             Snapshots::new(Workspace::new(root, home, None, &settings), store.clone()).take();
@@ -234,19 +276,24 @@ impl<'a> Checkout<'a> {
         if is_new {
             (tree.start, tree.base) = (ours.clone(), ours.clone());
         }
-        (tree.made, tree.outside) = (Timestamp::now(), self.status_outside(tree)?);
+        (tree.made, tree.outside) = (Timestamp::now(), self.status_outside(tree, is_new)?);
         tree.save()?;
         let changes =
             ours.zip(theirs).and_then(|(ours, theirs)| store.compare(&ours, &theirs).ok());
         let differs = |it: &TreeChange| {
-            it.old.as_ref().map(|node| &node.id) != it.new.as_ref().map(|node| &node.id)
+            let old = line_endings::like(&store, &it.new, it).map_or(it.old.clone(), |it| it.old);
+            old.as_ref().map(|node| &node.id) != it.new.as_ref().map(|node| &node.id)
                 && !it.old.as_ref().is_some_and(|node| node.is_opaque())
         };
         Ok((changes.into_iter().flatten().filter(differs).map(|it| it.path).collect(), remarks))
     }
 
     /// Makes each submodule that the user has checked out a worktree of theirs, so nothing is fetched.
-    fn add_submodules(&self, tree: &mut SessionWorktree) -> Result<Vec<String>, Problem> {
+    fn add_submodules(
+        &self,
+        tree: &mut SessionWorktree,
+        is_trusted: bool,
+    ) -> Result<Vec<String>, Problem> {
         let (mut pending, mut remarks) = (vec![PathBuf::new()], Vec::new());
         while let Some(outer) = pending.pop() {
             if !tree.top.join(&outer).join(".gitmodules").exists() {
@@ -256,12 +303,15 @@ impl<'a> Checkout<'a> {
             for line in index.split('\0').filter_map(|line| line.strip_prefix("160000 ")) {
                 let Some((commit, path)) = line.split_once(" 0\t") else { continue };
                 let (path, original) = (outer.join(path), tree.origin_top.join(&outer).join(path));
+                let commits = (is_trusted.then_some(commit), commit);
                 if !original.join(".git").exists() {
                     continue;
                 } else if tree.submodules.len() < MAX_SUBMODULES
-                    && self.add(&original, &["--detach"], &tree.top.join(&path), commit).is_ok()
+                    && self.add(&original, &["--detach"], &tree.top.join(&path), commits).is_ok()
                 {
                     tree.submodules.push(path.clone());
+                    // A tree that is left half-made is removed by this list.
+                    tree.save()?;
                     pending.push(path);
                 } else {
                     let path = path.display();
@@ -271,4 +321,12 @@ impl<'a> Checkout<'a> {
         }
         Ok(remarks)
     }
+}
+
+/// Removes the tree and all that Reins keeps on it, and tells git nothing.
+pub fn remove_files(home: &Home, tree: &SessionWorktree) -> Result<(), Problem> {
+    workspace::remove_folder(&tree.folder).doing("remove", &tree.folder)?;
+    workspace::forget(home, &tree.root());
+    let _ = fs::remove_file(tree.file());
+    Ok(())
 }

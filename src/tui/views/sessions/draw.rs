@@ -202,7 +202,7 @@ impl SessionsView {
             Step::List => {
                 let is = |holds: fn(&SessionSummary) -> bool| self.chosen().is_some_and(holds);
                 let has_tree = is(|it| it.has_worktree() && it.state >= SessionState::Idle);
-                let is_merged = is(|it| it.worktree == Some(WorktreeState::Merged));
+                let is_merged = is(|it| it.worktree.is_some_and(WorktreeState::follows_merge));
                 let hints = [
                     (is(|_| true), ("enter", "open")),
                     (true, ("n", "new task")),

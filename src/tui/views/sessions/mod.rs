@@ -341,7 +341,7 @@ fn step_for(letter: char, session: &SessionSummary) -> Result<Step, &'static str
             WorktreeCommand::Merge { force: false },
             format!("Merge the work into {folder}, as uncommitted changes?"),
         ),
-        'u' if session.worktree != Some(WorktreeState::Merged) => {
+        'u' if !session.worktree.is_some_and(WorktreeState::follows_merge) => {
             return Err("This session is not merged.");
         }
         'u' => (WorktreeCommand::UndoMerge, format!("Take the last merge out of {folder} again?")),
