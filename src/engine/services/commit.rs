@@ -27,8 +27,9 @@ if [ -n "$(git ls-files -u :/)" ]; then echo "Resolve the conflicts first."; exi
 if [ -e "$(git rev-parse --git-path index.lock)" ]; then echo "Another git is at work. Try again."; exit 1; fi
 prefix=$(git rev-parse --show-prefix)
 plain() { git --literal-pathspecs "$@"; }
+is_same() { plain diff --quiet --no-ext-diff --no-textconv "$@"; }
 spare() {
-  plain diff --cached --quiet -- "$1" || plain diff --quiet -- "$1" ||
+  is_same --cached -- "$1" || is_same -- "$1" ||
     [ "$(git rev-parse -q --verify ":0:./$1")" = "$2" ] ||
     { printf '%s has a staged version that would be lost. Commit or unstage that first.\n' "$1"; exit 1; }
 }

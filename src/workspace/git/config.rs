@@ -1,6 +1,6 @@
 //! Git's configuration, from all the places where git looks for it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -67,6 +67,17 @@ impl GitConfig {
         let mut remotes =
             self.parsed.iter().filter_map(|it| it.sections_by_name("remote")).flatten();
         remotes.any(|remote| remote.contains_value_name("url"))
+    }
+
+    /// The names of the filters that may run a project's code. Git LFS runs none.
+    pub fn filters(&self) -> BTreeSet<String> {
+        let sections = self.parsed.iter().filter_map(|it| it.sections_by_name("filter")).flatten();
+        let others = sections.filter(|section| {
+            let mut commands =
+                ["clean", "smudge", "process"].iter().flat_map(|key| section.values(key));
+            commands.any(|command| !command.starts_with(b"git-lfs "))
+        });
+        others.filter_map(|it| it.header().subsection_name().map(ToString::to_string)).collect()
     }
 
     /// The values that could be a login.

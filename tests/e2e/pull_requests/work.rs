@@ -41,10 +41,12 @@ fn the_users_own_commits_and_a_change_to_ci_wait_for_a_yes() {
     assert_has(&message, "would go along: `Not ready`");
 
     project.write("mine.txt", "private");
+    project.shell("git config filter.strip.clean cat; git config filter.unused.clean cat; echo '*.py filter=strip' > .git/info/attributes");
     let script = "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; git add .; git commit -qm 'By the agent' -m '[skip ci]'";
     let message = refusal(&project.run(&["--pr"], [bash(script)]));
     assert_has(&message, "hold changes that are not the agent's: a.txt, mine.txt.");
     assert_has(&message, "would keep CI from running");
+    assert!(message.ends_with("on work that nobody has read: strip"), "{message}");
     assert_has(&message, "what CI runs, with the repository's secrets: .github/workflows/ci.yml");
     assert_eq!(on_remote(&project, "branch"), "* main\n");
 

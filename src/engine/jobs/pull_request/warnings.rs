@@ -14,7 +14,7 @@ use crate::engine::services::{Executor, UserGit};
 use crate::plan::Pattern;
 use crate::protocol::{Problem, PublishStep, Status};
 use crate::text;
-use crate::workspace::project;
+use crate::workspace::{Repository, project};
 
 pub async fn find(
     services: &Services,
@@ -54,9 +54,29 @@ pub async fn find(
         ("The agent has changed where Git LFS uploads to", of_lfs.cloned().collect()),
         ("The value of one of your secrets is in", with_secrets(exec, work).await),
     ]));
+    if occasion != Occasion::Seen {
+        warnings.extend(about_filters(exec, git).await);
+    }
     let mut known = BTreeSet::new();
     warnings.retain(|warning| known.insert(warning.clone()));
     Ok(warnings)
+}
+
+/// Git runs a filter outside the sandbox, where one such as `python -m strip` takes the project's code.
+pub async fn about_filters(exec: &Executor, git: &UserGit) -> Vec<String> {
+    let top = exec.dir().workspace().project().to_owned();
+    let mut in_use = Vec::new();
+    for name in blocking(move || Repository::at(&top).config().filters()).await {
+        let files = format!(":(top,attr:filter={name})");
+        let listed = git
+            .run(&["ls-files", "--cached", "--others", "--exclude-standard", "--", &files])
+            .await;
+        in_use.extend((!listed.is_ok_and(|files| files.is_empty())).then_some(name));
+    }
+    about_files(&[(
+        "Git would run these filters outside the sandbox, on work that nobody has read",
+        in_use,
+    )])
 }
 
 pub fn refusal(warnings: &[String], hint: String) -> Problem {
