@@ -130,7 +130,7 @@ impl SessionControl<'_> {
                     self.open_session(Opening::of(SessionTarget::Earlier(id)));
                 }
             }
-            Request::PullRequest(id) => {
+            Request::Publish(id) => {
                 let command = Command::PullRequest(PullRequestOptions::default());
                 self.focus.close_overlay();
                 if id == self.session.info().id {

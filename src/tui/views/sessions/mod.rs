@@ -85,7 +85,8 @@ enum Step {
 pub enum Request {
     Close,
     Open(String),
-    PullRequest(String),
+    /// Opens the session, and prepares its pull request.
+    Publish(String),
     /// Without a task, the new session is opened. With one, it starts in the background.
     Start {
         task: String,
@@ -175,7 +176,7 @@ impl SessionsView {
             _ if leaves => {}
             Step::List if enters => return Some(Request::Open(self.chosen()?.id.clone())),
             Step::List if typed(as_command(key)) == Some('p') => {
-                return Some(Request::PullRequest(self.chosen()?.id.clone()));
+                return Some(Request::Publish(self.chosen()?.id.clone()));
             }
             Step::List => self.list_key(as_command(key)),
             Step::Search if enters => {}
