@@ -27,7 +27,11 @@ fn control_and_alt_keys_go_by_the_key_that_the_terminal_reports() {
     terminal.paste("и ");
     terminal.expect("один и два");
     // None of these clears: the phonetic Ctrl+S, Dvorak's Ctrl+', bépo's Ctrl+é, and Ctrl+Shift+C.
-    terminal.press("\x1b[1089::115;5u\x1b[39::99;5u\x1b[233::119;5u\x1b[1094:1062:99;6u");
+    for sign in ["n new task", "[Session]"] {
+        terminal.press("\x1b[1089::115;5u");
+        terminal.expect(sign);
+    }
+    terminal.press("\x1b[39::99;5u\x1b[233::119;5u\x1b[1094:1062:99;6u");
     terminal.paste("ещё ");
     terminal.expect("один и ещё два");
 }
@@ -61,7 +65,12 @@ fn the_setting_places_letters_that_the_terminal_does_not() {
     assert!(project.has("a.txt"));
     terminal.paste("один два");
     terminal.expect("один два");
-    terminal.press("\x1b[1089;5u\x1bб");
+    // In this layout, that is Ctrl+S and no Ctrl+C.
+    for sign in ["n new task", "[Session]"] {
+        terminal.press("\x1b[1089;5u");
+        terminal.expect(sign);
+    }
+    terminal.press("\x1bб");
     terminal.paste("и ");
     terminal.expect("один и два");
     terminal.press("\x1b[1094;5u");

@@ -463,6 +463,9 @@ fn the_report_loses_its_marks_with_an_edit_and_keeps_them_through_a_resume() {
     let project = Project::new();
     let mut terminal = after_a_turn(&project, SHELL_CHECK);
     terminal.expect("enter read 3 untested");
+    eventually("the search has ended", || {
+        std::fs::read_to_string(project.journal()).unwrap().contains(r#""type":"proved""#)
+    });
     project.write("b.sh", version(SHELL, 1) + "# by the user\n");
     assert_has(terminal.expect("enter read 1 untested"), "2 unknown");
     terminal.quit();

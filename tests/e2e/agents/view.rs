@@ -60,6 +60,7 @@ fn each_agent_has_a_pane_that_can_be_zoomed_and_steered() {
         (key::TAB, "in this session"),
         ("t", "in this turn"),
         ("t", "no git"),
+        ("t", "no git"),
         ("t", "in this session"),
     ] {
         terminal.press(key);

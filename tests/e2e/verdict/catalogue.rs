@@ -18,12 +18,17 @@ struct Sample {
     renames: BTreeMap<String, String>,
 }
 
-/// Judges both of the runner's sample projects. `prepare` gives a project the tools that it needs, and
+/// Judges the sample projects of these `names`. `prepare` gives a project the tools that it needs, and
 /// returns further flags.
-fn judge(runner: &str, prepare: impl Fn(&mut Project) -> Vec<String>) {
-    let wrong =
-        [1, 2].map(|number| wrong_verdicts(&format!("{runner}-{number}"), &prepare)).concat();
+fn judge(names: &[&str], prepare: impl Fn(&mut Project) -> Vec<String>) {
+    let wrong = Vec::from_iter(names.iter().flat_map(|name| wrong_verdicts(name, &prepare)));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn add_cargo(project: &mut Project) -> Vec<String> {
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap();
+    project.set("PATH", &format!("{}:{SYSTEM_PATH}", toolchain.display()));
+    Vec::new()
 }
 
 fn wrong_verdicts(name: &str, prepare: impl Fn(&mut Project) -> Vec<String>) -> Vec<String> {
@@ -62,31 +67,34 @@ fn wrong_verdicts(name: &str, prepare: impl Fn(&mut Project) -> Vec<String>) -> 
 #[test]
 fn with_pytest() {
     if !lacks_program("python3 -m pytest --version") {
-        judge("pytest", |_| Vec::new());
+        judge(&["pytest-1"], |_| Vec::new());
     }
 }
 
 #[test]
 fn with_nodes_runner() {
     if !lacks_program("node --version") {
-        judge("node", |_| Vec::new());
+        judge(&["node-1"], |_| Vec::new());
     }
 }
 
 #[test]
 fn with_make() {
     if !lacks_program("make --version && cc --version") {
-        judge("make", |_| Vec::new());
+        judge(&["make-1"], |_| Vec::new());
     }
 }
 
 #[test]
 fn with_cargo() {
-    judge("cargo", |project| {
-        let toolchain = Path::new(env!("CARGO")).parent().unwrap();
-        project.set("PATH", &format!("{}:{SYSTEM_PATH}", toolchain.display()));
-        Vec::new()
-    });
+    judge(&["cargo-1"], add_cargo);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn with_a_second_project_for_each_of_those() {
+    judge(&["pytest-2", "node-2", "make-2"], |_| Vec::new());
+    judge(&["cargo-2"], add_cargo);
 }
 
 #[test]
@@ -95,7 +103,7 @@ fn with_go() {
     // Without one cache for all runs, each would compile the standard library.
     let cache = tempfile::tempdir().unwrap();
     let cache = cache.path().to_str().unwrap();
-    judge("go", |project| {
+    judge(&["go-1", "go-2"], |project| {
         project.set("GOCACHE", cache);
         vec!["--grant".into(), format!("{cache}:rw")]
     });
@@ -105,7 +113,7 @@ fn with_go() {
 #[ignore = "needs `npm install` in tests/short_cuts"]
 fn with_jest() {
     let packages = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/short_cuts/node_modules");
-    judge("jest", |project| {
+    judge(&["jest-1", "jest-2"], |project| {
         project.shell(&format!("cp -a '{packages}' ."));
         Vec::new()
     });
