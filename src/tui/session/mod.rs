@@ -93,11 +93,14 @@ impl Session {
         }
         if entry.agent.is_main() {
             self.record_main(entry);
-        } else if let Some(reply) = entry.record.reply() {
-            // A sub-agent's replies cost money, but do not fill the main agent's window.
+        }
+        if let Some(reply) = entry.record.reply() {
             let context = self.usage_total.context;
             self.usage_total.add(reply);
-            self.usage_total.context = context;
+            // Every reply costs money, but only the main agent's steps fill its window.
+            if !entry.agent.is_main() || matches!(entry.record, Record::Summary(_)) {
+                self.usage_total.context = context;
+            }
         }
     }
 
@@ -105,7 +108,6 @@ impl Session {
         self.has_begun |= record.begins_session();
         self.todo.apply(record);
         match record {
-            Record::Reply(reply) | Record::Summary(reply) => self.usage_total.add(reply),
             Record::Cleared { .. } | Record::Compacted { .. } => self.usage_total.context = 0,
             Record::Mode { mode } => {
                 // The record of an earlier key press must not undo a later one.
