@@ -1,7 +1,5 @@
 //! Makes the branch and the commits of a proposal, and pushes exactly those.
 
-use std::collections::HashSet;
-
 use super::occasion::Occasion;
 use super::proposal::Proposal;
 use super::work::Work;
@@ -93,10 +91,7 @@ async fn take_back_if_widened(
     added: &str,
     parent: &str,
 ) -> Result<(), Problem> {
-    let own = work.changes.iter().filter(|it| !work.others.contains(&it.path));
-    let own = HashSet::<String>::from_iter(
-        own.map(|it| exec.dir().workspace().path_in_project(&it.path)),
-    );
+    let own = work.own_paths(exec.dir().workspace());
     let foreign = added.split('\0').filter(|path| !path.is_empty() && !own.contains(*path));
     let foreign = Vec::from_iter(foreign.map(str::to_owned));
     if foreign.is_empty() {

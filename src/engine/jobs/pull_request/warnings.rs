@@ -130,8 +130,7 @@ async fn about_agents_commits(
     let committed =
         BTreeSet::from_iter(listed.split('\0').filter(|it| !it.is_empty()).map(str::to_owned));
     let whole = Work::find(services, exec, Some(start)).await?;
-    let own = whole.changes.iter().filter(|it| !whole.others.contains(&it.path));
-    let own = BTreeSet::from_iter(own.map(|it| exec.dir().workspace().path_in_project(&it.path)));
+    let own = whole.own_paths(exec.dir().workspace());
     let foreign = committed.difference(&own).cloned().collect();
     paths.extend(committed);
 

@@ -1,6 +1,6 @@
 //! What the session has written and HEAD lacks, without the user's own edits, cut into commits.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 
 use crate::engine::blocking::blocking;
@@ -13,6 +13,7 @@ use crate::engine::services::{ChangeList, Executor, UserDir};
 use crate::engine::state::Step;
 use crate::protocol::{AgentId, EntryId, GitFile, Node, Problem, Role, TreeChange, WriteKind};
 use crate::text;
+use crate::workspace::Workspace;
 
 const MAX_NAMED: usize = 5;
 
@@ -67,6 +68,12 @@ impl Work {
         self.parts
             .iter_mut()
             .for_each(|part| *part = Part { task: None, changes: self.changes.clone() });
+    }
+
+    /// The changed files that hold nothing but the work, as git names them.
+    pub fn own_paths(&self, workspace: &Workspace) -> BTreeSet<String> {
+        let own = self.changes.iter().filter(|it| !self.others.contains(&it.path));
+        own.map(|it| workspace.path_in_project(&it.path)).collect()
     }
 
     /// Whether the agent has used git in a way that can make a commit.

@@ -9,7 +9,7 @@ use crate::engine::files::checkout;
 use crate::engine::gates::{doubtful_verdict, users_checks};
 use crate::engine::services::Executor;
 use crate::protocol::{
-    Node, Problem, SessionOutcome, Status, TreeChange, TurnEnd, WorktreeCommand, WorktreeState,
+    Node, Problem, SessionOutcome, TreeChange, TurnEnd, WorktreeCommand, WorktreeState,
 };
 use crate::text;
 
@@ -101,7 +101,7 @@ pub fn undo(mut sides: Sides) -> Result<SessionOutcome, Problem> {
 /// Notes the files on which the checks have passed, since a later edit by anybody voids that verdict.
 pub async fn note_verdict(exec: &Executor, end: &TurnEnd) -> Result<(), Problem> {
     let setup = exec.setup();
-    let has_passed = matches!(end.status, Status::Verified | Status::Unchanged);
+    let has_passed = end.status.has_passed_checks();
     let tree = has_passed.then(|| SessionWorktree::around(&setup.home, &setup.workspace)).flatten();
     let Some(mut tree) = tree else { return Ok(()) };
     tree.verified = exec.tracker().snapshot().await?;
