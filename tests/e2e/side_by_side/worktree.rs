@@ -200,3 +200,20 @@ fn a_worktree_that_cannot_be_made_or_is_never_used_leaves_nothing() {
     let left = || project.shell("git worktree list; git branch; ls ../home/trees");
     eventually("the worktree is gone", || left().lines().count() == 2);
 }
+
+#[test]
+fn ignored_work_is_not_discarded_unasked_but_packages_are() {
+    let project = repository();
+    project.shell("echo data >> .gitignore; git commit -qam data");
+    work(
+        &project,
+        "tax",
+        &[],
+        "mkdir data node_modules; echo 1 | tee data/rows.csv node_modules/a.js",
+    );
+    let refused = project.reins(&["discard"]);
+    assert_eq!(refused.code, 1);
+    assert_has(refused.stdout, "work that your folder lacks: data.");
+    std::fs::remove_dir_all(tree_of(&project, "tax").join("data")).unwrap();
+    project.reins(&["discard"]).succeeded();
+}

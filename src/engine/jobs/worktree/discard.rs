@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
 
 use super::sides::{self, Sides};
 use crate::engine::blocking::blocking;
@@ -9,6 +12,7 @@ use crate::engine::jobs::services::Services;
 use crate::engine::services::session_worktree::Checkout;
 use crate::journal::{self, control_socket};
 use crate::protocol::{Problem, SessionOutcome, WorktreeCommand, WorktreeState};
+use crate::workspace::project;
 
 pub async fn run(sides: Sides, force: bool) -> Result<SessionOutcome, Problem> {
     let (sides, losses) = blocking(move || {
@@ -53,6 +57,7 @@ pub async fn remove_if_unused(services: &Arc<Services>) -> Result<(), Problem> {
         let checkout = Checkout::new(sides.origin()?);
         let is_untouched = |checkout: &Checkout<'_>| {
             sides.work().is_ok_and(|work| work.changes.is_empty() && work.left_out.is_empty())
+                && ignored_work(&sides).is_ok_and(|files| files.is_empty())
                 && !checkout.has_commits(&sides.tree)
                 && !checkout.has_changes_outside(&sides.tree)
         };
@@ -84,5 +89,31 @@ fn losses(sides: &Sides, checkout: &Checkout<'_>) -> Result<Vec<String>, Problem
     let outside = checkout
         .has_changes_outside(&sides.tree)
         .then(|| format!("files outside {}", sides.tree.inside.display()));
-    Ok(unmerged.chain(work.left_out).chain(outside).collect())
+    let files = BTreeSet::from_iter(unmerged.chain(work.left_out).chain(ignored_work(sides)?));
+    Ok(files.into_iter().chain(outside).collect())
+}
+
+/// The ignored files and folders that were written in the worktree, which no merge takes. Blocks.
+fn ignored_work(sides: &Sides) -> Result<Vec<String>, Problem> {
+    let (workspace, made) = (sides.workspace(), sides.tree.made);
+    let left_out = sides.services.user_dir.dir().left_out().map_err(sides::failed)?;
+    let is_later = |at: SystemTime| Timestamp::try_from(at).is_ok_and(|at| at > made);
+    let is_work = |entry: ignore::DirEntry| {
+        entry.metadata().is_ok_and(|it| !it.is_dir() && it.modified().is_ok_and(is_later))
+    };
+    let written = left_out.into_iter().map(|path| workspace.root().join(path)).filter(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut files = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+        !is_regenerated(&name) && files.any(is_work)
+    });
+    Ok(written.map(|path| workspace.name(&path)).collect())
+}
+
+/// Whether a build, an installer or a test run makes this again.
+fn is_regenerated(name: &str) -> bool {
+    const FOLDERS: [&str; 8] =
+        [".git", "target", "build", "dist", "node_modules", ".venv", "venv", "__pycache__"];
+    FOLDERS.contains(&name)
+        || project::is_output(name)
+        || ["_cache", ".egg-info", ".pyc"].iter().any(|end| name.ends_with(end))
 }
