@@ -7,7 +7,7 @@ use crate::protocol::{Layer, Problem};
 use crate::sandbox::Exit;
 
 const PAGE_ITEMS: usize = 100;
-const MAX_PAGES: usize = 30;
+pub const MAX_PAGES: usize = 30;
 /// `gh` exits with this if it has no login at all.
 const NO_LOGIN: Exit = Exit::Code(4);
 

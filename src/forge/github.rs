@@ -5,8 +5,9 @@ use std::convert::identity;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use super::api::Api;
+use super::api::{Api, MAX_PAGES};
 use super::{Author, CiJob, Forge, Found, NewPullRequest, ReviewComment, encoded, place};
 use crate::protocol::{Ci, Layer, Problem, PullRequestState};
 
@@ -108,6 +109,32 @@ impl GitHub {
         format!("repos/{}/{rest}", self.path)
     }
 
+    /// The id of each resolved thread's first comment. Only the GraphQL API knows them.
+    async fn resolved_threads(&self, number: u64) -> Result<Vec<String>, Problem> {
+        let query = format!(
+            "query($owner: String!, $name: String!, $after: String) {{ repository(owner: $owner, name: $name) {{ \
+             pullRequest(number: {number}) {{ reviewThreads(first: 100, after: $after) {{ \
+             nodes {{ isResolved comments(first: 1) {{ nodes {{ databaseId }} }} }} \
+             pageInfo {{ hasNextPage endCursor }} }} }} }} }}"
+        );
+        let (owner, name) = self.path.split_once('/').unwrap_or_default();
+        let (mut resolved, mut after) = (Vec::new(), None::<String>);
+        for _ in 0..MAX_PAGES {
+            let mut fields = vec![("query", query.as_str()), ("owner", owner), ("name", name)];
+            fields.extend(after.as_deref().map(|cursor| ("after", cursor)));
+            let page: Value = self.api.post("graphql", &fields).await?;
+            let threads = &page["data"]["repository"]["pullRequest"]["reviewThreads"];
+            let nodes = threads["nodes"].as_array().into_iter().flatten();
+            let done = nodes.filter(|it| it["isResolved"] == true);
+            resolved.extend(done.map(|it| it["comments"]["nodes"][0]["databaseId"].to_string()));
+            if threads["pageInfo"]["hasNextPage"] != true {
+                break;
+            }
+            after = threads["pageInfo"]["endCursor"].as_str().map(str::to_owned);
+        }
+        Ok(resolved)
+    }
+
     fn with_owner(&self, branch: &str) -> String {
         format!("{}:{branch}", self.source.split('/').next().unwrap_or_default())
     }
@@ -173,6 +200,10 @@ impl Forge for GitHub {
         ] {
             let comments: Vec<Comment> = self.api.list(&self.at(&path), identity).await?;
             all.extend(comments.into_iter().filter_map(|comment| comment.asking(kind)));
+        }
+        if all.iter().any(|comment| comment.thread.is_some()) {
+            let resolved = self.resolved_threads(number).await?;
+            all.retain(|comment| comment.thread.as_ref().is_none_or(|it| !resolved.contains(it)));
         }
         Ok(all)
     }

@@ -164,6 +164,10 @@ impl State {
         if query.contains("createPullRequest") {
             assert!(self.opened.replace(request["variables"]["input"].clone()).is_none());
             json!({"createPullRequest": {"pullRequest": {"id": "P7", "url": ADDRESS}}})
+        } else if query.contains("reviewThreads(") {
+            let thread = |it: &Value| json!({"isResolved": it["resolved"] == true, "comments": {"nodes": [{"databaseId": it["id"]}]}});
+            let nodes = Vec::from_iter(self.threads.iter().map(thread));
+            json!({"repository": {"pullRequest": {"reviewThreads": {"nodes": nodes, "pageInfo": {"hasNextPage": false}}}}})
         } else if query.contains("pullRequests(") {
             json!({"repository": {"pullRequests": {"nodes": []}}})
         } else {
