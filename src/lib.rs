@@ -35,6 +35,7 @@ mod token;
 mod tools;
 mod transcript;
 mod tui;
+mod view_model;
 mod web;
 mod workspace;
 

@@ -7,8 +7,9 @@ use super::launch::Launch;
 use super::{engine_process, print};
 use crate::acp::{Engines, OpenRequest};
 use crate::journal::{self, control_socket};
-use crate::protocol::{Entry, Link, Problem, SessionInfo, SessionSummary, SessionTarget};
+use crate::protocol::{Entry, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget};
 use crate::web::{Options, Server, Sessions};
+use crate::workspace;
 
 pub async fn serve(
     launch: Launch,
@@ -25,18 +26,33 @@ impl Sessions for Launch {
         journal::overview(&self.home, None, true)
     }
 
+    fn find(&self, name: &str) -> Result<SessionSummary, Problem> {
+        journal::find(&self.home, &self.workspace, name)
+    }
+
     fn join(&self, id: &str) -> Option<Link> {
-        control_socket::join(&self.home, &journal::find(&self.home, &self.workspace, id).ok()?.id)
+        control_socket::join(&self.home, id)
     }
 
-    fn read(&self, id: &str) -> Result<(SessionInfo, Vec<Entry>), Problem> {
-        let SessionSummary { id, workspace, .. } = journal::find(&self.home, &self.workspace, id)?;
+    fn read(&self, session: SessionSummary) -> Result<(SessionInfo, Vec<Entry>), Problem> {
+        let has_remote = workspace::has_remote(session.folder());
+        let origin = session.origin.clone().filter(|_| session.has_worktree());
+        let workspace =
+            if origin.is_some() { &session.workspace } else { session.folder() }.to_owned();
+        let SessionSummary { id, branch, .. } = session;
         let entries = journal::read(&self.home, &id)?;
-        Ok((SessionInfo { id, workspace, ..SessionInfo::default() }, entries))
+        Ok((
+            SessionInfo { id, workspace, origin, branch, has_remote, ..SessionInfo::default() },
+            entries,
+        ))
     }
 
-    fn resume(&self, id: &str) -> Result<Link, Problem> {
-        engine_process::open(self, SessionTarget::Earlier(id.to_owned()))
+    fn open(&self, target: SessionTarget) -> Result<Link, Problem> {
+        engine_process::open(self, target)
+    }
+
+    fn mode(&self) -> Mode {
+        self.mode.unwrap_or_default()
     }
 }
 

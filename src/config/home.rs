@@ -154,6 +154,11 @@ impl Home {
         self.data.join("logins")
     }
 
+    /// What `reins serve` keeps besides its token: receipts, and the devices that it notifies.
+    pub fn server_state(&self) -> PathBuf {
+        self.logins().join("serve")
+    }
+
     /// The control sockets of the running sessions.
     pub fn control_sockets(&self) -> PathBuf {
         self.data.join("live")

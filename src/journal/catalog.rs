@@ -35,7 +35,9 @@ pub fn overview(home: &Home, workspace: Option<&Path>, all_running: bool) -> Vec
             session.branch = status.branch.or(session.branch.take());
             session.jobs = status.jobs;
             // The verdict of a turn that is under way is still to come.
-            session.status.take_if(|_| status.state < SessionState::Idle);
+            if status.state < SessionState::Idle {
+                (session.status, session.reason) = Default::default();
+            }
         }
     }
     sessions.sort_by_key(|session| Reverse(session.updated));

@@ -10,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
 use tokio::net::UnixListener;
 
@@ -23,11 +24,15 @@ const STATUS: &str = "vitals";
 const CHANGED: &str = "changed";
 /// This request is followed by the id of the session that sends it.
 const NEIGHBOUR: &str = "neighbour ";
+/// This request is followed by an [`Alert`] as JSON.
+const ALERT: &str = "alert ";
+/// `reins serve` listens under this name, followed by its process's id.
+const SERVER: &str = "serve-";
 /// The kernel takes a socket's path of only a little more than this.
 const MAX_PATH_BYTES: usize = 100;
 /// Bounds the wait for a status, so that an engine which a signal has stopped holds up no list.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(1);
-const MAX_REQUEST_BYTES: u64 = 200;
+const MAX_REQUEST_BYTES: u64 = 4_000;
 
 /// Dropping the listener removes its socket and key.
 pub struct Listener {
@@ -43,9 +48,23 @@ pub enum Connection {
     Neighbour(String),
     /// Another session has a new status, or has ended.
     Changed,
+    /// Only `reins serve` is sent this.
+    Alert(Alert),
+}
+
+/// A session needs its user, or has finished.
+#[derive(Serialize, Deserialize)]
+pub struct Alert {
+    pub session: String,
+    pub message: String,
 }
 
 impl Listener {
+    /// Listens for all sessions' alerts.
+    pub fn for_server(home: &Home) -> io::Result<Self> {
+        Self::open(home, &format!("{SERVER}{}", std::process::id()))
+    }
+
     /// Only the process that holds the session's journal may call this.
     pub fn open(home: &Home, id: &str) -> io::Result<Self> {
         let path = socket(home, id);
@@ -80,6 +99,9 @@ impl Listener {
                 WATCH => Some(Connection::Watch(socket)),
                 STATUS => Some(Connection::Status(socket)),
                 CHANGED => Some(Connection::Changed),
+                _ if let Some(json) = purpose.strip_prefix(ALERT) => {
+                    serde_json::from_str(json).ok().map(Connection::Alert)
+                }
                 _ => purpose.strip_prefix(NEIGHBOUR).map(|id| Connection::Neighbour(id.to_owned())),
             }
         }
@@ -157,8 +179,19 @@ pub fn announce_change(home: &Home, own: &str) {
     ids(home).filter(|id| id != own).for_each(|id| _ = request(home, &id, CHANGED));
 }
 
+/// Hands `alert` to one `reins serve`, if any is running. Blocks.
+pub fn alert_server(home: &Home, alert: &Alert) {
+    let purpose = format!("{ALERT}{}", serde_json::json!(alert));
+    let mut servers = names(home).filter(|name| name.starts_with(SERVER));
+    let _ = servers.find(|name| request(home, name, &purpose).is_ok());
+}
+
 /// The ids of the sessions that are running, and of some that were killed. Blocks.
 pub fn ids(home: &Home) -> impl Iterator<Item = String> + use<> {
+    names(home).filter(|name| !name.starts_with(SERVER))
+}
+
+fn names(home: &Home) -> impl Iterator<Item = String> + use<> {
     let names = home
         .control_sockets()
         .read_dir()

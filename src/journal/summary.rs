@@ -192,7 +192,7 @@ impl Fold {
         let Self { mut summary, tasks, is_in_turn, .. } = self;
         if is_in_turn {
             (summary.status, summary.only_answered) = (Some(Status::Interrupted), false);
-            summary.reason.clear();
+            summary.reason = TurnEnd::CRASH_REASON.to_owned();
         }
         // Another session of the same worktree may have removed it.
         if summary.has_worktree()

@@ -11,6 +11,7 @@ mod comment;
 mod decisions;
 mod effort;
 mod enforcement;
+mod events;
 mod evidence;
 pub mod lines;
 mod link;
@@ -46,14 +47,14 @@ pub use change::{
     DiffLine, FileDiff, FileStat, FoldReason, Hunk, HunkRange, LineKind, SymbolChange,
     SymbolChangeKind,
 };
-pub use commands::{
-    Activity, Command, ContextUse, Delta, Event, Intent, JobInfo, MAX_PROMPT_BYTES, ModelInfo,
-    SessionInfo, SlashCommand, Upload, mention,
-};
+pub use commands::{Command, Intent, MAX_PROMPT_BYTES, Request, Upload, mention};
 pub use comment::{Comment, PlanDraft};
 pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
 pub use effort::Effort;
 pub use enforcement::Enforcement;
+pub use events::{
+    Activity, ContextUse, Delta, Event, JobInfo, ModelInfo, SessionInfo, SlashCommand,
+};
 pub use evidence::{ChangedFunction, Evidence, Mutation, ProveBase, ProveReport, ProveStop};
 pub use link::{InitialInput, Link};
 pub use manage::{FollowUp, SessionCommand, SessionOutcome, WorktreeCommand, session_name};

@@ -100,6 +100,10 @@ impl Problem {
         Self::config("the message is over the limit of 4 MB", hint)
     }
 
+    pub fn question_gone() -> Self {
+        Self::state("that question is no longer open", "The transcript shows what came of it.")
+    }
+
     pub fn engine_lost() -> Self {
         Self::state(
             "the engine stopped unexpectedly",

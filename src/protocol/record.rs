@@ -375,6 +375,9 @@ pub struct PlanAnswer {
     /// The user's reason, choices and comments on a plan that they did not approve.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objections: Vec<String>,
+    /// The choices, dropped tasks and dials on such a plan, which its revision starts from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<crate::plan::Amendments>,
     /// The plan's checks that may run. `withheld` are those that need an approval of their own.
     pub checks: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -66,6 +66,8 @@ pub enum EndCause {
 }
 
 impl TurnEnd {
+    pub const CRASH_REASON: &str = "Reins stopped in the middle of this turn";
+
     pub fn new(status: Status, reason: String) -> Self {
         Self {
             status,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::mem::take;
 
 use super::report::Tally;
-use super::{Call, Edit, Item, ItemId, Note, Report, Update, note_text};
+use super::{Call, Edit, Item, ItemId, Note, Report, UNDELIVERED, Update, note_text};
 use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
 use crate::protocol::{
@@ -246,7 +246,7 @@ impl Step<'_> {
 
     fn undelivered(&mut self, text: &str) {
         self.dequeue(text);
-        self.add(Item::Undelivered(format!("Not delivered: {text}")));
+        self.add(Item::Undelivered(format!("{UNDELIVERED}{text}")));
     }
 
     fn prompt(&mut self, text: String, files: &[String]) {

@@ -19,6 +19,9 @@ use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
 use crate::protocol::{AgentId, CallResult, CommandRun, Problem, TaskReport, ToolCall, preview};
 
+/// Goes before the message in an `Item::Undelivered`.
+pub const UNDELIVERED: &str = "Not delivered: ";
+
 /// Names an item. Ids are unique across agents, and a later item has a higher one.
 pub type ItemId = usize;
 

@@ -2,11 +2,11 @@
 
 use super::input::composer::Composer;
 use super::overlay::Overlay;
-use super::session::Session;
 use super::views::sessions::SessionsView;
 use super::views::{View, Views};
 use crate::protocol::{AgentId, QuestionId};
 use crate::transcript::NextStep;
+use crate::view_model::Session;
 
 pub enum Focus {
     /// The view has the keys. In the Session view, that means the composer.

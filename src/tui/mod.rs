@@ -13,7 +13,6 @@ mod keymap;
 mod overlay;
 mod print;
 mod selection;
-mod session;
 mod setup;
 mod system;
 mod text;

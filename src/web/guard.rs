@@ -9,14 +9,15 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use url::{Host, Url};
 
 use crate::config::{Home, write_atomically};
 use crate::protocol::{IoContext, Problem};
 use crate::token::SecretToken;
 
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; \
+                      manifest-src 'self'; worker-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 const HEADERS: [(&str, &str); 5] = [
     ("content-security-policy", CONTENT_SECURITY_POLICY),
@@ -61,6 +62,10 @@ impl Guard {
             }
         };
         Ok(Self { token, address, url })
+    }
+
+    pub fn token(&self) -> &SecretToken {
+        &self.token
     }
 
     pub fn link(&self) -> String {
@@ -127,10 +132,13 @@ impl Guard {
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
-    let mut response = if !guard.is_from_our_page(request.headers()) {
+    let mut response = if guard.own_origin(request.headers()).is_none() {
+        let advice = "Start <code>reins serve</code> with <code>--url</code> and this address, then open the link that it prints.";
+        explanation(StatusCode::FORBIDDEN, "Reins does not know this address", advice)
+    } else if !guard.is_from_our_page(request.headers()) {
         StatusCode::FORBIDDEN.into_response()
     } else if !guard.token.matches(given) {
-        StatusCode::UNAUTHORIZED.into_response()
+        bad_link(StatusCode::UNAUTHORIZED)
     } else {
         next.run(request).await
     };
@@ -138,4 +146,17 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+pub fn bad_link(status: StatusCode) -> Response {
+    let advice = "It is mistyped, or has been replaced. Run <code>reins serve</code> on your computer, and open the link that it prints, or scan its code.";
+    explanation(status, "This link does not work", advice)
+}
+
+/// A page that needs no file of ours, and has nothing of the request in it.
+fn explanation(status: StatusCode, title: &'static str, advice: &'static str) -> Response {
+    let page = format!(
+        r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark"><title>Reins</title><main><h1>{title}</h1><p>{advice}</p></main>"#
+    );
+    (status, Html(page)).into_response()
 }

@@ -3,39 +3,42 @@
 //! The page is built here, as a tree of elements and text. The script only puts that tree into the
 //! document, and never parses markup, so a model's text cannot become markup.
 
+mod act;
+mod assets;
+mod document;
 mod guard;
 mod node;
 mod page;
-mod stream;
+mod push;
+mod receipts;
+mod routes;
+mod slots;
+mod views;
 
-use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::{StatusCode, header};
-use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
-use parking_lot::Mutex;
+use axum::extract::DefaultBodyLimit;
+use axum::middleware;
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc::UnboundedSender;
+use tower_http::compression::CompressionLayer;
 use url::Url;
 
 use self::guard::Guard;
-use self::node::{Action, Node};
+use self::push::Push;
+use self::receipts::Receipts;
+use self::views::Views;
 use crate::config::Home;
-use crate::protocol::{Entry, Layer, Link, Problem, SessionInfo, SessionSummary};
+use crate::journal::control_socket::Listener;
+use crate::protocol::{
+    Entry, Layer, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget,
+};
 use crate::signals::{self, Signals};
 
 /// A message may have 4 MB, and JSON adds to that.
 const MAX_REQUEST_BYTES: usize = 8_000_000;
-const ASSETS: [(&str, &str, &str); 3] = [
-    ("/{token}/", "text/html; charset=utf-8", include_str!("assets/index.html")),
-    ("/{token}/page.css", "text/css", include_str!("assets/page.css")),
-    ("/{token}/page.js", "text/javascript", include_str!("assets/page.js")),
-];
 
 pub struct Options {
     pub home: Home,
@@ -45,27 +48,28 @@ pub struct Options {
     pub new_token: bool,
 }
 
-/// How the server finds and opens the user's sessions.
+/// How the server finds and opens the user's sessions. All that reads the disk blocks.
 pub trait Sessions: Send + Sync + 'static {
-    /// Reads the disk, and so blocks.
     fn list(&self) -> Vec<SessionSummary>;
+    /// The session that `name` means.
+    fn find(&self, name: &str) -> Result<SessionSummary, Problem>;
     /// Returns `None` if the session is not running.
     fn join(&self, id: &str) -> Option<Link>;
-    /// Reads the journal without starting an engine or taking a lock. Blocks.
-    fn read(&self, id: &str) -> Result<(SessionInfo, Vec<Entry>), Problem>;
-    fn resume(&self, id: &str) -> Result<Link, Problem>;
-}
-
-struct AppState {
-    sessions: Box<dyn Sessions>,
-    /// Where to send each connected page's actions, by stream name.
-    streams: Mutex<HashMap<String, UnboundedSender<Action>>>,
+    /// Reads the journal without starting an engine or taking a lock.
+    fn read(&self, session: SessionSummary) -> Result<(SessionInfo, Vec<Entry>), Problem>;
+    fn open(&self, target: SessionTarget) -> Result<Link, Problem>;
+    /// The mode that a new session has, unless the user chooses another.
+    fn mode(&self) -> Mode;
 }
 
 pub struct Server {
     listener: TcpListener,
     guard: Arc<Guard>,
-    app: Arc<AppState>,
+    views: Arc<Views>,
+    receipts: Arc<Receipts>,
+    push: Arc<Push>,
+    /// Where the sessions send their alerts. Without it the page works, and notifies nobody.
+    alerts: Option<Listener>,
 }
 
 impl Server {
@@ -79,8 +83,15 @@ impl Server {
         };
         let listener = TcpListener::bind(listen).await.map_err(bind_error)?;
         let guard = Guard::new(&home, listener.local_addr().map_err(bind_error)?, url, new_token)?;
-        let app = AppState { sessions: Box::new(sessions), streams: Mutex::default() };
-        Ok(Self { listener, guard: guard.into(), app: app.into() })
+        let alerts = Listener::for_server(&home);
+        Ok(Self {
+            listener,
+            views: Views::new(Arc::new(sessions)).into(),
+            receipts: Receipts::open(&home)?.into(),
+            push: Push::open(&home, guard.token())?.into(),
+            guard: guard.into(),
+            alerts: alerts.inspect_err(|error| tracing::warn!(%error, "no alert can arrive")).ok(),
+        })
     }
 
     /// The link as a QR code and as text, with a security warning.
@@ -101,39 +112,19 @@ impl Server {
 
     /// Serves until a signal arrives. A session outlives the server unless it has no other front end.
     pub async fn run(self) -> Result<u8, Problem> {
-        let files = ASSETS.into_iter().fold(Router::new(), |router, (path, kind, text)| {
-            router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)))
-        });
-        let router = files
-            .route("/{token}/sessions", get(list_sessions))
-            .route("/{token}/sessions/{id}", get(stream::open))
-            .route("/{token}/acts/{stream}", post(post_action))
+        let router = routes::all(self.views, self.receipts.clone(), self.push.clone())
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-            .with_state(self.app)
+            .layer(CompressionLayer::new())
             .layer(middleware::from_fn_with_state(self.guard, guard::check));
         let mut signals = Signals::listen(&signals::TERMINATING[..2]);
         let serve_error = |error| {
             Problem::new(Layer::Network, format!("the server stopped: {error}"), "Start it again.")
         };
         tokio::select! {
-            _ = signals.next() => Ok(0),
-            served = axum::serve(self.listener, router).into_future() => {
-                served.map(|()| 0).map_err(serve_error)
-            }
+            _ = signals.next() => self.receipts.finish().await,
+            Some(()) = async { self.push.forward(self.alerts.as_ref()?).await; Some(()) } => {}
+            served = axum::serve(self.listener, router).into_future() => served.map_err(serve_error)?,
         }
+        Ok(0)
     }
-}
-
-async fn list_sessions(State(app): State<Arc<AppState>>) -> Json<Node> {
-    let listed = tokio::task::spawn_blocking(move || app.sessions.list()).await;
-    Json(page::session_list(listed.unwrap_or_default()))
-}
-
-async fn post_action(
-    State(app): State<Arc<AppState>>,
-    Path((_, stream)): Path<(String, String)>,
-    Json(action): Json<Action>,
-) -> StatusCode {
-    let is_sent = app.streams.lock().get(&stream).is_some_and(|stream| stream.send(action).is_ok());
-    if is_sent { StatusCode::NO_CONTENT } else { StatusCode::GONE }
 }

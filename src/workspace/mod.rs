@@ -300,7 +300,7 @@ impl Workspace {
     }
 
     pub fn has_remote(&self) -> bool {
-        Repository::around(&self.root).is_some_and(|repository| repository.config().has_remote())
+        has_remote(&self.root)
     }
 
     /// Loads a project file that is sent to the model automatically. Refuses a link to a secret or
@@ -341,4 +341,9 @@ impl Workspace {
             // The addresses of a repository's remotes can hold tokens.
             || file.iter().any(|part| part.eq_ignore_ascii_case(".git"))
     }
+}
+
+/// Whether `folder` is in a repository that has somewhere to push to.
+pub fn has_remote(folder: &Path) -> bool {
+    Repository::around(folder).is_some_and(|repository| repository.config().has_remote())
 }

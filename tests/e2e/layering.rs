@@ -26,6 +26,7 @@ const ROWS: [&[&str]; 6] = [
         "manual",
         "token",
         "transcript",
+        "view_model",
     ],
 ];
 

@@ -1,25 +1,11 @@
 //! Every front end shows the same transcript of a session.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
-
 use crate::agents::{save, sign, simple, task};
-use crate::remote::{end_engines, page::serve};
+use crate::remote::{end_engines, page::Page, page::serve};
 use crate::support::*;
 
 fn session_id(project: &Project) -> String {
     project.reins(&["sessions", "--json"]).lines()[0]["id"].as_str().unwrap().to_owned()
-}
-
-/// The first frame that the page gets, which holds the whole session.
-fn page_frame(project: &Project) -> String {
-    let (_server, link) = serve(project, &[]);
-    let (host, token) = link.trim_start_matches("http://").split_once('/').unwrap();
-    let mut stream = TcpStream::connect(host).unwrap();
-    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
-    let path = format!("/{token}sessions/{}", session_id(project));
-    write!(stream, "GET {path} HTTP/1.0\r\nhost: {host}\r\n\r\n").unwrap();
-    BufReader::new(stream).lines().map(Result::unwrap).find(|it| it.starts_with("data:")).unwrap()
 }
 
 /// Connects as an editor, and sends one request that opens a session. Returns its result too.
@@ -39,14 +25,17 @@ fn request(editor: &mut Dialogue, method: &str, params: Value) -> Value {
 
 #[track_caller]
 fn assert_all_front_ends_show(project: &Project, parts: &[&str]) {
-    let (log, page) = (project.reins(&["log"]).succeeded(), page_frame(project));
+    let (log, (server, link)) = (project.reins(&["log"]).succeeded(), serve(project, &[]));
+    let mut page = Page::open(&link, &session_id(project));
+    parts.iter().for_each(|part| page.expect(part));
+    drop(server);
     let mut terminal = project.open(&["-c"], []);
     terminal.resize(120, 80);
     parts.iter().for_each(|part| drop(terminal.expect(part)));
     terminal.quit();
     let (editor, _) = open_in_editor(project, "session/load", json!(session_id(project)));
     end_engines(project);
-    for (front_end, shown) in [("log", &log), ("page", &page), ("editor", &editor.heard)] {
+    for (front_end, shown) in [("log", &log), ("editor", &editor.heard)] {
         for part in parts {
             assert!(shown.contains(part), "the {front_end} lacks {part:?}:\n{shown}");
         }

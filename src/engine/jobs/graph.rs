@@ -53,13 +53,13 @@ pub async fn run(
     }
     if log.state(|state| state.tasks.blocked().next().is_some()) {
         exec.log().notify(if services.setup.attended {
-            "Your next message answers what is blocked. x in the Agents view gives a task up."
+            "Your next message answers what is blocked. The Agents view can give a task up."
         } else {
             "`reins run --resume last \"ANSWER\"` answers what is blocked."
         })?;
     } else if !log.in_state(&specs, TaskState::Paused).is_empty() {
         let how = if services.setup.attended {
-            "\"continue\", or r in the Agents view,"
+            "The message \"continue\""
         } else {
             "`reins run --resume last`"
         };

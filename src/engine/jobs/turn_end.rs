@@ -59,7 +59,7 @@ pub async fn finish(
 /// Closes the turn that a crash left open. Nothing runs again.
 pub fn after_crash(log: &AgentLog) -> Result<(), Problem> {
     log.close_open_calls()?;
-    let verdict = Verdict::new(Status::Interrupted, "Reins stopped in the middle of this turn");
+    let verdict = Verdict::new(Status::Interrupted, TurnEnd::CRASH_REASON);
     record(log, verdict.caused_by(EndCause::Crash).into())
 }
 

@@ -94,7 +94,7 @@ impl Clients {
             }
             Some(Connection::Neighbour(id)) => _ = self.services.neighbours.add(id),
             Some(Connection::Changed) => self.others.note_change(),
-            None => {}
+            Some(Connection::Alert(_)) | None => {}
         }
     }
 

@@ -11,7 +11,7 @@ use super::main_agent::{MainAgent, resume_plan, resume_workers};
 use super::open::OpenRun;
 use super::prover::Prover;
 use super::queries::Queries;
-use super::{changes, comments, manage, timeline, trust};
+use super::{changes, comments, manage, requests, timeline, trust};
 use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
@@ -197,6 +197,12 @@ impl Dispatcher {
             Command::Changes(command) => _ = self.changes.send((client, command)),
             Command::Timeline(command) => self.handle_timeline(client, command)?,
             Command::Manage(command) => self.manage(client, command),
+            Command::Request(request) => {
+                let outcome = requests::check(&services, &request).and_then(|()| {
+                    request.commands.into_iter().try_for_each(|it| self.handle_command(client, it))
+                });
+                log.bus().send(client, &Event::Receipt { id: request.id, refusal: outcome.err() })
+            }
 
             Command::Estimate(plan) => self.queries.estimate(client, plan),
             Command::ListModels => self.queries.models(client),

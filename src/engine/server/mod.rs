@@ -14,6 +14,7 @@ mod other_sessions;
 mod permissions;
 mod prover;
 mod queries;
+mod requests;
 mod timeline;
 mod trust;
 

@@ -196,7 +196,7 @@ impl Queries {
         if question.is_empty() || !services.setup.attended {
             return Err(Problem::config(
                 "/btw needs a question, and a screen",
-                "Type the question after it, in the workbench.",
+                "Type the question after it, in the workbench or on the page.",
             ));
         }
         // A second handle on the main agent's model, with the same tools, so that the prefix is the same.

@@ -1,4 +1,4 @@
-//! Signals "needs you" and "finished" to the terminal, and to the user's `notify` command.
+//! Signals "needs you" and "finished" to the terminal, to `reins serve` and to the user's `notify` command.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use super::log::AgentLog;
 use super::models::ModelPool;
 use crate::engine::setup::Setup;
+use crate::journal::control_socket::{self, Alert};
 use crate::protocol::{Event, TurnEnd};
 use crate::sandbox::{Exit, Shell};
 use crate::{clock, text};
@@ -24,7 +25,7 @@ pub struct Alerts {
     log: AgentLog,
     models: Arc<ModelPool>,
     last_question: Mutex<Option<Timestamp>>,
-    /// The runs of the `notify` command. An error says what went wrong.
+    /// The alerts that are on their way. An error says what went wrong with the `notify` command.
     commands: Mutex<JoinSet<Result<(), String>>>,
 }
 
@@ -49,12 +50,19 @@ impl Alerts {
 
     fn send(&self, event: &str, words: String) {
         let (log, settings) = (self.log.session(), &self.setup.config().away);
-        let folder = self.setup.workspace.file_name().unwrap_or_default();
+        let origin = self.setup.origin.as_ref().map(|origin| &origin.root);
+        let folder = origin.unwrap_or(&self.setup.workspace).file_name().unwrap_or_default();
         let message = format!("Reins in {} {words}", folder.to_string_lossy());
         let message = text::fit_whole(&log.masks().current().text(&message), MAX_MESSAGE_COLUMNS);
         if settings.terminal != Some(false) {
             log.bus().broadcast(&Event::Alert(message.clone()));
         }
+        let alert = Alert { session: log.session_id().to_owned(), message: message.clone() };
+        let home = self.setup.home.clone();
+        self.commands.lock().spawn_blocking(move || {
+            control_socket::alert_server(&home, &alert);
+            Ok(())
+        });
         let (Some(command), Ok(quoted)) = (&settings.notify, shlex::try_quote(&message)) else {
             return;
         };

@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::outbox::Outbox;
+use super::streams::Streams;
 use crate::protocol::{
     Activity, AgentId, Entry, Event, Link, PendingQuestion, ProveReport, Record, SessionInfo,
     live_branch,
@@ -27,6 +28,7 @@ struct Inner {
     clients: HashMap<ClientId, (Outbox, Arc<Notify>)>,
     last_id: u64,
     activities: HashMap<AgentId, Activity>,
+    streams: Streams,
     last_input: Option<Timestamp>,
     /// When the plan's tasks are likely to be done.
     eta: Option<Timestamp>,
@@ -40,7 +42,7 @@ impl EventBus {
         Self(Mutex::new(Inner { history, ..Inner::default() }))
     }
 
-    /// The events start with `info`, the journal so far, and the open `questions`.
+    /// The events start with `info`, the journal so far, what is streaming, and the open `questions`.
     pub fn subscribe(
         self: &Arc<Self>,
         info: SessionInfo,
@@ -53,6 +55,7 @@ impl EventBus {
         let present = (inner.has_branched().then(|| inner.live_branch()).into_iter())
             .chain([Event::CaughtUp])
             .chain(activities.map(|(agent, activity)| Event::Activity { agent, activity }))
+            .chain(inner.streams.events())
             .chain(inner.last_input.map(Event::LastInput))
             .chain(inner.eta.map(|eta| Event::Eta(Some(eta))))
             .chain(inner.proved.clone().map(Event::Proved))
@@ -114,6 +117,7 @@ impl EventBus {
             inner.status_changed.notify_one();
         }
         inner.update(None, |outbox, _| outbox.note_entry(&entry));
+        inner.streams.note_entry(&entry);
         inner.history.push(entry);
         if is_branch {
             let event = inner.live_branch();
@@ -128,6 +132,9 @@ impl EventBus {
 
     pub fn set_activity(&self, agent: &AgentId, activity: Activity) {
         let mut inner = self.0.lock();
+        if activity == Activity::Idle {
+            inner.streams.end(agent);
+        }
         let before = inner.activities.insert(agent.clone(), activity.clone());
         if before.as_ref() != Some(&activity) {
             if agent.is_main()
@@ -169,6 +176,9 @@ impl EventBus {
 
 impl Inner {
     fn broadcast(&mut self, event: &Event) {
+        if let Event::Live { agent, delta } = event {
+            self.streams.add(agent, delta);
+        }
         if matches!(event, Event::Asked(_) | Event::Answered(_) | Event::Branch(_)) {
             self.status_changed.notify_one();
         }

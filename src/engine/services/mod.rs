@@ -40,6 +40,7 @@ mod request_queue;
 mod running;
 mod scratch;
 pub mod session_worktree;
+mod streams;
 mod tracker;
 mod unreported;
 mod user_dir;

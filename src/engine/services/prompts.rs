@@ -47,7 +47,8 @@ impl Prompts {
             timeout: setup.config().away.question_timeout(),
             presence: Mutex::new(Presence::new()),
             open: Mutex::default(),
-            next_id: AtomicU64::new(1),
+            // A late answer to an earlier engine's question must fit none of this one's. JavaScript holds 53 bits.
+            next_id: AtomicU64::new(fastrand::u64(..1 << 52)),
         }
     }
 
@@ -184,6 +185,10 @@ impl Prompts {
         while clock::now() < due() {
             clock::sleep_until(due()).await;
         }
+    }
+
+    pub fn is_open(&self, id: QuestionId) -> bool {
+        self.open.lock().contains_key(&id)
     }
 
     pub fn oldest_question(&self) -> Option<Question> {

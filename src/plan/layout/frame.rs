@@ -57,7 +57,7 @@ pub fn heading(layout: &PlanLayout, width: usize, height: Option<usize>) -> (Pic
     if let Some(line) = revision_line(layout, height.is_some()) {
         picture.append(1, &paragraph(vec![(line, None)], columns, share(20, 2)).0);
     }
-    let warnings = current_warnings(layout).into_iter();
+    let warnings = layout.current_warnings().into_iter();
     let warnings: Vec<_> =
         warnings.map(|text| (Line::new(&format!("! {text}"), Ink::Warning), None)).collect();
     let (block, hidden) = match height {
@@ -72,7 +72,7 @@ pub fn heading(layout: &PlanLayout, width: usize, height: Option<usize>) -> (Pic
     (picture, hidden == 0)
 }
 
-fn summary_line(layout: &PlanLayout, has_size: bool) -> Line {
+pub fn summary_line(layout: &PlanLayout, has_size: bool) -> Line {
     let plan = layout.amendments.apply(&layout.plan);
     let size = |count: usize| if has_size { count } else { 0 };
     let counts = [
@@ -105,7 +105,7 @@ fn summary_line(layout: &PlanLayout, has_size: bool) -> Line {
     facts.iter().fold(standing, |line, fact| line.with(&format!(" · {fact}"), Ink::Muted))
 }
 
-fn revision_line(layout: &PlanLayout, is_brief: bool) -> Option<Line> {
+pub fn revision_line(layout: &PlanLayout, is_brief: bool) -> Option<Line> {
     let revision = layout.revision.as_ref()?;
     let max = if is_brief { MAX_REVISED_NAMES } else { usize::MAX };
     let differs: Vec<_> = revision.differs.iter().map(|item| layout.plan.describe(item)).collect();
@@ -118,14 +118,6 @@ fn revision_line(layout: &PlanLayout, is_brief: bool) -> Option<Line> {
     let gone = (!revision.gone.is_empty())
         .then(|| format!(" Gone: {}", text::some_of(&revision.gone, max)));
     Some(line.with(&gone.unwrap_or_default(), Ink::Bad))
-}
-
-/// The plan's warnings before approval, and its drift afterwards.
-fn current_warnings(layout: &PlanLayout) -> Vec<String> {
-    let PlanStatus::Approved(progress) = &layout.standing else { return layout.warnings.clone() };
-    let mut drift = layout.drift().unwrap_or_default();
-    drift.untouched.retain(|_| progress.is_over);
-    drift.warnings()
 }
 
 /// Draws the decisions, and says whether all of them fit in full.
@@ -183,7 +175,7 @@ pub fn all_commands(layout: &PlanLayout, width: usize, rows: usize) -> Picture {
     }
 }
 
-fn command_lines(layout: &PlanLayout) -> Vec<Segment> {
+pub fn command_lines(layout: &PlanLayout) -> Vec<Segment> {
     let planned = layout.amendments.apply(&layout.plan).all_checks();
     let own = layout.own_checks.iter().filter(|check| !planned.contains(check));
     if planned.is_empty()

@@ -168,6 +168,29 @@ impl PlanLayout {
         picture
     }
 
+    /// The plan's size and estimate, or else how it stands.
+    pub fn summary(&self) -> Line {
+        frame::summary_line(self, true)
+    }
+
+    /// What differs from the last plan.
+    pub fn revision_summary(&self) -> Option<Line> {
+        frame::revision_line(self, false)
+    }
+
+    /// The plan's warnings before approval, and its drift afterwards.
+    pub fn current_warnings(&self) -> Vec<String> {
+        let PlanStatus::Approved(progress) = &self.standing else { return self.warnings.clone() };
+        let mut drift = self.drift().unwrap_or_default();
+        drift.untouched.retain(|_| progress.is_over);
+        drift.warnings()
+    }
+
+    /// Every command that approving the plan allows, each with its sign.
+    pub fn commands(&self) -> Vec<Line> {
+        frame::command_lines(self).into_iter().map(|(line, _)| line).collect()
+    }
+
     /// How many of the planned paths the work has touched, and how many there are.
     pub fn files_done(&self) -> Option<(usize, usize)> {
         let (all, drift) = (self.plan.paths().len(), self.drift()?);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::protocol::{Command, QuestionId, SessionCommand, SessionTarget};
-use crate::tui::session::Session;
+use crate::view_model::Session;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {

@@ -9,7 +9,6 @@ mod outbox;
 mod perform;
 mod pickers;
 mod sessions;
-mod status;
 mod submit;
 #[cfg(test)]
 mod tests;
@@ -28,14 +27,13 @@ use super::input::composer::Composer;
 use super::input::mouse::Mouse;
 use super::input::typing::TypingGuard;
 use super::overlay::Overlay;
-use super::session::Session;
 use super::theme::Theme;
 use super::transcript::Block;
 use super::views::{View, Views};
 use crate::protocol::{
-    ContextUse, DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record, Role,
-    UsageTotal, WorktreeState,
+    DecidedBy, Entry, Event, MemoryAnswer, Mode, Question, QuestionId, Record, Role, WorktreeState,
 };
+use crate::view_model::{Session, status};
 
 pub struct App {
     session: Session,
@@ -303,7 +301,7 @@ impl App {
             Event::Jobs(jobs) => self.focus.open(pickers::jobs(&jobs)),
             Event::Context(used) => views
                 .transcript
-                .push(Block::Note(context_report(&used, self.session.usage_total()))),
+                .push(Block::Note(status::context(&used, self.session.usage_total()))),
             Event::Estimate { plan, estimate } => views.plan.set_estimate(&plan, *estimate),
             Event::File { path, content } => views.plan.set_file(&path, content),
             Event::Progress(changed) => views.plan.set_changed_files(changed),
@@ -314,7 +312,8 @@ impl App {
                 views.transcript.set_proved(report.clone());
                 views.changes.set_proved(report)
             }
-            Event::PullRequestEnded { .. } => {}
+            Event::PullRequestEnded { .. } | Event::Receipt { .. } => {}
+            Event::Reverted(subject) => self.toast(format!("Reverted {subject}. u undoes it.")),
             Event::FilesChanged => views.changes.invalidate(),
             Event::Changes { scope, files } => views.changes.set_files(&scope, files),
             Event::Diff { shown, diff } => views.changes.set_diff(shown, *diff),
@@ -509,16 +508,4 @@ impl App {
             self.focus.leave_question();
         }
     }
-}
-
-fn context_report(ContextUse { parts, window }: &ContextUse, usage_total: &UsageTotal) -> String {
-    let total: usize = parts.iter().map(|(_, tokens)| tokens).sum();
-    let window = window
-        .map_or("; set `context` so that Reins can compact in time".to_owned(), |window| {
-            format!(" of {window}")
-        });
-    let rows = parts.iter().map(|(name, tokens)| format!("\n{name:<14}{tokens:>8}"));
-    let hits = usage_total.usage.cached.saturating_mul(100).checked_div(usage_total.usage.input);
-    let hits = hits.map(|percent| format!("\n{percent}% of all input came from the cache."));
-    format!("About {total} tokens{window}{}", rows.chain(hits).collect::<String>())
 }

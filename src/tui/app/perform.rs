@@ -4,7 +4,7 @@ use super::outbox::Outbox;
 use super::sessions::SessionControl;
 use super::submit::{BUSY, TRY_USAGE};
 use super::toast::Toast;
-use super::{EditTarget, Effect, Opening, pickers, status};
+use super::{EditTarget, Effect, Opening, pickers};
 use crate::protocol::{
     AgentId, ChangesCommand, Command, Lifetime, MemoryCommand, Mode, ProveBase, PullRequestOptions,
     RewindTarget, SessionTarget, TimelineCommand, WorktreeCommand,
@@ -16,10 +16,10 @@ use crate::tui::input::composer::Composer;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::mouse::Mouse;
 use crate::tui::overlay::{Overlay, PickerAction};
-use crate::tui::session::Session;
 use crate::tui::theme::Theme;
 use crate::tui::transcript::Block;
 use crate::tui::views::{View, Views};
+use crate::view_model::{Session, status};
 
 const MEASURE_USAGE: &str = "Type a command that prints a number last, or `off`.";
 

@@ -14,8 +14,8 @@ use crate::tui::overlay::PickerAction;
 use crate::tui::views::View;
 use crate::tui::views::menu::Choice;
 use crate::tui::views::picker::Picker;
+use crate::view_model::slash::DEFAULT_EFFORT;
 
-pub const DEFAULT_EFFORT: &str = "default";
 pub const MODELS_TITLE: &str = "Model";
 const MAX_MESSAGE_COLUMNS: usize = 100;
 

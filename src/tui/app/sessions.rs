@@ -13,11 +13,11 @@ use crate::protocol::{
 use crate::tui::focus::Focus;
 use crate::tui::input::composer::Composer;
 use crate::tui::overlay::Overlay;
-use crate::tui::session::Session;
 use crate::tui::transcript::Block;
 use crate::tui::views::Views;
 use crate::tui::views::confirm::Confirmation;
 use crate::tui::views::sessions::{Request, SessionsView};
+use crate::view_model::Session;
 
 pub const MAKING_WORKTREE: &str = "Making a worktree…";
 

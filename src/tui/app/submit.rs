@@ -1,21 +1,18 @@
 //! What Enter makes of the draft: a message, a `!command` or a `/command`.
 
-use clap::ValueEnum;
-
 use super::perform::ActionRunner;
 use super::pickers;
-use crate::plan::Dial;
 use crate::protocol::{
-    AgentId, Approach, BestOfN, ChangesCommand, Command, Effort, MAX_ATTEMPTS, MAX_PROMPT_BYTES,
-    Measure, MemoryCommand, Mode, Problem, ProveBase, PullRequestOptions, RewindTarget, Scope,
-    SessionCommand, TimelineCommand, WorktreeCommand,
+    AgentId, Approach, BestOfN, Command, MAX_ATTEMPTS, MAX_PROMPT_BYTES, Measure, Problem,
+    ProveBase, Scope, SessionCommand, TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
 use crate::tui::input::composer::Composer;
 use crate::tui::overlay::PickerAction;
-use crate::tui::session::Session;
 use crate::tui::transcript::Block;
+use crate::view_model::Session;
+use crate::view_model::slash::{self, split_first_word};
 
 pub const TRY_USAGE: &str = "/try [COUNT] TASK [| one way | @provider/model another]";
 const DEFAULT_ATTEMPTS: usize = 3;
@@ -73,14 +70,6 @@ impl ActionRunner<'_> {
                 self.perform(action);
                 return Ok(());
             }
-            Action::Check if self.session.is_busy() => return Err(BUSY.into()),
-            Action::Check => self.outbox.send(Command::Check { command: Some(text) }),
-            Action::Memory => self.outbox.send(Command::Memory(MemoryCommand::parse(argument)?)),
-            Action::Pin => self.outbox.send(Command::Pin { text }),
-            Action::Undo if argument == "--force" => {
-                self.send_timeline(TimelineCommand::Go(RewindTarget::ForcedUndo))
-            }
-            Action::Undo => return Err("/undo takes only --force after it.".into()),
             Action::Try => {
                 self.send_timeline(parse_try(argument, self.session)?);
                 self.views.transcript.follow();
@@ -91,88 +80,49 @@ impl ActionRunner<'_> {
                     (argument != "off").then_some(measure),
                 ))
             }
-            Action::Commit => {
-                self.outbox.send(Command::Changes(ChangesCommand::Commit(Some(text))));
-                self.toast.show("Committing…");
-            }
-            Action::PullRequest => {
-                self.ask_for_note(Command::PullRequest(PullRequestOptions::parse(argument)?))
-            }
             Action::ShowChanges => {
                 self.views.changes.show(Scope::named(argument));
                 self.perform(action)
             }
-            Action::Export => self.ask_for_note(Command::Export { path: Some(text) }),
-            Action::ShowPermissions if argument == "forget" => {
-                self.ask_for_note(Command::ForgetApprovals)
-            }
-            Action::ShowPermissions => {
-                return Err("/permissions takes only `forget` after it.".into());
-            }
-            Action::ShowJobs => self.ask_for_note(
-                parse_stop(argument).ok_or("To stop a job, type /jobs stop and its number.")?,
-            ),
-            Action::Prove => self.prove(ProveBase::Git(Some(text))),
-            Action::ChooseModel => self.choose(PickerAction::SetModel(text)),
             Action::ChooseTheme => self.choose(PickerAction::SetTheme(text)),
             Action::Resume | Action::ShowSessions => self.choose(PickerAction::Resume(text)),
             Action::NewWorktree => self.sessions().new_session(true, Some(text)),
-            Action::Rename => self.outbox.send(Command::Manage(SessionCommand::Rename(text))),
-            Action::Merge => self.sessions().on_worktree(match argument {
-                "--force" => WorktreeCommand::Merge { force: true },
-                "--resolve" => WorktreeCommand::Resolve,
-                "--undo" => WorktreeCommand::UndoMerge,
-                _ => return Err(
-                    "/merge takes --force, --resolve or --undo. /sessions merges another session."
-                        .into(),
-                ),
-            }),
-            Action::Discard if argument == "--force" => {
-                self.sessions().on_worktree(WorktreeCommand::Discard { force: true })
+            _ => {
+                let parsed = slash::parse(name, argument, self.session);
+                self.send_typed(parsed.ok_or_else(|| slash::takes_nothing(name))??)?
             }
-            Action::Discard => return Err("/discard takes only --force after it.".into()),
-            Action::ChooseEffort => match Effort::named(argument) {
-                None if !argument.eq_ignore_ascii_case(pickers::DEFAULT_EFFORT) => {
-                    let levels = "none, minimal, low, medium, high, xhigh, max and default";
-                    return Err(format!("The efforts are {levels}."));
-                }
-                effort => self.choose(PickerAction::SetEffort(effort)),
-            },
-            Action::TurnDial => match Dial::from_str(argument, true) {
-                Ok(dial) => self.choose(PickerAction::SetDial(dial)),
-                Err(_) => {
-                    return Err("The dial's settings are cost, speed, balanced and correct.".into());
-                }
-            },
-            Action::NextMode => match Mode::from_str(argument, true) {
-                Ok(mode) => self.set_mode(mode),
-                Err(_) => return Err("The modes are auto, plan and ask.".into()),
-            },
-            _ => return Err(format!("{name} takes nothing after it.")),
         }
         self.composer.set(String::new());
         Ok(())
     }
+
+    /// Sends a typed command, and shows what goes with it.
+    fn send_typed(&mut self, command: Command) -> Result<(), String> {
+        match command {
+            Command::Check { .. } if self.session.is_busy() => return Err(BUSY.into()),
+            Command::Changes(_) => {
+                self.outbox.send(command);
+                self.toast.show("Committing…");
+            }
+            Command::PullRequest(_)
+            | Command::Export { .. }
+            | Command::ForgetApprovals
+            | Command::StopJob { .. } => self.ask_for_note(command),
+            Command::Prove { base, .. } => self.prove(base),
+            Command::SetMode(mode) => self.set_mode(mode),
+            Command::Manage(SessionCommand::Worktree(command)) => {
+                self.sessions().on_worktree(command)
+            }
+            _ => self.outbox.send(command),
+        }
+        Ok(())
+    }
 }
 
-/// A path such as /etc/hosts, a draft that starts with a space, and a command that the engine runs
-/// are all sent as messages.
+/// A command that the engine runs is sent as a message.
 fn is_slash_command(composer: &Composer) -> bool {
-    let (word, _) = split_first_word(composer.text());
-    let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
-    word.strip_prefix('/').is_some_and(is_name)
-        && composer.engine_commands().all(|(name, _)| name != word)
-}
-
-/// Reads `stop N`, or `stop AGENT N` for a sub-agent's job.
-fn parse_stop(argument: &str) -> Option<Command> {
-    let words = argument.strip_prefix("stop")?.trim();
-    let (agent, id) = match words.rsplit_once(' ') {
-        Some(("main", id)) => (AgentId::main(), id),
-        Some((name, id)) => (AgentId::new(name.trim(), |_| false), id),
-        None => (AgentId::main(), words),
-    };
-    Some(Command::StopJob { agent, id: id.parse().ok()? })
+    let is_ours = |word: &str| composer.engine_commands().all(|(name, _)| name != word);
+    slash::split(composer.text()).is_some_and(|(word, _)| is_ours(word))
 }
 
 fn unknown_command(name: &str, composer: &Composer) -> String {
@@ -210,9 +160,4 @@ fn parse_try(argument: &str, session: &Session) -> Result<TimelineCommand, Strin
     let best_of_n =
         BestOfN { approaches: Approach::spread(ways, Some(count)), from, in_rounds: false };
     Ok(TimelineCommand::Explore { brief, best_of_n })
-}
-
-fn split_first_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace)
-        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

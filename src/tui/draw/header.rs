@@ -8,10 +8,10 @@ use super::Scene;
 use crate::protocol::{Enforcement, Mode, SessionState, short_name};
 use crate::tui::actions::Action;
 use crate::tui::keymap;
-use crate::tui::session::Session;
 use crate::tui::text::{Styled, spread};
 use crate::tui::theme::Theme;
 use crate::tui::views::View;
+use crate::view_model::Session;
 
 /// The header drops facts before it cuts the project's name shorter than this.
 const MIN_PROJECT_COLUMNS: usize = 22;

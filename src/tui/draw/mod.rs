@@ -14,10 +14,10 @@ use super::focus::Focus;
 use super::input::composer::Composer;
 use super::input::mouse::ClickTargets;
 use super::overlay::Overlay;
-use super::session::Session;
 use super::theme::Theme;
 use super::views::changes::Outcome;
 use super::views::{View, Views};
+use crate::view_model::Session;
 
 /// Everything that a frame shows.
 pub struct Scene<'a> {

@@ -1,221 +1,195 @@
-// Puts the server's elements into the document, and sends back what the user does.
-// Text only ever becomes a text node: nothing here parses markup.
+// Joins the page's parts: which session and tab are shown, and what each tap and key does.
 
-/** @typedef {Record<string, unknown>} Action */
-/** @typedef {{tag: string, class?: string, children?: Tree[], act?: Action, href?: string, label?: string, slot?: string}} TreeElement */
-/** @typedef {string | TreeElement} Tree */
-/** @typedef {{op: "begin", stream: string} | {op: "put" | "append", slot: string, key: string, node: Tree}
- *   | {op: "drop", slot: string, key: string} | {op: "clear", slot: string}
- *   | {op: "tab", name: string} | {op: "toast", text: string}} Patch */
+import * as dom from "./dom.js";
+import { all, find } from "./dom.js";
+import * as drafts from "./drafts.js";
+import { keepPolling } from "./network.js";
+import * as notifications from "./notifications.js";
+import * as outbox from "./outbox.js";
+import * as tray from "./tray.js";
 
-const SILENCE_TIMEOUT_MS = 25_000;
-const RETRY_MS = 1_000;
-const LIST_INTERVAL_MS = 3_000;
-const TOAST_MS = 4_000;
-/** A question that has just appeared under the finger ignores taps for this long. */
-const TAP_GUARD_MS = 600;
-const LOST = "The connection is lost. Trying again…";
+/** A shorter break in the connection goes unmentioned. */
+const OUTAGE_MS = 2_000;
+const TABS = ["session", "plan", "agents", "changes"];
+/** @type {Record<number, string | undefined>} */
+const FAILURES = {
+  401: "This link has been replaced. Run reins serve on your computer, and open the link that it prints. Your drafts are kept.",
+  403: "Reins does not know this address. Start reins serve with --url and this address.",
+  429: "Too many sessions are open. Close some of their pages.",
+};
 
-/** @type {(selector: string) => HTMLElement} */
-const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
-const [main, banner] = [find("main"), find("#banner")];
-
-/** @type {Map<string, {element: HTMLElement, children: Map<string, ChildNode>}>} */
-const slots = new Map();
-/** What the user has typed or chosen and not yet sent, kept across a lost connection. */
-const unsent = { texts: /** @type {Map<string, string>} */ (new Map()), choices: /** @type {Map<unknown, Action>} */ (new Map()) };
-/** @type {EventSource | undefined} */
-let source;
-let stream = "";
+/** What is shown. `session` is empty for the list, and `seen` is the last entry that the page has. */
+const shown = { session: "", tab: "", seen: /** @type {number | null} */ (null), isLoaded: false };
+const connection = { stop: () => {}, lostAt: 0, build: "", isUserActive: false };
+/** What has happened once in this tab: a plan has opened, its commands were in view, a field was begun. @type {Set<string>} */
+const happened = new Set();
+/** The acts that were made in this tab, each with the tab of the page that it was made on. @type {Map<string, string>} */
+const ownActs = new Map();
 /** @type {ReturnType<typeof setTimeout> | undefined} */
-let timer;
-let listed = "";
+let guardTimer;
 
-/** @param {Tree} tree @returns {HTMLElement | Text} */
-function build(tree) {
-  if (typeof tree === "string") return document.createTextNode(tree);
-  const element = document.createElement(tree.tag);
-  if (tree.class) element.className = tree.class;
-  for (const child of tree.children ?? []) element.append(build(child));
-  if (tree.slot) slots.set(tree.slot, { element, children: new Map() });
-  if (tree.act) bindAction(element, tree.act);
-  if (tree.href && element instanceof HTMLAnchorElement) {
-    element.href = tree.href;
-    if (!tree.href.startsWith("#")) Object.assign(element, { target: "_blank", rel: "noreferrer" });
+/** @param {string} name */
+const pane = (name) => find(`[data-pane="${name}"]`);
+/** @param {string} what @returns {boolean} whether this is its first time */
+const once = (what) => !happened.has(what) && Boolean(happened.add(what));
+
+/** Draws what depends on the drafts and the outbox. */
+function refresh() {
+  const pending = outbox.pending().filter((act) => act.session === shown.session);
+  drafts.show(shown.session, pending.flatMap((act) => act.forms));
+  tray.draw(shown.session, shown.isLoaded);
+  const texts = new Map(all("textarea").map((it) => [it.getAttribute("name"), /** @type {HTMLTextAreaElement} */ (it).value]));
+  const buttons = all("[data-action]");
+  for (const button of buttons) {
+    const { needs, action } = button.dataset;
+    const isOff = needs ? !texts.get(needs)?.trim() : pending.some((act) => act.action === action);
+    button.classList.toggle("off", isOff);
+    button.ariaDisabled = String(isOff || dom.guardLeft(button) > 0);
   }
-  if (tree.label && element instanceof HTMLTextAreaElement) {
-    Object.assign(element, { rows: 1, placeholder: tree.label, ariaLabel: tree.label });
-  }
-  return element;
+  clearTimeout(guardTimer);
+  const guards = buttons.map(dom.guardLeft).filter(Boolean);
+  if (guards.length) guardTimer = setTimeout(refresh, Math.min(...guards) + 1);
+  noteReading();
+  dom.follow();
 }
 
-/** @param {HTMLElement} element @param {Action} act */
-function bindAction(element, act) {
-  const field = element instanceof HTMLFormElement && element.querySelector("textarea");
-  if (element instanceof HTMLDetailsElement) {
-    element.ontoggle = () => element.open && send(act);
-  } else if (field) {
-    const name = JSON.stringify(act);
-    field.value = unsent.texts.get(name) ?? field.value;
-    field.oninput = () => unsent.texts.set(name, field.value);
-    element.onsubmit = async (event) => {
-      event.preventDefault();
-      if (element.ariaBusy) return;
-      element.ariaBusy = "true";
-      // What could not be sent stays in its field.
-      if (await send({ ...act, text: field.value })) field.value = "";
-      unsent.texts.set(name, field.value);
-      element.ariaBusy = null;
-    };
-    field.onkeydown = (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.querySelector("button")?.click();
-    };
-  } else {
-    element.onclick = () => {
-      if (act.do === "choose") unsent.choices.set(act.question, act);
-      send(act);
-    };
-  }
+function poll() {
+  connection.stop();
+  if (document.hidden) return;
+  const request = () => {
+    const wanted = dom.wantedSlots((slot) => shown.tab !== "changes" && pane("changes").contains(slot));
+    const message = { session: shown.session || null, wanted, is_active: connection.isUserActive };
+    connection.isUserActive = false;
+    return message;
+  };
+  connection.stop = keepPolling(request, onFrame, onFailure);
 }
 
-/** @param {Action} act @returns {Promise<boolean>} whether it arrived */
-async function send(act) {
-  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(act) };
-  const response = await fetch(`acts/${stream}`, request).catch(() => undefined);
-  if (!response?.ok) toast(response?.status === 413 ? "That is too long to send." : "That did not arrive. Try again.");
-  return response?.ok ?? false;
+/** @param {import("./network.js").Frame} frame */
+function onFrame({ slots, seen, build }) {
+  if ((connection.build ||= build) !== build) return location.reload();
+  if (connection.lostAt) outbox.flush();
+  [connection.lostAt, find("#banner").textContent] = [0, ""];
+  dom.update(slots);
+  shown.seen = seen ?? shown.seen;
+  shown.isLoaded ||= "heading" in slots;
+  document.title = all("[data-needs-user]").length ? "! Reins needs you" : "Reins";
+  const plan = all("[data-opens]")[0]?.dataset.opens;
+  const isReading = shown.tab !== "session" || document.activeElement instanceof HTMLTextAreaElement;
+  if (plan && once(`opened ${plan}`) && !isReading) showTab("plan");
+  refresh();
 }
 
-/** @param {string} text */
-function showBanner(text) {
-  banner.textContent = text;
-  banner.hidden = !text;
-}
-
-/** @param {string} text */
-function toast(text) {
-  showBanner(text);
-  setTimeout(() => banner.textContent === text && showBanner(""), TOAST_MS);
+/** @param {number} status */
+function onFailure(status) {
+  connection.lostAt ||= Date.now();
+  const time = new Date(connection.lostAt).toLocaleTimeString([], { timeStyle: "short" });
+  const outage = `No connection since ${time}. What you send will wait for it.`;
+  find("#banner").textContent = FAILURES[status] ?? (Date.now() - connection.lostAt < OUTAGE_MS ? "" : outage);
 }
 
 /** @param {string} name */
 function showTab(name) {
-  const earlier = document.body.dataset.tab;
-  if (earlier === name) return;
-  document.body.dataset.tab = name;
-  main.scrollTop = name === "session" ? main.scrollHeight : 0;
-  if (stream && [earlier, name].includes("changes")) send({ do: "follow", on: name === "changes" });
+  const earlier = shown.tab;
+  shown.tab = document.body.dataset.tab = name;
+  for (const it of all("[data-pane]")) it.inert = it.dataset.pane !== name;
+  for (const it of all("nav button")) it.ariaCurrent = it.dataset.goes === name ? "page" : null;
+  if (shown.session) history.replaceState(null, "", `#${shown.session}/${name}`);
+  if (earlier !== name && [earlier, name].includes("changes")) poll();
 }
 
-function clear() {
-  slots.clear();
-  for (const element of document.querySelectorAll("[data-slot]")) {
-    if (!(element instanceof HTMLElement)) continue;
-    element.replaceChildren();
-    slots.set(element.dataset.slot ?? "", { element, children: new Map() });
-  }
-}
-
-/** @param {Patch} patch */
-function apply(patch) {
-  if (patch.op === "tab") return showTab(patch.name);
-  if (patch.op === "toast") return toast(patch.text);
-  if (patch.op === "begin") {
-    stream = patch.stream;
-    clear();
-    showBanner("");
-    if (document.body.dataset.tab === "changes") send({ do: "follow", on: true });
-    return;
-  }
-  const slot = slots.get(patch.slot);
-  if (!slot) return;
-  if (patch.op === "clear") {
-    slot.element.replaceChildren();
-    return slot.children.clear();
-  }
-  const earlier = slot.children.get(patch.key);
-  if (patch.op === "drop") {
-    if (patch.slot === "ruling" && earlier) unsent.choices.clear();
-    earlier?.remove();
-    slot.children.delete(patch.key);
-  } else if (patch.op === "append") {
-    earlier?.appendChild(build(patch.node));
-  } else {
-    const node = build(patch.node);
-    if (earlier instanceof HTMLDetailsElement && node instanceof HTMLDetailsElement) node.open = earlier.open;
-    if (["asks", "ruling"].includes(patch.slot) && node instanceof HTMLElement) {
-      node.inert = true;
-      setTimeout(() => (node.inert = false), TAP_GUARD_MS);
-    }
-    if (patch.slot === "ruling") unsent.choices.forEach(send);
-    if (earlier) earlier.replaceWith(node);
-    else slot.element.append(node);
-    slot.children.set(patch.key, node);
-  }
-}
-
-/** @param {() => void} task @param {number} delay */
-function schedule(task, delay) {
-  clearTimeout(timer);
-  timer = setTimeout(task, delay);
-}
-
-/** @param {string} session */
-function watch(session) {
-  source?.close();
-  source = new EventSource(`sessions/${encodeURIComponent(session)}`);
-  const lose = () => {
-    source?.close();
-    showBanner(LOST);
-    schedule(() => watch(session), RETRY_MS);
-  };
-  source.onerror = lose;
-  schedule(lose, SILENCE_TIMEOUT_MS);
-  source.onmessage = (event) => {
-    schedule(lose, SILENCE_TIMEOUT_MS);
-    const follows = main.scrollHeight - main.scrollTop - main.clientHeight < 80;
-    for (const patch of JSON.parse(event.data)) apply(patch);
-    if (follows && document.body.dataset.tab === "session") main.scrollTop = main.scrollHeight;
-    document.title = find("#asks").hasChildNodes() ? "! Reins needs you" : "Reins";
-  };
-}
-
-async function list() {
-  const response = await fetch("sessions").catch(() => undefined);
-  const tree = response?.ok ? await response.text().catch(() => "") : "";
-  if (location.hash.length > 1) return;
-  showBanner(tree ? "" : response?.status === 401 ? "This link no longer works. Get the new one from reins serve." : LOST);
-  if (tree && tree !== listed) find("#list").replaceChildren(build(JSON.parse((listed = tree))));
-  if (!document.hidden) schedule(list, LIST_INTERVAL_MS);
-}
-
-function connect() {
-  if (location.hash.length > 1) watch(location.hash.slice(1));
-  else list();
+/** Tells the server that it may let go of the session soon. */
+function leave() {
+  navigator.sendBeacon("leave", new Blob([JSON.stringify({ session: shown.session || null })], { type: "application/json" }));
 }
 
 function route() {
-  source?.close();
-  clearTimeout(timer);
-  stream = "";
-  unsent.texts.clear();
-  unsent.choices.clear();
-  clear();
-  showTab(location.hash.length > 1 ? "session" : "list");
-  connect();
+  const [session, tab] = location.hash.slice(1).split("/");
+  if (session !== shown.session || !shown.tab) {
+    if (shown.tab) leave();
+    Object.assign(shown, { session, seen: null, isLoaded: false });
+    dom.clear();
+    dom.setFollowing(pane("session"), true);
+  }
+  showTab(!session ? "list" : TABS.includes(tab) ? tab : "session");
+  poll();
+  refresh();
 }
 
-bindAction(find("#composer"), { do: "send", agent: "main" });
+/** Notes whether the plan's commands have been in view. */
+function noteReading() {
+  const [commands, form] = [all("[data-to-read]")[0], all("[data-after-reading]")[0]?.dataset.afterReading];
+  if (!commands || !form || shown.tab !== "plan") return;
+  if (commands.getBoundingClientRect().bottom <= pane("plan").getBoundingClientRect().bottom + 1) happened.add(`read ${shown.session} ${form}`);
+}
+
+/** @param {HTMLElement} button */
+function act(button) {
+  const { action = "", takes = "[]", afterReading } = button.dataset;
+  if (button.ariaDisabled === "true") return;
+  // Approving a plan allows its commands, so the first tap only brings them into view.
+  if (afterReading && once(`read ${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
+  ownActs.set(outbox.add({ ...shown, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
+  button.closest(".menu")?.removeAttribute("open");
+  dom.setFollowing(pane("session"), true);
+  setTimeout(refresh, tray.SLOW_MS + 1);
+}
+
+/** @param {HTMLButtonElement} button */
+function press(button) {
+  const { action, goes, fills, clears } = button.dataset;
+  if (action) act(button);
+  else if (goes) showTab(goes);
+  else if (fills) drafts.restore(shown.session, drafts.MESSAGE, { value: fills, label: "Message" });
+  else if (clears) for (const { name } of drafts.read([clears]).usedUp) drafts.discard(shown.session, name);
+  else if (button.dataset.tray) tray.press(shown.session, button);
+  refresh();
+}
+
+outbox.listen(({ id, session }, outcome) => {
+  // A user who has gone elsewhere in the meantime stays there.
+  const place = outcome.state === "done" && session === shown.session && ownActs.get(id) === shown.tab && outcome.goes_to;
+  ownActs.delete(id);
+  if (place && "tab" in place) showTab(place.tab);
+  else if (place) location.hash = place.session;
+  if (connection.lostAt) poll();
+  refresh();
+});
+
 document.addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLElement)) return;
-  const name = target.classList.contains("to-plan") ? "plan" : target.dataset.goes;
-  if (name === "plan" && name === document.body.dataset.tab) main.scrollTo({ top: main.scrollHeight, behavior: "smooth" });
-  else if (name) showTab(name);
+  if (!(target instanceof Element)) return;
+  const [button, transcript] = [target.closest("button"), target.closest("summary")?.closest("[data-follows]")];
+  if (!target.closest(".menu")) all(".menu").forEach((menu) => menu.removeAttribute("open"));
+  // What the user unfolds must not scroll out of view.
+  if (transcript) dom.setFollowing(transcript, false);
+  if (button) press(button);
 });
+document.addEventListener("input", ({ target }) => {
+  const field = /** @type {import("./drafts.js").Field} */ (target);
+  const action = field.dataset.onInput;
+  drafts.save(shown.session, field);
+  if (action && once(action)) outbox.add({ ...shown, action, forms: [], label: "" });
+  refresh();
+});
+document.addEventListener("keydown", (event) => {
+  connection.isUserActive = true;
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !(event.target instanceof HTMLTextAreaElement)) return;
+  const { name } = event.target;
+  all("[data-needs]").find((button) => button.dataset.needs === name)?.click();
+});
+document.addEventListener("pointerdown", () => (connection.isUserActive = true));
+document.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && target.open && target.querySelector("[data-slot]") && poll(), true);
+document.addEventListener("scroll", ({ target }) => (target instanceof HTMLElement && "follows" in target.dataset ? dom.noteScroll(target) : noteReading()), true);
+new ResizeObserver(dom.follow).observe(find("main"));
+
 // A phone that has slept may not know yet that its connection is gone.
-document.addEventListener("visibilitychange", () => {
-  if (!document.hidden && source?.readyState !== EventSource.OPEN) connect();
-});
-addEventListener("online", connect);
+for (const event of ["visibilitychange", "online"]) addEventListener(event, () => (poll(), outbox.flush()));
+addEventListener("storage", refresh);
+addEventListener("pagehide", leave);
 addEventListener("hashchange", route);
+navigator.serviceWorker?.addEventListener("message", ({ data }) => (location.hash = data));
+
+find("#unstarted").remove();
 route();
+outbox.flush();
+notifications.setUp();

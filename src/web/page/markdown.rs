@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use crate::web::node::{Element, Node, el};
+use crate::web::node::{Element, Node, el, scroller};
 
 /// A block nested deeper than this gets no element of its own.
 const MAX_DEPTH: usize = 24;
@@ -51,14 +51,15 @@ fn element(tag: &Tag<'_>) -> Element {
         Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } if !dest_url.starts_with('#') => {
             return el("a", "").with_link(dest_url);
         }
+        // A code block that is not indented cuts a list in two, and the second half counts on.
+        Tag::List(Some(first)) => return el("ol", "").set("start", first.to_string()),
+        Tag::CodeBlock(_) | Tag::HtmlBlock => return scroller("pre", ""),
+        Tag::Table(_) => return scroller("table", ""),
         Tag::Paragraph => "p",
         Tag::Heading { .. } => "h3",
         Tag::BlockQuote(_) => "blockquote",
-        Tag::CodeBlock(_) | Tag::HtmlBlock => "pre",
         Tag::List(None) => "ul",
-        Tag::List(Some(_)) => "ol",
         Tag::Item => "li",
-        Tag::Table(_) => "table",
         Tag::TableHead | Tag::TableRow => "tr",
         Tag::TableCell => "td",
         Tag::Emphasis => "i",
@@ -67,4 +68,12 @@ fn element(tag: &Tag<'_>) -> Element {
         _ => "span",
     };
     el(name, "")
+}
+
+/// Plain text, in which each web address is a link.
+pub fn with_links(text: &str) -> impl Iterator<Item = Node> {
+    text.split_inclusive(' ').map(|word| match word.starts_with("https://") {
+        true => el("a", "").with_link(word.trim_end()).with(word).into(),
+        false => Node::from(word),
+    })
 }

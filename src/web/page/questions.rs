@@ -1,83 +1,119 @@
-//! The questions that wait for the user.
+//! The question that waits for the user. Its subject scrolls, and its buttons stay in view.
 
-use super::changes;
-use crate::protocol::{PendingQuestion, Question};
-use crate::web::node::{Action, Element, Patch, Patches, button, el, form};
+use super::controls::{button, buttons, holding, submit, tab_button, text_field};
+use super::diff;
+use super::scene::Scene;
+use crate::protocol::{
+    Answer, PendingQuestion, PublishStep, PullRequestDraft, Question, QuestionId,
+};
+use crate::text;
+use crate::web::act::{Action, Tab};
+use crate::web::node::{Element, el, scroller};
+use crate::web::slots::Slots;
 
-pub fn show(ask: &PendingQuestion, patches: &mut Patches) {
-    let key = ask.id.0.to_string();
-    let asker = (!ask.agent.is_main()).then(|| format!("{}: ", ask.agent));
-    let card = el("div", "card urgent")
-        .with(el("h2", "").with(asker.unwrap_or_default() + &ask.question.title()));
-    if ask.question != Question::Plan {
-        return patches.put("asks", &key, card.with_all(subject(&ask.question)).with(answers(ask)));
-    }
-    // The buttons come after the commands that they would allow.
-    patches.put("ruling", &key, el("div", "card urgent").with(answers(ask)));
-    patches.put("asks", &key, el("button", "primary to-plan").with("A plan needs your approval"));
-    patches.push(Patch::Tab { name: "plan" });
+/// The form of a question's own field.
+pub fn form(id: QuestionId) -> String {
+    format!("question {}", id.0)
 }
 
-pub fn hide(ask: &PendingQuestion, patches: &mut Patches) {
-    for slot in ["asks", "ruling"] {
-        patches.drop(slot, &ask.id.0.to_string());
-    }
-    if ask.question == Question::Plan {
-        patches.push(Patch::Tab { name: "session" });
-    }
-}
-
-fn subject(question: &Question) -> Vec<Element> {
-    if let Question::Edit { diffs, .. } | Question::Overrule { diffs } = question {
-        return diffs.iter().map(changes::file_diff).collect();
-    }
-    let (subject, remarks) = question.details();
-    let subject = subject.map(|text| el("pre", "wrap").with(text));
-    let link = match question {
-        Question::Server { address: Some(address), .. } => {
-            Some(el("p", "").with(el("a", "").with_link(address).with("Open this address")))
-        }
-        _ => None,
+pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
+    let card = |ask: &PendingQuestion| {
+        let element = match ask.question {
+            Question::Plan => {
+                tab_button("primary to-plan", "A plan needs your approval", Tab::Plan)
+                    .set("data-opens", ask.id.0.to_string())
+            }
+            _ => card(ask, scene.questions.len() - 1),
+        };
+        (ask.id.0, element.flag("data-needs-user", true))
     };
-    let remarks = remarks.iter().map(|text| el("p", "words").with(text));
-    subject.into_iter().chain(remarks).chain(link).collect()
+    slots.set("question", scene.question().map(card));
 }
 
-fn answers(PendingQuestion { id, question, .. }: &PendingQuestion) -> Element {
-    let (id, text) = (*id, String::new());
-    let recommended = match question {
+fn card(PendingQuestion { id, agent, question, .. }: &PendingQuestion, waiting: usize) -> Element {
+    let asker = if agent.is_main() { String::new() } else { format!("{agent}: ") };
+    let more =
+        (waiting > 0).then(|| format!("{} after this one", text::count(waiting, "question")));
+    let note = holding(*id, text_field(&form(*id), "Reason or note (optional)"));
+    el("div", "card urgent question")
+        .with(el("h2", "").with(asker + &question.title()))
+        .with(scroller("div", "subject").with_all(subject(*id, question)))
+        .with_all(
+            question
+                .takes_reason()
+                .then_some(note)
+                .filter(|_| !matches!(question, Question::Choice { .. })),
+        )
+        .with_all(buttons(answers(*id, question)))
+        .with_all(more.map(|text| el("p", "aside").with(text)))
+}
+
+fn subject(id: QuestionId, question: &Question) -> Vec<Element> {
+    let (subject, remarks) = question.details();
+    let remarks = remarks.iter().map(|text| el("p", "words").with(text));
+    let parts = subject.map(|text| el("pre", "wrap").with(text)).into_iter().chain(remarks);
+    match question {
+        Question::Edit { diffs, .. } | Question::Overrule { diffs } => {
+            diffs.iter().map(diff::with_title).collect()
+        }
+        Question::PullRequest(draft) => pull_request(id, draft),
+        Question::Server { address: Some(address), .. } => {
+            parts.chain([el("a", "button").with_link(address).with("Open this address")]).collect()
+        }
+        _ => parts.collect(),
+    }
+}
+
+/// What would be hardest to take back comes first. The description is shown as it is sent.
+fn pull_request(id: QuestionId, draft: &PullRequestDraft) -> Vec<Element> {
+    let warnings = draft.warnings.iter().map(|text| el("p", "warning").with(format!("! {text}")));
+    let title = (draft.step == PublishStep::Open).then(|| el("h3", "").with(&draft.wording.title));
+    let route =
+        [draft.route()].into_iter().chain(draft.earlier()).map(|text| el("p", "aside").with(text));
+    let commits = draft.commits().map(|(message, files)| {
+        el("div", "")
+            .with(el("p", "words").with(format!("● {message}")))
+            .with(el("p", "aside").with(files))
+    });
+    let wording = text_field(&form(id), "The pull request's wording")
+        .set("data-initial", draft.to_editable());
+    let editor =
+        el("details", "").with(el("summary", "accent").with("Edit the wording")).with(wording);
+    let description = el("pre", "wrap").with(&draft.wording.description);
+    warnings.chain(title).chain(route).chain(commits).chain([description, editor]).collect()
+}
+
+fn answers(id: QuestionId, question: &Question) -> Vec<Element> {
+    let answer = |class, label: &str, answer| {
+        submit(class, label, Action::Answer { id, answer }, &[&form(id)])
+    };
+    let (recommended, no) = (recommended(question), Answer::No { reason: String::new() });
+    let approvals = question.approvals().into_iter().enumerate();
+    let mut all = Vec::from_iter(approvals.map(|(index, (label, yes))| {
+        answer(if Some(index) == recommended { "primary" } else { "" }, &label, yes)
+    }));
+    match question {
+        Question::Choice { .. } => {}
+        Question::Server { .. } => all.push(answer("danger", "Decline", no)),
+        Question::PullRequest(draft) => {
+            let label = if draft.is_draft { "Ready for review" } else { "As a draft" };
+            let toggle = answer("", label, Answer::Choose(PullRequestDraft::TOGGLE_DRAFT));
+            all.extend((draft.step == PublishStep::Open).then_some(toggle));
+            all.extend(
+                (draft.files.len() > 1)
+                    .then(|| answer("", "Squash", Answer::Choose(PullRequestDraft::SQUASH))),
+            );
+            all.push(button("danger", "Not now", Action::Answer { id, answer: no }));
+        }
+        _ => all.push(answer("danger", if question.takes_reason() { "Reject" } else { "No" }, no)),
+    }
+    all
+}
+
+fn recommended(question: &Question) -> Option<usize> {
+    match question {
         Question::Choice { recommended, .. } => *recommended,
         Question::Server { marked, .. } => *marked,
         _ => Some(0),
-    };
-    let approval = |(index, (label, answer)): (usize, (String, _))| {
-        button(
-            if Some(index) == recommended { "primary" } else { "" },
-            &label,
-            Action::Answer { id, answer },
-        )
-    };
-    let refusal = match question {
-        Question::Choice { .. } if question.is_open() => {
-            return form("Your answer", "primary", "Answer", Action::Reply { id, text });
-        }
-        Question::Choice { .. } => form("Another answer", "", "Answer", Action::Reply { id, text }),
-        Question::Server { is_typed, .. } => {
-            let reply = Action::Reply { id, text: String::new() };
-            let decline = button("danger", "Decline", Action::Reject { id, text });
-            el("div", "")
-                .with_all(is_typed.then(|| form("Your answer", "", "Answer", reply)))
-                .with(el("div", "buttons").with(decline))
-        }
-        _ if question.takes_reason() => {
-            form("Why not? (optional)", "danger", "Reject", Action::Reject { id, text })
-        }
-        _ => el("div", "buttons").with(button("danger", "No", Action::Reject { id, text })),
-    };
-    el("div", "")
-        .with(
-            el("div", "buttons")
-                .with_all(question.approvals().into_iter().enumerate().map(approval)),
-        )
-        .with(refusal)
+    }
 }

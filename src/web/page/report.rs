@@ -1,10 +1,10 @@
-//! The report that ends a turn, with a button for each next step.
+//! The report that ends a turn.
 
-use crate::diagram::Ink;
+use super::controls::colour;
 use crate::protocol::{ChangedTest, CheckEvidence};
 use crate::text;
-use crate::transcript::{NextStep, Report, TaskRow, check_result, test_title};
-use crate::web::node::{Action, Element, button, el, form, span};
+use crate::transcript::{Report, TaskRow, check_result, test_title};
+use crate::web::node::{Element, el, span};
 
 const MAX_ROWS: usize = 500;
 const MAX_TEXT_BYTES: usize = 2_000;
@@ -15,7 +15,7 @@ pub fn render(report: &Report) -> Element {
         el("p", "").with(el("b", colour(ink)).with(status)).with(span("muted", &report.details()));
     if report.is_brief() {
         let remarks = report.remarks().into_iter().map(|(text, _)| el("p", "aside").with(text));
-        return el("div", "").with(verdict).with_all(remarks).with_all(buttons(report));
+        return el("div", "").with(verdict).with_all(remarks);
     }
     let proof = &report.end.proof;
     let files = report.untested().into_iter().map(|(path, names)| {
@@ -32,18 +32,6 @@ pub fn render(report: &Report) -> Element {
             summary.into_iter().chain(files),
         ))
         .with_all(section("To accept", proof.changed_tests.iter().map(changed_test)))
-        .with_all(buttons(report))
-}
-
-pub fn colour(ink: Ink) -> &'static str {
-    match ink {
-        Ink::Plain | Ink::Strong | Ink::Highlight => "",
-        Ink::Muted | Ink::Border | Ink::Struck => "muted",
-        Ink::Accent => "accent",
-        Ink::Good => "good",
-        Ink::Warning => "warning",
-        Ink::Bad => "bad",
-    }
 }
 
 fn section(title: &str, rows: impl Iterator<Item = Element>) -> Option<Element> {
@@ -60,16 +48,11 @@ fn first(mut rows: impl Iterator<Item = Element>) -> Vec<Element> {
 }
 
 fn task(report: &Report, task: &TaskRow) -> Element {
-    let line = el("p", "")
+    el("p", "")
         .with(span(colour(task.ink()), &format!("{} ", task.state.glyph())))
         .with(el("b", "").with(&task.id))
         .with(format!(" {} ", text::clip(&task.account(), MAX_TEXT_BYTES)))
-        .with(span("aside", &report.evidence(task)));
-    let is_asking = report.is_open && report.blocked().any(|it| it.agent == task.agent);
-    let send = Action::Send { agent: task.agent.clone(), text: String::new() };
-    el("div", "")
-        .with(line)
-        .with_all(is_asking.then(|| form("Your answer", "primary", "Answer", send)))
+        .with(span("aside", &report.evidence(task)))
 }
 
 fn check(check: &CheckEvidence) -> Element {
@@ -95,19 +78,4 @@ fn changed_test(test: &ChangedTest) -> Element {
             .with(side("added", "+", &test.new)),
     };
     el("div", "").with(el("p", "path").with(test_title(test))).with(sides)
-}
-
-fn buttons(report: &Report) -> Option<Element> {
-    let of_step = |(step, label): (NextStep, String)| {
-        let label = crate::text::capitalized(&label);
-        match step {
-            NextStep::AcceptTests => Some(button("primary", &label, Action::AcceptTests)),
-            NextStep::ReadUntested => Some(button("", &label, Action::ReadUntested)),
-            NextStep::AskForTests => Some(button("", &label, Action::AskForTests)),
-            // Each blocked task has a field of its own.
-            NextStep::Answer(_) | NextStep::PullRequest => None,
-        }
-    };
-    let buttons: Vec<_> = report.next_steps().into_iter().filter_map(of_step).collect();
-    (!buttons.is_empty()).then(|| el("div", "buttons").with_all(buttons))
 }

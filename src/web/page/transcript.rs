@@ -1,134 +1,178 @@
-//! Renders each agent's transcript as elements.
+//! Draws each agent's transcript. A row is named for its journal entry, so it is the same row for a
+//! page that watched it come, and for one that has joined later.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::{changes, markdown, report};
-use crate::protocol::{AgentId, CallOutcome, Problem, preview};
+use super::items::{call_body, call_summary, render, text_block};
+use crate::protocol::{AgentId, Delta, Entry, EntryId, ProveReport};
 use crate::text;
-use crate::transcript::{Call, Edit, Item, ItemId, Update};
-use crate::web::node::{Element, Patch, Patches, el, span};
+use crate::transcript::{Call, Edit, Fold, Item, ItemId, Update};
+use crate::web::node::{el, slot};
+use crate::web::slots::Slots;
 
-const MAX_OUTPUT_BYTES: usize = 8_000;
-const MAX_PROMPT_BYTES: usize = 20_000;
-const MAX_BRIEF_BYTES: usize = 300;
+/// Only the end of a long session is sent, to spare a phone.
+const MAX_ENTRIES: usize = 1_500;
+const MAX_ROWS: usize = 2 * MAX_ENTRIES;
 const MAX_LIVE_OUTPUT_BYTES: usize = 600;
-const MAX_DIFF_LINES: usize = 300;
+/// A streaming answer is cut into rows of this size, and only its last row is sent again.
+const DRAFT_ROW_BYTES: usize = 400;
 
-#[derive(Default)]
 pub struct TranscriptPane {
-    /// The running calls whose latest output is on the page.
-    with_live_output: HashSet<ItemId>,
-    failures: usize,
+    fold: Fold,
+    is_running: bool,
+    /// The slot and the key of each item that may still change.
+    places: HashMap<ItemId, (String, String)>,
+    /// How many full rows each agent's streaming answer has, and the text of its last.
+    drafts: HashMap<AgentId, (ItemId, usize, String)>,
+    /// The entry that is being drawn, and how many rows it has so far.
+    entry: (EntryId, usize),
+    /// All slots that have been drawn into.
+    used: HashSet<String>,
 }
 
-pub fn slot(agent: &AgentId) -> String {
-    if agent.is_main() { "session".into() } else { format!("log {agent}") }
+/// The class and the name of an agent's slots: its rows, its streaming answer, and what follows that.
+pub fn slots_of(agent: &AgentId) -> [(&'static str, String); 3] {
+    [
+        ("", format!("log {agent}")),
+        ("words", format!("draft {agent}")),
+        ("", format!("live {agent}")),
+    ]
+}
+
+/// The slot that a row unfolds to. A page fetches it only then.
+fn body_slot(key: &str) -> String {
+    format!("body {key}")
 }
 
 impl TranscriptPane {
-    pub fn apply(&mut self, Update { agent, id, edit }: Update, patches: &mut Patches) {
-        let (slot, key) = (slot(&agent), id.to_string());
-        let output_key = || format!("output {id}");
-        let is_over = matches!(
-            edit,
-            Edit::Remove | Edit::Discard | Edit::Progress(Call { result: Some(_), .. })
-        );
-        if is_over && self.with_live_output.remove(&id) {
-            patches.drop(&slot, &output_key());
+    pub fn new(is_running: bool) -> Self {
+        let (fold, places, drafts, entry, used) = Default::default();
+        Self { fold, is_running, places, drafts, entry, used }
+    }
+
+    pub fn fold(&self) -> &Fold {
+        &self.fold
+    }
+
+    /// Starts over with these entries.
+    pub fn replay(&mut self, entries: Vec<Entry>, session: &str, slots: &mut Slots) {
+        std::mem::replace(self, Self::new(self.is_running))
+            .used
+            .iter()
+            .for_each(|name| slots.remove(name));
+        let hidden = entries.len().saturating_sub(MAX_ENTRIES);
+        let words = format!("The start is left out. `reins log {session}` has all of it.");
+        slots.fill("earlier", (hidden > 0).then(|| el("p", "aside").with(words)));
+        for (index, entry) in entries.into_iter().enumerate() {
+            if index < hidden { _ = self.fold.entry(entry) } else { self.record(entry, slots) }
         }
-        let element = match edit {
-            Edit::Add(item) => render(item),
-            Edit::Draft(Item::Answer(text)) => Some(el("p", "words").with(text)),
-            Edit::Draft(Item::Call(call)) if call.started => Some(call_element(&call)),
-            Edit::Extend(Item::Answer(more)) => {
-                return patches.push(Patch::Append { slot, key, node: more.into() });
+    }
+
+    pub fn record(&mut self, entry: Entry, slots: &mut Slots) {
+        self.entry = (entry.id, 0);
+        self.fold.entry(entry).into_iter().for_each(|update| self.apply(update, slots));
+    }
+
+    pub fn stream(&mut self, agent: &AgentId, delta: Delta, slots: &mut Slots) {
+        self.fold.stream(agent, delta).into_iter().for_each(|update| self.apply(update, slots));
+    }
+
+    pub fn set_proved(&mut self, report: ProveReport, slots: &mut Slots) {
+        self.fold.proved(report).into_iter().for_each(|update| self.apply(update, slots));
+    }
+
+    fn apply(&mut self, Update { agent, id, edit }: Update, slots: &mut Slots) {
+        let names = slots_of(&agent).map(|(_, name)| name);
+        self.used.extend(names.clone());
+        let [_, _, live] = names;
+        match edit {
+            Edit::Add(item) => self.add(&agent, id, item, slots),
+            Edit::Settle { draft, item } => {
+                self.remove(&agent, draft, slots);
+                self.add(&agent, id, item, slots)
+            }
+            Edit::Draft(Item::Answer(more)) | Edit::Extend(Item::Answer(more)) => {
+                self.extend_draft(&agent, id, &more, slots)
+            }
+            Edit::Draft(Item::Call(call)) if call.started => {
+                self.places.insert(id, (live, format!("command of {agent}")));
+                self.redraw(id, Item::Call(call), slots)
             }
             // Reasoning and a call's arguments are shown once they are whole.
-            Edit::Draft(_) | Edit::Extend(_) => None,
-            Edit::Settle { draft, item } => {
-                patches.drop(&slot, &draft.to_string());
-                render(item)
-            }
-            Edit::Progress(call) if call.result.is_some() => Some(call_element(&call)),
-            Edit::Progress(call) if call.live_output.is_empty() => None,
+            Edit::Draft(_) | Edit::Extend(_) => {}
             Edit::Progress(call) => {
-                self.with_live_output.insert(id);
                 let tail = text::tail(call.live_output.trim_end(), MAX_LIVE_OUTPUT_BYTES);
-                return patches.put(&slot, &output_key(), el("pre", "muted").with(tail));
+                match call.result.is_some() || tail.is_empty() {
+                    true => slots.remove_row(&live, "output"),
+                    false => slots.put(&live, "output", el("pre", "wrap muted").with(tail)),
+                }
+                if call.result.is_some() {
+                    self.redraw(id, Item::Call(call), slots);
+                    self.places.remove(&id);
+                }
             }
-            Edit::Revise(it) => Some(report::render(&it)),
-            Edit::Remove | Edit::Discard => return patches.drop(&slot, &key),
+            Edit::Revise(report) => self.redraw(id, Item::Report(report), slots),
+            Edit::Remove | Edit::Discard => self.remove(&agent, id, slots),
+        }
+    }
+
+    fn add(&mut self, agent: &AgentId, id: ItemId, item: Item, slots: &mut Slots) {
+        let [log, _, live] = slots_of(agent).map(|(_, name)| name);
+        self.entry.1 += 1;
+        let key = format!("{}.{}", self.entry.0.0, self.entry.1);
+        let may_change = matches!(
+            item,
+            Item::Queued(_) | Item::Report(_) | Item::Call(Call { result: None, .. })
+        );
+        self.places
+            .insert(id, (if matches!(item, Item::Queued(_)) { live } else { log.clone() }, key));
+        self.redraw(id, item, slots);
+        if !may_change {
+            self.places.remove(&id);
+        }
+        let trimmed = slots.trim(&log, MAX_ROWS);
+        trimmed.iter().for_each(|key| slots.remove(&body_slot(key)));
+        if !trimmed.is_empty() {
+            self.places.retain(|_, (_, key)| !trimmed.contains(key));
+            slots.fill("earlier", Some(el("p", "aside").with("The start is left out.")));
+        }
+    }
+
+    fn redraw(&mut self, id: ItemId, item: Item, slots: &mut Slots) {
+        let Some((name, key)) = self.places.get(&id) else { return };
+        let (summary, body) = match item {
+            Item::Call(call) => (call_summary(&call, self.is_running), call_body(&call)),
+            Item::Reasoning(text) => {
+                (el("summary", "row muted").with("thought"), vec![text_block(&text)])
+            }
+            other => return render(other).into_iter().for_each(|row| slots.put(name, key, row)),
         };
-        if let Some(element) = element {
-            patches.put(&slot, &key, element);
+        slots.put(name, key, el("details", "step").with(summary).with(slot("", &body_slot(key))));
+        slots.set(&body_slot(key), body.into_iter().enumerate());
+        self.used.insert(body_slot(key));
+    }
+
+    fn extend_draft(&mut self, agent: &AgentId, id: ItemId, more: &str, slots: &mut Slots) {
+        let [_, (_, name), _] = slots_of(agent);
+        let (_, full_rows, last) =
+            self.drafts.entry(agent.clone()).or_insert((id, 0, String::new()));
+        last.push_str(more);
+        slots.put(&name, *full_rows, &*last);
+        if last.len() >= DRAFT_ROW_BYTES {
+            (*full_rows, *last) = (*full_rows + 1, String::new());
         }
     }
 
-    /// Shows a failure that is not in the journal.
-    pub fn show_failure(&mut self, problem: &Problem, patches: &mut Patches) {
-        self.failures += 1;
-        patches.put("session", &format!("failure {}", self.failures), error_element(problem));
-    }
-}
-
-fn render(item: Item) -> Option<Element> {
-    Some(match item {
-        Item::Prompt(text) => el("p", "prompt").with(text::clip(&text, MAX_PROMPT_BYTES)),
-        Item::Brief(text) => el("p", "prompt").with(text::clip(&text, MAX_BRIEF_BYTES)),
-        Item::Queued(text) => el("p", "prompt queued").with(text::clip(&text, MAX_PROMPT_BYTES)),
-        Item::Reasoning(text) => el("details", "step")
-            .with(el("summary", "row muted").with("▸ thought"))
-            .with(text_block(&text)),
-        Item::Answer(text) => markdown::render(&text),
-        Item::Call(call) => call_element(&call),
-        Item::Task { agent, state, report } => {
-            el("p", "aside").with(format!("{} {agent} {state} · {}", state.glyph(), report?.reason))
+    fn remove(&mut self, agent: &AgentId, id: ItemId, slots: &mut Slots) {
+        let [_, draft, live] = slots_of(agent).map(|(_, name)| name);
+        if self.drafts.get(agent).is_some_and(|(draft, ..)| *draft == id) {
+            self.drafts.remove(agent);
+            slots.remove(&draft);
+        } else if let Some((name, key)) = self.places.remove(&id) {
+            slots.remove_row(&name, &key);
+            if slots.get(&body_slot(&key)).is_some() {
+                slots.remove_row(&live, "output");
+            }
         }
-        Item::Note(note) => el("p", "aside").with(note.to_string()),
-        Item::Warning(text) | Item::Undelivered(text) => el("p", "warning").with(text),
-        Item::Error(problem) => error_element(&problem),
-        Item::Report(it) => report::render(&it),
-        // The plan and the agents have their own tabs, and the page has no undo.
-        Item::Plan(_) | Item::TaskReports(_) | Item::PartialUndo => return None,
-    })
-}
-
-/// One line, which unfolds to the call's output or diffs.
-fn call_element(call: &Call) -> Element {
-    let (subject, result) = (call.subject(), call.result.as_deref());
-    let glyph = call.glyph().unwrap_or('●');
-    let colour = match result.map(|result| result.outcome) {
-        None => "accent",
-        Some(_) if call.is_inconclusive() => "muted",
-        Some(CallOutcome::Done) => "good",
-        Some(CallOutcome::Failed | CallOutcome::Rejected) => "bad",
-        Some(
-            CallOutcome::SentBack
-            | CallOutcome::Cancelled
-            | CallOutcome::Blocked
-            | CallOutcome::Unknown,
-        ) => "warning",
-    };
-    let line = el("summary", "row")
-        .with(span(colour, &glyph.to_string()))
-        .with(el("b", "").with(preview::short_tool_name(&call.request.name)))
-        .with(span("grow one-line", &text::fit(&subject, 200)))
-        .with_all(result.map(|result| span("muted", &result.summary)));
-    let long_subject = (subject.len() > 24).then(|| text_block(&subject));
-    let details = el("details", "step").with(line).with_all(long_subject);
-    match result {
-        Some(result) if result.diffs.is_empty() => details.with(text_block(&result.output)),
-        Some(result) => details.with_all(
-            result.diffs.iter().map(|it| changes::file_diff(&it.clone().shortened(MAX_DIFF_LINES))),
-        ),
-        None => details,
     }
-}
-
-fn text_block(text: &str) -> Element {
-    el("pre", "wrap").with(text::clip(text.trim_end(), MAX_OUTPUT_BYTES))
-}
-
-fn error_element(problem @ Problem { message, hint, .. }: &Problem) -> Element {
-    el("p", "words").with(span("bad", &format!("✗ {}: {message}\n", problem.label()))).with(hint)
 }

@@ -13,7 +13,7 @@ const CODE: &str = "def tax(x):\n    return x\n";
 const TAXED: &str = "def tax(x):\n    return x * 2\n";
 
 /// A clone of `../remote.git`, which git takes to be at `url`.
-fn clone_of(url: &str) -> Project {
+pub fn clone_of(url: &str) -> Project {
     let project = Project::with_system_path();
     project.configure("prove.background = false");
     project.write("tax.py", CODE);
@@ -27,7 +27,7 @@ fn clone_of(url: &str) -> Project {
     project
 }
 
-fn on_remote(project: &Project, arguments: &str) -> String {
+pub fn on_remote(project: &Project, arguments: &str) -> String {
     project.shell(&format!("git -C ../remote.git {arguments}"))
 }
 
@@ -35,7 +35,7 @@ fn tax() -> Reply {
     bash(&format!("printf '{TAXED}' > tax.py"))
 }
 
-fn wording(subject: &str) -> Reply {
+pub fn wording(subject: &str) -> Reply {
     say(&format!(
         "=== Branch\nfix/tax\n=== Commit 1\n{subject}\n=== Title\n{subject}\n=== Description\nTax was too low."
     ))

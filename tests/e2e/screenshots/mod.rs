@@ -5,7 +5,7 @@ mod svg;
 
 use self::recording::Recording;
 use crate::away::{night_project, rough_night};
-use crate::outside::phone::Phone;
+use crate::outside::phone::Browser;
 use crate::plans::{propose, sample};
 use crate::remote::Detached;
 use crate::remote::page::serve;
@@ -150,7 +150,8 @@ fn phone() {
     project.configure("models.'test/coder'.prices = { input = 3, output = 15 }");
     let run = Detached::start(&project, &["--mode", "plan"], [propose(&plan)]);
     let (_server, link) = serve(&project, &[]);
-    let mut phone = Phone::at(&project, &format!("{link}#{}", run.id));
+    let mut phone = Browser::with_pictures(&project, "phone", Some("."));
+    phone.step(&["open", &format!("{link}#{}", run.id)]);
     phone.step(&["expect", "Download page"]);
     phone.step(&["shoot", concat!(env!("CARGO_MANIFEST_DIR"), "/screenshots/phone.png")]);
 }

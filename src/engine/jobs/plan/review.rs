@@ -95,7 +95,7 @@ pub async fn review_users(
     };
     let unsent = prompt.as_ref().map(|text| format!(" Not delivered: {text}")).unwrap_or_default();
     exec.log()
-        .notify(format!("The plan {fate}. In the Plan view, r reopens it.{unsent}"))
+        .notify(format!("The plan {fate}. The Plan view can reopen it.{unsent}"))
         .map(|()| None)
 }
 
@@ -165,6 +165,7 @@ impl PlanReview<'_> {
                     exec.log().record(Record::PlanAnswered(PlanAnswer {
                         is_sent_back: !answered.feedback.is_empty(),
                         objections: reason.into_iter().chain(amendments.lines(&plan)).collect(),
+                        kept: Some(Amendments { comments: Vec::new(), ..amendments }),
                         ..PlanAnswer::default()
                     }))?;
                     return Ok(answered);

@@ -76,7 +76,7 @@ pub async fn revert(
         };
     }
     spare_users_files(list, &decision.written).await?;
-    let told = Event::Info(format!("Reverted {}. u undoes it.", decision.subject));
+    let told = Event::Reverted(decision.subject.clone());
     write(list.user_dir(), decision.written.clone(), Record::ChangeDecided(decision))
         .await
         .map(|()| told)

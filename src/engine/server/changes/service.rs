@@ -164,7 +164,7 @@ impl ChangesService {
         let question =
             commit::question(self.permissions.setup(), &self.list.user_dir().log().main());
         let outcome = if self.running.is_busy(&AgentId::main()) {
-            Err("The agent is working. Wait, or interrupt it with esc.".into())
+            Err("The agent is working. Wait, or interrupt it.".into())
         } else if let Some(question) = question.filter(|it| confirmed.as_ref() != Some(it))
             && commit::kept_since_head(&mut self.list).await.is_ok()
         {

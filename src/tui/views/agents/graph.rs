@@ -12,11 +12,11 @@ use crate::diagram::layout::{self, Edge, EdgeRoute};
 use crate::diagram::{Area, Canvas, Ink, Line, Point};
 use crate::protocol::{AgentId, Role};
 use crate::text;
-use crate::tui::session::{Subagent, Subagents};
 use crate::tui::text::Row;
 use crate::tui::theme::Theme;
 use crate::tui::views::first_visible;
 use crate::tui::views::question::Questions;
+use crate::view_model::{Subagent, Subagents};
 
 /// Arrows between more tasks would fit no screen, so they are not laid out.
 const MAX_TASKS_WITH_ARROWS: usize = 40;

@@ -9,9 +9,9 @@ use crate::tui::actions::Action;
 use crate::tui::input::editor::Editor;
 use crate::tui::input::keyboard::typed;
 use crate::tui::keymap;
-use crate::tui::session::{Subagent, Subagents};
 use crate::tui::theme::Theme;
 use crate::tui::views::{FooterField, Hints, Reaction};
+use crate::view_model::{Subagent, Subagents};
 
 pub const KEYS: [(&str, &str); 12] = [
     ("tab", "Next pane; once the run is over, next view"),
@@ -176,15 +176,14 @@ fn select_neighbour(among: &[&Subagent], selected: &AgentId, step: isize) -> Rea
 }
 
 fn can_steer(agent: &Subagent) -> bool {
-    agent.state == TaskState::Running || super::pane::is_resumable(agent)
+    agent.state == TaskState::Running || agent.is_resumable()
 }
 
 /// The selected task if it has failed or is blocked, or else the main agent if the run has stopped early.
 fn retry_target(selected: Option<&Subagent>, agents: &Subagents) -> Option<AgentId> {
     let is_task = |agent: &Subagent| agent.spec.role == Role::Task;
     let failed = selected.filter(|agent| {
-        super::pane::is_resumable(agent)
-            && matches!(agent.state, TaskState::Failed | TaskState::Blocked)
+        agent.is_resumable() && matches!(agent.state, TaskState::Failed | TaskState::Blocked)
     });
     let is_unfinished = agents.verdict().is_some_and(|status| !status.settles_work())
         && agents.all().iter().any(is_task);

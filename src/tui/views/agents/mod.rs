@@ -20,10 +20,10 @@ use crate::plan::TaskState;
 use crate::protocol::{AgentId, Delta, Entry, QuestionId, Record, Role};
 use crate::transcript::Report;
 use crate::tui::input::editor::Editor;
-use crate::tui::session::{Subagent, Subagents};
 use crate::tui::text::Row;
 use crate::tui::theme::Theme;
 use crate::tui::views::report;
+use crate::view_model::{Subagent, Subagents};
 use crate::{clock, text};
 
 const MIN_PANE_COLUMNS: usize = 48;

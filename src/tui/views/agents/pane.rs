@@ -8,14 +8,14 @@ use ratatui::style::Style;
 use ratatui::text::Text;
 
 use crate::plan::TaskState;
-use crate::protocol::{Activity, Record, Role, TaskReport};
+use crate::protocol::{Record, TaskReport};
 use crate::text;
-use crate::tui::session::Subagent;
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
 use crate::tui::transcript::{Block, Transcript};
 use crate::tui::views::question::Card;
 use crate::tui::views::{panel, todo};
+use crate::view_model::Subagent;
 
 const MAX_NAME_COLUMNS: usize = 24;
 const MAX_TODO_ROWS: u16 = 7;
@@ -102,31 +102,14 @@ impl Pane {
     }
 
     fn status(&self, agent: &Subagent) -> String {
-        let doing = match (&agent.activity, agent.state) {
-            (Activity::Waiting(what), TaskState::Running | TaskState::Waiting) => what.clone(),
-            (Activity::Retrying { .. }, TaskState::Running) => "trying again".to_owned(),
-            (Activity::Thinking, TaskState::Running) => "thinking".to_owned(),
-            (Activity::Checking, TaskState::Running) => "checking".to_owned(),
-            (Activity::Summarising, TaskState::Running) => "summarising".to_owned(),
-            (Activity::Working | Activity::Idle, TaskState::Running) => "working".to_owned(),
-            (_, TaskState::Waiting) if !agent.spec.task.after.is_empty() => {
-                format!("after {}", text::some_of(&agent.spec.task.after, 3))
-            }
-            (_, TaskState::Blocked) if is_resumable(agent) => "blocked · i answers".to_owned(),
-            (_, state) => state.to_string(),
+        let doing = match agent.state {
+            TaskState::Blocked if agent.is_resumable() => "blocked · i answers".to_owned(),
+            _ => agent.doing(),
         };
         let queued = (agent.queued > 0)
             .then(|| format!(" · {} queued", text::count(agent.queued, "message")));
         let below = if self.transcript.is_following() { "" } else { " · ↓ more below" };
         format!("{doing}{}{below}", queued.unwrap_or_default())
-    }
-}
-
-/// Whether a message starts the agent again after it has stopped.
-pub fn is_resumable(agent: &Subagent) -> bool {
-    match agent.spec.role {
-        Role::Task => agent.state != TaskState::Accepted,
-        role => matches!(role, Role::Repair | Role::Worker) && agent.state == TaskState::Blocked,
     }
 }
 

@@ -1,6 +1,5 @@
 //! The Changes view: the changed files and the diff of one, for the user to keep or revert.
 
-mod comments;
 mod keys;
 mod list;
 mod marks;
@@ -16,7 +15,6 @@ use ratatui::text::Text;
 pub use keys::KEYS;
 pub use outcome::Outcome;
 
-use self::comments::Comments;
 use self::list::{FileList, scope_label, shorten_path};
 use self::marks::Marks;
 use self::reader::Reader;
@@ -31,6 +29,7 @@ use crate::tui::input::editor::Editor;
 use crate::tui::text::diff::DiffStyle;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
+use crate::view_model::Comments;
 
 /// On a narrower screen, the list goes above the diff.
 const MIN_WIDTH_FOR_SIDEBAR: u16 = 100;
@@ -304,7 +303,7 @@ impl ChangesView {
         let mut rows = Vec::new();
         if self.shows_own() {
             rows = outcome.rows(self.is_verdict_outdated, columns, height, theme);
-            rows.extend(self.comments.gone_rows(columns, theme));
+            rows.extend(outcome::gone_comments(&self.comments, columns, theme));
         }
         let [above, area] = Layout::vertical([Length(rows.len() as u16), Fill(1)]).areas(area);
         frame.render_widget(Text::from(rows), above.inner(Margin::new(1, 0)));

@@ -1,14 +1,17 @@
-//! The rows above the changes: the verdict on them, and the agent's answer.
+//! The rows above the changes: the verdict on them, the agent's answer, and the comments without a line.
 
 use ratatui::style::Style;
 
+use crate::protocol::Comment;
 use crate::text;
 use crate::transcript::Report;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
+use crate::view_model::Comments;
 
 /// A lower view needs all of its rows for the diff.
 const MIN_HEIGHT: usize = 14;
+const MAX_GONE_ROWS: usize = 3;
 const MORE: &str = "… (esc shows all)";
 
 pub struct Outcome<'a> {
@@ -62,4 +65,16 @@ fn answer_rows(answer: &str, columns: usize, max_rows: usize, theme: &Theme) -> 
         );
     }
     rows
+}
+
+/// The comments that have no line to stand under.
+pub fn gone_comments(comments: &Comments, columns: usize, theme: &Theme) -> Vec<Row> {
+    let gone: Vec<_> = comments.all().into_iter().filter(|comment| comment.is_gone).collect();
+    let row = |Comment { path, number, text, .. }: &&Comment| {
+        let place = format!("✎ {}:{number} is gone from this diff. ", text::file_name(path));
+        Styled::new(&place, theme.warning).with(&text::fit_whole(text, columns), theme.accent)
+    };
+    let more = gone.len().checked_sub(MAX_GONE_ROWS).filter(|more| *more > 0);
+    let more = more.map(|more| Styled::new(&format!("… and {more} more"), theme.warning));
+    gone.iter().take(MAX_GONE_ROWS).map(row).chain(more).map(|it| it.row(columns)).collect()
 }

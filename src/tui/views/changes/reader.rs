@@ -4,12 +4,12 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Span, Text};
 
-use super::comments::Comments;
 use crate::protocol::{DiffLine, FileDiff, Hunk, LineKind, TreeChange};
 use crate::tui::text::diff::{DiffStyle, Painter, Part};
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
 use crate::tui::views;
+use crate::view_model::Comments;
 
 const ROWS_ABOVE_JUMP: isize = 4;
 

@@ -2,7 +2,6 @@
 
 mod code;
 mod keys;
-mod state;
 mod viewport;
 
 use ratatui::Frame;
@@ -13,7 +12,6 @@ use ratatui::text::Text;
 pub use keys::KEYS;
 
 use self::code::FileViewer;
-use self::state::PlanState;
 use self::viewport::{Page, Viewport};
 use super::FooterField;
 use crate::plan::{Amendments, Estimate, Item, Plan};
@@ -22,6 +20,7 @@ use crate::text;
 use crate::tui::input::editor::Editor;
 use crate::tui::text::{Row, Styled};
 use crate::tui::theme::Theme;
+use crate::view_model::PlanState;
 
 const NO_PLAN: &str = "There is no plan yet. Ask for one, or switch to plan mode with shift+tab.";
 const INVALID_EDIT: &str = "✗ Your edit is not a valid plan; e opens it again: ";

@@ -7,7 +7,6 @@ use ratatui::layout::{Layout, Position, Rect};
 use ratatui::text::Text;
 use ratatui::widgets::Padding;
 
-use super::state::PlanState;
 use crate::diagram::{Area, Ink, Line, Point};
 use crate::plan::Item;
 use crate::plan::layout::{Layer, Overview, Picture};
@@ -15,6 +14,7 @@ use crate::tui::input::keyboard::typed;
 use crate::tui::text::Styled;
 use crate::tui::theme::Theme;
 use crate::tui::views::{self, panel};
+use crate::view_model::PlanState;
 
 const PAN_ROWS: isize = 3;
 const PAN_COLUMNS: isize = 12;

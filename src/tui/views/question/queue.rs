@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Card;
 use crate::clock;
 use crate::protocol::{AgentId, PendingQuestion, Question, QuestionId};
-use crate::tui::session::Session;
+use crate::view_model::Session;
 
 #[derive(Default)]
 pub struct Questions(VecDeque<Card>);

@@ -1,15 +1,13 @@
 //! What the engine's events say about one session. Nothing here depends on what the user has
 //! opened, scrolled or typed.
 
-mod subagents;
-
 use std::collections::{HashMap, VecDeque};
 use std::mem::take;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use self::subagents::{Subagent, Subagents};
+use super::subagents::Subagents;
 use crate::protocol::{
     Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, SessionInfo,
     SessionState, SessionStatus, TodoList, UsageTotal,
@@ -60,6 +58,7 @@ impl Session {
                 self.busy_since = is_busy.then(|| self.busy_since.unwrap_or_else(Instant::now));
                 self.activity = activity.clone();
             }
+            Event::Commands(commands) => self.info.commands.clone_from(commands),
             Event::Branch(branch) => self.info.branch.clone_from(branch),
             Event::OtherSessions(others) => {
                 self.others = others.iter().map(|(_, it)| it.clone()).collect()

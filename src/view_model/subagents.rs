@@ -4,9 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::plan::TaskState;
 use crate::protocol::{
-    Activity, AgentId, Entry, Event, Record, Role, Status, SubagentSpec, TodoList, UsageTotal,
-    short_name,
+    Activity, AgentId, Entry, Event, Record, Role, Status, SubagentSpec, TaskReport, TodoList,
+    UsageTotal, short_name,
 };
+use crate::text;
 
 #[derive(Default)]
 pub struct Subagents {
@@ -22,6 +23,8 @@ pub struct Subagents {
 pub struct Subagent {
     pub spec: SubagentSpec,
     pub state: TaskState,
+    /// What came with its latest state.
+    pub report: Option<Box<TaskReport>>,
     pub activity: Activity,
     /// How many of the user's messages wait for the agent's next step.
     pub queued: usize,
@@ -113,6 +116,26 @@ impl Subagents {
 }
 
 impl Subagent {
+    /// Whether a message starts the agent again after it has stopped.
+    pub fn is_resumable(&self) -> bool {
+        match self.spec.role {
+            Role::Task => self.state != TaskState::Accepted,
+            role => matches!(role, Role::Repair | Role::Worker) && self.state == TaskState::Blocked,
+        }
+    }
+
+    /// What the agent is doing, or how it has ended.
+    pub fn doing(&self) -> String {
+        match (&self.activity, self.state) {
+            (Activity::Waiting(what), TaskState::Running | TaskState::Waiting) => what.clone(),
+            (activity, TaskState::Running) => activity.words().to_owned(),
+            (_, TaskState::Waiting) if !self.spec.task.after.is_empty() => {
+                format!("after {}", text::some_of(&self.spec.task.after, 3))
+            }
+            (_, state) => state.to_string(),
+        }
+    }
+
     pub fn run_time(&self, until: Timestamp) -> SignedDuration {
         let this_run = self.running_since.map(|since| until.duration_since(since));
         self.earlier_runs.saturating_add(this_run.unwrap_or_default())
@@ -121,7 +144,8 @@ impl Subagent {
     fn record(&mut self, Entry { record, at, .. }: &Entry) {
         self.todo.apply(record);
         match record {
-            Record::Task { state, .. } => {
+            Record::Task { state, report, .. } => {
+                self.report.clone_from(report);
                 self.earlier_runs = self.run_time(*at);
                 self.running_since = (*state == TaskState::Running).then_some(*at);
                 self.state = *state;

@@ -1,9 +1,9 @@
-//! What `/status` says.
+//! What `/status` and `/context` say.
 
-use crate::protocol::Enforcement;
+use super::session::Session;
+use crate::protocol::{ContextUse, Enforcement, UsageTotal};
 use crate::text;
 use crate::transcript::Report;
-use crate::tui::session::Session;
 
 /// `host` is the engine's machine, if the engine is remote.
 pub fn report(session: &Session, verdict: Option<&Report>, host: Option<&str>) -> String {
@@ -38,4 +38,16 @@ pub fn report(session: &Session, verdict: Option<&Report>, host: Option<&str>) -
     ];
     let rows = rows.into_iter().filter_map(|(name, value)| Some(format!("\n{name:<14}{}", value?)));
     format!("Reins {}{}", env!("CARGO_PKG_VERSION"), String::from_iter(rows))
+}
+
+pub fn context(ContextUse { parts, window }: &ContextUse, usage_total: &UsageTotal) -> String {
+    let total: usize = parts.iter().map(|(_, tokens)| tokens).sum();
+    let window = window
+        .map_or("; set `context` so that Reins can compact in time".to_owned(), |window| {
+            format!(" of {window}")
+        });
+    let rows = parts.iter().map(|(name, tokens)| format!("\n{name:<14}{tokens:>8}"));
+    let hits = usage_total.usage.cached.saturating_mul(100).checked_div(usage_total.usage.input);
+    let hits = hits.map(|percent| format!("\n{percent}% of all input came from the cache."));
+    format!("About {total} tokens{window}{}", rows.chain(hits).collect::<String>())
 }

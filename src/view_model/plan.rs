@@ -268,6 +268,10 @@ impl PlanState {
         let standing =
             if answer.is_sent_back { PlanStatus::SentBack } else { PlanStatus::Rejected };
         (sheet.standing, self.files_done) = (standing, None);
+        if let Some(kept) = answer.kept.clone() {
+            sheet.amendments =
+                Amendments { comments: take(&mut sheet.amendments.comments), ..kept };
+        }
         if answer.approved {
             if let Some(plan) = &answer.plan {
                 sheet.plan.clone_from(plan);

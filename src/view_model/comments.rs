@@ -5,11 +5,6 @@ use std::fmt::Write;
 use crate::protocol::{
     ChangedFile, Command, Comment, DiffLine, FileDiff, LineKind, ObjectId, TreeChange,
 };
-use crate::text;
-use crate::tui::text::{Row, Styled};
-use crate::tui::theme::Theme;
-
-const MAX_GONE_ROWS: usize = 3;
 
 #[derive(Default)]
 pub struct Comments {
@@ -110,24 +105,31 @@ impl Comments {
         self.is_unsaved = true;
     }
 
-    /// The comments that have no line to stand under.
-    pub fn gone_rows(&self, columns: usize, theme: &Theme) -> Vec<Row> {
-        let gone: Vec<_> = self.written.iter().filter(|comment| comment.is_gone).collect();
-        let row = |Comment { path, number, text, .. }: &&Comment| {
-            let place = format!("✎ {}:{number} is gone from this diff. ", text::file_name(path));
-            Styled::new(&place, theme.warning).with(&text::fit_whole(text, columns), theme.accent)
-        };
-        let more = gone.len().checked_sub(MAX_GONE_ROWS).filter(|more| *more > 0);
-        let more = more.map(|more| Styled::new(&format!("… and {more} more"), theme.warning));
-        gone.iter().take(MAX_GONE_ROWS).map(row).chain(more).map(|it| it.row(columns)).collect()
+    /// The comments, in the order of their files and lines.
+    pub fn all(&self) -> Vec<&Comment> {
+        let mut all = Vec::from_iter(&self.written);
+        all.sort_by_key(|comment| (&comment.path, comment.number));
+        all
+    }
+
+    /// Finds each of `unwanted` by its words, since its number changes as its file does.
+    pub fn remove(&mut self, unwanted: &[Comment]) {
+        let is_same =
+            |a: &Comment, b: &Comment| (&a.path, &a.code, &a.text) == (&b.path, &b.code, &b.text);
+        self.written.retain(|comment| !unwanted.iter().any(|it| is_same(it, comment)));
+        self.is_unsaved = true;
     }
 
     pub fn take_message(&mut self, files: &[ChangedFile]) -> Option<String> {
-        self.written.sort_by_key(|comment| (comment.path.clone(), comment.number));
+        let message = self.message(files)?;
+        (self.written, self.is_unsaved) = (Vec::new(), true);
+        Some(message)
+    }
+
+    pub fn message(&self, files: &[ChangedFile]) -> Option<String> {
         let mut message = (self.len() > 0).then(|| "My comments on the changes:".to_owned())?;
-        self.is_unsaved = true;
-        for comment in self.written.drain(..) {
-            let Comment { path, number, code, text, .. } = &comment;
+        for comment in self.all() {
+            let Comment { path, number, code, text, .. } = comment;
             let file = files.iter().find(|file| file.shown.path == *path);
             let remark = match file {
                 Some(file) if version(&file.shown) != comment.version => {

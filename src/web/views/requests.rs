@@ -1,0 +1,101 @@
+//! The acts that have gone to the engine, until its events say what became of each.
+
+use tokio::sync::oneshot;
+
+use crate::protocol::{Activity, Command, EntryId, Event, Intent, Problem, Record, Request};
+use crate::web::act::{Outcome, Place};
+
+#[derive(Default)]
+pub struct Requests {
+    last_id: u64,
+    open: Vec<OpenRequest>,
+}
+
+struct OpenRequest {
+    id: u64,
+    reply: oneshot::Sender<Outcome>,
+    goes_to: Option<Place>,
+    /// A message that is not in the journal yet. A hook may still refuse it, after its receipt.
+    message: Option<String>,
+    has_receipt: bool,
+}
+
+impl Requests {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Returns what the engine is to be sent.
+    pub fn add(
+        &mut self,
+        commands: Vec<Command>,
+        seen: Option<EntryId>,
+        goes_to: Option<Place>,
+        reply: oneshot::Sender<Outcome>,
+    ) -> Command {
+        let message = match &commands[..] {
+            [
+                Command::Prompt {
+                    agent,
+                    text,
+                    intent: Intent::Work | Intent::Continue | Intent::SecondOpinion { .. },
+                },
+            ] => agent.is_main().then(|| text.clone()),
+            _ => None,
+        };
+        self.last_id += 1;
+        self.open.push(OpenRequest {
+            id: self.last_id,
+            reply,
+            goes_to,
+            message,
+            has_receipt: false,
+        });
+        Command::Request(Request { id: self.last_id, commands, seen })
+    }
+
+    /// Returns whether `event` has refused an act, and so reaches the user in that way.
+    pub fn on_event(&mut self, event: &Event) -> bool {
+        let mut has_refused = false;
+        for mut request in std::mem::take(&mut self.open) {
+            match request.on_event(event) {
+                None => self.open.push(request),
+                Some(outcome) => {
+                    has_refused |= outcome.is_err();
+                    let done = Outcome::Done { goes_to: request.goes_to };
+                    let _ = request.reply.send(outcome.map_or_else(Outcome::from, |()| done));
+                }
+            }
+        }
+        has_refused
+    }
+}
+
+impl OpenRequest {
+    /// `None` while the outcome is still to come.
+    fn on_event(&mut self, event: &Event) -> Option<Result<(), Problem>> {
+        let not_taken = |why| Some(Err(Problem::state(why, "Try again.")));
+        match event {
+            Event::Receipt { id, refusal: Some(problem) } if *id == self.id => {
+                return Some(Err(problem.clone()));
+            }
+            Event::Receipt { id, .. } if *id == self.id => self.has_receipt = true,
+            Event::Recorded(entry) => match &entry.record {
+                Record::Prompt { .. } if self.has_receipt && entry.agent.is_main() => {
+                    self.message = None
+                }
+                Record::Queued { text, .. } => _ = self.message.take_if(|own| own == text),
+                _ => {}
+            },
+            Event::Failed(problem) if self.has_receipt => return Some(Err(problem.clone())),
+            Event::Activity { agent, activity: Activity::Idle }
+                if self.has_receipt && agent.is_main() =>
+            {
+                return not_taken("the turn ended before it had your message");
+            }
+            Event::Closed => return not_taken("the session ended just before this arrived"),
+            _ => {}
+        }
+        (self.has_receipt && self.message.is_none()).then_some(Ok(()))
+    }
+}
