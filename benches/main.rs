@@ -6,6 +6,7 @@ mod agents;
 mod builds;
 mod diffs;
 mod extensions;
+mod page;
 mod repositories;
 mod sessions;
 mod sizes;
@@ -18,13 +19,14 @@ mod timing_server;
 mod usage;
 mod verdicts;
 
-const BENCHMARKS: [(&str, fn()); 19] = [
+const BENCHMARKS: [(&str, fn()); 20] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
     ("turns", targets::turns),
     ("history", targets::long_history),
     ("sessions", sessions::measure),
+    ("page", page::measure),
     ("files", targets::many_files),
     ("repository", repositories::generated),
     ("linux", repositories::linux),

@@ -15,7 +15,7 @@ const ENTRIES: usize = 10_000;
 const TURNS: usize = ENTRIES / 2;
 
 /// A repository of files of 100 lines, in folders of 100.
-fn repository(files: usize) -> Project {
+pub fn repository(files: usize) -> Project {
     let project = Project::new();
     for number in 0..files {
         project.write(&file(number), format!("a line of file {number}\n").repeat(100));
@@ -98,7 +98,12 @@ pub fn markdown() {
 }
 
 /// Runs `count` turns of `step`, and returns the timing of each request.
-fn take_turns(project: &Project, wire: &str, count: usize, step: fn(usize) -> Reply) -> Vec<Turn> {
+pub fn take_turns(
+    project: &Project,
+    wire: &str,
+    count: usize,
+    step: fn(usize) -> Reply,
+) -> Vec<Turn> {
     let server = TimingServer::serve(project, wire, move |number, body| {
         let head = String::from_utf8_lossy(&body[..body.len().min(20_000)]).to_lowercase();
         let wants_summary =
@@ -109,7 +114,7 @@ fn take_turns(project: &Project, wire: &str, count: usize, step: fn(usize) -> Re
     server.turns()
 }
 
-fn reading(number: usize) -> Reply {
+pub fn reading(number: usize) -> Reply {
     read(&file(number % 50))
 }
 

@@ -1,13 +1,19 @@
 //! Gives the web page and editors access to sessions, which they never open themselves.
 
+use std::convert::Infallible;
 use std::path::Path;
+
+use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::args::ServeArgs;
 use super::launch::Launch;
 use super::{engine_process, print};
 use crate::acp::{Engines, OpenRequest};
-use crate::journal::{self, control_socket};
-use crate::protocol::{Entry, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget};
+use crate::journal;
+use crate::journal::control_socket::{self, Connection, Listener};
+use crate::protocol::{
+    Alert, Entry, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget,
+};
 use crate::web::{Options, Server, Sessions};
 use crate::workspace;
 
@@ -15,10 +21,29 @@ pub async fn serve(
     launch: Launch,
     ServeArgs { listen, url, new_token }: ServeArgs,
 ) -> Result<u8, Problem> {
+    let listener = Listener::for_server(&launch.home);
     let server =
         Server::bind(Options { home: launch.home.clone(), listen, url, new_token }, launch).await?;
     print(&server.link_with_qr_code());
-    server.run().await
+    let (sender, alerts) = mpsc::unbounded_channel();
+    // Without the socket the page still works.
+    let listener =
+        listener.inspect_err(|error| print(&format!("It cannot notify you: {error}\n"))).ok();
+    tokio::select! {
+        ended = server.run(alerts) => ended,
+        Some(never) = async { Some(receive_alerts(listener?, sender).await) } => match never {},
+    }
+}
+
+async fn receive_alerts(listener: Listener, alerts: UnboundedSender<Alert>) -> Infallible {
+    loop {
+        let (connection, alerts) = (listener.next().await, alerts.clone());
+        tokio::spawn(async move {
+            if let Some(Connection::Alert(alert)) = connection.await {
+                let _ = alerts.send(alert);
+            }
+        });
+    }
 }
 
 impl Sessions for Launch {

@@ -10,13 +10,12 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
 use tokio::net::UnixListener;
 
 use crate::config::{Home, write_atomically};
 use crate::protocol::lines::{self, Socket};
-use crate::protocol::{Link, SessionStatus};
+use crate::protocol::{Alert, Link, SessionStatus};
 use crate::token::SecretToken;
 
 const WATCH: &str = "watch";
@@ -50,13 +49,6 @@ pub enum Connection {
     Changed,
     /// Only `reins serve` is sent this.
     Alert(Alert),
-}
-
-/// A session needs its user, or has finished.
-#[derive(Serialize, Deserialize)]
-pub struct Alert {
-    pub session: String,
-    pub message: String,
 }
 
 impl Listener {

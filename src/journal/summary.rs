@@ -18,7 +18,7 @@ use crate::protocol::{Entry, Record, Role, SessionSummary, Status, TurnEnd, Work
 use crate::{clock, text};
 
 /// Raise this when the fold changes, so that the saved ones are made anew.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const TITLE_COLUMNS: usize = 100;
 const MAX_BYTES: u64 = 1_000_000;
 /// The rest of a longer line is skipped.
@@ -133,7 +133,14 @@ impl Fold {
                 self.offer_title(&text)
             }
             Record::Shell(run) => self.offer_title(&format!("!{}", run.command)),
-            Record::ChangeDecided(it) => self.offer_title(&format!("A review of {}", it.subject)),
+            Record::ChangeDecided(it) => {
+                self.offer_title(&format!("A review of {}", it.subject));
+                // The files are no longer those that were checked.
+                if !it.written.is_empty() && self.summary.status == Some(Status::Verified) {
+                    self.summary.status = Some(Status::Unverified);
+                    self.summary.reason = "changes were taken back after the checks".into();
+                }
+            }
             Record::Named { name } => self.summary.name = Some(name),
             Record::Branch { name } => self.summary.branch = Some(name),
             Record::SessionWorktree { state, text } => {

@@ -77,7 +77,7 @@ pub use routing::{CHATGPT, Incident, IncidentKind, Route, provider_of, short_nam
 pub use search::{SearchHit, SearchResults, WEB_SEARCH};
 pub use seen::{LineSet, SeenFiles};
 pub use sessions::{
-    Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget, WorktreeState,
+    Alert, Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget, WorktreeState,
 };
 pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
 pub use timeline::{

@@ -209,3 +209,10 @@ impl SessionSummary {
         facts.into_iter().chain([jobs]).flatten().collect::<Vec<_>>().join(" · ")
     }
 }
+
+/// A session needs its user, or has finished. Its JSON is what a phone is sent.
+#[derive(Serialize, Deserialize)]
+pub struct Alert {
+    pub session: String,
+    pub message: String,
+}

@@ -197,7 +197,12 @@ mod tests {
 
     #[test]
     fn a_comment_follows_its_line_and_never_moves_to_a_twin() {
-        let diff = |text: &str| crate::diff::compare("a.txt", None, Some(text.as_bytes()));
+        let diff = |text: &str| {
+            let line = |(number, text)| serde_json::json!({"kind": "added", "number": number, "text": text});
+            let lines = Vec::from_iter((1..).zip(text.lines()).map(line));
+            let hunks = serde_json::from_value(serde_json::json!([{"lines": lines}])).unwrap();
+            FileDiff { hunks, ..FileDiff::without_hunks("a.txt", crate::plan::Change::Added) }
+        };
         let change = TreeChange { path: "a.txt".into(), old: None, new: None };
         let first = diff("a\nsame\nb\nc\nsame\nd\n");
         for (now, expected) in

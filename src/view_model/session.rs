@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use super::subagents::Subagents;
 use crate::protocol::{
-    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, SessionInfo,
-    SessionState, SessionStatus, TodoList, UsageTotal,
+    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, RewindScope,
+    SessionInfo, SessionState, SessionStatus, TodoList, UsageTotal,
 };
 
 #[derive(Default)]
@@ -40,6 +40,7 @@ pub struct Session {
     busy_since: Option<Instant>,
     usage_total: UsageTotal,
     quotas: Quotas,
+    is_verdict_outdated: bool,
     has_begun: bool,
     is_caught_up: bool,
 }
@@ -136,7 +137,10 @@ impl Session {
                 self.queued.pop_front_if(|queued| queued == text);
                 self.prompts.push((*id, text.clone()));
             }
+            Record::ChangeDecided(it) => self.is_verdict_outdated |= !it.written.is_empty(),
+            Record::Rewind(it) => self.is_verdict_outdated |= it.extent == RewindScope::Files,
             Record::TurnEnd(end) => {
+                self.is_verdict_outdated &= end.is_answer();
                 _ = self.queued.drain(..end.unsent.len().min(self.queued.len()))
             }
             _ => {}
@@ -255,6 +259,11 @@ impl Session {
 
     pub fn usage_total(&self) -> &UsageTotal {
         &self.usage_total
+    }
+
+    /// Whether the user has taken changes back since the last verdict.
+    pub fn is_verdict_outdated(&self) -> bool {
+        self.is_verdict_outdated
     }
 
     /// Whether the session has a journal, and so can be resumed.

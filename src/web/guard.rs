@@ -82,7 +82,7 @@ impl Guard {
     pub fn security_advice(&self) -> &'static str {
         match (self.address.ip().is_loopback(), &self.url) {
             (true, None) => {
-                "It works on this machine only;\nfor a phone, see `reins manual remote#from-a-phone`."
+                "It works on this machine only;\nfor a phone, see `reins manual phone`."
             }
             (true, Some(_)) => "--new-token replaces it.",
             (false, _) => {

@@ -23,6 +23,7 @@ use axum::middleware;
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tower_http::compression::CompressionLayer;
 use url::Url;
 
@@ -31,9 +32,8 @@ use self::push::Push;
 use self::receipts::Receipts;
 use self::views::Views;
 use crate::config::Home;
-use crate::journal::control_socket::Listener;
 use crate::protocol::{
-    Entry, Layer, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget,
+    Alert, Entry, Layer, Link, Mode, Problem, SessionInfo, SessionSummary, SessionTarget,
 };
 use crate::signals::{self, Signals};
 
@@ -68,8 +68,6 @@ pub struct Server {
     views: Arc<Views>,
     receipts: Arc<Receipts>,
     push: Arc<Push>,
-    /// Where the sessions send their alerts. Without it the page works, and notifies nobody.
-    alerts: Option<Listener>,
 }
 
 impl Server {
@@ -83,14 +81,12 @@ impl Server {
         };
         let listener = TcpListener::bind(listen).await.map_err(bind_error)?;
         let guard = Guard::new(&home, listener.local_addr().map_err(bind_error)?, url, new_token)?;
-        let alerts = Listener::for_server(&home);
         Ok(Self {
             listener,
             views: Views::new(Arc::new(sessions)).into(),
             receipts: Receipts::open(&home)?.into(),
             push: Push::open(&home, guard.token())?.into(),
             guard: guard.into(),
-            alerts: alerts.inspect_err(|error| tracing::warn!(%error, "no alert can arrive")).ok(),
         })
     }
 
@@ -111,7 +107,8 @@ impl Server {
     }
 
     /// Serves until a signal arrives. A session outlives the server unless it has no other front end.
-    pub async fn run(self) -> Result<u8, Problem> {
+    pub async fn run(self, alerts: UnboundedReceiver<Alert>) -> Result<u8, Problem> {
+        tokio::spawn(self.push.clone().forward(alerts));
         let router = routes::all(self.views, self.receipts.clone(), self.push.clone())
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .layer(CompressionLayer::new())
@@ -122,7 +119,6 @@ impl Server {
         };
         tokio::select! {
             _ = signals.next() => self.receipts.finish().await,
-            Some(()) = async { self.push.forward(self.alerts.as_ref()?).await; Some(()) } => {}
             served = axum::serve(self.listener, router).into_future() => served.map_err(serve_error)?,
         }
         Ok(0)

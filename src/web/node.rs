@@ -58,6 +58,10 @@ impl Element {
         self
     }
 
+    pub fn is(&self, tag: &str) -> bool {
+        self.tag == tag
+    }
+
     pub fn flag(self, attribute: &'static str, is_on: bool) -> Self {
         if is_on { self.set(attribute, "") } else { self }
     }

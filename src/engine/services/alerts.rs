@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 use super::log::AgentLog;
 use super::models::ModelPool;
 use crate::engine::setup::Setup;
-use crate::journal::control_socket::{self, Alert};
-use crate::protocol::{Event, TurnEnd};
+use crate::journal::control_socket;
+use crate::protocol::{Alert, Event, TurnEnd};
 use crate::sandbox::{Exit, Shell};
 use crate::{clock, text};
 

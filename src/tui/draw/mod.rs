@@ -66,7 +66,11 @@ pub fn draw(frame: &mut Frame<'_>, scene: &mut Scene<'_>) -> ClickTargets {
             changes.draw(
                 frame,
                 body,
-                &Outcome { verdict, answer: transcript.current_answer() },
+                &Outcome {
+                    verdict,
+                    is_outdated: scene.session.is_verdict_outdated(),
+                    answer: transcript.current_answer(),
+                },
                 theme,
             )
         }

@@ -57,7 +57,7 @@ function register() {
 }
 
 export async function setUp() {
-  if (!("serviceWorker" in navigator)) return show("Notifications need an HTTPS address. See `reins manual remote`.");
+  if (!("serviceWorker" in navigator)) return show("Notifications need an HTTPS address. See `reins manual phone`.");
   const registration = await register().catch(() => undefined);
   if (!registration) return show("Notifications need a trusted certificate and a connection. Reload to try again.");
   const manager = (await navigator.serviceWorker.ready).pushManager;

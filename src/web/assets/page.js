@@ -18,6 +18,9 @@ const FAILURES = {
   429: "Too many sessions are open. Close some of their pages.",
 };
 
+/** The main field until the server has drawn it, so that a draft is there without a connection. */
+const FIRST_FIELD = dom.tree("textarea", { "data-form": "message", name: drafts.MESSAGE, rows: "1", "aria-label": "Message", placeholder: "Message" });
+
 /** What is shown. `session` is empty for the list, and `seen` is the last entry that the page has. */
 const shown = { session: "", tab: "", seen: /** @type {number | null} */ (null), isLoaded: false };
 const connection = { stop: () => {}, lostAt: 0, build: "", isUserActive: false };
@@ -109,6 +112,7 @@ function route() {
     if (shown.tab) leave();
     Object.assign(shown, { session, seen: null, isLoaded: false });
     dom.clear();
+    dom.update({ bar: { version: 0, rows: [["field", FIRST_FIELD]] } });
     dom.setFollowing(pane("session"), true);
   }
   showTab(!session ? "list" : TABS.includes(tab) ? tab : "session");
@@ -131,7 +135,6 @@ function act(button) {
   if (afterReading && once(`read ${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
   ownActs.set(outbox.add({ ...shown, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
   button.closest(".menu")?.removeAttribute("open");
-  dom.setFollowing(pane("session"), true);
   setTimeout(refresh, tray.SLOW_MS + 1);
 }
 
@@ -150,8 +153,10 @@ outbox.listen(({ id, session }, outcome) => {
   // A user who has gone elsewhere in the meantime stays there.
   const place = outcome.state === "done" && session === shown.session && ownActs.get(id) === shown.tab && outcome.goes_to;
   ownActs.delete(id);
-  if (place && "tab" in place) showTab(place.tab);
-  else if (place) location.hash = place.session;
+  if (place && "tab" in place) {
+    showTab(place.tab);
+    if (place.tab === "session") dom.setFollowing(pane("session"), true);
+  } else if (place) location.hash = place.session;
   if (connection.lostAt) poll();
   refresh();
 });
@@ -170,6 +175,8 @@ document.addEventListener("input", ({ target }) => {
   drafts.save(shown.session, field);
   if (action && once(action)) outbox.add({ ...shown, action, forms: [], label: "" });
   refresh();
+  // The field for a comment must not cover its line.
+  field.closest(".line")?.scrollIntoView({ block: "nearest" });
 });
 document.addEventListener("keydown", (event) => {
   connection.isUserActive = true;

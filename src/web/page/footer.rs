@@ -1,6 +1,6 @@
 //! What is always in reach: the to-do list, the session's state, Stop and the main field.
 
-use super::controls::{MESSAGE, button, colour, holding, send, text_field};
+use super::controls::{MESSAGE, button, holding, send, text_field};
 use super::scene::Scene;
 use crate::protocol::{
     Activity, AgentId, Command, PendingQuestion, Question, TodoItem, TodoList, TodoStatus,
@@ -30,8 +30,8 @@ fn status(scene: &Scene<'_>) -> Element {
             ("bad", "✗ This session died in the middle of its work".to_owned())
         }
         _ if scene.question().is_some() => ("warning", "! waiting for you".to_owned()),
-        Activity::Idle => match scene.report().map(|report| report.status()) {
-            Some((words, ink)) => (colour(ink), words),
+        Activity::Idle => match scene.report().map(|report| scene.verdict(report)) {
+            Some((words, colour)) => (colour, words),
             None => ("muted", "idle".to_owned()),
         },
         Activity::Retrying { reason, .. } => ("warning", format!("trying again: {reason}")),

@@ -25,7 +25,9 @@ impl Intention {
     fn of(command: Command) -> Self {
         let is_in_transcript = match &command {
             Command::Prompt { agent, .. } => agent.is_main(),
-            Command::Answer { answer, .. } => matches!(answer, Answer::Plan { .. }),
+            Command::Answer { answer, .. } => {
+                matches!(answer, Answer::Plan { decision: PlanDecision::Approve { .. }, .. })
+            }
             Command::Timeline(_)
             | Command::Check { .. }
             | Command::Shell { .. }

@@ -1,11 +1,10 @@
 //! How each item of a transcript looks.
 
-use super::controls::{edit_button, tab_button};
+use super::controls::edit_button;
 use super::{diff, markdown, report};
 use crate::protocol::{CallOutcome, Problem, preview};
 use crate::text;
 use crate::transcript::{Call, Item, UNDELIVERED};
-use crate::web::act::Tab;
 use crate::web::node::{Element, el, span};
 
 const MAX_OUTPUT_BYTES: usize = 8_000;
@@ -25,7 +24,7 @@ pub fn render(item: Item) -> Option<Element> {
         Item::Task { agent, state, report } => {
             el("p", "aside").with(format!("{} {agent} {state} · {}", state.glyph(), report?.reason))
         }
-        Item::Plan(sheet) => tab_button("wide", &format!("Plan: {}", sheet.plan.goal), Tab::Plan),
+        Item::Plan(sheet) => el("p", "aside").with(format!("Plan: {}", sheet.plan.goal)),
         Item::Note(note) => el("p", "aside").with_all(markdown::with_links(&note.to_string())),
         Item::Warning(text) => el("p", "warning").with(text),
         Item::Undelivered(text) => el("div", "")

@@ -30,10 +30,9 @@ impl Notice {
 
 pub fn show(notice: Option<Notice>, slots: &mut Slots) {
     let card = |Notice { content, buttons: own }| {
+        let class = if content.is("p") { "card notice brief" } else { "card notice" };
         let all = own.into_iter().chain([button("", "Close", Action::Dismiss)]);
-        el("div", "card notice")
-            .with(scroller("div", "subject").with(content))
-            .with_all(buttons(all))
+        el("div", class).with(scroller("div", "subject").with(content)).with_all(buttons(all))
     };
     slots.fill("notice", notice.map(card));
 }

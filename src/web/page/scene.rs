@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::controls::colour;
 use crate::protocol::{AgentId, PendingQuestion, Question, QuestionId, Record, RewindKind};
 use crate::transcript::{Fold, Report};
 use crate::view_model::Session;
@@ -60,6 +61,15 @@ impl Scene<'_> {
 
     pub fn is_asking(&self, agent: &AgentId) -> bool {
         self.questions.values().any(|ask| ask.agent == *agent)
+    }
+
+    /// The words and the colour of the latest `report`'s status, for the files as they now are.
+    pub fn verdict(&self, report: &Report) -> (String, &'static str) {
+        let (status, ink) = report.status();
+        match self.session.is_verdict_outdated() && report.is_about_work() {
+            true => (format!("Before you took changes back: {status}"), "warning"),
+            false => (status, colour(ink)),
+        }
     }
 
     /// The latest report, until other work begins.

@@ -10,15 +10,15 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine as _};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
-use rcgen::KeyPair;
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256};
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::sync::mpsc::UnboundedReceiver;
 use url::Url;
 
 use crate::config::{Home, read_regular, write_atomically};
-use crate::journal::control_socket::{Alert, Connection, Listener};
-use crate::protocol::{IoContext, Layer, Problem};
+use crate::protocol::{Alert, IoContext, Layer, Problem};
 use crate::provider;
 use crate::token::SecretToken;
 
@@ -73,7 +73,9 @@ impl Push {
         if let Some((key, stored)) = kept {
             return Ok(Self { path, key, stored: stored.into() });
         }
-        let key = KeyPair::generate().map_err(std::io::Error::other).doing("write", &path)?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+            .map_err(std::io::Error::other)
+            .doing("write", &path)?;
         let stored = Stored {
             token: token.as_str().into(),
             key: key.serialize_pem(),
@@ -106,14 +108,12 @@ impl Push {
         })
     }
 
-    /// Passes every session's alerts on. Never ends.
-    pub async fn forward(self: Arc<Self>, listener: &Listener) {
-        loop {
-            let (connection, push) = (listener.next().await, self.clone());
+    /// Passes each alert on to every browser. A slow push service holds up no other.
+    pub async fn forward(self: Arc<Self>, mut alerts: UnboundedReceiver<Alert>) {
+        while let Some(alert) = alerts.recv().await {
+            let (push, all) = (self.clone(), self.stored.lock().subscriptions.clone());
             tokio::spawn(async move {
-                let Some(Connection::Alert(alert)) = connection.await else { return };
-                let all = push.stored.lock().subscriptions.clone();
-                futures_util::future::join_all(all.iter().map(|it| push.deliver(it, &alert))).await;
+                futures_util::future::join_all(all.iter().map(|it| push.deliver(it, &alert))).await
             });
         }
     }

@@ -15,8 +15,8 @@ struct OpenRequest {
     id: u64,
     reply: oneshot::Sender<Outcome>,
     goes_to: Option<Place>,
-    /// A message that is not in the journal yet. A hook may still refuse it, after its receipt.
-    message: Option<String>,
+    /// False while its message is not in the journal. A hook may still refuse that, after the receipt.
+    is_recorded: bool,
     has_receipt: bool,
 }
 
@@ -33,22 +33,16 @@ impl Requests {
         goes_to: Option<Place>,
         reply: oneshot::Sender<Outcome>,
     ) -> Command {
-        let message = match &commands[..] {
-            [
-                Command::Prompt {
-                    agent,
-                    text,
-                    intent: Intent::Work | Intent::Continue | Intent::SecondOpinion { .. },
-                },
-            ] => agent.is_main().then(|| text.clone()),
-            _ => None,
-        };
+        let is_recorded = !matches!(
+            &commands[..],
+            [Command::Prompt { agent, intent: Intent::Work | Intent::Continue | Intent::SecondOpinion { .. }, .. }] if agent.is_main()
+        );
         self.last_id += 1;
         self.open.push(OpenRequest {
             id: self.last_id,
             reply,
             goes_to,
-            message,
+            is_recorded,
             has_receipt: false,
         });
         Command::Request(Request { id: self.last_id, commands, seen })
@@ -82,9 +76,10 @@ impl OpenRequest {
             Event::Receipt { id, .. } if *id == self.id => self.has_receipt = true,
             Event::Recorded(entry) => match &entry.record {
                 Record::Prompt { .. } if self.has_receipt && entry.agent.is_main() => {
-                    self.message = None
+                    self.is_recorded = true
                 }
-                Record::Queued { text, .. } => _ = self.message.take_if(|own| own == text),
+                // The engine queues a message before its receipt.
+                Record::Queued { .. } if !self.has_receipt => self.is_recorded = true,
                 _ => {}
             },
             Event::Failed(problem) if self.has_receipt => return Some(Err(problem.clone())),
@@ -96,6 +91,6 @@ impl OpenRequest {
             Event::Closed => return not_taken("the session ended just before this arrived"),
             _ => {}
         }
-        (self.has_receipt && self.message.is_none()).then_some(Ok(()))
+        (self.has_receipt && self.is_recorded).then_some(Ok(()))
     }
 }

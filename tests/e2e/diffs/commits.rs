@@ -27,7 +27,7 @@ fn it_commits_what_was_kept_with_an_edited_draft_and_leaves_the_rest_as_it_was()
     terminal.expect("2 kept");
     terminal.send("/commit");
     let screen = terminal.expect("› /commit Change first, remove it's old.txt, add run me.sh");
-    assert_has(screen, "Enter commits what you kept in 3 files");
+    assert_has(screen, "This commits what you kept in 3 files");
     terminal.send(" $(by hand)");
     terminal.expect("create mode 100755");
     assert_has(project.shell("git log -1 --format=%B"), "a.py: change first $(by hand)");

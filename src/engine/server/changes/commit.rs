@@ -59,12 +59,12 @@ pub async fn kept_since_head(list: &mut ChangeList) -> Result<(Vec<TreeChange>, 
             return Err("Nothing is kept yet. In Changes, y keeps a hunk and A all files.".into());
         }
         (Some(path), false) => {
-            format!("Enter commits {count}, but not {path}, which has earlier edits too.")
+            format!("This commits {count}, but not {path}, which has earlier edits too.")
         }
         (None, false) if has_unkept => {
-            format!("Enter commits what you kept in {count}. The rest stays.")
+            format!("This commits what you kept in {count}. The rest stays.")
         }
-        (None, false) => format!("Enter commits {count}."),
+        (None, false) => format!("This commits {count}."),
     };
     Ok((steps, remark))
 }

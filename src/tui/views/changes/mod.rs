@@ -22,7 +22,7 @@ use super::panel;
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
     ChangedFile, ChangesCommand, Command, Comment, Entry, Evidence, FileDiff, Kept, ProveReport,
-    Record, RewindScope, Scope, TreeChange,
+    Record, Scope, TreeChange,
 };
 use crate::text;
 use crate::tui::input::editor::Editor;
@@ -44,8 +44,6 @@ pub struct ChangesView {
     error: Option<String>,
     reader: Option<Reader>,
     comments: Comments,
-    /// True if the user has taken changes back since the last verdict.
-    is_verdict_outdated: bool,
     marks: Marks,
     /// The path and the line of the untested function that the user last went to.
     visited: Option<(String, usize)>,
@@ -153,12 +151,6 @@ impl ChangesView {
     }
 
     pub fn record(&mut self, Entry { agent, record, .. }: &Entry) {
-        match record {
-            Record::TurnEnd(end) if agent.is_main() => self.is_verdict_outdated &= end.is_answer(),
-            Record::ChangeDecided(it) => self.is_verdict_outdated |= !it.written.is_empty(),
-            Record::Rewind(it) => self.is_verdict_outdated |= it.extent == RewindScope::Files,
-            _ => {}
-        }
         let is_shown = matches!(&self.options.scope, Scope::Agent(shown) if shown == agent);
         self.is_list_stale |= match record {
             Record::Snapshot { .. } => is_shown || agent.is_main(),
@@ -302,7 +294,7 @@ impl ChangesView {
             (usize::from(area.width.saturating_sub(2)), usize::from(area.height));
         let mut rows = Vec::new();
         if self.shows_own() {
-            rows = outcome.rows(self.is_verdict_outdated, columns, height, theme);
+            rows = outcome.rows(columns, height, theme);
             rows.extend(outcome::gone_comments(&self.comments, columns, theme));
         }
         let [above, area] = Layout::vertical([Length(rows.len() as u16), Fill(1)]).areas(area);

@@ -17,24 +17,19 @@ const MORE: &str = "… (esc shows all)";
 pub struct Outcome<'a> {
     /// `None` while the agent works, since its verdict is yet to come.
     pub verdict: Option<&'a Report>,
+    /// True if the user has taken changes back since the verdict.
+    pub is_outdated: bool,
     pub answer: Option<&'a str>,
 }
 
 impl Outcome<'_> {
-    /// `is_outdated` is true if the user has taken changes back since the verdict.
-    pub(super) fn rows(
-        &self,
-        is_outdated: bool,
-        columns: usize,
-        height: usize,
-        theme: &Theme,
-    ) -> Vec<Row> {
+    pub(super) fn rows(&self, columns: usize, height: usize, theme: &Theme) -> Vec<Row> {
         if height < MIN_HEIGHT {
             return Vec::new();
         }
         let verdict = self.verdict.map(|report| {
             let (status, ink) = report.status();
-            let (lead, style) = match is_outdated {
+            let (lead, style) = match self.is_outdated {
                 true => ("Before you took changes back: ", theme.muted),
                 false => ("", theme.ink(ink).bold()),
             };

@@ -5,7 +5,7 @@ mod file;
 
 use std::collections::HashMap;
 
-use super::controls::{button, buttons, colour};
+use super::controls::{button, buttons};
 use super::diff;
 use super::scene::Scene;
 use crate::diff::CONTEXT_LINES;
@@ -35,8 +35,6 @@ pub struct ChangesPane {
     proved: ProveReport,
     /// The keeps and reverts that can be undone.
     decisions: usize,
-    /// True if the user has reverted something since the last verdict.
-    is_verdict_outdated: bool,
     is_followed: bool,
     is_list_stale: bool,
     are_diffs_stale: bool,
@@ -59,7 +57,7 @@ impl ChangesPane {
         self.is_list_stale = true;
     }
 
-    pub fn record(&mut self, Entry { agent, record, .. }: &Entry) {
+    pub fn record(&mut self, Entry { record, .. }: &Entry) {
         match record {
             Record::Prompt { text, .. } | Record::Queued { text, .. } => {
                 if let Some((_, sent)) = self.sent.take_if(|(message, _)| message == text) {
@@ -67,14 +65,10 @@ impl ChangesPane {
                     self.are_diffs_stale = true;
                 }
             }
-            Record::ChangeDecided(decision) => {
-                self.decisions += 1;
-                self.is_verdict_outdated |= !decision.written.is_empty();
-            }
+            Record::ChangeDecided(_) => self.decisions += 1,
             Record::ChangeDecisionUndone { .. } => {
                 self.decisions = self.decisions.saturating_sub(1)
             }
-            Record::TurnEnd(end) if agent.is_main() => self.is_verdict_outdated &= end.is_answer(),
             Record::Wrote(_) | Record::Merged { .. } | Record::Rewind(_) => self.invalidate(),
             _ => {}
         }
@@ -180,16 +174,8 @@ impl ChangesPane {
 
     fn head(&self, files: &[ChangedFile], scene: &Scene<'_>) -> Element {
         let verdict = scene.report().filter(|report| report.is_about_work()).map(|report| {
-            let (status, ink) = report.status();
-            let (lead, colour) = if self.is_verdict_outdated {
-                ("Before you reverted: ", "muted")
-            } else {
-                ("", colour(ink))
-            };
-            el("p", "")
-                .with(span("warning", lead))
-                .with(el("b", colour).with(status))
-                .with(span("muted", &report.details()))
+            let (status, colour) = scene.verdict(report);
+            el("p", "").with(el("b", colour).with(status)).with(span("muted", &report.details()))
         });
         let remark = match files.len() {
             0 => Some("Nothing has changed in this session.".to_owned()),

@@ -45,7 +45,9 @@ fn a_message_arrives_once_and_nothing_typed_is_lost_or_misplaced() {
     phone.step(&["until", "navigator.serviceWorker.controller"]);
     phone.step(&["connection", "down"]);
     phone.send("third");
+    phone.fill("Message", "a draft");
     phone.step(&["reload"]);
+    assert_eq!(phone.step(&["value", "Message"]), "a draft");
     phone.audit("offline", &["Sending: third", "No connection since"]);
     phone.step(&["connection", "up"]);
     phone.shows(&["Three."]);

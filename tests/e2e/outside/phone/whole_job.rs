@@ -57,7 +57,6 @@ fn whole_job(device: &str, seed: u32) {
     browser.fill("Reason or note (optional)", "That is too much");
     browser.step(&["reload"]);
     browser.press("Send back");
-    browser.press("A plan needs your approval");
     browser.audit("revision", &["double is enough", "Revised: task rate"]);
     assert_eq!(
         browser.evaluate("document.querySelector('[data-pane=plan] :checked').value"),
@@ -77,9 +76,10 @@ fn whole_job(device: &str, seed: u32) {
     ]);
     browser.press("Revert hunk");
     browser.shows(&["Reverted a hunk of notes.txt."]);
+    browser.step(&["expect no", "Revert hunk"]);
     browser.tap("return x * 2");
     browser.fill("Comment on tax.py", "Name the 2");
-    browser.audit("changes", &["Before you reverted"]);
+    browser.audit("changes", &["Before you took changes back: ✓ verified"]);
     browser.press("Add comment");
     browser.shows(&["✎ Name the 2"]);
     browser.press("Keep all");
@@ -91,7 +91,7 @@ fn whole_job(device: &str, seed: u32) {
     browser.send("/undo");
     browser.press("Redo");
     browser.shows(&["The law names no constant."]);
-    browser.tap("Menu:");
+    browser.tap("Menu: auto");
     browser.audit("menu", &["This session"]);
     browser.press("Pull request");
     browser.tap("Edit the wording");

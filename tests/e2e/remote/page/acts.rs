@@ -108,8 +108,11 @@ fn a_late_stop_or_undo_does_not_hit_the_next_turn() {
 #[test]
 fn a_command_works_or_says_that_it_does_not_and_none_reaches_the_model() {
     let project = Project::new();
-    project.write(".reins/commands/greet.md", "Say hello to $ARGUMENTS");
-    project.configure("hooks = [{ on = 'prompt', command = '! grep -q forbidden || { echo not that; exit 2; }' }]");
+    project.write(".claude/commands/greet.md", "Say hello to $ARGUMENTS");
+    let hook = json!({"hooks": [{"command": "! grep -q forbidden || exit 2"}]});
+    project
+        .write(".claude/settings.json", json!({"hooks": {"UserPromptSubmit": [hook]}}).to_string());
+    project.reins(&["trust"]).succeeded();
     let (id, _engines) = (id_of(&project.run(&[], [say("First.")])), Engines(&project));
     let (_server, link) = serve(&project, &[]);
     let mut page = Page::open(&link, &id);

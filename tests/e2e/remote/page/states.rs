@@ -80,8 +80,7 @@ fn a_task_says_what_it_is_doing_and_that_it_waits_for_an_answer() {
 #[test]
 fn a_client_that_joins_during_an_answer_has_its_start() {
     let (project, latch) = (Project::new(), Latch::default());
-    project.model.play([say("From the very start.").held_by(&latch)]);
-    let first = project.open(&["go"], []);
+    let first = project.open(&["go"], [say("From the very start.").held_by(&latch)]);
     first.expect("From the very start.");
     let (_server, link) = serve(&project, &[]);
     let id = project.reins(&["sessions", "--json"]).lines()[0]["id"].clone();

@@ -104,7 +104,6 @@ fn changes_are_kept_reverted_and_commented_on_only_as_they_were_shown() {
     page.tap("Commit what is kept");
     page.fill("Commit message", "Count in Spanish");
     page.tap("Commit");
-    page.tap("Commit anyway");
     page.expect("Committed.");
     assert_eq!(project.shell("git log -1 --format=%s; git status -s"), "Count in Spanish\n");
 }
