@@ -28,7 +28,7 @@ pub async fn serve(
     let (sender, alerts) = mpsc::unbounded_channel();
     // Without the socket the page still works.
     let listener =
-        listener.inspect_err(|error| print(&format!("It cannot notify you: {error}\n"))).ok();
+        listener.map_err(|error| print(&format!("It cannot notify you: {error}\n"))).ok();
     tokio::select! {
         ended = server.run(alerts) => ended,
         Some(never) = async { Some(receive_alerts(listener?, sender).await) } => match never {},
