@@ -18,9 +18,11 @@ use crate::web::{Options, Server, Sessions};
 use crate::workspace;
 
 pub async fn serve(
-    launch: Launch,
+    mut launch: Launch,
     ServeArgs { listen, url, new_token }: ServeArgs,
 ) -> Result<u8, Problem> {
+    // The page opens a session for any act, such as an undo, which must start no task.
+    launch.holds_crashed_plan = true;
     let listener = Listener::for_server(&launch.home);
     let server =
         Server::bind(Options { home: launch.home.clone(), listen, url, new_token }, launch).await?;

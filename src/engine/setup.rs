@@ -56,6 +56,8 @@ pub struct Setup {
     pub jobs: usize,
     /// True if a resumed session keeps its mode. A script expects what its flags say instead.
     pub keeps_mode: bool,
+    /// True if a plan's run that a crash cut short goes on as the session opens.
+    pub resumes_crashed_plan: bool,
     pub max_rounds: u32,
     /// The attempts to make at the first prompt, in place of an ordinary turn.
     pub best_of_n: Option<BestOfN>,

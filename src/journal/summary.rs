@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::format::Header;
 use crate::config::{Home, SessionWorktree, open_regular, read_regular, write_atomically};
 use crate::plan::TaskState;
-use crate::protocol::{Entry, Record, Role, SessionSummary, Status, TurnEnd, WorktreeState};
+use crate::protocol::{
+    Entry, Record, Role, SessionSummary, Status, TakenBack, TurnEnd, WorktreeState,
+};
 use crate::{clock, text};
 
 /// Raise this when the fold changes, so that the saved ones are made anew.
@@ -25,9 +27,9 @@ const MAX_BYTES: u64 = 1_000_000;
 const MAX_LINE_BYTES: u64 = 50_000_000;
 /// The types of entry that the fold reads. Parsing the others would take most of the time.
 #[rustfmt::skip]
-const TYPES: [&str; 12] = [
+const TYPES: [&str; 13] = [
     "prompt", "shell", "verdict", "named", "branch", "session_worktree", "plan", "crew", "task",
-    "rewind", "turn_end", "pull_request",
+    "rewind", "turn_end", "pull_request", "verdict_undone",
 ];
 const PAID_TYPES: [&str; 2] = ["reply", "summary"];
 
@@ -40,6 +42,7 @@ struct Fold {
     /// Each task of the last plan, and whether it is accepted.
     tasks: BTreeMap<String, bool>,
     is_in_turn: bool,
+    taken_back: TakenBack,
     /// The start of the day that `cost_today` is for.
     day: Timestamp,
 }
@@ -120,6 +123,9 @@ impl Fold {
     }
 
     fn apply(&mut self, Entry { agent, at, record, .. }: Entry) {
+        if agent.is_main() {
+            self.taken_back.apply(&record);
+        }
         match record {
             Record::Reply(reply) | Record::Summary(reply) if at >= self.day => {
                 self.summary.cost_today += reply.cost.unwrap_or_default()
@@ -133,14 +139,7 @@ impl Fold {
                 self.offer_title(&text)
             }
             Record::Shell(run) => self.offer_title(&format!("!{}", run.command)),
-            Record::ChangeDecided(it) => {
-                self.offer_title(&format!("A review of {}", it.subject));
-                // The files are no longer those that were checked.
-                if !it.written.is_empty() && self.summary.status == Some(Status::Verified) {
-                    self.summary.status = Some(Status::Unverified);
-                    self.summary.reason = "changes were taken back after the checks".into();
-                }
-            }
+            Record::ChangeDecided(it) => self.offer_title(&format!("A review of {}", it.subject)),
             Record::Named { name } => self.summary.name = Some(name),
             Record::Branch { name } => self.summary.branch = Some(name),
             Record::SessionWorktree { state, text } => {
@@ -196,7 +195,11 @@ impl Fold {
     }
 
     fn finish(self, home: &Home, id: &str) -> SessionSummary {
-        let Self { mut summary, tasks, is_in_turn, .. } = self;
+        let Self { mut summary, tasks, is_in_turn, taken_back, .. } = self;
+        if taken_back.outdates_verdict() && summary.status == Some(Status::Verified) {
+            summary.status = Some(Status::Unverified);
+            summary.reason = "changes were taken back after the checks".into();
+        }
         if is_in_turn {
             (summary.status, summary.only_answered) = (Some(Status::Interrupted), false);
             summary.reason = TurnEnd::CRASH_REASON.to_owned();

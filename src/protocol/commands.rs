@@ -172,6 +172,9 @@ impl Command {
             Self::Interrupt { agent } | Self::Retry { agent, .. } if !agent.is_main() => {
                 agent == author && matches!(record, Record::Task { .. })
             }
+            Self::Changes(ChangesCommand::Undo) => {
+                matches!(record, Record::ChangeDecided(_) | Record::ChangeDecisionUndone { .. })
+            }
             Self::Interrupt { .. }
             | Self::AcceptTests
             | Self::AskForTests

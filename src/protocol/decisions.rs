@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, FileStat, HunkRange, ObjectId, PullRequestName};
+use super::{AgentId, FileStat, HunkRange, ObjectId, PullRequestName, Record, RewindScope};
 
 /// Which changes are shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +104,49 @@ pub enum ChangesCommand {
     Undo,
     /// Commits what is kept. Without a message, asks for a draft of one.
     Commit(Option<String>),
+}
+
+impl ChangesCommand {
+    pub fn is_decision(&self) -> bool {
+        matches!(self, Self::Keep { .. } | Self::Revert { .. } | Self::Undo)
+    }
+}
+
+/// Whether the user has changed the files since the last verdict, by a revert or a rewind.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TakenBack {
+    /// For each decision that can be undone, whether it is a revert.
+    standing: Vec<bool>,
+    /// How many of those the last verdict has judged.
+    judged: usize,
+    has_other_change: bool,
+}
+
+impl TakenBack {
+    /// Takes the main agent's records.
+    pub fn apply(&mut self, record: &Record) {
+        match record {
+            Record::ChangeDecided(decision) => self.standing.push(!decision.written.is_empty()),
+            Record::ChangeDecisionUndone { index } if *index < self.standing.len() => {
+                let (is_revert, was_judged) = (self.standing.remove(*index), *index < self.judged);
+                self.judged -= usize::from(was_judged);
+                self.has_other_change |= is_revert && was_judged;
+            }
+            Record::Rewind(rewind) => self.has_other_change |= rewind.extent == RewindScope::Files,
+            Record::TurnEnd(end) if !end.is_answer() => {
+                (self.judged, self.has_other_change) = (self.standing.len(), false)
+            }
+            _ => {}
+        }
+    }
+
+    pub fn outdates_verdict(&self) -> bool {
+        self.has_other_change || self.standing.iter().skip(self.judged).any(|is_revert| *is_revert)
+    }
+
+    pub fn can_undo(&self) -> bool {
+        !self.standing.is_empty()
+    }
 }
 
 /// A keep or a revert of the user's, with all that is needed to take it back.

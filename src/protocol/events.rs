@@ -77,10 +77,10 @@ pub enum Event {
     PullRequestEnded {
         stop: Option<Status>,
     },
-    /// The answer to the `Request` of this id.
+    /// The answer to the `Request` of this id. `refusal` tells the user why it was not carried out.
     Receipt {
         id: u64,
-        refusal: Option<Problem>,
+        refusal: Option<String>,
     },
     /// The user's revert of this is done, such as `a hunk of cart.py`.
     Reverted(String),

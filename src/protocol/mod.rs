@@ -49,7 +49,9 @@ pub use change::{
 };
 pub use commands::{Command, Intent, MAX_PROMPT_BYTES, Request, Upload, mention};
 pub use comment::{Comment, PlanDraft};
-pub use decisions::{ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TreeChange};
+pub use decisions::{
+    ChangeDecision, ChangedFile, ChangesCommand, Kept, Node, Scope, TakenBack, TreeChange,
+};
 pub use effort::Effort;
 pub use enforcement::Enforcement;
 pub use events::{

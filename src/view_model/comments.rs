@@ -79,6 +79,12 @@ impl Comments {
         self.is_unsaved = true;
     }
 
+    /// Adds a comment beside any others on its line.
+    pub fn add(&mut self, comment: Comment) {
+        self.written.push(comment);
+        self.is_unsaved = true;
+    }
+
     pub fn set_diff(&mut self, change: &TreeChange, diff: &FileDiff) {
         let all = self.written.iter_mut().chain(&mut self.open);
         all.filter(|it| it.path == change.path).for_each(|it| follow(it, change, diff));

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use super::subagents::Subagents;
 use crate::protocol::{
-    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, RewindScope,
-    SessionInfo, SessionState, SessionStatus, TodoList, UsageTotal,
+    Activity, AwaySummary, Effort, Entry, EntryId, Event, Mode, Quotas, Record, SessionInfo,
+    SessionState, SessionStatus, TakenBack, TodoList, UsageTotal,
 };
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub struct Session {
     busy_since: Option<Instant>,
     usage_total: UsageTotal,
     quotas: Quotas,
-    is_verdict_outdated: bool,
+    taken_back: TakenBack,
     has_begun: bool,
     is_caught_up: bool,
 }
@@ -107,6 +107,7 @@ impl Session {
     fn record_main(&mut self, Entry { id, record, .. }: &Entry) {
         self.has_begun |= record.begins_session();
         self.todo.apply(record);
+        self.taken_back.apply(record);
         match record {
             Record::Cleared { .. } | Record::Compacted { .. } => self.usage_total.context = 0,
             Record::Mode { mode } => {
@@ -137,10 +138,7 @@ impl Session {
                 self.queued.pop_front_if(|queued| queued == text);
                 self.prompts.push((*id, text.clone()));
             }
-            Record::ChangeDecided(it) => self.is_verdict_outdated |= !it.written.is_empty(),
-            Record::Rewind(it) => self.is_verdict_outdated |= it.extent == RewindScope::Files,
             Record::TurnEnd(end) => {
-                self.is_verdict_outdated &= end.is_answer();
                 _ = self.queued.drain(..end.unsent.len().min(self.queued.len()))
             }
             _ => {}
@@ -261,9 +259,8 @@ impl Session {
         &self.usage_total
     }
 
-    /// Whether the user has taken changes back since the last verdict.
-    pub fn is_verdict_outdated(&self) -> bool {
-        self.is_verdict_outdated
+    pub fn taken_back(&self) -> &TakenBack {
+        &self.taken_back
     }
 
     /// Whether the session has a journal, and so can be resumed.

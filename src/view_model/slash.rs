@@ -13,13 +13,13 @@ pub const DEFAULT_EFFORT: &str = "default";
 
 /// Each command that [`parse`] knows, with what may follow it.
 #[rustfmt::skip]
-pub const USAGES: [&str; 23] = [
+pub const USAGES: [&str; 24] = [
     "/accept", "/afk", "/check [COMMAND]", "/commit [MESSAGE]", "/compact", "/context", "/dial SETTING",
     "/discard [--force]", "/effort LEVEL", "/export [FILE]", "/jobs [stop NUMBER]", "/mcp",
     "/memory [add TEXT | remove NUMBER | move NUMBER]", "/merge [--force | --resolve | --undo]",
     "/mode auto|plan|ask", "/model NAME", "/permissions [forget]", "/pin TEXT",
     "/pr [--watch] [--draft] [--squash] [--base BRANCH]", "/prove [REVISION]", "/redo", "/rename NAME",
-    "/undo [--force]",
+    "/trust", "/undo [--force]",
 ];
 
 /// The name, with its slash, and the argument. `None` for a path such as /etc/hosts, and for text
@@ -79,7 +79,7 @@ pub fn parse(name: &str, argument: &str, session: &Session) -> Option<Result<Com
         ("/merge", "--undo") => worktree(WorktreeCommand::UndoMerge),
         ("/merge", _) => {
             return refuse(
-                "/merge takes --force, --resolve or --undo. /sessions merges another session.",
+                "/merge takes --force, --resolve or --undo. To merge another session, go to /sessions.",
             );
         }
         ("/mode", _) if let Ok(mode) = Mode::from_str(argument, true) => Command::SetMode(mode),
@@ -94,6 +94,7 @@ pub fn parse(name: &str, argument: &str, session: &Session) -> Option<Result<Com
         ("/prove", _) => Command::Prove { base: ProveBase::Git(given), max_time: None },
         ("/redo", "") => go(RewindTarget::Redo),
         ("/rename", _) if let Some(name) = given => Command::Manage(SessionCommand::Rename(name)),
+        ("/trust", "") => Command::ReviewTrust,
         ("/undo", "") => go(RewindTarget::Undo),
         ("/undo", _) => go(RewindTarget::ForcedUndo),
         (_, "") => return refuse(&format!("Write it as {usage}.")),

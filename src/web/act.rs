@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{AgentId, Answer, Command, Comment, EntryId, Problem, QuestionId};
+use crate::protocol::{
+    AgentId, Answer, Command, Comment, EntryId, Problem, QuestionId, TreeChange,
+};
 
 /// One tap, with all that it stands for. The page repeats it until it has an [`Outcome`].
 #[derive(Deserialize)]
@@ -49,7 +51,7 @@ pub enum Action {
         note: String,
     },
     Comment {
-        path: String,
+        shown: TreeChange,
     },
     RemoveComment {
         comment: Comment,
@@ -132,9 +134,7 @@ impl Fields {
 pub enum Outcome {
     /// The act has arrived and is under way. The page asks again.
     Pending,
-    Done {
-        goes_to: Option<Place>,
-    },
+    Done(Sequel),
     /// The page puts the act's text back into its fields.
     Refused {
         reason: String,
@@ -142,7 +142,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const DONE: Self = Self::Done { goes_to: None };
+    pub const DONE: Self = Self::Done(Sequel { goes_to: None, only_form: None });
 
     /// For an act whose engine or server stopped before it said what became of it.
     pub fn unknown() -> Self {
@@ -158,7 +158,14 @@ impl From<Problem> for Outcome {
     }
 }
 
-/// Where the page goes once an act is done.
+/// What the page does once an act is done.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Sequel {
+    pub goes_to: Option<Place>,
+    /// Set if the act has used only this form. The text of the others goes back into their fields.
+    pub only_form: Option<String>,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {

@@ -143,7 +143,7 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
         next.run(request).await
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }

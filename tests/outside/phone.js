@@ -105,6 +105,7 @@ const steps = {
   until: async (script) => {
     while (!(await page.evaluate(script))) await page.waitForTimeout(20);
   },
+  size: (width, height) => page.setViewportSize({ width: Number(width), height: Number(height) }),
   shoot: async (path) => void (await page.screenshot({ path })),
   audit,
   proxy: (upstream, seed) => (proxy = new Proxy(upstream, Number(seed))).start(),

@@ -49,6 +49,8 @@ pub struct Launch {
     notes: Vec<String>,
     /// True to join the resumed session if it is running, even if another client has it open.
     pub joins: bool,
+    /// True if a plan's run that a crash cut short waits for the user's word.
+    pub holds_crashed_plan: bool,
     /// MCP servers in addition to the configured ones.
     pub servers: BTreeMap<String, ServerConfig>,
     pub demo: bool,
@@ -146,6 +148,7 @@ impl Launch {
             is_managed: false,
             notes: Vec::new(),
             joins: false,
+            holds_crashed_plan: false,
             servers: BTreeMap::new(),
             demo: false,
             hidden: Vec::new(),

@@ -136,6 +136,7 @@ pub fn build(
         max_turns: launch.max_turns,
         jobs: launch.jobs.into(),
         keeps_mode: attended || !needs_model,
+        resumes_crashed_plan: attended && !launch.holds_crashed_plan,
         max_rounds: launch.max_rounds,
         best_of_n: launch.best_of_n.clone(),
         measure: launch.measure.clone(),

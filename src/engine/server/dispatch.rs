@@ -6,6 +6,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
 use super::branch::BranchAnnouncer;
+use super::changes::ChangesRequest;
 use super::clients::Clients;
 use super::main_agent::{MainAgent, resume_plan, resume_workers};
 use super::open::OpenRun;
@@ -17,7 +18,7 @@ use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
 use crate::protocol::{
     AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
-    Problem, Record, RewindTarget, Role, SessionCommand, SubagentSpec, TimelineCommand,
+    Problem, Record, Request, RewindTarget, Role, SessionCommand, SubagentSpec, TimelineCommand,
     WorktreeCommand,
 };
 
@@ -28,7 +29,7 @@ pub struct Dispatcher {
     prover: Prover,
     queries: Queries,
     branch: BranchAnnouncer,
-    changes: UnboundedSender<(ClientId, ChangesCommand)>,
+    changes: UnboundedSender<ChangesRequest>,
     changes_task: JoinSet<()>,
     /// The open question about trust. Starting a job withdraws it.
     trust_review: JoinSet<()>,
@@ -73,7 +74,7 @@ impl Dispatcher {
             dispatcher.branch.check();
         }
         // A run that the user interrupted waits for their word.
-        if setup.attended && open_run == Some(OpenRun::Crashed) {
+        if setup.resumes_crashed_plan && open_run == Some(OpenRun::Crashed) {
             dispatcher.start_job(resume_plan());
         } else if setup.attended && setup.config().imported.needs_trust {
             dispatcher.review_trust();
@@ -99,7 +100,7 @@ impl Dispatcher {
     /// `command` is `None` if the client has left.
     pub fn receive(&mut self, client: ClientId, command: Option<Command>) {
         let Some(command) = command else {
-            let _ = self.changes.send((client, ChangesCommand::Follow(false)));
+            self.ask_changes(client, ChangesCommand::Follow(false), None);
             return self.clients.leave(client);
         };
         if let Err(problem) = self.handle_command(client, command) {
@@ -194,15 +195,10 @@ impl Dispatcher {
                 self.queries.permissions(client)
             }
             Command::ReviewTrust => self.review_trust(),
-            Command::Changes(command) => _ = self.changes.send((client, command)),
+            Command::Changes(command) => self.ask_changes(client, command, None),
             Command::Timeline(command) => self.handle_timeline(client, command)?,
             Command::Manage(command) => self.manage(client, command),
-            Command::Request(request) => {
-                let outcome = requests::check(&services, &request).and_then(|()| {
-                    request.commands.into_iter().try_for_each(|it| self.handle_command(client, it))
-                });
-                log.bus().send(client, &Event::Receipt { id: request.id, refusal: outcome.err() })
-            }
+            Command::Request(request) => self.handle_request(client, request),
 
             Command::Estimate(plan) => self.queries.estimate(client, plan),
             Command::ListModels => self.queries.models(client),
@@ -220,6 +216,24 @@ impl Dispatcher {
             Command::ListSessions => self.queries.sessions(client),
         }
         Ok(())
+    }
+
+    fn handle_request(&mut self, client: ClientId, request: Request) {
+        let (mut outcome, Request { id, commands, .. }) =
+            (requests::check(&self.services, &request), request);
+        if let (Ok(()), [Command::Changes(command)]) = (&outcome, &commands[..])
+            && command.is_decision()
+        {
+            return self.ask_changes(client, command.clone(), Some(id));
+        }
+        outcome = outcome
+            .and_then(|()| commands.into_iter().try_for_each(|it| self.handle_command(client, it)));
+        let refusal = outcome.err().map(|problem| problem.sentence());
+        self.services.log.bus().send(client, &Event::Receipt { id, refusal })
+    }
+
+    fn ask_changes(&self, client: ClientId, command: ChangesCommand, receipt: Option<u64>) {
+        let _ = self.changes.send(ChangesRequest { client, command, receipt });
     }
 
     fn handle_message(

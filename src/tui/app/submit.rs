@@ -3,8 +3,8 @@
 use super::perform::ActionRunner;
 use super::pickers;
 use crate::protocol::{
-    AgentId, Approach, BestOfN, Command, MAX_ATTEMPTS, MAX_PROMPT_BYTES, Measure, Problem,
-    ProveBase, Scope, SessionCommand, TimelineCommand,
+    AgentId, Approach, BestOfN, ChangesCommand, Command, MAX_ATTEMPTS, MAX_PROMPT_BYTES, Measure,
+    Problem, ProveBase, Scope, SessionCommand, TimelineCommand,
 };
 use crate::text;
 use crate::tui::actions::{self, Action};
@@ -100,7 +100,7 @@ impl ActionRunner<'_> {
     fn send_typed(&mut self, command: Command) -> Result<(), String> {
         match command {
             Command::Check { .. } if self.session.is_busy() => return Err(BUSY.into()),
-            Command::Changes(_) => {
+            Command::Changes(ChangesCommand::Commit(_)) => {
                 self.outbox.send(command);
                 self.toast.show("Committing…");
             }

@@ -68,7 +68,7 @@ pub fn draw(frame: &mut Frame<'_>, scene: &mut Scene<'_>) -> ClickTargets {
                 body,
                 &Outcome {
                     verdict,
-                    is_outdated: scene.session.is_verdict_outdated(),
+                    is_outdated: scene.session.taken_back().outdates_verdict(),
                     answer: transcript.current_answer(),
                 },
                 theme,

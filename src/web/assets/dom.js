@@ -9,7 +9,7 @@
 
 /** A button that has just come under the finger, or has a new meaning, ignores taps for this long. */
 const TAP_GUARD_MS = 500;
-/** This near its end, a transcript follows what is added. */
+/** A transcript that is scrolled this near to its end follows it again. */
 const END_PIXELS = 40;
 
 /** @type {Map<string, Slot>} */
@@ -96,7 +96,7 @@ export function clear() {
   drawSlots(document);
 }
 
-/** The slots that the user can see or is one tab away from, with their versions. @param {(pane: Element) => boolean} isLeftOut */
+/** The slots that the user can see or is one tab away from, with their versions. @param {(slot: Element) => boolean} isLeftOut */
 export function wantedSlots(isLeftOut) {
   const shown = all("[data-slot]").filter((it) => !it.closest("details:not([open])") && !isLeftOut(it));
   return Object.fromEntries(shown.map(({ dataset: { slot = "" } }) => [slot, slots.get(slot)?.version ?? 0]));
@@ -123,6 +123,7 @@ export function setFollowing(transcript, follows) {
 /** @param {Element} transcript */
 export function noteScroll(transcript) {
   const { top = 0, isLeft = false } = scrolled.get(transcript) ?? {};
-  const isAtEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < END_PIXELS;
-  setFollowing(transcript, isAtEnd || (!isLeft && transcript.scrollTop >= top));
+  const distance = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight;
+  const hasGoneUp = transcript.scrollTop < top && distance > 1;
+  setFollowing(transcript, !hasGoneUp && (!isLeft || distance < END_PIXELS));
 }

@@ -5,13 +5,15 @@ import { all } from "./dom.js";
 import * as store from "./store.js";
 
 /** @typedef {HTMLTextAreaElement | HTMLInputElement | HTMLSelectElement} Field */
-/** Only text has a `label`. @typedef {{value: string, label?: string}} Draft */
+/** Only text has a `label`. `restored` is where the text that has come back ends.
+ * @typedef {{value: string, label?: string, restored?: number, at?: number}} Draft */
 
 export const MESSAGE = "message/text";
+const CHOICE_LIFETIME_MS = 30 * 24 * 60 * 60 * 1_000;
 
 /** @param {string} session @param {string} name */
 const key = (session, name) => `draft ${session} ${name}`;
-const fields = () => /** @type {Field[]} */ (all("[data-form]"));
+export const fields = () => /** @type {Field[]} */ (all("[data-form]"));
 /** @param {string[]} forms */
 const fieldsOf = (forms) => fields().filter((field) => forms.includes(field.dataset.form ?? ""));
 
@@ -26,32 +28,22 @@ function valueOf(field) {
 export function save(session, field) {
   const [value, isText] = [valueOf(field), field instanceof HTMLTextAreaElement];
   if (isText && value === (field.dataset.initial ?? "")) discard(session, field.name);
-  else store.write(key(session, field.name), { value, label: isText ? field.ariaLabel : undefined });
+  else store.write(key(session, field.name), { value, label: isText ? field.getAttribute("aria-label") : undefined, at: Date.now() });
+  // A list's first option may change, and what the user has seen selected must stay.
+  if (isText) for (const list of all("select")) if (list.dataset.form === field.dataset.form) save(session, /** @type {Field} */ (list));
 }
+
+/** Text is kept until it is sent or discarded. */
+export function forgetOldChoices() {
+  for (const [name, draft] of store.entries("draft ")) if (!draft?.label && Date.now() - draft?.at > CHOICE_LIFETIME_MS) store.remove(`draft ${name}`);
+}
+
+/** @param {string} session @returns {Map<string, Draft>} */
+export const of = (session) => new Map(store.entries(key(session, "")));
 
 /** @param {string} session @param {string} name */
 export function discard(session, name) {
   store.remove(key(session, name));
-}
-
-/** Has every field show its draft. The choices of the `locked` forms are on their way. @param {string} session @param {string[]} locked */
-export function show(session, locked) {
-  /** @type {Map<string, Draft>} */
-  const drafts = new Map(store.entries(key(session, "")));
-  for (const field of fields()) {
-    const value = drafts.get(field.name)?.value;
-    if (field instanceof HTMLTextAreaElement) {
-      const text = value ?? field.dataset.initial ?? "";
-      if (field.value !== text) field.value = text;
-      continue;
-    }
-    field.disabled = locked.includes(field.dataset.form ?? "");
-    if (field instanceof HTMLSelectElement) {
-      field.selectedIndex = Math.max(0, [...field.options].findIndex((option) => option.value === value));
-    } else {
-      field.checked = value === undefined ? field.defaultChecked : value === (field.type === "radio" ? field.value : "on");
-    }
-  }
 }
 
 /** The values of `forms` as they are shown, and the drafts that sending them uses up. @param {string[]} forms */
@@ -65,14 +57,17 @@ export function read(forms) {
   );
   return {
     values: Object.fromEntries(filled.map(({ field, value }) => [field.name, value])),
-    usedUp: usedUp.map(({ field }) => ({ name: field.name, label: field.ariaLabel ?? undefined })),
+    usedUp: usedUp.map(({ field }) => ({ name: field.name, label: field.getAttribute("aria-label") ?? undefined })),
   };
 }
 
-/** Text goes before whatever has been typed since. @param {string} session @param {string} name @param {Draft} draft */
+/** Text goes after what has come back before it, and before what has been typed since. @param {string} session @param {string} name @param {Draft} draft */
 export function restore(session, name, { value, label }) {
-  const newer = label && store.read(key(session, name))?.value;
-  store.write(key(session, name), { value: newer ? `${value}\n${newer}` : value, label });
+  /** @type {Partial<Draft>} */
+  const { value: present = "", restored = 0 } = (label && store.read(key(session, name))) || {};
+  const back = [present.slice(0, restored), value].filter(Boolean).join("\n");
+  const since = present.slice(restored && restored + 1);
+  store.write(key(session, name), { value: since ? `${back}\n${since}` : back, label, restored: back.length, at: Date.now() });
 }
 
 /** The texts whose fields are gone. @param {string} session @returns {[string, Draft][]} */

@@ -2,8 +2,9 @@
 
 /** @typedef {{slots: Record<string, import("./dom.js").SlotUpdate>, seen: number | null, pause_ms: number, build: string}} Frame */
 
-/** The server holds a poll for 10 s. */
-const POLL_TIMEOUT_MS = 15_000;
+/** How long the server holds a poll. */
+const HOLD_MS = 10_000;
+const POLL_TIMEOUT_MS = HOLD_MS + 5_000;
 /** A request's body gets time for this speed. */
 const SLOWEST_BYTES_PER_MS = 10;
 const FIRST_PAUSE_MS = 200;
@@ -44,17 +45,18 @@ export async function post(path, message, timeout, controller = new AbortControl
 
 /**
  * Polls until the function that it returns is called.
- * @param {() => unknown} request @param {(frame: Frame) => void} onFrame @param {(status: number) => void} onFailure
+ * @param {() => unknown} request @param {(frame: Frame) => void} onFrame @param {(status: number, since: number) => void} onFailure
  */
 export function keepPolling(request, onFrame, onFailure) {
   let [controller, isStopped] = [new AbortController(), false];
   (async () => {
     for (let failures = 0; !isStopped; controller = new AbortController()) {
+      const due = Date.now() + HOLD_MS;
       const { status, body } = await post("poll", request(), POLL_TIMEOUT_MS, controller);
       if (isStopped) return;
       failures = body ? 0 : failures + 1;
       if (body) onFrame(body);
-      else onFailure(status);
+      else onFailure(status, Math.min(due, Date.now()));
       await sleep(body ? body.pause_ms : pauseAfter(failures));
     }
   })();

@@ -18,7 +18,7 @@ import * as store from "./store.js";
  * @property {string} label the button's words; empty for an act that the user is not told of
  */
 /** @typedef {{session: string} | {tab: string}} Place */
-/** @typedef {{state: "pending"} | {state: "done", goes_to: Place | null} | {state: "refused", reason: string}} Outcome */
+/** @typedef {{state: "pending"} | {state: "done", goes_to: Place | null, only_form: string | null} | {state: "refused", reason: string}} Outcome */
 
 /** The server answers within 2 s, even if the act takes longer. */
 const TIMEOUT_MS = 6_000;
@@ -48,20 +48,20 @@ export function pending() {
 }
 
 /** @param {{session: string, seen: number | null, action: string, forms: string[], label: string}} tap */
-export function add(tap) {
+export function add({ session, seen, action, forms, label }) {
   const id = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-  const { values, usedUp } = drafts.read(tap.forms);
+  const { values, usedUp } = drafts.read(forms);
   const at = Math.max(Date.now(), (pending().at(-1)?.at ?? 0) + 1);
-  store.write(`act ${id}`, { ...tap, id, at, fields: values, usedUp });
-  for (const { name } of usedUp) drafts.discard(tap.session, name);
-  if (tap.label) dismissRefusal(tap.session);
+  store.write(`act ${id}`, { session, seen, action, forms, label, id, at, fields: values, usedUp });
+  for (const { name } of usedUp) drafts.discard(session, name);
+  if (label) dismissRefusal(session);
   flush();
   return id;
 }
 
-/** @param {string} session @returns {string | undefined} */
-export function refusal(session) {
-  return store.read(`refusal ${session}`);
+/** Each session's last refusal. @returns {[string, string][]} */
+export function refusals() {
+  return store.entries("refusal ");
 }
 
 /** @param {string} session */
@@ -106,9 +106,10 @@ async function awaitOutcome(act) {
 /** @param {Act} act @param {Outcome} outcome */
 function settle(act, outcome) {
   // Another tab may have had the outcome first.
-  if (outcome.state === "refused" && act.label && store.read(`act ${act.id}`)) {
-    for (const { name, label } of act.usedUp) drafts.restore(act.session, name, { value: act.fields[name], label });
-    store.write(`refusal ${act.session}`, outcome.reason);
+  if (act.label && store.read(`act ${act.id}`)) {
+    const isUnused = (/** @type {string} */ name) => outcome.state !== "done" || (outcome.only_form && !name.startsWith(`${outcome.only_form}/`));
+    for (const { name, label } of act.usedUp) if (isUnused(name)) drafts.restore(act.session, name, { value: act.fields[name], label });
+    if (outcome.state === "refused") store.write(`refusal ${act.session}`, outcome.reason);
   }
   store.remove(`act ${act.id}`);
   onOutcome(act, outcome);

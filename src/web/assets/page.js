@@ -1,5 +1,6 @@
 // Joins the page's parts: which session and tab are shown, and what each tap and key does.
 
+import * as controls from "./controls.js";
 import * as dom from "./dom.js";
 import { all, find } from "./dom.js";
 import * as drafts from "./drafts.js";
@@ -18,49 +19,48 @@ const FAILURES = {
   429: "Too many sessions are open. Close some of their pages.",
 };
 
-/** The main field until the server has drawn it, so that a draft is there without a connection. */
-const FIRST_FIELD = dom.tree("textarea", { "data-form": "message", name: drafts.MESSAGE, rows: "1", "aria-label": "Message", placeholder: "Message" });
+/** The main field until the server has drawn it, so that it works without a connection. @type {[string, dom.Tree][]} */
+const FIRST_BAR = [
+  ["field", dom.tree("textarea", { "data-form": "message", name: drafts.MESSAGE, rows: "1", "aria-label": "Message", placeholder: "Message" })],
+  ["send", dom.tree("button", { class: "primary", "data-action": '{"do":"send","agent":"main","form":"message"}', "data-takes": '["message"]', "data-needs": drafts.MESSAGE }, "Send")],
+];
 
 /** What is shown. `session` is empty for the list, and `seen` is the last entry that the page has. */
 const shown = { session: "", tab: "", seen: /** @type {number | null} */ (null), isLoaded: false };
-const connection = { stop: () => {}, lostAt: 0, build: "", isUserActive: false };
-/** What has happened once in this tab: a plan has opened, its commands were in view, a field was begun. @type {Set<string>} */
-const happened = new Set();
+const connection = { stop: () => {}, lostAt: 0, frames: 0, isUserActive: false };
+/** The questions whose plans have opened by themselves, the plans whose commands have been in view, and the actions that a first key has sent. */
+const [openedPlans, readPlans, sentOnInput] = [new Set(), new Set(), new Set()];
 /** The acts that were made in this tab, each with the tab of the page that it was made on. @type {Map<string, string>} */
 const ownActs = new Map();
-/** @type {ReturnType<typeof setTimeout> | undefined} */
-let guardTimer;
 
 /** @param {string} name */
 const pane = (name) => find(`[data-pane="${name}"]`);
-/** @param {string} what @returns {boolean} whether this is its first time */
-const once = (what) => !happened.has(what) && Boolean(happened.add(what));
+/** Adds `value`, and returns whether it is new. @param {Set<unknown>} set @param {string} value */
+const isFirst = (set, value) => !set.has(value) && Boolean(set.add(value));
 
-/** Draws what depends on the drafts and the outbox. */
-function refresh() {
+/** Draws what depends on the drafts and the outbox. A key changes no choice, and a diff has thousands. */
+function refresh({ withChoices = true } = {}) {
   const pending = outbox.pending().filter((act) => act.session === shown.session);
-  drafts.show(shown.session, pending.flatMap((act) => act.forms));
-  tray.draw(shown.session, shown.isLoaded);
-  const texts = new Map(all("textarea").map((it) => [it.getAttribute("name"), /** @type {HTMLTextAreaElement} */ (it).value]));
-  const buttons = all("[data-action]");
-  for (const button of buttons) {
-    const { needs, action } = button.dataset;
-    const isOff = needs ? !texts.get(needs)?.trim() : pending.some((act) => act.action === action);
-    button.classList.toggle("off", isOff);
-    button.ariaDisabled = String(isOff || dom.guardLeft(button) > 0);
+  controls.showTexts(shown.session, pending);
+  controls.showButtons(pending);
+  if (withChoices) {
+    controls.showChoices(shown.session, pending);
+    tray.draw(shown.session, shown.isLoaded);
   }
-  clearTimeout(guardTimer);
-  const guards = buttons.map(dom.guardLeft).filter(Boolean);
-  if (guards.length) guardTimer = setTimeout(refresh, Math.min(...guards) + 1);
   noteReading();
   dom.follow();
+}
+
+/** A question and Stop must not wait behind a long transcript. @param {Element} slot */
+function isLeftOut(slot) {
+  return (!shown.isLoaded && pane("session").contains(slot)) || (shown.tab !== "changes" && slot.closest("[data-on-demand]") !== null);
 }
 
 function poll() {
   connection.stop();
   if (document.hidden) return;
   const request = () => {
-    const wanted = dom.wantedSlots((slot) => shown.tab !== "changes" && pane("changes").contains(slot));
+    const wanted = dom.wantedSlots(isLeftOut);
     const message = { session: shown.session || null, wanted, is_active: connection.isUserActive };
     connection.isUserActive = false;
     return message;
@@ -70,7 +70,11 @@ function poll() {
 
 /** @param {import("./network.js").Frame} frame */
 function onFrame({ slots, seen, build }) {
-  if ((connection.build ||= build) !== build) return location.reload();
+  if (!import.meta.url.includes(`/${build}/`)) {
+    connection.stop();
+    return location.reload();
+  }
+  connection.frames++;
   if (connection.lostAt) outbox.flush();
   [connection.lostAt, find("#banner").textContent] = [0, ""];
   dom.update(slots);
@@ -79,13 +83,13 @@ function onFrame({ slots, seen, build }) {
   document.title = all("[data-needs-user]").length ? "! Reins needs you" : "Reins";
   const plan = all("[data-opens]")[0]?.dataset.opens;
   const isReading = shown.tab !== "session" || document.activeElement instanceof HTMLTextAreaElement;
-  if (plan && once(`opened ${plan}`) && !isReading) showTab("plan");
+  if (plan && isFirst(openedPlans, plan) && !isReading) showTab("plan");
   refresh();
 }
 
-/** @param {number} status */
-function onFailure(status) {
-  connection.lostAt ||= Date.now();
+/** @param {number} status @param {number} since */
+function onFailure(status, since) {
+  connection.lostAt ||= since;
   const time = new Date(connection.lostAt).toLocaleTimeString([], { timeStyle: "short" });
   const outage = `No connection since ${time}. What you send will wait for it.`;
   find("#banner").textContent = FAILURES[status] ?? (Date.now() - connection.lostAt < OUTAGE_MS ? "" : outage);
@@ -96,7 +100,7 @@ function showTab(name) {
   const earlier = shown.tab;
   shown.tab = document.body.dataset.tab = name;
   for (const it of all("[data-pane]")) it.inert = it.dataset.pane !== name;
-  for (const it of all("nav button")) it.ariaCurrent = it.dataset.goes === name ? "page" : null;
+  for (const it of all("nav button")) it.setAttribute("aria-current", String(it.dataset.goes === name));
   if (shown.session) history.replaceState(null, "", `#${shown.session}/${name}`);
   if (earlier !== name && [earlier, name].includes("changes")) poll();
 }
@@ -112,7 +116,7 @@ function route() {
     if (shown.tab) leave();
     Object.assign(shown, { session, seen: null, isLoaded: false });
     dom.clear();
-    dom.update({ bar: { version: 0, rows: [["field", FIRST_FIELD]] } });
+    dom.update({ bar: { version: 0, rows: FIRST_BAR } });
     dom.setFollowing(pane("session"), true);
   }
   showTab(!session ? "list" : TABS.includes(tab) ? tab : "session");
@@ -124,15 +128,15 @@ function route() {
 function noteReading() {
   const [commands, form] = [all("[data-to-read]")[0], all("[data-after-reading]")[0]?.dataset.afterReading];
   if (!commands || !form || shown.tab !== "plan") return;
-  if (commands.getBoundingClientRect().bottom <= pane("plan").getBoundingClientRect().bottom + 1) happened.add(`read ${shown.session} ${form}`);
+  if (commands.getBoundingClientRect().bottom <= pane("plan").getBoundingClientRect().bottom + 1) readPlans.add(`${shown.session} ${form}`);
 }
 
 /** @param {HTMLElement} button */
 function act(button) {
   const { action = "", takes = "[]", afterReading } = button.dataset;
-  if (button.ariaDisabled === "true") return;
+  if (button.getAttribute("aria-disabled") === "true") return;
   // Approving a plan allows its commands, so the first tap only brings them into view.
-  if (afterReading && once(`read ${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
+  if (afterReading && isFirst(readPlans, `${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
   ownActs.set(outbox.add({ ...shown, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
   button.closest(".menu")?.removeAttribute("open");
   setTimeout(refresh, tray.SLOW_MS + 1);
@@ -157,7 +161,9 @@ outbox.listen(({ id, session }, outcome) => {
     showTab(place.tab);
     if (place.tab === "session") dom.setFollowing(pane("session"), true);
   } else if (place) location.hash = place.session;
-  if (connection.lostAt) poll();
+  // The server can be reached, so a poll that brings nothing of this act may be dead.
+  const { frames } = connection;
+  setTimeout(() => connection.frames === frames && shown.isLoaded && poll(), connection.lostAt ? 0 : OUTAGE_MS);
   refresh();
 });
 
@@ -173,8 +179,8 @@ document.addEventListener("input", ({ target }) => {
   const field = /** @type {import("./drafts.js").Field} */ (target);
   const action = field.dataset.onInput;
   drafts.save(shown.session, field);
-  if (action && once(action)) outbox.add({ ...shown, action, forms: [], label: "" });
-  refresh();
+  if (action && isFirst(sentOnInput, action)) outbox.add({ ...shown, action, forms: [], label: "" });
+  refresh({ withChoices: !(field instanceof HTMLTextAreaElement) });
   // The field for a comment must not cover its line.
   field.closest(".line")?.scrollIntoView({ block: "nearest" });
 });
@@ -185,18 +191,25 @@ document.addEventListener("keydown", (event) => {
   all("[data-needs]").find((button) => button.dataset.needs === name)?.click();
 });
 document.addEventListener("pointerdown", () => (connection.isUserActive = true));
-document.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && target.open && target.querySelector("[data-slot]") && poll(), true);
+document.addEventListener("toggle", ({ target }) => target instanceof HTMLDetailsElement && target.open && (target.querySelector("[data-slot]") ? poll() : refresh()), true);
 document.addEventListener("scroll", ({ target }) => (target instanceof HTMLElement && "follows" in target.dataset ? dom.noteScroll(target) : noteReading()), true);
 new ResizeObserver(dom.follow).observe(find("main"));
+// On iOS the keyboard covers the page, and does not shrink it.
+visualViewport?.addEventListener("resize", () => {
+  if (visualViewport?.scale !== 1) return;
+  document.body.style.height = `${visualViewport.height}px`;
+  scrollTo(0, 0);
+});
 
 // A phone that has slept may not know yet that its connection is gone.
 for (const event of ["visibilitychange", "online"]) addEventListener(event, () => (poll(), outbox.flush()));
-addEventListener("storage", refresh);
+addEventListener("storage", () => refresh());
 addEventListener("pagehide", leave);
 addEventListener("hashchange", route);
 navigator.serviceWorker?.addEventListener("message", ({ data }) => (location.hash = data));
 
 find("#unstarted").remove();
+drafts.forgetOldChoices();
 route();
 outbox.flush();
 notifications.setUp();

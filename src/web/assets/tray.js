@@ -1,4 +1,5 @@
 // Shows what only this browser knows: acts on their way, the last refusal, and text whose field is gone.
+// The list of sessions shows the acts and refusals of all.
 
 import { fill, find, tree } from "./dom.js";
 import * as drafts from "./drafts.js";
@@ -18,15 +19,16 @@ const textOf = (act) => act.usedUp.filter(({ label }) => label).map(({ name }) =
 export function draw(session, isLoaded) {
   /** @type {Map<string, import("./dom.js").Tree>} */
   const rows = new Map();
-  for (const act of outbox.pending().filter((act) => act.session === session && act.label)) {
+  const isShown = (/** @type {string} */ other) => !session || other === session;
+  for (const act of outbox.pending().filter((act) => isShown(act.session) && act.label)) {
     const text = textOf(act);
     if (!text && Date.now() - act.at < SLOW_MS) continue;
     rows.set(act.id, tree("p", { class: "prompt queued" }, tree("span", { class: "aside" }, "Sending: "), quote(text || act.label)));
   }
-  const refusal = outbox.refusal(session);
-  if (refusal) {
-    const words = tree("p", { class: "grow words bad" }, refusal);
-    rows.set("refusal", tree("div", { class: "card row" }, words, tree("button", { "data-tray": "dismiss" }, "Close")));
+  for (const [other, reason] of outbox.refusals().filter(([other]) => isShown(other))) {
+    const close = tree("button", { "data-tray": "dismiss" }, "Close");
+    const button = other === session ? close : tree("a", { class: "button", href: `#${other}` }, "Open");
+    rows.set(`refusal ${other}`, tree("div", { class: "card row" }, tree("p", { class: "grow words bad" }, reason), button));
   }
   for (const [name, { value, label }] of isLoaded ? drafts.orphans(session) : []) {
     const words = tree("p", { class: "words" }, tree("span", { class: "aside" }, `Not sent · ${label}: `), quote(value));

@@ -3,32 +3,34 @@
 
 const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 const { scope } = worker.registration;
-/** After this long, a kept file is used in place of the server's. */
+/** After this long, the kept page is used in place of the server's. */
 const TIMEOUT_MS = 2_000;
 
-/** @param {string} address */
-const isFile = (address) => address === scope || (address.startsWith(scope) && /\.(js|css|png|json)$/.test(address));
-
-/** @param {string} address */
-async function load(address) {
+/** Keeps the page only once all its files are kept, and drops those of other builds. @param {Response} page */
+async function keep(page) {
   const cache = await caches.open("page");
-  const fetched = fetch(address).then((response) => {
-    if (response.status >= 500) throw new Error("the server is down behind its proxy");
-    if (response.ok) cache.put(address, response.clone()).catch(() => {});
-    return response;
-  });
-  const kept = await cache.match(address);
+  const names = [...(await page.clone().text()).matchAll(/(?:href|src)="(\w+\/[\w.]+)"/g)];
+  const files = names.map(([, name]) => scope + name);
+  await cache.addAll(files);
+  await cache.put(scope, page);
+  for (const { url } of await cache.keys()) if (url !== scope && !files.includes(url)) await cache.delete(url);
+}
+
+/** @param {ExtendableEvent} event */
+function fetchPage(event) {
+  const page = fetch(scope).then((it) => (it.status < 500 ? it : Promise.reject(new Error("the server is down behind its proxy"))));
+  event.waitUntil(page.then((it) => (it.ok ? keep(it.clone()) : undefined)).catch(() => {}));
+  return page;
+}
+
+/** @param {FetchEvent} event */
+async function loadPage(event) {
+  const fetched = fetchPage(event);
+  const kept = await caches.match(scope);
   if (!kept) return fetched;
   /** @type {Promise<Response>} */
   const late = new Promise((resolve) => setTimeout(() => resolve(kept), TIMEOUT_MS));
   return Promise.race([fetched.catch(() => kept), late]);
-}
-
-/** Keeps all files that the page names, so that its first visit is enough. */
-async function keepFiles() {
-  const page = await (await load(scope)).text();
-  const names = [...page.matchAll(/(?:href|src)="([\w.]+)"/g)];
-  await Promise.all(names.map(([, name]) => load(scope + name)));
 }
 
 /** @param {string} session */
@@ -40,11 +42,15 @@ async function open(session) {
   return page.focus();
 }
 
-worker.addEventListener("install", (event) => event.waitUntil(keepFiles().catch(() => {}).then(() => worker.skipWaiting())));
+worker.addEventListener("install", (event) => {
+  fetchPage(event);
+  worker.skipWaiting();
+});
 
 worker.addEventListener("fetch", (event) => {
   const [address] = event.request.url.split("#");
-  if (event.request.method === "GET" && isFile(address)) event.respondWith(load(address));
+  if (address === scope) event.respondWith(loadPage(event));
+  else if (/\.(js|css)$/.test(address)) event.respondWith(caches.match(address).then((kept) => kept ?? fetch(address)));
 });
 
 worker.addEventListener("push", (event) => {

@@ -10,14 +10,14 @@ use crate::protocol::{
     Answer, ChangesCommand, Command, Intent, PendingQuestion, PlanDecision, Problem, Question,
     QuestionId,
 };
-use crate::web::act::{Action, Fields, Place, Tab};
+use crate::web::act::{Action, Fields, Place, Sequel, Tab};
 
 const NO_TEXT: &str = "The field is empty, so nothing was done.";
 
 #[derive(Default)]
 pub struct Intention {
     pub commands: Vec<Command>,
-    pub goes_to: Option<Place>,
+    pub sequel: Sequel,
 }
 
 impl Intention {
@@ -36,7 +36,10 @@ impl Intention {
         };
         Self {
             commands: vec![command],
-            goes_to: is_in_transcript.then_some(Place::Tab(Tab::Session)),
+            sequel: Sequel {
+                goes_to: is_in_transcript.then_some(Place::Tab(Tab::Session)),
+                only_form: None,
+            },
         }
     }
 }
@@ -46,14 +49,18 @@ impl Page {
     pub fn interpret(&mut self, action: Action, fields: &Fields) -> Result<Intention, String> {
         if !matches!(&action, Action::Run { command } if matches!(**command, Command::StopTimeout(_)))
         {
-            notice::show(None, &mut self.slots);
+            self.close_notice();
         }
         self.is_stale = true;
         let text = |form: &str| fields.text(form).ok_or(NO_TEXT);
         if let Some(form) = action.main_form()
             && let Some(intention) = fields.text(form).and_then(|text| self.run_typed(text))
         {
-            return intention;
+            let Intention { commands, sequel } = intention?;
+            return Ok(Intention {
+                commands,
+                sequel: Sequel { only_form: Some(form.to_owned()), ..sequel },
+            });
         }
         Ok(Intention::of(match action {
             Action::Run { command } => *command,
@@ -65,9 +72,12 @@ impl Page {
                 return self.answer(id, answer, fields.text(&questions::form(id)));
             }
             Action::Decide { id, approves, note } => {
-                let (mut amendments, words) = (self.plan.amendments(fields), fields.text(&note));
-                let decision = match (approves, words.map(|it| it.trim().to_owned())) {
-                    (false, None) if note == MESSAGE => return Err(NO_TEXT.into()),
+                let (mut amendments, own_form) = (self.plan.amendments(fields), self.plan.form());
+                let typed = (note == MESSAGE).then(|| text(MESSAGE)).transpose()?;
+                let words =
+                    Vec::from_iter(fields.text(&own_form).into_iter().chain(typed).map(str::trim));
+                let decision = match (approves, Some(words.join("\n")).filter(|it| !it.is_empty()))
+                {
                     (false, reason) => PlanDecision::Reject { reason: reason.unwrap_or_default() },
                     (true, note) => {
                         amendments.comments.extend(note.map(|text| (Item::Goal, text)));
@@ -76,8 +86,8 @@ impl Page {
                 };
                 Command::Answer { id, answer: Answer::Plan { decision, amendments } }
             }
-            Action::Comment { path } => {
-                return self.changes.add_comment(&path, fields).map(|()| self.save_comments());
+            Action::Comment { shown } => {
+                return self.changes.add_comment(&shown, fields).map(|()| self.save_comments());
             }
             Action::RemoveComment { comment } => {
                 self.changes.remove_comment(comment);
@@ -92,7 +102,10 @@ impl Page {
     }
 
     fn save_comments(&mut self) -> Intention {
-        Intention { commands: Vec::from_iter(self.changes.take_unsaved()), goes_to: None }
+        Intention {
+            commands: Vec::from_iter(self.changes.take_unsaved()),
+            sequel: Sequel::default(),
+        }
     }
 
     /// `None` if `text` is no command.
@@ -100,7 +113,10 @@ impl Page {
         let verdict = self.transcript.fold().report().map(|(_, report)| report);
         Some(typed::read(text, &self.session, verdict)?.map(|typed| match typed {
             Typed::Command(command) => Intention::of(command),
-            Typed::Go(place) => Intention { goes_to: Some(place), ..Intention::default() },
+            Typed::Go(place) => Intention {
+                commands: Vec::new(),
+                sequel: Sequel { goes_to: Some(place), only_form: None },
+            },
             Typed::Show(shown) => {
                 notice::show(Some(shown), &mut self.slots);
                 Intention::default()
@@ -144,6 +160,6 @@ impl Page {
         };
         let commands =
             note.map(message).into_iter().chain([Command::Answer { id, answer }]).collect();
-        Ok(Intention { commands, goes_to: None })
+        Ok(Intention { commands, sequel: Sequel::default() })
     }
 }

@@ -34,7 +34,7 @@ use super::node::el;
 use super::slots::Slots;
 use crate::protocol::{
     Command, Entry, EntryId, Event, PendingQuestion, Problem, QuestionId, Record, SessionInfo,
-    live_branch,
+    WorktreeState, live_branch,
 };
 use crate::view_model::Session;
 
@@ -43,6 +43,7 @@ pub struct Page {
     session: Session,
     folder_name: String,
     is_running: bool,
+    is_worktree_removed: bool,
     stage: Stage,
     last_entry: Option<EntryId>,
     questions: BTreeMap<QuestionId, PendingQuestion>,
@@ -67,6 +68,7 @@ impl Page {
             folder_name: folders.name(info.folder()),
             session: Session::new(info),
             is_running,
+            is_worktree_removed: false,
             stage: Stage::default(),
             last_entry: entries.last().map(|entry| entry.id),
             questions: BTreeMap::new(),
@@ -76,7 +78,6 @@ impl Page {
             is_stale: true,
         };
         entries.iter().for_each(|entry| page.session.record(entry));
-        entries.iter().for_each(|entry| page.changes.record(entry));
         page.session.apply(&Event::CaughtUp);
         page.replay(live_branch(&entries).cloned().collect());
         plan_draft.into_iter().for_each(|draft| page.plan.state.restore(*draft));
@@ -90,6 +91,15 @@ impl Page {
         self.last_entry
     }
 
+    /// True once the job that has removed the session's worktree is over.
+    pub fn has_lost_worktree(&self) -> bool {
+        self.is_worktree_removed && !self.session.is_busy()
+    }
+
+    pub fn close_notice(&mut self) {
+        notice::show(None, &mut self.slots);
+    }
+
     pub fn on_event(&mut self, event: Event) {
         self.session.apply(&event);
         self.is_stale |= !matches!(event, Event::Live { .. });
@@ -101,8 +111,12 @@ impl Page {
                 if entry.agent.is_main()
                     && matches!(entry.record, Record::Prompt { .. } | Record::SideAnswer { .. })
                 {
-                    notice::show(None, &mut self.slots);
+                    self.close_notice();
                 }
+                self.is_worktree_removed |= matches!(
+                    entry.record,
+                    Record::SessionWorktree { state: WorktreeState::Removed, .. }
+                );
                 self.follow(&entry);
                 self.transcript.record(entry, &mut self.slots);
             }
@@ -179,5 +193,5 @@ impl Page {
 pub fn draw_failure(problem: &Problem, slots: &mut Slots) {
     slots.fill("heading", Some(el("h1", "").with("Reins")));
     slots.fill("warnings", Some(items::error(problem)));
-    changes::draw_remark(el("p", "empty").with(problem.sentence()), slots);
+    slots.fill(changes::REMARK, Some(el("p", "empty").with(problem.sentence())));
 }

@@ -3,21 +3,20 @@
 use super::agents::message_form;
 use super::controls::{button, buttons, tab_button};
 use super::scene::{Scene, Stage};
-use crate::plan::TaskState;
 use crate::protocol::{
-    AgentId, Command, PullRequestOptions, RewindTarget, Role, SessionCommand, SessionInfo,
+    AgentId, Command, PullRequestOptions, RewindTarget, SessionCommand, SessionInfo, Status,
     TimelineCommand, WorktreeCommand,
 };
 use crate::text;
 use crate::transcript::{NextStep, Report};
-use crate::web::act::{Action, Tab};
+use crate::web::act::Tab;
 use crate::web::node::{Element, el};
 use crate::web::slots::Slots;
 
 pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
     let steps = match (scene.stage, scene.report()) {
         _ if scene.session.is_busy() => Vec::new(),
-        _ if scene.has_died() => vec![button("primary", "Resume", resume(scene))],
+        _ if scene.has_died() => vec![resume()],
         (Stage::Undone { is_partial }, _) => {
             let forced =
                 is_partial.then(|| rewind("Undo my own edits too", RewindTarget::ForcedUndo));
@@ -39,16 +38,6 @@ pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
     slots.set("next", answers.chain([("steps".to_owned(), steps)]));
 }
 
-/// An engine goes on with a plan's tasks as it opens. Other work needs a message.
-fn resume(scene: &Scene<'_>) -> Action {
-    let subagents = scene.session.subagents().all();
-    if subagents.iter().any(|it| it.spec.role == Role::Task && it.state == TaskState::Running) {
-        Action::Open
-    } else {
-        Command::from_message(AgentId::main(), Command::CONTINUE_TEXT.into()).into()
-    }
-}
-
 fn after(report: &Report, info: &SessionInfo) -> Vec<Element> {
     let of_step = |(step, label): (NextStep, String)| {
         let label = text::capitalized(&label);
@@ -62,6 +51,10 @@ fn after(report: &Report, info: &SessionInfo) -> Vec<Element> {
         }
     };
     let mut all = Vec::from_iter(report.next_steps().into_iter().filter_map(of_step));
+    all.extend(
+        matches!(report.end.status, Status::Interrupted | Status::Error | Status::Limit)
+            .then(resume),
+    );
     if !report.end.changed.is_empty() {
         all.extend(merge(info).filter(|_| report.end.status.settles_work()));
         all.extend([
@@ -70,6 +63,14 @@ fn after(report: &Report, info: &SessionInfo) -> Vec<Element> {
         ]);
     }
     all
+}
+
+fn resume() -> Element {
+    button(
+        "primary",
+        "Resume",
+        Command::from_message(AgentId::main(), Command::CONTINUE_TEXT.into()),
+    )
 }
 
 pub fn rewind(label: &str, target: RewindTarget) -> Element {

@@ -41,10 +41,13 @@ fn comment_field(task: &Task) -> String {
 
 impl PlanPane {
     pub fn record(&mut self, entry: &Entry) {
-        self.state.record(&entry.record);
-        if let Record::Plan { .. } = entry.record {
+        // The user's choices still fit a plan that is only asked about again.
+        if let Record::Plan { plan, .. } = &entry.record
+            && !(self.is_unanswered() && self.state.sheet().is_some_and(|it| it.plan == *plan))
+        {
             self.entry = entry.id;
         }
+        self.state.record(&entry.record);
         // The model's remark changes without a new version.
         self.drawn.take_if(|_| matches!(entry.record, Record::Reply(_) | Record::Prompt { .. }));
     }

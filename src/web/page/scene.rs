@@ -66,7 +66,7 @@ impl Scene<'_> {
     /// The words and the colour of the latest `report`'s status, for the files as they now are.
     pub fn verdict(&self, report: &Report) -> (String, &'static str) {
         let (status, ink) = report.status();
-        match self.session.is_verdict_outdated() && report.is_about_work() {
+        match self.session.taken_back().outdates_verdict() && report.is_about_work() {
             true => (format!("Before you took changes back: {status}"), "warning"),
             false => (status, colour(ink)),
         }

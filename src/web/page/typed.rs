@@ -50,7 +50,9 @@ pub fn read(
             _ if PAGE_COMMANDS.contains(&name) => {
                 return Some(Err(format!("On the page, {}", slash::takes_nothing(name))));
             }
-            _ if is_engines => return None,
+            _ if is_engines => {
+                Typed::Command(Command::from_message(AgentId::main(), text.to_owned()))
+            }
             _ => {
                 let hint =
                     "/help lists those that do. To send it as a message, start with a space.";

@@ -126,7 +126,12 @@ impl Push {
                 Ok(StatusCode::NOT_FOUND | StatusCode::GONE) => {
                     return drop(self.change(|all| all.retain(|it| it != subscription)));
                 }
-                Ok(status) => tracing::warn!(%status, "a push service refused a notification"),
+                Ok(status) => {
+                    tracing::warn!(%status, "a push service refused a notification");
+                    if !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS {
+                        return;
+                    }
+                }
                 Err(problem) => {
                     tracing::warn!(error = problem.message, "a notification was not sent")
                 }

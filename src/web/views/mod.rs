@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use self::session::SessionTask;
 use self::view::View;
 use super::Sessions;
-use super::act::{Act, Action, Outcome, Place};
+use super::act::{Act, Action, Outcome, Place, Sequel};
 use super::page::{list, start};
 use super::slots::Slots;
 use crate::protocol::{AgentId, Link, Problem, SessionInfo};
@@ -74,7 +74,9 @@ impl Views {
         let view = self.add(Some(id.clone()), Some((link, info)));
         let action = Action::Send { agent: AgentId::main(), form: start::FORM.into() };
         Ok(match view.perform(Act { action, ..act }).await {
-            Outcome::Done { .. } => Outcome::Done { goes_to: Some(Place::Session(id)) },
+            Outcome::Done(sequel) => {
+                Outcome::Done(Sequel { goes_to: Some(Place::Session(id)), ..sequel })
+            }
             refusal => {
                 view.leave();
                 refusal

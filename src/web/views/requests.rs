@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 
 use crate::protocol::{Activity, Command, EntryId, Event, Intent, Problem, Record, Request};
-use crate::web::act::{Outcome, Place};
+use crate::web::act::{Outcome, Sequel};
 
 #[derive(Default)]
 pub struct Requests {
@@ -14,10 +14,12 @@ pub struct Requests {
 struct OpenRequest {
     id: u64,
     reply: oneshot::Sender<Outcome>,
-    goes_to: Option<Place>,
+    sequel: Sequel,
     /// False while its message is not in the journal. A hook may still refuse that, after the receipt.
     is_recorded: bool,
     has_receipt: bool,
+    /// The last failure since the receipt, which says why if the message is never recorded.
+    failure: Option<Problem>,
 }
 
 impl Requests {
@@ -30,7 +32,7 @@ impl Requests {
         &mut self,
         commands: Vec<Command>,
         seen: Option<EntryId>,
-        goes_to: Option<Place>,
+        sequel: Sequel,
         reply: oneshot::Sender<Outcome>,
     ) -> Command {
         let is_recorded = !matches!(
@@ -41,14 +43,15 @@ impl Requests {
         self.open.push(OpenRequest {
             id: self.last_id,
             reply,
-            goes_to,
+            sequel,
             is_recorded,
             has_receipt: false,
+            failure: None,
         });
         Command::Request(Request { id: self.last_id, commands, seen })
     }
 
-    /// Returns whether `event` has refused an act, and so reaches the user in that way.
+    /// Returns whether `event` has refused an act.
     pub fn on_event(&mut self, event: &Event) -> bool {
         let mut has_refused = false;
         for mut request in std::mem::take(&mut self.open) {
@@ -56,8 +59,10 @@ impl Requests {
                 None => self.open.push(request),
                 Some(outcome) => {
                     has_refused |= outcome.is_err();
-                    let done = Outcome::Done { goes_to: request.goes_to };
-                    let _ = request.reply.send(outcome.map_or_else(Outcome::from, |()| done));
+                    let refused = |reason| Outcome::Refused { reason };
+                    let _ = request
+                        .reply
+                        .send(outcome.map_or_else(refused, |()| Outcome::Done(request.sequel)));
                 }
             }
         }
@@ -67,11 +72,11 @@ impl Requests {
 
 impl OpenRequest {
     /// `None` while the outcome is still to come.
-    fn on_event(&mut self, event: &Event) -> Option<Result<(), Problem>> {
-        let not_taken = |why| Some(Err(Problem::state(why, "Try again.")));
+    fn on_event(&mut self, event: &Event) -> Option<Result<(), String>> {
+        let not_taken = |why| Problem::state(why, "Try again.");
         match event {
-            Event::Receipt { id, refusal: Some(problem) } if *id == self.id => {
-                return Some(Err(problem.clone()));
+            Event::Receipt { id, refusal: Some(reason) } if *id == self.id => {
+                return Some(Err(reason.clone()));
             }
             Event::Receipt { id, .. } if *id == self.id => self.has_receipt = true,
             Event::Recorded(entry) => match &entry.record {
@@ -82,13 +87,21 @@ impl OpenRequest {
                 Record::Queued { .. } if !self.has_receipt => self.is_recorded = true,
                 _ => {}
             },
-            Event::Failed(problem) if self.has_receipt => return Some(Err(problem.clone())),
+            Event::Failed(problem) if self.has_receipt => self.failure = Some(problem.clone()),
             Event::Activity { agent, activity: Activity::Idle }
                 if self.has_receipt && agent.is_main() =>
             {
-                return not_taken("the turn ended before it had your message");
+                let failure = self
+                    .failure
+                    .take()
+                    .unwrap_or_else(|| not_taken("the turn ended before it had your message"));
+                return Some(Err(failure.sentence()));
             }
-            Event::Closed => return not_taken("the session ended just before this arrived"),
+            Event::Closed => {
+                return Some(
+                    Err(not_taken("the session ended just before this arrived").sentence()),
+                );
+            }
             _ => {}
         }
         (self.has_receipt && self.is_recorded).then_some(Ok(()))

@@ -92,7 +92,8 @@ impl SessionTask {
                 event = next_event(&mut self.link) => match event {
                     Some(event) => {
                         self.on_event(event);
-                        self.gather_events().await
+                        self.gather_events().await;
+                        self.leave_removed_worktree().await
                     }
                     None => {
                         (self.link, self.requests) = Default::default();
@@ -122,8 +123,12 @@ impl SessionTask {
     }
 
     fn on_event(&mut self, event: Event) {
-        let is_told = self.requests.on_event(&event) && matches!(event, Event::Failed(_));
-        if let Some(page) = self.page.as_mut().ok().filter(|_| !is_told) {
+        let has_refused = self.requests.on_event(&event);
+        if let Ok(page) = &mut self.page {
+            // The refusal says what the notice of a failure would.
+            if has_refused {
+                page.close_notice();
+            }
             page.on_event(event);
         }
     }
@@ -133,6 +138,16 @@ impl SessionTask {
         tokio::time::sleep(FRAME_INTERVAL).await;
         while let Some(Ok(event)) = self.link.as_mut().map(|link| link.events.try_recv()) {
             self.on_event(event);
+        }
+    }
+
+    /// An engine whose worktree is gone has nowhere to work. The next one works in the user's folder.
+    async fn leave_removed_worktree(&mut self) {
+        let is_due =
+            self.requests.is_empty() && self.page.as_ref().is_ok_and(Page::has_lost_worktree);
+        if let Some(link) = self.link.take_if(|_| is_due) {
+            link.leave().await;
+            self.load().await
         }
     }
 
@@ -177,7 +192,7 @@ impl SessionTask {
     }
 
     async fn perform(&mut self, (act, reply): Submission) {
-        if self.link.is_none() && act.action.resumes() {
+        if self.link.is_none() && self.page.is_ok() && act.action.resumes() {
             match open(&self.sessions, SessionTarget::Earlier(self.id.clone())).await {
                 Ok((link, info)) => self.catch_up(link, info).await,
                 Err(problem) => return drop(reply.send(problem.into())),
@@ -186,14 +201,14 @@ impl SessionTask {
         let page = self.page.as_mut().map_err(|problem| problem.sentence());
         let outcome = match page.and_then(|page| page.interpret(act.action, &act.fields)) {
             Err(reason) => Outcome::Refused { reason },
-            Ok(Intention { commands, goes_to }) if commands.is_empty() => Outcome::Done { goes_to },
-            Ok(Intention { commands, goes_to }) => match &self.link {
+            Ok(Intention { commands, sequel }) if commands.is_empty() => Outcome::Done(sequel),
+            Ok(Intention { commands, sequel }) => match &self.link {
                 None => {
                     Outcome::Refused { reason: "The session has ended in the meantime.".into() }
                 }
                 Some(link) => {
                     link.send(Command::UserActive);
-                    return link.send(self.requests.add(commands, act.seen, goes_to, reply));
+                    return link.send(self.requests.add(commands, act.seen, sequel, reply));
                 }
             },
         };

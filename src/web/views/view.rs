@@ -13,7 +13,7 @@ use crate::web::document::{Document, Frame, Wanted};
 use crate::web::slots::{ON_DEMAND, Slots};
 
 /// How long a view outlasts its last request, so that a bad connection ends no idle engine.
-const LINGER: Duration = Duration::from_secs(120);
+const LINGER: Duration = Duration::from_secs(600);
 /// The same after a page has said that it leaves. A reload is back by then.
 const LINGER_AFTER_LEAVING: Duration = Duration::from_secs(2);
 /// How long a slot counts as shown after a poll for it.

@@ -53,10 +53,12 @@ pub async fn kept_since_head(list: &mut ChangeList) -> Result<(Vec<TreeChange>, 
     let count = text::count(steps.len(), "file");
     let remark = match (mixed, steps.is_empty()) {
         (Some(path), true) => {
-            return Err(format!("{path} has earlier edits too. Keep it since HEAD: t in Changes."));
+            return Err(format!(
+                "{path} has earlier edits too. Keep it since HEAD, in the workbench's Changes."
+            ));
         }
         (None, true) => {
-            return Err("Nothing is kept yet. In Changes, y keeps a hunk and A all files.".into());
+            return Err("Nothing is kept yet. In Changes, keep a hunk or all files first.".into());
         }
         (Some(path), false) => {
             format!("This commits {count}, but not {path}, which has earlier edits too.")

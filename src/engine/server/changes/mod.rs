@@ -6,4 +6,4 @@ mod decisions;
 mod draft;
 mod service;
 
-pub use service::serve;
+pub use service::{ChangesRequest, serve};

@@ -26,6 +26,13 @@ const BACKOFF_FACTOR: u32 = 4;
 /// Files after this many are listed without counts of lines.
 const MAX_COUNTED_FILES: usize = 2_000;
 
+pub struct ChangesRequest {
+    pub client: ClientId,
+    pub command: ChangesCommand,
+    /// The id of the `Request` that waits to hear how the command went.
+    pub receipt: Option<u64>,
+}
+
 struct ChangesService {
     list: ChangeList,
     counts: Counts,
@@ -52,7 +59,7 @@ pub async fn serve(
     user_dir: Arc<UserDir>,
     permissions: Arc<Permissions>,
     running: Arc<Running>,
-    mut requests: UnboundedReceiver<(ClientId, ChangesCommand)>,
+    mut requests: UnboundedReceiver<ChangesRequest>,
 ) {
     let mut service = ChangesService {
         list: ChangeList::new(&user_dir, &permissions),
@@ -76,9 +83,13 @@ pub async fn serve(
         };
         tokio::select! {
             request = requests.recv() => {
-                let Some((client, command)) = request else { return };
-                let answer = service.handle_command(client, command).await;
-                if let Some(event) = answer.unwrap_or_else(|why| Some(Event::Info(why))) {
+                let Some(ChangesRequest { client, command, receipt }) = request else { return };
+                let (answer, refusal) = match service.handle_command(client, command).await {
+                    Ok(answer) => (answer, None),
+                    Err(why) if receipt.is_some() => (None, Some(why)),
+                    Err(why) => (Some(Event::Info(why)), None),
+                };
+                for event in answer.into_iter().chain(receipt.map(|id| Event::Receipt { id, refusal })) {
                     user_dir.log().bus().send(client, &event);
                 }
             }

@@ -1,10 +1,9 @@
 //! One changed file's diff, with its buttons, its comments and the field for a new one.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
+use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
-    ChangedFile, ChangesCommand, Command, DiffLine, FileDiff, Hunk, HunkRange, Kept, Scope,
-    TreeChange,
+    ChangedFile, ChangesCommand, Command, Comment, DiffLine, FileDiff, Hunk, HunkRange, Kept,
+    LineKind, Scope, TreeChange,
 };
 use crate::view_model::Comments;
 use crate::web::act::{Action, Fields};
@@ -18,24 +17,26 @@ fn form(path: &str) -> String {
     format!("comment on {path}")
 }
 
-/// Names a line by its code too, so that a chosen line which changes is chosen no longer.
+/// All that a comment needs of its line. A chosen line whose code changes is chosen no longer.
 fn name(line: &DiffLine) -> String {
-    let mut hasher = DefaultHasher::new();
-    line.text.hash(&mut hasher);
-    format!("{}{} {:x}", line.kind.sign(), line.number, hasher.finish() as u32)
+    serde_json::json!((line.kind, line.number, &line.text)).to_string()
 }
 
-/// The line that the user has chosen, and what they have written on it.
-pub fn read_comment<'a>(
-    diff: &'a FileDiff,
-    fields: &'a Fields,
-    path: &str,
-) -> Result<(&'a DiffLine, &'a str), &'static str> {
-    let (chosen, mut lines) =
-        (fields.get(&form(path), LINE), diff.hunks.iter().flat_map(|hunk| &hunk.lines));
-    let line = lines.find(|line| Some(&*name(line)) == chosen);
-    line.zip(fields.text(&form(path)))
-        .ok_or("Tap the line that the comment is about. It may have changed.")
+/// `None` unless the user has chosen a line, and written on it.
+pub fn read_comment(shown: &TreeChange, fields: &Fields) -> Option<Comment> {
+    let form = form(&shown.path);
+    let (kind, number, code): (LineKind, _, _) =
+        serde_json::from_str(fields.get(&form, LINE)?).ok()?;
+    Some(Comment {
+        text: fields.text(&form)?.trim().to_owned(),
+        path: shown.path.clone(),
+        version: shown.new.as_ref().map(|node| node.id.clone()),
+        number,
+        is_removed: kind == LineKind::Removed,
+        code,
+        context: if kind == LineKind::Same { CONTEXT_LINES } else { 0 },
+        ..Comment::default()
+    })
 }
 
 /// `versions` are those that `whole` compares. The list may have newer ones already.
@@ -62,12 +63,12 @@ pub fn rows(
     let hunk = |(index, hunk): (usize, &Hunk)| {
         let head =
             diff::heading(hunk).with_all(has_parts.then(|| decisions("hunk", Some(hunk.place()))));
-        let lines = hunk.lines.iter().flat_map(|line| {
+        let lines = hunk.lines.iter().map(|line| {
             let choice = radio(&form(path), LINE, &name(line), false).flag("data-resets", true);
             let written = comments
                 .on(path, line)
-                .map(|text| el("p", "comment words").with(format!("✎ {text}")));
-            [diff::line("label", line).with(choice)].into_iter().chain(written)
+                .map(|text| el("span", "comment words").with(format!("✎ {text}")));
+            diff::line("label", line).with(choice).with_all(written)
         });
         (format!("hunk {index}"), el("div", "diff").with(head).with_all(lines))
     };
@@ -77,14 +78,14 @@ pub fn rows(
         el("div", "").with(decisions("file", None)).with_all(hint).with_all(diff::notes(&diff));
     let rows =
         [("head".to_owned(), head)].into_iter().chain(diff.hunks.iter().enumerate().map(hunk));
-    rows.chain([("comment".to_owned(), comment_form(path))]).collect()
+    rows.chain([("comment".to_owned(), comment_form(versions))]).collect()
 }
 
 /// The style sheet shows it once a line is chosen.
-fn comment_form(path: &str) -> Element {
-    let form = form(path);
+fn comment_form(shown: &TreeChange) -> Element {
+    let (path, form) = (&shown.path, form(&shown.path));
     let cancel = el("button", "").with("Cancel").set("data-clears", &form);
-    let add = send("primary", "Add comment", Action::Comment { path: path.to_owned() }, &[&form]);
+    let add = send("primary", "Add comment", Action::Comment { shown: shown.clone() }, &[&form]);
     el("div", "card new-comment")
         .with(text_field(&form, &format!("Comment on {path}")))
         .with(el("div", "buttons").with(add).with(cancel))

@@ -20,6 +20,8 @@ use crate::web::node::{Element, el, slot, span};
 use crate::web::slots::{ON_DEMAND, Slots};
 
 const MAX_FILES: usize = 500;
+/// The slot above the files, for why they are not listed.
+pub const REMARK: &str = "unlisted";
 
 #[derive(Default)]
 pub struct ChangesPane {
@@ -33,8 +35,6 @@ pub struct ChangesPane {
     /// The comments that are on their way as this message. They go once it is in the journal.
     sent: Option<(String, Vec<Comment>)>,
     proved: ProveReport,
-    /// The keeps and reverts that can be undone.
-    decisions: usize,
     is_followed: bool,
     is_list_stale: bool,
     are_diffs_stale: bool,
@@ -42,10 +42,6 @@ pub struct ChangesPane {
 
 fn slot_of(path: &str) -> String {
     format!("{ON_DEMAND} of {path}")
-}
-
-pub fn draw_remark(remark: Element, slots: &mut Slots) {
-    slots.fill(ON_DEMAND, Some(remark));
 }
 
 impl ChangesPane {
@@ -64,10 +60,6 @@ impl ChangesPane {
                     self.comments.remove(&sent);
                     self.are_diffs_stale = true;
                 }
-            }
-            Record::ChangeDecided(_) => self.decisions += 1,
-            Record::ChangeDecisionUndone { .. } => {
-                self.decisions = self.decisions.saturating_sub(1)
             }
             Record::Wrote(_) | Record::Merged { .. } | Record::Rewind(_) => self.invalidate(),
             _ => {}
@@ -111,13 +103,14 @@ impl ChangesPane {
         queries.into_iter().map(Command::Changes).chain(self.comments.take_unsaved()).collect()
     }
 
-    pub fn add_comment(&mut self, path: &str, fields: &Fields) -> Result<(), String> {
-        let (shown, diff) =
-            self.diffs.get(path).ok_or("That file's diff is not open. Open it, and try again.")?;
-        let (line, text) = file::read_comment(diff, fields, path)?;
-        let text = Vec::from_iter(self.comments.on(path, line).chain([text])).join("\n");
-        self.comments.begin(shown, diff, line, CONTEXT_LINES);
-        self.comments.finish(&text);
+    /// The comment may have been written long ago, on the versions `shown`.
+    pub fn add_comment(&mut self, shown: &TreeChange, fields: &Fields) -> Result<(), String> {
+        self.comments.add(
+            file::read_comment(shown, fields).ok_or("Tap the line that the comment is about.")?,
+        );
+        self.diffs
+            .get(&shown.path)
+            .inspect(|(versions, diff)| self.comments.set_diff(versions, diff));
         self.are_diffs_stale = true;
         Ok(())
     }
@@ -143,16 +136,14 @@ impl ChangesPane {
     }
 
     pub fn draw(&mut self, scene: &Scene<'_>, slots: &mut Slots) {
+        // A page keeps the files that it had when the engine ended. Their buttons start a new one.
+        let open = || button("primary", "Open it, and show its changes", Action::Open);
+        let closed = (!scene.is_running)
+            .then(|| el("p", "empty").with("This session is not running.").with(open()));
+        slots.fill(REMARK, closed);
         let files = match &self.files {
-            _ if !scene.is_running => {
-                let open = button("primary", "Open it, and show its changes", Action::Open);
-                return draw_remark(
-                    el("p", "empty").with("This session is not running.").with(open),
-                    slots,
-                );
-            }
             None => return,
-            Some(Err(why)) => return draw_remark(el("p", "empty").with(why), slots),
+            Some(Err(why)) => return slots.fill(ON_DEMAND, Some(el("p", "empty").with(why))),
             Some(Ok(files)) => files,
         };
         let shown = &files[..files.len().min(MAX_FILES)];
@@ -192,7 +183,11 @@ impl ChangesPane {
                     ChangesCommand::Keep { scope: Scope::Session, shown: unkept, hunk: None },
                 )
             }),
-            (self.decisions > 0).then(|| run("Undo the last decision", ChangesCommand::Undo)),
+            scene
+                .session
+                .taken_back()
+                .can_undo()
+                .then(|| run("Undo the last decision", ChangesCommand::Undo)),
             files
                 .iter()
                 .any(|file| file.kept != Kept::Nothing)

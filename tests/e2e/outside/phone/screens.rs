@@ -94,6 +94,12 @@ fn the_report_fits_the_phone_and_no_button_is_below_a_long_diff() {
     project.model.play([crate::todo::steps(1), write("test_refund.py", &tests)]);
     phone.press("Ask for tests");
     phone.audit("long-diff", &["Create test_refund.py", "Apply all edits"]);
+    phone.step(&["size", "844", "390"]);
+    phone.audit("sideways", &[]);
+    phone.step(&["size", "390", "420"]);
+    phone.fill("Reason or note (optional)", "Fewer");
+    phone.audit("keyboard", &[]);
+    phone.step(&["size", "390", "844"]);
     assert_has(project.model.last().last("user"), "- refund (price.py:4)");
     end_engines(&project);
     phone.audit("died", &["This session died", "Resume"]);

@@ -11,9 +11,9 @@ use url::{Position, Url};
 use crate::support::*;
 
 #[rustfmt::skip]
-const SLOTS: [&str; 18] = [
+const SLOTS: [&str; 19] = [
     "heading", "start", "sessions", "warnings", "earlier", "log main", "draft main", "live main", "next", "plan",
-    "agents", "changes", "todo", "notice", "question", "ruling", "status", "bar",
+    "agents", "unlisted", "changes", "todo", "notice", "question", "ruling", "status", "bar",
 ];
 
 /// The status, and all of the response. A `host` among the `headers` takes the place of the address's.

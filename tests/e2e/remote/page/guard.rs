@@ -13,7 +13,7 @@ fn without_the_token_or_from_another_host_or_origin_a_request_gets_only_advice()
     assert!(link.starts_with("http://127.0.0.1:") && server.heard.contains('▀'));
     let (origin, token) = link.trim_end_matches('/').rsplit_once('/').unwrap();
     let poll = json!({"session": run.id, "wanted": {"heading": 0}}).to_string();
-    for (method, path) in [("GET", ""), ("GET", "page.js"), ("GET", "push"), ("POST", "poll")] {
+    for (method, path) in [("GET", ""), ("GET", "worker.js"), ("GET", "push"), ("POST", "poll")] {
         let (ours, mistyped) = (
             format!("{link}{path}"),
             "It is mistyped, or has been replaced. Run <code>reins serve",

@@ -75,6 +75,14 @@ fn a_task_says_what_it_is_doing_and_that_it_waits_for_an_answer() {
         .for_each(|it| page.expect(it));
     end_engines(&project);
     page.expect("Do workscut off when the session died");
+
+    let asked = project.model.requests().len();
+    page.tap("Open it, and show its changes");
+    ["Do workspaused", "Nothing has changed"].iter().for_each(|it| page.expect(it));
+    assert_eq!(project.model.requests().len(), asked);
+    ["asks", "works"].iter().for_each(|id| project.model.play_for(&sign(id), [write(id, "x")]));
+    page.tap("Resume");
+    page.expect("2 of 2 tasks accepted");
 }
 
 #[test]

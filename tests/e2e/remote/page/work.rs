@@ -1,6 +1,6 @@
 //! Plans, changes and reports on the page.
 
-use super::client::{Page, refusal};
+use super::client::{Page, deliver, refusal};
 use super::{Engines, id_of, serve};
 use crate::remote::{Detached, end_engines};
 use crate::report;
@@ -20,6 +20,10 @@ fn a_revision_keeps_the_choices_for_any_device_and_an_approval_keeps_its_note() 
     let (server, link) = serve(&project, &[]);
     Page::open(&link, "").expect("needs you: a plan needs your approval");
     let mut page = Page::open(&link, &run.id);
+    project.model.summarise_as([say("To be polite.")]);
+    page.fill("What to change", "/btw why greet?");
+    assert_eq!(deliver(&link, &page.act_of("Send back"))["only_form"], "message");
+    page.expect("To be polite.");
     for (field, value) in
         [("choice Tone", "formal"), ("drop spare", "on"), ("What to change", "Too long")]
     {
@@ -58,6 +62,14 @@ fn a_plan_that_a_script_left_is_taken_up() {
     page.expect("✓ verified");
     page.expect("Keep file");
     assert!(page.nodes().contains(&&json!({"tag": "mark", "children": ["world"]})));
+
+    let listed = || project.reins(&["sessions", "--json"]).lines()[0]["status"].clone();
+    page.tap("Revert file");
+    page.expect("Before you took changes back: ✓ verified");
+    assert_eq!(listed(), "unverified");
+    page.tap("Bring it back");
+    page.expect_gone("Before you took");
+    assert_eq!(listed(), "verified");
 }
 
 #[test]
@@ -67,14 +79,13 @@ fn changes_are_kept_reverted_and_commented_on_only_as_they_were_shown() {
     project.write("a.txt", lines("one", "two"));
     project.commit_all();
     let run = project.run(&[], [bash("sed -i.old 's/one/uno/; s/two/dos/' a.txt; rm a.txt.old")]);
-    let ((_server, link), _engines) = (serve(&project, &[]), Engines(&project));
+    let ((mut server, link), _engines) = (serve(&project, &[]), Engines(&project));
     let mut page = Page::open(&link, &id_of(&run));
     page.tap("Open it, and show its changes");
     let outdated = page.act_of("Revert hunk");
     project.write("a.txt", lines("uno", "dos") + "mine\n");
     page.expect("mine");
-    super::client::deliver(&link, &outdated);
-    page.expect("changed in the meantime");
+    assert_has(refusal(&link, &outdated), "changed in the meantime");
     project.write("a.txt", lines("uno", "dos"));
     page.expect_gone("mine");
 
@@ -89,7 +100,12 @@ fn changes_are_kept_reverted_and_commented_on_only_as_they_were_shown() {
     assert_has(page.tap_in_vain("Add comment"), "Tap the line");
     page.fill("Comment on a.txt", "Why Spanish?");
     page.fill("a.txt/line", &line);
-    page.tap("Add comment");
+    let (comment, undo) = (page.act_of("Add comment"), page.act_of("Bring it back"));
+    drop(server);
+    end_engines(&project);
+    (server, page.link) = serve(&project, &[]);
+    let (link, _server) = (page.link.clone(), server);
+    assert_eq!(deliver(&link, &comment)["state"], "done");
     page.expect("✎ Why Spanish?");
 
     end_engines(&project);
@@ -101,11 +117,34 @@ fn changes_are_kept_reverted_and_commented_on_only_as_they_were_shown() {
     assert_has(refusal(&link, &twice), "have changed");
     assert_has(project.model.last().last("user"), "a.txt:1\n> uno\nWhy Spanish?");
     page.tap("Keep file");
+    assert_has(refusal(&link, &undo), "had moved on");
     page.tap("Commit what is kept");
     page.fill("Commit message", "Count in Spanish");
     page.tap("Commit");
     page.expect("Committed.");
     assert_eq!(project.shell("git log -1 --format=%s; git status -s"), "Count in Spanish\n");
+}
+
+#[test]
+fn a_session_whose_worktree_is_discarded_goes_on_in_its_folder() {
+    let project = Project::new();
+    project.write("a.txt", "a\n");
+    project.commit_all();
+    let run = project.run(&["--worktree"], [write("merged", "x")]);
+    let ((_server, link), _engines) = (serve(&project, &[]), Engines(&project));
+    let mut page = Page::open(&link, &id_of(&run));
+    page.tap("Merge into your folder");
+    eventually("it was merged", || project.has("merged"));
+    page.expect("Close");
+    page.expect_gone("working");
+    page.send("/discard --force");
+    page.expect("not running");
+    assert_lacks(page.text(), "Merge into");
+    project.model.ignore_prefix();
+    project.model.play([write("later", "x"), say("In the folder.")]);
+    page.send("one more");
+    page.expect("In the folder.");
+    assert!(project.has("later"));
 }
 
 #[test]
