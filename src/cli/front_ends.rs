@@ -61,6 +61,10 @@ impl Sessions for Launch {
         control_socket::join(&self.home, id)
     }
 
+    fn has_jobs(&self, id: &str) -> bool {
+        control_socket::status(&self.home, id).is_some_and(|status| status.jobs > 0)
+    }
+
     fn read(&self, session: SessionSummary) -> Result<(SessionInfo, Vec<Entry>), Problem> {
         let has_remote = workspace::has_remote(session.folder());
         let origin = session.origin.clone().filter(|_| session.has_worktree());

@@ -55,6 +55,7 @@ pub trait Sessions: Send + Sync + 'static {
     fn find(&self, name: &str) -> Result<SessionSummary, Problem>;
     /// Returns `None` if the session is not running.
     fn join(&self, id: &str) -> Option<Link>;
+    fn has_jobs(&self, id: &str) -> bool;
     /// Reads the journal without starting an engine or taking a lock.
     fn read(&self, session: SessionSummary) -> Result<(SessionInfo, Vec<Entry>), Problem>;
     fn open(&self, target: SessionTarget) -> Result<Link, Problem>;

@@ -70,7 +70,7 @@ pub fn main() -> ExitCode {
     tests.sort_by_key(|test| test.name());
     // A test waits for other processes a third of the time, so one for each core leaves cores idle.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    standard.test_threads.get_or_insert(cores + cores / 2);
+    standard.test_threads.get_or_insert(2 * cores);
     let trials = tests.into_iter().map(|test| test.trial(&standard)).collect();
     libtest_mimic::run(&standard, trials).exit_code()
 }

@@ -85,8 +85,13 @@ pub enum Layer {
 impl Layer {
     pub const ALL: [Self; 4] = [Self::Data, Self::Ui, Self::Flow, Self::Files];
 
+    /// The name, after the key that opens the layer.
     pub fn title(self) -> &'static str {
         ["1 Data", "2 UI", "3 Flow", "4 Files"][self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.title().trim_start_matches(|it: char| !it.is_alphabetic())
     }
 }
 
@@ -187,8 +192,8 @@ impl PlanLayout {
     }
 
     /// Every command that approving the plan allows, each with its sign.
-    pub fn commands(&self) -> Vec<Line> {
-        frame::command_lines(self).into_iter().map(|(line, _)| line).collect()
+    pub fn commands(&self) -> Vec<(Line, Option<Item>)> {
+        frame::command_lines(self)
     }
 
     /// How many of the planned paths the work has touched, and how many there are.

@@ -17,8 +17,9 @@ export function showTexts(session, pending) {
   for (const field of /** @type {HTMLTextAreaElement[]} */ (all("textarea"))) {
     const { initial } = field.dataset;
     const sent = initial === undefined ? undefined : pending.find((act) => field.name in act.fields)?.fields[field.name];
-    const text = sent ?? stored.get(field.name)?.value ?? initial ?? "";
+    const text = sent ?? stored.get(drafts.nameOf(session, field))?.value ?? initial ?? "";
     if (field.value !== text) field.value = text;
+    field.toggleAttribute("data-edited", initial !== undefined && text !== initial);
     field.readOnly = sent !== undefined;
     // iOS would turn a command's dashes and quotes into typographic ones.
     field.spellcheck = !/^[!/]/.test(text);
@@ -43,6 +44,12 @@ export function showChoices(session, pending) {
     }
     const isChecked = value === undefined ? field.defaultChecked : value === (field.type === "radio" ? field.value : "on");
     if (field.checked !== isChecked) field.checked = isChecked;
+  }
+  const ticked = new Set(all("[type=checkbox]:checked").map((it) => it.getAttribute("name")));
+  for (const it of all("[data-struck-by], .struck")) {
+    /** @type {string[][]} */
+    const groups = JSON.parse(it.dataset.struckBy ?? "[[]]");
+    it.classList.toggle("struck", groups.every((names) => names.some((name) => ticked.has(name))));
   }
 }
 

@@ -7,13 +7,13 @@
 /** @typedef {{version: number, rows: Map<string, Tree>}} Slot */
 /** @typedef {{version: number, keys?: string[], rows: [string, Tree][]}} SlotUpdate */
 
-/** A button that has just come under the finger, or has a new meaning, ignores taps for this long. */
+/** A button that has just come under the finger, changed its meaning or been tapped ignores taps for this long. */
 const TAP_GUARD_MS = 500;
 /** A transcript that is scrolled this near to its end follows it again. */
 const END_PIXELS = 40;
 
 /** @type {Map<string, Slot>} */
-const slots = new Map();
+let slots = new Map();
 /** @type {WeakMap<Node, TreeElement>} */
 const trees = new WeakMap();
 /** @type {WeakMap<Element, {rows: Map<string, Tree>, nodes: Map<string, ChildNode>}>} */
@@ -46,7 +46,7 @@ function morph(node, wanted) {
   const old = (isSame && before.attributes) || {};
   for (const name in old) if (!(name in attributes)) element.removeAttribute(name);
   for (const name in attributes) if (old[name] !== attributes[name]) element.setAttribute(name, attributes[name]);
-  if (old["data-action"] !== attributes["data-action"]) guardedUntil.set(element, performance.now() + TAP_GUARD_MS);
+  if (old["data-action"] !== attributes["data-action"]) guard(element);
   if (!("data-slot" in attributes)) arrange(element, children.map((child, at) => morph(element.childNodes[at], child)));
   trees.set(element, wanted);
   return element;
@@ -91,15 +91,20 @@ export function update(updates) {
   drawSlots(document);
 }
 
-export function clear() {
-  slots.clear();
-  drawSlots(document);
+/** Starts over with the slots of another session, and reuses no element. @param {Map<string, Slot>} others */
+export function show(others) {
+  for (slots of [new Map(), others]) drawSlots(document);
 }
 
 /** The slots that the user can see or is one tab away from, with their versions. @param {(slot: Element) => boolean} isLeftOut */
 export function wantedSlots(isLeftOut) {
   const shown = all("[data-slot]").filter((it) => !it.closest("details:not([open])") && !isLeftOut(it));
   return Object.fromEntries(shown.map(({ dataset: { slot = "" } }) => [slot, slots.get(slot)?.version ?? 0]));
+}
+
+/** Has `button` ignore taps for a moment. @param {Element} button */
+export function guard(button) {
+  guardedUntil.set(button, performance.now() + TAP_GUARD_MS);
 }
 
 /** How much longer `button` ignores taps. @param {Element} button */

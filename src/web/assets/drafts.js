@@ -17,6 +17,16 @@ export const fields = () => /** @type {Field[]} */ (all("[data-form]"));
 /** @param {string[]} forms */
 const fieldsOf = (forms) => fields().filter((field) => forms.includes(field.dataset.form ?? ""));
 
+/**
+ * The name of the draft that `field` shows. Text that is begun for a question belongs to that question, and
+ * does not pass on to the next. A message that was begun before it stays in the field.
+ * @param {string} session @param {Field} field
+ */
+export function nameOf(session, { name, dataset: { question } }) {
+  const answer = `${name} ${question}`;
+  return question && (store.read(key(session, answer)) || !store.read(key(session, name))) ? answer : name;
+}
+
 /** `undefined` for an option that is not the chosen one. @param {Field} field */
 function valueOf(field) {
   if (!(field instanceof HTMLInputElement)) return field.value;
@@ -26,9 +36,9 @@ function valueOf(field) {
 
 /** @param {string} session @param {Field} field */
 export function save(session, field) {
-  const [value, isText] = [valueOf(field), field instanceof HTMLTextAreaElement];
-  if (isText && value === (field.dataset.initial ?? "")) discard(session, field.name);
-  else store.write(key(session, field.name), { value, label: isText ? field.getAttribute("aria-label") : undefined, at: Date.now() });
+  const [name, value, isText] = [nameOf(session, field), valueOf(field), field instanceof HTMLTextAreaElement];
+  if (isText && value === (field.dataset.initial ?? "")) discard(session, name);
+  else store.write(key(session, name), { value, label: isText ? field.getAttribute("aria-label") : undefined, at: Date.now() });
   // A list's first option may change, and what the user has seen selected must stay.
   if (isText) for (const list of all("select")) if (list.dataset.form === field.dataset.form) save(session, /** @type {Field} */ (list));
 }
@@ -46,8 +56,8 @@ export function discard(session, name) {
   store.remove(key(session, name));
 }
 
-/** The values of `forms` as they are shown, and the drafts that sending them uses up. @param {string[]} forms */
-export function read(forms) {
+/** The values of `forms` as they are shown, and the drafts that sending them uses up. @param {string} session @param {string[]} forms */
+export function read(session, forms) {
   const filled = fieldsOf(forms).flatMap((field) => {
     const value = valueOf(field);
     return value === undefined ? [] : [{ field, value }];
@@ -57,7 +67,7 @@ export function read(forms) {
   );
   return {
     values: Object.fromEntries(filled.map(({ field, value }) => [field.name, value])),
-    usedUp: usedUp.map(({ field }) => ({ name: field.name, label: field.getAttribute("aria-label") ?? undefined })),
+    usedUp: usedUp.map(({ field }) => ({ name: field.name, draft: nameOf(session, field), label: field.getAttribute("aria-label") ?? undefined })),
   };
 }
 
@@ -72,6 +82,6 @@ export function restore(session, name, { value, label }) {
 
 /** The texts whose fields are gone. @param {string} session @returns {[string, Draft][]} */
 export function orphans(session) {
-  const shown = new Set(fields().map((field) => field.name));
+  const shown = new Set(/** @type {Field[]} */ (all("textarea")).map((field) => nameOf(session, field)));
   return store.entries(key(session, "")).filter(([name, draft]) => draft?.label && draft.value.trim() && !shown.has(name));
 }

@@ -14,7 +14,7 @@ import * as store from "./store.js";
  * @property {string} action as JSON
  * @property {string[]} forms
  * @property {Record<string, string>} fields
- * @property {{name: string, label?: string}[]} usedUp the drafts that come back if the act is refused
+ * @property {{name: string, draft: string, label?: string}[]} usedUp the drafts that come back if the act is refused
  * @property {string} label the button's words; empty for an act that the user is not told of
  */
 /** @typedef {{session: string} | {tab: string}} Place */
@@ -50,10 +50,10 @@ export function pending() {
 /** @param {{session: string, seen: number | null, action: string, forms: string[], label: string}} tap */
 export function add({ session, seen, action, forms, label }) {
   const id = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-  const { values, usedUp } = drafts.read(forms);
+  const { values, usedUp } = drafts.read(session, forms);
   const at = Math.max(Date.now(), (pending().at(-1)?.at ?? 0) + 1);
   store.write(`act ${id}`, { session, seen, action, forms, label, id, at, fields: values, usedUp });
-  for (const { name } of usedUp) drafts.discard(session, name);
+  for (const { draft } of usedUp) drafts.discard(session, draft);
   if (label) dismissRefusal(session);
   flush();
   return id;
@@ -108,7 +108,7 @@ function settle(act, outcome) {
   // Another tab may have had the outcome first.
   if (act.label && store.read(`act ${act.id}`)) {
     const isUnused = (/** @type {string} */ name) => outcome.state !== "done" || (outcome.only_form && !name.startsWith(`${outcome.only_form}/`));
-    for (const { name, label } of act.usedUp) if (isUnused(name)) drafts.restore(act.session, name, { value: act.fields[name], label });
+    for (const { name, draft, label } of act.usedUp) if (isUnused(name)) drafts.restore(act.session, draft, { value: act.fields[name], label });
     if (outcome.state === "refused") store.write(`refusal ${act.session}`, outcome.reason);
   }
   store.remove(`act ${act.id}`);

@@ -11,6 +11,8 @@ import * as tray from "./tray.js";
 
 /** A shorter break in the connection goes unmentioned. */
 const OUTAGE_MS = 2_000;
+/** How many sessions can be gone back to without a connection. */
+const MAX_VISITS = 8;
 const TABS = ["session", "plan", "agents", "changes"];
 /** @type {Record<number, string | undefined>} */
 const FAILURES = {
@@ -25,14 +27,24 @@ const FIRST_BAR = [
   ["send", dom.tree("button", { class: "primary", "data-action": '{"do":"send","agent":"main","form":"message"}', "data-takes": '["message"]', "data-needs": drafts.MESSAGE }, "Send")],
 ];
 
-/** What is shown. `session` is empty for the list, and `seen` is the last entry that the page has. */
-const shown = { session: "", tab: "", seen: /** @type {number | null} */ (null), isLoaded: false };
+/** What is shown. `session` is empty for the list. */
+const shown = { session: "", tab: "", visit: newVisit() };
+/** The sessions that were last shown, the latest last. @type {Map<string, ReturnType<typeof newVisit>>} */
+const visits = new Map();
 const connection = { stop: () => {}, lostAt: 0, frames: 0, isUserActive: false };
 /** The questions whose plans have opened by themselves, the plans whose commands have been in view, and the actions that a first key has sent. */
 const [openedPlans, readPlans, sentOnInput] = [new Set(), new Set(), new Set()];
 /** The acts that were made in this tab, each with the tab of the page that it was made on. @type {Map<string, string>} */
 const ownActs = new Map();
 
+/** What the page has of a session. `seen` is its last entry. */
+function newVisit() {
+  /** @type {Map<string, dom.Slot>} */
+  const slots = new Map([["bar", { version: 0, rows: new Map(FIRST_BAR) }]]);
+  return { slots, seen: /** @type {number | null} */ (null) };
+}
+
+const isLoaded = () => shown.visit.slots.has("heading");
 /** @param {string} name */
 const pane = (name) => find(`[data-pane="${name}"]`);
 /** Adds `value`, and returns whether it is new. @param {Set<unknown>} set @param {string} value */
@@ -45,7 +57,7 @@ function refresh({ withChoices = true } = {}) {
   controls.showButtons(pending);
   if (withChoices) {
     controls.showChoices(shown.session, pending);
-    tray.draw(shown.session, shown.isLoaded);
+    tray.draw(shown.session, isLoaded());
   }
   noteReading();
   dom.follow();
@@ -53,7 +65,7 @@ function refresh({ withChoices = true } = {}) {
 
 /** A question and Stop must not wait behind a long transcript. @param {Element} slot */
 function isLeftOut(slot) {
-  return (!shown.isLoaded && pane("session").contains(slot)) || (shown.tab !== "changes" && slot.closest("[data-on-demand]") !== null);
+  return (!isLoaded() && pane("session").contains(slot)) || (shown.tab !== "changes" && slot.closest("[data-on-demand]") !== null);
 }
 
 function poll() {
@@ -78,8 +90,7 @@ function onFrame({ slots, seen, build }) {
   if (connection.lostAt) outbox.flush();
   [connection.lostAt, find("#banner").textContent] = [0, ""];
   dom.update(slots);
-  shown.seen = seen ?? shown.seen;
-  shown.isLoaded ||= "heading" in slots;
+  shown.visit.seen = seen ?? shown.visit.seen;
   document.title = all("[data-needs-user]").length ? "! Reins needs you" : "Reins";
   const plan = all("[data-opens]")[0]?.dataset.opens;
   const isReading = shown.tab !== "session" || document.activeElement instanceof HTMLTextAreaElement;
@@ -102,6 +113,7 @@ function showTab(name) {
   for (const it of all("[data-pane]")) it.inert = it.dataset.pane !== name;
   for (const it of all("nav button")) it.setAttribute("aria-current", String(it.dataset.goes === name));
   if (shown.session) history.replaceState(null, "", `#${shown.session}/${name}`);
+  noteReading();
   if (earlier !== name && [earlier, name].includes("changes")) poll();
 }
 
@@ -114,9 +126,12 @@ function route() {
   const [session, tab] = location.hash.slice(1).split("/");
   if (session !== shown.session || !shown.tab) {
     if (shown.tab) leave();
-    Object.assign(shown, { session, seen: null, isLoaded: false });
-    dom.clear();
-    dom.update({ bar: { version: 0, rows: FIRST_BAR } });
+    // The user has seen the refusal of the session that they leave.
+    if (shown.tab) outbox.dismissRefusal(shown.session);
+    Object.assign(shown, { session, visit: visits.get(session) ?? newVisit() });
+    visits.delete(session);
+    for (const old of [...visits.set(session, shown.visit).keys()].slice(0, -MAX_VISITS)) visits.delete(old);
+    dom.show(shown.visit.slots);
     dom.setFollowing(pane("session"), true);
   }
   showTab(!session ? "list" : TABS.includes(tab) ? tab : "session");
@@ -126,9 +141,11 @@ function route() {
 
 /** Notes whether the plan's commands have been in view. */
 function noteReading() {
-  const [commands, form] = [all("[data-to-read]")[0], all("[data-after-reading]")[0]?.dataset.afterReading];
-  if (!commands || !form || shown.tab !== "plan") return;
-  if (commands.getBoundingClientRect().bottom <= pane("plan").getBoundingClientRect().bottom + 1) readPlans.add(`${shown.session} ${form}`);
+  const [[commands], [approve]] = [all("[data-to-read]"), all("[data-after-reading]")];
+  if (!commands || !approve || shown.tab !== "plan") return;
+  const plan = `${shown.session} ${approve.dataset.afterReading}`;
+  if (commands.getBoundingClientRect().bottom <= pane("plan").getBoundingClientRect().bottom + 1) readPlans.add(plan);
+  approve.toggleAttribute("data-unread", !readPlans.has(plan));
 }
 
 /** @param {HTMLElement} button */
@@ -137,7 +154,8 @@ function act(button) {
   if (button.getAttribute("aria-disabled") === "true") return;
   // Approving a plan allows its commands, so the first tap only brings them into view.
   if (afterReading && isFirst(readPlans, `${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
-  ownActs.set(outbox.add({ ...shown, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
+  ownActs.set(outbox.add({ session: shown.session, seen: shown.visit.seen, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
+  dom.guard(button);
   button.closest(".menu")?.removeAttribute("open");
   setTimeout(refresh, tray.SLOW_MS + 1);
 }
@@ -148,7 +166,7 @@ function press(button) {
   if (action) act(button);
   else if (goes) showTab(goes);
   else if (fills) drafts.restore(shown.session, drafts.MESSAGE, { value: fills, label: "Message" });
-  else if (clears) for (const { name } of drafts.read([clears]).usedUp) drafts.discard(shown.session, name);
+  else if (clears) for (const { name } of drafts.read(shown.session, [clears]).usedUp) drafts.discard(shown.session, name);
   else if (button.dataset.tray) tray.press(shown.session, button);
   refresh();
 }
@@ -163,7 +181,7 @@ outbox.listen(({ id, session }, outcome) => {
   } else if (place) location.hash = place.session;
   // The server can be reached, so a poll that brings nothing of this act may be dead.
   const { frames } = connection;
-  setTimeout(() => connection.frames === frames && shown.isLoaded && poll(), connection.lostAt ? 0 : OUTAGE_MS);
+  setTimeout(() => connection.frames === frames && isLoaded() && poll(), connection.lostAt ? 0 : OUTAGE_MS);
   refresh();
 });
 
@@ -179,7 +197,7 @@ document.addEventListener("input", ({ target }) => {
   const field = /** @type {import("./drafts.js").Field} */ (target);
   const action = field.dataset.onInput;
   drafts.save(shown.session, field);
-  if (action && isFirst(sentOnInput, action)) outbox.add({ ...shown, action, forms: [], label: "" });
+  if (action && isFirst(sentOnInput, action)) outbox.add({ session: shown.session, seen: shown.visit.seen, action, forms: [], label: "" });
   refresh({ withChoices: !(field instanceof HTMLTextAreaElement) });
   // The field for a comment must not cover its line.
   field.closest(".line")?.scrollIntoView({ block: "nearest" });

@@ -50,7 +50,8 @@ fn composer(scene: &Scene<'_>) -> (Element, Element) {
     let Some(&PendingQuestion { id, ref question, .. }) = scene.question() else {
         return message("Message");
     };
-    let field = |label| holding(id, text_field(MESSAGE, label));
+    let field =
+        |label| holding(id, text_field(MESSAGE, label)).set("data-question", id.0.to_string());
     match question {
         Question::Choice { .. } | Question::Server { is_typed: true, .. } => {
             (field("Your answer"), send("primary", "Answer", Action::Reply { id }, &[MESSAGE]))

@@ -53,7 +53,7 @@ fn menu(&Scene { session, is_running, .. }: &Scene<'_>) -> Element {
             Command::SetAway(!is_away),
         )),
     ];
-    let model = Some(short_name(&info.model).to_owned()).filter(|name| !name.is_empty());
+    let model = (!info.model.is_empty()).then(|| format!("Model: {}", short_name(&info.model)));
     let facts = [Some(info.folder().display().to_string()), model, session.subscription()];
     let panel = el("div", "card")
         .with(el("h2", "").with("Mode"))

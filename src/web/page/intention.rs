@@ -8,7 +8,7 @@ use super::typed::{self, Typed};
 use crate::plan::Item;
 use crate::protocol::{
     Answer, ChangesCommand, Command, Intent, PendingQuestion, PlanDecision, Problem, Question,
-    QuestionId,
+    QuestionId, SessionCommand,
 };
 use crate::web::act::{Action, Fields, Place, Sequel, Tab};
 
@@ -29,6 +29,7 @@ impl Intention {
                 matches!(answer, Answer::Plan { decision: PlanDecision::Approve { .. }, .. })
             }
             Command::Timeline(_)
+            | Command::Manage(SessionCommand::Worktree(_))
             | Command::Check { .. }
             | Command::Shell { .. }
             | Command::AskForTests => true,

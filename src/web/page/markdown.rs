@@ -72,8 +72,10 @@ fn element(tag: &Tag<'_>) -> Element {
 
 /// Plain text, in which each web address is a link.
 pub fn with_links(text: &str) -> impl Iterator<Item = Node> {
-    text.split_inclusive(' ').map(|word| match word.starts_with("https://") {
-        true => el("a", "").with_link(word.trim_end()).with(word).into(),
-        false => Node::from(word),
+    text.split_inclusive(' ').map(|word| {
+        match word.starts_with("https://") || word.starts_with("http://") {
+            true => el("a", "").with_link(word.trim_end()).with(word).into(),
+            false => Node::from(word),
+        }
     })
 }

@@ -34,7 +34,7 @@ use super::node::el;
 use super::slots::Slots;
 use crate::protocol::{
     Command, Entry, EntryId, Event, PendingQuestion, Problem, QuestionId, Record, SessionInfo,
-    WorktreeState, live_branch,
+    SessionOutcome, WorktreeState, live_branch,
 };
 use crate::view_model::Session;
 
@@ -43,7 +43,8 @@ pub struct Page {
     session: Session,
     folder_name: String,
     is_running: bool,
-    is_worktree_removed: bool,
+    /// What has last become of the worktree while the page has watched, and its words in the transcript.
+    worktree_news: Option<(WorktreeState, String)>,
     stage: Stage,
     last_entry: Option<EntryId>,
     questions: BTreeMap<QuestionId, PendingQuestion>,
@@ -68,7 +69,7 @@ impl Page {
             folder_name: folders.name(info.folder()),
             session: Session::new(info),
             is_running,
-            is_worktree_removed: false,
+            worktree_news: None,
             stage: Stage::default(),
             last_entry: entries.last().map(|entry| entry.id),
             questions: BTreeMap::new(),
@@ -93,7 +94,7 @@ impl Page {
 
     /// True once the job that has removed the session's worktree is over.
     pub fn has_lost_worktree(&self) -> bool {
-        self.is_worktree_removed && !self.session.is_busy()
+        matches!(self.worktree_news, Some((WorktreeState::Removed, _))) && !self.session.is_busy()
     }
 
     pub fn close_notice(&mut self) {
@@ -113,10 +114,9 @@ impl Page {
                 {
                     self.close_notice();
                 }
-                self.is_worktree_removed |= matches!(
-                    entry.record,
-                    Record::SessionWorktree { state: WorktreeState::Removed, .. }
-                );
+                if let Record::SessionWorktree { state, text } = &entry.record {
+                    self.worktree_news = Some((*state, text.clone()));
+                }
                 self.follow(&entry);
                 self.transcript.record(entry, &mut self.slots);
             }
@@ -133,6 +133,8 @@ impl Page {
             Event::FilesChanged => self.changes.invalidate(),
             Event::Changes { files, .. } => self.changes.set_files(files, &mut self.slots),
             Event::Diff { shown, diff } => self.changes.set_diff(shown, *diff),
+            Event::Managed(Ok(SessionOutcome { words, next: None, .. }))
+                if self.worktree_news.as_ref().is_some_and(|(_, text)| *text == words) => {}
             other => {
                 if let Some(reply) = notice::of_event(other, &self.session) {
                     notice::show(Some(reply), &mut self.slots)

@@ -22,6 +22,18 @@ pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
                 is_partial.then(|| rewind("Undo my own edits too", RewindTarget::ForcedUndo));
             forced.into_iter().chain([rewind("Redo", RewindTarget::Redo)]).collect()
         }
+        (Stage::Redone, _) => {
+            let (check, info) = (
+                button("", "Run the checks", Command::Check { command: None }),
+                scene.session.info(),
+            );
+            [check]
+                .into_iter()
+                .chain(pull_request(info))
+                .chain(merge(info))
+                .chain(review_or_undo())
+                .collect()
+        }
         (_, report) => {
             let plan = scene
                 .has_unanswered_plan
@@ -57,12 +69,13 @@ fn after(report: &Report, info: &SessionInfo) -> Vec<Element> {
     );
     if !report.end.changed.is_empty() {
         all.extend(merge(info).filter(|_| report.end.status.settles_work()));
-        all.extend([
-            tab_button("", "Review the changes", Tab::Changes),
-            rewind("Undo", RewindTarget::Undo),
-        ]);
+        all.extend(review_or_undo());
     }
     all
+}
+
+fn review_or_undo() -> [Element; 2] {
+    [tab_button("", "Review the changes", Tab::Changes), rewind("Undo", RewindTarget::Undo)]
 }
 
 fn resume() -> Element {

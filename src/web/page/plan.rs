@@ -1,5 +1,8 @@
 //! The latest plan in its layers. The user's choices are fields, and travel with their answer.
 
+use indexmap::IndexSet;
+use serde_json::json;
+
 use super::controls::{
     button, checkbox, holding, labelled, named_text_field, radio, spans, submit, text_field,
 };
@@ -31,8 +34,8 @@ fn choice_field(decision: &Decision) -> String {
     format!("choice {}", decision.question)
 }
 
-fn drop_field(task: &Task) -> String {
-    format!("drop {}", task.id)
+fn drop_field(task: &str) -> String {
+    format!("drop {task}")
 }
 
 fn comment_field(task: &Task) -> String {
@@ -74,7 +77,7 @@ impl PlanPane {
             }
         }
         for task in &plan.tasks {
-            match fields.get(&form, &drop_field(task)) {
+            match fields.get(&form, &drop_field(&task.id)) {
                 Some("") => _ = amendments.dropped.remove(&task.id),
                 Some(_) => _ = amendments.dropped.insert(task.id.clone()),
                 None => {}
@@ -123,7 +126,12 @@ fn ruling(sheet: &PlanLayout, form: &str, scene: &Scene<'_>) -> Option<Element> 
         false => decide("danger", "Send back", false),
     };
     let answers = el("div", "buttons")
-        .with(decide("primary", "Approve", true).set("data-after-reading", form))
+        .with(
+            decide("primary", "", true)
+                .with(span("when-read", "Approve"))
+                .with(span("until-read", "See what it runs ↓"))
+                .set("data-after-reading", form),
+        )
         .with(refusal);
     Some(
         el("div", "ruling")
@@ -154,7 +162,7 @@ impl Sheet<'_> {
         let commands = if self.asked.is_some() { &undropped } else { self.sheet }.commands();
         let sections: [(_, Vec<_>); 7] = [
             (
-                Layer::Data.title(),
+                Layer::Data.name(),
                 plan.data_model
                     .entities
                     .iter()
@@ -162,14 +170,17 @@ impl Sheet<'_> {
                     .chain(relations)
                     .collect(),
             ),
-            (Layer::Ui.title(), plan.ui.iter().map(|it| self.sketch(it)).collect()),
+            (Layer::Ui.name(), plan.ui.iter().map(|it| self.sketch(it)).collect()),
             (
-                Layer::Flow.title(),
+                Layer::Flow.name(),
                 Vec::from_iter((!plan.flow.nodes.is_empty()).then(|| self.flow())),
             ),
-            (Layer::Files.title(), plan.tasks.iter().map(|it| self.task(it)).collect()),
+            (Layer::Files.name(), plan.tasks.iter().map(|it| self.task(it)).collect()),
             ("You say", comments.collect()),
-            ("Runs", commands.iter().map(|line| el("pre", "wrap").with_all(spans(line))).collect()),
+            (
+                "Runs",
+                commands.iter().map(|(line, item)| self.command(line, item.as_ref())).collect(),
+            ),
             (
                 "Decide",
                 amendments.apply(plan).decisions.iter().map(|it| self.decision(it)).collect(),
@@ -258,7 +269,7 @@ impl Sheet<'_> {
             .fold(el("p", "words"), |all, line| all.with_all(spans(line)).with("\n"));
         let fields = self.asked.into_iter().flat_map(|id| {
             let is_dropped = self.sheet.amendments.dropped.contains(&task.id);
-            let drop = holding(id, checkbox(self.form, &drop_field(task), is_dropped));
+            let drop = holding(id, checkbox(self.form, &drop_field(&task.id), is_dropped));
             let comment = named_text_field(
                 self.form,
                 &comment_field(task),
@@ -270,9 +281,42 @@ impl Sheet<'_> {
             let item = Item::File { task: task.id.clone(), path: it.path.clone() };
             self.row(item, it.change, span("grow path", &it.path)).with(span("muted", &it.why))
         });
-        el("div", "task")
+        self.struck_with([task].into_iter(), el("div", "task"))
             .with(el("details", "").with(title).with(brief).with_all(fields))
             .with(el("div", "parts").with_all(files))
+    }
+
+    fn command(&self, line: &Line, item: Option<&Item>) -> Element {
+        let PlanLayout { plan, own_checks, .. } = self.sheet;
+        let owners = plan.tasks.iter().filter(|task| match item {
+            Some(Item::Check(check)) => {
+                task.checks.contains(check)
+                    && !plan.checks.contains(check)
+                    && !own_checks.contains(check)
+            }
+            _ => false,
+        });
+        self.struck_with(owners, el("pre", "wrap").with_all(spans(line)))
+    }
+
+    /// Has the script strike `element` out once all of `tasks` are dropped, or need a task that is.
+    fn struck_with<'t>(&self, tasks: impl Iterator<Item = &'t Task>, element: Element) -> Element {
+        let fields = |task: &Task| {
+            let mut needed = IndexSet::from([&task.id]);
+            for at in 0.. {
+                let Some(id) = needed.get_index(at).copied() else { break };
+                needed.extend(
+                    self.sheet.plan.tasks.iter().filter(|it| it.id == *id).flat_map(|it| &it.after),
+                );
+            }
+            Vec::from_iter(needed.into_iter().map(|id| Fields::name(self.form, &drop_field(id))))
+        };
+        let groups = Vec::from_iter(tasks.filter(|_| self.asked.is_some()).map(fields));
+        if groups.is_empty() {
+            element
+        } else {
+            element.set("data-struck-by", json!(groups).to_string())
+        }
     }
 
     fn decision(&self, decision: &Decision) -> Element {

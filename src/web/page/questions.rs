@@ -1,8 +1,8 @@
 //! The question that waits for the user. Its subject scrolls, and its buttons stay in view.
 
 use super::controls::{button, buttons, holding, submit, tab_button, text_field};
-use super::diff;
 use super::scene::Scene;
+use super::{diff, markdown};
 use crate::protocol::{
     Answer, PendingQuestion, PublishStep, PullRequestDraft, Question, QuestionId,
 };
@@ -23,21 +23,34 @@ pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
                 tab_button("primary to-plan", "A plan needs your approval", Tab::Plan)
                     .set("data-opens", ask.id.0.to_string())
             }
-            _ => card(ask, scene.questions.len() - 1),
+            _ => card(ask, scene),
         };
         (ask.id.0, element.flag("data-needs-user", true))
     };
     slots.set("question", scene.question().map(card));
 }
 
-fn card(PendingQuestion { id, agent, question, .. }: &PendingQuestion, waiting: usize) -> Element {
+fn card(
+    PendingQuestion { id, agent, question, times_out_from }: &PendingQuestion,
+    scene: &Scene<'_>,
+) -> Element {
     let asker = if agent.is_main() { String::new() } else { format!("{agent}: ") };
-    let more =
-        (waiting > 0).then(|| format!("{} after this one", text::count(waiting, "question")));
+    let waiting = scene.questions.len() - 1;
+    let timeout = scene.session.info().question_timeout.filter(|_| times_out_from.is_some());
+    let remarks = [
+        timeout.map(|time| {
+            format!(
+                "If you are gone for {}, the work goes on without you.",
+                text::roughly(time.as_secs_f64())
+            )
+        }),
+        (waiting > 0).then(|| format!("{} after this one.", text::count(waiting, "question"))),
+    ];
+    let remarks = remarks.into_iter().flatten().map(|text| el("p", "aside").with(text));
     let note = holding(*id, text_field(&form(*id), "Reason or note (optional)"));
     el("div", "card urgent question")
         .with(el("h2", "").with(asker + &question.title()))
-        .with(scroller("div", "subject").with_all(subject(*id, question)))
+        .with(scroller("div", "subject").with_all(subject(*id, question)).with_all(remarks))
         .with_all(
             question
                 .takes_reason()
@@ -45,7 +58,6 @@ fn card(PendingQuestion { id, agent, question, .. }: &PendingQuestion, waiting: 
                 .filter(|_| !matches!(question, Question::Choice { .. })),
         )
         .with_all(buttons(answers(*id, question)))
-        .with_all(more.map(|text| el("p", "aside").with(text)))
 }
 
 fn subject(id: QuestionId, question: &Question) -> Vec<Element> {
@@ -57,6 +69,7 @@ fn subject(id: QuestionId, question: &Question) -> Vec<Element> {
             diffs.iter().map(diff::with_title).collect()
         }
         Question::PullRequest(draft) => pull_request(id, draft),
+        Question::Choice { question, .. } => vec![markdown::render(question)],
         Question::Server { address: Some(address), .. } => {
             parts.chain([el("a", "button").with_link(address).with("Open this address")]).collect()
         }
@@ -79,8 +92,10 @@ fn pull_request(id: QuestionId, draft: &PullRequestDraft) -> Vec<Element> {
         .set("data-initial", draft.to_editable());
     let editor =
         el("details", "").with(el("summary", "accent").with("Edit the wording")).with(wording);
-    let description = el("pre", "wrap").with(&draft.wording.description);
-    warnings.chain(title).chain(route).chain(commits).chain([description, editor]).collect()
+    let description = Some(&draft.wording.description)
+        .filter(|it| !it.is_empty())
+        .map(|it| el("pre", "wrap").with(it));
+    warnings.chain(title).chain(route).chain(commits).chain(description).chain([editor]).collect()
 }
 
 fn answers(id: QuestionId, question: &Question) -> Vec<Element> {
@@ -96,6 +111,8 @@ fn answers(id: QuestionId, question: &Question) -> Vec<Element> {
         Question::Choice { .. } => {}
         Question::Server { .. } => all.push(answer("danger", "Decline", no)),
         Question::PullRequest(draft) => {
+            // An edit is only taken, and then shown again.
+            all.push(answer("primary for-edit", "Take my edit", Answer::Yes));
             let label = if draft.is_draft { "Ready for review" } else { "As a draft" };
             let toggle = answer("", label, Answer::Choose(PullRequestDraft::TOGGLE_DRAFT));
             all.extend((draft.step == PublishStep::Open).then_some(toggle));

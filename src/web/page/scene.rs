@@ -25,6 +25,7 @@ pub enum Stage {
     #[default]
     BetweenTurns,
     InTurn,
+    Redone,
     /// `is_partial` is true if the undo has spared the user's own edits.
     Undone {
         is_partial: bool,
@@ -38,6 +39,7 @@ impl Stage {
             Record::Rewind(it) if it.kind == RewindKind::Undo => {
                 Self::Undone { is_partial: it.can_be_finished() }
             }
+            Record::Rewind(it) if it.kind == RewindKind::Redo => Self::Redone,
             Record::TurnEnd(_) | Record::Rewind(_) => Self::BetweenTurns,
             _ => *self,
         }

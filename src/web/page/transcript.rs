@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::items::{call_body, call_summary, render, text_block};
 use crate::protocol::{AgentId, Delta, Entry, EntryId, ProveReport};
 use crate::text;
-use crate::transcript::{Call, Edit, Fold, Item, ItemId, Update};
+use crate::transcript::{Call, Edit, Fold, Item, ItemId, UNDELIVERED, Update};
 use crate::web::node::{el, slot};
 use crate::web::slots::Slots;
 
@@ -140,14 +140,27 @@ impl TranscriptPane {
 
     fn redraw(&mut self, id: ItemId, item: Item, slots: &mut Slots) {
         let Some((name, key)) = self.places.get(&id) else { return };
+        let is_users = matches!(&item, Item::Call(call) if call.request.name == Call::USER);
         let (summary, body) = match item {
+            Item::Queued(text) if !self.is_running => {
+                return render(Item::Undelivered(format!("{UNDELIVERED}{text}")))
+                    .into_iter()
+                    .for_each(|row| slots.put(name, key, row));
+            }
             Item::Call(call) => (call_summary(&call, self.is_running), call_body(&call)),
             Item::Reasoning(text) => {
                 (el("summary", "row muted").with("thought"), vec![text_block(&text)])
             }
             other => return render(other).into_iter().for_each(|row| slots.put(name, key, row)),
         };
-        slots.put(name, key, el("details", "step").with(summary).with(slot("", &body_slot(key))));
+        slots.put(
+            name,
+            key,
+            el("details", "step")
+                .flag("open", is_users)
+                .with(summary)
+                .with(slot("", &body_slot(key))),
+        );
         slots.set(&body_slot(key), body.into_iter().enumerate());
         self.used.insert(body_slot(key));
     }

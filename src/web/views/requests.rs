@@ -98,9 +98,9 @@ impl OpenRequest {
                 return Some(Err(failure.sentence()));
             }
             Event::Closed => {
-                return Some(
-                    Err(not_taken("the session ended just before this arrived").sentence()),
-                );
+                return Some(Err(
+                    not_taken("the session ended just before this arrived").sentence()
+                ));
             }
             _ => {}
         }

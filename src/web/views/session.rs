@@ -83,7 +83,7 @@ impl SessionTask {
         }
         let mut checks = tokio::time::interval(CHECK_INTERVAL);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while !(self.view.is_deserted() && self.requests.is_empty() && acts.is_empty()) {
+        while !self.is_over().await || !acts.is_empty() {
             self.publish();
             tokio::select! {
                 Some(submission) = acts.recv() => self.perform(submission).await,
@@ -102,6 +102,16 @@ impl SessionTask {
                 },
             }
         }
+    }
+
+    /// A look at the list must not end the session's background jobs, as the end of its engine would.
+    async fn is_over(&mut self) -> bool {
+        if !self.view.is_deserted() || !self.requests.is_empty() {
+            return false;
+        }
+        let id = self.id.clone();
+        let has_jobs = call(&self.sessions, move |it| it.has_jobs(&id)).await.unwrap_or(false);
+        !(has_jobs && self.view.linger()) && self.view.is_deserted()
     }
 
     fn publish(&mut self) {

@@ -30,7 +30,9 @@ pub struct View {
 }
 
 struct Visits {
-    until: Instant,
+    last: Instant,
+    /// True if a page has said that it leaves, and none has come since.
+    has_left: bool,
     /// When each slot that is drawn on demand was last asked for.
     demanded: HashMap<String, Instant>,
     is_user_active: bool,
@@ -40,7 +42,8 @@ impl View {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Submission>) {
         let (acts, received) = mpsc::unbounded_channel();
         let visits = Visits {
-            until: Instant::now() + LINGER,
+            last: Instant::now(),
+            has_left: false,
             demanded: HashMap::new(),
             is_user_active: false,
         };
@@ -70,15 +73,25 @@ impl View {
     }
 
     pub fn stay(&self) {
-        self.visits.lock().until = Instant::now() + LINGER;
+        let visits = &mut *self.visits.lock();
+        (visits.last, visits.has_left) = (Instant::now(), false);
     }
 
     pub fn leave(&self) {
-        self.visits.lock().until = Instant::now() + LINGER_AFTER_LEAVING;
+        let visits = &mut *self.visits.lock();
+        (visits.last, visits.has_left) = (Instant::now(), true);
+    }
+
+    /// Gives a view that its page has left the time of one that has lost its connection. Returns
+    /// false if it has had that.
+    pub fn linger(&self) -> bool {
+        std::mem::take(&mut self.visits.lock().has_left)
     }
 
     pub fn is_deserted(&self) -> bool {
-        self.visits.lock().until < Instant::now() && self.document.receiver_count() == 0
+        let Visits { last, has_left, .. } = *self.visits.lock();
+        last.elapsed() > if has_left { LINGER_AFTER_LEAVING } else { LINGER }
+            && self.document.receiver_count() == 0
     }
 
     /// Waits for the next poll. Safe to cancel.

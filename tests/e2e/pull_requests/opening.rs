@@ -2,6 +2,7 @@
 
 use super::github::{ADDRESS, GitHub, lacks_gh};
 use super::{TAXED, clone_of, on_remote, tax, wording};
+use crate::remote::page::{Engines, Page, id_of, serve};
 use crate::support::*;
 
 const CHECK: [&str; 2] = ["--check", "grep -q 2 tax.py"];
@@ -196,4 +197,26 @@ fn a_worktrees_session_is_opened_from_the_view_and_its_agents_commits_are_guarde
     assert_eq!(on_remote(&project, "show tax:tax.py"), TAXED);
     assert_eq!(project.shell("git status -sb"), "## main\n");
     assert_eq!(project.reins(&["pr", "tax"]).succeeded(), format!("{ADDRESS}\n"));
+}
+
+#[test]
+fn the_page_opens_it_as_a_draft_and_links_to_it() {
+    if lacks_gh() {
+        return;
+    }
+    let (github, project) = GitHub::with_clone();
+    let id = id_of(&project.run(&CHECK, [tax()]));
+    let ((_server, link), _engines) = (serve(&project, &[]), Engines(&project));
+    project.model.summarise_as([wording("shop: tax")]);
+    let mut page = Page::open(&link, &id);
+    page.tap("Pull request");
+    page.tap("As a draft");
+    page.expect("Open this pull request, as a draft?");
+    page.tap("Commit and push");
+    page.expect("Draft pull request 7");
+    assert!(page.nodes().iter().any(|it| it["attributes"]["href"] == ADDRESS));
+    assert_eq!(
+        [&github.opened()["draft"], &github.opened()["title"]],
+        [&json!(true), &json!("shop: tax")]
+    );
 }

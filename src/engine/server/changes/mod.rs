@@ -4,6 +4,7 @@ mod commit;
 mod counts;
 mod decisions;
 mod draft;
+mod rebase;
 mod service;
 
 pub use service::{ChangesRequest, serve};

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::counts::Counts;
+use super::rebase::rebase;
 use super::{commit, decisions, draft};
 use crate::engine::blocking::blocking;
 use crate::engine::files::compare::kind;
@@ -151,10 +152,14 @@ impl ChangesService {
                 Err("A pull request can only be read here. t goes back to your own changes.".into())
             }
             ChangesCommand::Keep { scope, shown, hunk } => {
+                let (shown, hunk) = rebase(list, &scope, shown, hunk).await?;
                 decisions::keep(list, &scope, &shown, hunk).await.map(|()| None)
             }
             ChangesCommand::Revert { scope, shown, hunk } => {
-                decisions::revert(list, &scope, &shown, hunk).await.map(Some)
+                let (files, hunk) = rebase(list, &scope, vec![shown.clone()], hunk).await?;
+                decisions::revert(list, &scope, files.first().unwrap_or(&shown), hunk)
+                    .await
+                    .map(Some)
             }
             ChangesCommand::Undo => {
                 decisions::undo(list.user_dir(), &mut self.skipped).await.map(Some)

@@ -29,9 +29,11 @@ fn a_message_arrives_once_and_nothing_typed_is_lost_or_misplaced() {
     phone.settles();
     phone.evaluate(&format!("location.hash = '{other}'"));
     phone.shows(&["Elsewhere."]);
+    phone.step(&["connection", "down"]);
     assert_eq!(phone.step(&["value", "Message"]), "");
     phone.evaluate("history.back()");
     phone.shows(&["Two."]);
+    phone.step(&["connection", "up"]);
     phone.step(&["reload"]);
     assert_eq!(phone.step(&["value", "Message"]), "typed meanwhile");
 
@@ -66,7 +68,12 @@ fn a_message_arrives_once_and_nothing_typed_is_lost_or_misplaced() {
 fn an_approval_is_as_it_was_shown_and_a_reason_outlives_its_question() {
     let project = Project::new();
     let outside = call("bash", json!({"command": "touch left", "outside": "to get out"}));
-    let run = Detached::start(&project, &["--mode", "plan"], [plan("true"), outside]);
+    let ask = |question| call("ask_user", json!({"question": question, "options": ["A", "B"]}));
+    let run = Detached::start(
+        &project,
+        &["--mode", "plan"],
+        [plan("true"), ask("Which coin?"), ask("What name?"), outside],
+    );
     let (_server, link) = serve(&project, &[]);
     let mut phone = Browser::start(&project, "phone");
     let through = phone.proxy(&link, 0);
@@ -82,6 +89,12 @@ fn an_approval_is_as_it_was_shown_and_a_reason_outlives_its_question() {
         json!([true, false])
     );
     phone.step(&["release"]);
+    phone.fill("Your answer", "Pounds");
+    Page::open(&link, &run.id).tap("A");
+    phone.shows(&["What name?", "Not sent · Your answer: Pounds"]);
+    assert_eq!(phone.step(&["value", "Your answer"]), "");
+    phone.press("Discard");
+    phone.press("B");
     phone.shows(&["Run this outside the sandbox"]);
     assert_has(project.model.requests()[1].last("tool"), "chose \"formal\"");
 

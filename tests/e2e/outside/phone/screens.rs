@@ -17,7 +17,8 @@ fn a_plan_is_approved_on_the_phone_and_the_terminal_moves_on() {
     let (project, mut plan) = sample("web-feature");
     let tasks =
         ["one", "two"].map(|id| task(id, &[id], json!({"checks": [format!("test -f {id}")]})));
-    (plan["tasks"], plan["checks"]) = (json!(tasks), json!([]));
+    let last = task("last", &["last"], json!({"after": ["one"]}));
+    (plan["tasks"], plan["checks"]) = (json!([tasks[0], tasks[1], last]), json!([]));
     let question =
         json!({"question": "Which unit?", "options": ["bytes", "kilobytes"], "recommended": 0});
     project
@@ -47,9 +48,16 @@ fn a_plan_is_approved_on_the_phone_and_the_terminal_moves_on() {
     phone.step(&["until", "document.querySelector('.to-plan')"]);
     phone.press("Plan");
     phone.audit("plan", &["passphrase", "Download page", "Do two", "$ test -f one"]);
-    phone.press("Approve");
+    phone.press("See what it runs ↓");
     let is_in_view = "document.querySelector('[data-to-read]').getBoundingClientRect().bottom < document.querySelector('footer').offsetTop";
     assert_eq!(phone.evaluate(is_in_view), true);
+    phone.tap("one: Do one");
+    phone.tap("Drop this task");
+    let struck = "[...document.querySelectorAll('.struck')].map(it => (it.querySelector('b') ?? it).textContent)";
+    assert_eq!(phone.evaluate(struck), json!(["one: Do one", "last: Do last", "$ test -f one"]));
+    phone.audit("dropped", &[]);
+    phone.tap("Drop this task");
+    phone.evaluate("document.querySelector('[name$=\"drop last\"]').click()");
     let option = plan["decisions"][0]["options"][1].as_str().unwrap();
     phone.evaluate(&format!("document.querySelector('[type=radio][value=\"{option}\"]').click()"));
     phone.audit("decide", &[]);

@@ -101,7 +101,7 @@ fn whole_job(device: &str, seed: u32) {
         .unwrap()
         .replace("double", "raise");
     browser.fill("The pull request's wording", &edited);
-    browser.press("Commit and push");
+    browser.press("Take my edit");
     browser.audit("pull-request", &["Only your edit was taken", "● shop: raise the tax"]);
     browser.press("Commit and push");
     browser.shows(&["Pushed "]);

@@ -158,19 +158,31 @@ impl Page {
         self.drafts.insert(name, value.into());
     }
 
-    /// The act that a tap on this button makes, without sending it.
+    /// The act that a tap on the last button with these words makes, without sending it.
     #[track_caller]
     pub fn act_of(&mut self, words: &str) -> Value {
-        let is_it = |it: &Value| {
-            it["attributes"]["data-action"].is_string()
-                && it["attributes"]["disabled"].is_null()
-                && it["children"][0] == words
+        self.acts_of(words).pop().unwrap()
+    }
+
+    #[track_caller]
+    pub fn acts_of(&mut self, words: &str) -> Vec<Value> {
+        let action = |it: &Value| {
+            let (attributes, children) = (&it["attributes"], &it["children"]);
+            let is_it = attributes["disabled"].is_null()
+                && (children[0] == words || children[1]["children"][0] == words);
+            serde_json::from_str::<Value>(attributes["data-action"].as_str().filter(|_| is_it)?)
+                .ok()
         };
-        let action: Value =
-            serde_json::from_str(self.find(words, is_it)["data-action"].as_str().unwrap()).unwrap();
-        let (id, fields) =
-            (format!("{:032x}", fastrand::u128(..)), std::mem::take(&mut self.drafts));
-        json!({"id": id, "session": self.session, "seen": self.seen, "age_ms": 0, "action": action, "fields": fields})
+        let actions = self.until(words, |page| {
+            Some(Vec::from_iter(page.nodes().into_iter().filter_map(action)))
+                .filter(|it| !it.is_empty())
+        });
+        let fields = std::mem::take(&mut self.drafts);
+        let act = |action| {
+            let id = format!("{:032x}", fastrand::u128(..));
+            json!({"id": id, "session": self.session, "seen": self.seen, "age_ms": 0, "action": action, "fields": fields})
+        };
+        actions.into_iter().map(act).collect()
     }
 
     /// Returns where the page is to go.

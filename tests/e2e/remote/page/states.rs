@@ -1,9 +1,9 @@
 //! What the page says of sessions and agents is true.
 
 use super::client::Page;
-use super::{id_of, serve};
+use super::{Engines, id_of, serve};
 use crate::agents::{save, sign, task};
-use crate::remote::{Detached, end_engines, long_step};
+use crate::remote::{Detached, end_engines, expect_state, long_step};
 use crate::support::*;
 
 #[test]
@@ -54,9 +54,13 @@ fn the_list_tells_two_folders_of_one_name_apart_and_says_what_failed_or_died() {
     let own = format!("{}/shop", project.top().file_name().unwrap().display());
     ["client/shop", &own, "error: ", "working"].iter().for_each(|it| list.expect(it));
     [&own, "echo run"].iter().for_each(|it| page.expect(it));
+    page.send("and be quick");
+    page.expect("Queued: and be quick");
     end_engines(&project);
     list.expect("Reins stopped in the middle of this turn");
-    ["This session died", "cut off"].iter().for_each(|it| page.expect(it));
+    ["This session died", "cut off", "Not delivered: and be quick"]
+        .iter()
+        .for_each(|it| page.expect(it));
     assert_lacks(page.text(), "working");
 }
 
@@ -119,4 +123,27 @@ fn the_to_do_list_is_on_the_page_while_the_agent_works() {
     let elements = json!(page.nodes()).to_string();
     assert_has(&elements, r#""tag":"ol","attributes":{"start":"2"}"#);
     [r#""tag":"img""#, r#""href":"javascript"#].iter().for_each(|it| assert_lacks(&elements, it));
+}
+
+#[test]
+fn a_page_that_leaves_ends_an_idle_engine_only_if_that_has_no_background_job() {
+    let project = Project::new();
+    let ids = ["Busy.", "Idle."].map(|words| id_of(&project.run(&[], [say(words)])));
+    let ((_server, link), _engines) = (serve(&project, &[]), Engines(&project));
+    project.model.ignore_prefix();
+    project.model.play([
+        call("bash", json!({"command": "sleep 600", "background": true})),
+        say("Serving."),
+        say("Nothing."),
+    ]);
+    for (id, answer) in ids.iter().zip(["Serving.", "Nothing."]) {
+        let mut page = Page::open(&link, id);
+        page.send("go");
+        page.expect(answer);
+        page.leave();
+    }
+    expect_state(&project, &ids[1], "closed");
+    let mut page = Page::open(&link, &ids[0]);
+    page.send("/jobs");
+    page.expect("sleep 600Stop it");
 }

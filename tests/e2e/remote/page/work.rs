@@ -126,6 +126,29 @@ fn changes_are_kept_reverted_and_commented_on_only_as_they_were_shown() {
 }
 
 #[test]
+fn decisions_that_were_all_made_on_one_screen_all_count() {
+    let project = Project::new();
+    let lines =
+        |words: [&str; 4]| words.map(|word| format!("{word}\n{}", "same\n".repeat(8))).concat();
+    project.write("a.txt", lines(["one", "two", "three", "four"]));
+    project.commit_all();
+    let new = lines(["1\n1", "2\n2", "3\n3", "4\n4"]);
+    let run = project.run(&[], [read("a.txt"), write("a.txt", &new)]);
+    let ((_server, link), _engines) = (serve(&project, &[]), Engines(&project));
+    let mut page = Page::open(&link, &id_of(&run));
+    page.tap("Open it, and show its changes");
+    page.expect("Revert hunk");
+    let (keeps, reverts) = (page.acts_of("Keep hunk"), page.acts_of("Revert hunk"));
+    for act in [&keeps[0], &reverts[1], &reverts[3]] {
+        assert_eq!(deliver(&link, act)["state"], "done");
+    }
+    assert_has(refusal(&link, &keeps[1]), "changed in the meantime");
+    assert_eq!(project.text("a.txt"), lines(["1\n1", "two", "3\n3", "four"]));
+    project.write("a.txt", project.text("a.txt") + "mine\n");
+    assert_has(refusal(&link, &reverts[2]), "changed in the meantime");
+}
+
+#[test]
 fn a_session_whose_worktree_is_discarded_goes_on_in_its_folder() {
     let project = Project::new();
     project.write("a.txt", "a\n");
@@ -135,7 +158,7 @@ fn a_session_whose_worktree_is_discarded_goes_on_in_its_folder() {
     let mut page = Page::open(&link, &id_of(&run));
     page.tap("Merge into your folder");
     eventually("it was merged", || project.has("merged"));
-    page.expect("Close");
+    page.expect("Merged");
     page.expect_gone("working");
     page.send("/discard --force");
     page.expect("not running");
