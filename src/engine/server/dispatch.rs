@@ -17,9 +17,9 @@ use crate::engine::jobs::{Goal, Job, Services, prove, tasks};
 use crate::engine::services::{Away, ClientId};
 use crate::extensions::Library;
 use crate::protocol::{
-    AgentId, BestOfN, ChangesCommand, Command, Event, Intent, Layer, MAX_PROMPT_BYTES, Mode,
-    Problem, Record, Request, RewindTarget, Role, SessionCommand, SubagentSpec, TimelineCommand,
-    WorktreeCommand,
+    AgentId, BestOfN, ChangesCommand, Command, EntryId, Event, Intent, Layer, MAX_PROMPT_BYTES,
+    Mode, Problem, Record, Request, RewindTarget, Role, SessionCommand, SubagentSpec,
+    TimelineCommand, WorktreeCommand,
 };
 
 pub struct Dispatcher {
@@ -219,12 +219,12 @@ impl Dispatcher {
     }
 
     fn handle_request(&mut self, client: ClientId, request: Request) {
-        let (mut outcome, Request { id, commands, .. }) =
+        let (mut outcome, Request { id, commands, seen }) =
             (requests::check(&self.services, &request), request);
         if let (Ok(()), [Command::Changes(command)]) = (&outcome, &commands[..])
             && command.is_decision()
         {
-            return self.ask_changes(client, command.clone(), Some(id));
+            return self.ask_changes(client, command.clone(), Some((id, seen)));
         }
         outcome = outcome
             .and_then(|()| commands.into_iter().try_for_each(|it| self.handle_command(client, it)));
@@ -232,7 +232,12 @@ impl Dispatcher {
         self.services.log.bus().send(client, &Event::Receipt { id, refusal })
     }
 
-    fn ask_changes(&self, client: ClientId, command: ChangesCommand, receipt: Option<u64>) {
+    fn ask_changes(
+        &self,
+        client: ClientId,
+        command: ChangesCommand,
+        receipt: Option<(u64, Option<EntryId>)>,
+    ) {
         let _ = self.changes.send(ChangesRequest { client, command, receipt });
     }
 

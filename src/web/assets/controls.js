@@ -36,7 +36,7 @@ export function showChoices(session, pending) {
   const [stored, locked] = [drafts.of(session), pending.flatMap((act) => act.forms)];
   for (const field of drafts.fields()) {
     if (field instanceof HTMLTextAreaElement) continue;
-    const [value, isLocked] = [stored.get(field.name)?.value, locked.includes(field.dataset.form ?? "")];
+    const [value, isLocked] = [stored.get(field.name)?.value, locked.includes(field.dataset.form ?? "") && !("resets" in field.dataset)];
     if (field.disabled !== isLocked) field.disabled = isLocked;
     if (field instanceof HTMLSelectElement) {
       field.selectedIndex = Math.max(0, [...field.options].findIndex((option) => option.value === value));

@@ -80,6 +80,12 @@ export function restore(session, name, { value, label }) {
   store.write(key(session, name), { value: since ? `${back}\n${since}` : back, label, restored: back.length, at: Date.now() });
 }
 
+/** Puts `text` before what the main field shows. @param {string} session @param {string} text */
+export function prependToMessage(session, text) {
+  const field = fields().find(({ name }) => name === MESSAGE);
+  restore(session, field ? nameOf(session, field) : MESSAGE, { value: text, label: "Message" });
+}
+
 /** The texts whose fields are gone. @param {string} session @returns {[string, Draft][]} */
 export function orphans(session) {
   const shown = new Set(/** @type {Field[]} */ (all("textarea")).map((field) => nameOf(session, field)));

@@ -31,7 +31,7 @@ const FIRST_BAR = [
 const shown = { session: "", tab: "", visit: newVisit() };
 /** The sessions that were last shown, the latest last. @type {Map<string, ReturnType<typeof newVisit>>} */
 const visits = new Map();
-const connection = { stop: () => {}, lostAt: 0, frames: 0, isUserActive: false };
+const connection = { stop: () => {}, lostAt: 0, frames: 0, isInDoubt: false, isUserActive: false };
 /** The questions whose plans have opened by themselves, the plans whose commands have been in view, and the actions that a first key has sent. */
 const [openedPlans, readPlans, sentOnInput] = [new Set(), new Set(), new Set()];
 /** The acts that were made in this tab, each with the tab of the page that it was made on. @type {Map<string, string>} */
@@ -73,11 +73,21 @@ function poll() {
   if (document.hidden) return;
   const request = () => {
     const wanted = dom.wantedSlots(isLeftOut);
+    // Asking for a small slot anew makes the server answer at once.
+    if (connection.isInDoubt) wanted.heading = 0;
     const message = { session: shown.session || null, wanted, is_active: connection.isUserActive };
     connection.isUserActive = false;
     return message;
   };
   connection.stop = keepPolling(request, onFrame, onFailure);
+}
+
+/** Polls anew where what is shown may be old, and says so if no answer comes soon. */
+function catchUp() {
+  const since = Date.now();
+  connection.isInDoubt = true;
+  poll();
+  setTimeout(() => connection.isInDoubt && !connection.lostAt && !document.hidden && onFailure(0, since), 2 * OUTAGE_MS);
 }
 
 /** @param {import("./network.js").Frame} frame */
@@ -87,6 +97,7 @@ function onFrame({ slots, seen, build }) {
     return location.reload();
   }
   connection.frames++;
+  connection.isInDoubt = false;
   if (connection.lostAt) outbox.flush();
   [connection.lostAt, find("#banner").textContent] = [0, ""];
   dom.update(slots);
@@ -135,7 +146,7 @@ function route() {
     dom.setFollowing(pane("session"), true);
   }
   showTab(!session ? "list" : TABS.includes(tab) ? tab : "session");
-  poll();
+  catchUp();
   refresh();
 }
 
@@ -165,7 +176,7 @@ function press(button) {
   const { action, goes, fills, clears } = button.dataset;
   if (action) act(button);
   else if (goes) showTab(goes);
-  else if (fills) drafts.restore(shown.session, drafts.MESSAGE, { value: fills, label: "Message" });
+  else if (fills) drafts.prependToMessage(shown.session, fills);
   else if (clears) for (const { name } of drafts.read(shown.session, [clears]).usedUp) drafts.discard(shown.session, name);
   else if (button.dataset.tray) tray.press(shown.session, button);
   refresh();
@@ -220,7 +231,7 @@ visualViewport?.addEventListener("resize", () => {
 });
 
 // A phone that has slept may not know yet that its connection is gone.
-for (const event of ["visibilitychange", "online"]) addEventListener(event, () => (poll(), outbox.flush()));
+for (const event of ["visibilitychange", "online"]) addEventListener(event, () => (catchUp(), outbox.flush()));
 addEventListener("storage", () => refresh());
 addEventListener("pagehide", leave);
 addEventListener("hashchange", route);

@@ -30,7 +30,7 @@ export function draw(session, isLoaded) {
     const button = other === session ? close : tree("a", { class: "button", href: `#${other}` }, "Open");
     rows.set(`refusal ${other}`, tree("div", { class: "card row" }, tree("p", { class: "grow words bad" }, reason), button));
   }
-  for (const [name, { value, label }] of isLoaded ? drafts.orphans(session) : []) {
+  for (const [name, { value, label }] of drafts.orphans(session).filter(([name]) => isLoaded || name.startsWith(drafts.MESSAGE))) {
     const words = tree("p", { class: "words" }, tree("span", { class: "aside" }, `Not sent · ${label}: `), quote(value));
     const move = tree("button", { "data-tray": "move", value: name }, "Move to the message");
     const discard = tree("button", { "data-tray": "discard", value: name, class: "danger" }, "Discard");
@@ -43,6 +43,6 @@ export function draw(session, isLoaded) {
 export function press(session, { dataset, value: name }) {
   if (dataset.tray === "dismiss") return outbox.dismissRefusal(session);
   const text = new Map(drafts.orphans(session)).get(name)?.value;
-  if (text && dataset.tray === "move") drafts.restore(session, drafts.MESSAGE, { value: text, label: "Message" });
   drafts.discard(session, name);
+  if (text && dataset.tray === "move") drafts.prependToMessage(session, text);
 }

@@ -109,9 +109,7 @@ impl Page {
                 self.last_entry = Some(entry.id);
                 self.session.record(&entry);
                 self.changes.record(&entry);
-                if entry.agent.is_main()
-                    && matches!(entry.record, Record::Prompt { .. } | Record::SideAnswer { .. })
-                {
+                if entry.agent.is_main() && notice::is_outdated_by(&entry.record) {
                     self.close_notice();
                 }
                 if let Record::SessionWorktree { state, text } = &entry.record {

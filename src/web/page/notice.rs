@@ -3,8 +3,8 @@
 use super::controls::{button, buttons, send, text_field};
 use super::items;
 use crate::protocol::{
-    AgentId, ChangesCommand, Command, Event, FollowUp, JobInfo, MemoryAnswer, SessionCommand,
-    SessionOutcome,
+    AgentId, ChangesCommand, Command, Event, FollowUp, JobInfo, MemoryAnswer, Record,
+    SessionCommand, SessionOutcome,
 };
 use crate::text;
 use crate::view_model::{Session, status};
@@ -35,6 +35,17 @@ pub fn show(notice: Option<Notice>, slots: &mut Slots) {
         el("div", class).with(scroller("div", "subject").with(content)).with_all(buttons(all))
     };
     slots.fill("notice", notice.map(card));
+}
+
+/// After another decision, "Bring it back" would undo that one.
+pub fn is_outdated_by(record: &Record) -> bool {
+    matches!(
+        record,
+        Record::Prompt { .. }
+            | Record::SideAnswer { .. }
+            | Record::ChangeDecided(_)
+            | Record::ChangeDecisionUndone { .. }
+    )
 }
 
 /// `None` for an event that is no reply.

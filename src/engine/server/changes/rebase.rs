@@ -1,39 +1,84 @@
 //! Carries a keep or a revert over the user's own earlier ones, which a slow front end had not shown yet.
-//! Any other change to the file still leaves it out of date.
+//! It never comes to cover a hunk that was not shown, and any other change leaves it out of date.
 
 use crate::diff::CONTEXT_LINES;
 use crate::engine::services::{ChangeList, Item};
-use crate::protocol::{ChangeDecision, FileDiff, Hunk, HunkRange, Scope, TreeChange};
+use crate::protocol::{
+    ChangeDecision, ChangesCommand, Entry, EntryId, FileDiff, Hunk, HunkRange, Record, Scope,
+    TreeChange,
+};
 
-/// What `shown` and `hunk` stand for now, or else themselves.
+/// What `command` stands for now, or else the command itself. `seen` is the last entry that its user had been shown.
 pub async fn rebase(
     list: &mut ChangeList,
-    scope: &Scope,
-    shown: Vec<TreeChange>,
-    hunk: Option<HunkRange>,
-) -> Result<(Vec<TreeChange>, Option<HunkRange>), String> {
-    let decided: Vec<_> = list.user_dir().log().state(|state| {
-        shown.iter().map(|file| state.decisions.standing.iter().fold(file.clone(), after)).collect()
-    });
-    if decided == shown {
-        return Ok((shown, hunk));
-    }
-    let listed = Vec::from_iter(list.items(scope).await?.iter().map(Item::shown));
-    let now = |(old, new): (&TreeChange, TreeChange)| match listed.contains(old) {
-        true => Some(old.clone()),
-        // Nothing is left of a file whose hunks are all reverted.
-        false => (new.old != new.new).then_some(new),
-    };
-    let files: Vec<_> = shown.iter().zip(decided).filter_map(now).collect();
-    Ok(match (hunk, &shown[..], &files[..]) {
-        (_, _, []) => (shown, hunk),
-        (Some(place), [old], [new]) if old != new => {
-            let (before, now) =
-                (list.diff(old, CONTEXT_LINES).await?, list.diff(new, CONTEXT_LINES).await?);
-            same_hunk(place, &before, &now).map_or((shown, hunk), |place| (files, Some(place)))
+    command: ChangesCommand,
+    seen: Option<EntryId>,
+) -> ChangesCommand {
+    let unseen = list.user_dir().log().bus().history(|entries| unseen_decisions(entries, seen));
+    let rebased = match &command {
+        _ if unseen.is_empty() => None,
+        ChangesCommand::Keep { scope, shown, hunk } => {
+            let now = carry_over(list, scope, shown, *hunk, &unseen).await;
+            now.map(|(shown, hunk)| ChangesCommand::Keep { scope: scope.clone(), shown, hunk })
         }
-        _ => (files, hunk),
-    })
+        ChangesCommand::Revert { scope, shown, hunk } => {
+            let now = carry_over(list, scope, std::slice::from_ref(shown), *hunk, &unseen).await;
+            now.and_then(|(mut files, hunk)| {
+                Some(ChangesCommand::Revert { scope: scope.clone(), shown: files.pop()?, hunk })
+            })
+        }
+        _ => None,
+    };
+    rebased.unwrap_or(command)
+}
+
+/// Empty if anything has been undone meanwhile, since the versions then form no chain.
+fn unseen_decisions(entries: &[Entry], seen: Option<EntryId>) -> Vec<ChangeDecision> {
+    let mut decisions = Vec::new();
+    for entry in &entries[entries.partition_point(|entry| Some(entry.id) <= seen)..] {
+        match &entry.record {
+            Record::ChangeDecided(decision) => decisions.push(decision.clone()),
+            Record::ChangeDecisionUndone { .. } | Record::Rewind(_) => return Vec::new(),
+            _ => {}
+        }
+    }
+    decisions
+}
+
+async fn carry_over(
+    list: &mut ChangeList,
+    scope: &Scope,
+    shown: &[TreeChange],
+    mut hunk: Option<HunkRange>,
+    decisions: &[ChangeDecision],
+) -> Option<(Vec<TreeChange>, Option<HunkRange>)> {
+    let (listed, mut files) =
+        (Vec::from_iter(list.items(scope).await.ok()?.iter().map(Item::shown)), Vec::new());
+    for old in shown {
+        let new = decisions.iter().fold(old.clone(), after);
+        // A file that is kept whole is listed with its first old side again.
+        let is_it = |it: &&TreeChange| {
+            it.path == old.path && it.new == new.new && [&old.old, &new.old].contains(&&it.old)
+        };
+        match listed.iter().find(is_it) {
+            None if new.new == old.old => {}
+            None => return None,
+            Some(now) if now == old => files.push(now.clone()),
+            Some(now) => {
+                let (before, after) = (
+                    list.diff(old, CONTEXT_LINES).await.ok()?,
+                    list.diff(now, CONTEXT_LINES).await.ok()?,
+                );
+                match hunk {
+                    Some(place) => hunk = Some(same_hunk(place, &before, &after)?),
+                    None if is_part_of(&after, &before) => {}
+                    None => return None,
+                }
+                files.push(now.clone());
+            }
+        }
+    }
+    (!files.is_empty()).then_some((files, hunk))
 }
 
 /// A keep moves a diff's old side, and a revert its new side.
@@ -49,16 +94,21 @@ fn after(
     file
 }
 
+fn are_alike(one: &Hunk, other: &Hunk) -> bool {
+    one.lines
+        .iter()
+        .map(|it| (it.kind, &it.text))
+        .eq(other.lines.iter().map(|it| (it.kind, &it.text)))
+}
+
+fn is_part_of(part: &FileDiff, whole: &FileDiff) -> bool {
+    !part.hunks.is_empty()
+        && part.hunks.iter().all(|hunk| whole.hunks.iter().any(|it| are_alike(it, hunk)))
+}
+
 /// `None` if the hunk at `place` is gone, or has a twin that could be taken for it.
 fn same_hunk(place: HunkRange, before: &FileDiff, now: &FileDiff) -> Option<HunkRange> {
     let wanted = before.hunks.iter().find(|hunk| hunk.place() == place)?;
-    let is_alike = |other: &&Hunk| {
-        other
-            .lines
-            .iter()
-            .map(|it| (it.kind, &it.text))
-            .eq(wanted.lines.iter().map(|it| (it.kind, &it.text)))
-    };
-    let has_twin = before.hunks.iter().filter(is_alike).count() > 1;
-    now.hunks.iter().find(is_alike).filter(|_| !has_twin).map(Hunk::place)
+    let has_twin = before.hunks.iter().filter(|it| are_alike(it, wanted)).count() > 1;
+    now.hunks.iter().find(|it| are_alike(it, wanted)).filter(|_| !has_twin).map(Hunk::place)
 }

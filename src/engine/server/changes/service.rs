@@ -15,8 +15,8 @@ use crate::engine::blocking::blocking;
 use crate::engine::files::compare::kind;
 use crate::engine::services::{ChangeList, ClientId, Item, Permissions, Running, UserDir};
 use crate::protocol::{
-    AgentId, Answer, ChangeDecision, ChangedFile, ChangesCommand, Event, FileDiff, Kept, Question,
-    Scope,
+    AgentId, Answer, ChangeDecision, ChangedFile, ChangesCommand, EntryId, Event, FileDiff, Kept,
+    Question, Scope,
 };
 use crate::workspace::FsWatcher;
 
@@ -30,8 +30,8 @@ const MAX_COUNTED_FILES: usize = 2_000;
 pub struct ChangesRequest {
     pub client: ClientId,
     pub command: ChangesCommand,
-    /// The id of the `Request` that waits to hear how the command went.
-    pub receipt: Option<u64>,
+    /// The `id` and the `seen` of the `Request` that waits to hear how the command went.
+    pub receipt: Option<(u64, Option<EntryId>)>,
 }
 
 struct ChangesService {
@@ -84,13 +84,18 @@ pub async fn serve(
         };
         tokio::select! {
             request = requests.recv() => {
-                let Some(ChangesRequest { client, command, receipt }) = request else { return };
+                let Some(ChangesRequest { client, mut command, receipt }) = request else { return };
+                if let Some((_, seen)) = receipt {
+                    command = rebase(&mut service.list, command, seen).await;
+                    // A request means the last decision, even after its undo was refused.
+                    service.skipped.clear();
+                }
                 let (answer, refusal) = match service.handle_command(client, command).await {
                     Ok(answer) => (answer, None),
                     Err(why) if receipt.is_some() => (None, Some(why)),
                     Err(why) => (Some(Event::Info(why)), None),
                 };
-                for event in answer.into_iter().chain(receipt.map(|id| Event::Receipt { id, refusal })) {
+                for event in answer.into_iter().chain(receipt.map(|(id, _)| Event::Receipt { id, refusal })) {
                     user_dir.log().bus().send(client, &event);
                 }
             }
@@ -152,14 +157,10 @@ impl ChangesService {
                 Err("A pull request can only be read here. t goes back to your own changes.".into())
             }
             ChangesCommand::Keep { scope, shown, hunk } => {
-                let (shown, hunk) = rebase(list, &scope, shown, hunk).await?;
                 decisions::keep(list, &scope, &shown, hunk).await.map(|()| None)
             }
             ChangesCommand::Revert { scope, shown, hunk } => {
-                let (files, hunk) = rebase(list, &scope, vec![shown.clone()], hunk).await?;
-                decisions::revert(list, &scope, files.first().unwrap_or(&shown), hunk)
-                    .await
-                    .map(Some)
+                decisions::revert(list, &scope, &shown, hunk).await.map(Some)
             }
             ChangesCommand::Undo => {
                 decisions::undo(list.user_dir(), &mut self.skipped).await.map(Some)

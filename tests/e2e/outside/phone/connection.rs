@@ -93,7 +93,10 @@ fn an_approval_is_as_it_was_shown_and_a_reason_outlives_its_question() {
     Page::open(&link, &run.id).tap("A");
     phone.shows(&["What name?", "Not sent · Your answer: Pounds"]);
     assert_eq!(phone.step(&["value", "Your answer"]), "");
-    phone.press("Discard");
+    phone.fill("Your answer", "Ann");
+    phone.press("Move to the message");
+    assert_eq!(phone.step(&["value", "Your answer"]), "Pounds\nAnn");
+    phone.fill("Your answer", "");
     phone.press("B");
     phone.shows(&["Run this outside the sandbox"]);
     assert_has(project.model.requests()[1].last("tool"), "chose \"formal\"");

@@ -139,6 +139,7 @@ fn decisions_that_were_all_made_on_one_screen_all_count() {
     page.tap("Open it, and show its changes");
     page.expect("Revert hunk");
     let (keeps, reverts) = (page.acts_of("Keep hunk"), page.acts_of("Revert hunk"));
+    let keep_all = page.act_of("Keep all");
     for act in [&keeps[0], &reverts[1], &reverts[3]] {
         assert_eq!(deliver(&link, act)["state"], "done");
     }
@@ -146,6 +147,11 @@ fn decisions_that_were_all_made_on_one_screen_all_count() {
     assert_eq!(project.text("a.txt"), lines(["1\n1", "two", "3\n3", "four"]));
     project.write("a.txt", project.text("a.txt") + "mine\n");
     assert_has(refusal(&link, &reverts[2]), "changed in the meantime");
+
+    project.write("a.txt", lines(["1\n1", "two", "3\n3", "four"]));
+    assert_eq!(deliver(&link, &keep_all)["state"], "done");
+    page.expect("✓ kept");
+    assert_eq!(project.text("a.txt"), lines(["1\n1", "two", "3\n3", "four"]));
 }
 
 #[test]
