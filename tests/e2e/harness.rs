@@ -68,7 +68,7 @@ pub fn main() -> ExitCode {
         filters.is_empty() || filters.iter().any(matches)
     });
     tests.sort_by_key(|test| test.name());
-    // A test waits for other processes a third of the time, so one for each core leaves cores idle.
+    // A test waits for other processes much of the time, so one for each core leaves cores idle.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     standard.test_threads.get_or_insert(2 * cores);
     let trials = tests.into_iter().map(|test| test.trial(&standard)).collect();
