@@ -163,10 +163,10 @@ function noteReading() {
 function act(button) {
   const { action = "", takes = "[]", afterReading } = button.dataset;
   if (button.getAttribute("aria-disabled") === "true") return;
+  dom.guard(button);
   // Approving a plan allows its commands, so the first tap only brings them into view.
   if (afterReading && isFirst(readPlans, `${shown.session} ${afterReading}`)) return all("[data-to-read]")[0]?.scrollIntoView();
   ownActs.set(outbox.add({ session: shown.session, seen: shown.visit.seen, action, forms: JSON.parse(takes), label: button.innerText }), shown.tab);
-  dom.guard(button);
   button.closest(".menu")?.removeAttribute("open");
   setTimeout(refresh, tray.SLOW_MS + 1);
 }
