@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ObjectId;
+use super::{LineKind, ObjectId};
 use crate::plan::{Amendments, Plan};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,25 @@ pub struct Comment {
     pub context: usize,
     /// True if the diff no longer has the line.
     pub is_gone: bool,
+}
+
+impl Comment {
+    /// A comment without text. `context` is the lines of context with which the diff showed its line.
+    pub fn on_line(path: &str, kind: LineKind, number: usize, code: &str, context: usize) -> Self {
+        Self {
+            path: path.to_owned(),
+            number,
+            is_removed: kind == LineKind::Removed,
+            code: code.to_owned(),
+            context: if kind == LineKind::Same { context } else { 0 },
+            ..Self::default()
+        }
+    }
+
+    /// Goes by the words, since a comment's number changes as its file does.
+    pub fn is_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|it| it.path == self.path && it.code == self.code && it.text == self.text)
+    }
 }
 
 /// The user's comments and choices on a plan that has no answer yet.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::ObjectId;
+use super::{ObjectId, TreeChange};
 use crate::text;
 
 /// The changed functions outside the tests, with what is known of each so far.
@@ -98,6 +98,11 @@ impl Evidence {
 impl ProveReport {
     pub fn untested(&self) -> impl Iterator<Item = &ChangedFunction> {
         self.functions.iter().filter(|it| it.evidence == Evidence::Untested)
+    }
+
+    /// Whether the new version of `file` is the one that was tried.
+    pub fn holds_for(&self, file: &TreeChange) -> bool {
+        file.new.as_ref().is_some_and(|node| self.versions.get(&file.path) == Some(&node.id))
     }
 
     pub fn pending(&self) -> usize {

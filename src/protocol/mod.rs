@@ -84,7 +84,8 @@ pub use sessions::{
 pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
 pub use timeline::{
     FilesAt, Preview, PreviewRequest, RestorePoint, RestorePointKind, Rewind, RewindKind,
-    RewindScope, RewindTarget, TimelineCommand, has_undo_to_redo, live_branch, on_live_branch,
+    RewindScope, RewindTarget, TimelineCommand, entries_after, has_undo_to_redo, live_branch,
+    on_live_branch,
 };
 pub use todo::{TodoItem, TodoList, TodoStatus};
 pub use toolset::{Toolset, is_among, is_same_name, names_tool, our_names, plain_name, unalias};

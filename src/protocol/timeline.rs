@@ -229,6 +229,11 @@ pub fn on_live_branch(entries: &[Entry]) -> Vec<bool> {
     marks
 }
 
+/// The entries that follow the one of the id `seen`, or all.
+pub fn entries_after(entries: &[Entry], seen: Option<EntryId>) -> &[Entry] {
+    &entries[entries.partition_point(|entry| Some(entry.id) <= seen)..]
+}
+
 pub fn live_branch(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries
         .iter()

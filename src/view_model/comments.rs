@@ -51,14 +51,8 @@ impl Comments {
     }
 
     pub fn begin(&mut self, change: &TreeChange, diff: &FileDiff, line: &DiffLine, context: usize) {
-        let mut comment = Comment {
-            path: change.path.clone(),
-            number: line.number,
-            is_removed: line.kind == LineKind::Removed,
-            code: line.text.clone(),
-            context: if line.kind == LineKind::Same { context } else { 0 },
-            ..Comment::default()
-        };
+        let mut comment =
+            Comment::on_line(&change.path, line.kind, line.number, &line.text, context);
         follow(&mut comment, change, diff);
         self.open = Some(comment);
     }
@@ -118,11 +112,8 @@ impl Comments {
         all
     }
 
-    /// Finds each of `unwanted` by its words, since its number changes as its file does.
     pub fn remove(&mut self, unwanted: &[Comment]) {
-        let is_same =
-            |a: &Comment, b: &Comment| (&a.path, &a.code, &a.text) == (&b.path, &b.code, &b.text);
-        self.written.retain(|comment| !unwanted.iter().any(|it| is_same(it, comment)));
+        self.written.retain(|comment| !comment.is_among(unwanted));
         self.is_unsaved = true;
     }
 

@@ -41,11 +41,8 @@ pub fn save_on_changes(
     new: Vec<Comment>,
 ) -> Result<(), Problem> {
     let own = services.log.masks().apply([old, new.clone()].concat()).unwrap_or_default();
-    // A comment's number changes as its file does.
-    let is_same =
-        |a: &Comment, b: &Comment| a.path == b.path && a.code == b.code && a.text == b.text;
     let (mut kept, _): (Vec<Comment>, _) = load(services, ON_CHANGES);
-    kept.retain(|comment| !own.iter().any(|it| is_same(it, comment)));
+    kept.retain(|comment| !comment.is_among(&own));
     save(services, ON_CHANGES, [kept, new].concat())
 }
 

@@ -1,7 +1,7 @@
 //! Refuses a request that has come too late to do what its user saw.
 
 use crate::engine::jobs::Services;
-use crate::protocol::{Command, Entry, Problem, Request};
+use crate::protocol::{Command, Entry, Problem, Request, entries_after};
 
 pub fn check(Services { log, prompts, .. }: &Services, request: &Request) -> Result<(), Problem> {
     let Request { commands, seen, .. } = request;
@@ -9,7 +9,7 @@ pub fn check(Services { log, prompts, .. }: &Services, request: &Request) -> Res
         return Err(Problem::question_gone());
     }
     let has_moved_on = |entries: &[Entry]| {
-        let mut unseen = entries.iter().rev().take_while(|entry| Some(entry.id) > *seen);
+        let mut unseen = entries_after(entries, *seen).iter();
         unseen.any(|entry| commands.iter().any(|command| command.is_outdated_by(entry)))
     };
     if log.bus().history(has_moved_on) {

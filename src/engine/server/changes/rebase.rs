@@ -5,7 +5,7 @@ use crate::diff::CONTEXT_LINES;
 use crate::engine::services::{ChangeList, Item};
 use crate::protocol::{
     ChangeDecision, ChangesCommand, Entry, EntryId, FileDiff, Hunk, HunkRange, Record, Scope,
-    TreeChange,
+    TreeChange, entries_after,
 };
 
 /// What `command` stands for now, or else the command itself. `seen` is the last entry that its user had been shown.
@@ -35,7 +35,7 @@ pub async fn rebase(
 /// Empty if anything has been undone meanwhile, since the versions then form no chain.
 fn unseen_decisions(entries: &[Entry], seen: Option<EntryId>) -> Vec<ChangeDecision> {
     let mut decisions = Vec::new();
-    for entry in &entries[entries.partition_point(|entry| Some(entry.id) <= seen)..] {
+    for entry in entries_after(entries, seen) {
         match &entry.record {
             Record::ChangeDecided(decision) => decisions.push(decision.clone()),
             Record::ChangeDecisionUndone { .. } | Record::Rewind(_) => return Vec::new(),

@@ -20,10 +20,7 @@ impl Marks {
     }
 
     pub fn set_files(&mut self, files: &[ChangedFile]) {
-        let is_fresh = |file: &&ChangedFile| {
-            let tried = self.report.versions.get(&file.shown.path);
-            tried.is_some() && tried == file.shown.new.as_ref().map(|node| &node.id)
-        };
+        let is_fresh = |file: &&ChangedFile| self.report.holds_for(&file.shown);
         let paths: Vec<_> = files.iter().filter(is_fresh).map(|file| &file.shown.path).collect();
         let functions = self.report.functions.iter().filter(|it| paths.contains(&&it.path));
         self.fresh.functions = functions.cloned().collect();

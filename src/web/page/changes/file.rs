@@ -3,7 +3,7 @@
 use crate::diff::CONTEXT_LINES;
 use crate::protocol::{
     ChangedFile, ChangesCommand, Command, Comment, DiffLine, FileDiff, Hunk, HunkRange, Kept,
-    LineKind, Scope, TreeChange,
+    Scope, TreeChange,
 };
 use crate::view_model::Comments;
 use crate::web::act::{Action, Fields};
@@ -25,17 +25,12 @@ fn name(line: &DiffLine) -> String {
 /// `None` unless the user has chosen a line, and written on it.
 pub fn read_comment(shown: &TreeChange, fields: &Fields) -> Option<Comment> {
     let form = form(&shown.path);
-    let (kind, number, code): (LineKind, _, _) =
+    let (kind, number, code): (_, _, String) =
         serde_json::from_str(fields.get(&form, LINE)?).ok()?;
     Some(Comment {
         text: fields.text(&form)?.trim().to_owned(),
-        path: shown.path.clone(),
         version: shown.new.as_ref().map(|node| node.id.clone()),
-        number,
-        is_removed: kind == LineKind::Removed,
-        code,
-        context: if kind == LineKind::Same { CONTEXT_LINES } else { 0 },
-        ..Comment::default()
+        ..Comment::on_line(&shown.path, kind, number, &code, CONTEXT_LINES)
     })
 }
 

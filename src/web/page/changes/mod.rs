@@ -219,10 +219,7 @@ impl ChangesPane {
     }
 
     fn file_row(&self, ChangedFile { stat, shown, kept }: &ChangedFile) -> Element {
-        let is_tried = shown
-            .new
-            .as_ref()
-            .is_some_and(|it| self.proved.versions.get(&shown.path) == Some(&it.id));
+        let is_tried = self.proved.holds_for(shown);
         let untested = self.proved.untested().filter(|it| is_tried && it.path == shown.path);
         let untested = Vec::from_iter(untested.map(|it| it.symbol.as_str())).join(", ");
         let kept = match kept {
