@@ -123,10 +123,15 @@ impl Comments {
         Some(message)
     }
 
+    /// Whether there are comments, and `message` has each of them with its line.
+    pub fn are_all_in(&self, message: &str) -> bool {
+        self.len() > 0 && self.written.iter().all(|comment| message.contains(&quote(comment)))
+    }
+
     pub fn message(&self, files: &[ChangedFile]) -> Option<String> {
         let mut message = (self.len() > 0).then(|| "My comments on the changes:".to_owned())?;
         for comment in self.all() {
-            let Comment { path, number, code, text, .. } = comment;
+            let Comment { path, number, .. } = comment;
             let file = files.iter().find(|file| file.shown.path == *path);
             let remark = match file {
                 Some(file) if version(&file.shown) != comment.version => {
@@ -136,10 +141,14 @@ impl Comments {
                 _ if comment.is_removed => " (a removed line)",
                 _ => "",
             };
-            let _ = write!(message, "\n\n{path}:{number}{remark}\n> {}\n{text}", code.trim());
+            let _ = write!(message, "\n\n{path}:{number}{remark}{}", quote(comment));
         }
         Some(message)
     }
+}
+
+fn quote(Comment { code, text, .. }: &Comment) -> String {
+    format!("\n> {}\n{text}", code.trim())
 }
 
 fn version(change: &TreeChange) -> Option<ObjectId> {
@@ -191,6 +200,19 @@ fn follow(comment: &mut Comment, change: &TreeChange, diff: &FileDiff) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_message_does_not_have_a_later_comment_for_sharing_its_words() {
+        let on = |code, text: &str| Comment {
+            text: text.into(),
+            ..Comment::on_line("a", LineKind::Added, 1, code, 0)
+        };
+        let mut comments = Comments::restored(vec![on("one", "Why so?")]);
+        let message = comments.message(&[]).unwrap();
+        assert!(comments.are_all_in(&message));
+        comments.add(on("two", "Why"));
+        assert!(!comments.are_all_in(&message));
+    }
 
     #[test]
     fn a_comment_follows_its_line_and_never_moves_to_a_twin() {

@@ -127,11 +127,10 @@ impl ChangesPane {
 
     /// `message` is the comments as the user saw them.
     pub fn send_comments(&mut self, message: String) -> Result<Command, String> {
-        let all = self.comments.all();
-        if all.is_empty() || !all.iter().all(|comment| message.contains(&comment.text)) {
+        if !self.comments.are_all_in(&message) {
             return Err("The comments have changed in the meantime. Look at them again.".into());
         }
-        self.sent = Some((message.clone(), all.into_iter().cloned().collect()));
+        self.sent = Some((message.clone(), self.comments.all().into_iter().cloned().collect()));
         Ok(Command::from_message(AgentId::main(), message))
     }
 
