@@ -25,6 +25,7 @@ mod policy;
 mod protocol;
 mod provider;
 mod router;
+mod runner;
 mod sandbox;
 mod signals;
 mod stats;

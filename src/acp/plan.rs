@@ -63,7 +63,7 @@ impl PlanProgress {
         let (status, suffix) = match self.states.get(&task.id).copied().unwrap_or_default() {
             TaskState::Running => (PlanEntryStatus::InProgress, String::new()),
             TaskState::Accepted => (PlanEntryStatus::Completed, String::new()),
-            TaskState::Waiting => (PlanEntryStatus::Pending, String::new()),
+            TaskState::Waiting | TaskState::Queued => (PlanEntryStatus::Pending, String::new()),
             state @ (TaskState::Failed
             | TaskState::Skipped
             | TaskState::Paused

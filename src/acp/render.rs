@@ -148,7 +148,7 @@ impl Renderer {
             }
             Item::Prompt(text) => format!("› {text}"),
             Item::Answer(text) | Item::Warning(text) | Item::Undelivered(text) => text,
-            Item::Task { agent, state, report } => {
+            Item::Task { agent, state, report, .. } => {
                 format!("{} {agent} {state} · {}", state.glyph(), report?.reason)
             }
             Item::Note(note) => note.to_string(),

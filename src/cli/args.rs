@@ -14,7 +14,7 @@ use crate::stats::Period;
 
 pub const DEFAULT_MAX_TURNS: u32 = 200;
 pub const DEFAULT_MAX_ROUNDS: u32 = 20;
-pub const DEFAULT_JOBS: u8 = 4;
+pub const DEFAULT_JOBS: u16 = 4;
 
 /// A terminal workbench for coding agents: read the plan, approve it, and let checks decide
 /// whether the work is done.
@@ -412,8 +412,11 @@ pub struct Flags {
     pub max_turns: u32,
     /// Most agents at work at once
     #[arg(short, long, value_name = "N", global = true, default_value_t = DEFAULT_JOBS,
-          value_parser = clap::value_parser!(u8).range(1..=128))]
-    pub jobs: u8,
+          value_parser = clap::value_parser!(u16).range(1..=500))]
+    pub jobs: u16,
+    /// Run a plan's tasks and attempts on this runner from your settings
+    #[arg(long, value_name = "NAME", global = true)]
+    pub runner: Option<String>,
     /// Try the prompt this many ways at once, each in a worktree
     #[arg(long, value_name = "N", global = true, conflicts_with = "plan",
           value_parser = clap::value_parser!(u8).range(1..=MAX_ATTEMPTS as i64))]

@@ -40,11 +40,12 @@ use self::launch::Launch;
 use crate::config::{self, Environment};
 use crate::diff::worker;
 use crate::engine::Engine;
-use crate::engine::leftovers;
+use crate::engine::{leftovers, node};
 use crate::headless::{self, Format};
 use crate::protocol::{InitialInput, Problem, RewindTarget, WorktreeCommand};
 use crate::provider::chatgpt::refresh;
 use crate::provider::{end_programs, mcp_relay};
+use crate::runner::NODE_ARGUMENT;
 use crate::tui::{Start, clipboard_owner};
 use crate::{acp, clock, text, workspace};
 
@@ -66,7 +67,8 @@ pub fn main() -> ExitCode {
         let outcome = helper_main().inspect_err(|error| error!(%error, "the helper failed"));
         return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
-    let cli = (role != engine_process::ARGUMENT && role != remote::ARGUMENT).then(Cli::parse);
+    let cli = (![engine_process::ARGUMENT, remote::ARGUMENT, NODE_ARGUMENT].contains(&role))
+        .then(Cli::parse);
     let json = match cli.as_ref().and_then(|cli| cli.command.as_ref()) {
         Some(Command::Run { json, .. }) => *json,
         Some(Command::Pr(args)) => args.json,
@@ -90,6 +92,7 @@ pub fn main() -> ExitCode {
         match cli {
             Some(cli) => dispatch(cli, &environment, format).await,
             None if role == remote::ARGUMENT => remote::main(&environment).await,
+            None if role == NODE_ARGUMENT => serve_as_node(&environment).await,
             None => engine_process::main(&environment).await,
         }
     });
@@ -102,6 +105,15 @@ pub fn main() -> ExitCode {
     logging::flush();
     debug!(code, "process ended");
     ExitCode::from(code)
+}
+
+async fn serve_as_node(environment: &Environment) -> Result<u8, Problem> {
+    let arguments =
+        Vec::from_iter(std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()));
+    node::main(&arguments, environment)
+        .await
+        .map(|()| 0)
+        .map_err(|error| Problem::resources("serve as a node", &error))
 }
 
 /// The proxy, hidden files and sub-agents each hold hundreds of descriptors. macOS starts with 256.

@@ -24,6 +24,10 @@ impl Environment {
         Self(self.0.clone().into_iter().chain(changes).collect())
     }
 
+    pub fn without(&self, names: &[String]) -> Self {
+        Self(self.0.clone().into_iter().filter(|(name, _)| !names.contains(name)).collect())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }

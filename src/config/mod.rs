@@ -15,6 +15,7 @@ pub mod other_agents;
 mod presets;
 mod prove;
 mod routing;
+mod runners;
 mod schema;
 mod search;
 mod servers;
@@ -42,6 +43,7 @@ pub use known_models::{Facts, Feature, KnownModels, Thinking};
 pub use model::{Endpoint, Model, ModelMetadata, NO_SUBSCRIPTIONS, normalize_base_url};
 pub use presets::{Dialect, PRESETS, Preset, WindowProbe};
 pub use routing::Quota;
+pub use runners::RunnerConfig;
 pub use schema::{reference, schema};
 pub use search::{SearchService, SearchSource, ServiceEndpoint};
 pub use servers::ServerConfig;
@@ -90,6 +92,8 @@ pub struct Config {
     pub keys: BTreeMap<String, Keys>,
     #[merge(strategy = Merge::merge)]
     pub worktree: WorktreeConfig,
+    #[merge(strategy = btreemap::append_or_overwrite)]
+    pub runners: BTreeMap<String, RunnerConfig>,
     #[merge(strategy = Merge::merge)]
     pub prove: ProveConfig,
     #[merge(strategy = Merge::merge)]
@@ -150,6 +154,12 @@ pub struct WorktreeConfig {
     pub copy: Vec<Glob>,
     /// A command that prepares a new worktree
     pub setup: Option<String>,
+}
+
+impl WorktreeConfig {
+    pub fn wanted(&self) -> Vec<String> {
+        self.copy.iter().map(|glob| glob.0.clone()).collect()
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema, Merge)]

@@ -24,6 +24,12 @@ mod agent;
 // What all agents of a session share: the journal, questions, permissions, models, folders.
 mod services;
 
+// Reins on another machine, and the requests that it takes.
+pub mod node;
+
+// A folder with its sandbox, and the operations that an agent's work comes down to.
+mod folder;
+
 // Functions over stored versions of files.
 mod files;
 

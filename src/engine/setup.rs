@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use crate::config::{Config, Home};
 use crate::manual::Manual;
-use crate::plan::Dial;
+use crate::plan::{Dial, Plan};
 use crate::policy::Rules;
 use crate::protocol::{BestOfN, Effort, Measure, Mode};
 use crate::provider::{Provider, ProviderRegistry};
+use crate::runner::Runners;
 use crate::sandbox;
 use crate::workspace::Workspace;
 
@@ -35,6 +36,7 @@ pub struct Setup {
     pub resume: Option<String>,
     pub mode: Option<Mode>,
     pub boundary: sandbox::SandboxSettings,
+    pub runners: Runners,
     pub rules: Rules,
     pub manual: Manual,
     /// True in the demo, whose commands are our own and so may run unasked without a sandbox.
@@ -75,6 +77,12 @@ pub struct Setup {
 impl Setup {
     pub(super) fn config(&self) -> &Config {
         &self.registry.config
+    }
+
+    /// Whether the main agent carries the plan out itself, and starts no sub-agent for it.
+    pub(super) fn is_for_main_agent(&self, plan: &Plan) -> bool {
+        plan.tasks.len() < 2
+            && plan.tasks.iter().all(|task| self.runners.choose(task, None).is_none())
     }
 }
 

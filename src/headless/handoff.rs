@@ -106,7 +106,7 @@ impl Summary {
     fn apply(&mut self, entry @ Entry { agent, record, .. }: &Entry) {
         self.absence.apply(entry);
         match record {
-            Record::Task { task, state, report } => {
+            Record::Task { task, state, report, .. } => {
                 self.tasks.insert(
                     task.clone(),
                     (*state, report.as_ref().map(|it| it.reason.clone()).unwrap_or_default()),

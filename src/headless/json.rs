@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::plan::TaskState;
 use crate::protocol::{
-    Entry, Problem, Record, Route, SessionInfo, ToolCall, Topic, TurnEnd, UsageTotal,
+    Entry, Placement, Problem, Record, Route, SessionInfo, ToolCall, Topic, TurnEnd, UsageTotal,
 };
 use crate::text::is_unprintable;
 use crate::transcript::{Report, note_text};
@@ -90,10 +90,14 @@ pub fn entry_events(entry: &Entry) -> Vec<Value> {
             ]
         }
         Record::Task { state: TaskState::Waiting | TaskState::Paused, .. } => Vec::new(),
-        Record::Task { task: id, state, report } => {
+        Record::Task { task: id, state, report, placement } => {
             let mut event = json!({"type": "task", "id": id, "state": state});
             if let Some(report) = report {
                 event["report"] = json!(report);
+            }
+            if let Some(Placement { runner, host, reason }) = placement.as_deref() {
+                (event["runner"], event["host"]) = (json!(runner), json!(host));
+                reason.iter().for_each(|reason| event["reason"] = json!(reason));
             }
             vec![event]
         }

@@ -62,11 +62,12 @@ fn item_text(agent: &AgentId, item: Item) -> String {
         Item::Answer(text) => text.trim().replace("\r\n", "\n") + "\n",
         Item::Call(call) => call_text(&call),
         Item::Plan(sheet) => sheet.to_text() + "\n",
-        Item::Task { agent, state, report } => {
+        Item::Task { agent, state, report, placement } => {
+            let place = placement.map(|it| format!(" {}", it.words())).unwrap_or_default();
             let details = report.iter().flat_map(|it| [it.reason.clone(), it.cost_and_time()]);
             let details: String =
                 details.filter(|part| !part.is_empty()).map(|part| format!(" · {part}")).collect();
-            return labelled(&agent, format!("{} {state}{details}\n", state.glyph()));
+            return labelled(&agent, format!("{} {state}{place}{details}\n", state.glyph()));
         }
         Item::TaskReports(text) => text + "\n",
         Item::Note(Note::Decision { question, answer, by }) => {

@@ -14,6 +14,8 @@ use super::{Pattern, Task};
 pub enum TaskState {
     #[default]
     Waiting,
+    /// The task is started, and waits for a node of its runner.
+    Queued,
     Running,
     /// The whole run was interrupted. The task can resume where it was.
     Paused,
@@ -26,9 +28,20 @@ pub enum TaskState {
 }
 
 impl TaskState {
+    /// True from a task's start to its end, during which it can be steered and stopped.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+
+    /// True if the task has yet to do its work, and nothing has stopped it.
+    pub fn is_open(self) -> bool {
+        self == Self::Waiting || self.is_active()
+    }
+
     pub fn glyph(self) -> char {
         match self {
             Self::Waiting => '○',
+            Self::Queued => '◌',
             Self::Running => '●',
             Self::Paused => '■',
             Self::Blocked => '!',
@@ -98,15 +111,15 @@ impl Schedule {
 
     /// The tasks that may start now, the most urgent first. Ask again after starting one.
     pub fn ready(&self, states: &[TaskState], jobs: usize) -> Vec<usize> {
-        use TaskState::{Accepted, Paused, Running, Waiting};
-        let has_room = states.iter().filter(|state| **state == Running).count() < jobs;
+        use TaskState::{Accepted, Paused, Waiting};
+        let has_room = states.iter().filter(|state| state.is_active()).count() < jobs;
         let is_ready = |&task: &usize| {
             states[task] == Waiting
                 && self.after[task].iter().all(|other| states[*other] == Accepted)
                 && self.waits_for[task]
                     .iter()
                     .all(|other| !matches!(states[*other], Waiting | Paused))
-                && self.conflicts[task].iter().all(|other| states[*other] != Running)
+                && self.conflicts[task].iter().all(|other| !states[*other].is_active())
         };
         self.by_urgency.iter().copied().filter(|task| has_room && is_ready(task)).collect()
     }

@@ -1,6 +1,8 @@
 //! Judges what an agent types into a job. Any job may be a shell or an interpreter, so typed text is
 //! judged as a command too, together with the unfinished line before it.
 
+use serde::{Deserialize, Serialize};
+
 use super::line::{ShellLine, is_shell, program};
 use super::{Confinement, Location, NO_SANDBOX, NOBODY_TO_ASK, PLAN_FIRST, Policy, PolicyDecision};
 use crate::protocol::Mode;
@@ -14,7 +16,7 @@ const NOT_OUTSIDE: &str = "Refused: this job runs outside the sandbox, so the us
                            what is typed into it, and nobody is there. Say what is left to do.";
 
 /// What has been typed into one job, as far as it bears on what is typed next.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Typing {
     /// The text since the last complete command.
     text: String,

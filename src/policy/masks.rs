@@ -1,5 +1,6 @@
 //! The second line of defence: secret values that Reins knows are masked wherever they turn up.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -44,6 +45,20 @@ impl Masks {
         if pairs.len() > current.pairs().len() {
             *current = Arc::new(Replacer::new(pairs));
         }
+    }
+
+    /// The names of the secrets, without their values.
+    pub fn names(&self) -> Vec<String> {
+        let name = |(_, mask): &(String, String)| {
+            Some(mask.strip_prefix("[masked ")?.strip_suffix(']')?.to_owned())
+        };
+        BTreeSet::from_iter(self.current().pairs().iter().filter_map(name)).into_iter().collect()
+    }
+
+    /// Learns of secrets that stay on another machine, so that their masks are refused in an edit here too.
+    pub fn learn_names(&self, names: &[String]) {
+        let values: Vec<_> = names.iter().map(|_| format!("{:032x}", fastrand::u128(..))).collect();
+        self.learn(names.iter().zip(&values).map(|(name, value)| (&**name, &**value)));
     }
 
     pub fn current(&self) -> Arc<Replacer> {

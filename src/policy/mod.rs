@@ -23,6 +23,8 @@ pub use masks::Masks;
 pub use rules::Rules;
 pub use targets::written_paths;
 
+use serde::{Deserialize, Serialize};
+
 use self::rules::RuleKind;
 use crate::protocol::Mode;
 
@@ -58,7 +60,7 @@ pub enum PolicyDecision {
 }
 
 /// Where a command runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Location {
     Sandbox,
     /// Outside an available sandbox, with the user's own access.

@@ -117,7 +117,7 @@ impl AwaySummary {
                 let what = call.map_or("a call".into(), preview::name_and_subject);
                 self.meet(entry, &Incident::refused(what))
             }
-            Record::Task { task, state, report: Some(report) } => {
+            Record::Task { task, state, report: Some(report), .. } => {
                 self.tasks.retain(|(name, ..)| name != task);
                 self.tasks.push((task.clone(), *state, report.reason.clone()))
             }

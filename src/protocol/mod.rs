@@ -81,7 +81,9 @@ pub use seen::{LineSet, SeenFiles};
 pub use sessions::{
     Alert, Lifetime, SessionState, SessionStatus, SessionSummary, SessionTarget, WorktreeState,
 };
-pub use subagents::{GitState, MergeBase, Role, SubagentSpec, TaskReport, open_findings_warning};
+pub use subagents::{
+    GitState, MergeBase, Placement, Role, SubagentSpec, TaskReport, open_findings_warning,
+};
 pub use timeline::{
     FilesAt, Preview, PreviewRequest, RestorePoint, RestorePointKind, Rewind, RewindKind,
     RewindScope, RewindTarget, TimelineCommand, entries_after, has_undo_to_redo, live_branch,

@@ -105,7 +105,7 @@ pub enum CallOutcome {
     Cancelled,
     /// The sub-agent that the call ran waits for an answer.
     Blocked,
-    /// Reins stopped while the call ran.
+    /// Reins stopped, or lost its node, while the call ran.
     Unknown,
 }
 
@@ -115,7 +115,7 @@ impl From<TaskState> for CallOutcome {
             TaskState::Accepted => Self::Done,
             TaskState::Blocked => Self::Blocked,
             TaskState::Failed | TaskState::Skipped | TaskState::Paused => Self::Failed,
-            TaskState::Waiting | TaskState::Running => Self::Failed,
+            TaskState::Waiting | TaskState::Queued | TaskState::Running => Self::Failed,
         }
     }
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
-    Incident, Measure, MergeBase, Mode, ObjectId, Problem, ProveReport, PullRequest, Reply, Rewind,
-    Route, SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange, TurnEnd, Wording,
-    WorktreeState, Writes,
+    Incident, Measure, MergeBase, Mode, ObjectId, Placement, Problem, ProveReport, PullRequest,
+    Reply, Rewind, Route, SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange,
+    TurnEnd, Wording, WorktreeState, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -191,6 +191,8 @@ pub enum Record {
         state: TaskState,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         report: Option<Box<TaskReport>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        placement: Option<Box<Placement>>,
     },
     /// The agent starts over, without its context and its worktree.
     #[serde(rename = "afresh")]
@@ -336,6 +338,11 @@ impl Record {
         Self::Queued { text, review: None, is_from_agent: false }
     }
 
+    /// A task's new state, with nothing more to say.
+    pub fn task(task: String, state: TaskState) -> Self {
+        Self::Task { task, state, report: None, placement: None }
+    }
+
     /// A prompt with nothing attached.
     pub fn prompt(text: String) -> Self {
         Self::Prompt {
@@ -455,6 +462,8 @@ pub enum Topic {
     FeedbackRules,
     /// Background jobs have ended.
     Jobs,
+    /// The task goes on in a new worktree, on another machine or in another job.
+    Moved,
     /// A rewind has left the files different from what the conversation says.
     Rewind,
 }

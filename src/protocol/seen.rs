@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,22 @@ impl SeenFiles {
 
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.seen.keys()
+    }
+
+    pub fn contents(&self) -> impl Iterator<Item = &ObjectId> {
+        self.seen.values()
+    }
+
+    /// The same, with the files below `from` below `to`.
+    pub fn moved(self, from: &Path, to: &Path) -> Self {
+        let moved = |path: String| match Path::new(&path).strip_prefix(from) {
+            Ok(rest) => to.join(rest).to_string_lossy().into_owned(),
+            Err(_) => path,
+        };
+        Self {
+            seen: self.seen.into_iter().map(|(path, content)| (moved(path), content)).collect(),
+            unread: self.unread.into_iter().map(|(path, lines)| (moved(path), lines)).collect(),
+        }
     }
 
     /// The file's content as the agent saw it, and the lines that it did not see.

@@ -78,6 +78,33 @@ pub struct MergeBase {
     pub contested: Vec<TreeChange>,
 }
 
+/// Where a task is that does not run on the user's machine.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    pub runner: String,
+    /// The node, once the task has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// Why the task is queued, in Slurm's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Placement {
+    pub fn queued(runner: &str) -> Self {
+        Self { runner: runner.to_owned(), ..Self::default() }
+    }
+
+    /// Reads after a task's state, as in "running on n1".
+    pub fn words(&self) -> String {
+        match (&self.host, &self.reason) {
+            (Some(host), _) => format!("on {host}"),
+            (None, Some(reason)) => format!("for {}: {reason}", self.runner),
+            (None, None) => format!("for {}", self.runner),
+        }
+    }
+}
+
 /// What the user's repository is in the middle of.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GitState {

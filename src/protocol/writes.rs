@@ -7,7 +7,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Node, TreeChange};
+use super::{AgentId, Node, ObjectId, TreeChange};
 
 const TYPE_BITS: u32 = 0o170_000;
 
@@ -110,6 +110,11 @@ impl Node {
     pub const FOLDER: u32 = 0o040_000;
     /// Git's mode for an id with no object behind it.
     pub const OPAQUE: u32 = 0o160_000;
+
+    /// A file of the usual mode.
+    pub fn plain(id: ObjectId) -> Self {
+        Self { mode: 0o100_644, id }
+    }
 
     /// True for a large or secret file, which is known by its metadata and never read for a diff.
     pub fn is_opaque(&self) -> bool {

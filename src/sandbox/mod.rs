@@ -47,7 +47,7 @@ use parking_lot::Mutex;
 use tracing::debug;
 
 pub use capture::Capture;
-pub use diagnosis::{DiagnosisInput, SuggestedGrant};
+pub use diagnosis::{Diagnosis, DiagnosisInput, SuggestedGrant};
 pub use helper::{LOG_VARIABLE, helper, send_helper_logs_to};
 pub use limits::Limits;
 pub use prepare::ProgramAccess;
@@ -55,12 +55,14 @@ pub use process::{Exit, Lifeline, Process};
 pub use program::{ProgramSandbox, ProgramSettings};
 #[cfg(any(test, fuzzing))]
 pub use proxy::fuzz;
-pub use proxy::{Credential, Download, Network, Permit, ProxySession, SandboxApprover};
+pub use proxy::{
+    Credential, Download, Network, Permit, ProxySession, RelayedNetwork, SandboxApprover,
+};
 pub use setup::{SandboxSettings, SandboxedWorkspace};
 pub use shell::{Isolation, Piped, Shell};
 
 use self::command_env::CommandEnv;
-use self::diagnosis::{Diagnoser, Diagnosis};
+use self::diagnosis::Diagnoser;
 use self::ipc::KernelFeatures;
 #[cfg(target_os = "linux")]
 use self::linux as system;

@@ -247,7 +247,8 @@ impl Ports {
         relays: &mut JoinSet<()>,
     ) -> Published {
         let is_forwarded = self.forwarded.lock().contains(&port);
-        let listener = if self.features.namespaces {
+        // A node's loopback is open to its other users, and of no use to ours.
+        let listener = if self.features.namespaces && !self.network.is_relayed() {
             machine_listener(port, is_forwarded).await
         } else {
             None

@@ -7,7 +7,7 @@ use tracing::{info, warn};
 
 use super::scratch::Scratch;
 use super::system::{self, SandboxInit};
-use super::{Credential, Limits, Network, Sandbox};
+use super::{Credential, Limits, Network, RelayedNetwork, Sandbox};
 use crate::config::Home;
 use crate::policy::{Grant, HostRule};
 use crate::protocol::Enforcement;
@@ -27,6 +27,8 @@ pub struct SandboxSettings {
     pub withheld: Vec<String>,
     /// Variables that commands get although they look secret.
     pub passed: Vec<String>,
+    /// Set on a node.
+    pub relayed: Option<RelayedNetwork>,
 }
 
 pub struct SandboxedWorkspace {

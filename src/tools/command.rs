@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocol::preview::sandbox_remarks;
 use crate::sandbox::{Exit, Process, Shell};
 use crate::text;
@@ -15,7 +17,7 @@ const PREVIEW_INTERVAL: Duration = Duration::from_millis(50);
 /// the timeout, since the command's writes were waiting for Reins.
 const MAX_POLL_GAP: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CommandEnd {
     Exited(Exit),
     TimedOut,

@@ -1,7 +1,7 @@
 //! A parsed tool call, and the arguments of the tools that the engine carries out itself.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::schema::unlisted;
@@ -101,6 +101,7 @@ impl Blocked {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum ReadOnlyCall {
     Read(Read),
     Grep(search::Grep),

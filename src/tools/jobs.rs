@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
@@ -28,7 +28,7 @@ const MAX_INPUT_BYTES: usize = 16_000;
 /// lowest limit.
 const MAX_TERMINAL_LINE_BYTES: usize = 1_000;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JobCall {
     pub id: usize,
@@ -40,7 +40,7 @@ pub struct JobCall {
 }
 
 /// How a job was started, which decides what may be typed into it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct JobOrigin {
     pub command: String,
     pub place: Location,
@@ -70,6 +70,7 @@ struct Job {
 }
 
 /// A job that ran in the sandbox, so that a denial in its output can be explained.
+#[derive(Serialize, Deserialize)]
 pub struct ConfinedJob {
     pub command: String,
     pub failed: bool,

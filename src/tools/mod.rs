@@ -22,20 +22,20 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use command::{CommandEnd, run_command};
-pub use edit::Edit;
 #[cfg(any(test, fuzzing))]
 pub use edit::fuzz;
+pub use edit::{Edit, ProposedEdit};
 pub use fetch::Fetch;
 pub use gateway::{FindTools, MCP_GATEWAY_TOOLS, ServerCall};
-pub use invocation::{AskUser, Invocation, Note, RequestFiles, Spawn};
-pub use jobs::{JobCall, JobOrigin, Jobs};
+pub use invocation::{AskUser, Invocation, Note, ReadOnlyCall, RequestFiles, Spawn};
+pub use jobs::{ConfinedJob, JobCall, JobOrigin, Jobs};
 pub use normalize::normalize;
 pub use read::Read;
 pub use read_state::FileContext;
 pub use shell::Bash;
 pub use web_search::{WebSearch, ask_service, present_search};
 
-use self::invocation::{Blocked, ManualQuery, ReadOnlyCall, Remember, ReviewVerdict};
+use self::invocation::{Blocked, ManualQuery, Remember, ReviewVerdict};
 use crate::plan::Plan;
 use crate::protocol::{Role, ToolCall, ToolSpec, WEB_SEARCH};
 use crate::text;

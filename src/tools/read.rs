@@ -8,7 +8,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::fs::{Dir, OFlags};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::FileContext;
 use crate::picture::{self, PreparedImage};
@@ -26,7 +26,7 @@ pub(super) const GUESSED: &str = "That encoding is a guess, as the file is not v
 pub(super) const IF_UTF16: &str =
     "If it is UTF-16 text, say so in .gitattributes, as in `*.rc encoding=utf-16le`.";
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
     pub path: String,

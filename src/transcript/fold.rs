@@ -6,7 +6,6 @@ use std::mem::take;
 
 use super::report::Tally;
 use super::{Call, Edit, Item, ItemId, Note, Report, UNDELIVERED, Update, note_text};
-use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
 use crate::protocol::{
     AgentId, CallResult, CommandRun, Delta, Entry, ProveReport, Record, Reply, Rewind, RewindKind,
@@ -78,14 +77,14 @@ impl Fold {
 
     /// Shows a record without counting it.
     pub fn record(&mut self, agent: &AgentId, record: Record) -> Vec<Update> {
-        if let Record::Task { state, report, .. } = record {
+        if let Record::Task { state, report, placement, .. } = record {
             // The user may never open a sub-agent's transcript, so its outcome goes to the main one.
             let warnings: Vec<_> = report.iter().flat_map(|report| report.warnings()).collect();
             return self.step(&AgentId::main(), |step| {
-                if state == TaskState::Running {
+                if state.is_active() {
                     step.close_report();
                 }
-                step.add(Item::Task { agent: agent.clone(), state, report });
+                step.add(Item::Task { agent: agent.clone(), state, report, placement });
                 step.warn(warnings.iter().map(|text| format!("{agent}: {text}")));
             });
         }
@@ -179,7 +178,7 @@ impl Step<'_> {
                 Topic::PlanMode { .. } | Topic::Pin | Topic::Plan | Topic::Reverts { .. } => {}
                 Topic::InstructionsRemoved { .. } | Topic::Situation { .. } | Topic::Hook => {}
                 Topic::Handover | Topic::Checks { .. } | Topic::Notes | Topic::Rewind => {}
-                Topic::Feedback | Topic::FeedbackRules => {}
+                Topic::Feedback | Topic::FeedbackRules | Topic::Moved => {}
             },
             Record::Route(route) => {
                 // Every prompt records its route, which is usually the same as the last one.

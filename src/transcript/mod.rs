@@ -17,7 +17,9 @@ pub use report::{NextStep, Report, TaskRow, check_result, test_title};
 
 use crate::plan::TaskState;
 use crate::plan::layout::PlanLayout;
-use crate::protocol::{AgentId, CallResult, CommandRun, Problem, TaskReport, ToolCall, preview};
+use crate::protocol::{
+    AgentId, CallResult, CommandRun, Placement, Problem, TaskReport, ToolCall, preview,
+};
 
 /// Goes before the message in an `Item::Undelivered`.
 pub const UNDELIVERED: &str = "Not delivered: ";
@@ -67,6 +69,7 @@ pub enum Item {
         agent: AgentId,
         state: TaskState,
         report: Option<Box<TaskReport>>,
+        placement: Option<Box<Placement>>,
     },
     /// The reports of all of a plan's tasks, as the main agent reads them. Repeats the `Task` items.
     TaskReports(String),

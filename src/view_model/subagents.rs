@@ -25,6 +25,8 @@ pub struct Subagent {
     pub state: TaskState,
     /// What came with its latest state.
     pub report: Option<Box<TaskReport>>,
+    /// The node that it runs on or last ran on, if that is not this machine.
+    pub host: Option<String>,
     pub activity: Activity,
     /// How many of the user's messages wait for the agent's next step.
     pub queued: usize,
@@ -50,7 +52,7 @@ impl Subagents {
     }
 
     pub fn running(&self) -> usize {
-        self.all.iter().filter(|agent| agent.state == TaskState::Running).count()
+        self.all.iter().filter(|agent| agent.state.is_active()).count()
     }
 
     pub fn verdict(&self) -> Option<Status> {
@@ -78,7 +80,7 @@ impl Subagents {
             Record::PlanAnswered(answer) => {
                 self.is_guess = answer.estimate.as_ref().is_none_or(|it| it.is_guess())
             }
-            Record::Task { state: TaskState::Running, .. } => self.verdict = None,
+            Record::Task { state, .. } if state.is_active() => self.verdict = None,
             // The files are no longer those that were checked.
             Record::ChangeDecided(verdict)
                 if !verdict.written.is_empty() && self.verdict == Some(Status::Verified) =>
@@ -127,7 +129,13 @@ impl Subagent {
     /// What the agent is doing, or how it has ended.
     pub fn doing(&self) -> String {
         match (&self.activity, self.state) {
-            (Activity::Waiting(what), TaskState::Running | TaskState::Waiting) => what.clone(),
+            (
+                Activity::Waiting(what),
+                TaskState::Running | TaskState::Queued | TaskState::Waiting,
+            ) => what.clone(),
+            (Activity::Retrying { reason, .. }, TaskState::Queued) => {
+                format!("trying again: {reason}")
+            }
             (activity, TaskState::Running) => activity.words().to_owned(),
             (_, TaskState::Waiting) if !self.spec.task.after.is_empty() => {
                 format!("after {}", text::some_of(&self.spec.task.after, 3))
@@ -144,7 +152,10 @@ impl Subagent {
     fn record(&mut self, Entry { record, at, .. }: &Entry) {
         self.todo.apply(record);
         match record {
-            Record::Task { state, report, .. } => {
+            Record::Task { state, report, placement, .. } => {
+                if state.is_active() {
+                    self.host = placement.as_ref().and_then(|it| it.host.clone());
+                }
                 self.report.clone_from(report);
                 self.earlier_runs = self.run_time(*at);
                 self.running_since = (*state == TaskState::Running).then_some(*at);

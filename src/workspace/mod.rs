@@ -1,7 +1,7 @@
 //! The user's files: where a path leads, who may touch it, how to change a file without harm, and
 //! what changed.
 //!
-//! Nothing here runs git. Only an undo writes to the user's repository, and only what an agent changed.
+//! Nothing here runs git in the user's folder. Only an undo writes to the user's repository, and only what an agent changed.
 
 mod batch;
 mod boundary;
@@ -13,6 +13,7 @@ mod document;
 mod fs_watcher;
 mod git;
 mod lease;
+mod mirror;
 pub mod nofollow;
 mod observer;
 mod pack;
@@ -23,6 +24,7 @@ mod prune;
 mod python;
 mod recorder;
 mod save;
+mod shipment;
 mod snapshot;
 mod staged;
 mod stamps;
@@ -30,6 +32,7 @@ mod store;
 mod survey;
 mod temp;
 mod test_files;
+mod transfer;
 mod usual_check;
 mod versions;
 mod walk;
@@ -53,6 +56,7 @@ pub use document::Document;
 pub use fs_watcher::FsWatcher;
 pub use git::{Index, Repository};
 pub use lease::Lease;
+pub use mirror::Mirror;
 pub use observer::{Syscall, Unsaved, WriteBlocked, WriteCall, WriteObserver};
 pub use paths::{
     Denial, MAX_LINKS, WritablePath, expand_home, in_real_folder, real, remove_empty_tree,
@@ -60,15 +64,17 @@ pub use paths::{
 pub use prune::Retention;
 pub use recorder::{Inventory, Recorder};
 pub use save::{FileChange, SaveError};
+pub use shipment::{Shipment, ShipmentSources};
 pub use snapshot::Snapshots;
 pub use stamps::Stamps;
 pub use store::{LINK, OPAQUE, Store};
 pub use survey::{Survey, SurveyEntry, Visibility};
 pub use temp::{TMP, TempFolder};
+pub use transfer::{Download, Want};
 pub use versions::{Restored, Versions};
 pub use worktree::{
     Alias, CheckoutInfo, PathRemap, SeedSources, Worktree, WorktreeContents, WorktreeFactory,
-    add_untracked, remove_folder,
+    add_untracked, path_replacer, remove_folder,
 };
 
 use self::boundary::Boundary;

@@ -97,3 +97,11 @@ pub fn small_file(path: &Path, limit: u64) -> Option<Vec<u8>> {
 pub fn small_text(path: &Path, limit: u64) -> String {
     crate::text::decode_lossy(&small_file(path, limit).unwrap_or_default())
 }
+
+/// Puts an empty file in the place of what is at `path`, and makes the folders on the way.
+pub fn replace(path: &Path, mode: u32) -> io::Result<File> {
+    let _ = remove(path, fs::AtFlags::empty());
+    let (folder, name) = parent(path, true)?;
+    let file = open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+    file.set_permissions(Permissions::from_mode(mode & 0o777)).map(|()| file)
+}

@@ -92,7 +92,7 @@ impl Store {
         })
     }
 
-    pub(super) fn folder(id: ObjectId) -> Node {
+    pub fn folder(id: ObjectId) -> Node {
         Node { mode: FOLDER, id }
     }
 
@@ -258,9 +258,13 @@ impl Store {
         Ok(changes)
     }
 
+    pub fn empty_tree(&self) -> io::Result<ObjectId> {
+        self.put_entries(Vec::new())
+    }
+
     /// All files of a snapshot, by path.
     pub fn list(&self, tree: &ObjectId) -> io::Result<BTreeMap<String, Node>> {
-        let added = self.compare(&self.put_entries(Vec::new())?, tree)?;
+        let added = self.compare(&self.empty_tree()?, tree)?;
         Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
     }
 
@@ -296,9 +300,11 @@ impl Store {
     }
 
     pub(super) fn tree(&self, id: &ObjectId) -> io::Result<Vec<(Vec<u8>, Node)>> {
-        let body = self.get(id)?;
+        Self::entries_in(&self.get(id)?)
+    }
+
+    pub(super) fn entries_in(mut rest: &[u8]) -> io::Result<Vec<(Vec<u8>, Node)>> {
         let mut entries = Vec::new();
-        let mut rest = &body[..];
         while !rest.is_empty() {
             entries.push(take_entry(&mut rest).ok_or(io::ErrorKind::InvalidData)?);
         }

@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 6] = [
     &["cli", "fuzzing"],
     &["tui", "headless", "web", "acp"],
     &["engine"],
-    &["tools", "router", "stats", "extensions", "forge"],
+    &["tools", "router", "stats", "extensions", "forge", "runner"],
     &["provider", "journal", "workspace", "sandbox", "diff", "signals"],
     &[
         "protocol",
@@ -31,9 +31,9 @@ const ROWS: [&[&str]; 6] = [
 ];
 
 /// The engine's layers, from the top. A layer may import only from itself and from those below.
-const ENGINE_LAYERS: [&str; 12] = [
-    "server", "jobs", "gates", "task", "checks", "agent", "services", "files", "state", "setup",
-    "halt", "blocking",
+const ENGINE_LAYERS: [&str; 14] = [
+    "server", "jobs", "gates", "task", "checks", "agent", "services", "node", "folder", "files",
+    "state", "setup", "halt", "blocking",
 ];
 
 /// Each file's source, by its module's path, such as `engine::jobs::turn`.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{StepReporter, StepResult};
+use super::{StepReporter, StepResult, runners};
 use crate::cli::command_runner::CommandRunner;
 use crate::cli::launch::Launch;
 use crate::config::{Config, Environment};
@@ -46,6 +46,8 @@ pub async fn run_steps(
 
     let glyph = if opened.enforcement == Enforcement::Full { '✓' } else { '!' };
     reporter.step_marked(glyph, "sandbox", try_to_escape(&runner, &opened, is_disabled).await)?;
+
+    runners::try_all(reporter, launch, config, environment).await?;
 
     let checks = [config.checks(), launch.checks.clone()].concat();
     if checks.is_empty() {

@@ -3,6 +3,7 @@
 mod found;
 mod machine;
 mod model;
+mod runners;
 
 use serde_json::json;
 

@@ -77,6 +77,7 @@ pub fn settings(
         credentials,
         withheld: config.withheld_variables(launch.model.as_deref(), environment),
         passed: config.sandbox.pass_env.clone(),
+        relayed: None,
     };
     (settings, warnings)
 }

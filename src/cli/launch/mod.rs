@@ -21,6 +21,7 @@ use crate::protocol::{
     Approach, BestOfN, Effort, MAX_ATTEMPTS, Measure, Mode, Problem, SessionTarget, session_name,
 };
 use crate::provider::ProviderRegistry;
+use crate::runner::Runners;
 use crate::sandbox::SandboxSettings;
 use crate::text;
 use crate::tui::Themes;
@@ -64,7 +65,8 @@ pub struct Launch {
     pub checks: Vec<String>,
     may_change: Vec<String>,
     max_turns: u32,
-    jobs: u8,
+    jobs: u16,
+    runner: Option<String>,
     max_rounds: u32,
     #[serde(rename = "quest")]
     best_of_n: Option<BestOfN>,
@@ -127,6 +129,7 @@ impl Launch {
             may_change: flags.may_change,
             max_turns: flags.max_turns,
             jobs: flags.jobs,
+            runner: flags.runner,
             max_rounds: flags.max_rounds,
             best_of_n,
             measure,
@@ -277,6 +280,22 @@ impl Launch {
         environment: &Environment,
     ) -> (SandboxSettings, Vec<String>) {
         boundary::settings(self, config, environment)
+    }
+
+    /// A runner's command gets no model's key, and none of the credentials that the proxy stands in for.
+    pub fn runners(&self, config: &Config, environment: &Environment) -> Result<Runners, Problem> {
+        let credentials = config.credentials.iter().map(|it| it.env.clone());
+        let withheld = Vec::from_iter(config.key_variables().into_iter().chain(credentials));
+        let has_runners = !config.runners.is_empty();
+        let path = has_runners
+            .then(|| trusted_path::trusted_path(&self.home, &self.workspace, environment))
+            .flatten();
+        let path = path.map(|path| ("PATH".to_owned(), path.to_string_lossy().into_owned()));
+        Runners::new(
+            &config.runners,
+            self.runner.clone(),
+            &environment.without(&withheld).with(path.into_iter()),
+        )
     }
 
     /// The workspace with its secrets hidden, for a command that needs no sandbox.

@@ -71,6 +71,7 @@ pub fn build(
 ) -> Result<Setup, Problem> {
     let config = launch.config()?;
     let (boundary, mut warnings) = launch.boundary(&config, environment);
+    let runners = launch.runners(&config, environment)?;
     let mut rules = config.commands.clone();
     rules.imported = boundary.secret_settings.imported.clone();
     let lack = config.search.source(environment).err();
@@ -124,6 +125,7 @@ pub fn build(
         resume: launch.resume.clone(),
         mode: launch.mode,
         boundary,
+        runners,
         rules,
         manual: MANUAL,
         is_demo: launch.demo && !attended,

@@ -69,7 +69,7 @@ fn origin(launch: &Launch, environment: &Environment) -> Result<Origin, Problem>
     let config = there.config()?;
     Ok(Origin {
         boundary: there.boundary(&config, environment).0,
-        wanted: config.worktree.copy.iter().map(|glob| glob.0.clone()).collect(),
+        wanted: config.worktree.wanted(),
         path: trusted_path(&launch.home, &root, environment),
         home: there.home,
         root,

@@ -84,9 +84,9 @@ impl Checked {
 impl CheckRun {
     pub(super) async fn new(exec: &Executor, command: &str) -> Result<Self, Halt> {
         let began = Instant::now();
-        let (run, capture) = exec.run_check(command).await?;
+        let (run, output) = exec.run_check(command).await?;
         exec.log().record(Record::Check(run.clone()))?;
-        let (elapsed, output) = (began.elapsed(), exec.whole_output(capture).await);
+        let elapsed = began.elapsed();
         let (report, output) = blocking(move || (TestReport::parse(&output), output)).await;
         let trial = Trial { ok: run.ok, has_timed_out: elapsed >= CHECK_TIMEOUT, output, report };
         Ok(Self { run, before: None, trial, elapsed })

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::noise::{without_noise, without_places};
 use crate::engine::blocking::blocking;
+use crate::engine::folder::files::Surroundings;
 use crate::engine::services::{Executor, Trial};
 use crate::protocol::{ObjectId, Problem};
-use crate::workspace::project;
 
 /// Whether `now` has no failed test that `before` did not have, whatever their messages say.
 pub fn has_same_tests(now: &Trial, before: &Trial) -> bool {
@@ -64,10 +64,9 @@ impl Files {
     /// `None` if no snapshot can be taken.
     pub async fn now(exec: &Executor) -> Result<Option<Self>, Problem> {
         let Some(tree) = exec.tracker().snapshot().await? else { return Ok(None) };
-        let workspace = exec.dir().workspace().clone();
-        let ignored = exec.log().session().state(|state| state.history.ignored_writes);
-        let surroundings = (ignored, workspace.boundary().grants().len());
-        let packages = blocking(move || project::packages_stamp(workspace.root())).await;
+        let (packages, grants) = exec.dir().perform(Surroundings).await?;
+        let surroundings =
+            (exec.log().session().state(|state| state.history.ignored_writes), grants);
         Ok(Some(Self { tree, packages, surroundings }))
     }
 }

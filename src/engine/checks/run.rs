@@ -11,10 +11,13 @@ use super::failures::{FailureLog, Files};
 use super::trials::Trials;
 use super::work::Work;
 use crate::engine::blocking::blocking;
+use crate::engine::folder::jobs::{AnyJobRuns, StopJobs};
 use crate::engine::halt::Halt;
-use crate::engine::services::{CHECK_TIMEOUT, Executor};
+use crate::engine::services::{CHECK_TIMEOUT, Executor, no_worktree};
+use crate::plan::{Plan, Task};
 use crate::policy::Location;
-use crate::protocol::{Activity, Entry, PlanAnswer, Record, live_branch};
+use crate::protocol::{Activity, PlanAnswer, Record, live_branch};
+use crate::runner::Runner;
 use crate::text::quote;
 use crate::workspace::{Stamps, check_command, project};
 
@@ -117,9 +120,9 @@ impl CheckRunner {
         }
         let before = exec.interrupt().race(tracker.mark()).await??;
         let others_edits = watch_others_edits(exec);
-        checked.had_jobs = exec.jobs().any_running().await;
+        checked.had_jobs = exec.perform(AnyJobRuns).await?;
         for command in commands {
-            checked.runs.push(CheckRun::new(exec, command).await?);
+            checked.runs.push(self.run_in_place(command).await?);
         }
         tracker.user_dir().check_exists()?;
         match tracker.changes_since(before).await? {
@@ -132,6 +135,26 @@ impl CheckRunner {
             checked.unsettled.extend(exec.interrupt().race(others_edits).await?);
         }
         Ok(checked)
+    }
+
+    /// A check that needs a runner's resource cannot pass here, so it runs there on a copy of the folder.
+    async fn run_in_place(&self, command: &str) -> Result<CheckRun, Halt> {
+        let exec = &self.exec;
+        let Some(runner) = runner_of(exec, command) else {
+            return CheckRun::new(exec, command).await;
+        };
+        let tree = exec
+            .tracker()
+            .snapshot()
+            .await?
+            .ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
+        let check = async |mirror: Executor| {
+            let (copy, _) =
+                self.trials.worktrees.create(&mirror, "check".into(), tree.clone()).await?;
+            exec.log().set_activity(Activity::Checking);
+            CheckRun::new(&copy, command).await
+        };
+        Box::pin(self.trials.nodes.run(runner, exec, &tree, |mirror| check(mirror))).await
     }
 
     /// Starts the runs without the work where they cannot disturb the real ones, and stops jobs that could.
@@ -149,11 +172,10 @@ impl CheckRunner {
             }
         }
         // Without a network of its own, a worktree cannot show whether a job's server has answered.
-        if exec.dir().sandbox().is_none_or(|it| !it.can_mount()) && exec.jobs().any_running().await
-        {
+        if !exec.dir().info().can_mount && exec.perform(AnyJobRuns).await? {
             let (work, commands) = (work.clone(), commands.to_vec());
             if blocking(move || may_call_a_server(&work, &commands)).await {
-                exec.jobs().stop_all().await;
+                exec.perform(StopJobs).await?;
                 exec.log()
                     .notify("The background jobs were stopped, so that none can answer a check.")?;
             }
@@ -171,18 +193,36 @@ fn unknown_work() -> Doubt {
 /// Whether the check may change something outside the files, so that it must not run as an experiment.
 pub async fn has_effects(exec: &Executor, command: &str) -> Result<bool, Halt> {
     // A plan's own checks cover all of its tasks, and so need the resources of each.
-    let needs_resource = |entry: &Entry| match &entry.record {
-        Record::PlanAnswered(PlanAnswer { approved: true, plan: Some(plan), .. }) => {
-            let with_resources = plan.tasks.iter().filter(|it| !it.resource_names().is_empty());
-            with_resources
-                .flat_map(|it| it.checks.iter().chain(&plan.checks))
-                .any(|it| it == command)
-        }
-        _ => false,
+    let needs_resource = |plan: &Plan| {
+        let with_resources = plan.tasks.iter().filter(|it| !it.resource_names().is_empty());
+        with_resources
+            .flat_map(|it| it.checks.iter().chain(&plan.checks))
+            .any(|it| it == command)
+            .then_some(())
     };
-    let uses_resource =
-        exec.log().session().bus().history(|all| live_branch(all).any(needs_resource));
-    Ok(uses_resource || exec.has_effects(command).await?)
+    Ok(find_in_plans(exec, needs_resource).is_some() || exec.has_effects(command).await?)
+}
+
+/// For work on this machine: the runner that has the resources of the tasks whose check this is.
+fn runner_of(exec: &Executor, command: &str) -> Option<Arc<Runner>> {
+    let runners =
+        Some(&exec.setup().runners).filter(|it| exec.dir().is_users() && !it.all().is_empty())?;
+    find_in_plans(exec, |plan| {
+        let has_it = |task: &&Task| task.checks.iter().chain(&plan.checks).any(|it| it == command);
+        let resources =
+            plan.tasks.iter().filter(has_it).flat_map(|task| task.resources.clone()).collect();
+        runners.for_resources(&Task { resources, ..Task::default() })
+    })
+}
+
+/// Searches the plans that the user has approved.
+fn find_in_plans<T>(exec: &Executor, find: impl Fn(&Plan) -> Option<T>) -> Option<T> {
+    exec.log().session().bus().history(|all| {
+        live_branch(all).find_map(|entry| match &entry.record {
+            Record::PlanAnswered(PlanAnswer { approved: true, plan: Some(plan), .. }) => find(plan),
+            _ => None,
+        })
+    })
 }
 
 /// Blocks.

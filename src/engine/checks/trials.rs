@@ -4,7 +4,6 @@
 //! variant. Cargo notices every change, and is slow from cold, so its trials share one worktree.
 
 use std::collections::VecDeque;
-use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,10 +11,9 @@ use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::engine::blocking::blocking;
-use crate::engine::files::checkout;
+use crate::engine::folder::files::WriteFiles;
 use crate::engine::halt::Halt;
-use crate::engine::services::{Executor, Scratch, Trial, Worktrees};
+use crate::engine::services::{Executor, Nodes, Scratch, Trial, Worktrees};
 use crate::protocol::{ObjectId, TreeChange};
 use crate::text;
 
@@ -38,6 +36,7 @@ type Outcome = Arc<OnceCell<Trial>>;
 
 pub struct Trials {
     pub(super) worktrees: Arc<Worktrees>,
+    pub(super) nodes: Arc<Nodes>,
     /// The latest last. Tasks with the same starting point share one run.
     known: Mutex<VecDeque<(Variant, String, Outcome)>>,
     /// Held by a trial that could disturb another.
@@ -47,9 +46,10 @@ pub struct Trials {
 }
 
 impl Trials {
-    pub fn new(worktrees: Arc<Worktrees>) -> Self {
+    pub fn new(worktrees: Arc<Worktrees>, nodes: Arc<Nodes>) -> Self {
         Self {
             worktrees,
+            nodes,
             known: Mutex::default(),
             turn: Default::default(),
             warm: Default::default(),
@@ -58,9 +58,13 @@ impl Trials {
 
     /// Whether two runs of a check can share no port, file or server.
     pub(super) fn can_overlap(exec: &Executor) -> bool {
-        let dir = exec.tracker().user_dir().dir();
-        dir.sandbox().is_some_and(|sandbox| sandbox.can_mount() && !sandbox.reaches_own_hosts())
-            && !dir.workspace().boundary().grants().iter().any(|grant| grant.writable)
+        let users = exec.users_folder();
+        // A job on a node has only the processors and the memory that were asked for one task.
+        exec.dir().node().is_none()
+            && users
+                .sandbox()
+                .is_some_and(|sandbox| sandbox.can_mount() && !sandbox.reaches_own_hosts())
+            && !users.workspace().boundary().grants().iter().any(|grant| grant.writable)
     }
 
     pub(super) async fn run(
@@ -87,18 +91,10 @@ impl Trials {
 
     async fn fresh_worktree(&self, exec: &Executor, variant: &Variant) -> Result<Scratch, Halt> {
         let scratch = Scratch::new(&self.worktrees, exec, variant.tree.clone()).await?;
-        let (tracker, steps) = (scratch.exec().tracker().clone(), variant.ignored.clone());
-        blocking(move || {
-            for step in &steps {
-                // A file that was not copied into the worktree needs no change there.
-                let _ = checkout::write(
-                    tracker.dir().workspace(),
-                    tracker.store(),
-                    slice::from_ref(step),
-                );
-            }
-        })
-        .await;
+        for step in &variant.ignored {
+            // A file that was not copied into the worktree needs no change there.
+            let _ = scratch.exec().dir().perform(WriteFiles(vec![step.clone()])).await?;
+        }
         Ok(scratch)
     }
 

@@ -89,8 +89,7 @@ impl Lint {
 
 /// The output's lines that name a location. If a failure names none, all of its lines count.
 async fn findings(exec: &Executor, command: &str) -> Result<(CommandRun, Vec<String>), Halt> {
-    let (run, capture) = exec.run_check(command).await?;
-    let output = exec.whole_output(capture).await;
+    let (run, output) = exec.run_check(command).await?;
     let has_location =
         |line: &&str| LOCATION.as_ref().is_some_and(|it| it.is_match(line.as_bytes()) == Ok(true));
     let mut found: Vec<_> = output.lines().filter(has_location).map(str::to_owned).collect();

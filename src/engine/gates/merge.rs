@@ -12,6 +12,7 @@ use crate::engine::agent::Submission;
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::{self, CheckoutError};
 use crate::engine::files::{compare, merge};
+use crate::engine::folder::jobs::StopJobs;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, MergeTarget, Tracker};
 use crate::engine::task::RejectionKind::Conflict;
@@ -55,7 +56,7 @@ impl Gate for Merge {
         if log.state(|state| !state.queue.is_empty()) {
             return Ok(Ruling::Resume);
         }
-        exec.jobs().stop_all().await;
+        exec.perform(StopJobs).await?;
         let tracker = exec.tracker().clone();
         if let Some(merged) = blocking(move || merge_all(&tracker, &changes)).await? {
             evidence.merged = merged;

@@ -9,6 +9,7 @@ use crate::diff::merge;
 use crate::engine::agent::Submission;
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout;
+use crate::engine::folder::files::{Found, Stat, StoreUncovered};
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, Mark, Tracker, UserDir, git};
 use crate::engine::state::TaskStatus;
@@ -16,7 +17,7 @@ use crate::engine::task::RejectionKind::Flaw;
 use crate::engine::task::{Evidence, Gate, Rejection, Ruling};
 use crate::plan::{Pattern, is_lock_file};
 use crate::protocol::{Node, Problem, Record, TreeChange};
-use crate::workspace::{Bounds, OPAQUE, Workspace, project};
+use crate::workspace::{OPAQUE, project};
 
 const UNDECLARED: &str =
     "These are not among your files. Delete or restore them, or ask for them with request_files";
@@ -57,14 +58,15 @@ pub struct ClassifiedChanges {
 /// All that differs from the worktree's merge base. `None` if no snapshot can be taken.
 pub async fn changed_in_worktree(tracker: &Tracker) -> Result<Option<Vec<TreeChange>>, Problem> {
     let base = tracker.log().session().state(|state| state.tasks.merge_base(tracker.log().id()));
-    let changes = tracker.changes_since(base.map(|it| Mark::Snapshot(it.base))).await?;
+    let Some(mut changes) = tracker.changes_since(base.map(|it| Mark::Snapshot(it.base))).await?
+    else {
+        return Ok(None);
+    };
     // A file also leaves the snapshots when it comes to be ignored or secret. That is no deletion.
-    let root = tracker.dir().workspace().root();
-    let is_still_there =
-        |path: &str| root.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir());
-    Ok(changes.map(|all| {
-        all.into_iter().filter(|it| it.new.is_some() || !is_still_there(&it.path)).collect()
-    }))
+    let gone = changes.iter().filter(|it| it.new.is_none()).map(|it| it.path.clone()).collect();
+    let mut found = tracker.dir().perform(Stat(gone)).await?.into_iter();
+    changes.retain(|it| it.new.is_some() || found.next() != Some(Found::File));
+    Ok(Some(changes))
 }
 
 pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Problem> {
@@ -76,8 +78,15 @@ pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Pr
     })?;
     let (log, tracker) = (tracker.log(), tracker.clone());
     let status = log.session().state(|state| state.tasks.status(log.id()));
+    let seen: HashSet<_> = all.iter().map(|change| &change.path).collect();
+    let intended: BTreeSet<_> = declared(&status)
+        .chain(&status.edited)
+        .filter(|path| !seen.contains(path))
+        .cloned()
+        .collect();
+    let uncovered = tracker.dir().perform(StoreUncovered(intended.into_iter().collect())).await?;
     let work = blocking(move || {
-        let mut work = classify(&tracker, &status, all);
+        let mut work = classify(&tracker, &status, all, uncovered);
         let contested = status.merge_base.map(|it| it.contested).unwrap_or_default();
         work.rejections.extend(unmergeable(tracker.user_dir(), &work.changes, &contested));
         work
@@ -89,28 +98,32 @@ pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Pr
     Ok(work)
 }
 
-/// Tells the task's work from its by-products. It reads files, so it blocks.
-fn classify(tracker: &Tracker, status: &TaskStatus, mut all: Vec<TreeChange>) -> ClassifiedChanges {
+fn declared(status: &TaskStatus) -> impl Iterator<Item = &String> {
+    status.spec.task.files.iter().map(|file| &file.path).chain(&status.allowed)
+}
+
+/// Tells the task's work from its by-products. `uncovered` are the ignored or secret files that it was
+/// meant to write, or has written. It reads files, so it blocks.
+fn classify(
+    tracker: &Tracker,
+    status: &TaskStatus,
+    mut all: Vec<TreeChange>,
+    uncovered: Vec<(String, Option<Node>)>,
+) -> ClassifiedChanges {
     let (mut work, mut undeclared, files) =
         (ClassifiedChanges::default(), Vec::new(), &status.spec.task.files);
-    let declared = || files.iter().map(|file| &file.path).chain(&status.allowed);
-    let patterns: Vec<_> = declared().map(|path| Pattern::new(path)).collect();
+    let patterns: Vec<_> = declared(status).map(|path| Pattern::new(path)).collect();
 
     // A new file that no snapshot covers can be merged, since it replaces nothing.
-    let seen: HashSet<_> = all.iter().map(|change| change.path.clone()).collect();
-    let intended: BTreeSet<_> =
-        declared().chain(&status.edited).filter(|path| !seen.contains(*path)).collect();
-    let (own, users) = (tracker.dir().workspace(), tracker.user_dir().workspace());
-    let (own_bounds, users_bounds) = (own.bounds(), users.bounds());
-    for path in intended.into_iter().filter(|path| is_uncovered_file(own, &own_bounds, path)) {
-        let content = |workspace: &Workspace, bounds| {
-            tracker.store().put_path(&workspace.root().join(path), bounds).ok().flatten()
-        };
-        match (content(own, &own_bounds), content(users, &users_bounds)) {
+    let users = tracker.user_dir().workspace();
+    let is_intended = |path: &String| declared(status).chain(&status.edited).any(|it| it == path);
+    let bounds = users.bounds();
+    for (path, ours) in uncovered.into_iter().filter(|(path, _)| is_intended(path)) {
+        match (ours, tracker.store().put_path(&users.root().join(&path), &bounds).ok().flatten()) {
             (Some(new), None) if new.mode != OPAQUE => {
-                all.push(TreeChange { path: path.clone(), old: None, new: Some(new) })
+                all.push(TreeChange { path, old: None, new: Some(new) })
             }
-            (ours, theirs) if ours != theirs => work.left_out.push(path.clone()),
+            (ours, theirs) if ours != theirs => work.left_out.push(path),
             _ => {}
         }
     }
@@ -137,15 +150,6 @@ fn classify(tracker: &Tracker, status: &TaskStatus, mut all: Vec<TreeChange>) ->
     }
     work.rejections.extend(Rejection::of_paths(Flaw, &undeclared, "undeclared", UNDECLARED));
     work
-}
-
-/// Whether `path` is a file in the workspace that is ignored or secret.
-fn is_uncovered_file(workspace: &Workspace, bounds: &Bounds, path: &str) -> bool {
-    workspace.locate(path).is_ok_and(|file| {
-        file.starts_with(workspace.root())
-            && file.is_file()
-            && (!workspace.covers(&file) || bounds.layout.access(&file).is_hidden())
-    })
 }
 
 /// Rejects what could not be written to the user's folder, or must not be. Blocks.

@@ -16,7 +16,8 @@ use super::subagent::{self, Assignment};
 use crate::engine::halt::Halt;
 use crate::engine::services::{Executor, MergeTarget};
 use crate::plan::{Schedule, TaskState};
-use crate::protocol::{Activity, AgentId, ObjectId, Problem, SubagentSpec};
+use crate::protocol::{Activity, AgentId, ObjectId, Problem, Role, SubagentSpec};
+use crate::runner::Runner;
 use crate::workspace::Worktree;
 
 /// Runs `specs` for the agent of `exec`, until each has ended or the run has to stop.
@@ -93,6 +94,14 @@ impl AgentLauncher<'_> {
 
 #[async_trait]
 impl Launcher for AgentLauncher<'_> {
+    fn runner_of(&self, spec: &SubagentSpec) -> Option<Arc<Runner>> {
+        let last =
+            self.services.log.state(|it| it.tasks.agents.get(&spec.agent)?.placement.clone());
+        let runner =
+            self.services.setup.runners.choose(&spec.task, last.as_ref().map(|it| &*it.runner));
+        runner.filter(|_| matches!(spec.role, Role::Task | Role::Attempt))
+    }
+
     fn is_prepared_for(&self, spec: &SubagentSpec) -> bool {
         let is_current = |(_, accepted): &(_, usize)| *accepted == self.accepted().len();
         !roles::of(spec.role).has_worktree() || self.origin.as_ref().is_some_and(is_current)
@@ -114,6 +123,7 @@ impl Launcher for AgentLauncher<'_> {
         let assignment = Assignment {
             spec: spec.clone(),
             origin: self.origin.clone().and_then(|(tree, _)| tree),
+            runner: self.runner_of(spec),
             note: self.note.map(str::to_owned),
             merge_target: self.merge_target.clone(),
         };

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use super::roles::{self, Output};
 use crate::engine::blocking::blocking;
+use crate::engine::folder::jobs::StopJobs;
 use crate::engine::gates::{changed_in_worktree, classify_changes};
 use crate::engine::services::{Executor, Mark};
+use crate::engine::state::TaskStatus;
 use crate::engine::task::{Evidence, Verdict};
 use crate::plan::TaskState;
 use crate::protocol::{Problem, Record, SubagentSpec, TaskReport, TreeChange, TurnEnd};
@@ -19,26 +21,33 @@ pub struct Ending {
     pub evidence: Evidence,
     /// For work in the user's folder: the moment before it.
     pub start: Option<Mark>,
+    /// For work on a node: what it had changed when it left there, if the node could still tell.
+    pub remote_changes: Option<Vec<TreeChange>>,
     pub elapsed: Duration,
 }
 
 pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Result<(), Problem> {
-    let Ending { state, verdict, evidence, start, elapsed } = ending;
+    let Ending { state, verdict, evidence, start, remote_changes, elapsed } = ending;
     let (log, tracker, output) = (exec.log(), exec.tracker(), roles::of(spec.role).output);
-    exec.jobs().stop_all().await;
+    // A reviewer's jobs on a node that is lost have gone with it.
+    let _ = exec.perform(StopJobs).await;
     log.close_open_calls()?;
     let status = log.session().state(|state| state.tasks.status(log.id()));
-    let worktree = exec.dir().worktree();
+    let worktree = exec.dir().local_worktree();
+    let has_work = status.merge_base.is_some() && (worktree.is_some() || status.is_work_remote);
+    let changes = async || match remote_changes {
+        Some(changes) => Ok(changes),
+        None if worktree.is_some() => worktree_changes(exec, output).await,
+        None => Ok(journaled_changes(exec, &status).await),
+    };
     let files = match output {
-        Output::InPlace => paths(tracker.changes_since(start).await?),
-        Output::Stored if worktree.is_some() && status.merge_base.is_some() => {
-            let changes = classify_changes(tracker).await?.changes;
+        Output::InPlace => paths(tracker.changes_since(start).await?.unwrap_or_default()),
+        Output::Stored if has_work => {
+            let changes = changes().await?;
             log.record(Record::AttemptChanges { changes: changes.clone() })?;
-            paths(Some(changes))
+            paths(changes)
         }
-        Output::Merged if worktree.is_some() && state != TaskState::Accepted => {
-            paths(changed_in_worktree(tracker).await?)
-        }
+        Output::Merged if has_work && state != TaskState::Accepted => paths(changes().await?),
         Output::Findings | Output::Stored | Output::Merged => evidence.merged,
     };
 
@@ -71,7 +80,9 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
     tracing::debug!(agent = %log.id(), %state, reason = verdict.reason, "task ended");
     let open_todos = log.state(|it| it.pinned.todo.open_texts());
     log.record(Record::TurnEnd(TurnEnd { changed: files, unsent, open_todos, ..verdict.into() }))?;
-    log.record(Record::Task { task: spec.task.id.clone(), state, report: Some(report.into()) })?;
+    let (task, placement) =
+        (spec.task.id.clone(), status.placement.filter(|it| it.host.is_some()).map(Box::new));
+    log.record(Record::Task { task, state, report: Some(report.into()), placement })?;
 
     if let Some(tree) = own_tree.filter(|_| !has_unmerged_work) {
         // If a power cut lost the acceptance but not the recycling, the task would start over.
@@ -81,6 +92,30 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
     Ok(())
 }
 
-fn paths(changes: Option<Vec<TreeChange>>) -> Vec<String> {
-    changes.into_iter().flatten().map(|change| change.path).collect()
+/// The work in the worktree of `exec`.
+pub async fn worktree_changes(exec: &Executor, output: Output) -> Result<Vec<TreeChange>, Problem> {
+    Ok(match output {
+        Output::Stored => classify_changes(exec.tracker()).await?.changes,
+        _ => changed_in_worktree(exec.tracker()).await?.unwrap_or_default(),
+    })
+}
+
+/// The work as of its last snapshot, for a worktree that is out of reach.
+async fn journaled_changes(exec: &Executor, status: &TaskStatus) -> Vec<TreeChange> {
+    let (store, span) = (
+        exec.tracker().store().clone(),
+        status.merge_base.clone().zip(status.latest_snapshot.clone()),
+    );
+    let changes =
+        blocking(move || span.and_then(|(base, latest)| store.compare(&base.base, &latest).ok()))
+            .await;
+    changes
+        .into_iter()
+        .flatten()
+        .filter(|change| !status.by_products.contains(&change.path))
+        .collect()
+}
+
+fn paths(changes: Vec<TreeChange>) -> Vec<String> {
+    changes.into_iter().map(|change| change.path).collect()
 }

@@ -13,7 +13,7 @@ use crate::engine::gates::{
 use crate::engine::services::{Approver, Executor, MergeTarget, Worktrees};
 use crate::engine::state::TaskTable;
 use crate::engine::task::Gates;
-use crate::plan::{Task, TaskState};
+use crate::plan::Task;
 use crate::protocol::{Mode, Role};
 
 pub struct RoleSpec {
@@ -160,7 +160,7 @@ fn task_workload(approver: &Approver) -> Workload {
     let id = approver.log().id();
     approver.log().session().state(|state| {
         let others = state.tasks.agents.values().filter(|it| it.spec.agent != *id);
-        let open = others.filter(|it| matches!(it.state, TaskState::Waiting | TaskState::Running));
+        let open = others.filter(|it| it.state.is_open());
         let (task, others_effort) =
             (state.tasks.task(id), open.map(|it| it.spec.task.effort()).sum());
         Workload { checks: task.checks.clone(), task, others_effort, is_search: false }

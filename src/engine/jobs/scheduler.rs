@@ -1,6 +1,7 @@
 //! Starts each task the moment that the schedule and its leases allow, and waits for them all.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,7 +14,8 @@ use crate::engine::blocking::blocking;
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::services::{AgentLog, Executor};
 use crate::plan::{Schedule, Task, TaskState};
-use crate::protocol::{Activity, AgentId, Problem, SubagentSpec};
+use crate::protocol::{Activity, AgentId, Placement, Problem, SubagentSpec};
+use crate::runner::Runner;
 use crate::text;
 use crate::workspace::Lease;
 
@@ -23,6 +25,11 @@ const LEASE_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Runs a task, once the scheduler has chosen it.
 #[async_trait]
 pub trait Launcher: Send {
+    /// `None` for a task that runs on this machine.
+    fn runner_of(&self, _spec: &SubagentSpec) -> Option<Arc<Runner>> {
+        None
+    }
+
     /// False if [`Self::prepare`] has to run before this task can start.
     fn is_prepared_for(&self, spec: &SubagentSpec) -> bool;
 
@@ -69,7 +76,11 @@ struct Started {
 
 impl Scheduler<'_> {
     pub async fn run(&self, launcher: &mut dyn Launcher) -> RunEnd {
-        let tasks: Vec<_> = self.specs.iter().map(|spec| spec.task.clone()).collect();
+        let tasks: Vec<_> = self
+            .specs
+            .iter()
+            .map(|spec| as_seen_here(spec, launcher.runner_of(spec).as_deref()))
+            .collect();
         let schedule = blocking(move || Schedule::new(&tasks)).await;
         let (mut started, mut end) = (Started::default(), RunEnd::default());
         loop {
@@ -121,14 +132,18 @@ impl Scheduler<'_> {
             };
             let Some(next) = schedule.ready(&states, self.max_parallel).into_iter().find(can_start)
             else {
-                let running = states.iter().filter(|state| **state == TaskState::Running).count();
-                if running > 0 {
-                    self.log.set_waiting(format!("{} at work", text::count(running, "agent")));
+                let active = states.iter().filter(|state| state.is_active()).count();
+                if active > 0 {
+                    self.log.set_waiting(format!("{} at work", text::count(active, "agent")));
                 }
                 return Ok(!blocked.is_empty());
             };
             let spec = &self.specs[next];
-            match Lease::try_take(self.home, &spec.task.resource_names())? {
+            let runner = launcher.runner_of(spec);
+            match Lease::try_take(
+                self.home,
+                &as_seen_here(spec, runner.as_deref()).resource_names(),
+            )? {
                 Err(resource) => {
                     log.bus().set_activity(&spec.agent, waiting_for(&resource));
                     if started.agents.is_empty() {
@@ -139,7 +154,10 @@ impl Scheduler<'_> {
                 // Tasks may end while this waits, so the choice is made again afterwards.
                 Ok(_) if !launcher.is_prepared_for(spec) => launcher.prepare().await?,
                 Ok(lease) => {
-                    log.set_task_state(spec, TaskState::Running)?;
+                    match runner {
+                        Some(runner) => log.place_task(spec, Placement::queued(runner.name()))?,
+                        None => log.set_task_state(spec, TaskState::Running)?,
+                    }
                     let (agent, work) = (spec.agent.clone(), launcher.launch(spec));
                     started.agents.insert(agent.clone());
                     started.futures.spawn(async move {
@@ -151,6 +169,11 @@ impl Scheduler<'_> {
             }
         }
     }
+}
+
+/// The task, with only the resources that are ours to hand out.
+fn as_seen_here(spec: &SubagentSpec, runner: Option<&Runner>) -> Task {
+    runner.map_or_else(|| spec.task.clone(), |runner| runner.without_own_resources(&spec.task))
 }
 
 /// Waits for the resources of a task that the agent of `exec` does itself.
@@ -170,8 +193,6 @@ fn waiting_for(resource: &str) -> Activity {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::engine::services::Log;
     use crate::engine::task::testing::{FakeWorker, Scripted, reject, run};

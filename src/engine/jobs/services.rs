@@ -9,7 +9,7 @@ use crate::engine::agent::{
 use crate::engine::checks::Trials;
 use crate::engine::halt::Interrupt;
 use crate::engine::services::{
-    Approver, Executor, Log, ModelPool, Neighbours, Permissions, Prompts, Running, Tracker,
+    Approver, Executor, Log, ModelPool, Neighbours, Nodes, Permissions, Prompts, Running, Tracker,
     UserDir, Workdir, Worktrees,
 };
 use crate::engine::setup::Setup;
@@ -26,6 +26,7 @@ pub struct Services {
     pub models: Arc<ModelPool>,
     pub user_dir: Arc<UserDir>,
     pub worktrees: Arc<Worktrees>,
+    pub nodes: Arc<Nodes>,
     pub trials: Arc<Trials>,
     pub running: Arc<Running>,
     pub neighbours: Arc<Neighbours>,

@@ -7,16 +7,16 @@ use crate::sandbox::Isolation;
 use crate::tools;
 
 pub async fn run(exec: &Executor, command: String) -> Result<(), Problem> {
-    let (log, dir) = (exec.log(), exec.dir().clone());
+    let (log, dir) = (exec.log(), exec.users_folder().clone());
     log.stream(Delta::Started { command: command.clone(), check: false });
-    dir.report_tampering(log).await?;
+    exec.dir().report_tampering(log).await?;
     let shell = dir.shell(Isolation::Unconfined { withheld: Vec::new(), path: None });
     let preview = |output| log.stream(Delta::Output(output));
     let finished =
         tools::run_command(&shell, &command, None, exec.interrupt().token(), preview).await;
     let result =
         finished.map_err(|error| cannot_start(&command, &error))?.conclude(exec.jobs()).await;
-    dir.report_tampering(log).await?;
+    exec.dir().report_tampering(log).await?;
     blocking(move || dir.workspace().boundary().note_user_command()).await;
     log.record(Record::Shell(CommandRun::of(command, result)))
 }

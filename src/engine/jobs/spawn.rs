@@ -25,7 +25,7 @@ pub async fn run(
     effects: &mut SideEffects,
 ) -> Result<Vec<CallResult>, Halt> {
     let library = if calls.iter().any(|(_, spawn)| agent_name(spawn).is_some()) {
-        library::load(exec.dir().workspace(), &services.setup.home).await
+        library::load(exec.users_folder().workspace(), &services.setup.home).await
     } else {
         Library::default()
     };

@@ -6,17 +6,20 @@ use std::time::Instant;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 
+use super::remote_task::{Departure, Left, RemoteTask};
 use super::report::{self, Ending};
 use super::roles::{self, GateParts, Output};
 use super::services::Services;
-use super::tasks;
+use super::{task_tree, tasks};
+use crate::engine::checks::Trials;
 use crate::engine::gates::{Opinion, Reviewer};
 use crate::engine::halt::Halt;
-use crate::engine::services::{Executor, Mark, MergeTarget, git, no_worktree};
+use crate::engine::services::{Executor, Mark, MergeTarget, git};
 use crate::engine::state::TaskStatus;
 use crate::engine::task::{End, Evidence, Verdict, until_accepted};
 use crate::plan::{Task, TaskState};
-use crate::protocol::{AgentId, MergeBase, ObjectId, Record, Role, Status, SubagentSpec};
+use crate::protocol::{AgentId, ObjectId, Record, Role, Status, SubagentSpec, TreeChange};
+use crate::runner::Runner;
 
 pub const STALLED: &str = "The agent's edits no longer change anything, so its turn ends here.";
 const GO_ON: &str =
@@ -27,6 +30,8 @@ pub struct Assignment {
     pub spec: SubagentSpec,
     /// A snapshot of the user's folder, for a worktree to be made from.
     pub origin: Option<ObjectId>,
+    /// `None` for work on this machine.
+    pub runner: Option<Arc<Runner>>,
     /// What the user said as they started the run.
     pub note: Option<String>,
     pub merge_target: MergeTarget,
@@ -50,17 +55,30 @@ pub fn run(
         exec,
         start: None,
         evidence: Evidence::default(),
+        remote_changes: None,
     };
     Box::pin(async move {
         let began = Instant::now();
-        let (verdict, halt) = match run.work().await {
+        let outcome = match run.assignment.runner.clone() {
+            Some(runner) => Box::pin(run.work_on(runner)).await,
+            None => run.work_here().await,
+        };
+        let (verdict, halt) = match outcome {
             Ok(verdict) => (verdict, None),
             Err(Halt::Interrupted) if !whole_run.is_triggered() => {
                 (Verdict::new(Status::Interrupted, "stopped by the user"), None)
             }
             Err(halt) => run.verdict_on(halt),
         };
-        let Run { services, assignment: Assignment { spec, .. }, exec, start, evidence, .. } = run;
+        let Run {
+            services,
+            assignment: Assignment { spec, .. },
+            exec,
+            start,
+            evidence,
+            remote_changes,
+            ..
+        } = run;
         let can_resume = roles::of(spec.role).is_plan_task;
         let state = match &halt {
             _ if verdict.status.settles_work() => TaskState::Accepted,
@@ -70,7 +88,8 @@ pub fn run(
             }
             Some(_) | None => TaskState::Failed,
         };
-        let ending = Ending { state, verdict, evidence, start, elapsed: began.elapsed() };
+        let ending =
+            Ending { state, verdict, evidence, start, remote_changes, elapsed: began.elapsed() };
         let reported = report::finish(&exec, &spec, ending).await;
         services.running.finish(&spec.agent);
         // Taking a sandbox down waits for the kernel.
@@ -88,13 +107,59 @@ struct Run {
     /// For work in the user's folder: the moment before it.
     start: Option<Mark>,
     evidence: Evidence,
+    /// For work on a node: what it had changed when it left there.
+    remote_changes: Option<Vec<TreeChange>>,
 }
 
 impl Run {
-    async fn work(&mut self) -> Result<Verdict, Halt> {
-        let role = roles::of(self.assignment.spec.role);
+    async fn work_here(&mut self) -> Result<Verdict, Halt> {
         self.exec.approver().wait_for_working_mode().await?;
-        let is_new_worktree = role.has_worktree() && self.enter_worktree().await?;
+        let mut is_new_worktree = false;
+        if roles::of(self.assignment.spec.role).has_worktree() {
+            (self.exec, is_new_worktree) =
+                task_tree::enter(&self.services.worktrees, &self.exec, self.origin()).await?;
+        }
+        self.work(is_new_worktree, &self.services.trials.clone()).await
+    }
+
+    /// Works on one node after another, until the work ends for a reason of its own.
+    async fn work_on(&mut self, runner: Arc<Runner>) -> Result<Verdict, Halt> {
+        let (services, output) =
+            (self.services.clone(), roles::of(self.assignment.spec.role).output);
+        let mut task = RemoteTask::new(&services, &self.exec, runner, self.origin());
+        loop {
+            let trials = Arc::new(Trials::new(services.worktrees.clone(), services.nodes.clone()));
+            let outcome = async {
+                let is_new_worktree;
+                (self.exec, is_new_worktree) = task.enter().await?;
+                Box::pin(self.work(is_new_worktree, &trials)).await
+            };
+            let outcome = outcome.await;
+            trials.forget_all().await;
+            let is_merged = output == Output::Merged
+                && outcome.as_ref().is_ok_and(|it| it.status.settles_work());
+            let is_paused =
+                matches!(outcome, Err(Halt::Interrupted | Halt::Limit(_) | Halt::Held(_)));
+            let left_out = &self.evidence.left_out;
+            let is_kept =
+                output == Output::Merged && !is_paused && (!is_merged || !left_out.is_empty());
+            let left = task
+                .leave(Departure { output, is_merged, keep: is_kept.then_some(left_out) })
+                .await;
+            (self.exec, self.remote_changes) = task.at_home();
+            if left? == Left::ForGood {
+                return outcome;
+            }
+        }
+    }
+
+    /// The snapshot that a new worktree is made from.
+    fn origin(&self) -> Option<ObjectId> {
+        self.assignment.spec.origin.clone().or(self.assignment.origin.clone())
+    }
+
+    async fn work(&mut self, is_new_worktree: bool, trials: &Arc<Trials>) -> Result<Verdict, Halt> {
+        let role = roles::of(self.assignment.spec.role);
         if role.output == Output::InPlace {
             self.start = self.exec.tracker().mark().await?;
         }
@@ -107,7 +172,7 @@ impl Run {
         // A sub-agent's checks are in its brief.
         agent.instruct(Vec::new()).await?;
         let (is_new, has_message) =
-            log.state(|state| (state.messages.len() < 2, !state.queue.is_empty()));
+            log.state(|state| (!state.has_brief(), !state.queue.is_empty()));
         let note: String = note.iter().map(|note| format!("\n\nThe user adds: {note}")).collect();
         if is_new {
             let brief = log.session().state(|it| {
@@ -128,7 +193,7 @@ impl Run {
         let mut gates = (role.gates)(GateParts {
             exec,
             worktrees,
-            trials: &self.services.trials,
+            trials,
             reviewer,
             merge_target: merge_target.clone(),
         });
@@ -141,27 +206,6 @@ impl Run {
                 Ok(Verdict::failed("it proposed a plan, which only the main agent may"))
             }
         }
-    }
-
-    /// Moves into the agent's worktree, and returns whether that is a new one. A sub-agent that
-    /// cannot get one fails: it never falls back on the user's folder.
-    async fn enter_worktree(&mut self) -> Result<bool, Halt> {
-        let (log, worktrees) = (self.exec.log().clone(), &self.services.worktrees);
-        log.set_waiting("preparing its worktree");
-        if log.session().state(|state| state.tasks.merge_base(log.id()).is_some()) {
-            if let Some(dir) = worktrees.reopen(log.id().to_string()).await {
-                self.exec = self.exec.in_dir(dir.map_err(no_worktree)?);
-                return Ok(false);
-            }
-            log.record(Record::Restarted)?;
-        }
-        let origin = self.assignment.spec.origin.clone().or(self.assignment.origin.clone());
-        let origin = origin.ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
-        let (exec, base) =
-            worktrees.create(&self.exec, log.id().to_string(), origin.clone()).await?;
-        self.exec = exec;
-        log.record(Record::Worktree(MergeBase { origin, base, contested: Vec::new() }))?;
-        Ok(true)
     }
 
     /// The verdict on a run that has halted, and the halt again if it concerns the other tasks too.

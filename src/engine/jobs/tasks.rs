@@ -29,9 +29,16 @@ pub(super) fn register(
 /// Stops the tasks that a crash or a rewind has left as running. Only a plan's tasks can be resumed,
 /// since the callers of the others have moved on.
 pub fn stop_orphans(log: &Log) -> Result<(), Problem> {
-    let specs: Vec<_> =
-        log.state(|state| state.tasks.agents.values().map(|it| it.spec.clone()).collect());
-    log.in_state(&specs, TaskState::Running).into_iter().try_for_each(|spec| {
+    let specs: Vec<_> = log.state(|state| {
+        state
+            .tasks
+            .agents
+            .values()
+            .filter(|it| it.state.is_active())
+            .map(|it| it.spec.clone())
+            .collect()
+    });
+    specs.iter().try_for_each(|spec| {
         let can_resume = roles::of(spec.role).is_plan_task;
         log.set_task_state(spec, if can_resume { TaskState::Paused } else { TaskState::Failed })
     })
@@ -72,7 +79,7 @@ pub fn give_up(log: &Log, agent: &AgentId) -> Result<(), Problem> {
         return Ok(());
     }
     let (task, report) = (spec.task.id, report.map(Box::new));
-    log.record(agent, Record::Task { task, state: TaskState::Failed, report })
+    log.record(agent, Record::Task { task, state: TaskState::Failed, report, placement: None })
 }
 
 /// Queues one of the plan's tasks or a blocked worker again, with a queued `message` or else from the start.

@@ -160,7 +160,7 @@ async fn work_on(
     exec.unreported().watch_jobs().await?;
     let neighbours = services.neighbours.clone();
     blocking(move || neighbours.discover()).await?;
-    if let Some(sandbox) = exec.dir().sandbox() {
+    if let Some(sandbox) = exec.users_folder().sandbox() {
         sandbox.refresh_caches();
     }
     let outcome = match goal {

@@ -32,7 +32,7 @@ pub async fn finish(
         }
     };
     log.close_open_calls()?;
-    if exec.dir().has_run_commands() {
+    if exec.users_folder().has_run_commands() {
         exec.dir().report_tampering(log).await?;
     }
     let is_recorded = exec.unreported().record_jobs_writes().await.is_ok()

@@ -98,7 +98,7 @@ impl Engine {
         }
         prompts.alerts().finish().await;
         let _ = prompts.record_attention(false);
-        if user_dir.dir().has_run_commands() {
+        if user_dir.folder().has_run_commands() {
             let _ = user_dir.dir().report_tampering(&log.main()).await;
         }
         let _ = worktree::remove_if_unused(&self.services).await;

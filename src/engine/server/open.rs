@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use crate::engine::agent::{McpHost, Uploads};
 use crate::engine::checks::Trials;
+use crate::engine::folder::{CommandOutput, Folder};
 use crate::engine::jobs::{Services, tasks, turn_end};
 use crate::engine::services::{
-    AgentLog, Alerts, Away, CommandOutput, Log, ModelPool, Neighbours, Permissions, Prompts,
-    Running, UserDir, Workdir, Worktrees, hooks,
+    AgentLog, Alerts, Away, Log, ModelPool, Neighbours, Nodes, Permissions, Prompts, Running,
+    UserDir, Worktrees, hooks,
 };
 use crate::engine::setup::Setup;
 
@@ -20,7 +21,7 @@ use crate::protocol::{Enforcement, Mode, Problem, Record, WorktreeState};
 use crate::provider::Provider;
 use crate::sandbox::{Network, SandboxedWorkspace};
 use crate::tools::Jobs;
-use crate::workspace::{PathRemap, Recorder, Snapshots, Store, real};
+use crate::workspace::{PathRemap, Recorder, Store, real};
 
 /// How a plan's run that has tasks left came to stop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +42,9 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
     let dial = setup.dial.or(last_dial.filter(|_| setup.attended)).or(setup.config().routing.dial);
     let is_routed = !setup.listed.is_empty() && Arc::ptr_eq(&provider, &setup.provider);
 
-    let SandboxedWorkspace { workspace, sandbox, enforcement } =
-        SandboxedWorkspace::open(setup.workspace.clone(), &setup.home, &setup.boundary);
+    let opened = SandboxedWorkspace::open(setup.workspace.clone(), &setup.home, &setup.boundary);
+    let (workspace, sandbox, enforcement) =
+        (&opened.workspace, &opened.sandbox, opened.enforcement.clone());
     let confinement = match enforcement {
         Enforcement::Full | Enforcement::Partial(_) => Confinement::Enforced,
         Enforcement::Unavailable(_) if !setup.is_demo => Confinement::Unavailable,
@@ -52,7 +54,7 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
     let policy = Policy::new(mode, confinement, setup.attended, setup.rules.clone());
     // Of all sessions' long command output, the agent may read only its own.
     workspace.boundary().show(output_folder.clone());
-    let network = match &sandbox {
+    let network = match sandbox {
         Some(sandbox) => sandbox.network.clone(),
         None => Network::new(&setup.boundary).into(),
     };
@@ -74,15 +76,16 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
     let recorder = Recorder::new(workspace.clone(), store.clone(), write_log);
     sandbox.iter().for_each(|sandbox| sandbox.observe(recorder.clone()));
     let output = CommandOutput { folder: output_folder, masks: log.masks().clone() };
-    let dir =
-        Workdir::new(workspace.clone(), sandbox, Snapshots::new(workspace, store), output, remap);
-    let user_dir = Arc::new(UserDir::new(dir, recorder, log.clone(), setup.home.clone()));
+    let folder = Folder::new(opened, store, output, None).with_path_remap(remap);
+    let user_dir = Arc::new(UserDir::new(folder, recorder, log.clone(), setup.home.clone()));
 
     let dial = is_routed.then(|| dial.unwrap_or_default());
     let models = Arc::new(ModelPool::new(setup.clone(), log.clone(), provider, dial));
     let alerts = Alerts::new(setup.clone(), log.main(), models.clone());
     let prompts = Arc::new(Prompts::new(&setup, log.clone(), alerts));
     let worktrees = Arc::new(Worktrees::new(setup.clone(), user_dir.clone()));
+    let nodes =
+        Arc::new(Nodes::new(setup.clone(), user_dir.clone(), worktrees.clone(), network.clone()));
     let services = Services {
         permissions: Permissions::new(
             setup.clone(),
@@ -92,7 +95,8 @@ pub fn services(mut setup: Setup) -> Result<(Services, Enforcement), Problem> {
             policy,
         )
         .into(),
-        trials: Trials::new(worktrees.clone()).into(),
+        trials: Trials::new(worktrees.clone(), nodes.clone()).into(),
+        nodes,
         worktrees,
         running: Running::new(log.bus().clone(), main_jobs(log.main(), setup.attended)).into(),
         neighbours: Neighbours::new(setup.clone(), log.main()).into(),

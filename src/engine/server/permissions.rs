@@ -12,7 +12,7 @@ const HOW_TO_CHANGE: &str =
 
 /// Blocks.
 pub fn report(Services { setup, log, permissions, user_dir, network, .. }: &Services) -> Event {
-    let is_confined = user_dir.dir().sandbox().is_some();
+    let is_confined = user_dir.folder().sandbox().is_some();
     let mode = permissions.mode();
     let meaning = match mode {
         Mode::Auto if is_confined => "edits are applied, and commands run in the sandbox",

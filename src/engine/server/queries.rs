@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use parking_lot::Mutex;
@@ -89,22 +88,17 @@ impl Queries {
     }
 
     pub fn jobs(&self, client: ClientId) {
-        let (all, log) = (self.services.running.jobs(), self.services.log.clone());
+        let (running, log) = (self.services.running.clone(), self.services.log.clone());
         tokio::spawn(async move {
-            let lists = join_all(all.iter().map(|(agent, jobs)| jobs.list(agent))).await;
-            let masked = log.masks().apply(lists.concat()).unwrap_or_default();
+            let masked = log.masks().apply(running.list_jobs().await).unwrap_or_default();
             log.bus().send(client, &Event::Jobs(masked));
         });
     }
 
     pub fn stop_job(&self, client: ClientId, agent: AgentId, id: usize) {
-        let (all, log) = (self.services.running.jobs(), self.services.log.clone());
+        let (running, log) = (self.services.running.clone(), self.services.log.clone());
         tokio::spawn(async move {
-            let stopped = match all.iter().find(|(owner, _)| *owner == agent) {
-                Some((_, jobs)) => jobs.stop_for_user(id).await,
-                None => Err(format!("No agent {agent} is at work. /jobs lists the jobs.")),
-            };
-            let event = match stopped {
+            let event = match running.stop_job(&agent, id).await {
                 Ok(words) => Event::Note(log.masks().current().text(&words)),
                 Err(why) => Event::Info(why),
             };

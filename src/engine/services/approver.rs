@@ -41,6 +41,10 @@ impl Approver {
         Self { permissions, log, interrupt, is_read_only }
     }
 
+    pub(super) fn with_interrupt(&self, interrupt: Interrupt) -> Self {
+        Self { interrupt, ..self.clone() }
+    }
+
     pub fn permissions(&self) -> &Arc<Permissions> {
         &self.permissions
     }

@@ -1,26 +1,29 @@
 //! Runs one agent's commands and checks: where each runs, whether it may, and what the model and the
 //! user need to hear afterwards.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::approver::{Approver, Consent};
+use super::grants;
 use super::log::AgentLog;
 use super::tracker::Tracker;
 use super::unreported::UnreportedWrites;
 use super::workdir::Workdir;
-use super::{excerpt, grants};
-use crate::engine::blocking::blocking;
+use crate::engine::folder::commands::{Diagnose, Exposure, Ran, RunToEnd};
+use crate::engine::folder::files::{Found, Stat};
+use crate::engine::folder::{Caller, Folder, Operation, Rights};
 use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::setup::Setup;
 use crate::policy::{CommandRequest, Location, Policy, PolicyDecision};
 use crate::protocol::preview::sandbox_remarks;
 use crate::protocol::{CommandRun, Delta, Layer, Mode, Problem, Question};
-use crate::sandbox::{Capture, DiagnosisInput, Exit, Isolation, Shell};
+use crate::sandbox::{Exit, Shell};
 use crate::text;
-use crate::tools::{self, CommandEnd, Jobs};
+use crate::tools::{CommandEnd, Jobs};
 
 pub const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -28,7 +31,7 @@ pub const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Executor {
     approver: Approver,
     tracker: Tracker,
-    /// The agent's background jobs.
+    /// The agent's background jobs on this machine.
     jobs: Arc<Jobs>,
     unreported: UnreportedWrites,
 }
@@ -43,6 +46,11 @@ impl Executor {
     pub fn in_dir(&self, dir: Arc<Workdir>) -> Self {
         let tracker = Tracker::new(self.log().clone(), dir, self.tracker.user_dir().clone());
         Self::new(self.approver.clone(), tracker, self.jobs.clone())
+    }
+
+    /// The same executor, with another signal to stop it.
+    pub fn with_interrupt(&self, interrupt: Interrupt) -> Self {
+        Self::new(self.approver.with_interrupt(interrupt), self.tracker.clone(), self.jobs.clone())
     }
 
     pub fn approver(&self) -> &Approver {
@@ -77,12 +85,36 @@ impl Executor {
         self.tracker.dir()
     }
 
+    /// The user's own folder, whichever this agent works in.
+    pub fn users_folder(&self) -> &Arc<Folder> {
+        self.tracker.user_dir().folder()
+    }
+
+    /// Carries `operation` out in the agent's folder, on whichever machine that is.
+    pub async fn perform<O: Operation>(&self, operation: O) -> Result<O::Output, Problem> {
+        let (log, is_remote) = (self.log().clone(), self.dir().node().is_some());
+        // A node does not know the user's secrets, so it cannot mask them.
+        let masked = move |output: String, log: &AgentLog| match is_remote {
+            true => log.session().masks().current().text(&output),
+            false => output,
+        };
+        let caller = Caller {
+            agent: log.id().clone(),
+            jobs: self.jobs.clone(),
+            cancel: self.interrupt().token().clone(),
+            approver: Box::new(self.approver.for_command(operation.command().unwrap_or_default())),
+            preview: Box::new(move |output| log.stream(Delta::Output(masked(output, &log)))),
+        };
+        self.dir().perform_for(operation, caller).await
+    }
+
     /// Where the session's policy would run the command, and whether it may.
     pub async fn judge(&self, command: &str, asks_to_leave: bool) -> (Location, PolicyDecision) {
         let policy = self.approver.permissions().policy(|policy| policy.clone());
         self.judge_by(policy, command, asks_to_leave).await
     }
 
+    /// A command is denied if the folder cannot be looked at.
     pub async fn judge_by(
         &self,
         mut policy: Policy,
@@ -92,25 +124,51 @@ impl Executor {
         if self.approver.is_read_only() {
             policy.set_mode(Mode::Plan);
         }
-        let (tracker, command) = (self.tracker.clone(), command.to_owned());
-        blocking(move || {
-            let (dir, workspace) = (tracker.dir(), tracker.dir().workspace());
-            let mut planted = workspace.untrusted_controls();
-            // A worktree has copies of what was planted in the user's folder.
-            if !dir.is_users() {
-                planted.extend(tracker.user_dir().workspace().untrusted_controls());
-            }
-            let may_write_elsewhere =
-                || workspace.boundary().grants().iter().any(|it| it.writable && it.path.is_dir());
-            policy.judge_command(CommandRequest {
-                text: &command,
+        let judged = self.judge_with_facts(&policy, command, asks_to_leave).await;
+        judged.unwrap_or_else(|problem| {
+            (Location::Sandbox, PolicyDecision::Deny(format!("Not run: {}.", problem.message)))
+        })
+    }
+
+    async fn judge_with_facts(
+        &self,
+        policy: &Policy,
+        text: &str,
+        asks_to_leave: bool,
+    ) -> Result<(Location, PolicyDecision), Problem> {
+        let dir = self.dir();
+        let (mut planted, may_write_elsewhere) = dir.perform(Exposure).await?;
+        // A worktree has copies of what was planted in the user's folder.
+        if !dir.is_users() {
+            planted.extend(self.tracker.user_dir().dir().perform(Exposure).await?.0);
+        }
+        let has_own_repository = dir.has_base_commit() && !may_write_elsewhere;
+        // The policy is pure, so it judges again once the files that it asked about are known.
+        let mut known = HashMap::from([(String::new(), false)]);
+        loop {
+            let unknown = Mutex::new(Vec::new());
+            let is_file = |name: &str| {
+                known.get(name).copied().unwrap_or_else(|| {
+                    unknown.lock().push(name.to_owned());
+                    false
+                })
+            };
+            let request = CommandRequest {
+                text,
                 asks_to_leave,
                 planted: &planted,
-                has_own_repository: dir.has_base_commit() && !may_write_elsewhere(),
-                is_file: &|name: &str| !name.is_empty() && workspace.root().join(name).exists(),
-            })
-        })
-        .await
+                has_own_repository,
+                is_file: &is_file,
+            };
+            let (judged, unknown) = (policy.judge_command(request), unknown.lock().clone());
+            if unknown.is_empty() {
+                return Ok(judged);
+            }
+            let mut found = dir.perform(Stat(unknown.clone())).await?.into_iter();
+            known.extend(
+                unknown.into_iter().map(|name| (name, found.next() != Some(Found::Nothing))),
+            );
+        }
     }
 
     /// `reason` is the agent's, if it wants to run the command outside the sandbox.
@@ -136,19 +194,15 @@ impl Executor {
         Ok((place, consent))
     }
 
-    pub async fn shell(&self, command: &str, place: Location) -> Shell {
+    /// What a command of this agent's gets at `place`, in the present mode.
+    pub fn rights(&self, place: Location) -> Rights {
         let withheld = self.approver.permissions().withheld_variables();
-        self.dir().shell(match (self.dir().sandbox().cloned(), place) {
-            (Some(sandbox), Location::Sandbox) => {
-                let is_read_only = self.approver.mode() == Mode::Plan;
-                Isolation::confined(sandbox, is_read_only, self.approver.for_command(command))
-            }
-            (Some(sandbox), _) => Isolation::Unconfined {
-                withheld,
-                path: blocking(move || sandbox.trusted_path()).await,
-            },
-            (None, _) => Isolation::Unconfined { withheld, path: None },
-        })
+        Rights { place, is_read_only: self.approver.mode() == Mode::Plan, withheld }
+    }
+
+    /// A shell in `folder`, for what is no [`Operation`] and so runs only on this machine.
+    pub async fn shell(&self, folder: &Folder, command: &str, place: Location) -> Shell {
+        folder.shell_with(self.rights(place), Box::new(self.approver.for_command(command))).await
     }
 
     /// The sandbox's remarks to add to a command's `output`. If the command `failed` for lack of a
@@ -161,91 +215,65 @@ impl Executor {
         failed: bool,
     ) -> Result<String, Halt> {
         let planted = self.dir().report_tampering(self.log()).await?;
-        let Some(sandbox) = self.dir().sandbox().cloned() else { return Ok(String::new()) };
-        if place != Location::Sandbox {
-            sandbox.refresh_caches();
-            return Ok(String::new());
-        }
-        let read_only = self.approver.mode() == Mode::Plan;
-        let (script, output) = (command.to_owned(), output.to_owned());
-        let mut diagnosis = blocking(move || {
-            sandbox.diagnose(DiagnosisInput {
-                command: &script,
-                output: &output,
-                failed,
-                read_only,
-            })
-        })
-        .await;
-        if let Some(grant) = diagnosis.suggested_grant.filter(|_| failed)
+        let (output, rights) = (output.to_owned(), self.rights(place));
+        let mut diagnosis = self
+            .dir()
+            .perform(Diagnose { command: command.to_owned(), output, failed, rights })
+            .await?;
+        diagnosis.remarks.splice(..0, self.dir().take_proxy_notes());
+        // What a node's commands may use is for the runner's settings to say.
+        if let Some(grant) =
+            diagnosis.suggested_grant.filter(|_| failed && self.dir().node().is_none())
             && grants::offer(&self.approver, &self.tracker, &grant, command).await?
         {
             diagnosis.remarks = vec![format!(
                 "It was refused {grant}, which the user has just allowed. Run the command again."
             )];
         }
+        let planted = planted.filter(|_| place == Location::Sandbox);
         diagnosis.remarks.extend(planted.map(|notice| format!("The user was told: {notice}")));
         Ok(sandbox_remarks(diagnosis.remarks))
     }
 
     /// Runs a command that the user has set or approved, and leaves none of its processes running.
     /// Returns the run, with the part of the output that matters, and the whole output.
-    pub async fn run_check(
-        &self,
-        command: &str,
-    ) -> Result<(CommandRun, Arc<Mutex<Capture>>), Halt> {
+    pub async fn run_check(&self, command: &str) -> Result<(CommandRun, String), Halt> {
         self.log().stream(Delta::Started { command: command.to_owned(), check: true });
         let place = self.place_of_check(command).await?;
         let baseline = self.unreported.before_command(place).await?;
-        let shell = self.shell(command, place).await;
-        let preview = |output| self.log().stream(Delta::Output(output));
-        let run = tools::run_command(
-            &shell,
-            command,
-            Some(CHECK_TIMEOUT),
-            self.interrupt().token(),
-            preview,
-        );
-        let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
-        finished.process.stop().await;
+        let ran = self.run_to_end(command, place, CHECK_TIMEOUT, true).await?;
         self.tracker.record_checks_writes().await?;
         self.unreported.after_command(baseline, command, Vec::new()).await?;
-        if finished.ending == CommandEnd::Interrupted {
+        let (ok, Ran { ending, summary, mut excerpt, output }) = (ran.ok(), ran);
+        if ending == CommandEnd::Interrupted {
             return Err(Halt::Interrupted);
         }
-        let capture = finished.process.output.clone();
-        let mut output = blocking(move || excerpt::what_matters(&mut capture.lock())).await;
-        output += &sandbox_remarks(finished.process.take_notes());
-        output += &self.diagnose(command, place, &output, !finished.ok()).await?;
-        let run = CommandRun {
-            command: command.to_owned(),
-            ok: finished.ok(),
-            summary: finished.summary(),
+        excerpt += &self.diagnose(command, place, &excerpt, !ok).await?;
+        // A shell exits with 126 or 127 if it cannot execute or find the program.
+        let could_not_run =
+            matches!(ending, CommandEnd::TimedOut | CommandEnd::Exited(Exit::Code(126 | 127)));
+        Ok((
+            CommandRun { command: command.to_owned(), ok, summary, output: excerpt, could_not_run },
             output,
-            // A shell exits with 126 or 127 if it cannot execute or find the program.
-            could_not_run: matches!(
-                finished.ending,
-                CommandEnd::TimedOut | CommandEnd::Exited(Exit::Code(126 | 127))
-            ),
-        };
-        Ok((run, finished.process.output.clone()))
+        ))
     }
 
-    /// All that a command has printed, as plain text in which this folder's path is `.`.
-    pub async fn whole_output(&self, capture: Arc<Mutex<Capture>>) -> String {
-        let workspace = self.dir().workspace().clone();
-        blocking(move || {
-            let roots = [workspace.root(), workspace.sandbox_root()];
-            let output = capture.lock().whole();
-            roots.iter().fold(output, |text, root| text.replace(&*root.to_string_lossy(), "."))
-        })
-        .await
+    pub(super) async fn run_to_end(
+        &self,
+        command: &str,
+        place: Location,
+        timeout: Duration,
+        is_shown: bool,
+    ) -> Result<Ran, Problem> {
+        let run =
+            RunToEnd { command: command.to_owned(), rights: self.rights(place), timeout, is_shown };
+        self.perform(run).await?.map_err(|why| cannot_start(command, &why))
     }
 
     /// Whether a rule lets this check out of the sandbox. It may then touch what no worktree
     /// copies, so it is never run as an experiment.
     pub async fn has_effects(&self, command: &str) -> Result<bool, Halt> {
-        Ok(self.dir().sandbox().is_some()
+        Ok(self.dir().info().has_sandbox
             && self.place_of_check(command).await? != Location::Sandbox)
     }
 
@@ -261,7 +289,7 @@ impl Executor {
     }
 }
 
-pub fn cannot_start(command: &str, error: &std::io::Error) -> Problem {
+pub fn cannot_start(command: &str, error: &impl std::fmt::Display) -> Problem {
     let message = format!("cannot start {}: {error}", text::quote(command));
     Problem::new(Layer::Command, message, "Check that the workspace still exists.")
 }

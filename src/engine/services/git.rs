@@ -13,7 +13,7 @@ use crate::policy::Location;
 use crate::protocol::{Node, ObjectId};
 use crate::sandbox::{Exit, Isolation};
 use crate::text;
-use crate::tools::{self, CommandEnd};
+use crate::tools::CommandEnd;
 
 /// Git with these flags takes no lock, and so leaves the user's index as it is.
 const GIT: &str = "git --no-optional-locks -c core.fsmonitor=false";
@@ -40,7 +40,7 @@ pub async fn commit_base(exec: Executor) {
          git update-ref HEAD $base; git update-ref {BASE} $base"
     );
     // Nested repositories keep their uncommitted work, so the commit does not hold all of it.
-    let has_no_nested = exec.dir().worktree().is_some_and(|tree| tree.repositories() == 1);
+    let has_no_nested = exec.dir().info().repositories == 1;
     let is_committed = run_in_worktree(&exec, &script).await == Some(Exit::Code(0));
     exec.dir().set_has_base_commit(is_committed && has_no_nested);
 }
@@ -55,14 +55,12 @@ pub async fn has_left_base_commit(exec: &Executor) -> bool {
 
 /// `None` if the script did not run to its end, or if the project has no repository.
 async fn run_in_worktree(exec: &Executor, script: &str) -> Option<Exit> {
-    let may_run = exec.dir().sandbox().is_some() || exec.setup().boundary.is_disabled;
-    if !may_run || exec.dir().worktree()?.repositories() == 0 {
+    let info = exec.dir().info();
+    if !info.has_sandbox && !exec.setup().boundary.is_disabled || info.repositories == 0 {
         return None;
     }
-    let shell = exec.shell(script, Location::Sandbox).await;
-    let run =
-        tools::run_command(&shell, script, Some(COMMIT_TIMEOUT), exec.interrupt().token(), drop);
-    if let CommandEnd::Exited(exit) = run.await.ok()?.ending { Some(exit) } else { None }
+    let ran = exec.run_to_end(script, Location::Sandbox, COMMIT_TIMEOUT, false).await.ok()?;
+    if let CommandEnd::Exited(exit) = ran.ending { Some(exit) } else { None }
 }
 
 /// Read-only queries of the user's repository. An error is text for the user.
@@ -170,7 +168,7 @@ impl Repository {
             return Err("This folder is in no git repository.".into());
         }
         let command = format!("{GIT} {arguments}");
-        let shell = self.user_dir.dir().shell(self.isolation(&command)?);
+        let shell = self.user_dir.folder().shell(self.isolation(&command)?);
         let answer = async {
             let (process, output) = shell
                 .spawn_with_private_output(&command)
@@ -194,7 +192,7 @@ impl Repository {
     /// Git runs what a repository configures, so without a sandbox it needs `--no-sandbox`.
     fn isolation(&self, command: &str) -> Result<Isolation, String> {
         let setup = self.permissions.setup();
-        match self.user_dir.dir().sandbox().cloned() {
+        match self.user_dir.folder().sandbox().cloned() {
             Some(sandbox) => {
                 let approver =
                     CommandApprover::new(&self.permissions, &self.user_dir.log().main(), command);

@@ -61,11 +61,12 @@ pub async fn offer_paths(
     paths: Vec<String>,
     is_write: bool,
 ) -> Result<(), Halt> {
+    let Some(folder) = tracker.dir().local() else { return Ok(()) };
     for path in paths {
         if !approver.permissions().prompts().is_attended() {
             break;
         }
-        let (workspace, wanted_by) = (tracker.dir().workspace().clone(), format!("{tool} {path}"));
+        let (workspace, wanted_by) = (folder.workspace().clone(), format!("{tool} {path}"));
         let denial = blocking(move || {
             let bounds = workspace.bounds();
             if is_write {
@@ -86,20 +87,21 @@ pub async fn offer_paths(
 
 /// Writes the grant into the project's settings.
 async fn save(approver: &Approver, tracker: &Tracker, grant: &Grant) -> Result<(), Problem> {
-    let (log, users) = (approver.log(), tracker.user_dir().dir());
+    let (log, users) = (approver.log(), tracker.user_dir());
     // Changes so far are reported first, so that the new settings are not taken for a command's.
-    users.report_tampering(log).await?;
+    users.dir().report_tampering(log).await?;
     let saved = config::save_grant(&approver.setup().home, users.workspace().root(), grant);
     saved.or_else(|problem| log.record(Record::Error(problem)))
 }
 
 async fn apply(tracker: &Tracker, granted: &SuggestedGrant) {
-    let dir = tracker.dir();
+    let Some(dir) = tracker.dir().local() else { return };
     match granted {
         SuggestedGrant::Path(grant) => {
             // Later worktrees take their grants from the user's folder, so that gets the grant too.
-            let is_shared = dir.worktree().is_some_and(|tree| !grant.path.starts_with(&tree.root));
-            for dir in [dir].into_iter().chain(is_shared.then_some(tracker.user_dir().dir())) {
+            let is_shared =
+                dir.workspace().worktree().is_some_and(|tree| !grant.path.starts_with(&tree.root));
+            for dir in [dir].into_iter().chain(is_shared.then_some(tracker.user_dir().folder())) {
                 let (dir, grant) = (dir.clone(), grant.clone());
                 blocking(move || dir.workspace().grant(grant)).await;
             }

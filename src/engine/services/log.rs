@@ -12,12 +12,12 @@ use crate::journal::Journal;
 use crate::plan::TaskState;
 use crate::policy::Masks;
 use crate::protocol::{
-    Activity, AgentId, CallOutcome, CallResult, Delta, Entry, EntryId, Event, Problem, Record,
-    Rewind, SubagentSpec, Topic,
+    Activity, AgentId, CallOutcome, CallResult, Delta, Entry, EntryId, Event, Placement, Problem,
+    Record, Rewind, SubagentSpec, Topic,
 };
 
 const NOT_RUN: &str = "This call did not run.";
-const UNKNOWN: &str = "Reins stopped while this call was running, so its outcome is unknown. It \
+const UNKNOWN: &str = "This call was cut off while it was running, so its outcome is unknown. It \
                        was not run again. Look at its effects before you repeat it.";
 
 pub struct Log {
@@ -124,7 +124,14 @@ impl Log {
     }
 
     pub fn set_task_state(&self, spec: &SubagentSpec, state: TaskState) -> Result<(), Problem> {
-        self.record(&spec.agent, Record::Task { task: spec.task.id.clone(), state, report: None })
+        self.record(&spec.agent, Record::task(spec.task.id.clone(), state))
+    }
+
+    /// Journals that the task waits for a node or, if `placement` has a host, runs there.
+    pub fn place_task(&self, spec: &SubagentSpec, placement: Placement) -> Result<(), Problem> {
+        let state = if placement.host.is_some() { TaskState::Running } else { TaskState::Queued };
+        let (task, placement) = (spec.task.id.clone(), Some(placement.into()));
+        self.record(&spec.agent, Record::Task { task, state, report: None, placement })
     }
 
     /// The sub-agents among `specs` whose task is in `wanted` state.

@@ -6,6 +6,7 @@
 //! | [`Prompts`], [`Permissions`] | [`Approver`] | Questions for the user; the policy |
 //! | [`ModelPool`] | `ModelClient`, a layer up | The models, their cooldowns and the budget |
 //! | [`UserDir`], [`Worktrees`] | [`Workdir`], [`Tracker`] | Folders, and what changed in them |
+//! | [`Nodes`] | [`Tenancy`] | Jobs on other machines |
 //! | [`Running`] | [`Executor`] | Busy agents and their commands |
 
 mod alerts;
@@ -18,7 +19,6 @@ mod change_list;
 mod command_approver;
 mod commit;
 mod cooldowns;
-pub mod excerpt;
 mod executor;
 pub mod git;
 pub mod grants;
@@ -29,6 +29,7 @@ mod log;
 mod merge_target;
 mod models;
 mod neighbours;
+mod nodes;
 pub mod notes;
 mod outbox;
 mod paid_fallback;
@@ -37,6 +38,7 @@ mod presence;
 mod prompts;
 mod remotes;
 mod request_queue;
+mod restore;
 mod running;
 mod scratch;
 pub mod session_worktree;
@@ -60,15 +62,17 @@ pub use log::{AgentLog, Log};
 pub use merge_target::MergeTarget;
 pub use models::{ModelChoice, ModelPool};
 pub use neighbours::Neighbours;
+pub use nodes::{Nodes, Tenancy};
 pub use permissions::Permissions;
 pub use presence::Away;
 pub use prompts::Prompts;
 pub use remotes::Remotes;
+pub use restore::restore_work;
 pub use running::Running;
 pub use scratch::{Scratch, Trial};
 pub use tracker::{Mark, Tracker};
 pub use unreported::Baseline;
 pub use user_dir::UserDir;
 pub use user_git::UserGit;
-pub use workdir::{CommandOutput, Workdir};
+pub use workdir::Workdir;
 pub use worktrees::{Worktrees, no_worktree};

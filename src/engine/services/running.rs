@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::bus::EventBus;
+use super::executor::Executor;
+use crate::engine::folder::jobs::{ListJobs, StopJob, StopJobs};
 use crate::engine::halt::Interrupt;
-use crate::protocol::{Activity, AgentId};
+use crate::protocol::{Activity, AgentId, JobInfo};
 use crate::tools::Jobs;
 
 pub struct Running {
@@ -16,14 +19,16 @@ pub struct Running {
     agents: Mutex<HashMap<AgentId, (Interrupt, Arc<Jobs>)>>,
     /// The main agent's background jobs, which outlast its turns.
     main_jobs: Arc<Jobs>,
+    /// The agents that work on a node, and so have their jobs there.
+    on_nodes: Mutex<HashMap<AgentId, Executor>>,
     retried: Notify,
     queued: Notify,
 }
 
 impl Running {
     pub fn new(bus: Arc<EventBus>, main_jobs: Jobs) -> Self {
-        let (agents, retried, queued) = Default::default();
-        Self { bus, agents, main_jobs: main_jobs.into(), retried, queued }
+        let (agents, on_nodes, retried, queued) = Default::default();
+        Self { bus, agents, main_jobs: main_jobs.into(), on_nodes, retried, queued }
     }
 
     /// Marks the agent as busy, and returns its background jobs.
@@ -33,7 +38,13 @@ impl Running {
         jobs
     }
 
+    /// Notes that the agent of `exec` now works on a node.
+    pub fn note_node(&self, exec: &Executor) {
+        self.on_nodes.lock().insert(exec.log().id().clone(), exec.clone());
+    }
+
     pub fn finish(&self, agent: &AgentId) {
+        self.on_nodes.lock().remove(agent);
         self.agents.lock().remove(agent);
         self.bus.set_activity(agent, Activity::Idle);
     }
@@ -57,7 +68,33 @@ impl Running {
     }
 
     /// The background jobs of the main agent, and of each sub-agent that is at work.
-    pub fn jobs(&self) -> Vec<(AgentId, Arc<Jobs>)> {
+    pub async fn list_jobs(&self) -> Vec<JobInfo> {
+        let (here, on_nodes) = (self.local_jobs(), self.on_nodes());
+        let mut lists = join_all(
+            on_nodes.iter().map(async |exec| exec.perform(ListJobs).await.unwrap_or_default()),
+        )
+        .await;
+        lists.extend(join_all(here.iter().map(|(agent, jobs)| jobs.list(agent))).await);
+        lists.concat()
+    }
+
+    /// Stops a job for the user, and returns a sentence on what came of that.
+    pub async fn stop_job(&self, agent: &AgentId, id: usize) -> Result<String, String> {
+        let on_node = self.on_nodes.lock().get(agent).cloned();
+        match (on_node, self.local_jobs().iter().find(|(owner, _)| owner == agent)) {
+            (Some(exec), _) => {
+                exec.perform(StopJob(id)).await.map_err(|problem| problem.sentence())?
+            }
+            (None, Some((_, jobs))) => jobs.stop_for_user(id).await,
+            (None, None) => Err(format!("No agent {agent} is at work. /jobs lists the jobs.")),
+        }
+    }
+
+    fn on_nodes(&self) -> Vec<Executor> {
+        self.on_nodes.lock().values().cloned().collect()
+    }
+
+    fn local_jobs(&self) -> Vec<(AgentId, Arc<Jobs>)> {
         let agents = self.agents.lock();
         let others = agents.iter().filter(|(agent, _)| !agent.is_main());
         let mut all: Vec<_> =
@@ -79,7 +116,9 @@ impl Running {
 
     /// Stops the background jobs of every agent.
     pub async fn stop_jobs(&self) {
-        futures_util::future::join_all(self.jobs().iter().map(|(_, jobs)| jobs.stop_all())).await;
+        let (here, on_nodes) = (self.local_jobs(), self.on_nodes());
+        let here = join_all(here.iter().map(|(_, jobs)| jobs.stop_all()));
+        tokio::join!(here, join_all(on_nodes.iter().map(|exec| exec.perform(StopJobs))));
     }
 
     /// Wakes a running scheduler when the user has queued a task again.

@@ -1,22 +1,22 @@
 //! A throwaway worktree, in which a check can be tried on files that are not the user's. Nothing
 //! that happens there is shown or journaled.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::executor::{CHECK_TIMEOUT, Executor, cannot_start};
+use super::executor::{CHECK_TIMEOUT, Executor};
 use super::leftovers;
 use super::worktrees::{Worktrees, no_worktree};
 use crate::engine::blocking::blocking;
-use crate::engine::files::checkout::{self, CheckoutError};
+use crate::engine::files::checkout;
+use crate::engine::folder::files::{TakeSnapshot, WriteFiles};
 use crate::engine::halt::Halt;
-use crate::protocol::ObjectId;
+use crate::protocol::{ObjectId, Problem};
 use crate::test_report::TestReport;
 use crate::text;
-use crate::tools::{self, CommandEnd};
-use crate::workspace::real;
+use crate::tools::CommandEnd;
+use crate::workspace::{Workspace, real};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
 
@@ -44,12 +44,14 @@ impl Scratch {
         // The last process of this session may have left a tree that is still being removed.
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let name = format!("scratch {number} {}", std::process::id());
+        if exec.dir().node().is_some() {
+            return Ok(Self { exec: exec.in_dir(worktrees.check_out(exec, name, tree).await?.0) });
+        }
         leftovers::add(worktrees.locate(&name).folder());
         let (worktrees, parent) = (worktrees.clone(), exec.clone());
         // If the caller is cancelled meanwhile, the result is dropped, and that removes the tree.
         let scratch = blocking(move || {
-            let (dir, _) = worktrees.check_out(&name, &tree).map_err(no_worktree)?;
-            let scratch = Self { exec: parent.in_dir(dir.into()) };
+            let scratch = Self { exec: parent.in_dir(worktrees.check_out_here(&name, &tree)?.0) };
             scratch.copy_readable_secrets();
             Ok::<_, Halt>(scratch)
         })
@@ -61,24 +63,20 @@ impl Scratch {
     /// in ignored folders stays.
     pub async fn switch(&mut self, exec: &Executor, tree: ObjectId) -> Result<(), Halt> {
         self.exec = exec.in_dir(self.exec.dir().clone());
-        let (tracker, present) =
-            (self.exec.tracker().clone(), self.exec.dir().try_snapshot().await);
-        let written = blocking(move || {
-            let mut steps = tracker.store().compare(&present?, &tree)?;
-            steps.retain(|step| !checkout::is_unstored(step));
-            checkout::write(tracker.dir().workspace(), tracker.store(), &steps).map_err(
-                |(CheckoutError::Stale(why) | CheckoutError::Unfit(why))| io::Error::other(why),
-            )
-        });
-        written.await.map_err(|error| no_worktree(error.to_string()))?;
+        let (dir, store) = (self.exec.dir(), exec.tracker().store().clone());
+        let present = dir.perform(TakeSnapshot).await?.map_err(no_worktree)?;
+        let steps = blocking(move || store.compare(&present, &tree)).await;
+        let mut steps = steps.map_err(|error| no_worktree(error.to_string()))?;
+        steps.retain(|step| !checkout::is_unstored(step));
+        dir.perform(WriteFiles(steps)).await?.map_err(no_worktree)?;
         self.set_up().await
     }
 
     /// Without a sandbox the real check reads the user's secrets, so its experiments need them too.
     /// They go with the worktree. Blocks.
     fn copy_readable_secrets(&self) {
-        let (users, own) =
-            (self.exec.tracker().user_dir().dir(), self.exec.dir().workspace().root());
+        let Some(own) = self.exec.dir().local_worktree().map(|tree| &tree.root) else { return };
+        let users = self.exec.users_folder();
         for secret in users.workspace().bounds().hidden.iter().filter(|_| users.sandbox().is_none())
         {
             let place =
@@ -90,12 +88,28 @@ impl Scratch {
     }
 
     async fn set_up(&self) -> Result<(), Halt> {
-        match &self.exec.setup().config().worktree.setup {
+        // A node has run the command once, for all of its worktrees.
+        match self
+            .exec
+            .setup()
+            .config()
+            .worktree
+            .setup
+            .as_ref()
+            .filter(|_| self.exec.dir().node().is_none())
+        {
             Some(command) if !self.run(command, CHECK_TIMEOUT).await?.ok => {
                 Err(no_worktree(format!("{} failed", text::quote(command))).into())
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails on a node, whose files only operations can reach.
+    pub fn workspace(&self) -> Result<&Workspace, Problem> {
+        let folder =
+            self.exec.dir().local().ok_or_else(|| no_worktree("it is on another machine".into()));
+        folder.map(|folder| folder.workspace())
     }
 
     /// The agent's executor, moved to this worktree.
@@ -108,16 +122,11 @@ impl Scratch {
         let exec = &self.exec;
         let place = exec.place_of_check(command).await?;
         exec.unreported().before_command(place).await?;
-        let shell = exec.shell(command, place).await;
-        let run =
-            tools::run_command(&shell, command, Some(timeout), exec.interrupt().token(), drop);
-        let mut finished = run.await.map_err(|error| cannot_start(command, &error))?;
-        finished.process.stop().await;
+        let ran = exec.run_to_end(command, place, timeout, false).await?;
         exec.interrupt().check()?;
-        let output = exec.whole_output(finished.process.output.clone()).await;
-        let (report, output) = blocking(move || (TestReport::parse(&output), output)).await;
-        let has_timed_out = finished.ending == CommandEnd::TimedOut;
-        Ok(Trial { ok: finished.ok(), has_timed_out, output, report })
+        let (ok, has_timed_out) = (ran.ok(), ran.ending == CommandEnd::TimedOut);
+        let (report, output) = blocking(move || (TestReport::parse(&ran.output), ran.output)).await;
+        Ok(Trial { ok, has_timed_out, output, report })
     }
 
     /// Like dropping it, but waits until the tree is gone, for a caller that is about to exit.
@@ -136,7 +145,7 @@ impl Drop for Scratch {
 
 /// A tree that cannot be reused is removed. Blocks.
 fn release(exec: &Executor) {
-    if let Some(tree) = exec.dir().worktree() {
+    if let Some(tree) = exec.dir().local_worktree() {
         tree.recycle().unwrap_or_else(|| tree.remove(&exec.setup().home));
         leftovers::forget(tree.folder());
     }

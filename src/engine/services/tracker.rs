@@ -8,8 +8,9 @@ use super::user_dir::UserDir;
 use super::workdir::Workdir;
 use crate::engine::blocking::blocking;
 use crate::engine::files::NetChanges;
-use crate::protocol::{EntryId, ObjectId, Problem, Record, TreeChange, WriteKind, Writes};
-use crate::tools::FileContext;
+use crate::protocol::{
+    EntryId, ObjectId, Problem, Record, SeenFiles, TreeChange, WriteKind, Writes,
+};
 use crate::workspace::Store;
 
 /// A moment that later changes are counted from.
@@ -48,15 +49,9 @@ impl Tracker {
         self.user_dir.store()
     }
 
-    /// What the file tools work on, with the files as the model has seen them so far.
-    pub fn files(&self) -> FileContext {
-        FileContext {
-            workspace: self.dir.workspace().clone(),
-            store: self.store().clone(),
-            recorder: self.dir.is_users().then(|| self.user_dir.recorder().clone()),
-            masks: self.log.session().masks().clone(),
-            seen: self.log.state(|state| state.seen.clone()),
-        }
+    /// The files as the model has seen them so far.
+    pub fn seen(&self) -> SeenFiles {
+        self.log.state(|state| SeenFiles::clone(&state.seen))
     }
 
     /// Journals what has changed, and returns whether anything has.

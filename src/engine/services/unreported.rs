@@ -16,9 +16,10 @@ use super::tracker::Tracker;
 use super::user_dir::UserDir;
 use crate::engine::blocking::blocking;
 use crate::engine::files::snapshots;
+use crate::engine::folder::files::StopSharing;
 use crate::engine::halt::Halt;
 use crate::policy::{self, Location};
-use crate::protocol::{EntryId, FileWrite, IoContext, Mode, ObjectId, Problem, WriteKind};
+use crate::protocol::{EntryId, FileWrite, Mode, ObjectId, Problem, WriteKind};
 use crate::sandbox::Process;
 use crate::tools::Jobs;
 use crate::workspace::Inventory;
@@ -49,18 +50,22 @@ impl UnreportedWrites {
     /// Whether a command that runs at `place` reports all of its writes.
     pub fn are_reported(&self, place: Location) -> bool {
         let dir = self.tracker.dir();
-        let is_sandboxed = place == Location::Sandbox && dir.sandbox().is_some();
-        is_sandboxed && (dir.reports_writes() || self.approver.mode() == Mode::Plan)
+        let is_sandboxed = place == Location::Sandbox && dir.info().has_sandbox;
+        is_sandboxed && (dir.info().reports_writes || self.approver.mode() == Mode::Plan)
     }
 
     /// Call this before anything runs at `place`, and pass the result to [`Self::after_command`].
     pub async fn before_command(&self, place: Location) -> Result<Option<Baseline>, Halt> {
         let (dir, are_reported) = (self.tracker.dir(), self.are_reported(place));
-        if let Some(tree) = dir.worktree() {
+        if !dir.is_users() {
             // An unreported write to a file that worktrees share would reach all of them.
-            if !are_reported && tree.copy_on_write.is_some() {
-                let own = tree.clone();
-                blocking(move || own.stop_sharing()).await.doing("copy", &tree.root)?;
+            if !are_reported {
+                dir.perform(StopSharing).await?.map_err(|why| {
+                    Problem::state(
+                        format!("cannot copy the worktree's files: {why}"),
+                        "Free some disk space.",
+                    )
+                })?;
             }
             return Ok(None);
         } else if are_reported {
@@ -69,8 +74,9 @@ impl UnreportedWrites {
         }
         self.record_jobs_writes().await?;
         let baseline = self.approver.interrupt().race(self.take_baseline()).await??;
-        if let (Some(sandbox), Location::Sandbox) = (dir.sandbox(), place) {
-            let unsaved = baseline.files.as_ref().map(|it| it.1.unsaved(dir.workspace().root()));
+        let users = self.tracker.user_dir().folder();
+        if let (Some(sandbox), Location::Sandbox) = (users.sandbox(), place) {
+            let unsaved = baseline.files.as_ref().map(|it| it.1.unsaved(users.workspace().root()));
             sandbox.protect_unsavable(unsaved.unwrap_or_default());
         }
         Ok(Some(baseline))
@@ -112,7 +118,7 @@ impl UnreportedWrites {
         let (taken_at, last_entry) = (SystemTime::now(), user_dir.log().state(|state| state.last));
         let tree = self.tracker.snapshot().await?;
         let files = blocking(move || {
-            Some((tree?, user_dir.recorder().take_inventory(user_dir.dir().unstored())))
+            Some((tree?, user_dir.recorder().take_inventory(user_dir.folder().unstored())))
         });
         Ok(Baseline { files: files.await, taken_at, last_entry })
     }
@@ -144,7 +150,7 @@ impl Baseline {
     ) -> Option<Vec<FileWrite>> {
         let ((before, inventory), versions) = (self.files?, user_dir.versions());
         let (workspace, recorder) = (user_dir.workspace(), user_dir.recorder());
-        let unstored = user_dir.dir().unstored();
+        let unstored = user_dir.folder().unstored();
         let was_stored =
             |path: &&PathBuf| versions.store.has_folder(&before, &path.to_string_lossy());
         recorder.keep_covered(&inventory, unstored.iter().filter(was_stored).cloned());

@@ -12,12 +12,15 @@ use super::workdir::Workdir;
 use crate::config::Home;
 use crate::engine::blocking::blocking;
 use crate::engine::files::{NetChanges, OthersEdits};
+use crate::engine::folder::Folder;
 use crate::engine::state::Step;
 use crate::plan::Drift;
-use crate::protocol::{AgentId, EntryId, ObjectId, Problem, Record, WriteKind, Writes};
+use crate::protocol::{AgentId, EntryId, ObjectId, Problem, Record, SeenFiles, WriteKind, Writes};
+use crate::tools::FileContext;
 use crate::workspace::{Recorder, Store, Versions, Workspace};
 
 pub struct UserDir {
+    folder: Arc<Folder>,
     dir: Arc<Workdir>,
     recorder: Arc<Recorder>,
     log: Arc<Log>,
@@ -28,17 +31,35 @@ pub struct UserDir {
 }
 
 impl UserDir {
-    pub fn new(dir: Workdir, recorder: Arc<Recorder>, log: Arc<Log>, home: Home) -> Self {
+    pub fn new(folder: Folder, recorder: Arc<Recorder>, log: Arc<Log>, home: Home) -> Self {
         let (store_lock, merge_lock) = Default::default();
-        Self { dir: dir.into(), recorder, log, home, store_lock, merge_lock }
+        let folder = Arc::new(folder.with_recorder(recorder.clone()));
+        Self {
+            dir: Workdir::here(folder.clone()),
+            folder,
+            recorder,
+            log,
+            home,
+            store_lock,
+            merge_lock,
+        }
     }
 
     pub fn dir(&self) -> &Arc<Workdir> {
         &self.dir
     }
 
+    pub fn folder(&self) -> &Arc<Folder> {
+        &self.folder
+    }
+
     pub fn workspace(&self) -> &Workspace {
-        self.dir.workspace()
+        self.folder.workspace()
+    }
+
+    /// What a tool needs to mask text and to store an image. It knows of no file that an agent has seen.
+    pub fn files(&self) -> FileContext {
+        self.folder.files(SeenFiles::default())
     }
 
     pub fn recorder(&self) -> &Arc<Recorder> {
@@ -117,7 +138,7 @@ impl UserDir {
             .log
             .main()
             .state(|main| main.in_turn && main.open_calls.iter().any(|call| call.has_started));
-        let may_have_missed = was_in_call && !self.dir.reports_writes();
+        let may_have_missed = was_in_call && !self.dir.info().reports_writes;
         self.record_writes(|writes| writes.is_incomplete |= may_have_missed).map(drop)
     }
 
@@ -150,8 +171,8 @@ impl UserDir {
 
     /// Has the sandbox close all file watches, which would otherwise delay the exit.
     pub fn hand_over_watches(&self) {
-        self.dir.hand_over_watches();
-        if let Some((sandbox, queue)) = self.dir.sandbox().zip(self.recorder.watch_queue()) {
+        self.folder.hand_over_watches();
+        if let Some((sandbox, queue)) = self.folder.sandbox().zip(self.recorder.watch_queue()) {
             sandbox.keep_open(queue.as_fd());
         }
     }

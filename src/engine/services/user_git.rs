@@ -49,10 +49,10 @@ impl UserGit {
                 format!("a command wrote {planted}, which git would run"),
                 "Read it with /trust.",
             )),
-            None => Ok(shared.dir().sandbox().and_then(|sandbox| sandbox.trusted_path())),
+            None => Ok(shared.folder().sandbox().and_then(|sandbox| sandbox.trusted_path())),
         })
         .await?;
-        let shell = user_dir.dir().shell(Isolation::Unconfined { withheld: Vec::new(), path });
+        let shell = user_dir.folder().shell(Isolation::Unconfined { withheld: Vec::new(), path });
         Ok(Self { runner: Runner::new(shell) })
     }
 

@@ -1,13 +1,15 @@
 //! The plan that was approved last, from its approval to the end of its work.
 
 use crate::plan::{Drift, Plan, Task};
-use crate::protocol::{EntryId, PlanAnswer, Record};
+use crate::protocol::{EntryId, PlanAnswer, Record, Role};
 
 #[derive(Clone, Default)]
 pub struct ActivePlan {
     plan: Plan,
     approved_at: Option<EntryId>,
     ended_at: Option<EntryId>,
+    /// True if sub-agents do the tasks.
+    is_delegated: bool,
 }
 
 impl ActivePlan {
@@ -15,7 +17,10 @@ impl ActivePlan {
         match record {
             Record::PlanAnswered(PlanAnswer { approved: true, plan, .. }) => {
                 let plan = plan.as_deref().cloned().unwrap_or_default();
-                *self = Self { plan, approved_at: Some(id), ended_at: None };
+                *self = Self { plan, approved_at: Some(id), ..Self::default() };
+            }
+            Record::Subagents { members } => {
+                self.is_delegated |= members.iter().any(|it| it.role == Role::Task)
             }
             Record::TurnEnd(end) if self.open().is_some() && end.status.settles_work() => {
                 self.ended_at = Some(id)
@@ -42,9 +47,13 @@ impl ActivePlan {
         (self.approved_at.is_some() && self.ended_at.is_none()).then_some(&self.plan)
     }
 
-    /// The task of an open plan that has only one. The main agent does such a task itself.
+    /// The task of an open plan that has only one, which the main agent does itself unless it is for a runner.
     pub fn lone_task(&self) -> Option<Task> {
-        if let [task] = &self.open()?.tasks[..] { Some(task.clone()) } else { None }
+        if let [task] = &self.open().filter(|_| !self.is_delegated)?.tasks[..] {
+            Some(task.clone())
+        } else {
+            None
+        }
     }
 
     /// The plan's goal, if `changed` are exactly the files that the plan names.

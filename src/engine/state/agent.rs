@@ -103,6 +103,11 @@ pub struct Count {
 }
 
 impl AgentState {
+    /// Whether anything follows the system prompt.
+    pub fn has_brief(&self) -> bool {
+        self.messages.len() > 1
+    }
+
     pub fn has_system_prompt(&self) -> bool {
         matches!(self.messages.first(), Some(Message::System(_)))
     }
@@ -372,6 +377,7 @@ impl AgentState {
             | Topic::Reports
             | Topic::Notes
             | Topic::Jobs
+            | Topic::Moved
             | Topic::Hook
             | Topic::Feedback
             | Topic::FeedbackRules

@@ -48,7 +48,7 @@ impl PinnedContext {
                 Topic::Notes => self.are_notes_news = false,
                 Topic::Pin => self.pins.push(text.clone()),
                 Topic::Situation { .. } => self.situation = Some(text.clone()),
-Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
+                Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
                     self.instructions.insert(path.clone(), text.clone());
                 }
                 Topic::Feedback | Topic::FeedbackRules => self.feedback.push(text.clone()),
@@ -63,7 +63,7 @@ Topic::Instructions { path, .. } | Topic::InstructionsRemoved { path } => {
                 | Topic::Handover
                 | Topic::Reports
                 | Topic::SecondOpinion
-                | Topic::Jobs
+                | Topic::Jobs | Topic::Moved
                 | Topic::Hook
                 | Topic::Rewind => {}
             },

@@ -103,7 +103,7 @@ impl State {
                 next.filter(|it| !it.is_from_agent).map(|it| &*it.text),
             );
         }
-        if let (Record::Task { state: TaskState::Running, .. }, Role::Task) =
+        if let (Record::Task { state: TaskState::Queued | TaskState::Running, .. }, Role::Task) =
             (&entry.record, self.role(&entry.agent))
         {
             let main = self.agents.entry(AgentId::main()).or_default();

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::user_words::UserWords;
 use crate::plan::{Estimate, Plan, Task, TaskState};
 use crate::protocol::{
-    AgentId, Entry, EntryId, GitState, MergeBase, ObjectId, PlanAnswer, Record, Role, SubagentSpec,
-    TaskReport, TreeChange, UsageTotal,
+    AgentId, Entry, EntryId, GitState, MergeBase, ObjectId, Placement, PlanAnswer, Record, Role,
+    SeenFiles, SubagentSpec, TaskReport, TreeChange, UsageTotal,
 };
 
 #[derive(Default)]
@@ -47,6 +47,12 @@ pub struct TaskStatus {
     /// This and the snapshot are `None` while the agent has no worktree.
     pub merge_base: Option<MergeBase>,
     pub latest_snapshot: Option<ObjectId>,
+    /// Where the task is or last was, unless that is this machine.
+    pub placement: Option<Placement>,
+    /// True if the work was last done on a node, so that the journal has it and no worktree here does.
+    pub is_work_remote: bool,
+    /// What the file tools have last written on a node.
+    pub written: SeenFiles,
     /// The files that the agent asked for, and was allowed.
     pub allowed: Vec<String>,
     /// The files that the agent changed with a tool. `by_products` are those that its checks
@@ -93,7 +99,7 @@ impl TaskTable {
                     self.merged.entry(change.path.clone()).or_default().push(change.clone());
                 }
             }
-            Record::Task { state: TaskState::Running, .. } if self.plan_agents.contains(agent) => {
+            Record::Task { state, .. } if state.is_active() && self.plan_agents.contains(agent) => {
                 (self.is_running, self.started_at) = (true, *id)
             }
             Record::Reply(_) if agent.is_main() => {
@@ -126,7 +132,7 @@ impl TaskTable {
     }
 
     pub fn has_running_task(&self) -> bool {
-        self.of_plan().any(|status| status.state == TaskState::Running)
+        self.of_plan().any(|status| status.state.is_active())
     }
 
     /// The plan's tasks and repairs that wait for the user's answer.
@@ -183,18 +189,25 @@ impl TaskTable {
 impl TaskStatus {
     fn apply(&mut self, record: &Record, at: Timestamp) {
         match record {
-            Record::Task { state, report, .. } => {
+            Record::Task { state, report, placement, .. } => {
+                if state.is_active() {
+                    self.placement = placement.as_deref().cloned();
+                }
+                self.is_work_remote |= *state == TaskState::Running && placement.is_some();
+                self.is_work_remote &= report.as_ref().is_none_or(|it| it.kept.is_none());
                 self.state = *state;
                 self.since = at;
                 self.report = report.as_deref().cloned();
             }
             Record::Restarted => {
                 (self.merge_base, self.latest_snapshot) = (None, None);
+                (self.is_work_remote, self.written) = Default::default();
                 self.checks.clear();
                 self.edited.clear();
                 self.by_products.clear();
             }
             Record::Worktree(merge_base) => {
+                self.is_work_remote = self.placement.is_some();
                 self.latest_snapshot = Some(merge_base.base.clone());
                 self.merge_base = Some(merge_base.clone());
             }
@@ -202,7 +215,12 @@ impl TaskStatus {
                 self.latest_snapshot = Some(tree.clone())
             }
             Record::ByProducts { paths } => self.by_products.extend(paths.iter().cloned()),
-            Record::CallResult(result) => self.edited.extend(result.edited()),
+            Record::CallResult(result) => {
+                self.edited.extend(result.edited());
+                if self.is_work_remote && result.edited().next().is_some() {
+                    self.written.extend(&result.seen);
+                }
+            }
             Record::FilesAllowed { paths, .. } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {
                 if !run.ok {

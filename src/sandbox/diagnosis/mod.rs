@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
+use serde::{Deserialize, Serialize};
+
 use self::error_text::{NO_LOGIN, NO_NETWORK, NO_SERVER, NOT_PERMITTED, mentions};
 use self::files::FileDiagnoser;
 use super::git;
@@ -36,7 +38,7 @@ pub struct DiagnosisInput<'a> {
     pub read_only: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Diagnosis {
     /// Explanations for the model.
     pub remarks: Vec<String>,
@@ -61,7 +63,7 @@ impl Diagnosis {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SuggestedGrant {
     Path(Grant),
     Host(HostRule),

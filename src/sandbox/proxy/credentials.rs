@@ -51,13 +51,6 @@ impl SwappedCredential {
 }
 
 impl Network {
-    /// Each credential's variable, with the value that commands get.
-    pub fn stand_ins(&self) -> impl Iterator<Item = (String, String)> {
-        self.credentials
-            .iter()
-            .map(|credential| (credential.real.variable.clone(), credential.stand_in.clone()))
-    }
-
     pub fn swaps_on_loopback(&self) -> bool {
         self.credentials
             .iter()

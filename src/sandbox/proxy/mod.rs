@@ -33,10 +33,11 @@ use tracing::{debug, warn};
 
 pub use credentials::Credential;
 pub use get::Download;
-pub use session::{Network, Permit, ProxySession, SandboxApprover};
+pub use session::{Network, Permit, ProxySession, RelayedNetwork, SandboxApprover};
 
 use self::dial::Route;
 use self::head::{destination, remove_hop_by_hop, set_host};
+use super::ports::LOOPBACK;
 use crate::policy::Destination;
 
 /// The limit for one command, so that it cannot use up the engine's descriptors. Further connections wait.
@@ -101,7 +102,13 @@ impl ProxySession {
         accept_all(listener, |stream| {
             let proxy = self.clone();
             async move {
-                _ = proxy.ended.run_until_cancelled(proxy.clone().serve_connection(stream)).await
+                let served = async {
+                    match proxy.network.is_relayed() {
+                        true => proxy.approver.carry(stream, None).await,
+                        false => proxy.clone().serve_connection(stream).await,
+                    }
+                };
+                proxy.ended.run_until_cancelled(served).await;
             }
         })
         .await;
@@ -109,6 +116,21 @@ impl ProxySession {
 
     /// Serves a connection that was made directly to a forwarded port.
     pub async fn relay(self: Arc<Self>, client: TcpStream, to: Destination) {
+        match self.network.is_relayed() {
+            true => self.approver.carry(client, Some(to.port)).await,
+            false => self.relay_to(client, to).await,
+        }
+    }
+
+    /// Serves a connection that a node has [carried](SandboxApprover::carry) here.
+    pub async fn serve_carried(self: Arc<Self>, client: impl Stream, port: Option<u16>) {
+        match port {
+            Some(port) => self.relay_to(client, Destination::at(LOOPBACK[0], port)).await,
+            None => self.serve_connection(client).await,
+        }
+    }
+
+    async fn relay_to(self: Arc<Self>, client: impl Stream, to: Destination) {
         let Ok(route) = self.route(&to, false).await else { return };
         if self.network.swaps_for(&to) {
             self.intercept(client, route).await;
@@ -124,7 +146,7 @@ impl ProxySession {
         }
     }
 
-    async fn serve_connection(self: Arc<Self>, client: TcpStream) {
+    async fn serve_connection(self: Arc<Self>, client: impl Stream) {
         let tunnel = parking_lot::Mutex::new(None);
         serve_http(client, |request| async {
             let Some((to, secure)) = destination(request.method(), request.uri()) else {

@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
@@ -46,6 +48,19 @@ pub trait SandboxApprover: Send + Sync {
 
     /// A job's server on `port` can be opened at `machine_port`.
     fn serving(&self, _port: u16, _machine_port: u16) {}
+
+    /// On a node: carries a connection to the user's machine, which judges it. It was made to the
+    /// proxy, or else to a forwarded `port`.
+    fn carry(&self, _client: TcpStream, _port: Option<u16>) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// All that a node knows of the user's network. Hosts are judged, and credentials swapped, at home.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RelayedNetwork {
+    stand_ins: Vec<(String, String)>,
+    roots: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +78,8 @@ pub struct Network {
     pub(super) credentials: Vec<SwappedCredential>,
     pub(super) dialer: Dialer,
     authority: OnceLock<Option<Authority>>,
+    /// Set on a node.
+    relayed: Option<RelayedNetwork>,
 }
 
 impl Network {
@@ -74,6 +91,7 @@ impl Network {
             credentials: settings.credentials.iter().filter_map(SwappedCredential::new).collect(),
             dialer: Dialer::new(&settings.secret_settings.environment),
             authority: OnceLock::new(),
+            relayed: settings.relayed.clone(),
         }
     }
 
@@ -81,7 +99,21 @@ impl Network {
     pub fn to_hosts(hosts: Vec<HostRule>, environment: &Environment) -> Self {
         let (approved, credentials, authority) = Default::default();
         let dialer = Dialer::new(environment);
-        Self { configured: hosts, approved, credentials, dialer, authority }
+        Self { configured: hosts, approved, credentials, dialer, authority, relayed: None }
+    }
+
+    pub fn for_node(&self) -> io::Result<RelayedNetwork> {
+        Ok(RelayedNetwork { stand_ins: self.stand_ins().collect(), roots: self.roots()? })
+    }
+
+    pub fn is_relayed(&self) -> bool {
+        self.relayed.is_some()
+    }
+
+    /// Each credential's variable, with the value that commands get.
+    pub fn stand_ins(&self) -> impl Iterator<Item = (String, String)> {
+        let own = self.credentials.iter().map(|it| (it.real.variable.clone(), it.stand_in.clone()));
+        own.chain(self.relayed.iter().flat_map(|it| it.stand_ins.clone()))
     }
 
     pub fn rules(&self) -> Vec<HostRule> {
@@ -95,6 +127,9 @@ impl Network {
 
     /// The certificate roots for commands, if they have to trust the proxy too.
     pub fn roots(&self) -> io::Result<Option<String>> {
+        if let Some(relayed) = &self.relayed {
+            return Ok(relayed.roots.clone());
+        }
         let roots = || {
             self.authority()
                 .map(|authority| authority.with_roots(self.dialer.extra_roots()))
@@ -130,9 +165,13 @@ pub struct ProxySession {
 
 impl ProxySession {
     pub fn new(network: Arc<Network>, approver: impl SandboxApprover + 'static) -> Arc<Self> {
+        Self::with_boxed(network, Box::new(approver))
+    }
+
+    pub fn with_boxed(network: Arc<Network>, approver: Box<dyn SandboxApprover>) -> Arc<Self> {
         Arc::new(Self {
             network,
-            approver: Box::new(approver),
+            approver,
             ended: CancellationToken::new(),
             sign_in: SignInWatch::default(),
             own_hosts: OnceLock::new(),

@@ -9,7 +9,7 @@ mod replace;
 mod target;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[cfg(any(test, fuzzing))]
 pub use self::patch::fuzz;
@@ -25,20 +25,21 @@ use crate::{diff, text};
 const RECORDED_LINES: usize = 200;
 const MAX_DRAFT_BYTES: usize = 1_000_000;
 
+#[derive(Serialize, Deserialize)]
 pub enum Edit {
     Write(Write),
     Replace(Replace),
     Patch(Patch),
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Write {
     path: String,
     content: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
     patch: String,

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::target::EditTarget;
 use super::{EditRefusal, ProposedFile, nearest};
 use crate::tools::schema::unlisted;
 use crate::tools::{FileContext, masked};
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Replace {
     pub path: String,
@@ -27,7 +27,7 @@ pub struct Replace {
     edits: Vec<Replacement>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Replacement {
     old_string: String,

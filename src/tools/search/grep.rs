@@ -12,7 +12,7 @@ use grep_searcher::{
 };
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::engine::{Engine, SearchError};
@@ -34,7 +34,7 @@ const AROUND_MATCH: usize = 150;
 static NO_LINE_BREAKS: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\\\\|\[\^(\\.|[^\]])*\]").ok());
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grep {
     pattern: String,

@@ -215,7 +215,9 @@ impl TaskRow {
             TaskState::Accepted => Ink::Good,
             TaskState::Failed => Ink::Bad,
             TaskState::Blocked | TaskState::Paused => Ink::Warning,
-            TaskState::Waiting | TaskState::Running | TaskState::Skipped => Ink::Muted,
+            TaskState::Waiting | TaskState::Queued | TaskState::Running | TaskState::Skipped => {
+                Ink::Muted
+            }
         }
     }
 }

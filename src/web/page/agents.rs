@@ -21,10 +21,11 @@ pub fn draw(scene: &Scene<'_>, slots: &mut Slots) {
 fn card(subagent: &Subagent, scene: &Scene<'_>) -> Element {
     let agent = &subagent.spec.agent;
     let (colour, glyph, doing) = standing(subagent, scene);
-    let figures = subagent.report.as_ref().filter(|_| subagent.state != TaskState::Running);
+    let figures = subagent.report.as_ref().filter(|_| !subagent.state.is_active());
     let line = el("div", "row")
         .with(span(colour, &glyph.to_string()))
         .with(el("b", "grow").with(&subagent.spec.task.id))
+        .with_all(subagent.host.as_ref().map(|host| span("aside", host)))
         .with_all(figures.map(|report| span("aside", &report.cost_and_time())));
     let summary = el("summary", "stack")
         .with(line)
@@ -45,7 +46,7 @@ fn standing(subagent: &Subagent, scene: &Scene<'_>) -> (&'static str, char, Stri
     let ending = reason.map_or(state.to_string(), |reason| format!("{state}: {reason}"));
     match state {
         _ if scene.is_asking(agent) => ("warning", '!', "waiting for you".into()),
-        TaskState::Running if !scene.is_running => {
+        TaskState::Queued | TaskState::Running if !scene.is_running => {
             ("bad", '✗', "cut off when the session died".into())
         }
         TaskState::Running => {
@@ -53,7 +54,7 @@ fn standing(subagent: &Subagent, scene: &Scene<'_>) -> (&'static str, char, Stri
                 scene.fold.open_call(agent).map(|call| preview::name_and_subject(&call.request));
             ("accent", state.glyph(), call.unwrap_or_else(|| subagent.doing()))
         }
-        TaskState::Waiting => ("muted", state.glyph(), subagent.doing()),
+        TaskState::Waiting | TaskState::Queued => ("muted", state.glyph(), subagent.doing()),
         TaskState::Accepted => ("good", state.glyph(), ending),
         TaskState::Failed => ("bad", state.glyph(), ending),
         TaskState::Blocked | TaskState::Paused => ("warning", state.glyph(), ending),
@@ -65,7 +66,7 @@ fn controls(subagent: &Subagent, scene: &Scene<'_>) -> Vec<Element> {
     let agent = &subagent.spec.agent;
     let stop = |label| button("danger", label, Command::Interrupt { agent: agent.clone() });
     let (verb, other) = match subagent.state {
-        TaskState::Running if scene.is_running => ("Steer", stop("Stop it")),
+        TaskState::Queued | TaskState::Running if scene.is_running => ("Steer", stop("Stop it")),
         TaskState::Blocked if subagent.is_resumable() => ("Answer", stop("Give it up")),
         TaskState::Failed | TaskState::Paused if subagent.spec.role == Role::Task => (
             "Steer",

@@ -21,7 +21,7 @@ pub fn render(item: Item) -> Option<Element> {
             .with(span("aside", "Queued: "))
             .with(text::clip(&text, MAX_PROMPT_BYTES)),
         Item::Answer(text) => markdown::render(&text),
-        Item::Task { agent, state, report } => {
+        Item::Task { agent, state, report, .. } => {
             el("p", "aside").with(format!("{} {agent} {state} · {}", state.glyph(), report?.reason))
         }
         Item::Plan(sheet) => el("p", "aside").with(format!("Plan: {}", sheet.plan.goal)),

@@ -30,9 +30,9 @@ use tracing::warn;
 
 pub use copy_on_write::CopyOnWrite;
 pub use factory::{WorktreeContents, WorktreeFactory};
-pub use path_remap::PathRemap;
+pub use path_remap::{PathRemap, path_replacer};
 pub(super) use pool::Pool;
-pub use seeds::{SeedSources, has_at_most};
+pub use seeds::{SeedSources, has_at_most, portable_seeds};
 pub use untracked::add_untracked;
 
 use super::boundary::forget;
@@ -224,7 +224,7 @@ impl Worktree {
 }
 
 /// Removes a file, link or folder. A link at `path` is not followed.
-fn remove_entry(path: &Path) -> io::Result<()> {
+pub(super) fn remove_entry(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => remove_folder(path),
         Ok(_) => fs::remove_file(path),

@@ -110,9 +110,13 @@ impl PathRemap {
     }
 }
 
-/// Replaces the original's path only before a delimiter, so `/work/shop-old` does not match `/work/shop`.
 pub fn replacer(tree: &Worktree) -> Replacer {
-    let [from, to] = [&tree.original, &tree.root].map(|path| path.display().to_string());
+    path_replacer(&tree.original, &tree.root)
+}
+
+/// Replaces the original's path only before a delimiter, so `/work/shop-old` does not match `/work/shop`.
+pub fn path_replacer(original: &Path, copy: &Path) -> Replacer {
+    let [from, to] = [original, copy].map(|path| path.display().to_string());
     let pairs = "/\n\r:;&|)'\" ".chars().map(|end| (format!("{from}{end}"), format!("{to}{end}")));
     // The tree itself may lie inside the original.
     Replacer::new(pairs.chain([(to.clone(), to.clone())]).collect())

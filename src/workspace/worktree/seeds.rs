@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{Match, WalkBuilder};
 
 use super::Worktree;
 use super::copy::Copier;
+use crate::config::Home;
 use crate::text;
 use crate::workspace::walk::SKIPPED;
-use crate::workspace::{project, real};
+use crate::workspace::{Bounds, Workspace, project, real};
 
 /// The default seeds, in `.gitignore` syntax. Virtual environments are found by their `pyvenv.cfg`.
 #[rustfmt::skip]
@@ -113,6 +115,41 @@ pub fn find(copier: &Copier<'_>, contents: &SeedSources<'_>) -> Seeds {
         seeds.entries.extend(INHERITED.map(|name| (source.join(name), target.join(name))));
     }
     seeds
+}
+
+/// The seeds' files that would serve on another machine too, from the workspace's root: all but builds
+/// and installed packages. Also returns the remark on what is too large.
+pub fn portable_seeds(
+    workspace: &Workspace,
+    home: &Home,
+    bounds: &Bounds,
+    left_out: Vec<PathBuf>,
+    wanted: Vec<String>,
+) -> (Vec<PathBuf>, Option<String>) {
+    let (tree, builds) = (Worktree::at(home, "shipment", workspace, false), patterns(&[]));
+    let copier = Copier::new(&tree, bounds, SystemTime::now());
+    let seeds = find(&copier, &SeedSources { left_out, wanted, shared_build: None });
+    let mut files = Vec::new();
+    for (source, _) in &seeds.entries {
+        let Ok(path) = source.strip_prefix(&tree.original) else { continue };
+        let is_build = builds.matched_path_or_any_parents(path, source.is_dir()).is_ignore();
+        if is_build || is_in_environment(&tree, path) || source.is_symlink() {
+            continue;
+        }
+        let mut walk = WalkBuilder::new(source);
+        let all = walk
+            .standard_filters(false)
+            .filter_entry(|it| it.file_name() != ".git")
+            .build()
+            .flatten();
+        let all =
+            all.filter(|it| it.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()));
+        let open = all.filter(|it| !copier.is_hidden(it.path()));
+        files.extend(
+            open.filter_map(|it| Some(it.path().strip_prefix(&tree.original).ok()?.to_owned())),
+        );
+    }
+    (files, seeds.remark())
 }
 
 /// The paths that the user names inside an ignored folder, whose other contents are then left out.

@@ -2,6 +2,7 @@
 //! are there until one is used.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use crate::config::Home;
 use crate::engine::blocking::blocking;
@@ -51,10 +52,15 @@ pub fn expand(library: &Library, message: &str, place: &Place<'_>) -> String {
     format!("\n\n<command name={:?}>\n{text}\n</command>", command.name)
 }
 
+/// The folders of the skills that are not the project's.
+pub fn users_skills(library: &Library) -> Vec<PathBuf> {
+    let users = library.all(DefinitionKind::Skill).filter(|skill| !skill.is_from_project);
+    users.filter_map(|skill| skill.path.parent()).map(real).collect()
+}
+
 /// The user's own skills may lie in folders that the sandbox closes.
 fn open_skills(library: &Library, workspace: &Workspace) {
-    let users = library.all(DefinitionKind::Skill).filter(|skill| !skill.is_from_project);
-    let folders: Vec<_> = users.filter_map(|skill| skill.path.parent()).map(real).collect();
+    let folders = users_skills(library);
     if folders.is_empty() {
         return;
     }

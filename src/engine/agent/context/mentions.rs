@@ -7,10 +7,13 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use parking_lot::Mutex;
 
+use crate::engine::blocking::blocking;
+use crate::engine::folder::files::{Locate, Look};
+use crate::engine::services::Tracker;
 use crate::picture;
 use crate::policy::Access;
-use crate::protocol::{Record, SeenFiles, Upload};
-use crate::tools::{FileContext, Read};
+use crate::protocol::{Problem, Record, SeenFiles, Upload};
+use crate::tools::{Read, ReadOnlyCall};
 use crate::workspace::Workspace;
 
 const MAX_FILES: usize = 20;
@@ -48,22 +51,25 @@ pub struct Delivery {
 }
 
 /// Builds the prompt's record. `expansion` is the text of the user's command that it names, which
-/// may mention files too. The mentions in `resources` name no file. Blocks.
-pub fn prompt(
+/// may mention files too. The mentions in `resources` name no file.
+pub async fn prompt(
     text: String,
     expansion: String,
-    files: &FileContext,
+    tracker: &Tracker,
     uploads: &Uploads,
     resources: &[String],
-) -> Delivery {
+) -> Result<Delivery, Problem> {
     let mut attached = expansion.clone();
     let mut seen = SeenFiles::default();
     let mut images = Vec::new();
     let (mut paths, mut warnings) = (Vec::new(), Vec::new());
     let all = mentions(&text).chain(mentions(&expansion)).take(10 * MAX_FILES);
-    for mention in all.filter(|it| resources.iter().all(|resource| resource != it)) {
+    let all: Vec<_> = all.filter(|it| resources.iter().all(|resource| resource != it)).collect();
+    for mention in all {
         let bare = without_punctuation(mention);
-        let is_file = |raw: &str| files.workspace.locate(raw).is_ok_and(|path| path.exists());
+        let located = tracker.dir().perform(Locate(vec![mention.into(), bare.into()])).await?;
+        let is_file =
+            |raw: &str| located.get(usize::from(raw != mention)).is_some_and(|it| it.exists);
         let found = [mention, bare]
             .into_iter()
             .find(|raw| !raw.is_empty() && (uploads.has(raw) || is_file(raw)));
@@ -84,9 +90,16 @@ pub fn prompt(
         };
         let result = match uploads.bytes(path, is_file(path)) {
             Some(bytes) => {
-                files.show_image(path, &bytes).map_err(|why| format!("Cannot read {path}: {why}."))
+                let (files, name) = (tracker.user_dir().files(), path.to_owned());
+                let shown = blocking(move || files.show_image(&name, &bytes)).await;
+                shown.map_err(|why| format!("Cannot read {path}: {why}."))
             }
-            None => Read { path: path.to_owned(), offset: None, limit: None }.run(files),
+            None => {
+                let call =
+                    ReadOnlyCall::Read(Read { path: path.to_owned(), offset: None, limit: None });
+                let result = tracker.dir().perform(Look { call, seen: tracker.seen() }).await?;
+                if result.ok() { Ok(result) } else { Err(result.output) }
+            }
         };
         let content = match result {
             Ok(result) => {
@@ -104,11 +117,8 @@ pub fn prompt(
         attached += &format!("\n\n<file path={path:?}>\n{}\n</file>", content.trim_end());
         paths.push(path.to_owned());
     }
-    Delivery {
-        prompt: Record::Prompt { text, attached, files: paths.clone(), seen, images },
-        paths,
-        warnings,
-    }
+    let prompt = Record::Prompt { text, attached, files: paths.clone(), seen, images };
+    Ok(Delivery { prompt, paths, warnings })
 }
 
 /// Lets the agent read the files outside the workspace that the user has attached. Blocks.

@@ -4,7 +4,6 @@
 //! providers can go on caching the prefix.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -14,12 +13,15 @@ use super::mentions::{self, Delivery, Uploads};
 use super::situation::Situation;
 use super::{library, system_prompt};
 use crate::engine::blocking::blocking;
+use crate::engine::folder::FolderInfo;
+use crate::engine::folder::files::Locate;
 use crate::engine::services::{AgentLog, Approver, Tracker, notes};
 use crate::engine::state::QueuedMessage;
 use crate::extensions::instructions::{self, Found, Instructions, Scope};
 use crate::extensions::mcp::Servers;
 use crate::extensions::{Library, Memory, Place};
 use crate::protocol::{Attachment, Message, Mode, Problem, Record, Role, ToolSpec, Topic};
+use crate::workspace::Workspace;
 
 const PLAN_MODE_ON: &str = "Plan mode is on: files cannot be changed. Explore, and if the request \
                             needs changes, call propose_plan.";
@@ -48,7 +50,12 @@ impl Context {
 
     /// The workspace's root, as the model knows it.
     pub(super) fn root(&self) -> &std::path::Path {
-        self.tracker.dir().workspace().sandbox_root()
+        &self.tracker.dir().info().seen_root
+    }
+
+    /// The agent's workspace or, if that is on a node, the user's, which has the same skills.
+    fn nearest_workspace(&self) -> &Workspace {
+        self.tracker.dir().local().unwrap_or(self.tracker.user_dir().folder()).workspace()
     }
 
     /// `more_tools` are listed in every request from now on, and `about_mcp` tells of the others.
@@ -59,12 +66,18 @@ impl Context {
         about_mcp: &str,
         checks: Vec<String>,
     ) -> Result<(), Problem> {
-        let (workspace, setup) = (self.tracker.dir().workspace(), self.approver.setup());
+        let (workspace, setup) = (self.nearest_workspace(), self.approver.setup());
         let has_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
-        let is_sandboxed = self.tracker.dir().sandbox().is_some();
-        let mut text = system_prompt::rules(tools, self.approver.is_read_only(), is_sandboxed);
-        let (root, system) = (workspace.sandbox_root().display(), std::env::consts::OS);
-        text += &format!("\nThe workspace is {root}, on {system}.");
+        let FolderInfo { seen_root, system, has_sandbox, .. } = self.tracker.dir().info();
+        let mut text = system_prompt::rules(tools, self.approver.is_read_only(), *has_sandbox);
+        text += &format!("\nThe workspace is {}, on {system}.", seen_root.display());
+        let resources = Vec::from_iter(setup.runners.resources());
+        if has_tool("propose_plan") && !resources.is_empty() {
+            let names = resources.join(", ");
+            text += &format!(
+                "\nA plan's task runs on another machine that has it, if its resources name one of: {names}."
+            );
+        }
         if has_tool("manual") {
             let index = setup.manual.index();
             text += &format!("\nAnswer questions about Reins itself from its manual: {index}.");
@@ -146,14 +159,12 @@ impl Context {
         // What a worker has remembered must not sway its reviewer.
         let is_reviewer =
             self.log().session().state(|it| it.roles.get(self.log().id()) == Some(&Role::Reviewer));
+        // Most words of a command name no file, and then only the folders above them count.
+        let places =
+            tracker.dir().perform(Locate(paths)).await?.into_iter().filter_map(|it| it.nearest);
         let found = blocking(move || {
-            let (own, users) = (tracker.dir().workspace(), tracker.user_dir().workspace());
-            // Most words of a command name no file, and then only the folders above them count.
-            let places = paths.iter().filter_map(|raw| own.locate(raw).ok());
-            let places =
-                places.filter_map(|it| it.ancestors().find(|it| it.exists()).map(PathBuf::from));
-            let inside =
-                places.filter_map(|it| Some(users.root().join(it.strip_prefix(own.root()).ok()?)));
+            let users = tracker.user_dir().workspace();
+            let inside = places.map(|place| users.root().join(place));
             let masks = tracker.log().session().masks();
             let memory = (has_top && !is_reviewer).then(|| Memory::of(users, &setup.home, masks));
             let told = memory.as_ref().and_then(|memory| known.remove(&memory.name()));
@@ -179,7 +190,7 @@ impl Context {
     }
 
     async fn library(&self) -> Library {
-        library::load(self.tracker.dir().workspace(), &self.approver.setup().home).await
+        library::load(self.nearest_workspace(), &self.approver.setup().home).await
     }
 
     /// The text of the user's own command that `message` names. Empty if it names none.
@@ -196,8 +207,7 @@ impl Context {
     /// Adds a message of the user's, with the files that it mentions.
     pub async fn deliver(&self, text: String) -> Result<(), Problem> {
         let expansion = self.expand_command(&text).await;
-        let (files, uploads, is_main) =
-            (self.tracker.files(), self.uploads.clone(), self.log().id().is_main());
+        let (files, is_main) = (self.tracker.user_dir().files(), self.log().id().is_main());
         // A sub-agent's messages may be a model's, which must not get around the rules for tools.
         let mut from_servers = match is_main {
             true => McpAttachments::fetch(&self.servers, &self.approver, &text, &expansion).await,
@@ -207,12 +217,14 @@ impl Context {
         if let Some(problem) = from_servers.failure.take_if(|_| !self.has_steering()) {
             return Err(problem);
         }
+        if is_main {
+            let (text, workspace) = (text.clone(), files.workspace.clone());
+            blocking(move || mentions::open_named(&text, &workspace)).await;
+        }
+        let mut delivery =
+            mentions::prompt(text, expansion, &self.tracker, &self.uploads, &from_servers.mentions)
+                .await?;
         let Delivery { prompt, paths, warnings } = blocking(move || {
-            if is_main {
-                mentions::open_named(&text, &files.workspace);
-            }
-            let mut delivery =
-                mentions::prompt(text, expansion, &files, &uploads, &from_servers.mentions);
             from_servers.add_to(&mut delivery, &files);
             delivery
         })

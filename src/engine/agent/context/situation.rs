@@ -41,7 +41,7 @@ impl Situation {
         }
         let repository = git::Repository::new(tracker.user_dir(), approver.permissions());
         // Git may run a repository's filters to compare files, which the user has to have allowed.
-        let may_list = tracker.dir().sandbox().is_some() || approver.mode() == Mode::Auto;
+        let may_list = tracker.dir().info().has_sandbox || approver.mode() == Mode::Auto;
         let (commits, uncommitted) = tokio::join!(
             timeout(TIMEOUT, repository.latest_commits(MAX_COMMITS)),
             OptionFuture::from(may_list.then(|| timeout(TIMEOUT, repository.uncommitted())))
@@ -49,7 +49,7 @@ impl Situation {
         let commits = commits.ok().and_then(Result::ok).unwrap_or_default();
         let (seen, idle_since) =
             tracker.log().state(|state| (state.seen.clone(), state.idle_since));
-        let dir = tracker.dir().clone();
+        let dir = tracker.user_dir().clone();
         blocking(move || {
             let (workspace, bounds) = (dir.workspace(), dir.workspace().bounds());
             // To git in the sandbox, a secret looks emptied.

@@ -63,7 +63,8 @@ impl OwnTools {
     }
 
     async fn secrets(&self) -> BTreeSet<PathBuf> {
-        let workspace = self.exec.dir().workspace().clone();
+        let Some(folder) = self.exec.dir().local() else { return BTreeSet::new() };
+        let workspace = folder.workspace().clone();
         blocking(move || {
             workspace.boundary().scan_packages();
             workspace.bounds().hidden.into_iter().map(|secret| secret.path).collect()
@@ -94,6 +95,16 @@ impl OwnTools {
 
     async fn shell(&self, command: &str) -> Result<Shell, Halt> {
         let (exec, approver) = (&self.exec, self.exec.approver());
+        let Some(folder) = exec.dir().local() else {
+            let message =
+                "an agent with `own_tools` runs on this machine, and cannot work on a node";
+            return Err(Problem::new(
+                Layer::Sandbox,
+                message,
+                "Use another model, or --runner local.",
+            )
+            .into());
+        };
         loop {
             approver.wait_for_working_mode().await?;
             let mode = approver.mode();
@@ -106,13 +117,13 @@ impl OwnTools {
                 let hint = "An agent with `own_tools` needs what any command needs: a sandbox and auto mode, or your approval.";
                 return Err(Problem::new(Layer::Sandbox, message, hint).into());
             }
-            let has_sandbox = exec.dir().sandbox().is_some();
+            let has_sandbox = folder.sandbox().is_some();
             let place = if has_sandbox { Location::Sandbox } else { Location::Unconfined };
             if self.state.lock().baseline.is_none() {
                 let baseline = exec.unreported().before_command(place).await?;
                 self.state.lock().baseline = baseline;
             }
-            let (shell, hidden) = (exec.shell(command, place).await, self.secrets().await);
+            let (shell, hidden) = (exec.shell(folder, command, place).await, self.secrets().await);
             let mut state = self.state.lock();
             (state.allowed_in, state.has_started) = (Some(mode), true);
             if mode == approver.mode() {

@@ -1,24 +1,27 @@
 //! Edits and commands. Each passes the policy, and is in the journal on disk before it starts, so that
 //! a crash can never lead to running it twice.
 
-use std::sync::Arc;
-
 use super::typing;
 use crate::engine::blocking::blocking;
+use crate::engine::folder::commands::RunBash;
+use crate::engine::folder::files::{Proposal, Propose, Save};
+use crate::engine::folder::jobs::{JobNews, StopJobs, UseJob};
 use crate::engine::halt::Halt;
 use crate::engine::services::{Consent, Executor, grants};
 use crate::policy::{Location, Policy, PolicyDecision};
 use crate::protocol::{
-    Answer, CallOutcome, CallResult, Delta, Mode, Problem, Question, Record, ToolCall, Topic,
+    Answer, CallOutcome, CallResult, Mode, Problem, Question, Record, SeenFiles, ToolCall, Topic,
 };
 use crate::sandbox::Sandbox;
-use crate::tools::{self, Bash, Edit, FileContext, JobCall, JobOrigin};
+use crate::tools::{self, Bash, Edit, JobCall};
 
 pub struct SideEffects {
     exec: Executor,
     has_acted: bool,
     /// True if a call has started whose changes are not journaled yet.
     has_unrecorded: bool,
+    /// True if changes were journaled, and [`Self::record_changes`] has yet to say so.
+    has_recorded_early: bool,
     may_be_unlisted: bool,
 }
 
@@ -36,7 +39,13 @@ impl From<CallResult> for Edited {
 
 impl SideEffects {
     pub fn new(exec: Executor) -> Self {
-        Self { exec, has_acted: false, has_unrecorded: false, may_be_unlisted: false }
+        Self {
+            exec,
+            has_acted: false,
+            has_unrecorded: false,
+            has_recorded_early: false,
+            may_be_unlisted: false,
+        }
     }
 
     /// True if an edit or a command has started.
@@ -71,7 +80,17 @@ impl SideEffects {
 
     /// Journals what the calls since the last time have changed, and returns whether that is anything.
     pub async fn record_changes(&mut self) -> Result<bool, Problem> {
-        Ok(std::mem::take(&mut self.has_unrecorded) && self.exec.tracker().record_changes().await?)
+        let has_changed = std::mem::take(&mut self.has_unrecorded)
+            && self.exec.tracker().record_changes().await?;
+        Ok(std::mem::take(&mut self.has_recorded_early) || has_changed)
+    }
+
+    /// A node's files go with it. So a call's changes are journaled before its result, which tells of them.
+    async fn secure_changes(&mut self) -> Result<(), Problem> {
+        if self.exec.dir().node().is_some() && self.has_unrecorded {
+            self.has_recorded_early |= self.exec.tracker().record_changes().await?;
+        }
+        Ok(())
     }
 
     pub fn judge_edit(&self) -> PolicyDecision {
@@ -82,7 +101,7 @@ impl SideEffects {
         &mut self,
         call: &ToolCall,
         edit: Edit,
-        files: &mut FileContext,
+        seen: &mut SeenFiles,
     ) -> Result<Edited, Halt> {
         if let PolicyDecision::Deny(reason) = self.judge_edit() {
             return Ok(CallResult::refused(reason).into());
@@ -90,17 +109,14 @@ impl SideEffects {
         let (approver, paths) = (self.exec.approver(), edit.paths().into_iter().map(str::to_owned));
         grants::offer_paths(approver, self.exec.tracker(), &call.name, paths.collect(), true)
             .await?;
-        let known = files.clone();
-        let proposal =
-            match approver.interrupt().race(blocking(move || edit.propose(&known))).await? {
-                Ok(proposal) if proposal.changes_nothing() => {
-                    return Ok(Edited::AlreadySo(proposal.why_unchanged()));
-                }
-                Ok(proposal) => proposal,
-                Err(refusal) => return Ok(Edited::Result(refusal.0)),
-            };
-        let question =
-            |_| Question::Edit { diffs: proposal.diffs.clone(), draft: proposal.draft() };
+        let proposal = self.exec.perform(Propose { edit, seen: seen.clone() });
+        let (question, has_no_outside_changes) = match approver.interrupt().race(proposal).await?? {
+            Proposal::Refused(refusal) => return Ok(Edited::Result(refusal)),
+            Proposal::AlreadySo(why) => return Ok(Edited::AlreadySo(why)),
+            Proposal::Ready { diffs, draft, has_no_outside_changes } => {
+                (|_| Question::Edit { diffs, draft }, has_no_outside_changes)
+            }
+        };
         let verdict = self.judge_edit();
         let is_asked = matches!(verdict, PolicyDecision::Ask(_));
         let amended = match approver.consent(verdict, question, async { self.judge_edit() }).await?
@@ -116,17 +132,11 @@ impl SideEffects {
             Consent::Withheld(result) => return Ok(result.into()),
         };
         self.begin(call).await?;
-        let (has_no_outside_changes, known) =
-            (proposal.has_no_outside_changes() && amended.is_none(), files.clone());
-        let result = blocking(move || match amended {
-            None => proposal.save(&known),
-            Some(draft) => {
-                proposal.amended(&draft, &known).map_or_else(|it| *it.0, |it| it.save(&known))
-            }
-        })
-        .await;
+        let has_no_outside_changes = has_no_outside_changes && amended.is_none();
+        let result = self.exec.perform(Save { amended, seen: seen.clone() }).await?;
+        self.secure_changes().await?;
         if result.ok() && has_no_outside_changes {
-            Arc::make_mut(&mut files.seen).extend(&result.seen);
+            seen.extend(&result.seen);
         }
         self.may_be_unlisted |= result.edited().next().is_some();
         if is_asked && result.ok() {
@@ -148,8 +158,8 @@ impl SideEffects {
         log.record(Record::FilesAllowed { paths, is_by_user: true })
     }
 
-    pub async fn bash(&mut self, call: &ToolCall, bash: &Bash) -> Result<CallResult, Halt> {
-        let (exec, command) = (self.exec.clone(), &bash.command);
+    pub async fn bash(&mut self, call: &ToolCall, bash: Bash) -> Result<CallResult, Halt> {
+        let (exec, command) = (self.exec.clone(), &bash.command.clone());
         if let Some(mask) = exec.log().session().masks().added("", command) {
             return Ok(CallResult::refused(tools::masked(&mask)));
         }
@@ -158,22 +168,18 @@ impl SideEffects {
             (_, Consent::Withheld(result)) => return Ok(result),
             (place, _) => place,
         };
-        let _warm_up =
-            exec.dir().sandbox().filter(|_| place == Location::Sandbox).map(Sandbox::warm_up);
+        let sandbox = exec.dir().local().and_then(|folder| folder.sandbox());
+        let _warm_up = sandbox.filter(|_| place == Location::Sandbox).map(Sandbox::warm_up);
         let baseline = exec.unreported().before_command(place).await?;
         self.begin(call).await?;
-        let shell = exec.shell(command, place).await;
-        let is_planning = || exec.approver().mode() == Mode::Plan;
-        let was_planning = is_planning();
-        let preview = |output| exec.log().stream(Delta::Output(output));
-        let is_read_only = was_planning && place == Location::Sandbox;
-        let origin = JobOrigin { command: command.clone(), place, is_read_only };
-        let mut result =
-            bash.run(&shell, (exec.jobs(), origin), exec.interrupt().token(), preview).await;
+        let rights = exec.rights(place);
+        let was_planning = rights.is_read_only;
+        let mut result = exec.perform(RunBash { bash, rights }).await?;
         // Plan mode began meanwhile, and what this command left running could go on writing.
-        if is_planning() && !was_planning {
-            exec.jobs().stop_all().await;
+        if exec.approver().mode() == Mode::Plan && !was_planning {
+            exec.perform(StopJobs).await?;
         }
+        self.secure_changes().await?;
         self.may_be_unlisted |= baseline.is_some() && exec.jobs().any_running().await;
         exec.unreported().after_command(baseline, command, Vec::new()).await?;
         let failed = result.outcome == CallOutcome::Failed;
@@ -181,7 +187,7 @@ impl SideEffects {
         Ok(result)
     }
 
-    pub async fn job(&mut self, call: &ToolCall, job: &JobCall) -> Result<CallResult, Halt> {
+    pub async fn job(&mut self, call: &ToolCall, job: JobCall) -> Result<CallResult, Halt> {
         let exec = self.exec.clone();
         let mut baseline = None;
         if let Some(input) = &job.input {
@@ -192,7 +198,10 @@ impl SideEffects {
             baseline = exec.unreported().before_command(place).await?;
             self.begin(call).await?;
         }
-        let (mut result, sandboxed) = exec.jobs().job(job, exec.interrupt().token()).await;
+        let (mut result, sandboxed) = exec.perform(UseJob(job)).await?;
+        // On a node, what the job has written so far must be safe before the model hears of it.
+        self.has_unrecorded |= exec.dir().node().is_some() && !exec.approver().is_read_only();
+        self.secure_changes().await?;
         exec.unreported().after_command(baseline, "", Vec::new()).await?;
         if let Some(job) = sandboxed {
             self.add_diagnosis(&mut result, &job.command, Location::Sandbox, job.failed).await?;
@@ -202,11 +211,8 @@ impl SideEffects {
 
     /// Tells the model of the jobs that have ended since it last heard of them.
     pub async fn announce_ended_jobs(&self) -> Result<(), Problem> {
-        let (jobs, last_id) = (self.exec.jobs(), self.exec.log().state(|state| state.last_job));
-        let mut news = jobs.take_endings().await.join("\n");
-        if jobs.continue_after(last_id).await {
-            news += "None of your earlier jobs is running any more.";
-        }
+        let last_id = self.exec.log().state(|state| state.last_job);
+        let news = self.exec.perform(JobNews { last_id }).await?;
         if news.is_empty() { Ok(()) } else { self.exec.log().brief(Topic::Jobs, news) }
     }
 

@@ -231,7 +231,7 @@ impl McpTools {
         let outcome = if has_failed { CallOutcome::Failed } else { CallOutcome::Done };
         let mut result = CallResult::new(outcome, "", self.truncate(&text));
         let (files, name, count) =
-            (self.exec.tracker().files(), format!("from {tool}"), images.len());
+            (self.exec.tracker().user_dir().files(), format!("from {tool}"), images.len());
         let read = move || {
             Vec::from_iter(
                 images.iter().take(MAX_IMAGES).map(|bytes| files.show_image(&name, bytes)),
@@ -257,7 +257,7 @@ impl McpTools {
     fn truncate(&self, text: &str) -> String {
         let mut capture = self
             .exec
-            .dir()
+            .users_folder()
             .shell(Isolation::Unconfined { withheld: Vec::new(), path: None })
             .capture();
         capture.push(text.as_bytes());

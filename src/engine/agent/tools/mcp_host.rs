@@ -19,7 +19,7 @@ pub struct McpHost {
 #[async_trait]
 impl Host for McpHost {
     fn shell(&self, server: &McpServer) -> Shell {
-        let dir = self.user_dir.dir();
+        let dir = self.user_dir.folder();
         let isolation = match (dir.sandbox().cloned(), server.place) {
             (Some(sandbox), Location::Sandbox) => {
                 let (log, command) =

@@ -1,8 +1,9 @@
 //! A task asks for a file that the plan did not give it.
 
+use crate::engine::folder::files::Locate;
 use crate::engine::halt::Halt;
 use crate::engine::services::Executor;
-use crate::plan::{Pattern, Task, TaskState};
+use crate::plan::{Pattern, Task};
 use crate::protocol::{CallOutcome, CallResult, DecidedBy, Record};
 use crate::text;
 use crate::tools::{AskUser, RequestFiles};
@@ -14,26 +15,18 @@ pub async fn run(
     exec: &Executor,
     RequestFiles { paths, reason }: RequestFiles,
 ) -> Result<CallResult, Halt> {
-    let workspace = exec.dir().workspace();
     let log = exec.log();
-    let inside = |raw: &String| {
-        let place = workspace.locate(raw).ok()?;
-        Some(place.strip_prefix(workspace.root()).ok()?.to_str()?.to_owned())
-    };
-    let paths: Option<Vec<_>> = paths
-        .iter()
-        .map(|raw| inside(raw).filter(|path| !path.is_empty() && !Pattern::new(path).is_glob()))
-        .collect();
+    let is_plain = |path: &String| !path.is_empty() && !Pattern::new(path).is_glob();
+    let located = exec.dir().perform(Locate(paths)).await?.into_iter();
+    let paths: Option<Vec<_>> = located.map(|it| it.inside.filter(is_plain)).collect();
     let Some(paths) = paths.filter(|paths| (1..=MAX_FILES).contains(&paths.len())) else {
         return Ok(CallResult::failed(format!(
             "Name 1 to {MAX_FILES} files inside the workspace, without globs."
         )));
     };
     let owner = log.session().state(|state| {
-        let mut others = state.tasks.of_plan().filter(|it| {
-            it.spec.agent != *log.id()
-                && matches!(it.state, TaskState::Waiting | TaskState::Running)
-        });
+        let mut others =
+            state.tasks.of_plan().filter(|it| it.spec.agent != *log.id() && it.state.is_open());
         let claims = |task: &Task| {
             task.files.iter().any(|file| {
                 paths.iter().any(|path| Pattern::new(&file.path).overlaps(&Pattern::new(path)))

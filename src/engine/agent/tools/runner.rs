@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 
 use super::delegate::{Delegate, PlanOutcome};
 use super::effects::{Edited, SideEffects};
@@ -13,17 +13,17 @@ use super::web_search::Searcher;
 use super::{request_files, simple};
 use crate::engine::agent::context::ContextWindow;
 use crate::engine::agent::model::{ModelClient, ModelSelector};
-use crate::engine::blocking::blocking;
+use crate::engine::folder::files::Look;
 use crate::engine::halt::Halt;
 use crate::engine::services::hooks::{Hooks, Offers};
 use crate::engine::services::{Executor, grants};
 use crate::policy::PolicyDecision;
 use crate::protocol::{
-    Activity, CallOutcome, CallResult, Problem, Record, ToolCall, ToolSpec, WEB_SEARCH,
+    Activity, CallOutcome, CallResult, Problem, Record, SeenFiles, ToolCall, ToolSpec, WEB_SEARCH,
 };
 use crate::sandbox::Network;
 use crate::text;
-use crate::tools::{self, FileContext, Invocation};
+use crate::tools::{self, Invocation};
 
 const MAX_PARALLEL_READS: usize = 16;
 const AFTER_REJECTION: &str = "This call did not run, because the user rejected an earlier one.";
@@ -192,7 +192,7 @@ impl ToolRunner {
     ) -> Result<Option<Ending>, Halt> {
         // The files as the model knew them when it wrote this reply. A result in this reply has not
         // reached the model yet, so the later calls must not count on it.
-        let mut files = self.exec.tracker().files();
+        let mut seen = self.exec.tracker().seen();
         let (mut pending, mut ending, mut why_skipped) = (calls.into_iter().peekable(), None, None);
         while let Some(first) = pending.next() {
             self.exec.interrupt().check()?;
@@ -205,7 +205,7 @@ impl ToolRunner {
                 |why| Ran::Result(CallResult::new(CallOutcome::Cancelled, "not run", why));
             let results = match why_skipped {
                 Some(why) => calls.iter().map(|_| skipped(why)).collect(),
-                None => self.run_unless_hook_objects(batch, &mut files, window.selector()).await?,
+                None => self.run_unless_hook_objects(batch, &mut seen, window.selector()).await?,
             };
             for (call, ran) in calls.into_iter().zip(results) {
                 let is_no_op = matches!(ran, Ran::NoOp(_));
@@ -249,7 +249,7 @@ impl ToolRunner {
     async fn run_unless_hook_objects(
         &mut self,
         batch: Vec<Parsed<'_>>,
-        files: &mut FileContext,
+        seen: &mut SeenFiles,
         selector: &ModelSelector,
     ) -> Result<Vec<Ran>, Halt> {
         let (mut objections, mut allowed) = (Vec::new(), Vec::new());
@@ -263,7 +263,7 @@ impl ToolRunner {
             allowed.extend(objection.is_none().then_some((call, invocation)));
             objections.push(objection.map(Ran::Result));
         }
-        let mut results = self.run_batch(allowed, files, selector).await?.into_iter();
+        let mut results = self.run_batch(allowed, seen, selector).await?.into_iter();
         Ok(objections
             .into_iter()
             .filter_map(|objection| objection.or_else(|| results.next()))
@@ -274,7 +274,7 @@ impl ToolRunner {
     async fn run_batch(
         &mut self,
         batch: Vec<Parsed<'_>>,
-        files: &mut FileContext,
+        seen: &mut SeenFiles,
         selector: &ModelSelector,
     ) -> Result<Vec<Ran>, Halt> {
         let exec = self.exec.clone();
@@ -284,8 +284,7 @@ impl ToolRunner {
                 (Ok(Invocation::ReadOnly(read)), _) => {
                     let paths = read.path().into_iter().map(str::to_owned).collect();
                     grants::offer_paths(approver, exec.tracker(), "read", paths, false).await?;
-                    let (files, interrupt) = (files.clone(), exec.interrupt().clone());
-                    reads.push(blocking(move || read.run(&files, interrupt.token())));
+                    reads.push(simple::look(&exec, Look { call: read, seen: seen.clone() }));
                     continue;
                 }
                 (Ok(Invocation::Spawn(spawn)), Some(_)) => {
@@ -304,7 +303,7 @@ impl ToolRunner {
                     CallResult::invalid("Only the main agent has this tool.")
                 }
                 (Ok(Invocation::Edit(edit)), _) => {
-                    let result = match self.effects.edit(call, edit, files).await? {
+                    let result = match self.effects.edit(call, edit, seen).await? {
                         Edited::Result(result) => *result,
                         Edited::AlreadySo(why) => return Ok(vec![Ran::NoOp(why)]),
                     };
@@ -314,13 +313,14 @@ impl ToolRunner {
                     result
                 }
                 (Ok(Invocation::Bash(bash)), _) => {
-                    let result = self.effects.bash(call, &bash).await?;
+                    let command = bash.command.clone();
+                    let result = self.effects.bash(call, bash).await?;
                     if result.ok() {
-                        self.loops.note_success(&bash.command);
+                        self.loops.note_success(&command);
                     }
                     result
                 }
-                (Ok(Invocation::Job(job)), _) => self.effects.job(call, &job).await?,
+                (Ok(Invocation::Job(job)), _) => self.effects.job(call, job).await?,
                 (Ok(Invocation::RequestFiles(request)), _) => {
                     request_files::run(&exec, request).await?
                 }
@@ -340,7 +340,13 @@ impl ToolRunner {
                     simple::ask_user(approver, question).await?
                 }
                 (Ok(Invocation::Fetch(fetch)), _) => {
-                    simple::fetch(approver, self.network.clone(), fetch, files.clone()).await?
+                    simple::fetch(
+                        approver,
+                        self.network.clone(),
+                        fetch,
+                        exec.tracker().user_dir().files(),
+                    )
+                    .await?
                 }
                 (Ok(Invocation::WebSearch(search)), _) => {
                     self.searcher(selector).run(search).await?
@@ -361,9 +367,9 @@ impl ToolRunner {
                 delegate.spawn(spawns, &mut self.effects).await?
             }
             _ => {
-                let results = exec.interrupt().race(join_all(reads)).await?;
+                let results = exec.interrupt().race(try_join_all(reads)).await??;
                 for result in &results {
-                    Arc::make_mut(&mut files.seen).note_versions(&result.seen);
+                    seen.note_versions(&result.seen);
                 }
                 // A search that was interrupted returns early, with only part of what there is.
                 exec.interrupt().check()?;

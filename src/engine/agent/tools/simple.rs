@@ -1,8 +1,10 @@
-//! The calls that change no file of the project: `ask_user`, `note`, `remember`, `todo`, `fetch` and `manual`.
+//! The calls that change no file of the project: `read`, `grep`, `glob`, `ask_user`, `note`, `remember`, `todo`, `fetch` and `manual`.
 
 use std::sync::Arc;
 
+use crate::engine::agent::context::library;
 use crate::engine::blocking::blocking;
+use crate::engine::folder::files::Look;
 use crate::engine::halt::Halt;
 use crate::engine::services::notes::{self, Author, MAX_NOTE_BYTES, MAX_TOTAL_BYTES};
 use crate::engine::services::{AgentLog, Approver, Executor};
@@ -12,9 +14,25 @@ use crate::protocol::{CallResult, DecidedBy, Problem, Record, TodoList};
 use crate::sandbox::{Network, ProxySession};
 use crate::text;
 use crate::tools::{AskUser, Fetch, FileContext, Note};
+use crate::workspace::{expand_home, real};
 
 const NO_ANSWER: &str = "The user is away, and has not answered. Go on with your best guess and say \
                          what you assumed. If a wrong guess would do harm, stop with your question.";
+
+/// The user's own skills, and the long output of MCP servers, are read here also for an agent on a node.
+pub async fn look(exec: &Executor, look: Look) -> Result<CallResult, Problem> {
+    let user_dir = exec.tracker().user_dir();
+    let path = look.call.path().map(expand_home).filter(|path| path.is_absolute());
+    if let Some(path) = path.filter(|_| exec.dir().node().is_some()).map(|path| real(&path)) {
+        let mut folders =
+            library::users_skills(&library::load(user_dir.workspace(), user_dir.home()).await);
+        folders.push(user_dir.folder().output_folder().to_owned());
+        if folders.iter().any(|folder| path.starts_with(folder)) {
+            return exec.in_dir(user_dir.dir().clone()).perform(look).await;
+        }
+    }
+    exec.perform(look).await
+}
 
 /// Asks each question of the call in turn, until the user rejects one.
 pub async fn ask_user(approver: &Approver, mut call: AskUser) -> Result<CallResult, Halt> {

@@ -1,5 +1,6 @@
 //! Consent to type into a job, which can do all that a command can.
 
+use crate::engine::folder::jobs::CheckInput;
 use crate::engine::halt::Halt;
 use crate::engine::services::{Consent, Executor};
 use crate::policy::{INTERRUPT, InputRequest, Location, PolicyDecision};
@@ -15,7 +16,7 @@ pub async fn consent(
     id: usize,
     input: &str,
 ) -> Result<Result<Location, CallResult>, Halt> {
-    let (origin, typing) = match exec.jobs().check_input(id, input).await {
+    let (origin, typing) = match exec.perform(CheckInput { id, input: input.to_owned() }).await? {
         Ok(found) => found,
         Err(why) => return Ok(Err(CallResult::failed(why))),
     };

@@ -4,7 +4,8 @@
 
 use std::sync::Arc;
 
-use super::{measure, tampering};
+use super::measure::Measurement;
+use super::tampering;
 use crate::engine::blocking::blocking;
 use crate::engine::checks::{CheckRunner, may_change};
 use crate::engine::files::compare;
@@ -173,17 +174,16 @@ impl<'a> Attempts<'a> {
             results.extend(self.result_of(spec, approach, &start).await?);
         }
         if let (None, Some(Measure { command, .. })) = (&halt, &self.measure) {
-            let worktrees = &self.services.worktrees;
-            halt = measure::all(
-                self.exec,
-                worktrees,
+            let (services, exec, checks) = (self.services, self.exec, &self.checks.commands);
+            let measurement = Measurement {
+                services,
+                exec,
                 command,
-                &mut results,
-                start.tree,
-                start.samples,
-            )
-            .await
-            .err();
+                checks,
+                tree: start.tree,
+                known: start.samples,
+            };
+            halt = measurement.take(&mut results).await.err();
         }
         tampering::excuse_common(&mut results);
         let (best, mut recorded) =

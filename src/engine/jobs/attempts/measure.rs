@@ -1,60 +1,128 @@
-//! Runs the measuring command in each attempt's worktree, one at a time, once no attempt is
-//! running.
+//! Runs the measuring command in each attempt's worktree, one at a time, once no attempt is running.
+//! Attempts from a runner are all measured in one job, since figures from two machines do not compare.
 
 use std::sync::Arc;
 
 use crate::engine::halt::Halt;
+use crate::engine::jobs::services::Services;
 use crate::engine::services::{Executor, Worktrees};
+use crate::plan::Task;
 use crate::protocol::{AttemptResult, CommandRun, Measure, ObjectId, Samples, preview};
 use crate::text;
 
 const REPEATS: usize = 3;
 
-/// A worktree, and its figures so far or else why it has none.
-type Subject = (Executor, Result<Vec<f64>, String>);
+/// The figures so far, or else why there are none.
+type Figures = Result<Vec<f64>, String>;
+/// A worktree with its figures.
+type Subject = (Executor, Figures);
 
-/// Measures the attempts that have passed, and `tree`, which they started from, unless its samples are `known`.
-pub async fn all(
-    exec: &Executor,
-    worktrees: &Arc<Worktrees>,
-    command: &str,
-    results: &mut [AttemptResult],
-    tree: ObjectId,
-    known: Option<Samples>,
-) -> Result<(), Halt> {
-    let (mut subjects, mut measured) = (Vec::new(), Vec::new());
-    for result in results.iter_mut().filter(|result| result.fault.is_none()) {
-        match worktrees
-            .reopen(result.attempt.to_string())
-            .await
-            .unwrap_or(Err("its worktree is gone".into()))
-        {
-            Ok(dir) => {
-                subjects.push((exec.in_dir(dir), Ok(Vec::new())));
-                measured.push(result);
+/// What attempts are measured with.
+pub struct Measurement<'a> {
+    pub services: &'a Services,
+    pub exec: &'a Executor,
+    pub command: &'a str,
+    pub checks: &'a [String],
+    /// The snapshot that the attempts started from.
+    pub tree: ObjectId,
+    /// The samples of `tree`, if they are known already.
+    pub known: Option<Samples>,
+}
+
+impl Measurement<'_> {
+    /// Measures the attempts that have passed, and what they started from.
+    pub async fn take(mut self, results: &mut [AttemptResult]) -> Result<(), Halt> {
+        let mut passed: Vec<_> =
+            results.iter_mut().filter(|result| result.fault.is_none()).collect();
+        if passed.is_empty() {
+            return Ok(());
+        }
+        let mut subjects = Vec::new();
+        let outcome = match self.services.setup.runners.choose(&Task::default(), None) {
+            None => self.here(&mut passed, &mut subjects).await,
+            Some(runner) => {
+                // No samples at all stand for code that fails its checks, which needs no measuring.
+                self.known.take_if(|samples| !samples.0.is_empty());
+                let trees: Vec<_> = passed.iter().map(|result| result.span.1.clone()).collect();
+                let on_node = self
+                    .services
+                    .nodes
+                    .run(runner, self.exec, &self.tree, |mirror| self.on_node(mirror, &trees));
+                on_node.await.map(|measured| subjects = measured)
             }
-            Err(why) => result.fault = Some(why),
+        };
+        let mut before = self.known;
+        if let Some((unchanged, samples)) = subjects.pop_if(|_| before.is_none()) {
+            before = samples.ok().map(Samples);
+            self.services.worktrees.discard(unchanged).await;
         }
-    }
-    if subjects.is_empty() {
-        return Ok(());
-    } else if known.is_none() {
-        subjects.push((worktrees.create(exec, "unchanged".into(), tree).await?.0, Ok(Vec::new())));
-    }
-    let outcome = take_turns(exec, command, &mut subjects).await;
-    let mut before = known;
-    if let Some((unchanged, samples)) = subjects.pop_if(|_| before.is_none()) {
-        before = samples.ok().map(Samples);
-        worktrees.discard(unchanged).await;
-    }
-    for (result, (_, samples)) in measured.into_iter().zip(subjects) {
-        result.samples_before = before.clone().unwrap_or_default();
-        match samples {
-            Ok(samples) => result.samples = Samples(samples),
-            Err(why) => result.fault = Some(why),
+        for (result, (_, samples)) in
+            passed.into_iter().filter(|it| it.fault.is_none()).zip(subjects)
+        {
+            result.samples_before = before.clone().unwrap_or_default();
+            match samples {
+                Ok(samples) => result.samples = Samples(samples),
+                Err(why) => result.fault = Some(why),
+            }
         }
+        outcome
     }
-    outcome
+
+    /// Fills `subjects`, so that the figures from before an interrupt are kept.
+    async fn here(
+        &self,
+        passed: &mut [&mut AttemptResult],
+        subjects: &mut Vec<Subject>,
+    ) -> Result<(), Halt> {
+        let mut found = Vec::new();
+        for result in passed {
+            match self
+                .worktrees()
+                .reopen(result.attempt.to_string())
+                .await
+                .unwrap_or(Err("its worktree is gone".into()))
+            {
+                Ok(dir) => found.push((self.exec.in_dir(dir), Ok(Vec::new()))),
+                Err(why) => result.fault = Some(why),
+            }
+        }
+        if !found.is_empty() {
+            found.extend(self.unchanged(self.exec).await?);
+        }
+        *subjects = found;
+        take_turns(self.exec, self.command, subjects).await
+    }
+
+    async fn on_node(&self, mirror: Executor, trees: &[ObjectId]) -> Result<Vec<Subject>, Halt> {
+        let mut subjects = Vec::new();
+        for tree in trees {
+            let (copy, _) =
+                self.worktrees().create(&mirror, "measured".into(), tree.clone()).await?;
+            // The command may need what the checks build, as they had in the attempt's own worktree.
+            self.exec.log().set_waiting("building what is to be measured");
+            for check in self.checks {
+                copy.run_check(check).await?;
+            }
+            subjects.push((copy, Ok(Vec::new())));
+        }
+        subjects.extend(self.unchanged(&mirror).await?);
+        take_turns(self.exec, self.command, &mut subjects).await.map(|()| subjects)
+    }
+
+    /// The code before the attempts, on the machine of `exec`, unless its samples are known.
+    async fn unchanged(&self, exec: &Executor) -> Result<Option<Subject>, Halt> {
+        if self.known.is_some() {
+            return Ok(None);
+        }
+        Ok(Some((
+            self.worktrees().create(exec, "unchanged".into(), self.tree.clone()).await?.0,
+            Ok(Vec::new()),
+        )))
+    }
+
+    fn worktrees(&self) -> &Arc<Worktrees> {
+        &self.services.worktrees
+    }
 }
 
 /// Whether the figure has improved by more than either measurement's own spread.

@@ -22,6 +22,7 @@ pub async fn estimate(
 ) -> Box<Estimate> {
     models.load_past_jobs().await;
     let all_checks = [plan.all_checks(), users_checks(setup, log)].concat();
+    let is_in_place = setup.is_for_main_agent(plan);
     let (models, mut tasks, max_parallel) = (models.clone(), plan.tasks.clone(), setup.jobs);
     blocking(move || {
         let mut experience = models.experience();
@@ -29,7 +30,6 @@ pub async fn estimate(
         if experience.models.iter().all(|model| model.is_unavailable) {
             experience.models.iter_mut().for_each(|model| model.is_unavailable = false);
         }
-        let is_in_place = tasks.len() < 2;
         if tasks.is_empty() {
             tasks.push(Task::default());
         }
@@ -57,7 +57,7 @@ pub fn update_eta(log: &Log, specs: &[SubagentSpec], schedule: &Schedule, max_pa
         let seconds =
             |spec: &SubagentSpec| estimate.task(&spec.task.id).map_or(0.0, |it| it.seconds);
         let rest = |spec: &SubagentSpec| match state.tasks.agents.get(&spec.agent) {
-            Some(it) if it.state == TaskState::Waiting => seconds(spec),
+            Some(it) if matches!(it.state, TaskState::Waiting | TaskState::Queued) => seconds(spec),
             // A task that is late is not about to end for that reason.
             Some(it) if it.state == TaskState::Running => (seconds(spec)
                 - clock::between(it.since, now).as_secs_f64())

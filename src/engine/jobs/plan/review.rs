@@ -11,12 +11,15 @@ use crate::engine::halt::Halt;
 use crate::engine::jobs::tasks;
 use crate::engine::services::git::Repository;
 use crate::engine::services::{Executor, ModelPool};
+use crate::engine::setup::Setup;
 use crate::engine::task::Verdict;
 use crate::plan::{Amendments, Plan, Task};
 use crate::protocol::{
     Answer, CallOutcome, CallResult, DecidedBy, Mode, PlanAnswer, PlanDecision, Problem, Question,
     Record, Role, Status, SubagentSpec,
 };
+use crate::runner::Runner;
+use crate::text;
 
 const CARRY_OUT: &str = "You may change files: carry it out now.";
 const REVISE: &str = "Change the plan to suit, and propose it again. Don't start the work.";
@@ -104,7 +107,7 @@ fn errors_in_users(exec: &Executor, plan: &Plan) -> Vec<String> {
     let model_error = |task: &Task| {
         let why = match exec.setup().registry.open(Some(task.model.as_ref()?)) {
             Err(problem) => problem.message,
-            Ok(_) if plan.tasks.len() > 1 => return None,
+            Ok(_) if !exec.setup().is_for_main_agent(plan) => return None,
             Ok(_) => "the main agent does a plan of one task, so name the model with -m".into(),
         };
         Some(format!("task {} cannot have its model: {why}", task.id))
@@ -122,7 +125,7 @@ impl PlanReview<'_> {
     async fn run(&self, mut plan: Plan, mut remarks: Vec<String>) -> Result<Answered, Halt> {
         let (exec, has_screen, mut is_edited) = (self.exec, self.exec.setup().attended, false);
         loop {
-            plan.make_paths_relative(&exec.dir().workspace().root().to_string_lossy());
+            plan.make_paths_relative(&exec.users_folder().workspace().root().to_string_lossy());
             let mut checks = checks::judge(exec, &plan, has_screen).await;
             self.show(&plan, [std::mem::take(&mut remarks), checks.warnings.clone()].concat())
                 .await?;
@@ -186,6 +189,7 @@ impl PlanReview<'_> {
         if let named @ [_, ..] = &Vec::from_iter(plan.tasks.iter().filter_map(named))[..] {
             warnings.push(format!("It runs {}. The estimate ignores that.", named.join(", ")));
         }
+        warnings.extend(describe_runners(setup, plan));
         let estimate =
             self.exec.interrupt().race(estimate(setup, log.session(), self.models, plan)).await?;
         log.record(Record::Plan {
@@ -259,7 +263,7 @@ impl PlanReview<'_> {
             permissions.set_mode(permissions.policy(|policy| policy.working_mode()))?;
         }
         let in_place = PlanOutcome::WorkInPlace { in_fresh_context };
-        let (outcome, text) = if plan.tasks.len() > 1 {
+        let (outcome, text) = if !self.exec.setup().is_for_main_agent(&plan) {
             tasks::register(
                 self.exec.log(),
                 plan.tasks.into_iter().map(|task| SubagentSpec {
@@ -283,6 +287,20 @@ impl PlanReview<'_> {
         };
         Ok(Answered { outcome: Some(outcome), text, feedback: String::new() })
     }
+}
+
+/// The user has to know where the project's files will be sent before they approve.
+fn describe_runners(setup: &Setup, plan: &Plan) -> Vec<String> {
+    let describe = |runner: &Arc<Runner>| {
+        let is_its = |task: &&Task| {
+            setup.runners.choose(task, None).is_some_and(|it| Arc::ptr_eq(&it, runner))
+        };
+        let ids: Vec<_> = plan.tasks.iter().filter(is_its).map(|task| task.id.clone()).collect();
+        (!ids.is_empty()).then(|| {
+            format!("It sends {} to the runner {}.", text::some_of(&ids, 5), runner.name())
+        })
+    };
+    setup.runners.all().iter().filter_map(describe).collect()
 }
 
 fn rejected(reason: &str, amendments: &Amendments, terms: &str) -> Answered {

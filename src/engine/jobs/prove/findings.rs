@@ -111,7 +111,7 @@ impl Findings {
         let (user_dir, tried) = (self.user_dir.clone(), tried?);
         let reserving = user_dir.clone();
         blocking(move || reserving.reserve_store()).await;
-        let now = user_dir.dir().try_snapshot().await.ok()?;
+        let now = user_dir.folder().try_snapshot().await.ok()?;
         blocking(move || user_dir.store().compare(&tried, &now).ok()).await
     }
 

@@ -76,7 +76,7 @@ impl<'a> Runner<'a> {
             let own = edits.iter().filter(|(file, _)| file == path);
             let mut own: Vec<_> = own.map(|(_, edit)| (*edit).clone()).collect();
             own.sort_by_key(|edit| edit.range.start);
-            let workspace = self.scratch.exec().dir().workspace().clone();
+            let workspace = self.scratch.workspace()?.clone();
             let (name, document) = (path.clone(), document.clone());
             let saved = blocking(move || {
                 let own: Vec<_> = own.iter().map(|it| (it.range.clone(), &*it.text)).collect();

@@ -50,7 +50,7 @@ impl Subjects {
         if changes.is_empty() {
             return Ok(Self::default());
         }
-        let tree = user_dir.dir().try_snapshot().await;
+        let tree = user_dir.folder().try_snapshot().await;
         let tree = tree.map_err(|error| no_worktree(error.to_string()))?;
         Ok(blocking(move || Self::of(&user_dir, &changes, tree)).await)
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::inert;
-use crate::engine::services::excerpt;
+use crate::engine::folder::excerpt;
 use crate::forge::{CiJob, ReviewComment};
 use crate::text;
 

@@ -39,7 +39,7 @@ pub async fn before_push(exec: &Executor, remote: &str, update: &str) -> Result<
 async fn run(exec: &Executor, name: &str, script: &str) -> Result<CommandRun, Halt> {
     let (name, script) =
         (format!("the hooks of {name}, in the sandbox"), format!("{PREAMBLE}{script}"));
-    let shell = exec.shell(&name, Location::Sandbox).await;
+    let shell = exec.shell(exec.users_folder(), &name, Location::Sandbox).await;
     let run = tools::run_command(&shell, &script, Some(TIMEOUT), exec.interrupt().token(), drop);
     let mut finished = run.await.map_err(|error| cannot_start(&name, &error))?;
     finished.process.stop().await;

@@ -91,7 +91,7 @@ async fn take_back_if_widened(
     added: &str,
     parent: &str,
 ) -> Result<(), Problem> {
-    let own = work.own_paths(exec.dir().workspace());
+    let own = work.own_paths(exec.users_folder().workspace());
     let foreign = added.split('\0').filter(|path| !path.is_empty() && !own.contains(*path));
     let foreign = Vec::from_iter(foreign.map(str::to_owned));
     if foreign.is_empty() {

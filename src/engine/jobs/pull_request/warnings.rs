@@ -23,7 +23,7 @@ pub async fn find(
     (route, work, step): (&Route, &Work, PublishStep),
     occasion: Occasion,
 ) -> Result<Vec<String>, Halt> {
-    let workspace = exec.dir().workspace();
+    let workspace = exec.users_folder().workspace();
     let changes = work.parts.iter().flat_map(|part| &part.changes);
     let mut paths = BTreeSet::from_iter(changes.map(|it| workspace.path_in_project(&it.path)));
     let mut warnings = Vec::from_iter(about_verdict(exec, step));
@@ -64,7 +64,7 @@ pub async fn find(
 
 /// Git runs a filter outside the sandbox, where one such as `python -m strip` takes the project's code.
 pub async fn about_filters(exec: &Executor, git: &UserGit) -> Vec<String> {
-    let top = exec.dir().workspace().project().to_owned();
+    let top = exec.users_folder().workspace().project().to_owned();
     let mut in_use = Vec::new();
     for name in blocking(move || Repository::at(&top).config().filters()).await {
         let files = format!(":(top,attr:filter={name})");
@@ -130,7 +130,7 @@ async fn about_agents_commits(
     let committed =
         BTreeSet::from_iter(listed.split('\0').filter(|it| !it.is_empty()).map(str::to_owned));
     let whole = Work::find(services, exec, Some(start)).await?;
-    let own = whole.own_paths(exec.dir().workspace());
+    let own = whole.own_paths(exec.users_folder().workspace());
     let foreign = committed.difference(&own).cloned().collect();
     paths.extend(committed);
 

@@ -96,7 +96,7 @@ fn losses(sides: &Sides, checkout: &Checkout<'_>) -> Result<Vec<String>, Problem
 /// The ignored files and folders that were written in the worktree, which no merge takes. Blocks.
 fn ignored_work(sides: &Sides) -> Result<Vec<String>, Problem> {
     let (workspace, made) = (sides.workspace(), sides.tree.made);
-    let left_out = sides.services.user_dir.dir().left_out().map_err(sides::failed)?;
+    let left_out = sides.services.user_dir.folder().left_out().map_err(sides::failed)?;
     let is_later = |at: SystemTime| Timestamp::try_from(at).is_ok_and(|at| at > made);
     let is_work = |entry: ignore::DirEntry| {
         entry.metadata().is_ok_and(|it| !it.is_dir() && it.modified().is_ok_and(is_later))

@@ -5,8 +5,9 @@ mod imported_call;
 mod imported_context;
 mod rewrites;
 
+use std::path::Path;
+
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub use rewrites::Offers;
 
@@ -15,13 +16,15 @@ use self::rewrites::Rewrite;
 use super::executor::Executor;
 use crate::config::other_agents::Occasion;
 use crate::config::{Hook, HookEvent};
+use crate::engine::folder::Rights;
+use crate::engine::folder::commands::{Printed, RunWithInput};
+use crate::engine::folder::jobs::CheckInput;
 use crate::engine::halt::Halt;
-use crate::policy::Location;
 use crate::protocol::{Activity, CallOutcome, CallResult, Role, ToolCall, preview};
+use crate::workspace::expand_home;
 use crate::{text, tools};
 
 const MAX_REASON_BYTES: usize = 8_000;
-const MAX_OUTPUT_BYTES: u64 = 4_000_000;
 const UNSEEN: &str =
     "[Interrupted. Any result is withheld, since a hook of the user's has to see it first.]";
 
@@ -133,7 +136,7 @@ impl Hooks<'_> {
         if hooks.is_empty() {
             return Ok(HookWords::default());
         }
-        let root = self.exec.dir().workspace().sandbox_root();
+        let root = &self.exec.dir().info().seen_root;
         let (name, arguments) = preview::inner_call(&call.name, &call.arguments);
         let input = serde_json::from_str(&arguments).ok().filter(Value::is_object);
         let mut input = input.unwrap_or_else(|| json!({}));
@@ -165,7 +168,8 @@ impl Hooks<'_> {
 
     /// What a hook for commands judges of a job's input: that, with the unfinished line before it.
     async fn typed_line(&self, job: Option<u64>, typed: &str, moment: HookEvent) -> String {
-        let checked = self.exec.jobs().check_input(job.unwrap_or(0) as usize, typed).await.ok();
+        let check = CheckInput { id: job.unwrap_or(0) as usize, input: typed.to_owned() };
+        let checked = self.exec.perform(check).await.ok().and_then(Result::ok);
         let before = checked.filter(|_| moment == HookEvent::BeforeTool);
         let line = before.and_then(|(_, typing)| typing.commands().into_iter().next());
         line.unwrap_or_else(|| typed.to_owned())
@@ -214,15 +218,16 @@ impl Hooks<'_> {
             }
             event["session_id"] = json!(log.session().session_id());
             event["agent"] = json!(log.id());
-            event["cwd"] = json!(exec.dir().workspace().sandbox_root().to_string_lossy());
+            event["cwd"] = json!(exec.dir().info().seen_root.to_string_lossy());
             let input = log.session().masks().current().text(&event.to_string());
             log.set_waiting(format!("running a {} hook", hook.on));
             let place = exec.place_of_check(&hook.command).await?;
             let is_tracked = self.has_acted || !exec.dir().is_users();
             let baseline = if is_tracked { unreported.before_command(place).await? } else { None };
-            let answer = exec.interrupt().race(self.run_hook(hook, place, input)).await;
+            let answer =
+                exec.interrupt().race(self.run_hook(hook, exec.rights(place), input)).await;
             unreported.after_command(baseline, &hook.command, edited.to_vec()).await?;
-            let (answer, said) = answer?;
+            let (answer, said) = answer??;
             if let Some(message) = said["systemMessage"].as_str() {
                 log.notify(text::clip(&format!("A hook says: {message}"), MAX_REASON_BYTES))?;
             }
@@ -251,42 +256,47 @@ impl Hooks<'_> {
     }
 
     /// Returns the hook's answer, and the JSON that it has printed.
-    async fn run_hook(&self, hook: &Hook, place: Location, event: String) -> (HookAnswer, Value) {
-        let failed = |how: String| (HookAnswer::broken(hook, &how), Value::Null);
-        let shell = self.exec.shell(&hook.command, place).await;
+    async fn run_hook(
+        &self,
+        hook: &Hook,
+        mut rights: Rights,
+        input: String,
+    ) -> Result<(HookAnswer, Value), Halt> {
+        let mut exec = self.exec.clone();
+        // A node lacks the user's own scripts, and a guard must not fall silent for that.
+        if exec.dir().node().is_some() && names_users_file(&hook.command, &exec.setup().workspace) {
+            (exec, rights.is_read_only) =
+                (exec.in_dir(exec.tracker().user_dir().dir().clone()), true);
+        }
         let script = match &hook.import {
             Some(it) => {
-                imported_context::script(it, &hook.command, self.exec.log().session().session_id())
+                imported_context::script(it, &hook.command, exec.log().session().session_id())
             }
             None => hook.command.clone(),
         };
-        let (mut process, mut input, mut output) = match shell.spawn_piped(&script).await {
-            Ok(started) => started,
-            Err(error) => return failed(format!("cannot start: {error}")),
+        let run = RunWithInput {
+            command: hook.command.clone(),
+            script,
+            input,
+            rights,
+            timeout: hook.timeout(),
         };
-        let mut printed = Vec::new();
-        let exchange = async {
-            let ending = async {
-                let exit = process.exited().await;
-                process.stop().await;
-                exit
-            };
-            let listening = async {
-                let _ = (&mut output).take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await;
-                tokio::io::copy(&mut output, &mut tokio::io::sink()).await
-            };
-            let telling = async move { input.write_all(event.as_bytes()).await };
-            // A hook need not read its input, so only its exit counts.
-            let (exit, _, _) = tokio::join!(ending, listening, telling);
-            exit
-        };
-        let Ok(exit) = tokio::time::timeout(hook.timeout(), exchange).await else {
-            return failed(format!("took over {}", text::duration(hook.timeout())));
-        };
-        let errors = process.output.lock().take();
-        let said = answer::json_of(hook, &printed, &errors);
-        (HookAnswer::of(hook, exit, &said, &printed, &errors), said)
+        let printed = exec.perform(run).await?;
+        exec.interrupt().check()?;
+        Ok(match printed {
+            Ok(Printed { exit, output, errors }) => {
+                let said = answer::json_of(hook, &output, &errors);
+                (HookAnswer::of(hook, exit, &said, &output, &errors), said)
+            }
+            Err(how) => (HookAnswer::broken(hook, &how), Value::Null),
+        })
     }
+}
+
+/// Whether `command` names a path in the user's home folder that is outside `workspace`.
+fn names_users_file(command: &str, workspace: &Path) -> bool {
+    let (home, command) = (expand_home("~/"), command.replace(&*workspace.to_string_lossy(), "."));
+    ["~/", "$HOME", "${HOME}", &home.to_string_lossy()].iter().any(|start| command.contains(start))
 }
 
 /// Repeats the texts of several edits where a hook for a single edit looks.

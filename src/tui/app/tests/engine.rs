@@ -123,8 +123,9 @@ impl FakeEngine {
             14 => return self.start_tasks(),
             15 => {
                 use TaskState::*;
-                let state = self.rng.choice([Running, Accepted, Failed, Paused, Skipped]).unwrap();
-                self.recorded(agent, Record::Task { task: text, state, report: None })
+                let state =
+                    self.rng.choice([Queued, Running, Accepted, Failed, Paused, Skipped]).unwrap();
+                self.recorded(agent, Record::task(text, state))
             }
             16 => self.recorded(AgentId::main(), Record::queued(text)),
             17 => {
@@ -253,8 +254,7 @@ impl FakeEngine {
         self.agents.clear();
         for task in self.plan.tasks.clone().into_iter().cycle().take(count) {
             let agent = AgentId::new(&task.id, |name| self.agents.contains(name));
-            let (state, report) = (TaskState::Running, None);
-            let start = Record::Task { task: task.id.clone(), state, report };
+            let start = Record::task(task.id.clone(), TaskState::Running);
             starts.push(self.recorded(agent.clone(), start));
             starts.push(Event::Live { agent: agent.clone(), delta: self.delta() });
             self.agents.push(agent.clone());

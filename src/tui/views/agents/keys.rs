@@ -127,7 +127,7 @@ impl AgentsView {
         let (selected, is_over) = (self.selected(agents), agents.verdict().is_some());
         let retry = retry_target(selected, agents)
             .map(|agent| ("r", if agent.is_main() { "go on" } else { "retry" }));
-        let is_running = selected.is_some_and(|agent| agent.state == TaskState::Running);
+        let is_running = selected.is_some_and(|agent| agent.state.is_active());
         let is_blocked = selected.is_some_and(|it| it.state == TaskState::Blocked && can_steer(it));
         let hints = [
             has_questions.then_some(("!", "next that needs you")),
@@ -153,7 +153,7 @@ fn command(letter: char, selected: &Subagent, agents: &Subagents) -> Option<Reac
     let (agent, state) = (selected.spec.agent.clone(), selected.state);
     Some(match letter {
         'i' if can_steer(selected) => Reaction::Steer(agent),
-        'x' if matches!(state, TaskState::Running | TaskState::Blocked) => {
+        'x' if state.is_active() || state == TaskState::Blocked => {
             Reaction::Send(Command::Interrupt { agent })
         }
         'X' => Reaction::Send(Command::Interrupt { agent: AgentId::main() }),
@@ -176,7 +176,7 @@ fn select_neighbour(among: &[&Subagent], selected: &AgentId, step: isize) -> Rea
 }
 
 fn can_steer(agent: &Subagent) -> bool {
-    agent.state == TaskState::Running || agent.is_resumable()
+    agent.state.is_active() || agent.is_resumable()
 }
 
 /// The selected task if it has failed or is blocked, or else the main agent if the run has stopped early.

@@ -141,7 +141,11 @@ impl AgentsView {
         let is_over = agents.running() == 0 && agents.verdict().is_some();
         let is_shown = |agent: &&Subagent| match agent.state {
             _ if self.pinned.as_ref() == Some(&agent.spec.agent) => true,
-            TaskState::Running | TaskState::Failed | TaskState::Paused | TaskState::Blocked => true,
+            TaskState::Queued
+            | TaskState::Running
+            | TaskState::Failed
+            | TaskState::Paused
+            | TaskState::Blocked => true,
             TaskState::Accepted => is_over && agent.spec.role != Role::Reviewer,
             TaskState::Waiting | TaskState::Skipped => false,
         };

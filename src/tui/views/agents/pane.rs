@@ -121,6 +121,7 @@ pub fn name(agent: &Subagent) -> String {
 pub fn label(agent: &Subagent, is_asking: bool, theme: &Theme) -> Styled {
     let (glyph_style, name_style) = match agent.state {
         TaskState::Running => (theme.accent, Style::new()),
+        TaskState::Queued => (theme.muted, Style::new()),
         TaskState::Accepted => (theme.good, Style::new()),
         TaskState::Failed => (theme.bad, Style::new()),
         TaskState::Paused | TaskState::Blocked => (theme.warning, Style::new()),
@@ -131,11 +132,13 @@ pub fn label(agent: &Subagent, is_asking: bool, theme: &Theme) -> Styled {
     Styled::new(&format!("{glyph} "), glyph_style).with(&name(agent), name_style)
 }
 
-/// The agent's model, time and cost.
+/// The agent's node, model, time and cost.
 fn facts(agent: &Subagent) -> String {
     let seconds = agent.run_time(Timestamp::now()).as_secs().max(0);
-    let has_run = !matches!(agent.state, TaskState::Waiting | TaskState::Skipped);
+    let has_run =
+        !matches!(agent.state, TaskState::Waiting | TaskState::Queued | TaskState::Skipped);
     let facts = [
+        agent.host.as_ref().map(|host| text::fit(host, MAX_NAME_COLUMNS)),
         Some(text::fit(&agent.model, 36)).filter(|model| !model.is_empty()),
         has_run.then(|| format!("{}:{:02}", seconds / 60, seconds % 60)),
         agent.usage_total.cost().map(|cost| format!("${cost:.2}")),
