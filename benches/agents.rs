@@ -39,10 +39,10 @@ pub fn measure() {
         "an uneven graph: {time:.2?}, {:.2} times its critical path",
         time.div_duration_f64(critical)
     );
-    key_latency(&ids);
+    key_latency(&repository(100), &[]);
 }
 
-fn repository(files: usize) -> Project {
+pub fn repository(files: usize) -> Project {
     let project = Project::new();
     for number in 0..files {
         project.write(
@@ -85,10 +85,10 @@ fn run_time(graph: &[Task<'_>], jobs: usize) -> Duration {
 }
 
 /// Times each key until its frame is drawn, for as long as all the agents work.
-fn key_latency(ids: &[String]) {
-    let project = repository(100);
-    plan(&project, &Vec::from_iter(ids.iter().map(|id| (&**id, 12, &[][..]))));
-    let terminal = project.open(&["--plan", "../plan.json", "--jobs", "64"], []);
+pub fn key_latency(project: &Project, flags: &[&str]) {
+    let ids: Vec<_> = (0..64).map(|number| format!("t{number}")).collect();
+    plan(project, &Vec::from_iter(ids.iter().map(|id| (&**id, 12, &[][..]))));
+    let terminal = project.open(&[&["--plan", "../plan.json", "--jobs", "64"], flags].concat(), []);
     terminal.expect("y approve");
     while !terminal.expect("").contains("[Agents") {
         terminal.press("y");

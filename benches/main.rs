@@ -8,6 +8,7 @@ mod diffs;
 mod extensions;
 mod page;
 mod repositories;
+mod runners;
 mod sessions;
 mod sizes;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest of it")]
@@ -19,7 +20,7 @@ mod timing_server;
 mod usage;
 mod verdicts;
 
-const BENCHMARKS: [(&str, fn()); 20] = [
+const BENCHMARKS: [(&str, fn()); 22] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
@@ -36,6 +37,8 @@ const BENCHMARKS: [(&str, fn()); 20] = [
     ("workspaces", sizes::workspaces),
     ("inputs", sizes::large_inputs),
     ("agents", agents::measure),
+    ("slurm", runners::warm_start),
+    ("runners", runners::measure),
     ("extensions", extensions::measure),
     ("diffs", diffs::scaling),
     ("scrolling", diffs::scrolling),

@@ -26,12 +26,25 @@ impl Usage {
                     usage.wakeups += slices;
                 }
             }
-            let memory = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
-            let kibibytes = memory.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap();
-            usage.megabytes += numbers(kibibytes)[0] as f64 * 1024.0 / 1e6;
+            usage.megabytes += megabytes(pid);
         }
         usage
     }
+
+    /// Without the descendants and the wakeups, but with the threads that have ended.
+    pub fn of_one(pid: u32) -> Self {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+        let ticks: u64 = ticks.map(|it| it.parse::<u64>().unwrap()).sum();
+        Self { cpu: Duration::from_millis(10 * ticks), wakeups: 0, megabytes: megabytes(pid) }
+    }
+}
+
+/// A process that has ended has none.
+fn megabytes(pid: u32) -> f64 {
+    let memory = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+    let kibibytes = memory.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap_or("0");
+    numbers(kibibytes)[0] as f64 * 1024.0 / 1e6
 }
 
 fn numbers(line: &str) -> Vec<u64> {

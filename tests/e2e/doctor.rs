@@ -3,7 +3,7 @@
 use crate::routing::{asked, routed};
 use crate::support::*;
 
-fn healthy() -> [Reply; 3] {
+pub fn healthy() -> [Reply; 3] {
     [
         say("One, two, three, four, five."),
         call("weather", json!({"city": "Oslo"})),

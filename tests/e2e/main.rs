@@ -55,6 +55,7 @@ mod remote;
 mod report;
 mod requests;
 mod routing;
+mod runners;
 mod screen;
 mod screenshots;
 mod searching;

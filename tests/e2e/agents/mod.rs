@@ -9,7 +9,7 @@ mod no_work;
 mod scheduling;
 mod sharing;
 mod spawning;
-mod view;
+pub mod view;
 pub mod worktrees;
 
 use crate::support::*;

@@ -3,6 +3,7 @@
 mod editor;
 pub mod phone;
 mod servers;
+mod slurm;
 mod ssh;
 #[cfg(target_os = "linux")]
 mod vendors;

@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks share: a throwaway project, a scripted model, a
 //! pseudo-terminal and mock servers. Every wait on the product has a timeout.
 
+mod cluster;
 mod dialogue;
 mod kernel;
 pub mod mcp;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 
 use image::{ImageFormat, Rgb, RgbImage};
 
+pub use cluster::Cluster;
 pub use dialogue::Dialogue;
 pub use kernel::*;
 pub use model::Model;
