@@ -48,10 +48,11 @@ pub fn warm_start() {
     for files in [1_000, 50_000] {
         let mut project = repository(files);
         project.configure("runners.far.slurm = ['--nodelist=n1']");
-        let cluster = Cluster::start(&mut project, false);
-        let start = |number| {
-            let (asked_at, log) = (run_task(&project, number), cluster.log());
-            let grant = log.lines().rfind(|line| line.contains("NodeList=n1")).unwrap();
+        let mut cluster = Cluster::start(&mut project, false);
+        let mut start = |number| {
+            let (asked_at, log) =
+                (run_task(&project, number), cluster.admin("grep NodeList=n1 $folder/head.log"));
+            let grant = log.lines().last().unwrap();
             let granted_at: Timestamp = format!("{}Z", &grant[1..24]).parse().unwrap();
             asked_at.duration_since(granted_at).unsigned_abs()
         };

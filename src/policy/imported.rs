@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::Match;
-use ignore::gitignore::Gitignore;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex::Regex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::line::{ShellLine, Word, program};
 use super::rules::Prefix;
@@ -20,20 +21,25 @@ pub enum FileAction {
 }
 
 /// One file's rules. The last matching rule wins.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct RuleFile {
     pub path: PathBuf,
     /// `reads` and `edits` match absolute paths without the leading slash.
+    #[serde(skip, default = "Gitignore::empty")]
     pub reads: Gitignore,
+    #[serde(skip, default = "Gitignore::empty")]
     pub edits: Gitignore,
     /// Whether an exception holds inside a forbidden folder. In a `.gitignore` it does not.
     pub reopens: bool,
-    /// The patterns of `reads`.
+    /// The patterns of `reads`, and of `edits`.
     pub read_patterns: Vec<String>,
+    pub edit_patterns: Vec<String>,
     /// The absolute paths that may not be read.
     pub unreadable: Vec<PathBuf>,
     /// The folders outside the workspace in which some files may not be read.
     pub partly_unreadable: Vec<PathBuf>,
+    /// Commands are judged on the user's machine, so a node is not sent these.
+    #[serde(skip)]
     pub commands: Vec<CommandRule>,
     /// Hosts that may not be fetched from. A leading star matches anything.
     pub hosts: Vec<String>,
@@ -51,12 +57,25 @@ pub struct CommandRule {
     pub denies: bool,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ImportedRules {
+    #[serde(serialize_with = "serialize_files", deserialize_with = "deserialize_files")]
     files: Arc<Vec<RuleFile>>,
     workspace: PathBuf,
     /// The folders of worktrees, each with the one that its files count as being in.
     copies: Vec<(PathBuf, PathBuf)>,
+}
+
+fn serialize_files<S: Serializer>(files: &[RuleFile], serializer: S) -> Result<S::Ok, S::Error> {
+    files.serialize(serializer)
+}
+
+fn deserialize_files<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Arc<Vec<RuleFile>>, D::Error> {
+    let mut files = Vec::<RuleFile>::deserialize(deserializer)?;
+    files.iter_mut().for_each(|file| drop(file.compile()));
+    Ok(files.into())
 }
 
 impl ImportedRules {
@@ -145,6 +164,19 @@ impl ImportedRules {
 }
 
 impl RuleFile {
+    /// Builds `reads` and `edits` from their patterns. Returns the errors in unusable ones.
+    pub fn compile(&mut self) -> Vec<String> {
+        let mut errors = Vec::new();
+        [self.reads, self.edits] = [&self.read_patterns, &self.edit_patterns].map(|lines| {
+            let mut globs = GitignoreBuilder::new("");
+            errors.extend(
+                lines.iter().filter_map(|line| Some(globs.add_line(None, line).err()?.to_string())),
+            );
+            globs.build().unwrap_or_else(|_| Gitignore::empty())
+        });
+        errors
+    }
+
     fn patterns(&self, action: FileAction) -> &Gitignore {
         if action == FileAction::Read { &self.reads } else { &self.edits }
     }

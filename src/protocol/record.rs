@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AttemptResult, CallResult, ChangeDecision, CommandRun, Effort, GitState, Image,
-    Incident, Measure, MergeBase, Mode, ObjectId, Placement, Problem, ProveReport, PullRequest,
-    Reply, Rewind, Route, SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec, TreeChange,
-    TurnEnd, Wording, WorktreeState, Writes,
+    Incident, Measure, MergeBase, Mode, Node, ObjectId, Placement, Problem, ProveReport,
+    PullRequest, Reply, Rewind, Route, SeenFiles, SubagentSpec, TaskReport, TodoList, ToolSpec,
+    TreeChange, TurnEnd, Wording, WorktreeState, Writes,
 };
 use crate::plan::{Dial, Estimate, Plan, TaskState};
 
@@ -254,6 +254,10 @@ pub enum Record {
     /// on the main agent's chain.
     Snapshot {
         tree: ObjectId,
+    },
+    /// The ignored files that a task has written or is to write, as they are now. No snapshot has them.
+    IgnoredFiles {
+        files: BTreeMap<String, Node>,
     },
     /// The user's folder as a prompt was sent. Only the first release wrote it.
     Checkpoint {

@@ -28,10 +28,6 @@ impl SeenFiles {
         self.seen.keys()
     }
 
-    pub fn contents(&self) -> impl Iterator<Item = &ObjectId> {
-        self.seen.values()
-    }
-
     /// The same, with the files below `from` below `to`.
     pub fn moved(self, from: &Path, to: &Path) -> Self {
         let moved = |path: String| match Path::new(&path).strip_prefix(from) {

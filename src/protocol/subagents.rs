@@ -76,6 +76,9 @@ pub struct MergeBase {
     /// The files that had a conflict, each with the user's own part in it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contested: Vec<TreeChange>,
+    /// The worktree with the work that it has by now. One entry has both, so that no crash parts them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<ObjectId>,
 }
 
 /// Where a task is that does not run on the user's machine.

@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
@@ -20,6 +21,7 @@ pub const NODE_ARGUMENT: &str = "__node";
 const WIRE: u32 = 1;
 const SCRIPT: &str = include_str!("bootstrap.sh");
 const CHUNK_BYTES: u64 = 1_000_000;
+const CHUNK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What both sides have to agree on.
 pub fn version() -> String {
@@ -90,7 +92,9 @@ impl Binary {
             });
             match chunk.await?? {
                 chunk if chunk.is_empty() => return Ok(()),
-                chunk => pipe.input.write_all(&chunk).await?,
+                chunk => {
+                    tokio::time::timeout(CHUNK_TIMEOUT, pipe.input.write_all(&chunk)).await??
+                }
             }
         }
     }

@@ -1,11 +1,12 @@
 # Runs in a login shell on a node, with the pipe on descriptors 3 and 4, and ends by becoming Reins.
 first_path=$1 init=$2 folder=$3 version=$4 users_own=$5 name=$6 size=$7 timeout=$8
 export PATH="$PATH:$first_path:$HOME/.cargo/bin:$HOME/.local/bin"
+say() { printf '\nreins-node %s\n' "$*"; }
+host=${SLURMD_NODENAME:-$HOSTNAME}
+say host "$host" >&4
 eval "$init" || { echo "the runner's init failed" >&2; exit 1; }
 exec <&3 >&4 3<&- 4>&-
 umask 022
-say() { printf '\nreins-node %s\n' "$*"; }
-say host "${SLURMD_NODENAME:-$HOSTNAME}"
 
 # In a folder that all share, another user could have prepared ours.
 is_own() { mkdir -p -m 700 "$1" && [ -O "$1" ] && [ -w "$1" ] && [ ! -L "$1" ]; }
@@ -18,6 +19,9 @@ else
   is_own "$folder" 2>/dev/null || folder=/tmp/reins-node-$UID
 fi
 is_own "$folder" || { echo "$folder is not a folder of your own" >&2; exit 1; }
+# Nodes may share the folder, on a file system whose locks hold only within one of them.
+folder=$folder/$host
+mkdir -p "$folder" || exit 1
 
 start_any() {
   [ -O "$users_own" ] || users_own=

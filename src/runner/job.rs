@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use super::bootstrap::{self, BootError, Uploads};
@@ -17,11 +18,15 @@ use crate::protocol::{Layer, Problem};
 
 /// A job that has waited longer is asked about less often.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(300);
-const MAX_POLL_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
 /// By default Slurm takes this long to notice a dead node, and places jobs there meanwhile.
 const AVOID_FOR: Duration = Duration::from_secs(300);
 const MAX_DEAD_NODES: usize = 3;
 const LOOKS_AT_LOST_JOB: usize = 8;
+/// By default, sshd drops some connections once ten are logging in.
+const MAX_LOGINS_AT_ONCE: usize = 8;
+/// Long enough for a container's image to be pulled.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// How the start of a job goes.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,6 +46,7 @@ pub struct Runner {
     name: String,
     config: RunnerConfig,
     environment: Environment,
+    logins: Semaphore,
     uploads: Uploads,
     queue: Queue,
     /// The nodes that seem dead, and since when.
@@ -67,7 +73,15 @@ enum StartError {
 impl Runner {
     pub(super) fn new(name: String, config: RunnerConfig, environment: Environment) -> Self {
         let (uploads, queue, avoided) = Default::default();
-        Self { name, config, environment, uploads, queue, avoided }
+        Self {
+            name,
+            config,
+            environment,
+            logins: Semaphore::new(MAX_LOGINS_AT_ONCE),
+            uploads,
+            queue,
+            avoided,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -102,14 +116,18 @@ impl Runner {
         loop {
             self.avoided.lock().retain(|_, since| since.elapsed() < AVOID_FOR);
             let excluded = Vec::from_iter(self.avoided.lock().keys().filter(|_| avoids).cloned());
+            let Some(Ok(login)) = cancel.run_until_cancelled(self.logins.acquire()).await else {
+                return Ok(None);
+            };
             let mut pipe =
                 Pipe::open(&self.config.command, &self.environment).map_err(|error| {
                     let program = self.config.command.first().map_or("sh", String::as_str);
                     self.problem(format!("cannot run {program}: {error}"))
                 })?;
             let name = slurm::job_name(label);
-            let started =
-                cancel.run_until_cancelled(self.boot(&mut pipe, &name, &excluded, report)).await;
+            let started = cancel
+                .run_until_cancelled(self.boot(&mut pipe, login, &name, &excluded, report))
+                .await;
             let error = match started {
                 Some(Ok(host)) => return Ok(Some(self.connect(pipe, name, host))),
                 Some(Err(error)) => Some(error),
@@ -137,10 +155,14 @@ impl Runner {
     async fn boot(
         &self,
         pipe: &mut Pipe,
+        login: SemaphorePermit<'_>,
         name: &str,
         excluded: &[String],
         report: &(dyn Fn(Progress) + Sync),
     ) -> Result<String, StartError> {
+        let answered = tokio::time::timeout(LOGIN_TIMEOUT, pipe.answered()).await;
+        answered.ok().and_then(Result::ok).ok_or(StartError::Boot(BootError::Ended))?;
+        drop(login);
         if let Some(arguments) = &self.config.slurm {
             let submitted = slurm::submit(pipe, name, arguments, excluded).await;
             submitted.map_err(|error| StartError::Boot(error.into()))?;
@@ -193,7 +215,7 @@ impl Runner {
     }
 
     async fn standing(&self, job: &str, max_age: Duration) -> Option<Standing> {
-        self.queue.standing(job, max_age, &self.config.command, &self.environment).await
+        self.queue.standing(job, max_age, &self.config, &self.environment).await
     }
 
     fn connect(self: &Arc<Self>, pipe: Pipe, name: String, host: String) -> (Job, Incoming) {
@@ -215,14 +237,14 @@ impl Runner {
             ),
             StartError::Boot(BootError::NoBinary(why)) => Problem {
                 hint: format!(
-                    "Install Reins {} there, on the PATH or in ~/.cargo/bin. Or name a build for it with `binary` under [runners.{}].",
+                    "Install Reins {} there, on the PATH or in ~/.cargo/bin. Or name a build for it with `binary` under [runners.{}], or a `folder` in which programs may run.",
                     env!("CARGO_PKG_VERSION"),
                     self.name
                 ),
                 ..self.problem(with_complaint(why))
             },
             StartError::Impossible(reason) => {
-                self.problem(format!("Slurm can never start the job: {reason}"))
+                self.problem(with_complaint(format!("Slurm can never start the job ({reason})")))
             }
             StartError::DeadNode(node) => {
                 self.problem(with_complaint(format!("the job did not start on {node}")))

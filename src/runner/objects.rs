@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use tokio::task::spawn_blocking;
 
@@ -33,7 +33,7 @@ pub async fn fetch(mut channel: Channel, mut download: Download) -> io::Result<i
 pub async fn serve(mut channel: Channel, store: Store) -> io::Result<()> {
     loop {
         let (wants, store) = (channel.reader.receive::<Vec<Want>>().await?, store.clone());
-        let objects = spawn_blocking(move || store.export(&wants)).await?;
+        let objects = spawn_blocking(move || Want::export(&store, &wants)).await?;
         channel.writer.send(&objects.as_ref().map(drop).map_err(ToString::to_string)).await?;
         channel.writer.bytes(&objects?).await?;
     }
@@ -46,20 +46,25 @@ pub fn open_file(workspace: &Workspace, path: &str) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
-/// Sends the file's mode if there is a file. Then come its chunks, an empty one, and the hash of them all.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct FileHead {
+    pub mode: u32,
+    pub size: u64,
+}
+
+/// Sends a [`FileHead`] if there is a file. Then come its chunks, an empty one, and the hash of them all.
 pub async fn send_file(mut channel: Channel, file: Option<File>) -> io::Result<()> {
-    channel
-        .writer
-        .send(&file.as_ref().map(File::metadata).transpose()?.map(|found| found.mode()))
-        .await?;
-    let Some(file) = file else { return Ok(()) };
-    let (file, mut hash) = (Arc::new(file), Sha1::new());
+    let found = file.as_ref().map(File::metadata).transpose()?;
+    let head = found.map(|found| FileHead { mode: found.mode(), size: found.len() });
+    channel.writer.send(&head).await?;
+    let Some((file, head)) = file.zip(head) else { return Ok(()) };
+    let (mut file, mut hash) = (file.take(head.size), Sha1::new());
     loop {
-        let (file, mut chunk) = (file.clone(), Vec::new());
-        (chunk, hash) = spawn_blocking(move || {
-            (&*file).take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+        let mut chunk = Vec::new();
+        (file, chunk, hash) = spawn_blocking(move || {
+            file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
             hash.update(&chunk);
-            io::Result::Ok((chunk, hash))
+            io::Result::Ok((file, chunk, hash))
         })
         .await??;
         channel.writer.bytes(&chunk).await?;
@@ -69,14 +74,16 @@ pub async fn send_file(mut channel: Channel, file: Option<File>) -> io::Result<(
     }
 }
 
-/// Takes what follows the mode.
-pub async fn receive_file(mut channel: Channel, mut file: File) -> io::Result<()> {
-    let mut hash = Sha1::new();
+/// Takes what follows the head, which has promised `size` bytes.
+pub async fn receive_file(mut channel: Channel, mut file: File, mut size: u64) -> io::Result<()> {
+    let (mut hash, damaged) = (Sha1::new(), || io::Error::other("it arrived damaged"));
     loop {
         let chunk = channel.reader.bytes().await?;
+        size = size.checked_sub(chunk.len() as u64).ok_or_else(damaged)?;
         if chunk.is_empty() {
-            let is_intact = channel.reader.bytes().await? == hash.finalize()[..];
-            return if is_intact { Ok(()) } else { Err(io::Error::other("it arrived damaged")) };
+            return (channel.reader.bytes().await? == hash.finalize()[..])
+                .then_some(())
+                .ok_or_else(damaged);
         }
         (file, hash) = spawn_blocking(move || {
             file.write_all(&chunk).map(|()| (file, hash.chain_update(&chunk)))

@@ -44,7 +44,11 @@ impl Pipe {
     /// Without a `command`, the shell is on this machine.
     pub fn open(command: &[String], environment: &Environment) -> io::Result<Self> {
         let mut words = command.iter().map(String::as_str).chain(["sh"]);
-        let mut command = Command::new(words.next().unwrap_or_default());
+        let program = words.next().unwrap_or_default();
+        let mut command = Command::new(program);
+        if program.rsplit('/').next() == Some("ssh") {
+            command.args(["-o", "BatchMode=yes"]);
+        }
         command.args(words).env_clear().envs(NO_PROMPTS).envs(environment.iter());
         // In a group of its own it outlives Ctrl+C and a kill, and can end its job properly.
         command.current_dir("/").process_group(0);
@@ -71,6 +75,12 @@ impl Pipe {
             output: BufReader::new(output),
             process: Process { child, errors, listener },
         })
+    }
+
+    /// Waits until the shell at the far end runs.
+    pub async fn answered(&mut self) -> io::Result<()> {
+        self.send_line(&format!("echo {MARK}here")).await?;
+        self.marked_line().await.map(drop)
     }
 
     pub async fn send_line(&mut self, line: &str) -> io::Result<()> {

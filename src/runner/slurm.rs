@@ -7,20 +7,18 @@ use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 
 use super::pipe::{MARK, Pipe};
-use crate::config::Environment;
+use crate::config::{Environment, RunnerConfig};
 use crate::text;
 
 const JOB_PREFIX: &str = "reins-";
 const SQUEUE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Of the reasons for which a job is pending, these pass only if an administrator changes something.
-const LASTING_REASONS: [&str; 6] = [
-    "PartitionConfig",
-    "PartitionNodeLimit",
-    "PartitionTimeLimit",
-    "BadConstraints",
-    "InvalidAccount",
-    "InvalidQOS",
-];
+const LASTING_REASONS: [&str; 5] =
+    ["PartitionConfig", "PartitionTimeLimit", "BadConstraints", "InvalidAccount", "InvalidQOS"];
+
+/// Inside another job, `srun` would make a step of that job, and take its settings.
+const LEAVE_OWN_JOB: &str = "for name in ${SLURM_JOB_ID:+${!SLURM_@}}; do \
+    case $name in SLURM_CONF* | SLURM_CLUSTERS | SLURM_JWT) ;; *) unset $name ;; esac; done";
 
 /// How a job stands, in Slurm's terms.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,13 +58,31 @@ pub async fn submit(
     words.extend(arguments.iter().map(String::as_str));
     words.extend(["--nodes=1", "--ntasks=1", "--job-name", name, "/bin/sh"]);
     let script = format!(
-        "exec 3<&0; exec {} < <(exec 2>/dev/null; cat <&3; scancel --name={name} >/dev/null) 3<&-",
-        text::shell_words(&words)
+        "{LEAVE_OWN_JOB}; exec 3<&0; exec {} < <(exec 2>/dev/null; cat <&3; scancel {} --name={name} >/dev/null) 3<&-",
+        text::shell_words(&words),
+        clusters(arguments)
     );
     pipe.send_line(&format!("echo {MARK}submitting; exec bash -c {}", text::shell_word(&script)))
         .await?;
     // Until then, the first shell could read what is meant for the job's.
     pipe.marked_line().await.map(drop)
+}
+
+/// The option for `squeue` and `scancel` that names the same clusters as `srun`'s `arguments`, if those name any.
+fn clusters(arguments: &[String]) -> String {
+    let mut words = arguments.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        let named = match word {
+            "-M" | "--cluster" | "--clusters" => words.next(),
+            _ => ["--clusters=", "--cluster=", "-M"]
+                .iter()
+                .find_map(|start| word.strip_prefix(start)),
+        };
+        if let Some(names) = named {
+            return text::shell_word(&format!("--clusters={names}"));
+        }
+    }
+    String::new()
 }
 
 /// What `squeue` last said. All of a runner's jobs share one question, to spare the controller.
@@ -79,14 +95,14 @@ impl Queue {
         &self,
         job: &str,
         max_age: Duration,
-        command: &[String],
+        config: &RunnerConfig,
         environment: &Environment,
     ) -> Option<Standing> {
         let oldest = Instant::now().checked_sub(max_age);
         let mut last = self.0.lock().await;
         if last.as_ref().is_none_or(|(asked, _)| Some(*asked) < oldest) {
             let asked = Instant::now();
-            let answer = tokio::time::timeout(SQUEUE_TIMEOUT, squeue(command, environment)).await;
+            let answer = tokio::time::timeout(SQUEUE_TIMEOUT, squeue(config, environment)).await;
             *last = Some((asked, answer.ok().and_then(Result::ok).unwrap_or_default()));
         }
         last.as_ref()?.1.get(job).cloned()
@@ -95,12 +111,13 @@ impl Queue {
 
 /// The places are counted at the far end, since a cluster's queue can have many thousand jobs.
 async fn squeue(
-    command: &[String],
+    config: &RunnerConfig,
     environment: &Environment,
 ) -> io::Result<HashMap<String, Standing>> {
-    let mut pipe = Pipe::open(command, environment)?;
+    let mut pipe = Pipe::open(&config.command, environment)?;
+    let clusters = clusters(config.slurm.as_deref().unwrap_or_default());
     pipe.send_line(&format!(
-        r#"squeue --noheader --states=PD,R,CG --sort=-p,i --format='%t|%P|%N|%r|%j' | awk -F'|' '$1 == "PD" {{ place[$2]++ }} $5 ~ /^{JOB_PREFIX}/ {{ print "{MARK}" place[$2] "|" $0 }}'; exit"#
+        r#"squeue {clusters} --all --noheader --states=PD,R,CG --sort=-p,i --format='%t|%P|%N|%r|%j' | awk -F'|' '$1 == "PD" {{ place[$2]++ }} $5 ~ /^{JOB_PREFIX}/ {{ print "{MARK}" place[$2] "|" $0 }}'; exit"#
     ))
     .await?;
     let mut jobs = HashMap::new();
@@ -117,6 +134,8 @@ fn parse(line: &str) -> Option<(String, Standing)> {
     };
     let standing = match state {
         "PD" => Standing::Pending { place: place.parse().ok()?, reason: text::fit(reason, 120) },
+        // A site's prolog may take minutes, during which the node is not expected to answer.
+        "R" if reason == "Prolog" => return None,
         _ => Standing::Running { node: node.to_owned() },
     };
     Some((name.to_owned(), standing))

@@ -211,6 +211,7 @@ impl Step<'_> {
             Record::RequiredChecks { .. } | Record::Snapshot { .. } | Record::Summary(_) => {}
             Record::System { .. } | Record::ChangeDecisionUndone { .. } | Record::Waited { .. } => {
             }
+            Record::IgnoredFiles { .. } => {}
             Record::Worktree(_) | Record::Wrote(_) | Record::FeedbackHandled { .. } => {}
             Record::PullRequestWording { .. } | Record::PullRequestCommit { .. } => {}
             Record::Named { .. } | Record::Branch { .. } => {}

@@ -63,6 +63,19 @@ impl Mirror {
         self.state.shipment.as_ref().filter(|it| self.root.is_dir() && store.has(&it.contents))
     }
 
+    /// Whether worktrees of `shipment` can be made from the mirror as it is. They take its build folders,
+    /// its ignored files and its large ones, and all else from the store.
+    pub fn serves(&self, store: &Store, shipment: &Shipment) -> io::Result<bool> {
+        let Some(held) = self.shipment(store).filter(|held| held.setup == shipment.setup) else {
+            return Ok(false);
+        };
+        let ignored = |it: &Shipment| store.compare(&it.snapshot, &it.contents);
+        let is_large = |change: &TreeChange| change.new.as_ref().is_some_and(Node::is_opaque);
+        Ok(held.ignore_rules == shipment.ignore_rules
+            && ignored(held)? == ignored(shipment)?
+            && !store.compare(&held.contents, &shipment.contents)?.iter().any(is_large))
+    }
+
     /// Writes the files in which `shipment` differs. Returns those that are too large for the store,
     /// which the caller has to fill. Until [`Self::seal`], a crash makes the next job start afresh.
     pub fn update(&mut self, store: &Store, shipment: &Shipment) -> io::Result<Vec<String>> {
@@ -88,8 +101,13 @@ impl Mirror {
     /// Gives the mirror a repository, so that `git diff` works in its worktrees. Without git it gets
     /// only the rules.
     pub fn start_repository(&self, ignore_rules: &str) -> io::Result<()> {
+        let is_new = !self.root.join(".git/index").exists();
+        // The set-up command may have left settings there, which git would run outside the sandbox.
+        if is_new {
+            remove_entry(&self.root.join(".git"))?;
+        }
         self.create(".git/info/exclude", 0o644)?.write_all(ignore_rules.as_bytes())?;
-        if !self.root.join(".git/index").exists() {
+        if is_new {
             let mut git = Command::new("sh");
             git.args(["-c", FIRST_COMMIT])
                 .current_dir(&self.root)

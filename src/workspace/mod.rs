@@ -106,6 +106,8 @@ pub struct Workspace {
     boundary: Arc<Mutex<Boundary>>,
     /// `None` for the user's own folder.
     worktree: Option<Arc<Worktree>>,
+    /// On a node: the user's folder, whose paths lead to this one's files.
+    mirror_of: Option<PathBuf>,
 }
 
 impl Workspace {
@@ -121,7 +123,15 @@ impl Workspace {
         let own = private_paths(home).chain(shown).collect();
         let boundary = Arc::new(Mutex::new(boundary));
         let handle = File::open(&root).ok().map(Arc::new);
-        Self { root, handle, own, temp: temp.map(Arc::new), boundary, worktree: None }
+        Self {
+            root,
+            handle,
+            own,
+            temp: temp.map(Arc::new),
+            boundary,
+            worktree: None,
+            mirror_of: secret_settings.mirror_of.clone(),
+        }
     }
 
     /// The workspace for a worktree, with this one's grants and secrets. It cannot see the

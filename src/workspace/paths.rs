@@ -63,6 +63,11 @@ impl Workspace {
     /// Where `raw` leads, whether or not a file is there, and whether or not it may be used.
     pub fn locate(&self, raw: &str) -> Result<PathBuf, String> {
         let mut path = self.root.join(expand_home(raw));
+        if let Some(rest) = self.mirror_of.as_ref().and_then(|users| path.strip_prefix(users).ok())
+            && !path.starts_with(&self.root)
+        {
+            path = self.root.join(rest);
+        }
         if let Some(tree) = self.worktree() {
             path = tree.counterpart(path);
         }

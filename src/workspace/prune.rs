@@ -157,7 +157,8 @@ impl Store {
 
     fn lock_file(&self) -> io::Result<File> {
         Home::create_private(self.root())?;
-        File::options().create(true).append(true).open(self.root().join("lock"))
+        // On NFS, only a file that is open for reading takes a shared lock.
+        File::options().read(true).create(true).append(true).open(self.root().join("lock"))
     }
 }
 

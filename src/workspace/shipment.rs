@@ -1,13 +1,12 @@
-//! What a node is sent of the user's folder. That is never a secret, a build folder or git's history.
+//! What a node is sent of the user's folder. That is no hidden file, no build folder and none of git's history.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::worktree::portable_seeds;
-use super::{Repository, Store, Workspace, nofollow, project, real};
+use super::{Repository, SecretSettings, Store, Workspace, nofollow, project, real};
 use crate::config::{Home, SessionWorktree};
 use crate::plan::is_lock_file;
 use crate::protocol::{ObjectId, TreeChange};
@@ -16,7 +15,8 @@ const MAX_RULES_BYTES: u64 = 1_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shipment {
-    /// Tells this project from the others that the node has.
+    /// Tells this project from the others that the node has. It changes with what the user hides, since
+    /// a mirror's repository remembers its first files.
     pub project: ObjectId,
     /// The name of the user's folder, which some tools take for the project's.
     pub name: String,
@@ -34,6 +34,7 @@ pub struct ShipmentSources<'a> {
     pub left_out: Vec<PathBuf>,
     pub wanted: Vec<String>,
     pub setup: Option<&'a str>,
+    pub secret_settings: &'a SecretSettings,
 }
 
 impl Shipment {
@@ -43,7 +44,7 @@ impl Shipment {
         store: &Store,
         home: &Home,
         snapshot: ObjectId,
-        ShipmentSources { left_out, wanted, setup }: ShipmentSources<'_>,
+        ShipmentSources { left_out, wanted, setup, secret_settings }: ShipmentSources<'_>,
     ) -> io::Result<(Self, Option<String>)> {
         workspace.boundary().scan_packages();
         let (root, bounds) = (workspace.root(), workspace.bounds());
@@ -54,11 +55,20 @@ impl Shipment {
             ignored.push(TreeChange { path, old: None, new });
         }
         let contents = store.amend(&snapshot, &ignored)?;
-        let (origin, system) = (SessionWorktree::origin_of(home, root), rustix::system::uname());
+        let origin = SessionWorktree::origin_of(home, root);
+        let imported = Vec::from_iter(
+            secret_settings.imported.files().iter().flat_map(|file| &file.read_patterns),
+        );
+        let grants = workspace.boundary().grants().to_vec();
+        let opened =
+            Vec::from_iter(grants.iter().filter_map(|grant| grant.path.strip_prefix(root).ok()));
         let shipment = Self {
-            project: Store::id_of(
-                &[system.nodename().to_bytes(), origin.as_os_str().as_bytes()].concat(),
-            ),
+            project: Store::id_of(&serde_json::to_vec(&(
+                &origin,
+                &secret_settings.globs,
+                imported,
+                opened,
+            ))?),
             name: origin
                 .file_name()
                 .map_or("top".into(), |name| name.to_string_lossy().into_owned()),

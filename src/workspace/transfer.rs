@@ -32,16 +32,16 @@ pub struct Want {
     like: Option<ObjectId>,
 }
 
-impl Store {
+impl Want {
     /// The first of `wants`, each as a byte for "is a difference", its length and its bytes. Blocks.
-    pub fn export(&self, wants: &[Want]) -> io::Result<Vec<u8>> {
+    pub fn export(store: &Store, wants: &[Self]) -> io::Result<Vec<u8>> {
         let mut answer = Vec::new();
-        for Want { id, like, .. } in wants {
-            let base = like.as_ref().and_then(|like| self.tree(like).ok());
+        for Self { id, like, .. } in wants {
+            let base = like.as_ref().and_then(|like| store.tree(like).ok());
             let is_difference = base.is_some();
             let body = match base {
-                Some(base) => difference(Entries::from_iter(base), self.tree(id)?)?,
-                None => self.get(id)?,
+                Some(base) => difference(Entries::from_iter(base), store.tree(id)?)?,
+                None => store.get(id)?,
             };
             answer.push(is_difference.into());
             answer.extend(u32::try_from(body.len()).map_err(io::Error::other)?.to_be_bytes());
@@ -71,7 +71,7 @@ fn body_of(entries: &Entries) -> io::Result<Vec<u8>> {
 pub struct Download {
     store: Store,
     wanted: VecDeque<Want>,
-    asked: HashSet<ObjectId>,
+    asked: HashSet<(ObjectId, bool)>,
     /// Folders are stored last, since to have a folder is to have all that is in it.
     folders: Vec<Vec<u8>>,
 }
@@ -88,8 +88,11 @@ impl Download {
     }
 
     fn want(&mut self, node: &Node, old: Option<&Node>) {
-        let is_known = node.is_opaque() || old == Some(node) || self.store.knows(&node.id);
-        if !is_known && self.asked.insert(node.id.clone()) {
+        // A file's bytes were never checked as a folder's entries, so they must not pass for those.
+        let is_stored =
+            || self.store.knows(&node.id) && (!node.is_folder() || self.store.is_folder(&node.id));
+        let is_known = node.is_opaque() || old == Some(node) || is_stored();
+        if !is_known && self.asked.insert((node.id.clone(), node.is_folder())) {
             let like =
                 old.filter(|old| old.is_folder() && node.is_folder()).map(|old| old.id.clone());
             self.wanted.push_back(Want { id: node.id.clone(), is_folder: node.is_folder(), like });
@@ -101,7 +104,7 @@ impl Download {
         self.wanted.iter().take(MAX_WANTS_AT_ONCE).collect()
     }
 
-    /// Takes what [`Store::export`] made of the last [`Self::wants`].
+    /// Takes what [`Want::export`] made of the last [`Self::wants`].
     pub fn accept(&mut self, mut answer: &[u8]) -> io::Result<()> {
         let store = self.store.clone();
         let mut files = Batch::new(&store);
@@ -195,7 +198,7 @@ mod tests {
             (Download::new(to.clone(), vec![Store::folder(tree.clone())], like), 0);
         while !download.wants().is_empty() {
             let mut answer =
-                from.export(&download.wants().into_iter().cloned().collect::<Vec<_>>())?;
+                Want::export(from, &download.wants().into_iter().cloned().collect::<Vec<_>>())?;
             spoil(&mut answer);
             sent += answer.len();
             download.accept(&answer)?;

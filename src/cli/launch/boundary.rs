@@ -70,6 +70,7 @@ pub fn settings(
             protected: config.imported.protected.iter().map(|path| real(path)).collect(),
             scripts: config.imported.scripts.iter().map(|path| real(path)).collect(),
             is_rest_open: launch.unconfined,
+            mirror_of: None,
             environment: environment.clone(),
             masks: config.masks(&launch.home, environment),
         },

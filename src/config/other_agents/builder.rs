@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
@@ -15,7 +15,6 @@ use crate::text;
 pub struct RuleBuilder<'a> {
     pub search: &'a SearchPaths<'a>,
     pub file: RuleFile,
-    edit_patterns: Vec<String>,
     errors: Vec<String>,
 }
 
@@ -27,13 +26,14 @@ impl<'a> RuleBuilder<'a> {
             edits: Gitignore::empty(),
             reopens: false,
             read_patterns: Vec::new(),
+            edit_patterns: Vec::new(),
             unreadable: Vec::new(),
             partly_unreadable: Vec::new(),
             hosts: Vec::new(),
             commands: Vec::new(),
             tools: Vec::new(),
         };
-        Self { search, file, edit_patterns: Vec::new(), errors: Vec::new() }
+        Self { search, file, errors: Vec::new() }
     }
 
     /// Adds `pattern` as a line of a `.gitignore` in `folder`.
@@ -83,7 +83,7 @@ impl<'a> RuleBuilder<'a> {
         let forms = BTreeSet::from([line.nfc().collect(), line.nfd().collect(), line]);
         match action {
             FileAction::Read => self.file.read_patterns.extend(forms),
-            FileAction::Edit => self.edit_patterns.extend(forms),
+            FileAction::Edit => self.file.edit_patterns.extend(forms),
         }
     }
 
@@ -124,17 +124,11 @@ impl<'a> RuleBuilder<'a> {
 
     /// Returns the rules, unless none forbids anything, and the errors in unusable ones.
     pub fn finish(mut self) -> (Option<RuleFile>, Vec<String>) {
-        let mut compile = |lines: &[String]| {
-            let mut globs = GitignoreBuilder::new("");
-            let errors = lines.iter().filter_map(|line| globs.add_line(None, line).err());
-            self.errors.extend(errors.map(|error| error.to_string()));
-            globs.build().unwrap_or_else(|_| Gitignore::empty())
-        };
-        let (reads, edits) = (compile(&self.file.read_patterns), compile(&self.edit_patterns));
-        let forbids = reads.num_ignores() + edits.num_ignores() > 0
+        self.errors.extend(self.file.compile());
+        let forbids = self.file.reads.num_ignores() + self.file.edits.num_ignores() > 0
             || self.file.commands.iter().any(|rule| rule.denies)
             || !self.file.tools.is_empty()
             || !self.file.hosts.is_empty();
-        (forbids.then_some(RuleFile { reads, edits, ..self.file }), self.errors)
+        (forbids.then_some(self.file), self.errors)
     }
 }

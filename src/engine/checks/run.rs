@@ -1,5 +1,6 @@
 //! Runs checks on the real files. A result counts only for the files that were checked.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -121,9 +122,7 @@ impl CheckRunner {
         let before = exec.interrupt().race(tracker.mark()).await??;
         let others_edits = watch_others_edits(exec);
         checked.had_jobs = exec.perform(AnyJobRuns).await?;
-        for command in commands {
-            checked.runs.push(self.run_in_place(command).await?);
-        }
+        checked.runs = self.run_where_needed(commands).await?;
         tracker.user_dir().check_exists()?;
         match tracker.changes_since(before).await? {
             Some(changes) => {
@@ -137,24 +136,44 @@ impl CheckRunner {
         Ok(checked)
     }
 
-    /// A check that needs a runner's resource cannot pass here, so it runs there on a copy of the folder.
-    async fn run_in_place(&self, command: &str) -> Result<CheckRun, Halt> {
-        let exec = &self.exec;
-        let Some(runner) = runner_of(exec, command) else {
-            return CheckRun::new(exec, command).await;
-        };
-        let tree = exec
-            .tracker()
-            .snapshot()
-            .await?
-            .ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
-        let check = async |mirror: Executor| {
+    /// A check that needs a runner's resource cannot pass here. A runner's checks run there together,
+    /// since one may use what another builds.
+    async fn run_where_needed(&self, commands: &[String]) -> Result<Vec<CheckRun>, Halt> {
+        let (mut runs, mut remote) = (Vec::new(), BTreeMap::<_, (_, Vec<_>)>::new());
+        for command in commands {
+            match runner_of(&self.exec, command) {
+                Some(runner) => remote
+                    .entry(runner.name().to_owned())
+                    .or_insert((runner, Vec::new()))
+                    .1
+                    .push(command.clone()),
+                None => runs.push(CheckRun::new(&self.exec, command).await?),
+            }
+        }
+        for (runner, commands) in remote.into_values() {
+            runs.extend(Box::pin(self.run_on(runner, &commands)).await?);
+        }
+        Ok(runs)
+    }
+
+    async fn run_on(
+        &self,
+        runner: Arc<Runner>,
+        commands: &[String],
+    ) -> Result<Vec<CheckRun>, Halt> {
+        let tree = self.exec.tracker().snapshot().await?;
+        let tree = &tree.ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
+        let check = |mirror: Executor| async move {
             let (copy, _) =
                 self.trials.worktrees.create(&mirror, "check".into(), tree.clone()).await?;
-            exec.log().set_activity(Activity::Checking);
-            CheckRun::new(&copy, command).await
+            copy.log().set_activity(Activity::Checking);
+            let mut runs = Vec::new();
+            for command in commands {
+                runs.push(CheckRun::new(&copy, command).await?);
+            }
+            Ok(runs)
         };
-        Box::pin(self.trials.nodes.run(runner, exec, &tree, |mirror| check(mirror))).await
+        self.trials.nodes.run(runner, &self.exec, tree, check).await
     }
 
     /// Starts the runs without the work where they cannot disturb the real ones, and stops jobs that could.
@@ -203,11 +222,12 @@ pub async fn has_effects(exec: &Executor, command: &str) -> Result<bool, Halt> {
     Ok(find_in_plans(exec, needs_resource).is_some() || exec.has_effects(command).await?)
 }
 
-/// For work on this machine: the runner that has the resources of the tasks whose check this is.
+/// For work on this machine: the runner that has the resources of the open plan's tasks whose check this is.
 fn runner_of(exec: &Executor, command: &str) -> Option<Arc<Runner>> {
     let runners =
         Some(&exec.setup().runners).filter(|it| exec.dir().is_users() && !it.all().is_empty())?;
-    find_in_plans(exec, |plan| {
+    exec.log().session().main().state(|state| {
+        let plan = state.plan.open()?;
         let has_it = |task: &&Task| task.checks.iter().chain(&plan.checks).any(|it| it == command);
         let resources =
             plan.tasks.iter().filter(has_it).flat_map(|task| task.resources.clone()).collect();

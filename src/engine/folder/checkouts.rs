@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Folder;
+use super::local::Folder;
 use crate::config::Home;
 use crate::protocol::{Enforcement, ObjectId};
 use crate::sandbox::{SandboxSettings, SandboxedWorkspace};
@@ -106,7 +106,11 @@ impl Checkouts {
         let folder =
             Folder::new(opened, origin.store.clone(), origin.output.clone(), Some(laid_out));
         let path_remap = Some(remap.within(origin.path_remap.as_ref()));
-        Ok(Folder { path_remap, home_paths: origin.home_paths.clone(), ..folder })
+        Ok(origin
+            .home_paths
+            .clone()
+            .into_iter()
+            .fold(folder.with_path_remap(path_remap), Folder::with_home_paths))
     }
 }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Caller, Folder, Operation, Rights, excerpt};
+use super::excerpt;
+use super::local::{Folder, Rights};
+use super::operation::{Caller, Operation};
 use crate::engine::blocking::blocking;
 use crate::policy::Location;
 use crate::protocol::CallResult;
@@ -29,10 +31,9 @@ impl Operation for RunBash {
     const NAME: &'static str = "bash";
 
     async fn run(self, folder: Arc<Folder>, caller: Caller) -> Self::Output {
-        let Self { mut bash, rights } = self;
+        let Self { bash, rights } = self;
         let is_read_only = rights.is_read_only && rights.place == Location::Sandbox;
         let origin = JobOrigin { command: bash.command.clone(), place: rights.place, is_read_only };
-        bash.command = folder.localized(&bash.command);
         let shell = folder.shell_with(rights, caller.approver).await;
         bash.run(&shell, (&caller.jobs, origin), &caller.cancel, caller.preview).await
     }

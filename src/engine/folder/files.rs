@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Folder, Operation};
+use super::local::Folder;
+use super::operation::{Caller, Operation};
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::{self, CheckoutError};
 use crate::protocol::{CallResult, FileDiff, Node, ObjectId, SeenFiles, TreeChange};
@@ -102,11 +103,6 @@ impl Operation for Save {
             folder.for_journal(edit.map_or_else(|refusal| *refusal.0, |edit| edit.save(&files)))
         })
         .await
-    }
-
-    /// No snapshot has an ignored file, so this is its only copy if its node is lost.
-    fn outputs(result: &Self::Output) -> Vec<Node> {
-        result.seen.contents().cloned().map(Node::plain).collect()
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Folder, Operation};
+use super::local::Folder;
+use super::operation::{Caller, Operation};
 use crate::policy::Typing;
 use crate::protocol::{CallResult, JobInfo};
 use crate::tools::{ConfinedJob, JobCall, JobOrigin};

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::Folder;
+use super::local::Folder;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{AgentId, Node};
 use crate::sandbox::{Permit, SandboxApprover};

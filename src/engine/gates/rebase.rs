@@ -37,10 +37,9 @@ pub async fn onto_user_dir(tracker: &Tracker, base: MergeBase) -> Result<Vec<Str
         blocking(move || rebase(&user_dir, base, origin, &upstream, &own)).await?;
     tracker.dir().perform(WriteFiles(steps)).await?.map_err(unmerged)?;
     tracker.dir().set_has_base_commit(false);
-    // A node may be lost at any moment, and the new base without the work would look like no work.
-    let tree = tracker.user_dir().snapshot_of(tracker.dir(), log).await?;
-    log.record(Record::Worktree(base))?;
-    tree.map_or(Ok(()), |tree| log.record(Record::Snapshot { tree }))?;
+    let work = tracker.user_dir().snapshot_of(tracker.dir(), log).await?;
+    let work = Some(work.ok_or_else(|| unmerged("the worktree has no snapshot"))?);
+    log.record(Record::Worktree(MergeBase { work, ..base }))?;
     Ok(conflicts)
 }
 
@@ -79,7 +78,7 @@ fn rebase(
         }
     }
     let base = store.amend(&old.base, upstream).map_err(unmerged)?;
-    Ok(Rebased { base: MergeBase { origin, base, contested }, steps, conflicts })
+    Ok(Rebased { base: MergeBase { origin, base, contested, work: None }, steps, conflicts })
 }
 
 /// `file` with what other tasks have merged into it. The rest of its changes are then the user's.

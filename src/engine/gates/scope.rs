@@ -79,7 +79,8 @@ pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Pr
     let (log, tracker) = (tracker.log(), tracker.clone());
     let status = log.session().state(|state| state.tasks.status(log.id()));
     let seen: HashSet<_> = all.iter().map(|change| &change.path).collect();
-    let intended: BTreeSet<_> = declared(&status)
+    let intended: BTreeSet<_> = status
+        .declared()
         .chain(&status.edited)
         .filter(|path| !seen.contains(path))
         .cloned()
@@ -98,10 +99,6 @@ pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Pr
     Ok(work)
 }
 
-fn declared(status: &TaskStatus) -> impl Iterator<Item = &String> {
-    status.spec.task.files.iter().map(|file| &file.path).chain(&status.allowed)
-}
-
 /// Tells the task's work from its by-products. `uncovered` are the ignored or secret files that it was
 /// meant to write, or has written. It reads files, so it blocks.
 fn classify(
@@ -112,11 +109,11 @@ fn classify(
 ) -> ClassifiedChanges {
     let (mut work, mut undeclared, files) =
         (ClassifiedChanges::default(), Vec::new(), &status.spec.task.files);
-    let patterns: Vec<_> = declared(status).map(|path| Pattern::new(path)).collect();
+    let patterns: Vec<_> = status.declared().map(|path| Pattern::new(path)).collect();
 
     // A new file that no snapshot covers can be merged, since it replaces nothing.
     let users = tracker.user_dir().workspace();
-    let is_intended = |path: &String| declared(status).chain(&status.edited).any(|it| it == path);
+    let is_intended = |path: &String| status.declared().chain(&status.edited).any(|it| it == path);
     let bounds = users.bounds();
     for (path, ours) in uncovered.into_iter().filter(|(path, _)| is_intended(path)) {
         match (ours, tracker.store().put_path(&users.root().join(&path), &bounds).ok().flatten()) {

@@ -8,19 +8,18 @@ use super::report;
 use super::roles::Output;
 use super::services::Services;
 use super::task_tree::{self, no_snapshot};
-use crate::engine::blocking::blocking;
 use crate::engine::folder::jobs::StopJobs;
-use crate::engine::halt::Halt;
-use crate::engine::services::{Executor, Tenancy, no_worktree, restore_work};
+use crate::engine::halt::{Halt, Interrupt};
+use crate::engine::services::{Executor, Tenancy, git, restore_work, secure_work};
 use crate::engine::state::TaskStatus;
-use crate::protocol::{ObjectId, Placement, Problem, TreeChange};
+use crate::protocol::{ObjectId, Placement, TreeChange};
 use crate::runner::{Progress, Runner};
 use crate::text;
 
 const MAX_NAMED_FILES: usize = 20;
 
-pub struct RemoteTask<'a> {
-    services: &'a Services,
+pub struct RemoteTask {
+    services: Arc<Services>,
     runner: String,
     tenancy: Tenancy,
     origin: Option<ObjectId>,
@@ -34,11 +33,14 @@ pub struct RemoteTask<'a> {
 }
 
 /// How the work on a node has ended.
-pub struct Departure<'a> {
+pub struct Departure {
     pub output: Output,
-    pub is_merged: bool,
-    /// `Some` if the user is to have a copy of the worktree, with these ignored files in it.
-    pub keep: Option<&'a Vec<String>>,
+    /// True if the work has its verdict, which the loss of the node no longer changes.
+    pub is_final: bool,
+    /// True if nothing in the worktree is needed any more.
+    pub is_merged_whole: bool,
+    /// True if the user is to have a copy of the worktree.
+    pub is_kept: bool,
 }
 
 #[derive(PartialEq, Eq)]
@@ -48,9 +50,9 @@ pub enum Left {
     TooEarly,
 }
 
-impl<'a> RemoteTask<'a> {
+impl RemoteTask {
     pub fn new(
-        services: &'a Services,
+        services: Arc<Services>,
         home: &Executor,
         runner: Arc<Runner>,
         origin: Option<ObjectId>,
@@ -71,7 +73,6 @@ impl<'a> RemoteTask<'a> {
     /// Waits for a node. Returns the executor in the worktree there, and whether the work begins in it.
     pub async fn enter(&mut self) -> Result<(Executor, bool), Halt> {
         self.home.approver().wait_for_working_mode().await?;
-        self.take_in_worktree_here().await?;
         let (status, log) = (self.status(), self.home.log().session());
         let tree = status
             .merge_base
@@ -102,29 +103,30 @@ impl<'a> RemoteTask<'a> {
         Ok((exec, is_new))
     }
 
-    /// Ends the job. Call this after each [`Self::enter`], also one that has failed.
-    pub async fn leave(&mut self, departure: Departure<'_>) -> Result<Left, Halt> {
-        let (stay, is_merged) = (self.stay.take(), departure.is_merged);
+    /// Fetches what is still needed from the node. Call this after each [`Self::enter`], also one that has failed.
+    pub async fn leave(&mut self, departure: Departure) -> Result<Left, Halt> {
         (self.kept, self.changes) = (None, None);
         let mut collected = Ok(());
-        if let Some((exec, first)) = stay.filter(|_| !is_merged || departure.keep.is_some()) {
-            collected = self.collect(&exec, departure).await;
+        if let Some((exec, first)) = self.stay.take().filter(|_| !departure.is_merged_whole) {
+            collected = self.collect(&exec, &departure).await;
             if self.status().latest_snapshot != first {
                 self.tenancy.note_progress();
             }
         }
-        if is_merged {
-            self.tenancy.end().await;
-        } else if self.tenancy.leave().await? {
+        if !departure.is_final && self.tenancy.leave().await? {
             return Ok(self.home.log().close_open_calls().map(|()| Left::TooEarly)?);
-        }
-        if let Err(problem) = collected {
+        } else if let Err(Halt::Error(problem)) = collected {
             self.home.log().notify(format!(
                 "The task's last files could not be fetched: {}.",
                 problem.message
             ))?;
         }
         Ok(Left::ForGood)
+    }
+
+    /// Ends the last job. That can take seconds, so the task's end is journaled first.
+    pub async fn end(mut self) {
+        self.tenancy.end().await;
     }
 
     /// The executor that the task's report is made with, and the changes that were found on the node.
@@ -136,46 +138,51 @@ impl<'a> RemoteTask<'a> {
         self.home.log().session().state(|state| state.tasks.status(self.home.log().id()))
     }
 
-    /// Journals the task's worktree on this machine, which the user may have edited, if the work is there.
-    async fn take_in_worktree_here(&self) -> Result<(), Problem> {
-        let status = self.status();
-        if status.merge_base.is_some()
-            && !status.is_work_remote
-            && let Some(dir) =
-                self.services.worktrees.reopen(self.home.log().id().to_string()).await
-        {
-            let here = self.home.in_dir(dir.map_err(no_worktree)?);
-            here.tracker().snapshot().await?.ok_or_else(no_snapshot)?;
-            blocking(move || drop(here)).await;
-        }
-        Ok(())
-    }
-
-    async fn collect(&mut self, exec: &Executor, departure: Departure<'_>) -> Result<(), Problem> {
-        exec.perform(StopJobs).await?;
-        self.changes = Some(report::worktree_changes(exec, departure.output).await?);
-        let Some((left_out, base)) = departure.keep.zip(self.status().merge_base) else {
+    async fn collect(&mut self, exec: &Executor, departure: &Departure) -> Result<(), Halt> {
+        // A node that is lost by now still leaves the journal's copy to be kept.
+        let last_changes = async {
+            exec.perform(StopJobs).await?;
+            secure_work(exec, Vec::new()).await?;
+            report::worktree_changes(exec, departure.output).await
+        };
+        self.changes = last_changes.await.ok();
+        let goes_on = !departure.is_final
+            && exec.interrupt().is_triggered()
+            && !self.home.interrupt().is_triggered();
+        let Some(base) = self.status().merge_base.filter(|_| departure.is_kept && !goes_on) else {
             return Ok(());
         };
         let (worktrees, log) = (&self.services.worktrees, self.home.log());
         log.set_waiting("fetching its work");
-        let here = self
-            .home
-            .in_dir(worktrees.check_out(&self.home, log.id().to_string(), base.origin).await?.0);
+        // The user may have stopped the task, and its work is to be fetched all the same.
+        let is_stopped = self.home.interrupt().is_triggered();
+        let home = if is_stopped {
+            self.home.with_interrupt(Interrupt::default())
+        } else {
+            self.home.clone()
+        };
+        let here = match task_tree::reopen(worktrees, &home).await? {
+            Some(earlier) => earlier,
+            None => {
+                let new = home.in_dir(
+                    worktrees.check_out(&home, log.id().to_string(), base.origin.clone()).await?.0,
+                );
+                git::commit_base(new.clone()).await;
+                new
+            }
+        };
         let mut missing = Vec::new();
-        for path in
-            restore_work(worktrees, &here).await?.into_iter().chain(left_out.iter().cloned())
-        {
-            let is_copied = exec.dir().copy_file_to(here.dir(), &path).await?;
-            missing.extend((!is_copied).then_some(path));
+        for path in restore_work(&here, base).await?.missing {
+            let copied = home.interrupt().race(exec.dir().copy_file_to(here.dir(), &path)).await;
+            missing.extend((!matches!(copied, Ok(Ok(true)))).then_some(path));
         }
         self.kept = Some(here);
-        if missing.is_empty() {
-            return Ok(());
+        if !missing.is_empty() {
+            log.notify(format!(
+                "These could not be fetched from the node: {}",
+                text::some_of(&missing, MAX_NAMED_FILES)
+            ))?;
         }
-        log.notify(format!(
-            "Not fetched from the node, as protected or secret: {}",
-            text::some_of(&missing, MAX_NAMED_FILES)
-        ))
+        Ok(())
     }
 }

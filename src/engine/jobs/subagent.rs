@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 
 use super::remote_task::{Departure, Left, RemoteTask};
 use super::report::{self, Ending};
@@ -13,7 +13,7 @@ use super::services::Services;
 use super::{task_tree, tasks};
 use crate::engine::checks::Trials;
 use crate::engine::gates::{Opinion, Reviewer};
-use crate::engine::halt::Halt;
+use crate::engine::halt::{Halt, Interrupt};
 use crate::engine::services::{Executor, Mark, MergeTarget, git};
 use crate::engine::state::TaskStatus;
 use crate::engine::task::{End, Evidence, Verdict, until_accepted};
@@ -59,8 +59,11 @@ pub fn run(
     };
     Box::pin(async move {
         let began = Instant::now();
-        let outcome = match run.assignment.runner.clone() {
-            Some(runner) => Box::pin(run.work_on(runner)).await,
+        let runner = run.assignment.runner.clone();
+        let mut remote = runner
+            .map(|it| Box::new(RemoteTask::new(run.services.clone(), &run.exec, it, run.origin())));
+        let outcome = match &mut remote {
+            Some(task) => Box::pin(run.work_on(task, &whole_run)).await,
             None => run.work_here().await,
         };
         let (verdict, halt) = match outcome {
@@ -92,6 +95,7 @@ pub fn run(
             Ending { state, verdict, evidence, start, remote_changes, elapsed: began.elapsed() };
         let reported = report::finish(&exec, &spec, ending).await;
         services.running.finish(&spec.agent);
+        OptionFuture::from(remote.map(|task| task.end())).await;
         // Taking a sandbox down waits for the kernel.
         tokio::task::spawn_blocking(move || drop(exec));
         reported.map_err(Halt::Error).and(halt.map_or(Ok(()), Err))
@@ -123,10 +127,13 @@ impl Run {
     }
 
     /// Works on one node after another, until the work ends for a reason of its own.
-    async fn work_on(&mut self, runner: Arc<Runner>) -> Result<Verdict, Halt> {
+    async fn work_on(
+        &mut self,
+        task: &mut RemoteTask,
+        whole_run: &Interrupt,
+    ) -> Result<Verdict, Halt> {
         let (services, output) =
             (self.services.clone(), roles::of(self.assignment.spec.role).output);
-        let mut task = RemoteTask::new(&services, &self.exec, runner, self.origin());
         loop {
             let trials = Arc::new(Trials::new(services.worktrees.clone(), services.nodes.clone()));
             let outcome = async {
@@ -138,14 +145,13 @@ impl Run {
             trials.forget_all().await;
             let is_merged = output == Output::Merged
                 && outcome.as_ref().is_ok_and(|it| it.status.settles_work());
+            // A verdict that came after the node's loss may only be an effect of that.
+            let is_final = is_merged || outcome.is_ok() && !self.exec.interrupt().is_triggered();
             let is_paused =
-                matches!(outcome, Err(Halt::Interrupted | Halt::Limit(_) | Halt::Held(_)));
-            let left_out = &self.evidence.left_out;
-            let is_kept =
-                output == Output::Merged && !is_paused && (!is_merged || !left_out.is_empty());
-            let left = task
-                .leave(Departure { output, is_merged, keep: is_kept.then_some(left_out) })
-                .await;
+                whole_run.is_triggered() || matches!(outcome, Err(Halt::Limit(_) | Halt::Held(_)));
+            let is_merged_whole = is_merged && self.evidence.left_out.is_empty();
+            let is_kept = output == Output::Merged && (is_merged || !is_paused);
+            let left = task.leave(Departure { output, is_final, is_merged_whole, is_kept }).await;
             (self.exec, self.remote_changes) = task.at_home();
             if left? == Left::ForGood {
                 return outcome;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::engine::halt::Halt;
-use crate::engine::services::{Executor, Worktrees, git, no_worktree, restore_work};
+use crate::engine::services::{
+    Executor, Restored, Worktrees, git, no_worktree, restore_work, run_setup, secure_work,
+};
 use crate::engine::state::AgentState;
 use crate::protocol::{MergeBase, ObjectId, Problem, Record, Topic};
 use crate::text;
@@ -17,44 +19,65 @@ pub async fn enter(
     exec: &Executor,
     origin: Option<ObjectId>,
 ) -> Result<(Executor, bool), Halt> {
-    let log = exec.log();
+    let (log, is_on_node) = (exec.log(), exec.dir().node().is_some());
     log.set_waiting("preparing its worktree");
     let status = log.session().state(|state| state.tasks.status(log.id()));
-    match status.merge_base {
-        Some(base) if status.is_work_remote => {
-            return Ok((move_in(worktrees, exec, base).await?, false));
-        }
-        Some(_) => match worktrees.reopen(log.id().to_string()).await {
-            Some(dir) => return Ok((exec.in_dir(dir.map_err(no_worktree)?), false)),
+    if let Some(base) = status.merge_base {
+        match reopen(worktrees, exec).await? {
+            here if is_on_node || status.is_work_remote => {
+                if let Some(here) =
+                    here.as_ref().filter(|_| status.is_kept || !status.is_work_remote)
+                {
+                    secure_work(here, Vec::new()).await?;
+                }
+                return Ok((
+                    move_in(worktrees, exec, here.filter(|_| !is_on_node), base).await?,
+                    false,
+                ));
+            }
+            Some(here) => return Ok((here, false)),
             None => log.record(Record::Restarted)?,
-        },
-        None => {}
+        }
     }
     let origin = origin.ok_or_else(no_snapshot)?;
     let (exec, base) = worktrees.create(exec, log.id().to_string(), origin.clone()).await?;
-    log.record(Record::Worktree(MergeBase { origin, base, contested: Vec::new() }))?;
+    log.record(Record::Worktree(MergeBase { origin, base, contested: Vec::new(), work: None }))?;
     Ok((exec, true))
+}
+
+/// `exec` in the worktree that its agent has on this machine, if it has one.
+pub async fn reopen(
+    worktrees: &Arc<Worktrees>,
+    exec: &Executor,
+) -> Result<Option<Executor>, Problem> {
+    let dir =
+        worktrees.reopen(exec.log().id().to_string()).await.transpose().map_err(no_worktree)?;
+    Ok(dir.map(|dir| exec.in_dir(dir)))
 }
 
 pub fn no_snapshot() -> Problem {
     no_worktree("the workspace has no snapshot".into())
 }
 
-/// Makes a worktree with the work that the journal has, and tells the model what it lacks.
+/// Writes the journal's copy of the work into the `earlier` worktree or a new one, and tells the model.
 async fn move_in(
     worktrees: &Arc<Worktrees>,
     exec: &Executor,
+    earlier: Option<Executor>,
     base: MergeBase,
 ) -> Result<Executor, Halt> {
     let log = exec.log();
-    let (exec, _) = worktrees.create(exec, log.id().to_string(), base.origin.clone()).await?;
-    git::commit_base(exec.clone()).await;
-    let missing = restore_work(worktrees, &exec).await?;
-    // From here on, a worktree on this machine is what holds the work.
-    if exec.dir().node().is_none() {
-        log.record(Record::Worktree(base))?;
-        exec.tracker().snapshot().await?;
-    }
+    let exec = match earlier {
+        Some(earlier) => run_setup(&earlier).await.map(|()| earlier)?,
+        None => {
+            let (new, _) =
+                worktrees.create(exec, log.id().to_string(), base.origin.clone()).await?;
+            git::commit_base(new.clone()).await;
+            new
+        }
+    };
+    let Restored { base, missing } = restore_work(&exec, base).await?;
+    log.record(Record::Worktree(base))?;
     if !log.state(AgentState::has_brief) {
         return Ok(exec);
     }

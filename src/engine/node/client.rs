@@ -19,6 +19,7 @@ use crate::engine::blocking::blocking;
 use crate::engine::folder::{Caller, FolderInfo, HomePaths, Operation};
 use crate::engine::halt::Interrupt;
 use crate::protocol::{Enforcement, Layer, Node, ObjectId, Problem};
+use crate::runner::objects::FileHead;
 use crate::runner::{Channel, Incoming, Job, objects};
 use crate::sandbox::{Network, ProxySession};
 use crate::text;
@@ -35,6 +36,7 @@ pub struct RemoteNode {
     network: Arc<Network>,
     /// The user's folder, and what was sent of it.
     source: OnceLock<(Workspace, ObjectId)>,
+    mirror: OnceLock<FolderInfo>,
     /// Each command's session with the proxy, and the number of its folder.
     proxies: Mutex<HashMap<u64, (u64, Arc<ProxySession>)>>,
     /// The last tree that both sides have. The next is sent as its difference from that.
@@ -48,12 +50,8 @@ pub struct RemoteFolder {
     number: u64,
 }
 
-/// A node's mirror, once it is up to date.
-pub struct OpenMirror {
-    pub folder: (RemoteFolder, FolderInfo),
-    pub enforcement: Enforcement,
-    pub needs_setup: bool,
-}
+/// A worktree on a node, and remarks on what it lacks.
+type NewWorktree = ((RemoteFolder, FolderInfo), Vec<String>);
 
 impl RemoteNode {
     pub fn new(
@@ -62,13 +60,14 @@ impl RemoteNode {
         network: Arc<Network>,
         on_loss: Interrupt,
     ) -> Arc<Self> {
-        let (source, proxies, last_tree, last_number) = Default::default();
+        let (source, mirror, proxies, last_tree, last_number) = Default::default();
         let node = Arc::new(Self {
             job,
             on_loss,
             store,
             network,
             source,
+            mirror,
             proxies,
             last_tree,
             last_number,
@@ -88,32 +87,34 @@ impl RemoteNode {
         shipment: Shipment,
         settings: NodeSettings,
         home_paths: HomePaths,
-    ) -> Result<OpenMirror, Problem> {
+    ) -> Result<Enforcement, Problem> {
         let _ = self.source.set((users.clone(), shipment.contents.clone()));
         let opening = Opening { settings, shipment, home_paths };
-        let Opened { mirror, enforcement, needs_setup } =
-            self.request(&ToNode::Open(opening.into())).await?;
-        Ok(OpenMirror {
-            folder: (RemoteFolder { node: self.clone(), number: MIRROR }, mirror),
-            enforcement,
-            needs_setup,
-        })
+        let Opened { mirror, enforcement } = self.request(&ToNode::Open(opening.into())).await?;
+        let _ = self.mirror.set(mirror);
+        Ok(enforcement)
     }
 
-    pub async fn finish_setup(&self) -> Result<(), Problem> {
-        self.request(&ToNode::FinishSetup).await
+    /// The node's mirror, in which only the set-up command runs.
+    pub fn mirror(self: &Arc<Self>) -> Result<(RemoteFolder, FolderInfo), Problem> {
+        let info = self.mirror.get().ok_or_else(|| self.problem("no project is open"))?;
+        Ok((RemoteFolder { node: self.clone(), number: MIRROR }, info.clone()))
     }
 
-    /// Makes a worktree that holds `tree`. Also returns remarks on what it lacks.
+    pub async fn finish_setup(&self, has_passed: bool) -> Result<(), Problem> {
+        self.request(&ToNode::FinishSetup { has_passed }).await
+    }
+
+    /// Makes a worktree that holds `tree`. `None` if the set-up command has to run in the mirror first.
     pub async fn check_out(
         self: &Arc<Self>,
         tree: ObjectId,
-    ) -> Result<((RemoteFolder, FolderInfo), Vec<String>), Problem> {
+    ) -> Result<Option<NewWorktree>, Problem> {
         let folder = RemoteFolder { node: self.clone(), number: self.next_number() };
         *self.last_tree.lock() = Some(tree.clone());
-        let (info, remarks) =
+        let made: Option<_> =
             self.request(&ToNode::CheckOut { folder: folder.number, tree }).await?;
-        Ok(((folder, info), remarks))
+        Ok(made.map(|(info, remarks)| ((folder, info), remarks)))
     }
 
     /// Ends the job. Returns why the node was lost, if it was lost before.
@@ -285,20 +286,29 @@ impl RemoteFolder {
         node.fetch(O::outputs(&output)).await.map(|()| output)
     }
 
-    /// Copies a file to the same path in `target`. False if it may not be read there, or written here.
+    /// Copies a file to the same path in `target`. False if it may not be read there or written here, or
+    /// would take a quarter of the free disk space.
     pub async fn fetch_file(&self, path: &str, target: &Workspace) -> Result<bool, Problem> {
         let (node, target, path) = (&self.node, target.clone(), path.to_owned());
         let request = ToNode::File { folder: self.number, path: path.clone() };
         let mut channel = node.channel(&request).await.map_err(|error| node.lose(&error))?;
-        let Some(mode) = channel.reader.receive().await.map_err(|error| node.lose(&error))? else {
+        let Some(head) = channel
+            .reader
+            .receive::<Option<FileHead>>()
+            .await
+            .map_err(|error| node.lose(&error))?
+        else {
             return Ok(false);
         };
         let create = move || {
-            target.resolve_removable(&format!("./{path}"), &target.bounds()).ok()?;
-            nofollow::replace(&target.root().join(path), mode).ok()
+            let disk = rustix::fs::statvfs(target.root()).ok()?;
+            (head.size < disk.f_bavail.saturating_mul(disk.f_frsize) / 4).then_some(())?;
+            let writable = target.resolve_removable(&format!("./{path}"), &target.bounds()).ok()?;
+            writable.as_path().starts_with(target.root()).then_some(())?;
+            nofollow::replace(writable.as_path(), head.mode).ok()
         };
         let Some(file) = blocking(create).await else { return Ok(false) };
-        objects::receive_file(channel, file)
+        objects::receive_file(channel, file, head.size)
             .await
             .map_err(|error| node.problem(&error.to_string()))?;
         Ok(true)

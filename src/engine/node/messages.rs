@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::RunnerConfig;
 use crate::engine::folder::{FolderInfo, HomePaths};
-use crate::policy::{Grant, HostRule};
+use crate::policy::{Grant, HostRule, ImportedRules};
 use crate::protocol::{AgentId, Enforcement, Node, ObjectId};
 use crate::sandbox::{Limits, Network, RelayedNetwork, SandboxSettings};
-use crate::workspace::Shipment;
+use crate::workspace::{SecretSettings, Shipment, real};
 
 /// The number of the node's mirror among its folders.
 pub const MIRROR: u64 = 0;
@@ -22,9 +22,12 @@ pub enum ToNode {
     Probe(NodeSettings),
     /// Brings the mirror up to date. Answered by [`Opened`].
     Open(Box<Opening>),
-    /// The set-up command has passed in the mirror.
-    FinishSetup,
-    /// Makes a worktree with this number. Answered by its `FolderInfo`, and remarks on what it lacks.
+    /// The set-up command has ended in the mirror.
+    FinishSetup {
+        has_passed: bool,
+    },
+    /// Makes a worktree with this number. Answered by its `FolderInfo` and remarks on what it lacks, or
+    /// by nothing if the set-up command has to run first. Other jobs then wait for the mirror.
     CheckOut {
         folder: u64,
         tree: ObjectId,
@@ -35,7 +38,7 @@ pub enum ToNode {
     /// The operation follows in the next frame. To end the channel is to interrupt it.
     Perform(Performance),
     Objects,
-    /// A worktree's file, of any size. Answered by its mode, if it can be read.
+    /// A worktree's file, of any size. Answered as `send_file` does.
     File {
         folder: u64,
         path: String,
@@ -47,7 +50,7 @@ pub enum ToNode {
 #[derive(Serialize, Deserialize)]
 pub enum FromNode {
     Objects,
-    /// A file of the shipment that is too large for the store. Answered by its mode, if it can be read.
+    /// A file of the shipment that is too large for the store. Answered as `send_file` does.
     LargeFile {
         path: String,
     },
@@ -75,8 +78,6 @@ pub struct Opening {
 pub struct Opened {
     pub mirror: FolderInfo,
     pub enforcement: Enforcement,
-    /// If so, other jobs wait for the mirror until [`ToNode::FinishSetup`], or this job's end.
-    pub needs_setup: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +104,14 @@ pub struct NodeSettings {
     pub is_unconfined: bool,
     /// A relative path lies in the project.
     pub grants: Vec<Grant>,
+    /// The user's folder.
+    pub users: PathBuf,
     pub secrets: Vec<String>,
+    pub hidden: Vec<PathBuf>,
+    /// The files that set other agents' rules and hooks, by their paths on the user's machine.
+    pub protected: Vec<PathBuf>,
+    pub imported: ImportedRules,
+    pub withheld: Vec<String>,
     pub mask_names: Vec<String>,
     pub limits: Limits,
     pub passed: Vec<String>,
@@ -122,12 +130,23 @@ impl NodeSettings {
             Ok(inside) => Grant { path: Path::new(".").join(inside), ..grant.clone() },
             Err(_) => grant.clone(),
         };
+        let SecretSettings { imported, protected, .. } = &own.secret_settings;
         // Which of a node's devices a job may use is not for this machine's settings to say.
         let grants = own.grants.iter().filter(|grant| !grant.path.starts_with("/dev"));
         Ok(Self {
             is_unconfined: own.is_disabled,
             grants: grants.map(portable).chain(runner.grants.clone()).collect(),
+            users: root.to_owned(),
             secrets: own.secret_settings.globs.clone(),
+            hidden: own.secret_settings.folders.clone(),
+            protected: imported
+                .files()
+                .iter()
+                .map(|file| real(&file.path))
+                .chain(protected.clone())
+                .collect(),
+            imported: imported.clone(),
+            withheld: own.withheld.clone(),
             mask_names: own.secret_settings.masks.names(),
             limits: own.limits,
             passed: own.passed.clone(),

@@ -11,7 +11,7 @@ mod project;
 mod server;
 mod uplink;
 
-pub(super) use client::{OpenMirror, RemoteFolder, RemoteNode};
+pub(super) use client::{RemoteFolder, RemoteNode};
 pub(super) use messages::NodeSettings;
 pub use probe::{Probed, probe};
 pub use server::main;

@@ -22,8 +22,14 @@ pub struct Project {
     settings: SandboxSettings,
     folder: Arc<Folder>,
     checkouts: Checkouts,
-    /// The mirror stays locked while the set-up command runs in it.
-    in_setup: Mutex<Option<Mirror>>,
+    /// The mirror stays locked from its update, through the set-up command if that is due, until a
+    /// worktree is made from it. Afterwards other jobs may change it.
+    held: Mutex<Option<HeldMirror>>,
+}
+
+struct HeldMirror {
+    mirror: Mirror,
+    needs_setup: bool,
 }
 
 impl Project {
@@ -33,21 +39,18 @@ impl Project {
         opening: Opening,
     ) -> io::Result<(Self, Opened)> {
         let Opening { settings, shipment, home_paths } = opening;
-        let (mirror, needs_setup) = update(&premises, uplink, &shipment).await?;
+        let held = update(&premises, uplink, &shipment).await?;
         blocking(move || {
-            let settings = premises.sandbox_settings(settings, mirror.root());
+            let settings = premises.sandbox_settings(settings, held.mirror.root());
             let checkout =
                 CheckoutInfo { origin: Some(shipment.snapshot.clone()), ..CheckoutInfo::default() };
             let (folder, enforcement) =
-                premises.open(mirror.root(), &settings, checkout).map_err(io::Error::other)?;
+                premises.open(held.mirror.root(), &settings, checkout).map_err(io::Error::other)?;
             let folder = Arc::new(folder.with_home_paths(home_paths));
             let checkouts =
                 Checkouts::new(folder.clone(), premises.home.clone(), premises.job.clone());
-            let (opened, in_setup) = (
-                Opened { mirror: folder.info(), enforcement, needs_setup },
-                needs_setup.then_some(mirror).into(),
-            );
-            Ok((Self { premises, shipment, settings, folder, checkouts, in_setup }, opened))
+            let (opened, held) = (Opened { mirror: folder.info(), enforcement }, Some(held).into());
+            Ok((Self { premises, shipment, settings, folder, checkouts, held }, opened))
         })
         .await
     }
@@ -57,42 +60,73 @@ impl Project {
         &self.folder
     }
 
-    pub fn snapshot(&self) -> &ObjectId {
-        &self.shipment.snapshot
-    }
-
-    pub async fn finish_setup(self: Arc<Self>) -> io::Result<()> {
+    pub async fn finish_setup(self: Arc<Self>, has_passed: bool) -> io::Result<()> {
+        let held = self.held.lock().take().filter(|_| has_passed);
+        let Some(HeldMirror { mut mirror, .. }) = held else { return Ok(()) };
         let tree = self.folder.try_snapshot().await?;
         blocking(move || {
-            let (store, mut mirror) =
-                (&self.premises.store, self.in_setup.lock().take().ok_or(io::ErrorKind::NotFound)?);
-            let mut prepared = store.compare(self.snapshot(), &tree)?;
+            let store = &self.premises.store;
+            let mut prepared = store.compare(&self.shipment.snapshot, &tree)?;
             prepared.retain(|change| !is_unstored(change));
             mirror.note_setup(store, self.folder.left_out()?, prepared)?;
-            mirror.seal(&self.shipment)
+            mirror.seal(&self.shipment)?;
+            *self.held.lock() = Some(HeldMirror { mirror, needs_setup: false });
+            Ok(())
         })
         .await
     }
 
-    /// Blocks.
-    pub fn check_out(&self, number: u64, tree: &ObjectId) -> io::Result<NewCheckout> {
-        let (store, mirror) =
-            (&self.premises.store, Mirror::lock(&self.premises.projects(), &self.shipment, false)?);
-        // The mirror has no ignored file that was not sent or built on purpose.
-        let (tree, seeds) =
-            (mirror.prepared(store, tree)?, (mirror.seeds(store)?, vec!["*".to_owned()]));
-        self.checkouts
-            .create(&number.to_string(), &tree, seeds, &self.settings)
-            .map_err(io::Error::other)
+    /// `None` if the set-up command has to run first.
+    pub async fn check_out(
+        self: Arc<Self>,
+        uplink: &Uplink,
+        number: u64,
+        tree: ObjectId,
+    ) -> io::Result<Option<NewCheckout>> {
+        uplink
+            .fetch(vec![Store::folder(tree.clone())], Some(self.shipment.snapshot.clone()))
+            .await?;
+        let held = self.hold_mirror(uplink).await?;
+        if held.needs_setup {
+            *self.held.lock() = Some(held);
+            return Ok(None);
+        }
+        blocking(move || {
+            let (store, mirror) = (&self.premises.store, held.mirror);
+            // The mirror has no ignored file that was not sent or built on purpose.
+            let (tree, seeds) =
+                (mirror.prepared(store, &tree)?, (mirror.seeds(store)?, vec!["*".to_owned()]));
+            self.checkouts
+                .create(&number.to_string(), &tree, seeds, &self.settings)
+                .map(Some)
+                .map_err(io::Error::other)
+        })
+        .await
+    }
+
+    /// Brings the mirror back to this job's shipment, if another job has changed what worktrees take from it.
+    async fn hold_mirror(self: &Arc<Self>, uplink: &Uplink) -> io::Result<HeldMirror> {
+        let this = self.clone();
+        let serving = blocking(move || {
+            if let Some(held) = this.held.lock().take() {
+                return Ok(Some(held));
+            }
+            let mirror = Mirror::lock(&this.premises.projects(), &this.shipment, false)?;
+            let serves = mirror.serves(&this.premises.store, &this.shipment);
+            serves.map(|serves| serves.then_some(HeldMirror { mirror, needs_setup: false }))
+        });
+        match serving.await? {
+            Some(held) => Ok(held),
+            None => update(&self.premises, uplink, &self.shipment).await,
+        }
     }
 }
 
-/// Returns the locked mirror, and whether the set-up command has to run in it.
 async fn update(
     premises: &Premises,
     uplink: &Uplink,
     shipment: &Shipment,
-) -> io::Result<(Mirror, bool)> {
+) -> io::Result<HeldMirror> {
     let lock = async |to_change| {
         let (projects, store, shipment) =
             (premises.projects(), premises.store.clone(), shipment.clone());
@@ -107,7 +141,7 @@ async fn update(
     if let (mirror, Some(held)) = lock(false).await?
         && held == *shipment
     {
-        return Ok((mirror, false));
+        return Ok(HeldMirror { mirror, needs_setup: false });
     }
     let (mut mirror, held) = lock(true).await?;
     uplink
@@ -131,7 +165,7 @@ async fn update(
         if !needs_setup {
             mirror.seal(&own)?;
         }
-        Ok((mirror, needs_setup))
+        Ok(HeldMirror { mirror, needs_setup })
     })
     .await
 }

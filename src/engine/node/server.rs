@@ -26,7 +26,7 @@ use crate::policy::Location;
 use crate::protocol::{AgentId, ObjectId};
 use crate::runner::{self, Channel, Connection, objects};
 use crate::tools::Jobs;
-use crate::workspace::{CheckoutInfo, Store};
+use crate::workspace::CheckoutInfo;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -89,8 +89,8 @@ impl Server {
                     |(project, opened): (Project, _)| (self.project.set(project.into()), opened).1;
                 reply(channel, opened.map(keep)).await
             }
-            ToNode::FinishSetup => {
-                reply(channel, async { self.project()?.finish_setup().await }.await).await
+            ToNode::FinishSetup { has_passed } => {
+                reply(channel, async { self.project()?.finish_setup(has_passed).await }.await).await
             }
             ToNode::CheckOut { folder, tree } => {
                 reply(channel, self.check_out(folder, tree).await).await
@@ -155,16 +155,13 @@ impl Server {
         &self,
         number: u64,
         tree: ObjectId,
-    ) -> io::Result<(FolderInfo, Vec<String>)> {
-        let project = self.project()?;
-        self.uplink
-            .fetch(vec![Store::folder(tree.clone())], Some(project.snapshot().clone()))
-            .await?;
-        let NewCheckout { folder, remarks, .. } =
-            blocking(move || project.check_out(number, &tree)).await?;
-        let info = folder.info();
-        self.worktrees.lock().insert(number, folder.into());
-        Ok((info, remarks))
+    ) -> io::Result<Option<(FolderInfo, Vec<String>)>> {
+        let new = self.project()?.check_out(&self.uplink, number, tree).await?;
+        Ok(new.map(|NewCheckout { folder, remarks, .. }| {
+            let info = folder.info();
+            self.worktrees.lock().insert(number, folder.into());
+            (info, remarks)
+        }))
     }
 
     async fn perform<O: Operation>(

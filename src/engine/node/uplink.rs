@@ -11,6 +11,7 @@ use super::messages::FromNode;
 use crate::engine::blocking::blocking;
 use crate::policy::{Destination, HostRule};
 use crate::protocol::{Node, ObjectId};
+use crate::runner::objects::FileHead;
 use crate::runner::{Channel, Connection, objects};
 use crate::sandbox::{Permit, SandboxApprover};
 use crate::workspace::{Download, Mirror, Store};
@@ -58,7 +59,9 @@ impl Uplink {
     pub async fn fetch_large_file(&self, path: &str, mirror: &Mirror) -> io::Result<()> {
         let mut channel = self.channel(&FromNode::LargeFile { path: path.to_owned() }).await?;
         match channel.reader.receive().await? {
-            Some(mode) => objects::receive_file(channel, mirror.create(path, mode)?).await,
+            Some(FileHead { mode, size }) => {
+                objects::receive_file(channel, mirror.create(path, mode)?, size).await
+            }
             None => Ok(()),
         }
     }

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use super::executor::Executor;
 use super::user_dir::UserDir;
 use super::workdir::Workdir;
-use super::worktrees::{Worktrees, no_worktree, run_setup};
+use super::worktrees::{Worktrees, no_worktree};
 use crate::clock;
 use crate::engine::blocking::blocking;
 use crate::engine::folder::HomePaths;
 use crate::engine::halt::Halt;
-use crate::engine::node::{NodeSettings, OpenMirror, RemoteNode};
+use crate::engine::node::{NodeSettings, RemoteNode};
 use crate::engine::setup::Setup;
 use crate::protocol::{Activity, Incident, IncidentKind, ObjectId, Problem, Record};
 use crate::runner::{Incoming, Job, Progress, Runner};
@@ -75,7 +75,10 @@ impl Nodes {
         let mut tenancy = self.tenancy(runner, home);
         loop {
             let outcome = async { work(tenancy.enter(tree, &drop).await?).await }.await;
-            if !tenancy.leave().await? {
+            if outcome.is_ok() {
+                tenancy.end().await;
+                return outcome;
+            } else if !tenancy.leave().await? {
                 return outcome;
             }
         }
@@ -96,6 +99,7 @@ impl Nodes {
             let sources = ShipmentSources {
                 left_out: user_dir.folder().left_out()?,
                 wanted: worktree.wanted(),
+                secret_settings: &setup.boundary.secret_settings,
                 setup: worktree.setup.as_deref(),
             };
             Shipment::pack(user_dir.workspace(), user_dir.store(), &setup.home, snapshot, sources)
@@ -141,19 +145,12 @@ impl Tenancy {
         );
         self.node = Some(node.clone());
         log.set_waiting(format!("sending the project to {}", node.host()));
-        let OpenMirror { folder, enforcement, needs_setup } =
+        let enforcement =
             exec.interrupt().race(node.open(users, shipment, settings, home_paths)).await??;
         let warning = enforcement.warning().map(|warning| format!("On {}: {warning}", node.host()));
         remark.into_iter().chain(warning).try_for_each(|text| log.notify(text))?;
-
-        let exec = exec.in_dir(Workdir::on_node(folder));
-        if needs_setup {
-            log.set_waiting(format!("setting the project up on {}", node.host()));
-            run_setup(&exec).await?;
-            node.finish_setup().await?;
-        }
         log.set_activity(Activity::Working);
-        Ok(exec)
+        Ok(exec.in_dir(Workdir::on_node(node.mirror()?)))
     }
 
     async fn start(

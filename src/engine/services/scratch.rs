@@ -41,6 +41,15 @@ impl Scratch {
         exec: &Executor,
         tree: ObjectId,
     ) -> Result<Self, Halt> {
+        let scratch = Self::without_setup(worktrees, exec, tree).await?;
+        scratch.set_up().await.map(|()| scratch)
+    }
+
+    pub(super) async fn without_setup(
+        worktrees: &Arc<Worktrees>,
+        exec: &Executor,
+        tree: ObjectId,
+    ) -> Result<Self, Halt> {
         // The last process of this session may have left a tree that is still being removed.
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let name = format!("scratch {number} {}", std::process::id());
@@ -50,13 +59,12 @@ impl Scratch {
         leftovers::add(worktrees.locate(&name).folder());
         let (worktrees, parent) = (worktrees.clone(), exec.clone());
         // If the caller is cancelled meanwhile, the result is dropped, and that removes the tree.
-        let scratch = blocking(move || {
+        blocking(move || {
             let scratch = Self { exec: parent.in_dir(worktrees.check_out_here(&name, &tree)?.0) };
             scratch.copy_readable_secrets();
-            Ok::<_, Halt>(scratch)
+            Ok(scratch)
         })
-        .await?;
-        scratch.set_up().await.map(|()| scratch)
+        .await
     }
 
     /// Hands the worktree to `exec`, and writes the files in which `tree` differs. What builds have left

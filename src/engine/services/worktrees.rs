@@ -11,6 +11,7 @@ use crate::engine::blocking::blocking;
 use crate::engine::folder::Checkouts;
 use crate::engine::folder::files::TakeSnapshot;
 use crate::engine::halt::Halt;
+use crate::engine::node::RemoteNode;
 use crate::engine::setup::Setup;
 use crate::protocol::{Layer, ObjectId, Problem, Record};
 use crate::text;
@@ -84,13 +85,12 @@ impl Worktrees {
         exec: &Executor,
         name: String,
         origin: ObjectId,
-    ) -> Result<(Arc<Workdir>, Vec<String>), Problem> {
+    ) -> Result<(Arc<Workdir>, Vec<String>), Halt> {
         if let Some(node) = exec.dir().node() {
-            let (folder, remarks) = node.check_out(origin).await?;
-            return Ok((Workdir::on_node(folder), remarks));
+            return Box::pin(check_out_on(node, exec, origin)).await;
         }
         let this = self.clone();
-        blocking(move || this.check_out_here(&name, &origin)).await
+        Ok(blocking(move || this.check_out_here(&name, &origin)).await?)
     }
 
     /// Blocks.
@@ -140,6 +140,25 @@ impl Worktrees {
     }
 }
 
+/// Runs the set-up command in the node's mirror first, if it has not run there for these files.
+async fn check_out_on(
+    node: &Arc<RemoteNode>,
+    exec: &Executor,
+    tree: ObjectId,
+) -> Result<(Arc<Workdir>, Vec<String>), Halt> {
+    let interrupt = exec.interrupt();
+    let mut made = interrupt.race(node.check_out(tree.clone())).await??;
+    if made.is_none() {
+        exec.log().set_waiting(format!("setting the project up on {}", node.host()));
+        let outcome = run_setup(&exec.in_dir(Workdir::on_node(node.mirror()?))).await;
+        interrupt.race(node.finish_setup(outcome.is_ok())).await??;
+        outcome?;
+        made = interrupt.race(node.check_out(tree)).await??;
+    }
+    let (folder, remarks) = made.ok_or_else(|| no_worktree("the node is not set up".into()))?;
+    Ok((Workdir::on_node(folder), remarks))
+}
+
 async fn set_up(exec: &Executor, remarks: Vec<String>) -> Result<ObjectId, Halt> {
     remarks.into_iter().try_for_each(|remark| exec.log().notify(remark))?;
     // A node has run the command once, for all of its worktrees.
@@ -151,7 +170,7 @@ async fn set_up(exec: &Executor, remarks: Vec<String>) -> Result<ObjectId, Halt>
 }
 
 /// Runs the user's set-up command, if they have one, where `exec` works.
-pub(super) async fn run_setup(exec: &Executor) -> Result<(), Halt> {
+pub async fn run_setup(exec: &Executor) -> Result<(), Halt> {
     let Some(command) = &exec.setup().config().worktree.setup else { return Ok(()) };
     let (run, _) = exec.run_check(command).await?;
     exec.log().record(Record::Setup(run.clone()))?;

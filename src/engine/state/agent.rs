@@ -242,6 +242,7 @@ impl AgentState {
             | Record::Wrote(_)
             | Record::MergeTarget(_)
             | Record::Snapshot { .. }
+            | Record::IgnoredFiles { .. }
             | Record::Checkpoint { .. }
             | Record::Pruned { .. }
             | Record::Note { .. }

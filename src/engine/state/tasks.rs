@@ -1,14 +1,14 @@
 //! The table of sub-agents, with the state of each one's task.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
 use super::user_words::UserWords;
 use crate::plan::{Estimate, Plan, Task, TaskState};
 use crate::protocol::{
-    AgentId, Entry, EntryId, GitState, MergeBase, ObjectId, Placement, PlanAnswer, Record, Role,
-    SeenFiles, SubagentSpec, TaskReport, TreeChange, UsageTotal,
+    AgentId, Entry, EntryId, GitState, MergeBase, Node, ObjectId, Placement, PlanAnswer, Record,
+    Role, SubagentSpec, TaskReport, TreeChange, UsageTotal,
 };
 
 #[derive(Default)]
@@ -49,10 +49,12 @@ pub struct TaskStatus {
     pub latest_snapshot: Option<ObjectId>,
     /// Where the task is or last was, unless that is this machine.
     pub placement: Option<Placement>,
-    /// True if the work was last done on a node, so that the journal has it and no worktree here does.
+    /// True if the work was last done on a node, so that it goes on from the journal's copy.
     pub is_work_remote: bool,
-    /// What the file tools have last written on a node.
-    pub written: SeenFiles,
+    /// True if the user has been offered a worktree on this machine since then, and may have edited it.
+    pub is_kept: bool,
+    /// The journal's copy of the ignored files among the work.
+    pub ignored: BTreeMap<String, Node>,
     /// The files that the agent asked for, and was allowed.
     pub allowed: Vec<String>,
     /// The files that the agent changed with a tool. `by_products` are those that its checks
@@ -193,34 +195,30 @@ impl TaskStatus {
                 if state.is_active() {
                     self.placement = placement.as_deref().cloned();
                 }
-                self.is_work_remote |= *state == TaskState::Running && placement.is_some();
-                self.is_work_remote &= report.as_ref().is_none_or(|it| it.kept.is_none());
+                self.is_kept |= report.as_ref().is_some_and(|it| it.kept.is_some());
                 self.state = *state;
                 self.since = at;
                 self.report = report.as_deref().cloned();
             }
             Record::Restarted => {
                 (self.merge_base, self.latest_snapshot) = (None, None);
-                (self.is_work_remote, self.written) = Default::default();
+                (self.is_work_remote, self.is_kept, self.ignored) = Default::default();
                 self.checks.clear();
                 self.edited.clear();
                 self.by_products.clear();
             }
             Record::Worktree(merge_base) => {
-                self.is_work_remote = self.placement.is_some();
-                self.latest_snapshot = Some(merge_base.base.clone());
+                (self.is_work_remote, self.is_kept) = (self.placement.is_some(), false);
+                self.latest_snapshot =
+                    Some(merge_base.work.as_ref().unwrap_or(&merge_base.base).clone());
                 self.merge_base = Some(merge_base.clone());
             }
             Record::Snapshot { tree } if self.merge_base.is_some() => {
                 self.latest_snapshot = Some(tree.clone())
             }
             Record::ByProducts { paths } => self.by_products.extend(paths.iter().cloned()),
-            Record::CallResult(result) => {
-                self.edited.extend(result.edited());
-                if self.is_work_remote && result.edited().next().is_some() {
-                    self.written.extend(&result.seen);
-                }
-            }
+            Record::CallResult(result) => self.edited.extend(result.edited()),
+            Record::IgnoredFiles { files } => self.ignored.clone_from(files),
             Record::FilesAllowed { paths, .. } => self.allowed.extend_from_slice(paths),
             Record::Check(run) => {
                 if !run.ok {
@@ -236,6 +234,11 @@ impl TaskStatus {
             }
             _ => {}
         }
+    }
+
+    /// The paths and patterns that the task may change.
+    pub fn declared(&self) -> impl Iterator<Item = &String> {
+        self.spec.task.files.iter().map(|file| &file.path).chain(&self.allowed)
     }
 
     /// The agent's name with its reason or question, if it is blocked.

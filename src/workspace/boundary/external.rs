@@ -107,7 +107,11 @@ impl ExternalPaths {
         let mut pending: Vec<_> = imported.chain([project.to_owned()]).collect();
         for _ in 0..MAX_DEPENDENCIES {
             let named = dependencies::named_by(std::mem::take(&mut scanner.references), project);
-            pending.extend(named.into_iter().filter(|path| !saved.named.contains(&real(path))));
+            // A node cannot tell the user's links and manifests from an agent's, so it follows none.
+            let is_users = |path: &PathBuf| {
+                secret_settings.mirror_of.is_none() && !saved.named.contains(&real(path))
+            };
+            pending.extend(named.into_iter().filter(is_users));
             let Some(package) =
                 std::iter::from_fn(|| pending.pop()).find_map(|path| list.allow(&path))
             else {

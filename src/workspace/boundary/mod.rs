@@ -70,6 +70,8 @@ pub struct SecretSettings {
     pub scripts: Vec<PathBuf>,
     /// True with `--no-sandbox`, where everything but secrets can be read.
     pub is_rest_open: bool,
+    /// Set on a node, to the user's folder that the workspace stands for.
+    pub mirror_of: Option<PathBuf>,
     /// Variables can move a credential store or a toolchain.
     pub environment: Environment,
     /// Learns the values in each file that gets hidden.
@@ -138,6 +140,8 @@ impl Boundary {
         // Protect the rule files, or the agent could lift the rules for its next session.
         home_paths.protected.extend(imported.files().iter().map(|file| real(&file.path)));
         home_paths.protected.extend_from_slice(&secret_settings.protected);
+        // Outer folders come first, since protecting an inner one marks those on the way to it as writable.
+        home_paths.protected.sort();
         let mut listed = GitignoreBuilder::new(root);
         for glob in globs {
             let _ = listed.add_line(None, glob);

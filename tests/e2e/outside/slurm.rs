@@ -55,7 +55,7 @@ fn an_impossible_request_fails_at_once_in_slurms_words_and_the_doctor_tries_each
     for (argument, words) in [
         ("--gres=gpu:3", "Requested node configuration is not available"),
         ("--partition=none", "invalid partition specified: none"),
-        ("--time=600", "PartitionTimeLimit"),
+        ("--time=600", "can never start the job (Partition"),
     ] {
         project.configure(&format!("runners.cluster.slurm = ['{argument}']"));
         let run = carry_out(&project, &ON_CLUSTER, &[task("a", &["a"], json!({}))], &[]);

@@ -85,7 +85,7 @@ fn a_task_goes_on_once_the_cut_connection_to_its_node_is_back() {
     let half_done = HalfDone::start(&project, &ON_BOX);
     cut(&line);
     eventually("the node cleaned up", || {
-        project.shell("find ../far/node/jobs -mindepth 1 || true").is_empty()
+        project.shell("find ../far/node/*/jobs -mindepth 1 || true").is_empty()
     });
     eventually("the loss was noticed", || {
         std::fs::read_to_string(project.journal()).unwrap().contains("was lost")

@@ -58,3 +58,36 @@ fn a_node_without_a_sandbox_runs_nothing() {
     assert_has(report(&run, "a")["reason"].as_str().unwrap(), "there is no sandbox");
     assert!(project.model.requests_of(&sign("a")).is_empty());
 }
+
+#[test]
+fn neither_a_link_nor_a_wide_grant_opens_more_on_a_node_and_other_agents_rules_hold_there() {
+    if lacks_full_sandbox() {
+        return;
+    }
+    let project = with_box("");
+    let (top, elsewhere) = (project.top().display(), tempfile::tempdir().unwrap());
+    std::fs::write(elsewhere.path().join("diary"), "private").unwrap();
+    project.write(".claude/settings.json", r#"{"permissions": {"deny": ["Edit(list.txt)"]}}"#);
+    project
+        .model
+        .play_for(&sign("link"), [bash(&format!("ln -s {} way", elsewhere.path().display()))]);
+    let steps = [
+        bash("cat way/diary"),
+        bash(&format!("touch {top}/granted; cd {top}/node/*; touch planted")),
+        read("list.txt"),
+        edit("list.txt", "two", "2"),
+        bash("echo > .claude/settings.json; touch b"),
+    ];
+    project.model.play_for(&sign("b"), steps);
+    add_box(&project, &format!("grants = ['{top}:rw']"));
+    for (id, file) in [("link", "way"), ("b", "b")] {
+        assert_has(
+            story(&carry_out(&project, &ON_BOX, &[task(id, &[file], json!({}))], &[])),
+            "accepted",
+        );
+    }
+    let said = outputs(&project, "b");
+    assert_lacks(&said[0], "private");
+    assert_has(&said[3], "forbids agents to change");
+    assert_eq!(project.shell("ls .. | grep granted; find ../node -name planted"), "granted\n");
+}

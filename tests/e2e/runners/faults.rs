@@ -21,7 +21,7 @@ impl<'a> HalfDone<'a> {
         let steps = [
             write("edited", "one\n"),
             write("notes.local", "two\n"),
-            bash("echo three >> built"),
+            bash("echo three >> built; echo more >> notes.local"),
             bash(&effect),
         ];
         project.model.play_for(
@@ -57,7 +57,7 @@ impl<'a> HalfDone<'a> {
 #[track_caller]
 fn assert_whole(project: &Project, site: &Site, run: &Run) {
     run.assert_ends("verified", 0);
-    assert_eq!((&*project.text("all"), project.has("lost")), ("one\ntwo\nthree\n", false));
+    assert_eq!((&*project.text("all"), project.has("lost")), ("one\ntwo\nmore\nthree\n", false));
     assert_eq!(site.heard().matches("/effect").count(), 1);
     assert_has(&outputs(project, "long")[3], "outcome is unknown");
     assert_has(
@@ -65,7 +65,7 @@ fn assert_whole(project: &Project, site: &Site, run: &Run) {
         "a new copy of the project",
     );
     assert_eq!(
-        std::fs::read_to_string(project.journal()).unwrap().matches(r#""type":"merged""#).count(),
+        std::fs::read_to_string(project.journal()).unwrap().matches(r#""type":"landed""#).count(),
         1
     );
 }
@@ -92,7 +92,7 @@ fn a_task_goes_on_in_a_new_job_if_its_node_is_killed_or_falls_silent() {
         );
         assert_has(run.notices(), cause);
         expect_no_job(&project);
-        assert_eq!(project.shell("find ../node/jobs -mindepth 1"), "");
+        assert_eq!(project.shell("find ../node/*/jobs -mindepth 1"), "");
     }
 }
 
@@ -117,7 +117,7 @@ fn work_that_was_merged_is_not_merged_again_after_a_crash() {
     carry_out(&project, &ON_BOX, &[task("a", &["list.txt"], json!({}))], &[])
         .assert_ends("unverified", 0);
     let journal = std::fs::read_to_string(project.journal()).unwrap();
-    let merged = journal.find(r#""type":"merged""#).unwrap();
+    let merged = journal.find(r#""type":"landed""#).unwrap();
     std::fs::write(project.journal(), &journal[..=merged + journal[merged..].find('\n').unwrap()])
         .unwrap();
     project.model.expect_rewind();

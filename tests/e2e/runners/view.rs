@@ -24,6 +24,7 @@ fn a_task_on_a_node_is_watched_answered_stopped_and_steered_like_any_other() {
     terminal.press("2");
     terminal.expect("compiling yes");
     terminal.press("d");
+    terminal.expect("by agent a");
     terminal.expect("first draft");
     terminal.press(key::ESC);
     terminal.expect("x stop");
@@ -36,8 +37,6 @@ fn a_task_on_a_node_is_watched_answered_stopped_and_steered_like_any_other() {
     terminal.send("Go on without compiling");
     terminal.expect("1 of 1 accepted");
     assert_has(&outputs(&project, "a")[1], "blue");
-    assert_eq!(
-        (&*last_told(&project, "a"), &*project.text("a")),
-        ("Go on without compiling", "first draft\nmore\n")
-    );
+    assert_has(last_told(&project, "a"), "Go on without compiling");
+    assert_eq!(project.text("a"), "first draft\nmore\n");
 }

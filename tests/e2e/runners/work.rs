@@ -1,7 +1,7 @@
 //! What a node is sent, what comes back, and how that is judged.
 
 use super::*;
-use crate::agents::worktrees;
+use crate::agents::{opening, worktrees};
 use crate::timeline::attempts::{CHECK, MEASURE, slow_program, three_ways};
 
 #[test]
@@ -10,8 +10,12 @@ fn tasks_and_their_checks_run_on_the_node_and_one_undo_takes_their_work_back() {
     project.write("名 前.txt", b"caf\xe9\r\n");
     project.shell("printf '#!/bin/sh\\necho ran\\n' > tool; chmod +x tool; ln -s list.txt link; truncate -s 17M large");
     let look = "./tool; head -1 link; cat staged.txt untracked.txt; wc -c < large; cksum 名*; git status --short";
-    let first =
-        [read("list.txt"), edit("list.txt", "two", "2"), bash(look), bash("rm untracked.txt")];
+    let first = [
+        read(project.root.join("list.txt").to_str().unwrap()),
+        edit("list.txt", "two", "2"),
+        bash(look),
+        bash("rm untracked.txt"),
+    ];
     project.model.play_for(&sign("first"), first);
     project
         .model
@@ -112,7 +116,8 @@ fn a_failed_tasks_work_is_kept_here_whole_and_goes_back_with_the_users_fix() {
 #[test]
 fn resources_choose_the_runner_for_a_task_and_for_its_checks_on_the_merged_work() {
     let project = with_box("resources = ['GPU']");
-    let needs_node = json!({"resources": ["gpu"], "checks": ["test $NODE = yes -a -f train"]});
+    project.write(".gitignore", "*.o\n");
+    let needs_node = json!({"resources": ["gpu"], "checks": ["test $NODE = yes && cp train built.o", "test -f built.o"]});
     let tasks = [
         simple(&project, "train", needs_node),
         simple(&project, "docs", json!({"checks": ["test -z $NODE && test -f docs"]})),
@@ -150,4 +155,61 @@ fn the_budget_counts_a_nodes_task_which_can_then_go_on() {
     expect_no_job(&project);
     let run = project.reins(&["run", "--json", "--resume", "last"]);
     assert_eq!((&*story(&run), &*project.text("a")), ("a queued, a running, a accepted", "a"));
+}
+
+#[test]
+fn a_worktree_gets_its_own_dependencies_after_another_job_has_changed_the_mirror() {
+    let project = with_box("[worktree]\nsetup = 'mkdir -p deps; cp package.json deps/installed'");
+    let (has_begun, is_changed) = (Latch::default(), Latch::default());
+    project.write(".gitignore", "deps\n");
+    project.write("package.json", "1\n");
+    // The failed check is tried again in a new worktree, without the work.
+    let check = "cmp package.json deps/installed && test ! -e slow";
+    let steps = [
+        write("slow", "").after(opening(&has_begun)),
+        say("Done.").held_by(&is_changed),
+        bash("rm slow; touch other"),
+    ];
+    project.model.play_for(&sign("slow"), steps);
+    project.model.play_for(&sign("bump"), [bash("echo 2 > package.json").held_by(&has_begun)]);
+    project
+        .model
+        .play_for(&sign("next"), [bash("cp deps/installed next").after(opening(&is_changed))]);
+    let tasks = [
+        task("slow", &["slow", "other"], json!({"checks": [check]})),
+        task("bump", &["package.json"], json!({})),
+        task("next", &["next"], json!({"after": ["bump"]})),
+    ];
+    let run = carry_out(&project, &ON_BOX, &tasks, &[]);
+    assert_lacks(run.notices(), "before the work");
+    let setups = run.events("setup").iter().filter(|event| event["agent"] == "slow").count();
+    assert!(setups > 0 && project.has("other") && project.text("next") == "2\n", "{}", run.stdout);
+}
+
+#[test]
+fn a_node_starts_afresh_after_a_week() {
+    let project = with_box("[worktree]\nsetup = 'true'");
+    for (id, age, setups) in
+        [("a", "", 1), ("b", "", 0), ("c", "touch -t 202001010000 ../node/*/since", 1)]
+    {
+        project.shell(age);
+        let run = carry_out(&project, &ON_BOX, &[simple(&project, id, json!({}))], &[]);
+        assert_eq!((run.events("setup").len(), project.has(id)), (setups, true));
+    }
+}
+
+#[test]
+fn a_hook_that_only_this_machine_has_sees_and_changes_the_tasks_files() {
+    let project =
+        with_box("[[hooks]]\non = 'after_tool'\ntools = ['write']\ncommand = 'sh ~/format.sh'");
+    let script = project.write("../home/format.sh", "test -z $NODE && echo formatted >> a\n");
+    project.model.play_for(&sign("a"), [write("a", "raw\n"), bash("cat a")]);
+    carry_out(
+        &project,
+        &[&ON_BOX[..], &["--grant", script.to_str().unwrap()]].concat(),
+        &[task("a", &["a"], json!({}))],
+        &[],
+    );
+    assert_has(&outputs(&project, "a")[1], "raw\nformatted");
+    assert_eq!(project.text("a"), "raw\nformatted\n");
 }

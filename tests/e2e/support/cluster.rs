@@ -11,7 +11,7 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/clu
 
 pub struct Cluster {
     controller: Dialogue,
-    folder: tempfile::TempDir,
+    _folder: tempfile::TempDir,
 }
 
 impl Cluster {
@@ -29,7 +29,7 @@ impl Cluster {
         let mut controller = Dialogue::start(&mut command);
         controller.line_with("up");
         project.set("PATH", &format!("{}/bin:{SYSTEM_PATH}", folder.path().display()));
-        Self { controller, folder }
+        Self { controller, _folder: folder }
     }
 
     /// Runs a shell command as the cluster's administrator, and returns its output.
@@ -45,10 +45,5 @@ impl Cluster {
     #[track_caller]
     pub fn expect_no_job(&mut self) {
         eventually("the jobs ended", || !self.admin("squeue -h -t PD,R -o %j").contains("reins"));
-    }
-
-    /// The controller's log.
-    pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("head.log")).unwrap()
     }
 }

@@ -98,12 +98,9 @@ impl OwnTools {
         let Some(folder) = exec.dir().local() else {
             let message =
                 "an agent with `own_tools` runs on this machine, and cannot work on a node";
-            return Err(Problem::new(
-                Layer::Sandbox,
-                message,
-                "Use another model, or --runner local.",
-            )
-            .into());
+            return Err(
+                Problem::new(Layer::Sandbox, message, "Give the task another model.").into()
+            );
         };
         loop {
             approver.wait_for_working_mode().await?;

@@ -7,7 +7,7 @@ use crate::engine::folder::commands::RunBash;
 use crate::engine::folder::files::{Proposal, Propose, Save};
 use crate::engine::folder::jobs::{JobNews, StopJobs, UseJob};
 use crate::engine::halt::Halt;
-use crate::engine::services::{Consent, Executor, grants};
+use crate::engine::services::{Consent, Executor, grants, secure_work};
 use crate::policy::{Location, Policy, PolicyDecision};
 use crate::protocol::{
     Answer, CallOutcome, CallResult, Mode, Problem, Question, Record, SeenFiles, ToolCall, Topic,
@@ -86,9 +86,9 @@ impl SideEffects {
     }
 
     /// A node's files go with it. So a call's changes are journaled before its result, which tells of them.
-    async fn secure_changes(&mut self) -> Result<(), Problem> {
+    async fn secure_changes(&mut self, edited: Vec<String>) -> Result<(), Problem> {
         if self.exec.dir().node().is_some() && self.has_unrecorded {
-            self.has_recorded_early |= self.exec.tracker().record_changes().await?;
+            self.has_recorded_early |= secure_work(&self.exec, edited).await?;
         }
         Ok(())
     }
@@ -134,7 +134,7 @@ impl SideEffects {
         self.begin(call).await?;
         let has_no_outside_changes = has_no_outside_changes && amended.is_none();
         let result = self.exec.perform(Save { amended, seen: seen.clone() }).await?;
-        self.secure_changes().await?;
+        self.secure_changes(result.edited().collect()).await?;
         if result.ok() && has_no_outside_changes {
             seen.extend(&result.seen);
         }
@@ -179,7 +179,7 @@ impl SideEffects {
         if exec.approver().mode() == Mode::Plan && !was_planning {
             exec.perform(StopJobs).await?;
         }
-        self.secure_changes().await?;
+        self.secure_changes(Vec::new()).await?;
         self.may_be_unlisted |= baseline.is_some() && exec.jobs().any_running().await;
         exec.unreported().after_command(baseline, command, Vec::new()).await?;
         let failed = result.outcome == CallOutcome::Failed;
@@ -201,7 +201,7 @@ impl SideEffects {
         let (mut result, sandboxed) = exec.perform(UseJob(job)).await?;
         // On a node, what the job has written so far must be safe before the model hears of it.
         self.has_unrecorded |= exec.dir().node().is_some() && !exec.approver().is_read_only();
-        self.secure_changes().await?;
+        self.secure_changes(Vec::new()).await?;
         exec.unreported().after_command(baseline, "", Vec::new()).await?;
         if let Some(job) = sandboxed {
             self.add_diagnosis(&mut result, &job.command, Location::Sandbox, job.failed).await?;
@@ -213,7 +213,12 @@ impl SideEffects {
     pub async fn announce_ended_jobs(&self) -> Result<(), Problem> {
         let last_id = self.exec.log().state(|state| state.last_job);
         let news = self.exec.perform(JobNews { last_id }).await?;
-        if news.is_empty() { Ok(()) } else { self.exec.log().brief(Topic::Jobs, news) }
+        if news.is_empty() {
+            return Ok(());
+        } else if self.exec.dir().node().is_some() {
+            secure_work(&self.exec, Vec::new()).await?;
+        }
+        self.exec.log().brief(Topic::Jobs, news)
     }
 
     /// The command has run, so its result stands even if the user interrupts a question about it.

@@ -1,11 +1,10 @@
 //! Runs the user's hooks, in the same way as checks. A hook can stop things, but can allow nothing.
 
 mod answer;
+mod at_home;
 mod imported_call;
 mod imported_context;
 mod rewrites;
-
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -21,7 +20,6 @@ use crate::engine::folder::commands::{Printed, RunWithInput};
 use crate::engine::folder::jobs::CheckInput;
 use crate::engine::halt::Halt;
 use crate::protocol::{Activity, CallOutcome, CallResult, Role, ToolCall, preview};
-use crate::workspace::expand_home;
 use crate::{text, tools};
 
 const MAX_REASON_BYTES: usize = 8_000;
@@ -259,15 +257,10 @@ impl Hooks<'_> {
     async fn run_hook(
         &self,
         hook: &Hook,
-        mut rights: Rights,
+        rights: Rights,
         input: String,
     ) -> Result<(HookAnswer, Value), Halt> {
-        let mut exec = self.exec.clone();
-        // A node lacks the user's own scripts, and a guard must not fall silent for that.
-        if exec.dir().node().is_some() && names_users_file(&hook.command, &exec.setup().workspace) {
-            (exec, rights.is_read_only) =
-                (exec.in_dir(exec.tracker().user_dir().dir().clone()), true);
-        }
+        let exec = self.exec;
         let script = match &hook.import {
             Some(it) => {
                 imported_context::script(it, &hook.command, exec.log().session().session_id())
@@ -281,7 +274,10 @@ impl Hooks<'_> {
             rights,
             timeout: hook.timeout(),
         };
-        let printed = exec.perform(run).await?;
+        let printed = match at_home::is_needed(exec, &hook.command) {
+            true => Box::pin(at_home::run(exec, run)).await?,
+            false => exec.perform(run).await?,
+        };
         exec.interrupt().check()?;
         Ok(match printed {
             Ok(Printed { exit, output, errors }) => {
@@ -291,12 +287,6 @@ impl Hooks<'_> {
             Err(how) => (HookAnswer::broken(hook, &how), Value::Null),
         })
     }
-}
-
-/// Whether `command` names a path in the user's home folder that is outside `workspace`.
-fn names_users_file(command: &str, workspace: &Path) -> bool {
-    let (home, command) = (expand_home("~/"), command.replace(&*workspace.to_string_lossy(), "."));
-    ["~/", "$HOME", "${HOME}", &home.to_string_lossy()].iter().any(|start| command.contains(start))
 }
 
 /// Repeats the texts of several edits where a hook for a single edit looks.
