@@ -32,6 +32,7 @@ pub const MANUAL: Manual = Manual(&[
     written!("plans", ""),
     written!("agents", ""),
     written!("worktrees", ""),
+    written!("runners", "Slurm"),
     written!("changes", ""),
     written!("pull-requests", ""),
     written!("diff", ""),
