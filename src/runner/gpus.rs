@@ -42,7 +42,8 @@ pub fn gpu_devices(environment: &Environment) -> Vec<PathBuf> {
     let files: Vec<_> = files.filter(is_device).collect();
     let needed =
         COMPANIONS.iter().filter(|(start, _)| files.iter().any(|file| file.starts_with(start)));
-    let companions = needed.flat_map(|(_, paths)| paths.iter().map(PathBuf::from));
+    let companions =
+        needed.flat_map(|(_, paths)| paths.iter().map(PathBuf::from)).filter(|path| path.exists());
     files.iter().map(PathBuf::from).chain(companions).collect()
 }
 

@@ -254,8 +254,10 @@ impl Runner {
 
     /// A failure of this runner, which concerns no task on another.
     pub fn problem(&self, what: impl std::fmt::Display) -> Problem {
-        let hint =
-            format!("Check [runners.{}] in your settings. `reins doctor` tries it.", self.name);
+        let hint = format!(
+            "Check [runners.{}] in your settings. `reins manual runners` explains them.",
+            self.name
+        );
         Problem::new(Layer::Command, format!("runner {}: {what}", self.name), hint)
     }
 }
