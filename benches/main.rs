@@ -20,7 +20,7 @@ mod timing_server;
 mod usage;
 mod verdicts;
 
-const BENCHMARKS: [(&str, fn()); 22] = [
+const BENCHMARKS: [(&str, fn()); 23] = [
     ("start", targets::start),
     ("idle", targets::idle),
     ("markdown", targets::markdown),
@@ -39,6 +39,7 @@ const BENCHMARKS: [(&str, fn()); 22] = [
     ("agents", agents::measure),
     ("slurm", runners::warm_start),
     ("runners", runners::measure),
+    ("coordinator", runners::coordinator),
     ("extensions", extensions::measure),
     ("diffs", diffs::scaling),
     ("scrolling", diffs::scrolling),

@@ -77,7 +77,10 @@ pub fn measure() {
     let project = repository(100);
     over_local_pipes(&project, "['env']");
     key_latency(&project, &["--runner", "far"]);
-    [1, 64, 256].into_iter().for_each(coordinator);
+}
+
+pub fn coordinator() {
+    [256, 64, 1].into_iter().for_each(many_tasks);
 }
 
 fn bytes_sent() {
@@ -95,7 +98,7 @@ fn bytes_sent() {
 }
 
 /// Each task writes a file and runs commands, and then waits for its model until all have done so.
-fn coordinator(count: usize) {
+fn many_tasks(count: usize) {
     let (project, gate, arrived) =
         (repository(100), Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)));
     over_local_pipes(&project, "['env']");
@@ -132,8 +135,8 @@ fn coordinator(count: usize) {
         sleep(Duration::from_millis(200));
     }
     let last = Usage::of_one(pid).cpu;
-    assert!(reins.wait().unwrap().success());
     let (output, each) = (output.join().unwrap(), count as u32);
+    assert!(reins.wait().unwrap().success(), "{output}");
     println!(
         "{count} tasks of {STEPS} steps: {:.0} MB ({:.0} MB at their busiest), {files} descriptors, {threads} threads; \
          CPU for each: {:.1?} to start and work, {:.1?} to check and merge, {:.1?} an idle second; {} nodes lost; {:.0} MB with the nodes",

@@ -11,7 +11,7 @@ umask 022
 # In a folder that all share, another user could have prepared ours.
 is_own() { mkdir -p -m 700 "$1" && [ -O "$1" ] && [ -w "$1" ] && [ ! -L "$1" ]; }
 if [ -n "$folder" ]; then
-  eval "folder=\"${folder/#\~/\$HOME}\""
+  folder=$(set -u; eval "printf %s \"${folder/#\~/\$HOME}\"") || exit 1
 elif [ -n "$REINS_HOME" ]; then
   folder=$REINS_HOME/node
 else

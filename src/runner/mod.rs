@@ -44,13 +44,7 @@ impl Runners {
     ) -> Result<Self, Problem> {
         let mut all = Vec::new();
         for (name, config) in configs {
-            if name == LOCAL {
-                let message = format!("a runner cannot be named {LOCAL}");
-                return Err(Problem::config(message, "That name means this machine. Rename it."));
-            } else if config.slurm.is_none() && config.command.is_empty() {
-                let hint = r#"Give it `slurm = []` or `command = ["ssh", "HOST"]`."#;
-                return Err(Problem::config(format!("the runner {name} leads nowhere"), hint));
-            }
+            check(name, config)?;
             all.push(Arc::new(Runner::new(name.clone(), config.clone(), environment.clone())));
         }
         if let Some(name) = chosen.as_ref().filter(|it| *it != LOCAL && !configs.contains_key(*it))
@@ -91,6 +85,34 @@ impl Runners {
     /// The resources by which a task can ask for a runner.
     pub fn resources(&self) -> BTreeSet<String> {
         self.all.iter().flat_map(|runner| runner.resources()).collect()
+    }
+}
+
+/// Names the mistakes that would otherwise hang a job, or fail it in misleading words.
+fn check(name: &str, config: &RunnerConfig) -> Result<(), Problem> {
+    let refuse =
+        |what: String, hint: &str| Err(Problem::config(format!("the runner {name} {what}"), hint));
+    let arguments = config.slurm.as_deref().unwrap_or_default();
+    let joined = arguments
+        .iter()
+        .chain(config.command.first())
+        .find(|it| it.contains(" -") || it.starts_with("ssh "));
+    if name == LOCAL {
+        refuse("has the name that means this machine".into(), "Rename it.")
+    } else if config.slurm.is_none() && config.command.is_empty() {
+        refuse("leads nowhere".into(), r#"Give it `slurm = []` or `command = ["ssh", "HOST"]`."#)
+    } else if let Some(words) = joined {
+        refuse(
+            format!("has {words:?} as one word"),
+            r#"Give each word its own string, as in ["ssh", "HOST"]."#,
+        )
+    } else if let Some(argument) = arguments.iter().find(|it| slurm::redirects(it)) {
+        refuse(
+            format!("has {argument}"),
+            "Remove that, since Reins talks to the job over its input and output.",
+        )
+    } else {
+        Ok(())
     }
 }
 

@@ -21,6 +21,8 @@ use crate::text;
 pub const MARK: &str = "reins-node ";
 const MAX_LINE_BYTES: u64 = 65_536;
 const MAX_COMPLAINT_BYTES: usize = 4_096;
+/// How the lines end in which `srun` only says how a job gets on.
+const ROUTINE: [&str; 2] = ["queued and waiting for resources", "has been allocated resources"];
 const COMPLAINT_LINES: usize = 3;
 const COMPLAINT_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long a command gets to end by itself, once its input has.
@@ -122,8 +124,10 @@ impl Process {
         if !self.listener.is_finished() {
             let _ = timeout(COMPLAINT_TIMEOUT, &mut self.listener).await;
         }
+        let is_news =
+            |line: &&str| !line.is_empty() && !ROUTINE.iter().any(|words| line.ends_with(words));
         let errors = text::plain_output(&self.errors.lock());
-        let lines: Vec<_> = errors.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = errors.lines().map(str::trim).filter(is_news).collect();
         let last = lines[lines.len().saturating_sub(COMPLAINT_LINES)..].join("; ");
         (!last.is_empty()).then(|| text::fit(last.trim_end_matches('.'), 500))
     }

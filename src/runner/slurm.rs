@@ -35,6 +35,13 @@ pub fn is_lasting(reason: &str) -> bool {
     is_limit_on_one_job || LASTING_REASONS.contains(&reason)
 }
 
+/// Whether this argument of `srun` takes the job's input or output away, or changes it.
+pub fn redirects(argument: &str) -> bool {
+    let name = argument.split('=').next().unwrap_or_default();
+    ["--input", "--output", "--label", "--pty"].contains(&name)
+        || ["-i", "-o", "-l"].iter().any(|it| name.starts_with(it))
+}
+
 /// A name that `squeue` shows, and by which `scancel` finds this job alone.
 pub fn job_name(label: &str) -> String {
     let label: String =

@@ -48,7 +48,8 @@ const MAVEN: &str = "maven.repo.local";
 /// The previous session's sandbox may need a moment to release the lock.
 const LOCK_TRIES: usize = 20;
 const LOCK_INTERVAL: Duration = Duration::from_millis(5);
-const MAX_CACHE_SETS: usize = 256;
+/// Enough for the most `--jobs`, each with a scratch worktree.
+const MAX_CACHE_SETS: usize = 1_024;
 
 pub struct Cache {
     variable: &'static str,

@@ -8,6 +8,7 @@ use crate::cli::demo;
 use crate::cli::manual::MANUAL;
 use crate::config::{Config, Environment, SessionWorktree};
 use crate::engine::Setup;
+use crate::plan::Task;
 use crate::policy::Masks;
 use crate::protocol::{Mode, Problem};
 use crate::provider::{Provider, ProviderContext, ProviderRegistry, Trace, VendorHost};
@@ -72,6 +73,14 @@ pub fn build(
     let config = launch.config()?;
     let (boundary, mut warnings) = launch.boundary(&config, environment);
     let runners = launch.runners(&config, environment)?;
+    let is_for_main_agent =
+        !launch.has_plan && launch.best_of_n.is_none() && launch.resume.is_none();
+    if let Some(runner) = runners.choose(&Task::default(), None).filter(|_| is_for_main_agent) {
+        warnings.push(format!(
+            "The main agent works on this machine. Only a plan's tasks and attempts go to {}.",
+            runner.name()
+        ));
+    }
     let mut rules = config.commands.clone();
     rules.imported = boundary.secret_settings.imported.clone();
     let lack = config.search.source(environment).err();

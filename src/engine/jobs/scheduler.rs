@@ -134,7 +134,12 @@ impl Scheduler<'_> {
             else {
                 let active = states.iter().filter(|state| state.is_active()).count();
                 if active > 0 {
-                    self.log.set_waiting(format!("{} at work", text::count(active, "agent")));
+                    let or_queued =
+                        if states.contains(&TaskState::Queued) { " or queued" } else { "" };
+                    self.log.set_waiting(format!(
+                        "{} at work{or_queued}",
+                        text::count(active, "agent")
+                    ));
                 }
                 return Ok(!blocked.is_empty());
             };

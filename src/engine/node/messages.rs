@@ -19,7 +19,7 @@ pub const MIRROR: u64 = 0;
 #[derive(Serialize, Deserialize)]
 pub enum ToNode {
     /// Answered by [`Machine`].
-    Probe(NodeSettings),
+    Probe(Box<NodeSettings>),
     /// Brings the mirror up to date. Answered by [`Opened`].
     Open(Box<Opening>),
     /// The set-up command has ended in the mirror.

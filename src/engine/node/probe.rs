@@ -57,7 +57,7 @@ pub async fn probe(
     let settings = NodeSettings::new(settings, runner.config(), root, &network)
         .map_err(|it| runner.problem(it))?;
     let node = RemoteNode::new(job, Store::new(home), network, Interrupt::default());
-    let machine = node.request(&ToNode::Probe(settings)).await;
+    let machine = node.request(&ToNode::Probe(settings.into())).await;
     if let Some(why) = node.close().await {
         return Err(runner.problem(format!("{} was lost: {why}", node.host())));
     }

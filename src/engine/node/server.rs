@@ -82,7 +82,7 @@ macro_rules! perform_named {
 impl Server {
     async fn answer(self: Arc<Self>, mut channel: Channel) -> io::Result<()> {
         match channel.reader.receive().await? {
-            ToNode::Probe(settings) => reply(channel, self.probe(settings).await).await,
+            ToNode::Probe(settings) => reply(channel, self.probe(*settings).await).await,
             ToNode::Open(opening) => {
                 let opened = Project::open(self.premises.clone(), &self.uplink, *opening).await;
                 let keep =

@@ -160,7 +160,9 @@ impl Tenancy {
         let (log, interrupt, name) = (self.home.log(), self.home.interrupt(), self.runner.name());
         let report = |progress: Progress| {
             log.set_waiting(match &progress {
-                Progress::Queued { place, reason } => format!("queued, place {place}: {reason}"),
+                Progress::Queued { place, reason } => {
+                    format!("queued for {name}, place {place}: {reason}")
+                }
                 Progress::Granted { host } => format!("starting on {host}"),
                 Progress::SendingBinary => "sending Reins to the node".to_owned(),
             });
@@ -194,7 +196,7 @@ impl Tenancy {
         let Some(why) = node.close().await else { return Ok(false) };
         self.home.interrupt().check()?;
         (self.losses, self.has_lost_any) = (self.losses + 1, true);
-        let what = format!("{} was lost: {why}", node.host());
+        let what = format!("the job on {} was lost: {why}", node.host());
         if self.losses == MAX_LOSSES {
             return Err(self
                 .runner

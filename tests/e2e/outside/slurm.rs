@@ -80,8 +80,8 @@ fn a_queued_task_shows_its_place_and_leaves_the_queue_when_it_is_stopped_or_rein
     let plan = save(&project, &tasks, &[]);
     let terminal = project.open(&[&["--plan", &plan][..], &ON_CLUSTER].concat(), []);
     approve(&terminal);
-    terminal.expect("queued, place 1: Resources");
-    terminal.expect("queued, place 2: Priority");
+    terminal.expect("queued for cluster, place 1: Resources");
+    terminal.expect("queued for cluster, place 2: Priority");
     terminal.press("x");
     terminal.expect_gone("place 2");
     assert_lacks(cluster.admin("squeue -h -t PD -o %j"), "reins-a-");

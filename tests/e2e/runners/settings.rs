@@ -21,7 +21,9 @@ fn a_mistake_in_the_settings_is_named_before_any_work() {
         ("", "Add it under [runners]"),
         ("runners.gpu.slurm = []", "Your settings have gpu"),
         ("runners.box.resources = ['gpu']", "leads nowhere"),
-        ("runners.local.slurm = []", "cannot be named local"),
+        ("runners.local.slurm = []", "means this machine"),
+        ("runners.box.command = ['ssh box']", "its own string"),
+        ("runners.box.slurm = ['--output=job.log']", "over its input and output"),
     ] {
         project.configure(settings);
         let run = project.reins(&["run", "--runner", "box", "go"]);
@@ -46,6 +48,9 @@ fn a_runner_that_cannot_start_fails_its_task_in_its_own_words() {
     ] {
         assert_has(failure(&project, settings), complaint);
     }
+    project.configure("runners.box = { command = ['env'], folder = '~/$NO_SCRATCH/reins' }");
+    let run = carry_out(&project, &ON_BOX, &[task("a", &["a"], json!({}))], &[]);
+    assert_has(run.events("error")[0].to_string(), "NO_SCRATCH: unbound variable");
 }
 
 #[test]

@@ -300,7 +300,24 @@ fn describe_runners(setup: &Setup, plan: &Plan) -> Vec<String> {
             format!("It sends {} to the runner {}.", text::some_of(&ids, 5), runner.name())
         })
     };
-    setup.runners.all().iter().filter_map(describe).collect()
+    let misses = |runner: &Arc<Runner>| {
+        let name = runner.name().to_lowercase();
+        let is_unrouted = |task: &&Task| {
+            task.resource_names().contains(&name) && setup.runners.choose(task, None).is_none()
+        };
+        let task = plan.tasks.iter().find(is_unrouted)?;
+        Some(format!(
+            "{} stays on this machine, since the runner {name} does not list {name} in its `resources`.",
+            task.id
+        ))
+    };
+    setup
+        .runners
+        .all()
+        .iter()
+        .flat_map(|runner| [describe(runner), misses(runner)])
+        .flatten()
+        .collect()
 }
 
 fn rejected(reason: &str, amendments: &Amendments, terms: &str) -> Answered {
