@@ -14,10 +14,10 @@ use super::work::Work;
 use crate::engine::blocking::blocking;
 use crate::engine::folder::jobs::{AnyJobRuns, StopJobs};
 use crate::engine::halt::Halt;
-use crate::engine::services::{CHECK_TIMEOUT, Executor, no_worktree};
-use crate::plan::{Plan, Task};
+use crate::engine::services::{CHECK_TIMEOUT, Executor, no_snapshot};
+use crate::plan::Task;
 use crate::policy::Location;
-use crate::protocol::{Activity, PlanAnswer, Record, live_branch};
+use crate::protocol::{Activity, Entry, PlanAnswer, Record, live_branch};
 use crate::runner::Runner;
 use crate::text::quote;
 use crate::workspace::{Stamps, check_command, project};
@@ -162,7 +162,7 @@ impl CheckRunner {
         commands: &[String],
     ) -> Result<Vec<CheckRun>, Halt> {
         let tree = self.exec.tracker().snapshot().await?;
-        let tree = &tree.ok_or_else(|| no_worktree("the workspace has no snapshot".into()))?;
+        let tree = &tree.ok_or_else(no_snapshot)?;
         let check = |mirror: Executor| async move {
             let (copy, _) =
                 self.trials.worktrees.create(&mirror, "check".into(), tree.clone()).await?;
@@ -212,14 +212,18 @@ fn unknown_work() -> Doubt {
 /// Whether the check may change something outside the files, so that it must not run as an experiment.
 pub async fn has_effects(exec: &Executor, command: &str) -> Result<bool, Halt> {
     // A plan's own checks cover all of its tasks, and so need the resources of each.
-    let needs_resource = |plan: &Plan| {
-        let with_resources = plan.tasks.iter().filter(|it| !it.resource_names().is_empty());
-        with_resources
-            .flat_map(|it| it.checks.iter().chain(&plan.checks))
-            .any(|it| it == command)
-            .then_some(())
+    let needs_resource = |entry: &Entry| match &entry.record {
+        Record::PlanAnswered(PlanAnswer { approved: true, plan: Some(plan), .. }) => {
+            let with_resources = plan.tasks.iter().filter(|it| !it.resource_names().is_empty());
+            with_resources
+                .flat_map(|it| it.checks.iter().chain(&plan.checks))
+                .any(|it| it == command)
+        }
+        _ => false,
     };
-    Ok(find_in_plans(exec, needs_resource).is_some() || exec.has_effects(command).await?)
+    let uses_resource =
+        exec.log().session().bus().history(|all| live_branch(all).any(needs_resource));
+    Ok(uses_resource || exec.has_effects(command).await?)
 }
 
 /// For work on this machine: the runner that has the resources of the open plan's tasks whose check this is.
@@ -232,16 +236,6 @@ fn runner_of(exec: &Executor, command: &str) -> Option<Arc<Runner>> {
         let resources =
             plan.tasks.iter().filter(has_it).flat_map(|task| task.resources.clone()).collect();
         runners.for_resources(&Task { resources, ..Task::default() })
-    })
-}
-
-/// Searches the plans that the user has approved.
-fn find_in_plans<T>(exec: &Executor, find: impl Fn(&Plan) -> Option<T>) -> Option<T> {
-    exec.log().session().bus().history(|all| {
-        live_branch(all).find_map(|entry| match &entry.record {
-            Record::PlanAnswered(PlanAnswer { approved: true, plan: Some(plan), .. }) => find(plan),
-            _ => None,
-        })
     })
 }
 

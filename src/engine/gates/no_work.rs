@@ -31,8 +31,7 @@ pub struct NoWork {
 impl Gate for NoWork {
     async fn judge(&mut self, work: &Submission, evidence: &mut Evidence) -> Result<Ruling, Halt> {
         let log = self.exec.log();
-        let TaskStatus { spec, merge_base, .. } =
-            log.session().state(|it| it.tasks.status(log.id()));
+        let TaskStatus { spec, merge_base, .. } = log.task_status();
         // Resolving a conflict in the user's favour can leave nothing of real work.
         let has_worked = evidence.changes.as_ref().is_none_or(|changes| !changes.is_empty())
             || !evidence.left_out.is_empty()

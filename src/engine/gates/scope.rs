@@ -77,7 +77,7 @@ pub async fn classify_changes(tracker: &Tracker) -> Result<ClassifiedChanges, Pr
         )
     })?;
     let (log, tracker) = (tracker.log(), tracker.clone());
-    let status = log.session().state(|state| state.tasks.status(log.id()));
+    let status = log.task_status();
     let seen: HashSet<_> = all.iter().map(|change| &change.path).collect();
     let intended: BTreeSet<_> = status
         .declared()

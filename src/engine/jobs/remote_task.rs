@@ -7,11 +7,10 @@ use parking_lot::Mutex;
 use super::report;
 use super::roles::Output;
 use super::services::Services;
-use super::task_tree::{self, no_snapshot};
+use super::task_tree;
 use crate::engine::folder::jobs::StopJobs;
 use crate::engine::halt::{Halt, Interrupt};
-use crate::engine::services::{Executor, Tenancy, git, restore_work, secure_work};
-use crate::engine::state::TaskStatus;
+use crate::engine::services::{Executor, Tenancy, git, no_snapshot, restore_work, secure_work};
 use crate::protocol::{ObjectId, Placement, TreeChange};
 use crate::runner::{Progress, Runner};
 use crate::text;
@@ -73,7 +72,7 @@ impl RemoteTask {
     /// Waits for a node. Returns the executor in the worktree there, and whether the work begins in it.
     pub async fn enter(&mut self) -> Result<(Executor, bool), Halt> {
         self.home.approver().wait_for_working_mode().await?;
-        let (status, log) = (self.status(), self.home.log().session());
+        let (status, log) = (self.home.log().task_status(), self.home.log().session());
         let tree = status
             .merge_base
             .map(|it| it.origin)
@@ -99,7 +98,7 @@ impl RemoteTask {
         let (exec, is_new) =
             task_tree::enter(&self.services.worktrees, &mirror, Some(tree)).await?;
         self.services.running.note_node(&exec);
-        self.stay = Some((exec.clone(), self.status().latest_snapshot));
+        self.stay = Some((exec.clone(), self.home.log().task_status().latest_snapshot));
         Ok((exec, is_new))
     }
 
@@ -109,7 +108,7 @@ impl RemoteTask {
         let mut collected = Ok(());
         if let Some((exec, first)) = self.stay.take().filter(|_| !departure.is_merged_whole) {
             collected = self.collect(&exec, &departure).await;
-            if self.status().latest_snapshot != first {
+            if self.home.log().task_status().latest_snapshot != first {
                 self.tenancy.note_progress();
             }
         }
@@ -134,10 +133,6 @@ impl RemoteTask {
         (self.kept.take().unwrap_or_else(|| self.home.clone()), self.changes.take())
     }
 
-    fn status(&self) -> TaskStatus {
-        self.home.log().session().state(|state| state.tasks.status(self.home.log().id()))
-    }
-
     async fn collect(&mut self, exec: &Executor, departure: &Departure) -> Result<(), Halt> {
         // A node that is lost by now still leaves the journal's copy to be kept.
         let last_changes = async {
@@ -149,7 +144,9 @@ impl RemoteTask {
         let goes_on = !departure.is_final
             && exec.interrupt().is_triggered()
             && !self.home.interrupt().is_triggered();
-        let Some(base) = self.status().merge_base.filter(|_| departure.is_kept && !goes_on) else {
+        let Some(base) =
+            self.home.log().task_status().merge_base.filter(|_| departure.is_kept && !goes_on)
+        else {
             return Ok(());
         };
         let (worktrees, log) = (&self.services.worktrees, self.home.log());

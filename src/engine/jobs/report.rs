@@ -32,7 +32,7 @@ pub async fn finish(exec: &Executor, spec: &SubagentSpec, ending: Ending) -> Res
     // A reviewer's jobs on a node that is lost have gone with it.
     let _ = exec.perform(StopJobs).await;
     log.close_open_calls()?;
-    let status = log.session().state(|state| state.tasks.status(log.id()));
+    let status = log.task_status();
     let worktree = exec.dir().local_worktree();
     let has_work = status.merge_base.is_some() && (worktree.is_some() || status.is_work_remote);
     let changes = async || match remote_changes {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::engine::halt::Halt;
 use crate::engine::services::{
-    Executor, Restored, Worktrees, git, no_worktree, restore_work, run_setup, secure_work,
+    Executor, Restored, Worktrees, git, no_snapshot, no_worktree, restore_work, run_setup,
+    secure_work,
 };
 use crate::engine::state::AgentState;
 use crate::protocol::{MergeBase, ObjectId, Problem, Record, Topic};
@@ -21,7 +22,7 @@ pub async fn enter(
 ) -> Result<(Executor, bool), Halt> {
     let (log, is_on_node) = (exec.log(), exec.dir().node().is_some());
     log.set_waiting("preparing its worktree");
-    let status = log.session().state(|state| state.tasks.status(log.id()));
+    let status = log.task_status();
     if let Some(base) = status.merge_base {
         match reopen(worktrees, exec).await? {
             here if is_on_node || status.is_work_remote => {
@@ -53,10 +54,6 @@ pub async fn reopen(
     let dir =
         worktrees.reopen(exec.log().id().to_string()).await.transpose().map_err(no_worktree)?;
     Ok(dir.map(|dir| exec.in_dir(dir)))
-}
-
-pub fn no_snapshot() -> Problem {
-    no_worktree("the workspace has no snapshot".into())
 }
 
 /// Writes the journal's copy of the work into the `earlier` worktree or a new one, and tells the model.

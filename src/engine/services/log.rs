@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::bus::EventBus;
 use crate::engine::blocking::blocking;
-use crate::engine::state::{AgentState, RestorePoints, State};
+use crate::engine::state::{AgentState, RestorePoints, State, TaskStatus};
 use crate::journal::Journal;
 use crate::plan::TaskState;
 use crate::policy::Masks;
@@ -201,6 +201,11 @@ impl AgentLog {
 
     pub fn state<T>(&self, read: impl FnOnce(&AgentState) -> T) -> T {
         read(self.log.folded.lock().1.agents.entry(self.agent.clone()).or_default())
+    }
+
+    /// How this agent's task stands.
+    pub fn task_status(&self) -> TaskStatus {
+        self.log.state(|state| state.tasks.status(&self.agent))
     }
 
     /// Gives a result to each call that an interrupt, a limit or a crash left without one.

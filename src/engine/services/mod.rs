@@ -75,4 +75,4 @@ pub use unreported::Baseline;
 pub use user_dir::UserDir;
 pub use user_git::UserGit;
 pub use workdir::Workdir;
-pub use worktrees::{Worktrees, no_worktree, run_setup};
+pub use worktrees::{Worktrees, no_snapshot, no_worktree, run_setup};

@@ -8,7 +8,6 @@ use super::worktrees::no_worktree;
 use crate::engine::blocking::blocking;
 use crate::engine::files::checkout::is_unstored;
 use crate::engine::folder::files::{StoreUncovered, StoreWritable, TakeSnapshot, WriteFiles};
-use crate::engine::state::TaskStatus;
 use crate::protocol::{MergeBase, Node, Problem, Record, TreeChange};
 
 pub struct Restored {
@@ -18,14 +17,10 @@ pub struct Restored {
     pub missing: Vec<String>,
 }
 
-fn status_of(exec: &Executor) -> TaskStatus {
-    exec.log().session().state(|state| state.tasks.status(exec.log().id()))
-}
-
 /// Journals the work in the task's own worktree, and returns whether its snapshot has changed.
 /// `just_edited` are files of a call whose result is not journaled yet.
 pub async fn secure_work(exec: &Executor, just_edited: Vec<String>) -> Result<bool, Problem> {
-    let (has_changed, status) = (exec.tracker().record_changes().await?, status_of(exec));
+    let (has_changed, status) = (exec.tracker().record_changes().await?, exec.log().task_status());
     let intended =
         BTreeSet::from_iter(status.declared().chain(&status.edited).cloned().chain(just_edited));
     if status.merge_base.is_some() && !intended.is_empty() {
@@ -40,7 +35,8 @@ pub async fn secure_work(exec: &Executor, just_edited: Vec<String>) -> Result<bo
 
 /// Brings the worktree of `exec` to the journal's copy of the task's work, whose merge base is `base`.
 pub async fn restore_work(exec: &Executor, base: MergeBase) -> Result<Restored, Problem> {
-    let (dir, store, status) = (exec.dir(), exec.tracker().store().clone(), status_of(exec));
+    let (dir, store, status) =
+        (exec.dir(), exec.tracker().store().clone(), exec.log().task_status());
     let failed = |error: io::Error| no_worktree(error.to_string());
     let (latest, present) = (
         status.latest_snapshot.unwrap_or(base.base.clone()),

@@ -185,6 +185,10 @@ pub async fn run_setup(exec: &Executor) -> Result<(), Halt> {
     Err(Problem::new(Layer::Command, message, "Correct `setup` under [worktree].").into())
 }
 
+pub fn no_snapshot() -> Problem {
+    no_worktree("the workspace has no snapshot".into())
+}
+
 pub fn no_worktree(why: String) -> Problem {
     Problem::state(
         format!("no worktree could be made: {why}"),

@@ -207,8 +207,7 @@ impl<'a> Attempts<'a> {
         start: &Start,
     ) -> Result<Option<AttemptResult>, Problem> {
         let log = self.services.log.of(spec.agent.clone());
-        let TaskStatus { state, report: Some(report), offered: changes, .. } =
-            log.session().state(|it| it.tasks.status(log.id()))
+        let TaskStatus { state, report: Some(report), offered: changes, .. } = log.task_status()
         else {
             return Ok(None);
         };
